@@ -28,7 +28,7 @@ $(BIN)/python:
 # The official PyRadiomics builds on Python 3.11 only, and needs NumPy at build time.
 # Later Pythons get the fork that provides the same module.
 .venv/dev.stamp: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --editable '.[deep,dev]'
 	if $(BIN)/python -c 'import sys; sys.exit(sys.version_info >= (3, 12))'; \
 	then $(INSTALL) --no-build-isolation pyradiomics==3.0.1; \
 	else $(INSTALL) pyradiomics-cuda; fi

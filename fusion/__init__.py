@@ -31,8 +31,8 @@ _PUBLIC = {
     "cohort.masks": "same_grid",
     "errors": "InputError",
     "interfaces": "Choose Demo Entry Exhibit Extractor Floats Fold Integers MOST_PIXELS Mask "
-    "Metric Modality Model Patch Reader Region Sample Selector Step Strategy Subset "
-    "Task Training Trial as_image check_size spacing_of",
+    "Metric Modality Model Patch Range Reader Region Sample Selector Step Strategy "
+    "Subset Task Training Trial as_image check_size spacing_of",
     "registry": "Listing add_registry create hookimpl read_registry",
     "study": "Study",
 }

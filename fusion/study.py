@@ -10,10 +10,12 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 import tomli_w
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
+    FiniteFloat,
     NonNegativeFloat,
     PositiveInt,
     PrivateAttr,
@@ -23,7 +25,7 @@ from pydantic import (
 )
 
 from fusion.errors import InputError, refuse
-from fusion.interfaces import Entry, Task
+from fusion.interfaces import Entry, Extractor, Range, Step, Task
 from fusion.interfaces.estimator import Estimator
 from fusion.registry import catalogue, create, describe_errors, load
 
@@ -40,6 +42,12 @@ def _is_object(value: Any) -> bool:
 
 def _is_item(value: Any) -> bool:
     return isinstance(value, str | int | Mapping) or _is_object(value)
+
+
+def _rising(ends: Range) -> Range:
+    if ends[0] >= ends[1]:
+        raise ValueError("give the lowest intensity, and then a higher one")
+    return ends
 
 
 Several = Annotated[list[T], BeforeValidator(lambda value: [value] if _is_item(value) else value)]
@@ -115,6 +123,13 @@ class Use(Section):
         if not isinstance(self._given, interface):
             raise InputError(f"{self.use} is not a {interface.kind}. Pass a name, or one that is.")
         return self._given
+
+    def pinned(self, interface: type[Entry]) -> Self:
+        """With the settings that the entry would choose for itself."""
+        try:
+            return self.model_copy(update=self.create(interface).pinned())
+        except InputError:  # It is reported with the study's other problems.
+            return self
 
     def with_paths(self, kind: str, change: Callable[[Path], Path]) -> Self:
         """With `change` applied to the settings that the entry declares as a `Path`."""
@@ -201,6 +216,7 @@ class Study(Section):
     modalities: dict[str, ModalityUse] = {}
     steps: list[Use] = []
     features: dict[str, Several[Use]] = {}
+    ranges: dict[str, Annotated[tuple[FiniteFloat, FiniteFloat], AfterValidator(_rising)]] = {}
     compare: Compare = Field(default_factory=Compare)
 
     @model_validator(mode="before")
@@ -243,6 +259,12 @@ class Study(Section):
     def located(self) -> Study:
         """With absolute paths."""
         return self.with_paths(_absolute)
+
+    def pinned(self) -> Study:
+        """With the settings that its steps and extractors would choose for themselves."""
+        sets = {name: [u.pinned(Extractor) for u in uses] for name, uses in self.features.items()}
+        steps = [use.pinned(Step) for use in self.steps]
+        return self.model_copy(update={"features": sets, "steps": steps})
 
     def to_toml(self, folder: Path) -> str:
         """The text of a study file that will lie in `folder`."""

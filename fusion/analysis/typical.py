@@ -78,7 +78,7 @@ def examples(typical: Sequence[Typical], wanted: Wanted, views: Sequence[str]) -
     """Each group's region, for as many of the first `views` as fit."""
     found: dict[str, dict[str, Region]] = {view: {} for view in views}
     for each in typical:
-        for view, _, patches, regions in regions_of(each.prepared, wanted):
+        for view, _, patches, regions, _ in regions_of(each.prepared, wanted):
             named = {p.name: r for p, r in zip(patches, regions, strict=False) if not p.augmented}
             usable = [r for r in (named.values() if patches else regions) if r.mask.any()]
             if usable:

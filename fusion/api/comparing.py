@@ -12,6 +12,7 @@ from xarray import DataArray
 from fusion.analysis.confounders import missing_views
 from fusion.analysis.leakage import split_by_patch
 from fusion.api.result import Result
+from fusion.api.showing_steps import step_exhibits
 from fusion.cohort.names import key
 from fusion.errors import InputError, listed, nearest
 from fusion.evaluation.averaging import average_patches
@@ -23,6 +24,7 @@ from fusion.features.in_memory import table_of
 from fusion.features.reading import reading_of
 from fusion.features.table import ROW_DEFAULTS, coordinate
 from fusion.interfaces import Task
+from fusion.report.exhibits import rendered
 from fusion.results import summary, tables
 from fusion.results.keeping import keep
 from fusion.results.predictor import UNNAMED
@@ -142,13 +144,13 @@ def compare_table(
         excluded=[*table.attrs.get("excluded", ()), *excluded],
         notes=notes,
     )
-    explanations = {}
+    exhibits = step_exhibits(table, *images) if images else []
     if settings.explain:
         from fusion.api.explaining import Evidence, explain  # It brings matplotlib and more.
 
-        explanations = explain(Evidence(table, whole, evaluation, images, runner))
+        exhibits += explain(Evidence(table, whole, evaluation, images, runner))
     return Result(
-        explanations=explanations,
+        explanations=rendered(exhibits),
         summary=found,
         scores=scores,
         predictions=tables.predictions(evaluation),

@@ -14,9 +14,9 @@ from fusion.cohort.manifest import Record
 from fusion.evaluation.dataset import Dataset
 from fusion.evaluation.engine import Evaluation
 from fusion.features.recipe import Recipe
+from fusion.interfaces import Exhibit
 from fusion.report import importance
-from fusion.report.exhibits import attempted, rendered
-from fusion.results.record import Explanation
+from fusion.report.exhibits import attempted
 from fusion.tasks import Runner
 
 Images = tuple[Recipe, list[Record]]
@@ -33,7 +33,7 @@ class Evidence:
     runner: Runner
 
 
-def explain(evidence: Evidence) -> dict[str, Explanation]:
+def explain(evidence: Evidence) -> list[Exhibit]:
     run = evidence.evaluation, evidence.runner
     of_models = {
         "Impurity importance": lambda: importance.impurity_exhibits(impurity(*run)),
@@ -43,5 +43,4 @@ def explain(evidence: Evidence) -> dict[str, Explanation]:
         "Greedy paths": lambda: importance.path_exhibits(greedy_paths(*run)),
     }
     exhibits = [each for title, make in of_models.items() for each in attempted(title, title, make)]
-    exhibits += describe(evidence.table, evidence.whole, evidence.images)
-    return rendered(exhibits)
+    return exhibits + describe(evidence.table, evidence.whole, evidence.images)

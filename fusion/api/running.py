@@ -33,6 +33,7 @@ def run(
     if out is not None:
         check_free(Path(out), force, input_tables(study))
     found = survey(study, runner, Cache.default() if cache else None, "run")
+    study = found.study
     if found.samples:
         study = study.model_copy(update={"features": feature_sets(study)})
     table = found.extract(runner)

@@ -21,7 +21,7 @@ from fusion.evaluation.entries import check_entries
 from fusion.features.cache import Cache
 from fusion.features.cohort_table import Inputs
 from fusion.features.measurement import Job, Measurement, Opened
-from fusion.features.passes import measure_samples, open_samples
+from fusion.features.passes import measure_samples, open_samples, with_ranges
 from fusion.features.table import Column, new_table
 from fusion.study import Study
 from fusion.tasks import Runner
@@ -61,7 +61,9 @@ def survey(
     """Check the tables, entries and labels, and then open every file.
 
     A check goes on whatever it finds. The others stop before the files if the tables are wrong.
+    The survey's study has the settings and the intensity ranges that were left to be chosen.
     """
+    study = study.pinned()
     cohort, checking = study.cohort, purpose == "check"
     target = Target(cohort.positive, cohort.task)
     own = [] if purpose == "extract" else check_entries(study.compare)
@@ -80,6 +82,9 @@ def survey(
         records = [_readable(inputs, r) for r in inputs.records] if problems else inputs.records
         with collecting(problems):
             samples = open_samples(job, records, runner, not checking, problems)
+        job = with_ranges(job, samples, problems)
+        inputs.recipe = job.recipe
+        study = study.model_copy(update={"ranges": job.recipe.ranges})
     found = Survey(study, inputs, job, samples, problems)
     if not checking:
         refuse_all(problems)

@@ -43,6 +43,8 @@ class Loaded:
     """A digest of each image that is not blank, by column."""
     missing: dict[str, str] = field(default_factory=dict)
     """Why an image or a source is absent."""
+    origins: dict[str, str] = field(default_factory=dict)
+    """Each channel's source, or its column if no source claims it."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,8 @@ class Loader:
                 name if name in bands else source.prefix + name: image
                 for name, image in channels.items()
             }
+            origin = origins[0] if source is self.fallback else source.name
+            loaded.origins.update(dict.fromkeys(images, origin))
             placed = self._place(record, masked, images, known, leading in names.values())
             if earlier := loaded.parts.get(source.name):
                 images, placed = {**earlier.images, **images}, {**placed, **earlier.masks}

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from fusion.cohort.masks import place_mask, same_grid
 from fusion.errors import InputError, listed
 from fusion.features.measure import measure
-from fusion.interfaces import Extractor, Floats, Mask, Region, spacing_of
+from fusion.features.ranges import extent, spanning
+from fusion.interfaces import Extractor, Floats, Mask, Range, Region, spacing_of
 from fusion.interfaces.sample import SPACE
 from fusion.registry import create
 from fusion.tasks import Runner
@@ -26,14 +27,16 @@ def extract(
     *,
     masks: Sequence[ArrayLike | None] | None = None,
     spacing: float | Sequence[float] | None = None,
+    intensity_range: Range | None = None,
     jobs: int | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
     """Measure a list of 2D or 3D images: one row each.
 
     `masks` has a mask or None for each image. `spacing` is the pixel size, or one for each array
-    axis; without it, images from `read_image` use their own and plain arrays use 1. Other keywords
-    are the extractor's settings. An empty region gives a row of NaN.
+    axis; without it, images from `read_image` use their own and plain arrays use 1. An extractor
+    that needs an `intensity_range` is by default given one that spans the list. Other keywords are
+    the extractor's settings. An empty region gives a row of NaN.
 
     >>> float(extract([np.array([[1, 2], [3, 6]])], "base_texture").loc[0, "mean"])
     3.0
@@ -57,6 +60,11 @@ def extract(
     ndim = regions[0].image.ndim
     if any(region.image.ndim != ndim for region in regions):
         raise InputError("The images are a mixture of 2D and 3D. Extract each kind by itself.")
+    if extractor.needs_range:
+        low, high = intensity_range or spanning(map(extent, regions))
+        if not -np.inf < low < high < np.inf:
+            raise InputError(f"intensity_range = {intensity_range}: give (lowest, highest).")
+        regions = [replace(region, ranges=((low, high),)) for region in regions]
     job = partial(measure, extractor, ndim=ndim)
     parts: list[Floats] = Runner(jobs).map(job, _batches(regions), threads=extractor.threadsafe)
     columns = _columns(tuple(extractor.features(ndim))).copy(deep=True)

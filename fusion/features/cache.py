@@ -60,13 +60,14 @@ def content_digest(path: Path) -> str:
 def identity(entry: Entry) -> list[Any]:
     """An entry's class, version, source code and settings, with the content of files they name."""
     kind = type(entry)
-    files = [content_digest(v) for _, v in entry if isinstance(v, Path) and v.is_file()]
+    files = [content_digest(file) for file in entry.files()]
     code = [
         source_digest(base.__module__.partition(".")[0])
         for base in kind.__mro__
         if issubclass(base, Entry)
     ]
-    return [kind.__module__, kind.__qualname__, entry.version, code, entry.model_dump_json(), files]
+    settings = entry.model_copy(update=entry.pinned()).model_dump_json()
+    return [kind.__module__, kind.__qualname__, entry.version, code, settings, files]
 
 
 @cache

@@ -136,6 +136,11 @@ class Inputs:
             notes=notes,
             numbered_subjects=self.numbered_subjects,
         )
+        if any(each.facts.findings for each in measurements):
+            table.attrs["findings"] = [
+                {"subject": record.subject, "sample": record.sample, **each.facts.findings}
+                for record, each in zip(records, measurements, strict=True)
+            ]
         if measurements and (source := self.recipe.baseline):
             places = zip(layout.record, layout.patch, strict=True)
             values = [baseline_of_row(measurements[at].facts.baseline, p) for at, p in places]

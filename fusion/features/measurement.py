@@ -12,14 +12,16 @@ import numpy as np
 
 from fusion.cohort.file_columns import mask_columns
 from fusion.cohort.manifest import Record
+from fusion.cohort.names import key as spelling
 from fusion.errors import InputError
 from fusion.features.bands import Band
 from fusion.features.cache import Cache, content_digest, digest, identity
 from fusion.features.measure import measure
 from fusion.features.preparation import Facts, Prepared, prepare_sample
+from fusion.features.ranges import extent
 from fusion.features.recipe import Recipe, Wanted
 from fusion.features.regions import regions_of
-from fusion.interfaces import Extractor, Floats, Region
+from fusion.interfaces import Extractor, Floats, Range, Region
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Block:
     """None for features of the whole sample."""
     augmented: list[bool]
     values: Floats = field(repr=False)
+    extents: dict[str, Range | None] = field(default_factory=dict)
+    """The range that each of its channels would need, if the extractor needs one."""
 
 
 @dataclass(frozen=True)
@@ -92,13 +96,23 @@ class Job:
         prepared = opened.held
         try:
             for number, key in opened.pending.items():
+                wanted = self.recipe.wanted[number]
+                if wanted.extractor.needs_range:
+                    key = self._with_ranges(key, blocks[number])
+                    if self.cache and (kept := self.cache.get(key)):
+                        blocks[number] = _from_cache(*kept)[1]
+                        continue
                 prepared = prepared or prepare_sample(self.recipe, opened.record)
-                blocks[number] = _extract(prepared, self.recipe.wanted[number], measure)
+                blocks[number] = _extract(prepared, wanted, measure, self.recipe.ranges)
                 if self.cache:
                     self.cache.put(key, *_for_cache(facts, blocks[number]))
         except InputError as error:
             return [f"{opened.record.place}: {error}"]
         return Measurement(facts, blocks)
+
+    def _with_ranges(self, key: str, outline: Sequence[Block]) -> str:
+        ranges = {spelling(name): each for name, each in self.recipe.ranges.items()}
+        return digest(key, [ranges.get(spelling(name)) for b in outline for name in b.extents])
 
     def _open(self, record: Record, room: int) -> Opened:
         keys = [""] * len(self.extractor_keys)
@@ -123,7 +137,12 @@ class Job:
                 facts, blocks = _from_cache(*kept)
             else:
                 prepared = prepared or prepare_sample(self.recipe, record)
-                facts, blocks = prepared.facts, _extract(prepared, wanted, _zeros)
+                facts, blocks = prepared.facts, _extract(prepared, wanted, _zeros, {})
+                pending[number] = key
+            if wanted.extractor.needs_range:
+                # Its features' key waits for the cohort's ranges, so this one holds the outline.
+                if cache and number in pending:
+                    cache.put(key, *_for_cache(facts, [_one_column(each) for each in blocks]))
                 pending[number] = key
             results.append(blocks)
         outline = Measurement(facts or prepare_sample(self.recipe, record).facts, results)
@@ -157,14 +176,20 @@ def _zeros(extractor: Extractor, regions: Sequence[Region], ndim: int) -> Floats
     return np.broadcast_to(rows, (len(regions), len(extractor.features(ndim))))
 
 
+def _one_column(outline: Block) -> Block:
+    return replace(outline, values=outline.values[:, :1])
+
+
 def _extract(
     prepared: Prepared,
     wanted: Wanted,
     values_of: Callable[[Extractor, Sequence[Region], int], Floats],
+    ranges: Mapping[str, Range],
 ) -> list[Block]:
     blocks = []
-    for view, source, patches, regions in regions_of(prepared, wanted):
+    for view, source, patches, regions, channels in regions_of(prepared, wanted, ranges):
         ndim = regions[0].image.ndim
+        ranged = channels if wanted.extractor.needs_range else ()
         blocks.append(
             Block(
                 view=view,
@@ -173,13 +198,14 @@ def _extract(
                 patches=[patch.name for patch in patches] or None,
                 augmented=[patch.augmented for patch in patches] or [False],
                 values=values_of(wanted.extractor, regions, ndim),
+                extents={name: extent(prepared.regions[name]) for name in ranged},
             )
         )
     return blocks
 
 
 def _for_cache(facts: Facts, blocks: Sequence[Block]) -> tuple[Any, dict[str, Any]]:
-    about = [{**vars(block), "values": None} for block in blocks]
+    about = [{**vars(block), "values": block.values.shape} for block in blocks]
     values = np.concatenate([np.empty(0), *(block.values.ravel() for block in blocks)])
     return {"facts": asdict(facts), "blocks": about}, {"values": values}
 
@@ -187,9 +213,11 @@ def _for_cache(facts: Facts, blocks: Sequence[Block]) -> tuple[Any, dict[str, An
 def _from_cache(content: Any, arrays: Mapping[str, Any]) -> tuple[Facts, list[Block]]:
     blocks, start = [], 0
     for about in content["blocks"]:
-        rows, columns = len(about["augmented"]), len(about["names"])
+        rows, columns = about["values"]
         values = arrays["values"][start : start + rows * columns].reshape(rows, columns)
-        blocks.append(Block(**{**about, "values": values}))
         start += values.size
+        values = np.broadcast_to(values, (rows, len(about["names"])))
+        names = list(map(sys.intern, about["names"]))
+        blocks.append(Block(**{**about, "names": names, "values": values}))
     bands = {name: Band(**band) for name, band in content["facts"]["bands"].items()}
     return Facts(**{**content["facts"], "bands": bands}), blocks

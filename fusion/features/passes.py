@@ -6,9 +6,11 @@ from functools import partial
 
 from fusion.cohort.manifest import Record
 from fusion.cohort.names import key
-from fusion.errors import refuse
+from fusion.errors import nearest, refuse
 from fusion.features.measurement import Job, Measurement, Opened
+from fusion.features.ranges import spanning
 from fusion.features.table import check_table
+from fusion.interfaces import Range
 from fusion.tasks import Progress, Runner
 
 HELD_BYTES = 2**30
@@ -37,6 +39,26 @@ def open_samples(
     return samples
 
 
+def with_ranges(job: Job, samples: Sequence[Opened], problems: list[str]) -> Job:
+    """With an intensity range for each channel that needs one. A test set has no say in it."""
+    extents: dict[str, list[Range | None]] = {}
+    spelling: dict[str, str] = {}
+    for sample in samples:
+        for block in (block for blocks in sample.outline.blocks for block in blocks):
+            for channel, extent in block.extents.items():
+                own = extents.setdefault(spelling.setdefault(key(channel), channel), [])
+                own += [] if sample.record.external else [extent]
+    given = job.recipe.ranges
+    problems += [
+        f"[ranges] names '{name}', which is no channel that needs one. {nearest(name, extents)}"
+        for name in given
+        if extents and key(name) not in spelling
+    ]
+    unset = {name: each for name, each in extents.items() if key(name) not in map(key, given)}
+    ranges = {**given, **{name: spanning(each) for name, each in unset.items()}}
+    return replace(job, recipe=replace(job.recipe, ranges=ranges))
+
+
 def measure_samples(job: Job, samples: Sequence[Opened], runner: Runner) -> list[Measurement]:
     threads = _threadsafe(job, [each.record for each in samples if each.pending and not each.held])
     answers = runner.map(job.finish, samples, "Extracting features", threads)
@@ -53,8 +75,7 @@ def _threadsafe(job: Job, records: Iterable[Record]) -> bool:
     files = {f.path for each in records for f in (*each.images.values(), *each.masks.values())}
     entries = [
         *filter(None, map(recipe.loader.readers.reader_of, files)),
-        *recipe.preparation,
-        *(wanted.extractor for wanted in recipe.wanted),
+        *recipe.entries,
     ]
     return all(entry.threadsafe for entry in entries)
 

@@ -1,6 +1,6 @@
 """One sample's files, through the steps, to the regions that extractors measure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,9 @@ from fusion.features.baseline import measure_baseline
 from fusion.features.recipe import Recipe
 from fusion.features.table import check_table
 from fusion.interfaces import Region, Sample, Step, spacing_of
+
+Watch = Callable[[Step, Sample, Sample], None]
+"""Called with each step, and the sample before and after it."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Facts:
     bands: dict[str, Band]
     baseline: dict[str, float]
     """By patch. Empty unless a modality names one."""
+    findings: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Prepared:
     sample: Sample
     sources: Mapping[str, str]
     """Each channel's source. A channel that a step made has none."""
+    origins: Mapping[str, str]
+    """As `Extractor.views` takes them."""
     regions: Mapping[str, Region]
     facts: Facts
 
@@ -46,11 +52,11 @@ class Prepared:
         return inside + sum(array.nbytes + 10_000 for array in arrays)
 
 
-def prepare_sample(recipe: Recipe, record: Record) -> Prepared:
+def prepare_sample(recipe: Recipe, record: Record, watch: Watch | None = None) -> Prepared:
     loaded, bands = load_described(recipe.loader, record)
     sample, sources = Sample(record.sample, {}, cells=record.cells), {}
     for source, part in loaded.parts.items():
-        part = _apply(recipe.own_steps.get(source, ()), part)
+        part = _apply(recipe.own_steps.get(source, ()), part, watch)
         if twice := sample.images.keys() & part.images.keys():
             raise InputError(f"Two modalities give the channel {listed(twice)}. Rename a column.")
         sources.update(dict.fromkeys(part.images, source))
@@ -60,8 +66,9 @@ def prepare_sample(recipe: Recipe, record: Record) -> Prepared:
             {**sample.masks, **part.masks},
             {**sample.patches, **part.patches},
             record.cells,
+            {**sample.findings, **part.findings},
         )
-    sample = _apply(recipe.steps, sample)
+    sample = _apply(recipe.steps, sample, watch)
     baseline = measure_baseline(recipe, sample, sources)
     sample = _rescaled(recipe, sample, sources)
 
@@ -80,8 +87,10 @@ def prepare_sample(recipe: Recipe, record: Record) -> Prepared:
     aligned = all(layout == layouts[0] for layout in layouts) and all(
         same_grid(sample.images[tiled[0]], sample.images[other]) for other in tiled[1:]
     )
-    facts = Facts(loaded.pixels, missing, not_finite, aligned, bands, baseline)
-    return Prepared(sample, sources, regions, facts)
+    findings = {name: float(value) for name, value in sample.findings.items()}
+    facts = Facts(loaded.pixels, missing, not_finite, aligned, bands, baseline, findings)
+    origins = {channel: loaded.origins.get(channel, channel) for channel in sample.images}
+    return Prepared(sample, sources, origins, regions, facts)
 
 
 def _rescaled(recipe: Recipe, sample: Sample, sources: Mapping[str, str]) -> Sample:
@@ -94,9 +103,11 @@ def _rescaled(recipe: Recipe, sample: Sample, sources: Mapping[str, str]) -> Sam
     return replace(sample, images=images)
 
 
-def _apply(steps: Sequence[Step], sample: Sample) -> Sample:
+def _apply(steps: Sequence[Step], sample: Sample, watch: Watch | None) -> Sample:
     for step in steps:
         before, sample = sample, step.apply(sample)
+        if watch:
+            watch(step, before, sample)
         for channel, patches in before.patches.items():
             old, new = before.images.get(channel), sample.images.get(channel)
             resized = old is not None and new is not None and old.shape != new.shape

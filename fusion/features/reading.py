@@ -52,11 +52,13 @@ def reading_of(
 ) -> Reading:
     files: dict[str, bytes] = {}
 
+    used = [file for entry in images[0].entries for file in entry.files()] if images else []
+
     def keep(path: Path) -> Path:
-        if not path.is_file():
-            return path
-        files[name := f"{len(files)}{''.join(path.suffixes)}"] = path.read_bytes()
-        return Path(name)
+        name = Path(f"{len(files)}{''.join(path.suffixes)}")
+        inside = [file for file in used if path.is_absolute() and file.is_relative_to(path)]
+        files.update({(name / f.relative_to(path)).as_posix(): f.read_bytes() for f in inside})
+        return name if inside else path
 
     written: dict[str, Any] = {"cohort": {}}
     if study:
@@ -71,7 +73,7 @@ def reading_of(
                 exclude_none=True,
                 include={
                     "cohort": {*_ROLES, *_OPTIONS},
-                    **dict.fromkeys(("views", "modalities", "steps", "features"), True),
+                    **dict.fromkeys(("views", "modalities", "steps", "features", "ranges"), True),
                 },
             )
         )
@@ -155,7 +157,11 @@ def _table(
     known = _known(reading, images, sheet, channels)
     with TemporaryDirectory() as folder:
         for name, content in reading.files.items():
-            (Path(folder) / Path(name).name).write_bytes(content)
+            file = Path(folder, name).resolve()
+            if not file.is_relative_to(Path(folder).resolve()):
+                raise InputError(f"The predictor is damaged: it holds a file called {name}.")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
         cohort["images"] = images
         study = Study.checked({**written, "cohort": cohort, "views": views}).within(Path(folder))
         table = _measured(Inputs(study, known=known), reading.patches, request)

@@ -14,7 +14,7 @@ from fusion.cohort.samples import Loader, Source
 from fusion.cohort.spacing import as_sizes, parse_spacing
 from fusion.errors import InputError, nearest, refuse
 from fusion.features.table import DEFAULT_SET
-from fusion.interfaces import Entry, Extractor, Modality, Step
+from fusion.interfaces import Entry, Extractor, Modality, Range, Step
 from fusion.registry import defaults
 from fusion.study import Study, Use
 
@@ -40,6 +40,7 @@ class Recipe:
     """Those that each source's modality proposes."""
     steps: Sequence[Step]
     wanted: Sequence[Wanted]
+    ranges: Mapping[str, Range]
 
     @property
     def preparation(self) -> list[Entry]:
@@ -48,6 +49,10 @@ class Recipe:
         modalities = [source.modality for source in (*loader.sources, loader.fallback)]
         own = [step for steps in self.own_steps.values() for step in steps]
         return [*modalities, *own, *self.steps]
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [*self.preparation, *(wanted.extractor for wanted in self.wanted)]
 
     @property
     def columns(self) -> list[str]:
@@ -75,7 +80,9 @@ def make_recipe(
         for use in uses:
             use = use if isinstance(use, Use) else Use.checked(use)
             try:
-                made.append((use, use.create(interface)))
+                entry = use.create(interface)
+                entry.pinned()  # Weights that cannot be had are a problem of the study.
+                made.append((use, entry))
             except InputError as error:
                 problems.append(str(error))
         return made
@@ -123,4 +130,5 @@ def make_recipe(
         refuse([*problems, str(error)])
     choices = Choices(cohort.axes, cohort.scene, cohort.time, cohort.mask_label, sizes, cohort.unit)
     loader = Loader(readers, sources, fallback, images, masks, choices)
-    return Recipe(loader, own_steps, [step for _, step in create(Step, study.steps)], wanted)
+    steps = [step for _, step in create(Step, study.steps)]
+    return Recipe(loader, own_steps, steps, wanted, study.ranges)

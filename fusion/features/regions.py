@@ -1,14 +1,16 @@
 """Cuts a prepared sample into the regions that one extractor is given."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from fusion.cohort.masks import same_grid
+from fusion.cohort.names import key
 from fusion.errors import InputError
 from fusion.features.preparation import Prepared
+from fusion.features.ranges import extent, spanning
 from fusion.features.recipe import Wanted
-from fusion.interfaces import Patch, Region
+from fusion.interfaces import Patch, Range, Region
 
 
 class Cut(NamedTuple):
@@ -17,30 +19,38 @@ class Cut(NamedTuple):
     patches: Sequence[Patch]
     """Empty where the one region is the whole sample's."""
     regions: list[Region]
+    channels: Sequence[str]
 
 
-def regions_of(prepared: Prepared, wanted: Wanted) -> Iterator[Cut]:
-    """For each view that the extractor measures in this sample."""
+def regions_of(
+    prepared: Prepared, wanted: Wanted, ranges: Mapping[str, Range] | None = None
+) -> Iterator[Cut]:
+    """For each view that the extractor measures. Without `ranges`, the sample's own are used."""
     sample, extractor = prepared.sample, wanted.extractor
-    needed = extractor.needs_channels
-    views = {channel: channel for channel in sample.images}
-    if needed:
-        views = {wanted.name: needed[0]} if set(needed) <= sample.images.keys() else {}
     if not set(extractor.needs_masks) <= sample.masks.keys():
         return
-    for view, channel in views.items():
-        source = prepared.sources.get(channel, "")
+    known = {key(name): each for name, each in (ranges or {}).items()}
+    for view, channels in extractor.views(prepared.origins).items():
+        source = prepared.sources.get(channels[0], "")
         if wanted.source in (None, source):
-            whole = _with_needs(prepared, channel, wanted)
-            patches = sample.patches.get(channel, ())
+            whole = _with_needs(prepared, channels, wanted)
+            patches = sample.patches.get(channels[0], ())
             objects = extractor.level == "object" and all(p.mask is not None for p in patches)
             patches = patches if objects or extractor.level == "patch" else ()
-            yield Cut(view, source, patches, [_cut(whole, patch) for patch in patches] or [whole])
+            regions = [_cut(whole, patch) for patch in patches] or [whole]
+            if extractor.needs_range:
+                spans = tuple(
+                    known.get(key(name)) or spanning([extent(prepared.regions[name])])
+                    for name in channels
+                )
+                regions = [replace(region, ranges=spans) for region in regions]
+            yield Cut(view or wanted.name, source, patches, regions, channels)
 
 
-def _with_needs(prepared: Prepared, channel: str, wanted: Wanted) -> Region:
-    sample, extractor, region = prepared.sample, wanted.extractor, prepared.regions[channel]
-    others = {name: sample.images[name] for name in extractor.needs_channels}
+def _with_needs(prepared: Prepared, channels: Sequence[str], wanted: Wanted) -> Region:
+    sample, extractor, channel = prepared.sample, wanted.extractor, channels[0]
+    region, together = prepared.regions[channel], len(channels) > 1 or extractor.needs_channels
+    others = {name: sample.images[name] for name in channels if together}
     masks = {name: sample.masks[name] for name in extractor.needs_masks}
     for name, other in (*others.items(), *masks.items()):
         if not same_grid(other, sample.images[channel]):

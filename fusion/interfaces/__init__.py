@@ -1,6 +1,6 @@
 """What a plugin implements, and the data that it is given."""
 
-from fusion.interfaces.entry import Demo, Entry, Floats, Integers, Mask
+from fusion.interfaces.entry import Demo, Entry, Floats, Integers, Mask, Range
 from fusion.interfaces.exhibit import Exhibit
 from fusion.interfaces.imaging import Choose, Extractor, Modality, Reader, Step
 from fusion.interfaces.learning import Fold, Metric, Model, Strategy, Subset, Task, Trial
@@ -36,6 +36,7 @@ __all__ = [
     "Modality",
     "Model",
     "Patch",
+    "Range",
     "Reader",
     "Region",
     "Sample",

@@ -1,8 +1,9 @@
 """The base of every interface."""
 
 from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from pydantic import BaseModel, ConfigDict
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
+Range: TypeAlias = tuple[float, float]
 
 
 class Entry(BaseModel):
@@ -28,6 +30,20 @@ class Entry(BaseModel):
     """Raise it when results change for a reason outside the entry's own package."""
     threadsafe: ClassVar[bool] = False
     """Whether it may run in several threads, and spends its time with the GIL released."""
+
+    def pinned(self) -> Mapping[str, Any]:
+        """Values for the unset settings that it chooses itself, such as its weights' revision.
+
+        Those of steps and extractors join the cache key, the run's study file and its predictor.
+        """
+        return {}
+
+    def files(self) -> Sequence[Path]:
+        """Files that decide its results. The cache watches them, and a predictor keeps them.
+
+        Each is a `Path` setting, or lies in a folder that is one.
+        """
+        return [value for _, value in self if isinstance(value, Path) and value.is_file()]
 
 
 class Demo(Entry):

@@ -94,6 +94,10 @@ class Step(Entry):
         """Manifest columns of numbers, which it then finds in `Sample.cells`."""
         return ()
 
+    def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
+        """Show what it did to a few samples, given by name as they were before and after it."""
+        return ()
+
 
 class Extractor(Entry):
     """Measures regions."""
@@ -107,6 +111,8 @@ class Extractor(Entry):
     needs_masks: ClassVar[tuple[str, ...]] = ()
     reads_context: ClassVar[bool] = False
     """Whether pixels outside the mask can change its values, as they do through a filter."""
+    needs_range: ClassVar[bool] = False
+    """Whether it is told each channel's intensity range across the cohort, in `Region.ranges`."""
 
     @abstractmethod
     def features(self, ndim: int) -> Sequence[str]:
@@ -119,6 +125,16 @@ class Extractor(Entry):
         The regions have the same number of dimensions, and none is empty. A row must not
         depend on the other regions in the batch.
         """
+
+    def views(self, origins: Mapping[str, str]) -> Mapping[str, Sequence[str]]:
+        """The views that it makes of a sample, each with the channels that it measures together.
+
+        `origins` gives each channel's modality, or its manifest column where it has none. The
+        view "" takes the extractor's name.
+        """
+        if not self.needs_channels:
+            return {channel: [channel] for channel in origins}
+        return {"": self.needs_channels} if set(self.needs_channels) <= origins.keys() else {}
 
     def explain(self, examples: Mapping[str, Region]) -> Sequence[Exhibit]:
         """Show what it sees in a few typical regions, each under a caption that says what it is."""

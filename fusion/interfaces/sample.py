@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fusion.errors import InputError
-from fusion.interfaces.entry import Mask
+from fusion.interfaces.entry import Mask, Range
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -111,6 +111,8 @@ class Sample:
     """Each channel's patches. A channel that is not listed is measured whole."""
     cells: Mapping[str, float] = field(default_factory=dict)
     """Its numbers in the manifest columns that the steps need. An empty cell is NaN."""
+    findings: Mapping[str, float] = field(default_factory=dict)
+    """What steps measured on the way, such as how well two images match. The report lists them."""
 
 
 @dataclass(frozen=True)
@@ -126,9 +128,11 @@ class Region:
     spacing: tuple[float, ...]
     """The pixel size along each axis of `image`."""
     channels: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-    """The extractor's `needs_channels`, on the same grid."""
+    """The channels that the extractor measures together, on the same grid. `image` is the first."""
     masks: Mapping[str, Mask] = field(default_factory=dict)
     """The extractor's `needs_masks`, on the same grid."""
+    ranges: tuple[Range, ...] = ()
+    """If the extractor `needs_range`: the cohort's range of each of `channels`, or of `image`."""
 
     @classmethod
     def of(

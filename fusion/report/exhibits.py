@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from itertools import count
 
 from fusion.interfaces import Exhibit
-from fusion.report.canvas import to_png
 from fusion.results.record import Explanation
 
 
@@ -34,6 +33,8 @@ def attempted(name: str, title: str, make: Callable[[], Iterable[Exhibit]]) -> l
 
 
 def stored(exhibit: Exhibit) -> Explanation:
+    from fusion.report.canvas import to_png  # matplotlib is slow to import.
+
     table = exhibit.table
     if table is not None:
         table = table.reset_index(drop=True).rename(columns=str)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion.features.measure import measure
+from fusion.features.ranges import extent, spanning
 from fusion.interfaces import Extractor, Floats, Mask, Region
 from fusion.report.exhibits import stored, with_text
 from fusion.testing.images import SHAPES, SPACING, blob, texture
@@ -45,7 +46,9 @@ def _regions(extractor: Extractor, shape: tuple[int, ...]) -> list[Region]:
         image = next(iter(channels.values()), gain * texture(size, number))
         masks = {name: blob(size, 0.5) for name in extractor.needs_masks}
         spacing = tuple(SPACING.values())[-len(shape) :]
-        regions.append(Region(image, blob(size, radius), spacing, channels, masks))
+        pixels = [*channels.values()] or [image]
+        ranges = tuple(spanning([extent(Region.of(p))]) for p in pixels if extractor.needs_range)
+        regions.append(Region(image, blob(size, radius), spacing, channels, masks, ranges))
     return regions
 
 

@@ -1,0 +1,42 @@
+"""The intensity range of a channel, which is the same across a cohort and ignores the labels."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from fusion.interfaces import Range, Region
+
+TAIL = 0.1
+"""The percentage of a sample's pixels at each end that may fall outside, as hot pixels do."""
+MOST_VALUES = 2**18
+
+
+def extent(region: Region) -> Range | None:
+    """The range that this one region would need. None if it is empty."""
+    values = region.values
+    if not values.size:
+        return None
+    if values.dtype in (bool, np.uint8):
+        return 0.0, 1.0 if values.dtype == bool else 255.0
+    if values.size > MOST_VALUES:
+        values = values[np.random.default_rng(0).integers(values.size, size=MOST_VALUES)]
+    low, high = np.percentile(values.astype(float), (TAIL, 100 - TAIL))
+    return (float(low), float(high)) if low < high else (float(values.min()), float(values.max()))
+
+
+def spanning(extents: Iterable[Sequence[float] | None]) -> Range:
+    """The range that holds all `extents`, rounded outward so that a new sample seldom moves it.
+
+    >>> spanning([(120, 3900), (40, 4095)])
+    (0.0, 4500.0)
+    """
+    known = [each for each in extents if each] or [(0.0, 1.0)]
+    low, high = min(each[0] for each in known), max(each[1] for each in known)
+    if (low, high) == (0, 255):
+        return 0.0, 255.0
+    if low == high:
+        high = low + max(abs(low), 1)
+    step = 10.0 ** math.floor(math.log10(high - low)) / 2
+    low, high = math.floor(low / step) * step, math.ceil(high / step) * step
+    return float(f"{low:.15g}"), float(f"{high:.15g}")
