@@ -51,6 +51,7 @@ class Cohort:
 class Features:
     view: Annotated[Names, _features("Columns or table files as a view.", "NAME=GLOB")] = None
     modality: Annotated[Names, _features("An image column's modality.", "COL=NAME")] = None
+    step: Annotated[Names, _features("A step to apply, before --tile.", "NAME")] = None
     extractor: Annotated[Names, _features("An extractor to use.", "NAME")] = None
     tile: Annotated[Number, _features("Cut images into patches this wide.", "N")] = None
 
@@ -125,6 +126,7 @@ def study_of(
         views.setdefault(name, []).append(_from_here(pattern, manifest.parent))
     modalities = pairs(features.modality, "--modality", "COL=NAME")
     extractors, tile = entries(features.extractor), features.tile
+    tiles = [] if tile is None else [{"use": defaults("patches")[0], "size": tile}]
     set_name = ", ".join(dict.fromkeys(each["use"] for each in extractors))
     compare = _given(comparison)
     compare |= {
@@ -137,7 +139,7 @@ def study_of(
             "cohort": about,
             "views": views,
             "modalities": {column: entries([name])[0] for column, name in modalities},
-            "steps": [] if tile is None else [{"use": defaults("patches")[0], "size": tile}],
+            "steps": [*entries(features.step), *tiles],
             "features": {set_name: extractors} if extractors else {},
             "compare": compare,
         }

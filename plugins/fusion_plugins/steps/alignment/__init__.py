@@ -1,0 +1,1 @@
+"""Finding and applying the matrix from a fixed image's pixel indices to a moving one's."""

@@ -1,0 +1,68 @@
+"""Draws two modalities over each other."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from textwrap import fill
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fusion import Floats, Mask, spacing_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from xarray import DataArray
+
+SHOWN = 600
+
+
+@dataclass(frozen=True)
+class Row:
+    caption: str
+    fixed: Sequence[DataArray]
+    before: Sequence[DataArray]
+    after: Sequence[DataArray]
+    region: Mask
+
+
+def draw(rows: Sequence[Row], figure: Figure) -> None:
+    figure.set_size_inches(9, 0.3 + 2.9 * len(rows))
+    figure.set_layout_engine("constrained")
+    axes = figure.subplots(len(rows), 3, squeeze=False)
+    for panels, row in zip(axes, rows, strict=True):
+        fixed, after = _brightness(row.fixed), _brightness(row.after)
+        before = _fitted(_brightness(row.before), fixed.shape)
+        inside = _plane(row.region)
+        aligned = np.dstack([fixed, after, fixed])
+        aligned[~inside] = 0.6
+        middle = aligned[tuple(slice(size // 3, size - size // 3) for size in fixed.shape)]
+        pictures = (np.dstack([fixed, before, fixed]), aligned, middle)
+        *_, height, width = spacing_of(row.fixed[0])
+        for panel, picture in zip(panels, pictures, strict=True):
+            stride = max(max(picture.shape) // SHOWN, 1)
+            panel.imshow(picture[::stride, ::stride], aspect=height / width)
+            panel.set(xticks=[], yticks=[])
+        panels[0].set_ylabel(fill(row.caption, 34), parse_math=False)
+    for panel, title in zip(axes[0], ("Before", "After", "After, the middle"), strict=True):
+        panel.set_title(title)
+
+
+def _plane(pixels: np.ndarray) -> np.ndarray:
+    return pixels[len(pixels) // 2] if pixels.ndim == 3 else pixels
+
+
+def _brightness(channels: Sequence[DataArray]) -> Floats:
+    """The channels' mean, from 0 to 1. A mostly bright picture, as of a stain, is inverted."""
+    total = np.zeros(channels[0].shape[-2:])
+    for channel in channels[:3]:
+        pixels = np.nan_to_num(_plane(channel.values).astype(float), posinf=0, neginf=0)
+        low, high = np.percentile(pixels, [0.5, 99.5])
+        total += np.clip((pixels - low) / (high - low or 1), 0, 1) / len(channels[:3])
+    return np.asarray(1 - total if np.median(total) > 0.5 else total) ** 0.7
+
+
+def _fitted(pixels: Floats, shape: tuple[int, ...]) -> Floats:
+    picks = (np.arange(new) * old // new for old, new in zip(pixels.shape, shape, strict=True))
+    return pixels[np.ix_(*picks)]

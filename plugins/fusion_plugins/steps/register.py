@@ -1,0 +1,158 @@
+"""Registration between modalities."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from pydantic import Field
+from threadpoolctl import threadpool_limits
+
+from fusion import Exhibit, Floats, InputError, Sample, Step, same_grid
+from fusion_plugins.steps.alignment import overlay
+from fusion_plugins.steps.grids import as_mask, channels_by_grid, region_of
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+Names = str | tuple[str, ...]
+
+
+class Register(Step):
+    """Move channels and their masks onto the grid of the fixed ones, so that patches align.
+
+    Moving channels that share a grid move together. Pixels that any of the modalities lacks leave
+    the region of all. A name stands for that channel and for all that start with it and `_`.
+    """
+
+    fixed: Names = ()
+    """The channels that stay. By default the first, with those named like it: he_red and he_*."""
+    moving: Names = ()
+    """The channels that move. By default all others."""
+    method: Literal["mutual_information", "lucas_kanade"] = "mutual_information"
+    """What refines the alignment. Lucas-Kanade assumes that the contrasts are alike."""
+    transform: Literal["translation", "rigid", "similarity", "affine"] = "affine"
+    """A shift; with a turn; with one scale too; or with any stretch and shear."""
+    max_rotation: float = Field(default=20, ge=0, le=180)
+    """The largest turn to search for, in degrees."""
+    max_scale: float = Field(default=1.25, ge=1, le=4)
+    """The largest factor to search for, beyond that of the pixel sizes or the image sizes."""
+    min_quality: float = Field(default=1.5, ge=0)
+    """Below this a registration has failed. Unrelated images give about 1."""
+    failed: Literal["refuse", "exclude"] = "refuse"
+    """Whether a failure stops the run, or empties that sample's regions."""
+    interpolation: Literal["linear", "nearest"] = "linear"
+    """The nearest pixel keeps the values and their noise, but makes edges jagged."""
+
+    def apply(self, sample: Sample) -> Sample:
+        from fusion_plugins.steps.alignment.moving import moved_image, moved_mask, reached
+
+        fixed, groups = self._sides(sample)
+        grid = sample.images[fixed[0]]
+        images, masks, findings = dict(sample.images), dict(sample.masks), dict(sample.findings)
+        shared = np.ones(grid.shape, bool)
+        for group in groups:
+            matrix, quality = self._accepted(sample, fixed, group)
+            overlap = reached(images[group[0]], grid, matrix)
+            findings[_finding("quality", group)] = quality
+            findings[_finding("overlap", group)] = float(overlap.mean())
+            shared &= overlap & (quality >= self.min_quality)
+            for name in group:
+                images[name] = moved_image(
+                    images[name], grid, matrix, self.interpolation == "linear"
+                )
+            # Masks that belong to no channel lie on the first channel's grid.
+            leading = next(iter(images)) in group
+            for name, mask in sample.masks.items():
+                if name in group or (leading and name not in images):
+                    masks[name] = moved_mask(mask, grid, matrix)
+        for name in (*fixed, *(name for group in groups for name in group)):
+            own = masks[name].values if name in masks else True
+            masks[name] = as_mask(shared & own, masks.get(name, grid))
+        return replace(sample, images=images, masks=masks, findings=findings)
+
+    def find(self, fixed: Sequence[DataArray], moving: Sequence[DataArray]) -> tuple[Floats, float]:
+        """The matrix from a fixed index ([z,] y, x, 1) to the moving one, and its quality."""
+        from fusion_plugins.steps.alignment.estimate import estimate
+
+        with threadpool_limits(1):
+            return estimate(
+                fixed, moving, self.transform, self.method, self.max_rotation, self.max_scale
+            )
+
+    def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
+        rows = []
+        for name, (before, after) in examples.items():
+            fixed, groups = self._sides(before)
+            rows += [
+                overlay.Row(
+                    f"{name}: {group[0]}, quality {after.findings[_finding('quality', group)]:.1f}",
+                    [before.images[each] for each in fixed],
+                    [before.images[each] for each in group],
+                    [after.images[each] for each in group],
+                    region_of(after, group[0]),
+                )
+                for group in groups
+            ]
+        caption = (
+            "The fixed channels in magenta and the moved ones in green; grey is outside the "
+            "region. Quality is the correlation as aligned over the best at any other shift: "
+            f"unrelated images give about 1, and below {self.min_quality:g} counts as failed."
+        )
+        draw = partial(overlay.draw, rows)
+        return [Exhibit("registration", "Registration", caption, draw=draw)] if rows else []
+
+    def _sides(self, sample: Sample) -> tuple[list[str], list[list[str]]]:
+        """The fixed channels, and the moving ones by grid."""
+        first = next(iter(sample.images), "")
+        fixed = _named(sample, self.fixed or first.rpartition("_")[0] or first, "fixed")
+        moving = _named(sample, self.moving, "moving") if self.moving else list(sample.images)
+        others = {name: sample.images[name] for name in moving if name not in fixed}
+        if not others:
+            raise InputError(
+                f"Sample '{sample.name}' has nothing to register to {', '.join(fixed)}. Name "
+                "other channels as fixed and moving, or leave out a sample that lacks an image."
+            )
+        if not all(same_grid(sample.images[fixed[0]], sample.images[name]) for name in fixed):
+            raise InputError(
+                f"The fixed channels {', '.join(fixed)} lie on different grids. Name one of them."
+            )
+        if any(name in sample.patches for name in (*fixed, *others)):
+            raise InputError("Put the step register before the step that makes the patches.")
+        if any(image.ndim != sample.images[fixed[0]].ndim for image in others.values()):
+            raise InputError(
+                f"Sample '{sample.name}' has both planes and volumes, which cannot be registered "
+                "to each other. Name fixed and moving channels of one kind."
+            )
+        return fixed, channels_by_grid(replace(sample, images=others))
+
+    def _accepted(self, sample: Sample, fixed: list[str], group: list[str]) -> tuple[Floats, float]:
+        matrix, quality = self.find(*([sample.images[n] for n in side] for side in (fixed, group)))
+        if quality < self.min_quality and self.failed == "refuse":
+            raise InputError(
+                f"In sample '{sample.name}', {', '.join(group)} could not be registered to "
+                f"{', '.join(fixed)}: the quality is {quality:.2f}, and min_quality is "
+                f"{self.min_quality:g}. Check that they show the same field, unmirrored, or raise "
+                'max_rotation or max_scale. With failed = "exclude", the run goes on without it.'
+            )
+        return matrix, quality
+
+
+def _named(sample: Sample, names: Names, setting: str) -> list[str]:
+    found = []
+    for name in [names] if isinstance(names, str) else names:
+        matches = [c for c in sample.images if f"{c}_".casefold().startswith(f"{name}_".casefold())]
+        if not matches:
+            raise InputError(
+                f"Sample '{sample.name}' has no channel '{name}' to register. Set {setting} to "
+                f"some of its channels: {', '.join(sample.images)}."
+            )
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def _finding(what: str, group: Sequence[str]) -> str:
+    return f"registration {what} of {group[0]}"
