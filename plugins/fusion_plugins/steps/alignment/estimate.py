@@ -20,7 +20,7 @@ SIDES = {2: (96, 256, 768), 3: (32, 64, 128)}
 STRIDE = 4.0
 """Neighbouring turns and scales of the search differ by this, in pixels over the longest side."""
 CANDIDATES = 4
-MILLIMETRES = {"nm": 1e-6, "µm": 1e-3, "mm": 1.0}
+MILLIMETRES = {"µm": 1e-3, "mm": 1.0}
 
 
 def estimate(

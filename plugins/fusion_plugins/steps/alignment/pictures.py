@@ -99,7 +99,7 @@ def detail(picture: Picture, edges: bool = False) -> Picture:
 
 def onto(moving: Picture, fixed: Picture, matrix: Floats) -> Picture:
     """`moving` on the grid of `fixed`, by the matrix between the full images."""
-    between = np.linalg.inv(moving.to_image) @ matrix @ fixed.to_image
+    between = (np.linalg.inv(moving.to_image) @ matrix @ fixed.to_image)[:-1]
     shape = fixed.valid.shape
     values = [
         ndimage.affine_transform(c, between, output_shape=shape, order=1) for c in moving.values

@@ -88,7 +88,8 @@ def refine(
         moves,
     )
     change = _lucas_kanade(problem) if by == "lucas_kanade" else _most_informative(problem)
-    return np.asarray(matrix @ to_image @ change @ np.linalg.inv(to_image))
+    refined = matrix @ to_image @ change @ np.linalg.inv(to_image)
+    return matrix_of(refined[:-1, :-1], refined[:-1, -1])
 
 
 def _generators(kind: Transform, ndim: int) -> Floats:
