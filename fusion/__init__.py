@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from fusion.study import Study as Study
 
 _PUBLIC = {
-    "api": "Result check compare demo feature_table group_tests init load predict run",
+    "api": "Result check compare demo feature_table group_tests information init load predict run",
     "features.arrays": "extract",
     "features.table": "check_table",
     "cohort.images": "read_image",
@@ -32,7 +32,7 @@ _PUBLIC = {
     "errors": "InputError",
     "interfaces": "Choose Demo Entry Exhibit Extractor Floats Fold Integers MOST_PIXELS Mask "
     "Metric Modality Model Patch Range Reader Region Sample Selector Step Strategy "
-    "Subset Task Training Trial as_image check_size spacing_of",
+    "SpectrumMetric Subset Task Training Trial as_image check_size spacing_of",
     "registry": "Listing add_registry create hookimpl read_registry",
     "study": "Study",
 }

@@ -75,6 +75,7 @@ class Section(BaseModel):
                 (): list(cls.model_fields),
                 ("cohort",): list(Cohort.model_fields),
                 ("compare",): list(Compare.model_fields),
+                ("information",): list(Information.model_fields),
             }
             refuse([f"{source}{sentence}" for sentence in describe_errors(error, keys)])
             raise
@@ -206,6 +207,25 @@ class Compare(Section):
     seed: int = Field(default=0, ge=0, lt=2**32)
 
 
+class Information(Section):
+    """How the information in the views is measured, without labels."""
+
+    metrics: Several[Use] = []
+    by: str | None = None
+    comparisons: dict[str, dict[str, Several[Text]]] = {}
+    """Each has named sides, and a side lists modalities or channels."""
+    standardise: bool = True
+    controls: bool = True
+    resamples: int = Field(default=20, ge=0, le=1000)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+
+    @model_validator(mode="after")
+    def _enough_resamples(self) -> Self:
+        if 0 < self.resamples < 5:
+            raise ValueError("give at least 5 resamples, or 0 for no intervals")
+        return self
+
+
 class Study(Section):
     """A cohort, how to measure it, and what to compare."""
 
@@ -218,6 +238,7 @@ class Study(Section):
     features: dict[str, Several[Use]] = {}
     ranges: dict[str, Annotated[tuple[FiniteFloat, FiniteFloat], AfterValidator(_rising)]] = {}
     compare: Compare = Field(default_factory=Compare)
+    information: Information | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -283,6 +304,7 @@ class Study(Section):
         given = self.compare
         uses = [*given.strategies, *given.models, *given.metrics, *given.selectors, *self.steps]
         uses += [use for uses in self.features.values() for use in uses]
+        uses += self.information.metrics if self.information else []
         return all(use.registered for use in uses)
 
     def with_paths(self, change: Callable[[Path], Path]) -> Study:

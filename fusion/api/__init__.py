@@ -3,6 +3,7 @@
 from fusion.api.checking import check
 from fusion.api.comparing import compare
 from fusion.api.grouping import group_tests
+from fusion.api.informing import information
 from fusion.api.predicting import predict
 from fusion.api.proposing import init
 from fusion.api.result import Result, load
@@ -15,6 +16,7 @@ __all__ = [
     "demo",
     "feature_table",
     "group_tests",
+    "information",
     "init",
     "load",
     "predict",

@@ -6,7 +6,8 @@ from pathlib import Path
 from pandas import DataFrame
 from xarray import DataArray
 
-from fusion.api.running import feature_table, input_tables
+from fusion.api.measuring import input_tables
+from fusion.api.running import feature_table
 from fusion.errors import InputError
 from fusion.features.table import to_frame
 from fusion.storage import write_csv

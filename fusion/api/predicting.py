@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from fusion.api.exporting import check_csv, save_csv
-from fusion.api.running import input_tables
+from fusion.api.measuring import input_tables
 from fusion.errors import InputError, nearest, refuse
 from fusion.features.cache import Cache
 from fusion.features.given import view_files

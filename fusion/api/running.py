@@ -2,18 +2,21 @@
 
 from pathlib import Path
 
+from pandas import DataFrame
 from xarray import DataArray
 
 from fusion.api.comparing import Target, compare_table
+from fusion.api.informing import inform, information, save
+from fusion.api.measuring import input_tables, measure_study
 from fusion.api.result import Result
 from fusion.api.surveying import as_study, survey
 from fusion.errors import InputError
 from fusion.features.cache import Cache
-from fusion.features.given import view_files
-from fusion.features.recipe import feature_sets
 from fusion.interfaces import Demo
 from fusion.registry import create, defaults
 from fusion.results.folder import check_free
+from fusion.results.information import FILES as INFORMATION_FILES
+from fusion.results.record import Explanation
 from fusion.study import Study
 from fusion.tasks import Progress, Runner
 
@@ -26,24 +29,34 @@ def run(
     cache: bool = True,
     jobs: int | None = None,
     progress: Progress | None = None,
-) -> Result:
-    """Carry out a study, and save the run folder if `out` is given."""
+) -> Result | DataFrame:
+    """Carry out a study, and save the run folder if `out` is given.
+
+    A study with `[information]` and no label gives what `information` does. With a label too,
+    that table joins the result's explanations, and its report lies in `out/information`.
+    """
     study = as_study(study)
     cohort, runner = study.cohort, Runner(jobs, progress)
+    if study.information and not cohort.label:
+        return information(study, out=out, force=force, cache=cache, jobs=jobs, progress=progress)
     if out is not None:
         check_free(Path(out), force, input_tables(study))
-    found = survey(study, runner, Cache.default() if cache else None, "run")
-    study = found.study
-    if found.samples:
-        study = study.model_copy(update={"features": feature_sets(study)})
-    table = found.extract(runner)
-    images = (found.inputs.recipe, found.inputs.records) if found.samples else None
-    del found  # It holds pixels.
+        if study.information:
+            check_free(Path(out) / "information", force, files=INFORMATION_FILES)
+    study, table, images = measure_study(study, runner, cache, "run")
     result = compare_table(
         table, study.compare, Target(cohort.positive, cohort.task), runner, study, images
     )
+    measured = study.information and inform(table, study.information, runner, study, images)
+    if measured:
+        caption = "Its report is information/report.html, in the run folder."
+        result.explanations["information"] = Explanation(
+            "Information in the views", caption, measured.table, None
+        )
     if out is not None:
         result.save(out, force=force)
+        if measured:
+            save(measured, Path(out) / "information")
     return result
 
 
@@ -68,7 +81,7 @@ def demo(
     force: bool = False,
     jobs: int | None = None,
     progress: Progress | None = None,
-) -> Result:
+) -> Result | DataFrame:
     """Simulate a cohort in `out/cohort`, and run its study into `out`."""
     simulator = create(Demo, name or defaults("demo")[0])
     Runner(jobs)
@@ -85,11 +98,3 @@ def demo(
     except OSError as error:
         raise InputError(f"{out} cannot be written: {error.strerror}. Choose another.") from None
     return run(simulator.write(folder, seed), out, force=True, jobs=jobs, progress=progress)
-
-
-def input_tables(study: Study) -> list[Path]:
-    """The tables that a study reads, which no output may replace."""
-    cohort = study.cohort
-    patterns = [pattern for patterns in study.views.values() for pattern in patterns]
-    files = [file for pattern in patterns for file in view_files(pattern, cohort.manifest.parent)]
-    return [*filter(None, (cohort.manifest, cohort.test)), *files]

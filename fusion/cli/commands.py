@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 import fusion
+from fusion.cli import informing, plugins, running, starting
 from fusion.cli import options as o
-from fusion.cli import plugins, running, starting
 
 app = typer.Typer(
     help="Which channels, features and fusion separate your groups, and will that number hold?",
@@ -20,6 +20,7 @@ for command in (
     starting.check,
     running.compare,
     running.run,
+    informing.information,
     running.extract,
     running.predict,
 ):

@@ -82,7 +82,30 @@ def show_proposal(proposal: Proposal) -> None:
     out.print(f"Read them through, then: {following}", soft_wrap=True)
 
 
-def show(result: Result, folder: Path) -> None:
+def show(result: Result | DataFrame, folder: Path) -> None:
+    from pandas import DataFrame
+
+    if isinstance(result, DataFrame):
+        _show_information(result, folder)
+        return
+    _show_comparison(result, folder)
+    if "information" in result.explanations:
+        console().print(f"Information: {folder / 'information' / 'report.html'}", soft_wrap=True)
+
+
+def _show_information(table: DataFrame, folder: Path) -> None:
+    out, about = console(), table.attrs
+    if about["title"]:
+        out.print(about["title"], style="bold", end="\n\n")
+    for name, sentences in about["answers"].items():
+        out.print(name, style="bold")
+        out.print(_grid(("-", sentence) for sentence in sentences))
+    for note in about["notes"]:
+        out.print(f"Note: {note}", style="yellow")
+    out.print(f"\nReport: {folder / 'report.html'}", soft_wrap=True)
+
+
+def _show_comparison(result: Result, folder: Path) -> None:
     summary, out = result.summary, console()
     if summary["title"]:
         out.print(summary["title"], style="bold", end="\n\n")

@@ -41,9 +41,16 @@ def check_entries(settings: Compare) -> list[str]:
     for interface, uses in named:
         for use in uses:
             try:
-                use.create(interface)
+                entry = use.create(interface)
             except InputError as error:
                 problems.append(str(error))
+                continue
+            if isinstance(entry, Metric) and entry.input != "predictions":
+                remedy = ", or use `fusion information`" * (entry.input == "spectrum")
+                problems.append(
+                    f"The metric '{use.label}' scores {entry.input}, not predictions. "
+                    f"Choose another{remedy}."
+                )
     return problems
 
 
@@ -59,11 +66,7 @@ def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
         f"The {entry.kind} '{name}' is not for {data.task} labels. Choose another."
         for name, entry in (*models.items(), *metrics.items(), *selectors.items())
         if isinstance(entry, Model | Metric | Selector) and data.task not in entry.tasks
-    ]
-    problems += [
-        f"The metric '{name}' scores {metric.input}, not predictions. Choose another."
-        for name, metric in metrics.items()
-        if metric.input != "predictions"
+        if getattr(entry, "input", "predictions") == "predictions"
     ]
     for name, model in list(models.items()):
         if model.most_rows and data.rows > model.most_rows:

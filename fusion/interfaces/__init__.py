@@ -3,7 +3,16 @@
 from fusion.interfaces.entry import Demo, Entry, Floats, Integers, Mask, Range
 from fusion.interfaces.exhibit import Exhibit
 from fusion.interfaces.imaging import Choose, Extractor, Modality, Reader, Step
-from fusion.interfaces.learning import Fold, Metric, Model, Strategy, Subset, Task, Trial
+from fusion.interfaces.learning import (
+    Fold,
+    Metric,
+    Model,
+    SpectrumMetric,
+    Strategy,
+    Subset,
+    Task,
+    Trial,
+)
 from fusion.interfaces.sample import (
     MOST_PIXELS,
     Patch,
@@ -41,6 +50,7 @@ __all__ = [
     "Region",
     "Sample",
     "Selector",
+    "SpectrumMetric",
     "Step",
     "Strategy",
     "Subset",

@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Literal, Protocol, TypeAlias
 
 from numpy.typing import ArrayLike
 
+from fusion.errors import InputError
 from fusion.interfaces.entry import Entry, Floats, Integers, Mask
 from fusion.interfaces.exhibit import Exhibit
 
@@ -146,7 +147,7 @@ class Strategy(Entry):
 
 
 class Metric(Entry):
-    """A score."""
+    """A score of predictions. Each other `input` has a subclass with a method of its own."""
 
     kind = "metric"
     input: ClassVar[Literal["predictions", "masks", "spectrum"]] = "predictions"
@@ -174,3 +175,27 @@ class Metric(Entry):
         are widened to span these limits.
         """
         return None
+
+
+class SpectrumMetric(Metric):
+    """A measure of information, which needs no labels. A flatter spectrum scores higher.
+
+    A spectrum is each principal component's share of the variance, largest first, with sum 1.
+    Spectra that are to be compared are padded with zeros to one length, of at least 2.
+    """
+
+    input = "spectrum"
+    tasks = ()
+
+    @abstractmethod
+    def measure(self, spectrum: Floats) -> float:
+        """NaN where it is undefined."""
+
+    def fit(self, spectrum: Floats) -> tuple[Mapping[str, float], Floats] | None:
+        """The parameters and values of the curve that it fits to the cumulative shares, if any."""
+        return None
+
+    def score(self, truth: Floats, predicted: Floats) -> ArrayLike:
+        raise InputError(
+            f"{type(self).__name__} measures a spectrum, and cannot score predictions."
+        )

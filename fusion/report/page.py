@@ -19,7 +19,7 @@ def write_report(record: Record, folder: Path) -> None:
     """Write `report.html` and `figures/` into `folder`."""
     figures = draw(record)
     singles, combinations = candidates.leaders(record)
-    page = _templates().get_template("report.html")
+    page = environment().get_template("report.html")
     files = {folder / "figures" / f"{name}.svg": svg for name, svg in figures.items()}
     files[folder / "report.html"] = page.render(
         summary=record.summary,
@@ -40,7 +40,7 @@ def write_report(record: Record, folder: Path) -> None:
             temporary.write_text(text, encoding="utf-8", newline="\n")
 
 
-def _templates() -> Environment:
+def environment() -> Environment:
     templates = Environment(
         loader=PackageLoader("fusion.report"),
         autoescape=True,

@@ -5,7 +5,8 @@ import os
 import shutil
 import tomllib
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,9 @@ _FRAMES = ("scores", "predictions")
 _ARRAYS = ("held_out", "features")
 
 
-def check_free(folder: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
+def check_free(
+    folder: Path, force: bool, inputs: Iterable[Path] = (), files: Sequence[str] = FILES
+) -> None:
     """Refuse a folder that a run must not be written to."""
     nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
     if not nearest.is_dir():
@@ -55,16 +58,39 @@ def check_free(folder: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
             "Choose another folder, or pass --force (force=True) to write there."
         )
     # A run may be repeated in place from its own study file, but needs its tables afterwards.
-    replaced = {(folder / name).resolve() for name in FILES if name != STUDY}
+    replaced = {(folder / name).resolve() for name in files if name != STUDY}
     if taken := [path for path in inputs if path.resolve() in replaced]:
         raise InputError(
             f"The run would overwrite its own input {taken[0]}. Choose another folder."
         )
-    _spare_others(folder, FILES, own)
+    _spare_others(folder, files, own)
 
 
 def write(record: Record, folder: Path, report: Callable[[Record, Path], None]) -> None:
-    """Write the run beside its place, and move it in once it is whole. Other files stay."""
+    header, arrays = _archive(record)
+    study = record.study and record.study.to_toml(folder)
+    with staged(folder, record.summary, study, header, arrays) as stage:
+        write_csv(record.scores, stage / "scores.csv")
+        write_csv(record.predictions, stage / "predictions.csv")
+        write_csv(to_frame(record.features), stage / "features.csv")
+        write_explanations(record.explanations, stage)
+        if not isinstance(record.kept, str):
+            predictor.write(record.kept, stage / predictor.PREDICTOR)
+        report(record, stage)
+
+
+@contextmanager
+def staged(
+    folder: Path,
+    summary: Mapping[str, Any],
+    study: str | None,
+    header: Mapping[str, Any],
+    arrays: Mapping[str, Any],
+) -> Iterator[Path]:
+    """A place beside `folder` to write a run, which moves in once it is whole. Other files stay.
+
+    The summary and the study's text are added, and an archive that lists the run's files.
+    """
     existing = folder.exists()
     stage = (folder if existing else folder.parent) / f".unfinished-{uuid.uuid4().hex}"
     try:
@@ -72,25 +98,14 @@ def write(record: Record, folder: Path, report: Callable[[Record, Path], None]) 
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error.strerror}. Choose another.") from None
     try:
-        write_csv(record.scores, stage / "scores.csv")
-        write_csv(record.predictions, stage / "predictions.csv")
-        write_csv(to_frame(record.features), stage / "features.csv")
-        for name, explanation in record.explanations.items():
-            (stage / "explanations").mkdir(exist_ok=True)
-            if explanation.table is not None:
-                write_csv(explanation.table, stage / "explanations" / f"{name}.csv")
-            if explanation.png:
-                (stage / "explanations" / f"{name}.png").write_bytes(explanation.png)
-        if study := record.study and record.study.to_toml(folder):
+        yield stage
+        if study:
             (stage / STUDY).write_text(study, encoding="utf-8")
-        if not isinstance(record.kept, str):
-            predictor.write(record.kept, stage / predictor.PREDICTOR)
-        report(record, stage)
-        text = json.dumps(record.summary, indent=2, ensure_ascii=False, allow_nan=False)
+        text = json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False)
         (stage / SUMMARY).write_text(text + "\n", encoding="utf-8")
         files = [file.relative_to(stage).as_posix() for file in stage.rglob("*") if file.is_file()]
         names = [ARCHIVE, *sorted(files, key=lambda name: (name == SUMMARY, name))]
-        _write_archive(record, stage / ARCHIVE, {"study": study, "files": names})
+        write_arrays(stage / ARCHIVE, {**header, "study": study, "files": names}, arrays)
         if existing:
             _move_in(stage, folder, names)
         else:
@@ -99,11 +114,25 @@ def write(record: Record, folder: Path, report: Callable[[Record, Path], None]) 
         shutil.rmtree(stage, ignore_errors=True)
 
 
+def write_explanations(explanations: Mapping[str, Explanation], folder: Path) -> None:
+    for name, explanation in explanations.items():
+        (folder / "explanations").mkdir(exist_ok=True)
+        if explanation.table is not None:
+            write_csv(explanation.table, folder / "explanations" / f"{name}.csv")
+        if explanation.png:
+            (folder / "explanations" / f"{name}.png").write_bytes(explanation.png)
+
+
 def read(folder: Path) -> Record:
     if not (folder / SUMMARY).is_file():
         raise InputError(f"{folder} is not a finished run: it has no {SUMMARY}. Check the path.")
     try:
         summary = json.loads((folder / SUMMARY).read_text(encoding="utf-8"))
+        if "comparisons" in summary and "best" not in summary:
+            raise InputError(
+                f"{folder} measures information, and holds no models or predictions. "
+                "Open its report.html or information.csv."
+            )
         if summary["format"] != FORMAT:
             raise InputError(
                 f"{folder} has format {summary['format']}, and this release reads format {FORMAT}. "
@@ -142,9 +171,9 @@ def read(folder: Path) -> Record:
     return Record(summary=summary, study=study, **parts)
 
 
-def _write_archive(record: Record, path: Path, about: dict[str, Any]) -> None:
+def _archive(record: Record) -> tuple[dict[str, Any], dict[str, Any]]:
     """The tables again, with their types: CSV cannot tell the subject "007" from the number 7."""
-    header: dict[str, Any] = {"format": FORMAT, **about}
+    header: dict[str, Any] = {"format": FORMAT}
     arrays: dict[str, Any] = {}
     frames: dict[str, pd.DataFrame] = {name: getattr(record, name) for name in _FRAMES}
     header["explanations"] = {}
@@ -164,7 +193,7 @@ def _write_archive(record: Record, path: Path, about: dict[str, Any]) -> None:
         header[name] = {"dims": array.dims, "coords": dims, "attrs": array.attrs}
         arrays[name] = array.values
         arrays |= {f"{name}/{at}": _typed(variable) for at, variable in enumerate(coords.values())}
-    write_arrays(path, header, arrays)
+    return header, arrays
 
 
 def _frame(name: str, header: Any, arrays: Any) -> pd.DataFrame:

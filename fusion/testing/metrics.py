@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from fusion.evaluation.dataset import class_numbers
-from fusion.interfaces import Floats, Metric, Task
+from fusion.interfaces import Floats, Metric, SpectrumMetric, Task
 from fusion.interfaces.learning import ANY_TASK
 from fusion.testing.cohorts import targets_of
 from fusion.testing.rules import ROUNDING, repeatable, require, require_shape, same
@@ -13,6 +13,8 @@ from fusion.testing.rules import ROUNDING, repeatable, require, require_shape, s
 
 def check_metric(metric: Metric) -> None:
     require(metric.limits[0] < metric.limits[1], "states its limits as (low, high)")
+    if isinstance(metric, SpectrumMetric):
+        _check_spectrum_metric(metric)
     if metric.input != "predictions":
         return
     require(metric.tasks and set(metric.tasks) <= set(ANY_TASK), f"lists tasks among {ANY_TASK}")
@@ -31,6 +33,23 @@ def check_metric(metric: Metric) -> None:
         metric.relative == all(unmoved),
         "sets relative exactly if adding a constant to the predictions changes nothing",
     )
+
+
+def _check_spectrum_metric(metric: SpectrumMetric) -> None:
+    ranks = np.arange(1.0, 41)
+    spectra = [each / each.sum() for each in (ranks**-3, ranks**-1, ranks <= 1, ranks <= 9)]
+    values = np.array(repeatable(partial(_measure, metric), spectra))
+    require_shape(values, (len(spectra),), "one number for each spectrum")
+    low, high = metric.limits
+    outside = (values < low - ROUNDING) | (values > high + ROUNDING) | np.isinf(values)
+    require(not outside.any(), "stays finite and within its limits", f"it gave {values}")
+    require(metric.higher_is_better and values[1] > values[0], "scores a flatter spectrum higher")
+    if fitted := metric.fit(spectra[0]):
+        require_shape(fitted[1], ranks.shape, "components,")
+
+
+def _measure(metric: SpectrumMetric, spectra: list[Floats]) -> list[float]:
+    return [metric.measure(spectrum) for spectrum in spectra]
 
 
 def _candidates(truth: Floats) -> Floats:

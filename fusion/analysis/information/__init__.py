@@ -1,0 +1,1 @@
+"""How much information views hold, alone and together, without labels."""

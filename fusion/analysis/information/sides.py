@@ -1,0 +1,138 @@
+"""A feature table to the comparisons that its settings ask for, one for each extractor."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from itertools import combinations
+
+import numpy as np
+from xarray import DataArray
+
+from fusion.cohort.names import key
+from fusion.errors import InputError, listed, nearest
+from fusion.features.table import EVERY_SET, coordinate, view_of_features
+from fusion.interfaces import Integers, Mask, Metric, SpectrumMetric, Subset
+from fusion.registry import defaults
+from fusion.study import Information, Use
+
+ALL_VIEWS = "All views"
+MOST_SIDES = 10
+MOST_COMPONENTS = 6000
+MOST_SECONDS = 2 * 3600
+FEWEST_ROWS = 4
+
+
+@dataclass(frozen=True)
+class Comparison:
+    name: str
+    extractor: str
+    sides: Mapping[str, Integers]
+    """Each side's columns of the table."""
+    rows: Integers
+    """Those that have every side, and are no augmented copies."""
+
+
+def subsets_of(count: int) -> list[Subset]:
+    return [each for size in range(count) for each in combinations(range(count), size + 1)]
+
+
+def metrics_of(settings: Information) -> dict[str, SpectrumMetric]:
+    metrics = {}
+    for use in settings.metrics or [Use(use=name) for name in defaults("information")]:
+        metric = use.create(Metric)  # type: ignore[type-abstract, unused-ignore]
+        if not isinstance(metric, SpectrumMetric):
+            raise InputError(
+                f"The metric '{use.label}' does not measure a spectrum. "
+                f"Choose one that does, such as: {listed(defaults('information'))}."
+            )
+        metrics[use.label] = metric
+    return metrics
+
+
+def comparisons_of(table: DataArray, settings: Information) -> list[Comparison]:
+    """Refuses what is misnamed or too large. It needs only the outline of the table."""
+    known, real = np.isfinite(table.values), ~coordinate(table, "augmented")
+    asked = {name: _named(table, name, sides) for name, sides in settings.comparisons.items()}
+    found = []
+    for name, sides in (asked or {ALL_VIEWS: _views(table, settings.by)}).items():
+        if joined := [side for side in sides if "+" in side]:
+            raise InputError(f"'{joined[0]}' has a '+', which joins views in tables. Rename it.")
+        if len(sides) > MOST_SIDES:
+            raise InputError(
+                f"{name}: {len(sides)} views have {2 ** len(sides) - 1:,} combinations, and the "
+                f"limit is {MOST_SIDES} views. Group them with --by, or in [information.comparisons]."
+            )
+        for extractor, its in _extractors(table).items():
+            columns = {s: np.flatnonzero(its & of) for s, of in sides.items() if (its & of).any()}
+            if not columns:
+                continue
+            present = [known[:, each].any(axis=1) for each in columns.values()]
+            rows = np.flatnonzero(real & np.all(present, axis=0))
+            if len(rows) < FEWEST_ROWS:
+                raise InputError(
+                    f"Only {len(rows)} rows have all of {listed(columns)}, and a spectrum needs "
+                    f"{FEWEST_ROWS}. Cut the images into patches, or leave out a missing view."
+                )
+            found.append(Comparison(name, extractor, columns, rows))
+    _check_size(found, settings)
+    return found
+
+
+def _views(table: DataArray, by: str | None) -> dict[str, Mask]:
+    """Modalities by default, or the channels of the only one."""
+    several = len(set(coordinate(table, "modality"))) > 1
+    views = view_of_features(table, by or ("modality" if several else "channel"))
+    return {name: np.array(views) == name for name in dict.fromkeys(views)}
+
+
+def _named(table: DataArray, name: str, sides: Mapping[str, Sequence[str]]) -> dict[str, Mask]:
+    if not sides or not all(sides.values()):
+        raise InputError(f"The comparison '{name}' needs sides that list views, as in a = ['shg'].")
+    tags = coordinate(table, "channel"), coordinate(table, "modality")
+    known = list(dict.fromkeys(np.concatenate(tags).tolist()))
+    found = {side: np.zeros(table.shape[1], bool) for side in sides}
+    for side, patterns in sides.items():
+        for pattern in patterns:
+            names = [n for n in known if n == pattern or fnmatchcase(key(n), key(pattern))]
+            if not names:
+                raise InputError(
+                    f"The comparison '{name}' lists '{pattern}', which is no modality or channel. "
+                    + nearest(pattern, known)
+                )
+            found[side] |= np.isin(tags, names).any(axis=0)
+    return found
+
+
+def _extractors(table: DataArray) -> dict[str, Mask]:
+    """Features that were given, not extracted, join every extractor's."""
+    extractor, member = coordinate(table, "extractor"), coordinate(table, "feature_set")
+    given = member == EVERY_SET
+    pairs = list(
+        dict.fromkeys(zip(extractor[~given].tolist(), member[~given].tolist(), strict=True))
+    )
+    names = [name for name, _ in pairs]
+    return {
+        name if names.count(name) == 1 else f"{name} ({within})": given
+        | ((extractor == name) & (member == within))
+        for name, within in pairs
+    } or {"table": given}
+
+
+def _check_size(comparisons: Sequence[Comparison], settings: Information) -> None:
+    seconds = 0.0
+    for each in comparisons:
+        rows, widths = len(each.rows), np.array([len(side) for side in each.sides.values()])
+        if min(rows, widths.sum()) > MOST_COMPONENTS:
+            raise InputError(
+                f"{each.name} by {each.extractor} has {rows:,} rows and {widths.sum():,} features, "
+                f"and one of them must be at most {MOST_COMPONENTS:,}. Use fewer patches or views."
+            )
+        for subset in subsets_of(len(widths)):
+            width = float(widths[list(subset)].sum())
+            cubes = 3 * min(rows, width) ** 3 + 2 * settings.resamples * min(rows / 2, width) ** 3
+            seconds += 8e-11 * cubes + 2e-3 * settings.resamples
+    if seconds > MOST_SECONDS:
+        raise InputError(
+            f"Measuring every combination would take about {seconds / 3600:.0f} hours. "
+            "Use fewer views, patches, extractors or resamples."
+        )

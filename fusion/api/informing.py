@@ -1,0 +1,182 @@
+"""Arrays, a feature table or a study to the information in its views."""
+
+from collections.abc import Mapping
+from inspect import getdoc
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from xarray import DataArray
+
+from fusion.analysis.information.content import FEWEST_UNITS, Content, content_of
+from fusion.analysis.information.sides import comparisons_of, metrics_of
+from fusion.api.comparing import Column, compare
+from fusion.api.measuring import input_tables, measure_study
+from fusion.api.showing_steps import step_exhibits
+from fusion.api.surveying import as_study
+from fusion.cohort.names import one_spelling
+from fusion.errors import InputError
+from fusion.features.in_memory import table_of
+from fusion.features.table import ROW_DEFAULTS, coordinate
+from fusion.interfaces import Floats, Integers
+from fusion.registry import defaults
+from fusion.report.exhibits import rendered
+from fusion.report.information_wording import CAUTION, answers
+from fusion.results.folder import check_free
+from fusion.results.information import FILES, Measured, write
+from fusion.study import Information, Study, Use
+from fusion.tasks import Progress, Runner
+
+if TYPE_CHECKING:
+    from fusion.api.explaining import Images
+
+
+def information(
+    views: Mapping[str, Any] | DataArray | Study | str | Path,
+    labels: Column | None = None,
+    subjects: Column | None = None,
+    *,
+    out: str | Path | None = None,
+    force: bool = False,
+    cache: bool = True,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Measure the information in each view and combination: one row each, such as "he+cars".
+
+    `views` maps names to (rows, features) arrays or DataFrames, or is a feature table, a study or
+    its file. With arrays, `subjects` says which rows belong together, and are resampled together;
+    `labels` adds the predictive gain. `out` is a folder for the report.
+
+    The other keywords are those of `[information]` in a study file: `metrics`, `by`,
+    `comparisons`, `standardise`, `controls`, `resamples` and `seed`.
+    """
+    runner = Runner(jobs, progress)
+    study = as_study(views) if isinstance(views, Study | str | Path) else None
+    stated = study.information if study else None
+    options = Information.checked({**dict(stated or ()), **settings})
+    if not isinstance(views, Mapping) and (labels is not None or subjects is not None):
+        raise InputError("Only a dict of arrays takes labels and subjects. Leave those out.")
+    if out is not None:
+        check_free(Path(out), force, input_tables(study) if study else (), FILES)
+    images = None
+    if study:
+        study = study.model_copy(update={"information": options})
+        study, table, images = measure_study(study, runner, cache, "extract")
+    elif isinstance(views, DataArray):
+        if views.dims != ("row", "feature") or not ROW_DEFAULTS.keys() <= views.coords.keys():
+            raise InputError("Pass a table from fusion.feature_table, or a dict of arrays.")
+        table = views
+    else:
+        table = _table(views, labels, subjects)
+    measured = inform(table, options, runner, study, images if out is not None else None)
+    if out is not None:
+        save(measured, Path(out))
+    frame = measured.table.set_index("views")
+    frame.attrs = measured.about
+    return frame
+
+
+def inform(
+    table: DataArray,
+    settings: Information,
+    runner: Runner,
+    study: Study | None,
+    images: "Images | None",
+) -> Measured:
+    metrics, notes = metrics_of(settings), [CAUTION, *table.attrs.get("notes", ())]
+    comparisons = comparisons_of(table, settings)
+    subjects = np.array(one_spelling(coordinate(table, "subject").tolist()))
+    real = int(np.sum(~coordinate(table, "augmented")))
+    contents = {}
+    for done, each in enumerate(comparisons):
+        if runner.progress:
+            runner.progress("Measuring information", done, len(comparisons))
+        views = {side: table.values[np.ix_(each.rows, at)] for side, at in each.sides.items()}
+        units = np.unique(subjects[each.rows], return_inverse=True)[1]
+        content = contents[each.name, each.extractor] = content_of(views, units, metrics, settings)
+        if lacking := real - len(each.rows):
+            notes.append(
+                f"{each.name}: {lacking:,} of {real:,} rows lack a view, and were left out."
+            )
+        if settings.resamples and units.max() + 1 < FEWEST_UNITS:
+            notes.append(f"{each.name} has no intervals: they need {FEWEST_UNITS} subjects.")
+        if max(frame.shape[1] for frame in views.values()) >= len(each.rows):
+            notes.append(
+                f"With {each.extractor}, features outnumber rows, so the number of rows caps the "
+                "measures. Compare them only within this report, or use more patches."
+            )
+        if (coordinate(table, "label") != "").any():
+            try:
+                _add_predictive_gain(content, views, table, each.rows, study, settings, runner)
+            except InputError as error:
+                notes.append(f"There is no predictive gain. {error}")
+    if study:
+        chosen = settings.metrics or [Use(use=name) for name in metrics]
+        study = study.model_copy(
+            update={"information": settings.model_copy(update={"metrics": chosen})}
+        )
+    about = {
+        "title": study.title if study else "",
+        "subjects": len(set(subjects)),
+        "rows": real,
+        "metrics": list(metrics),
+        "standardised": settings.standardise,
+        "answers": answers(contents, next(iter(metrics))),
+        "notes": list(dict.fromkeys(notes)),
+    }
+    definitions = {name: getdoc(metric) or "" for name, metric in metrics.items()}
+    exhibits = rendered(step_exhibits(table, *images)) if images else {}
+    return Measured(contents, about, definitions, exhibits, study)
+
+
+def save(measured: Measured, folder: Path) -> None:
+    from fusion.report.information import write_report  # matplotlib is slow to import.
+
+    write(measured, folder, write_report)
+
+
+def _table(views: Any, labels: Column | None, subjects: Column | None) -> DataArray:
+    if labels is None and isinstance(views, Mapping) and views:
+        first = next(iter(views.values()))
+        labels = [""] * (len(first) if np.iterable(first) else 1)
+        if isinstance(first, pd.DataFrame | pd.Series):
+            labels = pd.Series(labels, first.index)
+    return table_of(views, {"label": labels, "subject": subjects}, subjects is None)
+
+
+def _add_predictive_gain(
+    content: Content,
+    views: Mapping[str, Floats],
+    table: DataArray,
+    rows: Integers,
+    study: Study | None,
+    settings: Information,
+    runner: Runner,
+) -> None:
+    """One fixed model on the same sides and folds, so that nothing is picked for its score."""
+    train = ~coordinate(table, "external")[rows]
+    about = {name: coordinate(table, name)[rows][train] for name in ("label", "subject", "sample")}
+    result = compare(
+        {name: values[train] for name, values in views.items()},
+        about["label"],
+        about["subject"],
+        samples=about["sample"],
+        positive=study.cohort.positive if study else None,
+        task=study.cohort.task if study else None,
+        models=defaults("predictive_gain"),
+        search="exhaustive",
+        nested=False,
+        permutations=0,
+        repeats=3,
+        seed=settings.seed,
+        jobs=runner.workers,
+    )
+    scores, frame = result.scores.drop_duplicates("views").set_index("views"), content.table
+    frame["score_metric"] = result.summary["metric"]
+    for name, column in (("score", "value"), ("score_low", "low"), ("score_high", "high")):
+        frame[name] = frame["views"].map(scores[column])
+    change = frame["score"] - frame["base"].map(scores["value"])
+    frame["score_gain"] = change if result.summary["higher_is_better"] else -change

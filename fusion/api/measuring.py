@@ -1,0 +1,60 @@
+"""A study to its feature table, for the calls that go on to analyse it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from xarray import DataArray
+
+from fusion.analysis.information.sides import comparisons_of, metrics_of
+from fusion.api.surveying import survey
+from fusion.features.cache import Cache
+from fusion.features.given import view_files
+from fusion.features.recipe import feature_sets
+from fusion.registry import defaults
+from fusion.study import Study, Use
+from fusion.tasks import Runner
+
+if TYPE_CHECKING:
+    from fusion.api.explaining import Images
+
+FEW_IMAGES = 100
+USUAL_TILES = 10
+SMALLEST_TILE = 32
+
+
+def measure_study(
+    study: Study, runner: Runner, cache: bool, purpose: Literal["run", "extract"]
+) -> tuple[Study, DataArray, "Images | None"]:
+    """The resolved study, its table, and what is needed to open its images again."""
+    if study.information:
+        metrics_of(study.information)
+    found = survey(study, runner, Cache.default() if cache else None, purpose)
+    study = found.study
+    if not found.samples:
+        return study, found.extract(runner), None
+    if study.information:  # What is misnamed or too large is refused before the extraction.
+        comparisons_of(found.outline(), study.information)
+    study = study.model_copy(update={"features": feature_sets(study)})
+    return study, found.extract(runner), (found.inputs.recipe, found.inputs.records)
+
+
+def with_tiles(study: Study, count: int | None, jobs: int | None, cache: bool) -> Study:
+    """With `count` tiles along each side of an image. A few uncut images get up to 10 unasked."""
+    if count is None and not study.steps:
+        found = survey(study.located(), Runner(jobs), Cache.default() if cache else None, "extract")
+        facts = [each.outline.facts for each in found.samples if each.outline.rows == 1]
+        if 0 < len(facts) == len(found.samples) < FEW_IMAGES:
+            sides = [min(band.shape[-2:]) for each in facts for band in each.bands.values()]
+            count = min(USUAL_TILES, min(sides, default=0) // SMALLEST_TILE)
+    if count is None or count < 2:
+        return study
+    tiles = Use.checked({"use": defaults("patches")[0], "count": count})
+    return study.model_copy(update={"steps": [*study.steps, tiles]})
+
+
+def input_tables(study: Study) -> list[Path]:
+    """The tables that a study reads, which no output may replace."""
+    cohort = study.cohort
+    patterns = [pattern for patterns in study.views.values() for pattern in patterns]
+    files = [file for pattern in patterns for file in view_files(pattern, cohort.manifest.parent)]
+    return [*filter(None, (cohort.manifest, cohort.test)), *files]

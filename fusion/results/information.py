@@ -1,0 +1,62 @@
+"""What a measurement of information found, and its folder."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fusion import __version__
+from fusion.analysis.information.content import Content
+from fusion.results.folder import ARCHIVE, STUDY, SUMMARY, staged, write_explanations
+from fusion.results.record import Explanation
+from fusion.storage import write_csv
+from fusion.study import Study
+
+FORMAT = 1
+TABLES = ("information.csv", "redundancy.csv", "spectra.csv")
+FILES = (ARCHIVE, STUDY, *TABLES, "report.html", SUMMARY)
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    contents: dict[tuple[str, str], Content]
+    """By comparison and extractor."""
+    about: dict[str, Any]
+    """The title, counts, metrics, answers and notes."""
+    definitions: dict[str, str]
+    explanations: dict[str, Explanation]
+    study: Study | None
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.stacked(lambda content: content.table)
+
+    def stacked(self, part: Callable[[Content], pd.DataFrame]) -> pd.DataFrame:
+        parts = {place: part(content) for place, content in self.contents.items()}
+        whole = pd.concat(parts, names=["comparison", "extractor", "row"])
+        return whole.droplevel("row").reset_index()
+
+
+def write(measured: Measured, folder: Path, report: Callable[[Measured, Path], None]) -> None:
+    table, study = measured.table, measured.study
+    summary = {"format": FORMAT, "version": __version__, **measured.about}
+    summary["comparisons"] = json.loads(table.to_json(orient="records"))
+    text = study.to_toml(folder) if study and study.registered else None
+    with staged(folder, summary, text, {"format": FORMAT}, {}) as stage:
+        frames = table, measured.stacked(lambda each: each.redundancy), measured.stacked(_spectra)
+        for name, frame in zip(TABLES, frames, strict=True):
+            write_csv(frame, stage / name)
+        write_explanations(measured.explanations, stage)
+        report(measured, stage)
+
+
+def _spectra(content: Content) -> pd.DataFrame:
+    frame = pd.concat(
+        pd.DataFrame({"views": views, "component": np.arange(len(shares)) + 1, "share": shares})
+        for views, shares in content.spectra.items()
+    )
+    return frame[frame["share"] > 0]
