@@ -1,16 +1,21 @@
 """The contracts of the entries that prepare a sample: modalities and steps."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from numbers import Real
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 from xarray import DataArray
 
 from fusion.cohort.masks import same_grid
 from fusion.interfaces import Extractor, Modality, Patch, Sample, Step
 from fusion.interfaces.sample import SPACE
+from fusion.report.exhibits import stored, with_text
 from fusion.study import Use
 from fusion.testing.images import SHAPES, blob, image_of, texture
-from fusion.testing.rules import accepted, repeatable, require, rule
+from fusion.testing.rules import UNTOUCHED, accepted, repeatable, require, rule, same
 
 
 def check_modality(modality: Modality) -> None:
@@ -28,7 +33,8 @@ def check_modality(modality: Modality) -> None:
 
 
 def check_step(step: Step, examples: Sequence[Sample]) -> None:
-    for given in accepted(examples or map(_sample, SHAPES), step.apply):
+    simulated = [*map(_sample, SHAPES), _two_modalities()]
+    for given in accepted(examples or simulated, step.apply):
         sample = repeatable(step.apply, given)
         require(isinstance(sample, Sample), "returns a Sample")
         require(sample.name == given.name, "keeps the sample's name")
@@ -40,6 +46,25 @@ def check_step(step: Step, examples: Sequence[Sample]) -> None:
         for name, patches in sample.patches.items():
             require(name in sample.images, "gives patches only to channels that exist", name)
             _check_patches(patches, sample.images[name].shape)
+        _check_findings(given, sample)
+        _check_exhibits(step, given, sample)
+
+
+def _check_findings(given: Sample, sample: Sample) -> None:
+    require(given.findings.keys() <= sample.findings.keys(), "keeps earlier steps' findings")
+    for name, value in sample.findings.items():
+        named = isinstance(name, str) and name not in ("subject", "sample")
+        require(named, "names its findings with text other than subject and sample", str(name))
+        require(isinstance(value, Real), "gives each finding as a number", name)
+
+
+def _check_exhibits(step: Step, before: Sample, after: Sample) -> None:
+    examples = {before.name: (before, after)}
+    shown = deepcopy(examples)
+    with rule("explains itself with exhibits that can be shown"):
+        for exhibit in step.explain(shown):
+            stored(with_text(exhibit))
+    require(same(shown, examples, 0), UNTOUCHED)
 
 
 def _images(names: Sequence[str], shape: tuple[int, ...]) -> dict[str, DataArray]:
@@ -48,7 +73,16 @@ def _images(names: Sequence[str], shape: tuple[int, ...]) -> dict[str, DataArray
 
 
 def _sample(shape: tuple[int, ...]) -> Sample:
-    return Sample("example", _images(("masked", "whole"), shape), {"masked": image_of(blob(shape))})
+    images, masks = _images(("masked", "whole"), shape), {"masked": image_of(blob(shape))}
+    return Sample("example", images, masks, findings={"earlier": 1.0})
+
+
+def _two_modalities() -> Sample:
+    """One scene in two channels, and shifted and inverted on a smaller grid in a third."""
+    scene = gaussian_filter(np.random.default_rng(0).uniform(1, 121, (72, 80)), 1.5)
+    pixels = {"masked": scene, "whole": np.sqrt(scene), "other": 122 - scene[6:, :-4]}
+    images = {name: image_of(each) for name, each in pixels.items()}
+    return replace(_sample(scene.shape), images=images)
 
 
 def _check_channels(channels: Mapping[str, DataArray]) -> None:

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 Names = str | tuple[str, ...]
 
 
+class Absent(InputError):
+    """The sample lacks one side."""
+
+
 class Register(Step):
     """Move channels and their masks onto the grid of the fixed ones, so that patches align.
 
@@ -40,17 +44,25 @@ class Register(Step):
     """The largest turn to search for, in degrees."""
     max_scale: float = Field(default=1.25, ge=1, le=4)
     """The largest factor to search for, beyond that of the pixel sizes or the image sizes."""
-    min_quality: float = Field(default=1.5, ge=0)
-    """Below this a registration has failed. Unrelated images give about 1."""
+    min_quality: float = Field(default=2, ge=0)
+    """Below this a registration has failed. Unrelated images give 1 to 1.8."""
     failed: Literal["refuse", "exclude"] = "refuse"
-    """Whether a failure stops the run, or empties that sample's regions."""
+    """Whether a failure, or a missing image, stops the run, or empties that sample's regions."""
     interpolation: Literal["linear", "nearest"] = "linear"
     """The nearest pixel keeps the values and their noise, but makes edges jagged."""
 
     def apply(self, sample: Sample) -> Sample:
         from fusion_plugins.steps.alignment.moving import moved_image, moved_mask, reached
 
-        fixed, groups = self._sides(sample)
+        try:
+            fixed, groups = self._sides(sample)
+        except Absent as error:
+            if self.failed == "refuse":
+                raise InputError(
+                    f'{error} If it only lacks an image, set failed = "exclude".'
+                ) from None
+            empty = {n: as_mask(np.zeros(x.shape, bool), x) for n, x in sample.images.items()}
+            return replace(sample, masks={**sample.masks, **empty})
         grid = sample.images[fixed[0]]
         images, masks, findings = dict(sample.images), dict(sample.masks), dict(sample.findings)
         shared = np.ones(grid.shape, bool)
@@ -86,7 +98,10 @@ class Register(Step):
     def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
         rows = []
         for name, (before, after) in examples.items():
-            fixed, groups = self._sides(before)
+            try:
+                fixed, groups = self._sides(before)
+            except Absent:
+                continue
             rows += [
                 overlay.Row(
                     f"{name}: {group[0]}, quality {after.findings[_finding('quality', group)]:.1f}",
@@ -98,9 +113,9 @@ class Register(Step):
                 for group in groups
             ]
         caption = (
-            "The fixed channels in magenta and the moved ones in green; grey is outside the "
+            "The fixed channels in magenta and the moved ones in green; the pale part is outside the "
             "region. Quality is the correlation as aligned over the best at any other shift: "
-            f"unrelated images give about 1, and below {self.min_quality:g} counts as failed."
+            f"unrelated images give 1 to 1.8, and below {self.min_quality:g} counts as failed."
         )
         draw = partial(overlay.draw, rows)
         return [Exhibit("registration", "Registration", caption, draw=draw)] if rows else []
@@ -112,9 +127,9 @@ class Register(Step):
         moving = _named(sample, self.moving, "moving") if self.moving else list(sample.images)
         others = {name: sample.images[name] for name in moving if name not in fixed}
         if not others:
-            raise InputError(
+            raise Absent(
                 f"Sample '{sample.name}' has nothing to register to {', '.join(fixed)}. Name "
-                "other channels as fixed and moving, or leave out a sample that lacks an image."
+                "other channels as fixed and moving."
             )
         if not all(same_grid(sample.images[fixed[0]], sample.images[name]) for name in fixed):
             raise InputError(
@@ -146,7 +161,7 @@ def _named(sample: Sample, names: Names, setting: str) -> list[str]:
     for name in [names] if isinstance(names, str) else names:
         matches = [c for c in sample.images if f"{c}_".casefold().startswith(f"{name}_".casefold())]
         if not matches:
-            raise InputError(
+            raise Absent(
                 f"Sample '{sample.name}' has no channel '{name}' to register. Set {setting} to "
                 f"some of its channels: {', '.join(sample.images)}."
             )

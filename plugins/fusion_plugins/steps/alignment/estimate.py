@@ -44,7 +44,7 @@ def estimate(
     found = []
     for guess in _guesses(fixed[0], moving[0]):
         coarse, middle = level(sides[0], guess), level(sides[1], guess)
-        searched, judged = ([detail(each, edges=True) for each in at] for at in (coarse, middle))
+        searched, judged = ([detail(each, unlike=True) for each in at] for at in (coarse, middle))
         stages = [[detail(each) for each in at] for at in (coarse, middle)]
         stride = STRIDE / max(coarse[0].valid.shape)
         angles = _spread(0 if kind == "translation" else np.radians(max_rotation), stride)

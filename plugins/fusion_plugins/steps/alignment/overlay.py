@@ -36,7 +36,7 @@ def draw(rows: Sequence[Row], figure: Figure) -> None:
         before = _fitted(_brightness(row.before), fixed.shape)
         inside = _plane(row.region)
         aligned = np.dstack([fixed, after, fixed])
-        aligned[~inside] = 0.6
+        aligned[~inside] = 0.6 + 0.4 * aligned[~inside]
         middle = aligned[tuple(slice(size // 3, size - size // 3) for size in fixed.shape)]
         pictures = (np.dstack([fixed, before, fixed]), aligned, middle)
         *_, height, width = spacing_of(row.fixed[0])

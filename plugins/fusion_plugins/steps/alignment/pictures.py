@@ -78,10 +78,10 @@ def whitened(values: NDArray[Any], valid: Mask, most: int) -> NDArray[Any]:
     return out
 
 
-def detail(picture: Picture, edges: bool = False) -> Picture:
+def detail(picture: Picture, unlike: bool = False) -> Picture:
     """Less its background and at even contrast, so that no outline outweighs the texture.
 
-    The strength of `edges` is an extra channel, which matches however the intensities relate.
+    `unlike` adds the strength of edges and the square, which match where intensities do not.
     """
     valid, values = picture.valid, picture.values
     weight = np.maximum(ndimage.gaussian_filter(valid, BACKGROUND, output=np.float32), 1e-3)
@@ -89,9 +89,9 @@ def detail(picture: Picture, edges: bool = False) -> Picture:
     def around(pixels: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(ndimage.gaussian_filter(pixels * valid, BACKGROUND) / weight)
 
-    if edges:
+    if unlike:
         slopes = [ndimage.gaussian_gradient_magnitude(each, 0.7) for each in values]
-        values = np.concatenate([values, [np.linalg.norm(slopes, axis=0)]])
+        values = np.concatenate([values, [np.linalg.norm(slopes, axis=0), values[0] ** 2]])
     fine = whitened(np.stack([each - around(each) for each in values]), valid, len(values))
     fine /= np.sqrt(around(np.square(fine).mean(axis=0)) + 0.25)
     return Picture(whitened(fine, valid, len(fine)), valid, picture.to_image)
