@@ -114,7 +114,8 @@ class Register(Step):
             ]
         caption = (
             "The fixed channels in magenta and the moved ones in green; the pale part is outside the "
-            "region. Quality is the correlation as aligned over the best at any other shift: "
+            "region. Quality is the correlation as "
+            "aligned over the best at any other shift: "
             f"unrelated images give 1 to 1.8, and below {self.min_quality:g} counts as failed."
         )
         draw = partial(overlay.draw, rows)

@@ -28,7 +28,7 @@ def agreement_with(fixed: Picture) -> Callable[[Picture], NDArray[Any]]:
     def agreement(moving: Picture) -> NDArray[Any]:
         others = [fft.rfftn(each, shape) for each in moving.values]
         total = sum(np.square(fft.irfftn(a * b, shape)) for a in spectra for b in others)
-        return np.asarray(total / max(np.count_nonzero(moving.valid), 1))
+        return np.asarray(total / max(int(moving.valid.sum()), 1))
 
     return agreement
 
