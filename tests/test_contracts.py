@@ -10,10 +10,16 @@ import pytest
 import fusion
 from fusion.registry import BUILT_IN, catalogue
 from fusion.testing import check, check_named
+from tests.networks.small_model import save_small_model
 from tests.readers import constructed
 from tests.readers.drawings import write_drawing
 
 LISTINGS = [each for each in catalogue().listings if each.source == BUILT_IN]
+NETWORK_SIZES = {
+    **dict.fromkeys(("vgg16", "resnet50", "densenet121", "mobilenetv2"), 32),
+    "inceptionv3": 75,
+    "dinov2": 28,
+}
 PIXELS = np.arange(120, dtype=np.uint8).reshape(10, 12)
 
 
@@ -53,6 +59,10 @@ def test_built_in_entry(listing, tmp_path, request):
     if listing.name == "nd2":  # No library writes this format.
         examples = sorted(request.getfixturevalue("data").glob("formats/nd2/*.nd2"))
     few = {"subjects": 6} if (listing.kind, listing.name) == ("demo", "ct") else {}
+    if listing.kind == "extractor" and listing.name in NETWORK_SIZES:
+        few = {"size": NETWORK_SIZES[listing.name], "slices": 2}
+    if listing.name == "keras_model":
+        few = {"file": save_small_model(tmp_path / "own.keras"), "input_range": (0, 1)}
     check_named(listing.kind, listing.name, examples=examples, **few)
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from fusion.cohort.axes import channel_names
 from fusion.cohort.masks import place_mask, same_grid
 from fusion.errors import InputError, listed
 from fusion.features.measure import measure
@@ -19,6 +20,8 @@ from fusion.registry import create
 from fusion.tasks import Runner
 
 BATCH_PIXELS = 2**18
+BATCH_PICTURES = 16
+COLOURS = ("red", "green", "blue")
 
 
 def extract(
@@ -36,7 +39,9 @@ def extract(
     `masks` has a mask or None for each image. `spacing` is the pixel size, or one for each array
     axis; without it, images from `read_image` use their own and plain arrays use 1. An extractor
     that needs an `intensity_range` is by default given one that spans the list. Other keywords are
-    the extractor's settings. An empty region gives a row of NaN.
+    the extractor's settings. An empty region gives a row of NaN. An extractor that measures
+    channels together, as a network does, also takes (y, x, 3) arrays of 8 bits and images with a
+    channel axis.
 
     >>> float(extract([np.array([[1, 2], [3, 6]])], "base_texture").loc[0, "mean"])
     3.0
@@ -56,17 +61,21 @@ def extract(
             f"There are {len(images)} images and {len(masks)} masks. "
             "Pass a list of images, and a list with one mask for each."
         )
-    regions = [_region(image, mask, spacing) for image, mask in zip(images, masks, strict=True)]
+    regions = [
+        _composite(extractor, image, mask, spacing) or _region(image, mask, spacing)
+        for image, mask in zip(images, masks, strict=True)
+    ]
     ndim = regions[0].image.ndim
     if any(region.image.ndim != ndim for region in regions):
         raise InputError("The images are a mixture of 2D and 3D. Extract each kind by itself.")
     if extractor.needs_range:
-        low, high = intensity_range or spanning(map(extent, regions))
-        if not -np.inf < low < high < np.inf:
-            raise InputError(f"intensity_range = {intensity_range}: give (lowest, highest).")
-        regions = [replace(region, ranges=((low, high),)) for region in regions]
-    job = partial(measure, extractor, ndim=ndim)
-    parts: list[Floats] = Runner(jobs).map(job, _batches(regions), threads=extractor.threadsafe)
+        regions = _with_ranges(regions, intensity_range)
+    job, runner = partial(measure, extractor, ndim=ndim), Runner(jobs)
+    batches = _batches(regions)
+    if extractor.needs_range:  # It makes pictures of one size, so small images cost no less.
+        size = min(BATCH_PICTURES, -(-len(regions) // runner.workers))
+        batches = [regions[start : start + size] for start in range(0, len(regions), size)]
+    parts: list[Floats] = runner.map(job, batches, threads=extractor.threadsafe)
     columns = _columns(tuple(extractor.features(ndim))).copy(deep=True)
     return pd.DataFrame(np.concatenate(parts), columns=columns, copy=False)
 
@@ -75,6 +84,44 @@ def extract(
 def _columns(names: tuple[str, ...]) -> "pd.Index[str]":
     """Building an index of strings can take longer than measuring a small image."""
     return pd.Index(names)
+
+
+def _with_ranges(regions: Sequence[Region], given: Range | None) -> list[Region]:
+    if given and not (len(given) == 2 and -np.inf < given[0] < given[1] < np.inf):
+        raise InputError(f"intensity_range = {given}: give (lowest, highest).")
+    extents: dict[str, list[Range | None]] = {}
+    for region in () if given else regions:
+        for name, pixels in (region.channels or {"": region.image}).items():
+            extents.setdefault(name, []).append(extent(replace(region, image=pixels)))
+    spans = {name: spanning(each) for name, each in extents.items()}
+    return [
+        replace(region, ranges=tuple(given or spans[name] for name in region.channels or [""]))
+        for region in regions
+    ]
+
+
+def _composite(extractor: Extractor, image: Any, mask: Any, spacing: Any) -> Region | None:
+    """The channels of `image` as one region, if it has several and the extractor joins them."""
+    if "channel" in getattr(image, "dims", ()):
+        names = channel_names(image)
+        planes = {name: image.isel(channel=n, drop=True) for n, name in enumerate(names)}
+        if len(planes) < len(names):
+            return None
+    elif (
+        hasattr(image, "dims")
+        or not _is_colour(pixels := np.asanyarray(image))
+        or np.size(spacing) == 3
+    ):
+        return None
+    else:
+        planes = {name: pixels[..., n] for n, name in enumerate(COLOURS)}
+    views = list(extractor.views(dict.fromkeys(planes, "image")).values())
+    if len(views) != 1 or len(views[0]) < 2:
+        return None
+    parts = {name: _region(planes[name], mask, spacing) for name in views[0]}
+    inside = reduce(np.logical_and, (part.mask for part in parts.values()))
+    channels = {name: part.image for name, part in parts.items()}
+    return replace(parts[views[0][0]], mask=inside, channels=channels)
 
 
 def _region(image: Any, mask: Any, spacing: Any) -> Region:

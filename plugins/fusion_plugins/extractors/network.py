@@ -1,0 +1,136 @@
+"""What all extractors that run a network share."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import lru_cache
+from textwrap import fill
+from threading import Lock
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from fusion import Exhibit, Extractor, Floats, InputError, Region
+from fusion_plugins.networks.pictures import pictures_of, slices_of
+from fusion_plugins.readers.colour import RGB
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from matplotlib.figure import Figure
+
+    from fusion_plugins.networks.running import Running
+
+KEPT_BYTES = 32 * 2**20
+"""A predictor keeps a user's weights up to this size, and otherwise their path and revision."""
+_building = Lock()
+
+
+class Network(Extractor):
+    threadsafe = True
+    needs_range = True
+
+    channels: Literal["colour", "separate", "together"] | None = None
+    """`separate` measures each channel alone, and `together` each modality or file as one
+    composite. `colour` joins only red, green and blue; it is the default without `composites`."""
+    composites: dict[str, Annotated[list[str], Field(min_length=1)]] = Field(default={})
+    """Views of your own, each with its channels in the order red, green, blue."""
+    skip_incomplete: bool = False
+    """Let a sample that lacks a channel of one of `composites` go without that view."""
+    slices: int = Field(default=8, ge=1)
+    """The most slices of a volume that are measured."""
+    revision: str | None = None
+    """The weights' full commit hash, or their file's SHA-256. Any other is refused."""
+
+    @abstractmethod
+    def network(self) -> Running: ...
+
+    def picture_shape(self) -> tuple[int, ...]:
+        return self.network().shape
+
+    def extract(self, regions: Sequence[Region]) -> Floats:
+        network = self.network()
+        features = network.features(
+            picture for each in regions for picture in pictures_of(each, network.shape, self.slices)
+        )
+        rows = np.empty((len(regions), network.width))
+        for row, region in zip(rows, regions, strict=True):
+            areas = list(slices_of(region, self.slices).values())
+            row[:] = np.average([next(features) for _ in areas], axis=0, weights=areas)
+        return rows
+
+    def views(self, origins: Mapping[str, str]) -> Mapping[str, Sequence[str]]:
+        views: dict[str, Sequence[str]] = {}
+        if self.channels or not self.composites:
+            for origin in dict.fromkeys(origins.values()):
+                own = [channel for channel in origins if origins[channel] == origin]
+                joined = self._joined(own)
+                views |= {origin: joined} if len(joined) > 1 else {}
+                views |= {each: [each] for each in own if len(joined) < 2 or each not in joined}
+        spelt = {channel.casefold(): channel for channel in origins}
+        for view, wanted in self.composites.items():
+            absent = [channel for channel in wanted if channel.casefold() not in spelt]
+            if absent and not self.skip_incomplete:
+                raise InputError(
+                    f"The composite '{view}' names {absent[0]}, and the channels are "
+                    f"{', '.join(origins)}. Correct the name, or set `skip_incomplete` if only "
+                    "some samples lack it."
+                )
+            if view in views:
+                raise InputError(f"The composite '{view}' has another view's name. Rename it.")
+            if not absent:
+                views[view] = [spelt[channel.casefold()] for channel in wanted]
+        return views
+
+    def _joined(self, channels: list[str]) -> list[str]:
+        colours = [c for colour in RGB for c in channels if c.rpartition("_")[2].lower() == colour]
+        if self.channels == "together":
+            return colours if len(colours) == len(channels) == 3 else channels
+        return colours if self.channels != "separate" and len(colours) == 3 else []
+
+    def explain(self, examples: Mapping[str, Region]) -> Sequence[Exhibit]:
+        shape = self.picture_shape()
+        seen = {caption: next(pictures_of(each, shape, 1)) for caption, each in examples.items()}
+
+        def draw(figure: Figure) -> None:
+            panels = figure.subplots(1, len(seen), squeeze=False)[0]
+            for axes, (caption, picture) in zip(panels, seen.items(), strict=True):
+                axes.imshow(np.broadcast_to(picture.clip(0, 1), (*shape[:2], 3)))
+                axes.set_title(
+                    fill(caption, 110 // len(seen) + 1), fontsize="small", parse_math=False
+                )
+                axes.set_axis_off()
+
+        caption = (
+            "Each region as the network is given it; of a volume, the middle slice. If they are "
+            "too dark or washed out, set the channels' [ranges] in the study file."
+        )
+        return (
+            [Exhibit("network_input", "What the network sees", caption, draw=draw)] if seen else []
+        )
+
+
+def started(load: Callable[..., Any], *arguments: Hashable) -> Running:
+    """The model that `load` makes of `arguments`, ready to run. It is made once in a process."""
+    with _building:
+        return _started(load, *arguments)
+
+
+@lru_cache(8)
+def _started(load: Callable[..., Any], *arguments: Hashable) -> Running:
+    from fusion_plugins.networks.running import running
+
+    return running(load(*arguments))
+
+
+@lru_cache(16)
+def numbered(count: int) -> tuple[str, ...]:
+    return tuple(f"unit_{number:04}" for number in range(count))
+
+
+def small(files: Sequence[Path]) -> list[Path]:
+    """All of them or none: the revision already tells the cache when weights change."""
+    present = [file for file in files if file.is_file()]
+    return present if sum(file.stat().st_size for file in present) <= KEPT_BYTES else []

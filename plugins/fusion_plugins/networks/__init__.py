@@ -1,0 +1,1 @@
+"""Pretrained networks in Keras. `weights` and `pictures` import no backend; the others do."""

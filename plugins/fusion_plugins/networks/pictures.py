@@ -1,0 +1,62 @@
+"""The one rule by which a region becomes the pictures that a network sees."""
+
+from collections.abc import Iterator
+from colorsys import hsv_to_rgb
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from fusion import InputError, Mask, Region
+
+
+def slices_of(region: Region, most: int) -> dict[int, int]:
+    """Up to `most` slices, spread evenly over those that the mask meets, with its area in each."""
+    if region.mask.ndim == 2:
+        return {0: 1}
+    areas = np.count_nonzero(region.mask, axis=(1, 2))
+    met = np.flatnonzero(areas)
+    if len(met) > most:
+        met = met[((np.arange(most) + 0.5) * len(met) / most).astype(int)]
+    return {int(z): int(areas[z]) for z in met}
+
+
+def pictures_of(region: Region, shape: tuple[int, ...], most: int) -> Iterator[NDArray[np.float32]]:
+    """For each of `slices_of`, a picture of `shape` (y, x, colours) with values from 0 to 1."""
+    channels = [*region.channels.values()] or [region.image]
+    if len(region.ranges) != len(channels):
+        raise InputError("A network needs each channel's intensity range. Use fusion.extract.")
+    mask = _volume(region.mask)
+    box = _box(mask.any(axis=0))
+    extent = np.array([each.stop - each.start for each in box]) * region.spacing[-2:]
+    height, width = np.maximum(np.rint(extent * (shape[:2] / extent).min()), 1).astype(int)
+    top, left = (shape[0] - height) // 2, (shape[1] - width) // 2
+    for z in slices_of(region, most):
+        planes = np.zeros((*shape[:2], len(channels)), np.float32)
+        for n, (channel, (low, high)) in enumerate(zip(channels, region.ranges, strict=True)):
+            values = np.subtract(_volume(channel)[z][box], low, dtype=float) / (high - low)
+            plane = np.where(mask[z][box], values.clip(0, 1), 0).astype(np.float32)
+            resized = Image.fromarray(plane).resize((width, height), Image.Resampling.BILINEAR)
+            planes[top : top + height, left : left + width, n] = resized
+        picture = planes @ _colours(len(channels))
+        yield picture if shape[2] == 3 else picture.mean(axis=2, keepdims=True)
+
+
+def _volume(pixels: NDArray[Any]) -> NDArray[Any]:
+    return pixels if pixels.ndim == 3 else pixels[None]
+
+
+def _box(mask: Mask) -> tuple[slice, ...]:
+    met = [np.flatnonzero(mask.any(axis=other)) for other in (1, 0)]
+    return tuple(slice(each[0], each[-1] + 1) for each in met)
+
+
+@cache
+def _colours(channels: int) -> NDArray[np.float32]:
+    """Each channel's share of red, green and blue. Their sum never passes white."""
+    if channels <= 3:
+        return np.ones((1, 3), np.float32) if channels == 1 else np.eye(channels, 3, dtype="f4")
+    hues = np.array([hsv_to_rgb(n / channels, 1, 1) for n in range(channels)], np.float32)
+    return np.asarray(hues / hues.sum(axis=0))

@@ -1,0 +1,76 @@
+"""Runs a Keras model for its features."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from fusion_plugins.networks.backend import keras, ops
+from fusion_plugins.networks.loader import Array, Tensor
+
+GPU_BATCH = 16
+
+
+@dataclass(frozen=True)
+class Running:
+    """Any number of threads may share it."""
+
+    call: Callable[[Array], Any]
+    batch: int
+    shape: tuple[int, ...]
+    """Of one picture."""
+    width: int
+    """The number of features."""
+
+    def features(self, pictures: Iterable[Array]) -> Iterator[Array]:
+        """Every batch has one shape, so that a picture's rounding never depends on the others."""
+        waiting = iter(pictures)
+        while taken := list(islice(waiting, self.batch)):
+            filling = [taken[0]] * (self.batch - len(taken))
+            yield from np.asarray(self.call(np.stack(taken + filling)))[: len(taken)]
+
+
+def pooled(x: Tensor) -> Tensor:
+    """The mean over all axes between the batch and the features."""
+    x = ops.cast(x, "float32")
+    return ops.mean(x, axis=tuple(range(1, len(x.shape) - 1))) if len(x.shape) > 2 else x
+
+
+def running(model: Any) -> Running:
+    """For the pooled last output of a model whose input has a known shape."""
+    model = keras.Model(model.inputs[0], pooled(model.outputs[-1]))
+    shape, width = model.input_shape[1:], model.output_shape[-1]
+    if keras.backend.backend() != "tensorflow":
+        return Running(lambda x: ops.convert_to_numpy(model(x)), GPU_BATCH, shape, width)
+    return Running(*_frozen(model), shape, width)
+
+
+def _frozen(model: Any) -> tuple[Callable[[Array], Any], int]:
+    """A graph with constant weights, which runs on the thread that calls it.
+
+    With constants, oneDNN fuses each convolution with its bias, shortcut and activation, and lays
+    out its kernel once. One picture at a time keeps the activations in the processor's cache.
+    """
+    import tensorflow as tf
+
+    batch = GPU_BATCH if tf.config.list_physical_devices("GPU") else 1
+    state = [
+        [variable.numpy() for variable in variables]
+        for variables in (model.trainable_variables, model.non_trainable_variables)
+    ]
+    with tf.Graph().as_default() as graph:
+        pictures = tf.compat.v1.placeholder("float32", (batch, *model.input_shape[1:]))
+        constants = [[tf.constant(value) for value in values] for values in state]
+        features, _ = model.stateless_call(*constants, pictures, training=False)
+    config = tf.compat.v1.ConfigProto(
+        intra_op_parallelism_threads=1, inter_op_parallelism_threads=-1, allow_soft_placement=True
+    )
+    session = tf.compat.v1.Session(graph=graph, config=config)
+
+    def call(values: Array) -> Any:
+        return session.run(features, {pictures: values})
+
+    call(np.zeros(pictures.shape, np.float32))  # The first call optimises the graph.
+    return call, batch

@@ -1,0 +1,76 @@
+"""Finds a network's weights, and says which revision they are."""
+
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from hashlib import file_digest
+from pathlib import Path
+from typing import Any
+
+from fusion import InputError
+
+TENSORS, CONFIG = "model.safetensors", "config.json"
+
+
+@dataclass(frozen=True)
+class Weights:
+    file: Path
+    revision: str
+    """A commit on Hugging Face, or else the file's SHA-256."""
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """What is published beside the tensors. A user's folder may lack it."""
+        file = self.file.with_name(CONFIG)
+        try:
+            return dict(json.loads(file.read_bytes())) if file.is_file() else {}
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{file} is damaged ({error}). Download it again.") from None
+
+
+def find(source: str | Path, revision: str | None = None) -> Weights:
+    """From a repository on Hugging Face, given by name, or from a `Path` to a folder or file."""
+    if isinstance(source, Path):
+        file = source / TENSORS if source.is_dir() else source
+        if not file.is_file():
+            raise InputError(
+                f"There are no weights at {file}. Put them there, or correct the path."
+            )
+        status = file.stat()
+        found = Weights(file, _digest(file.absolute(), status.st_size, status.st_mtime_ns))
+    else:
+        found = _from_hub(source, revision)
+    if revision not in (None, found.revision):
+        raise InputError(
+            f"The weights {source} are at revision {found.revision}, not {revision}. Restore "
+            "those weights, or remove the setting `revision` and run the study again."
+        )
+    return found
+
+
+@lru_cache(64)
+def _digest(file: Path, size: int, changed: int) -> str:
+    with file.open("rb") as content:
+        return file_digest(content, "sha256").hexdigest()
+
+
+@lru_cache(64)
+def _from_hub(name: str, revision: str | None) -> Weights:
+    """What is already downloaded is used without asking for a newer revision."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    def fetch(file: str, revision: str | None) -> Path:
+        kept = try_to_load_from_cache(name, file, revision=revision)
+        return Path(
+            kept if isinstance(kept, str) else hf_hub_download(name, file, revision=revision)
+        )
+
+    try:
+        commit = fetch(CONFIG, revision).parent.name
+        return Weights(fetch(TENSORS, commit), commit)
+    except Exception as error:  # The client's errors, and its HTTP library's, share no base.
+        at, cause = f" at revision {revision}" if revision else "", str(error).partition("\n")[0]
+        raise InputError(
+            f"The weights {name}{at} could not be downloaded from Hugging Face ({cause}). Check "
+            f"the name and the connection, or set `folder` to one that holds {TENSORS}."
+        ) from error
