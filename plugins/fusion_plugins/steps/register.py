@@ -113,8 +113,8 @@ class Register(Step):
                 for group in groups
             ]
         caption = (
-            "The fixed channels in magenta and the moved ones in green; the pale part is outside the "
-            "region. Quality is the correlation as "
+            "The fixed channels in magenta and the moved ones in green; the pale part is outside "
+            "the region. Quality is the correlation as "
             "aligned over the best at any other shift: "
             f"unrelated images give 1 to 1.8, and below {self.min_quality:g} counts as failed."
         )
