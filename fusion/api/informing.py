@@ -1,12 +1,13 @@
 """Arrays, a feature table or a study to the information in its views."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from inspect import getdoc
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 from xarray import DataArray
 
 from fusion.analysis.information.content import FEWEST_UNITS, Content, content_of
@@ -30,6 +31,9 @@ from fusion.tasks import Progress, Runner
 
 if TYPE_CHECKING:
     from fusion.api.explaining import Images
+
+THREADED = 1500
+"""Threads only slow down an eigenvalue problem that is smaller than this."""
 
 
 def information(
@@ -75,7 +79,7 @@ def information(
     if out is not None:
         save(measured, Path(out))
     frame = measured.table.set_index("views")
-    frame.attrs = measured.about
+    frame.attrs.update(measured.about.items())
     return frame
 
 
@@ -96,7 +100,10 @@ def inform(
             runner.progress("Measuring information", done, len(comparisons))
         views = {side: table.values[np.ix_(each.rows, at)] for side, at in each.sides.items()}
         units = np.unique(subjects[each.rows], return_inverse=True)[1]
-        content = contents[each.name, each.extractor] = content_of(views, units, metrics, settings)
+        size = min(len(each.rows), sum(map(len, each.sides.values())))
+        with threadpool_limits(runner.workers if size > THREADED else 1):
+            content = content_of(views, units, metrics, settings)
+        contents[each.name, each.extractor] = content
         if lacking := real - len(each.rows):
             notes.append(
                 f"{each.name}: {lacking:,} of {real:,} rows lack a view, and were left out."
@@ -141,7 +148,7 @@ def save(measured: Measured, folder: Path) -> None:
 def _table(views: Any, labels: Column | None, subjects: Column | None) -> DataArray:
     if labels is None and isinstance(views, Mapping) and views:
         first = next(iter(views.values()))
-        labels = [""] * (len(first) if np.iterable(first) else 1)
+        labels = [""] * (len(first) if isinstance(first, Sized) else 1)
         if isinstance(first, pd.DataFrame | pd.Series):
             labels = pd.Series(labels, first.index)
     return table_of(views, {"label": labels, "subject": subjects}, subjects is None)

@@ -40,9 +40,10 @@ def measure_study(
 
 def with_tiles(study: Study, count: int | None, jobs: int | None, cache: bool) -> Study:
     """With `count` tiles along each side of an image. A few uncut images get up to 10 unasked."""
-    if count is None and not study.steps:
+    if count is None:
         found = survey(study.located(), Runner(jobs), Cache.default() if cache else None, "extract")
-        facts = [each.outline.facts for each in found.samples if each.outline.rows == 1]
+        uncut = [each for each in found.samples if each.outline.rows == 1 and not each.record.patch]
+        facts = [each.outline.facts for each in uncut]
         if 0 < len(facts) == len(found.samples) < FEW_IMAGES:
             sides = [min(band.shape[-2:]) for each in facts for band in each.bands.values()]
             count = min(USUAL_TILES, min(sides, default=0) // SMALLEST_TILE)

@@ -44,10 +44,10 @@ def run(
         if study.information:
             check_free(Path(out) / "information", force, files=INFORMATION_FILES)
     study, table, images = measure_study(study, runner, cache, "run")
+    measured = study.information and inform(table, study.information, runner, study, images)
     result = compare_table(
         table, study.compare, Target(cohort.positive, cohort.task), runner, study, images
     )
-    measured = study.information and inform(table, study.information, runner, study, images)
     if measured:
         caption = "Its report is information/report.html, in the run folder."
         result.explanations["information"] = Explanation(

@@ -43,13 +43,19 @@ def information(
     """Measure the information in each modality and combination. It needs no labels."""
     from fusion.api.measuring import with_tiles
     from fusion.cli import display
+    from fusion.results.folder import check_free
+    from fusion.results.information import FILES
 
     study = study_from(source, cohort, features, Comparison(), needs_subjects=False)
     is_manifest = source.suffix.lower() != ".toml"
     if grid and (features.tile or not is_manifest):
         raise InputError("--grid goes with a manifest, and without --tile. Leave one of them out.")
-    if is_manifest:
-        study = with_tiles(study, grid, jobs, not no_cache)
+    if is_manifest and not features.tile:
+        check_free(out, force, files=FILES)
+        uncut, study = study, with_tiles(study, grid, jobs, not no_cache)
+        if study is not uncut and not grid:
+            count = study.steps[-1].settings["count"]
+            print(f"There are few images, so each is cut into {count} x {count} patches (--grid).")
     given = {"metrics": o.entries(metric) or None, "by": by, "resamples": resamples, "seed": seed}
     settings = {name: value for name, value in given.items() if value is not None}
     with display.progress() as progress:

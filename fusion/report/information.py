@@ -66,7 +66,7 @@ def _draw(content: Content, metrics: Sequence[str], figure: Figure) -> None:
 
 
 def _radar(axes: Axes, values: np.ndarray, metrics: Sequence[str], colours: Sequence[str]) -> None:
-    """Each spoke runs from 0 to the highest value. A measure that is not positive is a logarithm."""
+    """Each spoke runs from 0 to the highest value. A negative measure is a logarithm."""
     values = np.where((values < 0).any(axis=0), np.exp(np.minimum(values, 50)), values)
     values = np.nan_to_num(values)
     radii = values / np.maximum(values.max(axis=0), 1e-12)

@@ -12,6 +12,7 @@ CAUTION = (
     "Only labels can show that what a view adds matters."
 )
 NEAR_COPY = 0.9
+UNLIKE = 0.5
 NEAR_NOISE = 0.98
 
 
@@ -60,9 +61,14 @@ def _verdict(row: Mapping[Any, Any], metric: str) -> str:
         verdict = "largely repeats it"
     elif gain > 0 and not low <= 0:
         verdict = "adds to it" if low > 0 else "seems to add to it"
+    elif gain < 0 and row["cka"] < UNLIKE:
+        verdict = "differs from it, but is too simple to raise the score"
     else:
         verdict = "adds nothing clear"
-    figures = f"{number(gain, True)}, overlap {max(row['cka'], 0):.0%}"
+    figures = f"{gain:+.2f}"
+    if f"{metric}_noise" in row:
+        figures += f" against {row[f'{metric}_noise'] - row[metric] + gain:+.2f} for noise"
+    figures += f", overlap {max(row['cka'], 0):.0%}"
     if not isnan(row.get("score_gain", float("nan"))):
         figures += f", {metric_name(row['score_metric'])} gain {row['score_gain']:+.2f}"
     return f"{row['added']} {verdict} ({figures})."

@@ -68,7 +68,7 @@ def check_free(
 
 def write(record: Record, folder: Path, report: Callable[[Record, Path], None]) -> None:
     header, arrays = _archive(record)
-    study = record.study and record.study.to_toml(folder)
+    study = record.study.to_toml(folder) if record.study else None
     with staged(folder, record.summary, study, header, arrays) as stage:
         write_csv(record.scores, stage / "scores.csv")
         write_csv(record.predictions, stage / "predictions.csv")

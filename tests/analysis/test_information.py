@@ -38,7 +38,9 @@ def test_equal_components():
 def test_power_law_is_recovered():
     metric = fusion.create(fusion.Metric, "power_law")
     shares = np.diff(0.98 - 0.6 * np.arange(1, 61) ** -0.7, prepend=0)
-    assert metric.fit(shares)[0] == pytest.approx({"a": -0.6, "b": 0.7, "c": 0.98}, abs=1e-5)
+    assert metric.fit(shares)[0] == pytest.approx(
+        {"a": -0.6, "b": 0.7, "c": 0.98, "rmse": 0}, abs=1e-5
+    )
     assert metric.measure(shares) == pytest.approx(np.log(0.6) / np.log(60) - 0.7, abs=1e-5)
 
 

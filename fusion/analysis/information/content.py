@@ -97,7 +97,7 @@ def content_of(
     def named(subset: Subset) -> str:
         return "+".join(names[view] for view in subset)
 
-    rows, fits = [], {}
+    rows, fits = [], dict[str, Floats]()
     for at, subset in enumerate(subsets):
         value, (margin, gain_margin) = scores.of(subset), margins[at]
         row: dict[str, Any] = {"views": named(subset), "features": sum(widths[v] for v in subset)}

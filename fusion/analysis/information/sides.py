@@ -60,7 +60,7 @@ def comparisons_of(table: DataArray, settings: Information) -> list[Comparison]:
         if len(sides) > MOST_SIDES:
             raise InputError(
                 f"{name}: {len(sides)} views have {2 ** len(sides) - 1:,} combinations, and the "
-                f"limit is {MOST_SIDES} views. Group them with --by, or in [information.comparisons]."
+                f"limit is {MOST_SIDES} views. Group them with --by or [information.comparisons]."
             )
         for extractor, its in _extractors(table).items():
             columns = {s: np.flatnonzero(its & of) for s, of in sides.items() if (its & of).any()}

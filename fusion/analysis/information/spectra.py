@@ -66,9 +66,9 @@ class Spectra:
         """Up to a factor. A centred Gram matrix's rows sum to 0, which leaves its diagonal."""
         x, y, n = self.views[one], self.views[other], self.rows
         if x.shape[1] + y.shape[1] < n:
-            whole = np.sum(self._product(one, other) ** 2)
+            whole = float(np.sum(self._product(one, other) ** 2))
         else:
-            whole = np.vdot(self._gram(one), self._gram(other))
+            whole = float(np.vdot(self._gram(one), self._gram(other)))
         k, m = np.einsum("ij,ij->i", x, x), np.einsum("ij,ij->i", y, y)
         return float(whole - n / (n - 2) * (k @ m) + k.sum() * m.sum() / ((n - 1) * (n - 2)))
 

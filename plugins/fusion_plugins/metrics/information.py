@@ -56,7 +56,8 @@ class PowerLaw(SpectrumMetric):
     """Fits a n^-b + c to the cumulative shares by least squares, with b > 0 and c <= 1.
 
     The score is log_K |a| - b: the logarithm, to base K, of what the curve still lacks of c at the
-    last of the K components. Less negative means a slower decay.
+    last of the K components. Less negative means a slower decay. The fit is poor where the spectrum
+    is nearly flat: see its root mean squared error, rmse.
     """
 
     def measure(self, spectrum: Floats) -> float:
@@ -89,4 +90,4 @@ class PowerLaw(SpectrumMetric):
         bounds = DECAYS[max(at - 1, 0)], DECAYS[min(at + 1, len(DECAYS) - 1)]
         b = float(minimize_scalar(error, bounds=bounds, options={"xatol": 1e-7}).x)
         a, c, curve = given(b)
-        return {"a": a, "b": b, "c": c}, curve
+        return {"a": a, "b": b, "c": c, "rmse": (error(b) / len(total)) ** 0.5}, curve
