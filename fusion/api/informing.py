@@ -112,7 +112,7 @@ def inform(
             notes.append(f"{each.name} has no intervals: they need {FEWEST_UNITS} subjects.")
         if max(frame.shape[1] for frame in views.values()) >= len(each.rows):
             notes.append(
-                f"With {each.extractor}, features outnumber rows, so the number of rows caps the "
+                "Where features outnumber rows, as they do here, the number of rows caps the "
                 "measures. Compare them only within this report, or use more patches."
             )
         if (coordinate(table, "label") != "").any():

@@ -32,10 +32,13 @@ def measure_study(
     study = found.study
     if not found.samples:
         return study, found.extract(runner), None
+    columns = {"image_columns": list(found.inputs.recipe.loader.images)}
     if study.information:  # What is misnamed or too large is refused before the extraction.
-        comparisons_of(found.outline(), study.information)
+        comparisons_of(found.outline().assign_attrs(columns), study.information)
+    table = found.extract(runner)
+    table.attrs |= columns if study.information else {}
     study = study.model_copy(update={"features": feature_sets(study)})
-    return study, found.extract(runner), (found.inputs.recipe, found.inputs.records)
+    return study, table, (found.inputs.recipe, found.inputs.records)
 
 
 def with_tiles(study: Study, count: int | None, jobs: int | None, cache: bool) -> Study:

@@ -71,4 +71,6 @@ def _verdict(row: Mapping[Any, Any], metric: str) -> str:
     figures += f", overlap {max(row['cka'], 0):.0%}"
     if not isnan(row.get("score_gain", float("nan"))):
         figures += f", {metric_name(row['score_metric'])} gain {row['score_gain']:+.2f}"
+        if not abs(row["score_gain"]) > (row["score_high"] - row["score_low"]) / 2:
+            figures += ", which is within the score's margin of error"
     return f"{row['added']} {verdict} ({figures})."

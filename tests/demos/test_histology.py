@@ -25,10 +25,10 @@ def test_the_three_comparisons(tmp_path):
 def test_a_few_images_are_cut_unasked(tmp_path):
     fusion.create(fusion.Demo, "histology", subjects=1, network=False).write(tmp_path, 0)
     words = ["information", str(tmp_path / "manifest.csv"), "--out", str(tmp_path / "out")]
-    words += ["--image", "shg", "--image", "cars_2850", "--extractor", "base_texture"]
+    words += ["--image", "shg", "--image", "he", "--extractor", "base_texture"]
     done = CliRunner().invoke(app, [*words, "--no-cache", "--jobs", "1"], catch_exceptions=False)
     assert "10 x 10 patches" in done.output
     assert fusion.Study.read(tmp_path / "out/study.toml").steps[0].settings == {"count": 10}
     table = pd.read_csv(tmp_path / "out/information.csv")
-    assert set(table["views"][:2]) == {"shg", "cars_2850"}
+    assert set(table["views"][:2]) == {"shg", "he"}
     assert len(table) == 3

@@ -80,15 +80,28 @@ def comparisons_of(table: DataArray, settings: Information) -> list[Comparison]:
 
 def _views(table: DataArray, by: str | None) -> dict[str, Mask]:
     """Modalities by default, or the channels of the only one."""
-    several = len(set(coordinate(table, "modality"))) > 1
-    views = view_of_features(table, by or ("modality" if several else "channel"))
+    views = view_of_features(table, by or "channel")
+    if by in (None, "modality") and (len(set(origins := _origins(table))) > 1 or by):
+        views = origins
     return {name: np.array(views) == name for name in dict.fromkeys(views)}
+
+
+def _origins(table: DataArray) -> list[str]:
+    """Each feature's modality. An image column that was given none counts as its own."""
+    columns, unstated = table.attrs.get("image_columns", ()), defaults("modality")[0]
+    channels = view_of_features(table, "channel")
+    column_of = {
+        name: max((c for c in columns if f"{name}_".startswith(f"{c}_")), key=len, default=name)
+        for name in set(channels)
+    }
+    pairs = zip(view_of_features(table, "modality"), channels, strict=True)
+    return [column_of[channel] if modality == unstated else modality for modality, channel in pairs]
 
 
 def _named(table: DataArray, name: str, sides: Mapping[str, Sequence[str]]) -> dict[str, Mask]:
     if not sides or not all(sides.values()):
         raise InputError(f"The comparison '{name}' needs sides that list views, as in a = ['shg'].")
-    tags = coordinate(table, "channel"), coordinate(table, "modality")
+    tags = coordinate(table, "channel"), np.array(_origins(table))
     known = list(dict.fromkeys(np.concatenate(tags).tolist()))
     found = {side: np.zeros(table.shape[1], bool) for side in sides}
     for side, patterns in sides.items():
