@@ -56,14 +56,24 @@ def _frozen(model: Any) -> tuple[Callable[[Array], Any], int]:
     import tensorflow as tf
 
     batch = GPU_BATCH if tf.config.list_physical_devices("GPU") else 1
+    shape = (batch, *model.input_shape[1:])
     state = [
-        [variable.numpy() for variable in variables]
+        [tf.convert_to_tensor(variable) for variable in variables]
         for variables in (model.trainable_variables, model.non_trainable_variables)
     ]
+    apply = tf.function(
+        lambda x: model.stateless_call(*state, x, training=False)[0], autograph=False
+    )
+    traced = apply.get_concrete_function(tf.TensorSpec(shape)).graph
+    captured = {inner.name: outer.numpy() for outer, inner in traced.captures}
     with tf.Graph().as_default() as graph:
-        pictures = tf.compat.v1.placeholder("float32", (batch, *model.input_shape[1:]))
-        constants = [[tf.constant(value) for value in values] for values in state]
-        features, _ = model.stateless_call(*constants, pictures, training=False)
+        pictures = tf.compat.v1.placeholder("float32", shape)
+        inputs = {name: tf.constant(value) for name, value in captured.items()}
+        (features,) = tf.import_graph_def(
+            traced.as_graph_def(),
+            {**inputs, traced.inputs[0].name: pictures},
+            [traced.outputs[0].name],
+        )
     config = tf.compat.v1.ConfigProto(
         intra_op_parallelism_threads=1, inter_op_parallelism_threads=-1, allow_soft_placement=True
     )
@@ -72,5 +82,5 @@ def _frozen(model: Any) -> tuple[Callable[[Array], Any], int]:
     def call(values: Array) -> Any:
         return session.run(features, {pictures: values})
 
-    call(np.zeros(pictures.shape, np.float32))  # The first call optimises the graph.
+    call(np.zeros(shape, np.float32))  # The first call optimises the graph.
     return call, batch

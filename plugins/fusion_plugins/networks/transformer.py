@@ -26,10 +26,11 @@ def dinov2(net: Loader, x: Tensor) -> list[Tensor]:
         y = _attend(net, asking, context, f"{layer}.attention.attention")
         y = net.dense(y, f"{layer}.attention.output.dense", net[f"{layer}.layer_scale1.lambda1"])
         x = x + ops.cast(y, "float32")
-        y = net.dense(_norm(net, x, f"{layer}.norm2"), f"{layer}.mlp.fc1")
-        y = ops.gelu(y, approximate=False)
+        y = ops.reshape(_norm(net, x, f"{layer}.norm2"), (-1, width))  # Only matrices are fused.
+        y = net.dense(y, f"{layer}.mlp.fc1")
+        y = (ops.erf(y * 0.5**0.5) + 1.0) * 0.5 * y  # ops.gelu takes a slow, scalar erfc.
         y = net.dense(y, f"{layer}.mlp.fc2", net[f"{layer}.layer_scale2.lambda1"])
-        x = x + ops.cast(y, "float32")
+        x = x + ops.reshape(ops.cast(y, "float32"), (-1, *x.shape[1:]))
     return [_norm(net, x, "layernorm")]
 
 
