@@ -30,9 +30,9 @@ _PUBLIC = {
     "cohort.images": "read_image",
     "cohort.masks": "same_grid",
     "errors": "InputError",
-    "interfaces": "Choose Demo Entry Exhibit Extractor Floats Fold Integers MOST_PIXELS Mask "
-    "Metric Modality Model Patch Range Reader Region Sample Selector Step Strategy "
-    "SpectrumMetric Subset Task Training Trial as_image check_size spacing_of",
+    "interfaces": "Choose Demo Entry Example Exhibit Extractor Floats Fold Integers Lesson "
+    "MOST_PIXELS Mask Metric Modality Model Patch Range Reader Region Sample Segmenter Selector "
+    "SpectrumMetric Step Strategy Subset Task Training Trial as_image check_size spacing_of",
     "registry": "Listing add_registry create hookimpl read_registry",
     "study": "Study",
 }

@@ -31,6 +31,7 @@ KINDS = (
     "modality",
     "reader",
     "step",
+    "segmenter",
     "extractor",
     "strategy",
     "model",

@@ -108,8 +108,8 @@ def smallest_sufficient(evaluation: Evaluation) -> Candidate:
     error = evaluation.candidates(metric).standard_error()[best]
     # A score that is perfect in every fold has no spread, yet a small cohort leaves it unsure.
     data = board.contest.data
-    counts = data.holds[~data.is_external].sum(axis=0)
-    if limits := metric.interval(board.values[[best]], counts, int((~data.is_external).sum())):
+    counts = data.holds[data.is_dealt].sum(axis=0)
+    if limits := metric.interval(board.values[[best]], counts, int(data.is_dealt.sum())):
         error = max(error, (limits[1][0] - limits[0][0]) / (2 * 1.96))
     floor = merits[best] - error - 1e-12
     close = (each for each in evaluation.ranking if merits[board.place[each]] >= floor)

@@ -20,7 +20,7 @@ def split_by_patch(data: Dataset, plan: Plan, runner: Runner) -> float | None:
     `data` is the cohort before any averaging. A large one is thinned to whole subjects with
     several rows each, since it is those rows that leak.
     """
-    data = data.take(~data.augmented & ~data.external)
+    data = data.take(~data.augmented & data.is_dealt[data.subject])
     if data.rows == data.subjects:
         return None
     if data.rows > ROWS_TRIED:

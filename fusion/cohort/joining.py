@@ -11,7 +11,7 @@ from fusion.cohort.sheets import Sheet
 from fusion.errors import InputError, listed
 
 _NAMES = ("subject", "sample", "patch")
-_ROLES = (*_NAMES, "label", "site", "augmented", "external")
+_ROLES = (*_NAMES, "label", "site", "augmented", "external", "train_only")
 
 Keys = dict[int, list[str]]
 """For each column that names the table's rows, the records' own names."""

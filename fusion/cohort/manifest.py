@@ -33,6 +33,7 @@ class Record:
     masks: Mapping[str, Address]
     cells: Mapping[str, float] = field(default_factory=dict)
     """The numbers that the steps need, by column."""
+    train_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def read_manifest(
         except InputError as error:
             problems.append(str(error))
     taken = set(roles.values())
-    for role in ("sample", "patch", "augmented"):
+    for role in ("sample", "patch", "augmented", "train_only"):
         if role not in named and (column := sheet.find(role)) is not None:
             roles[role] = column
 
@@ -96,7 +97,11 @@ def read_manifest(
     ]
     subjects = samples if cohort.subject_per_row else cells("subject")
     labels = _labels(sheet, roles["label"], cohort) if "label" in roles else cells("label")
-    sites, patches, augmented = cells("site"), cells("patch"), cells("augmented")
+    sites, patches = cells("site"), cells("patch")
+    augmented, train_only = (
+        [key(text) in ("true", "1", "yes") for text in cells(role)]
+        for role in ("augmented", "train_only")
+    )
     external = _in_test_set(sheet, cohort, roles, problems)
     for role, texts in (("subject", subjects), ("site", sites)):
         problems += [
@@ -113,7 +118,8 @@ def read_manifest(
             label=labels[row],
             site=sites[row],
             external=external[row] or path == cohort.test,
-            augmented=key(augmented[row]) in ("true", "1", "yes"),
+            augmented=augmented[row],
+            train_only=train_only[row],
             images={name: file for name in images if (file := paths[name][row])},
             masks={name: file for name in masks if (file := paths[name][row])},
         )

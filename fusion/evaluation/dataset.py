@@ -60,11 +60,13 @@ class Dataset:
     patch_name: NDArray[np.str_]
     augmented: Mask
     external: Mask
+    train_only: Mask
 
     def take(self, rows: NDArray[Any]) -> Dataset:
         """These rows alone, with subjects and samples numbered afresh."""
         kept, subject = np.unique(self.subject[rows], return_inverse=True)
-        per_row = ("targets", "site", "sample_name", "patch_name", "augmented", "external")
+        flags = ("augmented", "external", "train_only")
+        per_row = ("targets", "site", "sample_name", "patch_name", *flags)
         return replace(
             self,
             sets={name: replace(f, values=f.values[rows]) for name, f in self.sets.items()},
@@ -134,6 +136,11 @@ class Dataset:
     def is_external(self) -> Mask:
         """For each subject."""
         return self.external[starts(self.subject)]
+
+    @cached_property
+    def is_dealt(self) -> Mask:
+        """For each subject: whether cross-validation holds it out in turn."""
+        return ~self.is_external & ~self.train_only[starts(self.subject)]
 
     def per_unit(self, rows: Integers, values: Floats) -> tuple[Integers, Floats]:
         """Average `values` (..., rows, outputs) over each unit's rows: the units, their values."""

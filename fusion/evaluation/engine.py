@@ -47,7 +47,7 @@ class Evaluation:
     def candidates(self, metric: Metric) -> Measured:
         """The score of each candidate on the board."""
         if metric is self.plan.contest.metric and not self.board.pooled:
-            ratio = held_out_ratio(self.board.splits)
+            ratio = held_out_ratio(self.plan.contest.data, self.board.splits)
             return Measured(self.board.values, self.board.split_scores, ratio)
         measured = self._measure(metric, self.board.held, self.spread_board.held)
         measured.value[[self.board.place[candidate] for candidate in self.board.failed]] = np.nan
@@ -65,22 +65,23 @@ class Evaluation:
         data = self.plan.contest.data
         scores = per_split(data, metric, spread)
         value = pooled(data, metric, held) if self.board.pooled else mean_of_defined(scores)
-        return Measured(value, scores, held_out_ratio(self.spread_board.splits))
+        return Measured(value, scores, held_out_ratio(data, self.spread_board.splits))
 
 
 def evaluate(plan: Plan, runner: Runner) -> Evaluation:
     contest, data = plan.contest, plan.contest.data
-    training = ~data.is_external
+    training, dealt = ~data.is_external, data.is_dealt
     if plan.scheme == "holdout":
-        outer = splits.holdout(data, training, plan.repeats, plan.seed)
+        outer = splits.holdout(data, dealt, plan.repeats, plan.seed)
     elif plan.scheme == "leave-one-site-out":
-        outer = splits.leave_one_site_out(data, training, plan.seed)
+        outer = splits.leave_one_site_out(data, dealt, plan.seed)
     else:
-        outer = splits.kfold(data, training, plan.folds, plan.repeats, plan.seed)
+        outer = splits.kfold(data, dealt, plan.folds, plan.repeats, plan.seed)
+    outer = splits.with_train_only(data, outer, plan.scheme == "leave-one-site-out")
 
     board = spread_board = Board(contest, outer, False, runner, SCORING)
     if plan.scheme == "leave-one-subject-out":
-        one_by_one = splits.leave_one_subject_out(training, plan.seed)
+        one_by_one = splits.with_train_only(data, splits.leave_one_subject_out(dealt, plan.seed))
         board = Board(contest, one_by_one, True, runner, SCORING)
     board.search()
     spread_board.add(board.candidates)

@@ -68,8 +68,10 @@ class Measured:
         return np.asarray((~np.isnan(self.replicates)).sum(axis=0), float)
 
 
-def held_out_ratio(splits: Sequence[Split]) -> float:
-    return float(sum(s.test.sum() for s in splits) / sum(s.train.sum() for s in splits))
+def held_out_ratio(data: Dataset, splits: Sequence[Split]) -> float:
+    """Subjects that only ever train do not count: they make no score more certain."""
+    training = sum((each.train & data.is_dealt).sum() for each in splits)
+    return float(sum(each.test.sum() for each in splits) / training)
 
 
 def mean_of_defined(scores: Floats) -> Floats:

@@ -33,7 +33,7 @@ def permutation_test(
 ) -> Test | None:
     """None where the labels can fall in only one way, as when no site holds two classes."""
     data = contest.data
-    data = replace(data.take(~data.external), level=data.label_level)
+    data = replace(data.take(data.is_dealt[data.subject]), level=data.label_level)
     contest = replace(contest, data=data)
     labellings = draw(data, count, seed)
     if len(labellings.codes) == 1:

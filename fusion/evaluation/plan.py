@@ -149,12 +149,13 @@ def _unscored(data: Dataset, scheme: Scheme) -> list[str]:
 
 
 def _most_folds(data: Dataset) -> int:
-    most = splits.most_folds(data, ~data.is_external)
+    most = splits.most_folds(data, data.is_dealt)
     if most < 2 and not data.classes:
         raise InputError("A continuous target needs at least six subjects.")
     if most < 2:
-        rare = np.array(data.classes)[data.holds[~data.is_external].sum(axis=0) < 2]
+        rare = np.array(data.classes)[data.holds[data.is_dealt].sum(axis=0) < 2]
         where = " outside the test set" if data.external.any() else ""
+        where += " that can be scored" * bool(data.train_only.any())
         raise InputError(
             f"Each class needs at least two subjects{where}, and these have fewer: {listed(rare)}. "
             "Add subjects, check the label and subject columns, or set the task to regression if "

@@ -55,6 +55,20 @@ def prepare(
             f"{listed(subject_names[both])}. Keep each subject in one of them."
         )
 
+    train_only = np.isin(subject, subject[coordinate(table, "train_only")])
+    if train_only.any():
+        if not (external if external.any() else ~external)[~train_only].any():
+            raise InputError(
+                "Every subject that would be scored is train-only, as those are that trained a "
+                "segmenter. Train it on other subjects, or with --folds."
+            )
+        external = external & ~train_only
+        seen = subject_names[np.unique(subject[train_only])]
+        notes.append(
+            f"{len(seen)} of the subjects train but are never scored, because a segmenter learnt "
+            f"from them or the table says train_only: {listed(seen, 5)}."
+        )
+
     views, sets = _feature_sets(table, values[order], settings.by, external[order], notes)
     if baseline:
         views = ("baseline",)
@@ -77,6 +91,7 @@ def prepare(
         patch_name=coordinate(table, "patch")[order],
         augmented=coordinate(table, "augmented")[order],
         external=external[order],
+        train_only=train_only[order],
     )
     if data.label_level == "sample":
         if settings.level == "subject":

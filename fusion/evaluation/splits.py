@@ -1,6 +1,6 @@
 """The one splitter. It deals subjects, never rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -82,6 +82,15 @@ def leave_one_site_out(data: Dataset, subjects: Mask, seed: int) -> list[Split]:
             f"a leak: {listed(data.subject_names[np.unique(data.subject[moved])])}. Use k-fold."
         )
     return _each_group(subjects, site, seed)
+
+
+def with_train_only(data: Dataset, dealt: list[Split], by_site: bool = False) -> list[Split]:
+    """Add the subjects that are never held out. `by_site` keeps those of a held-out site away."""
+    always, site = ~data.is_dealt & ~data.is_external, data.site[starts(data.subject)]
+    return [
+        replace(each, train=each.train | always & ~(by_site & np.isin(site, site[each.test])))
+        for each in dealt
+    ]
 
 
 def _each_group(subjects: Mask, group: Integers, seed: int) -> list[Split]:

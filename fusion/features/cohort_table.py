@@ -18,7 +18,7 @@ from fusion.features.baseline import baseline_of_row
 from fusion.features.given import given_view, with_objects
 from fusion.features.measurement import Measurement
 from fusion.features.recipe import Recipe, make_recipe
-from fusion.features.table import Column, check_table, new_table
+from fusion.features.table import ROW_DEFAULTS, Column, check_table, new_table
 from fusion.interfaces import Floats
 from fusion.study import Study
 
@@ -124,8 +124,11 @@ class Inputs:
         check_table(len(layout.record), len(layout.columns) + given)
         rows = {
             name: np.array([getattr(record, name) for record in records])[layout.record]
-            for name in ("subject", "sample", "patch", "label", "site", "external", "augmented")
+            for name in ROW_DEFAULTS
         }
+        if measurements:
+            seen = np.array([each.facts.train_only for each in measurements])
+            rows["train_only"] |= seen[layout.record]
         rows["patch"] = np.strings.add(rows["patch"], layout.patch)
         rows["augmented"] |= layout.augmented
         table = new_table(

@@ -32,6 +32,7 @@ class Facts:
     baseline: dict[str, float]
     """By patch. Empty unless a modality names one."""
     findings: dict[str, float]
+    train_only: bool
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def prepare_sample(recipe: Recipe, record: Record, watch: Watch | None = None) -
             {**sample.patches, **part.patches},
             record.cells,
             {**sample.findings, **part.findings},
+            sample.train_only or part.train_only,
         )
     sample = _apply(recipe.steps, sample, watch)
     baseline = measure_baseline(recipe, sample, sources)
@@ -88,7 +90,9 @@ def prepare_sample(recipe: Recipe, record: Record, watch: Watch | None = None) -
         same_grid(sample.images[tiled[0]], sample.images[other]) for other in tiled[1:]
     )
     findings = {name: float(value) for name, value in sample.findings.items()}
-    facts = Facts(loaded.pixels, missing, not_finite, aligned, bands, baseline, findings)
+    facts = Facts(
+        loaded.pixels, missing, not_finite, aligned, bands, baseline, findings, sample.train_only
+    )
     origins = {channel: loaded.origins.get(channel, channel) for channel in sample.images}
     return Prepared(sample, sources, origins, regions, facts)
 

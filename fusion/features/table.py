@@ -26,6 +26,7 @@ ROW_DEFAULTS: dict[str, str | bool] = {
     "site": "",
     "external": False,
     "augmented": False,
+    "train_only": False,
 }
 
 

@@ -22,11 +22,23 @@ from fusion.interfaces.sample import (
     check_size,
     spacing_of,
 )
+from fusion.interfaces.segmentation import Example, Lesson, Segmenter
 from fusion.interfaces.selection import Selector, Training
 
 INTERFACES: dict[str, type[Entry]] = {
     interface.kind: interface
-    for interface in (Modality, Reader, Step, Extractor, Strategy, Model, Selector, Metric, Demo)
+    for interface in (
+        Modality,
+        Reader,
+        Step,
+        Segmenter,
+        Extractor,
+        Strategy,
+        Model,
+        Selector,
+        Metric,
+        Demo,
+    )
 }
 
 __all__ = [
@@ -35,11 +47,13 @@ __all__ = [
     "Choose",
     "Demo",
     "Entry",
+    "Example",
     "Exhibit",
     "Extractor",
     "Floats",
     "Fold",
     "Integers",
+    "Lesson",
     "Mask",
     "Metric",
     "Modality",
@@ -49,6 +63,7 @@ __all__ = [
     "Reader",
     "Region",
     "Sample",
+    "Segmenter",
     "Selector",
     "SpectrumMetric",
     "Step",

@@ -113,6 +113,8 @@ class Sample:
     """Its numbers in the manifest columns that the steps need. An empty cell is NaN."""
     findings: Mapping[str, float] = field(default_factory=dict)
     """What steps measured on the way, such as how well two images match. The report lists them."""
+    train_only: bool = False
+    """Set by a step that learnt from this subject, which then trains but is never scored."""
 
 
 @dataclass(frozen=True)

@@ -161,6 +161,8 @@ def read(folder: Path) -> Record:
             coords={coord: (dims, arrays[f"{name}/{at}"]) for at, (coord, dims) in coords},
             attrs=about["attrs"],
         )
+    if "train_only" not in parts["features"].coords:  # Release 0.1.0 did not store it.
+        parts["features"].coords["train_only"] = "row", np.zeros(len(parts["features"]), bool)
     study = None
     if header["study"]:  # The archive's copy, because the user may have edited the file since.
         study = Study.checked(tomllib.loads(header["study"])).within(folder).located()

@@ -84,7 +84,7 @@ def method_of(
         own = Scored.of(data, board.held, places)
         trusted = trust(own, honest) if honest else 1
         calibration = dict.fromkeys(("subject", "sample"), calibrate(own, trusted))
-        scored = ~whole.augmented & ~whole.external
+        scored = ~whole.augmented & whole.is_dealt[whole.subject]
         several = len(set(whole.sample[scored])) > len(set(whole.subject[scored]))
         if data.level == "subject" and several and (steepest := calibration["subject"].slope):
             # One sample's score is noisier than the mean of a subject's.

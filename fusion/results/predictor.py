@@ -73,6 +73,7 @@ def nameless(**fields: Any) -> Dataset:
         sample_name=np.full(rows, ""),
         patch_name=np.full(rows, ""),
         external=np.zeros(rows, bool),
+        train_only=np.zeros(rows, bool),
         **fields,
     )
 
