@@ -24,7 +24,11 @@ COUNT = 32
 
 
 def crops(side):
-    random, sources = np.random.default_rng(0), (data.immunohistochemistry(), data.astronaut())
+    """Half are stained tissue, and half are faint, as fluorescence often is."""
+    random, sources = (
+        np.random.default_rng(0),
+        (data.immunohistochemistry(), data.astronaut() // 16),
+    )
     corners = random.integers(512 - side, size=(COUNT, 2))
     return np.stack(
         [sources[n % 2][y : y + side, x : x + side] for n, (y, x) in enumerate(corners)]

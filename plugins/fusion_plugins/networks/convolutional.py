@@ -8,6 +8,7 @@ from fusion_plugins.networks.loader import Loader, Tensor
 
 def vgg16(net: Loader, x: Tensor) -> list[Tensor]:
     """Simonyan and Zisserman 2015, arXiv:1409.1556."""
+    net.exact = 1  # Its next four are 40% of the work.
     x, stages = net.standardise(x), []
     for places in ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28)):
         for place in places:

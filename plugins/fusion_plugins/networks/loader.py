@@ -24,7 +24,10 @@ class Loader:
 
     def __init__(self, weights: Weights, dtype: str, fold: bool) -> None:
         self.dtype, self.fold, self.config = dtype, fold, weights.config
-        self._file = safe_open(weights.file, "np")
+        self.exact = 5
+        """How many more convolutions stay in float32. The first ones take small differences of
+        large values, which bfloat16 would lose in a dark or faint image."""
+        self._file: Any = safe_open(weights.file, "np")
         self._names = set(self._file.keys())
         self.unused = {
             name
@@ -79,7 +82,7 @@ class Loader:
             return self._convolve(x, scale.reshape(1, 1, 1, -1), [shift], activation, 1, False)
         layer = layers.BatchNormalization(momentum=0.9, epsilon=epsilon, dtype=self.dtype)
         x = filled(layer, x, [self[f"{name}.{part}"] for part in NORM])
-        return layers.Activation(activation, dtype=self.dtype)(x) if activation else x
+        return layers.Activation(activation, dtype=x.dtype)(x) if activation else x
 
     def dense(self, x: Tensor, name: str, scale: Array | float = 1.0) -> Tensor:
         kernel, bias = self[f"{name}.weight"].T * scale, self[f"{name}.bias"] * scale
@@ -87,21 +90,21 @@ class Loader:
         return filled(layer, x, [kernel, bias])
 
     def pad(self, x: Tensor, width: int) -> Tensor:
-        return layers.ZeroPadding2D(width, dtype=self.dtype)(x)
+        return layers.ZeroPadding2D(width, dtype=x.dtype)(x)
 
     def max_pool(self, x: Tensor, size: int, padded: bool = False) -> Tensor:
         """With a stride of 2. It follows a ReLU, so padding with zeros changes no maximum."""
-        return layers.MaxPooling2D(size, 2, dtype=self.dtype)(self.pad(x, 1) if padded else x)
+        return layers.MaxPooling2D(size, 2, dtype=x.dtype)(self.pad(x, 1) if padded else x)
 
     def mean_pool(self, x: Tensor, size: int, stride: int) -> Tensor:
-        return layers.AveragePooling2D(size, stride, dtype=self.dtype)(x)
+        return layers.AveragePooling2D(size, stride, dtype=x.dtype)(x)
 
     def join(self, *parts: Tensor) -> Tensor:
-        return layers.Concatenate(dtype=self.dtype)(list(parts))
+        return layers.Concatenate(dtype=parts[-1].dtype)(list(parts))
 
     def add(self, x: Tensor, shortcut: Tensor, activation: str | None = None) -> Tensor:
-        x = layers.Add(dtype=self.dtype)([x, shortcut])
-        return layers.Activation(activation, dtype=self.dtype)(x) if activation else x
+        x = layers.Add(dtype=x.dtype)([x, shortcut])
+        return layers.Activation(activation, dtype=x.dtype)(x) if activation else x
 
     def _affine(self, name: str, epsilon: float) -> tuple[Array, Array]:
         gain, offset, mean, variance = (self[f"{name}.{part}"] for part in NORM)
@@ -118,13 +121,15 @@ class Loader:
         padded: bool,
     ) -> Tensor:
         height, width, inputs, outputs = kernel.shape
+        dtype, self.exact = "float32" if self.exact > 0 else self.dtype, self.exact - 1
+        kernel = kernel if dtype == "float32" else _rounded(kernel, dtype)
         common = {
             "kernel_size": (height, width),
             "strides": stride,
             "padding": "same" if padded else "valid",
             "use_bias": bool(bias),
             "activation": activation,
-            "dtype": self.dtype,
+            "dtype": dtype,
         }
         if inputs == 1:
             layer = layers.DepthwiseConv2D(depthwise_initializer="zeros", **common)
@@ -135,6 +140,21 @@ class Loader:
 
 Architecture: TypeAlias = Callable[[Loader, Tensor], list[Tensor]]
 """Applies a network to pictures. It returns the outputs of its stages, the deepest last."""
+
+
+def _rounded(kernel: Array, dtype: str) -> Array:
+    """Each tap's rounding error is carried to the next smaller one.
+
+    A filter then keeps its sum, and so its answer to the flat areas that fill microscopy images.
+    """
+    taps = kernel.reshape(-1, *kernel.shape[2:]).copy()
+    error = np.zeros_like(taps[:1])
+    for place in np.argsort(-np.abs(taps), axis=0, kind="stable")[:, None]:
+        wanted = np.take_along_axis(taps, place, 0) + error
+        held = wanted.astype(dtype).astype(np.float32)
+        np.put_along_axis(taps, place, held, 0)
+        error = wanted - held
+    return taps.reshape(kernel.shape)
 
 
 def filled(layer: Any, x: Tensor, values: list[Any]) -> Tensor:

@@ -29,7 +29,7 @@ def pictures_of(region: Region, shape: tuple[int, ...], most: int) -> Iterator[N
     if len(region.ranges) != len(channels):
         raise InputError("A network needs each channel's intensity range. Use fusion.extract.")
     mask = _volume(region.mask)
-    box = _box(mask.any(axis=0))
+    box = _box(mask)
     extent = np.array([each.stop - each.start for each in box]) * region.spacing[-2:]
     height, width = np.maximum(np.rint(extent * (shape[:2] / extent).min()), 1).astype(int)
     top, left = (shape[0] - height) // 2, (shape[1] - width) // 2
@@ -39,7 +39,7 @@ def pictures_of(region: Region, shape: tuple[int, ...], most: int) -> Iterator[N
             values = np.subtract(_volume(channel)[z][box], low, dtype=float) / (high - low)
             plane = np.where(mask[z][box], values.clip(0, 1), 0).astype(np.float32)
             resized = Image.fromarray(plane).resize((width, height), Image.Resampling.BILINEAR)
-            planes[top : top + height, left : left + width, n] = resized
+            planes[top : top + height, left : left + width, n] = np.asarray(resized)
         picture = planes @ _colours(len(channels))
         yield picture if shape[2] == 3 else picture.mean(axis=2, keepdims=True)
 
@@ -49,7 +49,7 @@ def _volume(pixels: NDArray[Any]) -> NDArray[Any]:
 
 
 def _box(mask: Mask) -> tuple[slice, ...]:
-    met = [np.flatnonzero(mask.any(axis=other)) for other in (1, 0)]
+    met = [np.flatnonzero(mask.any(axis=(0, other))) for other in (2, 1)]
     return tuple(slice(each[0], each[-1] + 1) for each in met)
 
 
