@@ -16,7 +16,7 @@ from fusion.features.measure import measure
 from fusion.features.ranges import extent, spanning
 from fusion.interfaces import Extractor, Floats, Mask, Range, Region, spacing_of
 from fusion.interfaces.sample import SPACE
-from fusion.registry import create
+from fusion.registry import catalogue, create, load
 from fusion.tasks import Runner
 
 BATCH_PIXELS = 2**18
@@ -47,10 +47,13 @@ def extract(
     3.0
     """
     if isinstance(extractor, str):
+        kind = load(catalogue().find(Extractor.kind, extractor))
+        if intensity_range is not None and not getattr(kind, "needs_range", False):
+            settings["intensity_range"] = intensity_range  # A setting of its own, if it has one.
         extractor = create(Extractor, extractor, **settings)
     elif not isinstance(extractor, Extractor):
         raise InputError('Pass one extractor or its name, as in extract(images, "glcm").')
-    elif settings:
+    elif settings or (intensity_range is not None and not extractor.needs_range):
         raise InputError("Give settings to the extractor itself, or pass its name.")
     if hasattr(images, "dims"):
         raise InputError("Pass a list of images: [image], or list(image) for its slices.")

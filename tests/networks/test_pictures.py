@@ -118,3 +118,11 @@ def test_a_composite_is_never_dropped_or_overwritten_in_silence():
         small(composites={"mix": ["shg", "lipids"]}).views(ORIGINS)
     with pytest.raises(fusion.InputError, match="another view's name"):
         small(composites={"shg": ["shg", "lipid"]}, channels="separate").views(ORIGINS)
+
+
+def test_intensity_range_stays_a_setting_of_the_extractors_that_have_one():
+    image = np.arange(64).reshape(8, 8)
+    own = fusion.create(fusion.Extractor, "glcm", intensity_range=(0, 1000))
+    found = fusion.extract([image], "glcm", intensity_range=(0, 1000))
+    assert found.equals(fusion.extract([image], own))
+    assert not found.equals(fusion.extract([image], "glcm"))
