@@ -25,26 +25,31 @@ def dinov2(net: Loader, x: Tensor) -> list[Tensor]:
             x, asking = x[:, :1], context[:, :1]
         y = _attend(net, asking, context, f"{layer}.attention.attention")
         y = net.dense(y, f"{layer}.attention.output.dense", net[f"{layer}.layer_scale1.lambda1"])
-        x = x + ops.cast(y, "float32")
-        y = ops.reshape(_norm(net, x, f"{layer}.norm2"), (-1, width))  # Only matrices are fused.
+        x = _add(x, y)
+        y = ops.reshape(_norm(net, x, f"{layer}.norm2"), (-1, width))
         y = net.dense(y, f"{layer}.mlp.fc1")
         y = (ops.erf(y * 0.5**0.5) + 1.0) * 0.5 * y  # ops.gelu takes a slow, scalar erfc.
         y = net.dense(y, f"{layer}.mlp.fc2", net[f"{layer}.layer_scale2.lambda1"])
-        x = x + ops.reshape(ops.cast(y, "float32"), (-1, *x.shape[1:]))
+        x = _add(x, y)
     return [_norm(net, x, "layernorm")]
+
+
+def _add(x: Tensor, rows: Tensor) -> Tensor:
+    """Dense layers work on a matrix of all tokens, where oneDNN fuses them with what follows."""
+    return x + ops.reshape(ops.cast(rows, "float32"), (-1, *x.shape[1:]))
 
 
 def _attend(net: Loader, asking: Tensor, context: Tensor, name: str) -> Tensor:
     def heads(x: Tensor, part: str, scale: float = 1.0) -> Tensor:
         _, tokens, width = x.shape
-        x = net.dense(x, f"{name}.{part}", scale)
+        x = net.dense(ops.reshape(x, (-1, width)), f"{name}.{part}", scale)
         x = ops.reshape(x, (-1, tokens, width // HEAD_WIDTH, HEAD_WIDTH))
         return ops.transpose(x, (0, 2, 1, 3))
 
     keys = ops.transpose(heads(context, "key"), (0, 1, 3, 2))
     shares = ops.softmax(ops.matmul(heads(asking, "query", HEAD_WIDTH**-0.5), keys))
     mixed = ops.transpose(ops.matmul(shares, heads(context, "value")), (0, 2, 1, 3))
-    return ops.reshape(mixed, (-1, *asking.shape[1:]))
+    return ops.reshape(mixed, (-1, asking.shape[2]))
 
 
 def _norm(net: Loader, x: Tensor, name: str) -> Tensor:
