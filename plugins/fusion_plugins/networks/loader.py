@@ -1,7 +1,7 @@
 """Turns the tensors of a PyTorch checkpoint into Keras layers."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ class Loader:
         self.exact = 5
         """How many more convolutions stay in float32. The first ones take small differences of
         large values, which bfloat16 would lose in a dark or faint image."""
-        self._file: Any = safe_open(weights.file, "np")
+        self._file = cast(Any, safe_open(weights.file, "np"))
         self._names = set(self._file.keys())
         self.unused = {
             name
