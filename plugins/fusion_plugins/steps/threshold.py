@@ -37,26 +37,28 @@ class Threshold(Step):
             image = sample.images[channel]
             region = Region.of(image.values, region_of(sample, channel))
             signal = np.zeros(image.shape, bool)
-            signal[region.mask] = self._signal(region.values)
+            signal[region.mask] = signal_of(region.values, self.above)
             masks[channel] = as_mask(signal, masks.get(channel, image))
         return replace(sample, masks=masks)
 
-    def _signal(self, values: NDArray[Any]) -> Mask:
-        if not isinstance(self.above, str):
-            return values > np.float64(self.above)
-        if not values.size or values.min() == values.max():
-            return np.ones(values.shape, bool)
-        whole, exact = values.dtype.kind != "f", values.dtype == np.uint8
-        values = values.astype(float)
-        low, high = (0, TOP) if exact else (values.min(), values.max())
-        # ImageJ's own rounding: bytes stay as they are, and other types are scaled to bytes.
-        scale = (TOP + whole) / (high - low + whole)
-        levels = np.minimum((values - low) * scale + 0.5, TOP).astype(np.uint8)
-        counts = np.bincount(levels, minlength=TOP + 1).astype(float)
-        if self.above == "otsu":
-            return np.asarray(levels > otsu_level(counts), dtype=bool)
-        least = min(low + (imagej_level(counts) + 1) / TOP * (high - low), high)
-        return values >= float(max(np.floor(least + 0.5), low + 1) if whole else least)
+
+def signal_of(values: NDArray[Any], above: Literal["imagej", "otsu"] | float) -> Mask:
+    """Which values exceed the threshold. A method keeps all of them if they are equal."""
+    if not isinstance(above, str):
+        return values > np.float64(above)
+    if not values.size or values.min() == values.max():
+        return np.ones(values.shape, bool)
+    whole, exact = values.dtype.kind != "f", values.dtype == np.uint8
+    values = values.astype(float)
+    low, high = (0, TOP) if exact else (values.min(), values.max())
+    # ImageJ's own rounding: bytes stay as they are, and other types are scaled to bytes.
+    scale = (TOP + whole) / (high - low + whole)
+    levels = np.minimum((values - low) * scale + 0.5, TOP).astype(np.uint8)
+    counts = np.bincount(levels, minlength=TOP + 1).astype(float)
+    if above == "otsu":
+        return np.asarray(levels > otsu_level(counts), dtype=bool)
+    least = min(low + (imagej_level(counts) + 1) / TOP * (high - low), high)
+    return values >= float(max(np.floor(least + 0.5), low + 1) if whole else least)
 
 
 def otsu_level(counts: Floats) -> int:

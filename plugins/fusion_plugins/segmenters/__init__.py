@@ -1,0 +1,1 @@
+"""Entries that draw masks."""
