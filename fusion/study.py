@@ -240,6 +240,11 @@ class Study(Section):
     compare: Compare = Field(default_factory=Compare)
     information: Information | None = None
 
+    @property
+    def only_informs(self) -> bool:
+        """Whether it measures information, and has no label to compare by."""
+        return self.information is not None and not self.cohort.label
+
     @model_validator(mode="before")
     @classmethod
     def _name_modalities(cls, values: Any) -> Any:

@@ -2,22 +2,26 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from xarray import DataArray
 
 from fusion.analysis.acquisition import describe
+from fusion.analysis.information.sides import comparisons_of, seconds_of
 from fusion.api.comparing import Target, plan_table
 from fusion.api.surveying import Survey, as_study, collecting, named_columns, refuse_all, survey
-from fusion.cohort.names import key
+from fusion.cohort.names import key, one_spelling
 from fusion.errors import InputError, listed
 from fusion.features.measurement import Opened
 from fusion.features.preparation import prepare_sample
-from fusion.report.wording import counts
-from fusion.study import Study
+from fusion.features.table import coordinate
+from fusion.report.information_wording import unmeasured_notes
+from fusion.report.wording import counts, gap_notes
+from fusion.study import Information, Study
 from fusion.tasks import Progress, Runner
 
 TRIALS = 5
@@ -25,6 +29,8 @@ TRIAL_SECONDS = 5
 """No further sample is timed after this long."""
 FIXED_SECONDS = 2
 """For starting up and writing the report."""
+CORE_USE = 0.7
+"""The power of the number of cores by which a stage speeds up: parts of each use only one."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,13 +39,14 @@ class Check:
 
     subjects: int
     classes: dict[str, int]
-    """Subjects in each class. Empty for a continuous target."""
+    """Subjects in each class. Empty for a continuous target, or without labels."""
     samples: int
     rows: int
     views: list[str]
     channels: pd.DataFrame
     """The shapes, pixel sizes, numeric types and saturation of each channel as stored."""
     candidates: int
+    """0 for a study that only measures information."""
     seconds: dict[str, float]
     """A rough estimate for each stage of a run, with nothing cached."""
     notes: list[str]
@@ -49,11 +56,12 @@ class Check:
     def overview(self) -> list[tuple[str, str]]:
         stages = listed(f"{stage} {_duration(each)}" for stage, each in self.seconds.items())
         patches = f", in {self.rows:,} patches" * (self.rows > self.samples)
+        target = "a continuous target" if self.candidates else "no labels"
         return [
-            ("Subjects", f"{self.subjects:,}: {counts(self.classes) or 'a continuous target'}"),
+            ("Subjects", f"{self.subjects:,}: {counts(self.classes) or target}"),
             ("Samples", f"{self.samples:,}{patches}"),
             ("Views", listed(self.views)),
-            ("Candidates", f"{self.candidates:,}"),
+            *[("Candidates", f"{self.candidates:,}")] * bool(self.candidates),
             ("Time", f"roughly {_duration(sum(self.seconds.values()))} ({stages})"),
         ]
 
@@ -89,42 +97,64 @@ def check(
         contact_sheet.check_free(Path(out), force)
 
     found = survey(study, runner, None, "check")
-    problems, notes = found.problems, []
+    problems, cores = found.problems, min(runner.workers, Runner().workers) ** CORE_USE
     tables_and_files_fit = not problems
     first_use, extraction = _time_extraction(found)
     if tables_and_files_fit:
         with collecting(problems):
             table = found.outline()
-            notes += table.attrs["notes"]
-            target = Target(study.cohort.positive, study.cohort.task)
-            data, excluded, plan = plan_table(table, study.compare, target, notes)
+            checks = [_informing(table, study.information)] if study.information else []
+            checks += [] if study.only_informs else [_comparing(table, study, cores)]
     refuse_all(problems)
 
-    gaps: dict[tuple[str, str], list[str]] = {}
-    for each in (*table.attrs["excluded"], *excluded):
-        gaps.setdefault((each["view"], each["reason"]), []).append(each["sample"])
-    notes += [
-        f"{f'{view} is missing for' if view else 'Left out'} {listed(names, 5)}: {reason}."
-        for (view, reason), names in gaps.items()
-    ]
+    notes = [*table.attrs["notes"], *gap_notes(table.attrs["excluded"])]
     sheet = Path(out) if out is not None and found.samples else None
     if sheet:
         shown = _of_each_class(found.samples, contact_sheet.room_for(len(found.channels)))
         prepared = ((s.record, prepare_sample(found.job.recipe, s.record)) for s in shown)
         contact_sheet.write(sheet, prepared, len(found.samples))
-    cores = min(runner.workers, Runner().workers) ** 0.7  # Parts of each stage use only one.
     seconds = {"extraction": first_use + extraction / cores} if found.samples else {}
+    return replace(
+        checks[-1],
+        channels=describe(found.channels),
+        seconds=seconds | {stage: t for each in checks for stage, t in each.seconds.items()},
+        notes=notes + [note for each in checks for note in each.notes],
+        contact_sheet=sheet,
+    )
+
+
+def _informing(table: DataArray, settings: Information) -> Check:
+    comparisons = comparisons_of(table, settings)
+    rows = np.unique(np.concatenate([each.rows for each in comparisons]))
+    subjects = one_spelling(coordinate(table, "subject")[rows].tolist())
+    return Check(
+        subjects=len(set(subjects)),
+        classes={},
+        samples=len(set(zip(subjects, coordinate(table, "sample")[rows], strict=True))),
+        rows=len(rows),
+        views=list(dict.fromkeys(side for each in comparisons for side in each.sides)),
+        channels=pd.DataFrame(),
+        candidates=0,
+        seconds={"information": FIXED_SECONDS + seconds_of(comparisons, settings)},
+        notes=unmeasured_notes(comparisons),
+        contact_sheet=None,
+    )
+
+
+def _comparing(table: DataArray, study: Study, cores: float) -> Check:
+    target, notes = Target(study.cohort.positive, study.cohort.task), list[str]()
+    data, excluded, plan = plan_table(table, study.compare, target, notes)
     return Check(
         subjects=data.subjects,
         classes=dict(zip(data.classes, data.holds.sum(axis=0).tolist(), strict=True)),
         samples=int(data.sample[-1]) + 1,
         rows=data.rows,
         views=list(data.views),
-        channels=describe(found.channels),
+        channels=pd.DataFrame(),
         candidates=plan.candidates,
-        seconds={**seconds, "comparison": FIXED_SECONDS + plan.seconds / cores},
-        notes=notes,
-        contact_sheet=sheet,
+        seconds={"comparison": FIXED_SECONDS + plan.seconds / cores},
+        notes=notes + gap_notes(excluded),
+        contact_sheet=None,
     )
 
 

@@ -23,7 +23,8 @@ from fusion.features.table import ROW_DEFAULTS, coordinate
 from fusion.interfaces import Floats, Integers
 from fusion.registry import defaults
 from fusion.report.exhibits import rendered
-from fusion.report.information_wording import CAUTION, answers
+from fusion.report.information_wording import CAUTION, answers, fit_notes, unmeasured_notes
+from fusion.report.wording import gap_notes
 from fusion.results.folder import check_free
 from fusion.results.information import FILES, Measured, write
 from fusion.study import Information, Study, Use
@@ -92,6 +93,8 @@ def inform(
 ) -> Measured:
     metrics, notes = metrics_of(settings), [CAUTION, *table.attrs.get("notes", ())]
     comparisons = comparisons_of(table, settings)
+    notes += gap_notes(table.attrs.get("excluded", ())) + unmeasured_notes(comparisons)
+    used = np.unique(np.concatenate([each.rows for each in comparisons]))
     subjects = np.array(one_spelling(coordinate(table, "subject").tolist()))
     real = int(np.sum(~coordinate(table, "augmented")))
     contents = {}
@@ -120,6 +123,7 @@ def inform(
                 _add_predictive_gain(content, views, table, each.rows, study, settings, runner)
             except InputError as error:
                 notes.append(f"There is no predictive gain. {error}")
+    notes += fit_notes(contents, list(metrics))
     if study:
         chosen = settings.metrics or [Use(use=name) for name in metrics]
         study = study.model_copy(
@@ -127,8 +131,8 @@ def inform(
         )
     about = {
         "title": study.title if study else "",
-        "subjects": len(set(subjects)),
-        "rows": real,
+        "subjects": len(set(subjects[used])),
+        "rows": len(used),
         "metrics": list(metrics),
         "standardised": settings.standardise,
         "answers": answers(contents, next(iter(metrics))),
@@ -164,7 +168,9 @@ def _add_predictive_gain(
     runner: Runner,
 ) -> None:
     """One fixed model on the same sides and folds, so that nothing is picked for its score."""
-    train = ~coordinate(table, "external")[rows]
+    subjects = np.array(one_spelling(coordinate(table, "subject").tolist()))
+    learnt_from = np.isin(subjects, subjects[coordinate(table, "train_only")])
+    train = ~(coordinate(table, "external") | learnt_from)[rows]
     about = {name: coordinate(table, name)[rows][train] for name in ("label", "subject", "sample")}
     result = compare(
         {name: values[train] for name, values in views.items()},

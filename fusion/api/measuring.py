@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from xarray import DataArray
 
-from fusion.analysis.information.sides import comparisons_of, metrics_of
+from fusion.analysis.information.sides import comparisons_of
 from fusion.api.surveying import survey
 from fusion.features.cache import Cache
 from fusion.features.given import view_files
@@ -26,17 +26,13 @@ def measure_study(
     study: Study, runner: Runner, cache: bool, purpose: Literal["run", "extract"]
 ) -> tuple[Study, DataArray, "Images | None"]:
     """The resolved study, its table, and what is needed to open its images again."""
-    if study.information:
-        metrics_of(study.information)
     found = survey(study, runner, Cache.default() if cache else None, purpose)
     study = found.study
     if not found.samples:
         return study, found.extract(runner), None
-    columns = {"image_columns": list(found.inputs.recipe.loader.images)}
     if study.information:  # What is misnamed or too large is refused before the extraction.
-        comparisons_of(found.outline().assign_attrs(columns), study.information)
+        comparisons_of(found.outline(), study.information)
     table = found.extract(runner)
-    table.attrs |= columns if study.information else {}
     study = study.model_copy(update={"features": feature_sets(study)})
     return study, table, (found.inputs.recipe, found.inputs.records)
 

@@ -37,7 +37,7 @@ def run(
     """
     study = as_study(study)
     cohort, runner = study.cohort, Runner(jobs, progress)
-    if study.information and not cohort.label:
+    if study.only_informs:
         return information(study, out=out, force=force, cache=cache, jobs=jobs, progress=progress)
     if out is not None:
         check_free(Path(out), force, input_tables(study))

@@ -12,6 +12,7 @@ import numpy as np
 from xarray import DataArray
 
 from fusion.analysis.acquisition import Channels, acquisition_notes, by_channel
+from fusion.analysis.information.sides import metrics_of
 from fusion.api.comparing import Target, plan_table
 from fusion.cohort.manifest import Record
 from fusion.cohort.names import BLANKS, key
@@ -52,6 +53,7 @@ class Survey:
     def _table(self, measurements: Sequence[Measurement]) -> DataArray:
         table = self.inputs.table(measurements)
         table.attrs["notes"] += acquisition_notes(self.channels, self.study.cohort.task)
+        table.attrs["image_columns"] = list(self.inputs.recipe.loader.images)
         return table
 
 
@@ -66,12 +68,16 @@ def survey(
     study = study.pinned()
     cohort, checking = study.cohort, purpose == "check"
     target = Target(cohort.positive, cohort.task)
-    own = [] if purpose == "extract" else check_entries(study.compare)
-    if purpose != "extract" and not cohort.label:
+    compares = purpose != "extract" and not study.only_informs
+    own = check_entries(study.compare) if compares else []
+    if compares and not cohort.label:
         own.append("A comparison needs a label column. Name it with label, or --label.")
+    if study.information:
+        with collecting(own):
+            metrics_of(study.information)
     inputs = Inputs(study, own)
     problems, has_images = inputs.problems, bool(inputs.recipe.loader.images)
-    if purpose != "extract" and (has_images or problems):
+    if compares and (has_images or problems):
         with collecting(problems):
             _check_labels(inputs, study, target)
     if not checking:

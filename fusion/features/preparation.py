@@ -69,6 +69,7 @@ def prepare_sample(recipe: Recipe, record: Record, watch: Watch | None = None) -
             record.cells,
             {**sample.findings, **part.findings},
             sample.train_only or part.train_only,
+            {**sample.emptied, **part.emptied},
         )
     sample = _apply(recipe.steps, sample, watch)
     baseline = measure_baseline(recipe, sample, sources)
@@ -82,7 +83,7 @@ def prepare_sample(recipe: Recipe, record: Record, watch: Watch | None = None) -
         if lost := (image.size if mask is None else int(np.count_nonzero(mask))) - inside:
             not_finite[channel] = lost
         if not inside:
-            missing[channel] = "its region is empty"
+            missing[channel] = sample.emptied.get(channel, "its region is empty")
     tiled = [channel for channel in sample.images if sample.patches.get(channel)]
     check_table(max((len(sample.patches[each]) for each in tiled), default=1), 1)
     layouts = [[(patch.name, patch.box) for patch in sample.patches[each]] for each in tiled]

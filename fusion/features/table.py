@@ -119,7 +119,26 @@ def view_of_features(table: DataArray, by: str) -> list[str]:
     ]
     if by not in groupings:
         raise InputError(f"Features have no tag '{by}' to form views by. {nearest(by, groupings)}")
-    return [view or "other" for view in coordinate(table, by).tolist()]
+    joined = _composites(table) if by == "channel" else {}
+    return [joined.get(view, view) or "other" for view in coordinate(table, by).tolist()]
+
+
+def _composites(table: DataArray) -> dict[str, str]:
+    """The view of each channel that some extractors measure alone, and others only within it.
+
+    A network sees `he` where radiomics sees `he_red`, `he_green` and `he_blue`. That is one view.
+    """
+    extracted = coordinate(table, "feature_set") != EVERY_SET
+    about = (coordinate(table, name)[extracted].tolist() for name in ("channel", "extractor"))
+    extractors: dict[str, set[str]] = {}
+    for channel, extractor in dict.fromkeys(zip(*about, strict=True)):
+        extractors.setdefault(channel, set()).add(extractor)
+    return {
+        channel: view
+        for view, its in extractors.items()
+        for channel, others in extractors.items()
+        if channel.startswith(f"{view}_") and view not in its and its.isdisjoint(others)
+    }
 
 
 def to_frame(table: DataArray) -> pd.DataFrame:

@@ -115,6 +115,8 @@ class Sample:
     """What steps measured on the way, such as how well two images match. The report lists them."""
     train_only: bool = False
     """Set by a step that learnt from this subject, which then trains but is never scored."""
+    emptied: Mapping[str, str] = field(default_factory=dict)
+    """Why a step left a channel without a region, for the report: "it is out of focus"."""
 
 
 @dataclass(frozen=True)

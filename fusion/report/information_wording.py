@@ -1,10 +1,12 @@
 """What the measures of information say, in plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import isnan
 from typing import Any
 
 from fusion.analysis.information.content import Content
+from fusion.analysis.information.sides import Comparison
+from fusion.errors import listed
 from fusion.report.wording import metric_name
 
 CAUTION = (
@@ -14,6 +16,7 @@ CAUTION = (
 NEAR_COPY = 0.9
 UNLIKE = 0.5
 NEAR_NOISE = 0.98
+POOR_FIT = 0.05
 
 
 def number(value: float, signed: bool = False) -> str:
@@ -26,6 +29,28 @@ def interval(row: Mapping[Any, Any], column: str, signed: bool = False) -> str:
     value, low, high = (row.get(column + end, float("nan")) for end in ("", "_low", "_high"))
     ends = "" if isnan(low) else f" ({number(low, signed)} to {number(high, signed)})"
     return number(value, signed) + ends
+
+
+def unmeasured_notes(comparisons: Sequence[Comparison]) -> list[str]:
+    return [
+        f"{each.name}: {each.extractor} has no features of {listed(each.unmeasured)}, and goes "
+        "without. A network sees a colour picture whole, unless its `channels` are separate."
+        for each in comparisons
+        if each.unmeasured
+    ]
+
+
+def fit_notes(contents: Mapping[tuple[str, str], Content], metrics: Sequence[str]) -> list[str]:
+    notes = []
+    for metric in metrics:
+        errors = ((name, each.table.get(f"{metric}_rmse")) for (_, name), each in contents.items())
+        if poor := {name: 0 for name, each in errors if each is not None and each.max() > POOR_FIT}:
+            by = f" by {listed(poor)}" * ("table" not in poor)
+            notes.append(
+                f"The curve of {metric} misses some cumulative variances{by} by more than "
+                f"{POOR_FIT:.0%} (root mean square). Prefer the other measures there."
+            )
+    return notes
 
 
 def answers(contents: Mapping[tuple[str, str], Content], metric: str) -> dict[str, list[str]]:

@@ -182,3 +182,18 @@ def _chance(summary: Summary) -> str:
     where = " of the training subjects" if summary["scheme"] == "external" else ""
     where += " within sites" if summary["sites"] else ""
     return f"{verdict}: p = {p_value:.2g} ({tried}{where})"
+
+
+def gap_notes(excluded: Iterable[Mapping[str, str]]) -> list[str]:
+    """Which samples lack which views, and why. Views that the same samples lack share a note."""
+    samples: dict[tuple[str, str], list[str]] = {}
+    for each in excluded:
+        samples.setdefault((each["view"], each["reason"]), []).append(each["sample"])
+    gaps: dict[tuple[tuple[str, ...], str, bool], list[str]] = {}
+    for (view, reason), names in samples.items():
+        gaps.setdefault((tuple(names), reason, bool(view)), []).append(view)
+    notes = []
+    for (who, reason, partly), views in gaps.items():
+        lack = f"{listed(views)} {'are' if len(views) > 1 else 'is'} missing for"
+        notes.append(f"{lack if partly else 'Left out'} {listed(who, 5)}: {reason}.")
+    return notes

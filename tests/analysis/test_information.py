@@ -112,6 +112,8 @@ def test_noise_gains_information_but_predicts_nothing(tmp_path):
     page = (out / "report.html").read_text()
     assert "noise is as flat as pure noise" in page
     assert "<signal>" not in page
+    assert table.loc["noise", "power_law_rmse"] > 0.05
+    assert "The curve of power_law misses" in page
     assert json.loads((out / "summary.json").read_text())["format"] == 1
     with pytest.raises(fusion.InputError, match="--force"):
         fusion.information(views, out=out)

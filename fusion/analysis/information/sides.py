@@ -30,6 +30,8 @@ class Comparison:
     """Each side's columns of the table."""
     rows: Integers
     """Those that have every side, and are no augmented copies."""
+    unmeasured: Sequence[str]
+    """The sides of which the extractor has no features."""
 
 
 def subsets_of(count: int) -> list[Subset]:
@@ -73,7 +75,8 @@ def comparisons_of(table: DataArray, settings: Information) -> list[Comparison]:
                     f"Only {len(rows)} rows have all of {listed(columns)}, and a spectrum needs "
                     f"{FEWEST_ROWS}. Cut the images into patches, or leave out a missing view."
                 )
-            found.append(Comparison(name, extractor, columns, rows))
+            unmeasured = [side for side in sides if side not in columns]
+            found.append(Comparison(name, extractor, columns, rows, unmeasured))
     _check_size(found, settings)
     return found
 
@@ -131,20 +134,27 @@ def _extractors(table: DataArray) -> dict[str, Mask]:
     } or {"table": given}
 
 
-def _check_size(comparisons: Sequence[Comparison], settings: Information) -> None:
+def seconds_of(comparisons: Sequence[Comparison], settings: Information) -> float:
+    """A rough estimate, for one core."""
     seconds = 0.0
     for each in comparisons:
         rows, widths = len(each.rows), np.array([len(side) for side in each.sides.values()])
-        if min(rows, widths.sum()) > MOST_COMPONENTS:
-            raise InputError(
-                f"{each.name} by {each.extractor} has {rows:,} rows and {widths.sum():,} features, "
-                f"and one of them must be at most {MOST_COMPONENTS:,}. Use fewer patches or views."
-            )
         for subset in subsets_of(len(widths)):
             width = float(widths[list(subset)].sum())
             cubes = 3 * min(rows, width) ** 3 + 2 * settings.resamples * min(rows / 2, width) ** 3
             seconds += 8e-11 * cubes + 2e-3 * settings.resamples
-    if seconds > MOST_SECONDS:
+    return seconds
+
+
+def _check_size(comparisons: Sequence[Comparison], settings: Information) -> None:
+    for each in comparisons:
+        rows, width = len(each.rows), sum(map(len, each.sides.values()))
+        if min(rows, width) > MOST_COMPONENTS:
+            raise InputError(
+                f"{each.name} by {each.extractor} has {rows:,} rows and {width:,} features, "
+                f"and one of them must be at most {MOST_COMPONENTS:,}. Use fewer patches or views."
+            )
+    if (seconds := seconds_of(comparisons, settings)) > MOST_SECONDS:
         raise InputError(
             f"Measuring every combination would take about {seconds / 3600:.0f} hours. "
             "Use fewer views, patches, extractors or resamples."

@@ -62,16 +62,22 @@ class Register(Step):
                     f'{error} If it only lacks an image, set failed = "exclude".'
                 ) from None
             empty = {n: as_mask(np.zeros(x.shape, bool), x) for n, x in sample.images.items()}
-            return replace(sample, masks={**sample.masks, **empty})
+            emptied = dict.fromkeys(empty, "an image to register is missing")
+            return replace(sample, masks={**sample.masks, **empty}, emptied=emptied)
         grid = sample.images[fixed[0]]
         images, masks, findings = dict(sample.images), dict(sample.masks), dict(sample.findings)
-        shared = np.ones(grid.shape, bool)
+        shared, emptied = np.ones(grid.shape, bool), dict(sample.emptied)
+        registered = [*fixed, *(name for group in groups for name in group)]
         for group in groups:
             matrix, quality = self._accepted(sample, fixed, group)
             overlap = reached(images[group[0]], grid, matrix)
             findings[_finding("quality", group)] = quality
             findings[_finding("overlap", group)] = float(overlap.mean())
-            shared &= overlap & (quality >= self.min_quality)
+            shared &= overlap
+            if quality < self.min_quality:
+                shared[:] = False
+                why = f"the registration of {group[0]} failed (quality under {self.min_quality:g})"
+                emptied |= dict.fromkeys(registered, why)
             for name in group:
                 images[name] = moved_image(
                     images[name], grid, matrix, self.interpolation == "linear"
@@ -81,10 +87,10 @@ class Register(Step):
             for name, mask in sample.masks.items():
                 if name in group or (leading and name not in images):
                     masks[name] = moved_mask(mask, grid, matrix)
-        for name in (*fixed, *(name for group in groups for name in group)):
+        for name in registered:
             own = masks[name].values if name in masks else True
             masks[name] = as_mask(shared & own, masks.get(name, grid))
-        return replace(sample, images=images, masks=masks, findings=findings)
+        return replace(sample, images=images, masks=masks, findings=findings, emptied=emptied)
 
     def find(self, fixed: Sequence[DataArray], moving: Sequence[DataArray]) -> tuple[Floats, float]:
         """The matrix from a fixed index ([z,] y, x, 1) to the moving one, and its quality."""
