@@ -10,7 +10,7 @@ from fusion.errors import InputError
 from fusion.features.preparation import Prepared
 from fusion.features.ranges import extent, spanning
 from fusion.features.recipe import Wanted
-from fusion.interfaces import Patch, Range, Region
+from fusion.interfaces import Patch, Range, Region, Sample
 
 
 class Cut(NamedTuple):
@@ -33,7 +33,10 @@ def regions_of(
     for view, channels in extractor.views(prepared.origins).items():
         source = prepared.sources.get(channels[0], "")
         if wanted.source in (None, source):
-            whole = _with_needs(prepared, channels, wanted)
+            optional = extractor.masks_for(view, _named_masks(sample, channels[0]))
+            if optional is None:
+                continue
+            whole = _with_needs(prepared, channels, wanted, optional)
             patches = sample.patches.get(channels[0], ())
             objects = extractor.level == "object" and all(p.mask is not None for p in patches)
             patches = patches if objects or extractor.level == "patch" else ()
@@ -47,7 +50,14 @@ def regions_of(
             yield Cut(view or wanted.name, source, patches, regions, channels)
 
 
-def _with_needs(prepared: Prepared, channels: Sequence[str], wanted: Wanted) -> Region:
+def _named_masks(sample: Sample, channel: str) -> list[str]:
+    names = (name for name in sample.masks if name not in sample.images)
+    return [name for name in names if same_grid(sample.masks[name], sample.images[channel])]
+
+
+def _with_needs(
+    prepared: Prepared, channels: Sequence[str], wanted: Wanted, optional: Mapping[str, str]
+) -> Region:
     sample, extractor, channel = prepared.sample, wanted.extractor, channels[0]
     region, together = prepared.regions[channel], len(channels) > 1 or extractor.needs_channels
     others = {name: sample.images[name] for name in channels if together}
@@ -58,6 +68,7 @@ def _with_needs(prepared: Prepared, channels: Sequence[str], wanted: Wanted) -> 
                 f"The extractor '{wanted.name}' needs {name} on the grid of {channel}. "
                 "Resample or register one onto the other first."
             )
+    masks |= {role: sample.masks[name] for role, name in optional.items()}
     inside = region.mask
     for name in others:
         inside = inside & prepared.regions[name].mask

@@ -136,6 +136,14 @@ class Extractor(Entry):
             return {channel: [channel] for channel in origins}
         return {"": self.needs_channels} if set(self.needs_channels) <= origins.keys() else {}
 
+    def masks_for(self, view: str, present: Sequence[str]) -> Mapping[str, str] | None:
+        """Masks that it can do without: by their key in `Region.masks`, names from `present`.
+
+        Those are the sample's masks on the view's grid, other than channels' regions. None leaves
+        the view out.
+        """
+        return {}
+
     def explain(self, examples: Mapping[str, Region]) -> Sequence[Exhibit]:
         """Show what it sees in a few typical regions, each under a caption that says what it is."""
         return ()

@@ -134,7 +134,7 @@ class Region:
     channels: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """The channels that the extractor measures together, on the same grid. `image` is the first."""
     masks: Mapping[str, Mask] = field(default_factory=dict)
-    """The extractor's `needs_masks`, on the same grid."""
+    """The extractor's `needs_masks` and `masks_for`, on the same grid."""
     ranges: tuple[Range, ...] = ()
     """If the extractor `needs_range`: the cohort's range of each of `channels`, or of `image`."""
 
