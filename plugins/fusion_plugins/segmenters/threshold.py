@@ -59,14 +59,14 @@ class Threshold(Segmenter):
         if not dark.size:
             return np.zeros(image.shape, bool)
         level, background = dark.max(), np.median(dark)
-        floor = background + self.clearance * _noise(pixels, smooth, inside, self.sigma)
+        floor = background + self.clearance * noise_of(pixels, smooth, inside, self.sigma)
         if level < floor:  # The split fell within the noise: there are few objects, or none.
             clear = values[values > floor]
             level = max(floor, (background + clear.mean()) / 2) if clear.size else floor
         return np.asarray(inside & (height > level))
 
 
-def _noise(pixels: NDArray[Any], smooth: NDArray[Any], inside: Mask, sigma: float) -> float:
+def noise_of(pixels: NDArray[Any], smooth: NDArray[Any], inside: Mask, sigma: float) -> float:
     """The SD of the smoothed image's noise: the larger of two estimates.
 
     One holds for independent pixels however few their photons, the other for a coarser grain.

@@ -1,0 +1,161 @@
+"""Counts and measures cells, vessels and bone."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from fusion import Exhibit, Extractor, Floats, InputError, Mask, Region
+from fusion_plugins.extractors.cells_figure import Overlay, draw
+from fusion_plugins.extractors.geometry.components import Components, components
+from fusion_plugins.modalities.markers import BONE, mask_of, structure_of
+from fusion_plugins.segmenters.threshold import Threshold
+
+FEATURES = (
+    "count",
+    "density",
+    "area",
+    "area_fraction",
+    "mean_area",
+    "centroid_x",
+    "centroid_y",
+    "bone_coverage",
+)
+OBJECTS = "objects"
+BONE_VIEW = "bone_mask"
+"""The view of the bone mask where no channel shows bone."""
+SPECK = 16
+"""What a threshold finds in fewer pixels than this is taken for noise."""
+FLAT = 0.9
+"""In a label image, more than this share of neighbouring non-zero pixels are equal."""
+
+
+class Cells(Extractor):
+    """Objects in each channel: their number, area and place, and their cover of the bone contour.
+
+    They come from the mask of the channel's structure (`osteoclasts` for TRAP) if there is one.
+    Otherwise a boolean or label image is taken as segmented, and any other is thresholded.
+
+    >>> mask = Region.of(np.array([[1, 0, 0, 1], [0, 1, 0, 0]], bool), spacing=(2, 2))
+    >>> row = dict(zip(Cells().features(2), Cells().extract([mask])[0].tolist()))
+    >>> row["count"], row["area"], row["mean_area"]
+    (2.0, 12.0, 6.0)
+    """
+
+    level = "sample"
+    threadsafe = True
+
+    min_area: float = Field(default=0, ge=0, allow_inf_nan=False)
+    """Only larger objects count. In the square of the image's unit."""
+    masks: dict[str, str] = Field(default_factory=dict)
+    """By channel, the mask that holds its objects, such as one from the step `segment`."""
+    pixels: Literal["auto", "labels", "intensities"] = "auto"
+    """What an image without such a mask holds. `auto` takes flat areas of integers for labels."""
+    threshold: Threshold = Threshold()
+    """Settings of the segmenter `threshold`, for intensities."""
+
+    def features(self, ndim: int) -> Sequence[str]:
+        return FEATURES
+
+    def views(self, origins: Mapping[str, str]) -> Mapping[str, Sequence[str]]:
+        views = {channel: [channel] for channel in origins}
+        structures = {channel: structure_of(channel) for channel in origins}
+        if views and BONE not in structures.values():
+            views[BONE_VIEW] = [next(filter(structures.get, origins), next(iter(origins)))]
+        return views
+
+    def masks_for(self, view: str, present: Sequence[str]) -> Mapping[str, str] | None:
+        own = self.masks.get(view, mask_of(structure_of(view), present))
+        if view in self.masks and own not in present:
+            raise InputError(
+                f"The extractor cells takes the objects of {view} from the mask '{own}', which is "
+                f"not among the masks on its grid ({', '.join(present) or 'there are none'}). "
+                "Name one of them. A mask with a channel's name is its region, and does not count."
+            )
+        bone = mask_of(BONE, present)
+        if view == BONE_VIEW:
+            return {OBJECTS: bone} if bone else None
+        roles = {OBJECTS: own, BONE: None if own == bone else bone}
+        return {role: name for role, name in roles.items() if name}
+
+    def extract(self, regions: Sequence[Region]) -> Floats:
+        return np.array([self._measure(region) for region in regions], float)
+
+    def explain(self, examples: Mapping[str, Region]) -> Sequence[Exhibit]:
+        import pandas as pd
+
+        tables, overlays = [], {}
+        for caption, region in examples.items():
+            found = self._objects(region)
+            overlays[caption] = Overlay(region, found.mask(), found.centroids(), _contour(region))
+            y, x = (found.centroids() * region.spacing).T
+            areas = found.sizes() * np.prod(region.spacing)
+            numbers = np.arange(len(areas)) + 1
+            columns = {"example": caption, "object": numbers, "x": x, "y": y, "area": areas}
+            tables.append(pd.DataFrame(columns))
+        caption = (
+            "Objects are outlined in orange, with a dot at each centroid. The dilated bone contour "
+            "is blue, and yellow where they cover it. The table lists each object, in the image's "
+            "unit and from its top left pixel."
+        )
+        table = pd.concat(tables, ignore_index=True)
+        return [Exhibit("cells", "Objects found", caption, table, partial(draw, overlays))]
+
+    def _measure(self, region: Region) -> list[float]:
+        found = self._objects(region)
+        sizes, pixel = found.sizes(), float(np.prod(region.spacing))
+        count, area, field = len(sizes), sizes.sum() * pixel, np.count_nonzero(region.mask) * pixel
+        y, x = found.centroids().mean(axis=0) * region.spacing if count else (np.nan, np.nan)
+        coverage = np.nan
+        if (contour := _contour(region)) is not None and contour.any():
+            coverage = 100 * np.count_nonzero(contour & found.mask()) / np.count_nonzero(contour)
+        mean = area / count if count else np.nan
+        return [count, count / field, area, area / field, mean, x, y, coverage]
+
+    def _objects(self, region: Region) -> Components:
+        if region.image.ndim != 2:
+            raise InputError(
+                "The extractor cells takes 2D images. Project stacks with the modality confocal."
+            )
+        image, least = region.masks.get(OBJECTS, region.image), 0
+        if image.dtype == bool:
+            image = image & region.mask
+        elif self.pixels == "labels" or (self.pixels == "auto" and _is_labels(image, region.mask)):
+            image = np.where(region.mask, image, 0)
+        else:
+            image, least = self.threshold.mask(image, region.mask), SPECK
+        found = components(image)
+        sizes = found.sizes()
+        return found.only((sizes >= least) & (sizes * np.prod(region.spacing) > self.min_area))
+
+
+def _is_labels(image: NDArray[Any], inside: Mask) -> bool:
+    marked = inside & (image != 0)
+    pairs = marked[:, 1:] & marked[:, :-1]
+    equal = np.count_nonzero(pairs & (image[:, 1:] == image[:, :-1]))
+    if equal < FLAT * np.count_nonzero(pairs) or np.array_equal(marked, inside):
+        return False
+    return image.dtype.kind != "f" or not (image[marked] % 1).any()
+
+
+def _contour(region: Region) -> Mask | None:
+    """Bone pixels that share a side with other tissue, dilated 3 x 3. A region's edge is none."""
+    if BONE not in region.masks:
+        return None
+    bone = region.masks[BONE]
+    other = region.mask & ~bone
+    edge = region.mask & bone & (_spread(other) | _spread(other.T).T)
+    return region.mask & _spread(_spread(edge).T).T
+
+
+def _spread(mask: Mask) -> Mask:
+    """Dilated by one pixel along the first axis."""
+    wider = mask.copy(order="K")
+    wider[1:] |= mask[:-1]
+    wider[:-1] |= mask[1:]
+    return wider

@@ -1,0 +1,91 @@
+"""The objects of a 2D mask or label image, held as runs of pixels along its rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion import Floats, Integers, Mask
+from fusion_plugins.compiled import kernel
+
+
+@dataclass(frozen=True)
+class Components:
+    shape: tuple[int, ...]
+    starts: Integers
+    """Of each run, as a flat index into the image with one more column."""
+    lengths: Integers
+    owners: Integers
+    """Each run's object, counted from 0."""
+
+    def sizes(self) -> Floats:
+        """In pixels."""
+        return np.bincount(self.owners, self.lengths).astype(float)
+
+    def centroids(self) -> Floats:
+        """(objects, 2): the row and the column."""
+        rows, columns = np.divmod(self.starts, self.shape[1] + 1)
+        middles = rows, columns + (self.lengths - 1) / 2
+        sums = [np.bincount(self.owners, self.lengths * middle) for middle in middles]
+        return np.asarray(np.divide(sums, self.sizes()).T)
+
+    def only(self, kept: Mask) -> Components:
+        runs = kept[self.owners]
+        owners = (kept.cumsum() - 1)[self.owners[runs]]
+        return Components(self.shape, self.starts[runs], self.lengths[runs], owners)
+
+    def mask(self) -> Mask:
+        height, width = self.shape
+        edges = np.column_stack([self.starts, self.starts + self.lengths]).ravel()
+        spans = np.diff(edges, prepend=0, append=height * (width + 1))
+        return np.repeat(np.arange(len(spans)) % 2 == 1, spans).reshape(height, -1)[:, :-1]
+
+
+def components(image: NDArray[Any]) -> Components:
+    """One object for each non-zero value, or if there is only one, for each 8-connected part.
+
+    >>> components(np.array([[1, 0, 0, 1], [0, 1, 0, 0]])).sizes().tolist()
+    [2.0, 1.0]
+    """
+    height, width = image.shape
+    flat = np.zeros(1 + height * (width + 1), image.dtype)
+    flat[1:].reshape(height, -1)[:, :-1] = image
+    edges = np.flatnonzero(flat[1:] != flat[:-1])
+    values = flat[1:][edges]
+    runs = np.flatnonzero(values)
+    starts, stops, values = edges[runs], edges[runs + 1], values[runs]
+    if (values != values[:1]).any():
+        owners = np.unique(values, return_inverse=True)[1]
+    else:
+        owners = _linked(starts, stops, width + 1)
+    return Components(image.shape, starts, stops - starts, owners)
+
+
+@kernel
+def _linked(starts: Integers, stops: Integers, stride: int) -> Integers:
+    """Union-find over runs that touch. A run's parent always comes before it."""
+    parents = np.arange(len(starts))
+    first = 0
+    for run in range(len(starts)):
+        while stops[first] < starts[run] - stride:
+            first += 1
+        above, root = first, run
+        while starts[above] <= stops[run] - stride:
+            other = above
+            while parents[other] != other:
+                parents[other] = parents[parents[other]]
+                other = parents[other]
+            parents[max(root, other)] = min(root, other)
+            root = min(root, other)
+            above += 1
+    count = 0
+    for run in range(len(starts)):
+        if parents[run] == run:
+            parents[run] = count
+            count += 1
+        else:
+            parents[run] = parents[parents[run]]
+    return parents
