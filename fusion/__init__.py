@@ -10,6 +10,9 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from fusion.api import *  # noqa: F403
+    from fusion.api.segmenting import evaluate_segmenter as evaluate_segmenter
+    from fusion.api.segmenting import segment as segment
+    from fusion.api.segmenting import train_segmenter as train_segmenter
     from fusion.cohort.images import read_image as read_image
     from fusion.cohort.masks import same_grid as same_grid
     from fusion.errors import InputError as InputError
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
     from fusion.registry import create as create
     from fusion.registry import hookimpl as hookimpl
     from fusion.registry import read_registry as read_registry
+    from fusion.segmentation.model import SegmentationModel as SegmentationModel
     from fusion.study import Study as Study
 
 _PUBLIC = {
@@ -32,8 +36,10 @@ _PUBLIC = {
     "errors": "InputError",
     "interfaces": "Choose Demo Entry Example Exhibit Extractor Floats Fold Integers Lesson "
     "MOST_PIXELS Mask Metric Modality Model Patch Range Reader Region Sample Segmenter Selector "
-    "SpectrumMetric Step Strategy Subset Task Training Trial as_image check_size spacing_of",
+    "MaskMetric SpectrumMetric Step Strategy Subset Task Training Trial as_image check_size spacing_of",
     "registry": "Listing add_registry create hookimpl read_registry",
+    "segmentation.model": "SegmentationModel",
+    "api.segmenting": "evaluate_segmenter segment train_segmenter",
     "study": "Study",
 }
 _MODULES = {name: module for module, names in _PUBLIC.items() for name in names.split()}

@@ -85,6 +85,7 @@ def survey(
 
     job, samples = Job.of(inputs.recipe, cache), []
     if has_images:
+        inputs.recognise(cache, runner)
         records = [_readable(inputs, r) for r in inputs.records] if problems else inputs.records
         with collecting(problems):
             samples = open_samples(job, records, runner, not checking, problems)

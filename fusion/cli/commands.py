@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import fusion
-from fusion.cli import informing, plugins, running, starting
+from fusion.cli import informing, plugins, running, segmenting, starting
 from fusion.cli import options as o
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ for command in (
     running.predict,
 ):
     app.command()(command)
+app.add_typer(segmenting.app, name="segment")
 app.add_typer(plugins.app, name="plugins")
 
 

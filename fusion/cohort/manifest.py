@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -34,6 +34,16 @@ class Record:
     cells: Mapping[str, float] = field(default_factory=dict)
     """The numbers that the steps need, by column."""
     train_only: bool = False
+    known: frozenset[str] = frozenset()
+    """As `Sample.known`."""
+
+    def without(self, columns: Collection[str]) -> Record:
+        """With no file in these columns."""
+        images, masks = (
+            {name: file for name, file in files.items() if name not in columns}
+            for files in (self.images, self.masks)
+        )
+        return replace(self, images=images, masks=masks)
 
 
 @dataclass(frozen=True)

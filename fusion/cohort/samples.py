@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from typing import TYPE_CHECKING
@@ -57,6 +57,11 @@ class Loader:
     masks: Sequence[str]
     choices: Choices
 
+    def without(self, columns: Collection[str]) -> Loader:
+        """One that reads none of these columns."""
+        images, masks = ([c for c in own if c not in columns] for own in (self.images, self.masks))
+        return replace(self, images=images, masks=masks)
+
     def load(self, record: Record) -> Loaded:
         loaded = Loaded()
         bands: dict[str, DataArray] = {}
@@ -70,8 +75,8 @@ class Loader:
                 loaded.missing[column] = "its mask's cell is empty"
             else:
                 image = self.readers.read(record.images[column], self.choices)
-                if (pixels := image.values).size and (pixels != pixels.flat[0]).any():
-                    loaded.pixels[column] = _digest(pixels)
+                if digest := pixel_digest(image.values):
+                    loaded.pixels[column] = digest
                 for band, plane in split_channels(image, column).items():
                     if band in bands:
                         raise InputError(f"Two columns give a band '{band}'. Rename one of them.")
@@ -103,7 +108,9 @@ class Loader:
             placed = self._place(record, masked, images, known, leading in names.values())
             if earlier := loaded.parts.get(source.name):
                 images, placed = {**earlier.images, **images}, {**placed, **earlier.masks}
-            loaded.parts[source.name] = Sample(record.sample, images, placed, cells=record.cells)
+            loaded.parts[source.name] = Sample(
+                record.sample, images, placed, cells=record.cells, known=record.known
+            )
         return loaded
 
     def _bands_of(
@@ -150,7 +157,7 @@ class Loader:
 
         def once(address: Address, choices: Choices) -> DataArray:
             if (request := (address, choices, geometry)) not in known:
-                known[request] = self._mask(address, choices, grid)
+                known[request] = self.mask(address, choices, grid)
             return known[request]
 
         placed = {}
@@ -162,7 +169,8 @@ class Loader:
                 placed[name] = once(address, replace(self.choices, mask_label=label))
         return placed
 
-    def _mask(self, address: Address, choices: Choices, grid: DataArray) -> DataArray:
+    def mask(self, address: Address, choices: Choices, grid: DataArray) -> DataArray:
+        """A mask file's region on the grid of a channel."""
         mask = self.readers.read_mask(address, choices, grid)
         named = address.part if mask.dtype == bool else None
         try:
@@ -171,8 +179,10 @@ class Loader:
             raise InputError(f"{address}: {error}") from None
 
 
-def _digest(pixels: np.ndarray) -> str:
-    """Of the values, so that a copy saved with another bit depth is still found."""
+def pixel_digest(pixels: np.ndarray) -> str:
+    """Of the values, so that a copy with another bit depth is still found. Empty if blank."""
+    if not (pixels.size and (pixels != pixels.flat[0]).any()):
+        return ""
     for narrower in (np.int32, np.float32):
         if pixels.dtype.kind == "f" and pixels.dtype != narrower:
             with np.errstate(over="ignore", invalid="ignore"):

@@ -15,12 +15,15 @@ from fusion.cohort.names import key
 from fusion.errors import InputError, listed, refuse
 from fusion.features.assembly import Layout, lay_out
 from fusion.features.baseline import baseline_of_row
+from fusion.features.cache import Cache
 from fusion.features.given import given_view, with_objects
 from fusion.features.measurement import Measurement
 from fusion.features.recipe import Recipe, make_recipe
+from fusion.features.recognition import digests_by_subject
 from fusion.features.table import ROW_DEFAULTS, Column, check_table, new_table
 from fusion.interfaces import Floats
 from fusion.study import Study
+from fusion.tasks import Runner
 
 
 class Known(NamedTuple):
@@ -61,6 +64,14 @@ class Inputs:
             with_cells(each, self.recipe.columns, cohort.decimal, found) for each in self.manifests
         ]
         self.records = _records(self.manifests, cohort.subject_per_row)
+        answers = {key(name) for step in self.recipe.all_steps for name in step.reference_columns()}
+        if unread := [name for name in (*images, *masks) if key(name) in answers]:
+            self.leave_out(unread)
+            images, masks = [*self.recipe.loader.images], [*self.recipe.loader.masks]
+            self.notes.append(
+                f"Not read, because a segmenter learnt its masks from a column of that name: "
+                f"{listed(unread)}. To use it as a region or an image, rename it."
+            )
         self.numbered_subjects = cohort.subject_per_row and self.manifests[0].numbered
         found += shared_files(self.records)
         used = {name for image in images for name in mask_columns(image, masks)}
@@ -100,6 +111,18 @@ class Inputs:
         if not images and (study.steps or study.features):
             found.append(f"Steps and extractors need images, and {cohort.manifest} lists none.")
         self.problems = found
+
+    def leave_out(self, columns: Sequence[str]) -> None:
+        """Read neither images nor masks from these columns."""
+        self.recipe = replace(self.recipe, loader=self.recipe.loader.without(columns))
+        self.records = [record.without(columns) for record in self.records]
+
+    def recognise(self, cache: Cache | None, runner: Runner) -> None:
+        """Tell each record which of the images that the steps learnt from its subject has."""
+        known = {digest for step in self.recipe.all_steps for digest in step.known_images()}
+        if known:
+            owned = digests_by_subject(self.recipe.loader, self.records, cache, runner)
+            self.records = [replace(r, known=owned[key(r.subject)] & known) for r in self.records]
 
     def table(self, measurements: Sequence[Measurement]) -> DataArray:
         """Lay out what the images gave, and join the given views to it."""

@@ -128,7 +128,8 @@ class Job:
                 for name, address in files.items()
                 for file in self.recipe.loader.readers.files(address.path)
             ]
-            sample_key = digest(self.preparation_key, record.sample, contents, dict(record.cells))
+            given = dict(record.cells), sorted(record.known)
+            sample_key = digest(self.preparation_key, record.sample, contents, *given)
             keys = [digest(sample_key, each) for each in self.extractor_keys]
 
         prepared, facts, results, pending = None, None, [], {}

@@ -7,6 +7,7 @@ import numpy as np
 
 from fusion.cohort.manifest import Record
 from fusion.cohort.masks import same_grid
+from fusion.cohort.samples import Loaded
 from fusion.errors import InputError, listed
 from fusion.features.bands import Band, load_described
 from fusion.features.baseline import measure_baseline
@@ -53,9 +54,12 @@ class Prepared:
         return inside + sum(array.nbytes + 10_000 for array in arrays)
 
 
-def prepare_sample(recipe: Recipe, record: Record, watch: Watch | None = None) -> Prepared:
-    loaded, bands = load_described(recipe.loader, record)
-    sample, sources = Sample(record.sample, {}, cells=record.cells), {}
+def through_steps(
+    recipe: Recipe, record: Record, loaded: Loaded, watch: Watch | None = None
+) -> tuple[Sample, dict[str, str]]:
+    """The sample as the last step leaves it, and each channel's source."""
+    sample = Sample(record.sample, {}, cells=record.cells, known=record.known)
+    sources: dict[str, str] = {}
     for source, part in loaded.parts.items():
         part = _apply(recipe.own_steps.get(source, ()), part, watch)
         if twice := sample.images.keys() & part.images.keys():
@@ -70,8 +74,14 @@ def prepare_sample(recipe: Recipe, record: Record, watch: Watch | None = None) -
             {**sample.findings, **part.findings},
             sample.train_only or part.train_only,
             {**sample.emptied, **part.emptied},
+            record.known,
         )
-    sample = _apply(recipe.steps, sample, watch)
+    return _apply(recipe.steps, sample, watch), sources
+
+
+def prepare_sample(recipe: Recipe, record: Record, watch: Watch | None = None) -> Prepared:
+    loaded, bands = load_described(recipe.loader, record)
+    sample, sources = through_steps(recipe, record, loaded, watch)
     baseline = measure_baseline(recipe, sample, sources)
     sample = _rescaled(recipe, sample, sources)
 

@@ -204,6 +204,7 @@ def _known(reading: Reading, images: list[str], sheet: Sheet, channels: Collecti
 
 def _measured(inputs: Inputs, patches: bool, request: Request) -> DataArray:
     refuse(problems := inputs.problems)
+    inputs.recognise(request.cache, request.runner)
     job = Job.of(inputs.recipe, request.cache)
     samples = open_samples(job, inputs.records, request.runner, True, problems)
     refuse(problems)

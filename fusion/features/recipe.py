@@ -55,10 +55,13 @@ class Recipe:
         return [*self.preparation, *(wanted.extractor for wanted in self.wanted)]
 
     @property
+    def all_steps(self) -> list[Step]:
+        return [entry for entry in self.preparation if isinstance(entry, Step)]
+
+    @property
     def columns(self) -> list[str]:
         """The manifest columns that the steps read."""
-        steps = (entry for entry in self.preparation if isinstance(entry, Step))
-        return list(dict.fromkeys(name for step in steps for name in step.needs_columns()))
+        return list(dict.fromkeys(name for step in self.all_steps for name in step.needs_columns()))
 
     @property
     def baseline(self) -> Source | None:

@@ -22,7 +22,7 @@ from fusion.interfaces.sample import (
     check_size,
     spacing_of,
 )
-from fusion.interfaces.segmentation import Example, Lesson, Segmenter
+from fusion.interfaces.segmentation import Example, Lesson, MaskMetric, Segmenter
 from fusion.interfaces.selection import Selector, Training
 
 INTERFACES: dict[str, type[Entry]] = {
@@ -55,6 +55,7 @@ __all__ = [
     "Integers",
     "Lesson",
     "Mask",
+    "MaskMetric",
     "Metric",
     "Modality",
     "Model",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
@@ -85,6 +85,8 @@ class Step(Entry):
     """Prepares a sample: filters images, draws masks or lays out patches."""
 
     kind = "step"
+    segments: ClassVar[bool] = False
+    """Whether it runs a segmenter. `fusion segment` applies only the steps before such a one."""
 
     @abstractmethod
     def apply(self, sample: Sample) -> Sample:
@@ -92,6 +94,14 @@ class Step(Entry):
 
     def needs_columns(self) -> Sequence[str]:
         """Manifest columns of numbers, which it then finds in `Sample.cells`."""
+        return ()
+
+    def known_images(self) -> Collection[str]:
+        """Digests of the images that it learnt from. `Sample.known` then has the subject's."""
+        return ()
+
+    def reference_columns(self) -> Collection[str]:
+        """Manifest columns that held the answers it learnt. A study reads none of them."""
         return ()
 
     def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:

@@ -117,6 +117,8 @@ class Sample:
     """Set by a step that learnt from this subject, which then trains but is never scored."""
     emptied: Mapping[str, str] = field(default_factory=dict)
     """Why a step left a channel without a region, for the report: "it is out of focus"."""
+    known: frozenset[str] = frozenset()
+    """Those of the steps' `known_images` that its subject has, in this sample or in another."""
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from fusion.interfaces.entry import Entry, Mask
+from fusion.errors import InputError
+from fusion.interfaces.entry import Entry, Floats, Mask
 from fusion.interfaces.exhibit import Exhibit
+from fusion.interfaces.learning import Metric
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,9 @@ class Example:
     masks: Mask
     """(outputs, y, x)"""
     subject: str
+    objects: Sequence[NDArray[Any] | None] = ()
+    """For each output whose reference numbers its objects, those numbers as (y, x). They tell
+    touching cells apart. Empty if no reference has any."""
 
 
 @dataclass(frozen=True)
@@ -63,3 +68,17 @@ class Segmenter(Entry):
     def cut(self, scores: NDArray[np.float32]) -> Mask:
         """The mask from one output's scores, over a whole image or stack."""
         return scores > 0.5
+
+
+class MaskMetric(Metric):
+    """How well a mask matches a reference."""
+
+    input = "masks"
+    tasks = ()
+
+    @abstractmethod
+    def compare(self, reference: Mask, found: Mask, spacing: tuple[float, ...]) -> float:
+        """NaN where it is undefined. The masks are 2D or 3D, with this pixel size on each axis."""
+
+    def score(self, truth: Floats, predicted: Floats) -> ArrayLike:
+        raise InputError(f"{type(self).__name__} compares masks, and cannot score predictions.")

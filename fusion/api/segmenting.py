@@ -1,0 +1,316 @@
+"""Trains a segmenter, draws masks with one, and scores them."""
+
+import re
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from pydantic_core import to_jsonable_python
+
+from fusion.api.surveying import as_study, named_columns
+from fusion.errors import InputError, listed, nearest
+from fusion.interfaces import Example, Exhibit, MaskMetric, Metric, Segmenter
+from fusion.registry import catalogue, defaults
+from fusion.report.exhibits import rendered
+from fusion.segmentation import training
+from fusion.segmentation.agreement import agreement
+from fusion.segmentation.cases import Case, Cases, placed, read_cases
+from fusion.segmentation.folders import claim, staged, work_folder
+from fusion.segmentation.model import CARD, WEIGHTS, Card, SegmentationModel
+from fusion.segmentation.scoring import MEASUREMENTS, measure, score_case, summarise
+from fusion.segmentation.splitting import split
+from fusion.storage import write_csv
+from fusion.study import Study, Use
+from fusion.tasks import Progress, Runner
+
+Source: TypeAlias = Study | str | Path
+Names: TypeAlias = str | Sequence[str]
+Named: TypeAlias = str | Mapping[str, Any]
+
+SAMPLES, SUMMARY, AGREEMENT, FIGURES = "samples.csv", "summary.csv", "agreement.csv", "figures"
+CURVES, NOTES, MASKS, LISTING = "training", "notes.txt", "masks", "masks.csv"
+
+
+@dataclass(frozen=True)
+class MaskScores:
+    """How well masks match their references."""
+
+    samples: pd.DataFrame
+    """A row for each sample, output and source. `seen` marks subjects that the model saw."""
+    summary: pd.DataFrame
+    """Means over subjects, with 95% intervals."""
+    agreement: pd.DataFrame
+    basis: str
+    """Which subjects the summary rests on."""
+    notes: list[str]
+
+
+def train_segmenter(
+    source: Source,
+    out: str | Path,
+    *,
+    segmenter: Named | None = None,
+    masks: Names | Mapping[str, str] = "mask",
+    channels: Names = (),
+    folds: int | None = None,
+    held_out: float = 0.2,
+    seed: int = 0,
+    force: bool = False,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> MaskScores:
+    """Learn the manifest columns `masks` (or {name: column}), and write the model to `out`.
+
+    `source` is a manifest or a study. The share `held_out` of the subjects is kept for the score;
+    with `folds`, each subject is held out of one network. The same call resumes after a kill.
+    """
+    folder = claim(out, force, CARD, (WEIGHTS, CURVES, SAMPLES, SUMMARY, NOTES))
+    use = Use.model_validate(segmenter or defaults("segmenter")[0]).pinned(Segmenter)
+    entry, runner = use.create(Segmenter), Runner(jobs, progress)
+    if not (entry.learns and use.registered):
+        raise InputError(
+            f"'{use.use}' is not the name of a segmenter that learns. One that needs no training "
+            "takes a model's place in `fusion segment predict` and `evaluate`."
+        )
+    outputs = dict(masks) if isinstance(masks, Mapping) else {c: c for c in _names(masks)}
+    if not outputs or seed < 0:
+        raise InputError("Name at least one column of reference masks, and a seed of 0 or more.")
+    columns = list(outputs.values())
+    cases = read_cases(_study(source, needs_subjects=True), columns, runner)
+    annotated = [case for case in cases.rows if case.references.keys() >= set(columns)]
+    parts = split(annotated, folds, held_out, seed)
+    with placed(annotated[0]):
+        channels = _names(channels) or training.every_channel(cases.sample(annotated[0]))
+    # Neither the segmenter nor the folder learns a subject's name.
+    known = {case.record.subject: case.record.known for case in annotated}
+    aliases = {name: f"subject {n}" for n, name in enumerate(sorted(known), start=1)}
+    examples: dict[str, list[Example]] = defaultdict(list)
+    for case in _counted(annotated, "Reading examples", progress):
+        subject = case.record.subject
+        examples[subject] += training.examples_of(cases, case, channels, columns, aliases[subject])
+
+    learnt = []
+    for number, part in enumerate(parts, start=1):
+        report = partial(_report, progress, f"Fold {number} of {folds}: " if folds else "")
+        work, cores = work_folder(folder), runner.workers
+        learnt.append(training.learn(entry, examples, part, work, seed, cores, report, _keep))
+    card = Card(
+        segmenter=Use.checked({"use": use.use, **to_jsonable_python(use.settings)}),
+        channels=list(channels),
+        outputs=outputs,
+        preparation=cases.preparation,
+        seen=[sorted({d for side in part for s in side for d in known[s]}) for part in parts],
+    )
+    with staged(folder) as stage:
+        for number, place in enumerate(learnt, start=1):
+            shutil.copytree(place / training.MODEL, stage / WEIGHTS / str(number))
+            shutil.copytree(place / training.EXHIBITS, stage / CURVES / str(number))
+        (stage / CARD).write_text(card.model_dump_json(indent=1), encoding="utf-8")
+        unseen = {s for s in known if any(s not in (*p.train, *p.validation) for p in parts)}
+        scored = [c for c in annotated if c.record.subject in (unseen or parts[0].validation)]
+        model, metrics = SegmentationModel(entry, card, stage), _metrics(())
+        rows = [
+            row
+            for case in _counted(scored, "Scoring", progress)
+            for row in score_case(model, cases, case, columns, metrics)
+        ]
+        train, validation = map(len, parts[0])
+        notes = [
+            f"{'The first network' if folds else 'It'} learnt {listed(outputs)} from "
+            f"{listed(channels)}. Subjects: {train} to learn from, {validation} to stop early on."
+        ]
+        if lacking := len(cases.rows) - len(annotated):
+            notes.append(f"Rows left out for lack of a reference mask: {lacking}.")
+        scores = _scores(pd.DataFrame(rows), metrics, notes, "early stopping used")[0]
+        nameless = scores.samples.assign(subject=scores.samples["subject"].map(aliases))
+        _write(scores, nameless.drop(columns="sample"), stage)
+    return scores
+
+
+def segment(
+    model: Named | Path,
+    source: Source,
+    out: str | Path,
+    *,
+    channels: Names = (),
+    force: bool = False,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """Write each sample's masks into `out` as TIFF files, and return the table that lists them.
+
+    `model` is a trained model's folder, or a segmenter that needs no training.
+    """
+    import tifffile
+
+    folder, ready = claim(out, force, LISTING, (MASKS,)), _model(model)
+    unread = list(ready.card.outputs.values())
+    cases = read_cases(_study(source), (), Runner(1, progress), unread)
+    rows = []
+    with staged(folder) as stage:
+        (stage / MASKS).mkdir()
+        for number, case in enumerate(_counted(cases.rows, "Segmenting", progress), start=1):
+            with placed(case):
+                sample = cases.sample(case)
+                masks = ready.segment(sample, _names(channels))
+            row = {"subject": case.record.subject, "sample": sample.name}
+            row_masks: dict[str, Any] = {"seen": ready.has_seen(sample)}
+            for at, (name, mask) in enumerate(masks.items(), start=1):
+                words = (re.sub(r"[^\w-]+", "_", text)[-30:] for text in (sample.name, name))
+                file = f"{MASKS}/{number}-{at}_{'_'.join(words)}.tif"
+                axes = {"axes": "ZYX"[-mask.ndim :]}
+                pixels = mask.values * np.uint8(255)
+                tifffile.imwrite(
+                    stage / file,
+                    pixels,
+                    photometric="minisblack",
+                    compression="zlib",
+                    metadata=axes,
+                )
+                row_masks |= {name: file, **{f"{name}_{k}": v for k, v in measure(mask).items()}}
+            rows.append(row | row_masks)
+        write_csv(table := pd.DataFrame(rows), stage / LISTING)
+    table.attrs["notes"] = _unlike(ready, cases)
+    return table
+
+
+def evaluate_segmenter(
+    model: Named | Path,
+    source: Source,
+    out: str | Path | None = None,
+    *,
+    masks: Names = (),
+    channels: Names = (),
+    observers: Names = (),
+    measured: Mapping[str, str] | None = None,
+    metrics: Sequence[Named] = (),
+    min_pixels: int = 1,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> MaskScores:
+    """Score a model, and the columns `observers`, against the columns `masks`.
+
+    `masks` are by default those that it learnt from. `measured` maps "area" or "count" (with
+    several outputs, such as "bone_area") to a column of numbers to take as the reference.
+    """
+    own = (SAMPLES, NOTES, AGREEMENT, FIGURES)
+    folder = None if out is None else claim(out, force, SUMMARY, own)
+    ready, chosen, measured = _model(model), _metrics(metrics), measured or {}
+    learnt, others = list(ready.card.outputs.values()), _names(observers)
+    columns = _names(masks) or ([] if measured else learnt or ["mask"])
+    study, runner = _study(source, needs_subjects=True), Runner(1, progress)
+    cases = read_cases(study, [*columns, *others], runner, learnt, list(measured.values()))
+    if not (scored := [c for c in cases.rows if measured or c.references.keys() & set(columns)]):
+        raise InputError(f"No row has both an image and {listed(columns)}. Fill in the manifest.")
+    rows = []
+    for case in _counted(scored, "Scoring", progress):
+        found = score_case(
+            ready, cases, case, columns, chosen, _names(channels), others, min_pixels
+        )
+        targets = {f"{r['output']}_{m}": (r["output"], m) for r in found for m in MEASUREMENTS}
+        if len(targets) == len(MEASUREMENTS):
+            targets |= {target[1]: target for target in targets.values()}
+        for name, column in measured.items():
+            if name not in targets:
+                raise InputError(f"'{name}' is not a measurement. {nearest(name, targets)}")
+            for row in (row for row in found if row["output"] == targets[name][0]):
+                row[f"reference_{targets[name][1]}"] = case.record.cells[column]
+        rows += found
+    notes = _unlike(ready, cases)
+    scores, figures = _scores(pd.DataFrame(rows), chosen, notes, "the model learnt from")
+    if folder:
+        with staged(folder) as stage:
+            _write(scores, scores.samples, stage)
+            write_csv(scores.agreement, stage / AGREEMENT)
+            _keep(figures, stage / FIGURES)
+    return scores
+
+
+def _scores(
+    samples: pd.DataFrame, metrics: Mapping[str, MaskMetric], notes: list[str], seen: str
+) -> tuple[MaskScores, list[Exhibit]]:
+    """`seen` says what the subjects were to the model, should none be new to it."""
+    new, total = samples[~samples["seen"]], samples["subject"].nunique()
+    count = new["subject"].nunique()
+    basis = f"Held out: subjects that played no part in training or early stopping ({count})."
+    if not count:
+        new = samples
+        basis = f"NOT held out, so too high: these subjects ({total}) are ones that {seen}."
+    elif count < total:
+        notes.append(f"Subjects left out of the means because the model saw them: {total - count}.")
+    if new["unit"].nunique() > 1:
+        notes.append(f"Sizes and distances mix the units {listed(new['unit'].unique())}.")
+    gaps = new[list(metrics)].isna()
+    if partly := [name for name in metrics if (gaps[name] & ~gaps.all(axis=1)).any()]:
+        notes.append(f"Undefined where a mask is empty, and left out there: {listed(partly)}.")
+    table, figures = agreement(new)
+    return MaskScores(samples, summarise(new, metrics), table, basis, notes), figures
+
+
+def _write(scores: MaskScores, samples: pd.DataFrame, folder: Path) -> None:
+    write_csv(samples, folder / SAMPLES)
+    write_csv(scores.summary, folder / SUMMARY)
+    (folder / NOTES).write_text("\n".join([scores.basis, *scores.notes, ""]), encoding="utf-8")
+
+
+def _keep(exhibits: Sequence[Exhibit], folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for name, each in rendered(exhibits).items():
+        (folder / f"{name}.txt").write_text(f"{each.title}\n{each.caption}\n", encoding="utf-8")
+        if each.table is not None:
+            write_csv(each.table, folder / f"{name}.csv")
+        if each.png:
+            (folder / f"{name}.png").write_bytes(each.png)
+
+
+def _study(source: Source, needs_subjects: bool = False) -> Study:
+    if isinstance(source, Study) or Path(source).suffix.lower() == ".toml":
+        return as_study(source)
+    subject = named_columns(Path(source), False).get("subject")
+    per_row = not (subject or needs_subjects)
+    cohort = {"manifest": source, "subject": subject, "subject_per_row": per_row}
+    return as_study(Study.checked({"cohort": cohort}))
+
+
+def _model(model: Named | Path) -> SegmentationModel:
+    names = [each.name for each in catalogue().listings if each.kind == Segmenter.kind]
+    if isinstance(model, Path | str) and (model not in names or Path(model, CARD).exists()):
+        return SegmentationModel.read(model)
+    return SegmentationModel.untrained(str(model) if isinstance(model, Path) else model)
+
+
+def _metrics(given: Sequence[Named]) -> dict[str, MaskMetric]:
+    metrics = {}
+    for use in map(Use.model_validate, given or defaults("masks")):
+        if not isinstance(metric := use.create(Metric), MaskMetric):
+            raise InputError(f"'{use.use}' does not score masks. Use {listed(defaults('masks'))}.")
+        metrics[use.label] = metric
+    return metrics
+
+
+def _unlike(model: SegmentationModel, cases: Cases) -> list[str]:
+    if model.folder is None or model.card.preparation == cases.preparation:
+        return []
+    then, now = (listed(each) or "nothing" for each in (model.card.preparation, cases.preparation))
+    return [f"The model learnt from images prepared by {then}, and these by {now}."]
+
+
+def _names(given: Names) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _report(progress: Progress | None, prefix: str, stage: str, done: int, total: int) -> None:
+    if progress:
+        progress(prefix + stage, done, total)
+
+
+def _counted(cases: Sequence[Case], stage: str, progress: Progress | None) -> Iterator[Case]:
+    for done, case in enumerate(cases):
+        _report(progress, "", stage, done, len(cases))
+        yield case
+    _report(progress, "", stage, len(cases), len(cases))

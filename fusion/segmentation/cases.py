@@ -1,0 +1,114 @@
+"""A study's samples as a segmenter sees them, with their reference masks kept apart."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import TYPE_CHECKING
+
+from fusion.cohort.address import ALL, Address
+from fusion.cohort.file_columns import addresses
+from fusion.cohort.manifest import Record, with_cells
+from fusion.cohort.names import key, one_spelling
+from fusion.errors import InputError, refuse
+from fusion.features.cache import Cache
+from fusion.features.cohort_table import Inputs
+from fusion.features.preparation import through_steps
+from fusion.features.recipe import Recipe
+from fusion.features.recognition import digests_by_subject
+from fusion.interfaces import Sample, Step
+from fusion.registry import catalogue, load
+from fusion.study import Study, Use
+from fusion.tasks import Runner
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+
+@dataclass(frozen=True)
+class Case:
+    record: Record
+    """Its `known` holds the digests of all its subject's images."""
+    references: Mapping[str, Address]
+    """By column. An empty cell has no entry."""
+
+
+@dataclass(frozen=True)
+class Cases:
+    recipe: Recipe
+    rows: list[Case]
+    preparation: list[str]
+
+    def sample(self, case: Case) -> Sample:
+        loaded = self.recipe.loader.load(case.record)
+        return through_steps(self.recipe, case.record, loaded)[0]
+
+    def reference(self, case: Case, column: str, grid: DataArray) -> DataArray:
+        """All its labels count, unless the study chooses one."""
+        loader = self.recipe.loader
+        choices = replace(loader.choices, mask_label=loader.choices.mask_label or ALL)
+        return loader.mask(case.references[column], choices, grid)
+
+
+@contextmanager
+def placed(case: Case) -> Iterator[None]:
+    """Say in which row of the manifest bad input lies."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{case.record.place}: {error}") from None
+
+
+def read_cases(
+    study: Study,
+    references: Sequence[str],
+    runner: Runner,
+    unread: Sequence[str] = (),
+    numbers: Sequence[str] = (),
+) -> Cases:
+    """No mask column reaches the steps, and nor do `references` or `unread`.
+
+    The numbers in the columns `numbers` are in each record's `cells`.
+    """
+    steps = list(takewhile(lambda use: not _segments(use), study.steps))
+    inputs = Inputs(study.model_copy(update={"steps": steps, "features": {}, "views": {}}))
+    refuse(problems := inputs.problems)
+    loader, hidden = inputs.recipe.loader, set(map(key, [*references, *unread]))
+    inputs.leave_out([*loader.masks, *(name for name in loader.images if key(name) in hidden)])
+    if not inputs.recipe.loader.images:
+        raise InputError(f"{study.cohort.manifest} has no images besides the masks. Add a column.")
+    own = {
+        name: list(takewhile(lambda step: not step.segments, each))
+        for name, each in inputs.recipe.own_steps.items()
+    }
+    recipe = replace(inputs.recipe, own_steps=own)
+
+    files: dict[str, list[Address | None]] = {column: [] for column in references}
+    cells = []
+    for manifest in inputs.manifests:
+        sheet = manifest.sheet
+        for column, found in files.items():
+            found += addresses(sheet, sheet.require(column, "mask"), loader.readers, problems)
+        measured = with_cells(manifest, numbers, study.cohort.decimal, problems)
+        cells += [record.cells for record in measured.records]
+    refuse(problems)
+
+    owned = digests_by_subject(recipe.loader, inputs.records, Cache.default(), runner)
+    subjects = one_spelling(record.subject for record in inputs.records)
+    rows = [
+        Case(
+            replace(r, subject=subject, known=owned[key(subject)], cells={**r.cells, **cells[at]}),
+            {column: file for column, found in files.items() if (file := found[at])},
+        )
+        for at, (r, subject) in enumerate(zip(inputs.records, subjects, strict=True))
+        if r.images
+    ]
+    return Cases(recipe, rows, [use.use for use in (*study.modalities.values(), *steps)])
+
+
+def _segments(use: Use) -> bool:
+    """Told from its class, since its model may be the one that is yet to be trained."""
+    kind = load(catalogue().find("step", use.use)) if use.registered else type(use.create(Step))
+    return issubclass(kind, Step) and kind.segments

@@ -1,0 +1,151 @@
+"""A segmenter that is ready to use, and the folder that keeps a trained one."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion.cohort.masks import same_grid
+from fusion.cohort.names import key
+from fusion.errors import InputError, listed, nearest
+from fusion.interfaces import Sample, Segmenter
+from fusion.study import Section, Use
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+FORMAT = 1
+CARD = "model.json"
+WEIGHTS = "weights"
+"""Holds a folder for each network, numbered from 1."""
+
+
+class Card(Section):
+    """What `model.json` says."""
+
+    format: int = FORMAT
+    segmenter: Use
+    channels: list[str]
+    outputs: dict[str, str]
+    """Each mask's name, and the manifest column that it was learnt from."""
+    preparation: list[str] = []
+    """The names of the modalities and steps that made the channels."""
+    seen: list[list[str]] = []
+    """For each network, the digests of all images of the subjects that it learnt from."""
+
+
+@dataclass(frozen=True)
+class SegmentationModel:
+    """A segmenter with its channels and named outputs and, if it learns, its weights."""
+
+    segmenter: Segmenter
+    card: Card
+    folder: Path | None = None
+
+    @classmethod
+    def read(cls, folder: str | Path) -> SegmentationModel:
+        """Open a folder that `train_segmenter` wrote. No code in it is run."""
+        file = Path(folder, CARD)
+        try:
+            values = json.loads(file.read_bytes())
+            written = values["format"]
+        except (OSError, ValueError, KeyError, TypeError):
+            raise InputError(
+                f"{folder} is not a trained segmenter: it has no readable {CARD}. Give the "
+                "folder that `fusion segment train` wrote."
+            ) from None
+        if written != FORMAT:
+            raise InputError(
+                f"{file} has format {written!r}, and this release reads {FORMAT}. Upgrade fusion."
+            )
+        card = Card.checked(values, f"{file}: ")
+        model = cls(card.segmenter.create(Segmenter), card, Path(folder).absolute())
+        if not (card.seen and all(model._weights(n).is_dir() for n in range(len(card.seen)))):
+            raise InputError(f"{folder} lacks some of its weights. Copy the whole folder again.")
+        return model
+
+    @classmethod
+    def untrained(
+        cls, segmenter: str | Mapping[str, Any] | Segmenter, channels: Sequence[str] = ()
+    ) -> SegmentationModel:
+        """One that need not learn. Each channel, by default all, gives a mask CHANNEL_mask."""
+        use = Use.model_validate(segmenter)
+        if (entry := use.create(Segmenter)).learns:
+            raise InputError(
+                f"The segmenter '{use.use}' must be trained. Run `fusion segment train`, and give "
+                "the folder that it writes as the model."
+            )
+        return cls(entry, Card(segmenter=use, channels=list(channels), outputs={}))
+
+    def files(self) -> list[Path]:
+        """Those that decide its masks."""
+        if self.folder is None:
+            return list(self.segmenter.files())
+        weights = sorted(each for each in (self.folder / WEIGHTS).rglob("*") if each.is_file())
+        return [self.folder / CARD, *weights]
+
+    @property
+    def known_images(self) -> frozenset[str]:
+        return frozenset(digest for seen in self.card.seen for digest in seen)
+
+    def has_seen(self, sample: Sample) -> bool:
+        """Whether it has no network that is new to the sample's subject."""
+        return bool(self.card.seen) and not self._new_to(sample)
+
+    def segment(self, sample: Sample, channels: Sequence[str] = ()) -> dict[str, DataArray]:
+        """Each output's mask, from a network that never saw the subject if there is one.
+
+        `channels` stand in for its own, in their order.
+        """
+        channels = channels or self.card.channels or list(sample.images)
+        if self.folder is None:  # Each channel stands alone, so their grids may differ.
+            return {f"{c}_mask": self._masks(sample, [c], None, 1)[0] for c in channels}
+        if len(channels) != len(own := self.card.channels):
+            raise InputError(
+                f"The model takes {len(own)} channels ({listed(own)}), and was given "
+                f"{listed(channels)}. Name one for each, in that order."
+            )
+        weights = self._weights(min(self._new_to(sample), default=0))
+        masks = self._masks(sample, channels, weights, len(self.card.outputs))
+        return dict(zip(self.card.outputs, masks, strict=True))
+
+    def _new_to(self, sample: Sample) -> list[int]:
+        return [n for n, seen in enumerate(self.card.seen) if sample.known.isdisjoint(seen)]
+
+    def _weights(self, number: int) -> Path:
+        return Path(self.folder or "", WEIGHTS, str(number + 1))
+
+    def _masks(
+        self, sample: Sample, channels: Sequence[str], weights: Path | None, outputs: int
+    ) -> list[DataArray]:
+        grid, slices = slices_of(sample, channels)
+        scores = np.empty((outputs, len(slices), *grid.shape[-2:]), np.float32)
+        for z, image in enumerate(slices):
+            scores[:, z] = self.segmenter.predict(image, weights)
+        masks = (self.segmenter.cut(each.reshape(grid.shape)) for each in scores)
+        return [grid.copy(deep=False, data=mask) for mask in masks]
+
+
+def slices_of(sample: Sample, channels: Sequence[str]) -> tuple[DataArray, NDArray[Any]]:
+    """The first channel, and all as (slices, channels, y, x). NaN and infinite pixels become 0."""
+    spelt = {key(name): name for name in sample.images}
+    images = []
+    for name in channels:
+        if key(name) not in spelt:
+            raise InputError(
+                f"There is no channel '{name}' to segment. {nearest(name, sample.images)}"
+            )
+        images.append(sample.images[name if name in sample.images else spelt[key(name)]])
+        if not same_grid(images[0], images[-1]):
+            raise InputError(
+                f"The channels {channels[0]} and {name} lie on different grids. Segment one of "
+                "them, or register one onto the other first."
+            )
+    pixels = np.stack([each.values.reshape(-1, *each.shape[-2:]) for each in images], axis=1)
+    return images[0], np.nan_to_num(pixels, copy=False, posinf=0, neginf=0)
