@@ -1,0 +1,64 @@
+"""The segmenters' weight map, input pipeline and prediction, on one core and simulated images.
+
+python -m benchmarks.segmentation [NAME ...]
+"""
+
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+import fusion
+from benchmarks.timing import race
+from benchmarks.weight_map import cells, one_transform_per_cell
+from fusion_plugins.segmenters.model_file import write
+from fusion_plugins.segmenters.patches import prepare
+from fusion_plugins.segmenters.teaching import limit_threads
+from fusion_plugins.segmenters.training import Course
+from fusion_plugins.segmenters.weight_map import weight_map
+
+NAMES = ("unet", "unetpp", "resnet", "unet_resnet34")
+
+
+def weights(mask):
+    fast, plain = race(
+        {"ours": lambda: weight_map(mask), "peer": lambda: one_transform_per_cell(mask)}, rounds=2
+    ).values()
+    print(f"Weight map, 200 cells: {fast:.3f} s against {plain:.2f} s, {plain / fast:.0f} times")
+
+
+def network(name, mask, folder):
+    """With its default settings, on three 16-bit channels."""
+    segmenter, mask = fusion.create(fusion.Segmenter, name), np.tile(mask, (1, 2, 2))
+    image = np.random.default_rng(0).poisson(200 + 800 * mask.repeat(3, 0)).astype(np.uint16)
+    examples = [fusion.Example(image, mask, "a")]
+    material = prepare(
+        segmenter, fusion.Lesson(examples, [], folder, folder, 0, 1, lambda *_: None)
+    )
+    model = Course(segmenter, material, 0, folder).model()
+    batch = next(material.batches(segmenter, 0, 0))
+    write(folder, model, None)
+    step, predicting = race(
+        {
+            "step": lambda: model.train_on_batch(*batch),
+            "predict": lambda: segmenter.predict(image, folder),
+        },
+        rounds=2,
+    ).values()
+    start = time.perf_counter()
+    count = sum(1 for epoch in range(3) for _ in material.batches(segmenter, 0, epoch))
+    feeding = (time.perf_counter() - start) / count
+    print(
+        f"{name}: a step takes {step:.2f} s and its input {feeding:.3f} s ({feeding / step:.1%}); "
+        f"it predicts {mask.size / predicting / 1e6:.1f} megapixels a second"
+    )
+
+
+if __name__ == "__main__":
+    limit_threads(1)
+    weights(drawn := cells(200, 512))
+    for each in sys.argv[1:] or NAMES:
+        with TemporaryDirectory() as scratch:
+            network(each, drawn, Path(scratch))
