@@ -96,7 +96,15 @@ def inform(
     notes += gap_notes(table.attrs.get("excluded", ())) + unmeasured_notes(comparisons)
     used = np.unique(np.concatenate([each.rows for each in comparisons]))
     subjects = np.array(one_spelling(coordinate(table, "subject").tolist()))
-    real = int(np.sum(~coordinate(table, "augmented")))
+    real = int(np.sum(~coordinate(table, "augmented") & np.isfinite(table.values).any(axis=1)))
+    samples = set(zip(subjects[used], coordinate(table, "sample")[used], strict=True))
+    if (
+        study
+        and study.steps
+        and len(samples) == len(used)
+        and all(coordinate(table, "patch")[used])
+    ):
+        notes.append("Each image gave one patch, as it does where the tiles do not fit into it.")
     contents = {}
     for done, each in enumerate(comparisons):
         if runner.progress:

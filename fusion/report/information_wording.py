@@ -65,7 +65,7 @@ def answers(contents: Mapping[tuple[str, str], Content], metric: str) -> dict[st
 def _answer(content: Content, metric: str) -> str:
     rows = content.table.to_dict("records")
     singles, whole = [row for row in rows if not row["base"]], rows[-1]
-    best = max(singles, key=lambda row: row[metric])
+    best = max(singles, key=lambda row: (not isnan(row[metric]), row[metric]))
     if len(singles) == 1:
         return f"{best['views']} is the only view, with {metric} {interval(best, metric)}."
     # Each view against the richest, where the table sets it against that one.
@@ -90,9 +90,9 @@ def _verdict(row: Mapping[Any, Any], metric: str) -> str:
         verdict = "differs from it, but is too simple to raise the score"
     else:
         verdict = "adds nothing clear"
-    figures = f"{gain:+.2f}"
+    figures = f"{gain:+z.2f}"
     if f"{metric}_noise" in row:
-        figures += f" against {row[f'{metric}_noise'] - row[metric] + gain:+.2f} for noise"
+        figures += f" against {row[f'{metric}_noise'] - row[metric] + gain:+z.2f} for noise"
     figures += f", overlap {max(row['cka'], 0):.0%}"
     if not isnan(row.get("score_gain", float("nan"))):
         figures += f", {metric_name(row['score_metric'])} gain {row['score_gain']:+.2f}"

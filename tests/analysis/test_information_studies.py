@@ -58,8 +58,20 @@ def test_an_unlabelled_study_is_checked_and_names_a_failed_registration(tmp_path
     assert (table.attrs["subjects"], table.attrs["rows"]) == (2, 18)
     for notes in (check.notes, table.attrs["notes"]):
         assert sum("s1: the registration of shg failed" in note for note in notes) == 1
+    assert not any("lack a view" in note for note in table.attrs["notes"])
     again = fusion.information(fusion.feature_table(study, jobs=1), resamples=0, jobs=1)
     pd.testing.assert_frame_equal(again, table)
+
+
+def test_a_misspelt_fixed_channel_is_not_hidden_by_excluding(tmp_path):
+    study = cohort(tmp_path, UNLABELLED.replace("failed =", 'fixed = "foto", failed ='), 2)
+    with pytest.raises(fusion.InputError, match="registration lacks its fixed"):
+        fusion.information(study, jobs=1)
+
+
+def test_tiles_that_do_not_fit_are_noted(tmp_path):
+    study = cohort(tmp_path, UNLABELLED.replace("count = 3", "size = 500"), 4)
+    assert any("one patch" in note for note in fusion.information(study, jobs=1).attrs["notes"])
 
 
 @pytest.mark.parametrize(

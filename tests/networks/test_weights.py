@@ -39,11 +39,19 @@ def test_a_folder_gives_the_same_features_and_is_pinned_by_content(folder):
     own = small(folder=folder)
     assert fusion.extract(PICTURES, own).equals(fusion.extract(PICTURES, small()))
     file = folder / "model.safetensors"
-    revision = hashlib.sha256(file.read_bytes()).hexdigest()
-    assert own.pinned()["revision"] == revision
+    revision = own.pinned()["revision"]
+    assert revision.partition("+")[0] == hashlib.sha256(file.read_bytes()).hexdigest()
     save_file({**load_file(file), "bn1.bias": np.zeros(32, np.float32)}, file)
-    with pytest.raises(fusion.InputError, match=f"not {revision}"):
+    with pytest.raises(fusion.InputError, match=f"not {revision[:64]}"):
         small(folder=folder, revision=revision).pinned()
+
+
+def test_a_folders_config_is_part_of_its_revision(folder):
+    (folder / "config.json").write_text("{}")
+    before = find(folder).revision
+    (folder / "config.json").write_text('{"pretrained_cfg": {"mean": [0, 0, 0]}}')
+    with pytest.raises(fusion.InputError, match="revision"):
+        find(folder, before)
 
 
 def test_precision_is_part_of_the_cache_key():

@@ -71,9 +71,12 @@ def comparisons_of(table: DataArray, settings: Information) -> list[Comparison]:
             present = [known[:, each].any(axis=1) for each in columns.values()]
             rows = np.flatnonzero(real & np.all(present, axis=0))
             if len(rows) < FEWEST_ROWS:
+                reasons = dict.fromkeys(each["reason"] for each in table.attrs.get("excluded", ()))
                 raise InputError(
                     f"Only {len(rows)} rows have all of {listed(columns)}, and a spectrum needs "
                     f"{FEWEST_ROWS}. Cut the images into patches, or leave out a missing view."
+                    + f" Views are missing where {listed(reasons, 3)}."
+                    * bool(reasons)
                 )
             unmeasured = [side for side in sides if side not in columns]
             found.append(Comparison(name, extractor, columns, rows, unmeasured))

@@ -42,7 +42,7 @@ class Network(Extractor):
     slices: int = Field(default=8, ge=1)
     """The most slices of a volume that are measured."""
     revision: str | None = None
-    """The weights' full commit hash, or their file's SHA-256. Any other is refused."""
+    """The weights' full commit hash, or the digest that a run recorded. Any other is refused."""
 
     @abstractmethod
     def network(self) -> Running: ...

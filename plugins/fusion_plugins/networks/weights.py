@@ -16,7 +16,7 @@ TENSORS, CONFIG = "model.safetensors", "config.json"
 class Weights:
     file: Path
     revision: str
-    """A commit on Hugging Face, or else the file's SHA-256."""
+    """A commit on Hugging Face, or else the file's SHA-256, and the start of its config's."""
 
     @property
     def config(self) -> dict[str, Any]:
@@ -36,8 +36,9 @@ def find(source: str | Path, revision: str | None = None) -> Weights:
             raise InputError(
                 f"There are no weights at {file}. Put them there, or correct the path."
             )
-        status = file.stat()
-        found = Weights(file, _digest(file.absolute(), status.st_size, status.st_mtime_ns))
+        config = source / CONFIG  # Its colour means change the features too.
+        configured = f"+{_digest(config)[:12]}" if config.is_file() else ""
+        found = Weights(file, _digest(file) + configured)
     else:
         found = _from_hub(source, revision)
     if revision not in (None, found.revision):
@@ -48,8 +49,13 @@ def find(source: str | Path, revision: str | None = None) -> Weights:
     return found
 
 
+def _digest(file: Path) -> str:
+    status = file.stat()
+    return _digest_as_of(file.absolute(), status.st_size, status.st_mtime_ns)
+
+
 @lru_cache(64)
-def _digest(file: Path, size: int, changed: int) -> str:
+def _digest_as_of(file: Path, size: int, changed: int) -> str:
     with file.open("rb") as content:
         return file_digest(content, "sha256").hexdigest()
 

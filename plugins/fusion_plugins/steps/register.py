@@ -62,7 +62,7 @@ class Register(Step):
                     f'{error} If it only lacks an image, set failed = "exclude".'
                 ) from None
             empty = {n: as_mask(np.zeros(x.shape, bool), x) for n, x in sample.images.items()}
-            emptied = dict.fromkeys(empty, "an image to register is missing")
+            emptied = dict.fromkeys(empty, "registration lacks its fixed or its moving channel")
             return replace(sample, masks={**sample.masks, **empty}, emptied=emptied)
         grid = sample.images[fixed[0]]
         images, masks, findings = dict(sample.images), dict(sample.masks), dict(sample.findings)
