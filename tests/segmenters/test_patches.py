@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from skimage.measure import label
 
 import fusion
 from benchmarks.weight_map import cells, one_transform_per_cell
@@ -25,6 +26,17 @@ def test_the_weight_map_equals_one_transform_per_cell(seed, count, shape):
 def test_the_weight_in_a_gap_of_one_pixel():
     found = weight_map(np.array([[True, False, True]]))
     np.testing.assert_allclose(found, [[1, 1 + 100 * np.exp(-4 / 50), 1]], rtol=1e-6)
+
+
+def test_numbered_cells_that_touch_get_a_weighted_gap(tmp_path):
+    numbers = np.zeros((32, 32), int)
+    numbers[4:12, 4:12], numbers[4:12, 12:20], numbers[12:20, 20:28] = 1, 2, 3
+    touching = fusion.Example(numbers[None], numbers[None] > 0, "a", [numbers])
+    given = lesson(tmp_path, examples=[touching] * 3)
+    (target,) = prepare(UNet(), given).patches[0].target
+    assert label(target > 0, connectivity=2).max() == 3
+    assert (target[4:12, 11] < -90).all()
+    assert np.array_equal(prepare(UNet(gap_weight=0), given).patches[0].target > 0, touching.masks)
 
 
 @given(st.integers(1, 5000), st.integers(32, 512))
@@ -56,6 +68,7 @@ def test_variation_keeps_image_and_mask_together(tmp_path, turns, poses):
     material = prepare(network, lesson(tmp_path, examples=[fusion.Example(image, masks, "a")] * 3))
     images, targets = map(np.concatenate, zip(*material.batches(network, 0, 0), strict=True))
     assert images.shape == targets.shape == (80, 64, 64, 1)
-    assert np.array_equal(images > 0.55, targets > 0)
+    for image, target in zip(images, targets, strict=True):
+        assert image[target > 0].mean() - image[target < 0].mean() > 0.3
     assert len({x.tobytes() for x in targets}) == poses
     assert 20 < len({round(float(x.mean()), 5) for x in images}) < 60

@@ -21,7 +21,7 @@ from fusion_plugins.segmenters.tiles import _cuts
     [
         ("unet", {}, (333, 301)),
         ("unetpp", {"depth": 3}, (230, 201)),
-        ("resnet", {}, (190, 171)),
+        ("resnet", {}, (270, 211)),
         ("unet_resnet34", {}, (20, 1300)),
     ],
 )

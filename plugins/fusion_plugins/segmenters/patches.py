@@ -13,7 +13,7 @@ from fusion_plugins.contrast import clahe, gamma, stretched
 from fusion_plugins.segmenters.scaling import ranges_of, scaled
 from fusion_plugins.segmenters.tiles import mirrored, on_grid
 from fusion_plugins.segmenters.trainable import Network
-from fusion_plugins.segmenters.weight_map import weight_map
+from fusion_plugins.segmenters.weight_map import parted, weight_map
 
 Array: TypeAlias = NDArray[np.float32]
 
@@ -91,6 +91,9 @@ def prepare(network: Network, lesson: Lesson) -> Material:
 
 def _labelled(example: Example, network: Network, shared: Floats | None) -> Labelled:
     masks = example.masks & np.isfinite(example.image).any(axis=0)
+    for output, numbers in enumerate(example.objects if network.gap_weight else ()):
+        if numbers is not None:
+            masks[output] = parted(masks[output], numbers)
     amplitude = network.gap_weight if network.cross_entropy else 0
     weights = np.array([weight_map(mask, amplitude, network.gap_sigma) for mask in masks])
     ranges = ranges_of(example.image) if shared is None else shared

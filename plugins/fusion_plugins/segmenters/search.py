@@ -29,8 +29,9 @@ def hyperband(
         keras_tuner.Objective("loss", "min"), network.search, seed=seed + 1, hyperparameters=space
     )
     oracle.verbose, trials = 0, []
-    with TemporaryDirectory() as oracle.directory:
-        oracle.project_name = "search"
+    with TemporaryDirectory() as folder:
+        # The tuner only gives the oracle its folder: its own loop would print errors and go on.
+        keras_tuner.Tuner(oracle, lambda space: None, directory=folder)
         for number in count(1):
             trial = oracle.create_trial("only")
             if trial.status != "RUNNING":

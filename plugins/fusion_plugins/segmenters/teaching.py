@@ -15,7 +15,7 @@ from fusion_plugins.segmenters.model_file import write
 from fusion_plugins.segmenters.patches import Material, prepare
 from fusion_plugins.segmenters.search import SEARCHED, hyperband
 from fusion_plugins.segmenters.trainable import Network
-from fusion_plugins.segmenters.training import Course, Epoch, best_of
+from fusion_plugins.segmenters.training import Course, DivergedError, Epoch, best_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,7 +30,10 @@ def teach(network: Network, lesson: Lesson) -> list[Exhibit]:
         return Course(candidate, material, lesson.seed, lesson.scratch / f"{key}.safetensors")
 
     def attempt(candidate: Network, epochs: int, number: int) -> float:
-        history = course(candidate).run(epochs, partial(lesson.progress, f"Trial {number}"))
+        try:
+            history = course(candidate).run(epochs, partial(lesson.progress, f"Trial {number}"))
+        except DivergedError:
+            return float("inf")
         return history[best_of(history)].validation_loss
 
     if network.search:

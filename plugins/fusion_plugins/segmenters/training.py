@@ -19,6 +19,10 @@ from fusion_plugins.segmenters.tiles import tiled_logits
 from fusion_plugins.segmenters.trainable import Network
 
 
+class DivergedError(InputError):
+    """The loss is no longer a number."""
+
+
 class Epoch(NamedTuple):
     training_loss: float
     validation_loss: float
@@ -82,7 +86,7 @@ class Course:
             checked, rate = self._validate(model, margin), float(model.optimizer.learning_rate)
             history.append(Epoch(float(np.mean(losses)), *checked, rate, perf_counter() - start))
             if not np.isfinite(history[-1]).all():
-                raise InputError(f"Training diverged in epoch {len(history)}. Lower `rate`.")
+                raise DivergedError(f"Training diverged in epoch {len(history)}. Lower `rate`.")
             state |= _named(model.variables, "last") | _named(model.optimizer.variables, "adam")
             if best_of(history) == len(history) - 1:
                 state |= _named(model.variables, "best")

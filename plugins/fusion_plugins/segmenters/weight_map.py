@@ -1,5 +1,7 @@
 """Extra weight on the background between objects that nearly touch."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -8,6 +10,12 @@ from fusion import Mask
 
 NEGLIGIBLE = 1e-7
 """Added to the base weight of 1, it is lost in float32."""
+
+
+def parted(mask: Mask, numbers: NDArray[Any]) -> Mask:
+    """With a line of background wherever two numbered objects touch, even at a corner."""
+    numbers = np.where(mask, numbers, 0)
+    return np.asarray(mask & (ndimage.maximum_filter(numbers, 3) == numbers))
 
 
 def weight_map(mask: Mask, amplitude: float = 100, sigma: float = 5) -> NDArray[np.float32]:
