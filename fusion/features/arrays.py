@@ -40,8 +40,8 @@ def extract(
     axis; without it, images from `read_image` use their own and plain arrays use 1. An extractor
     that needs an `intensity_range` is by default given one that spans the list. Other keywords are
     the extractor's settings. An empty region gives a row of NaN. An extractor that measures
-    channels together, as a network does, also takes (y, x, 3) arrays of 8 bits and images with a
-    channel axis.
+    channels together, as a network does, also takes (y, x, 3) arrays and images with a channel
+    axis.
 
     >>> float(extract([np.array([[1, 2], [3, 6]])], "base_texture").loc[0, "mean"])
     3.0
@@ -136,7 +136,7 @@ def _region(image: Any, mask: Any, spacing: Any) -> Region:
             )
         spacing = spacing_of(image)
     pixels = np.asarray(image)
-    if spacing is None and _is_colour(pixels):
+    if spacing is None and _is_colour(pixels) and pixels.dtype == "u1":
         raise InputError(
             f"An image of shape {pixels.shape} looks like a colour picture. Choose a channel, as "
             "in image[..., 0], or give `spacing` if it is a volume."
@@ -151,7 +151,7 @@ def _region(image: Any, mask: Any, spacing: Any) -> Region:
 
 def _is_colour(pixels: NDArray[Any]) -> bool:
     shape = pixels.shape
-    return len(shape) == 3 and shape[2] in (3, 4) and min(shape[:2]) > 16 and pixels.dtype == "u1"
+    return len(shape) == 3 and shape[2] in (3, 4) and min(shape[:2]) > 16
 
 
 def _placed(mask: Any, image: Any) -> Any:

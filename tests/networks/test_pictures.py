@@ -76,6 +76,7 @@ def test_images_share_one_range_whatever_their_type_and_the_jobs():
 def test_colour_arrays_and_images_with_channels_are_composites():
     colour = np.random.default_rng(0).integers(256, size=(40, 50, 3), dtype=np.uint8)
     expected = fusion.extract([colour], small())
+    assert fusion.extract([colour * 1.0], small(), intensity_range=(0, 255)).equals(expected)
 
     def image(names):
         return fusion.as_image(colour[..., ::-1], ("y", "x", "channel"), channels=names)
