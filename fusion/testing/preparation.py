@@ -28,7 +28,8 @@ def check_modality(modality: Modality) -> None:
         channels = repeatable(modality.channels, bands)
         _check_channels(channels)
         first = bands[modality.example_bands[0]]
-        on_grid = all(same_grid(image, first) for image in channels.values())
+        grids = {2: first.isel(z=0, missing_dims="ignore"), 3: first}  # It may project a stack.
+        on_grid = all(same_grid(image, grids[image.ndim]) for image in channels.values())
         require(on_grid, "keeps its channels on the first band's grid")
 
 
