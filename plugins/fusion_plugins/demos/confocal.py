@@ -8,6 +8,7 @@ varies between mice. The outermost planes hold bright debris from sectioning.
 
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +62,7 @@ class Confocal(Demo):
             treated, file = number % 2 == 0, f"images/m{number:02}.ome.tif"
             stack = np.array([scanned(mask, rng) for mask in tissue(rng, treated).values()])
             metadata = {"axes": "CZYX", "Channel": {"Name": list(MARKERS)}, **sizes}
+            metadata["UUID"] = UUID(bytes=rng.bytes(16)).urn  # The default ignores the seed.
             imwrite(folder / file, stack, metadata=metadata)
             rows.append(f"m{number:02},{'treated' if treated else 'control'},{file}\n")
         (folder / "manifest.csv").write_text("".join(rows), encoding="utf-8")

@@ -38,7 +38,7 @@ FLAT = 0.9
 class Cells(Extractor):
     """Objects in each channel: their number, area and place, and their cover of the bone contour.
 
-    They come from the mask of the channel's structure (`osteoclasts` for TRAP) if there is one.
+    They come from a mask named for the channel or its structure (`osteoclasts` for TRAP).
     Otherwise a boolean or label image is taken as segmented, and any other is thresholded.
 
     >>> mask = Region.of(np.array([[1, 0, 0, 1], [0, 1, 0, 0]], bool), spacing=(2, 2))
@@ -70,7 +70,7 @@ class Cells(Extractor):
         return views
 
     def masks_for(self, view: str, present: Sequence[str]) -> Mapping[str, str] | None:
-        own = self.masks.get(view, mask_of(structure_of(view), present))
+        own = self.masks.get(view, mask_of(structure_of(view), present) or mask_of(view, present))
         if view in self.masks and own not in present:
             raise InputError(
                 f"The extractor cells takes the objects of {view} from the mask '{own}', which is "

@@ -51,7 +51,7 @@ class Threshold(Segmenter):
             nearest = distance_transform_edt(~inside, return_distances=False, return_indices=True)
             pixels = pixels[tuple(nearest)]
         smooth = gaussian_filter(pixels, self.sigma)
-        height = white_tophat(smooth, self.window) if self.window else smooth
+        height = white_tophat(smooth, (self.window,) * 2) if self.window else smooth
         if not isinstance(self.level, str):
             return np.asarray(inside & (height > self.level * (1 if self.window else sign)))
         values = height[inside]

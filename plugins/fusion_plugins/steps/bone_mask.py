@@ -12,6 +12,8 @@ from fusion_plugins.modalities.markers import BONE, mask_of, structure_of
 from fusion_plugins.segmenters.threshold import Threshold
 from fusion_plugins.steps.grids import as_mask, channels_by_grid, region_of
 
+OVERLAP = 2
+"""In pixels. Dark areas end where cells begin, so no cell would otherwise cover their contour."""
 DRAWN = "drawn_by_bone_mask"
 """The attribute by which a later use of the step knows the mask that it may replace."""
 
@@ -56,13 +58,13 @@ class BoneMask(Step):
 
 
 def _gaps(signal: Mask, radius: float, spacing: tuple[float, ...]) -> Mask:
-    """All that a disc can cover without touching the signal."""
+    """All that a disc can cover without touching the signal, and `OVERLAP` beyond."""
     from scipy.ndimage import distance_transform_edt
 
     centres = distance_transform_edt(~signal, spacing) > radius
     if not centres.any():
         return centres
-    return np.asarray(distance_transform_edt(~centres, spacing) <= radius)
+    return np.asarray(distance_transform_edt(~centres, spacing) <= radius + OVERLAP * max(spacing))
 
 
 def _without_islands(mask: Mask, least: float) -> Mask:
