@@ -36,7 +36,8 @@ _PUBLIC = {
     "errors": "InputError",
     "interfaces": "Choose Demo Entry Example Exhibit Extractor Floats Fold Integers Lesson "
     "MOST_PIXELS Mask Metric Modality Model Patch Range Reader Region Sample Segmenter Selector "
-    "MaskMetric SpectrumMetric Step Strategy Subset Task Training Trial as_image check_size spacing_of",
+    "MaskMetric SpectrumMetric Step Strategy Subset Task Training Trial "
+    "as_image check_size spacing_of",
     "registry": "Listing add_registry create hookimpl read_registry",
     "segmentation.model": "SegmentationModel",
     "api.segmenting": "evaluate_segmenter segment train_segmenter",

@@ -1,6 +1,7 @@
 """Every built-in entry keeps its contract, and faulty entries are caught."""
 
 import os
+import pickle
 import re
 from dataclasses import replace
 
@@ -63,6 +64,11 @@ def test_built_in_entry(listing, tmp_path, request):
         few = {"size": NETWORK_SIZES[listing.name], "slices": 2}
     if listing.name == "keras_model":
         few = {"file": save_small_model(tmp_path / "own.keras"), "input_range": (0, 1)}
+    if (listing.kind, listing.name) == ("step", "segment"):
+        few = {"segmenter": "threshold"}
+    if listing.kind == "segmenter" and listing.name != "threshold":
+        few = {"width": 2, "epochs": 1, "least_steps": 1}
+        few |= {} if listing.name == "unet_resnet34" else {"depth": 1}
     check_named(listing.kind, listing.name, examples=examples, **few)
 
 
@@ -225,6 +231,19 @@ class RelativeError(Error):
     relative = True
 
 
+class Halving(fusion.Segmenter):
+    fault: str = ""
+
+    def fit(self, lesson):
+        place = lesson.scratch if self.fault == "scratch" else lesson.folder
+        (place / "level").write_bytes(pickle.dumps(128) if self.fault == "pickle" else b"128")
+        return []
+
+    def predict(self, image, folder):
+        scores = np.float32(image[:2] > int((folder / "level").read_text()))
+        return {"range": 2 * scores, "shape": scores[:, 1:]}.get(self.fault, scores)
+
+
 class Unseeded(fusion.Demo):
     def write(self, folder, seed):
         (folder / "manifest.csv").write_text("subject\na\n")
@@ -241,7 +260,12 @@ def local_entry():
 
 
 SOUND = [Mean(), Surround(fault="context"), FlatRatio(), Difference(), Cutting(), Prior(), Error()]
+SOUND += [Halving()]
 FAULTY = [
+    (Halving(fault="scratch"), "writes its model into the lesson's folder"),
+    (Halving(fault="pickle"), "writes no pickle"),
+    (Halving(fault="range"), "gives scores from 0 to 1"),
+    (Halving(fault="shape"), "returns the shape (outputs, y, x)"),
     (local_entry(), "survives pickling"),
     (Mean(fault="names"), "has unique feature names"),
     (Mean(fault="flat"), "returns the shape (regions, features)"),

@@ -4,27 +4,33 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from pydantic_core import to_jsonable_python
 
 from fusion.api.surveying import as_study, named_columns
 from fusion.errors import InputError, listed, nearest
-from fusion.interfaces import Example, Exhibit, MaskMetric, Metric, Segmenter
+from fusion.interfaces import Example, Exhibit, Segmenter
 from fusion.registry import catalogue, defaults
 from fusion.report.exhibits import rendered
 from fusion.segmentation import training
-from fusion.segmentation.agreement import agreement
 from fusion.segmentation.cases import Case, Cases, placed, read_cases
 from fusion.segmentation.folders import claim, staged, work_folder
 from fusion.segmentation.model import CARD, WEIGHTS, Card, SegmentationModel
-from fusion.segmentation.scoring import MEASUREMENTS, measure, score_case, summarise
+from fusion.segmentation.scoring import MEASUREMENTS, measure, score_case
 from fusion.segmentation.splitting import split
+from fusion.segmentation.verdict import (
+    NOTES,
+    SAMPLES,
+    SUMMARY,
+    MaskScores,
+    mask_metrics,
+    scores_of,
+    write_scores,
+)
 from fusion.storage import write_csv
 from fusion.study import Study, Use
 from fusion.tasks import Progress, Runner
@@ -33,22 +39,8 @@ Source: TypeAlias = Study | str | Path
 Names: TypeAlias = str | Sequence[str]
 Named: TypeAlias = str | Mapping[str, Any]
 
-SAMPLES, SUMMARY, AGREEMENT, FIGURES = "samples.csv", "summary.csv", "agreement.csv", "figures"
-CURVES, NOTES, MASKS, LISTING = "training", "notes.txt", "masks", "masks.csv"
-
-
-@dataclass(frozen=True)
-class MaskScores:
-    """How well masks match their references."""
-
-    samples: pd.DataFrame
-    """A row for each sample, output and source. `seen` marks subjects that the model saw."""
-    summary: pd.DataFrame
-    """Means over subjects, with 95% intervals."""
-    agreement: pd.DataFrame
-    basis: str
-    """Which subjects the summary rests on."""
-    notes: list[str]
+AGREEMENT, FIGURES = "agreement.csv", "figures"
+CURVES, MASKS, LISTING = "training", "masks", "masks.csv"
 
 
 def train_segmenter(
@@ -101,11 +93,11 @@ def train_segmenter(
         work, cores = work_folder(folder), runner.workers
         learnt.append(training.learn(entry, examples, part, work, seed, cores, report, _keep))
     card = Card(
-        segmenter=Use.checked({"use": use.use, **to_jsonable_python(use.settings)}),
+        segmenter=Use.checked({"use": use.use, **entry.model_dump(mode="json")}),
         channels=list(channels),
         outputs=outputs,
         preparation=cases.preparation,
-        seen=[sorted({d for side in part for s in side for d in known[s]}) for part in parts],
+        seen=tuple(sorted({d for side in part for s in side for d in known[s]}) for part in parts),
     )
     with staged(folder) as stage:
         for number, place in enumerate(learnt, start=1):
@@ -114,7 +106,7 @@ def train_segmenter(
         (stage / CARD).write_text(card.model_dump_json(indent=1), encoding="utf-8")
         unseen = {s for s in known if any(s not in (*p.train, *p.validation) for p in parts)}
         scored = [c for c in annotated if c.record.subject in (unseen or parts[0].validation)]
-        model, metrics = SegmentationModel(entry, card, stage), _metrics(())
+        model, metrics = SegmentationModel(entry, card, stage), mask_metrics(())
         rows = [
             row
             for case in _counted(scored, "Scoring", progress)
@@ -127,9 +119,9 @@ def train_segmenter(
         ]
         if lacking := len(cases.rows) - len(annotated):
             notes.append(f"Rows left out for lack of a reference mask: {lacking}.")
-        scores = _scores(pd.DataFrame(rows), metrics, notes, "early stopping used")[0]
+        scores = scores_of(pd.DataFrame(rows), metrics, notes, "early stopping used")[0]
         nameless = scores.samples.assign(subject=scores.samples["subject"].map(aliases))
-        _write(scores, nameless.drop(columns="sample"), stage)
+        write_scores(scores, nameless.drop(columns="sample"), stage)
     return scores
 
 
@@ -200,7 +192,7 @@ def evaluate_segmenter(
     """
     own = (SAMPLES, NOTES, AGREEMENT, FIGURES)
     folder = None if out is None else claim(out, force, SUMMARY, own)
-    ready, chosen, measured = _model(model), _metrics(metrics), measured or {}
+    ready, chosen, measured = _model(model), mask_metrics(metrics), measured or {}
     learnt, others = list(ready.card.outputs.values()), _names(observers)
     columns = _names(masks) or ([] if measured else learnt or ["mask"])
     study, runner = _study(source, needs_subjects=True), Runner(1, progress)
@@ -222,40 +214,13 @@ def evaluate_segmenter(
                 row[f"reference_{targets[name][1]}"] = case.record.cells[column]
         rows += found
     notes = _unlike(ready, cases)
-    scores, figures = _scores(pd.DataFrame(rows), chosen, notes, "the model learnt from")
+    scores, figures = scores_of(pd.DataFrame(rows), chosen, notes, "the model learnt from")
     if folder:
         with staged(folder) as stage:
-            _write(scores, scores.samples, stage)
+            write_scores(scores, scores.samples, stage)
             write_csv(scores.agreement, stage / AGREEMENT)
             _keep(figures, stage / FIGURES)
     return scores
-
-
-def _scores(
-    samples: pd.DataFrame, metrics: Mapping[str, MaskMetric], notes: list[str], seen: str
-) -> tuple[MaskScores, list[Exhibit]]:
-    """`seen` says what the subjects were to the model, should none be new to it."""
-    new, total = samples[~samples["seen"]], samples["subject"].nunique()
-    count = new["subject"].nunique()
-    basis = f"Held out: subjects that played no part in training or early stopping ({count})."
-    if not count:
-        new = samples
-        basis = f"NOT held out, so too high: these subjects ({total}) are ones that {seen}."
-    elif count < total:
-        notes.append(f"Subjects left out of the means because the model saw them: {total - count}.")
-    if new["unit"].nunique() > 1:
-        notes.append(f"Sizes and distances mix the units {listed(new['unit'].unique())}.")
-    gaps = new[list(metrics)].isna()
-    if partly := [name for name in metrics if (gaps[name] & ~gaps.all(axis=1)).any()]:
-        notes.append(f"Undefined where a mask is empty, and left out there: {listed(partly)}.")
-    table, figures = agreement(new)
-    return MaskScores(samples, summarise(new, metrics), table, basis, notes), figures
-
-
-def _write(scores: MaskScores, samples: pd.DataFrame, folder: Path) -> None:
-    write_csv(samples, folder / SAMPLES)
-    write_csv(scores.summary, folder / SUMMARY)
-    (folder / NOTES).write_text("\n".join([scores.basis, *scores.notes, ""]), encoding="utf-8")
 
 
 def _keep(exhibits: Sequence[Exhibit], folder: Path) -> None:
@@ -282,15 +247,6 @@ def _model(model: Named | Path) -> SegmentationModel:
     if isinstance(model, Path | str) and (model not in names or Path(model, CARD).exists()):
         return SegmentationModel.read(model)
     return SegmentationModel.untrained(str(model) if isinstance(model, Path) else model)
-
-
-def _metrics(given: Sequence[Named]) -> dict[str, MaskMetric]:
-    metrics = {}
-    for use in map(Use.model_validate, given or defaults("masks")):
-        if not isinstance(metric := use.create(Metric), MaskMetric):
-            raise InputError(f"'{use.use}' does not score masks. Use {listed(defaults('masks'))}.")
-        metrics[use.label] = metric
-    return metrics
 
 
 def _unlike(model: SegmentationModel, cases: Cases) -> list[str]:

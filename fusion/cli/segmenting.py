@@ -10,7 +10,7 @@ from fusion.cli import options as o
 from fusion.cli.study_options import Cohort, Comparison, Features, study_from
 
 if TYPE_CHECKING:
-    from fusion.api.segmenting import MaskScores
+    from fusion.segmentation.verdict import MaskScores
 
 app = typer.Typer(help="Train a segmenter, draw masks, and score them.", no_args_is_help=True)
 
@@ -152,7 +152,7 @@ def _model(text: str) -> str | dict[str, Any]:
 
 def _show(scores: "MaskScores", last: str) -> None:
     from rich import box
-    from rich.table import Table
+    from rich.table import Column, Table
 
     from fusion.cli import display
 
@@ -162,7 +162,10 @@ def _show(scores: "MaskScores", last: str) -> None:
         (scores.summary, "Means over subjects, with 95% intervals"),
         (scores.agreement.drop(columns=["p", "subjects"]), "Agreement, with Bland-Altman limits"),
     ):
-        table = Table(*frame.columns, box=box.SIMPLE_HEAD, pad_edge=False, title=title)
+        columns = (Column(name, overflow="fold") for name in frame.columns)
+        table = Table(
+            *columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, title=title
+        )
         for row in frame.itertuples(index=False):
             table.add_row(*map(_cell, row))
         if len(frame):

@@ -58,5 +58,6 @@ def _draw(title: str, reference: Floats, found: Floats, figure: Figure) -> None:
     right.scatter((reference + found) / 2, found - reference)
     for name, style in (("low", "--"), ("bias", "-"), ("high", "--")):
         right.axhline(about[name], color="grey", linestyle=style)
-    limits = "Bias {bias:,.4g}, limits {low:,.4g} to {high:,.4g}".format(**about)
+    bias, low, high = (f"{float(f'{about[k]:.3g}'):,.10g}" for k in ("bias", "low", "high"))
+    limits = f"Bias {bias}, limits {low} to {high}"
     right.set(xlabel="Mean of both", ylabel="Found minus reference", title=limits)

@@ -39,7 +39,7 @@ class Case:
 class Cases:
     recipe: Recipe
     rows: list[Case]
-    preparation: list[str]
+    preparation: tuple[str, ...]
 
     def sample(self, case: Case) -> Sample:
         loaded = self.recipe.loader.load(case.record)
@@ -105,7 +105,7 @@ def read_cases(
         for at, (r, subject) in enumerate(zip(inputs.records, subjects, strict=True))
         if r.images
     ]
-    return Cases(recipe, rows, [use.use for use in (*study.modalities.values(), *steps)])
+    return Cases(recipe, rows, tuple(use.use for use in (*study.modalities.values(), *steps)))
 
 
 def _segments(use: Use) -> bool:

@@ -34,9 +34,9 @@ class Card(Section):
     channels: list[str]
     outputs: dict[str, str]
     """Each mask's name, and the manifest column that it was learnt from."""
-    preparation: list[str] = []
+    preparation: tuple[str, ...] = ()
     """The names of the modalities and steps that made the channels."""
-    seen: list[list[str]] = []
+    seen: tuple[list[str], ...] = ()
     """For each network, the digests of all images of the subjects that it learnt from."""
 
 

@@ -14,6 +14,7 @@ from fusion.testing.learners import check_model, check_strategy
 from fusion.testing.metrics import check_metric
 from fusion.testing.preparation import check_modality, check_step
 from fusion.testing.rules import BrokenRule, rule
+from fusion.testing.segmenters import check_segmenter
 from fusion.testing.selectors import check_selector
 
 Examples = Sequence[str | Path | kinds.Sample]
@@ -57,6 +58,8 @@ def _check_kind(entry: kinds.Entry, examples: Examples) -> None:
             check_modality(entry)
         case kinds.Step():
             check_step(entry, [each for each in examples if isinstance(each, kinds.Sample)])
+        case kinds.Segmenter():
+            check_segmenter(entry)
         case kinds.Extractor():
             check_extractor(entry)
         case kinds.Strategy():

@@ -5,9 +5,10 @@ from functools import partial
 import numpy as np
 
 from fusion.evaluation.dataset import class_numbers
-from fusion.interfaces import Floats, Metric, SpectrumMetric, Task
+from fusion.interfaces import Floats, Mask, MaskMetric, Metric, SpectrumMetric, Task
 from fusion.interfaces.learning import ANY_TASK
 from fusion.testing.cohorts import targets_of
+from fusion.testing.images import SHAPES, blob
 from fusion.testing.rules import ROUNDING, repeatable, require, require_shape, same
 
 
@@ -15,6 +16,8 @@ def check_metric(metric: Metric) -> None:
     require(metric.limits[0] < metric.limits[1], "states its limits as (low, high)")
     if isinstance(metric, SpectrumMetric):
         _check_spectrum_metric(metric)
+    if isinstance(metric, MaskMetric):
+        _check_mask_metric(metric)
     if metric.input != "predictions":
         return
     require(metric.tasks and set(metric.tasks) <= set(ANY_TASK), f"lists tasks among {ANY_TASK}")
@@ -33,6 +36,19 @@ def check_metric(metric: Metric) -> None:
         metric.relative == all(unmoved),
         "sets relative exactly if adding a constant to the predictions changes nothing",
     )
+
+
+def _check_mask_metric(metric: MaskMetric) -> None:
+    for shape in SHAPES:
+        reference, empty = blob(shape), np.zeros(shape, bool)
+        found = [reference, np.roll(reference, 3, axis=-1), ~reference, empty]
+        _check_range(metric, np.array(repeatable(partial(_compare, metric), reference, found)))
+        values = _compare(metric, empty, [reference, empty])
+        require(not np.isinf(values).any(), "gives a number or NaN for an empty reference")
+
+
+def _compare(metric: MaskMetric, reference: Mask, found: list[Mask]) -> list[float]:
+    return [float(metric.compare(reference, each, (0.5,) * each.ndim)) for each in found]
 
 
 def _check_spectrum_metric(metric: SpectrumMetric) -> None:

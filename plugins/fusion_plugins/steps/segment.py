@@ -133,7 +133,7 @@ class Segment(Step):
                 axes.imshow(image, cmap="gray", vmin=low, vmax=high)
                 axes.set_axis_off()
             pair[0].set_title(name, parse_math=False)
-            pair[1].imshow(mask[..., None] * np.float32(TINT))
+            pair[1].imshow(mask[..., None] * np.array(TINT, np.float32))
 
 
 def _several(names: tuple[str, ...] | str) -> list[str]:

@@ -1,0 +1,68 @@
+"""What is reported of a segmenter: its scores, and which subjects they rest on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fusion.errors import InputError, listed
+from fusion.interfaces import Exhibit, MaskMetric, Metric
+from fusion.registry import defaults
+from fusion.segmentation.agreement import agreement
+from fusion.segmentation.scoring import summarise
+from fusion.storage import write_csv
+from fusion.study import Use
+
+SAMPLES, SUMMARY, NOTES = "samples.csv", "summary.csv", "notes.txt"
+
+
+@dataclass(frozen=True)
+class MaskScores:
+    """How well masks match their references."""
+
+    samples: pd.DataFrame
+    """A row for each sample, output and source. `seen` marks subjects that the model saw."""
+    summary: pd.DataFrame
+    """Means over subjects, with 95% intervals."""
+    agreement: pd.DataFrame
+    basis: str
+    """Which subjects the summary rests on."""
+    notes: list[str]
+
+
+def mask_metrics(given: Sequence[str | Mapping[str, Any]]) -> dict[str, MaskMetric]:
+    metrics = {}
+    for use in map(Use.model_validate, given or defaults("masks")):
+        if not isinstance(metric := use.create(Metric), MaskMetric):
+            raise InputError(f"'{use.use}' does not score masks. Use {listed(defaults('masks'))}.")
+        metrics[use.label] = metric
+    return metrics
+
+
+def scores_of(
+    samples: pd.DataFrame, metrics: Mapping[str, MaskMetric], notes: list[str], seen: str
+) -> tuple[MaskScores, list[Exhibit]]:
+    """`seen` says what the subjects were to the model, should none be new to it."""
+    new, total = samples[~samples["seen"]], samples["subject"].nunique()
+    count = new["subject"].nunique()
+    basis = f"Held out: subjects that played no part in training or early stopping ({count})."
+    if not count:
+        new = samples
+        basis = f"NOT held out, so too high: these subjects ({total}) are ones that {seen}."
+    elif count < total:
+        notes.append(f"Subjects left out of the means because the model saw them: {total - count}.")
+    if new["unit"].nunique() > 1:
+        notes.append(f"Sizes and distances mix the units {listed(new['unit'].unique())}.")
+    gaps = new[list(metrics)].isna()
+    if partly := [name for name in metrics if (gaps[name] & ~gaps.all(axis=1)).any()]:
+        notes.append(f"Undefined where a mask is empty, and left out there: {listed(partly)}.")
+    table, figures = agreement(new)
+    return MaskScores(samples, summarise(new, metrics), table, basis, notes), figures
+
+
+def write_scores(scores: MaskScores, samples: pd.DataFrame, folder: Path) -> None:
+    write_csv(samples, folder / SAMPLES)
+    write_csv(scores.summary, folder / SUMMARY)
+    (folder / NOTES).write_text("\n".join([scores.basis, *scores.notes, ""]), encoding="utf-8")
