@@ -120,7 +120,8 @@ class Cells(Extractor):
     def _objects(self, region: Region) -> Components:
         if region.image.ndim != 2:
             raise InputError(
-                "The extractor cells takes 2D images. Project stacks with the modality confocal."
+                "The extractor cells takes 2D images. Project stacks with the modality confocal, "
+                "and list every channel of the file in its `bands`."
             )
         image, least = region.masks.get(OBJECTS, region.image), 0
         if image.dtype == bool:
