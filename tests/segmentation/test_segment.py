@@ -251,3 +251,14 @@ def test_the_second_observer_of_chase(data):
     second = scores.samples[scores.samples["source"] == "mask_observer2"]
     assert len(second) == 28
     assert second["dice"].iloc[0] == pytest.approx(2 * (a & b).sum() / (a.sum() + b.sum()))
+
+
+def test_a_study_prepares_the_channels_for_the_model_that_it_will_use(manifest):
+    model = manifest.with_name("model")
+    study = fusion.Study.read(study_of(manifest, model))
+    blurred = fusion.Study.checked({**study.model_dump(), "steps": ["gaussian", *study.steps]})
+    fusion.train_segmenter(blurred, model, segmenter="midway", held_out=0)
+    raw = {crc32(tifffile.imread(f).tobytes()) for f in manifest.parent.glob("mouse???.tif")}
+    assert raw.isdisjoint(learnt(model)["images"])
+    assert fusion.feature_table(blurred, jobs=1)["train_only"].sum() == 12
+    assert "prepared by gaussian" in fusion.evaluate_segmenter(model, manifest).notes[0]
