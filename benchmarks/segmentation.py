@@ -29,9 +29,9 @@ def weights(mask):
     print(f"Weight map, 200 cells: {fast:.3f} s against {plain:.2f} s, {plain / fast:.0f} times")
 
 
-def network(name, mask, folder):
-    """With its default settings, on three 16-bit channels."""
-    segmenter, mask = fusion.create(fusion.Segmenter, name), np.tile(mask, (1, 2, 2))
+def network(name, mask, folder, **settings):
+    """On three 16-bit channels."""
+    segmenter, mask = fusion.create(fusion.Segmenter, name, **settings), np.tile(mask, (1, 2, 2))
     image = np.random.default_rng(0).poisson(200 + 800 * mask.repeat(3, 0)).astype(np.uint16)
     examples = [fusion.Example(image, mask, "a")]
     material = prepare(
@@ -51,7 +51,8 @@ def network(name, mask, folder):
     count = sum(1 for epoch in range(3) for _ in material.batches(segmenter, 0, epoch))
     feeding = (time.perf_counter() - start) / count
     print(
-        f"{name}: a step takes {step:.2f} s and its input {feeding:.3f} s ({feeding / step:.1%}); "
+        f"{name}, {segmenter.batch} patches of {material.side}: a step takes {step:.3f} s and its "
+        f"input {feeding / step:.1%} of that; "
         f"it predicts {mask.size / predicting / 1e6:.1f} megapixels a second"
     )
 
@@ -59,6 +60,7 @@ def network(name, mask, folder):
 if __name__ == "__main__":
     limit_threads(1)
     weights(drawn := cells(200, 512))
-    for each in sys.argv[1:] or NAMES:
-        with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch:
+        for each in sys.argv[1:] or NAMES:
             network(each, drawn, Path(scratch))
+        network("unet", drawn, Path(scratch), patch=128, batch=4)

@@ -1,5 +1,6 @@
 """Keras, imported without TensorFlow's start-up messages. Import it from here."""
 
+import logging
 import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -17,5 +18,8 @@ finally:
     os.dup2(_stderr, 2)
     os.close(_stderr)
     os.close(_nowhere)
+
+# It takes the first calls of several models, as in folds or a search, for one model's retracing.
+logging.getLogger("tensorflow").addFilter(lambda record: "retracing" not in record.getMessage())
 
 __all__ = ["keras", "layers", "ops"]
