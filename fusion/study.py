@@ -155,6 +155,7 @@ class Cohort(Section):
     manifest: Path
     label: str | None = None
     positive: Text | None = None
+    order: list[Text] | None = None
     task: Task | None = None
     subject: str | None = None
     subject_per_row: bool = False

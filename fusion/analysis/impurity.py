@@ -53,7 +53,9 @@ def impurity(evaluation: Evaluation, runner: Runner) -> Impurity:
 
 def _shares(part: Excerpt) -> Floats:
     fold, model = part.fold, part.contest.models[part.family.model]
-    fitted = estimators.fit(model, fold.task, np.hstack(fold.train), fold.targets, fold.seed)
+    fitted = estimators.fit(
+        model, fold.task, np.hstack(fold.train), fold.targets, fold.seed, fold.subjects
+    )
     with np.errstate(invalid="ignore"):  # Boosting divides by 0 where no tree has a split.
         importances = np.nan_to_num(np.asarray(fitted.feature_importances_, float))
     return np.asarray(importances / (importances.sum() or 1))

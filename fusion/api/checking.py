@@ -142,7 +142,8 @@ def _informing(table: DataArray, settings: Information) -> Check:
 
 
 def _comparing(table: DataArray, study: Study, cores: float) -> Check:
-    target, notes = Target(study.cohort.positive, study.cohort.task), list[str]()
+    cohort, notes = study.cohort, list[str]()
+    target = Target(cohort.positive, cohort.task, cohort.order)
     data, excluded, plan = plan_table(table, study.compare, target, notes)
     return Check(
         subjects=data.subjects,

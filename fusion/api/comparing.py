@@ -18,6 +18,7 @@ from fusion.errors import InputError, listed, nearest
 from fusion.evaluation.averaging import average_patches
 from fusion.evaluation.dataset import Dataset
 from fusion.evaluation.engine import evaluate
+from fusion.evaluation.labels import order_of
 from fusion.evaluation.plan import Plan, make_plan
 from fusion.evaluation.prepare import Excluded, prepare
 from fusion.features.in_memory import table_of
@@ -48,6 +49,7 @@ def compare(
     test: Column | None = None,
     augmented: Column | None = None,
     positive: Any = None,
+    order: Column | None = None,
     task: Task | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
@@ -58,7 +60,8 @@ def compare(
     `views` maps each name to a (rows, features) array or DataFrame, with NaN for what is missing.
     `labels`, `subjects`, `samples` and `sites` have one value for each row; `test` and `augmented`
     are true for the rows of an external test set, and for rows that only train. A table from
-    `feature_table` carries all of these itself.
+    `feature_table` carries all of these itself. `order` lists the classes from first to last, where
+    they are stages.
 
     The other keywords are those of `[compare]` in a study file, such as `models`, `strategies`,
     `search`, `folds`, `repeats`, `nested`, `permutations` and `seed`. A model may also be a
@@ -67,7 +70,7 @@ def compare(
     rows = {"label": labels, "subject": subjects, "sample": samples, "site": sites}
     rows |= {"external": test, "augmented": augmented}
     options = Compare.checked(settings)
-    target = Target(None if positive is None else str(positive), task)
+    target = Target(None if positive is None else str(positive), task, order_of(order))
     if task not in (None, *get_args(Task)):
         raise InputError(f"task = {task!r} is not an option. {nearest(str(task), get_args(Task))}")
     runner = Runner(jobs, progress)
@@ -87,13 +90,16 @@ class Target:
 
     positive: str | None
     task: Task | None
+    order: Sequence[str] | None = None
 
 
 def plan_table(
     table: DataArray, settings: Compare, target: Target, notes: list[str]
 ) -> tuple[Dataset, Excluded, Plan]:
     """The dataset before any averaging, what it leaves out, and the plan."""
-    whole, excluded = prepare(table, settings, target.positive, target.task, notes)
+    whole, excluded = prepare(
+        table, settings, target.positive, target.task, notes, stages=target.order
+    )
     if settings.costs and (unpriced := [v for v in whole.views if v not in settings.costs]):
         strays = [name for name in settings.costs if name not in whole.views]
         hints = "".join(f" '{name}' is no view. {nearest(name, unpriced)}" for name in strays)
@@ -129,7 +135,9 @@ def compare_table(
     scores = tables.scores(evaluation, metrics)
     baseline = None
     if about := table.attrs.get("baseline"):
-        alone, _ = prepare(table, settings, target.positive, target.task, [], baseline=True)
+        alone, _ = prepare(
+            table, settings, target.positive, target.task, [], baseline=True, stages=target.order
+        )
         baseline = about | summary.against_baseline(evaluation, alone)
     found = summary.summarise(
         evaluation,
@@ -176,10 +184,11 @@ def _resolved(study: Study, plan: Plan, metric: str) -> Study:
     }
     task = contest.data.task
     labels = {"task": task, "positive": contest.data.classes[1] if task == "binary" else None}
+    order = {"order": list(contest.data.classes) if contest.data.ordered else None}
     return study.model_copy(
         update={
             "compare": given.model_copy(update=chosen),
-            "cohort": study.cohort.model_copy(update=labels),
+            "cohort": study.cohort.model_copy(update=labels | order),
         }
     )
 

@@ -26,8 +26,13 @@ def describe(table: DataArray, data: Dataset, images: "Images | None") -> list[E
     return attempted("group_tests", "Group tests", partial(_describe, table, data, images))
 
 
+def _rows(table: DataArray, data: Dataset) -> Rows:
+    positive = data.classes[1] if data.task == "binary" else None
+    return rows_of(table, positive, data.task, data.classes if data.ordered else None)
+
+
 def _describe(table: DataArray, data: Dataset, images: "Images | None") -> list[Exhibit]:
-    rows = rows_of(table, data.classes[1] if data.task == "binary" else None, data.task)
+    rows = _rows(table, data)
     tests = run_tests(rows)
     exhibits = [groups.tests_exhibit(tests)]
     if rows.classes and len(set(rows.site)) > 1:

@@ -21,7 +21,7 @@ from fusion.errors import InputError, listed
 from fusion.features.cache import Cache
 from fusion.features.in_memory import table_of
 from fusion.features.reading import Request, read_new
-from fusion.interfaces import Floats
+from fusion.interfaces import Floats, Integers
 from fusion.results import calls
 from fusion.results.predictor import Member, Saved
 from fusion.results.refitting import members_used
@@ -57,7 +57,7 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
         self.feature_names_in_ = np.array(list(self._channels()), object)
         self.n_features_in_ = len(self.feature_names_in_)
         if saved.data.classes:
-            self.classes_ = np.sort(_values(saved.data.classes))
+            self.classes_ = _values(saved.data.classes)[self._columns()]
         return self
 
     def predict_table(self, X: Any, **rows: Any) -> pd.DataFrame:
@@ -79,7 +79,7 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
             shares = np.column_stack([1 - frame["probability"], frame["probability"]])
         else:
             shares = frame[[f"probability_{name}" for name in classes]].to_numpy()
-        return np.asarray(shares[:, np.argsort(_values(classes))])
+        return np.asarray(shares[:, self._columns()])
 
     def score(self, X: Any, y: Any, **rows: Any) -> float:
         """The accuracy, or R² for a continuous target."""
@@ -98,6 +98,11 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
         for note in frame.attrs["notes"]:
             warnings.warn(note, stacklevel=3)
         return frame
+
+    def _columns(self) -> Integers:
+        """Classes are sorted, as scikit-learn has them, unless they have an order of their own."""
+        data = self.trained_.data
+        return np.arange(len(data.classes)) if data.ordered else np.argsort(_values(data.classes))
 
     def _channels(self) -> dict[str, str]:
         sets = self.saved.data.sets.values()

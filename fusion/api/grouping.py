@@ -10,6 +10,7 @@ from xarray import DataArray
 from fusion.api.comparing import Column
 from fusion.cohort.names import BLANKS, key
 from fusion.errors import InputError, nearest
+from fusion.evaluation.labels import order_of
 from fusion.features.in_memory import table_of
 from fusion.features.table import ROW_DEFAULTS, coordinate
 from fusion.interfaces import Task
@@ -25,6 +26,7 @@ def group_tests(
     augmented: Column | None = None,
     factor: str | Column | None = None,
     positive: Any = None,
+    order: Column | None = None,
     task: Task | None = None,
 ) -> pd.DataFrame:
     """Test each feature against the label, on the subjects' means.
@@ -51,7 +53,7 @@ def group_tests(
         table = views if factor is None else _with_factor(views, factor)
     else:
         table = table_of(views, {**given, "site": factor}, subject_per_row)
-    rows = rows_of(table, None if positive is None else str(positive), task)
+    rows = rows_of(table, None if positive is None else str(positive), task, order_of(order))
     if factor is None:
         return run_tests(rows).table
     if not rows.classes or len(set(rows.site)) < 2:

@@ -186,6 +186,7 @@ def _add_predictive_gain(
         about["subject"],
         samples=about["sample"],
         positive=study.cohort.positive if study else None,
+        order=study.cohort.order if study else None,
         task=study.cohort.task if study else None,
         models=defaults("predictive_gain"),
         search="exhaustive",

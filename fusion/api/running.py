@@ -46,7 +46,12 @@ def run(
     study, table, images = measure_study(study, runner, cache, "run")
     measured = study.information and inform(table, study.information, runner, study, images)
     result = compare_table(
-        table, study.compare, Target(cohort.positive, cohort.task), runner, study, images
+        table,
+        study.compare,
+        Target(cohort.positive, cohort.task, cohort.order),
+        runner,
+        study,
+        images,
     )
     if measured:
         caption = "Its report is information/report.html, in the run folder."

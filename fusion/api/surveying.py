@@ -67,7 +67,7 @@ def survey(
     """
     study = study.pinned()
     cohort, checking = study.cohort, purpose == "check"
-    target = Target(cohort.positive, cohort.task)
+    target = Target(cohort.positive, cohort.task, cohort.order)
     compares = purpose != "extract" and not study.only_informs
     own = check_entries(study.compare) if compares else []
     if compares and not cohort.label:

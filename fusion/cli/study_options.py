@@ -33,6 +33,7 @@ class Cohort:
         bool, _cohort("State that each row is a different subject.", None, "--subject-per-row")
     ] = False
     positive: Annotated[Text, _cohort("The positive class.", "CLASS")] = None
+    order: Annotated[Names, _cohort("The classes, from first to last.", "A,B,C")] = None
     task: Annotated[Text, _cohort("binary, multiclass or regression.", "TASK", "--task")] = None
     sample: Annotated[Text, _cohort("The column with the sample's name.", "COL")] = None
     site: Annotated[Text, _cohort("The column with the site or batch.", "COL")] = None
@@ -116,6 +117,8 @@ def study_of(
     about = {"manifest": manifest, **_given(cohort)}
     if cohort.spacing and "x" in cohort.spacing:
         about["spacing"] = cohort.spacing.split("x")
+    if cohort.order and len(cohort.order) == 1:
+        about["order"] = [name.strip() for name in cohort.order[0].split(",")]
     test = about.pop("test", "")
     if "=" in test and not Path(test).exists():
         about["test_where"] = dict(pairs([test], "--test", "FILE or COL=VALUE"))

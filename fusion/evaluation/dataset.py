@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -61,6 +61,8 @@ class Dataset:
     augmented: Mask
     external: Mask
     train_only: Mask
+    ordered: bool = field(default=False, kw_only=True)
+    """Whether the classes are stages, from first to last."""
 
     def take(self, rows: NDArray[Any]) -> Dataset:
         """These rows alone, with subjects and samples numbered afresh."""

@@ -56,10 +56,12 @@ def check_entries(settings: Compare) -> list[str]:
 
 def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
     strategies = _create(Strategy, settings.strategies or _default("strategies"))
-    uses = {use.label: use for use in settings.models or _default("models")}
+    staged = data.ordered and data.task == "multiclass"
+    usual = _default("ordered_models" if staged else "models")
+    uses = {use.label: use for use in settings.models or usual}
     models = _create(Model, list(uses.values()))
     selectors = _create(Selector, settings.selectors)
-    metrics = _create(Metric, [*settings.metrics, *_default(data.task)])
+    metrics = _create(Metric, [*settings.metrics, *_default("ordered" if staged else data.task)])
 
     problems = check_entries(settings)
     problems += [
@@ -67,6 +69,13 @@ def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
         for name, entry in (*models.items(), *metrics.items(), *selectors.items())
         if isinstance(entry, Model | Metric | Selector) and data.task not in entry.tasks
         if getattr(entry, "input", "predictions") == "predictions"
+    ]
+    problems += [
+        f"The {entry.kind} '{name}' needs ordered classes. List them from first to last with "
+        "order, or --order, or choose another."
+        for name, entry in (*models.items(), *metrics.items())
+        if isinstance(entry, Model | Metric) and entry.needs_order
+        if data.classes and not data.ordered
     ]
     for name, model in list(models.items()):
         if model.most_rows and data.rows > model.most_rows:

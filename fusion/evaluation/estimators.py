@@ -5,23 +5,32 @@ from typing import Any
 import numpy as np
 
 from fusion.evaluation.dataset import class_numbers
-from fusion.interfaces import Floats, Model, Task
+from fusion.interfaces import Floats, Integers, Model, Task
 
 
-def fit(model: Model, task: Task, train: Floats, targets: Floats, seed: int) -> Any:
+def fit(
+    model: Model, task: Task, train: Floats, targets: Floats, seed: int, subjects: Integers
+) -> Any:
     """The model's estimator, fitted."""
     from sklearn.base import is_classifier
 
     estimator = model.estimator(task, len(train), train.shape[1], seed)
+    more = {"subjects": subjects} if model.needs_subjects else {}
     if is_classifier(estimator):
-        estimator.fit(train, class_numbers(targets))
+        estimator.fit(train, class_numbers(targets), **more)
     else:
-        estimator.fit(train, targets[:, 0] if targets.shape[1] == 1 else targets)
+        estimator.fit(train, targets[:, 0] if targets.shape[1] == 1 else targets, **more)
     return estimator
 
 
 def fit_predict(
-    model: Model, task: Task, train: Floats, targets: Floats, test: Floats, seed: int
+    model: Model,
+    task: Task,
+    train: Floats,
+    targets: Floats,
+    test: Floats,
+    seed: int,
+    subjects: Integers,
 ) -> Floats:
     """Predictions for `test`, laid out as `targets`."""
     from scipy.special import expit, softmax
@@ -30,7 +39,7 @@ def fit_predict(
     predicted = np.zeros((len(test), targets.shape[1]))
     if (targets == targets[0]).all() or (train == train[0]).all():
         return np.asarray(predicted + targets.mean(axis=0))
-    estimator = fit(model, task, train, targets, seed)
+    estimator = fit(model, task, train, targets, seed, subjects)
     if not is_classifier(estimator):
         return np.asarray(estimator.predict(test), float).reshape(predicted.shape)
 

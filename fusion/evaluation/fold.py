@@ -181,6 +181,11 @@ class Fold:
         fold._original = self
         return fold
 
+    @property
+    def subjects(self) -> Integers:
+        """Of each training row."""
+        return self._source.data.subject[self.train_rows]
+
     @cached_property
     def _inner(self) -> list[Fold]:
         if self._original:  # The training rows are the same, and so are the inner fits.
@@ -266,7 +271,9 @@ class Fold:
         for subset in subsets:
             train, test = _side_by_side(self.train, subset), _side_by_side(self.test, subset)
             predicted.append(
-                estimators.fit_predict(model, self.task, train, self.targets, test, self.seed)
+                estimators.fit_predict(
+                    model, self.task, train, self.targets, test, self.seed, self.subjects
+                )
             )
         return np.array(predicted)
 

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
 
 from fusion.cohort.names import key, one_spelling
-from fusion.errors import InputError, listed, nearest
+from fusion.errors import InputError, listed, nearest, refuse
 from fusion.interfaces import Floats, Task
 
 MOST_CLASSES = 500
@@ -32,8 +32,14 @@ def encode(
     subjects: Sequence[object],
     positive: str | None = None,
     task: Task | None = None,
+    order: Sequence[str] | None = None,
 ) -> Labels:
-    """Numbers are a continuous target unless they take few values that subjects share."""
+    """Numbers are a continuous target unless they take few values that subjects share.
+
+    With an `order`, they are classes in that order.
+    """
+    if order is not None and task == "regression":
+        raise InputError("An order is for classes, but the task is regression. Leave one out.")
     numbers = {text: _number(text) for text in set(texts)}
     words = sorted(text for text, number in numbers.items() if number is None)
     held = {(numbers[text], subject) for text, subject in zip(texts, subjects, strict=True)}
@@ -41,7 +47,7 @@ def encode(
     continuous = len(counts) > MOST_NUMBERED_CLASSES or (
         len(counts) > 5 and min(counts.values()) == 1
     )
-    if task == "regression" or (task is None and continuous):
+    if task == "regression" or (task is None and order is None and continuous):
         if words:
             raise InputError(
                 f"The labels are a continuous target, but some are not numbers: {listed(words)}. "
@@ -73,7 +79,14 @@ def encode(
             f"A positive class needs exactly two classes, and there are {len(classes)}: "
             f"{listed(classes)}. Leave it unset, or correct the labels."
         )
-    if len(classes) == 2:
+    if order is not None:
+        classes = _in_order(classes, order)
+        if positive is not None and not _is_positive(classes[1], positive, classes):
+            raise InputError(
+                f"The positive class is the last of the order, '{classes[1]}', and not "
+                f"'{positive}'. Leave it unset, or reverse the order."
+            )
+    elif len(classes) == 2:
         classes = sorted(classes, key=lambda name: _is_positive(name, positive, classes))
     position = {name: number for number, name in enumerate(classes)}
     one_hot = np.eye(len(classes))[[position[name] for name in names]]
@@ -82,15 +95,51 @@ def encode(
     return Labels("multiclass", tuple(classes), one_hot)
 
 
+def order_of(given: object) -> list[str] | None:
+    """An order that was passed from Python, as text."""
+    if given is None:
+        return None
+    if isinstance(given, str | Set) or not isinstance(given, Iterable):
+        raise InputError(
+            f"order = {given!r} is no list. Give the classes from first to last, such as "
+            "['healthy', 'early', 'late']."
+        )
+    return [str(name) for name in given]
+
+
+def _in_order(classes: Sequence[str], order: Sequence[str]) -> list[str]:
+    """`classes`, as the labels spell them."""
+    found = [next((name for name in classes if _same(name, stage)), None) for stage in order]
+    unplaced = [name for name in classes if name not in found]
+    problems = [
+        f"The order has '{stage}', but no label is that. "
+        + (nearest(stage, unplaced) if unplaced else "Take it out of the order.")
+        for stage, name in zip(order, found, strict=True)
+        if name is None
+    ]
+    problems += [
+        f"The order has '{name}' more than once. List each class once."
+        for name in classes
+        if found.count(name) > 1
+    ]
+    if unplaced:
+        problems.append(
+            f"These labels are not in the order: {listed(unplaced)}. List every class from first "
+            "to last, or correct or empty those cells."
+        )
+    refuse(problems)
+    return sorted(classes, key=found.index)
+
+
+def _same(name: str, typed: str) -> bool:
+    number = _number(typed)
+    return key(name) == key(typed) or (number is not None and _number(name) == number)
+
+
 def _is_positive(name: str, positive: str | None, classes: Sequence[str]) -> bool:
     if positive is None:
         return not _NEGATIVE.fullmatch(key(name))
-    number = _number(positive)
-    matches = [
-        other
-        for other in classes
-        if key(other) == key(positive) or (number is not None and _number(other) == number)
-    ]
+    matches = [other for other in classes if _same(other, positive)]
     if not matches:
         raise InputError(f"No label is '{positive}'. {nearest(positive, list(classes))}")
     return name in matches

@@ -1,5 +1,6 @@
 """A feature table to a dataset whose order owes nothing to the order of the table's rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import blake2b
 
@@ -24,17 +25,19 @@ def prepare(
     task: Task | None,
     notes: list[str],
     baseline: bool = False,
+    stages: Sequence[str] | None = None,
 ) -> tuple[Dataset, Excluded]:
     """The dataset, and the samples that had to be left out. Choices made go into `notes`.
 
     With `baseline`, it has the same rows, and the table's baseline as its only feature.
+    `stages` is the order of the classes, if they have one.
     """
     table, excluded = _usable_rows(table)
     values = np.asarray(table.values, dtype=float)
     subject_names, subject = np.unique(
         one_spelling(coordinate(table, "subject").tolist()), return_inverse=True
     )
-    labels = encode(coordinate(table, "label").tolist(), subject.tolist(), positive, task)
+    labels = encode(coordinate(table, "label").tolist(), subject.tolist(), positive, task, stages)
     site_names, site = np.unique(
         one_spelling(coordinate(table, "site").tolist()), return_inverse=True
     )
@@ -78,6 +81,7 @@ def prepare(
     data = Dataset(
         task=labels.task,
         classes=labels.classes,
+        ordered=stages is not None,
         views=views,
         sets=sets,
         level="subject",

@@ -2,7 +2,8 @@
 
 Labels travel as a (rows, outputs) array of targets: one column that is 1 for the positive class,
 one such column for each of several classes, or one column of continuous values. Predictions
-estimate the targets and have the same layout.
+estimate the targets and have the same layout. Ordered classes are binary or multiclass like any
+others, with their columns and class numbers in that order.
 """
 
 from __future__ import annotations
@@ -90,6 +91,10 @@ class Model(Entry):
 
     kind = "model"
     tasks: ClassVar[tuple[Task, ...]] = ANY_TASK
+    needs_order: ClassVar[bool] = False
+    """Whether it reads class numbers as stages, and so is refused for unordered classes."""
+    needs_subjects: ClassVar[bool] = False
+    """Whether its estimator's `fit` takes `subjects`, with a number for each row's subject."""
     smoother: ClassVar[bool] = False
     """Whether predictions are `W @ targets` for some label-free `W`, and `smooth` gives them."""
     most_rows: ClassVar[int | None] = None
@@ -152,6 +157,8 @@ class Metric(Entry):
     kind = "metric"
     input: ClassVar[Literal["predictions", "masks", "spectrum"]] = "predictions"
     tasks: ClassVar[tuple[Task, ...]] = ("binary", "multiclass")
+    needs_order: ClassVar[bool] = False
+    """Whether it reads the outputs as stages, and so is refused for unordered classes."""
     higher_is_better: ClassVar[bool] = True
     limits: ClassVar[tuple[float, float]] = (float("-inf"), float("inf"))
     relative: ClassVar[bool] = False

@@ -62,7 +62,9 @@ def saved_of(
     names = "task classes views sets level site_names targets subject sample site augmented"
     check = Split(first.train[~data.is_external], first.test[~data.is_external], first.seed)
     return Saved(
-        data=nameless(**{name: getattr(training, name) for name in names.split()}),
+        data=nameless(
+            ordered=data.ordered, **{name: getattr(training, name) for name in names.split()}
+        ),
         seed=seed,
         harmonise=board.contest.harmonise,
         averaged=_averaged(data, whole),

@@ -84,6 +84,7 @@ def write(saved: Saved, path: Path) -> None:
         "format": FORMAT,
         "task": data.task,
         "classes": data.classes,
+        "ordered": data.ordered,
         "views": data.views,
         "level": data.level,
         "sites": data.site_names.tolist(),
@@ -136,6 +137,7 @@ def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> Saved:
     data = nameless(
         task=header["task"],
         classes=tuple(header["classes"]),
+        ordered=header.get("ordered", False),
         views=tuple(header["views"]),
         level=header["level"],
         site_names=np.array(header["sites"], str),

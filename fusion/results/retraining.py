@@ -33,7 +33,8 @@ def retrained(saved: Saved, use: str, table: DataArray) -> Saved:
     table = new_table(values, rows, columns, **table.attrs)
     positive = old.classes[1] if old.task == "binary" and old.classes[1] in rows["label"] else None
     settings = Compare(by="view", level=None if old.level == old.label_level else old.level)
-    whole = prepare(table, settings, positive, old.task, [])[0]
+    stages = old.classes if old.ordered else None
+    whole = prepare(table, settings, positive, old.task, [], stages=stages)[0]
     if absent := {view for each in members for view in each.views} - set(whole.views):
         raise InputError(f"There are no values of {listed(sorted(absent))} to train on. Add some.")
     data = average_patches(whole, saved.seed, [])

@@ -56,6 +56,7 @@ def summarise(
         "test_subjects": int(data.is_external.sum()),
         "task": data.task,
         "classes": dict(zip(data.classes, data.holds.sum(axis=0).tolist(), strict=True)),
+        "ordered": data.ordered,
         "positive": data.classes[1] if data.task == "binary" else None,
         "views": data.views,
         "metric": next(iter(plan.metrics)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -59,7 +60,9 @@ class Rows:
         return samples.mean_by(samples.subject, samples.label, samples.site * by_site)
 
 
-def rows_of(table: DataArray, positive: str | None, task: Task | None) -> Rows:
+def rows_of(
+    table: DataArray, positive: str | None, task: Task | None, order: Sequence[str] | None = None
+) -> Rows:
     """The labelled rows, without augmented ones and without an external test set."""
     texts = coordinate(table, "label")
     usable = ~np.isin(texts, [text for text in set(texts.tolist()) if key(text) in BLANKS])
@@ -71,7 +74,7 @@ def rows_of(table: DataArray, positive: str | None, task: Task | None) -> Rows:
         np.unique(one_spelling(coordinate(table, name)[source].tolist()), return_inverse=True)
         for name in ("subject", "site")
     )
-    labels = encode(texts[source].tolist(), subject.tolist(), positive, task)
+    labels = encode(texts[source].tolist(), subject.tolist(), positive, task, order)
     label = class_numbers(labels.targets).astype(float) if labels.classes else labels.targets[:, 0]
     name = np.unique(coordinate(table, "sample")[source], return_inverse=True)[1]
     once = np.sort(np.unique(coordinate(table, "name"), return_index=True)[1])

@@ -55,11 +55,11 @@ class CallMetric(Metric):
         scored = self._scored(members, others)
         if not scored.any():
             return np.full(len(predicted), np.nan)
-        calls = _calls(predicted)
+        calls = calls_of(predicted)
         tp = np.einsum("cso,so->co", calls, truth)
         fp = np.einsum("cso->co", calls) - tp
         values = self.of(Confusion(tp, fp, members - tp, others - fp))
-        return _unless_missing(values[:, scored].mean(axis=1), predicted)
+        return unless_missing(values[:, scored].mean(axis=1), predicted)
 
     def interval(
         self, values: Floats, counts: Integers, subjects: int
@@ -162,7 +162,7 @@ class Accuracy(Metric):
     limits = (0.0, 1.0)
 
     def score(self, truth: Floats, predicted: Floats) -> Floats:
-        return _unless_missing((_calls(predicted) == truth).all(axis=2).mean(axis=1), predicted)
+        return unless_missing((calls_of(predicted) == truth).all(axis=2).mean(axis=1), predicted)
 
     def interval(self, values: Floats, counts: Integers, subjects: int) -> tuple[Floats, Floats]:
         return wilson(values, subjects)
@@ -179,7 +179,7 @@ class Brier(Metric):
         return errors
 
 
-def _calls(predicted: Floats) -> Floats:
+def calls_of(predicted: Floats) -> Floats:
     """1 where a class is called, else 0. The first of equal predictions wins."""
     outputs = predicted.shape[2]
     if outputs == 1:
@@ -193,6 +193,6 @@ def _ratio(part: Floats, whole: Floats) -> Floats:
     return part / np.maximum(whole, 1)
 
 
-def _unless_missing(values: Floats, predicted: Floats) -> Floats:
+def unless_missing(values: Floats, predicted: Floats) -> Floats:
     """A NaN prediction is no call, so its candidate has no score."""
     return np.where(np.isnan(predicted).any(axis=(1, 2)), np.nan, values)
