@@ -128,13 +128,14 @@ def _composite(extractor: Extractor, image: Any, mask: Any, spacing: Any) -> Reg
 
 
 def _region(image: Any, mask: Any, spacing: Any) -> Region:
+    unit = "pixel"
     if spacing is None and hasattr(image, "dims"):
         if not set(image.dims) <= set(SPACE):
             raise InputError(
                 f"An image has the axes {image.dims}. Choose one channel and time point first, "
                 "as in image.isel(channel=0)."
             )
-        spacing = spacing_of(image)
+        spacing, unit = spacing_of(image), image.attrs.get("unit", unit)
     pixels = np.asarray(image)
     if spacing is None and _is_colour(pixels) and pixels.dtype == "u1":
         raise InputError(
@@ -143,7 +144,8 @@ def _region(image: Any, mask: Any, spacing: Any) -> Region:
         )
     if spacing is not None and not np.iterable(spacing):
         spacing = [spacing] * pixels.ndim
-    region = Region.of(pixels, None if mask is None else _inside(_placed(mask, image)), spacing)
+    inside = None if mask is None else _inside(_placed(mask, image))
+    region = Region.of(pixels, inside, spacing, unit)
     if np.ma.is_masked(image):
         return replace(region, mask=region.mask & ~image.mask)
     return region

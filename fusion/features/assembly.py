@@ -41,11 +41,11 @@ def lay_out(
     refuse([_unused(each) for number, each in enumerate(wanted) if number not in used])
     views = list(dict.fromkeys(view for _, view, _ in kinds))
     features: dict[tuple[int, str, str], int] = {}
-    places, sources = {}, {}
+    places, blocks_of = {}, {}
     for kind in sorted(kinds, key=lambda kind: (views.index(kind[1]), kind[0])):
         number, view, names = kind
         places[kind] = [features.setdefault((number, view, n), len(features)) for n in names]
-        sources[number, view] = kinds[kind].source
+        blocks_of[number, view] = kinds[kind]
 
     rows = sum(each.rows for each in measurements) if by_patch else len(measurements)
     check_table(rows, sum(len(wanted[number].sets) for number, _, _ in features))
@@ -69,9 +69,9 @@ def lay_out(
     for (number, view, name), index in features.items():
         each = wanted[number]
         title = f"{view}_{name}" if times[f"{view}_{name}"] == 1 else f"{view}_{each.label}_{name}"
-        tags = each.extractor.tags(name)
+        tags = {**blocks_of[number, view].tags, **each.extractor.tags(name)}
         for feature_set in each.sets:
-            source = sources[number, view] or view
+            source = blocks_of[number, view].source or view
             columns.append(Column(title, view, source, each.name, feature_set, tags))
             order.append(index)
     return Layout(np.array(record), patch, augmented, np.concatenate(parts)[:, order], columns)

@@ -18,7 +18,7 @@ from fusion.features.baseline import baseline_of_row
 from fusion.features.cache import Cache
 from fusion.features.given import given_view, with_objects
 from fusion.features.measurement import Measurement
-from fusion.features.recipe import Recipe, make_recipe
+from fusion.features.recipe import Recipe, Wanted, make_recipe
 from fusion.features.recognition import digests_by_subject
 from fusion.features.table import ROW_DEFAULTS, Column, check_table, new_table
 from fusion.interfaces import Floats
@@ -139,6 +139,7 @@ class Inputs:
                 missing = measurement.facts.missing.items()
                 excluded += [{**about, "view": view, "reason": why} for view, why in missing]
             notes += _unlike_channels(measurements)
+            notes += _undefined(records, measurements, self.recipe.wanted)
             notes += [
                 f"{pixels:,} NaN or infinite pixels of {channel} were left out of their regions."
                 for channel, pixels in not_finite.items()
@@ -186,6 +187,25 @@ def _unlike_channels(measurements: Sequence[Measurement]) -> list[str]:
     return [
         f"The files do not all hold the same channels. Of {len(complete)} samples, only some have: "
         f"{listed(some)}. Channels are matched by name, or by position where they have none."
+    ]
+
+
+def _undefined(
+    records: Sequence[Record], measurements: Sequence[Measurement], wanted: Sequence[Wanted]
+) -> list[str]:
+    """The extractors' reasons for NaN in regions that they did measure."""
+    samples: dict[tuple[str, str], dict[str, None]] = {}
+    for record, measurement in zip(records, measurements, strict=True):
+        for each, blocks in zip(wanted, measurement.blocks, strict=True):
+            for block in blocks:
+                gaps = np.isnan(block.values)
+                for row in block.values[gaps.any(axis=1) & ~gaps.all(axis=1)]:
+                    named = dict(zip(block.names, row.tolist(), strict=True))
+                    if why := each.extractor.why_undefined(named):
+                        samples.setdefault((block.view, why), {})[record.sample] = None
+    return [
+        f"Some features of {view} are undefined for {listed(names, 5)}: {why}."
+        for (view, why), names in samples.items()
     ]
 
 

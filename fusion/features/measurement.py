@@ -37,6 +37,7 @@ class Block:
     values: Floats = field(repr=False)
     extents: dict[str, Range | None] = field(default_factory=dict)
     """The range that each of its channels would need, if the extractor needs one."""
+    tags: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -200,6 +201,7 @@ def _extract(
                 augmented=[patch.augmented for patch in patches] or [False],
                 values=values_of(wanted.extractor, regions, ndim),
                 extents={name: extent(prepared.regions[name]) for name in ranged},
+                tags=dict(wanted.extractor.view_tags(view, ndim)),
             )
         )
     return blocks

@@ -88,7 +88,8 @@ def prepare_sample(recipe: Recipe, record: Record, watch: Watch | None = None) -
     regions, missing, not_finite = {}, dict(loaded.missing), {}
     for channel, image in sample.images.items():
         mask = sample.masks[channel].values if channel in sample.masks else None
-        regions[channel] = Region.of(image.values, mask, spacing_of(image))
+        unit = image.attrs.get("unit", "pixel")
+        regions[channel] = Region.of(image.values, mask, spacing_of(image), unit)
         inside = int(np.count_nonzero(regions[channel].mask))
         if lost := (image.size if mask is None else int(np.count_nonzero(mask))) - inside:
             not_finite[channel] = lost

@@ -88,5 +88,6 @@ def _cut(whole: Region, patch: Patch) -> Region:
         whole.spacing,
         {name: image[patch.box] for name, image in whole.channels.items()},
         {name: mask[patch.box] for name, mask in whole.masks.items()},
+        unit=whole.unit,
     )
     return patch.transform(region) if patch.transform else region

@@ -161,3 +161,11 @@ class Extractor(Entry):
     def tags(self, feature: str) -> Mapping[str, str]:
         """Labels for one feature, such as {"scale": "fine"}, by which `--by` can form views."""
         return {}
+
+    def view_tags(self, view: str, ndim: int) -> Mapping[str, str]:
+        """Labels for all its features of one view. A feature's own `tags` take precedence."""
+        return {}
+
+    def why_undefined(self, row: Mapping[str, float]) -> str:
+        """Why some of a region's features are NaN, for the run's notes: "it has no vessel"."""
+        return ""

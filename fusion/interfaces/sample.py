@@ -139,6 +139,8 @@ class Region:
     """The extractor's `needs_masks` and `masks_for`, on the same grid."""
     ranges: tuple[Range, ...] = ()
     """If the extractor `needs_range`: the cohort's range of each of `channels`, or of `image`."""
+    unit: str = "pixel"
+    """Of `spacing`: "µm", "mm", or "pixel" where none is stated."""
 
     @classmethod
     def of(
@@ -146,6 +148,7 @@ class Region:
         image: ArrayLike,
         mask: ArrayLike | None = None,
         spacing: Sequence[float] | None = None,
+        unit: str = "pixel",
     ) -> Region:
         """The region of `image` where `mask` is not zero, less NaN and infinite pixels."""
         pixels = np.asarray(image)
@@ -168,7 +171,7 @@ class Region:
                 f"The spacing {steps} does not fit an image of shape {pixels.shape}. "
                 "Give one positive size for each axis, in the array's order."
             )
-        return cls(pixels, inside, steps)
+        return cls(pixels, inside, steps, unit=unit)
 
     @property
     def values(self) -> NDArray[Any]:

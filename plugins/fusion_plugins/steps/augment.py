@@ -99,6 +99,7 @@ class _Change:
             (*depth, dy, dx),
             {name: self._pixels(each, region.mask, name) for name, each in region.channels.items()},
             {name: self._mask(each) for name, each in region.masks.items()},
+            unit=region.unit,
         )
 
     def _mask(self, mask: Mask) -> Mask:
