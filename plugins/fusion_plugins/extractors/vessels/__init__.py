@@ -1,0 +1,1 @@
+"""Vessel networks: from a mask to its skeleton, its graph and its features."""

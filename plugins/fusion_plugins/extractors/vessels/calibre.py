@@ -1,0 +1,106 @@
+"""How wide a vessel mask is, measured only where its skeleton needs it."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from fusion import Floats, Integers
+from fusion_plugins.compiled import kernel
+from fusion_plugins.extractors.vessels.thinning import Voxels
+
+SECTIONS = 24
+"""Cross-sections of each branch, at most."""
+RAYS = 8
+"""For each cross-section of a volume."""
+GOLDEN = (math.sqrt(5) - 1) / 2
+"""Its multiples spread sections and rays so that they never fall into step with the grid."""
+
+
+@kernel
+def inscribed_radii(voxels: Voxels, places: Integers, spacing: Floats) -> Floats:
+    """The distance from each (z, y, x) place to the nearest empty voxel, in a plane if 2D."""
+    radii = np.empty(len(places))
+    depth, height, width = voxels.shape
+    for number in range(len(places)):
+        z, y, x = places[number, 0], places[number, 1], places[number, 2]
+        best, reach = np.inf, min(spacing[1], spacing[2])
+        while best > reach**2:
+            reach = min(1.5 * reach, math.sqrt(best) * 1.001)
+            dz = int(reach / spacing[0]) if depth > 3 else 0
+            dy, dx = int(reach / spacing[1]), int(reach / spacing[2])
+            for k in range(max(z - dz, 0), min(z + dz + 1, depth)):
+                for j in range(max(y - dy, 0), min(y + dy + 1, height)):
+                    across = ((k - z) * spacing[0]) ** 2 + ((j - y) * spacing[1]) ** 2
+                    for i in range(max(x - dx, 0), min(x + dx + 1, width)):
+                        if voxels[k, j, i] == 0:
+                            best = min(best, across + ((i - x) * spacing[2]) ** 2)
+        radii[number] = math.sqrt(best)
+    return radii
+
+
+@kernel
+def diameters(
+    voxels: Voxels, spacing: Floats, line: Floats, starts: Integers, skipped: Floats
+) -> Floats:
+    """Each branch's mean width in a plane, or the diameter of its mean cross-section in a volume.
+
+    Rays run from the centre line to the wall, at right angles. `skipped` is the share of each
+    branch to leave out at either end, where they would run along another vessel.
+    """
+    flat = voxels.shape[0] == 3
+    rays, power = (2, 1) if flat else (RAYS, 2)
+    found, start = np.zeros(len(starts) - 1), np.empty(3)
+    for branch in range(len(found)):
+        first, last = starts[branch], starts[branch + 1] - 1
+        low, high = skipped[branch, 0], 1 - skipped[branch, 1]
+        sections, total = min(last - first + 1, SECTIONS), 0.0
+        for section in range(sections):
+            jitter = (0.5 + section * GOLDEN) % 1
+            place = (low + (high - low) * (section + jitter) / sections) * (last - first)
+            at, share = first + int(place), place % 1
+            for axis in range(3):
+                start[axis] = line[at, axis] + share * (line[at + 1, axis] - line[at, axis])
+            ahead, behind = min(at + 3, last), max(at - 2, first)
+            tz = line[ahead, 0] - line[behind, 0]
+            ty, tx = line[ahead, 1] - line[behind, 1], line[ahead, 2] - line[behind, 2]
+            turn, tilt = math.atan2(ty, tx), math.atan2(tz, math.hypot(ty, tx))
+            sin, cos, rise, run = math.sin(turn), math.cos(turn), math.sin(tilt), math.cos(tilt)
+            for ray in range(rays):
+                angle = 2 * math.pi * (ray + (0 if flat else jitter)) / rays
+                side, up = math.cos(angle), 0.0 if flat else math.sin(angle)
+                way = up * run, side * cos - up * rise * sin, -side * sin - up * rise * cos
+                total += _to_wall(voxels, spacing, start, way) ** power
+        mean = total / (sections * rays)
+        found[branch] = 2 * (mean if flat else math.sqrt(mean))
+    return found
+
+
+@kernel
+def _to_wall(
+    voxels: Voxels, spacing: Floats, start: Floats, way: tuple[float, float, float]
+) -> float:
+    """How far a ray runs before it enters an empty voxel."""
+    z, dz, next_z, every_z = _crossings(start[0], way[0], spacing[0])
+    y, dy, next_y, every_y = _crossings(start[1], way[1], spacing[1])
+    x, dx, next_x, every_x = _crossings(start[2], way[2], spacing[2])
+    distance = 0.0
+    while voxels[z, y, x]:
+        distance = min(next_z, next_y, next_x)
+        if distance == next_x:
+            x, next_x = x + dx, next_x + every_x
+        elif distance == next_y:
+            y, next_y = y + dy, next_y + every_y
+        else:
+            z, next_z = z + dz, next_z + every_z
+    return distance
+
+
+@kernel
+def _crossings(start: float, way: float, size: float) -> tuple[int, int, float, float]:
+    """Along one axis: a ray's voxel, its step, the distance to the next, and between the rest."""
+    index, step = int(start / size + 0.5), 1 if way > 0 else -1
+    if way == 0:
+        return index, 0, np.inf, np.inf
+    return index, step, ((index + step / 2) * size - start) / way, size / abs(way)

@@ -1,0 +1,138 @@
+"""Sixteen features of a vessel network and the layer that holds it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+from pydantic import Field
+
+from fusion import Exhibit, Extractor, Floats, InputError, Mask, Region
+from fusion_plugins.extractors.vessels.figure import Overlay, branch_table, draw
+from fusion_plugins.extractors.vessels.network import Network, network_of
+from fusion_plugins.segmenters.threshold import Threshold
+
+SCALES = {
+    "vessels": "meso",
+    "junctions": "meso",
+    "endpoints": "meso",
+    "branches": "meso",
+    "branches_j2j": "meso",
+    "branches_j2e": "meso",
+    "loops": "meso",
+    "branch_length": "meso",
+    "tortuosity": "meso",
+    "diameter": "micro",
+    "diameter_sd": "micro",
+    "length": "macro",
+    "length_density": "macro",
+    "area": "macro",
+    "volume": "macro",
+    "vessel_fraction": "macro",
+    "layer_thickness": "macro",
+}
+VESSELS = "vessels"
+
+
+class Vessels(Extractor):
+    """Counts, lengths and diameters of the vessels in a 2D or 3D region, from their skeleton.
+
+    A boolean image, or one of zero and one other value, is taken as segmented. Any other is
+    thresholded. Lengths are in µm, or in the units of `spacing` where the image states none.
+
+    >>> tee = np.zeros((12, 21), bool)
+    >>> tee[1], tee[1:, 10] = True, True
+    >>> row = dict(zip(Vessels().features(2), Vessels().extract([Region.of(tee)])[0].tolist()))
+    >>> row["junctions"], row["branches_j2e"], row["area"]
+    (1.0, 3.0, 31.0)
+    """
+
+    level = "sample"
+    threadsafe = True
+
+    min_spur: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """In µm. Shorter branches from a junction to a free end are pruned. By default, the limit is
+    the vessel's diameter at that junction plus one voxel."""
+    merge_junctions: bool = True
+    """Whether junctions closer than the sum of their radii count once, as where vessels cross."""
+    masks: dict[str, str] = Field(default_factory=dict)
+    """By channel, the mask that holds its vessels, such as one from the step `segment`."""
+    threshold: Threshold = Threshold()
+    """Settings of the segmenter `threshold`, for a grey image. A volume goes slice by slice."""
+
+    def features(self, ndim: int) -> Sequence[str]:
+        return [name for name in SCALES if name != ("volume" if ndim == 2 else "area")]
+
+    def tags(self, feature: str) -> Mapping[str, str]:
+        return {"scale": SCALES[feature]}
+
+    def view_tags(self, view: str, ndim: int) -> Mapping[str, str]:
+        return {"layer": re.sub(r"_[23][dD]$", "", view), "dimension": f"{ndim}d"}
+
+    def masks_for(self, view: str, present: Sequence[str]) -> Mapping[str, str]:
+        if view not in self.masks:
+            return {}
+        if self.masks[view] not in present:
+            raise InputError(
+                f"The extractor vessels finds no mask '{self.masks[view]}' on the grid of {view}. "
+                f"Name one that is there ({', '.join(present) or 'there are none'})."
+            )
+        return {VESSELS: self.masks[view]}
+
+    def why_undefined(self, row: Mapping[str, float]) -> str:
+        if not row["vessels"]:
+            return "the region holds no vessel"
+        if not row["branches"]:
+            return "every vessel thins to a point, which has no length or direction"
+        return "every branch is a closed loop, which has no tortuosity"
+
+    def extract(self, regions: Sequence[Region]) -> Floats:
+        return np.array([self._measure(region) for region in regions], float)
+
+    def explain(self, examples: Mapping[str, Region]) -> Sequence[Exhibit]:
+        overlays = {}
+        for caption, region in examples.items():
+            mask = self._mask(region)
+            network = self._network(mask, region)
+            overlays[caption] = Overlay.of(region.mask, mask, _spacing(region), network)
+        caption = (
+            "Vessels are white and their region grey; volumes are projected. Centre lines are "
+            "orange from junction to junction, blue from a junction to a free end, and otherwise "
+            "green. Black dots are junctions. The table lists each branch, in µm where the pixel "
+            "size is known."
+        )
+        table = branch_table(overlays)
+        return [Exhibit("vessels", "Vessel skeletons", caption, table, partial(draw, overlays))]
+
+    def _measure(self, region: Region) -> list[float]:
+        mask, spacing = self._mask(region), _spacing(region)
+        found = self._network(mask, region).measurements()
+        voxel, filled, layer = spacing.prod(), np.count_nonzero(mask), np.count_nonzero(region.mask)
+        found["area"] = found["volume"] = filled * voxel
+        found["vessel_fraction"] = filled / layer
+        found["length_density"] = found["length"] / (layer * voxel)
+        found["layer_thickness"] = spacing[0] * layer / np.count_nonzero(region.mask.any(axis=0))
+        return [found[name] for name in self.features(mask.ndim)]
+
+    def _network(self, mask: Mask, region: Region) -> Network:
+        return network_of(mask, _spacing(region).tolist(), self.min_spur, self.merge_junctions)
+
+    def _mask(self, region: Region) -> Mask:
+        image, inside = region.masks.get(VESSELS, region.image), region.mask
+        if image.dtype == bool:
+            return np.asarray(image & inside)
+        marked: Mask = inside & (image != 0)
+        values = image[marked]
+        if (values == values[:1]).all() and len(values) < np.count_nonzero(inside):
+            return marked
+        if image.ndim == 2:
+            return self.threshold.mask(image, inside)
+        return np.array([self.threshold.mask(*each) for each in zip(image, inside, strict=True)])
+
+
+def _spacing(region: Region) -> Floats:
+    """In µm, and rid of the rounding that a file's 32-bit header adds."""
+    scale = 1000 if region.unit == "mm" else 1
+    return np.array([float(f"{size * scale:.6g}") for size in region.spacing])

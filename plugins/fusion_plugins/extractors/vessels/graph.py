@@ -1,0 +1,194 @@
+"""A skeleton as a graph: its junctions, its branches, and the removal of thinning's artefacts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fusion import Floats, Integers, Mask
+from fusion_plugins.compiled import kernel
+from fusion_plugins.extractors.vessels.calibre import inscribed_radii
+from fusion_plugins.extractors.vessels.thinning import Voxels
+
+SMOOTHING = 3
+"""Centre lines are averaged over this many of a voxel's longest side, each way."""
+
+
+class Branches(NamedTuple):
+    """Paths between vertices that do not have two edges. A ring starts and ends anywhere."""
+
+    starts: Integers
+    """Branch `b` is `line[starts[b] : starts[b + 1]]`."""
+    line: Floats
+    """Smoothed positions, without the voxels' staircase."""
+    ends: Integers
+    """(branches, 2) vertices."""
+    lengths: Floats
+    of_edge: Integers
+
+
+@dataclass(frozen=True)
+class Graph:
+    points: Floats
+    """(vertices, 3) physical positions."""
+    edges: Integers
+    radii: Floats
+    """At junctions, the distance to the vessel's wall."""
+    voxel: float
+    """A voxel's longest side."""
+
+    @cached_property
+    def degrees(self) -> Integers:
+        return np.bincount(self.edges.ravel(), minlength=len(self.points))
+
+    @cached_property
+    def branches(self) -> Branches:
+        starts, path, of_edge = _trace(self.edges.ravel(), self.degrees)
+        line, lengths = _smooth(self.points[path], starts, SMOOTHING * self.voxel)
+        ends = path[np.column_stack([starts[:-1], starts[1:] - 1])]
+        return Branches(starts, line, ends, lengths, of_edge)
+
+    def pieces(self) -> int:
+        return int(_pieces(self.edges, len(self.points)).max(initial=-1)) + 1
+
+    def contracted(self, chosen: Mask) -> Graph:
+        """Vertices that the `chosen` edges join become one, at their centroid."""
+        new = _pieces(self.edges[chosen], len(self.points))
+        sizes = np.bincount(new)
+        points = np.column_stack([np.bincount(new, axis) / sizes for axis in self.points.T])
+        radii = np.zeros(len(sizes))
+        np.maximum.at(radii, new, self.radii)
+        return Graph(points, new[self.edges[~chosen]], radii, self.voxel)
+
+    def without(self, chosen: Mask) -> Graph:
+        """Less the `chosen` edges, and the vertices that had no others."""
+        edges, kept = self.edges[~chosen], self.degrees == 0
+        kept[edges] = True
+        new = kept.cumsum() - 1
+        return replace(self, points=self.points[kept], edges=new[edges], radii=self.radii[kept])
+
+
+def graph_of(skeleton: Integers, voxels: Voxels, spacing: Floats, voxel: float) -> Graph:
+    """Skeleton voxels that touch are joined, and a cluster of junction voxels is one vertex."""
+    places = np.column_stack(np.unravel_index(skeleton, voxels.shape))
+    edges = _touching(skeleton, voxels[0].size, voxels.shape[2])
+    forks = np.bincount(edges.ravel(), minlength=len(places)) > 2
+    radii = np.zeros(len(places))
+    radii[forks] = inscribed_radii(voxels, places[forks], spacing)
+    return Graph(places * spacing, edges, radii, voxel).contracted(forks[edges].all(axis=1))
+
+
+def tidied(graph: Graph, min_spur: float | None, merge: bool) -> Graph:
+    """Without spurs, and with junctions whose inscribed spheres overlap made one."""
+    while True:
+        branches = graph.branches
+        if (spurs := _spurs(graph, min_spur)).any():
+            graph = graph.without(spurs[branches.of_edge])
+            continue
+        between = (graph.degrees[branches.ends] > 2).all(axis=1)
+        short = between & (branches.lengths < graph.radii[branches.ends].sum(axis=1))
+        if not (merge and short.any()):
+            return graph
+        graph, merge = graph.contracted(short[branches.of_edge]), False
+
+
+def _spurs(graph: Graph, least: float | None) -> Mask:
+    """Short branches with a free end. A junction keeps its two longest, so no vessel vanishes."""
+    ends, lengths = graph.branches.ends, graph.branches.lengths
+    degrees = graph.degrees[ends]
+    roots = np.where(degrees[:, 0] > 2, ends[:, 0], ends[:, 1])
+    limit = 2 * graph.radii[roots] + graph.voxel if least is None else least
+    spurs: Mask = (degrees.min(axis=1) == 1) & (degrees.max(axis=1) > 2) & (lengths < limit)
+    short = np.flatnonzero(spurs)
+    short = short[np.lexsort((lengths[short], roots[short]))]
+    rank = np.arange(len(short)) - np.searchsorted(roots[short], roots[short])
+    spurs[short] = rank < graph.degrees[roots[short]] - 2
+    return spurs
+
+
+@kernel
+def _touching(skeleton: Integers, plane: int, width: int) -> Integers:
+    """(edges, 2): pairs of 26-neighbours among sorted flat indices."""
+    edges = np.empty((13 * len(skeleton), 2), np.int64)
+    count = 0
+    for row in (0, width, plane - width, plane, plane + width):
+        first = 0
+        for one, at in enumerate(skeleton):
+            while first < len(skeleton) and (first <= one or skeleton[first] < at + row - 1):
+                first += 1
+            other = first
+            while other < len(skeleton) and skeleton[other] <= at + row + 1:
+                edges[count, 0], edges[count, 1] = one, other
+                count += 1
+                other += 1
+    return edges[:count]
+
+
+def _pieces(edges: Integers, vertices: int) -> Integers:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(edges)), (edges[:, 0], edges[:, 1])), (vertices, vertices))
+    return connected_components(links, directed=False)[1].astype(np.int64)
+
+
+@kernel
+def _trace(tips: Integers, degrees: Integers) -> tuple[Integers, Integers, Integers]:
+    """Each branch's start in the path of vertices, that path, and each edge's branch.
+
+    Edge `e` has the tips `2 e` and `2 e + 1`. A vertex with two tips knows one from the other
+    by their exclusive or.
+    """
+    both = np.zeros(len(degrees), np.int64)
+    for tip, vertex in enumerate(tips):
+        both[vertex] ^= tip
+    starts, path = np.zeros(len(tips) + 1, np.int64), np.empty(len(tips), np.int64)
+    of_edge = np.full(len(tips) // 2, -1, np.int64)
+    count = size = 0
+    for rings in (False, True):
+        for first in range(len(tips)):
+            if of_edge[first // 2] < 0 and (rings or degrees[tips[first]] != 2):
+                tip, path[size] = first, tips[first]
+                size += 1
+                while of_edge[tip // 2] < 0:
+                    of_edge[tip // 2] = count
+                    path[size] = vertex = tips[tip ^ 1]
+                    size += 1
+                    if degrees[vertex] == 2:
+                        tip = both[vertex] ^ tip ^ 1
+                count += 1
+                starts[count] = size
+    return starts[: count + 1], path[:size], of_edge
+
+
+@kernel
+def _smooth(points: Floats, starts: Integers, reach: float) -> tuple[Floats, Floats]:
+    """A moving average that narrows towards each branch's ends, and the branches' lengths."""
+    line, along, lengths = np.empty_like(points), np.zeros(len(points)), np.zeros(len(starts) - 1)
+    for at in range(1, len(points)):
+        along[at] = along[at - 1] + _step(points, at)
+    for branch in range(len(lengths)):
+        first, last = starts[branch], starts[branch + 1] - 1
+        for at in range(first, last + 1):
+            half, most = 0, min(at - first, last - at)
+            while half < most and along[at + half] - along[at - half] < 1.99 * reach:
+                half += 1
+            for axis in range(3):
+                total = 0.0
+                for other in range(at - half, at + half + 1):
+                    total += points[other, axis]
+                line[at, axis] = total / (2 * half + 1)
+            if at > first:
+                lengths[branch] += _step(line, at)
+    return line, lengths
+
+
+@kernel
+def _step(points: Floats, to: int) -> float:
+    square = 0.0
+    for axis in range(3):
+        square += (points[to, axis] - points[to - 1, axis]) ** 2
+    return float(np.sqrt(square))

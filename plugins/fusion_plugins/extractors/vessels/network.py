@@ -1,0 +1,78 @@
+"""The network of one vessel mask, and its measurements."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusion import Floats, Integers, Mask
+from fusion_plugins.extractors.vessels.calibre import diameters
+from fusion_plugins.extractors.vessels.graph import Graph, graph_of, tidied
+from fusion_plugins.extractors.vessels.thinning import padded, thin
+
+
+@dataclass(frozen=True)
+class Network:
+    graph: Graph
+    diameters: Floats
+    """Of each branch."""
+    origin: Floats
+    """Add it to the graph's positions to measure them from the image's first voxel."""
+
+    @property
+    def junction_ends(self) -> Integers:
+        """How many of each branch's two ends are junctions."""
+        return np.asarray((self.graph.degrees[self.graph.branches.ends] > 2).sum(axis=1))
+
+    @property
+    def chords(self) -> Floats:
+        ends = self.graph.points[self.graph.branches.ends]
+        return np.asarray(np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1))
+
+    def measurements(self) -> dict[str, float]:
+        graph, lengths, chords = self.graph, self.graph.branches.lengths, self.chords
+        pieces, diameter = graph.pieces(), _ratio(lengths @ self.diameters, lengths.sum())
+        spread = lengths @ (self.diameters - diameter) ** 2
+        return {
+            "vessels": pieces,
+            "junctions": int((graph.degrees > 2).sum()),
+            "endpoints": int((graph.degrees == 1).sum()),
+            "branches": len(lengths),
+            "branches_j2j": int((self.junction_ends == 2).sum()),
+            "branches_j2e": int((self.junction_ends == 1).sum()),
+            "loops": len(graph.edges) - len(graph.points) + pieces,
+            "length": lengths.sum(),
+            "branch_length": _ratio(lengths.sum(), len(lengths)),
+            "tortuosity": _ratio(lengths[chords > 0].sum(), chords.sum()),
+            "diameter": diameter,
+            "diameter_sd": _ratio(spread, lengths.sum()) ** 0.5,
+        }
+
+
+def network_of(
+    mask: Mask, spacing: Sequence[float], min_spur: float | None, merge: bool
+) -> Network:
+    sizes = np.array([min(spacing), *spacing][-3:])
+    box = _box(mask)
+    voxels = padded(mask[box])
+    graph = graph_of(thin(voxels, sizes), voxels, sizes, float(max(spacing)))
+    graph = tidied(graph, min_spur, merge)
+    branches = graph.branches
+    within = 1.5 * graph.radii[branches.ends] * (graph.degrees[branches.ends] > 2)
+    skipped = np.clip(within / np.maximum(branches.lengths, sizes.min())[:, None], 0.05, 0.45)
+    widths = diameters(voxels, sizes, branches.line, branches.starts, skipped)
+    corner = np.array([0, *(side.start for side in box)][-3:])
+    return Network(graph, widths, (corner - 1) * sizes)
+
+
+def _box(mask: Mask) -> tuple[slice, ...]:
+    """The depths that hold vessels. A volume keeps two, or it would be measured as a plane."""
+    filled = np.flatnonzero(mask.reshape(len(mask), -1).any(axis=1))
+    start, stop = (max(filled[0] - 1, 0), filled[-1] + 2) if len(filled) else (0, 1)
+    return (slice(start, stop), *(slice(0, None),) * (mask.ndim - 1))
+
+
+def _ratio(total: float, count: float) -> float:
+    return total / count if count else np.nan
