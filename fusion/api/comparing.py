@@ -153,6 +153,10 @@ def compare_table(
         notes=notes,
     )
     exhibits = step_exhibits(table, *images) if images else []
+    if whole.ordered:
+        from fusion.api.describing import describe_stages  # It brings matplotlib and more.
+
+        exhibits += describe_stages(table, whole, settings.by)
     if settings.explain:
         from fusion.api.explaining import Evidence, explain  # It brings matplotlib and more.
 

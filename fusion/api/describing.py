@@ -1,4 +1,4 @@
-"""How the classes differ, whatever the model: group tests, and pictures of typical samples."""
+"""How the classes differ, whatever the model: group tests, trends and typical samples."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,21 +9,37 @@ from xarray import DataArray
 
 from fusion.analysis.groups.design import run_tests
 from fusion.analysis.groups.means import Rows, rows_of
+from fusion.analysis.groups.trend import trend_tests
 from fusion.analysis.typical import Typical, examples, load_typical, telling_extractors
 from fusion.evaluation.dataset import Dataset
 from fusion.features.recipe import Wanted
-from fusion.features.table import coordinate
+from fusion.features.table import coordinate, view_of_features
 from fusion.interfaces import Exhibit
-from fusion.report import groups
+from fusion.report import groups, stages
 from fusion.report.composites import composite_exhibit
 from fusion.report.exhibits import attempted
 
 if TYPE_CHECKING:
     from fusion.api.explaining import Images
 
+SCALE = "scale"
+"""The tag that colours the segmental map, where features have it."""
+
 
 def describe(table: DataArray, data: Dataset, images: "Images | None") -> list[Exhibit]:
     return attempted("group_tests", "Group tests", partial(_describe, table, data, images))
+
+
+def describe_stages(table: DataArray, data: Dataset, by: str) -> list[Exhibit]:
+    """For ordered classes. `by` forms the views."""
+    make = partial(_stages, table, data, SCALE if SCALE in table.coords else by)
+    return attempted("stage_trends", "Features that change with stage", make)
+
+
+def _stages(table: DataArray, data: Dataset, by: str) -> list[Exhibit]:
+    tests = trend_tests(_rows(table, data))
+    group = dict(zip(coordinate(table, "name").tolist(), view_of_features(table, by), strict=True))
+    return [stages.trend_exhibit(tests), stages.map_exhibit(tests, group, by)]
 
 
 def _rows(table: DataArray, data: Dataset) -> Rows:

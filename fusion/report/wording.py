@@ -149,6 +149,8 @@ def _cohort(summary: Summary) -> str:
         text += f"; {counts(summary['classes'])}"
     else:
         text += f"; classes {listed(summary['classes'], 6)}"
+    if summary.get("ordered") and not summary["positive"]:
+        text += ", in that order"
     return text + (" (positive)" if summary["positive"] else "")
 
 

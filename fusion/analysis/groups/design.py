@@ -31,10 +31,10 @@ class Tests:
 def run_tests(rows: Rows, factor: str | None = None) -> Tests:
     """With a `factor`, that is the name of what `rows` hold as their site."""
     everyone = rows.per_subject(by_site=factor is not None)
-    means, within = _one_design(everyone, everyone.label)
+    means, within = one_design(everyone, everyone.label)
     repeated = False
     if factor:
-        means, repeated = _one_design(means, means.site)
+        means, repeated = one_design(means, means.site)
     # A power of two changes no tie, and keeps squares from overflowing.
     exponent = np.frexp(np.fmax.reduce(abs(means.values), axis=0, initial=0))[1]
     scaled = replace(means, values=np.ldexp(means.values, -exponent))
@@ -42,10 +42,10 @@ def run_tests(rows: Rows, factor: str | None = None) -> Tests:
         warnings.filterwarnings("ignore", ".*shapiro.*N > 5000")
         terms = _two_way(scaled, factor, within, repeated) if factor else _one_way(scaled, within)
     left_out = len(set(everyone.subject)) - len(set(means.subject))
-    return Tests(_table(terms, means), means, within, left_out)
+    return Tests(table_of_terms(terms, means), means, within, left_out)
 
 
-def _one_design(means: Rows, level: Integers | Floats) -> tuple[Rows, bool]:
+def one_design(means: Rows, level: Integers | Floats) -> tuple[Rows, bool]:
     """The subjects in which `level` varies, or else those in which it does not: the majority."""
     first = np.unique(numbered(means.subject, level), return_index=True)[1]
     levels = np.bincount(means.subject[first])
@@ -89,7 +89,7 @@ def _two_way(means: Rows, name: str, *within: bool) -> Terms:
     return terms
 
 
-def _table(terms: Terms, means: Rows) -> pd.DataFrame:
+def table_of_terms(terms: Terms, means: Rows) -> pd.DataFrame:
     by_class = {
         f"mean {name}": pd.DataFrame(means.values[means.label == number]).mean().to_numpy()
         for number, name in enumerate(means.classes)
