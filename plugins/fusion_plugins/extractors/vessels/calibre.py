@@ -19,28 +19,6 @@ GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 @kernel
-def inscribed_radii(voxels: Voxels, places: Integers, spacing: Floats) -> Floats:
-    """The distance from each (z, y, x) place to the nearest empty voxel, in a plane if 2D."""
-    radii = np.empty(len(places))
-    depth, height, width = voxels.shape
-    for number in range(len(places)):
-        z, y, x = places[number, 0], places[number, 1], places[number, 2]
-        best, reach = np.inf, min(spacing[1], spacing[2])
-        while best > reach**2:
-            reach = min(1.5 * reach, math.sqrt(best) * 1.001)
-            dz = int(reach / spacing[0]) if depth > 3 else 0
-            dy, dx = int(reach / spacing[1]), int(reach / spacing[2])
-            for k in range(max(z - dz, 0), min(z + dz + 1, depth)):
-                for j in range(max(y - dy, 0), min(y + dy + 1, height)):
-                    across = ((k - z) * spacing[0]) ** 2 + ((j - y) * spacing[1]) ** 2
-                    for i in range(max(x - dx, 0), min(x + dx + 1, width)):
-                        if voxels[k, j, i] == 0:
-                            best = min(best, across + ((i - x) * spacing[2]) ** 2)
-        radii[number] = math.sqrt(best)
-    return radii
-
-
-@kernel
 def diameters(
     voxels: Voxels, spacing: Floats, line: Floats, starts: Integers, skipped: Floats
 ) -> Floats:

@@ -10,8 +10,7 @@ import numpy as np
 
 from fusion import Floats, Integers, Mask
 from fusion_plugins.compiled import kernel
-from fusion_plugins.extractors.vessels.calibre import inscribed_radii
-from fusion_plugins.extractors.vessels.thinning import Voxels
+from fusion_plugins.extractors.vessels.thinning import Voxels, thin
 
 SMOOTHING = 3
 """Centre lines are averaged over this many of a voxel's longest side, each way."""
@@ -36,7 +35,7 @@ class Graph:
     """(vertices, 3) physical positions."""
     edges: Integers
     radii: Floats
-    """At junctions, the distance to the vessel's wall."""
+    """The distance to the vessel's wall, plus half a voxel."""
     voxel: float
     """A voxel's longest side."""
 
@@ -71,14 +70,13 @@ class Graph:
         return replace(self, points=self.points[kept], edges=new[edges], radii=self.radii[kept])
 
 
-def graph_of(skeleton: Integers, voxels: Voxels, spacing: Floats, voxel: float) -> Graph:
+def graph_of(voxels: Voxels, spacing: Floats, voxel: float) -> Graph:
     """Skeleton voxels that touch are joined, and a cluster of junction voxels is one vertex."""
+    skeleton, radii = thin(voxels, spacing)
     places = np.column_stack(np.unravel_index(skeleton, voxels.shape))
     edges = _touching(skeleton, voxels[0].size, voxels.shape[2])
     forks = np.bincount(edges.ravel(), minlength=len(places)) > 2
-    radii = np.zeros(len(places))
-    radii[forks] = inscribed_radii(voxels, places[forks], spacing)
-    return Graph(places * spacing, edges, radii, voxel).contracted(forks[edges].all(axis=1))
+    return Graph(places * spacing, edges, radii + voxel / 2, voxel).contracted(forks[edges].all(axis=1))
 
 
 def tidied(graph: Graph, min_spur: float | None, merge: bool) -> Graph:

@@ -10,7 +10,7 @@ import numpy as np
 from fusion import Floats, Integers, Mask
 from fusion_plugins.extractors.vessels.calibre import diameters
 from fusion_plugins.extractors.vessels.graph import Graph, graph_of, tidied
-from fusion_plugins.extractors.vessels.thinning import padded, thin
+from fusion_plugins.extractors.vessels.thinning import padded
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def network_of(
     sizes = np.array([min(spacing), *spacing][-3:])
     box = _box(mask)
     voxels = padded(mask[box])
-    graph = graph_of(thin(voxels, sizes), voxels, sizes, float(max(spacing)))
+    graph = graph_of(voxels, sizes, float(max(spacing)))
     graph = tidied(graph, min_spur, merge)
     branches = graph.branches
     within = 1.5 * graph.radii[branches.ends] * (graph.degrees[branches.ends] > 2)

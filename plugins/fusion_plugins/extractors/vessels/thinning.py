@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,7 +11,10 @@ from fusion import Floats, Integers, Mask
 from fusion_plugins.compiled import kernel
 
 Voxels = NDArray[np.uint8]
+Depths = NDArray[np.float32]
 BURIED, EXPOSED = 1, 2
+STEEP = 0.5
+OFF = 0.5
 
 # Sets within a 3 x 3 x 3 neighbourhood, as the bits 9 z + 3 y + x.
 _PLACES = np.indices((3, 3, 3)).reshape(3, -1)
@@ -27,34 +32,50 @@ def padded(mask: Mask) -> Voxels:
     return voxels
 
 
-def thin(voxels: Voxels, spacing: Floats) -> Integers:
-    """The skeleton of a `padded` mask, as sorted flat indices.
+def thin(voxels: Voxels, spacing: Floats) -> tuple[Integers, Floats]:
+    """The skeleton of a `padded` mask as sorted flat indices, and its distances to the wall.
 
-    The axes are peeled in turn, each at the same physical speed. A voxel goes only if another
-    lies behind it, so an object of even width is not eaten from its end.
+    Voxels go in the order of their physical depth, from each side in turn. One goes only if
+    another lies behind it, so an object of even width is not eaten from its end.
     """
     flat, (_, height, width) = voxels.flatten(), voxels.shape
     plane = height * width
-    strides = [plane, width, 1]
-    inside = np.flatnonzero(flat.view(bool))
-    front, count = inside, _expose(flat, inside, plane, width)
-    depths = spacing / 2
-    axes = [axis for axis in range(3) if voxels.shape[axis] > 3]
-    waiting = set(axes)
-    while waiting:
-        axis = min(waiting, key=lambda axis: depths[axis])
-        now = depths[axis]
-        depths[axis] += spacing[axis]
-        waiting.remove(axis)
-        for outward in (strides[axis], -strides[axis]):
-            count, removed = _peel(flat, front, count, outward, plane, width)
-            if removed:
-                waiting = set(axes)
-                np.maximum(depths, now, out=depths)
-    removed = 1
-    while removed:
-        count, removed = _peel(flat, front, count, 0, plane, width)
-    return np.sort(front[:count])
+    strides = [1, width, plane][: 2 if len(voxels) == 3 else 3]
+    front = np.flatnonzero(flat.view(bool))
+    depths = np.zeros(len(flat), np.float32)
+    for stride, size in zip(strides, spacing[::-1], strict=False):
+        depths[front] = _nearest(depths, flat, front, stride, size)
+    deepest = float(depths[front].max(initial=0)) ** 0.5
+    count = _expose(flat, front, plane, width)
+    level, step = 0.0, spacing.min()
+    for sides in ([sign * stride for stride in strides for sign in (1, -1)], [0]):
+        removed = 1
+        while removed or level < deepest:
+            level, removed = level + step, 0
+            for outward in sides:
+                count, lost = _peel(flat, depths, front, count, outward, level**2, spacing, plane, width)
+                removed += lost
+    skeleton = np.sort(front[:count])
+    return skeleton, np.sqrt(depths[skeleton], dtype=float)
+
+
+@kernel
+def _nearest(depths: Depths, flat: Voxels, inside: Integers, stride: int, size: float) -> Depths:
+    """One axis of a distance transform, x first: squared, to the side of the nearest empty voxel."""
+    found = np.empty(len(inside), np.float32)
+    for number, at in enumerate(inside):
+        best = np.inf if stride == 1 else float(depths[at])
+        for steps in range(1, len(flat)):
+            square = ((steps - OFF) * size) ** 2
+            if square >= best:
+                break
+            one, other = at - steps * stride, at + steps * stride
+            if flat[one] == 0 or flat[other] == 0:
+                best = square
+            elif stride != 1:
+                best = min(best, square + min(depths[one], depths[other]))
+        found[number] = best
+    return found
 
 
 @kernel
@@ -72,21 +93,23 @@ def _expose(flat: Voxels, inside: Integers, plane: int, width: int) -> int:
 
 @kernel
 def _peel(
-    flat: Voxels, front: Integers, count: int, outward: int, plane: int, width: int
+    flat: Voxels, depths: Depths, front: Integers, count: int, outward: int, level: float, spacing: Floats, plane: int, width: int
 ) -> tuple[int, int]:
     """Remove one layer facing `outward`, or any way for 0. The front's new size, and the loss."""
-    chosen = np.empty(count, np.int64)
+    chosen = np.empty((count, 2), np.int64)
     found = 0
     for at in front[:count]:
-        if outward == 0 or (flat[at + outward] == 0 and flat[at - outward] != 0):
+        facing = outward == 0 or (flat[at + outward] == 0 and flat[at - outward] != 0)
+        if facing and depths[at] <= level:
             near = _neighbours(flat, at, plane, width)
-            if near & (near - 1) and _is_simple(near):
-                chosen[found] = at
+            if _is_simple(near) and (near & (near - 1) or _is_steep(depths, at, near, spacing, plane, width)):
+                chosen[found, 0], chosen[found, 1] = at, near
                 found += 1
     removed = 0
-    for at in chosen[:found]:
+    for number in range(found):
+        at = chosen[number, 0]
         near = _neighbours(flat, at, plane, width)
-        if (outward != 0 or near & (near - 1)) and _is_simple(near):
+        if near == chosen[number, 1] or (outward != 0 and _is_simple(near)):
             flat[at] = 0
             removed += 1
             for step in (1, -1, width, -width, plane, -plane):
@@ -99,6 +122,16 @@ def _peel(
         front[kept] = at
         kept += flat[at] != 0
     return kept, removed
+
+
+@kernel
+def _is_steep(depths: Depths, at: int, near: int, spacing: Floats, plane: int, width: int) -> bool:
+    """Whether a tip's one neighbour is so much deeper that it points at the wall."""
+    bit = int(math.log2(near) + 0.5)
+    z, y, x = bit // 9 - 1, bit // 3 % 3 - 1, bit % 3 - 1
+    rise = math.sqrt(depths[at + z * plane + y * width + x]) - math.sqrt(depths[at])
+    run = math.sqrt((z * spacing[0]) ** 2 + (y * spacing[1]) ** 2 + (x * spacing[2]) ** 2)
+    return rise > STEEP * run
 
 
 @kernel
