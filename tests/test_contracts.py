@@ -66,7 +66,7 @@ def test_built_in_entry(listing, tmp_path, request):
         few = {"file": save_small_model(tmp_path / "own.keras"), "input_range": (0, 1)}
     if (listing.kind, listing.name) == ("step", "segment"):
         few = {"segmenter": "threshold"}
-    if listing.kind == "segmenter" and listing.name != "threshold":
+    if listing.kind == "segmenter" and listing.name not in ("threshold", "tubeness"):
         few = {"width": 2, "epochs": 1, "least_steps": 1}
         few |= {} if listing.name == "unet_resnet34" else {"depth": 1}
     check_named(listing.kind, listing.name, examples=examples, **few)
