@@ -161,6 +161,7 @@ class Cohort(Section):
     subject_per_row: bool = False
     sample: str | None = None
     site: str | None = None
+    covariates: Several[str] | None = None
     test: Path | None = None
     test_where: dict[str, Text] | None = None
     decimal: Literal[".", ","] | None = None
@@ -203,6 +204,7 @@ class Compare(Section):
     refit_permutations: bool = False
     level: Level | None = None
     harmonise: bool = False
+    balance: bool = False
     explain: bool = False
     costs: dict[str, NonNegativeFloat] = {}
     seed: int = Field(default=0, ge=0, lt=2**32)

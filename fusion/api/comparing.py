@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from xarray import DataArray
 
 from fusion.analysis.confounders import missing_views
+from fusion.analysis.covariates.checks import covariate_checks
 from fusion.analysis.leakage import split_by_patch
 from fusion.api.result import Result
 from fusion.api.showing_steps import step_exhibits
@@ -21,9 +22,9 @@ from fusion.evaluation.engine import evaluate
 from fusion.evaluation.labels import order_of
 from fusion.evaluation.plan import Plan, make_plan
 from fusion.evaluation.prepare import Excluded, prepare
-from fusion.features.in_memory import table_of
+from fusion.features.in_memory import covariate_rows, table_of
 from fusion.features.reading import reading_of
-from fusion.features.table import ROW_DEFAULTS, coordinate
+from fusion.features.table import ROW_DEFAULTS, coordinate, covariates_of
 from fusion.interfaces import Task
 from fusion.report.exhibits import rendered
 from fusion.results import summary, tables
@@ -46,6 +47,7 @@ def compare(
     subject_per_row: bool = False,
     samples: Column | None = None,
     sites: Column | None = None,
+    covariates: Any = None,
     test: Column | None = None,
     augmented: Column | None = None,
     positive: Any = None,
@@ -68,7 +70,7 @@ def compare(
     scikit-learn estimator. `jobs` is the number of cores, all by default.
     """
     rows = {"label": labels, "subject": subjects, "sample": samples, "site": sites}
-    rows |= {"external": test, "augmented": augmented}
+    rows |= {"external": test, "augmented": augmented, **covariate_rows(covariates)}
     options = Compare.checked(settings)
     target = Target(None if positive is None else str(positive), task, order_of(order))
     if task not in (None, *get_args(Task)):
@@ -148,6 +150,7 @@ def compare_table(
         missing=missing_views(whole),
         split_by_patch=split_by_patch(whole, plan, runner) if plan.nested else None,
         baseline=baseline,
+        covariates=covariate_checks(evaluation, table, notes),
         title=title,
         excluded=[*table.attrs.get("excluded", ()), *excluded],
         notes=notes,
@@ -216,6 +219,7 @@ def _study_of(table: DataArray, settings: Compare) -> Study:
         subject=None if numbered else "subject",
         subject_per_row=numbered,
         site="site" if coordinate(table, "site")[0] else None,
+        covariates=list(covariates_of(table)) or None,
         test_where={"external": "True"} if coordinate(table, "external").any() else None,
     )
     return Study(cohort=cohort, views=views, compare=settings)

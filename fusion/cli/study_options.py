@@ -37,6 +37,9 @@ class Cohort:
     task: Annotated[Text, _cohort("binary, multiclass or regression.", "TASK", "--task")] = None
     sample: Annotated[Text, _cohort("The column with the sample's name.", "COL")] = None
     site: Annotated[Text, _cohort("The column with the site or batch.", "COL")] = None
+    covariates: Annotated[
+        Names, _cohort("A column, such as age, to check the score against.", "COL", "--covariate")
+    ] = None
     test: Annotated[Text, _cohort("An external test set.", "FILE|COL=VALUE")] = None
     images: Annotated[Names, _cohort("Use only these image columns.", "COL", "--image")] = None
     axes: Annotated[Text, _cohort("Axes of unlabelled stacks.", "zyx")] = None
@@ -81,6 +84,9 @@ class Comparison:
     ] = False
     harmonise: Annotated[
         bool, _comparison("Remove site effects with ComBat.", None, "--harmonise")
+    ] = False
+    balance: Annotated[
+        bool, _comparison("Train on equally many subjects of each class.", None, "--balance")
     ] = False
     explain: Annotated[
         bool, _comparison("Add importances, group tests and pictures.", None, "--explain")

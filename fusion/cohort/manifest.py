@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fusion.cohort.address import Address
+from fusion.cohort.covariates import read_covariate
 from fusion.cohort.file_columns import MASK, addresses, file_columns
 from fusion.cohort.images import Readers
 from fusion.cohort.names import BLANKS, key
@@ -36,6 +37,7 @@ class Record:
     train_only: bool = False
     known: frozenset[str] = frozenset()
     """As `Sample.known`."""
+    covariates: Mapping[str, str] = field(default_factory=dict)
 
     def without(self, columns: Collection[str]) -> Record:
         """With no file in these columns."""
@@ -76,13 +78,14 @@ def read_manifest(
     """
     named = {role: getattr(cohort, role) for role in ("subject", "label", "sample", "site")}
     named |= {f"test set ({column})": column for column in cohort.test_where or {}}
+    named |= {f"covariate ({column})": column for column in cohort.covariates or ()}
     named = {role: name for role, name in named.items() if name}
     sheet = read_sheet(path, named.values())
     sheet = replace(sheet, headers=list(headers)) if headers else sheet
     roles = {}
     for role, name in named.items():
         try:
-            roles[role] = sheet.require(name, role)
+            roles[role] = sheet.require(name, "covariate" if role.startswith("covariate") else role)
         except InputError as error:
             problems.append(str(error))
     taken = set(roles.values())
@@ -112,6 +115,7 @@ def read_manifest(
         [key(text) in ("true", "1", "yes") for text in cells(role)]
         for role in ("augmented", "train_only")
     )
+    covariates = _covariates(sheet, cohort, roles, problems)
     external = _in_test_set(sheet, cohort, roles, problems)
     for role, texts in (("subject", subjects), ("site", sites)):
         problems += [
@@ -130,6 +134,7 @@ def read_manifest(
             external=external[row] or path == cohort.test,
             augmented=augmented[row],
             train_only=train_only[row],
+            covariates={name: texts[row] for name, texts in covariates.items()},
             images={name: file for name in images if (file := paths[name][row])},
             masks={name: file for name in masks if (file := paths[name][row])},
         )
@@ -181,6 +186,22 @@ def _labels(sheet: Sheet, column: int, cohort: Cohort) -> list[str]:
     if plain or not all(any(to_number(t, mark) is not None for mark in ".,") for t in texts):
         return texts
     return [f"{number:.15g}" for number in read_numbers(sheet, [column], cohort.decimal)[:, 0]]
+
+
+def _covariates(
+    sheet: Sheet, cohort: Cohort, roles: Mapping[str, int], problems: list[str]
+) -> dict[str, list[str]]:
+    found = {}
+    for name in cohort.covariates or ():
+        if (column := roles.get(f"covariate ({name})")) is None:
+            continue
+        if column == roles.get("label"):
+            problems.append(f"'{name}' is the label, so it cannot be a covariate. Name another.")
+        try:
+            found[name] = read_covariate(sheet, column, cohort.decimal)
+        except InputError as error:
+            problems.append(str(error))
+    return found
 
 
 def _in_test_set(

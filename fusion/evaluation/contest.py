@@ -14,7 +14,7 @@ from fusion.errors import InputError
 from fusion.evaluation.dataset import Dataset
 from fusion.evaluation.fold import Fold, Source
 from fusion.evaluation.scoring import HeldOut
-from fusion.evaluation.splits import Split
+from fusion.evaluation.splits import Split, balanced
 from fusion.interfaces import Floats, Metric, Model, Strategy, Subset
 from fusion.study import Search
 
@@ -45,6 +45,7 @@ class Contest:
     metric: Metric
     search: Search
     harmonise: bool = False
+    balance: bool = False
 
     @cached_property
     def families(self) -> list[Family]:
@@ -80,6 +81,7 @@ class Contest:
         return min(self.strategies, key=lambda name: self.strategies[name].chooses_views)
 
     def fold(self, features: str, split: Split) -> Fold:
+        split = balanced(self.data, split) if self.balance else split
         return Source(self.data, features, self.metric, self.harmonise).fold(split)
 
     def predict_rows(self, fold: Fold, family: Family, subsets: Sequence[Subset]) -> Floats:

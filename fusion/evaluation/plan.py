@@ -105,6 +105,7 @@ def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
     notes += _unscored(data, scheme)
 
     permuted = contest if settings.refit_permutations else _smoothers(contest)
+    permuted = replace(permuted, balance=False)  # Its folds must owe nothing to the labels.
     permutations = _permutations(permuted, settings, notes)
     all_fits = {
         "external": folds * repeats + 1,
@@ -167,7 +168,10 @@ def _most_folds(data: Dataset) -> int:
 def _contest(data: Dataset, entries: Entries, settings: Compare) -> Contest:
     metric = next(iter(entries.metrics.values()))
     search = settings.search or "exhaustive"
-    return Contest(data, entries.strategies, entries.models, metric, search, settings.harmonise)
+    if settings.balance and (not data.classes or data.label_level != "subject"):
+        raise InputError("Balancing needs one class for each subject. Leave balance unset.")
+    fitting = settings.harmonise, settings.balance
+    return Contest(data, entries.strategies, entries.models, metric, search, *fitting)
 
 
 def _smoothers(contest: Contest) -> Contest:
@@ -176,7 +180,8 @@ def _smoothers(contest: Contest) -> Contest:
     models = {name: each for name, each in contest.models.items() if each.smoother}
     if not (strategies and models):
         usual = entries_for(contest.data, Compare(), [])
-        strategies, models = strategies or usual.strategies, models or usual.models
+        strategies = strategies or usual.strategies
+        models = models or {name: each for name, each in usual.models.items() if each.smoother}
     return replace(contest, strategies=strategies, models=models)
 
 

@@ -52,6 +52,16 @@ def inner(data: Dataset, split: Split) -> list[Split]:
     return kfold(data, split.train, folds, 1, split.seed)
 
 
+def balanced(data: Dataset, split: Split) -> Split:
+    """With random training subjects left out, until each class has as many as the smallest."""
+    members = split.train.nonzero()[0]
+    dealt = members[_shuffled(data.stratum[members], np.random.default_rng([split.seed, 3]))]
+    groups = np.split(dealt, starts(data.holds[dealt].argmax(axis=1))[1:])
+    train = np.zeros(data.subjects, bool)
+    train[np.concatenate([group[: min(map(len, groups))] for group in groups])] = True
+    return replace(split, train=train)
+
+
 def holdout(data: Dataset, subjects: Mask, repeats: int, seed: int) -> list[Split]:
     """Repeated stratified hold-out of a quarter of the subjects."""
     members = subjects.nonzero()[0]

@@ -20,7 +20,7 @@ from fusion.features.given import given_view, with_objects
 from fusion.features.measurement import Measurement
 from fusion.features.recipe import Recipe, Wanted, make_recipe
 from fusion.features.recognition import digests_by_subject
-from fusion.features.table import ROW_DEFAULTS, Column, check_table, new_table
+from fusion.features.table import COVARIATE, ROW_DEFAULTS, Column, check_table, new_table
 from fusion.interfaces import Floats
 from fusion.study import Study
 from fusion.tasks import Runner
@@ -150,6 +150,9 @@ class Inputs:
             name: np.array([getattr(record, name) for record in records])[layout.record]
             for name in ROW_DEFAULTS
         }
+        for name in records[0].covariates:
+            texts = np.array([record.covariates[name] for record in records])
+            rows[COVARIATE + name] = texts[layout.record]
         if measurements:
             seen = np.array([each.facts.train_only for each in measurements])
             rows["train_only"] |= seen[layout.record]

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from xarray import DataArray
 
+from fusion.cohort.covariates import tidied
 from fusion.cohort.names import BLANKS, key
 from fusion.errors import InputError, listed
 from fusion.features.given import copies_of_label
-from fusion.features.table import given_column, new_table
+from fusion.features.table import COVARIATE, given_column, new_table
 from fusion.interfaces import Floats
 
 
@@ -51,6 +52,9 @@ def table_of(views: Mapping[str, Any], rows: Mapping[str, Any], subject_per_row:
             raise InputError(f"Some rows have no {name}. Fill it in, or leave those rows out.")
 
     coords: dict[str, Any] = {"sample": [f"row {row}" for row in range(count)], **texts}
+    for name in texts:
+        if name.startswith(COVARIATE):
+            coords[name] = tidied(name.removeprefix(COVARIATE), texts[name])
     coords.setdefault("subject", coords["sample"])
     for name in ("external", "augmented"):
         if name in texts:
@@ -62,6 +66,11 @@ def table_of(views: Mapping[str, Any], rows: Mapping[str, Any], subject_per_row:
     ]
     values = np.hstack([values for values, _ in blocks.values()])
     values[np.isinf(values)] = np.nan
+    headers = (header for _, headers in blocks.values() for header in headers)
+    if both := [header for header in headers if COVARIATE + header in texts]:
+        raise InputError(
+            f"A covariate cannot also be a feature: {listed(both)}. Drop it from the views."
+        )
     copies = [columns[at].name for at in np.flatnonzero(copies_of_label(values, texts["label"]))]
     return new_table(
         values,
@@ -70,6 +79,17 @@ def table_of(views: Mapping[str, Any], rows: Mapping[str, Any], subject_per_row:
         numbered_subjects=subject_per_row and "sample" not in texts,
         notes=[f"{name} repeats the label, which leaks. Leave it out." for name in copies],
     )
+
+
+def covariate_rows(covariates: Any) -> dict[str, Any]:
+    """The entries of `table_of`'s `rows` for a DataFrame, a named Series or a dict of columns."""
+    if isinstance(covariates, pd.Series) and covariates.name is not None:
+        covariates = covariates.to_frame()
+    if covariates is None:
+        return {}
+    if not isinstance(covariates, pd.DataFrame | Mapping):
+        raise InputError('Pass covariates as a DataFrame, or a dict such as {"age": ages}.')
+    return {f"{COVARIATE}{name}": values for name, values in covariates.items()}
 
 
 def _reordered(one: "pd.Index[Any]", other: "pd.Index[Any]") -> bool:

@@ -72,7 +72,7 @@ def reading_of(
                 mode="json",
                 exclude_none=True,
                 include={
-                    "cohort": {*_ROLES, *_OPTIONS},
+                    "cohort": {*_ROLES, *_OPTIONS, "covariates"},
                     **dict.fromkeys(("views", "modalities", "steps", "features", "ranges"), True),
                 },
             )
@@ -178,6 +178,7 @@ def _cohort(trained: Mapping[str, Any], sheet: Sheet, subject: str | None) -> di
     for role in _ROLES:
         names = filter(None, (trained.get(role), role))
         cohort[role] = next((name for name in names if sheet.find(name) is not None), None)
+    cohort["covariates"] = [n for n in trained.get("covariates", ()) if sheet.find(n) is not None]
     cohort["subject"] = subject or cohort["subject"]
     return {**cohort, "subject_per_row": not cohort["subject"]}
 

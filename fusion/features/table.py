@@ -28,6 +28,8 @@ ROW_DEFAULTS: dict[str, str | bool] = {
     "augmented": False,
     "train_only": False,
 }
+COVARIATE = "covariate:"
+"""Starts the name of each row coordinate that holds a covariate, as text, with "" for a gap."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def check_table(rows: int, features: int) -> None:
 def new_table(
     values: Floats, rows: Mapping[str, ArrayLike], columns: Sequence[Column], **attrs: Any
 ) -> DataArray:
-    """Build a table. `rows` gives any of the coordinates in `ROW_DEFAULTS`.
+    """Build a table. `rows` gives any of the coordinates in `ROW_DEFAULTS`, and covariates.
 
     The attributes are `excluded` (what could not be measured, and why), `notes`, and
     `numbered_subjects` (true where the subjects' names are only row numbers).
@@ -68,7 +70,13 @@ def new_table(
     for name, default in ROW_DEFAULTS.items():
         given = np.asarray(rows.get(name, default), dtype=type(default))
         coords[name] = ("row", np.broadcast_to(given, len(values)))
-    coords["name"] = ("feature", np.array(_distinct_names(columns), str))
+    covariates = [name.removeprefix(COVARIATE) for name in rows if name.startswith(COVARIATE)]
+    for name in covariates:
+        coords[COVARIATE + name] = ("row", texts := np.asarray(rows[COVARIATE + name], str))
+        is_site = name == "site" and ((coords[name][1] == texts) | (coords[name][1] == "")).all()
+        if name in ROW_DEFAULTS and not is_site:
+            raise InputError(f"A covariate cannot be called '{name}', which is taken. Rename it.")
+    coords["name"] = ("feature", np.array(_distinct_names(columns, covariates), str))
     for name in ("channel", "modality", "extractor", "feature_set"):
         coords[name] = ("feature", np.array([getattr(column, name) for column in columns], str))
     for tag in dict.fromkeys(tag for column in columns for tag in column.tags):
@@ -84,9 +92,9 @@ def new_table(
     return DataArray(values, dims=("row", "feature"), coords=coords, attrs=attrs)
 
 
-def _distinct_names(columns: Sequence[Column]) -> list[str]:
+def _distinct_names(columns: Sequence[Column], covariates: Sequence[str]) -> list[str]:
     """A name heads a column of `features.csv`, so only a feature in several sets repeats one."""
-    names, taken = [], set(ROW_DEFAULTS)
+    names, taken = [], {*ROW_DEFAULTS, *covariates}
     extracted: dict[tuple[str, str], str] = {}
     for column in columns:
         if (name := extracted.get((column.channel, column.name))) is None:
@@ -108,6 +116,11 @@ def given_column(view: str, header: str) -> Column:
 
 def coordinate(table: DataArray, name: str) -> np.ndarray[Any, Any]:
     return np.asarray(table.coords.variables[name].values)
+
+
+def covariates_of(table: DataArray) -> dict[str, np.ndarray[Any, Any]]:
+    names = (str(name) for name in table.coords if str(name).startswith(COVARIATE))
+    return {name.removeprefix(COVARIATE): coordinate(table, name) for name in names}
 
 
 def view_of_features(table: DataArray, by: str) -> list[str]:
@@ -149,5 +162,6 @@ def to_frame(table: DataArray) -> pd.DataFrame:
         for name, default in ROW_DEFAULTS.items()
         if ((values := coordinate(table, name)) != default).any() or name in always
     }
+    about |= covariates_of(table)
     features = pd.DataFrame(table.values, columns=coordinate(table, "name"))
     return pd.concat([pd.DataFrame(about), features.loc[:, ~features.columns.duplicated()]], axis=1)

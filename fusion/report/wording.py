@@ -5,6 +5,7 @@ from math import floor, log10
 from typing import Any
 
 from fusion.errors import listed
+from fusion.report import covariates
 
 Summary = Mapping[str, Any]
 
@@ -24,6 +25,8 @@ def answers(summary: Summary) -> list[tuple[str, str]]:
         ]
     if summary.get("baseline"):
         found.append(("Baseline", _baseline(summary["baseline"], metric)))
+    if summary.get("covariates"):
+        found.append(covariates.answer(summary["covariates"]))
     if len(summary["views"]) == 2 and summary.get("differences"):
         found.append(("View against view", _duel(summary)))
     if summary["fusion_gain"]:

@@ -67,6 +67,7 @@ def saved_of(
         ),
         seed=seed,
         harmonise=board.contest.harmonise,
+        balance=board.contest.balance,
         averaged=_averaged(data, whole),
         entries=entries,
         methods=methods,

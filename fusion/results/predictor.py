@@ -55,6 +55,7 @@ class Saved:
     methods: dict[str, Method]
     check: Split
     reading: Reading
+    balance: bool
 
     def method(self, use: str) -> Method:
         if use not in self.methods:
@@ -100,6 +101,7 @@ def write(saved: Saved, path: Path) -> None:
             }
             for name, each in saved.methods.items()
         },
+        "balance": saved.balance,
         "check_seed": saved.check.seed,
         "reading": {**vars(reading), "files": list(reading.files)},
     }
@@ -162,5 +164,6 @@ def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> Saved:
         methods=methods,
         check=Split(~held_out, held_out, header["check_seed"]),
         reading=Reading(**{**header["reading"], "files": files}),
+        balance=header.get("balance", False),
         **{name: header[name] for name in _SETTINGS},
     )

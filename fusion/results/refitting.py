@@ -55,6 +55,7 @@ def contest_of(saved: Saved) -> Contest:
         Use.checked(entries["metric"]).create(Metric),
         "exhaustive",
         saved.harmonise,
+        saved.balance,
     )
 
 
@@ -142,6 +143,7 @@ def _predict(
     joined = nameless(
         **{name: getattr(data, name) for name in ("task", "classes", "views", "level")},
         site_names=data.site_names,
+        ordered=data.ordered,
         sets={
             name: replace(each, values=np.vstack([each.values, values[name]]))
             for name, each in data.sets.items()

@@ -1,0 +1,60 @@
+"""Covariates, such as age and sex, from cells as people type them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fusion.cohort.names import BLANKS, key
+from fusion.cohort.numbers import read_numbers, to_number
+from fusion.cohort.sheets import Sheet
+from fusion.errors import InputError, listed
+
+UNKNOWN = BLANKS | {"?", "-", "--", ".", "\N{EN DASH}", "unknown", "missing", "n.a.", "n.d."}
+MOST_CATEGORIES = 20
+_WITH_UNIT = re.compile(r"([+-]?\d[\d.,]*) ?([^\W\d].*|%)")
+
+
+def read_covariate(sheet: Sheet, column: int, decimal: str | None) -> list[str]:
+    """Each row's value, with "" for a gap, and numbers written with a decimal point."""
+    texts = tidied(sheet.headers[column], sheet.texts(column))
+    if not all(map(_is_number, texts)):
+        return texts
+    alone = replace(sheet, headers=[sheet.headers[column]], columns=[tuple(texts)])
+    numbers = read_numbers(alone, [0], decimal)[:, 0]
+    return ["" if np.isnan(number) else f"{number:.15g}" for number in numbers]
+
+
+def tidied(name: str, texts: Sequence[str]) -> list[str]:
+    """Gaps become "", and a unit that every number shares is dropped.
+
+    What is neither numbers nor a few categories is refused.
+    """
+    # A lone dash is a gap, except as the opposite of a plus.
+    gaps = UNKNOWN - {"-"} if "+" in texts else UNKNOWN
+    texts = ["" if key(text) in gaps else text.strip() for text in texts]
+    parts = [_WITH_UNIT.fullmatch(key(text)) for text in texts]
+    units = {
+        each[2] for each, text in zip(parts, texts, strict=True) if each and not _is_number(text)
+    }
+    bare = [p[1] if p and not _is_number(t) else t for p, t in zip(parts, texts, strict=True)]
+    if len(units) == 1 and all(map(_is_number, bare)) and len(set(bare) - {""}) > 5:
+        return bare
+    values = set(map(key, texts)) - {""}
+    words = sorted(value for value in values if not _is_number(value))
+    if words and len(values) - len(words) > max(5, len(words)):
+        raise InputError(
+            f"The covariate '{name}' holds numbers, but also: {listed(words, 5)}. "
+            "Correct or empty those cells."
+        )
+    if words and len(values) > MOST_CATEGORIES:
+        raise InputError(
+            f"The covariate '{name}' has {len(values):,} categories, such as {listed(words, 3)}, "
+            f"and the limit is {MOST_CATEGORIES}. Merge some, or give it as numbers."
+        )
+    return texts
+
+
+def _is_number(text: str) -> bool:
+    return any(to_number(text, mark) is not None for mark in ".,")
