@@ -53,6 +53,7 @@ class Source:
         train_present = features.present[:, train_rows]
         return Fold(
             task=data.task,
+            ordered=data.ordered,
             seed=split.seed,
             views=data.views,
             train=[values[:count, block] for block in features.blocks],
@@ -70,6 +71,7 @@ class Source:
 @dataclass(eq=False)
 class Fold:
     task: Task
+    ordered: bool
     seed: int
     views: Sequence[str]
     train: Sequence[Floats]

@@ -34,6 +34,8 @@ class Fold(Protocol):
     """
 
     task: Task
+    ordered: bool
+    """Whether the classes are stages, from first to last."""
     seed: int
     views: Sequence[str]
     train: Sequence[Floats]

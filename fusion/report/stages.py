@@ -82,7 +82,7 @@ def _trends(means: Rows, shown: pd.DataFrame, figure: Figure) -> None:
 
 def _segments(drawn: pd.DataFrame, classes: tuple[str, ...], figure: Figure) -> None:
     groups = drawn.groupby("group")
-    heights = groups.size().to_numpy()
+    heights = groups.size().tolist()
     figure.set_size_inches(9, 0.8 + 0.29 * len(drawn) + 0.1 * len(heights))
     panels = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
     for number, (axes, (name, group)) in enumerate(zip(panels, groups, strict=True)):

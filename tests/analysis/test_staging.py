@@ -83,6 +83,17 @@ def test_the_model_is_told_the_subjects_behind_a_selector_too(monkeypatch):
     assert not found.summary["failed"]
 
 
+def test_ordinal_as_the_second_model_of_a_stack():
+    views, labels, subjects = cohort()
+    views = {name: views["skin"][[name]] for name in ("up", "down")}
+    settings = {"models": "ridge", "strategies": {"use": "stacking", "second": "ordinal"}, **QUICK}
+    with pytest.raises(fusion.InputError, match="needs ordered classes"):
+        fusion.compare(views, labels, subjects, **settings)
+    found = fusion.compare(views, labels, subjects, order=ORDER, **settings)
+    assert found.scores.set_index("views").loc["up+down", "value"] > 0.9
+    assert found.predictor().score(views, labels) > 0.7
+
+
 def test_entries_for_plain_classes_score_ordered_ones_alike():
     settings = {"models": ["lda", "ridge"], "metrics": "auc", **QUICK}
     plain = fusion.compare(*cohort(), **settings)

@@ -52,9 +52,9 @@ def by_stage(means: Rows) -> pd.DataFrame:
 def _jonckheere(means: Rows) -> Outcome:
     """Its normal approximation, with ties, is that of Kendall's tau between feature and stage."""
     outcome = Outcome.blank(len(means.names))
-    for at in np.flatnonzero(varies(means.values)):
-        known = ~np.isnan(means.values[:, at])
-        stage, values = means.label[known], means.values[known, at]
+    for at in np.argwhere(varies(means.values)):
+        known = ~np.isnan(means.values[:, at[0]])
+        stage, values = means.label[known], means.values[known, at[0]]
         if len(stage) > 2 and np.ptp(stage):
             tau, p = kendalltau(stage, values, method="asymptotic")
             outcome.fill(at, test="Jonckheere-Terpstra", subjects=len(stage), statistic=tau, p=p)

@@ -133,7 +133,7 @@ class _Problem:
         return np.asarray(logit(below[:-1] / below[-1]))
 
     def _fit(self, terms: list[Term], design: Floats, point: Floats) -> _Fit:
-        design = np.require(design, requirements="CW")  # One compiled signature serves all.
+        design = np.require(design, requirements=("C", "W"))  # One compiled signature serves all.
         loss = minimise(design, self.stage, self.weight, self.penalty, point)
         return _Fit(terms, point, 2 * (loss + len(point)))
 

@@ -28,6 +28,11 @@ class Stacking(Strategy):
         )
         if fold.task not in second.tasks:
             raise InputError(f"The second model '{self.second}' is not for {fold.task} labels.")
+        if second.needs_order and not fold.ordered:
+            raise InputError(
+                f"The second model '{self.second}' needs ordered classes. List them from first to "
+                "last with order, or --order, or choose another."
+            )
         views = sorted({view for subset in subsets for view in subset})
         singles = [(view,) for view in views]
         train, test = fold.cross_predict(model, singles), fold.predict(model, singles)
