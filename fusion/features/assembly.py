@@ -38,7 +38,8 @@ def lay_out(
             for block in blocks:
                 kinds.setdefault((number, block.view, tuple(block.names)), block)
     used = {number for number, _, _ in kinds}
-    refuse([_unused(each) for number, each in enumerate(wanted) if number not in used])
+    idle = [each for number, each in enumerate(wanted) if number not in used]
+    refuse([_unused(each) for each in idle if not (each.declined and used)])
     views = list(dict.fromkeys(view for _, view, _ in kinds))
     features: dict[tuple[int, str, str], int] = {}
     places, blocks_of = {}, {}

@@ -80,7 +80,10 @@ class Job:
             [(source.name, dict(source.bands), source.prefix) for source in loader.sources],
             [loader.images, loader.masks, asdict(loader.choices)],
         )
-        keys = [digest(identity(each.extractor), each.name, each.source) for each in recipe.wanted]
+        keys = [
+            digest(identity(each.extractor), each.name, each.source, each.declined)
+            for each in recipe.wanted
+        ]
         return cls(recipe, cache, preparation, keys)
 
     def open(self, record: Record, room: int = 0) -> Opened | list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from fusion.cohort.axes import parse_axes
@@ -31,6 +31,8 @@ class Wanted:
     sets: tuple[str, ...]
     source: str | None = None
     """The modality that proposed it, to whose channels alone it applies."""
+    declined: tuple[str, ...] = ()
+    """The modalities to whose channels it does not apply."""
 
 
 @dataclass(frozen=True)
@@ -114,13 +116,18 @@ def make_recipe(
         for _, modality in create(Modality, [given]):
             prefix = f"{name}_" if uses_of[given.use] > 1 else ""
             sources.append(Source(name, modality, given.bands, prefix))
-            own_steps[name] = [step for _, step in create(Step, modality.steps)]
+            own_steps[name] = [step for _, step in create(Step, modality.proposed_steps())]
             if DEFAULT_SET in feature_sets(study):
                 wanted += [
                     Wanted(use.use, use.label, extractor, (DEFAULT_SET,), name)
                     for use, extractor in create(Extractor, modality.extractors)
                     if DEFAULT_SET not in sets.get(use.label, ())
                 ]
+
+    declined = tuple(each.name for each in sources if not each.modality.takes_default_extractors)
+    for at, each in enumerate(wanted):
+        if each.label in defaults("extractors") and each.sets == (DEFAULT_SET,) and not each.source:
+            wanted[at] = replace(each, declined=declined)
 
     generic = Use(use=defaults("modality")[0])
     fallback = Source(generic.use, generic.create(Modality), {})

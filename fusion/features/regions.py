@@ -32,7 +32,7 @@ def regions_of(
     known = {key(name): each for name, each in (ranges or {}).items()}
     for view, channels in extractor.views(prepared.origins).items():
         source = prepared.sources.get(channels[0], "")
-        if wanted.source in (None, source):
+        if wanted.source in (None, source) and source not in wanted.declined:
             optional = extractor.masks_for(view, _named_masks(sample, channels[0]))
             if optional is None:
                 continue

@@ -61,6 +61,8 @@ class Modality(Entry):
     """Steps for its channels, written as in a study file. They run before the study's own."""
     extractors: ClassVar[Sequence[str | Mapping[str, Any]]] = ()
     """Extractors that its channels get on top of the default feature set."""
+    takes_default_extractors: ClassVar[bool] = True
+    """If not, the default feature set measures its channels without the built-in defaults."""
     example_bands: ClassVar[tuple[str, ...]] = ("image",)
     """Bands that it accepts. `fusion.testing` simulates an image for each."""
     baseline: ClassVar[str] = ""
@@ -71,6 +73,10 @@ class Modality(Entry):
     @abstractmethod
     def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
         """Named (y, x) or (z, y, x) images from one sample's bands, on the first band's grid."""
+
+    def proposed_steps(self) -> Sequence[str | Mapping[str, Any]]:
+        """`steps`, unless they depend on its settings."""
+        return self.steps
 
     def rescale(self, channel: DataArray, inside: Mask | None) -> DataArray:
         """A channel as extractors should see it, after the steps. `inside` is its region."""

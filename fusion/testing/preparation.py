@@ -20,7 +20,8 @@ from fusion.testing.rules import UNTOUCHED, accepted, repeatable, require, rule,
 
 def check_modality(modality: Modality) -> None:
     with rule("proposes registered steps and extractors with valid settings"):
-        for interface, uses in ((Step, modality.steps), (Extractor, modality.extractors)):
+        steps = modality.proposed_steps()
+        for interface, uses in ((Step, steps), (Extractor, modality.extractors)):
             for use in uses:
                 Use.model_validate(use).create(interface)
     examples = [_images(modality.example_bands, shape) for shape in SHAPES]
