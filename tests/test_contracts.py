@@ -57,6 +57,10 @@ def test_built_in_entry(listing, tmp_path, request):
     if listing.name == "squares":  # The usual examples are smaller than its default size.
         image = fusion.as_image(np.ones((2, 60, 64)), "zyx")
         examples = [fusion.Sample("example", {"ct": image}, {"ct": image > 0})]
+    if listing.name == "skin":
+        band = fusion.as_image(PIXELS.reshape(10, 3, 4), "zyx", spacing={"z": 20}, unit="µm")
+        projection = fusion.create(fusion.Step, "skin_projection")
+        examples = [projection.apply(fusion.Sample("example", {"low": band}))]
     if listing.name == "nd2":  # No library writes this format.
         examples = sorted(request.getfixturevalue("data").glob("formats/nd2/*.nd2"))
     few = {"subjects": 6} if (listing.kind, listing.name) == ("demo", "ct") else {}

@@ -1,0 +1,51 @@
+"""Raster-scan optoacoustic mesoscopy of skin."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from fusion import InputError, Modality
+from fusion_plugins.modalities.bands import check_grid, find
+from fusion_plugins.steps.skin.projection import micrometres
+from fusion_plugins.steps.skin.segmentation import SkinSettings
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+
+class Rsom(Modality, SkinSettings):
+    """Reconstructed volumes of low and high frequencies, with depth along z, or their projections.
+
+    Its steps turn them into the vessels of the epidermal and dermal layers, in 2D and 3D. The
+    default feature set measures these with `vessels` alone.
+    """
+
+    extractors = ("vessels",)
+    takes_default_extractors = False
+    example_bands = ("low", "high")
+
+    def proposed_steps(self) -> Sequence[str | Mapping[str, Any]]:
+        return "skin_projection", {"use": "skin", **self.model_dump(mode="json")}
+
+    def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
+        check_grid(bands)
+        micrometres(first := next(iter(bands.values())))
+        if len(bands) == 1:
+            return {"signal": first}
+        low, high = find(bands, "low", "lf"), find(bands, "high", "hf")
+        if low and high and len(bands) == 2:
+            return {"low": bands[low], "high": bands[high]}
+        red, green = find(bands, "red"), find(bands, "green")
+        if not (red and green):
+            raise InputError(
+                f"The modality rsom has the bands {', '.join(bands)}. Name two by their "
+                'frequencies, as in bands = { low = "COLUMN", high = "COLUMN" }.'
+            )
+        if self.red is None:
+            raise InputError(
+                "The modality rsom was given a colour picture, and either band may be the red "
+                'one. Set red = "low" or red = "high".'
+            )
+        low, high = (red, green) if self.red == "low" else (green, red)
+        return {"low": bands[low], "high": bands[high]}

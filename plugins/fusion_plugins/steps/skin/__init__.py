@@ -1,0 +1,1 @@
+"""Optoacoustic images of skin: projections, layers, and the vessels in each."""

@@ -1,0 +1,86 @@
+"""The layers of the skin, from how the signal varies with depth."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion import Floats, Mask
+from fusion_plugins.segmenters.threshold import MAD_TO_SD
+
+CELL, BLUR, REACH = 100, 10, 200
+"""In µm: the side of a column of skin, the smoothing in depth, and where its peak is sought."""
+ONSET, FADED, CLEARANCE = 0.25, 0.01, 5
+
+
+def layers_of(slices: NDArray[Any], spacing: Sequence[float], plexus: float) -> tuple[Mask, Mask]:
+    """The epidermal and dermal layers of (slices, depth, x), whose voxels measure `spacing` µm.
+
+    The epidermal layer is the first bright band of each column, from a quarter of its peak down to
+    half of it, and `plexus` beyond. It follows the surface with the columns' median thickness, so
+    that a dermal vessel cannot pull it down. The dermis ends where the whole image has faded.
+    """
+    from scipy.ndimage import gaussian_filter, median_filter
+
+    columns = _pooled(_pooled(slices, 2, spacing[2]), 0, spacing[0])
+    profile = columns.mean(axis=(0, 2))
+    noise = MAD_TO_SD * np.median(np.abs(np.diff(profile, prepend=0))) / np.sqrt(2)
+    columns = gaussian_filter(columns, (1.5, BLUR / spacing[1], 1.5)) - np.quantile(profile, 0.1)
+    profile = columns.mean(axis=(0, 2))
+    if profile.max() <= CLEARANCE * noise + 1e-6:
+        return np.zeros(slices.shape, bool), np.zeros(slices.shape, bool)
+    end = np.flatnonzero(profile >= max(FADED * profile.max(), CLEARANCE * noise))[-1]
+
+    depth = np.arange(slices.shape[1])[:, None]
+    onset = _first(columns > ONSET * np.median(columns.max(axis=1)))
+    near = np.where((depth >= onset) & (depth <= onset + REACH / spacing[1]), columns, 0)
+    peak, summit = near.max(axis=1, keepdims=True), near.argmax(axis=1, keepdims=True)
+    top = _first(columns > ONSET * peak)
+    thickness = np.median(_first((columns < peak / 2) & (depth > summit)) - top)
+    top = _spread(median_filter(top, (9, 1, 9), mode="mirror"), slices.shape)
+    above = depth < top + thickness + plexus / spacing[1]
+    return above & (depth >= top), ~above & (depth <= end)
+
+
+def subtract_melanin(slices: NDArray[Any], epidermis: Mask, spacing: Sequence[float]) -> None:
+    """Take out, in place, what the skin has everywhere at each depth below its surface.
+
+    In a slice or a projection, the sheet of melanin would otherwise pass for one long vessel.
+    """
+    from scipy.ndimage import gaussian_filter, gaussian_filter1d
+
+    if not (found := epidermis.any(axis=1)).any():
+        return
+    top = epidermis.argmax(axis=1)
+    top = np.where(found, top, np.median(top[found]))
+    top = gaussian_filter(top, (CELL / 2 / spacing[0], CELL / 2 / spacing[2]), mode="nearest")
+    thickness = int(np.median(epidermis.sum(axis=1)[found]))
+    below, depth = np.arange(-thickness, 2 * thickness), np.arange(slices.shape[1])
+    y, x = (each[:: found.sum() // 2000 + 1] for each in np.nonzero(found))
+    rows = (top[y, x] + below[:, None]).round().astype(int).clip(0, depth[-1])
+    sheet = gaussian_filter1d(np.quantile(slices[y, rows, x], 0.25, axis=1), BLUR / spacing[1])
+    # A dermal vessel may span the image, and is not melanin.
+    sheet[below >= thickness - 1] = np.minimum.accumulate(sheet[below >= thickness - 1])
+    for plane, surface in zip(slices, top, strict=True):
+        plane -= np.interp(depth[:, None] - surface, below, sheet)
+
+
+def _pooled(pixels: NDArray[Any], axis: int, step: float) -> Floats:
+    """Means over cells along one axis."""
+    length = pixels.shape[axis]
+    parts = np.array_split(pixels, min(max(round(length * step / CELL), 1), length), axis)
+    return np.stack([part.mean(axis, dtype=float) for part in parts], axis)
+
+
+def _first(where: Mask) -> Floats:
+    """The first depth in each column, or else the depth beyond the last."""
+    first = np.where(where.any(axis=1), where.argmax(axis=1), where.shape[1])
+    return first[:, None].astype(float)
+
+
+def _spread(edge: Floats, shape: tuple[int, ...]) -> Floats:
+    from scipy.ndimage import zoom
+
+    factors = (shape[0] / edge.shape[0], 1, shape[2] / edge.shape[2])
+    return np.asarray(zoom(edge, factors, order=1, mode="nearest", grid_mode=True).round(6))

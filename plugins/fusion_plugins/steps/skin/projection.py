@@ -1,0 +1,66 @@
+"""Normalised bands, and their projections."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion import InputError, Sample, Step, as_image, spacing_of
+from fusion_plugins import contrast
+from fusion_plugins.modalities.bands import check_grid
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+GREY, FLAT = "grey", "_2d"
+
+
+class SkinProjection(Step):
+    """Adds BAND_2d, each band's maximum along y as a share of its peak, and their mean, grey_2d.
+
+    Depth, which is z in a volume, runs down their rows. A 2D band is a projection already.
+    """
+
+    threadsafe = True
+
+    def apply(self, sample: Sample) -> Sample:
+        if not sample.images:
+            return sample
+        check_grid(sample.images)
+        flat = {name: _projected(band) for name, band in sample.images.items()}
+        first = next(iter(flat.values()))
+        added = {name: first.copy(data=each) for name, each in normalised(flat).items()}
+        return replace(sample, images={**added, **sample.images})
+
+
+def normalised(bands: Mapping[str, DataArray]) -> dict[str, contrast.Unit]:
+    """Each band from 0 to its peak, and their mean, by their projections' names."""
+    scaled = {name + FLAT: scaled_band(band.values) for name, band in bands.items()}
+    return scaled | {GREY + FLAT: np.mean(list(scaled.values()), axis=0)}
+
+
+def scaled_band(pixels: NDArray[Any]) -> contrast.Unit:
+    """Negative and NaN pixels become 0."""
+    return contrast.scaled(pixels, (0, float(pixels.max(where=np.isfinite(pixels), initial=0))))
+
+
+def micrometres(image: DataArray) -> tuple[float, ...]:
+    """The pixel size, rid of the rounding that a file's 32-bit header adds."""
+    if (unit := image.attrs.get("unit", "pixel")) not in ("µm", "mm"):
+        raise InputError(
+            "Skin is segmented in µm, and the file states no pixel size. Give `spacing`, as "
+            "[z, y, x] or for a projection [depth, x], and its `unit`."
+        )
+    return tuple(float(f"{size * (1000 if unit == 'mm' else 1):.6g}") for size in spacing_of(image))
+
+
+def _projected(band: DataArray) -> DataArray:
+    if band.ndim == 2:
+        return band
+    depth, _, width = spacing_of(band)
+    pixels, unit = np.fmax.reduce(band.values, axis=1), band.attrs.get("unit", "pixel")
+    return as_image(pixels, "yx", spacing={"y": depth, "x": width}, unit=unit)

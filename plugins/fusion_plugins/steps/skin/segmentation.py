@@ -1,0 +1,156 @@
+"""The two-step segmentation of skin: layers, then vessels."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from fusion import Exhibit, InputError, Mask, Sample, Step, as_image
+from fusion_plugins import contrast
+from fusion_plugins.segmenters.tubeness import Length, Tubeness
+from fusion_plugins.steps.grids import as_mask, region_of
+from fusion_plugins.steps.segment import Segment
+from fusion_plugins.steps.skin import figure
+from fusion_plugins.steps.skin.layers import layers_of, subtract_melanin
+from fusion_plugins.steps.skin.projection import FLAT, GREY, micrometres, normalised, scaled_band
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+LAYERS = ("epidermis", "dermis")
+
+
+class SkinSettings(BaseModel):
+    """Those of the step `skin`, which the modality `rsom` passes on to it."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    layers: Path | None = None
+    """A model from `fusion segment train`, with the outputs epidermis and dermis. By default the
+    layers come from the depth profile."""
+    vessels: Path | None = None
+    """A model whose outputs are vessels. By default they come from the segmenter `tubeness`."""
+    plexus: float = Field(default=30, ge=0, allow_inf_nan=False)
+    """In µm. The epidermal layer reaches this far below its bright band."""
+    sigmas: tuple[Length, ...] = Field(default=(12, 20, 32), min_length=1)
+    """The scales of tubeness in µm: about the vessels' radii."""
+    faintest: float = Field(default=0.1, ge=0, le=1)
+    """The least tubeness, as a share of the strongest vessels'."""
+    by_slice: bool = True
+    """Whether a volume is filtered in slices along y, and not in 3D."""
+    subtract_melanin: bool = True
+    """Whether the even part of the epidermal signal is taken out before the filter."""
+    red: Literal["low", "high"] | None = None
+    """The band that is red in pictures; the other is green. The report's default is low."""
+
+
+class Skin(Step, SkinSettings):
+    """After `skin_projection`, replaces the bands with epidermis_2d and dermis_2d, and for a volume
+    also epidermis_3d and dermis_3d. Their pixels mark vessels, and their regions are the layers.
+    """
+
+    segments = True
+
+    def _models(self) -> list[Segment]:
+        return [Segment(model=folder) for folder in (self.layers, self.vessels) if folder]
+
+    def files(self) -> Sequence[Path]:
+        return [file for model in self._models() for file in model.files()]
+
+    def known_images(self) -> Collection[str]:
+        return {digest for model in self._models() for digest in model.known_images()}
+
+    def reference_columns(self) -> Collection[str]:
+        return [column for model in self._models() for column in model.reference_columns()]
+
+    def apply(self, sample: Sample) -> Sample:
+        if not sample.images:
+            return sample
+        bands = {name: band for name, band in sample.images.items() if name + FLAT in sample.images}
+        if not bands or GREY + FLAT not in sample.images:
+            raise InputError("The step skin needs projections. Put skin_projection before it.")
+        region = region_of(sample, next(iter(bands)))
+        views = {"2d": {name: sample.images[name + FLAT] for name in bands}}
+        views |= {"3d": bands} if region.ndim == 3 else {}
+        images, masks, findings = {}, {}, dict(sample.findings)
+        for dimension, view in views.items():
+            grid = next(iter(view.values()))
+            inside = region if grid.ndim == region.ndim else region.any(axis=1)
+            layers, vessels, seen = self._segmented(sample, view)
+            sample = replace(sample, train_only=seen)
+            for name, layer in zip(LAYERS, layers, strict=True):
+                channel, layer = f"{name}_{dimension}", _upright(layer, grid) & inside
+                masks[channel] = as_mask(layer, grid)
+                images[channel] = as_mask(_upright(vessels, grid) & layer, grid)
+                findings[f"{channel}_share"] = float(layer.mean())
+        emptied = dict.fromkeys(images, "no such layer of skin was found")
+        return replace(
+            sample, images=images, masks=masks, patches={}, findings=findings, emptied=emptied
+        )
+
+    def _segmented(
+        self, sample: Sample, bands: Mapping[str, DataArray]
+    ) -> tuple[Sequence[Mask], Mask, bool]:
+        """The layers and the vessels as (slices, depth, x), and whether a model saw the subject."""
+        depth, *between, width = micrometres(next(iter(bands.values())))
+        spacing = (between[0] if between else width, depth, width)
+        if self._models():
+            stacks = {name: _sliced(each) for name, each in normalised(bands).items()}
+            grey = stacks[GREY + FLAT]
+            sample = replace(sample, images={n: as_image(s, "zyx") for n, s in stacks.items()})
+        else:
+            grey = _grey(bands)
+        if self.layers:
+            sample = Segment(model=self.layers).apply(replace(sample, masks={}))
+            if not sample.masks.keys() >= set(LAYERS):
+                raise InputError(
+                    f"The model of the layers draws {', '.join(sample.masks)}. Train it with "
+                    "--mask epidermis=COLUMN --mask dermis=COLUMN."
+                )
+            upper, lower = (sample.masks[name].values for name in LAYERS)
+            layers = upper, lower & ~upper
+        else:
+            layers = layers_of(grey, spacing, self.plexus)
+        if self.vessels:
+            sample = Segment(model=self.vessels).apply(replace(sample, masks={}))
+            vessels = np.any([mask.values for mask in sample.masks.values()], axis=0)
+        else:
+            if self.subtract_melanin:
+                subtract_melanin(grey, layers[0], spacing)
+            tubeness = Tubeness(sigmas=self.sigmas, faintest=self.faintest)
+            vessels = tubeness.mask(grey, spacing[1:] if self.by_slice or not between else spacing)
+        return layers, vessels, sample.train_only
+
+    def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
+        shown = {name: pair for name, pair in examples.items() if pair[0].images}
+        red, green = ("high", "low") if self.red == "high" else ("low", "high")
+        caption = (
+            f"Above, the maximum along y, with {red} frequencies in red and {green} ones in green, "
+            "each up to its own peak. A single band is yellow. Beneath, the vessels on their "
+            "layers: epidermal in orange, and dermal in blue. A volume's are shown as a projection."
+        )
+        draw = partial(figure.draw, shown, LAYERS, (red, green))
+        return [Exhibit("skin", "Skin layers and vessels", caption, draw=draw)] if shown else []
+
+
+def _grey(bands: Mapping[str, DataArray]) -> contrast.Unit:
+    """The mean that `normalised` gives, with only one band in memory beside it."""
+    grey = np.zeros(_sliced(next(iter(bands.values())).values).shape, np.float32)
+    for band in bands.values():
+        grey += _sliced(scaled_band(band.values))
+    grey /= len(bands)
+    return grey
+
+
+def _sliced(pixels: contrast.Unit) -> contrast.Unit:
+    return pixels[None] if pixels.ndim == 2 else pixels.swapaxes(0, 1)
+
+
+def _upright(slices: Mask, grid: DataArray) -> Mask:
+    return slices[0] if grid.ndim == 2 else np.ascontiguousarray(slices.swapaxes(0, 1))
