@@ -63,7 +63,8 @@ def compare(
     `labels`, `subjects`, `samples` and `sites` have one value for each row; `test` and `augmented`
     are true for the rows of an external test set, and for rows that only train. A table from
     `feature_table` carries all of these itself. `order` lists the classes from first to last, where
-    they are stages.
+    they are stages. `covariates` is a DataFrame or dict of columns, such as age and sex, that the
+    score is checked against.
 
     The other keywords are those of `[compare]` in a study file, such as `models`, `strategies`,
     `search`, `folds`, `repeats`, `nested`, `permutations` and `seed`. A model may also be a
@@ -168,7 +169,7 @@ def compare_table(
         explanations=rendered(exhibits),
         summary=found,
         scores=scores,
-        predictions=tables.predictions(evaluation),
+        predictions=tables.predictions(evaluation, runner),
         held_out=tables.held_out(evaluation),
         features=table,
         kept=keep(evaluation, whole, reading_of(study, table, images)) if registered else UNNAMED,

@@ -9,6 +9,7 @@ from fusion.evaluation import splits
 from fusion.evaluation.board import Board
 from fusion.evaluation.contest import Candidate, Contest, Outcome, predict
 from fusion.evaluation.scoring import HeldOut
+from fusion.evaluation.youden import threshold
 from fusion.interfaces import Floats, Subset
 from fusion.tasks import Runner
 
@@ -27,6 +28,8 @@ class Picks:
     """The best of several views; the single view if there is only one."""
     alone: tuple[Candidate, ...]
     """The best of each view by itself."""
+    threshold: float
+    """Youden's, for `best`."""
 
     @classmethod
     def of(cls, board: Board) -> "Picks":
@@ -35,9 +38,8 @@ class Picks:
         fused = next((each for each in ranking if len(each.views) > 1), single)
         alone = {each.views: each for each in reversed(ranking) if len(each.views) == 1}
         quarter = ranking[: max(1, ceil((len(ranking) - len(board.failed)) / 4))]
-        return cls(
-            ranking[0], tuple(quarter), single, fused, tuple(map(alone.__getitem__, sorted(alone)))
-        )
+        by_view = tuple(map(alone.__getitem__, sorted(alone)))
+        return cls(ranking[0], tuple(quarter), single, fused, by_view, threshold(board, ranking[0]))
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -51,6 +53,8 @@ class Nested(HeldOut):
     best: Candidate
     views: Subset
     """The views that `best` used."""
+    threshold: float = 0.5
+    """What the training subjects chose for `best`."""
 
 
 def nest(board: Board, runner: Runner) -> list[Nested]:
@@ -88,4 +92,4 @@ def _gather(picks: Picks, outcome: Outcome, place: dict[Candidate, int]) -> Nest
     chosen = predictions([picks.best, picks.best, picks.single, picks.fused, *picks.alone])
     chosen[BLEND] = predictions(picks.quarter).mean(axis=0)
     views = outcome.used.get(picks.best, picks.best.views)
-    return Nested(outcome.units, outcome.prior, chosen, picks.best, views)
+    return Nested(outcome.units, outcome.prior, chosen, picks.best, views, picks.threshold)

@@ -118,6 +118,15 @@ class Model(Entry):
         """
         raise NotImplementedError
 
+    @property
+    def voters(self) -> int:
+        """How many members, such as trees, it averages. Their spread is reported, by `votes`."""
+        return 0
+
+    def votes(self, fitted: Any, rows: Floats) -> Floats:
+        """Each member's prediction by the `fitted` estimator: (voters, rows, its classes or 1)."""
+        raise NotImplementedError
+
     def cost(self, rows: int, features: int) -> float:
         """Rough seconds for one fit. A run sizes its defaults by it."""
         return 2e-3 + 1e-7 * rows * features

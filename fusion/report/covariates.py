@@ -7,13 +7,11 @@ Test = Mapping[str, Any]
 
 
 def answer(checks: Mapping[str, Any]) -> tuple[str, str]:
-    """The question and its answer, from the test of all covariates together if there is one."""
-    *singles, together = checks["tests"]
-    question = f"Beyond {names(together)}"
-    if together["p_value"] is not None or not singles:
-        return question, verdict(together)
-    each = " ".join(f"Beyond {names(test)} alone: {verdict(test)}." for test in singles)
-    return question, f"{verdict(together)}. {each}"
+    """The question and its answer, from the test of the most covariates that could be made."""
+    main = max(checks["tests"], key=lambda test: len(test["covariates"]) * bool(test["plain"]))
+    others = [each for each in checks["tests"] if set(each["covariates"]) - {*main["covariates"]}]
+    sentences = [verdict(main), *(f"For {names(each)}: {verdict(each)}" for each in others)]
+    return f"Beyond {names(main)}", ". ".join(sentences)
 
 
 def names(test: Test) -> str:

@@ -14,6 +14,7 @@ from fusion.features.table import coordinate
 from fusion.interfaces import Floats, Integers, Mask
 from fusion.results import refitting
 from fusion.results.predictor import Member, Method, Saved
+from fusion.results.tables import by_output
 
 DRIFT = 1e-6
 FAR, FAR_SHARE, VERY_FAR = 3, 0.1, 30
@@ -69,10 +70,13 @@ def predictions(
     contest, split = refitting.contest_of(saved), refitting.everyone(saved)
     scores = refitting.scores(contest, candidates, split, rows, saved.averaged)
     frame = about.assign(**_calls(data, method, "sample", scores.samples, scores.prior))
+    if spreads := len(candidates) == 1 and refitting.spreads(saved, candidates[0], rows):
+        frame = frame.assign(**by_output(data, "spread", spreads[0]))
     if data.label_level == "subject":
         subject = rows.subject[rows.first]
         alone = np.bincount(subject)[subject] == 1
         whole = _calls(data, method, "subject", scores.subjects[subject], scores.prior)
+        whole |= by_output(data, "spread", spreads[1][subject]) if spreads else {}
         frame = frame.assign(
             **{f"subject_{n}": np.where(alone, frame[n], each) for n, each in whole.items()}
         )

@@ -11,6 +11,7 @@ from fusion.evaluation.contest import Candidate, Contest, Family, Outcome, predi
 from fusion.evaluation.dataset import Dataset
 from fusion.evaluation.narrowing import CleansedSmoother, Narrowed
 from fusion.evaluation.splits import Split
+from fusion.evaluation.voting import by_voter
 from fusion.interfaces import Floats, Integers, Metric, Model, Selector, Strategy
 from fusion.results.predictor import Member, Saved, nameless
 from fusion.study import Use
@@ -86,20 +87,37 @@ def scores(
     contest: Contest, candidates: Sequence[Candidate], split: Split, rows: Rows, averaged: bool
 ) -> Scores:
     """Train on `split`, and score each new sample and subject by the mean of the candidates."""
+    outcome, samples, subjects = _each(contest, candidates, split, rows, averaged)
+    return Scores(samples.mean(axis=0), subjects.mean(axis=0), outcome.prior)
+
+
+def spreads(saved: Saved, candidate: Candidate, rows: Rows) -> tuple[Floats, Floats] | None:
+    """Of each sample's and subject's score, the standard deviation over an ensemble's members."""
+    if not (voting := by_voter(contest_of(saved), candidate)):
+        return None
+    _, samples, subjects = _each(*voting, everyone(saved), rows, saved.averaged)
+    return samples.std(axis=0), subjects.std(axis=0)
+
+
+def _each(
+    contest: Contest, candidates: Sequence[Candidate], split: Split, rows: Rows, averaged: bool
+) -> tuple[Outcome, Floats, Floats]:
+    """The outcome, and each candidate's scores of the samples and of the subjects."""
     values, site = rows.values, rows.site
     groups = [rows.sample, rows.subject][: 1 + (contest.data.level == "subject")]
     if averaged:
         values = {name: np.vstack([rows.mean(x, g) for g in groups]) for name, x in values.items()}
         site = np.concatenate([site[np.unique(g, return_index=True)[1]] for g in groups])
     outcome = _predict(contest, candidates, split, values, site)
-    predicted = outcome.predicted.mean(axis=0)
+    predicted = np.hstack(list(outcome.predicted))
     if not averaged:
         samples, subjects = (rows.mean(predicted, g) for g in (rows.sample, rows.subject))
     else:
         samples, subjects = np.split(predicted, [len(rows.first)])
         if not len(subjects):
             subjects = rows.mean(samples[rows.sample], rows.subject)
-    return Scores(samples, subjects, outcome.prior)
+    samples, subjects = (np.array(np.hsplit(x, len(candidates))) for x in (samples, subjects))
+    return outcome, samples, subjects
 
 
 def everyone(saved: Saved) -> Split:

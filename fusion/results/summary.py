@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from math import isfinite
@@ -21,7 +22,9 @@ from fusion.evaluation.intervals import Measured
 from fusion.evaluation.nested import BLEND, ESTIMATE, FIRST_VIEW, FUSED, SINGLE
 from fusion.evaluation.permutation import is_smoother
 from fusion.evaluation.scoring import merit
+from fusion.evaluation.youden import threshold
 from fusion.interfaces import Metric
+from fusion.registry import defaults
 
 FORMAT = 1
 USEFUL_GAIN = 0.02
@@ -63,6 +66,7 @@ def summarise(
         "higher_is_better": contest.metric.higher_is_better,
         "best": describe(ranking[0]),
         **_nested(evaluation),
+        "youden": _youden(evaluation),
         **_permutation(evaluation),
         "smallest_sufficient": scored(contributions.smallest_sufficient(evaluation)),
         "best_by_size": list(map(scored, contributions.best_by_size(fixed))),
@@ -132,6 +136,24 @@ def _nested(evaluation: Evaluation) -> dict[str, Any]:
         single = measured[first].value[SINGLE]
         found["fusion_verdict"] = _verdict(metric, fusion_gain["low"], fusion_gain["high"], single)
     return found
+
+
+def _youden(evaluation: Evaluation) -> dict[str, Any] | None:
+    """The estimate's calls, where each split cuts the score as its training subjects chose."""
+    plan, data = evaluation.plan, evaluation.plan.contest.data
+    if data.task != "binary" or not evaluation.nested:
+        return None
+    nested, spread = (
+        [replace(h, predicted=1.0 * (h.predicted[[ESTIMATE]] > h.threshold)) for h in held]
+        for held in (evaluation.nested, evaluation.spread_nested)
+    )
+    called, figures = replace(evaluation, nested=nested, spread_nested=spread), {}
+    for name in defaults(data.task):
+        if not (metric := plan.metrics[name]).relative:
+            measured = called.choices(metric)
+            (low,), (high,) = measured.interval(metric, data, evaluation.scored_subjects)
+            figures[name] = _figure(measured.value[0], low, high)
+    return {"threshold": threshold(evaluation.board, evaluation.ranking[0]), "metrics": figures}
 
 
 def against_baseline(evaluation: Evaluation, alone: Dataset) -> dict[str, Any]:

@@ -1,19 +1,23 @@
 """An evaluation's scores and predictions as tables."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from xarray import DataArray
 
+from fusion.evaluation.contest import Candidate, Contest, predict
 from fusion.evaluation.dataset import Dataset, class_numbers
 from fusion.evaluation.engine import Evaluation
 from fusion.evaluation.narrowing import Narrowed
 from fusion.evaluation.nested import BLEND, ESTIMATE
 from fusion.evaluation.scoring import HeldOut
 from fusion.evaluation.splits import Split
+from fusion.evaluation.voting import by_voter
 from fusion.interfaces import Floats
+from fusion.tasks import Runner
 
 
 def scores(evaluation: Evaluation, metrics: Sequence[str]) -> pd.DataFrame:
@@ -46,7 +50,7 @@ def held_out(evaluation: Evaluation) -> DataArray:
     return DataArray(values, dims=("candidate", "prediction", "output"), coords=coords)
 
 
-def predictions(evaluation: Evaluation) -> pd.DataFrame:
+def predictions(evaluation: Evaluation, runner: Runner) -> pd.DataFrame:
     """The held-out predictions behind `estimate`, `blend` and `best`."""
     board, data = evaluation.board, evaluation.plan.contest.data
     methods: dict[str, tuple[Sequence[Split], Sequence[HeldOut], int]] = {}
@@ -54,13 +58,36 @@ def predictions(evaluation: Evaluation) -> pd.DataFrame:
         methods["estimate"] = evaluation.nested_splits, evaluation.nested, ESTIMATE
         methods["blend"] = evaluation.nested_splits, evaluation.nested, BLEND
     methods["best"] = board.splits, board.held, board.place[evaluation.ranking[0]]
+    picks = {
+        "estimate": [each.best for each in evaluation.nested],
+        "best": evaluation.ranking[:1] * len(board.splits),
+    }
     parts = []
     for method, (splits, held, place) in methods.items():
         values = np.concatenate([each.predicted[place] for each in held])
-        parts.append(
-            pd.DataFrame({"method": method, **_about(data, splits, held), **_calls(data, values)})
-        )
+        columns = {"method": method, **_about(data, splits, held), **_calls(data, values)}
+        picked = picks.get(method, [])
+        if any(by_voter(board.contest, each) for each in set(picked)):
+            tasks = list(zip(picked, splits, (len(each.units) for each in held), strict=True))
+            spreads = runner.map(partial(_spread, board.contest), tasks, "Spread over trees")
+            columns |= by_output(data, "spread", np.concatenate(spreads))
+        parts.append(pd.DataFrame(columns))
     return pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
+
+
+def by_output(data: Dataset, title: str, values: Floats) -> dict[str, Any]:
+    """One column, or one for each of several classes."""
+    if values.shape[1] == 1:
+        return {title: values[:, 0]}
+    return {f"{title}_{name}": values[:, at] for at, name in enumerate(data.classes)}
+
+
+def _spread(contest: Contest, task: tuple[Candidate, Split, int]) -> Floats:
+    """The standard deviation of each held-out unit's score over an ensemble's members."""
+    candidate, split, units = task
+    if (voting := by_voter(contest, candidate)) and not (found := predict(*voting, split)).failed:
+        return np.asarray(found.predicted.std(axis=0))
+    return np.full((units, contest.data.targets.shape[1]), np.nan)
 
 
 def _candidates(evaluation: Evaluation) -> dict[str, list[Any]]:
@@ -100,11 +127,7 @@ def _about(data: Dataset, splits: Sequence[Split], held: Sequence[HeldOut]) -> d
 
 def _calls(data: Dataset, predicted: Floats) -> dict[str, Any]:
     calls = {"prediction": _named(data, predicted)}
-    if data.task == "binary":
-        calls["score"] = predicted[:, 0]
-    elif data.task == "multiclass":
-        calls |= {f"score_{name}": predicted[:, at] for at, name in enumerate(data.classes)}
-    return calls
+    return calls | by_output(data, "score", predicted) if data.classes else calls
 
 
 def _named(data: Dataset, targets: Floats) -> Any:

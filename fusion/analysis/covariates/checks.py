@@ -35,8 +35,10 @@ def covariate_checks(
     named = covariates(table, data, notes)
     scored = np.zeros(len(data.truth), bool)
     scored[_pooled(evaluation, False)[0]] = True
+    tests = tests_of(evaluation, [[each] for each in named])
+    usable = [each for each, test in zip(named, tests, strict=True) if test["plain"]]
     return {
-        "tests": tests_of(evaluation, [[each] for each in named] + [named] * (len(named) > 1)),
+        "tests": tests + tests_of(evaluation, [usable] * (len(usable) > 1)),
         "subgroups": [
             {"covariate": each.name, "group": group, **_subgroup(evaluation, inside)}
             for each in named

@@ -3,9 +3,10 @@
 from math import log2, sqrt
 from typing import Any, ClassVar
 
+import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from fusion import Model, Task
+from fusion import Floats, Model, Task
 
 
 class Tree(Model):
@@ -29,7 +30,7 @@ class Tree(Model):
 
 
 class Forest(Model):
-    """A random forest. Each split tries the square root of the number of features."""
+    """A random forest."""
 
     grid: ClassVar = {"leaf": (1, 5)}
 
@@ -39,6 +40,11 @@ class Forest(Model):
     """The most splits between a root and a leaf. Unset, there is no limit."""
     leaf: PositiveInt = 1
     """The fewest rows in a leaf."""
+    share: float | None = Field(default=None, gt=0, le=1)
+    """The share of the features that each split tries. Unset, the square root of their number."""
+
+    def tried(self, features: int) -> int:
+        return max(1, int(self.share * features if self.share else sqrt(features)))
 
     def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -48,13 +54,37 @@ class Forest(Model):
             n_estimators=self.trees,
             max_depth=self.depth,
             min_samples_leaf=self.leaf,
-            max_features="sqrt",
+            max_features=self.share or "sqrt",
             n_jobs=1,
             random_state=seed,
         )
 
+    @property
+    def voters(self) -> int:
+        return self.trees
+
+    def votes(self, fitted: Any, rows: Floats) -> Floats:
+        return np.array([each.tree_.value[each.apply(rows), 0] for each in fitted.estimators_])
+
     def cost(self, rows: int, features: int) -> float:
-        return self.trees * _tree_cost(rows, sqrt(features), self.depth or rows)
+        return self.trees * _tree_cost(rows, self.tried(features), self.depth or rows)
+
+
+class FastForest(Forest):
+    """The method of `rf`, compiled: much faster on small tables, with other random draws."""
+
+    def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
+        from fusion_plugins.models.compiled_forest import ForestClassifier, ForestRegressor
+
+        forest = ForestRegressor if task == "regression" else ForestClassifier
+        return forest(self.trees, self.depth, self.leaf, self.tried(features), seed)
+
+    def votes(self, fitted: Any, rows: Floats) -> Floats:
+        return np.asarray(fitted.votes(rows))
+
+    def cost(self, rows: int, features: int) -> float:
+        levels = min(self.depth or rows, log2(rows + 1))
+        return 3e-4 + 1.5e-8 * self.trees * rows * self.tried(features) * levels
 
 
 class AdaBoost(Model):

@@ -1,0 +1,67 @@
+"""How often "the score adds value" is claimed on simulated cohorts, beside the plain test.
+
+python benchmarks/covariates.py [COHORTS] [CASE ...]
+"""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+
+from fusion.analysis.covariates.checks import tests_of
+from fusion.analysis.covariates.values import covariates
+from fusion.evaluation.engine import evaluate
+from fusion.evaluation.plan import make_plan
+from fusion.evaluation.prepare import prepare
+from fusion.features.in_memory import covariate_rows, table_of
+from fusion.study import Compare
+from fusion.tasks import Runner
+
+FOREST = {"models": [{"use": "fast_rf", "trees": 30}], "selectors": ["anova"], "keep": [8]}
+CASES = {
+    "nothing": {"drive": 0},
+    "nothing-wide": {"drive": 0, "width": 300},
+    "age": {},
+    "age-24": {"subjects": 24},
+    "age-bend": {"bend": True, "subjects": 115},
+    "age-loso": {"subjects": 30, "scheme": "leave-one-subject-out"},
+    "age-classes": {"labels": "classes"},
+    "age-stages": {"labels": "stages"},
+    "age-continuous": {"labels": "continuous"},
+    "age-paired": {"samples": 3, "subjects": 30},
+    "age-forest": FOREST,
+    "effect": {"effect": 0.5},
+}
+
+
+def trial(
+    seed, subjects=60, drive=1, effect=0, bend=False, labels="two", samples=1, width=20, **settings
+):
+    """Age drives the features and the label. With `effect`, the label moves five features too."""
+    rng = np.random.default_rng(seed)
+    subject = np.arange(subjects).repeat(samples)
+    age = rng.normal(size=subjects)[subject]
+    cause = drive * (np.abs(age) * 1.7 - 1.3 if bend else age)
+    own = rng.normal(size=subjects)[subject] * (samples > 1) * 2
+    latent = 1.5 * cause + own + rng.logistic(size=len(subject))
+    label = {"two": latent > 0, "continuous": latent}.get(labels)
+    label = np.digitize(latent, [-1, 1]) if label is None else label
+    values = rng.normal(size=(subjects, width))[subject] + cause[:, None] * rng.normal(size=width)
+    values += rng.normal(size=values.shape) * 0.5
+    values[:, :5] += effect * 2 * label[:, None]
+    rows = {"label": label, "subject": subject, **covariate_rows({"age": age})}
+    table = table_of({"a": values}, rows, False)
+    settings = Compare.checked({"repeats": 2, "permutations": 0, **settings})
+    data = prepare(table, settings, None, None, [])[0]
+    data = replace(data, ordered=labels == "stages")
+    evaluation = evaluate(make_plan(data, settings, []), Runner(1))
+    (test,) = tests_of(evaluation, [covariates(table, data, [])])
+    plain = test["plain"] is not None and test["plain"]["score"]["p_value"] <= 0.05
+    return plain, test["verdict"] == "adds value"
+
+
+if __name__ == "__main__":
+    count = int(sys.argv[1]) if sys.argv[1:] else 400
+    for name in sys.argv[2:] or CASES:
+        plain, ours = np.mean([trial(seed, **CASES[name]) for seed in range(count)], axis=0)
+        print(f"{name}: plain test {plain:.1%}, adds value {ours:.1%}", flush=True)
