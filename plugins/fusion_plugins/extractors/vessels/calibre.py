@@ -8,32 +8,44 @@ import numpy as np
 
 from fusion import Floats, Integers
 from fusion_plugins.compiled import kernel
+from fusion_plugins.extractors.vessels.graph import Graph
 from fusion_plugins.extractors.vessels.thinning import Voxels
 
-SECTIONS = 24
-"""Cross-sections of each branch, at most."""
 RAYS = 8
 """For each cross-section of a volume."""
 GOLDEN = (math.sqrt(5) - 1) / 2
 """Its multiples spread sections and rays so that they never fall into step with the grid."""
 
 
-@kernel
-def diameters(
-    voxels: Voxels, spacing: Floats, line: Floats, starts: Integers, skipped: Floats
-) -> Floats:
-    """Each branch's mean width in a plane, or the diameter of its mean cross-section in a volume.
+def diameters(voxels: Voxels, spacing: Floats, most: int, graph: Graph, chosen: Integers) -> Floats:
+    """The `chosen` branches' mean width, or in a volume, the diameter of their mean section.
 
-    Rays run from the centre line to the wall, at right angles. `skipped` is the share of each
-    branch to leave out at either end, where they would run along another vessel.
+    Rays run from the centre line to the wall, at right angles. Up to `most` sections keep clear
+    of junctions, where rays would run along another vessel.
     """
+    starts, line, ends, lengths, _ = graph.branches
+    within = 1.5 * graph.radii[ends[chosen]] * (graph.degrees[ends[chosen]] > 2)
+    skipped = np.clip(within / np.maximum(lengths[chosen], spacing.min())[:, None], 0.05, 0.45)
+    return _sections(voxels, spacing, line, starts[chosen], starts[chosen + 1] - 1, skipped, most)
+
+
+@kernel
+def _sections(
+    voxels: Voxels,
+    spacing: Floats,
+    line: Floats,
+    firsts: Integers,
+    lasts: Integers,
+    skipped: Floats,
+    most: int,
+) -> Floats:
     flat = voxels.shape[0] == 3
     rays, power = (2, 1) if flat else (RAYS, 2)
-    found, start = np.zeros(len(starts) - 1), np.empty(3)
+    found, start = np.zeros(len(firsts)), np.empty(3)
     for branch in range(len(found)):
-        first, last = starts[branch], starts[branch + 1] - 1
+        first, last = firsts[branch], lasts[branch]
         low, high = skipped[branch, 0], 1 - skipped[branch, 1]
-        sections, total = min(last - first + 1, SECTIONS), 0.0
+        sections, total = min(last - first + 1, most), 0.0
         for section in range(sections):
             jitter = (0.5 + section * GOLDEN) % 1
             place = (low + (high - low) * (section + jitter) / sections) * (last - first)

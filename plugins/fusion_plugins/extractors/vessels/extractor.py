@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from fusion import Exhibit, Extractor, Floats, InputError, Mask, Region
+from fusion_plugins.extractors.cells import SPECK
 from fusion_plugins.extractors.vessels.figure import Overlay, branch_table, draw
 from fusion_plugins.extractors.vessels.network import Network, network_of
 from fusion_plugins.segmenters.threshold import Threshold
@@ -54,9 +55,9 @@ class Vessels(Extractor):
 
     min_spur: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """In µm. Shorter branches from a junction to a free end are pruned. By default, the limit is
-    the vessel's diameter at that junction plus one voxel."""
+    one voxel more than the junction's diameter or the branch's own, whichever is larger."""
     merge_junctions: bool = True
-    """Whether junctions closer than the sum of their radii count once, as where vessels cross."""
+    """Whether junctions whose inscribed spheres touch count once, as where vessels cross."""
     masks: dict[str, str] = Field(default_factory=dict)
     """By channel, the mask that holds its vessels, such as one from the step `segment`."""
     threshold: Threshold = Threshold()
@@ -127,9 +128,16 @@ class Vessels(Extractor):
         values = image[marked]
         if (values == values[:1]).all() and len(values) < np.count_nonzero(inside):
             return marked
-        if image.ndim == 2:
-            return self.threshold.mask(image, inside)
-        return np.array([self.threshold.mask(*each) for each in zip(image, inside, strict=True)])
+        planes = (each.reshape(-1, *image.shape[-2:]) for each in (image, inside))
+        found = [self.threshold.mask(*plane) for plane in zip(*planes, strict=True)]
+        return _without_specks(np.reshape(found, image.shape))
+
+
+def _without_specks(mask: Mask) -> Mask:
+    from scipy.ndimage import label
+
+    pieces, _ = label(mask, np.ones((3,) * mask.ndim, bool))
+    return np.asarray(mask & (np.bincount(pieces[mask], minlength=1) >= SPECK)[pieces])
 
 
 def _spacing(region: Region) -> Floats:

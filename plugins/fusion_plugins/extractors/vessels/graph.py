@@ -1,4 +1,4 @@
-"""A skeleton as a graph: its junctions, its branches, and the removal of thinning's artefacts."""
+"""A skeleton as a graph: its junctions and its branches."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Graph:
     """(vertices, 3) physical positions."""
     edges: Integers
     radii: Floats
-    """The distance to the vessel's wall, plus half a voxel."""
+    """The distance to the vessel's wall."""
     voxel: float
     """A voxel's longest side."""
 
@@ -76,35 +76,7 @@ def graph_of(voxels: Voxels, spacing: Floats, voxel: float) -> Graph:
     places = np.column_stack(np.unravel_index(skeleton, voxels.shape))
     edges = _touching(skeleton, voxels[0].size, voxels.shape[2])
     forks = np.bincount(edges.ravel(), minlength=len(places)) > 2
-    return Graph(places * spacing, edges, radii + voxel / 2, voxel).contracted(forks[edges].all(axis=1))
-
-
-def tidied(graph: Graph, min_spur: float | None, merge: bool) -> Graph:
-    """Without spurs, and with junctions whose inscribed spheres overlap made one."""
-    while True:
-        branches = graph.branches
-        if (spurs := _spurs(graph, min_spur)).any():
-            graph = graph.without(spurs[branches.of_edge])
-            continue
-        between = (graph.degrees[branches.ends] > 2).all(axis=1)
-        short = between & (branches.lengths < graph.radii[branches.ends].sum(axis=1))
-        if not (merge and short.any()):
-            return graph
-        graph, merge = graph.contracted(short[branches.of_edge]), False
-
-
-def _spurs(graph: Graph, least: float | None) -> Mask:
-    """Short branches with a free end. A junction keeps its two longest, so no vessel vanishes."""
-    ends, lengths = graph.branches.ends, graph.branches.lengths
-    degrees = graph.degrees[ends]
-    roots = np.where(degrees[:, 0] > 2, ends[:, 0], ends[:, 1])
-    limit = 2 * graph.radii[roots] + graph.voxel if least is None else least
-    spurs: Mask = (degrees.min(axis=1) == 1) & (degrees.max(axis=1) > 2) & (lengths < limit)
-    short = np.flatnonzero(spurs)
-    short = short[np.lexsort((lengths[short], roots[short]))]
-    rank = np.arange(len(short)) - np.searchsorted(roots[short], roots[short])
-    spurs[short] = rank < graph.degrees[roots[short]] - 2
-    return spurs
+    return Graph(places * spacing, edges, radii, voxel).contracted(forks[edges].all(axis=1))
 
 
 @kernel

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fusion import Floats, Integers, Mask
 from fusion_plugins.extractors.vessels.calibre import diameters
-from fusion_plugins.extractors.vessels.graph import Graph, graph_of, tidied
+from fusion_plugins.extractors.vessels.graph import Graph, graph_of
 from fusion_plugins.extractors.vessels.thinning import padded
+from fusion_plugins.extractors.vessels.tidying import tidied
+
+ROUGH, FINE = 2, 24
+"""Cross-sections of a branch: to tell a spur, and to measure it."""
 
 
 @dataclass(frozen=True)
@@ -58,11 +63,8 @@ def network_of(
     box = _box(mask)
     voxels = padded(mask[box])
     graph = graph_of(voxels, sizes, float(max(spacing)))
-    graph = tidied(graph, min_spur, merge)
-    branches = graph.branches
-    within = 1.5 * graph.radii[branches.ends] * (graph.degrees[branches.ends] > 2)
-    skipped = np.clip(within / np.maximum(branches.lengths, sizes.min())[:, None], 0.05, 0.45)
-    widths = diameters(voxels, sizes, branches.line, branches.starts, skipped)
+    graph = tidied(graph, partial(diameters, voxels, sizes, ROUGH), min_spur, merge)
+    widths = diameters(voxels, sizes, FINE, graph, np.arange(len(graph.branches.ends)))
     corner = np.array([0, *(side.start for side in box)][-3:])
     return Network(graph, widths, (corner - 1) * sizes)
 

@@ -12,9 +12,10 @@ from fusion_plugins.compiled import kernel
 
 Voxels = NDArray[np.uint8]
 Depths = NDArray[np.float32]
-BURIED, EXPOSED = 1, 2
-STEEP = 0.5
-OFF = 0.5
+NEEDED = 3
+"""Marks a voxel that cannot go until a neighbour has. The lowest bit is the mask."""
+STEEP = 0.3
+"""A tip is eroded if the depth behind it rises faster than this: it points at the wall."""
 
 # Sets within a 3 x 3 x 3 neighbourhood, as the bits 9 z + 3 y + x.
 _PLACES = np.indices((3, 3, 3)).reshape(3, -1)
@@ -41,32 +42,36 @@ def thin(voxels: Voxels, spacing: Floats) -> tuple[Integers, Floats]:
     flat, (_, height, width) = voxels.flatten(), voxels.shape
     plane = height * width
     strides = [1, width, plane][: 2 if len(voxels) == 3 else 3]
-    front = np.flatnonzero(flat.view(bool))
-    depths = np.zeros(len(flat), np.float32)
+    queue = np.flatnonzero(flat.view(bool))
+    depths, squares = np.zeros(len(flat), np.float32), np.zeros(0, np.float32)
     for stride, size in zip(strides, spacing[::-1], strict=False):
-        depths[front] = _nearest(depths, flat, front, stride, size)
-    deepest = float(depths[front].max(initial=0)) ** 0.5
-    count = _expose(flat, front, plane, width)
-    level, step = 0.0, spacing.min()
-    for sides in ([sign * stride for stride in strides for sign in (1, -1)], [0]):
-        removed = 1
-        while removed or level < deepest:
-            level, removed = level + step, 0
-            for outward in sides:
-                count, lost = _peel(flat, depths, front, count, outward, level**2, spacing, plane, width)
-                removed += lost
-    skeleton = np.sort(front[:count])
+        depths[queue] = squares = _nearest(depths, flat, queue, stride, size)
+    levels = np.ceil(np.sqrt(squares) / spacing.min() - 1e-3).clip(max=2**16 - 1).astype(np.uint16)
+    queue = queue[np.argsort(levels, kind="stable")]
+    stops = np.bincount(levels).cumsum()
+    start = 0
+    sides = [sign * stride for stride in strides for sign in (1, -1)]
+    for stop in stops:
+        for outward in (*sides, 0):
+            start += _peel(flat, depths, queue[start:stop], outward, spacing, plane, width)
+    for last in (sides, [0]):
+        before = -1
+        while start != before:
+            before = start
+            for outward in last:
+                start += _peel(flat, depths, queue[start:], outward, spacing, plane, width)
+    skeleton = np.sort(queue[start:])
     return skeleton, np.sqrt(depths[skeleton], dtype=float)
 
 
 @kernel
 def _nearest(depths: Depths, flat: Voxels, inside: Integers, stride: int, size: float) -> Depths:
-    """One axis of a distance transform, x first: squared, to the side of the nearest empty voxel."""
+    """One axis of the squared distance transform, x first, for the voxels `inside` alone."""
     found = np.empty(len(inside), np.float32)
     for number, at in enumerate(inside):
         best = np.inf if stride == 1 else float(depths[at])
         for steps in range(1, len(flat)):
-            square = ((steps - OFF) * size) ** 2
+            square = (steps * size) ** 2
             if square >= best:
                 break
             one, other = at - steps * stride, at + steps * stride
@@ -79,54 +84,52 @@ def _nearest(depths: Depths, flat: Voxels, inside: Integers, stride: int, size: 
 
 
 @kernel
-def _expose(flat: Voxels, inside: Integers, plane: int, width: int) -> int:
-    """Move the voxels that have an open face to the start of `inside`, and count them."""
-    count = 0
-    for at in inside:
-        covered = flat[at - 1] and flat[at + 1] and flat[at - width] and flat[at + width]
-        if not (covered and (len(flat) == 3 * plane or (flat[at - plane] and flat[at + plane]))):
-            flat[at] = EXPOSED
-            inside[count] = at
-            count += 1
-    return count
-
-
-@kernel
 def _peel(
-    flat: Voxels, depths: Depths, front: Integers, count: int, outward: int, level: float, spacing: Floats, plane: int, width: int
-) -> tuple[int, int]:
-    """Remove one layer facing `outward`, or any way for 0. The front's new size, and the loss."""
-    chosen = np.empty((count, 2), np.int64)
+    flat: Voxels,
+    depths: Depths,
+    queue: Integers,
+    outward: int,
+    spacing: Floats,
+    plane: int,
+    width: int,
+) -> int:
+    """Remove the queue's layer that faces `outward`, or any way for 0, and count it.
+
+    With 0, voxels that touch never go together. The voxels that stay move to the queue's end.
+    """
+    chosen, seen = np.empty(len(queue), np.int64), np.empty(len(queue), np.int32)
     found = 0
-    for at in front[:count]:
-        facing = outward == 0 or (flat[at + outward] == 0 and flat[at - outward] != 0)
-        if facing and depths[at] <= level:
+    for at in queue:
+        facing = (flat[np.uint64(at + outward)] == 0) & (flat[np.uint64(at - outward)] != 0)
+        if (facing | (outward == 0)) & (flat[np.uint64(at)] != NEEDED):
             near = _neighbours(flat, at, plane, width)
-            if _is_simple(near) and (near & (near - 1) or _is_steep(depths, at, near, spacing, plane, width)):
-                chosen[found, 0], chosen[found, 1] = at, near
+            is_tip = near & (near - 1) == 0
+            if _is_simple(near) and (
+                not is_tip or _is_steep(depths, at, near, spacing, plane, width)
+            ):
+                chosen[found], seen[found] = at, near
                 found += 1
-    removed = 0
+            else:
+                flat[at] = NEEDED
     for number in range(found):
-        at = chosen[number, 0]
+        at = chosen[number]
         near = _neighbours(flat, at, plane, width)
-        if near == chosen[number, 1] or (outward != 0 and _is_simple(near)):
+        if near == seen[number] or (outward != 0 and _is_simple(near)):
             flat[at] = 0
-            removed += 1
-            for step in (1, -1, width, -width, plane, -plane):
-                if flat[at + step] == BURIED:
-                    flat[at + step] = EXPOSED
-                    front[count] = at + step
-                    count += 1
-    kept = 0
-    for at in front[:count]:
-        front[kept] = at
-        kept += flat[at] != 0
-    return kept, removed
+            for z in (-plane, 0, plane):
+                for y in (-width, 0, width):
+                    for x in range(-1, 2):
+                        flat[np.uint64(at + z + y + x)] &= 1
+    removed = len(queue) if found else 0
+    for number in range(removed - 1, -1, -1):
+        queue[removed - 1] = at = queue[number]
+        removed -= flat[np.uint64(at)] & 1
+    return removed
 
 
 @kernel
 def _is_steep(depths: Depths, at: int, near: int, spacing: Floats, plane: int, width: int) -> bool:
-    """Whether a tip's one neighbour is so much deeper that it points at the wall."""
+    """For a tip, whose one neighbour is the one bit of `near`."""
     bit = int(math.log2(near) + 0.5)
     z, y, x = bit // 9 - 1, bit // 3 % 3 - 1, bit % 3 - 1
     rise = math.sqrt(depths[at + z * plane + y * width + x]) - math.sqrt(depths[at])
@@ -141,7 +144,7 @@ def _neighbours(flat: Voxels, at: int, plane: int, width: int) -> int:
         for y in range(3):
             row = at + (z - 1) * plane + (y - 1) * width - 1
             for x in range(3):
-                near |= np.int64(flat[np.uint64(row + x)] != 0) << (9 * z + 3 * y + x)
+                near |= np.int64(flat[np.uint64(row + x)] & 1) << (9 * z + 3 * y + x)
     return near & AROUND
 
 
