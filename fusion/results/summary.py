@@ -144,7 +144,10 @@ def _youden(evaluation: Evaluation) -> dict[str, Any] | None:
     if data.task != "binary" or not evaluation.nested:
         return None
     nested, spread = (
-        [replace(h, predicted=1.0 * (h.predicted[[ESTIMATE]] > h.threshold)) for h in held]
+        [
+            replace(h, predicted=np.where(h.predicted[[ESTIMATE]] > h.threshold, 1.0, 0))
+            for h in held
+        ]
         for held in (evaluation.nested, evaluation.spread_nested)
     )
     called, figures = replace(evaluation, nested=nested, spread_nested=spread), {}

@@ -78,7 +78,7 @@ def _for_model(data: Dataset, truth: Floats, score: Floats) -> tuple[Family, Flo
         return "logistic", np.hstack([1 - truth, truth]), np.hstack([0 * score, score])
     present = truth.any(axis=0)
     if data.ordered:
-        return "ordinal", truth[:, present], score @ np.arange(len(present))[:, None]
+        return "ordinal", truth[:, present], score @ np.arange(truth.shape[1])[:, None]
     return "logistic", truth[:, present], score[:, present]
 
 

@@ -77,7 +77,7 @@ def covariates(table: DataArray, data: Dataset, notes: list[str]) -> list[Covari
                 f"The covariate {name} differs within these subjects, and counts as not known for "
                 f"them: {listed(np.unique(names[mixed]), 5)}."
             )
-        found.append(Covariate(name, own, categories))
+        found.append(Covariate(name, own.astype(float), categories))
     return found
 
 
