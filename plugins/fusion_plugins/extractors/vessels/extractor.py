@@ -10,10 +10,9 @@ import numpy as np
 from pydantic import Field
 
 from fusion import Exhibit, Extractor, Floats, InputError, Mask, Region
-from fusion_plugins.extractors.cells import SPECK
 from fusion_plugins.extractors.vessels.figure import Overlay, branch_table, draw
 from fusion_plugins.extractors.vessels.network import Network, network_of
-from fusion_plugins.segmenters.threshold import Threshold
+from fusion_plugins.segmenters.threshold import SPECK, Threshold
 
 SCALES = {
     "vessels": "meso",

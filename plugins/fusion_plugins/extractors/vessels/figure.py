@@ -35,8 +35,8 @@ class Overlay(NamedTuple):
             along = int(np.argmin(sides * spacing))
             axes = [axis for axis in range(3) if axis != along]
             region, vessels, spacing = (
-                region.any(axis=along),
-                vessels.any(axis=along),
+                region.max(axis=along),
+                vessels.max(axis=along),
                 spacing[axes],
             )
         return cls(np.where(vessels, 1, 0.35 * region), axes, spacing, network)

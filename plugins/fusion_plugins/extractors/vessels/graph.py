@@ -76,7 +76,9 @@ def graph_of(voxels: Voxels, spacing: Floats, voxel: float) -> Graph:
     places = np.column_stack(np.unravel_index(skeleton, voxels.shape))
     edges = _touching(skeleton, voxels[0].size, voxels.shape[2])
     forks = np.bincount(edges.ravel(), minlength=len(places)) > 2
-    return Graph(places * spacing, edges, radii, voxel).contracted(forks[edges].all(axis=1))
+    return Graph(places * spacing, edges, radii, voxel).contracted(
+        forks[edges[:, 0]] & forks[edges[:, 1]]
+    )
 
 
 @kernel

@@ -38,8 +38,8 @@ class Network:
 
     def measurements(self) -> dict[str, float]:
         graph, lengths, chords = self.graph, self.graph.branches.lengths, self.chords
-        pieces, diameter = graph.pieces(), _ratio(lengths @ self.diameters, lengths.sum())
-        spread = lengths @ (self.diameters - diameter) ** 2
+        pieces, diameter = graph.pieces(), _ratio(float(lengths @ self.diameters), lengths.sum())
+        spread = float(lengths @ (self.diameters - diameter) ** 2)
         return {
             "vessels": pieces,
             "junctions": int((graph.degrees > 2).sum()),

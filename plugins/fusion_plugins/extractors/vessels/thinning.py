@@ -144,7 +144,7 @@ def _neighbours(flat: Voxels, at: int, plane: int, width: int) -> int:
         for y in range(3):
             row = at + (z - 1) * plane + (y - 1) * width - 1
             for x in range(3):
-                near |= np.int64(flat[np.uint64(row + x)] & 1) << (9 * z + 3 * y + x)
+                near |= int(flat[np.uint64(row + x)] & 1) << (9 * z + 3 * y + x)
     return near & AROUND
 
 
