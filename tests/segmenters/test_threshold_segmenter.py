@@ -29,6 +29,25 @@ def test_noise_and_blank_images_hold_no_objects(settings):
         assert not found(blank, **settings).any()
 
 
+@pytest.mark.parametrize("sigma", [0, 1])
+@pytest.mark.parametrize("grain", [2, 4])
+def test_coarse_noise_holds_no_objects(grain, sigma):
+    noise = gaussian_filter(np.random.default_rng(0).normal(size=SHAPE), grain)
+    assert found(noise, sigma=sigma).mean() < 0.001
+
+
+@pytest.mark.parametrize("sigma", [0, 1])
+@pytest.mark.parametrize(("pitch", "radius"), [(9, 3), (16, 6)])
+def test_crowded_objects_are_not_taken_for_noise(pitch, radius, sigma):
+    discs = np.hypot(Y % pitch - pitch // 2, X % pitch - pitch // 2) <= radius
+    assert dice(found(np.random.default_rng(0).normal(10 * discs), sigma=sigma), discs) > 0.9
+
+
+@pytest.mark.parametrize("photons", [0.015, 0.02, 0.3])
+def test_scattered_photons_are_not_crowded_objects(photons):
+    assert found(np.random.default_rng(0).poisson(photons, SHAPE)).mean() < 0.03
+
+
 def test_one_small_object_in_a_large_noisy_field():
     disc = np.hypot(Y - 80, X - 60) < 5
     assert dice(found(np.random.default_rng(0).normal(4 * disc)), disc) > 0.85

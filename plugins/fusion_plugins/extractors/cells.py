@@ -14,7 +14,7 @@ from fusion import Exhibit, Extractor, Floats, InputError, Mask, Region
 from fusion_plugins.extractors.cells_figure import Overlay, draw
 from fusion_plugins.extractors.geometry.components import Components, components
 from fusion_plugins.modalities.markers import BONE, mask_of, structure_of
-from fusion_plugins.segmenters.threshold import Threshold
+from fusion_plugins.segmenters.threshold import SPECK, Threshold
 
 FEATURES = (
     "count",
@@ -29,8 +29,6 @@ FEATURES = (
 OBJECTS = "objects"
 BONE_VIEW = "bone_mask"
 """The view of the bone mask where no channel shows bone."""
-SPECK = 16
-"""What a threshold finds in fewer pixels than this is taken for noise."""
 FLAT = 0.9
 """In a label image, more than this share of neighbouring non-zero pixels are equal."""
 

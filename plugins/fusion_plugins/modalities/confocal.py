@@ -13,13 +13,11 @@ from fusion import InputError, Modality, Range, as_image, spacing_of
 from fusion_plugins import contrast
 from fusion_plugins.extractors.texture.settings import IntensityRange
 from fusion_plugins.modalities.bands import check_grid, find, like, named
-from fusion_plugins.segmenters.threshold import noise_of
+from fusion_plugins.segmenters.threshold import LEAST_SPAN, noise_of
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
-LEAST_SPAN = 30
-"""Of the scale from 0 to 1, in SDs of the noise: an image without cells stays dark."""
 Exponent = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Level = Annotated[float, Field(ge=0, lt=1)]
 

@@ -11,6 +11,12 @@ from fusion import Mask, Segmenter
 from fusion_plugins.steps.threshold import signal_of
 
 MAD_TO_SD = 1.4826
+LEAST_SPAN = 30
+"""Of a scale from 0 to 1, in SDs of the noise: an image without objects stays dark."""
+SPECK = 16
+"""What a threshold finds in fewer pixels than this is taken for noise."""
+ONE_PEAK, TWO_PEAKS = 0.68, 0.77
+"""Shares of the variance between Otsu's classes. A normal histogram gives 0.64, a flat one 0.75."""
 
 
 class Threshold(Segmenter):
@@ -59,11 +65,31 @@ class Threshold(Segmenter):
         if not dark.size:
             return np.zeros(image.shape, bool)
         level, background = dark.max(), np.median(dark)
-        floor = background + self.clearance * noise_of(pixels, smooth, inside, self.sigma)
+        floor = background + self.clearance * self._noise(pixels, smooth, height, inside)
         if level < floor:  # The split fell within the noise: there are few objects, or none.
             clear = values[values > floor]
             level = max(floor, (background + clear.mean()) / 2) if clear.size else floor
         return np.asarray(inside & (height > level))
+
+    def _noise(
+        self, pixels: NDArray[Any], smooth: NDArray[Any], height: NDArray[Any], inside: Mask
+    ) -> float:
+        """Neighbours cannot tell crowded objects from coarse noise. The histogram can."""
+        from scipy.ndimage import gaussian_filter
+
+        values = gaussian_filter(height, np.sqrt(max(1 - self.sigma**2, 0)))[inside]
+        bright = signal_of(values, "otsu")
+        if 0.1 < (share := bright.mean()) < 0.85:
+            gap = values[bright].mean(dtype=float) - values[~bright].mean(dtype=float)
+            between = share * (1 - share) * gap**2 / values.var(dtype=float)
+            # Scattered photons give two peaks too, but vary no more than independent pixels do.
+            if between > TWO_PEAKS and values.std() > 1.5 * _fine(
+                pixels, inside, max(self.sigma, 1)
+            ):
+                return 0
+            if between < ONE_PEAK and 0.4 < share < 0.6:
+                return float(height[inside].std(dtype=float))
+        return noise_of(pixels, smooth, inside, self.sigma)
 
 
 def noise_of(pixels: NDArray[Any], smooth: NDArray[Any], inside: Mask, sigma: float) -> float:
@@ -71,16 +97,19 @@ def noise_of(pixels: NDArray[Any], smooth: NDArray[Any], inside: Mask, sigma: fl
 
     One holds for independent pixels however few their photons, the other for a coarser grain.
     """
-    from scipy.ndimage import gaussian_filter1d
-
-    lag = 2 + round(3 * sigma)
-    fine, coarse = _twists(pixels, inside, 1), _twists(smooth, inside, lag)
-    impulse = np.pad([1.0], 2 * lag)
-    gain = np.square(gaussian_filter1d(impulse, sigma)).sum() if sigma else 1
+    coarse = _twists(smooth, inside, 2 + round(3 * sigma))
     return max(
-        float(gain * np.sqrt(np.square(fine, dtype=float).mean())) if fine.size else 0,
+        _fine(pixels, inside, sigma),
         float(MAD_TO_SD * np.median(np.abs(coarse))) if coarse.size else 0,
     )
+
+
+def _fine(pixels: NDArray[Any], inside: Mask, sigma: float) -> float:
+    from scipy.ndimage import gaussian_filter1d
+
+    twists, impulse = _twists(pixels, inside, 1), np.pad([1.0], 4 + 2 * round(3 * sigma))
+    gain = np.square(gaussian_filter1d(impulse, sigma)).sum() if sigma else 1
+    return float(gain * np.sqrt(np.square(twists, dtype=float).mean())) if twists.size else 0
 
 
 def _twists(pixels: NDArray[Any], inside: Mask, lag: int) -> NDArray[Any]:
