@@ -39,7 +39,7 @@ def network(name, mask, folder, **settings):
     )
     model = Course(segmenter, material, 0, folder).model()
     batch = next(material.batches(segmenter, 0, 0))
-    write(folder, model, None)
+    write(folder, model, None, material.background)
     step, predicting = race(
         {
             "step": lambda: model.train_on_batch(*batch),

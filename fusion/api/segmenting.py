@@ -4,6 +4,7 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -76,9 +77,15 @@ def train_segmenter(
     columns = list(outputs.values())
     cases = read_cases(_study(source, needs_subjects=True), columns, runner)
     annotated = [case for case in cases.rows if case.references.keys() >= set(columns)]
+    if not annotated:
+        raise InputError(f"No row has both an image and {listed(columns)}. Fill in the manifest.")
+    notes: list[str] = []
+    if lacking := len(cases.rows) - len(annotated):
+        notes.append(f"Rows left out for lack of a reference mask: {lacking}.")
+    with placed(fullest := max(annotated, key=lambda case: len(case.record.images))):
+        channels = _names(channels) or training.every_channel(cases.sample(fullest))
+    annotated = replace(cases, rows=annotated).having(channels, notes).rows
     parts = split(annotated, folds, held_out, seed)
-    with placed(annotated[0]):
-        channels = _names(channels) or training.every_channel(cases.sample(annotated[0]))
     # Neither the segmenter nor the folder learns a subject's name.
     known = {case.record.subject: case.record.known for case in annotated}
     aliases = {name: f"subject {n}" for n, name in enumerate(sorted(known), start=1)}
@@ -113,13 +120,11 @@ def train_segmenter(
             for row in score_case(model, cases, case, columns, metrics)
         ]
         train, validation = map(len, parts[0])
-        notes = [
+        summary = (
             f"{'The first network' if folds else 'It'} learnt {listed(outputs)} from "
             f"{listed(channels)}. Subjects: {train} to learn from, {validation} to stop early on."
-        ]
-        if lacking := len(cases.rows) - len(annotated):
-            notes.append(f"Rows left out for lack of a reference mask: {lacking}.")
-        scores = scores_of(pd.DataFrame(rows), metrics, notes, "early stopping used")[0]
+        )
+        scores = scores_of(pd.DataFrame(rows), metrics, [summary, *notes], "early stopping used")[0]
         nameless = scores.samples.assign(subject=scores.samples["subject"].map(aliases))
         write_scores(scores, nameless.drop(columns="sample"), stage)
     return scores
@@ -143,6 +148,8 @@ def segment(
     folder, ready = claim(out, force, LISTING, (MASKS,)), _model(model)
     unread = list(ready.card.outputs.values())
     cases = read_cases(_study(source), (), Runner(1, progress), unread)
+    notes = _unlike(ready, cases)
+    cases = cases.having(_names(channels) or ready.card.channels, notes)
     rows = []
     with staged(folder) as stage:
         (stage / MASKS).mkdir()
@@ -167,7 +174,7 @@ def segment(
                 row_masks |= {name: file, **{f"{name}_{k}": v for k, v in measure(mask).items()}}
             rows.append(row | row_masks)
         write_csv(table := pd.DataFrame(rows), stage / LISTING)
-    table.attrs["notes"] = _unlike(ready, cases)
+    table.attrs["notes"] = notes
     return table
 
 
@@ -197,6 +204,8 @@ def evaluate_segmenter(
     columns = _names(masks) or ([] if measured else learnt or ["mask"])
     study, runner = _study(source, needs_subjects=True), Runner(1, progress)
     cases = read_cases(study, [*columns, *others], runner, learnt, list(measured.values()))
+    notes = _unlike(ready, cases)
+    cases = cases.having(_names(channels) or ready.card.channels, notes)
     if not (scored := [c for c in cases.rows if measured or c.references.keys() & set(columns)]):
         raise InputError(f"No row has both an image and {listed(columns)}. Fill in the manifest.")
     rows = []
@@ -213,7 +222,6 @@ def evaluate_segmenter(
             for row in (row for row in found if row["output"] == targets[name][0]):
                 row[f"reference_{targets[name][1]}"] = case.record.cells[column]
         rows += found
-    notes = _unlike(ready, cases)
     scores, figures = scores_of(pd.DataFrame(rows), chosen, notes, "the model learnt from")
     if folder:
         with staged(folder) as stage:

@@ -67,7 +67,8 @@ def identity(entry: Entry) -> list[Any]:
         if issubclass(base, Entry)
     ]
     settings = entry.model_copy(update=entry.pinned()).model_dump_json()
-    return [kind.__module__, kind.__qualname__, entry.version, code, settings, files]
+    inner = [identity(each) for each in entry.inner_entries()]
+    return [kind.__module__, kind.__qualname__, entry.version, code, settings, files, inner]
 
 
 @cache

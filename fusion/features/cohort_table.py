@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from xarray import DataArray
 
-from fusion.cohort.file_columns import MASK_LIKE, mask_columns
+from fusion.cohort.file_columns import MASK_LIKE
 from fusion.cohort.images import Readers
 from fusion.cohort.manifest import Manifest, Record, read_manifest, shared_files, with_cells
 from fusion.cohort.names import key
@@ -17,6 +17,7 @@ from fusion.features.assembly import Layout, lay_out
 from fusion.features.baseline import baseline_of_row
 from fusion.features.cache import Cache
 from fusion.features.given import given_view, with_objects
+from fusion.features.idle_masks import idle_masks
 from fusion.features.measurement import Measurement
 from fusion.features.recipe import Recipe, Wanted, make_recipe
 from fusion.features.recognition import digests_by_subject
@@ -67,21 +68,13 @@ class Inputs:
         answers = {key(name) for step in self.recipe.all_steps for name in step.reference_columns()}
         if unread := [name for name in (*images, *masks) if key(name) in answers]:
             self.leave_out(unread)
-            images, masks = [*self.recipe.loader.images], [*self.recipe.loader.masks]
+            images = [*self.recipe.loader.images]
             self.notes.append(
                 f"Not read, because a segmenter learnt its masks from a column of that name: "
                 f"{listed(unread)}. To use it as a region or an image, rename it."
             )
         self.numbered_subjects = cohort.subject_per_row and self.manifests[0].numbered
         found += shared_files(self.records)
-        used = {name for image in images for name in mask_columns(image, masks)}
-        used.update(name for each in self.recipe.wanted for name in each.extractor.needs_masks)
-        used.update(v for step in self.recipe.preparation for _, v in step if isinstance(v, str))
-        if idle := [name for name in masks if name not in used]:
-            self.notes.append(
-                f"No image is masked by {listed(idle)}. A mask column is called 'mask', or after "
-                f"its image, as in '{images[0]}_mask'."
-            )
         doubtful = [name for name in images if MASK_LIKE.fullmatch(name)]
         if doubtful and len(images) > 1 and cohort.images is None:
             self.notes.append(
@@ -131,6 +124,7 @@ class Inputs:
         layout = Layout(np.arange(count), [""] * count, [False] * count, np.empty((count, 0)), [])
         excluded = []
         if self.recipe.loader.images:
+            notes += idle_masks(self.recipe, measurements)
             layout = lay_out(measurements, self.recipe.wanted, notes)
             not_finite: Counter[str] = Counter()
             for record, measurement in zip(records, measurements, strict=True):

@@ -34,6 +34,8 @@ class Facts:
     """By patch. Empty unless a modality names one."""
     findings: dict[str, float]
     train_only: bool
+    masks: dict[str, bool]
+    """Those that are no channel's region, and whether a segmenter drew each."""
 
 
 @dataclass(frozen=True)
@@ -76,12 +78,19 @@ def through_steps(
             {**sample.emptied, **part.emptied},
             record.known,
         )
-    return _apply(recipe.steps, sample, watch), sources
+    return _apply(recipe.steps, replace(sample, incomplete=bool(loaded.missing)), watch), sources
 
 
 def prepare_sample(recipe: Recipe, record: Record, watch: Watch | None = None) -> Prepared:
     loaded, bands = load_described(recipe.loader, record)
-    sample, sources = through_steps(recipe, record, loaded, watch)
+    drawn: set[str] = set()
+
+    def watched(step: Step, before: Sample, after: Sample) -> None:
+        drawn.update(after.masks.keys() - before.masks.keys() if step.segments else ())
+        if watch:
+            watch(step, before, after)
+
+    sample, sources = through_steps(recipe, record, loaded, watched)
     baseline = measure_baseline(recipe, sample, sources)
     sample = _rescaled(recipe, sample, sources)
 
@@ -102,8 +111,10 @@ def prepare_sample(recipe: Recipe, record: Record, watch: Watch | None = None) -
         same_grid(sample.images[tiled[0]], sample.images[other]) for other in tiled[1:]
     )
     findings = {name: float(value) for name, value in sample.findings.items()}
+    masks = {name: name in drawn for name in sample.masks if name not in sample.images}
+    seen = sample.train_only
     facts = Facts(
-        loaded.pixels, missing, not_finite, aligned, bands, baseline, findings, sample.train_only
+        loaded.pixels, missing, not_finite, aligned, bands, baseline, findings, seen, masks
     )
     origins = {channel: loaded.origins.get(channel, channel) for channel in sample.images}
     return Prepared(sample, sources, origins, regions, facts)

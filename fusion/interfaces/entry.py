@@ -45,6 +45,10 @@ class Entry(BaseModel):
         """
         return [value for _, value in self if isinstance(value, Path) and value.is_file()]
 
+    def inner_entries(self) -> Sequence["Entry"]:
+        """Entries that it creates by name and runs. The cache watches their code too."""
+        return ()
+
 
 class Demo(Entry):
     """A simulated cohort."""

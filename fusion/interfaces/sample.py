@@ -119,6 +119,8 @@ class Sample:
     """Why a step left a channel without a region, for the report: "it is out of focus"."""
     known: frozenset[str] = frozenset()
     """Those of the steps' `known_images` that its subject has, in this sample or in another."""
+    incomplete: bool = False
+    """Whether an empty cell in its row keeps some of the study's channels from it."""
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,8 @@ class Example:
     objects: Sequence[NDArray[Any] | None] = ()
     """For each output whose reference numbers its objects, those numbers as (y, x). They tell
     touching cells apart. Empty if no reference has any."""
+    stack: NDArray[Any] | None = None
+    """(slices, channels, y, x): all of which `image` is a slice. Its slices share this array."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,10 @@ class Segmenter(Entry):
 
         `folder` is what `fit` wrote, or None if it does not learn.
         """
+
+    def predict_stack(self, stack: NDArray[Any], folder: Path | None) -> NDArray[np.float32]:
+        """From (slices, channels, y, x) to (outputs, slices, y, x). An image is one slice."""
+        return np.stack([self.predict(image, folder) for image in stack], axis=1)
 
     def cut(self, scores: NDArray[np.float32]) -> Mask:
         """The mask from one output's scores, over a whole image or stack."""

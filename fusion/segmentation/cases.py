@@ -12,7 +12,7 @@ from fusion.cohort.address import ALL, Address
 from fusion.cohort.file_columns import addresses
 from fusion.cohort.manifest import Record, with_cells
 from fusion.cohort.names import key, one_spelling
-from fusion.errors import InputError, refuse
+from fusion.errors import InputError, listed, refuse
 from fusion.features.cache import Cache
 from fusion.features.cohort_table import Inputs
 from fusion.features.preparation import through_steps
@@ -20,6 +20,7 @@ from fusion.features.recipe import Recipe
 from fusion.features.recognition import digests_by_subject
 from fusion.interfaces import Sample, Step
 from fusion.registry import catalogue, load
+from fusion.segmentation.model import lacks
 from fusion.study import Study, Use
 from fusion.tasks import Runner
 
@@ -44,6 +45,19 @@ class Cases:
     def sample(self, case: Case) -> Sample:
         loaded = self.recipe.loader.load(case.record)
         return through_steps(self.recipe, case.record, loaded)[0]
+
+    def having(self, channels: Sequence[str], notes: list[str]) -> Cases:
+        """Without the rows in which an empty cell takes one of these channels away."""
+        rows = []
+        for case in self.rows:
+            with placed(case):
+                whole = len(case.record.images) == len(self.recipe.loader.images)
+                rows += [case] if whole or not lacks(self.sample(case), channels) else []
+        if not rows:
+            raise InputError(f"No row has {listed(channels) or 'an image'}. Fill in the manifest.")
+        if lacking := len(self.rows) - len(rows):
+            notes.append(f"Rows left out for lack of a channel: {lacking}.")
+        return replace(self, rows=rows)
 
     def reference(self, case: Case, column: str, grid: DataArray) -> DataArray:
         """All its labels count, unless the study chooses one."""

@@ -98,6 +98,10 @@ class SegmentationModel:
         """Whether it has no network that is new to the sample's subject."""
         return bool(self.card.seen) and not self._new_to(sample)
 
+    def lacks(self, sample: Sample, channels: Sequence[str] = ()) -> bool:
+        """Whether an empty cell in the manifest may be why the sample is without an input."""
+        return lacks(sample, channels or self.card.channels)
+
     def segment(self, sample: Sample, channels: Sequence[str] = ()) -> dict[str, DataArray]:
         """Each output's mask, from a network that never saw the subject if there is one.
 
@@ -105,14 +109,14 @@ class SegmentationModel:
         """
         channels = channels or self.card.channels or list(sample.images)
         if self.folder is None:  # Each channel stands alone, so their grids may differ.
-            return {f"{c}_mask": self._masks(sample, [c], None, 1)[0] for c in channels}
+            return {f"{c}_mask": self._masks(sample, [c], None)[0] for c in channels}
         if len(channels) != len(own := self.card.channels):
             raise InputError(
                 f"The model takes {len(own)} channels ({listed(own)}), and was given "
                 f"{listed(channels)}. Name one for each, in that order."
             )
         weights = self._weights(min(self._new_to(sample), default=0))
-        masks = self._masks(sample, channels, weights, len(self.card.outputs))
+        masks = self._masks(sample, channels, weights)
         return dict(zip(self.card.outputs, masks, strict=True))
 
     def _new_to(self, sample: Sample) -> list[int]:
@@ -122,14 +126,16 @@ class SegmentationModel:
         return Path(self.folder or "", WEIGHTS, str(number + 1))
 
     def _masks(
-        self, sample: Sample, channels: Sequence[str], weights: Path | None, outputs: int
+        self, sample: Sample, channels: Sequence[str], weights: Path | None
     ) -> list[DataArray]:
         grid, slices = slices_of(sample, channels)
-        scores = np.empty((outputs, len(slices), *grid.shape[-2:]), np.float32)
-        for z, image in enumerate(slices):
-            scores[:, z] = self.segmenter.predict(image, weights)
+        scores = self.segmenter.predict_stack(slices, weights)
         masks = (self.segmenter.cut(each.reshape(grid.shape)) for each in scores)
         return [grid.copy(deep=False, data=mask) for mask in masks]
+
+
+def lacks(sample: Sample, channels: Sequence[str]) -> bool:
+    return sample.incomplete and not set(map(key, channels)) <= set(map(key, sample.images))
 
 
 def slices_of(sample: Sample, channels: Sequence[str]) -> tuple[DataArray, NDArray[Any]]:

@@ -51,7 +51,7 @@ def examples_of(
     ]
     numbers = numbers if any(each is not None for each in numbers) else []
     return [
-        Example(image, masks[z], subject, [None if each is None else each[z] for each in numbers])
+        Example(image, masks[z], subject, [n if n is None else n[z] for n in numbers], slices)
         for z, image in enumerate(slices)
     ]
 

@@ -85,6 +85,12 @@ def test_named_masks_replace_the_thresholds(tmp_path):
     assert row["shg_area"] == 30 * 120 * 4
 
 
+def test_a_mask_with_a_channels_name_must_say_what_it_is_for(tmp_path):
+    step = '[[steps]]\nuse = "segment"\nsegmenter = "threshold"\n'
+    with pytest.raises(fusion.InputError, match='masks = "trap_mask"'):
+        features(tmp_path, scene(), more=step + 'channels = "trap"\nmasks = "trap"')
+
+
 def test_masks_from_the_step_segment(tmp_path):
     step = '[[steps]]\nuse = "segment"\nsegmenter = { use = "threshold", level = 2 }\n'
     for naming in ('channels = "trap"', 'channels = "trap"\nmasks = "osteoclasts"'):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from matplotlib.figure import Figure
 from PIL import Image
 
 import fusion
@@ -262,3 +263,70 @@ def test_a_study_prepares_the_channels_for_the_model_that_it_will_use(manifest):
     assert raw.isdisjoint(learnt(model)["images"])
     assert fusion.feature_table(blurred, jobs=1)["train_only"].sum() == 12
     assert "prepared by gaussian" in fusion.evaluate_segmenter(model, manifest).notes[0]
+
+
+def test_a_models_mask_is_never_dropped_in_silence(manifest):
+    model, _ = train(manifest, folds=2)
+    sizes = pd.read_csv(manifest)["size"].tolist()
+
+    def table(**settings):
+        return fusion.feature_table(
+            study_of(manifest, model, as_channels=False, **settings), jobs=1
+        )
+
+    with pytest.raises(fusion.InputError, match="say what the mask 'mask' is for"):
+        table()
+    assert "A segmenter drew squares" in " ".join(table(masks="squares").attrs["notes"])
+    objects = table(masks="image_mask")
+    assert "A segmenter drew" not in " ".join(objects.attrs["notes"])
+    assert objects.values[:, objects["name"].values == "image_area"].ravel().tolist() == sizes
+
+    step = fusion.create(fusion.Step, "segment", model=model, as_regions=True)
+    pixels = np.pad(np.full((6, 6), 200), 5)
+    images = {name: fusion.as_image(pixels, "yx") for name in ("image", "other")}
+    before = fusion.Sample("a", images, {"other": fusion.as_image(np.eye(16, dtype=bool), "yx")})
+    after = step.apply(before)
+    assert {name: int(mask.sum()) for name, mask in after.masks.items()} == {
+        "image": 36,
+        "other": 6,
+    }
+    step.explain({"a": (before, after)})[0].draw(Figure())
+
+
+def test_a_mask_that_an_extractor_takes_is_not_called_idle(manifest):
+    edit(manifest, lambda rows: rows.assign(bone_mask=rows["mask"], other_mask=rows["mask"]))
+    cohort = {"manifest": manifest, "subject": "subject"}
+    study = fusion.Study.checked({"cohort": cohort, "features": {"all": "cells"}})
+    assert "masked by other_mask. " in fusion.feature_table(study, jobs=1).attrs["notes"][0]
+
+
+def test_a_row_without_an_input_has_its_views_missing(manifest):
+    for file in manifest.parent.glob("mouse???.tif"):
+        tifffile.imwrite(file.with_name(f"second_{file.name}"), tifffile.imread(file)[::-1])
+    edit(manifest, lambda r: r.assign(second=("second_" + r["image"]).where(r.index > 0)))
+    model, scores = train(manifest, folds=2)
+    assert fusion.SegmentationModel.read(model).card.channels == ["image", "second"]
+    listing = fusion.segment(model, manifest, manifest.with_name("masks"))
+    for notes in (scores.notes, listing.attrs["notes"]):
+        assert "Rows left out for lack of a channel: 1." in notes
+    assert len(fusion.evaluate_segmenter(model, manifest).samples) == 5
+    for settings, missing in (
+        ({}, {"mask", "second"}),
+        ({"as_channels": False, "masks": "image_mask"}, {"image", "second"}),
+        ({"as_channels": False, "as_regions": True}, {"image", "second"}),
+    ):
+        table = fusion.feature_table(study_of(manifest, model, **settings), jobs=1)
+        areas = table[:, np.char.endswith(table["name"].values.astype(str), "_count")]
+        assert set(areas["channel"].values[np.isnan(areas.values[0])]) == missing
+        assert not np.isnan(areas.values[1:]).any()
+    with pytest.raises(fusion.InputError, match="no channel 'secnd'"):
+        fusion.feature_table(study_of(manifest, model, channels=["image", "secnd"]), jobs=1)
+
+
+def test_a_segmenters_new_code_is_not_served_from_the_cache(manifest, monkeypatch):
+    model, _ = train(manifest)
+    study, kind = study_of(manifest, model), type(fusion.create(fusion.Segmenter, "midway"))
+    before = fusion.feature_table(study, jobs=1).values
+    monkeypatch.setattr(kind, "cut", lambda self, scores: scores < 0.5)
+    monkeypatch.setattr(kind, "version", "2")
+    assert not np.array_equal(fusion.feature_table(study, jobs=1).values, before, equal_nan=True)

@@ -11,6 +11,7 @@ from skimage.measure import label
 import fusion
 from benchmarks.weight_map import cells, one_transform_per_cell
 from fusion_plugins.segmenters.patches import prepare, starts
+from fusion_plugins.segmenters.scaling import levels_of
 from fusion_plugins.segmenters.trainable import UNet
 from fusion_plugins.segmenters.weight_map import weight_map
 from tests.segmenters.discs import example, lesson
@@ -57,6 +58,28 @@ def test_sparse_patches_are_dropped(tmp_path):
         prepare(UNet(least_foreground=0.1), given)
     with pytest.raises(fusion.InputError, match="all empty"):
         prepare(UNet(), replace(given, train=[replace(given.train[0], masks=masks & False)]))
+
+
+def test_only_noise_is_scaled_otherwise_and_only_if_objects_stand_out(tmp_path):
+    noise = np.random.default_rng(0).normal(size=(1, 64, 64))
+    clear, faint = (
+        prepare(UNet(), lesson(tmp_path, examples=[replace(example(0), image=image)] * 3))
+        for image in (noise - 20 * example(0).masks, noise)
+    )
+    low, high = levels_of(noise[None]).ranges(clear.background)[0]
+    assert 0.8 < -low / (high - low) < 1  # The background of dark objects is bright.
+    for image, material in ((noise, faint), (example(1).image, clear)):
+        ends = levels_of(image[None]).ranges(material.background)[0]
+        np.testing.assert_allclose(ends, np.percentile(image, (0.01, 99.99)))
+
+
+def test_slices_are_scaled_as_their_stack(tmp_path):
+    masks = example(0).masks
+    stack = np.array([masks * 100.0, masks * 10.0])
+    slices = [fusion.Example(image, masks, "a", stack=stack) for image in stack]
+    patches = prepare(UNet(), lesson(tmp_path, examples=slices * 2)).patches
+    assert patches[0].ranges.tolist() == patches[1].ranges.tolist()
+    assert patches[1].ranges[0, 1] >= 100
 
 
 @pytest.mark.parametrize(("turns", "poses"), [(True, 8), (False, 1)])

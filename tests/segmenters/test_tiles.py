@@ -31,7 +31,7 @@ def test_tiles_equal_the_whole_image(name, settings, shape, tmp_path):
     for layer in model.layers:
         if isinstance(layer, layers.BatchNormalization):
             layer.set_weights([x + random.uniform(0, 0.1, x.shape) for x in layer.get_weights()])
-    write(tmp_path, model, np.array([[0, 1], [0, 1]]))
+    write(tmp_path, model, np.array([[0, 1], [0, 1]]), np.zeros(2))
     image = random.random((2, *shape), np.float32)
     padded = np.pad(image, [(0, 0), *((0, -n % 32) for n in shape)], "symmetric")
     whole = expit(np.moveaxis(model(np.moveaxis(padded, 0, -1)[None])[0], -1, 0))
@@ -39,7 +39,7 @@ def test_tiles_equal_the_whole_image(name, settings, shape, tmp_path):
     trained = read(tmp_path)
     assert len(list(_cuts(max(shape), 64, -(-trained.reach // 32) * 32))) > 1
     np.testing.assert_allclose(
-        trained.scores(image, 64), whole[:, : shape[0], : shape[1]], atol=2e-4
+        trained.scores(image[None], 64)[:, 0], whole[:, : shape[0], : shape[1]], atol=2e-4
     )
 
 
@@ -48,7 +48,7 @@ def test_the_reach_is_that_of_a_changed_pixel(name, grid, tmp_path):
     model = Builder(1, 0).model(fusion.create(fusion.Segmenter, name).body, 1, 1)
     model.set_weights([np.abs(x) for x in model.get_weights()])
     model.layers[-1].bias.assign([0])
-    write(tmp_path, model, None)
+    write(tmp_path, model, None, np.zeros(1))
     spots = np.zeros((grid, 16, 320, 1), np.float32)
     spots[range(grid), 0, range(160, 160 + grid)] = 1e15
     spot, _, x, _ = np.nonzero(np.asarray(model(spots)))

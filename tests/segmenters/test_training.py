@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from safetensors.numpy import load_file
+from scipy.ndimage import gaussian_filter
 from skimage.filters import threshold_otsu
 
 import fusion
@@ -154,6 +155,22 @@ def test_types_units_and_missing_pixels_change_little(trained):
     assert np.abs(found - scores)[:, 10:].mean() < 5e-3
     for odd in (image > 800, image[:, :1, :1], image * np.nan):
         assert np.isfinite(unet().predict(odd, folder)).all()
+
+
+@pytest.mark.parametrize("gain", [1, 1e-3])
+def test_an_image_of_noise_stays_empty(trained, gain):
+    random = np.random.default_rng(0)
+    white = random.normal(300, 60, (128, 128))
+    for noise in (white, gaussian_filter(white, 3), *(random.poisson(m, (99, 99)) for m in (1, 9))):
+        assert not unet().cut(unet().predict(gain * noise[None], trained[0].folder)).any()
+
+
+def test_a_denoised_slice_without_objects_stays_empty(trained):
+    full = example(100)
+    blotches = gaussian_filter(np.random.default_rng(0).normal(300, 200, (1, 64, 64)), (0, 3, 3))
+    found = unet().cut(unet().predict_stack(np.array([blotches, full.image]), trained[0].folder))
+    assert not found[:, 0].any()
+    assert dice(found[:, 1], full.masks) > 0.8
 
 
 def test_the_training_range_leaves_an_empty_image_empty(tmp_path):

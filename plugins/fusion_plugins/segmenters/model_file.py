@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from fusion import Floats, InputError
 from fusion_plugins.segmenters.graph import Arrays, Node, assemble, describe, reach
-from fusion_plugins.segmenters.scaling import ranges_of
+from fusion_plugins.segmenters.scaling import levels_of
 from fusion_plugins.segmenters.tiles import tiled_logits
 
 NAME, FORMAT = "network.safetensors", 1
@@ -50,27 +50,31 @@ class Trained:
     reach: int
     ranges: Floats | None
     """The training set's, or None where each image is scaled by its own."""
+    background: Floats
+    """For `Levels.ranges`."""
 
-    def scores(self, image: NDArray[Any], tile: int) -> NDArray[np.float32]:
-        """A pixel that is missing in every channel scores 0."""
+    def scores(self, stack: NDArray[Any], tile: int) -> NDArray[np.float32]:
+        """As `Segmenter.predict_stack`. A pixel that is missing in every channel scores 0."""
         channels, outputs = self.model.input_shape[-1], self.model.output_shape[-1]
-        if len(image) != channels:
+        if (given := stack.shape[1]) != channels:
             raise InputError(
-                f"The network was trained on {channels} channels, and this image has {len(image)}. "
+                f"The network was trained on {channels} channels, and this image has {given}. "
                 "Give it the channels that it was trained on."
             )
-        ranges = ranges_of(image) if self.ranges is None else self.ranges
-        scores = np.empty((outputs, *image.shape[1:]), np.float32)
-        for place, logits in tiled_logits(self.model, self.reach, image, ranges, tile):
-            scores[place] = expit(logits) * np.isfinite(image[place]).any(axis=0)
+        ranges = levels_of(stack).ranges(self.background) if self.ranges is None else self.ranges
+        scores = np.empty((outputs, len(stack), *stack.shape[2:]), np.float32)
+        for z, image in enumerate(stack):
+            for place, logits in tiled_logits(self.model, self.reach, image, ranges, tile):
+                scores[:, z][place] = expit(logits) * np.isfinite(image[place]).any(axis=0)
         return scores
 
 
-def write(folder: Path, model: Any, ranges: Floats | None) -> None:
+def write(folder: Path, model: Any, ranges: Floats | None, background: Floats) -> None:
     nodes, weights = describe(model)
     header = {
         "channels": model.input_shape[-1],
         "ranges": None if ranges is None else ranges.tolist(),
+        "background": [None if np.isnan(level) else level for level in background.tolist()],
         "layers": nodes,
     }
     write_tensors(folder / NAME, header, weights)
@@ -94,6 +98,7 @@ def _read(file: Path, *state: int) -> Trained:
     try:
         nodes, ranges = [Node(*node) for node in header["layers"]], header["ranges"]
         model = assemble(nodes, weights, header["channels"])
-        return Trained(model, reach(nodes), None if ranges is None else np.array(ranges, float))
+        shared = None if ranges is None else np.array(ranges, float)
+        return Trained(model, reach(nodes), shared, np.array(header.get("background"), float))
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{file} does not describe a network ({error!r}). {remedy}") from error

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fusion import Example, Floats, InputError, Lesson
 from fusion_plugins.contrast import clahe, gamma, stretched
-from fusion_plugins.segmenters.scaling import ranges_of, scaled
+from fusion_plugins.segmenters.scaling import background_of, levels_of, scaled
 from fusion_plugins.segmenters.tiles import mirrored, on_grid
 from fusion_plugins.segmenters.trainable import Network
 from fusion_plugins.segmenters.weight_map import parted, weight_map
@@ -39,6 +39,8 @@ class Material:
     """Whole images, so that false positives in empty places count."""
     ranges: Floats | None
     """Those of all images, if they share them."""
+    background: Floats
+    """Otherwise the level of each channel in an image of mere noise."""
 
     def steps(self, network: Network) -> int:
         return max(-(-len(self.patches) // network.batch), network.least_steps)
@@ -64,13 +66,19 @@ def starts(length: int, side: int) -> list[int]:
 
 
 def prepare(network: Network, lesson: Lesson) -> Material:
-    shared = None
+    examples = [*lesson.train, *lesson.validation]
+    stacks = [x.image[None] if x.stack is None else x.stack for x in examples]
+    once = {at: levels_of(stack) for at, stack in {id(x): x for x in stacks}.items()}
+    levels = [once[id(stack)] for stack in stacks]
+    marked = [own for own, x in zip(levels, lesson.train, strict=False) if x.masks.any()]
+    shared, background = None, background_of(marked or levels)
     if network.scaling == "training":
-        each = np.array([ranges_of(example.image) for example in lesson.train])
+        each = np.array([own.ranges() for own in levels[: len(lesson.train)]])
         shared = np.stack([each[..., 0].min(axis=0), each[..., 1].max(axis=0)], axis=1)
     everything: list[Labelled] = []
-    for example in (examples := [*lesson.train, *lesson.validation]):
-        everything.append(_labelled(example, network, shared))
+    for example, own in zip(examples, levels, strict=True):
+        ranges = own.ranges(background) if shared is None else shared
+        everything.append(_labelled(example, network, ranges))
         lesson.progress("Preparing images", len(everything), len(examples))
     train, validation = everything[: len(lesson.train)], everything[len(lesson.train) :]
     side = min(network.patch, on_grid(np.median([min(each.image.shape[1:]) for each in train])))
@@ -86,17 +94,16 @@ def prepare(network: Network, lesson: Lesson) -> Material:
             f"No patch has {network.least_foreground:.1%} of foreground; the fullest has "
             f"{max(shares):.2%}. Lower `least_foreground`, or `patch` for smaller patches."
         )
-    return Material(kept, len(patches) - len(kept), side, validation or train, shared)
+    return Material(kept, len(patches) - len(kept), side, validation or train, shared, background)
 
 
-def _labelled(example: Example, network: Network, shared: Floats | None) -> Labelled:
+def _labelled(example: Example, network: Network, ranges: Floats) -> Labelled:
     masks = example.masks & np.isfinite(example.image).any(axis=0)
     for output, numbers in enumerate(example.objects if network.gap_weight else ()):
         if numbers is not None:
             masks[output] = parted(masks[output], numbers)
     amplitude = network.gap_weight if network.cross_entropy else 0
     weights = np.array([weight_map(mask, amplitude, network.gap_sigma) for mask in masks])
-    ranges = ranges_of(example.image) if shared is None else shared
     return Labelled(example.image, ranges, np.where(masks, weights, -weights).astype(np.float16))
 
 

@@ -30,7 +30,7 @@ class Network(Segmenter):
     width: int = Field(default=8, ge=1, le=256)
     """Filters at full resolution. The original U-Net has 64, so 8 is one eighth of its width."""
     scaling: Literal["image", "training"] = "image"
-    """Whether channels are scaled to 0..1 by each image's own range, or by the training set's."""
+    """Whether channels are scaled to 0..1 by an image's or stack's range, or the training set's."""
     patch: int = Field(default=512, ge=GRID, multiple_of=GRID)
     """The side of a training patch in pixels. It shrinks to fit smaller images."""
     least_foreground: float = Field(default=0.025, ge=0, le=1)
@@ -86,9 +86,12 @@ class Network(Segmenter):
         return teach(self, lesson)
 
     def predict(self, image: NDArray[Any], folder: Path | None) -> NDArray[np.float32]:
+        return self.predict_stack(image[None], folder)[:, 0]
+
+    def predict_stack(self, stack: NDArray[Any], folder: Path | None) -> NDArray[np.float32]:
         from fusion_plugins.segmenters.model_file import read
 
-        return read(folder).scores(image, self.tile)
+        return read(folder).scores(stack, self.tile)
 
     def cut(self, scores: NDArray[np.float32]) -> Mask:
         if self.threshold != "otsu":

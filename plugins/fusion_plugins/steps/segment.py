@@ -11,13 +11,16 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from pydantic import model_validator
 
-from fusion import Exhibit, InputError, Sample, SegmentationModel, Step
-from fusion_plugins.steps.grids import as_mask
+from fusion import Entry, Exhibit, InputError, Sample, SegmentationModel, Step, same_grid
+from fusion_plugins.steps.grids import as_mask, region_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from xarray import DataArray
 
 TINT = (1.0, 0.45, 0.0, 0.55)
+TITLE = 26
+"""The characters of a sample's name that fit over its panel."""
 
 
 class Segment(Step):
@@ -32,11 +35,13 @@ class Segment(Step):
     channels: tuple[str, ...] | str = ()
     """The input. By default those that the model learnt from, or else all."""
     masks: tuple[str, ...] | str = ()
-    """A name for each output. By default the model's own, or else CHANNEL_mask. A mask that is
-    named as a channel narrows that channel's region."""
+    """A name for each output. By default the model's own, or else CHANNEL_mask."""
     as_channels: bool | tuple[str, ...] = False
     """Make all outputs, or the named ones, boolean channels instead of masks. They keep their
     input's region, and replace a channel of the same name."""
+    as_regions: bool | tuple[str, ...] = False
+    """Make all outputs, or the named ones, narrow what is measured: in the channel of the mask's
+    name if there is one, or else in every channel on a model's grid or in a segmenter's own."""
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
@@ -52,6 +57,9 @@ class Segment(Step):
 
     def files(self) -> Sequence[Path]:
         return self._ready().files()
+
+    def inner_entries(self) -> Sequence[Entry]:
+        return [self._ready().segmenter]
 
     def known_images(self) -> Collection[str]:
         return self._ready().known_images
@@ -71,38 +79,77 @@ class Segment(Step):
                 f"The step segment draws {', '.join(own)}, and `masks` names {', '.join(names)}. "
                 "Give each a name of its own, or choose the input with `channels`."
             )
-        if not isinstance(self.as_channels, bool) and set(self.as_channels) - set(names):
-            raise InputError(f"The step segment: choose as_channels from {', '.join(names)}.")
+        for setting in ("as_channels", "as_regions"):
+            if not isinstance(chosen := getattr(self, setting), bool) and set(chosen) - set(names):
+                raise InputError(f"The step segment: choose {setting} from {', '.join(names)}.")
+        for name, channel in zip(names, own.values(), strict=True):
+            roles = _among(name, self.as_channels) + _among(name, self.as_regions)
+            if roles == 2 or (not roles and name in (*sample.images, "mask")):
+                raise InputError(
+                    f"The step segment: say what the mask '{name}' is for, in one way. "
+                    "`as_regions = true` measures images inside it, `as_channels = true` measures "
+                    f'the mask itself, and `masks = "{channel}_mask"` makes it the objects of '
+                    f"{channel}."
+                )
         spelt = {name.casefold(): name for name in sample.images}
         inputs = (c if c in sample.images else spelt.get(c.casefold(), c) for c in own.values())
         return dict(zip(names, inputs, strict=True))
 
-    def _is_channel(self, name: str) -> bool:
-        return self.as_channels if isinstance(self.as_channels, bool) else name in self.as_channels
+    def _narrowed(self, sample: Sample, name: str, channel: str) -> list[str]:
+        """The channels whose region an output narrows."""
+        images = sample.images
+        if not _among(name, self.as_regions):
+            return []
+        if name in images or self.model is None:
+            return [each for each in [name if name in images else channel] if each in images]
+        return [c for c in images if channel not in images or same_grid(images[c], images[channel])]
+
+    def _lacks(self, sample: Sample) -> bool:
+        return not sample.images or self._ready().lacks(sample, _several(self.channels))
 
     def apply(self, sample: Sample) -> Sample:
         if not sample.images:  # Its cells in the manifest are empty.
             return sample
         model, outputs = self._ready(), self._outputs(sample)
+        sample = replace(sample, train_only=sample.train_only or model.has_seen(sample))
+        if self._lacks(sample):
+            return self._without(sample, outputs)
         drawn = model.segment(sample, _several(self.channels)).values()
         images, masks, findings = dict(sample.images), dict(sample.masks), dict(sample.findings)
         for (name, channel), mask in zip(outputs.items(), drawn, strict=True):
             findings[f"{name}_share"] = float(mask.values.mean())
-            if self._is_channel(name):
+            if _among(name, self.as_channels):
                 images[name] = mask
                 masks.pop(name, None)
                 masks |= {name: sample.masks[channel]} if channel in sample.masks else {}
-            elif name in images and images[name].shape != mask.shape:
-                raise InputError(f"The mask {name} is not on its channel's grid. Rename the mask.")
-            elif name in images and name in masks:
-                masks[name] = as_mask(mask.values & masks[name].values, masks[name])
-            else:
+            elif not _among(name, self.as_regions):
                 masks[name] = mask
-        seen = sample.train_only or model.has_seen(sample)
-        return replace(sample, images=images, masks=masks, findings=findings, train_only=seen)
+            for each in self._narrowed(sample, name, channel):
+                if not same_grid(images[each], mask):
+                    raise InputError(f"The mask {name} is not on its channel's grid. Rename it.")
+                earlier = masks.get(each, mask)
+                masks[each] = as_mask(mask.values & earlier.values, earlier)
+        return replace(sample, images=images, masks=masks, findings=findings)
+
+    def _without(self, sample: Sample, outputs: Mapping[str, str]) -> Sample:
+        """Views that the masks would have shaped are missing, rather than measured another way."""
+        wanted = {c.casefold() for c in _several(self.channels) or self._ready().card.channels}
+        inputs = [name for name in sample.images if name.casefold() in wanted]
+        masks, lost = dict(sample.masks), []
+        for name, channel in outputs.items():
+            if _among(name, self.as_channels):
+                lost += [name] if name in sample.images else []
+            elif _among(name, self.as_regions):
+                lost += self._narrowed(sample, name, channel)
+            elif inputs:
+                lost += inputs
+                masks[name] = _nothing(sample, inputs[0])
+        masks |= {name: _nothing(sample, name) for name in lost}
+        reasons = dict.fromkeys(lost, "a channel that its segmenter needs is missing")
+        return replace(sample, masks=masks, emptied={**sample.emptied, **reasons})
 
     def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
-        shown = {name: pair for name, pair in examples.items() if pair[0].images}
+        shown = {name: pair for name, pair in examples.items() if not self._lacks(pair[0])}
         if not shown:
             return []
         caption = "The input, and beneath it the mask in orange. A stack shows its fullest slice."
@@ -122,8 +169,12 @@ class Segment(Step):
         figure.set_size_inches(9, 6)
         panels = figure.subplots(2, len(examples), squeeze=False).T
         for pair, (name, (before, after)) in zip(panels, examples.items(), strict=True):
-            image = before.images[self._outputs(before)[output]].values
-            mask = (after.images if self._is_channel(output) else after.masks)[output].values
+            channel = self._outputs(before)[output]
+            image = before.images[channel].values
+            if _among(output, self.as_channels):
+                mask = after.images[output].values
+            else:
+                mask = region_of(after, [*self._narrowed(before, output, channel), output][0])
             if mask.ndim == 3:
                 fullest = mask.sum(axis=(1, 2)).argmax()
                 image, mask = image[fullest], mask[fullest]
@@ -132,8 +183,16 @@ class Segment(Step):
             for axes in pair:
                 axes.imshow(image, cmap="gray", vmin=low, vmax=high)
                 axes.set_axis_off()
-            pair[0].set_title(name, parse_math=False)
+            pair[0].set_title(name if len(name) <= TITLE else f"…{name[-TITLE:]}", parse_math=False)
             pair[1].imshow(mask[..., None] * np.array(TINT, np.float32))
+
+
+def _among(name: str, chosen: bool | tuple[str, ...]) -> bool:
+    return chosen if isinstance(chosen, bool) else name in chosen
+
+
+def _nothing(sample: Sample, channel: str) -> DataArray:
+    return as_mask(np.zeros(sample.images[channel].shape, bool), sample.images[channel])
 
 
 def _several(names: tuple[str, ...] | str) -> list[str]:
