@@ -158,7 +158,7 @@ def segment(
                 sample = cases.sample(case)
                 masks = ready.segment(sample, _names(channels))
             row = {"subject": case.record.subject, "sample": sample.name}
-            row_masks: dict[str, Any] = {"seen": ready.has_seen(sample)}
+            row_masks: dict[str, Any] = {"train_only": ready.has_seen(sample)}
             for at, (name, mask) in enumerate(masks.items(), start=1):
                 words = (re.sub(r"[^\w-]+", "_", text)[-30:] for text in (sample.name, name))
                 file = f"{MASKS}/{number}-{at}_{'_'.join(words)}.tif"

@@ -119,6 +119,18 @@ def test_extract_then_compare_scores_no_seen_subject(manifest, cli):
     assert scored == {f"mouse{n:02}" for n in range(6, 16)}
 
 
+def test_predict_then_compare_scores_no_seen_subject(manifest, cli):
+    cli("segment train manifest.csv --segmenter midway --held-out 0 --out model")
+    cli("segment predict model manifest.csv --out masks")
+    edit("masks/masks.csv", lambda rows: rows.assign(label=pd.read_csv(manifest)["label"]))
+    cli(
+        "compare masks/masks.csv --subject subject --label label --view m=mask_area "
+        "--model ridge --permutations 0 --folds 2 --out run"
+    )
+    scored = set(pd.read_csv("run/predictions.csv")["subject"])
+    assert scored == {f"mouse{n:02}" for n in range(6, 16)}
+
+
 def test_a_predictor_outlives_the_model_folder(manifest):
     model, _ = train(manifest, folds=2)
     run = manifest.with_name("run")
@@ -203,7 +215,7 @@ def test_stacks_go_slice_by_slice_and_keep_their_objects(tmp_path):
     assert (len(learnt(model)["images"]), learnt(model)["objects"]) == (6, [2])
     assert scores.samples[["dice", "count", "reference_count"]].values.tolist() == [[1, 1, 2]]
     listing = fusion.segment(model, manifest, tmp_path / "masks")
-    file = tmp_path / "masks" / listing[~listing["seen"]]["mask"].item()
+    file = tmp_path / "masks" / listing[~listing["train_only"]]["mask"].item()
     assert np.array_equal(fusion.read_image(file).values > 0, labels > 0)
 
 

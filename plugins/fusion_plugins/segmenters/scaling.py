@@ -45,7 +45,8 @@ def levels_of(stack: NDArray[Any]) -> Levels:
     step = math.ceil(math.sqrt(stack[:, 0].size) / SAMPLED)
     found = np.zeros((stack.shape[1], 4))
     for own, channel in zip(found, stack[..., ::step, ::step].swapaxes(0, 1), strict=True):
-        values = channel[np.isfinite(channel)].astype(float)
+        values = channel[np.isfinite(channel)]
+        values = values if values.dtype.kind in "iu" else values.astype(float)
         if values.size:
             low, high, median = np.percentile(values, (*PERCENTILES, 50))
             low, high = (low, high) if low < high else (values.min(), values.max())
