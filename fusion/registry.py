@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import sys
 import tomllib
-from collections.abc import Iterable, Mapping
-from contextlib import redirect_stdout, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib.metadata import entry_points
@@ -40,10 +40,16 @@ KINDS = (
     "demo",
 )
 BUILT_IN = "built-in"
+INTERFACE_VERSIONS = range(1, 2)
+"""Those that this release serves. A change that breaks plugins adds one, and may drop the first."""
 _TYPE = re.compile(r"constrained-|[\w-]+\[|(int|float|str|bool)$")
 
 hookimpl = pluggy.HookimplMarker("fusion")
 _registry_files: list[Path] = []
+
+
+class _Unserved(InputError):
+    """A plugin was written for an interface version that this release does not serve."""
 
 
 @dataclass(frozen=True)
@@ -60,16 +66,24 @@ class Listing:
     extra: str = ""
     """The extra that installs them."""
     source: str = ""
+    interface: int = 1
+    """The interface version that it was written for."""
+    examples: tuple[str | Path, ...] = field(default=(), compare=False)
+    """Files on which a reader's contract is checked."""
+    example_settings: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """Settings with which its contract is checked."""
 
     def __post_init__(self) -> None:
-        if self.kind not in KINDS:
-            raise InputError(f"'{self.kind}' is not a kind of entry. {nearest(self.kind, KINDS)}")
+        _check_interface(self.interface)
+        check_kind(self.kind)
         needs = (self.needs,) if isinstance(self.needs, str) else tuple(self.needs)
         object.__setattr__(self, "needs", needs)
         if not all(isinstance(text, str) for text in (self.name, self.object, self.summary)):
             raise InputError(f"the name, object and summary of '{self.name}' must be text")
         if not all(isinstance(module, str) and module.isidentifier() for module in needs):
             raise InputError(f"'{self.name}' must list top-level modules in needs, not {needs}")
+        if not isinstance(self.example_settings, Mapping):
+            raise InputError(f"the example_settings of '{self.name}' must be a table")
 
     @property
     def missing(self) -> list[str]:
@@ -115,6 +129,16 @@ class Catalogue:
             raise InputError("it has no `fusion_entries` function marked with @fusion.hookimpl")
         self.listings += [replace(listing, source=source) for listing in answers[0]]
 
+    @contextmanager
+    def skipping(self, source: str) -> Iterator[None]:
+        """Note why a plugin fails inside the block, and go on."""
+        try:
+            yield
+        except _Unserved as error:
+            self.broken.append(f"The plugin '{source}' was skipped. {error}")
+        except (Exception, SystemExit) as error:
+            self.broken.append(f"The plugin '{source}' is broken and was skipped: {error!r}.")
+
     def find(self, kind: str, name: str) -> Listing:
         of_kind = [listing for listing in self.listings if listing.kind == kind]
         found = [listing for listing in of_kind if listing.name == name]
@@ -126,16 +150,36 @@ class Catalogue:
             raise InputError(f"The {kind} '{name}' is registered by {places}. Rename one of them.")
         return found[0]
 
+    def named(self, name: str, kind: str = "") -> list[Listing]:
+        """The entries called `name`: of any kind, unless one is given."""
+        if kind:
+            check_kind(kind)
+            return [self.find(kind, name)]
+        if not (found := [each for each in self.listings if each.name == name]):
+            remedy = nearest(name, dict.fromkeys(each.name for each in self.listings))
+            raise InputError(" ".join([f"There is no entry '{name}'.", remedy, *self.broken]))
+        return [self.find(each.kind, name) for each in found]
+
+
+def check_kind(kind: str) -> None:
+    if kind not in KINDS:
+        raise InputError(f"'{kind}' is not a kind of entry. {nearest(kind, KINDS)}")
+
 
 def read_registry(path: str | Path) -> list[Listing]:
     """The entries of a `registry.toml`."""
     try:
+        tables = _read_toml(Path(path))
+        # First, because another version may have kinds and keys that this one does not know.
+        _check_interface(interface := tables.pop("interface", 1))
         return [
-            Listing(kind, name, **fields)
-            for kind, entries in _read_toml(Path(path)).items()
+            _listing(Path(path).parent, kind, name, **{"interface": interface, **fields})
+            for kind, entries in tables.items()
             if kind != "defaults"
             for name, fields in entries.items()
         ]
+    except _Unserved:
+        raise
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise InputError(
             f"{path} is not a usable registry: {error}. Each entry is a table such as "
@@ -146,7 +190,8 @@ def read_registry(path: str | Path) -> list[Listing]:
 def add_registry(path: str | Path) -> None:
     """Use the entries of a `registry.toml` from now on. Modules beside it can be imported."""
     path = Path(path).resolve()
-    read_registry(path)
+    with suppress(_Unserved):  # The catalogue reports it.
+        read_registry(path)
     if path not in (*_registry_files, _built_in_file()):
         _registry_files.append(path)
         if str(path.parent) not in sys.path:
@@ -162,13 +207,12 @@ def catalogue() -> Catalogue:
     found.add(BUILT_IN, _FilePlugin(_built_in_file()))
     for point in entry_points(group="fusion"):
         source = point.dist.name if point.dist else point.name
-        try:
-            with redirect_stdout(sys.stderr):  # What a plugin prints must not spoil `--json`.
-                found.add(source, point.load())
-        except (Exception, SystemExit) as error:
-            found.broken.append(f"The plugin '{source}' is broken and was skipped: {error!r}.")
+        # What a plugin prints must not spoil `--json`.
+        with found.skipping(source), redirect_stdout(sys.stderr):
+            found.add(source, point.load())
     for path in _registry_files:
-        found.add(str(path), _FilePlugin(path))
+        with found.skipping(str(path)):
+            found.add(str(path), _FilePlugin(path))
     return found
 
 
@@ -240,6 +284,30 @@ def describe_errors(
         else:
             sentences.append(f"{name} = {problem['input']!r}: {cause}.")
     return sentences
+
+
+def _check_interface(version: object) -> None:
+    oldest, newest = INTERFACE_VERSIONS[0], INTERFACE_VERSIONS[-1]
+    if type(version) is not int:
+        raise InputError(f"interface must be a whole number, such as {newest}, not {version!r}")
+    if version not in INTERFACE_VERSIONS:
+        remedy = (
+            "Upgrade fusion, or install an older release of the plugin."
+            if version > newest
+            else f"Upgrade the plugin, or port it and declare interface = {newest}."
+        )
+        served = str(newest) if oldest == newest else f"{oldest} to {newest}"
+        raise _Unserved(
+            f"It was written for interface version {version}, and this release of fusion serves "
+            f"version {served}. {remedy}"
+        )
+
+
+def _listing(
+    folder: Path, kind: str, name: str, /, examples: str | Iterable[str] = (), **fields: Any
+) -> Listing:
+    files = [examples] if isinstance(examples, str) else examples
+    return Listing(kind, name, examples=tuple(folder / file for file in files), **fields)
 
 
 def _add_in_worker(path: Path) -> None:

@@ -4,15 +4,17 @@ import json
 import sys
 from collections import Counter
 from inspect import cleandoc
+from pathlib import Path
 from textwrap import indent
 from typing import Annotated
 
 import typer
 
 from fusion.cli import options
-from fusion.errors import InputError, nearest
 
-app = typer.Typer(help="See the entries that a study can use.", no_args_is_help=True)
+app = typer.Typer(
+    help="See the entries that a study can use, and write your own.", no_args_is_help=True
+)
 
 
 @app.command("list")
@@ -51,21 +53,11 @@ def show(
     registry: options.Registry = None,
 ) -> None:
     """Describe an entry and its settings."""
-    from fusion.registry import KINDS, catalogue, load
+    from fusion.registry import catalogue, load
 
     *kinds, name = words
-    found = catalogue()
-    if len(kinds) > 1 or not set(kinds) <= set(KINDS):
-        raise InputError(f"'{' '.join(kinds)}' is not a kind of entry. {nearest(kinds[0], KINDS)}")
-    kinds = kinds or list(dict.fromkeys(each.kind for each in found.listings if each.name == name))
-    if not kinds:
-        names = dict.fromkeys(each.name for each in found.listings)
-        raise InputError(
-            " ".join([f"There is no entry '{name}'.", nearest(name, names), *found.broken])
-        )
-    for kind in kinds:
-        listing = found.find(kind, name)
-        print(f"{kind} {name} ({listing.source}): {listing.summary}\n")
+    for listing in catalogue().named(name, " ".join(kinds)):
+        print(f"{listing.kind} {name} ({listing.source}): {listing.summary}\n")
         entry = load(listing)
         if entry.__doc__:
             print(cleandoc(entry.__doc__), end="\n\n")
@@ -76,3 +68,50 @@ def show(
             print(f"  {setting} {'(unset)' if value is None else default}")
             if field.description:
                 print(indent(field.description, "      "))
+
+
+@app.command()
+def new(
+    kind: Annotated[str, typer.Argument(help="Such as extractor, model or reader.")],
+    name: Annotated[str, typer.Argument(help="Of the entry, and of the folder to write.")],
+    registry: options.Registry = None,
+) -> None:
+    """Write an installable package with a working entry and its test."""
+    from fusion.scaffold import write_package
+
+    entry = write_package(kind, name, Path())
+    print(f"Wrote the folder {name}. The {kind} is in {entry}. Next:")
+    print(f"  pip install --editable ./{name}\n  fusion plugins check {kind} {name}")
+
+
+@app.command()
+def check(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[KIND] [NAME]...",
+            help="Entries, as NAME or NAME:key=value, or packages. By default, all not built in.",
+            show_default=False,
+        ),
+    ] = None,
+    example: Annotated[
+        list[Path] | None, options.option("A file to check readers on.", metavar="FILE")
+    ] = None,
+    registry: options.Registry = None,
+) -> None:
+    """Run the contract checks. Exit with 1 if one fails, or else 2 if one cannot be run."""
+    from fusion.registry import KINDS, catalogue
+    from fusion.testing.verdicts import choose, judge
+
+    names = list(words or ())
+    kind = names.pop(0) if names and names[0] in KINDS else ""
+    chosen = choose(kind, options.entries(names), example or ())
+    outcomes = []
+    for problem in [] if names else catalogue().broken:
+        outcomes.append("FAILED")
+        print(f"{'FAILED':9}  {problem}")
+    for listing in chosen:
+        outcome, reason = judge(listing)
+        outcomes.append(outcome)
+        print(f"{outcome:9}  {listing.kind} {listing.name}{reason and ': '}{reason}", flush=True)
+    raise typer.Exit(1 if "FAILED" in outcomes else 2 if "UNCHECKED" in outcomes else 0)

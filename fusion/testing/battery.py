@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fusion import interfaces as kinds
-from fusion.errors import InputError, nearest
-from fusion.registry import create
+from fusion.registry import catalogue, check_kind, create
 from fusion.testing.extractors import check_extractor
 from fusion.testing.files import check_demo, check_reader
 from fusion.testing.learners import check_model, check_strategy
@@ -32,10 +31,14 @@ def check(entry: kinds.Entry, examples: Examples = ()) -> None:
 
 
 def check_named(kind: str, name: str, /, *, examples: Examples = (), **settings: Any) -> None:
-    """`check` the registered entry `name` with these settings."""
-    if kind not in kinds.INTERFACES:
-        raise InputError(f"'{kind}' is not a kind of entry. {nearest(kind, kinds.INTERFACES)}")
-    _check(create(kinds.INTERFACES[kind], name, **settings), name, examples)
+    """`check` the registered entry `name` with these settings.
+
+    They add to the `example_settings` in its registry, and `examples` replace those listed there.
+    """
+    check_kind(kind)
+    listing = catalogue().find(kind, name)
+    entry = create(kinds.INTERFACES[kind], name, **{**listing.example_settings, **settings})
+    _check(entry, name, examples or listing.examples)
 
 
 def _check(entry: kinds.Entry, name: str, examples: Examples) -> None:
