@@ -46,7 +46,8 @@ STAGING = COHORT.format(
 SCORE = COHORT.format(
     title="scored for disease",
     label='label = "group"\npositive = "disease"',
-    compare='by = "modality"\nmodels = ["rf"]\nrepeats = 1',
+    compare='by = "modality"\nmodels = ["fast_rf"]\nselectors = ["anova"]\n'
+    'keep = [10, 32, 64]\nrepeats = 1                # or scheme = "leave-one-subject-out"',
 )
 
 
@@ -117,7 +118,7 @@ def scanned(drawn: Graph, rng: np.random.Generator) -> list[NDArray[np.uint16]]:
     """The low and the high band. Thin vessels ring higher, and the light fades with depth."""
     from scipy.special import expit
 
-    z, y, x = (np.arange(length) * step for length, step in zip(SHAPE, VOXEL, strict=True))
+    z, y, x = (np.arange(n, dtype=float) * step for n, step in zip(SHAPE, VOXEL, strict=True))
     level, slope = rng.uniform(90, 130), rng.uniform(-0.03, 0.03)
     lift = np.array([1, 0, 0])
 

@@ -42,10 +42,10 @@ class Tubeness(Segmenter):
     def predict(self, image: NDArray[Any], folder: Path | None) -> NDArray[np.float32]:
         return np.array([self.mask(channel, self.pixel) for channel in image], np.float32)
 
-    def mask(self, image: NDArray[Any], spacing: Sequence[float]) -> Mask:
+    def mask(self, image: NDArray[Any], spacing: Sequence[float], trim: Mask | None = None) -> Mask:
         """The vessels of a finite image or stack. With only a (y, x) `spacing`, a stack is
-        filtered slice by slice, and still judged as a whole."""
-        from scipy.ndimage import label, uniform_filter
+        filtered slice by slice, and still judged as a whole. They are cut back to `trim`."""
+        from scipy.ndimage import uniform_filter
 
         from fusion_plugins.tubeness import sato
 
@@ -67,13 +67,25 @@ class Tubeness(Segmenter):
         found = np.empty(tubes.shape, bool)
         for out, plane in zip(found, tubes, strict=True):
             np.greater(plane, np.maximum(uniform_filter(plane, window), floor), out=out)
-        numbers, count = label(found, np.ones((3, 3, 3), bool))
-        numbers = numbers[found]
-        clear = np.zeros(count + 1, bool)
-        clear[numbers[tubes[found] > 2 * floor]] = True
-        clear &= np.bincount(numbers, minlength=count + 1) >= (SPECK * finest) ** 2
-        found[found.copy()] = clear[numbers]
+        clear, speck = tubes > 2 * floor, (SPECK * finest) ** 2
+        found = _holding(found, clear, speck)
+        if trim is not None:  # It also leaves crumbs.
+            found = _holding(found & trim, clear, speck / 2)
         return found.reshape(image.shape)
+
+
+def _holding(found: Mask, seeds: Mask, least: float) -> Mask:
+    """The connected parts that hold a seed, and at least so many pixels."""
+    from scipy.ndimage import label
+
+    numbers, count = label(found, np.ones((3, 3, 3), bool))
+    numbers = numbers[found]
+    sizes, seeded = (
+        np.bincount(each, minlength=count + 1) for each in (numbers, numbers[seeds[found]])
+    )
+    kept = np.zeros_like(found)
+    kept[found] = ((sizes >= least) & (seeded > 0))[numbers]
+    return kept
 
 
 def _noise(image: NDArray[Any], sigma: float) -> float:

@@ -51,7 +51,7 @@ def _pictures(
             for name in names:
                 layer, vessels = after.masks[name].values, after.images[name].values
                 if layer.ndim == 3:
-                    layer, vessels = layer.mean(axis=1), vessels.any(axis=1)
+                    layer, vessels = layer.mean(axis=1), vessels.max(axis=1)
                 shades.append(np.maximum(0.25 * layer, vessels))
             pictures[f"Segmented in {dimension.upper()}"] = (np.dstack(shades) @ TINTS).clip(0, 1)
     return pictures

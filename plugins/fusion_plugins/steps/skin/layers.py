@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats, Mask
-from fusion_plugins.segmenters.threshold import MAD_TO_SD
 
 CELL, BLUR, REACH = 100, 10, 200
 """In µm: the side of a column of skin, the smoothing in depth, and where its peak is sought."""
-ONSET, FADED, CLEARANCE = 0.25, 0.01, 5
+SLACK = 30
+"""In µm: how far the surface may be misjudged without leaving a rim of melanin."""
+ONSET, FADED, CLEARANCE = 0.25, 0.05, 6
 
 
 def layers_of(slices: NDArray[Any], spacing: Sequence[float], plexus: float) -> tuple[Mask, Mask]:
@@ -19,19 +20,19 @@ def layers_of(slices: NDArray[Any], spacing: Sequence[float], plexus: float) -> 
 
     The epidermal layer is the first bright band of each column, from a quarter of its peak down to
     half of it, and `plexus` beyond. It follows the surface with the columns' median thickness, so
-    that a dermal vessel cannot pull it down. The dermis ends where the whole image has faded.
+    that a dermal vessel cannot pull it down. The dermis ends where every column has faded.
     """
     from scipy.ndimage import gaussian_filter, median_filter
 
-    columns = _pooled(_pooled(slices, 2, spacing[2]), 0, spacing[0])
-    profile = columns.mean(axis=(0, 2))
-    noise = MAD_TO_SD * np.median(np.abs(np.diff(profile, prepend=0))) / np.sqrt(2)
-    columns = gaussian_filter(columns, (1.5, BLUR / spacing[1], 1.5)) - np.quantile(profile, 0.1)
-    profile = columns.mean(axis=(0, 2))
-    if profile.max() <= CLEARANCE * noise + 1e-6:
+    cells = _pooled(_pooled(slices, 2, spacing[2]), 0, spacing[0])
+    cells = gaussian_filter(cells, (0, BLUR / spacing[1], 0))
+    cells -= np.quantile(cells.mean(axis=(0, 2)), 0.1)
+    noise = np.quantile(cells.std(axis=(0, 2)), 0.1)  # At the depths where there is nothing.
+    if (brightest := cells.mean(axis=(0, 2)).max()) <= CLEARANCE * noise + 1e-6:
         return np.zeros(slices.shape, bool), np.zeros(slices.shape, bool)
-    end = np.flatnonzero(profile >= max(FADED * profile.max(), CLEARANCE * noise))[-1]
+    end = np.flatnonzero(cells.max(axis=(0, 2)) >= max(FADED * brightest, CLEARANCE * noise))[-1]
 
+    columns = gaussian_filter(cells, (1.5, 0, 1.5))
     depth = np.arange(slices.shape[1])[:, None]
     onset = _first(columns > ONSET * np.median(columns.max(axis=1)))
     near = np.where((depth >= onset) & (depth <= onset + REACH / spacing[1]), columns, 0)
@@ -48,7 +49,7 @@ def subtract_melanin(slices: NDArray[Any], epidermis: Mask, spacing: Sequence[fl
 
     In a slice or a projection, the sheet of melanin would otherwise pass for one long vessel.
     """
-    from scipy.ndimage import gaussian_filter, gaussian_filter1d
+    from scipy.ndimage import gaussian_filter, gaussian_filter1d, maximum_filter1d
 
     if not (found := epidermis.any(axis=1)).any():
         return
@@ -59,18 +60,21 @@ def subtract_melanin(slices: NDArray[Any], epidermis: Mask, spacing: Sequence[fl
     below, depth = np.arange(-thickness, 2 * thickness), np.arange(slices.shape[1])
     y, x = (each[:: found.sum() // 2000 + 1] for each in np.nonzero(found))
     rows = (top[y, x] + below[:, None]).round().astype(int).clip(0, depth[-1])
-    sheet = gaussian_filter1d(np.quantile(slices[y, rows, x], 0.25, axis=1), BLUR / spacing[1])
+    sheet = np.quantile(slices[y, rows, x], 0.25, axis=1)
     # A dermal vessel may span the image, and is not melanin.
     sheet[below >= thickness - 1] = np.minimum.accumulate(sheet[below >= thickness - 1])
+    sheet = maximum_filter1d(sheet, 2 * round(SLACK / spacing[1]) + 1)
+    sheet = gaussian_filter1d(sheet, BLUR / spacing[1])
     for plane, surface in zip(slices, top, strict=True):
         plane -= np.interp(depth[:, None] - surface, below, sheet)
+        np.maximum(plane, 0, out=plane)
 
 
 def _pooled(pixels: NDArray[Any], axis: int, step: float) -> Floats:
     """Means over cells along one axis."""
     length = pixels.shape[axis]
     parts = np.array_split(pixels, min(max(round(length * step / CELL), 1), length), axis)
-    return np.stack([part.mean(axis, dtype=float) for part in parts], axis)
+    return np.asarray(np.stack([part.mean(axis, dtype=float) for part in parts], axis))
 
 
 def _first(where: Mask) -> Floats:

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from fusion import Exhibit, InputError, Mask, Sample, Step, as_image
+from fusion import Entry, Exhibit, InputError, Mask, Sample, Step, as_image
 from fusion_plugins import contrast
 from fusion_plugins.segmenters.tubeness import Length, Tubeness
 from fusion_plugins.steps.grids import as_mask, region_of
 from fusion_plugins.steps.segment import Segment
 from fusion_plugins.steps.skin import figure
+from fusion_plugins.steps.skin.halo import bright_cores
 from fusion_plugins.steps.skin.layers import layers_of, subtract_melanin
 from fusion_plugins.steps.skin.projection import FLAT, GREY, micrometres, normalised, scaled_band
 
@@ -63,6 +64,9 @@ class Skin(Step, SkinSettings):
     def files(self) -> Sequence[Path]:
         return [file for model in self._models() for file in model.files()]
 
+    def inner_entries(self) -> Sequence[Entry]:
+        return [entry for model in self._models() for entry in model.inner_entries()]
+
     def known_images(self) -> Collection[str]:
         return {digest for model in self._models() for digest in model.known_images()}
 
@@ -107,24 +111,25 @@ class Skin(Step, SkinSettings):
         else:
             grey = _grey(bands)
         if self.layers:
-            sample = Segment(model=self.layers).apply(replace(sample, masks={}))
-            if not sample.masks.keys() >= set(LAYERS):
+            drawn, sample = _drawn(self.layers, sample)
+            if not drawn.keys() >= set(LAYERS):
                 raise InputError(
-                    f"The model of the layers draws {', '.join(sample.masks)}. Train it with "
+                    f"The model of the layers draws {', '.join(drawn)}. Train it with "
                     "--mask epidermis=COLUMN --mask dermis=COLUMN."
                 )
-            upper, lower = (sample.masks[name].values for name in LAYERS)
+            upper, lower = (drawn[name] for name in LAYERS)
             layers = upper, lower & ~upper
         else:
             layers = layers_of(grey, spacing, self.plexus)
         if self.vessels:
-            sample = Segment(model=self.vessels).apply(replace(sample, masks={}))
-            vessels = np.any([mask.values for mask in sample.masks.values()], axis=0)
+            drawn, sample = _drawn(self.vessels, sample)
+            vessels = np.any(list(drawn.values()), axis=0)
         else:
             if self.subtract_melanin:
                 subtract_melanin(grey, layers[0], spacing)
             tubeness = Tubeness(sigmas=self.sigmas, faintest=self.faintest)
-            vessels = tubeness.mask(grey, spacing[1:] if self.by_slice or not between else spacing)
+            filtered = spacing[1:] if self.by_slice or not between else spacing
+            vessels = tubeness.mask(grey, filtered, bright_cores(grey, spacing, self.sigmas))
         return layers, vessels, sample.train_only
 
     def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
@@ -137,6 +142,13 @@ class Skin(Step, SkinSettings):
         )
         draw = partial(figure.draw, shown, LAYERS, (red, green))
         return [Exhibit("skin", "Skin layers and vessels", caption, draw=draw)] if shown else []
+
+
+def _drawn(model: Path, slices: Sample) -> tuple[dict[str, Mask], Sample]:
+    """A model's outputs, and the sample, marked if the model learnt from its subject."""
+    after = Segment(model=model, as_channels=True).apply(replace(slices, masks={}))
+    drawn = {name: each.values for name, each in after.images.items() if each.dtype == bool}
+    return drawn, replace(slices, train_only=after.train_only)
 
 
 def _grey(bands: Mapping[str, DataArray]) -> contrast.Unit:

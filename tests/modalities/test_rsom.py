@@ -1,0 +1,188 @@
+import numpy as np
+import pandas as pd
+import pytest
+import SimpleITK
+import tifffile
+from PIL import Image
+from scipy.io import savemat
+
+import fusion
+from fusion_plugins.demos import skin
+from fusion_plugins.modalities.rsom import Rsom
+
+CHANNELS = ["epidermis_2d", "dermis_2d", "epidermis_3d", "dermis_3d"]
+VOXEL = dict(zip("zyx", skin.VOXEL, strict=True))
+BANDS = {"low": "lf", "high": "hf"}
+
+
+@pytest.fixture(scope="module")
+def scan():
+    rng = np.random.default_rng(0)
+    drawn = skin.graph(rng, 0.4)
+    return drawn, skin.scanned(drawn, rng)
+
+
+def segmented(bands, spacing=VOXEL, masks=None, **settings):
+    modality, dims = Rsom(**settings), "zyx"[-bands[0].ndim :]
+    images = [fusion.as_image(band, dims, spacing=spacing, unit="µm") for band in bands]
+    channels = modality.channels(dict(zip(("low", "high"), images, strict=False)))
+    sample = fusion.Sample("scan", channels, masks or {})
+    sample = fusion.create(fusion.Step, "skin_projection").apply(sample)
+    return fusion.create(fusion.Step, "skin", **settings).apply(sample)
+
+
+def table_of(folder, row, rsom=None, **cohort):
+    pd.DataFrame([{"subject": "a", **row}]).to_csv(folder / "manifest.csv", index=False)
+    study = {
+        "cohort": {"manifest": folder / "manifest.csv", "subject": "subject", **cohort},
+        "modalities": {"rsom": {"bands": BANDS} if rsom is None else rsom},
+    }
+    return fusion.feature_table(fusion.Study.checked(study), jobs=1)
+
+
+def test_three_formats_give_the_same_64_features_of_the_drawn_graph(scan, tmp_path):
+    drawn, bands = scan
+    for name, band in zip(BANDS.values(), bands, strict=True):
+        savemat(tmp_path / f"{name}.mat", {"R": band.transpose(0, 2, 1).astype(float)})
+        tifffile.imwrite(tmp_path / f"{name}.tif", band)
+        volume = SimpleITK.GetImageFromArray(band)
+        volume.SetSpacing([size / 1000 for size in skin.VOXEL[::-1]])
+        SimpleITK.WriteImage(volume, tmp_path / f"{name}.nii")
+    sizes = {"spacing": skin.VOXEL, "unit": "um"}
+    formats = {"mat": {"axes": "zxy", **sizes}, "tif": {"axes": "zyx", **sizes}, "nii": {}}
+    first, *others = (
+        table_of(tmp_path, {name: f"{name}.{suffix}" for name in BANDS.values()}, **cohort)
+        for suffix, cohort in formats.items()
+    )
+    assert first["channel"].values.tolist() == np.repeat(CHANNELS, 16).tolist()
+    assert set(first["extractor"].values) == {"vessels"}
+    for other in others:
+        np.testing.assert_allclose(other, first, rtol=1e-5)
+    found = dict(zip(first["name"].values, first.values[0], strict=True))
+    for view in ("2d", "3d"):
+        assert found[f"epidermis_{view}_vessels"] == pytest.approx(len(drawn.capillaries), abs=1)
+        assert found[f"dermis_{view}_junctions"] == pytest.approx(drawn.junctions, abs=1)
+        assert found[f"dermis_{view}_diameter"] == pytest.approx(44, rel=0.35)
+    length = np.linalg.norm(np.diff(drawn.dermal, axis=1), axis=2).sum()
+    assert found["dermis_3d_length"] == pytest.approx(length, rel=0.1)
+
+
+def test_another_image_of_the_study_keeps_its_radiomics(scan, tmp_path):
+    for name, band in zip(("lf", "hf", "photo"), [*scan[1], scan[1][0]], strict=True):
+        tifffile.imwrite(tmp_path / f"{name}.tif", band.max(axis=1) // (1 + (name == "photo")))
+    row = {name: f"{name}.tif" for name in ("lf", "hf", "photo")}
+    table = table_of(tmp_path, row, spacing=[10, 15], unit="um")
+    assert set(zip(table["channel"].values, table["extractor"].values, strict=True)) == {
+        ("epidermis_2d", "vessels"),
+        ("dermis_2d", "vessels"),
+        ("photo", "radiomics"),
+    }
+
+
+def test_a_projection_alone_and_any_gain_give_the_volumes_2d_masks(scan):
+    low, high = scan[1]
+    whole = segmented([low, high])
+    flat = segmented([low.max(axis=1) * 8.0, high.max(axis=1) / 4], {"y": 10, "x": 15})
+    assert list(flat.images) == CHANNELS[:2]
+    for name in flat.images:
+        assert (flat.images[name] == whole.images[name]).all()
+        assert (flat.masks[name] == whole.masks[name]).all()
+
+
+@pytest.mark.parametrize("by_slice", [True, False])
+@pytest.mark.parametrize("melanin", [0.3, 2])
+def test_the_layer_follows_a_tilted_sheet_which_is_no_vessel(by_slice, melanin):
+    z, y, x = np.ogrid[:100, :20, :120]
+    top = 15 + 0.1 * x + 0.1 * y
+    sheet, vessel = (z >= top) & (z < top + 15), np.hypot((z - 70) / 2, y - 10) + 0 * x < 1.5
+    band = melanin * sheet + vessel + np.random.default_rng(0).normal(0, 0.02, sheet.shape)
+    sample = segmented([band], plexus=0, by_slice=by_slice)
+    layer = sample.masks["epidermis_3d"].values
+    assert (layer & sheet).sum() / (layer | sheet).sum() > 0.8
+    assert sample.images["epidermis_3d"].sum() < 0.05 * sheet.sum()
+    assert sample.images["dermis_3d"].values[vessel].mean() > 0.9
+
+
+def test_noise_and_blank_scans_have_no_skin():
+    noise = np.random.default_rng(0).normal(size=(80, 20, 60))
+    for band in (noise, abs(noise), np.zeros(noise.shape), np.full(noise.shape, np.nan)):
+        sample = segmented([band, band[::-1]])
+        assert not any(mask.any() for mask in sample.masks.values())
+
+
+def test_a_region_narrows_the_layers(scan):
+    left = np.broadcast_to(np.arange(skin.SHAPE[2]) < 60, skin.SHAPE)
+    sample = segmented(scan[1], masks={"low": fusion.as_image(left, "zyx")})
+    for mask in sample.masks.values():
+        assert mask[..., :60].any()
+        assert not mask[..., 60:].any()
+
+
+@pytest.mark.parametrize(
+    ("names", "unit", "message"),
+    [
+        (("a", "b"), "µm", "by their frequencies"),
+        (("x_red", "x_green", "x_blue"), "µm", 'Set red = "low"'),
+        (("low", "high"), "pixel", "Give `spacing`"),
+    ],
+)
+def test_unclear_input_is_refused(names, unit, message):
+    with pytest.raises(fusion.InputError, match=message):
+        Rsom().channels(dict.fromkeys(names, fusion.as_image(np.ones((4, 4)), "yx", unit=unit)))
+
+
+@pytest.mark.parametrize("axis", [1, 2])
+def test_real_projections_agree_with_their_published_overlay(data, tmp_path, axis):
+    figure = np.array(Image.open(next(data.glob(f"rsom-mip/*ax{axis}.png"))))[..., :3]
+    plain, overlay = (half[4:-4, 4:-4] for half in np.split(figure, 2, axis=1))
+    Image.fromarray(plain).save(tmp_path / "scan.png")
+    table = table_of(tmp_path, {"rsom": "scan.png"}, {"red": "low"}, spacing=[1.5, 6], unit="um")
+    assert table.shape == (1, 32)
+    assert np.isfinite(table).all()
+
+    sample = segmented([plain[..., 0], plain[..., 1]], {"y": 1.5, "x": 6})
+    tinted = overlay[..., 2] > 50
+    veiled = tinted & (overlay.min(axis=2) > 100) & (tinted.mean(axis=1, keepdims=True) > 0.9)
+    layer, vessels = sample.masks["epidermis_2d"].values, sample.images["dermis_2d"].values
+    theirs = tinted & sample.masks["dermis_2d"].values
+    dices = [
+        2 * (a & b).sum() / (a.sum() + b.sum()) for a, b in ((layer, veiled), (vessels, theirs))
+    ]
+    assert min(dices) > 0.5
+
+
+def test_two_unets_learn_from_projections_and_segment_volumes(tmp_path):
+    pytest.importorskip("keras")
+    study = fusion.create(fusion.Demo, "rsom", subjects=8).write(tmp_path, 0)
+    manifest = pd.read_csv(tmp_path / "manifest.csv")[:3]
+    manifest.to_csv(tmp_path / "manifest.csv", index=False)
+    tubeness = {"use": "tubeness", "sigmas": [12, 20, 32], "pixel": [10, 15]}
+    filtered = fusion.segment(tubeness, study, tmp_path / "filter", channels="grey_2d")
+    upper = np.broadcast_to(np.arange(112)[:, None] < 35, (112, 128))
+    for name, layer in (("epidermis", upper), ("dermis", ~upper)):
+        manifest[name] = manifest["subject"] + f"_{name}.tif"
+        for shift, file in enumerate(manifest[name]):
+            tifffile.imwrite(tmp_path / file, np.roll(layer, shift, 0).astype(np.uint8))
+    manifest["filtered"] = "filter/" + filtered["grey_2d_mask"]
+    manifest.to_csv(tmp_path / "manifest.csv", index=False)
+    unet = {"use": "unet", "width": 2, "depth": 1, "epochs": 1, "least_steps": 2}
+    unet |= {"tversky": 0, "gap_weight": 0, "threshold": "otsu", "turns": False}
+    for name, masks in (("layers", ["epidermis", "dermis"]), ("vessels", "filtered")):
+        fusion.train_segmenter(
+            study, tmp_path / name, segmenter=unet, masks=masks, channels="grey_2d", jobs=1
+        )
+
+    bands = [tifffile.imread(tmp_path / manifest[band][0]) for band in ("low", "high")]
+    sample = segmented(bands, layers=tmp_path / "layers", vessels=tmp_path / "vessels")
+    grey = np.mean([band / band.max() for band in bands], axis=0, dtype=np.float32)
+    slices = fusion.Sample("slices", {"grey_2d": fusion.as_image(grey.swapaxes(0, 1), "zyx")})
+    direct = fusion.SegmentationModel.read(tmp_path / "layers").segment(slices)["epidermis"]
+    assert (direct.values.swapaxes(0, 1) == sample.masks["epidermis_3d"].values).mean() > 0.999
+    with pytest.raises(fusion.InputError, match="--mask epidermis"):
+        segmented(bands, layers=tmp_path / "vessels")
+
+    models = 'layers = "layers", vessels = "vessels", bands ='
+    study.write_text(study.read_text().replace("bands =", models))
+    table = fusion.feature_table(study, jobs=1)
+    assert table["train_only"].sum() >= 2
+    assert set(table["extractor"].values) == {"vessels"}
