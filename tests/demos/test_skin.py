@@ -31,7 +31,7 @@ def test_where_age_alone_drives_the_vessels_the_score_adds_nothing(tmp_path):
     """A test at 5% errs now and then. It would err twice in four cohorts once in 70 tries."""
     files, p_values = ["study.toml"] * 3 + ["score.toml"], []
     for seed, file in enumerate(files):
-        summary = run(tmp_path / str(seed), seed, file, age_only=True).summary
+        summary = run(tmp_path / str(seed), seed, file, age_only=True, subjects=32).summary
         assert summary["estimate"]["value"] > 0.6  # By itself, the score looks useful.
         p_values.append(summary["covariates"]["tests"][0]["p_value"])
     assert sum(p <= 0.05 for p in p_values) <= 1

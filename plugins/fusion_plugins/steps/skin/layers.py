@@ -74,13 +74,13 @@ def _pooled(pixels: NDArray[Any], axis: int, step: float) -> Floats:
     """Means over cells along one axis."""
     length = pixels.shape[axis]
     parts = np.array_split(pixels, min(max(round(length * step / CELL), 1), length), axis)
-    return np.asarray(np.stack([part.mean(axis, dtype=float) for part in parts], axis))
+    return np.stack([part.mean(axis, dtype=float) for part in parts], axis)
 
 
 def _first(where: Mask) -> Floats:
     """The first depth in each column, or else the depth beyond the last."""
     first = np.where(where.any(axis=1), where.argmax(axis=1), where.shape[1])
-    return first[:, None].astype(float)
+    return np.asarray(first[:, None], float)
 
 
 def _spread(edge: Floats, shape: tuple[int, ...]) -> Floats:
