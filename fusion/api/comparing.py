@@ -30,6 +30,7 @@ from fusion.report.exhibits import rendered
 from fusion.results import summary, tables
 from fusion.results.keeping import keep
 from fusion.results.predictor import UNNAMED
+from fusion.results.provenance import provenance
 from fusion.study import Cohort, Compare, Study, Use
 from fusion.tasks import Progress, Runner
 
@@ -119,9 +120,12 @@ def compare_table(
     runner: Runner,
     study: Study | None,
     images: "Images | None" = None,
+    files: Sequence[Path] = (),
 ) -> Result:
+    """`files` are the tables that the study read."""
     notes = list(table.attrs.get("notes", ()))
     whole, excluded, plan = plan_table(table, settings, target, notes)
+    made_with = provenance(plan, settings, table, study, images, files)
     evaluation = evaluate(plan, runner)
     if plan.permutations and evaluation.test is None:
         notes.append("There is no p-value: no site holds two different labels to exchange.")
@@ -165,13 +169,19 @@ def compare_table(
         from fusion.api.explaining import Evidence, explain  # It brings matplotlib and more.
 
         exhibits += explain(Evidence(table, whole, evaluation, images, runner))
+    predictions = tables.predictions(evaluation, runner)
+    if images:
+        from fusion.api.showing_mistakes import thumbnails  # It brings matplotlib.
+
+        exhibits += thumbnails(found, predictions, *images)
     return Result(
         explanations=rendered(exhibits),
         summary=found,
         scores=scores,
-        predictions=tables.predictions(evaluation, runner),
+        predictions=predictions,
         held_out=tables.held_out(evaluation),
         features=table,
+        provenance=made_with,
         kept=keep(evaluation, whole, reading_of(study, table, images)) if registered else UNNAMED,
         study=study and _resolved(study, plan, metrics[0]),
     )

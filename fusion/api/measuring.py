@@ -34,7 +34,7 @@ def measure_study(
         comparisons_of(found.outline(), study.information)
     table = found.extract(runner)
     study = study.model_copy(update={"features": feature_sets(study)})
-    return study, table, (found.inputs.recipe, found.inputs.records)
+    return study, table, (found.inputs.recipe, [each.record for each in found.samples])
 
 
 def with_tiles(study: Study, count: int | None, jobs: int | None, cache: bool) -> Study:

@@ -1,8 +1,8 @@
 """A study to a result."""
 
 from pathlib import Path
+from typing import Any
 
-from pandas import DataFrame
 from xarray import DataArray
 
 from fusion.api.comparing import Target, compare_table
@@ -29,12 +29,14 @@ def run(
     cache: bool = True,
     jobs: int | None = None,
     progress: Progress | None = None,
-) -> Result | DataFrame:
+) -> Result | Any:
     """Carry out a study, and save the run folder if `out` is given.
 
     A study with `[information]` and no label gives what `information` does. With a label too,
     that table joins the result's explanations, and its report lies in `out/information`.
     """
+    # Only the file tells which it is. With `Any` for the table, a type checker holds callers to
+    # `Result` and does not make each of them rule the table out first.
     study = as_study(study)
     cohort, runner = study.cohort, Runner(jobs, progress)
     if study.only_informs:
@@ -52,6 +54,7 @@ def run(
         runner,
         study,
         images,
+        input_tables(study),
     )
     if measured:
         caption = "Its report is information/report.html, in the run folder."
@@ -86,7 +89,7 @@ def demo(
     force: bool = False,
     jobs: int | None = None,
     progress: Progress | None = None,
-) -> Result | DataFrame:
+) -> Result | Any:
     """Simulate a cohort in `out/cohort`, and run its study into `out`."""
     simulator = create(Demo, name or defaults("demo")[0])
     Runner(jobs)

@@ -38,6 +38,8 @@ class Record:
     known: frozenset[str] = frozenset()
     """As `Sample.known`."""
     covariates: Mapping[str, str] = field(default_factory=dict)
+    digests: Mapping[Path, str] = field(default_factory=dict, compare=False)
+    """The SHA-256 of each of its files, once it has been opened."""
 
     def without(self, columns: Collection[str]) -> Record:
         """With no file in these columns."""

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -121,16 +122,13 @@ class Job:
     def _open(self, record: Record, room: int) -> Opened:
         keys = [""] * len(self.extractor_keys)
         files = {**record.images, **record.masks}
+        parts = {name: self.recipe.loader.readers.files(each.path) for name, each in files.items()}
+        digests = {file: content_digest(file) for file in dict.fromkeys(chain(*parts.values()))}
         if cache := self.cache:
             contents = [
-                (
-                    name,
-                    address.part,
-                    os.path.relpath(file, address.path.parent),
-                    content_digest(file),
-                )
+                (name, address.part, os.path.relpath(file, address.path.parent), digests[file])
                 for name, address in files.items()
-                for file in self.recipe.loader.readers.files(address.path)
+                for file in parts[name]
             ]
             given = dict(record.cells), sorted(record.known)
             sample_key = digest(self.preparation_key, record.sample, contents, *given)
@@ -152,7 +150,7 @@ class Job:
             results.append(blocks)
         outline = Measurement(facts or prepare_sample(self.recipe, record).facts, results)
         held = prepared if prepared and prepared.nbytes <= room else None
-        return Opened(record, outline, pending, held)
+        return Opened(replace(record, digests=digests), outline, pending, held)
 
     def _faults_by_column(self, record: Record) -> list[str]:
         """Loading stops at a row's first bad file, and there may be more."""

@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from xarray import DataArray
 from fusion.errors import InputError, listed
 from fusion.features.table import to_frame
 from fusion.results import predictor
+from fusion.results.provenance import Provenance
 from fusion.results.record import Explanation, Record
 from fusion.results.summary import FORMAT
 from fusion.storage import read_arrays, write_arrays, write_csv
@@ -26,6 +28,7 @@ SUMMARY = "summary.json"
 """Written last, so a folder that has it is complete."""
 ARCHIVE = "result.npz"
 STUDY = "study.toml"
+HASHES = "input_hashes.csv"
 FILES = (
     ARCHIVE,
     predictor.PREDICTOR,
@@ -33,6 +36,8 @@ FILES = (
     "scores.csv",
     "predictions.csv",
     "features.csv",
+    HASHES,
+    "methods.md",
     "report.html",
     SUMMARY,
 )
@@ -73,6 +78,8 @@ def write(record: Record, folder: Path, report: Callable[[Record, Path], None]) 
         write_csv(record.scores, stage / "scores.csv")
         write_csv(record.predictions, stage / "predictions.csv")
         write_csv(to_frame(record.features), stage / "features.csv")
+        if record.provenance:
+            write_csv(pd.DataFrame(record.provenance.inputs), stage / HASHES)
         write_explanations(record.explanations, stage)
         if not isinstance(record.kept, str):
             predictor.write(record.kept, stage / predictor.PREDICTOR)
@@ -103,8 +110,7 @@ def staged(
             (stage / STUDY).write_text(study, encoding="utf-8")
         text = json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False)
         (stage / SUMMARY).write_text(text + "\n", encoding="utf-8")
-        files = [file.relative_to(stage).as_posix() for file in stage.rglob("*") if file.is_file()]
-        names = [ARCHIVE, *sorted(files, key=lambda name: (name == SUMMARY, name))]
+        names = [ARCHIVE, *sorted(_files_in(stage), key=lambda name: (name == SUMMARY, name))]
         write_arrays(stage / ARCHIVE, {**header, "study": study, "files": names}, arrays)
         if existing:
             _move_in(stage, folder, names)
@@ -114,44 +120,67 @@ def staged(
         shutil.rmtree(stage, ignore_errors=True)
 
 
-def write_explanations(explanations: Mapping[str, Explanation], folder: Path) -> None:
+def redraw(folder: Path, draw: Callable[[Path], None]) -> None:
+    """Replace a finished run's files with those that `draw` writes, and list them as its own."""
+    try:
+        with TemporaryDirectory(prefix=".unfinished-", dir=folder) as place:
+            draw(stage := Path(place))
+            names, own = _files_in(stage), _own_files(folder)
+            _spare_others(folder, names, own)
+            if added := sorted(set(names) - own):
+                header, arrays = read_arrays(folder / ARCHIVE)
+                header["files"] += added
+                write_arrays(folder / ARCHIVE, header, arrays)
+            _move(stage, folder, names)
+    except OSError as error:
+        raise InputError(
+            f"{folder} cannot be written: {error.strerror}. Copy the run to another place first."
+        ) from None
+
+
+def write_explanations(
+    explanations: Mapping[str, Explanation], folder: Path, within: str = "explanations"
+) -> None:
     for name, explanation in explanations.items():
-        (folder / "explanations").mkdir(exist_ok=True)
+        (folder / within).mkdir(exist_ok=True)
         if explanation.table is not None:
-            write_csv(explanation.table, folder / "explanations" / f"{name}.csv")
-        if explanation.png:
-            (folder / "explanations" / f"{name}.png").write_bytes(explanation.png)
+            write_csv(explanation.table, folder / within / f"{name}.csv")
+        for kind, picture in explanation.pictures.items():
+            (folder / within / f"{name}.{kind}").write_bytes(picture)
 
 
-def read(folder: Path) -> Record:
+def opened(folder: Path) -> tuple[dict[str, Any], Any, dict[str, Any]]:
+    """The summary of a run of either kind, and its archive's header and arrays."""
     if not (folder / SUMMARY).is_file():
         raise InputError(f"{folder} is not a finished run: it has no {SUMMARY}. Check the path.")
     try:
         summary = json.loads((folder / SUMMARY).read_text(encoding="utf-8"))
-        if "comparisons" in summary and "best" not in summary:
-            raise InputError(
-                f"{folder} measures information, and holds no models or predictions. "
-                "Open its report.html or information.csv."
-            )
         if summary["format"] != FORMAT:
             raise InputError(
                 f"{folder} has format {summary['format']}, and this release reads format {FORMAT}. "
                 "Upgrade fusion."
             )
-        header, arrays = read_arrays(folder / ARCHIVE)
+        return summary, *read_arrays(folder / ARCHIVE)
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder} is damaged ({error}). Copy it again, or run again.") from None
-    parts: dict[str, Any] = {}
-    for name in _FRAMES:
-        parts[name] = _frame(name, header, arrays)
-    parts["explanations"] = {}
-    for name, (title, caption) in header["explanations"].items():
-        place = f"explanations/{name}"
-        table = _frame(place, header, arrays) if place in header else None
-        png = arrays[f"{place}/png"].tobytes() if f"{place}/png" in arrays else None
-        parts["explanations"][name] = Explanation(title, caption, table, png)
+
+
+def informs(summary: Mapping[str, Any]) -> bool:
+    """Whether the run measures information, and compares no models."""
+    return "comparisons" in summary and "best" not in summary
+
+
+def read(folder: Path) -> Record:
+    summary, header, arrays = opened(folder)
+    if informs(summary):
+        raise InputError(
+            f"{folder} measures information, and holds no models or predictions. "
+            "Open its report.html or information.csv."
+        )
+    parts: dict[str, Any] = {name: unpacked(name, header, arrays) for name in _FRAMES}
+    parts["explanations"] = explanations_in(header, arrays)
     for name in _ARRAYS:
         about = header[name]
         coords = enumerate(about["coords"].items())
@@ -163,6 +192,8 @@ def read(folder: Path) -> Record:
         )
     if "train_only" not in parts["features"].coords:  # Release 0.1.0 did not store it.
         parts["features"].coords["train_only"] = "row", np.zeros(len(parts["features"]), bool)
+    if stored := header.get("provenance"):
+        parts["provenance"] = Provenance.read(stored)
     study = None
     if header["study"]:  # The archive's copy, because the user may have edited the file since.
         study = Study.checked(tomllib.loads(header["study"])).within(folder).located()
@@ -173,21 +204,40 @@ def read(folder: Path) -> Record:
     return Record(summary=summary, study=study, **parts)
 
 
-def _archive(record: Record) -> tuple[dict[str, Any], dict[str, Any]]:
+def packed(
+    tables: Mapping[str, pd.DataFrame], explanations: Mapping[str, Explanation]
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """The tables again, with their types: CSV cannot tell the subject "007" from the number 7."""
-    header: dict[str, Any] = {"format": FORMAT}
+    header: dict[str, Any] = {"format": FORMAT, "explanations": {}}
     arrays: dict[str, Any] = {}
-    frames: dict[str, pd.DataFrame] = {name: getattr(record, name) for name in _FRAMES}
-    header["explanations"] = {}
-    for name, each in record.explanations.items():
+    frames = dict(tables)
+    for name, each in explanations.items():
         header["explanations"][name] = each.title, each.caption
         if each.table is not None:
             frames[f"explanations/{name}"] = each.table
-        if each.png:
-            arrays[f"explanations/{name}/png"] = np.frombuffer(each.png, np.uint8)
+        for kind, picture in each.pictures.items():
+            arrays[f"explanations/{name}/{kind}"] = np.frombuffer(picture, np.uint8)
     for name, frame in frames.items():
         header[name] = list(frame.columns)
         arrays |= {f"{name}/{at}": _typed(frame[column]) for at, column in enumerate(frame)}
+    return header, arrays
+
+
+def explanations_in(header: Any, arrays: Any) -> dict[str, Explanation]:
+    found = {}
+    for name, (title, caption) in header["explanations"].items():
+        place = f"explanations/{name}"
+        table = unpacked(place, header, arrays) if place in header else None
+        png, svg = (
+            arrays[key].tobytes() if key in arrays else None
+            for key in (f"{place}/png", f"{place}/svg")
+        )
+        found[name] = Explanation(title, caption, table, png, svg)
+    return found
+
+
+def _archive(record: Record) -> tuple[dict[str, Any], dict[str, Any]]:
+    header, arrays = packed({name: getattr(record, name) for name in _FRAMES}, record.explanations)
     for name in _ARRAYS:
         array: DataArray = getattr(record, name)
         coords = array.coords.variables
@@ -198,7 +248,7 @@ def _archive(record: Record) -> tuple[dict[str, Any], dict[str, Any]]:
     return header, arrays
 
 
-def _frame(name: str, header: Any, arrays: Any) -> pd.DataFrame:
+def unpacked(name: str, header: Any, arrays: Any) -> pd.DataFrame:
     return pd.DataFrame({column: arrays[f"{name}/{at}"] for at, column in enumerate(header[name])})
 
 
@@ -231,6 +281,14 @@ def _move_in(stage: Path, folder: Path, names: list[str]) -> None:
     # Nothing of the earlier run may pass for part of this one.
     for name in sorted(own - {ARCHIVE}, key=lambda name: name != SUMMARY):
         (folder / name).unlink(missing_ok=True)
+    _move(stage, folder, names)
+
+
+def _files_in(stage: Path) -> list[str]:
+    return [file.relative_to(stage).as_posix() for file in stage.rglob("*") if file.is_file()]
+
+
+def _move(stage: Path, folder: Path, names: list[str]) -> None:
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (stage / name).replace(folder / name)

@@ -1,6 +1,8 @@
 """What a comparison found."""
 
+from base64 import b64encode
 from dataclasses import dataclass, field
+from html import escape
 from typing import Any
 
 import pandas as pd
@@ -8,17 +10,34 @@ from xarray import DataArray
 
 from fusion.errors import InputError
 from fusion.results.predictor import UNNAMED, Saved
+from fusion.results.provenance import Provenance
 from fusion.study import Study
 
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """An exhibit with its figure drawn. A notebook shows the figure."""
+    """An exhibit with its figure drawn. A notebook shows all of it."""
 
     title: str
     caption: str
     table: pd.DataFrame | None
     png: bytes | None = field(repr=False)
+    svg: bytes | None = field(default=None, repr=False)
+    """Runs of release 0.1.0 stored none."""
+
+    @property
+    def pictures(self) -> dict[str, bytes]:
+        """By the file's suffix."""
+        return {kind: each for kind, each in (("png", self.png), ("svg", self.svg)) if each}
+
+    def _repr_html_(self) -> str:
+        parts = [f"<h4>{escape(self.title)}</h4><p>{escape(self.caption)}</p>"]
+        if self.png:
+            source = f"data:image/png;base64,{b64encode(self.png).decode()}"
+            parts.append(f'<img src="{source}" alt="{escape(self.title)}" width="760">')
+        if self.table is not None:
+            parts.append(self.table.to_html(index=False, max_rows=10, max_cols=12))
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
     def _repr_png_(self) -> bytes | None:
         return self.png
@@ -39,9 +58,11 @@ class Record:
     study: Study | None
     """The study with its defaults filled in. None if a feature table was given."""
     explanations: dict[str, Explanation] = field(default_factory=dict)
-    """By name. Empty unless the comparison was asked to `explain`."""
+    """By name. Most come only if the comparison was asked to `explain`."""
     kept: Saved | str = UNNAMED
     """The saved predictor, or why there is none."""
+    provenance: Provenance | None = None
+    """The entries, software and inputs. None for a run that did not record them."""
 
     def saved(self) -> Saved:
         if isinstance(self.kept, str):

@@ -1,0 +1,50 @@
+"""The SHA-256 of each of a run's inputs."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+from xarray import DataArray
+
+from fusion.cohort.manifest import Record
+from fusion.features.cache import content_digest, digest
+from fusion.features.recipe import Recipe
+from fusion.features.table import ROW_DEFAULTS, coordinate, covariates_of
+
+Images = tuple[Recipe, list[Record]]
+
+
+def hash_files(tables: Sequence[Path], images: Images | None) -> list[dict[str, str]]:
+    """Named from the manifest's folder. Images were hashed when they were opened."""
+    found = {path: ("table", content_digest(path)) for path in dict.fromkeys(tables)}
+    if images:
+        recipe, records = images
+        found |= {path: ("image", sha) for each in records for path, sha in each.digests.items()}
+        settings = dict.fromkeys(file for entry in recipe.entries for file in entry.files())
+        found |= {path: ("setting", content_digest(path)) for path in settings}
+    folder = tables[0].parent
+    return [
+        _input(sha, kind, (p.relative_to(folder) if p.is_relative_to(folder) else p).as_posix())
+        for p, (kind, sha) in found.items()
+    ]
+
+
+def hash_arrays(table: DataArray) -> list[dict[str, str]]:
+    """Each view as little-endian doubles, row by row, and each column about the rows as JSON."""
+    channels, found = coordinate(table, "channel"), []
+    for name in dict.fromkeys(channels.tolist()):
+        values = np.ascontiguousarray(table.values[:, channels == name], "<f8")
+        values[np.isnan(values)] = np.nan  # NaN has many bit patterns.
+        found.append(_input(sha256(values.data).hexdigest(), "view", name))
+    columns = {
+        name: values
+        for name, default in ROW_DEFAULTS.items()
+        if ((values := coordinate(table, name)) != default).any()
+    }
+    columns |= covariates_of(table)
+    return found + [_input(digest(*x.tolist()), "column", name) for name, x in columns.items()]
+
+
+def _input(sha: str, kind: str, name: str) -> dict[str, str]:
+    return {"sha256": sha, "kind": kind, "name": name}
