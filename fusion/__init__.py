@@ -10,9 +10,12 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from fusion.api import *  # noqa: F403
+    from fusion.api.plotting import *  # noqa: F403
     from fusion.api.segmenting import evaluate_segmenter as evaluate_segmenter
     from fusion.api.segmenting import segment as segment
     from fusion.api.segmenting import train_segmenter as train_segmenter
+    from fusion.api.strategies import StrategyClassifier as StrategyClassifier
+    from fusion.api.strategies import StrategyRegressor as StrategyRegressor
     from fusion.cohort.images import read_image as read_image
     from fusion.cohort.masks import same_grid as same_grid
     from fusion.errors import InputError as InputError
@@ -29,6 +32,10 @@ if TYPE_CHECKING:
 
 _PUBLIC = {
     "api": "Result check compare demo feature_table group_tests information init load predict run",
+    "api.plotting": "plot_by_count plot_by_size plot_calibration plot_combinations plot_confusion "
+    "plot_decision plot_explanation plot_honest plot_information plot_paths plot_predicted "
+    "plot_roc plot_shapley",
+    "api.reporting": "redraw",
     "features.arrays": "extract",
     "features.table": "check_table",
     "cohort.images": "read_image",
@@ -37,10 +44,11 @@ _PUBLIC = {
     "interfaces": "Choose Demo Entry Example Exhibit Extractor Floats Fold Integers Lesson "
     "MOST_PIXELS Mask Metric Modality Model Patch Range Reader Region Sample Segmenter Selector "
     "MaskMetric SpectrumMetric Step Strategy Subset Task Training Trial "
-    "as_image check_size spacing_of",
+    "as_image check_size scale_bar spacing_of",
     "registry": "Listing add_registry create hookimpl read_registry",
     "segmentation.model": "SegmentationModel",
     "api.segmenting": "evaluate_segmenter segment train_segmenter",
+    "api.strategies": "StrategyClassifier StrategyRegressor",
     "study": "Study",
 }
 _MODULES = {name: module for module, names in _PUBLIC.items() for name in names.split()}

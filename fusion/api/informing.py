@@ -13,10 +13,11 @@ from xarray import DataArray
 from fusion.analysis.information.content import FEWEST_UNITS, Content, content_of
 from fusion.analysis.information.sides import comparisons_of, metrics_of
 from fusion.api.comparing import Column, compare
-from fusion.api.measuring import input_tables, measure_study
+from fusion.api.measuring import input_tables, measure_study, with_tiles
 from fusion.api.showing_steps import step_exhibits
-from fusion.api.surveying import as_study
+from fusion.api.surveying import as_study, named_columns
 from fusion.cohort.names import one_spelling
+from fusion.cohort.sheets import SUFFIXES
 from fusion.errors import InputError
 from fusion.features.in_memory import table_of
 from fusion.features.table import ROW_DEFAULTS, coordinate
@@ -51,15 +52,15 @@ def information(
 ) -> pd.DataFrame:
     """Measure the information in each view and combination: one row each, such as "he+cars".
 
-    `views` maps names to (rows, features) arrays or DataFrames, or is a feature table, a study or
-    its file. With arrays, `subjects` says which rows belong together, and are resampled together;
-    `labels` adds the predictive gain. `out` is a folder for the report.
+    `views` maps names to (rows, features) arrays or DataFrames, or is a feature table, a study,
+    its file or a manifest. With arrays, `subjects` says which rows belong together, and are
+    resampled together; `labels` adds the predictive gain. `out` is a folder for the report.
 
     The other keywords are those of `[information]` in a study file: `metrics`, `by`,
     `comparisons`, `standardise`, `controls`, `resamples` and `seed`.
     """
     runner = Runner(jobs, progress)
-    study = as_study(views) if isinstance(views, Study | str | Path) else None
+    study = _study(views, jobs, cache) if isinstance(views, Study | str | Path) else None
     stated = study.information if study else None
     options = Information.checked({**dict(stated or ()), **settings})
     if not isinstance(views, Mapping) and (labels is not None or subjects is not None):
@@ -155,6 +156,15 @@ def save(measured: Measured, folder: Path) -> None:
     from fusion.report.information import write_report  # matplotlib is slow to import.
 
     write(measured, folder, write_report)
+
+
+def _study(source: Study | str | Path, jobs: int | None, cache: bool) -> Study:
+    """A manifest is read as the command reads it: a few uncut images are cut into patches."""
+    if isinstance(source, Study) or Path(source).suffix.lower() not in SUFFIXES:
+        return as_study(source)
+    named = named_columns(Path(source), False)
+    cohort = {"manifest": source, "subject_per_row": "subject" not in named, **named}
+    return with_tiles(as_study(Study.checked({"cohort": cohort})), None, jobs, cache)
 
 
 def _table(views: Any, labels: Column | None, subjects: Column | None) -> DataArray:

@@ -12,7 +12,7 @@ from fusion.evaluation.dataset import Dataset
 from fusion.evaluation.narrowing import CleansedSmoother, Narrowed
 from fusion.evaluation.splits import Split
 from fusion.evaluation.voting import by_voter
-from fusion.interfaces import Floats, Integers, Metric, Model, Selector, Strategy
+from fusion.interfaces import Floats, Integers, Metric, Model, Selector, Strategy, Subset
 from fusion.results.predictor import Member, Saved, nameless
 from fusion.study import Use
 
@@ -133,12 +133,18 @@ def members_used(saved: Saved, members: Sequence[Member]) -> list[Member]:
     choosers = [each for each in candidates if not contest.searched(each.family)]
     if not choosers:
         return list(members)
-    any_row = {name: each.values[:1] for name, each in data.sets.items()}
-    used = _predict(contest, choosers, everyone(saved), any_row, data.site[:1]).used
+    used = dict(zip(choosers, views_used(contest, choosers, everyone(saved)), strict=True))
     return [
         member._replace(views=[data.views[view] for view in used.get(each, each.views)])
         for member, each in zip(members, candidates, strict=True)
     ]
+
+
+def views_used(contest: Contest, candidates: Sequence[Candidate], split: Split) -> list[Subset]:
+    """Fit each candidate, and tell which of its views it takes."""
+    any_row = {name: each.values[:1] for name, each in contest.data.sets.items()}
+    used = _predict(contest, candidates, split, any_row, contest.data.site[:1]).used
+    return [used.get(each, each.views) for each in candidates]
 
 
 def drift(saved: Saved, use: str) -> float:
