@@ -21,6 +21,7 @@ NETWORK_SIZES = {
     "inceptionv3": 75,
     "dinov2": 28,
 }
+DEMO_SUBJECTS = {"ct": 6, "confocal": 6, "rsom": 12, "osteon": 12, "null": 12}
 PIXELS = np.arange(120, dtype=np.uint8).reshape(10, 12)
 
 
@@ -63,7 +64,9 @@ def test_built_in_entry(listing, tmp_path, request):
         examples = [projection.apply(fusion.Sample("example", {"low": band}))]
     if listing.name == "nd2":  # No library writes this format.
         examples = sorted(request.getfixturevalue("data").glob("formats/nd2/*.nd2"))
-    few = {"subjects": 6} if (listing.kind, listing.name) == ("demo", "ct") else {}
+    few = {}
+    if listing.kind == "demo" and listing.name in DEMO_SUBJECTS:
+        few = {"subjects": DEMO_SUBJECTS[listing.name]}
     if listing.kind == "extractor" and listing.name in NETWORK_SIZES:
         few = {"size": NETWORK_SIZES[listing.name], "slices": 2}
     if listing.name == "keras_model":
@@ -137,7 +140,7 @@ class FlatRatio(fusion.Extractor):
 
     def extract(self, regions):
         ratios = [(each.channels["a"] > each.channels["b"], each) for each in regions]
-        return [[above[each.mask & each.masks["core"]].mean()] for above, each in ratios]
+        return [[(above & each.masks["core"])[each.mask].mean()] for above, each in ratios]
 
 
 class Difference(fusion.Modality):

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from fusion.cli import options
+from fusion.errors import refuse
 
 app = typer.Typer(
     help="See the entries that a study can use, and write your own.", no_args_is_help=True
@@ -95,7 +96,7 @@ def check(
         ),
     ] = None,
     example: Annotated[
-        list[Path] | None, options.option("A file to check readers on.", metavar="FILE")
+        list[Path] | None, options.option("A file to check readers and steps on.", metavar="FILE")
     ] = None,
     registry: options.Registry = None,
 ) -> None:
@@ -103,15 +104,17 @@ def check(
     from fusion.registry import KINDS, catalogue
     from fusion.testing.verdicts import choose, judge
 
-    names = list(words or ())
+    names, files = list(words or ()), example or []
+    refuse([f"There is no example {file}. Check the path." for file in files if not file.is_file()])
     kind = names.pop(0) if names and names[0] in KINDS else ""
-    chosen = choose(kind, options.entries(names), example or ())
+    chosen = choose(kind, options.entries(names))
     outcomes = []
     for problem in [] if names else catalogue().broken:
         outcomes.append("FAILED")
         print(f"{'FAILED':9}  {problem}")
     for listing in chosen:
-        outcome, reason = judge(listing)
+        outcome, reason = judge(listing, files)
+        reason = " ".join(reason.split())
         outcomes.append(outcome)
         print(f"{outcome:9}  {listing.kind} {listing.name}{reason and ': '}{reason}", flush=True)
     raise typer.Exit(1 if "FAILED" in outcomes else 2 if "UNCHECKED" in outcomes else 0)

@@ -23,7 +23,7 @@ def check(entry: kinds.Entry, examples: Examples = ()) -> None:
     """Raise an `AssertionError` that names the first rule of its interface that `entry` breaks.
 
     `examples` are files for a reader, which needs at least one, or samples for a step that cannot
-    work on simulated ones.
+    work on simulated ones. A step's files form one sample, each a channel named as the file.
     """
     if not isinstance(entry, tuple(kinds.INTERFACES.values())):
         raise TypeError(f"{entry!r} is not an entry. Pass an instance, or use check_named.")
@@ -54,13 +54,14 @@ def _check(entry: kinds.Entry, name: str, examples: Examples) -> None:
 
 
 def _check_kind(entry: kinds.Entry, examples: Examples) -> None:
+    files = [Path(each) for each in examples if isinstance(each, str | Path)]
     match entry:
         case kinds.Reader():
-            check_reader(entry, [Path(each) for each in examples if isinstance(each, str | Path)])
+            check_reader(entry, files)
         case kinds.Modality():
             check_modality(entry)
         case kinds.Step():
-            check_step(entry, [each for each in examples if isinstance(each, kinds.Sample)])
+            check_step(entry, [each for each in examples if isinstance(each, kinds.Sample)], files)
         case kinds.Segmenter():
             check_segmenter(entry)
         case kinds.Extractor():

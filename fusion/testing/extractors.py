@@ -14,17 +14,28 @@ from fusion.features.ranges import extent, spanning
 from fusion.interfaces import Extractor, Floats, Mask, Region
 from fusion.report.exhibits import stored, with_text
 from fusion.testing.images import SHAPES, SPACING, blob, texture
-from fusion.testing.rules import UNTOUCHED, accepted, repeatable, require, require_shape, rule, same
+from fusion.testing.rules import (
+    EMPTY,
+    UNTOUCHED,
+    accepted,
+    repeatable,
+    require,
+    require_shape,
+    rule,
+    same,
+)
 
 TYPES = ("bool", "uint8", "uint16", "int16", "int32", "float32")
 Change = Callable[[NDArray[Any]], NDArray[Any]]
 
 
 def check_extractor(extractor: Extractor) -> None:
-    batches = [_regions(extractor, shape) for shape in SHAPES]
-    for regions in accepted(batches, partial(_extract, extractor)):
+    simulated = [_regions(extractor, shape) for shape in SHAPES]
+    batches = accepted(simulated, partial(_extract, extractor))
+    # All in one task: a worker that has loaded a large network is replaced afterwards.
+    answers = repeatable(partial(_extract_each, extractor), batches)
+    for regions, values in zip(batches, answers, strict=True):
         _check_names(extractor, regions[0].image.ndim)
-        values = repeatable(partial(_extract, extractor), regions)
         alone = np.vstack([_extract(extractor, [region]) for region in regions])
         require(same(alone, values), "gives the same values in a batch as one by one")
         _check_small_regions(extractor, regions[0], values[:1])
@@ -59,6 +70,10 @@ def _extract(extractor: Extractor, regions: Sequence[Region]) -> Floats:
     return values
 
 
+def _extract_each(extractor: Extractor, batches: Sequence[Sequence[Region]]) -> list[Floats]:
+    return [_extract(extractor, regions) for regions in batches]
+
+
 def _check_names(extractor: Extractor, ndim: int) -> None:
     names = list(extractor.features(ndim))
     texts = all(isinstance(name, str) and name for name in names)
@@ -85,6 +100,8 @@ def _check_small_regions(extractor: Extractor, region: Region, values: Floats) -
         _extract(extractor, [replace(region, mask=one)])
     with rule("accepts a constant region"):
         _extract(extractor, [_with_pixels(region, fill) for fill in (np.zeros_like, np.ones_like)])
+    with rule(EMPTY):
+        _extract(extractor, [replace(region, masks=dict.fromkeys(region.masks, empty))])
     rows = measure(extractor, [replace(region, mask=empty), region], region.image.ndim)
     finite = np.where(np.isfinite(values), values, np.nan)
     require(np.isnan(rows[0]).all() and same(rows[1:], finite), "gives NaN for an empty mask alone")

@@ -9,7 +9,7 @@ from fusion.interfaces import Floats, Mask, MaskMetric, Metric, SpectrumMetric, 
 from fusion.interfaces.learning import ANY_TASK
 from fusion.testing.cohorts import targets_of
 from fusion.testing.images import SHAPES, blob
-from fusion.testing.rules import ROUNDING, repeatable, require, require_shape, same
+from fusion.testing.rules import EMPTY, ROUNDING, repeatable, require, require_shape, rule, same
 
 
 def check_metric(metric: Metric) -> None:
@@ -42,8 +42,10 @@ def _check_mask_metric(metric: MaskMetric) -> None:
     for shape in SHAPES:
         reference, empty = blob(shape), np.zeros(shape, bool)
         found = [reference, np.roll(reference, 3, axis=-1), ~reference, empty]
+        with rule(EMPTY):
+            _compare(metric, reference, [empty])
+            values = _compare(metric, empty, [reference, empty])
         _check_range(metric, np.array(repeatable(partial(_compare, metric), reference, found)))
-        values = _compare(metric, empty, [reference, empty])
         require(not np.isinf(values).any(), "gives a number or NaN for an empty reference")
 
 

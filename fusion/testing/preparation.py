@@ -1,21 +1,25 @@
 """The contracts of the entries that prepare a sample: modalities and steps."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from numbers import Real
+from pathlib import Path
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 from xarray import DataArray
 
+from fusion.cohort.images import read_image
 from fusion.cohort.masks import same_grid
+from fusion.errors import InputError
 from fusion.interfaces import Extractor, Modality, Patch, Sample, Step
 from fusion.interfaces.sample import SPACE
 from fusion.report.exhibits import stored, with_text
 from fusion.study import Use
 from fusion.testing.images import SHAPES, blob, image_of, texture
-from fusion.testing.rules import UNTOUCHED, accepted, repeatable, require, rule, same
+from fusion.testing.rules import EMPTY, UNTOUCHED, accepted, repeatable, require, rule, same
 
 
 def check_modality(modality: Modality) -> None:
@@ -32,11 +36,25 @@ def check_modality(modality: Modality) -> None:
         grids = {2: first.isel(z=0, missing_dims="ignore"), 3: first}  # It may project a stack.
         on_grid = all(same_grid(image, grids[image.ndim]) for image in channels.values())
         require(on_grid, "keeps its channels on the first band's grid")
+        _check_rescale(modality, next(iter(channels.values())))
 
 
-def check_step(step: Step, examples: Sequence[Sample]) -> None:
-    simulated = [*map(_sample, SHAPES), _two_modalities()]
-    for given in accepted(examples or simulated, step.apply):
+def _check_rescale(modality: Modality, channel: DataArray) -> None:
+    for inside in (None, blob(channel.shape)):
+        rescaled = repeatable(modality.rescale, channel, inside)
+        on_grid = isinstance(rescaled, DataArray) and same_grid(rescaled, channel)
+        require(on_grid, "keeps a channel's grid in rescale")
+    with rule(EMPTY):
+        modality.rescale(channel, np.zeros(channel.shape, bool))
+
+
+def check_step(step: Step, samples: Sequence[Sample], files: Sequence[Path]) -> None:
+    if files:
+        images = {file.name.partition(".")[0]: read_image(file) for file in files}
+        samples = [*samples, Sample("example", images)]
+    cells = dict.fromkeys(step.needs_columns(), 10.0)
+    samples = samples or [*map(_sample, SHAPES), _two_modalities()]
+    for given in accepted([replace(s, cells={**cells, **s.cells}) for s in samples], step.apply):
         sample = repeatable(step.apply, given)
         require(isinstance(sample, Sample), "returns a Sample")
         require(sample.name == given.name, "keeps the sample's name")
@@ -50,6 +68,14 @@ def check_step(step: Step, examples: Sequence[Sample]) -> None:
             _check_patches(patches, sample.images[name].shape)
         _check_findings(given, sample)
         _check_exhibits(step, given, sample)
+        _check_empty_masks(step, given)
+
+
+def _check_empty_masks(step: Step, sample: Sample) -> None:
+    grids = {**sample.images, **sample.masks}
+    masks = {name: grid.copy(data=np.zeros(grid.shape, bool)) for name, grid in grids.items()}
+    with rule(EMPTY), suppress(InputError):
+        step.apply(replace(sample, masks=masks))
 
 
 def _check_findings(given: Sample, sample: Sample) -> None:

@@ -16,6 +16,7 @@ from fusion.tasks import in_worker
 T = TypeVar("T")
 
 UNTOUCHED = "leaves its input untouched"
+EMPTY = "accepts empty masks"
 ROUNDING = 1e-6
 
 

@@ -17,10 +17,13 @@ PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 
 def check_segmenter(segmenter: Segmenter) -> None:
     with TemporaryDirectory() as place:
-        folder = _taught(segmenter, Path(place)) if segmenter.learns else None
+        folder = _taught(segmenter, Path(place, "first")) if segmenter.learns else None
         outputs = OUTPUTS if segmenter.learns else CHANNELS
         image = _example(3, (37, 50)).image
         scores = repeatable(segmenter.predict, image, folder)
+        if segmenter.learns:
+            again = segmenter.predict(image, _taught(segmenter, Path(place, "second")))
+            require(same(again, scores), "is deterministic", "two fits with one seed differ")
         for each in (image, image[:, :3, :5].astype(np.float32), np.zeros_like(image)):
             found = segmenter.predict(each, folder)
             require_shape(found, (outputs, *each.shape[1:]), "outputs, y, x")
@@ -33,7 +36,7 @@ def check_segmenter(segmenter: Segmenter) -> None:
 def _taught(segmenter: Segmenter, place: Path) -> Path:
     """The model's folder, moved away from where it was written."""
     folder, scratch = place / "written", place / "scratch"
-    folder.mkdir()
+    folder.mkdir(parents=True)
     scratch.mkdir()
     examples = [_example(seed, (36, 44)) for seed in range(3)]
     given = deepcopy(examples)

@@ -1,6 +1,7 @@
 """A plugin that is at fault is named, and stops nothing else."""
 
 import json
+import re
 
 import pytest
 
@@ -19,11 +20,13 @@ FAULTS = {
 }
 SOUND = HOOK + "fusion_entries(): return [fusion.Listing('metric', 'fine', 'fine:Fine')]"
 
+LATER = HOOK + "fusion_entries(): return [fusion.Listing('lens', 'new', 'a:B', interface=2)]"
+
 
 @pytest.fixture
 def site(tmp_path):
     folder = tmp_path / "site"
-    for name, source in {**FAULTS, "sound": SOUND}.items():
+    for name, source in {**FAULTS, "sound": SOUND, "later": LATER}.items():
         (about := folder / f"{name}-1.0.dist-info").mkdir(parents=True)
         (about / "METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
         (about / "entry_points.txt").write_text(f"[fusion]\n{name} = plugin_{name}\n")
@@ -36,6 +39,23 @@ def test_list_names_each_broken_plugin_and_goes_on(cli, site):
     assert {each["source"] for each in json.loads(done.stdout)} == {"built-in", "sound"}
     for name in FAULTS:
         assert f"The plugin '{name}' is broken" in done.stderr
+
+
+def test_another_interface_version_is_named_with_its_remedy(cli, site, tmp_path):
+    for name, version in {"old": 0, "now": 1, "new": 2}.items():
+        unknown = "" if version == 1 else "key = 1"
+        text = f'interface = {version}\n[model.{name}]\nobject = "a:B"\n{unknown}'
+        (tmp_path / f"{name}.toml").write_text(text)
+    registries = "--registry old.toml --registry now.toml --registry new.toml"
+    done = cli(f"plugins list --json {registries}", site=site)
+    own = {each["name"] for each in json.loads(done.stdout) if each["source"] != "built-in"}
+    assert own == {"fine", "now"}
+    for pattern in (
+        "'later' was skipped.* version 2, .* serves version 1. Upgrade fusion",
+        "new.toml' was skipped.* version 2, .* Upgrade fusion",
+        "old.toml' was skipped.* version 0, .* Upgrade the plugin",
+    ):
+        assert re.search(pattern, done.stderr)
 
 
 def test_a_run_goes_on_beside_broken_plugins_and_entries(cli, site, cohort, tmp_path):
@@ -85,6 +105,9 @@ def test_an_entry_that_cannot_load_says_why(fields, cause):
     [
         "not toml",
         "model = 3",
+        'interface = "1"',
+        '[model.a]\nobject = "a:B"\nexamples = 3',
+        '[model.a]\nobject = "a:B"\nexample_settings = 3',
         "[model.a]",
         "[model.a]\nobject = 3",
         '[modle.a]\nobject = "a:B"',
