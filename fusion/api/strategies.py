@@ -158,9 +158,8 @@ class StrategyClassifier(ClassifierMixin, _Fused):  # type: ignore[misc]
 
     def _by_class(self, X: Any) -> Floats:
         scores = self._scores(X)
-        return (np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores)[
-            :, self._outputs
-        ]
+        scores = np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
+        return scores[:, self._outputs]
 
 
 class StrategyRegressor(RegressorMixin, _Fused):  # type: ignore[misc]

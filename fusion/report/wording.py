@@ -61,7 +61,7 @@ def procedure(summary: Summary) -> str:
         "backward": "greedy backward search",
     }[summary["search"]]
     return (
-        f"{_count(summary['candidates'], 'candidate')} ({search}), scored per {summary['level']} "
+        f"{counted(summary['candidates'], 'candidate')} ({search}), scored per {summary['level']} "
         f"by {scheme}. Intervals are approximate 95% intervals."
     )
 
@@ -136,14 +136,14 @@ def counts(by_class: Mapping[str, int]) -> str:
     return listed((f"{count} {name}" for name, count in named.items()), 6)
 
 
-def _count(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _cohort(summary: Summary) -> str:
-    text = _count(summary["subjects"], "subject")
+    text = counted(summary["subjects"], "subject")
     if summary["samples"] > summary["subjects"]:
-        text += f", {_count(summary['samples'], 'sample')}"
+        text += f", {counted(summary['samples'], 'sample')}"
     if summary["rows"] > summary["samples"]:
         text += f", {summary['rows']:,} patches"
     if not summary["classes"]:

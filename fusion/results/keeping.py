@@ -68,7 +68,7 @@ def saved_of(
         seed=seed,
         harmonise=board.contest.harmonise,
         balance=board.contest.balance,
-        averaged=_averaged(data, whole),
+        averaged=was_averaged(data, whole),
         entries=entries,
         methods=methods,
         check=check,
@@ -99,7 +99,7 @@ def method_of(
 
 def _by_sample(board: Board, candidates: Sequence[Candidate], whole: Dataset) -> Scored:
     firsts, centred = [], []
-    averaged = _averaged(board.contest.data, whole)
+    averaged = was_averaged(board.contest.data, whole)
     for split in board.splits[:SPLITS_BY_SAMPLE]:
         at = np.flatnonzero(split.test[whole.subject] & ~whole.augmented)
         part = whole.take(at)
@@ -111,7 +111,7 @@ def _by_sample(board: Board, candidates: Sequence[Candidate], whole: Dataset) ->
     return Scored.of_rows(whole, np.concatenate(firsts), np.concatenate(centred))
 
 
-def _averaged(data: Dataset, whole: Dataset) -> bool:
+def was_averaged(data: Dataset, whole: Dataset) -> bool:
     return data.rows < int((~whole.augmented).sum())
 
 

@@ -50,7 +50,7 @@ class Used:
 class Provenance:
     entries: list[Used]
     switches: dict[str, Any]
-    """The `SWITCHES` of `[compare]`, and `keep`."""
+    """The `SWITCHES` of `[compare]`, `keep`, and whether patches were `averaged`."""
     ranges: dict[str, list[float]]
     masks: list[str] | None = None
     """The mask columns. None where the run did not record how images were read."""
@@ -78,6 +78,7 @@ class Provenance:
 def provenance(
     plan: Plan,
     settings: Compare,
+    averaged: bool,
     table: DataArray,
     study: Study | None,
     images: Images | None,
@@ -99,7 +100,7 @@ def provenance(
     keep = {each.keep for each in plan.contest.models.values() if isinstance(each, Narrowed)}
     return Provenance(
         entries=used,
-        switches=switches_of(settings) | {"keep": sorted(filter(None, keep))},
+        switches=switches_of(settings) | {"keep": sorted(filter(None, keep)), "averaged": averaged},
         ranges=ranges_of(study),
         masks=[*images[0].loader.masks] if images else None,
         software=software,

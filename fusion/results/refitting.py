@@ -183,7 +183,7 @@ def _predict(
     outcome = predict(replace(contest, data=joined), candidates, split)
     for candidate, cause in outcome.failed.items():
         raise InputError(
-            f"The model {candidate.family.model} could not be fitted again ({cause}). "
-            "Check the new features' values, or run the study again."
+            f"The model {candidate.family.model} could not be fitted ({cause}). "
+            "Check the features' values and the model's settings, or run the study again."
         )
     return outcome
