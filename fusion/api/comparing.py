@@ -28,7 +28,7 @@ from fusion.features.table import ROW_DEFAULTS, coordinate, covariates_of
 from fusion.interfaces import Task
 from fusion.report.exhibits import rendered
 from fusion.results import summary, tables
-from fusion.results.keeping import keep
+from fusion.results.keeping import keep, was_averaged
 from fusion.results.predictor import UNNAMED
 from fusion.results.provenance import provenance
 from fusion.study import Cohort, Compare, Study, Use
@@ -125,7 +125,8 @@ def compare_table(
     """`files` are the tables that the study read."""
     notes = list(table.attrs.get("notes", ()))
     whole, excluded, plan = plan_table(table, settings, target, notes)
-    made_with = provenance(plan, settings, table, study, images, files)
+    averaged = was_averaged(plan.contest.data, whole)
+    made_with = provenance(plan, settings, averaged, table, study, images, files)
     evaluation = evaluate(plan, runner)
     if plan.permutations and evaluation.test is None:
         notes.append("There is no p-value: no site holds two different labels to exchange.")

@@ -131,7 +131,7 @@ def _models(record: Record, made: Provenance) -> Iterator[str]:
 def _evaluation(record: Record, made: Provenance) -> Iterator[str]:
     summary = record.summary
     metric, external = wording.metric_name(summary["metric"]), summary["scheme"] == "external"
-    yield f"We compared {wording.procedure(summary)}"
+    yield f"We compared {wording.procedure(summary).partition('. ')[0].rstrip('.')}."
     yield "No subject was ever split between training and scoring."
     if summary["failed"]:
         yield f"{counted(len(summary['failed']), 'candidate')} failed to fit, and had no score."
@@ -151,8 +151,8 @@ def _evaluation(record: Record, made: Provenance) -> Iterator[str]:
     elif summary["scheme"] == "leave-one-subject-out":
         corrected += " on repeated k-fold splits"
     yield (
-        f"Intervals come from {corrected}, and were widened where the metric has a limit for "
-        "this number of subjects."
+        f"Approximate 95% intervals come from {corrected}, widened to the metric's own interval "
+        "for this number of subjects where it has one."
     )
     if summary["fusion_gain"]:
         yield "The best combination was compared with the best single view on the same splits."
@@ -184,6 +184,8 @@ def _software(record: Record, made: Provenance) -> Iterator[str]:
             "Not recorded by this run: the versions of plugins and libraries, the hashes of its "
             "inputs, default settings, and the steps and extractors that a modality added."
         )
+        if not record.study:
+            yield "It has no study file either, so options such as harmonising are unknown."
         return
     known = {f"{name} {version}" for name, version in made.software.items()}
     for source in dict.fromkeys(e.source for e in made.entries if e.source not in known):

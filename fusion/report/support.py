@@ -45,7 +45,10 @@ def _imaging(record: Record, made: Provenance) -> dict[str, Support]:
             "The steps and their settings are listed. Say how any supplied mask was drawn.",
             "Say how the masks were drawn." if made.masks else "Only if Condition 1 is met.",
         ),
-        "segmenter": (AUTHOR, "If Condition 2 is met. `fusion segment evaluate` compares masks."),
+        "segmenter": (
+            AUTHOR,
+            "If Condition 2 is met. The command fusion segment evaluate does it.",
+        ),
         "readers": (AUTHOR, "If regions were segmented."),
         "steps": _given(
             seen, PARTLY, "The steps are listed. Justify them, and add any earlier ones.", unseen
@@ -156,7 +159,7 @@ def _testing(record: Record) -> dict[str, Support]:
         ),
         "uncertainty": _given(bounded, FULL, "95% intervals, with their method.", untested),
         "calibration": _given(
-            scored, AUTHOR, "The saved predictor's calibration needs new subjects to be assessed."
+            scored, AUTHOR, "Any curve in the report is of held-out scores, not of the final model."
         ),
         "single": _given(
             summary["fusion_gain"],

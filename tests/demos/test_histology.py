@@ -32,3 +32,11 @@ def test_a_few_images_are_cut_unasked(tmp_path):
     table = pd.read_csv(tmp_path / "out/information.csv")
     assert set(table["views"][:2]) == {"shg", "he"}
     assert len(table) == 3
+
+
+def test_python_reads_a_manifest_as_the_command_does(tmp_path):
+    fusion.create(fusion.Demo, "histology", subjects=1, network=False).write(tmp_path, 0)
+    pd.read_csv(tmp_path / "manifest.csv")[["shg"]].to_csv(tmp_path / "m.csv", index=False)
+    table = fusion.information(tmp_path / "m.csv", jobs=1)
+    assert table.index.tolist() == ["shg"]
+    assert table.attrs["rows"] == 100
