@@ -59,7 +59,7 @@ class _Fused(BaseEstimator):  # type: ignore[misc]
     def _fit(
         self, X: Floats, y: Any, subjects: Any, task: Task, stages: list[str] | None = None
     ) -> Self:
-        vars(self).pop("views_", None)
+        self.__dict__.pop("views_", None)
         given = {
             "strategies": defaults("strategies")[0] if self.strategy is None else self.strategy,
             "models": defaults("models")[0] if self.model is None else self.model,

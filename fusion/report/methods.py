@@ -80,9 +80,10 @@ def _recalled(record: Record) -> Provenance:
         column: [Use(use=name) for name in record.scores[column].unique()]
         for column in ("strategy", "model", "metric")
     }
-    groups = [("modality", n, [use]) for n, use in study.modalities.items()] if study else []
-    groups += [("step", "", study.steps)] if study else []
-    groups += [("extractor", "", list(chain(*study.features.values())))] if study else []
+    groups: list[tuple[str, str, list[Use]]] = []
+    if study:
+        groups += [("modality", name, [use]) for name, use in study.modalities.items()]
+        groups += [("step", "", study.steps), ("extractor", "", [*chain(*study.features.values())])]
     groups += [
         ("strategy", "", compare.strategies or named["strategy"]),
         ("model", "", compare.models or named["model"]),

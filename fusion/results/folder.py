@@ -7,6 +7,7 @@ import tomllib
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -238,6 +239,7 @@ def explanations_in(header: Any, arrays: Any) -> dict[str, Explanation]:
 
 def _archive(record: Record) -> tuple[dict[str, Any], dict[str, Any]]:
     header, arrays = packed({name: getattr(record, name) for name in _FRAMES}, record.explanations)
+    header["provenance"] = record.provenance and asdict(record.provenance)
     for name in _ARRAYS:
         array: DataArray = getattr(record, name)
         coords = array.coords.variables

@@ -9,7 +9,7 @@ from importlib import metadata
 
 
 def versions(names: Iterable[str]) -> dict[str, str]:
-    return {name: found.version for name in dict.fromkeys(names) if (found := _package(name))}
+    return {name: found.version for name in filter(None, names) if (found := _package(name))}
 
 
 def requires(name: str) -> list[str]:
