@@ -21,7 +21,7 @@ NETWORK_SIZES = {
     "inceptionv3": 75,
     "dinov2": 28,
 }
-DEMO_SUBJECTS = {"ct": 6, "confocal": 6, "rsom": 12, "osteon": 12, "null": 12}
+DEMO_SUBJECTS = {"ct": 6, "confocal": 6, "histology": 2, "rsom": 8, "osteon": 12, "null": 12}
 PIXELS = np.arange(120, dtype=np.uint8).reshape(10, 12)
 
 
