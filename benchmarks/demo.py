@@ -1,9 +1,14 @@
-"""What the osteon and null demos find over 20 seeds, without explanations or p-values.
+"""The default demo's time and its report's part in it, and then what the osteon and null demos find
+over 20 seeds, without explanations or p-values. `--drawing` stops after the first.
 
 The null demo is also run with the 22 subjects of Zhang et al. 2026, where patches leak more.
 """
 
+import os
+import subprocess
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +16,27 @@ import pandas as pd
 import fusion
 
 SEEDS = range(20)
+TIMED = """
+import atexit, time
+from fusion.api import comparing
+from fusion.cli import main
+from fusion.report import page
+
+spent = []
+
+def timed(work):
+    def run(*arguments):
+        start = time.perf_counter()
+        done = work(*arguments)
+        spent.append(time.perf_counter() - start)
+        return done
+    return run
+
+comparing.rendered, page.write_report = timed(comparing.rendered), timed(page.write_report)
+atexit.register(lambda: print(sum(spent)))
+main()
+"""
+"""The command, which then prints the seconds that all figures, their files and the page took."""
 
 
 def outcome(demo, seed):
@@ -29,7 +55,26 @@ def outcome(demo, seed):
     }
 
 
+def drawing():
+    """The whole command in a new process, with no cached features. The best of three."""
+    runs = []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as folder:
+            command = [sys.executable, "-c", TIMED, "demo", "--out", f"{folder}/run"]
+            environment = os.environ | {"FUSION_CACHE": f"{folder}/cache"}
+            start = time.perf_counter()
+            printed = subprocess.check_output(command, env=environment, text=True)
+            runs.append((time.perf_counter() - start, float(printed.split()[-1])))
+            size = Path(folder, "run", "report.html").stat().st_size
+    whole, drawn = min(runs)
+    print(f"default demo: {whole:.1f} s, of which drawing {drawn:.1f} s ({drawn / whole:.0%})")
+    print(f"  report.html: {size / 1e6:.1f} MB", flush=True)
+
+
 def main():
+    drawing()
+    if "--drawing" in sys.argv:
+        return
     for name, settings in [("osteon", {}), ("null", {}), ("null", {"subjects": 22})]:
         demo = fusion.create(fusion.Demo, name, **settings)
         print(f"{name}, {demo.subjects} subjects", flush=True)

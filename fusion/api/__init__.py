@@ -6,6 +6,7 @@ from fusion.api.grouping import group_tests
 from fusion.api.informing import information
 from fusion.api.predicting import predict
 from fusion.api.proposing import init
+from fusion.api.reporting import redraw
 from fusion.api.result import Result, load
 from fusion.api.running import demo, feature_table, run
 
@@ -20,5 +21,6 @@ __all__ = [
     "init",
     "load",
     "predict",
+    "redraw",
     "run",
 ]

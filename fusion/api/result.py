@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fusion.report.methods import Methods, methods_of
 from fusion.report.wording import answers
 from fusion.results import folder as run_folder
 from fusion.results.record import Record
@@ -23,11 +24,21 @@ class Result(Record):
         run_folder.check_free(Path(folder), force, filter(Path.is_absolute, inputs))
         run_folder.write(self, Path(folder), write_report)
 
+    @property
+    def methods(self) -> Methods:
+        """What was run, in words for a paper, with the reporting checklists."""
+        return methods_of(self)
+
     def predictor(self, use: str = "best") -> "Predictor":
         """The `best` candidate or the `blend`, as a fitted scikit-learn estimator."""
         from fusion.api.estimator import Predictor  # scikit-learn is slow to import.
 
         return Predictor(self.saved(), use).trained_as(self.saved())
+
+    def _repr_html_(self) -> str:
+        from fusion.report.page import for_notebook
+
+        return for_notebook(self)
 
     def __repr__(self) -> str:
         return "\n".join(f"{question}: {answer}" for question, answer in answers(self.summary))

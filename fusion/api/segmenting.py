@@ -237,8 +237,8 @@ def _keep(exhibits: Sequence[Exhibit], folder: Path) -> None:
         (folder / f"{name}.txt").write_text(f"{each.title}\n{each.caption}\n", encoding="utf-8")
         if each.table is not None:
             write_csv(each.table, folder / f"{name}.csv")
-        if each.png:
-            (folder / f"{name}.png").write_bytes(each.png)
+        for kind, picture in each.pictures.items():
+            (folder / f"{name}.{kind}").write_bytes(picture)
 
 
 def _study(source: Source, needs_subjects: bool = False) -> Study:

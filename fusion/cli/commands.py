@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import fusion
-from fusion.cli import informing, plugins, running, segmenting, starting
+from fusion.cli import informing, plugins, reporting, running, segmenting, starting
 from fusion.cli import options as o
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ for command in (
     informing.information,
     running.extract,
     running.predict,
+    reporting.report,
 ):
     app.command()(command)
 app.add_typer(segmenting.app, name="segment")

@@ -1,7 +1,7 @@
 """What a plugin implements, and the data that it is given."""
 
 from fusion.interfaces.entry import Demo, Entry, Floats, Integers, Mask, Range
-from fusion.interfaces.exhibit import Exhibit
+from fusion.interfaces.exhibit import Exhibit, scale_bar
 from fusion.interfaces.imaging import Choose, Extractor, Modality, Reader, Step
 from fusion.interfaces.learning import (
     Fold,
@@ -75,5 +75,6 @@ __all__ = [
     "Trial",
     "as_image",
     "check_size",
+    "scale_bar",
     "spacing_of",
 ]

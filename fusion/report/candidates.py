@@ -16,11 +16,15 @@ Row = dict[str, Any]
 """A scored candidate, in the form that the summary gives one."""
 
 
+def best_of_each_set(record: Record) -> pd.DataFrame:
+    scores = record.scores
+    return scores[scores["metric"] == record.summary["metric"]].drop_duplicates("views")
+
+
 def leaders(record: Record) -> tuple[list[Row], list[Row]]:
     """Every single view, and the leading combinations, each with its best method."""
-    views, scores = record.summary["views"], record.scores
-    best = scores[scores["metric"] == record.summary["metric"]].drop_duplicates("views")
-    single = best["views"].isin(views)
+    best = best_of_each_set(record)
+    single = best["views"].isin(record.summary["views"])
     return _rows(best[single]), _rows(best[~single].head(COMBINATIONS_SHOWN))
 
 

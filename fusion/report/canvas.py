@@ -1,30 +1,43 @@
 """The figures' one style, and the way from a drawing to a file's content."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from io import BytesIO, StringIO
-from typing import Any
+from io import BytesIO
+from typing import Any, NamedTuple
 
 import matplotlib
+import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
+from matplotlib.textpath import text_to_path
 
-INK, GREY = "#1c2430", "#8a939e"
+INK, GREY, PALE = "#1c2430", "#8a939e", "#e6e9ed"
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 """From the palette of Okabe and Ito, which colour-blind readers can tell apart."""
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 DASHES = ("-", "--", "-.", ":")
 LONGEST_LABEL = 40
+PIXELS = 1080
+"""The width of a PNG."""
+MOST_VECTOR_MARKS = 500
+_NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 # In inches. Fixed margins spare the layout passes, which draw a figure twice.
-_WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM, _LEGEND_LINE = 4.4, 0.85, 0.15, 0.2, 0.55, 0.215
+SIDE, _LEFT, _RIGHT, _TOP, _BOTTOM, _LEGEND_LINE = 3.4, 0.85, 0.15, 0.2, 0.55, 0.215
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "fusion",
     "text.parse_math": False,
     "font.size": 10,
+    "axes.titlesize": 10,
+    "legend.frameon": False,
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -38,6 +51,22 @@ _STYLE = {
 }
 
 Legend = Mapping[str, Line2D]
+Draw = Callable[[Figure], None]
+
+
+class Chart(NamedTuple):
+    """A figure of the report, and the numbers that it shows."""
+
+    table: pd.DataFrame
+    draw: Draw
+
+
+class _Shown(Figure):
+    """A notebook shows it without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        with _styled():
+            return _png(self)
 
 
 @contextmanager
@@ -45,34 +74,69 @@ def _styled() -> Iterator[None]:
     defaults = {k: v for k, v in matplotlib.rcParamsDefault.items() if k != "backend"}
     settings: Any = {**defaults, **_STYLE}
     with matplotlib.rc_context(settings), warnings.catch_warnings():
-        # Text stays text, so the reader's fonts supply the glyphs.
+        # In SVG, text stays text, so the reader's fonts supply the glyphs.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 
 
-def to_png(draw: Callable[[Figure], None]) -> bytes:
-    """Run `draw` on a new figure. Pixels suit images and dense marks better than SVG does."""
+def to_figure(draw: Draw) -> Figure:
+    """Run `draw` on a new figure, for the user to change and save."""
     with _styled():
-        figure, png = Figure((9, 4), dpi=110, layout="constrained"), BytesIO()
-        draw(figure)
-        figure.savefig(png, format="png", metadata={"Software": None})
+        figure = _drawn(draw)
+        figure.draw_without_rendering()  # Ticks are made on first use, in the style of the moment.
+    return figure
+
+
+def to_files(draw: Draw) -> tuple[bytes, bytes]:
+    """Run `draw` on a new figure, and give it as PNG and as SVG."""
+    with _styled():
+        figure, svg = _drawn(draw), BytesIO()
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+        figure.set_layout_engine("none")
+        figure.set_layout_engine(None)  # Any engine at all makes `savefig` draw twice.
+        png = _png(figure)
+        for marks in (each for axes in figure.axes for each in axes.collections):
+            if np.size(marks.get_offsets()) // 2 + len(marks.get_paths()) > MOST_VECTOR_MARKS:
+                marks.set_rasterized(True)
+        undated = dict.fromkeys(("Date", "Creator", "Type"))
+        figure.savefig(svg, format="svg", dpi=figure.dpi, metadata=undated)
+    return png, _NOT_XML.sub(b" ", svg.getvalue())
+
+
+def _drawn(draw: Draw) -> Figure:
+    figure = _Shown((9, 4), layout="constrained")
+    FigureCanvasAgg(figure)
+    draw(figure)
+    figure.set_dpi(min(round(PIXELS / figure.get_figwidth()), 240))
+    return figure
+
+
+def _png(figure: Figure) -> bytes:
+    png = BytesIO()
+    quick = {"compress_level": 3}
+    figure.savefig(png, format="png", dpi=figure.dpi, metadata={"Software": None}, pil_kwargs=quick)
     return png.getvalue()
 
 
-def to_svg(plot: Callable[[Axes], Legend | None], square: bool = False) -> str:
-    """Run `plot` on new axes. The lines that it returns are named beneath them."""
-    with _styled():
-        figure = Figure()
+def one_axes(
+    plot: Callable[[Axes], Legend | None],
+    size: tuple[float, float] = (SIDE, 0.72 * SIDE),
+    left: float = _LEFT,
+    below: float = _BOTTOM,
+) -> Draw:
+    """Runs `plot` on axes of `size` inches. The lines that it returns are named beneath them."""
+
+    def draw(figure: Figure) -> None:
+        figure.set_layout_engine("none")
         axes = figure.add_axes((0, 0, 1, 1))
         legend = plot(axes) or {}
-        width = _WIDTH - _LEFT - _RIGHT
-        height = width if square else 0.72 * width
         shown = labels(legend)
         lines = sum(len(name.splitlines()) for name in shown)
-        below = _BOTTOM + _LEGEND_LINE * lines + 0.1 * bool(legend)
-        whole = below + height + _TOP
-        figure.set_size_inches(_WIDTH, whole)
-        axes.set_position((_LEFT / _WIDTH, below / whole, width / _WIDTH, height / whole))
+        bottom = below + _LEGEND_LINE * lines + 0.1 * bool(legend)
+        width, height = left + size[0] + _RIGHT, bottom + size[1] + _TOP
+        figure.set_size_inches(width, height)
+        axes.set_position((left / width, bottom / height, size[0] / width, size[1] / height))
         if legend:
             names = figure.legend(
                 list(legend.values()), ["name"] * len(legend), loc="lower left", frameon=False
@@ -80,9 +144,17 @@ def to_svg(plot: Callable[[Axes], Legend | None], square: bool = False) -> str:
             # Set afterwards, since a legend drops labels that start with an underscore.
             for text, name in zip(names.get_texts(), shown, strict=True):
                 text.set_text(name)
-        svg = StringIO()
-        figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type")))
-    return svg.getvalue()
+
+    return draw
+
+
+def room_for(names: Iterable[str]) -> float:
+    """The inches that the longest of these tick labels needs."""
+    font = FontProperties(family="DejaVu Sans", size=10)
+    lines = (line for name in names for line in name.splitlines())
+    with warnings.catch_warnings(action="ignore"):  # Of missing glyphs.
+        widths = [text_to_path.get_text_width_height_descent(n, font, False)[0] for n in lines]
+    return max(widths, default=0) / 72 + 0.2
 
 
 def line_style(number: int) -> dict[str, Any]:

@@ -33,15 +33,15 @@ def attempted(name: str, title: str, make: Callable[[], Iterable[Exhibit]]) -> l
 
 
 def stored(exhibit: Exhibit) -> Explanation:
-    from fusion.report.canvas import to_png  # matplotlib is slow to import.
+    from fusion.report.canvas import to_files  # matplotlib is slow to import.
 
     table = exhibit.table
     if table is not None:
         table = table.reset_index(drop=True).rename(columns=str)
         if table.columns.has_duplicates:
             raise ValueError("Its table repeats a column's name.")
-    png = to_png(exhibit.draw) if exhibit.draw else None
-    return Explanation(exhibit.title, exhibit.caption, table, png)
+    png, svg = to_files(exhibit.draw) if exhibit.draw else (None, None)
+    return Explanation(exhibit.title, exhibit.caption, table, png, svg)
 
 
 def with_text(exhibit: Exhibit) -> Exhibit:

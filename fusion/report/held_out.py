@@ -21,7 +21,7 @@ def roc_curves(record: Record) -> dict[str, Floats]:
 
     Curves are combined over splits as the AUC is, so the area under them is the reported one.
     """
-    summary, rows = record.summary, _nested(record)
+    summary, rows = record.summary, nested(record)
     if rows.empty or not summary["classes"]:
         return {}
     binary = summary["task"] == "binary"
@@ -40,7 +40,7 @@ def roc_curves(record: Record) -> dict[str, Floats]:
 
 def confusion(record: Record) -> Confusion:
     """Of the nested estimate."""
-    return _confusion(record, _nested(record))
+    return _confusion(record, nested(record))
 
 
 def view_confusions(record: Record, singles: list[Row]) -> list[tuple[Row, Confusion]]:
@@ -79,13 +79,19 @@ def true_and_predicted(record: Record) -> Floats:
     """
     if record.summary["classes"]:
         return np.empty((0, 2))
-    rows = _nested(record)
-    first = rows.drop_duplicates([c for c in ("subject", "sample", "patch") if c in rows])
+    rows = nested(record)
+    first = rows.drop_duplicates(unit_columns(rows))
     return first[["label", "prediction"]].to_numpy(float)
 
 
-def _nested(record: Record) -> pd.DataFrame:
+def nested(record: Record) -> pd.DataFrame:
+    """The predictions behind the honest score."""
     return record.predictions[record.predictions["method"] == "estimate"]
+
+
+def unit_columns(rows: pd.DataFrame) -> list[str]:
+    """Those that say what a prediction is of."""
+    return [name for name in ("subject", "sample", "patch") if name in rows]
 
 
 def _splits(record: Record, rows: pd.DataFrame) -> list[Integers]:

@@ -5,37 +5,57 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fusion import __version__
 from fusion.analysis.information.content import Content
 from fusion.report import information_wording
-from fusion.report.canvas import COLOURS, GREY, INK, label, to_png
+from fusion.report.canvas import COLOURS, GREY, INK, Chart, label
+from fusion.report.figures import written
 from fusion.report.page import environment
 from fusion.results.information import Measured
 
 
 def write_report(measured: Measured, folder: Path) -> None:
-    metrics, sections = measured.about["metrics"], []
-    (folder / "figures").mkdir()
-    for number, ((name, extractor), content) in enumerate(measured.contents.items(), 1):
-        png = to_png(partial(_draw, content, metrics))
-        (folder / "figures" / f"information_{number}.png").write_bytes(png)
+    figures, sections = written(charts(measured), folder), []
+    for file, ((name, extractor), content) in zip(figures, measured.contents.items(), strict=True):
         rows, pairs = (each.to_dict("records") for each in (content.table, content.redundancy))
         sections.append(
-            {"name": name, "extractor": extractor, "png": png, "rows": rows, "pairs": pairs}
+            {"name": name, "extractor": extractor, "file": file, "rows": rows, "pairs": pairs}
         )
     page = environment().get_template("information.html")
     text = page.render(
         about=measured.about,
         sections=sections,
+        figures=figures,
         definitions=measured.definitions,
         explanations=measured.explanations,
         words=information_wording,
         version=__version__,
     )
     (folder / "report.html").write_text(text, encoding="utf-8", newline="\n")
+
+
+def charts(measured: Measured) -> dict[str, Chart]:
+    """One for each comparison and extractor."""
+    metrics = measured.about["metrics"]
+    return {
+        f"information_{number}": Chart(_curves(content), partial(_draw, content, metrics))
+        for number, content in enumerate(measured.contents.values(), 1)
+    }
+
+
+def _curves(content: Content) -> pd.DataFrame:
+    table = content.table
+    drawn = dict.fromkeys([*table.loc[table["base"] == "", "views"], table["views"].iloc[-1]])
+    parts = []
+    for name in drawn:
+        total = content.spectra[name].cumsum()
+        columns = {"components": np.arange(len(total)) + 1, "cumulative_variance": total}
+        parts.append(pd.DataFrame({"views": name, **columns, "fit": content.fits.get(name)}))
+    return pd.concat(parts)
 
 
 def _draw(content: Content, metrics: Sequence[str], figure: Figure) -> None:

@@ -2,29 +2,37 @@
 
 from base64 import b64encode
 from collections.abc import Iterable
+from hashlib import sha256
 from math import inf
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fusion.report import candidates, held_out, selectors, wording
-from fusion.report.figures import draw
+from fusion.report import candidates, headlines, held_out, mistakes, selectors, wording
+from fusion.report.figures import charts, written
+from fusion.report.methods import methods_of
 from fusion.report.scale import Scale
-from fusion.results.record import Record
-from fusion.storage import replacing
+from fusion.results.record import Explanation, Record
+
+LARGEST_SVG = 150_000
+"""In bytes. The page holds the PNG of a figure whose SVG is larger than both."""
 
 
 def write_report(record: Record, folder: Path) -> None:
-    """Write `report.html` and `figures/` into `folder`."""
-    figures = draw(record)
+    """Write `report.html`, `methods.md` and `figures/` into `folder`."""
+    figures = written(charts(record), folder)
     singles, combinations = candidates.leaders(record)
     page = environment().get_template("report.html")
-    files = {folder / "figures" / f"{name}.svg": svg for name, svg in figures.items()}
-    files[folder / "report.html"] = page.render(
+    explanations = dict(record.explanations)
+    methods = methods_of(record)
+    text = page.render(
+        methods=methods,
         summary=record.summary,
-        figures={name: _data_uri(svg.encode(), "svg+xml") for name, svg in figures.items()},
-        explanations=record.explanations,
+        figures=figures,
+        thumbnails=explanations.pop(mistakes.NAME, None),
+        mistakes=mistakes.ranked(record.predictions),
+        explanations=explanations,
         singles=singles,
         combinations=combinations,
         ranking=candidates.ranking(record),
@@ -34,10 +42,15 @@ def write_report(record: Record, folder: Path) -> None:
         by_model=selectors.by_model(record),
         failures=candidates.failures(record.summary),
     )
-    (folder / "figures").mkdir(parents=True, exist_ok=True)
-    for path, text in files.items():
-        with replacing(path) as temporary:
-            temporary.write_text(text, encoding="utf-8", newline="\n")
+    (folder / "report.html").write_text(text, encoding="utf-8", newline="\n")
+    (folder / "methods.md").write_text(methods.markdown(), encoding="utf-8", newline="\n")
+
+
+def for_notebook(record: Record) -> str:
+    """The answers and the leading sets of views, as a fragment of HTML."""
+    singles, combinations = candidates.leaders(record)
+    fragment = environment().get_template("notebook.html")
+    return fragment.render(summary=record.summary, leaders=combinations[:5] + singles[:10])
 
 
 def environment() -> Environment:
@@ -48,9 +61,9 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(wording=wording, Scale=Scale)
+    templates.globals.update(wording=wording, headlines=headlines, Scale=Scale)
     templates.filters.update(largest_first=_largest_first, metric_name=wording.metric_name)
-    templates.filters["data_uri"] = _data_uri
+    templates.filters.update(data_uri=_data_uri, digest=_digest)
     return templates
 
 
@@ -59,6 +72,14 @@ def _largest_first(rows: Iterable[Any], column: str | int) -> list[Any]:
     return sorted(rows, key=lambda row: inf if row[column] is None else -row[column])
 
 
-def _data_uri(image: bytes, kind: str) -> str:
+def _data_uri(figure: Explanation) -> str:
     """As an image, a figure keeps its styles and element ids apart from the page's."""
+    image, kind = figure.png or b"", "png"
+    if figure.svg and len(figure.svg) < max(len(image), LARGEST_SVG):
+        image, kind = figure.svg, "svg+xml"
     return f"data:image/{kind};base64,{b64encode(image).decode()}"
+
+
+def _digest(script: str) -> str:
+    """The page's policy names its one script by this, so no other can run."""
+    return b64encode(sha256(script.encode()).digest()).decode()

@@ -78,6 +78,7 @@ def _trends(means: Rows, shown: pd.DataFrame, figure: Figure) -> None:
         axes.set_xticks(stages, map(label, means.classes), rotation=_slant(means.classes))
         axes.set_xlim(-0.5, len(stages) - 0.5)
         axes.tick_params(labelsize=8)
+        axes.yaxis.set_major_formatter("{x:.4g}")
 
 
 def _segments(drawn: pd.DataFrame, classes: tuple[str, ...], figure: Figure) -> None:

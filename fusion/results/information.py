@@ -11,6 +11,8 @@ import pandas as pd
 
 from fusion import __version__
 from fusion.analysis.information.content import Content
+from fusion.errors import InputError
+from fusion.results import folder as run_folder
 from fusion.results.folder import ARCHIVE, STUDY, SUMMARY, staged, write_explanations
 from fusion.results.record import Explanation
 from fusion.storage import write_csv
@@ -46,12 +48,43 @@ def write(measured: Measured, folder: Path, report: Callable[[Measured, Path], N
     summary = {"format": FORMAT, "version": __version__, **measured.about}
     summary["comparisons"] = json.loads(table.to_json(orient="records"))
     text = study.to_toml(folder) if study and study.registered else None
-    with staged(folder, summary, text, {"format": FORMAT}, {}) as stage:
+    with staged(folder, summary, text, *_archive(measured)) as stage:
         frames = table, measured.stacked(lambda each: each.redundancy), measured.stacked(_spectra)
         for name, frame in zip(TABLES, frames, strict=True):
             write_csv(frame, stage / name)
         write_explanations(measured.explanations, stage)
         report(measured, stage)
+
+
+def read(folder: Path) -> Measured:
+    """What the report needs, which leaves out the study."""
+    summary, header, arrays = run_folder.opened(folder)
+    if "contents" not in header:
+        raise InputError(f"{folder} stores no spectra. Run `fusion information` to measure them.")
+    contents = {}
+    for at, (place, spectra, fits) in enumerate(header["contents"]):
+        table, redundancy = (
+            run_folder.unpacked(f"{at}/{part}", header, arrays) for part in ("table", "redundancy")
+        )
+        contents[tuple(place)] = Content(
+            table,
+            dict(zip(spectra, arrays[f"{at}/spectra"], strict=True)),
+            dict(zip(fits, arrays[f"{at}/fits"], strict=True)),
+            redundancy,
+        )
+    explanations = run_folder.explanations_in(header, arrays)
+    return Measured(contents, summary, header["definitions"], explanations, None)
+
+
+def _archive(measured: Measured) -> tuple[dict[str, Any], dict[str, Any]]:
+    tables, curves, contents = {}, {}, []
+    for at, (place, each) in enumerate(measured.contents.items()):
+        tables |= {f"{at}/table": each.table, f"{at}/redundancy": each.redundancy}
+        curves[f"{at}/spectra"] = np.array(list(each.spectra.values()))
+        curves[f"{at}/fits"] = np.array(list(each.fits.values()))
+        contents.append((place, list(each.spectra), list(each.fits)))
+    header, arrays = run_folder.packed(tables, measured.explanations)
+    return header | {"contents": contents, "definitions": measured.definitions}, arrays | curves
 
 
 def _spectra(content: Content) -> pd.DataFrame:

@@ -14,7 +14,7 @@ class Page(HTMLParser):
         super().__init__()
         self.tags, self.sections, self.section = [], {"head": ""}, "head"
         self.feed((folder / "report.html").read_text(encoding="utf-8"))
-        self.figures = {file.stem: file.read_bytes() for file in (folder / "figures").iterdir()}
+        self.figures = {file.stem: file.read_bytes() for file in folder.glob("figures/*.svg")}
 
     def handle_starttag(self, tag, attrs):
         self.tags.append((tag, dict(attrs)))

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import fusion
-from fusion.report import candidates, wording
+from fusion.report import candidates, headlines, wording
 
-ALWAYS = {"head", "first", "leaders", "candidates", "procedure"}
+ALWAYS = {"head", "first", "leaders", "candidates", "methods"}
 
 
 def svg_texts(svg):
@@ -30,10 +30,14 @@ def full(compare):
 
 def test_the_first_screen_has_the_answers_and_cautions(full, report):
     page = report(full)
-    for question, answer in wording.answers(full.summary):
-        assert f"{question} {answer}" in page.sections["first"]
-    assert page.sections["cautions"] == " ".join(["Keep in mind", *wording.cautions(full.summary)])
-    assert wording.procedure(full.summary) in page.sections["procedure"]
+    summary, first = full.summary, page.sections["first"]
+    assert f"scored best? {' + '.join(summary['best']['views'])} Method: ridge" in first
+    assert f"new subjects? AUC {wording.interval(summary['estimate'])}" in first
+    assert f"single view? {headlines.FUSION[summary['fusion_verdict']]}" in first
+    assert f"p = {summary['p_value']:.2g} (19 permutations within sites)" in first
+    assert "Cohort 24 subjects" in first
+    assert " ".join(["Keep in mind", *wording.cautions(summary)]) in page.sections["cautions"]
+    assert wording.procedure(full.summary) in page.sections["methods"]
 
 
 def test_the_checks_show_the_summary_s_numbers(full, report):
@@ -58,10 +62,11 @@ def test_scores_that_picking_inflates_say_so(full, report):
 def test_the_page_holds_its_figures_and_refers_to_nothing(full, report):
     page = report(full)
     links = [attrs[name] for _, attrs in page.tags for name in ("src", "href") if name in attrs]
-    assert all(link.startswith("data:") for link in links)
+    assert all(link.startswith(("data:", "#")) for link in links)
     assert not re.search(r"url\(|@import", page.sections["head"])
     embedded = [b64decode(attrs["src"].split(",")[1]) for tag, attrs in page.tags if tag == "img"]
-    assert embedded == [page.figures["roc"], page.figures["by_size"]]
+    shown = ("combinations", "by_size", "roc", "calibration", "decision")
+    assert embedded == [page.figures[name] for name in shown]
 
 
 def test_a_loaded_run_gives_the_same_bytes_under_other_matplotlib_settings(full, tmp_path):
@@ -78,7 +83,7 @@ def test_names_stay_text(compare, report):
     names = ["<script>alert(1)</script>", r"$\x$", "_low", "中文"]
     result = compare(views=names[:2], classes=[*names, "long\x01" * 20], count=25)
     page = report(replace(result, summary=result.summary | {"title": "</title><script>"}))
-    assert "script" not in [tag for tag, _ in page.tags]
+    assert [tag for tag, _ in page.tags].count("script") == 1  # The one that sorts.
     assert page.sections["first"].startswith("</title><script>")
     assert f"{names[0]} + {names[1]}" in page.sections["leaders"]
     texts = svg_texts(page.figures["roc"])
@@ -96,7 +101,7 @@ def test_one_view_without_an_estimate_has_only_the_candidates(compare, report):
 def test_a_continuous_target_with_an_error_metric(compare, report):
     result = compare(classes=None, metrics=["mae", "r2"], sites=np.arange(24) % 2)
     page = report(result)
-    assert page.figures.keys() == {"predicted", "by_size"}
+    assert page.figures.keys() == {"combinations", "by_size", "shapley", "honest", "predicted"}
     assert "confusion" not in page.sections
     assert "MAE (lower is better)" in page.sections["leaders"]
     first = result.scores.groupby("metric", sort=False).head(1).to_dict("records")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from fusion import Floats, Mask, Region
+from fusion import Floats, Mask, Region, scale_bar
 from fusion_plugins.contrast import scaled
 
 if TYPE_CHECKING:
@@ -42,4 +42,5 @@ def draw(overlays: Mapping[str, Overlay], figure: Figure) -> None:
         panel.imshow(picture, aspect=region.spacing[0] / region.spacing[1])
         panel.plot(centroids[:, 1], centroids[:, 0], ".", color=ORANGE, markersize=3)
         panel.set_title(f"{caption} ({len(centroids)})", parse_math=False)
+        scale_bar(panel, region.spacing[1], region.unit)
         panel.set_axis_off()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fusion import Floats, Region
+from fusion import Floats, Region, scale_bar
 from fusion_plugins.extractors.orientation_tensor import (
     block_sums,
     describe,
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 PANELS = (
     ("Intensity", "gray"),
-    ("Angle (degrees)", "hsv"),
+    ("Angle (degrees)", "twilight_shifted"),
     ("Coherency", "viridis"),
     ("Energy", "magma"),
 )
@@ -52,6 +52,7 @@ def draw(examples: Mapping[str, Region], block: int, sigma: float, figure: Figur
     for panel, caption, plane in zip(axes[:, 0], examples, planes, strict=True):
         panel.set_ylabel(fill(caption, 20), parse_math=False)
         _strokes(panel, plane, block)
+        scale_bar(panel, plane.spacing[1], examples[caption].unit)
 
 
 def _fullest(region: Region) -> Region:

@@ -11,7 +11,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from pydantic import model_validator
 
-from fusion import Entry, Exhibit, InputError, Sample, SegmentationModel, Step, same_grid
+from fusion import (
+    Entry,
+    Exhibit,
+    InputError,
+    Sample,
+    SegmentationModel,
+    Step,
+    same_grid,
+    scale_bar,
+    spacing_of,
+)
 from fusion_plugins.steps.grids import as_mask, region_of
 
 if TYPE_CHECKING:
@@ -180,11 +190,13 @@ class Segment(Step):
                 image, mask = image[fullest], mask[fullest]
             image = np.nan_to_num(image.astype(float), posinf=0, neginf=0)
             low, high = np.percentile(image, (0.5, 99.8))
+            *_, height, width = spacing_of(before.images[channel])
             for axes in pair:
-                axes.imshow(image, cmap="gray", vmin=low, vmax=high)
+                axes.imshow(image, cmap="gray", vmin=low, vmax=high, aspect=height / width)
                 axes.set_axis_off()
             pair[0].set_title(name if len(name) <= TITLE else f"…{name[-TITLE:]}", parse_math=False)
-            pair[1].imshow(mask[..., None] * np.array(TINT, np.float32))
+            pair[1].imshow(mask[..., None] * np.array(TINT, np.float32), aspect=height / width)
+            scale_bar(pair[0], width, before.images[channel].attrs.get("unit", "pixel"))
 
 
 def _among(name: str, chosen: bool | tuple[str, ...]) -> bool:

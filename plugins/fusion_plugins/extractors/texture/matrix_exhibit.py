@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fusion import Exhibit, Floats, Region
+from fusion import Exhibit, Floats, Region, scale_bar
 from fusion_plugins.extractors.texture.cooccurrence import cooccurrences
 from fusion_plugins.extractors.texture.crop import Crop, crop
 from fusion_plugins.extractors.texture.grid import directions
@@ -36,7 +36,7 @@ def matrix_exhibit(
     for region in examples.values():
         box = crop(region)
         scale, ndim = bins(box), 2 if by_slice else region.image.ndim
-        pictures.append(_picture(box, scale, region.spacing))
+        pictures.append((*_picture(box, scale, region.spacing), region.unit))
         matrices.append([matrix(box, scale, ndim, distance) for distance in distances])
     caption = (
         "Above, typical regions in the grey levels that are counted; of a volume, the slice with "
@@ -56,17 +56,17 @@ def matrix(box: Crop, bins: Bins, ndim: int, distance: int) -> Floats:
 
 
 def _picture(box: Crop, bins: Bins, spacing: Sequence[float]) -> tuple[Floats, Floats]:
-    """Levels from 0 to 1, and the height and width as shares of the larger."""
+    """Levels from 0 to 1, and the height and the width."""
     z = box.mask.sum(axis=(1, 2)).argmax()
     pixels = np.where(box.mask[z], box.pixels[z], np.nan).astype(float)
     levels = np.floor((pixels - bins.origin) / bins.step) / max(bins.levels - 1, 1)
     extent = np.multiply(pixels.shape, spacing[-2:])
-    return levels.clip(0, 1), extent / extent.max()
+    return levels.clip(0, 1), extent
 
 
 def _draw(
     captions: Sequence[str],
-    pictures: Sequence[tuple[Floats, Floats]],
+    pictures: Sequence[tuple[Floats, Floats, str]],
     matrices: Sequence[Sequence[Floats]],
     distances: Sequence[int],
     figure: Figure,
@@ -85,13 +85,16 @@ def _draw(
     typical, top = (np.median(seen), seen.max()) if len(seen) else (1, 1)
     norm = LogNorm(floor := min(typical / 10, top / 100), top, clip=True)
     greys = colormaps["gray"].with_extremes(bad="#dbe7f3")
-    for column, (caption, (levels, extent)) in enumerate(zip(captions, pictures, strict=True)):
-        x, (down, across) = _LEFT + column * step + side / 2, extent * side / 2
+    for column, (caption, (levels, extent, unit)) in enumerate(
+        zip(captions, pictures, strict=True)
+    ):
+        x, (down, across) = _LEFT + column * step + side / 2, extent / extent.max() * side / 2
         lines = wrap(caption, int(13 * step), max_lines=3, placeholder="…")
         axes.text(x, _HEAD - 0.05, "\n".join(lines), ha="center", va="bottom", size=8)
         y = _HEAD + side / 2
         place = (x - across, x + across, y + down, y - down)
         axes.imshow(greys(levels, bytes=True), extent=place, aspect="auto")
+        scale_bar(axes, extent.max() / side, unit, place[:3])
         for row, shares in enumerate(matrices[column], start=1):
             y = _HEAD + row * step
             colours = colormaps["magma"](norm(np.maximum(shares, floor)), bytes=True)

@@ -104,7 +104,9 @@ class Vessels(Extractor):
             "size is known."
         )
         table = branch_table(overlays)
-        return [Exhibit("vessels", "Vessel skeletons", caption, table, partial(draw, overlays))]
+        units = {name: "pixel" if each.unit == "pixel" else "µm" for name, each in examples.items()}
+        figure = partial(draw, overlays, units)
+        return [Exhibit("vessels", "Vessel skeletons", caption, table, figure)]
 
     def _measure(self, region: Region) -> list[float]:
         mask, spacing = self._mask(region), _spacing(region)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from fusion import Floats, Mask
+from fusion import Floats, Mask, scale_bar
 from fusion_plugins.extractors.vessels.network import Network
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # By the number of a branch's ends that are junctions.
 KINDS = np.array(["isolated", "j2e", "j2j"])
-COLOURS = np.array(["#009e73", "#0072b2", "#e66100"])
+COLOURS = np.array(["#009e73", "#0072b2", "#d55e00"])
 
 
 class Overlay(NamedTuple):
@@ -58,7 +58,7 @@ def branch_table(overlays: Mapping[str, Overlay]) -> DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def draw(overlays: Mapping[str, Overlay], figure: Figure) -> None:
+def draw(overlays: Mapping[str, Overlay], units: Mapping[str, str], figure: Figure) -> None:
     from matplotlib.collections import LineCollection
 
     columns = min(len(overlays), 2)
@@ -80,4 +80,5 @@ def draw(overlays: Mapping[str, Overlay], figure: Figure) -> None:
         panel.add_collection(LineCollection(lines, colors=colours, linewidths=0.9), autolim=False)
         panel.plot(*junctions.T, ".", color="black", markersize=3, scalex=False, scaley=False)
         panel.set_title(f"{caption} (junctions: {len(junctions)})", size=10, parse_math=False)
+        scale_bar(panel, pixel[1], units[caption])
         panel.set_axis_off()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fusion import Floats, Mask, spacing_of
+from fusion import Floats, Mask, scale_bar, spacing_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,6 +44,7 @@ def draw(rows: Sequence[Row], figure: Figure) -> None:
             stride = max(max(picture.shape) // SHOWN, 1)
             panel.imshow(picture[::stride, ::stride], aspect=height / width)
             panel.set(xticks=[], yticks=[])
+            scale_bar(panel, width * stride, row.fixed[0].attrs.get("unit", "pixel"))
         panels[0].set_ylabel(fill(row.caption, 34), parse_math=False)
     for panel, title in zip(axes[0], ("Before", "After", "After, the middle"), strict=True):
         panel.set_title(title)

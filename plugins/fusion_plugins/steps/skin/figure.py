@@ -1,4 +1,4 @@
-"""The red and green composite of a scan, and what was segmented in it."""
+"""The two-colour composite of a scan, and what was segmented in it."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def _pictures(
 ) -> dict[str, Floats]:
     grey = before.images[GREY + FLAT]
     bands = [before.images.get(band + FLAT, grey).values for band in colours]
-    pictures = {"": np.dstack([*bands, np.zeros(grey.shape)])}
+    pictures = {"": np.dstack([*bands, bands[0]])}  # Magenta for red suits colour-blind readers.
     for dimension in ("2d", "3d"):
         names = [f"{layer}_{dimension}" for layer in layers]
         if names[0] in after.images:

@@ -17,7 +17,7 @@ from fusion_plugins.segmenters.tubeness import Length, Tubeness
 from fusion_plugins.steps.grids import as_mask, region_of
 from fusion_plugins.steps.segment import Segment
 from fusion_plugins.steps.skin import figure
-from fusion_plugins.steps.skin.halo import bright_cores
+from fusion_plugins.steps.skin.halo import bright_and_dim
 from fusion_plugins.steps.skin.layers import layers_of, subtract_melanin
 from fusion_plugins.steps.skin.projection import FLAT, GREY, micrometres, normalised, scaled_band
 
@@ -125,19 +125,22 @@ class Skin(Step, SkinSettings):
             drawn, sample = _drawn(self.vessels, sample)
             vessels = np.any(list(drawn.values()), axis=0)
         else:
+            from fusion_plugins.extractors.vessels.thinning import pared
+
             if self.subtract_melanin:
                 subtract_melanin(grey, layers[0], spacing)
             tubeness = Tubeness(sigmas=self.sigmas, faintest=self.faintest)
             filtered = spacing[1:] if self.by_slice or not between else spacing
-            vessels = tubeness.mask(grey, filtered, bright_cores(grey, spacing, self.sigmas))
+            bright, dim = bright_and_dim(grey, spacing, self.sigmas)
+            vessels = pared(tubeness.mask(grey, filtered, bright), dim)
         return layers, vessels, sample.train_only
 
     def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
         shown = {name: pair for name, pair in examples.items() if pair[0].images}
         red, green = ("high", "low") if self.red == "high" else ("low", "high")
         caption = (
-            f"Above, the maximum along y, with {red} frequencies in red and {green} ones in green, "
-            "each up to its own peak. A single band is yellow. Beneath, the vessels on their "
+            f"Above, the maximum along y, with {red} frequencies in magenta and {green} ones in "
+            "green, each up to its own peak. One band is white. Beneath, the vessels on their "
             "layers: epidermal in orange, and dermal in blue. A volume's are shown as a projection."
         )
         draw = partial(figure.draw, shown, LAYERS, (red, green))

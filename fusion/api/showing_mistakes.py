@@ -1,0 +1,50 @@
+"""Thumbnails of the subjects that a run most often gets wrong."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import pandas as pd
+
+from fusion.cohort.manifest import Record
+from fusion.features.recipe import Recipe
+from fusion.interfaces import Exhibit, Region, spacing_of
+from fusion.report import mistakes
+from fusion.report.exhibits import attempted
+from fusion.report.pictures import Plane, plane_of
+from fusion.report.wording import Summary
+
+
+def thumbnails(
+    summary: Summary, predictions: pd.DataFrame, recipe: Recipe, records: Sequence[Record]
+) -> list[Exhibit]:
+    make = partial(_exhibits, summary, predictions, recipe, records)
+    return attempted(mistakes.NAME, mistakes.TITLE, make)
+
+
+def _exhibits(
+    summary: Summary, predictions: pd.DataFrame, recipe: Recipe, records: Sequence[Record]
+) -> list[Exhibit]:
+    shown = mistakes.ranked(predictions).head(mistakes.MOST_SUBJECTS)
+    planes, samples = [], []
+    for row in shown.to_dict("records"):
+        own = [each for each in records if each.subject == row["subject"] and not each.augmented]
+        # The table may spell a label otherwise than the manifest does, so it only breaks ties.
+        record = max(
+            own,
+            key=lambda r: (r.sample == row.get("sample"), r.label == row["label"], len(r.images)),
+            default=None,
+        )
+        planes.append(_planes(recipe, record) if record else {})
+        samples.append(record.sample if record else "")
+    if not any(planes):
+        return []
+    return [mistakes.exhibit(shown.assign(sample=samples), planes, summary["best"]["views"])]
+
+
+def _planes(recipe: Recipe, record: Record) -> dict[str, Plane]:
+    """As loaded: the steps may be slow, and a flaw in the file is what the reader looks for."""
+    return {
+        name: plane_of(image, Region.of(image.values, part.masks.get(name), spacing_of(image)))
+        for part in recipe.loader.load(record).parts.values()
+        for name, image in part.images.items()
+    }

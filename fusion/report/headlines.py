@@ -1,0 +1,57 @@
+"""The four answers that open the report."""
+
+from typing import NamedTuple
+
+from fusion.report.wording import Summary, answers, interval, method, metric_name, number
+
+FUSION = {
+    "helps": "Yes",
+    "no useful gain": "No useful gain",
+    "this cohort cannot tell": "This cohort cannot tell",
+}
+_COVERED = ("Best", "Honest score", "Fusion", "Better than chance")
+
+
+class Headline(NamedTuple):
+    question: str
+    answer: str
+    detail: str
+
+
+def main(summary: Summary) -> list[Headline]:
+    best, metric, said = summary["best"], metric_name(summary["metric"]), dict(answers(summary))
+    luck = " No signal was shown, so this pick may be luck." * ((summary["p_value"] or 0) > 0.05)
+    how = f"Method: {method(best)}.{luck}"
+    found = [Headline("Which views scored best?", " + ".join(best["views"]), how)]
+    if summary["estimate"]:
+        who = "test" if summary["scheme"] == "external" else "held-out"
+        detail = (
+            f"The honest score and its 95% interval, on {who} subjects who had no part in any "
+            f"choice. {_reading(summary)}"
+        )
+        score = f"{metric} {interval(summary['estimate'])}"
+        found.append(Headline("How well will it do on new subjects?", score, detail))
+    if gain := summary["fusion_gain"]:
+        sense = "" if summary["higher_is_better"] else ", counting a fall as a gain,"
+        detail = f"Fusion's gain in {metric}{sense} is {interval(gain, signed=True)}."
+        if summary["fusion_verdict"] == "this cohort cannot tell":
+            detail += " That allows both no gain and a useful one."
+        verdict = FUSION[summary["fusion_verdict"]]
+        found.append(Headline("Does fusion beat the best single view?", verdict, detail))
+    if summary["permutation"]:
+        verdict, _, test = said["Better than chance"].partition(": ")
+        detail = f"{test}: how often shuffled labels scored as well."
+        found.append(Headline("Is it better than chance?", verdict, detail))
+    return found
+
+
+def others(summary: Summary) -> list[tuple[str, str]]:
+    return [each for each in answers(summary) if each[0] not in _COVERED]
+
+
+def _reading(summary: Summary) -> str:
+    if summary["metric"] == "auc":
+        return "Guessing gives 0.5, and 1 is perfect."
+    chance = summary["contributions"] and summary["contributions"]["chance"]
+    guess = "" if chance is None else f", and guessing gives {number(chance)}"
+    return f"{'Higher' if summary['higher_is_better'] else 'Lower'} is better{guess}."
