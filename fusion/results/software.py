@@ -9,7 +9,7 @@ from importlib import metadata
 
 
 def versions(names: Iterable[str]) -> dict[str, str]:
-    return {name: found.version for name in filter(None, names) if (found := _package(name))}
+    return {name: found.version for name in names if (found := _package(name))}
 
 
 def requires(name: str) -> list[str]:
@@ -26,7 +26,7 @@ class _Package:
 
 @cache
 def _package(name: str) -> _Package | None:
-    with suppress(metadata.PackageNotFoundError):
+    with suppress(metadata.PackageNotFoundError, ValueError):  # The latter is for an empty name.
         found = metadata.distribution(name)
         return _Package(found.version, found.requires or [])
     return None
