@@ -20,9 +20,10 @@ TIMED = """
 import atexit, time
 from fusion.api import comparing
 from fusion.cli import main
-from fusion.report import page
 
-spent = []
+start = time.perf_counter()
+from fusion.report import page
+spent = [time.perf_counter() - start]
 
 def timed(work):
     def run(*arguments):
@@ -36,7 +37,7 @@ comparing.rendered, page.write_report = timed(comparing.rendered), timed(page.wr
 atexit.register(lambda: print(sum(spent)))
 main()
 """
-"""The command, which then prints the seconds that all figures, their files and the page took."""
+"""The command, which then prints the seconds for matplotlib's import, the figures and page."""
 
 
 def outcome(demo, seed):

@@ -17,8 +17,8 @@ Row = dict[str, Any]
 
 
 def best_of_each_set(record: Record) -> pd.DataFrame:
-    scores = record.scores
-    return scores[scores["metric"] == record.summary["metric"]].drop_duplicates("views")
+    picking = record.scores["metric"].eq(record.summary["metric"])
+    return record.scores[picking].drop_duplicates("views")
 
 
 def leaders(record: Record) -> tuple[list[Row], list[Row]]:

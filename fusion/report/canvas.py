@@ -35,6 +35,8 @@ _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "fusion",
     "text.parse_math": False,
+    "text.hinting": "no_hinting",
+    "image.composite_image": False,
     "font.size": 10,
     "axes.titlesize": 10,
     "legend.frameon": False,

@@ -12,7 +12,7 @@ from fusion.analysis.groups.design import LABEL, Tests
 from fusion.analysis.groups.means import Rows, varies, z_scores
 from fusion.evaluation.dataset import starts
 from fusion.interfaces import Exhibit
-from fusion.report.canvas import COLOURS, GREY, INK, label, labels
+from fusion.report.canvas import COLOURS, GREY, INK, label, labels, room_for
 
 MOST_TESTS, MOST_SCATTERS, MOST_NAMED, MOST_COLUMNS, MOST_BANDS = 8, 3, 50, 800, 20
 Z_LIMIT = 3
@@ -90,8 +90,12 @@ def _filled(table: pd.DataFrame) -> pd.DataFrame:
 def _dots(means: Rows, tested: pd.DataFrame, figure: Figure) -> None:
     top, count = tested.head(MOST_TESTS), len(means.classes)
     scores = z_scores(means.values[:, pd.Index(means.names).get_indexer(pd.Index(top["feature"]))])
-    figure.set_size_inches(9, 1.1 + len(top) * (0.14 + 0.16 * count))
-    axes, lines, marks = figure.subplots(), np.arange(len(top)), []
+    names, height = labels(top["feature"]), 1.3 + len(top) * (0.14 + 0.16 * count)
+    left, above = room_for(names), 0.2 + 0.22 * -(-count // 3)
+    figure.set_size_inches(9, height)
+    figure.set_layout_engine("none")
+    axes = figure.add_axes((left / 9, 0.55 / height, (7.7 - left) / 9, 1 - (0.55 + above) / height))
+    lines, marks = np.arange(len(top)), []
     for number in range(count):
         own = pd.DataFrame(scores[means.label == number])
         y = lines + 0.7 * ((number + 0.5) / count - 0.5)
@@ -99,14 +103,14 @@ def _dots(means: Rows, tested: pd.DataFrame, figure: Figure) -> None:
         marks += axes.plot(x, np.tile(y, len(own)), "o", color=COLOURS[number], alpha=0.55, mew=0)
         half = stdtrit(own.count() - 1, 0.975) * own.sem()
         axes.errorbar(own.mean(), y, xerr=half, fmt="|", color=INK, linewidth=1, markersize=8)
-    axes.set_yticks(lines, labels(top["feature"]))
+    axes.set_yticks(lines, names)
     axes.set(ylim=(len(top) - 0.5, -0.5), xlabel="Standard deviations from the feature's mean")
     axes.set_xlim(np.nanmin(scores) - 0.3, np.nanmax(scores) + 0.3)
     axes.hlines(lines[1:] - 0.5, *axes.get_xlim(), color=GREY, linewidth=0.4)
     for line, q, test in zip(lines.tolist(), top["q"], top["test"], strict=True):
         place = axes.get_yaxis_transform()
         axes.text(1.01, line, f"q = {q:.2g}\n{test}", va="center", size=8, transform=place)
-    legend = figure.legend(marks, [""] * count, loc="outside upper right", ncols=3, frameon=False)
+    legend = figure.legend(marks, [""] * count, loc="upper right", ncols=3, frameon=False)
     for text, name in zip(legend.get_texts(), means.classes, strict=True):
         text.set_text(label(name))
 

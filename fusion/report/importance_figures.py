@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from fusion.analysis.attribution import Attribution
 from fusion.analysis.paths import Paths
 from fusion.interfaces import Floats
-from fusion.report.canvas import COLOURS, GREY, INK, label, labels, line_style
+from fusion.report.canvas import COLOURS, GREY, INK, label, labels, line_style, room_for
 from fusion.report.wording import metric_name
 
 MOST_SHOWN = 15
@@ -36,8 +36,7 @@ def bars(
 
 def beeswarm(found: Attribution, ranked: list[int], figure: Figure) -> None:
     top, outputs = ranked[:MOST_SHOWN], found.outputs[:MOST_PANELS]
-    panels = _named_lines(figure, list(found.features["feature"].iloc[top]), len(outputs))
-    figure.set_figheight(max(figure.get_figheight() * 1.15, 2.6))
+    panels = _named_lines(figure, list(found.features["feature"].iloc[top]), len(outputs), 2.6)
     for at, (axes, name) in enumerate(zip(panels, outputs, strict=True)):
         values = found.values[:, top, at].T
         width = np.ptp(values) / 60 or 1
@@ -55,11 +54,14 @@ def beeswarm(found: Attribution, ranked: list[int], figure: Figure) -> None:
         )
         towards = "Towards\n" if len(outputs) > 1 else "SHAP value, towards "
         axes.set_xlabel(towards + label(name) if name else "SHAP value, in the target's unit")
-    figure.colorbar(dots, ax=panels, label="Feature, in SDs from its mean", aspect=35, pad=0.02)
+    figure.colorbar(
+        dots, ax=panels, label="Feature, in SDs from its mean", aspect=35, pad=0.02, fraction=0.11
+    )
 
 
 def paths(found: Paths, figure: Figure) -> None:
-    axes, steps = figure.subplots(), found.steps
+    figure.set_layout_engine("none")
+    axes, steps = figure.add_axes((0.1, 0.14, 0.88, 0.76)), found.steps
     sizes = int(steps["size"].max())
     looks = [("forward", "+", "o", 9), ("backward", "\N{MINUS SIGN}", "x", -16)]
     for number, (direction, sign, marker, rise) in enumerate(looks):
@@ -85,15 +87,21 @@ def paths(found: Paths, figure: Figure) -> None:
     axes.margins(x=0.1, y=0.15)
     low, high = np.clip(axes.get_ylim(), *found.limits)
     axes.set_yticks([tick for tick in axes.get_yticks() if low <= round(tick, 9) <= high])
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    figure.legend(loc="upper right", ncols=2, frameon=False)
 
 
-def _named_lines(figure: Figure, names: list[str], panels: int) -> list[Axes]:
+def _named_lines(figure: Figure, names: list[str], panels: int, least: float = 0) -> list[Axes]:
     """Panels side by side, with one line for each name from the top down."""
     shown = labels(names)
     pitch = 0.38 if any("\n" in name for name in shown) else 0.27
-    figure.set_size_inches(9, 0.9 + pitch * len(names))
-    row = list(figure.subplots(1, panels, sharex=True, sharey=True, squeeze=False)[0])
+    height = max(0.9 + pitch * len(names), least)
+    figure.set_size_inches(9, height)
+    figure.set_layout_engine("none")
+    edges = {"left": room_for(shown) / 9, "right": 0.975, "wspace": 0.1}
+    edges |= {"bottom": (0.55 + 0.17 * (panels > 1)) / height, "top": 1 - 0.1 / height}
+    row = list(
+        figure.subplots(1, panels, sharex=True, sharey=True, squeeze=False, gridspec_kw=edges)[0]
+    )
     row[0].set_yticks(range(len(names)), shown, linespacing=1)
     row[0].set_ylim(len(names) - 0.4, -0.6)
     for axes in row:

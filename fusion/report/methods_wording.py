@@ -72,7 +72,8 @@ def _cohort(record: Record, made: Provenance) -> Iterator[str]:
         yield f"We excluded {counted(whole.total(), 'sample')}: {reasons}."
     else:
         yield "The analysis excluded none of the samples that it was given."
-    if gaps := [f"{e['view']} in {counted(e['subjects'], 'subject')}" for e in summary["missing"]]:
+    lacking = {each["view"]: sum(each["subjects"].values()) for each in summary["missing"]}
+    if gaps := [f"{view} in {counted(count, 'subject')}" for view, count in lacking.items()]:
         yield f"Subjects who lacked a view were kept: {_joined(gaps)}."
 
 

@@ -23,7 +23,7 @@ def ranked(predictions: pd.DataFrame) -> pd.DataFrame:
     Where samples are scored singly, `sample` is the one that is most often wrong.
     """
     rows = predictions[predictions["method"] == "estimate"]
-    if rows.empty or not any(name.startswith("score") for name in rows):
+    if rows.empty or not rows.columns.str.startswith("score").any():
         return pd.DataFrame()
     wrong = rows["label"] != rows["prediction"]
     if "score" in rows:

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterable
+from functools import cache
 from hashlib import sha256
 from math import inf
 from pathlib import Path
@@ -53,10 +54,12 @@ def for_notebook(record: Record) -> str:
     return fragment.render(summary=record.summary, leaders=combinations[:5] + singles[:10])
 
 
+@cache
 def environment() -> Environment:
     templates = Environment(
         loader=PackageLoader("fusion.report"),
         autoescape=True,
+        optimized=False,  # Each template runs once, so compiling is most of its cost.
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

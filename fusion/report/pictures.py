@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from xarray import DataArray
 
 from fusion.interfaces import Floats, Mask, Region, scale_bar
-from fusion.report.canvas import COLOURS, label
+from fusion.report.canvas import COLOURS, PIXELS, label
 
 MOST_PIXELS = 400
 PERCENTILES = (0.5, 99.5)
@@ -72,7 +72,9 @@ def panel(axes: Axes, plane: Plane, x: float, y: float, side: float) -> None:
     height, width = (scale * length for length in plane.extent)
     x += (side - width) / 2
     pixels = (plane.pixels * 255).astype(np.uint8)
-    axes.imshow(pixels, extent=(x, x + width, y + height, y), aspect="auto")
+    # Small pictures go into an SVG as they are, which is exact and quick.
+    how = "none" if max(plane.mask.shape) <= side * PIXELS / WIDTH else None
+    axes.imshow(pixels, extent=(x, x + width, y + height, y), aspect="auto", interpolation=how)
     if plane.mask.any() and not plane.mask.all():
         down, across = ((np.arange(n + 2) - 0.5) / n for n in plane.mask.shape)
         edge = x + across * width, y + down * height, np.pad(plane.mask, 1)

@@ -48,7 +48,7 @@ def cross_fitted(record: Record) -> Probabilities | None:
     weight = 1 / rows.groupby(unit_columns(rows))["label"].transform("size").to_numpy()
     subject = pd.factorize(rows["subject"])[0]
     # Dealt in the order of their labels, the groups have like shares of each class.
-    order = pd.DataFrame(truth).groupby(subject).mean().sort_values(list(range(len(classes))))
+    order = pd.DataFrame(truth, columns=classes).groupby(subject).mean().sort_values(classes)
     group = (np.argsort(order.index) % GROUPS)[subject]
     centred, calibrated = raw - _priors(record, rows), np.empty_like(raw)
     for inside in (group == number for number in range(GROUPS)):

@@ -77,7 +77,7 @@ def read(folder: Path) -> Measured:
 
 
 def _archive(measured: Measured) -> tuple[dict[str, Any], dict[str, Any]]:
-    tables, curves, contents = {}, {}, []
+    tables, curves, contents = dict[str, pd.DataFrame](), {}, []
     for at, (place, each) in enumerate(measured.contents.items()):
         tables |= {f"{at}/table": each.table, f"{at}/redundancy": each.redundancy}
         curves[f"{at}/spectra"] = np.array(list(each.spectra.values()))

@@ -11,7 +11,7 @@ import pytest
 import fusion
 from fusion.report import candidates, headlines, wording
 
-ALWAYS = {"head", "first", "leaders", "candidates", "methods"}
+ALWAYS = {"head", "first", "leaders", "candidates", "methods", "checklists"}
 
 
 def svg_texts(svg):
