@@ -35,6 +35,9 @@ Registry = Annotated[
 Out = Annotated[Path, option("The run folder to write.", metavar="DIR")]
 Force = Annotated[bool, option("Replace what is already there.", None, "--force")]
 Jobs = Annotated[int | None, option("Cores to use. All by default.", metavar="N")]
+Scheduler = Annotated[
+    str | None, option("Run the tasks on this Dask scheduler's workers.", metavar="ADDRESS")
+]
 NoCache = Annotated[bool, option("Extract again, and keep nothing.", None, "--no-cache")]
 
 Source = Annotated[Path, typer.Argument(help="A manifest, or a study.toml.")]
@@ -72,6 +75,17 @@ def pairs(texts: list[str] | None, flag: str, form: str) -> list[tuple[str, str]
         if not (name and value):
             raise InputError(f"{flag} {name}{equals}{value}: write it as {form}.")
     return [(name.strip(), value.strip()) for name, _, value in found]
+
+
+def named(texts: list[str] | None, flag: str, form: str) -> dict[str, str]:
+    """`pairs`, where a name can have only one value."""
+    found: dict[str, str] = {}
+    for name, value in pairs(texts, flag, form):
+        if found.setdefault(name, value) != value:
+            raise InputError(
+                f"{flag} gives '{name}' both {found[name]} and {value}. Keep one, or rename one."
+            )
+    return found
 
 
 _WORD = re.compile(r"=(?!(?:true|false|inf)\b)((?:[^\W\d]|[./])[^,=\[\]{}]*)")

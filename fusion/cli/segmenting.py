@@ -50,14 +50,15 @@ def train(
     """Learn masks from annotated images. After a kill, the same command resumes."""
     from fusion.cli import display
 
-    named = (text.partition("=") for text in mask or ["mask"])
+    columns = [text if "=" in text else f"{text}={text}" for text in mask or ["mask"]]
+    masks = o.named(columns, "--mask", "COL or NAME=COL")
     study = _study(source, cohort, modality, step, True)
     with display.progress() as progress:
         scores = fusion.train_segmenter(
             study,
             out,
             segmenter=o.entries([segmenter])[0] if segmenter else None,
-            masks={name: column or name for name, _, column in named},
+            masks=masks,
             channels=channel or (),
             folds=folds,
             held_out=held_out,
@@ -130,7 +131,7 @@ def evaluate(
             masks=mask or (),
             channels=channel or (),
             observers=observer or (),
-            measured=dict(o.pairs(measured, "--measured", "area=COL or count=COL")),
+            measured=o.named(measured, "--measured", "area=COL or count=COL"),
             metrics=o.entries(metric),
             min_pixels=min_pixels,
             force=force,

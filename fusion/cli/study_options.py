@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import fusion
-from fusion.cli.options import Names, entries, option, pairs
+from fusion.cli.options import Names, entries, named, option, pairs
 from fusion.errors import InputError
 
 Text = str | None
@@ -133,7 +133,7 @@ def study_of(
     views: dict[str, list[str]] = {}
     for name, pattern in pairs(features.view, "--view", "NAME=GLOB, such as 'ct=CT_*'"):
         views.setdefault(name, []).append(_from_here(pattern, manifest.parent))
-    modalities = pairs(features.modality, "--modality", "COL=NAME")
+    modalities = named(features.modality, "--modality", "COL=NAME")
     extractors, tile = entries(features.extractor), features.tile
     tiles = [] if tile is None else [{"use": defaults("patches")[0], "size": tile}]
     set_name = ", ".join(dict.fromkeys(each["use"] for each in extractors))
@@ -142,12 +142,12 @@ def study_of(
         name: entries(compare.get(name))
         for name in ("models", "strategies", "metrics", "selectors")
     }
-    compare["costs"] = dict(pairs(comparison.costs, "--cost", "VIEW=COST"))
+    compare["costs"] = named(comparison.costs, "--cost", "VIEW=COST")
     return fusion.Study.checked(
         {
             "cohort": about,
             "views": views,
-            "modalities": {column: entries([name])[0] for column, name in modalities},
+            "modalities": {column: entries([name])[0] for column, name in modalities.items()},
             "steps": [*entries(features.step), *tiles],
             "features": {set_name: extractors} if extractors else {},
             "compare": compare,

@@ -109,6 +109,11 @@ def test_folds_give_every_subject_a_network_that_never_saw_it(manifest, folds):
     assert areas.tolist() == pd.read_csv(manifest)["size"].tolist()
 
 
+def test_one_output_cannot_have_two_columns(manifest, cli):
+    line = "segment train manifest.csv --segmenter midway --mask a=mask --mask a=other --out model"
+    assert "'a' both mask and other" in cli(line, status=2)
+
+
 def test_extract_then_compare_scores_no_seen_subject(manifest, cli):
     cli("segment train manifest.csv --segmenter midway --held-out 0 --out model")
     study_of(manifest, manifest.with_name("model"))
