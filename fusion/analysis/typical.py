@@ -64,12 +64,13 @@ def load_typical(
 
 
 def telling_extractors(table: DataArray, p: Mapping[str, float], recipe: Recipe) -> list[Wanted]:
-    """Each extractor once, with the settings of the feature set that has its smallest p."""
+    """Each extractor of `table` once, with the settings of the feature set with its smallest p."""
     about = pd.DataFrame({name: coordinate(table, name) for name in ("extractor", "feature_set")})
     about["p"] = [p[name] for name in coordinate(table, "name")]
     least = about.fillna(1.0).groupby(["extractor", "feature_set"])["p"].min().to_dict()
     chosen: dict[str, Wanted] = {}
-    for each in sorted(recipe.wanted, key=lambda w: min(least[w.name, name] for name in w.sets)):
+    used = [w for w in recipe.wanted if all((w.name, name) in least for name in w.sets)]
+    for each in sorted(used, key=lambda w: min(least[w.name, name] for name in w.sets)):
         chosen.setdefault(each.name, each)
     return list(chosen.values())
 

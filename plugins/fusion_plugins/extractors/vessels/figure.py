@@ -31,8 +31,7 @@ class Overlay(NamedTuple):
     def of(cls, region: Mask, vessels: Mask, spacing: Floats, network: Network) -> Overlay:
         axes = [1, 2]
         if region.ndim == 3:
-            sides = [region.any(axis=others).sum() for others in ((1, 2), (0, 2), (0, 1))]
-            along = int(np.argmin(sides * spacing))
+            along = int(np.argmin(region.shape * spacing))
             axes = [axis for axis in range(3) if axis != along]
             region, vessels, spacing = (
                 region.max(axis=along),
