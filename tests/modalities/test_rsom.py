@@ -62,7 +62,7 @@ def test_three_formats_give_the_same_64_features_of_the_drawn_graph(scan, tmp_pa
     for view in ("2d", "3d"):
         assert found[f"epidermis_{view}_vessels"] == pytest.approx(len(drawn.capillaries), abs=1)
         assert found[f"dermis_{view}_junctions"] == pytest.approx(drawn.junctions, abs=1)
-        assert found[f"dermis_{view}_diameter"] == pytest.approx(44, rel=0.35)
+        assert found[f"dermis_{view}_diameter"] == pytest.approx(44, rel=0.1)
     length = np.linalg.norm(np.diff(drawn.dermal, axis=1), axis=2).sum()
     assert found["dermis_3d_length"] == pytest.approx(length, rel=0.1)
 
@@ -103,6 +103,43 @@ def test_the_layer_follows_a_tilted_sheet_which_is_no_vessel(by_slice, melanin):
     assert sample.images["dermis_3d"].values[vessel].mean() > 0.9
 
 
+def skin_with(vessels):
+    """Under a sheet of melanin, in voxels of 5 µm."""
+    z = np.arange(len(vessels))[:, None, None]
+    band = vessels + 0.4 * ((z > 10) & (z < 30))
+    return segmented([band], dict.fromkeys("zyx", 5)).images["dermis_3d"].values
+
+
+@pytest.mark.parametrize("width", [30, 45, 60])
+@pytest.mark.parametrize("power", [2, 8])
+def test_a_vessel_has_its_width_at_half_maximum(width, power):
+    z, y, x = np.ogrid[:120, :40, :160]
+    away = 5 * np.hypot(0.96 * (z - 60) - 0.28 * x, y - 19.3)
+    mask = skin_with(0.5 ** (2 * away / width) ** power)
+    found = fusion.extract([mask], "vessels", spacing=(5, 5, 5)).iloc[0]
+    assert (found["vessels"], found["junctions"]) == (1, 0)
+    assert found["diameter"] == pytest.approx(width, rel=0.1)
+
+
+def test_a_branch_under_half_as_bright_stays_joined():
+    z, y, x = np.ogrid[:130, :30, :120]
+    trunk = 0.5 ** (((z - 60) ** 2 + (y - 15) ** 2) / 16)
+    branch = 0.45 * 0.5 ** (((x - 60) ** 2 + (y - 15) ** 2) / 16) * (z > 60)
+    found = fusion.extract([skin_with(np.maximum(trunk, branch))], "vessels", spacing=(5, 5, 5))
+    assert found.loc[0, ["vessels", "junctions", "branches_j2e"]].tolist() == [1, 1, 3]
+
+
+def test_a_run_by_scale_shows_typical_samples_and_skeletons(tmp_path):
+    study = fusion.create(fusion.Demo, "rsom", subjects=12).write(tmp_path, 0)
+    cohort, _ = study.read_text(encoding="utf-8").split("[compare]")
+    compare = '[compare]\nby = "scale"\nmodels = ["ridge"]\nrepeats = 1\nexplain = true'
+    study.write_text(cohort + compare, encoding="utf-8")
+    result = fusion.run(study, jobs=1)
+    assert set(result.summary["views"]) == {"micro", "meso", "macro"}
+    assert set(result.explanations["composites"].table["channel"]) == set(CHANNELS)
+    assert len(result.explanations["vessels"].table) > 10
+
+
 def test_noise_and_blank_scans_have_no_skin():
     noise = np.random.default_rng(0).normal(size=(80, 20, 60))
     for band in (noise, abs(noise), np.zeros(noise.shape), np.full(noise.shape, np.nan)):
@@ -128,7 +165,24 @@ def test_a_region_narrows_the_layers(scan):
 )
 def test_unclear_input_is_refused(names, unit, message):
     with pytest.raises(fusion.InputError, match=message):
-        Rsom().channels(dict.fromkeys(names, fusion.as_image(np.ones((4, 4)), "yx", unit=unit)))
+        Rsom().channels(dict.fromkeys(names, fusion.as_image(np.ones((40, 4)), "yx", unit=unit)))
+
+
+@pytest.mark.parametrize(
+    ("cohort", "rsom", "message"),
+    [
+        ({"spacing": [10, 15]}, {}, "no voxel size along z"),
+        ({"unit": "mm"}, {}, "400,000 µm deep"),
+        ({"spacing": [0.01, 0.02, 0.015]}, {}, "0.4 µm deep"),
+        ({}, {"layers": "mistyped"}, "mistyped is not a trained segmenter"),
+    ],
+)
+def test_slips_in_the_study_are_named(tmp_path, cohort, rsom, message):
+    for name in BANDS.values():
+        tifffile.imwrite(tmp_path / f"{name}.tif", np.ones((40, 8, 20), np.uint8))
+    cohort = {"axes": "zyx", "spacing": skin.VOXEL, "unit": "um", **cohort}
+    with pytest.raises(fusion.InputError, match=message):
+        table_of(tmp_path, {"lf": "lf.tif", "hf": "hf.tif"}, {"bands": BANDS, **rsom}, **cohort)
 
 
 @pytest.mark.parametrize("axis", [1, 2])

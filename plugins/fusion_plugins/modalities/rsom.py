@@ -13,6 +13,9 @@ from fusion_plugins.steps.skin.segmentation import SkinSettings
 if TYPE_CHECKING:
     from xarray import DataArray
 
+DEPTHS = (10, 20_000)
+"""In µm. A scan of skin is a few mm deep, so one outside these has its sizes in the wrong unit."""
+
 
 class Rsom(Modality, SkinSettings):
     """Reconstructed volumes of low and high frequencies, with depth along z, or their projections.
@@ -30,7 +33,7 @@ class Rsom(Modality, SkinSettings):
 
     def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
         check_grid(bands)
-        micrometres(first := next(iter(bands.values())))
+        _check_size(first := next(iter(bands.values())))
         if len(bands) == 1:
             return {"signal": first}
         low, high = find(bands, "low", "lf"), find(bands, "high", "hf")
@@ -49,3 +52,14 @@ class Rsom(Modality, SkinSettings):
             )
         low, high = (red, green) if self.red == "low" else (green, red)
         return {"low": bands[low], "high": bands[high]}
+
+
+def _check_size(band: DataArray) -> None:
+    depth = micrometres(band)[0] * len(band)
+    if band.ndim == 3 and "z" in band.attrs.get("unstated", ()):
+        raise InputError("The volume has no voxel size along z. Give `spacing` as [z, y, x].")
+    if not DEPTHS[0] <= depth <= DEPTHS[1]:
+        raise InputError(
+            f"By its pixel size, the scan is {depth:,.6g} µm deep, which is no scan of skin. "
+            "Correct the size in the file, or `spacing` and its `unit`."
+        )

@@ -64,6 +64,49 @@ def thin(voxels: Voxels, spacing: Floats) -> tuple[Integers, Floats]:
     return skeleton, np.sqrt(depths[skeleton], dtype=float)
 
 
+def narrowed(volume: Mask, signal: Depths, spacing: Floats, share: float) -> Mask:
+    """The volume less its voxels whose `signal` is under `share` of their cross-section's highest.
+
+    Those stay that keep its pieces and loops as they are.
+    """
+    voxels = padded(volume)
+    flat, (_, height, width) = voxels.ravel(), voxels.shape
+    inside, values = np.flatnonzero(flat.view(bool)), signal[volume]
+    line = thin(voxels, spacing)[0]
+    section = _sections(flat.copy(), line, height * width, width)[inside]
+    crests = np.zeros(len(line) + 1, values.dtype)  # The last is for voxels held by a corner.
+    np.maximum.at(crests, section, values)
+    _pare(flat, inside[values < share * crests[section]], height * width, width)
+    return voxels[1:-1, 1:-1, 1:-1].view(bool)
+
+
+@kernel
+def _sections(left: Voxels, line: Integers, plane: int, width: int) -> NDArray[np.int32]:
+    """For each voxel, the number of the `line`'s voxel that is fewest steps away in the mask."""
+    found, queue = np.full(len(left), -1, np.int32), list(line)
+    found[line], left[line], done = np.arange(len(line)), 0, 0
+    while done < len(queue):
+        at, done = queue[done], done + 1
+        for other in (at - 1, at + 1, at - width, at + width, at - plane, at + plane):
+            if left[other]:
+                left[other], found[other] = 0, found[at]
+                queue.append(other)
+    return found
+
+
+@kernel
+def _pare(flat: Voxels, queue: Integers, plane: int, width: int) -> None:
+    left, before = len(queue), -1
+    while left != before:
+        before, left = left, 0
+        for at in queue[:before]:
+            if _is_simple(_neighbours(flat, at, plane, width)):
+                flat[at] = 0
+            else:
+                queue[left] = at
+                left += 1
+
+
 @kernel
 def _nearest(depths: Depths, flat: Voxels, inside: Integers, stride: int, size: float) -> Depths:
     """One axis of the squared distance transform, x first, for the voxels `inside` alone."""

@@ -9,17 +9,22 @@ from numpy.typing import NDArray
 from fusion import Mask
 
 EDGE = 1 / 3
-"""Of the nearby peak. A half would give truer widths, and part faint branches from bright ones."""
+"""Of the nearby peak. A half would part faint branches from bright ones."""
+WALL = 1 / 2
+"""Of a vessel's own cross-section's peak, which gives it its full width at half maximum."""
 
 
-def bright_cores(slices: NDArray[Any], spacing: Sequence[float], sigmas: Sequence[float]) -> Mask:
-    """The voxels that reach `EDGE` of the brightest within the largest sigma."""
+def smoothed(slices: NDArray[Any], spacing: Sequence[float], sigma: float) -> NDArray[Any]:
     from scipy.ndimage import gaussian_filter
 
-    smooth = gaussian_filter(slices, [0, *(min(sigmas) / 2 / s for s in spacing[1:])], truncate=2)
+    return np.asarray(gaussian_filter(slices, [0, *(sigma / s for s in spacing[1:])], truncate=2))
+
+
+def bright_cores(smooth: NDArray[Any], spacing: Sequence[float], reach: float) -> Mask:
+    """The voxels that reach `EDGE` of the brightest within `reach`."""
     peak = smooth.copy()
     for axis, step in enumerate(spacing):
-        along, left, shift = np.moveaxis(peak, axis, 0), round(max(sigmas) / step), 1
+        along, left, shift = np.moveaxis(peak, axis, 0), round(reach / step), 1
         while left:  # Each round may triple the window.
             np.maximum(along[shift:], along[:-shift], out=along[shift:])
             np.maximum(along[:-shift], along[shift:], out=along[:-shift])
@@ -27,3 +32,16 @@ def bright_cores(slices: NDArray[Any], spacing: Sequence[float], sigmas: Sequenc
             shift = min(3 * shift, left)
     peak *= EDGE
     return np.asarray(smooth >= peak)
+
+
+def to_half_maximum(vessels: Mask, smooth: NDArray[Any], spacing: Sequence[float]) -> Mask:
+    """Close gaps of one voxel that are brighter than `WALL`, and pare off what is dimmer."""
+    from fusion_plugins.extractors.vessels.thinning import narrowed
+
+    vessels = vessels.copy()
+    for axis in range(3):  # The filter leaves pinholes at junctions, and each would be a loop.
+        mask, signal = np.moveaxis(vessels, axis, 0), np.moveaxis(smooth, axis, 0)
+        gaps = mask[:-2] & ~mask[1:-1] & mask[2:]
+        wall = WALL * np.maximum(signal[:-2][gaps], signal[2:][gaps])
+        mask[1:-1][gaps] = signal[1:-1][gaps] >= wall
+    return narrowed(vessels, smooth, np.array(spacing), WALL)

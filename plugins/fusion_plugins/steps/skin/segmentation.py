@@ -6,18 +6,18 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from fusion import Entry, Exhibit, InputError, Mask, Sample, Step, as_image
+from fusion import Entry, Exhibit, InputError, Mask, Sample, SegmentationModel, Step, as_image
 from fusion_plugins import contrast
 from fusion_plugins.segmenters.tubeness import Length, Tubeness
 from fusion_plugins.steps.grids import as_mask, region_of
 from fusion_plugins.steps.segment import Segment
 from fusion_plugins.steps.skin import figure
-from fusion_plugins.steps.skin.halo import bright_and_dim
+from fusion_plugins.steps.skin.halo import bright_cores, smoothed, to_half_maximum
 from fusion_plugins.steps.skin.layers import layers_of, subtract_melanin
 from fusion_plugins.steps.skin.projection import FLAT, GREY, micrometres, normalised, scaled_band
 
@@ -57,6 +57,12 @@ class Skin(Step, SkinSettings):
     """
 
     segments = True
+
+    @model_validator(mode="after")
+    def _has_models(self) -> Self:
+        for folder in filter(None, (self.layers, self.vessels)):
+            SegmentationModel.read(folder)
+        return self
 
     def _models(self) -> list[Segment]:
         return [Segment(model=folder) for folder in (self.layers, self.vessels) if folder]
@@ -125,14 +131,13 @@ class Skin(Step, SkinSettings):
             drawn, sample = _drawn(self.vessels, sample)
             vessels = np.any(list(drawn.values()), axis=0)
         else:
-            from fusion_plugins.extractors.vessels.thinning import pared
-
             if self.subtract_melanin:
                 subtract_melanin(grey, layers[0], spacing)
             tubeness = Tubeness(sigmas=self.sigmas, faintest=self.faintest)
             filtered = spacing[1:] if self.by_slice or not between else spacing
-            bright, dim = bright_and_dim(grey, spacing, self.sigmas)
-            vessels = pared(tubeness.mask(grey, filtered, bright), dim)
+            smooth = smoothed(grey, spacing, min(self.sigmas) / 2)
+            vessels = tubeness.mask(grey, filtered, bright_cores(smooth, spacing, max(self.sigmas)))
+            vessels = to_half_maximum(vessels, smooth, spacing)
         return layers, vessels, sample.train_only
 
     def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
