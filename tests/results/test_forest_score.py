@@ -42,6 +42,17 @@ def test_a_compiled_tree_cuts_where_scikit_learns_does():
     np.testing.assert_allclose(ours, DecisionTreeRegressor().fit(x, y).predict(between))
 
 
+def test_the_compiled_forest_looks_past_constant_columns_and_gets_gaps_filled():
+    x = np.column_stack([np.ones((72, 200)), LABEL])
+    forest = FastForest(trees=10).estimator("binary", *x.shape, 0)
+    np.testing.assert_array_equal(forest.fit(x, LABEL).predict_proba(x)[:, 1], LABEL)
+    x[::9, -1] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        forest.fit(x, LABEL)
+    result = fusion.compare({"a": x}, LABEL, SUBJECT, models="fast_rf", **QUICK)
+    assert result.summary["estimate"]["value"] > 0.95
+
+
 def test_spread_and_calls_of_an_external_test_set():
     test = SUBJECT >= 24
     forest = {"use": "rf", "trees": 9}

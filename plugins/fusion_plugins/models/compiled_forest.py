@@ -21,6 +21,8 @@ class _Grown(BaseEstimator):
 
     def _grow(self, X: Floats, targets: Floats) -> Self:
         columns, targets = (np.array(each, float, order="C") for each in (X.T, targets))
+        if np.isnan(columns).any():
+            raise ValueError("The compiled forest takes no NaN. Fill the gaps first.")
         settings = self.trees, self.depth or len(X), self.leaf, self.tried, self.seed
         feature, cut, child, self.means_, self.gains_ = grow(columns, targets, *settings)
         self.nodes_, self.n_features_in_ = (feature, cut, child), len(columns)
