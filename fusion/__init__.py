@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from fusion.cohort.masks import same_grid as same_grid
     from fusion.errors import InputError as InputError
     from fusion.features.arrays import extract as extract
+    from fusion.features.cache import CacheInfo as CacheInfo
+    from fusion.features.cache import cache_info as cache_info
+    from fusion.features.cache import clear_cache as clear_cache
     from fusion.features.table import check_table as check_table
     from fusion.interfaces import *  # noqa: F403
     from fusion.registry import Listing as Listing
@@ -37,6 +40,7 @@ _PUBLIC = {
     "plot_roc plot_shapley",
     "api.reporting": "redraw",
     "features.arrays": "extract",
+    "features.cache": "CacheInfo cache_info clear_cache",
     "features.table": "check_table",
     "cohort.images": "read_image",
     "cohort.masks": "same_grid",

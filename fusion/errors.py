@@ -1,5 +1,6 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
+import errno
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
@@ -8,6 +9,18 @@ MOST_LISTED = 20
 
 class InputError(ValueError):
     """Bad input. The message gives the file, the row, the cause and the remedy."""
+
+
+class Stopped(InputError):
+    """The workers failed, not the study. Once they are mended, the same command goes on."""
+
+
+def disk_is_full(error: BaseException | None) -> bool:
+    """Whether `error`, or one that led to it, is for lack of space."""
+    short_write = " requested and " in str(error)  # NumPy reports one in words alone.
+    if isinstance(error, OSError) and (short_write or error.errno in (errno.ENOSPC, errno.EDQUOT)):
+        return True
+    return error is not None and disk_is_full(error.__context__)
 
 
 def refuse(problems: Sequence[str]) -> None:

@@ -86,6 +86,11 @@ class Listing:
             raise InputError(f"the example_settings of '{self.name}' must be a table")
 
     @property
+    def package(self) -> str:
+        """The top-level module of its class."""
+        return re.split("[.:]", self.object)[0]
+
+    @property
     def missing(self) -> list[str]:
         """Those of `needs` that are not installed."""
         return [name for name in self.needs if not (sys.modules.get(name) or find_spec(name))]
@@ -198,6 +203,22 @@ def add_registry(path: str | Path) -> None:
             sys.path.append(str(path.parent))
         catalogue.cache_clear()
         prepare_workers(partial(_add_in_worker, path))
+
+
+def remove_registry(path: Path) -> None:
+    _registry_files.remove(path)
+    catalogue.cache_clear()
+    load.cache_clear()
+
+
+def added_registries() -> list[Path]:
+    return list(_registry_files)
+
+
+def own_packages() -> list[str]:
+    """The core, and those of the built-in entries."""
+    built_in = {each.package for each in catalogue().listings if each.source == BUILT_IN}
+    return ["fusion", *sorted(built_in)]
 
 
 @cache

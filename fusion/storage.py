@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import NDArray
 
+TEMPORARY = r"\.[0-9a-f]{32}\."
+"""The pattern of what comes before a file's name while it is written."""
 _FORMULA = re.compile(r"'*(?![+-]?\d*\.?\d+([eE][+-]?\d+)?$)[=+\-@\t\r]")
 
 

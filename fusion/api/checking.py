@@ -14,6 +14,7 @@ from fusion.analysis.acquisition import describe
 from fusion.analysis.information.sides import comparisons_of, seconds_of
 from fusion.api.comparing import Target, plan_table
 from fusion.api.surveying import Survey, as_study, collecting, named_columns, refuse_all, survey
+from fusion.cluster import runner_for
 from fusion.cohort.names import key, one_spelling
 from fusion.errors import InputError, listed
 from fusion.features.measurement import Opened
@@ -77,6 +78,7 @@ def check(
     *,
     force: bool = False,
     jobs: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
     **cohort: Any,
 ) -> Check:
@@ -92,7 +94,7 @@ def check(
         study = Study.checked({"cohort": {"manifest": study, **usual, **cohort}})
     elif cohort:
         raise InputError(f"A study states its own cohort. Leave out: {listed(cohort)}.")
-    study, runner = as_study(study), Runner(jobs, progress)
+    study, runner = as_study(study), runner_for(jobs, progress, scheduler)
     if out is not None:
         contact_sheet.check_free(Path(out), force)
 

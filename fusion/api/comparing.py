@@ -14,6 +14,7 @@ from fusion.analysis.covariates.checks import covariate_checks
 from fusion.analysis.leakage import split_by_patch
 from fusion.api.result import Result
 from fusion.api.showing_steps import step_exhibits
+from fusion.cluster import runner_for
 from fusion.cohort.names import key
 from fusion.errors import InputError, listed, nearest
 from fusion.evaluation.averaging import average_patches
@@ -55,6 +56,7 @@ def compare(
     order: Column | None = None,
     task: Task | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
     **settings: Any,
 ) -> Result:
@@ -69,7 +71,8 @@ def compare(
 
     The other keywords are those of `[compare]` in a study file, such as `models`, `strategies`,
     `search`, `folds`, `repeats`, `nested`, `permutations` and `seed`. A model may also be a
-    scikit-learn estimator. `jobs` is the number of cores, all by default.
+    scikit-learn estimator. `jobs` is the number of cores, all by default, and `scheduler` the
+    address of a Dask scheduler whose workers take the tasks.
     """
     rows = {"label": labels, "subject": subjects, "sample": samples, "site": sites}
     rows |= {"external": test, "augmented": augmented, **covariate_rows(covariates)}
@@ -77,7 +80,7 @@ def compare(
     target = Target(None if positive is None else str(positive), task, order_of(order))
     if task not in (None, *get_args(Task)):
         raise InputError(f"task = {task!r} is not an option. {nearest(str(task), get_args(Task))}")
-    runner = Runner(jobs, progress)
+    runner = runner_for(jobs, progress, scheduler)
     if not isinstance(views, DataArray):
         table = table_of(views, rows, subject_per_row)
         return compare_table(table, options, target, runner, _study_of(table, options))

@@ -7,7 +7,9 @@ from pandas import DataFrame
 from xarray import DataArray
 
 from fusion.api.measuring import input_tables
-from fusion.api.running import feature_table
+from fusion.api.resuming import resuming_file
+from fusion.api.surveying import as_study, survey
+from fusion.cluster import runner_for
 from fusion.errors import InputError
 from fusion.features.table import to_frame
 from fusion.storage import write_csv
@@ -22,15 +24,18 @@ def export_features(
     force: bool,
     cache: bool,
     jobs: int | None,
+    scheduler: str | None,
     progress: Progress | None,
 ) -> DataArray:
     """Write the feature table to `out`, and return it."""
     check_csv(out, "features", input_tables(study), force)
-    table = feature_table(study, cache=cache, jobs=jobs, progress=progress)
-    frame = to_frame(table)
-    # Sample names under the header "subject" would later pass for real subjects, and leak.
-    unknown = ["subject"] * (not study.cohort.subject) + ["label"] * (not study.cohort.label)
-    save_csv(frame.drop(columns=unknown), out)
+    runner = runner_for(jobs, progress, scheduler)
+    with resuming_file(out, cache) as store:
+        table = survey(as_study(study), runner, store, "extract").extract(runner)
+        frame = to_frame(table)
+        # Sample names under the header "subject" would later pass for real subjects, and leak.
+        unknown = ["subject"] * (not study.cohort.subject) + ["label"] * (not study.cohort.label)
+        save_csv(frame.drop(columns=unknown), out)
     return table
 
 

@@ -14,8 +14,10 @@ from fusion.analysis.information.content import FEWEST_UNITS, Content, content_o
 from fusion.analysis.information.sides import comparisons_of, metrics_of
 from fusion.api.comparing import Column, compare
 from fusion.api.measuring import input_tables, measure_study, with_tiles
+from fusion.api.resuming import resuming
 from fusion.api.showing_steps import step_exhibits
 from fusion.api.surveying import as_study, named_columns
+from fusion.cluster import runner_for
 from fusion.cohort.names import one_spelling
 from fusion.cohort.sheets import SUFFIXES
 from fusion.errors import InputError
@@ -47,6 +49,7 @@ def information(
     force: bool = False,
     cache: bool = True,
     jobs: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
@@ -59,8 +62,8 @@ def information(
     The other keywords are those of `[information]` in a study file: `metrics`, `by`,
     `comparisons`, `standardise`, `controls`, `resamples` and `seed`.
     """
-    runner = Runner(jobs, progress)
-    study = _study(views, jobs, cache) if isinstance(views, Study | str | Path) else None
+    runner = runner_for(jobs, progress, scheduler)
+    study = _study(views, runner, cache) if isinstance(views, Study | str | Path) else None
     stated = study.information if study else None
     options = Information.checked({**dict(stated or ()), **settings})
     if not isinstance(views, Mapping) and (labels is not None or subjects is not None):
@@ -68,18 +71,19 @@ def information(
     if out is not None:
         check_free(Path(out), force, input_tables(study) if study else (), FILES)
     images = None
-    if study:
-        study = study.model_copy(update={"information": options})
-        study, table, images = measure_study(study, runner, cache, "extract")
-    elif isinstance(views, DataArray):
-        if views.dims != ("row", "feature") or not ROW_DEFAULTS.keys() <= views.coords.keys():
-            raise InputError("Pass a table from fusion.feature_table, or a dict of arrays.")
-        table = views
-    else:
-        table = _table(views, labels, subjects)
-    measured = inform(table, options, runner, study, images if out is not None else None)
-    if out is not None:
-        save(measured, Path(out))
+    with resuming(out, runner, cache) as (runner, store):
+        if study:
+            study = study.model_copy(update={"information": options})
+            study, table, images = measure_study(study, runner, store, "extract")
+        elif isinstance(views, DataArray):
+            if views.dims != ("row", "feature") or not ROW_DEFAULTS.keys() <= views.coords.keys():
+                raise InputError("Pass a table from fusion.feature_table, or a dict of arrays.")
+            table = views
+        else:
+            table = _table(views, labels, subjects)
+        measured = inform(table, options, runner, study, images if out is not None else None)
+        if out is not None:
+            save(measured, Path(out))
     frame = measured.table.set_index("views")
     frame.attrs.update(measured.about.items())
     return frame
@@ -158,13 +162,13 @@ def save(measured: Measured, folder: Path) -> None:
     write(measured, folder, write_report)
 
 
-def _study(source: Study | str | Path, jobs: int | None, cache: bool) -> Study:
+def _study(source: Study | str | Path, runner: Runner, cache: bool) -> Study:
     """A manifest is read as the command reads it: a few uncut images are cut into patches."""
     if isinstance(source, Study) or Path(source).suffix.lower() not in SUFFIXES:
         return as_study(source)
     named = named_columns(Path(source), False)
     cohort = {"manifest": source, "subject_per_row": "subject" not in named, **named}
-    return with_tiles(as_study(Study.checked({"cohort": cohort})), None, jobs, cache)
+    return with_tiles(as_study(Study.checked({"cohort": cohort})), None, runner, cache)
 
 
 def _table(views: Any, labels: Column | None, subjects: Column | None) -> DataArray:
@@ -205,6 +209,7 @@ def _add_predictive_gain(
         repeats=3,
         seed=settings.seed,
         jobs=runner.workers,
+        scheduler=runner.cluster.address if runner.cluster else None,
     )
     scores, frame = result.scores.drop_duplicates("views").set_index("views"), content.table
     frame["score_metric"] = result.summary["metric"]

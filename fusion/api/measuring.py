@@ -23,10 +23,10 @@ SMALLEST_TILE = 32
 
 
 def measure_study(
-    study: Study, runner: Runner, cache: bool, purpose: Literal["run", "extract"]
+    study: Study, runner: Runner, cache: Cache | None, purpose: Literal["run", "extract"]
 ) -> tuple[Study, DataArray, "Images | None"]:
     """The resolved study, its table, and what is needed to open its images again."""
-    found = survey(study, runner, Cache.default() if cache else None, purpose)
+    found = survey(study, runner, cache, purpose)
     study = found.study
     if not found.samples:
         return study, found.extract(runner), None
@@ -37,10 +37,10 @@ def measure_study(
     return study, table, (found.inputs.recipe, [each.record for each in found.samples])
 
 
-def with_tiles(study: Study, count: int | None, jobs: int | None, cache: bool) -> Study:
+def with_tiles(study: Study, count: int | None, runner: Runner, cache: bool) -> Study:
     """With `count` tiles along each side of an image. A few uncut images get up to 10 unasked."""
     if count is None:
-        found = survey(study.located(), Runner(jobs), Cache.default() if cache else None, "extract")
+        found = survey(study.located(), runner, Cache.default() if cache else None, "extract")
         uncut = [each for each in found.samples if each.outline.rows == 1 and not each.record.patch]
         facts = [each.outline.facts for each in uncut]
         if 0 < len(facts) == len(found.samples) < FEW_IMAGES:

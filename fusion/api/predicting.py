@@ -8,8 +8,9 @@ import pandas as pd
 
 from fusion.api.exporting import check_csv, save_csv
 from fusion.api.measuring import input_tables
+from fusion.api.resuming import resuming_file
+from fusion.cluster import runner_for
 from fusion.errors import InputError, nearest, refuse
-from fusion.features.cache import Cache
 from fusion.features.given import view_files
 from fusion.features.reading import Request, read_new
 from fusion.results import calls, predictor
@@ -17,7 +18,7 @@ from fusion.results.folder import FILES, STUDY, SUMMARY
 from fusion.results.record import Record
 from fusion.results.refitting import members_used
 from fusion.study import Study
-from fusion.tasks import Progress, Runner
+from fusion.tasks import Progress
 
 
 def predict(
@@ -31,6 +32,7 @@ def predict(
     force: bool = False,
     cache: bool = True,
     jobs: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
     """Predict a manifest's samples: one row each, written to `out` if that is given.
@@ -57,11 +59,12 @@ def predict(
         elif run.study:
             tables += input_tables(run.study)
         check_csv(Path(out), "predictions", [manifest, *tables], force)
-    store = Cache.default() if cache else None
-    request = Request(manifest, subject, given, store, Runner(jobs, progress))
-    used = members_used(saved, method.members)
-    table = read_new(saved.reading, calls.features_of(saved.data, used), request)
-    frame = calls.predictions(saved, use, used, table, from_files=True)
-    if out is not None:
-        save_csv(frame, Path(out))
+    runner = runner_for(jobs, progress, scheduler)
+    with resuming_file(out, cache) as store:
+        request = Request(manifest, subject, given, store, runner)
+        used = members_used(saved, method.members)
+        table = read_new(saved.reading, calls.features_of(saved.data, used), request)
+        frame = calls.predictions(saved, use, used, table, from_files=True)
+        if out is not None:
+            save_csv(frame, Path(out))
     return frame

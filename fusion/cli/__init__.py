@@ -3,17 +3,29 @@
 import sys
 from io import TextIOWrapper
 
-from fusion.errors import InputError
+from fusion.errors import InputError, disk_is_full
+
+INTERRUPTED = 130
 
 
 def main() -> None:
-    """Exit with 0 when done, 2 for bad input and 1 for anything else."""
+    """Exit with 0 when done, 2 for bad input, 130 after Ctrl-C and 1 for anything else."""
     from fusion.cli.commands import app
 
     if isinstance(sys.stdout, TextIOWrapper):  # A name that it cannot show must not end a run.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="fusion")
-    except InputError as error:
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:
+            print("Interrupted. Run the same command to go on.", file=sys.stderr)
+        raise
+    except Exception as error:
+        if disk_is_full(error):
+            remedy = "Free some space, and run the same command to go on."
+            print(f"Error: The disk is full. {remedy}", file=sys.stderr)
+            sys.exit(1)
+        if not isinstance(error, InputError):
+            raise
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import fusion
-from fusion.cli import informing, plugins, reporting, running, segmenting, starting
+from fusion.cli import caching, informing, plugins, reporting, running, segmenting, starting
 from fusion.cli import options as o
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(segmenting.app, name="segment")
+app.add_typer(caching.app, name="cache")
 app.add_typer(plugins.app, name="plugins")
 
 

@@ -36,6 +36,7 @@ def information(
     ] = None,
     seed: Annotated[int | None, o.option("Seeds noise and resamples.", PANEL, metavar="N")] = None,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     no_cache: o.NoCache = False,
     force: o.Force = False,
     registry: o.Registry = None,
@@ -43,6 +44,7 @@ def information(
     """Measure the information in each modality and combination. It needs no labels."""
     from fusion.api.measuring import with_tiles
     from fusion.cli import display
+    from fusion.cluster import runner_for
     from fusion.results.folder import check_free
     from fusion.results.information import FILES
 
@@ -52,7 +54,10 @@ def information(
         raise InputError("--grid goes with a manifest, and without --tile. Leave one of them out.")
     if is_manifest and not features.tile:
         check_free(out, force, files=FILES)
-        uncut, study = study, with_tiles(study, grid, jobs, not no_cache)
+        uncut, study = (
+            study,
+            with_tiles(study, grid, runner_for(jobs, None, scheduler), not no_cache),
+        )
         if study is not uncut and not grid:
             count = study.steps[-1].settings["count"]
             print(f"There are few images, so each is cut into {count} x {count} patches (--grid).")
@@ -65,6 +70,7 @@ def information(
             force=force,
             cache=not no_cache,
             jobs=jobs,
+            scheduler=scheduler,
             progress=progress,
             **settings,
         )

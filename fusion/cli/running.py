@@ -15,6 +15,7 @@ def demo(
     out: o.Out = Path("demo-run"),
     seed: Annotated[int, typer.Option(min=0, help="Seeds the simulation.", metavar="N")] = 0,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     force: o.Force = False,
     registry: o.Registry = None,
 ) -> None:
@@ -22,7 +23,9 @@ def demo(
     from fusion.cli import display
 
     with display.progress() as progress:
-        result = fusion.demo(out, name, seed=seed, force=force, jobs=jobs, progress=progress)
+        result = fusion.demo(
+            out, name, seed=seed, force=force, jobs=jobs, scheduler=scheduler, progress=progress
+        )
     display.show(result, out)
 
 
@@ -34,34 +37,47 @@ def compare(
     features: Features,
     comparison: Comparison,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     no_cache: o.NoCache = False,
     force: o.Force = False,
     registry: o.Registry = None,
 ) -> None:
     """Compare a manifest's channels and their combinations."""
-    _run(study_of(manifest, cohort, features, comparison), out, force, no_cache, jobs)
+    _run(study_of(manifest, cohort, features, comparison), out, force, no_cache, jobs, scheduler)
 
 
 def run(
     study: Annotated[Path, typer.Argument(help="A study.toml.")],
     out: o.Out,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     no_cache: o.NoCache = False,
     force: o.Force = False,
     registry: o.Registry = None,
 ) -> None:
     """Carry out a study file."""
-    _run(study, out, force, no_cache, jobs)
+    _run(study, out, force, no_cache, jobs, scheduler)
 
 
 def _run(
-    study: "fusion.Study | Path", out: Path, force: bool, no_cache: bool, jobs: int | None
+    study: "fusion.Study | Path",
+    out: Path,
+    force: bool,
+    no_cache: bool,
+    jobs: int | None,
+    scheduler: str | None,
 ) -> None:
     from fusion.cli import display
 
     with display.progress() as progress:
         result = fusion.run(
-            study, out, force=force, cache=not no_cache, jobs=jobs, progress=progress
+            study,
+            out,
+            force=force,
+            cache=not no_cache,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
         )
     display.show(result, out)
 
@@ -73,6 +89,7 @@ def extract(
     cohort: Cohort,
     features: Features,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     no_cache: o.NoCache = False,
     force: o.Force = False,
     registry: o.Registry = None,
@@ -84,7 +101,13 @@ def extract(
     study = study_from(source, cohort, features, Comparison(), needs_subjects=False)
     with display.progress() as progress:
         table = export_features(
-            study, out, force=force, cache=not no_cache, jobs=jobs, progress=progress
+            study,
+            out,
+            force=force,
+            cache=not no_cache,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
         )
     display.show_features(table, out)
 
@@ -101,6 +124,7 @@ def predict(
         o.Names, o.option("A view's columns or files, if not the study's.", metavar="NAME=GLOB")
     ] = None,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     no_cache: o.NoCache = False,
     force: o.Force = False,
     registry: o.Registry = None,
@@ -122,6 +146,7 @@ def predict(
             force=force,
             cache=not no_cache,
             jobs=jobs,
+            scheduler=scheduler,
             progress=progress,
         )
     display.show_predictions(table, out)

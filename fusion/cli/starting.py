@@ -34,6 +34,7 @@ def check(
         Path | None, o.option("The contact sheet. ./fusion-check.png by default.", metavar="FILE")
     ] = None,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     force: o.Force = False,
     registry: o.Registry = None,
 ) -> None:
@@ -44,6 +45,11 @@ def check(
     study = study_from(source, cohort, features, comparison, needs_subjects=True)
     with display.progress() as progress:
         found = fusion.check(
-            study, out or default_path(), force=force, jobs=jobs, progress=progress
+            study,
+            out or default_path(),
+            force=force,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
         )
     display.show_check(found)

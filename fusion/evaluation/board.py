@@ -60,7 +60,8 @@ class Board:
             return
         contest = self.contest
         if self.runner:
-            held = self.runner.map(partial(predict, contest, new), self.splits, self.stage)
+            task = partial(predict, contest, new)
+            held = self.runner.map(task, self.splits, self.stage, resumable=True)
         else:  # A stepwise search comes back to each fold, and finds its base models there.
             keep = contest.direction is not None
             held = [

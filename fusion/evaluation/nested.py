@@ -61,8 +61,9 @@ def nest(board: Board, runner: Runner) -> list[Nested]:
     """Choose again inside each of the board's splits, without its held-out subjects."""
     contest = board.contest
     if contest.direction:
-        return runner.map(partial(_choose_and_predict, contest), board.splits, "Nested choice")
-    choices = runner.map(partial(choose, contest), board.splits, "Nested choice")
+        task = partial(_choose_and_predict, contest)
+        return runner.map(task, board.splits, "Nested choice", resumable=True)
+    choices = runner.map(partial(choose, contest), board.splits, "Nested choice", resumable=True)
     return [
         _gather(picks, outcome, board.place)
         for picks, outcome in zip(choices, board.held, strict=True)

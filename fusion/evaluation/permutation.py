@@ -57,7 +57,9 @@ def permutation_test(
             highest = np.maximum(highest, _walk(contest, family, trial, len(every), runner))
         subsets = [each for each in subsets if contest.candidate(family, each).family == family]
         asks += _shared_out(contest, family, subsets, every)
-    for ask, values in zip(asks, runner.map(trial, asks, "Permutations"), strict=True):
+    for ask, values in zip(
+        asks, runner.map(trial, asks, "Permutations", resumable=True), strict=True
+    ):
         highest[ask[2]] = np.maximum(highest[ask[2]], values.max(axis=0))
     return Test(
         p_value=float(np.mean(highest >= highest[0] - 1e-9)),
@@ -98,7 +100,7 @@ def _walk(
             asks = [(family, each, np.array([at])) for at, each in enumerate(options) if each]
         scores = [np.empty(len(subsets)) for subsets in options]
         for (_, subsets, numbers), values in zip(
-            asks, runner.map(trial, asks, "Permutations"), strict=True
+            asks, runner.map(trial, asks, "Permutations", resumable=True), strict=True
         ):
             row = {subset: index for index, subset in enumerate(subsets)}
             for column, number in enumerate(numbers):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from fusion.cluster import runner_for
 from fusion.cohort.axes import channel_names
 from fusion.cohort.masks import place_mask, same_grid
 from fusion.errors import InputError, listed
@@ -17,7 +18,6 @@ from fusion.features.ranges import extent, spanning
 from fusion.interfaces import Extractor, Floats, Mask, Range, Region, spacing_of
 from fusion.interfaces.sample import SPACE
 from fusion.registry import catalogue, create, load
-from fusion.tasks import Runner
 
 BATCH_PIXELS = 2**18
 BATCH_PICTURES = 16
@@ -32,6 +32,7 @@ def extract(
     spacing: float | Sequence[float] | None = None,
     intensity_range: Range | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
     """Measure a list of 2D or 3D images: one row each.
@@ -73,7 +74,7 @@ def extract(
         raise InputError("The images are a mixture of 2D and 3D. Extract each kind by itself.")
     if extractor.needs_range:
         regions = _with_ranges(regions, intensity_range)
-    job, runner = partial(measure, extractor, ndim=ndim), Runner(jobs)
+    job, runner = partial(measure, extractor, ndim=ndim), runner_for(jobs, None, scheduler)
     batches = _batches(regions)
     if extractor.needs_range:  # It makes pictures of one size, so small images cost no less.
         size = min(BATCH_PICTURES, -(-len(regions) // runner.workers))

@@ -21,6 +21,7 @@ def open_samples(
     job: Job, records: Sequence[Record], runner: Runner, hold: bool, problems: list[str]
 ) -> list[Opened]:
     """The samples that can be used. What is wrong with the others is added to `problems`."""
+    hold = hold and not runner.cluster  # Its workers read files faster than they are sent them.
     task = partial(job.open, room=hold * HELD_BYTES // max(len(records), 1))
     threads = _threadsafe(job, records)
     samples: list[Opened] = []

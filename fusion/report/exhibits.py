@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from itertools import count
 
+from fusion.errors import Stopped
 from fusion.interfaces import Exhibit
 from fusion.results.record import Explanation
 
@@ -28,6 +29,8 @@ def attempted(name: str, title: str, make: Callable[[], Iterable[Exhibit]]) -> l
     """What `make` gives, or else word of its failure, which must not cost a finished run."""
     try:
         return [with_text(exhibit) for exhibit in make()]
+    except Stopped:
+        raise
     except Exception as error:
         return [Exhibit(name, title, _failure(error))]
 

@@ -27,6 +27,8 @@ from fusion.study import Study
 
 SUMMARY = "summary.json"
 """Written last, so a folder that has it is complete."""
+RESUME = ".fusion-resume"
+"""Holds the work of a run that has begun in the folder and has not finished."""
 ARCHIVE = "result.npz"
 STUDY = "study.toml"
 HASHES = "input_hashes.csv"
@@ -58,7 +60,7 @@ def check_free(
     if not folder.exists() or not any(folder.iterdir()):
         return
     own = _own_files(folder)
-    if not force:
+    if not (force or is_unfinished(folder)):
         raise InputError(
             f"{folder} holds {'a finished run' if own else 'other files'}. "
             "Choose another folder, or pass --force (force=True) to write there."
@@ -70,6 +72,11 @@ def check_free(
             f"The run would overwrite its own input {taken[0]}. Choose another folder."
         )
     _spare_others(folder, files, own)
+
+
+def is_unfinished(folder: Path) -> bool:
+    """Whether a run was interrupted there. Going on with it needs no `force`."""
+    return (folder / RESUME).is_dir() and not (folder / SUMMARY).exists()
 
 
 def write(record: Record, folder: Path, report: Callable[[Record, Path], None]) -> None:

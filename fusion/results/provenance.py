@@ -21,10 +21,9 @@ from fusion.interfaces import Entry
 from fusion.interfaces.estimator import Estimator
 from fusion.registry import BUILT_IN, Listing, catalogue
 from fusion.results.hashes import Images, hash_arrays, hash_files
-from fusion.results.software import providers, requires, versions
+from fusion.software import DISTRIBUTION, providers, requires, versions
 from fusion.study import Compare, Study
 
-DISTRIBUTION = "modality-fusion"
 SWITCHES = ("by", "cleanse", "tune", "harmonise", "balance", "explain")
 LIBRARIES = ("numpy", "scipy", "scikit-learn")
 """Every comparison computes with these."""

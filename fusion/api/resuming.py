@@ -1,0 +1,68 @@
+"""The place where unfinished work waits for the same command to be run again."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from fusion.errors import InputError, Stopped, disk_is_full
+from fusion.evaluation.checkpoints import Checkpoints
+from fusion.features.cache import Cache
+from fusion.results.folder import RESUME
+from fusion.storage import TEMPORARY
+from fusion.tasks import Runner
+
+Means = tuple[Runner, Cache | None]
+
+
+@contextmanager
+def resuming(out: str | Path | None, runner: Runner, cache: bool) -> Iterator[Means]:
+    """A runner that keeps folds in the run folder `out`, and the cache for its samples."""
+    if out is None:
+        yield runner, Cache.default() if cache else None
+        return
+    folder = Path(out).absolute()
+    store = Cache(folder / RESUME, temporary=True)
+    checkpoints = Checkpoints(store, fresh=not any(store.files()))
+    with _until_done(store.folder):
+        yield replace(runner, checkpoints=checkpoints), Cache.default() if cache else store
+        for stage in (*folder.glob(".unfinished-*"), *folder.glob("information/.unfinished-*")):
+            if re.fullmatch(r"\.unfinished-[0-9a-f]{32}", stage.name):
+                shutil.rmtree(stage, ignore_errors=True)
+
+
+@contextmanager
+def resuming_file(out: str | Path | None, cache: bool) -> Iterator[Cache | None]:
+    """The cache for the samples of the file `out`."""
+    if out is None:
+        yield Cache.default() if cache else None
+        return
+    file = Path(out).absolute()
+    store = Cache(file.with_name(f".{file.name}{RESUME}"), temporary=True)
+    with _until_done(store.folder):
+        yield Cache.default() if cache else store
+        for stray in file.parent.glob(".*"):
+            if re.fullmatch(TEMPORARY + re.escape(file.name), stray.name):
+                stray.unlink(missing_ok=True)
+
+
+@contextmanager
+def _until_done(folder: Path) -> Iterator[None]:
+    """`folder` stays only if the block is interrupted. Refused input leaves no trace."""
+    made = []
+    with suppress(PermissionError, NotADirectoryError, FileExistsError):  # Writing will say so.
+        absent = [each for each in (folder, *folder.parents) if not each.exists()]
+        folder.mkdir(parents=True, exist_ok=True)
+        made = absent
+    try:
+        yield
+    except InputError as error:
+        if made and not isinstance(error, Stopped) and not disk_is_full(error):
+            shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):
+                for parent in made[1:]:
+                    parent.rmdir()
+        raise
+    shutil.rmtree(folder, ignore_errors=True)

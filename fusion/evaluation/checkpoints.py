@@ -1,0 +1,100 @@
+"""Keeps finished folds on disk, so that an interrupted run goes on from them."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cache, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fusion.evaluation.contest import Candidate, Family, Outcome
+from fusion.evaluation.nested import Nested, Picks
+from fusion.features.cache import Cache, digest
+from fusion.features.keys import described
+from fusion.tasks import Results
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+EVERY_SECONDS = 2.0
+LEAST_SECONDS = 0.25
+"""Less work than this, at the end of a stage, is as quickly done again."""
+_RECORDS: dict[str, Any] = {
+    kind.__name__: kind for kind in (Candidate, Family, Nested, Outcome, Picks)
+}
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """Each entry holds the results of consecutive tasks, under the number of the first."""
+
+    store: Cache
+    fresh: bool
+    """Whether no earlier run can have left any. A short run then never works out a key."""
+
+    def resumed(
+        self, function: Any, tasks: Sequence[T], compute: Callable[[Sequence[T]], Results[R]]
+    ) -> Results[R]:
+        key = cache(partial(_key, function, tasks))
+        saved = 0
+        while not self.fresh and (kept := self.store.get(digest(key(), saved))):
+            for each in kept[0]:
+                yield _unpacked(each, kept[1])
+                saved += 1
+
+        waiting: list[R] = []
+        since = time.monotonic()
+
+        def save(after: float) -> None:
+            nonlocal saved, since
+            if waiting and time.monotonic() - since >= after:
+                arrays: dict[str, Any] = {}
+                content = [_packed(each, arrays) for each in waiting]
+                if self.store.put(digest(key(), saved), content, arrays):
+                    saved += len(content)
+                    waiting.clear()
+                since = time.monotonic()
+
+        try:
+            with closing(compute(tasks[saved:])) as coming:
+                for result in coming:
+                    waiting.append(result)
+                    save(EVERY_SECONDS)
+                    yield result
+        finally:
+            save(LEAST_SECONDS)
+
+
+def _key(function: Any, tasks: Sequence[Any]) -> str:
+    return digest(described(function), described(tasks))
+
+
+def _packed(value: Any, arrays: dict[str, Any]) -> Any:
+    """JSON data in which a list is a kind and its parts. Arrays go to `arrays`."""
+    kind = type(value).__name__
+    if isinstance(value, np.ndarray):
+        arrays[name := str(len(arrays))] = value
+        return [kind, name]
+    if is_dataclass(value):
+        parts = [getattr(value, each.name) for each in fields(value)]
+    elif isinstance(value, dict):
+        parts = list(value.items())
+    elif isinstance(value, tuple):
+        parts = list(value)
+    else:
+        return value.item() if isinstance(value, np.generic) else value
+    return [kind, *(_packed(part, arrays) for part in parts)]
+
+
+def _unpacked(packed: Any, arrays: dict[str, Any]) -> Any:
+    if not isinstance(packed, list):
+        return packed
+    kind, *parts = packed
+    if kind == "ndarray":
+        return arrays[parts[0]]
+    parts = [_unpacked(part, arrays) for part in parts]
+    if kind in _RECORDS:
+        return _RECORDS[kind](*parts)
+    return dict(parts) if kind == "dict" else tuple(parts)
