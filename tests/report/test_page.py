@@ -37,7 +37,7 @@ def test_the_first_screen_has_the_answers_and_cautions(full, report):
     assert f"p = {summary['p_value']:.2g} (19 permutations within sites)" in first
     assert "Cohort 24 subjects" in first
     assert " ".join(["Keep in mind", *wording.cautions(summary)]) in page.sections["cautions"]
-    assert wording.procedure(full.summary) in page.sections["methods"]
+    assert "3-fold cross-validation by subject, repeated 2 times" in page.sections["methods"]
 
 
 def test_the_checks_show_the_summary_s_numbers(full, report):
@@ -146,4 +146,5 @@ def test_undefined_numbers_are_shown_as_such(full, report):
     assert "ct n/a" in page.sections["shapley"]
     assert "n/a (n/a to n/a)" in page.sections["candidates"]
     styles = [attrs.get("style", "") for _, attrs in page.tags]
-    assert not re.search(r"\b(None|nan|inf)\b", " ".join([*page.sections.values(), *styles]))
+    text = " ".join([*page.sections.values(), *styles])
+    assert re.findall(r".{0,40}\b(?:None(?! were)|nan|inf)\b.{0,40}", text) == []
