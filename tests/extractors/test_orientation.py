@@ -105,6 +105,6 @@ def test_figure_draws_blocks_along_the_stripes(tmp_path):
     (exhibit,) = Orientation().explain({k: fusion.Region.of(v) for k, v in examples.items()})
     exhibit.draw(figure := Figure())
     figure.savefig(tmp_path / "figure.png")
-    strokes = [line for line in figure.axes[0].lines if line.get_color() == "gold"]
+    strokes = figure.axes[0].lines[:-2]  # The last two are the scale bar.
     steps = np.array([np.diff(line.get_xydata(), axis=0)[0] for line in strokes])
     assert np.degrees(np.arctan2(-steps[:, 1], steps[:, 0])) == pytest.approx([30] * 4, abs=0.2)
