@@ -5,9 +5,13 @@ python benchmarks/covariates.py [COHORTS] [CASE ...]
 
 import sys
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
+import fusion
 from fusion.analysis.covariates.checks import tests_of
 from fusion.analysis.covariates.values import covariates
 from fusion.evaluation.engine import evaluate
@@ -32,6 +36,10 @@ CASES = {
     "age-forest": FOREST,
     "effect": {"effect": 0.5},
 }
+SKIN_CASES = {
+    "skin-stages": {"models": ["ordinal", "ridge"]},
+    "skin-score": {**FOREST, "staged": False},
+}
 
 
 def trial(
@@ -49,19 +57,51 @@ def trial(
     values = rng.normal(size=(subjects, width))[subject] + cause[:, None] * rng.normal(size=width)
     values += rng.normal(size=values.shape) * 0.5
     values[:, :5] += effect * 2 * label[:, None]
+    return calls({"a": values}, label, subject, age, labels == "stages", settings)
+
+
+def calls(views, label, subject, age, ordered, settings):
+    """Whether the plain test, and ours, find that the score adds to age."""
     rows = {"label": label, "subject": subject, **covariate_rows({"age": age})}
-    table = table_of({"a": values}, rows, False)
+    table = table_of(views, rows, False)
     settings = Compare.checked({"repeats": 2, "permutations": 0, **settings})
     data = prepare(table, settings, None, None, [])[0]
-    data = replace(data, ordered=labels == "stages")
+    data = replace(data, ordered=ordered)
     evaluation = evaluate(make_plan(data, settings, []), Runner(1))
     (test,) = tests_of(evaluation, [covariates(table, data, [])])
     plain = test["plain"] is not None and test["plain"]["score"]["p_value"] <= 0.05
     return plain, test["verdict"] == "adds value"
 
 
+def skin_pool(folder, subjects):
+    """The layers' features, and the ages, of simulated scans that age alone has changed."""
+    study = fusion.create(fusion.Demo, "rsom", subjects=subjects, age_only=True).write(folder, 0)
+    table = fusion.feature_table(study, jobs=1)
+    layer = table["layer"].values
+    views = {name: table.values[:, layer == name] for name in np.unique(layer)}
+    return views, table["covariate:age"].values.astype(float)
+
+
+def skin_trial(seed, views, age, subjects=48, staged=True, **settings):
+    """Draw a cohort from the pool, and its stages from age alone, with the demo's odds."""
+    rng = np.random.default_rng(seed)
+    rows = rng.permutation(len(age))[:subjects]
+    odds = -np.square((age[rows, None] - 46 - 6 * np.arange(4)) / 9) / 2
+    label = np.zeros(subjects, int)
+    while np.bincount(label, minlength=4).min() < 5:
+        label = (odds + rng.gumbel(size=odds.shape)).argmax(axis=1)
+    views, label = {name: x[rows] for name, x in views.items()}, label if staged else label > 0
+    return calls(views, label, np.arange(subjects), age[rows], staged, settings)
+
+
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 400
-    for name in sys.argv[2:] or CASES:
-        plain, ours = np.mean([trial(seed, **CASES[name]) for seed in range(count)], axis=0)
+    for name in sys.argv[2:] or [*CASES, *SKIN_CASES]:
+        if name in SKIN_CASES:
+            with TemporaryDirectory() as folder:
+                views, age = skin_pool(Path(folder), 160)
+            one = partial(skin_trial, views=views, age=age, **SKIN_CASES[name])
+        else:
+            one = partial(trial, **CASES[name])
+        plain, ours = np.mean([one(seed) for seed in range(count)], axis=0)
         print(f"{name}: plain test {plain:.1%}, adds value {ours:.1%}", flush=True)

@@ -2,15 +2,12 @@ import numpy as np
 import pandas as pd
 
 import fusion
-
-
-def run(folder, seed, file="study.toml", **settings):
-    fusion.create(fusion.Demo, "rsom", **settings).write(folder, seed)
-    return fusion.run(folder / file, jobs=1)
+from benchmarks.covariates import skin_pool, skin_trial
+from fusion_plugins.extractors.vessels.extractor import SCALES
 
 
 def test_both_planted_directions_are_recovered(tmp_path):
-    result = run(tmp_path, 1)
+    result = fusion.run(fusion.create(fusion.Demo, "rsom").write(tmp_path, 1), jobs=1)
     trends = result.explanations["stage_trends"].table.set_index("feature")
     planted = {"epidermis_{}_vessels": "rises", "dermis_{}_branches_j2j": "falls"}
     for feature, direction in planted.items():
@@ -27,11 +24,9 @@ def test_both_planted_directions_are_recovered(tmp_path):
         assert np.abs(found[f"dermis_{view}_junctions"] - drawn["drawn_junctions"]).mean() < 1
 
 
-def test_where_age_alone_drives_the_vessels_the_score_adds_nothing(tmp_path):
-    """A test at 5% errs now and then. It would err twice in four cohorts once in 70 tries."""
-    files, p_values = ["study.toml"] * 3 + ["score.toml"], []
-    for seed, file in enumerate(files):
-        summary = run(tmp_path / str(seed), seed, file, age_only=True, subjects=32).summary
-        assert summary["estimate"]["value"] > 0.6  # By itself, the score looks useful.
-        p_values.append(summary["covariates"]["tests"][0]["p_value"])
-    assert sum(p <= 0.05 for p in p_values) <= 1
+def test_where_age_alone_drives_the_vessels_the_check_holds_its_level(tmp_path):
+    """One set of scans, with stages drawn from age 100 times."""
+    views, age = skin_pool(tmp_path, 48)
+    assert np.corrcoef(age, views["dermis"][:, list(SCALES).index("branches")])[0, 1] < -0.7
+    found = [skin_trial(seed, views, age, models=["ridge"]) for seed in range(100)]
+    assert sum(ours for _, ours in found) <= 5
