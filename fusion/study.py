@@ -169,6 +169,7 @@ class Cohort(Section):
     axes: str | None = None
     scene: Text | None = None
     time: int | None = Field(default=None, ge=1)
+    level: int | None = Field(default=None, ge=0)
     mask_label: int | str | None = Field(default=None, union_mode="left_to_right")
     spacing: float | list[float] | None = None
     unit: str | None = None

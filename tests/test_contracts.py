@@ -14,6 +14,7 @@ from fusion.testing import check, check_named
 from tests.networks.small_model import save_small_model
 from tests.readers import constructed
 from tests.readers.drawings import write_drawing
+from tests.readers.pyramids import write_ome_zarr
 
 LISTINGS = [each for each in catalogue().listings if each.source == BUILT_IN]
 NETWORK_SIZES = {
@@ -42,6 +43,8 @@ def example_files(reader, folder):
             SimpleITK.WriteImage(SimpleITK.GetImageFromArray(PIXELS.reshape(2, 5, 12)), str(path))
         elif suffix in (".roi", ".json", ".geojson"):
             write_drawing(path, [(2, 1), (9, 3), (4, 8)])
+        elif suffix == ".zarr":
+            write_ome_zarr(path, [PIXELS], "yx")
         elif not constructed.example(path, PIXELS):
             continue
         paths.append(path)

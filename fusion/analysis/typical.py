@@ -10,7 +10,8 @@ from xarray import DataArray
 from fusion.analysis.groups.means import Rows, z_scores
 from fusion.cohort.manifest import Record
 from fusion.cohort.masks import same_grid
-from fusion.features.preparation import Prepared, prepare_sample
+from fusion.features.opening import excerpt, shrunken
+from fusion.features.preparation import Prepared
 from fusion.features.recipe import Recipe, Wanted
 from fusion.features.regions import regions_of
 from fusion.features.table import coordinate
@@ -57,7 +58,7 @@ def load_typical(
         own = [r for r in records if (r.subject, r.sample, r.label) == (subject, sample, label)]
         own = [r for r in own if patch.startswith(r.patch) and not r.augmented]
         record = max(own, key=lambda each: len(each.patch))
-        prepared = prepare_sample(recipe, record)
+        prepared = excerpt(recipe, record, patch.removeprefix(record.patch))
         originals = _originals(recipe, record, prepared)
         found.append(Typical(group, patch.removeprefix(record.patch), prepared, originals))
     return found
@@ -99,6 +100,8 @@ def _nearest(scores: Floats, median: Floats) -> int:
 def _originals(
     recipe: Recipe, record: Record, prepared: Prepared
 ) -> dict[str, tuple[DataArray, Region]]:
+    if small := shrunken(recipe, record):
+        return {name: (image, small.regions[name]) for name, image in small.sample.images.items()}
     found = {
         name: (image, prepared.regions[name]) for name, image in prepared.sample.images.items()
     }

@@ -18,7 +18,7 @@ from fusion.cluster import runner_for
 from fusion.cohort.names import key, one_spelling
 from fusion.errors import InputError, listed
 from fusion.features.measurement import Opened
-from fusion.features.preparation import prepare_sample
+from fusion.features.opening import picture
 from fusion.features.table import coordinate
 from fusion.report.information_wording import unmeasured_notes
 from fusion.report.wording import counts, gap_notes
@@ -28,6 +28,8 @@ from fusion.tasks import Progress, Runner
 TRIALS = 5
 TRIAL_SECONDS = 5
 """No further sample is timed after this long."""
+LONG_SECONDS = 20
+"""A first sample that takes this long is not timed again to tell loading from measuring."""
 FIXED_SECONDS = 2
 """For starting up and writing the report."""
 CORE_USE = 0.7
@@ -113,7 +115,7 @@ def check(
     sheet = Path(out) if out is not None and found.samples else None
     if sheet:
         shown = _of_each_class(found.samples, contact_sheet.room_for(len(found.channels)))
-        prepared = ((s.record, prepare_sample(found.job.recipe, s.record)) for s in shown)
+        prepared = ((s.record, picture(found.job.recipe, s.record)) for s in shown)
         contact_sheet.write(sheet, prepared, len(found.samples))
     seconds = {"extraction": first_use + extraction / cores} if found.samples else {}
     return replace(
@@ -175,6 +177,8 @@ def _time_extraction(found: Survey) -> tuple[float, float]:
         if isinstance(answer := found.job.finish(sample), list):
             found.problems.extend(answer)
         seconds.append(time.perf_counter() - start)
+        if seconds[0] > LONG_SECONDS:
+            return 0.0, seconds[0] * len(by_size)
         if sum(seconds[1:]) > TRIAL_SECONDS:
             break
     if not seconds:

@@ -40,7 +40,7 @@ def measure_study(
 def with_tiles(study: Study, count: int | None, runner: Runner, cache: bool) -> Study:
     """With `count` tiles along each side of an image. A few uncut images get up to 10 unasked."""
     if count is None:
-        found = survey(study.located(), runner, Cache.default() if cache else None, "extract")
+        found = survey(study.located(), runner, Cache.default() if cache else None, "outline")
         uncut = [each for each in found.samples if each.outline.rows == 1 and not each.record.patch]
         facts = [each.outline.facts for each in uncut]
         if 0 < len(facts) == len(found.samples) < FEW_IMAGES:

@@ -7,7 +7,7 @@ import pandas as pd
 from xarray import DataArray
 
 from fusion.cohort.manifest import Record
-from fusion.features.preparation import prepare_sample
+from fusion.features.opening import excerpt
 from fusion.features.recipe import Recipe
 from fusion.interfaces import Exhibit, Sample, Step
 from fusion.report.exhibits import attempted
@@ -46,5 +46,5 @@ def _of_steps(recipe: Recipe, records: Sequence[Record]) -> list[Exhibit]:
             seen.setdefault(id(step), (step, {}))[1][before.name] = before, after
 
     for record in records:
-        prepare_sample(recipe, record, watch)
+        excerpt(recipe, record, watch=watch)
     return [exhibit for step, examples in seen.values() for exhibit in step.explain(examples)]

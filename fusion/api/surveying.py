@@ -12,7 +12,7 @@ import numpy as np
 from xarray import DataArray
 
 from fusion.analysis.acquisition import Channels, acquisition_notes, by_channel
-from fusion.analysis.information.sides import metrics_of
+from fusion.analysis.information.sides import comparisons_of, metrics_of
 from fusion.api.comparing import Target, plan_table
 from fusion.cohort.manifest import Record
 from fusion.cohort.names import BLANKS, key
@@ -58,17 +58,21 @@ class Survey:
 
 
 def survey(
-    study: Study, runner: Runner, cache: Cache | None, purpose: Literal["check", "run", "extract"]
+    study: Study,
+    runner: Runner,
+    cache: Cache | None,
+    purpose: Literal["check", "run", "extract", "outline"],
 ) -> Survey:
     """Check the tables, entries and labels, and then open every file.
 
+    To "run" or "extract", samples whose steps are costly are measured on the way.
     A check goes on whatever it finds. The others stop before the files if the tables are wrong.
     The survey's study has the settings and the intensity ranges that were left to be chosen.
     """
     study = study.pinned()
     cohort, checking = study.cohort, purpose == "check"
     target = Target(cohort.positive, cohort.task, cohort.order)
-    compares = purpose != "extract" and not study.only_informs
+    compares = purpose in ("check", "run") and not study.only_informs
     own = check_entries(study.compare) if compares else []
     if compares and not cohort.label:
         own.append("A comparison needs a label column. Name it with label, or --label.")
@@ -83,12 +87,23 @@ def survey(
     if not checking:
         refuse_all(problems)
 
+    def vet(measurements: Sequence[Measurement]) -> None:
+        outline = inputs.table(measurements)
+        if purpose == "run":
+            plan_table(outline, study.compare, target, [])
+
+    def foresee(measurements: Sequence[Measurement]) -> None:
+        vet(measurements)
+        if study.information:
+            comparisons_of(inputs.table(measurements), study.information)
+
     job, samples = Job.of(inputs.recipe, cache), []
     if has_images:
         inputs.recognise(cache, runner)
         records = [_readable(inputs, r) for r in inputs.records] if problems else inputs.records
         with collecting(problems):
-            samples = open_samples(job, records, runner, not checking, problems)
+            measures = purpose in ("run", "extract")
+            samples = open_samples(job, records, runner, problems, foresee if measures else None)
         job = with_ranges(job, samples, problems)
         inputs.recipe = job.recipe
         study = study.model_copy(update={"ranges": job.recipe.ranges})
@@ -96,9 +111,7 @@ def survey(
     if not checking:
         refuse_all(problems)
         if any(sample.pending for sample in samples):
-            outline = inputs.table([sample.outline for sample in samples])
-            if purpose == "run":
-                plan_table(outline, study.compare, target, [])
+            vet([sample.outline for sample in samples])
     return found
 
 

@@ -45,6 +45,7 @@ class Cohort:
     axes: Annotated[Text, _cohort("Axes of unlabelled stacks.", "zyx")] = None
     scene: Annotated[Text, _cohort("The scene or series to read.", "NAME|N")] = None
     time: Annotated[Number, _cohort("The time point to read, from 1.", "N")] = None
+    level: Annotated[Number, _cohort("The level of a pyramid; 0 is the finest.", "N")] = None
     spacing: Annotated[Text, _cohort("Pixel size where files state none.", "2x0.5x0.5")] = None
     unit: Annotated[Text, _cohort("The unit of --spacing.", "µm|mm")] = None
     mask_label: Annotated[Text, _cohort("The mask's label to use.", "NAME|N")] = None

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fusion.cohort.windows import pieces
 from fusion.errors import InputError, listed
 from fusion.interfaces import as_image
 from fusion.interfaces.sample import SPACE
@@ -92,12 +93,14 @@ def standardise(image: DataArray, dims: list[str] | None) -> DataArray:
         image = image.transpose(*order)
     if image.dtype.isnative:
         return image
-    return image.copy(deep=False, data=image.values.astype(image.dtype.newbyteorder("=")))
+    return image.copy(deep=False, data=image.data.astype(image.dtype.newbyteorder("=")))
 
 
 def _is_grey(image: DataArray) -> bool:
-    if not is_rgb(image):
-        return False
+    return is_rgb(image) and all(map(_equal_colours, pieces(image)))
+
+
+def _equal_colours(image: DataArray) -> bool:
     red, *others = np.moveaxis(image.values, image.dims.index("channel"), 0)
     # The first row settles most colour images.
     return all(
@@ -123,7 +126,7 @@ def _relabel(image: DataArray, dims: list[str]) -> DataArray:
         return image
     image = image.squeeze([dim for dim in dims if image.sizes.get(dim) == 1], drop=True)
     relabelled = as_image(
-        image.values,
+        image.data,
         [renamed.get(str(dim), str(dim)) for dim in image.dims],
         spacing=image.attrs.get("spacing"),
         unit=image.attrs.get("unit", "pixel"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
@@ -18,12 +19,16 @@ from fusion.cohort.axes import at_time, parse_axes, standardise
 from fusion.cohort.folders import numbered_files, read_folder
 from fusion.cohort.masks import place_mask
 from fusion.cohort.spacing import as_sizes, parse_spacing, with_spacing
+from fusion.cohort.windows import whole
 from fusion.errors import InputError, listed
 from fusion.interfaces import Reader
 from fusion.registry import Listing, catalogue, create
 
 if TYPE_CHECKING:
     from xarray import DataArray
+
+MOST_LAZY = 2**38
+"""Values in an image that is read by windows."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Choices:
     mask_label: int | str | None = None
     spacing: tuple[float, ...] | None = None
     unit: str | None = None
+    level: int | None = None
 
 
 @dataclass(frozen=True)
@@ -89,16 +95,18 @@ class Readers:
             file for each in places for file in (each, *sorted(each.rglob("*"))) if file.is_file()
         ]
 
-    def read(self, address: Address, choices: Choices) -> DataArray:
-        """As `read_image`."""
+    def read(self, address: Address, choices: Choices, lazy: bool = False) -> DataArray:
+        """As `read_image`. With `lazy`, a large image may stay in its file."""
         choose = Chooser(address.part or choices.scene, "scene", insists=bool(address.part))
         sizes = parse_spacing(choices.spacing, choices.unit)
-        image = self._open(address, choices, lambda reader, path: reader.read(path, choose))
+        image = self._open(address, choices, partial(_read_image, choose, choices.level), lazy)
         if address.part and not choose.offered:
             raise InputError(f"{address}: It has no parts. Remove '#{address.part}'.")
         return with_spacing(image, sizes, choices.unit)
 
-    def read_mask(self, address: Address, choices: Choices, image: DataArray) -> DataArray:
+    def read_mask(
+        self, address: Address, choices: Choices, image: DataArray, lazy: bool = False
+    ) -> DataArray:
         """A mask file's pixels, or its drawn regions on the grid of the one-channel `image`.
 
         In a file with no parts to choose among, `#3` is the region of label 3.
@@ -106,29 +114,30 @@ class Readers:
         part = address.part or ""
         wanted = part or (None if choices.mask_label is None else str(choices.mask_label))
         choose = Chooser(wanted, "mask_label", insists=bool(part) and not part.isdecimal())
-        mask = self._open(address, choices, partial(_read_mask, choose, image), as_mask=True)
+        mask = self._open(
+            address, choices, partial(_read_mask, choose, choices.level, image), lazy, as_mask=True
+        )
         if not part or len(choose.offered) > 1 or part in choose.offered:
             return mask
         if choose.offered and choose.insists:
             return mask
-        try:
+        with blaming(address, address.path):
             if not part.isdecimal() or (mask.dtype == bool and int(part) != 1):
                 raise InputError(
                     f"It has no part '{part}'. Remove '#{part}', or give the number of a label."
                 )
             return place_mask(mask, image, int(part))
-        except InputError as error:
-            raise InputError(f"{address}: {error}") from None
 
     def _open(
         self,
         address: Address,
         choices: Choices,
         read: Callable[[Reader, Path], DataArray],
+        lazy: bool,
         as_mask: bool = False,
     ) -> DataArray:
         dims = None if choices.axes is None else parse_axes(choices.axes)
-        with _blaming(str(address), address.path):
+        with blaming(address, address.path):
             reader, groups = self._survey(address.path, stat.S_ISDIR(address.path.stat().st_mode))
             if reader is None:
                 raise InputError(self._unknown(address.path))
@@ -136,10 +145,16 @@ class Readers:
                 image = read_folder(groups, partial(_read_member, read, reader), dims)
             else:
                 image = read(reader, address.path)
+                if math.prod(image.shape) > MOST_LAZY:
+                    raise InputError(
+                        f"The header claims {' x '.join(map(str, image.shape))} pixels, and the "
+                        f"limit is {MOST_LAZY:,}. If it is not damaged, read a coarser `level`."
+                    )
                 # A drawing has taken its image's axes already.
                 drawn = as_mask and draws(reader) and image.dtype == bool
                 image = standardise(image, None if drawn else dims)
-            return at_time(image, choices.time)
+            image = at_time(image, choices.time)
+            return image if lazy else whole(image)
 
     def _survey(self, path: Path, folder: bool) -> tuple[Reader | None, list[list[Path]]]:
         """The reader, and the files of a folder that no reader takes as a whole."""
@@ -198,6 +213,7 @@ def read_image(
     time: int | None = None,
     spacing: float | Sequence[float] | None = None,
     unit: str | None = None,
+    level: int | None = None,
 ) -> DataArray:
     """Read an image file or a folder of slices or bands, with its values unchanged.
 
@@ -214,30 +230,46 @@ def read_image(
     `spacing` is the pixel size in `unit` ("µm" or "mm") along the axes for which the file states
     none: one size for every axis, or (y, x), or (z, y, x).
 
+    `level` chooses a level of a pyramid. The default is 0, the full resolution.
+
     The pixels may be a strided view, laid out as in the file.
     """
     address = locate(os.fspath(path), Path()) or Address(Path(path))
     sizes = as_sizes(spacing)
-    choices = Choices(axes, None if scene is None else str(scene), time, None, sizes, unit)
+    choices = Choices(axes, None if scene is None else str(scene), time, None, sizes, unit, level)
     return Readers.installed().read(address, choices)
 
 
-def _read_mask(choose: Chooser, image: DataArray, reader: Reader, path: Path) -> DataArray:
-    mask = reader.read_mask(path, choose, image)
+def _read_image(choose: Chooser, level: int | None, reader: Reader, path: Path) -> DataArray:
+    if not level:
+        return reader.read(path, choose)
+    if level < 0 or (image := reader.read_level(path, choose, level)) is None:
+        raise InputError(f"It has no level {level}. Choose a finer one: 0 is the full resolution.")
+    return image
+
+
+def _read_mask(
+    choose: Chooser, level: int | None, image: DataArray, reader: Reader, path: Path
+) -> DataArray:
+    if level and draws(reader):
+        raise InputError("A drawing fits only the full resolution. Leave out `level`.")
+    # A mask without a pyramid may have been drawn on the chosen level.
+    mask = reader.read_level(path, choose, level) if level else None
+    mask = reader.read_mask(path, choose, image) if mask is None else mask
     # Only a drawing is chosen by its reader. A one-bit image has the label 1.
     plain = mask.dtype == bool and not draws(reader)
-    return mask.copy(deep=False, data=mask.values.astype(np.uint8)) if plain else mask
+    return mask.copy(deep=False, data=mask.data.astype(np.uint8)) if plain else mask
 
 
 def _read_member(
     read: Callable[[Reader, Path], DataArray], reader: Reader, file: Path
 ) -> DataArray:
-    with _blaming(file.name, file):
-        return read(reader, file)
+    with blaming(file.name, file):
+        return whole(read(reader, file))
 
 
 @contextmanager
-def _blaming(name: str, path: Path) -> Iterator[None]:
+def blaming(name: object, path: Path) -> Iterator[None]:
     """Turn whatever a library raises into a refusal that names the file."""
     try:
         yield

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fusion.cohort.address import ALL, Chooser
 from fusion.cohort.axes import is_rgb
 from fusion.cohort.names import key
+from fusion.cohort.windows import is_lazy, pieces, whole
 from fusion.errors import InputError, listed
 from fusion.interfaces import Floats, Mask, spacing_of
 from fusion.interfaces.sample import SPACE
@@ -33,7 +34,10 @@ def place_mask(mask: DataArray, image: DataArray, label: int | str | None = None
 
     If both say where they lie, the mask is placed in physical space by nearest neighbour.
     Otherwise it must match pixel for pixel, and a 2D mask holds for every slice of a stack.
+
+    A lazy mask of plain numbers gives a lazy region.
     """
+    mask = mask if set(mask.dims) <= set(SPACE) else whole(mask)
     inside = _marked(mask, label)
     if inside.ndim == image.ndim and _located(mask) and _located(image):
         if not same_grid(mask, image):
@@ -73,18 +77,18 @@ def _marked(mask: DataArray, label: int | str | None) -> NDArray[Any]:
     if isinstance(label, str):
         label = int(label) if label.strip().isdecimal() else ALL if key(label) == ALL else label
     if values.dtype != bool:
-        return _region(values, label)
+        return _lazy_region(mask, label) if is_lazy(mask) else _region(values, label)
     if label not in (None, ALL) and (names := mask.attrs.get("labels")):
         # A reader takes a file's only label unasked, but Stroma must not stand in for Tumor.
         found = names[Chooser(str(label), "mask_label", insists=True)(names)]
         if found.isdecimal() and int(found) != label:
             raise _absent(label, listed(names))
-    return mask.coords["object"].values if "object" in mask.coords else values
+    return mask.coords["object"].data if "object" in mask.coords else values
 
 
 def _labels(mask: DataArray) -> NDArray[Any]:
     """One number for each pixel: its value, its palette index, or its colour as 0xRRGGBB."""
-    values = mask.values
+    values: NDArray[Any] = mask.data
     if "label" in mask.coords:
         indices: NDArray[Any] = mask.coords["label"].values
         # Where black is not the first colour, the palette's order is only an encoder's choice.
@@ -129,6 +133,20 @@ def _region(values: NDArray[Any], label: int | str | None) -> NDArray[Any]:
     if not chosen.any():
         raise _absent(label, labels)
     return chosen
+
+
+def _lazy_region(mask: DataArray, label: int | str | None) -> NDArray[Any]:
+    """The labels are gathered window by window, and then judged as those of one small mask."""
+    values = _labels(mask)
+    found = np.zeros(1, values.dtype)
+    for piece in map(_labels, pieces(mask)):
+        single = _region(piece, ALL).dtype == bool
+        found = np.union1d(found, [piece.min(), piece.max()] if single else piece)
+    summary = _region(found.repeat(3)[None], label)
+    if summary.dtype != bool:
+        return values.astype(summary.dtype)
+    region: Mask = values == label if isinstance(label, int) else values != 0
+    return region
 
 
 def _absent(label: object, labels: str) -> InputError:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from typing import TYPE_CHECKING
@@ -12,15 +12,18 @@ import numpy as np
 from fusion.cohort.address import ALL, Address
 from fusion.cohort.axes import split_channels
 from fusion.cohort.file_columns import mask_columns
-from fusion.cohort.images import Choices, Readers
+from fusion.cohort.images import Choices, Readers, blaming
 from fusion.cohort.manifest import Record
 from fusion.cohort.masks import place_mask
 from fusion.cohort.names import key
+from fusion.cohort.windows import whole
 from fusion.errors import InputError, nearest
 from fusion.interfaces import Modality, Sample, spacing_of
 
 if TYPE_CHECKING:
     from xarray import DataArray
+
+    Masking = Callable[[Address, Choices, DataArray], DataArray]
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,6 @@ class Source:
 class Loaded:
     parts: dict[str, Sample] = field(default_factory=dict)
     """For each source that the sample has."""
-    pixels: dict[str, str] = field(default_factory=dict)
-    """A digest of each image that is not blank, by column."""
     missing: dict[str, str] = field(default_factory=dict)
     """Why an image or a source is absent."""
     origins: dict[str, str] = field(default_factory=dict)
@@ -63,24 +64,36 @@ class Loader:
         return replace(self, images=images, masks=masks)
 
     def load(self, record: Record) -> Loaded:
-        loaded = Loaded()
+        return self.assemble(record, self.in_memory(record, self.open(record)))
+
+    def open(self, record: Record) -> dict[str, DataArray]:
+        """The image of each column that is to be measured. Large ones may be lazy."""
+        missing = self._missing(record)
+        return {
+            column: self.readers.read(record.images[column], self.choices, True)
+            for column in self.images
+            if column not in missing
+        }
+
+    def in_memory(self, record: Record, images: Mapping[str, DataArray]) -> dict[str, DataArray]:
+        found = {}
+        for column, image in images.items():
+            with blaming(address := record.images[column], address.path):
+                found[column] = whole(image)
+        return found
+
+    def assemble(
+        self, record: Record, opened: Mapping[str, DataArray], mask: Masking | None = None
+    ) -> Loaded:
+        """From images in memory. Windows of them need a `mask` that gives the same window."""
+        loaded = Loaded(missing=self._missing(record))
         bands: dict[str, DataArray] = {}
         columns: dict[str, str] = {}
-        for column in self.images:
-            wanted = mask_columns(column, self.masks)
-            if column not in record.images:
-                loaded.missing[column] = "its cell is empty"
-            elif wanted and not record.masks.keys() & wanted:
-                # Measuring it whole would mix its background into a cohort of masked regions.
-                loaded.missing[column] = "its mask's cell is empty"
-            else:
-                image = self.readers.read(record.images[column], self.choices)
-                if digest := pixel_digest(image.values):
-                    loaded.pixels[column] = digest
-                for band, plane in split_channels(image, column).items():
-                    if band in bands:
-                        raise InputError(f"Two columns give a band '{band}'. Rename one of them.")
-                    bands[band], columns[band] = plane, column
+        for column, image in opened.items():
+            for band, plane in split_channels(image, column).items():
+                if band in bands:
+                    raise InputError(f"Two columns give a band '{band}'. Rename one of them.")
+                bands[band], columns[band] = plane, column
 
         unclaimed = dict.fromkeys(bands)
         chosen = []
@@ -105,13 +118,25 @@ class Loader:
             }
             origin = origins[0] if source is self.fallback else source.name
             loaded.origins.update(dict.fromkeys(images, origin))
-            placed = self._place(record, masked, images, known, leading in names.values())
+            first = leading in names.values()
+            placed = self._place(record, masked, images, known, first, mask or self.mask)
             if earlier := loaded.parts.get(source.name):
                 images, placed = {**earlier.images, **images}, {**placed, **earlier.masks}
             loaded.parts[source.name] = Sample(
                 record.sample, images, placed, cells=record.cells, known=record.known
             )
         return loaded
+
+    def _missing(self, record: Record) -> dict[str, str]:
+        missing = {}
+        for column in self.images:
+            wanted = mask_columns(column, self.masks)
+            if column not in record.images:
+                missing[column] = "its cell is empty"
+            elif wanted and not record.masks.keys() & wanted:
+                # Measuring it whole would mix its background into a cohort of masked regions.
+                missing[column] = "its mask's cell is empty"
+        return missing
 
     def _bands_of(
         self, source: Source, columns: Mapping[str, str], complete: bool
@@ -143,6 +168,7 @@ class Loader:
         images: Mapping[str, DataArray],
         known: dict[Hashable, DataArray],
         leading: bool,
+        mask: Masking,
     ) -> dict[str, DataArray]:
         """Each channel's region, and on the `leading` grid the masks that belong to no image."""
         if not images:
@@ -157,7 +183,7 @@ class Loader:
 
         def once(address: Address, choices: Choices) -> DataArray:
             if (request := (address, choices, geometry)) not in known:
-                known[request] = self.mask(address, choices, grid)
+                known[request] = mask(address, choices, grid)
             return known[request]
 
         placed = {}
@@ -169,14 +195,14 @@ class Loader:
                 placed[name] = once(address, replace(self.choices, mask_label=label))
         return placed
 
-    def mask(self, address: Address, choices: Choices, grid: DataArray) -> DataArray:
+    def mask(
+        self, address: Address, choices: Choices, grid: DataArray, lazy: bool = False
+    ) -> DataArray:
         """A mask file's region on the grid of a channel."""
-        mask = self.readers.read_mask(address, choices, grid)
+        mask = self.readers.read_mask(address, choices, grid, lazy)
         named = address.part if mask.dtype == bool else None
-        try:
+        with blaming(address, address.path):
             return place_mask(mask, grid, named or choices.mask_label)
-        except InputError as error:
-            raise InputError(f"{address}: {error}") from None
 
 
 def pixel_digest(pixels: np.ndarray) -> str:

@@ -47,7 +47,7 @@ def with_spacing(image: DataArray, sizes: dict[str, float], unit: str | None) ->
         raise InputError(f"Its unit is {own}, to which `spacing` cannot be converted. Remove it.")
     scale = MICROMETRES[str(unit)] / MICROMETRES[own]
     filled = as_image(
-        image.values,
+        image.data,
         list(map(str, image.dims)),
         spacing=image.attrs["spacing"] | {dim: sizes[dim] * scale for dim in blank},
         unit=own,

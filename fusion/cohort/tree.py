@@ -43,7 +43,9 @@ def find_items(folder: Path, readers: Readers) -> tuple[list[Item], list[Path]]:
             continue
         visited.add(here.resolve())
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__")))
-        files: list[Path] = []
+        # A folder with a reader's suffix, such as OME-Zarr's, is one image.
+        files = [here / n for n in folders if _is_store(here / n, readers)]
+        folders[:] = [name for name in folders if here / name not in files]
         for name in sorted(names):
             if not name.startswith((".", "fusion-check")) and not name.endswith(".toml"):
                 # A table may also pass for a matrix of pixels, and is more often a table.
@@ -52,12 +54,13 @@ def find_items(folder: Path, readers: Readers) -> tuple[list[Item], list[Path]]:
         slices = [
             file
             for file in files
-            if (_SERIES.fullmatch(file.name) or not readers.find(file.name))
+            if file.is_file()
+            and (_SERIES.fullmatch(file.name) or not readers.find(file.name))
             and not _STRUCTURES.fullmatch(file.name)
         ]
         if len(slices) > 1 and readers.reader_of(here):
             files = [here, *sorted(set(files) - set(slices))]
-        items += [_item(file, folder) for file in files]
+        items += [_item(file, folder, readers) for file in files]
         if len(items) + len(others) > MOST_ROWS:
             raise InputError(
                 f"{folder} has over {MOST_ROWS:,} files. Give the cohort's own folder."
@@ -65,10 +68,15 @@ def find_items(folder: Path, readers: Readers) -> tuple[list[Item], list[Path]]:
     return items, others
 
 
-def _item(path: Path, folder: Path) -> Item:
+def _is_store(path: Path, readers: Readers) -> bool:
+    reader = readers.find(path.name)
+    return reader is not None and reader.recognises(path)
+
+
+def _item(path: Path, folder: Path, readers: Readers) -> Item:
     *folders, name = path.relative_to(folder).parts or ("",)
     is_mask = name.lower().endswith(_DRAWN)
-    if path.is_dir():
+    if path.is_dir() and not _is_store(path, readers):
         folders, name = [*folders, name], ""
     elif name.lower().endswith(".dcm") and _STRUCTURES.fullmatch(name):
         is_mask = True

@@ -8,7 +8,8 @@ import numpy as np
 
 from fusion.cohort.names import one_spelling
 from fusion.errors import refuse
-from fusion.features.measurement import Block, Measurement
+from fusion.features.blocks import Block
+from fusion.features.measurement import Measurement
 from fusion.features.recipe import Wanted
 from fusion.features.table import Column, check_table
 from fusion.interfaces import Floats, Integers

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, cast
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fusion.cohort.address import Address
 from fusion.cohort.axes import split_channels
-from fusion.cohort.images import Choices, Readers
-from fusion.cohort.manifest import Record
-from fusion.cohort.samples import Loaded, Loader
+from fusion.cohort.samples import Loaded, pixel_digest
+from fusion.cohort.slides import Slide
+from fusion.cohort.windows import cut, windows
 from fusion.interfaces import spacing_of
 
 if TYPE_CHECKING:
@@ -31,40 +33,59 @@ class Band:
     """The share of the region at the highest value that its integers can take."""
 
 
-@dataclass
-class _Watched:
-    """Stands in for `Readers`, and keeps the images that pass."""
-
-    readers: Readers
-    seen: dict[Address, DataArray] = field(default_factory=dict)
-
-    def read(self, address: Address, choices: Choices) -> DataArray:
-        self.seen[address] = self.readers.read(address, choices)
-        return self.seen[address]
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.readers, name)
+@dataclass(frozen=True)
+class Stored:
+    pixels: dict[str, str] = field(default_factory=dict)
+    """A digest of each image that is not blank, by column."""
+    bands: dict[str, Band] = field(default_factory=dict)
+    read_whole: str = ""
+    """Why a large image was not read by windows."""
 
 
-def load_described(loader: Loader, record: Record) -> tuple[Loaded, dict[str, Band]]:
-    watched = _Watched(loader.readers)
-    loaded = replace(loader, readers=cast(Readers, watched)).load(record)
+def describe_loaded(images: Mapping[str, DataArray], loaded: Loaded) -> Stored:
     masks = {name: mask for part in loaded.parts.values() for name, mask in part.masks.items()}
-    bands = {
-        name: _describe(band, masks.get(name))
-        for column, address in record.images.items()
-        if address in watched.seen and column not in loaded.missing
-        for name, band in split_channels(watched.seen[address], column).items()
-    }
-    return loaded, bands
+    stored = Stored()
+    for column, image in images.items():
+        if digest := pixel_digest(image.values):
+            stored.pixels[column] = digest
+        for name, band in split_channels(image, column).items():
+            stored.bands[name] = _describe(band, [_peak(band, masks.get(name))])
+    return stored
 
 
-def _describe(band: DataArray, mask: DataArray | None) -> Band:
-    pixels, saturated = band.values, 0.0
-    if pixels.dtype.kind in "iu" and pixels.size:
-        top = int(pixels.max())
-        if top in (np.iinfo(pixels.dtype).max, *DETECTOR_CEILINGS):
-            inside = pixels if mask is None or mask.shape != band.shape else pixels[mask.values]
-            saturated = int(np.count_nonzero(inside == top)) / max(inside.size, 1)
-    unit = str(band.attrs.get("unit", "pixel"))
-    return Band(list(band.shape), list(spacing_of(band)), unit, pixels.dtype.name, saturated)
+def describe_slide(slide: Slide) -> Stored:
+    """This reads every pixel, so it also finds a damaged tile."""
+    masks, stored = slide.outline.masks, Stored()
+    for column, image in slide.images.items():
+        bands, peaks, digests = split_channels(image, column), defaultdict(list), []
+        own = {id(masks[name]): masks[name] for name in bands if name in masks}
+        for window in windows(image):
+            piece = slide.read(column, window)
+            digests.append(pixel_digest(piece.values))
+            inside = {key: cut(mask, window) for key, mask in own.items()}
+            for name, band in split_channels(piece, column).items():
+                peaks[name].append(_peak(band, inside.get(id(masks.get(name)))))
+        if any(digests):
+            stored.pixels[column] = sha256(repr(digests).encode()).hexdigest()
+        stored.bands.update({name: _describe(band, peaks[name]) for name, band in bands.items()})
+    return stored
+
+
+def _peak(band: DataArray, mask: DataArray | None) -> tuple[int, int, int]:
+    """The highest value, the region's pixels that have it if it is a ceiling, and all of them."""
+    pixels = band.values
+    if pixels.dtype.kind not in "iu" or not pixels.size:
+        return 0, 0, 0
+    inside = None if mask is None or mask.shape != band.shape else mask.values
+    top, count = int(pixels.max()), 0
+    if top in (np.iinfo(pixels.dtype).max, *DETECTOR_CEILINGS):
+        count = int(np.count_nonzero(pixels == top if inside is None else (pixels == top) & inside))
+    return top, count, pixels.size if inside is None else int(np.count_nonzero(inside))
+
+
+def _describe(band: DataArray, peaks: Sequence[tuple[int, int, int]]) -> Band:
+    tops, counts, sizes = zip(*peaks, strict=True)
+    highest = max(tops)
+    saturated = sum(n for top, n in zip(tops, counts, strict=True) if top == highest)
+    unit, share = str(band.attrs.get("unit", "pixel")), saturated / max(sum(sizes), 1)
+    return Band(list(band.shape), list(spacing_of(band)), unit, band.dtype.name, share)

@@ -1,11 +1,11 @@
 """The one plain feature that a modality names as the score to beat."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from fusion.features.recipe import Recipe
-from fusion.interfaces import Region, Sample, spacing_of
+from fusion.interfaces import Patch, Region, Sample, spacing_of
 
 WHOLE = ""
 
@@ -27,9 +27,12 @@ def measure_baseline(
         inside = whole.mask[patch.box] & (True if patch.mask is None else patch.mask)
         pixels[patch.name] = whole.image[patch.box][inside]
     found = {name: source.modality.baseline_of(each) for name, each in pixels.items() if each.size}
-    if scored := [found[p.name] for p in patches if p.name in found and not p.augmented]:
-        found[WHOLE] = float(np.mean(scored))
-    return found
+    return with_mean(found, patches)
+
+
+def with_mean(found: dict[str, float], patches: Sequence[Patch]) -> dict[str, float]:
+    scored = [found[p.name] for p in patches if p.name in found and not p.augmented]
+    return {**found, WHOLE: float(np.mean(scored))} if scored else found
 
 
 def baseline_of_row(found: Mapping[str, float], patch: str) -> float:

@@ -132,6 +132,8 @@ class Inputs:
                 about = {"subject": record.subject, "sample": record.sample}
                 missing = measurement.facts.missing.items()
                 excluded += [{**about, "view": view, "reason": why} for view, why in missing]
+            causes = dict.fromkeys(filter(None, (each.facts.read_whole for each in measurements)))
+            notes += [f"Large images were read whole, because {cause}." for cause in causes]
             notes += _unlike_channels(measurements)
             notes += _undefined(records, measurements, self.recipe.wanted)
             notes += [

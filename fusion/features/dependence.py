@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 
 from fusion.cohort.manifest import Record
-from fusion.features.preparation import prepare_sample
+from fusion.features.opening import excerpt
 from fusion.features.recipe import Recipe
 from fusion.features.regions import regions_of
 
@@ -38,7 +38,7 @@ def _checksums(recipe: Recipe, record: Record) -> dict[str, list[object]]:
     """Of all that the extractors would be given, by channel."""
     sums: dict[str, list[object]] = defaultdict(list)
     try:
-        prepared = prepare_sample(recipe, record)
+        prepared = excerpt(recipe, record)
         for cut in (cut for wanted in recipe.wanted for cut in regions_of(prepared, wanted)):
             for each in cut.regions:
                 arrays = (each.image, each.mask, *each.channels.values(), *each.masks.values())

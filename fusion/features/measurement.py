@@ -1,13 +1,15 @@
-"""The two tasks that turn one sample's files into features: opening them, and measuring."""
+"""The tasks that turn one sample's files into features. None returns pixels."""
 
 from __future__ import annotations
 
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cache as once
+from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,29 +18,16 @@ from fusion.cohort.manifest import Record
 from fusion.cohort.names import key as spelling
 from fusion.errors import InputError
 from fusion.features.bands import Band
+from fusion.features.blocks import Block, blocks_of
 from fusion.features.cache import Cache, content_digest, digest, identity
+from fusion.features.large import Large
 from fusion.features.measure import measure
-from fusion.features.preparation import Facts, Prepared, prepare_sample
-from fusion.features.ranges import extent
-from fusion.features.recipe import Recipe, Wanted
-from fusion.features.regions import regions_of
-from fusion.interfaces import Extractor, Floats, Range, Region
+from fusion.features.opening import open_sample, screen_sample
+from fusion.features.preparation import Facts, Prepared
+from fusion.features.recipe import Recipe
+from fusion.interfaces import Extractor, Floats, Region
 
-
-@dataclass(frozen=True)
-class Block:
-    """One extractor's features of one view."""
-
-    view: str
-    source: str
-    names: list[str]
-    patches: list[str] | None
-    """None for features of the whole sample."""
-    augmented: list[bool]
-    values: Floats = field(repr=False)
-    extents: dict[str, Range | None] = field(default_factory=dict)
-    """The range that each of its channels would need, if the extractor needs one."""
-    tags: dict[str, str] = field(default_factory=dict)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -61,7 +50,6 @@ class Opened:
     """With zeros for the features that are yet to be measured."""
     pending: dict[int, str]
     """The cache key of each extractor that is yet to be run, by its position in the recipe."""
-    held: Prepared | None
 
 
 @dataclass(frozen=True)
@@ -87,44 +75,63 @@ class Job:
         ]
         return cls(recipe, cache, preparation, keys)
 
-    def open(self, record: Record, room: int = 0) -> Opened | list[str]:
-        """Open the sample, or say what is wrong with it. Up to `room` bytes of pixels are held."""
+    def screen(self, record: Record) -> tuple[Record, dict[str, str]] | list[str]:
+        """The record with its files' digests, and its pixels'. Or else what is wrong with it."""
+        return self._tried(self._screen, record)
+
+    def open(self, record: Record, measuring: bool = False) -> Opened | list[str]:
+        """Prepare the sample, or say what is wrong with it.
+
+        With `measuring`, also run the extractors that need not wait for the cohort's ranges.
+        """
+        return self._tried(partial(self._open, measuring=measuring), record)
+
+    def finish(self, opened: Opened) -> Measurement | list[str]:
+        """The sample's features, or why an extractor refuses it."""
         try:
-            return self._open(record, room)
+            return self._measured(opened, lambda: open_sample(self.recipe, opened.record)[0])
+        except InputError as error:
+            return [f"{opened.record.place}: {error}"]
+
+    def _tried(self, task: Callable[[Record], T], record: Record) -> T | list[str]:
+        try:
+            return task(record)
         except (InputError, PermissionError) as error:
             causes = [_cause(error), *self._faults_by_column(record)]
             return [f"{record.place}: {cause}" for cause in causes]
 
-    def finish(self, opened: Opened) -> Measurement | list[str]:
-        """The sample's features, or why an extractor refuses it."""
-        facts, blocks = opened.outline.facts, list(opened.outline.blocks)
-        prepared = opened.held
-        try:
-            for number, key in opened.pending.items():
-                wanted = self.recipe.wanted[number]
-                if wanted.extractor.needs_range:
-                    key = self._with_ranges(key, blocks[number])
-                    if self.cache and (kept := self.cache.get(key)):
-                        blocks[number] = _from_cache(*kept)[1]
-                        continue
-                prepared = prepared or prepare_sample(self.recipe, opened.record)
-                blocks[number] = _extract(prepared, wanted, measure, self.recipe.ranges)
+    def _measured(self, opened: Opened, sample: Callable[[], Prepared | Large]) -> Measurement:
+        facts, blocks, keys = opened.outline.facts, list(opened.outline.blocks), {}
+        for number, key in opened.pending.items():
+            if self.recipe.wanted[number].extractor.needs_range:
+                key = self._with_ranges(key, blocks[number])
+                if self.cache and (kept := self.cache.get(key)):
+                    blocks[number] = _from_cache(*kept)[1]
+                    continue
+            keys[number] = key
+        if keys:
+            wanted = [self.recipe.wanted[number] for number in keys]
+            _, found = blocks_of(sample(), wanted, measure, self.recipe.ranges)
+            for (number, key), each in zip(keys.items(), found, strict=True):
+                blocks[number] = each
                 if self.cache:
-                    self.cache.put(key, *_for_cache(facts, blocks[number]))
-        except InputError as error:
-            return [f"{opened.record.place}: {error}"]
+                    self.cache.put(key, *_for_cache(facts, each))
         return Measurement(facts, blocks)
 
     def _with_ranges(self, key: str, outline: Sequence[Block]) -> str:
         ranges = {spelling(name): each for name, each in self.recipe.ranges.items()}
         return digest(key, [ranges.get(spelling(name)) for b in outline for name in b.extents])
 
-    def _open(self, record: Record, room: int) -> Opened:
+    def _keyed(self, record: Record) -> tuple[Record, list[str]]:
+        """With its files' digests, and the cache key of each extractor."""
         keys = [""] * len(self.extractor_keys)
         files = {**record.images, **record.masks}
         parts = {name: self.recipe.loader.readers.files(each.path) for name, each in files.items()}
-        digests = {file: content_digest(file) for file in dict.fromkeys(chain(*parts.values()))}
-        if cache := self.cache:
+        digests = {
+            file: record.digests.get(file) or content_digest(file)
+            for file in dict.fromkeys(chain(*parts.values()))
+        }
+        if self.cache:
             contents = [
                 (name, address.part, os.path.relpath(file, address.path.parent), digests[file])
                 for name, address in files.items()
@@ -133,24 +140,44 @@ class Job:
             given = dict(record.cells), sorted(record.known)
             sample_key = digest(self.preparation_key, record.sample, contents, *given)
             keys = [digest(sample_key, each) for each in self.extractor_keys]
+        return replace(record, digests=digests), keys
 
-        prepared, facts, results, pending = None, None, [], {}
-        for number, (wanted, key) in enumerate(zip(self.recipe.wanted, keys, strict=True)):
-            if cache and (kept := cache.get(key)):
-                facts, blocks = _from_cache(*kept)
-            else:
-                prepared = prepared or prepare_sample(self.recipe, record)
-                facts, blocks = prepared.facts, _extract(prepared, wanted, _zeros, {})
-                pending[number] = key
-            if wanted.extractor.needs_range:
-                # Its features' key waits for the cohort's ranges, so this one holds the outline.
-                if cache and number in pending:
-                    cache.put(key, *_for_cache(facts, [_one_column(each) for each in blocks]))
-                pending[number] = key
-            results.append(blocks)
-        outline = Measurement(facts or prepare_sample(self.recipe, record).facts, results)
-        held = prepared if prepared and prepared.nbytes <= room else None
-        return Opened(replace(record, digests=digests), outline, pending, held)
+    def _screen(self, record: Record) -> tuple[Record, dict[str, str]]:
+        record, keys = self._keyed(record)
+        if self.cache and (kept := next(filter(None, map(self.cache.get, keys)), None)):
+            return record, _from_cache(*kept)[0].pixels
+        return record, screen_sample(self.recipe, record)
+
+    def _open(self, record: Record, measuring: bool) -> Opened:
+        record, keys = self._keyed(record)
+        cache, wanted = self.cache, self.recipe.wanted
+        kept = {n: _from_cache(*e) for n, key in enumerate(keys) if cache and (e := cache.get(key))}
+        blocks = {number: each for number, (_, each) in kept.items()}
+        new = [number for number in range(len(wanted)) if number not in kept]
+        ranged = [number for number, each in enumerate(wanted) if each.extractor.needs_range]
+        opening = once(partial(open_sample, self.recipe, record, described=True))
+        if kept and not new:
+            facts = kept[0][0]
+        else:
+            sample, stored = opening()
+            facts, outlines = blocks_of(sample, [wanted[number] for number in new], _zeros, {})
+            facts = replace(facts, **vars(stored))
+            blocks.update(zip(new, outlines, strict=True))
+        for number in ranged:
+            # Its features' key waits for the cohort's ranges, so this one holds the outline.
+            if cache and number in new:
+                cache.put(keys[number], *_for_cache(facts, list(map(_one_column, blocks[number]))))
+
+        outline = Measurement(facts, [blocks[number] for number in range(len(wanted))])
+        pending = {number: keys[number] for number in sorted({*new, *ranged})}
+        given = set(map(spelling, self.recipe.ranges))
+        ready = {
+            number: pending.pop(number)
+            for number in (new if measuring else ())
+            if all(spelling(name) in given for each in blocks[number] for name in each.extents)
+        }
+        outline = self._measured(Opened(record, outline, ready), lambda: opening()[0])
+        return Opened(record, outline, pending)
 
     def _faults_by_column(self, record: Record) -> list[str]:
         """Loading stops at a row's first bad file, and there may be more."""
@@ -159,9 +186,8 @@ class Job:
             own = [name for name in mask_columns(column, loader.masks) if name in record.masks]
             masks = {name: record.masks[name] for name in own}
             try:
-                replace(loader, sources=[]).load(
-                    replace(record, images={column: address}, masks=masks)
-                )
+                alone = replace(record, images={column: address}, masks=masks)
+                screen_sample(replace(self.recipe, loader=replace(loader, sources=[])), alone)
             except (InputError, PermissionError) as error:
                 causes.append(_cause(error))
         return causes
@@ -181,31 +207,6 @@ def _zeros(extractor: Extractor, regions: Sequence[Region], ndim: int) -> Floats
 
 def _one_column(outline: Block) -> Block:
     return replace(outline, values=outline.values[:, :1])
-
-
-def _extract(
-    prepared: Prepared,
-    wanted: Wanted,
-    values_of: Callable[[Extractor, Sequence[Region], int], Floats],
-    ranges: Mapping[str, Range],
-) -> list[Block]:
-    blocks = []
-    for view, source, patches, regions, channels in regions_of(prepared, wanted, ranges):
-        ndim = regions[0].image.ndim
-        ranged = channels if wanted.extractor.needs_range else ()
-        blocks.append(
-            Block(
-                view=view,
-                source=source,
-                names=[sys.intern(str(name)) for name in wanted.extractor.features(ndim)],
-                patches=[patch.name for patch in patches] or None,
-                augmented=[patch.augmented for patch in patches] or [False],
-                values=values_of(wanted.extractor, regions, ndim),
-                extents={name: extent(prepared.regions[name]) for name in ranged},
-                tags=dict(wanted.extractor.view_tags(view, ndim)),
-            )
-        )
-    return blocks
 
 
 def _for_cache(facts: Facts, blocks: Sequence[Block]) -> tuple[Any, dict[str, Any]]:

@@ -1,42 +1,66 @@
-"""The two passes over a cohort's images: all are opened before any is measured."""
+"""The passes over a cohort's images. No pixels are kept from one to the next.
 
-from collections.abc import Iterable, Sequence
+Every file is read before anything is measured. Costly steps run once, in the task that also
+measures; only an extractor that waits for the cohort's ranges needs them again.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from fusion.cohort.manifest import Record
 from fusion.cohort.names import key
-from fusion.errors import nearest, refuse
+from fusion.errors import InputError, nearest, refuse
 from fusion.features.measurement import Job, Measurement, Opened
 from fusion.features.ranges import spanning
 from fusion.features.table import check_table
 from fusion.interfaces import Range
 from fusion.tasks import Progress, Runner
 
-HELD_BYTES = 2**30
-"""The pixels that wait in memory between the passes, shared equally among the samples."""
+Vet = Callable[[Sequence[Measurement]], object]
+"""Raises if a run would be refused with these features, one for each record."""
 
 
 def open_samples(
-    job: Job, records: Sequence[Record], runner: Runner, hold: bool, problems: list[str]
+    job: Job, records: Sequence[Record], runner: Runner, problems: list[str], vet: Vet | None = None
 ) -> list[Opened]:
-    """The samples that can be used. What is wrong with the others is added to `problems`."""
-    hold = hold and not runner.cluster  # Its workers read files faster than they are sent them.
-    task = partial(job.open, room=hold * HELD_BYTES // max(len(records), 1))
+    """The samples that can be used. What is wrong with the others is added to `problems`.
+
+    With `vet`, costly samples are measured while they are prepared. That stops at the first
+    problem, or if a cohort like its first few samples would be refused.
+    """
     threads = _threadsafe(job, records)
+    measuring = bool(vet) and job.recipe.is_costly
+    if measuring:
+        answers = runner.map(job.screen, records, "Opening files", threads)
+        sound = [answer for answer in answers if isinstance(answer, tuple)]
+        problems += [
+            problem for answer in answers if isinstance(answer, list) for problem in answer
+        ]
+        problems += _shared_pixels(sound)
+        if problems:
+            return []
+        records = [record for record, _ in sound]
+    stage = "Extracting features" if measuring else "Opening files"
     samples: list[Opened] = []
     start = 0
     while start < len(records):  # In growing batches, so that too many patches are refused early.
         batch = records[start : 4 * start + 8]
+        task = partial(job.open, measuring=measuring and not problems)
         report = runner.progress and partial(_report, runner.progress, start, len(records))
-        for answer in replace(runner, progress=report).map(task, batch, "Opening files", threads):
+        for answer in replace(runner, progress=report).map(task, batch, stage, threads):
             if isinstance(answer, Opened):
                 samples.append(answer)
             else:
                 problems += answer
         check_table(sum(sample.outline.rows for sample in samples), 1)
+        if vet and measuring and not (start or problems) and len(batch) < len(records):
+            try:
+                vet([samples[at % len(samples)].outline for at in range(len(records))])
+            except InputError:  # Only the true outline can tell, and that is made next.
+                measuring = False
         start += len(batch)
-    problems += _shared_pixels(samples)
+    problems += _shared_pixels((each.record, each.outline.facts.pixels) for each in samples)
     return samples
 
 
@@ -61,10 +85,12 @@ def with_ranges(job: Job, samples: Sequence[Opened], problems: list[str]) -> Job
 
 
 def measure_samples(job: Job, samples: Sequence[Opened], runner: Runner) -> list[Measurement]:
-    threads = _threadsafe(job, [each.record for each in samples if each.pending and not each.held])
-    answers = runner.map(job.finish, samples, "Extracting features", threads)
+    waiting = [sample for sample in samples if sample.pending]
+    threads = _threadsafe(job, [sample.record for sample in waiting])
+    answers = runner.map(job.finish, waiting, "Extracting features" * bool(waiting), threads)
     refuse([problem for answer in answers if isinstance(answer, list) for problem in answer])
-    return [answer for answer in answers if isinstance(answer, Measurement)]
+    measured = (answer for answer in answers if isinstance(answer, Measurement))
+    return [next(measured) if sample.pending else sample.outline for sample in samples]
 
 
 def _report(progress: Progress, before: int, total: int, stage: str, done: int, _: int) -> None:
@@ -81,12 +107,11 @@ def _threadsafe(job: Job, records: Iterable[Record]) -> bool:
     return all(entry.threadsafe for entry in entries)
 
 
-def _shared_pixels(samples: Sequence[Opened]) -> list[str]:
+def _shared_pixels(samples: Iterable[tuple[Record, Mapping[str, str]]]) -> list[str]:
     owners: dict[str, tuple[Record, str]] = {}
     problems = []
-    for sample in samples:
-        record = sample.record
-        for column, pixels in sample.outline.facts.pixels.items():
+    for record, digests in samples:
+        for column, pixels in digests.items():
             owner, its_column = owners.setdefault(pixels, (record, column))
             if key(owner.subject) != key(record.subject):
                 problems.append(

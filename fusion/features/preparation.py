@@ -1,7 +1,7 @@
 """One sample's files, through the steps, to the regions that extractors measure."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from fusion.cohort.manifest import Record
 from fusion.cohort.masks import same_grid
 from fusion.cohort.samples import Loaded
 from fusion.errors import InputError, listed
-from fusion.features.bands import Band, load_described
+from fusion.features.bands import Band
 from fusion.features.baseline import measure_baseline
 from fusion.features.recipe import Recipe
 from fusion.features.table import check_table
@@ -23,19 +23,21 @@ Watch = Callable[[Step, Sample, Sample], None]
 class Facts:
     """What loading a sample showed, whatever the extractors."""
 
-    pixels: dict[str, str]
     missing: dict[str, str]
     """Why a column or a channel has no features."""
     not_finite: dict[str, int]
     aligned: bool
     """Whether all channels that have patches have the same ones."""
-    bands: dict[str, Band]
     baseline: dict[str, float]
     """By patch. Empty unless a modality names one."""
     findings: dict[str, float]
     train_only: bool
     masks: dict[str, bool]
     """Those that are no channel's region, and whether a segmenter drew each."""
+    pixels: dict[str, str] = field(default_factory=dict)
+    """This and the rest are as in `Stored`."""
+    bands: dict[str, Band] = field(default_factory=dict)
+    read_whole: str = ""
 
 
 @dataclass(frozen=True)
@@ -47,13 +49,6 @@ class Prepared:
     """As `Extractor.views` takes them."""
     regions: Mapping[str, Region]
     facts: Facts
-
-    @property
-    def nbytes(self) -> int:
-        """Roughly, with the labels that each array carries."""
-        arrays = [*self.sample.images.values(), *self.sample.masks.values()]
-        inside = sum(region.mask.nbytes for region in self.regions.values())
-        return inside + sum(array.nbytes + 10_000 for array in arrays)
 
 
 def through_steps(
@@ -81,8 +76,14 @@ def through_steps(
     return _apply(recipe.steps, replace(sample, incomplete=bool(loaded.missing)), watch), sources
 
 
-def prepare_sample(recipe: Recipe, record: Record, watch: Watch | None = None) -> Prepared:
-    loaded, bands = load_described(recipe.loader, record)
+def prepare_loaded(
+    recipe: Recipe,
+    record: Record,
+    loaded: Loaded,
+    watch: Watch | None = None,
+    then: Callable[[Sample], Sample] = lambda sample: sample,
+) -> Prepared:
+    """`then` follows the last step."""
     drawn: set[str] = set()
 
     def watched(step: Step, before: Sample, after: Sample) -> None:
@@ -91,6 +92,7 @@ def prepare_sample(recipe: Recipe, record: Record, watch: Watch | None = None) -
             watch(step, before, after)
 
     sample, sources = through_steps(recipe, record, loaded, watched)
+    sample = then(sample)
     baseline = measure_baseline(recipe, sample, sources)
     sample = _rescaled(recipe, sample, sources)
 
@@ -112,10 +114,7 @@ def prepare_sample(recipe: Recipe, record: Record, watch: Watch | None = None) -
     )
     findings = {name: float(value) for name, value in sample.findings.items()}
     masks = {name: name in drawn for name in sample.masks if name not in sample.images}
-    seen = sample.train_only
-    facts = Facts(
-        loaded.pixels, missing, not_finite, aligned, bands, baseline, findings, seen, masks
-    )
+    facts = Facts(missing, not_finite, aligned, baseline, findings, sample.train_only, masks)
     origins = {channel: loaded.origins.get(channel, channel) for channel in sample.images}
     return Prepared(sample, sources, origins, regions, facts)
 

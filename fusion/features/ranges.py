@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fusion.interfaces import Range, Region
 
@@ -14,13 +16,21 @@ MOST_VALUES = 2**18
 
 def extent(region: Region) -> Range | None:
     """The range that this one region would need. None if it is empty."""
-    values = region.values
+    return extent_of(region.values)
+
+
+def thinned(values: NDArray[Any], most: int) -> NDArray[Any]:
+    if values.size <= most:
+        return values
+    return values[np.random.default_rng(0).integers(values.size, size=most)]
+
+
+def extent_of(values: NDArray[Any]) -> Range | None:
     if not values.size:
         return None
     if values.dtype in (bool, np.uint8):
         return 0.0, 1.0 if values.dtype == bool else 255.0
-    if values.size > MOST_VALUES:
-        values = values[np.random.default_rng(0).integers(values.size, size=MOST_VALUES)]
+    values = thinned(values, MOST_VALUES)
     low, high = np.percentile(values.astype(float), (TAIL, 100 - TAIL))
     return (float(low), float(high)) if low < high else (float(values.min()), float(values.max()))
 

@@ -26,7 +26,7 @@ from fusion.study import Study
 from fusion.tasks import Runner
 
 _ROLES = ("subject", "label", "sample", "site")
-_OPTIONS = ("decimal", "axes", "scene", "time", "mask_label", "spacing", "unit")
+_OPTIONS = ("decimal", "axes", "scene", "time", "mask_label", "spacing", "unit", "level")
 
 
 @dataclass(frozen=True)
@@ -207,7 +207,7 @@ def _measured(inputs: Inputs, patches: bool, request: Request) -> DataArray:
     refuse(problems := inputs.problems)
     inputs.recognise(request.cache, request.runner)
     job = Job.of(inputs.recipe, request.cache)
-    samples = open_samples(job, inputs.records, request.runner, True, problems)
+    samples = open_samples(job, inputs.records, request.runner, problems, lambda _: None)
     refuse(problems)
     found = measure_samples(job, samples, request.runner)
     # An extractor of channels that were not read has measured nothing, which is no mistake here.

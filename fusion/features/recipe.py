@@ -61,6 +61,11 @@ class Recipe:
         return [entry for entry in self.preparation if isinstance(entry, Step)]
 
     @property
+    def is_costly(self) -> bool:
+        """Whether preparing a sample may take much longer than reading it."""
+        return bool(self.loader.sources) or not all(step.lays_out for step in self.all_steps)
+
+    @property
     def columns(self) -> list[str]:
         """The manifest columns that the steps read."""
         return list(dict.fromkeys(name for step in self.all_steps for name in step.needs_columns()))
@@ -138,7 +143,9 @@ def make_recipe(
         parse_axes(cohort.axes or "yx")
     except InputError as error:
         refuse([*problems, str(error)])
-    choices = Choices(cohort.axes, cohort.scene, cohort.time, cohort.mask_label, sizes, cohort.unit)
+    choices = Choices(
+        cohort.axes, cohort.scene, cohort.time, cohort.mask_label, sizes, cohort.unit, cohort.level
+    )
     loader = Loader(readers, sources, fallback, images, masks, choices)
     steps = [step for _, step in create(Step, study.steps)]
     return Recipe(loader, own_steps, steps, wanted, study.ranges)

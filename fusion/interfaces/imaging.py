@@ -40,6 +40,10 @@ class Reader(Entry):
     def read(self, path: Path, choose: Choose) -> DataArray:
         """The file's pixels, unchanged, wrapped by `as_image`."""
 
+    def read_level(self, path: Path, choose: Choose, level: int) -> DataArray | None:
+        """As `read`, from a coarser level of a pyramid, where 0 is the finest. None if absent."""
+        return None
+
     def read_mask(self, path: Path, choose: Choose, image: DataArray) -> DataArray:
         """The file as a mask for the one-channel `image`: drawn regions go onto its grid."""
         return self.read(path, choose)
@@ -69,6 +73,8 @@ class Modality(Entry):
     """The name of a plain feature that a run should beat, which `baseline_of` measures."""
     baseline_caution: ClassVar[str] = ""
     """A sentence to show beside the baseline's score."""
+    local: ClassVar[bool] = False
+    """Whether `channels` and `rescale` work pixel by pixel, so that they can be given windows."""
 
     @abstractmethod
     def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
@@ -93,10 +99,20 @@ class Step(Entry):
     kind = "step"
     segments: ClassVar[bool] = False
     """Whether it runs a segmenter. `fusion segment` applies only the steps before such a one."""
+    lays_out: ClassVar[bool] = False
+    """Whether it only lays out patches: quickly, alike on one grid, and from the masks alone.
+    For a large image it is then given blank channels, and masks that may be Dask arrays."""
 
     @abstractmethod
     def apply(self, sample: Sample) -> Sample:
         """A new sample, made with `dataclasses.replace`. The given one stays as it is."""
+
+    def halo(self) -> int | None:
+        """For a filter that changes only pixel values: how far it looks along y and x, in pixels.
+
+        A large image is then given to it in windows. With None, the image is read whole.
+        """
+        return None
 
     def needs_columns(self) -> Sequence[str]:
         """Manifest columns of numbers, which it then finds in `Sample.cells`."""

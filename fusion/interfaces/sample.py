@@ -45,13 +45,15 @@ def as_image(
     `unknown_1` and so on. `spacing` gives the pixel size along z, y and x in `unit` (1 where
     absent); it becomes the coordinates and `attrs["spacing"]`. `affine` is the 4 x 4 matrix from
     the index (z, y, x, 1) to the scanner's (x, y, z, 1), for files that say where they lie.
+
+    A Dask array stays lazy, so that a reader can leave a large image in its file.
     """
-    pixels = np.asarray(pixels)
-    sizes = dict(zip(dims, pixels.shape, strict=True))
+    data: Any = pixels if hasattr(pixels, "dask") else np.asarray(pixels)
+    sizes = dict(zip(dims, data.shape, strict=True))
     steps = {dim: float((spacing or {}).get(dim, 1.0)) for dim in SPACE if dim in sizes}
     names = None if channels is None else tuple(channels)
-    blank = _blank(tuple(dims), pixels.shape, tuple(steps.items()), names)
-    image = blank.copy(deep=False, data=pixels)
+    blank = _blank(tuple(dims), data.shape, tuple(steps.items()), names)
+    image = blank.copy(deep=False, data=data)
     image.attrs = {"spacing": steps, "unit": unit}
     if affine is not None:
         image.attrs["affine"] = np.asarray(affine, dtype=float)

@@ -31,14 +31,14 @@ def check_reader(reader: Reader, examples: Sequence[Path]) -> None:
         require(
             path.name.lower().endswith(tuple(suffixes)), "lists each example's suffix", path.name
         )
-        before = content_digest(path)
+        before = _digests(path)
         try:
             image = repeatable(partial(reader.read, choose=Chooser("1", "scene")), path)
         except InputError:
             if not draws(reader):
                 raise
             image = _check_drawing(reader, path)
-        require(content_digest(path) == before, UNTOUCHED, path.name)
+        require(_digests(path) == before, UNTOUCHED, path.name)
         wrapped = isinstance(image, DataArray) and {"spacing", "unit"} <= image.attrs.keys()
         require(wrapped, "wraps its pixels with as_image", path.name)
         known = {str(dim) for dim in image.dims if not str(dim).startswith("unknown_")}
@@ -47,6 +47,11 @@ def check_reader(reader: Reader, examples: Sequence[Path]) -> None:
             "names its axes y and x, and any others time, channel, z or unknown_N",
             f"{path.name} has {image.dims}",
         )
+
+
+def _digests(path: Path) -> dict[Path, str]:
+    """Of a file, or of those in a folder."""
+    return {file: content_digest(file) for file in (path, *path.rglob("*")) if file.is_file()}
 
 
 def _check_drawing(reader: Reader, path: Path) -> DataArray:

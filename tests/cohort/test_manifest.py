@@ -137,7 +137,7 @@ def test_notes_are_passed_over_but_not_drawings_or_unknown_images(tmp_path):
     notes = {"txt": "abcd", "pdf": "abcd", "json": ['{"EchoTime": 2}'] * 4}
     assert columns(tmp_path, png="abcd", **notes) == (["png"], [])
     assert columns(tmp_path, png="abcd", json=['{"shapes": []}'] * 4)[0] == ["png", "json"]
-    assert "no reader knows" in columns(tmp_path, png="abcd", svs="abcd")[1][0]
+    assert "no reader knows" in columns(tmp_path, png="abcd", mrxs="abcd")[1][0]
     assert "no reader knows" in columns(tmp_path, txt="abcd")[1][0]
 
 

@@ -82,11 +82,11 @@ def test_real_compartments_are_matched_by_number(data, tmp_path):
         )
 
 
-def test_a_shared_mask_is_read_once_for_each_sample(tmp_path, monkeypatch):
+def test_a_shared_mask_is_read_once_in_each_pass(tmp_path, monkeypatch):
     reads, read_mask = [], Readers.read_mask
     monkeypatch.setattr(Readers, "read_mask", lambda *a: reads.append(a[1]) or read_mask(*a))
     manifest = image_cohort(
         tmp_path, a=noise, b=lambda row: noise(row + 9), mask=lambda row: noise(row) // 100
     )
     table_of(manifest, **MEANS)
-    assert len(reads) == len(set(reads)) == 4
+    assert len(reads) == 2 * len(set(reads)) == 8

@@ -15,6 +15,7 @@ class Generic(Modality):
     """Each band is a channel, under its own name and with its pixels unchanged."""
 
     threadsafe = True
+    local = True
 
     def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
         return dict(bands)

@@ -26,6 +26,7 @@ class He(Modality):
     """
 
     threadsafe = True
+    local = True
     example_bands = RGB
 
     stains: Literal["none", "also", "only"] = "none"

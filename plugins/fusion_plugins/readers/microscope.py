@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 DIMS = {"T": "time", "Z": "z", "Y": "y", "X": "x"}
 MICROMETRES = {"pm": 1e-6, "å": 1e-4, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6}
 MICROMETRES |= dict.fromkeys(("um", "µm", "μm", r"\u00b5m", "micron", "microns", "micrometer"), 1)
+MICROMETRES |= {"angstrom": 1e-4, "nanometer": 1e-3, "millimeter": 1e3, "centimeter": 1e4}
+MICROMETRES |= {"picometer": 1e-6, "meter": 1e6}
 MICROMETRES |= dict.fromkeys(("in", "inch", "inches"), 25400)
 
 

@@ -1,4 +1,4 @@
-"""Plain, ImageJ and OME TIFF, and Zeiss LSM."""
+"""Plain, ImageJ and OME TIFF, Zeiss LSM and Aperio SVS."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fusion import Choose, InputError, Reader, check_size
+from fusion import Choose, InputError, Reader
 from fusion_plugins.readers.colour import RGB
 from fusion_plugins.readers.damage import refusing_damage
 from fusion_plugins.readers.microscope import micrograph, summary
 from fusion_plugins.readers.tiff_metadata import describe, linked_files, metadata_file
+from fusion_plugins.readers.tiff_pixels import pixels_of
 
 if TYPE_CHECKING:
     from tifffile import TiffFile, TiffPageSeries
@@ -32,15 +33,24 @@ LOST_PIXELS = (
 class Tiff(Reader):
     """One series of a TIFF file, with pixel sizes in micrometres where the file has them."""
 
-    suffixes = (".tif", ".tiff", ".btf", ".tf8", ".lsm")
+    suffixes = (".tif", ".tiff", ".btf", ".tf8", ".lsm", ".svs")
     threadsafe = True
 
     def read(self, path: Path, choose: Choose) -> DataArray:
+        image = self.read_level(path, choose, 0)
+        assert image is not None
+        return image
+
+    def read_level(self, path: Path, choose: Choose, level: int) -> DataArray | None:
         with refusing_damage("tifffile", LOST_PIXELS), _open(path) as file:
             series, position = _chosen_series(file, choose)
-            check_size(series.shape)
-            pixels = series.asarray(maxworkers=1)
+            if level >= len(series.levels):
+                return None
+            pixels = pixels_of(file, series.levels[level])
             names, sizes = describe(file, series)
+            for dim in sizes.keys() & {"y", "x"} if level else ():
+                at = series.axes.index(dim.upper())
+                sizes[dim] *= series.shape[at] / pixels.shape[at]
             axes = _axes(file, series)
 
         if position:
@@ -91,6 +101,7 @@ def _chosen_series(file: TiffFile, choose: Choose) -> tuple[TiffPageSeries, dict
     if not file.series:
         raise ValueError("it holds no image")
     found = [series for series in file.series if not series.keyframe.is_reduced] or file.series
+    found = found[:1] if found[0].kind == "svs" else found  # The others are its label and the like.
     parts, names = [], []
     for number, series in enumerate(found, start=1):
         codes = [code for code in POSITIONS.get(series.kind, "") if code in series.axes]

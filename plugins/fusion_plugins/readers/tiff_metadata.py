@@ -1,8 +1,9 @@
-"""Channel names and pixel sizes from a TIFF's OME, ImageJ, LSM or plain tags."""
+"""Channel names and pixel sizes from a TIFF's OME, ImageJ, LSM, SVS or plain tags."""
 
 from __future__ import annotations
 
 import math
+import re
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
@@ -24,6 +25,8 @@ def describe(file: TiffFile, series: TiffPageSeries) -> tuple[list[str], dict[st
     elif lsm := file.lsm_metadata:
         names = (lsm.get("ChannelColors") or {}).get("ColorNames", [])
         sizes = {dim: lsm[f"VoxelSize{dim.upper()}"] * 1e6 for dim in "zyx"}
+    elif series.kind == "svs" and (stated := re.search(r"MPP = (\d*\.?\d+)", page.description)):
+        names, sizes = [], dict.fromkeys("yx", float(stated[1]))
     else:
         names, sizes = _imagej(file.imagej_metadata or {}, page)
     known = {dim: size for dim, size in sizes.items() if 0 < size < math.inf}

@@ -34,8 +34,11 @@ class Gaussian(Step):
             raise ValueError("give an odd size, so that the window has a middle")
         return size
 
+    def halo(self) -> int:
+        return self.size // 2 if self.size else math.ceil(self.sigma)
+
     def apply(self, sample: Sample) -> Sample:
-        reach = self.size // 2 if self.size else math.ceil(self.sigma)
+        reach = self.halo()
         weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / self.sigma) ** 2)
         images = {}
         for channel, image in sample.images.items():

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
-from itertools import product
-from typing import TYPE_CHECKING, Annotated, Self
+from itertools import groupby, product
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
 from fusion import InputError, Mask, Patch, Sample, Step, check_table
-from fusion_plugins.steps.grids import channels_by_grid, region_of
+from fusion_plugins.steps.grids import channels_by_grid
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
 DEFAULT_COUNT = 3
+ROWS_AT_ONCE = 1024
+"""Of a mask, which may be too large for memory."""
 
 
 class Tiles(Step):
@@ -30,6 +31,7 @@ class Tiles(Step):
     """
 
     threadsafe = True
+    lays_out = True
 
     size: (
         PositiveInt | Annotated[tuple[PositiveInt, ...], Field(min_length=2, max_length=3)] | None
@@ -55,14 +57,16 @@ class Tiles(Step):
                     f"The tile size {list(self.size)} has three axes, but channel '{channels[0]}' "
                     f"of sample '{sample.name}' has two. Give one number, or [y, x]."
                 )
-            masks = [region_of(sample, channel) for channel in channels]
-            if boxes := self._boxes(masks):
+            masks = [sample.masks[name].data for name in channels if name in sample.masks]
+            distinct = list({id(mask): mask for mask in masks}.values())
+            if boxes := self._boxes(image.shape, distinct if len(masks) == len(channels) else []):
                 tiles = tuple(Patch(_name(image, box), box) for box in boxes)
                 patches.update(dict.fromkeys(channels, tiles))
         return replace(sample, patches=patches)
 
-    def _boxes(self, masks: Sequence[Mask]) -> list[tuple[slice, ...]]:
-        bounds = _bounds(reduce(np.logical_or, masks))
+    def _boxes(self, shape: Sequence[int], masks: Sequence[Any]) -> list[tuple[slice, ...]]:
+        """With no `masks`, over all of the image."""
+        bounds = _bounds(shape, masks) if masks else tuple(slice(0, size) for size in shape)
         if bounds is None:
             return []
         sizes = (self.size, self.size) if isinstance(self.size, int) else self.size or (None, None)
@@ -70,8 +74,11 @@ class Tiles(Step):
         counts = list(map(self._count, bounds[-cut:], sizes))
         check_table(math.prod(counts), 1)
         spans = [[whole] for whole in bounds[:-cut]] + list(map(_cut, bounds[-cut:], sizes, counts))
-        kept = [box for box in product(*spans) if any(self._covers(mask[box]) for mask in masks)]
-        return kept or [bounds]
+        boxes = list(product(*spans))
+        if masks:
+            kept = {at for mask in masks for at, tile in _tiles(mask, boxes) if self._covers(tile)}
+            boxes = [boxes[at] for at in sorted(kept)]
+        return boxes or [bounds]
 
     def _count(self, whole: slice, size: int | None) -> int:
         return (whole.stop - whole.start) // size if size else self.count or DEFAULT_COUNT
@@ -86,15 +93,36 @@ def _cut(whole: slice, size: int | None, count: int) -> list[slice]:
     return [slice(whole.start + i * size, whole.start + (i + 1) * size) for i in range(count)]
 
 
-def _bounds(mask: Mask) -> tuple[slice, ...] | None:
-    """The bounding box, or None for an empty mask."""
-    box = []
-    for axis in range(mask.ndim):
-        used = np.flatnonzero(mask.any(axis=tuple(set(range(mask.ndim)) - {axis})))
-        if not used.size:
-            return None
-        box.append(slice(int(used[0]), int(used[-1]) + 1))
-    return tuple(box)
+def _bounds(shape: Sequence[int], masks: Sequence[Any]) -> tuple[slice, ...] | None:
+    """The bounding box of them all, or None if all are empty."""
+    used = [np.zeros(size, bool) for size in shape]
+    axes = range(len(shape))
+    for mask, top in product(masks, range(0, shape[-2], ROWS_AT_ONCE)):
+        rows = slice(top, top + ROWS_AT_ONCE)
+        band = _band(mask, rows)
+        for axis in axes:
+            place = rows if axis == axes[-2] else slice(None)
+            used[axis][place] |= band.any(axis=tuple(set(axes) - {axis}))
+    places = [np.flatnonzero(each) for each in used]
+    return tuple(slice(int(at[0]), int(at[-1]) + 1) for at in places) if places[0].size else None
+
+
+def _tiles(mask: Any, boxes: Sequence[tuple[slice, ...]]) -> Iterator[tuple[int, Mask]]:
+    """The mask in each box, with the box's position in the list."""
+    by_row = sorted(enumerate(boxes), key=lambda each: each[1][-2].start)
+    for _, group in groupby(by_row, lambda each: each[1][-2].start // ROWS_AT_ONCE):
+        near = list(group)
+        top = near[0][1][-2].start
+        band = _band(mask, slice(top, near[-1][1][-2].stop))
+        for at, (*depth, y, x) in near:
+            yield at, band[(*depth, slice(y.start - top, y.stop - top), x)]
+
+
+def _band(mask: Any, rows: slice) -> Mask:
+    band = mask[..., rows, :]
+    return np.asarray(
+        band.compute(scheduler="synchronous") if hasattr(band, "dask") else band, bool
+    )
 
 
 def _name(image: DataArray, box: tuple[slice, ...]) -> str:

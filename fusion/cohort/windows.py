@@ -1,0 +1,64 @@
+"""Reads lazy images, whose pixels are a Dask array, a window at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fusion.interfaces import check_size
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+Window = tuple[slice, slice]
+"""Along y and x."""
+
+WINDOW_VALUES = 2**23
+"""In a window, over all its channels and slices."""
+
+
+def is_lazy(image: DataArray) -> bool:
+    return hasattr(image.data, "dask")
+
+
+def whole(image: DataArray) -> DataArray:
+    """With its pixels in memory."""
+    if not is_lazy(image):
+        return image
+    check_size(image.shape)
+    pixels = np.empty(image.shape, image.dtype)
+    image.data.store(pixels, lock=False, scheduler="synchronous")
+    # The only lazy coordinate is a mask's object numbers.
+    objects = {
+        name: whole(c.reset_coords(drop=True)) for name, c in image.coords.items() if c.ndim > 1
+    }
+    return image.copy(deep=False, data=pixels).assign_coords(objects)
+
+
+def cut(image: DataArray, window: Window) -> DataArray:
+    return whole(image.isel(y=window[0], x=window[1]))
+
+
+def window_shape(images: Sequence[DataArray]) -> tuple[int, int]:
+    """Square, unless a file is stored in strips, which are read from end to end."""
+    depth = sum(math.prod(image.shape[:-2]) for image in images)
+    area = max(WINDOW_VALUES // depth, 1)
+    strips = [max(image.data.chunks[-1]) for image in images if is_lazy(image)]
+    width = max([math.isqrt(area), *strips])
+    return max(area // width, 1), width
+
+
+def windows(image: DataArray) -> Iterator[Window]:
+    """They cover the image once."""
+    height, width = window_shape([image])
+    for top in range(0, image.sizes["y"], height):
+        for left in range(0, image.sizes["x"], width):
+            yield slice(top, top + height), slice(left, left + width)
+
+
+def pieces(image: DataArray) -> Iterator[DataArray]:
+    """The image in memory: at once if it is there already, and else by windows."""
+    return (cut(image, each) for each in windows(image)) if is_lazy(image) else iter([image])

@@ -1,0 +1,55 @@
+"""Opens a sample's files: whole, or for reading by windows where they are large."""
+
+from dataclasses import replace
+
+from fusion.cohort.manifest import Record
+from fusion.features.bands import Stored, describe_loaded, describe_slide
+from fusion.features.large import Large, as_large
+from fusion.features.preparation import Prepared, Watch, prepare_loaded
+from fusion.features.recipe import Recipe
+
+
+def open_sample(
+    recipe: Recipe, record: Record, described: bool = False, watch: Watch | None = None
+) -> tuple[Prepared | Large, Stored]:
+    """The sample after its steps, and how it was stored: that is blank unless `described`."""
+    loader = recipe.loader
+    images = loader.open(record)
+    large = as_large(recipe, record, images)
+    if isinstance(large, Large):
+        return large, describe_slide(large.slide) if described else Stored()
+    images = loader.in_memory(record, images)
+    loaded = loader.assemble(record, images)
+    stored = describe_loaded(images, loaded) if described else Stored()
+    return prepare_loaded(recipe, record, loaded, watch), replace(stored, read_whole=large)
+
+
+def screen_sample(recipe: Recipe, record: Record) -> dict[str, str]:
+    """Read every file, and run no modality and no step. Returns `Stored.pixels`."""
+    loader = recipe.loader
+    images = loader.open(record)
+    if isinstance(large := as_large(recipe, record, images), Large):
+        return describe_slide(large.slide).pixels
+    plain = [replace(source, modality=loader.fallback.modality) for source in loader.sources]
+    images = loader.in_memory(record, images)
+    return describe_loaded(images, replace(loader, sources=plain).assemble(record, images)).pixels
+
+
+def excerpt(
+    recipe: Recipe, record: Record, patch: str = "", watch: Watch | None = None
+) -> Prepared:
+    """The sample after its steps. Of a large one only a window, with `patch` if that is named."""
+    sample, _ = open_sample(recipe, record, watch=watch)
+    return sample.around(patch, watch) if isinstance(sample, Large) else sample
+
+
+def shrunken(recipe: Recipe, record: Record) -> Prepared | None:
+    """A picture of all of a sample that is read by windows. None for any other."""
+    large = as_large(recipe, record, recipe.loader.open(record))
+    return large.overview() if isinstance(large, Large) else None
+
+
+def picture(recipe: Recipe, record: Record) -> Prepared:
+    """The sample after its steps, or else `shrunken`."""
+    sample, _ = open_sample(recipe, record)
+    return sample.overview() if isinstance(sample, Large) else sample

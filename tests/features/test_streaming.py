@@ -1,0 +1,185 @@
+"""Large images by windows, tried on small ones with every threshold lowered."""
+
+import numpy as np
+import pytest
+import tifffile
+
+import fusion
+from fusion import InputError
+from fusion.cohort import windows
+from fusion.features import large, measurement
+from fusion_plugins.readers import lazy
+from fusion_plugins.steps.gaussian import Gaussian
+from tests.features.cohorts import QUICK, image_cohort, noise, study_of, table_of, write
+from tests.readers.pyramids import write_ome_tiff, write_ome_zarr
+
+SHAPE = (100, 130)
+TILES = {"use": "tiles", "size": 12}
+PLAIN = {"a": ["base_texture"]}
+
+
+@pytest.fixture
+def stream(monkeypatch):
+    """Call it to make every image large. It returns the sizes of the arrays that are then read."""
+
+    def start():
+        for name in ("LARGE_VALUES", "LARGE_PLANE", "CHUNK_PIXELS"):
+            monkeypatch.setattr(lazy, name, 1000)
+        monkeypatch.setattr(windows, "WINDOW_VALUES", 4000)
+        sizes = []
+        monkeypatch.setattr(windows, "check_size", lambda shape: sizes.append(np.prod(shape[-2:])))
+        return sizes
+
+    return start
+
+
+def disc(value=1):
+    y, x = np.indices(SHAPE)
+    return ((np.hypot(y - 55, x - 60) < 42) * value).astype(np.uint8)
+
+
+def two_labels():
+    return disc() * np.where(np.arange(SHAPE[1]) < 67, 1, 2).astype(np.uint8)
+
+
+def grey(folder, row):
+    return write_ome_tiff(folder / f"s{row}.ome.tif", noise(row, SHAPE), "YX")
+
+
+def colour(folder, row):
+    return write_ome_tiff(folder / f"s{row}.ome.tif", noise(row, (*SHAPE, 3)).astype("u1"), "YXS")
+
+
+def volume(folder, row):
+    pixels = noise(row, (2, 2, *SHAPE)).astype(np.float32)
+    pixels[0, 0, 50, 50] = np.nan
+    return write_ome_zarr(folder / f"s{row}.ome.zarr", [pixels], "czyx", names=["a", "b"])
+
+
+def cohort(folder, image, mask=None, count=1, **options):
+    if mask is not None:
+        tifffile.imwrite(folder / "mask.tif", mask, **options)
+    rows = [f"P{n},{'ab'[n % 2]},{image(folder, n).name}" for n in range(count)]
+    cell = mask is not None
+    return write(
+        folder / "m.csv",
+        "subject,label,s" + ",mask" * cell,
+        *(r + ",mask.tif" * cell for r in rows),
+    )
+
+
+@pytest.mark.parametrize(
+    ("image", "mask", "options", "sections"),
+    [
+        (grey, None, {}, {"features": {}}),
+        (grey, disc(255), {"tile": (16, 16), "compression": "zlib"}, {}),
+        (grey, disc() > 0, {}, {"steps": [{"use": "tiles", "count": 5}]}),
+        (grey, disc(0), {}, {}),
+        (
+            grey,
+            two_labels(),
+            {"compression": "zlib", "rowsperstrip": 4},
+            {"cohort": {"mask_label": 2}},
+        ),
+        (
+            grey,
+            two_labels(),
+            {},
+            {"cohort": {"mask_label": "all"}, "steps": [{"use": "gaussian", "sigma": 3}, TILES]},
+        ),
+        (
+            grey,
+            disc()[::2, ::2],
+            {},
+            {"cohort": {"level": 1}, "steps": [{"use": "tiles", "size": 6}]},
+        ),
+        (colour, disc(), {}, {"modalities": {"s": {"use": "he", "stains": "also"}}}),
+        (volume, disc(), {}, {"steps": [{"use": "tiles", "size": [1, 20, 20]}]}),
+    ],
+)
+def test_windows_give_the_features_of_the_whole(tmp_path, stream, image, mask, options, sections):
+    manifest = cohort(tmp_path, image, mask, **options)
+    study = study_of(manifest, **{"steps": [TILES], "features": PLAIN, **sections})
+    whole = fusion.feature_table(study, cache=False, jobs=1)
+    sizes = stream()
+    found = fusion.feature_table(study, cache=False, jobs=1)
+    assert 0 < max(sizes) < np.prod(SHAPE) / 2
+    np.testing.assert_array_equal(found, whole)
+    assert found.identical(whole)
+
+
+def test_a_check_and_a_run_never_read_the_whole(tmp_path, stream, monkeypatch):
+    manifest = cohort(tmp_path, grey, disc(), 6)
+    study = study_of(manifest, steps=[TILES], features=PLAIN, compare={**QUICK, "explain": True})
+    expected = fusion.check(study, jobs=1)
+    sizes = stream()
+    monkeypatch.setattr(large, "OVERVIEW", 30)
+    check = fusion.check(study, tmp_path / "sheet.png", jobs=1)
+    fusion.run(study, tmp_path / "run", jobs=1)
+    assert check.rows == expected.rows
+    assert check.channels.equals(expected.channels)
+    assert list((tmp_path / "run/figures").glob("composites*"))
+    assert max(sizes) < np.prod(SHAPE) / 2
+
+
+def test_copies_damage_and_doubtful_masks_are_refused(tmp_path, stream):
+    stream()
+    manifest = cohort(tmp_path, grey, two_labels(), 2)
+    with pytest.raises(InputError, match=r"mask\.tif: The mask has 2 labels: 1, 2"):
+        table_of(manifest, steps=[TILES])
+    manifest = cohort(tmp_path, grey, count=2)
+    (tmp_path / "s1.ome.tif").write_bytes(content := (tmp_path / "s0.ome.tif").read_bytes())
+    with pytest.raises(InputError, match="same pixels"):
+        table_of(manifest, steps=[TILES])
+    (tmp_path / "s1.ome.tif").write_bytes(content[:9000] + bytes(200) + content[9200:])
+    with pytest.raises(InputError, match=r"s1\.ome\.tif: It is truncated, damaged"):
+        table_of(manifest, steps=[TILES])
+
+
+def test_what_needs_the_whole_image_says_so(tmp_path, stream, monkeypatch):
+    stream()
+    manifest = cohort(tmp_path, grey, disc())
+    notes = table_of(manifest, steps=[TILES], features={"a": ["shape"]}).attrs["notes"]
+    assert (
+        "Large images were read whole, because the extractor shape needs all of an image." in notes
+    )
+    monkeypatch.setattr(large, "MOST_UNCUT", 1000)
+    with pytest.raises(InputError, match=r"100 x 130 pixels.*--tile"):
+        table_of(manifest)
+
+
+def test_init_finds_ome_zarr(tmp_path):
+    for row in range(4):
+        path = tmp_path / "ab"[row % 2] / f"P{row}_ct.ome.zarr"
+        write_ome_zarr(path, [noise(row)], "yx")
+    fusion.init(tmp_path)
+    cells = (tmp_path / "manifest.csv").read_text()
+    assert all(f"{'ab'[row % 2]}/P{row}_ct.ome.zarr" in cells for row in range(4))
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """The name of each call of a costly step, and of an extractor."""
+    calls, apply, measure = [], Gaussian.apply, measurement.measure
+    monkeypatch.setattr(Gaussian, "apply", lambda *given: calls.append("step") or apply(*given))
+    monkeypatch.setattr(measurement, "measure", lambda *g: calls.append("measure") or measure(*g))
+    return calls
+
+
+def test_costly_steps_run_once_and_after_every_file_is_read(tmp_path, work):
+    manifest = image_cohort(tmp_path, 12, ct=noise)
+    table_of(manifest, steps=["gaussian"])
+    assert work == ["step", "measure"] * 12
+    work.clear()
+    (tmp_path / "ct11.tif").write_bytes(b"")
+    with pytest.raises(InputError, match=r"ct11\.tif"):
+        table_of(manifest, steps=[{"use": "gaussian", "sigma": 2}])
+    assert not work
+
+
+def test_a_run_that_will_be_refused_measures_only_a_few_samples(tmp_path, work):
+    manifest = image_cohort(tmp_path, 20, ct=noise)
+    study = study_of(manifest, steps=["gaussian"], compare={**QUICK, "costs": {"ctt": 1}})
+    with pytest.raises(InputError, match="Did you mean 'ct'"):
+        fusion.run(study, jobs=1)
+    assert work.count("measure") == 8
