@@ -99,3 +99,24 @@ def test_in_worker_uses_another_process():
 def test_jobs_must_be_positive():
     with pytest.raises(InputError, match="give 1 or more"):
         Runner(0)
+
+
+def test_a_worker_whose_memory_grows_is_kept():
+    def grow():
+        from joblib.externals.loky import process_executor
+
+        process_executor._MEMORY_LEAK_CHECK_DELAY = 0
+        os.ballast = b"x" * 400_000_000
+
+    first = in_worker(os.getpid)
+    in_worker(grow)
+    assert in_worker(os.getpid) == first
+    in_worker(lambda: delattr(os, "ballast"))
+
+
+def test_a_worker_that_dies_is_reported_plainly(monkeypatch):
+    monkeypatch.setattr(tasks, "WORTH_PROCESSES", 0)
+    main = os.getpid()
+    with pytest.raises(InputError, match="fewer --jobs"):
+        Runner(2).map(lambda _: os.getpid() == main or os._exit(1), range(6))
+    assert Runner(2).map(abs, range(6)) == list(range(6))

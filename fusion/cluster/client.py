@@ -7,6 +7,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -57,11 +58,13 @@ class Cluster:
             submit = partial(client.submit, pure=False)
             # As tasks, which the scheduler runs again if a worker dies. Scattered data is lost.
             terms, job = submit(bytes, self.terms), submit(bytes, _sealed((function, threads)))
-            gate = _gate()
+            gate, turns = _gate(), count(0, -1)  # Results are taken, and kept, in order.
 
             def send(batch: Sequence[T]) -> Any:
                 name = f"fusion-{uuid4().hex}"
-                return _Answer(submit(gate, terms, job, _sealed(batch), key=name))
+                return _Answer(
+                    submit(gate, terms, job, _sealed(batch), key=name, priority=next(turns))
+                )
 
             batch = min(LARGEST_BATCH, max(1, len(tasks) // (8 * cores)))
             yield from in_order(send, tasks, batch, max(FEWEST_AHEAD, 4 * cores))

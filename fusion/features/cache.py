@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
@@ -92,6 +92,13 @@ def clear_cache() -> CacheInfo:
 
 def digest(*parts: Any) -> str:
     return sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def check_unchanged(digests: Mapping[Path, str]) -> None:
+    """Features of a file that was replaced midway must not be kept under the old file's key."""
+    for file, before in digests.items():
+        if not file.is_file() or content_digest(file) != before:
+            raise InputError(f"{file} changed while it was in use. Run again once it is final.")
 
 
 def identity(entry: Entry) -> Any:

@@ -6,8 +6,7 @@ import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from functools import partial
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from fusion.errors import Stopped
@@ -21,7 +20,7 @@ Setups = Sequence[Callable[[], object]]
 def on_threads(workers: int, function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
     pool = ThreadPoolExecutor(workers, initializer=limit_openmp)
     try:
-        yield from in_order(partial(pool.submit, run_batch, function), tasks, 1, 4 * workers)
+        yield from in_order(_sender(pool, function), tasks, 1, 4 * workers)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -31,7 +30,7 @@ def on_processes(
 ) -> Iterator[R]:
     pool = processes(workers, setups)
     try:
-        yield from in_order(partial(pool.submit, run_batch, function), tasks, batch, 4 * workers)
+        yield from in_order(_sender(pool, function), tasks, batch, 4 * workers)
     except (KeyboardInterrupt, GeneratorExit):
         pool.shutdown(kill_workers=True)
         raise
@@ -43,7 +42,7 @@ def on_processes(
 
 
 def in_order(
-    submit: Callable[[Sequence[T]], "Future[list[R]]"], tasks: Sequence[T], batch: int, ahead: int
+    submit: Callable[[Sequence[T]], Future[list[R]]], tasks: Sequence[T], batch: int, ahead: int
 ) -> Iterator[R]:
     """Keep only `ahead` batches in flight, so that an error or Ctrl-C stops the run soon."""
     pending: deque[Future[list[R]]] = deque()
@@ -72,6 +71,10 @@ def processes(workers: int, setups: Setups) -> Any:
     return get_reusable_executor(
         workers, timeout=60, env=environment, initializer=_set_up, initargs=tuple(setups)
     )
+
+
+def _sender(pool: Executor, function: Callable[[T], R]) -> Callable[[Sequence[T]], Future[list[R]]]:
+    return lambda batch: pool.submit(run_batch, function, batch)
 
 
 def _set_up(*setups: Callable[[], object]) -> None:
