@@ -150,7 +150,7 @@ def test_a_named_mask_replaces_the_pixels():
     (role,) = extractor.masks_for("skin", ["found"])
     region = replace(fusion.Region.of(np.zeros(line.shape)), masks={role: line})
     assert extractor.extract([region])[0] == pytest.approx(measure(line).to_numpy())
-    with pytest.raises(fusion.InputError, match="no mask 'found'"):
+    with pytest.raises(fusion.InputError, match="'found', which is not among the masks"):
         extractor.masks_for("skin", ["other"])
 
 

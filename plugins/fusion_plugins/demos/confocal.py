@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from fusion import Demo, Floats, Mask
+from fusion_plugins.demos.files import write_study
 
 SIDE, PLANES = 256, 9
 PIXEL, DEPTH = 1.4, 8.0
@@ -57,18 +58,16 @@ class Confocal(Demo):
 
         (folder / "images").mkdir(parents=True, exist_ok=True)
         sizes = {"PhysicalSizeX": PIXEL, "PhysicalSizeY": PIXEL, "PhysicalSizeZ": DEPTH}
-        rows = ["mouse,group,stack\n"]
+        rows = []
         for number, rng in enumerate(np.random.default_rng(seed).spawn(self.subjects), 1):
             treated, file = number % 2 == 0, f"images/m{number:02}.ome.tif"
             stack = np.array([scanned(mask, rng) for mask in tissue(rng, treated).values()])
             metadata = {"axes": "CZYX", "Channel": {"Name": list(MARKERS)}, **sizes}
             metadata["UUID"] = UUID(bytes=rng.bytes(16)).urn  # The default ignores the seed.
             imwrite(folder / file, stack, metadata=metadata)
-            rows.append(f"m{number:02},{'treated' if treated else 'control'},{file}\n")
-        (folder / "manifest.csv").write_text("".join(rows), encoding="utf-8")
-        study = folder / "study.toml"
-        study.write_text(STUDY, encoding="utf-8")
-        return study
+            group = "treated" if treated else "control"
+            rows.append({"mouse": f"m{number:02}", "group": group, "stack": file})
+        return write_study(folder, rows, STUDY)
 
 
 def tissue(rng: np.random.Generator, treated: bool) -> dict[str, Mask]:

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from fusion import Demo, Extractor, Floats, InputError, create
+from fusion_plugins.demos.files import write_study
 
 SIDE = 352
 NETWORK = "mobilenetv2"
@@ -82,25 +83,21 @@ class Histology(Demo):
         from tifffile import imwrite
 
         (folder / "images").mkdir(parents=True, exist_ok=True)
-        rows = [["sample", "subject", "he", *BANDS]]
+        rows = []
         for number, rng in enumerate(np.random.default_rng(seed).spawn(self.subjects), 1):
             tissue, name = _tissue(rng), f"s{number:02}"
             images = {"he": _stained(tissue, rng), **_scanned(tissue, rng)}
-            files = [f"images/{name}_{column}.tif" for column in images]
-            for file, image in zip(files, images.values(), strict=True):
-                imwrite(folder / file, image)
-            rows.append([name, name, *files])
-        manifest = "".join(",".join(row) + "\n" for row in rows)
-        (folder / "manifest.csv").write_text(manifest, encoding="utf-8")
+            files = {column: f"images/{name}_{column}.tif" for column in images}
+            for column, image in images.items():
+                imwrite(folder / files[column], image)
+            rows.append({"sample": name, "subject": name, **files})
         network = f'network = [{{ use = "{NETWORK}", size = 64 }}]  # the patches are small'
         measured = f"by radiomics and {NETWORK}"
         if not (self.network and _has_network()):
             measured = "by radiomics alone"
             measured += f" ({NETWORK} needs the extra deep, and its weights)" * self.network
             network = f"# {network}"
-        study = folder / "study.toml"
-        study.write_text(STUDY.format(measured=measured, network=network), encoding="utf-8")
-        return study
+        return write_study(folder, rows, STUDY.format(measured=measured, network=network))
 
 
 def _has_network() -> bool:

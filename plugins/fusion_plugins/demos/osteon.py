@@ -17,7 +17,6 @@ A run has to measure the traits in noisy pixels and to learn which of them matte
 lower and its intervals wider.
 """
 
-import csv
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -27,6 +26,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from fusion import Demo, Floats, Mask
+from fusion_plugins.demos.files import write_study
 
 SIDE = 96
 CLASSES = ("control", "diabetic")
@@ -125,13 +125,7 @@ class Osteon(Demo):
                 row[column] = f"images/{subject}_{column}.tif"
                 imwrite(folder / row[column], pixels, metadata={"axes": "YX"})
             rows.append(row)
-        with (folder / "manifest.csv").open("w", newline="", encoding="utf-8") as file:
-            manifest = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-            manifest.writeheader()
-            manifest.writerows(rows)
-        study = folder / "study.toml"
-        study.write_text(STUDY.format(title=self.title), encoding="utf-8")
-        return study
+        return write_study(folder, rows, STUDY.format(title=self.title))
 
 
 class Null(Osteon):

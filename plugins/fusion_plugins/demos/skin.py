@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from fusion import Demo, Floats
+from fusion_plugins.demos.files import write_study
 
 SHAPE, VOXEL = (112, 24, 128), (10.0, 20.0, 15.0)
 """(z, y, x), in voxels and in µm."""
@@ -73,7 +74,7 @@ class Skin(Demo):
         from tifffile import imwrite
 
         (folder / "images").mkdir(parents=True, exist_ok=True)
-        rows = ["subject,stage,group,age,low,high,drawn_capillaries,drawn_junctions\n"]
+        rows = []
         metadata = {"axes": "ZYX", "spacing": VOXEL[0], "unit": "um"}
         resolution = (1 / VOXEL[2], 1 / VOXEL[1])
         for number, rng in enumerate(np.random.default_rng(seed).spawn(self.subjects)):
@@ -82,17 +83,15 @@ class Skin(Demo):
             aged = (age - 30) / 50
             damage = aged if self.age_only else 0.25 * aged + 0.25 * stage
             drawn = graph(rng, float(np.clip(damage + rng.normal(0, 0.08), 0, 1)))
-            files = [f"images/{name}_{band}.tif" for band in ("low", "high")]
-            for file, band in zip(files, scanned(drawn, rng), strict=True):
+            files = {band: f"images/{name}_{band}.tif" for band in ("low", "high")}
+            for file, band in zip(files.values(), scanned(drawn, rng), strict=True):
                 imwrite(folder / file, band, imagej=True, resolution=resolution, metadata=metadata)
-            about = name, STAGES[stage], "disease" if stage else "healthy", age
-            cells = (*about, *files, len(drawn.capillaries), drawn.junctions)
-            rows.append(",".join(map(str, cells)) + "\n")
-        for file, text in (("manifest.csv", "".join(rows)), ("score.toml", SCORE)):
-            (folder / file).write_text(text, encoding="utf-8")
-        study = folder / "study.toml"
-        study.write_text(STAGING, encoding="utf-8")
-        return study
+            group = "disease" if stage else "healthy"
+            about = {"subject": name, "stage": STAGES[stage], "group": group, "age": age}
+            counts = {"capillaries": len(drawn.capillaries), "junctions": drawn.junctions}
+            rows.append({**about, **files, **{f"drawn_{what}": n for what, n in counts.items()}})
+        (folder / "score.toml").write_text(SCORE, encoding="utf-8")
+        return write_study(folder, rows, STAGING)
 
 
 def graph(rng: np.random.Generator, damage: float) -> Graph:

@@ -15,13 +15,13 @@ osteoporosis. They follow from these choices:
 The diagnosis is drawn first and is no threshold on density, so the baseline is not circular here.
 """
 
-import csv
 from pathlib import Path
 
 import numpy as np
 from pydantic import Field
 
 from fusion import Demo, Floats
+from fusion_plugins.demos.files import write_study
 
 SIDE, PIXEL = 96, 0.5
 SLICES, THINNEST = 8, 1.25
@@ -85,13 +85,7 @@ class Vertebra(Demo):
                 units = _reconstruct(scan, thickness, blur)
                 write_series(folder / row[kernel], units, (thickness, PIXEL), f"{subject}-{seed}")
             rows.append({**row, "centre_x": x, "centre_y": y})
-        with (folder / "manifest.csv").open("w", newline="", encoding="utf-8") as file:
-            manifest = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-            manifest.writeheader()
-            manifest.writerows(rows)
-        study = folder / "study.toml"
-        study.write_text(STUDY, encoding="utf-8")
-        return study
+        return write_study(folder, rows, STUDY)
 
 
 def _vertebra(

@@ -13,6 +13,7 @@ from pydantic import Field
 from fusion import Exhibit, Extractor, Floats, InputError, Mask, Region
 from fusion_plugins.extractors.cells_figure import Overlay, draw
 from fusion_plugins.extractors.geometry.components import Components, components
+from fusion_plugins.extractors.named_masks import mask_named
 from fusion_plugins.modalities.markers import BONE, mask_of, structure_of
 from fusion_plugins.segmenters.threshold import SPECK, Threshold
 
@@ -68,13 +69,8 @@ class Cells(Extractor):
         return views
 
     def masks_for(self, view: str, present: Sequence[str]) -> Mapping[str, str] | None:
-        own = self.masks.get(view, mask_of(structure_of(view), present) or mask_of(view, present))
-        if view in self.masks and own not in present:
-            raise InputError(
-                f"The extractor cells takes the objects of {view} from the mask '{own}', which is "
-                f"not among the masks on its grid ({', '.join(present) or 'there are none'}). "
-                "Name one of them. A mask with a channel's name is its region, and does not count."
-            )
+        own = mask_named(self.masks, view, present, "cells")
+        own = own or mask_of(structure_of(view), present) or mask_of(view, present)
         bone = mask_of(BONE, present)
         if view == BONE_VIEW:
             return {OBJECTS: bone} if bone else None

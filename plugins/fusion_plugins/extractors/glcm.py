@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from fusion_plugins.extractors.texture.entropy import log2_count
 from fusion_plugins.extractors.texture.grid import directions
 from fusion_plugins.extractors.texture.matrix_exhibit import matrix_exhibit
 from fusion_plugins.extractors.texture.quantise import Bins, bins_by_count, quantise
-from fusion_plugins.extractors.texture.settings import IntensityRange, Levels
+from fusion_plugins.extractors.texture.settings import ONE_OR_MORE, IntensityRange, Levels
 
 FEATURES = ("homogeneity", "correlation", "contrast", "entropy", "asm")
 
@@ -37,15 +37,10 @@ class Glcm(Extractor):
 
     levels: Levels = 32
     """The number of grey levels: equal bins over the intensity range."""
-    distance: tuple[PositiveInt, ...] = (1,)
+    distance: Annotated[tuple[PositiveInt, ...], ONE_OR_MORE] = (1,)
     """Pixels from one of a pair to the other, along each axis: one number or a list."""
     intensity_range: IntensityRange | None = None
     """[low, high] for all regions. By default each region's own minimum and maximum."""
-
-    @field_validator("distance", mode="before")
-    @classmethod
-    def _one_or_more(cls, distance: Any) -> Any:
-        return (distance,) if np.isscalar(distance) else distance
 
     @field_validator("distance")
     @classmethod

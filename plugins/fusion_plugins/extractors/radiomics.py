@@ -9,12 +9,12 @@ from pydantic import FiniteFloat, field_validator, model_validator
 from fusion import Exhibit, Floats, Region
 from fusion_plugins.extractors.preprocessing import filters
 from fusion_plugins.extractors.preprocessing.intensities import normalise
-from fusion_plugins.extractors.preprocessing.settings import ONE_OR_MORE, Positive, Preprocessed
+from fusion_plugins.extractors.preprocessing.settings import Positive, Preprocessed
 from fusion_plugins.extractors.texture import standard
 from fusion_plugins.extractors.texture.crop import Crop
 from fusion_plugins.extractors.texture.matrix_exhibit import matrix_exhibit
 from fusion_plugins.extractors.texture.quantise import Bins, bins_by_count, bins_by_width
-from fusion_plugins.extractors.texture.settings import IntensityRange, Levels
+from fusion_plugins.extractors.texture.settings import ONE_OR_MORE, IntensityRange, Levels
 
 BINS = 32
 

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from fusion import InputError, Mask, Region
+from fusion import InputError, Region
+from fusion_plugins.masks import extent
 
 
 def slices_of(region: Region, most: int) -> dict[int, int]:
@@ -29,9 +30,9 @@ def pictures_of(region: Region, shape: tuple[int, ...], most: int) -> Iterator[N
     if len(region.ranges) != len(channels):
         raise InputError("A network needs each channel's intensity range. Use fusion.extract.")
     mask = _volume(region.mask)
-    box = _box(mask)
-    extent = np.array([each.stop - each.start for each in box]) * region.spacing[-2:]
-    height, width = np.maximum(np.rint(extent * (shape[:2] / extent).min()), 1).astype(int)
+    first, last = extent(mask.any(axis=0))
+    box, sides = tuple(map(slice, first, last)), (last - first) * region.spacing[-2:]
+    height, width = np.maximum(np.rint(sides * (shape[:2] / sides).min()), 1).astype(int)
     top, left = (shape[0] - height) // 2, (shape[1] - width) // 2
     for z in slices_of(region, most):
         planes = np.zeros((*shape[:2], len(channels)), np.float32)
@@ -46,11 +47,6 @@ def pictures_of(region: Region, shape: tuple[int, ...], most: int) -> Iterator[N
 
 def _volume(pixels: NDArray[Any]) -> NDArray[Any]:
     return pixels if pixels.ndim == 3 else pixels[None]
-
-
-def _box(mask: Mask) -> tuple[slice, ...]:
-    met = [np.flatnonzero(mask.any(axis=(0, other))) for other in (2, 1)]
-    return tuple(slice(each[0], each[-1] + 1) for each in met)
 
 
 @cache

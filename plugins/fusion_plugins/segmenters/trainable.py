@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from fusion import Exhibit, Lesson, Mask, Segmenter
 from fusion_plugins.networks.weights import find
-from fusion_plugins.steps.threshold import otsu_level
+from fusion_plugins.thresholds import otsu_level
 
 if TYPE_CHECKING:
     from fusion_plugins.segmenters.architectures import Builder, Tensor

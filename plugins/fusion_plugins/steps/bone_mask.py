@@ -8,6 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from fusion import InputError, Mask, Sample, Step, spacing_of
+from fusion_plugins.lengths import in_micrometres
+from fusion_plugins.masks import without_islands
 from fusion_plugins.modalities.markers import BONE, mask_of, structure_of
 from fusion_plugins.segmenters.threshold import Threshold
 from fusion_plugins.steps.grids import as_mask, channels_by_grid, region_of
@@ -46,13 +48,13 @@ class BoneMask(Step):
         signal = np.zeros(image.shape, bool)
         for name in shg or channels:
             signal |= self.threshold.mask(sample.images[name].values, region_of(sample, name))
-        spacing = np.multiply(spacing_of(image), 1000 if image.attrs.get("unit") == "mm" else 1)
-        least = self.width**2 / spacing.prod()
+        spacing = in_micrometres(spacing_of(image), image.attrs.get("unit"))
+        least = self.width**2 / float(np.prod(spacing))
         if shg or not signal.any():
-            bone = ~_without_islands(~signal, least)
+            bone = ~without_islands(~signal, least)
         else:
-            bone = ~_without_islands(~_gaps(signal, self.width / 2, tuple(spacing)), least)
-        mask = as_mask(_without_islands(bone, least), image).assign_attrs({DRAWN: True})
+            bone = ~without_islands(~_gaps(signal, self.width / 2, spacing), least)
+        mask = as_mask(without_islands(bone, least), image).assign_attrs({DRAWN: True})
         name = f"{BONE}_mask" if BONE in sample.images else BONE
         return replace(sample, masks={**sample.masks, name: mask})
 
@@ -65,10 +67,3 @@ def _gaps(signal: Mask, radius: float, spacing: tuple[float, ...]) -> Mask:
     if not centres.any():
         return centres
     return np.asarray(distance_transform_edt(~centres, spacing) <= radius + OVERLAP * max(spacing))
-
-
-def _without_islands(mask: Mask, least: float) -> Mask:
-    from scipy.ndimage import label
-
-    numbers, _ = label(mask, np.ones((3, 3), bool))
-    return np.asarray(mask & (np.bincount(numbers.ravel()) >= least)[numbers])

@@ -3,24 +3,7 @@
 import numpy as np
 
 from fusion import Floats, InputError, Mask
-
-
-def largest_part(plane: Mask, corners: bool) -> Mask:
-    """The largest connected part of a 2D mask. With `corners`, they connect pixels too."""
-    from scipy.ndimage import label
-
-    parts, count = label(plane, np.ones((3, 3), bool) if corners else None)
-    if count <= 1:
-        return plane
-    return np.asarray(parts == 1 + np.bincount(parts.ravel())[1:].argmax())
-
-
-def filled(plane: Mask) -> Mask:
-    """A 2D mask with its holes. One labelling is faster than scipy's repeated dilations."""
-    from scipy.ndimage import label
-
-    parts = label(np.pad(~plane, 1, constant_values=True))[0]
-    return np.asarray(parts[1:-1, 1:-1] != parts[0, 0])
+from fusion_plugins.masks import filled, largest_part
 
 
 def largest_hole(plane: Mask) -> Mask:

@@ -46,3 +46,7 @@ def named_mask(sample: Sample, name: str, channel: str) -> Mask:
 def as_mask(inside: Mask, like: DataArray) -> DataArray:
     """A mask on the grid of an image or of another mask, whose object numbers it keeps."""
     return like.copy(deep=False, data=inside)
+
+
+def empty_mask(like: DataArray) -> DataArray:
+    return as_mask(np.zeros(like.shape, bool), like)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import PositiveInt
 
 from fusion import InputError, Patch, Sample, Step
-from fusion_plugins.steps.grids import channels_by_grid
+from fusion_plugins.steps.grids import channels_by_grid, empty_mask
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -49,8 +49,7 @@ class Objects(Step):
                     Patch(f"object{number}", box, objects[box] == number) for number, box in boxes
                 )
                 if not boxes:
-                    image = sample.images[name]
-                    masks[name] = image.copy(deep=False, data=np.zeros(image.shape, bool))
+                    masks[name] = empty_mask(sample.images[name])
         return replace(sample, masks=masks, patches=patches)
 
     def _boxes(self, numbers: Mapping[str, NDArray[Any]]) -> list[tuple[int, tuple[slice, ...]]]:

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from fusion import Exhibit, Floats, InputError, Sample, Step, same_grid
 from fusion_plugins.steps.alignment import overlay
-from fusion_plugins.steps.grids import as_mask, channels_by_grid, region_of
+from fusion_plugins.steps.grids import as_mask, channels_by_grid, empty_mask, region_of
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -61,7 +61,7 @@ class Register(Step):
                 raise InputError(
                     f'{error} If it only lacks an image, set failed = "exclude".'
                 ) from None
-            empty = {n: as_mask(np.zeros(x.shape, bool), x) for n, x in sample.images.items()}
+            empty = {name: empty_mask(image) for name, image in sample.images.items()}
             emptied = dict.fromkeys(empty, "registration lacks its fixed or its moving channel")
             return replace(sample, masks={**sample.masks, **empty}, emptied=emptied)
         grid = sample.images[fixed[0]]

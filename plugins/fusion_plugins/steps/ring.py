@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import NonNegativeFloat, model_validator
 
 from fusion import InputError, Mask, Sample, Step, spacing_of
-from fusion_plugins.steps.canal import centre_of, filled, largest_hole, largest_part
+from fusion_plugins.masks import filled, largest_part
+from fusion_plugins.steps.canal import centre_of, largest_hole
 from fusion_plugins.steps.grids import as_mask, named_mask, region_of
 
 

@@ -8,29 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 from pydantic import model_validator
 
-from fusion import (
-    Entry,
-    Exhibit,
-    InputError,
-    Sample,
-    SegmentationModel,
-    Step,
-    same_grid,
-    scale_bar,
-    spacing_of,
-)
-from fusion_plugins.steps.grids import as_mask, region_of
+from fusion import Entry, Exhibit, InputError, Mask, Sample, SegmentationModel, Step, same_grid
+from fusion_plugins.steps.grids import as_mask, empty_mask, region_of
+from fusion_plugins.steps.segment_figure import draw
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
     from xarray import DataArray
-
-TINT = (1.0, 0.45, 0.0, 0.55)
-TITLE = 26
-"""The characters of a sample's name that fit over its panel."""
 
 
 class Segment(Step):
@@ -153,8 +138,8 @@ class Segment(Step):
                 lost += self._narrowed(sample, name, channel)
             elif inputs:
                 lost += inputs
-                masks[name] = _nothing(sample, inputs[0])
-        masks |= {name: _nothing(sample, name) for name in lost}
+                masks[name] = empty_mask(sample.images[inputs[0]])
+        masks |= {name: empty_mask(sample.images[name]) for name in lost}
         reasons = dict.fromkeys(lost, "a channel that its segmenter needs is missing")
         return replace(sample, masks=masks, emptied={**sample.emptied, **reasons})
 
@@ -168,43 +153,22 @@ class Segment(Step):
                 f"segment_{output}",
                 f"The mask {output}",
                 caption,
-                draw=partial(self._draw, output, shown),
+                draw=partial(draw, {n: self._drawn(output, *pair) for n, pair in shown.items()}),
             )
             for output in self._outputs(next(iter(shown.values()))[0])
         ]
 
-    def _draw(
-        self, output: str, examples: Mapping[str, tuple[Sample, Sample]], figure: Figure
-    ) -> None:
-        figure.set_size_inches(9, 6)
-        panels = figure.subplots(2, len(examples), squeeze=False).T
-        for pair, (name, (before, after)) in zip(panels, examples.items(), strict=True):
-            channel = self._outputs(before)[output]
-            image = before.images[channel].values
-            if _among(output, self.as_channels):
-                mask = after.images[output].values
-            else:
-                mask = region_of(after, [*self._narrowed(before, output, channel), output][0])
-            if mask.ndim == 3:
-                fullest = mask.sum(axis=(1, 2)).argmax()
-                image, mask = image[fullest], mask[fullest]
-            image = np.nan_to_num(image.astype(float), posinf=0, neginf=0)
-            low, high = np.percentile(image, (0.5, 99.8))
-            *_, height, width = spacing_of(before.images[channel])
-            for axes in pair:
-                axes.imshow(image, cmap="gray", vmin=low, vmax=high, aspect=height / width)
-                axes.set_axis_off()
-            pair[0].set_title(name if len(name) <= TITLE else f"…{name[-TITLE:]}", parse_math=False)
-            pair[1].imshow(mask[..., None] * np.array(TINT, np.float32), aspect=height / width)
-            scale_bar(pair[0], width, before.images[channel].attrs.get("unit", "pixel"))
+    def _drawn(self, output: str, before: Sample, after: Sample) -> tuple[DataArray, Mask]:
+        """An output's input, and its mask."""
+        channel = self._outputs(before)[output]
+        if _among(output, self.as_channels):
+            return before.images[channel], after.images[output].values
+        kept_as = [*self._narrowed(before, output, channel), output][0]
+        return before.images[channel], region_of(after, kept_as)
 
 
 def _among(name: str, chosen: bool | tuple[str, ...]) -> bool:
     return chosen if isinstance(chosen, bool) else name in chosen
-
-
-def _nothing(sample: Sample, channel: str) -> DataArray:
-    return as_mask(np.zeros(sample.images[channel].shape, bool), sample.images[channel])
 
 
 def _several(names: tuple[str, ...] | str) -> list[str]:

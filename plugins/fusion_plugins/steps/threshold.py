@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import FiniteFloat
 
-from fusion import Floats, InputError, Mask, Region, Sample, Step
+from fusion import InputError, Region, Sample, Step
 from fusion_plugins.steps.grids import as_mask, region_of
-
-TOP = 255
+from fusion_plugins.thresholds import signal_of
 
 
 class Threshold(Step):
@@ -40,55 +38,3 @@ class Threshold(Step):
             signal[region.mask] = signal_of(region.values, self.above)
             masks[channel] = as_mask(signal, masks.get(channel, image))
         return replace(sample, masks=masks)
-
-
-def signal_of(values: NDArray[Any], above: Literal["imagej", "otsu"] | float) -> Mask:
-    """Which values exceed the threshold. A method keeps all of them if they are equal."""
-    if not isinstance(above, str):
-        return values > np.float64(above)
-    if not values.size or values.min() == values.max():
-        return np.ones(values.shape, bool)
-    whole, exact = values.dtype.kind != "f", values.dtype == np.uint8
-    values = values.astype(float)
-    low, high = (0, TOP) if exact else (values.min(), values.max())
-    # ImageJ's own rounding: bytes stay as they are, and other types are scaled to bytes.
-    scale = (TOP + whole) / (high - low + whole)
-    levels = np.minimum((values - low) * scale + 0.5, TOP).astype(np.uint8)
-    counts = np.bincount(levels, minlength=TOP + 1).astype(float)
-    if above == "otsu":
-        return np.asarray(levels > otsu_level(counts), dtype=bool)
-    least = min(low + (imagej_level(counts) + 1) / TOP * (high - low), high)
-    return values >= float(max(np.floor(least + 0.5), low + 1) if whole else least)
-
-
-def otsu_level(counts: Floats) -> int:
-    """The last level of the dark class, where the variance between the classes is greatest."""
-    splits, share, dark, bright = _classes(counts)
-    return int(splits[np.argmax(share * (1 - share) * (bright - dark) ** 2)])
-
-
-def imagej_level(counts: Floats) -> int:
-    """ImageJ's "Default": a level midway between the means below and above it.
-
-    It leaves out the lowest and the highest level, and cuts down a peak that dwarfs all others.
-    """
-    second, first = np.sort(counts)[-2:]
-    inner = counts.copy()
-    if first > 2 * second:
-        inner[counts.argmax()] = int(1.5 * second)
-    inner[[0, -1]] = 0
-    if np.count_nonzero(inner) < 2:
-        return int(np.flatnonzero(counts)[[0, -1]].mean())
-    splits, _, dark, bright = _classes(inner)
-    midway = (dark + bright) / 2
-    settled = (splits + 2 > midway) | (splits >= splits[-1] - 1)
-    return min(int(midway[settled.argmax()] + 0.5), int(np.flatnonzero(counts)[-1]) - 1)
-
-
-def _classes(counts: Floats) -> tuple[NDArray[np.intp], Floats, Floats, Floats]:
-    """Each level that splits the pixels, the share up to it, and the mean level of either side."""
-    used = np.flatnonzero(counts)
-    splits = np.arange(used[0], used[-1])
-    pixels, total = counts.cumsum(), (counts * np.arange(len(counts))).cumsum()
-    bright = (total[-1] - total[splits]) / (pixels[-1] - pixels[splits])
-    return splits, pixels[splits] / pixels[-1], total[splits] / pixels[splits], bright

@@ -6,15 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import Mask
-
-
-def extent(mask: Mask) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Along each axis, the first index of a mask that is not empty, and one past its last."""
-    axes = set(range(mask.ndim))
-    filled = [np.flatnonzero(mask.any(tuple(axes - {axis}))) for axis in range(mask.ndim)]
-    return np.array([each[0] for each in filled]), np.array([each[-1] + 1 for each in filled])
-
 
 def usable(pixels: NDArray[Any]) -> NDArray[Any]:
     """In a type that SimpleITK has, with each NaN or infinity replaced by its nearest number.

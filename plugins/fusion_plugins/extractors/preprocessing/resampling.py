@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import MOST_PIXELS, InputError, Mask, Region
-from fusion_plugins.extractors.preprocessing.pixels import extent, through, usable
+from fusion_plugins.extractors.preprocessing.pixels import through, usable
+from fusion_plugins.masks import extent
 
 Convention: TypeAlias = Literal["pyradiomics", "ibsi"]
 Interpolation: TypeAlias = Literal["spline", "linear", "nearest"]

@@ -2,8 +2,7 @@
 
 from typing import Annotated, Any, TypeAlias
 
-import numpy as np
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import Field, field_validator
 
 from fusion import Extractor, Region
 from fusion_plugins.extractors.preprocessing.intensities import resegment
@@ -14,10 +13,10 @@ from fusion_plugins.extractors.preprocessing.resampling import (
     resample_image,
     resample_mask,
 )
+from fusion_plugins.extractors.texture.settings import ONE_OR_MORE
 
 Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Size: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-ONE_OR_MORE = BeforeValidator(lambda value: (value,) if np.isscalar(value) else value)
 
 
 class Preprocessed(Extractor):

@@ -2,7 +2,8 @@
 
 from typing import Annotated, TypeAlias
 
-from pydantic import AfterValidator, Field, FiniteFloat
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat
 
 MOST_LEVELS = 4096
 """One co-occurrence matrix of this many grey levels takes 67 MB."""
@@ -16,3 +17,4 @@ def _rising(limits: tuple[float, float]) -> tuple[float, float]:
 
 Levels: TypeAlias = Annotated[int, Field(ge=2, le=MOST_LEVELS)]
 IntensityRange: TypeAlias = Annotated[tuple[FiniteFloat, FiniteFloat], AfterValidator(_rising)]
+ONE_OR_MORE = BeforeValidator(lambda value: (value,) if np.isscalar(value) else value)

@@ -9,9 +9,12 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
-from fusion import Exhibit, Extractor, Floats, InputError, Mask, Region
+from fusion import Exhibit, Extractor, Floats, Mask, Region
+from fusion_plugins.extractors.named_masks import mask_named
 from fusion_plugins.extractors.vessels.figure import Overlay, branch_table, draw
 from fusion_plugins.extractors.vessels.network import Network, network_of
+from fusion_plugins.lengths import in_micrometres
+from fusion_plugins.masks import without_islands
 from fusion_plugins.segmenters.threshold import SPECK, Threshold
 
 SCALES = {
@@ -72,14 +75,8 @@ class Vessels(Extractor):
         return {"layer": re.sub(r"_[23][dD]$", "", view), "dimension": f"{ndim}d"}
 
     def masks_for(self, view: str, present: Sequence[str]) -> Mapping[str, str]:
-        if view not in self.masks:
-            return {}
-        if self.masks[view] not in present:
-            raise InputError(
-                f"The extractor vessels finds no mask '{self.masks[view]}' on the grid of {view}. "
-                f"Name one that is there ({', '.join(present) or 'there are none'})."
-            )
-        return {VESSELS: self.masks[view]}
+        name = mask_named(self.masks, view, present, "vessels")
+        return {VESSELS: name} if name else {}
 
     def why_undefined(self, row: Mapping[str, float]) -> str:
         if not row["vessels"]:
@@ -131,17 +128,8 @@ class Vessels(Extractor):
             return marked
         planes = (each.reshape(-1, *image.shape[-2:]) for each in (image, inside))
         found = [self.threshold.mask(*plane) for plane in zip(*planes, strict=True)]
-        return _without_specks(np.reshape(found, image.shape))
-
-
-def _without_specks(mask: Mask) -> Mask:
-    from scipy.ndimage import label
-
-    pieces, _ = label(mask, np.ones((3,) * mask.ndim, bool))
-    return np.asarray(mask & (np.bincount(pieces[mask], minlength=1) >= SPECK)[pieces])
+        return without_islands(np.reshape(found, image.shape), SPECK)
 
 
 def _spacing(region: Region) -> Floats:
-    """In µm, and rid of the rounding that a file's 32-bit header adds."""
-    scale = 1000 if region.unit == "mm" else 1
-    return np.array([float(f"{size * scale:.6g}") for size in region.spacing])
+    return np.array(in_micrometres(region.spacing, region.unit))

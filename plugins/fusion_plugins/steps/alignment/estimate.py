@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion import Floats, spacing_of
+from fusion_plugins.lengths import MICROMETRES
 from fusion_plugins.steps.alignment.pictures import Picture, detail, matrix_of, picture_of, reduced
 from fusion_plugins.steps.alignment.refinement import Method, Transform, refine
 from fusion_plugins.steps.alignment.search import best_shifts, distinctness
@@ -20,7 +21,6 @@ SIDES = {2: (96, 256, 768), 3: (32, 64, 128)}
 STRIDE = 4.0
 """Neighbouring turns and scales of the search differ by this, in pixels over the longest side."""
 CANDIDATES = 4
-MILLIMETRES = {"µm": 1e-3, "mm": 1.0}
 
 
 def estimate(
@@ -62,7 +62,7 @@ def estimate(
 def _guesses(fixed: DataArray, moving: DataArray) -> list[Floats]:
     """Middle on middle. Without pixel sizes, either the pixels or the fields may be alike."""
     linear = [np.diag(np.divide(spacing_of(fixed), spacing_of(moving)))]
-    units = [MILLIMETRES.get(each.attrs.get("unit", "")) for each in (fixed, moving)]
+    units = [MICROMETRES.get(each.attrs.get("unit", "")) for each in (fixed, moving)]
     located = fixed.ndim == 3 and "affine" in fixed.attrs and "affine" in moving.attrs
     if located:
         linear = [np.linalg.solve(moving.attrs["affine"], fixed.attrs["affine"])[:-1, :-1]]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fusion import InputError, Sample, Step, as_image, spacing_of
 from fusion_plugins import contrast
+from fusion_plugins.lengths import MICROMETRES, in_micrometres
 from fusion_plugins.modalities.bands import check_grid
 
 if TYPE_CHECKING:
@@ -49,13 +50,13 @@ def scaled_band(pixels: NDArray[Any]) -> contrast.Unit:
 
 
 def micrometres(image: DataArray) -> tuple[float, ...]:
-    """The pixel size, rid of the rounding that a file's 32-bit header adds."""
-    if (unit := image.attrs.get("unit", "pixel")) not in ("µm", "mm"):
+    """The pixel size, which the image must state."""
+    if (unit := image.attrs.get("unit", "pixel")) not in MICROMETRES:
         raise InputError(
             "Skin is segmented in µm, and the file states no pixel size. Give `spacing`, as "
             "[z, y, x] or for a projection [depth, x], and its `unit`."
         )
-    return tuple(float(f"{size * (1000 if unit == 'mm' else 1):.6g}") for size in spacing_of(image))
+    return in_micrometres(spacing_of(image), unit)
 
 
 def _projected(band: DataArray) -> DataArray:

@@ -1,0 +1,15 @@
+"""Pixel sizes in one unit, whichever the file states."""
+
+from collections.abc import Iterable
+
+MICROMETRES = {"µm": 1.0, "mm": 1e3}
+"""In each unit that an image may have, besides "pixel"."""
+
+
+def in_micrometres(sizes: Iterable[float], unit: str | None) -> tuple[float, ...]:
+    """Rid of the rounding that a file's 32-bit header adds. Sizes with no unit are not scaled.
+
+    >>> in_micrometres([0.01499999966, 0.02], "mm")
+    (15.0, 20.0)
+    """
+    return tuple(float(f"{size * MICROMETRES.get(unit or '', 1):.6g}") for size in sizes)
