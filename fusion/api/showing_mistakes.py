@@ -6,6 +6,7 @@ from functools import partial
 import pandas as pd
 
 from fusion.cohort.manifest import Record
+from fusion.features.opening import shrunken
 from fusion.features.recipe import Recipe
 from fusion.interfaces import Exhibit, Region, spacing_of
 from fusion.report import mistakes
@@ -43,8 +44,10 @@ def _exhibits(
 
 def _planes(recipe: Recipe, record: Record) -> dict[str, Plane]:
     """As loaded: the steps may be slow, and a flaw in the file is what the reader looks for."""
+    small = shrunken(recipe, record)
+    parts = [small.sample] if small else recipe.loader.load(record).parts.values()
     return {
         name: plane_of(image, Region.of(image.values, part.masks.get(name), spacing_of(image)))
-        for part in recipe.loader.load(record).parts.values()
+        for part in parts
         for name, image in part.images.items()
     }

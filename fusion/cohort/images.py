@@ -19,7 +19,7 @@ from fusion.cohort.axes import at_time, parse_axes, standardise
 from fusion.cohort.folders import numbered_files, read_folder
 from fusion.cohort.masks import place_mask
 from fusion.cohort.spacing import as_sizes, parse_spacing, with_spacing
-from fusion.cohort.windows import whole
+from fusion.cohort.windows import packed, whole
 from fusion.errors import InputError, listed
 from fusion.interfaces import Reader
 from fusion.registry import Listing, catalogue, create
@@ -115,7 +115,11 @@ class Readers:
         wanted = part or (None if choices.mask_label is None else str(choices.mask_label))
         choose = Chooser(wanted, "mask_label", insists=bool(part) and not part.isdecimal())
         mask = self._open(
-            address, choices, partial(_read_mask, choose, choices.level, image), lazy, as_mask=True
+            address,
+            choices,
+            partial(_read_mask, choose, choices.level, lazy, image),
+            lazy,
+            as_mask=True,
         )
         if not part or len(choose.offered) > 1 or part in choose.offered:
             return mask
@@ -249,13 +253,14 @@ def _read_image(choose: Chooser, level: int | None, reader: Reader, path: Path) 
 
 
 def _read_mask(
-    choose: Chooser, level: int | None, image: DataArray, reader: Reader, path: Path
+    choose: Chooser, level: int | None, lazy: bool, image: DataArray, reader: Reader, path: Path
 ) -> DataArray:
     if level and draws(reader):
         raise InputError("A drawing fits only the full resolution. Leave out `level`.")
     # A mask without a pyramid may have been drawn on the chosen level.
     mask = reader.read_level(path, choose, level) if level else None
     mask = reader.read_mask(path, choose, image) if mask is None else mask
+    mask = packed(mask) if lazy and not draws(reader) else mask
     # Only a drawing is chosen by its reader. A one-bit image has the label 1.
     plain = mask.dtype == bool and not draws(reader)
     return mask.copy(deep=False, data=mask.data.astype(np.uint8)) if plain else mask

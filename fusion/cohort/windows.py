@@ -38,6 +38,19 @@ def whole(image: DataArray) -> DataArray:
     return image.copy(deep=False, data=pixels).assign_coords(objects)
 
 
+def packed(mask: DataArray) -> DataArray:
+    """A large mask that had to be read whole, made lazy: it stays in memory, compressed."""
+    if is_lazy(mask) or mask.ndim != 2 or mask.size <= WINDOW_VALUES:
+        return mask
+    import zarr
+    from dask.array.core import from_zarr
+
+    side = math.isqrt(WINDOW_VALUES) // 4
+    stored = zarr.create_array({}, shape=mask.shape, dtype=mask.dtype, chunks=(side, side))
+    stored[...] = mask.values
+    return mask.copy(deep=False, data=from_zarr(stored, name=False))  # type: ignore[no-untyped-call]
+
+
 def cut(image: DataArray, window: Window) -> DataArray:
     return whole(image.isel(y=window[0], x=window[1]))
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 import fusion
 from fusion import InputError
@@ -11,6 +12,8 @@ from fusion.features import large, measurement
 from fusion_plugins.readers import lazy
 from fusion_plugins.steps.gaussian import Gaussian
 from tests.features.cohorts import QUICK, image_cohort, noise, study_of, table_of, write
+from tests.networks.small_model import save_small_model
+from tests.readers.drawings import write_drawing
 from tests.readers.pyramids import write_ome_tiff, write_ome_zarr
 
 SHAPE = (100, 130)
@@ -108,6 +111,28 @@ def test_windows_give_the_features_of_the_whole(tmp_path, stream, image, mask, o
     assert found.identical(whole)
 
 
+@pytest.mark.parametrize("suffix", [".png", ".geojson"])
+def test_masks_that_are_read_whole_serve_too(tmp_path, stream, suffix):
+    Image.fromarray(disc() > 0).save(tmp_path / "mask.png")
+    write_drawing(tmp_path / "mask.geojson", [(5, 9), (120, 20), (60, 95)])
+    row = f"P0,a,{grey(tmp_path, 0).name},mask{suffix}"
+    study = study_of(write(tmp_path / "m.csv", "subject,label,s,mask", row), steps=[TILES])
+    whole = fusion.feature_table(study, cache=False, jobs=1)
+    sizes = stream()
+    assert fusion.feature_table(study, cache=False, jobs=1).identical(whole)
+    assert max(sizes) < np.prod(SHAPE) / 2
+
+
+def test_ranges_come_from_the_windows(tmp_path, stream):
+    save_small_model(model := tmp_path / "own.keras")
+    manifest = cohort(tmp_path, grey, disc(), 2)
+    own = {"use": "keras_model", "file": model, "input_range": [0, 1]}
+    study = study_of(manifest, steps=[{"use": "tiles", "size": 24}], features={"a": [own]})
+    whole = fusion.feature_table(study, cache=False, jobs=1)
+    stream()
+    np.testing.assert_allclose(fusion.feature_table(study, jobs=1), whole, rtol=1e-4, atol=1e-6)
+
+
 def test_a_check_and_a_run_never_read_the_whole(tmp_path, stream, monkeypatch):
     manifest = cohort(tmp_path, grey, disc(), 6)
     study = study_of(manifest, steps=[TILES], features=PLAIN, compare={**QUICK, "explain": True})
@@ -118,7 +143,7 @@ def test_a_check_and_a_run_never_read_the_whole(tmp_path, stream, monkeypatch):
     fusion.run(study, tmp_path / "run", jobs=1)
     assert check.rows == expected.rows
     assert check.channels.equals(expected.channels)
-    assert list((tmp_path / "run/figures").glob("composites*"))
+    assert list((tmp_path / "run/explanations").glob("composites.png"))
     assert max(sizes) < np.prod(SHAPE) / 2
 
 

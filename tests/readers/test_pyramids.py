@@ -57,7 +57,7 @@ def test_unusable_zarr_is_refused(tmp_path):
         fusion.read_image(path)
     header = json.loads((path / "0/.zarray").read_text())
     (path / "0/.zarray").write_text(json.dumps({**header, "compressor": {"id": "pickle"}}))
-    with pytest.raises(InputError, match="No Zarr data type.*pickle"):
+    with pytest.raises(InputError, match=r"No Zarr data type.*pickle"):
         fusion.read_image(path)
 
 

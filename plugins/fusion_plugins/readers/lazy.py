@@ -25,4 +25,4 @@ def lazily(stored: Any, chunks: Sequence[int], axes: Sequence[str]) -> Any:
     sizes[x] *= max(math.isqrt(CHUNK_PIXELS) // sizes[x], 1)
     sizes[y] *= max(CHUNK_PIXELS // (sizes[x] * sizes[y]), 1)
     blank = np.empty((0,) * len(sizes), stored.dtype)
-    return from_array(stored, tuple(sizes), name=False, meta=blank)
+    return from_array(stored, tuple(sizes), name=False, meta=blank)  # type: ignore[no-untyped-call]
