@@ -37,7 +37,8 @@ _PUBLIC = {
     "api": "Result check compare demo feature_table group_tests information init load predict run",
     "api.plotting": "plot_by_count plot_by_size plot_calibration plot_combinations plot_confusion "
     "plot_decision plot_explanation plot_honest plot_information plot_paths plot_predicted "
-    "plot_roc plot_shapley",
+    "plot_roc plot_shapley plot_budgets plot_differences plot_picked plot_stability "
+    "plot_view_confusions",
     "api.reporting": "redraw",
     "features.arrays": "extract",
     "features.cache": "CacheInfo cache_info clear_cache",

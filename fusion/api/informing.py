@@ -27,9 +27,11 @@ from fusion.interfaces import Floats, Integers
 from fusion.registry import defaults
 from fusion.report.exhibits import rendered
 from fusion.report.information_wording import CAUTION, answers, fit_notes, unmeasured_notes
+from fusion.report.methods_wording import information_paragraphs
 from fusion.report.wording import gap_notes
 from fusion.results.folder import check_free
 from fusion.results.information import FILES, Measured, write
+from fusion.results.provenance import recorded
 from fusion.study import Information, Study, Use
 from fusion.tasks import Progress, Runner
 
@@ -153,7 +155,10 @@ def inform(
     }
     definitions = {name: getdoc(metric) or "" for name, metric in metrics.items()}
     exhibits = rendered(step_exhibits(table, *images)) if images else {}
-    return Measured(contents, about, definitions, exhibits, study)
+    entries, files = [(each, "") for each in metrics.values()], input_tables(study) if study else ()
+    made = recorded(entries, {}, table, study, images, files)
+    methods = information_paragraphs(table, about, settings, made)
+    return Measured(contents, about, definitions, exhibits, study, methods)
 
 
 def save(measured: Measured, folder: Path) -> None:

@@ -15,19 +15,24 @@ from fusion.results import information
 from fusion.results.record import Record
 
 __all__ = [
+    "plot_budgets",
     "plot_by_count",
     "plot_by_size",
     "plot_calibration",
     "plot_combinations",
     "plot_confusion",
     "plot_decision",
+    "plot_differences",
     "plot_explanation",
     "plot_honest",
     "plot_information",
     "plot_paths",
+    "plot_picked",
     "plot_predicted",
     "plot_roc",
     "plot_shapley",
+    "plot_stability",
+    "plot_view_confusions",
 ]
 
 
@@ -86,6 +91,31 @@ def plot_roc(result: Record) -> Figure:
 def plot_shapley(result: Record) -> Figure:
     """Each view's Shapley value."""
     return _plot("shapley", result, "two or more views that were scored together")
+
+
+def plot_budgets(result: Record) -> Figure:
+    """The best set of views for each budget."""
+    return _plot("budgets", result, "a cost for the views")
+
+
+def plot_differences(result: Record) -> Figure:
+    """The paired differences between single views, with their intervals."""
+    return _plot("differences", result, "a nested score and two or more views")
+
+
+def plot_picked(result: Record) -> Figure:
+    """How often each view was picked."""
+    return _plot("picked", result, "a nested score without a test set, and two or more views")
+
+
+def plot_stability(result: Record) -> Figure:
+    """How often each feature was selected."""
+    return _plot("stability", result, "selectors")
+
+
+def plot_view_confusions(result: Record) -> Figure:
+    """The confusion matrix of each leading view's best method."""
+    return _plot("view_confusions", result, "classes and two or more views")
 
 
 def plot_explanation(result: Record, name: str) -> Figure:

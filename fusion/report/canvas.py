@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
 from matplotlib.textpath import text_to_path
+from matplotlib.transforms import offset_copy
 
 INK, GREY, PALE = "#1c2430", "#8a939e", "#e6e9ed"
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
@@ -157,6 +158,20 @@ def room_for(names: Iterable[str]) -> float:
     with warnings.catch_warnings(action="ignore"):  # Of missing glyphs.
         widths = [text_to_path.get_text_width_height_descent(n, font, False)[0] for n in lines]
     return max(widths, default=0) / 72 + 0.2
+
+
+def pitch(names: Sequence[str]) -> float:
+    """The inches that each of these names needs on a vertical axis."""
+    return 0.26 * (1.5 if any("\n" in name for name in names) else 1)
+
+
+def name_lines(axes: Axes, names: Sequence[str]) -> None:
+    """From the top down. Plain texts cost a fraction of what ticks do."""
+    axes.set(yticks=[], ylim=(len(names) - 0.5, -0.5))
+    beside = offset_copy(axes.get_yaxis_transform(), axes.get_figure(root=True), -5, units="points")
+    for line, name in enumerate(names):
+        axes.text(0, line, name, transform=beside, ha="right", va="center_baseline")
+    axes.spines["left"].set_visible(False)
 
 
 def line_style(number: int) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fusion.report.wording import Summary, answers, interval, method, metric_name, number
+from fusion.report.wording import Summary, answers, chance_of, interval, method, metric_name, number
 
 FUSION = {
     "helps": "Yes",
@@ -22,12 +22,13 @@ def main(summary: Summary) -> list[Headline]:
     best, metric, said = summary["best"], metric_name(summary["metric"]), dict(answers(summary))
     luck = " No signal was shown, so this pick may be luck." * ((summary["p_value"] or 0) > 0.05)
     how = f"Method: {method(best)}.{luck}"
-    found = [Headline("Which views scored best?", " + ".join(best["views"]), how)]
+    which = "Which views scored best?" if len(summary["views"]) > 1 else "Which view was scored?"
+    found = [Headline(which, " + ".join(best["views"]), how)]
     if summary["estimate"]:
         who = "test" if summary["scheme"] == "external" else "held-out"
         detail = (
-            f"The honest score and its 95% interval, on {who} subjects who had no part in any "
-            f"choice. {_reading(summary)}"
+            f"The honest score and its 95% interval, on {who} subjects who had no part in "
+            f"choosing or fitting what scored them. {_reading(summary)}"
         )
         score = f"{metric} {interval(summary['estimate'])}"
         found.append(Headline("How well will it do on new subjects?", score, detail))
@@ -52,6 +53,6 @@ def others(summary: Summary) -> list[tuple[str, str]]:
 def _reading(summary: Summary) -> str:
     if summary["metric"] == "auc":
         return "Guessing gives 0.5, and 1 is perfect."
-    chance = summary["contributions"] and summary["contributions"]["chance"]
+    chance = chance_of(summary)
     guess = "" if chance is None else f", and guessing gives {number(chance)}"
     return f"{'Higher' if summary['higher_is_better'] else 'Lower'} is better{guess}."

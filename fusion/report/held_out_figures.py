@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from fusion.interfaces import Floats
-from fusion.report import held_out, probabilities
+from fusion.report import candidates, held_out, probabilities
 from fusion.report.canvas import (
     COLOURS,
     GREY,
@@ -23,6 +23,7 @@ from fusion.report.canvas import (
     labels,
     line_style,
     one_axes,
+    pitch,
     room_for,
 )
 from fusion.results.record import Record
@@ -58,15 +59,12 @@ def decision(record: Record) -> Chart | None:
 def confusion(record: Record) -> Chart | None:
     if not (matrix := held_out.confusion(record)):
         return None
-    classes = list(record.summary["classes"])
-    shares = pd.DataFrame(list(matrix.values()), list(matrix), classes)
-    table = shares.stack().rename_axis(["true", "predicted"]).reset_index()
-    table.columns = pd.Index(["true", "predicted", "share"])
-    room = room_for(labels(classes))
-    side = min(max(2.2, 0.45 * len(classes), min(room * len(classes), SIDE)), 8)
-    upright = room * len(classes) > side + 0.1 * len(classes)
-    plot = partial(_confusion, shares, upright)
-    return Chart(table, one_axes(plot, (side, side), room + 0.3, room + 0.3 if upright else 0.7))
+    return _matrices(record, {"": matrix})
+
+
+def view_confusions(record: Record) -> Chart | None:
+    found = held_out.view_confusions(record, candidates.leaders(record)[0])
+    return _matrices(record, {row["views"][0]: matrix for row, matrix in found}) if found else None
 
 
 def predicted(record: Record) -> Chart | None:
@@ -74,6 +72,23 @@ def predicted(record: Record) -> Chart | None:
         return None
     table = pd.DataFrame(points, columns=["true", "predicted"])
     return Chart(table, one_axes(partial(_predicted, points), _SQUARE))
+
+
+def _matrices(record: Record, matrices: Mapping[str, held_out.Confusion]) -> Chart:
+    """One beneath the other, each by its view's name, if it has one."""
+    classes = list(record.summary["classes"])
+    lines = {(view, true): row for view, each in matrices.items() for true, row in each.items()}
+    shares = pd.DataFrame(list(lines.values()), pd.MultiIndex.from_tuples(list(lines)), classes)
+    table = shares.stack().rename_axis(["view", "true", "predicted"]).reset_index()
+    table.columns = pd.Index(["view", "true", "predicted", "share"])
+    names = labels(f"{view}: {true}" if view else true for view, true in lines)
+    room = room_for(labels(classes))
+    side = min(max(2.2, 0.45 * len(classes), min(room * len(classes), SIDE)), 8)
+    upright = room * len(classes) > side + 0.1 * len(classes)
+    height = side if "" in matrices else min(pitch(names) * len(names), 20)
+    plot = partial(_confusion, shares, names, upright)
+    draw = one_axes(plot, (side, height), room_for(names) + 0.3, room + 0.3 if upright else 0.7)
+    return Chart(table.drop(columns="view") if "" in matrices else table, draw)
 
 
 def _calibration(table: pd.DataFrame, axes: Axes) -> Legend:
@@ -103,15 +118,19 @@ def _decision(table: pd.DataFrame, axes: Axes) -> Legend:
     return legend
 
 
-def _confusion(shares: pd.DataFrame, upright: bool, axes: Axes) -> None:
+def _confusion(shares: pd.DataFrame, names: list[str], upright: bool, axes: Axes) -> None:
     shades = LinearSegmentedColormap.from_list("", ["white", COLOURS[0]])
     axes.pcolormesh(shares.to_numpy(), cmap=shades, vmin=0, vmax=1, edgecolors="white")
-    for (line, column), share in np.ndenumerate(shares) if len(shares) <= MOST_NUMBERED else ():
+    views = shares.index.get_level_values(0)
+    axes.hlines(np.flatnonzero(views[1:] != views[:-1]) + 1, 0, shares.shape[1], "white", lw=5)
+    numbered = shares.shape[1] <= MOST_NUMBERED
+    for (line, column), share in np.ndenumerate(shares) if numbered else ():
         colour = "white" if share > 0.7 else INK
         axes.text(column + 0.5, line + 0.5, f"{share:.0%}", ha="center", va="center", color=colour)
     axes.set_xticks(np.arange(shares.shape[1]) + 0.5, labels(shares.columns), rotation=90 * upright)
-    axes.set_yticks(np.arange(len(shares)) + 0.5, labels(shares.index))
-    axes.set(xlabel="Predicted class", ylabel="True class", ylim=(len(shares), 0))
+    axes.set_yticks(np.arange(len(shares)) + 0.5, names)
+    axes.set(xlabel="Predicted class", xlim=(0, shares.shape[1]), ylim=(len(shares), 0))
+    axes.set_ylabel("View and true class, for exploring" if views[0] else "True class")
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
 

@@ -14,6 +14,7 @@ from fusion.analysis.information.content import Content
 from fusion.report import information_wording
 from fusion.report.canvas import COLOURS, GREY, INK, Chart, label
 from fusion.report.figures import written
+from fusion.report.methods import as_markdown
 from fusion.report.page import environment
 from fusion.results.information import Measured
 
@@ -30,12 +31,16 @@ def write_report(measured: Measured, folder: Path) -> None:
         about=measured.about,
         sections=sections,
         figures=figures,
+        methods=measured.methods,
         definitions=measured.definitions,
         explanations=measured.explanations,
         words=information_wording,
         version=__version__,
     )
     (folder / "report.html").write_text(text, encoding="utf-8", newline="\n")
+    if measured.methods:
+        text = as_markdown(measured.methods, measured.about["title"])
+        (folder / "methods.md").write_text(text, encoding="utf-8", newline="\n")
 
 
 def charts(measured: Measured) -> dict[str, Chart]:

@@ -1,6 +1,7 @@
 """A run's methods and reporting checklists, for the report, for `methods.md` and for Python."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
 
@@ -28,6 +29,7 @@ class Methods:
     inputs: pd.DataFrame
     """`sha256`, `kind` and `name`."""
     caution: str = checklists.CAUTION
+    title: str = ""
 
     @property
     def text(self) -> str:
@@ -44,8 +46,7 @@ class Methods:
 
     def markdown(self) -> str:
         """The text of `methods.md`."""
-        parts = ["# Methods"]
-        parts += [f"**{topic}.** {_plain(text)}" for topic, text in self.paragraphs.items()]
+        parts = [as_markdown(self.paragraphs, self.title).rstrip()]
         parts += ["## Settings", _table(self.entries)]
         parts += ["## Versions", _plain(methods_wording.versions(self.versions)) + "."]
         parts += ["## Reporting checklists", self.caution]
@@ -69,7 +70,15 @@ def methods_of(record: Record) -> Methods:
         entries=pd.DataFrame(entries, columns=["kind", "name", "applies_to", "settings", "source"]),
         versions=made.software | made.installed,
         inputs=pd.DataFrame(made.inputs, columns=["sha256", "kind", "name"]),
+        title=record.summary["title"] or "",
     )
+
+
+def as_markdown(paragraphs: Mapping[str, str], title: str) -> str:
+    """The title stays with the text, since it may be all that says that a cohort is simulated."""
+    parts = ["# Methods", *[f"Study: {_plain(title)}"] * bool(title)]
+    parts += [f"**{topic}.** {_plain(text)}" for topic, text in paragraphs.items()]
+    return "\n\n".join(parts) + "\n"
 
 
 def _recalled(record: Record) -> Provenance:

@@ -3,16 +3,22 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
+from xarray import DataArray
+
+from fusion.analysis.information.content import FEWEST_UNITS
 from fusion.errors import listed
 from fusion.evaluation.cleansing import MOST_CORRELATED
 from fusion.evaluation.intervals import BOOTSTRAPS
 from fusion.evaluation.splits import INNER_FOLDS
 from fusion.features.table import EVERY_SET, coordinate, covariates_of
+from fusion.interfaces import SpectrumMetric
 from fusion.report import wording
 from fusion.report.wording import counted
 from fusion.results.provenance import Provenance, Used
 from fusion.results.record import Record
+from fusion.study import Information
 
 FEW_SETTINGS = 5
 """An entry with more shows only those that were set. The table of settings has them all."""
@@ -27,6 +33,21 @@ def paragraphs(record: Record, made: Provenance) -> dict[str, str]:
         "Software and inputs": _software,
     }
     return {topic: " ".join(sentences(record, made)) for topic, sentences in topics.items()}
+
+
+def information_paragraphs(
+    table: DataArray, about: Mapping[str, Any], chosen: Information, made: Provenance
+) -> dict[str, str]:
+    """Of a run that measures information."""
+    views = list(dict.fromkeys(coordinate(table, "channel").tolist()))
+    rows, subjects = counted(about["rows"], "row"), counted(about["subjects"], "subject")
+    topics = {
+        "Cohort": [f"We analysed {rows} of features from {subjects} or images."],
+        "Features": _measured(table, views, made),
+        "Information": _information(about, chosen, made),
+        "Software and inputs": _made_with(made, chosen.seed),
+    }
+    return {topic: " ".join(sentences) for topic, sentences in topics.items()}
 
 
 def settings(alike: Sequence[Used], names: Iterable[str]) -> str:
@@ -78,7 +99,10 @@ def _cohort(record: Record, made: Provenance) -> Iterator[str]:
 
 
 def _features(record: Record, made: Provenance) -> Iterator[str]:
-    table, views = record.features, record.summary["views"]
+    return _measured(record.features, record.summary["views"], made)
+
+
+def _measured(table: DataArray, views: Sequence[str], made: Provenance) -> Iterator[str]:
     extracted = coordinate(table, "feature_set") != EVERY_SET
     if modalities := made.of_kind("modality"):
         yield f"Channels were formed by {_named('modality', modalities)}."
@@ -165,8 +189,8 @@ def _evaluation(record: Record, made: Provenance) -> Iterator[str]:
         yield (
             f"The p-value is from {count}, permuted by subject"
             f"{' within sites' * bool(summary['sites'])}. Its statistic is the highest correlation "
-            f"of labels and held-out scores over the search with {_joined(test['models'])} under "
-            f"{_joined(test['strategies'])}"
+            f"of labels and held-out scores over the search with {_joined(test['models'])}"
+            f"{(' under ' + _joined(test['strategies'])) * (len(summary['views']) > 1)}"
             f"{'' if test['covers_best'] else ', which does not include the best candidate'}."
         )
     else:
@@ -178,8 +202,32 @@ def _evaluation(record: Record, made: Provenance) -> Iterator[str]:
         )
 
 
+def _information(about: Mapping[str, Any], chosen: Information, made: Provenance) -> Iterator[str]:
+    metrics = made.of_kind(SpectrumMetric.kind)
+    for name, sides in chosen.comparisons.items():
+        views = _joined(f"{side} ({', '.join(members)})" for side, members in sides.items())
+        yield f"The comparison {name} took as its views {views}."
+    yield (
+        f"The features of a set of views were {'standardised' if chosen.standardise else 'centred'}"
+        " and set side by side. The shares of their variance in each principal component were "
+        f"summarised, without labels, by {_named('measure', metrics)}."
+    )
+    copy = ", or that rest with a copy of its most similar view if higher" * chosen.controls
+    yield f"A combination's gain is its value less that of its richest rest{copy}."
+    if chosen.controls:
+        yield "Gaussian noise of the same size stood in for the added view as a control."
+    yield "The overlap of two views is their debiased linear centred kernel alignment (CKA)."
+    if chosen.resamples and about["subjects"] >= FEWEST_UNITS:
+        yield (
+            f"Approximate 95% intervals come from the spread between {chosen.resamples} random "
+            "halves of the subjects."
+        )
+    else:
+        yield "There are no intervals."
+
+
 def _software(record: Record, made: Provenance) -> Iterator[str]:
-    yield f"The analysis used {versions(made.software)}, with the seed {record.summary['seed']}."
+    yield from _made_with(made, record.summary["seed"])
     if not record.provenance:
         yield (
             "Not recorded by this run: the versions of plugins and libraries, the hashes of its "
@@ -187,6 +235,11 @@ def _software(record: Record, made: Provenance) -> Iterator[str]:
         )
         if not record.study:
             yield "It has no study file either, so options such as harmonising are unknown."
+
+
+def _made_with(made: Provenance, seed: int) -> Iterator[str]:
+    yield f"The analysis used {versions(made.software)}, with the seed {seed}."
+    if not made.inputs:
         return
     known = {f"{name} {version}" for name, version in made.software.items()}
     for source in dict.fromkeys(e.source for e in made.entries if e.source not in known):
@@ -205,7 +258,8 @@ def _named(kind: str, entries: Sequence[Used], merged: bool = False) -> str:
     texts = []
     for alike in groups.values():
         first = alike[0]
-        shown = first.settings if len(first.settings) <= FEW_SETTINGS else first.given
+        stated = [n for n, v in first.settings.items() if n in first.given or v not in ([], {})]
+        shown = stated if len(first.settings) <= FEW_SETTINGS else first.given
         scope = f"for {first.scope}" * (first.scope not in ("", first.name))
         details = "; ".join(filter(None, (scope, settings(alike, shown))))
         texts.append(f"{first.name} ({details})" if details else first.name)

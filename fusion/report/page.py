@@ -1,5 +1,6 @@
 """`report.html`."""
 
+import re
 from base64 import b64encode
 from collections.abc import Iterable
 from functools import cache
@@ -13,6 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fusion.report import candidates, headlines, held_out, mistakes, selectors, wording
 from fusion.report.figures import charts, written
 from fusion.report.methods import methods_of
+from fusion.report.pictures import WIDTH
 from fusion.report.scale import Scale
 from fusion.results.record import Explanation, Record
 
@@ -66,7 +68,7 @@ def environment() -> Environment:
     )
     templates.globals.update(wording=wording, headlines=headlines, Scale=Scale)
     templates.filters.update(largest_first=_largest_first, metric_name=wording.metric_name)
-    templates.filters.update(data_uri=_data_uri, digest=_digest)
+    templates.filters.update(data_uri=_data_uri, digest=_digest, inches=_inches)
     return templates
 
 
@@ -81,6 +83,12 @@ def _data_uri(figure: Explanation) -> str:
     if figure.svg and len(figure.svg) < max(len(image), LARGEST_SVG):
         image, kind = figure.svg, "svg+xml"
     return f"data:image/{kind};base64,{b64encode(image).decode()}"
+
+
+def _inches(figure: Explanation) -> float:
+    """How wide it was drawn."""
+    points = re.search(rb'<svg [^>]*?width="([\d.]+)pt"', figure.svg or b"")
+    return round(float(points[1]) / 72, 1) if points else WIDTH
 
 
 def _digest(script: str) -> str:

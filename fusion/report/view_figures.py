@@ -19,23 +19,22 @@ from fusion.report.canvas import (
     GUIDE,
     INK,
     PALE,
-    SIDE,
     Chart,
     Legend,
     label,
     labels,
     line_style,
+    name_lines,
     one_axes,
+    pitch,
     room_for,
 )
-from fusion.report.wording import Summary, interval, metric_name, number, places_for
+from fusion.report.wording import Summary, chance_of, metric_name
 from fusion.results.record import Record
 
-MOST_SETS, MOST_SINGLES, MOST_VIEWS = 31, 10, 30
+MOST_SETS, MOST_SINGLES = 31, 10
 MOST_SELECTORS = 12
 """There are this many styles of line."""
-_LINE = 0.26
-"""The height of a view's line, in inches."""
 
 
 def combinations(record: Record) -> Chart | None:
@@ -54,54 +53,6 @@ def by_size(record: Record) -> Chart | None:
     if len(rows) < 2:
         return None
     return Chart(_table(rows), one_axes(partial(_by_size, record.summary)))
-
-
-def shapley(record: Record) -> Chart | None:
-    if not (shares := record.summary["contributions"]):
-        return None
-    values = pd.Series(shares["shapley"], dtype=float).sort_values(ascending=False, kind="stable")
-    table = values.rename_axis("view").reset_index(name="shapley")
-    values = values.head(MOST_VIEWS)
-    names, places = labels(values.index), places_for(values.dropna())
-
-    def plot(axes: Axes) -> None:
-        lengths = values.fillna(0)
-        bars = axes.barh(range(len(names)), lengths, 0.65, color=[COLOURS[n < 0] for n in lengths])
-        axes.bar_label(bars, [number(each, True, places) for each in values], padding=3, size=9)
-        axes.axvline(0, **GUIDE)
-        axes.use_sticky_edges = False
-        axes.margins(x=0.22)
-        axes.xaxis.set_major_locator(MaxNLocator(4))
-        axes.set_xlabel(label(f"Shapley value, in {metric_name(record.summary['metric'])}"))
-        _name_lines(axes, names)
-
-    return Chart(table, one_axes(plot, (SIDE, _pitch(names) * len(names)), room_for(names)))
-
-
-def honest(record: Record) -> Chart | None:
-    """Only nested scores: of picking among all candidates, and among each view's own."""
-    summary = record.summary
-    if not summary["estimate"]:
-        return None
-    alone = (summary.get("alone") or {}) if len(summary["views"]) > 1 else {}
-    ways = [("Honest score", summary["estimate"]), ("Blend", summary["blend"])]
-    ways += [(f"{view} alone", figure) for view, figure in alone.items()]
-    table = pd.DataFrame([{"of": name, **figure} for name, figure in ways])
-    shown = table.head(MOST_VIEWS)
-    names = labels(shown["of"])
-    names = [f"{name}   {interval(each)}" for name, (_, each) in zip(names, ways, strict=False)]
-
-    def plot(axes: Axes) -> None:
-        value, low, high = shown[["value", "low", "high"]].to_numpy(float).T
-        colours = [INK, INK, *[COLOURS[0]] * (len(names) - 2)]
-        axes.hlines(range(len(names)), low, high, colours, linewidth=3, alpha=0.35)
-        axes.scatter(value, range(len(names)), 30, colours)
-        if (chance := _chance(summary)) is not None:
-            axes.axvline(chance, **GUIDE)
-        axes.set_xlabel(label(f"{metric_name(summary['metric'])}, nested"))
-        _name_lines(axes, names)
-
-    return Chart(table, one_axes(plot, (SIDE, _pitch(names) * len(names)), room_for(names)))
 
 
 def paths(record: Record) -> Chart | None:
@@ -126,7 +77,7 @@ def _upset(summary: Summary, sets: pd.DataFrame, figure: Figure) -> None:
     inside, names = inside[order], labels(views[at] for at in order)
     left, across = max(room_for(names), 0.9), np.arange(len(sets))
     width = max(min(9 - left - 0.1, 0.55 * len(sets)), 4.6)
-    below = min(_pitch(names) * len(names), 12) + 0.05
+    below = min(pitch(names) * len(names), 12) + 0.05
     whole = np.array([left + width + 0.1, below + 2.85] * 2)
     figure.set_layout_engine("none")
     figure.set_size_inches(*whole[:2])
@@ -144,32 +95,17 @@ def _upset(summary: Summary, sets: pd.DataFrame, figure: Figure) -> None:
         matrix.plot(column, line, mark, color=colour, markersize=8, zorder=3)
     if summary["estimate"] and (estimate := summary["estimate"]["value"]) is not None:
         scores.axhline(estimate, color=INK, linewidth=1, label="Honest score", zorder=1.5)
-    if (chance := _chance(summary)) is not None:
+    if (chance := chance_of(summary)) is not None:
         scores.axhline(chance, label="Chance", **GUIDE)
     _score_by("", summary, scores)
     figure.legend(loc="upper right", ncols=4, fontsize=9, handlelength=1.4, columnspacing=1.2)
     matrix.plot(*np.nonzero(~inside)[::-1], "o", color=PALE, markersize=7)
     last = len(names) - 1 - inside[::-1].argmax(axis=0)
     matrix.vlines(across, inside.argmax(axis=0), last, COLOURS[1], linewidth=1.5, zorder=2.5)
-    _name_lines(matrix, names)
+    name_lines(matrix, names)
     matrix.spines[:].set_visible(False)
     for axes in (scores, matrix):
         axes.set(xlim=(-0.6, len(sets) - 0.4), xticks=[])
-
-
-def _pitch(names: Sequence[str]) -> float:
-    return _LINE * (1.5 if any("\n" in name for name in names) else 1)
-
-
-def _name_lines(axes: Axes, names: Sequence[str]) -> None:
-    axes.set_yticks(range(len(names)), names)
-    axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.tick_params("y", length=0)
-    axes.spines["left"].set_visible(False)
-
-
-def _chance(summary: Summary) -> float | None:
-    return summary["contributions"]["chance"] if summary["contributions"] else None
 
 
 def _table(rows: Sequence[Row]) -> pd.DataFrame:

@@ -60,6 +60,7 @@ def procedure(summary: Summary) -> str:
         "forward": "greedy forward search",
         "backward": "greedy backward search",
     }[summary["search"]]
+    search = search if len(summary["views"]) > 1 else "of the one view"
     return (
         f"{counted(summary['candidates'], 'candidate')} ({search}), scored per {summary['level']} "
         f"by {scheme}. Intervals are approximate 95% intervals."
@@ -102,6 +103,11 @@ def method(candidate: Summary) -> str:
     strategy = f"{fused} {candidate['strategy']}" if len(candidate["views"]) > 1 else ""
     features = "" if (name := candidate["features"]) == "default" else f"{source} {name} features"
     return f"{candidate['model']}{strategy}{features}"
+
+
+def chance_of(summary: Summary) -> float | None:
+    """What guessing scores, where the run worked it out."""
+    return summary["contributions"]["chance"] if summary["contributions"] else None
 
 
 def metric_name(metric: str) -> str:

@@ -23,11 +23,14 @@ def hash_files(tables: Sequence[Path], images: Images | None) -> list[dict[str, 
         found |= {path: ("image", sha) for each in records for path, sha in each.digests.items()}
         settings = dict.fromkeys(file for entry in recipe.entries for file in entry.files())
         found |= {path: ("setting", content_digest(path)) for path in settings}
-    folder = tables[0].parent
-    return [
-        _input(sha, kind, (p.relative_to(folder) if p.is_relative_to(folder) else p).as_posix())
-        for p, (kind, sha) in found.items()
-    ]
+    return [_input(sha, kind, _name(p, tables[0].parent)) for p, (kind, sha) in found.items()]
+
+
+def _name(path: Path, folder: Path) -> str:
+    """Of a file elsewhere only the end is given, since its first folders may name their owner."""
+    if path.is_relative_to(folder):
+        return path.relative_to(folder).as_posix()
+    return f".../{path.parent.name}/{path.name}"
 
 
 def hash_arrays(table: DataArray) -> list[dict[str, str]]:

@@ -20,7 +20,7 @@ from fusion.study import Study
 
 FORMAT = 1
 TABLES = ("information.csv", "redundancy.csv", "spectra.csv")
-FILES = (ARCHIVE, STUDY, *TABLES, "report.html", SUMMARY)
+FILES = (ARCHIVE, STUDY, *TABLES, "methods.md", "report.html", SUMMARY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,8 @@ class Measured:
     definitions: dict[str, str]
     explanations: dict[str, Explanation]
     study: Study | None
+    methods: dict[str, str]
+    """Paragraphs, by topic."""
 
     @property
     def table(self) -> pd.DataFrame:
@@ -73,7 +75,8 @@ def read(folder: Path) -> Measured:
             redundancy,
         )
     explanations = run_folder.explanations_in(header, arrays)
-    return Measured(contents, summary, header["definitions"], explanations, None)
+    methods = dict(header.get("methods", ()))
+    return Measured(contents, summary, header["definitions"], explanations, None, methods)
 
 
 def _archive(measured: Measured) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -84,6 +87,7 @@ def _archive(measured: Measured) -> tuple[dict[str, Any], dict[str, Any]]:
         curves[f"{at}/fits"] = np.array(list(each.fits.values()))
         contents.append((place, list(each.spectra), list(each.fits)))
     header, arrays = run_folder.packed(tables, measured.explanations)
+    header["methods"] = list(measured.methods.items())
     return header | {"contents": contents, "definitions": measured.definitions}, arrays | curves
 
 

@@ -2,7 +2,7 @@
 
 import platform
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
@@ -84,7 +84,21 @@ def provenance(
     tables: Sequence[Path],
 ) -> Provenance:
     """`tables` are the files that the study read. Without any, `table` itself is the input."""
-    entries = [*(_imaging(*images) if images else ()), *_learning(plan)]
+    keep = {each.keep for each in plan.contest.models.values() if isinstance(each, Narrowed)}
+    switches = switches_of(settings) | {"keep": sorted(filter(None, keep)), "averaged": averaged}
+    return recorded(_learning(plan), switches, table, study, images, tables)
+
+
+def recorded(
+    analysis: Iterable[tuple[Entry, str]],
+    switches: dict[str, Any],
+    table: DataArray,
+    study: Study | None,
+    images: Images | None,
+    tables: Sequence[Path],
+) -> Provenance:
+    """`analysis` has the entries that worked on `table`, each with its scope."""
+    entries = [*(_imaging(*images) if images else ()), *analysis]
     used, listings = [], []
     for entry, scope in entries:
         listings.append(listing := _listing(entry))
@@ -96,10 +110,9 @@ def provenance(
     software = {"fusion": fusion.__version__, **versions(plugins)}
     software |= {"Python": platform.python_version(), **versions([*LIBRARIES, *needed])}
     required = versions(name for each in (DISTRIBUTION, *plugins) for name in requires(each))
-    keep = {each.keep for each in plan.contest.models.values() if isinstance(each, Narrowed)}
     return Provenance(
         entries=used,
-        switches=switches_of(settings) | {"keep": sorted(filter(None, keep)), "averaged": averaged},
+        switches=switches,
         ranges=ranges_of(study),
         masks=[*images[0].loader.masks] if images else None,
         software=software,
@@ -155,8 +168,7 @@ def _used(entry: Entry, listing: Listing | None, scope: str) -> Used:
         name = " ".join(repr(entry.template).split())
         return Used(entry.kind, name, {}, [], source="passed from Python")
     pinned = entry.pinned()
-    # A paper has no use for the folders of one machine.
-    values = {n: v.name if isinstance(v, Path) else v for n, v in {**dict(entry), **pinned}.items()}
+    values = _without_folders({**dict(entry), **pinned})
     return Used(
         kind=entry.kind,
         name=listing.name if listing else type(entry).__name__,
@@ -166,6 +178,17 @@ def _used(entry: Entry, listing: Listing | None, scope: str) -> Used:
         source=_source(listing),
         segments=getattr(entry, "segments", False),
     )
+
+
+def _without_folders(value: Any) -> Any:
+    """A paper has no use for the folders of one machine, and they may name their owner."""
+    if isinstance(value, dict):
+        return {name: _without_folders(each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_folders(each) for each in value]
+    if isinstance(value, Path) or (isinstance(value, str) and Path(value).is_absolute()):
+        return Path(value).name or str(value)
+    return value
 
 
 def _source(listing: Listing | None) -> str:

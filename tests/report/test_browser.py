@@ -85,3 +85,10 @@ def test_in_a_notebook_names_stay_text(page, result):
     assert page.inner_text("h4") == TITLE
     assert VIEWS[0] in page.text_content("details")
     assert page.locator("script, img").count() == 0
+
+
+def test_a_wide_figure_keeps_its_text_readable_on_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    scales = page.evaluate("[...document.images].map(image => image.width / image.naturalWidth)")
+    assert min(scales) * 10 * 96 / 72 > 8, "Ten-point text is under 8 pixels."
+    assert page.evaluate("[...document.querySelectorAll('.far')].every(e => e.scrollWidth > 360)")

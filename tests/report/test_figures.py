@@ -25,7 +25,7 @@ def test_each_figure_has_three_files_and_a_plot_function(result, tmp_path):
     result.save(tmp_path)
     for name in FIGURES:
         plot = getattr(fusion, f"plot_{name}")
-        if name in ("by_count", "predicted"):
+        if name in ("by_count", "predicted", "stability", "budgets"):
             with pytest.raises(fusion.InputError, match="It needs"):
                 plot(result)
             continue
@@ -38,7 +38,7 @@ def test_each_figure_has_three_files_and_a_plot_function(result, tmp_path):
 
 def test_the_upset_chart_marks_each_set_s_views_beneath_its_score(result):
     scores, matrix = fusion.plot_combinations(result).axes
-    names = [each.get_text() for each in matrix.get_yticklabels()]
+    names = [each.get_text() for each in matrix.texts]
     values = dict(np.concatenate([line.get_xydata() for line in scores.lines[:2]]))
     dots = np.concatenate([line.get_xydata() for line in matrix.lines[:2]]).astype(int)
     drawn = {frozenset(names[y] for x, y in dots if x == at): values[at] for at in values}
@@ -148,3 +148,19 @@ def test_the_page_stays_small_with_a_quarter_of_a_million_candidates(result, rep
     page = report(replace(result, scores=scores.reset_index(drop=True), summary=summary))
     assert "the first 300 of 250,000" in page.sections["candidates"]
     assert len(page.tags) < 4000
+
+
+def test_the_small_charts_draw_the_summary_s_numbers(compare):
+    result = compare(selectors=["anova"], keep=[2], costs={"ct": 1, "pet": 3})
+    summary = result.summary
+    bars = fusion.plot_picked(result).axes[0]
+    names = [each.get_text() for each in bars.texts[-2:]]
+    assert dict(zip(names, bars.containers[0].datavalues, strict=True)) == summary["picked"]
+    shares = fusion.plot_stability(result).axes[0].containers[0].datavalues
+    assert list(shares) == [row["share"] for row in summary["selection"]["selected"]]
+    for plot, key in (("differences", "differences"), ("budgets", "best_by_budget")):
+        ranges, dots = getattr(fusion, f"plot_{plot}")(result).axes[0].collections
+        assert list(dots.get_offsets()[:, 0]) == [row["value"] for row in summary[key]]
+        assert [line[0, 0] for line in ranges.get_segments()] == [r["low"] for r in summary[key]]
+    rows = charts(result)["view_confusions"].table.groupby(["view", "true"])["share"].sum()
+    assert rows.tolist() == pytest.approx([1] * 4)

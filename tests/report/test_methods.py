@@ -152,3 +152,33 @@ def test_options_reach_the_text_and_the_checklist():
     metrics = statuses(result, "METRICS")
     assert set(metrics[["4", "19", "27"]]) == {"partly supported"}
     assert set(metrics[["15", "21"]]) == {"supported"}
+
+
+def test_an_information_run_has_methods_that_follow_its_settings(tmp_path):
+    views = {name: np.random.default_rng(0).normal(size=(24, 4)) for name in ("ct", "<b>")}
+    settings = {"standardise": False, "controls": False, "resamples": 7, "seed": 3}
+    fusion.information(views, subjects=IDS // 2, out=tmp_path, metrics="pc95", jobs=1, **settings)
+    text = (tmp_path / "methods.md").read_text(encoding="utf-8")
+    for words in ("24 rows", "12 subjects", "centred", "measure pc95", "7 random", "seed 3"):
+        assert words in text
+    assert "noise" not in text
+    assert "<b>" not in text
+    assert "2 views: ct, &lt;b&gt;" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_methods_and_hashes_name_no_folder_of_this_machine(tmp_path):
+    home = tmp_path / "someone"
+    images = shutil.copytree(RELEASED / "cohort", home / "images")
+    manifest = pd.read_csv(images / "manifest.csv", dtype=str)
+    (home / "study").mkdir()
+    manifest.map(lambda x: str(images / x) if x.endswith(".tif") else x).to_csv(
+        home / "study/manifest.csv", index=False
+    )
+    cohort = {**dict(fusion.load(RELEASED).study.cohort), "manifest": home / "study/manifest.csv"}
+    compare = {"models": "ridge", "repeats": 1, "permutations": 0, "explain": False}
+    study = {"title": "Simulated *cells*", "cohort": cohort, "features": {"texture": "glcm"}}
+    fusion.run(fusion.Study.checked({**study, "compare": compare}), home / "run", jobs=1)
+    for name in ("report.html", "methods.md", "input_hashes.csv", "summary.json"):
+        assert b"someone" not in (home / "run" / name).read_bytes()
+    assert ".../images/ct0.tif" in pd.read_csv(home / "run/input_hashes.csv")["name"].tolist()
+    assert r"Simulated \*cells\*" in (home / "run/methods.md").read_text(encoding="utf-8")

@@ -101,7 +101,10 @@ def test_one_view_without_an_estimate_has_only_the_candidates(compare, report):
 def test_a_continuous_target_with_an_error_metric(compare, report):
     result = compare(classes=None, metrics=["mae", "r2"], sites=np.arange(24) % 2)
     page = report(result)
-    assert page.figures.keys() == {"combinations", "by_size", "shapley", "honest", "predicted"}
+    assert page.figures.keys() == {"combinations", "by_size", "shapley", "honest", "predicted"} | {
+        "picked",
+        "differences",
+    }
     assert "confusion" not in page.sections
     assert "MAE (lower is better)" in page.sections["leaders"]
     first = result.scores.groupby("metric", sort=False).head(1).to_dict("records")
