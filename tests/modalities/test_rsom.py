@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import SimpleITK
 import tifffile
+from matplotlib.figure import Figure
 from PIL import Image
 from scipy.io import savemat
 
@@ -145,6 +146,39 @@ def test_noise_and_blank_scans_have_no_skin():
     for band in (noise, abs(noise), np.zeros(noise.shape), np.full(noise.shape, np.nan)):
         sample = segmented([band, band[::-1]])
         assert not any(mask.any() for mask in sample.masks.values())
+
+
+def test_an_upside_down_volume_is_named_and_not_measured(scan):
+    sample = segmented([band[::-1] for band in scan[1]])
+    for channel in CHANNELS:
+        assert not sample.masks[channel].any()
+        assert "upside down" in sample.emptied[channel]
+
+
+@pytest.mark.parametrize(
+    ("composite", "shown"),
+    [
+        ("magenta_green", ("low", "high", "low")),
+        ("red_green", ("low", "high", None)),
+        ("green_red", ("high", "low", None)),
+    ],
+)
+def test_the_composite_has_the_colours_that_it_is_named_for(scan, composite, shown):
+    bands = {
+        name: fusion.as_image(band.max(axis=1), "yx", spacing={"y": 10, "x": 15}, unit="µm")
+        for name, band in zip(BANDS, scan[1], strict=True)
+    }
+    before = fusion.create(fusion.Step, "skin_projection").apply(fusion.Sample("scan", bands))
+    settings = dict(Rsom(composite=composite, red="high").proposed_steps()[1])
+    step = fusion.create(fusion.Step, settings.pop("use"), **settings)
+    (exhibit,) = step.explain({"scan": (before, step.apply(before))})
+    exhibit.draw(figure := Figure())
+    picture = figure.axes[0].images[0].get_array()
+    for colour, name in zip(np.moveaxis(picture, 2, 0), shown, strict=True):
+        np.testing.assert_allclose(
+            colour, bands[name] / bands[name].max() if name else 0, atol=1e-6
+        )
+    assert f"low frequencies in {composite.partition('_')[0]}" in exhibit.caption
 
 
 def test_a_region_narrows_the_layers(scan):

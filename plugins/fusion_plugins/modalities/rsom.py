@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from fusion import InputError, Modality
 from fusion_plugins.modalities.bands import check_grid, find
@@ -28,8 +28,12 @@ class Rsom(Modality, SkinSettings):
     takes_default_extractors = False
     example_bands = ("low", "high")
 
+    red: Literal["low", "high"] | None = None
+    """If the input is a colour picture: the band that is red in it. The other is green."""
+
     def proposed_steps(self) -> Sequence[str | Mapping[str, Any]]:
-        return "skin_projection", {"use": "skin", **self.model_dump(mode="json")}
+        settings = self.model_dump(mode="json", include=set(SkinSettings.model_fields))
+        return "skin_projection", {"use": "skin", **settings}
 
     def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
         check_grid(bands)

@@ -13,13 +13,14 @@ from fusion_plugins.steps.skin.projection import FLAT, GREY, micrometres
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+COLOURS = {"red": (1, 0, 0), "green": (0, 1, 0), "magenta": (1, 0, 1)}
 TINTS = np.array([(1.0, 0.6, 0.1), (0.35, 0.7, 1.0)])
 
 
 def draw(
     examples: Mapping[str, tuple[Sample, Sample]],
     layers: Sequence[str],
-    colours: Sequence[str],
+    colours: Mapping[str, str],
     figure: Figure,
 ) -> None:
     pictures = {name: _pictures(*pair, layers, colours) for name, pair in examples.items()}
@@ -39,11 +40,9 @@ def draw(
 
 
 def _pictures(
-    before: Sample, after: Sample, layers: Sequence[str], colours: Sequence[str]
+    before: Sample, after: Sample, layers: Sequence[str], colours: Mapping[str, str]
 ) -> dict[str, Floats]:
-    grey = before.images[GREY + FLAT]
-    bands = [before.images.get(band + FLAT, grey).values for band in colours]
-    pictures = {"": np.dstack([*bands, bands[0]])}  # Magenta for red suits colour-blind readers.
+    pictures = {"": _composite(before, colours)}
     for dimension in ("2d", "3d"):
         names = [f"{layer}_{dimension}" for layer in layers]
         if names[0] in after.images:
@@ -55,3 +54,10 @@ def _pictures(
                 shades.append(np.maximum(0.25 * layer, vessels))
             pictures[f"Segmented in {dimension.upper()}"] = (np.dstack(shades) @ TINTS).clip(0, 1)
     return pictures
+
+
+def _composite(sample: Sample, colours: Mapping[str, str]) -> Floats:
+    if not all(band + FLAT in sample.images for band in colours):
+        return np.dstack([sample.images[GREY + FLAT].values] * 3)
+    bands = np.dstack([sample.images[band + FLAT].values for band in colours])
+    return np.asarray(bands @ np.array([COLOURS[name] for name in colours.values()]))

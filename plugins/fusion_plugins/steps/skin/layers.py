@@ -44,6 +44,16 @@ def layers_of(slices: NDArray[Any], spacing: Sequence[float], plexus: float) -> 
     return above & (depth >= top), ~above & (depth <= end)
 
 
+def is_upside_down(epidermis: Mask, dermis: Mask, vessels: Mask) -> bool:
+    """Whether more vessels lie above the skin than in it, and next to none in the dermis.
+
+    In a volume the sheet of melanin is found either way up. In a projection it may not be.
+    """
+    outside = np.arange(vessels.shape[1])[:, None] < epidermis.argmax(axis=1, keepdims=True)
+    above, upper, lower = (np.count_nonzero(vessels & at) for at in (outside, epidermis, dermis))
+    return bool(above > upper + 10 * lower)
+
+
 def subtract_melanin(slices: NDArray[Any], epidermis: Mask, spacing: Sequence[float]) -> None:
     """Take out, in place, what the skin has everywhere at each depth below its surface.
 

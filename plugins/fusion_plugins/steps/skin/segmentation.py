@@ -14,17 +14,21 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from fusion import Entry, Exhibit, InputError, Mask, Sample, SegmentationModel, Step, as_image
 from fusion_plugins import contrast
 from fusion_plugins.segmenters.tubeness import Length, Tubeness
-from fusion_plugins.steps.grids import as_mask, region_of
+from fusion_plugins.steps.grids import as_mask, empty_mask, region_of
 from fusion_plugins.steps.segment import Segment
 from fusion_plugins.steps.skin import figure
 from fusion_plugins.steps.skin.halo import bright_cores, smoothed, to_half_maximum
-from fusion_plugins.steps.skin.layers import layers_of, subtract_melanin
+from fusion_plugins.steps.skin.layers import is_upside_down, layers_of, subtract_melanin
 from fusion_plugins.steps.skin.projection import FLAT, GREY, micrometres, normalised, scaled_band
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
 LAYERS = ("epidermis", "dermis")
+UPSIDE_DOWN = (
+    "most vessels lie above the skin's surface, so the scan is probably upside down (flip it, so "
+    "that the surface comes first along z)"
+)
 
 
 class SkinSettings(BaseModel):
@@ -47,8 +51,9 @@ class SkinSettings(BaseModel):
     """Whether a volume is filtered in slices along y, and not in 3D."""
     subtract_melanin: bool = True
     """Whether the even part of the epidermal signal is taken out before the filter."""
-    red: Literal["low", "high"] | None = None
-    """The band that is red in pictures; the other is green. The report's default is low."""
+    composite: Literal["magenta_green", "green_magenta", "red_green", "green_red"] = "magenta_green"
+    """The colours of the low and the high band in the report. The paper's are red and green, which
+    many colour-blind readers cannot tell apart."""
 
 
 class Skin(Step, SkinSettings):
@@ -89,6 +94,7 @@ class Skin(Step, SkinSettings):
         views = {"2d": {name: sample.images[name + FLAT] for name in bands}}
         views |= {"3d": bands} if region.ndim == 3 else {}
         images, masks, findings = {}, {}, dict(sample.findings)
+        why = "no such layer of skin was found"
         for dimension, view in views.items():
             grid = next(iter(view.values()))
             inside = region if grid.ndim == region.ndim else region.any(axis=1)
@@ -99,7 +105,9 @@ class Skin(Step, SkinSettings):
                 masks[channel] = as_mask(layer, grid)
                 images[channel] = as_mask(_upright(vessels, grid) & layer, grid)
                 findings[f"{channel}_share"] = float(layer.mean())
-        emptied = dict.fromkeys(images, "no such layer of skin was found")
+            if dimension == "3d" and is_upside_down(layers[0], layers[1], vessels):
+                masks, why = {name: empty_mask(mask) for name, mask in masks.items()}, UPSIDE_DOWN
+        emptied = dict.fromkeys(images, why)
         return replace(
             sample, images=images, masks=masks, patches={}, findings=findings, emptied=emptied
         )
@@ -142,13 +150,13 @@ class Skin(Step, SkinSettings):
 
     def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
         shown = {name: pair for name, pair in examples.items() if pair[0].images}
-        red, green = ("high", "low") if self.red == "high" else ("low", "high")
+        low, high = self.composite.split("_")
         caption = (
-            f"Above, the maximum along y, with {red} frequencies in magenta and {green} ones in "
-            "green, each up to its own peak. One band is white. Beneath, the vessels on their "
+            f"Above, the maximum along y, with low frequencies in {low} and high ones in {high}, "
+            "each up to its own peak. A scan of one band is grey. Beneath, the vessels on their "
             "layers: epidermal in orange, and dermal in blue. A volume's are shown as a projection."
         )
-        draw = partial(figure.draw, shown, LAYERS, (red, green))
+        draw = partial(figure.draw, shown, LAYERS, {"low": low, "high": high})
         return [Exhibit("skin", "Skin layers and vessels", caption, draw=draw)] if shown else []
 
 
