@@ -135,6 +135,27 @@ def test_channels_masks_and_patches_move_together():
     assert patches["he"] == patches["shg"] == patches["tpef"]
 
 
+@pytest.mark.parametrize(("first", "owner"), [("he", "shg"), ("shg", "shg"), ("shg", "he")])
+def test_a_drawn_mask_goes_with_the_channel_that_it_is_named_for(first, owner):
+    sample = shifted()
+    images = {first: sample.images[first], **sample.images}
+    drawn = sample.masks["tpef"]
+    sample = fusion.Sample("one", images, {f"{owner}_mask": drawn})
+    after = Register(fixed="he", transform="translation").apply(sample).masks[f"{owner}_mask"]
+    expected = drawn.values if owner == "he" else np.roll(drawn.values, (-10, 20), (0, 1))
+    assert (after.values == expected).all()
+
+
+@pytest.mark.parametrize("slices", [1, 2, 4])
+def test_thin_stacks(slices):
+    noise = np.random.default_rng(0).normal(size=(slices, 200, 200))
+    fixed = ndimage.gaussian_filter(noise, (1, 3, 3))
+    sides = ([fusion.as_image(each, "zyx")] for each in (fixed, np.roll(fixed, (4, -3), (1, 2))))
+    matrix, quality = Register(transform="translation").find(*sides)
+    assert matrix[:3, 3] == pytest.approx([0, 4, -3], abs=0.1)
+    assert quality > 2
+
+
 def test_contract_with_masks_and_undefined_pixels():
     sample = shifted()
     sample.images["shg"].values[:30, :30] = np.nan

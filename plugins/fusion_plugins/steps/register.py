@@ -82,10 +82,8 @@ class Register(Step):
                 images[name] = moved_image(
                     images[name], grid, matrix, self.interpolation == "linear"
                 )
-            # Masks that belong to no channel lie on the first channel's grid.
-            leading = next(iter(images)) in group
             for name, mask in sample.masks.items():
-                if name in group or (leading and name not in images):
+                if _owner(sample, name) in group:
                     masks[name] = moved_mask(mask, grid, matrix)
         for name in registered:
             own = masks[name].values if name in masks else True
@@ -144,7 +142,8 @@ class Register(Step):
             )
         if any(name in sample.patches for name in (*fixed, *others)):
             raise InputError("Put the step register before the step that makes the patches.")
-        if any(image.ndim != sample.images[fixed[0]].ndim for image in others.values()):
+        images = [sample.images[fixed[0]], *others.values()]
+        if len({(image.ndim, image.sizes.get("z", 1) > 1) for image in images}) > 1:
             raise InputError(
                 f"Sample '{sample.name}' has both planes and volumes, which cannot be registered "
                 "to each other. Name fixed and moving channels of one kind."
@@ -174,6 +173,15 @@ def _named(sample: Sample, names: Names, setting: str) -> list[str]:
             )
         found += matches
     return list(dict.fromkeys(found))
+
+
+def _owner(sample: Sample, mask: str) -> str:
+    """The channel that a mask moves with: the one it is named for, or the first on its grid."""
+    if mask in sample.images:
+        return mask
+    alike = [name for name, image in sample.images.items() if same_grid(image, sample.masks[mask])]
+    named = mask.removesuffix("_mask")
+    return named if named in alike else next(iter(alike or sample.images))
 
 
 def _finding(what: str, group: Sequence[str]) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from fusion import Floats, spacing_of
 from fusion_plugins.lengths import MICROMETRES
@@ -32,6 +33,10 @@ def estimate(
     max_scale: float,
 ) -> tuple[Floats, float]:
     """The matrix from the fixed channels' indices to the moving ones', and its quality."""
+    if fixed[0].shape[:-2] == moving[0].shape[:-2] == (1,):
+        ours, theirs = ([each[0] for each in side] for side in (fixed, moving))
+        flat, quality = estimate(ours, theirs, kind, method, max_rotation, max_scale)
+        return np.asarray(block_diag(1, flat)), quality
     spacing, shape = np.array(spacing_of(fixed[0])), np.array(fixed[0].shape)
     sides = SIDES[len(shape)]
     whole = [picture_of([each.values for each in side], sides[-1]) for side in (fixed, moving)]

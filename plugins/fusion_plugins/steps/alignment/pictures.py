@@ -13,6 +13,8 @@ from scipy import ndimage
 from fusion import Floats, Mask
 
 MOST_COMPONENTS = 3
+THINNEST = 4
+"""No axis is reduced to fewer pixels, since nothing can be interpolated across a single one."""
 BACKGROUND = 4.0
 """The sigma, in a picture's pixels, beyond which variation counts as background."""
 
@@ -46,7 +48,8 @@ def picture_of(channels: Sequence[NDArray[Any]], side: int) -> Picture:
 
 def reduced(picture: Picture, steps: Floats) -> Picture:
     """With one pixel for every `steps` of the full image, as uncorrelated ranks of intensity."""
-    steps = np.maximum(steps / np.diag(picture.to_image)[:-1], 1)
+    widest = np.divide(picture.valid.shape, THINNEST)
+    steps = np.maximum(np.minimum(steps / np.diag(picture.to_image)[:-1], widest), 1)
     shape = tuple(np.maximum(np.rint(picture.valid.shape / steps), 1).astype(int))
     start = (np.subtract(picture.valid.shape, 1) - steps * np.subtract(shape, 1)) / 2
     to_source = matrix_of(np.diag(steps), start)
