@@ -52,6 +52,7 @@ def test_a_folders_config_is_part_of_its_revision(folder):
     (folder / "config.json").write_text('{"pretrained_cfg": {"mean": [0, 0, 0]}}')
     with pytest.raises(fusion.InputError, match="revision"):
         find(folder, before)
+    assert find(folder / "model.safetensors") == find(folder)
 
 
 def test_precision_is_part_of_the_cache_key():
@@ -154,6 +155,17 @@ def test_a_model_of_ones_own(tmp_path, colours):
         fusion.extract(given, "keras_model", layer="edge", **settings)
     with pytest.raises(fusion.InputError, match="Set `input_range`"):
         fusion.extract(given, "keras_model", file=file, channels="together")
+
+
+def test_a_model_within_the_model_is_refused_as_the_layer(tmp_path):
+    from fusion_plugins.networks.backend import keras, layers
+
+    base = keras.Sequential([keras.Input((8, 8, 3)), layers.Conv2D(4, 3)], name="base")
+    pool = layers.GlobalAveragePooling2D(name="pool")
+    keras.Sequential([keras.Input((8, 8, 3)), base, pool]).save(tmp_path / "own.keras")
+    settings = {"file": tmp_path / "own.keras", "input_range": (0, 1)}
+    with pytest.raises(fusion.InputError, match="follows it, among pool"):
+        fusion.extract([np.eye(8)], "keras_model", layer="base", **settings)
 
 
 def test_a_model_that_holds_code_is_refused(tmp_path):

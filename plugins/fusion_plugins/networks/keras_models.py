@@ -75,7 +75,12 @@ def load_own(weights: Weights, layer: str | None, input_range: Range, size: int)
             f"{file} takes {[each.shape[1:] for each in inputs]}. Save a model with one input, "
             "of shape (y, x, 1) or (y, x, 3)."
         )
-    names = [each.name for each in model.layers]
+    names = [each.name for each in model.layers if not isinstance(each, keras.Model)]
+    if layer not in names and any(each.name == layer for each in model.layers):
+        raise InputError(
+            f"In {file}, {layer} is a model within the model, which cannot be read out. Set "
+            f"`layer` to the pooling that follows it, among {', '.join(names)}."
+        )
     if layer not in (None, *names) or (layer is None and len(outputs) > 1):
         raise InputError(f"Set `layer` to one of the layers of {file}: {', '.join(names)}.")
     model = keras.Model(inputs[0], outputs[0] if layer is None else model.get_layer(layer).output)

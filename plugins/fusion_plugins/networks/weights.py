@@ -36,8 +36,9 @@ def find(source: str | Path, revision: str | None = None) -> Weights:
             raise InputError(
                 f"There are no weights at {file}. Put them there, or correct the path."
             )
-        config = source / CONFIG  # Its colour means change the features too.
-        configured = f"+{_digest(config)[:12]}" if config.is_file() else ""
+        config = file.with_name(CONFIG)  # Its colour means change a checkpoint's features too.
+        used = file.suffix == ".safetensors" and config.is_file()
+        configured = f"+{_digest(config)[:12]}" if used else ""
         found = Weights(file, _digest(file) + configured)
     else:
         found = _from_hub(source, revision)
