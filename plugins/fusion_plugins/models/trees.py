@@ -47,15 +47,14 @@ class Forest(Model):
         return max(1, int(self.share * features if self.share else sqrt(features)))
 
     def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
-        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+        from fusion_plugins.models.ensembles import RandomForestClassifier, RandomForestRegressor
 
         forest = RandomForestRegressor if task == "regression" else RandomForestClassifier
         return forest(
             n_estimators=self.trees,
             max_depth=self.depth,
             min_samples_leaf=self.leaf,
-            max_features=self.share or "sqrt",
-            n_jobs=1,
+            max_features=self.tried(features),
             random_state=seed,
         )
 
@@ -64,7 +63,7 @@ class Forest(Model):
         return self.trees
 
     def votes(self, fitted: Any, rows: Floats) -> Floats:
-        return np.array([each.tree_.value[each.apply(rows), 0] for each in fitted.estimators_])
+        return np.asarray(fitted.votes(rows))
 
     def cost(self, rows: int, features: int) -> float:
         return self.trees * _tree_cost(rows, self.tried(features), self.depth or rows)
@@ -78,9 +77,6 @@ class FastForest(Forest):
 
         forest = ForestRegressor if task == "regression" else ForestClassifier
         return forest(self.trees, self.depth, self.leaf, self.tried(features), seed)
-
-    def votes(self, fitted: Any, rows: Floats) -> Floats:
-        return np.asarray(fitted.votes(rows))
 
     def cost(self, rows: int, features: int) -> float:
         levels = min(self.depth or rows, log2(rows + 1))
@@ -100,8 +96,7 @@ class AdaBoost(Model):
     """The learning rate, which scales each tree's weight."""
 
     def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
-        from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
-
+        from fusion_plugins.models.ensembles import AdaBoostClassifier, AdaBoostRegressor
         from fusion_plugins.models.estimators import TreesOrPrior
 
         tree = Tree(depth=self.depth, leaf=1).estimator(task, rows, features, seed)
@@ -127,7 +122,10 @@ class Gbdt(Model):
     """The learning rate, which scales each tree's contribution."""
 
     def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
-        from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
+        from fusion_plugins.models.ensembles import (
+            GradientBoostingClassifier,
+            GradientBoostingRegressor,
+        )
 
         boosted = GradientBoostingRegressor if task == "regression" else GradientBoostingClassifier
         return boosted(
