@@ -11,7 +11,7 @@ from scipy import stats
 from skimage.feature import graycomatrix, graycoprops
 
 import fusion
-from fusion_plugins.extractors import mazda
+from fusion_plugins.extractors.mazda import extractor as mazda
 from tests.extractors.regions import grey_levels, regions
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # The references divide 0 by 0.

@@ -8,18 +8,15 @@ import numpy as np
 from pydantic import Field
 
 from fusion import Exhibit, Extractor, Floats, Region
-from fusion_plugins.extractors.orientation_figure import draw
-from fusion_plugins.extractors.orientation_tensor import (
+from fusion_plugins.extractors.orientation.figure import draw
+from fusion_plugins.extractors.orientation.tensor import (
     SIGMA,
     block_sums,
     describe,
-    orientation_maps,
     products,
     windowed,
 )
 from fusion_plugins.extractors.texture.crop import crop
-
-__all__ = ["Orientation", "orientation_maps"]
 
 EDGES = range(-90, 91, 15)
 STRENGTH = ("energy_mean", "energy_std", "coherency_mean", "coherency_std", "local_coherency")

@@ -5,13 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fusion import Extractor, Floats, Region
-from fusion_plugins.extractors.mazda_families import (
-    autoregression,
-    distributions,
-    galloway,
-    haar,
-    haralick,
-)
+from fusion_plugins.extractors.mazda import autoregression, distributions, galloway, haar, haralick
 from fusion_plugins.extractors.texture.crop import crop
 from fusion_plugins.extractors.texture.quantise import bins_by_count, quantise
 from fusion_plugins.extractors.texture.settings import IntensityRange, Levels

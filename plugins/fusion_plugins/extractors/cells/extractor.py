@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from fusion import Exhibit, Extractor, Floats, InputError, Mask, Region
-from fusion_plugins.extractors.cells_figure import Overlay, draw
+from fusion_plugins.extractors.cells.figure import Overlay, draw
 from fusion_plugins.extractors.geometry.components import Components, components
 from fusion_plugins.extractors.named_masks import mask_named
 from fusion_plugins.modalities.markers import BONE, mask_of, structure_of

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion import Floats, Region, scale_bar
-from fusion_plugins.extractors.orientation_tensor import (
+from fusion_plugins.extractors.orientation.tensor import (
     block_sums,
     describe,
     orientation_maps,
