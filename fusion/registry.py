@@ -249,8 +249,12 @@ def load(listing: Listing) -> type[Entry]:
 
     about = f"The {listing.kind} '{listing.name}' from {listing.source}"
     if absent := listing.missing:
-        wanted = f"'.[{listing.extra}]' (in its checkout)" if listing.extra else " ".join(absent)
-        raise InputError(f"{about} needs {', '.join(absent)}. Run: pip install {wanted}")
+        if listing.extra:
+            raise InputError(
+                f"The {listing.kind} '{listing.name}' needs the extra '{listing.extra}', which is "
+                f"not installed. In its package's checkout, run: pip install '.[{listing.extra}]'"
+            )
+        raise InputError(f"{about} needs {', '.join(absent)}. Run: pip install {' '.join(absent)}")
     try:
         entry = resolve_name(listing.object)
     except (Exception, SystemExit) as error:
