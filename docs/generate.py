@@ -1,0 +1,256 @@
+"""Writes docs/reference/ from the registry, the settings models, the API and the commands.
+
+Run it with `make docs`.
+"""
+
+import ast
+import inspect
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import is_dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import typer
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+import fusion
+from fusion import registry, study
+from fusion.cli.commands import app
+from fusion.cli.study_options import Cohort, Comparison
+
+FOLDER = Path(__file__).with_name("reference")
+NOTICE = "<!-- `make docs` writes this page from the source. Edit the source instead. -->"
+Lines = Iterator[str]
+
+
+def prose(text: str | None) -> str:
+    """A docstring on one line, with what Markdown would take for markup escaped outside code."""
+    parts = " ".join((text or "").split()).split("`")
+    parts[::2] = [re.sub(r"[<*]", r"\\\g<0>", part) for part in parts[::2]]
+    return "`".join(parts)
+
+
+def paragraphs(text: str | None) -> str:
+    parts = inspect.cleandoc(text or "").split("\n\n")
+    return "\n\n".join(prose(part) for part in parts if not part.startswith(">>>"))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    cells = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(c.replace("|", r"\|") for c in row) + " |" for row in cells)
+
+
+def code(words: Iterable[object]) -> str:
+    return ", ".join(f"`{word}`" for word in words)
+
+
+def written(value: Any) -> str:
+    """As in TOML."""
+    if isinstance(value, float):
+        return f"{value:g}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(written, value))}]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def choices(annotation: Any) -> list[Any]:
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [choice for inner in get_args(annotation) for choice in choices(inner)]
+
+
+def setting(name: str, field: FieldInfo) -> list[str]:
+    value = field.get_default(call_default_factory=True)
+    unset = value in (None, "", (), [], {}) or isinstance(value, BaseModel)
+    default = "Required" if field.is_required() else "" if unset else code([written(value)])
+    options = code(map(written, choices(field.annotation)))
+    meaning = prose(field.description) + (options and f" Choices: {options}.")
+    return [code([name]), default, meaning]
+
+
+def entry_section(listing: registry.Listing, told: dict[str, str]) -> Lines:
+    """`told` holds the entry that first had each row of settings."""
+    entry = registry.load(listing)
+    yield f"### {listing.kind} `{listing.name}`"
+    yield prose(listing.summary) + "." + (listing.extra and f" Needs the extra `{listing.extra}`.")
+    yield paragraphs(entry.__doc__)
+    facts = {
+        "Suffixes": code(getattr(entry, "suffixes", ())),
+        "Tasks": ", ".join(entry.tasks) if listing.kind in ("model", "selector") else "",
+        "Grid for `tune`": " by ".join(
+            f"`{key}` {written(values)}" for key, values in getattr(entry, "grid", {}).items()
+        ),
+    }
+    yield " ".join(f"{name}: {fact}." for name, fact in facts.items() if fact)
+    rows = [setting(name, field) for name, field in entry.model_fields.items()]
+    owners = [told.setdefault(str(row), listing.name) for row in rows]
+    like = max(owners, key=owners.count, default=listing.name)
+    if like != listing.name and owners.count(like) > 3:
+        shared = [row[0] for row, owner in zip(rows, owners, strict=True) if owner == like]
+        rows = [row for row in rows if row[0] not in shared]
+        yield f"As for [`{like}`](#{listing.kind}-{like}): {', '.join(shared)}."
+    if rows:
+        yield table(["Setting", "Default", "Meaning"], rows)
+
+
+def entries() -> Lines:
+    yield "# Entries"
+    yield (
+        "Every built-in entry, with its settings. [study.md](../study.md) shows how to name one. "
+        "`fusion plugins list` and `fusion plugins show NAME` also cover your own plugins."
+    )
+    built_in = [each for each in registry.catalogue().listings if each.source == registry.BUILT_IN]
+    kinds = {kind: [each for each in built_in if each.kind == kind] for kind in registry.KINDS}
+    links = {
+        f"[{kind}](#{kind})": ", ".join(f"[`{e.name}`](#{kind}-{e.name})" for e in listings)
+        for kind, listings in kinds.items()
+    }
+    yield table(["Kind", "Entries"], links.items())
+    for kind, listings in kinds.items():
+        yield f"## {kind}"
+        told: dict[str, str] = {}
+        for listing in listings:
+            yield from entry_section(listing, told)
+
+
+def study_keys() -> Lines:
+    yield "# Keys of the study file"
+    yield (
+        "[study.md](../study.md) explains the file. The keys of `[compare]` and `[information]` "
+        "are also keywords of `fusion.compare` and `fusion.information`."
+    )
+    yield "## Top level"
+    fields = study.Study.model_fields
+    yield table(["Key", "Default", "Meaning"], [setting(*each) for each in fields.items()])
+    commands = typer.main.get_command(app).commands
+    for model, command, offered in (
+        (study.Cohort, "compare", Cohort.__annotations__),
+        (study.Compare, "compare", Comparison.__annotations__),
+        (study.Information, "information", ("metric", *study.Information.model_fields)),
+    ):
+        flags = {p.name: code(p.opts) for p in commands[command].params if p.name in offered}
+        rows = [
+            [*setting(key, field), flags.get(key) or flags.get(key.removesuffix("s"), "")]
+            for key, field in model.model_fields.items()
+        ]
+        yield f"## `[{model.__name__.lower()}]`"
+        yield table(["Key", "Default", "Meaning", f"Option of `fusion {command}`"], rows)
+
+
+def call(name: str, function: Any) -> str:
+    """Its signature without the types, which an editor shows better."""
+    given = inspect.signature(function).parameters.values()
+    bare = [
+        each.replace(annotation=each.empty) for each in given if each.name not in ("self", "cls")
+    ]
+    return code([f"{name}{inspect.Signature(bare)}"])
+
+
+def members(kind: type) -> Iterator[list[str]]:
+    """Its own public class variables, and its fields and methods that have a docstring."""
+    body = ast.parse(inspect.getsource(kind)).body[0].body
+    for node, following in pairwise([*body, None]):
+        if isinstance(node, ast.AnnAssign) and kind is not study.Study:
+            name, label = node.target.id, code([node.target.id])
+            text = following.value.value if isinstance(following, ast.Expr) else ""
+            if "ClassVar" in ast.unparse(node.annotation) and hasattr(kind, name):
+                text += f" By default `{getattr(kind, name)!r}`."
+        elif isinstance(node, ast.FunctionDef):
+            name, text, member = node.name, ast.get_docstring(node), getattr(kind, node.name, None)
+            label = call(name, member) if callable(member) else code([name])
+        else:
+            continue
+        if text and not name.startswith("_"):
+            yield [label, prose(text)]
+
+
+def api() -> Lines:
+    yield "# The public API"
+    yield "Every top-level name of `fusion`. [python.md](../python.md) shows them in use."
+    public = {name: getattr(fusion, name) for name in fusion.__all__}
+    functions = {name: each for name, each in public.items() if inspect.isfunction(each)}
+    classes = {
+        n: each for n, each in public.items() if inspect.isclass(each) and not get_origin(each)
+    }
+    yield "## Functions"
+    for name, function in functions.items():
+        yield from (f"### `{name}`", call(f"fusion.{name}", function), paragraphs(function.__doc__))
+    yield "## Classes"
+    for name, kind in classes.items():
+        yield f"### `{name}`"
+        if is_dataclass(kind) or hasattr(kind, "get_params"):
+            yield call(f"fusion.{name}", kind).replace("<factory>", "...")
+        yield paragraphs(kind.__doc__)
+        if kind is study.Study:
+            yield "Its fields are the [keys of the study file](study.md)."
+        if rows := list(members(kind)):
+            yield table(["Member", "Meaning"], rows)
+    yield "## Other names"
+    yield f"For plugins: {code(n for n in public if n not in functions | classes)}."
+
+
+def parameter(given: Any) -> list[str]:
+    is_option = given.param_type_name == "option"
+    value = "" if getattr(given, "is_flag", False) else given.metavar or given.name.upper()
+    name = f"{given.opts[0]} {value}".strip() if is_option else value
+    notes = [
+        given.help or "",
+        "Repeatable." if given.multiple else "",
+        "Required." if given.required and is_option else "",
+        f"By default `{given.default}`." if given.default and "default" not in given.help else "",
+    ]
+    return [code([name]), prose(" ".join(notes))]
+
+
+def leaves(name: str, command: Any) -> Iterator[tuple[str, Any]]:
+    if not hasattr(command, "commands"):
+        yield name, command
+    for word, inner in getattr(command, "commands", {}).items():
+        yield from leaves(f"{name} {word}", inner)
+
+
+def commands() -> Lines:
+    yield "# Commands"
+    yield (
+        "`fusion COMMAND --help` prints the same. The exit status is 0 when done, 2 for bad input, "
+        "130 after Ctrl-C and 1 for anything else."
+    )
+    found = dict(leaves("fusion", typer.main.get_command(app)))
+    anchors = {name: f"[`{name}`](#{name.replace(' ', '-')})" for name in found}
+    summaries = [[anchors[n], prose(each.help.split("\n\n")[0])] for n, each in found.items()]
+    yield table(["Command", "Does"], summaries)
+    # The options that spell out a study stand once.
+    groups: dict[str, list[list[str]]] = {}
+    for each in found["fusion compare"].params:
+        if each.rich_help_panel:
+            groups.setdefault(each.rich_help_panel, []).append(parameter(each))
+    for name, command in found.items():
+        rows = [parameter(each) for each in command.params]
+        yield from (f"## `{name}`", paragraphs(command.help))
+        taken = [group for group, shared in groups.items() if all(row in rows for row in shared)]
+        rows = [row for row in rows if not any(row in groups[group] for group in taken)]
+        if taken:
+            links = (f"[{group}](#{group.lower()}-options)" for group in taken)
+            yield f"It takes these groups of options: {', '.join(links)}."
+        if rows:
+            yield table(["Argument", "Meaning"], rows)
+    for group, rows in groups.items():
+        yield from (f"## {group} options", table(["Option", "Meaning"], rows))
+
+
+def pages() -> dict[Path, str]:
+    parts = {"entries": entries(), "study": study_keys(), "api": api(), "commands": commands()}
+    return {
+        FOLDER / f"{name}.md": "\n\n".join(filter(None, [NOTICE, *lines])) + "\n"
+        for name, lines in parts.items()
+    }
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for file, text in pages().items():
+        file.write_text(text, encoding="utf-8")

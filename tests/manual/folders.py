@@ -1,0 +1,242 @@
+"""The simulated files and arrays that each page names. Files go into the current folder."""
+
+from pathlib import Path
+from shutil import copy
+
+import numpy as np
+import pandas as pd
+import pydicom
+import SimpleITK
+import tifffile
+import tomli_w
+from scipy.io import savemat
+
+import fusion
+
+IDS = np.array([f"P{number:02}" for number in range(1, 13)])
+LABELS = np.array(["tumour", "normal"] * 6)
+STAGES = np.repeat(["healthy", "early", "late"], 4)
+SEXES = np.array(list("FFMM" * 3))
+DISC = np.hypot(*np.ogrid[-28:28, -28:28]) < 20
+BALL = np.stack([DISC] * 6)
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).integers(1, 100, shape, dtype=np.int16)
+
+
+def arrays():
+    """The names that docs/python.md says the snippets use."""
+    X = noise(12, 6) + 50.0 * (LABELS == "tumour")[:, None]
+    rows = {"X": X, "X1": X[:, :3], "X2": X[:, 3:], "y": LABELS, "stages": STAGES}
+    planes = {"image": noise(56, 56), "images": list(noise(2, 56, 56)), "masks": [DISC] * 2}
+    volumes = {"volumes": list(noise(2, 6, 56, 56)), "regions": [BALL] * 2}
+    return {"fusion": fusion, "ids": IDS, "sex": SEXES, **rows, **planes, **volumes}
+
+
+def save(file, pixels):
+    Path(file).parent.mkdir(parents=True, exist_ok=True)
+    if file.endswith(".tif"):
+        tifffile.imwrite(file, pixels)
+    else:
+        SimpleITK.WriteImage(SimpleITK.GetImageFromArray(pixels), file)
+    return file
+
+
+def column(pattern, pixels):
+    """Saves an image for each patient."""
+    return [save(pattern.format(name), each) for name, each in zip(IDS, pixels, strict=True)]
+
+
+def cohort(columns, **more):
+    """Writes manifest.csv, new.csv with the same rows, and study.toml."""
+    table = pd.DataFrame({"patient": IDS, "diagnosis": LABELS, **columns})
+    for file in ("manifest.csv", "new.csv"):
+        table.to_csv(file, index=False)
+    about = {"manifest": "manifest.csv", "label": "diagnosis", "subject": "patient", **more}
+    Path("study.toml").write_text(tomli_w.dumps({"cohort": about}))
+    return table
+
+
+def planes(*names):
+    return {n: column(f"{{}}/{n}.tif", noise(12, 56, 56, seed=s)) for s, n in enumerate(names)}
+
+
+def clinic():
+    masks = column("{}/roi.nii.gz", [np.uint8(BALL)] * 12)
+    ct, pet = noise(2, 12, 6, 56, 56)
+    images = {"ct": column("{}/ct.nii.gz", ct), "pet": column("{}/pet.nii.gz", pet)}
+    about = {"stage": STAGES, "age": noise(12), "sex": SEXES}
+    centres = {"centre_x": 28, "centre_y": 28, "centre_z": 3}
+    return cohort({**images, "ct_mask": masks, "pet_mask": masks, **about, **centres}, site="sex")
+
+
+def tree():
+    for name, label, (ct, pet) in zip(IDS, LABELS, noise(12, 2, 6, 56, 56), strict=True):
+        for file, pixels in {"ct": ct, "ct_mask": np.uint8(BALL), "pet": pet}.items():
+            save(f"scans/{label}/{name}/{file}.nii.gz", pixels)
+
+
+def finished_run():
+    X = arrays()["X"]
+    views = {"ct": X[:, :3], "pet": X[:, 3:]}
+    result = fusion.compare(views, LABELS, IDS)
+    result.save("run")
+    copy("run/features.csv", "new.csv")
+
+
+def tables():
+    clinic()
+    values = noise(12, 2).T
+    named = {"Metadata_Class": LABELS, "Metadata_Donor": IDS, "AreaShape_Area": values[0]}
+    nuclei = pd.DataFrame({"ImageNumber": range(1, 13), "ObjectNumber": 1, **named})
+    nuclei.to_csv("Nuclei.csv", index=False)
+    pd.DataFrame({"ID": IDS, "outcome": LABELS}).to_csv("patients.csv", index=False)
+    measured = {"diagnostics_Versions_PyRadiomics": "v3", "original_firstorder_Mean": values[1]}
+    pd.DataFrame({"ID": IDS, **measured}).to_csv("radiomics.csv", index=False)
+
+
+def protocol():
+    clinic()
+    Path("protocol.yaml").write_text("featureClass:\n  firstorder: [Mean]\n")
+
+
+def objects():
+    labels = np.uint8(DISC * (1 + (np.arange(56) > 28)))
+    table = cohort({**planes("image"), "mask": column("{}/mask.tif", [labels] * 12)})
+    table.rename(columns={"patient": "donor", "diagnosis": "treatment"}).to_csv("cells.csv")
+
+
+def vessel_masks():
+    lines = [np.uint8(DISC & (np.arange(56) % (8 + number) < 3)) for number in range(12)]
+    table = cohort({"vessels": column("{}/vessels.tif", lines)})
+    table.rename(columns={"patient": "id", "diagnosis": "group"}).to_csv("masks.csv")
+
+
+def annotated():
+    colours = np.uint8(noise(12, 56, 56, 3) + 120 * DISC[..., None])
+    masks = column("{}/mask.tif", [np.uint8(DISC)] * 12)
+    cohort({"image": column("{}/image.tif", colours), "mask": masks, "mask_observer2": masks})
+
+
+def bands():
+    names = "ch2 ch3 phosphate shg blue green off_resonance standard boneplus"
+    table = cohort(planes(*names.split()))
+    for wavenumber in range(2800, 3050, 50):
+        column(f"{{}}/srs/{wavenumber}.tif", noise(12, 56, 56, seed=wavenumber))
+    table = table.rename(columns={"patient": "worm", "diagnosis": "diet"})
+    table.assign(srs=IDS + "/srs").to_csv("worms.csv")
+    savemat("references.mat", {"spectra": np.eye(5, 4) + 0.1})
+
+
+def encoder():
+    from fusion_plugins.networks.backend import keras, layers
+
+    keras.utils.set_random_seed(0)
+    stack = [keras.Input((8, 8, 3)), layers.Conv2D(5, 3), layers.AveragePooling2D(2, name="pool")]
+    keras.Sequential(stack).save("encoder.keras")
+
+
+def channels():
+    cohort(planes("cars_2930", "tpef_525", "shg"))
+    encoder()
+
+
+def files():
+    save("stack.tif", noise(6, 56, 56))
+    for number, plane in enumerate(noise(3, 56, 56)):
+        save(f"slices/slice{number}.tif", plane)
+    with tifffile.TiffWriter("plate.ome.tif") as plate:
+        for well in ("B1", "B2"):
+            plate.write(noise(2, 8, 8), metadata={"axes": "TYX", "Name": well})
+    with tifffile.TiffWriter("slide.tif") as slide:
+        pixels = noise(1024, 1024)
+        slide.write(pixels, subifds=2, tile=(256, 256))
+        for step in (2, 4):
+            slide.write(pixels[::step, ::step], subfiletype=1, tile=(256, 256))
+    Path("slides.csv").write_text("slide\nslide.tif\n")
+    Path("P01/ct").mkdir(parents=True)
+    for file in Path(demo("ct", 6)["bone"][0]).iterdir():
+        dataset = pydicom.dcmread(file)
+        dataset.SeriesDescription = "Bone"
+        dataset.save_as(Path("P01/ct", file.name))
+
+
+def demo(name, subjects, **settings):
+    fusion.create(fusion.Demo, name, subjects=subjects, **settings).write(Path(), 0)
+    return pd.read_csv("manifest.csv")
+
+
+def sections():
+    table = demo("histology", 4, network=False)
+    for file in Path("images").iterdir():
+        tifffile.imwrite(file, tifffile.imread(file)[::2, ::2])
+    table[["sample", "he", "shg"]].to_csv("pairs.csv", index=False)
+    labelled = table[["he", "shg"]].assign(patient=IDS[:4], diagnosis=LABELS[:4])
+    return table, labelled
+
+
+def labelled_sections():
+    sections()[1].to_csv("manifest.csv", index=False)
+
+
+def sections_and_encoder():
+    sections()
+    study = {
+        "cohort": {"manifest": "manifest.csv", "subject": "subject"},
+        "modalities": {"he": {}, "shg": {}}
+        | {"cars": {"bands": {"2850": "cars_2850"}}, "tpef": {"bands": {"458": "tpef_458"}}},
+        "steps": [{"use": "tiles", "count": 3}],
+        "features": {"texture": "base_texture"},
+        "information": {},
+    }
+    Path("study.toml").write_text(tomli_w.dumps(study))
+    encoder()
+
+
+def stacks():
+    table = demo("confocal", 6)
+    drawn = []
+    for file in table["stack"]:
+        pixels = tifffile.imread(file)
+        tifffile.imwrite(file, pixels, ome=True, metadata={"axes": "CZYX"})  # Unnamed channels.
+        trap = pixels[1].max(axis=0)
+        drawn.append(save(f"drawn/{file}", np.uint8(trap > trap.max() / 2)))
+    table.assign(osteoclasts=drawn).to_csv("manifest.csv", index=False)
+
+
+def skin():
+    table = demo("rsom", 8).rename(columns={"subject": "patient", "low": "lf", "high": "hf"})
+    depth, _, width = tifffile.imread(table["lf"][0]).shape
+    rows = np.broadcast_to(np.arange(depth)[:, None], (depth, width))
+    drawn = {"epidermis": rows < 40, "dermis": rows >= 40, "filtered": rows % 10 < 3}
+    masks = {
+        name: [save(f"{patient}/{name}.tif", np.uint8(mask)) for patient in table["patient"]]
+        for name, mask in drawn.items()
+    }
+    group = np.where(table.index % 2, "diabetes", "healthy")
+    table.assign(group=group, sex=SEXES[:8], **masks).to_csv("scans.csv", index=False)
+
+
+FOLDERS = {  # Any other page gets `clinic`.
+    "README.md": tree,
+    "docs/bone-study.md": lambda: demo("osteon", 8),
+    "docs/cohorts.md": tables,
+    "docs/confocal-study.md": stacks,
+    "docs/ct-study.md": lambda: demo("ct", 8),
+    "docs/histology-study.md": sections_and_encoder,
+    "docs/images.md": files,
+    "docs/information.md": sections_and_encoder,
+    "docs/masks.md": objects,
+    "docs/modalities.md": bands,
+    "docs/networks.md": channels,
+    "docs/predicting.md": finished_run,
+    "docs/radiomics.md": protocol,
+    "docs/registration.md": labelled_sections,
+    "docs/report.md": finished_run,
+    "docs/rsom-study.md": skin,
+    "docs/run-folder.md": finished_run,
+    "docs/segmentation.md": annotated,
+    "docs/training.md": annotated,
+    "docs/vessels.md": vessel_masks,
+}
