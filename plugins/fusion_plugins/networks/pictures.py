@@ -30,7 +30,7 @@ def pictures_of(region: Region, shape: tuple[int, ...], most: int) -> Iterator[N
     if len(region.ranges) != len(channels):
         raise InputError("A network needs each channel's intensity range. Use fusion.extract.")
     mask = _volume(region.mask)
-    first, last = extent(mask.any(axis=0))
+    first, last = extent(np.asarray(mask.any(axis=0)))
     box, sides = tuple(map(slice, first, last)), (last - first) * region.spacing[-2:]
     height, width = np.maximum(np.rint(sides * (shape[:2] / sides).min()), 1).astype(int)
     top, left = (shape[0] - height) // 2, (shape[1] - width) // 2

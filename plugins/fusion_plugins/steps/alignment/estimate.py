@@ -36,7 +36,7 @@ def estimate(
     if fixed[0].shape[:-2] == moving[0].shape[:-2] == (1,):
         ours, theirs = ([each[0] for each in side] for side in (fixed, moving))
         flat, quality = estimate(ours, theirs, kind, method, max_rotation, max_scale)
-        return np.asarray(block_diag(1, flat)), quality
+        return block_diag(np.eye(1), flat), quality
     spacing, shape = np.array(spacing_of(fixed[0])), np.array(fixed[0].shape)
     sides = SIDES[len(shape)]
     whole = [picture_of([each.values for each in side], sides[-1]) for side in (fixed, moving)]
