@@ -15,6 +15,7 @@ from tests.networks.small_model import save_small_model
 from tests.readers import constructed
 from tests.readers.drawings import write_drawing
 from tests.readers.pyramids import write_ome_zarr
+from tests.segmenters.small_resnet import save_small_resnet
 
 LISTINGS = [each for each in catalogue().listings if each.source == BUILT_IN]
 NETWORK_SIZES = {
@@ -78,7 +79,8 @@ def test_built_in_entry(listing, tmp_path, request):
         few = {"segmenter": "threshold"}
     if listing.kind == "segmenter" and listing.name not in ("threshold", "tubeness"):
         few = {"width": 2, "epochs": 1, "least_steps": 1}
-        few |= {} if listing.name == "unet_resnet34" else {"depth": 1}
+        pretrained = listing.name == "unet_resnet34"
+        few |= {"folder": save_small_resnet(tmp_path)} if pretrained else {"depth": 1}
     check_named(listing.kind, listing.name, examples=examples, **few)
 
 

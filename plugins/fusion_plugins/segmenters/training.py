@@ -1,6 +1,7 @@
 """The training loop: Adam, early stopping, and a checkpoint after every epoch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
@@ -81,7 +82,8 @@ class Course:
             start, done = perf_counter(), len(history) * steps
             losses = []
             for images, targets in self.material.batches(self.network, self.seed, len(history)):
-                losses.append(float(model.train_on_batch(images, targets)))
+                with in_fixed_order():
+                    losses.append(float(model.train_on_batch(images, targets)))
                 progress(done + len(losses), epochs * steps)
             checked, rate = self._validate(model, margin), float(model.optimizer.learning_rate)
             history.append(Epoch(float(np.mean(losses)), *checked, rate, perf_counter() - start))
@@ -123,6 +125,29 @@ class Course:
         both, true, found = np.sum(areas, axis=0)
         dice = np.where(true + found, 2 * both / np.maximum(true + found, 1), 1)
         return float(loss(self.network, sum(totals))), float(dice.mean())
+
+
+@contextmanager
+def in_fixed_order() -> Iterator[None]:
+    """Runs a step's operations on the CPU in one order, so that a seed gives one model.
+
+    TensorFlow's graph optimiser may turn a sum of gradients into additions in the order of their
+    arrival, and its usual executor orders operations by timing. Adam magnifies the last bits.
+    """
+    if keras.backend.backend() != "tensorflow":
+        yield
+        return
+    import tensorflow as tf
+
+    options, off = tf.config.optimizer, "disable_meta_optimizer"
+    before = options.get_experimental_options().get(off, False)
+    executor = "" if tf.config.get_visible_devices("GPU") else "SINGLE_THREADED_EXECUTOR"
+    options.set_experimental_options({off: before or bool(executor)})
+    try:
+        with tf.experimental.function_executor_type(executor):
+            yield
+    finally:
+        options.set_experimental_options({off: before})
 
 
 def _named(variables: list[Any], group: str) -> Arrays:
