@@ -48,12 +48,12 @@ def column(pattern, pixels):
     return [save(pattern.format(name), each) for name, each in zip(IDS, pixels, strict=True)]
 
 
-def cohort(columns, **more):
+def cohort(columns):
     """Writes manifest.csv, new.csv with the same rows, and study.toml."""
     table = pd.DataFrame({"patient": IDS, "diagnosis": LABELS, **columns})
     for file in ("manifest.csv", "new.csv"):
         table.to_csv(file, index=False)
-    about = {"manifest": "manifest.csv", "label": "diagnosis", "subject": "patient", **more}
+    about = {"manifest": "manifest.csv", "label": "diagnosis", "subject": "patient"}
     Path("study.toml").write_text(tomli_w.dumps({"cohort": about}))
     return table
 
@@ -68,7 +68,7 @@ def clinic():
     images = {"ct": column("{}/ct.nii.gz", ct), "pet": column("{}/pet.nii.gz", pet)}
     about = {"stage": STAGES, "age": noise(12), "sex": SEXES}
     centres = {"centre_x": 28, "centre_y": 28, "centre_z": 3}
-    return cohort({**images, "ct_mask": masks, "pet_mask": masks, **about, **centres}, site="sex")
+    return cohort({**images, "ct_mask": masks, "pet_mask": masks, **about, **centres})
 
 
 def tree():
@@ -116,7 +116,8 @@ def vessel_masks():
 def annotated():
     colours = np.uint8(noise(12, 56, 56, 3) + 120 * DISC[..., None])
     masks = column("{}/mask.tif", [np.uint8(DISC)] * 12)
-    cohort({"image": column("{}/image.tif", colours), "mask": masks, "mask_observer2": masks})
+    images = column("{}/image.tif", colours)
+    cohort({"subject": IDS, "image": images, "mask": masks, "mask_observer2": masks})
 
 
 def bands():
@@ -172,12 +173,11 @@ def sections():
     for file in Path("images").iterdir():
         tifffile.imwrite(file, tifffile.imread(file)[::2, ::2])
     table[["sample", "he", "shg"]].to_csv("pairs.csv", index=False)
-    labelled = table[["he", "shg"]].assign(patient=IDS[:4], diagnosis=LABELS[:4])
-    return table, labelled
+    return table[["he", "shg"]].assign(patient=IDS[:4], diagnosis=LABELS[:4])
 
 
 def labelled_sections():
-    sections()[1].to_csv("manifest.csv", index=False)
+    sections().to_csv("manifest.csv", index=False)
 
 
 def sections_and_encoder():

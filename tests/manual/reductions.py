@@ -32,6 +32,7 @@ SUBSTITUTIONS = {  # By page: a pattern, its replacement, and the reason.
             _DOWNLOADS,
         ),
     ],
+    "docs/registration.md": [("count=10", "count=2", "time")],
     "docs/rsom-study.md": [(r"--segmenter unet\S+", _LEARNER, _TRAINS)],
     "docs/scaling.md": [
         (r" --scheduler \S+", "", "it needs a server: tests/scaling/test_cluster.py has one"),

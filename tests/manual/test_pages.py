@@ -67,7 +67,7 @@ def test_python_names_in_the_text_exist():
 
 
 def test_benchmarks_in_the_text_exist():
-    assert code(r"benchmarks[./](\w+)") <= {file.stem for file in ROOT.glob("benchmarks/*.py")}
+    assert code(r"benchmarks[./]([a-z_]+)") <= {file.stem for file in ROOT.glob("benchmarks/*")}
 
 
 def test_make_targets_exist():
