@@ -2,7 +2,15 @@
 
 from typing import NamedTuple
 
-from fusion.report.wording import Summary, answers, chance_of, interval, method, metric_name, number
+from fusion.report.wording import (
+    Summary,
+    answers,
+    honest_chance,
+    interval,
+    method,
+    metric_name,
+    number,
+)
 
 FUSION = {
     "helps": "Yes",
@@ -53,6 +61,6 @@ def others(summary: Summary) -> list[tuple[str, str]]:
 def _reading(summary: Summary) -> str:
     if summary["metric"] == "auc":
         return "Guessing gives 0.5, and 1 is perfect."
-    chance = chance_of(summary)
+    chance = honest_chance(summary)
     guess = "" if chance is None else f", and guessing gives {number(chance)}"
     return f"{'Higher' if summary['higher_is_better'] else 'Lower'} is better{guess}."

@@ -64,10 +64,11 @@ def permutation_exhibits(found: Reliance) -> list[Exhibit]:
 
 def shap_exhibits(found: Attribution) -> list[Exhibit]:
     ranked = _ranked(found.features.assign(importance=np.abs(found.values).mean(axis=(0, 2))))
+    noise = "under 1%" if found.noise < 0.01 else f"about {found.noise:.0%}"
     caption = (
         "Each dot is a held-out row, placed by how far the feature moved its prediction. Estimated "
         f"from {found.orders} orders of the features from each of up to {BACKGROUND} centres of "
-        f"the training rows, which leaves about {found.noise:.0%} of the dots' scatter as sampling "
+        f"the training rows, which leaves {noise} of the dots' scatter as sampling "
         f"noise. {_source(found.scope)}"
     )
     if found.noise > MOST_NOISE:

@@ -156,11 +156,14 @@ def _models(record: Record, made: Provenance) -> Iterator[str]:
 def _evaluation(record: Record, made: Provenance) -> Iterator[str]:
     summary = record.summary
     metric, external = wording.metric_name(summary["metric"]), summary["scheme"] == "external"
-    yield f"We compared {wording.procedure(summary).partition('. ')[0].rstrip('.')}."
+    verb = "compared" if summary["candidates"] > 1 else "had"
+    yield f"We {verb} {wording.procedure(summary).partition('. ')[0].rstrip('.')}."
     yield "No subject was ever split between training and scoring."
     if summary["failed"]:
         yield f"{counted(len(summary['failed']), 'candidate')} failed to fit, and had no score."
-    if not summary["estimate"]:
+    if summary["candidates"] == 1 and not external:
+        yield f"With one candidate, no choice was made by {metric}."
+    elif not summary["estimate"]:
         yield f"The choice of candidate was not nested, so the best {metric} is optimistic."
     elif external:
         yield f"The candidate with the best {metric} was then scored once on the test set."
@@ -180,7 +183,8 @@ def _evaluation(record: Record, made: Provenance) -> Iterator[str]:
         "for this number of subjects where it has one."
     )
     if summary["fusion_gain"]:
-        yield "The best combination was compared with the best single view on the same splits."
+        where = "test subjects" if external else "splits"
+        yield f"The best combination was compared with the best single view on the same {where}."
     if baseline := summary.get("baseline"):
         yield f"The baseline was {baseline['name']}."
     if test := summary["permutation"]:
@@ -188,6 +192,7 @@ def _evaluation(record: Record, made: Provenance) -> Iterator[str]:
         count = f"all {count}" if test["complete"] else f"{count} (the true one included)"
         yield (
             f"The p-value is from {count}, permuted by subject"
+            f"{' without the test set' * external}"
             f"{' within sites' * bool(summary['sites'])}. Its statistic is the highest correlation "
             f"of labels and held-out scores over the search with {_joined(test['models'])}"
             f"{(' under ' + _joined(test['strategies'])) * (len(summary['views']) > 1)}"

@@ -19,7 +19,7 @@ from fusion.report.canvas import (
     pitch,
     room_for,
 )
-from fusion.report.wording import chance_of, interval, metric_name, number, places_for
+from fusion.report.wording import honest_chance, interval, metric_name, number, places_for
 from fusion.results.record import Record
 
 MOST_LINES = 30
@@ -72,7 +72,7 @@ def honest(record: Record) -> Chart | None:
     table = pd.DataFrame([{"of": name, **figure} for name, figure in ways])
     colours = [INK, INK, *[COLOURS[0]] * len(alone)]
     how = "on test subjects" if summary["scheme"] == "external" else "nested"
-    return _scores(table, table["of"], colours, f"{_metric(record)}, {how}", chance_of(summary))
+    return _scores(table, table["of"], colours, f"{_metric(record)}, {how}", honest_chance(summary))
 
 
 def differences(record: Record) -> Chart | None:

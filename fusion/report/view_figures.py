@@ -98,7 +98,7 @@ def _upset(summary: Summary, sets: pd.DataFrame, figure: Figure) -> None:
     if (chance := chance_of(summary)) is not None:
         scores.axhline(chance, label="Chance", **GUIDE)
     _score_by("", summary, scores)
-    figure.legend(loc="upper right", ncols=4, fontsize=9, handlelength=1.4, columnspacing=1.2)
+    figure.legend(loc="upper left", ncols=4, fontsize=9, handlelength=1.4, columnspacing=1.2)
     matrix.plot(*np.nonzero(~inside)[::-1], "o", color=PALE, markersize=7)
     last = len(names) - 1 - inside[::-1].argmax(axis=0)
     matrix.vlines(across, inside.argmax(axis=0), last, COLOURS[1], linewidth=1.5, zorder=2.5)

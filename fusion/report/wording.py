@@ -110,6 +110,12 @@ def chance_of(summary: Summary) -> float | None:
     return summary["contributions"]["chance"] if summary["contributions"] else None
 
 
+def honest_chance(summary: Summary) -> float | None:
+    """Guessing was scored without the test subjects, whose labels may be spread otherwise."""
+    elsewhere = summary["scheme"] == "external" and summary["metric"] != "auc"
+    return None if elsewhere else chance_of(summary)
+
+
 def metric_name(metric: str) -> str:
     """Short names are acronyms."""
     return metric.upper().replace("R2", "R²") if len(metric) <= 3 else metric.replace("_", " ")

@@ -182,3 +182,13 @@ def test_the_methods_and_hashes_name_no_folder_of_this_machine(tmp_path):
         assert b"someone" not in (home / "run" / name).read_bytes()
     assert ".../images/ct0.tif" in pd.read_csv(home / "run/input_hashes.csv")["name"].tolist()
     assert r"Simulated \*cells\*" in (home / "run/methods.md").read_text(encoding="utf-8")
+
+
+def test_a_test_set_and_a_lone_candidate_are_told_as_they_were():
+    views, result = arrays(labels=IDS / 2, test=IDS % 3 == 0, permutations=19)
+    assert "on the same test subjects" in result.methods.text
+    assert "permuted by subject without the test set" in result.methods.text
+    assert not fusion.plot_honest(result).axes[0].lines, "Guessing was not scored on the test set."
+    lone = fusion.compare({"ct": views["ct"]}, IDS % 2, IDS, models="ridge", **QUICK).methods.text
+    assert "no choice was made" in lone
+    assert "concatenation" not in lone
