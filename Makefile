@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint docs setup
+.PHONY: demo test lint benchmark docs setup
 
 demo: .venv/base.stamp
 	$(BIN)/fusion demo --out demo-run --force
@@ -18,6 +18,9 @@ lint: setup
 
 docs: setup
 	$(BIN)/python docs/generate.py
+
+benchmark: setup
+	$(BIN)/python -m benchmarks $(ONLY)
 
 setup: .venv/dev.stamp
 

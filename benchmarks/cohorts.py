@@ -58,15 +58,22 @@ def subject_auc(labels, subjects, scores):
 
 
 def plain_table(cohort, held_out, model):
-    """Each subset's mean AUC over the splits, from one scikit-learn fit for each."""
+    """Each subset's mean AUC over the splits, from one scikit-learn fit for each.
+
+    `model` is a default model's name, or a function from the views' widths to a classifier.
+    """
     labels, subjects = cohort["labels"], cohort["subjects"]
     tests = [np.isin(subjects.astype(str), names) for names in held_out]
     table = {}
     for subset in subsets(cohort["views"]):
         rows = np.hstack([cohort["views"][name] for name in subset])
-        aucs = []
+        widths, aucs = [cohort["views"][name].shape[1] for name in subset], []
         for test in tests:
-            fitted = fit_plainly(model, rows[~test], labels[~test])
+            if callable(model):
+                pipeline = make_pipeline(StandardScaler(), model(widths))
+                fitted = pipeline.fit(rows[~test], labels[~test])
+            else:
+                fitted = fit_plainly(model, rows[~test], labels[~test])
             aucs.append(subject_auc(labels[test], subjects[test], scores_of(fitted, rows[test])))
         table["+".join(subset)] = np.mean(aucs)
     return table

@@ -19,24 +19,31 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
+from scipy.ndimage import gaussian_filter
 
 import fusion
-from benchmarks.glcm import textures
 from benchmarks.timing import DATA, race
 
 SARCOMA = DATA / "sts-pet-ct-mr"
 BINS = 32
 
 
+def textures(count, side):
+    """Smooth, seeded 16-bit images."""
+    noise = np.random.default_rng(0).normal(size=(count, side, side))
+    return list((2000 + 2000 * gaussian_filter(noise, (0, 2, 2))).clip(0).astype(np.uint16))
+
+
 def with_fusion(images, masks, jobs=1, **settings):
     return partial(fusion.extract, images, "radiomics", masks=masks, jobs=jobs, **settings)
 
 
-def with_pyradiomics(images, masks):
+def with_pyradiomics(images, masks, defaults=False):
+    """With `defaults`, the library keeps its own bins."""
     from radiomics.featureextractor import RadiomicsFeatureExtractor
 
     logging.getLogger("radiomics").setLevel(logging.ERROR)
-    extractor = RadiomicsFeatureExtractor(binCount=BINS, additionalInfo=False)
+    extractor = RadiomicsFeatureExtractor(binCount=None if defaults else BINS, additionalInfo=False)
     extractor.disableAllFeatures()
     for family in ("firstorder", "glcm", "glrlm", "glszm", "gldm", "ngtdm"):
         extractor.enableFeatureClassByName(family)

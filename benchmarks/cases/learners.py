@@ -1,0 +1,165 @@
+"""One un-nested pass of 5 folds over the 7 subsets of 3 views, beside a scikit-learn script.
+
+The command also explains the result, stores a predictor and draws the report.
+"""
+
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from lightgbm import LGBMClassifier
+from sklearn import discriminant_analysis as discriminant
+from sklearn import ensemble, svm
+from sklearn.compose import ColumnTransformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils._testing import ignore_warnings
+
+import fusion
+from benchmarks.cases.case import OUT, Case
+from benchmarks.cases.inputs import digits
+from benchmarks.cohorts import held_out_subjects, plain_table, subject_auc, subsets
+from benchmarks.ordinal import stepwise
+
+ROWS = 60
+STUDY = """
+[cohort]
+manifest = "table.csv"
+label = "label"
+subject = "subject"
+{order}
+[views]
+kar = "kar_*"
+zer = "zer_*"
+mor = "mor_*"
+[compare]
+models = ["{model}"]
+strategies = ["{strategy}"]
+repeats = 1
+nested = false
+permutations = 0
+"""
+LOGISTIC = LogisticRegression(max_iter=2000)
+ESTIMATORS = {
+    "logistic": LOGISTIC,
+    "svm": svm.SVC(),
+    "nusvm": svm.NuSVC(),
+    "bayes": GaussianNB(var_smoothing=0.1),
+    "lda": discriminant.LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.5),
+    "qda": discriminant.QuadraticDiscriminantAnalysis(solver="eigen", shrinkage=0.5),
+    "mlp": MLPClassifier((32,), solver="lbfgs", alpha=1, max_iter=100),
+    "tree": DecisionTreeClassifier(max_depth=4, min_samples_leaf=2),
+    "rf": ensemble.RandomForestClassifier(),
+    "fast_rf": ensemble.RandomForestClassifier(),
+    "adaboost": ensemble.AdaBoostClassifier(learning_rate=0.5),
+    "gbdt": ensemble.GradientBoostingClassifier(
+        learning_rate=0.05, max_depth=2, max_features="sqrt"
+    ),
+    "lightgbm": LGBMClassifier(
+        num_leaves=4, learning_rate=0.05, min_child_samples=5, max_bin=63, n_jobs=1, verbose=-1
+    ),
+}
+SLOW = ("rf", "fast_rf", "adaboost", "gbdt", "ordinal", "stacking", "greedy")
+"""Their peers are timed on one fold."""
+
+
+def _case(model, strategy, cohort, script, peer_name="scikit-learn", order=None):
+    """`script` takes the cohort and each fold's held-out subjects."""
+    blocks = [pd.DataFrame(x).add_prefix(f"{view}_") for view, x in cohort["views"].items()]
+    table = pd.concat(blocks, axis=1).assign(label=cohort["labels"], subject=cohort["subjects"])
+    table.to_csv("table.csv", index=False)
+    stages = f"order = {order}" if order else ""
+    Path("study.toml").write_text(STUDY.format(model=model, strategy=strategy, order=stages))
+    compare = partial(fusion.compare, **cohort, order=order, repeats=1, nested=False, jobs=1)
+    compare = partial(compare, permutations=0)
+    python = partial(compare, models=[model], strategies=[strategy])
+    text = f"{ROWS} digits, {table.shape[1] - 2} features"
+    cli = f"run study.toml --jobs 1 --out {OUT}"
+    if not script:
+        return Case(text, python, cli)
+    folds = held_out_subjects(compare(models=["ridge"]))
+    timed = folds[:1] if model in SLOW or strategy in SLOW else folds
+    peer = ignore_warnings(partial(script, cohort, timed))
+    return Case(text, python, cli, peer_name, peer, len(timed) / len(folds))
+
+
+def model(name, scale):
+    plain = (lambda _: ESTIMATORS[name]) if name in ESTIMATORS else name
+    peer_name = "LightGBM" if name == "lightgbm" else "scikit-learn"
+    script = partial(plain_table, model=plain)
+    return _case(name, "concatenation", digits(ROWS * scale, 2), script, peer_name)
+
+
+def ordinal(scale):
+    def script(cohort, held_out):
+        for names in held_out:
+            train = ~np.isin(cohort["subjects"].astype(str), names)
+            for subset in subsets(cohort["views"]):
+                rows = np.hstack([cohort["views"][view] for view in subset])[train]
+                stepwise(
+                    StandardScaler().fit_transform(rows), cohort["labels"][train], skip_hessian=True
+                )
+
+    cohort = digits(ROWS * scale, 3, columns=2)
+    return _case("ordinal", "concatenation", cohort, script, "statsmodels", [0, 1, 2])
+
+
+def _blocks(widths):
+    edges = pairwise(np.cumsum([0, *widths]))
+    return [(f"view{at}", "passthrough", slice(*edge)) for at, edge in enumerate(edges)]
+
+
+def _members(combine, widths):
+    members = [(x[0], make_pipeline(ColumnTransformer([x]), LOGISTIC)) for x in _blocks(widths)]
+    return combine(members) if len(widths) > 1 else LOGISTIC
+
+
+def _weighted(widths):
+    weights = {name: width**-0.5 for (name, *_), width in zip(_blocks(widths), widths, strict=True)}
+    return make_pipeline(ColumnTransformer(_blocks(widths), transformer_weights=weights), LOGISTIC)
+
+
+def _greedy(cohort, held_out):
+    """Each view alone, and the best subset on a forward path through the training rows."""
+    views, labels, subjects = cohort.values()
+    pipeline = make_pipeline(StandardScaler(), LOGISTIC)
+    for names in held_out:
+        test, path = np.isin(subjects.astype(str), names), [(0, [])]
+        for _ in views:
+            steps = [[*path[-1][1], view] for view in views if view not in path[-1][1]]
+            tables = (np.hstack([views[view][~test] for view in step]) for step in steps)
+            aucs = [
+                cross_val_score(pipeline, x, labels[~test], cv=4, scoring="roc_auc").mean()
+                for x in tables
+            ]
+            path.append(max(zip(aucs, steps, strict=True)))
+        for subset in [*([view] for view in views), max(path)[1]]:
+            rows = np.hstack([views[view] for view in subset])
+            scores = pipeline.fit(rows[~test], labels[~test]).predict_proba(rows[test])[:, 1]
+            subject_auc(labels[test], subjects[test], scores)
+
+
+FUSED = {
+    "concatenation": lambda _: LOGISTIC,
+    "stacking": partial(_members, partial(ensemble.StackingClassifier, cv=4)),
+    "late": partial(_members, partial(ensemble.VotingClassifier, voting="soft")),
+    "kernel": _weighted,
+}
+SCRIPTS = {name: partial(plain_table, model=build) for name, build in FUSED.items()}
+SCRIPTS |= {"greedy": _greedy, "cca": None}
+
+
+def strategy(name, scale):
+    return _case("logistic", name, digits(ROWS * scale, 2), SCRIPTS[name])
+
+
+STRATEGY_CASES = {name: partial(strategy, name) for name in SCRIPTS}
+MODEL_CASES = {name: partial(model, name) for name in ("knn", "ridge", "kernel_ridge", *ESTIMATORS)}
+MODEL_CASES["ordinal"] = ordinal

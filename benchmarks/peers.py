@@ -1,0 +1,84 @@
+"""What a user would write with the usual libraries in place of an extractor."""
+
+from importlib import import_module
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import stats
+from scipy.ndimage import distance_transform_edt, find_objects
+from skimage.feature import graycomatrix, graycoprops, structure_tensor
+from skimage.measure import label, regionprops
+from skimage.morphology import skeletonize
+from skimage.transform import resize
+
+import fusion
+
+PROPERTIES = ("homogeneity", "correlation", "contrast", "entropy", "ASM")
+
+
+def histogram(image, mask):
+    values = image[mask].astype(float)
+    shares = np.histogram(values, 256)[0] / len(values)
+    moments = values.mean(), values.std(), stats.skew(values), stats.kurtosis(values)
+    return *moments, shares @ shares, stats.entropy(shares, base=2)
+
+
+def glcm(images, levels):
+    rows = []
+    for image in images:
+        low, high = image.min(), image.max()
+        grey = np.minimum((image - low) / ((high - low) / levels), levels - 1).astype(np.uint8)
+        matrices = graycomatrix(grey, [1], np.arange(4) * np.pi / 4, levels, symmetric=True)
+        rows.append([graycoprops(matrices, name).mean() for name in PROPERTIES])
+    return np.array(rows) / [1, 1, 1, np.log(2), 1]
+
+
+def orientation(image, mask):
+    """The direction, coherency and energy of the whole region only."""
+    yy, xy, xx = (each[mask].mean() for each in structure_tensor(image, order="rc"))
+    return np.arctan2(2 * xy, yy - xx) / 2, np.hypot(2 * xy, yy - xx) / (xx + yy), xx + yy
+
+
+def boxed(mask):
+    return mask[find_objects(mask.astype(np.uint8))[0]]
+
+
+def shape(mask):
+    """PyRadiomics' feature class alone, without its loading and checking."""
+    from radiomics.shape import RadiomicsShape
+
+    image = sitk.GetImageFromArray(boxed(mask).astype(np.uint8))
+    return RadiomicsShape(image, image).execute()
+
+
+def cells(mask):
+    objects = regionprops(label(mask))
+    centroids = [each.centroid for each in objects]
+    return len(objects), sum(each.area for each in objects), np.mean(centroids, axis=0)
+
+
+def vessels(mask, spacing):
+    from skan import Skeleton, summarize
+
+    skeleton = skeletonize(mask)
+    radii = distance_transform_edt(mask, spacing)[skeleton]
+    branches = summarize(Skeleton(skeleton, spacing=spacing), separator="_")
+    return branches["branch_distance"].sum(), 2 * radii.mean()
+
+
+def network(name, images):
+    """Keras' `predict` in float32, with the same weights and its batch norms, on ready input."""
+    from fusion_plugins.networks.backend import keras
+    from fusion_plugins.networks.loader import load
+    from fusion_plugins.networks.running import pooled
+    from fusion_plugins.networks.weights import find
+
+    default = fusion.create(fusion.Extractor, name)
+    module, _, function = default.architecture.partition(".")
+    architecture = getattr(import_module(f"fusion_plugins.networks.{module}"), function)
+    trunk = load(architecture, find(default.repository), default.size)
+    model = keras.Model(trunk.input, pooled(trunk.outputs[-1]))
+    ready = np.float32([resize(each / each.max(), (default.size,) * 2) for each in images])
+    ready = ready[..., None].repeat(3, axis=-1)
+    model.predict(ready[:2], verbose=0)
+    return lambda: model.predict(ready, batch_size=16, verbose=0)
