@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from fusion import Floats, Mask
+from fusion_plugins.steps.alignment.interpolation import interpolated
 
 MOST_COMPONENTS = 3
 THINNEST = 4
@@ -71,13 +72,14 @@ def reduced(picture: Picture, steps: Floats) -> Picture:
 def whitened(values: NDArray[Any], valid: Mask, most: int) -> NDArray[Any]:
     """The leading principal components, of unit variance. A blank picture gives one of zeros."""
     out = np.zeros((min(most, len(values)), *valid.shape), np.float32)
-    inside = values[:, valid].astype(float)
+    inside = np.array([each[valid] for each in values], float)  # Faster than values[:, valid].
     if inside.size:
         inside -= inside.mean(axis=1, keepdims=True)
         variances, axes = np.linalg.eigh(inside @ inside.T / inside.shape[1])
         kept = np.flatnonzero(variances > max(1e-4 * variances[-1], 1e-12))[::-1][:most]
         out = out[: max(len(kept), 1)]
-        out[: len(kept), valid] = (axes[:, kept] / np.sqrt(variances[kept])).T @ inside
+        for at, component in enumerate((axes[:, kept] / np.sqrt(variances[kept])).T @ inside):
+            out[at][valid] = component
     return out
 
 
@@ -104,8 +106,6 @@ def onto(moving: Picture, fixed: Picture, matrix: Floats) -> Picture:
     """`moving` on the grid of `fixed`, by the matrix between the full images."""
     between = (np.linalg.inv(moving.to_image) @ matrix @ fixed.to_image)[:-1]
     shape = fixed.valid.shape
-    values = [
-        ndimage.affine_transform(c, between, output_shape=shape, order=1) for c in moving.values
-    ]
-    valid = ndimage.affine_transform(moving.valid, between, output_shape=shape, order=0)
-    return Picture(np.stack(values), valid, fixed.to_image)
+    places = between[:, :-1] @ np.indices(shape, float).reshape(len(shape), -1) + between[:, -1:]
+    values, valid = interpolated(moving.values, moving.valid, places)
+    return Picture(values.reshape(-1, *shape), valid.reshape(shape), fixed.to_image)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import linalg, ndimage, optimize
 
 from fusion import Floats, Mask
+from fusion_plugins.steps.alignment.interpolation import interpolated
 from fusion_plugins.steps.alignment.pictures import Picture, matrix_of, onto
 
 Transform = Literal["translation", "rigid", "similarity", "affine"]
@@ -28,7 +29,7 @@ class Problem:
     points: Floats
     """(ndim + 1, points), homogeneous, in units of length from the fixed picture's middle."""
     wanted: Floats
-    layers: list[Floats]
+    layers: Floats
     """The moving picture, then its slope along each axis."""
     valid: Mask
     start: Floats
@@ -39,13 +40,11 @@ class Problem:
     def at(self, change: Floats) -> tuple[Floats, Floats, Floats]:
         """Where they overlap: fixed values, moving values, and their (moves, points) slopes."""
         matrix = self.start @ change
-        places = (matrix @ self.points)[:-1]
-        inside = np.flatnonzero(ndimage.map_coordinates(self.valid, places, order=0))
-        places, points = places[:, inside], self.points[:, inside]
-        values, *slopes = (ndimage.map_coordinates(each, places, order=1) for each in self.layers)
-        by_entry = (np.array(slopes)[:, None] * points).reshape(matrix[:-1].size, -1)
+        layers, inside = interpolated(self.layers, self.valid, matrix[:-1] @ self.points)
+        layers, points = (each.compress(inside, axis=1) for each in (layers, self.points))
+        by_entry = (layers[1:, None] * points).reshape(matrix[:-1].size, -1)
         per_move = (matrix @ self.moves)[:, :-1].reshape(len(self.moves), -1)
-        return self.wanted[inside], values, per_move @ by_entry
+        return self.wanted[inside], layers[0], per_move @ by_entry
 
     def change(self, amounts: Floats) -> Floats:
         return np.asarray(linalg.expm(np.tensordot(amounts, self.moves, 1)))
@@ -82,7 +81,7 @@ def refine(
     problem = Problem(
         points,
         ndimage.map_coordinates(target, places, order=1, mode="nearest"),
-        [source, *slopes],
+        np.array([source, *slopes]),
         moving.valid,
         np.linalg.inv(moving.to_image) @ matrix @ to_image,
         moves,

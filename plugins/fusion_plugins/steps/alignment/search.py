@@ -23,14 +23,23 @@ def agreement_with(fixed: Picture) -> Callable[[Picture], NDArray[Any]]:
     depend on which mixture of channels shows a structure, or with what sign.
     """
     shape = [fft.next_fast_len(size * 3 // 2, real=True) for size in fixed.valid.shape]
-    spectra = [fft.rfftn(each, shape).conj() for each in fixed.values]
+    spectra = _spectra(fixed, shape).conj()
 
     def agreement(moving: Picture) -> NDArray[Any]:
-        others = [fft.rfftn(each, shape) for each in moving.values]
-        total = sum(np.square(fft.irfftn(a * b, shape)) for a in spectra for b in others)
-        return np.asarray(total / max(int(moving.valid.sum()), 1))
+        total = np.zeros(shape, np.float32)
+        for other in _spectra(moving, shape):
+            correlations = fft.irfftn(spectra * other, shape, overwrite_x=True)
+            total += np.einsum("c...,c...->...", correlations, correlations)
+        return total / max(np.count_nonzero(moving.valid), 1)
 
     return agreement
+
+
+def _spectra(picture: Picture, shape: list[int]) -> NDArray[Any]:
+    """Each channel's, padded to `shape`. Rows that are only padding need no transform."""
+    return np.asarray(
+        fft.fftn(fft.rfft(picture.values, shape[-1]), shape[:-1], range(1, len(shape)))
+    )
 
 
 def best_shifts(fixed: Picture, moving: Picture, starts: list[Floats], most: int) -> list[Floats]:
