@@ -1,5 +1,7 @@
 """The `fusion` command. Its modules import the rest only when a command runs, to start fast."""
 
+import atexit
+import gc
 import sys
 from io import TextIOWrapper
 
@@ -10,6 +12,10 @@ INTERRUPTED = 130
 
 def main() -> None:
     """Exit with 0 when done, 2 for bad input, 130 after Ctrl-C and 1 for anything else."""
+    # The libraries' objects are many and live to the end. Searching them for garbage during the
+    # imports, and again at the exit, would take a third of a short command's time.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     from fusion.cli.commands import app
 
     if isinstance(sys.stdout, TextIOWrapper):  # A name that it cannot show must not end a run.

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit, log_expit, log_softmax
 
 from fusion.interfaces import Floats
@@ -91,6 +90,8 @@ def _ordinal(truth: Floats, design: Floats) -> tuple[float, Floats]:
 
 
 def _least(loss: Callable[[Floats], tuple[float, Floats]], start: Floats) -> tuple[float, Floats]:
+    from scipy.optimize import minimize
+
     found = minimize(
         loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-13, "maxcor": 30}
     )
