@@ -71,6 +71,12 @@ def clinic():
     return cohort({**images, "ct_mask": masks, "pet_mask": masks, **about, **centres})
 
 
+def sites():
+    clinic()
+    with Path("study.toml").open("a") as study:
+        study.write('site = "sex"\n')
+
+
 def tree():
     for name, label, (ct, pet) in zip(IDS, LABELS, noise(12, 2, 6, 56, 56), strict=True):
         for file, pixels in {"ct": ct, "ct_mask": np.uint8(BALL), "pet": pet}.items():
@@ -150,17 +156,20 @@ def files():
     with tifffile.TiffWriter("plate.ome.tif") as plate:
         for well in ("B1", "B2"):
             plate.write(noise(2, 8, 8), metadata={"axes": "TYX", "Name": well})
+    Path("P01/ct").mkdir(parents=True)
+    for file in Path(demo("ct", 6)["bone"][0]).iterdir():
+        dataset = pydicom.dcmread(file)
+        dataset.SeriesDescription = "Bone"
+        dataset.save_as(Path("P01/ct", file.name))
+
+
+def slides():
     with tifffile.TiffWriter("slide.tif") as slide:
         pixels = noise(1024, 1024)
         slide.write(pixels, subifds=2, tile=(256, 256))
         for step in (2, 4):
             slide.write(pixels[::step, ::step], subfiletype=1, tile=(256, 256))
     Path("slides.csv").write_text("slide\nslide.tif\n")
-    Path("P01/ct").mkdir(parents=True)
-    for file in Path(demo("ct", 6)["bone"][0]).iterdir():
-        dataset = pydicom.dcmread(file)
-        dataset.SeriesDescription = "Bone"
-        dataset.save_as(Path("P01/ct", file.name))
 
 
 def demo(name, subjects, **settings):
@@ -224,9 +233,11 @@ FOLDERS = {  # Any other page gets `clinic`.
     "docs/cohorts.md": tables,
     "docs/confocal-study.md": stacks,
     "docs/ct-study.md": lambda: demo("ct", 8),
+    "docs/explanations.md": sites,
     "docs/histology-study.md": sections_and_encoder,
     "docs/images.md": files,
     "docs/information.md": sections_and_encoder,
+    "docs/large-images.md": slides,
     "docs/masks.md": objects,
     "docs/modalities.md": bands,
     "docs/networks.md": channels,

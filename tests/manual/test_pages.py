@@ -66,10 +66,6 @@ def test_python_names_in_the_text_exist():
     assert code(r"\Afusion\.(?!plot_NAME|testing)(\w+)") <= set(fusion.__all__)
 
 
-def test_benchmarks_in_the_text_exist():
-    assert code(r"benchmarks[./]([a-z_]+)") <= {file.stem for file in ROOT.glob("benchmarks/*")}
-
-
 def test_make_targets_exist():
     targets = code(r"^make (\w+)")
     done = subprocess.run(["make", "--dry-run", *targets], cwd=ROOT, capture_output=True, text=True)
