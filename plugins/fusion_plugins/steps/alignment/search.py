@@ -30,7 +30,7 @@ def agreement_with(fixed: Picture) -> Callable[[Picture], NDArray[Any]]:
         for other in _spectra(moving, shape):
             correlations = fft.irfftn(spectra * other, shape, overwrite_x=True)
             total += np.einsum("c...,c...->...", correlations, correlations)
-        return total / max(np.count_nonzero(moving.valid), 1)
+        return total / max(int(np.count_nonzero(moving.valid)), 1)
 
     return agreement
 
