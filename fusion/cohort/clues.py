@@ -8,15 +8,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from fusion.cohort.tree import Words
+from fusion.cohort.tree import Words, any_of
 
 Parts = tuple[Words, ...]
 
 MOST_CHANNELS, MOST_CLASSES = 32, 12
 _CHANNEL = re.compile(
-    r"(?i)(ch|c|channel|band)_?\d{1,2}|(.*_)?(ct|pet|pt|mri?|t[12]\w{0,2}|flair|adc|dwi|oct|he|ihc|"
-    r"shg|thg|tpef|tpf|srs|cars|flim|nadh|fad|dapi|[egry]{1,2}fp|fitc|cy[357]|bf|brightfield|dic|"
-    r"phase|red|green|blue|protein|lipid|collagen|actin|nuclei)(_.*)?"
+    rf"(?i)(ch|c|channel|band)_?\d{{1,2}}|(.*_)?({any_of('channel_words')})(_.*)?"
 )
 _CLASS = re.compile(
     r"(?i)(no|non|un)?_?(controls?|ctrl|normal|healthy|benign|malignant|tumou?rs?|cancer|diseased?|"

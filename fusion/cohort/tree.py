@@ -8,16 +8,25 @@ from pathlib import Path
 from fusion.cohort.images import Readers
 from fusion.cohort.sheets import MOST_ROWS, SUFFIXES
 from fusion.errors import InputError
+from fusion.registry import defaults
 
 Words = tuple[str, ...]
 
+
+def any_of(role: str) -> str:
+    """A pattern for the words that `registry.toml` lists for a role."""
+    return "|".join(defaults(role))
+
+
 _MASK = re.compile(
-    r"(?i)masks?|rois?|roiset|seg|segs|segmentations?|labels?(t[rs])?|annotations?|gt|rtstruct|rtss"
+    r"(?i)masks?|rois?|roiset|seg|segs|segmentations?|labels?(t[rs])?|annotations?|gt|"
+    + any_of("structure_words")
 )
-_FILLER = re.compile(r"(?i)images?(t[rs])?|imgs?|raw|data|dicom|nifti|ome")
-_DRAWN = (".roi", ".zip", ".geojson", ".json")
-_SERIES = re.compile(r"(?i).*(\.dcm|\.ima|(slice|stack|band|(?<![a-z])z)[_ -]?\d+\.\w+)")
-_STRUCTURES = re.compile(r"(?i).*(rtstruct|rtss|(?<![a-z])rs(?![a-z])).*")
+_FILLER = re.compile(r"(?i)images?(t[rs])?|imgs?|raw|data|" + any_of("format_words"))
+_NUMBERED_SLICE = re.compile(r"(?i).*(slice|stack|band|(?<![a-z])z)[_ -]?\d+\.\w+")
+_STRUCTURES = re.compile(
+    rf"(?i).*({any_of('structure_words')}|(?<![a-z])({any_of('structure_initials')})(?![a-z])).*"
+)
 
 
 @dataclass(frozen=True)
@@ -55,7 +64,7 @@ def find_items(folder: Path, readers: Readers) -> tuple[list[Item], list[Path]]:
             file
             for file in files
             if file.is_file()
-            and (_SERIES.fullmatch(file.name) or not readers.find(file.name))
+            and (_is_slice(file.name) or not readers.find(file.name))
             and not _STRUCTURES.fullmatch(file.name)
         ]
         if len(slices) > 1 and readers.reader_of(here):
@@ -68,6 +77,14 @@ def find_items(folder: Path, readers: Readers) -> tuple[list[Item], list[Path]]:
     return items, others
 
 
+def _ends(name: str, role: str) -> bool:
+    return name.lower().endswith(tuple(defaults(role)))
+
+
+def _is_slice(name: str) -> bool:
+    return _ends(name, "slice_suffixes") or bool(_NUMBERED_SLICE.fullmatch(name))
+
+
 def _is_store(path: Path, readers: Readers) -> bool:
     reader = readers.find(path.name)
     return reader is not None and reader.recognises(path)
@@ -75,10 +92,10 @@ def _is_store(path: Path, readers: Readers) -> bool:
 
 def _item(path: Path, folder: Path, readers: Readers) -> Item:
     *folders, name = path.relative_to(folder).parts or ("",)
-    is_mask = name.lower().endswith(_DRAWN)
+    is_mask = _ends(name, "outline_suffixes")
     if path.is_dir() and not _is_store(path, readers):
         folders, name = [*folders, name], ""
-    elif name.lower().endswith(".dcm") and _STRUCTURES.fullmatch(name):
+    elif _ends(name, "structure_suffixes") and _STRUCTURES.fullmatch(name):
         is_mask = True
     stem = re.sub(r"(?i)\.[a-z]\w*(\.gz)?$", "", name)
     stem = re.sub(r"(?i)^(mask|image|img)(?=\d)", r"\1_", stem)

@@ -172,6 +172,8 @@ class Metric(Entry):
     """Whether it reads the outputs as stages, and so is refused for unordered classes."""
     higher_is_better: ClassVar[bool] = True
     limits: ClassVar[tuple[float, float]] = (float("-inf"), float("inf"))
+    chance: ClassVar[float | None] = None
+    """What guessing scores, if that is the same however the labels are spread."""
     relative: ClassVar[bool] = False
     """Whether adding a constant to the predictions leaves it unchanged, as for the AUC. Each
     fold's training prior is then subtracted before folds are pooled."""

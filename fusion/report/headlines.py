@@ -5,6 +5,7 @@ from typing import NamedTuple
 from fusion.report.wording import (
     Summary,
     answers,
+    fixed_scale,
     honest_chance,
     interval,
     method,
@@ -59,8 +60,8 @@ def others(summary: Summary) -> list[tuple[str, str]]:
 
 
 def _reading(summary: Summary) -> str:
-    if summary["metric"] == "auc":
-        return "Guessing gives 0.5, and 1 is perfect."
+    if scale := fixed_scale(summary):
+        return f"Guessing gives {scale[0]:g}, and {scale[1]:g} is perfect."
     chance = honest_chance(summary)
     guess = "" if chance is None else f", and guessing gives {number(chance)}"
     return f"{'Higher' if summary['higher_is_better'] else 'Lower'} is better{guess}."

@@ -1,10 +1,12 @@
 """A summary in plain words, for the terminal, the page and `repr` alike."""
 
 from collections.abc import Iterable, Mapping
-from math import floor, log10
+from math import floor, isinf, log10
 from typing import Any
 
-from fusion.errors import listed
+from fusion.errors import InputError, listed
+from fusion.interfaces import Metric
+from fusion.registry import create
 from fusion.report import covariates
 
 Summary = Mapping[str, Any]
@@ -110,9 +112,19 @@ def chance_of(summary: Summary) -> float | None:
     return summary["contributions"]["chance"] if summary["contributions"] else None
 
 
+def fixed_scale(summary: Summary) -> tuple[float, float] | None:
+    """What guessing scores and what is perfect, if the metric is installed and states both."""
+    try:
+        metric = create(Metric, summary["metric"])
+    except InputError:
+        return None
+    perfect = metric.limits[metric.higher_is_better]
+    return None if metric.chance is None or isinf(perfect) else (metric.chance, perfect)
+
+
 def honest_chance(summary: Summary) -> float | None:
     """Guessing was scored without the test subjects, whose labels may be spread otherwise."""
-    elsewhere = summary["scheme"] == "external" and summary["metric"] != "auc"
+    elsewhere = summary["scheme"] == "external" and fixed_scale(summary) is None
     return None if elsewhere else chance_of(summary)
 
 

@@ -16,6 +16,7 @@ class Auc(Metric):
     """
 
     limits = (0.0, 1.0)
+    chance = 0.5
     relative = True
 
     def score(self, truth: Floats, predicted: Floats) -> Floats:
