@@ -40,6 +40,8 @@ class Record:
     covariates: Mapping[str, str] = field(default_factory=dict)
     digests: Mapping[Path, str] = field(default_factory=dict, compare=False)
     """The SHA-256 of each of its files, once it has been opened."""
+    named_by_file: bool = False
+    """Whether the manifest gives the sample no name, so that it has its first image's, if any."""
 
     def without(self, columns: Collection[str]) -> Record:
         """With no file in these columns."""
@@ -106,9 +108,10 @@ def read_manifest(
         return [""] * len(rows) if column is None else sheet.texts(column)
 
     firsts = [sheet.texts(files[name]) for name in images]
+    names = cells("sample")
     samples = [
         name or next((texts[row] for texts in firsts if texts[row]), f"row {sheet.lines[row]}")
-        for row, name in enumerate(cells("sample"))
+        for row, name in enumerate(names)
     ]
     subjects = samples if cohort.subject_per_row else cells("subject")
     labels = _labels(sheet, roles["label"], cohort) if "label" in roles else cells("label")
@@ -130,6 +133,7 @@ def read_manifest(
             place=sheet.place(row),
             subject=subjects[row],
             sample=samples[row],
+            named_by_file=not names[row],
             patch=patches[row],
             label=labels[row],
             site=sites[row],

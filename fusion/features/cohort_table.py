@@ -12,6 +12,7 @@ from fusion.cohort.file_columns import MASK_LIKE
 from fusion.cohort.images import Readers
 from fusion.cohort.manifest import Manifest, Record, read_manifest, shared_files, with_cells
 from fusion.cohort.names import key
+from fusion.cohort.sample_names import without_shared_folders
 from fusion.errors import InputError, listed, refuse
 from fusion.features.assembly import Layout, lay_out
 from fusion.features.baseline import baseline_of_row
@@ -214,4 +215,4 @@ def _records(manifests: Sequence[Manifest], subject_per_row: bool) -> list[Recor
         # Row 5 of the test set is not the subject in row 5 of the training set.
         rename = subject_per_row and test.numbered
         records += [replace(r, subject=f"test {r.subject}") if rename else r for r in test.records]
-    return records
+    return without_shared_folders(records, subject_per_row)
