@@ -62,7 +62,7 @@ class Orientation(Extractor):
             sums = products(plane, mask, region.spacing)
             slices.append(block_sums(sums, self.block).reshape(4, -1))
             near = windowed(sums, self.sigma, region.spacing)
-            local += describe(near[:, sums[3] > 0]).coherency.sum()
+            local += describe(near.reshape(4, -1).compress(sums[3].ravel() > 0, 1)).coherency.sum()
         blocks = np.hstack(slices)
         blocks = blocks[:, blocks[3] > 0]
         if not blocks.size:
