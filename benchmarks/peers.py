@@ -34,9 +34,10 @@ def glcm(images, levels):
 
 
 def orientation(image, mask):
-    """The direction, coherency and energy of the whole region only."""
-    yy, xy, xx = (each[mask].mean() for each in structure_tensor(image, order="rc"))
-    return np.arctan2(2 * xy, yy - xx) / 2, np.hypot(2 * xy, yy - xx) / (xx + yy), xx + yy
+    """The pixels' mean direction, coherency and energy. It has no blocks, and no masked edges."""
+    yy, xy, xx = (each[mask] for each in structure_tensor(image, np.sqrt(3), order="rc"))
+    coherency = np.hypot(2 * xy, yy - xx) / np.maximum(xx + yy, 1e-300)
+    return np.arctan2(2 * xy.sum(), (yy - xx).sum()) / 2, coherency.mean(), (xx + yy).mean()
 
 
 def boxed(mask):

@@ -1,5 +1,7 @@
 """Inputs cut from real data, in odd sizes."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import tifffile
@@ -8,7 +10,7 @@ from scipy.ndimage import gaussian_filter
 
 from benchmarks.timing import DATA
 
-SEED = 7919
+SEED, CORES = 7919, 32
 
 
 def grown(shape, scale):
@@ -16,15 +18,24 @@ def grown(shape, scale):
     return tuple(round(side * scale ** (1 / len(shape))) for side in shape)
 
 
+@cache
+def _cores(channel):
+    files = sorted(DATA.glob(f"pshg-breast/cores/*_{channel}.png"))
+    return [np.asarray(Image.open(file)) for file in files]
+
+
 def tissue(count, shape, channel="shg_intensity"):
-    """16-bit crops of polarimetric SHG of breast cores, mirrored where a core is too small."""
-    files = sorted(DATA.glob(f"pshg-breast/cores/*_{channel}.png"))[:count]
-    cores = [np.asarray(Image.open(file)) for file in files]
-    corners = np.random.default_rng(SEED).random((count, 2))
-    crops = []
-    for at, corner in enumerate(corners):
-        core = cores[at % len(cores)]
-        rest = core[tuple(slice(start, None) for start in (300 + 300 * corner).astype(int))]
+    """16-bit crops of polarimetric SHG of breast cores, mirrored where a core is too small.
+
+    Each lies about a pixel that has a signal, since much of a core is blank.
+    """
+    random, crops = np.random.default_rng(SEED), []
+    for at in range(count):
+        core, signal = (_cores(each)[at % CORES] for each in (channel, "shg_intensity"))
+        middle = np.unravel_index(random.choice(np.flatnonzero(signal > 0)), core.shape)
+        rest = core[
+            tuple(slice(max(m - n // 2, 0), m + n) for m, n in zip(middle, shape, strict=True))
+        ]
         padded = np.pad(rest, [(0, side) for side in shape], "symmetric")
         crops.append(padded[: shape[0], : shape[1]].astype(np.uint16))
     return crops
