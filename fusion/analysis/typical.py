@@ -29,6 +29,8 @@ class Typical:
     prepared: Prepared
     originals: Mapping[str, tuple[DataArray, Region]]
     """Each channel before the steps, unless a step made it."""
+    made: frozenset[str]
+    """The channels that a step made."""
 
 
 def typical_rows(rows: Rows) -> dict[str, int]:
@@ -59,8 +61,8 @@ def load_typical(
         own = [r for r in own if patch.startswith(r.patch) and not r.augmented]
         record = max(own, key=lambda each: len(each.patch))
         prepared = excerpt(recipe, record, patch.removeprefix(record.patch))
-        originals = _originals(recipe, record, prepared)
-        found.append(Typical(group, patch.removeprefix(record.patch), prepared, originals))
+        originals, made = _originals(recipe, record, prepared)
+        found.append(Typical(group, patch.removeprefix(record.patch), prepared, originals, made))
     return found
 
 
@@ -99,15 +101,18 @@ def _nearest(scores: Floats, median: Floats) -> int:
 
 def _originals(
     recipe: Recipe, record: Record, prepared: Prepared
-) -> dict[str, tuple[DataArray, Region]]:
+) -> tuple[dict[str, tuple[DataArray, Region]], frozenset[str]]:
     if small := shrunken(recipe, record):
-        return {name: (image, small.regions[name]) for name, image in small.sample.images.items()}
+        images = small.sample.images
+        return {name: (image, small.regions[name]) for name, image in images.items()}, frozenset()
     found = {
         name: (image, prepared.regions[name]) for name, image in prepared.sample.images.items()
     }
+    made = frozenset(found)
     for part in recipe.loader.load(record).parts.values():
+        made = made.difference(part.images)
         for name in found.keys() & part.images.keys():
             image, (after, region) = part.images[name], found[name]
             mask = region.mask if same_grid(image, after) else part.masks.get(name)
             found[name] = image, Region.of(image.values, mask, spacing_of(image))
-    return found
+    return found, made

@@ -29,8 +29,14 @@ def composite_exhibit(typical: Sequence[Typical], order: Sequence[str]) -> Exhib
     planes = [{c: plane_of(*t.originals[c]) for c in shown if c in t.originals} for t in typical]
     limits = {c: limits_of([each[c] for each in planes if c in each]) for c in shown}
     overlaid = _overlaid(planes, shown)
+    made = [name for name in shown if any(name in each.made for each in typical)]
+    stage = "before any step"
+    if made == shown:
+        stage = "in channels that the steps made"
+    elif made:
+        stage += f", except for what the steps made: {', '.join(made)}"
     caption = (
-        "The sample nearest each group's median features, before any step. Each channel has one "
+        f"The sample nearest each group's median features, {stage}. Each channel has one "
         "intensity scale, given above it, and its region is outlined. Channels are in the order of "
         "their smallest p."
     )

@@ -138,6 +138,7 @@ def test_a_run_by_scale_shows_typical_samples_and_skeletons(tmp_path):
     result = fusion.run(study, jobs=1)
     assert set(result.summary["views"]) == {"micro", "meso", "macro"}
     assert set(result.explanations["composites"].table["channel"]) == set(CHANNELS)
+    assert "before any step" not in result.explanations["composites"].caption
     assert len(result.explanations["vessels"].table) > 10
 
 
