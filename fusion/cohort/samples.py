@@ -46,6 +46,8 @@ class Loaded:
     """Why an image or a source is absent."""
     origins: dict[str, str] = field(default_factory=dict)
     """Each channel's source, or its column if no source claims it."""
+    lacks_first: bool = False
+    """As `Sample.lacks_first`."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,10 @@ class Loader:
             unclaimed = {band: None for band in unclaimed if band not in found.values()}
             if found and None not in found.values():
                 chosen.append((source, {name: str(band) for name, band in found.items()}))
+        if loaded.missing and self.sources:
+            loaded.lacks_first = all(source is not self.sources[0] for source, _ in chosen)
+        elif loaded.missing:
+            loaded.lacks_first = self.images[0] in loaded.missing
         # A marker such as CD4+ is named inside its file, and + joins the names of views.
         chosen += [(self.fallback, {band.replace("+", "plus"): band}) for band in unclaimed]
 

@@ -73,7 +73,8 @@ def through_steps(
             {**sample.emptied, **part.emptied},
             record.known,
         )
-    return _apply(recipe.steps, replace(sample, incomplete=bool(loaded.missing)), watch), sources
+    sample = replace(sample, incomplete=bool(loaded.missing), lacks_first=loaded.lacks_first)
+    return _apply(recipe.steps, sample, watch), sources
 
 
 def prepare_loaded(

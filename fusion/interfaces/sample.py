@@ -123,6 +123,8 @@ class Sample:
     """Those of the steps' `known_images` that its subject has, in this sample or in another."""
     incomplete: bool = False
     """Whether an empty cell in its row keeps some of the study's channels from it."""
+    lacks_first: bool = False
+    """Whether the study's first channel is among those, so that another comes first in `images`."""
 
 
 @dataclass(frozen=True)

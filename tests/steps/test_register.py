@@ -17,6 +17,7 @@ from fusion.cli.commands import app
 from fusion.testing import check
 from fusion_plugins.steps.alignment.refinement import mutual_information
 from fusion_plugins.steps.register import Register
+from tests.features.cohorts import image_cohort, table_of
 
 SHAPE = (120, 140)
 TRUTHS = {
@@ -170,6 +171,20 @@ def test_failure_is_never_silent(seed):
         Register().apply(sample)
     if not seed:
         assert not any(m.any() for m in Register(failed="exclude").apply(sample).masks.values())
+
+
+@pytest.mark.parametrize(("modalities", "first"), [({}, 1), ({"c": "generic"}, 2)])
+def test_no_other_channel_stands_in_for_a_missing_first(tmp_path, modalities, first):
+    scenes = [pair(np.eye(3), seed=row)[0].astype(np.float32) for row in range(3)]
+    columns = {n: lambda row, n=n: None if n == " ac"[row] else scenes[row] for n in "abc"}
+    manifest = image_cohort(tmp_path, 3, **columns)
+    study = {"modalities": modalities, "features": {"f": "base_texture"}}
+    step = {"use": "register", "transform": "translation"}
+    with pytest.raises(fusion.InputError, match="lacks the first channel"):
+        table_of(manifest, steps=[step], **study)
+    table = table_of(manifest, steps=[step | {"failed": "exclude"}], **study)
+    measured = table["subject"].values[np.isfinite(table.values).any(axis=1)]
+    assert set(measured) == {"P0", "P1", "P2"} - {f"P{first}"}
 
 
 def test_a_sample_without_an_image_can_be_excluded():

@@ -127,6 +127,12 @@ class Register(Step):
 
     def _sides(self, sample: Sample) -> tuple[list[str], list[list[str]]]:
         """The fixed channels, and the moving ones by grid."""
+        if sample.lacks_first and not self.fixed:
+            # On the next channel's grid, its features would be at another scale than the others'.
+            raise Absent(
+                f"Sample '{sample.name}' lacks the first channel, which the others are registered "
+                "to. Set fixed to a channel that every sample has."
+            )
         first = next(iter(sample.images), "")
         fixed = _named(sample, self.fixed or first.rpartition("_")[0] or first, "fixed")
         moving = _named(sample, self.moving, "moving") if self.moving else list(sample.images)
