@@ -16,7 +16,7 @@ from fusion.scaffold import write_package
 from fusion.testing import check_named
 
 SUBJECTS, SHAPE = 24, (83, 101)
-CHANNELS = ("shg_intensity", "r_ratio", "dcp")
+CHANNELS = ("first", "second", "third")
 COHORT = "24 subjects, 3 channels of 83 x 101"
 STUDY = '[cohort]\nmanifest = "manifest.csv"\nlabel = "label"\nsubject = "subject"\n'
 ONE_JOB = f"--jobs 1 --out {OUT}"
@@ -24,7 +24,7 @@ NETWORK = {"use": "unet", "width": 4, "depth": 2, "patch": 64, "epochs": 2, "lea
 
 
 def _cohort(scale, channels=CHANNELS, subjects=SUBJECTS):
-    images = {name: tissue(subjects * scale, SHAPE, name) for name in channels}
+    images = {name: tissue(subjects * scale, SHAPE, draw) for draw, name in enumerate(channels)}
     write_manifest(**images, mask=[brightest(image, 0.6) for image in images[CHANNELS[0]]])
     Path("study.toml").write_text(STUDY)
 

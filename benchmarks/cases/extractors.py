@@ -16,7 +16,7 @@ from benchmarks.timing import DATA
 from tests.networks.small_model import save_small_model
 
 SHAPE = (157, 203)
-CROPS = "8 SHG crops of 157 x 203"
+CROPS = "8 two-photon crops of 157 x 203"
 
 
 def _case(name, text, images, masks=None, peer=(), setting="", **settings):
@@ -75,7 +75,7 @@ def vessels(scale):
 def network(name, scale):
     images = tissue(2 * scale, SHAPE)
     peer = "Keras", peers.network(name, images)
-    return _case(name, "2 SHG crops of 157 x 203", images, None, peer)
+    return _case(name, "2 two-photon crops of 157 x 203", images, None, peer)
 
 
 def keras_model(scale):

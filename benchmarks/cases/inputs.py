@@ -5,12 +5,11 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import tifffile
-from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from benchmarks.timing import DATA
 
-SEED, CORES = 7919, 32
+SEED = 7919
 
 
 def grown(shape, scale):
@@ -19,24 +18,17 @@ def grown(shape, scale):
 
 
 @cache
-def _cores(channel):
-    files = sorted(DATA.glob(f"pshg-breast/cores/*_{channel}.png"))
-    return [np.asarray(Image.open(file)) for file in files]
+def _planes():
+    stacks = sorted(DATA.glob("vesselnn-2p/denoised/*.tif"))
+    return [plane for file in stacks for plane in tifffile.imread(file)]
 
 
-def tissue(count, shape, channel="shg_intensity"):
-    """16-bit crops of polarimetric SHG of breast cores, mirrored where a core is too small.
-
-    Each lies about a pixel that has a signal, since much of a core is blank.
-    """
-    random, crops = np.random.default_rng(SEED), []
-    for at in range(count):
-        core, signal = (_cores(each)[at % CORES] for each in (channel, "shg_intensity"))
-        middle = np.unravel_index(random.choice(np.flatnonzero(signal > 0)), core.shape)
-        rest = core[
-            tuple(slice(max(m - n // 2, 0), m + n) for m, n in zip(middle, shape, strict=True))
-        ]
-        padded = np.pad(rest, [(0, side) for side in shape], "symmetric")
+def tissue(count, shape, draw=0):
+    """Random 16-bit crops of two-photon images of brain, mirrored where an image is too small."""
+    random, crops = np.random.default_rng([SEED, draw]), []
+    for at in random.integers(len(_planes()), size=count):
+        top, left = random.integers(np.array(_planes()[at].shape) // 2)
+        padded = np.pad(_planes()[at][top:, left:], [(0, side) for side in shape], "symmetric")
         crops.append(padded[: shape[0], : shape[1]].astype(np.uint16))
     return crops
 

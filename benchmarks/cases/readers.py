@@ -135,7 +135,7 @@ STACKS = {
     "lif": (".lif", partial(constructed.lif, axes="ZYX"), "liffile", liffile.imread),
     "olympus": (
         ".oib",
-        lambda path, pixels: constructed.olympus(path, pixels[None], ["SHG"]),
+        lambda path, pixels: constructed.olympus(path, pixels[None], ["FITC"]),
         "oiffile",
         oiffile.imread,
     ),
