@@ -49,7 +49,7 @@ _PUBLIC = {
     "interfaces": "Choose Demo Entry Example Exhibit Extractor Floats Fold Integers Lesson "
     "MOST_PIXELS Mask Metric Modality Model Patch Range Reader Region Sample Segmenter Selector "
     "MaskMetric SpectrumMetric Step Strategy Subset Task Training Trial "
-    "as_image check_size scale_bar spacing_of",
+    "MICROMETRES RGB as_image check_size scale_bar spacing_of",
     "registry": "Listing add_registry create hookimpl read_registry",
     "segmentation.model": "SegmentationModel",
     "api.segmenting": "evaluate_segmenter segment train_segmenter",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from glob import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 from xarray import DataArray
 
@@ -20,12 +20,12 @@ from fusion.errors import InputError, listed, nearest
 from fusion.evaluation.averaging import average_patches
 from fusion.evaluation.dataset import Dataset
 from fusion.evaluation.engine import evaluate
-from fusion.evaluation.labels import order_of
+from fusion.evaluation.labels import check_task, order_of
 from fusion.evaluation.plan import Plan, make_plan
 from fusion.evaluation.prepare import Excluded, prepare
 from fusion.features.in_memory import covariate_rows, table_of
 from fusion.features.reading import reading_of
-from fusion.features.table import ROW_DEFAULTS, coordinate, covariates_of
+from fusion.features.table import check_passed, coordinate, covariates_of
 from fusion.interfaces import Task
 from fusion.report.exhibits import rendered
 from fusion.results import summary, tables
@@ -78,16 +78,12 @@ def compare(
     rows |= {"external": test, "augmented": augmented, **covariate_rows(covariates)}
     options = Compare.checked(settings)
     target = Target(None if positive is None else str(positive), task, order_of(order))
-    if task not in (None, *get_args(Task)):
-        raise InputError(f"task = {task!r} is not an option. {nearest(str(task), get_args(Task))}")
+    check_task(task)
     runner = runner_for(jobs, progress, scheduler)
     if not isinstance(views, DataArray):
         table = table_of(views, rows, subject_per_row)
         return compare_table(table, options, target, runner, _study_of(table, options))
-    if views.dims != ("row", "feature") or not ROW_DEFAULTS.keys() <= views.coords.keys():
-        raise InputError("Pass a table from fusion.feature_table, or a dict of arrays.")
-    if subject_per_row or any(values is not None for values in rows.values()):
-        raise InputError("A feature table has its own labels and subjects. Leave those out.")
+    check_passed(views, subject_per_row or any(values is not None for values in rows.values()))
     return compare_table(views, options, target, runner, None)
 
 

@@ -1,7 +1,7 @@
 """Group tests from Python."""
 
 from collections.abc import Mapping
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,9 @@ from xarray import DataArray
 from fusion.api.comparing import Column
 from fusion.cohort.names import BLANKS, key
 from fusion.errors import InputError, nearest
-from fusion.evaluation.labels import order_of
+from fusion.evaluation.labels import check_task, order_of
 from fusion.features.in_memory import table_of
-from fusion.features.table import ROW_DEFAULTS, coordinate
+from fusion.features.table import check_passed, coordinate
 from fusion.interfaces import Task
 
 
@@ -42,14 +42,10 @@ def group_tests(
     from fusion.analysis.groups.design import run_tests  # It brings scipy.stats, which is slow.
     from fusion.analysis.groups.means import rows_of
 
-    if task not in (None, *get_args(Task)):
-        raise InputError(f"task = {task!r} is not an option. {nearest(str(task), get_args(Task))}")
+    check_task(task)
     given = {"label": labels, "subject": subjects, "sample": samples, "augmented": augmented}
     if isinstance(views, DataArray):
-        if views.dims != ("row", "feature") or not ROW_DEFAULTS.keys() <= views.coords.keys():
-            raise InputError("Pass a table from fusion.feature_table, or a dict of arrays.")
-        if subject_per_row or any(values is not None for values in given.values()):
-            raise InputError("A feature table has its own labels and subjects. Leave those out.")
+        check_passed(views, subject_per_row or any(values is not None for values in given.values()))
         table = views if factor is None else _with_factor(views, factor)
     else:
         table = table_of(views, {**given, "site": factor}, subject_per_row)

@@ -22,7 +22,7 @@ from fusion.cohort.names import one_spelling
 from fusion.cohort.sheets import SUFFIXES
 from fusion.errors import InputError
 from fusion.features.in_memory import table_of
-from fusion.features.table import ROW_DEFAULTS, coordinate
+from fusion.features.table import check_passed, coordinate
 from fusion.interfaces import Floats, Integers
 from fusion.registry import defaults
 from fusion.report.exhibits import rendered
@@ -78,8 +78,7 @@ def information(
             study = study.model_copy(update={"information": options})
             study, table, images = measure_study(study, runner, store, "extract")
         elif isinstance(views, DataArray):
-            if views.dims != ("row", "feature") or not ROW_DEFAULTS.keys() <= views.coords.keys():
-                raise InputError("Pass a table from fusion.feature_table, or a dict of arrays.")
+            check_passed(views)
             table = views
         else:
             table = _table(views, labels, subjects)

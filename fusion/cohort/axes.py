@@ -8,14 +8,13 @@ import numpy as np
 
 from fusion.cohort.windows import pieces
 from fusion.errors import InputError, listed
-from fusion.interfaces import as_image
+from fusion.interfaces import RGB, as_image
 from fusion.interfaces.sample import SPACE
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
 DIMS = {"t": "time", "c": "channel", "z": "z", "y": "y", "x": "x"}
-RGB = ["red", "green", "blue"]
 
 
 def split_channels(image: DataArray, name: str) -> dict[str, DataArray]:
@@ -48,7 +47,7 @@ def at_time(image: DataArray, time: int | None) -> DataArray:
 
 def is_rgb(image: DataArray) -> bool:
     """Whether the channels are red, green and blue."""
-    return channel_names(image) == RGB
+    return channel_names(image) == list(RGB)
 
 
 def channel_names(image: DataArray) -> list[str]:

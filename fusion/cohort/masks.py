@@ -13,7 +13,7 @@ from fusion.cohort.axes import is_rgb
 from fusion.cohort.names import key
 from fusion.cohort.windows import is_lazy, pieces, whole
 from fusion.errors import InputError, listed
-from fusion.interfaces import Floats, Mask, spacing_of
+from fusion.interfaces import MICROMETRES, Floats, Mask, spacing_of
 from fusion.interfaces.sample import SPACE
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ ROUNDING = 0.25
 """Grids are the same when no pixel lies further than this many pixels from its counterpart."""
 FEW_LABELS = 8
 """Up to this many whole values are labels, however they are scattered."""
-MILLIMETRES = {"µm": 1e-3}
 
 
 def place_mask(mask: DataArray, image: DataArray, label: int | str | None = None) -> DataArray:
@@ -67,7 +66,8 @@ def same_grid(a: DataArray, b: DataArray) -> bool:
     if (_unit(a) == "pixel") != (_unit(b) == "pixel"):
         return True
     ratio = np.divide(spacing_of(a), spacing_of(b))
-    ratio *= MILLIMETRES.get(_unit(a), 1) / MILLIMETRES.get(_unit(b), 1)
+    ours, theirs = (MICROMETRES.get(_unit(each), MICROMETRES["mm"]) for each in (a, b))
+    ratio *= ours / theirs
     return bool((np.abs(ratio - 1) * np.subtract(shape, 1)).max() <= ROUNDING)
 
 

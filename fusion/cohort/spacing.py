@@ -10,13 +10,14 @@ import numpy as np
 
 from fusion.cohort.axes import channel_names, unstated
 from fusion.errors import InputError
-from fusion.interfaces import as_image
+from fusion.interfaces import MICROMETRES, as_image
 from fusion.interfaces.sample import SPACE
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
-MICROMETRES = {"µm": 1.0, "μm": 1.0, "um": 1.0, "mm": 1e3}
+_LENGTHS = {**MICROMETRES, **dict.fromkeys(("μm", "um"), MICROMETRES["µm"])}
+"""Also as people type them: with a Greek mu, or a u."""
 
 
 def as_sizes(spacing: float | Sequence[float] | None) -> tuple[float, ...] | None:
@@ -31,7 +32,7 @@ def parse_spacing(spacing: Sequence[float] | None, unit: str | None) -> dict[str
         raise InputError(
             "Give `spacing` as positive sizes: one for every axis, or [y, x], or [z, y, x]."
         )
-    if unit not in MICROMETRES:
+    if unit not in _LENGTHS:
         raise InputError('Give the `unit` of `spacing` as "µm", "um" or "mm".')
     sizes = list(spacing) * (len(SPACE) if len(spacing) == 1 else 1)
     return dict(zip(SPACE[-len(sizes) :], sizes, strict=True))
@@ -43,9 +44,9 @@ def with_spacing(image: DataArray, sizes: dict[str, float], unit: str | None) ->
         return image
     if (own := image.attrs["unit"]) == "pixel":
         own = "mm" if unit == "mm" else "µm"
-    if own not in MICROMETRES:
+    if own not in _LENGTHS:
         raise InputError(f"Its unit is {own}, to which `spacing` cannot be converted. Remove it.")
-    scale = MICROMETRES[str(unit)] / MICROMETRES[own]
+    scale = _LENGTHS[str(unit)] / _LENGTHS[own]
     filled = as_image(
         image.data,
         list(map(str, image.dims)),

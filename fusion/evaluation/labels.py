@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 
@@ -25,6 +26,11 @@ class Labels:
     classes: tuple[str, ...]
     """Empty for a continuous target. Of two classes, the positive one is last."""
     targets: Floats
+
+
+def check_task(task: Task | None) -> None:
+    if task not in (None, *get_args(Task)):
+        raise InputError(f"task = {task!r} is not an option. {nearest(str(task), get_args(Task))}")
 
 
 def encode(

@@ -15,13 +15,12 @@ from fusion.cohort.masks import place_mask, same_grid
 from fusion.errors import InputError, listed
 from fusion.features.measure import measure
 from fusion.features.ranges import extent, spanning
-from fusion.interfaces import Extractor, Floats, Mask, Range, Region, spacing_of
+from fusion.interfaces import RGB, Extractor, Floats, Mask, Range, Region, spacing_of
 from fusion.interfaces.sample import SPACE
 from fusion.registry import catalogue, create, load
 
 BATCH_PIXELS = 2**18
 BATCH_PICTURES = 16
-COLOURS = ("red", "green", "blue")
 
 
 def extract(
@@ -118,7 +117,7 @@ def _composite(extractor: Extractor, image: Any, mask: Any, spacing: Any) -> Reg
     ):
         return None
     else:
-        planes = {name: pixels[..., n] for n, name in enumerate(COLOURS)}
+        planes = {name: pixels[..., n] for n, name in enumerate(RGB)}
     views = list(extractor.views(dict.fromkeys(planes, "image")).values())
     if len(views) != 1 or len(views[0]) < 2:
         return None

@@ -44,6 +44,14 @@ class Column:
     tags: Mapping[str, str] = field(default_factory=dict)
 
 
+def check_passed(table: DataArray, with_rows: bool = False) -> None:
+    """Refuse a caller's array that is no feature table, or that came with labels or subjects."""
+    if table.dims != ("row", "feature") or not ROW_DEFAULTS.keys() <= table.coords.keys():
+        raise InputError("Pass a table from fusion.feature_table, or a dict of arrays.")
+    if with_rows:
+        raise InputError("A feature table has its own labels and subjects. Leave those out.")
+
+
 def check_table(rows: int, features: int) -> None:
     """Refuse a table that is too large, before it is allocated."""
     if rows > MOST_ROWS:

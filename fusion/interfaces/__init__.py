@@ -14,7 +14,9 @@ from fusion.interfaces.learning import (
     Trial,
 )
 from fusion.interfaces.sample import (
+    MICROMETRES,
     MOST_PIXELS,
+    RGB,
     Patch,
     Region,
     Sample,
@@ -43,7 +45,9 @@ INTERFACES: dict[str, type[Entry]] = {
 
 __all__ = [
     "INTERFACES",
+    "MICROMETRES",
     "MOST_PIXELS",
+    "RGB",
     "Choose",
     "Demo",
     "Entry",

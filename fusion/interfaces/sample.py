@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 SPACE = ("z", "y", "x")
 MOST_PIXELS = 2**32
+RGB = ("red", "green", "blue")
+"""The channel names that mark a colour image."""
+MICROMETRES: Mapping[str, float] = {"µm": 1.0, "mm": 1e3}
+"""In each unit that an image may have, besides "pixel"."""
 
 
 def check_size(shape: Sequence[int]) -> None:

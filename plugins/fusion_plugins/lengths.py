@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-MICROMETRES = {"µm": 1.0, "mm": 1e3}
-"""In each unit that an image may have, besides "pixel"."""
+from fusion import MICROMETRES
 
 
 def in_micrometres(sizes: Iterable[float], unit: str | None) -> tuple[float, ...]:

@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from fusion import Exhibit, Extractor, Floats, InputError, Region
+from fusion import RGB, Exhibit, Extractor, Floats, InputError, Region
 from fusion_plugins.networks.pictures import pictures_of, slices_of
-from fusion_plugins.readers.colour import RGB
 
 if TYPE_CHECKING:
     from pathlib import Path

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fusion import Floats, InputError, same_grid, spacing_of
 
@@ -56,11 +55,6 @@ def joined(*groups: Mapping[str, DataArray]) -> dict[str, DataArray]:
 
 def floats(band: DataArray) -> Floats:
     return np.asarray(band.values, dtype=float)
-
-
-def like(band: DataArray, pixels: NDArray[Any]) -> DataArray:
-    """New pixels on a band's grid."""
-    return band.copy(deep=False, data=pixels)
 
 
 def ratio(above: Floats, below: Floats, floor: float) -> Floats:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import BeforeValidator, NonNegativeFloat
 
 from fusion import InputError, Modality
-from fusion_plugins.modalities.bands import check_grid, find, floats, joined, like, named, ratio
+from fusion_plugins.modalities.bands import check_grid, find, floats, joined, named, ratio
+from fusion_plugins.steps.grids import on_grid
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -38,7 +39,7 @@ class Cars(Modality):
         ratios = {}
         for name, pair in self.ratios.items():
             above, below = (resonant[_required(resonant, band)] for band in pair)
-            ratios[name] = like(above, ratio(floats(above), floats(below), self.floor))
+            ratios[name] = on_grid(ratio(floats(above), floats(below), self.floor), above)
         return joined(named("cars", resonant), ratios)
 
     def _resonant(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
@@ -48,7 +49,7 @@ class Cars(Modality):
         if len(bands) == 1:
             raise InputError("The only band of cars is its background. Add a resonant band.")
         level = self.background_scale * floats(bands[off])
-        return {name: like(b, floats(b) - level) for name, b in bands.items() if name != off}
+        return {name: on_grid(floats(b) - level, b) for name, b in bands.items() if name != off}
 
 
 def _required(bands: Mapping[str, DataArray], name: str) -> str:

@@ -12,8 +12,9 @@ from pydantic import Field, PositiveInt
 from fusion import InputError, Modality, Range, as_image, spacing_of
 from fusion_plugins import contrast
 from fusion_plugins.extractors.texture.settings import IntensityRange
-from fusion_plugins.modalities.bands import check_grid, find, like, named
+from fusion_plugins.modalities.bands import check_grid, find, named
 from fusion_plugins.segmenters.threshold import LEAST_SPAN, noise_of
+from fusion_plugins.steps.grids import on_grid
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -56,7 +57,7 @@ class Confocal(Modality):
             if self.clahe:  # It would spread even an empty image over the whole scale.
                 pixels = contrast.clahe(pixels) * pixels.max()
             pixels[~np.isfinite(flat.values)] = np.nan
-            channels[name] = like(flat, pixels)
+            channels[name] = on_grid(pixels, flat)
         return named("confocal", channels)
 
     def _projected(self, band: DataArray) -> DataArray:

@@ -9,8 +9,9 @@ import numpy as np
 
 from fusion import InputError, Mask, Modality
 from fusion_plugins.extractors.texture.settings import IntensityRange
-from fusion_plugins.modalities.bands import like, named
+from fusion_plugins.modalities.bands import named
 from fusion_plugins.modalities.slices import matched
+from fusion_plugins.steps.grids import on_grid
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -60,4 +61,4 @@ class Ct(Modality):
         for out, plane in zip(levels, units, strict=True):  # A whole scan in doubles is large.
             exact = np.floor((plane.astype(float) - low) * LEVELS / (high - low))
             out[:] = np.where(np.isfinite(plane), exact.clip(0, LEVELS - 1), np.nan)
-        return like(channel, levels)
+        return on_grid(levels, channel)

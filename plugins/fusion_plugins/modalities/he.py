@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import PositiveFloat
 
-from fusion import InputError, Modality
-from fusion_plugins.modalities.bands import check_grid, find, like
-from fusion_plugins.readers.colour import RGB
+from fusion import RGB, InputError, Modality
+from fusion_plugins.modalities.bands import check_grid, find
+from fusion_plugins.steps.grids import on_grid
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -67,4 +67,4 @@ class He(Modality):
         density = -np.log10(np.maximum(pixels / white, DARKEST))
         amounts = np.maximum(density @ np.linalg.pinv(vectors).astype(np.float32), 0)
         names = ("haematoxylin", "eosin")
-        return {name: like(colours[0], amounts[..., at]) for at, name in enumerate(names)}
+        return {name: on_grid(amounts[..., at], colours[0]) for at, name in enumerate(names)}

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion import Floats, InputError, same_grid
-from fusion_plugins.modalities.bands import check_grid, like
+from fusion_plugins.modalities.bands import check_grid
+from fusion_plugins.steps.grids import on_grid
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -41,7 +42,7 @@ def matched(bands: Mapping[str, DataArray]) -> dict[str, DataArray]:
     if not shared.all():
         gaps = np.where(shared, 0, np.nan).astype(np.float32)[:, None, None]
         stacks = {name: stack + gaps for name, stack in stacks.items()}
-    return {name: like(grid, stack.reshape(grid.shape)) for name, stack in stacks.items()}
+    return {name: on_grid(stack.reshape(grid.shape), grid) for name, stack in stacks.items()}
 
 
 def _depths(first: str, grid: DataArray, name: str, band: DataArray) -> Floats:

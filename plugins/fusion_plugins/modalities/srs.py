@@ -11,9 +11,10 @@ import numpy as np
 from pydantic import FiniteFloat, NonNegativeFloat, model_validator
 
 from fusion import Floats, InputError, Modality
-from fusion_plugins.modalities.bands import check_grid, joined, like, named
+from fusion_plugins.modalities.bands import check_grid, joined, named
 from fusion_plugins.modalities.spectra import Spectra, read_spectra
 from fusion_plugins.modalities.unmixing import unmix
+from fusion_plugins.steps.grids import on_grid
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -67,7 +68,7 @@ class Srs(Modality):
         if mixed:
             bounded = len(mixed) > len(components) if self.nonnegative is None else self.nonnegative
             amounts = unmix([bands[name].values for name in mixed], matrix, bounded)
-            substances = {c: like(bands[mixed[0]], amounts[i]) for i, c in enumerate(components)}
+            substances = {c: on_grid(amounts[i], bands[mixed[0]]) for i, c in enumerate(components)}
         others = {name: band for name, band in bands.items() if name not in mixed}
         mineral = self._nearest(PHOSPHATE, others)
         minerals = {"hydroxyapatite": others.pop(mineral)} if mineral else {}

@@ -9,7 +9,8 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from fusion import InputError, Modality
-from fusion_plugins.modalities.bands import check_grid, find, floats, joined, like, named, ratio
+from fusion_plugins.modalities.bands import check_grid, find, floats, joined, named, ratio
+from fusion_plugins.steps.grids import on_grid
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -43,4 +44,6 @@ class Tpef(Modality):
         negative = (terms["nadh"] < 0) | (terms["fad"] < 0)
         terms["(nadh+fad)"] = terms["nadh"] + terms["fad"]
         above, below = (self.redox or "fad/(nadh+fad)").split("/")
-        return like(nadh, np.where(negative, np.nan, ratio(terms[above], terms[below], self.floor)))
+        return on_grid(
+            np.where(negative, np.nan, ratio(terms[above], terms[below], self.floor)), nadh
+        )

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
-from fusion import Choose, InputError, Reader, check_size
+from fusion import RGB, Choose, InputError, Reader, check_size
 from fusion_plugins.readers import czi_2019
-from fusion_plugins.readers.colour import RGB
 from fusion_plugins.readers.damage import refusing_damage
 from fusion_plugins.readers.microscope import micrograph, summary
 

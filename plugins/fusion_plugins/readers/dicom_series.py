@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import Floats, InputError, as_image, check_size
-from fusion_plugins.readers.colour import RGB
+from fusion import RGB, Floats, InputError, as_image, check_size
 from fusion_plugins.readers.dicom_files import File, numbers
 
 if TYPE_CHECKING:

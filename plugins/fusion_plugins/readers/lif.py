@@ -5,8 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fusion import Choose, InputError, Reader, check_size
-from fusion_plugins.readers.colour import RGB
+from fusion import RGB, Choose, InputError, Reader, check_size
 from fusion_plugins.readers.damage import refusing_damage
 from fusion_plugins.readers.microscope import micrograph, micrometres, summary
 

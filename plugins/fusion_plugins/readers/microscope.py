@@ -10,22 +10,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import as_image
+from fusion import MICROMETRES, as_image
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
 DIMS = {"T": "time", "Z": "z", "Y": "y", "X": "x"}
-MICROMETRES = {"pm": 1e-6, "å": 1e-4, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6}
-MICROMETRES |= dict.fromkeys(("um", "µm", "μm", r"\u00b5m", "micron", "microns", "micrometer"), 1)
-MICROMETRES |= {"angstrom": 1e-4, "nanometer": 1e-3, "millimeter": 1e3, "centimeter": 1e4}
-MICROMETRES |= {"picometer": 1e-6, "meter": 1e6}
-MICROMETRES |= dict.fromkeys(("in", "inch", "inches"), 25400)
+LENGTHS = {**MICROMETRES, "pm": 1e-6, "å": 1e-4, "nm": 1e-3, "cm": 1e4, "m": 1e6}
+LENGTHS |= dict.fromkeys(("um", "μm", r"\u00b5m", "micron", "microns", "micrometer"), 1)
+LENGTHS |= {"angstrom": 1e-4, "nanometer": 1e-3, "millimeter": 1e3, "centimeter": 1e4}
+LENGTHS |= {"picometer": 1e-6, "meter": 1e6}
+LENGTHS |= dict.fromkeys(("in", "inch", "inches"), 25400)
 
 
 def micrometres(unit: object) -> float:
     """The length of a unit, or zero if it is unknown."""
-    return MICROMETRES.get(str(unit).lower(), 0)
+    return LENGTHS.get(str(unit).lower(), 0)
 
 
 def summary(axes: Iterable[str], shape: Iterable[int]) -> str:

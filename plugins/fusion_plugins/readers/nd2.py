@@ -5,8 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from fusion import Choose, InputError, Reader, check_size
-from fusion_plugins.readers.colour import RGB
+from fusion import RGB, Choose, InputError, Reader, check_size
 from fusion_plugins.readers.microscope import micrograph
 
 if TYPE_CHECKING:

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import Choose, InputError, Reader, as_image, check_size
-from fusion_plugins.readers.colour import RGB
+from fusion import RGB, Choose, InputError, Reader, as_image, check_size
 
 if TYPE_CHECKING:
     from xarray import DataArray

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fusion import Choose, InputError, Reader
-from fusion_plugins.readers.colour import RGB
+from fusion import RGB, Choose, InputError, Reader
 from fusion_plugins.readers.damage import refusing_damage
 from fusion_plugins.readers.microscope import micrograph, summary
 from fusion_plugins.readers.tiff_metadata import describe, linked_files, metadata_file

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import Choose, Floats, Reader, as_image, check_size
-from fusion_plugins.readers.colour import RGB
+from fusion import RGB, Choose, Floats, Reader, as_image, check_size
 from fusion_plugins.readers.detached import data_files
 from fusion_plugins.readers.metaimage import read_stream
 from fusion_plugins.readers.nifti import read_voxels

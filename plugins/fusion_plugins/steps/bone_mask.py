@@ -12,7 +12,7 @@ from fusion_plugins.lengths import in_micrometres
 from fusion_plugins.masks import without_islands
 from fusion_plugins.modalities.markers import BONE, mask_of, structure_of
 from fusion_plugins.segmenters.threshold import Threshold
-from fusion_plugins.steps.grids import as_mask, channels_by_grid, region_of
+from fusion_plugins.steps.grids import channels_by_grid, on_grid, region_of
 
 OVERLAP = 2
 """In pixels. Dark areas end where cells begin, so no cell would otherwise cover their contour."""
@@ -54,7 +54,7 @@ class BoneMask(Step):
             bone = ~without_islands(~signal, least)
         else:
             bone = ~without_islands(~_gaps(signal, self.width / 2, spacing), least)
-        mask = as_mask(without_islands(bone, least), image).assign_attrs({DRAWN: True})
+        mask = on_grid(without_islands(bone, least), image).assign_attrs({DRAWN: True})
         name = f"{BONE}_mask" if BONE in sample.images else BONE
         return replace(sample, masks={**sample.masks, name: mask})
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fusion import InputError, Mask, Sample, same_grid
 
@@ -43,10 +44,10 @@ def named_mask(sample: Sample, name: str, channel: str) -> Mask:
     return region_of(sample, name)
 
 
-def as_mask(inside: Mask, like: DataArray) -> DataArray:
-    """A mask on the grid of an image or of another mask, whose object numbers it keeps."""
-    return like.copy(deep=False, data=inside)
+def on_grid(pixels: NDArray[Any], like: DataArray) -> DataArray:
+    """New pixels on the grid of an image, or of a mask, whose object numbers they keep."""
+    return like.copy(deep=False, data=pixels)
 
 
 def empty_mask(like: DataArray) -> DataArray:
-    return as_mask(np.zeros(like.shape, bool), like)
+    return on_grid(np.zeros(like.shape, bool), like)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
 from fusion import Floats, InputError, Sample, Step
-from fusion_plugins.steps.grids import as_mask, channels_by_grid, region_of
+from fusion_plugins.steps.grids import channels_by_grid, on_grid, region_of
 
 CUTS = 128
 
@@ -54,7 +54,7 @@ class KmeansRegion(Step):
         masks = dict(sample.masks)
         for name in next(grid for grid in channels_by_grid(sample) if channel in grid):
             like = masks.get(name, sample.images[name])
-            masks[name] = as_mask(draft & region_of(sample, name), like)
+            masks[name] = on_grid(draft & region_of(sample, name), like)
         return replace(sample, masks=masks)
 
 

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from fusion import Exhibit, Floats, InputError, Sample, Step, same_grid
 from fusion_plugins.steps.alignment import overlay
-from fusion_plugins.steps.grids import as_mask, channels_by_grid, empty_mask, region_of
+from fusion_plugins.steps.grids import channels_by_grid, empty_mask, on_grid, region_of
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -87,7 +87,7 @@ class Register(Step):
                     masks[name] = moved_mask(mask, grid, matrix)
         for name in registered:
             own = masks[name].values if name in masks else True
-            masks[name] = as_mask(shared & own, masks.get(name, grid))
+            masks[name] = on_grid(shared & own, masks.get(name, grid))
         return replace(sample, images=images, masks=masks, findings=findings, emptied=emptied)
 
     def find(self, fixed: Sequence[DataArray], moving: Sequence[DataArray]) -> tuple[Floats, float]:

@@ -9,7 +9,7 @@ from pydantic import NonNegativeFloat, model_validator
 from fusion import InputError, Mask, Sample, Step, spacing_of
 from fusion_plugins.masks import filled, largest_part
 from fusion_plugins.steps.canal import centre_of, largest_hole
-from fusion_plugins.steps.grids import as_mask, named_mask, region_of
+from fusion_plugins.steps.grids import named_mask, on_grid, region_of
 
 
 class Ring(Step):
@@ -44,10 +44,10 @@ class Ring(Step):
         masks = dict(sample.masks)
         for channel, image in sample.images.items():
             if drawn:
-                masks[channel] = as_mask(self._cut(sample, channel), masks.get(channel, image))
+                masks[channel] = on_grid(self._cut(sample, channel), masks.get(channel, image))
             elif channel in masks:
                 planes = region_of(sample, channel).reshape(-1, *image.shape[-2:])
-                masks[channel] = as_mask(np.reshape(list(map(_tidy, planes)), image.shape), image)
+                masks[channel] = on_grid(np.reshape(list(map(_tidy, planes)), image.shape), image)
         return replace(sample, masks=masks)
 
     def _cut(self, sample: Sample, channel: str) -> Mask:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import model_validator
 
 from fusion import Entry, Exhibit, InputError, Mask, Sample, SegmentationModel, Step, same_grid
-from fusion_plugins.steps.grids import as_mask, empty_mask, region_of
+from fusion_plugins.steps.grids import empty_mask, on_grid, region_of
 from fusion_plugins.steps.segment_figure import draw
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ class Segment(Step):
                 if not same_grid(images[each], mask):
                     raise InputError(f"The mask {name} is not on its channel's grid. Rename it.")
                 earlier = masks.get(each, mask)
-                masks[each] = as_mask(mask.values & earlier.values, earlier)
+                masks[each] = on_grid(mask.values & earlier.values, earlier)
         return replace(sample, images=images, masks=masks, findings=findings)
 
     def _without(self, sample: Sample, outputs: Mapping[str, str]) -> Sample:

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import PositiveInt, model_validator
 
 from fusion import InputError, Patch, Sample, Step, spacing_of
-from fusion_plugins.steps.grids import as_mask, channels_by_grid, named_mask, region_of
+from fusion_plugins.steps.grids import channels_by_grid, named_mask, on_grid, region_of
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -66,7 +66,7 @@ class Squares(Step):
             inside = np.zeros(image.shape, bool)
             for patch in laid:
                 inside[patch.box] = True
-            masks.update(dict.fromkeys(channels, as_mask(inside, image)))
+            masks.update(dict.fromkeys(channels, on_grid(inside, image)))
             patches.update(dict.fromkeys(channels, laid))
         return replace(sample, masks=masks, patches=patches)
 

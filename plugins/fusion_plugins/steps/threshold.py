@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import FiniteFloat
 
 from fusion import InputError, Region, Sample, Step
-from fusion_plugins.steps.grids import as_mask, region_of
+from fusion_plugins.steps.grids import on_grid, region_of
 from fusion_plugins.thresholds import signal_of
 
 
@@ -36,5 +36,5 @@ class Threshold(Step):
             region = Region.of(image.values, region_of(sample, channel))
             signal = np.zeros(image.shape, bool)
             signal[region.mask] = signal_of(region.values, self.above)
-            masks[channel] = as_mask(signal, masks.get(channel, image))
+            masks[channel] = on_grid(signal, masks.get(channel, image))
         return replace(sample, masks=masks)

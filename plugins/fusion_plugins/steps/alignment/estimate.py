@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.linalg import block_diag
 
-from fusion import Floats, spacing_of
-from fusion_plugins.lengths import MICROMETRES
+from fusion import MICROMETRES, Floats, spacing_of
 from fusion_plugins.steps.alignment.pictures import Picture, detail, matrix_of, picture_of, reduced
 from fusion_plugins.steps.alignment.refinement import Method, Transform, refine
 from fusion_plugins.steps.alignment.search import best_shifts, distinctness

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import InputError, Sample, Step, as_image, spacing_of
+from fusion import MICROMETRES, InputError, Sample, Step, as_image, spacing_of
 from fusion_plugins import contrast
-from fusion_plugins.lengths import MICROMETRES, in_micrometres
+from fusion_plugins.lengths import in_micrometres
 from fusion_plugins.modalities.bands import check_grid
 
 if TYPE_CHECKING:

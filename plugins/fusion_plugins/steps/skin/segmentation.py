@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from fusion import Entry, Exhibit, InputError, Mask, Sample, SegmentationModel, Step, as_image
 from fusion_plugins import contrast
 from fusion_plugins.segmenters.tubeness import Length, Tubeness
-from fusion_plugins.steps.grids import as_mask, empty_mask, region_of
+from fusion_plugins.steps.grids import empty_mask, on_grid, region_of
 from fusion_plugins.steps.segment import Segment
 from fusion_plugins.steps.skin import figure
 from fusion_plugins.steps.skin.halo import bright_cores, smoothed, to_half_maximum
@@ -102,8 +102,8 @@ class Skin(Step, SkinSettings):
             sample = replace(sample, train_only=seen)
             for name, layer in zip(LAYERS, layers, strict=True):
                 channel, layer = f"{name}_{dimension}", _upright(layer, grid) & inside
-                masks[channel] = as_mask(layer, grid)
-                images[channel] = as_mask(_upright(vessels, grid) & layer, grid)
+                masks[channel] = on_grid(layer, grid)
+                images[channel] = on_grid(_upright(vessels, grid) & layer, grid)
                 findings[f"{channel}_share"] = float(layer.mean())
             if dimension == "3d" and is_upside_down(layers[0], layers[1], vessels):
                 masks, why = {name: empty_mask(mask) for name, mask in masks.items()}, UPSIDE_DOWN
