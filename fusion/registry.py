@@ -19,10 +19,9 @@ import pluggy
 
 from fusion.errors import InputError, nearest
 from fusion.tasks import prepare_workers
+from fusion.validation import describe_errors
 
 if TYPE_CHECKING:
-    from pydantic import ValidationError
-
     from fusion.interfaces import Entry
 
 E = TypeVar("E", bound="Entry")
@@ -42,7 +41,6 @@ KINDS = (
 BUILT_IN = "built-in"
 INTERFACE_VERSIONS = range(1, 2)
 """Those that this release serves. A change that breaks plugins adds one, and may drop the first."""
-_TYPE = re.compile(r"constrained-|[\w-]+\[|(int|float|str|bool)$")
 
 hookimpl = pluggy.HookimplMarker("fusion")
 _registry_files: list[Path] = []
@@ -277,38 +275,6 @@ def create(interface: type[E], name: str, /, **settings: Any) -> E:
     except ValidationError as error:
         causes = " ".join(describe_errors(error, {(): list(entry.model_fields)}))
         raise InputError(f"The {interface.kind} '{name}': {causes}") from None
-
-
-def describe_errors(
-    error: ValidationError, keys: Mapping[tuple[str | int, ...], list[str]]
-) -> list[str]:
-    """A sentence for each invalid setting. `keys` lists the valid keys of each table."""
-    sentences, told = [], set()
-    for problem in error.errors():
-        place = problem["loc"]
-        # A setting that may be of several types fails as each, and the first says enough.
-        branch = next((at for at, part in enumerate(place) if at and _TYPE.match(str(part))), None)
-        if branch and problem["type"] != "extra_forbidden":
-            if (place := place[:branch]) in told:
-                continue
-            told.add(place)
-        name = ".".join(map(str, place))
-        cause = problem["msg"].removeprefix("Value error, ").rstrip(".")
-        if problem["type"] == "extra_forbidden":
-            remedy = nearest(str(place[-1]), keys.get(place[:-1], []))
-            sentences.append(f"'{name}' is not a setting. {remedy}")
-        elif problem["type"] == "literal_error" and (
-            options := re.findall(r"'([^']*)'", problem["ctx"]["expected"])
-        ):
-            remedy = nearest(str(problem["input"]).lower(), options)
-            sentences.append(f"{name} = {problem['input']!r} is not an option. {remedy}")
-        elif problem["type"] == "missing":
-            sentences.append(f"'{name}' is required.")
-        elif not place or isinstance(problem["input"], dict):
-            sentences.append(f"{name}: {cause}." if name else f"{cause}.")
-        else:
-            sentences.append(f"{name} = {problem['input']!r}: {cause}.")
-    return sentences
 
 
 def _check_interface(version: object) -> None:

@@ -1,0 +1,58 @@
+"""What every table of a study file is built on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+)
+
+from fusion.errors import refuse
+from fusion.interfaces import Entry
+from fusion.validation import Keys, describe_errors
+
+T = TypeVar("T")
+
+
+def is_object(value: Any) -> bool:
+    return isinstance(value, Entry) or (hasattr(value, "fit") and not isinstance(value, type))
+
+
+def _is_item(value: Any) -> bool:
+    return isinstance(value, str | int | Mapping) or is_object(value)
+
+
+Several = Annotated[list[T], BeforeValidator(lambda value: [value] if _is_item(value) else value)]
+"""A list, which may be written as its only item."""
+Text = Annotated[
+    str, BeforeValidator(lambda value: str(value) if isinstance(value, int | float) else value)
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        defer_build=True,
+        ser_json_inf_nan="constants",
+        use_attribute_docstrings=True,
+    )
+
+    @classmethod
+    def _keys(cls) -> Keys:
+        return {(): list(cls.model_fields)}
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any], source: str = "") -> Self:
+        """Validate `values`, and report every mistake in one `InputError`."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            keys = cls._keys()
+            refuse([f"{source}{sentence}" for sentence in describe_errors(error, keys)])
+            raise

@@ -1,0 +1,154 @@
+"""The keys of `[cohort]`, `[compare]` and `[information]`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from fusion.interfaces import Task
+from fusion.study.base import Section, Several, Text
+from fusion.study.uses import Use
+
+MOST_PERMUTATIONS = 99_999
+
+Search = Literal["exhaustive", "forward", "backward", "together"]
+Scheme = Literal["kfold", "holdout", "leave-one-subject-out", "leave-one-site-out", "external"]
+Level = Literal["subject", "sample", "patch"]
+
+
+class Cohort(Section):
+    """Which samples there are, and what is known of them."""
+
+    manifest: Path
+    """The table of samples, from the study file's folder."""
+    label: str | None = None
+    """The column to predict. Only `fusion extract` and `[information]` do without."""
+    positive: Text | None = None
+    """The positive one of two classes."""
+    order: list[Text] | None = None
+    """The classes from first to last, where they are stages: ["healthy", "early", "late"]."""
+    task: Task | None = None
+    """By default it is read from the labels."""
+    subject: str | None = None
+    """The column that tells whose sample each row is."""
+    subject_per_row: bool = False
+    """Instead of `subject`: every row is a different subject."""
+    sample: str | None = None
+    """The column that names samples."""
+    site: str | None = None
+    """The column with the site or batch."""
+    covariates: Several[str] | None = None
+    """Columns, such as age, that the score is checked against. They are never features."""
+    test: Path | None = None
+    """The manifest of an external test set."""
+    test_where: dict[str, Text] | None = None
+    """Instead, test rows match every pair: { cohort = "validation" }, or `--test COL=VALUE`."""
+    decimal: Literal[".", ","] | None = None
+    """The tables' decimal mark, where `1,234` could be either."""
+    images: Several[str] | None = None
+    """The image columns to use. All by default; [] for none."""
+    axes: str | None = None
+    """The axes of unlabelled stacks, such as "zyx"."""
+    scene: Text | None = None
+    """The scene, series or variable of files that hold several, by name or by number from 1."""
+    time: int | None = Field(default=None, ge=1)
+    """The time point of files that hold several, from 1."""
+    level: int | None = Field(default=None, ge=0)
+    """The level of a pyramid to read. 0 is the finest."""
+    mask_label: int | str | None = Field(default=None, union_mode="left_to_right")
+    """The mask value that is the region, the name of a drawn structure, or "all"."""
+    spacing: float | list[float] | None = None
+    """The pixel size of files that state none: one number, [y, x] or [z, y, x]."""
+    unit: str | None = None
+    """Of `spacing`: "µm", "um" or "mm"."""
+
+    @model_validator(mode="after")
+    def _one_way_to_subjects(self) -> Self:
+        if bool(self.subject) == self.subject_per_row:
+            raise ValueError(
+                "name the column that tells whose sample each row is (subject, or --subject), or "
+                "else state that every row is a different subject (subject_per_row = true, or "
+                "--subject-per-row)"
+            )
+        return self
+
+
+class Compare(Section):
+    """What is compared, and how. What is left unset is chosen to suit the cohort."""
+
+    strategies: Several[Use] = []
+    """The ways to fuse views."""
+    models: Several[Use] = []
+    """The models to try."""
+    metrics: Several[Use] = []
+    """The scores. The first picks the candidates."""
+    selectors: Several[Use] = []
+    """The ways to rank features. Without one, models get them all."""
+    keep: Several[PositiveInt] = []
+    """The numbers of ranked features to try. By default 2, 4, 8, 16 and 32."""
+    cleanse: bool = False
+    """Drop nearly constant and correlated features in each fold."""
+    tune: bool = False
+    """Make each point of a model's grid a candidate."""
+    by: str = "channel"
+    """What forms a view: `channel`, `modality`, `extractor`, or a tag such as `family`."""
+    search: Search | None = None
+    """Which sets of views are tried. By default all, unless the run is large."""
+    scheme: Scheme | None = None
+    """How subjects are split. By default `kfold`, or `external` with a test set."""
+    folds: int = Field(default=5, ge=2)
+    """Of `kfold`. Never more than the smallest class has subjects."""
+    repeats: int | None = Field(default=None, ge=1, le=1000)
+    """Of the scheme. By default 10, or 50 for `holdout`, unless the run is large."""
+    nested: bool = True
+    """Repeat the choice of a candidate in each training set, for the score to quote."""
+    permutations: int | None = Field(default=None, ge=0, le=MOST_PERMUTATIONS)
+    """Labellings for the p-value. By default 999, unless the run is large. 0 for none."""
+    refit_permutations: bool = False
+    """Make the p-value cover every model, by fitting again for each labelling. Slow."""
+    level: Level | None = None
+    """What is scored. By default subjects, or samples where labels vary within subjects."""
+    harmonise: bool = False
+    """Remove site effects with ComBat, fitted on the training rows."""
+    balance: bool = False
+    """Train on equally many subjects of each class."""
+    explain: bool = False
+    """Add importances, group tests and pictures."""
+    costs: dict[str, NonNegativeFloat] = {}
+    """What acquiring each view costs, to find the best set for a budget."""
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    """Seeds the splits, the permutations and the models."""
+
+
+class Information(Section):
+    """How the information in the views is measured, without labels."""
+
+    metrics: Several[Use] = []
+    """The measures. The first chooses each combination's base, and words the answers."""
+    by: str | None = None
+    """What forms a view, without `comparisons`. By default a modality, or a channel if there is
+    only one. An image column with no modality counts as one."""
+    comparisons: dict[str, dict[str, Several[Text]]] = {}
+    """Each has named sides, and a side lists modalities or channels, with wildcards if you like.
+    By default there is one, of all views."""
+    standardise: bool = True
+    """Scale each feature to unit variance. Otherwise features are only centred."""
+    controls: bool = True
+    """Also score a copy of a view, and a view of noise."""
+    resamples: int = Field(default=20, ge=0, le=1000)
+    """For the intervals. 0 gives none."""
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    """Seeds the noise, the resamples and the folds."""
+
+    @model_validator(mode="after")
+    def _enough_resamples(self) -> Self:
+        if 0 < self.resamples < 5:
+            raise ValueError("give at least 5 resamples, or 0 for no intervals")
+        return self
