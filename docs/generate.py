@@ -67,7 +67,8 @@ def setting(name: str, field: FieldInfo) -> list[str]:
     value = field.get_default(call_default_factory=True)
     unset = value in (None, "", (), [], {}) or isinstance(value, BaseModel)
     default = "Required" if field.is_required() else "" if unset else code([written(value)])
-    options = code(map(written, choices(field.annotation)))
+    # Sorted, because `typing` caches unions, so their order depends on what was imported first.
+    options = code(sorted(map(written, choices(field.annotation))))
     meaning = prose(field.description) + (options and f" Choices: {options}.")
     return [code([name]), default, meaning]
 
