@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from fusion.api.segmenting import train_segmenter as train_segmenter
     from fusion.api.strategies import StrategyClassifier as StrategyClassifier
     from fusion.api.strategies import StrategyRegressor as StrategyRegressor
+    from fusion.cohort.grids import same_grid as same_grid
     from fusion.cohort.images import read_image as read_image
-    from fusion.cohort.masks import same_grid as same_grid
     from fusion.errors import InputError as InputError
     from fusion.features.arrays import extract as extract
     from fusion.features.cache import CacheInfo as CacheInfo
@@ -44,7 +44,7 @@ _PUBLIC = {
     "features.cache": "CacheInfo cache_info clear_cache",
     "features.table": "check_table",
     "cohort.images": "read_image",
-    "cohort.masks": "same_grid",
+    "cohort.grids": "same_grid",
     "errors": "InputError",
     "interfaces": "Choose Demo Entry Example Exhibit Extractor Floats Fold Integers Lesson "
     "MOST_PIXELS Mask Metric Modality Model Patch Range Reader Region Sample Segmenter Selector "

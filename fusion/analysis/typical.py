@@ -8,8 +8,8 @@ import pandas as pd
 from xarray import DataArray
 
 from fusion.analysis.groups.means import Rows, z_scores
+from fusion.cohort.grids import same_grid
 from fusion.cohort.manifest import Record
-from fusion.cohort.masks import same_grid
 from fusion.features.opening import excerpt, shrunken
 from fusion.features.preparation import Prepared
 from fusion.features.recipe import Recipe, Wanted

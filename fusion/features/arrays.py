@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from fusion.cluster import runner_for
 from fusion.cohort.axes import channel_names
-from fusion.cohort.masks import place_mask, same_grid
+from fusion.cohort.grids import same_grid
+from fusion.cohort.masks import place_mask
 from fusion.errors import InputError, listed
 from fusion.features.measure import measure
 from fusion.features.ranges import extent, spanning

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from fusion.cohort.grids import same_grid
 from fusion.cohort.manifest import Record
-from fusion.cohort.masks import same_grid
 from fusion.cohort.slides import Slide
 from fusion.cohort.windows import Window, is_lazy, window_shape
 from fusion.errors import InputError

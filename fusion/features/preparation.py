@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from fusion.cohort.grids import same_grid
 from fusion.cohort.manifest import Record
-from fusion.cohort.masks import same_grid
 from fusion.cohort.samples import Loaded
 from fusion.errors import InputError, listed
 from fusion.features.bands import Band

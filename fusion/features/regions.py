@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from fusion.cohort.masks import same_grid
+from fusion.cohort.grids import same_grid
 from fusion.cohort.names import key
 from fusion.errors import InputError
 from fusion.features.preparation import Prepared

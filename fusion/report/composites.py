@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from fusion.analysis.typical import Typical
-from fusion.cohort.masks import same_grid
+from fusion.cohort.grids import same_grid
 from fusion.interfaces import Exhibit
 from fusion.report.canvas import GREY, label
 from fusion.report.pictures import GAP, WIDTH, Plane, in_grey, limits_of, panel, plane_of, sheet

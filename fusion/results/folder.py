@@ -7,19 +7,16 @@ import tomllib
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from xarray import DataArray
 
 from fusion.errors import InputError, listed
 from fusion.features.table import to_frame
 from fusion.results import predictor
-from fusion.results.provenance import Provenance
+from fusion.results.archive import record_packed, record_parts
 from fusion.results.record import Explanation, Record
 from fusion.results.summary import FORMAT
 from fusion.storage import read_arrays, write_arrays, write_csv
@@ -44,8 +41,6 @@ FILES = (
     "report.html",
     SUMMARY,
 )
-_FRAMES = ("scores", "predictions")
-_ARRAYS = ("held_out", "features")
 
 
 def check_free(
@@ -80,7 +75,7 @@ def is_unfinished(folder: Path) -> bool:
 
 
 def write(record: Record, folder: Path, report: Callable[[Record, Path], None]) -> None:
-    header, arrays = _archive(record)
+    header, arrays = record_packed(record)
     study = record.study.to_toml(folder) if record.study else None
     with staged(folder, record.summary, study, header, arrays) as stage:
         write_csv(record.scores, stage / "scores.csv")
@@ -187,21 +182,7 @@ def read(folder: Path) -> Record:
             f"{folder} measures information, and holds no models or predictions. "
             "Open its report.html or information.csv."
         )
-    parts: dict[str, Any] = {name: unpacked(name, header, arrays) for name in _FRAMES}
-    parts["explanations"] = explanations_in(header, arrays)
-    for name in _ARRAYS:
-        about = header[name]
-        coords = enumerate(about["coords"].items())
-        parts[name] = DataArray(
-            arrays[name],
-            dims=about["dims"],
-            coords={coord: (dims, arrays[f"{name}/{at}"]) for at, (coord, dims) in coords},
-            attrs=about["attrs"],
-        )
-    if "train_only" not in parts["features"].coords:  # Release 0.1.0 did not store it.
-        parts["features"].coords["train_only"] = "row", np.zeros(len(parts["features"]), bool)
-    if stored := header.get("provenance"):
-        parts["provenance"] = Provenance.read(stored)
+    parts = record_parts(header, arrays)
     study = None
     if header["study"]:  # The archive's copy, because the user may have edited the file since.
         study = Study.checked(tomllib.loads(header["study"])).within(folder).located()
@@ -210,60 +191,6 @@ def read(folder: Path) -> Record:
     except InputError as error:  # The results stand without it.
         parts["kept"] = str(error)
     return Record(summary=summary, study=study, **parts)
-
-
-def packed(
-    tables: Mapping[str, pd.DataFrame], explanations: Mapping[str, Explanation]
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The tables again, with their types: CSV cannot tell the subject "007" from the number 7."""
-    header: dict[str, Any] = {"format": FORMAT, "explanations": {}}
-    arrays: dict[str, Any] = {}
-    frames = dict(tables)
-    for name, each in explanations.items():
-        header["explanations"][name] = each.title, each.caption
-        if each.table is not None:
-            frames[f"explanations/{name}"] = each.table
-        for kind, picture in each.pictures.items():
-            arrays[f"explanations/{name}/{kind}"] = np.frombuffer(picture, np.uint8)
-    for name, frame in frames.items():
-        header[name] = list(frame.columns)
-        arrays |= {f"{name}/{at}": _typed(frame[column]) for at, column in enumerate(frame)}
-    return header, arrays
-
-
-def explanations_in(header: Any, arrays: Any) -> dict[str, Explanation]:
-    found = {}
-    for name, (title, caption) in header["explanations"].items():
-        place = f"explanations/{name}"
-        table = unpacked(place, header, arrays) if place in header else None
-        png, svg = (
-            arrays[key].tobytes() if key in arrays else None
-            for key in (f"{place}/png", f"{place}/svg")
-        )
-        found[name] = Explanation(title, caption, table, png, svg)
-    return found
-
-
-def _archive(record: Record) -> tuple[dict[str, Any], dict[str, Any]]:
-    header, arrays = packed({name: getattr(record, name) for name in _FRAMES}, record.explanations)
-    header["provenance"] = record.provenance and asdict(record.provenance)
-    for name in _ARRAYS:
-        array: DataArray = getattr(record, name)
-        coords = array.coords.variables
-        dims = {coord: variable.dims for coord, variable in coords.items()}
-        header[name] = {"dims": array.dims, "coords": dims, "attrs": array.attrs}
-        arrays[name] = array.values
-        arrays |= {f"{name}/{at}": _typed(variable) for at, variable in enumerate(coords.values())}
-    return header, arrays
-
-
-def unpacked(name: str, header: Any, arrays: Any) -> pd.DataFrame:
-    return pd.DataFrame({column: arrays[f"{name}/{at}"] for at, column in enumerate(header[name])})
-
-
-def _typed(column: Any) -> Any:
-    values = column.to_numpy()
-    return values.astype(str) if values.dtype == object else values
 
 
 def _own_files(folder: Path) -> set[str]:

@@ -13,6 +13,7 @@ from fusion import __version__
 from fusion.analysis.information.content import Content
 from fusion.errors import InputError
 from fusion.results import folder as run_folder
+from fusion.results.archive import explanations_in, packed, unpacked
 from fusion.results.folder import ARCHIVE, STUDY, SUMMARY, staged, write_explanations
 from fusion.results.record import Explanation
 from fusion.storage import write_csv
@@ -66,7 +67,7 @@ def read(folder: Path) -> Measured:
     contents = {}
     for at, (place, spectra, fits) in enumerate(header["contents"]):
         table, redundancy = (
-            run_folder.unpacked(f"{at}/{part}", header, arrays) for part in ("table", "redundancy")
+            unpacked(f"{at}/{part}", header, arrays) for part in ("table", "redundancy")
         )
         contents[tuple(place)] = Content(
             table,
@@ -74,7 +75,7 @@ def read(folder: Path) -> Measured:
             dict(zip(fits, arrays[f"{at}/fits"], strict=True)),
             redundancy,
         )
-    explanations = run_folder.explanations_in(header, arrays)
+    explanations = explanations_in(header, arrays)
     methods = dict(header.get("methods", ()))
     return Measured(contents, summary, header["definitions"], explanations, None, methods)
 
@@ -86,7 +87,7 @@ def _archive(measured: Measured) -> tuple[dict[str, Any], dict[str, Any]]:
         curves[f"{at}/spectra"] = np.array(list(each.spectra.values()))
         curves[f"{at}/fits"] = np.array(list(each.fits.values()))
         contents.append((place, list(each.spectra), list(each.fits)))
-    header, arrays = run_folder.packed(tables, measured.explanations)
+    header, arrays = packed(tables, measured.explanations)
     header["methods"] = list(measured.methods.items())
     return header | {"contents": contents, "definitions": measured.definitions}, arrays | curves
 

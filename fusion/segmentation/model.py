@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion.cohort.masks import same_grid
+from fusion.cohort.grids import same_grid
 from fusion.cohort.names import key
 from fusion.errors import InputError, listed, nearest
 from fusion.interfaces import Sample, Segmenter

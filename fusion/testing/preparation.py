@@ -11,8 +11,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from xarray import DataArray
 
+from fusion.cohort.grids import same_grid
 from fusion.cohort.images import read_image
-from fusion.cohort.masks import same_grid
 from fusion.errors import InputError
 from fusion.interfaces import Extractor, Modality, Patch, Sample, Step
 from fusion.interfaces.sample import SPACE

@@ -1,0 +1,124 @@
+"""Where pixels lie: whether two images share a grid, and the way from one to another."""
+
+from __future__ import annotations
+
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion.errors import InputError, listed
+from fusion.interfaces import MICROMETRES, Floats, spacing_of
+from fusion.interfaces.sample import SPACE
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+ROUNDING = 0.25
+"""Grids are the same when no pixel lies further than this many pixels from its counterpart."""
+
+
+def same_grid(a: DataArray, b: DataArray) -> bool:
+    """Whether two images match pixel for pixel, up to rounding, as far as both say."""
+    shape = _shape(a)
+    if shape != _shape(b):
+        return False
+    if located(a) and located(b):
+        if np.array_equal(a.attrs["affine"], b.attrs["affine"]):
+            return True
+        corners = _corners(np.zeros(len(shape)), np.subtract(shape, 1))
+        return bool(np.abs(_move(corners, _index_map(a, b)) - corners).max() <= ROUNDING)
+    if (_unit(a) == "pixel") != (_unit(b) == "pixel"):
+        return True
+    ratio = np.divide(spacing_of(a), spacing_of(b))
+    ours, theirs = (MICROMETRES.get(_unit(each), MICROMETRES["mm"]) for each in (a, b))
+    ratio *= ours / theirs
+    return bool((np.abs(ratio - 1) * np.subtract(shape, 1)).max() <= ROUNDING)
+
+
+def resample(inside: NDArray[Any], mask: DataArray, image: DataArray) -> NDArray[Any]:
+    """`inside`, from the grid of `mask` onto that of `image`, by nearest neighbour."""
+    from scipy.ndimage import affine_transform, find_objects
+
+    placed = np.zeros(image.shape, inside.dtype)
+    if not inside.any():
+        return placed
+    if _lost_its_place(mask, image):
+        raise InputError(
+            f"The mask has its image's shape but a blank geometry. {both_grids(mask, image)} "
+            "Save the mask with the image's origin, spacing and direction."
+        )
+    # Only the part of the image that the region's bounding box reaches is resampled.
+    to_image, to_mask = _index_map(mask, image), _index_map(image, mask)
+    (box,) = find_objects(inside.astype(bool, copy=False).view(np.uint8))
+    edges = np.array([(span.start, span.stop) for span in box]) - 0.5
+    reach = _move(_corners(*edges.T), to_image)
+    low = np.clip(np.floor(reach.min(axis=0)), 0, image.shape).astype(int)
+    high = np.clip(np.ceil(reach.max(axis=0)) + 1, 0, image.shape).astype(int)
+    if (high > low).all():
+        placed[tuple(map(slice, low, high))] = affine_transform(
+            inside.view(np.uint8) if inside.dtype == bool else inside,
+            to_mask[:-1, :-1],
+            _move(low, to_mask),
+            tuple(high - low),
+            order=0,
+            mode="grid-constant",
+        )
+    if not placed.any():
+        # A region that merely falls between the centres of coarser pixels is empty, not wrong.
+        nearest = np.rint(_move(np.argwhere(inside), to_image))
+        if not ((nearest >= 0) & (nearest < image.shape)).all(axis=1).any():
+            raise InputError(
+                f"The mask's region does not overlap its image. {both_grids(mask, image)} "
+                "Check that the mask belongs to this image and was saved with its geometry."
+            )
+    return placed
+
+
+def _lost_its_place(mask: DataArray, image: DataArray) -> bool:
+    """Whether the mask looks like a bare array that was saved without its image's geometry."""
+    blank = np.array_equal(np.abs(mask.attrs["affine"]), np.eye(4)[:, [2, 1, 0, 3]])
+    return blank and _shape(mask) == image.shape and not np.allclose(spacing_of(image), 1)
+
+
+def _index_map(source: DataArray, target: DataArray) -> Floats:
+    """The homogeneous matrix from an index of `source` to the same place's index in `target`."""
+    matrix = np.linalg.solve(target.attrs["affine"], source.attrs["affine"])
+    size = len(_shape(source)) + 1
+    return np.asarray(matrix[-size:, -size:], dtype=float)
+
+
+def _move(points: NDArray[Any], matrix: Floats) -> Floats:
+    return np.asarray(points @ matrix[:-1, :-1].T + matrix[:-1, -1])
+
+
+def _corners(low: NDArray[Any], high: NDArray[Any]) -> Floats:
+    return np.array(list(product(*zip(low, high, strict=True))), dtype=float)
+
+
+def _shape(image: DataArray) -> tuple[int, ...]:
+    return tuple(size for dim, size in image.sizes.items() if dim in SPACE)
+
+
+def located(image: DataArray) -> bool:
+    return "affine" in image.attrs
+
+
+def _unit(image: DataArray) -> str:
+    return str(image.attrs.get("unit", "pixel"))
+
+
+def both_grids(mask: DataArray, image: DataArray) -> str:
+    return f"Mask: {_grid(mask)}. Image: {_grid(image)}."
+
+
+def _grid(image: DataArray) -> str:
+    text = " x ".join(map(str, _shape(image))) + " pixels"
+    if _unit(image) != "pixel":
+        text += f" of {' x '.join(f'{size:g}' for size in spacing_of(image))} {_unit(image)}"
+    if located(image):
+        last = [0, 0, *(size - 1 for size in _shape(image))][-3:]
+        ends = _move(np.array([[0, 0, 0], last]), image.attrs["affine"])
+        text += " from ({}) to ({})".format(*(listed(f"{v:g}" for v in end) for end in ends))
+    return text
