@@ -19,7 +19,7 @@ from fusion.cohort.names import key as spelling
 from fusion.errors import InputError
 from fusion.features.bands import Band
 from fusion.features.blocks import Block, blocks_of
-from fusion.features.cache import Cache, content_digest, digest, identity
+from fusion.features.cache import Cache, check_unchanged, content_digest, digest, identity
 from fusion.features.large import Large
 from fusion.features.measure import measure
 from fusion.features.opening import open_sample, screen_sample
@@ -112,6 +112,7 @@ class Job:
         if keys:
             wanted = [self.recipe.wanted[number] for number in keys]
             _, found = blocks_of(sample(), wanted, measure, self.recipe.ranges)
+            check_unchanged(opened.record.digests)
             for (number, key), each in zip(keys.items(), found, strict=True):
                 blocks[number] = each
                 if self.cache:
@@ -166,6 +167,7 @@ class Job:
         for number in ranged:
             # Its features' key waits for the cohort's ranges, so this one holds the outline.
             if cache and number in new:
+                check_unchanged(record.digests)
                 cache.put(keys[number], *_for_cache(facts, list(map(_one_column, blocks[number]))))
 
         outline = Measurement(facts, [blocks[number] for number in range(len(wanted))])
