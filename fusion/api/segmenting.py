@@ -17,6 +17,7 @@ from fusion.errors import InputError, listed, nearest
 from fusion.interfaces import Example, Exhibit, Segmenter
 from fusion.registry import catalogue, defaults
 from fusion.report.exhibits import rendered
+from fusion.results.folder import write_explanations
 from fusion.segmentation import training
 from fusion.segmentation.cases import Case, Cases, placed, read_cases
 from fusion.segmentation.folders import claim, staged, work_folder
@@ -233,12 +234,10 @@ def evaluate_segmenter(
 
 def _keep(exhibits: Sequence[Exhibit], folder: Path) -> None:
     folder.mkdir(exist_ok=True)
-    for name, each in rendered(exhibits).items():
+    explanations = rendered(exhibits)
+    write_explanations(explanations, folder.parent, folder.name)
+    for name, each in explanations.items():
         (folder / f"{name}.txt").write_text(f"{each.title}\n{each.caption}\n", encoding="utf-8")
-        if each.table is not None:
-            write_csv(each.table, folder / f"{name}.csv")
-        for kind, picture in each.pictures.items():
-            (folder / f"{name}.{kind}").write_bytes(picture)
 
 
 def _study(source: Source, needs_subjects: bool = False) -> Study:
