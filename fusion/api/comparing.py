@@ -36,7 +36,7 @@ from fusion.study import Cohort, Compare, Study, Use
 from fusion.tasks import Progress, Runner
 
 if TYPE_CHECKING:
-    from fusion.api.explaining import Images
+    from fusion.results.hashes import Images
 
 Column = Sequence[Any] | Any
 

@@ -20,7 +20,7 @@ from fusion.report.composites import composite_exhibit
 from fusion.report.exhibits import attempted
 
 if TYPE_CHECKING:
-    from fusion.api.explaining import Images
+    from fusion.results.hashes import Images
 
 SCALE = "scale"
 """The tag that colours the segmental map, where features have it."""

@@ -10,17 +10,13 @@ from fusion.analysis.paths import greedy_paths
 from fusion.analysis.reliance import reliance
 from fusion.analysis.strategies import own_accounts
 from fusion.api.describing import describe
-from fusion.cohort.manifest import Record
 from fusion.evaluation.dataset import Dataset
 from fusion.evaluation.engine import Evaluation
-from fusion.features.recipe import Recipe
 from fusion.interfaces import Exhibit
 from fusion.report import importance
 from fusion.report.exhibits import attempted
+from fusion.results.hashes import Images
 from fusion.tasks import Runner
-
-Images = tuple[Recipe, list[Record]]
-"""How to load the samples again."""
 
 
 @dataclass(frozen=True)

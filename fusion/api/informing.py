@@ -36,7 +36,7 @@ from fusion.study import Information, Study, Use
 from fusion.tasks import Progress, Runner
 
 if TYPE_CHECKING:
-    from fusion.api.explaining import Images
+    from fusion.results.hashes import Images
 
 THREADED = 1500
 """Threads only slow down an eigenvalue problem that is smaller than this."""

@@ -15,7 +15,7 @@ from fusion.study import Study, Use
 from fusion.tasks import Runner
 
 if TYPE_CHECKING:
-    from fusion.api.explaining import Images
+    from fusion.results.hashes import Images
 
 FEW_IMAGES = 100
 USUAL_TILES = 10
