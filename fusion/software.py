@@ -9,7 +9,7 @@ from importlib import metadata
 
 DISTRIBUTION = "modality-fusion"
 _NO_SAY = {"cloudpickle", "dask", "distributed", "jinja2", "joblib", "matplotlib", "platformdirs"}
-_NO_SAY |= {"pluggy", "rich", "threadpoolctl", "tomli-w", "typer"}
+_NO_SAY |= {"locket", "pluggy", "rich", "threadpoolctl", "tomli-w", "typer"}
 """Requirements that decide no value."""
 
 

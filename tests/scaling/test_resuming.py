@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -215,3 +216,19 @@ def test_refused_input_leaves_no_folder(cli, study, tmp_path):
     (tmp_path / "ct3.tif").write_bytes(noise(0).tobytes())
     assert "ct3.tif" in cli(f"{RUN} new/run --no-cache", 2)
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_a_second_run_into_the_same_folder_is_refused(study, tmp_path, force):
+    refusals = []
+
+    def progress(*now):
+        if now[:2] == ("Nested choice", 1):
+            with ThreadPoolExecutor(1) as other:
+                second = other.submit(fusion.run, study, tmp_path / "run", force=force, jobs=1)
+            refusals.append(str(second.exception()))
+
+    fusion.run(study, tmp_path / "run", jobs=1, progress=progress)
+    assert refusals[0].startswith("Another run is writing")
+    assert fusion.load(tmp_path / "run").summary["subjects"] == 12
+    assert not list((tmp_path / "run").rglob(".*"))
