@@ -20,6 +20,7 @@ from fusion.report.exhibits import stored, with_text
 from fusion.study import Use
 from fusion.testing.images import SHAPES, blob, image_of, texture
 from fusion.testing.rules import EMPTY, UNTOUCHED, accepted, repeatable, require, rule, same
+from fusion.testing.windows import check_halo, check_layout, check_local, halo_of
 
 
 def check_modality(modality: Modality) -> None:
@@ -37,6 +38,8 @@ def check_modality(modality: Modality) -> None:
         on_grid = all(same_grid(image, grids[image.ndim]) for image in channels.values())
         require(on_grid, "keeps its channels on the first band's grid")
         _check_rescale(modality, next(iter(channels.values())))
+        if modality.local:
+            check_local(modality, bands)
 
 
 def _check_rescale(modality: Modality, channel: DataArray) -> None:
@@ -53,7 +56,9 @@ def check_step(step: Step, samples: Sequence[Sample], files: Sequence[Path]) -> 
         images = {file.name.partition(".")[0]: read_image(file) for file in files}
         samples = [*samples, Sample("example", images)]
     cells = dict.fromkeys(step.needs_columns(), 10.0)
-    samples = samples or [*map(_sample, SHAPES), _two_modalities()]
+    halo = halo_of(step)
+    shapes = [*SHAPES, (3 * halo + 36, 3 * halo + 44)] if halo else SHAPES  # Room for a window.
+    samples = samples or [*map(_sample, shapes), _two_modalities()]
     for given in accepted([replace(s, cells={**cells, **s.cells}) for s in samples], step.apply):
         sample = repeatable(step.apply, given)
         require(isinstance(sample, Sample), "returns a Sample")
@@ -69,6 +74,10 @@ def check_step(step: Step, samples: Sequence[Sample], files: Sequence[Path]) -> 
         _check_findings(given, sample)
         _check_exhibits(step, given, sample)
         _check_empty_masks(step, given)
+        if step.lays_out:
+            check_layout(step, given, sample)
+        elif halo is not None:
+            check_halo(step, halo, given, sample)
 
 
 def _check_empty_masks(step: Step, sample: Sample) -> None:
