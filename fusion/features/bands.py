@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from hashlib import sha256
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fusion.cohort.axes import split_channels
-from fusion.cohort.samples import Loaded, pixel_digest
+from fusion.cohort.samples import Loaded
 from fusion.cohort.slides import Slide
 from fusion.cohort.windows import cut, windows
+from fusion.features.fingerprint import Fingerprint
 from fusion.interfaces import spacing_of
 
 if TYPE_CHECKING:
@@ -46,7 +46,10 @@ def describe_loaded(images: Mapping[str, DataArray], loaded: Loaded) -> Stored:
     masks = {name: mask for part in loaded.parts.values() for name, mask in part.masks.items()}
     stored = Stored()
     for column, image in images.items():
-        if digest := pixel_digest(image.values):
+        fingerprint = Fingerprint(image.shape)
+        for window in windows(image):
+            fingerprint.add(window, image.values[..., window[0], window[1]])
+        if digest := fingerprint.digest:
             stored.pixels[column] = digest
         for name, band in split_channels(image, column).items():
             stored.bands[name] = _describe(band, [_peak(band, masks.get(name))])
@@ -57,16 +60,17 @@ def describe_slide(slide: Slide) -> Stored:
     """This reads every pixel, so it also finds a damaged tile."""
     masks, stored = slide.outline.masks, Stored()
     for column, image in slide.images.items():
-        bands, peaks, digests = split_channels(image, column), defaultdict(list), []
+        bands, peaks = split_channels(image, column), defaultdict(list)
+        fingerprint = Fingerprint(image.shape)
         own = {id(masks[name]): masks[name] for name in bands if name in masks}
         for window in windows(image):
             piece = slide.read(column, window)
-            digests.append(pixel_digest(piece.values))
+            fingerprint.add(window, piece.values)
             inside = {key: cut(mask, window) for key, mask in own.items()}
             for name, band in split_channels(piece, column).items():
                 peaks[name].append(_peak(band, inside.get(id(masks.get(name)))))
-        if any(digests):
-            stored.pixels[column] = sha256(repr(digests).encode()).hexdigest()
+        if digest := fingerprint.digest:
+            stored.pixels[column] = digest
         stored.bands.update({name: _describe(band, peaks[name]) for name, band in bands.items()})
     return stored
 

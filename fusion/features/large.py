@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,13 +16,11 @@ from fusion.errors import InputError
 from fusion.features.baseline import with_mean
 from fusion.features.preparation import Facts, Prepared, Watch, prepare_loaded
 from fusion.features.recipe import Recipe
-from fusion.interfaces import Patch, Sample
+from fusion.interfaces import MOST_PIXELS, Patch, Sample
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
-MOST_UNCUT = 2**28
-"""Pixels in a plane of a lazy image that a study may measure without saying how to cut it."""
 OVERVIEW = 1000
 """The least number of pixels along the longer side of a shrunken image."""
 
@@ -90,31 +87,35 @@ def as_large(recipe: Recipe, record: Record, images: Mapping[str, DataArray]) ->
     """Or else why lazy `images` must be read whole. That is empty where none is lazy."""
     if not (lazy := [column for column, image in images.items() if is_lazy(image)]):
         return ""
-    loader, first = recipe.loader, images[lazy[0]]
-    cuts = bool(recipe.steps) and recipe.steps[-1].lays_out
-    steps = recipe.all_steps[:-1] if cuts else recipe.all_steps
-    causes = [
-        *(
-            f"the modality {s.name}"
-            for s in (*loader.sources, loader.fallback)
-            if not s.modality.local
-        ),
-        *(f"the step {type(step).__name__}" for step in steps if step.halo() is None),
-    ]
-    if not causes and not cuts:
-        if math.prod(first.shape[-2:]) > MOST_UNCUT:
+    cause = needs_whole(recipe)
+    if not cause and all(same_grid(images[lazy[0]], image) for image in images.values()):
+        return Large(recipe, Slide(recipe.loader, record, images))
+    cause = cause or "a sample's images lie on different grids"
+    for column in lazy:
+        if images[column].size > MOST_PIXELS:
             raise InputError(
-                f"{record.images[lazy[0]]} has {first.shape[-2]:,} x {first.shape[-1]:,} pixels, "
-                "too many to measure as one region. Cut it with --tile 256, or with `tiles` as "
-                "the last step, or read a coarser `level` of its pyramid."
+                f"{record.images[column]} has over {MOST_PIXELS:,} values, too many to read "
+                f"whole, and {cause}. Change that, or read a coarser `level` of its pyramid."
             )
-        return "no step cuts them into patches, as --tile does"
-    causes += [f"the extractor {w.name}" for w in recipe.wanted if w.extractor.level != "patch"]
+    return cause
+
+
+def needs_whole(recipe: Recipe) -> str:
+    """Why the recipe cannot work by windows. Empty if it can."""
+    loader, steps = recipe.loader, recipe.all_steps
+    sources = (*loader.sources, loader.fallback)
+    causes = [
+        *(f"the modality {each.name}" for each in sources if not each.modality.local),
+        *(f"the step {type(s).__name__}" for s in steps if s.halo() is None and not s.lays_out),
+        *(f"the extractor {w.name}" for w in recipe.wanted if w.extractor.level != "patch"),
+    ]
     if causes:
         return f"{causes[0]} needs all of an image"
-    if not all(same_grid(first, image) for image in images.values()):
-        return "a sample's images lie on different grids"
-    return Large(recipe, Slide(loader, record, images))
+    if not (cutting := [at for at, step in enumerate(steps) if step.lays_out]):
+        return "no step cuts them into patches, as --tile 256 would"
+    if cutting[0] < len(steps) - 1 or not recipe.steps:
+        return f"the step {type(steps[cutting[0]]).__name__} is not the study's last"
+    return ""
 
 
 def _spanning(spans: Iterable[slice]) -> slice:

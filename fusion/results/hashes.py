@@ -1,6 +1,7 @@
 """The SHA-256 of each of a run's inputs."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 
@@ -20,10 +21,27 @@ def hash_files(tables: Sequence[Path], images: Images | None) -> list[dict[str, 
     found = {path: ("table", content_digest(path)) for path in dict.fromkeys(tables)}
     if images:
         recipe, records = images
-        found |= {path: ("image", sha) for each in records for path, sha in each.digests.items()}
+        found |= {path: ("image", sha) for each in records for path, sha in _images(each).items()}
         settings = dict.fromkeys(file for entry in recipe.entries for file in entry.files())
         found |= {path: ("setting", content_digest(path)) for path in settings}
     return [_input(sha, kind, _name(p, tables[0].parent)) for p, (kind, sha) in found.items()]
+
+
+def _images(record: Record) -> dict[Path, str]:
+    """A folder, which may hold a million chunks, has one digest: that of its files' listing."""
+    found, folders = dict(record.digests), {}
+    for path in {each.path for each in (*record.images.values(), *record.masks.values())}:
+        inside = {} if path in record.digests else _inside(path, record.digests)
+        if inside:
+            lines = sorted((f.relative_to(path).as_posix(), sha) for f, sha in inside.items())
+            listing = "".join(f"{sha}  {name}\n" for name, sha in lines)
+            folders[path] = sha256(os.fsencode(listing)).hexdigest()
+            found = {file: sha for file, sha in found.items() if file not in inside}
+    return found | dict(sorted(folders.items()))
+
+
+def _inside(folder: Path, digests: Mapping[Path, str]) -> dict[Path, str]:
+    return {file: sha for file, sha in digests.items() if file.is_relative_to(folder)}
 
 
 def _name(path: Path, folder: Path) -> str:

@@ -1,8 +1,12 @@
 """Large images by windows, tried on small ones with every threshold lowered."""
 
+from hashlib import sha256
+
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
+import zarr
 from PIL import Image
 
 import fusion
@@ -97,6 +101,15 @@ def cohort(folder, image, mask=None, count=1, **options):
             {"cohort": {"level": 1}, "steps": [{"use": "tiles", "size": 6}]},
         ),
         (colour, disc(), {}, {"modalities": {"s": {"use": "he", "stains": "also"}}}),
+        *(
+            (volume, disc(), {}, {"modalities": {"m": {"use": use, "bands": bands}}})
+            for use, bands in (
+                ("tpef", {"nadh": "a", "fad": "b"}),
+                ("cars", {"2845": "a", "background": "b"}),
+                ("srs", {"2850": "a", "2930": "b"}),
+                ("shg", {"shg": "a"}),
+            )
+        ),
         (volume, disc(), {}, {"steps": [{"use": "tiles", "size": [1, 20, 20]}]}),
     ],
 )
@@ -168,9 +181,53 @@ def test_what_needs_the_whole_image_says_so(tmp_path, stream, monkeypatch):
     assert (
         "Large images were read whole, because the extractor shape needs all of an image." in notes
     )
-    monkeypatch.setattr(large, "MOST_UNCUT", 1000)
-    with pytest.raises(InputError, match=r"100 x 130 pixels.*--tile"):
-        table_of(manifest)
+    for steps, words in (
+        ([], "as --tile 256 would"),
+        ([TILES, "augment"], "the step Augment needs"),
+        ([TILES, "gaussian"], "the step Tiles is not the study's last"),
+    ):
+        assert words in " ".join(table_of(manifest, steps=steps, features=PLAIN).attrs["notes"])
+    monkeypatch.setattr(large, "MOST_PIXELS", 1000)
+    with pytest.raises(InputError, match=r"too many to read whole.*--tile"):
+        table_of(manifest, features={"a": ["glcm"]})
+
+
+@pytest.mark.parametrize("copy", ["strips.tif", "floats.tif", "whole.png"])
+def test_a_copy_is_found_however_it_is_stored(tmp_path, stream, copy):
+    stream()
+    rows = f"P0,a,{grey(tmp_path, 0).name}", f"P1,b,{copy}"
+    manifest = write(tmp_path / "m.csv", "subject,label,s", *rows)
+
+    def table(pixels):
+        tifffile.imwrite(tmp_path / "strips.tif", pixels, compression="zlib", rowsperstrip=4)
+        tifffile.imwrite(tmp_path / "floats.tif", pixels.astype(float), tile=(32, 32))
+        Image.fromarray(pixels).save(tmp_path / "whole.png")
+        return table_of(manifest, steps=[TILES], features=PLAIN)
+
+    with pytest.raises(InputError, match="same pixels"):
+        table(pixels := noise(0, SHAPE))
+    pixels[-1, [0, -1]] = pixels[-1, [-1, 0]]
+    assert len(table(pixels)) == 2 * 80
+
+
+def test_a_folder_has_one_hash_and_an_edited_chunk_is_measured_again(tmp_path, stream):
+    stream()
+    manifest = cohort(tmp_path, volume, count=6)
+    study = study_of(manifest, steps=[{"use": "tiles", "size": 50}], features=PLAIN, compare=QUICK)
+    first = fusion.run(study, tmp_path / "run", jobs=1)
+    stored = pd.read_csv(tmp_path / "run/input_hashes.csv", index_col="name")["sha256"]
+    assert stored.index.tolist() == ["m.csv", *(f"s{row}.ome.zarr" for row in range(6))]
+    root = tmp_path / "s0.ome.zarr"
+    names = sorted(f.relative_to(root).as_posix() for f in root.rglob("*") if f.is_file())
+    listing = "".join(f"{sha256((root / n).read_bytes()).hexdigest()}  {n}\n" for n in names)
+    assert stored[root.name] == sha256(listing.encode()).hexdigest()
+
+    zarr.open_array(root / "0", mode="r+")[0, 0, 0, 0] = 1e4
+    again = fusion.feature_table(study, jobs=1)
+    np.testing.assert_array_equal(again, fusion.feature_table(study, cache=False, jobs=1))
+    assert not np.array_equal(again, first.features, equal_nan=True)
+    predicted = fusion.predict(tmp_path / "run", manifest, jobs=1)
+    assert predicted.equals(fusion.predict(tmp_path / "run", manifest, cache=False, jobs=1))
 
 
 def test_init_finds_ome_zarr(tmp_path):

@@ -22,6 +22,7 @@ class Cars(Modality):
     """Each resonant band, less the non-resonant background, is a channel. So is each ratio."""
 
     threadsafe = True
+    local = True
     example_bands = ("2845", "2930", "background")
 
     background: Band | None = None

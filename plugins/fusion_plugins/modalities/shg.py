@@ -16,6 +16,7 @@ class Shg(Modality):
     """Fibrillar collagen. Each band is a channel, and its fibres' orientation is measured too."""
 
     threadsafe = True
+    local = True
     extractors = ("orientation",)
     example_bands = ("shg",)
 

@@ -33,6 +33,7 @@ class Srs(Modality):
     """
 
     threadsafe = True
+    local = True
     example_bands = ("2850", "2930", "959")
 
     matrix: dict[int, tuple[FiniteFloat, FiniteFloat]] | None = None

@@ -20,6 +20,7 @@ class Tpef(Modality):
     """Each emission band is a channel. Bands called `nadh` and `fad` also give `redox`."""
 
     threadsafe = True
+    local = True
     example_bands = ("nadh", "fad")
 
     redox: Literal["fad/(nadh+fad)", "nadh/(nadh+fad)", "fad/nadh", "nadh/fad"] | None = None
