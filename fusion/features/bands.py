@@ -38,6 +38,7 @@ class Stored:
     pixels: dict[str, str] = field(default_factory=dict)
     """A digest of each image that is not blank, by column."""
     bands: dict[str, Band] = field(default_factory=dict)
+    large: bool = False
     read_whole: str = ""
     """Why a large image was not read by windows."""
 
@@ -58,7 +59,7 @@ def describe_loaded(images: Mapping[str, DataArray], loaded: Loaded) -> Stored:
 
 def describe_slide(slide: Slide) -> Stored:
     """This reads every pixel, so it also finds a damaged tile."""
-    masks, stored = slide.outline.masks, Stored()
+    masks, stored = slide.outline.masks, Stored(large=True)
     for column, image in slide.images.items():
         bands, peaks = split_channels(image, column), defaultdict(list)
         fingerprint = Fingerprint(image.shape)

@@ -21,6 +21,7 @@ from fusion.interfaces import MOST_PIXELS, Patch, Sample
 if TYPE_CHECKING:
     from xarray import DataArray
 
+GRIDS_DIFFER = "a sample's images lie on different grids"
 OVERVIEW = 1000
 """The least number of pixels along the longer side of a shrunken image."""
 
@@ -90,7 +91,7 @@ def as_large(recipe: Recipe, record: Record, images: Mapping[str, DataArray]) ->
     cause = needs_whole(recipe)
     if not cause and all(same_grid(images[lazy[0]], image) for image in images.values()):
         return Large(recipe, Slide(recipe.loader, record, images))
-    cause = cause or "a sample's images lie on different grids"
+    cause = cause or GRIDS_DIFFER
     for column in lazy:
         if images[column].size > MOST_PIXELS:
             raise InputError(
@@ -116,6 +117,11 @@ def needs_whole(recipe: Recipe) -> str:
     if cutting[0] < len(steps) - 1 or not recipe.steps:
         return f"the step {type(steps[cutting[0]]).__name__} is not the study's last"
     return ""
+
+
+def read_alike(recipe: Recipe, facts: Facts) -> bool:
+    """Whether `recipe` would read the sample as it was read. Its ranges and notes depend on it."""
+    return not facts.large or needs_whole(recipe) == facts.read_whole.removeprefix(GRIDS_DIFFER)
 
 
 def _spanning(spans: Iterable[slice]) -> slice:

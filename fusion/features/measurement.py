@@ -20,7 +20,7 @@ from fusion.errors import InputError
 from fusion.features.bands import Band
 from fusion.features.blocks import Block, blocks_of
 from fusion.features.cache import Cache, check_unchanged, content_digest, digest, identity
-from fusion.features.large import Large
+from fusion.features.large import Large, read_alike
 from fusion.features.measure import measure
 from fusion.features.opening import open_sample, screen_sample
 from fusion.features.preparation import Facts, Prepared
@@ -153,6 +153,7 @@ class Job:
         record, keys = self._keyed(record)
         cache, wanted = self.cache, self.recipe.wanted
         kept = {n: _from_cache(*e) for n, key in enumerate(keys) if cache and (e := cache.get(key))}
+        kept = {number: each for number, each in kept.items() if read_alike(self.recipe, each[0])}
         blocks = {number: each for number, (_, each) in kept.items()}
         new = [number for number in range(len(wanted)) if number not in kept]
         ranged = [number for number, each in enumerate(wanted) if each.extractor.needs_range]

@@ -21,7 +21,8 @@ def open_sample(
     images = loader.in_memory(record, images)
     loaded = loader.assemble(record, images)
     stored = describe_loaded(images, loaded) if described else Stored()
-    return prepare_loaded(recipe, record, loaded, watch), replace(stored, read_whole=large)
+    stored = replace(stored, large=bool(large), read_whole=large)
+    return prepare_loaded(recipe, record, loaded, watch), stored
 
 
 def screen_sample(recipe: Recipe, record: Record) -> dict[str, str]:

@@ -37,6 +37,7 @@ class Facts:
     pixels: dict[str, str] = field(default_factory=dict)
     """This and the rest are as in `Stored`."""
     bands: dict[str, Band] = field(default_factory=dict)
+    large: bool = False
     read_whole: str = ""
 
 

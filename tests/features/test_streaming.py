@@ -192,6 +192,18 @@ def test_what_needs_the_whole_image_says_so(tmp_path, stream, monkeypatch):
         table_of(manifest, features={"a": ["glcm"]})
 
 
+def test_the_cache_keeps_nothing_of_how_another_study_read_an_image(tmp_path, stream, work):
+    stream()
+    manifest = cohort(tmp_path, volume, disc())
+    for extractors in (["base_texture", "shape"], ["base_texture"], ["base_texture", "shape"]):
+        study = study_of(manifest, steps=[{"use": "tiles", "size": 40}], features={"a": extractors})
+        fresh = fusion.feature_table(study, cache=False, jobs=1)
+        assert fusion.feature_table(study, jobs=1).identical(fresh)
+        work.clear()
+        assert fusion.feature_table(study, jobs=1).identical(fresh)
+        assert not work
+
+
 @pytest.mark.parametrize("copy", ["strips.tif", "floats.tif", "whole.png"])
 def test_a_copy_is_found_however_it_is_stored(tmp_path, stream, copy):
     stream()
