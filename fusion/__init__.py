@@ -6,7 +6,7 @@ The public names are imported on first use, so that `import fusion` costs nothin
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from fusion.api import *  # noqa: F403
