@@ -12,6 +12,7 @@ from fusion_plugins.extractors.orientation.figure import draw
 from fusion_plugins.extractors.orientation.tensor import (
     SIGMA,
     block_sums,
+    coherency,
     describe,
     products,
     windowed,
@@ -61,17 +62,17 @@ class Orientation(Extractor):
         for plane, mask in zip(box.pixels, box.mask, strict=True):
             sums = products(plane, mask, region.spacing)
             slices.append(block_sums(sums, self.block).reshape(4, -1))
-            near = windowed(sums, self.sigma, region.spacing)
-            local += describe(near.reshape(4, -1).compress(sums[3].ravel() > 0, 1)).coherency.sum()
+            near = windowed(sums[:3], self.sigma, region.spacing)
+            local += coherency(near.reshape(3, -1)) @ sums[3].ravel()
         blocks = np.hstack(slices)
         blocks = blocks[:, blocks[3] > 0]
         if not blocks.size:
             return [np.nan] * (len(STRENGTH) + len(DIRECTION))
-        (angle, coherency, energy), weights = describe(blocks), blocks[3]
+        (angle, coherent, energy), weights = describe(blocks), blocks[3]
         directed = np.isfinite(angle)
         return [
             *_mean_and_std(energy, weights),
-            *_mean_and_std(coherency, weights),
+            *_mean_and_std(coherent, weights),
             local / weights.sum(),
             *_direction(angle[directed], weights[directed]),
         ]

@@ -54,26 +54,66 @@ def orientation_maps(
 def products(plane: NDArray[Any], mask: NDArray[Any], spacing: Sequence[float]) -> Floats:
     """(4, y, x): the gradient's xx, yy and xy, and 1, or zeros where it cannot be measured."""
     pixels, inside = np.ascontiguousarray(plane, float), np.ascontiguousarray(mask, bool)
-    return _products(frozen(pixels), frozen(inside), *_shortness(spacing))
+    sums = np.zeros((4, *pixels.shape))  # NumPy gets large blocks of memory faster than numba.
+    _products(frozen(pixels), frozen(inside), *_shortness(spacing), sums)
+    return sums
 
 
 def windowed(sums: Floats, sigma: float, spacing: Sequence[float]) -> Floats:
     """The products, summed in a Gaussian window that is round in physical space."""
-    from scipy.ndimage import gaussian_filter
+    down, across = (_gaussian(sigma * share) for share in _shortness(spacing))
+    _windowed(sums, down, across, near := np.zeros(sums.shape))
+    return near
 
-    return gaussian_filter(sums, (0, *(sigma * s for s in _shortness(spacing))), mode="constant")
+
+def _gaussian(sigma: float) -> Floats:
+    reach = int(4 * sigma + 0.5)
+    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2) if reach else np.ones(1)
+    return np.asarray(weights / weights.sum())
+
+
+@kernel
+def _windowed(planes: Floats, down: Floats, across: Floats, near: Floats) -> None:
+    """With zeros beyond the edges."""
+    count, height, width = planes.shape
+    above, left = len(down) // 2, len(across) // 2
+    padded = np.zeros(width + 2 * left)
+    row = padded[left : left + width]
+    for plane in range(count):
+        for y in range(height):
+            row[:] = 0
+            for v in range(max(y - above, 0), min(y + above + 1, height)):
+                _add(row, down[v - y + above], planes[plane, v])
+            for u in range(len(across)):
+                _add(near[plane, y], across[u], padded[u : u + width])
+
+
+@kernel
+def _add(total: Floats, weight: float, values: Floats) -> None:
+    for x in range(len(total)):
+        total[x] += weight * values[x]
+
+
+@kernel
+def coherency(sums: Floats) -> Floats:
+    """Of (3 or more, places) summed products. 0 where the image is flat."""
+    found = np.empty(sums.shape[1])
+    for at in range(len(found)):
+        total = sums[0, at] + sums[1, at]
+        a, b = (sums[1, at] - sums[0, at]) / total, 2 * sums[2, at] / total
+        found[at] = min(math.sqrt(a * a + b * b), 1.0) if total > 0 else 0.0
+    return found
 
 
 def describe(sums: Floats) -> Maps:
     """What summed products say. All three are NaN where nothing was measured."""
     xx, yy, xy, count = sums
-    total, spread = xx + yy, np.hypot(yy - xx, 2 * xy)
     angle = np.degrees(np.arctan2(2 * xy, yy - xx)) / 2
     angle[angle >= 90] -= 180
-    angle[spread == 0] = np.nan
+    angle[(xx == yy) & (xy == 0)] = np.nan
+    coherent = coherency(np.ascontiguousarray(sums).reshape(4, -1)).reshape(xx.shape)
     with np.errstate(invalid="ignore"):
-        energy = total / count
-        return Maps(angle, np.where(energy == 0, 0, np.minimum(spread / total, 1)), energy)
+        return Maps(angle, np.where(count > 0, coherent, np.nan), (xx + yy) / count)
 
 
 def _shortness(spacing: Sequence[float]) -> tuple[float, float]:
@@ -83,9 +123,8 @@ def _shortness(spacing: Sequence[float]) -> tuple[float, float]:
 
 
 @kernel
-def _products(pixels: Floats, mask: Mask, scale_y: float, scale_x: float) -> Floats:
+def _products(pixels: Floats, mask: Mask, scale_y: float, scale_x: float, sums: Floats) -> None:
     height, width = pixels.shape
-    sums = np.zeros((4, height, width))
     for y in range(1, height - 1):
         for x in range(1, width - 1):
             # Both axes reach equally far, or the mask's edge would favour one of them.
@@ -103,7 +142,6 @@ def _products(pixels: Floats, mask: Mask, scale_y: float, scale_x: float) -> Flo
                 dy, dx = dy * scale_y, dx * scale_x
                 sums[0, y, x], sums[1, y, x] = dx * dx, dy * dy
                 sums[2, y, x], sums[3, y, x] = dx * dy, 1.0
-    return sums
 
 
 def block_sums(sums: Floats, size: int) -> Floats:
