@@ -2,7 +2,7 @@
 
 Five channels, eight sectors and seven feature sets; 50 splits of eight models on single channels
 and of five on concatenation and stacking; both greedy paths on 20 splits. Neither side augments or
-nests. Both use the same scikit-learn estimators. The script's time is extrapolated from a tenth
+nests. The estimators have the same settings. The script's time is extrapolated from a tenth
 of the splits; for the three ensembles, both times are extrapolated from one split.
 """
 
@@ -26,7 +26,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 import fusion
-from benchmarks.cohorts import scores_of, subject_auc
+from benchmarks.cohorts import plain_estimator, scores_of, subject_auc
 
 CHANNELS = ("protein", "lipid", "hydroxyapatite", "shg", "tpef")
 DISTANCES = (1, 2, 4, 8, 16)
@@ -100,7 +100,7 @@ def compare(table, model, **settings):
 
 def plain_setup(cohort, model, splits):
     _, labels, subjects = cohort
-    estimator = fusion.create(fusion.Model, model).estimator("binary", len(labels), 5, 0)
+    estimator = plain_estimator(model, len(labels), 5)
     pipeline = make_pipeline(
         StandardScaler(), KNeighborsClassifier() if model == "knn" else estimator
     )

@@ -10,6 +10,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import fusion
+from fusion_plugins.models import ensembles
+from fusion_plugins.models.estimators import TreesOrPrior
+
 
 def simulate(sizes, seed, patches=10, views=5, features=5, effect=0.0):
     """Keywords for `fusion.compare`. Subjects vary with SD 1 and their patches with SD 0.7.
@@ -77,3 +81,13 @@ def plain_table(cohort, held_out, model):
             aucs.append(subject_auc(labels[test], subjects[test], scores_of(fitted, rows[test])))
         table["+".join(subset)] = np.mean(aucs)
     return table
+
+
+def plain_estimator(name, rows, features):
+    """scikit-learn's own classifier with a model's settings, where the model has a faster one."""
+    own = fusion.create(fusion.Model, name).estimator("binary", rows, features, 0)
+    own = own.classifier if isinstance(own, TreesOrPrior) else own
+    if type(own).__module__ != ensembles.__name__:
+        return own
+    plain = next(each for each in type(own).__mro__ if each.__module__.startswith("sklearn."))
+    return plain(**own.get_params(deep=False))

@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 import fusion
-from benchmarks.cohorts import held_out_subjects, simulate
+from benchmarks.cohorts import held_out_subjects, plain_estimator, simulate
 from benchmarks.timing import race
 
 SELECTORS = ["fisher", "anova", "relief", "sfs", "sbs", "rfe"]
@@ -105,9 +105,7 @@ def grid():
     splits = [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
     selectors = [each for count in KEEP for each in peer_selectors(count)]
     models = [
-        KNeighborsClassifier(5)
-        if name == "knn"
-        else fusion.create(fusion.Model, name).estimator("binary", 140, max(KEEP), 0)
+        KNeighborsClassifier(5) if name == "knn" else plain_estimator(name, 140, max(KEEP))
         for name in MODELS
     ]
     with TemporaryDirectory() as cache:
