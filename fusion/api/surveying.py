@@ -106,7 +106,9 @@ def survey(
             samples = open_samples(job, records, runner, problems, foresee if measures else None)
         job = with_ranges(job, samples, problems)
         inputs.recipe = job.recipe
-        study = study.model_copy(update={"ranges": job.recipe.ranges})
+        read_as = {"conventions": job.recipe.loader.choices.conventions}
+        cohort = cohort.model_copy(update=read_as)
+        study = study.model_copy(update={"ranges": job.recipe.ranges, "cohort": cohort})
     found = Survey(study, inputs, job, samples, problems)
     if not checking:
         refuse_all(problems)

@@ -21,7 +21,7 @@ from fusion.cohort.masks import place_mask
 from fusion.cohort.spacing import as_sizes, parse_spacing, with_spacing
 from fusion.cohort.windows import packed, whole
 from fusion.errors import InputError, listed
-from fusion.interfaces import Reader
+from fusion.interfaces import CONVENTIONS, Reader
 from fusion.registry import Listing, catalogue, create
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ class Choices:
     spacing: tuple[float, ...] | None = None
     unit: str | None = None
     level: int | None = None
+    conventions: int = CONVENTIONS
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,7 @@ class Readers:
             reader, groups = self._survey(address.path, stat.S_ISDIR(address.path.stat().st_mode))
             if reader is None:
                 raise InputError(self._unknown(address.path))
+            reader = reader.with_conventions(choices.conventions)
             if groups:
                 image = read_folder(groups, partial(_read_member, read, reader), dims)
             else:

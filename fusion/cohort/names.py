@@ -1,5 +1,6 @@
 """Names as people type them."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -11,6 +12,16 @@ BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 def key(text: str) -> str:
     """What two spellings of one name share, whatever their case and spacing."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def identifier_key(text: str) -> str:
+    """What an identifier keeps when a spreadsheet or a program has taken it for a whole number.
+
+    `001`, `1` and `1.0` share a key. `1.1` and `1.10` do not, since such codes count two things.
+    """
+    spelling = key(text)
+    whole_number = re.fullmatch(r"0*([0-9]+)(?:[.,]0+)?", spelling)
+    return whole_number[1] if whole_number else spelling
 
 
 def one_spelling(texts: Iterable[str]) -> list[str]:

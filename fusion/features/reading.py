@@ -26,7 +26,10 @@ from fusion.study import Study
 from fusion.tasks import Runner
 
 _ROLES = ("subject", "label", "sample", "site")
-_OPTIONS = ("decimal", "axes", "scene", "time", "mask_label", "spacing", "unit", "level")
+_OPTIONS = (
+    *("decimal", "axes", "scene", "time", "mask_label", "level"),
+    *("spacing", "unit", "length_unit", "conventions"),
+)
 
 
 @dataclass(frozen=True)

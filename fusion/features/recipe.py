@@ -14,7 +14,7 @@ from fusion.cohort.samples import Loader, Source
 from fusion.cohort.spacing import as_sizes, parse_spacing
 from fusion.errors import InputError, nearest, refuse
 from fusion.features.table import DEFAULT_SET
-from fusion.interfaces import Entry, Extractor, Modality, Range, Step
+from fusion.interfaces import CONVENTIONS, Entry, Extractor, Modality, Range, Step
 from fusion.registry import defaults
 from fusion.study import Study, Use
 
@@ -144,7 +144,14 @@ def make_recipe(
     except InputError as error:
         refuse([*problems, str(error)])
     choices = Choices(
-        cohort.axes, cohort.scene, cohort.time, cohort.mask_label, sizes, cohort.unit, cohort.level
+        axes=cohort.axes,
+        scene=cohort.scene,
+        time=cohort.time,
+        mask_label=cohort.mask_label,
+        spacing=sizes,
+        unit=cohort.unit,
+        level=cohort.level,
+        conventions=cohort.conventions or CONVENTIONS,
     )
     loader = Loader(readers, sources, fallback, images, masks, choices)
     steps = [step for _, step in create(Step, study.steps)]

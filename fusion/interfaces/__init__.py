@@ -2,7 +2,7 @@
 
 from fusion.interfaces.entry import Demo, Entry, Floats, Integers, Mask, Range
 from fusion.interfaces.exhibit import Exhibit, scale_bar
-from fusion.interfaces.imaging import Choose, Extractor, Modality, Reader, Step
+from fusion.interfaces.imaging import CONVENTIONS, Choose, Extractor, Modality, Reader, Step
 from fusion.interfaces.learning import (
     Fold,
     Metric,
@@ -44,6 +44,7 @@ INTERFACES: dict[str, type[Entry]] = {
 }
 
 __all__ = [
+    "CONVENTIONS",
     "INTERFACES",
     "MICROMETRES",
     "MOST_PIXELS",

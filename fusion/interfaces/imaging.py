@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
 from numpy.typing import ArrayLike, NDArray
 
@@ -15,6 +15,9 @@ from fusion.interfaces.sample import Region, Sample
 
 if TYPE_CHECKING:
     from xarray import DataArray
+
+CONVENTIONS = 2
+"""The newest edition of the rules by which files become images. docs/images.md lists them all."""
 
 
 class Choose(Protocol):
@@ -35,6 +38,19 @@ class Reader(Entry):
     """Lower-case endings, such as ".nii.gz". The reader with the longest match reads a file."""
     priority: ClassVar[int] = 0
     """Among equal matches, the highest wins."""
+
+    _conventions: int = CONVENTIONS
+
+    @property
+    def conventions(self) -> int:
+        """The edition of the rules to read by. A stored predictor asks for the one it learnt by."""
+        return self._conventions
+
+    def with_conventions(self, edition: int) -> Self:
+        """Return a copy that reads by this edition of the rules."""
+        reader = self.model_copy()
+        reader._conventions = edition
+        return reader
 
     @abstractmethod
     def read(self, path: Path, choose: Choose) -> DataArray:

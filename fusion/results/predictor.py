@@ -14,7 +14,7 @@ from fusion.features.reading import Reading
 from fusion.interfaces import Floats
 from fusion.storage import read_arrays, write_arrays
 
-FORMAT = 1
+FORMAT = 2
 PREDICTOR = "predictor.npz"
 UNNAMED = "No study file or predictor can be saved: an entry was passed as an object."
 _PER_ROW = ("targets", "subject", "sample", "site", "augmented")
@@ -123,6 +123,8 @@ def read(path: Path) -> Saved:
         )
     try:
         header, arrays = read_arrays(path)
+        if header["format"] == 1:
+            header = _from_format_1(header)
         if header["format"] == FORMAT:
             return _saved(header, arrays)
     except (ValueError, KeyError, TypeError) as error:
@@ -130,16 +132,22 @@ def read(path: Path) -> Saved:
             f"{path} is damaged, or is no predictor ({error}). Copy it again, or run again."
         ) from None
     raise InputError(
-        f"{path} has format {header['format']}, and this release reads format {FORMAT}. "
+        f"{path} has format {header['format']}, and this release reads up to format {FORMAT}. "
         "Upgrade fusion."
     )
+
+
+def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 does not say by which conventions its images were read: there were no others."""
+    header["reading"]["study"]["cohort"]["conventions"] = 1
+    return {"ordered": False, "balance": False, **header, "format": 2}
 
 
 def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> Saved:
     data = nameless(
         task=header["task"],
         classes=tuple(header["classes"]),
-        ordered=header.get("ordered", False),
+        ordered=header["ordered"],
         views=tuple(header["views"]),
         level=header["level"],
         site_names=np.array(header["sites"], str),
@@ -164,6 +172,6 @@ def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> Saved:
         methods=methods,
         check=Split(~held_out, held_out, header["check_seed"]),
         reading=Reading(**{**header["reading"], "files": files}),
-        balance=header.get("balance", False),
+        balance=header["balance"],
         **{name: header[name] for name in _SETTINGS},
     )

@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from fusion.interfaces import Task
+from fusion.interfaces import CONVENTIONS, Task
 from fusion.study.base import Section, Several, Text
 from fusion.study.uses import Use
 
@@ -68,6 +68,8 @@ class Cohort(Section):
     """The pixel size of files that state none: one number, [y, x] or [z, y, x]."""
     unit: str | None = None
     """Of `spacing`: "µm", "um" or "mm"."""
+    conventions: int | None = Field(default=None, ge=1, le=CONVENTIONS)
+    """The edition of the rules by which files become images. By default the newest."""
 
     @model_validator(mode="after")
     def _one_way_to_subjects(self) -> Self:

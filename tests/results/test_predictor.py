@@ -219,8 +219,8 @@ def test_drift_is_reported_and_a_later_format_refused(tmp_path):
         about["model"]["neighbours"] = 15
     write_arrays(file, header, arrays)
     assert "drifted" in fusion.predict(tmp_path, tmp_path / "features.csv").attrs["notes"][-1]
-    write_arrays(file, {**header, "format": 2}, arrays)
-    with pytest.raises(InputError, match="has format 2"):
+    write_arrays(file, {**header, "format": 99}, arrays)
+    with pytest.raises(InputError, match="has format 99"):
         fusion.load(tmp_path).predictor()
 
 

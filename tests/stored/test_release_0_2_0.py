@@ -47,8 +47,8 @@ def test_an_information_run_is_drawn_again(tmp_path):
     folder = shutil.copytree(KEPT / "information", tmp_path / "information")
     fusion.redraw(folder)
     page = (folder / "report.html").read_text(encoding="utf-8")
-    for entropy in pd.read_csv(KEPT / "information.csv")["entropy"]:
-        assert f"{entropy:.2f}" in page
+    (gain,) = pd.read_csv(KEPT / "information.csv")["entropy_gain"].dropna()
+    assert f"{gain:.2f}" in page
 
 
 def test_a_segmenter_draws_the_masks_that_it_did_and_knows_its_subjects(tmp_path):
@@ -62,3 +62,12 @@ def test_a_segmenter_draws_the_masks_that_it_did_and_knows_its_subjects(tmp_path
         )
         assert now.shape == then.shape
         assert np.count_nonzero(now != then) <= 1  # A score at the threshold may round either way.
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_the_first_conventions_give_the_features_that_they_did(name):
+    result = fusion.load(KEPT / name)
+    cohort = result.study.cohort.model_copy(update={"conventions": 1})
+    table = fusion.feature_table(result.study.model_copy(update={"cohort": cohort}), jobs=1)
+    assert table["name"].values.tolist() == result.features["name"].values.tolist()
+    np.testing.assert_allclose(table, result.features, rtol=1e-9, atol=1e-12)
