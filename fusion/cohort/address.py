@@ -50,22 +50,32 @@ class Chooser:
     offered: list[str] = field(default_factory=list, compare=False)
     """The names of the parts that the reader last asked about."""
 
-    def __call__(self, names: Sequence[str], details: Sequence[str] = ()) -> int:
+    def __call__(
+        self,
+        names: Sequence[str],
+        details: Sequence[str] = (),
+        *,
+        numbers: Sequence[int] = (),
+        default: int | None = None,
+    ) -> int:
         if not names:
             raise InputError("It holds nothing to read. Export it again.")
         self.offered[:] = names
+        if self.wanted is None and default is not None:
+            return default
         if len(names) == 1 and not self.insists:
             return 0
         wanted = key(self.wanted or "")
         named = [at for at, name in enumerate(names) if wanted and key(name) == wanted]
         if len(named) == 1:
             return named[0]
-        whole = self.setting == "mask_label" and len(names) > 1 and names[-1] == ALL
+        whole = self.offered_regions
         names = names[:-1] if whole else names
-        if not named and wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-            return int(wanted) - 1
+        numbers = list(numbers or range(1, len(names) + 1))
+        if not named and wanted.isdecimal() and int(wanted) in numbers:
+            return numbers.index(int(wanted))
         shown = listed(
-            f"{at + 1}: {name}" + (f" ({details[at]})" if details else "")
+            f"{numbers[at]}: {name}" + (f" ({details[at]})" if details else "")
             for at, name in enumerate(names)
         )
         cause = f"It holds {len(names)} parts"
@@ -75,3 +85,8 @@ class Chooser:
             f"{cause}: {shown}. Choose by name or number, with `{self.setting}` for every file or "
             "as 'file#2' for one." + f' The name "{ALL}" takes them all.' * whole
         )
+
+    @property
+    def offered_regions(self) -> bool:
+        """Whether the reader asked about a mask's regions, whose list ends with "all"."""
+        return self.setting == "mask_label" and len(self.offered) > 1 and self.offered[-1] == ALL
