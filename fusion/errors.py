@@ -15,6 +15,14 @@ class Stopped(InputError):
     """The workers failed, not the study. Once they are mended, the same command goes on."""
 
 
+class WorkerDied(Stopped):
+    """A worker process ended without an answer."""
+
+
+class PluginError(RuntimeError):
+    """A plugin raised an error or tried to exit. The message names it; the cause is its error."""
+
+
 def disk_is_full(error: BaseException | None) -> bool:
     """Whether `error`, or one that led to it, is for lack of space."""
     short_write = " requested and " in str(error)  # NumPy reports one in words alone.

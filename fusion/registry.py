@@ -19,6 +19,7 @@ import pluggy
 
 from fusion.errors import InputError, nearest
 from fusion.tasks import prepare_workers
+from fusion.tasks.failures import declare_plugin, describe_failure
 from fusion.validation import describe_errors
 
 if TYPE_CHECKING:
@@ -253,15 +254,17 @@ def load(listing: Listing) -> type[Entry]:
                 f"not installed. In its package's checkout, run: pip install '.[{listing.extra}]'"
             )
         raise InputError(f"{about} needs {', '.join(absent)}. Run: pip install {' '.join(absent)}")
+    _declare(listing.object, listing)
     try:
         entry = resolve_name(listing.object)
     except (Exception, SystemExit) as error:
-        raise InputError(f"{about} is broken: importing it raised {error!r}.") from error
+        raise InputError(f"{about} is broken: importing it {describe_failure(error)}.") from error
     interface = INTERFACES[listing.kind]
     if not (isinstance(entry, type) and issubclass(entry, interface)):
         raise InputError(f"{about} is broken: it must subclass fusion.{interface.__name__}.")
     if missing := sorted(entry.__abstractmethods__):
         raise InputError(f"{about} is broken: it must implement {', '.join(missing)}.")
+    _declare(f"{entry.__module__}:{entry.__qualname__}", listing)  # It may be defined elsewhere.
     return entry
 
 
@@ -269,12 +272,28 @@ def create(interface: type[E], name: str, /, **settings: Any) -> E:
     """The entry `name` with these settings, such as `create(Model, "knn", neighbours=3)`."""
     from pydantic import ValidationError
 
-    entry = load(catalogue().find(interface.kind, name))
+    entry = load(listing := catalogue().find(interface.kind, name))
     try:
         return cast(E, entry(**settings))
     except ValidationError as error:
         causes = " ".join(describe_errors(error, {(): list(entry.model_fields)}))
         raise InputError(f"The {interface.kind} '{name}': {causes}") from None
+    except (InputError, MemoryError):
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"The {interface.kind} '{name}' from {listing.source} is broken: creating it "
+            f"{describe_failure(error)}."
+        ) from error
+
+
+@cache
+def _declare(place: str, listing: Listing) -> None:
+    """Let errors in a plugin's code be traced to it, here and in worker processes."""
+    if listing.source != BUILT_IN:
+        description = f"the {listing.kind} '{listing.name}' from {listing.source}"
+        declare_plugin(place, description)
+        prepare_workers(partial(declare_plugin, place, description))
 
 
 def _check_interface(version: object) -> None:

@@ -13,6 +13,7 @@ from xarray import DataArray
 from fusion.analysis.acquisition import describe
 from fusion.analysis.information.sides import comparisons_of, seconds_of
 from fusion.api.comparing import Target, plan_table
+from fusion.api.inputs import input_files
 from fusion.api.surveying import Survey, as_study, collecting, named_columns, refuse_all, survey
 from fusion.cluster import runner_for
 from fusion.cohort.names import key, one_spelling
@@ -24,6 +25,7 @@ from fusion.report.information_wording import unmeasured_notes
 from fusion.report.wording import counts, gap_notes
 from fusion.study import Information, Study
 from fusion.tasks import Progress, Runner
+from fusion.tasks.failures import blaming_plugins
 
 TRIALS = 5
 TRIAL_SECONDS = 5
@@ -74,6 +76,7 @@ class Check:
         return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
 
 
+@blaming_plugins()
 def check(
     study: Study | str | Path,
     out: str | Path | None = None,
@@ -98,7 +101,7 @@ def check(
         raise InputError(f"A study states its own cohort. Leave out: {listed(cohort)}.")
     study, runner = as_study(study), runner_for(jobs, progress, scheduler)
     if out is not None:
-        contact_sheet.check_free(Path(out), force)
+        contact_sheet.check_free(Path(out), force, input_files(study))
 
     found = survey(study, runner, None, "check")
     problems, cores = found.problems, min(runner.workers, Runner().workers) ** CORE_USE

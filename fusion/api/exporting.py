@@ -6,13 +6,14 @@ from pathlib import Path
 from pandas import DataFrame
 from xarray import DataArray
 
-from fusion.api.measuring import input_tables
+from fusion.api.inputs import input_files
 from fusion.api.resuming import resuming_file
 from fusion.api.surveying import as_study, survey
 from fusion.cluster import runner_for
 from fusion.errors import InputError
 from fusion.features.table import to_frame
-from fusion.storage import write_csv
+from fusion.results.ownership import check_not_of_run
+from fusion.storage import guard, write_csv
 from fusion.study import Study
 from fusion.tasks import Progress
 
@@ -28,7 +29,7 @@ def export_features(
     progress: Progress | None,
 ) -> DataArray:
     """Write the feature table to `out`, and return it."""
-    check_csv(out, "features", input_tables(study), force)
+    check_csv(out, "features", input_files(study), force)
     runner = runner_for(jobs, progress, scheduler)
     with resuming_file(out, cache) as store:
         table = survey(as_study(study), runner, store, "extract").extract(runner)
@@ -41,19 +42,15 @@ def export_features(
 
 def check_csv(out: Path, content: str, inputs: Iterable[Path], force: bool) -> None:
     """Refuse a file that `content` must not be written to."""
+    guard.check_outputs([out], inputs)
     if out.is_dir() or not out.name.lower().endswith((".csv", ".csv.gz")):
         raise InputError(f"{out} is not the name of a CSV file. Give one such as {content}.csv.")
-    if out.resolve() in [path.resolve() for path in inputs]:
-        raise InputError(
-            f"The {content} would overwrite their own input {out}. Choose another file."
-        )
+    check_not_of_run(out)
     if out.exists() and not force:
         raise InputError(f"{out} exists. Choose another file, or pass --force to replace it.")
 
 
 def save_csv(frame: DataFrame, out: Path) -> None:
-    try:
+    with guard.writing(out):
         out.parent.mkdir(parents=True, exist_ok=True)
         write_csv(frame, out)
-    except (PermissionError, NotADirectoryError, FileExistsError) as error:
-        raise InputError(f"{out} cannot be written: {error.strerror}. Choose another.") from None

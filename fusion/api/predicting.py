@@ -1,26 +1,29 @@
 """A saved predictor and a manifest of new samples to predictions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
 from fusion.api.exporting import check_csv, save_csv
-from fusion.api.measuring import input_tables
+from fusion.api.inputs import input_files
 from fusion.api.resuming import resuming_file
 from fusion.cluster import runner_for
 from fusion.errors import InputError, nearest, refuse
-from fusion.features.given import view_files
 from fusion.features.reading import Request, read_new
 from fusion.results import calls, predictor
-from fusion.results.folder import FILES, STUDY, SUMMARY
+from fusion.results.folder import STUDY, archived_study, opened
+from fusion.results.ownership import own_files
 from fusion.results.record import Record
 from fusion.results.refitting import members_used
 from fusion.study import Study
 from fusion.tasks import Progress
+from fusion.tasks.failures import blaming_plugins
 
 
+@blaming_plugins()
 def predict(
     run: Record | str | Path,
     manifest: str | Path,
@@ -47,18 +50,10 @@ def predict(
     known = saved.reading.widths
     refuse([f"The run has no view '{n}'. {nearest(n, known)}" for n in given if n not in known])
     if out is not None:
-        patterns = {**saved.reading.study.get("views", {}), **given}.values()
-        tables = [
-            file for each in patterns for p in each for file in view_files(p, manifest.parent)
-        ]
-        if not isinstance(run, Record):
-            folder = Path(run) if Path(run).is_dir() else Path(run).parent
-            tables += [folder / name for name in FILES if (folder / SUMMARY).is_file()]
-            with suppress(InputError):  # The predictor may have been moved away from its run.
-                tables += input_tables(Study.read(folder / STUDY))
-        elif run.study:
-            tables += input_tables(run.study)
-        check_csv(Path(out), "predictions", [manifest, *tables], force)
+        patterns = {**saved.reading.study.get("views", {}), **given}
+        cohort = {"manifest": manifest, "subject_per_row": True}
+        new = Study.checked({"cohort": cohort, "views": patterns})
+        check_csv(Path(out), "predictions", chain(input_files(new), _run_files(run)), force)
     runner = runner_for(jobs, progress, scheduler)
     with resuming_file(out, cache) as store:
         request = Request(manifest, subject, given, store, runner)
@@ -68,3 +63,18 @@ def predict(
         if out is not None:
             save_csv(frame, Path(out))
     return frame
+
+
+def _run_files(run: Record | str | Path) -> Iterator[Path]:
+    """Yield the files of the run that is predicted from, and those that it was trained on."""
+    if isinstance(run, Record):
+        yield from input_files(run.study) if run.study else ()
+        return
+    folder = Path(run) if Path(run).is_dir() else Path(run).parent
+    yield from (folder / name for name in own_files(folder))
+    # The predictor may have been moved away from its run, and the study file may be edited.
+    with suppress(InputError):
+        yield from input_files(Study.read(folder / STUDY))
+    with suppress(InputError):
+        if text := opened(folder)[1]["study"]:
+            yield from input_files(archived_study(text, folder))

@@ -10,7 +10,8 @@ from fusion.cohort.layout import infer_layout
 from fusion.cohort.sheets import SUFFIXES
 from fusion.cohort.tree import find_items
 from fusion.errors import InputError, listed
-from fusion.storage import replacing, write_csv
+from fusion.storage import guard, replacing, write_csv
+from fusion.tasks.failures import blaming_plugins
 
 _STUDY = """\
 # Proposed from file and folder names. Next: `fusion check`, then `fusion run`, on this file.
@@ -41,16 +42,19 @@ class Proposal:
     """What is left to the user."""
 
 
+@blaming_plugins()
 def init(folder: str | Path, out: str | Path | None = None, *, force: bool = False) -> Proposal:
     """Write `manifest.csv` and `study.toml` for the images under `folder`, there or in `out`.
 
-    Subjects and labels that the names do not show are left empty.
+    Subjects and labels that the names do not show are left empty. With `force`, an earlier file
+    that differs from the new one is kept beside it, as `manifest.kept.csv` or `study.kept.toml`.
     """
     folder = Path(folder)
     out = folder if out is None else Path(out)
     manifest, study = out / "manifest.csv", out / "study.toml"
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the folder that holds the images.")
+    guard.check_outputs([manifest, study])
     if not force and (taken := [file for file in (manifest, study) if file.exists()]):
         raise InputError(
             f"That would replace {listed(taken)}. Write elsewhere with --out, or pass --force."
@@ -80,13 +84,10 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
         | {column: cell(file) for column, file in row.files.items()}
         for row in layout.rows
     )
-    try:
+    # Filling in subjects and labels is work that even `force` must not throw away.
+    with guard.writing(out), guard.keeping([manifest, study]):
         out.mkdir(parents=True, exist_ok=True)
         write_csv(frame, manifest)
         with replacing(study) as temporary:
             temporary.write_text(_STUDY, encoding="utf-8")
-    except OSError as error:
-        raise InputError(
-            f"{out} cannot be written: {error.strerror}. Choose another folder with --out."
-        ) from None
     return Proposal(manifest, study, layout.inferred, layout.unresolved)

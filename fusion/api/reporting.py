@@ -4,12 +4,14 @@ from pathlib import Path
 
 from fusion.results import folder as run_folder
 from fusion.results import information
+from fusion.tasks.failures import blaming_plugins
 
 
+@blaming_plugins()
 def redraw(run: str | Path) -> Path:
     """Write a run's `report.html` and figures again, and return the report's path.
 
-    Nothing is fitted, and the images are not needed.
+    Nothing is fitted, and the images are not needed. A file that was edited stays as it is.
     """
     from fusion.report import information as information_page  # matplotlib is slow to import.
     from fusion.report import page
@@ -23,7 +25,7 @@ def redraw(run: str | Path) -> Path:
         if isinstance(stored, information.Measured):
             information_page.write_report(stored, stage)
         else:
-            page.write_report(stored, stage)
+            page.write_report(run_folder.shareable(stored), stage)
 
     run_folder.redraw(folder, draw)
     if "information" in stored.explanations and (folder / "information").is_dir():

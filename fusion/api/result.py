@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fusion.api.inputs import input_files
 from fusion.report.methods import Methods, methods_of
-from fusion.report.wording import answers
+from fusion.report.wording import answers, cautions
 from fusion.results import folder as run_folder
 from fusion.results.record import Record
 
@@ -17,12 +18,11 @@ class Result(Record):
 
     def save(self, folder: str | Path, *, force: bool = False) -> None:
         """Write the run folder. One that already holds files needs `force`."""
-        from fusion.report.page import write_report
-
         # A relative manifest is the run's own `features.csv`, which is yet to be written.
-        inputs = [self.study.cohort.manifest] if self.study else []
-        run_folder.check_free(Path(folder), force, filter(Path.is_absolute, inputs))
-        run_folder.write(self, Path(folder), write_report)
+        from_files = self.study and self.study.cohort.manifest.is_absolute()
+        inputs = input_files(self.study) if self.study and from_files else ()
+        run_folder.check_free(Path(folder), force, inputs)
+        write_run(self, Path(folder))
 
     @property
     def methods(self) -> Methods:
@@ -41,7 +41,15 @@ class Result(Record):
         return for_notebook(self)
 
     def __repr__(self) -> str:
-        return "\n".join(f"{question}: {answer}" for question, answer in answers(self.summary))
+        lines = [f"{question}: {answer}" for question, answer in answers(self.summary)]
+        return "\n".join([*lines, *(f"Note: {note}" for note in cautions(self.summary))])
+
+
+def write_run(result: Result, folder: Path, keep_study: bool = False) -> None:
+    """Write a run to a folder that has been checked."""
+    from fusion.report.page import write_report  # matplotlib is slow to import.
+
+    run_folder.write(result, folder, write_report, keep_study)
 
 
 def load(folder: str | Path) -> Result:

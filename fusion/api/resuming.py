@@ -14,7 +14,7 @@ from fusion.errors import InputError, Stopped, disk_is_full
 from fusion.evaluation.checkpoints import Checkpoints
 from fusion.features.cache import Cache
 from fusion.results.folder import RESUME
-from fusion.storage import TEMPORARY
+from fusion.storage import TEMPORARY, guard
 from fusion.tasks import Runner
 
 Means = tuple[Runner, Cache | None]
@@ -59,11 +59,9 @@ def resuming_file(out: str | Path | None, cache: bool) -> Iterator[Cache | None]
 @contextmanager
 def _until_done(folder: Path, out: str | Path) -> Iterator[None]:
     """`folder` stays only if the block is interrupted. Refused input leaves no trace."""
-    made = []
-    with suppress(PermissionError, NotADirectoryError, FileExistsError):  # Writing will say so.
-        absent = [each for each in (folder, *folder.parents) if not each.exists()]
+    with guard.writing(Path(out)):
+        made = [each for each in (folder, *folder.parents) if not each.exists()]
         folder.mkdir(parents=True, exist_ok=True)
-        made = absent
     try:
         with _alone(folder, out):
             yield

@@ -7,8 +7,9 @@ from xarray import DataArray
 
 from fusion.api.comparing import Target, compare_table
 from fusion.api.informing import inform, information, save
-from fusion.api.measuring import input_tables, measure_study
-from fusion.api.result import Result
+from fusion.api.inputs import input_files, input_tables
+from fusion.api.measuring import measure_study
+from fusion.api.result import Result, write_run
 from fusion.api.resuming import resuming
 from fusion.api.surveying import as_study, survey
 from fusion.cluster import runner_for
@@ -16,13 +17,16 @@ from fusion.errors import InputError
 from fusion.features.cache import Cache
 from fusion.interfaces import Demo
 from fusion.registry import create, defaults
-from fusion.results.folder import SUMMARY, check_free, is_unfinished
+from fusion.results.folder import SUMMARY, check_free, holds_edited_study, is_unfinished
 from fusion.results.information import FILES as INFORMATION_FILES
 from fusion.results.record import Explanation
+from fusion.storage import guard
 from fusion.study import Study
 from fusion.tasks import Progress
+from fusion.tasks.failures import blaming_plugins
 
 
+@blaming_plugins()
 def run(
     study: Study | str | Path,
     out: str | Path | None = None,
@@ -54,9 +58,10 @@ def run(
         )
     if out is not None:
         force = force or is_unfinished(Path(out))
-        check_free(Path(out), force, input_tables(study))
+        check_free(Path(out), force, input_files(study))
         if study.information:
-            check_free(Path(out) / "information", force, files=INFORMATION_FILES)
+            check_free(Path(out) / "information", force, input_files(study), INFORMATION_FILES)
+    keep_study = out is not None and holds_edited_study(Path(out), study)
     with resuming(out, runner_for(jobs, progress, scheduler), cache) as (runner, store):
         study, table, images = measure_study(study, runner, store, "run")
         measured = study.information and inform(table, study.information, runner, study, images)
@@ -78,10 +83,11 @@ def run(
             if measured:  # First, because the run's own summary says that all is there.
                 (Path(out) / SUMMARY).unlink(missing_ok=True)
                 save(measured, Path(out) / "information")
-            result.save(out, force=force)
+            write_run(result, Path(out), keep_study)
     return result
 
 
+@blaming_plugins()
 def feature_table(
     study: Study | str | Path,
     *,
@@ -96,6 +102,7 @@ def feature_table(
     return found.extract(runner)
 
 
+@blaming_plugins()
 def demo(
     out: str | Path,
     name: str | None = None,
@@ -116,19 +123,28 @@ def demo(
         raise InputError(
             f"{folder} is not a demo's, and would be overwritten. Choose another --out."
         )
+    guard.check_writable(folder)
     with resuming(out, runner, True):
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            marker.write_text("`fusion demo` simulated these files, and may replace them.\n")
-        except OSError as error:
-            raise InputError(
-                f"{out} cannot be written: {error.strerror}. Choose another."
-            ) from None
         return run(
-            simulator.write(folder, seed),
+            _simulate(simulator, marker, seed),
             out,
             force=True,
             jobs=jobs,
             scheduler=scheduler,
             progress=progress,
         )
+
+
+def _simulate(simulator: Demo, marker: Path, seed: int) -> Path:
+    """Write a cohort beside `marker`, which lists its files so that edits to them can be kept."""
+    folder = marker.parent
+    with guard.writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        others = guard.changed_files(marker) if marker.exists() else []
+        if others is None:  # Release 0.2.0 listed no files, and these are what users edit.
+            others = [*folder.glob("*.toml"), *folder.glob("*.csv")]
+        marker.touch()
+    with guard.keeping(others):
+        study = simulator.write(folder, seed)
+        guard.list_files(marker, "`fusion demo` simulated these files, and may replace them.")
+    return study

@@ -2,12 +2,17 @@
 
 import atexit
 import gc
+import os
 import sys
 from io import TextIOWrapper
+from traceback import print_exception
 
-from fusion.errors import InputError, disk_is_full
+from fusion.errors import InputError, PluginError, WorkerDied, disk_is_full
+from fusion.tasks.failures import blaming_plugins, intercepting_exits
 
 INTERRUPTED = 130
+TRACEBACK = "FUSION_TRACEBACK"
+"""The environment variable that asks for an error's traceback along with its message."""
 
 
 def main() -> None:
@@ -21,17 +26,31 @@ def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):  # A name that it cannot show must not end a run.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="fusion")
+        with blaming_plugins(), intercepting_exits():
+            app(prog_name="fusion")
     except SystemExit as stop:
         if stop.code == INTERRUPTED:
             print("Interrupted. Run the same command to go on.", file=sys.stderr)
         raise
     except Exception as error:
-        if disk_is_full(error):
-            remedy = "Free some space, and run the same command to go on."
-            print(f"Error: The disk is full. {remedy}", file=sys.stderr)
-            sys.exit(1)
-        if not isinstance(error, InputError):
+        if not (verdict := _explain(error)):
             raise
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        if os.environ.get(TRACEBACK):
+            print_exception(error)
+        print(f"Error: {verdict[0]}", file=sys.stderr)
+        sys.exit(verdict[1])
+
+
+def _explain(error: Exception) -> tuple[str, int] | None:
+    """Return the message and the exit status, or None for what may be a fault in fusion itself."""
+    if disk_is_full(error):
+        return "The disk is full. Free some space, and run the same command to go on.", 1
+    if isinstance(error, MemoryError):
+        detail = f" ({error})" if str(error) else ""
+        remedy = "Run the same command with fewer --jobs, smaller images or more memory."
+        return f"There is not enough memory{detail}. {remedy}", 1
+    if isinstance(error, PluginError):
+        return f"{error} Set {TRACEBACK}=1 to see where it happened.", 1
+    if isinstance(error, InputError):
+        return str(error), 1 if isinstance(error, WorkerDied) else 2
+    return None

@@ -14,16 +14,19 @@ from fusion.cohort.axes import channel_names
 from fusion.cohort.grids import same_grid
 from fusion.cohort.masks import place_mask
 from fusion.errors import InputError, listed
+from fusion.features.limits import checked_images
 from fusion.features.measure import measure
 from fusion.features.ranges import extent, spanning
 from fusion.interfaces import RGB, Extractor, Floats, Mask, Range, Region, spacing_of
 from fusion.interfaces.sample import SPACE
 from fusion.registry import catalogue, create, load
+from fusion.tasks.failures import blaming_plugins
 
 BATCH_PIXELS = 2**18
 BATCH_PICTURES = 16
 
 
+@blaming_plugins()
 def extract(
     images: Sequence[ArrayLike],
     extractor: str | Extractor,
@@ -58,8 +61,8 @@ def extract(
         raise InputError("Give settings to the extractor itself, or pass its name.")
     if hasattr(images, "dims"):
         raise InputError("Pass a list of images: [image], or list(image) for its slices.")
-    images = list(images)
-    masks = [None] * len(images) if masks is None else list(masks)
+    images = checked_images(images, "image")
+    masks = [None] * len(images) if masks is None else checked_images(masks, "mask")
     if not images or len(masks) != len(images):
         raise InputError(
             f"There are {len(images)} images and {len(masks)} masks. "

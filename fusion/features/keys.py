@@ -4,9 +4,8 @@ import os
 from collections.abc import Mapping, Set
 from dataclasses import fields, is_dataclass
 from functools import cache, partial
-from hashlib import file_digest, sha256
+from hashlib import sha256
 from json import dumps
-from pathlib import Path
 from types import FunctionType
 from typing import Any
 
@@ -18,6 +17,7 @@ from fusion.interfaces import Entry
 from fusion.registry import catalogue, own_packages
 from fusion.software import DISTRIBUTION, computing_libraries, providers, requires, versions
 from fusion.sources import own_digest, reach, source_digest
+from fusion.storage.guard import content_digest as content_digest
 
 
 def described(value: Any) -> Any:
@@ -49,11 +49,6 @@ def described(value: Any) -> Any:
     if isinstance(value, FunctionType) and "<" not in value.__qualname__:
         return _code(value)
     return to_jsonable_python(value, bytes_mode="hex", fallback=lambda _: os.urandom(16).hex())
-
-
-def content_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return file_digest(file, "sha256").hexdigest()
 
 
 def _settings(model: BaseModel) -> dict[str, Any]:

@@ -50,6 +50,7 @@ def check_passed(table: DataArray, with_rows: bool = False) -> None:
         raise InputError("Pass a table from fusion.feature_table, or a dict of arrays.")
     if with_rows:
         raise InputError("A feature table has its own labels and subjects. Leave those out.")
+    check_table(*table.shape)
 
 
 def check_table(rows: int, features: int) -> None:

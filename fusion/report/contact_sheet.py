@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from hashlib import sha256
 from itertools import count
 from pathlib import Path
 
@@ -12,24 +13,33 @@ from fusion.cohort.manifest import Record
 from fusion.errors import InputError
 from fusion.features.preparation import Prepared
 from fusion.interfaces import Region
-from fusion.storage import replacing
+from fusion.results.ownership import check_not_of_run
+from fusion.storage import guard, replacing
 
 MOST_COLUMNS, MOST_LINES = 6, 8
 SIDE, CAPTION, GAP = 220, 34, 10
 """In pixels."""
 OUTLINE = (255, 170, 0)
 _MAKER = "fusion check"
+_PIXELS = "SHA-256 of the pixels"
 
 
-def default_path() -> Path:
-    """In the current folder. Only an earlier contact sheet is replaced."""
+def default_path() -> Path | None:
+    """In the current folder, if that can be written. Only an earlier contact sheet is replaced."""
+    try:
+        guard.check_writable(Path())
+    except InputError:
+        guard.tell("This folder cannot be written. For a contact sheet, name a file with --out.")
+        return None
     paths = (Path("fusion-check.png" if n == 1 else f"fusion-check-{n}.png") for n in count(1))
     return next(path for path in paths if not path.exists() or _is_ours(path))
 
 
-def check_free(path: Path, force: bool) -> None:
+def check_free(path: Path, force: bool, inputs: Iterable[Path]) -> None:
+    guard.check_outputs([path], inputs)
     if path.is_dir() or path.suffix.lower() != ".png":
         raise InputError(f"{path} is not the name of a PNG file. Give one such as sheet.png.")
+    check_not_of_run(path)
     if path.exists() and not (force or _is_ours(path)):
         raise InputError(f"{path} exists. Choose another file, or pass --force to replace it.")
 
@@ -70,15 +80,11 @@ def write(path: Path, samples: Iterable[tuple[Record, Prepared]], total: int) ->
     _letter(sheet, texts)
     about = PngImagePlugin.PngInfo()
     about.add_text("Software", _MAKER)
-    try:
+    about.add_text(_PIXELS, _digest(sheet))
+    with guard.writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as temporary:
             sheet.save(temporary, pnginfo=about)
-    except OSError as error:
-        raise InputError(
-            f"The study has no problems, but {path} cannot be written: {error.strerror}. "
-            "Choose another place with --out."
-        ) from None
 
 
 def _panel(region: Region) -> tuple[Image.Image, str]:
@@ -125,9 +131,16 @@ def _short(text: str) -> str:
     return text if len(text) <= 36 else f"{text[:15]}…{text[-20:]}"
 
 
+def _digest(picture: Image.Image) -> str:
+    return sha256(picture.tobytes()).hexdigest()
+
+
 def _is_ours(path: Path) -> bool:
+    """Whether it is a contact sheet on which nobody has drawn since."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as picture:
-            return picture.info.get("Software") == _MAKER
+            if picture.info.get("Software") != _MAKER:
+                return False
+            return picture.info.get(_PIXELS) in (None, _digest(picture))  # 0.2.0 recorded none.
     except (OSError, Image.DecompressionBombError):
         return False

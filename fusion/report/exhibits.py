@@ -7,6 +7,7 @@ from itertools import count
 from fusion.errors import Stopped
 from fusion.interfaces import Exhibit
 from fusion.results.record import Explanation
+from fusion.storage.paths import without_folders
 
 
 def rendered(exhibits: Iterable[Exhibit]) -> dict[str, Explanation]:
@@ -44,7 +45,7 @@ def stored(exhibit: Exhibit) -> Explanation:
         if table.columns.has_duplicates:
             raise ValueError("Its table repeats a column's name.")
     png, svg = to_files(exhibit.draw) if exhibit.draw else (None, None)
-    return Explanation(exhibit.title, exhibit.caption, table, png, svg)
+    return Explanation(exhibit.title, without_folders(exhibit.caption), table, png, svg)
 
 
 def with_text(exhibit: Exhibit) -> Exhibit:
@@ -54,4 +55,5 @@ def with_text(exhibit: Exhibit) -> Exhibit:
 
 
 def _failure(error: Exception) -> str:
-    return f"This could not be shown; the scores are not affected. {type(error).__name__}: {error}"
+    told = without_folders(f"{type(error).__name__}: {error}")
+    return f"This could not be shown; the scores are not affected. {told}"

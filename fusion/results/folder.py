@@ -5,29 +5,41 @@ import os
 import shutil
 import tomllib
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
+import tomli_w
 
 from fusion.errors import InputError, listed
 from fusion.features.table import to_frame
 from fusion.results import predictor
 from fusion.results.archive import record_packed, record_parts
+from fusion.results.ownership import ARCHIVE as ARCHIVE
+from fusion.results.ownership import (
+    EDITED,
+    METHODS,
+    UNKNOWN,
+    own_files,
+    spare_others,
+    written_digests,
+)
+from fusion.results.ownership import STUDY as STUDY
+from fusion.results.ownership import SUMMARY as SUMMARY
 from fusion.results.record import Explanation, Record
 from fusion.results.summary import FORMAT
-from fusion.storage import read_arrays, write_arrays, write_csv
+from fusion.storage import guard, read_arrays, write_arrays, write_csv
+from fusion.storage.paths import conceal_paths, reveal_paths, without_folders_in_notes
 from fusion.study import Study
 
-SUMMARY = "summary.json"
-"""Written last, so a folder that has it is complete."""
 RESUME = ".fusion-resume"
 """Holds the work of a run that has begun in the folder and has not finished."""
-ARCHIVE = "result.npz"
-STUDY = "study.toml"
+RESOLVED_STUDY = "study.resolved.toml"
+"""Takes the place of `STUDY` where that is the user's file, from which the run was made."""
 HASHES = "input_hashes.csv"
 FILES = (
     ARCHIVE,
@@ -37,7 +49,7 @@ FILES = (
     "predictions.csv",
     "features.csv",
     HASHES,
-    "methods.md",
+    METHODS,
     "report.html",
     SUMMARY,
 )
@@ -46,38 +58,43 @@ FILES = (
 def check_free(
     folder: Path, force: bool, inputs: Iterable[Path] = (), files: Sequence[str] = FILES
 ) -> None:
-    """Refuse a folder that a run must not be written to."""
-    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
-    if not nearest.is_dir():
-        raise InputError(f"{nearest} is a file, so a run cannot be written there. Choose a folder.")
-    if not os.access(nearest, os.R_OK | os.W_OK | os.X_OK):
-        raise InputError(f"{nearest} cannot be written: permission denied. Choose another folder.")
+    """Refuse a folder that a run must not or cannot be written to."""
+    guard.check_writable(folder)
     if not folder.exists() or not any(folder.iterdir()):
         return
-    own = _own_files(folder)
+    own = own_files(folder)
     if not (force or is_unfinished(folder)):
         raise InputError(
             f"{folder} holds {'a finished run' if own else 'other files'}. "
             "Choose another folder, or pass --force (force=True) to write there."
         )
-    # A run may be repeated in place from its own study file, but needs its tables afterwards.
-    replaced = {(folder / name).resolve() for name in files if name != STUDY}
-    if taken := [path for path in inputs if path.resolve() in replaced]:
-        raise InputError(
-            f"The run would overwrite its own input {taken[0]}. Choose another folder."
-        )
-    _spare_others(folder, files, own)
+    guard.check_outputs((folder / name for name in sorted({*files, *own})), inputs)
+    spare_others(folder, files, own)
 
 
 def is_unfinished(folder: Path) -> bool:
     """Whether a run was interrupted there. Going on with it needs no `force`."""
-    return (folder / RESUME).is_dir() and not (folder / SUMMARY).exists()
+    begun = os.path.isdir(folder / RESUME)  # noqa: PTH112 (it never raises)
+    return begun and not (folder / SUMMARY).exists()
 
 
-def write(record: Record, folder: Path, report: Callable[[Record, Path], None]) -> None:
+def holds_edited_study(folder: Path, study: Study) -> bool:
+    """Whether `study` is what the user has made of the study file of the run in `folder`."""
+    if digest := written_digests(folder).get(STUDY):
+        with suppress(InputError):
+            edited = guard.find_edited(folder, {STUDY: digest})
+            return bool(edited) and Study.read(folder / STUDY).located() == study
+    return False
+
+
+def write(
+    record: Record, folder: Path, report: Callable[[Record, Path], None], keep_study: bool = False
+) -> None:
+    """With `keep_study`, the folder's study file stays as it is."""
+    record = shareable(record)
     header, arrays = record_packed(record)
     study = record.study.to_toml(folder) if record.study else None
-    with staged(folder, record.summary, study, header, arrays) as stage:
+    with staged(folder, record.summary, study, header, arrays, keep_study) as stage:
         write_csv(record.scores, stage / "scores.csv")
         write_csv(record.predictions, stage / "predictions.csv")
         write_csv(to_frame(record.features), stage / "features.csv")
@@ -89,6 +106,16 @@ def write(record: Record, folder: Path, report: Callable[[Record, Path], None]) 
         report(record, stage)
 
 
+def shareable(record: Record) -> Record:
+    """Return the record without the folders that its notes and reasons may mention."""
+    attrs = without_folders_in_notes(record.features.attrs)
+    return replace(
+        record,
+        summary=without_folders_in_notes(record.summary),
+        features=record.features.assign_attrs(attrs),
+    )
+
+
 @contextmanager
 def staged(
     folder: Path,
@@ -96,6 +123,7 @@ def staged(
     study: str | None,
     header: Mapping[str, Any],
     arrays: Mapping[str, Any],
+    keep_study: bool = False,
 ) -> Iterator[Path]:
     """A place beside `folder` to write a run, which moves in once it is whole. Other files stay.
 
@@ -104,41 +132,51 @@ def staged(
     existing = folder.exists()
     stage = (folder if existing else folder.parent) / f".unfinished-{uuid.uuid4().hex}"
     try:
-        stage.mkdir(parents=True)
-    except OSError as error:
-        raise InputError(f"{folder} cannot be written: {error.strerror}. Choose another.") from None
-    try:
-        yield stage
-        if study:
-            (stage / STUDY).write_text(study, encoding="utf-8")
-        text = json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False)
-        (stage / SUMMARY).write_text(text + "\n", encoding="utf-8")
-        names = [ARCHIVE, *sorted(_files_in(stage), key=lambda name: (name == SUMMARY, name))]
-        write_arrays(stage / ARCHIVE, {**header, "study": study, "files": names}, arrays)
-        if existing:
-            _move_in(stage, folder, names)
-        else:
-            stage.rename(folder)
+        with guard.writing(folder):
+            stage.mkdir(parents=True)
+            yield stage
+            if study:
+                (stage / (RESOLVED_STUDY if keep_study else STUDY)).write_text(study, "utf-8")
+                study = tomli_w.dumps(conceal_paths(tomllib.loads(study), folder))
+            digests = guard.digest_files(stage)
+            text = json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False)
+            (stage / SUMMARY).write_text(text + "\n", encoding="utf-8")
+            names, stays = [ARCHIVE, *digests, SUMMARY], {STUDY: EDITED} if keep_study else {}
+            contents = {"study": study, "files": [*names, *stays], "digests": digests | stays}
+            write_arrays(stage / ARCHIVE, {**header, **contents}, arrays)
+            if existing:
+                _move_in(stage, folder, names, stays)
+            else:
+                stage.rename(folder)
     finally:
         shutil.rmtree(stage, ignore_errors=True)
 
 
 def redraw(folder: Path, draw: Callable[[Path], None]) -> None:
-    """Replace a finished run's files with those that `draw` writes, and list them as its own."""
-    try:
-        with TemporaryDirectory(prefix=".unfinished-", dir=folder) as place:
-            draw(stage := Path(place))
-            names, own = _files_in(stage), _own_files(folder)
-            _spare_others(folder, names, own)
-            if added := sorted(set(names) - own):
-                header, arrays = read_arrays(folder / ARCHIVE)
-                header["files"] += added
-                write_arrays(folder / ARCHIVE, header, arrays)
-            _move(stage, folder, names)
-    except OSError as error:
-        raise InputError(
-            f"{folder} cannot be written: {error.strerror}. Copy the run to another place first."
-        ) from None
+    """Replace a finished run's files with those that `draw` writes, and list them as its own.
+
+    A file that the user has edited stays as it is.
+    """
+    with guard.writing(folder), TemporaryDirectory(prefix=".unfinished-", dir=folder) as place:
+        draw(stage := Path(place))
+        drawn, own, written = guard.digest_files(stage), own_files(folder), written_digests(folder)
+        spare_others(folder, drawn, own)
+        changed = guard.find_edited(folder, {name: written[name] for name in drawn if name in own})
+        doubtful = [name for name in changed if written[name] == UNKNOWN]
+        edited = [name for name in changed if name not in doubtful]
+        fresh = {name: digest for name, digest in drawn.items() if name not in edited}
+        guard.check_outputs(folder / name for name in (ARCHIVE, *fresh))
+        header, arrays = read_arrays(folder / ARCHIVE)
+        if header.get("digests") != (digests := written | fresh):
+            files = [*header["files"], *sorted(fresh.keys() - own)]
+            write_arrays(folder / ARCHIVE, header | {"files": files, "digests": digests}, arrays)
+        with guard.keeping(folder / name for name in doubtful):
+            _move(stage, folder, fresh)
+    if edited:
+        guard.tell(
+            f"Your edits to {listed(edited)} in {folder} were left as they are. To have such a "
+            "file written afresh, rename it and draw the report again."
+        )
 
 
 def write_explanations(
@@ -185,7 +223,7 @@ def read(folder: Path) -> Record:
     parts = record_parts(header, arrays)
     study = None
     if header["study"]:  # The archive's copy, because the user may have edited the file since.
-        study = Study.checked(tomllib.loads(header["study"])).within(folder).located()
+        study = archived_study(header["study"], folder)
     try:
         parts["kept"] = predictor.read(folder)
     except InputError as error:  # The results stand without it.
@@ -193,38 +231,25 @@ def read(folder: Path) -> Record:
     return Record(summary=summary, study=study, **parts)
 
 
-def _own_files(folder: Path) -> set[str]:
-    """The files that an earlier run wrote into `folder`, by its own account."""
-    try:
-        names = read_arrays(folder / ARCHIVE)[0]["files"]
-    except (ValueError, KeyError):
-        return set()
-    return {name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())}
+def archived_study(text: str, folder: Path) -> Study:
+    """Return the study that the archive of the run in `folder` holds as `text`."""
+    return Study.checked(reveal_paths(tomllib.loads(text), folder)).within(folder).located()
 
 
-def _spare_others(folder: Path, names: Iterable[str], own: set[str]) -> None:
-    if others := [name for name in names if name not in own and (folder / name).exists()]:
-        raise InputError(
-            f"{folder} holds {listed(others)}, which no readable run there wrote and this run "
-            "would overwrite. Move what you want to keep and delete the rest, or choose another "
-            "folder."
-        )
-
-
-def _move_in(stage: Path, folder: Path, names: list[str]) -> None:
-    own = _own_files(folder)
-    _spare_others(folder, names, own)
+def _move_in(stage: Path, folder: Path, names: list[str], stays: Collection[str]) -> None:
+    own = own_files(folder) - set(stays)
+    spare_others(folder, names, own)
+    edited = own.intersection(guard.find_edited(folder, written_digests(folder)))
     # Nothing of the earlier run may pass for part of this one.
-    for name in sorted(own - {ARCHIVE}, key=lambda name: name != SUMMARY):
+    for name in sorted(own - edited - {ARCHIVE}, key=lambda name: name != SUMMARY):
         (folder / name).unlink(missing_ok=True)
-    _move(stage, folder, names)
+    for name in sorted(edited.difference(names)):
+        guard.set_aside(folder / name)
+    with guard.keeping(folder / name for name in sorted(edited.intersection(names))):
+        _move(stage, folder, names)
 
 
-def _files_in(stage: Path) -> list[str]:
-    return [file.relative_to(stage).as_posix() for file in stage.rglob("*") if file.is_file()]
-
-
-def _move(stage: Path, folder: Path, names: list[str]) -> None:
+def _move(stage: Path, folder: Path, names: Iterable[str]) -> None:
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (stage / name).replace(folder / name)

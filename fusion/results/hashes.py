@@ -12,6 +12,7 @@ from fusion.cohort.manifest import Record
 from fusion.features.cache import content_digest, digest
 from fusion.features.recipe import Recipe
 from fusion.features.table import ROW_DEFAULTS, coordinate, covariates_of
+from fusion.storage.paths import short_name
 
 Images = tuple[Recipe, list[Record]]
 
@@ -48,7 +49,7 @@ def _name(path: Path, folder: Path) -> str:
     """Of a file elsewhere only the end is given, since its first folders may name their owner."""
     if path.is_relative_to(folder):
         return path.relative_to(folder).as_posix()
-    return f".../{path.parent.name}/{path.name}"
+    return f".../{short_name(path)}"
 
 
 def hash_arrays(table: DataArray) -> list[dict[str, str]]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from fusion.results.archive import explanations_in, packed, unpacked
 from fusion.results.folder import ARCHIVE, STUDY, SUMMARY, staged, write_explanations
 from fusion.results.record import Explanation
 from fusion.storage import write_csv
+from fusion.storage.paths import without_folders_in_notes
 from fusion.study import Study
 
 FORMAT = 1
@@ -46,12 +47,18 @@ class Measured:
         return whole.droplevel("row").reset_index()
 
 
-def write(measured: Measured, folder: Path, report: Callable[[Measured, Path], None]) -> None:
+def write(
+    measured: Measured,
+    folder: Path,
+    report: Callable[[Measured, Path], None],
+    keep_study: bool = False,
+) -> None:
+    measured = replace(measured, about=without_folders_in_notes(measured.about))
     table, study = measured.table, measured.study
     summary = {"format": FORMAT, "version": __version__, **measured.about}
     summary["comparisons"] = json.loads(table.to_json(orient="records"))
     text = study.to_toml(folder) if study and study.registered else None
-    with staged(folder, summary, text, *_archive(measured)) as stage:
+    with staged(folder, summary, text, *_archive(measured), keep_study) as stage:
         frames = table, measured.stacked(lambda each: each.redundancy), measured.stacked(_spectra)
         for name, frame in zip(TABLES, frames, strict=True):
             write_csv(frame, stage / name)
@@ -77,7 +84,8 @@ def read(folder: Path) -> Measured:
         )
     explanations = explanations_in(header, arrays)
     methods = dict(header.get("methods", ()))
-    return Measured(contents, summary, header["definitions"], explanations, None, methods)
+    about = without_folders_in_notes(summary)
+    return Measured(contents, about, header["definitions"], explanations, None, methods)
 
 
 def _archive(measured: Measured) -> tuple[dict[str, Any], dict[str, Any]]:

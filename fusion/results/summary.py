@@ -25,6 +25,7 @@ from fusion.evaluation.scoring import merit
 from fusion.evaluation.youden import threshold
 from fusion.interfaces import Metric
 from fusion.registry import defaults
+from fusion.storage.paths import without_folders_in_notes
 
 FORMAT = 1
 USEFUL_GAIN = 0.02
@@ -90,7 +91,7 @@ def summarise(
         "seed": plan.seed,
         **more,
     }
-    return dict(_plain(summary))
+    return without_folders_in_notes(_plain(summary))
 
 
 def _nested(evaluation: Evaluation) -> dict[str, Any]:

@@ -1,33 +1,43 @@
 """Output folders that appear whole or not at all."""
 
-import os
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from fusion.errors import InputError, listed
+from fusion.storage import guard
+
+CHECKSUMS = "checksums.txt"
 
 
-def claim(out: str | Path, force: bool, marker: str, own: Collection[str]) -> Path:
+def claim(
+    out: str | Path, force: bool, marker: str, own: Collection[str], inputs: Iterable[Path] = ()
+) -> Path:
     """The absolute path, if it is free or `force` replaces only an earlier output of this kind.
 
-    Such an output holds the file `marker`, and nothing else but `own`.
+    Such an output holds the file `marker`, nothing else but `own`, none of `inputs` and no edits.
     """
     folder = Path(out).resolve()
-    parent = next(each for each in folder.parents if each.exists())
-    if folder.is_file() or not (parent.is_dir() and os.access(parent, os.W_OK | os.X_OK)):
-        raise InputError(f"A folder cannot be written at {out}. Choose another place.")
+    for each in (folder.parent, folder):  # It is assembled beside its place.
+        guard.check_writable(each)
     if folder == Path.cwd():
         raise InputError("The output replaces its folder whole. Name a new one inside this one.")
     names = {each.name for each in folder.iterdir()} if folder.exists() else set()
-    if others := names - {marker, *own} if marker in names else names:
+    if others := names - {marker, CHECKSUMS, *own} if marker in names else names:
         raise InputError(
             f"{out} holds other files ({listed(sorted(others), 3)}). Choose a new folder."
         )
     if names and not force:
         raise InputError(
             f"{out} holds an earlier result. Choose another folder, or pass --force (force=True)."
+        )
+    guard.check_outputs(filter(Path.is_file, folder.rglob("*")), inputs)
+    if changed := guard.changed_files(folder / CHECKSUMS):
+        raise InputError(
+            f"{out} holds files that were edited or added since it was written "
+            f"({listed((file.relative_to(folder) for file in changed), 3)}), and replacing it "
+            "would lose them. Choose another folder, or delete this one."
         )
     return folder
 
@@ -44,15 +54,20 @@ def staged(out: Path) -> Iterator[Path]:
     new, old = work / "new", work / "old"
     for each in (new, old):
         shutil.rmtree(each, ignore_errors=True)
-    new.mkdir(parents=True)
+    with guard.writing(out):
+        new.mkdir(parents=True)
     try:
         yield new
+        guard.list_files(new / CHECKSUMS, "By these, --force knows that no file here was edited.")
     except BaseException:
         shutil.rmtree(new)
         if not any(work.iterdir()):
             work.rmdir()
         raise
-    if out.exists():
-        out.rename(old)
-    new.rename(out)
+    with guard.writing(out):
+        if out.exists() and any(out.iterdir()) and guard.changed_files(out / CHECKSUMS) != []:
+            guard.set_aside(out)  # It was edited meanwhile, or is of release 0.2.0 and cannot tell.
+        elif out.exists():
+            out.rename(old)
+        new.rename(out)
     shutil.rmtree(work)

@@ -13,6 +13,7 @@ from fusion.registry import defaults
 from fusion.segmentation.agreement import agreement
 from fusion.segmentation.scoring import summarise
 from fusion.storage import write_csv
+from fusion.storage.paths import without_folders
 from fusion.study import Use
 
 SAMPLES, SUMMARY, NOTES = "samples.csv", "summary.csv", "notes.txt"
@@ -65,4 +66,5 @@ def scores_of(
 def write_scores(scores: MaskScores, samples: pd.DataFrame, folder: Path) -> None:
     write_csv(samples, folder / SAMPLES)
     write_csv(scores.summary, folder / SUMMARY)
-    (folder / NOTES).write_text("\n".join([scores.basis, *scores.notes, ""]), encoding="utf-8")
+    text = without_folders("\n".join([scores.basis, *scores.notes, ""]))
+    (folder / NOTES).write_text(text, encoding="utf-8")

@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 from fusion.errors import InputError
 from fusion.tasks import pools
+from fusion.tasks.failures import blaming_plugins
 from fusion.tasks.threads import single_threaded
 
 T = TypeVar("T")
@@ -90,7 +91,7 @@ class Runner:
         report(stage, 0, len(tasks))
         memory = self.checkpoints if resumable else None
         coming = memory.resumed(function, tasks, compute) if memory else compute(tasks)
-        with single_threaded(), closing(coming):
+        with blaming_plugins(), single_threaded(), closing(coming):
             for result in coming:
                 results.append(result)
                 report(stage, len(results), len(tasks))

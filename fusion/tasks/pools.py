@@ -6,10 +6,12 @@ import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
-from fusion.errors import Stopped
+from fusion.errors import WorkerDied, listed
+from fusion.tasks.failures import blaming_plugins, intercepting_exits, plugins_in_use
 from fusion.tasks.threads import ONE_THREAD, limit_openmp
 
 T = TypeVar("T")
@@ -20,7 +22,7 @@ Setups = Sequence[Callable[[], object]]
 def on_threads(workers: int, function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
     pool = ThreadPoolExecutor(workers, initializer=limit_openmp)
     try:
-        yield from in_order(_sender(pool, function), tasks, 1, 4 * workers)
+        yield from in_order(partial(pool.submit, run_batch, function), tasks, 1, 4 * workers)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -30,14 +32,16 @@ def on_processes(
 ) -> Iterator[R]:
     pool = processes(workers, setups)
     try:
-        yield from in_order(_sender(pool, function), tasks, batch, 4 * workers)
+        yield from in_order(partial(pool.submit, _work, function), tasks, batch, 4 * workers)
     except (KeyboardInterrupt, GeneratorExit):
         pool.shutdown(kill_workers=True)
         raise
     except BrokenExecutor as error:
-        raise Stopped(
+        plugins = listed(plugins_in_use())
+        suspects = f" If it dies again, a plugin may be crashing: {plugins}." if plugins else ""
+        raise WorkerDied(
             "A worker process died, most often for lack of memory. Run the same command with "
-            f"fewer --jobs to go on. {str(error).splitlines()[0]}"
+            f"fewer --jobs to go on.{suspects}"
         ) from error
 
 
@@ -60,7 +64,8 @@ def in_order(
 
 
 def run_batch(function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
-    return [function(task) for task in tasks]
+    with blaming_plugins():  # An error's frames do not travel out of a worker process.
+        return [function(task) for task in tasks]
 
 
 def processes(workers: int, setups: Setups) -> Any:
@@ -73,8 +78,9 @@ def processes(workers: int, setups: Setups) -> Any:
     )
 
 
-def _sender(pool: Executor, function: Callable[[T], R]) -> Callable[[Sequence[T]], Future[list[R]]]:
-    return lambda batch: pool.submit(run_batch, function, batch)
+def _work(function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
+    with intercepting_exits():
+        return run_batch(function, tasks)
 
 
 def _set_up(*setups: Callable[[], object]) -> None:

@@ -41,12 +41,24 @@ def write_arrays(path: Path, header: Any, arrays: Mapping[str, Any]) -> None:
 
 def read_arrays(path: Path) -> tuple[Any, dict[str, NDArray[Any]]]:
     """What `write_arrays` wrote. An absent or damaged file raises `ValueError`."""
+    with _opened(path) as archive:
+        arrays = dict(archive)
+        return json.loads(arrays.pop("header").tobytes()), arrays
+
+
+def read_header(path: Path) -> Any:
+    """Return what `read_arrays` does, without the arrays."""
+    with _opened(path) as archive:
+        return json.loads(archive["header"].tobytes())
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     from numpy.lib.npyio import NpzFile  # `np.load` would advise unpickling any other file.
 
     try:
         with path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
-            arrays = dict(archive)
-        return json.loads(arrays.pop("header").tobytes()), arrays
+            yield archive
     except Exception as error:  # zipfile and NumPy raise a dozen kinds, by the byte that is hit.
         raise ValueError(f"{path.name}: {error}") from error
 
