@@ -30,6 +30,7 @@ E = TypeVar("E", bound="Entry")
 KINDS = (
     "modality",
     "reader",
+    "table_format",
     "step",
     "segmenter",
     "extractor",
