@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from fusion.api.surveying import as_study, named_columns
+from fusion.cohort.orientation import AS_STORED, reordering
 from fusion.errors import InputError, listed, nearest
 from fusion.interfaces import Example, Exhibit, Segmenter
 from fusion.registry import catalogue, defaults
@@ -21,7 +22,7 @@ from fusion.results.folder import write_explanations
 from fusion.segmentation import training
 from fusion.segmentation.cases import Case, Cases, placed, read_cases
 from fusion.segmentation.folders import claim, staged, work_folder
-from fusion.segmentation.model import CARD, WEIGHTS, Card, SegmentationModel
+from fusion.segmentation.model import CARD, WEIGHTS, Card, SegmentationModel, channels_of
 from fusion.segmentation.scoring import MEASUREMENTS, measure, score_case
 from fusion.segmentation.splitting import split
 from fusion.segmentation.verdict import (
@@ -84,7 +85,9 @@ def train_segmenter(
     if lacking := len(cases.rows) - len(annotated):
         notes.append(f"Rows left out for lack of a reference mask: {lacking}.")
     with placed(fullest := max(annotated, key=lambda case: len(case.record.images))):
-        channels = _names(channels) or training.every_channel(cases.sample(fullest))
+        sample = cases.sample(fullest)
+        channels = _names(channels) or training.every_channel(sample)
+        plane = channels_of(sample, channels)[0].attrs.get("plane", AS_STORED)
     annotated = replace(cases, rows=annotated).having(channels, notes).rows
     parts = split(annotated, folds, held_out, seed)
     # Neither the segmenter nor the folder learns a subject's name.
@@ -105,6 +108,9 @@ def train_segmenter(
         channels=list(channels),
         outputs=outputs,
         preparation=cases.preparation,
+        conventions=cases.recipe.loader.choices.conventions,
+        plane=plane,
+        colour_images=tuple(cases.recipe.loader.common.colour_images or ()),
         seen=tuple(sorted({d for side in part for s in side for d in known[s]}) for part in parts),
     )
     with staged(folder) as stage:
@@ -148,7 +154,7 @@ def segment(
 
     folder, ready = claim(out, force, LISTING, (MASKS,)), _model(model)
     unread = list(ready.card.outputs.values())
-    cases = read_cases(_study(source), (), Runner(1, progress), unread)
+    cases = read_cases(_read_as_learnt(_study(source), ready), (), Runner(1, progress), unread)
     notes = _unlike(ready, cases)
     cases = cases.having(_names(channels) or ready.card.channels, notes)
     rows = []
@@ -164,7 +170,8 @@ def segment(
                 words = (re.sub(r"[^\w-]+", "_", text)[-30:] for text in (sample.name, name))
                 file = f"{MASKS}/{number}-{at}_{'_'.join(words)}.tif"
                 axes = {"axes": "ZYX"[-mask.ndim :]}
-                pixels = mask.values * np.uint8(255)
+                # A TIFF file has no geometry, so it must match its image's file pixel for pixel.
+                pixels = reordering(mask, AS_STORED).apply(mask).values * np.uint8(255)
                 tifffile.imwrite(
                     stage / file,
                     pixels,
@@ -203,7 +210,7 @@ def evaluate_segmenter(
     ready, chosen, measured = _model(model), mask_metrics(metrics), measured or {}
     learnt, others = list(ready.card.outputs.values()), _names(observers)
     columns = _names(masks) or ([] if measured else learnt or ["mask"])
-    study, runner = _study(source, needs_subjects=True), Runner(1, progress)
+    study, runner = _read_as_learnt(_study(source, needs_subjects=True), ready), Runner(1, progress)
     cases = read_cases(study, [*columns, *others], runner, learnt, list(measured.values()))
     notes = _unlike(ready, cases)
     cases = cases.having(_names(channels) or ready.card.channels, notes)
@@ -247,6 +254,15 @@ def _study(source: Source, needs_subjects: bool = False) -> Study:
     per_row = not (subject or needs_subjects)
     cohort = {"manifest": source, "subject": subject, "subject_per_row": per_row}
     return as_study(Study.checked({"cohort": cohort}))
+
+
+def _read_as_learnt(study: Study, model: SegmentationModel) -> Study:
+    """Return the study with images read as a trained model's were, unless it says otherwise."""
+    if model.folder is None:
+        return study
+    learnt = model.card.model_dump(include={"conventions", "colour_images"})
+    unset = {name: value for name, value in learnt.items() if getattr(study.cohort, name) is None}
+    return study.model_copy(update={"cohort": study.cohort.model_copy(update=unset)})
 
 
 def _model(model: Named | Path) -> SegmentationModel:

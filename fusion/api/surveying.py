@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -17,14 +17,16 @@ from fusion.api.comparing import Target, plan_table
 from fusion.cohort.manifest import Record
 from fusion.cohort.names import BLANKS, key
 from fusion.cohort.sheets import read_sheet
-from fusion.errors import MOST_LISTED, InputError, refuse
+from fusion.errors import MOST_LISTED, InputError, nearest, refuse
 from fusion.evaluation.entries import check_entries
 from fusion.features.cache import Cache
+from fusion.features.cohort_form import missing_pixel_sizes, open_in_common_form
 from fusion.features.cohort_table import Inputs
 from fusion.features.measurement import Job, Measurement, Opened
-from fusion.features.passes import measure_samples, open_samples, with_ranges
+from fusion.features.misplaced_masks import empty_mask_columns, masks_among_images
+from fusion.features.passes import measure_samples, with_ranges
 from fusion.features.table import Column, new_table
-from fusion.study import Study
+from fusion.study import Cohort, Study
 from fusion.tasks import Runner
 
 MOST_REPEATED = 3
@@ -81,6 +83,8 @@ def survey(
             metrics_of(study.information)
     inputs = Inputs(study, own)
     problems, has_images = inputs.problems, bool(inputs.recipe.loader.images)
+    problems += empty_mask_columns(inputs.manifests, inputs.recipe)
+    problems += _unknown_columns(cohort, inputs.recipe.loader.images)
     if compares and (has_images or problems):
         with collecting(problems):
             _check_labels(inputs, study, target)
@@ -97,16 +101,22 @@ def survey(
         if study.information:
             comparisons_of(inputs.table(measurements), study.information)
 
-    job, samples = Job.of(inputs.recipe, cache), []
+    job = Job.of(inputs.recipe, cache)
+    samples: list[Opened] = []
     if has_images:
         inputs.recognise(cache, runner)
         records = [_readable(inputs, r) for r in inputs.records] if problems else inputs.records
         with collecting(problems):
             measures = purpose in ("run", "extract")
-            samples = open_samples(job, records, runner, problems, foresee if measures else None)
+            early = foresee if measures else None
+            job, samples = open_in_common_form(job, records, runner, problems, early)
+        loader = job.recipe.loader
+        problems += missing_pixel_sizes(loader.common, samples)
+        if cohort.images is None and loader.choices.conventions > 1:
+            problems += masks_among_images(job.recipe, samples)
         job = with_ranges(job, samples, problems)
         inputs.recipe = job.recipe
-        read_as = {"conventions": job.recipe.loader.choices.conventions}
+        read_as = {"conventions": loader.choices.conventions, **asdict(loader.common)}
         cohort = cohort.model_copy(update=read_as)
         study = study.model_copy(update={"ranges": job.recipe.ranges, "cohort": cohort})
     found = Survey(study, inputs, job, samples, problems)
@@ -154,6 +164,16 @@ def named_columns(manifest: Path, subject_per_row: bool) -> dict[str, str]:
     sheet = read_sheet(manifest)
     roles = ["label"] if subject_per_row else ["subject", "label"]
     return {role: role for role in roles if sheet.find(role) is not None}
+
+
+def _unknown_columns(cohort: Cohort, images: Sequence[str]) -> list[str]:
+    named = {"colour_images": cohort.colour_images, "planes": cohort.planes}
+    return [
+        f"`{setting}` names '{name}', which is no image column. {nearest(name, images)}"
+        for setting, names in named.items()
+        for name in names or ()
+        if key(name) not in map(key, images)
+    ]
 
 
 def _readable(inputs: Inputs, record: Record) -> Record:

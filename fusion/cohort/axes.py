@@ -50,6 +50,11 @@ def is_rgb(image: DataArray) -> bool:
     return channel_names(image) == list(RGB)
 
 
+def as_rgb(image: DataArray) -> DataArray:
+    """Return a view of a grey image as three equal colours."""
+    return image.expand_dims({"channel": list(RGB)}, axis=int("time" in image.dims))
+
+
 def channel_names(image: DataArray) -> list[str]:
     names = image.coords.variables.get("channel") if "channel" in image.dims else None
     return [] if names is None else [str(name) for name in names.values]
@@ -132,7 +137,7 @@ def _relabel(image: DataArray, dims: list[str]) -> DataArray:
         channels=channels or None,
         affine=image.attrs.get("affine"),
     )
-    relabelled.attrs["unstated"] = sorted(unstated(image))
+    relabelled.attrs = image.attrs | relabelled.attrs | {"unstated": sorted(unstated(image))}
     return relabelled
 
 

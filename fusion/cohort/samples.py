@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fusion.cohort.address import ALL, Address
+from fusion.cohort.address import Address
 from fusion.cohort.axes import split_channels
+from fusion.cohort.common_form import CommonForm
 from fusion.cohort.file_columns import mask_columns
 from fusion.cohort.images import Choices, Readers, blaming
 from fusion.cohort.manifest import Record
 from fusion.cohort.masks import place_mask
 from fusion.cohort.names import key
+from fusion.cohort.orientation import AS_STORED, in_anatomical_order, in_one_order
+from fusion.cohort.sample_masks import SampleMasks, region_columns
 from fusion.cohort.windows import whole
 from fusion.errors import InputError, nearest
-from fusion.interfaces import Modality, Sample, spacing_of
+from fusion.interfaces import Modality, Sample
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
-    Masking = Callable[[Address, Choices, DataArray], DataArray]
+    from fusion.cohort.sample_masks import Masking
+
+NO_MASK = "its mask's cell is empty"
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,9 @@ class Loader:
     images: Sequence[str]
     masks: Sequence[str]
     choices: Choices
+    common: CommonForm = field(default_factory=CommonForm)
+    reserved_masks: Sequence[str] = ()
+    """Those that a step or an extractor asks for. They are regions only if named for a column."""
 
     def without(self, columns: Collection[str]) -> Loader:
         """One that reads none of these columns."""
@@ -71,11 +79,12 @@ class Loader:
     def open(self, record: Record) -> dict[str, DataArray]:
         """The image of each column that is to be measured. Large ones may be lazy."""
         missing = self._missing(record)
-        return {
-            column: self.readers.read(record.images[column], self.choices, True)
-            for column in self.images
-            if column not in missing
-        }
+        images = {}
+        for column in (column for column in self.images if column not in missing):
+            image = self.readers.read(address := record.images[column], self.choices, True)
+            with blaming(address, address.path):
+                images[column] = self.common.apply(column, image)
+        return images
 
     def in_memory(self, record: Record, images: Mapping[str, DataArray]) -> dict[str, DataArray]:
         found = {}
@@ -111,27 +120,79 @@ class Loader:
         # A marker such as CD4+ is named inside its file, and + joins the names of views.
         chosen += [(self.fallback, {band.replace("+", "plus"): band}) for band in unclaimed]
 
-        known: dict[Hashable, DataArray] = {}
+        reorders = mask is None and self.choices.conventions > 1  # A window keeps its order.
+        masks = SampleMasks(record.masks, self.choices, mask or self.mask)
         used = {band for _, names in chosen for band in names.values()}
         leading = next((band for band in bands if band in used), None)
+        regions = {name for column in self.images for name in mask_columns(column, self.masks)}
+        grids: dict[str, DataArray] = {}
         for source, names in chosen:
-            origins = [columns[band] for band in names.values()]
-            masked = next((each for each in origins if mask_columns(each, self.masks)), origins[0])
-            channels = source.modality.channels({name: bands[band] for name, band in names.items()})
-            images = {
-                name if name in bands else source.prefix + name: image
-                for name, image in channels.items()
-            }
-            origin = origins[0] if source is self.fallback else source.name
-            loaded.origins.update(dict.fromkeys(images, origin))
-            first = leading in names.values()
-            placed = self._place(record, masked, images, known, first, mask or self.mask)
+            images, placed = {}, {}
+            origin = columns[next(iter(names.values()))] if source is self.fallback else source.name
+            channels = self._channels(source, names, bands, columns, reorders)
+            for channel, image in channels.items():
+                applicable = self._regions_of(channel, [origin, *channels], names, columns)
+                regions.update(applicable)
+                if region := next((name for name in applicable if name in record.masks), None):
+                    placed[channel] = masks.region(region, image)
+                elif applicable:
+                    loaded.missing[channel] = NO_MASK
+                    continue
+                images[channel], loaded.origins[channel] = image, origin
+            if images and leading in names.values():
+                grids.setdefault(source.name, next(iter(images.values())))
             if earlier := loaded.parts.get(source.name):
                 images, placed = {**earlier.images, **images}, {**placed, **earlier.masks}
             loaded.parts[source.name] = Sample(
                 record.sample, images, placed, cells=record.cells, known=record.known
             )
-        return loaded
+        for name, grid in grids.items():  # Masks that are no region lie on the leading grid.
+            named = {each: masks.named(each, grid) for each in record.masks if each not in regions}
+            part = loaded.parts[name]
+            loaded.parts[name] = replace(part, masks={**named, **part.masks})
+        return replace(loaded, parts=in_anatomical_order(loaded.parts)) if reorders else loaded
+
+    def _channels(
+        self,
+        source: Source,
+        names: Mapping[str, str],
+        bands: Mapping[str, DataArray],
+        columns: Mapping[str, str],
+        reorders: bool,
+    ) -> dict[str, DataArray]:
+        """Run a source's modality. `names` gives the sample's band for each of the source's."""
+        # A mask that does not say where it lies has the voxel order of its own column.
+        masked = [band for band in names.values() if mask_columns(columns[band], self.masks)]
+        first = bands[(masked or list(names.values()))[0]]
+        given = {name: bands[band] for name, band in names.items()}
+        channels = source.modality.channels(in_one_order(given, first) if reorders else given)
+        anatomical = self.choices.conventions > 1 and source.modality.anatomical
+        plane = first.attrs["plane"] if anatomical else AS_STORED
+        return {
+            name if name in bands else source.prefix + name: image.assign_attrs(plane=plane)
+            for name, image in channels.items()
+        }
+
+    def _regions_of(
+        self,
+        channel: str,
+        modality: Sequence[str],
+        names: Mapping[str, str],
+        columns: Mapping[str, str],
+    ) -> list[str]:
+        """Return the mask columns that may be a channel's region, with the nearest to it first.
+
+        `modality` has the name of its modality and those of all the modality's channels.
+        """
+        origins = [columns[band] for band in names.values()]
+        if self.choices.conventions == 1:
+            return next(filter(None, (mask_columns(each, self.masks) for each in origins)), [])
+        own = [columns[names[channel]]] if channel in names else []
+        siblings = [band for band, column in columns.items() if column in origins]
+        of_columns = region_columns([*own, *origins], self.masks)
+        taken = {*self.reserved_masks, *region_columns(self.images, self.masks)}
+        free = [name for name in self.masks if name in of_columns or name not in taken]
+        return region_columns([channel, *own, *origins, *modality, *names, *siblings], free)
 
     def _missing(self, record: Record) -> dict[str, str]:
         missing = {}
@@ -141,7 +202,7 @@ class Loader:
                 missing[column] = "its cell is empty"
             elif wanted and not record.masks.keys() & wanted:
                 # Measuring it whole would mix its background into a cohort of masked regions.
-                missing[column] = "its mask's cell is empty"
+                missing[column] = NO_MASK
         return missing
 
     def _bands_of(
@@ -166,40 +227,6 @@ class Loader:
                 )
             found[name] = match[0] if match else None
         return found
-
-    def _place(
-        self,
-        record: Record,
-        column: str,
-        images: Mapping[str, DataArray],
-        known: dict[Hashable, DataArray],
-        leading: bool,
-        mask: Masking,
-    ) -> dict[str, DataArray]:
-        """Each channel's region, and on the `leading` grid the masks that belong to no image."""
-        if not images:
-            return {}
-        owned = {name for image in self.images for name in mask_columns(image, self.masks)}
-        region = next(
-            (name for name in mask_columns(column, self.masks) if name in record.masks), None
-        )
-        grid = next(iter(images.values()))
-        affine = np.asarray(grid.attrs.get("affine", ())).tobytes()
-        geometry = (grid.shape, spacing_of(grid), grid.attrs.get("unit"), affine)
-
-        def once(address: Address, choices: Choices) -> DataArray:
-            if (request := (address, choices, geometry)) not in known:
-                known[request] = mask(address, choices, grid)
-            return known[request]
-
-        placed = {}
-        for name, address in record.masks.items():
-            if name == region:
-                placed.update(dict.fromkeys(images, once(address, self.choices)))
-            elif name not in owned and leading:
-                label = ALL if key(str(self.choices.mask_label)) == ALL else None
-                placed[name] = once(address, replace(self.choices, mask_label=label))
-        return placed
 
     def mask(
         self, address: Address, choices: Choices, grid: DataArray, lazy: bool = False

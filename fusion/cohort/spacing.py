@@ -47,12 +47,22 @@ def with_spacing(image: DataArray, sizes: dict[str, float], unit: str | None) ->
     if own not in _LENGTHS:
         raise InputError(f"Its unit is {own}, to which `spacing` cannot be converted. Remove it.")
     scale = _LENGTHS[str(unit)] / _LENGTHS[own]
-    filled = as_image(
-        image.data,
-        list(map(str, image.dims)),
-        spacing=image.attrs["spacing"] | {dim: sizes[dim] * scale for dim in blank},
-        unit=own,
-        channels=channel_names(image) or None,
-    )
-    filled.attrs = image.attrs | filled.attrs | {"unstated": sorted(unstated(image) - blank)}
-    return filled
+    spacing = image.attrs["spacing"] | {dim: sizes[dim] * scale for dim in blank}
+    return _with_sizes(image, spacing, own).assign_attrs(unstated=sorted(unstated(image) - blank))
+
+
+def in_unit(image: DataArray, unit: str) -> DataArray:
+    """Return the image with its pixel sizes in `unit`. The unit "pixel" makes them all 1."""
+    own = image.attrs["unit"]
+    if unit != "pixel" and own not in _LENGTHS:
+        raise InputError(f"Its unit is {own}, which cannot be converted to {unit}.")
+    sizes = image.attrs["spacing"] if unit != "pixel" else {}
+    converted = {dim: size * _LENGTHS[own] / _LENGTHS[unit] for dim, size in sizes.items()}
+    return _with_sizes(image, converted, unit)
+
+
+def _with_sizes(image: DataArray, spacing: dict[str, float], unit: str) -> DataArray:
+    dims, channels = list(map(str, image.dims)), channel_names(image) or None
+    resized = as_image(image.data, dims, spacing=spacing, unit=unit, channels=channels)
+    resized.attrs = image.attrs | resized.attrs
+    return resized

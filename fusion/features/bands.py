@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion.cohort.axes import split_channels
+from fusion.cohort.common_form import FileForm
+from fusion.cohort.mask_content import content_of
+from fusion.cohort.orientation import anatomical
 from fusion.cohort.samples import Loaded
 from fusion.cohort.slides import Slide
 from fusion.cohort.windows import cut, windows
@@ -41,19 +44,28 @@ class Stored:
     large: bool = False
     read_whole: str = ""
     """Why a large image was not read by windows."""
+    forms: dict[str, FileForm] = field(default_factory=dict)
+    """How each column's file was saved."""
+    conversions: list[str] = field(default_factory=list)
+    """What was changed to bring those files to the cohort's common form."""
+    contents: dict[str, int] = field(default_factory=dict)
+    """The `Content` of each column's file, which tells masks from images."""
 
 
 def describe_loaded(images: Mapping[str, DataArray], loaded: Loaded) -> Stored:
     masks = {name: mask for part in loaded.parts.values() for name, mask in part.masks.items()}
     stored = Stored()
-    for column, image in images.items():
+    for column, as_stored in images.items():
+        image = anatomical(as_stored)
+        stored.contents[column] = int(content_of(image.values))
         fingerprint = Fingerprint(image.shape)
         for window in windows(image):
             fingerprint.add(window, image.values[..., window[0], window[1]])
         if digest := fingerprint.digest:
             stored.pixels[column] = digest
         for name, band in split_channels(image, column).items():
-            stored.bands[name] = _describe(band, [_peak(band, masks.get(name))])
+            mask = anatomical(masks[name]) if name in masks else None
+            stored.bands[name] = _describe(band, [_peak(band, mask)])
     return stored
 
 
@@ -67,6 +79,8 @@ def describe_slide(slide: Slide) -> Stored:
         for window in windows(image):
             piece = slide.read(column, window)
             fingerprint.add(window, piece.values)
+            content = max(stored.contents.get(column, 0), content_of(piece.values))
+            stored.contents[column] = int(content)
             inside = {key: cut(mask, window) for key, mask in own.items()}
             for name, band in split_channels(piece, column).items():
                 peaks[name].append(_peak(band, inside.get(id(masks.get(name)))))

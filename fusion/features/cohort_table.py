@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from xarray import DataArray
 
-from fusion.cohort.file_columns import MASK_LIKE
+from fusion.cohort.common_form import CommonForm
 from fusion.cohort.images import Readers
 from fusion.cohort.manifest import Manifest, Record, read_manifest, shared_files, with_cells
 from fusion.cohort.names import key
@@ -17,11 +17,12 @@ from fusion.errors import InputError, listed, refuse
 from fusion.features.assembly import Layout, lay_out
 from fusion.features.baseline import baseline_of_row
 from fusion.features.cache import Cache
+from fusion.features.cohort_form import conversion_notes
 from fusion.features.given import given_view, with_objects
-from fusion.features.idle_masks import idle_masks
+from fusion.features.idle_masks import idle_masks, reserved_masks
 from fusion.features.measurement import Measurement
 from fusion.features.recipe import Recipe, Wanted, make_recipe
-from fusion.features.recognition import digests_by_subject
+from fusion.features.recognition import digests_by_subject, refuse_other_values
 from fusion.features.table import COVARIATE, ROW_DEFAULTS, Column, check_table, new_table
 from fusion.interfaces import Floats
 from fusion.study import Study
@@ -61,7 +62,10 @@ class Inputs:
         images = list(dict.fromkeys(name for each in self.manifests for name in each.images))
         masks = list(dict.fromkeys(name for each in self.manifests for name in each.masks))
         images, masks = (known.images, known.masks) if known else (images, masks)
-        self.recipe: Recipe = make_recipe(study, readers, images, masks, found)
+        recipe = make_recipe(study, readers, images, masks, found)
+        common = CommonForm(cohort.length_unit, cohort.colour_images, cohort.planes)
+        loader = replace(recipe.loader, common=common, reserved_masks=reserved_masks(recipe))
+        self.recipe: Recipe = replace(recipe, loader=loader)
         self.manifests = [
             with_cells(each, self.recipe.columns, cohort.decimal, found) for each in self.manifests
         ]
@@ -76,12 +80,6 @@ class Inputs:
             )
         self.numbered_subjects = cohort.subject_per_row and self.manifests[0].numbered
         found += shared_files(self.records)
-        doubtful = [name for name in images if MASK_LIKE.fullmatch(name)]
-        if doubtful and len(images) > 1 and cohort.images is None:
-            self.notes.append(
-                f"Measured as images, and masking nothing: {listed(doubtful)}. A mask column is "
-                "called 'mask', or after its image, as in 'ct_mask'."
-            )
         names = Counter((key(record.subject), record.patch) for record in self.records)
         if cohort.subject_per_row and (twice := [name for (name, _), n in names.items() if n > 1]):
             self.notes.append(
@@ -115,7 +113,10 @@ class Inputs:
         """Tell each record which of the images that the steps learnt from its subject has."""
         known = {digest for step in self.recipe.all_steps for digest in step.known_images()}
         if known:
-            owned = digests_by_subject(self.recipe.loader, self.records, cache, runner)
+            loader, steps = self.recipe.loader, self.recipe.all_steps
+            for edition in {step.learnt_conventions() for step in steps}:
+                refuse_other_values(loader, edition, self.records, cache, runner)
+            owned = digests_by_subject(loader, self.records, cache, runner)
             self.records = [replace(r, known=owned[key(r.subject)] & known) for r in self.records]
 
     def table(self, measurements: Sequence[Measurement]) -> DataArray:
@@ -126,6 +127,8 @@ class Inputs:
         excluded = []
         if self.recipe.loader.images:
             notes += idle_masks(self.recipe, measurements)
+            forms = [each.facts.forms for each in measurements]
+            notes += conversion_notes(self.recipe.loader.common, forms)
             layout = lay_out(measurements, self.recipe.wanted, notes)
             not_finite: Counter[str] = Counter()
             for record, measurement in zip(records, measurements, strict=True):

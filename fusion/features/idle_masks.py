@@ -1,9 +1,10 @@
-"""Points out masks that change no feature."""
+"""Finds the masks that steps and extractors ask for, and those that change no feature."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
-from fusion.cohort.file_columns import mask_columns
-from fusion.errors import listed
+from fusion.cohort.file_columns import MASK
+from fusion.errors import InputError, listed
 from fusion.features.measurement import Measurement
 from fusion.features.recipe import Recipe
 
@@ -12,15 +13,12 @@ def idle_masks(recipe: Recipe, measurements: Sequence[Measurement]) -> list[str]
     """Notes on the manifest's masks, and the segmenters', that nothing asks for."""
     images, given = recipe.loader.images, recipe.loader.masks
     present = {name: drawn for each in measurements for name, drawn in each.facts.masks.items()}
-    used = {name for image in images for name in mask_columns(image, given)}
-    others = (entry for entry in recipe.preparation if not getattr(entry, "segments", False))
-    used.update(value for entry in others for _, value in entry if isinstance(value, str))
+    used = _named_in_settings(recipe)
     for number, wanted in enumerate(recipe.wanted):
-        used.update(wanted.extractor.needs_masks)
         for view in {block.view for each in measurements for block in each.blocks[number]}:
             used.update((wanted.extractor.masks_for(view, list(present)) or {}).values())
     notes = []
-    if idle := [name for name in given if name not in used]:
+    if idle := [name for name in given if name in present and name not in used]:
         notes.append(
             f"No image is masked by {listed(idle)}. A mask column is called 'mask', or after "
             f"its image, as in '{images[0]}_mask'."
@@ -31,3 +29,23 @@ def idle_masks(recipe: Recipe, measurements: Sequence[Measurement]) -> list[str]
             "Make it a channel or a region, or give it the name that an extractor looks for."
         )
     return notes
+
+
+def reserved_masks(recipe: Recipe) -> list[str]:
+    """Return the manifest's masks that a step or an extractor asks for, before any file is read."""
+    given, used = recipe.loader.masks, _named_in_settings(recipe)
+    views = {view for name in given if (match := MASK.fullmatch(name)) for view in match.groups()}
+    for wanted in recipe.wanted:
+        for view in filter(None, views):
+            with suppress(InputError):  # It is reported when the view is measured.
+                used.update((wanted.extractor.masks_for(view, given) or {}).values())
+    return [name for name in given if name in used]
+
+
+def _named_in_settings(recipe: Recipe) -> set[str]:
+    names = {name for wanted in recipe.wanted for name in wanted.extractor.needs_masks}
+    for entry in (entry for entry in recipe.entries if not getattr(entry, "segments", False)):
+        for _, setting in entry:
+            values = setting.values() if isinstance(setting, Mapping) else [setting]
+            names.update(value for value in values if isinstance(value, str))
+    return names

@@ -121,6 +121,8 @@ def needs_whole(recipe: Recipe) -> str:
 
 def read_alike(recipe: Recipe, facts: Facts) -> bool:
     """Whether `recipe` would read the sample as it was read. Its ranges and notes depend on it."""
+    if recipe.loader.common.conversions(facts.forms) != facts.conversions:
+        return False
     return not facts.large or needs_whole(recipe) == facts.read_whole.removeprefix(GRIDS_DIFFER)
 
 

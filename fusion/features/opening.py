@@ -1,8 +1,10 @@
 """Opens a sample's files: whole, or for reading by windows where they are large."""
 
 from dataclasses import replace
+from functools import partial
 
 from fusion.cohort.manifest import Record
+from fusion.cohort.sample_masks import region_columns
 from fusion.features.bands import Stored, describe_loaded, describe_slide
 from fusion.features.large import Large, as_large
 from fusion.features.preparation import Prepared, Watch, prepare_loaded
@@ -15,13 +17,15 @@ def open_sample(
     """The sample after its steps, and how it was stored: that is blank unless `described`."""
     loader = recipe.loader
     images = loader.open(record)
+    forms = {column: image.attrs["file_form"] for column, image in images.items()}
+    saved = partial(replace, forms=forms, conversions=loader.common.conversions(forms))
     large = as_large(recipe, record, images)
     if isinstance(large, Large):
-        return large, describe_slide(large.slide) if described else Stored()
+        return large, saved(describe_slide(large.slide) if described else Stored())
     images = loader.in_memory(record, images)
     loaded = loader.assemble(record, images)
     stored = describe_loaded(images, loaded) if described else Stored()
-    stored = replace(stored, large=bool(large), read_whole=large)
+    stored = saved(stored, large=bool(large), read_whole=large)
     return prepare_loaded(recipe, record, loaded, watch), stored
 
 
@@ -31,6 +35,10 @@ def screen_sample(recipe: Recipe, record: Record) -> dict[str, str]:
     images = loader.open(record)
     if isinstance(large := as_large(recipe, record, images), Large):
         return describe_slide(large.slide).pixels
+    # A mask may be named for a channel that only a modality makes, so it has to wait for that.
+    placed = {*loader.reserved_masks, *region_columns(loader.images, loader.masks)}
+    later = [name for name in loader.masks if name not in placed]
+    loader, record = loader.without(later), record.without(later)
     plain = [replace(source, modality=loader.fallback.modality) for source in loader.sources]
     images = loader.in_memory(record, images)
     return describe_loaded(images, replace(loader, sources=plain).assemble(record, images)).pixels

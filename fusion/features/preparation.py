@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from fusion.cohort.common_form import FileForm
 from fusion.cohort.grids import same_grid
 from fusion.cohort.manifest import Record
 from fusion.cohort.samples import Loaded
@@ -12,6 +13,7 @@ from fusion.errors import InputError, listed
 from fusion.features.bands import Band
 from fusion.features.baseline import measure_baseline
 from fusion.features.recipe import Recipe
+from fusion.features.shared_regions import share_regions
 from fusion.features.table import check_table
 from fusion.interfaces import Region, Sample, Step, spacing_of
 
@@ -39,6 +41,9 @@ class Facts:
     bands: dict[str, Band] = field(default_factory=dict)
     large: bool = False
     read_whole: str = ""
+    forms: dict[str, FileForm] = field(default_factory=dict)
+    conversions: list[str] = field(default_factory=list)
+    contents: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -58,8 +63,10 @@ def through_steps(
     """The sample as the last step leaves it, and each channel's source."""
     sample = Sample(record.sample, {}, cells=record.cells, known=record.known)
     sources: dict[str, str] = {}
+    # By the first conventions, a region held only for the channel that it was drawn on.
+    origins = loaded.origins if recipe.loader.choices.conventions > 1 else {}
     for source, part in loaded.parts.items():
-        part = _apply(recipe.own_steps.get(source, ()), part, watch)
+        part = _apply(recipe.own_steps.get(source, ()), part, origins, watch)
         if twice := sample.images.keys() & part.images.keys():
             raise InputError(f"Two modalities give the channel {listed(twice)}. Rename a column.")
         sources.update(dict.fromkeys(part.images, source))
@@ -75,7 +82,7 @@ def through_steps(
             record.known,
         )
     sample = replace(sample, incomplete=bool(loaded.missing), lacks_first=loaded.lacks_first)
-    return _apply(recipe.steps, sample, watch), sources
+    return _apply(recipe.steps, sample, origins, watch), sources
 
 
 def prepare_loaded(
@@ -131,9 +138,13 @@ def _rescaled(recipe: Recipe, sample: Sample, sources: Mapping[str, str]) -> Sam
     return replace(sample, images=images)
 
 
-def _apply(steps: Sequence[Step], sample: Sample, watch: Watch | None) -> Sample:
+def _apply(
+    steps: Sequence[Step], sample: Sample, origins: Mapping[str, str], watch: Watch | None
+) -> Sample:
     for step in steps:
         before, sample = sample, step.apply(sample)
+        if step.shares_regions():
+            sample = share_regions(before, sample, origins)
         if watch:
             watch(step, before, sample)
         for channel, patches in before.patches.items():

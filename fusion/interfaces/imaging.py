@@ -23,8 +23,19 @@ CONVENTIONS = 2
 class Choose(Protocol):
     """Asks which of a file's scenes, series, variables or structures the user wants."""
 
-    def __call__(self, names: Sequence[str], details: Sequence[str] = ()) -> int:
-        """The position in `names`. With no usable choice, the user is shown them with `details`."""
+    def __call__(
+        self,
+        names: Sequence[str],
+        details: Sequence[str] = (),
+        *,
+        numbers: Sequence[int] = (),
+        default: int | None = None,
+    ) -> int:
+        """The position in `names`. With no usable choice, the user is shown them with `details`.
+
+        A user may also choose by number: by `numbers` if the file gives its own, or else from 1.
+        `default` is the position to take where the user chose nothing.
+        """
 
 
 class Reader(Entry):
@@ -40,6 +51,7 @@ class Reader(Entry):
     """Among equal matches, the highest wins."""
 
     _conventions: int = CONVENTIONS
+    _as_mask: bool = False
 
     @property
     def conventions(self) -> int:
@@ -50,6 +62,17 @@ class Reader(Entry):
         """Return a copy that reads by this edition of the rules."""
         reader = self.model_copy()
         reader._conventions = edition
+        return reader
+
+    @property
+    def as_mask(self) -> bool:
+        """Whether the file is wanted as a mask. Its coordinate `alpha` then counts too."""
+        return self._as_mask
+
+    def for_masks(self) -> Self:
+        """Return a copy that reads its files as masks."""
+        reader = self.model_copy()
+        reader._as_mask = True
         return reader
 
     @abstractmethod
@@ -91,6 +114,8 @@ class Modality(Entry):
     """A sentence to show beside the baseline's score."""
     local: ClassVar[bool] = False
     """Whether `channels` and `rescale` work pixel by pixel, so that they can be given windows."""
+    anatomical: ClassVar[bool] = True
+    """Whether its volumes are put in anatomical order. If not, they keep their files' order."""
 
     @abstractmethod
     def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
@@ -130,6 +155,10 @@ class Step(Entry):
         """
         return None
 
+    def shares_regions(self) -> bool:
+        """Whether a region that it draws on a channel also holds for the rest of its modality."""
+        return False
+
     def needs_columns(self) -> Sequence[str]:
         """Manifest columns of numbers, which it then finds in `Sample.cells`."""
         return ()
@@ -137,6 +166,10 @@ class Step(Entry):
     def known_images(self) -> Collection[str]:
         """Digests of the images that it learnt from. `Sample.known` then has the subject's."""
         return ()
+
+    def learnt_conventions(self) -> int | None:
+        """The edition of the rules by which the images that it learnt from were read."""
+        return None
 
     def reference_columns(self) -> Collection[str]:
         """Manifest columns that held the answers it learnt. A study reads none of them."""
@@ -159,6 +192,9 @@ class Extractor(Entry):
     needs_masks: ClassVar[tuple[str, ...]] = ()
     reads_context: ClassVar[bool] = False
     """Whether pixels outside the mask can change its values, as they do through a filter."""
+    reads_masks: ClassVar[bool] = False
+    """Whether a channel may itself be a mask or a label image. If no extractor of a study says so,
+    a column of masks is not taken for images."""
     needs_range: ClassVar[bool] = False
     """Whether it is told each channel's intensity range across the cohort, in `Region.ranges`."""
 

@@ -12,8 +12,10 @@ from fusion.cohort.address import ALL, Address
 from fusion.cohort.file_columns import addresses
 from fusion.cohort.manifest import Record, with_cells
 from fusion.cohort.names import key, one_spelling
+from fusion.cohort.orientation import AS_STORED, reordering
 from fusion.errors import InputError, listed, refuse
 from fusion.features.cache import Cache
+from fusion.features.cohort_form import probe_forms
 from fusion.features.cohort_table import Inputs
 from fusion.features.preparation import through_steps
 from fusion.features.recipe import Recipe
@@ -63,7 +65,9 @@ class Cases:
         """All its labels count, unless the study chooses one."""
         loader = self.recipe.loader
         choices = replace(loader.choices, mask_label=loader.choices.mask_label or ALL)
-        return loader.mask(case.references[column], choices, grid)
+        to_stored = reordering(grid, AS_STORED)  # It was drawn on the file, in the file's order.
+        mask = loader.mask(case.references[column], choices, to_stored.apply(grid))
+        return to_stored.inverse.apply(mask)
 
 
 @contextmanager
@@ -97,7 +101,11 @@ def read_cases(
         name: list(takewhile(lambda step: not step.segments, each))
         for name, each in inputs.recipe.own_steps.items()
     }
-    recipe = replace(inputs.recipe, own_steps=own)
+    loader = inputs.recipe.loader
+    if loader.choices.conventions > 1:
+        common = loader.common.decided_by(probe_forms(loader, inputs.records))
+        loader = replace(loader, common=common)
+    recipe = replace(inputs.recipe, own_steps=own, loader=loader)
 
     files: dict[str, list[Address | None]] = {column: [] for column in references}
     cells = []

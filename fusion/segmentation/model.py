@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,14 +13,16 @@ from numpy.typing import NDArray
 
 from fusion.cohort.grids import same_grid
 from fusion.cohort.names import key
+from fusion.cohort.orientation import reordering
 from fusion.errors import InputError, listed, nearest
-from fusion.interfaces import Sample, Segmenter
+from fusion.interfaces import CONVENTIONS, Sample, Segmenter
 from fusion.study import Section, Use
+from fusion.study.sections import Plane
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
-FORMAT = 1
+FORMAT = 2
 CARD = "model.json"
 WEIGHTS = "weights"
 """Holds a folder for each network, numbered from 1."""
@@ -38,6 +40,12 @@ class Card(Section):
     """The names of the modalities and steps that made the channels."""
     seen: tuple[list[str], ...] = ()
     """For each network, the digests of all images of the subjects that it learnt from."""
+    conventions: int = CONVENTIONS
+    """The edition of the rules by which those images were read."""
+    plane: Plane = "stored"
+    """The plane in which its volumes were sliced. New ones are given to it in the same way."""
+    colour_images: tuple[str, ...] = ()
+    """The image columns that had colours."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +68,12 @@ class SegmentationModel:
                 f"{folder} is not a trained segmenter: it has no readable {CARD}. Give the "
                 "folder that `fusion segment train` wrote."
             ) from None
-        if written != FORMAT:
+        if written == 1:  # It does not state its conventions, since there were no others.
+            values |= {"format": FORMAT, "conventions": 1}
+        elif written != FORMAT:
             raise InputError(
-                f"{file} has format {written!r}, and this release reads {FORMAT}. Upgrade fusion."
+                f"{file} has format {written!r}, and this release reads up to {FORMAT}. "
+                "Upgrade fusion."
             )
         card = Card.checked(values, f"{file}: ")
         model = cls(card.segmenter.create(Segmenter), card, Path(folder).absolute())
@@ -128,10 +139,13 @@ class SegmentationModel:
     def _masks(
         self, sample: Sample, channels: Sequence[str], weights: Path | None
     ) -> list[DataArray]:
-        grid, slices = slices_of(sample, channels)
+        given = channels_of(sample, channels)
+        to_learnt = reordering(given[0], self.card.plane if self.folder else None)
+        images = dict(zip(channels, map(to_learnt.apply, given), strict=True))
+        grid, slices = slices_of(replace(sample, images=images), channels)
         scores = self.segmenter.predict_stack(slices, weights)
         masks = (self.segmenter.cut(each.reshape(grid.shape)) for each in scores)
-        return [grid.copy(deep=False, data=mask) for mask in masks]
+        return [to_learnt.inverse.apply(grid.copy(deep=False, data=mask)) for mask in masks]
 
 
 def lacks(sample: Sample, channels: Sequence[str]) -> bool:
@@ -140,6 +154,13 @@ def lacks(sample: Sample, channels: Sequence[str]) -> bool:
 
 def slices_of(sample: Sample, channels: Sequence[str]) -> tuple[DataArray, NDArray[Any]]:
     """The first channel, and all as (slices, channels, y, x). NaN and infinite pixels become 0."""
+    images = channels_of(sample, channels)
+    pixels = np.stack([each.values.reshape(-1, *each.shape[-2:]) for each in images], axis=1)
+    return images[0], np.nan_to_num(pixels, copy=False, posinf=0, neginf=0)
+
+
+def channels_of(sample: Sample, channels: Sequence[str]) -> list[DataArray]:
+    """Return the channels of these names, which must lie on one grid."""
     spelt = {key(name): name for name in sample.images}
     images = []
     for name in channels:
@@ -153,5 +174,4 @@ def slices_of(sample: Sample, channels: Sequence[str]) -> tuple[DataArray, NDArr
                 f"The channels {channels[0]} and {name} lie on different grids. Segment one of "
                 "them, or register one onto the other first."
             )
-    pixels = np.stack([each.values.reshape(-1, *each.shape[-2:]) for each in images], axis=1)
-    return images[0], np.nan_to_num(pixels, copy=False, posinf=0, neginf=0)
+    return images

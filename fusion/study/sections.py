@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     NonNegativeFloat,
     PositiveInt,
@@ -20,7 +21,13 @@ MOST_PERMUTATIONS = 99_999
 
 Search = Literal["exhaustive", "forward", "backward", "together"]
 Scheme = Literal["kfold", "holdout", "leave-one-subject-out", "leave-one-site-out", "external"]
+Plane = Literal["axial", "coronal", "sagittal", "stored"]
 Level = Literal["subject", "sample", "patch"]
+
+
+def _micro(unit: Any) -> Any:
+    """Accept micrometres as people type them: with a Greek mu, or a u."""
+    return "µm" if unit in ("μm", "um") else unit
 
 
 class Cohort(Section):
@@ -68,6 +75,15 @@ class Cohort(Section):
     """The pixel size of files that state none: one number, [y, x] or [z, y, x]."""
     unit: str | None = None
     """Of `spacing`: "µm", "um" or "mm"."""
+    length_unit: Annotated[Literal["µm", "mm", "pixel"], BeforeValidator(_micro)] | None = None
+    """The unit of every length in features and settings. By default that of most files. With
+    "pixel", the files' pixel sizes are ignored."""
+    colour_images: Several[str] | None = None
+    """The image columns whose grey files also have three colours. By default those in which any
+    file has colours."""
+    planes: dict[str, Plane] | None = None
+    """The plane in which each column's volumes are sliced: { mri = "sagittal" }. By default that in
+    which most were acquired. With "stored", voxels keep the order of their file."""
     conventions: int | None = Field(default=None, ge=1, le=CONVENTIONS)
     """The edition of the rules by which files become images. By default the newest."""
 
@@ -79,6 +95,12 @@ class Cohort(Section):
                 "else state that every row is a different subject (subject_per_row = true, or "
                 "--subject-per-row)"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _sizes_are_not_ignored(self) -> Self:
+        if self.spacing is not None and self.length_unit == "pixel":
+            raise ValueError('length_unit = "pixel" would ignore spacing, so remove one of them')
         return self
 
 

@@ -181,11 +181,6 @@ def test_a_plus_in_a_channel_is_spelt_out(tmp_path):
     assert views(table_of(manifest)) == ["im_CD4plus", "im_DAPI"]
 
 
-def test_masks_under_another_header_are_pointed_out(tmp_path):
-    manifest = image_cohort(tmp_path, ct=noise, ct_seg=lambda row: np.tri(8, k=row, dtype="u1"))
-    assert any("masking nothing: ct_seg" in note for note in table_of(manifest).attrs["notes"])
-
-
 def test_a_misspelt_band_is_refused(tmp_path):
     modalities = {"ratio": {"bands": {"low": "ct", "high": "pett"}}}
     with pytest.raises(InputError, match="Did you mean 'pet'"):

@@ -214,7 +214,7 @@ def test_a_copy_is_found_however_it_is_stored(tmp_path, stream, copy):
         tifffile.imwrite(tmp_path / "strips.tif", pixels, compression="zlib", rowsperstrip=4)
         tifffile.imwrite(tmp_path / "floats.tif", pixels.astype(float), tile=(32, 32))
         Image.fromarray(pixels).save(tmp_path / "whole.png")
-        return table_of(manifest, steps=[TILES], features=PLAIN)
+        return table_of(manifest, {"length_unit": "pixel"}, steps=[TILES], features=PLAIN)
 
     with pytest.raises(InputError, match="same pixels"):
         table(pixels := noise(0, SHAPE))

@@ -251,7 +251,7 @@ def test_format_1_opens_and_a_later_one_is_refused(manifest, tmp_path):
     stored = pd.read_csv(FORMAT_1 / "samples.csv")["dice"].item()
     assert samples["dice"][~samples["seen"]].item() == pytest.approx(stored, abs=0.02)
     card = shutil.copytree(FORMAT_1, tmp_path / "later") / "model.json"
-    card.write_text(card.read_text().replace('"format": 1', '"format": 2'))
+    card.write_text(card.read_text().replace('"format": 1', '"format": 99'))
     with pytest.raises(fusion.InputError, match="Upgrade"):
         fusion.SegmentationModel.read(card.parent)
 

@@ -63,6 +63,11 @@ def ratio(above: Floats, below: Floats, floor: float) -> Floats:
     return np.asarray(np.divide(above, below, out=np.full(above.shape, np.nan), where=defined))
 
 
+def ratio_channel(values: Floats, like: DataArray) -> DataArray:
+    """A ratio on a band's grid. It is marked so that it takes its region from the bands."""
+    return like.copy(deep=False, data=values).assign_attrs(is_ratio=True)
+
+
 def _grid(band: DataArray) -> str:
     sizes = " x ".join(f"{size:.4g}" for size in spacing_of(band))
     return f"{' x '.join(map(str, band.shape))}, spaced {sizes} {band.attrs.get('unit', 'pixel')}"

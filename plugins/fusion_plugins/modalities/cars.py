@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import BeforeValidator, NonNegativeFloat
 
 from fusion import InputError, Modality
-from fusion_plugins.modalities.bands import check_grid, find, floats, joined, named, ratio
+from fusion_plugins.modalities.bands import (
+    check_grid,
+    find,
+    floats,
+    joined,
+    named,
+    ratio,
+    ratio_channel,
+)
 from fusion_plugins.steps.grids import on_grid
 
 if TYPE_CHECKING:
@@ -40,7 +48,7 @@ class Cars(Modality):
         ratios = {}
         for name, pair in self.ratios.items():
             above, below = (resonant[_required(resonant, band)] for band in pair)
-            ratios[name] = on_grid(ratio(floats(above), floats(below), self.floor), above)
+            ratios[name] = ratio_channel(ratio(floats(above), floats(below), self.floor), above)
         return joined(named("cars", resonant), ratios)
 
     def _resonant(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:

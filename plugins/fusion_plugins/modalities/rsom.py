@@ -26,6 +26,7 @@ class Rsom(Modality, SkinSettings):
 
     extractors = ("vessels",)
     takes_default_extractors = False
+    anatomical = False
     example_bands = ("low", "high")
 
     red: Literal["low", "high"] | None = None

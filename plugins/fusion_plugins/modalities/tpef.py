@@ -9,8 +9,15 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from fusion import InputError, Modality
-from fusion_plugins.modalities.bands import check_grid, find, floats, joined, named, ratio
-from fusion_plugins.steps.grids import on_grid
+from fusion_plugins.modalities.bands import (
+    check_grid,
+    find,
+    floats,
+    joined,
+    named,
+    ratio,
+    ratio_channel,
+)
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -45,6 +52,6 @@ class Tpef(Modality):
         negative = (terms["nadh"] < 0) | (terms["fad"] < 0)
         terms["(nadh+fad)"] = terms["nadh"] + terms["fad"]
         above, below = (self.redox or "fad/(nadh+fad)").split("/")
-        return on_grid(
+        return ratio_channel(
             np.where(negative, np.nan, ratio(terms[above], terms[below], self.floor)), nadh
         )

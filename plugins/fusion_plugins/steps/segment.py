@@ -37,6 +37,8 @@ class Segment(Step):
     as_regions: bool | tuple[str, ...] = False
     """Make all outputs, or the named ones, narrow what is measured: in the channel of the mask's
     name if there is one, or else in every channel on a model's grid or in a segmenter's own."""
+    whole_modality: bool = True
+    """Whether a region drawn on some channels of a modality also narrows its other channels."""
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
@@ -50,11 +52,20 @@ class Segment(Step):
             return SegmentationModel.read(self.model)
         return SegmentationModel.untrained(self.segmenter or "")
 
+    def implied(self) -> Mapping[str, Any]:
+        return {} if self.model else {"segmenter": self._ready().segmenter}
+
     def files(self) -> Sequence[Path]:
         return self._ready().files()
 
     def inner_entries(self) -> Sequence[Entry]:
         return [self._ready().segmenter]
+
+    def shares_regions(self) -> bool:
+        return self.whole_modality
+
+    def learnt_conventions(self) -> int | None:
+        return self._ready().card.conventions if self.model else None
 
     def known_images(self) -> Collection[str]:
         return self._ready().known_images

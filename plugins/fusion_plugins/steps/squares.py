@@ -37,7 +37,7 @@ class Squares(Step):
     z: str | None = None
     """The column with its z."""
     unit: Literal["pixel", "mm"] = "pixel"
-    """Of those columns: pixels and slices from 0, or millimetres in the scanner's LPS space."""
+    """Of those columns: the file's pixels and slices from 0, or mm in the scanner's LPS space."""
     mask: str | None = None
     """The mask column that gives the centre. By default the image's own mask."""
     slices: PositiveInt | None = None
@@ -80,12 +80,26 @@ class Squares(Step):
         z, y, x = (sample.cells[name] if name else 0.0 for name in (self.z, self.y, self.x))
         if self.unit == "mm":
             z, y, x = self._in_pixels(sample, image, z, y, x)
+        elif "stored_index" in image.attrs:
+            z, y, x = self._reordered(sample, image, z, y, x)
         if self.z:
             return dict.fromkeys(_span(z, self.slices or 1), (y, x))
         scanned = np.flatnonzero(np.isfinite(_stack(image.values)).any(axis=(1, 2))).tolist()
         if self.slices and scanned:
             return dict.fromkeys(_span(sum(scanned) / len(scanned), self.slices), (y, x))
         return dict.fromkeys(scanned, (y, x))
+
+    def _reordered(
+        self, sample: Sample, image: DataArray, z: float, y: float, x: float
+    ) -> list[float]:
+        """The columns count pixels as the file stores them, and the scan has been reoriented."""
+        to_stored = image.attrs["stored_index"]
+        if not (self.z or to_stored[0, 0]):
+            raise InputError(
+                f"The slices of sample '{sample.name}' are stored in another plane than they are "
+                "measured in, so a centre in pixels needs the column z too. Give that, or a mask."
+            )
+        return list(np.linalg.solve(to_stored, [z, y, x, 1])[:3])
 
     def _in_pixels(
         self, sample: Sample, image: DataArray, z: float, y: float, x: float

@@ -21,7 +21,12 @@ class Threshold(Step):
     above: Literal["imagej", "otsu"] | FiniteFloat = "imagej"
     """ImageJ's default method, Otsu's, or a fixed intensity."""
     channels: tuple[str, ...] | str = ()
-    """The channels to narrow. By default all."""
+    """The channels to threshold. By default all."""
+    whole_modality: bool = True
+    """Whether a region drawn on some channels of a modality also narrows its other channels."""
+
+    def shares_regions(self) -> bool:
+        return self.whole_modality
 
     def apply(self, sample: Sample) -> Sample:
         masks = dict(sample.masks)

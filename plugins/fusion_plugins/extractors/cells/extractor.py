@@ -47,6 +47,7 @@ class Cells(Extractor):
     """
 
     level = "sample"
+    reads_masks = True
     threadsafe = True
 
     min_area: float = Field(default=0, ge=0, allow_inf_nan=False)

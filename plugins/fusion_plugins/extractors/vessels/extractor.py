@@ -53,6 +53,7 @@ class Vessels(Extractor):
     """
 
     level = "sample"
+    reads_masks = True
     threadsafe = True
 
     min_spur: float | None = Field(default=None, ge=0, allow_inf_nan=False)

@@ -1,0 +1,82 @@
+"""Finds masks that would be measured as images, and mask columns that would mask nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from fusion.cohort.file_columns import MASK_LIKE, mask_columns
+from fusion.cohort.manifest import Manifest
+from fusion.cohort.mask_content import Content
+from fusion.cohort.names import key
+from fusion.errors import listed
+from fusion.features.recipe import Recipe
+
+if TYPE_CHECKING:
+    from fusion.features.measurement import Opened
+
+
+def masks_among_images(recipe: Recipe, samples: Sequence[Opened]) -> list[str]:
+    """Return a problem for each image column that holds masks and that the study does not name."""
+    columns, problems = recipe.loader.images, []
+    contents = {
+        column: {
+            each.record.images[column].path: Content(each.outline.facts.contents[column])
+            for each in samples
+            if each.outline.facts.contents.get(column, Content.BLANK) != Content.BLANK
+        }
+        for column in columns
+    }
+    of_masks = [
+        column
+        for column, files in contents.items()
+        if 2 * sum(each != Content.INTENSITIES for each in files.values()) > len(files)
+    ]
+    images = [column for column in columns if column not in of_masks]
+    for column in (column for column in columns if not _is_read_as_masks(recipe, column)):
+        way_out = f"To measure them as they are, name {column} with `images` or --image."
+        if column in of_masks and (images or MASK_LIKE.fullmatch(column)):
+            own = next((name for name in images if key(name) in key(column)), None)
+            remedy = (
+                f"Rename the column '{own or images[0]}_mask' to mask that image, or 'mask' to "
+                "mask every image."
+                if images
+                else "Add a column of images, and rename this one 'mask'."
+            )
+            problems.append(f"The files in the column {column} are masks. {remedy} {way_out}")
+        elif column not in of_masks:
+            strays = [
+                file.name for file, each in contents[column].items() if each == Content.BINARY
+            ]
+            if strays:
+                problems.append(
+                    f"The column {column} holds images, but these are masks: {listed(strays, 5)}. "
+                    f"Correct their cells in the manifest. {way_out}"
+                )
+    return problems
+
+
+def empty_mask_columns(manifests: Sequence[Manifest], recipe: Recipe) -> list[str]:
+    """Return a problem for each column that is named as an image's mask, and names no file."""
+    filled = {key(name) for each in manifests for name in each.masks}
+    # A segmenter's references are never read in a study, and most subjects have none.
+    filled |= {key(name) for step in recipe.all_steps for name in step.reference_columns()}
+    images = recipe.loader.images
+    sheet, roles = manifests[0].sheet, manifests[0].role_headers.values()
+    named = dict.fromkeys(name for image in images for name in mask_columns(image, sheet.headers))
+    return [
+        f"{sheet.path}: the mask column '{name}' names no file. Fill it in, or remove it to "
+        "measure the images without it."
+        for name in named
+        if key(name) not in filled and name not in roles
+    ]
+
+
+def _is_read_as_masks(recipe: Recipe, column: str) -> bool:
+    """Whether a modality or an extractor names the column, or an extractor of masks reads it."""
+    named = [
+        name for source in recipe.loader.sources for name in (source.name, *source.bands.values())
+    ]
+    named += [name for each in recipe.wanted for name in each.extractor.needs_channels]
+    for_all = (each.extractor.reads_masks for each in recipe.wanted if each.source is None)
+    return key(column) in map(key, named) or any(for_all)
