@@ -10,6 +10,7 @@ from fusion.analysis.players import described
 from fusion.evaluation import estimators
 from fusion.evaluation.contest import Family
 from fusion.evaluation.engine import Evaluation
+from fusion.evaluation.narrowing import Narrowed
 from fusion.evaluation.splits import Split
 from fusion.interfaces import Floats, Model
 from fusion.registry import defaults
@@ -23,6 +24,8 @@ class Impurity:
     stands_in: bool
     """Whether the model is the default, since none of the run's has importances."""
     rows: int
+    used: int
+    """How many features cleansing and the selector left it. The others have no importance."""
     by_feature: pd.DataFrame
     by_channel: pd.DataFrame
 
@@ -41,21 +44,31 @@ def impurity(evaluation: Evaluation, runner: Runner) -> Impurity:
     own = next((name for name in ranked if has_importances(contest.models[name])), None)
     name = own or defaults("impurity")[0]
     if not own:
-        contest = replace(contest, models={name: Use(use=name).create(Model)})
+        stand_in, winner = Use(use=name).create(Model), contest.models[best.model]
+        if isinstance(winner, Narrowed):  # It gets the features that the best model gets.
+            stand_in = Narrowed(**{**dict(winner), "model": stand_in, "base": name})
+        contest = replace(contest, models={name: stand_in})
     everyone = Split(~data.is_external, np.zeros(data.subjects, bool), seed)
     part = excerpt(contest, best._replace(model=name), everyone, 0)
-    table = described(data, best.features).assign(importance=runner.map(_shares, [part])[0])
+    shares, used = runner.map(_shares, [part])[0]
+    table = described(data, best.features).assign(importance=shares)
     channels = table.groupby("channel", sort=False, as_index=False).agg(
         importance=("importance", "sum"), features=("feature", "size")
     )
-    return Impurity(part.family, not own, len(part.fold.targets), table, channels)
+    return Impurity(part.family, not own, len(part.fold.targets), used, table, channels)
 
 
-def _shares(part: Excerpt) -> Floats:
+def _shares(part: Excerpt) -> tuple[Floats, int]:
+    """Return each feature's share of the fall in impurity, and how many the model was given."""
     fold, model = part.fold, part.contest.models[part.family.model]
-    fitted = estimators.fit(
-        model, fold.task, np.hstack(fold.train), fold.targets, fold.seed, fold.subjects
-    )
-    with np.errstate(invalid="ignore"):  # Boosting divides by 0 where no tree has a split.
-        importances = np.nan_to_num(np.asarray(fitted.feature_importances_, float))
-    return np.asarray(importances / (importances.sum() or 1))
+    train = np.hstack(fold.train)
+    shares, columns = np.zeros(train.shape[1]), np.arange(train.shape[1])
+    if isinstance(model, Narrowed):
+        columns, model = fold.columns(model, part.contest.views(part.family)), model.model
+    if len(columns):
+        fitted = estimators.fit(
+            model, fold.task, train[:, columns], fold.targets, fold.seed, fold.subjects
+        )
+        with np.errstate(invalid="ignore"):  # Boosting divides by 0 where no tree has a split.
+            shares[columns] = np.nan_to_num(np.asarray(fitted.feature_importances_, float))
+    return shares / (shares.sum() or 1), len(columns)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Literal, TypeVar
@@ -132,6 +132,19 @@ class Fold:
         predicted: Floats = fold._fit(model, [(0,)])[0]
         return predicted
 
+    def narrowed(
+        self, model: Model, subset: Subset, *, select: bool = True
+    ) -> tuple[Fold, Subset, Model]:
+        if not isinstance(model, Narrowed) or model.as_in_0_2_0:
+            return self, subset, model
+        if model.selector and select:
+            fold, remaining = self._with_columns(self._selected(model, subset)), model.model
+        else:
+            fold = self._cleansed_fold if model.cleanse else self
+            selecting = model.model_copy(update={"cleanse": False})
+            remaining = selecting if model.selector else model.model
+        return fold, tuple(view for view in subset if fold.train[view].shape[1]), remaining
+
     def cross_predict(self, model: Model, subsets: Sequence[Subset]) -> Floats:
         predicted = np.tile(self.prior, (len(subsets), len(self.train_rows), 1))
         for fold in self._inner:
@@ -227,9 +240,30 @@ class Fold:
         return self.fit_predict(model.model, train, test)
 
     def columns(self, model: Narrowed, subset: Subset) -> Integers:
-        """The features that `model` uses, as positions among the subset's own, the best first."""
+        """The features that `model` uses, as positions among the subset's own."""
         key = ("columns", model.cleanse, id(model.selector), subset)
-        return self.remember(key, partial(self._ranked, model, subset))[: model.keep]
+        ranked = self.remember(key, partial(self._ranked, model, subset))
+        if len(columns := ranked[: model.keep]) < len(ranked) or model.as_in_0_2_0:
+            return columns
+        return np.sort(columns)  # Their order sways a forest, though nothing was left out.
+
+    def _selected(self, model: Narrowed, subset: Subset) -> dict[int, Integers]:
+        """Return, for each view of the subset, the positions of the features that `model` uses."""
+        columns = np.sort(self.columns(model, subset))
+        edges = np.cumsum([0, *(self.train[view].shape[1] for view in subset)])
+        parts = np.split(columns, columns.searchsorted(edges[1:-1]))
+        return {view: part - at for view, part, at in zip(subset, parts, edges, strict=False)}
+
+    @cached_property
+    def _cleansed_fold(self) -> Fold:
+        return self._with_columns({view: self._cleansed(view) for view in range(len(self.train))})
+
+    def _with_columns(self, columns: Mapping[int, Integers]) -> Fold:
+        """Return this fold with only these features of some views."""
+        train, test = list(self.train), list(self.test)
+        for view, kept in columns.items():
+            train[view], test[view] = train[view].take(kept, 1), test[view].take(kept, 1)
+        return replace(self, train=train, test=test)
 
     def _ranked(self, model: Narrowed, subset: Subset) -> Integers:
         edges = np.cumsum([0, *(self.train[view].shape[1] for view in subset)])

@@ -19,6 +19,9 @@ class Narrowed(Model):
     most: int = 0
     """The largest `keep` among the candidates that share the ranking."""
     sharers: int = 1
+    as_in_0_2_0: bool = False
+    """For that release's predictors. It narrowed features only after a strategy had weighed or
+    mixed them, and kept them in the selector's order even when all of them stayed."""
 
     def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
         return self.model.estimator(task, rows, features, seed)

@@ -28,7 +28,7 @@ from fusion.tasks import Runner
 _ROLES = ("subject", "label", "sample", "site")
 _OPTIONS = (
     *("decimal", "axes", "scene", "time", "mask_label", "level"),
-    *("spacing", "unit", "length_unit", "conventions"),
+    *("spacing", "unit", "length_unit", "conventions", "colour_images"),
 )
 
 

@@ -59,6 +59,17 @@ class Fold(Protocol):
     def fit_predict(self, model: Model, train: Floats, test: Floats) -> Floats:
         """Fit `model` to your own features, centred but not scaled: (held-out rows, outputs)."""
 
+    def narrowed(
+        self, model: Model, subset: Subset, *, select: bool = True
+    ) -> tuple[Fold, Subset, Model]:
+        """Apply the study's cleansing and selector, for a strategy that reads `train` itself.
+
+        Return a fold whose views hold only the features that are left, the views of `subset` that
+        still have any, and the model to fit to them. With `select=False` the features are only
+        cleansed, and the returned model selects among those that you pass to `fit_predict`.
+        Call `cross_predict` and `cross_score` on the original fold, with the original model.
+        """
+
     def cross_predict(self, model: Model, subsets: Sequence[Subset]) -> Floats:
         """Predict each training row without its subject: (subsets, training rows, outputs)."""
 
@@ -138,6 +149,8 @@ class Strategy(Entry):
     kind = "strategy"
     chooses_views: ClassVar[bool] = False
     """Whether it picks views itself, and so is one candidate over all of them."""
+    selects_among: ClassVar[str] = ""
+    """What a selector ranks, if that is not the views' own features: "its shared components"."""
 
     @abstractmethod
     def predict(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> ArrayLike:

@@ -23,11 +23,17 @@ MOST_NOISE = 0.5
 
 
 def impurity_exhibits(found: Impurity) -> list[Exhibit]:
-    stand_in = " It stands in, since no model of this run reports impurity." * found.stands_in
     source = (
         f"From {found.family.model}, fitted to {found.rows:,} training rows of all views side by "
-        f"side{_set(found.family)}.{stand_in}"
+        f"side{_set(found.family)}."
     )
+    if found.stands_in:
+        source += " None of your models reports impurity, so this one was fitted for the figure."
+    if found.used < len(found.by_feature):
+        source += (
+            f" Cleansing or selection left it {found.used:,} of the {len(found.by_feature):,} "
+            "features, and the others have no importance."
+        )
     axis = "Share of the fall in impurity"
     by_channel = (
         f"The shares of each channel's features, summed, which favours channels with many. {source}"

@@ -140,6 +140,8 @@ def read(path: Path) -> Saved:
 def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
     """Format 1 does not say by which conventions its images were read: there were no others."""
     header["reading"]["study"]["cohort"]["conventions"] = 1
+    for about in header["entries"]["models"].values():
+        about["as_in_0_2_0"] = True
     return {"ordered": False, "balance": False, **header, "format": 2}
 
 

@@ -61,7 +61,12 @@ def contest_of(saved: Saved) -> Contest:
 
 
 def _model(
-    model: Any, cleanse: bool = False, selector: Any = None, keep: int | None = None, most: int = 0
+    model: Any,
+    cleanse: bool = False,
+    selector: Any = None,
+    keep: int | None = None,
+    most: int = 0,
+    as_in_0_2_0: bool = False,
 ) -> Model:
     plain = (use := Use.checked(model)).create(Model)
     if selector is None and not cleanse:
@@ -73,6 +78,7 @@ def _model(
         selector=selector and Use.checked(selector).create(Selector),
         keep=keep,
         most=most,
+        as_in_0_2_0=as_in_0_2_0,
     )
 
 

@@ -14,7 +14,10 @@ class Cca(Strategy):
 
     The principal components of the whitened views are the directions on which they agree most
     (Carroll's generalised CCA). For two views, each is the sum of a pair of canonical variates.
+    Cleansing applies to the views' features, and a selector to these components.
     """
+
+    selects_among = "its shared components"
 
     components: PositiveInt = 5
     """The size of the shared subspace, at most."""
@@ -30,6 +33,7 @@ class Cca(Strategy):
         return True
 
     def _predict(self, fold: Fold, subset: Subset, model: Model) -> Floats:
+        fold, subset, model = fold.narrowed(model, subset, select=False)
         rows = len(fold.targets)
         blocks = [
             fold.remember(
@@ -37,7 +41,7 @@ class Cca(Strategy):
             )
             for v in subset
         ]
-        ranks = sorted(block.shape[1] for block in blocks)
+        ranks = [0, 0, *sorted(block.shape[1] for block in blocks)]  # Cleansing may empty a view.
         if not ranks[-1]:
             return np.tile(fold.prior, (len(fold.test[0]), 1))
         # No more directions can be shared than the second widest view has.

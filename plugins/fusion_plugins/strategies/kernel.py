@@ -14,6 +14,7 @@ class Kernel(Strategy):
 
     `kernel_ridge` sums one Gaussian kernel for each view. Other models get features scaled so that
     their inner product is the sum of the views' linear kernels, each divided by its width.
+    Cleansing and a selector come first, and a view that they leave without features has no say.
     """
 
     weights: dict[str, PositiveFloat] = {}  # noqa: RUF012 (pydantic copies defaults)
@@ -31,6 +32,9 @@ class Kernel(Strategy):
         return True
 
     def _predict(self, fold: Fold, subset: Subset, model: Model) -> Floats:
+        fold, subset, model = fold.narrowed(model, subset)
+        if not subset:
+            return np.tile(fold.prior, (len(fold.test[0]), 1))
         weights = np.array([self.weights.get(fold.views[view], 1.0) for view in subset])
         weights /= weights.sum()
         if isinstance(model, KernelRidge):
