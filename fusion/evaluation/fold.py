@@ -45,9 +45,12 @@ class Source:
         rows, count = np.concatenate([train_rows, test_rows]), len(train_rows)
         values = standardise(features.values[rows], count)
         if self.harmonise:
-            for block in features.blocks:
-                values[:, block] = combat(values[:, block], data.site[rows], count)
-            values = standardise(values, count)
+            adjusted = np.hstack(
+                [combat(values[:, block], data.site[rows], count) for block in features.blocks]
+            )
+            # Standardising again moves the last digits, which is enough to sway a tree.
+            if not np.array_equal(adjusted, values, equal_nan=True):
+                values = standardise(np.ascontiguousarray(adjusted), count)
         values[np.isnan(values)] = 0
         values.flags.writeable = False
         train_present = features.present[:, train_rows]
@@ -237,7 +240,10 @@ class Fold:
         if not len(columns := self.columns(model, subset)):
             return np.tile(self.prior, (len(self.test_rows), 1))
         train, test = (_side_by_side(part, subset)[:, columns] for part in (self.train, self.test))
-        return self.fit_predict(model.model, train, test)
+        if model.as_in_0_2_0:
+            return self.fit_predict(model.model, train, test)
+        # They are centred already. Doing it again would move filled gaps off 0, and sway a tree.
+        return np.asarray(replace(self, train=[train], test=[test])._fit(model.model, [(0,)])[0])
 
     def columns(self, model: Narrowed, subset: Subset) -> Integers:
         """The features that `model` uses, as positions among the subset's own."""

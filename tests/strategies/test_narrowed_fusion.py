@@ -1,0 +1,78 @@
+"""Cleansing and selection come before fusing and before importances. The data are simulated."""
+
+import numpy as np
+import pytest
+from sklearn.feature_selection import f_classif
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import rbf_kernel
+
+from fusion import Model, Selector, Strategy, create
+from fusion.analysis.attribution import attribution
+from fusion.analysis.impurity import impurity
+from fusion.analysis.reliance import reliance
+from fusion.evaluation.engine import evaluate
+from fusion.evaluation.narrowing import Narrowed
+from fusion.evaluation.plan import make_plan
+from fusion.study import Compare
+from fusion.tasks import Runner
+from tests.folds import dataset, fold_of
+
+IDS = np.arange(40)
+
+
+def cohort():
+    """Two features of `a` and one of `b` carry the label. The last of `b` copies its first."""
+    values = np.random.default_rng(0).normal(size=(40, 9))
+    values[:, [0, 1, 3]] += 3 * (IDS % 2)[:, None]
+    values[:, 6] = 2 * values[:, 3]
+    return {"a": values[:, :3], "b": values[:, 3:7], "c": values[:, 7:]}
+
+
+def test_kernel_sums_one_kernel_for_each_view_that_the_selector_leaves():
+    fold = fold_of(dataset(cohort(), IDS % 2, IDS))
+    selecting = {"selector": create(Selector, "anova"), "keep": 3, "most": 3, "cleanse": True}
+    model = Narrowed(model=create(Model, "kernel_ridge"), base="kernel_ridge", **selecting)
+    found = create(Strategy, "kernel", weights={"a": 3}).predict(fold, [(0, 1, 2)], model)
+
+    train, test = np.hstack(fold.train), np.hstack(fold.test)
+    assert set(np.argsort(-f_classif(train, fold.targets[:, 0])[0])[:4]) == {0, 1, 3, 6}
+
+    def kernel(rows):
+        parts = (0.75, [0, 1]), (0.25, [3])
+        return sum(w * rbf_kernel(rows[:, at], train[:, at], 0.5 / len(at)) for w, at in parts)
+
+    ridge = KernelRidge(kernel="precomputed").fit(kernel(train), fold.targets - fold.prior)
+    np.testing.assert_allclose(found[0], fold.prior + ridge.predict(kernel(test)), atol=1e-10)
+
+
+@pytest.mark.parametrize("strategy", ["kernel", "cca"])
+def test_views_that_cleansing_empties_have_no_say(strategy):
+    views = {"a": cohort()["a"], "flat": np.ones((40, 2)), "level": np.zeros((40, 1))}
+    fold = fold_of(dataset(views, IDS % 2, IDS))
+    model = Narrowed(model=create(Model, "ridge"), base="ridge", cleanse=True)
+    two, three, none = create(Strategy, strategy).predict(fold, [(0, 1), (0, 1, 2), (1, 2)], model)
+    np.testing.assert_allclose(two, three)
+    assert np.ptp(two) > 0.3
+    np.testing.assert_allclose(none, np.broadcast_to(fold.prior, none.shape))
+
+
+@pytest.mark.parametrize(
+    ("options", "used"),
+    [
+        ({"models": {"use": "fast_rf", "trees": 9}, "selectors": "anova", "keep": 3}, [0, 1, 3]),
+        ({"models": "ridge", "strategies": "kernel", "selectors": "anova", "keep": 3}, [0, 1, 3]),
+        ({"models": "ridge", "strategies": "cca"}, [0, 1, 2, 3, 4, 5, 7, 8]),
+    ],
+)
+def test_features_that_the_model_never_sees_have_no_importance(options, used):
+    quick = {"folds": 2, "repeats": 1, "permutations": 0, "nested": False, "cleanse": True}
+    settings, runner = Compare.checked(quick | options), Runner(1)
+    evaluation = evaluate(make_plan(dataset(cohort(), IDS % 2, IDS), settings, []), runner)
+
+    shares = impurity(evaluation, runner).by_feature["importance"].to_numpy()
+    assert np.flatnonzero(shares).tolist() == used
+    assert shares.sum() == pytest.approx(1)
+    shap = np.abs(attribution(evaluation, runner).values).max(axis=(0, 2))
+    assert np.flatnonzero(shap > 1e-10).tolist() == used
+    lost = reliance(evaluation, runner).by_feature["importance"].to_numpy()
+    assert not np.delete(lost, used).any()
