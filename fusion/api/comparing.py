@@ -1,7 +1,7 @@
 """A feature table to a result."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from glob import escape
 from pathlib import Path
@@ -12,6 +12,7 @@ from xarray import DataArray
 from fusion.analysis.confounders import missing_views
 from fusion.analysis.covariates.checks import covariate_checks
 from fusion.analysis.leakage import split_by_patch
+from fusion.analysis.procedure import what_was_done
 from fusion.api.result import Result
 from fusion.api.showing_steps import step_exhibits
 from fusion.cluster import runner_for
@@ -26,14 +27,16 @@ from fusion.evaluation.prepare import Excluded, prepare
 from fusion.features.in_memory import covariate_rows, table_of
 from fusion.features.reading import reading_of
 from fusion.features.table import check_passed, coordinate, covariates_of
-from fusion.interfaces import Task
+from fusion.interfaces import Metric, Task
 from fusion.report.exhibits import rendered
 from fusion.results import summary, tables
 from fusion.results.keeping import keep, was_averaged
 from fusion.results.predictor import UNNAMED
 from fusion.results.provenance import provenance
-from fusion.study import Cohort, Compare, Study, Use
+from fusion.study import Cohort, Compare, Study
+from fusion.study.uses import labels_of
 from fusion.tasks import Progress, Runner
+from fusion.tasks.failures import blaming_plugins
 
 if TYPE_CHECKING:
     from fusion.results.hashes import Images
@@ -41,6 +44,7 @@ if TYPE_CHECKING:
 Column = Sequence[Any] | Any
 
 
+@blaming_plugins()
 def compare(
     views: Mapping[str, Any] | DataArray,
     labels: Column | None = None,
@@ -136,9 +140,14 @@ def compare_table(
         study = None
         notes.append(UNNAMED)
     if failed := evaluation.board.failed:
-        notes.append(f"{len(failed):,} of the candidates failed to fit, and have no score.")
+        (family, _), cause = next(iter(failed.items()))
+        notes.append(
+            f"{len(failed):,} of the candidates failed to fit, and have no score. The first was "
+            f"{family.model} with {family.strategy}: {cause}"
+        )
 
-    metrics = list(dict.fromkeys(use.label for use in settings.metrics)) or list(plan.metrics)[:1]
+    asked = labels_of([use.with_defaults(Metric) for use in settings.metrics])
+    metrics = list(dict.fromkeys(asked)) or list(plan.metrics)[:1]
     scores = tables.scores(evaluation, metrics)
     baseline = None
     if about := table.attrs.get("baseline"):
@@ -181,19 +190,21 @@ def compare_table(
         predictions=predictions,
         held_out=tables.held_out(evaluation),
         features=table,
-        provenance=made_with,
+        provenance=replace(made_with, done=what_was_done(evaluation, whole)),
         kept=keep(evaluation, whole, reading_of(study, table, images)) if registered else UNNAMED,
-        study=study and _resolved(study, plan, metrics[0]),
+        study=study and _resolved(study, plan, metrics),
     )
 
 
-def _resolved(study: Study, plan: Plan, metric: str) -> Study:
+def _resolved(study: Study, plan: Plan, metrics: Sequence[str]) -> Study:
     """The study with every choice that the run made for it."""
     given, contest = study.compare, plan.contest
     chosen = {
-        "strategies": given.strategies or [Use(use=name) for name in contest.strategies],
-        "models": given.models or [Use(use=name) for name in plan.model_names],
-        "metrics": given.metrics or [Use(use=metric)],
+        "strategies": list(plan.uses["strategy"].values()),
+        "models": list(plan.uses["model"].values()),
+        "selectors": list(plan.uses["selector"].values()),
+        "metrics": [plan.uses["metric"][label] for label in metrics],
+        "keep": given.keep or plan.keep,
         "search": contest.search,
         "scheme": plan.scheme,
         "repeats": plan.repeats,

@@ -11,9 +11,10 @@ from threadpoolctl import threadpool_limits
 from xarray import DataArray
 
 from fusion.analysis.information.content import FEWEST_UNITS, Content, content_of
-from fusion.analysis.information.sides import comparisons_of, metrics_of
+from fusion.analysis.information.sides import comparisons_of, metrics_of, named_metrics
 from fusion.api.comparing import Column, compare
-from fusion.api.measuring import input_tables, measure_study, with_tiles
+from fusion.api.inputs import input_files, input_tables
+from fusion.api.measuring import measure_study, with_tiles
 from fusion.api.resuming import resuming
 from fusion.api.showing_steps import step_exhibits
 from fusion.api.surveying import as_study, named_columns
@@ -22,18 +23,20 @@ from fusion.cohort.names import one_spelling
 from fusion.cohort.sheets import SUFFIXES
 from fusion.errors import InputError
 from fusion.features.in_memory import table_of
+from fusion.features.limits import check_views
 from fusion.features.table import check_passed, coordinate
-from fusion.interfaces import Floats, Integers
-from fusion.registry import defaults
+from fusion.interfaces import Entry, Floats, Integers, Model
+from fusion.registry import create, defaults
 from fusion.report.exhibits import rendered
 from fusion.report.information_wording import CAUTION, answers, fit_notes, unmeasured_notes
-from fusion.report.methods_wording import information_paragraphs
+from fusion.report.methods_wording import PREDICTIVE_REPEATS, information_paragraphs
 from fusion.report.wording import gap_notes
-from fusion.results.folder import check_free
+from fusion.results.folder import check_free, holds_edited_study
 from fusion.results.information import FILES, Measured, write
-from fusion.results.provenance import recorded
-from fusion.study import Information, Study, Use
+from fusion.results.provenance import PREDICTIVE_GAIN, recorded
+from fusion.study import Information, Study
 from fusion.tasks import Progress, Runner
+from fusion.tasks.failures import blaming_plugins
 
 if TYPE_CHECKING:
     from fusion.results.hashes import Images
@@ -42,6 +45,7 @@ THREADED = 1500
 """Threads only slow down an eigenvalue problem that is smaller than this."""
 
 
+@blaming_plugins()
 def information(
     views: Mapping[str, Any] | DataArray | Study | str | Path,
     labels: Column | None = None,
@@ -71,7 +75,8 @@ def information(
     if not isinstance(views, Mapping) and (labels is not None or subjects is not None):
         raise InputError("Only a dict of arrays takes labels and subjects. Leave those out.")
     if out is not None:
-        check_free(Path(out), force, input_tables(study) if study else (), FILES)
+        check_free(Path(out), force, input_files(study) if study else (), FILES)
+    keep_study = bool(out and study and not settings and holds_edited_study(Path(out), study))
     images = None
     with resuming(out, runner, cache) as (runner, store):
         if study:
@@ -84,7 +89,7 @@ def information(
             table = _table(views, labels, subjects)
         measured = inform(table, options, runner, study, images if out is not None else None)
         if out is not None:
-            save(measured, Path(out))
+            save(measured, Path(out), keep_study)
     frame = measured.table.set_index("views")
     frame.attrs.update(measured.about.items())
     return frame
@@ -139,10 +144,8 @@ def inform(
                 notes.append(f"There is no predictive gain. {error}")
     notes += fit_notes(contents, list(metrics))
     if study:
-        chosen = settings.metrics or [Use(use=name) for name in metrics]
-        study = study.model_copy(
-            update={"information": settings.model_copy(update={"metrics": chosen})}
-        )
+        resolved = settings.model_copy(update={"metrics": named_metrics(settings)})
+        study = study.model_copy(update={"information": resolved})
     about = {
         "title": study.title if study else "",
         "subjects": len(set(subjects[used])),
@@ -154,16 +157,18 @@ def inform(
     }
     definitions = {name: getdoc(metric) or "" for name, metric in metrics.items()}
     exhibits = rendered(step_exhibits(table, *images)) if images else {}
-    entries, files = [(each, "") for each in metrics.values()], input_tables(study) if study else ()
-    made = recorded(entries, {}, table, study, images, files)
-    methods = information_paragraphs(table, about, settings, made)
+    entries: list[tuple[Entry, str]] = [(each, "") for each in metrics.values()]
+    if any("score" in each.table for each in contents.values()):
+        entries += [(create(Model, name), PREDICTIVE_GAIN) for name in defaults("predictive_gain")]
+    made = recorded(entries, {}, table, study, images, input_tables(study) if study else ())
+    methods = information_paragraphs(table, contents, about, settings, made)
     return Measured(contents, about, definitions, exhibits, study, methods)
 
 
-def save(measured: Measured, folder: Path) -> None:
+def save(measured: Measured, folder: Path, keep_study: bool = False) -> None:
     from fusion.report.information import write_report  # matplotlib is slow to import.
 
-    write(measured, folder, write_report)
+    write(measured, folder, write_report, keep_study)
 
 
 def _study(source: Study | str | Path, runner: Runner, cache: bool) -> Study:
@@ -176,6 +181,8 @@ def _study(source: Study | str | Path, runner: Runner, cache: bool) -> Study:
 
 
 def _table(views: Any, labels: Column | None, subjects: Column | None) -> DataArray:
+    if isinstance(views, Mapping):
+        check_views(views, {})
     if labels is None and isinstance(views, Mapping) and views:
         first = next(iter(views.values()))
         labels = [""] * (len(first) if isinstance(first, Sized) else 1)
@@ -210,7 +217,7 @@ def _add_predictive_gain(
         search="exhaustive",
         nested=False,
         permutations=0,
-        repeats=3,
+        repeats=PREDICTIVE_REPEATS,
         seed=settings.seed,
         jobs=runner.workers,
         scheduler=runner.cluster.address if runner.cluster else None,

@@ -1,6 +1,5 @@
 """A study to its feature table, for the calls that go on to analyse it."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from xarray import DataArray
@@ -8,8 +7,7 @@ from xarray import DataArray
 from fusion.analysis.information.sides import comparisons_of
 from fusion.api.surveying import survey
 from fusion.features.cache import Cache
-from fusion.features.given import view_files
-from fusion.features.recipe import feature_sets
+from fusion.features.proposals import with_extraction_defaults
 from fusion.registry import defaults
 from fusion.study import Study, Use
 from fusion.tasks import Runner
@@ -33,7 +31,7 @@ def measure_study(
     if study.information:  # What is misnamed or too large is refused before the extraction.
         comparisons_of(found.outline(), study.information)
     table = found.extract(runner)
-    study = study.model_copy(update={"features": feature_sets(study)})
+    study = with_extraction_defaults(study).located()
     return study, table, (found.inputs.recipe, [each.record for each in found.samples])
 
 
@@ -50,11 +48,3 @@ def with_tiles(study: Study, count: int | None, runner: Runner, cache: bool) -> 
         return study
     tiles = Use.checked({"use": defaults("patches")[0], "count": count})
     return study.model_copy(update={"steps": [*study.steps, tiles]})
-
-
-def input_tables(study: Study) -> list[Path]:
-    """The tables that a study reads, which no output may replace."""
-    cohort = study.cohort
-    patterns = [pattern for patterns in study.views.values() for pattern in patterns]
-    files = [file for pattern in patterns for file in view_files(pattern, cohort.manifest.parent)]
-    return [*filter(None, (cohort.manifest, cohort.test)), *files]

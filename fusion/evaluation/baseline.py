@@ -12,17 +12,22 @@ from fusion.evaluation.engine import Evaluation
 from fusion.evaluation.intervals import Measured
 from fusion.evaluation.nested import ESTIMATE, Nested
 from fusion.evaluation.splits import Split
-from fusion.interfaces import Model
+from fusion.interfaces import Model, Task
 from fusion.registry import create, defaults
 
 BASELINE, RIVAL = range(2)
 
 
+def baseline_model(task: Task) -> tuple[str, Model]:
+    """Return the model that is fitted to a baseline feature, and its name."""
+    models = ((name, create(Model, name)) for name in defaults("baseline"))
+    return next((name, model) for name, model in models if task in model.tasks)
+
+
 def score_baseline(evaluation: Evaluation, data: Dataset) -> Measured:
     """The score of `data`'s one feature, and then the estimate's, if there is one."""
     plan = evaluation.plan
-    models = ((name, create(Model, name)) for name in defaults("baseline"))
-    name, model = next((name, model) for name, model in models if data.task in model.tasks)
+    name, model = baseline_model(data.task)
     contest = replace(plan.contest, data=average_patches(data, plan.seed, []), models={name: model})
     candidate = contest.candidate(contest.families[0], (0,))
 

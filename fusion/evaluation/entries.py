@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from typing import TypeVar
 
 from fusion.errors import InputError, refuse
@@ -11,6 +11,7 @@ from fusion.evaluation.narrowing import narrowed
 from fusion.interfaces import Entry, Metric, Model, Selector, Strategy
 from fusion.registry import defaults
 from fusion.study import Compare, Use
+from fusion.study.uses import labels_of
 
 E = TypeVar("E", bound=Entry)
 
@@ -23,8 +24,10 @@ class Entries:
     models: dict[str, Model]
     """With one for each tuned setting, selector and number of features."""
     metrics: dict[str, Metric]
-    model_names: list[str]
-    """Before those are added."""
+    uses: dict[str, dict[str, Use]]
+    """For each kind, its entries by label, with every setting. Models are at each tuned setting."""
+    keep: list[int]
+    """The numbers of features that the selectors leave."""
 
 
 def check_entries(settings: Compare) -> list[str]:
@@ -55,13 +58,19 @@ def check_entries(settings: Compare) -> list[str]:
 
 
 def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
-    strategies = _create(Strategy, settings.strategies or _default("strategies"))
+    uses: dict[str, dict[str, Use]] = {}
+
+    def create(interface: type[E], given: Sequence[Use]) -> dict[str, E]:
+        complete = [use.with_defaults(interface, data.task) for use in given]
+        uses[interface.kind] = dict(zip(labels_of(complete), complete, strict=True))
+        return {label: use.create(interface) for label, use in uses[interface.kind].items()}
+
+    strategies = create(Strategy, settings.strategies or _default("strategies"))
     staged = data.ordered and data.task == "multiclass"
     usual = _default("ordered_models" if staged else "models")
-    uses = {use.label: use for use in settings.models or usual}
-    models = _create(Model, list(uses.values()))
-    selectors = _create(Selector, settings.selectors)
-    metrics = _create(Metric, [*settings.metrics, *_default("ordered" if staged else data.task)])
+    models = create(Model, settings.models or usual)
+    selectors = create(Selector, settings.selectors)
+    metrics = create(Metric, [*settings.metrics, *_default("ordered" if staged else data.task)])
 
     problems = check_entries(settings)
     problems += [
@@ -80,27 +89,28 @@ def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
     for name, model in list(models.items()):
         if model.most_rows and data.rows > model.most_rows:
             cause = f"it takes at most {model.most_rows:,} rows, and there are {data.rows:,}"
-            del models[name]
+            del models[name], uses[Model.kind][name]
             if settings.models:
                 problems.append(f"The model '{name}' cannot be used: {cause}. Choose another.")
             notes.append(f"The model {name} was left out: {cause}.")
     refuse(problems)
-    names = list(models)
     if settings.tune:
-        models = _create(
-            Model, [each for name in names for each in _grid(uses[name], models[name])]
-        )
-    models = narrowed(models, selectors, _keep(data, settings.keep), settings.cleanse)
-    return Entries(strategies, models, metrics, names)
+        grids = [_grid(use, models[name]) for name, use in uses[Model.kind].items()]
+        models = create(Model, list(chain(*grids)))
+    keep = _keep(data, settings.keep) if selectors else []
+    models = narrowed(models, selectors, keep, settings.cleanse)
+    return Entries(strategies, models, metrics, uses, keep)
 
 
 def _grid(use: Use, model: Model) -> list[Use]:
     """The model at each point of its grid. A setting that the user gave stays as it is."""
-    free = {name: values for name, values in model.grid.items() if name not in use.settings}
+    free = {
+        name: values for name, values in model.grid.items() if name not in model.model_fields_set
+    }
     if not (free and use.registered):
         return [use]
     points = (dict(zip(free, values, strict=True)) for values in product(*free.values()))
-    return [Use(use=use.use, **use.settings, **point) for point in points]
+    return [use.with_settings(point) for point in points]
 
 
 def _keep(data: Dataset, asked: Sequence[int]) -> list[int]:
@@ -111,7 +121,3 @@ def _keep(data: Dataset, asked: Sequence[int]) -> list[int]:
 
 def _default(role: str) -> list[Use]:
     return [Use(use=name) for name in defaults(role)]
-
-
-def _create(interface: type[E], uses: Sequence[Use]) -> dict[str, E]:
-    return {use.label: use.create(interface) for use in uses}

@@ -11,7 +11,7 @@ from fusion.evaluation.dataset import Dataset
 from fusion.evaluation.entries import Entries, entries_for
 from fusion.evaluation.permutation import is_smoother
 from fusion.interfaces import Metric
-from fusion.study import Compare, Scheme, Search
+from fusion.study import Compare, Scheme, Search, Use
 
 # Budgets are seconds on one core, as the entries' own `cost` reckons them. No clock is read, so
 # a study gets the same plan on every machine.
@@ -31,7 +31,9 @@ class Plan:
     contest: Contest
     metrics: dict[str, Metric]
     """The first picks the candidates."""
-    model_names: list[str]
+    uses: dict[str, dict[str, Use]]
+    """For each kind, its entries by label, with every setting."""
+    keep: list[int]
     scheme: Scheme
     folds: int
     repeats: int
@@ -114,7 +116,8 @@ def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
     return Plan(
         contest=contest,
         metrics=entries.metrics,
-        model_names=entries.model_names,
+        uses=entries.uses,
+        keep=entries.keep,
         scheme=scheme,
         folds=folds,
         repeats=repeats,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fusion.interfaces import Floats, Integers
+from fusion.interfaces import Floats, Integers, Mask
 
 
 def standardise(values: Floats, train: int) -> Floats:
@@ -24,18 +24,10 @@ def combat(values: Floats, site: Integers, train: int) -> Floats:
     doi:10.1093/biostatistics/kxj037), fitted to the first `train` rows. Rows of a site with fewer
     than two training rows stay as they are.
     """
-    usable = ~np.isnan(values[:train]).all(axis=1)
-    sites = [
-        each for each in np.unique(site[:train]) if (usable & (site[:train] == each)).sum() > 1
-    ]
-    if len(sites) < 2:
-        return values
-    moments = [_moments(values[:train][site[:train] == each]) for each in sites]
-    mean, variance, count = (np.array(part) for part in zip(*moments, strict=True))
-    fitted = (count > 1).all(axis=0) & (variance > 1e-20).all(axis=0)
+    sites, fitted, moments = combat_scope(values[:train], site[:train])
     if not fitted.any():
         return values
-    mean, variance, count = mean[:, fitted], variance[:, fitted], count[:, fitted]
+    mean, variance, count = (part[:, fitted] for part in moments)
     centre = np.average(mean, axis=0, weights=count)
     spread = np.sqrt(np.average(variance, axis=0, weights=count))
     adjusted = values.copy()
@@ -46,6 +38,21 @@ def combat(values: Floats, site: Integers, train: int) -> Floats:
         cells = np.ix_(site == each, fitted)
         adjusted[cells] = (values[cells] - centre - shift * spread) / np.sqrt(scale) + centre
     return adjusted
+
+
+def combat_scope(train: Floats, site: Integers) -> tuple[list[int], Mask, list[Floats]]:
+    """Return the sites and the features that ComBat can be fitted to, and the sites' moments.
+
+    It needs two sites with two training rows each, and a feature must vary within all of them.
+    """
+    usable = ~np.isnan(train).all(axis=1)
+    sites = [each for each in np.unique(site).tolist() if (usable & (site == each)).sum() > 1]
+    if len(sites) < 2:
+        return [], np.zeros(train.shape[1], bool), []
+    moments = [_moments(train[site == each]) for each in sites]
+    mean, variance, count = (np.array(part) for part in zip(*moments, strict=True))
+    fitted = np.asarray((count > 1).all(axis=0) & (variance > 1e-20).all(axis=0))
+    return sites, fitted, [mean, variance, count]
 
 
 def _shrink(mean: Floats, variance: Floats, count: Floats) -> tuple[Floats, Floats]:

@@ -26,9 +26,9 @@ from fusion.study import Study
 from fusion.tasks import Runner
 
 _ROLES = ("subject", "label", "sample", "site")
-_OPTIONS = (
+READING_OPTIONS = (
     *("decimal", "axes", "scene", "time", "mask_label", "level"),
-    *("spacing", "unit", "length_unit", "conventions", "colour_images"),
+    *("spacing", "unit", "length_unit", "conventions", "colour_images", "planes"),
 )
 
 
@@ -58,7 +58,7 @@ def reading_of(
     used = [file for entry in images[0].entries for file in entry.files()] if images else []
 
     def keep(path: Path) -> Path:
-        name = Path(f"{len(files)}{''.join(path.suffixes)}")
+        name = Path(str(len(files)), path.name)  # The names of features may include the file's.
         inside = [file for file in used if path.is_absolute() and file.is_relative_to(path)]
         files.update({(name / f.relative_to(path)).as_posix(): f.read_bytes() for f in inside})
         return name if inside else path
@@ -75,7 +75,7 @@ def reading_of(
                 mode="json",
                 exclude_none=True,
                 include={
-                    "cohort": {*_ROLES, *_OPTIONS, "covariates"},
+                    "cohort": {*_ROLES, *READING_OPTIONS, "covariates"},
                     **dict.fromkeys(("views", "modalities", "steps", "features", "ranges"), True),
                 },
             )

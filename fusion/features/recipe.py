@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import TypeVar
 
 from fusion.cohort.axes import parse_axes
 from fusion.cohort.images import Choices, Readers
@@ -13,10 +13,12 @@ from fusion.cohort.names import key
 from fusion.cohort.samples import Loader, Source
 from fusion.cohort.spacing import as_sizes, parse_spacing
 from fusion.errors import InputError, nearest, refuse
+from fusion.features.proposals import with_extraction_defaults
 from fusion.features.table import DEFAULT_SET
 from fusion.interfaces import CONVENTIONS, Entry, Extractor, Modality, Range, Step
 from fusion.registry import defaults
 from fusion.study import Study, Use
+from fusion.study.uses import labels_of
 
 E = TypeVar("E", bound=Entry)
 
@@ -76,19 +78,15 @@ class Recipe:
         return next((each for each in self.loader.sources if each.modality.baseline), None)
 
 
-def feature_sets(study: Study) -> dict[str, list[Use]]:
-    return study.features or {DEFAULT_SET: [Use(use=name) for name in defaults("extractors")]}
-
-
 def make_recipe(
     study: Study, readers: Readers, images: list[str], masks: list[str], problems: list[str]
 ) -> Recipe:
     """The study's entries. What cannot be created is added to `problems` and left out."""
+    study = with_extraction_defaults(study)
 
-    def create(interface: type[E], uses: Sequence[Any]) -> list[tuple[Use, E]]:
+    def create(interface: type[E], uses: Sequence[Use]) -> list[tuple[Use, E]]:
         made = []
         for use in uses:
-            use = use if isinstance(use, Use) else Use.checked(use)
             try:
                 entry = use.create(interface)
                 entry.pinned()  # Weights that cannot be had are a problem of the study.
@@ -97,20 +95,13 @@ def make_recipe(
                 problems.append(str(error))
         return made
 
-    sets: dict[str, list[str]] = {}
-    extractors: dict[str, tuple[Use, Extractor]] = {}
-    for name, uses in feature_sets(study).items():
+    chosen = []
+    for name, uses in study.features.items():
         if not uses:
             problems.append(f"The feature set '{name}' has no extractor. Name one, or remove it.")
-        for use, extractor in create(Extractor, uses):
-            extractors[use.label] = use, extractor
-            sets.setdefault(use.label, []).append(name)
-    wanted = [
-        Wanted(use.use, label, extractor, tuple(dict.fromkeys(sets[label])))
-        for label, (use, extractor) in extractors.items()
-    ]
+        chosen += [(use, extractor, name) for use, extractor in create(Extractor, uses)]
 
-    sources, own_steps = [], {}
+    sources, own_steps, proposed = [], {}, []
     uses_of = Counter(use.use for use in study.modalities.values())
     for name, given in study.modalities.items():
         if not given.bands and key(name) not in map(key, images):
@@ -121,18 +112,11 @@ def make_recipe(
         for _, modality in create(Modality, [given]):
             prefix = f"{name}_" if uses_of[given.use] > 1 else ""
             sources.append(Source(name, modality, given.bands, prefix))
-            own_steps[name] = [step for _, step in create(Step, modality.proposed_steps())]
-            if DEFAULT_SET in feature_sets(study):
-                wanted += [
-                    Wanted(use.use, use.label, extractor, (DEFAULT_SET,), name)
-                    for use, extractor in create(Extractor, modality.extractors)
-                    if DEFAULT_SET not in sets.get(use.label, ())
-                ]
-
-    declined = tuple(each.name for each in sources if not each.modality.takes_default_extractors)
-    for at, each in enumerate(wanted):
-        if each.label in defaults("extractors") and each.sets == (DEFAULT_SET,) and not each.source:
-            wanted[at] = replace(each, declined=declined)
+            own_steps[name] = [step for _, step in create(Step, given.own_steps)]
+            if DEFAULT_SET in study.features:
+                proposed += [(*each, name) for each in create(Extractor, given.extractors or ())]
+    skipped = {each.name: study.modalities[each.name].skipped_extractors or () for each in sources}
+    wanted = _wanted(chosen, proposed, skipped)
 
     generic = Use(use=defaults("modality")[0])
     fallback = Source(generic.use, generic.create(Modality), {})
@@ -156,3 +140,27 @@ def make_recipe(
     loader = Loader(readers, sources, fallback, images, masks, choices)
     steps = [step for _, step in create(Step, study.steps)]
     return Recipe(loader, own_steps, steps, wanted, study.ranges)
+
+
+def _wanted(
+    chosen: Sequence[tuple[Use, Extractor, str]],
+    proposed: Sequence[tuple[Use, Extractor, str]],
+    skipped: Mapping[str, Sequence[str]],
+) -> list[Wanted]:
+    """Join the extractors of the feature sets and those of the modalities, so that each runs once.
+
+    Each comes with the name of its set or its modality. `skipped` has, for each modality, the
+    labels of the extractors that do not measure its channels.
+    """
+    labels = labels_of([use for use, _, _ in (*chosen, *proposed)])
+    shared: dict[str, Wanted] = {}
+    for label, (use, extractor, name) in zip(labels, chosen, strict=False):
+        sets = tuple(dict.fromkeys([*(shared[label].sets if label in shared else ()), name]))
+        declined = [each for each in skipped if label in skipped[each] and sets == (DEFAULT_SET,)]
+        shared[label] = Wanted(use.use, label, extractor, sets, declined=tuple(declined))
+    own = [
+        Wanted(use.use, label, extractor, (DEFAULT_SET,), source)
+        for label, (use, extractor, source) in zip(labels[len(chosen) :], proposed, strict=True)
+        if label not in shared or DEFAULT_SET not in shared[label].sets
+    ]
+    return [*shared.values(), *own]

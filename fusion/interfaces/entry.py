@@ -30,11 +30,23 @@ class Entry(BaseModel):
     """Raise it when results change for a reason outside the entry's own package."""
     threadsafe: ClassVar[bool] = False
     """Whether it may run in several threads, and spends its time with the GIL released."""
+    derived: ClassVar[tuple[str, ...]] = ()
+    """Settings whose `implied` values follow from its other settings. The methods state them, and
+    a run's study file leaves them unset, so that they still follow when that file is edited."""
 
     def pinned(self) -> Mapping[str, Any]:
         """Values for the unset settings that it chooses itself, such as its weights' revision.
 
         Those of steps and extractors join the cache key, the run's study file and its predictor.
+        """
+        return {}
+
+    def implied(self) -> Mapping[str, Any]:
+        """The values that its unset settings stand for, such as {"bins": 32}.
+
+        Giving them must change nothing. A run states them in its methods, its study file and its
+        predictor. For a setting that names another entry, return that entry: it is then stored,
+        and later given back, as {"use": NAME, ...} with all of its own settings.
         """
         return {}
 

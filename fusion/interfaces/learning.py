@@ -159,6 +159,10 @@ class Strategy(Entry):
         Each subset has at least two views.
         """
 
+    def implied_for(self, task: Task) -> Mapping[str, Any]:
+        """As `implied`, for settings whose values depend on the task."""
+        return self.implied()
+
     def linear(self) -> bool:
         """Whether, given a smoother, it is one too. Only then is it cheap to permute."""
         return False

@@ -8,6 +8,7 @@ from itertools import chain
 import pandas as pd
 
 from fusion.report import checklists, methods_wording
+from fusion.report.methods_settings import all_settings
 from fusion.results.provenance import Provenance, Used, ranges_of, switches_of
 from fusion.results.record import Record
 from fusion.study import Compare, Use
@@ -60,10 +61,7 @@ class Methods:
 
 def methods_of(record: Record) -> Methods:
     made = record.provenance or _recalled(record)
-    entries = [
-        (e.kind, e.name, e.scope, methods_wording.settings([e], e.settings), e.source)
-        for e in made.entries
-    ]
+    entries = [(e.kind, e.name, e.scope, all_settings(e), e.source) for e in made.entries]
     return Methods(
         paragraphs=methods_wording.paragraphs(record, made),
         checklist=checklists.checklist(record, made),

@@ -1,27 +1,27 @@
 """The sentences of the methods. Each states only what the run recorded."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from xarray import DataArray
 
-from fusion.analysis.information.content import FEWEST_UNITS
+from fusion.analysis.information.content import FEWEST_UNITS, Content
 from fusion.errors import listed
-from fusion.evaluation.cleansing import MOST_CORRELATED
+from fusion.evaluation.cleansing import MOST_ALIKE, MOST_CORRELATED
 from fusion.evaluation.intervals import BOOTSTRAPS
 from fusion.evaluation.splits import INNER_FOLDS
 from fusion.features.table import EVERY_SET, coordinate, covariates_of
 from fusion.interfaces import SpectrumMetric
 from fusion.report import wording
+from fusion.report.methods_settings import joined, named, remaining_settings, value_text
 from fusion.report.wording import counted
-from fusion.results.provenance import Provenance, Used
+from fusion.results.provenance import BASELINE, PERMUTATION_TEST, PREDICTIVE_GAIN, Provenance
 from fusion.results.record import Record
-from fusion.study import Information
+from fusion.study import Compare, Information
 
-FEW_SETTINGS = 5
-"""An entry with more shows only those that were set. The table of settings has them all."""
+PREDICTIVE_REPEATS = 3
+"""Of the cross-validation behind an information run's predictive gain."""
 
 
 def paragraphs(record: Record, made: Provenance) -> dict[str, str]:
@@ -30,38 +30,38 @@ def paragraphs(record: Record, made: Provenance) -> dict[str, str]:
         "Features": _features,
         "Models": _models,
         "Evaluation": _evaluation,
+        "Other settings": lambda _, made: remaining_settings(made.entries),
         "Software and inputs": _software,
     }
-    return {topic: " ".join(sentences(record, made)) for topic, sentences in topics.items()}
+    return _paragraphs({topic: sentences(record, made) for topic, sentences in topics.items()})
 
 
 def information_paragraphs(
-    table: DataArray, about: Mapping[str, Any], chosen: Information, made: Provenance
+    table: DataArray,
+    contents: Mapping[tuple[str, str], Content],
+    about: Mapping[str, Any],
+    chosen: Information,
+    made: Provenance,
 ) -> dict[str, str]:
     """Of a run that measures information."""
     views = list(dict.fromkeys(coordinate(table, "channel").tolist()))
     rows, subjects = counted(about["rows"], "row"), counted(about["subjects"], "subject")
-    topics = {
+    topics: dict[str, Iterable[str]] = {
         "Cohort": [f"We analysed {rows} of features from {subjects} or images."],
         "Features": _measured(table, views, made),
-        "Information": _information(about, chosen, made),
+        "Information": _information(contents, chosen, made),
+        "Other settings": remaining_settings(made.entries),
         "Software and inputs": _made_with(made, chosen.seed),
     }
-    return {topic: " ".join(sentences) for topic, sentences in topics.items()}
+    return _paragraphs(topics)
 
 
-def settings(alike: Sequence[Used], names: Iterable[str]) -> str:
-    """The values that these entries of one name have, as in "k = 3 or 5". None is left out."""
-    found = []
-    for name in names:
-        values = [each.settings[name] for each in alike if each.settings.get(name) is not None]
-        texts = [v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values]
-        found += [f"{name} = {' or '.join(dict.fromkeys(texts))}"] * bool(texts)
-    return ", ".join(found)
+def _paragraphs(topics: Mapping[str, Iterable[str]]) -> dict[str, str]:
+    return {topic: text for topic, sentences in topics.items() if (text := " ".join(sentences))}
 
 
 def versions(software: Mapping[str, str]) -> str:
-    return _joined(f"{name} {version}" for name, version in software.items())
+    return joined(f"{name} {version}" for name, version in software.items())
 
 
 def _cohort(record: Record, made: Provenance) -> Iterator[str]:
@@ -69,7 +69,7 @@ def _cohort(record: Record, made: Provenance) -> Iterator[str]:
     sizes = [counted(summary["samples"], "sample")] * (summary["samples"] != summary["subjects"])
     sizes += [f"{summary['rows']:,} rows of features"] * (summary["rows"] != summary["samples"])
     sites = f" from {counted(len(summary['sites']['table']), 'site')}" if summary["sites"] else ""
-    within = f", with {_joined(sizes)}" if sizes else ""
+    within = f", with {joined(sizes)}" if sizes else ""
     yield f"We analysed {counted(summary['subjects'], 'subject')}{sites}{within}."
     if record.features.attrs.get("numbered_subjects") or (study and study.cohort.subject_per_row):
         yield "Each sample was taken to be a different subject."
@@ -77,7 +77,7 @@ def _cohort(record: Record, made: Provenance) -> Iterator[str]:
     outcome = f"The outcome ({label})" if label and label != "label" else "The outcome"
     if classes := summary["classes"]:
         kind = "ordered classes" if summary.get("ordered") else "classes"
-        counts = _joined(f"{name} ({counted(n, 'subject')})" for name, n in classes.items())
+        counts = joined(f"{name} ({counted(n, 'subject')})" for name, n in classes.items())
         positive = f"; {summary['positive']} was the positive class" * bool(summary["positive"])
         yield f"{outcome} had the {kind} {counts}{positive}."
     else:
@@ -95,76 +95,149 @@ def _cohort(record: Record, made: Provenance) -> Iterator[str]:
         yield "The analysis excluded none of the samples that it was given."
     lacking = {each["view"]: sum(each["subjects"].values()) for each in summary["missing"]}
     if gaps := [f"{view} in {counted(count, 'subject')}" for view, count in lacking.items()]:
-        yield f"Subjects who lacked a view were kept: {_joined(gaps)}."
+        yield f"Subjects who lacked a view were kept: {joined(gaps)}."
 
 
 def _features(record: Record, made: Provenance) -> Iterator[str]:
-    return _measured(record.features, record.summary["views"], made)
+    yield from _measured(record.features, record.summary["views"], made)
+    if (by := made.switches["by"]) != "channel":
+        yield f"Features were grouped into views by {by}."
+    given = len(set(coordinate(record.features, "name")))
+    if (used := made.done.get("features", given)) < given:
+        yield f"Of those features, {used:,} entered the analysis."
 
 
 def _measured(table: DataArray, views: Sequence[str], made: Provenance) -> Iterator[str]:
     extracted = coordinate(table, "feature_set") != EVERY_SET
+    yield from _read(made.reading)
     if modalities := made.of_kind("modality"):
-        yield f"Channels were formed by {_named('modality', modalities)}."
+        yield f"Channels were formed by {named('modality', modalities)}."
     if steps := made.of_kind("step"):
-        yield f"Images passed, in order, through {_named('step', steps)}."
+        yield f"Images passed, in order, through {named('step', steps)}."
     if segmenters := made.of_kind("segmenter"):
-        yield f"Masks were made by {_named('segmenter', segmenters)}."
+        yield f"Masks were made by {named('segmenter', segmenters)}."
     if made.masks:
-        yield f"Masks were supplied with the images ({_joined(made.masks)})."
+        yield f"Masks were supplied with the images ({joined(made.masks)})."
     if extractors := made.of_kind("extractor"):
-        yield f"Features were measured by {_named('extractor', extractors)}."
+        yield f"Features were measured by {named('extractor', extractors)}."
     elif extracted.any():
-        names = _joined(coordinate(table, "extractor")[extracted])
+        names = joined(coordinate(table, "extractor")[extracted])
         yield f"Features came from {names}, with steps and settings that this run did not record."
     if made.ranges:
-        ranges = _joined(f"{name} {low:g} to {high:g}" for name, (low, high) in made.ranges.items())
-        yield f"Each channel had one intensity range for the whole cohort: {ranges}."
+        ranges = joined(f"{name} {low:g} to {high:g}" for name, (low, high) in made.ranges.items())
+        yield f"Extractors that need one intensity range for the whole cohort were given {ranges}."
     if not extracted.all():
-        given = _joined(coordinate(table, "channel")[~extracted])
+        given = joined(coordinate(table, "channel")[~extracted])
         yield f"The features of {given} were supplied as numbers."
     features = counted(len(set(coordinate(table, "name"))), "feature")
     yield f"There were {features} in all, and {counted(len(views), 'view')}: {listed(views)}."
 
 
+def _read(reading: Mapping[str, Any]) -> Iterator[str]:
+    """Say how files became images."""
+    options = dict(reading)
+    columns: dict[str, list[str]] = {}
+    for column, plane in options.pop("planes", {}).items():
+        columns.setdefault(plane, []).append(column)
+    for plane, names in columns.items():
+        if plane == "stored":
+            yield f"Images of {joined(names)} kept the voxel order of their files."
+        else:
+            order = "axial slices in LPS voxel order" if plane == "axial" else f"{plane} slices"
+            yield (
+                f"Images of {joined(names)} that state their place in the body were measured in "
+                f"one orientation, as {order}, without resampling."
+            )
+    if unit := options.pop("length_unit", None):
+        yield f"Lengths are in {'pixels' if unit == 'pixel' else unit}."
+    if colours := options.pop("colour_images", None):
+        yield f"Every file of {joined(colours)} was read as red, green and blue."
+    if options:
+        stated = ", ".join(f"{name} = {value_text(value)}" for name, value in options.items())
+        yield f"Files were read with {stated}."
+
+
 def _models(record: Record, made: Provenance) -> Iterator[str]:
-    summary, on = record.summary, made.switches
-    yield "Within each training set, features were standardised and gaps filled with the mean."
+    summary, on, done = record.summary, made.switches, made.done
+    fused = len(summary["views"]) > 1
+    if done.get("gaps", True):
+        yield "Within each training set, features were standardised and gaps filled with the mean."
+    else:
+        yield "No value was missing. Within each training set, features were standardised."
     if on["harmonise"]:
-        yield "Sites were harmonised by ComBat, fitted to the training rows."
+        yield from _harmonising(done.get("harmonised"), summary["scheme"])
     if on["balance"]:
-        yield "Training subjects were dropped at random until the classes were equally large."
+        yield (
+            "Where the classes of a training set differed in size, subjects were dropped from it "
+            "at random until they were equally large."
+        )
     if on["cleanse"]:
         yield (
-            "Features that were nearly constant in the training rows, or correlated there beyond "
-            f"{MOST_CORRELATED} with an earlier one of their view, were removed."
+            f"Any feature with one value in over {MOST_ALIKE:.0%} of the training rows, or "
+            f"correlated there beyond {MOST_CORRELATED} with an earlier one of its view, was "
+            "removed."
         )
     if selectors := made.of_kind("selector"):
-        top = f", and the top {_joined(map(str, on['keep']), 'or')} were kept" * bool(on["keep"])
-        yield f"Features were ranked on the training rows by {_named('selector', selectors)}{top}."
-    models = _named("model", made.of_kind("model"), merged=on["tune"])
-    fused = f", and fused views by {_named('strategy', made.of_kind('strategy'))}"
-    yield f"We fitted {models}{fused * (len(summary['views']) > 1)}."
-    if on["tune"]:
+        top = f", and the top {joined(map(str, on['keep']), 'or')} were kept" if on["keep"] else ""
+        yield f"Features were ranked on the training rows by {named('selector', selectors)}{top}."
+        for strategy, features in done.get("selects_among", {}).items() if fused else ():
+            yield f"Under {strategy}, it was {features} that were ranked."
+    models = made.of_kind("model")
+    strategies = f", and fused views by {named('strategy', made.of_kind('strategy'))}"
+    yield f"We fitted {named('model', models, merged=on['tune'])}{strategies if fused else ''}."
+    if on["tune"] and len({each.name for each in models}) < len(models):
         yield "Each combination of a model's settings was a candidate of its own."
-    if coordinate(record.features, "augmented").any():
+    if done.get("augmented_dropped"):
+        yield "Augmented rows were not used, because there were too many rows."
+    elif coordinate(record.features, "augmented").any():
         yield "Augmented rows were never scored."
     if on.get("averaged"):
         yield f"Rows were averaged into one for each {summary['level']} before fitting."
+    elif done.get("rows_pooled"):
+        yield f"Models were fitted to rows, and each {summary['level']}'s scores were averaged."
+
+
+def _harmonising(done: Mapping[str, Any] | None, scheme: str) -> Iterator[str]:
+    if done is None:
+        yield "Harmonisation was asked for. This run did not record which sites it adjusted."
+        return
+    if not done["sites"]:
+        yield (
+            "Harmonisation was asked for, but no site was adjusted: that needs two sites whose "
+            "training rows vary."
+        )
+        return
+    yield f"ComBat, fitted to the training rows, adjusted the sites {joined(done['sites'])}."
+    cause = "since it had fewer than two training rows"
+    if scheme == "leave-one-site-out":
+        yield "The held-out site was never adjusted, since it had no training rows."
+    else:
+        for site in done["only_in_training"]:
+            yield f"Site {site} was left as it was whenever it was scored, {cause}."
+        for site in done["not_always"]:
+            yield f"Site {site} was left as it was in some splits, {cause} there."
+    for site in done["never"]:
+        yield f"Site {site} was not adjusted at all, {cause}."
+    if done["skipped_features"]:
+        yield "Features that were constant or missing within a site were not adjusted."
 
 
 def _evaluation(record: Record, made: Provenance) -> Iterator[str]:
     summary = record.summary
     metric, external = wording.metric_name(summary["metric"]), summary["scheme"] == "external"
     verb = "compared" if summary["candidates"] > 1 else "had"
-    yield f"We {verb} {wording.procedure(summary).partition('. ')[0].rstrip('.')}."
-    yield "No subject was ever split between training and scoring."
+    # A strategy that chooses its own views is given them all, whatever the search.
+    tried = summary if made.done.get("searched", True) else {**summary, "search": "together"}
+    yield f"We {verb} {wording.procedure(tried).partition('. ')[0].rstrip('.')}."
+    yield "No subject was split between training and scoring."
     if summary["failed"]:
         yield f"{counted(len(summary['failed']), 'candidate')} failed to fit, and had no score."
     if summary["candidates"] == 1 and not external:
         yield f"With one candidate, no choice was made by {metric}."
     elif not summary["estimate"]:
         yield f"The choice of candidate was not nested, so the best {metric} is optimistic."
+        if external:
+            yield "The test set was not scored."
     elif external:
         yield f"The candidate with the best {metric} was then scored once on the test set."
     else:
@@ -173,6 +246,12 @@ def _evaluation(record: Record, made: Provenance) -> Iterator[str]:
             f"training subjects picked the candidate with the best {metric}, which was then scored "
             "on the held-out subjects."
         )
+    if (metrics := made.of_kind("metric")) and summary["estimate"]:
+        yield f"The estimate was scored by {named('metric', metrics)}."
+    elif metrics:
+        scored = {label.partition("(")[0] for label in record.scores["metric"]}
+        if reported := [each for each in metrics if each.name in scored]:
+            yield f"Candidates were scored by {named('metric', reported)}."
     corrected = "the corrected resampled t method of Nadeau and Bengio (2003)"
     if external and summary["estimate"]:
         corrected = f"{BOOTSTRAPS:,} bootstrap draws of the test subjects"
@@ -186,53 +265,89 @@ def _evaluation(record: Record, made: Provenance) -> Iterator[str]:
         where = "test subjects" if external else "splits"
         yield f"The best combination was compared with the best single view on the same {where}."
     if baseline := summary.get("baseline"):
-        yield f"The baseline was {baseline['name']}."
+        models = made.serving(BASELINE)
+        fitted = f", with {named('model', models)}" if models else ""
+        yield f"The baseline was {baseline['name']}{fitted}."
+    yield from _permutations(summary, made)
+    if checks := summary.get("covariates"):
+        if tested := [n for each in checks["tests"] if each["plain"] for n in each["covariates"]]:
+            yield (
+                f"Likelihood-ratio tests asked whether the held-out score adds to {joined(tested)}."
+            )
+        if untested := [n for n in covariates_of(record.features) if n not in tested]:
+            yield f"No such test was possible for the covariates {joined(untested)}."
+        if groups := [e["covariate"] for e in checks["subgroups"] if any(e["metrics"].values())]:
+            yield f"Subgroups by {joined(groups)} were scored separately."
+
+
+def _permutations(summary: Mapping[str, Any], made: Provenance) -> Iterator[str]:
+    done, external = made.done, summary["scheme"] == "external"
     if test := summary["permutation"]:
+        sites = len(summary["sites"]["table"]) if summary["sites"] else 0
+        inside = " and among each subject's samples" if done.get("labels_vary") else ""
         count = f"{test['labellings']:,} labellings"
         count = f"all {count}" if test["complete"] else f"{count} (the true one included)"
         yield (
-            f"The p-value is from {count}, permuted by subject"
+            f"The p-value is from {count}, permuted by subject{inside}"
             f"{' without the test set' * external}"
-            f"{' within sites' * bool(summary['sites'])}. Its statistic is the highest correlation "
-            f"of labels and held-out scores over the search with {_joined(test['models'])}"
-            f"{(' under ' + _joined(test['strategies'])) * (len(summary['views']) > 1)}"
+            f"{' within sites' * (sites > 1)}. Its statistic is the highest correlation "
+            f"of labels and held-out scores over the search with {joined(test['models'])}"
+            f"{(' under ' + joined(test['strategies'])) * (len(summary['views']) > 1)}"
             f"{'' if test['covers_best'] else ', which does not include the best candidate'}."
         )
+        if done:
+            repeats = done["blind_repeats"]
+            again = f", repeated {repeats} times" if repeats > 1 else ""
+            yield f"It used {done['blind_folds']} folds of its own that ignore the labels{again}."
+        if made.switches["balance"]:
+            yield "Their training sets were not balanced."
+        if models := made.serving(PERMUTATION_TEST):
+            yield f"For that test alone, we fitted {named('model', models)} to all features."
     else:
         yield "No permutation test was run."
-    if summary.get("covariates"):
-        yield (
-            f"Likelihood-ratio tests asked whether the held-out score adds to "
-            f"{_joined(covariates_of(record.features))}, and subgroups were scored separately."
-        )
 
 
-def _information(about: Mapping[str, Any], chosen: Information, made: Provenance) -> Iterator[str]:
-    metrics = made.of_kind(SpectrumMetric.kind)
+def _information(
+    contents: Mapping[tuple[str, str], Content], chosen: Information, made: Provenance
+) -> Iterator[str]:
+    metrics, tables = made.of_kind(SpectrumMetric.kind), [c.table for c in contents.values()]
     for name, sides in chosen.comparisons.items():
-        views = _joined(f"{side} ({', '.join(members)})" for side, members in sides.items())
+        views = joined(f"{side} ({', '.join(members)})" for side, members in sides.items())
         yield f"The comparison {name} took as its views {views}."
+    if not chosen.comparisons:
+        alone = (name for table in tables for name in table["views"][table["base"] == ""])
+        yield f"The comparison took as its views {joined(alone)}."
     yield (
         f"The features of a set of views were {'standardised' if chosen.standardise else 'centred'}"
         " and set side by side. The shares of their variance in each principal component were "
-        f"summarised, without labels, by {_named('measure', metrics)}."
+        f"summarised, without labels, by {named('measure', metrics)}."
     )
-    copy = ", or that rest with a copy of its most similar view if higher" * chosen.controls
-    yield f"A combination's gain is its value less that of its richest rest{copy}."
+    if any(len(table) > 1 for table in tables):
+        copy = ", or that rest with a copy of its most similar view if higher" * chosen.controls
+        yield f"A combination's gain is its value less that of its richest rest{copy}."
+        yield "The overlap of two views is their debiased linear centred kernel alignment (CKA)."
     if chosen.controls:
         yield "Gaussian noise of the same size stood in for the added view as a control."
-    yield "The overlap of two views is their debiased linear centred kernel alignment (CKA)."
-    if chosen.resamples and about["subjects"] >= FEWEST_UNITS:
+    bounded = [table.filter(regex="(?<!^score)_low$").notna().any(axis=None) for table in tables]
+    if any(bounded):
+        where = "" if all(bounded) else f", in comparisons with at least {FEWEST_UNITS} of them"
         yield (
             f"Approximate 95% intervals come from the spread between {chosen.resamples} random "
-            "halves of the subjects."
+            f"halves of the subjects{where}."
         )
     else:
-        yield "There are no intervals."
+        yield "The measures have no intervals."
+    if models := made.serving(PREDICTIVE_GAIN):
+        yield (
+            f"The labels served only to score {named('model', models)}, by cross-validation by "
+            f"subject with up to {Compare().folds} folds, repeated {PREDICTIVE_REPEATS} times."
+        )
 
 
 def _software(record: Record, made: Provenance) -> Iterator[str]:
     yield from _made_with(made, record.summary["seed"])
+    if record.provenance and not made.done:
+        yield "This run did not record the values that its unset settings stood for."
     if not record.provenance:
         yield (
             "Not recorded by this run: the versions of plugins and libraries, the hashes of its "
@@ -248,33 +363,7 @@ def _made_with(made: Provenance, seed: int) -> Iterator[str]:
         return
     known = {f"{name} {version}" for name, version in made.software.items()}
     for source in dict.fromkeys(e.source for e in made.entries if e.source not in known):
-        names = _joined(each.name for each in made.entries if each.source == source)
+        names = joined(each.name for each in made.entries if each.source == source)
         yield f"Not from a package: {names} ({source})."
-    yield "Other settings had their defaults."
     noun = "input file" if made.inputs[0]["kind"] == "table" else "input array"
     yield f"The SHA-256 digest of the {counted(len(made.inputs), noun)} is {made.digest}."
-
-
-def _named(kind: str, entries: Sequence[Used], merged: bool = False) -> str:
-    """As in "the models a (k = 3) and b". `merged` joins the entries of one name."""
-    groups: dict[object, list[Used]] = {}
-    for at, each in enumerate(entries):
-        groups.setdefault(each.name if merged else at, []).append(each)
-    texts = []
-    for alike in groups.values():
-        first = alike[0]
-        stated = [n for n, v in first.settings.items() if n in first.given or v not in ([], {})]
-        shown = stated if len(first.settings) <= FEW_SETTINGS else first.given
-        scope = f"for {first.scope}" * (first.scope not in ("", first.name))
-        details = "; ".join(filter(None, (scope, settings(alike, shown))))
-        texts.append(f"{first.name} ({details})" if details else first.name)
-    plural = f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}s"
-    return f"the {plural if len(texts) > 1 else kind} {_in_turn(texts)}"
-
-
-def _joined(names: Iterable[str], word: str = "and") -> str:
-    return _in_turn(list(dict.fromkeys(names)), word)
-
-
-def _in_turn(texts: Sequence[str], word: str = "and") -> str:
-    return f" {word} ".join(filter(None, (", ".join(texts[:-1]), *texts[-1:])))

@@ -1,5 +1,8 @@
 """How far a run's facts go towards what reporting guidelines ask. In doubt, it is the author's."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from fusion.features.table import EVERY_SET, coordinate
 from fusion.results.provenance import Provenance
 from fusion.results.record import Record
@@ -22,12 +25,28 @@ def _given(fact: object, status: str, note: str, otherwise: str = "") -> Support
     return (status, note) if fact else (AUTHOR, otherwise)
 
 
+def _covariates_tested(summary: Mapping[str, Any]) -> bool:
+    return any(each["plain"] for each in (summary.get("covariates") or {}).get("tests", ()))
+
+
 def _imaging(record: Record, made: Provenance) -> dict[str, Support]:
     table = record.features
     seen = made.masks is not None
     unseen = "The run has no full record of how the features were made."
     automatic = made.of_kind("segmenter") or any(each.segments for each in made.entries)
     supplied = (coordinate(table, "feature_set") == EVERY_SET).any()
+    gaps = [
+        remedy
+        for applies, remedy in (
+            (supplied, "Describe the supplied features."),
+            (
+                any(e.reads_files for e in made.of_kind("extractor")),
+                "Describe the files they name.",
+            ),
+            (not made.done, "Add the values that unset ones stood for, such as a number of bins."),
+        )
+        if applies
+    ]
     return {
         "segmented": _given(
             made.masks or automatic, "yes", "Masks were used.", "Cropping also counts."
@@ -54,7 +73,10 @@ def _imaging(record: Record, made: Provenance) -> dict[str, Support]:
             seen, PARTLY, "The steps are listed. Justify them, and add any earlier ones.", unseen
         ),
         "setting": _given(
-            seen, PARTLY, "Any that was done is among the settings. State it in words.", unseen
+            seen and made.done,
+            PARTLY,
+            "Any that an extractor's settings ask for is listed with them. State it in words.",
+            unseen,
         ),
         "standard": _given(
             seen,
@@ -64,9 +86,8 @@ def _imaging(record: Record, made: Provenance) -> dict[str, Support]:
         ),
         "extraction": _given(
             seen,
-            PARTLY if supplied else FULL,
-            "Every extractor's settings are listed."
-            + " Describe the supplied features." * bool(supplied),
+            PARTLY if gaps else FULL,
+            " ".join(["Every extractor's settings are listed.", *gaps]),
             unseen,
         ),
         "families": (PARTLY, "features.csv names every feature. Describe their families."),
@@ -99,7 +120,11 @@ def _fitting(record: Record, made: Provenance) -> dict[str, Support]:
         if applies
     ]
     split = "Seeded splits of whole subjects; scaling and selection saw only training rows."
-    checked = [name for name in ("sites", "covariates") if summary.get(name)]
+    checks = {
+        "sites": summary["estimate"] and summary["sites"] and len(summary["sites"]["table"]) > 1,
+        "covariates": _covariates_tested(summary),
+    }
+    checked = [name for name, was_made in checks.items() if was_made]
     return {
         "split": (PARTLY if doubts else FULL, " ".join([split, *doubts])),
         "splitting": (FULL, "The scheme, its unit and its seed are stated."),
@@ -119,7 +144,9 @@ def _fitting(record: Record, made: Provenance) -> dict[str, Support]:
         ),
         "predictors": _given(summary.get("covariates"), PARTLY, "They are named. Define them."),
         "outcome": (AUTHOR, "Say how the labels were established."),
-        "missing": (FULL, "Gaps were filled with the training mean, and missing views counted."),
+        "missing": (FULL, "Gaps were filled with the training mean, and missing views counted.")
+        if made.done.get("gaps", True)
+        else (FULL, "No value was missing among the features that were analysed."),
         "imbalance": (
             FULL,
             f"Classes are counted, and were {'' if on['balance'] else 'not '}balanced.",
@@ -128,8 +155,8 @@ def _fitting(record: Record, made: Provenance) -> dict[str, Support]:
         else (MOOT, "The outcome is continuous."),
         "scaling": (FULL, "Standardised on the training rows."),
         "algorithms": (FULL, "Every model and strategy is listed with its settings and version.")
-        if record.provenance
-        else (PARTLY, "They are named, but their defaults and versions were not recorded."),
+        if made.done
+        else (PARTLY, "They are named, but this run did not record all of their defaults."),
         "choice": (FULL, "The search and the metric that picked are stated."),
         "explanations": _given(
             on["explain"], PARTLY, "The report has them. Describe those you use."
@@ -148,7 +175,7 @@ def _testing(record: Record) -> dict[str, Support]:
     bounded = scored and None not in (estimate["low"], estimate["high"])
     sites = len(summary["sites"]["table"]) if summary["sites"] else 0
     untested = "There is no estimate that allows for the choice of candidate."
-    rival = summary.get("baseline") or summary.get("covariates")
+    rival = summary.get("baseline") or _covariates_tested(summary)
     return {
         "centres": _given(sites > 1, PARTLY, f"{sites} sites. Say whether they are institutions."),
         "metrics": _given(

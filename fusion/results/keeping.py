@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from pydantic_core import to_jsonable_python
 
 from fusion.evaluation.board import Board
 from fusion.evaluation.calibration import Calibration, Scored, calibrate, picked_by_others, trust
@@ -14,9 +13,9 @@ from fusion.evaluation.dataset import Dataset
 from fusion.evaluation.engine import Evaluation
 from fusion.evaluation.narrowing import Narrowed
 from fusion.evaluation.nested import BLEND, ESTIMATE, Picks
+from fusion.evaluation.plan import Plan
 from fusion.evaluation.splits import Split
 from fusion.features.reading import Reading
-from fusion.interfaces import Entry, Model
 from fusion.results.predictor import Member, Method, Saved, nameless
 from fusion.results.refitting import Rows, scores
 
@@ -35,14 +34,13 @@ def keep(evaluation: Evaluation, whole: Dataset, reading: Reading) -> Saved:
         elif contest.data.classes:
             honest = picked_by_others(board, len(candidates))
         methods[name] = method_of(board, candidates, whole, honest)
-    families = [each.family for each in blend]
+    families = dict.fromkeys(each.family for each in blend)
     entries = {
-        "metric": _named(next(iter(plan.metrics)), contest.metric),
+        "metric": _written(plan, "metric", next(iter(plan.metrics))),
         "strategies": {
-            each.strategy: _named(each.strategy, contest.strategies[each.strategy])
-            for each in families
+            each.strategy: _written(plan, "strategy", each.strategy) for each in families
         },
-        "models": {each.model: _model(each.model, contest.models[each.model]) for each in families},
+        "models": {each.model: _model(plan, each.model) for each in families},
     }
     return saved_of(board, whole, methods, entries, plan.seed, reading)
 
@@ -115,16 +113,16 @@ def was_averaged(data: Dataset, whole: Dataset) -> bool:
     return data.rows < int((~whole.augmented).sum())
 
 
-def _named(label: str, entry: Entry) -> dict[str, Any]:
-    settings = to_jsonable_python(entry.model_dump(exclude_unset=True))
-    return {"use": label.partition("(")[0], **settings}
+def _written(plan: Plan, kind: str, label: str) -> Any:
+    """Return the entry as a study file names it, with every setting."""
+    return plan.uses[kind][label].model_dump(mode="json")
 
 
-def _model(label: str, model: Model) -> dict[str, Any]:
-    if not isinstance(model, Narrowed):
-        return {"model": _named(label, model)}
-    about = {"model": _named(model.base, model.model), "cleanse": model.cleanse}
+def _model(plan: Plan, label: str) -> dict[str, Any]:
+    if not isinstance(model := plan.contest.models[label], Narrowed):
+        return {"model": _written(plan, "model", label)}
+    about = {"model": _written(plan, "model", model.base), "cleanse": model.cleanse}
     if model.selector:
-        selector = _named(model.selector_name, model.selector)
+        selector = _written(plan, "selector", model.selector_name)
         about |= {"selector": selector, "keep": model.keep, "most": model.most}
     return about

@@ -12,7 +12,9 @@ from fusion.evaluation.dataset import Dataset, Features
 from fusion.evaluation.splits import Split
 from fusion.features.reading import Reading
 from fusion.interfaces import Floats
+from fusion.results import predictor_format_1
 from fusion.storage import read_arrays, write_arrays
+from fusion.storage.paths import conceal_paths, reveal_paths
 
 FORMAT = 2
 PREDICTOR = "predictor.npz"
@@ -79,7 +81,8 @@ def nameless(**fields: Any) -> Dataset:
     )
 
 
-def write(saved: Saved, path: Path) -> None:
+def write(saved: Saved, path: Path, folder: Path | None = None) -> None:
+    """`folder` is the run folder in which the file will lie, if it is written elsewhere first."""
     data, reading = saved.data, saved.reading
     header = {
         "format": FORMAT,
@@ -109,6 +112,7 @@ def write(saved: Saved, path: Path) -> None:
     arrays |= {f"values/{at}": each.values for at, each in enumerate(data.sets.values())}
     arrays |= {f"check/{name}": each.expected for name, each in saved.methods.items()}
     arrays |= {f"files/{name}": np.frombuffer(b, np.uint8) for name, b in reading.files.items()}
+    header = conceal_paths(header, folder or path.parent)
     write_arrays(path, header, {**arrays, "check/held_out": saved.check.test})
 
 
@@ -123,8 +127,9 @@ def read(path: Path) -> Saved:
         )
     try:
         header, arrays = read_arrays(path)
+        header = reveal_paths(header, path.parent)
         if header["format"] == 1:
-            header = _from_format_1(header)
+            header = predictor_format_1.upgrade(header)
         if header["format"] == FORMAT:
             return _saved(header, arrays)
     except (ValueError, KeyError, TypeError) as error:
@@ -135,14 +140,6 @@ def read(path: Path) -> Saved:
         f"{path} has format {header['format']}, and this release reads up to format {FORMAT}. "
         "Upgrade fusion."
     )
-
-
-def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 does not say by which conventions its images were read: there were no others."""
-    header["reading"]["study"]["cohort"]["conventions"] = 1
-    for about in header["entries"]["models"].values():
-        about["as_in_0_2_0"] = True
-    return {"ordered": False, "balance": False, **header, "format": 2}
 
 
 def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> Saved:

@@ -1,9 +1,10 @@
 """What a run was made with: its entries, software and inputs, as plain data."""
 
 import platform
+import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -13,20 +14,29 @@ from xarray import DataArray
 
 import fusion
 from fusion.cohort.manifest import Record
+from fusion.evaluation.baseline import baseline_model
 from fusion.evaluation.narrowing import Narrowed
 from fusion.evaluation.plan import Plan
 from fusion.features.cache import content_digest
+from fusion.features.reading import READING_OPTIONS
 from fusion.features.recipe import Recipe
-from fusion.interfaces import Entry
+from fusion.features.table import coordinate
+from fusion.interfaces import Entry, Step, Task
 from fusion.interfaces.estimator import Estimator
-from fusion.registry import BUILT_IN, Listing, catalogue
+from fusion.registry import BUILT_IN, Listing
 from fusion.results.hashes import Images, hash_arrays, hash_files
 from fusion.software import DISTRIBUTION, providers, requires, versions
 from fusion.study import Compare, Study
+from fusion.study.settings import implied_by, listing_of, settings_of
 
 SWITCHES = ("by", "cleanse", "tune", "harmonise", "balance", "explain")
 LIBRARIES = ("numpy", "scipy", "scikit-learn")
 """Every comparison computes with these."""
+PERMUTATION_TEST, BASELINE, PREDICTIVE_GAIN = "the p-value", "the baseline", "the predictive gain"
+"""The scopes of strategies and models that were no candidates."""
+
+_RULE = re.compile(r"(?:By default|Unset),?\s+(.+?)\.(?:\s|$)", re.DOTALL)
+"""The sentence of a setting's docstring that says what happens if it is left unset."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,9 @@ class Used:
     source: str = ""
     """Its package and version."""
     segments: bool = False
+    rules: dict[str, str] = field(default_factory=dict)
+    """What took the place of each unset setting, where the entry says so."""
+    reads_files: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,13 +72,24 @@ class Provenance:
     """Those of the other libraries that fusion and the plugins depend on."""
     inputs: list[dict[str, str]] = field(default_factory=list)
     """`sha256`, `kind` and `name`."""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """The keys of `[cohort]` by which images were read."""
+    done: dict[str, Any] = field(default_factory=dict)
+    """As `what_was_done` gives it. Runs of release 0.2.0 have none, and lack some settings too."""
 
     @classmethod
     def read(cls, stored: dict[str, Any]) -> "Provenance":
         return cls(**{**stored, "entries": [Used(**each) for each in stored["entries"]]})
 
     def of_kind(self, kind: str) -> list[Used]:
-        return [each for each in self.entries if each.kind == kind]
+        """Leave out the entries that only served the p-value or the baseline."""
+        aside = PERMUTATION_TEST, BASELINE
+        return [each for each in self.entries if each.kind == kind and each.scope not in aside]
+
+    def serving(self, purpose: str) -> list[Used]:
+        """Return the models that were no candidates, but served this purpose."""
+        models = (each for each in self.entries if each.kind == "model")
+        return [replace(each, scope="") for each in models if each.scope == purpose]
 
     @property
     def digest(self) -> str:
@@ -84,9 +108,11 @@ def provenance(
     tables: Sequence[Path],
 ) -> Provenance:
     """`tables` are the files that the study read. Without any, `table` itself is the input."""
-    keep = {each.keep for each in plan.contest.models.values() if isinstance(each, Narrowed)}
-    switches = switches_of(settings) | {"keep": sorted(filter(None, keep)), "averaged": averaged}
-    return recorded(_learning(plan), switches, table, study, images, tables)
+    switches = switches_of(settings) | {"keep": plan.keep, "averaged": averaged}
+    entries, task = list(_learning(plan)), plan.contest.data.task
+    if table.attrs.get("baseline"):
+        entries.append((baseline_model(task)[1], BASELINE))
+    return recorded(entries, switches, table, study, images, tables, task)
 
 
 def recorded(
@@ -96,13 +122,15 @@ def recorded(
     study: Study | None,
     images: Images | None,
     tables: Sequence[Path],
+    task: Task | None = None,
 ) -> Provenance:
     """`analysis` has the entries that worked on `table`, each with its scope."""
-    entries = [*(_imaging(*images) if images else ()), *analysis]
+    entries = [*(_imaging(table, *images) if images else ()), *analysis]
     used, listings = [], []
     for entry, scope in entries:
-        listings.append(listing := _listing(entry))
-        if (each := _used(entry, listing, scope)) not in used:
+        listings.append(listing := listing_of(entry))
+        # A step that is named twice acts twice.
+        if (each := _used(entry, listing, scope, task)) not in used or isinstance(entry, Step):
             used.append(each)
     known = [each for each in listings if each]
     plugins = [each.source for each in known if each.source != BUILT_IN]
@@ -113,11 +141,12 @@ def recorded(
     return Provenance(
         entries=used,
         switches=switches,
-        ranges=ranges_of(study),
+        ranges=ranges_of(study) if any(getattr(e, "needs_range", 0) for e, _ in entries) else {},
         masks=[*images[0].loader.masks] if images else None,
         software=software,
         installed={name: each for name, each in sorted(required.items()) if name not in software},
         inputs=hash_files(tables, images) if tables else hash_arrays(table),
+        reading=_reading(study) if study and images else {},
     )
 
 
@@ -129,7 +158,14 @@ def ranges_of(study: Study | None) -> dict[str, list[float]]:
     return {name: list(ends) for name, ends in study.ranges.items()} if study else {}
 
 
-def _imaging(recipe: Recipe, records: Sequence[Record]) -> Iterator[tuple[Entry, str]]:
+def _reading(study: Study) -> dict[str, Any]:
+    keys = set(READING_OPTIONS) - {"decimal"}
+    return study.cohort.model_dump(mode="json", include=keys, exclude_none=True)
+
+
+def _imaging(
+    table: DataArray, recipe: Recipe, records: Sequence[Record]
+) -> Iterator[tuple[Entry, str]]:
     loader = recipe.loader
     paths = (f.path for each in records for f in (*each.images.values(), *each.masks.values()))
     readers = filter(None, map(loader.readers.reader_of, dict.fromkeys(paths)))
@@ -138,7 +174,10 @@ def _imaging(recipe: Recipe, records: Sequence[Record]) -> Iterator[tuple[Entry,
     found += [(step, name) for name, steps in recipe.own_steps.items() for step in steps]
     found += [(step, "") for step in recipe.steps]
     several = len({name for each in recipe.wanted for name in each.sets}) > 1
+    measured = set(zip(*(coordinate(table, c) for c in ("extractor", "modality")), strict=True))
     for each in recipe.wanted:
+        if not any(name == each.name and source not in each.declined for name, source in measured):
+            continue  # Every channel was of a modality that skips it.
         scope = [each.source or "", f"feature set {' and '.join(each.sets)}" * several]
         scope += [f"all but {' and '.join(each.declined)}"] * bool(each.declined)
         found.append((each.extractor, ", ".join(filter(None, scope))))
@@ -147,37 +186,47 @@ def _imaging(recipe: Recipe, records: Sequence[Record]) -> Iterator[tuple[Entry,
 
 
 def _learning(plan: Plan) -> Iterator[tuple[Entry, str]]:
-    contest = plan.contest
+    contest, permuted = plan.contest, plan.permuted
     entries: list[Entry | None] = [*contest.strategies.values()]
     for model in contest.models.values():
         entries += [model.selector, model.model] if isinstance(model, Narrowed) else [model]
-    return ((each, "") for each in (*entries, *plan.metrics.values()) if each)
+    yield from ((each, "") for each in (*entries, *plan.metrics.values()) if each)
+    if plan.permutations:  # The default smoothers stand in where the run has none.
+        stand_ins = [s for name, s in permuted.strategies.items() if name not in contest.strategies]
+        models = [m for name, m in permuted.models.items() if m is not contest.models.get(name)]
+        yield from ((each, PERMUTATION_TEST) for each in (*stand_ins, *models))
 
 
-def _listing(entry: Entry) -> Listing | None:
-    """Found among the modules that are loaded, so that no other plugin is imported."""
-    for listing in catalogue().listings:
-        module, _, name = listing.object.partition(":")
-        if listing.kind == entry.kind and getattr(sys.modules.get(module), name, 0) is type(entry):
-            return listing
-    return None
-
-
-def _used(entry: Entry, listing: Listing | None, scope: str) -> Used:
+def _used(entry: Entry, listing: Listing | None, scope: str, task: Task | None) -> Used:
     if isinstance(entry, Estimator):
         name = " ".join(repr(entry.template).split())
-        return Used(entry.kind, name, {}, [], source="passed from Python")
-    pinned = entry.pinned()
-    values = _without_folders({**dict(entry), **pinned})
+        has_parameters = hasattr(entry.template, "get_params")
+        parameters = entry.template.get_params(deep=False) if has_parameters else {}
+        return Used(entry.kind, name, _plain(parameters), [], source="passed from Python")
+    chosen = {**implied_by(entry, task), **entry.pinned()}
+    values = {**dict(entry), **chosen}
+    for name, value in chosen.items():
+        if isinstance(value, Entry) and listing_of(value):
+            table = settings_of(entry, task)[name]
+            values[name] = table["use"] if value in entry.inner_entries() else table  # Said once.
+    settings, fields = _plain(values), type(entry).model_fields
+    unset = [name for name in fields if settings[name] in (None, [], {})]
+    rules = {name: _RULE.search(fields[name].description or "") for name in unset}
     return Used(
         kind=entry.kind,
         name=listing.name if listing else type(entry).__name__,
-        settings=to_jsonable_python(values, fallback=repr),
-        given=[name for name in values if name in entry.model_fields_set or name in pinned],
+        settings=settings,
+        given=[name for name in values if name in entry.model_fields_set or name in chosen],
         scope=scope,
         source=_source(listing),
         segments=getattr(entry, "segments", False),
+        rules={name: " ".join(rule[1].split()) for name, rule in rules.items() if rule},
+        reads_files=bool(entry.files()),
     )
+
+
+def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(to_jsonable_python(_without_folders(values), fallback=repr))
 
 
 def _without_folders(value: Any) -> Any:

@@ -135,6 +135,8 @@ class Study(Section):
         given = self.compare
         uses = [*given.strategies, *given.models, *given.metrics, *given.selectors, *self.steps]
         uses += [use for uses in self.features.values() for use in uses]
+        for modality in self.modalities.values():
+            uses += [modality, *(modality.steps or ()), *(modality.extractors or ())]
         uses += self.information.metrics if self.information else []
         return all(use.registered for use in uses)
 

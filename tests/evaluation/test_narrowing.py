@@ -104,7 +104,7 @@ def test_tuning_spreads_the_grid_but_leaves_given_settings():
     counts = fusion.create(fusion.Model, "knn").grid["neighbours"]
     expected = {"ridge(penalty=3)", *(f"knn(neighbours={count})" for count in counts)}
     assert set(result.scores["model"]) == expected
-    assert [use.use for use in result.study.compare.models] == ["knn", "ridge"]
+    assert {use.label for use in result.study.compare.models} == expected
 
 
 def test_a_candidate_that_fails_is_recorded_and_stops_nothing(tmp_path):

@@ -146,7 +146,7 @@ def test_options_reach_the_text_and_the_checklist():
         "ComBat",
         "anova, and the top 1 or 2",
         "bootstrap draws",
-        "adds to age",
+        "No such test was possible for the covariates age",  # Eight subjects are too few.
     ):
         assert words in result.methods.text
     metrics = statuses(result, "METRICS")

@@ -14,6 +14,7 @@ from fusion.features.table import EVERY_SET, coordinate, view_of_features
 from fusion.interfaces import Integers, Mask, Metric, SpectrumMetric, Subset
 from fusion.registry import defaults
 from fusion.study import Information, Use
+from fusion.study.uses import labels_of
 
 ALL_VIEWS = "All views"
 MOST_SIDES = 10
@@ -38,16 +39,22 @@ def subsets_of(count: int) -> list[Subset]:
     return [each for size in range(count) for each in combinations(range(count), size + 1)]
 
 
+def named_metrics(settings: Information) -> list[Use]:
+    """Return the measures as a study file names them, with every setting."""
+    given = settings.metrics or [Use(use=name) for name in defaults("information")]
+    return [use.with_defaults(Metric) for use in given]
+
+
 def metrics_of(settings: Information) -> dict[str, SpectrumMetric]:
-    metrics = {}
-    for use in settings.metrics or [Use(use=name) for name in defaults("information")]:
+    metrics, uses = {}, named_metrics(settings)
+    for label, use in zip(labels_of(uses), uses, strict=True):
         metric = use.create(Metric)  # type: ignore[type-abstract, unused-ignore]
         if not isinstance(metric, SpectrumMetric):
             raise InputError(
                 f"The metric '{use.label}' does not measure a spectrum. "
                 f"Choose one that does, such as: {listed(defaults('information'))}."
             )
-        metrics[use.label] = metric
+        metrics[label] = metric
     return metrics
 
 

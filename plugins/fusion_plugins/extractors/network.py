@@ -46,6 +46,9 @@ class Network(Extractor):
     @abstractmethod
     def network(self) -> Running: ...
 
+    def implied(self) -> Mapping[str, str]:
+        return {} if self.channels or self.composites else {"channels": "colour"}
+
     def picture_shape(self) -> tuple[int, ...]:
         return self.network().shape
 

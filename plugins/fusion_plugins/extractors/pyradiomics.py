@@ -30,7 +30,8 @@ class PyRadiomics(Extractor):
     reads_context = True
 
     parameters: Path | None = None
-    """A PyRadiomics parameter file (YAML or JSON). Without one, the library's defaults."""
+    """A PyRadiomics parameter file (YAML or JSON). By default the library's own settings, such as
+    a bin width of 25."""
 
     @field_validator("parameters")
     @classmethod

@@ -73,6 +73,9 @@ class Radiomics(Preprocessed):
     def reads_context(self) -> bool:  # type: ignore[override]
         return bool(self.resample or self.normalise or self.log_sigma or self.wavelet)
 
+    def implied(self) -> Mapping[str, int]:
+        return {} if self.bins or self.bin_width else {"bins": BINS}
+
     def features(self, ndim: int) -> Sequence[str]:
         filtered = (f"{image}_{name}" for image in self._filters(ndim) for name in standard.NAMES)
         return [*standard.NAMES, *filtered]

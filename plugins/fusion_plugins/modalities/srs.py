@@ -58,6 +58,9 @@ class Srs(Modality):
             raise InputError("`components` names the spectra in a file. Give it as `spectra`.")
         return self
 
+    def implied(self) -> Mapping[str, object]:
+        return {} if self.matrix or self.spectra else {"matrix": PUBLISHED}
+
     def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
         check_grid(bands)
         if self.spectra:

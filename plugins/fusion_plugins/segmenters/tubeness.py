@@ -1,6 +1,6 @@
 """Finds vessels by their shape, without training."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -25,6 +25,7 @@ class Tubeness(Segmenter):
 
     learns = False
     threadsafe = True
+    derived = ("window",)
 
     sigmas: tuple[Length, ...] = Field(default=(1.5, 2.5, 4), min_length=1)
     """The filter's scales: about the vessels' radii. A much wider vessel comes out hollow."""
@@ -38,6 +39,12 @@ class Tubeness(Segmenter):
     """And half this many SDs of the noise. Each vessel reaches twice both limits somewhere."""
     pixel: tuple[Length, Length] = (1, 1)
     """A pixel's height and width, in the unit of `sigmas` and `window`."""
+
+    def implied(self) -> Mapping[str, float]:
+        return {"window": self._window()}
+
+    def _window(self) -> float:
+        return self.window or 12 * max(self.sigmas)
 
     def predict(self, image: NDArray[Any], folder: Path | None) -> NDArray[np.float32]:
         return np.array([self.mask(channel, self.pixel) for channel in image], np.float32)
@@ -62,7 +69,7 @@ class Tubeness(Segmenter):
             self.clearance / 2 * _noise(image, finest),
             1e-6 * max(float(image.max()), -float(image.min())),  # Rounding, on a flat image.
         )
-        side = self.window or 12 * max(self.sigmas)
+        side = self._window()
         window = [2 * round(side / step / 2) + 1 for step in spacing[-2:]]
         found = np.empty(tubes.shape, bool)
         for out, plane in zip(found, tubes, strict=True):

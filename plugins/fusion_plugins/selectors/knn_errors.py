@@ -5,9 +5,9 @@ from scipy.spatial.distance import cdist
 
 from fusion import Floats, Integers
 from fusion_plugins.compiled import kernel
-from fusion_plugins.models.knn import DISTANCES_AT_ONCE, Knn
+from fusion_plugins.models.knn import DISTANCES_AT_ONCE
 
-NEIGHBOURS = Knn().neighbours
+NEIGHBOURS = 5
 
 
 def knn_errors(train: Floats, targets: Floats, test: Floats, truth: Floats, used: int) -> Floats:

@@ -3,9 +3,8 @@
 import numpy as np
 
 from fusion import Floats
-from fusion_plugins.models.ridge import Ridge
 
-PENALTY = Ridge().penalty
+PENALTY = 1.0
 
 
 def ridge_errors(train: Floats, targets: Floats, test: Floats, truth: Floats, used: int) -> Floats:

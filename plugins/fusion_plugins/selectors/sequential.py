@@ -14,7 +14,7 @@ USUAL_STEPS = 32
 
 class _Sequential(Selector):
     model: Literal["ridge", "knn"] = "ridge"
-    """Whose mean squared error decides. It has its default settings."""
+    """Whose mean squared error decides: ridge with a penalty of 1, or knn with 5 neighbours."""
 
     def _errors(self, training: Training, used: Integers, offered: Integers | None) -> Floats:
         """The error with each of `offered` added to `used`, or else with each of `used` dropped."""

@@ -1,6 +1,7 @@
 """Smoothing that stays inside the region."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +22,7 @@ class Gaussian(Step):
     """
 
     threadsafe = True
+    derived = ("size",)
 
     sigma: float = Field(default=1.0, ge=0.1, le=25)
     """The standard deviation, in pixels."""
@@ -33,6 +35,9 @@ class Gaussian(Step):
         if size is not None and size % 2 == 0:
             raise ValueError("give an odd size, so that the window has a middle")
         return size
+
+    def implied(self) -> Mapping[str, int]:
+        return {"size": 2 * self.halo() + 1}
 
     def halo(self) -> int:
         return self.size // 2 if self.size else math.ceil(self.sigma)

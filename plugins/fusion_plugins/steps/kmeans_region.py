@@ -1,5 +1,6 @@
 """A draft of the region from one channel's intensities."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Self
 
@@ -20,6 +21,7 @@ class KmeansRegion(Step):
     """
 
     threadsafe = True
+    derived = ("keep",)
 
     channel: str | None = None
     """The channel to cluster. By default the first."""
@@ -36,6 +38,9 @@ class KmeansRegion(Step):
 
     def _kept(self) -> tuple[int, ...]:
         return (self.keep,) if isinstance(self.keep, int) else self.keep or (self.clusters,)
+
+    def implied(self) -> Mapping[str, tuple[int, ...]]:
+        return {} if self.keep else {"keep": self._kept()}
 
     def apply(self, sample: Sample) -> Sample:
         if not sample.images:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby, product
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -47,6 +47,9 @@ class Tiles(Step):
         if self.size is not None and self.count is not None:
             raise ValueError("give size or count, not both")
         return self
+
+    def implied(self) -> Mapping[str, int]:
+        return {} if self.size or self.count else {"count": DEFAULT_COUNT}
 
     def apply(self, sample: Sample) -> Sample:
         patches = dict(sample.patches)

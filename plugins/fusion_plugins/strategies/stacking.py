@@ -1,36 +1,42 @@
 """Stacking, as in section 4.9 of Zhang et al. 2026, with the first level split by subject."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from pydantic import field_validator
 
-from fusion import Exhibit, Floats, Fold, InputError, Model, Strategy, Subset, Trial, create
+from fusion import Exhibit, Floats, Fold, InputError, Model, Strategy, Subset, Task, Trial, create
 
 
 class Stacking(Strategy):
     """One model for each view, and a second model on their standardised held-out predictions."""
 
-    second: str | None = None
-    """The second model. By default `logistic` for classes and `ridge` for a continuous target."""
+    second: str | dict[str, Any] | None = None
+    """The second model, by name or as { use = NAME, ... }. By default `logistic` for classes and
+    `ridge` for a continuous target."""
 
     @field_validator("second")
     @classmethod
-    def _is_a_model(cls, name: str | None) -> str | None:
-        if name is not None:
-            create(Model, name)
-        return name
+    def _is_a_model(cls, second: str | dict[str, Any] | None) -> str | dict[str, Any] | None:
+        if second is not None:
+            _create(second)
+        return second
+
+    def implied_for(self, task: Task) -> Mapping[str, Model]:
+        return {"second": _create(self._second(task))}
+
+    def _second(self, task: Task) -> str | dict[str, Any]:
+        return self.second or ("ridge" if task == "regression" else "logistic")
 
     def predict(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> Floats:
-        second = create(
-            Model, self.second or ("ridge" if fold.task == "regression" else "logistic")
-        )
+        given = self._second(fold.task)
+        second, name = _create(given), given if isinstance(given, str) else given["use"]
         if fold.task not in second.tasks:
-            raise InputError(f"The second model '{self.second}' is not for {fold.task} labels.")
+            raise InputError(f"The second model '{name}' is not for {fold.task} labels.")
         if second.needs_order and not fold.ordered:
             raise InputError(
-                f"The second model '{self.second}' needs ordered classes. List them from first to "
+                f"The second model '{name}' needs ordered classes. List them from first to "
                 "last with order, or --order, or choose another."
             )
         views = sorted({view for subset in subsets for view in subset})
@@ -95,6 +101,13 @@ class Stacking(Strategy):
         )
         title = "Conditional probability in stacking"
         return [Exhibit("conditional_probability", title, caption, table, draw)]
+
+
+def _create(given: str | dict[str, Any]) -> Model:
+    settings = {"use": given} if isinstance(given, str) else dict(given)
+    if not isinstance(name := settings.pop("use", None), str):
+        raise ValueError('name the model, as in { use = "logistic", c = 0.1 }')
+    return create(Model, name, **settings)
 
 
 def _called(scores: Floats) -> Any:

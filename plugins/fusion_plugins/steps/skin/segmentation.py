@@ -141,7 +141,14 @@ class Skin(Step, SkinSettings):
         else:
             if self.subtract_melanin:
                 subtract_melanin(grey, layers[0], spacing)
-            tubeness = Tubeness(sigmas=self.sigmas, faintest=self.faintest)
+            # All of its settings are given, so that its defaults cannot move a stored predictor.
+            tubeness = Tubeness(
+                sigmas=self.sigmas,
+                faintest=self.faintest,
+                vessels="bright",
+                window=12 * max(self.sigmas),
+                clearance=6,
+            )
             filtered = spacing[1:] if self.by_slice or not between else spacing
             smooth = smoothed(grey, spacing, min(self.sigmas) / 2)
             vessels = tubeness.mask(grey, filtered, bright_cores(smooth, spacing, max(self.sigmas)))

@@ -1,0 +1,84 @@
+"""How the methods name entries and state their settings."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from fusion.results.provenance import Used
+
+FEW_SETTINGS = 5
+"""An entry with more is named with those that were set. The paragraph Settings has the others."""
+
+
+def named(kind: str, entries: Sequence[Used], merged: bool = False) -> str:
+    """As in "the models a (k = 3) and b". `merged` joins the entries of one name."""
+    groups: dict[object, list[Used]] = {}
+    for at, each in enumerate(entries):
+        groups.setdefault(each.name if merged else at, []).append(each)
+    texts = [_with_details(alike) for alike in groups.values()]
+    plural = f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}s"
+    return f"the {plural if len(texts) > 1 else kind} {in_turn(texts)}"
+
+
+def remaining_settings(entries: Sequence[Used]) -> Iterator[str]:
+    """Yield a sentence for each entry whose settings `named` leaves partly unsaid."""
+    sentences = []
+    for each in entries:
+        rest = [name for name in each.settings if name not in _shown(each)]
+        if stated := "; ".join(filter(None, [values([each], rest), *_rules(each)])):
+            scope = f" ({each.scope})" if each.scope not in ("", each.name) else ""
+            sentences.append(f"For the {each.kind} {each.name}{scope}: {stated}.")
+    yield from dict.fromkeys(sentences)
+
+
+def all_settings(entry: Used) -> str:
+    """State every setting of an entry, including those that are unset."""
+    bare = [n for n, value in entry.settings.items() if _is_unset(value) and n not in entry.rules]
+    unset = f"unset: {', '.join(bare)}" if bare else ""
+    return "; ".join(filter(None, [values([entry], entry.settings), *_rules(entry), unset]))
+
+
+def values(alike: Sequence[Used], names: Iterable[str]) -> str:
+    """State the values that these entries of one name have, as in "k = 3 or 5"."""
+    found = []
+    for name in names:
+        stated = [each.settings[name] for each in alike if not _is_unset(each.settings.get(name))]
+        if stated:
+            found.append(f"{name} = {' or '.join(dict.fromkeys(map(value_text, stated)))}")
+    return ", ".join(found)
+
+
+def value_text(value: Any) -> str:
+    if isinstance(value, dict):
+        parts = [f"{k} = {value_text(v)}" for k, v in value.items() if not _is_unset(v)]
+        return f"{{{', '.join(parts)}}}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def joined(names: Iterable[str], word: str = "and") -> str:
+    """List the names in a sentence, each once."""
+    return in_turn(list(dict.fromkeys(names)), word)
+
+
+def in_turn(texts: Sequence[str], word: str = "and") -> str:
+    return f" {word} ".join(filter(None, (", ".join(texts[:-1]), *texts[-1:])))
+
+
+def _with_details(alike: Sequence[Used]) -> str:
+    first = alike[0]
+    shown = dict.fromkeys(name for each in alike for name in _shown(each))
+    scope = f"for {first.scope}" if first.scope not in ("", first.name) else ""
+    details = "; ".join(filter(None, (scope, values(alike, shown))))
+    return f"{first.name} ({details})" if details else first.name
+
+
+def _shown(entry: Used) -> list[str]:
+    return list(entry.settings) if len(entry.settings) <= FEW_SETTINGS else entry.given
+
+
+def _rules(entry: Used) -> list[str]:
+    return [f"{name} unset ({rule})" for name, rule in entry.rules.items()]
+
+
+def _is_unset(value: Any) -> bool:
+    return value in (None, [], {})

@@ -1,0 +1,103 @@
+"""The methods claim only what was done. The data are simulated."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fusion
+from fusion.evaluation import averaging
+
+IDS = np.arange(24)
+STORED = Path(__file__).parents[1] / "stored/release_0_2_0"
+QUICK = {"repeats": 1, "folds": 2, "permutations": 0, "models": "ridge"}
+
+
+def compare(subjects=IDS, **options):
+    rng = np.random.default_rng(0)
+    views = {name: rng.normal(size=(len(subjects), 3)) for name in ("ct", "pet")}
+    arguments = {"labels": subjects % 2, "subjects": subjects, **QUICK, **options}
+    return fusion.compare(views, jobs=1, **arguments)
+
+
+def text(**options):
+    return compare(**options).methods.text
+
+
+def test_sites_that_were_all_adjusted_are_named():
+    methods = text(sites=np.where(IDS < 12, "A", "B"), harmonise=True)
+    assert "ComBat, fitted to the training rows, adjusted the sites A and B." in methods
+    assert "Site " not in methods
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"sites": ["A"] * 24},
+        {"sites": np.where(IDS < 12, "A", "B"), "scheme": "leave-one-site-out", "nested": False},
+        {"sites": np.where(IDS < 16, "A", "B"), "test": IDS >= 16},
+    ],
+)
+def test_combat_is_not_claimed_where_it_changed_nothing(options):
+    result, plain = compare(harmonise=True, **options), compare(**options)
+    np.testing.assert_array_equal(result.held_out, plain.held_out)
+    assert "ComBat" not in result.methods.text
+    assert "no site was adjusted" in result.methods.text
+
+
+def test_a_site_that_was_left_alone_is_named():
+    three = np.array(["A", "B", "C"])[IDS // 8]
+    external = text(sites=three, harmonise=True, test=IDS >= 16)
+    assert "adjusted the sites A and B. Site C was not adjusted at all" in external
+    by_site = text(sites=three, harmonise=True, scheme="leave-one-site-out")
+    assert "The held-out site was never adjusted" in by_site
+    lone = text(sites=["C", *["A"] * 11, *["B"] * 12], harmonise=True)
+    assert "Site C was not adjusted at all" in lone
+    pair = text(sites=["C", "C", *["A"] * 10, *["B"] * 12], harmonise=True, folds=6)
+    assert "Site C was left as it was whenever it was scored" in pair
+
+
+def test_options_that_did_nothing_are_not_claimed():
+    methods = text(
+        sites=["A"] * 24, permutations=9, tune=True, models={"use": "knn", "neighbours": 3}
+    )
+    for claim in ("within sites", "gaps filled", "combination of a model's settings"):
+        assert claim not in methods
+    assert "every subset" not in text(strategies="greedy")
+    assert "The test set was not scored" in text(test=IDS >= 16, nested=False)
+
+
+def test_the_permutation_test_is_told_as_it_was():
+    methods = text(models="bayes", balance=True, permutations=9)
+    assert "Their training sets were not balanced" in methods
+    assert "For that test alone, we fitted the models knn (neighbours = 5)" in methods
+    assert "We fitted the model bayes (smoothing = 0.1)," in methods
+    paired = text(subjects=IDS // 2, labels=IDS % 2, permutations=9)
+    assert "permuted by subject and among each subject's samples" in paired
+
+
+def test_augmented_rows_that_were_dropped_are_not_claimed(monkeypatch):
+    options = {"subjects": np.repeat(IDS, 2), "augmented": np.arange(48) % 2 == 1}
+    assert "Augmented rows were never scored" in text(**options)
+    monkeypatch.setattr(averaging, "MOST_ROWS", 30)
+    assert "Augmented rows were not used" in text(**options)
+
+
+def test_the_reading_of_images_and_each_step_are_stated():
+    cohort = fusion.load(STORED / "volumes").study.cohort
+    study = {"cohort": cohort, "steps": ["gaussian", "gaussian"], "compare": QUICK}
+    methods = fusion.run(fusion.Study.checked(study), jobs=1).methods.text
+    assert methods.count("gaussian (sigma = 1.0, size = 3)") == 2
+    assert "LPS voxel order" in methods
+    assert "Lengths are in mm" in methods
+    study["cohort"] = cohort.model_copy(update={"conventions": 1})
+    assert "LPS" not in fusion.run(fusion.Study.checked(study), jobs=1).methods.text
+
+
+def test_an_information_run_of_one_view_claims_no_gain_or_overlap(tmp_path):
+    views = {"ct": np.random.default_rng(0).normal(size=(24, 4))}
+    fusion.information(views, out=tmp_path, jobs=1, resamples=5)
+    methods = (tmp_path / "methods.md").read_text(encoding="utf-8")
+    assert "5 random halves" in methods
+    assert "gain" not in methods
+    assert "overlap" not in methods
