@@ -233,6 +233,7 @@ FOLDERS = {  # Any other page gets `clinic`.
     "docs/cohorts.md": tables,
     "docs/confocal-study.md": stacks,
     "docs/ct-study.md": lambda: demo("ct", 8),
+    "docs/dicom.md": files,
     "docs/explanations.md": sites,
     "docs/histology-study.md": sections_and_encoder,
     "docs/images.md": files,

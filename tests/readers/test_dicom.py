@@ -1,106 +1,32 @@
 """DICOM against SimpleITK, the IBSI phantom and simulated scans."""
 
-import imagecodecs
 import numpy as np
 import pytest
 import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from pydicom import Dataset, uid
-from pydicom.encaps import encapsulate
+from pydicom import uid
 from scipy.spatial.transform import Rotation
 
 from fusion import InputError, read_image
 from fusion.cohort.address import Address
 from fusion.cohort.images import Choices, Readers
 from tests.features.cohorts import feature, table_of, write
-
-STORED = np.random.default_rng(0).integers(0, 4000, (6, 12, 14)).astype(np.uint16)
-ORIGIN = np.array([-20.0, 7.0, 31.0])
-AXIAL = np.eye(3)
-OBLIQUE = Rotation.from_euler("xyz", [20, -35, 110], degrees=True).as_matrix()
-
-
-def dataset(**values):
-    tags = Dataset()
-    for keyword, value in values.items():
-        setattr(tags, keyword, value)
-    return tags
-
-
-def place(z, y, x, axes=AXIAL):
-    return (ORIGIN + axes @ [0.5 * x, 0.8 * y, 2.0 * z]).round(6).tolist()
-
-
-def save(path, tags, syntax=uid.ExplicitVRLittleEndian):
-    path.parent.mkdir(exist_ok=True, parents=True)
-    tags.ensure_file_meta()
-    tags.file_meta.TransferSyntaxUID = syntax
-    tags.SOPInstanceUID = uid.generate_uid(entropy_srcs=[path.name])
-    tags.save_as(path, enforce_file_format=True)
-    return path
-
-
-def picture(pixels, bits=16, colour="MONOCHROME2", **values):
-    common = {"SOPClassUID": uid.CTImageStorage, "Modality": "CT", "SeriesInstanceUID": "1.2.3"}
-    tags = dataset(**common | {"FrameOfReferenceUID": "1.2.9"} | values)
-    tags.set_pixel_data(pixels, colour, bits)
-    return tags
-
-
-def ct_slice(z, axes=AXIAL, pixels=None, **values):
-    geometry = {
-        "ImagePositionPatient": place(z, 0, 0, axes),
-        "ImageOrientationPatient": axes.T[:2].ravel().round(9).tolist(),
-        "PixelSpacing": [0.8, 0.5],
-        "RescaleSlope": 1,
-        "RescaleIntercept": -1024,
-    }
-    return picture(STORED[int(z) % 6] if pixels is None else pixels, **geometry | values)
-
-
-def series(folder, levels=range(6), axes=AXIAL, name="IM{}", **values):
-    for number, z in enumerate(levels):
-        save(folder / name.format(number), ct_slice(z, axes, InstanceNumber=number, **values))
-    return folder
-
-
-def box(z, top, left, bottom, right, axes=AXIAL, kind="CLOSED_PLANAR"):
-    ys, xs = (top - 0.5, bottom - 0.5), (left - 0.5, right - 0.5)
-    corners = [place(z, ys[i], xs[j], axes) for i, j in [(0, 0), (0, 1), (1, 1), (1, 0)]]
-    return dataset(ContourGeometricType=kind, ContourData=np.ravel(corners).tolist())
-
-
-def structures(path, frame="1.2.9", **contours):
-    drawn_on = dataset(RTReferencedSeriesSequence=[dataset(SeriesInstanceUID="1.2.3")])
-    tags = dataset(
-        SOPClassUID=uid.RTStructureSetStorage,
-        ReferencedFrameOfReferenceSequence=[dataset(RTReferencedStudySequence=[drawn_on])],
-        StructureSetROISequence=[
-            dataset(ROINumber=9 - at, ROIName=name, ReferencedFrameOfReferenceUID=frame)
-            for at, name in enumerate(contours)
-        ],
-        ROIContourSequence=[
-            dataset(ReferencedROINumber=9 - at, ContourSequence=each)
-            for at, each in enumerate(contours.values())
-        ][::-1],
-    )
-    return save(path, tags)
-
-
-def mask_of(path, scan, part=None, label=None):
-    choices = Choices(mask_label=label)
-    return Readers.installed().read_mask(Address(path, part), choices, read_image(scan)).values
-
-
-def test_real_files_match_simpleitk(data):
-    files = sorted((data / "formats/dicom").iterdir())
-    assert len(files) >= 7
-    for file in files:
-        image, reference = read_image(file, axes="zyx"), sitk.ReadImage(file)
-        assert_array_equal(image, sitk.GetArrayFromImage(reference).squeeze())
-        assert_allclose(image.attrs["spacing"]["x"], reference.GetSpacing()[0])
+from tests.readers.scans import (
+    AXIAL,
+    OBLIQUE,
+    STORED,
+    box,
+    ct_slice,
+    dataset,
+    mask_of,
+    picture,
+    place,
+    save,
+    series,
+    structures,
+)
 
 
 @given(st.permutations(range(6)), st.tuples(*[st.integers(-180, 180)] * 3))
@@ -159,25 +85,6 @@ def test_frames_without_positions_need_axes(tmp_path, refusal):
     assert read_image(path, axes="zyx").attrs["spacing"] == {"z": 3, "y": 0.8, "x": 0.5}
 
 
-@pytest.mark.parametrize("syntax", [uid.JPEGLSLossless, uid.JPEGLosslessSV1])
-@pytest.mark.parametrize("kind", ["signed", "colour"])
-def test_lossless_jpeg_keeps_signs_and_colours(tmp_path, syntax, kind):
-    if kind == "signed":
-        pixels = STORED[0].astype(np.int16) - 2000
-        tags, raw = picture(pixels), pixels.view(np.uint16)
-        options = {"bitspersample": 16}
-    else:
-        raw = pixels = np.ascontiguousarray(np.moveaxis(STORED[:3], 0, 2), np.uint8)
-        tags, options = picture(pixels, 8, "RGB"), {"colorspace": "RGB", "outcolorspace": "RGB"}
-    if syntax == uid.JPEGLSLossless:
-        frame = imagecodecs.jpegls_encode(raw, out=10_000)
-    else:
-        frame = imagecodecs.jpeg8_encode(raw, lossless=True, **options)
-    tags.PixelData = encapsulate([bytes(frame)])
-    image = read_image(save(tmp_path / "a.dcm", tags, syntax))
-    assert_array_equal(image.transpose("y", "x", ...), pixels)
-
-
 def test_deflated_files_and_those_without_a_preamble(tmp_path):
     pixels = np.tile(STORED[0], (10, 10))
     deflated = save(tmp_path / "a.dcm", picture(pixels), uid.DeflatedExplicitVRLittleEndian)
@@ -203,7 +110,10 @@ def test_stray_files_are_passed_over(tmp_path):
         ([0, 1, 2, 4, 5], "IM2 and IM3 lie 4 mm apart, and other slices 2 mm"),
         ([0, 2, 3], "IM0 and IM1 lie 4 mm apart"),
         ([0, 1, 2, 1], "IM1 and IM3 lie at the same position"),
-        ([*range(9), *(8 + 1.2 * np.arange(1, 9))], "from its place in an even stack"),
+        ([0, 1, 2, 4, 6, 7, 8], "IM2 and IM3 lie 4 mm apart"),
+        ([0, 1, 2, 3, 5.5, 8, 13, 15.5, 18], "IM5 and IM6 lie 10 mm apart, and other slices 5"),
+        ([0, 1, 2, 8, 10.5, 13], "IM2 and IM3 lie 12 mm apart"),
+        (np.cumsum([0, *np.linspace(0.8, 1.2, 5)]), "from its place in an even stack"),
     ],
 )
 def test_uneven_slices_are_named(tmp_path, refusal, levels, words):
@@ -233,13 +143,6 @@ def test_a_truncated_last_slice_is_never_a_stray(tmp_path):
         last.write_bytes(whole[:size])
         with pytest.raises(InputError, match=r"truncated.*5\.dcm"):
             read_image(tmp_path)
-
-
-def test_truncated_real_files_are_refused(data, tmp_path):
-    for file in (data / "formats/dicom").iterdir():
-        (tmp_path / file.name).write_bytes(file.read_bytes()[:-1000])
-        with pytest.raises(InputError, match="truncated"):
-            read_image(tmp_path / file.name, axes="zyx")
 
 
 def test_an_enormous_header_is_refused(tmp_path, refusal):

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion import Choose, Floats, InputError, Mask
-from fusion_plugins.readers.dicom_files import numbers, text
+from fusion_plugins.readers.dicom.files import File, numbers, text
+from fusion_plugins.readers.dicom.regions import acquired_slices, as_mask, number_objects
 from fusion_plugins.readers.drawing import ALL
 from fusion_plugins.readers.polygons import fill
 
@@ -20,33 +21,24 @@ FLAT = 0.1
 """Points within this many slices of each other lie in one plane."""
 
 
-def draw(tags: Dataset, choose: Choose, image: DataArray) -> DataArray:
-    """The pixels of `image` whose centres lie inside the chosen structure, or inside any.
+def draw_structures(file: File, choose: Choose, image: DataArray) -> DataArray:
+    """Return the pixels of `image` whose centres lie inside the chosen structure, or inside any.
 
     With all of them, the coordinate `object` holds each structure's place in the file.
     """
+    tags = file.tags
     structures = tags.StructureSetROISequence
     names = [str(each.get("ROIName") or "unnamed") for each in structures]
-    try:
-        at = choose([*names, ALL])
-    except InputError:
-        if len(names) > 1:
-            raise
-        at = choose(names)
+    at = choose([*names, ALL], default=0 if len(names) == 1 else None)
     if at < len(names):
-        inside = _inside(tags, structures[at], names[at], image)
-        return image.copy(deep=False, data=inside).assign_attrs(labels=names)
+        return as_mask(_inside(tags, structures[at], names[at], image), image)
 
     # Plans also hold points, such as the isocentre, and structures that were never drawn.
     areas = [at for at, each in enumerate(structures) if _has_area(tags, each)]
     if not areas:
         raise InputError("No structure has closed contours. Give another structure set.")
-    pixels = {at: np.flatnonzero(_inside(tags, structures[at], names[at], image)) for at in areas}
-    objects = np.zeros(image.shape, np.min_scalar_type(len(names)))
-    for at in sorted(areas, key=lambda at: -len(pixels[at])):  # The smaller keeps shared pixels.
-        objects.flat[pixels[at]] = at + 1
-    mask = image.copy(deep=False, data=objects != 0).assign_attrs(labels=names)
-    return mask.assign_coords(object=(image.dims, objects))
+    regions = ((at + 1, _inside(tags, structures[at], names[at], image)) for at in areas)
+    return as_mask(number_objects(regions, image.shape), image)
 
 
 def _inside(tags: Dataset, structure: Dataset, name: str, image: DataArray) -> Mask:
@@ -74,8 +66,8 @@ def _inside(tags: Dataset, structure: Dataset, name: str, image: DataArray) -> M
         raise InputError(
             f"'{name}' does not overlap the image. Give the structure set of this image."
         )
-    inside = _rasterise(rings, shape, image.attrs.get("series") in _referenced_series(tags))
-    return inside.reshape(image.shape)
+    own_series = image.attrs.get("series") in _referenced_series(tags)
+    return _rasterise(rings, shape, acquired_slices(image), own_series).reshape(image.shape)
 
 
 def _items(tags: Dataset, structure: Dataset) -> list[Dataset]:
@@ -115,8 +107,13 @@ def _referenced_series(tags: Dataset) -> list[str]:
     ]
 
 
-def _rasterise(rings: Sequence[Floats], shape: tuple[int, ...], own_series: bool) -> Mask:
-    """Each slice takes the nearest plane of contours, if it lies within that plane's thickness."""
+def _rasterise(
+    rings: Sequence[Floats], shape: tuple[int, ...], acquired: Floats, own_series: bool
+) -> Mask:
+    """Each slice takes the nearest plane of contours, if it lies within that plane's thickness.
+
+    A slice that was interpolated takes the contours of the nearest of the `acquired` slices.
+    """
     levels: list[float] = []
     planes: list[list[Floats]] = []
     for ring in sorted(rings, key=lambda ring: ring[0, 0]):
@@ -129,8 +126,9 @@ def _rasterise(rings: Sequence[Floats], shape: tuple[int, ...], own_series: bool
     inside = np.zeros(shape, bool)
     for z in range(shape[0]):
         # The nudge gives a slice on the border between two planes to the upper one, always.
-        distances = np.abs(np.subtract(levels, z + 1e-3))
-        inner = thickness > 1 and levels[0] < z < levels[-1]
+        depth = acquired[np.abs(acquired - (z + 1e-3)).argmin()]
+        distances = np.abs(np.subtract(levels, depth + 1e-3))
+        inner = thickness > 1 and levels[0] < depth < levels[-1]
         if distances.min() <= thickness * (0.5 + FLAT * inner):
             inside[z] = fill(planes[distances.argmin()], (shape[1], shape[2]))
     return inside

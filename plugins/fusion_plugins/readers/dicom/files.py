@@ -7,12 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fusion import InputError
+
 if TYPE_CHECKING:
     from pydicom import Dataset
 
 SUFFIXES = (".dcm", ".dicom", ".ima")
 PIXEL_DATA = (0x7FE00010, 0x7FE00008, 0x7FE00009)
 UNDEFINED_LENGTH = 0xFFFFFFFF
+SEGMENTATIONS = ("1.2.840.10008.5.1.4.1.1.66.4", "1.2.840.10008.5.1.4.1.1.66.7")
+"""The classes of binary or fractional segmentations, and of label maps."""
+PARAMETRIC_MAP = "1.2.840.10008.5.1.4.1.1.30"
+STRUCTURE_SET = "1.2.840.10008.5.1.4.1.1.481.3"
 
 
 @dataclass(frozen=True)
@@ -25,10 +31,31 @@ class File:
         return any(tag in self.tags for tag in PIXEL_DATA)
 
     @property
+    def sop_class(self) -> str:
+        return text(self.tags.file_meta, "MediaStorageSOPClassUID") or self.text("SOPClassUID")
+
+    @property
     def kind(self) -> str:
         """Such as "CT Image Storage"."""
-        uid = self.tags.file_meta.get("MediaStorageSOPClassUID") or self.tags.get("SOPClassUID")
-        return str(uid.name) if uid else ""
+        from pydicom.uid import UID
+
+        return UID(self.sop_class).name
+
+    @property
+    def is_segmentation(self) -> bool:
+        return self.sop_class in SEGMENTATIONS
+
+    @property
+    def is_localiser(self) -> bool:
+        return "LOCALIZER" in self.text("ImageType")
+
+    @property
+    def is_tiled(self) -> bool:
+        return "TotalPixelMatrixRows" in self.tags
+
+    @property
+    def frame_count(self) -> int:
+        return int(max([1, *self.numbers("NumberOfFrames")]))
 
     def text(self, keyword: str) -> str:
         return text(self.tags, keyword)
@@ -52,7 +79,7 @@ def text(tags: Dataset, keyword: str) -> str:
 
 def numbers(tags: Dataset, keyword: str) -> list[float]:
     """The values of a decimal or integer string. An absent or empty element has none."""
-    stored = text(tags, keyword)
+    stored = text(tags, keyword).replace(",", ".")  # Some exporters write their locale's comma.
     return list(map(float, stored.split("\\"))) if stored else []
 
 
@@ -74,6 +101,8 @@ def open_files(path: Path) -> list[File]:
     for each in filter(is_dicom, sorted(path.iterdir())):
         try:
             files.append(_open(each))
+        except InputError as error:
+            raise InputError(f"{each.name}: {error}") from None
         except Exception as error:
             raise ValueError(f"{each.name}: {error}") from error
     return files
@@ -91,8 +120,8 @@ def _open(path: Path) -> File:
     # pydicom stops at the end of a truncated file without complaint.
     if not len(tags) or not (file.has_pixels or file.kind):
         raise ValueError("it has no complete DICOM header")
-    if not file.has_pixels and "Image Storage" in file.kind:
-        raise ValueError("it ends before its pixels")
+    if not file.has_pixels:
+        _check_without_pixels(file)
     last = next(reversed(list(tags.values())))
     if (
         isinstance(last, RawDataElement)
@@ -102,3 +131,13 @@ def _open(path: Path) -> File:
     ):
         raise ValueError("it is shorter than its header promises")
     return file
+
+
+def _check_without_pixels(file: File) -> None:
+    """Refuse a file that lacks what its class must hold."""
+    if "PixelDataProviderURL" in file.tags:
+        raise InputError("Its pixels are kept on a server. Export it with its pixels.")
+    if "Image Storage" in file.kind or file.sop_class in (*SEGMENTATIONS, PARAMETRIC_MAP):
+        raise ValueError("it ends before its pixels")
+    if file.sop_class == STRUCTURE_SET and "ROIContourSequence" not in file.tags:
+        raise ValueError("it ends before its contours")
