@@ -1,14 +1,45 @@
 PYTHON ?= python3
+OLDEST_PYTHON ?= python3.11
+NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+SHORT_TESTS := tests/readers tests/cohort tests/stored tests/features/test_streaming.py \
+	tests/cli/test_commands.py tests/report/test_page.py
 
-.PHONY: demo test lint benchmark docs setup
+# Its arguments are an environment and pip's options. The official PyRadiomics builds on Python 3.11
+# only, and needs NumPy at build time. Later Pythons get the fork that provides the same module.
+define install_for_tests
+	$(1)/bin/python -m pip install --quiet $(2) --editable '.[deep,test]'
+	if $(1)/bin/python -c 'import sys; sys.exit(sys.version_info >= (3, 12))'; \
+	then $(1)/bin/python -m pip install --quiet $(2) --no-build-isolation pyradiomics==3.0.1; \
+	else $(1)/bin/python -m pip install --quiet $(2) pyradiomics-cuda; fi
+endef
+
+.PHONY: demo test test-newest test-newest-short test-oldest lint benchmark docs setup
 
 demo: .venv/base.stamp
 	$(BIN)/fusion demo --out demo-run --force
 
 test: setup
 	$(BIN)/pytest --numprocesses auto
+
+# These three make their environment anew each time, because new releases appear.
+test-newest:
+	$(NEWEST_PYTHON) -m venv --clear .venv-newest
+	$(call install_for_tests,.venv-newest,)
+	.venv-newest/bin/pytest --numprocesses auto
+
+# What a plain `pip install .` gives, on the tests that lean most on other libraries.
+test-newest-short:
+	$(NEWEST_PYTHON) -m venv --clear .venv-newest
+	.venv-newest/bin/python -m pip install --quiet --no-compile --editable . hypothesis pytest-xdist
+	.venv-newest/bin/pytest --numprocesses auto $(SHORT_TESTS)
+
+test-oldest:
+	$(OLDEST_PYTHON) -m venv --clear .venv-oldest
+	sed -n 's/^    "\([[:alnum:]_-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > .venv-oldest/minimums.txt
+	$(call install_for_tests,.venv-oldest,--constraint .venv-oldest/minimums.txt)
+	.venv-oldest/bin/pytest --numprocesses auto
 
 lint: setup
 	$(BIN)/ruff check .
@@ -31,11 +62,7 @@ $(BIN)/python:
 	$(INSTALL) --editable .
 	touch $@
 
-# The official PyRadiomics builds on Python 3.11 only, and needs NumPy at build time.
-# Later Pythons get the fork that provides the same module.
 .venv/dev.stamp: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[deep,dev]'
-	if $(BIN)/python -c 'import sys; sys.exit(sys.version_info >= (3, 12))'; \
-	then $(INSTALL) --no-build-isolation pyradiomics==3.0.1; \
-	else $(INSTALL) pyradiomics-cuda; fi
+	$(call install_for_tests,.venv,--constraint constraints.txt)
+	$(INSTALL) --editable '.[lint]'
 	touch $@ .venv/base.stamp

@@ -52,6 +52,7 @@ def test_an_information_run_is_drawn_again(tmp_path):
 
 
 def test_a_segmenter_draws_the_masks_that_it_did_and_knows_its_subjects(tmp_path):
+    pytest.importorskip("keras")
     manifest = KEPT / "volumes/cohort/manifest.csv"
     table = fusion.segment(KEPT / "segmenter", manifest, tmp_path / "masks")
     expected = pd.read_csv(KEPT / "segmented/masks.csv")
