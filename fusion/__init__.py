@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fusion.cohort.grids import same_grid as same_grid
     from fusion.cohort.images import read_image as read_image
     from fusion.errors import InputError as InputError
+    from fusion.errors import PluginError as PluginError
     from fusion.features.arrays import extract as extract
     from fusion.features.cache import CacheInfo as CacheInfo
     from fusion.features.cache import cache_info as cache_info
@@ -45,10 +46,10 @@ _PUBLIC = {
     "features.table": "check_table",
     "cohort.images": "read_image",
     "cohort.grids": "same_grid",
-    "errors": "InputError",
+    "errors": "InputError PluginError",
     "interfaces": "Choose Demo Entry Example Exhibit Extractor Floats Fold Integers Lesson "
     "MOST_PIXELS Mask Metric Modality Model Patch Range Reader Region Sample Segmenter Selector "
-    "MaskMetric SpectrumMetric Step Strategy Subset Task Training Trial "
+    "MaskMetric SpectrumMetric Step Strategy Subset Task Training Trial FileColumn TableFormat "
     "MICROMETRES RGB as_image check_size scale_bar spacing_of",
     "registry": "Listing add_registry create hookimpl read_registry",
     "segmentation.model": "SegmentationModel",

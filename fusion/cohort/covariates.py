@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from fusion.cohort.names import BLANKS, key
-from fusion.cohort.numbers import read_numbers, to_number
+from fusion.cohort.numbers import is_number, read_numbers
 from fusion.cohort.sheets import Sheet
 from fusion.errors import InputError, listed
 
@@ -19,10 +19,13 @@ _WITH_UNIT = re.compile(r"([+-]?\d[\d.,]*) ?([^\W\d].*|%)")
 def read_covariate(sheet: Sheet, column: int, decimal: str | None) -> list[str]:
     """Each row's value, with "" for a gap, and numbers written with a decimal point."""
     texts = tidied(sheet.headers[column], sheet.texts(column))
-    if not all(map(_is_number, texts)):
+    if not all(map(is_number, texts)):
         return texts
-    alone = replace(sheet, headers=[sheet.headers[column]], columns=[tuple(texts)])
-    numbers = read_numbers(alone, [0], decimal)[:, 0]
+    columns = list(sheet.columns)
+    # A cell that tidying has left alone is kept, since it knows whether it was stored as a number.
+    pairs = zip(columns[column], texts, strict=True)
+    columns[column] = tuple(cell if cell == text else text for cell, text in pairs)
+    numbers = read_numbers(replace(sheet, columns=columns), [column], decimal)[:, 0]
     return ["" if np.isnan(number) else f"{number:.15g}" for number in numbers]
 
 
@@ -36,13 +39,13 @@ def tidied(name: str, texts: Sequence[str]) -> list[str]:
     texts = ["" if key(text) in gaps else text.strip() for text in texts]
     parts = [_WITH_UNIT.fullmatch(key(text)) for text in texts]
     units = {
-        each[2] for each, text in zip(parts, texts, strict=True) if each and not _is_number(text)
+        each[2] for each, text in zip(parts, texts, strict=True) if each and not is_number(text)
     }
-    bare = [p[1] if p and not _is_number(t) else t for p, t in zip(parts, texts, strict=True)]
-    if len(units) == 1 and all(map(_is_number, bare)) and len(set(bare) - {""}) > 5:
+    bare = [p[1] if p and not is_number(t) else t for p, t in zip(parts, texts, strict=True)]
+    if len(units) == 1 and all(map(is_number, bare)) and len(set(bare) - {""}) > 5:
         return bare
     values = set(map(key, texts)) - {""}
-    words = sorted(value for value in values if not _is_number(value))
+    words = sorted(value for value in values if not is_number(value))
     if words and len(values) - len(words) > max(5, len(words)):
         raise InputError(
             f"The covariate '{name}' holds numbers, but also: {listed(words, 5)}. "
@@ -54,7 +57,3 @@ def tidied(name: str, texts: Sequence[str]) -> list[str]:
             f"and the limit is {MOST_CATEGORIES}. Merge some, or give it as numbers."
         )
     return texts
-
-
-def _is_number(text: str) -> bool:
-    return any(to_number(text, mark) is not None for mark in ".,")

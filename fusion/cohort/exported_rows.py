@@ -1,60 +1,69 @@
-"""Which image and which object each row of a PyRadiomics or CellProfiler table describes."""
+"""Which image and which object each row of another tool's table describes."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from fusion.cohort.exports import role_column
-from fusion.cohort.manifest import Manifest
+from fusion.cohort.join_keys import Evidence, Identifier, Key
+from fusion.cohort.manifest import Manifest, column_cells
 from fusion.cohort.names import key
 from fusion.cohort.sheets import Sheet
-
-Pair = tuple[list[str], list[str]]
-"""A name for each of a table's rows, and one for each record."""
+from fusion.interfaces import FileColumn
 
 
-def image_names(sheet: Sheet, manifests: Sequence[Manifest]) -> list[Pair]:
-    """The images, if the manifest has the same ImageNumber column or lists the same files."""
-    first = manifests[0].sheet
-    columns = {
-        header: [key(text) for each in manifests for text in _texts(each.sheet, header)]
+def image_keys(sheet: Sheet, manifests: Sequence[Manifest]) -> list[Key]:
+    """Return the images, if the manifest has the tool's image numbers or lists the same files."""
+    if sheet.format is None:
+        return []
+    first, files = manifests[0].sheet, sheet.format.file_columns(sheet.headers)
+    if (column := sheet.exported("sample")) is not None:
+        header = sheet.headers[column]
+        if header in first.headers and all(file.header != header for file in files):
+            numbers = Identifier("", header, column_cells(manifests, header))
+            return [Key(column, sheet.texts(column), numbers, Evidence.DECLARED)]
+    listings = [
+        Identifier("", header, [key(cell) for cell in column_cells(manifests, header)])
         for header, cells in zip(first.headers, first.columns, strict=True)
-        if header == "ImageNumber" or any(cell[-1:].isalpha() and "." in cell for cell in cells)
-    }
-    if "ImageNumber" in columns and "ImageNumber" in sheet.headers:
-        return [(_texts(sheet, "ImageNumber"), columns["ImageNumber"])]
-    pairs = []
-    for kind, paths in _files(sheet):
-        for ours in columns.values():
-            theirs = _as_listed(paths, ours)
-            if set(theirs) & set(filter(None, ours)):
-                pairs.append((kind, (theirs, ours)))
-    # One image can be measured under several masks.
-    return list(dict(reversed(pairs)).values())
+        if any(cell[-1:].isalpha() and "." in cell for cell in cells)
+    ]
+    keys: dict[bool, Key] = {}  # One image can be measured under several masks.
+    for file in files:
+        for paths in _paths(sheet, file):
+            for listing in listings:
+                column, names = sheet.headers.index(file.header), _as_listed(paths, listing.cells)
+                if (found := Key(column, names, listing, Evidence.DECLARED)).overlap:
+                    keys.setdefault(file.is_mask, found)
+    return list(keys.values())
 
 
 def object_names(sheet: Sheet) -> list[list[str]]:
-    """Each way to name the rows as patches: none, unless the rows are objects."""
-    if (column := role_column(sheet.headers, "patch")) is None:
+    """Return each way to name the rows as patches: none, unless the rows are objects."""
+    if sheet.format is None or not sheet.format.lists_objects(sheet.headers):
         return []
-    objects, images = sheet.texts(column), _texts(sheet, "ImageNumber")
+    image_column, object_column = sheet.exported("sample"), sheet.exported("patch")
+    images = [""] * len(sheet.lines) if image_column is None else sheet.texts(image_column)
+    if object_column is not None:
+        objects = sheet.texts(object_column)
+    elif image_column is None or len(set(images)) == len(images):
+        return []
+    else:
+        objects, counts = [], Counter[str]()
+        for image in images:
+            counts[image] += 1
+            objects.append(str(counts[image]))
     return [objects, [f"{image}_{each}" for image, each in zip(images, objects, strict=True)]]
 
 
-def _texts(sheet: Sheet, header: str) -> list[str]:
-    found = header in sheet.headers
-    return sheet.texts(sheet.headers.index(header)) if found else [""] * len(sheet.lines)
-
-
-def _files(sheet: Sheet) -> Iterator[tuple[str, list[str]]]:
-    for header in sheet.headers:
-        if header in ("Image", "Mask"):
-            yield header, _texts(sheet, header)
-        elif "FileName_" in header:
-            names = _texts(sheet, header)
-            folders = _texts(sheet, header.replace("FileName_", "PathName_"))
-            paths = [f"{folder}/{name}" for folder, name in zip(folders, names, strict=True)]
-            yield "Image", paths
-            if len(set(names)) == len(set(paths)):
-                yield "Image", names
+def _paths(sheet: Sheet, file: FileColumn) -> Iterator[list[str]]:
+    """Yield the rows' whole paths, and then their file names if those tell the files apart."""
+    names = sheet.texts(sheet.headers.index(file.header))
+    if file.folder is None:
+        yield names
+        return
+    folders = sheet.texts(sheet.headers.index(file.folder))
+    paths = [f"{folder}/{name}" for folder, name in zip(folders, names, strict=True)]
+    yield paths
+    if len(set(names)) == len(set(paths)):
+        yield names
 
 
 def _as_listed(paths: Sequence[str], listed: Sequence[str]) -> list[str]:

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path, PurePath
 
 from fusion.cohort.address import Address, locate
-from fusion.cohort.exports import is_cellprofiler, is_pyradiomics
+from fusion.cohort.cells import cell_problem
 from fusion.cohort.images import Readers
 from fusion.cohort.names import BLANKS, key
 from fusion.cohort.numbers import to_number
@@ -50,8 +50,7 @@ def file_columns(
     problems: list[str],
 ) -> dict[str, int]:
     """The image and mask columns: those whose cells are mostly names of files that can be read."""
-    exported = is_pyradiomics(sheet.headers) or is_cellprofiler(sheet.headers)
-    if exported and has_views and cohort.images is None:
+    if sheet.format and has_views and cohort.images is None:
         return {}  # Its paths only say what the tool has measured.
     found, masks, notes = {}, {}, {}
     folders: dict[str, int] = {}
@@ -59,13 +58,14 @@ def file_columns(
     for column, header in enumerate(sheet.headers):
         if column in taken or not header:
             continue
-        first = next(
-            (cell.strip() for cell in sheet.columns[column] if key(cell) not in BLANKS), ""
-        )
+        filled = (cell for cell in sheet.columns[column] if key(cell) not in BLANKS)
+        first = next((cell.strip() for cell in filled if not cell_problem(cell)), "")
+        if not first and _was_meant_for_files(sheet, column, readers, has_views):
+            problems += sheet.cell_problems(column)
         numeric = any(to_number(first, mark) is not None for mark in ".,")
         if not first or (numeric and not locate(first, sheet.path.parent)):
             continue
-        names = [text for text in sheet.texts(column) if key(text) not in BLANKS]
+        names = [c for c in sheet.cells(column) if key(c) not in BLANKS and not cell_problem(c)]
         suffixed = 2 * sum(_has_suffix(name, readers) for name in names) >= len(names)
         documents = 2 * sum(_is_document(name, readers) for name in names) > len(names)
         probed = [] if suffixed and not documents else names[:: len(names) // _CELLS_PROBED + 1]
@@ -114,6 +114,13 @@ def file_columns(
     left_out = set(map(key, found.keys() - chosen.keys()))
     masks = {name: column for name, column in masks.items() if _owner(name) not in left_out}
     return chosen | masks if chosen else {}
+
+
+def _was_meant_for_files(sheet: Sheet, column: int, readers: Readers, has_views: bool) -> bool:
+    """Whether a column with no readable cell is one of masks, or its formulas build file names."""
+    quoted = (text for cell in sheet.columns[column] for text in re.findall(r'"([^"]*)"', cell))
+    is_mask = MASK.fullmatch(sheet.headers[column]) is not None and not has_views
+    return is_mask or any(_has_suffix(f"name{text}", readers) for text in quoted)
 
 
 def _has_suffix(name: str, readers: Readers) -> bool:
@@ -183,7 +190,9 @@ def addresses(
 ) -> list[Address | None]:
     paths: list[Address | None] = []
     readable = cache(lambda path: _is_readable(path, readers))
-    for row, text in enumerate(sheet.texts(column)):
+    problems += sheet.cell_problems(column)
+    for row, cell in enumerate(sheet.cells(column)):
+        text = "" if cell_problem(cell) else cell
         paths.append(None if key(text) in BLANKS else locate(text, sheet.path.parent))
         about = f"{sheet.place(row)}, column '{sheet.headers[column]}'"
         if paths[-1] is None and key(text) not in BLANKS:

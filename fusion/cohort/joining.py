@@ -1,77 +1,111 @@
 """Matches the rows of another table to those of the manifest."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from fusion.cohort.exported_rows import Pair, image_names, object_names
-from fusion.cohort.exports import is_cellprofiler, is_pyradiomics
+from fusion.cohort import identifiers
+from fusion.cohort.exported_rows import image_keys, object_names
+from fusion.cohort.join_keys import (
+    NAMING_ROLES,
+    Evidence,
+    Key,
+    check_spellings,
+    declared_keys,
+    exact_names,
+    manifest_identifiers,
+    other_keys,
+)
+from fusion.cohort.key_choice import check_agreement, credible_keys, necessary_keys
 from fusion.cohort.manifest import Manifest, Record
-from fusion.cohort.names import BLANKS, key
+from fusion.cohort.names import BLANKS, identifier_key, key
 from fusion.cohort.numbers import to_number
 from fusion.cohort.sheets import Sheet
-from fusion.errors import InputError, listed
+from fusion.errors import InputError, listed, refuse
 
-_NAMES = ("subject", "sample", "patch")
-_ROLES = (*_NAMES, "label", "site", "augmented", "external", "train_only")
+_ROLES = (*NAMING_ROLES, "label", "site", "augmented", "external", "train_only")
 
-Keys = dict[int, list[str]]
-"""For each column that names the table's rows, the records' own names."""
+Rows = dict[int, list[int]]
+"""The table's rows for each record that has any. Several rows are the objects of one image."""
 
 
 def join(
-    sheet: Sheet, manifests: Sequence[Manifest], notes: list[str]
-) -> tuple[dict[int, list[int]], list[int]]:
-    """The sheet's rows for each record that has any, and the columns that are left for features.
+    sheet: Sheet, manifests: Sequence[Manifest], notes: list[str], features: Collection[int] = ()
+) -> tuple[Rows, list[int]]:
+    """Return the sheet's rows for each record, and the columns that are left for features.
 
-    A record has several rows only where they are the objects of its image.
+    `features` are columns that are known to be measurements, however much they look like names.
     """
     records = [record for manifest in manifests for record in manifest.records]
-    stated = manifests[0].role_headers
-    cellprofiler = is_cellprofiler(sheet.headers)
-    roles: dict[str, int] = {}
-    for role, header in (*stated.items(), *((role, role) for role in _ROLES)):
-        for name in (header, f"Metadata_{header}")[: 1 + cellprofiler]:
-            if role not in roles and (column := sheet.headed(name)) is not None:
-                roles[role] = column
-    if cellprofiler and roles.get("patch") == sheet.find("patch") != sheet.headed("patch"):
-        del roles["patch"]  # Two kinds of object can share numbers without being the same.
-    keys: Keys = {}
-    for role in _NAMES:
-        ours = [key(getattr(record, role)) for record in records]
-        if role in roles and (role in stated or set(ours) & set(_keys(sheet, roles[role]))):
-            keys[roles[role]] = ours
-    exported = cellprofiler or is_pyradiomics(sheet.headers)
-    pairs = image_names(sheet, manifests) if exported else []
-    if not (keys or pairs or cellprofiler):
-        keys = _first_column(sheet, manifests, records)
-    pairs = [*((_keys(sheet, column), ours) for column, ours in keys.items()), *pairs]
-    if pairs:
-        rows = _by_name(sheet, pairs, records, notes)
-    elif cellprofiler:
-        raise InputError(
-            f"{sheet.path} does not say which row of the manifest each image is. Give the manifest "
-            "an ImageNumber column, or export the images' file names or metadata with the objects."
-        )
-    elif len(sheet.lines) == len(records):
-        rows = {row: [row] for row in range(len(records))}
-        if "label" in roles:
-            _check_order(sheet, roles["label"], records)
-    else:
-        raise InputError(
-            f"{sheet.path} has {len(sheet.lines)} rows for the manifest's {len(records)}, and no "
-            "column that names them. Give it the manifest's sample or subject column."
-        )
-    reserved = {*roles.values(), *keys}
+    roles = _role_columns(sheet, manifests[0])
+    reserved = set(roles.values())
+    if not (rows := _own_rows(sheet, manifests)):
+        keys, unmatched = _find_keys(sheet, manifests, roles, features)
+        reserved |= {each.column for each in keys}
+        if keys:
+            rows = _by_name(sheet, necessary_keys(keys), records, notes)
+        else:
+            rows = _by_order(sheet, unmatched, records)
+            if "label" in roles:
+                _check_labels(sheet, roles["label"], records)
+    reserved -= set(features)
     return rows, [at for at, name in enumerate(sheet.headers) if name and at not in reserved]
 
 
-def _keys(sheet: Sheet, column: int) -> list[str]:
-    return list(map(key, sheet.texts(column)))
+def _own_rows(sheet: Sheet, manifests: Sequence[Manifest]) -> Rows:
+    """Return the rows of a table that is itself one of the manifests, or else none."""
+    start = 0
+    for manifest in manifests:
+        if sheet.path.samefile(manifest.sheet.path) and sheet.columns == manifest.sheet.columns:
+            return {start + row: [row] for row in range(len(sheet.lines))}
+        start += len(manifest.records)
+    return {}
+
+
+def _find_keys(
+    sheet: Sheet, manifests: Sequence[Manifest], roles: Mapping[str, int], features: Collection[int]
+) -> tuple[list[Key], list[int]]:
+    """Return the keys, which agree, and the columns that look like identifiers but are no key."""
+    known = manifest_identifiers(manifests)
+    declared = [*declared_keys(sheet, roles, known), *image_keys(sheet, manifests)]
+    taken = {*(each.column for each in declared), sheet.exported("patch")}
+    taken |= {column for role, column in roles.items() if role not in NAMING_ROLES}
+    measured = set(sheet.format.measurements(sheet.headers)) if sheet.format else set()
+    free = [
+        column
+        for column, header in enumerate(sheet.headers)
+        if column not in taken
+        and (
+            not (header in measured or column in features)
+            or identifiers.has_identifier_header(header, sheet.columns[column], strict=True)
+        )
+    ]
+    others, unmatched = other_keys(sheet, free, known)
+    keys = credible_keys(sheet, [*declared, *others], bool(unmatched))
+    check_agreement(sheet, keys)
+    return keys, unmatched
+
+
+def _role_columns(sheet: Sheet, manifest: Manifest) -> dict[str, int]:
+    prefixes = dict.fromkeys(["", sheet.format.metadata_prefix if sheet.format else ""])
+    roles: dict[str, int] = {}
+    for role, header in (*manifest.role_headers.items(), *((role, role) for role in _ROLES)):
+        for prefix in prefixes:
+            column = None if role in roles else sheet.headed(prefix + header)
+            if column is not None and (role != header or column not in roles.values()):
+                roles[role] = column
+    if "patch" in roles and roles["patch"] == sheet.exported("patch"):
+        del roles["patch"]  # Two kinds of object can share numbers without being the same.
+    return roles
 
 
 def _by_name(
-    sheet: Sheet, pairs: Sequence[Pair], records: Sequence[Record], notes: list[str]
-) -> dict[int, list[int]]:
-    theirs, ours = (list(zip(*side, strict=True)) for side in zip(*pairs, strict=True))
+    sheet: Sheet, keys: Sequence[Key], records: Sequence[Record], notes: list[str]
+) -> Rows:
+    for each in keys:
+        refuse(sheet.cell_problems(each.column))
+        check_spellings(sheet, each)
+    sides = zip(*map(exact_names, keys), strict=True)
+    theirs, ours = (list(zip(*side, strict=True)) for side in sides)
+    columns = " and ".join(sheet.describe(each.column) for each in keys)
     objects, patches = object_names(sheet), [record.patch for record in records]
     for names in objects:
         theirs_by_object = [(*name, each) for name, each in zip(theirs, names, strict=True)]
@@ -80,56 +114,84 @@ def _by_name(
         if shared and not any(n[:-1] in shared for n in {*theirs_by_object} ^ {*ours_by_object}):
             theirs, ours, objects = theirs_by_object, ours_by_object, []
             break
+    if any(each.evidence is not Evidence.DECLARED for each in keys):
+        notes.append(f"{sheet.path.name} was joined to the manifest by {columns}.")
     if theirs == ours and not objects:
         return {row: [row] for row in range(len(ours))}
+
+    def spelt(row: int) -> str:
+        return " ".join(key(each.cells[row]) for each in keys).strip() or "(no name)"
+
     row_of: dict[tuple[str, ...], list[int]] = {}
     for row, name in enumerate(theirs):
         row_of.setdefault(name, []).append(row)
+    rows = {at: row_of[name] for at, name in enumerate(ours) if name in row_of and any(name)}
+    if not rows:
+        first = " ".join(each.identifier.cells[0] for each in keys)
+        raise InputError(
+            f"{sheet.path} names no row of the manifest: in {columns} it starts with "
+            f"'{spelt(0)}', and the manifest with '{first}'. Use the same names in both."
+        )
     # A table's objects can be pooled, as long as they all belong to one sample.
     samples = {(name, record.sample) for name, record in zip(ours, records, strict=True)}
     pooled = objects and len(samples) == len(set(ours))
-    if not pooled and (repeated := [" ".join(n) for n, rows in row_of.items() if len(rows) > 1]):
+    if not pooled and (repeated := [spelt(each[0]) for each in rows.values() if len(each) > 1]):
         raise InputError(
-            f"{sheet.path} has several rows for {listed(repeated, 5)}, so they cannot be matched "
-            "to the manifest. Give both files a 'sample' column that tells the rows apart, or use "
-            "this file as the manifest."
+            f"{sheet.path} has several rows for {listed(dict.fromkeys(repeated), 5)} in {columns}, "
+            "so they cannot be matched to the manifest. Give both files a 'sample' column that "
+            "tells the rows apart, or use this file as the manifest."
         )
-    rows = {at: row_of[name] for at, name in enumerate(ours) if name in row_of}
-    if not rows:
-        raise InputError(
-            f"{sheet.path} names no row of the manifest: it starts with '{' '.join(theirs[0])}', "
-            f"and the manifest with '{' '.join(ours[0])}'. Use the same names in both."
-        )
-    if spare := [" ".join(name) for name in sorted(row_of.keys() - set(ours))]:
+    _check_one_subject(sheet, rows, records, columns)
+    used = {each[0] for each in rows.values()}
+    if spare := sorted(spelt(each[0]) for each in row_of.values() if each[0] not in used):
         notes.append(f"{sheet.path.name} has rows that the manifest lacks: {listed(spare, 5)}.")
     return rows
 
 
-def _first_column(sheet: Sheet, manifests: Sequence[Manifest], records: Sequence[Record]) -> Keys:
-    """Row names under another header, or under none, as R and pandas write them."""
-    theirs = _keys(sheet, 0)
-    names, unnamed = set(theirs), not sheet.headers[0]
-    if len(names) < len(theirs):
-        return {}
-    choices = [[key(getattr(record, role)) for record in records] for role in ("sample", "subject")]
-    first = manifests[0].sheet
-    if key(first.headers[0]) == key(sheet.headers[0]) and first.path != sheet.path:
-        choices.append([name for each in manifests for name in _keys(each.sheet, 0)])
-    numbers = all(to_number(name, ".") is not None for name in names)
-    counts = unnamed and theirs in ([str(n + i) for i in range(len(theirs))] for n in (0, 1))
-    for ours in choices:
-        # Numbers can overlap by chance: a row index from 0 does, with subjects numbered from 1.
-        if names <= set(ours) if numbers else names & set(ours):
-            if counts and ours != theirs:
-                raise InputError(
-                    f"{sheet.path}: its first column, which has no header, could count the rows "
-                    "or name them. Give it the manifest's header, or remove it."
-                )
-            return {0: ours}
-    return {0: choices[0]} if unnamed and not numbers else {}
+def _check_one_subject(sheet: Sheet, rows: Rows, records: Sequence[Record], columns: str) -> None:
+    owners: dict[int, Record] = {}
+    for at, (row, *_) in rows.items():
+        record = records[at]
+        owner = owners.setdefault(row, record)
+        if identifier_key(owner.subject) != identifier_key(record.subject):
+            raise InputError(
+                f"{sheet.place(row)} matches two subjects by {columns}: {owner.subject} "
+                f"({owner.place}) and {record.subject} ({record.place}). Give both files the "
+                "same subject column."
+            )
 
 
-def _check_order(sheet: Sheet, column: int, records: Sequence[Record]) -> None:
+def _by_order(sheet: Sheet, unmatched: Sequence[int], records: Sequence[Record]) -> Rows:
+    """Take the rows in order, which is safe only if the table has nothing that could name them."""
+    if (images := sheet.exported("sample")) is not None:
+        raise InputError(
+            f"{sheet.path} does not say which row of the manifest each image is. Give the manifest "
+            f"the column '{sheet.headers[images]}' too, or export the images' file names or the "
+            "subjects with the measurements."
+        )
+    if unmatched:
+        column = unmatched[0]
+        refuse(sheet.cell_problems(column))
+        if identifiers.counts_rows(sheet.columns[column]):
+            raise InputError(
+                f"{sheet.path}: {sheet.describe(column)} could count the rows or name them. Give "
+                "it the manifest's header if it names them, and otherwise remove it."
+            )
+        raise InputError(
+            f"{sheet.path} names no row of the manifest, or too few: {sheet.describe(column)} "
+            f"looks like an identifier, but has {listed(sheet.texts(column)[:3])} where the "
+            f"manifest has {listed(record.subject for record in records[:3])}. Use the same names "
+            "under the same header in both. If the rows are in the same order, remove that column."
+        )
+    if len(sheet.lines) != len(records):
+        raise InputError(
+            f"{sheet.path} has {len(sheet.lines)} rows for the manifest's {len(records)}, and no "
+            "column that names them. Give it the manifest's sample or subject column."
+        )
+    return {row: [row] for row in range(len(records))}
+
+
+def _check_labels(sheet: Sheet, column: int, records: Sequence[Record]) -> None:
     for row, (theirs, record) in enumerate(zip(sheet.texts(column), records, strict=True)):
         number = to_number(theirs, ".")
         same_number = number is not None and number == to_number(record.label, ".")

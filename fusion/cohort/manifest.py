@@ -62,6 +62,8 @@ class Manifest:
     masks: list[str]
     numbered: bool
     """Whether samples have no name but their row number."""
+    conventions: int | None = None
+    """The study's, by which its other tables are read too."""
 
     @property
     def role_headers(self) -> dict[str, str]:
@@ -84,7 +86,7 @@ def read_manifest(
     named |= {f"test set ({column})": column for column in cohort.test_where or {}}
     named |= {f"covariate ({column})": column for column in cohort.covariates or ()}
     named = {role: name for role, name in named.items() if name}
-    sheet = read_sheet(path, named.values())
+    sheet = read_sheet(path, named.values(), cohort.conventions)
     sheet = replace(sheet, headers=list(headers)) if headers else sheet
     roles = {}
     for role, name in named.items():
@@ -96,6 +98,7 @@ def read_manifest(
     for role in ("sample", "patch", "augmented", "train_only"):
         if role not in named and (column := sheet.find(role)) is not None:
             roles[role] = column
+    problems += [text for column in roles.values() for text in sheet.cell_problems(column)]
 
     files = file_columns(sheet, cohort, readers, has_views, taken, problems)
     masks = [name for name in files if MASK.fullmatch(name)]
@@ -147,7 +150,19 @@ def read_manifest(
         for row in rows
     ]
     numbered = len(set(samples)) == len(rows) and all(re.fullmatch(r"row \d+", s) for s in samples)
-    return Manifest(sheet, records, roles, images, masks, numbered)
+    return Manifest(sheet, records, roles, images, masks, numbered, cohort.conventions)
+
+
+def column_cells(manifests: Sequence[Manifest], header: str) -> list[str]:
+    """Return a column's cell for each record. They are empty where a manifest lacks the column."""
+    cells: list[str] = []
+    for sheet in (manifest.sheet for manifest in manifests):
+        headers = [header] if header in sheet.headers else []
+        headers += [name for name in sheet.headers if key(name) == key(header)]
+        cells += (
+            sheet.cells(sheet.headers.index(headers[0])) if headers else [""] * len(sheet.lines)
+        )
+    return cells
 
 
 def with_cells(
@@ -203,6 +218,8 @@ def _covariates(
             continue
         if column == roles.get("label"):
             problems.append(f"'{name}' is the label, so it cannot be a covariate. Name another.")
+        if sheet.cell_problems(column):
+            continue  # They have been reported with those of the other roles.
         try:
             found[name] = read_covariate(sheet, column, cohort.decimal)
         except InputError as error:

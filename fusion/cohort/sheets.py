@@ -10,13 +10,17 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import mode
 
-from fusion.cohort.exports import is_cellprofiler, one_header, role_column
+from fusion.cohort.cells import Lines, cell_problem
 from fusion.cohort.names import key
+from fusion.cohort.table_formats import TableFormats, installed_formats
+from fusion.cohort.workbooks import Worksheet, cell_reference, read_worksheets, with_one_header
 from fusion.errors import InputError, listed, nearest
+from fusion.interfaces import TableFormat
 from fusion.storage import without_apostrophe
 
 MOST_ROWS = 1_000_000
@@ -25,8 +29,6 @@ _SEPARATORS = ",;\t|"
 _LINES_SURVEYED = 40
 _TOTALS = ("total", "totals", "grand total", "sum")
 _DAMAGE = (OSError, EOFError, KeyError, ValueError, SyntaxError, zipfile.BadZipFile, zlib.error)
-
-Lines = list[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -38,15 +40,46 @@ class Sheet:
     """Each row's number in the file, from 1."""
     columns: list[tuple[str, ...]]
     separator: str
+    """Empty for a workbook."""
     repeated: frozenset[str]
+    format: TableFormat | None
+    """That of the tool that exported it, if one is recognised."""
 
     def place(self, row: int) -> str:
         return f"{self.path}, row {self.lines[row]}"
 
+    def describe(self, column: int) -> str:
+        header = self.headers[column]
+        return f"the column '{header}'" if header else f"the unnamed column {column + 1}"
+
+    def cell_place(self, row: int, column: int) -> str:
+        cell = "" if self.separator else f" (cell {cell_reference(self.lines[row], column)})"
+        return f"{self.place(row)}, column '{self.headers[column]}'{cell}"
+
+    def cell_problems(self, column: int) -> list[str]:
+        """A message for a column's first error, unsaved formula or doubtful merged cell, if any."""
+        cells = self.columns[column]
+        rows = [row for row, cell in enumerate(cells) if cell_problem(cell)]
+        if not rows:
+            return []
+        message = f"{self.cell_place(rows[0], column)} {cell_problem(cells[rows[0]])}"
+        if others := [self.lines[row] for row in rows[1:]]:
+            message += f" That column has such cells in these rows too: {listed(others, 5)}."
+        return [message]
+
     def find(self, name: str) -> int | None:
         """The column with this header, or the one that its exporter uses for this role."""
         found = self.headed(name)
-        return role_column(self.headers, name) if found is None else found
+        return self.exported(name) if found is None else found
+
+    def exported(self, role: str) -> int | None:
+        """The column in which the tool that exported the table names the sample or the patch."""
+        header = None
+        if self.format and role == "sample":
+            header = self.format.sample_column(self.headers)
+        elif self.format and role == "patch":
+            header = self.format.object_column(self.headers)
+        return self.headers.index(header) if header else None
 
     def headed(self, name: str) -> int | None:
         """The column with this header, whatever its case and spacing."""
@@ -62,12 +95,11 @@ class Sheet:
         return None
 
     def _differing_twin(self, column: int) -> bool:
-        """CellProfiler can write a column of metadata twice, which leaves no doubt."""
+        """A tool can export a column of metadata twice, which leaves no doubt."""
         header = self.headers[column]
         twins = (at for at, name in enumerate(self.headers) if name.rpartition(".")[0] == header)
         return header in self.repeated and not (
-            is_cellprofiler(self.headers)
-            and all(self.columns[at] == self.columns[column] for at in twins)
+            self.format and all(self.columns[at] == self.columns[column] for at in twins)
         )
 
     def require(self, name: str, role: str) -> int:
@@ -79,10 +111,15 @@ class Sheet:
     def texts(self, column: int) -> list[str]:
         return [without_apostrophe(cell.strip()) for cell in self.columns[column]]
 
+    def cells(self, column: int) -> list[str]:
+        """As `texts`, but a workbook's numbers are still known to be `StoredNumber`s."""
+        pairs = zip(self.columns[column], self.texts(column), strict=True)
+        return [cell if cell == text else text for cell, text in pairs]
 
-def read_sheet(path: Path, expected: Iterable[str] = ()) -> Sheet:
+
+def read_sheet(path: Path, expected: Iterable[str] = (), conventions: int | None = None) -> Sheet:
     """Read a delimited text file or a workbook. `expected` headers help to find the table."""
-    wanted = {_loose(name) for name in expected}
+    wanted, formats = {_loose(name) for name in expected}, installed_formats(conventions)
     if path.is_dir():
         raise InputError(
             f"{path} is a folder, and cannot be read as a table. Name a manifest or a study.toml; "
@@ -90,7 +127,8 @@ def read_sheet(path: Path, expected: Iterable[str] = ()) -> Sheet:
         )
     try:
         if path.suffix.lower() == ".xlsx":
-            separator, lines = "", _workbook_lines(path, wanted)
+            worksheet = _choose_worksheet(path, wanted, formats)
+            separator, lines = "", worksheet.lines
         else:
             separator, lines = _text_lines(path)
     except InputError:
@@ -100,13 +138,21 @@ def read_sheet(path: Path, expected: Iterable[str] = ()) -> Sheet:
     except _DAMAGE as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path} cannot be read: {cause}. Check the path and the file.") from None
-    start = _header_position(lines, wanted)
-    if len(lines) < start + 2:
+    start = _header_position(lines, wanted, formats)
+    above = [cell.strip() for cell in lines[start - 1][1]] if start else []
+    if not separator and lines:
+        lines = with_one_header(worksheet, start, name_groups=conventions != 1)
+    else:
+        lines = lines[start:]
+    if len(lines) < 2:
         raise InputError(f"{path} has no rows. It needs a header, and then one row a sample.")
-    header = [without_apostrophe(cell.strip()) for cell in lines[start][1]]
-    header = one_header(lines[start - 1][1], header) if start else header
+    header = [without_apostrophe(cell.strip()) for cell in lines[0][1]]
+    table_format = formats.recognise(header)
+    if table_format and len(above) == len(header) and all(above):
+        header = list(table_format.merge_headers(above, header))
     width = max(at for at, name in enumerate(header) if name) + 1
-    body = [(number, cells) for number, cells in lines[start + 1 :] if cells != lines[start][1]]
+    body = [(number, cells) for number, cells in lines[1:] if cells != lines[0][1]]
+    body = _without_footnotes(body) if width > 1 else body
     body = body[:-1] if _ends_in_totals(body) else body
     if odd := [n for n, cells in body if len(cells) < width or "".join(cells[width:]).strip()]:
         raise InputError(
@@ -120,7 +166,23 @@ def read_sheet(path: Path, expected: Iterable[str] = ()) -> Sheet:
         seen[name] += 1
     columns = list(islice(zip(*(cells for _, cells in body), strict=False), width))
     repeated = frozenset(name for name, count in seen.items() if count > 1)
-    return Sheet(path, headers, [n for n, _ in body], columns or [()] * width, separator, repeated)
+    numbers = [number for number, _ in body]
+    return Sheet(path, headers, numbers, columns or [()] * width, separator, repeated, table_format)
+
+
+def _without_footnotes(body: Lines) -> Lines:
+    """Cut off the sentences under a table, and a heading such as "Notes" that is set apart."""
+    end = len(body)
+    while end > 1 and not "".join(body[end - 1][1][1:]).strip():
+        end -= 1
+    if end == len(body):
+        return body
+    longest = max(2, *(len(cells[0].split()) for _, cells in body[:end]))
+    sentences = [at for at in range(end, len(body)) if len(body[at][1][0].split()) > longest]
+    if not sentences:
+        return body
+    after_gaps = [at for at in range(end, len(body)) if body[at][0] > body[at - 1][0] + 1]
+    return body[: min(sentences + after_gaps)]
 
 
 def _ends_in_totals(body: Lines) -> bool:
@@ -168,22 +230,12 @@ def _text_lines(path: Path) -> tuple[str, Lines]:
     return separator if fit(separator)[0] else ",", _filled(path, parse(separator, True))
 
 
-def _workbook_lines(path: Path, wanted: set[str]) -> Lines:
-    from openpyxl import load_workbook
-
-    with path.open("rb") as file:
-        book = load_workbook(file, read_only=True, data_only=True)
-        sheets = {}
-        for sheet in book.worksheets:
-            sheet.reset_dimensions()  # Some writers state a size that cuts rows off.
-            rows = ([_cell_text(cell) for cell in row] for row in sheet.iter_rows())
-            if lines := _filled(path, enumerate(rows, start=1)):
-                width = max(len(cells) for _, cells in lines)
-                sheets[sheet.title] = [(n, [*row, *[""] * (width - len(row))]) for n, row in lines]
+def _choose_worksheet(path: Path, wanted: set[str], formats: TableFormats) -> Worksheet:
+    sheets = read_worksheets(path, partial(_filled, path))
 
     def matches(name: str) -> tuple[int, bool]:
-        lines = sheets[name]
-        header = lines[_header_position(lines, wanted)][1]
+        lines = sheets[name].lines
+        header = lines[_header_position(lines, wanted, formats)][1]
         return len(wanted & set(map(_loose, header))), len(lines) > 1 and len(header) > 1
 
     best = [name for name in sheets if matches(name) == max(map(matches, sheets))]
@@ -192,16 +244,7 @@ def _workbook_lines(path: Path, wanted: set[str]) -> Lines:
             f"{path} has several sheets that could be the table: {listed(best)}. "
             "Save the one to use as a file of its own."
         )
-    return sheets[best[0]] if best else []
-
-
-def _cell_text(cell: object) -> str:
-    value, shown = getattr(cell, "value", None), getattr(cell, "number_format", None) or ""
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
-        value = int(value)
-    if type(value) is int and set(shown) == {"0"}:  # An identifier shown as 007.
-        return str(value).zfill(len(shown))
-    return "" if value is None else str(value)
+    return sheets[best[0]] if best else Worksheet([], [])
 
 
 def _filled(path: Path, lines: Iterable[tuple[int, list[str]]]) -> Lines:
@@ -218,7 +261,7 @@ def _has_content(cells: Sequence[str]) -> bool:
     return any(cell.strip().strip("-=") for cell in cells)
 
 
-def _header_position(lines: Lines, wanted: set[str]) -> int:
+def _header_position(lines: Lines, wanted: set[str], formats: TableFormats) -> int:
     """The header is the first line to name the most expected columns, or the first full one."""
     top = [cells for _, cells in lines[:_LINES_SURVEYED]]
     # R and pandas leave the header of the row names empty.
@@ -227,7 +270,7 @@ def _header_position(lines: Lines, wanted: set[str]) -> int:
     ]
     if not top:
         return 0
-    if len(top) > 1 and is_cellprofiler(top[1]) and not is_cellprofiler(top[0]):
+    if len(top) > 1 and formats.recognise(top[1]) and not formats.recognise(top[0]):
         return 1
     usual = mode(map(len, top))
     most = max(count for count, cells in zip(filled, top, strict=True) if len(cells) == usual)

@@ -1,26 +1,38 @@
 """Views whose features are already in tables: the manifest's own columns, or other files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from glob import glob
+from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from fusion.cohort.exported_rows import object_names
-from fusion.cohort.exports import measurements
 from fusion.cohort.joining import join
 from fusion.cohort.manifest import Manifest
 from fusion.cohort.names import BLANKS, key
 from fusion.cohort.numbers import read_numbers, to_number
 from fusion.cohort.sheets import SUFFIXES, Sheet, read_sheet
+from fusion.cohort.table_formats import installed_formats
 from fusion.errors import InputError, listed, nearest
+from fusion.features.feature_columns import Reason, non_features
 from fusion.features.table import Column, given_column
 from fusion.interfaces import Floats, Mask
 
-Part = tuple[list[int], list[str], Floats]
-"""Positions among the cohort's records, headers, and the values for those records."""
+
+class Part(NamedTuple):
+    """What one table gives to a view."""
+
+    sheet: Sheet
+    rows: list[int]
+    """Positions among the cohort's records."""
+    headers: list[str]
+    values: Floats
+    left_out: dict[int, Reason]
+    """The sheet's columns that the view matched, but that are no features."""
 
 
 def given_view(
@@ -29,12 +41,22 @@ def given_view(
     manifests: Sequence[Manifest],
     decimal: str | None,
     notes: list[str],
+    trained: Collection[str] = (),
 ) -> tuple[Floats, list[Column]]:
-    """A view's values for every record of `manifests`, with NaN where a record has none."""
+    """A view's values for every record of `manifests`, with NaN where a record has none.
+
+    `trained` names a predictor's features. They stay features, whatever the new values look like.
+    """
+    trained_keys = set(map(key, trained))
+
+    def features_in(sheet: Sheet) -> set[int]:
+        headers = enumerate(sheet.headers if trained else ())
+        return {at for at, each in headers if key(given_column(name, each).name) in trained_keys}
+
     parts: list[Part] = []
     for pattern in patterns:
-        found = _own_columns(pattern, manifests, decimal, notes) or [
-            _file_columns(file, manifests, decimal, notes)
+        found = _own_columns(pattern, manifests, decimal, features_in) or [
+            _file_columns(file, manifests, decimal, features_in, notes)
             for file in view_files(pattern, manifests[0].sheet.path.parent)
         ]
         if not found:
@@ -43,21 +65,25 @@ def given_view(
                 f"no table file. {nearest(pattern, filter(None, manifests[0].sheet.headers))}"
             )
         parts += found
+    parts = _without_non_features(parts, notes)
 
     # Files may spell a header differently, unless one of them tells two columns apart that way.
-    tables = [set(manifests[0].sheet.headers), *(names for _, names, _ in parts)]
+    tables = [set(manifests[0].sheet.headers), *(part.headers for part in parts)]
     alike = any(len(set(map(key, names))) < len(names) for names in tables)
     same = str.strip if alike else key
     headers: dict[str, str] = {}
-    for header in (header for _, names, _ in parts for header in names):
+    for header in (header for part in parts for header in part.headers):
         headers.setdefault(same(header), header)
     if not headers:
-        raise InputError(f"The view {name}: {listed(patterns)} has no feature columns. Add some.")
+        causes = "".join(f"{note} " for part in parts for note in _left_out_notes(part))
+        raise InputError(
+            f"The view {name}: {listed(patterns)} has no feature columns. {causes}Add some."
+        )
     place = {each: at for at, each in enumerate(headers)}
     records = [record for manifest in manifests for record in manifest.records]
     labels = [record.label for record in records]
     values = np.full((len(labels), len(place)), np.nan)
-    for rows, names, numbers in parts:
+    for _, rows, names, numbers, _ in parts:
         cells = np.ix_(rows, [place[same(header)] for header in names])
         if (np.abs(values[cells] - numbers) > 0).any():
             raise InputError(
@@ -86,7 +112,7 @@ def with_objects(manifests: list[Manifest], views: Mapping[str, Sequence[str]]) 
     patterns = [pattern for each in views.values() for pattern in each]
     for file in (file for each in patterns for file in view_files(each, first.sheet.path.parent)):
         try:
-            sheet = read_sheet(file, first.role_headers.values())
+            sheet = read_sheet(file, first.role_headers.values(), first.conventions)
             rows = join(sheet, manifests, [])[0] if object_names(sheet) else {}
         except InputError:
             return manifests  # `given_view` reports it, along with every other problem.
@@ -124,7 +150,10 @@ def view_files(pattern: str, folder: Path) -> list[Path]:
 
 
 def _own_columns(
-    pattern: str, manifests: Sequence[Manifest], decimal: str | None, notes: list[str]
+    pattern: str,
+    manifests: Sequence[Manifest],
+    decimal: str | None,
+    features_in: Callable[[Sheet], set[int]],
 ) -> list[Part]:
     parts, start = [], 0
     for manifest in manifests:
@@ -134,39 +163,77 @@ def _own_columns(
         exact = [at for at, name in free.items() if name == pattern]
         matches = exact or [at for at, name in free.items() if fnmatchcase(key(name), key(pattern))]
         if matches:
-            columns = exact or _features(sheet, matches, notes)
+            named = {at for at in matches if key(free[at]) == key(pattern)} | features_in(sheet)
+            left_out = non_features(sheet, matches, dict(enumerate(manifest.records)), False)
             rows = list(range(start, start + len(sheet.lines)))
-            parts.append(
-                (rows, [free[at] for at in columns], read_numbers(sheet, columns, decimal))
-            )
+            parts.append(_read_part(sheet, rows, matches, left_out, named, decimal))
         start += len(sheet.lines)
     return parts
 
 
 def _file_columns(
-    file: Path, manifests: Sequence[Manifest], decimal: str | None, notes: list[str]
+    file: Path,
+    manifests: Sequence[Manifest],
+    decimal: str | None,
+    features_in: Callable[[Sheet], set[int]],
+    notes: list[str],
 ) -> Part:
-    sheet = read_sheet(file, manifests[0].role_headers.values())
-    rows, columns = join(sheet, manifests, notes)
-    columns = _features(sheet, columns, notes)
-    numbers = read_numbers(sheet, columns, decimal)
-    if any(len(group) > 1 for group in rows.values()):
-        notes.append(
-            f"The objects of {file.name} were averaged in each sample. To keep them as patches, "
-            "use it as the manifest."
-        )
-        groups = (np.ma.masked_invalid(numbers[group]) for group in rows.values())
-        values = np.array([group.mean(axis=0).filled(np.nan) for group in groups])
-    else:
-        values = numbers[[row for (row,) in rows.values()]]
-    return list(rows), [sheet.headers[at] for at in columns], values
+    sheet = read_sheet(file, manifests[0].role_headers.values(), manifests[0].conventions)
+    features = features_in(sheet)
+    rows, columns = join(sheet, manifests, notes, features)
+    records = [record for manifest in manifests for record in manifest.records]
+    owners = {row: records[at] for at, group in rows.items() for row in group}
+    left_out = non_features(sheet, columns, owners, True)
+    part = _read_part(sheet, list(rows), columns, left_out, features, decimal)
+    if all(len(group) == 1 for group in rows.values()):
+        return part._replace(values=part.values[[row for (row,) in rows.values()]])
+    notes.append(
+        f"The objects of {file.name} were averaged in each sample. To keep them as patches, "
+        "use it as the manifest."
+    )
+    groups = (np.ma.masked_invalid(part.values[group]) for group in rows.values())
+    return part._replace(values=np.array([group.mean(axis=0).filled(np.nan) for group in groups]))
 
 
-def _features(sheet: Sheet, columns: Sequence[int], notes: list[str]) -> list[int]:
-    kept = measurements(sheet.headers, columns)
-    if others := [sheet.headers[at] for at in sorted(set(columns) - set(kept))]:
-        notes.append(f"In {sheet.path.name}, these are not features: {listed(others, 5)}.")
-    return kept
+def _read_part(
+    sheet: Sheet,
+    rows: list[int],
+    columns: Sequence[int],
+    left_out: Mapping[int, Reason],
+    features: Collection[int],
+    decimal: str | None,
+) -> Part:
+    """Read `columns`, less those that are left out and are not among the known `features`."""
+    left_out = {column: why for column, why in left_out.items() if column not in features}
+    columns = [column for column in columns if column not in left_out]
+    headers = [sheet.headers[column] for column in columns]
+    return Part(sheet, rows, headers, read_numbers(sheet, columns, decimal), left_out)
+
+
+def _without_non_features(parts: Sequence[Part], notes: list[str]) -> list[Part]:
+    """Judge a column alike in all of a view's tables, such as a training and a test set."""
+    found = [note for part in parts for note in _left_out_notes(part)]
+    notes += [n for n in dict.fromkeys([*found, *installed_formats().skipped]) if n not in notes]
+    judged = []
+    for part in parts:
+        kept = np.ones(len(part.headers), bool)
+        for other in (each for each in parts if each.sheet.path != part.sheet.path):
+            for column, why in other.left_out.items():
+                if (header := other.sheet.headers[column]) not in part.headers:
+                    continue
+                at = part.headers.index(header)
+                if why is Reason.TEXT and not np.isnan(part.values[:, at]).all():
+                    read_numbers(other.sheet, [column])  # It names the cell that is no number.
+                kept[at] = False
+        headers = list(compress(part.headers, kept))
+        judged.append(part._replace(headers=headers, values=part.values[:, kept]))
+    return judged
+
+
+def _left_out_notes(part: Part) -> Iterator[str]:
+    for reason in dict.fromkeys(part.left_out.values()):
+        headers = [part.sheet.headers[at] for at, why in part.left_out.items() if why is reason]
+        yield f"In {part.sheet.path.name}, these {reason.value}: {listed(headers, 5)}."
 
 
 def copies_of_label(values: Floats, labels: Sequence[str]) -> Mask:

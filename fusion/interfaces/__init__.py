@@ -26,12 +26,14 @@ from fusion.interfaces.sample import (
 )
 from fusion.interfaces.segmentation import Example, Lesson, MaskMetric, Segmenter
 from fusion.interfaces.selection import Selector, Training
+from fusion.interfaces.tables import FileColumn, TableFormat
 
 INTERFACES: dict[str, type[Entry]] = {
     interface.kind: interface
     for interface in (
         Modality,
         Reader,
+        TableFormat,
         Step,
         Segmenter,
         Extractor,
@@ -55,6 +57,7 @@ __all__ = [
     "Example",
     "Exhibit",
     "Extractor",
+    "FileColumn",
     "Floats",
     "Fold",
     "Integers",
@@ -75,6 +78,7 @@ __all__ = [
     "Step",
     "Strategy",
     "Subset",
+    "TableFormat",
     "Task",
     "Training",
     "Trial",

@@ -15,6 +15,7 @@ from fusion.testing.preparation import check_modality, check_step
 from fusion.testing.rules import BrokenRule, rule
 from fusion.testing.segmenters import check_segmenter
 from fusion.testing.selectors import check_selector
+from fusion.testing.table_formats import check_table_format
 
 Examples = Sequence[str | Path | kinds.Sample]
 
@@ -58,6 +59,8 @@ def _check_kind(entry: kinds.Entry, examples: Examples) -> None:
     match entry:
         case kinds.Reader():
             check_reader(entry, files)
+        case kinds.TableFormat():
+            check_table_format(entry)
         case kinds.Modality():
             check_modality(entry)
         case kinds.Step():

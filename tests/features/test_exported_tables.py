@@ -7,7 +7,7 @@ import pytest
 import SimpleITK as sitk
 from numpy.testing import assert_allclose
 
-from fusion import InputError
+from fusion import InputError, TableFormat, create
 from fusion.features.cohort_table import Inputs
 from fusion.features.given import given_view, with_objects
 from tests.features.cohorts import study_of, table_of, write
@@ -118,3 +118,62 @@ def test_objects_are_never_joined_by_order(tmp_path):
     manifest = write(tmp_path / "m.csv", "subject,label", *(f"{n},a" for n in range(1, 7)))
     with pytest.raises(InputError, match="which row of the manifest each image is"):
         table_of(manifest, views={"n": "Nuclei.csv"})
+
+
+@pytest.mark.parametrize(
+    "name", ["T_cells", "C", "Parent", "Location_marker", "Channel_1", "Frame", "Height", "ID"]
+)
+def test_no_cellprofiler_measurement_is_dropped_for_a_name(name):
+    measured = [
+        *(f"{name}_AreaShape_Area", f"{name}_Granularity_1_DNA", f"Count_{name}"),
+        *(f"Intensity_MeanIntensity_{name}", f"Texture_Entropy_{name}_3_00_256"),
+        *(f"Children_{name}_Count", f"Mean_{name}_AreaShape_Area"),
+    ]
+    others = [
+        *("ImageNumber", f"{name}_ObjectNumber", f"{name}_Location_Center_X", f"Parent_{name}"),
+        *(f"FileName_{name}", f"Height_{name}", "FileName_Count_1", "Width_Count_1"),
+    ]
+    assert create(TableFormat, "cellprofiler").measurements(others + measured) == measured
+
+
+CELL_MEASUREMENTS = ["Nucleus: Area", "ROI: 2.00 µm per pixel: Parent: Mean", "Num ID"]
+
+
+def qupath(path, has_identifiers):
+    """Simulated cells, as QuPath writes them since version 0.4 or before."""
+    cells = pd.DataFrame({"Image": [f"slide {image}.svs" for image, _ in OBJECTS]})
+    if has_identifiers:
+        cells["Object ID"] = [f"c0ffee-{image}-{number}" for image, number in OBJECTS]
+    about = {"Name": "PathCellObject", "Class": ["Tumor", "Stroma"] * 3, "Parent": "Image"}
+    cells = cells.assign(**about, **{"Centroid X px": 7.5, "Centroid Y px": 2.5, "Z index": 1})
+    cells[CELL_MEASUREMENTS] = VALUES
+    cells.to_csv(path, sep="\t", index=False)
+    return path
+
+
+@pytest.mark.parametrize("has_identifiers", [False, True])
+def test_qupath_cells_as_the_manifest_and_as_a_view_file(tmp_path, has_identifiers):
+    cells = qupath(tmp_path / "cells.tsv", has_identifiers)
+    table = table_of(cells, {"subject": "Image", "label": "Class"}, views={"n": "*"})
+    assert_allclose(table.values, VALUES)
+    assert len(set(table["sample"].values)) == 3
+
+    rows = (f"P{n},a,scans/slide {n}.svs" for n in (3, 1))
+    table = table_of(write(tmp_path / "m.csv", "subject,label,f", *rows), views={"n": "cells.tsv"})
+    assert_allclose(table.values, [*VALUES[3:], *VALUES[:2]])
+    assert table["subject"].values.tolist() == ["P3"] * 3 + ["P1"] * 2
+
+
+def test_real_qupath_annotations_equal_what_pandas_reads(data, tmp_path):
+    export = data / "formats/qupath/cells_measurements_annotations.tsv"
+    frame = pd.read_csv(export, sep="\t")
+    expected = frame.filter(regex="Count$|^Num |^Area|^Perimeter")
+    assert expected.shape[1] == 7
+    table = table_of(export, {"subject": "Image", "label": None}, views={"q": "*"})
+    assert_allclose(table.values, expected)
+
+    images = sorted(set(frame["Image"]), reverse=True)
+    manifest = write(tmp_path / "m.csv", "subject,label", *(f"{image},a" for image in images))
+    table = table_of(manifest, views={"q": str(export)})
+    order = frame.sort_values("Image", ascending=False, kind="stable").index
+    assert_allclose(table.values, expected.loc[order])

@@ -38,7 +38,7 @@ def test_files_join_by_name_or_else_by_order(joined, view):
         (("x", "1.5", "2.5"), "2 rows for the manifest's 4"),
         (("x,label", "5,b", "6,a", "7,a", "8,b"), "row 2 has the label 'b'"),
         (("subject,x", "1,1", "1,2"), "several rows for 1"),
-        (("subject,x", "01,1", "02,2"), "names no row of the manifest"),
+        (("subject,x", "11,1", "12,2"), "names no row of the manifest"),
         ((",x", "P4,1", "P3,2", "P2,3", "P1,4"), "names no row of the manifest"),
         (("subject,label", "1,a"), "no feature columns"),
     ],
@@ -97,3 +97,35 @@ def test_a_test_file_is_matched_by_header(tmp_path):
     assert table["external"].values.tolist() == [False, False, True]
     assert feature(table, "v_b").tolist() == [7, 9, 8]
     assert "test set has no values of v_c" in table.attrs["notes"][0]
+
+
+def test_columns_of_text_are_passed_over_with_a_note(tmp_path):
+    lines = (
+        "subject,label,sex,x,seen",
+        "1,a,f,0.5,",
+        "2,b,m,1.5,moved",
+        "3,a,m,2.5,2",
+        "4,b,f,3,no",
+    )
+    table = table_of(write(tmp_path / "m.csv", *lines), views={"v": "*"})
+    assert table["name"].values.tolist() == ["v_x"]
+    assert "hold text, and are not features: sex, seen" in table.attrs["notes"][0]
+    with pytest.raises(InputError, match="'f' in the column 'sex' is not a number"):
+        table_of(tmp_path / "m.csv", views={"v": "sex"})
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [("1.5", "failed", "2", "3"), ("n.d.", "n.d.", "n.d.", "3"), ("5%", "7%", "<1", "12 mm")],
+)
+def test_text_among_numbers_is_still_named(tmp_path, cells):
+    rows = (f"{n},a,{cell}" for n, cell in enumerate(cells))
+    with pytest.raises(InputError, match="in the column 'x' is not a number"):
+        table_of(write(tmp_path / "m.csv", "subject,label,x", *rows), views={"v": "*"})
+
+
+def test_a_feature_that_is_text_in_the_test_set_is_named(tmp_path):
+    manifest = write(tmp_path / "m.csv", "subject,label,x,y", "1,a,5,7", "2,b,6,9")
+    test = write(tmp_path / "t.csv", "subject,label,x,y", "3,a,failed,2")
+    with pytest.raises(InputError, match=r"t\.csv, row 2: 'failed'"):
+        table_of(manifest, {"test": test}, views={"v": "*"})

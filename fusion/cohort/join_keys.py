@@ -1,0 +1,325 @@
+"""Finds the columns by which the rows of a table can be matched to those of the manifest."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+from fusion.cohort import identifiers
+from fusion.cohort.cells import StoredNumber
+from fusion.cohort.manifest import Manifest, column_cells
+from fusion.cohort.names import BLANKS, identifier_key, key
+from fusion.cohort.sheets import Sheet
+from fusion.errors import InputError, listed, refuse
+
+NAMING_ROLES = ("subject", "sample", "patch")
+_LARGE = 1000
+"""A measurement does not equal identifiers of this size by chance."""
+
+
+class Evidence(IntEnum):
+    """Why a column is believed to name the rows. The strongest reason comes first."""
+
+    DECLARED = 0
+    """Its header is the manifest's own, or the tool that exported it names files there."""
+    NAMES = 1
+    """Its header is that of an identifier, or its text is that of the manifest's names."""
+    NUMBERS = 2
+    """Its numbers are the manifest's identifiers, but its header does not say so."""
+
+
+@dataclass(frozen=True)
+class Identifier:
+    """A column of the manifest, or the subjects or samples, with one cell for each record."""
+
+    role: str
+    """One of `NAMING_ROLES`, or empty."""
+    header: str
+    cells: Sequence[str]
+    is_certain: bool = True
+    """False for a column that is merely distinct in every row, such as one of dates."""
+    is_row_number: bool = False
+    """Whether the manifest names no samples, so that they are called after their rows."""
+
+    @cached_property
+    def values(self) -> set[str]:
+        return identifiers.distinct_values(self.cells)
+
+
+@dataclass(frozen=True)
+class Key:
+    """A column of the table, and the identifier of the manifest that it holds."""
+
+    column: int
+    cells: Sequence[str]
+    identifier: Identifier
+    evidence: Evidence
+
+    @cached_property
+    def theirs(self) -> list[str]:
+        """The name of each of the table's rows."""
+        return _names(self.cells)
+
+    @cached_property
+    def ours(self) -> list[str]:
+        """The name of each of the manifest's records."""
+        return _names(self.identifier.cells)
+
+    @cached_property
+    def values(self) -> set[str]:
+        return set(self.theirs) - {""}
+
+    @property
+    def is_bare_numbers(self) -> bool:
+        return self.evidence is Evidence.NUMBERS
+
+    @property
+    def overlap(self) -> float:
+        """The share of names that both have, of those on the side that has fewer."""
+        ours = self.identifier.values
+        return len(self.values & ours) / max(1, min(len(self.values), len(ours)))
+
+
+def manifest_identifiers(manifests: Sequence[Manifest]) -> list[Identifier]:
+    """Return the subjects, samples and patches, and then the other columns that name rows."""
+    first = manifests[0]
+    found = []
+    for role in NAMING_ROLES:
+        header = first.role_headers.get(role, "")
+        names = [getattr(record, role) for each in manifests for record in each.records]
+        typed = column_cells(manifests, header) if header else names
+        cells = [c if c == name else name for c, name in zip(typed, names, strict=True)]
+        is_row_number = first.numbered and role != "patch" and not header
+        found.append(Identifier(role, header, cells, is_row_number=is_row_number))
+    naming = {first.roles.get(role) for role in (*NAMING_ROLES, "label")}
+    for column, (header, own) in enumerate(
+        zip(first.sheet.headers, first.sheet.columns, strict=True)
+    ):
+        if column in naming or (column and not header):
+            continue
+        is_certain = identifiers.has_identifier_header(header, own, bool(first.sheet.format))
+        is_distinct = len(set(own)) == len(own) and (column == 0 or identifiers.holds_text(own))
+        if is_certain or is_distinct:
+            found.append(Identifier("", header, column_cells(manifests, header), is_certain))
+    return found
+
+
+def declared_keys(
+    sheet: Sheet, roles: Mapping[str, int], known: Sequence[Identifier]
+) -> Iterator[Key]:
+    """Yield the columns under the manifest's own headers, or under the names of their roles."""
+    for identifier in known:
+        if (column := roles.get(identifier.role)) is not None:
+            refuse(sheet.cell_problems(column))
+            found = Key(column, sheet.cells(column), identifier, Evidence.DECLARED)
+            if identifier.header or set(found.theirs) & set(found.ours):
+                yield found
+
+
+def other_keys(
+    sheet: Sheet, columns: Collection[int], known: Sequence[Identifier]
+) -> tuple[list[Key], list[int]]:
+    """Return those of `columns` that match an identifier, and those that look like one but do not.
+
+    A column of the second kind forbids a join by order.
+    """
+    keys, unmatched = [], []
+    every_value = set[str]().union(*(identifier.values for identifier in known))
+    for column in columns:
+        header = _own_header(sheet, column)
+        cells: Sequence[str] = sheet.columns[column]
+        is_named = identifiers.has_identifier_header(header, cells)
+        if is_named or identifiers.holds_text(cells):
+            evidence = Evidence.NAMES
+        elif identifier_key(cells[0]) in every_value or identifiers.whole_numbers(cells):
+            evidence = Evidence.NUMBERS
+        else:
+            continue
+        if identifiers.is_called_remarks(header) or _is_mere_counter(header, cells, known):
+            continue
+        cells = sheet.cells(column)
+        # Numbers that often repeat are a code, such as the scanner's, or a count.
+        may_repeat = sheet.format or identifiers.has_identifier_header(header, cells, strict=True)
+        if not (identifiers.holds_text(cells) or may_repeat or _is_nearly_distinct(cells, known)):
+            continue
+        candidates = [Key(column, cells, identifier, evidence) for identifier in known]
+        if matching := [each for each in candidates if _matches(sheet, each)]:
+            keys.append(_likeliest(sheet, matching))
+        elif _could_name_rows(header, candidates):
+            unmatched.append(column)
+    return keys, unmatched
+
+
+def check_spellings(sheet: Sheet, found: Key) -> None:
+    """Refuse names whose zeros may have been lost, where that leaves two ways to match them."""
+    sides = found.cells, found.identifier.cells
+    theirs, ours = map(_spellings, sides)
+    for name in sorted(theirs.keys() & ours.keys()):
+        if max(len(theirs[name]), len(ours[name])) > 1 and theirs[name] != ours[name]:
+            raise _ambiguous(sheet, found, theirs[name], ours[name])
+    # A workbook turns the code 1.10 into the number 1.1.
+    for step in (1, -1):
+        numbers, others = sides[::step]
+        stored = {cell for cell in numbers if isinstance(cell, StoredNumber) and "." in cell}
+        for code in sorted(set(others) - set(numbers)) if stored else ():
+            if (shortened := code.rstrip("0")) in stored:
+                raise _ambiguous(sheet, found, *[[shortened], [code]][::step])
+
+
+def exact_names(found: Key) -> tuple[list[str], list[str]]:
+    """Return both sides' names, with `001` and `1` kept apart where both sides have both."""
+    several = {name for name, each in _spellings(found.cells).items() if len(each) > 1}
+    theirs, ours = (
+        [key(cell) if name in several else name for cell, name in zip(cells, names, strict=True)]
+        for cells, names in ((found.cells, found.theirs), (found.identifier.cells, found.ours))
+    )
+    return theirs, ours
+
+
+def _names(cells: Sequence[str]) -> list[str]:
+    names = {cell: "" if key(cell) in BLANKS else identifier_key(cell) for cell in set(cells)}
+    return [names[cell] for cell in cells]
+
+
+def _own_header(sheet: Sheet, column: int) -> str:
+    return sheet.headers[column].removeprefix(sheet.format.metadata_prefix if sheet.format else "")
+
+
+def _same_header(header: str, identifier: Identifier) -> bool:
+    has_header = bool(identifier.header) or not identifier.role
+    return has_header and identifiers.header_words(header) == identifiers.header_words(
+        identifier.header
+    )
+
+
+def _is_mere_counter(header: str, cells: Sequence[str], known: Sequence[Identifier]) -> bool:
+    """Whether a column is headed `row` or the like, and counts the rows of this table alone."""
+    if header and any(_same_header(header, identifier) for identifier in known):
+        return False
+    return identifiers.is_called_row_number(header) and identifiers.counts_rows(cells)
+
+
+def _is_nearly_distinct(cells: Sequence[str], known: Sequence[Identifier]) -> bool:
+    """Whether numbers repeat as seldom as identifiers do, or just as often as the manifest's."""
+    counts = Counter(cell for cell in cells if cell)
+    if len(counts) >= 0.9 * counts.total() >= 0.45 * len(cells):
+        return True
+    return len(counts) >= identifiers.FEWEST_FOR_A_PATTERN and any(
+        len(each.values) == len(counts) and Counter(_names(each.cells)) == Counter(_names(cells))
+        for each in known
+    )
+
+
+def _matches(sheet: Sheet, candidate: Key) -> bool:
+    identifier, theirs = candidate.identifier, candidate.values
+    shared = theirs & identifier.values
+    header = _own_header(sheet, candidate.column)
+    same_header = _same_header(header, identifier)
+    is_coarse = 4 * len(theirs) <= min(len(candidate.cells), len(identifier.values))
+    if not shared or (is_coarse and identifiers.role_of_header(header) != identifier.role):
+        return False
+    if not all(name.isdecimal() for name in shared):
+        # Dates or remarks in two files can share a few values without naming the same rows.
+        return bool(identifier.role) or candidate.overlap >= 0.5
+    if not same_header and (identifier.role == "patch" or _numbers_objects(sheet, candidate)):
+        return False
+    large = min(map(int, shared)) >= _LARGE
+    if not (identifier.role or same_header or large):
+        return False
+    if identifiers.counts_rows(candidate.cells):
+        if candidate.is_bare_numbers and not (header and same_header):
+            return False
+        # Rows numbered from 0 overlap with subjects numbered from 1, and are all off by one.
+        if len(theirs) == len(identifier.values) and theirs != identifier.values:
+            return False
+    if candidate.evidence is Evidence.NAMES or large:
+        return candidate.overlap >= 0.5
+    return candidate.overlap == 1
+
+
+def _numbers_objects(sheet: Sheet, candidate: Key) -> bool:
+    """Whether a tool's column numbers its images or objects, which is not the manifest's way."""
+    if (images := sheet.exported("sample")) is None:
+        return False
+    if candidate.column == images:
+        return True
+    if role := identifiers.role_of_header(_own_header(sheet, candidate.column)):
+        return role != "subject"
+    pairs = set(zip(sheet.columns[images], candidate.cells, strict=True))
+    return len(pairs) > len(set(sheet.columns[images]))
+
+
+def _likeliest(sheet: Sheet, matching: Sequence[Key]) -> Key:
+    """Choose among the identifiers that one column matches, such as subjects and samples from 1."""
+    header = _own_header(sheet, matching[0].column)
+    role = identifiers.role_of_header(header)
+
+    def rank(each: Key) -> tuple[bool, ...]:
+        identifier = each.identifier
+        return (
+            bool(header) and _same_header(header, identifier),
+            each.overlap >= 0.5,
+            bool(identifier.role),
+            identifier.role == role,
+            each.values == identifier.values,
+        )
+
+    first, *others = (each for each in matching if rank(each) == max(map(rank, matching)))
+    for other in others:
+        pairs = zip(first.ours, other.ours, strict=True)
+        if any(one != another for one, another in pairs if {one, another} & first.values):
+            names = (each.identifier.header or each.identifier.role for each in (first, other))
+            raise InputError(
+                f"{sheet.path}: {sheet.describe(first.column)} could hold the manifest's "
+                f"{' or its '.join(map(repr, names))}. Give it the header of the one that it holds."
+            )
+    return first
+
+
+def _could_name_rows(header: str, candidates: Sequence[Key]) -> bool:
+    subjects, cells = candidates[0], candidates[0].cells
+    if identifiers.has_identifier_header(header, cells, strict=True):
+        return True
+    if identifiers.counts_rows(cells):
+        # If the manifest has the same numbers in another order, nothing tells which is meant.
+        return subjects.evidence is Evidence.NAMES or any(
+            each.identifier.role
+            and each.values == each.identifier.values
+            and each.theirs != each.ours
+            for each in candidates
+        )
+    if subjects.evidence is Evidence.NAMES:
+        return 2 * len(subjects.values) > min(len(subjects.identifier.values), len(cells))
+    if identifiers.is_row_labels(header, cells) or identifiers.holds_serial_numbers(cells):
+        return True
+    numbers = set(identifiers.whole_numbers(cells) or ())
+    if len(numbers) >= 8 and max(numbers) - min(numbers) < 1.1 * len(numbers):
+        return True
+    return any(_overlaps_beyond_chance(each) for each in candidates if each.identifier.role)
+
+
+def _overlaps_beyond_chance(candidate: Key) -> bool:
+    shared = candidate.values & candidate.identifier.values
+    large = sum(name.isdecimal() and int(name) >= 10 * _LARGE for name in shared)
+    share = len(shared) / max(1, len(candidate.values))
+    return large >= 2 or share >= (0.5 if len(shared) >= 10 else 0.75)
+
+
+def _spellings(cells: Sequence[str]) -> dict[str, set[str]]:
+    spellings: dict[str, set[str]] = {}
+    for cell in set(cells):
+        spellings.setdefault(identifier_key(cell), set()).add(key(cell))
+    return spellings
+
+
+def _ambiguous(
+    sheet: Sheet, found: Key, theirs: Collection[str], ours: Collection[str]
+) -> InputError:
+    return InputError(
+        f"{sheet.path}: {sheet.describe(found.column)} has {listed(sorted(theirs))} where "
+        f"the manifest has {listed(sorted(ours))}. Zeros may have been lost, so it is not clear "
+        "which rows belong together. Spell the identifiers alike in both files, as text."
+    )

@@ -1,0 +1,1 @@
+"""The layouts of the tables of measurements that other tools export."""
