@@ -47,6 +47,19 @@ class Reader(Faulty, fusion.Reader):
         return fusion.as_image(pixels + self.error(pixels.copy()), "yx")
 
 
+class TableFormat(Faulty, fusion.TableFormat):
+    example_headers = ("Well", "Area", "Count")
+
+    def recognises(self, headers):
+        return "Well" in headers
+
+    def measurements(self, headers):
+        error = self.error(np.zeros(1))
+        if self.fault == "writes":
+            headers.reverse()
+        return [header for header in headers if header != "Well"] * (1 + error)
+
+
 class Modality(Faulty, fusion.Modality):
     def channels(self, bands):
         return {"one": bands["image"] + float(self.error(bands["image"].values))}
@@ -143,6 +156,7 @@ class Demo(Faulty, fusion.Demo):
 
 FAULTS = {
     Reader: "drifts process writes",
+    TableFormat: "drifts process writes",
     Modality: "drifts process writes",
     Rescaling: "drifts process writes empty",
     Step: "drifts process writes empty",
