@@ -8,7 +8,7 @@ import pandas as pd
 from xarray import DataArray
 
 from fusion.api.comparing import Column
-from fusion.cohort.names import BLANKS, key
+from fusion.cohort.classes import missing_labels
 from fusion.errors import InputError, nearest
 from fusion.evaluation.labels import check_task, order_of
 from fusion.features.in_memory import table_of
@@ -33,7 +33,8 @@ def group_tests(
 
     The data are given as for `compare`. `factor` asks for two-way ANOVA: it has one value for each
     row, or names a coordinate of a feature table, such as "site". The answer has a row for each
-    feature and term, with its `test`, `p`, false-discovery rate `q` and `effect_size`.
+    feature and term, with its `test`, `p`, false-discovery rate `q` and `effect_size`. Its
+    `attrs["notes"]` say which columns and subjects were left out.
 
     >>> tests = group_tests({"ct": [1, 2, 3, 5, 6, 7]}, list("aaabbb"), subject_per_row=True)
     >>> tests.loc[0, "test"], round(float(tests.loc[0, "p"]), 3)
@@ -49,15 +50,21 @@ def group_tests(
         table = views if factor is None else _with_factor(views, factor)
     else:
         table = table_of(views, {**given, "site": factor}, subject_per_row)
-    rows = rows_of(table, None if positive is None else str(positive), task, order_of(order))
+    notes = list(table.attrs.get("notes", ()))
+    positive = None if positive is None else str(positive)
+    is_site = factor is None or (isinstance(factor, str) and factor == "site")
+    rows = rows_of(table, positive, task, order_of(order), notes, site_is_factor=not is_site)
     if factor is None:
-        return run_tests(rows).table
-    if not rows.classes or len(set(rows.site)) < 2:
+        tests = run_tests(rows).table
+    elif not rows.classes or len(set(rows.site)) < 2:
         raise InputError(
             "Two-way ANOVA needs labels that are classes, and a factor with at least two values. "
             "Leave the factor out."
         )
-    return run_tests(rows, factor if isinstance(factor, str) else "factor").table
+    else:
+        tests = run_tests(rows, factor if isinstance(factor, str) else "factor").table
+    tests.attrs["notes"] = notes
+    return tests
 
 
 def _with_factor(table: DataArray, factor: str | Column) -> DataArray:
@@ -69,6 +76,7 @@ def _with_factor(table: DataArray, factor: str | Column) -> DataArray:
             raise InputError(f"'{factor}' cannot be the second factor. {nearest(factor, others)}")
         factor = coordinate(table, factor)
     values = np.asarray(factor, dtype=object)
-    if values.shape != table.shape[:1] or any(pd.isna(v) or key(str(v)) in BLANKS for v in values):
+    fits = values.shape == table.shape[:1] and not pd.isna(values).any()
+    if not fits or missing_labels(values.astype(str).tolist()):
         raise InputError(f"Give the factor a value for each of the table's {len(table):,} rows.")
     return table.assign_coords(site=("row", values.astype(str)))

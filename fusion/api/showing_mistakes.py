@@ -6,6 +6,7 @@ from functools import partial
 import pandas as pd
 
 from fusion.cohort.manifest import Record
+from fusion.cohort.names import identifier_key
 from fusion.features.opening import shrunken
 from fusion.features.recipe import Recipe
 from fusion.interfaces import Exhibit, Region, spacing_of
@@ -28,7 +29,8 @@ def _exhibits(
     shown = mistakes.ranked(predictions).head(mistakes.MOST_SUBJECTS)
     planes, samples = [], []
     for row in shown.to_dict("records"):
-        own = [each for each in records if each.subject == row["subject"] and not each.augmented]
+        subject = identifier_key(row["subject"])
+        own = [r for r in records if identifier_key(r.subject) == subject and not r.augmented]
         # The table may spell a label otherwise than the manifest does, so it only breaks ties.
         record = max(
             own,

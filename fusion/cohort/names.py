@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 """Keys of the cells that mean "not known"."""
@@ -24,8 +24,8 @@ def identifier_key(text: str) -> str:
     return whole_number[1] if whole_number else spelling
 
 
-def one_spelling(texts: Iterable[str]) -> list[str]:
-    """Replace each name by its most common spelling."""
+def one_spelling(texts: Iterable[str], key: Callable[[str], str] = key) -> list[str]:
+    """Replace each name by the most common spelling among the names that share its `key`."""
     texts = list(texts)
     counts = Counter(texts)
     keys = {text: key(text) for text in counts}

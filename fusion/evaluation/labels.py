@@ -7,13 +7,20 @@ from dataclasses import dataclass
 from typing import get_args
 
 import numpy as np
+from xarray import DataArray
 
-from fusion.cohort.names import key, one_spelling
+from fusion.cohort.classes import (
+    FEW_CLASSES,
+    MOST_NUMBERED_CLASSES,
+    class_names,
+    matching_classes,
+    number_of,
+)
+from fusion.cohort.names import key
 from fusion.errors import InputError, listed, nearest, refuse
 from fusion.interfaces import Floats, Task
 
 MOST_CLASSES = 500
-MOST_NUMBERED_CLASSES = 20
 _NEGATIVE = re.compile(
     r"(no|not|non|without)([\W_].*)?|non.+|.*[\W_](free|neg|negative)|.*-|n|false|neg|negative|"
     r"control|ctrl|normal|healthy|benign|wt|wild.?type|sham|vehicle|untreated|quiescent|resting"
@@ -46,12 +53,12 @@ def encode(
     """
     if order is not None and task == "regression":
         raise InputError("An order is for classes, but the task is regression. Leave one out.")
-    numbers = {text: _number(text) for text in set(texts)}
+    numbers = {text: number_of(text) for text in set(texts)}
     words = sorted(text for text, number in numbers.items() if number is None)
     held = {(numbers[text], subject) for text, subject in zip(texts, subjects, strict=True)}
     counts = Counter(number for number, _ in held if number is not None)
     continuous = len(counts) > MOST_NUMBERED_CLASSES or (
-        len(counts) > 5 and min(counts.values()) == 1
+        len(counts) > FEW_CLASSES and min(counts.values()) == 1
     )
     if task == "regression" or (task is None and order is None and continuous):
         if words:
@@ -63,13 +70,8 @@ def encode(
             raise InputError("Every label is the same number, so there is nothing to predict.")
         return Labels("regression", (), np.array([[numbers[text]] for text in texts], float))
 
-    if words:
-        names = one_spelling(texts)
-        classes = sorted(set(names), key=key)
-    else:  # 1 and 1.0 are one class.
-        spelling = {numbers[text]: text for text in sorted(numbers, key=lambda t: (-len(t), t))}
-        names = [spelling[numbers[text]] for text in texts]
-        classes = sorted(set(names), key=lambda text: numbers[text] or 0)
+    names = class_names(texts)
+    classes = sorted(set(names), key=lambda name: (key(name), name) if words else (numbers[name],))
     if len(classes) < 2:
         raise InputError(
             f"Every label is '{classes[0]}', so there is nothing to separate. "
@@ -101,6 +103,11 @@ def encode(
     return Labels("multiclass", tuple(classes), one_hot)
 
 
+def task_of(table: DataArray, task: Task | None) -> Task | None:
+    """Return the task that was set. Labels that came as a pandas Categorical are classes."""
+    return task or ("multiclass" if table.attrs.get("categorical_label") else None)
+
+
 def order_of(given: object) -> list[str] | None:
     """An order that was passed from Python, as text."""
     if given is None:
@@ -115,7 +122,7 @@ def order_of(given: object) -> list[str] | None:
 
 def _in_order(classes: Sequence[str], order: Sequence[str]) -> list[str]:
     """`classes`, as the labels spell them."""
-    found = [next((name for name in classes if _same(name, stage)), None) for stage in order]
+    found = [_class_called(stage, classes) for stage in order]
     unplaced = [name for name in classes if name not in found]
     problems = [
         f"The order has '{stage}', but no label is that. "
@@ -137,23 +144,19 @@ def _in_order(classes: Sequence[str], order: Sequence[str]) -> list[str]:
     return sorted(classes, key=found.index)
 
 
-def _same(name: str, typed: str) -> bool:
-    number = _number(typed)
-    return key(name) == key(typed) or (number is not None and _number(name) == number)
+def _class_called(typed: str, classes: Sequence[str]) -> str | None:
+    matches = matching_classes(typed, classes)
+    if len(matches) > 1:
+        raise InputError(
+            f"'{typed}' could mean any of the classes {listed(matches)}. Write it in the same "
+            "case as the labels."
+        )
+    return matches[0] if matches else None
 
 
 def _is_positive(name: str, positive: str | None, classes: Sequence[str]) -> bool:
     if positive is None:
         return not _NEGATIVE.fullmatch(key(name))
-    matches = [other for other in classes if _same(other, positive)]
-    if not matches:
+    if (meant := _class_called(positive, classes)) is None:
         raise InputError(f"No label is '{positive}'. {nearest(positive, list(classes))}")
-    return name in matches
-
-
-def _number(text: str) -> float | None:
-    try:
-        number = float(text)
-    except ValueError:
-        return None
-    return number if np.isfinite(number) and "_" not in text else None
+    return name == meant

@@ -7,15 +7,19 @@ from hashlib import blake2b
 import numpy as np
 from xarray import DataArray
 
-from fusion.cohort.names import BLANKS, key, one_spelling
+from fusion.cohort.classes import class_notes, missing_labels
+from fusion.cohort.names import one_spelling
 from fusion.errors import InputError, listed
 from fusion.evaluation.dataset import Dataset, Features, starts
-from fusion.evaluation.labels import encode
+from fusion.evaluation.labels import encode, task_of
+from fusion.features.duplicates import distinct_subjects
+from fusion.features.screening import leaking_columns
 from fusion.features.table import DEFAULT_SET, EVERY_SET, coordinate, view_of_features
 from fusion.interfaces import Floats, Integers, Task
 from fusion.study import Compare
 
 Excluded = list[dict[str, str]]
+COPY = "it is a duplicate, identical in all views to another subject's"
 
 
 def prepare(
@@ -32,12 +36,15 @@ def prepare(
     With `baseline`, it has the same rows, and the table's baseline as its only feature.
     `stages` is the order of the classes, if they have one.
     """
+    if (leaks := leaking_columns(table, notes)).any():
+        table = table[:, ~leaks]
     table, excluded = _usable_rows(table)
+    table, copies = _each_subject_once(table, notes)
     values = np.asarray(table.values, dtype=float)
-    subject_names, subject = np.unique(
-        one_spelling(coordinate(table, "subject").tolist()), return_inverse=True
-    )
-    labels = encode(coordinate(table, "label").tolist(), subject.tolist(), positive, task, stages)
+    subject_names, subject = np.unique(coordinate(table, "subject"), return_inverse=True)
+    texts = coordinate(table, "label").tolist()
+    labels = encode(texts, subject.tolist(), positive, task_of(table, task), stages)
+    notes += class_notes(labels.classes)
     site_names, site = np.unique(
         one_spelling(coordinate(table, "site").tolist()), return_inverse=True
     )
@@ -47,16 +54,10 @@ def prepare(
 
     content = _content_rank(values, label, site)
     if table.attrs.get("numbered_subjects"):
-        subject_names, subject = subject_names[subject[np.argsort(content)]], content
-    sample_rank = np.full(sample.max() + 1, len(values))
-    np.minimum.at(sample_rank, sample, content)
-    order = np.lexsort((content, sample_rank[sample], subject))
+        by_content = np.argsort(_least(content, subject))
+        subject_names, subject = subject_names[by_content], np.argsort(by_content)[subject]
+    order = np.lexsort((content, _least(content, sample)[sample], subject))
     external = coordinate(table, "external")
-    if both := sorted(set(subject[external]) & set(subject[~external])):
-        raise InputError(
-            f"These subjects are in both the training and the test set, which would leak: "
-            f"{listed(subject_names[both])}. Keep each subject in one of them."
-        )
 
     train_only = np.isin(subject, subject[coordinate(table, "train_only")])
     if train_only.any():
@@ -111,13 +112,12 @@ def prepare(
             f"These subjects have only augmented rows: {listed(unscored)}. An augmented row needs "
             "the subject of the row that it was made from."
         )
-    return replace(data, level=settings.level or data.label_level), excluded
+    return replace(data, level=settings.level or data.label_level), excluded + copies
 
 
 def _usable_rows(table: DataArray) -> tuple[DataArray, Excluded]:
     labels = coordinate(table, "label")
-    blanks = [label for label in set(labels.tolist()) if key(label) in BLANKS]
-    unlabelled = np.isin(labels, blanks)
+    unlabelled = np.isin(labels, list(missing_labels(labels.tolist())))
     unmeasured = np.isnan(table.values).all(axis=1)
     unusable = unlabelled | unmeasured
     if unusable.all():
@@ -136,6 +136,31 @@ def _usable_rows(table: DataArray) -> tuple[DataArray, Excluded]:
         for (subject, sample), reason in reasons.items()
     ]
     return table[~unusable & np.array([sample in kept for sample in samples])], excluded
+
+
+def _each_subject_once(table: DataArray, notes: list[str]) -> tuple[DataArray, Excluded]:
+    """Return the table with one name for each subject, and the samples that were only copies."""
+    names, kept = distinct_subjects(table, notes)
+    renamed = table.assign_coords(subject=("row", names))
+    if kept.all():
+        return renamed, []
+    samples = list(
+        zip(*(coordinate(table, c).tolist() for c in ("subject", "sample")), strict=True)
+    )
+    staying = {samples[row] for row in np.flatnonzero(kept)}
+    copies = dict.fromkeys(samples[row] for row in np.flatnonzero(~kept))
+    return renamed[kept], [
+        {"subject": subject, "sample": sample, "view": "", "reason": COPY}
+        for subject, sample in copies
+        if (subject, sample) not in staying
+    ]
+
+
+def _least(ranks: Integers, group: Integers) -> Integers:
+    """Return the lowest rank in each group."""
+    least = np.full(group.max() + 1, len(ranks))
+    np.minimum.at(least, group, ranks)
+    return least
 
 
 def _content_rank(values: Floats, label: Integers, site: Integers) -> Integers:

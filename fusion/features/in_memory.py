@@ -1,5 +1,6 @@
 """Arrays and DataFrames, given from Python, to a feature table."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,19 +8,21 @@ import numpy as np
 import pandas as pd
 from xarray import DataArray
 
+from fusion.cohort.classes import FEW_CLASSES, missing_labels
 from fusion.cohort.covariates import tidied
 from fusion.cohort.names import BLANKS, key
 from fusion.errors import InputError, listed
-from fusion.features.given import copies_of_label
+from fusion.features.limits import check_views
 from fusion.features.table import COVARIATE, given_column, new_table
 from fusion.interfaces import Floats
 
 
 def table_of(views: Mapping[str, Any], rows: Mapping[str, Any], subject_per_row: bool) -> DataArray:
-    """`rows` gives the label, the subject and so on, each with one value for each row."""
+    """Return the feature table. `rows` gives each row's label, subject and so on."""
     if not isinstance(views, Mapping) or not views:
         raise InputError('Pass the views as a dict of arrays or DataFrames: {"ct": X1, "pet": X2}.')
     rows = {name: values for name, values in rows.items() if values is not None}
+    check_views(views, rows)
     if "label" not in rows:
         raise InputError("Pass labels=, with one label for each row.")
     if ("subject" in rows) == subject_per_row:
@@ -47,14 +50,19 @@ def table_of(views: Mapping[str, Any], rows: Mapping[str, Any], subject_per_row:
             f"{listed(f'{name} {size}' for name, size in sizes.items())}. "
             "Give a row of NaN where a view is missing."
         )
-    for name in ("subject", "site"):
-        if any(key(text) in BLANKS for text in set(texts.get(name, ()))):
+    gaps = {
+        "subject": any(key(text) in BLANKS for text in set(texts.get("subject", ()))),
+        "site": bool(missing_labels(texts.get("site", ()))),
+    }
+    for name, has_gaps in gaps.items():
+        if has_gaps:
             raise InputError(f"Some rows have no {name}. Fill it in, or leave those rows out.")
 
     coords: dict[str, Any] = {"sample": [f"row {row}" for row in range(count)], **texts}
     for name in texts:
         if name.startswith(COVARIATE):
-            coords[name] = tidied(name.removeprefix(COVARIATE), texts[name])
+            cells = _as_names(texts[name]) if _is_categorical(rows[name]) else texts[name]
+            coords[name] = tidied(name.removeprefix(COVARIATE), cells)
     coords.setdefault("subject", coords["sample"])
     for name in ("external", "augmented"):
         if name in texts:
@@ -71,13 +79,12 @@ def table_of(views: Mapping[str, Any], rows: Mapping[str, Any], subject_per_row:
         raise InputError(
             f"A covariate cannot also be a feature: {listed(both)}. Drop it from the views."
         )
-    copies = [columns[at].name for at in np.flatnonzero(copies_of_label(values, texts["label"]))]
     return new_table(
         values,
         coords,
         columns,
         numbered_subjects=subject_per_row and "sample" not in texts,
-        notes=[f"{name} repeats the label, which leaks. Leave it out." for name in copies],
+        **{"categorical_label": True} if _is_categorical(rows["label"]) else {},
     )
 
 
@@ -90,6 +97,34 @@ def covariate_rows(covariates: Any) -> dict[str, Any]:
     if not isinstance(covariates, pd.DataFrame | Mapping):
         raise InputError('Pass covariates as a DataFrame, or a dict such as {"age": ages}.')
     return {f"{COVARIATE}{name}": values for name, values in covariates.items()}
+
+
+def refuse_categories(features: Any, title: str) -> None:
+    """Refuse features that are a pandas Categorical, whose codes would pass for quantities."""
+    if not _is_categorical(features):
+        return
+    if isinstance(features, pd.DataFrame):
+        columns = features.select_dtypes("category").columns
+        title = f"{title} has columns that are categorical: {listed(columns, 5)}"
+    else:
+        title = f"{title} is categorical"
+    raise InputError(
+        f"{title}. The codes of a pandas Categorical are not quantities. Give each category a "
+        "column of its own with pandas.get_dummies, or use .astype(float) if they are amounts."
+    )
+
+
+def _is_categorical(values: Any) -> bool:
+    types = values.dtypes if isinstance(values, pd.DataFrame) else [getattr(values, "dtype", None)]
+    return any(isinstance(each, pd.CategoricalDtype) for each in types)
+
+
+def _as_names(codes: list[str]) -> list[str]:
+    """Put a word before codes that are so many that they would be read as a quantity."""
+    known = set(codes) - {""}
+    if len(known) > FEW_CLASSES and any(re.match(r"[+-]?\.?\d", code) for code in known):
+        return [code and f"category {code}" for code in codes]
+    return codes
 
 
 def _reordered(one: "pd.Index[Any]", other: "pd.Index[Any]") -> bool:
@@ -126,6 +161,7 @@ def _texts(name: str, values: Any) -> list[str]:
 
 
 def _numbers(name: str, view: Any) -> tuple[Floats, list[str]]:
+    refuse_categories(view, f"The view {name}")
     try:
         if _is_pandas(view):
             values = view.to_numpy(dtype=float, na_value=np.nan)

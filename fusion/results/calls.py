@@ -8,6 +8,7 @@ import pandas as pd
 from xarray import DataArray
 
 from fusion.cohort.names import key
+from fusion.cohort.subjects import subject_names
 from fusion.errors import InputError, listed
 from fusion.evaluation.dataset import Dataset
 from fusion.features.table import coordinate
@@ -121,13 +122,13 @@ def _rows(
     if not len(table):
         raise InputError("There is no sample to predict. Give at least one that is not augmented.")
     values = aligned(saved.data, used, table)
-    subject = _numbered([key(name) for name in coordinate(table, "subject")])
+    names = coordinate(table, "site").tolist()
+    subject = _numbered(subject_names(coordinate(table, "subject").tolist(), (), names, notes))
     sample = _numbered(list(zip(subject, coordinate(table, "sample"), strict=True)))
     first = np.unique(sample, return_index=True)[1]
     measured = np.any([~np.isnan(each).all(axis=1) for each in values.values()], axis=0)
     kept = measured | (np.bincount(sample, measured) == 0)[sample]
 
-    names = coordinate(table, "site").tolist()
     sites = {key(name): at for at, name in enumerate(saved.data.site_names.tolist())}
     site = np.array([sites.get(key(name), -1) for name in names])
     if saved.harmonise and "" in names:

@@ -1,5 +1,6 @@
 """Trains a saved predictor's candidates on another cohort."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from fusion.evaluation import splits
 from fusion.evaluation.averaging import average_patches
 from fusion.evaluation.board import Board
 from fusion.evaluation.prepare import prepare
+from fusion.features.screening import leaking_columns
 from fusion.features.table import ROW_DEFAULTS, Column, coordinate, new_table
 from fusion.results.calls import aligned
 from fusion.results.keeping import method_of, saved_of
@@ -28,6 +30,10 @@ def retrained(saved: Saved, use: str, table: DataArray) -> Saved:
         for title, each in old.sets.items()
         for name, channel, view in zip(each.names, each.channels, each.view, strict=True)
     ]
+    notes: list[str] = []
+    table = table.copy(data=np.where(leaking_columns(table, notes), np.nan, table.values))
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
     values = np.hstack(list(aligned(old, members, table).values()))
     rows = {name: coordinate(table, name) for name in ROW_DEFAULTS}
     table = new_table(values, rows, columns, **table.attrs)

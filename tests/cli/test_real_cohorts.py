@@ -49,7 +49,7 @@ def test_t_cells_are_scored_singly_and_split_by_donor(compare):
     ("file", "views", "subjects", "low", "high"),
     [
         ("Head-Neck-PET-CT", {"ct": "CT_*", "pet": "PET_*"}, 91, 0.55, 0.92),
-        ("Song2020", {v: f"{v}_original*" for v in ("ADC", "DWI", "T2")}, 260, 0.88, 1),
+        ("Song2020", {v: f"{v}_original*" for v in ("ADC", "DWI", "T2")}, 259, 0.88, 1),
     ],
 )
 def test_radiomics_tables(compare, file, views, subjects, low, high):

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from xarray import DataArray
 
-from fusion.cohort.names import key, one_spelling
+from fusion.cohort.classes import class_names
+from fusion.cohort.names import identifier_key, key
 from fusion.cohort.numbers import to_number
 from fusion.errors import listed
 from fusion.evaluation.dataset import Dataset
@@ -59,10 +60,10 @@ def covariates(table: DataArray, data: Dataset, notes: list[str]) -> list[Covari
 
     Where labels vary within subjects, a sample has its own value, or else its subject's.
     """
-    subject = [key(name) for name in coordinate(table, "subject")]
+    subject = [identifier_key(name) for name in coordinate(table, "subject")]
     rows = pd.DataFrame({"subject": subject, "sample": coordinate(table, "sample")})
     names = data.subject_names[data.subject[data.first_row]]
-    owners = list(map(key, names))
+    owners = list(map(identifier_key, names))
     samples = list(zip(owners, data.sample_name[data.first_row], strict=True))
     found = []
     for name, texts in covariates_of(table).items():
@@ -90,8 +91,8 @@ def _coded(texts: list[str]) -> tuple[Floats, tuple[str, ...]]:
                 return numbers, ()
             codes = np.where(np.isnan(numbers), np.nan, kinds.searchsorted(numbers))
             return codes, tuple(f"{each:g}" for each in kinds)
-    names = one_spelling(texts)
-    place = {name: at for at, name in enumerate(sorted(set(names) - {""}, key=key))}
+    names = class_names(texts)
+    place = {name: at for at, name in enumerate(sorted(sorted(set(names) - {""}), key=key))}
     return np.array([place.get(name, np.nan) for name in names], float), tuple(place)
 
 

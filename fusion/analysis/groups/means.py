@@ -9,10 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from xarray import DataArray
 
-from fusion.cohort.names import BLANKS, key, one_spelling
+from fusion.cohort.classes import class_names, class_notes, missing_labels
+from fusion.cohort.names import one_spelling
 from fusion.errors import InputError
 from fusion.evaluation.dataset import class_numbers, starts
-from fusion.evaluation.labels import encode
+from fusion.evaluation.labels import encode, task_of
+from fusion.features.duplicates import distinct_subjects
+from fusion.features.screening import leaking_columns
 from fusion.features.table import coordinate
 from fusion.interfaces import Floats, Integers, Mask, Task
 
@@ -61,20 +64,34 @@ class Rows:
 
 
 def rows_of(
-    table: DataArray, positive: str | None, task: Task | None, order: Sequence[str] | None = None
+    table: DataArray,
+    positive: str | None,
+    task: Task | None,
+    order: Sequence[str] | None = None,
+    notes: list[str] | None = None,
+    site_is_factor: bool = False,
 ) -> Rows:
-    """The labelled rows, without augmented ones and without an external test set."""
+    """Return the labelled rows, without augmented ones, copies and an external test set.
+
+    With `site_is_factor`, the sites are the levels of a second factor, and are read as classes.
+    """
+    notes = [] if notes is None else notes
+    if (leaks := leaking_columns(table, notes)).any():
+        table = table[:, ~leaks]
     texts = coordinate(table, "label")
-    usable = ~np.isin(texts, [text for text in set(texts.tolist()) if key(text) in BLANKS])
+    usable = ~np.isin(texts, list(missing_labels(texts.tolist())))
     usable &= ~coordinate(table, "augmented") & np.isfinite(table.values).any(axis=1)
     source = np.flatnonzero(usable)
     if not len(source):
         raise InputError("No row has both a label and a feature value. Check the label and masks.")
-    (_, subject), (sites, site) = (
-        np.unique(one_spelling(coordinate(table, name)[source].tolist()), return_inverse=True)
-        for name in ("subject", "site")
+    subjects, kept = distinct_subjects(table if usable.all() else table[source], notes)
+    source, subject = source[kept], np.unique(subjects[kept], return_inverse=True)[1]
+    levels = coordinate(table, "site")[source].tolist()
+    sites, site = np.unique(
+        class_names(levels) if site_is_factor else one_spelling(levels), return_inverse=True
     )
-    labels = encode(texts[source].tolist(), subject.tolist(), positive, task, order)
+    labels = encode(texts[source].tolist(), subject.tolist(), positive, task_of(table, task), order)
+    notes += class_notes(labels.classes)
     label = class_numbers(labels.targets).astype(float) if labels.classes else labels.targets[:, 0]
     name = np.unique(coordinate(table, "sample")[source], return_inverse=True)[1]
     once = np.sort(np.unique(coordinate(table, "name"), return_index=True)[1])

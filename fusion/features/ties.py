@@ -1,0 +1,84 @@
+"""Finds equal rows, and tells copies from rows that tie by chance."""
+
+import numpy as np
+
+from fusion.interfaces import Floats, Integers, Mask
+
+CELLS_AT_A_TIME = 2**16
+UNLIKELY = 1e-3
+"""A tie is a copy if fewer than this many such ties are expected in the whole table."""
+PRECISE = 1e-4
+"""The chance of a tie in a value of six or more digits, in a column that has no other tie."""
+RARE = 0.05
+"""A value that two subjects have is evidence in itself, if they are at most this share of all."""
+MOST_NEIGHBOURS = 256
+
+
+def row_patterns(values: Floats) -> Integers:
+    """Return a number for each row, which rows share if they are equal in single precision."""
+    weights = np.random.default_rng(0).integers(2**64, size=values.shape[1], dtype=np.uint64)
+    size = max(1, CELLS_AT_A_TIME // values.shape[1])
+    sums = []
+    for start in range(0, len(values), size):
+        bits = _rounded(values[start : start + size]).view(np.uint64)
+        sums.append((bits ^ (bits >> np.uint64(32))) @ weights)
+    return np.unique(np.concatenate(sums), return_inverse=True)[1]
+
+
+def are_copies(values: Floats, pattern: Integers, subject: Integers, tied: Integers) -> Mask:
+    """Return, for each of the patterns `tied`, whether it is too detailed to recur by chance.
+
+    A value's evidence is minus the log of its chance. Columns may depend on each other, so common
+    values count only where they differ from those of the most similar other subject.
+    """
+    by_subject = np.argsort(subject, kind="stable")
+    distinct = by_subject[np.unique(pattern[by_subject], return_index=True)[1]]
+    owner, needed = subject[distinct], np.log(len(values) ** 2 / 2 / UNLIKELY)
+    copies, unsettled = np.zeros(len(tied), bool), np.arange(len(tied))
+    rare = np.zeros(len(tied))
+    distances = np.where(owner[tied, None] == owner[:MOST_NEIGHBOURS], np.inf, np.float32(0))
+    for cells in values.T:
+        column, rows = _rounded(cells[distinct]), tied[unsettled]
+        evidence, is_rare = _evidence(column, owner, rows)
+        rare += evidence * is_rare
+        distances += (column[rows, None] != column[:MOST_NEIGHBOURS]) * evidence[:, None]
+        nearest = np.nan_to_num(distances.min(axis=1), posinf=0)
+        if (settled := np.maximum(rare, nearest) > needed).any():
+            copies[unsettled[settled]] = True
+            unsettled, rare, distances = unsettled[~settled], rare[~settled], distances[~settled]
+            if not len(unsettled):
+                break
+    return copies
+
+
+def _evidence(column: Floats, owner: Integers, tied: Integers) -> tuple[Floats, Mask]:
+    """Return the evidence of each tied row's value, and whether few other subjects have it."""
+    known, value = ~np.isnan(column), column[tied]
+    kinds, kind = np.unique(column[known], return_inverse=True)
+    if len(kinds) < 2:
+        return np.zeros(len(tied)), np.zeros(len(tied), bool)
+    counts = np.bincount(np.unique(owner[known] * len(kinds) + kind) % len(kinds))
+    count = counts[kinds.searchsorted(value).clip(max=len(kinds) - 1)]
+    gaps, is_own = np.diff(kinds), count == 1
+    # The smallest gap bounds the column's resolution, and so how many values were possible.
+    fineness = gaps.min() / np.median(gaps)
+    chance = np.where(is_own, fineness, count) / counts.sum()
+    if counts.max() == 1 and fineness < 0.5:
+        with np.errstate(all="ignore"):
+            digits = value / 10 ** (np.floor(np.log10(np.abs(value))) - 4)
+        chance = np.where(np.abs(digits - np.round(digits)) > 0.01, chance.clip(0, PRECISE), chance)
+    # Rows where nothing was found, or where a detector was at its limit, agree without copying.
+    at_limit = np.isin(value, kinds[[0, -1]]) & (value == np.round(value))
+    says_nothing = np.isnan(value) | (is_own & ((value == 0) | at_limit))
+    is_rare = is_own | (count <= min(2, RARE * counts.sum()))
+    return np.where(says_nothing, 0, -np.log(chance)), is_rare
+
+
+def _rounded(values: Floats) -> Floats:
+    """Round to single precision without its limits on size, with one zero and one NaN."""
+    bits = np.add(values, 0.0, dtype=float, order="C").view(np.uint64)
+    bits += np.uint64(2**28)
+    bits &= ~np.uint64(2**29 - 1)
+    rounded = bits.view(float)
+    rounded[~np.isfinite(values)] = np.nan
+    return rounded
