@@ -75,7 +75,7 @@ class Chooser:
         if not named and wanted.isdecimal() and int(wanted) in numbers:
             return numbers.index(int(wanted))
         shown = listed(
-            f"{numbers[at]}: {name}" + (f" ({details[at]})" if details else "")
+            f"{numbers[at]}: {name or '(no name)'}" + (f" ({details[at]})" if details else "")
             for at, name in enumerate(names)
         )
         cause = f"It holds {len(names)} parts"
@@ -85,6 +85,11 @@ class Chooser:
             f"{cause}: {shown}. Choose by name or number, with `{self.setting}` for every file or "
             "as 'file#2' for one." + f' The name "{ALL}" takes them all.' * whole
         )
+
+    @property
+    def has_wanted(self) -> bool:
+        """Whether one of the parts that the reader asked about has the wanted name."""
+        return key(self.wanted or "") in map(key, self.offered)
 
     @property
     def offered_regions(self) -> bool:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 ROUNDING = 0.25
 """Grids are the same when no pixel lies further than this many pixels from its counterpart."""
+EXACT = 0.02
+"""In pixels, the error that the digits of a header can explain."""
 
 
 def same_grid(a: DataArray, b: DataArray) -> bool:
@@ -44,11 +46,6 @@ def resample(inside: NDArray[Any], mask: DataArray, image: DataArray) -> NDArray
     placed = np.zeros(image.shape, inside.dtype)
     if not inside.any():
         return placed
-    if _lost_its_place(mask, image):
-        raise InputError(
-            f"The mask has its image's shape but a blank geometry. {both_grids(mask, image)} "
-            "Save the mask with the image's origin, spacing and direction."
-        )
     # Only the part of the image that the region's bounding box reaches is resampled.
     to_image, to_mask = _index_map(mask, image), _index_map(image, mask)
     (box,) = find_objects(inside.astype(bool, copy=False).view(np.uint8))
@@ -76,10 +73,22 @@ def resample(inside: NDArray[Any], mask: DataArray, image: DataArray) -> NDArray
     return placed
 
 
-def _lost_its_place(mask: DataArray, image: DataArray) -> bool:
-    """Whether the mask looks like a bare array that was saved without its image's geometry."""
-    blank = np.array_equal(np.abs(mask.attrs["affine"]), np.eye(4)[:, [2, 1, 0, 3]])
-    return blank and _shape(mask) == image.shape and not np.allclose(spacing_of(image), 1)
+def on_lattice(a: DataArray, b: DataArray) -> bool:
+    """Whether the pixels of `a` lie on the lattice of those of `b`, as after a crop or a flip."""
+    matrix = _index_map(a, b)
+    whole = np.rint(matrix)
+    corners = _corners(np.zeros(a.ndim), np.subtract(a.shape, 1))
+    steps = np.abs(whole[:-1, :-1])
+    is_permutation = (steps.sum(axis=0) == 1).all() and (steps.sum(axis=1) == 1).all()
+    error = np.abs(_move(corners, matrix) - _move(corners, whole)).max()
+    return bool(is_permutation and error <= EXACT)
+
+
+def covers(outer: DataArray, inner: DataArray) -> bool:
+    """Whether every pixel of `inner` lies in `outer`, give or take half a pixel at its border."""
+    corners = _corners(np.zeros(inner.ndim), np.subtract(inner.shape, 1))
+    reach = _move(corners, _index_map(inner, outer))
+    return bool(((reach > -1 + EXACT) & (reach < np.subtract(outer.shape, EXACT))).all())
 
 
 def _index_map(source: DataArray, target: DataArray) -> Floats:

@@ -6,7 +6,7 @@ import math
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,13 +16,18 @@ import numpy as np
 
 from fusion.cohort.address import Address, Chooser, locate
 from fusion.cohort.axes import at_time, parse_axes, standardise
+from fusion.cohort.failures import explain
 from fusion.cohort.folders import numbered_files, read_folder
-from fusion.cohort.masks import place_mask
+from fusion.cohort.masks import is_name, place_mask
+from fusion.cohort.placement import in_scanner_space
+from fusion.cohort.rotation import ORIENTATION, follow_rotation
 from fusion.cohort.spacing import as_sizes, parse_spacing, with_spacing
+from fusion.cohort.transparency import apply_alpha
 from fusion.cohort.windows import packed, whole
 from fusion.errors import InputError, listed
 from fusion.interfaces import CONVENTIONS, Reader
 from fusion.registry import Listing, catalogue, create
+from fusion.tasks.failures import blaming_plugins
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -115,13 +120,13 @@ class Readers:
         part = address.part or ""
         wanted = part or (None if choices.mask_label is None else str(choices.mask_label))
         choose = Chooser(wanted, "mask_label", insists=bool(part) and not part.isdecimal())
-        mask = self._open(
-            address,
-            choices,
-            partial(_read_mask, choose, choices.level, lazy, image),
-            lazy,
-            as_mask=True,
-        )
+        read = partial(_read_mask, choose, choices.level, lazy, in_scanner_space(image))
+        mask = self._open(address, choices, read, lazy, mask_of=image)
+        if choices.conventions > 1 and choose.offered_regions and is_name(wanted):
+            # A reader may take a file's only region unasked, but it must have the name.
+            with blaming(address, address.path):
+                if not choose.has_wanted:
+                    choose(list(choose.offered))
         if not part or len(choose.offered) > 1 or part in choose.offered:
             return mask
         if choose.offered and choose.insists:
@@ -133,13 +138,40 @@ class Readers:
                 )
             return place_mask(mask, image, int(part))
 
+    def check_mask_name(self, masks: Sequence[Address], choices: Choices) -> list[str]:
+        """Return the problem, if `mask_label` is a name and the cohort's masks have only numbers.
+
+        Beside files that do have names, a mask with a single region stands for the named one.
+        """
+        unchosen = list(dict.fromkeys(mask for mask in masks if not mask.part))
+        name = choices.mask_label
+        if not (unchosen and is_name(name) and choices.conventions > 1):
+            return []
+        if any(self._may_have(str(name), mask) for mask in unchosen):
+            return []
+        return [
+            f"`mask_label` is '{name}', but no mask has a region of that name: "
+            f"{listed((mask.path.name for mask in unchosen), 3)}. Give the number of a label, or "
+            "leave `mask_label` out."
+        ]
+
+    def _may_have(self, name: str, mask: Address) -> bool:
+        """If the mask cannot be read, its sample will say why. A drawing checks names itself."""
+        choose = Chooser(name, "mask_label")
+        with suppress(InputError), blaming(mask, mask.path):
+            reader, slices = self._survey(mask.path, mask.path.is_dir())
+            if reader is not None and not draws(reader):
+                reader.for_masks().read(slices[0][0] if slices else mask.path, choose)
+                return choose.has_wanted
+        return True
+
     def _open(
         self,
         address: Address,
         choices: Choices,
         read: Callable[[Reader, Path], DataArray],
         lazy: bool,
-        as_mask: bool = False,
+        mask_of: DataArray | None = None,
     ) -> DataArray:
         dims = None if choices.axes is None else parse_axes(choices.axes)
         with blaming(address, address.path):
@@ -147,6 +179,7 @@ class Readers:
             if reader is None:
                 raise InputError(self._unknown(address.path))
             reader = reader.with_conventions(choices.conventions)
+            reader = reader if mask_of is None else reader.for_masks()
             if groups:
                 image = read_folder(groups, partial(_read_member, read, reader), dims)
             else:
@@ -157,8 +190,10 @@ class Readers:
                         f"limit is {MOST_LAZY:,}. If it is not damaged, read a coarser `level`."
                     )
                 # A drawing has taken its image's axes already.
-                drawn = as_mask and draws(reader) and image.dtype == bool
+                drawn = reader.as_mask and draws(reader) and image.dtype == bool
                 image = standardise(image, None if drawn else dims)
+                if mask_of is not None and (ORIENTATION in image.attrs or not drawn):
+                    image = follow_rotation(image, mask_of, choices.conventions)
             image = at_time(image, choices.time)
             return image if lazy else whole(image)
 
@@ -211,6 +246,7 @@ def draws(reader: Reader) -> bool:
     return type(reader).read_mask is not Reader.read_mask
 
 
+@blaming_plugins()
 def read_image(
     path: str | os.PathLike[str],
     *,
@@ -262,9 +298,10 @@ def _read_mask(
     # A mask without a pyramid may have been drawn on the chosen level.
     mask = reader.read_level(path, choose, level) if level else None
     mask = reader.read_mask(path, choose, image) if mask is None else mask
+    mask = apply_alpha(mask)
     mask = packed(mask) if lazy and not draws(reader) else mask
-    # Only a drawing is chosen by its reader. A one-bit image has the label 1.
-    plain = mask.dtype == bool and not draws(reader)
+    # A one-bit image has the label 1, unless its reader has chosen the region.
+    plain = mask.dtype == bool and not (draws(reader) or choose.offered_regions)
     return mask.copy(deep=False, data=mask.data.astype(np.uint8)) if plain else mask
 
 
@@ -285,17 +322,4 @@ def blaming(name: object, path: Path) -> Iterator[None]:
     except MemoryError:
         raise
     except Exception as error:
-        raise InputError(f"{name}: {_explain(error, path)}") from error
-
-
-def _explain(error: Exception, path: Path) -> str:
-    if isinstance(error, FileNotFoundError) and not path.exists():
-        return "There is no such file. Check the path."
-    if isinstance(error, OSError) and error.strerror:
-        return f"It cannot be opened ({error.strerror}). Check the path and its permissions."
-    # Libraries written in C put their call stack first and the cause last.
-    cause = (str(error).strip() or type(error).__name__).splitlines()[-1][:200].rstrip(".")
-    return (
-        f"It is truncated, damaged or not of the format that its suffix says ({cause}). "
-        "Copy or export it again."
-    )
+        raise InputError(f"{name}: {explain(error, path)}") from error

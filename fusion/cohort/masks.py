@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from fusion.cohort.address import ALL, Chooser
 from fusion.cohort.axes import is_rgb
-from fusion.cohort.grids import both_grids, located, resample, same_grid
 from fusion.cohort.names import key
+from fusion.cohort.placement import onto_grid
 from fusion.cohort.windows import is_lazy, pieces, whole
 from fusion.errors import InputError, listed
 from fusion.interfaces import Mask
@@ -35,20 +35,19 @@ def place_mask(mask: DataArray, image: DataArray, label: int | str | None = None
     A lazy mask of plain numbers gives a lazy region.
     """
     mask = mask if set(mask.dims) <= set(SPACE) else whole(mask)
-    inside = _marked(mask, label)
-    if inside.ndim == image.ndim and located(mask) and located(image):
-        if not same_grid(mask, image):
-            inside = resample(inside, mask, image)
-    elif inside.shape != image.shape:
-        if inside.shape[-2:] != image.shape[-2:] or inside.shape[:-2] not in ((), (1,)):
-            raise InputError(
-                f"The mask does not have its image's shape. {both_grids(mask, image)} "
-                "Draw the mask on this image, or save it at the same size."
-            )
-        inside = np.broadcast_to(inside.reshape(inside.shape[-2:]), image.shape).copy()
+    inside = onto_grid(_marked(mask, label), _grid_of(mask), image)
     if inside.dtype == bool:
         return image.copy(deep=False, data=inside)
     return image.copy(deep=False, data=inside != 0).assign_coords(object=(image.dims, inside))
+
+
+def is_name(label: int | str | None) -> bool:
+    """Whether `label` names a structure, and is neither a number nor "all"."""
+    return isinstance(label, str) and not label.strip().isdecimal() and key(label) != ALL
+
+
+def _grid_of(mask: DataArray) -> DataArray:
+    return mask.isel(channel=0, drop=True) if "channel" in mask.dims else mask
 
 
 def _marked(mask: DataArray, label: int | str | None) -> NDArray[Any]:
@@ -95,7 +94,7 @@ def _region(values: NDArray[Any], label: int | str | None) -> NDArray[Any]:
     if np.count_nonzero(values == first) == count and (unnumbered or label == first):
         return inside
     found = np.unique(values[inside])
-    if _is_intensity(values, inside, found):
+    if is_intensity(values, inside, found):
         raise InputError(
             f"This does not look like a mask: it has {len(found):,} non-zero values, from "
             f"{found[0]:g} to {found[-1]:g}. Give an image that is 0 outside the region and one "
@@ -105,8 +104,9 @@ def _region(values: NDArray[Any], label: int | str | None) -> NDArray[Any]:
         return values if values.dtype.kind in "iu" else values.astype(np.int64)
     labels = listed(f"{value:.15g}" for value in found.tolist())
     if unnumbered:
+        lacking = f" None has a name, such as '{label}'." if label else ""
         raise InputError(
-            f"The mask has {len(found)} labels: {labels}. Choose one by its number with "
+            f"The mask has {len(found)} labels: {labels}.{lacking} Choose one by its number with "
             '`mask_label`, or set it to "all"; the step `objects` then makes a patch of each.'
         )
     chosen: Mask = values == label
@@ -133,7 +133,7 @@ def _absent(label: object, labels: str) -> InputError:
     return InputError(f"The mask has no label {label}. Set `mask_label` to one of: {labels}.")
 
 
-def _is_intensity(values: NDArray[Any], inside: Mask, found: NDArray[Any]) -> bool:
+def is_intensity(values: NDArray[Any], inside: Mask, found: NDArray[Any]) -> bool:
     """Labels are whole numbers, and most pixels carry the same one as their neighbour."""
     if len(found) > 1 and (found % 1).any():
         return True

@@ -60,6 +60,7 @@ def find_items(folder: Path, readers: Readers) -> tuple[list[Item], list[Path]]:
                 # A table may also pass for a matrix of pixels, and is more often a table.
                 usable = not name.lower().endswith(SUFFIXES) and readers.reader_of(here / name)
                 (files if usable else others).append(here / name)
+        files = _without_companions(files, readers)
         slices = [
             file
             for file in files
@@ -75,6 +76,18 @@ def find_items(folder: Path, readers: Readers) -> tuple[list[Item], list[Path]]:
                 f"{folder} has over {MOST_ROWS:,} files. Give the cohort's own folder."
             )
     return items, others
+
+
+def _without_companions(files: list[Path], readers: Readers) -> list[Path]:
+    """Leave out a file that only holds the pixels of a header of the same name."""
+    stems = {file.name.partition(".")[0] for file in files if not readers.find(file.name)}
+    held = {
+        companion
+        for file in files
+        if file.name.partition(".")[0] in stems and (reader := readers.find(file.name))
+        for companion in reader.companions(file)
+    }
+    return [file for file in files if file not in held]
 
 
 def _ends(name: str, role: str) -> bool:

@@ -14,11 +14,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion import Choose, InputError
+from fusion import Choose, InputError, as_image
 from fusion_plugins.readers.drawing import Drawing, Shape, oval, rasterise, rectangle
 
 if TYPE_CHECKING:
     from xarray import DataArray
+
+UPRIGHT, QUARTER_TURNS = 1, (5, 6, 7, 8)
+"""EXIF orientations."""
 
 
 class LabelMe(Drawing):
@@ -40,12 +43,14 @@ class LabelMe(Drawing):
                 "It has no 'shapes', so it is not LabelMe's. If it is QuPath's, end its name in "
                 ".geojson."
             )
-        height, width = image.shape[-2:]
-        stated = content.get("imageWidth") or width, content.get("imageHeight") or height
-        if stated != (width, height):
+        stored = image.shape[-1], image.shape[-2]
+        # LabelMe shows a photograph upright, and saves the points as they were shown.
+        shown = stored[::-1] if image.attrs.get("exif_orientation") in QUARTER_TURNS else stored
+        stated = content.get("imageWidth") or shown[0], content.get("imageHeight") or shown[1]
+        if stated not in (shown, stored):
             raise InputError(
                 f"It was drawn on an image {stated[0]} wide and {stated[1]} high, and this one is "
-                f"{width} wide and {height} high. Give the image that it was drawn on."
+                f"{shown[0]} wide and {shown[1]} high. Give the image that it was drawn on."
             )
         shapes: dict[object, Shape] = {}
         for number, drawn in enumerate(content["shapes"]):
@@ -55,7 +60,9 @@ class LabelMe(Drawing):
             name = (label, drawn["group_id"]) if grouped else number
             earlier = shapes[name].polygons if name in shapes else ()
             shapes[name] = replace(shape, polygons=[*earlier, *shape.polygons])
-        return rasterise(list(shapes.values()), choose, image)
+        canvas = as_image(np.broadcast_to(False, (int(stated[1]), int(stated[0]))), ("y", "x"))
+        mask = rasterise(list(shapes.values()), choose, canvas)
+        return mask.assign_attrs(exif_orientation=UPRIGHT) if stated == shown else mask
 
 
 def _polygons(kind: str, drawn: dict[str, Any]) -> Sequence[Sequence[ArrayLike]]:

@@ -9,19 +9,22 @@ from numpy.typing import NDArray
 
 from fusion_plugins.readers.detached import data_files
 
+PLACING = b"Offset Origin Position TransformMatrix Rotation Orientation".split()
+
+
+def states_position(path: Path) -> bool:
+    """Whether the header gives an origin or a direction, under any of their names."""
+    return bool(_read_fields(path)[0].keys() & PLACING)
+
 
 def read_stream(path: Path, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any] | None:
     """None unless the voxels are one binary stream."""
     from imagecodecs import deflate_decode
 
-    fields = {}
-    with path.open("rb") as file:
-        while b"ElementDataFile" not in fields and (line := file.readline()):
-            name, _, value = line.partition(b"=")
-            fields[name.strip()] = value.strip().lower()
-        true = {name for name, value in fields.items() if value in (b"true", b"1")}
-        big = true & {b"BinaryDataByteOrderMSB", b"ElementByteOrderMSB"}
-        packed, start = b"CompressedData" in true, file.tell()
+    fields, start = _read_fields(path)
+    true = {name for name, value in fields.items() if value in (b"true", b"1")}
+    big = true & {b"BinaryDataByteOrderMSB", b"ElementByteOrderMSB"}
+    packed = b"CompressedData" in true
     if b"BinaryData" in fields.keys() - true:
         return None
     files = data_files(path)
@@ -40,6 +43,18 @@ def read_stream(path: Path, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDA
         stream = file.read()
     _require(len(deflate_decode(stream, out=voxels.reshape(-1).view(np.uint8).data)), size)
     return voxels
+
+
+def _read_fields(path: Path) -> tuple[dict[bytes, bytes], int]:
+    """Return the header's fields, and its length in bytes."""
+    fields = {}
+    with path.open("rb") as file:
+        while b"ElementDataFile" not in fields and (line := file.readline()):
+            name, _, value = line.partition(b"=")
+            fields[name.strip()] = value.strip().lower()
+        if not fields.get(b"ElementDataFile"):
+            raise ValueError("its header does not end as a MetaImage's does")
+        return fields, file.tell()
 
 
 def _require(held: int, size: int) -> None:

@@ -1,97 +1,110 @@
-"""NIfTI, NRRD and MetaImage."""
+"""NIfTI, Analyze, NRRD and MetaImage."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import RGB, Choose, Floats, Reader, as_image, check_size
+from fusion import RGB, Choose, Reader, as_image
+from fusion_plugins.readers import itk, metaimage, nifti, nrrd, slicer
 from fusion_plugins.readers.detached import data_files
-from fusion_plugins.readers.metaimage import read_stream
-from fusion_plugins.readers.nifti import read_voxels
+from fusion_plugins.readers.geometry import SCANNER, UNKNOWN, Geometry
+from fusion_plugins.readers.signatures import refuse_other_format
 
 if TYPE_CHECKING:
-    from SimpleITK import ImageFileReader
     from xarray import DataArray
 
-ITK_FORMATS = dict.fromkeys((".nrrd", ".nhdr"), "NrrdImageIO")
-ITK_FORMATS |= dict.fromkeys((".mha", ".mhd"), "MetaImageIO")
-
-# The C libraries behind these formats keep their error state in globals.
-_itk_lock = Lock()
+NRRD, METAIMAGE = (".nrrd", ".nhdr"), (".mha", ".mhd")
 
 
 class Volume(Reader):
-    """Scans in millimetres, with an `affine` into the scanner's LPS space."""
+    """Scans in millimetres, with an `affine` into LPS space, and Slicer's named segments."""
 
-    suffixes = (".nii", ".nii.gz", *ITK_FORMATS)
+    suffixes = (".nii", ".nii.gz", ".hdr", ".hdr.gz", *NRRD, *METAIMAGE)
     threadsafe = True
 
     def read(self, path: Path, choose: Choose) -> DataArray:
-        if image_io := ITK_FORMATS.get(path.suffix.lower()):
-            with _itk_lock:
-                header = _read_header(path, image_io)
-                pixels, dims = _itk_voxels(header)
-        else:
-            pixels, dims = read_voxels(path)
-            with _itk_lock:
-                header = _read_header(path, "NiftiImageIO")
-        colour = dims[-1] == "colour"
-        return as_image(
-            pixels[..., : len(RGB)] if colour else pixels,
-            [*dims[:-1], "channel"] if colour else dims,
-            spacing=dict(zip("xyz", header.GetSpacing(), strict=False)),
-            unit="mm",
-            channels=RGB if colour else None,
-            affine=_affine(header),
-        )
+        if path.suffix.lower() in NRRD:
+            return self._read_nrrd(path, choose)
+        if path.suffix.lower() in METAIMAGE:
+            return _read_metaimage(path)
+        return self._read_nifti(path)
+
+    def recognises(self, path: Path) -> bool:
+        """Take an .img file only beside its header, since DICOM files have that suffix too."""
+        return nifti.partner(path, ".hdr") is not None
 
     def companions(self, path: Path) -> Sequence[Path]:
-        return data_files(path) if path.suffix.lower() in ITK_FORMATS else []
+        if path.suffix.lower() in (*NRRD, *METAIMAGE):
+            return data_files(path)
+        return nifti.companions(path)
+
+    def _read_nifti(self, path: Path) -> DataArray:
+        header = nifti.read_header(path)
+        pixels, dims = nifti.read_voxels(path, header)
+        geometry = nifti.read_geometry(path, header)
+        if self.conventions == 1 and not nifti.PAIRED.fullmatch(path.name):
+            geometry = _as_simpleitk_places(path, geometry)
+        if dims[-1] == "colour":
+            return _wrap(pixels[..., : len(RGB)], [*dims[:-1], "channel"], geometry, RGB)
+        return _wrap(pixels, dims, geometry)
+
+    def _read_nrrd(self, path: Path, choose: Choose) -> DataArray:
+        refuse_other_format(path, ".nrrd")
+        fields = nrrd.read_fields(path)
+        nrrd.check_supported(fields)
+        for file in data_files(path):
+            file.stat()  # SimpleITK fails alike on a missing file and on a damaged one.
+        header = itk.read_header(path, itk.NRRD)
+        pixels, dims = itk.read_voxels(header)
+        nrrd.check_ending(path, fields, pixels.nbytes)
+        geometry = itk.read_geometry(header)
+        if self.conventions > 1:
+            geometry = nrrd.complete_geometry(geometry, fields)
+        image = _wrap(pixels, dims, geometry)
+        if self.as_mask and slicer.has_segments(fields):
+            return _chosen_segments(image, fields, choose)
+        return image
 
 
-def _read_header(path: Path, image_io: str) -> ImageFileReader:
-    import SimpleITK as sitk
-
-    header = sitk.ImageFileReader()
-    # Naming the format saves asking each of ITK's readers about the file.
-    header.SetImageIO(image_io)
-    header.SetFileName(str(path))
-    warned = sitk.ProcessObject.GetGlobalWarningDisplay()
-    sitk.ProcessObject.SetGlobalWarningDisplay(False)
-    try:
-        header.ReadImageInformation()
-    finally:
-        sitk.ProcessObject.SetGlobalWarningDisplay(warned)
-    return header
+def _read_metaimage(path: Path) -> DataArray:
+    space = SCANNER if metaimage.states_position(path) else UNKNOWN
+    header = itk.read_header(path, itk.METAIMAGE)
+    return _wrap(*itk.read_voxels(header), replace(itk.read_geometry(header), space=space))
 
 
-def _itk_voxels(header: ImageFileReader) -> tuple[NDArray[Any], list[str]]:
-    import SimpleITK as sitk
-
-    shape, components = header.GetSize()[::-1], header.GetNumberOfComponents()
-    shape += (components,) if components > 1 else ()
-    check_size(shape)
-    dims = ["x", "y", "z", "unknown_0", "unknown_1"][: header.GetDimension()][::-1]
-    pixels = None
-    if header.GetImageIO() == "MetaImageIO":
-        dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], header.GetPixelID())).dtype
-        pixels = read_stream(Path(header.GetFileName()), shape, dtype)
-    if pixels is None:
-        pixels = sitk.GetArrayFromImage(header.Execute())
-    return pixels, dims if pixels.ndim == len(dims) else [*dims, "channel"]
+def _as_simpleitk_places(path: Path, geometry: Geometry) -> Geometry:
+    """SimpleITK often prefers the qform. A file that it refuses keeps `geometry`."""
+    with suppress(RuntimeError):
+        theirs = itk.read_geometry(itk.read_header(path, itk.NIFTI))
+        if np.allclose(theirs.affine, geometry.affine, atol=1e-3):
+            return replace(geometry, affine=theirs.affine, spacing=theirs.spacing)
+        return replace(theirs, space=SCANNER, others=(geometry.affine,))
+    return geometry
 
 
-def _affine(header: ImageFileReader) -> Floats:
-    ndim = header.GetDimension()
-    space = min(ndim, 3)
-    steps = np.reshape(header.GetDirection(), (ndim, ndim)) * header.GetSpacing()
-    affine = np.eye(4)
-    affine[:space, :space] = steps[:space, :space]
-    affine[:space, 3] = header.GetOrigin()[:space]
-    return affine[:, [2, 1, 0, 3]]
+def _chosen_segments(image: DataArray, fields: Mapping[str, str], choose: Choose) -> DataArray:
+    grid = image.isel(channel=0, drop=True, missing_dims="ignore")
+    segments = slicer.read_segments(image.values.reshape(grid.size, -1), fields)
+    chosen = slicer.choose_segments(segments, choose)
+    numbers = slicer.paint(chosen, grid.shape)
+    mask = grid.copy(deep=False, data=numbers != 0)
+    return mask.assign_coords(object=(grid.dims, numbers)) if len(chosen) > 1 else mask
+
+
+def _wrap(
+    pixels: NDArray[Any],
+    dims: Sequence[str],
+    geometry: Geometry,
+    channels: Sequence[str] | None = None,
+) -> DataArray:
+    spacing = dict(zip("xyz", geometry.spacing, strict=True))
+    image = as_image(pixels, dims, spacing=spacing, unit="mm", channels=channels)
+    image.attrs |= geometry.attributes()
+    return image
