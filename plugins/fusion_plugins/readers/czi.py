@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import os
+import struct
 from collections import Counter
 from itertools import product
 from pathlib import Path
@@ -35,6 +37,7 @@ class Czi(Reader):
             last = max(file.header.directory_position, file.header.metadata_position)
             if last >= path.stat().st_size:
                 raise ValueError("it ends before its directory or metadata")
+            _check_segments(path)
             xml = file.metadata() or "<ImageDocument/>"
             dimensions = _section(xml, "Metadata/Information/Image/Dimensions")
             scenes = file.scenes if hasattr(file, "scenes") else czi_2019.scenes(file)
@@ -56,6 +59,17 @@ class Czi(Reader):
         if "Y" not in scene.dims:
             sizes.pop("y", None)
         return micrograph(pixels, scene.dims, {"C": channels, "S": RGB}, sizes)
+
+
+def _check_segments(path: Path) -> None:
+    """Each segment starts with its kind, the bytes set aside for it, and those that it uses."""
+    header, at, size = struct.Struct("<16sqq"), 0, path.stat().st_size
+    with path.open("rb", buffering=0) as file:
+        while (start := file.read(header.size)).startswith((b"ZISRAW", b"DELETED")):
+            _, allocated, used = header.unpack(start)
+            if at + header.size + (used or allocated) > size:
+                raise ValueError("it ends within one of its segments")
+            at = file.seek(max(allocated, 0), os.SEEK_CUR)
 
 
 def _check_complete(scene: Any) -> None:

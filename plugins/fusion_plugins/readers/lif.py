@@ -35,8 +35,10 @@ class Lif(Reader):
             if image.is_flim:
                 raise InputError(f"'{image.path}' holds raw FLIM photons. Choose another series.")
             check_size(image.shape)
-            if image.memory_block.offset + image.nbytes > path.stat().st_size:
-                raise ValueError(f"it ends within '{image.path}'")
+            for each, _ in parts:
+                size = image.nbytes if each is image else each.memory_block.size
+                if size and not 0 <= each.memory_block.offset <= path.stat().st_size - size:
+                    raise ValueError(f"it ends before the end of '{each.path}'")
             pixels = image.asarray()
             if "M" in image.sizes:
                 pixels = pixels.take([tile], image.dims.index("M"))

@@ -1,4 +1,4 @@
-"""Plain, ImageJ and OME TIFF, Zeiss LSM and Aperio SVS."""
+"""Plain, ImageJ and OME TIFF, Zeiss LSM, Aperio SVS and Akoya QPTIFF."""
 
 from __future__ import annotations
 
@@ -12,8 +12,10 @@ import numpy as np
 from fusion import RGB, Choose, InputError, Reader
 from fusion_plugins.readers.damage import refusing_damage
 from fusion_plugins.readers.microscope import micrograph, summary
+from fusion_plugins.readers.signatures import refuse_other_format
 from fusion_plugins.readers.tiff_metadata import describe, linked_files, metadata_file
-from fusion_plugins.readers.tiff_pixels import pixels_of
+from fusion_plugins.readers.tiff_pixels import check_ending, pixels_of
+from fusion_plugins.readers.tiff_values import stored_in_colours, to_rgb, to_values
 
 if TYPE_CHECKING:
     from tifffile import TiffFile, TiffPageSeries
@@ -25,14 +27,15 @@ POSITIONS = {"lsm": "MP", "mmstack": "R"}
 LOST_PIXELS = (
     r"invalid page offset|invalid offset to first|corrupted|are zeroed|failed to (re)?shape"
     r"|OME series failed to read|truncated (strip|tile)|invalid offset to page|series is missing"
+    r"|TiffTag (258|27[039]|28[23]|32[045]|33[09]|347|34412|5083[89]) .*invalid value offset"
 )
-"""tifffile only logs these, and then returns fewer planes or blank ones."""
+"""tifffile only logs these, and then returns fewer planes, blank ones, or no metadata."""
 
 
 class Tiff(Reader):
     """One series of a TIFF file, with pixel sizes in micrometres where the file has them."""
 
-    suffixes = (".tif", ".tiff", ".btf", ".tf8", ".lsm", ".svs")
+    suffixes = (".tif", ".tiff", ".btf", ".tf8", ".lsm", ".svs", ".qptiff")
     threadsafe = True
 
     def read(self, path: Path, choose: Choose) -> DataArray:
@@ -46,21 +49,35 @@ class Tiff(Reader):
             if level >= len(series.levels):
                 return None
             pixels = pixels_of(file, series.levels[level])
-            names, sizes = describe(file, series)
+            check_ending(file)
+            names, sizes = describe(file, series, self.conventions)
             for dim in sizes.keys() & {"y", "x"} if level else ():
                 at = series.axes.index(dim.upper())
                 sizes[dim] *= series.shape[at] / pixels.shape[at]
-            axes = _axes(file, series)
+            axes, page = _axes(file, series, self.conventions), series.keyframe
+            samples, alpha = _samples(series) if "S" in axes else (), None
+            if samples:
+                at = axes.index("S")
+                alpha = pixels[_along(at, slice(len(samples), None))]
+                pixels = pixels[_along(at, slice(len(samples)))]
+            if self.conventions > 1 and "S" in axes and stored_in_colours(page):
+                pixels, samples = to_rgb(pixels, axes.index("S"), page), RGB
+            elif self.conventions > 1:
+                pixels = to_values(pixels, file, page, self.as_mask)
+            orientation = int(page.tags.valueof("Orientation", 1))
 
         if position:
             pixels = pixels[tuple(position.get(code, slice(None)) for code in axes)].copy()
             axes = "".join(code for code in axes if code not in position)
-        samples = _samples(series) if "S" in axes else ()
-        if samples:
-            pixels = pixels[(slice(None),) * axes.index("S") + (slice(len(samples)),)]
         if samples != RGB:
             samples = () if "C" in axes else names
-        return micrograph(pixels, axes, {"C": names, "S": samples}, sizes)
+        image = micrograph(pixels, axes, {"C": names, "S": samples}, sizes)
+        if orientation > 1:
+            image.attrs["exif_orientation"] = orientation
+        if self.as_mask and alpha is not None and alpha.size and "C" not in axes:
+            dims = [dim for dim in image.dims if dim != "channel"]
+            image = image.assign_coords(alpha=(dims, alpha.reshape([image.sizes[d] for d in dims])))
+        return image
 
     def companions(self, path: Path) -> Sequence[Path]:
         from tifffile import TiffFile
@@ -76,9 +93,13 @@ class Tiff(Reader):
 
 def _open(path: Path) -> TiffFile:
     """With the OME-XML of its set, if another file holds that."""
-    from tifffile import TiffFile
+    from tifffile import TiffFile, TiffFileError
 
-    file = TiffFile(path)
+    try:
+        file = TiffFile(path)
+    except TiffFileError:
+        refuse_other_format(path, ".tif")
+        raise
     if not (holder := metadata_file(file.ome_metadata or "")):
         return file
     file.close()
@@ -100,7 +121,8 @@ def _chosen_series(file: TiffFile, choose: Choose) -> tuple[TiffPageSeries, dict
     if not file.series:
         raise ValueError("it holds no image")
     found = [series for series in file.series if not series.keyframe.is_reduced] or file.series
-    found = found[:1] if found[0].kind == "svs" else found  # The others are its label and the like.
+    # A slide's other series are its label and the like.
+    found = found[:1] if found[0].kind in ("svs", "qpi") else found
     parts, names = [], []
     for number, series in enumerate(found, start=1):
         codes = [code for code in POSITIONS.get(series.kind, "") if code in series.axes]
@@ -111,15 +133,20 @@ def _chosen_series(file: TiffFile, choose: Choose) -> tuple[TiffPageSeries, dict
     return parts[choose(names, [summary(series.axes, series.shape) for series, _ in parts])]
 
 
-def _axes(file: TiffFile, series: TiffPageSeries) -> str:
+def _axes(file: TiffFile, series: TiffPageSeries, conventions: int) -> str:
     """tifffile's axis codes, with Q for samples that may be anything."""
     axes = series.axes.upper()
-    if series.kind == "shaped" and "axes" not in (file.shaped_metadata or ({},))[0]:
+    is_bare = series.kind == "shaped" and "axes" not in (file.shaped_metadata or ({},))[0]
+    if is_bare and not (conventions > 1 and stored_in_colours(series.keyframe)):
         # Given a bare array, tifffile's writer has taken any axis of 3 or 4 for RGB or RGBA.
         four_bands = series.shape[-1] == 4 and series.dtype != np.uint8
         if four_bands or not axes.endswith("S"):
             return axes.replace("S", "Q")
     return axes
+
+
+def _along(axis: int, part: slice) -> tuple[slice, ...]:
+    return (*[slice(None)] * axis, part)
 
 
 def _samples(series: TiffPageSeries) -> Sequence[str]:

@@ -1,4 +1,4 @@
-"""Channel names and pixel sizes from a TIFF's OME, ImageJ, LSM, SVS or plain tags."""
+"""Channel names and pixel sizes from a TIFF's OME, ImageJ, LSM, SVS, QPTIFF or plain tags."""
 
 from __future__ import annotations
 
@@ -15,9 +15,13 @@ if TYPE_CHECKING:
 TAG_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 COARSEST_TAG = 25400 / 1201
 """Up to 1200 dpi, a plain resolution tag describes a screen or a printer, not the specimen."""
+DEFAULT_DPI = (72, 96, 120, 144, 150, 180, 240, 300, 350, 600, 1200)
+"""Of screens, cameras and printers. ImageJ and Bio-Formats turn these into a calibration."""
 
 
-def describe(file: TiffFile, series: TiffPageSeries) -> tuple[list[str], dict[str, float]]:
+def describe(
+    file: TiffFile, series: TiffPageSeries, conventions: int
+) -> tuple[list[str], dict[str, float]]:
     """The channel names, if any, and the pixel sizes in µm: along both y and x, or none."""
     page = series.keyframe
     if series.kind == "ome":
@@ -27,10 +31,14 @@ def describe(file: TiffFile, series: TiffPageSeries) -> tuple[list[str], dict[st
         sizes = {dim: lsm[f"VoxelSize{dim.upper()}"] * 1e6 for dim in "zyx"}
     elif series.kind == "svs" and (stated := re.search(r"MPP = (\d*\.?\d+)", page.description)):
         names, sizes = [], dict.fromkeys("yx", float(stated[1]))
+    elif series.kind == "qpi" and (conventions > 1 or file.filename.lower().endswith(".qptiff")):
+        names, sizes = _qptiff(series)
     else:
         names, sizes = _imagej(file.imagej_metadata or {}, page)
     known = {dim: size for dim, size in sizes.items() if 0 < size < math.inf}
-    return names, known if {"y", "x"} <= known.keys() else _tag_sizes(page)
+    if not {"y", "x"} <= known.keys() or (conventions > 1 and _is_default_resolution(known)):
+        return names, _tag_sizes(page)
+    return names, known
 
 
 def metadata_file(xml: str) -> str:
@@ -67,6 +75,36 @@ def _ome(file: TiffFile, series: TiffPageSeries) -> tuple[list[str], dict[str, f
         dim: float(pixels.get(key, 0)) * micrometres(pixels.get(f"{key}Unit", "µm"))
         for dim, key in keys.items()
     }
+
+
+def _qptiff(series: TiffPageSeries) -> tuple[list[str], dict[str, float]]:
+    """Each page describes itself, and names its dye or filter and often its marker."""
+    pages = [
+        ElementTree.fromstring(page.aspage().description or "<page/>")
+        for page in series
+        if page is not None
+    ]
+    markers = [
+        (page.findtext("Biomarker/Name") or page.findtext("Biomarker", "")).strip()
+        for page in pages
+    ]
+    dyes = [page.findtext("Name", "").strip() for page in pages]
+    names = [marker or dye for marker, dye in zip(markers, dyes, strict=True)]
+    # A nuclear stain or a blank may be imaged in several cycles.
+    names = [
+        f"{name}_{names[: at + 1].count(name)}" if name and names.count(name) > 1 else name
+        for at, name in enumerate(names)
+    ]
+    scanned = float(pages[0].findtext(".//PixelSizeMicrons") or 0)
+    return names, _tag_sizes(series.keyframe) or dict.fromkeys("yx", scanned)
+
+
+def _is_default_resolution(sizes: dict[str, float]) -> bool:
+    """Files round these, as 72 dpi to 28.35 dots per cm. One dot per inch is a default too."""
+    return any(
+        all(math.isclose(sizes[dim] * dpi, micrometres("inch"), rel_tol=5e-4) for dim in "yx")
+        for dpi in (1, *DEFAULT_DPI)
+    )
 
 
 def _imagej(metadata: dict[str, Any], page: TiffPage) -> tuple[list[str], dict[str, float]]:
