@@ -235,6 +235,7 @@ FOLDERS = {  # Any other page gets `clinic`.
     "docs/ct-study.md": lambda: demo("ct", 8),
     "docs/dicom.md": files,
     "docs/explanations.md": sites,
+    "docs/feature-tables.md": tables,
     "docs/histology-study.md": sections_and_encoder,
     "docs/images.md": files,
     "docs/information.md": sections_and_encoder,
