@@ -16,8 +16,9 @@ from fusion.api.comparing import Target, plan_table
 from fusion.api.inputs import input_files
 from fusion.api.surveying import Survey, as_study, collecting, named_columns, refuse_all, survey
 from fusion.cluster import runner_for
-from fusion.cohort.names import key, one_spelling
+from fusion.cohort.classes import class_key
 from fusion.errors import InputError, listed
+from fusion.features.duplicates import distinct_subjects
 from fusion.features.measurement import Opened
 from fusion.features.opening import picture
 from fusion.features.table import coordinate
@@ -133,7 +134,7 @@ def check(
 def _informing(table: DataArray, settings: Information) -> Check:
     comparisons = comparisons_of(table, settings)
     rows = np.unique(np.concatenate([each.rows for each in comparisons]))
-    subjects = one_spelling(coordinate(table, "subject")[rows].tolist())
+    subjects = distinct_subjects(table, []).names[rows].tolist()
     return Check(
         subjects=len(set(subjects)),
         classes={},
@@ -199,8 +200,8 @@ def _parts(samples: Sequence[Opened], most: int) -> list[Sequence[Opened]]:
 def _of_each_class(samples: Sequence[Opened], most: int) -> list[Opened]:
     """Spread over the manifest, in equal numbers for each label."""
     classes: dict[str, list[Opened]] = {}
-    for sample in sorted(samples, key=lambda sample: key(sample.record.label)):
-        classes.setdefault(key(sample.record.label), []).append(sample)
+    for sample in sorted(samples, key=lambda sample: class_key(sample.record.label)):
+        classes.setdefault(class_key(sample.record.label), []).append(sample)
     share = most if len(samples) <= most else max(1, most // len(classes))
     picked = [part[0] for each in classes.values() for part in _parts(each, share)]
     return [part[0] for part in _parts(picked, most)]

@@ -27,6 +27,7 @@ from fusion.results.predictor import Member, Saved
 from fusion.results.refitting import members_used
 from fusion.results.retraining import retrained
 from fusion.tasks import Runner
+from fusion.tasks.failures import blaming_plugins
 
 
 class Predictor(BaseEstimator):  # type: ignore[misc]
@@ -42,6 +43,7 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
         self.saved = saved
         self.use = use
 
+    @blaming_plugins()
     def fit(self, X: Any, y: Any = None, **rows: Any) -> Self:
         """Train the same candidates on other data, and calibrate them by folds over subjects."""
         members = self.saved.method(self.use).members
@@ -50,6 +52,7 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
             raise InputError("Pass y, with a label for each row, or a table from feature_table.")
         return self.trained_as(retrained(self.saved, self.use, table))
 
+    @blaming_plugins()
     def trained_as(self, saved: Saved) -> Self:
         """Take `saved` as the result of fitting."""
         self.used_ = members_used(saved, saved.method(self.use).members)
@@ -60,6 +63,7 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
             self.classes_ = _values(saved.data.classes)[self._columns()]
         return self
 
+    @blaming_plugins()
     def predict_table(self, X: Any, **rows: Any) -> pd.DataFrame:
         """The table that `fusion.predict` gives, with each subject's prediction and the flags."""
         check_is_fitted(self)

@@ -37,10 +37,13 @@ def input_files(study: Study) -> Iterator[Path]:
     readers = Readers.installed()
     # The images of a column that this study does not use are the user's data too.
     cohort = study.cohort.model_copy(update={"images": None})
+    paths: dict[Path, None] = {}
     for table in filter(None, (cohort.manifest, cohort.test)):
-        with suppress(InputError, OSError):
+        with suppress(InputError):
             for record in read_manifest(table, cohort, readers, False, []).records:
-                for address in (*record.images.values(), *record.masks.values()):
-                    yield address.path
-                    if reader := readers.find(address.path.name):
-                        yield from reader.companions(address.path)
+                addresses = (*record.images.values(), *record.masks.values())
+                paths |= dict.fromkeys(address.path for address in addresses)
+    for path in paths:
+        yield path
+        with suppress(InputError, OSError):
+            yield from readers.files(path)

@@ -1,5 +1,6 @@
 """Any strategy with any model, as a scikit-learn estimator over blocks of columns."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, ClassVar, Self
@@ -15,12 +16,14 @@ from fusion.evaluation.contest import Candidate, Contest
 from fusion.evaluation.entries import entries_for
 from fusion.evaluation.prepare import prepare
 from fusion.evaluation.splits import Split
-from fusion.features.in_memory import table_of
+from fusion.features.in_memory import refuse_categories, table_of
+from fusion.features.screening import screen_table
 from fusion.features.table import coordinate
 from fusion.interfaces import Floats, Integers, Task
 from fusion.registry import defaults
 from fusion.results import refitting
 from fusion.study import Compare
+from fusion.tasks.failures import blaming_plugins
 
 Views = Mapping[str, str | slice | Sequence[int] | Sequence[str]]
 _READING = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
@@ -56,6 +59,7 @@ class _Fused(BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "views_")
 
+    @blaming_plugins()
     def _fit(
         self, X: Floats, y: Any, subjects: Any, task: Task, stages: list[str] | None = None
     ) -> Self:
@@ -70,6 +74,10 @@ class _Fused(BaseEstimator):  # type: ignore[misc]
         blocks = _blocks(self.views, X.shape[1], getattr(self, "feature_names_in_", ()))
         rows = {"label": y, "subject": None if subjects is None else np.asarray(subjects)}
         table = table_of({n: X[:, at] for n, at in blocks.items()}, rows, self.subject_per_row)
+        column = dict(zip(coordinate(table, "name"), np.hstack([*blocks.values()]), strict=True))
+        table = screen_table(table)
+        for note in table.attrs["notes"]:
+            warnings.warn(note, stacklevel=4)
         data = prepare(table, settings, "1" if task == "binary" else None, task, [], stages=stages)[
             0
         ]
@@ -77,7 +85,6 @@ class _Fused(BaseEstimator):  # type: ignore[misc]
         metric = next(iter(entries.metrics.values()))
         contest = Contest(data, entries.strategies, entries.models, metric, "exhaustive")
         (family,) = contest.families
-        column = dict(zip(coordinate(table, "name"), np.hstack([*blocks.values()]), strict=True))
         self._columns = [column[name] for name in data.sets[family.features].names]
         self._contest, self._candidate = contest, Candidate(family, contest.views(family))
         everyone = np.ones(data.subjects, bool)
@@ -86,8 +93,10 @@ class _Fused(BaseEstimator):  # type: ignore[misc]
         self.views_ = [data.views[view] for view in used]
         return self
 
+    @blaming_plugins()
     def _scores(self, X: Any) -> Floats:
         check_is_fitted(self)
+        refuse_categories(X, "X")
         values = validate_data(self, X, reset=False, **_READING)[:, self._columns]
         each = np.arange(len(values))
         rows = refitting.Rows({self._candidate.family.features: values}, each, each, 0 * each)
@@ -121,6 +130,7 @@ class StrategyClassifier(ClassifierMixin, _Fused):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, subjects: Any = None) -> Self:
         """`subjects` has each row's subject. It is needed unless `subject_per_row` is set."""
+        refuse_categories(X, "X")
         X, y = validate_data(self, X, y, **_READING)
         check_classification_targets(y)
         self.classes_, numbers = np.unique(y, return_inverse=True)
@@ -167,6 +177,7 @@ class StrategyRegressor(RegressorMixin, _Fused):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, subjects: Any = None) -> Self:
         """`subjects` has each row's subject. It is needed unless `subject_per_row` is set."""
+        refuse_categories(X, "X")
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **_READING)
         return self._fit(X, np.asarray(y, float), subjects, "regression")
 

@@ -87,7 +87,7 @@ class Contest:
     def predict_rows(self, fold: Fold, family: Family, subsets: Sequence[Subset]) -> Floats:
         """(subsets, held-out rows, outputs). What fails joins `fold.failed`, with the prior."""
         try:
-            return self._predict_rows(fold, family, subsets)
+            return self.predict_strictly(fold, family, subsets)
         except (InputError, MemoryError):
             raise
         except Exception as error:
@@ -97,7 +97,8 @@ class Contest:
             fold.failed[Candidate(family, subsets[0])] = f"{type(error).__name__}: {cause}"
             return np.tile(fold.prior, (1, len(fold.test_rows), 1))
 
-    def _predict_rows(self, fold: Fold, family: Family, subsets: Sequence[Subset]) -> Floats:
+    def predict_strictly(self, fold: Fold, family: Family, subsets: Sequence[Subset]) -> Floats:
+        """Return what `predict_rows` does, but let a failure be raised."""
         model = self.models[family.model]
         predicted = np.empty((len(subsets), len(fold.test_rows), len(fold.prior)))
         singles = [index for index, subset in enumerate(subsets) if len(subset) == 1]

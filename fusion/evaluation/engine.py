@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NoReturn
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from fusion.evaluation.plan import Plan
 from fusion.evaluation.scoring import HeldOut, per_split, pooled
 from fusion.interfaces import Mask, Metric
 from fusion.tasks import Runner
+from fusion.tasks.failures import find_plugin
 
 SCORING = "Scoring candidates"
 
@@ -86,7 +88,7 @@ def evaluate(plan: Plan, runner: Runner) -> Evaluation:
     board.search()
     spread_board.add(board.candidates)
     if len(board.failed) == len(board.place):
-        raise InputError(f"Every candidate failed to fit. {next(iter(board.failed.values()))}")
+        _raise_first_failure(board)
     if np.isnan(board.values).all():
         raise InputError(
             f"The metric is undefined in every split of the scheme '{plan.scheme}', as happens "
@@ -116,3 +118,19 @@ def evaluate(plan: Plan, runner: Runner) -> Evaluation:
     return Evaluation(
         plan, board, ranking, nested, nested_splits, test, spread_board, spread_nested
     )
+
+
+def _raise_first_failure(board: Board) -> NoReturn:
+    """Fit a failed candidate once more, because only its error can tell whose fault it is."""
+    ((family, views), reason), contest = next(iter(board.failed.items())), board.contest
+    refusal = InputError(
+        f"Every candidate failed to fit, starting with the model '{family.model}'. {reason}"
+    )
+    try:
+        for split in board.splits:
+            contest.predict_strictly(contest.fold(family.features, split), family, [views])
+    except Exception as error:
+        if find_plugin(error):
+            raise
+        raise refusal from error
+    raise refusal

@@ -67,7 +67,7 @@ class Job:
         preparation = digest(
             [identity(entry) for entry in (*loader.readers.readers, *recipe.preparation)],
             [(source.name, dict(source.bands), source.prefix) for source in loader.sources],
-            [loader.images, loader.masks, asdict(loader.choices)],
+            [loader.images, loader.masks, loader.reserved_masks, asdict(loader.choices)],
         )
         keys = [
             digest(identity(each.extractor), each.name, each.source, each.declined)
@@ -104,7 +104,7 @@ class Job:
         facts, blocks, keys = opened.outline.facts, list(opened.outline.blocks), {}
         for number, key in opened.pending.items():
             if self.recipe.wanted[number].extractor.needs_range:
-                key = self._with_ranges(key, blocks[number])
+                key = self._with_ranges(digest(key, facts.conversions), blocks[number])
                 if self.cache and (kept := self.cache.get(key)):
                     blocks[number] = _from_cache(*kept)[1]
                     continue

@@ -102,7 +102,7 @@ def write(
             write_csv(pd.DataFrame(record.provenance.inputs), stage / HASHES)
         write_explanations(record.explanations, stage)
         if not isinstance(record.kept, str):
-            predictor.write(record.kept, stage / predictor.PREDICTOR)
+            predictor.write(record.kept, stage / predictor.PREDICTOR, folder)
         report(record, stage)
 
 

@@ -56,7 +56,7 @@ def find_plugin(error: BaseException) -> str | None:
 def describe_failure(error: BaseException) -> str:
     """Return what happened and where, as in "raised KeyError: 'x' (spots.py, line 12)"."""
     frames = list(walk_tb(error.__traceback__))
-    places = [(frame, line) for frame, line in frames if _innermost_plugin([frame])]
+    places = [(frame, line) for frame, line in frames if _is_in_plugin(frame)]
     where = f" ({places[-1][0].f_code.co_filename}, line {places[-1][1]})" if places else ""
     if isinstance(error, SystemExit):
         return f"tried to end the program with the status {error.code!r}{where}"
@@ -94,19 +94,27 @@ def _is_called_by_plugin() -> bool:
 
 def _innermost_plugin(frames: Iterable[FrameType]) -> str | None:
     """`frames` go from the innermost outwards."""
-    sharing: list[str] = []
+    modules: list[str] = []
     for frame in frames:
         if _is_plugin(entry := frame.f_locals.get("self")):
             kind: Any = type(entry)
             return _plugins.get(_place(entry), f"the {kind.kind} {kind.__name__}")
         # Code that is no method of an entry, such as its estimator's, is known by its package.
         # Of the entries in that package, the one at work is among the variables further out.
-        package = _package(frame.f_globals.get("__name__", ""))
-        sharing = sharing or [place for place in _plugins if _package(place) == package]
-        for place in map(_place, frame.f_locals.values()) if sharing else ():
-            if place in sharing:
+        if _is_in_plugin(frame):
+            modules.append(frame.f_globals["__name__"])
+        for place in map(_place, frame.f_locals.values()) if modules else ():
+            if place in _plugins and _package(place) == _package(modules[0]):
                 return _plugins[place]
-    return " or ".join(dict.fromkeys(_plugins[place] for place in sharing)) or None
+    suspects = (name for place, name in _plugins.items() if place.partition(":")[0] in modules)
+    return " or ".join(dict.fromkeys(suspects)) or None
+
+
+def _is_in_plugin(frame: FrameType) -> bool:
+    package = _package(frame.f_globals.get("__name__", ""))
+    if package in _OWN_PACKAGES:
+        return False
+    return package in map(_package, _plugins) or _is_plugin(frame.f_locals.get("self"))
 
 
 def _is_plugin(value: object) -> bool:

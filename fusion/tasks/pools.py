@@ -22,7 +22,9 @@ Setups = Sequence[Callable[[], object]]
 def on_threads(workers: int, function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
     pool = ThreadPoolExecutor(workers, initializer=limit_openmp)
     try:
-        yield from in_order(partial(pool.submit, run_batch, function), tasks, 1, 4 * workers)
+        yield from in_order(
+            lambda one: pool.submit(run_batch, function, one), tasks, 1, 4 * workers
+        )
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -1,0 +1,193 @@
+"""A plugin that raises or exits ends the command in one message that names it."""
+
+import os
+import sys
+
+import numpy as np
+import pytest
+
+import fusion
+from fusion import registry, tasks
+from fusion.cli import main
+from fusion.errors import PluginError
+from fusion.tasks import failures
+from tests.features.cohorts import image_cohort, noise
+
+SOURCE = '''
+import os, sys
+import fusion
+from sklearn.base import BaseEstimator
+def fail(*arguments, **settings):
+    {fault}
+
+class Parent(fusion.Extractor):
+    """Fails only outside the process that started the work."""
+    process: int
+    def features(self, ndim): return ["one"]
+    def extract(self, regions):
+        return [[1]] * len(regions) if os.getpid() == self.process else fail()
+
+class Extractor(fusion.Extractor):
+    def features(self, ndim): return ["one"]
+    def extract(self, regions): fail()
+
+class Threaded(Extractor):
+    threadsafe = True
+
+class Unmade(Extractor):
+    def model_post_init(self, context): fail()
+
+class Modality(fusion.Modality):
+    def channels(self, bands): fail()
+
+class Step(fusion.Step):
+    def apply(self, sample): fail()
+
+class Segmenter(fusion.Segmenter):
+    learns = False
+    def predict(self, image, folder): fail()
+
+class Strategy(fusion.Strategy):
+    chooses_views = True
+    def predict(self, fold, subsets, model): fail()
+
+class Fitter(BaseEstimator):
+    def fit(self, *arguments): fail()
+
+class Model(fusion.Model):
+    def estimator(self, task, rows, features, seed): return Fitter()
+
+class Selector(fusion.Selector):
+    def rank(self, training): fail()
+
+class Metric(fusion.Metric):
+    def score(self, truth, predicted): fail()
+
+class Spectrum(fusion.SpectrumMetric):
+    def measure(self, spectrum): fail()
+
+class Demo(fusion.Demo):
+    def write(self, folder, seed): fail()
+
+class Reader(fusion.Reader):
+    suffixes = (".odd",)
+    def read(self, path, choose): fail()
+'''
+FAULTS = {
+    "raise KeyError('no licence')": "raised KeyError: 'no licence'",
+    "sys.exit(0)": "tried to end the program with the status 0",
+    "os._exit(0)": "tried to end the program with the status 0",
+}
+KINDS = "extractor modality step segmenter strategy model selector metric demo reader"
+NAMES = {f"{kind}.faulty": kind.title() for kind in KINDS.split()}
+NAMES |= {f"extractor.{name}": name.title() for name in ("parent", "threaded", "unmade")}
+NAMES |= {"metric.spectrum": "Spectrum"}
+COMPARE = "compare manifest.csv --subject subject --label label --repeats 1 --out out --jobs 1"
+EXTRACT = "extract manifest.csv --out out.csv"
+AT_WORK = {
+    "extractor 'faulty'": f"{COMPARE} --extractor faulty",
+    "extractor 'threaded'": f"{EXTRACT} --extractor threaded --jobs 2",
+    "modality 'faulty'": f"{EXTRACT} --modality ct=faulty --jobs 1",
+    "step 'faulty'": "check manifest.csv --step faulty --jobs 1",
+    "segmenter 'faulty'": "segment predict faulty manifest.csv --out out",
+    "model 'faulty'": f"{COMPARE} --model faulty",
+    "selector 'faulty'": f"{COMPARE} --selector faulty",
+    "metric 'faulty'": f"{COMPARE} --metric faulty",
+    "metric 'spectrum'": "information manifest.csv --metric spectrum --out out --jobs 1",
+    "demo 'faulty'": "demo faulty --out out",
+}
+
+
+@pytest.fixture(params=FAULTS)
+def told(request, tmp_path, monkeypatch):
+    """Registers a faulty entry of each kind, and gives the words in which the fault is told."""
+    module = f"faulty_{list(FAULTS).index(request.param)}"
+    (tmp_path / f"{module}.py").write_text(SOURCE.format(fault=request.param))
+    (tmp_path / f"{module}_import.py").write_text(f"import os, sys\n{request.param}\n")
+    tables = [f'[{name}]\nobject = "{module}:{entry}"' for name, entry in NAMES.items()]
+    tables.append(f'[step.unimported]\nobject = "{module}_import:Step"')
+    (file := tmp_path / "own.toml").write_text("\n".join(tables))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(tasks, "_worker_setup", [])
+    monkeypatch.setattr(failures, "_plugins", {})
+    image_cohort(tmp_path, 8, ct=noise, pet=lambda row: noise(row + 50))
+    fusion.add_registry(file)
+    yield FAULTS[request.param]
+    registry.remove_registry(file)
+    sys.modules.pop(module, None)
+
+
+@pytest.fixture
+def failing(monkeypatch, capsys):
+    """Runs a command that must end with `status`, and returns its message."""
+
+    def run(line, status):
+        monkeypatch.setattr(sys, "argv", ["fusion", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        message = capsys.readouterr().err
+        assert stop.value.code == status, message
+        return message
+
+    return run
+
+
+@pytest.mark.parametrize("entry", AT_WORK)
+def test_a_failure_at_work_names_the_entry_and_the_line(told, failing, tmp_path, entry):
+    (message,) = failing(AT_WORK[entry], 1).splitlines()
+    assert message.startswith(f"Error: The {entry} from {tmp_path / 'own.toml'} {told} (")
+    assert ".py, line 6)" in message
+    assert not (tmp_path / "out/summary.json").exists()
+
+
+def test_a_strategy_that_exits_is_named_and_one_that_raises_has_no_score(told, failing):
+    if "raised" in told:
+        failing(f"{COMPARE} --strategy faulty --permutations 0", 0)
+        (failed,) = {(f["strategy"], f["reason"]) for f in fusion.load("out").summary["failed"]}
+        assert failed == ("faulty", "KeyError: 'no licence'")
+    else:
+        assert "The strategy 'faulty' from" in failing(f"{COMPARE} --strategy faulty", 1)
+
+
+def test_an_entry_that_cannot_be_imported_or_created_is_refused(told, failing):
+    assert f"importing it {told}" in failing(f"{EXTRACT} --step unimported", 2)
+    message = failing(f"{EXTRACT} --extractor unmade", 2)
+    assert "The extractor 'unmade'" in message and f"creating it {told}" in message
+
+
+def test_a_failure_in_a_worker_process_is_told_alike(told, failing, monkeypatch):
+    monkeypatch.setattr(tasks, "WORTH_PROCESSES", 0)
+    monkeypatch.setenv("FUSION_TRACEBACK", "1")
+    printed = failing(f"{EXTRACT} --extractor parent:process={os.getpid()} --jobs 2", 1)
+    *trace, message = printed.splitlines()
+    assert "The extractor 'parent' from" in message and told in message
+    assert any(line.endswith("line 6, in fail") for line in trace)
+
+
+@pytest.mark.parametrize("told", list(FAULTS)[:2], indirect=True)
+def test_python_gets_an_error_whose_cause_is_the_plugins_own(told):
+    with pytest.raises(PluginError, match=f"The extractor 'faulty' .*{told}") as caught:
+        fusion.extract([np.ones((4, 4))], "faulty")
+    assert isinstance(caught.value.__cause__, KeyError | SystemExit)
+    with pytest.raises(PluginError, match="The demo 'faulty'"):
+        fusion.demo("out", "faulty")
+
+
+def test_an_entry_that_is_passed_as_an_object_is_named_by_its_class():
+    class Quits(fusion.Extractor):
+        def features(self, ndim):
+            sys.exit()
+
+        def extract(self, regions):
+            return []
+
+    with pytest.raises(PluginError, match="The extractor Quits tried to end"):
+        fusion.extract([np.ones((4, 4))], Quits())
+
+
+def test_what_no_plugin_raised_passes_unchanged():
+    with pytest.raises(SystemExit), failures.blaming_plugins():
+        sys.exit(3)
+    with pytest.raises(ZeroDivisionError):
+        tasks.Runner(1).map(lambda number: 1 / number, [0])
