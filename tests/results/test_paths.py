@@ -114,3 +114,36 @@ def test_a_concealed_path_comes_back(tmp_path_factory, to_run, to_file):
     assert root.name not in str(concealed)
     assert reveal_paths(concealed, run) == values
     assert without_folders(f"See {file}, or ('{file}').") == "See table.csv, or ('table.csv')."
+
+
+SEGMENTER = '''
+from pathlib import Path
+import fusion
+
+class Cut(fusion.Segmenter):
+    level: Path
+    start: Path
+    """A folder that only training needs."""
+    def fit(self, lesson): return []
+    def predict(self, image, folder): return (image > float(self.level.read_text())).astype("f4")
+'''
+
+
+def test_a_trained_segmenter_keeps_the_files_that_it_needs_and_no_path(home, tmp_path):
+    write(home / "cutting.py", SEGMENTER)
+    fusion.add_registry(
+        registry := write(home / "own.toml", '[segmenter.cut]\nobject = "cutting:Cut"')
+    )
+    manifest = image_cohort(home, 8, ct=noise, mask=lambda row: (noise(row) > 99).astype("u1"))
+    level = write(home / "level.txt", "99")
+    use = {"use": "cut", "level": str(level), "start": str(home)}
+    try:
+        fusion.train_segmenter(manifest, tmp_path / "model", segmenter=use, jobs=1)
+        level.unlink()
+        model = (tmp_path / "model").rename(tmp_path / "moved")
+        scores = fusion.evaluate_segmenter(model, manifest, tmp_path / "scores")
+        fusion.segment(model, manifest, tmp_path / "masks")
+    finally:
+        remove_registry(registry)
+    assert set(scores.samples["dice"]) == {1}
+    assert not any(leaks(tmp_path / name, OWNER) for name in ("moved", "scores", "masks"))
