@@ -164,6 +164,7 @@ def sparse_slide(path, plane, side, size=None):
         dataset(
             PlanePositionSlideSequence=[
                 dataset(
+                    ZOffsetInSlideCoordinateSystem=x / 100,
                     RowPositionInTotalImagePixelMatrix=y + 1,
                     ColumnPositionInTotalImagePixelMatrix=x + 1,
                 )

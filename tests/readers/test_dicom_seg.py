@@ -298,6 +298,11 @@ def test_a_seg_without_positions_lies_on_the_frames_that_it_names(tmp_path):
     manifest = write(tmp_path / "m.csv", "subject,label,us,mask", "P0,a,loop.dcm,seg.dcm")
     mean = feature(table_of(manifest, {"axes": "zyx"}), "us_firstorder_Mean")
     assert mean == pytest.approx([STORED[3][BOX > 0].mean()])
+    for time in (1, 4):
+        choices, readers = Choices(axes="tyx", time=time), Readers.installed()
+        image = readers.read(Address(loop), choices)
+        mask = readers.read_mask(Address(tmp_path / "seg.dcm"), choices, image)
+        assert_array_equal(mask, BOX * (time == 4))
 
 
 def test_a_placed_seg_is_not_spread_over_a_stack_without_a_place(tmp_path):

@@ -29,6 +29,9 @@ def draw_segments(file: File, choose: Choose, image: DataArray) -> DataArray:
     segments = _Segments(file)
     numbers, names = list(segments.names), list(segments.names.values())
     at = choose([*names, ALL], numbers=numbers, default=0 if len(names) == 1 else None)
+    if image.ndim == 2 and (count := image.attrs.get("frame_count", 1)) > 1:
+        # The image is one time point of a cine loop, and `time` will choose the mask's too.
+        image = image.expand_dims(time=count)
     placement = placement_on(image, segments.frames)
     if at < len(names):
         region = segments.draw(numbers[at], placement)

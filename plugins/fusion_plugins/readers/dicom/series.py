@@ -28,12 +28,12 @@ def read_series(files: Sequence[File], as_stored: bool = False, labels: bool = F
     With `as_stored`, values are only rescaled and pixel sizes are taken as stated, which is how
     conventions 1 read them. With `labels`, values are never interpolated.
     """
-    tags = files[0].tags
     count = sum(file.frame_count for file in files)
-    check_size((count, tags.Rows, tags.Columns, *([3] if tags.get("SamplesPerPixel") == 3 else [])))
+    _check_frames(files[0], count)
     if "MOSAIC" in files[0].text("ImageType"):
         raise InputError("Its slices are tiled as a mosaic. Convert it to NIfTI.")
     frames = without_localisers([frame for file in files for frame in frames_of(file)])
+    _check_frames(frames[0].file, count)  # The first file may have been a small localiser.
     unplaced = [frame for frame in frames if not frame.is_placed]
     if not unplaced:
         image = _read_placed(sort_into_stacks(frames), as_stored, labels)
@@ -62,15 +62,20 @@ def identify(image: DataArray, frames: Sequence[Frame]) -> None:
     }
 
 
+def _check_frames(like: File, count: int) -> None:
+    samples = [3] if like.tags.get("SamplesPerPixel") == 3 else []
+    check_size((count, like.tags.Rows, like.tags.Columns, *samples))
+
+
 def _read_placed(stacks: Sequence[Sequence[Frame]], as_stored: bool, labels: bool) -> DataArray:
     first = stacks[0][0]
     affine, indices = even_grid(stacks[0])
-    pixels = _read_pixels([frame for stack in stacks for frame in stack], as_stored)
+    pixels, is_padded = _read_pixels([frame for stack in stacks for frame in stack], as_stored)
     pixels = pixels.reshape(len(stacks), -1, *pixels.shape[1:])
     if indices is not None:
         pixels = resample_slices(pixels, indices, nearest=labels)
     spacing = dict(zip("zyx", [float(affine[:3, 0] @ first.normal), *first.spacing], strict=True))
-    image = _wrap(pixels, ["time", "z"], spacing, affine)
+    image = _wrap(pixels, ["time", "z"], spacing, is_padded, affine)
     if indices is not None:
         image.attrs["slice_positions"] = np.array([frame.position for frame in stacks[0]])
     if thickness := first.numbers(MEASURES, "SliceThickness"):
@@ -83,9 +88,11 @@ def _read_unplaced(frames: Sequence[Frame], as_stored: bool) -> DataArray:
     sizes = first.spacing if as_stored else calibrated_spacing(first)
     is_cine = first.file.tags.get("FrameIncrementPointer") in FRAME_TIMES
     across = "time" if is_cine else "unknown_0"
-    image = _wrap(_read_pixels(frames, as_stored), [across], dict(zip("yx", sizes, strict=False)))
+    pixels, is_padded = _read_pixels(frames, as_stored)
+    image = _wrap(pixels, [across], dict(zip("yx", sizes, strict=False)), is_padded)
     if len(frames) > 1 and sizes and first.thickness:
         image.attrs["spacing"]["z"] = first.thickness  # In case `axes` calls it z.
+    image.attrs["frame_count"] = len(frames)
     return image
 
 
@@ -93,13 +100,14 @@ def _wrap(
     pixels: NDArray[Any],
     leading: list[str],
     spacing: dict[str, float],
+    is_padded: bool,
     affine: Floats | None = None,
 ) -> DataArray:
     """`leading` names the axes before y and x. Those of length one are dropped."""
     is_colour = pixels.ndim > len(leading) + 2
     single = tuple(at for at in range(len(leading)) if pixels.shape[at] == 1)
     dims = [dim for at, dim in enumerate(leading) if at not in single]
-    return as_image(
+    image = as_image(
         pixels.squeeze(single),
         [*dims, "y", "x", *(["channel"] if is_colour else [])],
         spacing=spacing,
@@ -107,10 +115,11 @@ def _wrap(
         channels=RGB if is_colour else None,
         affine=affine,
     )
+    return image.assign_attrs(padded=True) if is_padded else image
 
 
-def _read_pixels(frames: Sequence[Frame], as_stored: bool) -> NDArray[Any]:
-    """Return the frames' values as (frames, y, x[, RGB]), with NaN for padding."""
+def _read_pixels(frames: Sequence[Frame], as_stored: bool) -> tuple[NDArray[Any], bool]:
+    """Return the frames' values as (frames, y, x[, RGB]), and whether padding made any NaN."""
     by_file: dict[int, list[int]] = {}
     for at, frame in enumerate(frames):
         by_file.setdefault(id(frame.file), []).append(at)
@@ -139,7 +148,7 @@ def _read_pixels(frames: Sequence[Frame], as_stored: bool) -> NDArray[Any]:
         stack = stack.astype(np.result_type(stack.dtype, np.float32), copy=False)
     for at, plane in paddings:
         stack[at][plane] = np.nan
-    return stack
+    return stack, bool(paddings)
 
 
 def _read_file(frames: Sequence[Frame], as_stored: bool) -> tuple[NDArray[Any], Mask | None]:

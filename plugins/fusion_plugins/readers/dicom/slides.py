@@ -88,6 +88,9 @@ def locate_tiles(frames: Sequence[Frame]) -> list[tuple[int, float, int, int]]:
                 place.ColumnPositionInTotalImagePixelMatrix - 1,
             )
         )
+    if len({(path, row, column) for path, _, row, column in tiles}) == len(tiles):
+        # Depths that only follow the focus from tile to tile are one plane.
+        return [(path, 0.0, row, column) for path, _, row, column in tiles]
     return tiles
 
 
