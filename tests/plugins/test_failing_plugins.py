@@ -11,7 +11,7 @@ from fusion import registry, tasks
 from fusion.cli import main
 from fusion.errors import PluginError
 from fusion.tasks import failures
-from tests.features.cohorts import image_cohort, noise
+from tests.features.cohorts import image_cohort, noise, write
 
 SOURCE = '''
 import os, sys
@@ -72,15 +72,25 @@ class Demo(fusion.Demo):
 class Reader(fusion.Reader):
     suffixes = (".odd",)
     def read(self, path, choose): fail()
+
+class Table_Format(fusion.TableFormat):
+    def recognises(self, headers): return "odd" in headers and fail()
+    def measurements(self, headers): return headers
+
+class Crashing(Parent):
+    def extract(self, regions):
+        return [[1]] * len(regions) if os.getpid() == self.process else os.kill(os.getpid(), 9)
 '''
 FAULTS = {
     "raise KeyError('no licence')": "raised KeyError: 'no licence'",
     "sys.exit(0)": "tried to end the program with the status 0",
     "os._exit(0)": "tried to end the program with the status 0",
 }
-KINDS = "extractor modality step segmenter strategy model selector metric demo reader"
+KINDS = "extractor modality step segmenter strategy model selector metric demo reader table_format"
 NAMES = {f"{kind}.faulty": kind.title() for kind in KINDS.split()}
-NAMES |= {f"extractor.{name}": name.title() for name in ("parent", "threaded", "unmade")}
+NAMES |= {
+    f"extractor.{name}": name.title() for name in ("parent", "threaded", "unmade", "crashing")
+}
 NAMES |= {"metric.spectrum": "Spectrum"}
 COMPARE = "compare manifest.csv --subject subject --label label --repeats 1 --out out --jobs 1"
 EXTRACT = "extract manifest.csv --out out.csv"
@@ -154,6 +164,26 @@ def test_an_entry_that_cannot_be_imported_or_created_is_refused(told, failing):
     assert f"importing it {told}" in failing(f"{EXTRACT} --step unimported", 2)
     message = failing(f"{EXTRACT} --extractor unmade", 2)
     assert "The extractor 'unmade'" in message and f"creating it {told}" in message
+
+
+def test_a_reader_is_named_and_its_file_is_not_called_damaged(told, failing, tmp_path):
+    write(tmp_path / "odd.csv", "subject,ct", f"P0,{write(tmp_path / 'scan.odd', 'whole').name}")
+    message = failing("extract odd.csv --out out.csv", 2 if "raised" in told else 1)
+    assert "reader 'faulty' from" in message and told in message and "damaged" not in message
+
+
+def test_a_table_format_is_named(told, failing, tmp_path):
+    write(tmp_path / "odd.csv", "subject,odd", "P0,1.5", "P1,2.5")
+    message = failing(f"{EXTRACT} --view size=odd.csv", 1)
+    assert "The table_format 'faulty' from" in message and told in message
+
+
+@pytest.mark.parametrize("told", list(FAULTS)[:1], indirect=True)
+def test_a_worker_that_crashes_points_at_the_plugins_in_use(told, failing, monkeypatch):
+    monkeypatch.setattr(tasks, "WORTH_PROCESSES", 0)
+    line = f"{EXTRACT} --extractor crashing:process={os.getpid()} --jobs 2"
+    (message,) = failing(line, 1).splitlines()
+    assert "A worker process died" in message and "the extractor 'crashing'" in message
 
 
 def test_a_failure_in_a_worker_process_is_told_alike(told, failing, monkeypatch):
