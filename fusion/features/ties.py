@@ -1,5 +1,7 @@
 """Finds equal rows, and tells copies from rows that tie by chance."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from fusion.interfaces import Floats, Integers, Mask
@@ -7,10 +9,12 @@ from fusion.interfaces import Floats, Integers, Mask
 CELLS_AT_A_TIME = 2**16
 UNLIKELY = 1e-3
 """A tie is a copy if fewer than this many such ties are expected in the whole table."""
+FALSE_SHARE = 0.05
+"""Among many copies, up to this share may be expected to be chance ties."""
 PRECISE = 1e-4
 """The chance of a tie in a value of six or more digits, in a column that has no other tie."""
-RARE = 0.05
-"""A value that two subjects have is evidence in itself, if they are at most this share of all."""
+RARE = 0.1
+"""A value that at most this share of the subjects have is evidence in itself."""
 MOST_NEIGHBOURS = 256
 
 
@@ -35,42 +39,61 @@ def are_copies(values: Floats, pattern: Integers, subject: Integers, tied: Integ
     distinct = by_subject[np.unique(pattern[by_subject], return_index=True)[1]]
     owner, needed = subject[distinct], np.log(len(values) ** 2 / 2 / UNLIKELY)
     copies, unsettled = np.zeros(len(tied), bool), np.arange(len(tied))
-    rare = np.zeros(len(tied))
+    rare, used = np.zeros(len(tied)), 0
     distances = np.where(owner[tied, None] == owner[:MOST_NEIGHBOURS], np.inf, np.float32(0))
-    for cells in values.T:
-        column, rows = _rounded(cells[distinct]), tied[unsettled]
+    for column in _unlike_columns(values, distinct):
+        rows, used = tied[unsettled], used + 1
         evidence, is_rare = _evidence(column, owner, rows)
         rare += evidence * is_rare
         distances += (column[rows, None] != column[:MOST_NEIGHBOURS]) * evidence[:, None]
         nearest = np.nan_to_num(distances.min(axis=1), posinf=0)
-        if (settled := np.maximum(rare, nearest) > needed).any():
-            copies[unsettled[settled]] = True
-            unsettled, rare, distances = unsettled[~settled], rare[~settled], distances[~settled]
-            if not len(unsettled):
-                break
+        settled = (np.maximum(rare, nearest) > needed) & (used > 1)
+        copies[unsettled[settled]] = True
+        unsettled, rare, distances = unsettled[~settled], rare[~settled], distances[~settled]
+        if not len(unsettled):
+            return copies
+    if used < 2:
+        return copies
+    # Many unlikely ties support each other, as in Benjamini and Hochberg's procedure.
+    evidence = np.maximum(rare, nearest[~settled])
+    count = copies.sum() + np.arange(1, len(evidence) + 1)
+    slack = np.log(np.minimum(count**2, count * FALSE_SHARE / UNLIKELY))
+    ranked = np.sort(evidence)[::-1]
+    copies[unsettled] = evidence >= ranked[ranked + slack > needed].min(initial=np.inf)
     return copies
+
+
+def _unlike_columns(values: Floats, rows: Integers) -> Iterator[Floats]:
+    """Yield the columns that vary, except those that only rescale another, as a logarithm does."""
+    seen = set()
+    for cells in values.T:
+        column = _rounded(cells[rows])
+        known = ~np.isnan(column)
+        kinds, rank = np.unique(column[known], return_inverse=True)
+        upward, downward = (hash(each.tobytes()) for each in (rank, len(kinds) - 1 - rank))
+        if len(kinds) > 1 and upward not in seen:
+            seen |= {upward, downward}
+            yield column
 
 
 def _evidence(column: Floats, owner: Integers, tied: Integers) -> tuple[Floats, Mask]:
     """Return the evidence of each tied row's value, and whether few other subjects have it."""
     known, value = ~np.isnan(column), column[tied]
     kinds, kind = np.unique(column[known], return_inverse=True)
-    if len(kinds) < 2:
-        return np.zeros(len(tied)), np.zeros(len(tied), bool)
     counts = np.bincount(np.unique(owner[known] * len(kinds) + kind) % len(kinds))
     count = counts[kinds.searchsorted(value).clip(max=len(kinds) - 1)]
     gaps, is_own = np.diff(kinds), count == 1
     # The smallest gap bounds the column's resolution, and so how many values were possible.
-    fineness = gaps.min() / np.median(gaps)
+    fineness = gaps.min() / np.median(gaps) if np.mean(counts > 1) < RARE else 1
     chance = np.where(is_own, fineness, count) / counts.sum()
     if counts.max() == 1 and fineness < 0.5:
         with np.errstate(all="ignore"):
             digits = value / 10 ** (np.floor(np.log10(np.abs(value))) - 4)
         chance = np.where(np.abs(digits - np.round(digits)) > 0.01, chance.clip(0, PRECISE), chance)
+    is_rare = is_own | (count <= RARE * counts.sum())
     # Rows where nothing was found, or where a detector was at its limit, agree without copying.
     at_limit = np.isin(value, kinds[[0, -1]]) & (value == np.round(value))
-    says_nothing = np.isnan(value) | (is_own & ((value == 0) | at_limit))
-    is_rare = is_own | (count <= min(2, RARE * counts.sum()))
+    says_nothing = np.isnan(value) | (is_rare & ((value == 0) | at_limit))
     return np.where(says_nothing, 0, -np.log(chance)), is_rare
 
 
