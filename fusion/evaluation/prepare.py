@@ -37,7 +37,8 @@ def prepare(
     `stages` is the order of the classes, if they have one.
     """
     if (leaks := leaking_columns(table, notes)).any():
-        table = table[:, ~leaks]
+        # With nothing else to keep, zeros let the plan be checked, and teach a model nothing.
+        table = table.copy(data=np.zeros(table.shape)) if leaks.all() else table[:, ~leaks]
     table, excluded = _usable_rows(table)
     table, copies = _each_subject_once(table, notes)
     values = np.asarray(table.values, dtype=float)

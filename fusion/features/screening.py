@@ -22,14 +22,24 @@ _CAUSES = (
 def screen_table(table: DataArray) -> DataArray:
     """Return the table without its `leaking_columns`, and with a note on each.
 
-    Its attribute `left_out` lists the channel of each column that is gone.
+    Its attribute `left_out` lists the channel of each column that is gone. A table with no other
+    column stays whole, so that its labels and settings can be checked before it is refused.
     """
     notes = list(table.attrs.get("notes", ()))
     leaks = leaking_columns(table, notes)
     if not leaks.any():
         return table
+    if leaks.all():
+        return table.assign_attrs(notes=list(dict.fromkeys(notes)))
     left_out = [*table.attrs.get("left_out", ()), *coordinate(table, "channel")[leaks].tolist()]
     return table[:, ~leaks].assign_attrs(notes=notes, left_out=left_out)
+
+
+def refuse_only_leaks(table: DataArray) -> None:
+    """Refuse a table that has nothing but `leaking_columns`."""
+    notes: list[str] = []
+    if leaking_columns(table[:, :1], []).all() and leaking_columns(table, notes).all():
+        raise InputError(f"No feature is left. {' '.join(notes)} Add measured features.")
 
 
 def leaking_columns(table: DataArray, notes: list[str]) -> Mask:
@@ -58,16 +68,13 @@ def leaking_columns(table: DataArray, notes: list[str]) -> Mask:
             _counters(values, labels, subject, sample, pd.factorize(channels)[0]),
             _identifiers(values, identifiers.tolist(), subject),
         )
-    found, own_notes = np.zeros(len(names), bool), []
+    found = np.zeros(len(names), bool)
     for columns, (singular, plural) in zip(findings, _CAUSES, strict=True):
         if titles := names[columns & ~found].tolist():
             cause = f"{singular}, and was" if len(titles) == 1 else f"{plural}, and were"
-            own_notes.append(f"{listed(titles)} {cause} left out.")
+            notes.append(f"{listed(titles)} {cause} left out.")
         found |= columns
     leaks[given] = found
-    if leaks.all():
-        raise InputError(f"No feature is left. {' '.join(own_notes)} Add measured features.")
-    notes += own_notes
     return leaks
 
 

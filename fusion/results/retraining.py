@@ -11,7 +11,7 @@ from fusion.evaluation import splits
 from fusion.evaluation.averaging import average_patches
 from fusion.evaluation.board import Board
 from fusion.evaluation.prepare import prepare
-from fusion.features.screening import leaking_columns
+from fusion.features.screening import leaking_columns, refuse_only_leaks
 from fusion.features.table import ROW_DEFAULTS, Column, coordinate, new_table
 from fusion.results.calls import aligned
 from fusion.results.keeping import method_of, saved_of
@@ -30,6 +30,7 @@ def retrained(saved: Saved, use: str, table: DataArray) -> Saved:
         for title, each in old.sets.items()
         for name, channel, view in zip(each.names, each.channels, each.view, strict=True)
     ]
+    refuse_only_leaks(table)
     notes: list[str] = []
     table = table.copy(data=np.where(leaking_columns(table, notes), np.nan, table.values))
     for note in notes:

@@ -136,7 +136,7 @@ def test_a_comparison_is_that_of_the_clean_table_and_its_predictor_takes_the_sam
 
 def test_a_table_of_nothing_else_is_refused():
     with pytest.raises(fusion.InputError, match=r"No feature is left\. v_0 repeats the label"):
-        fusion.compare({"v": TWO}, TWO, subject_per_row=True, **QUICK)
+        fusion.group_tests({"v": TWO}, TWO, subject_per_row=True)
 
 
 def test_group_tests_leave_them_out():

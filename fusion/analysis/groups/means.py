@@ -15,7 +15,7 @@ from fusion.errors import InputError
 from fusion.evaluation.dataset import class_numbers, starts
 from fusion.evaluation.labels import encode, task_of
 from fusion.features.duplicates import distinct_subjects
-from fusion.features.screening import leaking_columns
+from fusion.features.screening import leaking_columns, refuse_only_leaks
 from fusion.features.table import coordinate
 from fusion.interfaces import Floats, Integers, Mask, Task
 
@@ -77,6 +77,7 @@ def rows_of(
     """
     notes = [] if notes is None else notes
     if (leaks := leaking_columns(table, notes)).any():
+        refuse_only_leaks(table)
         table = table[:, ~leaks]
     texts = coordinate(table, "label")
     usable = ~np.isin(texts, list(missing_labels(texts.tolist())))
