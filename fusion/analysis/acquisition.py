@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fusion.cohort.classes import missing_labels
 from fusion.cohort.manifest import Record
-from fusion.cohort.names import BLANKS, key
+from fusion.cohort.names import identifier_key
 from fusion.errors import InputError, listed
 from fusion.evaluation.averaging import label_association
 from fusion.evaluation.labels import encode
@@ -108,10 +109,11 @@ def _association(
     records: Sequence[Record], quantities: Sequence[Sequence[float]], task: Task | None
 ) -> float:
     """The least p-value, corrected for their number. A subject counts once for each label."""
-    known = [at for at, record in enumerate(records) if key(record.label) not in BLANKS]
+    missing = missing_labels([record.label for record in records])
+    known = [at for at, record in enumerate(records) if record.label not in missing]
     if not known:
         return 1.0
-    subjects = [key(records[at].subject) for at in known]
+    subjects = [identifier_key(records[at].subject) for at in known]
     try:
         targets = encode([records[at].label for at in known], subjects, None, task).targets
     except InputError:  # One class alone may have this channel.

@@ -6,12 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from fusion.api.inputs import input_files
 from fusion.api.surveying import as_study, named_columns
 from fusion.cohort.orientation import AS_STORED, reordering
 from fusion.errors import InputError, listed, nearest
@@ -24,6 +26,7 @@ from fusion.segmentation.cases import Case, Cases, placed, read_cases
 from fusion.segmentation.folders import claim, staged, work_folder
 from fusion.segmentation.model import CARD, WEIGHTS, Card, SegmentationModel, channels_of
 from fusion.segmentation.scoring import MEASUREMENTS, measure, score_case
+from fusion.segmentation.setting_files import keep_setting_files
 from fusion.segmentation.splitting import split
 from fusion.segmentation.verdict import (
     NOTES,
@@ -37,6 +40,7 @@ from fusion.segmentation.verdict import (
 from fusion.storage import write_csv
 from fusion.study import Study, Use
 from fusion.tasks import Progress, Runner
+from fusion.tasks.failures import blaming_plugins
 
 Source: TypeAlias = Study | str | Path
 Names: TypeAlias = str | Sequence[str]
@@ -44,8 +48,11 @@ Named: TypeAlias = str | Mapping[str, Any]
 
 AGREEMENT, FIGURES = "agreement.csv", "figures"
 CURVES, MASKS, LISTING = "training", "masks", "masks.csv"
+EXIF_ORIENTATION = 274
+"""The TIFF tag by which a mask says that it is turned as its photograph is."""
 
 
+@blaming_plugins()
 def train_segmenter(
     source: Source,
     out: str | Path,
@@ -65,9 +72,11 @@ def train_segmenter(
     `source` is a manifest or a study. The share `held_out` of the subjects is kept for the score;
     with `folds`, each subject is held out of one network. The same call resumes after a kill.
     """
-    folder = claim(out, force, CARD, (WEIGHTS, CURVES, SAMPLES, SUMMARY, NOTES))
     use = Use.model_validate(segmenter or defaults("segmenter")[0]).pinned(Segmenter)
     entry, runner = use.create(Segmenter), Runner(jobs, progress)
+    study, own = _study(source, needs_subjects=True), (WEIGHTS, CURVES, SAMPLES, SUMMARY, NOTES)
+    named = [value for _, value in entry if isinstance(value, Path)]
+    folder = claim(out, force, CARD, own, chain(input_files(study), named))
     if not (entry.learns and use.registered):
         raise InputError(
             f"'{use.use}' is not the name of a segmenter that learns. One that needs no training "
@@ -77,7 +86,7 @@ def train_segmenter(
     if not outputs or seed < 0:
         raise InputError("Name at least one column of reference masks, and a seed of 0 or more.")
     columns = list(outputs.values())
-    cases = read_cases(_study(source, needs_subjects=True), columns, runner)
+    cases = read_cases(study, columns, runner)
     annotated = [case for case in cases.rows if case.references.keys() >= set(columns)]
     if not annotated:
         raise InputError(f"No row has both an image and {listed(columns)}. Fill in the manifest.")
@@ -117,6 +126,8 @@ def train_segmenter(
         for number, place in enumerate(learnt, start=1):
             shutil.copytree(place / training.MODEL, stage / WEIGHTS / str(number))
             shutil.copytree(place / training.EXHIBITS, stage / CURVES / str(number))
+        kept = keep_setting_files(card.segmenter, entry, stage)
+        card = card.model_copy(update={"segmenter": kept})
         (stage / CARD).write_text(card.model_dump_json(indent=1), encoding="utf-8")
         unseen = {s for s in known if any(s not in (*p.train, *p.validation) for p in parts)}
         scored = [c for c in annotated if c.record.subject in (unseen or parts[0].validation)]
@@ -137,6 +148,7 @@ def train_segmenter(
     return scores
 
 
+@blaming_plugins()
 def segment(
     model: Named | Path,
     source: Source,
@@ -152,9 +164,10 @@ def segment(
     """
     import tifffile
 
-    folder, ready = claim(out, force, LISTING, (MASKS,)), _model(model)
+    study = _study(source)
+    folder, ready = claim(out, force, LISTING, (MASKS,), input_files(study)), _model(model)
     unread = list(ready.card.outputs.values())
-    cases = read_cases(_read_as_learnt(_study(source), ready), (), Runner(1, progress), unread)
+    cases = read_cases(_read_as_learnt(study, ready), (), Runner(1, progress), unread)
     notes = _unlike(ready, cases)
     cases = cases.having(_names(channels) or ready.card.channels, notes)
     rows = []
@@ -178,6 +191,9 @@ def segment(
                     photometric="minisblack",
                     compression="zlib",
                     metadata=axes,
+                    extratags=[
+                        (EXIF_ORIENTATION, "H", 1, mask.attrs.get("exif_orientation", 1), True)
+                    ],
                 )
                 row_masks |= {name: file, **{f"{name}_{k}": v for k, v in measure(mask).items()}}
             rows.append(row | row_masks)
@@ -186,6 +202,7 @@ def segment(
     return table
 
 
+@blaming_plugins()
 def evaluate_segmenter(
     model: Named | Path,
     source: Source,
@@ -205,12 +222,12 @@ def evaluate_segmenter(
     `masks` are by default those that it learnt from. `measured` maps "area" or "count" (with
     several outputs, such as "bone_area") to a column of numbers to take as the reference.
     """
-    own = (SAMPLES, NOTES, AGREEMENT, FIGURES)
-    folder = None if out is None else claim(out, force, SUMMARY, own)
+    study, own = _study(source, needs_subjects=True), (SAMPLES, NOTES, AGREEMENT, FIGURES)
+    folder = None if out is None else claim(out, force, SUMMARY, own, input_files(study))
     ready, chosen, measured = _model(model), mask_metrics(metrics), measured or {}
     learnt, others = list(ready.card.outputs.values()), _names(observers)
     columns = _names(masks) or ([] if measured else learnt or ["mask"])
-    study, runner = _read_as_learnt(_study(source, needs_subjects=True), ready), Runner(1, progress)
+    study, runner = _read_as_learnt(study, ready), Runner(1, progress)
     cases = read_cases(study, [*columns, *others], runner, learnt, list(measured.values()))
     notes = _unlike(ready, cases)
     cases = cases.having(_names(channels) or ready.card.channels, notes)

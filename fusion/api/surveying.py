@@ -17,7 +17,7 @@ from fusion.api.comparing import Target, plan_table
 from fusion.cohort.manifest import Record
 from fusion.cohort.names import BLANKS, key
 from fusion.cohort.sheets import read_sheet
-from fusion.errors import MOST_LISTED, InputError, nearest, refuse
+from fusion.errors import MOST_LISTED, InputError, Stopped, nearest, refuse
 from fusion.evaluation.entries import check_entries
 from fusion.features.cache import Cache
 from fusion.features.cohort_form import missing_pixel_sizes, open_in_common_form
@@ -25,6 +25,7 @@ from fusion.features.cohort_table import Inputs
 from fusion.features.measurement import Job, Measurement, Opened
 from fusion.features.misplaced_masks import empty_mask_columns, masks_among_images
 from fusion.features.passes import measure_samples, with_ranges
+from fusion.features.screening import screen_table
 from fusion.features.table import Column, new_table
 from fusion.study import Cohort, Study
 from fusion.tasks import Runner
@@ -53,7 +54,7 @@ class Survey:
         return self._table(measure_samples(self.job, self.samples, runner) if self.samples else [])
 
     def _table(self, measurements: Sequence[Measurement]) -> DataArray:
-        table = self.inputs.table(measurements)
+        table = screen_table(self.inputs.table(measurements))
         table.attrs["notes"] += acquisition_notes(self.channels, self.study.cohort.task)
         table.attrs["image_columns"] = list(self.inputs.recipe.loader.images)
         return table
@@ -131,6 +132,8 @@ def survey(
 def collecting(problems: list[str]) -> Iterator[None]:
     try:
         yield
+    except Stopped:  # The workers failed, which is no problem of the study.
+        raise
     except InputError as error:
         problems.append(str(error))
 

@@ -1,7 +1,7 @@
 """A study's cohort to its feature table."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from xarray import DataArray
 from fusion.cohort.common_form import CommonForm
 from fusion.cohort.images import Readers
 from fusion.cohort.manifest import Manifest, Record, read_manifest, shared_files, with_cells
-from fusion.cohort.names import key
+from fusion.cohort.names import identifier_key, key
 from fusion.cohort.sample_names import without_shared_folders
 from fusion.errors import InputError, listed, refuse
 from fusion.features.assembly import Layout, lay_out
@@ -36,6 +36,8 @@ class Known(NamedTuple):
     masks: list[str]
     headers: list[str]
     """To replace its own, if any."""
+    features: Collection[str] = ()
+    """The predictor's features, which stay features whatever the new values look like."""
 
 
 class Inputs:
@@ -80,17 +82,21 @@ class Inputs:
             )
         self.numbered_subjects = cohort.subject_per_row and self.manifests[0].numbered
         found += shared_files(self.records)
-        names = Counter((key(record.subject), record.patch) for record in self.records)
+        if not known:  # New samples may have plain masks where those in training had names.
+            files = [file for record in self.records for file in record.masks.values()]
+            found += readers.check_mask_name(files, self.recipe.loader.choices)
+        names = Counter((identifier_key(record.subject), record.patch) for record in self.records)
         if cohort.subject_per_row and (twice := [name for (name, _), n in names.items() if n > 1]):
             self.notes.append(
                 f"Rows with the same sample name count as one subject: {listed(twice, 5)}."
             )
 
         self.given: list[tuple[Floats, list[Column]]] = []
+        trained = known.features if known else ()
         for name, patterns in study.views.items():
             try:
                 self.given.append(
-                    given_view(name, patterns, self.manifests, cohort.decimal, self.notes)
+                    given_view(name, patterns, self.manifests, cohort.decimal, self.notes, trained)
                 )
             except InputError as error:
                 found.append(str(error))
@@ -117,7 +123,9 @@ class Inputs:
             for edition in {step.learnt_conventions() for step in steps}:
                 refuse_other_values(loader, edition, self.records, cache, runner)
             owned = digests_by_subject(loader, self.records, cache, runner)
-            self.records = [replace(r, known=owned[key(r.subject)] & known) for r in self.records]
+            self.records = [
+                replace(r, known=owned[identifier_key(r.subject)] & known) for r in self.records
+            ]
 
     def table(self, measurements: Sequence[Measurement]) -> DataArray:
         """Lay out what the images gave, and join the given views to it."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from fusion.cohort.manifest import Record
-from fusion.cohort.names import key
+from fusion.cohort.names import identifier_key, key
 from fusion.errors import InputError, nearest, refuse
 from fusion.features.measurement import Job, Measurement, Opened
 from fusion.features.ranges import spanning
@@ -113,7 +113,7 @@ def _shared_pixels(samples: Iterable[tuple[Record, Mapping[str, str]]]) -> list[
     for record, digests in samples:
         for column, pixels in digests.items():
             owner, its_column = owners.setdefault(pixels, (record, column))
-            if key(owner.subject) != key(record.subject):
+            if identifier_key(owner.subject) != identifier_key(record.subject):
                 problems.append(
                     f"{record.place}: {record.images[column]} of {record.subject} has the same "
                     f"pixels as {owner.images[its_column]} of {owner.subject}, which would leak. "

@@ -109,7 +109,8 @@ def prepare_loaded(
     for channel, image in sample.images.items():
         mask = sample.masks[channel].values if channel in sample.masks else None
         unit = image.attrs.get("unit", "pixel")
-        regions[channel] = Region.of(image.values, mask, spacing_of(image), unit)
+        region = Region.of(image.values, mask, spacing_of(image), unit)
+        regions[channel] = replace(region, padded=image.attrs.get("padded", False))
         inside = int(np.count_nonzero(regions[channel].mask))
         if lost := (image.size if mask is None else int(np.count_nonzero(mask))) - inside:
             not_finite[channel] = lost

@@ -8,7 +8,7 @@ from functools import partial
 
 from fusion.cohort.address import Address
 from fusion.cohort.manifest import Record
-from fusion.cohort.names import key
+from fusion.cohort.names import identifier_key
 from fusion.cohort.samples import Loader, pixel_digest
 from fusion.errors import InputError, listed
 from fusion.features.cache import Cache, content_digest, digest, identity
@@ -18,8 +18,10 @@ from fusion.tasks import Runner
 def digests_by_subject(
     loader: Loader, records: Sequence[Record], cache: Cache | None, runner: Runner
 ) -> dict[str, frozenset[str]]:
-    """By the subject's `key`. Files that cannot be read are left for loading to report."""
-    files = [(key(each.subject), file) for each in records for file in each.images.values()]
+    """By the subject's `identifier_key`. Unreadable files are left for loading to report."""
+    files = [
+        (identifier_key(each.subject), file) for each in records for file in each.images.values()
+    ]
     digests = _digests(loader, [file for _, file in files], cache, runner)
     owned: dict[str, frozenset[str]] = defaultdict(frozenset)
     for (subject, _), found in zip(files, digests, strict=True):

@@ -151,6 +151,8 @@ class Region:
     """If the extractor `needs_range`: the cohort's range of each of `channels`, or of `image`."""
     unit: str = "pixel"
     """Of `spacing`: "µm", "mm", or "pixel" where none is stated."""
+    padded: bool = False
+    """Whether its NaN pixels are a scanner's padding, so that the rest may have been integers."""
 
     @classmethod
     def of(

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 from fusion.cohort.address import ALL, Address
 from fusion.cohort.file_columns import addresses
 from fusion.cohort.manifest import Record, with_cells
-from fusion.cohort.names import key, one_spelling
+from fusion.cohort.names import identifier_key, key
 from fusion.cohort.orientation import AS_STORED, reordering
+from fusion.cohort.subjects import subject_names
 from fusion.errors import InputError, listed, refuse
 from fusion.features.cache import Cache
 from fusion.features.cohort_form import probe_forms
@@ -118,10 +119,17 @@ def read_cases(
     refuse(problems)
 
     owned = digests_by_subject(recipe.loader, inputs.records, Cache.default(), runner)
-    subjects = one_spelling(record.subject for record in inputs.records)
+    subjects = subject_names(
+        *([getattr(r, role) for r in inputs.records] for role in ("subject", "label", "site"))
+    )
     rows = [
         Case(
-            replace(r, subject=subject, known=owned[key(subject)], cells={**r.cells, **cells[at]}),
+            replace(
+                r,
+                subject=subject,
+                known=owned[identifier_key(subject)],
+                cells={**r.cells, **cells[at]},
+            ),
             {column: file for column, found in files.items() if (file := found[at])},
         )
         for at, (r, subject) in enumerate(zip(inputs.records, subjects, strict=True))

@@ -16,6 +16,7 @@ from fusion.cohort.names import key
 from fusion.cohort.orientation import reordering
 from fusion.errors import InputError, listed, nearest
 from fusion.interfaces import CONVENTIONS, Sample, Segmenter
+from fusion.segmentation.setting_files import locate_setting_files
 from fusion.study import Section, Use
 from fusion.study.sections import Plane
 
@@ -76,7 +77,8 @@ class SegmentationModel:
                 "Upgrade fusion."
             )
         card = Card.checked(values, f"{file}: ")
-        model = cls(card.segmenter.create(Segmenter), card, Path(folder).absolute())
+        use = locate_setting_files(card.segmenter, Path(folder).absolute())
+        model = cls(use.create(Segmenter), card, Path(folder).absolute())
         if not (card.seen and all(model._weights(n).is_dir() for n in range(len(card.seen)))):
             raise InputError(f"{folder} lacks some of its weights. Copy the whole folder again.")
         return model
@@ -153,9 +155,15 @@ def lacks(sample: Sample, channels: Sequence[str]) -> bool:
 
 
 def slices_of(sample: Sample, channels: Sequence[str]) -> tuple[DataArray, NDArray[Any]]:
-    """The first channel, and all as (slices, channels, y, x). NaN and infinite pixels become 0."""
+    """The first channel, and all as (slices, channels, y, x).
+
+    A scanner's padding takes the image's lowest value, and other NaN and infinite pixels become 0.
+    """
     images = channels_of(sample, channels)
     pixels = np.stack([each.values.reshape(-1, *each.shape[-2:]) for each in images], axis=1)
+    for channel, image in zip(pixels.swapaxes(0, 1), images, strict=True):
+        if image.attrs.get("padded"):
+            np.copyto(channel, np.nanmin(channel, initial=0), where=np.isnan(channel))
     return images[0], np.nan_to_num(pixels, copy=False, posinf=0, neginf=0)
 
 

@@ -137,6 +137,11 @@ class Compare(Section):
     """Labellings for the p-value. By default 999, unless the run is large. 0 for none."""
     refit_permutations: bool = False
     """Make the p-value cover every model, by fitting again for each labelling. Slow."""
+    permutation_models: Several[Use] | None = None
+    """The models that the p-value covers if none of `models` is a linear smoother. By default the
+    default smoothers."""
+    permutation_strategies: Several[Use] | None = None
+    """The same for strategies, if none of `strategies` is linear."""
     level: Level | None = None
     """What is scored. By default subjects, or samples where labels vary within subjects."""
     harmonise: bool = False
