@@ -2,33 +2,42 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from fusion.cohort.cells import cell_problem
 from fusion.cohort.names import BLANKS, identifier_key, key
 from fusion.cohort.numbers import is_number
 
-_SUBJECT = "patient|pat|pt|subject|subj|case|donor|animal|mouse|rat|participant|person|individual"
+_SUBJECT = "patient|subject|subj|case|donor|animal|mouse|rat|participant|person|individual"
 _SAMPLE = "sample|specimen|scan|slide|image|file|biopsy"
-_RECORD = "record|study|accession|hospital|medical record"
+_RECORD = "pat|pt|record|study|accession|hospital|medical record"
 _IDENTIFIER = "id|ids|identifier|uid|uuid|barcode"
 _SUFFIX = f"{_IDENTIFIER}|no|nr|num|number|name|code|#"
 # Headers are matched as lower-case words, with a space between them.
 _NAMES_ROWS = re.compile(
-    rf"({_SUBJECT}|{_SAMPLE}|{_IDENTIFIER}|accession|name|mrn|pid)"
-    rf"|(.+ )?({_SUBJECT}|{_SAMPLE}|{_RECORD}) ?({_SUFFIX})( \d+)?"
+    rf"{_IDENTIFIER}|accession|mrn|pid|(.+ )?({_SUBJECT}|{_SAMPLE}|{_RECORD}) ?({_SUFFIX})( \d+)?"
 )
+_MAY_NAME_ROWS = re.compile(f"{_SUBJECT}|{_SAMPLE}|name")
 _NAMES_SOMETHING = re.compile(rf".{{2,}} ({_IDENTIFIER}|mrn)( \d+)?|({_IDENTIFIER}) .+")
 _ROW_LABELS = re.compile(r"|unnamed \d+|index|level 0")
 _ROW_NUMBERS = re.compile(
     r"(row|line) ?(id|no|nr|num|number|index|#)?|index|idx|i|n|#|count(er)?|order|unnamed \d+"
+    r"|seq(uence)?|position|s no|sl no"
 )
 _REMARKS = re.compile(r"(.+ )?(remark|comment|note|description)s?")
 _WHOLE_NUMBER = re.compile(r"\s*([0-9]+)(?:[.,]0+)?\s*")
-_QUANTITY = re.compile(r"[<>≤≥~]=? ?[+-]?[\d.,]+|[+-]?[\d.,]+( ?%| ?[^\W\d]{2,4}\d?| [^\W\d])")
+_PLAIN_NUMBER = re.compile(r"[+-]?\d[\d.,]*([eE][+-]?\d+)?")
+_NO_CODE = re.compile(r"-\d.*|0[.,]\d+|\d+[.,]\d{4,}")
+_QUANTITY = re.compile(
+    r"""[<>≤≥~$€£]=?\ ?[+-]?[\d.,]+ | \([\d.,e+j-]+\)
+    | [+-]?[\d.,]+(\ ?[%$€£*-] | \ ?±\ ?[\d.,]+ | \ ?[^\W\d]{2,4}\d? | \ [^\W\d])""",
+    re.VERBOSE,
+)
 FEWEST_FOR_A_PATTERN = 5
 """Fewer values than this can count upwards, or equal the subjects' numbers, by chance."""
 
 
+@lru_cache(maxsize=256)
 def header_words(header: str) -> str:
     """Return `PatientID`, `patient_id` and `Patient ID` alike as "patient id"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)", " ", header)
@@ -50,14 +59,15 @@ def has_identifier_header(header: str, cells: Sequence[str], strict: bool = Fals
     `case` from a code for cases and controls. `strict` accepts only headers such as `patient_id`.
     """
     words = header_words(header)
-    if _NAMES_ROWS.fullmatch(words):
-        values = distinct_values(cells)
-        varied = len(values) >= min(3, len(cells))
-        return varied and not any(re.fullmatch(r"-?\d+[.,]\d{4,}|-\d.*", each) for each in values)
-    if strict or not _NAMES_SOMETHING.fullmatch(words):
+    is_plain, is_bare = _NAMES_ROWS.fullmatch(words), _MAY_NAME_ROWS.fullmatch(words)
+    if not (is_plain or is_bare or (not strict and _NAMES_SOMETHING.fullmatch(words))):
         return False
-    varied = len(distinct_values(cells)) >= min(3, len(cells))
-    return varied and (whole_numbers(cells) is not None or holds_text(cells))
+    values = distinct_values(cells)
+    if len(values) < min(3, len(cells)) or (is_bare and 4 * len(values) <= len(cells)):
+        return False
+    if is_plain:
+        return not any(map(_NO_CODE.fullmatch, values))
+    return whole_numbers(cells) is not None or holds_text(cells)
 
 
 def is_row_labels(header: str, cells: Sequence[str]) -> bool:
@@ -76,6 +86,8 @@ def is_called_remarks(header: str) -> bool:
 
 def counts_rows(cells: Sequence[str]) -> bool:
     """Whether the cells are 0, 1, 2... or 1, 2, 3..., with no leading zeros."""
+    if identifier_key(cells[0]) not in ("0", "1"):
+        return False
     numbers = whole_numbers(cells)
     counts = any(numbers == [*range(start, start + len(cells))] for start in (0, 1))
     return counts and not _has_leading_zeros(cells)
@@ -87,7 +99,7 @@ def holds_serial_numbers(cells: Sequence[str]) -> bool:
     if len(numbers) < FEWEST_FOR_A_PATTERN or 2 * len(numbers) <= len(cells):
         return False
     # A rank also takes every value in its range, but starts from 0 or 1.
-    consecutive = min(numbers) >= 100 and max(numbers) - min(numbers) < len(numbers)
+    consecutive = min(numbers) >= 100 and max(numbers) - min(numbers) < len(numbers) == len(cells)
     return (consecutive and len(numbers) >= 10) or _has_leading_zeros(cells)
 
 
@@ -109,9 +121,12 @@ def holds_text(cells: Sequence[str]) -> bool:
 
     A spreadsheet error, `<0.5` and `12 mm` all count as attempts at a number.
     """
-    if not any(cell and not is_number(cell) for cell in _probe(cells)):
+    # A few cells are enough to pass over most columns of a wide table.
+    filled = list(filter(None, cells))
+    probe = filled[:: len(filled) // 4 + 1]
+    if all(map(_PLAIN_NUMBER.fullmatch, probe)):
         return False
-    values = {cell for cell in cells if cell_problem(cell) or key(cell) not in BLANKS}
+    values = {cell for cell in set(cells) if cell_problem(cell) or key(cell) not in BLANKS}
     numbers = sum(
         bool(is_number(cell) or cell_problem(cell) or _QUANTITY.fullmatch(cell.strip()))
         for cell in values
@@ -121,11 +136,11 @@ def holds_text(cells: Sequence[str]) -> bool:
 
 def whole_numbers(cells: Sequence[str]) -> list[int] | None:
     """Return the numbers in the cells that are not blank, or None unless all are whole."""
+    if cells and all(map(str.isdecimal, cells)) and max(map(len, cells)) < 100:
+        return list(map(int, cells))
     numbers = []
     for cell in cells:
-        if cell.isdecimal() and len(cell) < 100:
-            numbers.append(int(cell))
-        elif match := _WHOLE_NUMBER.fullmatch(cell[:100]):
+        if match := _WHOLE_NUMBER.fullmatch(cell[:100]):
             numbers.append(int(match[1]))
         elif key(cell) not in BLANKS:
             return None
@@ -137,10 +152,4 @@ def distinct_values(cells: Sequence[str]) -> set[str]:
 
 
 def _has_leading_zeros(cells: Sequence[str]) -> bool:
-    return any(cell[:1] == "0" and cell[1:2].isdigit() for cell in cells)
-
-
-def _probe(cells: Sequence[str]) -> list[str]:
-    """Return a few filled cells, which is enough to pass over most columns of a wide table."""
-    filled = [cell for cell in cells if cell and cell not in ("NA", "N/A", "NaN", "nan")]
-    return filled[:: len(filled) // 4 + 1]
+    return re.search(r"\n0\d", "\n".join(["", *cells])) is not None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
@@ -45,8 +45,12 @@ class Identifier:
     """Whether the manifest names no samples, so that they are called after their rows."""
 
     @cached_property
+    def names(self) -> list[str]:
+        return _names(self.cells)
+
+    @cached_property
     def values(self) -> set[str]:
-        return identifiers.distinct_values(self.cells)
+        return set(self.names) - {""}
 
 
 @dataclass(frozen=True)
@@ -57,16 +61,18 @@ class Key:
     cells: Sequence[str]
     identifier: Identifier
     evidence: Evidence
+    alternative: Identifier | None = None
+    """Another identifier that the column fits just as well, which would join other rows."""
 
     @cached_property
     def theirs(self) -> list[str]:
         """The name of each of the table's rows."""
         return _names(self.cells)
 
-    @cached_property
+    @property
     def ours(self) -> list[str]:
         """The name of each of the manifest's records."""
-        return _names(self.identifier.cells)
+        return self.identifier.names
 
     @cached_property
     def values(self) -> set[str]:
@@ -76,7 +82,7 @@ class Key:
     def is_bare_numbers(self) -> bool:
         return self.evidence is Evidence.NUMBERS
 
-    @property
+    @cached_property
     def overlap(self) -> float:
         """The share of names that both have, of those on the side that has fewer."""
         ours = self.identifier.values
@@ -120,21 +126,23 @@ def declared_keys(
 
 
 def other_keys(
-    sheet: Sheet, columns: Collection[int], known: Sequence[Identifier]
+    sheet: Sheet, columns: Collection[int], known: Sequence[Identifier], with_bare_numbers: bool
 ) -> tuple[list[Key], list[int]]:
     """Return those of `columns` that match an identifier, and those that look like one but do not.
 
-    A column of the second kind forbids a join by order.
+    A column of the second kind forbids a join by order. Numbers under a header that is not an
+    identifier's are looked at only `with_bare_numbers`.
     """
     keys, unmatched = [], []
-    every_value = set[str]().union(*(identifier.values for identifier in known))
     for column in columns:
         header = _own_header(sheet, column)
         cells: Sequence[str] = sheet.columns[column]
-        is_named = identifiers.has_identifier_header(header, cells)
-        if is_named or identifiers.holds_text(cells):
+        is_text = identifiers.holds_text(cells)
+        if is_text or identifiers.has_identifier_header(header, cells):
             evidence = Evidence.NAMES
-        elif identifier_key(cells[0]) in every_value or identifiers.whole_numbers(cells):
+        elif with_bare_numbers and (
+            identifiers.whole_numbers(cells) or _starts_with_names(cells, known)
+        ):
             evidence = Evidence.NUMBERS
         else:
             continue
@@ -143,7 +151,7 @@ def other_keys(
         cells = sheet.cells(column)
         # Numbers that often repeat are a code, such as the scanner's, or a count.
         may_repeat = sheet.format or identifiers.has_identifier_header(header, cells, strict=True)
-        if not (identifiers.holds_text(cells) or may_repeat or _is_nearly_distinct(cells, known)):
+        if not (is_text or may_repeat or _is_nearly_distinct(cells, known)):
             continue
         candidates = [Key(column, cells, identifier, evidence) for identifier in known]
         if matching := [each for each in candidates if _matches(sheet, each)]:
@@ -153,12 +161,18 @@ def other_keys(
     return keys, unmatched
 
 
-def check_spellings(sheet: Sheet, found: Key) -> None:
-    """Refuse names whose zeros may have been lost, where that leaves two ways to match them."""
+def check_unambiguous(sheet: Sheet, found: Key) -> None:
+    """Refuse a key that fits two identifiers, or whose lost zeros leave two ways to match it."""
+    if found.alternative:
+        one, other = (each.header or each.role for each in (found.identifier, found.alternative))
+        raise InputError(
+            f"{sheet.path}: {sheet.describe(found.column)} could hold the manifest's '{one}' or "
+            f"its '{other}'. Give it the header of the one that it holds."
+        )
     sides = found.cells, found.identifier.cells
-    theirs, ours = map(_spellings, sides)
-    for name in sorted(theirs.keys() & ours.keys()):
-        if max(len(theirs[name]), len(ours[name])) > 1 and theirs[name] != ours[name]:
+    theirs, ours = _spellings(found.cells, found.theirs), _spellings(sides[1], found.ours)
+    for name in sorted(name for side in (theirs, ours) for name in side if len(side[name]) > 1):
+        if name in theirs and name in ours and theirs[name] != ours[name]:
             raise _ambiguous(sheet, found, theirs[name], ours[name])
     # A workbook turns the code 1.10 into the number 1.1.
     for step in (1, -1):
@@ -171,7 +185,9 @@ def check_spellings(sheet: Sheet, found: Key) -> None:
 
 def exact_names(found: Key) -> tuple[list[str], list[str]]:
     """Return both sides' names, with `001` and `1` kept apart where both sides have both."""
-    several = {name for name, each in _spellings(found.cells).items() if len(each) > 1}
+    several = {
+        name for name, each in _spellings(found.cells, found.theirs).items() if len(each) > 1
+    }
     theirs, ours = (
         [key(cell) if name in several else name for cell, name in zip(cells, names, strict=True)]
         for cells, names in ((found.cells, found.theirs), (found.identifier.cells, found.ours))
@@ -180,8 +196,8 @@ def exact_names(found: Key) -> tuple[list[str], list[str]]:
 
 
 def _names(cells: Sequence[str]) -> list[str]:
-    names = {cell: "" if key(cell) in BLANKS else identifier_key(cell) for cell in set(cells)}
-    return [names[cell] for cell in cells]
+    names = {cell: identifier_key(cell) for cell in set(cells)}
+    return ["" if names[cell] in BLANKS else names[cell] for cell in cells]
 
 
 def _own_header(sheet: Sheet, column: int) -> str:
@@ -193,6 +209,11 @@ def _same_header(header: str, identifier: Identifier) -> bool:
     return has_header and identifiers.header_words(header) == identifiers.header_words(
         identifier.header
     )
+
+
+def _starts_with_names(cells: Sequence[str], known: Sequence[Identifier]) -> bool:
+    first = identifiers.distinct_values(cells[:5])
+    return any(first & identifier.values for identifier in known)
 
 
 def _is_mere_counter(header: str, cells: Sequence[str], known: Sequence[Identifier]) -> bool:
@@ -208,7 +229,7 @@ def _is_nearly_distinct(cells: Sequence[str], known: Sequence[Identifier]) -> bo
     if len(counts) >= 0.9 * counts.total() >= 0.45 * len(cells):
         return True
     return len(counts) >= identifiers.FEWEST_FOR_A_PATTERN and any(
-        len(each.values) == len(counts) and Counter(_names(each.cells)) == Counter(_names(cells))
+        len(each.values) == len(counts) and Counter(each.names) == Counter(_names(cells))
         for each in known
     )
 
@@ -223,7 +244,8 @@ def _matches(sheet: Sheet, candidate: Key) -> bool:
         return False
     if not all(name.isdecimal() for name in shared):
         # Dates or remarks in two files can share a few values without naming the same rows.
-        return bool(identifier.role) or candidate.overlap >= 0.5
+        is_text = not candidate.is_bare_numbers
+        return bool(is_text and identifier.role) or candidate.overlap >= (0.5 if is_text else 0.75)
     if not same_header and (identifier.role == "patch" or _numbers_objects(sheet, candidate)):
         return False
     large = min(map(int, shared)) >= _LARGE
@@ -271,11 +293,7 @@ def _likeliest(sheet: Sheet, matching: Sequence[Key]) -> Key:
     for other in others:
         pairs = zip(first.ours, other.ours, strict=True)
         if any(one != another for one, another in pairs if {one, another} & first.values):
-            names = (each.identifier.header or each.identifier.role for each in (first, other))
-            raise InputError(
-                f"{sheet.path}: {sheet.describe(first.column)} could hold the manifest's "
-                f"{' or its '.join(map(repr, names))}. Give it the header of the one that it holds."
-            )
+            return replace(first, alternative=other.identifier)
     return first
 
 
@@ -308,10 +326,12 @@ def _overlaps_beyond_chance(candidate: Key) -> bool:
     return large >= 2 or share >= (0.5 if len(shared) >= 10 else 0.75)
 
 
-def _spellings(cells: Sequence[str]) -> dict[str, set[str]]:
+def _spellings(cells: Sequence[str], names: Sequence[str]) -> dict[str, set[str]]:
+    """Return the ways in which each whole number is spelt."""
     spellings: dict[str, set[str]] = {}
-    for cell in set(cells):
-        spellings.setdefault(identifier_key(cell), set()).add(key(cell))
+    for cell, name in zip(cells, names, strict=True):
+        if name.isdecimal():
+            spellings.setdefault(name, set()).add(key(cell))
     return spellings
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from fusion.cohort import identifiers
+from fusion.cohort.classes import class_key, missing_labels
 from fusion.cohort.exported_rows import image_keys, object_names
 from fusion.cohort.join_keys import (
     NAMING_ROLES,
     Evidence,
     Key,
-    check_spellings,
+    check_unambiguous,
     declared_keys,
     exact_names,
     manifest_identifiers,
@@ -16,7 +17,7 @@ from fusion.cohort.join_keys import (
 )
 from fusion.cohort.key_choice import check_agreement, credible_keys, necessary_keys
 from fusion.cohort.manifest import Manifest, Record
-from fusion.cohort.names import BLANKS, identifier_key, key
+from fusion.cohort.names import identifier_key, key
 from fusion.cohort.numbers import to_number
 from fusion.cohort.sheets import Sheet
 from fusion.errors import InputError, listed, refuse
@@ -78,7 +79,7 @@ def _find_keys(
             or identifiers.has_identifier_header(header, sheet.columns[column], strict=True)
         )
     ]
-    others, unmatched = other_keys(sheet, free, known)
+    others, unmatched = other_keys(sheet, free, known, with_bare_numbers=not declared)
     keys = credible_keys(sheet, [*declared, *others], bool(unmatched))
     check_agreement(sheet, keys)
     return keys, unmatched
@@ -102,7 +103,7 @@ def _by_name(
 ) -> Rows:
     for each in keys:
         refuse(sheet.cell_problems(each.column))
-        check_spellings(sheet, each)
+        check_unambiguous(sheet, each)
     sides = zip(*map(exact_names, keys), strict=True)
     theirs, ours = (list(zip(*side, strict=True)) for side in sides)
     columns = " and ".join(sheet.describe(each.column) for each in keys)
@@ -153,7 +154,7 @@ def _check_one_subject(sheet: Sheet, rows: Rows, records: Sequence[Record], colu
     for at, (row, *_) in rows.items():
         record = records[at]
         owner = owners.setdefault(row, record)
-        if identifier_key(owner.subject) != identifier_key(record.subject):
+        if owner is not record and identifier_key(owner.subject) != identifier_key(record.subject):
             raise InputError(
                 f"{sheet.place(row)} matches two subjects by {columns}: {owner.subject} "
                 f"({owner.place}) and {record.subject} ({record.place}). Give both files the "
@@ -192,11 +193,15 @@ def _by_order(sheet: Sheet, unmatched: Sequence[int], records: Sequence[Record])
 
 
 def _check_labels(sheet: Sheet, column: int, records: Sequence[Record]) -> None:
-    for row, (theirs, record) in enumerate(zip(sheet.texts(column), records, strict=True)):
+    labels = sheet.texts(column)
+    missing = missing_labels([*labels, *(record.label for record in records)])
+    classes = {class_key(record.label) for record in records}
+    spelling = class_key if len(set(map(key, classes))) < len(classes) else key  # Aa is not aa.
+    for row, (theirs, record) in enumerate(zip(labels, records, strict=True)):
         number = to_number(theirs, ".")
         same_number = number is not None and number == to_number(record.label, ".")
-        texts = {key(theirs), key(record.label)}
-        if len(texts) > 1 and not same_number and not texts & BLANKS:
+        same = same_number or spelling(theirs) == spelling(record.label)
+        if not same and missing.isdisjoint((theirs, record.label)):
             raise InputError(
                 f"{sheet.place(row)} has the label '{theirs}' where the manifest has "
                 f"'{record.label}', so their rows are not in the same order. Give both files a "

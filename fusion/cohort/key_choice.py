@@ -33,8 +33,7 @@ def credible_keys(sheet: Sheet, keys: Sequence[Key], has_unmatched: bool) -> lis
         if best.is_bare_numbers:
             is_complete = found.identifier.role and found.values == found.identifier.values
             return bool(is_complete and not is_counter) or not has_unmatched
-        # A rank or a count is no rival to a column that has the manifest's own header.
-        return best.evidence is Evidence.NAMES and found.values == best.values
+        return found.values == best.values  # Otherwise they are counts that happen to fit.
 
     return list(filter(is_credible, keys))
 
@@ -72,6 +71,8 @@ def necessary_keys(keys: Sequence[Key]) -> list[Key]:
 def _are_rivals(one: Key, other: Key) -> bool:
     """Whether two keys should agree. A visit or a patch only completes the subject's name."""
     if any(k.identifier.is_row_number or k.identifier.role == "patch" for k in (one, other)):
+        return False
+    if one.alternative or other.alternative:
         return False
     if other.evidence is not Evidence.DECLARED:
         is_as_fine = len(other.values) >= 0.9 * min(len(one.values), len(other.identifier.values))

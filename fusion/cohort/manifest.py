@@ -11,7 +11,7 @@ from fusion.cohort.address import Address
 from fusion.cohort.covariates import read_covariate
 from fusion.cohort.file_columns import MASK, addresses, file_columns
 from fusion.cohort.images import Readers
-from fusion.cohort.names import BLANKS, key
+from fusion.cohort.names import BLANKS, identifier_key, key
 from fusion.cohort.numbers import read_numbers, to_number
 from fusion.cohort.sheets import Sheet, read_sheet
 from fusion.errors import InputError
@@ -191,7 +191,7 @@ def shared_files(records: Sequence[Record]) -> list[str]:
     for record in records:
         for file in record.images.values():
             owner = owners.setdefault(file, record)
-            if key(owner.subject) != key(record.subject):
+            if identifier_key(owner.subject) != identifier_key(record.subject):
                 problems.append(
                     f"{record.place}: {file} is listed under both {owner.subject} and "
                     f"{record.subject}, which would leak. Keep it under one subject."

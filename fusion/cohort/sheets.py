@@ -144,7 +144,7 @@ def read_sheet(path: Path, expected: Iterable[str] = (), conventions: int | None
         lines = with_one_header(worksheet, start, name_groups=conventions != 1)
     else:
         lines = lines[start:]
-    if len(lines) < 2:
+    if all(cells == lines[0][1] for _, cells in lines):
         raise InputError(f"{path} has no rows. It needs a header, and then one row a sample.")
     header = [without_apostrophe(cell.strip()) for cell in lines[0][1]]
     table_format = formats.recognise(header)

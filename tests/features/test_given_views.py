@@ -116,7 +116,12 @@ def test_columns_of_text_are_passed_over_with_a_note(tmp_path):
 
 @pytest.mark.parametrize(
     "cells",
-    [("1.5", "failed", "2", "3"), ("n.d.", "n.d.", "n.d.", "3"), ("5%", "7%", "<1", "12 mm")],
+    [
+        ("1.5", "failed", "2", "3"),
+        ("n.d.", "n.d.", "n.d.", "3"),
+        ("5%", "7%", "<1", "12 mm"),
+        ("(0.5)", "(1)", "$4", "2 ± 1"),
+    ],
 )
 def test_text_among_numbers_is_still_named(tmp_path, cells):
     rows = (f"{n},a,{cell}" for n, cell in enumerate(cells))

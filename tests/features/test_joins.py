@@ -147,12 +147,21 @@ def test_rows_numbered_from_zero_are_not_subjects_numbered_from_one(join):
         join(NUMBERS, {"ID": range(COUNT), "x": VALUES}, order=np.arange(COUNT))
 
 
+def test_a_join_by_order_is_checked_against_genotypes(join):
+    columns = {"label": np.resize(["aa", "Aa"], COUNT), "x": VALUES}
+    with pytest.raises(InputError, match="not in the same order"):
+        join(NUMBERS, columns, np.arange(COUNT), extra={"label": np.resize(["Aa", "aa"], COUNT)})
+
+
 def test_whole_numbers_and_remarks_do_not_forbid_a_join_by_order(join):
     counts = {
         "voxels": np.random.default_rng(1).choice(9000, COUNT, replace=False),
         "grade": np.resize([3, 1, 2], COUNT),
         "case": np.resize([0, 0, 1], COUNT),
         "glcm_Id": VALUES / 2,
+        "Id": VALUES.round(2) / 2,
+        "PT": (11 + VALUES).round(1),
+        "biopsy": np.resize([6, 7, 9], COUNT),
     }
     words = {"sex": np.resize(["f", "m"], COUNT), "Comments": [f"seen on day {n}" for n in NUMBERS]}
     table = join(NUMBERS, counts | words, order=np.arange(COUNT))
