@@ -13,14 +13,14 @@ import numpy as np
 from fusion.cohort.exported_rows import object_names
 from fusion.cohort.joining import join
 from fusion.cohort.manifest import Manifest
-from fusion.cohort.names import BLANKS, key
-from fusion.cohort.numbers import read_numbers, to_number
+from fusion.cohort.names import key
+from fusion.cohort.numbers import read_numbers
 from fusion.cohort.sheets import SUFFIXES, Sheet, read_sheet
 from fusion.cohort.table_formats import installed_formats
 from fusion.errors import InputError, listed, nearest
 from fusion.features.feature_columns import Reason, non_features
 from fusion.features.table import Column, given_column
-from fusion.interfaces import Floats, Mask
+from fusion.interfaces import Floats
 
 
 class Part(NamedTuple):
@@ -81,8 +81,7 @@ def given_view(
         )
     place = {each: at for at, each in enumerate(headers)}
     records = [record for manifest in manifests for record in manifest.records]
-    labels = [record.label for record in records]
-    values = np.full((len(labels), len(place)), np.nan)
+    values = np.full((len(records), len(place)), np.nan)
     for _, rows, names, numbers, _ in parts:
         cells = np.ix_(rows, [place[same(header)] for header in names])
         if (np.abs(values[cells] - numbers) > 0).any():
@@ -93,15 +92,11 @@ def given_view(
         values[cells] = np.where(np.isnan(numbers), values[cells], numbers)
 
     titles = np.array(list(headers.values()))
-    if (copies := copies_of_label(values, labels)).any():
-        notes.append(
-            f"The view {name}: {listed(titles[copies])} repeats the label, and was left out."
-        )
     known, external = ~np.isnan(values), [record.external for record in records]
     tested = known[external].any(axis=0)
-    if tested.any() and (absent := known.any(axis=0) & ~tested & ~copies).any():
+    if tested.any() and (absent := known.any(axis=0) & ~tested).any():
         notes.append(f"The view {name}: the test set has no values of {listed(titles[absent], 5)}.")
-    return values[:, ~copies], [given_column(name, header) for header in titles[~copies].tolist()]
+    return values, [given_column(name, header) for header in headers.values()]
 
 
 def with_objects(manifests: list[Manifest], views: Mapping[str, Sequence[str]]) -> list[Manifest]:
@@ -234,20 +229,3 @@ def _left_out_notes(part: Part) -> Iterator[str]:
     for reason in dict.fromkeys(part.left_out.values()):
         headers = [part.sheet.headers[at] for at, why in part.left_out.items() if why is reason]
         yield f"In {part.sheet.path.name}, these {reason.value}: {listed(headers, 5)}."
-
-
-def copies_of_label(values: Floats, labels: Sequence[str]) -> Mask:
-    """Which columns are the label again: the same numbers, or a whole number for each class."""
-    numbers: Mapping[str, float | None] = {text: to_number(text, ".") for text in set(labels)}
-    label = np.array([numbers[text] for text in labels], float)
-    known = np.array([key(text) not in BLANKS for text in labels])
-    if not known.any():
-        return np.zeros(values.shape[1], bool)
-    values, label = values[known], label[known]
-    _, first, kind = np.unique(
-        np.array(list(map(key, labels)))[known], return_index=True, return_inverse=True
-    )
-    codes = np.sort(values[first], axis=0)
-    numbered = (np.diff(codes, axis=0) == 1).all(axis=0) & np.isin(codes[0], (0, 1))
-    coded = numbered & (values == values[first][kind]).all(axis=0) & (len(first) > 1)
-    return np.asarray(coded | (values == label[:, None]).all(axis=0))
