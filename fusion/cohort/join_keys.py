@@ -101,9 +101,8 @@ def manifest_identifiers(manifests: Sequence[Manifest]) -> list[Identifier]:
         is_row_number = first.numbered and role != "patch" and not header
         found.append(Identifier(role, header, cells, is_row_number=is_row_number))
     naming = {first.roles.get(role) for role in (*NAMING_ROLES, "label")}
-    for column, (header, own) in enumerate(
-        zip(first.sheet.headers, first.sheet.columns, strict=True)
-    ):
+    for column, header in enumerate(first.sheet.headers):
+        own = first.sheet.columns[column]
         if column in naming or (column and not header):
             continue
         is_certain = identifiers.has_identifier_header(header, own, bool(first.sheet.format))
@@ -169,18 +168,23 @@ def check_unambiguous(sheet: Sheet, found: Key) -> None:
             f"{sheet.path}: {sheet.describe(found.column)} could hold the manifest's '{one}' or "
             f"its '{other}'. Give it the header of the one that it holds."
         )
-    sides = found.cells, found.identifier.cells
-    theirs, ours = _spellings(found.cells, found.theirs), _spellings(sides[1], found.ours)
+    theirs = _spellings(found.cells, found.theirs)
+    ours = _spellings(found.identifier.cells, found.ours)
     for name in sorted(name for side in (theirs, ours) for name in side if len(side[name]) > 1):
         if name in theirs and name in ours and theirs[name] != ours[name]:
             raise _ambiguous(sheet, found, theirs[name], ours[name])
     # A workbook turns the code 1.10 into the number 1.1.
-    for step in (1, -1):
-        numbers, others = sides[::step]
-        stored = {cell for cell in numbers if isinstance(cell, StoredNumber) and "." in cell}
-        for code in sorted(set(others) - set(numbers)) if stored else ():
-            if (shortened := code.rstrip("0")) in stored:
-                raise _ambiguous(sheet, found, *[[shortened], [code]][::step])
+    if code := _shortened_code(found.cells, found.identifier.cells):
+        raise _ambiguous(sheet, found, [code.rstrip("0")], [code])
+    if code := _shortened_code(found.identifier.cells, found.cells):
+        raise _ambiguous(sheet, found, [code], [code.rstrip("0")])
+
+
+def _shortened_code(cells: Sequence[str], codes: Sequence[str]) -> str | None:
+    """Return a code, such as 1.10, that `cells` hold only as the number 1.1, if there is one."""
+    stored = {cell for cell in cells if isinstance(cell, StoredNumber) and "." in cell}
+    absent = set(codes) - set(cells) if stored else ()
+    return min((code for code in absent if code.rstrip("0") in stored), default=None)
 
 
 def exact_names(found: Key) -> tuple[list[str], list[str]]:
@@ -206,9 +210,8 @@ def _own_header(sheet: Sheet, column: int) -> str:
 
 def _same_header(header: str, identifier: Identifier) -> bool:
     has_header = bool(identifier.header) or not identifier.role
-    return has_header and identifiers.header_words(header) == identifiers.header_words(
-        identifier.header
-    )
+    theirs, ours = map(identifiers.header_words, (header, identifier.header))
+    return has_header and theirs == ours
 
 
 def _starts_with_names(cells: Sequence[str], known: Sequence[Identifier]) -> bool:
@@ -235,6 +238,7 @@ def _is_nearly_distinct(cells: Sequence[str], known: Sequence[Identifier]) -> bo
 
 
 def _matches(sheet: Sheet, candidate: Key) -> bool:
+    """Whether a column holds an identifier. Small numbers need more evidence than text does."""
     identifier, theirs = candidate.identifier, candidate.values
     shared = theirs & identifier.values
     header = _own_header(sheet, candidate.column)
@@ -298,6 +302,7 @@ def _likeliest(sheet: Sheet, matching: Sequence[Key]) -> Key:
 
 
 def _could_name_rows(header: str, candidates: Sequence[Key]) -> bool:
+    """Whether a column looks like an identifier, given one key for each of the manifest's."""
     subjects, cells = candidates[0], candidates[0].cells
     if identifiers.has_identifier_header(header, cells, strict=True):
         return True
@@ -315,6 +320,11 @@ def _could_name_rows(header: str, candidates: Sequence[Key]) -> bool:
         return True
     numbers = set(identifiers.whole_numbers(cells) or ())
     if len(numbers) >= 8 and max(numbers) - min(numbers) < 1.1 * len(numbers):
+        return True
+    # Hospital numbers are long, or as long as the manifest's, and all of one length.
+    lengths = {len(str(number)) for number in numbers}
+    like_ours = lengths == {len(name) for name in subjects.identifier.values if name.isdecimal()}
+    if len(numbers) >= 8 and len(lengths) == 1 and min(lengths) >= (4 if like_ours else 7):
         return True
     return any(_overlaps_beyond_chance(each) for each in candidates if each.identifier.role)
 

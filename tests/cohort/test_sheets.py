@@ -44,6 +44,7 @@ SAVED_AS = {
     "empty-rows.csv": CLEAN.replace("\n", "\n,,\n\n"),
     "title.csv": "My cohort, 2024\n\n" + CLEAN,
     "padded-title.csv": "My cohort,,\n" + CLEAN,
+    "footnotes.csv": CLEAN + "\nNotes\nx was measured on two days\n",
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
     "book.xlsx": workbook(["Title"], ["id", "label", "x"], ["007", "a", 1.5], ["P2", "b", -2.25]),
 }

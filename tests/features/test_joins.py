@@ -7,10 +7,12 @@ from numpy.testing import assert_allclose
 
 import fusion
 from fusion import InputError
+from fusion.features.cohort_table import Inputs
+from fusion.features.given import given_view
 from tests.features.cohorts import QUICK, study_of, table_of
 
 COUNT = 12
-VALUES = np.arange(COUNT) / 8 + 0.0625
+VALUES = np.random.default_rng(3).uniform(0.1, 1.9, COUNT).round(5)
 SHUFFLED = np.random.default_rng(0).permutation(COUNT)
 NUMBERS = list(range(1, COUNT + 1))
 SPELLINGS = {
@@ -134,6 +136,7 @@ def test_a_sample_under_another_subject_is_refused(join):
         ("who", [*range(1, 11), 77, 99]),
         ("who", [*range(1, 12), 11]),
         ("who", [f"{7 * n + 20:04}" for n in NUMBERS]),
+        ("who", 4_100_000 + 977 * SHUFFLED**2),
         ("", range(COUNT)),
     ],
 )
@@ -190,8 +193,8 @@ def test_further_identifiers_are_not_features(join, tmp_path):
 
 
 def test_a_rank_is_a_feature_beside_the_subject_column(join):
-    table = join(NUMBERS, {"subject": NUMBERS, "x": NUMBERS[::-1]})
-    assert_only_x(table, NUMBERS[::-1])
+    ranks = np.argsort(np.argsort(VALUES)) + 1
+    assert_only_x(join(NUMBERS, {"subject": NUMBERS, "x": ranks}), ranks)
 
 
 def test_another_identifier_of_the_manifest_joins(join):
@@ -246,6 +249,13 @@ def test_new_samples_are_joined_by_identifier(study_files, tmp_path):
     save(study_files[18:][::-1].assign(cells=range(1, 7)), tmp_path / "new.csv")
     found = fusion.predict(result, tmp_path / "t.csv", views={"v": "new.csv"}, jobs=1)
     assert found["predicted"].astype(int).tolist() == [0, 1] * 3
+
+
+def test_an_identifier_that_a_predictor_was_trained_on_stays_its_feature(study_files, tmp_path):
+    """Release 0.2.0 made features of such columns, and its predictors still ask for them."""
+    manifests = Inputs(study_of(tmp_path / "m.csv", views={"v": "v.csv"})).manifests
+    values, _ = given_view("v", ["v.csv"], manifests, None, [], trained=["v_x", "v_PatientID"])
+    assert_allclose(values, study_files[:18])
 
 
 def test_incomplete_real_views_equal_a_merge_by_pandas(data, tmp_path):
