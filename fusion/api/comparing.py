@@ -209,6 +209,8 @@ def _resolved(study: Study, plan: Plan, metrics: Sequence[str]) -> Study:
         "scheme": plan.scheme,
         "repeats": plan.repeats,
         "permutations": plan.permutations,
+        "permutation_strategies": plan.stand_ins.get("strategy"),
+        "permutation_models": plan.stand_ins.get("model"),
         "level": contest.data.level,
     }
     task = contest.data.task

@@ -40,6 +40,8 @@ class Plan:
     nested: bool
     permuted: Contest
     """The candidates that the p-value covers."""
+    stand_ins: dict[str, list[Use]]
+    """By kind, those of their strategies and models that are not the run's own."""
     permutations: int
     blind_folds: int
     blind_repeats: int
@@ -106,7 +108,9 @@ def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
         )
     notes += _unscored(data, scheme)
 
-    permuted = contest if settings.refit_permutations else _smoothers(contest)
+    permuted, stand_ins = (
+        (contest, {}) if settings.refit_permutations else _smoothers(contest, settings)
+    )
     permuted = replace(permuted, balance=False)  # Its folds must owe nothing to the labels.
     permutations = _permutations(permuted, settings, notes)
     all_fits = {
@@ -123,6 +127,7 @@ def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
         repeats=repeats,
         nested=nested,
         permuted=permuted,
+        stand_ins=stand_ins if permutations else {},
         permutations=permutations,
         blind_folds=settings.folds,
         blind_repeats=3 if data.subjects < SMALL_COHORT and _cheap(permuted) else 1,
@@ -177,15 +182,24 @@ def _contest(data: Dataset, entries: Entries, settings: Compare) -> Contest:
     return Contest(data, entries.strategies, entries.models, metric, search, *fitting)
 
 
-def _smoothers(contest: Contest) -> Contest:
-    """The contest's linear smoothers, with the default ones standing in where it has none."""
+def _smoothers(contest: Contest, settings: Compare) -> tuple[Contest, dict[str, list[Use]]]:
+    """Return the contest's linear smoothers, and by kind what stands in where it has none."""
     strategies = {name: each for name, each in contest.strategies.items() if each.linear()}
     models = {name: each for name, each in contest.models.items() if each.smoother}
+    stand_ins = {}
     if not (strategies and models):
-        usual = entries_for(contest.data, Compare(), [])
-        strategies = strategies or usual.strategies
-        models = models or {name: each for name, each in usual.models.items() if each.smoother}
-    return replace(contest, strategies=strategies, models=models)
+        asked = Compare(
+            strategies=settings.permutation_strategies or [],
+            models=settings.permutation_models or [],
+        )
+        usual = entries_for(contest.data, asked, [])
+        if not strategies:
+            strategies = usual.strategies
+            stand_ins["strategy"] = list(usual.uses["strategy"].values())
+        if not models:
+            models = {n: each for n, each in usual.models.items() if each.smoother or asked.models}
+            stand_ins["model"] = [usual.uses["model"][name] for name in models]
+    return replace(contest, strategies=strategies, models=models), stand_ins
 
 
 def _permutations(contest: Contest, settings: Compare, notes: list[str]) -> int:

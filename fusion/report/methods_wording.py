@@ -146,7 +146,7 @@ def _read(reading: Mapping[str, Any]) -> Iterator[str]:
             order = "axial slices in LPS voxel order" if plane == "axial" else f"{plane} slices"
             yield (
                 f"Images of {joined(names)} that state their place in the body were measured in "
-                f"one orientation, as {order}, without resampling."
+                f"one orientation, as {order}, by reordering their voxels."
             )
     if unit := options.pop("length_unit", None):
         yield f"Lengths are in {'pixels' if unit == 'pixel' else unit}."

@@ -21,7 +21,7 @@ from fusion.features.cache import content_digest
 from fusion.features.reading import READING_OPTIONS
 from fusion.features.recipe import Recipe
 from fusion.features.table import coordinate
-from fusion.interfaces import Entry, Step, Task
+from fusion.interfaces import INTERFACES, Entry, Step, Task
 from fusion.interfaces.estimator import Estimator
 from fusion.registry import BUILT_IN, Listing
 from fusion.results.hashes import Images, hash_arrays, hash_files
@@ -186,15 +186,13 @@ def _imaging(
 
 
 def _learning(plan: Plan) -> Iterator[tuple[Entry, str]]:
-    contest, permuted = plan.contest, plan.permuted
+    contest = plan.contest
     entries: list[Entry | None] = [*contest.strategies.values()]
     for model in contest.models.values():
         entries += [model.selector, model.model] if isinstance(model, Narrowed) else [model]
     yield from ((each, "") for each in (*entries, *plan.metrics.values()) if each)
-    if plan.permutations:  # The default smoothers stand in where the run has none.
-        stand_ins = [s for name, s in permuted.strategies.items() if name not in contest.strategies]
-        models = [m for name, m in permuted.models.items() if m is not contest.models.get(name)]
-        yield from ((each, PERMUTATION_TEST) for each in (*stand_ins, *models))
+    for kind, uses in plan.stand_ins.items():
+        yield from ((use.create(INTERFACES[kind]), PERMUTATION_TEST) for use in uses)
 
 
 def _used(entry: Entry, listing: Listing | None, scope: str, task: Task | None) -> Used:

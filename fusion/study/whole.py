@@ -135,6 +135,7 @@ class Study(Section):
         given = self.compare
         uses = [*given.strategies, *given.models, *given.metrics, *given.selectors, *self.steps]
         uses += [use for uses in self.features.values() for use in uses]
+        uses += [*(given.permutation_strategies or ()), *(given.permutation_models or ())]
         for modality in self.modalities.values():
             uses += [modality, *(modality.steps or ()), *(modality.extractors or ())]
         uses += self.information.metrics if self.information else []

@@ -43,6 +43,7 @@ STUDIES = {
             "models": [{"use": "fast_rf", "trees": 3}],
             "selectors": "relief",
             "keep": 3,
+            "permutations": 19,
         },
     },
     "tuned": {
@@ -81,7 +82,8 @@ def assert_same_run(again, result):
     assert again.features["name"].values.tolist() == result.features["name"].values.tolist()
     np.testing.assert_allclose(again.features, result.features, rtol=1e-9)
     pd.testing.assert_frame_equal(again.scores, result.scores)
-    assert again.summary["p_value"] == result.summary["p_value"]
+    for key in ("p_value", "permutation"):
+        assert again.summary[key] == result.summary[key]
 
 
 @pytest.mark.parametrize("name", STUDIES)
