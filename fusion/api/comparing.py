@@ -26,6 +26,7 @@ from fusion.evaluation.plan import Plan, make_plan
 from fusion.evaluation.prepare import Excluded, prepare
 from fusion.features.in_memory import covariate_rows, table_of
 from fusion.features.reading import reading_of
+from fusion.features.screening import screen_table
 from fusion.features.table import check_passed, coordinate, covariates_of
 from fusion.interfaces import Metric, Task
 from fusion.report.exhibits import rendered
@@ -85,10 +86,10 @@ def compare(
     check_task(task)
     runner = runner_for(jobs, progress, scheduler)
     if not isinstance(views, DataArray):
-        table = table_of(views, rows, subject_per_row)
+        table = screen_table(table_of(views, rows, subject_per_row))
         return compare_table(table, options, target, runner, _study_of(table, options))
     check_passed(views, subject_per_row or any(values is not None for values in rows.values()))
-    return compare_table(views, options, target, runner, None)
+    return compare_table(screen_table(views), options, target, runner, None)
 
 
 @dataclass(frozen=True)

@@ -19,11 +19,12 @@ from fusion.api.resuming import resuming
 from fusion.api.showing_steps import step_exhibits
 from fusion.api.surveying import as_study, named_columns
 from fusion.cluster import runner_for
-from fusion.cohort.names import one_spelling
 from fusion.cohort.sheets import SUFFIXES
 from fusion.errors import InputError
+from fusion.features.duplicates import distinct_subjects
 from fusion.features.in_memory import table_of
 from fusion.features.limits import check_views
+from fusion.features.screening import screen_table
 from fusion.features.table import check_passed, coordinate
 from fusion.interfaces import Entry, Floats, Integers, Model
 from fusion.registry import create, defaults
@@ -84,9 +85,9 @@ def information(
             study, table, images = measure_study(study, runner, store, "extract")
         elif isinstance(views, DataArray):
             check_passed(views)
-            table = views
+            table = screen_table(views)
         else:
-            table = _table(views, labels, subjects)
+            table = screen_table(_table(views, labels, subjects))
         measured = inform(table, options, runner, study, images if out is not None else None)
         if out is not None:
             save(measured, Path(out), keep_study)
@@ -106,7 +107,7 @@ def inform(
     comparisons = comparisons_of(table, settings)
     notes += gap_notes(table.attrs.get("excluded", ())) + unmeasured_notes(comparisons)
     used = np.unique(np.concatenate([each.rows for each in comparisons]))
-    subjects = np.array(one_spelling(coordinate(table, "subject").tolist()))
+    subjects = distinct_subjects(table, notes).names
     real = int(np.sum(~coordinate(table, "augmented") & np.isfinite(table.values).any(axis=1)))
     samples = set(zip(subjects[used], coordinate(table, "sample")[used], strict=True))
     if (
@@ -201,7 +202,7 @@ def _add_predictive_gain(
     runner: Runner,
 ) -> None:
     """One fixed model on the same sides and folds, so that nothing is picked for its score."""
-    subjects = np.array(one_spelling(coordinate(table, "subject").tolist()))
+    subjects = distinct_subjects(table, []).names
     learnt_from = np.isin(subjects, subjects[coordinate(table, "train_only")])
     train = ~(coordinate(table, "external") | learnt_from)[rows]
     about = {name: coordinate(table, name)[rows][train] for name in ("label", "subject", "sample")}

@@ -1,5 +1,6 @@
 """Reads and measures new samples as a study did its own."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os.path import normpath
@@ -81,7 +82,9 @@ def reading_of(
             )
         )
     channels = coordinate(table, "channel")
-    widths = {name: int((channels == name).sum()) for name in dict.fromkeys(channels.tolist())}
+    # New arrays are as wide as those that were given, with the columns that were left out.
+    counts = Counter([*channels.tolist(), *table.attrs.get("left_out", ())])
+    widths = {name: counts[name] for name in channels.tolist()}
     patches = bool((coordinate(table, "patch") != "").any())
     if not images:
         return Reading(written, [], [], {}, widths, patches, files)
@@ -116,7 +119,9 @@ def read_new(reading: Reading, features: Mapping[str, str], request: Request) ->
     Its attribute `empty` lists the channels that some sample has no image for.
     """
     trained = reading.study["cohort"]
-    sheet = read_sheet(request.manifest, filter(None, map(trained.get, _ROLES)))
+    sheet = read_sheet(
+        request.manifest, filter(None, map(trained.get, _ROLES)), trained.get("conventions")
+    )
     cohort = _cohort(trained, sheet, request.subject)
     table = _table(reading, features, request, sheet, cohort)
     if "subject" in trained and not cohort["subject"]:

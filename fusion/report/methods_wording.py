@@ -129,6 +129,11 @@ def _measured(table: DataArray, views: Sequence[str], made: Provenance) -> Itera
     if not extracted.all():
         given = joined(coordinate(table, "channel")[~extracted])
         yield f"The features of {given} were supplied as numbers."
+    if left_out := table.attrs.get("left_out"):
+        yield (
+            f"We left out {counted(len(left_out), 'supplied column')} that recoded the label, "
+            "counted rows or repeated identifiers."
+        )
     features = counted(len(set(coordinate(table, "name"))), "feature")
     yield f"There were {features} in all, and {counted(len(views), 'view')}: {listed(views)}."
 

@@ -67,6 +67,16 @@ def test_options_that_did_nothing_are_not_claimed():
     assert "The test set was not scored" in text(test=IDS >= 16, nested=False)
 
 
+def test_a_column_that_was_left_out_is_stated_and_the_predictor_still_takes_it():
+    values = np.column_stack([IDS % 2, np.random.default_rng(0).normal(size=(24, 3))])
+    result = fusion.compare({"ct": values}, IDS % 2, IDS, jobs=1, **QUICK)
+    assert "We left out 1 supplied column" in result.methods.text
+    assert "There were 3 features" in result.methods.text
+    table = result.predictor().predict_table({"ct": values})
+    flipped = result.predictor().predict_table({"ct": values * [-1, 1, 1, 1]})
+    assert table["score"].tolist() == flipped["score"].tolist()
+
+
 def test_the_permutation_test_is_told_as_it_was():
     methods = text(models="bayes", balance=True, permutations=9)
     assert "Their training sets were not balanced" in methods
