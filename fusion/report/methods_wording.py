@@ -104,7 +104,10 @@ def _features(record: Record, made: Provenance) -> Iterator[str]:
         yield f"Features were grouped into views by {by}."
     given = len(set(coordinate(record.features, "name")))
     if (used := made.done.get("features", given)) < given:
-        yield f"Of those features, {used:,} entered the analysis."
+        yield (
+            f"Of those features, {used:,} entered the analysis. The others had no usable values, "
+            "or were no measurements, such as a copy of the label."
+        )
 
 
 def _measured(table: DataArray, views: Sequence[str], made: Provenance) -> Iterator[str]:
