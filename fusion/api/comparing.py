@@ -26,7 +26,7 @@ from fusion.evaluation.plan import Plan, make_plan
 from fusion.evaluation.prepare import Excluded, prepare
 from fusion.features.in_memory import covariate_rows, table_of
 from fusion.features.reading import reading_of
-from fusion.features.screening import screen_table
+from fusion.features.screening import refuse_only_leaks, screen_table
 from fusion.features.table import check_passed, coordinate, covariates_of
 from fusion.interfaces import Metric, Task
 from fusion.report.exhibits import rendered
@@ -114,7 +114,9 @@ def plan_table(
         raise InputError(
             f"Costs need a figure for every view. Add one for: {listed(unpriced)}.{hints}"
         )
-    return whole, excluded, make_plan(average_patches(whole, settings.seed, notes), settings, notes)
+    plan = make_plan(average_patches(whole, settings.seed, notes), settings, notes)
+    refuse_only_leaks(table)
+    return whole, excluded, plan
 
 
 def compare_table(

@@ -158,11 +158,12 @@ def _table(
     views = {name: each for name, each in patterns.items() if name in channels}
     images = [c for c in reading.images if any(c in reading.needs.get(n, ()) for n in channels)]
     if not images:
-        inputs = Inputs(Study.checked({"cohort": cohort, "views": views}), known=Known([], [], []))
+        known = Known([], [], [], features)
+        inputs = Inputs(Study.checked({"cohort": cohort, "views": views}), known=known)
         refuse(inputs.problems)
         return inputs.table([])
 
-    known = _known(reading, images, sheet, channels)
+    known = _known(reading, images, sheet, channels)._replace(features=features)
     with TemporaryDirectory() as folder:
         for name, content in reading.files.items():
             file = Path(folder, name).resolve()
