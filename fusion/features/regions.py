@@ -89,5 +89,6 @@ def _cut(whole: Region, patch: Patch) -> Region:
         {name: image[patch.box] for name, image in whole.channels.items()},
         {name: mask[patch.box] for name, mask in whole.masks.items()},
         unit=whole.unit,
+        padded=whole.padded,
     )
     return patch.transform(region) if patch.transform else region

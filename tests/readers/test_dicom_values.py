@@ -12,16 +12,18 @@ from PIL import Image
 from pydicom import uid
 from pydicom.data import get_testdata_file
 
-from fusion import read_image, spacing_of
+from fusion import Sample, Step, create, feature_table, read_image, spacing_of
 from tests.features.cohorts import feature, table_of, write
 from tests.readers.scans import (
     STORED,
+    box,
     ct_slice,
     dataset,
     mask_of,
     picture,
     read_as_release_0_2_0,
     save,
+    structures,
 )
 
 PLANE = STORED[0]
@@ -201,3 +203,33 @@ def test_ycbcr_becomes_rgb(tmp_path, space):
         tags.PixelData = ybr[0, 0, [0, 0, 1, 2]].tobytes() * 4
     tags.PhotometricInterpretation = space
     assert_allclose(read_image(save(tmp_path / "a.dcm", tags))[:, 1, 2], colour, atol=3)
+
+
+@pytest.mark.parametrize("modalities", ["", "[modalities]\nct = {}\n"])
+def test_padding_far_from_a_region_changes_none_of_its_features(tmp_path, modalities):
+    """Resampling truncates integers, which padded scans must not escape by being floats."""
+    pixels = np.random.default_rng(0).integers(900, 1300, (6, 60, 60), np.int16)
+    for z, plane in enumerate(pixels):
+        save(tmp_path / f"plain/{z}", ct_slice(z, pixels=plane))
+        plane[:3] = -2000
+        padded(tmp_path / f"padded/{z}", plane, -2000, z=z)
+    structures(tmp_path / "rs.dcm", a=[box(z, 35, 20, 48, 40) for z in range(1, 5)])
+    write(tmp_path / "m.csv", "subject,ct,mask", "P0,plain,rs.dcm", "P0,padded,rs.dcm")
+    study = tmp_path / "study.toml"
+    study.write_text(
+        f'[cohort]\nmanifest = "m.csv"\nsubject = "subject"\n{modalities}[features]\n'
+        'all = [{ use = "radiomics", resample = 1.1, log_sigma = [1] }]\n'
+    )
+    plain, with_padding = feature_table(study, jobs=1).values
+    assert np.isfinite(plain).all()
+    assert_allclose(with_padding, plain, rtol=1e-4, atol=1e-6)
+
+
+def test_a_segmenter_takes_padding_for_air_and_not_for_water(tmp_path):
+    pixels = np.zeros((20, 20), np.int16)
+    pixels[:6], pixels[10:15, 5:15] = -2000, 1024
+    image = read_image(padded(tmp_path / "a.dcm", pixels, -2000))
+    step = create(Step, "segment", segmenter="threshold")
+    found = step.apply(Sample("P0", {"ct": image})).masks["ct_mask"].values
+    assert found[12, 10]
+    assert not found[:6].any()

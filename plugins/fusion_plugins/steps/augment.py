@@ -100,6 +100,7 @@ class _Change:
             {name: self._pixels(each, region.mask, name) for name, each in region.channels.items()},
             {name: self._mask(each) for name, each in region.masks.items()},
             unit=region.unit,
+            padded=region.padded,
         )
 
     def _mask(self, mask: Mask) -> Mask:

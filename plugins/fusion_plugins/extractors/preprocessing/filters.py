@@ -27,7 +27,7 @@ def laplacian_of_gaussian(region: Region, sigma: float) -> Region | None:
     laplacian = SimpleITK.LaplacianRecursiveGaussianImageFilter()
     laplacian.SetNormalizeAcrossScale(True)
     laplacian.SetSigma(sigma)
-    filtered = through(laplacian, usable(region.image), region.spacing)
+    filtered = through(laplacian, usable(region.image, region.padded), region.spacing)
     return Region.of(filtered, region.mask, region.spacing)
 
 
@@ -54,7 +54,8 @@ def wavelet_bands(region: Region, wavelet: str, axes: int) -> Iterator[Region]:
         window.append(np.arange(first, end + (end - first) % 2) % length)
         inside.append((start, stop, first))
     box = tuple(slice(start - first, stop - first) for start, stop, first in inside)
-    pixels, mask = usable(region.image[np.ix_(*window)]), region.mask[np.ix_(*window)][box]
+    pixels = usable(region.image[np.ix_(*window)], region.padded)
+    mask = region.mask[np.ix_(*window)][box]
     order = [pixels.ndim - 1 - axis for axis in range(axes)]
     (bands,) = pywt.swtn(pixels, wavelet, level=1, axes=order)
     for name in wavelet_names(axes):

@@ -20,7 +20,7 @@ def normalise(region: Region, scale: float) -> Region:
     image = np.full(finite.shape, np.nan)
     if values.min() < values.max():
         image[finite] = through(SimpleITK.NormalizeImageFilter(), values[None], (1, 1))[0] * scale
-    return Region.of(image, region.mask, region.spacing)
+    return replace(Region.of(image, region.mask, region.spacing), padded=region.padded)
 
 
 def resegment(region: Region, limits: tuple[float, float] | None, sigmas: float | None) -> Region:

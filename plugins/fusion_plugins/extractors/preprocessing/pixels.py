@@ -7,19 +7,42 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def usable(pixels: NDArray[Any]) -> NDArray[Any]:
+def usable(pixels: NDArray[Any], padded: bool = False) -> NDArray[Any]:
     """In a type that SimpleITK has, with each NaN or infinity replaced by its nearest number.
 
-    Splines and recursive filters would carry a single NaN across the whole image.
+    Splines and recursive filters would carry a single NaN across the whole image. A `padded` scan
+    of whole numbers becomes integers again, so that it is treated like one without padding.
     """
     narrow = pixels.dtype.type in (np.bool_, np.float16)
     pixels = pixels.astype(np.float32 if narrow else pixels.dtype.newbyteorder("="), copy=False)
-    if pixels.dtype.kind == "f" and (gaps := ~np.isfinite(pixels)).any():
-        from scipy.ndimage import distance_transform_edt
-
-        nearest = distance_transform_edt(gaps, return_distances=False, return_indices=True)
-        pixels = pixels[tuple(nearest)]
+    if pixels.dtype.kind != "f":
+        return pixels
+    if padded and pixels.ndim == 3:
+        pixels = _fill_slices(pixels)
+    if (gaps := ~np.isfinite(pixels)).any():
+        pixels = pixels[_nearest_outside(gaps)]
+    if padded and np.abs(pixels).max() < 2**31 and (pixels == (whole := pixels.astype("i4"))).all():
+        return whole
     return pixels
+
+
+def _fill_slices(pixels: NDArray[Any]) -> NDArray[Any]:
+    """Fill each slice from itself. Most share their padding, so this is far quicker than in 3D."""
+    filled, known, nearest = pixels.copy(), np.zeros(0, bool), None
+    for plane in filled:
+        gaps = ~np.isfinite(plane)
+        if gaps.any() and not gaps.all():
+            if not np.array_equal(gaps, known):
+                known, nearest = gaps, tuple(each[gaps] for each in _nearest_outside(gaps))
+            plane[gaps] = plane[nearest]
+    return filled
+
+
+def _nearest_outside(gaps: NDArray[np.bool_]) -> tuple[NDArray[Any], ...]:
+    """Return the index of each pixel's nearest one that is no gap."""
+    from scipy.ndimage import distance_transform_edt
+
+    return tuple(distance_transform_edt(gaps, return_distances=False, return_indices=True))
 
 
 def to_itk(pixels: NDArray[Any], spacing: Sequence[float]) -> Any:

@@ -83,7 +83,8 @@ def resample_image(
     if onto.box:
         return region.image[onto.box]
     real = rounded or convention == "ibsi"
-    pixels = _interpolate(usable(region.image), region.spacing, onto, interpolation, real)
+    filled = usable(region.image, region.padded)
+    pixels = _interpolate(filled, region.spacing, onto, interpolation, real)
     return pixels.round() if rounded else pixels
 
 
