@@ -41,11 +41,13 @@ ENCODERS = {
     uid.JPEGLosslessSV1: lossless_jpeg,
     uid.JPEGLSLossless: lambda frame: imagecodecs.jpegls_encode(unsigned(frame), out=10**5),
     uid.JPEG2000Lossless: partial(imagecodecs.jpeg2k_encode, codecformat="J2K", reversible=True),
-    uid.HTJ2KLossless: partial(imagecodecs.htj2k_encode, reversible=True),
     "1.2.840.10008.1.2.4.110": lambda f: imagecodecs.jpegxl_encode(unsigned(f), lossless=True),
     "1.2.840.10008.1.2.8.1": lambda frame: zlib.compress(frame.tobytes(), wbits=-15),
     "1.2.840.10008.1.2.1.98": np.ndarray.tobytes,
 }
+HAS_OPENJPH = hasattr(imagecodecs, "htj2k_encode")  # The reader needs only OpenJPEG.
+if HAS_OPENJPH:
+    ENCODERS[uid.HTJ2KLossless] = partial(imagecodecs.htj2k_encode, reversible=True)
 
 
 def save_compressed(path, tags, frames, syntax):
@@ -132,6 +134,9 @@ def test_real_grey_files_match_simpleitk(data, name):
 
 def test_real_htj2k_matches_another_decoder(data):
     path = data / "formats/dicom/HTJ2KLossless_08_RGB.dcm"
+    assert read_image(path).shape == (3, 480, 640)
+    if not HAS_OPENJPH:
+        pytest.skip("this imagecodecs has no second decoder")
     (frame,) = pydicom.encaps.generate_frames(pydicom.dcmread(path).PixelData)
     expected = imagecodecs.htj2k_decode(frame, planar=False)  # OpenJPH, where we use OpenJPEG.
     assert_array_equal(read_image(path).transpose("y", "x", ...), expected)

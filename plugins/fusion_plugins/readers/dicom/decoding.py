@@ -28,7 +28,7 @@ JPEG_2000 = (
     uid.HTJ2K,
 )
 RETIRED_JPEG = tuple(f"1.2.840.10008.1.2.4.{number}" for number in range(52, 57))
-"""Progressive and arithmetic JPEG. They decode as extended JPEG does."""
+"""Progressive JPEG and its relatives. They decode as extended JPEG does."""
 JPEG_XL = tuple(f"1.2.840.10008.1.2.4.{number}" for number in (110, 111, 112))
 UNPACKERS: dict[str, Callable[[bytes], bytes]] = {
     "1.2.840.10008.1.2.1.98": bytes,  # Encapsulated, but not compressed.

@@ -144,8 +144,8 @@ class _Tiles:
         for (z, plane), index in product(enumerate(spans[1]), touched.tolist()):
             if self._planes[index] == plane:
                 tile, path = self._decode(index), self._paths[index]
-                target, source = overlap(corners[index], self._tile, size)
-                pixels[path : path + len(tile), z, *target] = tile[:, *source]
+                (rows, columns), (own_rows, own_columns) = overlap(corners[index], self._tile, size)
+                pixels[path : path + len(tile), z, rows, columns] = tile[:, own_rows, own_columns]
         pixels = pixels[parts[0], :, :: spans[2].step, :: spans[3].step]
         return pixels.squeeze(tuple(at for at, part in enumerate(window) if part is not parts[at]))
 
