@@ -81,7 +81,7 @@ def _execute(library: Any, region: Region) -> Mapping[str, Any]:
     if mask.all():
         # It refuses a mask without background. `correctMask` takes this column off again.
         mask = np.pad(mask, [(0, 0)] * (mask.ndim - 1) + [(0, 1)])
-    image = to_itk(usable(region.image), region.spacing)
+    image = to_itk(usable(region.image, region.padded), region.spacing)
     try:
         return dict(library.execute(image, to_itk(mask, region.spacing)))
     except (ValueError, AssertionError, LookupError, RuntimeError) as error:
