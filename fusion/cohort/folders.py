@@ -108,6 +108,10 @@ def _stack(files: list[Path], read: Callable[[Path], DataArray]) -> DataArray:
         channels=channel_names(first) or None,
         affine=expected["position"],
     )
+    if expected["position"]:
+        stack.attrs = first.attrs | stack.attrs
+    elif "exif_orientation" in first.attrs:
+        stack.attrs["exif_orientation"] = first.attrs["exif_orientation"]
     stack.attrs["unstated"] = sorted(unstated(first))
     return stack
 

@@ -192,8 +192,9 @@ class Readers:
                 # A drawing has taken its image's axes already.
                 drawn = reader.as_mask and draws(reader) and image.dtype == bool
                 image = standardise(image, None if drawn else dims)
-                if mask_of is not None and (ORIENTATION in image.attrs or not drawn):
-                    image = follow_rotation(image, mask_of, choices.conventions)
+            # A drawing lies on the stored pixels, unless its reader says that it lies upright.
+            if mask_of is not None and (ORIENTATION in image.attrs or not draws(reader)):
+                image = follow_rotation(image, mask_of, choices.conventions)
             image = at_time(image, choices.time)
             return image if lazy else whole(image)
 

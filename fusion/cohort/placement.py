@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from fusion.cohort.grids import both_grids, covers, located, on_lattice, resample, same_grid
 from fusion.errors import InputError
-from fusion.interfaces import spacing_of
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -57,7 +56,7 @@ def _by_position(inside: NDArray[Any], mask: DataArray, image: DataArray) -> NDA
             f"The {lost} has a blank geometry, as when an array is saved with an identity matrix, "
             f"so the mask's place is not known. {both_grids(mask, image)} Save both with the "
             "scan's own origin, spacing and direction. If they match voxel for voxel, you can "
-            "also save the mask as a TIFF or .npy file."
+            "also save the mask as a TIFF stack, which states no place."
         )
     return resample(inside, mask, image)
 
@@ -130,8 +129,13 @@ def _at_origin(image: DataArray) -> bool:
 
 
 def _is_identity(image: DataArray) -> bool:
-    return _at_origin(image) and np.allclose(spacing_of(image), 1)
+    return _at_origin(image) and np.allclose(_steps(image), 1)
 
 
 def _same_sizes(mask: DataArray, image: DataArray) -> bool:
-    return np.allclose(spacing_of(mask), spacing_of(image), rtol=1e-3, atol=0)
+    return np.allclose(_steps(mask), _steps(image), rtol=1e-3, atol=0)
+
+
+def _steps(image: DataArray) -> NDArray[Any]:
+    """Return the voxel's sizes in the header's millimetres, whatever unit the cohort has."""
+    return np.asarray(np.linalg.norm(image.attrs["affine"][:3, 3 - image.ndim : 3], axis=0))

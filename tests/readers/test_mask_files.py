@@ -14,6 +14,7 @@ from fusion import InputError, as_image, read_image
 from fusion.cohort.address import Address
 from fusion.cohort.images import Choices, Readers
 from fusion.cohort.samples import Loader
+from tests.features.cohorts import table_of, write
 from tests.readers.drawings import write_drawing
 
 REGION = np.zeros((24, 32), bool)
@@ -216,3 +217,18 @@ def test_masks_beside_a_turned_photograph(tmp_path, name, width, orientation):
         with pytest.raises(InputError, match="fits in two ways"):
             region(path, image)
         assert_array_equal(region(path, image, conventions=1), pixels)
+
+
+@pytest.mark.parametrize("modalities", [{}, {"he": {}}])
+def test_a_study_measures_alike_however_the_photograph_lies(tmp_path, modalities):
+    write_drawing(tmp_path / "a.json", [[3, 2], [20, 2], [20, 9], [3, 9]])
+    Image.fromarray(PHOTOGRAPH).save(tmp_path / "upright.png")
+    turned = Image.fromarray(np.rot90(PHOTOGRAPH))
+    turned.getexif()[274] = 6
+    turned.save(tmp_path / "turned.png", exif=turned.getexif())
+    rows = ["subject,label,he,mask", "P0,a,upright.png,a.json", "P0,a,turned.png,a.json"]
+    sections = {"modalities": modalities, "features": {"f": ["radiomics"]}}
+    table = table_of(write(tmp_path / "m.csv", *rows), **sections)
+    means = table.values[:, [name.endswith("firstorder_Mean") for name in table["name"].values]]
+    assert means.size
+    np.testing.assert_allclose(*means, rtol=1e-6)

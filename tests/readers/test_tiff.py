@@ -124,3 +124,10 @@ def test_real_files(data, name, dims, unit):
     image = read_image(data / name)
     assert (image.dims, image.attrs["unit"]) == (dims, unit)
     assert_array_equal(image.values, tifffile.imread(data / name), strict=True)
+
+
+def test_an_overstated_strip_is_no_truncation(tiff):
+    path = tiff(noise(9, 7), metadata=None)
+    with tifffile.TiffFile(path, mode="r+") as file:
+        file.pages.first.tags["StripByteCounts"].overwrite(999)
+    assert_array_equal(read_image(path), noise(9, 7))

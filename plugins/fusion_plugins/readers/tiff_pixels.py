@@ -69,6 +69,9 @@ def _check_page(page: TiffPage | TiffFrame) -> None:
     ends = [
         start + count for start, count in zip(page.dataoffsets, page.databytecounts, strict=False)
     ]
+    if ends and page.keyframe is not None and page.keyframe.is_final:
+        # Some writers overstate the length of an uncompressed strip.
+        ends = [page.dataoffsets[0] + page.keyframe.nbytes]
     if not ends or max(ends) > page.parent.filehandle.size:
         raise ValueError("tiles or strips are missing")
 
