@@ -232,3 +232,13 @@ def test_a_study_measures_alike_however_the_photograph_lies(tmp_path, modalities
     means = table.values[:, [name.endswith("firstorder_Mean") for name in table["name"].values]]
     assert means.size
     np.testing.assert_allclose(*means, rtol=1e-6)
+
+
+def test_a_study_refuses_a_name_that_none_of_its_masks_has(tmp_path):
+    Image.fromarray(PHOTOGRAPH).save(tmp_path / "a.png")
+    Image.fromarray(REGION).save(tmp_path / "b.png")
+    write_drawing(tmp_path / "b.json", SQUARE, "Tumour")
+    rows = ["subject,label,photo,mask", "P0,a,a.png,b.png", "P0,a,a.png,b.json"]
+    assert len(table_of(write(tmp_path / "m.csv", *rows), {"mask_label": "Tumour"})) == 2
+    with pytest.raises(InputError, match="no mask has a region of that name"):
+        table_of(write(tmp_path / "m.csv", *rows[:2]), {"mask_label": "Tumour"})

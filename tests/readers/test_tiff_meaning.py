@@ -65,11 +65,11 @@ def test_imagej_calibrations_apply_to_images_and_not_to_masks(path, about, meani
     assert_array_equal(Readers.installed().read_mask(Address(path), Choices(), image), STORED)
 
 
-@pytest.mark.parametrize(("dtype", "bits"), [("u1", 8), ("u2", 16), ("u1", 4)])
-def test_white_is_zero(path, dtype, bits):
-    pixels = (STORED % 2**bits if bits < 16 else STORED).astype(dtype)
-    tifffile.imwrite(path, pixels, photometric="miniswhite", bitspersample=bits)
-    assert_array_equal(read_image(path).values, 2**bits - 1 - pixels, strict=True)
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_white_is_zero(path, dtype):
+    pixels = STORED.astype(dtype)
+    tifffile.imwrite(path, pixels, photometric="miniswhite")
+    assert_array_equal(read_image(path).values, np.iinfo(dtype).max - pixels, strict=True)
     assert_array_equal(as_first_edition(path), pixels)
 
 

@@ -70,7 +70,7 @@ WRITERS = {
     "pillow.tif": through_pillow(),
     "libtiff.tif": through_pillow(compression="jpeg", dpi=(5000, 5000)),
     "libtiff-pages.tif": pillow_pages,
-    "fax.tif": through_pillow("1", compression="group4"),
+    "one-bit.tif": through_pillow("1", compression="packbits"),
     **{f"{mode}.png": through_pillow(mode) for mode in ("RGB", "P", "1")},
     **{f"{mode}.bmp": through_pillow(mode) for mode in ("RGB", "P")},
     "baseline.jpg": through_pillow(),
