@@ -20,6 +20,9 @@ SCANNER, UNKNOWN = "scanner", "unknown"
 def onto_grid(inside: NDArray[Any], mask: DataArray, image: DataArray) -> NDArray[Any]:
     """Return `inside`, which has the grid of `mask`, on the grid of `image`."""
     both_located = located(mask) and located(image)
+    if both_located and inside.ndim < image.ndim and "frame_of_reference" in mask.attrs:
+        # Unlike other 2D masks, a DICOM slice says which slice it is.
+        inside, mask = inside[None], mask.expand_dims("z")
     if both_located and inside.ndim == image.ndim:
         return inside if same_grid(mask, image) else _by_position(inside, mask, image)
     if inside.shape == image.shape:

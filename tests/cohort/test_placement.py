@@ -137,3 +137,12 @@ def test_no_way_of_saving_a_mask_moves_it_in_silence(nifti, seed):
     ]:
         with suppress(InputError):
             assert_placed(nifti(voxels, *forms), image)
+
+
+def test_one_dicom_slice_marks_only_its_own(data):
+    folder = data / "formats/dicom-seg/ct-3slice"
+    image, one = read_image(folder), read_image(folder / "02.dcm")
+    placed = place_mask(one.copy(data=(one.values > 0).astype(np.uint8)), image)
+    own = ((image.values > 0) == (one.values > 0)).all(axis=(1, 2), keepdims=True)
+    assert own.sum() == 1
+    assert_array_equal(placed, (image.values > 0) & own)

@@ -10,15 +10,19 @@ from pathlib import Path
 
 import numpy as np
 
-from fusion import MICROMETRES, InputError
+from fusion import MICROMETRES, Floats, InputError
 from fusion_plugins.readers.detached import data_files
 from fusion_plugins.readers.geometry import RAS_TO_LPS, UNKNOWN, Geometry
 from fusion_plugins.readers.microscope import micrometres
 
-RAS_IN_TIME = dict.fromkeys(("rast", "right-anterior-superior-time"), RAS_TO_LPS)
-LAS_IN_TIME = dict.fromkeys(("last", "left-anterior-superior-time"), np.diag([1.0, -1, 1, 1]))
-UNCONVERTED = RAS_IN_TIME | LAS_IN_TIME
-"""The spaces that SimpleITK does not convert, each with its matrix into LPS space."""
+TO_LPS = {
+    **dict.fromkeys(("rast", "right-anterior-superior-time"), RAS_TO_LPS),
+    **dict.fromkeys(
+        ("las", "last", "left-anterior-superior", "left-anterior-superior-time"),
+        np.diag([1.0, -1, 1, 1]),
+    ),
+}
+"""SimpleITK does not convert spaces with time, and older versions flip the wrong axis of LAS."""
 NO_UNIT = ("", "pixel", "pixels", "px", "voxel", "voxels")
 
 
@@ -62,9 +66,11 @@ def check_ending(path: Path, fields: Mapping[str, str], size: int) -> None:
 
 def complete_geometry(geometry: Geometry, fields: Mapping[str, str]) -> Geometry:
     """Bring what SimpleITK has read into LPS space and into millimetres."""
-    if (to_lps := UNCONVERTED.get(fields.get("space", "").lower())) is not None:
-        geometry = replace(geometry, affine=to_lps @ geometry.affine, others=(geometry.affine,))
     if "space directions" in fields:
+        if (to_lps := TO_LPS.get(fields.get("space", "").lower())) is not None:
+            affine = to_lps @ _stated_affine(fields)
+            others = () if np.allclose(affine, geometry.affine) else (geometry.affine,)
+            geometry = replace(geometry, affine=affine, others=others)
         units = re.findall(r'"(.*?)"', fields.get("space units", ""))
     else:
         geometry = replace(geometry, affine=np.abs(geometry.affine), space=UNKNOWN)
@@ -73,6 +79,14 @@ def complete_geometry(geometry: Geometry, fields: Mapping[str, str]) -> Geometry
         units = [unit for unit in units if _micrometres(unit)]
     lengths = [_millimetres(unit) for unit in units[:3]] or [1]
     return geometry.in_millimetres(np.array([*lengths, lengths[-1], lengths[-1]][:3]))
+
+
+def _stated_affine(fields: Mapping[str, str]) -> Floats:
+    directions, origin = (
+        [vector.split(",")[:3] for vector in re.findall(r"\((.*?)\)", text)]
+        for text in (fields["space directions"], fields.get("space origin", "(0,0,0)"))
+    )
+    return np.vstack([np.array([*directions[:3], *origin], float).T, [0, 0, 0, 1]])
 
 
 def _millimetres(unit: str) -> float:

@@ -91,7 +91,8 @@ def _convert_block(
     convert: Callable[..., NDArray[Any]], axis: int, white: int, block: NDArray[Any]
 ) -> NDArray[Any]:
     colours = convert(np.moveaxis(block, axis, 0).astype(np.float32), white)
-    return np.moveaxis(np.rint(colours).clip(0, white).astype(block.dtype), 0, axis)
+    rounded: NDArray[Any] = np.rint(colours).clip(0, white).astype(block.dtype)
+    return np.moveaxis(rounded, 0, axis)
 
 
 def _from_cmyk(inks: NDArray[Any], white: int) -> NDArray[Any]:
