@@ -248,7 +248,7 @@ def test_new_samples_are_joined_by_identifier(study_files, tmp_path):
     # These counts happen to look like a row counter, but the predictor knows them as a feature.
     save(study_files[18:][::-1].assign(cells=range(1, 7)), tmp_path / "new.csv")
     found = fusion.predict(result, tmp_path / "t.csv", views={"v": "new.csv"}, jobs=1)
-    assert found["predicted"].astype(int).tolist() == [0, 1] * 3
+    assert found["prediction"].astype(int).tolist() == [0, 1] * 3
 
 
 def test_an_identifier_that_a_predictor_was_trained_on_stays_its_feature(study_files, tmp_path):
