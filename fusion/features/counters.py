@@ -12,6 +12,7 @@ SHARE_OF_STEPS = 0.75
 UNLIKELY, UNLIKELY_IF_SORTED = 1e-4, 0.02
 OFF_GRID = 0.02
 """How far rounding may move a value, in steps."""
+FEWEST_SERIAL = 16
 FEWEST_RANKED = 3
 
 
@@ -36,13 +37,17 @@ def counters(values: Floats, rows: Integers, label: Integers, view: Integers) ->
     chance, has_gaps = _chance_of_no_tie(cells, 0 * label)
     within_classes = _chance_of_no_tie(cells, label)[0]
     is_sorted &= (~np.isnan(steps)).sum(axis=0) >= FEWEST_ROWS - 1
-    found[columns] = _steps_by_one(cells) | (
-        is_sorted & (~has_gaps | (chance < UNLIKELY_IF_SORTED) & (known >= FEWEST_WITH_GAPS))
-    )
+    is_dense = ~has_gaps | ((chance < UNLIKELY_IF_SORTED) & (known >= FEWEST_WITH_GAPS))
+    # Whole numbers that rise through one class and then the next were handed out in that order.
+    in_blocks = 0 < np.count_nonzero(np.diff(label)) < 2 * len(set(label))
+    is_serial = in_blocks & (known >= FEWEST_SERIAL) & ~(cells % 1 > 0).any(axis=0)
+    found[columns] = _steps_by_one(cells) | (is_sorted & (is_dense | is_serial))
     shuffled[columns] = np.minimum(chance, within_classes) < UNLIKELY
     shuffled &= ~found
     # Ranks fill their range too, but a view of ranks has them in many of its columns.
-    count, width = np.bincount(view, shuffled), np.bincount(view)
+    orders = {(view[at], values[rows, at].argsort().tobytes()) for at in np.flatnonzero(shuffled)}
+    width = np.bincount(view)
+    count = np.bincount(np.array([each for each, _ in orders], int), minlength=len(width))
     ranked = (count >= FEWEST_RANKED) | ((count > 1) & (count == width))
     return np.asarray(found | (shuffled & ~ranked[view]))
 

@@ -63,6 +63,15 @@ def test_a_copy_or_counter_is_found_with_blanks_and_in_any_order(name):
         assert leaks(each, labels) == leaks(each[order], labels[order]) == [True]
 
 
+def test_what_is_left_of_a_counter_in_a_small_extract_is_found():
+    assert leaks(np.sort(np.random.default_rng(5).choice(5000, ROWS, replace=False)), TWO) == [True]
+
+
+def test_several_shuffled_counters_do_not_pass_for_ranks():
+    order = np.random.default_rng(6).permutation(ROWS)
+    assert all(leaks(order[:, None] + [0, 1, 1000], TWO[order]))
+
+
 def test_counters_of_subjects_and_of_their_cells_are_found():
     subject = np.repeat(np.arange(12), 8)
     names = [f"mouse {n}" for n in subject]
@@ -83,7 +92,7 @@ def test_the_subjects_own_numbers_are_no_feature():
         (np.where(COUNT == 5, 1, TWO), TWO),
         (RNG.poisson(3 + 60 * TWO), TWO),
         (np.sort(RNG.integers(30, 90, ROWS)), TWO),
-        (np.sort(RNG.integers(0, 50_000, ROWS)), TWO),
+        (np.sort(RNG.integers(0, 50_000, ROWS)), COUNT % 2),
         (np.where(COUNT % 24 == 0, NOISE[:, 0], np.nan), TWO),
         (np.where(TWO, NOISE[:, 0], np.nan), TWO),
         (AMOUNT + 0.05 * NOISE[:, 0], AMOUNT),
