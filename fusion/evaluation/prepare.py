@@ -19,7 +19,7 @@ from fusion.interfaces import Floats, Integers, Task
 from fusion.study import Compare
 
 Excluded = list[dict[str, str]]
-COPY = "it is a duplicate, identical in all views to another subject's"
+COPY = "it is identical in all views to a sample of another subject"
 
 
 def prepare(

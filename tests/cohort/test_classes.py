@@ -80,6 +80,13 @@ def test_a_predictor_refuses_a_categorical_feature():
             predictor.predict(given)
 
 
+def test_an_estimator_refuses_a_categorical_feature():
+    model = fusion.StrategyClassifier(subject_per_row=True).fit(FRAME.astype(float), [0, 1] * 18)
+    for call in (model.predict, lambda frame: model.fit(frame, [0, 1] * 18)):
+        with pytest.raises(InputError, match="categorical: type"):
+            call(FRAME)
+
+
 def test_categorical_covariates_and_labels_are_categories():
     result = fusion.compare({"v": VALUES}, [0, 1] * 18, covariates={"type": CODES}, **QUICK)
     assert len(result.summary["covariates"]["subgroups"]) == 6

@@ -30,6 +30,7 @@ def test_ten_digits_from_six_files(data):
     views = {name: f"mfeat-{name}.csv" for name in ("fac", "fou", "kar", "mor", "pix", "zer")}
     compare = {"models": ["ridge"], "repeats": 1, "permutations": 19, "metrics": ["accuracy"]}
     summary = run(data, "mfeat/mfeat-mor.csv", views, compare, label="0.1", subject_per_row=True)
-    assert summary["classes"] == dict.fromkeys("0123456789", 200)
+    copies = {"3": 1, "5": 1, "6": 2, "7": 1, "9": 1}
+    assert summary["classes"] == {digit: 200 - copies.get(digit, 0) for digit in "0123456789"}
     # The best single view classifies well but not perfectly, so the label has not slipped in.
     assert 0.9 < summary["best_by_size"][0]["value"] < summary["estimate"]["value"] < 0.995

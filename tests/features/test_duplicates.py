@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 
 import fusion
 from fusion import InputError
@@ -155,6 +156,18 @@ def test_check_counts_copies_once_and_lists_them(tmp_path):
     found = fusion.check(fusion.Study(cohort=cohort, views={"v": "x*"}), jobs=1)
     assert found.subjects == SUBJECTS
     assert any("m00 = twin" in note for note in found.notes)
+
+
+def test_check_takes_no_tie_in_a_table_for_a_copy_before_the_images_are_measured(tmp_path):
+    rng = np.random.default_rng(2)
+    for name in NAMES[:8]:
+        tifffile.imwrite(tmp_path / f"{name}.tif", rng.integers(0, 255, (12, 12), "u1"))
+    rows = pd.DataFrame(VALUES[[0, *range(7)]]).add_prefix("x")
+    rows = rows.assign(subject=NAMES[:8], label=LABELS[:8], scan=[f"{n}.tif" for n in NAMES[:8]])
+    rows.to_csv(tmp_path / "m.csv", index=False)
+    cohort = {"manifest": tmp_path / "m.csv", "subject": "subject", "label": "label"}
+    found = fusion.check(fusion.Study(cohort={**cohort, "images": ["scan"]}, views={"v": "x*"}))
+    assert (found.subjects, len(found.views)) == (8, 2)
 
 
 def test_real_copies_are_those_that_pandas_finds(data):

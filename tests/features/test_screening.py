@@ -146,6 +146,27 @@ def test_a_comparison_is_that_of_the_clean_table_and_its_predictor_takes_the_sam
 def test_a_table_of_nothing_else_is_refused():
     with pytest.raises(fusion.InputError, match=r"No feature is left\. v_0 repeats the label"):
         fusion.group_tests({"v": TWO}, TWO, subject_per_row=True)
+    with pytest.raises(fusion.InputError, match=r"No feature is left\. v_0 counts the rows"):
+        fusion.compare({"v": COUNT}, TWO, subject_per_row=True, **QUICK)
+
+
+def test_an_estimator_leaves_them_out():
+    clean, dirty = (fusion.StrategyClassifier(subject_per_row=True) for _ in range(2))
+    with pytest.warns(UserWarning, match="repeats the label"):
+        dirty.fit(columns := np.column_stack([TWO, NOISE]), TWO)
+    expected = clean.fit(NOISE, TWO).decision_function(NOISE)
+    assert dirty.decision_function(columns) == pytest.approx(expected)
+
+
+def test_a_study_leaves_them_out_but_new_samples_keep_every_feature(tmp_path):
+    rows = pd.DataFrame({"x_size": NOISE[:, 0] + TWO, "x_code": 2 - TWO, "x_row": COUNT + 50})
+    rows.assign(label=TWO).to_csv(tmp_path / "m.csv", index=False)
+    cohort = {"manifest": tmp_path / "m.csv", "label": "label", "subject_per_row": True}
+    study = fusion.Study(cohort=cohort, views={"x": "x_*"}, compare={"repeats": 1})
+    assert fusion.feature_table(study)["name"].values.tolist() == ["x_size"]
+    assert sum("left out" in note for note in fusion.check(study).notes) == 2
+    pd.DataFrame({"x_size": range(-4, 5)}).to_csv(tmp_path / "new.csv", index=False)
+    assert fusion.predict(fusion.run(study, jobs=1), tmp_path / "new.csv")["score"].nunique() > 1
 
 
 def test_group_tests_leave_them_out():
