@@ -96,7 +96,8 @@ def check(
     from fusion.report import contact_sheet
 
     if not isinstance(study, Study) and Path(study).suffix.lower() != ".toml":
-        usual = named_columns(Path(study), cohort.get("subject_per_row", False))
+        given = cohort.get("subject"), cohort.get("label")
+        usual = named_columns(Path(study), cohort.get("subject_per_row", False), *given)
         study = Study.checked({"cohort": {"manifest": study, **usual, **cohort}})
     elif cohort:
         raise InputError(f"A study states its own cohort. Leave out: {listed(cohort)}.")

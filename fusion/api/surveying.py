@@ -162,9 +162,12 @@ def as_study(study: Study | str | Path) -> Study:
     return (study if isinstance(study, Study) else Study.read(study)).located()
 
 
-def named_columns(manifest: Path, subject_per_row: bool) -> dict[str, str]:
-    """The columns that are literally called "subject" and "label"."""
-    sheet = read_sheet(manifest)
+def named_columns(manifest: Path, subject_per_row: bool, *given: str | None) -> dict[str, str]:
+    """The columns that are literally called "subject" and "label".
+
+    `given` are the columns that the user has named, which tell a workbook's sheets apart.
+    """
+    sheet = read_sheet(manifest, [*filter(None, given)] or ("subject", "label"))
     roles = ["label"] if subject_per_row else ["subject", "label"]
     return {role: role for role in roles if sheet.find(role) is not None}
 

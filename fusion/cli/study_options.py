@@ -108,7 +108,7 @@ def study_from(
         if _given(cohort) or _given(features) or _given(comparison):
             raise InputError(f"{source} states the whole study. Leave out those options.")
         return fusion.Study.read(source)
-    usual = named_columns(source, cohort.subject_per_row)
+    usual = named_columns(source, cohort.subject_per_row, cohort.subject, cohort.label)
     subject = cohort.subject or usual.get("subject")
     per_row = cohort.subject_per_row or not (subject or needs_subjects)
     label = cohort.label or usual.get("label")

@@ -149,7 +149,8 @@ def _region(image: Any, mask: Any, spacing: Any) -> Region:
     if spacing is not None and not np.iterable(spacing):
         spacing = [spacing] * pixels.ndim
     inside = None if mask is None else _inside(_placed(mask, image))
-    region = Region.of(pixels, inside, spacing, unit)
+    padded = getattr(image, "attrs", {}).get("padded", False)
+    region = replace(Region.of(pixels, inside, spacing, unit), padded=padded)
     if np.ma.is_masked(image):
         return replace(region, mask=region.mask & ~image.mask)
     return region

@@ -226,4 +226,4 @@ def _records(manifests: Sequence[Manifest], subject_per_row: bool) -> list[Recor
         # Row 5 of the test set is not the subject in row 5 of the training set.
         rename = subject_per_row and test.numbered
         records += [replace(r, subject=f"test {r.subject}") if rename else r for r in test.records]
-    return without_shared_folders(records, subject_per_row)
+    return without_shared_folders(records)

@@ -65,3 +65,9 @@ def test_a_file_for_each_view_and_an_external_test_set(compare):
     summary = compare("tcga-breast-omics", line).summary
     assert (summary["test_subjects"], summary["views"]) == (70, ["mrna", "mirna"])
     assert summary["estimate"]["value"] > 0.9
+
+
+def test_the_named_columns_tell_the_sheets_of_a_workbook_apart(cli, data, monkeypatch):
+    monkeypatch.chdir(data / "sts-clinical")
+    printed = cli("check INFOclinical_STS.xlsx --subject 'Patient ID' --label Sex --view c=Age")
+    assert "27 Female, 24 Male" in printed
