@@ -40,8 +40,6 @@ class Record:
     covariates: Mapping[str, str] = field(default_factory=dict)
     digests: Mapping[Path, str] = field(default_factory=dict, compare=False)
     """The SHA-256 of each of its files, once it has been opened."""
-    named_by_file: bool = False
-    """Whether the manifest gives the sample no name, so that it has its first image's, if any."""
 
     def without(self, columns: Collection[str]) -> Record:
         """With no file in these columns."""
@@ -136,7 +134,6 @@ def read_manifest(
             place=sheet.place(row),
             subject=subjects[row],
             sample=samples[row],
-            named_by_file=not names[row],
             patch=patches[row],
             label=labels[row],
             site=sites[row],
