@@ -8,6 +8,8 @@ PROBE_ROWS = 256
 """So many rows are looked at first. They rule out nearly every measurement."""
 FEWEST_ROWS, FEWEST_WITH_GAPS = 6, 8
 """Fewer values than these can be evenly spaced, or nearly so, in any measurement."""
+FEWEST_IF_MIXED = 12
+"""In so few rows, a sorted score is as likely as a counter. Among mixed classes it is harmless."""
 SHARE_OF_STEPS = 0.75
 UNLIKELY, UNLIKELY_IF_SORTED = 1e-4, 0.02
 OFF_GRID = 0.02
@@ -23,9 +25,10 @@ def counters(values: Floats, rows: Integers, label: Integers, view: Integers) ->
     the rows, it fills its range without a tie, which measurements on so coarse a scale do not.
     """
     found, shuffled = np.zeros((2, values.shape[1]), bool)
-    if len(rows) < FEWEST_ROWS:
-        return found
     label = label[rows]
+    in_blocks = np.count_nonzero(np.diff(label)) < 2 * len(set(label))
+    if len(rows) < (FEWEST_ROWS if in_blocks else FEWEST_IF_MIXED):
+        return found
     probe = values[rows[:PROBE_ROWS]]
     columns = np.flatnonzero(_may_count(probe, label[:PROBE_ROWS]))
     if not len(columns):
@@ -39,8 +42,9 @@ def counters(values: Floats, rows: Integers, label: Integers, view: Integers) ->
     is_sorted &= (~np.isnan(steps)).sum(axis=0) >= FEWEST_ROWS - 1
     is_dense = ~has_gaps | ((chance < UNLIKELY_IF_SORTED) & (known >= FEWEST_WITH_GAPS))
     # Whole numbers that rise through one class and then the next were handed out in that order.
-    in_blocks = 0 < np.count_nonzero(np.diff(label)) < 2 * len(set(label))
-    is_serial = in_blocks & (known >= FEWEST_SERIAL) & ~(cells % 1 > 0).any(axis=0)
+    is_serial = (
+        (in_blocks and np.ptp(label) > 0) & (known >= FEWEST_SERIAL) & ~(cells % 1 > 0).any(axis=0)
+    )
     found[columns] = _steps_by_one(cells) | (is_sorted & (is_dense | is_serial))
     shuffled[columns] = np.minimum(chance, within_classes) < UNLIKELY
     shuffled &= ~found

@@ -98,6 +98,7 @@ def test_the_subjects_own_numbers_are_no_feature():
         (AMOUNT + 0.05 * NOISE[:, 0], AMOUNT),
         (AMOUNT.max() == AMOUNT, AMOUNT),
         (np.ones(ROWS), TWO),
+        (np.arange(8), np.arange(8) % 2),
         (np.array([1, 2, 3, 5, 6, 7]), np.repeat([0, 1], 3)),
         (np.array([1.0, 2.3, 2.9, 4.4, 5.1, 7.0]), np.array([1.1, 2, 3, 4, 5.5, 7.2])),
     ],

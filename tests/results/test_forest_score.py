@@ -43,7 +43,7 @@ def test_a_compiled_tree_cuts_where_scikit_learns_does():
 
 
 def test_the_compiled_forest_looks_past_constant_columns_and_gets_gaps_filled():
-    x = np.column_stack([np.ones((72, 200)), LABEL])
+    x = np.column_stack([np.ones((72, 200)), LABEL + SUBJECT % 2 / 10])
     forest = FastForest(trees=10).estimator("binary", *x.shape, 0)
     np.testing.assert_array_equal(forest.fit(x, LABEL).predict_proba(x)[:, 1], LABEL)
     x[::9, -1] = np.nan
