@@ -13,6 +13,7 @@ from pydicom import uid
 from pydicom.data import get_testdata_file
 
 from fusion import Sample, Step, create, feature_table, read_image, spacing_of
+from fusion_plugins.steps.alignment.moving import moved_image
 from tests.features.cohorts import feature, table_of, write
 from tests.readers.scans import (
     STORED,
@@ -233,3 +234,31 @@ def test_a_segmenter_takes_padding_for_air_and_not_for_water(tmp_path):
     found = step.apply(Sample("P0", {"ct": image})).masks["ct_mask"].values
     assert found[12, 10]
     assert not found[:6].any()
+
+
+def padded_and_plain(folder):
+    """One slice with its first rows padded, and the same with those rows as the next one."""
+    pixels = np.random.default_rng(0).integers(900, 1300, (40, 40), np.int16)
+    pixels[:3] = pixels[3]
+    plain = read_image(save(folder / "plain.dcm", ct_slice(0, pixels=pixels)))
+    pixels[:3] = -2000
+    return read_image(padded(folder / "padded.dcm", pixels, -2000)), plain
+
+
+def test_padding_does_not_move_a_threshold(tmp_path):
+    with_padding, plain = padded_and_plain(tmp_path)
+    inside = plain.copy(data=np.isfinite(with_padding.values))
+    found, expected = (
+        create(Step, "threshold").apply(Sample("P0", {"ct": image}, {"ct": inside})).masks["ct"]
+        for image in (with_padding, plain)
+    )
+    assert_array_equal(found, expected)
+
+
+def test_padding_does_not_spread_when_a_scan_is_moved(tmp_path):
+    with_padding, plain = padded_and_plain(tmp_path)
+    shift = np.array([[1, 0, -1 / np.pi], [0, 1, 1 / np.e], [0, 0, 1]])
+    found, expected = (moved_image(each, plain, shift, True) for each in (with_padding, plain))
+    assert found.attrs["padded"]
+    assert np.isnan(found[:3]).all()
+    assert_array_equal(found[3:], expected[3:])

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import FiniteFloat
 
 from fusion import InputError, Region, Sample, Step
+from fusion_plugins.extractors.preprocessing.pixels import as_integers
 from fusion_plugins.steps.grids import on_grid, region_of
 from fusion_plugins.thresholds import signal_of
 
@@ -39,7 +40,10 @@ class Threshold(Step):
                 )
             image = sample.images[channel]
             region = Region.of(image.values, region_of(sample, channel))
+            values = region.values
+            if image.attrs.get("padded"):  # ImageJ's method treats integers unlike floats.
+                values = as_integers(values)
             signal = np.zeros(image.shape, bool)
-            signal[region.mask] = signal_of(region.values, self.above)
+            signal[region.mask] = signal_of(values, self.above)
             masks[channel] = on_grid(signal, masks.get(channel, image))
         return replace(sample, masks=masks)

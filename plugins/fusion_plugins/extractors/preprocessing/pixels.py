@@ -21,9 +21,13 @@ def usable(pixels: NDArray[Any], padded: bool = False) -> NDArray[Any]:
         pixels = _fill_slices(pixels)
     if (gaps := ~np.isfinite(pixels)).any():
         pixels = pixels[_nearest_outside(gaps)]
-    if padded and np.abs(pixels).max() < 2**31 and (pixels == (whole := pixels.astype("i4"))).all():
-        return whole
-    return pixels
+    return as_integers(pixels) if padded else pixels
+
+
+def as_integers(values: NDArray[Any]) -> NDArray[Any]:
+    """Return finite values as integers if all are whole, and otherwise as they are."""
+    fits = np.abs(values).max(initial=0) < 2**31
+    return whole if fits and (values == (whole := values.astype("i4"))).all() else values
 
 
 def _fill_slices(pixels: NDArray[Any]) -> NDArray[Any]:
