@@ -55,7 +55,10 @@ def _inside(tags: Dataset, structure: Dataset, name: str, image: DataArray) -> M
         )
     to_index = np.linalg.inv(image.attrs["affine"])[:3]
     rings = [ring @ to_index[:, :3].T + to_index[:, 3] for ring in _contours(tags, structure, name)]
-    if max(np.ptp(ring[:, 0]) for ring in rings) > 2 * FLAT:
+    # A converted copy of the scan may store the slices along any of its axes.
+    extents = np.max([np.ptp(ring, axis=0) for ring in rings], axis=0)
+    flat = np.flatnonzero(extents <= 2 * FLAT)
+    if not len(flat) or (flat[0] and image.ndim == 2):
         raise InputError(
             f"The contours of '{name}' are not parallel to the image's slices. Give the scan "
             "that they were drawn on, or export the structure as a mask image."
@@ -67,7 +70,13 @@ def _inside(tags: Dataset, structure: Dataset, name: str, image: DataArray) -> M
             f"'{name}' does not overlap the image. Give the structure set of this image."
         )
     own_series = image.attrs.get("series") in _referenced_series(tags)
-    return _rasterise(rings, shape, acquired_slices(image), own_series).reshape(image.shape)
+    across = int(flat[0])
+    order = [across, *(axis for axis in range(3) if axis != across)]
+    acquired = np.arange(shape[across], dtype=float) if across else acquired_slices(image)
+    inside = _rasterise(
+        [ring[:, order] for ring in rings], tuple(shape[at] for at in order), acquired, own_series
+    )
+    return np.moveaxis(inside, 0, across).reshape(image.shape)
 
 
 def _items(tags: Dataset, structure: Dataset) -> list[Dataset]:
