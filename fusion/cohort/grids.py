@@ -19,6 +19,10 @@ ROUNDING = 0.25
 """Grids are the same when no pixel lies further than this many pixels from its counterpart."""
 EXACT = 0.02
 """In pixels, the error that the digits of a header can explain."""
+NUDGE = np.array([2e-3, 3e-3, 7e-3])
+"""In pixels. The three differ, so that they do not cancel along a diagonal."""
+AS_STORED = "stored"
+"""In place of an anatomical plane: the voxels keep the order of their file."""
 
 
 def same_grid(a: DataArray, b: DataArray) -> bool:
@@ -46,6 +50,8 @@ def resample(inside: NDArray[Any], mask: DataArray, image: DataArray) -> NDArray
     placed = np.zeros(image.shape, inside.dtype)
     if not inside.any():
         return placed
+    if image.attrs.get("plane", AS_STORED) != AS_STORED:
+        mask = _nudged(mask)
     # Only the part of the image that the region's bounding box reaches is resampled.
     to_image, to_mask = _index_map(mask, image), _index_map(image, mask)
     (box,) = find_objects(inside.astype(bool, copy=False).view(np.uint8))
@@ -71,6 +77,16 @@ def resample(inside: NDArray[Any], mask: DataArray, image: DataArray) -> NDArray
                 "Check that the mask belongs to this image and was saved with its geometry."
             )
     return placed
+
+
+def _nudged(mask: DataArray) -> DataArray:
+    """Move a mask by a trifle in the patient, so that its voxel order decides no tie.
+
+    On a grid of half the pixel size, every centre of the image lies between two of the mask's.
+    """
+    affine = np.array(mask.attrs["affine"], float)
+    affine[:3, 3] -= np.linalg.norm(affine[:3, :3], axis=0).min() * NUDGE
+    return mask.assign_attrs(affine=affine)
 
 
 def on_lattice(a: DataArray, b: DataArray) -> bool:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion.cohort.axes import channel_names
+from fusion.cohort.grids import AS_STORED as AS_STORED
 from fusion.cohort.grids import located, same_grid
 from fusion.interfaces import Floats, Sample, as_image, spacing_of
 from fusion.interfaces.sample import SPACE
@@ -28,10 +29,12 @@ PLANES = {
     "sagittal": np.array([_LEFT, -_SUPERIOR, _POSTERIOR]),
 }
 """The directions in the patient along which z, y and x grow, for slices in each plane."""
-AS_STORED = "stored"
-"""In place of a plane: the voxels keep the order of their file."""
 THICK = 1.5
 """Voxels that are this many times longer along one axis show the plane of the acquisition."""
+STEEPEST = np.cos(np.radians(70))
+"""Thick slices that are tilted by less than this against a plane stay slices in it."""
+_TIE_BREAK = np.eye(3) + 1e-3 * np.array([[0, -2, 3], [2, 0, -7], [-3, 7, 0]])
+"""A slight turn, by which a scan at exactly 45 degrees gets one order however it was stored."""
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,30 @@ class Reordering:
     reversed: tuple[bool, ...]
 
     @classmethod
-    def nearest_to(cls, directions: Floats) -> Reordering:
-        """`directions` has a column for each old axis: its direction along the new axes."""
+    def nearest_to(cls, directions: Floats, across: int | None = None) -> Reordering:
+        """`directions` has a column for each old axis: its direction along the new axes.
+
+        The old axis `across`, which leads from slice to slice, comes first if it can.
+        """
         cosines = directions / np.linalg.norm(directions, axis=0)
         new = np.arange(len(cosines))
-        axes = max(permutations(new.tolist()), key=lambda old: np.abs(cosines[new, old]).sum())
+        orders = list(permutations(new.tolist()))
+        if across is not None and abs(cosines[0, across]) > STEEPEST:
+            orders = [old for old in orders if old[0] == across]
+        axes = max(orders, key=lambda old: np.abs(cosines[new, old]).sum())
         return cls(axes, tuple((cosines[new, axes] < 0).tolist()))
+
+    @classmethod
+    def between(cls, image: DataArray, other: DataArray) -> Reordering:
+        """Return what gives `image` the voxel order of `other`, if both are located volumes."""
+        if not all(located(each) and each.ndim == 3 for each in (image, other)):
+            return cls((), ())
+        to_other = np.linalg.solve(other.attrs["affine"], image.attrs["affine"])
+        return cls.nearest_to(to_other[:3, :3])
+
+    @property
+    def changes_order(self) -> bool:
+        return self.axes != tuple(range(len(self.axes))) or any(self.reversed)
 
     @property
     def inverse(self) -> Reordering:
@@ -56,9 +77,9 @@ class Reordering:
 
     def apply(self, image: DataArray) -> DataArray:
         """Return a view of `image`, whose attribute `stored_index` leads to its file's order."""
-        count = len(self.axes)
-        if self.axes == tuple(range(count)) and not any(self.reversed):
+        if not self.changes_order:
             return image
+        count = len(self.axes)
         dims, spacing = SPACE[-count:], spacing_of(image)
         moved = as_image(
             self._view(image.data),
@@ -94,16 +115,20 @@ class Reordering:
 
 def acquisition_plane(image: DataArray) -> str:
     """Return the plane of a located scan's single slice or thick slices, and otherwise "axial"."""
-    steps = image.attrs["affine"][:3, :3]
-    sizes, lengths = [image.sizes.get(dim, 1) for dim in SPACE], np.linalg.norm(steps, axis=0)
-    if 1 in sizes:
-        across = sizes.index(1)
-    elif lengths.max() >= THICK * np.median(lengths):
-        across = int(lengths.argmax())
-    else:
+    if (across := _across_slices(image)) is None:
         return "axial"
-    normal = np.cross(*np.delete(steps, across, axis=1).T)
+    normal = np.cross(*np.delete(_TIE_BREAK @ image.attrs["affine"][:3, :3], across, axis=1).T)
     return max(PLANES, key=lambda plane: abs(PLANES[plane][0] @ normal))
+
+
+def _across_slices(image: DataArray) -> int | None:
+    """Return the axis across a single slice or thick slices, as 0, 1 or 2 for z, y or x."""
+    sizes = [image.sizes.get(dim, 1) for dim in SPACE]
+    if 1 in sizes:
+        return sizes.index(1)
+    lengths = np.linalg.norm(image.attrs["affine"][:3, :3], axis=0)
+    # Sizes such as 1 and 1.5 are common, and a header rounds them either way.
+    return int(lengths.argmax()) if lengths.max() >= (THICK - 1e-3) * np.median(lengths) else None
 
 
 def in_anatomical_order(parts: Mapping[str, Sample]) -> dict[str, Sample]:
@@ -136,28 +161,18 @@ def anatomical(image: DataArray, scan: DataArray | None = None) -> DataArray:
 
 def reordering(image: DataArray, plane: str | None) -> Reordering:
     """Return what puts an image in the order for a plane, or with "stored" in that of its file."""
+    across = None
     if plane == AS_STORED:
         steps = image.attrs.get("stored_index", np.eye(4))[:3, :3]
     elif plane and located(image):
         directions = PLANES[plane if is_volume(image) else acquisition_plane(image)]
-        steps = directions @ image.attrs["affine"][:3, :3]
+        steps = directions @ _TIE_BREAK @ image.attrs["affine"][:3, :3]
+        across = _across_slices(image) if "z" in image.dims else None
     else:
         steps = np.eye(3)
     count = len(spacing_of(image))
-    return Reordering.nearest_to(steps[-count:, -count:])
+    return Reordering.nearest_to(steps[-count:, -count:], across)
 
 
 def is_volume(image: DataArray) -> bool:
     return all(image.sizes.get(dim, 1) > 1 for dim in SPACE)
-
-
-def in_one_order(bands: Mapping[str, DataArray], first: DataArray) -> dict[str, DataArray]:
-    """Return located volumes in the voxel order of `first`, so that they can be combined."""
-
-    def reorder(band: DataArray) -> DataArray:
-        if band is first or not all(located(each) and each.ndim == 3 for each in (band, first)):
-            return band
-        to_first = np.linalg.solve(first.attrs["affine"], band.attrs["affine"])
-        return Reordering.nearest_to(to_first[:3, :3]).apply(band)
-
-    return {name: reorder(band) for name, band in bands.items()}

@@ -10,8 +10,11 @@ import numpy as np
 
 from fusion.cohort.address import ALL, Address
 from fusion.cohort.file_columns import mask_columns
+from fusion.cohort.grids import same_grid
 from fusion.cohort.images import Choices
 from fusion.cohort.names import key
+from fusion.cohort.orientation import Reordering
+from fusion.errors import InputError, listed
 from fusion.interfaces import spacing_of
 
 if TYPE_CHECKING:
@@ -37,10 +40,37 @@ class SampleMasks:
     """By column."""
     choices: Choices
     read: Masking
+    scans: Mapping[str, DataArray]
+    """A band of each image column as its file stores it. Empty where no voxels are reordered."""
     _placed: dict[Hashable, DataArray] = field(default_factory=dict)
 
     def region(self, column: str, grid: DataArray) -> DataArray:
-        return self._place(column, self.choices, grid)
+        """Return a mask on a channel's grid.
+
+        A mask that states no place has the voxel order of the file that it belongs to, which need
+        not be the channel's.
+        """
+        turns = {
+            name: Reordering.between(scan, grid)
+            for name, scan in self.scans.items()
+            if mask_columns(name, list(self.files))[:1] == [column]
+        }
+        turns = {n: turn for n, turn in turns.items() if same_grid(turn.apply(self.scans[n]), grid)}
+        if not any(turn.changes_order for turn in turns.values()):
+            return self._place(column, self.choices, grid)
+        first, *others = (
+            turn.apply(self._place(column, self.choices, self.scans[name]))
+            for name, turn in turns.items()
+        )
+        if not all(_nearly_equal(first, other) for other in others):
+            raise InputError(
+                f"{self.files[column]} does not say where it lies, and the files of "
+                f"{listed(turns)} store their voxels in different orders, so it fits in two ways. "
+                "Give each of those columns a mask of its own, or save the mask with its geometry."
+            )
+        placed = first.copy(deep=False)
+        placed.attrs = dict(grid.attrs)
+        return placed
 
     def named(self, column: str, grid: DataArray) -> DataArray:
         """A mask that steps and extractors ask for by name. `mask_label` is not meant for it."""
@@ -53,3 +83,10 @@ class SampleMasks:
         if (request := (self.files[column], choices, geometry)) not in self._placed:
             self._placed[request] = self.read(self.files[column], choices, grid)
         return self._placed[request]
+
+
+def _nearly_equal(a: DataArray, b: DataArray) -> bool:
+    """Whether two regions differ only by a pixel along their borders, as rounding may cause."""
+    from scipy.ndimage import maximum_filter
+
+    return not any((x.values & ~maximum_filter(y.values, 3)).any() for x, y in ((a, b), (b, a)))

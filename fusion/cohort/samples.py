@@ -17,7 +17,7 @@ from fusion.cohort.images import Choices, Readers, blaming
 from fusion.cohort.manifest import Record
 from fusion.cohort.masks import place_mask
 from fusion.cohort.names import key
-from fusion.cohort.orientation import AS_STORED, in_anatomical_order, in_one_order
+from fusion.cohort.orientation import AS_STORED, Reordering, in_anatomical_order
 from fusion.cohort.sample_masks import SampleMasks, region_columns
 from fusion.cohort.windows import whole
 from fusion.errors import InputError, nearest
@@ -98,33 +98,19 @@ class Loader:
     ) -> Loaded:
         """From images in memory. Windows of them need a `mask` that gives the same window."""
         loaded = Loaded(missing=self._missing(record))
-        bands: dict[str, DataArray] = {}
-        columns: dict[str, str] = {}
-        for column, image in opened.items():
-            for band, plane in split_channels(image, column).items():
-                if band in bands:
-                    raise InputError(f"Two columns give a band '{band}'. Rename one of them.")
-                bands[band], columns[band] = plane, column
-
-        unclaimed = dict.fromkeys(bands)
-        chosen = []
-        for source in self.sources:
-            found = self._bands_of(source, columns, complete=not loaded.missing)
-            unclaimed = {band: None for band in unclaimed if band not in found.values()}
-            if found and None not in found.values():
-                chosen.append((source, {name: str(band) for name, band in found.items()}))
+        bands, columns = _split_into_bands(opened)
+        chosen = self._share_out(columns, complete=not loaded.missing)
         if loaded.missing and self.sources:
             loaded.lacks_first = all(source is not self.sources[0] for source, _ in chosen)
         elif loaded.missing:
             loaded.lacks_first = self.images[0] in loaded.missing
-        # A marker such as CD4+ is named inside its file, and + joins the names of views.
-        chosen += [(self.fallback, {band.replace("+", "plus"): band}) for band in unclaimed]
 
         reorders = mask is None and self.choices.conventions > 1  # A window keeps its order.
-        masks = SampleMasks(record.masks, self.choices, mask or self.mask)
+        scans = {columns[name]: band for name, band in bands.items()} if reorders else {}
+        masks = SampleMasks(record.masks, self.choices, mask or self.mask, scans)
         used = {band for _, names in chosen for band in names.values()}
         leading = next((band for band in bands if band in used), None)
-        regions = {name for column in self.images for name in mask_columns(column, self.masks)}
+        regions = set(region_columns(self.images, self.masks))
         grids: dict[str, DataArray] = {}
         for source, names in chosen:
             images, placed = {}, {}
@@ -152,6 +138,22 @@ class Loader:
             loaded.parts[name] = replace(part, masks={**named, **part.masks})
         return replace(loaded, parts=in_anatomical_order(loaded.parts)) if reorders else loaded
 
+    def _share_out(
+        self, columns: Mapping[str, str], complete: bool
+    ) -> list[tuple[Source, dict[str, str]]]:
+        """Return each source that has all its bands, with the sample's name for each of them.
+
+        A band that no source claims goes to the fallback, on its own.
+        """
+        unclaimed, chosen = list(columns), []
+        for source in self.sources:
+            found = self._bands_of(source, columns, complete)
+            unclaimed = [band for band in unclaimed if band not in found.values()]
+            if found and None not in found.values():
+                chosen.append((source, {name: str(band) for name, band in found.items()}))
+        # A marker such as CD4+ is named inside its file, and + joins the names of views.
+        return chosen + [(self.fallback, {band.replace("+", "plus"): band}) for band in unclaimed]
+
     def _channels(
         self,
         source: Source,
@@ -165,7 +167,9 @@ class Loader:
         masked = [band for band in names.values() if mask_columns(columns[band], self.masks)]
         first = bands[(masked or list(names.values()))[0]]
         given = {name: bands[band] for name, band in names.items()}
-        channels = source.modality.channels(in_one_order(given, first) if reorders else given)
+        if reorders:
+            given = {n: Reordering.between(band, first).apply(band) for n, band in given.items()}
+        channels = source.modality.channels(given)
         anatomical = self.choices.conventions > 1 and source.modality.anatomical
         plane = first.attrs["plane"] if anatomical else AS_STORED
         return {
@@ -236,6 +240,19 @@ class Loader:
         named = address.part if mask.dtype == bool else None
         with blaming(address, address.path):
             return place_mask(mask, grid, named or choices.mask_label)
+
+
+def _split_into_bands(
+    images: Mapping[str, DataArray],
+) -> tuple[dict[str, DataArray], dict[str, str]]:
+    """Return the bands of a sample's images by name, and the column that each comes from."""
+    bands, columns = {}, {}
+    for column, image in images.items():
+        for band, plane in split_channels(image, column).items():
+            if band in bands:
+                raise InputError(f"Two columns give a band '{band}'. Rename one of them.")
+            bands[band], columns[band] = plane, column
+    return bands, columns
 
 
 def pixel_digest(pixels: np.ndarray) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 import tifffile
+from scipy.spatial.transform import Rotation
 
 import fusion
 from fusion.cohort.orientation import anatomical, reordering
@@ -144,3 +145,53 @@ def test_drawn_masks_are_saved_and_scored_in_the_order_of_their_files():
     assert fusion.evaluate_segmenter("threshold", rows).samples["dice"].item() == pytest.approx(
         dice
     )
+
+
+def tilted(voxels, axis, degrees, spacing):
+    image = stored(voxels, "LPS", spacing)
+    image.SetDirection(Rotation.from_euler(axis, degrees, degrees=True).as_matrix().ravel())
+    return image
+
+
+@pytest.mark.parametrize("spacing", [(1, 1, 1), (1, 1, 3)])
+@pytest.mark.parametrize("axis", "xyz")
+def test_a_scan_at_45_degrees_has_one_order(axis, spacing):
+    image, files = tilted(texture(0, SHAPE), axis, 45, spacing), []
+    for n, order in enumerate(permutations(range(3))):
+        files.append(f"{n}.nii")
+        sitk.WriteImage(sitk.Flip(sitk.PermuteAxes(image, order), [n > 2, n == 1, True]), files[-1])
+    found = alike({"x": files}, "mazda").to_numpy()
+    np.testing.assert_allclose(found, found[[0] * len(files)], rtol=1e-5)
+
+
+def test_steeply_oblique_slices_stay_slices():
+    """As in short-axis scans of the heart, some lie nearer to axial and some to sagittal."""
+    voxels, angles = texture(0, SHAPE), [35, 40, 55]
+    for degrees in angles:
+        sitk.WriteImage(tilted(voxels, "y", degrees, (1, 1, 8)), f"{degrees}.nii")
+    found = alike({"x": [f"{degrees}.nii" for degrees in angles]}, "mazda").to_numpy()
+    np.testing.assert_allclose(found, found[[0, 0, 0]], rtol=1e-5)
+
+
+def test_the_order_of_a_finer_mask_decides_no_tie():
+    voxels, orders = texture(0, SHAPE), ["LPS", "RAI", "PIL"]
+    fine = (texture(1, tuple(2 * size for size in SHAPE)) > 100).astype("u1")
+    mask = stored(fine, "LPS", (0.5, 0.6, 0.7))
+    mask.SetOrigin((5 - 0.25, -7 - 0.3, 11 - 0.35))
+    for order in orders:
+        sitk.WriteImage(sitk.DICOMOrient(mask, order), f"{order}.nii")
+    columns = {"x": [scan("x", voxels, o) for o in orders], "mask": [f"{o}.nii" for o in orders]}
+    means = alike(columns, "radiomics")["x_firstorder_Mean"]
+    np.testing.assert_allclose(means, voxels[fine[1::2, 1::2, 1::2] > 0].mean())
+
+
+@pytest.mark.parametrize("modalities", [{}, {"tpef": {"bands": {"nadh": "x", "fad": "y"}}}])
+def test_a_bare_mask_has_the_order_of_its_own_file(modalities):
+    x, y = texture(0, SHAPE), texture(1, SHAPE)
+    scans = {"x": [scan("x", x, "LPS")], "y": [scan("y", y, "RAS")]}
+    own = {"x_mask": [bare_mask(INSIDE, "LPS")], "y_mask": [bare_mask(INSIDE, "RAS")]}
+    for masks in (own, {"mask": [scan("mask", INSIDE, "PIL")]}):
+        found = alike(scans | masks, "radiomics", modalities=modalities).filter(regex="_Mean$")
+        assert found.iloc[0, :2].tolist() == pytest.approx([v[INSIDE > 0].mean() for v in (x, y)])
+    with pytest.raises(fusion.InputError, match="fits in two ways"):
+        alike(scans | {"mask": own["x_mask"]}, "radiomics", modalities=modalities)
