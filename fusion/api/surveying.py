@@ -23,7 +23,7 @@ from fusion.features.cache import Cache
 from fusion.features.cohort_form import missing_pixel_sizes, open_in_common_form
 from fusion.features.cohort_table import Inputs
 from fusion.features.measurement import Job, Measurement, Opened
-from fusion.features.misplaced_masks import empty_mask_columns, masks_among_images
+from fusion.features.misplaced_masks import idle_mask_columns, masks_among_images
 from fusion.features.passes import measure_samples, with_ranges
 from fusion.features.screening import screen_table
 from fusion.features.table import Column, new_table
@@ -84,7 +84,7 @@ def survey(
             metrics_of(study.information)
     inputs = Inputs(study, own)
     problems, has_images = inputs.problems, bool(inputs.recipe.loader.images)
-    problems += empty_mask_columns(inputs.manifests, inputs.recipe)
+    problems += idle_mask_columns(inputs.manifests, inputs.recipe)
     problems += _unknown_columns(cohort, inputs.recipe.loader.images)
     if compares and (has_images or problems):
         with collecting(problems):
@@ -173,7 +173,7 @@ def named_columns(manifest: Path, subject_per_row: bool, *given: str | None) -> 
 
 
 def _unknown_columns(cohort: Cohort, images: Sequence[str]) -> list[str]:
-    named = {"colour_images": cohort.colour_images, "planes": cohort.planes}
+    named = {name: getattr(cohort, name) for name in ("pixel_images", "colour_images", "planes")}
     return [
         f"`{setting}` names '{name}', which is no image column. {nearest(name, images)}"
         for setting, names in named.items()

@@ -39,6 +39,7 @@ class CommonForm:
     length_unit: str | None = None
     colour_images: Sequence[str] | None = None
     planes: Mapping[str, str] | None = None
+    pixel_images: Sequence[str] | None = None
 
     def apply(self, column: str, image: DataArray) -> DataArray:
         """Return the image in this form. Its attribute `file_form` tells how it was saved.
@@ -60,8 +61,13 @@ class CommonForm:
     def decided_by(self, samples: Sequence[Forms]) -> CommonForm:
         """Decide what is open by the form of most files. The order of samples does not matter."""
         columns = by_column(samples)
-        units = [form["unit"] for forms in columns.values() for form in forms]
-        unit = _most_common((unit for unit in units if unit != "pixel"), ["mm", "µm"]) or "pixel"
+        units = (f["unit"] for c in columns if self.unit_of(c) != "pixel" for f in columns[c])
+        unit = self.length_unit or _most_common(units, ["mm", "µm"]) or "pixel"
+        unsized = [
+            column
+            for column, forms in columns.items()
+            if unit != "pixel" and all(form["unit"] == "pixel" for form in forms)
+        ]
         colours = [c for c, forms in columns.items() if any(f["colours"] == "rgb" for f in forms)]
         planes = {
             column: plane
@@ -70,15 +76,20 @@ class CommonForm:
             and (plane := _most_common((f["plane"] for f in forms if f["is_volume"]), PLANES))
         }
         return CommonForm(
-            self.length_unit or unit,
+            unit,
             colours if self.colour_images is None else self.colour_images,
             {**(self.planes or {}), **planes},
+            list(dict.fromkeys([*(self.pixel_images or ()), *unsized])),
         )
+
+    def unit_of(self, column: str) -> str | None:
+        """Return the unit in which a column is measured, if that is decided."""
+        return "pixel" if key(column) in map(key, self.pixel_images or ()) else self.length_unit
 
     def _changes(self, column: str, form: FileForm) -> dict[str, str]:
         changes = {}
-        if self.length_unit and form["unit"] not in (self.length_unit, "pixel"):
-            changes["unit"] = self.length_unit
+        if (unit := self.unit_of(column)) and form["unit"] not in (unit, "pixel"):
+            changes["unit"] = unit
         if form["colours"] == "grey" and key(column) in map(key, self.colour_images or ()):
             changes["colours"] = "rgb"
         plane = self._plane(column)

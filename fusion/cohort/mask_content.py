@@ -8,8 +8,11 @@ from numpy.typing import NDArray
 
 FLAT = 0.9
 """In a label image, at least this share of neighbouring marked pixels have the same label."""
-CONNECTED = 0.5
-"""In a mask, at least this share of marked pixels touch another. Single photons do not."""
+CONNECTED = 0.25
+"""A mask's pixels touch at least this much more often than by chance, on a scale to 1."""
+SMALL = 8
+"""Where the background is not 0, as in ilastik's masks, no label is further from 0 than this."""
+WHITE = 255
 GLANCED_ROWS = 16
 GLANCED_PAIRS = 64
 """This many pairs in a few rows are enough to tell intensities, which spares a look at the rest."""
@@ -25,26 +28,68 @@ class Content(IntEnum):
 
 
 def content_of(pixels: NDArray[Any]) -> Content:
-    """A mask has flat areas of whole numbers on a background of 0."""
+    """A mask has flat areas of whole numbers on a flat background."""
     glance = pixels[..., :: pixels.shape[-2] // GLANCED_ROWS + 1, :]
     glance = glance[:: len(glance) // GLANCED_ROWS + 1] if glance.ndim > 2 else glance
-    pairs, equal = _marked_pairs(glance)
-    if pairs >= GLANCED_PAIRS and equal < pairs / 2:
-        return Content.INTENSITIES
-    marked = pixels[(pixels != 0) & np.isfinite(pixels)]
-    if not marked.size or (marked.size == pixels.size and marked.min() == marked.max()):
+    pairs, equal = _marked_pairs(glance, (glance != 0) & np.isfinite(glance))
+    varies = pairs >= GLANCED_PAIRS and equal < pairs / 2
+    content = Content.INTENSITIES if varies else _exact_content(pixels)
+    if content == Content.INTENSITIES and _is_blurred_mask(glance) and _is_blurred_mask(pixels):
+        return Content.LABELS  # Not BINARY: a single saturated image may look like this.
+    return content
+
+
+def _exact_content(pixels: NDArray[Any]) -> Content:
+    pixels = np.where(np.isfinite(pixels), pixels, 0) if pixels.dtype.kind == "f" else pixels
+    low, high = float(pixels.min()), float(pixels.max())
+    if low == high:
         return Content.BLANK
-    if marked.size == pixels.size or marked.min() < 0 or (marked.astype(float) % 1).any():
+    if low != 0 and max(-low, high) > SMALL:
         return Content.INTENSITIES
-    pairs, equal = np.add(_marked_pairs(pixels), _marked_pairs(pixels.swapaxes(-1, -2)))
-    if equal < FLAT * pairs or equal < CONNECTED * marked.size:
+    marked = pixels != low
+    # Single photons do not touch, and noise touches by chance. Each pixel starts two pairs.
+    pairs, equal = _pairs_along_both(pixels, marked)
+    rarer = marked if marked.mean() <= 0.5 else ~marked
+    touching = equal if rarer is marked else _pairs_along_both(pixels, rarer)[1]
+    chance = rarer.mean()
+    is_connected = touching / (2 * rarer.sum()) >= chance + CONNECTED * (1 - chance)
+    if equal < FLAT * pairs or not is_connected:
         return Content.INTENSITIES
-    return Content.BINARY if marked.min() == marked.max() else Content.LABELS
+    values, counts = np.unique(pixels[marked], return_counts=True)
+    if (values.astype(float) % 1).any() or low % 1:
+        return Content.INTENSITIES
+    if len(values) == 1:
+        return Content.BINARY
+    # A dim, smooth image is flat in terraces, but climbs them one by one. Labels jump.
+    steps = np.abs(np.subtract(pixels[..., 1:], pixels[..., :-1], dtype=np.float32))
+    if len(values) > 2 and np.count_nonzero(steps > 1) < (1 - FLAT) * np.count_nonzero(steps):
+        return Content.INTENSITIES
+    # A white or an offset background is flat too, so the rest has to be flat without it.
+    pairs, equal = _pairs_along_both(pixels, marked & (pixels != values[counts.argmax()]))
+    return Content.LABELS if equal >= FLAT * pairs else Content.INTENSITIES
 
 
-def _marked_pairs(pixels: NDArray[Any]) -> tuple[int, int]:
+def _is_blurred_mask(pixels: NDArray[Any]) -> bool:
+    """Whether it is white on black, but for edges that were smoothed or saved as JPEG."""
+    if pixels.dtype != np.uint8 or pixels.max() < WHITE:
+        return False
+    inside = pixels > WHITE // 2
+    area, edges = np.count_nonzero(inside), np.count_nonzero(inside[..., 1:] != inside[..., :-1])
+    grey = np.count_nonzero((pixels > 0.2 * WHITE) & (pixels < 0.8 * WHITE))
+    black, white = np.count_nonzero(pixels == 0), np.count_nonzero(pixels > 0.95 * WHITE)
+    is_flat = 2 * black > pixels.size - area and 3 * white > 2 * area
+    return bool(is_flat and grey <= 2 * edges <= area)
+
+
+def _pairs_along_both(pixels: NDArray[Any], marked: NDArray[np.bool_]) -> tuple[int, int]:
+    """As `_marked_pairs`, in rows and in columns."""
+    rows = _marked_pairs(pixels, marked)
+    columns = _marked_pairs(pixels.swapaxes(-1, -2), marked.swapaxes(-1, -2))
+    return rows[0] + columns[0], rows[1] + columns[1]
+
+
+def _marked_pairs(pixels: NDArray[Any], marked: NDArray[np.bool_]) -> tuple[int, int]:
     """Count the neighbours in a row that are both marked, and those of them that are equal."""
-    marked = (pixels != 0) & np.isfinite(pixels)
     both = marked[..., 1:] & marked[..., :-1]
     equal = both & (pixels[..., 1:] == pixels[..., :-1])
     return int(np.count_nonzero(both)), int(np.count_nonzero(equal))

@@ -1,5 +1,6 @@
 """Opens a cohort's samples, and brings those saved differently to the form of the rest."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -26,23 +27,18 @@ def open_in_common_form(
     turn out to differ are opened again. A test set has no say in the form.
     """
     loader, faults = job.recipe.loader, list(problems)
-    samples = open_samples(job, records, runner, faults, vet)
     if loader.choices.conventions == 1:
-        problems[:] = faults
-        return job, samples
+        return job, open_samples(job, records, runner, problems, vet)
+    samples = open_samples(job, records, runner, faults, vet)
     training = [each.outline.facts.forms for each in samples if not each.record.external]
     common = loader.common.decided_by(training or probe_forms(loader, records))
     job = replace(job, recipe=replace(job.recipe, loader=replace(loader, common=common)))
+    if faults != problems:
+        # A sample may have been refused only for its form, as a grey file is by a colour modality.
+        return job, open_samples(job, records, runner, problems, vet)
     unlike = [each.record for each in samples if not read_alike(job.recipe, each.outline.facts)]
-    if faults != problems and (unlike or _could_mend(loader, common, records)):
-        samples = open_samples(job, records, runner, problems, None)
-    elif unlike:
-        again = open_samples(job, unlike, runner, problems, None)
-        reopened = {each.record.place: each for each in again}
-        samples = [reopened.get(each.record.place, each) for each in samples]
-    else:
-        problems[:] = faults
-    return job, samples
+    again = {each.record.place: each for each in open_samples(job, unlike, runner, problems)}
+    return job, [again.get(each.record.place, each) for each in samples]
 
 
 def probe_forms(loader: Loader, records: Sequence[Record]) -> list[Forms]:
@@ -55,25 +51,29 @@ def probe_forms(loader: Loader, records: Sequence[Record]) -> list[Forms]:
     return forms
 
 
-def missing_pixel_sizes(common: CommonForm, samples: Sequence[Opened]) -> list[str]:
-    """Return a problem for each column in which only some files state their pixel size."""
-    if common.length_unit in (None, "pixel"):
-        return []
-    problems = []
-    for column, forms in by_column(each.outline.facts.forms for each in samples).items():
-        lacking = [
-            each.record.images[column].path.name
-            for each in samples
-            if (form := each.outline.facts.forms.get(column)) and form["unit"] == "pixel"
-        ]
-        if 0 < len(lacking) < len(forms):
-            problems.append(
-                f"In the column {column}, {len(forms) - len(lacking):,} of {len(forms):,} files "
-                f"state a pixel size, and these do not: {listed(lacking, 5)}. Their features would "
-                "be in different units. Give the missing size with `spacing` and `unit`, or set "
-                'length_unit = "pixel" to measure every image in pixels.'
-            )
-    return problems
+def missing_pixel_sizes(
+    common: CommonForm, samples: Sequence[Opened], is_trained: bool = False
+) -> list[str]:
+    """Return a problem for each column that has a unit of length, and files without a pixel size.
+
+    With `is_trained`, the samples are new to a predictor, whose settings can no longer change.
+    """
+    lacking = defaultdict(list)
+    for sample in samples:
+        for column, form in sample.outline.facts.forms.items():
+            if form["unit"] == "pixel" and common.unit_of(column) not in (None, "pixel"):
+                lacking[column].append(sample.record.images[column].path.name)
+    remedy = (
+        "Save them with their pixel size, as the training images were."
+        if is_trained
+        else "Give the missing size with `spacing` and `unit`, or name the column in "
+        '`pixel_images`, or set length_unit = "pixel" to measure every image in pixels.'
+    )
+    return [
+        f"Other files of the column {column} state a pixel size, and these do not: "
+        f"{listed(names, 5)}. Their features would be in different units. {remedy}"
+        for column, names in lacking.items()
+    ]
 
 
 def conversion_notes(common: CommonForm, samples: Sequence[Forms]) -> list[str]:
@@ -81,19 +81,12 @@ def conversion_notes(common: CommonForm, samples: Sequence[Forms]) -> list[str]:
     converted = [
         column
         for column, forms in by_column(samples).items()
-        if any(form["unit"] not in (common.length_unit, "pixel") for form in forms)
+        if common.unit_of(column) not in (None, "pixel")
+        and any(form["unit"] not in (common.length_unit, "pixel") for form in forms)
     ]
-    if not converted or common.length_unit in (None, "pixel"):
+    if not converted:
         return []
     return [
         f"Lengths are in {common.length_unit}, in features and in settings alike. Some files of "
         f"{listed(converted)} state another unit, and were converted."
     ]
-
-
-def _could_mend(loader: Loader, common: CommonForm, records: Sequence[Record]) -> bool:
-    """Whether samples may have been refused only because they were not yet in the common form."""
-    if common == loader.common:
-        return False
-    probed = probe_forms(loader, records)
-    return bool(common.colour_images) or any(map(common.conversions, probed))

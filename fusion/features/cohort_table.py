@@ -65,7 +65,9 @@ class Inputs:
         masks = list(dict.fromkeys(name for each in self.manifests for name in each.masks))
         images, masks = (known.images, known.masks) if known else (images, masks)
         recipe = make_recipe(study, readers, images, masks, found)
-        common = CommonForm(cohort.length_unit, cohort.colour_images, cohort.planes)
+        common = CommonForm(
+            cohort.length_unit, cohort.colour_images, cohort.planes, cohort.pixel_images
+        )
         loader = replace(recipe.loader, common=common, reserved_masks=reserved_masks(recipe))
         self.recipe: Recipe = replace(recipe, loader=loader)
         self.manifests = [

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from fusion.cohort.file_columns import MASK_LIKE, mask_columns
+from fusion.cohort.file_columns import MASK, MASK_LIKE
 from fusion.cohort.manifest import Manifest
 from fusion.cohort.mask_content import Content
-from fusion.cohort.names import key
+from fusion.cohort.names import BLANKS, key
+from fusion.cohort.sample_masks import region_columns
 from fusion.errors import listed
+from fusion.features.idle_masks import reserved_masks
 from fusion.features.recipe import Recipe
 
 if TYPE_CHECKING:
     from fusion.features.measurement import Opened
+
+_PATH_HEADER = re.compile(r"mask[_ -](file|dir|folder|)[_ -]?(path|name|)", re.IGNORECASE)
+"""Headers such as mask_path, which say what the cells are, and name no image or structure."""
 
 
 def masks_among_images(recipe: Recipe, samples: Sequence[Opened]) -> list[str]:
@@ -31,6 +38,8 @@ def masks_among_images(recipe: Recipe, samples: Sequence[Opened]) -> list[str]:
         column
         for column, files in contents.items()
         if 2 * sum(each != Content.INTENSITIES for each in files.values()) > len(files)
+        # A region that is held in alpha alone reads as a blank image.
+        or (not files and MASK_LIKE.fullmatch(column) and _has_files(samples, column))
     ]
     images = [column for column in columns if column not in of_masks]
     for column in (column for column in columns if not _is_read_as_masks(recipe, column)):
@@ -56,20 +65,42 @@ def masks_among_images(recipe: Recipe, samples: Sequence[Opened]) -> list[str]:
     return problems
 
 
-def empty_mask_columns(manifests: Sequence[Manifest], recipe: Recipe) -> list[str]:
-    """Return a problem for each column that is named as an image's mask, and names no file."""
+def idle_mask_columns(manifests: Sequence[Manifest], recipe: Recipe) -> list[str]:
+    """Return a problem for each column that was meant to mask images, and would mask none."""
+    loader, sheet = recipe.loader, manifests[0].sheet
     filled = {key(name) for each in manifests for name in each.masks}
     # A segmenter's references are never read in a study, and most subjects have none.
     filled |= {key(name) for step in recipe.all_steps for name in step.reference_columns()}
-    images = recipe.loader.images
-    sheet, roles = manifests[0].sheet, manifests[0].role_headers.values()
-    named = dict.fromkeys(name for image in images for name in mask_columns(image, sheet.headers))
-    return [
+    filled |= set(map(key, manifests[0].role_headers.values()))
+    owners = [name for source in loader.sources for name in (source.name, *source.bands)]
+    meant = region_columns([*loader.images, *owners], sheet.headers)
+    is_unmasked = bool(loader.images) and not region_columns(loader.images, loader.masks)
+    if is_unmasked:
+        blank = [
+            header
+            for at, header in enumerate(sheet.headers)
+            if MASK.fullmatch(header) and all(key(cell) in BLANKS for cell in sheet.cells(at))
+        ]
+        optional = reserved_masks(replace(recipe, loader=replace(loader, masks=blank)))
+        meant += [header for header in blank if header not in (*optional, *meant)]
+    problems = [
         f"{sheet.path}: the mask column '{name}' names no file. Fill it in, or remove it to "
         "measure the images without it."
-        for name in named
-        if key(name) not in filled and name not in roles
+        for name in meant
+        if key(name) not in filled
     ]
+    if is_unmasked and loader.choices.conventions > 1:
+        problems += [
+            f"{sheet.path}: the column '{name}' would mask no image. Rename it 'mask', or "
+            f"'{loader.images[0]}_mask' to mask only that image."
+            for name in loader.masks
+            if _PATH_HEADER.fullmatch(name) and name not in loader.reserved_masks
+        ]
+    return problems
+
+
+def _has_files(samples: Sequence[Opened], column: str) -> bool:
+    return any(column in each.outline.facts.contents for each in samples)
 
 
 def _is_read_as_masks(recipe: Recipe, column: str) -> bool:

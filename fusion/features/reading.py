@@ -17,6 +17,7 @@ from fusion.cohort.numbers import read_numbers
 from fusion.cohort.sheets import SUFFIXES, Sheet, read_sheet
 from fusion.errors import InputError, listed, refuse
 from fusion.features.cache import Cache
+from fusion.features.cohort_form import missing_pixel_sizes
 from fusion.features.cohort_table import Inputs, Known
 from fusion.features.dependence import columns_of_channels
 from fusion.features.measurement import Job
@@ -29,7 +30,7 @@ from fusion.tasks import Runner
 _ROLES = ("subject", "label", "sample", "site")
 READING_OPTIONS = (
     *("decimal", "axes", "scene", "time", "mask_label", "level"),
-    *("spacing", "unit", "length_unit", "conventions", "colour_images", "planes"),
+    *("spacing", "unit", "length_unit", "pixel_images", "conventions", "colour_images", "planes"),
 )
 
 
@@ -217,6 +218,7 @@ def _measured(inputs: Inputs, patches: bool, request: Request) -> DataArray:
     inputs.recognise(request.cache, request.runner)
     job = Job.of(inputs.recipe, request.cache)
     samples = open_samples(job, inputs.records, request.runner, problems, lambda _: None)
+    problems += missing_pixel_sizes(inputs.recipe.loader.common, samples, is_trained=True)
     refuse(problems)
     found = measure_samples(job, samples, request.runner)
     # An extractor of channels that were not read has measured nothing, which is no mistake here.

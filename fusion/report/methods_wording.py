@@ -158,6 +158,8 @@ def _read(reading: Mapping[str, Any]) -> Iterator[str]:
             )
     if unit := options.pop("length_unit", None):
         yield f"Lengths are in {'pixels' if unit == 'pixel' else unit}."
+    if unsized := options.pop("pixel_images", None):
+        yield f"Lengths in {joined(unsized)} are in pixels."
     if colours := options.pop("colour_images", None):
         yield f"Every file of {joined(colours)} was read as red, green and blue."
     if options:

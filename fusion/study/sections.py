@@ -78,6 +78,9 @@ class Cohort(Section):
     length_unit: Annotated[Literal["µm", "mm", "pixel"], BeforeValidator(_micro)] | None = None
     """The unit of every length in features and settings. By default that of most files. With
     "pixel", the files' pixel sizes are ignored."""
+    pixel_images: Several[str] | None = None
+    """The image columns that are measured in pixels all the same. Those in which no file states a
+    pixel size are added."""
     colour_images: Several[str] | None = None
     """The image columns whose grey files also have three colours. By default those in which any
     file has colours."""

@@ -99,3 +99,34 @@ def test_a_predictor_of_colours_reads_a_lone_grey_file():
 def test_a_misspelt_column_is_named():
     with pytest.raises(fusion.InputError, match="`colour_images` names 'z'"):
         features({"x": [picture(0)]}, cohort={"colour_images": "z"})
+
+
+def test_a_predictor_refuses_a_file_that_lacks_the_pixel_size_of_its_column():
+    result = fusion.run(study({"x": [in_micrometres(n) for n in range(8)]}), jobs=1)
+    new = manifest({"x": [tiff("bare.tif", texture(9))]}, "new.csv")
+    with pytest.raises(fusion.InputError, match=r"these do not: bare\.tif.*training images"):
+        fusion.predict(result, new, jobs=1)
+
+
+def test_a_column_without_pixel_sizes_stays_in_pixels_for_new_samples():
+    scans = [in_millimetres(10 + n) for n in range(8)]
+    columns = {"x": [tiff(f"bare{n}.tif", texture(n)) for n in range(8)], "y": scans}
+    result = fusion.run(study(columns), jobs=1)
+    assert list(result.study.cohort.pixel_images) == ["x"]
+    new = manifest({"x": [in_micrometres(n) for n in range(8)], "y": scans}, "new.csv")
+    same, sized = (fusion.predict(result, f, use="blend", jobs=1) for f in ("manifest.csv", new))
+    np.testing.assert_allclose(sized["score"], same["score"])
+
+
+def test_one_column_can_be_measured_in_pixels():
+    columns = {"x": [in_micrometres(0), tiff("bare.tif", texture(1))]}
+    columns["y"] = [in_millimetres(2), in_millimetres(3)]
+    found = features(columns, "shape", {"pixel_images": "x"})
+    np.testing.assert_allclose(areas(found), [[256, 64]] * 2)
+
+
+def test_a_centre_in_millimetres_holds_in_any_unit():
+    columns = {"x": [in_micrometres(0)], "across": [2.25], "down": [4.25]}
+    step = {"use": "squares", "size": 4, "x": "across", "y": "down", "unit": "mm"}
+    found = features(columns, steps=[step])
+    assert found["x_firstorder_Mean"].item() == pytest.approx(texture(0)[7:11, 3:7].mean())

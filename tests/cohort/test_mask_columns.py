@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 import fusion
 from fusion.cohort.mask_content import Content, content_of
@@ -146,3 +147,67 @@ def test_each_band_keeps_a_mask_of_its_own():
     rest = tiff("rest.tif", 1 - tifffile.imread("cells.tif"))
     found = features(columns | {"green_mask": [rest]}, modalities=TPEF)
     assert means(found, "nadh", "fad", "redox") == pytest.approx([300, 3, 0.25], rel=0.05)
+
+
+@pytest.mark.parametrize("header", ["tpef_mask", "nadh_mask", "redox_mask", "tumour_mask"])
+def test_an_empty_mask_column_of_a_modality_or_a_structure_is_refused(header):
+    with pytest.raises(fusion.InputError, match=f"mask column '{header}' names no file"):
+        features(field() | {header: [""]}, modalities=TPEF)
+
+
+def test_other_columns_that_mention_a_mask_stop_nothing():
+    assert len(features({"x": images(), "wore_mask": ["yes", "no", ""]})) == 3
+    assert len(features({"x": images(), "mask": outlines(), "node_mask": [""] * 3})) == 3
+
+
+@pytest.mark.parametrize("header", ["mask_path", "Mask file", "mask_filename"])
+def test_a_column_of_paths_to_masks_is_not_passed_over(header):
+    with pytest.raises(fusion.InputError, match=f"'{header}' would mask no image"):
+        features({"x": images(), header: outlines()})
+
+
+def test_a_region_in_alpha_is_no_image():
+    Image.fromarray(np.dstack([np.full_like(BOX, 255)] * 3 + [255 * BOX])).save("roi.png")
+    with pytest.raises(fusion.InputError, match="column roi are masks"):
+        features({"x": images(1), "roi": ["roi.png"]})
+
+
+def hills(seed):
+    field = gaussian_filter(np.random.default_rng(seed).normal(size=(256, 256)), 12)
+    return (field - field.mean()) / field.std()
+
+
+def as_jpeg(pixels):
+    Image.fromarray(pixels).save("mask.jpg", quality=80)
+    return fusion.read_image("mask.jpg").values
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda inside: inside + 1,
+        lambda inside: 2 * inside - 1,
+        lambda inside: as_jpeg(np.uint8(255) * inside),
+        lambda inside: gaussian_filter(255.0 * inside, 0.6).round().astype("u1"),
+    ],
+    ids=["from one", "signed", "JPEG", "smoothed"],
+)
+def test_masks_are_known_however_they_were_saved(save, seed):
+    assert content_of(save(hills(seed) > 0.6)) in (Content.BINARY, Content.LABELS)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda height, noise: np.pad(np.where(height > 1.8, noise, 255), 1),
+        lambda height, noise: np.pad(np.where(height > 1.8, noise, 7), 1),
+        lambda height, noise: np.clip(1.5 * height, 0, None).round(),
+        lambda height, noise: np.random.default_rng(0).integers(0, 2, noise.shape),
+    ],
+    ids=["biopsy on white", "offset", "dim and smooth", "one bit of noise"],
+)
+def test_images_with_flat_areas_are_no_masks(draw, seed):
+    pixels = draw(hills(seed), texture(seed, (256, 256))).astype("u1")
+    assert content_of(pixels) == Content.INTENSITIES

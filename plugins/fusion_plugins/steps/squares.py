@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 import numpy as np
 from pydantic import PositiveInt, model_validator
 
-from fusion import InputError, Patch, Sample, Step, spacing_of
+from fusion import MICROMETRES, InputError, Patch, Sample, Step, spacing_of
 from fusion_plugins.steps.grids import channels_by_grid, named_mask, on_grid, region_of
 
 if TYPE_CHECKING:
@@ -106,9 +106,10 @@ class Squares(Step):
     ) -> list[float]:
         if "affine" in image.attrs and self.z:
             return list(np.linalg.solve(image.attrs["affine"], [x, y, z, 1])[:3])
-        if "affine" not in image.attrs and image.attrs.get("unit") == "mm":
-            return list(np.divide([z, y, x], (1, *spacing_of(image))[-3:]))
-        cause = "needs the column z too" if "affine" in image.attrs else "needs a pixel size in mm"
+        if "affine" not in image.attrs and (unit := image.attrs.get("unit")) in MICROMETRES:
+            sizes = np.multiply(spacing_of(image), MICROMETRES[str(unit)] / MICROMETRES["mm"])
+            return list(np.divide([z, y, x], (1, *sizes)[-3:]))
+        cause = "needs the column z too" if "affine" in image.attrs else "needs a pixel size"
         raise InputError(
             f"In sample '{sample.name}', a centre in mm {cause}. Give that, or centres in pixels."
         )
