@@ -17,8 +17,9 @@ from fusion.errors import InputError
 from fusion.features.cache import Cache
 from fusion.interfaces import Demo
 from fusion.registry import create, defaults
-from fusion.results.folder import SUMMARY, check_free, holds_edited_study, is_unfinished
+from fusion.results.folder import check_free, holds_edited_study, is_unfinished
 from fusion.results.information import FILES as INFORMATION_FILES
+from fusion.results.ownership import withdraw_summary
 from fusion.results.record import Explanation
 from fusion.storage import guard
 from fusion.study import Study
@@ -81,7 +82,7 @@ def run(
             )
         if out is not None:
             if measured:  # First, because the run's own summary says that all is there.
-                (Path(out) / SUMMARY).unlink(missing_ok=True)
+                withdraw_summary(Path(out))
                 save(measured, Path(out) / "information")
             write_run(result, Path(out), keep_study)
     return result

@@ -26,6 +26,7 @@ from fusion.results.ownership import (
     UNKNOWN,
     own_files,
     spare_others,
+    withdraw_summary,
     written_digests,
 )
 from fusion.results.ownership import STUDY as STUDY
@@ -138,10 +139,10 @@ def staged(
             if study:
                 (stage / (RESOLVED_STUDY if keep_study else STUDY)).write_text(study, "utf-8")
                 study = tomli_w.dumps(conceal_paths(tomllib.loads(study), folder))
-            digests = guard.digest_files(stage)
             text = json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False)
             (stage / SUMMARY).write_text(text + "\n", encoding="utf-8")
-            names, stays = [ARCHIVE, *digests, SUMMARY], {STUDY: EDITED} if keep_study else {}
+            digests, stays = guard.digest_files(stage), {STUDY: EDITED} if keep_study else {}
+            names = [ARCHIVE, *(name for name in digests if name != SUMMARY), SUMMARY]
             contents = {"study": study, "files": [*names, *stays], "digests": digests | stays}
             write_arrays(stage / ARCHIVE, {**header, **contents}, arrays)
             if existing:
@@ -239,9 +240,10 @@ def archived_study(text: str, folder: Path) -> Study:
 def _move_in(stage: Path, folder: Path, names: list[str], stays: Collection[str]) -> None:
     own = own_files(folder) - set(stays)
     spare_others(folder, names, own)
+    withdraw_summary(folder)
     edited = own.intersection(guard.find_edited(folder, written_digests(folder)))
     # Nothing of the earlier run may pass for part of this one.
-    for name in sorted(own - edited - {ARCHIVE}, key=lambda name: name != SUMMARY):
+    for name in own - edited - {ARCHIVE}:
         (folder / name).unlink(missing_ok=True)
     for name in sorted(edited.difference(names)):
         guard.set_aside(folder / name)

@@ -6,7 +6,7 @@ from typing import Any
 
 from fusion.errors import InputError, listed
 from fusion.storage import read_header
-from fusion.storage.guard import content_digest
+from fusion.storage.guard import content_digest, find_edited, set_aside
 
 SUMMARY = "summary.json"
 """Written last, so a folder that has it is complete."""
@@ -27,13 +27,22 @@ def own_files(folder: Path) -> set[str]:
 def written_digests(folder: Path) -> dict[str, str]:
     """Return the SHA-256 that each of the run's files had when the run wrote it.
 
-    The archive and the summary have none: they are the run itself.
+    The archive has none, since it holds them. Nor has the summary of release 0.2.0.
     """
     header = _header(folder)
-    recorded, names = header.get("digests", {}), _listed_in(header, folder) - {ARCHIVE, SUMMARY}
+    recorded = header.get("digests", {})
+    names = _listed_in(header, folder) - ({ARCHIVE, SUMMARY} - recorded.keys())
     return {
         name: recorded.get(name) or _guess_digest(folder, name, header) for name in sorted(names)
     }
+
+
+def withdraw_summary(folder: Path) -> None:
+    """Make the run in `folder` count as unfinished. A summary that was edited is kept."""
+    digest = written_digests(folder).get(SUMMARY)
+    if digest and find_edited(folder, {SUMMARY: digest}):
+        set_aside(folder / SUMMARY)
+    (folder / SUMMARY).unlink(missing_ok=True)
 
 
 def spare_others(folder: Path, names: Iterable[str], own: set[str]) -> None:

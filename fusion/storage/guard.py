@@ -36,7 +36,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
                 f"By writing {places[identity]}, the command would overwrite its own input "
                 f"{path}. Choose another place with --out."
             )
-    for folder in dict.fromkeys(file.parent for file in outputs):
+    for folder in dict.fromkeys(file.parent.absolute() for file in outputs):
         check_writable(folder)
     for file in existing:
         if not os.access(file, os.W_OK):

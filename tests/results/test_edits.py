@@ -67,6 +67,17 @@ def test_a_forced_run_keeps_each_round_of_edits_and_writes_its_own_files(run, ca
     assert "kept as methods.kept-2.md" in caplog.text
 
 
+def test_a_forced_run_keeps_an_edited_summary_and_no_other(run):
+    result, summary = fusion.load(run), run / "summary.json"
+    result.save(run, force=True)
+    assert not kept(run)
+    summary.write_text(edited := summary.read_text().replace('"title": ""', '"title": "Mine"'))
+    assert "Mine" in fusion.redraw(run).read_text()
+    result.save(run, force=True)
+    assert kept(run) == {"summary.kept.json"}
+    assert (run / "summary.kept.json").read_text() == edited != summary.read_text()
+
+
 def test_the_edited_study_file_that_is_run_stays_in_its_place(run):
     study = run / "study.toml"
     study.write_text(study.read_text().replace("folds = 3", "folds = 2"))
