@@ -96,6 +96,15 @@ def short_name(path: Path) -> str:
     return path.name if path.parent == Path.home() else f"{path.parent.name}/{path.name}"
 
 
+def map_values(value: Any, change: Callable[[Keys, Any], Any], keys: Keys = ()) -> Any:
+    """Apply `change` to each value at any depth of tables and lists. Tuples become lists."""
+    if isinstance(value, Mapping):
+        return {key: map_values(each, change, (*keys, key)) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_values(each, change, (*keys, at)) for at, each in enumerate(value)]
+    return change(keys, value)
+
+
 def _nearby(path: Path, folder: Path) -> str:
     """Return the way from `folder` to `path` if that gives away at most one folder's name."""
     with suppress(ValueError):  # They lie on different drives.
@@ -115,12 +124,8 @@ def _texts_of_studies(folder: Path) -> list[str]:
     return texts
 
 
-def _map_texts(value: Any, change: Callable[[Keys, str], Any], keys: Keys = ()) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _map_texts(each, change, (*keys, key)) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_map_texts(each, change, (*keys, at)) for at, each in enumerate(value)]
-    return change(keys, value) if isinstance(value, str) else value
+def _map_texts(values: Any, change: Callable[[Keys, str], Any]) -> Any:
+    return map_values(values, lambda keys, v: change(keys, v) if isinstance(v, str) else v)
 
 
 def _digest(text: str) -> str:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from fusion.interfaces import Entry, Strategy, Task
 from fusion.registry import Listing, catalogue
+from fusion.storage.paths import Keys, is_absolute_path, map_values
 
 UNSET = "unset"
 """Stands for None in a run's study file, because TOML has no such value."""
+_LIKE_UNSET = re.compile(f"'*{UNSET}")
 
 
 def settings_of(entry: Entry, task: Task | None = None) -> dict[str, Any]:
@@ -22,7 +26,16 @@ def settings_of(entry: Entry, task: Task | None = None) -> dict[str, Any]:
     for name, value in implied.items():
         if isinstance(value, Entry) and (listing := listing_of(value)):
             implied[name] = {"use": listing.name, **settings_of(value)}
-    return _storable({**dict(entry), **implied, **entry.pinned()})
+    values, usual = dict(entry), _declared(type(entry))
+    for name, field in type(entry).model_fields.items():
+        if name in usual and name not in entry.model_fields_set:
+            # A validator may have changed the default, and would change it again if it were given.
+            values[name] = usual[name]
+            if _holds_path(usual[name]):  # It leads into this installation of the plugin.
+                del values[name]
+        if field.validation_alias:  # It cannot be given under its own name.
+            values.pop(name, None)
+    return _storable({**values, **implied, **entry.pinned()})
 
 
 def implied_by(entry: Entry, task: Task | None) -> Mapping[str, Any]:
@@ -32,12 +45,16 @@ def implied_by(entry: Entry, task: Task | None) -> Mapping[str, Any]:
 
 def defaults_of(entry: type[Entry]) -> dict[str, Any]:
     """Return the defaults that the class declares, where a file can hold them."""
+    return _storable(_declared(entry))
+
+
+def _declared(entry: type[Entry]) -> dict[str, Any]:
     values = {}
     for name, field in entry.model_fields.items():
         with suppress(ValueError):  # A factory that reads other settings has no value of its own.
             if not field.is_required():
                 values[name] = field.get_default(call_default_factory=True)
-    return _storable(values)
+    return values
 
 
 def listing_of(entry: Entry) -> Listing | None:
@@ -49,13 +66,36 @@ def listing_of(entry: Entry) -> Listing | None:
     return None
 
 
-def swap(value: Any, old: str | None, new: str | None) -> Any:
-    """Replace `old` by `new` at any depth of lists and tables. Tuples become lists."""
-    if isinstance(value, Mapping):
-        return {name: swap(each, old, new) for name, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [swap(each, old, new) for each in value]
-    return new if isinstance(value, str | None) and value == old else value
+def mark_unset(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Write None as `UNSET`, at any depth. A text that reads the same gets an apostrophe."""
+
+    def mark(_: Keys, value: Any) -> Any:
+        return UNSET if value is None else f"'{value}" if _is_like_unset(value) else value
+
+    return dict(map_values(values, mark))
+
+
+def unmark_unset(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Undo `mark_unset`."""
+
+    def unmark(_: Keys, value: Any) -> Any:
+        if not _is_like_unset(value):
+            return value
+        return None if value == UNSET else value[1:]
+
+    return dict(map_values(values, unmark))
+
+
+def _is_like_unset(value: Any) -> bool:
+    return isinstance(value, str) and bool(_LIKE_UNSET.fullmatch(value))
+
+
+def _holds_path(value: Any) -> bool:
+    found: list[bool] = []
+    map_values(
+        value, lambda _, each: found.append(isinstance(each, Path) or is_absolute_path(each))
+    )
+    return any(found)
 
 
 def _storable(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from fusion.interfaces.estimator import Estimator
 from fusion.registry import catalogue, create, load
 from fusion.storage.paths import is_absolute_path
 from fusion.study.base import Section, Several, Text, is_object
-from fusion.study.settings import UNSET, defaults_of, settings_of, swap
+from fusion.study.settings import defaults_of, mark_unset, settings_of, unmark_unset
 
 E = TypeVar("E", bound=Entry)
 
@@ -73,7 +73,7 @@ class Use(Section):
     @property
     def settings(self) -> dict[str, Any]:
         values = {k: v for k, v in self.written.items() if k not in (NAMED_BY, FROM_MODALITY)}
-        return swap(values, UNSET, None) if NAMED_BY in self.written else values
+        return unmark_unset(values) if NAMED_BY in self.written else values
 
     @property
     def named(self) -> dict[str, Any]:
@@ -136,14 +136,14 @@ class Use(Section):
         given = {name: value for name, value in values.items() if value is not None}
         values |= {k: v for k, v in complete.items() if k not in given and k not in inherited}
         named_by = self.written.get(NAMED_BY, paths)
-        return self.model_copy(update={**swap(values, None, UNSET), NAMED_BY: named_by})
+        return self.model_copy(update={**mark_unset(values), NAMED_BY: named_by})
 
     def with_settings(self, settings: Mapping[str, Any]) -> Self:
         """Return it with these settings given too."""
         if NAMED_BY not in self.written:
             return self.model_copy(update=settings)
         named_by = list(dict.fromkeys([*self.written[NAMED_BY], *settings]))
-        return self.model_copy(update={**swap(settings, None, UNSET), NAMED_BY: named_by})
+        return self.model_copy(update={**mark_unset(settings), NAMED_BY: named_by})
 
     def pinned(self, interface: type[Entry]) -> Self:
         """With the settings that the entry would choose for itself."""

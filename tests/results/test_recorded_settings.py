@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import tifffile
 import tomli_w
-from pydantic import model_validator
+from pydantic import Field, field_validator, model_validator
 from scipy.ndimage import gaussian_filter
 
 import fusion
@@ -245,4 +245,43 @@ def test_features_named_after_a_file_keep_their_names_in_a_predictor(cohort, fus
         "scan_fussy(table=shift.txt) 2_times_2",
     ]
     predicted = fusion.predict(result, cohort["manifest"], jobs=1)
+    assert any("very features of a training sample" in note for note in predicted.attrs["notes"])
+
+
+class Unusual(fusion.Extractor):
+    """A plugin whose settings do not come back as they were if they are simply written out."""
+
+    percent: float = Field(50, validate_default=True)
+    weight: float = Field(1, alias="lambda")
+    state: str = "unset"
+    marks: list[str | None] = ["'unset", None]  # noqa: RUF012 (pydantic copies defaults)
+    bundled: Path = Path(__file__)
+
+    @field_validator("percent")
+    @classmethod
+    def _as_share(cls, percent):
+        return percent / 100
+
+    def features(self, ndim):
+        return ["value"]
+
+    def extract(self, regions):
+        assert (self.state, self.marks) == ("unset", ["'unset", None])
+        assert self.bundled.is_file()
+        return [[each.values.std() * self.percent * self.weight] for each in regions]
+
+
+@pytest.mark.parametrize("given", [{}, {"lambda": 3, "percent": 20, "state": "unset"}])
+def test_a_plugin_gets_the_settings_that_it_would_have_without_a_record(
+    cohort, given, monkeypatch, tmp_path
+):
+    listing = registry.Listing("extractor", "unusual", f"{__name__}:Unusual")
+    monkeypatch.setattr(registry.catalogue(), "listings", [*registry.catalogue().listings, listing])
+    result = run(cohort, features={"own": {"use": "unusual", **given}}, compare=QUICK)
+    spread = tifffile.imread(tmp_path / "scan0.tif").std()
+    assert result.features.values[0, 0] == pytest.approx(spread * (0.6 if given else 0.5))
+    assert "bundled" not in written(result)["features"]["own"][0]
+    assert_same_run(run_again(written(result), cache=False), result)
+    predictor.write(result.kept, alone := tmp_path / "predictor.npz")
+    predicted = fusion.predict(alone, cohort["manifest"], jobs=1, cache=False)
     assert any("very features of a training sample" in note for note in predicted.attrs["notes"])
