@@ -20,6 +20,7 @@ from xarray import DataArray
 from fusion.errors import InputError, listed
 from fusion.features.cache import Cache
 from fusion.features.in_memory import table_of
+from fusion.features.limits import check_views
 from fusion.features.reading import Request, read_new
 from fusion.interfaces import Floats, Integers
 from fusion.results import calls
@@ -131,6 +132,7 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
                 return given
             request = Request(Path(given), None, {}, Cache.default(), Runner(None))
             return read_new(self.saved.reading, needed, request)
+        check_views(given if isinstance(given, Mapping) else {"X": given}, {})
         views = self._views(given, needed)
         if rows.get("label") is None:
             rows["label"] = next(iter(views.values()))

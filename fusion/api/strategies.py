@@ -17,6 +17,7 @@ from fusion.evaluation.entries import entries_for
 from fusion.evaluation.prepare import prepare
 from fusion.evaluation.splits import Split
 from fusion.features.in_memory import refuse_categories, table_of
+from fusion.features.limits import check_views
 from fusion.features.screening import screen_table
 from fusion.features.table import coordinate
 from fusion.interfaces import Floats, Integers, Task
@@ -130,6 +131,7 @@ class StrategyClassifier(ClassifierMixin, _Fused):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, subjects: Any = None) -> Self:
         """`subjects` has each row's subject. It is needed unless `subject_per_row` is set."""
+        check_views({"X": X}, {"label": y})
         refuse_categories(X, "X")
         X, y = validate_data(self, X, y, **_READING)
         check_classification_targets(y)
@@ -177,6 +179,7 @@ class StrategyRegressor(RegressorMixin, _Fused):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, subjects: Any = None) -> Self:
         """`subjects` has each row's subject. It is needed unless `subject_per_row` is set."""
+        check_views({"X": X}, {"label": y})
         refuse_categories(X, "X")
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **_READING)
         return self._fit(X, np.asarray(y, float), subjects, "regression")

@@ -26,7 +26,7 @@ def check_views(views: Mapping[str, Any], columns: Mapping[str, Any]) -> None:
                 f"{name} has {shape[0]:,} rows, and the limit is {MOST_ROWS:,}. "
                 "Average the rows of each sample, or pass fewer."
             )
-    if (cells := max(cells, *map(math.prod, shapes.values()))) > MOST_CELLS:
+    if (cells := max([cells, *map(math.prod, shapes.values())])) > MOST_CELLS:
         raise InputError(
             f"The arrays hold {cells:,} values, and the limit is {MOST_CELLS:,} cells. "
             "Pass fewer rows or fewer features."

@@ -9,7 +9,7 @@ import xarray as xr
 
 import fusion
 from fusion.features.in_memory import table_of
-from tests.features.cohorts import arrays
+from tests.features.cohorts import QUICK, arrays
 
 
 def broadcast(*shape):
@@ -57,6 +57,22 @@ def test_labels_and_views_that_are_too_large_only_together():
         fusion.compare(views, broadcast(10**10), subjects)
     with pytest.raises(fusion.InputError, match="1,440,000,000 values"):
         fusion.compare(dict.fromkeys("ab", broadcast(18, 4 * 10**7)), labels, subjects)
+
+
+@pytest.fixture(scope="module")
+def estimators():
+    predictor = fusion.compare(*arrays(), jobs=1, **QUICK).predictor()
+    return predictor, fusion.StrategyClassifier(), fusion.StrategyRegressor()
+
+
+def test_estimators(estimators):
+    huge, predictor = broadcast(10**10, 3), estimators[0]
+    for given in (huge, {"ct": huge, "pet": huge}):
+        with pytest.raises(fusion.InputError, match="10,000,000,000 rows"):
+            predictor.predict(given)
+    for estimator in estimators:
+        with pytest.raises(fusion.InputError, match="10,000,000,000 rows"):
+            estimator.fit(huge, broadcast(10**10))
 
 
 def test_a_feature_table():
