@@ -17,6 +17,7 @@ from fusion.evaluation.scoring import HeldOut
 from fusion.evaluation.splits import Split, balanced
 from fusion.interfaces import Floats, Metric, Model, Strategy, Subset
 from fusion.study import Search
+from fusion.tasks.failures import describe_failure, find_plugin
 
 ROW_PREDICTIONS = 2**22
 """How many row predictions are held at once, before they are averaged into units."""
@@ -46,6 +47,7 @@ class Contest:
     search: Search
     harmonise: bool = False
     balance: bool = False
+    as_in_0_2_0: bool = False
 
     @cached_property
     def families(self) -> list[Family]:
@@ -82,7 +84,8 @@ class Contest:
 
     def fold(self, features: str, split: Split) -> Fold:
         split = balanced(self.data, split) if self.balance else split
-        return Source(self.data, features, self.metric, self.harmonise).fold(split)
+        source = Source(self.data, features, self.metric, self.harmonise, self.as_in_0_2_0)
+        return source.fold(split)
 
     def predict_rows(self, fold: Fold, family: Family, subsets: Sequence[Subset]) -> Floats:
         """(subsets, held-out rows, outputs). What fails joins `fold.failed`, with the prior."""
@@ -93,8 +96,7 @@ class Contest:
         except Exception as error:
             if len(subsets) > 1:
                 return np.concatenate([self.predict_rows(fold, family, [each]) for each in subsets])
-            cause = " ".join(str(error).split())[:300]
-            fold.failed[Candidate(family, subsets[0])] = f"{type(error).__name__}: {cause}"
+            fold.failed[Candidate(family, subsets[0])] = _reason(error)
             return np.tile(fold.prior, (1, len(fold.test_rows), 1))
 
     def predict_strictly(self, fold: Fold, family: Family, subsets: Sequence[Subset]) -> Floats:
@@ -118,6 +120,13 @@ class Contest:
         if not np.isfinite(predicted).all():
             raise ArithmeticError("It predicted NaN or infinity.")
         return predicted
+
+
+def _reason(error: Exception) -> str:
+    """Say why a candidate could not be fitted. A plugin that raised the error is named."""
+    if plugin := find_plugin(error):
+        return f"{plugin} {describe_failure(error)}"
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,8 @@ class Source:
     feature_set: str
     metric: Metric
     harmonise: bool = False
+    as_in_0_2_0: bool = False
+    """For that release's predictors. It standardised again even if ComBat had changed nothing."""
 
     def fold(self, split: splits.Split, *, augmented: bool = False) -> Fold:
         """Augmented rows are among the held-out rows only if `augmented`."""
@@ -49,7 +51,7 @@ class Source:
                 [combat(values[:, block], data.site[rows], count) for block in features.blocks]
             )
             # Standardising again moves the last digits, which is enough to sway a tree.
-            if not np.array_equal(adjusted, values, equal_nan=True):
+            if self.as_in_0_2_0 or not np.array_equal(adjusted, values, equal_nan=True):
                 values = standardise(np.ascontiguousarray(adjusted), count)
         values[np.isnan(values)] = 0
         values.flags.writeable = False

@@ -57,6 +57,7 @@ def contest_of(saved: Saved) -> Contest:
         "exhaustive",
         saved.harmonise,
         saved.balance,
+        any(about.get("as_in_0_2_0") for about in entries["models"].values()),
     )
 
 

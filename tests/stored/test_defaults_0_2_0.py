@@ -33,6 +33,12 @@ def test_predictors_predict_what_they_did(release):
             assert table.attrs["drift"] < 1e-8
 
 
+def test_a_predictor_whose_harmonisation_adjusted_nothing_keeps_its_last_digits():
+    folder = HERE / "harmonised_0_2_0"
+    table = fusion.predict(folder, folder / "new.csv", jobs=1)
+    np.testing.assert_allclose(table["score"], pd.read_csv(folder / "scores.csv")["score"])
+
+
 def test_whole_runs_predict_what_they_did_after_the_defaults_change():
     with other_defaults():
         for name in ("pictures", "volumes"):
