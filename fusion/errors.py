@@ -19,7 +19,7 @@ class WorkerDied(Stopped):
     """A worker process ended without an answer."""
 
 
-class PluginError(RuntimeError):
+class PluginError(Exception):  # contextlib drops a RuntimeError that a StopIteration caused.
     """A plugin raised an error or tried to exit. The message names it; the cause is its error."""
 
 

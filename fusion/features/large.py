@@ -38,7 +38,8 @@ class Large:
         return next(iter(laid.values()), ())
 
     def parts(self) -> Iterator[Prepared]:
-        return map(self.part, self._groups)
+        # `map` would take a StopIteration from a step for the end of the parts.
+        return (self.part(group) for group in self._groups)
 
     def around(self, patch: str, watch: Watch | None = None) -> Prepared:
         """The part that holds the patch of this name, or else the fullest."""

@@ -222,7 +222,9 @@ def _testing(record: Record) -> dict[str, Support]:
 def _sharing(record: Record) -> dict[str, Support]:
     return {
         "data": (AUTHOR, "features.csv can be shared, once its subjects' names are checked."),
-        "code": _given(record.study, AUTHOR, "study.toml repeats the run, and can be shared."),
+        "code": _given(
+            record.study, AUTHOR, "study.toml repeats the run. Check its paths before you share it."
+        ),
         "model": _given(
             not isinstance(record.kept, str),
             AUTHOR,

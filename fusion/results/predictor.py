@@ -122,8 +122,9 @@ def read(path: Path) -> Saved:
         raise InputError(f"There is no run folder {path}. Check the path.")
     if path.is_dir() and not (path := path / PREDICTOR).is_file():
         raise InputError(
-            f"{path.parent} has no {PREDICTOR}. Check the path. A run saves none if an entry was "
-            "passed to it as an object: register the entry, and run again with its name."
+            f"{path.parent} has no {PREDICTOR}. Check the path. A run that only measures "
+            "information saves none. Nor does one that was passed an entry as an object: register "
+            "the entry, and run again with its name."
         )
     try:
         header, arrays = read_arrays(path)

@@ -122,17 +122,21 @@ def _nested(evaluation: Evaluation) -> dict[str, Any]:
         "metrics": {name: each[ESTIMATE] for name, each in figures.items()},
         "picked": {name: picks[at] / len(evaluation.nested) for at, name in enumerate(data.views)},
     }
-    found["alone"] = dict(zip(data.views, figures[first][FIRST_VIEW:], strict=True))
     metric, ways = plan.metrics[first], figures[first]
+    # A candidate that failed has predicted the prior, which must not pass for its score.
+    scored = {each.views for each in evaluation.ranking if each not in evaluation.board.failed}
+    singles = [view for view in range(len(data.views)) if (view,) in scored]
+    found["alone"] = {data.views[view]: ways[FIRST_VIEW + view] for view in singles}
 
     gain = partial(_gain, metric, measured[first], ways)
-    leaders = np.argsort(-merit(metric, measured[first].value[FIRST_VIEW:]), kind="stable")
+    ranked = np.argsort(-merit(metric, measured[first].value[FIRST_VIEW:]), kind="stable")
+    leaders = [view for view in ranked.tolist() if view in singles]
     found["differences"] = [
         {"views": [data.views[a], data.views[b]], **gain(FIRST_VIEW + a, FIRST_VIEW + b)}
-        for a, b in combinations(leaders[:VIEWS_PAIRED].tolist(), 2)
+        for a, b in combinations(leaders[:VIEWS_PAIRED], 2)
     ]
-    fused = any(len(candidate.views) > 1 for candidate in evaluation.ranking)
-    if fused and isfinite(found["estimate"]["value"]):
+    fused = any(len(views) > 1 for views in scored)
+    if fused and singles and isfinite(found["estimate"]["value"]):
         found["fusion_gain"] = fusion_gain = gain(FUSED, SINGLE)
         single = measured[first].value[SINGLE]
         found["fusion_verdict"] = _verdict(metric, fusion_gain["low"], fusion_gain["high"], single)

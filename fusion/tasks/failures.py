@@ -33,19 +33,21 @@ def plugins_in_use() -> list[str]:
 def blaming_plugins() -> Iterator[None]:
     """Raise `PluginError` if a plugin raises or exits inside the block. It also decorates.
 
-    Bad input, a lack of memory and a full disk are not the plugin's fault, and pass as they are.
+    Bad input, Ctrl-C and a lack of memory or disk space are not its fault, and pass as they are.
     """
     try:
         yield
-    except (InputError, PluginError, MemoryError):
+    except (InputError, PluginError, MemoryError, KeyboardInterrupt):
         raise
-    except (Exception, SystemExit) as error:
-        if disk_is_full(error) or not (plugin := find_plugin(error)):
+    except BaseException as error:
+        # Python wraps a StopIteration in another error when it passes through a generator.
+        fault = error.__cause__ if isinstance(error.__cause__, StopIteration) else error
+        if disk_is_full(fault) or not (plugin := find_plugin(fault)):
             raise
         raise PluginError(
-            f"{plugin[0].upper()}{plugin[1:]} {describe_failure(error)}. "
+            f"{plugin[0].upper()}{plugin[1:]} {describe_failure(fault)}. "
             "Correct the plugin, or report this to its author."
-        ) from error
+        ) from fault
 
 
 def find_plugin(error: BaseException) -> str | None:

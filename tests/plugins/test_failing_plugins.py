@@ -2,16 +2,20 @@
 
 import os
 import sys
+from asyncio import CancelledError
 
 import numpy as np
 import pytest
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 import fusion
 from fusion import registry, tasks
 from fusion.cli import main
 from fusion.errors import PluginError
 from fusion.tasks import failures
-from tests.features.cohorts import image_cohort, noise, write
+from tests.features.cohorts import image_cohort, noise, study_of, write
 
 SOURCE = '''
 import os, sys
@@ -154,8 +158,11 @@ def test_a_failure_at_work_names_the_entry_and_the_line(told, failing, tmp_path,
 def test_a_strategy_that_exits_is_named_and_one_that_raises_has_no_score(told, failing):
     if "raised" in told:
         failing(f"{COMPARE} --strategy faulty --permutations 0", 0)
-        (failed,) = {(f["strategy"], f["reason"]) for f in fusion.load("out").summary["failed"]}
-        assert failed == ("faulty", "KeyError: 'no licence'")
+        summary = fusion.load("out").summary
+        ((strategy, reason),) = {(f["strategy"], f["reason"]) for f in summary["failed"]}
+        assert strategy == "faulty"
+        assert reason.startswith(f"the strategy 'faulty' from own.toml {told} (faulty_0.py, line")
+        assert summary["fusion_gain"] is None and summary["fusion_verdict"] is None
     else:
         assert "The strategy 'faulty' from" in failing(f"{COMPARE} --strategy faulty", 1)
 
@@ -214,6 +221,35 @@ def test_an_entry_that_is_passed_as_an_object_is_named_by_its_class():
 
     with pytest.raises(PluginError, match="The extractor Quits tried to end"):
         fusion.extract([np.ones((4, 4))], Quits())
+
+
+@pytest.mark.parametrize("error", [StopIteration, CancelledError, GeneratorExit])
+def test_errors_that_python_treats_specially_are_told_like_others(error, tmp_path):
+    class Raises(fusion.Extractor):
+        def features(self, ndim):
+            return ["one"]
+
+        def extract(self, regions):
+            raise error
+
+    study = study_of(image_cohort(tmp_path, 4, ct=noise), features={"own": Raises()})
+    with pytest.raises(PluginError, match=f"The extractor Raises raised {error.__name__}"):
+        fusion.feature_table(study, jobs=1, cache=False)
+
+
+def test_a_view_whose_candidates_all_failed_has_no_score_of_its_own(tmp_path):
+    class NeedsTwoFeatures(fusion.Model):
+        def estimator(self, task, rows, features, seed):
+            return make_pipeline(PCA(2), LogisticRegression())
+
+    rng, labels = np.random.default_rng(0), np.arange(20) % 2
+    views = {name: rng.normal(size=(20, n)) for name, n in {"a": 3, "b": 1, "c": 3}.items()}
+    options = {"folds": 2, "repeats": 1, "permutations": 0, "jobs": 1}
+    result = fusion.compare(views, labels, range(20), models=NeedsTwoFeatures(), **options)
+    assert [each["views"] for each in result.summary["failed"]] == [["b"]]
+    assert list(result.summary["alone"]) == ["a", "c"]
+    assert [sorted(each["views"]) for each in result.summary["differences"]] == [["a", "c"]]
+    result.save(tmp_path / "run")
 
 
 def test_what_no_plugin_raised_passes_unchanged():

@@ -73,7 +73,10 @@ def test_only_the_study_file_names_folders_and_all_else_still_works(home, tmp_pa
     )
     try:
         result = fusion.run(study, run := tmp_path / "run", jobs=1)
-        assert result.summary["failed"][0]["reason"] == "OSError: no room in factor.txt"
+        assert result.summary["failed"][0]["reason"] == (
+            "the model 'picky' from own.toml raised OSError: no room in factor.txt "
+            "(private.py, line 17)"
+        )
         for secret in (OWNER, tmp_path.name):
             assert leaks(run, secret) == ["information/study.toml", "study.toml"]
         calls = fusion.predict(run, manifest, use="blend", jobs=1)
