@@ -57,9 +57,10 @@ def cut(image: DataArray, window: Window) -> DataArray:
 
 def window_shape(images: Sequence[DataArray]) -> tuple[int, int]:
     """Square, unless a file is stored in strips, which are read from end to end."""
-    depth = sum(math.prod(image.shape[:-2]) for image in images)
+    # An image that is just being opened may still have its colours last.
+    depth = sum(image.size // (image.sizes["y"] * image.sizes["x"]) for image in images)
     area = max(WINDOW_VALUES // depth, 1)
-    strips = [max(image.data.chunks[-1]) for image in images if is_lazy(image)]
+    strips = [max(image.chunksizes["x"]) for image in images if is_lazy(image)]
     width = max([math.isqrt(area), *strips])
     return max(area // width, 1), width
 
