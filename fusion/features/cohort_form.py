@@ -29,7 +29,7 @@ def open_in_common_form(
     loader, faults = job.recipe.loader, list(problems)
     if loader.choices.conventions == 1:
         return job, open_samples(job, records, runner, problems, vet)
-    samples = open_samples(job, records, runner, faults, vet)
+    samples = open_samples(replace(job, is_provisional=True), records, runner, faults, vet)
     training = [each.outline.facts.forms for each in samples if not each.record.external]
     common = loader.common.decided_by(training or probe_forms(loader, records))
     job = replace(job, recipe=replace(job.recipe, loader=replace(loader, common=common)))

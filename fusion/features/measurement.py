@@ -58,6 +58,9 @@ class Job:
     cache: Cache | None
     preparation_key: str
     extractor_keys: Sequence[str]
+    is_provisional: bool = False
+    """Whether the cohort's form is yet to be decided. A sample may then come from the cache in any
+    form, and the caller checks it with `read_alike`."""
 
     @classmethod
     def of(cls, recipe: Recipe, cache: Cache | None) -> Job:
@@ -153,7 +156,9 @@ class Job:
         record, keys = self._keyed(record)
         cache, wanted = self.cache, self.recipe.wanted
         kept = {n: _from_cache(*e) for n, key in enumerate(keys) if cache and (e := cache.get(key))}
-        kept = {number: each for number, each in kept.items() if read_alike(self.recipe, each[0])}
+        is_whole = len(kept) == len(keys) and all(f == kept[0][0] for f, _ in kept.values())
+        if not (self.is_provisional and is_whole):
+            kept = {n: each for n, each in kept.items() if read_alike(self.recipe, each[0])}
         blocks = {number: each for number, (_, each) in kept.items()}
         new = [number for number in range(len(wanted)) if number not in kept]
         ranged = [number for number, each in enumerate(wanted) if each.extractor.needs_range]

@@ -162,6 +162,8 @@ def _read(reading: Mapping[str, Any]) -> Iterator[str]:
         yield f"Lengths in {joined(unsized)} are in pixels."
     if colours := options.pop("colour_images", None):
         yield f"Every file of {joined(colours)} was read as red, green and blue."
+    if edition := options.pop("conventions", None):
+        yield f"Files were read by edition {edition} of fusion's conventions for images."
     if options:
         stated = ", ".join(f"{name} = {value_text(value)}" for name, value in options.items())
         yield f"Files were read with {stated}."

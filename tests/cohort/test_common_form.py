@@ -6,6 +6,7 @@ import SimpleITK as sitk
 from PIL import Image
 
 import fusion
+from fusion.cohort.samples import Loader
 from tests.cohort.studies import features, manifest, study, texture, tiff
 
 
@@ -130,3 +131,11 @@ def test_a_centre_in_millimetres_holds_in_any_unit():
     step = {"use": "squares", "size": 4, "x": "across", "y": "down", "unit": "mm"}
     found = features(columns, steps=[step])
     assert found["x_firstorder_Mean"].item() == pytest.approx(texture(0)[7:11, 3:7].mean())
+
+
+@pytest.mark.parametrize("steps", [[], ["gaussian"]], ids=["cheap", "costly"])
+def test_a_second_run_opens_no_converted_file(steps, monkeypatch):
+    columns = {"x": [in_millimetres(0), in_millimetres(1), in_micrometres(2)]}
+    first = features(columns, ["shape", "glcm"], steps=steps)
+    monkeypatch.setattr(Loader, "open", lambda *_: pytest.fail("A file was opened."))
+    np.testing.assert_array_equal(features(columns, ["shape", "glcm"], steps=steps), first)
