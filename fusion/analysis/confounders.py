@@ -13,7 +13,7 @@ from fusion.evaluation.scoring import pool, score
 from fusion.interfaces import Mask
 
 
-def sites(evaluation: Evaluation) -> dict[str, Any] | None:
+def sites(evaluation: Evaluation, harmonised: bool) -> dict[str, Any] | None:
     """Subjects by site and class, and the nested score among those of one site."""
     data, metric = evaluation.plan.contest.data, evaluation.plan.contest.metric
     if not len(data.site_names):
@@ -38,7 +38,7 @@ def sites(evaluation: Evaluation) -> dict[str, Any] | None:
             for at, name in enumerate(data.site_names)
         ],
         "within_site": _mean([pair for pairs in scores.values() for pair in pairs]),
-        "harmonised": evaluation.plan.contest.harmonise,
+        "harmonised": harmonised,
     }
 
 

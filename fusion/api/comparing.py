@@ -158,10 +158,15 @@ def compare_table(
             table, settings, target.positive, target.task, [], baseline=True, stages=target.order
         )
         baseline = about | summary.against_baseline(evaluation, alone)
+    done = what_was_done(evaluation, whole)
+    harmonised = bool(done["harmonised"] and done["harmonised"]["sites"])
+    if settings.harmonise and not harmonised:
+        notes.append("No site was harmonised: that needs two sites whose training rows vary.")
     found = summary.summarise(
         evaluation,
         scores,
         settings.costs,
+        harmonised,
         samples=int(whole.sample[-1]) + 1,
         rows=whole.rows,
         missing=missing_views(whole),
@@ -193,7 +198,7 @@ def compare_table(
         predictions=predictions,
         held_out=tables.held_out(evaluation),
         features=table,
-        provenance=replace(made_with, done=what_was_done(evaluation, whole)),
+        provenance=replace(made_with, done=done),
         kept=keep(evaluation, whole, reading_of(study, table, images)) if registered else UNNAMED,
         study=study and _resolved(study, plan, metrics),
     )

@@ -33,9 +33,16 @@ VIEWS_PAIRED = 6
 
 
 def summarise(
-    evaluation: Evaluation, scores: pd.DataFrame, costs: Mapping[str, float], **more: Any
+    evaluation: Evaluation,
+    scores: pd.DataFrame,
+    costs: Mapping[str, float],
+    harmonised: bool,
+    **more: Any,
 ) -> dict[str, Any]:
-    """`scores` has the picking metric's rows, in the order of the ranking."""
+    """`scores` has the picking metric's rows, in the order of the ranking.
+
+    `harmonised` says whether ComBat adjusted any site.
+    """
     plan, contest = evaluation.plan, evaluation.plan.contest
     data, ranking = contest.data, evaluation.ranking
     rank = {candidate: place for place, candidate in enumerate(ranking)}
@@ -81,7 +88,7 @@ def summarise(
             describe(each) | {"reason": why} for each, why in evaluation.board.failed.items()
         ],
         "selection": selection(evaluation),
-        "sites": confounders.sites(evaluation),
+        "sites": confounders.sites(evaluation, harmonised),
         "scheme": plan.scheme,
         "splits": len(evaluation.board.splits),
         "repeats": evaluation.board.splits[-1].repeat + 1,

@@ -43,6 +43,8 @@ def test_combat_is_not_claimed_where_it_changed_nothing(options):
     np.testing.assert_array_equal(result.held_out, plain.held_out)
     assert "ComBat" not in result.methods.text
     assert "no site was adjusted" in result.methods.text
+    assert "No site was harmonised" in str(result)
+    assert not (result.summary["sites"] and result.summary["sites"]["harmonised"])
 
 
 def test_a_site_that_was_left_alone_is_named():
