@@ -176,3 +176,12 @@ def test_incomplete_or_mixed_phases_are_refused(tmp_path, refusal):
     for z in range(3):  # In the end, each position has two time points, but not the same two.
         (scan / f"T{z}Z{z}").unlink()
         assert "lacks some of those times" in refusal(scan)
+
+
+def test_phases_with_only_content_times_and_unlike_rounding_are_told_apart(tmp_path):
+    moments = [("20200102", "000005"), ("20200101", "235950")]
+    for phase, (date, time) in enumerate(moments):
+        for z in range(3):
+            pixels, times = STORED[3 * phase + z], {"ContentDate": date, "ContentTime": time}
+            save(tmp_path / f"{phase}_{z}", ct_slice(z + 0.002 * phase, pixels=pixels, **times))
+    assert_array_equal(read_image(tmp_path, time=1), STORED[3:].astype(int) - 1024)

@@ -10,8 +10,8 @@ import numpy as np
 from fusion import InputError
 from fusion_plugins.readers.dicom.frames import Frame
 
-SAME_POSITION = 1e-4
-"""In millimetres."""
+SAME_POSITION = 0.05
+"""In pixels. Each time point's positions may be rounded in its own way."""
 CONTENT = "FrameContentSequence"
 TIME_COUNTERS = ("TemporalPositionIndex", "TemporalPositionIdentifier")
 TIMES = (
@@ -27,6 +27,7 @@ TIMES = (
     (CONTENT, "AcquisitionDateTime"),
     (CONTENT, "AcquisitionTime"),
     (CONTENT, "AcquisitionNumber"),
+    (CONTENT, "ContentTime"),
 )
 """Each with its functional group. The first that tells a position's frames apart orders them."""
 CONTRASTS = (
@@ -73,7 +74,7 @@ def sort_into_stacks(frames: Sequence[Frame]) -> list[list[Frame]]:
     check_parallel(frames)
     depths = np.array([frame.position for frame in frames]) @ frames[0].normal
     order = np.argsort(depths, kind="stable")
-    starts = np.flatnonzero(np.diff(depths[order]) >= SAME_POSITION) + 1
+    starts = np.flatnonzero(np.diff(depths[order]) >= SAME_POSITION * min(frames[0].spacing)) + 1
     if len(starts) + 1 == len(frames):
         return [[frames[at] for at in order]]
     positions = [[frames[at] for at in each] for each in np.split(order, starts)]
@@ -111,8 +112,9 @@ def _value(frame: Frame, group: str, keyword: str) -> str:
 def _time(frame: Frame, group: str, keyword: str) -> float:
     """Return a number that grows with time, or NaN if the frame does not state it."""
     value = _value(frame, group, keyword).replace(":", "")
-    if value and keyword == "AcquisitionTime":  # A scan may run past midnight.
-        return float(frame.file.text("AcquisitionDate")[2:] or 0) * 1e6 + float(value)
+    if value and keyword in ("AcquisitionTime", "ContentTime"):  # A scan may run past midnight.
+        date = frame.file.text(keyword.replace("Time", "Date"))
+        return float(date[2:] or 0) * 1e6 + float(value)
     if keyword.endswith("DateTime"):  # Without the century and the time zone.
         value = value[2:].partition("+")[0].partition("-")[0]
     return float(value or "nan")
