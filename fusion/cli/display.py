@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
+from fusion.cohort.names import identifier_key
 from fusion.report import wording
 
 if TYPE_CHECKING:
@@ -153,7 +154,8 @@ def show_predictions(table: DataFrame, file: Path) -> None:
     out, about = console(), table.attrs
     for note in about["notes"]:
         out.print(f"Note: {note}", style="yellow")
-    counts = f"{len(table):,} samples of {table['subject'].nunique():,} subjects"
+    subjects = table["subject"].map(identifier_key).nunique()
+    counts = f"{len(table):,} samples of {subjects:,} subjects"
     out.print(
         f"{counts}, by {about['use']} on {' + '.join(about['views'])}: {file}", soft_wrap=True
     )

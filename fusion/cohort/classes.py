@@ -16,8 +16,11 @@ _SHORT_WORDS = frozenset(
     {"yes", "no", "ja", "oui", "non", "pos", "neg", "low", "lo", "mid", "med", "hi", "on", "off"}
     | {"old", "new", "pre", "ill", "bad", "ok", "man", "men", "boy", "wt", "ko", "ctl", "con"}
     | {"red", "fat", "fed", "dry", "wet", "day", "top", "eye", "gut", "rat", "dog", "cat", "pig"}
+    | {"het", "hom", "mut", "tg", "cko", "dko", "ctr", "hc", "veh", "pbs", "lps", "hfd", "tbi"}
+    | {"dm", "t1d", "t2d", "ad", "mci", "pd", "ms", "als", "ibd", "uc", "oa", "ra", "ckd", "bph"}
+    | {"hcc", "gbm", "lgg", "hgg", "crc", "rcc", "scc", "bcc", "idc", "ilc", "msi", "mss", "pcr"}
 )
-"""These are words and not codes, so their case means nothing."""
+"""These are words or well-known abbreviations, and not codes, so their case means nothing."""
 _INITIALS = ({"m", "f"}, {"y", "n"}, {"t", "f"})
 _ANSWERS = ({"yes", "no"}, {"y", "n"}, {"true", "false"})
 _ALLELES = re.compile(r"(?!ii$)(?:([a-z])[/|]?\1)+")

@@ -1,5 +1,6 @@
 """Which image and which object each row of another tool's table describes."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +9,9 @@ from fusion.cohort.manifest import Manifest, column_cells
 from fusion.cohort.names import key
 from fusion.cohort.sheets import Sheet
 from fusion.interfaces import FileColumn
+
+_FILE_NAME = re.compile(r"\.[^\W\d_]")
+"""Finds an extension. A tool may put a series after it, as in `slide.vsi - 20x_01`."""
 
 
 def image_keys(sheet: Sheet, manifests: Sequence[Manifest]) -> list[Key]:
@@ -23,7 +27,7 @@ def image_keys(sheet: Sheet, manifests: Sequence[Manifest]) -> list[Key]:
     listings = [
         Identifier("", header, [key(cell) for cell in column_cells(manifests, header)])
         for header, cells in zip(first.headers, first.columns, strict=True)
-        if any(cell[-1:].isalpha() and "." in cell for cell in cells)
+        if any(map(_FILE_NAME.search, cells))
     ]
     keys: dict[bool, Key] = {}  # One image can be measured under several masks.
     for file in files:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
+from itertools import islice
 
 from fusion.cohort import identifiers
 from fusion.cohort.cells import StoredNumber
@@ -18,6 +20,9 @@ from fusion.errors import InputError, listed, refuse
 NAMING_ROLES = ("subject", "sample", "patch")
 _LARGE = 1000
 """A measurement does not equal identifiers of this size by chance."""
+_FEW_ROWS = 10
+_FEWEST_ALIKE = 6
+"""Fewer numbers than this can resemble the manifest's names by chance."""
 
 
 class Evidence(IntEnum):
@@ -89,9 +94,12 @@ class Key:
         return len(self.values & ours) / max(1, min(len(self.values), len(ours)))
 
 
-def manifest_identifiers(manifests: Sequence[Manifest]) -> list[Identifier]:
-    """Return the subjects, samples and patches, and then the other columns that name rows."""
-    first = manifests[0]
+def manifest_identifiers(manifests: Sequence[Manifest], headers: Sequence[str]) -> list[Identifier]:
+    """Return the subjects, samples and patches, and then the other columns that name rows.
+
+    Distinct whole numbers may name rows too, if their header is among the table's `headers`.
+    """
+    first, theirs = manifests[0], set(map(identifiers.header_words, headers))
     found = []
     for role in NAMING_ROLES:
         header = first.role_headers.get(role, "")
@@ -106,8 +114,9 @@ def manifest_identifiers(manifests: Sequence[Manifest]) -> list[Identifier]:
         if column in naming or (column and not header):
             continue
         is_certain = identifiers.has_identifier_header(header, own, bool(first.sheet.format))
-        is_distinct = len(set(own)) == len(own) and (column == 0 or identifiers.holds_text(own))
-        if is_certain or is_distinct:
+        is_shared = identifiers.header_words(header) in theirs and identifiers.whole_numbers(own)
+        could_name = column == 0 or is_shared or identifiers.holds_text(own)
+        if is_certain or (could_name and len(set(own)) == len(own)):
             found.append(Identifier("", header, column_cells(manifests, header), is_certain))
     return found
 
@@ -133,31 +142,60 @@ def other_keys(
     identifier's are looked at only `with_bare_numbers`.
     """
     keys, unmatched = [], []
+    naming = [each for each in known if each.role and not each.is_row_number]
+    digits = {_digits(name) for each in naming for name in each.values} - {""}
     for column in columns:
         header = _own_header(sheet, column)
         cells: Sequence[str] = sheet.columns[column]
         is_text = identifiers.holds_text(cells)
         if is_text or identifiers.has_identifier_header(header, cells):
             evidence = Evidence.NAMES
-        elif with_bare_numbers and (
-            identifiers.whole_numbers(cells) or _starts_with_names(cells, known)
-        ):
+        elif with_bare_numbers and _could_be_numbered(header, cells, digits):
             evidence = Evidence.NUMBERS
         else:
             continue
-        if identifiers.is_called_remarks(header) or _is_mere_counter(header, cells, known):
-            continue
-        cells = sheet.cells(column)
         # Numbers that often repeat are a code, such as the scanner's, or a count.
         may_repeat = sheet.format or identifiers.has_identifier_header(header, cells, strict=True)
         if not (is_text or may_repeat or _is_nearly_distinct(cells, known)):
             continue
+        if identifiers.is_remarks(header, cells) or _is_mere_counter(header, cells, known):
+            continue
+        cells = sheet.cells(column)
         candidates = [Key(column, cells, identifier, evidence) for identifier in known]
         if matching := [each for each in candidates if _matches(sheet, each)]:
             keys.append(_likeliest(sheet, matching))
-        elif _could_name_rows(header, candidates):
+        elif _could_name_rows(header, candidates, digits):
             unmatched.append(column)
     return keys, unmatched
+
+
+def completing_keys(
+    sheet: Sheet, manifests: Sequence[Manifest], keys: Sequence[Key]
+) -> Iterator[Key]:
+    """Yield the columns that both files have, and that tell apart rows with the same name.
+
+    Such a column holds a visit, a side or the label, with the same values for each name in both.
+    """
+    theirs = list(zip(*(each.theirs for each in keys), strict=True))
+    ours = list(zip(*(each.ours for each in keys), strict=True))
+    headers = {key(header): header for header in manifests[0].sheet.headers if header}
+    for column, header in enumerate(sheet.headers):
+        if len(set(theirs)) == len(theirs):
+            return
+        if key(header) not in headers:
+            continue
+        identifier = Identifier("", header, column_cells(manifests, header), is_certain=False)
+        found = Key(column, sheet.cells(column), identifier, Evidence.NAMES)
+        their_parts = [(*name, part) for name, part in zip(theirs, found.theirs, strict=True)]
+        our_parts = [(*name, part) for name, part in zip(ours, found.ours, strict=True)]
+        shared = set(theirs) & set(ours)
+        one, other = ({n for n in side if n[:-1] in shared} for side in (their_parts, our_parts))
+        is_coarse = 2 * len(found.values) <= len(theirs)
+        # Rows that are in the same order anyway need no key that would leave them tied.
+        is_idle = their_parts == our_parts and len(one) < len(theirs)
+        if is_coarse and not is_idle and len(one) > len(shared) and (one <= other or other <= one):
+            theirs, ours = their_parts, our_parts
+            yield found
 
 
 def check_unambiguous(sheet: Sheet, found: Key) -> None:
@@ -214,9 +252,22 @@ def _same_header(header: str, identifier: Identifier) -> bool:
     return has_header and theirs == ours
 
 
-def _starts_with_names(cells: Sequence[str], known: Sequence[Identifier]) -> bool:
-    first = identifiers.distinct_values(cells[:5])
-    return any(first & identifier.values for identifier in known)
+def _digits(name: str) -> str:
+    """Return what is left of a name that became a number: `P0120`, `120` and `1,20` give 12."""
+    return re.sub(r"\D", "", name).strip("0")
+
+
+def _could_be_numbered(header: str, cells: Sequence[str], digits: Collection[str]) -> bool:
+    """Whether a column of numbers starts with whole ones, or with the `digits` of a name.
+
+    A rank always equals subjects that are numbered from 1, and a few scores do so by chance.
+    """
+    if identifiers.is_called_rank(header):
+        return False
+    if len(cells) < _FEW_ROWS and identifiers.is_called_measurement(header):
+        return False
+    first = identifiers.distinct_values(list(islice(filter(None, cells), 5)))
+    return all(map(str.isdecimal, first)) or any(_digits(name) in digits for name in first)
 
 
 def _is_mere_counter(header: str, cells: Sequence[str], known: Sequence[Identifier]) -> bool:
@@ -228,7 +279,7 @@ def _is_mere_counter(header: str, cells: Sequence[str], known: Sequence[Identifi
 
 def _is_nearly_distinct(cells: Sequence[str], known: Sequence[Identifier]) -> bool:
     """Whether numbers repeat as seldom as identifiers do, or just as often as the manifest's."""
-    counts = Counter(cell for cell in cells if cell)
+    counts = Counter(filter(None, cells))
     if len(counts) >= 0.9 * counts.total() >= 0.45 * len(cells):
         return True
     return len(counts) >= identifiers.FEWEST_FOR_A_PATTERN and any(
@@ -301,8 +352,11 @@ def _likeliest(sheet: Sheet, matching: Sequence[Key]) -> Key:
     return first
 
 
-def _could_name_rows(header: str, candidates: Sequence[Key]) -> bool:
-    """Whether a column looks like an identifier, given one key for each of the manifest's."""
+def _could_name_rows(header: str, candidates: Sequence[Key], digits: Collection[str]) -> bool:
+    """Whether a column looks like an identifier, given one key for each of the manifest's.
+
+    `digits` are those of the manifest's names.
+    """
     subjects, cells = candidates[0], candidates[0].cells
     if identifiers.has_identifier_header(header, cells, strict=True):
         return True
@@ -314,9 +368,28 @@ def _could_name_rows(header: str, candidates: Sequence[Key]) -> bool:
             and each.theirs != each.ours
             for each in candidates
         )
+    if identifiers.is_dates(header, cells):
+        return False
     if subjects.evidence is Evidence.NAMES:
+        words = {word for name in subjects.values for word in re.split(r"[\s,;:()]+", name)}
+        if identifiers.is_prose(cells):
+            return any(2 * len(words & each.identifier.values) > len(cells) for each in candidates)
         return 2 * len(subjects.values) > min(len(subjects.identifier.values), len(cells))
+    if any(_overlaps_beyond_chance(each) for each in candidates if each.identifier.role):
+        return True
+    return not identifiers.is_called_measurement(header) and _looks_numbered(
+        header, subjects, digits
+    )
+
+
+def _looks_numbered(header: str, subjects: Key, digits: Collection[str]) -> bool:
+    """Whether numbers that are not the manifest's were handed out, rather than measured."""
+    cells = subjects.cells
     if identifiers.is_row_labels(header, cells) or identifiers.holds_serial_numbers(cells):
+        return True
+    # Names lose their letters, zeros or marks on their way through other programs.
+    own = set(map(_digits, subjects.values))
+    if sum(each in digits for each in own) >= max(_FEWEST_ALIKE, 0.9 * len(own)):
         return True
     numbers = set(identifiers.whole_numbers(cells) or ())
     if len(numbers) >= 8 and max(numbers) - min(numbers) < 1.1 * len(numbers):
@@ -324,16 +397,22 @@ def _could_name_rows(header: str, candidates: Sequence[Key]) -> bool:
     # Hospital numbers are long, or as long as the manifest's, and all of one length.
     lengths = {len(str(number)) for number in numbers}
     like_ours = lengths == {len(name) for name in subjects.identifier.values if name.isdecimal()}
-    if len(numbers) >= 8 and len(lengths) == 1 and min(lengths) >= (4 if like_ours else 7):
-        return True
-    return any(_overlaps_beyond_chance(each) for each in candidates if each.identifier.role)
+    return len(numbers) >= 8 and len(lengths) == 1 and min(lengths) >= (4 if like_ours else 7)
 
 
 def _overlaps_beyond_chance(candidate: Key) -> bool:
-    shared = candidate.values & candidate.identifier.values
+    ours = candidate.identifier.values
+    shared = candidate.values & ours
     large = sum(name.isdecimal() and int(name) >= 10 * _LARGE for name in shared)
     share = len(shared) / max(1, len(candidate.values))
-    return large >= 2 or share >= (0.5 if len(shared) >= 10 else 0.75)
+    if large >= 2 or share >= (0.5 if len(shared) >= 10 else 0.75):
+        return True
+    if len(shared) < _FEWEST_ALIKE:
+        return False
+    # A measurement would meet as many of the names if it were a little larger or smaller.
+    numbers = [int(name) for name in candidate.values if name.isdecimal()]
+    by_chance = sum(str(n + shift) in ours for n in numbers for shift in (-2, -1, 1, 2)) / 4
+    return len(shared) > _FEWEST_ALIKE + 2 * by_chance
 
 
 def _spellings(cells: Sequence[str], names: Sequence[str]) -> dict[str, set[str]]:

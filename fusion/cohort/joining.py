@@ -10,6 +10,7 @@ from fusion.cohort.join_keys import (
     Evidence,
     Key,
     check_unambiguous,
+    completing_keys,
     declared_keys,
     exact_names,
     manifest_identifiers,
@@ -42,7 +43,10 @@ def join(
         keys, unmatched = _find_keys(sheet, manifests, roles, features)
         reserved |= {each.column for each in keys}
         if keys:
-            rows = _by_name(sheet, necessary_keys(keys), records, notes)
+            keys = necessary_keys(keys)
+            keys += [] if object_names(sheet) else list(completing_keys(sheet, manifests, keys))
+            reserved |= {each.column for each in keys}
+            rows = _by_name(sheet, keys, records, notes)
         else:
             rows = _by_order(sheet, unmatched, records)
             if "label" in roles:
@@ -65,7 +69,7 @@ def _find_keys(
     sheet: Sheet, manifests: Sequence[Manifest], roles: Mapping[str, int], features: Collection[int]
 ) -> tuple[list[Key], list[int]]:
     """Return the keys, which agree, and the columns that look like identifiers but are no key."""
-    known = manifest_identifiers(manifests)
+    known = manifest_identifiers(manifests, sheet.headers)
     declared = [*declared_keys(sheet, roles, known), *image_keys(sheet, manifests)]
     taken = {*(each.column for each in declared), sheet.exported("patch")}
     taken |= {column for role, column in roles.items() if role not in NAMING_ROLES}

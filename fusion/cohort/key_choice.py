@@ -16,23 +16,25 @@ def credible_keys(sheet: Sheet, keys: Sequence[Key], has_unmatched: bool) -> lis
     """
     # A column under the manifest's header gives way only if it matches nothing and another does.
     matched = {k.identifier.role for k in keys if k.overlap and k.evidence is Evidence.NAMES}
+
+    def is_index(found: Key) -> bool:
+        return counts_rows(found.cells) or is_row_labels(sheet.headers[found.column], found.cells)
+
     keys = sorted(
         (each for each in keys if each.overlap or each.identifier.role not in matched - {""}),
-        key=lambda k: (k.evidence, not k.identifier.role, counts_rows(k.cells), -k.overlap),
+        key=lambda k: (k.evidence, not k.identifier.role, is_index(k), -k.overlap),
     )
 
     def is_credible(found: Key) -> bool:
         best = keys[0]
-        is_counter = counts_rows(found.cells)
-        is_index = is_counter or is_row_labels(sheet.headers[found.column], found.cells)
         is_weaker = found.evidence > best.evidence or (found.is_bare_numbers and found is not best)
-        if is_index and is_weaker:
+        if is_index(found) and is_weaker:
             return False
         if not found.is_bare_numbers:
             return True
         if best.is_bare_numbers:
             is_complete = found.identifier.role and found.values == found.identifier.values
-            return bool(is_complete and not is_counter) or not has_unmatched
+            return bool(is_complete and not counts_rows(found.cells)) or not has_unmatched
         return found.values == best.values  # Otherwise they are counts that happen to fit.
 
     return list(filter(is_credible, keys))

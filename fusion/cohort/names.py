@@ -4,9 +4,13 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 """Keys of the cells that mean "not known"."""
+_WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:[.,]0+)?")
+# R writes 100000 as 1e+05, and NumPy writes every number so. Without the plus, 1E05 is a well.
+_WITH_EXPONENT = re.compile(r"[0-9](?:\.[0-9]+)?e\+[01][0-9]")
 
 
 def key(text: str) -> str:
@@ -19,8 +23,11 @@ def identifier_key(text: str) -> str:
 
     `001`, `1` and `1.0` share a key. `1.1` and `1.10` do not, since such codes count two things.
     """
+    if text.isascii() and text.isdecimal():
+        return text.lstrip("0") or "0"
     spelling = key(text)
-    whole_number = re.fullmatch(r"0*([0-9]+)(?:[.,]0+)?", spelling)
+    plain = f"{Decimal(spelling):f}" if _WITH_EXPONENT.fullmatch(spelling) else spelling
+    whole_number = _WHOLE_NUMBER.fullmatch(plain)
     return whole_number[1] if whole_number else spelling
 
 

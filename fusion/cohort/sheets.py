@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import gzip
 import io
+import re
 import zipfile
 import zlib
 from collections import Counter
@@ -28,6 +29,7 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".csv.gz", ".tsv.gz")
 _SEPARATORS = ",;\t|"
 _LINES_SURVEYED = 40
 _TOTALS = ("total", "totals", "grand total", "sum")
+_NUMBER = re.compile(r"\s*[+-]?[\d.,]*\d([eE][+-]?\d+)?\s*")
 _DAMAGE = (OSError, EOFError, KeyError, ValueError, SyntaxError, zipfile.BadZipFile, zlib.error)
 
 
@@ -113,6 +115,8 @@ class Sheet:
 
     def cells(self, column: int) -> list[str]:
         """As `texts`, but a workbook's numbers are still known to be `StoredNumber`s."""
+        if self.separator:
+            return self.texts(column)
         pairs = zip(self.columns[column], self.texts(column), strict=True)
         return [cell if cell == text else text for cell, text in pairs]
 
@@ -147,13 +151,21 @@ def read_sheet(path: Path, expected: Iterable[str] = (), conventions: int | None
     if all(cells == lines[0][1] for _, cells in lines):
         raise InputError(f"{path} has no rows. It needs a header, and then one row a sample.")
     header = [without_apostrophe(cell.strip()) for cell in lines[0][1]]
+    body = [(number, cells) for number, cells in lines[1:] if cells != lines[0][1]]
+    # Between commas, a cell too many in every row is more likely a decimal comma.
+    if separator not in ("", ",") and _has_row_names(header, body):
+        header.insert(0, "")
     table_format = formats.recognise(header)
     if table_format and len(above) == len(header) and all(above):
         header = list(table_format.merge_headers(above, header))
     width = max(at for at, name in enumerate(header) if name) + 1
-    body = [(number, cells) for number, cells in lines[1:] if cells != lines[0][1]]
     body = _without_footnotes(body) if width > 1 else body
     body = body[:-1] if _ends_in_totals(body) else body
+    if width < len(header) and all(len(cells) == len(header) for _, cells in body):
+        # Remarks are often typed beside a table. A number there may be a row that has slipped.
+        beside = [(at, row[at]) for _, row in body for at in range(width, len(row)) if row[at]]
+        if beside and not any(_NUMBER.fullmatch(cell) for _, cell in beside):
+            width = max(beside)[0] + 1
     if odd := [n for n, cells in body if len(cells) < width or "".join(cells[width:]).strip()]:
         raise InputError(
             f"{path}, row {listed(odd, 5)}: the cells do not match the header's {width} columns. "
@@ -168,6 +180,16 @@ def read_sheet(path: Path, expected: Iterable[str] = (), conventions: int | None
     repeated = frozenset(name for name, count in seen.items() if count > 1)
     numbers = [number for number, _ in body]
     return Sheet(path, headers, numbers, columns or [()] * width, separator, repeated, table_format)
+
+
+def _has_row_names(header: Sequence[str], body: Lines) -> bool:
+    """R's write.table starts each row with its name, and has no header for that column."""
+    return (
+        len(body) > 1
+        and all(len(cells) == len(header) + 1 for _, cells in body)
+        and all(cells[-1].strip() for _, cells in body)
+        and len({cells[0] for _, cells in body}) == len(body)
+    )
 
 
 def _without_footnotes(body: Lines) -> Lines:
@@ -275,6 +297,15 @@ def _header_position(lines: Lines, wanted: set[str], formats: TableFormats) -> i
     usual = mode(map(len, top))
     most = max(count for count, cells in zip(filled, top, strict=True) if len(cells) == usual)
     full = [at for at, count in enumerate(filled) if count >= most * 0.6]
-    named = [len(wanted.intersection(map(_loose, top[at]))) for at in full]
+    named = [_count_named(top[at], wanted) for at in full]
+    if max(named):
+        return full[named.index(max(named))]
     widest = next(at for at in full if filled[at] >= most - (not top[at][0].strip()))
-    return full[named.index(max(named))] if max(named) else widest
+    # A column without a header makes a row of numbers fuller than the header above it.
+    worded = [at for at in full if at <= widest and not any(map(_NUMBER.fullmatch, top[at]))]
+    return max(worded, key=filled.__getitem__, default=widest)
+
+
+def _count_named(cells: Sequence[str], wanted: set[str]) -> int:
+    line = _loose(" ".join(cells))  # One search of the whole line passes over rows of numbers.
+    return len(wanted.intersection(map(_loose, cells))) if any(n in line for n in wanted) else 0

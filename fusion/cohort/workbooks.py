@@ -163,11 +163,11 @@ def _use_saved_values(
         if row[column].value is not None or row[column].data_type == "str"
     }
     # XlsxWriter, which pandas uses, saves 0 for every formula and asks for a calculation.
-    if never_calculated and not any(text.strip("0") for text in saved.values()):
-        return
+    calculated = {column for (_, column), text in saved.items() if text.strip("0")}
     cells = dict(lines)
     for (number, column), text in saved.items():
-        cells[number][column] = text
+        if column in calculated or not never_calculated:
+            cells[number][column] = text
 
 
 def _unmerge(lines: Lines, merges: list[Merge]) -> Worksheet:

@@ -1,7 +1,10 @@
 """Finds the columns that count rows, samples or subjects."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from fusion.cohort.identifiers import is_called_measurement
 from fusion.interfaces import Floats, Integers, Mask
 
 PROBE_ROWS = 256
@@ -14,19 +17,23 @@ SHARE_OF_STEPS = 0.75
 UNLIKELY, UNLIKELY_IF_SORTED = 1e-4, 0.02
 OFF_GRID = 0.02
 """How far rounding may move a value, in steps."""
-FEWEST_SERIAL = 16
+FEWEST_SERIAL, SERIAL_SPREAD = 16, 0.25
+"""Accession numbers span a small part of their size, where sizes and counts vary widely."""
 FEWEST_RANKED = 3
 
 
-def counters(values: Floats, rows: Integers, label: Integers, view: Integers) -> Mask:
+def counters(
+    values: Floats, rows: Integers, label: Integers, view: Integers, headers: Sequence[str]
+) -> Mask:
     """Return which columns number `rows`. `label` has each row's class, and `view` each column's.
 
     A counter goes up or down in equal steps, perhaps with gaps or fresh starts. In any order of
     the rows, it fills its range without a tie, which measurements on so coarse a scale do not.
+    A series of doses does, so a column that is headed as a measurement must also step by one.
     """
     found, shuffled = np.zeros((2, values.shape[1]), bool)
     label = label[rows]
-    in_blocks = np.count_nonzero(np.diff(label)) < 2 * len(set(label))
+    in_blocks = _is_in_blocks(label)
     if len(rows) < (FEWEST_ROWS if in_blocks else FEWEST_IF_MIXED):
         return found
     probe = values[rows[:PROBE_ROWS]]
@@ -41,12 +48,22 @@ def counters(values: Floats, rows: Integers, label: Integers, view: Integers) ->
     within_classes = _chance_of_no_tie(cells, label)[0]
     is_sorted &= (~np.isnan(steps)).sum(axis=0) >= FEWEST_ROWS - 1
     is_dense = ~has_gaps | ((chance < UNLIKELY_IF_SORTED) & (known >= FEWEST_WITH_GAPS))
-    # Whole numbers that rise through one class and then the next were handed out in that order.
-    is_serial = (
-        (in_blocks and np.ptp(label) > 0) & (known >= FEWEST_SERIAL) & ~(cells % 1 > 0).any(axis=0)
-    )
-    found[columns] = _steps_by_one(cells) | (is_sorted & (is_dense | is_serial))
-    shuffled[columns] = np.minimum(chance, within_classes) < UNLIKELY
+    is_whole, has_classes = ~(cells % 1 > 0).any(axis=0), np.ptp(label) > 0
+    # Long numbers that rise through one class and then the next were handed out in that order.
+    low, high = np.fmin.reduce(cells), np.fmax.reduce(cells)
+    is_serial = is_whole & (known >= FEWEST_SERIAL) & (high - low < SERIAL_SPREAD * low)
+    is_serial &= in_blocks and has_classes
+    in_order = is_sorted & (is_dense | is_serial)
+    in_any_order = np.minimum(chance, within_classes) < UNLIKELY
+    # Fractions count only if they were centred or scaled to 1, and sort the rows by class.
+    is_rescaled = (np.abs(high + low) < (high - low) / 10) | ((abs(low) < 0.1) & (high == 1))
+    for at in np.flatnonzero(in_order | in_any_order):
+        along = label[np.argsort(cells[:, at])[: known[at]]]
+        could_count = is_whole[at] or (is_rescaled[at] and has_classes and _is_in_blocks(along))
+        if is_called_measurement(headers[columns[at]]) or not could_count:
+            in_order[at] = in_any_order[at] = False
+    found[columns] = (is_whole & _steps_by_one(cells)) | in_order
+    shuffled[columns] = in_any_order
     shuffled &= ~found
     # Ranks fill their range too, but a view of ranks has them in many of its columns.
     orders = {(view[at], values[rows, at].argsort().tobytes()) for at in np.flatnonzero(shuffled)}
@@ -54,6 +71,10 @@ def counters(values: Floats, rows: Integers, label: Integers, view: Integers) ->
     count = np.bincount(np.array([each for each, _ in orders], int), minlength=len(width))
     ranked = (count >= FEWEST_RANKED) | ((count > 1) & (count == width))
     return np.asarray(found | (shuffled & ~ranked[view]))
+
+
+def _is_in_blocks(label: Integers) -> bool:
+    return bool(np.count_nonzero(np.diff(label)) < 2 * len(set(label)))
 
 
 def _may_count(probe: Floats, label: Integers) -> Mask:

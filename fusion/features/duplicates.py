@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -50,14 +51,18 @@ def distinct_subjects(table: DataArray, notes: list[str]) -> Subjects:
     facts = [coordinate(table, "site"), *covariates_of(table).values()]
     train_only, label = coordinate(table, "train_only"), np.array(class_names(labels))
 
-    def precedence(each: int) -> tuple[object, ...]:
+    classes = {each: frozenset(label[rows_of[each]]) - {""} for group in groups for each in group}
+
+    def precedence(group: list[int], each: int) -> tuple[object, ...]:
         """Say which copy stays. Names come last, since they may be no more than row numbers."""
         rows = rows_of[each]
+        agreeing = sum(classes[other] == classes[each] for other in group) if classes[each] else 0
         about = [min(fact[rows].tolist()) for fact in facts]
+        about += sorted(classes[each]) if table.attrs.get("numbered_subjects") else []
         size = real[rows].sum()
-        return not train_only[rows].any(), -size, about, len(names[each]), names[each]
+        return not train_only[rows].any(), -size, -agreeing, about, len(names[each]), names[each]
 
-    groups = sorted(sorted(group, key=precedence) for group in groups)
+    groups = sorted(sorted(group, key=partial(precedence, group)) for group in groups)
     if leaking := [g for g in groups if len({external[rows_of[each][0]] for each in g}) > 1]:
         raise InputError(
             f"These subjects of the training and the test set are identical in all views, which "
@@ -70,18 +75,20 @@ def distinct_subjects(table: DataArray, notes: list[str]) -> Subjects:
             rows = rows_of[each]
             own = list(zip(pattern[rows].tolist(), label[rows].tolist(), strict=True))
             new = np.array([pair not in seen for pair in own]) & real[rows]
+            # Another label would make labels vary within subjects, and change the whole design.
+            new &= np.isin(label[rows], ["", *classes[group[0]]])
             kept[rows] = np.where(real[rows], new, new.any())
             seen.update(own)
             subject[rows] = group[0]
-        if len({frozenset(label[rows_of[each]]) for each in group}) > 1:
+        if len({classes[each] for each in group if classes[each]}) > 1:
             disputed.append(group)
     notes.append(
         f"Subjects that are identical in all views count once: {_equations(groups, names)}."
     )
     if disputed:
         notes.append(
-            f"Some identical subjects have different labels, and count as one subject with each of "
-            f"those labels: {_equations(disputed, names)}. Check which label is right."
+            f"Some identical subjects have different labels, and keep that of the first one named: "
+            f"{_equations(disputed, names)}. Check which label is right."
         )
     return Subjects(names[subject], kept)
 

@@ -1,6 +1,6 @@
 """Tells which of the columns that a view matches in a table are not features, and why."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 
 from fusion.cohort import identifiers
@@ -15,6 +15,7 @@ class Reason(Enum):
     IDENTIFIER = "are identifiers, not features"
     ROW_NUMBER = "count the rows, and are not features"
     TEXT = "hold text, and are not features"
+    DATE = "hold dates, and are not features"
 
 
 def non_features(
@@ -36,18 +37,28 @@ def non_features(
             return Reason.BOOKKEEPING
         if identifiers.has_identifier_header(header, cells, strict=from_tool):
             return Reason.IDENTIFIER
-        if identifiers.holds_text(cells):
+        if identifiers.is_dates(header, cells):
+            return Reason.DATE
+        if identifiers.holds_text(cells) or identifiers.is_remarks(header, cells):
             return Reason.TEXT
         if any(identifiers.repeats_names((cells[row] for row in records), n) for n in names):
             return Reason.IDENTIFIER
         if from_tool:
             return None
-        if identifiers.is_row_labels(header, cells) or identifiers.holds_serial_numbers(cells):
+        if identifiers.is_row_labels(header, cells):
             return Reason.IDENTIFIER
-        is_long = len(cells) >= identifiers.FEWEST_FOR_A_PATTERN
-        is_plain = is_long or identifiers.is_called_row_number(header)
-        return (
-            Reason.ROW_NUMBER if is_joined and is_plain and identifiers.counts_rows(cells) else None
-        )
+        if identifiers.holds_serial_numbers(cells) and not identifiers.is_called_measurement(
+            header
+        ):
+            return Reason.IDENTIFIER
+        return Reason.ROW_NUMBER if is_joined and _numbers_rows(header, cells) else None
 
     return {column: why for column in columns if (why := reason(column))}
+
+
+def _numbers_rows(header: str, cells: Sequence[str]) -> bool:
+    if not identifiers.is_consecutive(cells):
+        return False
+    is_long = len(cells) >= identifiers.FEWEST_FOR_A_PATTERN
+    is_plain = identifiers.is_called_row_number(header)
+    return is_plain or (is_long and not identifiers.is_called_measurement(header))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ from xarray import DataArray
 
 from fusion.cohort.classes import FEW_CLASSES, missing_labels
 from fusion.cohort.covariates import tidied
+from fusion.cohort.identifiers import is_bookkeeping
 from fusion.cohort.names import BLANKS, key
 from fusion.errors import InputError, listed
 from fusion.features.limits import check_views
+from fusion.features.screening import BOOKKEEPING
 from fusion.features.table import COVARIATE, given_column, new_table
 from fusion.interfaces import Floats
 
@@ -74,18 +77,27 @@ def table_of(views: Mapping[str, Any], rows: Mapping[str, Any], subject_per_row:
     ]
     values = np.hstack([values for values, _ in blocks.values()])
     values[np.isinf(values)] = np.nan
-    headers = (header for _, headers in blocks.values() for header in headers)
+    headers = [header for _, headers in blocks.values() for header in headers]
     if both := [header for header in headers if COVARIATE + header in texts]:
         raise InputError(
             f"A covariate cannot also be a feature: {listed(both)}. Drop it from the views."
         )
-    return new_table(
-        values,
-        coords,
-        columns,
-        numbered_subjects=subject_per_row and "sample" not in texts,
-        **{"categorical_label": True} if _is_categorical(rows["label"]) else {},
+    table = new_table(
+        values, coords, columns, numbered_subjects=subject_per_row and "sample" not in texts
     )
+    if _is_categorical(rows["label"]):
+        table.attrs["categorical_label"] = True
+    if bookkeeping := [
+        column.name
+        for column, header, cells in zip(columns, headers, values.T, strict=True)
+        if not header.isdecimal() and is_bookkeeping(header, partial(_as_cells, cells))
+    ]:
+        table.attrs[BOOKKEEPING] = bookkeeping
+    return table
+
+
+def _as_cells(numbers: Floats) -> list[str]:
+    return list(map(str, numbers.tolist()))
 
 
 def covariate_rows(covariates: Any) -> dict[str, Any]:

@@ -16,7 +16,10 @@ _CAUSES = (
     ("repeats the label", "repeat the label"),
     ("counts the rows or the subjects", "count the rows or the subjects"),
     ("repeats the subjects' identifiers", "repeat the subjects' identifiers"),
+    ("is headed as an identifier or a date", "are headed as identifiers or dates"),
 )
+BOOKKEEPING = "bookkeeping"
+"""The attribute that names a DataFrame's identifiers and dates. Files lose theirs when read."""
 
 
 def screen_table(table: DataArray) -> DataArray:
@@ -61,12 +64,15 @@ def leaking_columns(table: DataArray, notes: list[str]) -> Mask:
     subject = subject[spelling]
     sample = pd.factorize(coordinate(table, "sample")[training])[0]
     names, channels = (coordinate(table, each)[given] for each in ("name", "channel"))
+    pairs = zip(names.tolist(), channels.tolist(), strict=True)
+    headers = [name.removeprefix(f"{view}_") for name, view in pairs]
 
     with np.errstate(invalid="ignore", over="ignore"):
         findings = (
             label_copies(values, labels, subject),
-            _counters(values, labels, subject, sample, pd.factorize(channels)[0]),
+            _counters(values, labels, subject, sample, pd.factorize(channels)[0], headers),
             _identifiers(values, identifiers.tolist(), subject),
+            np.isin(names, table.attrs.get(BOOKKEEPING, ())),
         )
     found = np.zeros(len(names), bool)
     for columns, (singular, plural) in zip(findings, _CAUSES, strict=True):
@@ -79,7 +85,12 @@ def leaking_columns(table: DataArray, notes: list[str]) -> Mask:
 
 
 def _counters(
-    values: Floats, labels: list[str], subject: Integers, sample: Integers, view: Integers
+    values: Floats,
+    labels: list[str],
+    subject: Integers,
+    sample: Integers,
+    view: Integers,
+    headers: list[str],
 ) -> Mask:
     """Return the columns that count the rows, the samples or the subjects."""
     label, classes = pd.factorize(np.array(class_names(labels)))
@@ -88,7 +99,8 @@ def _counters(
     levels = (np.arange(len(values)), subject * len(values) + sample, subject)
     firsts = (np.sort(np.unique(level, return_index=True)[1]) for level in levels)
     distinct = {len(rows): rows for rows in firsts}.values()
-    return np.asarray(np.any([counters(values, rows, label, view) for rows in distinct], axis=0))
+    found = [counters(values, rows, label, view, headers) for rows in distinct]
+    return np.asarray(np.any(found, axis=0))
 
 
 def _identifiers(values: Floats, identifiers: list[str], subject: Integers) -> Mask:

@@ -24,7 +24,8 @@ QUICK = {"subject_per_row": True, "repeats": 1, "permutations": 0, "models": ["r
         (["true", "false", "null"], 2),
         (["AA", "Aa", "aa", "aa "], 3),
         (["AaBb", "aabb", "A/a", "a/a", "mouse Aa", "Mouse aa"], 6),
-        (["HET", "het"], 2),
+        (["HET", "het", "DM", "dm"], 2),
+        (["Cy", "cy", "K", "k"], 4),
         (["wt", "null", "NULL", "None", "NA", "n/a", " ", "NaN"], 3),
     ],
 )

@@ -87,6 +87,14 @@ def test_row_names_and_one_column_keep_their_header(sheet_of):
     assert sheet_of(",x\nP1,1\nP2,2\n").headers == ["", "x"]
 
 
+@pytest.mark.parametrize("expected", [(), ["x"]])
+def test_row_names_without_a_cell_in_the_header(sheet_of, expected):
+    """As R's write.table saves them."""
+    sheet = sheet_of('"x"\t"y"\n"P1"\t1\t3\n"P2"\t2\t4\n', expected=expected)
+    assert sheet.headers == ["", "x", "y"]
+    assert sheet.columns == [("P1", "P2"), ("1", "2"), ("3", "4")]
+
+
 def test_names_take_their_commonest_spelling():
     assert one_spelling(["Tumor", "tumor ", "Tumor", "P1"]) == ["Tumor", "Tumor", "Tumor", "P1"]
 

@@ -133,6 +133,8 @@ def test_zero_is_a_placeholder_only_in_a_workbook_that_was_never_calculated(work
     zeros = {"</f><v ?/>": "</f><v>0</v>"}
     with pytest.raises(InputError, match=r"cell D2\) holds a formula"):
         read(workbook(xml=zeros, D2="=C2*2"))
+    with pytest.raises(InputError, match=r"cell D2\) holds a formula"):
+        read(workbook(xml={"(=?1.5</f>)<v ?/>": r"\1<v>1.5</v>"} | zeros, C2="=1.5", D2="=C2*2"))
     calculated = zeros | {' fullCalcOnLoad="1"': ""}
     assert read(workbook(xml=calculated, D2="=C2*0")).values[0, 1] == 0
 

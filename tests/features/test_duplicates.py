@@ -126,10 +126,14 @@ def test_ties_in_coarse_columns_are_no_duplicates(rows, seed):
         assert count(values) == rows
 
 
-def test_identical_subjects_with_different_labels_are_one_subject_with_both():
-    values, labels = np.vstack([VALUES, VALUES[:1]]), [*LABELS, 1]
-    summary = fusion.compare({"v": values}, labels, subject_per_row=True, **QUICK).summary
-    assert (summary["subjects"], summary["samples"]) == (SUBJECTS, SUBJECTS + 1)
+@pytest.mark.parametrize("copies", [{"twin": 1}, {"a": 1, "twin": 0}])
+def test_a_copy_with_another_label_leaves_the_result_as_it_was(copies):
+    values = np.vstack([VALUES, *[VALUES[:1]] * len(copies)])
+    labels, names = [*LABELS, *copies.values()], [*NAMES, *copies]
+    summary = fusion.compare({"v": values}, labels, subjects=names, **QUICK).summary
+    clean = fusion.compare({"v": VALUES}, LABELS, subjects=NAMES, **QUICK).summary
+    for name in ("subjects", "samples", "classes", "estimate"):
+        assert summary[name] == clean[name]
     assert any("different labels" in note for note in summary["notes"])
 
 

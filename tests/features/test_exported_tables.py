@@ -164,6 +164,15 @@ def test_qupath_cells_as_the_manifest_and_as_a_view_file(tmp_path, has_identifie
     assert table["subject"].values.tolist() == ["P3"] * 3 + ["P1"] * 2
 
 
+@pytest.mark.parametrize("ending", [".nd2", ".vsi - 20x_01", ".czi - Scene #1"])
+def test_qupath_images_whose_names_end_in_a_digit_are_joined(tmp_path, ending):
+    cells = qupath(tmp_path / "cells.tsv", True)
+    cells.write_text(cells.read_text("utf-8").replace(".svs", ending), "utf-8")
+    rows = (f"P{n},a,slide {n}{ending}" for n in (3, 1))
+    table = table_of(write(tmp_path / "m.csv", "subject,label,f", *rows), views={"n": "cells.tsv"})
+    assert_allclose(table.values, [*VALUES[3:], *VALUES[:2]])
+
+
 def test_real_qupath_annotations_equal_what_pandas_reads(data, tmp_path):
     export = data / "formats/qupath/cells_measurements_annotations.tsv"
     frame = pd.read_csv(export, sep="\t")

@@ -91,7 +91,7 @@ def test_codes_that_a_workbook_holds_as_text_stay_apart(join):
 
 
 @pytest.mark.parametrize("start", [0, 1])
-@pytest.mark.parametrize("header", ["row", "Unnamed: 0", "index", "#"])
+@pytest.mark.parametrize("header", ["row", "Unnamed: 0", "index", "#", "X", "...1", "Sr. No."])
 def test_a_row_counter_neither_joins_nor_is_a_feature(join, header, start):
     columns = {header: range(start, start + COUNT), "x": VALUES}
     assert_only_x(join(SHUFFLED + 1, columns, order=np.arange(COUNT)))
@@ -143,6 +143,96 @@ def test_a_sample_under_another_subject_is_refused(join):
 def test_a_table_with_names_that_do_not_match_is_never_joined_by_order(join, header, names):
     with pytest.raises(InputError, match=r"names no row of the manifest|several rows for 11"):
         join(NUMBERS, {"x": VALUES, header: names})
+
+
+IRREGULAR = 1000 + 37 * SHUFFLED**2
+
+
+@pytest.mark.parametrize(
+    ("subjects", "names"),
+    [
+        ([f"M{n}" for n in IRREGULAR], IRREGULAR),
+        (IRREGULAR, [f"{n:,}" for n in IRREGULAR]),
+        ([f"{n}.10" for n in NUMBERS], [f"{n}.1" for n in NUMBERS]),
+        (CODES, [code.replace(".", ",") for code in CODES]),
+    ],
+)
+def test_names_that_another_program_has_changed_are_never_joined_by_order(join, subjects, names):
+    with pytest.raises(InputError, match="'who' looks like an identifier"):
+        join(subjects, {"x": VALUES, "who": names})
+
+
+def test_a_table_of_mostly_other_subjects_is_not_joined_by_order(join):
+    numbers = np.random.default_rng(0).choice(900, 70, replace=False)
+    with pytest.raises(InputError, match="'who' looks like an identifier"):
+        join(numbers[:40], {"x": np.sin(numbers[30:]), "who": numbers[30:]}, np.arange(40))
+
+
+@pytest.mark.parametrize("spell", ["{:.18e}".format, "{:g}".format])
+@pytest.mark.parametrize("header", ["subject", "who", "score"])
+def test_numbers_with_exponents_are_identifiers_too(join, spell, header):
+    numbers = 250_000 * (SHUFFLED + 1)
+    assert_only_x(join(numbers, {"x": VALUES, header: [*map(spell, numbers)]}))
+
+
+def test_row_names_that_r_has_read_back_give_way_to_the_subjects(join):
+    assert_only_x(join(NUMBERS, {"X": NUMBERS[::-1], "x": VALUES, "who": NUMBERS}))
+
+
+@pytest.mark.parametrize("order", [SHUFFLED, np.arange(COUNT), np.arange(COUNT) ^ 1])
+@pytest.mark.parametrize(("header", "values"), [("visit", [1, 2]), ("label", ["a", "b"])])
+def test_a_column_of_both_files_tells_a_subjects_rows_apart(join, order, header, values):
+    subjects, shared = np.repeat(list("ABCDEF"), 2), {header: np.resize(values, COUNT)}
+    assert_only_x(join(subjects, {"subject": subjects, "x": VALUES, **shared}, order, extra=shared))
+
+
+def test_a_measurement_of_both_files_stays_a_feature_of_rows_that_are_in_order(join):
+    subjects, shared = np.repeat(list("AB"), 6), {"x": np.resize([3, 5, 5, 8], COUNT)}
+    table = join(subjects, {"subject": subjects, **shared}, np.arange(COUNT), extra=shared)
+    assert_only_x(table, shared["x"])
+
+
+def test_numbers_under_any_header_of_the_manifest_join(join):
+    shared = {"Fall": 20 + 7 * SHUFFLED}
+    assert_only_x(join(list("ABCDEFGHIJKL"), {"x": VALUES, **shared}, extra=shared))
+
+
+@pytest.mark.parametrize(
+    ("header", "values"),
+    [
+        ("rank", SHUFFLED + 1),
+        ("score", [2, 1, 4, 3, 6, 5]),
+        ("age", [61, 55, 57, 58, 60, 54, 62, 59]),
+        ("RawIntDen", 4_100_000 + 977 * SHUFFLED**2),
+    ],
+)
+def test_a_measurement_that_looks_numbered_neither_joins_nor_is_lost(join, header, values):
+    table = join(NUMBERS[: len(values)], {header: values}, np.arange(len(values)))
+    assert_allclose(table.values[:, 0], values)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"seen": [f"{n % 3 + 1:02}.03.2021" for n in NUMBERS]},
+        {"scan date": [f"2021-03-{n:02}" for n in NUMBERS]},
+        {"StudyDate": [20210300 + n for n in NUMBERS]},
+        {"software": ["3.0.1"] * COUNT},
+        {"Notes": np.resize(["12 mm", "", "rescan", "3"], COUNT)},
+        {"finding": [f"a lesion of {20 + n} mm" for n in NUMBERS]},
+        {"": np.resize(["", "", "blurred", ""], COUNT)},
+    ],
+    ids=lambda column: next(iter(column)),
+)
+def test_dates_and_free_text_are_passed_over(join, column):
+    table = join(NUMBERS, {"x": VALUES, "y": VALUES / 2, **column}, np.arange(COUNT))
+    assert_allclose(table.values.T, [VALUES, VALUES / 2])
+
+
+def test_a_column_of_mostly_numbers_is_refused_however_many_words_it_has(join):
+    smoker = [*"010010110", "unknown", "not asked", "?"]
+    with pytest.raises(InputError, match="'smoker' is not a number"):
+        join(NUMBERS, {"subject": NUMBERS, "x": VALUES, "smoker": smoker})
 
 
 def test_rows_numbered_from_zero_are_not_subjects_numbered_from_one(join):

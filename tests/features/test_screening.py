@@ -48,6 +48,7 @@ COUNTERS = {
     "descending": 1000.0 - COUNT,
     "tens": 10 * COUNT,
     "standardised": (COUNT - COUNT.mean()) / COUNT.std(),
+    "scaled": COUNT / COUNT.max(),
     "with gaps": np.sort(RNG.choice(70, ROWS, replace=False)),
     "within classes": COUNT % 24 + 1,
     "in each class's hundreds": COUNT % 24 + 101 + 100 * TWO,
@@ -63,8 +64,29 @@ def test_a_copy_or_counter_is_found_with_blanks_and_in_any_order(name):
         assert leaks(each, labels) == leaks(each[order], labels[order]) == [True]
 
 
-def test_what_is_left_of_a_counter_in_a_small_extract_is_found():
-    assert leaks(np.sort(np.random.default_rng(5).choice(5000, ROWS, replace=False)), TWO) == [True]
+SPARSE = np.sort(np.random.default_rng(5).choice(5000, ROWS, replace=False))
+
+
+def test_accession_numbers_are_found_but_a_table_may_be_sorted_by_a_count():
+    assert leaks(np.column_stack([SPARSE + 2_100_000, SPARSE]), TWO) == [True, False]
+
+
+def test_a_dataframe_loses_the_identifiers_and_dates_that_a_file_does(tmp_path):
+    numbers = np.random.default_rng(7).permutation(SPARSE)
+    lost = dict.fromkeys(["index", "Unnamed: 0", "PatientID", "MRN", "lesion_id"], numbers)
+    lost |= {"scan_date": 40_000.25 + numbers, "StudyDate": 20200101 + COUNT % 9}
+    kept = {"X": numbers, "ID2": numbers, "glcm_Id": AMOUNT / 10, "days from date": numbers}
+    frame = pd.DataFrame(lost | kept)
+    assert leaks(frame, TWO) == [name in lost for name in frame]
+    frame.assign(label=TWO).to_csv(tmp_path / "m.csv", index=False)
+    cohort = {"manifest": tmp_path / "m.csv", "label": "label", "subject_per_row": True}
+    table = fusion.feature_table(fusion.Study(cohort=cohort, views={"v": "*"}), jobs=1)
+    assert table["name"].values.tolist() == [f"v_{name}" for name in kept]
+
+
+@pytest.mark.parametrize("labels", [COUNT + 9 * NOISE[:, 0], COUNT + 9 * NOISE[:, 0] > 24])
+def test_a_series_of_doses_stays(labels):
+    assert leaks(pd.DataFrame({"c": COUNT / 4, "dose": 10 * COUNT}), labels) == [False, False]
 
 
 def test_several_shuffled_counters_do_not_pass_for_ranks():
@@ -98,6 +120,8 @@ def test_the_subjects_own_numbers_are_no_feature():
         (AMOUNT + 0.05 * NOISE[:, 0], AMOUNT),
         (AMOUNT.max() == AMOUNT, AMOUNT),
         (np.ones(ROWS), TWO),
+        (COUNT + 0.5, TWO),
+        (COUNT / 4, TWO),
         (np.arange(8), np.arange(8) % 2),
         (np.array([1, 2, 3, 5, 6, 7]), np.repeat([0, 1], 3)),
         (np.array([1.0, 2.3, 2.9, 4.4, 5.1, 7.0]), np.array([1.1, 2, 3, 4, 5.5, 7.2])),
