@@ -147,14 +147,18 @@ def is_consecutive(cells: Sequence[str]) -> bool:
 
 def holds_serial_numbers(cells: Sequence[str]) -> bool:
     """Whether the cells are numbers that were handed out, such as 001 or 5001 to 5040."""
-    if 2 * len(set(cells)) <= len(cells):
+    if whole_numbers([cells[0], "0"]) is None:  # One cell passes over a column of fractions.
+        return False
+    if _has_leading_zeros(cells):
+        numbers = set(whole_numbers(cells) or ())
+        return len(numbers) >= FEWEST_FOR_A_PATTERN and 2 * len(numbers) > len(cells)
+    if len(set(cells)) < len(cells):
         return False
     numbers = set(whole_numbers(cells) or ())
-    if len(numbers) < FEWEST_FOR_A_PATTERN or 2 * len(numbers) <= len(cells):
+    if not len(numbers) == len(cells) >= 10:
         return False
     # A rank also takes every value in its range, but starts from 0 or 1.
-    consecutive = min(numbers) >= 100 and max(numbers) - min(numbers) < len(numbers) == len(cells)
-    return (consecutive and len(numbers) >= 10) or _has_leading_zeros(cells)
+    return min(numbers) >= 100 and max(numbers) - min(numbers) < len(numbers)
 
 
 def repeats_names(cells: Iterable[str], names: Sequence[str]) -> bool:
@@ -163,11 +167,16 @@ def repeats_names(cells: Iterable[str], names: Sequence[str]) -> bool:
     for cell, name in zip(cells, names, strict=True):
         if (value := identifier_key(cell)) in BLANKS:
             continue
-        if value not in (identifier_key(name), *map(identifier_key, re.findall(r"\d+", name))):
+        if value not in _name_and_numbers(name):
             return False
         pairs.add((value, name))
     # A dose or an age can be part of a name too, but then several names share it.
     return len(dict(pairs)) == len(pairs) >= FEWEST_FOR_A_PATTERN
+
+
+@lru_cache(maxsize=256)
+def _name_and_numbers(name: str) -> frozenset[str]:
+    return frozenset(map(identifier_key, [name, *re.findall(r"\d+", name)]))
 
 
 def holds_text(cells: Sequence[str]) -> bool:
@@ -214,4 +223,4 @@ def distinct_values(cells: Sequence[str]) -> set[str]:
 
 
 def _has_leading_zeros(cells: Sequence[str]) -> bool:
-    return re.search(r"\n0\d", "\n".join(["", *cells])) is not None
+    return re.search(r"\n0\d", "\n" + "\n".join(cells)) is not None

@@ -279,11 +279,11 @@ def _is_mere_counter(header: str, cells: Sequence[str], known: Sequence[Identifi
 
 def _is_nearly_distinct(cells: Sequence[str], known: Sequence[Identifier]) -> bool:
     """Whether numbers repeat as seldom as identifiers do, or just as often as the manifest's."""
-    counts = Counter(filter(None, cells))
-    if len(counts) >= 0.9 * counts.total() >= 0.45 * len(cells):
+    distinct = len(set(cells) - {""})
+    if distinct >= 0.45 * len(cells) and distinct >= 0.9 * (len(cells) - cells.count("")):
         return True
-    return len(counts) >= identifiers.FEWEST_FOR_A_PATTERN and any(
-        len(each.values) == len(counts) and Counter(each.names) == Counter(_names(cells))
+    return distinct >= identifiers.FEWEST_FOR_A_PATTERN and any(
+        len(each.values) == distinct and Counter(each.names) == Counter(_names(cells))
         for each in known
     )
 

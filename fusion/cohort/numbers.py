@@ -130,6 +130,8 @@ def _decimal_mark(sheet: Sheet, columns: Sequence[int]) -> str:
     """The mark of the first number that can be read in only one way."""
     doubtful = None
     for column in columns:
+        if "." not in (text := "".join(sheet.columns[column])) and "," not in text:
+            continue
         for row, cell in enumerate(sheet.columns[column]):
             if "," not in cell and "." not in cell:
                 continue

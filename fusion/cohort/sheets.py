@@ -11,7 +11,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from statistics import mode
@@ -85,9 +85,9 @@ class Sheet:
 
     def headed(self, name: str) -> int | None:
         """The column with this header, whatever its case and spacing."""
+        alike = self._alike.get(_loose(name), [])
         for same in (str.strip, key, _loose):
-            wanted = same(name)
-            found = [at for at, header in enumerate(self.headers) if same(header) == wanted]
+            found = [at for at in alike if same(self.headers[at]) == same(name)]
             if len(found) > 1 or (found and self._differing_twin(found[0])):
                 raise InputError(
                     f"{self.path} has several columns called '{name}'. Rename all but one."
@@ -95,6 +95,14 @@ class Sheet:
             if found:
                 return found[0]
         return None
+
+    @cached_property
+    def _alike(self) -> dict[str, list[int]]:
+        """The columns under each header, whatever its case and spacing."""
+        alike: dict[str, list[int]] = {}
+        for at, header in enumerate(self.headers):
+            alike.setdefault(_loose(header), []).append(at)
+        return alike
 
     def _differing_twin(self, column: int) -> bool:
         """A tool can export a column of metadata twice, which leaves no doubt."""
@@ -248,8 +256,9 @@ def _text_lines(path: Path) -> tuple[str, Lines]:
         width, rows = counts[0] if counts else (1, 0)
         return rows, separator != ",", width  # Commas also occur inside numbers and text.
 
-    separator = max(_SEPARATORS, key=fit)
-    return separator if fit(separator)[0] else ",", _filled(path, parse(separator, True))
+    fits = {each: fit(each) if each in text else (0, each != ",", 1) for each in _SEPARATORS}
+    separator = max(fits, key=fits.__getitem__)
+    return separator if fits[separator][0] else ",", _filled(path, parse(separator, True))
 
 
 def _choose_worksheet(path: Path, wanted: set[str], formats: TableFormats) -> Worksheet:
