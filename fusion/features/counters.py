@@ -48,7 +48,7 @@ def counters(
     within_classes = _chance_of_no_tie(cells, label)[0]
     is_sorted &= (~np.isnan(steps)).sum(axis=0) >= FEWEST_ROWS - 1
     is_dense = ~has_gaps | ((chance < UNLIKELY_IF_SORTED) & (known >= FEWEST_WITH_GAPS))
-    is_whole, has_classes = ~(cells % 1 > 0).any(axis=0), np.ptp(label) > 0
+    is_whole, has_classes = np.asarray(~(cells % 1 > 0).any(axis=0)), np.ptp(label) > 0
     # Long numbers that rise through one class and then the next were handed out in that order.
     low, high = np.fmin.reduce(cells), np.fmax.reduce(cells)
     is_serial = is_whole & (known >= FEWEST_SERIAL) & (high - low < SERIAL_SPREAD * low)
