@@ -50,7 +50,7 @@ def test_a_check_foretells_the_run(tmp_path, feature_cache):
 
 
 def test_a_table_of_features_is_checked_too(cli, tmp_path):
-    write(tmp_path / "t.csv", "subject,label,x", *(f"P{n},{'ab'[n % 2]},{n}" for n in range(8)))
+    write(tmp_path / "t.csv", "subject,label,x", *(f"P{n},{'ab'[n % 2]},{n * n % 7}" for n in range(8)))
     assert "4 a, 4 b" in cli("check t.csv --view v=x")
     assert not list(tmp_path.glob("*.png"))
 
@@ -214,7 +214,7 @@ def test_spellings_of_a_header_a_class_and_a_subject_are_one(tmp_path):
 
 
 def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):
-    rows = (f"P{n},{'ëb'[n % 2]},{n}" for n in range(8))
+    rows = (f"P{n},{'ëb'[n % 2]},{n * n % 7}" for n in range(8))
     manifest = write(tmp_path / "t.csv", "subject,label,x", *rows)
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     command = [sys.executable, "-m", "fusion", "check", manifest, "--view", "v=x"]

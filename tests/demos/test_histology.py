@@ -28,7 +28,7 @@ def test_a_few_images_are_cut_unasked(tmp_path):
     words += ["--image", "shg", "--image", "he", "--extractor", "base_texture"]
     done = CliRunner().invoke(app, [*words, "--no-cache", "--jobs", "1"], catch_exceptions=False)
     assert "10 x 10 patches" in done.output
-    assert fusion.Study.read(tmp_path / "out/study.toml").steps[0].settings == {"count": 10}
+    assert fusion.Study.read(tmp_path / "out/study.toml").steps[0].settings["count"] == 10
     table = pd.read_csv(tmp_path / "out/information.csv")
     assert set(table["views"][:2]) == {"shg", "he"}
     assert len(table) == 3

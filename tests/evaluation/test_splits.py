@@ -106,4 +106,4 @@ def test_labels_give_the_task_and_the_positive_class(labels, task, classes):
 )
 def test_unusable_input_is_refused_with_its_cause(labels, settings, message):
     with pytest.raises(fusion.InputError, match=message):
-        fusion.compare({"x": np.arange(8.0)}, labels, range(8), **settings)
+        fusion.compare({"x": np.sin(np.arange(8))}, labels, range(8), **settings)

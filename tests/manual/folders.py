@@ -71,6 +71,12 @@ def clinic():
     return cohort({**images, "ct_mask": masks, "pet_mask": masks, **about, **centres})
 
 
+def knees():
+    scans, photos = noise(12, 6, 24, 24), np.uint8(noise(12, 24, 24) > 0) * 99 + 1
+    cohort({"mri": column("{}/mri.nii.gz", scans), "photo": column("{}/photo.png", photos)})
+    Path("manifest.csv").rename("knees.csv")
+
+
 def sites():
     clinic()
     with Path("study.toml").open("a") as study:
@@ -231,6 +237,7 @@ FOLDERS = {  # Any other page gets `clinic`.
     "README.md": tree,
     "docs/bone-study.md": lambda: demo("osteon", 8),
     "docs/cohorts.md": tables,
+    "docs/common-form.md": knees,
     "docs/confocal-study.md": stacks,
     "docs/ct-study.md": lambda: demo("ct", 8),
     "docs/dicom.md": files,

@@ -64,7 +64,9 @@ def test_hdf5_datasets(tmp_path, refusal):
             dim.label = label
         file["volume"].attrs["element_size_um"] = [2, 0.5, 0.25]
         file.create_dataset("vast", (10**5, 10**5), "u1", chunks=(10, 10))
-        file.create_virtual_dataset("virtual", h5py.VirtualLayout((4, 4), "u1"))
+        layout = h5py.VirtualLayout((4, 4), "u1")
+        layout[...] = h5py.VirtualSource("absent.h5", "pixels", shape=(4, 4))
+        file.create_virtual_dataset("virtual", layout)
     assert "5 parts: 1: raw/bare (10 x 12 x 3)" in refusal(path)
     assert "`axes`" in refusal(path, scene="raw/bare")
     assert "limit" in refusal(path, scene="vast")

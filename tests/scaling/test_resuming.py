@@ -23,8 +23,8 @@ from tests.features.cohorts import noise, write
 RUN = "run study.toml --jobs 1 --out"
 
 
-def contents(folder):
-    """Every file, hidden ones too. An archive counts by its arrays: it also holds times."""
+def contents(folder, hidden=True):
+    """Every file, by default hidden ones too. An archive counts by its arrays: it also holds times."""
 
     def read(file):
         if file.suffix != ".npz":
@@ -32,7 +32,8 @@ def contents(folder):
         with np.load(file, allow_pickle=False) as archive:
             return {name: array.tobytes() for name, array in archive.items()}
 
-    return {str(f.relative_to(folder)): f.is_file() and read(f) for f in folder.rglob("*")}
+    files = {str(file.relative_to(folder)): file for file in folder.rglob("*")}
+    return {n: f.is_file() and read(f) for n, f in files.items() if hidden or n[0] != "."}
 
 
 @pytest.fixture
@@ -83,12 +84,9 @@ def test_twenty_kills_leave_nothing_false_and_reruns_give_the_same(study, tmp_pa
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout).count(-signal.SIGALRM) >= 19  # The last may just finish.
 
-    def visible(folder):
-        return {name: each for name, each in contents(folder).items() if name[0] != "."}
-
     whole = contents(tmp_path / "whole")
     for number in range(20):
-        left = visible(tmp_path / f"killed{number}")
+        left = contents(tmp_path / f"killed{number}", hidden=False)
         assert all(whole[name] == each for name, each in left.items())
         if "summary.json" in left:
             assert left == whole
