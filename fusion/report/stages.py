@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.figure import Figure
 
 from fusion.analysis.groups.design import Tests
@@ -88,7 +88,7 @@ def _segments(drawn: pd.DataFrame, classes: tuple[str, ...], figure: Figure) -> 
     panels = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
     for number, (axes, (name, group)) in enumerate(zip(panels, groups, strict=True)):
         colour = COLOURS[number % len(COLOURS)]
-        shades = LinearSegmentedColormap.from_list("", [(colour, 0.03), (colour, 0.75)])
+        shades = LinearSegmentedColormap.from_list("", [to_rgba(colour, a) for a in (0.03, 0.75)])
         shares = group.iloc[:, 2:].to_numpy(float)
         axes.pcolormesh(shares, cmap=shades, vmin=0, vmax=1, edgecolors="white", linewidth=2)
         for line, stage in np.argwhere(~np.isnan(shares)) if len(classes) <= 12 else ():

@@ -50,7 +50,11 @@ def test_a_check_foretells_the_run(tmp_path, feature_cache):
 
 
 def test_a_table_of_features_is_checked_too(cli, tmp_path):
-    write(tmp_path / "t.csv", "subject,label,x", *(f"P{n},{'ab'[n % 2]},{n * n % 7}" for n in range(8)))
+    write(
+        tmp_path / "t.csv",
+        "subject,label,x",
+        *(f"P{n},{'ab'[n % 2]},{n * n % 7}" for n in range(8)),
+    )
     assert "4 a, 4 b" in cli("check t.csv --view v=x")
     assert not list(tmp_path.glob("*.png"))
 

@@ -51,7 +51,7 @@ def test_a_predictor_converts_new_samples_to_its_unit():
     assert result.study.cohort.length_unit == "mm"
     new = manifest({"x": [in_micrometres(n) for n in range(8)]}, "new.csv")
     same, converted = (fusion.predict(result, each, jobs=1) for each in ("manifest.csv", new))
-    np.testing.assert_allclose(converted["score"], same["score"])
+    np.testing.assert_allclose(converted["score"], same["score"], rtol=1e-5)  # Sizes have 32 bits.
 
 
 def test_files_with_and_without_a_pixel_size_need_a_decision():
