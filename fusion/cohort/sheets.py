@@ -195,7 +195,7 @@ def _has_row_names(header: Sequence[str], body: Lines) -> bool:
     return (
         len(body) > 1
         and all(len(cells) == len(header) + 1 for _, cells in body)
-        and all(cells[-1].strip() for _, cells in body)
+        and 2 * sum(bool(cells[-1].strip()) for _, cells in body) > len(body)
         and len({cells[0] for _, cells in body}) == len(body)
     )
 
