@@ -24,7 +24,7 @@ RUN = "run study.toml --jobs 1 --out"
 
 
 def contents(folder, hidden=True):
-    """Every file, by default hidden ones too. An archive counts by its arrays: it also holds times."""
+    """Every file, hidden ones too. An archive counts by its arrays: it also holds times."""
 
     def read(file):
         if file.suffix != ".npz":
