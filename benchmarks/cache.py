@@ -15,8 +15,8 @@ from benchmarks.timing import DATA
 
 def run(model):
     import fusion
-    from fusion.api import running
-    from fusion.features.measurement import Job
+    from fusion.api import run as running
+    from fusion.features.extraction.sample_job import Job
 
     measure, job_of, starts = running.measure_study, Job.of, []
 

@@ -12,12 +12,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import fusion
-from fusion.analysis.covariates.checks import tests_of
-from fusion.analysis.covariates.values import covariates
-from fusion.evaluation.engine import evaluate
+from fusion.analysis.confounding.covariates.summary import tests_of
+from fusion.analysis.confounding.covariates.values import covariates
+from fusion.evaluation.data.from_table import prepare
+from fusion.evaluation.evaluate import evaluate
 from fusion.evaluation.plan import make_plan
-from fusion.evaluation.prepare import prepare
-from fusion.features.in_memory import covariate_rows, table_of
+from fusion.features.table.from_arrays import covariate_rows, table_of
 from fusion.study import Compare
 from fusion.tasks import Runner
 

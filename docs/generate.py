@@ -19,7 +19,7 @@ from pydantic.fields import FieldInfo
 
 import fusion
 from fusion import registry, study
-from fusion.cli.commands import app
+from fusion.cli.app import app
 from fusion.cli.study_options import Cohort, Comparison
 
 FOLDER = Path(__file__).with_name("reference")

@@ -10,21 +10,21 @@ __version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from fusion.api import *  # noqa: F403
-    from fusion.api.plotting import *  # noqa: F403
-    from fusion.api.segmenting import evaluate_segmenter as evaluate_segmenter
-    from fusion.api.segmenting import segment as segment
-    from fusion.api.segmenting import train_segmenter as train_segmenter
-    from fusion.api.strategies import StrategyClassifier as StrategyClassifier
-    from fusion.api.strategies import StrategyRegressor as StrategyRegressor
-    from fusion.cohort.grids import same_grid as same_grid
-    from fusion.cohort.images import read_image as read_image
+    from fusion.api.estimators.strategy import StrategyClassifier as StrategyClassifier
+    from fusion.api.estimators.strategy import StrategyRegressor as StrategyRegressor
+    from fusion.api.plots import *  # noqa: F403
+    from fusion.api.segment import evaluate_segmenter as evaluate_segmenter
+    from fusion.api.segment import segment as segment
+    from fusion.api.segment import train_segmenter as train_segmenter
+    from fusion.cohort.images.grids import same_grid as same_grid
+    from fusion.cohort.images.read import read_image as read_image
     from fusion.errors import InputError as InputError
     from fusion.errors import PluginError as PluginError
-    from fusion.features.arrays import extract as extract
-    from fusion.features.cache import CacheInfo as CacheInfo
-    from fusion.features.cache import cache_info as cache_info
-    from fusion.features.cache import clear_cache as clear_cache
-    from fusion.features.table import check_table as check_table
+    from fusion.features.cache.store import CacheInfo as CacheInfo
+    from fusion.features.cache.store import cache_info as cache_info
+    from fusion.features.cache.store import clear_cache as clear_cache
+    from fusion.features.extraction.from_arrays import extract as extract
+    from fusion.features.table.schema import check_table as check_table
     from fusion.interfaces import *  # noqa: F403
     from fusion.registry import Listing as Listing
     from fusion.registry import add_registry as add_registry
@@ -36,16 +36,16 @@ if TYPE_CHECKING:
 
 _PUBLIC = {
     "api": "Result check compare demo feature_table group_tests information init load predict run",
-    "api.plotting": "plot_by_count plot_by_size plot_calibration plot_combinations plot_confusion "
+    "api.plots": "plot_by_count plot_by_size plot_calibration plot_combinations plot_confusion "
     "plot_decision plot_explanation plot_honest plot_information plot_paths plot_predicted "
     "plot_roc plot_shapley plot_budgets plot_differences plot_picked plot_stability "
     "plot_view_confusions",
-    "api.reporting": "redraw",
-    "features.arrays": "extract",
-    "features.cache": "CacheInfo cache_info clear_cache",
-    "features.table": "check_table",
-    "cohort.images": "read_image",
-    "cohort.grids": "same_grid",
+    "api.redraw": "redraw",
+    "features.extraction.from_arrays": "extract",
+    "features.cache.store": "CacheInfo cache_info clear_cache",
+    "features.table.schema": "check_table",
+    "cohort.images.read": "read_image",
+    "cohort.images.grids": "same_grid",
     "errors": "InputError PluginError",
     "interfaces": "Choose Demo Entry Example Exhibit Extractor Floats Fold Integers Lesson "
     "MOST_PIXELS Mask Metric Modality Model Patch Range Reader Region Sample Segmenter Selector "
@@ -53,8 +53,8 @@ _PUBLIC = {
     "MICROMETRES RGB as_image check_size scale_bar spacing_of",
     "registry": "Listing add_registry create hookimpl read_registry",
     "segmentation.model": "SegmentationModel",
-    "api.segmenting": "evaluate_segmenter segment train_segmenter",
-    "api.strategies": "StrategyClassifier StrategyRegressor",
+    "api.segment": "evaluate_segmenter segment train_segmenter",
+    "api.estimators.strategy": "StrategyClassifier StrategyRegressor",
     "study": "Study",
 }
 _MODULES = {name: module for module, names in _PUBLIC.items() for name in names.split()}

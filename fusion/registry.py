@@ -18,9 +18,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import pluggy
 
 from fusion.errors import InputError, nearest
+from fusion.settings_errors import describe_errors
 from fusion.tasks import prepare_workers
 from fusion.tasks.failures import declare_plugin, describe_failure
-from fusion.validation import describe_errors
 
 if TYPE_CHECKING:
     from fusion.interfaces import Entry

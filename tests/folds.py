@@ -4,9 +4,9 @@ import numpy as np
 
 from fusion import Metric, create
 from fusion.evaluation import splits
-from fusion.evaluation.fold import Source
-from fusion.evaluation.prepare import prepare
-from fusion.features.in_memory import table_of
+from fusion.evaluation.data.from_table import prepare
+from fusion.evaluation.fitting.fold import Source
+from fusion.features.table.from_arrays import table_of
 from fusion.study import Compare
 
 

@@ -3,7 +3,7 @@
 from typer.main import get_command
 
 from benchmarks.cases import commands, extractors, learners, readers
-from fusion.cli.commands import app
+from fusion.cli.app import app
 from fusion.registry import BUILT_IN, catalogue
 
 CASES = {

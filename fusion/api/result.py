@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fusion.api.inputs import input_files
-from fusion.report.methods import Methods, methods_of
+from fusion.pipeline.input_files import input_files
+from fusion.report.methods.document import Methods, methods_of
 from fusion.report.wording import answers, cautions
 from fusion.results import folder as run_folder
 from fusion.results.record import Record
 
 if TYPE_CHECKING:
-    from fusion.api.estimator import Predictor
+    from fusion.api.estimators.predictor import Predictor
 
 
 class Result(Record):
@@ -31,7 +31,7 @@ class Result(Record):
 
     def predictor(self, use: str = "best") -> "Predictor":
         """The `best` candidate or the `blend`, as a fitted scikit-learn estimator."""
-        from fusion.api.estimator import Predictor  # scikit-learn is slow to import.
+        from fusion.api.estimators.predictor import Predictor  # scikit-learn is slow to import.
 
         return Predictor(self.saved(), use).trained_as(self.saved())
 

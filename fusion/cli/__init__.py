@@ -21,7 +21,7 @@ def main() -> None:
     # imports, and again at the exit, would take a third of a short command's time.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
-    from fusion.cli.commands import app
+    from fusion.cli.app import app
 
     if isinstance(sys.stdout, TextIOWrapper):  # A name that it cannot show must not end a run.
         sys.stdout.reconfigure(errors="backslashreplace")

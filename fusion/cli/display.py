@@ -13,16 +13,16 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
-from fusion.cohort.names import identifier_key
 from fusion.report import wording
+from fusion.spelling import identifier_key
 
 if TYPE_CHECKING:
     from pandas import DataFrame
     from xarray import DataArray
 
     from fusion import Result, tasks
-    from fusion.api.checking import Check
-    from fusion.api.proposing import Proposal
+    from fusion.api.check import Check
+    from fusion.api.init import Proposal
 
 CANDIDATES_SHOWN = 8
 

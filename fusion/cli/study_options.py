@@ -102,7 +102,7 @@ def study_from(
     source: Path, cohort: Cohort, features: Features, comparison: Comparison, needs_subjects: bool
 ) -> "fusion.Study":
     """A study file, or a manifest whose columns "subject" and "label" need not be named."""
-    from fusion.api.surveying import named_columns
+    from fusion.pipeline.preflight import named_columns
 
     if source.suffix.lower() == ".toml":
         if _given(cohort) or _given(features) or _given(comparison):
@@ -163,7 +163,7 @@ def _given(group: object) -> dict[str, Any]:
 
 def _from_here(pattern: str, manifest_folder: Path) -> str:
     """In a study, files start from the manifest's folder. In a shell, they may start from here."""
-    from fusion.cohort.sheets import SUFFIXES
+    from fusion.cohort.tables.sheets import SUFFIXES
 
     beside, here = glob(pattern, root_dir=manifest_folder), glob(pattern)  # noqa: PTH207
     is_table = pattern.lower().endswith(SUFFIXES)

@@ -15,8 +15,8 @@ import dask
 from distributed import Client, KilledWorker
 
 import fusion
-from fusion.cluster.parcels import pack
-from fusion.cluster.software import Software, local_plugins
+from fusion.cluster.environment import Software, local_plugins
+from fusion.cluster.serialisation import pack
 from fusion.errors import InputError, Stopped
 from fusion.tasks import Results
 from fusion.tasks.pools import in_order

@@ -11,8 +11,8 @@ from threading import Lock
 
 from cloudpickle import dumps
 
-from fusion.cluster.parcels import Parcel, unpack
-from fusion.cluster.software import Software
+from fusion.cluster.environment import Software
+from fusion.cluster.serialisation import Parcel, unpack
 from fusion.errors import listed
 from fusion.registry import add_registry, remove_registry
 from fusion.tasks.pools import run_batch

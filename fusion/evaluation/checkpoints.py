@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fusion.evaluation.contest import Candidate, Family, Outcome
-from fusion.evaluation.nested import Nested, Picks
-from fusion.features.cache import Cache, digest
-from fusion.features.keys import described
+from fusion.evaluation.search.candidates import Candidate, Family, Outcome
+from fusion.evaluation.search.nested import Nested, Picks
+from fusion.features.cache.keys import described
+from fusion.features.cache.store import Cache, digest
 from fusion.tasks import Results
 
 T = TypeVar("T")

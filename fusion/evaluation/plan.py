@@ -6,10 +6,10 @@ import numpy as np
 
 from fusion.errors import InputError, listed
 from fusion.evaluation import splits
-from fusion.evaluation.contest import Contest
-from fusion.evaluation.dataset import Dataset
-from fusion.evaluation.entries import Entries, entries_for
-from fusion.evaluation.permutation import is_smoother
+from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.inference.permutation import is_smoother
+from fusion.evaluation.search.candidates import Contest
+from fusion.evaluation.search.resolve_entries import Entries, entries_for
 from fusion.interfaces import Metric
 from fusion.study import Compare, Scheme, Search, Use
 

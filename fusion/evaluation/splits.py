@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fusion.errors import InputError, listed
-from fusion.evaluation.dataset import Dataset, starts
+from fusion.evaluation.data.dataset import Dataset, starts
 from fusion.interfaces import Floats, Integers, Mask
 
 INNER_FOLDS = 4

@@ -11,11 +11,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fusion.report import candidates, headlines, held_out, mistakes, selectors, wording
-from fusion.report.figures import charts, written
-from fusion.report.methods import methods_of
-from fusion.report.pictures import WIDTH
-from fusion.report.scale import Scale
+from fusion.report import wording
+from fusion.report.drawing.image_panels import WIDTH
+from fusion.report.figures.catalogue import charts, written
+from fusion.report.methods.document import methods_of
+from fusion.report.sections import candidates, headlines, misclassified, predictions, selectors
+from fusion.report.sections.bar_axis import Scale
 from fusion.results.record import Explanation, Record
 
 LARGEST_SVG = 150_000
@@ -33,15 +34,15 @@ def write_report(record: Record, folder: Path) -> None:
         methods=methods,
         summary=record.summary,
         figures=figures,
-        thumbnails=explanations.pop(mistakes.NAME, None),
-        mistakes=mistakes.ranked(record.predictions),
+        thumbnails=explanations.pop(misclassified.NAME, None),
+        mistakes=misclassified.ranked(record.predictions),
         explanations=explanations,
         singles=singles,
         combinations=combinations,
         ranking=candidates.ranking(record),
         paths=candidates.paths(record.summary),
-        confusion=held_out.confusion(record),
-        view_confusions=held_out.view_confusions(record, singles),
+        confusion=predictions.confusion(record),
+        view_confusions=predictions.view_confusions(record, singles),
         by_model=selectors.by_model(record),
         failures=candidates.failures(record.summary),
     )

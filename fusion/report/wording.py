@@ -7,7 +7,7 @@ from typing import Any
 from fusion.errors import InputError, listed
 from fusion.interfaces import Metric
 from fusion.registry import create
-from fusion.report import covariates
+from fusion.report.sections import covariates
 
 Summary = Mapping[str, Any]
 

@@ -16,8 +16,8 @@ import pandas as pd
 import tomli_w
 
 from fusion.errors import InputError, listed
-from fusion.features.table import to_frame
-from fusion.results import predictor
+from fusion.features.table.schema import to_frame
+from fusion.prediction import file as predictor
 from fusion.results.archive import record_packed, record_parts
 from fusion.results.ownership import ARCHIVE as ARCHIVE
 from fusion.results.ownership import (

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fusion import __version__
-from fusion.analysis.information.content import Content
+from fusion.analysis.information.measures import Content
 from fusion.errors import InputError
 from fusion.results import folder as run_folder
 from fusion.results.archive import explanations_in, packed, unpacked

@@ -13,19 +13,19 @@ from pydantic_core import to_jsonable_python
 from xarray import DataArray
 
 import fusion
-from fusion.cohort.manifest import Record
-from fusion.evaluation.baseline import baseline_model
-from fusion.evaluation.narrowing import Narrowed
+from fusion.cohort.manifest.rows import Record
+from fusion.evaluation.fitting.feature_selection import Narrowed
+from fusion.evaluation.inference.baseline import baseline_model
 from fusion.evaluation.plan import Plan
-from fusion.features.cache import content_digest
-from fusion.features.reading import READING_OPTIONS
-from fusion.features.recipe import Recipe
-from fusion.features.table import coordinate
+from fusion.features.cache.store import content_digest
+from fusion.features.extraction.recipe import Recipe
+from fusion.features.table.schema import coordinate
 from fusion.interfaces import INTERFACES, Entry, Step, Task
-from fusion.interfaces.estimator import Estimator
+from fusion.interfaces.sklearn_model import Estimator
+from fusion.prediction.read_new_samples import READING_OPTIONS
 from fusion.registry import BUILT_IN, Listing
-from fusion.results.hashes import Images, hash_arrays, hash_files
-from fusion.software import DISTRIBUTION, providers, requires, versions
+from fusion.results.input_hashes import Images, hash_arrays, hash_files
+from fusion.software.versions import DISTRIBUTION, providers, requires, versions
 from fusion.study import Compare, Study
 from fusion.study.settings import implied_by, listing_of, settings_of
 

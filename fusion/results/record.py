@@ -9,7 +9,7 @@ import pandas as pd
 from xarray import DataArray
 
 from fusion.errors import InputError
-from fusion.results.predictor import UNNAMED, Saved
+from fusion.prediction.file import UNNAMED, Saved
 from fusion.results.provenance import Provenance
 from fusion.study import Study
 

@@ -12,17 +12,18 @@ import numpy as np
 import pandas as pd
 
 import fusion
-from fusion.analysis import confounders, contributions
-from fusion.analysis.selection import selection
-from fusion.evaluation.baseline import BASELINE, RIVAL, score_baseline
-from fusion.evaluation.contest import Candidate
-from fusion.evaluation.dataset import Dataset
-from fusion.evaluation.engine import Evaluation
-from fusion.evaluation.intervals import Measured
-from fusion.evaluation.nested import BLEND, ESTIMATE, FIRST_VIEW, FUSED, SINGLE
-from fusion.evaluation.permutation import is_smoother
-from fusion.evaluation.scoring import merit
-from fusion.evaluation.youden import threshold
+from fusion.analysis.confounding import sites_and_missing
+from fusion.analysis.importance.selection_stability import selection
+from fusion.analysis.views import contributions
+from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.evaluate import Evaluation
+from fusion.evaluation.inference.baseline import BASELINE, RIVAL, score_baseline
+from fusion.evaluation.inference.intervals import Measured
+from fusion.evaluation.inference.permutation import is_smoother
+from fusion.evaluation.inference.scoring import merit
+from fusion.evaluation.inference.youden import threshold
+from fusion.evaluation.search.candidates import Candidate
+from fusion.evaluation.search.nested import BLEND, ESTIMATE, FIRST_VIEW, FUSED, SINGLE
 from fusion.interfaces import Metric
 from fusion.registry import defaults
 from fusion.storage.paths import without_folders_in_notes
@@ -88,7 +89,7 @@ def summarise(
             describe(each) | {"reason": why} for each, why in evaluation.board.failed.items()
         ],
         "selection": selection(evaluation),
-        "sites": confounders.sites(evaluation, harmonised),
+        "sites": sites_and_missing.sites(evaluation, harmonised),
         "scheme": plan.scheme,
         "splits": len(evaluation.board.splits),
         "repeats": evaluation.board.splits[-1].repeat + 1,

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 from xarray import DataArray
 
-from fusion.evaluation.contest import Candidate, Contest, predict
-from fusion.evaluation.dataset import Dataset, class_numbers
-from fusion.evaluation.engine import Evaluation
-from fusion.evaluation.narrowing import Narrowed
-from fusion.evaluation.nested import BLEND, ESTIMATE
-from fusion.evaluation.scoring import HeldOut
+from fusion.evaluation.data.dataset import Dataset, class_numbers
+from fusion.evaluation.evaluate import Evaluation
+from fusion.evaluation.fitting.ensemble_spread import by_voter
+from fusion.evaluation.fitting.feature_selection import Narrowed
+from fusion.evaluation.inference.scoring import HeldOut
+from fusion.evaluation.search.candidates import Candidate, Contest, predict
+from fusion.evaluation.search.nested import BLEND, ESTIMATE
 from fusion.evaluation.splits import Split
-from fusion.evaluation.voting import by_voter
 from fusion.interfaces import Floats
+from fusion.prediction.predict import by_output
 from fusion.tasks import Runner
 
 
@@ -73,13 +74,6 @@ def predictions(evaluation: Evaluation, runner: Runner) -> pd.DataFrame:
             columns |= by_output(data, "spread", np.concatenate(spreads))
         parts.append(pd.DataFrame(columns))
     return pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
-
-
-def by_output(data: Dataset, title: str, values: Floats) -> dict[str, Any]:
-    """One column, or one for each of several classes."""
-    if values.shape[1] == 1:
-        return {title: values[:, 0]}
-    return {f"{title}_{name}": values[:, at] for at, name in enumerate(data.classes)}
 
 
 def _spread(contest: Contest, task: tuple[Candidate, Split, int]) -> Floats:

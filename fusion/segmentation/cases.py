@@ -8,22 +8,22 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from fusion.cohort.address import ALL, Address
-from fusion.cohort.file_columns import addresses
-from fusion.cohort.manifest import Record, with_cells
-from fusion.cohort.names import identifier_key, key
-from fusion.cohort.orientation import AS_STORED, reordering
-from fusion.cohort.subjects import subject_names
+from fusion.cohort.images.address import ALL, Address
+from fusion.cohort.images.orientation import AS_STORED, reordering
+from fusion.cohort.manifest.file_columns import addresses
+from fusion.cohort.manifest.rows import Record, with_cells
+from fusion.cohort.manifest.subjects import subject_names
 from fusion.errors import InputError, listed, refuse
-from fusion.features.cache import Cache
-from fusion.features.cohort_form import probe_forms
-from fusion.features.cohort_table import Inputs
-from fusion.features.preparation import through_steps
-from fusion.features.recipe import Recipe
-from fusion.features.recognition import digests_by_subject
+from fusion.features.cache.store import Cache
+from fusion.features.extraction.apply_steps import through_steps
+from fusion.features.extraction.common_form import probe_forms
+from fusion.features.extraction.recipe import Recipe
+from fusion.features.inspection.images_by_subject import digests_by_subject
+from fusion.features.table.from_study import Inputs
 from fusion.interfaces import Sample, Step
 from fusion.registry import catalogue, load
 from fusion.segmentation.model import lacks
+from fusion.spelling import identifier_key, key
 from fusion.study import Study, Use
 from fusion.tasks import Runner
 

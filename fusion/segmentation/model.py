@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion.cohort.grids import same_grid
-from fusion.cohort.names import key
-from fusion.cohort.orientation import reordering
+from fusion.cohort.images.grids import same_grid
+from fusion.cohort.images.orientation import reordering
 from fusion.errors import InputError, listed, nearest
 from fusion.interfaces import CONVENTIONS, Sample, Segmenter
 from fusion.segmentation.setting_files import locate_setting_files
+from fusion.spelling import key
 from fusion.study import Section, Use
 from fusion.study.sections import Plane
 

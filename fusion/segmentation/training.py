@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fusion.errors import InputError
-from fusion.features.cache import digest, identity
+from fusion.features.cache.store import digest, identity
 from fusion.interfaces import Example, Exhibit, Lesson, Sample, Segmenter
 from fusion.segmentation.cases import Case, Cases, placed
 from fusion.segmentation.model import slices_of

@@ -1,9 +1,9 @@
 """`study.toml` as typed models."""
 
 from fusion.study.base import Section
+from fusion.study.entry_spec import Use
 from fusion.study.sections import Cohort, Compare, Information, Level, Scheme, Search
-from fusion.study.uses import Use
-from fusion.study.whole import Study
+from fusion.study.study import Study
 
 __all__ = [
     "Cohort",

@@ -14,7 +14,7 @@ from pydantic import (
 
 from fusion.errors import refuse
 from fusion.interfaces import Entry
-from fusion.validation import Keys, describe_errors
+from fusion.settings_errors import Keys, describe_errors
 
 T = TypeVar("T")
 

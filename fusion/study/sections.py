@@ -15,7 +15,7 @@ from pydantic import (
 
 from fusion.interfaces import CONVENTIONS, Task
 from fusion.study.base import Section, Several, Text
-from fusion.study.uses import Use
+from fusion.study.entry_spec import Use
 
 MOST_PERMUTATIONS = 99_999
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fusion.evaluation.fold import Fold, Source
-from fusion.evaluation.prepare import prepare
+from fusion.evaluation.data.from_table import prepare
+from fusion.evaluation.fitting.fold import Fold, Source
 from fusion.evaluation.splits import Split
-from fusion.features.in_memory import table_of
+from fusion.features.table.from_arrays import table_of
 from fusion.interfaces import Floats, Metric, Task
 from fusion.registry import create, defaults
 from fusion.study import Compare

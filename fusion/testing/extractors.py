@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion.features.measure import measure
-from fusion.features.ranges import extent, spanning
+from fusion.features.extraction.intensity_ranges import extent, spanning
+from fusion.features.extraction.measure import measure
 from fusion.interfaces import Extractor, Floats, Mask, Region
-from fusion.report.exhibits import stored, with_text
+from fusion.report.drawing.render_exhibits import stored, with_text
 from fusion.testing.images import SHAPES, SPACING, blob, texture
 from fusion.testing.rules import (
     EMPTY,

@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from xarray import DataArray
 
-from fusion.cohort.address import ALL, Chooser
-from fusion.cohort.images import draws
-from fusion.cohort.masks import place_mask
+from fusion.cohort.images.address import ALL, Chooser
+from fusion.cohort.images.read import draws
+from fusion.cohort.masks.regions import place_mask
 from fusion.errors import InputError
-from fusion.features.cache import content_digest
+from fusion.features.cache.store import content_digest
 from fusion.interfaces import Demo, Reader
 from fusion.interfaces.sample import SPACE
 from fusion.study import Study

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.evaluation.fold import Fold
+from fusion.evaluation.fitting.fold import Fold
 from fusion.interfaces import Floats, Model, Selector, Strategy, Subset
 from fusion.interfaces.learning import ANY_TASK
 from fusion.registry import create, defaults

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from fusion.evaluation.dataset import class_numbers
+from fusion.evaluation.data.dataset import class_numbers
 from fusion.interfaces import Floats, Mask, MaskMetric, Metric, SpectrumMetric, Task
 from fusion.interfaces.learning import ANY_TASK
 from fusion.testing.cohorts import targets_of

@@ -11,12 +11,12 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from xarray import DataArray
 
-from fusion.cohort.grids import same_grid
-from fusion.cohort.images import read_image
+from fusion.cohort.images.grids import same_grid
+from fusion.cohort.images.read import read_image
 from fusion.errors import InputError
 from fusion.interfaces import Extractor, Modality, Patch, Sample, Step
 from fusion.interfaces.sample import SPACE
-from fusion.report.exhibits import stored, with_text
+from fusion.report.drawing.render_exhibits import stored, with_text
 from fusion.study import Use
 from fusion.testing.images import SHAPES, blob, image_of, texture
 from fusion.testing.rules import EMPTY, UNTOUCHED, accepted, repeatable, require, rule, same

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from fusion.interfaces import Example, Lesson, Segmenter
-from fusion.report.exhibits import stored, with_text
+from fusion.report.drawing.render_exhibits import stored, with_text
 from fusion.testing.images import blob, texture
 from fusion.testing.rules import UNTOUCHED, repeatable, require, require_shape, rule, same
 

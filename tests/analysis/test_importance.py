@@ -15,13 +15,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fusion
-from fusion.analysis import attribution, excerpts, players, reliance
-from fusion.analysis.impurity import impurity
-from fusion.analysis.paths import greedy_paths
-from fusion.analysis.strategies import own_accounts
-from fusion.evaluation.engine import evaluate
+from fusion.analysis.importance import feature_blocks, permutation, shap, subsampled_folds
+from fusion.analysis.importance.impurity import impurity
+from fusion.analysis.views.greedy_paths import greedy_paths
+from fusion.analysis.views.strategy_exhibits import own_accounts
+from fusion.evaluation.evaluate import evaluate
 from fusion.evaluation.plan import make_plan
-from fusion.report.importance import shap_exhibits
+from fusion.report.sections.importance import shap_exhibits
 from fusion.study import Compare
 from fusion.tasks import Runner
 from tests.folds import dataset, random_cohort
@@ -50,7 +50,7 @@ def planted(task="binary", subjects=36, patches=3, seed=0):
 
 
 def first_excerpt(evaluation, rows=100):
-    return excerpts.excerpts(evaluation, evaluation.ranking[0].family, rows)[0]
+    return subsampled_folds.excerpts(evaluation, evaluation.ranking[0].family, rows)[0]
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
@@ -100,7 +100,7 @@ def test_permutation_importance_agrees_with_scikit_learn_for_one_row_a_subject()
     reference = permutation_importance(
         model, np.hstack(fold.test), truth, scoring=scoring, n_repeats=100, random_state=0
     )
-    (lost,) = reliance.losses([(np.arange(12), 2000)], part)
+    (lost,) = permutation.losses([(np.arange(12), 2000)], part)
     error = reference.importances_std / np.sqrt(100)
     assert (np.abs(lost.mean(axis=0) - reference.importances_mean) < 4 * error).all()
     assert reference.importances_mean.max() > 20 * error.max()
@@ -109,7 +109,7 @@ def test_permutation_importance_agrees_with_scikit_learn_for_one_row_a_subject()
 def test_a_subject_takes_all_its_values_from_one_other():
     subject = np.repeat([2, 3, 7, 8], [1, 5, 2, 4])
     for seed in range(10):
-        donor = subject[reliance.donors(subject, np.arange(12), np.random.default_rng(seed))]
+        donor = subject[permutation.donors(subject, np.arange(12), np.random.default_rng(seed))]
         pairs = set(zip(subject, donor, strict=True))
         assert sorted(given for _, given in pairs) == [2, 3, 7, 8]
 
@@ -119,7 +119,7 @@ def test_paired_samples_do_not_keep_their_label_through_an_exchange():
     label, subject = np.tile([0, 1, 1, 1], 20), np.repeat(np.arange(20), 4)
     views = {"a": rng.normal(size=(80, 1)) + 9 * label[:, None]}
     cohort = {"views": views, "labels": label, "subjects": subject, "sample": label}
-    found = reliance.reliance(evaluated(cohort), ALONE)
+    found = permutation.reliance(evaluated(cohort), ALONE)
     assert found.by_view.importance[0] > 0.3
 
 
@@ -147,8 +147,8 @@ def test_shap_values_approach_an_exact_enumeration(strategy, model):
     cohort = random_cohort(1, widths=(3, 3), subjects=20)
     part = first_excerpt(evaluated(cohort, strategies=[strategy], models=[model]))
     values = np.hstack(part.fold.test)[:3]
-    background = attribution.summarised(np.hstack(part.fold.train), 0)
-    found, _, predicted = attribution.shap_values(
+    background = shap.summarised(np.hstack(part.fold.train), 0)
+    found, _, predicted = shap.shap_values(
         part.answers, (values, np.arange(3)), background, np.arange(6), 300, 0
     )
     exact = np.array([enumerated(part.answers, row, values, background) for row in range(3)])
@@ -161,8 +161,8 @@ def test_shap_values_of_a_linear_model_are_exact_for_all_of_many_features():
     part = first_excerpt(evaluated(random_cohort(0, widths=(100, 50), subjects=30)), 20)
     train, values = np.hstack(part.fold.train), np.hstack(part.fold.test)
     asked = values, np.arange(len(values))
-    found, base, _ = attribution.shap_values(
-        part.answers, asked, attribution.summarised(train, 0), np.arange(150), 1, 0
+    found, base, _ = shap.shap_values(
+        part.answers, asked, shap.summarised(train, 0), np.arange(150), 1, 0
     )
     model = Ridge(alpha=150).fit(train, part.fold.targets[:, 0])
     assert np.allclose(found[..., 0], model.coef_ * (values - train.mean(axis=0)), atol=1e-12)
@@ -172,18 +172,18 @@ def test_shap_values_of_a_linear_model_are_exact_for_all_of_many_features():
 
 @pytest.mark.parametrize(("model", "noisy"), [("ridge", False), ("knn", True)])
 def test_the_caption_warns_when_shap_values_are_mostly_sampling_noise(model, noisy, monkeypatch):
-    monkeypatch.setattr(attribution, "MOST_GROWTH", 1)
+    monkeypatch.setattr(shap, "MOST_GROWTH", 1)
     cohort = random_cohort(0, widths=(100, 100), subjects=30)
-    found = attribution.attribution(evaluated(cohort, models=[model]), ALONE)
+    found = shap.attribution(evaluated(cohort, models=[model]), ALONE)
     assert shap_exhibits(found)[0].caption.startswith("Do not read") == noisy
     assert noisy or found.noise < 1e-12
 
 
 def test_noisy_shap_values_get_more_orders(monkeypatch):
     evaluation = evaluated(random_cohort(0, widths=(30, 30), subjects=30), models=["knn"])
-    refined = attribution.attribution(evaluation, ALONE)
-    monkeypatch.setattr(attribution, "MOST_GROWTH", 1)
-    assert refined.noise < attribution.attribution(evaluation, ALONE).noise / 2
+    refined = shap.attribution(evaluation, ALONE)
+    monkeypatch.setattr(shap, "MOST_GROWTH", 1)
+    assert refined.noise < shap.attribution(evaluation, ALONE).noise / 2
 
 
 @pytest.mark.parametrize("strategy", ["concatenation", "stacking", "greedy", "late", "kernel"])
@@ -191,7 +191,7 @@ def test_batching_changes_no_prediction(strategy, monkeypatch):
     evaluation = evaluated(random_cohort(2, missing=True), strategies=[strategy])
     part = first_excerpt(evaluation)
     plain = part.contest.predict_rows(replace(part.fold), part.family, [(0, 1, 2)])[0]
-    monkeypatch.setattr(excerpts, "CELLS_AT_ONCE", 20)
+    monkeypatch.setattr(subsampled_folds, "CELLS_AT_ONCE", 20)
     values = np.hstack(part.fold.test)
     lines = [(values[[row]], np.array([row])) for row in range(len(values))]
     assert np.allclose(part.answers(lines), plain)
@@ -201,22 +201,22 @@ def test_only_the_test_sets_own_rows_are_explained_and_it_never_trains():
     cohort = planted(patches=4)
     test, augmented = cohort["subjects"] >= 26, np.arange(144) % 4 > 1
     evaluation = evaluated({**cohort, "external": test, "augmented": augmented})
-    rows = attribution.attribution(evaluation, ALONE).rows
+    rows = shap.attribution(evaluation, ALONE).rows
     assert rows.subject.astype(int).value_counts().to_dict() == dict.fromkeys(range(26, 36), 2)
     assert len(first_excerpt(evaluation).fold.targets) == impurity(evaluation, ALONE).rows == 104
 
 
 def test_a_large_cohort_is_cut_to_the_caps_and_keeps_its_classes():
     evaluation = evaluated(planted("multiclass", 4000, 1))
-    parts = excerpts.excerpts(evaluation, evaluation.ranking[0].family, 100)
+    parts = subsampled_folds.excerpts(evaluation, evaluation.ranking[0].family, 100)
     assert [len(part.fold.targets) for part in parts] == [2000] * 5
     for part in parts:
         assert sorted(part.contest.data.targets[part.fold.test_rows].sum(axis=0)) == [6, 7, 7]
 
 
 def test_very_wide_sets_are_explained_in_blocks_within_views(monkeypatch):
-    monkeypatch.setattr(players, "MOST_SINGLE_FEATURES", 7)
-    found = attribution.attribution(evaluated(planted()), ALONE)
+    monkeypatch.setattr(feature_blocks, "MOST_SINGLE_FEATURES", 7)
+    found = shap.attribution(evaluated(planted()), ALONE)
     assert list(found.features.view) == list("aabbcc")
     assert found.features.feature[np.abs(found.values).mean(axis=(0, 2)).argmax()] == "b_w to b_y"
     assert np.allclose(found.base + found.values.sum(axis=1), found.predicted)
@@ -270,7 +270,7 @@ def test_the_smallest_cohort_with_one_feature_is_explained():
 def test_workers_change_nothing(monkeypatch):
     monkeypatch.setattr("fusion.tasks.WORTH_PROCESSES", 0)
     evaluation = evaluated(planted())
-    one, two = (attribution.attribution(evaluation, Runner(jobs)) for jobs in (1, 2))
+    one, two = (shap.attribution(evaluation, Runner(jobs)) for jobs in (1, 2))
     assert np.array_equal(one.values, two.values)
-    one, two = (reliance.reliance(evaluation, Runner(jobs)) for jobs in (1, 2))
+    one, two = (permutation.reliance(evaluation, Runner(jobs)) for jobs in (1, 2))
     assert one.by_feature.equals(two.by_feature)

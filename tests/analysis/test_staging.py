@@ -11,11 +11,11 @@ from statsmodels.stats.multitest import multipletests
 from typer.testing import CliRunner
 
 import fusion
-from fusion.analysis.groups.means import rows_of
+from fusion.analysis.groups.subject_means import rows_of
 from fusion.analysis.groups.trend import trend_tests
-from fusion.cli.commands import app
-from fusion.evaluation.labels import encode
-from fusion.features.in_memory import table_of
+from fusion.cli.app import app
+from fusion.evaluation.data.outcome import encode
+from fusion.features.table.from_arrays import table_of
 from fusion_plugins.models.cumulative_link import CumulativeLink
 
 ORDER = ["healthy", "early", "late"]

@@ -8,10 +8,11 @@ from PIL import Image
 
 import fusion
 from fusion import InputError
-from fusion.cohort.images import Readers
+from fusion.cohort.images.read import Readers
 from fusion.evaluation import plan
-from fusion.features import measurement, table
-from fusion.report.contact_sheet import OUTLINE
+from fusion.features.extraction import sample_job
+from fusion.features.table import schema
+from fusion.report.figures.contact_sheet import OUTLINE
 from tests.features.cohorts import QUICK, feature, image_cohort, noise, study_of, table_of, write
 
 
@@ -62,7 +63,7 @@ def test_a_table_of_features_is_checked_too(cli, tmp_path):
 def test_a_run_finds_its_last_file_broken_before_extracting(tmp_path, monkeypatch):
     manifest = image_cohort(tmp_path, 12, ct=noise)
     (tmp_path / "ct11.tif").write_bytes(b"")
-    extractions = counted(monkeypatch, measurement, "measure")
+    extractions = counted(monkeypatch, sample_job, "measure")
     with pytest.raises(InputError, match=r"ct11\.tif"):
         fusion.run(study_of(manifest, compare=QUICK), jobs=1)
     assert not extractions
@@ -145,9 +146,9 @@ def test_mistyped_values_get_the_nearest(cli, tmp_path, option, meant):
 @pytest.mark.parametrize(
     ("module", "limit", "value"),
     [
-        (table, "MOST_ROWS", 3),
-        (table, "MOST_ROWS", 40),
-        (table, "MOST_CELLS", 1000),
+        (schema, "MOST_ROWS", 3),
+        (schema, "MOST_ROWS", 40),
+        (schema, "MOST_CELLS", 1000),
         (plan, "MOST_CANDIDATES", 2),
         (plan, "MOST_PREDICTIONS", 20),
     ],
@@ -155,7 +156,7 @@ def test_mistyped_values_get_the_nearest(cli, tmp_path, option, meant):
 def test_limits_are_met_before_extracting(tmp_path, monkeypatch, module, limit, value):
     manifest = image_cohort(tmp_path, 12, ct=noise, pet=pet)
     monkeypatch.setattr(module, limit, value)
-    extractions = counted(monkeypatch, measurement, "measure")
+    extractions = counted(monkeypatch, sample_job, "measure")
     with pytest.raises(InputError, match=f"limit (is|of) {value:,}"):
         fusion.run(study_of(manifest, steps=[{"use": "tiles", "size": 4}], compare=QUICK), jobs=1)
     assert not extractions

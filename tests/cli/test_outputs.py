@@ -154,7 +154,7 @@ def test_check_works_in_a_folder_that_cannot_be_written(cli, folder, monkeypatch
 
 
 def test_a_lack_of_memory_is_one_message(cli, folder, monkeypatch):
-    monkeypatch.setattr("fusion.features.measurement.measure", lambda *_: np.empty(2**58))
+    monkeypatch.setattr("fusion.features.extraction.sample_job.measure", lambda *_: np.empty(2**58))
     (message,) = cli("extract study.toml --out new.csv --jobs 1", 1).splitlines()
     assert message.startswith("Error: There is not enough memory (Unable to allocate")
 

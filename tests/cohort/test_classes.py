@@ -6,7 +6,7 @@ import pytest
 
 import fusion
 from fusion import InputError
-from fusion.cohort.classes import class_names
+from fusion.cohort.manifest.classes import class_names
 
 VALUES = np.random.default_rng(0).normal(size=(36, 3))
 QUICK = {"subject_per_row": True, "repeats": 1, "permutations": 0, "models": ["ridge"], "jobs": 1}

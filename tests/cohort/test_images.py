@@ -8,9 +8,9 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from fusion import InputError, Listing, Reader, as_image, read_image, spacing_of
-from fusion.cohort.address import Address
-from fusion.cohort.axes import split_channels
-from fusion.cohort.images import Choices, Readers
+from fusion.cohort.images.address import Address
+from fusion.cohort.images.axes import split_channels
+from fusion.cohort.images.read import Choices, Readers
 from fusion.registry import catalogue
 
 STACK = np.random.default_rng(0).integers(0, 256, (5, 9, 7), dtype=np.uint8)

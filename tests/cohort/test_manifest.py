@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fusion.cohort.address import Address
-from fusion.cohort.images import Readers
-from fusion.cohort.manifest import read_manifest
+from fusion.cohort.images.address import Address
+from fusion.cohort.images.read import Readers
+from fusion.cohort.manifest.rows import read_manifest
 from fusion.study import Cohort
 from tests.features.cohorts import write
 

@@ -7,7 +7,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 import fusion
-from fusion.cohort.mask_content import Content, content_of
+from fusion.cohort.masks.content import Content, content_of
 from tests.cohort.studies import features, texture, tiff
 
 BOX = np.zeros((16, 16), "u1")

@@ -6,8 +6,8 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from fusion import InputError, as_image, read_image, spacing_of
-from fusion.cohort.grids import same_grid
-from fusion.cohort.masks import place_mask
+from fusion.cohort.images.grids import same_grid
+from fusion.cohort.masks.regions import place_mask
 
 REGION = np.zeros((12, 10), bool)
 REGION[2:7, 3:9] = True

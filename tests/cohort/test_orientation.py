@@ -9,7 +9,7 @@ import tifffile
 from scipy.spatial.transform import Rotation
 
 import fusion
-from fusion.cohort.orientation import anatomical, reordering
+from fusion.cohort.images.orientation import anatomical, reordering
 from tests.cohort.studies import features, manifest, study, texture
 
 ORDERS = [

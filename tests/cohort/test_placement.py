@@ -10,7 +10,7 @@ from nibabel.affines import from_matvec
 from numpy.testing import assert_array_equal
 
 from fusion import InputError, read_image
-from fusion.cohort.masks import place_mask
+from fusion.cohort.masks.regions import place_mask
 
 REGION = np.zeros((20, 18, 16), np.uint8)
 REGION[5:9, 3:8, 6:13] = 1

@@ -10,8 +10,8 @@ from PIL import Image
 
 import fusion
 from fusion import InputError, as_image, read_image
-from fusion.cohort.address import Address
-from fusion.cohort.images import Choices, Readers
+from fusion.cohort.images.address import Address
+from fusion.cohort.images.read import Choices, Readers
 from tests.features.cohorts import feature, noise, table_of, write
 
 LARGE_FAMILY = 30

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import fusion
-from fusion.cohort.manifest import Record
-from fusion.cohort.sample_names import without_shared_folders
+from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.sample_names import without_shared_folders
 from tests.features.cohorts import image_cohort, noise
 
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from fusion import InputError
-from fusion.cohort.names import one_spelling
-from fusion.cohort.numbers import read_numbers, to_number
-from fusion.cohort.sheets import read_sheet
+from fusion.cohort.tables.numbers import read_numbers, to_number
+from fusion.cohort.tables.sheets import read_sheet
+from fusion.spelling import one_spelling
 from fusion.storage import write_csv
 
 CLEAN = "id,label,x\n007,a,1.5\nP2,b,-2.25\n"

@@ -4,7 +4,7 @@ import dask.array as da
 import pytest
 from xarray import DataArray
 
-from fusion.cohort.windows import windows
+from fusion.cohort.images.windows import windows
 
 
 @pytest.mark.parametrize("dims", [("channel", "y", "x"), ("y", "x", "channel")])

@@ -4,7 +4,7 @@ import pandas as pd
 from typer.testing import CliRunner
 
 import fusion
-from fusion.cli.commands import app
+from fusion.cli.app import app
 
 
 def test_the_three_comparisons(tmp_path):

@@ -4,7 +4,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
-from fusion.evaluation.calibration import FLOOR, Scored, calibrate
+from fusion.evaluation.inference.calibration import FLOOR, Scored, calibrate
 
 LABELS = (np.arange(30) % 3 == 0).astype(int)
 NOISE = np.random.default_rng(0).normal(size=(30, 1))

@@ -4,7 +4,7 @@ import pytest
 from neuroCombat import neuroCombat
 
 import fusion
-from fusion.evaluation.scaling import combat, standardise
+from fusion.evaluation.fitting.standardise_combat import combat, standardise
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fusion
 from benchmarks.cohorts import held_out_subjects, simulate
-from fusion.evaluation.cleansing import cleansed
+from fusion.evaluation.fitting.drop_redundant import cleansed
 
 QUICK = {"repeats": 1, "permutations": 0, "jobs": 1}
 RANKINGS = []

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import fusion
-from fusion.evaluation import nested
-from fusion.evaluation.contest import predict
-from fusion.evaluation.dataset import Features
+from fusion.evaluation.data.dataset import Features
 from fusion.evaluation.plan import make_plan
+from fusion.evaluation.search import nested
+from fusion.evaluation.search.candidates import predict
 from fusion.study import Compare
 from tests.folds import dataset, first_split, fold_of, random_cohort
 

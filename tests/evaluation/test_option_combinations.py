@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import fusion
-from fusion.features.table import to_frame
-from fusion.results import predictor, refitting
+from fusion.features.table.schema import to_frame
+from fusion.prediction import file as predictor
+from fusion.prediction import refit
 from fusion.storage import write_csv
 
 SUBJECTS = 48
@@ -126,7 +127,7 @@ def test_the_predictor_and_the_study_file_reproduce_the_run(seed, tmp_path):
 
     predictor.write(result.kept, tmp_path / "predictor.npz")
     saved = predictor.read(tmp_path)
-    assert max(refitting.drift(saved, use) for use in ("best", "blend")) < 1e-9
+    assert max(refit.drift(saved, use) for use in ("best", "blend")) < 1e-9
     if (test := options["test"]) is not None and options["level"] == "subject":
         rows = {name: options[name][test] for name in ("subjects", "samples", "sites")}
         new = {name: values[test] for name, values in options["views"].items()}

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 import fusion
 from benchmarks.cohorts import fit_plainly, scores_of, simulate, subsets
-from fusion.evaluation import permutation, splits
-from fusion.evaluation.labellings import draw
+from fusion.evaluation import splits
+from fusion.evaluation.inference import permutation
+from fusion.evaluation.inference.permuted_labels import draw
 from tests.folds import dataset, random_cohort, raw
 
 QUICK = {"nested": False, "repeats": 1}

@@ -5,7 +5,7 @@ import pytest
 
 import fusion
 from benchmarks.cohorts import simulate
-from fusion.evaluation.averaging import average_patches
+from fusion.evaluation.data.average_patches import average_patches
 from fusion.evaluation.plan import make_plan
 from fusion.study import Compare
 from tests.folds import dataset

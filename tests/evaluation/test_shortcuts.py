@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 import fusion
 from benchmarks.cohorts import held_out_subjects, plain_table, simulate
-from fusion.evaluation import fold as fold_module
-from fusion.evaluation.search import all_subsets
+from fusion.evaluation.fitting import fold as fold_module
+from fusion.evaluation.search.stepwise import all_subsets
 from fusion_plugins.models import knn
 from tests.folds import dataset, fold_of, random_cohort, raw
 

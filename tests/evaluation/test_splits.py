@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import fusion
 from fusion.evaluation import splits
-from fusion.evaluation.labels import encode
+from fusion.evaluation.data.outcome import encode
 from tests.folds import dataset
 
 SIZES = st.lists(st.integers(2, 15), min_size=2, max_size=4)

@@ -4,20 +4,20 @@ import SimpleITK as sitk
 import tifffile
 
 import fusion
-from fusion.features import measurement
+from fusion.features.extraction import sample_job
 from tests.features.cohorts import QUICK, feature, image_cohort, noise, study_of, table_of, write
 
 
 @pytest.fixture
 def extractions(monkeypatch):
     """The extractor of each measurement that was really made."""
-    made, measure = [], measurement.measure
+    made, measure = [], sample_job.measure
 
     def counted(extractor, *rest):
         made.append(type(extractor).__name__)
         return measure(extractor, *rest)
 
-    monkeypatch.setattr(measurement, "measure", counted)
+    monkeypatch.setattr(sample_job, "measure", counted)
     return made
 
 

@@ -7,8 +7,8 @@ import tifffile
 
 import fusion
 from fusion import InputError
-from fusion.features.duplicates import distinct_subjects
-from fusion.features.in_memory import table_of
+from fusion.features.screening.duplicates import distinct_subjects
+from fusion.features.table.from_arrays import table_of
 
 SUBJECTS = 30
 LABELS = np.arange(SUBJECTS) % 2

@@ -8,8 +8,8 @@ import SimpleITK as sitk
 from numpy.testing import assert_allclose
 
 from fusion import InputError, TableFormat, create
-from fusion.features.cohort_table import Inputs
-from fusion.features.given import given_view, with_objects
+from fusion.features.table.from_files import given_view, with_objects
+from fusion.features.table.from_study import Inputs
 from tests.features.cohorts import study_of, table_of, write
 
 MEASURED = ["AreaShape_Area", "Intensity_MeanIntensity_DNA", "Children_Spots_Count"]

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 
 import fusion
 from fusion import InputError
-from fusion.features.cohort_table import Inputs
-from fusion.features.given import given_view
+from fusion.features.table.from_files import given_view
+from fusion.features.table.from_study import Inputs
 from tests.features.cohorts import QUICK, study_of, table_of
 
 COUNT = 12

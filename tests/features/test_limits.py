@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 import fusion
-from fusion.features.in_memory import table_of
+from fusion.features.table.from_arrays import table_of
 from tests.features.cohorts import QUICK, arrays
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import fusion
-from fusion.features.in_memory import table_of
-from fusion.features.screening import leaking_columns
+from fusion.features.screening.screen_table import leaking_columns
+from fusion.features.table.from_arrays import table_of
 
 ROWS = 48
 TWO, THREE = np.repeat([0, 1], ROWS // 2), np.repeat([0, 1, 2], ROWS // 3)

@@ -11,8 +11,8 @@ from PIL import Image
 
 import fusion
 from fusion import InputError
-from fusion.cohort import windows
-from fusion.features import large, measurement
+from fusion.cohort.images import windows
+from fusion.features.extraction import by_window, sample_job
 from fusion_plugins.readers import lazy
 from fusion_plugins.steps.gaussian import Gaussian
 from tests.features.cohorts import QUICK, image_cohort, noise, study_of, table_of, write
@@ -151,7 +151,7 @@ def test_a_check_and_a_run_never_read_the_whole(tmp_path, stream, monkeypatch):
     study = study_of(manifest, steps=[TILES], features=PLAIN, compare={**QUICK, "explain": True})
     expected = fusion.check(study, jobs=1)
     sizes = stream()
-    monkeypatch.setattr(large, "OVERVIEW", 30)
+    monkeypatch.setattr(by_window, "OVERVIEW", 30)
     check = fusion.check(study, tmp_path / "sheet.png", jobs=1)
     fusion.run(study, tmp_path / "run", jobs=1)
     assert check.rows == expected.rows
@@ -187,7 +187,7 @@ def test_what_needs_the_whole_image_says_so(tmp_path, stream, monkeypatch):
         ([TILES, "gaussian"], "the step Tiles is not the study's last"),
     ):
         assert words in " ".join(table_of(manifest, steps=steps, features=PLAIN).attrs["notes"])
-    monkeypatch.setattr(large, "MOST_PIXELS", 1000)
+    monkeypatch.setattr(by_window, "MOST_PIXELS", 1000)
     with pytest.raises(InputError, match=r"too many to read whole.*--tile"):
         table_of(manifest, features={"a": ["glcm"]})
 
@@ -254,9 +254,9 @@ def test_init_finds_ome_zarr(tmp_path):
 @pytest.fixture
 def work(monkeypatch):
     """The name of each call of a costly step, and of an extractor."""
-    calls, apply, measure = [], Gaussian.apply, measurement.measure
+    calls, apply, measure = [], Gaussian.apply, sample_job.measure
     monkeypatch.setattr(Gaussian, "apply", lambda *given: calls.append("step") or apply(*given))
-    monkeypatch.setattr(measurement, "measure", lambda *g: calls.append("measure") or measure(*g))
+    monkeypatch.setattr(sample_job, "measure", lambda *g: calls.append("measure") or measure(*g))
     return calls
 
 

@@ -12,7 +12,7 @@ import tomli_w
 
 import fusion
 from fusion import registry
-from fusion.api import running
+from fusion.api import run
 from fusion.cli.options import entries
 from tests.cli.conftest import cli  # noqa: F401
 from tests.manual.folders import FOLDERS, arrays, clinic
@@ -117,7 +117,7 @@ def test_every_block_runs(page, cli, monkeypatch):  # noqa: F811
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setattr(fusion.tasks, "WORTH_PROCESSES", float("inf"))
     monkeypatch.setattr(fusion, "compare", partial(fusion.compare, **FEWER_SPLITS))
-    monkeypatch.setattr(running, "create", partial(registry.create, **SMALL_DEMOS))
+    monkeypatch.setattr(run, "create", partial(registry.create, **SMALL_DEMOS))
     FOLDERS.get(page, clinic)()
     reader = Reader(page, cli)
     for language, text in blocks(page):

@@ -10,7 +10,7 @@ import typer
 
 import fusion
 from docs import generate
-from fusion.cli.commands import app
+from fusion.cli.app import app
 from tests.manual.pages import PAGES, ROOT, anchors, blocks, spans
 from tests.manual.reductions import ELSEWHERE, SUBSTITUTIONS
 

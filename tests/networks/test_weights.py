@@ -12,7 +12,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import fusion
-from fusion.features.cache import identity
+from fusion.features.cache.store import identity
 from fusion_plugins.networks.weights import find
 from tests.networks.make_references import pictures
 from tests.networks.small_model import save_small_model

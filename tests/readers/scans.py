@@ -5,8 +5,8 @@ from pydicom import Dataset, uid
 from scipy.spatial.transform import Rotation
 
 from fusion import read_image
-from fusion.cohort.address import Address
-from fusion.cohort.images import Choices, Readers
+from fusion.cohort.images.address import Address
+from fusion.cohort.images.read import Choices, Readers
 
 STORED = np.random.default_rng(0).integers(0, 4000, (6, 12, 14)).astype(np.uint16)
 ORIGIN = np.array([-20.0, 7.0, 31.0])

@@ -10,8 +10,8 @@ from pydicom import uid
 from scipy.spatial.transform import Rotation
 
 from fusion import InputError, read_image
-from fusion.cohort.address import Address
-from fusion.cohort.images import Choices, Readers
+from fusion.cohort.images.address import Address
+from fusion.cohort.images.read import Choices, Readers
 from tests.features.cohorts import feature, table_of, write
 from tests.readers.scans import (
     AXIAL,

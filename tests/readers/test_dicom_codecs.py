@@ -16,8 +16,8 @@ from pydicom import uid
 from pydicom.encaps import encapsulate
 
 from fusion import InputError, read_image, spacing_of
-from fusion.cohort.address import Address
-from fusion.cohort.images import Choices, Readers
+from fusion.cohort.images.address import Address
+from fusion.cohort.images.read import Choices, Readers
 from tests.readers.scans import STORED, dataset, picture, save
 
 SOURCES = {

@@ -12,9 +12,9 @@ from skimage.measure import points_in_poly
 
 import fusion
 from fusion import InputError, as_image
-from fusion.cohort.address import Address
-from fusion.cohort.images import Choices, Readers
-from fusion.cohort.masks import place_mask
+from fusion.cohort.images.address import Address
+from fusion.cohort.images.read import Choices, Readers
+from fusion.cohort.masks.regions import place_mask
 from fusion.testing import check
 from fusion_plugins.readers.geojson import GeoJson
 from tests.features.cohorts import feature as column

@@ -11,9 +11,9 @@ from PIL import Image, ImageOps
 from scipy.ndimage import gaussian_filter
 
 from fusion import InputError, as_image, read_image
-from fusion.cohort.address import Address
-from fusion.cohort.images import Choices, Readers
-from fusion.cohort.samples import Loader
+from fusion.cohort.images.address import Address
+from fusion.cohort.images.load_sample import Loader
+from fusion.cohort.images.read import Choices, Readers
 from tests.features.cohorts import table_of, write
 from tests.readers.drawings import write_drawing
 

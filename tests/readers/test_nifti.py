@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation
 
 from fusion import read_image, spacing_of
-from fusion.cohort.address import Address
-from fusion.cohort.images import Choices, Readers
-from fusion.cohort.tree import find_items
+from fusion.cohort.discovery.walk import find_items
+from fusion.cohort.images.address import Address
+from fusion.cohort.images.read import Choices, Readers
 
 VOXELS = np.random.default_rng(0).integers(-100, 100, (7, 9, 5)).astype(np.int16)
 """As nibabel holds them: x, y, z."""

@@ -12,8 +12,8 @@ from PIL import Image, ImageCms
 from scipy.ndimage import gaussian_filter
 
 from fusion import InputError, Reader, read_image, spacing_of
-from fusion.cohort.address import Address
-from fusion.cohort.images import Choices, Readers
+from fusion.cohort.images.address import Address
+from fusion.cohort.images.read import Choices, Readers
 from fusion_plugins.readers import lazy
 
 STORED = np.random.default_rng(0).integers(0, 2**16, (32, 48), dtype=np.uint16)

@@ -8,12 +8,12 @@ import pytest
 from skimage.feature import graycomatrix
 
 import fusion
-from fusion.analysis.groups.means import rows_of
-from fusion.analysis.typical import typical_rows
-from fusion.api.describing import describe
-from fusion.api.surveying import survey
-from fusion.evaluation.prepare import prepare
-from fusion.report.exhibits import rendered
+from fusion.analysis.groups.subject_means import rows_of
+from fusion.analysis.groups.typical_samples import typical_rows
+from fusion.evaluation.data.from_table import prepare
+from fusion.pipeline.exhibits.class_differences import describe
+from fusion.pipeline.preflight import survey
+from fusion.report.drawing.render_exhibits import rendered
 from fusion.tasks import Runner
 from fusion.testing import check
 from fusion_plugins.extractors.glcm import Glcm

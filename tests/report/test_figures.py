@@ -11,9 +11,9 @@ from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 import fusion
-from fusion.report import mistakes, probabilities
-from fusion.report.exhibits import stored
-from fusion.report.figures import FIGURES, charts
+from fusion.report.drawing.render_exhibits import stored
+from fusion.report.figures.catalogue import FIGURES, charts
+from fusion.report.sections import misclassified, probabilities
 
 
 @pytest.fixture(scope="module")
@@ -103,14 +103,16 @@ def test_mistakes_by_hand():
     rows = [("a", "no", 0.6), ("a", "no", 0.2), ("b", "yes", 0.4), ("b", "yes", 0.4)]
     rows += [("c", "no", 0.9), ("c", "no", 0.7), ("d", "yes", 0.8), ("d", "yes", 0.9)]
     table = pd.DataFrame(rows, columns=["subject", "label", "score"]).assign(method="estimate")
-    found = mistakes.ranked(table.assign(prediction=np.where(table["score"] > 0.5, "yes", "no")))
+    found = misclassified.ranked(
+        table.assign(prediction=np.where(table["score"] > 0.5, "yes", "no"))
+    )
     assert found[["subject", "wrong", "called"]].values.tolist() == [
         ["c", 2, "yes"],
         ["b", 2, "no"],
         ["a", 1, "yes"],
     ]
     assert found["true_class_score"].tolist() == pytest.approx([0.2, 0.4, 0.6])
-    assert mistakes.ranked(table.assign(prediction=table["label"])).empty
+    assert misclassified.ranked(table.assign(prediction=table["label"])).empty
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fusion.report import held_out
+from fusion.report.sections import predictions
 
 SCHEMES = {
     "kfold": {},
@@ -19,10 +19,10 @@ def test_the_curves_and_the_matrix_agree_with_the_scores(compare, report, scheme
         classes=list(classes), count=27, models=["knn"], scheme=scheme, **SCHEMES[scheme]
     )
     scores = {name: figure["value"] for name, figure in result.summary["metrics"].items()}
-    curves = list(held_out.roc_curves(result).values())
-    area = np.trapezoid(curves, held_out.FALSE_POSITIVE_RATES).mean()
+    curves = list(predictions.roc_curves(result).values())
+    area = np.trapezoid(curves, predictions.FALSE_POSITIVE_RATES).mean()
     assert area == pytest.approx(scores["auc"], abs=0.002)
-    matrix = np.array(list(held_out.confusion(result).values()))
+    matrix = np.array(list(predictions.confusion(result).values()))
     assert matrix.sum(axis=1) == pytest.approx(1)
     assert matrix.diagonal().mean() == pytest.approx(scores["balanced_accuracy"])
     assert {"estimate", "confusion"} < report(result).sections.keys()
@@ -33,4 +33,4 @@ def test_each_subject_is_plotted_once_with_a_prediction_that_was_made(compare):
     first = result.predictions.query("method == 'estimate' and repeat == 0")
     expected = first[["label", "prediction"]].to_numpy()
     assert len(expected) == 24
-    np.testing.assert_array_equal(held_out.true_and_predicted(result), expected)
+    np.testing.assert_array_equal(predictions.true_and_predicted(result), expected)

@@ -12,7 +12,7 @@ import sklearn
 from sklearn.linear_model import LogisticRegression
 
 import fusion
-from fusion.features import measurement
+from fusion.features.extraction import sample_job
 
 RELEASED = Path(__file__).parents[1] / "results" / "format1" / "run"
 QUICK = {"repeats": 1, "folds": 3, "jobs": 1}
@@ -47,8 +47,8 @@ def test_an_image_run_tells_what_it_used_even_later(cache, tmp_path, monkeypatch
             "compare": {"models": "knn", "repeats": 1, "permutations": 19, "seed": 7},
         }
     )
-    hashed, digest = [], measurement.content_digest
-    monkeypatch.setattr(measurement, "content_digest", lambda p: hashed.append(p) or digest(p))
+    hashed, digest = [], sample_job.content_digest
+    monkeypatch.setattr(sample_job, "content_digest", lambda p: hashed.append(p) or digest(p))
     result = fusion.run(study, tmp_path / "run", cache=cache, jobs=1)
     assert sorted(hashed) == sorted(cohort.glob("*.tif"))
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fusion
-from fusion.evaluation import averaging
+from fusion.evaluation.data import average_patches
 
 IDS = np.arange(24)
 STORED = Path(__file__).parents[1] / "stored/release_0_2_0"
@@ -91,7 +91,7 @@ def test_the_permutation_test_is_told_as_it_was():
 def test_augmented_rows_that_were_dropped_are_not_claimed(monkeypatch):
     options = {"subjects": np.repeat(IDS, 2), "augmented": np.arange(48) % 2 == 1}
     assert "Augmented rows were never scored" in text(**options)
-    monkeypatch.setattr(averaging, "MOST_ROWS", 30)
+    monkeypatch.setattr(average_patches, "MOST_ROWS", 30)
     assert "Augmented rows were not used" in text(**options)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from fusion.report import wording
-from fusion.report.scale import Scale
+from fusion.report.sections.bar_axis import Scale
 
 
 def test_a_scale_ends_on_round_numbers():

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import fusion
-from fusion.report import candidates, headlines, wording
+from fusion.report import wording
+from fusion.report.sections import candidates, headlines
 
 ALWAYS = {"head", "first", "leaders", "candidates", "methods", "checklists"}
 

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 import fusion
-from fusion.cli.commands import app
+from fusion.cli.app import app
 
 RELEASED = Path(__file__).parents[1] / "results/format1/run"
 

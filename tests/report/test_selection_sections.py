@@ -5,8 +5,9 @@ import pytest
 
 import fusion
 from fusion.cli import display
-from fusion.report import candidates, held_out, selectors, wording
-from fusion.report.canvas import labels
+from fusion.report import wording
+from fusion.report.drawing.style import labels
+from fusion.report.sections import candidates, predictions, selectors
 
 
 class Forwards(fusion.Selector):
@@ -75,7 +76,7 @@ def test_a_view_is_better_only_if_the_interval_excludes_0(selecting, low, answer
 @pytest.mark.parametrize("classes", ["ba", "bca"])
 def test_each_view_s_matrix_agrees_with_its_score(compare, report, classes):
     result = compare(classes=list(classes), models=["knn", "ridge"], metrics="balanced_accuracy")
-    matrices = held_out.view_confusions(result, candidates.leaders(result)[0])
+    matrices = predictions.view_confusions(result, candidates.leaders(result)[0])
     assert len(matrices) == 2
     for row, matrix in matrices:
         assert np.diagonal(list(matrix.values())).mean() == pytest.approx(row["value"])

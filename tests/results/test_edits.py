@@ -12,7 +12,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 import fusion
-from fusion.report.methods import Methods
+from fusion.report.methods.document import Methods
 from fusion.storage import read_arrays, write_arrays
 from tests.features.cohorts import QUICK, arrays, image_cohort, noise, study_of, write
 
@@ -137,7 +137,7 @@ def test_a_demo_keeps_what_was_edited_or_added_in_its_cohort(tmp_path, monkeypat
             manifest = image_cohort(folder, 8, ct=lambda row: noise(row + 10 * seed))
             return write(folder / "study.toml", study_of(manifest, compare=QUICK).to_toml(folder))
 
-    monkeypatch.setattr("fusion.api.running.create", lambda *_: Tiny())
+    monkeypatch.setattr("fusion.api.run.create", lambda *_: Tiny())
     fusion.demo(tmp_path, jobs=1)
     content, mine = edit(tmp_path / "cohort/study.toml"), write(tmp_path / "cohort/todo.txt", "x")
     fusion.demo(tmp_path, seed=1, force=True, jobs=1)

@@ -14,11 +14,11 @@ from scipy.ndimage import gaussian_filter
 
 import fusion
 from fusion import registry
-from fusion.features import measurement
-from fusion.features.proposals import with_extraction_defaults
-from fusion.features.recipe import make_recipe
+from fusion.features.extraction import sample_job
+from fusion.features.extraction.proposals import with_extraction_defaults
+from fusion.features.extraction.recipe import make_recipe
 from fusion.interfaces import INTERFACES
-from fusion.results import predictor
+from fusion.prediction import file as predictor
 from fusion.study import Use
 from fusion.study.settings import settings_of
 from tests.later_release import other_defaults
@@ -93,7 +93,7 @@ def test_a_run_is_repeated_from_the_cache_and_after_the_defaults_change(name, co
     expected = fusion.predict(file, cohort["manifest"], use="blend", jobs=1)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(measurement, "measure", lambda *_: pytest.fail("It missed the cache."))
+        patch.setattr(sample_job, "measure", lambda *_: pytest.fail("It missed the cache."))
         assert_same_run(again := run_again(written(result)), result)
     assert written(again) == written(result)
 

@@ -14,7 +14,7 @@ import numpy as np
 
 import fusion
 from fusion.evaluation import checkpoints
-from fusion.features.cache import Cache
+from fusion.features.cache.store import Cache
 
 FILE_EVENTS = ("os.rename", "os.mkdir", "os.remove", "os.rmdir")
 

@@ -11,8 +11,9 @@ import tifffile
 
 import fusion
 from fusion import software
-from fusion.features import keys, measurement
-from fusion.features.cache import Cache, digest, identity
+from fusion.features.cache import keys
+from fusion.features.cache.store import Cache, digest, identity
+from fusion.features.extraction import sample_job
 from tests.features.cohorts import feature, image_cohort, noise, table_of, write
 
 BASE = {"features": {"a": ["base_texture"]}}
@@ -94,14 +95,14 @@ def test_what_a_plugin_imports_is_part_of_its_key(tmp_path, monkeypatch, later):
 
 
 def test_a_file_that_changes_midway_is_refused_and_spoils_nothing(tmp_path, monkeypatch):
-    manifest, measure = image_cohort(tmp_path, 2, ct=noise), measurement.measure
+    manifest, measure = image_cohort(tmp_path, 2, ct=noise), sample_job.measure
 
     def meddling(*arguments):
         tifffile.imwrite(tmp_path / "ct1.tif", noise(50))
         return measure(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(fusion.InputError, match="changed while"):
-        patch.setattr(measurement, "measure", meddling)
+        patch.setattr(sample_job, "measure", meddling)
         table_of(manifest, **BASE)
     image_cohort(tmp_path, 2, ct=noise)
     assert feature(table_of(manifest, **BASE), "ct_mean")[1] == pytest.approx(noise(1).mean())

@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 
 import fusion
 from fusion.evaluation import checkpoints
-from fusion.features import measurement
+from fusion.features.extraction import sample_job
 from fusion.results import folder as run_folder
 from fusion.tasks import Runner
 from tests.features.cohorts import noise, write
@@ -174,7 +174,7 @@ def test_a_full_disk_ends_plainly_and_the_same_command_goes_on(
 def test_ctrl_c_ends_plainly_and_the_same_command_goes_on(
     cli, study, tmp_path, monkeypatch, extractions, line
 ):
-    failing(monkeypatch, measurement, "measure", KeyboardInterrupt, call=11)
+    failing(monkeypatch, sample_job, "measure", KeyboardInterrupt, call=11)
     line += " --no-cache --jobs 1"
     assert cli(line, 130) == "Interrupted. Run the same command to go on.\n"
     cli(line)
@@ -189,9 +189,9 @@ def test_a_demo_goes_on_without_force(study, tmp_path, monkeypatch):
                 (folder / file.name).write_bytes(file.read_bytes())
             return folder / study.name
 
-    monkeypatch.setattr("fusion.api.running.create", lambda *_: Small())
+    monkeypatch.setattr("fusion.api.run.create", lambda *_: Small())
     failing(monkeypatch, Small, "write", KeyboardInterrupt)
-    failing(monkeypatch, measurement, "measure", KeyboardInterrupt)
+    failing(monkeypatch, sample_job, "measure", KeyboardInterrupt)
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
             fusion.demo(tmp_path / "demo", jobs=1)

@@ -6,8 +6,8 @@ from skimage.measure import label, regionprops
 
 import fusion
 from fusion import InputError, Sample, as_image
-from fusion.cohort.images import Readers
-from fusion.cohort.masks import place_mask
+from fusion.cohort.images.read import Readers
+from fusion.cohort.masks.regions import place_mask
 from tests.features.cohorts import feature, image_cohort, noise, table_of, write
 
 MEANS = {"features": {"f": ["radiomics"]}}

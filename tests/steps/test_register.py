@@ -13,7 +13,7 @@ from sklearn.metrics import mutual_info_score
 from typer.testing import CliRunner
 
 import fusion
-from fusion.cli.commands import app
+from fusion.cli.app import app
 from fusion.testing import check
 from fusion_plugins.steps.alignment.refinement import mutual_information
 from fusion_plugins.steps.register import Register

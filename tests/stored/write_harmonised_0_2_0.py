@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import fusion
-from fusion.results import predictor
+from fusion.prediction import file as predictor
 
 OUT = Path(__file__).resolve().parent / "harmonised_0_2_0"
 

@@ -7,11 +7,11 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 
 from fusion import Model, Selector, Strategy, create
-from fusion.analysis.attribution import attribution
-from fusion.analysis.impurity import impurity
-from fusion.analysis.reliance import reliance
-from fusion.evaluation.engine import evaluate
-from fusion.evaluation.narrowing import Narrowed
+from fusion.analysis.importance.impurity import impurity
+from fusion.analysis.importance.permutation import reliance
+from fusion.analysis.importance.shap import attribution
+from fusion.evaluation.evaluate import evaluate
+from fusion.evaluation.fitting.feature_selection import Narrowed
 from fusion.evaluation.plan import make_plan
 from fusion.study import Compare
 from fusion.tasks import Runner

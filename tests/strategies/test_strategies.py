@@ -16,8 +16,9 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 import fusion
 from benchmarks.cohorts import simulate
 from fusion import Model, Strategy, create
-from fusion.evaluation import estimators, splits
-from fusion.evaluation.search import all_subsets
+from fusion.evaluation import splits
+from fusion.evaluation.fitting import sklearn_fit
+from fusion.evaluation.search.stepwise import all_subsets
 from tests.folds import dataset, first_split, fold_of, random_cohort, raw
 
 SEEDS = st.integers(0, 10**6)
@@ -58,8 +59,8 @@ def test_stacking_equals_scikit_learns_given_folds_by_subject(seed):
 
 
 def test_base_models_are_fitted_once_per_fold_whatever_the_subsets(monkeypatch):
-    fits, plain = [], estimators.fit_predict
-    monkeypatch.setattr(estimators, "fit_predict", lambda m, *a: fits.append(m) or plain(m, *a))
+    fits, plain = [], sklearn_fit.fit_predict
+    monkeypatch.setattr(sklearn_fit, "fit_predict", lambda m, *a: fits.append(m) or plain(m, *a))
     fold, model = fold_of(dataset(**random_cohort(0, subjects=20))), create(Model, "tree")
     for name, given_settings in [("stacking", {"second": "knn"}), ("stacking", {}), ("late", {})]:
         create(Strategy, name, **given_settings).predict(fold, all_subsets((0, 1, 2))[3:], model)

@@ -7,10 +7,10 @@ from itertools import combinations
 import numpy as np
 from scipy import stats
 
-from fusion.analysis.groups.means import numbered, varies
-from fusion.analysis.groups.outcome import Outcome
 from fusion.analysis.groups.studentised_range import tail
-from fusion.evaluation.dataset import starts
+from fusion.analysis.groups.subject_means import numbered, varies
+from fusion.analysis.groups.test_result import Outcome
+from fusion.evaluation.data.dataset import starts
 from fusion.interfaces import Floats, Integers
 
 MOST_LEVELS_COMPARED = 10

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from fusion.analysis.groups.means import varies
-from fusion.analysis.groups.outcome import Outcome
+from fusion.analysis.groups.subject_means import varies
+from fusion.analysis.groups.test_result import Outcome
 from fusion.analysis.groups.two_classes import paired
-from fusion.evaluation.dataset import starts
+from fusion.evaluation.data.dataset import starts
 from fusion.interfaces import Floats, Integers
 
 EFFECT = "Spearman's rho"

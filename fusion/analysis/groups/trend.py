@@ -7,9 +7,9 @@ import pandas as pd
 from scipy.stats import kendalltau
 
 from fusion.analysis.groups import correlation
-from fusion.analysis.groups.design import LABEL, Tests, one_design, table_of_terms
-from fusion.analysis.groups.means import Rows, varies
-from fusion.analysis.groups.outcome import Outcome
+from fusion.analysis.groups.choose_tests import LABEL, Tests, one_design, table_of_terms
+from fusion.analysis.groups.subject_means import Rows, varies
+from fusion.analysis.groups.test_result import Outcome
 
 LEVEL = 0.05
 

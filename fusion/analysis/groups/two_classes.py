@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import stats
 
-from fusion.analysis.groups.means import numbered, varies
-from fusion.analysis.groups.outcome import Outcome
+from fusion.analysis.groups.subject_means import numbered, varies
+from fusion.analysis.groups.test_result import Outcome
 from fusion.interfaces import Floats, Integers, Mask
 
 LEVEL = 0.05

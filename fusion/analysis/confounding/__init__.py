@@ -1,0 +1,1 @@
+"""Checks whether something other than the biology explains a score."""

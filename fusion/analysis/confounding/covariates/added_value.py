@@ -1,0 +1,103 @@
+"""Whether the held-out score says anything about the label that the covariates do not."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc, ndtr
+
+from fusion.analysis.confounding.covariates.glm import Family, Fit, fit
+from fusion.analysis.confounding.covariates.values import Covariate
+from fusion.evaluation.data.dataset import Dataset
+from fusion.interfaces import Floats, Integers, Mask
+
+LEVEL = 0.05
+SPARE_SUBJECTS = 5
+"""How many more subjects than parameters a test needs."""
+SETTLED = 0.01
+"""A deviance below this leaves nothing of the classes to explain."""
+
+
+def added_value(
+    data: Dataset, scores: Floats, scored: Mask, covariates: Sequence[Covariate], inflation: float
+) -> dict[str, Any]:
+    """Compare the models of the covariates, plus the score, plus their interaction.
+
+    `scores` has a row for each unit. `inflation` is the factor by which their dependence on each
+    other's labels widens the variance of a test statistic.
+    """
+    units = scored & ~np.isnan([each.values for each in covariates]).any(axis=0)
+    subject, truth, score = data.subject[data.first_row][units], data.truth[units], scores[units]
+    subjects = len(set(subject))
+    found: dict[str, Any] = {"covariates": [each.name for each in covariates], "subjects": subjects}
+    found |= dict.fromkeys(("model", "plain", "p_value", "p_interaction"))
+    if subjects <= SPARE_SUBJECTS:
+        return found | {"verdict": "too few subjects"}
+    if not np.ptp(truth, axis=0).any():
+        return found | {"verdict": "only one label"}
+    family, truth, score = _for_model(data, truth, score)
+    straight = np.hstack([each.columns(units) for each in covariates])
+    if not np.ptp(straight, axis=0).any():
+        return found | {"verdict": "the covariate does not vary"}
+
+    # A score can follow a bend in the effect of age, or the site, and add nothing of its own.
+    site = Covariate("site", data.site[data.first_row].astype(float), ("", *data.site_names))
+    curved = np.hstack([each.columns(units, curved=True) for each in (*covariates, site)])
+    product = score[:, :, None] * straight[:, None, :]
+    terms = [product[:, :, :0], score[:, :, None], np.dstack([product, score])]
+    null = fit(family, truth, straight[:, :0], terms[0])
+    plain, careful = ([fit(family, truth, x, each) for each in terms] for x in (straight, curved))
+    per_subject = truth.shape[1] - 1 if family == "logistic" else 1
+    room = [subjects - each.parameters / per_subject for each in careful]
+    if room[1] < SPARE_SUBJECTS:
+        return found | {"verdict": "too few subjects"}
+
+    inflation *= _clustering(truth, score, curved, subject, family)
+    gain, crossing = (
+        _ratio(careful[at - 1], careful[at], room[at] / subjects / inflation) for at in (1, 2)
+    )
+    signed = np.sign(careful[1].slope) * np.sqrt(gain["statistic"])
+    p_value = float(ndtr(-signed)) if gain["df"] else 1.0
+    verdict = "adds value" if p_value <= LEVEL else "not shown"
+    if family != "linear" and careful[0].deviance < SETTLED:
+        verdict = "the covariates alone separate the labels"
+    steps = zip(("covariates", "score", "interaction"), [null, *plain], plain, strict=False)
+    return found | {
+        "model": family,
+        "plain": {name: _ratio(a, b) | {"deviance": b.deviance} for name, a, b in steps},
+        "p_value": p_value,
+        "p_interaction": crossing["p_value"] if room[2] >= SPARE_SUBJECTS else None,
+        "verdict": verdict,
+    }
+
+
+def _for_model(data: Dataset, truth: Floats, score: Floats) -> tuple[Family, Floats, Floats]:
+    if data.task == "regression":
+        return "linear", truth, score / (score.std() or 1)
+    if data.task == "binary":
+        return "logistic", np.hstack([1 - truth, truth]), np.hstack([0 * score, score])
+    present = truth.any(axis=0)
+    if data.ordered:
+        return "ordinal", truth[:, present], score @ np.arange(truth.shape[1])[:, None]
+    return "logistic", truth[:, present], score[:, present]
+
+
+def _ratio(smaller: Fit, larger: Fit, factor: float = 1) -> dict[str, float]:
+    """The likelihood-ratio test, with its statistic multiplied by `factor`."""
+    freedom = larger.parameters - smaller.parameters
+    statistic = max(smaller.deviance - larger.deviance, 0) * max(factor, 0)
+    p_value = float(chdtrc(freedom, statistic)) if freedom > 0 else 1.0
+    return {"statistic": statistic, "df": freedom, "p_value": p_value}
+
+
+def _clustering(
+    truth: Floats, score: Floats, shared: Floats, subject: Integers, family: Family
+) -> float:
+    """The design effect of having several samples of a subject, which is 1 with one each."""
+    if family == "ordinal":
+        truth = truth @ np.arange(truth.shape[1])[:, None]
+    design = np.column_stack([np.ones(len(truth)), shared])
+    left = [each - design @ np.linalg.lstsq(design, each)[0] for each in (truth, score)]
+    evidence = (left[0] * left[1]).sum(axis=1)
+    evidence -= evidence.mean()
+    return max(1, float(np.sum(np.bincount(subject, evidence) ** 2) / (evidence @ evidence or 1)))

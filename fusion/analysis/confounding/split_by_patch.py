@@ -1,0 +1,38 @@
+"""What the usual mistake, splitting rows and not subjects, would have claimed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fusion.evaluation import splits
+from fusion.evaluation.data.average_patches import MOST_ROWS, subsample
+from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.plan import Plan
+from fusion.evaluation.search.scoreboard import Board
+from fusion.tasks import Runner
+
+ROWS_TRIED = MOST_ROWS // 2
+
+
+def split_by_patch(data: Dataset, plan: Plan, runner: Runner) -> float | None:
+    """The best candidate's inflated score. None where each subject has one row anyway.
+
+    `data` is the cohort before any averaging. A large one is thinned to whole subjects with
+    several rows each, since it is those rows that leak.
+    """
+    data = data.take(~data.augmented & data.is_dealt[data.subject])
+    if data.rows == data.subjects:
+        return None
+    if data.rows > ROWS_TRIED:
+        data = data.take(subsample(data.subject, max(10, ROWS_TRIED // data.subjects), plan.seed))
+        everyone = np.ones(data.subjects, bool)
+        share = splits.kfold(data, everyone, round(data.rows / ROWS_TRIED) or 1, 1, plan.seed)[0]
+        data = data.take(share.test[data.subject])
+    rows = np.arange(data.rows)
+    data = replace(data, subject=rows, sample=rows, subject_names=data.subject_names[data.subject])
+    everyone = np.ones(data.rows, bool)
+    folds = splits.kfold(
+        data, everyone, min(5, max(2, splits.most_folds(data, everyone))), 1, plan.seed
+    )
+    board = Board(replace(plan.contest, data=data), folds, False, runner, "Leakage check").search()
+    return float(board.values[board.place[board.ranking()[0]]])

@@ -1,0 +1,1 @@
+"""Finds which features and views a model relies on."""

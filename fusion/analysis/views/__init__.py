@@ -1,0 +1,1 @@
+"""Finds what each view contributes."""

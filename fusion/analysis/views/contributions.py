@@ -1,0 +1,129 @@
+"""What each view, and each pair of views, adds."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
+from math import comb
+from typing import Any
+
+import numpy as np
+
+from fusion.evaluation.evaluate import Evaluation
+from fusion.evaluation.inference.intervals import mean_of_defined
+from fusion.evaluation.inference.scoring import HeldOut, merit, per_split, pooled
+from fusion.evaluation.search.candidates import Candidate
+from fusion.evaluation.search.scoreboard import Board
+from fusion.evaluation.search.stepwise import all_subsets
+from fusion.interfaces import Floats, Subset
+
+SAMPLED_ORDERS = 16
+Worth = Callable[[Sequence[Subset]], Floats]
+"""How far each subset's score lies above chance."""
+
+
+def contributions(evaluation: Evaluation) -> dict[str, Any] | None:
+    """Shapley values and pairs, for the feature set, strategy and model that rank highest."""
+    board, contest = evaluation.board, evaluation.board.contest
+    fused = (
+        c.family for c in evaluation.ranking if len(c.views) > 1 and contest.searched(c.family)
+    )
+    if (family := next(fused, None)) is None:
+        return None
+    views, names = contest.views(family), contest.data.views
+    # What the search did not visit is scored apart, so that it can never be picked.
+    extra = Board(contest, board.splits, board.pooled, board.runner, "Shares of the views")
+    chance = _chance(board)
+
+    def worth(subsets: Sequence[Subset]) -> Floats:
+        candidates = [contest.candidate(family, subset) for subset in subsets]
+        extra.add(each for each in candidates if each not in board.place)
+        values = [_value(each, board if each in board.place else extra) for each in candidates]
+        return merit(contest.metric, np.array(values) - chance)
+
+    exact = contest.search == "exhaustive" or 2 ** len(views) <= SAMPLED_ORDERS * len(views)
+    shares = shapley(views, worth) if exact else sampled_shapley(views, worth, evaluation.plan.seed)
+    alone = dict(zip(views, worth([(view,) for view in views]), strict=True))
+    pairs = list(combinations(views, 2))
+    return {
+        **family._asdict(),
+        "chance": chance,
+        "exact": exact,
+        "shapley": {names[view]: shares[view] for view in views},
+        "pairs": [
+            {
+                "views": [names[a], names[b]],
+                "synergy": together - max(alone[a], alone[b]),
+                "redundancy": max(alone[a], 0) + max(alone[b], 0) - max(together, 0),
+            }
+            for (a, b), together in zip(pairs, worth(pairs), strict=True)
+        ],
+    }
+
+
+def shapley(views: Subset, worth: Worth) -> dict[int, float]:
+    """Each view's gain, averaged over every order in which the views could be added."""
+    subsets = all_subsets(views)
+    value: dict[Subset, float] = {(): 0.0, **dict(zip(subsets, worth(subsets), strict=True))}
+    shares = dict.fromkeys(views, 0.0)
+    for subset in subsets:
+        weight = 1 / (len(subset) * comb(len(views), len(subset)))
+        for at, view in enumerate(subset):
+            shares[view] += weight * (value[subset] - value[subset[:at] + subset[at + 1 :]])
+    return shares
+
+
+def sampled_shapley(views: Subset, worth: Worth, seed: int) -> dict[int, float]:
+    """The same over a few random orders, each also reversed."""
+    rng = np.random.default_rng(seed)
+    orders = [rng.permutation(views).tolist() for _ in range(SAMPLED_ORDERS // 2)]
+    orders += [order[::-1] for order in orders]
+    prefixes = [tuple(sorted(order[: size + 1])) for order in orders for size in range(len(views))]
+    gains = np.diff(worth(prefixes).reshape(len(orders), -1), axis=1, prepend=0)
+    return {view: float(gains[np.array(orders) == view].mean()) for view in views}
+
+
+def best_by_size(ranking: Sequence[Candidate]) -> list[Candidate]:
+    best: dict[int, Candidate] = {}
+    for candidate in ranking:
+        best.setdefault(len(candidate.views), candidate)
+    return [best[size] for size in sorted(best)]
+
+
+def best_by_budget(
+    ranking: Sequence[Candidate], costs: Mapping[int, float]
+) -> list[tuple[float, Candidate]]:
+    """The candidates that nothing as cheap beats, cheapest first."""
+    front: list[tuple[float, Candidate]] = []
+    for candidate in ranking:
+        cost = sum(costs[view] for view in candidate.views)
+        if not front or cost < front[-1][0]:
+            front.append((cost, candidate))
+    return front[::-1]
+
+
+def smallest_sufficient(evaluation: Evaluation) -> Candidate:
+    """The best of the smallest candidates within one standard error of the best of all."""
+    board, metric = evaluation.board, evaluation.plan.contest.metric
+    best = board.place[evaluation.ranking[0]]
+    merits = merit(metric, board.values)
+    error = evaluation.candidates(metric).standard_error()[best]
+    # A score that is perfect in every fold has no spread, yet a small cohort leaves it unsure.
+    data = board.contest.data
+    counts = data.holds[data.is_dealt].sum(axis=0)
+    if limits := metric.interval(board.values[[best]], counts, int(data.is_dealt.sum())):
+        error = max(error, (limits[1][0] - limits[0][0]) / (2 * 1.96))
+    floor = merits[best] - error - 1e-12
+    close = (each for each in evaluation.ranking if merits[board.place[each]] >= floor)
+    return min(close, key=lambda each: len(each.views))
+
+
+def _value(candidate: Candidate, board: Board) -> float:
+    return float(board.values[board.place[candidate]])
+
+
+def _chance(board: Board) -> float:
+    """The score of predicting the training prior for everyone."""
+    data, metric = board.contest.data, board.contest.metric
+    held = [HeldOut(h.units, h.prior, np.tile(h.prior, (1, len(h.units), 1))) for h in board.held]
+    if board.pooled:
+        return float(pooled(data, metric, held)[0])
+    return float(mean_of_defined(per_split(data, metric, held))[0])

@@ -1,0 +1,1 @@
+"""Predictors and strategies as scikit-learn estimators."""

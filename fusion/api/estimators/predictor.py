@@ -1,0 +1,177 @@
+"""The saved predictor as a scikit-learn estimator."""
+
+import warnings
+from ast import literal_eval
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+from xarray import DataArray
+
+from fusion.errors import InputError, listed
+from fusion.features.cache.store import Cache
+from fusion.features.table.from_arrays import table_of
+from fusion.features.table.limits import check_views
+from fusion.interfaces import Floats, Integers
+from fusion.prediction import predict as calls
+from fusion.prediction.file import Member, Saved
+from fusion.prediction.read_new_samples import Request, read_new
+from fusion.prediction.refit import members_used
+from fusion.prediction.retrain import retrained
+from fusion.tasks import Runner
+from fusion.tasks.failures import blaming_plugins
+
+
+class Predictor(BaseEstimator):  # type: ignore[misc]
+    """A run's `best` or `blend`, from `Result.predictor`.
+
+    `X` is a dict of views as `compare` takes, a DataFrame of named features, an array with the
+    columns `feature_names_in_`, a table from `feature_table`, or the path of a manifest. There is
+    one answer for each sample. `subjects`, `samples` and `sites` describe the rows of the first
+    three; without them, each row is a subject of its own.
+    """
+
+    def __init__(self, saved: Saved, use: str = "best") -> None:
+        self.saved = saved
+        self.use = use
+
+    @blaming_plugins()
+    def fit(self, X: Any, y: Any = None, **rows: Any) -> Self:
+        """Train the same candidates on other data, and calibrate them by folds over subjects."""
+        members = self.saved.method(self.use).members
+        table = self._table(X, members, {"label": y}, **rows)
+        if y is None and not (table["label"] != "").any():
+            raise InputError("Pass y, with a label for each row, or a table from feature_table.")
+        return self.trained_as(retrained(self.saved, self.use, table))
+
+    @blaming_plugins()
+    def trained_as(self, saved: Saved) -> Self:
+        """Take `saved` as the result of fitting."""
+        self.used_ = members_used(saved, saved.method(self.use).members)
+        self.trained_ = saved
+        self.feature_names_in_ = np.array(list(self._channels()), object)
+        self.n_features_in_ = len(self.feature_names_in_)
+        if saved.data.classes:
+            self.classes_ = _values(saved.data.classes)[self._columns()]
+        return self
+
+    @blaming_plugins()
+    def predict_table(self, X: Any, **rows: Any) -> pd.DataFrame:
+        """The table that `fusion.predict` gives, with each subject's prediction and the flags."""
+        check_is_fitted(self)
+        table = self._table(X, self.used_, {}, **rows)
+        return calls.predictions(self.trained_, self.use, self.used_, table)
+
+    def predict(self, X: Any, **rows: Any) -> Any:
+        """The class, by the threshold chosen in training, or the value."""
+        called, classes = self._warned(X, rows)["prediction"], self.trained_.data.classes
+        return _values(classes)[list(map(classes.index, called))] if classes else called.to_numpy()
+
+    @available_if(lambda self: self.saved.data.classes)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any, **rows: Any) -> Floats:
+        """Calibrated probabilities, with a column for each of `classes_`."""
+        frame, classes = self._warned(X, rows), self.trained_.data.classes
+        if len(classes) == 2:
+            shares = np.column_stack([1 - frame["probability"], frame["probability"]])
+        else:
+            shares = frame[[f"probability_{name}" for name in classes]].to_numpy()
+        return np.asarray(shares[:, self._columns()])
+
+    def score(self, X: Any, y: Any, **rows: Any) -> float:
+        """The accuracy, or R² for a continuous target."""
+        metric = accuracy_score if self.saved.data.classes else r2_score
+        return float(metric(y, self.predict(X, **rows)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.target_tags.required = True
+        if self.saved.data.classes:
+            return replace(tags, estimator_type="classifier", classifier_tags=ClassifierTags())
+        return replace(tags, estimator_type="regressor", regressor_tags=RegressorTags())
+
+    def _warned(self, given: Any, rows: Mapping[str, Any]) -> pd.DataFrame:
+        frame = self.predict_table(given, **rows)
+        for note in frame.attrs["notes"]:
+            warnings.warn(note, stacklevel=3)
+        return frame
+
+    def _columns(self) -> Integers:
+        """Classes are sorted, as scikit-learn has them, unless they have an order of their own."""
+        data = self.trained_.data
+        return np.arange(len(data.classes)) if data.ordered else np.argsort(_values(data.classes))
+
+    def _channels(self) -> dict[str, str]:
+        sets = self.saved.data.sets.values()
+        return {n: c for each in sets for n, c in zip(each.names, each.channels, strict=True)}
+
+    def _table(
+        self,
+        given: Any,
+        members: Sequence[Member],
+        labels: Mapping[str, Any],
+        *,
+        subjects: Any = None,
+        samples: Any = None,
+        sites: Any = None,
+    ) -> DataArray:
+        rows = {**labels, "subject": subjects, "sample": samples, "site": sites}
+        needed = calls.features_of(self.saved.data, members)
+        if isinstance(given, DataArray | str | Path):
+            if any(each is not None for each in rows.values()):
+                raise InputError("A table or manifest describes its own rows. Pass it alone.")
+            if isinstance(given, DataArray):
+                return given
+            request = Request(Path(given), None, {}, Cache.default(), Runner(None))
+            return read_new(self.saved.reading, needed, request)
+        check_views(given if isinstance(given, Mapping) else {"X": given}, {})
+        views = self._views(given, needed)
+        if rows.get("label") is None:
+            rows["label"] = next(iter(views.values()))
+            indexed = isinstance(rows["label"], pd.DataFrame | pd.Series)
+            blank = [""] * len(rows["label"])
+            rows["label"] = pd.Series(blank, rows["label"].index) if indexed else blank
+        return table_of(views, rows, subjects is None)
+
+    def _views(self, given: Any, needed: Mapping[str, str]) -> dict[str, Any]:
+        channels = dict.fromkeys(needed.values())
+        if not isinstance(given, Mapping):
+            names = list(self._channels())
+            if not isinstance(given, pd.DataFrame):
+                if np.shape(given)[1:] != (len(names),):
+                    raise InputError(
+                        f"X has shape {np.shape(given)}, not (rows, {len(names)}). Give the "
+                        "columns in `feature_names_in_`, or a dict of views."
+                    )
+                given = pd.DataFrame(np.asarray(given), columns=names)
+            if absent := [name for name in needed if name not in given]:
+                raise InputError(f"X lacks the columns {listed(absent, 5)}. Add them.")
+            return {c: given[[n for n in needed if needed[n] == c]] for c in channels}
+        if absent := [name for name in channels if name not in given]:
+            raise InputError(f"The predictor needs the view {listed(absent)}. Add it to X.")
+        for name in channels:
+            width, trained = (*np.shape(given[name]), 1)[1], self.saved.reading.widths[name]
+            named = isinstance(given[name], pd.DataFrame) and given[name].columns.is_unique
+            if width != trained and not named:
+                raise InputError(
+                    f"The view {name} has {width} columns, and had {trained} in training. "
+                    "Give the same features."
+                )
+        return {name: given[name] for name in channels}
+
+
+def _values(classes: Sequence[str]) -> Any:
+    """Labels are kept as text. Those that were numbers or booleans become so again."""
+    with suppress(ValueError, SyntaxError, TypeError):
+        values = np.array([literal_eval(name) for name in classes])
+        if values.dtype.kind in "bif" and list(map(str, values.tolist())) == list(classes):
+            return values
+    return np.array(classes)

@@ -1,0 +1,219 @@
+"""Any strategy with any model, as a scikit-learn estimator over blocks of columns."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fusion.errors import InputError, listed
+from fusion.evaluation.data.from_table import prepare
+from fusion.evaluation.search.candidates import Candidate, Contest
+from fusion.evaluation.search.resolve_entries import entries_for
+from fusion.evaluation.splits import Split
+from fusion.features.screening.screen_table import screen_table
+from fusion.features.table.from_arrays import refuse_categories, table_of
+from fusion.features.table.limits import check_views
+from fusion.features.table.schema import coordinate
+from fusion.interfaces import Floats, Integers, Task
+from fusion.prediction import refit
+from fusion.registry import defaults
+from fusion.study import Compare
+from fusion.tasks.failures import blaming_plugins
+
+Views = Mapping[str, str | slice | Sequence[int] | Sequence[str]]
+_READING = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+
+
+class _Fused(BaseEstimator):  # type: ignore[misc]
+    """A strategy learns and predicts in one call, so `fit` keeps the rows for `predict`."""
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"subjects": True}
+
+    def __init__(
+        self,
+        views: Views | None = None,
+        strategy: Any = None,
+        model: Any = None,
+        *,
+        metric: Any = None,
+        subject_per_row: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self.views = views
+        self.strategy = strategy
+        self.model = model
+        self.metric = metric
+        self.subject_per_row = subject_per_row
+        self.seed = seed
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "views_")
+
+    @blaming_plugins()
+    def _fit(
+        self, X: Floats, y: Any, subjects: Any, task: Task, stages: list[str] | None = None
+    ) -> Self:
+        self.__dict__.pop("views_", None)
+        given = {
+            "strategies": defaults("strategies")[0] if self.strategy is None else self.strategy,
+            "models": defaults("models")[0] if self.model is None else self.model,
+        }
+        chosen = {name: [each] for name, each in given.items()}
+        metrics = [] if self.metric is None else [self.metric]
+        settings = Compare.checked({**chosen, "metrics": metrics, "seed": self.seed})
+        blocks = _blocks(self.views, X.shape[1], getattr(self, "feature_names_in_", ()))
+        rows = {"label": y, "subject": None if subjects is None else np.asarray(subjects)}
+        table = table_of({n: X[:, at] for n, at in blocks.items()}, rows, self.subject_per_row)
+        column = dict(zip(coordinate(table, "name"), np.hstack([*blocks.values()]), strict=True))
+        table = screen_table(table)
+        for note in table.attrs["notes"]:
+            warnings.warn(note, stacklevel=4)
+        data = prepare(table, settings, "1" if task == "binary" else None, task, [], stages=stages)[
+            0
+        ]
+        entries = entries_for(data, settings, [])
+        metric = next(iter(entries.metrics.values()))
+        contest = Contest(data, entries.strategies, entries.models, metric, "exhaustive")
+        (family,) = contest.families
+        self._columns = [column[name] for name in data.sets[family.features].names]
+        self._contest, self._candidate = contest, Candidate(family, contest.views(family))
+        everyone = np.ones(data.subjects, bool)
+        self._split = Split(everyone, ~everyone, settings.seed)
+        used = refit.views_used(contest, [self._candidate], self._split)[0]
+        self.views_ = [data.views[view] for view in used]
+        return self
+
+    @blaming_plugins()
+    def _scores(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        refuse_categories(X, "X")
+        values = validate_data(self, X, reset=False, **_READING)[:, self._columns]
+        each = np.arange(len(values))
+        rows = refit.Rows({self._candidate.family.features: values}, each, each, 0 * each)
+        return refit.scores(self._contest, [self._candidate], self._split, rows, False).samples
+
+
+class StrategyClassifier(ClassifierMixin, _Fused):  # type: ignore[misc]
+    """Fuses blocks of columns to predict a class. Its inner folds keep subjects whole.
+
+    `views` maps each name to its columns: positions, a slice, or names and patterns such as
+    "ct_*". By default, all columns are one view. `strategy`, `model` and `metric` are given as to
+    `compare`, and `metric` guides a strategy that chooses views. `order` lists the classes from
+    first to last, where they are stages. After fitting, `views_` names the views that are used.
+    """
+
+    def __init__(
+        self,
+        views: Views | None = None,
+        strategy: Any = None,
+        model: Any = None,
+        *,
+        metric: Any = None,
+        order: Sequence[Any] | None = None,
+        subject_per_row: bool = False,
+        seed: int = 0,
+    ) -> None:
+        super().__init__(
+            views, strategy, model, metric=metric, subject_per_row=subject_per_row, seed=seed
+        )
+        self.order = order
+
+    def fit(self, X: Any, y: Any, subjects: Any = None) -> Self:
+        """`subjects` has each row's subject. It is needed unless `subject_per_row` is set."""
+        check_views({"X": X}, {"label": y})
+        refuse_categories(X, "X")
+        X, y = validate_data(self, X, y, **_READING)
+        check_classification_targets(y)
+        self.classes_, numbers = np.unique(y, return_inverse=True)
+        classes = self.classes_.tolist()
+        if len(classes) < 2:
+            raise InputError("y has only one class. Give rows of at least two.")
+        stages = None
+        if self.order is not None:
+            if absent := [each for each in classes if each not in self.order]:
+                raise InputError(f"order lacks the classes {listed(absent)}. List every class.")
+            places = np.argsort(np.argsort([list(self.order).index(each) for each in classes]))
+            numbers, stages = places[numbers], [str(place) for place in range(len(classes))]
+        self._fit(X, numbers, subjects, "binary" if len(classes) == 2 else "multiclass", stages)
+        # The engine's classes are these numbers as text, in an order of its own.
+        known, names = self._contest.data.classes, numbers[np.unique(y, return_index=True)[1]]
+        if len(known) < len(classes):
+            raise InputError("Every row of some class is all NaN. Leave that class out.")
+        self._outputs = [known.index(str(name)) for name in names]
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """The score of each class, or for two, how far the second's lies above one half."""
+        scores = self._by_class(X)
+        return np.asarray(scores[:, 1] - 0.5 if len(self.classes_) == 2 else scores)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The scores, cut off at 0 and scaled to a sum of 1. They are not calibrated."""
+        shares = self._by_class(X).clip(np.finfo(float).tiny)
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+    def predict(self, X: Any) -> Any:
+        """The class with the highest score, for each row."""
+        called = self._by_class(X).argmax(axis=1)
+        return self.classes_[called]
+
+    def _by_class(self, X: Any) -> Floats:
+        scores = self._scores(X)
+        scores = np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
+        return scores[:, self._outputs]
+
+
+class StrategyRegressor(RegressorMixin, _Fused):  # type: ignore[misc]
+    """As `StrategyClassifier`, for a continuous target."""
+
+    def fit(self, X: Any, y: Any, subjects: Any = None) -> Self:
+        """`subjects` has each row's subject. It is needed unless `subject_per_row` is set."""
+        check_views({"X": X}, {"label": y})
+        refuse_categories(X, "X")
+        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **_READING)
+        return self._fit(X, np.asarray(y, float), subjects, "regression")
+
+    def predict(self, X: Any) -> Floats:
+        """One value for each row."""
+        return self._scores(X)[:, 0]
+
+
+def _blocks(views: Views | None, width: int, names: Sequence[str]) -> dict[str, Integers]:
+    """The positions of each view's columns."""
+    if views is None:
+        return {"all": np.arange(width)}
+    if not isinstance(views, Mapping):
+        raise InputError('Give views as a dict of columns: {"ct": "ct_*", "pet": [4, 5]}.')
+    blocks = {}
+    for view, given in views.items():
+        items = range(width)[given] if isinstance(given, slice) else np.ravel(given).tolist()
+        found = [_positions(view, item, width, list(names)) for item in items]
+        if not found:
+            raise InputError(f"The view {view} has no columns. X has {width}; give some of them.")
+        blocks[view] = pd.unique(np.concatenate(found))
+    return blocks
+
+
+def _positions(view: str, item: Any, width: int, names: list[str]) -> list[int]:
+    if type(item) is int and -width <= item < width:
+        return [item % width]
+    if item in names:
+        return [names.index(item)]
+    if found := [at for at, name in enumerate(names) if fnmatchcase(name, str(item))]:
+        return found
+    remedy = f"or names among: {listed(names)}" if names else "or pass a DataFrame to use names"
+    raise InputError(
+        f"The view {view} asks for the column {item!r}, which X lacks. Give positions below "
+        f"{width}, {remedy}."
+    )

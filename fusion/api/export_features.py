@@ -1,0 +1,56 @@
+"""A study's features as a CSV file."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from pandas import DataFrame
+from xarray import DataArray
+
+from fusion.cluster import runner_for
+from fusion.errors import InputError
+from fusion.features.table.schema import to_frame
+from fusion.pipeline.input_files import input_files
+from fusion.pipeline.preflight import as_study, survey
+from fusion.pipeline.resume import resuming_file
+from fusion.results.ownership import check_not_of_run
+from fusion.storage import guard, write_csv
+from fusion.study import Study
+from fusion.tasks import Progress
+
+
+def export_features(
+    study: Study,
+    out: Path,
+    *,
+    force: bool,
+    cache: bool,
+    jobs: int | None,
+    scheduler: str | None,
+    progress: Progress | None,
+) -> DataArray:
+    """Write the feature table to `out`, and return it."""
+    check_csv(out, "features", input_files(study), force)
+    runner = runner_for(jobs, progress, scheduler)
+    with resuming_file(out, cache) as store:
+        table = survey(as_study(study), runner, store, "extract").extract(runner)
+        frame = to_frame(table)
+        # Sample names under the header "subject" would later pass for real subjects, and leak.
+        unknown = ["subject"] * (not study.cohort.subject) + ["label"] * (not study.cohort.label)
+        save_csv(frame.drop(columns=unknown), out)
+    return table
+
+
+def check_csv(out: Path, content: str, inputs: Iterable[Path], force: bool) -> None:
+    """Refuse a file that `content` must not be written to."""
+    guard.check_outputs([out], inputs)
+    if out.is_dir() or not out.name.lower().endswith((".csv", ".csv.gz")):
+        raise InputError(f"{out} is not the name of a CSV file. Give one such as {content}.csv.")
+    check_not_of_run(out)
+    if out.exists() and not force:
+        raise InputError(f"{out} exists. Choose another file, or pass --force to replace it.")
+
+
+def save_csv(frame: DataFrame, out: Path) -> None:
+    with guard.writing(out):
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_csv(frame, out)

@@ -1,0 +1,84 @@
+"""Group tests from Python."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from xarray import DataArray
+
+from fusion.api.compare import Column
+from fusion.cohort.manifest.classes import missing_labels
+from fusion.errors import InputError, nearest
+from fusion.evaluation.data.outcome import check_task, order_of
+from fusion.features.table.from_arrays import table_of
+from fusion.features.table.schema import check_passed, coordinate
+from fusion.interfaces import Task
+
+
+def group_tests(
+    views: Mapping[str, Any] | DataArray,
+    labels: Column | None = None,
+    subjects: Column | None = None,
+    *,
+    subject_per_row: bool = False,
+    samples: Column | None = None,
+    augmented: Column | None = None,
+    factor: str | Column | None = None,
+    positive: Any = None,
+    order: Column | None = None,
+    task: Task | None = None,
+) -> pd.DataFrame:
+    """Test each feature against the label, on the subjects' means.
+
+    The data are given as for `compare`. `factor` asks for two-way ANOVA: it has one value for each
+    row, or names a coordinate of a feature table, such as "site". The answer has a row for each
+    feature and term, with its `test`, `p`, false-discovery rate `q` and `effect_size`. Its
+    `attrs["notes"]` say which columns and subjects were left out.
+
+    >>> tests = group_tests({"ct": [1, 2, 3, 5, 6, 7]}, list("aaabbb"), subject_per_row=True)
+    >>> tests.loc[0, "test"], round(float(tests.loc[0, "p"]), 3)
+    ('Student', 0.008)
+    """
+    from fusion.analysis.groups.choose_tests import (
+        run_tests,  # It brings scipy.stats, which is slow.
+    )
+    from fusion.analysis.groups.subject_means import rows_of
+
+    check_task(task)
+    given = {"label": labels, "subject": subjects, "sample": samples, "augmented": augmented}
+    if isinstance(views, DataArray):
+        check_passed(views, subject_per_row or any(values is not None for values in given.values()))
+        table = views if factor is None else _with_factor(views, factor)
+    else:
+        table = table_of(views, {**given, "site": factor}, subject_per_row)
+    notes = list(table.attrs.get("notes", ()))
+    positive = None if positive is None else str(positive)
+    is_site = factor is None or (isinstance(factor, str) and factor == "site")
+    rows = rows_of(table, positive, task, order_of(order), notes, site_is_factor=not is_site)
+    if factor is None:
+        tests = run_tests(rows).table
+    elif not rows.classes or len(set(rows.site)) < 2:
+        raise InputError(
+            "Two-way ANOVA needs labels that are classes, and a factor with at least two values. "
+            "Leave the factor out."
+        )
+    else:
+        tests = run_tests(rows, factor if isinstance(factor, str) else "factor").table
+    tests.attrs["notes"] = notes
+    return tests
+
+
+def _with_factor(table: DataArray, factor: str | Column) -> DataArray:
+    """The factor takes the place of the site."""
+    if isinstance(factor, str):
+        names = [str(name) for name, each in table.coords.items() if each.dims == ("row",)]
+        if factor not in names or factor == "label":
+            others = [name for name in names if name != "label"]
+            raise InputError(f"'{factor}' cannot be the second factor. {nearest(factor, others)}")
+        factor = coordinate(table, factor)
+    values = np.asarray(factor, dtype=object)
+    fits = values.shape == table.shape[:1] and not pd.isna(values).any()
+    if not fits or missing_labels(values.astype(str).tolist()):
+        raise InputError(f"Give the factor a value for each of the table's {len(table):,} rows.")
+    return table.assign_coords(site=("row", values.astype(str)))

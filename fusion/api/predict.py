@@ -1,0 +1,81 @@
+"""A saved predictor and a manifest of new samples to predictions."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+
+from fusion.api.export_features import check_csv, save_csv
+from fusion.cluster import runner_for
+from fusion.errors import InputError, nearest, refuse
+from fusion.pipeline.input_files import input_files
+from fusion.pipeline.resume import resuming_file
+from fusion.prediction import file as predictor
+from fusion.prediction import predict as calls
+from fusion.prediction.read_new_samples import Request, read_new
+from fusion.prediction.refit import members_used
+from fusion.results.folder import STUDY, archived_study, opened
+from fusion.results.ownership import own_files
+from fusion.results.record import Record
+from fusion.study import Study
+from fusion.tasks import Progress
+from fusion.tasks.failures import blaming_plugins
+
+
+@blaming_plugins()
+def predict(
+    run: Record | str | Path,
+    manifest: str | Path,
+    out: str | Path | None = None,
+    *,
+    use: str = "best",
+    subject: str | None = None,
+    views: Mapping[str, str | Sequence[str]] | None = None,
+    force: bool = False,
+    cache: bool = True,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """Predict a manifest's samples: one row each, written to `out` if that is given.
+
+    `run` is a run folder, its `predictor.npz` or a result, and `use` is "best" or "blend".
+    `subject` and `views` name the subject column and a view's columns or files where they differ
+    from the study's. The table's `attrs` hold `notes`, the `views` read and the `drift`.
+    """
+    saved = run.saved() if isinstance(run, Record) else predictor.read(Path(run))
+    method, manifest = saved.method(use), Path(manifest)
+    given = {name: [v] if isinstance(v, str) else v for name, v in (views or {}).items()}
+    known = saved.reading.widths
+    refuse([f"The run has no view '{n}'. {nearest(n, known)}" for n in given if n not in known])
+    if out is not None:
+        patterns = {**saved.reading.study.get("views", {}), **given}
+        cohort = {"manifest": manifest, "subject_per_row": True}
+        new = Study.checked({"cohort": cohort, "views": patterns})
+        check_csv(Path(out), "predictions", chain(input_files(new), _run_files(run)), force)
+    runner = runner_for(jobs, progress, scheduler)
+    with resuming_file(out, cache) as store:
+        request = Request(manifest, subject, given, store, runner)
+        used = members_used(saved, method.members)
+        table = read_new(saved.reading, calls.features_of(saved.data, used), request)
+        frame = calls.predictions(saved, use, used, table, from_files=True)
+        if out is not None:
+            save_csv(frame, Path(out))
+    return frame
+
+
+def _run_files(run: Record | str | Path) -> Iterator[Path]:
+    """Yield the files of the run that is predicted from, and those that it was trained on."""
+    if isinstance(run, Record):
+        yield from input_files(run.study) if run.study else ()
+        return
+    folder = Path(run) if Path(run).is_dir() else Path(run).parent
+    yield from (folder / name for name in own_files(folder))
+    # The predictor may have been moved away from its run, and the study file may be edited.
+    with suppress(InputError):
+        yield from input_files(Study.read(folder / STUDY))
+    with suppress(InputError):
+        if text := opened(folder)[1]["study"]:
+            yield from input_files(archived_study(text, folder))

@@ -1,0 +1,33 @@
+"""Draws a stored run's report again."""
+
+from pathlib import Path
+
+from fusion.results import folder as run_folder
+from fusion.results import information
+from fusion.tasks.failures import blaming_plugins
+
+
+@blaming_plugins()
+def redraw(run: str | Path) -> Path:
+    """Write a run's `report.html` and figures again, and return the report's path.
+
+    Nothing is fitted, and the images are not needed. A file that was edited stays as it is.
+    """
+    from fusion.report import page
+    from fusion.report.information import page as information_page  # matplotlib is slow to import.
+
+    folder = Path(run)
+    informs = run_folder.informs(run_folder.opened(folder)[0])
+    stored = information.read(folder) if informs else run_folder.read(folder)
+
+    def draw(stage: Path) -> None:
+        run_folder.write_explanations(stored.explanations, stage)
+        if isinstance(stored, information.Measured):
+            information_page.write_report(stored, stage)
+        else:
+            page.write_report(run_folder.shareable(stored), stage)
+
+    run_folder.redraw(folder, draw)
+    if "information" in stored.explanations and (folder / "information").is_dir():
+        redraw(folder / "information")
+    return folder / "report.html"

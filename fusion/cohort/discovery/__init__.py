@@ -1,0 +1,1 @@
+"""Proposes a manifest for a folder of images."""

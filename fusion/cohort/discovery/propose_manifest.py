@@ -1,0 +1,166 @@
+"""A manifest, proposed from the names in a folder tree."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fusion.cohort.discovery.path_patterns import (
+    Parts,
+    find_labels,
+    find_subjects,
+    is_split,
+    split_off_channels,
+)
+from fusion.cohort.discovery.walk import Item, Words
+from fusion.errors import listed
+from fusion.spelling import key
+
+
+@dataclass
+class Row:
+    parts: Parts
+    sample: str
+    subject: str = ""
+    label: str = ""
+    files: dict[str, Path] = field(default_factory=dict)
+
+
+@dataclass
+class Layout:
+    rows: list[Row] = field(default_factory=list)
+    inferred: dict[str, str] = field(default_factory=dict)
+    unresolved: list[str] = field(default_factory=list)
+
+
+def infer_layout(items: Sequence[Item]) -> Layout:
+    layout = Layout()
+    images = [item for item in items if not item.is_mask]
+    paths = [item.parts for item in images]
+    channels, rests = split_off_channels(paths) or ([""] * len(paths), paths)
+    spelling: dict[str, str] = {}
+    rows: dict[Parts, Row] = {}
+    placed, twins = [], []
+    for item, channel, rest in zip(images, channels, rests, strict=True):
+        column = spelling.setdefault(key(channel), channel or "image")
+        row = rows.setdefault(rest, Row(rest, "_".join(_words(rest)) or item.path.name))
+        if column in row.files:
+            twins.append(item)
+        else:
+            row.files[column] = item.path
+            placed.append((item, row, column))
+    layout.rows = list(rows.values())
+    layout.inferred["Samples"] = f"{len(rows):,}, from {len(placed):,} images"
+    layout.inferred["Channels"] = _tally([column for _, _, column in placed])
+    _leave_out(layout, twins, "other images have the same names but for the suffix or separators")
+    _add_masks(layout, [item for item in items if item.is_mask], placed)
+    _add_subjects(layout, _add_labels(layout))
+    if splits := sorted(
+        {"_".join(part) for parts in rows for part in parts[:-1] if is_split(part)}
+    ):
+        layout.unresolved.append(
+            f"The folders {listed(splits, 5)} were pooled. If they are sites or a test set, add a "
+            "column, and name it with `site` or `test_where`."
+        )
+    return layout
+
+
+def _add_labels(layout: Layout) -> list[Parts]:
+    paths = [row.parts for row in layout.rows]
+    if not (found := find_labels(paths)):
+        layout.unresolved.append("The names show no classes. Fill in the label column.")
+        return paths
+    labels, rests, evidence = found
+    for row, label in zip(layout.rows, labels, strict=True):
+        row.label = label
+    layout.inferred["Classes"] = f"{_tally(labels)}, from {evidence}"
+    return rests
+
+
+def _add_subjects(layout: Layout, paths: list[Parts]) -> None:
+    if not (found := find_subjects(paths)):
+        layout.unresolved.append(
+            "The names do not show which patient, animal or donor each sample is from. Fill in "
+            "the subject column: samples of one subject under different names inflate the scores."
+        )
+        return
+    names, evidence = found
+    spelling: dict[str, str] = {}  # "P01" and "p_1" may well be one subject.
+    subjects = [spelling.setdefault(re.sub(r"_|(?<!\d)0+", "", key(name)), name) for name in names]
+    for row, subject in zip(layout.rows, subjects, strict=True):
+        row.subject = subject
+    layout.inferred["Subjects"] = f"{len(spelling):,}, from {evidence}"
+    classes = Counter(subject for subject, _ in {(row.subject, row.label) for row in layout.rows})
+    if both := sorted(subject for subject, count in classes.items() if count > 1):
+        layout.unresolved.append(
+            f"These occur in several classes, and count as one subject each: {listed(both, 5)}. "
+            "If each class is numbered afresh, rename them."
+        )
+
+
+def _add_masks(layout: Layout, masks: list[Item], placed: list[tuple[Item, Row, str]]) -> None:
+    """A mask belongs to the one image or sample with its path, its name, or else its folder."""
+    owners: dict[tuple[str, Words], list[tuple[Row, str]]] = {}
+    targets = [(item.parts, row, f"{column}_mask") for item, row, column in placed]
+    for each in (targets, [(row.parts, row, "mask") for row in layout.rows]):
+        found: dict[tuple[str, Words], list[tuple[Row, str]]] = {}
+        for parts, row, column in each:
+            for name in _names(parts):
+                found.setdefault(name, []).append((row, column))
+        owners |= {
+            name: them for name, them in found.items() if len(them) == 1 and name not in owners
+        }
+    claims: dict[tuple[Parts, str], list[tuple[Row, Item]]] = {}
+    strays = []
+    for mask in masks:
+        if owner := next((owners[name] for name in _names(mask.parts) if name in owners), None):
+            row, column = owner[0]
+            claims.setdefault((row.parts, column), []).append((row, mask))
+        else:
+            strays.append(mask)
+    columns = []
+    for (_, column), claim in claims.items():
+        if len(claim) == 1:
+            claim[0][0].files[column] = claim[0][1].path
+            columns.append(column)
+        else:
+            strays += [mask for _, mask in claim]
+    layout.inferred["Masks"] = _tally(columns) or "none, so images are measured whole"
+    _leave_out(layout, strays, "they seem to be masks, but do not pair off with images")
+    kinds = set(columns)
+    bare = [
+        item.path.name
+        for item, row, column in placed
+        if (wanted := {"mask", f"{column}_mask"} & kinds) and not wanted & row.files.keys()
+    ]
+    if bare:
+        layout.unresolved.append(
+            f"These images lack the mask that others have, and will not be measured: "
+            f"{listed(bare, 5)}. Add their masks to the manifest."
+        )
+
+
+def _names(parts: Parts) -> list[tuple[str, Words]]:
+    named = {"path": parts, "name": parts[-1:], "folder": parts[:-1]}
+    words = {kind: _unordered(_words(each)) for kind, each in named.items()}
+    return [(kind, each) for kind, each in words.items() if each or kind != "name"]
+
+
+def _unordered(words: list[str]) -> Words:
+    """Numbers keep their order: field 2 of subject 1 is not field 1 of subject 2."""
+    return tuple(sorted(map(key, words), key=lambda word: "" if word.isdecimal() else word))
+
+
+def _leave_out(layout: Layout, items: list[Item], cause: str) -> None:
+    if items:
+        names = listed((item.path for item in items), 3)
+        layout.unresolved.append(f"Left out, as {cause}: {names}. Add those that you need.")
+
+
+def _words(parts: Parts) -> list[str]:
+    return [word for part in parts for word in part]
+
+
+def _tally(names: Sequence[str]) -> str:
+    return listed(f"{name} ({count:,})" for name, count in Counter(names).items())

@@ -1,0 +1,1 @@
+"""Reads image files, and loads a sample's channels."""

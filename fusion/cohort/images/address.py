@@ -1,0 +1,97 @@
+"""Where an image or a mask is: a file or a folder, and perhaps one of its parts."""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fusion.errors import InputError, listed
+from fusion.spelling import key
+
+ALL = "all"
+"""Every label of a mask. It has no number, which would mean one label in another file."""
+
+
+@dataclass(frozen=True)
+class Address:
+    """Written `file`, or `file#part` for one scene, series, variable or drawn structure."""
+
+    path: Path
+    part: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.path}#{self.part}" if self.part else str(self.path)
+
+
+def locate(text: str, folder: Path) -> Address | None:
+    """What `text` names, starting from `folder`. A `#` may also belong to the file's own name."""
+    cuts = [at for at, letter in enumerate(text) if letter == "#"]
+    for cut in (len(text), *reversed(cuts)):
+        name = text[:cut].replace("\\", "/")
+        # macOS stores accents apart from their letters.
+        for form in (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)):
+            if form and os.path.exists(path := folder / form):  # noqa: PTH110 (never raises)
+                return Address(path.absolute(), text[cut + 1 :].strip() or None)
+    return None
+
+
+@dataclass(frozen=True)
+class Chooser:
+    """The `choose` that a reader is given."""
+
+    wanted: str | None
+    setting: str
+    """The study's setting that chooses for every file."""
+    insists: bool = False
+    """Whether `wanted` must match even an only part. A choice for a whole cohort need not."""
+    offered: list[str] = field(default_factory=list, compare=False)
+    """The names of the parts that the reader last asked about."""
+
+    def __call__(
+        self,
+        names: Sequence[str],
+        details: Sequence[str] = (),
+        *,
+        numbers: Sequence[int] = (),
+        default: int | None = None,
+    ) -> int:
+        if not names:
+            raise InputError("It holds nothing to read. Export it again.")
+        self.offered[:] = names
+        if self.wanted is None and default is not None:
+            return default
+        if len(names) == 1 and not self.insists:
+            return 0
+        wanted = key(self.wanted or "")
+        named = [at for at, name in enumerate(names) if wanted and key(name) == wanted]
+        if len(named) == 1:
+            return named[0]
+        whole = self.offered_regions
+        names = names[:-1] if whole else names
+        numbers = list(numbers or range(1, len(names) + 1))
+        if not named and wanted.isdecimal() and int(wanted) in numbers:
+            return numbers.index(int(wanted))
+        shown = listed(
+            f"{numbers[at]}: {name or '(no name)'}" + (f" ({details[at]})" if details else "")
+            for at, name in enumerate(names)
+        )
+        cause = f"It holds {len(names)} parts"
+        if self.wanted:
+            cause = f"It has {'several parts' if named else 'no part'} '{self.wanted}' among"
+        raise InputError(
+            f"{cause}: {shown}. Choose by name or number, with `{self.setting}` for every file or "
+            "as 'file#2' for one." + f' The name "{ALL}" takes them all.' * whole
+        )
+
+    @property
+    def has_wanted(self) -> bool:
+        """Whether one of the parts that the reader asked about has the wanted name."""
+        return key(self.wanted or "") in map(key, self.offered)
+
+    @property
+    def offered_regions(self) -> bool:
+        """Whether the reader asked about a mask's regions, whose list ends with "all"."""
+        return self.setting == "mask_label" and len(self.offered) > 1 and self.offered[-1] == ALL

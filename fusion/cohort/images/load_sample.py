@@ -1,0 +1,274 @@
+"""Loads one row of the manifest: files to bands, bands to channels, and masks onto their grids."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fusion.cohort.images.address import Address
+from fusion.cohort.images.axes import split_channels
+from fusion.cohort.images.common_form import CommonForm
+from fusion.cohort.images.orientation import AS_STORED, Reordering, in_anatomical_order
+from fusion.cohort.images.read import Choices, Readers, blaming
+from fusion.cohort.images.windows import whole
+from fusion.cohort.manifest.file_columns import mask_columns
+from fusion.cohort.manifest.rows import Record
+from fusion.cohort.masks.of_sample import SampleMasks, region_columns
+from fusion.cohort.masks.regions import place_mask
+from fusion.errors import InputError, nearest
+from fusion.interfaces import Modality, Sample
+from fusion.spelling import key
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+    from fusion.cohort.masks.of_sample import Masking
+
+NO_MASK = "its mask's cell is empty"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A modality, and where its bands come from."""
+
+    name: str
+    modality: Modality
+    bands: Mapping[str, str]
+    """With none, the bands are those of the column `name`."""
+    prefix: str = ""
+    """Sets apart the channels of two sources that use one modality."""
+
+
+@dataclass
+class Loaded:
+    parts: dict[str, Sample] = field(default_factory=dict)
+    """For each source that the sample has."""
+    missing: dict[str, str] = field(default_factory=dict)
+    """Why an image or a source is absent."""
+    origins: dict[str, str] = field(default_factory=dict)
+    """Each channel's source, or its column if no source claims it."""
+    lacks_first: bool = False
+    """As `Sample.lacks_first`."""
+
+
+@dataclass(frozen=True)
+class Loader:
+    readers: Readers
+    sources: Sequence[Source]
+    fallback: Source
+    """For the bands that no source claims."""
+    images: Sequence[str]
+    masks: Sequence[str]
+    choices: Choices
+    common: CommonForm = field(default_factory=CommonForm)
+    reserved_masks: Sequence[str] = ()
+    """Those that a step or an extractor asks for. They are regions only if named for a column."""
+
+    def without(self, columns: Collection[str]) -> Loader:
+        """One that reads none of these columns."""
+        images, masks = ([c for c in own if c not in columns] for own in (self.images, self.masks))
+        return replace(self, images=images, masks=masks)
+
+    def load(self, record: Record) -> Loaded:
+        return self.assemble(record, self.in_memory(record, self.open(record)))
+
+    def open(self, record: Record) -> dict[str, DataArray]:
+        """The image of each column that is to be measured. Large ones may be lazy."""
+        missing = self._missing(record)
+        images = {}
+        for column in (column for column in self.images if column not in missing):
+            image = self.readers.read(address := record.images[column], self.choices, True)
+            with blaming(address, address.path):
+                images[column] = self.common.apply(column, image)
+        return images
+
+    def in_memory(self, record: Record, images: Mapping[str, DataArray]) -> dict[str, DataArray]:
+        found = {}
+        for column, image in images.items():
+            with blaming(address := record.images[column], address.path):
+                found[column] = whole(image)
+        return found
+
+    def assemble(
+        self, record: Record, opened: Mapping[str, DataArray], mask: Masking | None = None
+    ) -> Loaded:
+        """From images in memory. Windows of them need a `mask` that gives the same window."""
+        loaded = Loaded(missing=self._missing(record))
+        bands, columns = _split_into_bands(opened)
+        chosen = self._share_out(columns, complete=not loaded.missing)
+        if loaded.missing and self.sources:
+            loaded.lacks_first = all(source is not self.sources[0] for source, _ in chosen)
+        elif loaded.missing:
+            loaded.lacks_first = self.images[0] in loaded.missing
+
+        reorders = mask is None and self.choices.conventions > 1  # A window keeps its order.
+        scans = {columns[name]: band for name, band in bands.items()} if reorders else {}
+        masks = SampleMasks(record.masks, self.choices, mask or self.mask, scans)
+        used = {band for _, names in chosen for band in names.values()}
+        leading = next((band for band in bands if band in used), None)
+        regions = set(region_columns(self.images, self.masks))
+        grids: dict[str, DataArray] = {}
+        for source, names in chosen:
+            images, placed = {}, {}
+            origin = columns[next(iter(names.values()))] if source is self.fallback else source.name
+            channels = self._channels(source, names, bands, columns, reorders)
+            for channel, image in channels.items():
+                applicable = self._regions_of(channel, [origin, *channels], names, columns)
+                regions.update(applicable)
+                if region := next((name for name in applicable if name in record.masks), None):
+                    placed[channel] = masks.region(region, image)
+                elif applicable:
+                    loaded.missing[channel] = NO_MASK
+                    continue
+                images[channel], loaded.origins[channel] = image, origin
+            if images and leading in names.values():
+                grids.setdefault(source.name, next(iter(images.values())))
+            if earlier := loaded.parts.get(source.name):
+                images, placed = {**earlier.images, **images}, {**placed, **earlier.masks}
+            loaded.parts[source.name] = Sample(
+                record.sample, images, placed, cells=record.cells, known=record.known
+            )
+        for name, grid in grids.items():  # Masks that are no region lie on the leading grid.
+            named = {each: masks.named(each, grid) for each in record.masks if each not in regions}
+            part = loaded.parts[name]
+            loaded.parts[name] = replace(part, masks={**named, **part.masks})
+        return replace(loaded, parts=in_anatomical_order(loaded.parts)) if reorders else loaded
+
+    def _share_out(
+        self, columns: Mapping[str, str], complete: bool
+    ) -> list[tuple[Source, dict[str, str]]]:
+        """Return each source that has all its bands, with the sample's name for each of them.
+
+        A band that no source claims goes to the fallback, on its own.
+        """
+        unclaimed, chosen = list(columns), []
+        for source in self.sources:
+            found = self._bands_of(source, columns, complete)
+            unclaimed = [band for band in unclaimed if band not in found.values()]
+            if found and None not in found.values():
+                chosen.append((source, {name: str(band) for name, band in found.items()}))
+        # A marker such as CD4+ is named inside its file, and + joins the names of views.
+        return chosen + [(self.fallback, {band.replace("+", "plus"): band}) for band in unclaimed]
+
+    def _channels(
+        self,
+        source: Source,
+        names: Mapping[str, str],
+        bands: Mapping[str, DataArray],
+        columns: Mapping[str, str],
+        reorders: bool,
+    ) -> dict[str, DataArray]:
+        """Run a source's modality. `names` gives the sample's band for each of the source's."""
+        # A mask that does not say where it lies has the voxel order of its own column.
+        masked = [band for band in names.values() if mask_columns(columns[band], self.masks)]
+        first = bands[(masked or list(names.values()))[0]]
+        given = {name: bands[band] for name, band in names.items()}
+        if reorders:
+            given = {n: Reordering.between(band, first).apply(band) for n, band in given.items()}
+        channels = source.modality.channels(given)
+        anatomical = self.choices.conventions > 1 and source.modality.anatomical
+        plane = first.attrs["plane"] if anatomical else AS_STORED
+        return {
+            name if name in bands else source.prefix + name: image.assign_attrs(plane=plane)
+            for name, image in channels.items()
+        }
+
+    def _regions_of(
+        self,
+        channel: str,
+        modality: Sequence[str],
+        names: Mapping[str, str],
+        columns: Mapping[str, str],
+    ) -> list[str]:
+        """Return the mask columns that may be a channel's region, with the nearest to it first.
+
+        `modality` has the name of its modality and those of all the modality's channels.
+        """
+        origins = [columns[band] for band in names.values()]
+        if self.choices.conventions == 1:
+            return next(filter(None, (mask_columns(each, self.masks) for each in origins)), [])
+        own = [columns[names[channel]]] if channel in names else []
+        siblings = [band for band, column in columns.items() if column in origins]
+        of_columns = region_columns([*own, *origins], self.masks)
+        taken = {*self.reserved_masks, *region_columns(self.images, self.masks)}
+        free = [name for name in self.masks if name in of_columns or name not in taken]
+        return region_columns([channel, *own, *origins, *modality, *names, *siblings], free)
+
+    def _missing(self, record: Record) -> dict[str, str]:
+        missing = {}
+        for column in self.images:
+            wanted = mask_columns(column, self.masks)
+            if column not in record.images:
+                missing[column] = "its cell is empty"
+            elif wanted and not record.masks.keys() & wanted:
+                # Measuring it whole would mix its background into a cohort of masked regions.
+                missing[column] = NO_MASK
+        return missing
+
+    def _bands_of(
+        self, source: Source, columns: Mapping[str, str], complete: bool
+    ) -> dict[str, str | None]:
+        """The sample's band for each of the source's, or None where its file is absent."""
+        if not source.bands:
+            return {
+                band: band for band, column in columns.items() if key(column) == key(source.name)
+            }
+        found: dict[str, str | None] = {}
+        for name, wanted in source.bands.items():
+            tries = [[wanted], [f"{source.name}_{wanted}"], [f"{c}_{wanted}" for c in self.images]]
+            matches = (
+                [band for band in columns if key(band) in map(key, names)] for names in tries
+            )
+            match = next(filter(None, matches), [])
+            if len(match) > 1 or (complete and not match):
+                raise InputError(
+                    f"The modality {source.name} takes its band {name} from '{wanted}', which is "
+                    f"not exactly one column or channel. {nearest(wanted, columns)}"
+                )
+            found[name] = match[0] if match else None
+        return found
+
+    def mask(
+        self, address: Address, choices: Choices, grid: DataArray, lazy: bool = False
+    ) -> DataArray:
+        """A mask file's region on the grid of a channel."""
+        mask = self.readers.read_mask(address, choices, grid, lazy)
+        named = address.part if mask.dtype == bool else None
+        with blaming(address, address.path):
+            return place_mask(mask, grid, named or choices.mask_label)
+
+
+def _split_into_bands(
+    images: Mapping[str, DataArray],
+) -> tuple[dict[str, DataArray], dict[str, str]]:
+    """Return the bands of a sample's images by name, and the column that each comes from."""
+    bands, columns = {}, {}
+    for column, image in images.items():
+        for band, plane in split_channels(image, column).items():
+            if band in bands:
+                raise InputError(f"Two columns give a band '{band}'. Rename one of them.")
+            bands[band], columns[band] = plane, column
+    return bands, columns
+
+
+def pixel_digest(pixels: np.ndarray) -> str:
+    """Of the values, so that a copy with another bit depth is still found. Empty if blank."""
+    if not (pixels.size and (pixels != pixels.flat[0]).any()):
+        return ""
+    for narrower in (np.int32, np.float32):
+        if pixels.dtype.kind == "f" and pixels.dtype != narrower:
+            with np.errstate(over="ignore", invalid="ignore"):
+                copy = pixels.astype(narrower)
+            pixels = copy if np.array_equal(copy, pixels) else pixels
+    if pixels.dtype.kind in "iu" and pixels.dtype != np.uint8:
+        low, high = int(pixels.min()), int(pixels.max())
+        pixels = pixels.astype(
+            np.min_scalar_type(high if low >= 0 else min(low, -high - 1)), copy=False
+        )
+    digest = sha256(repr(pixels.shape).encode())
+    digest.update(np.ascontiguousarray(pixels).data)
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Reads the manifest: its samples, subjects, classes and files."""

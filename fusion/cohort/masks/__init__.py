@@ -1,0 +1,1 @@
+"""Turns mask files into regions on their images' grids."""

@@ -1,0 +1,144 @@
+"""From a mask file's pixels to a region on an image's grid."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion.cohort.images.address import ALL, Chooser
+from fusion.cohort.images.axes import is_rgb
+from fusion.cohort.images.windows import is_lazy, pieces, whole
+from fusion.cohort.masks.placement import onto_grid
+from fusion.errors import InputError, listed
+from fusion.interfaces import Mask
+from fusion.interfaces.sample import SPACE
+from fusion.spelling import key
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+FEW_LABELS = 8
+"""Up to this many whole values are labels, however they are scattered."""
+
+
+def place_mask(mask: DataArray, image: DataArray, label: int | str | None = None) -> DataArray:
+    """The region that `mask` marks, as a boolean image on the grid of the one-channel `image`.
+
+    `label` chooses one value of the mask, or "all" of them. Several labels, and drawn shapes, keep
+    their numbers as the coordinate `object`. A boolean mask has been chosen already.
+
+    If both say where they lie, the mask is placed in physical space by nearest neighbour.
+    Otherwise it must match pixel for pixel, and a 2D mask holds for every slice of a stack.
+
+    A lazy mask of plain numbers gives a lazy region.
+    """
+    mask = mask if set(mask.dims) <= set(SPACE) else whole(mask)
+    inside = onto_grid(_marked(mask, label), _grid_of(mask), image)
+    if inside.dtype == bool:
+        return image.copy(deep=False, data=inside)
+    return image.copy(deep=False, data=inside != 0).assign_coords(object=(image.dims, inside))
+
+
+def is_name(label: int | str | None) -> bool:
+    """Whether `label` names a structure, and is neither a number nor "all"."""
+    return isinstance(label, str) and not label.strip().isdecimal() and key(label) != ALL
+
+
+def _grid_of(mask: DataArray) -> DataArray:
+    return mask.isel(channel=0, drop=True) if "channel" in mask.dims else mask
+
+
+def _marked(mask: DataArray, label: int | str | None) -> NDArray[Any]:
+    """The region on the mask's own grid: booleans, or the numbers of its objects."""
+    values = _labels(mask)
+    if isinstance(label, str):
+        label = int(label) if label.strip().isdecimal() else ALL if key(label) == ALL else label
+    if values.dtype != bool:
+        return _lazy_region(mask, label) if is_lazy(mask) else _region(values, label)
+    if label not in (None, ALL) and (names := mask.attrs.get("labels")):
+        # A reader takes a file's only label unasked, but Stroma must not stand in for Tumor.
+        found = names[Chooser(str(label), "mask_label", insists=True)(names)]
+        if found.isdecimal() and int(found) != label:
+            raise _absent(label, listed(names))
+    return mask.coords["object"].data if "object" in mask.coords else values
+
+
+def _labels(mask: DataArray) -> NDArray[Any]:
+    """One number for each pixel: its value, its palette index, or its colour as 0xRRGGBB."""
+    values: NDArray[Any] = mask.data
+    if "label" in mask.coords:
+        indices: NDArray[Any] = mask.coords["label"].values
+        # Where black is not the first colour, the palette's order is only an encoder's choice.
+        if not indices[~values.any(axis=mask.dims.index("channel"))].any():
+            return indices
+    if is_rgb(mask) and values.dtype.kind == "u" and "time" not in mask.dims:
+        red, green, blue = np.moveaxis(values, mask.dims.index("channel"), 0).astype(np.int64)
+        base = 256**values.itemsize
+        return np.asarray((red * base + green) * base + blue)
+    for dim, size in mask.sizes.items():
+        if dim not in SPACE:
+            raise InputError(
+                f"The mask has a {dim} axis of length {size}. Save the region as a single image."
+            )
+    return np.where(np.isfinite(values), values, 0) if values.dtype.kind == "f" else values
+
+
+def _region(values: NDArray[Any], label: int | str | None) -> NDArray[Any]:
+    inside: Mask = values != 0
+    if not (count := np.count_nonzero(inside)):
+        return inside
+    first = values.flat[int(inside.argmax())]
+    unnumbered = label is None or isinstance(label, str)
+    if np.count_nonzero(values == first) == count and (unnumbered or label == first):
+        return inside
+    found = np.unique(values[inside])
+    if is_intensity(values, inside, found):
+        raise InputError(
+            f"This does not look like a mask: it has {len(found):,} non-zero values, from "
+            f"{found[0]:g} to {found[-1]:g}. Give an image that is 0 outside the region and one "
+            "value inside, in a lossless format."
+        )
+    if label == ALL:
+        return values if values.dtype.kind in "iu" else values.astype(np.int64)
+    labels = listed(f"{value:.15g}" for value in found.tolist())
+    if unnumbered:
+        lacking = f" None has a name, such as '{label}'." if label else ""
+        raise InputError(
+            f"The mask has {len(found)} labels: {labels}.{lacking} Choose one by its number with "
+            '`mask_label`, or set it to "all"; the step `objects` then makes a patch of each.'
+        )
+    chosen: Mask = values == label
+    if not chosen.any():
+        raise _absent(label, labels)
+    return chosen
+
+
+def _lazy_region(mask: DataArray, label: int | str | None) -> NDArray[Any]:
+    """The labels are gathered window by window, and then judged as those of one small mask."""
+    values = _labels(mask)
+    found = np.zeros(1, values.dtype)
+    for piece in map(_labels, pieces(mask)):
+        single = _region(piece, ALL).dtype == bool
+        found = np.union1d(found, [piece.min(), piece.max()] if single else piece)
+    summary = _region(found.repeat(3)[None], label)
+    if summary.dtype != bool:
+        return values.astype(summary.dtype)
+    region: Mask = values == label if isinstance(label, int) else values != 0
+    return region
+
+
+def _absent(label: object, labels: str) -> InputError:
+    return InputError(f"The mask has no label {label}. Set `mask_label` to one of: {labels}.")
+
+
+def is_intensity(values: NDArray[Any], inside: Mask, found: NDArray[Any]) -> bool:
+    """Labels are whole numbers, and most pixels carry the same one as their neighbour."""
+    if len(found) > 1 and (found % 1).any():
+        return True
+    if len(found) <= FEW_LABELS:
+        return False
+    pairs = inside[..., 1:] & inside[..., :-1]
+    changes = pairs & (values[..., 1:] != values[..., :-1])
+    return bool(2 * np.count_nonzero(changes) > np.count_nonzero(pairs))

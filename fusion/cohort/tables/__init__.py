@@ -1,0 +1,1 @@
+"""Reads tables and workbooks, and joins them to the manifest."""

@@ -1,0 +1,59 @@
+"""Covariates, such as age and sex, from cells as people type them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fusion.cohort.tables.numbers import is_number, read_numbers
+from fusion.cohort.tables.sheets import Sheet
+from fusion.errors import InputError, listed
+from fusion.spelling import BLANKS, key
+
+UNKNOWN = BLANKS | {"?", "-", "--", ".", "\N{EN DASH}", "unknown", "missing", "n.a.", "n.d."}
+MOST_CATEGORIES = 20
+_WITH_UNIT = re.compile(r"([+-]?\d[\d.,]*) ?([^\W\d].*|%)")
+
+
+def read_covariate(sheet: Sheet, column: int, decimal: str | None) -> list[str]:
+    """Each row's value, with "" for a gap, and numbers written with a decimal point."""
+    texts = tidied(sheet.headers[column], sheet.texts(column))
+    if not all(map(is_number, texts)):
+        return texts
+    columns = list(sheet.columns)
+    # A cell that tidying has left alone is kept, since it knows whether it was stored as a number.
+    pairs = zip(columns[column], texts, strict=True)
+    columns[column] = tuple(cell if cell == text else text for cell, text in pairs)
+    numbers = read_numbers(replace(sheet, columns=columns), [column], decimal)[:, 0]
+    return ["" if np.isnan(number) else f"{number:.15g}" for number in numbers]
+
+
+def tidied(name: str, texts: Sequence[str]) -> list[str]:
+    """Gaps become "", and a unit that every number shares is dropped.
+
+    What is neither numbers nor a few categories is refused.
+    """
+    # A lone dash is a gap, except as the opposite of a plus.
+    gaps = UNKNOWN - {"-"} if "+" in texts else UNKNOWN
+    texts = ["" if key(text) in gaps else text.strip() for text in texts]
+    parts = [_WITH_UNIT.fullmatch(key(text)) for text in texts]
+    units = {
+        each[2] for each, text in zip(parts, texts, strict=True) if each and not is_number(text)
+    }
+    bare = [p[1] if p and not is_number(t) else t for p, t in zip(parts, texts, strict=True)]
+    if len(units) == 1 and all(map(is_number, bare)) and len(set(bare) - {""}) > 5:
+        return bare
+    values = set(map(key, texts)) - {""}
+    words = sorted(value for value in values if not is_number(value))
+    if words and len(values) - len(words) > max(5, len(words)):
+        raise InputError(
+            f"The covariate '{name}' holds numbers, but also: {listed(words, 5)}. "
+            "Correct or empty those cells."
+        )
+    if words and len(values) > MOST_CATEGORIES:
+        raise InputError(
+            f"The covariate '{name}' has {len(values):,} categories, such as {listed(words, 3)}, "
+            f"and the limit is {MOST_CATEGORIES}. Merge some, or give it as numbers."
+        )
+    return texts

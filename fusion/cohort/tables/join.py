@@ -1,0 +1,213 @@
+"""Matches the rows of another table to those of the manifest."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from fusion.cohort.manifest.classes import class_key, missing_labels
+from fusion.cohort.manifest.rows import Manifest, Record
+from fusion.cohort.tables import identifiers
+from fusion.cohort.tables.choose_keys import check_agreement, credible_keys, necessary_keys
+from fusion.cohort.tables.join_keys import (
+    NAMING_ROLES,
+    Evidence,
+    Key,
+    check_unambiguous,
+    completing_keys,
+    declared_keys,
+    exact_names,
+    manifest_identifiers,
+    other_keys,
+)
+from fusion.cohort.tables.numbers import to_number
+from fusion.cohort.tables.sheets import Sheet
+from fusion.cohort.tables.tool_rows import image_keys, object_names
+from fusion.errors import InputError, listed, refuse
+from fusion.spelling import identifier_key, key
+
+_ROLES = (*NAMING_ROLES, "label", "site", "augmented", "external", "train_only")
+
+Rows = dict[int, list[int]]
+"""The table's rows for each record that has any. Several rows are the objects of one image."""
+
+
+def join(
+    sheet: Sheet, manifests: Sequence[Manifest], notes: list[str], features: Collection[int] = ()
+) -> tuple[Rows, list[int]]:
+    """Return the sheet's rows for each record, and the columns that are left for features.
+
+    `features` are columns that are known to be measurements, however much they look like names.
+    """
+    records = [record for manifest in manifests for record in manifest.records]
+    roles = _role_columns(sheet, manifests[0])
+    reserved = set(roles.values())
+    if not (rows := _own_rows(sheet, manifests)):
+        keys, unmatched = _find_keys(sheet, manifests, roles, features)
+        reserved |= {each.column for each in keys}
+        if keys:
+            keys = necessary_keys(keys)
+            keys += [] if object_names(sheet) else list(completing_keys(sheet, manifests, keys))
+            reserved |= {each.column for each in keys}
+            rows = _by_name(sheet, keys, records, notes)
+        else:
+            rows = _by_order(sheet, unmatched, records)
+            if "label" in roles:
+                _check_labels(sheet, roles["label"], records)
+    reserved -= set(features)
+    return rows, [at for at, name in enumerate(sheet.headers) if name and at not in reserved]
+
+
+def _own_rows(sheet: Sheet, manifests: Sequence[Manifest]) -> Rows:
+    """Return the rows of a table that is itself one of the manifests, or else none."""
+    start = 0
+    for manifest in manifests:
+        if sheet.path.samefile(manifest.sheet.path) and sheet.columns == manifest.sheet.columns:
+            return {start + row: [row] for row in range(len(sheet.lines))}
+        start += len(manifest.records)
+    return {}
+
+
+def _find_keys(
+    sheet: Sheet, manifests: Sequence[Manifest], roles: Mapping[str, int], features: Collection[int]
+) -> tuple[list[Key], list[int]]:
+    """Return the keys, which agree, and the columns that look like identifiers but are no key."""
+    known = manifest_identifiers(manifests, sheet.headers)
+    declared = [*declared_keys(sheet, roles, known), *image_keys(sheet, manifests)]
+    taken = {*(each.column for each in declared), sheet.exported("patch")}
+    taken |= {column for role, column in roles.items() if role not in NAMING_ROLES}
+    measured = set(sheet.format.measurements(sheet.headers)) if sheet.format else set()
+    free = [
+        column
+        for column, header in enumerate(sheet.headers)
+        if column not in taken
+        and (
+            not (header in measured or column in features)
+            or identifiers.has_identifier_header(header, sheet.columns[column], strict=True)
+        )
+    ]
+    others, unmatched = other_keys(sheet, free, known, with_bare_numbers=not declared)
+    keys = credible_keys(sheet, [*declared, *others], bool(unmatched))
+    check_agreement(sheet, keys)
+    return keys, unmatched
+
+
+def _role_columns(sheet: Sheet, manifest: Manifest) -> dict[str, int]:
+    prefixes = dict.fromkeys(["", sheet.format.metadata_prefix if sheet.format else ""])
+    roles: dict[str, int] = {}
+    for role, header in (*manifest.role_headers.items(), *((role, role) for role in _ROLES)):
+        for prefix in prefixes:
+            column = None if role in roles else sheet.headed(prefix + header)
+            if column is not None and (role != header or column not in roles.values()):
+                roles[role] = column
+    if "patch" in roles and roles["patch"] == sheet.exported("patch"):
+        del roles["patch"]  # Two kinds of object can share numbers without being the same.
+    return roles
+
+
+def _by_name(
+    sheet: Sheet, keys: Sequence[Key], records: Sequence[Record], notes: list[str]
+) -> Rows:
+    for each in keys:
+        refuse(sheet.cell_problems(each.column))
+        check_unambiguous(sheet, each)
+    sides = zip(*map(exact_names, keys), strict=True)
+    theirs, ours = (list(zip(*side, strict=True)) for side in sides)
+    columns = " and ".join(sheet.describe(each.column) for each in keys)
+    objects, patches = object_names(sheet), [record.patch for record in records]
+    for names in objects:
+        theirs_by_object = [(*name, each) for name, each in zip(theirs, names, strict=True)]
+        ours_by_object = [(*name, each) for name, each in zip(ours, patches, strict=True)]
+        shared = set(theirs) & set(ours)
+        if shared and not any(n[:-1] in shared for n in {*theirs_by_object} ^ {*ours_by_object}):
+            theirs, ours, objects = theirs_by_object, ours_by_object, []
+            break
+    if any(each.evidence is not Evidence.DECLARED for each in keys):
+        notes.append(f"{sheet.path.name} was joined to the manifest by {columns}.")
+    if theirs == ours and not objects:
+        return {row: [row] for row in range(len(ours))}
+
+    def spelt(row: int) -> str:
+        return " ".join(key(each.cells[row]) for each in keys).strip() or "(no name)"
+
+    row_of: dict[tuple[str, ...], list[int]] = {}
+    for row, name in enumerate(theirs):
+        row_of.setdefault(name, []).append(row)
+    rows = {at: row_of[name] for at, name in enumerate(ours) if name in row_of and any(name)}
+    if not rows:
+        first = " ".join(each.identifier.cells[0] for each in keys)
+        raise InputError(
+            f"{sheet.path} names no row of the manifest: in {columns} it starts with "
+            f"'{spelt(0)}', and the manifest with '{first}'. Use the same names in both."
+        )
+    # A table's objects can be pooled, as long as they all belong to one sample.
+    samples = {(name, record.sample) for name, record in zip(ours, records, strict=True)}
+    pooled = objects and len(samples) == len(set(ours))
+    if not pooled and (repeated := [spelt(each[0]) for each in rows.values() if len(each) > 1]):
+        raise InputError(
+            f"{sheet.path} has several rows for {listed(dict.fromkeys(repeated), 5)} in {columns}, "
+            "so they cannot be matched to the manifest. Give both files a 'sample' column that "
+            "tells the rows apart, or use this file as the manifest."
+        )
+    _check_one_subject(sheet, rows, records, columns)
+    used = {each[0] for each in rows.values()}
+    if spare := sorted(spelt(each[0]) for each in row_of.values() if each[0] not in used):
+        notes.append(f"{sheet.path.name} has rows that the manifest lacks: {listed(spare, 5)}.")
+    return rows
+
+
+def _check_one_subject(sheet: Sheet, rows: Rows, records: Sequence[Record], columns: str) -> None:
+    owners: dict[int, Record] = {}
+    for at, (row, *_) in rows.items():
+        record = records[at]
+        owner = owners.setdefault(row, record)
+        if owner is not record and identifier_key(owner.subject) != identifier_key(record.subject):
+            raise InputError(
+                f"{sheet.place(row)} matches two subjects by {columns}: {owner.subject} "
+                f"({owner.place}) and {record.subject} ({record.place}). Give both files the "
+                "same subject column."
+            )
+
+
+def _by_order(sheet: Sheet, unmatched: Sequence[int], records: Sequence[Record]) -> Rows:
+    """Take the rows in order, which is safe only if the table has nothing that could name them."""
+    if (images := sheet.exported("sample")) is not None:
+        raise InputError(
+            f"{sheet.path} does not say which row of the manifest each image is. Give the manifest "
+            f"the column '{sheet.headers[images]}' too, or export the images' file names or the "
+            "subjects with the measurements."
+        )
+    if unmatched:
+        column = unmatched[0]
+        refuse(sheet.cell_problems(column))
+        if identifiers.counts_rows(sheet.columns[column]):
+            raise InputError(
+                f"{sheet.path}: {sheet.describe(column)} could count the rows or name them. Give "
+                "it the manifest's header if it names them, and otherwise remove it."
+            )
+        raise InputError(
+            f"{sheet.path} names no row of the manifest, or too few: {sheet.describe(column)} "
+            f"looks like an identifier, but has {listed(sheet.texts(column)[:3])} where the "
+            f"manifest has {listed(record.subject for record in records[:3])}. Use the same names "
+            "under the same header in both. If the rows are in the same order, remove that column."
+        )
+    if len(sheet.lines) != len(records):
+        raise InputError(
+            f"{sheet.path} has {len(sheet.lines)} rows for the manifest's {len(records)}, and no "
+            "column that names them. Give it the manifest's sample or subject column."
+        )
+    return {row: [row] for row in range(len(records))}
+
+
+def _check_labels(sheet: Sheet, column: int, records: Sequence[Record]) -> None:
+    labels = sheet.texts(column)
+    missing = missing_labels([*labels, *(record.label for record in records)])
+    classes = {class_key(record.label) for record in records}
+    spelling = class_key if len(set(map(key, classes))) < len(classes) else key  # Aa is not aa.
+    for row, (theirs, record) in enumerate(zip(labels, records, strict=True)):
+        number = to_number(theirs, ".")
+        same_number = number is not None and number == to_number(record.label, ".")
+        same = same_number or spelling(theirs) == spelling(record.label)
+        if not same and missing.isdisjoint((theirs, record.label)):
+            raise InputError(
+                f"{sheet.place(row)} has the label '{theirs}' where the manifest has "
+                f"'{record.label}', so their rows are not in the same order. Give both files a "
+                "'sample' column."
+            )

@@ -1,0 +1,434 @@
+"""Finds the columns by which the rows of a table can be matched to those of the manifest."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
+from itertools import islice
+
+from fusion.cohort.manifest.rows import Manifest, column_cells
+from fusion.cohort.tables import identifiers
+from fusion.cohort.tables.cells import StoredNumber
+from fusion.cohort.tables.sheets import Sheet
+from fusion.errors import InputError, listed, refuse
+from fusion.spelling import BLANKS, identifier_key, key
+
+NAMING_ROLES = ("subject", "sample", "patch")
+_LARGE = 1000
+"""A measurement does not equal identifiers of this size by chance."""
+_FEW_ROWS = 10
+_FEWEST_ALIKE = 6
+"""Fewer numbers than this can resemble the manifest's names by chance."""
+
+
+class Evidence(IntEnum):
+    """Why a column is believed to name the rows. The strongest reason comes first."""
+
+    DECLARED = 0
+    """Its header is the manifest's own, or the tool that exported it names files there."""
+    NAMES = 1
+    """Its header is that of an identifier, or its text is that of the manifest's names."""
+    NUMBERS = 2
+    """Its numbers are the manifest's identifiers, but its header does not say so."""
+
+
+@dataclass(frozen=True)
+class Identifier:
+    """A column of the manifest, or the subjects or samples, with one cell for each record."""
+
+    role: str
+    """One of `NAMING_ROLES`, or empty."""
+    header: str
+    cells: Sequence[str]
+    is_certain: bool = True
+    """False for a column that is merely distinct in every row, such as one of dates."""
+    is_row_number: bool = False
+    """Whether the manifest names no samples, so that they are called after their rows."""
+
+    @cached_property
+    def names(self) -> list[str]:
+        return _names(self.cells)
+
+    @cached_property
+    def values(self) -> set[str]:
+        return set(self.names) - {""}
+
+
+@dataclass(frozen=True)
+class Key:
+    """A column of the table, and the identifier of the manifest that it holds."""
+
+    column: int
+    cells: Sequence[str]
+    identifier: Identifier
+    evidence: Evidence
+    alternative: Identifier | None = None
+    """Another identifier that the column fits just as well, which would join other rows."""
+
+    @cached_property
+    def theirs(self) -> list[str]:
+        """The name of each of the table's rows."""
+        return _names(self.cells)
+
+    @property
+    def ours(self) -> list[str]:
+        """The name of each of the manifest's records."""
+        return self.identifier.names
+
+    @cached_property
+    def values(self) -> set[str]:
+        return set(self.theirs) - {""}
+
+    @property
+    def is_bare_numbers(self) -> bool:
+        return self.evidence is Evidence.NUMBERS
+
+    @cached_property
+    def overlap(self) -> float:
+        """The share of names that both have, of those on the side that has fewer."""
+        ours = self.identifier.values
+        return len(self.values & ours) / max(1, min(len(self.values), len(ours)))
+
+
+def manifest_identifiers(manifests: Sequence[Manifest], headers: Sequence[str]) -> list[Identifier]:
+    """Return the subjects, samples and patches, and then the other columns that name rows.
+
+    Distinct whole numbers may name rows too, if their header is among the table's `headers`.
+    """
+    first, theirs = manifests[0], set(map(identifiers.header_words, headers))
+    found = []
+    for role in NAMING_ROLES:
+        header = first.role_headers.get(role, "")
+        names = [getattr(record, role) for each in manifests for record in each.records]
+        typed = column_cells(manifests, header) if header else names
+        cells = [c if c == name else name for c, name in zip(typed, names, strict=True)]
+        is_row_number = first.numbered and role != "patch" and not header
+        found.append(Identifier(role, header, cells, is_row_number=is_row_number))
+    naming = {first.roles.get(role) for role in (*NAMING_ROLES, "label")}
+    for column, header in enumerate(first.sheet.headers):
+        own = first.sheet.columns[column]
+        if column in naming or (column and not header):
+            continue
+        is_certain = identifiers.has_identifier_header(header, own, bool(first.sheet.format))
+        is_shared = identifiers.header_words(header) in theirs and identifiers.whole_numbers(own)
+        could_name = column == 0 or is_shared or identifiers.holds_text(own)
+        if is_certain or (could_name and len(set(own)) == len(own)):
+            found.append(Identifier("", header, column_cells(manifests, header), is_certain))
+    return found
+
+
+def declared_keys(
+    sheet: Sheet, roles: Mapping[str, int], known: Sequence[Identifier]
+) -> Iterator[Key]:
+    """Yield the columns under the manifest's own headers, or under the names of their roles."""
+    for identifier in known:
+        if (column := roles.get(identifier.role)) is not None:
+            refuse(sheet.cell_problems(column))
+            found = Key(column, sheet.cells(column), identifier, Evidence.DECLARED)
+            if identifier.header or set(found.theirs) & set(found.ours):
+                yield found
+
+
+def other_keys(
+    sheet: Sheet, columns: Collection[int], known: Sequence[Identifier], with_bare_numbers: bool
+) -> tuple[list[Key], list[int]]:
+    """Return those of `columns` that match an identifier, and those that look like one but do not.
+
+    A column of the second kind forbids a join by order. Numbers under a header that is not an
+    identifier's are looked at only `with_bare_numbers`.
+    """
+    keys, unmatched = [], []
+    naming = [each for each in known if each.role and not each.is_row_number]
+    digits = {_digits(name) for each in naming for name in each.values} - {""}
+    for column in columns:
+        header = _own_header(sheet, column)
+        cells: Sequence[str] = sheet.columns[column]
+        is_text = identifiers.holds_text(cells)
+        if is_text or identifiers.has_identifier_header(header, cells):
+            evidence = Evidence.NAMES
+        elif with_bare_numbers and _could_be_numbered(header, cells, digits):
+            evidence = Evidence.NUMBERS
+        else:
+            continue
+        # Numbers that often repeat are a code, such as the scanner's, or a count.
+        may_repeat = sheet.format or identifiers.has_identifier_header(header, cells, strict=True)
+        if not (is_text or may_repeat or _is_nearly_distinct(cells, known)):
+            continue
+        if identifiers.is_remarks(header, cells) or _is_mere_counter(header, cells, known):
+            continue
+        cells = sheet.cells(column)
+        candidates = [Key(column, cells, identifier, evidence) for identifier in known]
+        if matching := [each for each in candidates if _matches(sheet, each)]:
+            keys.append(_likeliest(sheet, matching))
+        elif _could_name_rows(header, candidates, digits):
+            unmatched.append(column)
+    return keys, unmatched
+
+
+def completing_keys(
+    sheet: Sheet, manifests: Sequence[Manifest], keys: Sequence[Key]
+) -> Iterator[Key]:
+    """Yield the columns that both files have, and that tell apart rows with the same name.
+
+    Such a column holds a visit, a side or the label, with the same values for each name in both.
+    """
+    theirs = list(zip(*(each.theirs for each in keys), strict=True))
+    ours = list(zip(*(each.ours for each in keys), strict=True))
+    headers = {key(header): header for header in manifests[0].sheet.headers if header}
+    for column, header in enumerate(sheet.headers):
+        if len(set(theirs)) == len(theirs):
+            return
+        if key(header) not in headers:
+            continue
+        identifier = Identifier("", header, column_cells(manifests, header), is_certain=False)
+        found = Key(column, sheet.cells(column), identifier, Evidence.NAMES)
+        their_parts = [(*name, part) for name, part in zip(theirs, found.theirs, strict=True)]
+        our_parts = [(*name, part) for name, part in zip(ours, found.ours, strict=True)]
+        shared = set(theirs) & set(ours)
+        one, other = ({n for n in side if n[:-1] in shared} for side in (their_parts, our_parts))
+        is_coarse = 2 * len(found.values) <= len(theirs)
+        # Rows that are in the same order anyway need no key that would leave them tied.
+        is_idle = their_parts == our_parts and len(one) < len(theirs)
+        if is_coarse and not is_idle and len(one) > len(shared) and (one <= other or other <= one):
+            theirs, ours = their_parts, our_parts
+            yield found
+
+
+def check_unambiguous(sheet: Sheet, found: Key) -> None:
+    """Refuse a key that fits two identifiers, or whose lost zeros leave two ways to match it."""
+    if found.alternative:
+        one, other = (each.header or each.role for each in (found.identifier, found.alternative))
+        raise InputError(
+            f"{sheet.path}: {sheet.describe(found.column)} could hold the manifest's '{one}' or "
+            f"its '{other}'. Give it the header of the one that it holds."
+        )
+    theirs = _spellings(found.cells, found.theirs)
+    ours = _spellings(found.identifier.cells, found.ours)
+    for name in sorted(name for side in (theirs, ours) for name in side if len(side[name]) > 1):
+        if name in theirs and name in ours and theirs[name] != ours[name]:
+            raise _ambiguous(sheet, found, theirs[name], ours[name])
+    # A workbook turns the code 1.10 into the number 1.1.
+    if code := _shortened_code(found.cells, found.identifier.cells):
+        raise _ambiguous(sheet, found, [code.rstrip("0")], [code])
+    if code := _shortened_code(found.identifier.cells, found.cells):
+        raise _ambiguous(sheet, found, [code], [code.rstrip("0")])
+
+
+def _shortened_code(cells: Sequence[str], codes: Sequence[str]) -> str | None:
+    """Return a code, such as 1.10, that `cells` hold only as the number 1.1, if there is one."""
+    stored = {cell for cell in cells if isinstance(cell, StoredNumber) and "." in cell}
+    absent = set(codes) - set(cells) if stored else ()
+    return min((code for code in absent if code.rstrip("0") in stored), default=None)
+
+
+def exact_names(found: Key) -> tuple[list[str], list[str]]:
+    """Return both sides' names, with `001` and `1` kept apart where both sides have both."""
+    several = {
+        name for name, each in _spellings(found.cells, found.theirs).items() if len(each) > 1
+    }
+    theirs, ours = (
+        [key(cell) if name in several else name for cell, name in zip(cells, names, strict=True)]
+        for cells, names in ((found.cells, found.theirs), (found.identifier.cells, found.ours))
+    )
+    return theirs, ours
+
+
+def _names(cells: Sequence[str]) -> list[str]:
+    names = {cell: identifier_key(cell) for cell in set(cells)}
+    return ["" if names[cell] in BLANKS else names[cell] for cell in cells]
+
+
+def _own_header(sheet: Sheet, column: int) -> str:
+    return sheet.headers[column].removeprefix(sheet.format.metadata_prefix if sheet.format else "")
+
+
+def _same_header(header: str, identifier: Identifier) -> bool:
+    has_header = bool(identifier.header) or not identifier.role
+    theirs, ours = map(identifiers.header_words, (header, identifier.header))
+    return has_header and theirs == ours
+
+
+def _digits(name: str) -> str:
+    """Return what is left of a name that became a number: `P0120`, `120` and `1,20` give 12."""
+    return re.sub(r"\D", "", name).strip("0")
+
+
+def _could_be_numbered(header: str, cells: Sequence[str], digits: Collection[str]) -> bool:
+    """Whether a column of numbers starts with whole ones, or with the `digits` of a name.
+
+    A rank always equals subjects that are numbered from 1, and a few scores do so by chance.
+    """
+    if identifiers.is_called_rank(header):
+        return False
+    if len(cells) < _FEW_ROWS and identifiers.is_called_measurement(header):
+        return False
+    first = identifiers.distinct_values(list(islice(filter(None, cells), 5)))
+    return all(map(str.isdecimal, first)) or any(_digits(name) in digits for name in first)
+
+
+def _is_mere_counter(header: str, cells: Sequence[str], known: Sequence[Identifier]) -> bool:
+    """Whether a column is headed `row` or the like, and counts the rows of this table alone."""
+    if header and any(_same_header(header, identifier) for identifier in known):
+        return False
+    return identifiers.is_called_row_number(header) and identifiers.counts_rows(cells)
+
+
+def _is_nearly_distinct(cells: Sequence[str], known: Sequence[Identifier]) -> bool:
+    """Whether numbers repeat as seldom as identifiers do, or just as often as the manifest's."""
+    distinct = len(set(cells) - {""})
+    if distinct >= 0.45 * len(cells) and distinct >= 0.9 * (len(cells) - cells.count("")):
+        return True
+    return distinct >= identifiers.FEWEST_FOR_A_PATTERN and any(
+        len(each.values) == distinct and Counter(each.names) == Counter(_names(cells))
+        for each in known
+    )
+
+
+def _matches(sheet: Sheet, candidate: Key) -> bool:
+    """Whether a column holds an identifier. Small numbers need more evidence than text does."""
+    identifier, theirs = candidate.identifier, candidate.values
+    shared = theirs & identifier.values
+    header = _own_header(sheet, candidate.column)
+    same_header = _same_header(header, identifier)
+    is_coarse = 4 * len(theirs) <= min(len(candidate.cells), len(identifier.values))
+    if not shared or (is_coarse and identifiers.role_of_header(header) != identifier.role):
+        return False
+    if not all(name.isdecimal() for name in shared):
+        # Dates or remarks in two files can share a few values without naming the same rows.
+        is_text = not candidate.is_bare_numbers
+        return bool(is_text and identifier.role) or candidate.overlap >= (0.5 if is_text else 0.75)
+    if not same_header and (identifier.role == "patch" or _numbers_objects(sheet, candidate)):
+        return False
+    large = min(map(int, shared)) >= _LARGE
+    if not (identifier.role or same_header or large):
+        return False
+    if identifiers.counts_rows(candidate.cells):
+        if candidate.is_bare_numbers and not (header and same_header):
+            return False
+        # Rows numbered from 0 overlap with subjects numbered from 1, and are all off by one.
+        if len(theirs) == len(identifier.values) and theirs != identifier.values:
+            return False
+    if candidate.evidence is Evidence.NAMES or large:
+        return candidate.overlap >= 0.5
+    return candidate.overlap == 1
+
+
+def _numbers_objects(sheet: Sheet, candidate: Key) -> bool:
+    """Whether a tool's column numbers its images or objects, which is not the manifest's way."""
+    if (images := sheet.exported("sample")) is None:
+        return False
+    if candidate.column == images:
+        return True
+    if role := identifiers.role_of_header(_own_header(sheet, candidate.column)):
+        return role != "subject"
+    pairs = set(zip(sheet.columns[images], candidate.cells, strict=True))
+    return len(pairs) > len(set(sheet.columns[images]))
+
+
+def _likeliest(sheet: Sheet, matching: Sequence[Key]) -> Key:
+    """Choose among the identifiers that one column matches, such as subjects and samples from 1."""
+    header = _own_header(sheet, matching[0].column)
+    role = identifiers.role_of_header(header)
+
+    def rank(each: Key) -> tuple[bool, ...]:
+        identifier = each.identifier
+        return (
+            bool(header) and _same_header(header, identifier),
+            each.overlap >= 0.5,
+            bool(identifier.role),
+            identifier.role == role,
+            each.values == identifier.values,
+        )
+
+    first, *others = (each for each in matching if rank(each) == max(map(rank, matching)))
+    for other in others:
+        pairs = zip(first.ours, other.ours, strict=True)
+        if any(one != another for one, another in pairs if {one, another} & first.values):
+            return replace(first, alternative=other.identifier)
+    return first
+
+
+def _could_name_rows(header: str, candidates: Sequence[Key], digits: Collection[str]) -> bool:
+    """Whether a column looks like an identifier, given one key for each of the manifest's.
+
+    `digits` are those of the manifest's names.
+    """
+    subjects, cells = candidates[0], candidates[0].cells
+    if identifiers.has_identifier_header(header, cells, strict=True):
+        return True
+    if identifiers.counts_rows(cells):
+        # If the manifest has the same numbers in another order, nothing tells which is meant.
+        return subjects.evidence is Evidence.NAMES or any(
+            each.identifier.role
+            and each.values == each.identifier.values
+            and each.theirs != each.ours
+            for each in candidates
+        )
+    if identifiers.is_dates(header, cells):
+        return False
+    if subjects.evidence is Evidence.NAMES:
+        words = {word for name in subjects.values for word in re.split(r"[\s,;:()]+", name)}
+        if identifiers.is_prose(cells):
+            return any(2 * len(words & each.identifier.values) > len(cells) for each in candidates)
+        return 2 * len(subjects.values) > min(len(subjects.identifier.values), len(cells))
+    if any(_overlaps_beyond_chance(each) for each in candidates if each.identifier.role):
+        return True
+    return not identifiers.is_called_measurement(header) and _looks_numbered(
+        header, subjects, digits
+    )
+
+
+def _looks_numbered(header: str, subjects: Key, digits: Collection[str]) -> bool:
+    """Whether numbers that are not the manifest's were handed out, rather than measured."""
+    cells = subjects.cells
+    if identifiers.is_row_labels(header, cells) or identifiers.holds_serial_numbers(cells):
+        return True
+    # Names lose their letters, zeros or marks on their way through other programs.
+    own = set(map(_digits, subjects.values))
+    if sum(each in digits for each in own) >= max(_FEWEST_ALIKE, 0.9 * len(own)):
+        return True
+    numbers = set(identifiers.whole_numbers(cells) or ())
+    if len(numbers) >= 8 and max(numbers) - min(numbers) < 1.1 * len(numbers):
+        return True
+    # Hospital numbers are long, or as long as the manifest's, and all of one length.
+    lengths = {len(str(number)) for number in numbers}
+    like_ours = lengths == {len(name) for name in subjects.identifier.values if name.isdecimal()}
+    return len(numbers) >= 8 and len(lengths) == 1 and min(lengths) >= (4 if like_ours else 7)
+
+
+def _overlaps_beyond_chance(candidate: Key) -> bool:
+    ours = candidate.identifier.values
+    shared = candidate.values & ours
+    large = sum(name.isdecimal() and int(name) >= 10 * _LARGE for name in shared)
+    share = len(shared) / max(1, len(candidate.values))
+    if large >= 2 or share >= (0.5 if len(shared) >= 10 else 0.75):
+        return True
+    if len(shared) < _FEWEST_ALIKE:
+        return False
+    # A measurement would meet as many of the names if it were a little larger or smaller.
+    numbers = [int(name) for name in candidate.values if name.isdecimal()]
+    by_chance = sum(str(n + shift) in ours for n in numbers for shift in (-2, -1, 1, 2)) / 4
+    return len(shared) > _FEWEST_ALIKE + 2 * by_chance
+
+
+def _spellings(cells: Sequence[str], names: Sequence[str]) -> dict[str, set[str]]:
+    """Return the ways in which each whole number is spelt."""
+    spellings: dict[str, set[str]] = {}
+    for cell, name in zip(cells, names, strict=True):
+        if name.isdecimal():
+            spellings.setdefault(name, set()).add(key(cell))
+    return spellings
+
+
+def _ambiguous(
+    sheet: Sheet, found: Key, theirs: Collection[str], ours: Collection[str]
+) -> InputError:
+    return InputError(
+        f"{sheet.path}: {sheet.describe(found.column)} has {listed(sorted(theirs))} where "
+        f"the manifest has {listed(sorted(ours))}. Zeros may have been lost, so it is not clear "
+        "which rows belong together. Spell the identifiers alike in both files, as text."
+    )

@@ -1,0 +1,144 @@
+"""Reads a sheet's cells as numbers, in the notation that the sheet uses."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+
+import numpy as np
+
+from fusion.cohort.tables.cells import StoredNumber, Unreadable
+from fusion.cohort.tables.sheets import Sheet
+from fusion.cohort.tables.workbooks import cell_reference
+from fusion.errors import InputError, refuse
+from fusion.interfaces import Floats
+from fusion.spelling import BLANKS, key
+
+_MINUS = "\N{MINUS SIGN}"
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+"""1,234 is a thousand and more in some countries, and a little over one in others."""
+_NOTATIONS = {
+    decimal: re.compile(
+        rf"[+-]?(\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)([{decimal}]\d*)?(e[+-]?\d+)?"
+    )
+    for decimal, group in (".,", ",.")
+}
+
+
+def read_numbers(sheet: Sheet, columns: Sequence[int], decimal: str | None = None) -> Floats:
+    """(rows, columns), with NaN for a blank or infinite value. Any other text is refused."""
+    mark = decimal or (_decimal_mark(sheet, columns) if sheet.separator else None)
+    values = np.empty((len(sheet.lines), len(columns)))
+    problems = []
+    workbook_marks = cache(lambda: _typed_marks(c for at in columns for c in sheet.columns[at]))
+    for place, column in enumerate(columns):
+        cells = sheet.columns[column]
+        if sheet.separator and mark == "." and "_" not in "".join(cells):
+            try:
+                values[:, place] = [float(cell or "nan") for cell in cells]
+                continue
+            except ValueError:
+                pass
+        if sheet.separator and mark:
+            numbers = [to_number(cell, mark) for cell in cells]
+        else:
+            numbers = _workbook_numbers(sheet, column, mark, workbook_marks)
+        if bad := [row for row, number in enumerate(numbers) if number is None]:
+            problems += sheet.cell_problems(column) or [_not_a_number(sheet, bad, column)]
+        else:
+            values[:, place] = numbers
+    refuse(problems)
+    values[np.isinf(values)] = np.nan
+    return values
+
+
+def to_number(cell: str, mark: str) -> float | None:
+    """NaN for a blank cell, and None for one that is not a number with this decimal mark."""
+    text = key(cell).replace(_MINUS, "-")
+    if text in BLANKS or text.lstrip("+-") in ("inf", "infinity"):
+        return np.nan
+    if not _NOTATIONS[mark].fullmatch(text):
+        return None
+    try:
+        return float(re.sub(r"[ ',]" if mark == "." else r"[ '.]", "", text).replace(",", "."))
+    except ValueError:
+        return None
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is blank, or a number with either decimal mark."""
+    return any(to_number(cell, mark) is not None for mark in ".,")
+
+
+def _not_a_number(sheet: Sheet, rows: Sequence[int], column: int) -> str:
+    row = rows[0]
+    cell = "" if sheet.separator else f" (cell {cell_reference(sheet.lines[row], column)})"
+    others = f" Nor are {len(rows) - 1} more in that column." if len(rows) > 1 else ""
+    return (
+        f"{sheet.place(row)}: '{sheet.columns[column][row]}' in the column "
+        f"'{sheet.headers[column]}'{cell} is not a number.{others} Correct or empty the cell, or "
+        "leave the column out."
+    )
+
+
+def _workbook_numbers(
+    sheet: Sheet, column: int, decimal: str | None, workbook_marks: Callable[[], set[str]]
+) -> list[float | None]:
+    """Read a workbook's column, in which each number that is stored as text has its own notation.
+
+    Where `1.234` could be either, the other text in its column decides, and then that in the rest.
+    """
+    cells = sheet.columns[column]
+    column_marks = cache(lambda: _typed_marks(cells))
+    has_fractions = cache(lambda: any(type(c) is StoredNumber and "." in c for c in cells))
+
+    def read(row: int, cell: str) -> float | None:
+        if isinstance(cell, StoredNumber):
+            return float(cell)
+        if isinstance(cell, Unreadable):
+            return None
+        if not _EITHER.fullmatch(cell.strip()):
+            number = to_number(cell, ".")
+            return to_number(cell, ",") if number is None else number
+        marks = {decimal} if decimal else column_marks() or workbook_marks()
+        if not marks and "." in cell and has_fractions():
+            marks = {"."}
+        if len(marks) != 1:
+            raise _doubtful_mark(f"{sheet.cell_place(row, column)}: the text '{cell}'")
+        return to_number(cell, *marks)
+
+    return [read(row, cell) for row, cell in enumerate(cells)]
+
+
+def _typed_marks(cells: Iterable[str]) -> set[str]:
+    """Return the decimal marks of those numbers stored as text that can be read in only one way."""
+    typed = {cell for cell in cells if type(cell) is str}
+    return {marks[0] for marks in map(_possible_marks, typed) if len(marks) == 1}
+
+
+def _possible_marks(cell: str) -> list[str]:
+    return [mark for mark in ".," if to_number(cell, mark) is not None]
+
+
+def _doubtful_mark(cell: str) -> InputError:
+    return InputError(
+        f"{cell} could have three decimals or a thousands separator. "
+        'Set decimal = "," or "." under [cohort], or pass --decimal.'
+    )
+
+
+def _decimal_mark(sheet: Sheet, columns: Sequence[int]) -> str:
+    """The mark of the first number that can be read in only one way."""
+    doubtful = None
+    for column in columns:
+        if "." not in (text := "".join(sheet.columns[column])) and "," not in text:
+            continue
+        for row, cell in enumerate(sheet.columns[column]):
+            if "," not in cell and "." not in cell:
+                continue
+            if len(marks := _possible_marks(cell)) == 1:
+                return marks[0]
+            if _EITHER.fullmatch(cell.strip()) and ("," in cell or sheet.separator == ";"):
+                doubtful = doubtful or f"{sheet.place(row)}: '{cell}'"
+    if doubtful:
+        raise _doubtful_mark(doubtful)
+    return "."

@@ -1,0 +1,1 @@
+"""The cohort as arrays, and its outcome."""

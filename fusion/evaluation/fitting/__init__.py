@@ -1,0 +1,1 @@
+"""All that is learnt inside one training fold."""

@@ -1,0 +1,49 @@
+"""Scores a modality's baseline feature on the splits that scored the estimate."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fusion.evaluation.data.average_patches import average_patches
+from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.evaluate import Evaluation
+from fusion.evaluation.inference.intervals import Measured
+from fusion.evaluation.search.candidates import predict
+from fusion.evaluation.search.nested import ESTIMATE, Nested
+from fusion.evaluation.splits import Split
+from fusion.interfaces import Model, Task
+from fusion.registry import create, defaults
+
+BASELINE, RIVAL = range(2)
+
+
+def baseline_model(task: Task) -> tuple[str, Model]:
+    """Return the model that is fitted to a baseline feature, and its name."""
+    models = ((name, create(Model, name)) for name in defaults("baseline"))
+    return next((name, model) for name, model in models if task in model.tasks)
+
+
+def score_baseline(evaluation: Evaluation, data: Dataset) -> Measured:
+    """The score of `data`'s one feature, and then the estimate's, if there is one."""
+    plan = evaluation.plan
+    name, model = baseline_model(data.task)
+    contest = replace(plan.contest, data=average_patches(data, plan.seed, []), models={name: model})
+    candidate = contest.candidate(contest.families[0], (0,))
+
+    def beside(splits: Sequence[Split], rivals: Sequence[Nested]) -> list[Nested]:
+        found = []
+        for number, split in enumerate(splits):
+            own = predict(contest, [candidate], split)
+            rival = [rivals[number].predicted[[ESTIMATE]]] if rivals else []
+            both = np.concatenate([own.predicted, *rival])
+            found.append(Nested(own.units, own.prior, both, candidate, candidate.views))
+        return found
+
+    held = spread = beside(evaluation.nested_splits, evaluation.nested)
+    if evaluation.spread_board is not evaluation.board:
+        spread = beside(evaluation.spread_board.splits, evaluation.spread_nested)
+    if plan.scheme == "external" and not evaluation.nested:  # The test set is then never scored.
+        plan = replace(plan, scheme="kfold")
+    paired = replace(evaluation, plan=plan, nested=held, spread_nested=spread)
+    return paired.choices(contest.metric)

@@ -1,0 +1,146 @@
+"""Turns scores into probabilities, by what the training subjects' held-out scores showed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.inference.scoring import HeldOut, merit, pool, score
+from fusion.evaluation.search.scoreboard import Board
+from fusion.interfaces import Floats, Integers
+
+FLOOR = 0.001
+"""This share of every probability is spread evenly over the classes, so none is 0 or 1."""
+SPLITS_PICKED = 10
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Probabilities are softmax(slope * (score - prior) + intercepts)."""
+
+    slope: float
+    intercepts: list[float]
+    threshold: float | None
+    """Of two classes, the probability above which the positive one is called."""
+
+    def probabilities(self, centred: Floats) -> Floats:
+        """(rows, classes), from scores less the training prior."""
+        shares = softmax(self.slope * _for_each_class(centred) + self.intercepts, axis=1)
+        return np.asarray((1 - FLOOR) * shares + FLOOR / len(self.intercepts))
+
+    def calls(self, probabilities: Floats) -> Integers:
+        if self.threshold is None:
+            return np.asarray(probabilities.argmax(axis=1))
+        return (probabilities[:, 1] > self.threshold).astype(np.int64)
+
+
+class Scored(NamedTuple):
+    """Held-out scores less their prior. However often a label was predicted, it weighs 1."""
+
+    centred: Floats
+    truth: Floats
+    weight: Floats
+
+    @classmethod
+    def of_rows(cls, data: Dataset, rows: Integers, centred: Floats) -> "Scored":
+        group = (data.subject if data.label_level == "subject" else data.sample)[rows]
+        return cls(centred, data.targets[rows], 1 / np.bincount(group)[group])
+
+    @classmethod
+    def of(cls, data: Dataset, held: Sequence[HeldOut], places: Sequence[int]) -> "Scored":
+        """The mean of the predictions at `places`."""
+        means = [h.predicted[list(places)].mean(axis=0, keepdims=True) for h in held]
+        parts = [HeldOut(h.units, h.prior, mean) for h, mean in zip(held, means, strict=True)]
+        units, centred = pool(data, parts, centred=True)
+        return cls.of_rows(data, data.first_row[units], centred[0])
+
+    @property
+    def spread(self) -> float:
+        return float(np.sqrt(np.average((self.centred**2).sum(axis=1), weights=self.weight)))
+
+
+def trust(own: Scored, honest: Scored) -> float:
+    """How much of the slope of a picked candidate's `own` scores survives an `honest` pick."""
+    claimed, found = (_fit(each)[0] * each.spread for each in (own, honest))
+    return min(found / claimed, 1) if claimed else 0
+
+
+def calibrate(scored: Scored, trusted: float = 1, steepest: float = np.inf) -> Calibration:
+    slope, intercepts = _fit(scored, min(_fit(scored)[0] * trusted, steepest))
+    if len(intercepts) > 2:
+        return Calibration(slope, intercepts, None)
+    # For calibrated probabilities, their mean is the cut with the best sensitivity + specificity.
+    positive = Calibration(slope, intercepts, None).probabilities(scored.centred)[:, 1]
+    threshold = float(np.average(positive, weights=scored.weight)) if slope else 0.5
+    return Calibration(slope, intercepts, threshold)
+
+
+def picked_by_others(board: Board, count: int) -> Scored:
+    """Each split's scores by the `count` candidates that did best on the other subjects.
+
+    It stands in for the nested choice where the training subjects had none, and fits nothing.
+    """
+    data, metric = board.contest.data, board.contest.metric
+    held = board.held[:SPLITS_PICKED]
+    units, predicted = pool(data, held, metric.relative)
+    parts = []
+    for each in held:
+        others = ~np.isin(units, each.units)
+        merits = np.zeros(len(predicted))
+        if others.any():
+            merits = merit(metric, score(metric, data.truth[units[others]], predicted[:, others]))
+        top = np.argsort(np.where(np.isnan(board.values), np.nan, -merits), kind="stable")[:count]
+        parts.append(HeldOut(each.units, each.prior, each.predicted[top]))
+    return Scored.of(data, parts, range(count))
+
+
+def _for_each_class(centred: Floats) -> Floats:
+    return np.hstack([0 * centred, centred]) if centred.shape[1] == 1 else centred
+
+
+def _fit(scored: Scored, slope: float | None = None) -> tuple[float, list[float]]:
+    """Platt scaling with a slope that is not negative. Given a `slope`, only the intercepts."""
+    truth, weight = scored.truth, scored.weight[:, None]
+    truth = np.hstack([1 - truth, truth]) if truth.shape[1] == 1 else truth
+    # A class of n is trusted to (n + 1) / (n + 2), so separable scores give a finite slope.
+    doubt = 1 / (truth @ (truth * weight).sum(axis=0)[:, None] + 2)
+    targets = truth * (1 - doubt) + (1 - truth) * doubt / (truth.shape[1] - 1)
+    spread = scored.spread
+    if spread < 1e-9:
+        slope, spread = 0, 1
+    scores = _for_each_class(scored.centred) / spread
+    point = _newton(scores, targets, weight, None if slope is None else slope * spread)
+    if point[0] < 1e-6:
+        point = _newton(scores, targets, weight, 0)
+    return float(point[0] / spread), point[1:].tolist()
+
+
+def _newton(scores: Floats, targets: Floats, weight: Floats, slope: float | None) -> Floats:
+    """The slope, unless it is given, and the intercepts with the least cross-entropy."""
+
+    def loss(point: Floats) -> float:
+        return -float(np.sum(weight * targets * log_softmax(point[0] * scores + point[1:], axis=1)))
+
+    point = np.r_[slope or 0.0, np.zeros(targets.shape[1])]
+    free = np.arange(len(point)) != 1  # Only differences between intercepts matter.
+    free[0] = slope is None
+    for _ in range(100):
+        shares = softmax(point[0] * scores + point[1:], axis=1)
+        errors, mass = weight * (shares - targets), weight * shares
+        deviations = scores - (shares * scores).sum(axis=1, keepdims=True)
+        gradient = np.r_[np.sum(errors * scores), errors.sum(axis=0)]
+        curvature = np.empty((len(point), len(point)))
+        curvature[0, 0] = np.sum(mass * deviations**2)
+        curvature[0, 1:] = curvature[1:, 0] = (mass * deviations).sum(axis=0)
+        curvature[1:, 1:] = np.diag(mass.sum(axis=0)) - mass.T @ shares
+        step = np.zeros(len(point))
+        step[free] = np.linalg.lstsq(curvature[np.ix_(free, free)], gradient[free], rcond=1e-12)[0]
+        while np.abs(step).max() > 1e-7 and loss(point - step) > loss(point):
+            step /= 2
+        if np.abs(step).max() <= 1e-7:
+            break
+        point -= step
+    return np.asarray(point)

@@ -1,0 +1,93 @@
+"""Approximate 95% intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.inference.scoring import HeldOut, score
+from fusion.evaluation.splits import Split
+from fusion.interfaces import Floats, Mask, Metric
+
+BOOTSTRAPS = 1000
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Candidates' scores, and the replicates that show how they vary."""
+
+    value: Floats
+    replicates: Floats
+    """(splits or bootstrap draws, candidates)"""
+    test_to_train: float | None
+    """The ratio of held-out to training subjects. None for bootstrap draws."""
+
+    def difference(self, first: int, second: int) -> Measured:
+        """One candidate minus another, paired by replicate."""
+        return Measured(
+            self.value[[first]] - self.value[[second]],
+            self.replicates[:, [first]] - self.replicates[:, [second]],
+            self.test_to_train,
+        )
+
+    def standard_error(self) -> Floats:
+        """Splits share training subjects, so their plain standard error is far too small.
+
+        This is the correction of Nadeau and Bengio 2003 (doi:10.1023/A:1024068626366).
+        """
+        count = self._defined()
+        squares = np.nansum((self.replicates - mean_of_defined(self.replicates)) ** 2, axis=0)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            inflation = 1 if self.test_to_train is None else 1 / count + self.test_to_train
+            return np.asarray(
+                np.sqrt(inflation * np.where(count > 1, squares / (count - 1), np.inf))
+            )
+
+    def limits(self, lowest: float, highest: float) -> tuple[Floats, Floats]:
+        if self.test_to_train is None and self._defined().all():
+            low, high = np.nanquantile(self.replicates, [0.025, 0.975], axis=0)
+            low, high = np.minimum(low, self.value), np.maximum(high, self.value)
+        else:
+            reach = stdtrit(np.maximum(self._defined() - 1, 1), 0.975) * self.standard_error()
+            low, high = self.value - reach, self.value + reach
+        return low.clip(lowest, highest), high.clip(lowest, highest)
+
+    def interval(self, metric: Metric, data: Dataset, subjects: Mask) -> tuple[Floats, Floats]:
+        """`limits`, widened to what the number of scored `subjects` alone allows."""
+        low, high = self.limits(*metric.limits)
+        counts = data.holds[subjects].sum(axis=0)
+        if floor := metric.interval(self.value, counts, int(subjects.sum())):
+            return np.fmin(low, floor[0]), np.fmax(high, floor[1])
+        return low, high
+
+    def _defined(self) -> Floats:
+        return np.asarray((~np.isnan(self.replicates)).sum(axis=0), float)
+
+
+def held_out_ratio(data: Dataset, splits: Sequence[Split]) -> float:
+    """Subjects that only ever train do not count: they make no score more certain."""
+    training = sum((each.train & data.is_dealt).sum() for each in splits)
+    return float(sum(each.test.sum() for each in splits) / training)
+
+
+def mean_of_defined(scores: Floats) -> Floats:
+    """The mean over the first axis without NaN, or NaN where there is nothing else."""
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.nansum(scores, axis=0) / (~np.isnan(scores)).sum(axis=0))
+
+
+def bootstrap(data: Dataset, metric: Metric, held: HeldOut, seed: int) -> Measured:
+    """Resample the subjects of a fixed test set."""
+    subject = data.subject[data.first_row[held.units]]
+    members = [np.flatnonzero(subject == each) for each in np.unique(subject)]
+    truth = data.truth[held.units]
+    rng = np.random.default_rng(seed)
+    replicates = []
+    for draw in rng.integers(len(members), size=(BOOTSTRAPS, len(members))):
+        units = np.concatenate([members[each] for each in draw])
+        replicates.append(score(metric, truth[units], held.predicted[:, units]))
+    return Measured(score(metric, truth, held.predicted), np.array(replicates), None)

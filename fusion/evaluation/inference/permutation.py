@@ -1,0 +1,154 @@
+"""The p-value: would the whole search have done as well on labels that mean nothing?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fusion.evaluation import splits
+from fusion.evaluation.inference.permuted_labels import Labellings, draw
+from fusion.evaluation.inference.scoring import correlation
+from fusion.evaluation.search.candidates import ROW_PREDICTIONS, Contest, Family
+from fusion.evaluation.search.stepwise import all_subsets, stepwise
+from fusion.interfaces import Floats, Integers, Subset
+from fusion.tasks import Runner
+
+SUBSETS_PER_TASK = 256
+Ask = tuple[Family, Sequence[Subset], Integers]
+"""Subsets of one family, and the labellings under which to try them."""
+
+
+@dataclass(frozen=True)
+class Test:
+    p_value: float
+    statistic: float
+    labellings: int
+    complete: bool
+    smallest_p: float
+
+
+def permutation_test(
+    contest: Contest, count: int, folds: int, repeats: int, seed: int, runner: Runner
+) -> Test | None:
+    """None where the labels can fall in only one way, as when no site holds two classes."""
+    data = contest.data
+    data = replace(data.take(data.is_dealt[data.subject]), level=data.label_level)
+    contest = replace(contest, data=data)
+    labellings = draw(data, count, seed)
+    if len(labellings.codes) == 1:
+        return None
+    # Folds stratified by the true labels would suit them better than any other labelling.
+    everyone = np.ones(data.subjects, bool)
+    blind = splits.kfold(data, everyone, min(folds, data.subjects), repeats, seed, blind=True)
+    trial = partial(_correlations, contest, blind, labellings)
+    every = np.arange(len(labellings.codes))
+
+    asks: list[Ask] = []
+    highest = np.full(len(every), -np.inf)
+    for family in contest.families:
+        views = contest.views(family)
+        if not contest.searched(family):
+            subsets = [(view,) for view in views] + [views]
+        elif contest.search == "exhaustive":
+            subsets = all_subsets(views)
+        else:
+            subsets = [(view,) for view in views]
+            highest = np.maximum(highest, _walk(contest, family, trial, len(every), runner))
+        subsets = [each for each in subsets if contest.candidate(family, each).family == family]
+        asks += _shared_out(contest, family, subsets, every)
+    for ask, values in zip(
+        asks, runner.map(trial, asks, "Permutations", resumable=True), strict=True
+    ):
+        highest[ask[2]] = np.maximum(highest[ask[2]], values.max(axis=0))
+    return Test(
+        p_value=float(np.mean(highest >= highest[0] - 1e-9)),
+        statistic=float(highest[0]),
+        labellings=len(every),
+        complete=labellings.complete,
+        smallest_p=labellings.smallest_p(bool(data.classes)),
+    )
+
+
+def is_smoother(contest: Contest, family: Family) -> bool:
+    return contest.models[family.model].smoother and contest.strategies[family.strategy].linear()
+
+
+def _shared_out(
+    contest: Contest, family: Family, subsets: Sequence[Subset], labellings: Integers
+) -> list[Ask]:
+    """Tasks of bounded memory. A smoother takes many labellings at once; others take one."""
+    size = max(1, 2 * ROW_PREDICTIONS // contest.data.truth.size)
+    size = size if is_smoother(contest, family) else 1
+    return [
+        (family, subsets[start : start + SUBSETS_PER_TASK], labellings[first : first + size])
+        for start in range(0, len(subsets), SUBSETS_PER_TASK)
+        for first in range(0, len(labellings), size)
+    ]
+
+
+def _walk(
+    contest: Contest, family: Family, trial: "partial[Floats]", count: int, runner: Runner
+) -> Floats:
+    """The highest statistic that a stepwise search finds under each labelling."""
+
+    def score(options: list[list[Subset]]) -> list[Floats]:
+        if is_smoother(contest, family):
+            wanted = sorted({subset for subsets in options for subset in subsets})
+            asks = _shared_out(contest, family, wanted, np.flatnonzero(list(map(bool, options))))
+        else:
+            asks = [(family, each, np.array([at])) for at, each in enumerate(options) if each]
+        scores = [np.empty(len(subsets)) for subsets in options]
+        for (_, subsets, numbers), values in zip(
+            asks, runner.map(trial, asks, "Permutations", resumable=True), strict=True
+        ):
+            row = {subset: index for index, subset in enumerate(subsets)}
+            for column, number in enumerate(numbers):
+                for index, subset in enumerate(options[number]):
+                    if subset in row:
+                        scores[number][index] = values[row[subset], column]
+        return scores
+
+    assert contest.direction
+    paths = stepwise([contest.views(family)] * count, contest.direction, score, to_the_end=False)
+    return np.array([max(value for _, value in path) for path in paths])
+
+
+def _correlations(
+    contest: Contest, blind: Sequence[splits.Split], labellings: Labellings, ask: Ask
+) -> Floats:
+    """(subsets, labellings): pooled held-out scores, less the training prior, against labels."""
+    family, subsets, numbers = ask
+    data = contest.data
+    truth = labellings.values[labellings.codes[numbers].T]  # (units, labellings, outputs)
+    columns = truth.reshape(len(truth), -1)
+    centred = columns - columns.mean(axis=0)
+    # A smoother's predictions for each unit's indicator are its weights, which serve every
+    # labelling through one matrix product.
+    by_weights = is_smoother(contest, family) and len(truth) < columns.shape[1]
+    targets = np.eye(len(truth)) if by_weights else columns
+    relabelled = replace(contest, data=replace(data, targets=targets[data.unit]))
+
+    total, squares, products = np.zeros((3, len(subsets), columns.shape[1]))
+    for split in blind:
+        fold = relabelled.fold(family.features, split)
+        batch = max(1, ROW_PREDICTIONS // (len(fold.test_rows) * columns.shape[1]))
+        for start in range(0, len(subsets), batch):
+            part = slice(start, start + batch)
+            rows = relabelled.predict_rows(fold, family, subsets[part])
+            units, scores = data.per_unit(fold.test_rows, rows)
+            scores = scores - fold.prior
+            if by_weights:
+                scores = (scores.reshape(-1, len(truth)) @ centred).reshape(*scores.shape[:2], -1)
+            total[part] += scores.sum(axis=1)
+            squares[part] += np.einsum("suc,suc->sc", scores, scores)
+            products[part] += np.einsum("suc,uc->sc", scores, centred[units])
+
+    repeats = blind[-1].repeat + 1
+    squares -= total**2 / (repeats * len(truth))
+
+    def over_outputs(sums: Floats) -> Floats:
+        return np.asarray(sums.reshape(*sums.shape[:-1], *truth.shape[1:]).sum(axis=-1))
+
+    truth_squares = repeats * over_outputs(np.sum(centred**2, axis=0))
+    return correlation(over_outputs(products), over_outputs(squares), truth_squares)

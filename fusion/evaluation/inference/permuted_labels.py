@@ -1,0 +1,84 @@
+"""The other ways in which labels could have fallen, had they nothing to do with the images."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from math import exp, lgamma
+
+import numpy as np
+
+from fusion.evaluation.data.dataset import Dataset, starts
+from fusion.interfaces import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Labellings:
+    values: Floats
+    """(distinct labels, outputs)"""
+    codes: Integers
+    """(labellings, units): positions in `values`. The first labelling is the true one."""
+    complete: bool
+    """Whether these are all that there are."""
+
+    def smallest_p(self, classes: bool) -> float:
+        """Renaming classes of equal size changes no score, so such labellings always tie."""
+        ties = 1
+        if self.complete and classes:
+            true = self.codes[0]
+            first = np.unique(true, return_index=True)[1]
+            ties = int((self.codes == self.codes[:, first[true]]).all(axis=1).sum())
+        return ties / len(self.codes)
+
+
+def draw(data: Dataset, count: int, seed: int) -> Labellings:
+    """The true labelling and `count` random ones, or every one if there are at most `count`.
+
+    Subjects with the same sites and number of units exchange their labels whole. Where a subject
+    has several units, its labels are then shuffled among those at one site.
+    """
+    values, true = np.unique(data.truth, axis=0, return_inverse=True)
+    sites: list[set[int]] = [set() for _ in true]
+    for unit, site in set(zip(data.unit.tolist(), data.site.tolist(), strict=True)):
+        sites[unit].add(site)
+    names = [tuple(sorted(each)) for each in sites]
+    number = {name: index for index, name in enumerate(sorted(set(names)))}
+    site_of = np.array([number[name] for name in names])
+    subject = data.subject[data.first_row]
+    cell = subject * len(number) + site_of
+
+    by_cell = np.argsort(cell, kind="stable")
+    alike: dict[bytes, list[Integers]] = defaultdict(list)
+    for units in np.split(by_cell, starts(subject)[1:]):
+        alike[site_of[units].tobytes()].append(units)
+    groups = [np.array(members) for members in alike.values()]
+
+    def shuffle(rng: np.random.Generator) -> Integers:
+        codes = np.empty((count, len(true)), np.int64)
+        for group in groups:
+            order = rng.permuted(np.tile(np.arange(len(group)), (count, 1)), axis=1)
+            codes[:, group] = true[group][order]
+        if len(true) > data.subjects:
+            for row in codes:
+                row[by_cell] = row[np.lexsort((rng.random(len(row)), cell))]
+        return codes
+
+    log_total = sum(
+        _log_arrangements(true[units].tolist())
+        for units in np.split(by_cell, starts(cell[by_cell])[1:])
+    )
+    for group in groups:
+        contents = np.sort(site_of[group] * len(values) + true[group], axis=1)
+        log_total += _log_arrangements(row.tobytes() for row in contents)
+
+    rng = np.random.default_rng([seed, 2])
+    if log_total > np.log(count + 0.5):
+        return Labellings(values, np.vstack([true, shuffle(rng)]), complete=False)
+    found = {true.tobytes(): true}
+    while len(found) < round(exp(log_total)):
+        found.update((codes.tobytes(), codes) for codes in shuffle(rng))
+    return Labellings(values, np.array(list(found.values())), complete=True)
+
+
+def _log_arrangements(items: Iterable[Hashable]) -> float:
+    counts = Counter(items).values()
+    return lgamma(sum(counts) + 1) - sum(lgamma(count + 1) for count in counts)

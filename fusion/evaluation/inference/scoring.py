@@ -1,0 +1,94 @@
+"""Scores held-out predictions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusion.errors import InputError
+from fusion.evaluation.data.dataset import Dataset, starts
+from fusion.interfaces import Floats, Integers, Metric
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One split's predictions for its held-out units."""
+
+    units: Integers
+    prior: Floats
+    predicted: Floats
+    """(candidates, units, outputs)"""
+
+    @classmethod
+    def of_rows(cls, data: Dataset, rows: Integers, prior: Floats, predicted: Floats) -> "HeldOut":
+        units, averaged = data.per_unit(rows, predicted)
+        return cls(units, prior, _settled(data, averaged))
+
+
+def score(metric: Metric, truth: Floats, predicted: Floats) -> Floats:
+    values = np.asarray(metric.score(truth, predicted), dtype=float)
+    if values.shape != (len(predicted),):
+        raise InputError(
+            f"The metric {type(metric).__name__} is broken: it returned shape {values.shape}, "
+            f"not one value for each of {len(predicted)} candidates."
+        )
+    return values
+
+
+def per_split(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> Floats:
+    """(splits, candidates)"""
+    return np.array([score(metric, data.truth[each.units], each.predicted) for each in held])
+
+
+def pool(data: Dataset, held: Sequence[HeldOut], centred: bool) -> tuple[Integers, Floats]:
+    """The units and predictions of several splits as one.
+
+    Holding a subject out moves the training prior away from its label, which pooled scores
+    would read as a negative signal. `centred` subtracts each split's prior.
+    """
+    parts = [_settled(data, h.predicted - h.prior) if centred else h.predicted for h in held]
+    return np.concatenate([each.units for each in held]), np.concatenate(parts, axis=1)
+
+
+def pooled(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> Floats:
+    units, predicted = pool(data, held, metric.relative)
+    subjects = data.subject[data.first_row[units]]
+    if metric.relative and len(starts(subjects)) == len(held):
+        raw = pool(data, held, centred=False)[1]
+        predicted = _settled(data, np.array(list(map(with_ties_kept, raw, predicted))))
+    return score(metric, data.truth[units], predicted)
+
+
+def with_ties_kept(raw: Floats, centred: Floats) -> Floats:
+    """With one subject held out, the prior gives its label away, so it must not break a tie."""
+    ties = (np.unique(column, return_inverse=True)[1] for column in raw.T)
+    pairs = zip(ties, centred.T, strict=True)
+    return np.column_stack(
+        [(np.bincount(tie, each) / np.bincount(tie))[tie] for tie, each in pairs]
+    )
+
+
+def agreement(data: Dataset, held: Sequence[HeldOut]) -> Floats:
+    """The correlation of pooled predictions with the labels, which does not saturate."""
+    units, predicted = pool(data, held, centred=True)
+    truth = data.truth[units] - data.truth[units].mean(axis=0)
+    predicted = predicted - predicted.mean(axis=1, keepdims=True)
+    flat = predicted.reshape(len(predicted), -1)
+    return correlation(flat @ truth.ravel(), np.einsum("ij,ij->i", flat, flat), np.sum(truth**2))
+
+
+def correlation(products: Floats, squares: Floats, truth_squares: Floats | float) -> Floats:
+    """From centred sums. Predictions that vary only by rounding have none."""
+    varies = squares > 1e-18 * truth_squares
+    spread = np.sqrt(np.maximum(squares * truth_squares, 0))
+    return np.divide(products, spread, out=np.zeros(products.shape), where=varies & (spread > 0))
+
+
+def merit(metric: Metric, values: Floats) -> Floats:
+    """`values`, turned so that higher is better."""
+    return values if metric.higher_is_better else -values
+
+
+def _settled(data: Dataset, predicted: Floats) -> Floats:
+    """Probabilities that are equal on paper must tie, whatever the order of the sums."""
+    return predicted if data.task == "regression" else predicted.round(12)

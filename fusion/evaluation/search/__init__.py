@@ -1,0 +1,1 @@
+"""The candidates, and the nested choice among them."""

@@ -1,0 +1,96 @@
+"""Makes the choice of candidate part of what is tested."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import ceil
+
+from fusion.evaluation import splits
+from fusion.evaluation.inference.scoring import HeldOut
+from fusion.evaluation.inference.youden import threshold
+from fusion.evaluation.search.candidates import Candidate, Contest, Outcome, predict
+from fusion.evaluation.search.scoreboard import Board
+from fusion.interfaces import Floats, Subset
+from fusion.tasks import Runner
+
+ESTIMATE, BLEND, SINGLE, FUSED, FIRST_VIEW = range(5)
+"""Places among a nested split's predictions. From `FIRST_VIEW` on, each view's best by itself."""
+
+
+@dataclass(frozen=True)
+class Picks:
+    """What one split's training subjects chose."""
+
+    best: Candidate
+    quarter: tuple[Candidate, ...]
+    single: Candidate
+    fused: Candidate
+    """The best of several views; the single view if there is only one."""
+    alone: tuple[Candidate, ...]
+    """The best of each view by itself."""
+    threshold: float
+    """Youden's, for `best`."""
+
+    @classmethod
+    def of(cls, board: Board) -> "Picks":
+        ranking = board.ranking()
+        single = next(each for each in ranking if len(each.views) == 1)
+        fused = next((each for each in ranking if len(each.views) > 1), single)
+        alone = {each.views: each for each in reversed(ranking) if len(each.views) == 1}
+        quarter = ranking[: max(1, ceil((len(ranking) - len(board.failed)) / 4))]
+        by_view = tuple(map(alone.__getitem__, sorted(alone)))
+        return cls(ranking[0], tuple(quarter), single, fused, by_view, threshold(board, ranking[0]))
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return list(dict.fromkeys([*self.quarter, self.fused, *self.alone]))
+
+
+@dataclass(frozen=True)
+class Nested(HeldOut):
+    """One split's predictions by each way to choose."""
+
+    best: Candidate
+    views: Subset
+    """The views that `best` used."""
+    threshold: float = 0.5
+    """What the training subjects chose for `best`."""
+
+
+def nest(board: Board, runner: Runner) -> list[Nested]:
+    """Choose again inside each of the board's splits, without its held-out subjects."""
+    contest = board.contest
+    if contest.direction:
+        task = partial(_choose_and_predict, contest)
+        return runner.map(task, board.splits, "Nested choice", resumable=True)
+    choices = runner.map(partial(choose, contest), board.splits, "Nested choice", resumable=True)
+    return [
+        _gather(picks, outcome, board.place)
+        for picks, outcome in zip(choices, board.held, strict=True)
+    ]
+
+
+def choose(contest: Contest, split: splits.Split) -> Picks:
+    # An inner fold holds a handful of subjects, too few to rank by, so the folds are pooled.
+    board = Board(contest, splits.inner(contest.data, split), pooled=True)
+    return Picks.of(board.search())
+
+
+def apply(contest: Contest, picks: Picks, split: splits.Split) -> Nested:
+    """Fit the chosen candidates, and predict the split's held-out subjects."""
+    place = {candidate: index for index, candidate in enumerate(picks.candidates)}
+    return _gather(picks, predict(contest, list(place), split), place)
+
+
+def _choose_and_predict(contest: Contest, split: splits.Split) -> Nested:
+    return apply(contest, choose(contest, split), split)
+
+
+def _gather(picks: Picks, outcome: Outcome, place: dict[Candidate, int]) -> Nested:
+    def predictions(candidates: Sequence[Candidate]) -> Floats:
+        return outcome.predicted[[place[candidate] for candidate in candidates]]
+
+    chosen = predictions([picks.best, picks.best, picks.single, picks.fused, *picks.alone])
+    chosen[BLEND] = predictions(picks.quarter).mean(axis=0)
+    views = outcome.used.get(picks.best, picks.best.views)
+    return Nested(outcome.units, outcome.prior, chosen, picks.best, views, picks.threshold)

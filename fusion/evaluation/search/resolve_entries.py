@@ -1,0 +1,123 @@
+"""The strategies, models and metrics of a comparison."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, product
+from typing import TypeVar
+
+from fusion.errors import InputError, refuse
+from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.fitting.feature_selection import narrowed
+from fusion.interfaces import Entry, Metric, Model, Selector, Strategy
+from fusion.registry import defaults
+from fusion.study import Compare, Use
+from fusion.study.entry_spec import labels_of
+
+E = TypeVar("E", bound=Entry)
+
+KEEP = (2, 4, 8, 16, 32)
+
+
+@dataclass(frozen=True)
+class Entries:
+    strategies: dict[str, Strategy]
+    models: dict[str, Model]
+    """With one for each tuned setting, selector and number of features."""
+    metrics: dict[str, Metric]
+    uses: dict[str, dict[str, Use]]
+    """For each kind, its entries by label, with every setting. Models are at each tuned setting."""
+    keep: list[int]
+    """The numbers of features that the selectors leave."""
+
+
+def check_entries(settings: Compare) -> list[str]:
+    """What is wrong with the named entries. This needs no data, so it can come first."""
+    problems = ["`keep` needs a selector to rank the features."] * bool(
+        settings.keep and not settings.selectors
+    )
+    named: list[tuple[type[Entry], list[Use]]] = [
+        (Strategy, settings.strategies),
+        (Model, settings.models),
+        (Metric, settings.metrics),
+        (Selector, settings.selectors),
+    ]
+    for interface, uses in named:
+        for use in uses:
+            try:
+                entry = use.create(interface)
+            except InputError as error:
+                problems.append(str(error))
+                continue
+            if isinstance(entry, Metric) and entry.input != "predictions":
+                remedy = ", or use `fusion information`" * (entry.input == "spectrum")
+                problems.append(
+                    f"The metric '{use.label}' scores {entry.input}, not predictions. "
+                    f"Choose another{remedy}."
+                )
+    return problems
+
+
+def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
+    uses: dict[str, dict[str, Use]] = {}
+
+    def create(interface: type[E], given: Sequence[Use]) -> dict[str, E]:
+        complete = [use.with_defaults(interface, data.task) for use in given]
+        uses[interface.kind] = dict(zip(labels_of(complete), complete, strict=True))
+        return {label: use.create(interface) for label, use in uses[interface.kind].items()}
+
+    strategies = create(Strategy, settings.strategies or _default("strategies"))
+    staged = data.ordered and data.task == "multiclass"
+    usual = _default("ordered_models" if staged else "models")
+    models = create(Model, settings.models or usual)
+    selectors = create(Selector, settings.selectors)
+    metrics = create(Metric, [*settings.metrics, *_default("ordered" if staged else data.task)])
+
+    problems = check_entries(settings)
+    problems += [
+        f"The {entry.kind} '{name}' is not for {data.task} labels. Choose another."
+        for name, entry in (*models.items(), *metrics.items(), *selectors.items())
+        if isinstance(entry, Model | Metric | Selector) and data.task not in entry.tasks
+        if getattr(entry, "input", "predictions") == "predictions"
+    ]
+    problems += [
+        f"The {entry.kind} '{name}' needs ordered classes. List them from first to last with "
+        "order, or --order, or choose another."
+        for name, entry in (*models.items(), *metrics.items())
+        if isinstance(entry, Model | Metric) and entry.needs_order
+        if data.classes and not data.ordered
+    ]
+    for name, model in list(models.items()):
+        if model.most_rows and data.rows > model.most_rows:
+            cause = f"it takes at most {model.most_rows:,} rows, and there are {data.rows:,}"
+            del models[name], uses[Model.kind][name]
+            if settings.models:
+                problems.append(f"The model '{name}' cannot be used: {cause}. Choose another.")
+            notes.append(f"The model {name} was left out: {cause}.")
+    refuse(problems)
+    if settings.tune:
+        grids = [_grid(use, models[name]) for name, use in uses[Model.kind].items()]
+        models = create(Model, list(chain(*grids)))
+    keep = _keep(data, settings.keep) if selectors else []
+    models = narrowed(models, selectors, keep, settings.cleanse)
+    return Entries(strategies, models, metrics, uses, keep)
+
+
+def _grid(use: Use, model: Model) -> list[Use]:
+    """The model at each point of its grid. A setting that the user gave stays as it is."""
+    free = {
+        name: values for name, values in model.grid.items() if name not in model.model_fields_set
+    }
+    if not (free and use.registered):
+        return [use]
+    points = (dict(zip(free, values, strict=True)) for values in product(*free.values()))
+    return [use.with_settings(point) for point in points]
+
+
+def _keep(data: Dataset, asked: Sequence[int]) -> list[int]:
+    """The numbers of features to try. More than there are would only repeat a candidate."""
+    widest = max(features.edges[-1] for features in data.sets.values())
+    return sorted({min(count, widest) for count in asked or KEEP})
+
+
+def _default(role: str) -> list[Use]:
+    return [Use(use=name) for name in defaults(role)]

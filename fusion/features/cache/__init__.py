@@ -1,0 +1,1 @@
+"""Keeps each sample's features between runs."""

@@ -1,0 +1,133 @@
+"""Keeps features on disk, under a key made of everything that decides them."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from fusion.errors import InputError
+from fusion.features.cache.keys import content_digest as content_digest
+from fusion.features.cache.keys import described
+from fusion.interfaces import Entry
+from fusion.storage import TEMPORARY, read_arrays, write_arrays
+
+FORMAT = 2
+_SHELF = re.compile("[0-9a-f]{2}")
+
+
+@dataclass(frozen=True)
+class CacheInfo:
+    """What the feature cache holds."""
+
+    folder: Path
+    entries: int
+    temporary_files: int
+    """Those being written, or left by a run that was killed."""
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Cache:
+    folder: Path
+    temporary: bool = False
+    """Whether its folder is a run's own, which must not come back once the run has removed it."""
+
+    @classmethod
+    def default(cls) -> "Cache":
+        """In the folder `FUSION_CACHE`, or else the user's cache folder."""
+        folder = Path(os.environ.get("FUSION_CACHE") or user_cache_path("fusion"))
+        return cls(folder.expanduser().absolute())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without a `Path`, which a cluster's worker would have to see."""
+        return _cache_at, (str(self.folder), self.temporary)
+
+    def get(self, key: str) -> tuple[Any, dict[str, Any]] | None:
+        """None where the entry is absent or damaged."""
+        with suppress(ValueError, KeyError, TypeError):
+            header, arrays = read_arrays(self._path(key))
+            if header["checksum"] == _checksum(key, header["content"], arrays):
+                return header["content"], arrays
+        return None
+
+    def put(self, key: str, content: Any, arrays: dict[str, Any]) -> bool:
+        """Whether it was kept. A full or read-only cache costs time, never the run."""
+        path, checksum = self._path(key), _checksum(key, content, arrays)
+        with suppress(OSError):
+            path.parent.parent.mkdir(parents=not self.temporary, exist_ok=True)
+            path.parent.mkdir(exist_ok=True)
+            write_arrays(path, {"format": FORMAT, "checksum": checksum, "content": content}, arrays)
+            return True
+        return False
+
+    def files(self) -> Iterator[Path]:
+        """Entries and their temporary files: by name and place nothing else, and never a link."""
+        for shelf in self.folder.glob("features/??"):
+            if _SHELF.fullmatch(shelf.name) and shelf.is_dir() and not shelf.is_symlink():
+                own = re.compile(rf"({TEMPORARY})?{shelf.name}[0-9a-f]{{62}}\.npz")
+                for file in shelf.iterdir():
+                    if own.fullmatch(file.name) and file.is_file() and not file.is_symlink():
+                        yield file
+
+    def _path(self, key: str) -> Path:
+        return self.folder / "features" / key[:2] / f"{key}.npz"
+
+
+def cache_info() -> CacheInfo:
+    """Where the feature cache is, and how much it holds."""
+    return _counted(remove=False)
+
+
+def clear_cache() -> CacheInfo:
+    """Empty the feature cache, and say what was removed. Files that fusion did not write stay."""
+    return _counted(remove=True)
+
+
+def digest(*parts: Any) -> str:
+    return sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def check_unchanged(digests: Mapping[Path, str]) -> None:
+    """Features of a file that was replaced midway must not be kept under the old file's key."""
+    for file, before in digests.items():
+        if not file.is_file() or content_digest(file) != before:
+            raise InputError(f"{file} changed while it was in use. Run again once it is final.")
+
+
+def identity(entry: Entry) -> Any:
+    """An entry's class, version, code, libraries and settings, and the files that they name."""
+    return described(entry)
+
+
+def _cache_at(folder: str, temporary: bool) -> Cache:
+    return Cache(Path(folder), temporary)
+
+
+def _checksum(key: str, content: Any, arrays: dict[str, Any]) -> str:
+    """The archive's own checksums miss a flipped bit that shortens an array or hides it."""
+    return digest(FORMAT, key, content, described(arrays))
+
+
+def _counted(remove: bool) -> CacheInfo:
+    cache, sizes = Cache.default(), {}
+    try:
+        for file in cache.files():
+            with suppress(FileNotFoundError):  # Another run has renamed or removed it.
+                sizes[file] = file.stat().st_size
+                if remove:
+                    file.unlink()
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}. Check its permissions.") from None
+    if remove and sizes:
+        for folder in (*{file.parent for file in sizes}, cache.folder / "features"):
+            with suppress(OSError):  # It holds something else.
+                folder.rmdir()
+    strays = sum(file.name.startswith(".") for file in sizes)
+    return CacheInfo(cache.folder, len(sizes) - strays, strays, sum(sizes.values()))

@@ -1,0 +1,1 @@
+"""Takes a sample's images through the steps and the extractors."""

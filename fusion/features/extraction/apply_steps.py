@@ -1,0 +1,159 @@
+"""One sample's files, through the steps, to the regions that extractors measure."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fusion.cohort.images.common_form import FileForm
+from fusion.cohort.images.grids import same_grid
+from fusion.cohort.images.load_sample import Loaded
+from fusion.cohort.manifest.rows import Record
+from fusion.errors import InputError, listed
+from fusion.features.extraction.baseline import measure_baseline
+from fusion.features.extraction.recipe import Recipe
+from fusion.features.extraction.shared_regions import share_regions
+from fusion.features.inspection.stored_bands import Band
+from fusion.features.table.schema import check_table
+from fusion.interfaces import Region, Sample, Step, spacing_of
+
+Watch = Callable[[Step, Sample, Sample], None]
+"""Called with each step, and the sample before and after it."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What loading a sample showed, whatever the extractors."""
+
+    missing: dict[str, str]
+    """Why a column or a channel has no features."""
+    not_finite: dict[str, int]
+    aligned: bool
+    """Whether all channels that have patches have the same ones."""
+    baseline: dict[str, float]
+    """By patch. Empty unless a modality names one."""
+    findings: dict[str, float]
+    train_only: bool
+    masks: dict[str, bool]
+    """Those that are no channel's region, and whether a segmenter drew each."""
+    pixels: dict[str, str] = field(default_factory=dict)
+    """This and the rest are as in `Stored`."""
+    bands: dict[str, Band] = field(default_factory=dict)
+    large: bool = False
+    read_whole: str = ""
+    forms: dict[str, FileForm] = field(default_factory=dict)
+    conversions: list[str] = field(default_factory=list)
+    contents: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    sample: Sample
+    sources: Mapping[str, str]
+    """Each channel's source. A channel that a step made has none."""
+    origins: Mapping[str, str]
+    """As `Extractor.views` takes them."""
+    regions: Mapping[str, Region]
+    facts: Facts
+
+
+def through_steps(
+    recipe: Recipe, record: Record, loaded: Loaded, watch: Watch | None = None
+) -> tuple[Sample, dict[str, str]]:
+    """The sample as the last step leaves it, and each channel's source."""
+    sample = Sample(record.sample, {}, cells=record.cells, known=record.known)
+    sources: dict[str, str] = {}
+    # By the first conventions, a region held only for the channel that it was drawn on.
+    origins = loaded.origins if recipe.loader.choices.conventions > 1 else {}
+    for source, part in loaded.parts.items():
+        part = _apply(recipe.own_steps.get(source, ()), part, origins, watch)
+        if twice := sample.images.keys() & part.images.keys():
+            raise InputError(f"Two modalities give the channel {listed(twice)}. Rename a column.")
+        sources.update(dict.fromkeys(part.images, source))
+        sample = Sample(
+            sample.name,
+            {**sample.images, **part.images},
+            {**sample.masks, **part.masks},
+            {**sample.patches, **part.patches},
+            record.cells,
+            {**sample.findings, **part.findings},
+            sample.train_only or part.train_only,
+            {**sample.emptied, **part.emptied},
+            record.known,
+        )
+    sample = replace(sample, incomplete=bool(loaded.missing), lacks_first=loaded.lacks_first)
+    return _apply(recipe.steps, sample, origins, watch), sources
+
+
+def prepare_loaded(
+    recipe: Recipe,
+    record: Record,
+    loaded: Loaded,
+    watch: Watch | None = None,
+    then: Callable[[Sample], Sample] = lambda sample: sample,
+) -> Prepared:
+    """`then` follows the last step."""
+    drawn: set[str] = set()
+
+    def watched(step: Step, before: Sample, after: Sample) -> None:
+        drawn.update(after.masks.keys() - before.masks.keys() if step.segments else ())
+        if watch:
+            watch(step, before, after)
+
+    sample, sources = through_steps(recipe, record, loaded, watched)
+    sample = then(sample)
+    baseline = measure_baseline(recipe, sample, sources)
+    sample = _rescaled(recipe, sample, sources)
+
+    regions, missing, not_finite = {}, dict(loaded.missing), {}
+    for channel, image in sample.images.items():
+        mask = sample.masks[channel].values if channel in sample.masks else None
+        unit = image.attrs.get("unit", "pixel")
+        region = Region.of(image.values, mask, spacing_of(image), unit)
+        regions[channel] = replace(region, padded=image.attrs.get("padded", False))
+        inside = int(np.count_nonzero(regions[channel].mask))
+        if lost := (image.size if mask is None else int(np.count_nonzero(mask))) - inside:
+            not_finite[channel] = lost
+        if not inside:
+            missing[channel] = sample.emptied.get(channel, "its region is empty")
+    tiled = [channel for channel in sample.images if sample.patches.get(channel)]
+    check_table(max((len(sample.patches[each]) for each in tiled), default=1), 1)
+    layouts = [[(patch.name, patch.box) for patch in sample.patches[each]] for each in tiled]
+    aligned = all(layout == layouts[0] for layout in layouts) and all(
+        same_grid(sample.images[tiled[0]], sample.images[other]) for other in tiled[1:]
+    )
+    findings = {name: float(value) for name, value in sample.findings.items()}
+    masks = {name: name in drawn for name in sample.masks if name not in sample.images}
+    facts = Facts(missing, not_finite, aligned, baseline, findings, sample.train_only, masks)
+    origins = {channel: loaded.origins.get(channel, channel) for channel in sample.images}
+    return Prepared(sample, sources, origins, regions, facts)
+
+
+def _rescaled(recipe: Recipe, sample: Sample, sources: Mapping[str, str]) -> Sample:
+    modalities = {source.name: source.modality for source in recipe.loader.sources}
+    images = dict(sample.images)
+    for channel, image in sample.images.items():
+        if modality := modalities.get(sources.get(channel, "")):
+            inside = sample.masks[channel].values if channel in sample.masks else None
+            images[channel] = modality.rescale(image, inside)
+    return replace(sample, images=images)
+
+
+def _apply(
+    steps: Sequence[Step], sample: Sample, origins: Mapping[str, str], watch: Watch | None
+) -> Sample:
+    for step in steps:
+        before, sample = sample, step.apply(sample)
+        if step.shares_regions():
+            sample = share_regions(before, sample, origins)
+        if watch:
+            watch(step, before, sample)
+        for channel, patches in before.patches.items():
+            old, new = before.images.get(channel), sample.images.get(channel)
+            resized = old is not None and new is not None and old.shape != new.shape
+            if resized and sample.patches.get(channel) is patches:
+                raise InputError(
+                    f"The step {type(step).__name__} resizes images that are already cut into "
+                    "patches. Put it before the step that makes the patches."
+                )
+    return sample

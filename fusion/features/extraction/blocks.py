@@ -1,0 +1,108 @@
+"""A prepared sample's features, for each extractor and view."""
+
+import math
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion.features.extraction.apply_steps import Facts, Prepared
+from fusion.features.extraction.by_window import Large
+from fusion.features.extraction.intensity_ranges import MOST_VALUES, extent, extent_of, thinned
+from fusion.features.extraction.recipe import Wanted
+from fusion.features.extraction.regions import regions_of
+from fusion.features.table.schema import check_table
+from fusion.interfaces import Extractor, Floats, Range, Region
+
+Measure = Callable[[Extractor, Sequence[Region], int], Floats]
+
+
+@dataclass(frozen=True)
+class Block:
+    """One extractor's features of one view."""
+
+    view: str
+    source: str
+    names: list[str]
+    patches: list[str] | None
+    """None for features of the whole sample."""
+    augmented: list[bool]
+    values: Floats = field(repr=False)
+    extents: dict[str, Range | None] = field(default_factory=dict)
+    """The range that each of its channels would need, if the extractor needs one."""
+    tags: dict[str, str] = field(default_factory=dict)
+
+
+def blocks_of(
+    sample: Prepared | Large,
+    wanted: Sequence[Wanted],
+    measure: Measure,
+    ranges: Mapping[str, Range],
+) -> tuple[Facts, list[list[Block]]]:
+    """For each of `wanted`. A large sample is read once for them all."""
+    if isinstance(sample, Prepared):
+        return sample.facts, [_extract(sample, each, measure, ranges) for each in wanted]
+    area = sum(math.prod(span.stop - span.start for span in p.box) for p in sample.patches)
+    facts, parts = [], []
+    drawn: dict[str, list[NDArray[Any]]] = {}
+    for part in sample.parts():
+        facts.append(part.facts)
+        parts.append([_extract(part, each, measure, ranges) for each in wanted])
+        for name in {name for blocks in parts[-1] for block in blocks for name in block.extents}:
+            values = part.regions[name].values
+            most = math.ceil(values.size * MOST_VALUES / max(area, 1))
+            drawn.setdefault(name, []).append(thinned(values, most))
+    extents = {name: extent_of(np.concatenate(each)) for name, each in drawn.items()}
+    order = {patch.name: at for at, patch in enumerate(sample.patches)}
+    return sample.joined(facts), [
+        [_joined(view, order, extents) for view in zip(*each, strict=True)]
+        for each in zip(*parts, strict=True)
+    ]
+
+
+def _extract(
+    prepared: Prepared, wanted: Wanted, measure: Measure, ranges: Mapping[str, Range]
+) -> list[Block]:
+    blocks = []
+    for view, source, patches, regions, channels in regions_of(prepared, wanted, ranges):
+        ndim = regions[0].image.ndim
+        ranged = channels if wanted.extractor.needs_range else ()
+        blocks.append(
+            Block(
+                view=view,
+                source=source,
+                names=[sys.intern(str(name)) for name in wanted.extractor.features(ndim)],
+                patches=[patch.name for patch in patches] or None,
+                augmented=[patch.augmented for patch in patches] or [False],
+                values=measure(wanted.extractor, regions, ndim),
+                extents={name: extent(prepared.regions[name]) for name in ranged},
+                tags=dict(wanted.extractor.view_tags(view, ndim)),
+            )
+        )
+    return blocks
+
+
+def _joined(
+    parts: Sequence[Block], order: Mapping[str, int], extents: Mapping[str, Range | None]
+) -> Block:
+    """One view's windows, with the patches in `order`."""
+    first = parts[0]
+    if first.patches is None:
+        return first
+    check_table(len(order), len(first.names))
+    # An outline repeats one column, and stays that small.
+    width = len(first.names) if first.values.strides[1] else 1
+    values, augmented = np.empty((len(order), width)), np.zeros(len(order), bool)
+    for part in parts:
+        rows = [order[name] for name in part.patches or ()]
+        values[rows], augmented[rows] = part.values[:, :width], part.augmented
+    return replace(
+        first,
+        patches=list(order),
+        augmented=augmented.tolist(),
+        values=np.broadcast_to(values, (len(order), len(first.names))),
+        extents={name: extents[name] for name in first.extents},
+    )

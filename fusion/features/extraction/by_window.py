@@ -1,0 +1,145 @@
+"""Prepares a sample that is too large for memory, a window of patches at a time."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from fusion.cohort.images.grids import same_grid
+from fusion.cohort.images.load_window import Slide
+from fusion.cohort.images.windows import Window, is_lazy, window_shape
+from fusion.cohort.manifest.rows import Record
+from fusion.errors import InputError
+from fusion.features.extraction.apply_steps import Facts, Prepared, Watch, prepare_loaded
+from fusion.features.extraction.baseline import with_mean
+from fusion.features.extraction.recipe import Recipe
+from fusion.interfaces import MOST_PIXELS, Patch, Sample
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+GRIDS_DIFFER = "a sample's images lie on different grids"
+OVERVIEW = 1000
+"""The least number of pixels along the longer side of a shrunken image."""
+
+
+@dataclass(frozen=True)
+class Large:
+    recipe: Recipe
+    """Its last step lays out the patches, and the others are local."""
+    slide: Slide
+
+    @cached_property
+    def patches(self) -> Sequence[Patch]:
+        laid = self.recipe.steps[-1].apply(self.slide.outline).patches
+        return next(iter(laid.values()), ())
+
+    def parts(self) -> Iterator[Prepared]:
+        # `map` would take a StopIteration from a step for the end of the parts.
+        return (self.part(group) for group in self._groups)
+
+    def around(self, patch: str, watch: Watch | None = None) -> Prepared:
+        """The part that holds the patch of this name, or else the fullest."""
+        named = (each for each in self._groups if any(p.name == patch for p in each))
+        return self.part(next(named, max(self._groups, key=len)), watch)
+
+    def part(self, patches: Sequence[Patch], watch: Watch | None = None) -> Prepared:
+        """The least window that holds these patches, prepared as it would be in the whole."""
+        halo = sum(step.halo() or 0 for step in self.recipe.all_steps)
+        y, x = (_spanning(patch.box[axis] for patch in patches) for axis in (-2, -1))
+        wide_y, wide_x = (slice(max(each.start - halo, 0), each.stop + halo) for each in (y, x))
+        moved = tuple(
+            replace(p, box=(*p.box[:-2], _from(y, p.box[-2]), _from(x, p.box[-1]))) for p in patches
+        )
+        inner = partial(_inner, (_from(wide_y, y), _from(wide_x, x)), moved)
+        local = replace(self.recipe, steps=self.recipe.steps[:-1])
+        loaded = self.slide.load((wide_y, wide_x))
+        return prepare_loaded(local, self.slide.record, loaded, watch, inner)
+
+    def overview(self) -> Prepared:
+        """Every n-th pixel, before the steps."""
+        every = slice(None, None, max(max(self.slide.grid.shape[-2:]) // OVERVIEW, 1))
+        plain = replace(self.recipe, steps=(), own_steps={})
+        return prepare_loaded(plain, self.slide.record, self.slide.load((every, every)))
+
+    def joined(self, parts: Sequence[Facts]) -> Facts:
+        missing = {
+            c: why for c, why in parts[0].missing.items() if all(c in p.missing for p in parts)
+        }
+        lost = sum((Counter(part.not_finite) for part in parts), Counter[str]())
+        found = {name: value for part in parts for name, value in part.baseline.items()}
+        baseline = with_mean(found, self.patches)
+        return replace(parts[0], missing=missing, not_finite=dict(lost), baseline=baseline)
+
+    @cached_property
+    def _groups(self) -> list[list[Patch]]:
+        """The patches by window. An empty region has none, and one window that shows it."""
+        height, width = window_shape(list(self.slide.images.values()))
+        groups: dict[tuple[int, int], list[Patch]] = {}
+        for patch in self.patches:
+            place = patch.box[-2].start // height, patch.box[-1].start // width
+            groups.setdefault(place, []).append(patch)
+        return list(groups.values()) or [[]]
+
+
+def as_large(recipe: Recipe, record: Record, images: Mapping[str, DataArray]) -> Large | str:
+    """Or else why lazy `images` must be read whole. That is empty where none is lazy."""
+    if not (lazy := [column for column, image in images.items() if is_lazy(image)]):
+        return ""
+    cause = needs_whole(recipe)
+    if not cause and all(same_grid(images[lazy[0]], image) for image in images.values()):
+        return Large(recipe, Slide(recipe.loader, record, images))
+    cause = cause or GRIDS_DIFFER
+    for column in lazy:
+        if images[column].size > MOST_PIXELS:
+            raise InputError(
+                f"{record.images[column]} has over {MOST_PIXELS:,} values, too many to read "
+                f"whole, and {cause}. Change that, or read a coarser `level` of its pyramid."
+            )
+    return cause
+
+
+def needs_whole(recipe: Recipe) -> str:
+    """Why the recipe cannot work by windows. Empty if it can."""
+    loader, steps = recipe.loader, recipe.all_steps
+    sources = (*loader.sources, loader.fallback)
+    causes = [
+        *(f"the modality {each.name}" for each in sources if not each.modality.local),
+        *(f"the step {type(s).__name__}" for s in steps if s.halo() is None and not s.lays_out),
+        *(f"the extractor {w.name}" for w in recipe.wanted if w.extractor.level != "patch"),
+    ]
+    if causes:
+        return f"{causes[0]} needs all of an image"
+    if not (cutting := [at for at, step in enumerate(steps) if step.lays_out]):
+        return "no step cuts them into patches, as --tile 256 would"
+    if cutting[0] < len(steps) - 1 or not recipe.steps:
+        return f"the step {type(steps[cutting[0]]).__name__} is not the study's last"
+    return ""
+
+
+def read_alike(recipe: Recipe, facts: Facts) -> bool:
+    """Whether `recipe` would read the sample as it was read. Its ranges and notes depend on it."""
+    if recipe.loader.common.conversions(facts.forms) != facts.conversions:
+        return False
+    return not facts.large or needs_whole(recipe) == facts.read_whole.removeprefix(GRIDS_DIFFER)
+
+
+def _spanning(spans: Iterable[slice]) -> slice:
+    ends = [end for span in spans for end in (span.start, span.stop)] or [0, 2]
+    return slice(min(ends), max(ends))
+
+
+def _from(outer: slice, inner: slice) -> slice:
+    return slice(inner.start - outer.start, inner.stop - outer.start)
+
+
+def _inner(window: Window, patches: Sequence[Patch], sample: Sample) -> Sample:
+    """Without its halo, and with its patches."""
+    images, masks = (
+        {name: each.isel(y=window[0], x=window[1]) for name, each in own.items()}
+        for own in (sample.images, sample.masks)
+    )
+    return replace(sample, images=images, masks=masks, patches=dict.fromkeys(images, patches))

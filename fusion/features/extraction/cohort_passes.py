@@ -1,0 +1,122 @@
+"""The passes over a cohort's images. No pixels are kept from one to the next.
+
+Every file is read before anything is measured. Costly steps run once, in the task that also
+measures; only an extractor that waits for the cohort's ranges needs them again.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from fusion.cohort.manifest.rows import Record
+from fusion.errors import InputError, nearest, refuse
+from fusion.features.extraction.intensity_ranges import spanning
+from fusion.features.extraction.sample_job import Job, Measurement, Opened
+from fusion.features.table.schema import check_table
+from fusion.interfaces import Range
+from fusion.spelling import identifier_key, key
+from fusion.tasks import Progress, Runner
+
+Vet = Callable[[Sequence[Measurement]], object]
+"""Raises if a run would be refused with these features, one for each record."""
+
+
+def open_samples(
+    job: Job, records: Sequence[Record], runner: Runner, problems: list[str], vet: Vet | None = None
+) -> list[Opened]:
+    """The samples that can be used. What is wrong with the others is added to `problems`.
+
+    With `vet`, costly samples are measured while they are prepared. That stops at the first
+    problem, or if a cohort like its first few samples would be refused.
+    """
+    threads = _threadsafe(job, records)
+    measuring = bool(vet) and job.recipe.is_costly
+    if measuring:
+        answers = runner.map(job.screen, records, "Opening files", threads)
+        sound = [answer for answer in answers if isinstance(answer, tuple)]
+        problems += [
+            problem for answer in answers if isinstance(answer, list) for problem in answer
+        ]
+        problems += _shared_pixels(sound)
+        if problems:
+            return []
+        records = [record for record, _ in sound]
+    stage = "Extracting features" if measuring else "Opening files"
+    samples: list[Opened] = []
+    start = 0
+    while start < len(records):  # In growing batches, so that too many patches are refused early.
+        batch = records[start : 4 * start + 8]
+        task = partial(job.open, measuring=measuring and not problems)
+        report = runner.progress and partial(_report, runner.progress, start, len(records))
+        for answer in replace(runner, progress=report).map(task, batch, stage, threads):
+            if isinstance(answer, Opened):
+                samples.append(answer)
+            else:
+                problems += answer
+        check_table(sum(sample.outline.rows for sample in samples), 1)
+        if vet and measuring and not (start or problems) and len(batch) < len(records):
+            try:
+                vet([samples[at % len(samples)].outline for at in range(len(records))])
+            except InputError:  # Only the true outline can tell, and that is made next.
+                measuring = False
+        start += len(batch)
+    problems += _shared_pixels((each.record, each.outline.facts.pixels) for each in samples)
+    return samples
+
+
+def with_ranges(job: Job, samples: Sequence[Opened], problems: list[str]) -> Job:
+    """With an intensity range for each channel that needs one. A test set has no say in it."""
+    extents: dict[str, list[Range | None]] = {}
+    spelling: dict[str, str] = {}
+    for sample in samples:
+        for block in (block for blocks in sample.outline.blocks for block in blocks):
+            for channel, extent in block.extents.items():
+                own = extents.setdefault(spelling.setdefault(key(channel), channel), [])
+                own += [] if sample.record.external else [extent]
+    given = job.recipe.ranges
+    problems += [
+        f"[ranges] names '{name}', which is no channel that needs one. {nearest(name, extents)}"
+        for name in given
+        if extents and key(name) not in spelling
+    ]
+    unset = {name: each for name, each in extents.items() if key(name) not in map(key, given)}
+    ranges = {**given, **{name: spanning(each) for name, each in unset.items()}}
+    return replace(job, recipe=replace(job.recipe, ranges=ranges))
+
+
+def measure_samples(job: Job, samples: Sequence[Opened], runner: Runner) -> list[Measurement]:
+    waiting = [sample for sample in samples if sample.pending]
+    threads = _threadsafe(job, [sample.record for sample in waiting])
+    answers = runner.map(job.finish, waiting, "Extracting features" * bool(waiting), threads)
+    refuse([problem for answer in answers if isinstance(answer, list) for problem in answer])
+    measured = (answer for answer in answers if isinstance(answer, Measurement))
+    return [next(measured) if sample.pending else sample.outline for sample in samples]
+
+
+def _report(progress: Progress, before: int, total: int, stage: str, done: int, _: int) -> None:
+    progress(stage, before + done, total)
+
+
+def _threadsafe(job: Job, records: Iterable[Record]) -> bool:
+    recipe = job.recipe
+    files = {f.path for each in records for f in (*each.images.values(), *each.masks.values())}
+    entries = [
+        *filter(None, map(recipe.loader.readers.reader_of, files)),
+        *recipe.entries,
+    ]
+    return all(entry.threadsafe for entry in entries)
+
+
+def _shared_pixels(samples: Iterable[tuple[Record, Mapping[str, str]]]) -> list[str]:
+    owners: dict[str, tuple[Record, str]] = {}
+    problems = []
+    for record, digests in samples:
+        for column, pixels in digests.items():
+            owner, its_column = owners.setdefault(pixels, (record, column))
+            if identifier_key(owner.subject) != identifier_key(record.subject):
+                problems.append(
+                    f"{record.place}: {record.images[column]} of {record.subject} has the same "
+                    f"pixels as {owner.images[its_column]} of {owner.subject}, which would leak. "
+                    "Remove the copy, or correct its subject."
+                )
+    return problems

@@ -1,0 +1,213 @@
+"""Features of images that are already in memory."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache, partial, reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from fusion.cluster import runner_for
+from fusion.cohort.images.axes import channel_names
+from fusion.cohort.images.grids import same_grid
+from fusion.cohort.masks.regions import place_mask
+from fusion.errors import InputError, listed
+from fusion.features.extraction.intensity_ranges import extent, spanning
+from fusion.features.extraction.measure import measure
+from fusion.features.table.limits import checked_images
+from fusion.interfaces import RGB, Extractor, Floats, Mask, Range, Region, spacing_of
+from fusion.interfaces.sample import SPACE
+from fusion.registry import catalogue, create, load
+from fusion.tasks.failures import blaming_plugins
+
+BATCH_PIXELS = 2**18
+BATCH_PICTURES = 16
+
+
+@blaming_plugins()
+def extract(
+    images: Sequence[ArrayLike],
+    extractor: str | Extractor,
+    *,
+    masks: Sequence[ArrayLike | None] | None = None,
+    spacing: float | Sequence[float] | None = None,
+    intensity_range: Range | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Measure a list of 2D or 3D images: one row each.
+
+    `masks` has a mask or None for each image. `spacing` is the pixel size, or one for each array
+    axis; without it, images from `read_image` use their own and plain arrays use 1. An extractor
+    that needs an `intensity_range` is by default given one that spans the list. Other keywords are
+    the extractor's settings. An empty region gives a row of NaN. An extractor that measures
+    channels together, as a network does, also takes (y, x, 3) arrays and images with a channel
+    axis.
+
+    >>> float(extract([np.array([[1, 2], [3, 6]])], "base_texture").loc[0, "mean"])
+    3.0
+    """
+    if isinstance(extractor, str):
+        kind = load(catalogue().find(Extractor.kind, extractor))
+        if intensity_range is not None and not getattr(kind, "needs_range", False):
+            settings["intensity_range"] = intensity_range  # A setting of its own, if it has one.
+        extractor = create(Extractor, extractor, **settings)
+    elif not isinstance(extractor, Extractor):
+        raise InputError('Pass one extractor or its name, as in extract(images, "glcm").')
+    elif settings or (intensity_range is not None and not extractor.needs_range):
+        raise InputError("Give settings to the extractor itself, or pass its name.")
+    if hasattr(images, "dims"):
+        raise InputError("Pass a list of images: [image], or list(image) for its slices.")
+    images = checked_images(images, "image")
+    masks = [None] * len(images) if masks is None else checked_images(masks, "mask")
+    if not images or len(masks) != len(images):
+        raise InputError(
+            f"There are {len(images)} images and {len(masks)} masks. "
+            "Pass a list of images, and a list with one mask for each."
+        )
+    regions = [
+        _composite(extractor, image, mask, spacing) or _region(image, mask, spacing)
+        for image, mask in zip(images, masks, strict=True)
+    ]
+    ndim = regions[0].image.ndim
+    if any(region.image.ndim != ndim for region in regions):
+        raise InputError("The images are a mixture of 2D and 3D. Extract each kind by itself.")
+    if extractor.needs_range:
+        regions = _with_ranges(regions, intensity_range)
+    job, runner = partial(measure, extractor, ndim=ndim), runner_for(jobs, None, scheduler)
+    batches = _batches(regions)
+    if extractor.needs_range:  # It makes pictures of one size, so small images cost no less.
+        size = min(BATCH_PICTURES, -(-len(regions) // runner.workers))
+        batches = [regions[start : start + size] for start in range(0, len(regions), size)]
+    parts: list[Floats] = runner.map(job, batches, threads=extractor.threadsafe)
+    columns = _columns(tuple(extractor.features(ndim))).copy(deep=True)
+    return pd.DataFrame(np.concatenate(parts), columns=columns, copy=False)
+
+
+@lru_cache(16)
+def _columns(names: tuple[str, ...]) -> "pd.Index[str]":
+    """Building an index of strings can take longer than measuring a small image."""
+    return pd.Index(names)
+
+
+def _with_ranges(regions: Sequence[Region], given: Range | None) -> list[Region]:
+    if given and not (len(given) == 2 and -np.inf < given[0] < given[1] < np.inf):
+        raise InputError(f"intensity_range = {given}: give (lowest, highest).")
+    extents: dict[str, list[Range | None]] = {}
+    for region in () if given else regions:
+        for name, pixels in (region.channels or {"": region.image}).items():
+            extents.setdefault(name, []).append(extent(replace(region, image=pixels)))
+    spans = {name: spanning(each) for name, each in extents.items()}
+    return [
+        replace(region, ranges=tuple(given or spans[name] for name in region.channels or [""]))
+        for region in regions
+    ]
+
+
+def _composite(extractor: Extractor, image: Any, mask: Any, spacing: Any) -> Region | None:
+    """The channels of `image` as one region, if it has several and the extractor joins them."""
+    if "channel" in getattr(image, "dims", ()):
+        names = channel_names(image)
+        planes = {name: image.isel(channel=n, drop=True) for n, name in enumerate(names)}
+        if len(planes) < len(names):
+            return None
+    elif (
+        hasattr(image, "dims")
+        or not _is_colour(pixels := np.asanyarray(image))
+        or np.size(spacing) == 3
+    ):
+        return None
+    else:
+        planes = {name: pixels[..., n] for n, name in enumerate(RGB)}
+    views = list(extractor.views(dict.fromkeys(planes, "image")).values())
+    if len(views) != 1 or len(views[0]) < 2:
+        return None
+    parts = {name: _region(planes[name], mask, spacing) for name in views[0]}
+    inside = reduce(np.logical_and, (part.mask for part in parts.values()))
+    channels = {name: part.image for name, part in parts.items()}
+    return replace(parts[views[0][0]], mask=inside, channels=channels)
+
+
+def _region(image: Any, mask: Any, spacing: Any) -> Region:
+    unit = "pixel"
+    if spacing is None and hasattr(image, "dims"):
+        if not set(image.dims) <= set(SPACE):
+            raise InputError(
+                f"An image has the axes {image.dims}. Choose one channel and time point first, "
+                "as in image.isel(channel=0)."
+            )
+        spacing, unit = spacing_of(image), image.attrs.get("unit", unit)
+    pixels = np.asarray(image)
+    if spacing is None and _is_colour(pixels) and pixels.dtype == "u1":
+        raise InputError(
+            f"An image of shape {pixels.shape} looks like a colour picture. Choose a channel, as "
+            "in image[..., 0], or give `spacing` if it is a volume."
+        )
+    if spacing is not None and not np.iterable(spacing):
+        spacing = [spacing] * pixels.ndim
+    inside = None if mask is None else _inside(_placed(mask, image))
+    padded = getattr(image, "attrs", {}).get("padded", False)
+    region = replace(Region.of(pixels, inside, spacing, unit), padded=padded)
+    if np.ma.is_masked(image):
+        return replace(region, mask=region.mask & ~image.mask)
+    return region
+
+
+def _is_colour(pixels: NDArray[Any]) -> bool:
+    shape = pixels.shape
+    return len(shape) == 3 and shape[2] in (3, 4) and min(shape[:2]) > 16
+
+
+def _placed(mask: Any, image: Any) -> Any:
+    """A mask goes by its place in the scanner, where both it and its image state one."""
+    if not all("affine" in getattr(each, "attrs", ()) for each in (mask, image)):
+        return mask
+    if same_grid(mask, image):
+        return mask
+    if not (_as_read(mask) and _as_read(image)):
+        raise InputError(
+            "The mask and its image lie on different grids, and one was cut or turned after it "
+            "was read. Pass both as read, or pass mask.values if they match pixel for pixel."
+        )
+    return place_mask(mask.copy(deep=False, data=_inside(mask)), image)
+
+
+def _as_read(image: Any) -> bool:
+    """Slicing and transposing keep the attribute `affine`, which then no longer holds."""
+    steps = image.attrs.get("spacing", {})
+    return tuple(steps) == image.dims and all(
+        np.allclose(image[dim], np.arange(image.sizes[dim]) * step) for dim, step in steps.items()
+    )
+
+
+def _inside(mask: Any) -> Mask:
+    values = np.asarray(mask.filled(0) if np.ma.is_masked(mask) else mask)
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"A mask must be an array of numbers, not {values.dtype}.")
+    if values.dtype == bool:
+        return values
+    inside: Mask = values != 0
+    if values.dtype.kind == "f":
+        inside &= np.isfinite(values)
+    marked = values[inside]
+    if marked.size and marked.min() != marked.max():
+        raise InputError(
+            f"A mask has several non-zero values: {listed(f'{v:g}' for v in np.unique(marked))}. "
+            "Say which are the region, as in mask == 1 or mask > 0."
+        )
+    return inside
+
+
+def _batches(regions: Sequence[Region]) -> list[list[Region]]:
+    batches: list[list[Region]] = []
+    pixels = BATCH_PIXELS
+    for region in regions:
+        if pixels >= BATCH_PIXELS:
+            batches.append([])
+            pixels = 0
+        batches[-1].append(region)
+        pixels += region.image.size
+    return batches

@@ -1,0 +1,166 @@
+"""Everything, apart from its files, that decides a sample's features."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from fusion.cohort.images.axes import parse_axes
+from fusion.cohort.images.load_sample import Loader, Source
+from fusion.cohort.images.read import Choices, Readers
+from fusion.cohort.images.spacing import as_sizes, parse_spacing
+from fusion.errors import InputError, nearest, refuse
+from fusion.features.extraction.proposals import with_extraction_defaults
+from fusion.features.table.schema import DEFAULT_SET
+from fusion.interfaces import CONVENTIONS, Entry, Extractor, Modality, Range, Step
+from fusion.registry import defaults
+from fusion.spelling import key
+from fusion.study import Study, Use
+from fusion.study.entry_spec import labels_of
+
+E = TypeVar("E", bound=Entry)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """An extractor, and where its features go."""
+
+    name: str
+    label: str
+    extractor: Extractor
+    sets: tuple[str, ...]
+    source: str | None = None
+    """The modality that proposed it, to whose channels alone it applies."""
+    declined: tuple[str, ...] = ()
+    """The modalities to whose channels it does not apply."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    loader: Loader
+    own_steps: Mapping[str, Sequence[Step]]
+    """Those that each source's modality proposes."""
+    steps: Sequence[Step]
+    wanted: Sequence[Wanted]
+    ranges: Mapping[str, Range]
+
+    @property
+    def preparation(self) -> list[Entry]:
+        """The entries that act before the extractors."""
+        loader = self.loader
+        modalities = [source.modality for source in (*loader.sources, loader.fallback)]
+        own = [step for steps in self.own_steps.values() for step in steps]
+        return [*modalities, *own, *self.steps]
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [*self.preparation, *(wanted.extractor for wanted in self.wanted)]
+
+    @property
+    def all_steps(self) -> list[Step]:
+        return [entry for entry in self.preparation if isinstance(entry, Step)]
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether preparing a sample may take much longer than reading it."""
+        return bool(self.loader.sources) or not all(step.lays_out for step in self.all_steps)
+
+    @property
+    def columns(self) -> list[str]:
+        """The manifest columns that the steps read."""
+        return list(dict.fromkeys(name for step in self.all_steps for name in step.needs_columns()))
+
+    @property
+    def baseline(self) -> Source | None:
+        """The first source whose modality names a baseline."""
+        return next((each for each in self.loader.sources if each.modality.baseline), None)
+
+
+def make_recipe(
+    study: Study, readers: Readers, images: list[str], masks: list[str], problems: list[str]
+) -> Recipe:
+    """The study's entries. What cannot be created is added to `problems` and left out."""
+    study = with_extraction_defaults(study)
+
+    def create(interface: type[E], uses: Sequence[Use]) -> list[tuple[Use, E]]:
+        made = []
+        for use in uses:
+            try:
+                entry = use.create(interface)
+                entry.pinned()  # Weights that cannot be had are a problem of the study.
+                made.append((use, entry))
+            except InputError as error:
+                problems.append(str(error))
+        return made
+
+    chosen = []
+    for name, uses in study.features.items():
+        if not uses:
+            problems.append(f"The feature set '{name}' has no extractor. Name one, or remove it.")
+        chosen += [(use, extractor, name) for use, extractor in create(Extractor, uses)]
+
+    sources, own_steps, proposed = [], {}, []
+    uses_of = Counter(use.use for use in study.modalities.values())
+    for name, given in study.modalities.items():
+        if not given.bands and key(name) not in map(key, images):
+            problems.append(
+                f"The modality {name} lists no bands, and no image column has its name. "
+                + nearest(name, images)
+            )
+        for _, modality in create(Modality, [given]):
+            prefix = f"{name}_" if uses_of[given.use] > 1 else ""
+            sources.append(Source(name, modality, given.bands, prefix))
+            own_steps[name] = [step for _, step in create(Step, given.own_steps)]
+            if DEFAULT_SET in study.features:
+                proposed += [(*each, name) for each in create(Extractor, given.extractors or ())]
+    skipped = {each.name: study.modalities[each.name].skipped_extractors or () for each in sources}
+    wanted = _wanted(chosen, proposed, skipped)
+
+    generic = Use(use=defaults("modality")[0])
+    fallback = Source(generic.use, generic.create(Modality), {})
+    cohort = study.cohort
+    sizes = as_sizes(cohort.spacing)
+    try:  # Said once here, and not again for every file.
+        parse_spacing(sizes, cohort.unit)
+        parse_axes(cohort.axes or "yx")
+    except InputError as error:
+        refuse([*problems, str(error)])
+    choices = Choices(
+        axes=cohort.axes,
+        scene=cohort.scene,
+        time=cohort.time,
+        mask_label=cohort.mask_label,
+        spacing=sizes,
+        unit=cohort.unit,
+        level=cohort.level,
+        conventions=cohort.conventions or CONVENTIONS,
+    )
+    loader = Loader(readers, sources, fallback, images, masks, choices)
+    steps = [step for _, step in create(Step, study.steps)]
+    return Recipe(loader, own_steps, steps, wanted, study.ranges)
+
+
+def _wanted(
+    chosen: Sequence[tuple[Use, Extractor, str]],
+    proposed: Sequence[tuple[Use, Extractor, str]],
+    skipped: Mapping[str, Sequence[str]],
+) -> list[Wanted]:
+    """Join the extractors of the feature sets and those of the modalities, so that each runs once.
+
+    Each comes with the name of its set or its modality. `skipped` has, for each modality, the
+    labels of the extractors that do not measure its channels.
+    """
+    labels = labels_of([use for use, _, _ in (*chosen, *proposed)])
+    shared: dict[str, Wanted] = {}
+    for label, (use, extractor, name) in zip(labels, chosen, strict=False):
+        sets = tuple(dict.fromkeys([*(shared[label].sets if label in shared else ()), name]))
+        declined = [each for each in skipped if label in skipped[each] and sets == (DEFAULT_SET,)]
+        shared[label] = Wanted(use.use, label, extractor, sets, declined=tuple(declined))
+    own = [
+        Wanted(use.use, label, extractor, (DEFAULT_SET,), source)
+        for label, (use, extractor, source) in zip(labels[len(chosen) :], proposed, strict=True)
+        if label not in shared or DEFAULT_SET not in shared[label].sets
+    ]
+    return [*shared.values(), *own]

@@ -1,0 +1,94 @@
+"""Cuts a prepared sample into the regions that one extractor is given."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from fusion.cohort.images.grids import same_grid
+from fusion.errors import InputError
+from fusion.features.extraction.apply_steps import Prepared
+from fusion.features.extraction.intensity_ranges import extent, spanning
+from fusion.features.extraction.recipe import Wanted
+from fusion.interfaces import Patch, Range, Region, Sample
+from fusion.spelling import key
+
+
+class Cut(NamedTuple):
+    view: str
+    source: str
+    patches: Sequence[Patch]
+    """Empty where the one region is the whole sample's."""
+    regions: list[Region]
+    channels: Sequence[str]
+
+
+def regions_of(
+    prepared: Prepared, wanted: Wanted, ranges: Mapping[str, Range] | None = None
+) -> Iterator[Cut]:
+    """For each view that the extractor measures. Without `ranges`, the sample's own are used."""
+    sample, extractor = prepared.sample, wanted.extractor
+    if not set(extractor.needs_masks) <= sample.masks.keys():
+        return
+    known = {key(name): each for name, each in (ranges or {}).items()}
+    for view, channels in extractor.views(prepared.origins).items():
+        source = prepared.sources.get(channels[0], "")
+        if wanted.source in (None, source) and source not in wanted.declined:
+            optional = extractor.masks_for(view, _named_masks(sample, channels[0]))
+            if optional is None:
+                continue
+            whole = _with_needs(prepared, channels, wanted, optional)
+            patches = sample.patches.get(channels[0], ())
+            objects = extractor.level == "object" and all(p.mask is not None for p in patches)
+            patches = patches if objects or extractor.level == "patch" else ()
+            regions = [_cut(whole, patch) for patch in patches] or [whole]
+            if extractor.needs_range:
+                spans = tuple(
+                    known.get(key(name)) or spanning([extent(prepared.regions[name])])
+                    for name in channels
+                )
+                regions = [replace(region, ranges=spans) for region in regions]
+            yield Cut(view or wanted.name, source, patches, regions, channels)
+
+
+def _named_masks(sample: Sample, channel: str) -> list[str]:
+    names = (name for name in sample.masks if name not in sample.images)
+    return [name for name in names if same_grid(sample.masks[name], sample.images[channel])]
+
+
+def _with_needs(
+    prepared: Prepared, channels: Sequence[str], wanted: Wanted, optional: Mapping[str, str]
+) -> Region:
+    sample, extractor, channel = prepared.sample, wanted.extractor, channels[0]
+    region, together = prepared.regions[channel], len(channels) > 1 or extractor.needs_channels
+    others = {name: sample.images[name] for name in channels if together}
+    masks = {name: sample.masks[name] for name in extractor.needs_masks}
+    for name, other in (*others.items(), *masks.items()):
+        if not same_grid(other, sample.images[channel]):
+            raise InputError(
+                f"The extractor '{wanted.name}' needs {name} on the grid of {channel}. "
+                "Resample or register one onto the other first."
+            )
+    masks |= {role: sample.masks[name] for role, name in optional.items()}
+    inside = region.mask
+    for name in others:
+        inside = inside & prepared.regions[name].mask
+    return replace(
+        region,
+        mask=inside,
+        channels={name: image.values for name, image in others.items()},
+        masks={name: mask.values for name, mask in masks.items()},
+    )
+
+
+def _cut(whole: Region, patch: Patch) -> Region:
+    inside = whole.mask[patch.box]
+    region = Region(
+        whole.image[patch.box],
+        inside if patch.mask is None else inside & patch.mask,
+        whole.spacing,
+        {name: image[patch.box] for name, image in whole.channels.items()},
+        {name: mask[patch.box] for name, mask in whole.masks.items()},
+        unit=whole.unit,
+        padded=whole.padded,
+    )
+    return patch.transform(region) if patch.transform else region

@@ -1,0 +1,1 @@
+"""Notes and checks on a cohort's images and masks."""

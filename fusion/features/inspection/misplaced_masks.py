@@ -1,0 +1,113 @@
+"""Finds masks that would be measured as images, and mask columns that would mask nothing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from fusion.cohort.manifest.file_columns import MASK, MASK_LIKE
+from fusion.cohort.manifest.rows import Manifest
+from fusion.cohort.masks.content import Content
+from fusion.cohort.masks.of_sample import region_columns
+from fusion.errors import listed
+from fusion.features.extraction.recipe import Recipe
+from fusion.features.inspection.unused_masks import reserved_masks
+from fusion.spelling import BLANKS, key
+
+if TYPE_CHECKING:
+    from fusion.features.extraction.sample_job import Opened
+
+_PATH_HEADER = re.compile(r"mask[_ -](file|dir|folder|)[_ -]?(path|name|)", re.IGNORECASE)
+"""Headers such as mask_path, which say what the cells are, and name no image or structure."""
+
+
+def masks_among_images(recipe: Recipe, samples: Sequence[Opened]) -> list[str]:
+    """Return a problem for each image column that holds masks and that the study does not name."""
+    columns, problems = recipe.loader.images, []
+    contents = {
+        column: {
+            each.record.images[column].path: Content(each.outline.facts.contents[column])
+            for each in samples
+            if each.outline.facts.contents.get(column, Content.BLANK) != Content.BLANK
+        }
+        for column in columns
+    }
+    of_masks = [
+        column
+        for column, files in contents.items()
+        if 2 * sum(each != Content.INTENSITIES for each in files.values()) > len(files)
+        # A region that is held in alpha alone reads as a blank image.
+        or (not files and MASK_LIKE.fullmatch(column) and _has_files(samples, column))
+    ]
+    images = [column for column in columns if column not in of_masks]
+    for column in (column for column in columns if not _is_read_as_masks(recipe, column)):
+        way_out = f"To measure them as they are, name {column} with `images` or --image."
+        if column in of_masks and (images or MASK_LIKE.fullmatch(column)):
+            own = next((name for name in images if key(name) in key(column)), None)
+            remedy = (
+                f"Rename the column '{own or images[0]}_mask' to mask that image, or 'mask' to "
+                "mask every image."
+                if images
+                else "Add a column of images, and rename this one 'mask'."
+            )
+            problems.append(f"The files in the column {column} are masks. {remedy} {way_out}")
+        elif column not in of_masks:
+            strays = [
+                file.name for file, each in contents[column].items() if each == Content.BINARY
+            ]
+            if strays:
+                problems.append(
+                    f"The column {column} holds images, but these are masks: {listed(strays, 5)}. "
+                    f"Correct their cells in the manifest. {way_out}"
+                )
+    return problems
+
+
+def idle_mask_columns(manifests: Sequence[Manifest], recipe: Recipe) -> list[str]:
+    """Return a problem for each column that was meant to mask images, and would mask none."""
+    loader, sheet = recipe.loader, manifests[0].sheet
+    filled = {key(name) for each in manifests for name in each.masks}
+    # A segmenter's references are never read in a study, and most subjects have none.
+    filled |= {key(name) for step in recipe.all_steps for name in step.reference_columns()}
+    filled |= set(map(key, manifests[0].role_headers.values()))
+    owners = [name for source in loader.sources for name in (source.name, *source.bands)]
+    meant = region_columns([*loader.images, *owners], sheet.headers)
+    is_unmasked = bool(loader.images) and not region_columns(loader.images, loader.masks)
+    if is_unmasked:
+        blank = [
+            header
+            for at, header in enumerate(sheet.headers)
+            if MASK.fullmatch(header) and all(key(cell) in BLANKS for cell in sheet.cells(at))
+        ]
+        optional = reserved_masks(replace(recipe, loader=replace(loader, masks=blank)))
+        meant += [header for header in blank if header not in (*optional, *meant)]
+    problems = [
+        f"{sheet.path}: the mask column '{name}' names no file. Fill it in, or remove it to "
+        "measure the images without it."
+        for name in meant
+        if key(name) not in filled
+    ]
+    if is_unmasked and loader.choices.conventions > 1:
+        problems += [
+            f"{sheet.path}: the column '{name}' would mask no image. Rename it 'mask', or "
+            f"'{loader.images[0]}_mask' to mask only that image."
+            for name in loader.masks
+            if _PATH_HEADER.fullmatch(name) and name not in loader.reserved_masks
+        ]
+    return problems
+
+
+def _has_files(samples: Sequence[Opened], column: str) -> bool:
+    return any(column in each.outline.facts.contents for each in samples)
+
+
+def _is_read_as_masks(recipe: Recipe, column: str) -> bool:
+    """Whether a modality or an extractor names the column, or an extractor of masks reads it."""
+    named = [
+        name for source in recipe.loader.sources for name in (source.name, *source.bands.values())
+    ]
+    named += [name for each in recipe.wanted for name in each.extractor.needs_channels]
+    for_all = (each.extractor.reads_masks for each in recipe.wanted if each.source is None)
+    return key(column) in map(key, named) or any(for_all)

@@ -1,0 +1,31 @@
+"""Tells copies of an image, whatever their bit depth and the windows that they are read in."""
+
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion.cohort.images.windows import Window
+
+
+class Fingerprint:
+    """Each row of pixels is summed with a fixed random weight for each column, modulo 2**64."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._shape = shape
+        self._weights = np.random.default_rng(0).integers(2**64, size=shape[-1], dtype=np.uint64)
+        self._sums = np.zeros(shape[:-1], np.uint64)
+        self._extremes: set[int] = set()
+
+    def add(self, window: Window, pixels: NDArray[Any]) -> None:
+        bits = np.add(pixels, 0.0, dtype=float).view(np.uint64)  # The sum turns -0 into 0.
+        self._extremes |= {int(bits.min()), int(bits.max())}
+        bits ^= bits >> np.uint64(32)  # Whole numbers differ only in their high bits.
+        self._sums[..., window[0]] += bits @ self._weights[window[1]]
+
+    @property
+    def digest(self) -> str:
+        """Empty if the image is blank."""
+        content = repr(self._shape).encode() + self._sums.tobytes()
+        return sha256(content).hexdigest() if len(self._extremes) > 1 else ""

@@ -1,0 +1,1 @@
+"""The feature table, and the ways to make one."""

@@ -1,0 +1,231 @@
+"""Views whose features are already in tables: the manifest's own columns, or other files."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from glob import glob
+from itertools import compress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from fusion.cohort.manifest.rows import Manifest
+from fusion.cohort.tables.formats import installed_formats
+from fusion.cohort.tables.join import join
+from fusion.cohort.tables.numbers import read_numbers
+from fusion.cohort.tables.sheets import SUFFIXES, Sheet, read_sheet
+from fusion.cohort.tables.tool_rows import object_names
+from fusion.errors import InputError, listed, nearest
+from fusion.features.table.feature_columns import Reason, non_features
+from fusion.features.table.schema import Column, given_column
+from fusion.interfaces import Floats
+from fusion.spelling import key
+
+
+class Part(NamedTuple):
+    """What one table gives to a view."""
+
+    sheet: Sheet
+    rows: list[int]
+    """Positions among the cohort's records."""
+    headers: list[str]
+    values: Floats
+    left_out: dict[int, Reason]
+    """The sheet's columns that the view matched, but that are no features."""
+
+
+def given_view(
+    name: str,
+    patterns: Sequence[str],
+    manifests: Sequence[Manifest],
+    decimal: str | None,
+    notes: list[str],
+    trained: Collection[str] = (),
+) -> tuple[Floats, list[Column]]:
+    """A view's values for every record of `manifests`, with NaN where a record has none.
+
+    `trained` names a predictor's features. They stay features, whatever the new values look like.
+    """
+    trained_keys = set(map(key, trained))
+
+    def features_in(sheet: Sheet) -> set[int]:
+        headers = enumerate(sheet.headers if trained else ())
+        return {at for at, each in headers if key(given_column(name, each).name) in trained_keys}
+
+    parts: list[Part] = []
+    for pattern in patterns:
+        found = _own_columns(pattern, manifests, decimal, features_in) or [
+            _file_columns(file, manifests, decimal, features_in, notes)
+            for file in view_files(pattern, manifests[0].sheet.path.parent)
+        ]
+        if not found:
+            raise InputError(
+                f"The view {name}: '{pattern}' matches no column of {manifests[0].sheet.path} and "
+                f"no table file. {nearest(pattern, filter(None, manifests[0].sheet.headers))}"
+            )
+        parts += found
+    parts = _without_non_features(parts, notes)
+
+    # Files may spell a header differently, unless one of them tells two columns apart that way.
+    tables = [set(manifests[0].sheet.headers), *(part.headers for part in parts)]
+    alike = any(len(set(map(key, names))) < len(names) for names in tables)
+    same = str.strip if alike else key
+    headers: dict[str, str] = {}
+    for header in (header for part in parts for header in part.headers):
+        headers.setdefault(same(header), header)
+    if not headers:
+        causes = "".join(f"{note} " for part in parts for note in _left_out_notes(part))
+        raise InputError(
+            f"The view {name}: {listed(patterns)} has no feature columns. {causes}Add some."
+        )
+    place = {each: at for at, each in enumerate(headers)}
+    records = [record for manifest in manifests for record in manifest.records]
+    values = np.full((len(records), len(place)), np.nan)
+    for _, rows, names, numbers, _ in parts:
+        cells = np.ix_(rows, [place[same(header)] for header in names])
+        if (np.abs(values[cells] - numbers) > 0).any():
+            raise InputError(
+                f"The view {name}: two of its files give different values for the same sample "
+                "and column. Make each file a view of its own, or narrow the pattern."
+            )
+        values[cells] = np.where(np.isnan(numbers), values[cells], numbers)
+
+    titles = np.array(list(headers.values()))
+    known, external = ~np.isnan(values), [record.external for record in records]
+    tested = known[external].any(axis=0)
+    if tested.any() and (absent := known.any(axis=0) & ~tested).any():
+        notes.append(f"The view {name}: the test set has no values of {listed(titles[absent], 5)}.")
+    return values, [given_column(name, header) for header in headers.values()]
+
+
+def with_objects(manifests: list[Manifest], views: Mapping[str, Sequence[str]]) -> list[Manifest]:
+    """The manifests with a row for each object, if all their tables of objects list the same."""
+    if any(each.images or "patch" in each.roles for each in manifests):
+        return manifests
+    first, layouts = manifests[0], list[dict[int, list[str]]]()
+    patterns = [pattern for each in views.values() for pattern in each]
+    for file in (file for each in patterns for file in view_files(each, first.sheet.path.parent)):
+        try:
+            sheet = read_sheet(file, first.role_headers.values(), first.conventions)
+            rows = join(sheet, manifests, [])[0] if object_names(sheet) else {}
+        except InputError:
+            return manifests  # `given_view` reports it, along with every other problem.
+        for names in object_names(sheet):
+            layout = {at: [names[row] for row in group] for at, group in rows.items()}
+            if all(len(set(group)) == len(group) for group in layout.values()):
+                layouts.append(layout)
+                break
+    objects = {at: group for layout in layouts for at, group in layout.items()}
+    if any(set(group) != set(objects[at]) for each in layouts for at, group in each.items()):
+        return manifests
+    if not objects:
+        return manifests
+    repeated, start = [], 0
+    for manifest in manifests:
+        sheet, count = manifest.sheet, len(manifest.records)
+        patches = [(row, name) for row in range(count) for name in objects.get(start + row, [""])]
+        lines = [sheet.lines[row] for row, _ in patches]
+        columns = [tuple(cells[row] for row, _ in patches) for cells in sheet.columns]
+        records = [replace(manifest.records[row], patch=name) for row, name in patches]
+        sheet = replace(sheet, lines=lines, columns=columns)
+        repeated.append(replace(manifest, sheet=sheet, records=records))
+        start += count
+    return repeated
+
+
+def view_files(pattern: str, folder: Path) -> list[Path]:
+    """The table files that `pattern` names. It starts from the manifest's folder."""
+    pattern = pattern.replace("\\", "/")
+    if not pattern.lower().endswith(SUFFIXES):
+        return []
+    if (folder / pattern).is_file():
+        return [folder / pattern]
+    return [folder / name for name in sorted(glob(pattern, root_dir=folder))]  # noqa: PTH207
+
+
+def _own_columns(
+    pattern: str,
+    manifests: Sequence[Manifest],
+    decimal: str | None,
+    features_in: Callable[[Sheet], set[int]],
+) -> list[Part]:
+    parts, start = [], 0
+    for manifest in manifests:
+        sheet = manifest.sheet
+        reserved = {*manifest.images, *manifest.masks, "", *manifest.role_headers.values()}
+        free = {at: name for at, name in enumerate(sheet.headers) if name not in reserved}
+        exact = [at for at, name in free.items() if name == pattern]
+        matches = exact or [at for at, name in free.items() if fnmatchcase(key(name), key(pattern))]
+        if matches:
+            named = {at for at in matches if key(free[at]) == key(pattern)} | features_in(sheet)
+            left_out = non_features(sheet, matches, dict(enumerate(manifest.records)), False)
+            rows = list(range(start, start + len(sheet.lines)))
+            parts.append(_read_part(sheet, rows, matches, left_out, named, decimal))
+        start += len(sheet.lines)
+    return parts
+
+
+def _file_columns(
+    file: Path,
+    manifests: Sequence[Manifest],
+    decimal: str | None,
+    features_in: Callable[[Sheet], set[int]],
+    notes: list[str],
+) -> Part:
+    sheet = read_sheet(file, manifests[0].role_headers.values(), manifests[0].conventions)
+    features = features_in(sheet)
+    rows, columns = join(sheet, manifests, notes, features)
+    records = [record for manifest in manifests for record in manifest.records]
+    owners = {row: records[at] for at, group in rows.items() for row in group}
+    left_out = non_features(sheet, columns, owners, True)
+    part = _read_part(sheet, list(rows), columns, left_out, features, decimal)
+    if all(len(group) == 1 for group in rows.values()):
+        return part._replace(values=part.values[[row for (row,) in rows.values()]])
+    notes.append(
+        f"The objects of {file.name} were averaged in each sample. To keep them as patches, "
+        "use it as the manifest."
+    )
+    groups = (np.ma.masked_invalid(part.values[group]) for group in rows.values())
+    return part._replace(values=np.array([group.mean(axis=0).filled(np.nan) for group in groups]))
+
+
+def _read_part(
+    sheet: Sheet,
+    rows: list[int],
+    columns: Sequence[int],
+    left_out: Mapping[int, Reason],
+    features: Collection[int],
+    decimal: str | None,
+) -> Part:
+    """Read `columns`, less those that are left out and are not among the known `features`."""
+    left_out = {column: why for column, why in left_out.items() if column not in features}
+    columns = [column for column in columns if column not in left_out]
+    headers = [sheet.headers[column] for column in columns]
+    return Part(sheet, rows, headers, read_numbers(sheet, columns, decimal), left_out)
+
+
+def _without_non_features(parts: Sequence[Part], notes: list[str]) -> list[Part]:
+    """Judge a column alike in all of a view's tables, such as a training and a test set."""
+    found = [note for part in parts for note in _left_out_notes(part)]
+    notes += [n for n in dict.fromkeys([*found, *installed_formats().skipped]) if n not in notes]
+    judged = []
+    for part in parts:
+        kept = np.ones(len(part.headers), bool)
+        for other in (each for each in parts if each.sheet.path != part.sheet.path):
+            for column, why in other.left_out.items():
+                if (header := other.sheet.headers[column]) not in part.headers:
+                    continue
+                at = part.headers.index(header)
+                if why is Reason.TEXT and not np.isnan(part.values[:, at]).all():
+                    read_numbers(other.sheet, [column])  # It names the cell that is no number.
+                kept[at] = False
+        headers = list(compress(part.headers, kept))
+        judged.append(part._replace(headers=headers, values=part.values[:, kept]))
+    return judged
+
+
+def _left_out_notes(part: Part) -> Iterator[str]:
+    for reason in dict.fromkeys(part.left_out.values()):
+        headers = [part.sheet.headers[at] for at, why in part.left_out.items() if why is reason]
+        yield f"In {part.sheet.path.name}, these {reason.value}: {listed(headers, 5)}."

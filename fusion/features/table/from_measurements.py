@@ -1,0 +1,108 @@
+"""Lays the samples' measurements out as rows and columns."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fusion.errors import refuse
+from fusion.features.extraction.blocks import Block
+from fusion.features.extraction.recipe import Wanted
+from fusion.features.extraction.sample_job import Measurement
+from fusion.features.table.schema import Column, check_table
+from fusion.interfaces import Floats, Integers
+from fusion.spelling import one_spelling
+
+
+@dataclass(frozen=True)
+class Layout:
+    record: Integers
+    """Each row's position in the manifest."""
+    patch: list[str]
+    augmented: list[bool]
+    values: Floats
+    columns: list[Column]
+
+
+def lay_out(
+    measurements: Sequence[Measurement], wanted: Sequence[Wanted], notes: list[str]
+) -> Layout:
+    by_patch = all(each.facts.aligned for each in measurements)
+    if not by_patch:
+        notes.append("Channels lie on different grids, so patches were averaged in each sample.")
+
+    measurements = _with_one_spelling(measurements)
+    kinds: dict[tuple[int, str, tuple[str, ...]], Block] = {}
+    for measurement in measurements:
+        for number, blocks in enumerate(measurement.blocks):
+            for block in blocks:
+                kinds.setdefault((number, block.view, tuple(block.names)), block)
+    used = {number for number, _, _ in kinds}
+    idle = [each for number, each in enumerate(wanted) if number not in used]
+    refuse([_unused(each) for each in idle if not (each.declined and used)])
+    views = list(dict.fromkeys(view for _, view, _ in kinds))
+    features: dict[tuple[int, str, str], int] = {}
+    places, blocks_of = {}, {}
+    for kind in sorted(kinds, key=lambda kind: (views.index(kind[1]), kind[0])):
+        number, view, names = kind
+        places[kind] = [features.setdefault((number, view, n), len(features)) for n in names]
+        blocks_of[number, view] = kinds[kind]
+
+    rows = sum(each.rows for each in measurements) if by_patch else len(measurements)
+    check_table(rows, sum(len(wanted[number].sets) for number, _, _ in features))
+
+    parts, record, patch, augmented = [], [], [], []
+    for position, measurement in enumerate(measurements):
+        found = [(n, block) for n, blocks in enumerate(measurement.blocks) for block in blocks]
+        tiled = next((block for _, block in found if block.patches and by_patch), None)
+        names_of_rows = tiled.patches if tiled and tiled.patches else [""]
+        values = np.full((len(names_of_rows), len(features)), np.nan)
+        for number, block in found:
+            place = places[number, block.view, tuple(block.names)]
+            values[:, place] = block.values if by_patch else _mean_of_patches(block)
+        parts.append(values)
+        record += [position] * len(values)
+        patch += names_of_rows
+        augmented += tiled.augmented if tiled else [False]
+
+    times = Counter(f"{view}_{name}" for _, view, name in features)
+    columns, order = [], []
+    for (number, view, name), index in features.items():
+        each = wanted[number]
+        title = f"{view}_{name}" if times[f"{view}_{name}"] == 1 else f"{view}_{each.label}_{name}"
+        tags = {**blocks_of[number, view].tags, **each.extractor.tags(name)}
+        for feature_set in each.sets:
+            source = blocks_of[number, view].source or view
+            columns.append(Column(title, view, source, each.name, feature_set, tags))
+            order.append(index)
+    return Layout(np.array(record), patch, augmented, np.concatenate(parts)[:, order], columns)
+
+
+def _with_one_spelling(measurements: Sequence[Measurement]) -> Sequence[Measurement]:
+    """`DAPI` in some files and `dapi` in others are one channel, unless a sample has both."""
+    views = [{block.view for blocks in each.blocks for block in blocks} for each in measurements]
+    names = [name for each in views for name in each]
+    spelling = dict(zip(names, one_spelling(names), strict=True))
+    if all(name == usual for name, usual in spelling.items()) or any(
+        len({spelling[name] for name in each}) < len(each) for each in views
+    ):
+        return measurements
+    return [
+        replace(
+            each, blocks=[[replace(b, view=spelling[b.view]) for b in bs] for bs in each.blocks]
+        )
+        for each in measurements
+    ]
+
+
+def _mean_of_patches(block: Block) -> Floats:
+    values = block.values[~np.array(block.augmented)]
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0))
+
+
+def _unused(wanted: Wanted) -> str:
+    needs = [*wanted.extractor.needs_channels, *wanted.extractor.needs_masks]
+    cause = f"No sample has all of {', '.join(needs)}" if needs else "No sample has an image for it"
+    return f"The extractor '{wanted.label}' measured nothing. {cause}; check the manifest."

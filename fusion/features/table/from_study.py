@@ -1,0 +1,231 @@
+"""A study's cohort to its feature table."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from xarray import DataArray
+
+from fusion.cohort.images.common_form import CommonForm
+from fusion.cohort.images.read import Readers
+from fusion.cohort.manifest.rows import Manifest, Record, read_manifest, shared_files, with_cells
+from fusion.cohort.manifest.sample_names import without_shared_folders
+from fusion.errors import InputError, listed, refuse
+from fusion.features.cache.store import Cache
+from fusion.features.extraction.baseline import baseline_of_row
+from fusion.features.extraction.common_form import conversion_notes
+from fusion.features.extraction.recipe import Recipe, Wanted, make_recipe
+from fusion.features.extraction.sample_job import Measurement
+from fusion.features.inspection.images_by_subject import digests_by_subject, refuse_other_values
+from fusion.features.inspection.unused_masks import idle_masks, reserved_masks
+from fusion.features.table.from_files import given_view, with_objects
+from fusion.features.table.from_measurements import Layout, lay_out
+from fusion.features.table.schema import COVARIATE, ROW_DEFAULTS, Column, check_table, new_table
+from fusion.interfaces import Floats
+from fusion.spelling import identifier_key, key
+from fusion.study import Study
+from fusion.tasks import Runner
+
+
+class Known(NamedTuple):
+    """What a manifest of new samples takes from the study that trained on others."""
+
+    images: list[str]
+    masks: list[str]
+    headers: list[str]
+    """To replace its own, if any."""
+    features: Collection[str] = ()
+    """The predictor's features, which stay features whatever the new values look like."""
+
+
+class Inputs:
+    """A study's tables and entries, read and checked before any image is opened."""
+
+    def __init__(
+        self, study: Study, problems: Sequence[str] = (), known: Known | None = None
+    ) -> None:
+        """What is wrong joins `problems`. Only a manifest that cannot be read is refused here."""
+        cohort, found = study.cohort, list(problems)
+        readers, headers = Readers.installed(), known.headers if known else ()
+        self.notes: list[str] = []
+        self.manifests: list[Manifest] = []
+        for path in filter(None, (cohort.manifest, cohort.test)):
+            try:
+                self.manifests.append(
+                    read_manifest(path, cohort, readers, bool(study.views), found, headers)
+                )
+            except InputError as error:
+                refuse([*found, str(error)])
+        for each in self.manifests if known else ():  # No label may bear on a prediction.
+            each.records[:] = [replace(record, label="") for record in each.records]
+        self.manifests = with_objects(self.manifests, study.views)
+        images = list(dict.fromkeys(name for each in self.manifests for name in each.images))
+        masks = list(dict.fromkeys(name for each in self.manifests for name in each.masks))
+        images, masks = (known.images, known.masks) if known else (images, masks)
+        recipe = make_recipe(study, readers, images, masks, found)
+        common = CommonForm(
+            cohort.length_unit, cohort.colour_images, cohort.planes, cohort.pixel_images
+        )
+        loader = replace(recipe.loader, common=common, reserved_masks=reserved_masks(recipe))
+        self.recipe: Recipe = replace(recipe, loader=loader)
+        self.manifests = [
+            with_cells(each, self.recipe.columns, cohort.decimal, found) for each in self.manifests
+        ]
+        self.records = _records(self.manifests, cohort.subject_per_row)
+        answers = {key(name) for step in self.recipe.all_steps for name in step.reference_columns()}
+        if unread := [name for name in (*images, *masks) if key(name) in answers]:
+            self.leave_out(unread)
+            images = [*self.recipe.loader.images]
+            self.notes.append(
+                f"Not read, because a segmenter learnt its masks from a column of that name: "
+                f"{listed(unread)}. To use it as a region or an image, rename it."
+            )
+        self.numbered_subjects = cohort.subject_per_row and self.manifests[0].numbered
+        found += shared_files(self.records)
+        if not known:  # New samples may have plain masks where those in training had names.
+            files = [file for record in self.records for file in record.masks.values()]
+            found += readers.check_mask_name(files, self.recipe.loader.choices)
+        names = Counter((identifier_key(record.subject), record.patch) for record in self.records)
+        if cohort.subject_per_row and (twice := [name for (name, _), n in names.items() if n > 1]):
+            self.notes.append(
+                f"Rows with the same sample name count as one subject: {listed(twice, 5)}."
+            )
+
+        self.given: list[tuple[Floats, list[Column]]] = []
+        trained = known.features if known else ()
+        for name, patterns in study.views.items():
+            try:
+                self.given.append(
+                    given_view(name, patterns, self.manifests, cohort.decimal, self.notes, trained)
+                )
+            except InputError as error:
+                found.append(str(error))
+        if not (images or study.views or known):
+            found.append(
+                f"{cohort.manifest} has no column of image files. For columns of numbers, name "
+                "each view with --view NAME=GLOB, such as --view 'ct=CT_*'. Its columns are: "
+                f"{listed(self.manifests[0].sheet.headers)}."
+            )
+        if not images and (study.steps or study.features):
+            found.append(f"Steps and extractors need images, and {cohort.manifest} lists none.")
+        self.problems = found
+
+    def leave_out(self, columns: Sequence[str]) -> None:
+        """Read neither images nor masks from these columns."""
+        self.recipe = replace(self.recipe, loader=self.recipe.loader.without(columns))
+        self.records = [record.without(columns) for record in self.records]
+
+    def recognise(self, cache: Cache | None, runner: Runner) -> None:
+        """Tell each record which of the images that the steps learnt from its subject has."""
+        known = {digest for step in self.recipe.all_steps for digest in step.known_images()}
+        if known:
+            loader, steps = self.recipe.loader, self.recipe.all_steps
+            for edition in {step.learnt_conventions() for step in steps}:
+                refuse_other_values(loader, edition, self.records, cache, runner)
+            owned = digests_by_subject(loader, self.records, cache, runner)
+            self.records = [
+                replace(r, known=owned[identifier_key(r.subject)] & known) for r in self.records
+            ]
+
+    def table(self, measurements: Sequence[Measurement]) -> DataArray:
+        """Lay out what the images gave, and join the given views to it."""
+        records, notes = self.records, list(self.notes)
+        count = len(records)
+        layout = Layout(np.arange(count), [""] * count, [False] * count, np.empty((count, 0)), [])
+        excluded = []
+        if self.recipe.loader.images:
+            notes += idle_masks(self.recipe, measurements)
+            forms = [each.facts.forms for each in measurements]
+            notes += conversion_notes(self.recipe.loader.common, forms)
+            layout = lay_out(measurements, self.recipe.wanted, notes)
+            not_finite: Counter[str] = Counter()
+            for record, measurement in zip(records, measurements, strict=True):
+                not_finite.update(measurement.facts.not_finite)
+                about = {"subject": record.subject, "sample": record.sample}
+                missing = measurement.facts.missing.items()
+                excluded += [{**about, "view": view, "reason": why} for view, why in missing]
+            causes = dict.fromkeys(filter(None, (each.facts.read_whole for each in measurements)))
+            notes += [f"Large images were read whole, because {cause}." for cause in causes]
+            notes += _unlike_channels(measurements)
+            notes += _undefined(records, measurements, self.recipe.wanted)
+            notes += [
+                f"{pixels:,} NaN or infinite pixels of {channel} were left out of their regions."
+                for channel, pixels in not_finite.items()
+            ]
+        given = sum(len(columns) for _, columns in self.given)
+        check_table(len(layout.record), len(layout.columns) + given)
+        rows = {
+            name: np.array([getattr(record, name) for record in records])[layout.record]
+            for name in ROW_DEFAULTS
+        }
+        for name in records[0].covariates:
+            texts = np.array([record.covariates[name] for record in records])
+            rows[COVARIATE + name] = texts[layout.record]
+        if measurements:
+            seen = np.array([each.facts.train_only for each in measurements])
+            rows["train_only"] |= seen[layout.record]
+        rows["patch"] = np.strings.add(rows["patch"], layout.patch)
+        rows["augmented"] |= layout.augmented
+        table = new_table(
+            np.hstack([layout.values, *(values[layout.record] for values, _ in self.given)]),
+            rows,
+            [*layout.columns, *(column for _, columns in self.given for column in columns)],
+            excluded=excluded,
+            notes=notes,
+            numbered_subjects=self.numbered_subjects,
+        )
+        if any(each.facts.findings for each in measurements):
+            table.attrs["findings"] = [
+                {"subject": record.subject, "sample": record.sample, **each.facts.findings}
+                for record, each in zip(records, measurements, strict=True)
+            ]
+        if measurements and (source := self.recipe.baseline):
+            places = zip(layout.record, layout.patch, strict=True)
+            values = [baseline_of_row(measurements[at].facts.baseline, p) for at, p in places]
+            table.coords["baseline"] = ("row", np.array(values))
+            named = source.modality
+            table.attrs["baseline"] = {"name": named.baseline, "caution": named.baseline_caution}
+        return table
+
+
+def _unlike_channels(measurements: Sequence[Measurement]) -> list[str]:
+    """Files of one column that hold different channels give views with gaps."""
+    complete = [each for each in measurements if not each.facts.missing]
+    counts = Counter(key(band) for each in complete for band in each.facts.bands)
+    some = [f"{band} ({count})" for band, count in counts.items() if count < len(complete)]
+    if not some:
+        return []
+    return [
+        f"The files do not all hold the same channels. Of {len(complete)} samples, only some have: "
+        f"{listed(some)}. Channels are matched by name, or by position where they have none."
+    ]
+
+
+def _undefined(
+    records: Sequence[Record], measurements: Sequence[Measurement], wanted: Sequence[Wanted]
+) -> list[str]:
+    """The extractors' reasons for NaN in regions that they did measure."""
+    samples: dict[tuple[str, str], dict[str, None]] = {}
+    for record, measurement in zip(records, measurements, strict=True):
+        for each, blocks in zip(wanted, measurement.blocks, strict=True):
+            for block in blocks:
+                gaps = np.isnan(block.values)
+                for row in block.values[gaps.any(axis=1) & ~gaps.all(axis=1)]:
+                    named = dict(zip(block.names, row.tolist(), strict=True))
+                    if why := each.extractor.why_undefined(named):
+                        samples.setdefault((block.view, why), {})[record.sample] = None
+    return [
+        f"Some features of {view} are undefined for {listed(names, 5)}: {why}."
+        for (view, why), names in samples.items()
+    ]
+
+
+def _records(manifests: Sequence[Manifest], subject_per_row: bool) -> list[Record]:
+    records = list(manifests[0].records)
+    for test in manifests[1:]:
+        # Row 5 of the test set is not the subject in row 5 of the training set.
+        rename = subject_per_row and test.numbered
+        records += [replace(r, subject=f"test {r.subject}") if rename else r for r in test.records]
+    return without_shared_folders(records)

@@ -1,0 +1,176 @@
+"""The feature table: an `xarray.DataArray` over (row, feature)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from xarray import DataArray
+
+from fusion.cohort.tables.sheets import MOST_ROWS
+from fusion.errors import InputError, nearest
+from fusion.interfaces import Floats
+
+MOST_CELLS = 2**30
+DEFAULT_SET = "default"
+EVERY_SET = ""
+"""The feature set of columns that were given, not extracted: they belong to all sets."""
+
+ROW_DEFAULTS: dict[str, str | bool] = {
+    "subject": "",
+    "sample": "",
+    "patch": "",
+    "label": "",
+    "site": "",
+    "external": False,
+    "augmented": False,
+    "train_only": False,
+}
+COVARIATE = "covariate:"
+"""Starts the name of each row coordinate that holds a covariate, as text, with "" for a gap."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """What is known of one feature."""
+
+    name: str
+    channel: str
+    modality: str = ""
+    extractor: str = ""
+    feature_set: str = EVERY_SET
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+
+def check_passed(table: DataArray, with_rows: bool = False) -> None:
+    """Refuse a caller's array that is no feature table, or that came with labels or subjects."""
+    if table.dims != ("row", "feature") or not ROW_DEFAULTS.keys() <= table.coords.keys():
+        raise InputError("Pass a table from fusion.feature_table, or a dict of arrays.")
+    if with_rows:
+        raise InputError("A feature table has its own labels and subjects. Leave those out.")
+    check_table(*table.shape)
+
+
+def check_table(rows: int, features: int) -> None:
+    """Refuse a table that is too large, before it is allocated."""
+    if rows > MOST_ROWS:
+        raise InputError(
+            f"The patches make at least {rows:,} rows, and the limit is {MOST_ROWS:,}. "
+            "Use larger patches, or split the study."
+        )
+    if rows * features > MOST_CELLS:
+        raise InputError(
+            f"{rows:,} rows of {features:,} features are over the limit of {MOST_CELLS:,} cells. "
+            "Use larger patches, or fewer channels or extractors."
+        )
+
+
+def new_table(
+    values: Floats, rows: Mapping[str, ArrayLike], columns: Sequence[Column], **attrs: Any
+) -> DataArray:
+    """Build a table. `rows` gives any of the coordinates in `ROW_DEFAULTS`, and covariates.
+
+    The attributes are `excluded` (what could not be measured, and why), `notes`, and
+    `numbered_subjects` (true where the subjects' names are only row numbers).
+    """
+    coords: dict[str, Any] = {}
+    for name, default in ROW_DEFAULTS.items():
+        given = np.asarray(rows.get(name, default), dtype=type(default))
+        coords[name] = ("row", np.broadcast_to(given, len(values)))
+    covariates = [name.removeprefix(COVARIATE) for name in rows if name.startswith(COVARIATE)]
+    for name in covariates:
+        coords[COVARIATE + name] = ("row", texts := np.asarray(rows[COVARIATE + name], str))
+        is_site = name == "site" and ((coords[name][1] == texts) | (coords[name][1] == "")).all()
+        if name in ROW_DEFAULTS and not is_site:
+            raise InputError(f"A covariate cannot be called '{name}', which is taken. Rename it.")
+    coords["name"] = ("feature", np.array(_distinct_names(columns, covariates), str))
+    for name in ("channel", "modality", "extractor", "feature_set"):
+        coords[name] = ("feature", np.array([getattr(column, name) for column in columns], str))
+    for tag in dict.fromkeys(tag for column in columns for tag in column.tags):
+        if tag in coords:
+            raise InputError(f"An extractor tags features with '{tag}', which is reserved.")
+        coords[tag] = ("feature", np.array([column.tags.get(tag, "") for column in columns], str))
+    attrs = {"excluded": [], "notes": [], "numbered_subjects": False, **attrs}
+    if attrs["numbered_subjects"] and coords["augmented"][1].any():
+        raise InputError(
+            "An augmented row is a copy of some subject's, and would leak as a subject of its own. "
+            "Give each row's subject."
+        )
+    return DataArray(values, dims=("row", "feature"), coords=coords, attrs=attrs)
+
+
+def _distinct_names(columns: Sequence[Column], covariates: Sequence[str]) -> list[str]:
+    """A name heads a column of `features.csv`, so only a feature in several sets repeats one."""
+    names, taken = [], {*ROW_DEFAULTS, *covariates}
+    extracted: dict[tuple[str, str], str] = {}
+    for column in columns:
+        if (name := extracted.get((column.channel, column.name))) is None:
+            name, copies = column.name, 0
+            while name in taken:
+                name = f"{column.name}.{(copies := copies + 1)}"
+            taken.add(name)
+        if column.feature_set != EVERY_SET:
+            extracted[column.channel, column.name] = name
+        names.append(name)
+    return names
+
+
+def given_column(view: str, header: str) -> Column:
+    """A feature that the user measured. Its name starts with its view's."""
+    prefixed = header.casefold().startswith(f"{view}_".casefold())
+    return Column(header if prefixed else f"{view}_{header}", view, view, "table")
+
+
+def coordinate(table: DataArray, name: str) -> np.ndarray[Any, Any]:
+    return np.asarray(table.coords.variables[name].values)
+
+
+def covariates_of(table: DataArray) -> dict[str, np.ndarray[Any, Any]]:
+    names = (str(name) for name in table.coords if str(name).startswith(COVARIATE))
+    return {name.removeprefix(COVARIATE): coordinate(table, name) for name in names}
+
+
+def view_of_features(table: DataArray, by: str) -> list[str]:
+    """Each feature's view. Features without the tag `by` form the view "other"."""
+    groupings = [
+        str(name)
+        for name, variable in table.coords.variables.items()
+        if variable.dims == ("feature",) and name not in ("name", "feature_set")
+    ]
+    if by not in groupings:
+        raise InputError(f"Features have no tag '{by}' to form views by. {nearest(by, groupings)}")
+    joined = _composites(table) if by == "channel" else {}
+    return [joined.get(view, view) or "other" for view in coordinate(table, by).tolist()]
+
+
+def _composites(table: DataArray) -> dict[str, str]:
+    """The view of each channel that some extractors measure alone, and others only within it.
+
+    A network sees `he` where radiomics sees `he_red`, `he_green` and `he_blue`. That is one view.
+    """
+    extracted = coordinate(table, "feature_set") != EVERY_SET
+    about = (coordinate(table, name)[extracted].tolist() for name in ("channel", "extractor"))
+    extractors: dict[str, set[str]] = {}
+    for channel, extractor in dict.fromkeys(zip(*about, strict=True)):
+        extractors.setdefault(channel, set()).add(extractor)
+    return {
+        channel: view
+        for view, its in extractors.items()
+        for channel, others in extractors.items()
+        if channel.startswith(f"{view}_") and view not in its and its.isdisjoint(others)
+    }
+
+
+def to_frame(table: DataArray) -> pd.DataFrame:
+    """One line for each row: what it is, then each feature once."""
+    always = ("subject", "sample", "label")
+    about = {
+        name: values
+        for name, default in ROW_DEFAULTS.items()
+        if ((values := coordinate(table, name)) != default).any() or name in always
+    }
+    about |= covariates_of(table)
+    features = pd.DataFrame(table.values, columns=coordinate(table, "name"))
+    return pd.concat([pd.DataFrame(about), features.loc[:, ~features.columns.duplicated()]], axis=1)

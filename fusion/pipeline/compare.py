@@ -1,0 +1,209 @@
+"""Takes a feature table through the evaluation and the analyses, to the data of a run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from glob import escape
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from xarray import DataArray
+
+from fusion.analysis.confounding.covariates.summary import covariate_checks
+from fusion.analysis.confounding.sites_and_missing import missing_views
+from fusion.analysis.confounding.split_by_patch import split_by_patch
+from fusion.errors import InputError, listed, nearest
+from fusion.evaluation.data.average_patches import average_patches
+from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.data.from_table import Excluded, prepare
+from fusion.evaluation.evaluate import evaluate
+from fusion.evaluation.plan import Plan, make_plan
+from fusion.features.screening.screen_table import refuse_only_leaks
+from fusion.features.table.schema import coordinate, covariates_of
+from fusion.interfaces import Metric, Task
+from fusion.pipeline.exhibits.steps import step_exhibits
+from fusion.prediction.file import UNNAMED
+from fusion.prediction.from_run import keep, was_averaged
+from fusion.prediction.read_new_samples import reading_of
+from fusion.report.drawing.render_exhibits import rendered
+from fusion.results import summary, tables
+from fusion.results.procedure import what_was_done
+from fusion.results.provenance import provenance
+from fusion.results.record import Record
+from fusion.spelling import key
+from fusion.study import Cohort, Compare, Study
+from fusion.study.entry_spec import labels_of
+from fusion.tasks import Runner
+
+if TYPE_CHECKING:
+    from fusion.results.input_hashes import Images
+
+
+@dataclass(frozen=True)
+class Target:
+    """How to read the labels."""
+
+    positive: str | None
+    task: Task | None
+    order: Sequence[str] | None = None
+
+
+def plan_table(
+    table: DataArray, settings: Compare, target: Target, notes: list[str]
+) -> tuple[Dataset, Excluded, Plan]:
+    """The dataset before any averaging, what it leaves out, and the plan."""
+    whole, excluded = prepare(
+        table, settings, target.positive, target.task, notes, stages=target.order
+    )
+    if settings.costs and (unpriced := [v for v in whole.views if v not in settings.costs]):
+        strays = [name for name in settings.costs if name not in whole.views]
+        hints = "".join(f" '{name}' is no view. {nearest(name, unpriced)}" for name in strays)
+        raise InputError(
+            f"Costs need a figure for every view. Add one for: {listed(unpriced)}.{hints}"
+        )
+    plan = make_plan(average_patches(whole, settings.seed, notes), settings, notes)
+    refuse_only_leaks(table)
+    return whole, excluded, plan
+
+
+def compare_table(
+    table: DataArray,
+    settings: Compare,
+    target: Target,
+    runner: Runner,
+    study: Study | None,
+    images: "Images | None" = None,
+    files: Sequence[Path] = (),
+) -> Record:
+    """`files` are the tables that the study read."""
+    notes = list(table.attrs.get("notes", ()))
+    whole, excluded, plan = plan_table(table, settings, target, notes)
+    averaged = was_averaged(plan.contest.data, whole)
+    made_with = provenance(plan, settings, averaged, table, study, images, files)
+    evaluation = evaluate(plan, runner)
+    if plan.permutations and evaluation.test is None:
+        notes.append("There is no p-value: no site holds two different labels to exchange.")
+
+    title = study.title if study else ""
+    registered = (study or study_of_table(table, settings)).registered
+    if not registered:
+        study = None
+        notes.append(UNNAMED)
+    if failed := evaluation.board.failed:
+        (family, _), cause = next(iter(failed.items()))
+        notes.append(
+            f"{len(failed):,} of the candidates failed to fit, and have no score. The first was "
+            f"{family.model} with {family.strategy}: {cause}"
+        )
+
+    asked = labels_of([use.with_defaults(Metric) for use in settings.metrics])
+    metrics = list(dict.fromkeys(asked)) or list(plan.metrics)[:1]
+    scores = tables.scores(evaluation, metrics)
+    baseline = None
+    if about := table.attrs.get("baseline"):
+        alone, _ = prepare(
+            table, settings, target.positive, target.task, [], baseline=True, stages=target.order
+        )
+        baseline = about | summary.against_baseline(evaluation, alone)
+    done = what_was_done(evaluation, whole)
+    harmonised = bool(done["harmonised"] and done["harmonised"]["sites"])
+    if settings.harmonise and not harmonised:
+        notes.append("No site was harmonised: that needs two sites whose training rows vary.")
+    found = summary.summarise(
+        evaluation,
+        scores,
+        settings.costs,
+        harmonised,
+        samples=int(whole.sample[-1]) + 1,
+        rows=whole.rows,
+        missing=missing_views(whole),
+        split_by_patch=split_by_patch(whole, plan, runner) if plan.nested else None,
+        baseline=baseline,
+        covariates=covariate_checks(evaluation, table, notes),
+        title=title,
+        excluded=[*table.attrs.get("excluded", ()), *excluded],
+        notes=notes,
+    )
+    exhibits = step_exhibits(table, *images) if images else []
+    if whole.ordered:
+        from fusion.pipeline.exhibits.class_differences import (
+            describe_stages,  # It brings matplotlib and more.
+        )
+
+        exhibits += describe_stages(table, whole, settings.by)
+    if settings.explain:
+        from fusion.pipeline.exhibits.model_importance import (  # It brings matplotlib and more.
+            Evidence,
+            explain,
+        )
+
+        exhibits += explain(Evidence(table, whole, evaluation, images, runner))
+    predictions = tables.predictions(evaluation, runner)
+    if images:
+        from fusion.pipeline.exhibits.misclassified import thumbnails  # It brings matplotlib.
+
+        exhibits += thumbnails(found, predictions, *images)
+    return Record(
+        explanations=rendered(exhibits),
+        summary=found,
+        scores=scores,
+        predictions=predictions,
+        held_out=tables.held_out(evaluation),
+        features=table,
+        provenance=replace(made_with, done=done),
+        kept=keep(evaluation, whole, reading_of(study, table, images)) if registered else UNNAMED,
+        study=study and _resolved(study, plan, metrics),
+    )
+
+
+def _resolved(study: Study, plan: Plan, metrics: Sequence[str]) -> Study:
+    """The study with every choice that the run made for it."""
+    given, contest = study.compare, plan.contest
+    chosen = {
+        "strategies": list(plan.uses["strategy"].values()),
+        "models": list(plan.uses["model"].values()),
+        "selectors": list(plan.uses["selector"].values()),
+        "metrics": [plan.uses["metric"][label] for label in metrics],
+        "keep": given.keep or plan.keep,
+        "search": contest.search,
+        "scheme": plan.scheme,
+        "repeats": plan.repeats,
+        "permutations": plan.permutations,
+        "permutation_strategies": plan.stand_ins.get("strategy"),
+        "permutation_models": plan.stand_ins.get("model"),
+        "level": contest.data.level,
+    }
+    task = contest.data.task
+    labels = {"task": task, "positive": contest.data.classes[1] if task == "binary" else None}
+    order = {"order": list(contest.data.classes) if contest.data.ordered else None}
+    return study.model_copy(
+        update={
+            "compare": given.model_copy(update=chosen),
+            "cohort": study.cohort.model_copy(update=labels | order),
+        }
+    )
+
+
+def study_of_table(table: DataArray, settings: Compare) -> Study:
+    """The study that repeats this comparison from the run's own `features.csv`."""
+    columns: dict[str, list[str]] = {}
+    for view, name in zip(
+        *(coordinate(table, c).tolist() for c in ("channel", "name")), strict=True
+    ):
+        columns.setdefault(view, []).append(name)
+    views, headers = {}, coordinate(table, "name").tolist()
+    for view, names in columns.items():
+        pattern = f"{escape(view)}_*"
+        matched = [name for name in headers if fnmatchcase(key(name), key(pattern))]
+        views[view] = [pattern] if matched == names else names
+    numbered = table.attrs.get("numbered_subjects", False)
+    cohort = Cohort(
+        manifest=Path("features.csv"),
+        label="label",
+        subject=None if numbered else "subject",
+        subject_per_row=numbered,
+        site="site" if coordinate(table, "site")[0] else None,
+        covariates=list(covariates_of(table)) or None,
+        test_where={"external": "True"} if coordinate(table, "external").any() else None,
+    )
+    return Study(cohort=cohort, views=views, compare=settings)

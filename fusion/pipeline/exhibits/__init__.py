@@ -1,0 +1,1 @@
+"""Gathers the figures and tables that accompany a run's scores."""

@@ -1,0 +1,50 @@
+"""What a study's steps found in each sample, and what they show of a few."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import pandas as pd
+from xarray import DataArray
+
+from fusion.cohort.manifest.rows import Record
+from fusion.features.extraction.open_sample import excerpt
+from fusion.features.extraction.recipe import Recipe
+from fusion.interfaces import Exhibit, Sample, Step
+from fusion.report.drawing.render_exhibits import attempted
+
+
+def step_exhibits(table: DataArray, recipe: Recipe, records: Sequence[Record]) -> list[Exhibit]:
+    """Every run shows them: a step that went wrong spoils all that follows."""
+    findings = pd.DataFrame(table.attrs.get("findings", ()))
+    exhibits = []
+    if len(findings):
+        caption = "What the steps measured while they prepared each sample."
+        exhibits.append(Exhibit("findings", "Findings of the steps", caption, findings))
+    if any(map(_explains, recipe.preparation)):
+        make = partial(_of_steps, recipe, _examples(findings, records))
+        exhibits += attempted("steps", "The steps", make)
+    return exhibits
+
+
+def _explains(entry: object) -> bool:
+    return isinstance(entry, Step) and type(entry).explain is not Step.explain
+
+
+def _examples(findings: pd.DataFrame, records: Sequence[Record]) -> list[Record]:
+    """The samples with the lowest, the median and the highest first finding."""
+    order = list(range(len(records)))
+    if len(findings):
+        order = findings.iloc[:, 2].dropna().sort_values(kind="stable").index.tolist() or order
+    return [records[at] for at in dict.fromkeys(order[n] for n in (0, len(order) // 2, -1))]
+
+
+def _of_steps(recipe: Recipe, records: Sequence[Record]) -> list[Exhibit]:
+    seen: dict[int, tuple[Step, dict[str, tuple[Sample, Sample]]]] = {}
+
+    def watch(step: Step, before: Sample, after: Sample) -> None:
+        if _explains(step):
+            seen.setdefault(id(step), (step, {}))[1][before.name] = before, after
+
+    for record in records:
+        excerpt(recipe, record, watch=watch)
+    return [exhibit for step, examples in seen.values() for exhibit in step.explain(examples)]

@@ -1,0 +1,212 @@
+"""The checks that come before any feature is measured, in `check` and in every run."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from xarray import DataArray
+
+from fusion.analysis.confounding.acquisition import Channels, acquisition_notes, by_channel
+from fusion.analysis.information.comparisons import comparisons_of, metrics_of
+from fusion.cohort.manifest.rows import Record
+from fusion.cohort.tables.sheets import read_sheet
+from fusion.errors import MOST_LISTED, InputError, Stopped, nearest, refuse
+from fusion.evaluation.search.resolve_entries import check_entries
+from fusion.features.cache.store import Cache
+from fusion.features.extraction.cohort_passes import measure_samples, with_ranges
+from fusion.features.extraction.common_form import missing_pixel_sizes, open_in_common_form
+from fusion.features.extraction.sample_job import Job, Measurement, Opened
+from fusion.features.inspection.misplaced_masks import idle_mask_columns, masks_among_images
+from fusion.features.screening.screen_table import screen_table
+from fusion.features.table.from_study import Inputs
+from fusion.features.table.schema import Column, new_table
+from fusion.pipeline.compare import Target, plan_table
+from fusion.spelling import BLANKS, key
+from fusion.study import Cohort, Study
+from fusion.tasks import Runner
+
+MOST_REPEATED = 3
+
+
+@dataclass(frozen=True)
+class Survey:
+    study: Study
+    inputs: Inputs
+    job: Job
+    samples: list[Opened]
+    problems: list[str]
+    """Empty, unless the purpose is "check"."""
+
+    @property
+    def channels(self) -> Channels:
+        return by_channel((each.record, each.outline.facts.bands) for each in self.samples)
+
+    def outline(self) -> DataArray:
+        """The feature table, with zeros for what is yet to be measured."""
+        return self._table([sample.outline for sample in self.samples])
+
+    def extract(self, runner: Runner) -> DataArray:
+        return self._table(measure_samples(self.job, self.samples, runner) if self.samples else [])
+
+    def _table(self, measurements: Sequence[Measurement]) -> DataArray:
+        table = screen_table(self.inputs.table(measurements))
+        table.attrs["notes"] += acquisition_notes(self.channels, self.study.cohort.task)
+        table.attrs["image_columns"] = list(self.inputs.recipe.loader.images)
+        return table
+
+
+def survey(
+    study: Study,
+    runner: Runner,
+    cache: Cache | None,
+    purpose: Literal["check", "run", "extract", "outline"],
+) -> Survey:
+    """Check the tables, entries and labels, and then open every file.
+
+    To "run" or "extract", samples whose steps are costly are measured on the way.
+    A check goes on whatever it finds. The others stop before the files if the tables are wrong.
+    The survey's study has the settings and the intensity ranges that were left to be chosen.
+    """
+    study = study.pinned()
+    cohort, checking = study.cohort, purpose == "check"
+    target = Target(cohort.positive, cohort.task, cohort.order)
+    compares = purpose in ("check", "run") and not study.only_informs
+    own = check_entries(study.compare) if compares else []
+    if compares and not cohort.label:
+        own.append("A comparison needs a label column. Name it with label, or --label.")
+    if study.information:
+        with collecting(own):
+            metrics_of(study.information)
+    inputs = Inputs(study, own)
+    problems, has_images = inputs.problems, bool(inputs.recipe.loader.images)
+    problems += idle_mask_columns(inputs.manifests, inputs.recipe)
+    problems += _unknown_columns(cohort, inputs.recipe.loader.images)
+    if compares and (has_images or problems):
+        with collecting(problems):
+            _check_labels(inputs, study, target)
+    if not checking:
+        refuse_all(problems)
+
+    def vet(measurements: Sequence[Measurement]) -> None:
+        outline = inputs.table(measurements)
+        if purpose == "run":
+            plan_table(outline, study.compare, target, [])
+
+    def foresee(measurements: Sequence[Measurement]) -> None:
+        vet(measurements)
+        if study.information:
+            comparisons_of(inputs.table(measurements), study.information)
+
+    job = Job.of(inputs.recipe, cache)
+    samples: list[Opened] = []
+    if has_images:
+        inputs.recognise(cache, runner)
+        records = [_readable(inputs, r) for r in inputs.records] if problems else inputs.records
+        with collecting(problems):
+            measures = purpose in ("run", "extract")
+            early = foresee if measures else None
+            job, samples = open_in_common_form(job, records, runner, problems, early)
+        loader = job.recipe.loader
+        problems += missing_pixel_sizes(loader.common, samples)
+        if cohort.images is None and loader.choices.conventions > 1:
+            problems += masks_among_images(job.recipe, samples)
+        job = with_ranges(job, samples, problems)
+        inputs.recipe = job.recipe
+        read_as = {"conventions": loader.choices.conventions, **asdict(loader.common)}
+        cohort = cohort.model_copy(update=read_as)
+        study = study.model_copy(update={"ranges": job.recipe.ranges, "cohort": cohort})
+    found = Survey(study, inputs, job, samples, problems)
+    if not checking:
+        refuse_all(problems)
+        if any(sample.pending for sample in samples):
+            vet([sample.outline for sample in samples])
+    return found
+
+
+@contextmanager
+def collecting(problems: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except Stopped:  # The workers failed, which is no problem of the study.
+        raise
+    except InputError as error:
+        problems.append(str(error))
+
+
+def refuse_all(problems: Sequence[str]) -> None:
+    """Where the list must be cut short, no kind of problem crowds out another."""
+    places: dict[str, list[str]] = {}
+    for problem in dict.fromkeys(problems):  # A mistake in the study recurs in every row.
+        places.setdefault(re.sub(r"^.*?, row \d+: ", "", problem), []).append(problem)
+    problems = []
+    for first, *rest in places.values():
+        many = len(rest) >= MOST_REPEATED
+        problems += [f"{first} So it is in {len(rest):,} more rows."] if many else [first, *rest]
+    seen: Counter[str] = Counter()
+
+    def turn(problem: str) -> int:
+        kind = re.sub(r"\S*[\d/\\]\S*", "", problem)
+        seen[kind] += 1
+        return seen[kind]
+
+    refuse(sorted(dict.fromkeys(problems), key=turn) if len(problems) > MOST_LISTED else problems)
+
+
+def as_study(study: Study | str | Path) -> Study:
+    """With absolute paths: a relative one in a result means a file of the run folder."""
+    return (study if isinstance(study, Study) else Study.read(study)).located()
+
+
+def named_columns(manifest: Path, subject_per_row: bool, *given: str | None) -> dict[str, str]:
+    """The columns that are literally called "subject" and "label".
+
+    `given` are the columns that the user has named, which tell a workbook's sheets apart.
+    """
+    sheet = read_sheet(manifest, [*filter(None, given)] or ("subject", "label"))
+    roles = ["label"] if subject_per_row else ["subject", "label"]
+    return {role: role for role in roles if sheet.find(role) is not None}
+
+
+def _unknown_columns(cohort: Cohort, images: Sequence[str]) -> list[str]:
+    named = {name: getattr(cohort, name) for name in ("pixel_images", "colour_images", "planes")}
+    return [
+        f"`{setting}` names '{name}', which is no image column. {nearest(name, images)}"
+        for setting, names in named.items()
+        for name in names or ()
+        if key(name) not in map(key, images)
+    ]
+
+
+def _readable(inputs: Inputs, record: Record) -> Record:
+    """Without the files of unknown kinds, which the manifest has already reported."""
+    reader_of = inputs.recipe.loader.readers.reader_of
+    return replace(
+        record,
+        images={name: file for name, file in record.images.items() if reader_of(file.path)},
+        masks={name: file for name, file in record.masks.items() if reader_of(file.path)},
+    )
+
+
+def _check_labels(inputs: Inputs, study: Study, target: Target) -> None:
+    """Refuse unusable labels before the images are opened, by planning a run without them."""
+    records = inputs.records
+    if not all("label" in manifest.roles for manifest in inputs.manifests):
+        return
+    if all(key(record.label) in BLANKS for record in records):
+        raise InputError(f"{study.cohort.manifest}: no row has a label. Fill in the label column.")
+    rows = {
+        name: [getattr(record, name) for record in records]
+        for name in ("sample", "label", "site", "external")
+    }
+    # A missing subject has been reported, and must not also pass for a class that is too small.
+    rows["subject"] = [record.subject or record.place for record in records]
+    blank = new_table(np.zeros((len(records), 1)), rows, [Column("", "images")])
+    plain: dict[str, object] = {"by": "channel", "models": [], "costs": {}}
+    if inputs.problems:
+        plain |= {"strategies": [], "metrics": [], "scheme": None, "harmonise": False}
+    plan_table(blank, study.compare.model_copy(update=plain), target, [])

@@ -1,0 +1,1 @@
+"""The saved predictor: made from a run, stored, and applied to new samples."""

@@ -1,0 +1,177 @@
+"""The saved predictor and its file. docs/predicting.md describes the format."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusion.errors import InputError, nearest
+from fusion.evaluation.data.dataset import Dataset, Features
+from fusion.evaluation.inference.calibration import Calibration
+from fusion.evaluation.splits import Split
+from fusion.interfaces import Floats
+from fusion.prediction import format_1
+from fusion.prediction.read_new_samples import Reading
+from fusion.storage import read_arrays, write_arrays
+from fusion.storage.paths import conceal_paths, reveal_paths
+
+FORMAT = 2
+PREDICTOR = "predictor.npz"
+UNNAMED = "No study file or predictor can be saved: an entry was passed as an object."
+_PER_ROW = ("targets", "subject", "sample", "site", "augmented")
+_SETTINGS = ("seed", "harmonise", "averaged", "entries")
+
+
+class Member(NamedTuple):
+    """A candidate, by name."""
+
+    views: list[str]
+    features: str
+    strategy: str
+    model: str
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """`best` or `blend`: the mean of its members' scores."""
+
+    members: list[Member]
+    calibration: dict[str, Calibration]
+    """For a "subject" and for a "sample". Empty for a continuous target."""
+    expected: Floats
+    """What it scored in the run for the held-out subjects of `Saved.check`."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Saved:
+    """All that refitting needs. No subject, sample or patch has a name here."""
+
+    data: Dataset
+    seed: int
+    harmonise: bool
+    averaged: bool
+    """Whether patches were averaged before fitting."""
+    entries: dict[str, Any]
+    """The metric, and the members' strategies and models, each as a study file would name it."""
+    methods: dict[str, Method]
+    check: Split
+    reading: Reading
+    balance: bool
+
+    def method(self, use: str) -> Method:
+        if use not in self.methods:
+            raise InputError(f"There is no predictor '{use}'. {nearest(use, self.methods)}")
+        return self.methods[use]
+
+    def __repr__(self) -> str:
+        return f"<{' and '.join(self.methods)} of {self.data.subjects} subjects>"
+
+
+def nameless(**fields: Any) -> Dataset:
+    """A dataset of training rows, with numbers for names."""
+    rows, subjects = len(fields["subject"]), fields["subject"].max() + 1
+    return Dataset(
+        subject_names=np.arange(subjects).astype(str),
+        sample_name=np.full(rows, ""),
+        patch_name=np.full(rows, ""),
+        external=np.zeros(rows, bool),
+        train_only=np.zeros(rows, bool),
+        **fields,
+    )
+
+
+def write(saved: Saved, path: Path, folder: Path | None = None) -> None:
+    """`folder` is the run folder in which the file will lie, if it is written elsewhere first."""
+    data, reading = saved.data, saved.reading
+    header = {
+        "format": FORMAT,
+        "task": data.task,
+        "classes": data.classes,
+        "ordered": data.ordered,
+        "views": data.views,
+        "level": data.level,
+        "sites": data.site_names.tolist(),
+        "sets": {
+            name: {"edges": each.edges, "names": each.names, "channels": each.channels}
+            for name, each in data.sets.items()
+        },
+        **{name: getattr(saved, name) for name in _SETTINGS},
+        "methods": {
+            name: {
+                "members": [member._asdict() for member in each.members],
+                "calibration": {level: asdict(one) for level, one in each.calibration.items()},
+            }
+            for name, each in saved.methods.items()
+        },
+        "balance": saved.balance,
+        "check_seed": saved.check.seed,
+        "reading": {**vars(reading), "files": list(reading.files)},
+    }
+    arrays = {name: getattr(data, name) for name in _PER_ROW}
+    arrays |= {f"values/{at}": each.values for at, each in enumerate(data.sets.values())}
+    arrays |= {f"check/{name}": each.expected for name, each in saved.methods.items()}
+    arrays |= {f"files/{name}": np.frombuffer(b, np.uint8) for name, b in reading.files.items()}
+    header = conceal_paths(header, folder or path.parent)
+    write_arrays(path, header, {**arrays, "check/held_out": saved.check.test})
+
+
+def read(path: Path) -> Saved:
+    """`path` is the file, or the run folder that holds it."""
+    if not path.exists():
+        raise InputError(f"There is no run folder {path}. Check the path.")
+    if path.is_dir() and not (path := path / PREDICTOR).is_file():
+        raise InputError(
+            f"{path.parent} has no {PREDICTOR}. Check the path. A run that only measures "
+            "information saves none. Nor does one that was passed an entry as an object: register "
+            "the entry, and run again with its name."
+        )
+    try:
+        header, arrays = read_arrays(path)
+        header = reveal_paths(header, path.parent)
+        if header["format"] == 1:
+            header = format_1.upgrade(header)
+        if header["format"] == FORMAT:
+            return _saved(header, arrays)
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path} is damaged, or is no predictor ({error}). Copy it again, or run again."
+        ) from None
+    raise InputError(
+        f"{path} has format {header['format']}, and this release reads up to format {FORMAT}. "
+        "Upgrade fusion."
+    )
+
+
+def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> Saved:
+    data = nameless(
+        task=header["task"],
+        classes=tuple(header["classes"]),
+        ordered=header["ordered"],
+        views=tuple(header["views"]),
+        level=header["level"],
+        site_names=np.array(header["sites"], str),
+        sets={
+            name: Features(arrays[f"values/{at}"], **{k: tuple(v) for k, v in about.items()})
+            for at, (name, about) in enumerate(header["sets"].items())
+        },
+        **{name: arrays[name] for name in _PER_ROW},
+    )
+    methods = {
+        name: Method(
+            [Member(**member) for member in each["members"]],
+            {level: Calibration(**one) for level, one in each["calibration"].items()},
+            arrays[f"check/{name}"],
+        )
+        for name, each in header["methods"].items()
+    }
+    files = {name: arrays[f"files/{name}"].tobytes() for name in header["reading"]["files"]}
+    held_out = arrays["check/held_out"]
+    return Saved(
+        data=data,
+        methods=methods,
+        check=Split(~held_out, held_out, header["check_seed"]),
+        reading=Reading(**{**header["reading"], "files": files}),
+        balance=header["balance"],
+        **{name: header[name] for name in _SETTINGS},
+    )

@@ -1,0 +1,232 @@
+"""Reads and measures new samples as a study did its own."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from os.path import normpath
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from xarray import DataArray
+
+from fusion.cohort.manifest.file_columns import MASK, mask_columns
+from fusion.cohort.manifest.rows import Record
+from fusion.cohort.tables.numbers import read_numbers
+from fusion.cohort.tables.sheets import SUFFIXES, Sheet, read_sheet
+from fusion.errors import InputError, listed, refuse
+from fusion.features.cache.store import Cache
+from fusion.features.extraction.cohort_passes import measure_samples, open_samples
+from fusion.features.extraction.common_form import missing_pixel_sizes
+from fusion.features.extraction.recipe import Recipe
+from fusion.features.extraction.sample_job import Job
+from fusion.features.table.from_study import Inputs, Known
+from fusion.features.table.schema import Column, coordinate
+from fusion.prediction.channel_sources import columns_of_channels
+from fusion.spelling import key
+from fusion.study import Study
+from fusion.tasks import Runner
+
+_ROLES = ("subject", "label", "sample", "site")
+READING_OPTIONS = (
+    *("decimal", "axes", "scene", "time", "mask_label", "level"),
+    *("spacing", "unit", "length_unit", "pixel_images", "conventions", "colour_images", "planes"),
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a study got from its manifest to its features."""
+
+    study: dict[str, Any]
+    """As in a study file, without the manifest and the comparison."""
+    images: list[str]
+    masks: list[str]
+    needs: dict[str, list[str]]
+    """The image columns of each channel that was measured."""
+    widths: dict[str, int]
+    """How many features each channel had."""
+    patches: bool
+    """Whether samples kept their patches as rows."""
+    files: dict[str, bytes]
+    """The content of each file that a setting names."""
+
+
+def reading_of(
+    study: Study | None, table: DataArray, images: tuple[Recipe, list[Record]] | None
+) -> Reading:
+    files: dict[str, bytes] = {}
+
+    used = [file for entry in images[0].entries for file in entry.files()] if images else []
+
+    def keep(path: Path) -> Path:
+        name = Path(str(len(files)), path.name)  # The names of features may include the file's.
+        inside = [file for file in used if path.is_absolute() and file.is_relative_to(path)]
+        files.update({(name / f.relative_to(path)).as_posix(): f.read_bytes() for f in inside})
+        return name if inside else path
+
+    written: dict[str, Any] = {"cohort": {}}
+    if study:
+        unread = study.cohort.model_copy(update={"manifest": Path(), "test": None})
+        folder = study.cohort.manifest.parent
+        views = {name: [_portable(p, folder) for p in each] for name, each in study.views.items()}
+        written = (
+            study.model_copy(update={"cohort": unread, "views": views})
+            .with_paths(keep)
+            .model_dump(
+                mode="json",
+                exclude_none=True,
+                include={
+                    "cohort": {*_ROLES, *READING_OPTIONS, "covariates"},
+                    **dict.fromkeys(("views", "modalities", "steps", "features", "ranges"), True),
+                },
+            )
+        )
+    channels = coordinate(table, "channel")
+    # New arrays are as wide as those that were given, with the columns that were left out.
+    counts = Counter([*channels.tolist(), *table.attrs.get("left_out", ())])
+    widths = {name: counts[name] for name in channels.tolist()}
+    patches = bool((coordinate(table, "patch") != "").any())
+    if not images:
+        return Reading(written, [], [], {}, widths, patches, files)
+    loader, found = images[0].loader, columns_of_channels(*images)
+    measured = dict.fromkeys(channels[coordinate(table, "feature_set") != ""].tolist())
+    needs = {name: found.get(name) or list(loader.images) for name in measured}
+    return Reading(written, [*loader.images], [*loader.masks], needs, widths, patches, files)
+
+
+def _portable(pattern: str, folder: Path) -> str:
+    """A path out of the manifest's folder would give new samples the training features."""
+    if not pattern.lower().endswith(SUFFIXES):
+        return pattern
+    file, start = Path(normpath(folder.absolute() / pattern)), normpath(folder.absolute())
+    return file.relative_to(start).as_posix() if file.is_relative_to(start) else file.name
+
+
+@dataclass(frozen=True)
+class Request:
+    """A new manifest, and where it differs from the study's."""
+
+    manifest: Path
+    subject: str | None
+    views: Mapping[str, Sequence[str]]
+    cache: Cache | None
+    runner: Runner
+
+
+def read_new(reading: Reading, features: Mapping[str, str], request: Request) -> DataArray:
+    """The table that holds `features`, each given with its channel. Nothing else is opened.
+
+    Its attribute `empty` lists the channels that some sample has no image for.
+    """
+    trained = reading.study["cohort"]
+    sheet = read_sheet(
+        request.manifest, filter(None, map(trained.get, _ROLES)), trained.get("conventions")
+    )
+    cohort = _cohort(trained, sheet, request.subject)
+    table = _table(reading, features, request, sheet, cohort)
+    if "subject" in trained and not cohort["subject"]:
+        table.attrs["notes"].append(
+            f"There is no column '{trained['subject']}', so each sample is its own subject. "
+            "Name another with --subject."
+        )
+    return table
+
+
+def _table(
+    reading: Reading,
+    features: Mapping[str, str],
+    request: Request,
+    sheet: Sheet,
+    cohort: dict[str, Any],
+) -> DataArray:
+    written, channels = reading.study, dict.fromkeys(features.values())
+    place = {header: at for at, header in enumerate(sheet.headers)}
+    if features.keys() <= place.keys() and not request.views:
+        inputs = Inputs(Study.checked({"cohort": cohort}), known=Known([], [], []))
+        refuse(inputs.problems)
+        values = read_numbers(sheet, [place[name] for name in features], cohort.get("decimal"))
+        inputs.given = [(values, [Column(*pair) for pair in features.items()])]
+        return inputs.table([])
+
+    patterns = {**written.get("views", {}), **request.views}
+    if unknown := [name for name in channels if name not in (*patterns, *reading.needs)]:
+        absent = [name for name in features if name not in place and features[name] in unknown]
+        raise InputError(
+            f"The predictor needs {listed(unknown)}, and {sheet.path} lacks the columns "
+            f"{listed(absent, 5)}. Add them, as `fusion extract` writes them."
+        )
+    views = {name: each for name, each in patterns.items() if name in channels}
+    images = [c for c in reading.images if any(c in reading.needs.get(n, ()) for n in channels)]
+    if not images:
+        known = Known([], [], [], features)
+        inputs = Inputs(Study.checked({"cohort": cohort, "views": views}), known=known)
+        refuse(inputs.problems)
+        return inputs.table([])
+
+    known = _known(reading, images, sheet, channels)._replace(features=features)
+    with TemporaryDirectory() as folder:
+        for name, content in reading.files.items():
+            file = Path(folder, name).resolve()
+            if not file.is_relative_to(Path(folder).resolve()):
+                raise InputError(f"The predictor is damaged: it holds a file called {name}.")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+        cohort["images"] = images
+        study = Study.checked({**written, "cohort": cohort, "views": views}).within(Path(folder))
+        table = _measured(Inputs(study, known=known), reading.patches, request)
+    unread = set(reading.images) - set(images)
+    gaps = [each for each in table.attrs["excluded"] if each["view"] not in unread]
+    empty = {each["view"] for each in gaps}
+    lacking = [name for name, own in reading.needs.items() if empty & {name, *own}]
+    return table.assign_attrs(excluded=gaps, empty=lacking)
+
+
+def _cohort(trained: Mapping[str, Any], sheet: Sheet, subject: str | None) -> dict[str, Any]:
+    """The study's own columns where the manifest has them. No role is required."""
+    cohort = {**trained, "manifest": sheet.path.absolute(), "images": []}
+    for role in _ROLES:
+        names = filter(None, (trained.get(role), role))
+        cohort[role] = next((name for name in names if sheet.find(name) is not None), None)
+    cohort["covariates"] = [n for n in trained.get("covariates", ()) if sheet.find(n) is not None]
+    cohort["subject"] = subject or cohort["subject"]
+    return {**cohort, "subject_per_row": not cohort["subject"]}
+
+
+def _known(reading: Reading, images: list[str], sheet: Sheet, channels: Collection[str]) -> Known:
+    def masks_of(columns: list[str]) -> set[str]:
+        return {mask for column in columns for mask in mask_columns(column, reading.masks)}
+
+    others = masks_of(reading.images) - masks_of(images)
+    needed = [*images, *(mask for mask in reading.masks if mask not in others)]
+    spelt = {sheet.headers[at]: name for name in needed if (at := sheet.find(name)) is not None}
+    if absent := [name for name in needed if name not in spelt.values()]:
+        raise InputError(
+            f"The predictor uses {listed(channels)}, so {sheet.path} needs the column "
+            f"{listed(absent)}. Add it; a cell may be empty where a sample has no such file."
+        )
+    unread = set(map(key, reading.images))
+    headers = [
+        spelt.get(header, "" if key(header) in unread or MASK.fullmatch(header) else header)
+        for header in sheet.headers
+    ]
+    return Known(reading.images, reading.masks, headers)
+
+
+def _measured(inputs: Inputs, patches: bool, request: Request) -> DataArray:
+    refuse(problems := inputs.problems)
+    inputs.recognise(request.cache, request.runner)
+    job = Job.of(inputs.recipe, request.cache)
+    samples = open_samples(job, inputs.records, request.runner, problems, lambda _: None)
+    problems += missing_pixel_sizes(inputs.recipe.loader.common, samples, is_trained=True)
+    refuse(problems)
+    found = measure_samples(job, samples, request.runner)
+    # An extractor of channels that were not read has measured nothing, which is no mistake here.
+    wanted = inputs.recipe.wanted
+    busy = [at for at in range(len(wanted)) if any(each.blocks[at] for each in found)]
+    inputs.recipe = replace(inputs.recipe, wanted=[wanted[at] for at in busy])
+    for at, each in enumerate(found):
+        tiled = any(block.patches for blocks in each.blocks for block in blocks)
+        facts = replace(each.facts, aligned=each.facts.aligned and (patches or not tiled))
+        found[at] = replace(each, facts=facts, blocks=[each.blocks[number] for number in busy])
+    return inputs.table(found)

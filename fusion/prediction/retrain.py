@@ -1,0 +1,58 @@
+"""Trains a saved predictor's candidates on another cohort."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+from xarray import DataArray
+
+from fusion.errors import InputError, listed
+from fusion.evaluation import splits
+from fusion.evaluation.data.average_patches import average_patches
+from fusion.evaluation.data.from_table import prepare
+from fusion.evaluation.search.scoreboard import Board
+from fusion.features.screening.screen_table import leaking_columns, refuse_only_leaks
+from fusion.features.table.schema import ROW_DEFAULTS, Column, coordinate, new_table
+from fusion.prediction.file import Saved
+from fusion.prediction.from_run import method_of, saved_of
+from fusion.prediction.predict import aligned
+from fusion.prediction.refit import candidates_of, contest_of
+from fusion.study import Compare
+
+FOLDS = 5
+
+
+def retrained(saved: Saved, use: str, table: DataArray) -> Saved:
+    """Nothing is picked again, and nothing of the earlier cohort stays."""
+    old, members = saved.data, saved.method(use).members
+    columns = [
+        Column(name, channel, feature_set=title, tags={"view": old.views[view]})
+        for title, each in old.sets.items()
+        for name, channel, view in zip(each.names, each.channels, each.view, strict=True)
+    ]
+    refuse_only_leaks(table)
+    notes: list[str] = []
+    table = table.copy(data=np.where(leaking_columns(table, notes), np.nan, table.values))
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
+    values = np.hstack(list(aligned(old, members, table).values()))
+    rows = {name: coordinate(table, name) for name in ROW_DEFAULTS}
+    table = new_table(values, rows, columns, **table.attrs)
+    positive = old.classes[1] if old.task == "binary" and old.classes[1] in rows["label"] else None
+    settings = Compare(by="view", level=None if old.level == old.label_level else old.level)
+    stages = old.classes if old.ordered else None
+    whole = prepare(table, settings, positive, old.task, [], stages=stages)[0]
+    if absent := {view for each in members for view in each.views} - set(whole.views):
+        raise InputError(f"There are no values of {listed(sorted(absent))} to train on. Add some.")
+    data = average_patches(whole, saved.seed, [])
+    if (folds := min(FOLDS, splits.most_folds(data, ~data.is_external))) < 2:
+        raise InputError(
+            "Fitting needs two subjects in each class, or six for a continuous target."
+        )
+    contest = replace(contest_of(saved), data=data)
+    board = Board(contest, splits.kfold(data, ~data.is_external, folds, 1, saved.seed), False)
+    board.add(candidates := candidates_of(data, members))
+    for cause in board.failed.values():
+        raise InputError(f"A model could not be fitted ({cause}). Check the features.")
+    methods = {use: method_of(board, candidates, whole, None)}
+    return saved_of(board, whole, methods, saved.entries, saved.seed, saved.reading)

@@ -1,0 +1,1 @@
+"""The style and the building blocks of every figure."""

@@ -1,0 +1,83 @@
+"""Images as panels of a figure, with their regions and scale bars."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from xarray import DataArray
+
+from fusion.interfaces import Floats, Mask, Region, scale_bar
+from fusion.report.drawing.style import COLOURS, PIXELS, label
+
+MOST_PIXELS = 400
+PERCENTILES = (0.5, 99.5)
+WIDTH, GAP = 9.0, 0.06
+"""In inches."""
+
+
+@dataclass(frozen=True)
+class Plane:
+    image: DataArray
+    z: int | None
+    pixels: Floats
+    mask: Mask
+    extent: tuple[float, float]
+    """The height and the width, in the image's unit."""
+
+
+def plane_of(image: DataArray, region: Region) -> Plane:
+    pixels, mask, z = region.image, region.mask, None
+    if pixels.ndim == 3:
+        areas = np.count_nonzero(mask, axis=(1, 2))
+        z = int(np.quantile(np.flatnonzero(areas == areas.max()), 0.5, method="lower"))
+        pixels, mask = pixels[z], mask[z]
+    height, width = np.multiply(pixels.shape, region.spacing[-2:]).tolist()
+    kept = tuple(slice(None, None, max(1, length // MOST_PIXELS)) for length in pixels.shape)
+    return Plane(image, z, pixels[kept].astype(float), mask[kept], (height, width))
+
+
+def limits_of(planes: Sequence[Plane]) -> tuple[float, float]:
+    """From the regions, unless they are flat."""
+    for whole in (False, True):
+        values = np.concatenate([each.pixels[each.mask | whole] for each in planes])
+        if len(values := values[np.isfinite(values)]):
+            low, high = np.percentile(values, PERCENTILES).tolist()
+            low, high = (low, high) if low < high else (values.min(), values.max())
+            if low < high:
+                return low, high
+    return 0.0, 1.0
+
+
+def in_grey(plane: Plane, limits: tuple[float, float]) -> Floats:
+    """(y, x, 3), from 0 to 1."""
+    low, high = limits
+    shares = np.nan_to_num((plane.pixels - low) / (high - low)).clip(0, 1)
+    return np.asarray(shares[..., None].repeat(3, 2))
+
+
+def sheet(figure: Figure, height: float) -> Axes:
+    """Axes that fill the figure and count inches from its top left corner."""
+    figure.set_layout_engine("none")
+    figure.set_size_inches(WIDTH, height)
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(height, 0))
+    axes.set_axis_off()
+    return axes
+
+
+def panel(axes: Axes, plane: Plane, x: float, y: float, side: float) -> None:
+    """In a square of `side` inches at (x, y), on a `sheet`."""
+    scale = side / max(plane.extent)
+    height, width = (scale * length for length in plane.extent)
+    x += (side - width) / 2
+    pixels = (plane.pixels * 255).astype(np.uint8)
+    # Small pictures go into an SVG as they are, which is exact and quick.
+    how = "none" if max(plane.mask.shape) <= side * PIXELS / WIDTH else None
+    axes.imshow(pixels, extent=(x, x + width, y + height, y), aspect="auto", interpolation=how)
+    if plane.mask.any() and not plane.mask.all():
+        down, across = ((np.arange(n + 2) - 0.5) / n for n in plane.mask.shape)
+        edge = x + across * width, y + down * height, np.pad(plane.mask, 1)
+        axes.contour(*edge, [0.5], colors=[COLOURS[1]], linewidths=0.8)
+    unit = label(plane.image.attrs.get("unit", "pixel"))
+    scale_bar(axes, 1 / scale, unit, (x, x + width, y + height))

@@ -1,0 +1,59 @@
+"""Turns exhibits into explanations that can be stored."""
+
+import re
+from collections.abc import Callable, Iterable
+from itertools import count
+
+from fusion.errors import Stopped
+from fusion.interfaces import Exhibit
+from fusion.results.record import Explanation
+from fusion.storage.paths import without_folders
+
+
+def rendered(exhibits: Iterable[Exhibit]) -> dict[str, Explanation]:
+    """By a name that is unique, and safe for a file."""
+    found: dict[str, Explanation] = {}
+    for exhibit in exhibits:
+        stem = (
+            re.sub(r"\W+", "_", exhibit.name.lower(), flags=re.ASCII).strip("_")[:80] or "exhibit"
+        )
+        names = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
+        try:
+            explanation = stored(exhibit)
+        except Exception as error:
+            explanation = Explanation(exhibit.title, _failure(error), None, None)
+        found[next(name for name in names if name not in found)] = explanation
+    return found
+
+
+def attempted(name: str, title: str, make: Callable[[], Iterable[Exhibit]]) -> list[Exhibit]:
+    """What `make` gives, or else word of its failure, which must not cost a finished run."""
+    try:
+        return [with_text(exhibit) for exhibit in make()]
+    except Stopped:
+        raise
+    except Exception as error:
+        return [Exhibit(name, title, _failure(error))]
+
+
+def stored(exhibit: Exhibit) -> Explanation:
+    from fusion.report.drawing.style import to_files  # matplotlib is slow to import.
+
+    table = exhibit.table
+    if table is not None:
+        table = table.reset_index(drop=True).rename(columns=str)
+        if table.columns.has_duplicates:
+            raise ValueError("Its table repeats a column's name.")
+    png, svg = to_files(exhibit.draw) if exhibit.draw else (None, None)
+    return Explanation(exhibit.title, without_folders(exhibit.caption), table, png, svg)
+
+
+def with_text(exhibit: Exhibit) -> Exhibit:
+    if not all(isinstance(text, str) for text in (exhibit.name, exhibit.title, exhibit.caption)):
+        raise TypeError("An exhibit's name, title and caption must be text.")
+    return exhibit
+
+
+def _failure(error: Exception) -> str:
+    told = without_folders(f"{type(error).__name__}: {error}")
+    return f"This could not be shown; the scores are not affected. {told}"

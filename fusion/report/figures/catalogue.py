@@ -1,0 +1,43 @@
+"""The list of a result's figures, and their files."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from fusion.report.drawing.style import Chart, to_files
+from fusion.report.figures import bars, predictions, views
+from fusion.results.folder import write_explanations
+from fusion.results.record import Explanation, Record
+
+FIGURES: dict[str, Callable[[Record], Chart | None]] = {
+    "combinations": views.combinations,
+    "by_size": views.by_size,
+    "shapley": bars.shapley,
+    "picked": bars.picked,
+    "budgets": bars.budgets,
+    "paths": views.paths,
+    "by_count": views.by_count,
+    "honest": bars.honest,
+    "differences": bars.differences,
+    "stability": bars.stability,
+    "roc": predictions.roc,
+    "calibration": predictions.calibration,
+    "decision": predictions.decision,
+    "confusion": predictions.confusion,
+    "view_confusions": predictions.view_confusions,
+    "predicted": predictions.predicted,
+}
+"""Each gives None where it does not apply."""
+
+
+def charts(record: Record) -> dict[str, Chart]:
+    return {name: chart for name, make in FIGURES.items() if (chart := make(record))}
+
+
+def written(charts: Mapping[str, Chart], folder: Path) -> dict[str, Explanation]:
+    """Each chart, once it is in `folder/figures` as SVG, PNG and CSV."""
+    drawn = {
+        name: Explanation(name, "", table, *to_files(draw))
+        for name, (table, draw) in charts.items()
+    }
+    write_explanations(drawn, folder, "figures")
+    return drawn

@@ -1,0 +1,159 @@
+"""The figures of the predictions behind the honest score."""
+
+from collections.abc import Mapping
+from functools import partial
+from math import ceil
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+
+from fusion.interfaces import Floats
+from fusion.report.drawing.style import (
+    COLOURS,
+    GREY,
+    GUIDE,
+    INK,
+    SIDE,
+    Chart,
+    Legend,
+    label,
+    labels,
+    line_style,
+    one_axes,
+    pitch,
+    room_for,
+)
+from fusion.report.sections import candidates, predictions, probabilities
+from fusion.results.record import Record
+
+MOST_POINTS, MOST_NUMBERED = 2000, 12
+_SQUARE, _UNIT = (SIDE, SIDE), (-0.02, 1.02)
+
+
+def roc(record: Record) -> Chart | None:
+    if not (curves := predictions.roc_curves(record)):
+        return None
+    rates = {"false_positive_rate": predictions.FALSE_POSITIVE_RATES}
+    parts = [pd.DataFrame({"class": n, **rates, "sensitivity": c}) for n, c in curves.items()]
+    return Chart(pd.concat(parts), one_axes(partial(_roc, curves), _SQUARE))
+
+
+def calibration(record: Record) -> Chart | None:
+    if len(record.summary["classes"]) > len(COLOURS):
+        return None
+    if not (found := probabilities.cross_fitted(record)):
+        return None
+    table = probabilities.reliability(found)
+    return Chart(table, one_axes(partial(_calibration, table), _SQUARE))
+
+
+def decision(record: Record) -> Chart | None:
+    if record.summary["task"] != "binary" or not (found := probabilities.cross_fitted(record)):
+        return None
+    table = probabilities.net_benefit(found)
+    return Chart(table, one_axes(partial(_decision, table), _SQUARE))
+
+
+def confusion(record: Record) -> Chart | None:
+    if not (matrix := predictions.confusion(record)):
+        return None
+    return _matrices(record, {"": matrix})
+
+
+def view_confusions(record: Record) -> Chart | None:
+    found = predictions.view_confusions(record, candidates.leaders(record)[0])
+    return _matrices(record, {row["views"][0]: matrix for row, matrix in found}) if found else None
+
+
+def predicted(record: Record) -> Chart | None:
+    if not len(points := predictions.true_and_predicted(record)):
+        return None
+    table = pd.DataFrame(points, columns=["true", "predicted"])
+    return Chart(table, one_axes(partial(_predicted, points), _SQUARE))
+
+
+def _matrices(record: Record, matrices: Mapping[str, predictions.Confusion]) -> Chart:
+    """One beneath the other, each by its view's name, if it has one."""
+    classes = list(record.summary["classes"])
+    lines = {(view, true): row for view, each in matrices.items() for true, row in each.items()}
+    shares = pd.DataFrame(list(lines.values()), pd.MultiIndex.from_tuples(list(lines)), classes)
+    table = shares.stack().rename_axis(["view", "true", "predicted"]).reset_index()
+    table.columns = pd.Index(["view", "true", "predicted", "share"])
+    names = labels(f"{view}: {true}" if view else true for view, true in lines)
+    room = room_for(labels(classes))
+    side = min(max(2.2, 0.45 * len(classes), min(room * len(classes), SIDE)), 8)
+    upright = room * len(classes) > side + 0.1 * len(classes)
+    height = side if "" in matrices else min(pitch(names) * len(names), 20)
+    plot = partial(_confusion, shares, names, upright)
+    draw = one_axes(plot, (side, height), room_for(names) + 0.3, room + 0.3 if upright else 0.7)
+    return Chart(table.drop(columns="view") if "" in matrices else table, draw)
+
+
+def _calibration(table: pd.DataFrame, axes: Axes) -> Legend:
+    axes.axline((0, 0), (1, 1), **GUIDE)
+    legend, binary = {}, table["class"].nunique() == 1
+    for number, ((name, kind), bins) in enumerate(table.groupby(["class", "kind"], sort=False)):
+        style = line_style(number)
+        if kind == probabilities.CALIBRATED:
+            ends = bins["predicted"], bins["low"], bins["high"]
+            axes.vlines(*ends, style["color"], linewidth=3, alpha=0.3)
+        (line,) = axes.plot(bins["predicted"], bins["observed"], marker="os"[number % 2], **style)
+        legend[str(kind).capitalize() if binary else str(name)] = line
+    observed = label(f"Observed share of {table['class'].iloc[0] if binary else 'the class'}")
+    axes.set(xlim=_UNIT, ylim=_UNIT, xlabel="Predicted", ylabel=observed)
+    return legend
+
+
+def _decision(table: pd.DataFrame, axes: Axes) -> Legend:
+    at, top = table["threshold"], table["all"].iloc[0] + 0.01
+    legend = {
+        "Act by the model": axes.plot(at, table["model"], zorder=3, **line_style(0))[0],
+        "Act on everyone": axes.plot(at, table["all"], **line_style(1))[0],
+        "Act on no one": axes.axhline(0, color=INK, linewidth=1, linestyle=":"),
+    }
+    axes.set(xlim=(0, 1), ylim=(-0.25 * top, 1.08 * top))
+    axes.set(xlabel="Threshold probability", ylabel="Net benefit")
+    return legend
+
+
+def _confusion(shares: pd.DataFrame, names: list[str], upright: bool, axes: Axes) -> None:
+    shades = LinearSegmentedColormap.from_list("", ["white", COLOURS[0]])
+    axes.pcolormesh(shares.to_numpy(), cmap=shades, vmin=0, vmax=1, edgecolors="white")
+    views = shares.index.get_level_values(0)
+    axes.hlines(np.flatnonzero(views[1:] != views[:-1]) + 1, 0, shares.shape[1], "white", lw=5)
+    numbered = shares.shape[1] <= MOST_NUMBERED
+    for (line, column), share in np.ndenumerate(shares) if numbered else ():
+        colour = "white" if share > 0.7 else INK
+        axes.text(column + 0.5, line + 0.5, f"{share:.0%}", ha="center", va="center", color=colour)
+    axes.set_xticks(np.arange(shares.shape[1]) + 0.5, labels(shares.columns), rotation=90 * upright)
+    axes.set_yticks(np.arange(len(shares)) + 0.5, names)
+    axes.set(xlabel="Predicted class", xlim=(0, shares.shape[1]), ylim=(len(shares), 0))
+    axes.set_ylabel("View and true class, for exploring" if views[0] else "True class")
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+
+
+def _roc(curves: Mapping[str, Floats], axes: Axes) -> Legend:
+    rates = np.append(0, predictions.FALSE_POSITIVE_RATES)
+    axes.axline((0, 0), (1, 1), **GUIDE)
+    axes.set(xlim=_UNIT, ylim=_UNIT, xlabel="1 \N{MINUS SIGN} specificity")
+    axes.set_ylabel("Sensitivity")
+    named = {name: np.append(0, curve) for name, curve in curves.items()}
+    legend = {}
+    if len(named) > len(COLOURS):
+        every = np.array(list(named.values()))
+        legend["Each class"] = axes.plot(rates, every.T, color=GREY, linewidth=0.7)[0]
+        named = {"Mean of the classes": every.mean(axis=0)}
+    for number, (name, curve) in enumerate(named.items()):
+        legend[name] = axes.plot(rates, curve, **line_style(number))[0]
+    return legend if len(curves) > 1 else {}
+
+
+def _predicted(points: Floats, axes: Axes) -> None:
+    true, predicted = points[:: ceil(len(points) / MOST_POINTS)].T
+    ends = [points.min(), points.max()]
+    axes.plot(ends, ends, **GUIDE)
+    axes.plot(true, predicted, "o", color=COLOURS[0], alpha=0.6, markeredgewidth=0)
+    axes.set(xlabel="True value", ylabel="Predicted value")

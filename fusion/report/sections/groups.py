@@ -1,0 +1,159 @@
+"""The group tests, and the matrix of z-scored features."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from scipy.special import stdtrit
+
+from fusion.analysis.groups.choose_tests import LABEL, Tests
+from fusion.analysis.groups.subject_means import Rows, varies, z_scores
+from fusion.evaluation.data.dataset import starts
+from fusion.interfaces import Exhibit
+from fusion.report.drawing.style import COLOURS, GREY, INK, label, labels, room_for
+
+MOST_TESTS, MOST_SCATTERS, MOST_NAMED, MOST_COLUMNS, MOST_BANDS = 8, 3, 50, 800, 20
+Z_LIMIT = 3
+
+
+def of_label(tests: Tests) -> pd.DataFrame:
+    """One row for each feature, with the smallest p first."""
+    return tests.table[(tests.table["term"] == LABEL) & (tests.table["pair"] == "")]
+
+
+def tests_exhibit(tests: Tests) -> Exhibit:
+    main, classes = of_label(tests), tests.means.classes
+    caption = _findings(tests)
+    if tests.within:
+        caption += " Labels are compared within each subject."
+    draw = None
+    if len(tested := main.dropna(subset="p")) and len(classes) <= len(COLOURS):
+        draw = partial(_dots if classes else _scatters, tests.means, tested)
+        caption += " The figure shows the features with the smallest p. A dot is a subject's mean"
+        caption += "; a bar is its class's mean with a 95% interval." if classes else "."
+    return Exhibit("group_tests", "Group tests", caption, _filled(tests.table), draw)
+
+
+def site_exhibit(tests: Tests) -> Exhibit:
+    caption = (
+        f"Two-way analysis of variance, which adjusts the label for the site. {_findings(tests)} "
+        "A feature cannot be tested where the site settles the label."
+    )
+    return Exhibit("group_tests_by_site", "Group tests by site", caption, _filled(tests.table))
+
+
+def matrix_exhibit(means: Rows, subjects: list[str]) -> Exhibit:
+    """`subjects` names each of the `means`."""
+    rows = np.argsort(means.label, kind="stable")
+    channel = pd.factorize(means.channels)[0]
+    columns = np.argsort(channel, kind="stable")
+    scores = z_scores(means.values)[np.ix_(rows, columns)]
+    labels = [means.classes[int(n)] if means.classes else n for n in means.label[rows]]
+    about = pd.DataFrame({"subject": np.array(subjects)[rows], "label": labels})
+    table = pd.concat([about, pd.DataFrame(scores, columns=means.names[columns])], axis=1)
+    drawn = np.flatnonzero(varies(scores))
+    caption = (
+        "Each line is a subject's mean for one label, and each column a feature, in standard "
+        "deviations from its mean. Grey is missing, and constant features are not drawn."
+    )
+    if len(drawn) > MOST_COLUMNS:
+        caption += f" Of {len(drawn):,} features, {MOST_COLUMNS} evenly spaced ones are drawn."
+        drawn = drawn[np.linspace(0, len(drawn) - 1, MOST_COLUMNS).astype(int)]
+    draw = partial(
+        _matrix, table.iloc[:, 2 + drawn], labels, means.channels[columns][drawn].tolist()
+    )
+    return Exhibit(
+        "feature_matrix", "Features by subject", caption, table, draw if len(drawn) else None
+    )
+
+
+def _findings(tests: Tests) -> str:
+    q, subjects = of_label(tests)["q"].dropna(), len(set(tests.means.subject))
+    text = (
+        f"In {subjects:,} subjects, {(q < 0.05).sum():,} of the {len(q):,} features that could be "
+        "tested follow the label at a false-discovery rate of 5% (q < 0.05)."
+    )
+    if tests.left_out:
+        text += (
+            f" Left out: {tests.left_out:,} more, since subjects with one label or site and "
+            "subjects with several do not fit one test."
+        )
+    return text
+
+
+def _filled(table: pd.DataFrame) -> pd.DataFrame:
+    return table if (table["pair"] != "").any() else table.drop(columns=["term", "pair"])
+
+
+def _dots(means: Rows, tested: pd.DataFrame, figure: Figure) -> None:
+    top, count = tested.head(MOST_TESTS), len(means.classes)
+    scores = z_scores(means.values[:, pd.Index(means.names).get_indexer(pd.Index(top["feature"]))])
+    names, height = labels(top["feature"]), 1.3 + len(top) * (0.14 + 0.16 * count)
+    left, above = room_for(names), 0.2 + 0.22 * -(-count // 3)
+    figure.set_size_inches(9, height)
+    figure.set_layout_engine("none")
+    axes = figure.add_axes((left / 9, 0.55 / height, (7.7 - left) / 9, 1 - (0.55 + above) / height))
+    lines, marks = np.arange(len(top)), []
+    for number in range(count):
+        own = pd.DataFrame(scores[means.label == number])
+        y = lines + 0.7 * ((number + 0.5) / count - 0.5)
+        x = own.to_numpy().ravel()
+        marks += axes.plot(x, np.tile(y, len(own)), "o", color=COLOURS[number], alpha=0.55, mew=0)
+        half = stdtrit(own.count() - 1, 0.975) * own.sem()
+        axes.errorbar(own.mean(), y, xerr=half, fmt="|", color=INK, linewidth=1, markersize=8)
+    axes.set_yticks(lines, names)
+    axes.set(ylim=(len(top) - 0.5, -0.5), xlabel="Standard deviations from the feature's mean")
+    axes.set_xlim(np.nanmin(scores) - 0.3, np.nanmax(scores) + 0.3)
+    axes.hlines(lines[1:] - 0.5, *axes.get_xlim(), color=GREY, linewidth=0.4)
+    for line, q, test in zip(lines.tolist(), top["q"], top["test"], strict=True):
+        place = axes.get_yaxis_transform()
+        axes.text(1.01, line, f"q = {q:.2g}\n{test}", va="center", size=8, transform=place)
+    legend = figure.legend(marks, [""] * count, loc="upper right", ncols=3, frameon=False)
+    for text, name in zip(legend.get_texts(), means.classes, strict=True):
+        text.set_text(label(name))
+
+
+def _scatters(means: Rows, tested: pd.DataFrame, figure: Figure) -> None:
+    top = tested.head(MOST_SCATTERS)
+    figure.set_size_inches(9, 3)
+    panels = figure.subplots(1, len(top), squeeze=False)[0]
+    for axes, name, title, q, rho in zip(
+        panels, top["feature"], labels(top["feature"]), top["q"], top["effect_size"], strict=True
+    ):
+        axes.plot(means.label, means.values[:, means.names == name], "o", alpha=0.6, mew=0)
+        axes.set_title(f"{title}\nrho = {rho:.2f}, q = {q:.2g}", size=8)
+        axes.set_xlabel("Label")
+
+
+def _matrix(
+    scores: pd.DataFrame, rows: list[str | float], channels: list[str], figure: Figure
+) -> None:
+    named = scores.shape[1] <= MOST_NAMED
+    figure.set_size_inches(9, min(2 + 0.09 * len(scores), 6) + 1.8 * named)
+    axes = figure.subplots()
+    colours = colormaps["RdBu_r"].with_extremes(bad=GREY)
+    picture = axes.imshow(scores, colours, aspect="auto", vmin=-Z_LIMIT, vmax=Z_LIMIT)
+    picture.set_interpolation("nearest")
+    figure.colorbar(picture, label="z-score", extend="both", fraction=0.03, pad=0.015)
+    top = axes.secondary_xaxis("top")
+    for axis, names, rule in (
+        (top.xaxis, channels, axes.axvline),
+        (axes.yaxis, rows, axes.axhline),
+    ):
+        if isinstance(names[0], float):
+            at = np.linspace(0, len(names) - 1, 5).astype(int)
+            axis.set_ticks(at, [f"{names[each]:.3g}" for each in at])
+            continue
+        first = starts(pd.factorize(np.array(names))[0])
+        step = -(-len(first) // MOST_BANDS)
+        middles = (first + np.append(first[1:], len(names)) - 1) / 2
+        axis.set_ticks(middles[::step], [label(str(names[each])) for each in first[::step]])
+        for edge in first[1:] if step == 1 else ():
+            rule(edge - 0.5, color=INK, linewidth=1)
+    if len(set(channels)) * max(map(len, channels)) > 80:
+        top.tick_params(labelrotation=90, labelsize=8)
+    shown = [name.replace("\n", "") for name in labels(scores.columns)] if named else []
+    figure.set_figheight(figure.get_figheight() + 0.055 * max([0, *(len(n) - 40 for n in shown)]))
+    axes.set_xticks(range(len(shown)), shown, rotation=90, size=7)

@@ -1,0 +1,85 @@
+"""The subjects that the honest predictions most often get wrong, and their thumbnails."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from fusion.interfaces import Exhibit
+from fusion.report.drawing.image_panels import GAP, WIDTH, Plane, in_grey, limits_of, panel, sheet
+from fusion.report.drawing.style import GREY, label
+
+NAME, TITLE = "misclassified", "The subjects most often misclassified"
+MOST_SUBJECTS, MOST_CHANNELS = 6, 3
+_HEAD, _NAMES = 0.55, 0.25
+"""In inches."""
+
+
+def ranked(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Each subject and label with a wrong call, by their share and then by the true class's score.
+
+    Where samples are scored singly, `sample` is the one that is most often wrong.
+    """
+    rows = predictions[predictions["method"] == "estimate"]
+    if rows.empty or not rows.columns.str.startswith("score").any():
+        return pd.DataFrame()
+    wrong = rows["label"] != rows["prediction"]
+    if "score" in rows:
+        own = 0.5 + (rows["score"] - 0.5).abs() * (1 - 2 * wrong)
+    else:
+        own = pd.concat(each[f"score_{name}"] for name, each in rows.groupby("label"))
+    rows, who = rows.assign(wrong=wrong, own=own), ["subject", "label"]
+    table = rows.groupby(who).agg(
+        wrong=("wrong", "sum"), predictions=("wrong", "size"), true_class_score=("own", "mean")
+    )
+    for column in rows.columns.intersection(["prediction", "sample"]):
+        commonest = rows[wrong].value_counts([*who, column]).reset_index().drop_duplicates(who)
+        table = table.join(commonest.set_index(who)[column], how="inner")
+    table["share_wrong"] = table["wrong"] / table["predictions"]
+    order = table.sort_values(["share_wrong", "true_class_score"], ascending=[False, True])
+    return order.reset_index().rename(columns={"prediction": "called"})
+
+
+def exhibit(shown: pd.DataFrame, planes: Sequence[Mapping[str, Plane]], best: list[str]) -> Exhibit:
+    """`planes` are the images of each row of `shown`. The `best` views come first."""
+    present = dict.fromkeys(name for each in planes for name in each)
+    channels = sorted(present, key=lambda name: name not in best)[:MOST_CHANNELS]
+    limits = {c: limits_of([each[c] for each in planes if c in each]) for c in channels}
+    caption = (
+        "One sample of each, before any step, with its region outlined. Each channel has one grey "
+        "scale, and a volume shows the slice with most of its region."
+    )
+    if len(channels) < len(present):
+        caption += f" These are {len(channels)} of {len(present):,} channels."
+    return Exhibit(NAME, TITLE, caption, shown, partial(_draw, shown, planes, limits))
+
+
+def _draw(
+    shown: pd.DataFrame,
+    planes: Sequence[Mapping[str, Plane]],
+    limits: Mapping[str, tuple[float, float]],
+    figure: Figure,
+) -> None:
+    step = (WIDTH - _NAMES) / MOST_SUBJECTS
+    side = step - GAP
+    tallest = max(p.extent[0] / max(p.extent) for each in planes for p in each.values())
+    pitch = max(tallest, 0.4) * side + GAP
+    axes = sheet(figure, _HEAD + len(limits) * pitch)
+    for line, name in enumerate(limits):
+        y = _HEAD + (line + 0.5) * pitch
+        axes.text(
+            0.1, y, label(name, int(14 * pitch)), rotation=90, ha="center", va="center", size=9
+        )
+    for column, (row, found) in enumerate(zip(shown.to_dict("records"), planes, strict=True)):
+        x = _NAMES + column * step
+        axes.text(x, 0.16, label(row["subject"], 18), weight="bold", size=9)
+        about = f"{label(row['label'], 22)}\nwrong in {row['wrong']:,} of {row['predictions']:,}"
+        axes.text(x, 0.21, about, va="top", size=8)
+        for line, (name, ends) in enumerate(limits.items()):
+            y = _HEAD + line * pitch
+            if plane := found.get(name):
+                panel(axes, replace(plane, pixels=in_grey(plane, ends)), x, y, side)
+            else:
+                axes.text(x + side / 2, y + pitch / 2, "missing", ha="center", color=GREY)

@@ -1,0 +1,94 @@
+"""The honest predictions as probabilities, for calibration and decision curves.
+
+Scores are not probabilities, and a calibration that is judged on the predictions that it was
+fitted to looks right by construction. So each subject's come from a fit to other subjects.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fusion.evaluation.inference.calibration import Scored, calibrate
+from fusion.interfaces import Floats, Integers
+from fusion.report.sections.predictions import nested, unit_columns
+from fusion.results.record import Record
+
+GROUPS = 5
+"""Subjects are dealt into this many groups, and each class needs as many subjects."""
+SUBJECTS_PER_BIN = 20
+THRESHOLDS = np.arange(1, 96) / 100
+CALIBRATED, RAW = "calibrated on other subjects", "raw score"
+_Z = 1.96
+
+
+class Probabilities(NamedTuple):
+    """Over (prediction, class). Of two classes, only the positive one is kept."""
+
+    classes: list[str]
+    calibrated: Floats
+    raw: Floats
+    truth: Floats
+    weight: Floats
+    """However often a unit was predicted, its predictions weigh 1 together."""
+    subject: Integers
+
+
+def cross_fitted(record: Record) -> Probabilities | None:
+    summary, rows = record.summary, nested(record)
+    binary, classes = summary["task"] == "binary", list(summary["classes"])
+    sizes = rows.groupby("label")["subject"].nunique()
+    if not classes or sizes.reindex(classes, fill_value=0).min() < GROUPS:
+        return None
+    classes = [summary["positive"]] if binary else classes
+    raw = rows[["score"] if binary else [f"score_{name}" for name in classes]].to_numpy(float)
+    if not np.isfinite(raw).all():
+        return None
+    truth = (rows["label"].to_numpy()[:, None] == np.array(classes)).astype(float)
+    weight = 1 / rows.groupby(unit_columns(rows))["label"].transform("size").to_numpy()
+    subject = pd.factorize(rows["subject"])[0]
+    # Dealt in the order of their labels, the groups have like shares of each class.
+    order = pd.DataFrame(truth, columns=classes).groupby(subject).mean().sort_values(classes)
+    group = (np.argsort(order.index) % GROUPS)[subject]
+    centred, calibrated = raw - _priors(record, rows), np.empty_like(raw)
+    for inside in (group == number for number in range(GROUPS)):
+        fitted = calibrate(Scored(centred[~inside], truth[~inside], weight[~inside]))
+        calibrated[inside] = fitted.probabilities(centred[inside])[:, -len(classes) :]
+    return Probabilities(classes, calibrated, raw.clip(0, 1), truth, weight, subject)
+
+
+def reliability(found: Probabilities) -> pd.DataFrame:
+    """Bins of like size, with Wilson's interval. Its count never exceeds the bin's subjects."""
+    count = int(np.clip((found.subject.max() + 1) // SUBJECTS_PER_BIN, 3, 10))
+    kinds = {CALIBRATED: found.calibrated} | ({RAW: found.raw} if len(found.classes) == 1 else {})
+    lines = []
+    for kind, values in kinds.items():
+        for name, value, truth in zip(found.classes, values.T, found.truth.T, strict=True):
+            bins = np.quantile(value, np.arange(1, count) / count).searchsorted(value)
+            for at in (bins == number for number in np.unique(bins)):
+                mean, share = np.average([value[at], truth[at]], axis=1, weights=found.weight[at])
+                n = min(found.weight[at].sum(), len(np.unique(found.subject[at])))
+                half = _Z * np.sqrt(n * max(share * (1 - share), 0) + _Z**2 / 4)
+                ends = (n * share + _Z**2 / 2 + np.array([-half, half])) / (n + _Z**2)
+                lines.append((name, kind, n, mean, share, *ends))
+    columns = ["class", "kind", "count", "predicted", "observed", "low", "high"]
+    return pd.DataFrame(lines, columns=columns)
+
+
+def net_benefit(found: Probabilities) -> pd.DataFrame:
+    """True positives less false ones, each of which counts as the threshold's odds, per case."""
+    truth, weight = found.truth[:, 0], found.weight / found.weight.sum()
+    lines = []
+    for threshold in THRESHOLDS:
+        gains = weight * (truth - (1 - truth) * threshold / (1 - threshold))
+        lines.append((threshold, gains[found.calibrated[:, 0] >= threshold].sum(), gains.sum()))
+    return pd.DataFrame(lines, columns=["threshold", "model", "all"])
+
+
+def _priors(record: Record, rows: pd.DataFrame) -> Floats:
+    """Of each prediction's training subjects. An external test has one, which changes nothing."""
+    if record.summary["scheme"] == "external":
+        return np.zeros((len(rows), 1))
+    held, split = record.held_out, ["repeat", "fold"]
+    priors = pd.DataFrame(held["prior"].values).groupby([held[name].values for name in split])
+    return priors.first().reindex(pd.MultiIndex.from_frame(rows[split])).to_numpy()

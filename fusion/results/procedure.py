@@ -1,0 +1,58 @@
+"""What a run's options really did to its cohort, so that the methods claim no more than that."""
+
+from typing import Any
+
+import numpy as np
+
+from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.evaluate import Evaluation
+from fusion.evaluation.fitting.standardise_combat import combat_scope, standardise
+from fusion.evaluation.splits import balanced
+
+
+def what_was_done(evaluation: Evaluation, whole: Dataset) -> dict[str, Any]:
+    """Return the facts as plain data. `whole` is the dataset before any averaging."""
+    contest = evaluation.plan.contest
+    data, strategies = contest.data, contest.strategies
+    return {
+        "features": len({name for each in data.sets.values() for name in each.names}),
+        "gaps": any(bool(np.isnan(each.values).any()) for each in data.sets.values()),
+        "augmented_dropped": bool(whole.augmented.any() and not data.augmented.any()),
+        "rows_pooled": bool((~data.augmented).sum() > len(data.truth)),
+        "searched": any(map(contest.searched, contest.families)),
+        "selects_among": {n: s.selects_among for n, s in strategies.items() if s.selects_among},
+        "labels_vary": data.label_level != "subject",
+        "blind_folds": min(evaluation.plan.blind_folds, int(data.is_dealt.sum())),
+        "blind_repeats": evaluation.plan.blind_repeats,
+        "harmonised": _harmonised(evaluation) if contest.harmonise else None,
+    }
+
+
+def _harmonised(evaluation: Evaluation) -> dict[str, Any]:
+    """Find the sites that ComBat adjusted, and those whose held-out rows it left alone."""
+    contest = evaluation.plan.contest
+    data, splits = contest.data, list(evaluation.board.splits)
+    if evaluation.nested_splits is not evaluation.board.splits:
+        splits += evaluation.nested_splits
+    adjusted, always, sometimes, constant = set[int](), set[int](), set[int](), False
+    for split in splits:
+        rows = (balanced(data, split) if contest.balance else split).train[data.subject]
+        here = set[int]()
+        for features in data.sets.values():
+            values = standardise(features.values[rows], int(rows.sum()))
+            for block in features.blocks:
+                sites, fitted, _ = combat_scope(values[:, block], data.site[rows])
+                here.update(sites if fitted.any() else ())
+                constant |= bool(np.nan_to_num(values[:, block][:, ~fitted]).any())
+        held_out = set(data.site[split.test[data.subject]].tolist())
+        adjusted |= here
+        always |= held_out & here
+        sometimes |= held_out - here
+    groups = {
+        "sites": adjusted,
+        "never": set(range(len(data.site_names))) - adjusted,
+        "only_in_training": (sometimes - always) & adjusted,
+        "not_always": sometimes & always,
+    }
+    named = {name: data.site_names[sorted(sites)].tolist() for name, sites in groups.items()}
+    return {**named, "skipped_features": constant}

@@ -1,0 +1,1 @@
+"""Which versions of code and libraries produced a result."""

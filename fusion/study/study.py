@@ -1,0 +1,163 @@
+"""A study, the whole specification of a run, as it is written in `study.toml`."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import tomli_w
+from pydantic import (
+    AfterValidator,
+    Field,
+    FiniteFloat,
+    model_validator,
+)
+
+from fusion.errors import InputError
+from fusion.interfaces import Extractor, Range, Step
+from fusion.settings_errors import Keys
+from fusion.study.base import Section, Several
+from fusion.study.entry_spec import ModalityUse, Use
+from fusion.study.sections import Cohort, Compare, Information
+
+FORMAT = 1
+
+
+def _rising(ends: Range) -> Range:
+    if ends[0] >= ends[1]:
+        raise ValueError("give the lowest intensity, and then a higher one")
+    return ends
+
+
+class Study(Section):
+    """A cohort, how to measure it, and what to compare."""
+
+    format: int = FORMAT
+    """The version of this file's format."""
+    title: str = ""
+    """Heads the report."""
+    cohort: Cohort
+    """Which samples there are, and what is known of them."""
+    views: dict[str, Several[str]] = {}
+    """Features that exist already, as columns or table files: ct = "CT_*". Option: `--view`."""
+    modalities: dict[str, ModalityUse] = {}
+    """The modality of each image column, or of a set of bands. Option: `--modality`."""
+    steps: list[Use] = []
+    """Applied in order to every sample, after the modalities' own. Options: `--step`, `--tile`."""
+    features: dict[str, Several[Use]] = {}
+    """Named sets of extractors, which compete. Option, for one set: `--extractor`."""
+    ranges: dict[str, Annotated[tuple[FiniteFloat, FiniteFloat], AfterValidator(_rising)]] = {}
+    """A channel's intensity range, for extractors that need one: shg = [0, 4095]."""
+    compare: Compare = Field(default_factory=Compare)
+    """What is compared, and how."""
+    information: Information | None = None
+    """Measures information. An empty section asks for the defaults. Without a label, it is all
+    that a run does."""
+
+    @property
+    def only_informs(self) -> bool:
+        """Whether it measures information, and has no label to compare by."""
+        return self.information is not None and not self.cohort.label
+
+    @classmethod
+    def _keys(cls) -> Keys:
+        tables: dict[str, type[Section]] = {
+            "cohort": Cohort,
+            "compare": Compare,
+            "information": Information,
+        }
+        inner: Keys = {(name,): list(table.model_fields) for name, table in tables.items()}
+        return {**super()._keys(), **inner}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_modalities(cls, values: Any) -> Any:
+        """A modality's key names its entry, unless `use` does."""
+        if isinstance(values, Mapping) and isinstance(given := values.get("modalities"), Mapping):
+            named = {
+                key: {"use": key, **value} if isinstance(value, Mapping) else value
+                for key, value in given.items()
+            }
+            return {**values, "modalities": named}
+        return values
+
+    @classmethod
+    def read(cls, path: str | Path) -> Study:
+        """Read a study file. Its paths are relative to its own folder."""
+        path = Path(path)
+        try:
+            values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}. Check the study file's path.") from None
+        except ValueError as error:
+            raise InputError(
+                f"{path} is not TOML saved as UTF-8: {error}. Use straight quotes round text, "
+                "ordinary spaces, and / in paths."
+            ) from None
+        if str(values.get("format", FORMAT)) != str(FORMAT):
+            raise InputError(
+                f"{path} has format = {values['format']!r}, and this release reads format = "
+                f"{FORMAT}. Correct it, or upgrade fusion."
+            )
+        study = cls.checked(values, f"{path}: ")
+        return study.within(path.parent)
+
+    def within(self, folder: Path) -> Study:
+        """With its relative paths starting from `folder`."""
+        return self.with_paths(lambda file: folder / file.as_posix().replace("\\", "/"))
+
+    def located(self) -> Study:
+        """With absolute paths."""
+        return self.with_paths(_absolute)
+
+    def pinned(self) -> Study:
+        """With the settings that its steps and extractors would choose for themselves."""
+        sets = {name: [u.pinned(Extractor) for u in uses] for name, uses in self.features.items()}
+        steps = [use.pinned(Step) for use in self.steps]
+        return self.model_copy(update={"features": sets, "steps": steps})
+
+    def to_toml(self, folder: Path) -> str:
+        """The text of a study file that will lie in `folder`."""
+        start = _absolute(folder)
+
+        def relative(file: Path) -> Path:
+            # A run is often moved without its cohort, so only paths inside it are relative.
+            return file.relative_to(start) if file.is_relative_to(start) else file
+
+        values = self.with_paths(relative).model_dump(mode="json", exclude_none=True)
+        return tomli_w.dumps({key: value for key, value in values.items() if value})
+
+    @property
+    def registered(self) -> bool:
+        """Whether every entry has a name, so that the study can be written to a file."""
+        given = self.compare
+        uses = [*given.strategies, *given.models, *given.metrics, *given.selectors, *self.steps]
+        uses += [use for uses in self.features.values() for use in uses]
+        uses += [*(given.permutation_strategies or ()), *(given.permutation_models or ())]
+        for modality in self.modalities.values():
+            uses += [modality, *(modality.steps or ()), *(modality.extractors or ())]
+        uses += self.information.metrics if self.information else []
+        return all(use.registered for use in uses)
+
+    def with_paths(self, change: Callable[[Path], Path]) -> Study:
+        paths = {"manifest": self.cohort.manifest, "test": self.cohort.test}
+        changed = {name: change(file) for name, file in paths.items() if file}
+        sections = {
+            "cohort": self.cohort.model_copy(update=changed),
+            "modalities": {
+                name: use.with_paths("modality", change) for name, use in self.modalities.items()
+            },
+            "steps": [use.with_paths("step", change) for use in self.steps],
+            "features": {
+                name: [use.with_paths("extractor", change) for use in uses]
+                for name, uses in self.features.items()
+            },
+        }
+        return self.model_copy(update=sections)
+
+
+def _absolute(path: Path) -> Path:
+    """Links are kept, unless a ".." makes them matter."""
+    return path.resolve() if ".." in path.parts else path.absolute()
