@@ -16,9 +16,9 @@ from benchmarks.timing import DATA
 def run(model):
     import fusion
     from fusion.api import run as running
-    from fusion.features.extraction.sample_job import Job
+    from fusion.features.extraction.sample_job import ExtractionJob
 
-    measure, job_of, starts = running.measure_study, Job.of, []
+    measure, job_of, starts = running.measure_study, ExtractionJob.of, []
 
     def keyed(*arguments):
         starts.append(time.process_time())
@@ -30,7 +30,7 @@ def run(model):
         print(time.process_time() - starts[0], time.process_time() - start)
         return found
 
-    running.measure_study, Job.of = timed, keyed
+    running.measure_study, ExtractionJob.of = timed, keyed
     manifest = DATA / "sts-pet-ct-mr" / "manifest.csv"
     study = {
         "cohort": {"manifest": manifest, "label": "label", "subject": "subject"},

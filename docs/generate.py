@@ -20,7 +20,7 @@ from pydantic.fields import FieldInfo
 import fusion
 from fusion import registry, study
 from fusion.cli.app import app
-from fusion.cli.study_options import Cohort, Comparison
+from fusion.cli.study_options import CohortOptions, Comparison
 
 FOLDER = Path(__file__).with_name("reference")
 NOTICE = "<!-- `make docs` writes this page from the source. Edit the source instead. -->"
@@ -129,7 +129,7 @@ def study_keys() -> Lines:
     yield table(["Key", "Default", "Meaning"], [setting(*each) for each in fields.items()])
     commands = typer.main.get_command(app).commands
     for model, command, offered in (
-        (study.Cohort, "compare", Cohort.__annotations__),
+        (study.Cohort, "compare", CohortOptions.__annotations__),
         (study.Compare, "compare", Comparison.__annotations__),
         (study.Information, "information", ("metric", *study.Information.model_fields)),
     ):

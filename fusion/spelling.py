@@ -13,7 +13,7 @@ _WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:[.,]0+)?")
 _WITH_EXPONENT = re.compile(r"[0-9](?:\.[0-9]+)?e\+[01][0-9]")
 
 
-def key(text: str) -> str:
+def normalise_name(text: str) -> str:
     """What two spellings of one name share, whatever their case and spacing."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
@@ -25,13 +25,13 @@ def identifier_key(text: str) -> str:
     """
     if text.isascii() and text.isdecimal():
         return text.lstrip("0") or "0"
-    spelling = key(text)
+    spelling = normalise_name(text)
     plain = f"{Decimal(spelling):f}" if _WITH_EXPONENT.fullmatch(spelling) else spelling
     whole_number = _WHOLE_NUMBER.fullmatch(plain)
     return whole_number[1] if whole_number else spelling
 
 
-def one_spelling(texts: Iterable[str], key: Callable[[str], str] = key) -> list[str]:
+def one_spelling(texts: Iterable[str], key: Callable[[str], str] = normalise_name) -> list[str]:
     """Replace each name by the most common spelling among the names that share its `key`."""
     texts = list(texts)
     counts = Counter(texts)

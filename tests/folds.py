@@ -5,7 +5,7 @@ import numpy as np
 from fusion import Metric, create
 from fusion.evaluation import splits
 from fusion.evaluation.data.from_table import prepare
-from fusion.evaluation.fitting.fold import Source
+from fusion.evaluation.fitting.fold import FoldFactory
 from fusion.features.table.from_arrays import table_of
 from fusion.study import Compare
 
@@ -38,7 +38,7 @@ def first_split(data, seed=0):
 
 def fold_of(data, split=None, harmonise=False):
     metric = create(Metric, "r2" if data.task == "regression" else "auc")
-    return Source(data, "default", metric, harmonise).fold(split or first_split(data))
+    return FoldFactory(data, "default", metric, harmonise).fold(split or first_split(data))
 
 
 def raw(data, subset):

@@ -16,18 +16,18 @@ from fusion.cluster import runner_for
 from fusion.cohort.manifest.classes import class_key
 from fusion.errors import InputError, listed
 from fusion.features.extraction.open_sample import picture
-from fusion.features.extraction.sample_job import Opened
+from fusion.features.extraction.sample_job import PendingSample
 from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.table.schema import coordinate
 from fusion.pipeline.compare import Target, plan_table
 from fusion.pipeline.input_files import input_files
 from fusion.pipeline.preflight import (
-    Survey,
+    Preflight,
     as_study,
     collecting,
     named_columns,
     refuse_all,
-    survey,
+    run_preflight,
 )
 from fusion.report.information.wording import unmeasured_notes
 from fusion.report.wording import counts, gap_notes
@@ -112,7 +112,7 @@ def check(
     if out is not None:
         contact_sheet.check_free(Path(out), force, input_files(study))
 
-    found = survey(study, runner, None, "check")
+    found = run_preflight(study, runner, None, "check")
     problems, cores = found.problems, min(runner.workers, Runner().workers) ** CORE_USE
     tables_and_files_fit = not problems
     first_use, extraction = _time_extraction(found)
@@ -175,7 +175,7 @@ def _comparing(table: DataArray, study: Study, cores: float) -> Check:
     )
 
 
-def _time_extraction(found: Survey) -> tuple[float, float]:
+def _time_extraction(found: Preflight) -> tuple[float, float]:
     """Seconds for loading the extractors, and for the cohort. Refusals join the problems."""
     by_size = sorted(
         found.samples,
@@ -198,16 +198,16 @@ def _time_extraction(found: Survey) -> tuple[float, float]:
     return max(seconds[0] - seconds[1], 0), float(np.mean(seconds[1:])) * len(by_size)
 
 
-def _parts(samples: Sequence[Opened], most: int) -> list[Sequence[Opened]]:
+def _parts(samples: Sequence[PendingSample], most: int) -> list[Sequence[PendingSample]]:
     count = min(most, len(samples))
     return [
         samples[n * len(samples) // count : (n + 1) * len(samples) // count] for n in range(count)
     ]
 
 
-def _of_each_class(samples: Sequence[Opened], most: int) -> list[Opened]:
+def _of_each_class(samples: Sequence[PendingSample], most: int) -> list[PendingSample]:
     """Spread over the manifest, in equal numbers for each label."""
-    classes: dict[str, list[Opened]] = {}
+    classes: dict[str, list[PendingSample]] = {}
     for sample in sorted(samples, key=lambda sample: class_key(sample.record.label)):
         classes.setdefault(class_key(sample.record.label), []).append(sample)
     share = most if len(samples) <= most else max(1, most // len(classes))

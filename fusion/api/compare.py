@@ -20,23 +20,23 @@ from fusion.tasks.failures import blaming_plugins
 if TYPE_CHECKING:
     pass
 
-Column = Sequence[Any] | Any
+ColumnLike = Sequence[Any] | Any
 
 
 @blaming_plugins()
 def compare(
     views: Mapping[str, Any] | DataArray,
-    labels: Column | None = None,
-    subjects: Column | None = None,
+    labels: ColumnLike | None = None,
+    subjects: ColumnLike | None = None,
     *,
     subject_per_row: bool = False,
-    samples: Column | None = None,
-    sites: Column | None = None,
+    samples: ColumnLike | None = None,
+    sites: ColumnLike | None = None,
     covariates: Any = None,
-    test: Column | None = None,
-    augmented: Column | None = None,
+    test: ColumnLike | None = None,
+    augmented: ColumnLike | None = None,
     positive: Any = None,
-    order: Column | None = None,
+    order: ColumnLike | None = None,
     task: Task | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,

@@ -10,7 +10,7 @@ from fusion.cluster import runner_for
 from fusion.errors import InputError
 from fusion.features.table.schema import to_frame
 from fusion.pipeline.input_files import input_files
-from fusion.pipeline.preflight import as_study, survey
+from fusion.pipeline.preflight import as_study, run_preflight
 from fusion.pipeline.resume import resuming_file
 from fusion.results.ownership import check_not_of_run
 from fusion.storage import guard, write_csv
@@ -32,7 +32,7 @@ def export_features(
     check_csv(out, "features", input_files(study), force)
     runner = runner_for(jobs, progress, scheduler)
     with resuming_file(out, cache) as store:
-        table = survey(as_study(study), runner, store, "extract").extract(runner)
+        table = run_preflight(as_study(study), runner, store, "extract").extract(runner)
         frame = to_frame(table)
         # Sample names under the header "subject" would later pass for real subjects, and leak.
         unknown = ["subject"] * (not study.cohort.subject) + ["label"] * (not study.cohort.label)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from xarray import DataArray
 
-from fusion.api.compare import Column
+from fusion.api.compare import ColumnLike
 from fusion.cohort.manifest.classes import missing_labels
 from fusion.errors import InputError, nearest
 from fusion.evaluation.data.outcome import check_task, order_of
@@ -18,15 +18,15 @@ from fusion.interfaces import Task
 
 def group_tests(
     views: Mapping[str, Any] | DataArray,
-    labels: Column | None = None,
-    subjects: Column | None = None,
+    labels: ColumnLike | None = None,
+    subjects: ColumnLike | None = None,
     *,
     subject_per_row: bool = False,
-    samples: Column | None = None,
-    augmented: Column | None = None,
-    factor: str | Column | None = None,
+    samples: ColumnLike | None = None,
+    augmented: ColumnLike | None = None,
+    factor: str | ColumnLike | None = None,
     positive: Any = None,
-    order: Column | None = None,
+    order: ColumnLike | None = None,
     task: Task | None = None,
 ) -> pd.DataFrame:
     """Test each feature against the label, on the subjects' means.
@@ -69,7 +69,7 @@ def group_tests(
     return tests
 
 
-def _with_factor(table: DataArray, factor: str | Column) -> DataArray:
+def _with_factor(table: DataArray, factor: str | ColumnLike) -> DataArray:
     """The factor takes the place of the site."""
     if isinstance(factor, str):
         names = [str(name) for name, each in table.coords.items() if each.dims == ("row",)]

@@ -12,7 +12,7 @@ from xarray import DataArray
 
 from fusion.analysis.information.comparisons import comparisons_of, metrics_of, named_metrics
 from fusion.analysis.information.measures import FEWEST_UNITS, Content, content_of
-from fusion.api.compare import Column, compare
+from fusion.api.compare import ColumnLike, compare
 from fusion.cluster import runner_for
 from fusion.cohort.tables.sheets import SUFFIXES
 from fusion.errors import InputError
@@ -28,12 +28,12 @@ from fusion.pipeline.input_files import input_files, input_tables
 from fusion.pipeline.preflight import as_study, named_columns
 from fusion.pipeline.resume import resuming
 from fusion.registry import create, defaults
-from fusion.report.drawing.render_exhibits import rendered
+from fusion.report.drawing.render_exhibits import render_exhibits
 from fusion.report.information.wording import CAUTION, answers, fit_notes, unmeasured_notes
 from fusion.report.methods.paragraphs import PREDICTIVE_REPEATS, information_paragraphs
 from fusion.report.wording import gap_notes
 from fusion.results.folder import check_free, holds_edited_study
-from fusion.results.information import FILES, Measured, write
+from fusion.results.information import FILES, InformationResult, write
 from fusion.results.provenance import PREDICTIVE_GAIN, recorded
 from fusion.study import Information, Study
 from fusion.tasks import Progress, Runner
@@ -49,8 +49,8 @@ THREADED = 1500
 @blaming_plugins()
 def information(
     views: Mapping[str, Any] | DataArray | Study | str | Path,
-    labels: Column | None = None,
-    subjects: Column | None = None,
+    labels: ColumnLike | None = None,
+    subjects: ColumnLike | None = None,
     *,
     out: str | Path | None = None,
     force: bool = False,
@@ -102,7 +102,7 @@ def inform(
     runner: Runner,
     study: Study | None,
     images: "Images | None",
-) -> Measured:
+) -> InformationResult:
     metrics, notes = metrics_of(settings), [CAUTION, *table.attrs.get("notes", ())]
     comparisons = comparisons_of(table, settings)
     notes += gap_notes(table.attrs.get("excluded", ())) + unmeasured_notes(comparisons)
@@ -157,16 +157,16 @@ def inform(
         "notes": list(dict.fromkeys(notes)),
     }
     definitions = {name: getdoc(metric) or "" for name, metric in metrics.items()}
-    exhibits = rendered(step_exhibits(table, *images)) if images else {}
+    exhibits = render_exhibits(step_exhibits(table, *images)) if images else {}
     entries: list[tuple[Entry, str]] = [(each, "") for each in metrics.values()]
     if any("score" in each.table for each in contents.values()):
         entries += [(create(Model, name), PREDICTIVE_GAIN) for name in defaults("predictive_gain")]
     made = recorded(entries, {}, table, study, images, input_tables(study) if study else ())
     methods = information_paragraphs(table, contents, about, settings, made)
-    return Measured(contents, about, definitions, exhibits, study, methods)
+    return InformationResult(contents, about, definitions, exhibits, study, methods)
 
 
-def save(measured: Measured, folder: Path, keep_study: bool = False) -> None:
+def save(measured: InformationResult, folder: Path, keep_study: bool = False) -> None:
     from fusion.report.information.page import write_report  # matplotlib is slow to import.
 
     write(measured, folder, write_report, keep_study)
@@ -181,7 +181,7 @@ def _study(source: Study | str | Path, runner: Runner, cache: bool) -> Study:
     return with_tiles(as_study(Study.checked({"cohort": cohort})), None, runner, cache)
 
 
-def _table(views: Any, labels: Column | None, subjects: Column | None) -> DataArray:
+def _table(views: Any, labels: ColumnLike | None, subjects: ColumnLike | None) -> DataArray:
     if isinstance(views, Mapping):
         check_views(views, {})
     if labels is None and isinstance(views, Mapping) and views:

@@ -18,7 +18,7 @@ from fusion.prediction.read_new_samples import Request, read_new
 from fusion.prediction.refit import members_used
 from fusion.results.folder import STUDY, archived_study, opened
 from fusion.results.ownership import own_files
-from fusion.results.record import Record
+from fusion.results.record import RunData
 from fusion.study import Study
 from fusion.tasks import Progress
 from fusion.tasks.failures import blaming_plugins
@@ -26,7 +26,7 @@ from fusion.tasks.failures import blaming_plugins
 
 @blaming_plugins()
 def predict(
-    run: Record | str | Path,
+    run: RunData | str | Path,
     manifest: str | Path,
     out: str | Path | None = None,
     *,
@@ -45,7 +45,7 @@ def predict(
     `subject` and `views` name the subject column and a view's columns or files where they differ
     from the study's. The table's `attrs` hold `notes`, the `views` read and the `drift`.
     """
-    saved = run.saved() if isinstance(run, Record) else predictor.read(Path(run))
+    saved = run.saved() if isinstance(run, RunData) else predictor.read(Path(run))
     method, manifest = saved.method(use), Path(manifest)
     given = {name: [v] if isinstance(v, str) else v for name, v in (views or {}).items()}
     known = saved.reading.widths
@@ -66,9 +66,9 @@ def predict(
     return frame
 
 
-def _run_files(run: Record | str | Path) -> Iterator[Path]:
+def _run_files(run: RunData | str | Path) -> Iterator[Path]:
     """Yield the files of the run that is predicted from, and those that it was trained on."""
-    if isinstance(run, Record):
+    if isinstance(run, RunData):
         yield from input_files(run.study) if run.study else ()
         return
     folder = Path(run) if Path(run).is_dir() else Path(run).parent

@@ -22,7 +22,7 @@ def redraw(run: str | Path) -> Path:
 
     def draw(stage: Path) -> None:
         run_folder.write_explanations(stored.explanations, stage)
-        if isinstance(stored, information.Measured):
+        if isinstance(stored, information.InformationResult):
             information_page.write_report(stored, stage)
         else:
             page.write_report(run_folder.shareable(stored), stage)

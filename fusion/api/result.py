@@ -7,13 +7,13 @@ from fusion.pipeline.input_files import input_files
 from fusion.report.methods.document import Methods, methods_of
 from fusion.report.wording import answers, cautions
 from fusion.results import folder as run_folder
-from fusion.results.record import Record
+from fusion.results.record import RunData
 
 if TYPE_CHECKING:
     from fusion.api.estimators.predictor import Predictor
 
 
-class Result(Record):
+class Result(RunData):
     """What `compare`, `run` and `load` return."""
 
     def save(self, folder: str | Path, *, force: bool = False) -> None:

@@ -14,7 +14,7 @@ from fusion.interfaces import Demo
 from fusion.pipeline.compare import Target, compare_table
 from fusion.pipeline.extract import measure_study
 from fusion.pipeline.input_files import input_files, input_tables
-from fusion.pipeline.preflight import as_study, survey
+from fusion.pipeline.preflight import as_study, run_preflight
 from fusion.pipeline.resume import resuming
 from fusion.registry import create, defaults
 from fusion.results.folder import check_free, holds_edited_study, is_unfinished
@@ -100,7 +100,7 @@ def feature_table(
 ) -> DataArray:
     """A study's features, over (row, feature). `compare` accepts the table."""
     runner = runner_for(jobs, progress, scheduler)
-    found = survey(as_study(study), runner, Cache.default() if cache else None, "extract")
+    found = run_preflight(as_study(study), runner, Cache.default() if cache else None, "extract")
     return found.extract(runner)
 
 

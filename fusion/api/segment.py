@@ -19,7 +19,7 @@ from fusion.interfaces import Example, Exhibit, Segmenter
 from fusion.pipeline.input_files import input_files
 from fusion.pipeline.preflight import as_study, named_columns
 from fusion.registry import catalogue, defaults
-from fusion.report.drawing.render_exhibits import rendered
+from fusion.report.drawing.render_exhibits import render_exhibits
 from fusion.results.folder import write_explanations
 from fusion.segmentation import training
 from fusion.segmentation.cases import Case, Cases, placed, read_cases
@@ -38,7 +38,7 @@ from fusion.segmentation.summary import (
     write_scores,
 )
 from fusion.storage import write_csv
-from fusion.study import Study, Use
+from fusion.study import EntrySpec, Study
 from fusion.tasks import Progress, Runner
 from fusion.tasks.failures import blaming_plugins
 
@@ -72,7 +72,7 @@ def train_segmenter(
     `source` is a manifest or a study. The share `held_out` of the subjects is kept for the score;
     with `folds`, each subject is held out of one network. The same call resumes after a kill.
     """
-    use = Use.model_validate(segmenter or defaults("segmenter")[0]).pinned(Segmenter)
+    use = EntrySpec.model_validate(segmenter or defaults("segmenter")[0]).pinned(Segmenter)
     entry, runner = use.create(Segmenter), Runner(jobs, progress)
     study, own = _study(source, needs_subjects=True), (WEIGHTS, CURVES, SAMPLES, SUMMARY, NOTES)
     named = [value for _, value in entry if isinstance(value, Path)]
@@ -113,7 +113,7 @@ def train_segmenter(
         work, cores = work_folder(folder), runner.workers
         learnt.append(training.learn(entry, examples, part, work, seed, cores, report, _keep))
     card = Card(
-        segmenter=Use.checked({"use": use.use, **entry.model_dump(mode="json")}),
+        segmenter=EntrySpec.checked({"use": use.use, **entry.model_dump(mode="json")}),
         channels=list(channels),
         outputs=outputs,
         preparation=cases.preparation,
@@ -258,7 +258,7 @@ def evaluate_segmenter(
 
 def _keep(exhibits: Sequence[Exhibit], folder: Path) -> None:
     folder.mkdir(exist_ok=True)
-    explanations = rendered(exhibits)
+    explanations = render_exhibits(exhibits)
     write_explanations(explanations, folder.parent, folder.name)
     for name, each in explanations.items():
         (folder / f"{name}.txt").write_text(f"{each.title}\n{each.caption}\n", encoding="utf-8")

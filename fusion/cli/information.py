@@ -6,7 +6,7 @@ import typer
 
 import fusion
 from fusion.cli import options as o
-from fusion.cli.study_options import Cohort, Comparison, Features, study_from
+from fusion.cli.study_options import CohortOptions, Comparison, FeatureOptions, study_from
 from fusion.errors import InputError
 
 PANEL = "Information"
@@ -16,8 +16,8 @@ PANEL = "Information"
 def information(
     source: o.Source,
     out: o.Out,
-    cohort: Cohort,
-    features: Features,
+    cohort: CohortOptions,
+    features: FeatureOptions,
     grid: Annotated[
         int | None,
         typer.Option(

@@ -7,7 +7,7 @@ import typer
 
 import fusion
 from fusion.cli import options as o
-from fusion.cli.study_options import Cohort, Comparison, Features, study_from
+from fusion.cli.study_options import CohortOptions, Comparison, FeatureOptions, study_from
 
 
 def init(
@@ -27,8 +27,8 @@ def init(
 @o.spread
 def check(
     source: o.Source,
-    cohort: Cohort,
-    features: Features,
+    cohort: CohortOptions,
+    features: FeatureOptions,
     comparison: Comparison,
     out: Annotated[
         Path | None, o.option("The contact sheet. ./fusion-check.png by default.", metavar="FILE")

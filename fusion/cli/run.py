@@ -7,7 +7,7 @@ import typer
 
 import fusion
 from fusion.cli import options as o
-from fusion.cli.study_options import Cohort, Comparison, Features, study_from, study_of
+from fusion.cli.study_options import CohortOptions, Comparison, FeatureOptions, study_from, study_of
 
 
 def demo(
@@ -33,8 +33,8 @@ def demo(
 def compare(
     manifest: Annotated[Path, typer.Argument(help="A table with one row for each sample.")],
     out: o.Out,
-    cohort: Cohort,
-    features: Features,
+    cohort: CohortOptions,
+    features: FeatureOptions,
     comparison: Comparison,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
@@ -86,8 +86,8 @@ def _run(
 def extract(
     source: o.Source,
     out: Annotated[Path, o.option("The CSV file to write.", metavar="FILE")],
-    cohort: Cohort,
-    features: Features,
+    cohort: CohortOptions,
+    features: FeatureOptions,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
     no_cache: o.NoCache = False,

@@ -7,7 +7,7 @@ import typer
 
 import fusion
 from fusion.cli import options as o
-from fusion.cli.study_options import Cohort, Comparison, Features, study_from
+from fusion.cli.study_options import CohortOptions, Comparison, FeatureOptions, study_from
 
 if TYPE_CHECKING:
     from fusion.segmentation.summary import MaskScores
@@ -28,7 +28,7 @@ Steps = Annotated[o.Names, o.option("A step to apply first.", metavar="NAME")]
 def train(
     source: o.Source,
     out: Out,
-    cohort: Cohort,
+    cohort: CohortOptions,
     segmenter: Annotated[str | None, o.option("What to train.", metavar="NAME")] = None,
     mask: Annotated[
         o.Names, o.option("A column of reference masks. 'mask' by default.", metavar="[NAME=]COL")
@@ -76,7 +76,7 @@ def predict(
     model: Model,
     source: o.Source,
     out: Out,
-    cohort: Cohort,
+    cohort: CohortOptions,
     channel: Channels = None,
     modality: Modalities = None,
     step: Steps = None,
@@ -102,7 +102,7 @@ def predict(
 def evaluate(
     model: Model,
     source: o.Source,
-    cohort: Cohort,
+    cohort: CohortOptions,
     out: Annotated[Path | None, o.option("A folder for tables and plots.", metavar="DIR")] = None,
     mask: Annotated[
         o.Names, o.option("Each output's reference. By default as in training.", metavar="COL")
@@ -141,9 +141,9 @@ def evaluate(
 
 
 def _study(
-    source: Path, cohort: Cohort, modality: o.Names, step: o.Names, needs_subjects: bool
+    source: Path, cohort: CohortOptions, modality: o.Names, step: o.Names, needs_subjects: bool
 ) -> "fusion.Study":
-    features = Features(modality=modality, step=step)
+    features = FeatureOptions(modality=modality, step=step)
     return study_from(source, cohort, features, Comparison(), needs_subjects)
 
 

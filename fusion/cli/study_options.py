@@ -26,7 +26,7 @@ def _comparison(help: str, metavar: str | None = None, *names: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Cohort:
+class CohortOptions:
     label: Annotated[Text, _cohort("The column with the label.", "COL")] = None
     subject: Annotated[Text, _cohort("The column with the subject.", "COL")] = None
     subject_per_row: Annotated[
@@ -53,7 +53,7 @@ class Cohort:
 
 
 @dataclass(frozen=True)
-class Features:
+class FeatureOptions:
     view: Annotated[Names, _features("Columns or table files as a view.", "NAME=GLOB")] = None
     modality: Annotated[Names, _features("An image column's modality.", "COL=NAME")] = None
     step: Annotated[Names, _features("A step to apply, before --tile.", "NAME")] = None
@@ -99,7 +99,11 @@ class Comparison:
 
 
 def study_from(
-    source: Path, cohort: Cohort, features: Features, comparison: Comparison, needs_subjects: bool
+    source: Path,
+    cohort: CohortOptions,
+    features: FeatureOptions,
+    comparison: Comparison,
+    needs_subjects: bool,
 ) -> "fusion.Study":
     """A study file, or a manifest whose columns "subject" and "label" need not be named."""
     from fusion.pipeline.preflight import named_columns
@@ -117,7 +121,7 @@ def study_from(
 
 
 def study_of(
-    manifest: Path, cohort: Cohort, features: Features, comparison: Comparison
+    manifest: Path, cohort: CohortOptions, features: FeatureOptions, comparison: Comparison
 ) -> "fusion.Study":
     from fusion.registry import defaults
 

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fusion.evaluation.search.candidates import Candidate, Family, Outcome
-from fusion.evaluation.search.nested import Nested, Picks
-from fusion.features.cache.keys import described
+from fusion.evaluation.search.candidates import Candidate, Method, SplitPredictions
+from fusion.evaluation.search.nested import InnerChoice, NestedPredictions
+from fusion.features.cache.keys import to_key
 from fusion.features.cache.store import Cache, digest
 from fusion.tasks import Results
 
@@ -22,7 +22,8 @@ EVERY_SECONDS = 2.0
 LEAST_SECONDS = 0.25
 """Less work than this, at the end of a stage, is as quickly done again."""
 _RECORDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (Candidate, Family, Nested, Outcome, Picks)
+    kind.__name__: kind
+    for kind in (Candidate, Method, NestedPredictions, SplitPredictions, InnerChoice)
 }
 
 
@@ -68,7 +69,7 @@ class Checkpoints:
 
 
 def _key(function: Any, tasks: Sequence[Any]) -> str:
-    return digest(described(function), described(tasks))
+    return digest(to_key(function), to_key(tasks))
 
 
 def _packed(value: Any, arrays: dict[str, Any]) -> Any:

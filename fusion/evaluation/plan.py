@@ -8,10 +8,10 @@ from fusion.errors import InputError, listed
 from fusion.evaluation import splits
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.inference.permutation import is_smoother
-from fusion.evaluation.search.candidates import Contest
+from fusion.evaluation.search.candidates import SearchSpace
 from fusion.evaluation.search.resolve_entries import Entries, entries_for
 from fusion.interfaces import Metric
-from fusion.study import Compare, Scheme, Search, Use
+from fusion.study import Compare, EntrySpec, Scheme, Search
 
 # Budgets are seconds on one core, as the entries' own `cost` reckons them. No clock is read, so
 # a study gets the same plan on every machine.
@@ -28,23 +28,23 @@ SMALL_COHORT = 100
 
 @dataclass(frozen=True)
 class Plan:
-    contest: Contest
+    search_space: SearchSpace
     metrics: dict[str, Metric]
     """The first picks the candidates."""
-    uses: dict[str, dict[str, Use]]
+    uses: dict[str, dict[str, EntrySpec]]
     """For each kind, its entries by label, with every setting."""
     keep: list[int]
     scheme: Scheme
     folds: int
     repeats: int
     nested: bool
-    permuted: Contest
+    permuted: SearchSpace
     """The candidates that the p-value covers."""
-    stand_ins: dict[str, list[Use]]
+    stand_ins: dict[str, list[EntrySpec]]
     """By kind, those of their strategies and models that are not the run's own."""
     permutations: int
-    blind_folds: int
-    blind_repeats: int
+    permutation_folds: int
+    permutation_repeats: int
     seed: int
     candidates: int
     """Exact for an exhaustive search. A stepwise one may need fewer."""
@@ -65,7 +65,7 @@ def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
         notes.append("There is no estimate: it needs at least three subjects in each class.")
 
     entries = entries_for(data, settings, notes)
-    contest = _contest(data, entries, settings)
+    search_space = _search_space(data, entries, settings)
     # One repeat's fits of each candidate, in the outer and the inner folds.
     fits = (1 if scheme == "holdout" else folds) * (1 + splits.INNER_FOLDS * nested)
     # Those of the splits that are not repeated.
@@ -73,16 +73,16 @@ def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
     usual = REPEATS.get(scheme, REPEATS["kfold"])
     least = max(1, usual * (3 if data.subjects < SMALL_COHORT else 1) // 10)
     if settings.search is None:
-        seconds = _seconds(contest) * (fits * (settings.repeats or least) + once)
+        seconds = _seconds(search_space) * (fits * (settings.repeats or least) + once)
         if len(data.views) > MOST_EXHAUSTIVE_VIEWS or (
             seconds > EXHAUSTIVE_BUDGET and len(data.views) > 3
         ):
-            contest = replace(contest, search="forward")
+            search_space = replace(search_space, search="forward")
             notes.append(
                 f"Trying every subset of {len(data.views)} views would take too long, so views "
                 "were added greedily. Set search to exhaustive to try them all."
             )
-    candidates = _candidates(contest)
+    candidates = _candidates(search_space)
     if candidates > MOST_CANDIDATES:
         raise InputError(
             f"That is {candidates:,} candidates, and the limit is {MOST_CANDIDATES:,}. "
@@ -90,15 +90,16 @@ def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
         )
     repeats = settings.repeats
     if repeats is None:
-        affordable = REPEATS_BUDGET / (_seconds(contest) * fits)
+        affordable = REPEATS_BUDGET / (_seconds(search_space) * fits)
         repeats = int(np.clip(min(affordable, usual * 500 / data.subjects), least, usual))
         if repeats < usual and scheme != "leave-one-site-out":
             notes.append(f"Repeats were cut from {usual} to {repeats} to suit the size of the run.")
 
-    if once * _seconds(contest) > MOST_SECONDS:
+    if once * _seconds(search_space) > MOST_SECONDS:
         raise InputError(
             f"Leaving out each of {data.subjects:,} subjects would take about "
-            f"{once * _seconds(contest) / 3600:.0f} hours. Use k-fold, or fewer views or models."
+            f"{once * _seconds(search_space) / 3600:.0f} hours. Use k-fold, or fewer views or "
+            "models."
         )
     rounds = 1 if scheme == "leave-one-site-out" else repeats
     if (predictions := candidates * data.truth.size * rounds) > MOST_PREDICTIONS:
@@ -109,7 +110,7 @@ def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
     notes += _unscored(data, scheme)
 
     permuted, stand_ins = (
-        (contest, {}) if settings.refit_permutations else _smoothers(contest, settings)
+        (search_space, {}) if settings.refit_permutations else _smoothers(search_space, settings)
     )
     permuted = replace(permuted, balance=False)  # Its folds must owe nothing to the labels.
     permutations = _permutations(permuted, settings, notes)
@@ -118,7 +119,7 @@ def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
         "leave-one-site-out": len(data.site_names) * fits // folds,
     }.get(scheme, fits * repeats + once)
     return Plan(
-        contest=contest,
+        search_space=search_space,
         metrics=entries.metrics,
         uses=entries.uses,
         keep=entries.keep,
@@ -129,11 +130,12 @@ def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
         permuted=permuted,
         stand_ins=stand_ins if permutations else {},
         permutations=permutations,
-        blind_folds=settings.folds,
-        blind_repeats=3 if data.subjects < SMALL_COHORT and _cheap(permuted) else 1,
+        permutation_folds=settings.folds,
+        permutation_repeats=3 if data.subjects < SMALL_COHORT and _cheap(permuted) else 1,
         seed=settings.seed,
         candidates=candidates,
-        seconds=_seconds(contest) * all_fits + permutations * _per_labelling(permuted, settings),
+        seconds=_seconds(search_space) * all_fits
+        + permutations * _per_labelling(permuted, settings),
     )
 
 
@@ -158,11 +160,11 @@ def _unscored(data: Dataset, scheme: Scheme) -> list[str]:
 
 
 def _most_folds(data: Dataset) -> int:
-    most = splits.most_folds(data, data.is_dealt)
+    most = splits.most_folds(data, data.is_cross_validated)
     if most < 2 and not data.classes:
         raise InputError("A continuous target needs at least six subjects.")
     if most < 2:
-        rare = np.array(data.classes)[data.holds[data.is_dealt].sum(axis=0) < 2]
+        rare = np.array(data.classes)[data.holds[data.is_cross_validated].sum(axis=0) < 2]
         where = " outside the test set" if data.external.any() else ""
         where += " that can be scored" * bool(data.train_only.any())
         raise InputError(
@@ -173,70 +175,72 @@ def _most_folds(data: Dataset) -> int:
     return most
 
 
-def _contest(data: Dataset, entries: Entries, settings: Compare) -> Contest:
+def _search_space(data: Dataset, entries: Entries, settings: Compare) -> SearchSpace:
     metric = next(iter(entries.metrics.values()))
     search = settings.search or "exhaustive"
     if settings.balance and (not data.classes or data.label_level != "subject"):
         raise InputError("Balancing needs one class for each subject. Leave balance unset.")
     fitting = settings.harmonise, settings.balance
-    return Contest(data, entries.strategies, entries.models, metric, search, *fitting)
+    return SearchSpace(data, entries.strategies, entries.models, metric, search, *fitting)
 
 
-def _smoothers(contest: Contest, settings: Compare) -> tuple[Contest, dict[str, list[Use]]]:
-    """Return the contest's linear smoothers, and by kind what stands in where it has none."""
-    strategies = {name: each for name, each in contest.strategies.items() if each.linear()}
-    models = {name: each for name, each in contest.models.items() if each.smoother}
+def _smoothers(
+    search_space: SearchSpace, settings: Compare
+) -> tuple[SearchSpace, dict[str, list[EntrySpec]]]:
+    """Return the search space's linear smoothers, and by kind what stands in where it has none."""
+    strategies = {name: each for name, each in search_space.strategies.items() if each.linear()}
+    models = {name: each for name, each in search_space.models.items() if each.smoother}
     stand_ins = {}
     if not (strategies and models):
         asked = Compare(
             strategies=settings.permutation_strategies or [],
             models=settings.permutation_models or [],
         )
-        usual = entries_for(contest.data, asked, [])
+        usual = entries_for(search_space.data, asked, [])
         if not strategies:
             strategies = usual.strategies
             stand_ins["strategy"] = list(usual.uses["strategy"].values())
         if not models:
             models = {n: each for n, each in usual.models.items() if each.smoother or asked.models}
             stand_ins["model"] = [usual.uses["model"][name] for name in models]
-    return replace(contest, strategies=strategies, models=models), stand_ins
+    return replace(search_space, strategies=strategies, models=models), stand_ins
 
 
-def _permutations(contest: Contest, settings: Compare, notes: list[str]) -> int:
+def _permutations(search_space: SearchSpace, settings: Compare, notes: list[str]) -> int:
     if settings.permutations is not None:
         return settings.permutations
-    seconds = _per_labelling(contest, settings)
+    seconds = _per_labelling(search_space, settings)
     count = next((n for n in (999, 199) if n * seconds <= PERMUTATIONS_BUDGET), 99)
     if count < 999:
         notes.append(f"Permutations were cut from 999 to {count} to suit the size of the run.")
     return count
 
 
-def _per_labelling(contest: Contest, settings: Compare) -> float:
-    data = contest.data
-    subsets = _subsets(contest.search, len(data.views))
-    seconds = subsets * len(contest.families) * len(data.truth) * data.truth.size * 5e-11
-    if not _cheap(contest):
-        seconds += _seconds(contest) * settings.folds
-    elif contest.direction:  # Each labelling walks a few steps of its own.
+def _per_labelling(search_space: SearchSpace, settings: Compare) -> float:
+    data = search_space.data
+    subsets = _subsets(search_space.search, len(data.views))
+    seconds = subsets * len(search_space.families) * len(data.truth) * data.truth.size * 5e-11
+    if not _cheap(search_space):
+        seconds += _seconds(search_space) * settings.folds
+    elif search_space.direction:  # Each labelling walks a few steps of its own.
         own = min(2 ** min(len(data.views), 40) / 999, 3 * len(data.views))
-        seconds += _seconds(contest) * settings.folds * 3 * own / subsets
+        seconds += _seconds(search_space) * settings.folds * 3 * own / subsets
     return seconds
 
 
-def _candidates(contest: Contest) -> int:
+def _candidates(search_space: SearchSpace) -> int:
     """A single view needs no fusing, so it counts once for all strategies."""
     fused, singles = 0, set()
-    for family in contest.families:
-        views = contest.views(family)
-        singles |= {contest.candidate(family, (view,)) for view in views}
-        subsets = _subsets(contest.search, len(views)) - len(views)
-        fused += subsets if contest.searched(family) else len(views) > 1
+    for family in search_space.families:
+        views = search_space.views(family)
+        singles |= {search_space.candidate(family, (view,)) for view in views}
+        subsets = _subsets(search_space.search, len(views)) - len(views)
+        fused += subsets if search_space.searched(family) else len(views) > 1
     return fused + len(singles)
 
 
-def _cheap(contest: Contest) -> bool:
-    return all(is_smoother(contest, family) for family in contest.families)
+def _cheap(search_space: SearchSpace) -> bool:
+    return all(is_smoother(search_space, family) for family in search_space.families)
 
 
 def _subsets(search: Search, views: int) -> int:
@@ -245,16 +249,18 @@ def _subsets(search: Search, views: int) -> int:
     return (1 << views) - 1 if search == "exhaustive" else views * (views + 1) // 2
 
 
-def _seconds(contest: Contest) -> float:
+def _seconds(search_space: SearchSpace) -> float:
     """For all candidates in one split."""
-    data = contest.data
+    data = search_space.data
     rows, total = int(0.7 * data.rows) + 1, 0.0
-    for family in contest.families:
-        views = len(contest.views(family))
-        subsets = _subsets(contest.search, min(views, 40)) if contest.searched(family) else 1
-        subsets += views * (contest.search == "together")
+    for family in search_space.families:
+        views = len(search_space.views(family))
+        subsets = (
+            _subsets(search_space.search, min(views, 40)) if search_space.searched(family) else 1
+        )
+        subsets += views * (search_space.search == "together")
         width = data.sets[family.features].edges[-1] // 2 + 1
-        fit = contest.models[family.model].cost(rows, width)
+        fit = search_space.models[family.model].cost(rows, width)
         scoring = 3e-8 * data.truth.size * subsets
-        total += contest.strategies[family.strategy].fits(views, subsets) * fit + scoring
+        total += search_space.strategies[family.strategy].fits(views, subsets) * fit + scoring
     return total

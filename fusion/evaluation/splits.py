@@ -96,7 +96,7 @@ def leave_one_site_out(data: Dataset, subjects: Mask, seed: int) -> list[Split]:
 
 def with_train_only(data: Dataset, dealt: list[Split], by_site: bool = False) -> list[Split]:
     """Add the subjects that are never held out. `by_site` keeps those of a held-out site away."""
-    always, site = ~data.is_dealt & ~data.is_external, data.site[starts(data.subject)]
+    always, site = ~data.is_cross_validated & ~data.is_external, data.site[starts(data.subject)]
     return [
         replace(each, train=each.train | always & ~(by_site & np.isin(site, site[each.test])))
         for each in dealt

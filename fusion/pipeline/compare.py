@@ -23,14 +23,14 @@ from fusion.features.table.schema import coordinate, covariates_of
 from fusion.interfaces import Metric, Task
 from fusion.pipeline.exhibits.steps import step_exhibits
 from fusion.prediction.file import UNNAMED
-from fusion.prediction.from_run import keep, was_averaged
+from fusion.prediction.from_run import build_predictor, was_averaged
 from fusion.prediction.read_new_samples import reading_of
-from fusion.report.drawing.render_exhibits import rendered
+from fusion.report.drawing.render_exhibits import render_exhibits
 from fusion.results import summary, tables
 from fusion.results.procedure import what_was_done
 from fusion.results.provenance import provenance
-from fusion.results.record import Record
-from fusion.spelling import key
+from fusion.results.record import RunData
+from fusion.spelling import normalise_name
 from fusion.study import Cohort, Compare, Study
 from fusion.study.entry_spec import labels_of
 from fusion.tasks import Runner
@@ -74,11 +74,11 @@ def compare_table(
     study: Study | None,
     images: "Images | None" = None,
     files: Sequence[Path] = (),
-) -> Record:
+) -> RunData:
     """`files` are the tables that the study read."""
     notes = list(table.attrs.get("notes", ()))
     whole, excluded, plan = plan_table(table, settings, target, notes)
-    averaged = was_averaged(plan.contest.data, whole)
+    averaged = was_averaged(plan.search_space.data, whole)
     made_with = provenance(plan, settings, averaged, table, study, images, files)
     evaluation = evaluate(plan, runner)
     if plan.permutations and evaluation.test is None:
@@ -89,7 +89,7 @@ def compare_table(
     if not registered:
         study = None
         notes.append(UNNAMED)
-    if failed := evaluation.board.failed:
+    if failed := evaluation.scoreboard.failed:
         (family, _), cause = next(iter(failed.items()))
         notes.append(
             f"{len(failed):,} of the candidates failed to fit, and have no score. The first was "
@@ -143,39 +143,41 @@ def compare_table(
         from fusion.pipeline.exhibits.misclassified import thumbnails  # It brings matplotlib.
 
         exhibits += thumbnails(found, predictions, *images)
-    return Record(
-        explanations=rendered(exhibits),
+    return RunData(
+        explanations=render_exhibits(exhibits),
         summary=found,
         scores=scores,
         predictions=predictions,
         held_out=tables.held_out(evaluation),
         features=table,
         provenance=replace(made_with, done=done),
-        kept=keep(evaluation, whole, reading_of(study, table, images)) if registered else UNNAMED,
+        kept=build_predictor(evaluation, whole, reading_of(study, table, images))
+        if registered
+        else UNNAMED,
         study=study and _resolved(study, plan, metrics),
     )
 
 
 def _resolved(study: Study, plan: Plan, metrics: Sequence[str]) -> Study:
     """The study with every choice that the run made for it."""
-    given, contest = study.compare, plan.contest
+    given, search_space = study.compare, plan.search_space
     chosen = {
         "strategies": list(plan.uses["strategy"].values()),
         "models": list(plan.uses["model"].values()),
         "selectors": list(plan.uses["selector"].values()),
         "metrics": [plan.uses["metric"][label] for label in metrics],
         "keep": given.keep or plan.keep,
-        "search": contest.search,
+        "search": search_space.search,
         "scheme": plan.scheme,
         "repeats": plan.repeats,
         "permutations": plan.permutations,
         "permutation_strategies": plan.stand_ins.get("strategy"),
         "permutation_models": plan.stand_ins.get("model"),
-        "level": contest.data.level,
+        "level": search_space.data.level,
     }
-    task = contest.data.task
-    labels = {"task": task, "positive": contest.data.classes[1] if task == "binary" else None}
-    order = {"order": list(contest.data.classes) if contest.data.ordered else None}
+    task = search_space.data.task
+    labels = {"task": task, "positive": search_space.data.classes[1] if task == "binary" else None}
+    order = {"order": list(search_space.data.classes) if search_space.data.ordered else None}
     return study.model_copy(
         update={
             "compare": given.model_copy(update=chosen),
@@ -194,7 +196,9 @@ def study_of_table(table: DataArray, settings: Compare) -> Study:
     views, headers = {}, coordinate(table, "name").tolist()
     for view, names in columns.items():
         pattern = f"{escape(view)}_*"
-        matched = [name for name in headers if fnmatchcase(key(name), key(pattern))]
+        matched = [
+            name for name in headers if fnmatchcase(normalise_name(name), normalise_name(pattern))
+        ]
         views[view] = [pattern] if matched == names else names
     numbered = table.attrs.get("numbered_subjects", False)
     cohort = Cohort(

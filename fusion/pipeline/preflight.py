@@ -13,20 +13,20 @@ from xarray import DataArray
 
 from fusion.analysis.confounding.acquisition import Channels, acquisition_notes, by_channel
 from fusion.analysis.information.comparisons import comparisons_of, metrics_of
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.cohort.tables.sheets import read_sheet
 from fusion.errors import MOST_LISTED, InputError, Stopped, nearest, refuse
 from fusion.evaluation.search.resolve_entries import check_entries
 from fusion.features.cache.store import Cache
 from fusion.features.extraction.cohort_passes import measure_samples, with_ranges
 from fusion.features.extraction.common_form import missing_pixel_sizes, open_in_common_form
-from fusion.features.extraction.sample_job import Job, Measurement, Opened
+from fusion.features.extraction.sample_job import ExtractionJob, Measurement, PendingSample
 from fusion.features.inspection.misplaced_masks import idle_mask_columns, masks_among_images
 from fusion.features.screening.screen_table import screen_table
 from fusion.features.table.from_study import Inputs
-from fusion.features.table.schema import Column, new_table
+from fusion.features.table.schema import FeatureInfo, new_table
 from fusion.pipeline.compare import Target, plan_table
-from fusion.spelling import BLANKS, key
+from fusion.spelling import BLANKS, normalise_name
 from fusion.study import Cohort, Study
 from fusion.tasks import Runner
 
@@ -34,11 +34,11 @@ MOST_REPEATED = 3
 
 
 @dataclass(frozen=True)
-class Survey:
+class Preflight:
     study: Study
     inputs: Inputs
-    job: Job
-    samples: list[Opened]
+    job: ExtractionJob
+    samples: list[PendingSample]
     problems: list[str]
     """Empty, unless the purpose is "check"."""
 
@@ -60,12 +60,12 @@ class Survey:
         return table
 
 
-def survey(
+def run_preflight(
     study: Study,
     runner: Runner,
     cache: Cache | None,
     purpose: Literal["check", "run", "extract", "outline"],
-) -> Survey:
+) -> Preflight:
     """Check the tables, entries and labels, and then open every file.
 
     To "run" or "extract", samples whose steps are costly are measured on the way.
@@ -102,8 +102,8 @@ def survey(
         if study.information:
             comparisons_of(inputs.table(measurements), study.information)
 
-    job = Job.of(inputs.recipe, cache)
-    samples: list[Opened] = []
+    job = ExtractionJob.of(inputs.recipe, cache)
+    samples: list[PendingSample] = []
     if has_images:
         inputs.recognise(cache, runner)
         records = [_readable(inputs, r) for r in inputs.records] if problems else inputs.records
@@ -120,7 +120,7 @@ def survey(
         read_as = {"conventions": loader.choices.conventions, **asdict(loader.common)}
         cohort = cohort.model_copy(update=read_as)
         study = study.model_copy(update={"ranges": job.recipe.ranges, "cohort": cohort})
-    found = Survey(study, inputs, job, samples, problems)
+    found = Preflight(study, inputs, job, samples, problems)
     if not checking:
         refuse_all(problems)
         if any(sample.pending for sample in samples):
@@ -178,11 +178,11 @@ def _unknown_columns(cohort: Cohort, images: Sequence[str]) -> list[str]:
         f"`{setting}` names '{name}', which is no image column. {nearest(name, images)}"
         for setting, names in named.items()
         for name in names or ()
-        if key(name) not in map(key, images)
+        if normalise_name(name) not in map(normalise_name, images)
     ]
 
 
-def _readable(inputs: Inputs, record: Record) -> Record:
+def _readable(inputs: Inputs, record: ManifestRow) -> ManifestRow:
     """Without the files of unknown kinds, which the manifest has already reported."""
     reader_of = inputs.recipe.loader.readers.reader_of
     return replace(
@@ -197,7 +197,7 @@ def _check_labels(inputs: Inputs, study: Study, target: Target) -> None:
     records = inputs.records
     if not all("label" in manifest.roles for manifest in inputs.manifests):
         return
-    if all(key(record.label) in BLANKS for record in records):
+    if all(normalise_name(record.label) in BLANKS for record in records):
         raise InputError(f"{study.cohort.manifest}: no row has a label. Fill in the label column.")
     rows = {
         name: [getattr(record, name) for record in records]
@@ -205,7 +205,7 @@ def _check_labels(inputs: Inputs, study: Study, target: Target) -> None:
     }
     # A missing subject has been reported, and must not also pass for a class that is too small.
     rows["subject"] = [record.subject or record.place for record in records]
-    blank = new_table(np.zeros((len(records), 1)), rows, [Column("", "images")])
+    blank = new_table(np.zeros((len(records), 1)), rows, [FeatureInfo("", "images")])
     plain: dict[str, object] = {"by": "channel", "models": [], "costs": {}}
     if inputs.problems:
         plain |= {"strategies": [], "metrics": [], "scheme": None, "harmonise": False}

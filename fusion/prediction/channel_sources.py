@@ -7,13 +7,13 @@ from zlib import crc32
 
 import numpy as np
 
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.features.extraction.open_sample import excerpt
 from fusion.features.extraction.recipe import Recipe
 from fusion.features.extraction.regions import regions_of
 
 
-def columns_of_channels(recipe: Recipe, records: Sequence[Record]) -> dict[str, list[str]]:
+def columns_of_channels(recipe: Recipe, records: Sequence[ManifestRow]) -> dict[str, list[str]]:
     """The columns without which a channel's regions change, in the fullest sample.
 
     Modalities and steps may read any channel, so only trying tells. A channel that is not in the
@@ -34,7 +34,7 @@ def columns_of_channels(recipe: Recipe, records: Sequence[Record]) -> dict[str, 
     return needs
 
 
-def _checksums(recipe: Recipe, record: Record) -> dict[str, list[object]]:
+def _checksums(recipe: Recipe, record: ManifestRow) -> dict[str, list[object]]:
     """Of all that the extractors would be given, by channel."""
     sums: dict[str, list[object]] = defaultdict(list)
     try:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusion.errors import InputError, nearest
-from fusion.evaluation.data.dataset import Dataset, Features
+from fusion.evaluation.data.dataset import Dataset, FeatureMatrix
 from fusion.evaluation.inference.calibration import Calibration
 from fusion.evaluation.splits import Split
 from fusion.interfaces import Floats
 from fusion.prediction import format_1
-from fusion.prediction.read_new_samples import Reading
+from fusion.prediction.read_new_samples import ExtractionSpec
 from fusion.storage import read_arrays, write_arrays
 from fusion.storage.paths import conceal_paths, reveal_paths
 
@@ -33,18 +33,18 @@ class Member(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Method:
+class Ensemble:
     """`best` or `blend`: the mean of its members' scores."""
 
     members: list[Member]
     calibration: dict[str, Calibration]
     """For a "subject" and for a "sample". Empty for a continuous target."""
     expected: Floats
-    """What it scored in the run for the held-out subjects of `Saved.check`."""
+    """What it scored in the run for the held-out subjects of `SavedPredictor.check`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Saved:
+class SavedPredictor:
     """All that refitting needs. No subject, sample or patch has a name here."""
 
     data: Dataset
@@ -54,12 +54,12 @@ class Saved:
     """Whether patches were averaged before fitting."""
     entries: dict[str, Any]
     """The metric, and the members' strategies and models, each as a study file would name it."""
-    methods: dict[str, Method]
+    methods: dict[str, Ensemble]
     check: Split
-    reading: Reading
+    reading: ExtractionSpec
     balance: bool
 
-    def method(self, use: str) -> Method:
+    def method(self, use: str) -> Ensemble:
         if use not in self.methods:
             raise InputError(f"There is no predictor '{use}'. {nearest(use, self.methods)}")
         return self.methods[use]
@@ -68,7 +68,7 @@ class Saved:
         return f"<{' and '.join(self.methods)} of {self.data.subjects} subjects>"
 
 
-def nameless(**fields: Any) -> Dataset:
+def anonymous_dataset(**fields: Any) -> Dataset:
     """A dataset of training rows, with numbers for names."""
     rows, subjects = len(fields["subject"]), fields["subject"].max() + 1
     return Dataset(
@@ -81,7 +81,7 @@ def nameless(**fields: Any) -> Dataset:
     )
 
 
-def write(saved: Saved, path: Path, folder: Path | None = None) -> None:
+def write(saved: SavedPredictor, path: Path, folder: Path | None = None) -> None:
     """`folder` is the run folder in which the file will lie, if it is written elsewhere first."""
     data, reading = saved.data, saved.reading
     header = {
@@ -116,7 +116,7 @@ def write(saved: Saved, path: Path, folder: Path | None = None) -> None:
     write_arrays(path, header, {**arrays, "check/held_out": saved.check.test})
 
 
-def read(path: Path) -> Saved:
+def read(path: Path) -> SavedPredictor:
     """`path` is the file, or the run folder that holds it."""
     if not path.exists():
         raise InputError(f"There is no run folder {path}. Check the path.")
@@ -143,8 +143,8 @@ def read(path: Path) -> Saved:
     )
 
 
-def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> Saved:
-    data = nameless(
+def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> SavedPredictor:
+    data = anonymous_dataset(
         task=header["task"],
         classes=tuple(header["classes"]),
         ordered=header["ordered"],
@@ -152,13 +152,13 @@ def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> Saved:
         level=header["level"],
         site_names=np.array(header["sites"], str),
         sets={
-            name: Features(arrays[f"values/{at}"], **{k: tuple(v) for k, v in about.items()})
+            name: FeatureMatrix(arrays[f"values/{at}"], **{k: tuple(v) for k, v in about.items()})
             for at, (name, about) in enumerate(header["sets"].items())
         },
         **{name: arrays[name] for name in _PER_ROW},
     )
     methods = {
-        name: Method(
+        name: Ensemble(
             [Member(**member) for member in each["members"]],
             {level: Calibration(**one) for level, one in each["calibration"].items()},
             arrays[f"check/{name}"],
@@ -167,11 +167,11 @@ def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> Saved:
     }
     files = {name: arrays[f"files/{name}"].tobytes() for name in header["reading"]["files"]}
     held_out = arrays["check/held_out"]
-    return Saved(
+    return SavedPredictor(
         data=data,
         methods=methods,
         check=Split(~held_out, held_out, header["check_seed"]),
-        reading=Reading(**{**header["reading"], "files": files}),
+        reading=ExtractionSpec(**{**header["reading"], "files": files}),
         balance=header["balance"],
         **{name: header[name] for name in _SETTINGS},
     )

@@ -5,15 +5,15 @@ from typing import Any
 
 from fusion.features.table.schema import DEFAULT_SET
 from fusion.registry import defaults
-from fusion.study import Use
-from fusion.study.entry_spec import ModalityUse
+from fusion.study import EntrySpec
+from fusion.study.entry_spec import ModalitySpec
 
 
 def upgrade(header: dict[str, Any]) -> dict[str, Any]:
     """Add what format 1 left unsaid, so that no later default can change a prediction."""
     record = import_module(defaults("release_0_2_0")[0])
 
-    def fill(kind: str, written: Any, model: type[Use] = Use) -> Any:
+    def fill(kind: str, written: Any, model: type[EntrySpec] = EntrySpec) -> Any:
         use = model.checked(written)
         settings = record.settings(kind, use.use, use.settings, header["task"])
         return use.filled_from(settings).model_dump(mode="json", exclude_none=True)
@@ -38,5 +38,5 @@ def upgrade(header: dict[str, Any]) -> dict[str, Any]:
             if proposed := dict(record.proposals(modality["use"])):
                 proposed["steps"] = fill_all("step", proposed["steps"])
                 proposed["extractors"] = fill_all("extractor", proposed["extractors"])
-            study["modalities"][name] = fill("modality", modality, ModalityUse) | proposed
+            study["modalities"][name] = fill("modality", modality, ModalitySpec) | proposed
     return {"ordered": False, "balance": False, **header, "format": 2}

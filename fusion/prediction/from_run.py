@@ -18,28 +18,30 @@ from fusion.evaluation.inference.calibration import (
 )
 from fusion.evaluation.plan import Plan
 from fusion.evaluation.search.candidates import Candidate
-from fusion.evaluation.search.nested import BLEND, ESTIMATE, Picks
-from fusion.evaluation.search.scoreboard import Board
+from fusion.evaluation.search.nested import BLEND, ESTIMATE, InnerChoice
+from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.evaluation.splits import Split
-from fusion.prediction.file import Member, Method, Saved, nameless
-from fusion.prediction.read_new_samples import Reading
-from fusion.prediction.refit import Rows, scores
+from fusion.prediction.file import Ensemble, Member, SavedPredictor, anonymous_dataset
+from fusion.prediction.read_new_samples import ExtractionSpec
+from fusion.prediction.refit import NewRows, scores
 
 SPLITS_BY_SAMPLE = 5
 
 
-def keep(evaluation: Evaluation, whole: Dataset, reading: Reading) -> Saved:
+def build_predictor(
+    evaluation: Evaluation, whole: Dataset, reading: ExtractionSpec
+) -> SavedPredictor:
     """`whole` is the dataset before any averaging."""
-    plan, board = evaluation.plan, evaluation.spread_board
-    contest, blend = plan.contest, Picks.of(evaluation.board).quarter
+    plan, scoreboard = evaluation.plan, evaluation.interval_scores
+    search_space, blend = plan.search_space, InnerChoice.of(evaluation.scoreboard).quarter
     methods = {}
     for name, candidates, place in (("best", blend[:1], ESTIMATE), ("blend", blend, BLEND)):
         honest = None
-        if contest.data.classes and evaluation.spread_nested:  # Never an external set's.
-            honest = Scored.of(contest.data, evaluation.spread_nested, [place])
-        elif contest.data.classes:
-            honest = picked_by_others(board, len(candidates))
-        methods[name] = method_of(board, candidates, whole, honest)
+        if search_space.data.classes and evaluation.spread_nested:  # Never an external set's.
+            honest = Scored.of(search_space.data, evaluation.spread_nested, [place])
+        elif search_space.data.classes:
+            honest = picked_by_others(scoreboard, len(candidates))
+        methods[name] = method_of(scoreboard, candidates, whole, honest)
     families = dict.fromkeys(each.family for each in blend)
     entries = {
         "metric": _written(plan, "metric", next(iter(plan.metrics))),
@@ -48,30 +50,30 @@ def keep(evaluation: Evaluation, whole: Dataset, reading: Reading) -> Saved:
         },
         "models": {each.model: _model(plan, each.model) for each in families},
     }
-    return saved_of(board, whole, methods, entries, plan.seed, reading)
+    return saved_of(scoreboard, whole, methods, entries, plan.seed, reading)
 
 
 def saved_of(
-    board: Board,
+    scoreboard: Scoreboard,
     whole: Dataset,
-    methods: dict[str, Method],
+    methods: dict[str, Ensemble],
     entries: dict[str, Any],
     seed: int,
-    reading: Reading,
-) -> Saved:
-    data, first = board.contest.data, board.splits[0]
+    reading: ExtractionSpec,
+) -> SavedPredictor:
+    data, first = scoreboard.search_space.data, scoreboard.splits[0]
     used = {member.features for method in methods.values() for member in method.members}
     sets = {name: each for name, each in data.sets.items() if name in used}
     training = replace(data, sets=sets).take(~data.external)
     names = "task classes views sets level site_names targets subject sample site augmented"
     check = Split(first.train[~data.is_external], first.test[~data.is_external], first.seed)
-    return Saved(
-        data=nameless(
+    return SavedPredictor(
+        data=anonymous_dataset(
             ordered=data.ordered, **{name: getattr(training, name) for name in names.split()}
         ),
         seed=seed,
-        harmonise=board.contest.harmonise,
-        balance=board.contest.balance,
+        harmonise=scoreboard.search_space.harmonise,
+        balance=scoreboard.search_space.balance,
         averaged=was_averaged(data, whole),
         entries=entries,
         methods=methods,
@@ -81,35 +83,35 @@ def saved_of(
 
 
 def method_of(
-    board: Board, candidates: Sequence[Candidate], whole: Dataset, honest: Scored | None
-) -> Method:
+    scoreboard: Scoreboard, candidates: Sequence[Candidate], whole: Dataset, honest: Scored | None
+) -> Ensemble:
     """`honest` are scores for which the candidates were picked without the scored subject."""
-    data = board.contest.data
-    places = [board.place[each] for each in candidates]
+    data = scoreboard.search_space.data
+    places = [scoreboard.place[each] for each in candidates]
     calibration: dict[str, Calibration] = {}
     if data.classes:
-        own = Scored.of(data, board.held, places)
+        own = Scored.of(data, scoreboard.held, places)
         trusted = trust(own, honest) if honest else 1
         calibration = dict.fromkeys(("subject", "sample"), calibrate(own, trusted))
-        scored = ~whole.augmented & whole.is_dealt[whole.subject]
+        scored = ~whole.augmented & whole.is_cross_validated[whole.subject]
         several = len(set(whole.sample[scored])) > len(set(whole.subject[scored]))
         if data.level == "subject" and several and (steepest := calibration["subject"].slope):
             # One sample's score is noisier than the mean of a subject's.
-            by_sample = _by_sample(board, candidates, whole)
+            by_sample = _by_sample(scoreboard, candidates, whole)
             calibration["sample"] = calibrate(by_sample, trusted, steepest)
     members = [Member([data.views[v] for v in each.views], *each.family) for each in candidates]
-    return Method(members, calibration, board.held[0].predicted[places].mean(axis=0))
+    return Ensemble(members, calibration, scoreboard.held[0].predicted[places].mean(axis=0))
 
 
-def _by_sample(board: Board, candidates: Sequence[Candidate], whole: Dataset) -> Scored:
+def _by_sample(scoreboard: Scoreboard, candidates: Sequence[Candidate], whole: Dataset) -> Scored:
     firsts, centred = [], []
-    averaged = was_averaged(board.contest.data, whole)
-    for split in board.splits[:SPLITS_BY_SAMPLE]:
+    averaged = was_averaged(scoreboard.search_space.data, whole)
+    for split in scoreboard.splits[:SPLITS_BY_SAMPLE]:
         at = np.flatnonzero(split.test[whole.subject] & ~whole.augmented)
         part = whole.take(at)
         values = {name: each.values for name, each in part.sets.items()}
-        rows = Rows(values, part.sample, part.subject, part.site)
-        found = scores(board.contest, candidates, split, rows, averaged)
+        rows = NewRows(values, part.sample, part.subject, part.site)
+        found = scores(scoreboard.search_space, candidates, split, rows, averaged)
         firsts.append(at[rows.first])
         centred.append(found.samples - found.prior)
     return Scored.of_rows(whole, np.concatenate(firsts), np.concatenate(centred))
@@ -125,7 +127,7 @@ def _written(plan: Plan, kind: str, label: str) -> Any:
 
 
 def _model(plan: Plan, label: str) -> dict[str, Any]:
-    if not isinstance(model := plan.contest.models[label], Narrowed):
+    if not isinstance(model := plan.search_space.models[label], Narrowed):
         return {"model": _written(plan, "model", label)}
     about = {"model": _written(plan, "model", model.base), "cleanse": model.cleanse}
     if model.selector:

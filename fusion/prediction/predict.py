@@ -13,8 +13,8 @@ from fusion.evaluation.data.dataset import Dataset
 from fusion.features.table.schema import coordinate
 from fusion.interfaces import Floats, Integers, Mask
 from fusion.prediction import refit
-from fusion.prediction.file import Member, Method, Saved
-from fusion.spelling import key
+from fusion.prediction.file import Ensemble, Member, SavedPredictor
+from fusion.spelling import normalise_name
 
 DRIFT = 1e-6
 FAR, FAR_SHARE, VERY_FAR = 3, 0.1, 30
@@ -36,14 +36,16 @@ def aligned(data: Dataset, members: Sequence[Member], table: DataArray) -> dict[
     pairs = list(zip(*(coordinate(table, c).tolist() for c in ("channel", "name")), strict=True))
     owner = {n: c for f in data.sets.values() for n, c in zip(f.names, f.channels, strict=True)}
     # Another spelling will do, unless it is another feature's own.
-    spelt = {(c, key(name)): at for at, (c, name) in enumerate(pairs) if owner.get(name) != c}
+    spelt = {
+        (c, normalise_name(name)): at for at, (c, name) in enumerate(pairs) if owner.get(name) != c
+    }
     place = {pair: at for at, pair in enumerate(pairs)}
     empty = set(table.attrs.get("empty", ())) - {channel for channel, _ in pairs}
     found, absent = {}, []
     for name, channel in features_of(data, members).items():
         # A name that another view had taken got a number, which it lacks when read alone.
         stem = name.rpartition(".")[0]
-        places = [place.get((channel, name)), spelt.get((channel, key(name)))]
+        places = [place.get((channel, name)), spelt.get((channel, normalise_name(name)))]
         places += [place.get((channel, stem))] * (owner.get(stem, channel) != channel)
         if matches := [at for at in places if at is not None]:
             found[name] = matches[0]
@@ -60,15 +62,19 @@ def aligned(data: Dataset, members: Sequence[Member], table: DataArray) -> dict[
 
 
 def predictions(
-    saved: Saved, use: str, used: Sequence[Member], table: DataArray, from_files: bool = False
+    saved: SavedPredictor,
+    use: str,
+    used: Sequence[Member],
+    table: DataArray,
+    from_files: bool = False,
 ) -> pd.DataFrame:
     """One row for each sample, in the table's order. `used` gives the views that are needed."""
     data, method = saved.data, saved.method(use)
     notes = list(table.attrs.get("notes", ()))
     rows, about = _rows(saved, used, table, notes)
     candidates = refit.candidates_of(data, method.members)
-    contest, split = refit.contest_of(saved), refit.everyone(saved)
-    scores = refit.scores(contest, candidates, split, rows, saved.averaged)
+    search_space, split = refit.contest_of(saved), refit.everyone(saved)
+    scores = refit.scores(search_space, candidates, split, rows, saved.averaged)
     frame = about.assign(**_calls(data, method, "sample", scores.samples, scores.prior))
     if spreads := len(candidates) == 1 and refit.spreads(saved, candidates[0], rows):
         frame = frame.assign(**by_output(data, "spread", spreads[0]))
@@ -114,8 +120,8 @@ def predictions(
 
 
 def _rows(
-    saved: Saved, used: Sequence[Member], table: DataArray, notes: list[str]
-) -> tuple[refit.Rows, pd.DataFrame]:
+    saved: SavedPredictor, used: Sequence[Member], table: DataArray, notes: list[str]
+) -> tuple[refit.NewRows, pd.DataFrame]:
     """The rows to score, and each sample's names."""
     table = table[~coordinate(table, "augmented")]
     if not len(table):
@@ -128,8 +134,8 @@ def _rows(
     measured = np.any([~np.isnan(each).all(axis=1) for each in values.values()], axis=0)
     kept = measured | (np.bincount(sample, measured) == 0)[sample]
 
-    sites = {key(name): at for at, name in enumerate(saved.data.site_names.tolist())}
-    site = np.array([sites.get(key(name), -1) for name in names])
+    sites = {normalise_name(name): at for at, name in enumerate(saved.data.site_names.tolist())}
+    site = np.array([sites.get(normalise_name(name), -1) for name in names])
     if saved.harmonise and "" in names:
         raise InputError(
             "This predictor harmonises sites, so it needs each sample's site. Add the site "
@@ -139,7 +145,7 @@ def _rows(
         notes.append(f"These sites were not in training, and are not harmonised: {listed(new)}.")
     values = {name: each[kept] for name, each in values.items()}
     about = pd.DataFrame({name: coordinate(table, name)[first] for name in ("subject", "sample")})
-    return refit.Rows(values, sample[kept], subject[kept], site[kept]), about
+    return refit.NewRows(values, sample[kept], subject[kept], site[kept]), about
 
 
 def _numbered(names: Sequence[Any]) -> Integers:
@@ -148,7 +154,7 @@ def _numbered(names: Sequence[Any]) -> Integers:
 
 
 def _calls(
-    data: Dataset, method: Method, level: str, scores: Floats, prior: Floats
+    data: Dataset, method: Ensemble, level: str, scores: Floats, prior: Floats
 ) -> dict[str, Any]:
     if not data.classes:
         return {"prediction": scores[:, 0]}
@@ -168,7 +174,7 @@ def _views(data: Dataset, members: Sequence[Member], features: str) -> list[int]
     return [at for at, name in enumerate(data.views) if name in names]
 
 
-def _flags(data: Dataset, used: Sequence[Member], rows: refit.Rows) -> list[list[str]]:
+def _flags(data: Dataset, used: Sequence[Member], rows: refit.NewRows) -> list[list[str]]:
     """For each sample, the views that it lacks wholly or in part, and those far from training."""
     flags = np.zeros((2, len(rows.first), len(data.views)), bool)
     for name, features in data.sets.items():
@@ -182,7 +188,7 @@ def _flags(data: Dataset, used: Sequence[Member], rows: refit.Rows) -> list[list
     return [["+".join(np.array(data.views)[row]) for row in each] for each in flags]
 
 
-def _trained_on(data: Dataset, rows: refit.Rows) -> Mask:
+def _trained_on(data: Dataset, rows: refit.NewRows) -> Mask:
     """For each sample, whether one of its rows is a training row."""
     seen = np.zeros(len(rows.first), bool)
     for name, features in data.sets.items():

@@ -11,7 +11,7 @@ from typing import Any
 from xarray import DataArray
 
 from fusion.cohort.manifest.file_columns import MASK, mask_columns
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.cohort.tables.numbers import read_numbers
 from fusion.cohort.tables.sheets import SUFFIXES, Sheet, read_sheet
 from fusion.errors import InputError, listed, refuse
@@ -19,11 +19,11 @@ from fusion.features.cache.store import Cache
 from fusion.features.extraction.cohort_passes import measure_samples, open_samples
 from fusion.features.extraction.common_form import missing_pixel_sizes
 from fusion.features.extraction.recipe import Recipe
-from fusion.features.extraction.sample_job import Job
+from fusion.features.extraction.sample_job import ExtractionJob
 from fusion.features.table.from_study import Inputs, Known
-from fusion.features.table.schema import Column, coordinate
+from fusion.features.table.schema import FeatureInfo, coordinate
 from fusion.prediction.channel_sources import columns_of_channels
-from fusion.spelling import key
+from fusion.spelling import normalise_name
 from fusion.study import Study
 from fusion.tasks import Runner
 
@@ -35,7 +35,7 @@ READING_OPTIONS = (
 
 
 @dataclass(frozen=True)
-class Reading:
+class ExtractionSpec:
     """How a study got from its manifest to its features."""
 
     study: dict[str, Any]
@@ -53,8 +53,8 @@ class Reading:
 
 
 def reading_of(
-    study: Study | None, table: DataArray, images: tuple[Recipe, list[Record]] | None
-) -> Reading:
+    study: Study | None, table: DataArray, images: tuple[Recipe, list[ManifestRow]] | None
+) -> ExtractionSpec:
     files: dict[str, bytes] = {}
 
     used = [file for entry in images[0].entries for file in entry.files()] if images else []
@@ -88,11 +88,11 @@ def reading_of(
     widths = {name: counts[name] for name in channels.tolist()}
     patches = bool((coordinate(table, "patch") != "").any())
     if not images:
-        return Reading(written, [], [], {}, widths, patches, files)
+        return ExtractionSpec(written, [], [], {}, widths, patches, files)
     loader, found = images[0].loader, columns_of_channels(*images)
     measured = dict.fromkeys(channels[coordinate(table, "feature_set") != ""].tolist())
     needs = {name: found.get(name) or list(loader.images) for name in measured}
-    return Reading(written, [*loader.images], [*loader.masks], needs, widths, patches, files)
+    return ExtractionSpec(written, [*loader.images], [*loader.masks], needs, widths, patches, files)
 
 
 def _portable(pattern: str, folder: Path) -> str:
@@ -114,7 +114,7 @@ class Request:
     runner: Runner
 
 
-def read_new(reading: Reading, features: Mapping[str, str], request: Request) -> DataArray:
+def read_new(reading: ExtractionSpec, features: Mapping[str, str], request: Request) -> DataArray:
     """The table that holds `features`, each given with its channel. Nothing else is opened.
 
     Its attribute `empty` lists the channels that some sample has no image for.
@@ -134,7 +134,7 @@ def read_new(reading: Reading, features: Mapping[str, str], request: Request) ->
 
 
 def _table(
-    reading: Reading,
+    reading: ExtractionSpec,
     features: Mapping[str, str],
     request: Request,
     sheet: Sheet,
@@ -146,7 +146,7 @@ def _table(
         inputs = Inputs(Study.checked({"cohort": cohort}), known=Known([], [], []))
         refuse(inputs.problems)
         values = read_numbers(sheet, [place[name] for name in features], cohort.get("decimal"))
-        inputs.given = [(values, [Column(*pair) for pair in features.items()])]
+        inputs.given = [(values, [FeatureInfo(*pair) for pair in features.items()])]
         return inputs.table([])
 
     patterns = {**written.get("views", {}), **request.views}
@@ -193,7 +193,9 @@ def _cohort(trained: Mapping[str, Any], sheet: Sheet, subject: str | None) -> di
     return {**cohort, "subject_per_row": not cohort["subject"]}
 
 
-def _known(reading: Reading, images: list[str], sheet: Sheet, channels: Collection[str]) -> Known:
+def _known(
+    reading: ExtractionSpec, images: list[str], sheet: Sheet, channels: Collection[str]
+) -> Known:
     def masks_of(columns: list[str]) -> set[str]:
         return {mask for column in columns for mask in mask_columns(column, reading.masks)}
 
@@ -205,9 +207,11 @@ def _known(reading: Reading, images: list[str], sheet: Sheet, channels: Collecti
             f"The predictor uses {listed(channels)}, so {sheet.path} needs the column "
             f"{listed(absent)}. Add it; a cell may be empty where a sample has no such file."
         )
-    unread = set(map(key, reading.images))
+    unread = set(map(normalise_name, reading.images))
     headers = [
-        spelt.get(header, "" if key(header) in unread or MASK.fullmatch(header) else header)
+        spelt.get(
+            header, "" if normalise_name(header) in unread or MASK.fullmatch(header) else header
+        )
         for header in sheet.headers
     ]
     return Known(reading.images, reading.masks, headers)
@@ -216,7 +220,7 @@ def _known(reading: Reading, images: list[str], sheet: Sheet, channels: Collecti
 def _measured(inputs: Inputs, patches: bool, request: Request) -> DataArray:
     refuse(problems := inputs.problems)
     inputs.recognise(request.cache, request.runner)
-    job = Job.of(inputs.recipe, request.cache)
+    job = ExtractionJob.of(inputs.recipe, request.cache)
     samples = open_samples(job, inputs.records, request.runner, problems, lambda _: None)
     problems += missing_pixel_sizes(inputs.recipe.loader.common, samples, is_trained=True)
     refuse(problems)

@@ -10,15 +10,21 @@ from fusion.errors import InputError
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.fitting.ensemble_spread import by_voter
 from fusion.evaluation.fitting.feature_selection import CleansedSmoother, Narrowed
-from fusion.evaluation.search.candidates import Candidate, Contest, Family, Outcome, predict
+from fusion.evaluation.search.candidates import (
+    Candidate,
+    Method,
+    SearchSpace,
+    SplitPredictions,
+    predict,
+)
 from fusion.evaluation.splits import Split
 from fusion.interfaces import Floats, Integers, Metric, Model, Selector, Strategy, Subset
-from fusion.prediction.file import Member, Saved, nameless
-from fusion.study import Use
+from fusion.prediction.file import Member, SavedPredictor, anonymous_dataset
+from fusion.study import EntrySpec
 
 
 @dataclass(frozen=True)
-class Rows:
+class NewRows:
     """New rows. Samples and subjects are numbered from 0, with no gaps."""
 
     values: Mapping[str, Floats]
@@ -47,13 +53,16 @@ class Scores(NamedTuple):
     prior: Floats
 
 
-def contest_of(saved: Saved) -> Contest:
+def contest_of(saved: SavedPredictor) -> SearchSpace:
     entries = saved.entries
-    return Contest(
+    return SearchSpace(
         saved.data,
-        {name: Use.checked(use).create(Strategy) for name, use in entries["strategies"].items()},
+        {
+            name: EntrySpec.checked(use).create(Strategy)
+            for name, use in entries["strategies"].items()
+        },
         {name: _model(**about) for name, about in entries["models"].items()},
-        Use.checked(entries["metric"]).create(Metric),
+        EntrySpec.checked(entries["metric"]).create(Metric),
         "exhaustive",
         saved.harmonise,
         saved.balance,
@@ -69,14 +78,14 @@ def _model(
     most: int = 0,
     as_in_0_2_0: bool = False,
 ) -> Model:
-    plain = (use := Use.checked(model)).create(Model)
+    plain = (use := EntrySpec.checked(model)).create(Model)
     if selector is None and not cleanse:
         return plain
     return (CleansedSmoother if plain.smoother and selector is None else Narrowed)(
         model=plain,
         base=use.use,
         cleanse=cleanse,
-        selector=selector and Use.checked(selector).create(Selector),
+        selector=selector and EntrySpec.checked(selector).create(Selector),
         keep=keep,
         most=most,
         as_in_0_2_0=as_in_0_2_0,
@@ -85,20 +94,26 @@ def _model(
 
 def candidates_of(data: Dataset, members: Sequence[Member]) -> list[Candidate]:
     return [
-        Candidate(Family(*each[1:]), tuple(sorted(map(data.views.index, each.views))))
+        Candidate(Method(*each[1:]), tuple(sorted(map(data.views.index, each.views))))
         for each in members
     ]
 
 
 def scores(
-    contest: Contest, candidates: Sequence[Candidate], split: Split, rows: Rows, averaged: bool
+    search_space: SearchSpace,
+    candidates: Sequence[Candidate],
+    split: Split,
+    rows: NewRows,
+    averaged: bool,
 ) -> Scores:
     """Train on `split`, and score each new sample and subject by the mean of the candidates."""
-    outcome, samples, subjects = _each(contest, candidates, split, rows, averaged)
+    outcome, samples, subjects = _each(search_space, candidates, split, rows, averaged)
     return Scores(samples.mean(axis=0), subjects.mean(axis=0), outcome.prior)
 
 
-def spreads(saved: Saved, candidate: Candidate, rows: Rows) -> tuple[Floats, Floats] | None:
+def spreads(
+    saved: SavedPredictor, candidate: Candidate, rows: NewRows
+) -> tuple[Floats, Floats] | None:
     """Of each sample's and subject's score, the standard deviation over an ensemble's members."""
     if not (voting := by_voter(contest_of(saved), candidate)):
         return None
@@ -107,15 +122,19 @@ def spreads(saved: Saved, candidate: Candidate, rows: Rows) -> tuple[Floats, Flo
 
 
 def _each(
-    contest: Contest, candidates: Sequence[Candidate], split: Split, rows: Rows, averaged: bool
-) -> tuple[Outcome, Floats, Floats]:
+    search_space: SearchSpace,
+    candidates: Sequence[Candidate],
+    split: Split,
+    rows: NewRows,
+    averaged: bool,
+) -> tuple[SplitPredictions, Floats, Floats]:
     """The outcome, and each candidate's scores of the samples and of the subjects."""
     values, site = rows.values, rows.site
-    groups = [rows.sample, rows.subject][: 1 + (contest.data.level == "subject")]
+    groups = [rows.sample, rows.subject][: 1 + (search_space.data.level == "subject")]
     if averaged:
         values = {name: np.vstack([rows.mean(x, g) for g in groups]) for name, x in values.items()}
         site = np.concatenate([site[np.unique(g, return_index=True)[1]] for g in groups])
-    outcome = _predict(contest, candidates, split, values, site)
+    outcome = _predict(search_space, candidates, split, values, site)
     predicted = np.hstack(list(outcome.predicted))
     if not averaged:
         samples, subjects = (rows.mean(predicted, g) for g in (rows.sample, rows.subject))
@@ -127,34 +146,36 @@ def _each(
     return outcome, samples, subjects
 
 
-def everyone(saved: Saved) -> Split:
+def everyone(saved: SavedPredictor) -> Split:
     """With the seed that a run gives an external test set."""
     train = np.ones(saved.data.subjects, bool)
     return Split(train, ~train, saved.seed)
 
 
-def members_used(saved: Saved, members: Sequence[Member]) -> list[Member]:
+def members_used(saved: SavedPredictor, members: Sequence[Member]) -> list[Member]:
     """Each member with only the views that it takes, where its strategy chooses them."""
-    contest, data = contest_of(saved), saved.data
+    search_space, data = contest_of(saved), saved.data
     candidates = candidates_of(data, members)
-    choosers = [each for each in candidates if not contest.searched(each.family)]
+    choosers = [each for each in candidates if not search_space.searched(each.family)]
     if not choosers:
         return list(members)
-    used = dict(zip(choosers, views_used(contest, choosers, everyone(saved)), strict=True))
+    used = dict(zip(choosers, views_used(search_space, choosers, everyone(saved)), strict=True))
     return [
         member._replace(views=[data.views[view] for view in used.get(each, each.views)])
         for member, each in zip(members, candidates, strict=True)
     ]
 
 
-def views_used(contest: Contest, candidates: Sequence[Candidate], split: Split) -> list[Subset]:
+def views_used(
+    search_space: SearchSpace, candidates: Sequence[Candidate], split: Split
+) -> list[Subset]:
     """Fit each candidate, and tell which of its views it takes."""
-    any_row = {name: each.values[:1] for name, each in contest.data.sets.items()}
-    used = _predict(contest, candidates, split, any_row, contest.data.site[:1]).used
+    any_row = {name: each.values[:1] for name, each in search_space.data.sets.items()}
+    used = _predict(search_space, candidates, split, any_row, search_space.data.site[:1]).used
     return [used.get(each, each.views) for each in candidates]
 
 
-def drift(saved: Saved, use: str) -> float:
+def drift(saved: SavedPredictor, use: str) -> float:
     """How far one of the run's folds now lies from its stored scores, in SDs of the targets."""
     method = saved.method(use)
     outcome = predict(contest_of(saved), candidates_of(saved.data, method.members), saved.check)
@@ -163,15 +184,15 @@ def drift(saved: Saved, use: str) -> float:
 
 
 def _predict(
-    contest: Contest,
+    search_space: SearchSpace,
     candidates: Sequence[Candidate],
     split: Split,
     values: Mapping[str, Floats],
     site: Integers,
-) -> Outcome:
+) -> SplitPredictions:
     """Each new row joins the training rows as a held-out subject of its own."""
-    data, new = contest.data, np.arange(len(site))
-    joined = nameless(
+    data, new = search_space.data, np.arange(len(site))
+    joined = anonymous_dataset(
         **{name: getattr(data, name) for name in ("task", "classes", "views", "level")},
         site_names=data.site_names,
         ordered=data.ordered,
@@ -187,7 +208,7 @@ def _predict(
     )
     held_out = np.arange(joined.subjects) >= data.subjects
     split = Split(np.r_[split.train, new < 0], held_out, split.seed)
-    outcome = predict(replace(contest, data=joined), candidates, split)
+    outcome = predict(replace(search_space, data=joined), candidates, split)
     for candidate, cause in outcome.failed.items():
         raise InputError(
             f"The model {candidate.family.model} could not be fitted ({cause}). "

@@ -10,10 +10,10 @@ from fusion.errors import InputError, listed
 from fusion.evaluation import splits
 from fusion.evaluation.data.average_patches import average_patches
 from fusion.evaluation.data.from_table import prepare
-from fusion.evaluation.search.scoreboard import Board
+from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.features.screening.screen_table import leaking_columns, refuse_only_leaks
-from fusion.features.table.schema import ROW_DEFAULTS, Column, coordinate, new_table
-from fusion.prediction.file import Saved
+from fusion.features.table.schema import ROW_DEFAULTS, FeatureInfo, coordinate, new_table
+from fusion.prediction.file import SavedPredictor
 from fusion.prediction.from_run import method_of, saved_of
 from fusion.prediction.predict import aligned
 from fusion.prediction.refit import candidates_of, contest_of
@@ -22,11 +22,11 @@ from fusion.study import Compare
 FOLDS = 5
 
 
-def retrained(saved: Saved, use: str, table: DataArray) -> Saved:
+def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredictor:
     """Nothing is picked again, and nothing of the earlier cohort stays."""
     old, members = saved.data, saved.method(use).members
     columns = [
-        Column(name, channel, feature_set=title, tags={"view": old.views[view]})
+        FeatureInfo(name, channel, feature_set=title, tags={"view": old.views[view]})
         for title, each in old.sets.items()
         for name, channel, view in zip(each.names, each.channels, each.view, strict=True)
     ]
@@ -49,10 +49,12 @@ def retrained(saved: Saved, use: str, table: DataArray) -> Saved:
         raise InputError(
             "Fitting needs two subjects in each class, or six for a continuous target."
         )
-    contest = replace(contest_of(saved), data=data)
-    board = Board(contest, splits.kfold(data, ~data.is_external, folds, 1, saved.seed), False)
-    board.add(candidates := candidates_of(data, members))
-    for cause in board.failed.values():
+    search_space = replace(contest_of(saved), data=data)
+    scoreboard = Scoreboard(
+        search_space, splits.kfold(data, ~data.is_external, folds, 1, saved.seed), False
+    )
+    scoreboard.add(candidates := candidates_of(data, members))
+    for cause in scoreboard.failed.values():
         raise InputError(f"A model could not be fitted ({cause}). Check the features.")
-    methods = {use: method_of(board, candidates, whole, None)}
-    return saved_of(board, whole, methods, saved.entries, saved.seed, saved.reading)
+    methods = {use: method_of(scoreboard, candidates, whole, None)}
+    return saved_of(scoreboard, whole, methods, saved.entries, saved.seed, saved.reading)

@@ -17,13 +17,13 @@ from fusion.report.figures.catalogue import charts, written
 from fusion.report.methods.document import methods_of
 from fusion.report.sections import candidates, headlines, misclassified, predictions, selectors
 from fusion.report.sections.bar_axis import Scale
-from fusion.results.record import Explanation, Record
+from fusion.results.record import Explanation, RunData
 
 LARGEST_SVG = 150_000
 """In bytes. The page holds the PNG of a figure whose SVG is larger than both."""
 
 
-def write_report(record: Record, folder: Path) -> None:
+def write_report(record: RunData, folder: Path) -> None:
     """Write `report.html`, `methods.md` and `figures/` into `folder`."""
     figures = written(charts(record), folder)
     singles, combinations = candidates.leaders(record)
@@ -50,7 +50,7 @@ def write_report(record: Record, folder: Path) -> None:
     (folder / "methods.md").write_text(methods.markdown(), encoding="utf-8", newline="\n")
 
 
-def for_notebook(record: Record) -> str:
+def for_notebook(record: RunData) -> str:
     """The answers and the leading sets of views, as a fragment of HTML."""
     singles, combinations = candidates.leaders(record)
     fragment = environment().get_template("notebook.html")

@@ -9,14 +9,14 @@ import pandas as pd
 from xarray import DataArray
 
 from fusion.results.provenance import Provenance
-from fusion.results.record import Explanation, Record
+from fusion.results.record import Explanation, RunData
 from fusion.results.summary import FORMAT
 
 _FRAMES = ("scores", "predictions")
 _ARRAYS = ("held_out", "features")
 
 
-def packed(
+def to_archive(
     tables: Mapping[str, pd.DataFrame], explanations: Mapping[str, Explanation]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The tables again, with their types: CSV cannot tell the subject "007" from the number 7."""
@@ -39,7 +39,7 @@ def explanations_in(header: Any, arrays: Any) -> dict[str, Explanation]:
     found = {}
     for name, (title, caption) in header["explanations"].items():
         place = f"explanations/{name}"
-        table = unpacked(place, header, arrays) if place in header else None
+        table = from_archive(place, header, arrays) if place in header else None
         png, svg = (
             arrays[key].tobytes() if key in arrays else None
             for key in (f"{place}/png", f"{place}/svg")
@@ -48,8 +48,10 @@ def explanations_in(header: Any, arrays: Any) -> dict[str, Explanation]:
     return found
 
 
-def record_packed(record: Record) -> tuple[dict[str, Any], dict[str, Any]]:
-    header, arrays = packed({name: getattr(record, name) for name in _FRAMES}, record.explanations)
+def record_packed(record: RunData) -> tuple[dict[str, Any], dict[str, Any]]:
+    header, arrays = to_archive(
+        {name: getattr(record, name) for name in _FRAMES}, record.explanations
+    )
     header["provenance"] = record.provenance and asdict(record.provenance)
     for name in _ARRAYS:
         array: DataArray = getattr(record, name)
@@ -61,7 +63,7 @@ def record_packed(record: Record) -> tuple[dict[str, Any], dict[str, Any]]:
     return header, arrays
 
 
-def unpacked(name: str, header: Any, arrays: Any) -> pd.DataFrame:
+def from_archive(name: str, header: Any, arrays: Any) -> pd.DataFrame:
     return pd.DataFrame({column: arrays[f"{name}/{at}"] for at, column in enumerate(header[name])})
 
 
@@ -71,8 +73,8 @@ def _typed(column: Any) -> Any:
 
 
 def record_parts(header: Any, arrays: Any) -> dict[str, Any]:
-    """The fields of a `Record` that `record_packed` stored."""
-    parts: dict[str, Any] = {name: unpacked(name, header, arrays) for name in _FRAMES}
+    """The fields of a `RunData` that `record_packed` stored."""
+    parts: dict[str, Any] = {name: from_archive(name, header, arrays) for name in _FRAMES}
     parts["explanations"] = explanations_in(header, arrays)
     for name in _ARRAYS:
         about = header[name]

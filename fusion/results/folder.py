@@ -31,7 +31,7 @@ from fusion.results.ownership import (
 )
 from fusion.results.ownership import STUDY as STUDY
 from fusion.results.ownership import SUMMARY as SUMMARY
-from fusion.results.record import Explanation, Record
+from fusion.results.record import Explanation, RunData
 from fusion.results.summary import FORMAT
 from fusion.storage import guard, read_arrays, write_arrays, write_csv
 from fusion.storage.paths import conceal_paths, reveal_paths, without_folders_in_notes
@@ -89,7 +89,7 @@ def holds_edited_study(folder: Path, study: Study) -> bool:
 
 
 def write(
-    record: Record, folder: Path, report: Callable[[Record, Path], None], keep_study: bool = False
+    record: RunData, folder: Path, report: Callable[[RunData, Path], None], keep_study: bool = False
 ) -> None:
     """With `keep_study`, the folder's study file stays as it is."""
     record = shareable(record)
@@ -107,7 +107,7 @@ def write(
         report(record, stage)
 
 
-def shareable(record: Record) -> Record:
+def shareable(record: RunData) -> RunData:
     """Return the record without the folders that its notes and reasons may mention."""
     attrs = without_folders_in_notes(record.features.attrs)
     return replace(
@@ -214,7 +214,7 @@ def informs(summary: Mapping[str, Any]) -> bool:
     return "comparisons" in summary and "best" not in summary
 
 
-def read(folder: Path) -> Record:
+def read(folder: Path) -> RunData:
     summary, header, arrays = opened(folder)
     if informs(summary):
         raise InputError(
@@ -229,7 +229,7 @@ def read(folder: Path) -> Record:
         parts["kept"] = predictor.read(folder)
     except InputError as error:  # The results stand without it.
         parts["kept"] = str(error)
-    return Record(summary=summary, study=study, **parts)
+    return RunData(summary=summary, study=study, **parts)
 
 
 def archived_study(text: str, folder: Path) -> Study:

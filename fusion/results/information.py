@@ -13,7 +13,7 @@ from fusion import __version__
 from fusion.analysis.information.measures import Content
 from fusion.errors import InputError
 from fusion.results import folder as run_folder
-from fusion.results.archive import explanations_in, packed, unpacked
+from fusion.results.archive import explanations_in, from_archive, to_archive
 from fusion.results.folder import ARCHIVE, STUDY, SUMMARY, staged, write_explanations
 from fusion.results.record import Explanation
 from fusion.storage import write_csv
@@ -26,7 +26,7 @@ FILES = (ARCHIVE, STUDY, *TABLES, "methods.md", "report.html", SUMMARY)
 
 
 @dataclass(frozen=True, eq=False)
-class Measured:
+class InformationResult:
     contents: dict[tuple[str, str], Content]
     """By comparison and extractor."""
     about: dict[str, Any]
@@ -48,9 +48,9 @@ class Measured:
 
 
 def write(
-    measured: Measured,
+    measured: InformationResult,
     folder: Path,
-    report: Callable[[Measured, Path], None],
+    report: Callable[[InformationResult, Path], None],
     keep_study: bool = False,
 ) -> None:
     measured = replace(measured, about=without_folders_in_notes(measured.about))
@@ -66,7 +66,7 @@ def write(
         report(measured, stage)
 
 
-def read(folder: Path) -> Measured:
+def read(folder: Path) -> InformationResult:
     """What the report needs, which leaves out the study."""
     summary, header, arrays = run_folder.opened(folder)
     if "contents" not in header:
@@ -74,7 +74,7 @@ def read(folder: Path) -> Measured:
     contents = {}
     for at, (place, spectra, fits) in enumerate(header["contents"]):
         table, redundancy = (
-            unpacked(f"{at}/{part}", header, arrays) for part in ("table", "redundancy")
+            from_archive(f"{at}/{part}", header, arrays) for part in ("table", "redundancy")
         )
         contents[tuple(place)] = Content(
             table,
@@ -85,17 +85,17 @@ def read(folder: Path) -> Measured:
     explanations = explanations_in(header, arrays)
     methods = dict(header.get("methods", ()))
     about = without_folders_in_notes(summary)
-    return Measured(contents, about, header["definitions"], explanations, None, methods)
+    return InformationResult(contents, about, header["definitions"], explanations, None, methods)
 
 
-def _archive(measured: Measured) -> tuple[dict[str, Any], dict[str, Any]]:
+def _archive(measured: InformationResult) -> tuple[dict[str, Any], dict[str, Any]]:
     tables, curves, contents = dict[str, pd.DataFrame](), {}, []
     for at, (place, each) in enumerate(measured.contents.items()):
         tables |= {f"{at}/table": each.table, f"{at}/redundancy": each.redundancy}
         curves[f"{at}/spectra"] = np.array(list(each.spectra.values()))
         curves[f"{at}/fits"] = np.array(list(each.fits.values()))
         contents.append((place, list(each.spectra), list(each.fits)))
-    header, arrays = packed(tables, measured.explanations)
+    header, arrays = to_archive(tables, measured.explanations)
     header["methods"] = list(measured.methods.items())
     return header | {"contents": contents, "definitions": measured.definitions}, arrays | curves
 

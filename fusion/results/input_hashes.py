@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from xarray import DataArray
 
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.features.cache.store import content_digest, digest
 from fusion.features.extraction.recipe import Recipe
 from fusion.features.table.schema import ROW_DEFAULTS, coordinate, covariates_of
 from fusion.storage.paths import short_name
 
-Images = tuple[Recipe, list[Record]]
+Images = tuple[Recipe, list[ManifestRow]]
 
 
 def hash_files(tables: Sequence[Path], images: Images | None) -> list[dict[str, str]]:
@@ -28,7 +28,7 @@ def hash_files(tables: Sequence[Path], images: Images | None) -> list[dict[str, 
     return [_input(sha, kind, _name(p, tables[0].parent)) for p, (kind, sha) in found.items()]
 
 
-def _images(record: Record) -> dict[Path, str]:
+def _images(record: ManifestRow) -> dict[Path, str]:
     """A folder, which may hold a million chunks, has one digest: that of its files' listing."""
     found, folders = dict(record.digests), {}
     for path in {each.path for each in (*record.images.values(), *record.masks.values())}:

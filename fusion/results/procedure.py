@@ -12,31 +12,33 @@ from fusion.evaluation.splits import balanced
 
 def what_was_done(evaluation: Evaluation, whole: Dataset) -> dict[str, Any]:
     """Return the facts as plain data. `whole` is the dataset before any averaging."""
-    contest = evaluation.plan.contest
-    data, strategies = contest.data, contest.strategies
+    search_space = evaluation.plan.search_space
+    data, strategies = search_space.data, search_space.strategies
     return {
         "features": len({name for each in data.sets.values() for name in each.names}),
         "gaps": any(bool(np.isnan(each.values).any()) for each in data.sets.values()),
         "augmented_dropped": bool(whole.augmented.any() and not data.augmented.any()),
         "rows_pooled": bool((~data.augmented).sum() > len(data.truth)),
-        "searched": any(map(contest.searched, contest.families)),
+        "searched": any(map(search_space.searched, search_space.families)),
         "selects_among": {n: s.selects_among for n, s in strategies.items() if s.selects_among},
         "labels_vary": data.label_level != "subject",
-        "blind_folds": min(evaluation.plan.blind_folds, int(data.is_dealt.sum())),
-        "blind_repeats": evaluation.plan.blind_repeats,
-        "harmonised": _harmonised(evaluation) if contest.harmonise else None,
+        "permutation_folds": min(
+            evaluation.plan.permutation_folds, int(data.is_cross_validated.sum())
+        ),
+        "permutation_repeats": evaluation.plan.permutation_repeats,
+        "harmonised": _harmonised(evaluation) if search_space.harmonise else None,
     }
 
 
 def _harmonised(evaluation: Evaluation) -> dict[str, Any]:
     """Find the sites that ComBat adjusted, and those whose held-out rows it left alone."""
-    contest = evaluation.plan.contest
-    data, splits = contest.data, list(evaluation.board.splits)
-    if evaluation.nested_splits is not evaluation.board.splits:
+    search_space = evaluation.plan.search_space
+    data, splits = search_space.data, list(evaluation.scoreboard.splits)
+    if evaluation.nested_splits is not evaluation.scoreboard.splits:
         splits += evaluation.nested_splits
     adjusted, always, sometimes, constant = set[int](), set[int](), set[int](), False
     for split in splits:
-        rows = (balanced(data, split) if contest.balance else split).train[data.subject]
+        rows = (balanced(data, split) if search_space.balance else split).train[data.subject]
         here = set[int]()
         for features in data.sets.values():
             values = standardise(features.values[rows], int(rows.sum()))

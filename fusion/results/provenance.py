@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 from xarray import DataArray
 
 import fusion
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.evaluation.fitting.feature_selection import Narrowed
 from fusion.evaluation.inference.baseline import baseline_model
 from fusion.evaluation.plan import Plan
@@ -40,7 +40,7 @@ _RULE = re.compile(r"(?:By default|Unset),?\s+(.+?)\.(?:\s|$)", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Used:
+class EntryRecord:
     """An entry, as a run used it."""
 
     kind: str
@@ -60,7 +60,7 @@ class Used:
 
 @dataclass(frozen=True)
 class Provenance:
-    entries: list[Used]
+    entries: list[EntryRecord]
     switches: dict[str, Any]
     """The `SWITCHES` of `[compare]`, `keep`, and whether patches were `averaged`."""
     ranges: dict[str, list[float]]
@@ -79,14 +79,14 @@ class Provenance:
 
     @classmethod
     def read(cls, stored: dict[str, Any]) -> "Provenance":
-        return cls(**{**stored, "entries": [Used(**each) for each in stored["entries"]]})
+        return cls(**{**stored, "entries": [EntryRecord(**each) for each in stored["entries"]]})
 
-    def of_kind(self, kind: str) -> list[Used]:
+    def of_kind(self, kind: str) -> list[EntryRecord]:
         """Leave out the entries that only served the p-value or the baseline."""
         aside = PERMUTATION_TEST, BASELINE
         return [each for each in self.entries if each.kind == kind and each.scope not in aside]
 
-    def serving(self, purpose: str) -> list[Used]:
+    def serving(self, purpose: str) -> list[EntryRecord]:
         """Return the models that were no candidates, but served this purpose."""
         models = (each for each in self.entries if each.kind == "model")
         return [replace(each, scope="") for each in models if each.scope == purpose]
@@ -109,7 +109,7 @@ def provenance(
 ) -> Provenance:
     """`tables` are the files that the study read. Without any, `table` itself is the input."""
     switches = switches_of(settings) | {"keep": plan.keep, "averaged": averaged}
-    entries, task = list(_learning(plan)), plan.contest.data.task
+    entries, task = list(_learning(plan)), plan.search_space.data.task
     if table.attrs.get("baseline"):
         entries.append((baseline_model(task)[1], BASELINE))
     return recorded(entries, switches, table, study, images, tables, task)
@@ -164,7 +164,7 @@ def _reading(study: Study) -> dict[str, Any]:
 
 
 def _imaging(
-    table: DataArray, recipe: Recipe, records: Sequence[Record]
+    table: DataArray, recipe: Recipe, records: Sequence[ManifestRow]
 ) -> Iterator[tuple[Entry, str]]:
     loader = recipe.loader
     paths = (f.path for each in records for f in (*each.images.values(), *each.masks.values()))
@@ -186,21 +186,21 @@ def _imaging(
 
 
 def _learning(plan: Plan) -> Iterator[tuple[Entry, str]]:
-    contest = plan.contest
-    entries: list[Entry | None] = [*contest.strategies.values()]
-    for model in contest.models.values():
+    search_space = plan.search_space
+    entries: list[Entry | None] = [*search_space.strategies.values()]
+    for model in search_space.models.values():
         entries += [model.selector, model.model] if isinstance(model, Narrowed) else [model]
     yield from ((each, "") for each in (*entries, *plan.metrics.values()) if each)
     for kind, uses in plan.stand_ins.items():
         yield from ((use.create(INTERFACES[kind]), PERMUTATION_TEST) for use in uses)
 
 
-def _used(entry: Entry, listing: Listing | None, scope: str, task: Task | None) -> Used:
+def _used(entry: Entry, listing: Listing | None, scope: str, task: Task | None) -> EntryRecord:
     if isinstance(entry, Estimator):
         name = " ".join(repr(entry.template).split())
         has_parameters = hasattr(entry.template, "get_params")
         parameters = entry.template.get_params(deep=False) if has_parameters else {}
-        return Used(entry.kind, name, _plain(parameters), [], source="passed from Python")
+        return EntryRecord(entry.kind, name, _plain(parameters), [], source="passed from Python")
     chosen = {**implied_by(entry, task), **entry.pinned()}
     values = {**dict(entry), **chosen}
     for name, value in chosen.items():
@@ -210,7 +210,7 @@ def _used(entry: Entry, listing: Listing | None, scope: str, task: Task | None) 
     settings, fields = _plain(values), type(entry).model_fields
     unset = [name for name in fields if settings[name] in (None, [], {})]
     rules = {name: _RULE.search(fields[name].description or "") for name in unset}
-    return Used(
+    return EntryRecord(
         kind=entry.kind,
         name=listing.name if listing else type(entry).__name__,
         settings=settings,

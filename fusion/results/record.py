@@ -9,7 +9,7 @@ import pandas as pd
 from xarray import DataArray
 
 from fusion.errors import InputError
-from fusion.prediction.file import UNNAMED, Saved
+from fusion.prediction.file import UNNAMED, SavedPredictor
 from fusion.results.provenance import Provenance
 from fusion.study import Study
 
@@ -44,7 +44,7 @@ class Explanation:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Record:
+class RunData:
     summary: dict[str, Any]
     """The content of `summary.json`."""
     scores: pd.DataFrame
@@ -59,12 +59,12 @@ class Record:
     """The study with its defaults filled in. None if a feature table was given."""
     explanations: dict[str, Explanation] = field(default_factory=dict)
     """By name. Most come only if the comparison was asked to `explain`."""
-    kept: Saved | str = UNNAMED
+    kept: SavedPredictor | str = UNNAMED
     """The saved predictor, or why there is none."""
     provenance: Provenance | None = None
     """The entries, software and inputs. None for a run that did not record them."""
 
-    def saved(self) -> Saved:
+    def saved(self) -> SavedPredictor:
         if isinstance(self.kept, str):
             raise InputError(self.kept)
         return self.kept

@@ -18,7 +18,7 @@ from fusion.analysis.views import contributions
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.baseline import BASELINE, RIVAL, score_baseline
-from fusion.evaluation.inference.intervals import Measured
+from fusion.evaluation.inference.intervals import ScoreWithSpread
 from fusion.evaluation.inference.permutation import is_smoother
 from fusion.evaluation.inference.scoring import merit
 from fusion.evaluation.inference.youden import threshold
@@ -44,8 +44,8 @@ def summarise(
 
     `harmonised` says whether ComBat adjusted any site.
     """
-    plan, contest = evaluation.plan, evaluation.plan.contest
-    data, ranking = contest.data, evaluation.ranking
+    plan, search_space = evaluation.plan, evaluation.plan.search_space
+    data, ranking = search_space.data, evaluation.ranking
     rank = {candidate: place for place, candidate in enumerate(ranking)}
     numbers = {name: scores[name].to_numpy() for name in ("value", "low", "high")}
 
@@ -56,11 +56,13 @@ def summarise(
     def scored(candidate: Candidate) -> dict[str, Any]:
         return describe(candidate) | {name: numbers[name][rank[candidate]] for name in numbers}
 
-    choosers = {name for name, strategy in contest.strategies.items() if strategy.chooses_views}
+    choosers = {
+        name for name, strategy in search_space.strategies.items() if strategy.chooses_views
+    }
     fixed = [c for c in ranking if len(c.views) == 1 or c.family.strategy not in choosers]
     view_costs = {view: costs[name] for view, name in enumerate(data.views) if costs}
     budgets = contributions.best_by_budget(fixed, view_costs) if costs else []
-    searched = [family for family in contest.families if contest.searched(family)]
+    searched = [family for family in search_space.families if search_space.searched(family)]
     summary = {
         "format": FORMAT,
         "version": fusion.__version__,
@@ -72,7 +74,7 @@ def summarise(
         "positive": data.classes[1] if data.task == "binary" else None,
         "views": data.views,
         "metric": next(iter(plan.metrics)),
-        "higher_is_better": contest.metric.higher_is_better,
+        "higher_is_better": search_space.metric.higher_is_better,
         "best": describe(ranking[0]),
         **_nested(evaluation),
         "youden": _youden(evaluation),
@@ -82,18 +84,18 @@ def summarise(
         "best_by_budget": [{"cost": cost, **scored(candidate)} for cost, candidate in budgets],
         "contributions": contributions.contributions(evaluation),
         "paths": [
-            [scored(contest.candidate(family, subset)) for subset, _ in path]
-            for family, path in zip(searched, evaluation.board.paths, strict=False)
+            [scored(search_space.candidate(family, subset)) for subset, _ in path]
+            for family, path in zip(searched, evaluation.scoreboard.paths, strict=False)
         ],
         "failed": [
-            describe(each) | {"reason": why} for each, why in evaluation.board.failed.items()
+            describe(each) | {"reason": why} for each, why in evaluation.scoreboard.failed.items()
         ],
         "selection": selection(evaluation),
         "sites": sites_and_missing.sites(evaluation, harmonised),
         "scheme": plan.scheme,
-        "splits": len(evaluation.board.splits),
-        "repeats": evaluation.board.splits[-1].repeat + 1,
-        "search": contest.search,
+        "splits": len(evaluation.scoreboard.splits),
+        "repeats": evaluation.scoreboard.splits[-1].repeat + 1,
+        "search": search_space.search,
         "candidates": len(ranking),
         "level": data.level,
         "seed": plan.seed,
@@ -103,7 +105,7 @@ def summarise(
 
 
 def _nested(evaluation: Evaluation) -> dict[str, Any]:
-    plan, data = evaluation.plan, evaluation.plan.contest.data
+    plan, data = evaluation.plan, evaluation.plan.search_space.data
     keys = (
         "estimate",
         "blend",
@@ -132,7 +134,7 @@ def _nested(evaluation: Evaluation) -> dict[str, Any]:
     }
     metric, ways = plan.metrics[first], figures[first]
     # A candidate that failed has predicted the prior, which must not pass for its score.
-    scored = {each.views for each in evaluation.ranking if each not in evaluation.board.failed}
+    scored = {each.views for each in evaluation.ranking if each not in evaluation.scoreboard.failed}
     singles = [view for view in range(len(data.views)) if (view,) in scored]
     found["alone"] = {data.views[view]: ways[FIRST_VIEW + view] for view in singles}
 
@@ -153,7 +155,7 @@ def _nested(evaluation: Evaluation) -> dict[str, Any]:
 
 def _youden(evaluation: Evaluation) -> dict[str, Any] | None:
     """The estimate's calls, where each split cuts the score as its training subjects chose."""
-    plan, data = evaluation.plan, evaluation.plan.contest.data
+    plan, data = evaluation.plan, evaluation.plan.search_space.data
     if data.task != "binary" or not evaluation.nested:
         return None
     nested, spread = (
@@ -169,20 +171,31 @@ def _youden(evaluation: Evaluation) -> dict[str, Any] | None:
             measured = called.choices(metric)
             (low,), (high,) = measured.interval(metric, data, evaluation.scored_subjects)
             figures[name] = _figure(measured.value[0], low, high)
-    return {"threshold": threshold(evaluation.board, evaluation.ranking[0]), "metrics": figures}
+    return {
+        "threshold": threshold(evaluation.scoreboard, evaluation.ranking[0]),
+        "metrics": figures,
+    }
 
 
 def against_baseline(evaluation: Evaluation, alone: Dataset) -> dict[str, Any]:
     """The score of the one feature in `alone`, and the estimate's gain over it."""
-    contest, measured = evaluation.plan.contest, score_baseline(evaluation, alone)
-    low, high = measured.interval(contest.metric, contest.data, evaluation.scored_subjects)
+    search_space, measured = evaluation.plan.search_space, score_baseline(evaluation, alone)
+    low, high = measured.interval(
+        search_space.metric, search_space.data, evaluation.scored_subjects
+    )
     ways = [_figure(*three) for three in zip(measured.value, low, high, strict=True)]
-    gain = _gain(contest.metric, measured, ways, RIVAL, BASELINE) if evaluation.nested else None
+    gain = (
+        _gain(search_space.metric, measured, ways, RIVAL, BASELINE) if evaluation.nested else None
+    )
     return {"score": ways[BASELINE], "gain": gain}
 
 
 def _gain(
-    metric: Metric, measured: Measured, ways: Sequence[dict[str, float]], better: int, worse: int
+    metric: Metric,
+    measured: ScoreWithSpread,
+    ways: Sequence[dict[str, float]],
+    better: int,
+    worse: int,
 ) -> dict[str, float]:
     """Paired by split. Positive is better, also for an error."""
     order = (better, worse) if metric.higher_is_better else (worse, better)

@@ -13,7 +13,7 @@ from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.fitting.ensemble_spread import by_voter
 from fusion.evaluation.fitting.feature_selection import Narrowed
 from fusion.evaluation.inference.scoring import HeldOut
-from fusion.evaluation.search.candidates import Candidate, Contest, predict
+from fusion.evaluation.search.candidates import Candidate, SearchSpace, predict
 from fusion.evaluation.search.nested import BLEND, ESTIMATE
 from fusion.evaluation.splits import Split
 from fusion.interfaces import Floats
@@ -23,13 +23,13 @@ from fusion.tasks import Runner
 
 def scores(evaluation: Evaluation, metrics: Sequence[str]) -> pd.DataFrame:
     """One row for each metric and candidate, best first."""
-    data = evaluation.plan.contest.data
-    order = [evaluation.board.place[candidate] for candidate in evaluation.ranking]
+    data = evaluation.plan.search_space.data
+    order = [evaluation.scoreboard.place[candidate] for candidate in evaluation.ranking]
     parts = []
     for name in metrics:
         metric = evaluation.plan.metrics[name]
         measured = evaluation.candidates(metric)
-        low, high = measured.interval(metric, data, data.is_dealt)
+        low, high = measured.interval(metric, data, data.is_cross_validated)
         numbers = {"value": measured.value[order], "low": low[order], "high": high[order]}
         parts.append(pd.DataFrame({**_candidates(evaluation), "metric": name, **numbers}))
     return pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
@@ -37,62 +37,66 @@ def scores(evaluation: Evaluation, metrics: Sequence[str]) -> pd.DataFrame:
 
 def held_out(evaluation: Evaluation) -> DataArray:
     """Every candidate's predictions, over (candidate, prediction, output), best first."""
-    board, data = evaluation.board, evaluation.plan.contest.data
-    order = [board.place[candidate] for candidate in evaluation.ranking]
+    scoreboard, data = evaluation.scoreboard, evaluation.plan.search_space.data
+    order = [scoreboard.place[candidate] for candidate in evaluation.ranking]
     coords: dict[str, Any] = {
         name: ("candidate", np.array(values)) for name, values in _candidates(evaluation).items()
     }
-    about = _about(data, board.splits, board.held)
+    about = _about(data, scoreboard.splits, scoreboard.held)
     coords |= {name: ("prediction", values) for name, values in about.items()}
     coords["target"] = ("output", np.array(_outputs(data)))
-    priors = [np.tile(each.prior, (len(each.units), 1)) for each in board.held]
+    priors = [np.tile(each.prior, (len(each.units), 1)) for each in scoreboard.held]
     coords["prior"] = (("prediction", "output"), np.concatenate(priors))
-    values = np.concatenate([each.predicted[order] for each in board.held], axis=1)
+    values = np.concatenate([each.predicted[order] for each in scoreboard.held], axis=1)
     return DataArray(values, dims=("candidate", "prediction", "output"), coords=coords)
 
 
 def predictions(evaluation: Evaluation, runner: Runner) -> pd.DataFrame:
     """The held-out predictions behind `estimate`, `blend` and `best`."""
-    board, data = evaluation.board, evaluation.plan.contest.data
+    scoreboard, data = evaluation.scoreboard, evaluation.plan.search_space.data
     methods: dict[str, tuple[Sequence[Split], Sequence[HeldOut], int]] = {}
     if evaluation.nested:
         methods["estimate"] = evaluation.nested_splits, evaluation.nested, ESTIMATE
         methods["blend"] = evaluation.nested_splits, evaluation.nested, BLEND
-    methods["best"] = board.splits, board.held, board.place[evaluation.ranking[0]]
+    methods["best"] = scoreboard.splits, scoreboard.held, scoreboard.place[evaluation.ranking[0]]
     picks = {
         "estimate": [each.best for each in evaluation.nested],
-        "best": evaluation.ranking[:1] * len(board.splits),
+        "best": evaluation.ranking[:1] * len(scoreboard.splits),
     }
     parts = []
     for method, (splits, held, place) in methods.items():
         values = np.concatenate([each.predicted[place] for each in held])
         columns = {"method": method, **_about(data, splits, held), **_calls(data, values)}
         picked = picks.get(method, [])
-        if any(by_voter(board.contest, each) for each in set(picked)):
+        if any(by_voter(scoreboard.search_space, each) for each in set(picked)):
             tasks = list(zip(picked, splits, (len(each.units) for each in held), strict=True))
-            spreads = runner.map(partial(_spread, board.contest), tasks, "Spread over trees")
+            spreads = runner.map(
+                partial(_spread, scoreboard.search_space), tasks, "Spread over trees"
+            )
             columns |= by_output(data, "spread", np.concatenate(spreads))
         parts.append(pd.DataFrame(columns))
     return pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
 
 
-def _spread(contest: Contest, task: tuple[Candidate, Split, int]) -> Floats:
+def _spread(search_space: SearchSpace, task: tuple[Candidate, Split, int]) -> Floats:
     """The standard deviation of each held-out unit's score over an ensemble's members."""
     candidate, split, units = task
-    if (voting := by_voter(contest, candidate)) and not (found := predict(*voting, split)).failed:
+    if (voting := by_voter(search_space, candidate)) and not (
+        found := predict(*voting, split)
+    ).failed:
         return np.asarray(found.predicted.std(axis=0))
-    return np.full((units, contest.data.targets.shape[1]), np.nan)
+    return np.full((units, search_space.data.targets.shape[1]), np.nan)
 
 
 def _candidates(evaluation: Evaluation) -> dict[str, list[Any]]:
-    names, ranking = evaluation.plan.contest.data.views, evaluation.ranking
+    names, ranking = evaluation.plan.search_space.data.views, evaluation.ranking
     columns: dict[str, list[Any]] = {
         "views": ["+".join(names[view] for view in each.views) for each in ranking],
         "strategy": [each.family.strategy for each in ranking],
         "model": [each.family.model for each in ranking],
         "features": [each.family.features for each in ranking],
     }
-    models = [evaluation.plan.contest.models[name] for name in columns["model"]]
+    models = [evaluation.plan.search_space.models[name] for name in columns["model"]]
     if selecting := [each for each in models if isinstance(each, Narrowed) and each.selector]:
         columns["base_model"] = [each.base for each in selecting]
         columns["selector"] = [each.selector_name for each in selecting]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from fusion.cohort.images.address import ALL, Address
 from fusion.cohort.images.orientation import AS_STORED, reordering
 from fusion.cohort.manifest.file_columns import addresses
-from fusion.cohort.manifest.rows import Record, with_cells
+from fusion.cohort.manifest.rows import ManifestRow, with_cells
 from fusion.cohort.manifest.subjects import subject_names
 from fusion.errors import InputError, listed, refuse
 from fusion.features.cache.store import Cache
@@ -23,8 +23,8 @@ from fusion.features.table.from_study import Inputs
 from fusion.interfaces import Sample, Step
 from fusion.registry import catalogue, load
 from fusion.segmentation.model import lacks
-from fusion.spelling import identifier_key, key
-from fusion.study import Study, Use
+from fusion.spelling import identifier_key, normalise_name
+from fusion.study import EntrySpec, Study
 from fusion.tasks import Runner
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Case:
-    record: Record
+    record: ManifestRow
     """Its `known` holds the digests of all its subject's images."""
     references: Mapping[str, Address]
     """By column. An empty cell has no entry."""
@@ -94,8 +94,10 @@ def read_cases(
     steps = list(takewhile(lambda use: not _segments(use), study.steps))
     inputs = Inputs(study.model_copy(update={"steps": steps, "features": {}, "views": {}}))
     refuse(problems := inputs.problems)
-    loader, hidden = inputs.recipe.loader, set(map(key, [*references, *unread]))
-    inputs.leave_out([*loader.masks, *(name for name in loader.images if key(name) in hidden)])
+    loader, hidden = inputs.recipe.loader, set(map(normalise_name, [*references, *unread]))
+    inputs.leave_out(
+        [*loader.masks, *(name for name in loader.images if normalise_name(name) in hidden)]
+    )
     if not inputs.recipe.loader.images:
         raise InputError(f"{study.cohort.manifest} has no images besides the masks. Add a column.")
     own = {
@@ -138,7 +140,7 @@ def read_cases(
     return Cases(recipe, rows, tuple(use.use for use in (*study.modalities.values(), *steps)))
 
 
-def _segments(use: Use) -> bool:
+def _segments(use: EntrySpec) -> bool:
     """Told from its class, since its model may be the one that is yet to be trained."""
     kind = load(catalogue().find("step", use.use)) if use.registered else type(use.create(Step))
     return issubclass(kind, Step) and kind.segments

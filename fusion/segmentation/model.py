@@ -16,8 +16,8 @@ from fusion.cohort.images.orientation import reordering
 from fusion.errors import InputError, listed, nearest
 from fusion.interfaces import CONVENTIONS, Sample, Segmenter
 from fusion.segmentation.setting_files import locate_setting_files
-from fusion.spelling import key
-from fusion.study import Section, Use
+from fusion.spelling import normalise_name
+from fusion.study import EntrySpec, Section
 from fusion.study.sections import Plane
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Card(Section):
     """What `model.json` says."""
 
     format: int = FORMAT
-    segmenter: Use
+    segmenter: EntrySpec
     channels: list[str]
     outputs: dict[str, str]
     """Each mask's name, and the manifest column that it was learnt from."""
@@ -88,7 +88,7 @@ class SegmentationModel:
         cls, segmenter: str | Mapping[str, Any] | Segmenter, channels: Sequence[str] = ()
     ) -> SegmentationModel:
         """One that need not learn. Each channel, by default all, gives a mask CHANNEL_mask."""
-        use = Use.model_validate(segmenter)
+        use = EntrySpec.model_validate(segmenter)
         if (entry := use.create(Segmenter)).learns:
             raise InputError(
                 f"The segmenter '{use.use}' must be trained. Run `fusion segment train`, and give "
@@ -151,7 +151,9 @@ class SegmentationModel:
 
 
 def lacks(sample: Sample, channels: Sequence[str]) -> bool:
-    return sample.incomplete and not set(map(key, channels)) <= set(map(key, sample.images))
+    return sample.incomplete and not set(map(normalise_name, channels)) <= set(
+        map(normalise_name, sample.images)
+    )
 
 
 def slices_of(sample: Sample, channels: Sequence[str]) -> tuple[DataArray, NDArray[Any]]:
@@ -169,14 +171,14 @@ def slices_of(sample: Sample, channels: Sequence[str]) -> tuple[DataArray, NDArr
 
 def channels_of(sample: Sample, channels: Sequence[str]) -> list[DataArray]:
     """Return the channels of these names, which must lie on one grid."""
-    spelt = {key(name): name for name in sample.images}
+    spelt = {normalise_name(name): name for name in sample.images}
     images = []
     for name in channels:
-        if key(name) not in spelt:
+        if normalise_name(name) not in spelt:
             raise InputError(
                 f"There is no channel '{name}' to segment. {nearest(name, sample.images)}"
             )
-        images.append(sample.images[name if name in sample.images else spelt[key(name)]])
+        images.append(sample.images[name if name in sample.images else spelt[normalise_name(name)]])
         if not same_grid(images[0], images[-1]):
             raise InputError(
                 f"The channels {channels[0]} and {name} lie on different grids. Segment one of "

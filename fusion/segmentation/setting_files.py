@@ -5,12 +5,12 @@ from itertools import count
 from pathlib import Path
 
 from fusion.interfaces import Segmenter
-from fusion.study import Use
+from fusion.study import EntrySpec
 
 _PLACE = Path("weights", "settings")
 
 
-def keep_setting_files(use: Use, entry: Segmenter, folder: Path) -> Use:
+def keep_setting_files(use: EntrySpec, entry: Segmenter, folder: Path) -> EntrySpec:
     """Copy the files that decide the entry's masks into `folder`, and return `use` with the copies.
 
     Of a path that holds no such file, such as one that only training needs, the name is kept.
@@ -29,7 +29,7 @@ def keep_setting_files(use: Use, entry: Segmenter, folder: Path) -> Use:
     return use.with_paths(Segmenter.kind, keep)
 
 
-def locate_setting_files(use: Use, folder: Path) -> Use:
+def locate_setting_files(use: EntrySpec, folder: Path) -> EntrySpec:
     """Return `use` with the paths at which the model in `folder` has the copies now."""
     return use.with_paths(
         Segmenter.kind, lambda path: folder / path if path.is_relative_to(_PLACE) else path

@@ -14,7 +14,7 @@ from fusion.segmentation.agreement import agreement
 from fusion.segmentation.scoring import summarise
 from fusion.storage import write_csv
 from fusion.storage.paths import without_folders
-from fusion.study import Use
+from fusion.study import EntrySpec
 
 SAMPLES, SUMMARY, NOTES = "samples.csv", "summary.csv", "notes.txt"
 
@@ -35,7 +35,7 @@ class MaskScores:
 
 def mask_metrics(given: Sequence[str | Mapping[str, Any]]) -> dict[str, MaskMetric]:
     metrics = {}
-    for use in map(Use.model_validate, given or defaults("masks")):
+    for use in map(EntrySpec.model_validate, given or defaults("masks")):
         if not isinstance(metric := use.create(Metric), MaskMetric):
             raise InputError(f"'{use.use}' does not score masks. Use {listed(defaults('masks'))}.")
         metrics[use.label] = metric

@@ -30,7 +30,7 @@ FROM_MODALITY = "from_modality"
 """Lists the settings that a modality's step takes from the modality."""
 
 
-class Use(Section):
+class EntrySpec(Section):
     """An entry and its settings: "knn", or { use = "knn", neighbours = 3 }."""
 
     model_config = ConfigDict(extra="allow")
@@ -55,7 +55,7 @@ class Use(Section):
     @model_serializer(mode="wrap")
     def _to_name(self, fields: Any) -> Any:
         written = fields(self)
-        return self.use if len(written) == 1 and type(self) is Use else written
+        return self.use if len(written) == 1 and type(self) is EntrySpec else written
 
     @model_validator(mode="after")
     def _lists_names(self) -> Self:
@@ -164,18 +164,18 @@ class Use(Section):
         return self.model_copy(update=changed)
 
 
-class ModalityUse(Use):
+class ModalitySpec(EntrySpec):
     bands: dict[str, Text] = {}
     """The manifest column, or `column_channel`, of each band."""
-    steps: list[Use] | None = None
+    steps: list[EntrySpec] | None = None
     """The steps for its channels, in place of those that it proposes."""
-    extractors: Several[Use] | None = None
+    extractors: Several[EntrySpec] | None = None
     """What its channels get on top of the feature set `default`, in place of its proposal."""
     skipped_extractors: Several[str] | None = None
     """The extractors of that set that do not measure its channels."""
 
     @property
-    def own_steps(self) -> list[Use]:
+    def own_steps(self) -> list[EntrySpec]:
         """Its steps, each with the settings that it takes from the modality."""
         own = self.settings
         return [
@@ -192,12 +192,12 @@ class ModalityUse(Use):
         return super().with_paths(kind, change).model_copy(update=inner)
 
 
-def labels_of(uses: Sequence[Use]) -> list[str]:
+def labels_of(uses: Sequence[EntrySpec]) -> list[str]:
     """Return each one's label. Two get the same label only if they have the same settings.
 
     Labels can otherwise meet where a run's study file was edited, or two files share a name.
     """
-    owners: dict[str, Use] = {}
+    owners: dict[str, EntrySpec] = {}
     labels = []
     for use in uses:
         theirs = owners.setdefault(use.label, use).settings

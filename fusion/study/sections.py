@@ -15,7 +15,7 @@ from pydantic import (
 
 from fusion.interfaces import CONVENTIONS, Task
 from fusion.study.base import Section, Several, Text
-from fusion.study.entry_spec import Use
+from fusion.study.entry_spec import EntrySpec
 
 MOST_PERMUTATIONS = 99_999
 
@@ -110,13 +110,13 @@ class Cohort(Section):
 class Compare(Section):
     """What is compared, and how. What is left unset is chosen to suit the cohort."""
 
-    strategies: Several[Use] = []
+    strategies: Several[EntrySpec] = []
     """The ways to fuse views."""
-    models: Several[Use] = []
+    models: Several[EntrySpec] = []
     """The models to try."""
-    metrics: Several[Use] = []
+    metrics: Several[EntrySpec] = []
     """The scores. The first picks the candidates."""
-    selectors: Several[Use] = []
+    selectors: Several[EntrySpec] = []
     """The ways to rank features. Without one, models get them all."""
     keep: Several[PositiveInt] = []
     """The numbers of ranked features to try. By default 2, 4, 8, 16 and 32."""
@@ -140,10 +140,10 @@ class Compare(Section):
     """Labellings for the p-value. By default 999, unless the run is large. 0 for none."""
     refit_permutations: bool = False
     """Make the p-value cover every model, by fitting again for each labelling. Slow."""
-    permutation_models: Several[Use] | None = None
+    permutation_models: Several[EntrySpec] | None = None
     """The models that the p-value covers if none of `models` is a linear smoother. By default the
     default smoothers."""
-    permutation_strategies: Several[Use] | None = None
+    permutation_strategies: Several[EntrySpec] | None = None
     """The same for strategies, if none of `strategies` is linear."""
     level: Level | None = None
     """What is scored. By default subjects, or samples where labels vary within subjects."""
@@ -162,7 +162,7 @@ class Compare(Section):
 class Information(Section):
     """How the information in the views is measured, without labels."""
 
-    metrics: Several[Use] = []
+    metrics: Several[EntrySpec] = []
     """The measures. The first chooses each combination's base, and words the answers."""
     by: str | None = None
     """What forms a view, without `comparisons`. By default a modality, or a channel if there is

@@ -19,7 +19,7 @@ from fusion.errors import InputError
 from fusion.interfaces import Extractor, Range, Step
 from fusion.settings_errors import Keys
 from fusion.study.base import Section, Several
-from fusion.study.entry_spec import ModalityUse, Use
+from fusion.study.entry_spec import EntrySpec, ModalitySpec
 from fusion.study.sections import Cohort, Compare, Information
 
 FORMAT = 1
@@ -42,11 +42,11 @@ class Study(Section):
     """Which samples there are, and what is known of them."""
     views: dict[str, Several[str]] = {}
     """Features that exist already, as columns or table files: ct = "CT_*". Option: `--view`."""
-    modalities: dict[str, ModalityUse] = {}
+    modalities: dict[str, ModalitySpec] = {}
     """The modality of each image column, or of a set of bands. Option: `--modality`."""
-    steps: list[Use] = []
+    steps: list[EntrySpec] = []
     """Applied in order to every sample, after the modalities' own. Options: `--step`, `--tile`."""
-    features: dict[str, Several[Use]] = {}
+    features: dict[str, Several[EntrySpec]] = {}
     """Named sets of extractors, which compete. Option, for one set: `--extractor`."""
     ranges: dict[str, Annotated[tuple[FiniteFloat, FiniteFloat], AfterValidator(_rising)]] = {}
     """A channel's intensity range, for extractors that need one: shg = [0, 4095]."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fusion.evaluation.data.from_table import prepare
-from fusion.evaluation.fitting.fold import Fold, Source
+from fusion.evaluation.fitting.fold import CachedFold, FoldFactory
 from fusion.evaluation.splits import Split
 from fusion.features.table.from_arrays import table_of
 from fusion.interfaces import Floats, Metric, Task
@@ -31,7 +31,7 @@ def targets_of(task: Task) -> Floats:
 
 
 @dataclass(frozen=True)
-class Cohort:
+class SimulatedCohort:
     """One row for each subject. The first `TRAINING` rows train, and the rest are held out."""
 
     task: Task
@@ -39,7 +39,7 @@ class Cohort:
     targets: Floats
 
     @classmethod
-    def simulated(cls, task: Task, *, gaps: bool) -> Cohort:
+    def simulated(cls, task: Task, *, gaps: bool) -> SimulatedCohort:
         """With `gaps`, some rows lack the second view."""
         rng, labels = np.random.default_rng(1), labels_of(task)[:, None]
         views = {
@@ -50,21 +50,21 @@ class Cohort:
             views["second"][3::7] = np.nan
         return cls(task, views, targets_of(task))
 
-    def with_other_held_out_rows(self) -> Cohort:
+    def with_other_held_out_rows(self) -> SimulatedCohort:
         """Of the held-out rows, only the first keeps its features."""
         others = np.arange(ROWS)[:, None] > TRAINING
         views = {name: np.where(others, 5 - 3 * x, x) for name, x in self.views.items()}
         return replace(self, views=views)
 
-    def with_other_held_out_labels(self) -> Cohort:
+    def with_other_held_out_labels(self) -> SimulatedCohort:
         targets = self.targets.copy()
         targets[TRAINING:] = targets[TRAINING + 1]
         return replace(self, targets=targets)
 
-    def fold(self) -> Fold:
+    def fold(self) -> CachedFold:
         rows = {"label": labels_of(self.task), "subject": [f"s{row:02}" for row in range(ROWS)]}
         data, _ = prepare(table_of(self.views, rows, False), Compare(), None, self.task, [])
         data = replace(data, targets=self.targets)
-        source = Source(data, next(iter(data.sets)), create(Metric, defaults(self.task)[0]))
+        source = FoldFactory(data, next(iter(data.sets)), create(Metric, defaults(self.task)[0]))
         training = np.arange(ROWS) < TRAINING
         return source.fold(Split(training, ~training, seed=0))

@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.evaluation.fitting.fold import Fold
+from fusion.evaluation.fitting.fold import CachedFold
 from fusion.interfaces import Floats, Model, Selector, Strategy, Subset
 from fusion.interfaces.learning import ANY_TASK
 from fusion.registry import create, defaults
-from fusion.testing.cohorts import ROWS, TRAINING, Cohort
+from fusion.testing.cohorts import ROWS, TRAINING, SimulatedCohort
 from fusion.testing.rules import (
     UNTOUCHED,
     accepted,
@@ -23,13 +23,13 @@ from fusion.testing.rules import (
     same,
 )
 
-Learner = Callable[[Fold, Sequence[Subset]], ArrayLike]
+Learner = Callable[[CachedFold, Sequence[Subset]], ArrayLike]
 
 FUSED: list[Subset] = [(0, 1), (1, 2), (0, 1, 2)]
 
 
 def check_strategy(strategy: Strategy) -> None:
-    cohorts = [Cohort.simulated(task, gaps=task == "binary") for task in ANY_TASK]
+    cohorts = [SimulatedCohort.simulated(task, gaps=task == "binary") for task in ANY_TASK]
     for name in defaults("models"):
         model = create(Model, name)
         learner = partial(_fuse, strategy, model)
@@ -50,14 +50,14 @@ def check_model(model: Model) -> None:
     check_claims(model)
     plain = partial(_fit_plainly, model)
     for task in model.tasks:
-        cohort = Cohort.simulated(task, gaps=False)
+        cohort = SimulatedCohort.simulated(task, gaps=False)
         with rule(f"handles the task '{task}' that it lists"):
             _check_learner(plain, FUSED[:1], cohort)
             if model.smoother:
                 _check_smoother(model, plain, cohort)
 
 
-def _check_smoother(model: Model, plain: Learner, cohort: Cohort) -> None:
+def _check_smoother(model: Model, plain: Learner, cohort: SimulatedCohort) -> None:
     subsets = [(0,), (2,), *FUSED]
     statement = "predicts with smooth what its estimator predicts"
     with rule(statement):
@@ -66,7 +66,7 @@ def _check_smoother(model: Model, plain: Learner, cohort: Cohort) -> None:
     _check_linear(model.smooth, subsets, cohort, "is linear in the targets if it is a smoother")
 
 
-def _check_learner(learner: Learner, subsets: Sequence[Subset], cohort: Cohort) -> Floats:
+def _check_learner(learner: Learner, subsets: Sequence[Subset], cohort: SimulatedCohort) -> Floats:
     predict = partial(_predict, learner, subsets)
     predicted = repeatable(predict, cohort)
     if len(subsets) > 1:
@@ -81,7 +81,7 @@ def _check_learner(learner: Learner, subsets: Sequence[Subset], cohort: Cohort) 
 
 
 def _check_linear(
-    learner: Learner, subsets: Sequence[Subset], cohort: Cohort, statement: str
+    learner: Learner, subsets: Sequence[Subset], cohort: SimulatedCohort, statement: str
 ) -> None:
     """Predicting each row's indicator gives the weights, which must then fit any targets."""
     noise = np.random.default_rng(2).normal(size=(ROWS, 2))
@@ -92,11 +92,11 @@ def _check_linear(
             require(same(weights @ targets, predicted), statement)
 
 
-def _predict(learner: Learner, subsets: Sequence[Subset], cohort: Cohort) -> Floats:
+def _predict(learner: Learner, subsets: Sequence[Subset], cohort: SimulatedCohort) -> Floats:
     return _answer(learner, subsets, cohort.fold())
 
 
-def _answer(learner: Learner, subsets: Sequence[Subset], fold: Fold) -> Floats:
+def _answer(learner: Learner, subsets: Sequence[Subset], fold: CachedFold) -> Floats:
     before = deepcopy(_shared(fold))
     predicted = np.array(learner(fold, list(subsets)), dtype=float)
     require(same(_shared(fold), before, 0), UNTOUCHED)
@@ -107,13 +107,15 @@ def _answer(learner: Learner, subsets: Sequence[Subset], fold: Fold) -> Floats:
     return predicted
 
 
-def _shared(fold: Fold) -> list[object]:
+def _shared(fold: CachedFold) -> list[object]:
     return [fold.train, fold.test, fold.train_present, fold.test_present, fold.targets, fold.prior]
 
 
-def _fuse(strategy: Strategy, model: Model, fold: Fold, subsets: Sequence[Subset]) -> ArrayLike:
+def _fuse(
+    strategy: Strategy, model: Model, fold: CachedFold, subsets: Sequence[Subset]
+) -> ArrayLike:
     return strategy.predict(fold, subsets, model)
 
 
-def _fit_plainly(model: Model, fold: Fold, subsets: Sequence[Subset]) -> Floats:
+def _fit_plainly(model: Model, fold: CachedFold, subsets: Sequence[Subset]) -> Floats:
     return fold.fit_plainly(model, subsets)

@@ -17,7 +17,7 @@ from fusion.errors import InputError
 from fusion.interfaces import Extractor, Modality, Patch, Sample, Step
 from fusion.interfaces.sample import SPACE
 from fusion.report.drawing.render_exhibits import stored, with_text
-from fusion.study import Use
+from fusion.study import EntrySpec
 from fusion.testing.images import SHAPES, blob, image_of, texture
 from fusion.testing.rules import EMPTY, UNTOUCHED, accepted, repeatable, require, rule, same
 from fusion.testing.windows import check_halo, check_layout, check_local, halo_of
@@ -28,7 +28,7 @@ def check_modality(modality: Modality) -> None:
         steps = modality.proposed_steps()
         for interface, uses in ((Step, steps), (Extractor, modality.extractors)):
             for use in uses:
-                Use.model_validate(use).create(interface)
+                EntrySpec.model_validate(use).create(interface)
     examples = [_images(modality.example_bands, shape) for shape in SHAPES]
     for bands in accepted(examples, modality.channels):
         channels = repeatable(modality.channels, bands)

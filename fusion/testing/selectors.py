@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from fusion.interfaces import Integers, Selector, Task, Training
-from fusion.testing.cohorts import TRAINING, Cohort
+from fusion.testing.cohorts import TRAINING, SimulatedCohort
 from fusion.testing.learners import check_claims
 from fusion.testing.rules import repeatable, require, rule
 
@@ -26,7 +26,7 @@ def check_selector(selector: Selector) -> None:
 
 def _training(task: Task) -> Training:
     """More features than rows, and two rows for each subject."""
-    fold = Cohort.simulated(task, gaps=False).fold()
+    fold = SimulatedCohort.simulated(task, gaps=False).fold()
     rows = np.arange(TRAINING)
     subjects = rows % (TRAINING // 2)
     splits = [(rows[subjects // 6 != part], rows[subjects // 6 == part]) for part in range(3)]

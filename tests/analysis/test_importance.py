@@ -18,7 +18,7 @@ import fusion
 from fusion.analysis.importance import feature_blocks, permutation, shap, subsampled_folds
 from fusion.analysis.importance.impurity import impurity
 from fusion.analysis.views.greedy_paths import greedy_paths
-from fusion.analysis.views.strategy_exhibits import own_accounts
+from fusion.analysis.views.strategy_exhibits import strategy_exhibits
 from fusion.evaluation.evaluate import evaluate
 from fusion.evaluation.plan import make_plan
 from fusion.report.sections.importance import shap_exhibits
@@ -81,7 +81,7 @@ def test_the_planted_feature_and_view_come_out_on_top(task):
 def test_impurity_is_scikit_learns_and_uses_the_runs_own_trees():
     forest = {"use": "rf", "trees": 7}
     evaluation = evaluated(planted(), models=["ridge", forest], folds=2)
-    data, found = evaluation.plan.contest.data, impurity(evaluation, ALONE)
+    data, found = evaluation.plan.search_space.data, impurity(evaluation, ALONE)
     reference = RandomForestClassifier(7, random_state=0)
     reference.fit(data.sets["default"].values, data.targets[:, 0])
     assert not found.stands_in
@@ -95,7 +95,7 @@ def test_permutation_importance_agrees_with_scikit_learn_for_one_row_a_subject()
     part = first_excerpt(evaluated(planted("regression", 60, 1), metrics=["mae"]))
     fold = part.fold
     model = Ridge(alpha=12).fit(np.hstack(fold.train), fold.targets[:, 0])
-    truth = part.contest.data.targets[fold.test_rows, 0]
+    truth = part.search_space.data.targets[fold.test_rows, 0]
     scoring = "neg_mean_absolute_error"
     reference = permutation_importance(
         model, np.hstack(fold.test), truth, scoring=scoring, n_repeats=100, random_state=0
@@ -153,7 +153,7 @@ def test_shap_values_approach_an_exact_enumeration(strategy, model):
     )
     exact = np.array([enumerated(part.answers, row, values, background) for row in range(3)])
     assert np.abs(found[..., 0] - exact).max() < 0.05 * np.abs(exact).max()
-    plain = part.contest.predict_rows(part.fold, part.family, [(0, 1)])[0]
+    plain = part.search_space.predict_rows(part.fold, part.family, [(0, 1)])[0]
     assert np.allclose(predicted, plain[:3])
 
 
@@ -190,7 +190,7 @@ def test_noisy_shap_values_get_more_orders(monkeypatch):
 def test_batching_changes_no_prediction(strategy, monkeypatch):
     evaluation = evaluated(random_cohort(2, missing=True), strategies=[strategy])
     part = first_excerpt(evaluation)
-    plain = part.contest.predict_rows(replace(part.fold), part.family, [(0, 1, 2)])[0]
+    plain = part.search_space.predict_rows(replace(part.fold), part.family, [(0, 1, 2)])[0]
     monkeypatch.setattr(subsampled_folds, "CELLS_AT_ONCE", 20)
     values = np.hstack(part.fold.test)
     lines = [(values[[row]], np.array([row])) for row in range(len(values))]
@@ -211,7 +211,7 @@ def test_a_large_cohort_is_cut_to_the_caps_and_keeps_its_classes():
     parts = subsampled_folds.excerpts(evaluation, evaluation.ranking[0].family, 100)
     assert [len(part.fold.targets) for part in parts] == [2000] * 5
     for part in parts:
-        assert sorted(part.contest.data.targets[part.fold.test_rows].sum(axis=0)) == [6, 7, 7]
+        assert sorted(part.search_space.data.targets[part.fold.test_rows].sum(axis=0)) == [6, 7, 7]
 
 
 def test_very_wide_sets_are_explained_in_blocks_within_views(monkeypatch):
@@ -224,10 +224,10 @@ def test_very_wide_sets_are_explained_in_blocks_within_views(monkeypatch):
 
 def test_conditional_probability_follows_from_the_runs_own_predictions():
     evaluation = evaluated(random_cohort(3, subjects=40), strategies=["stacking"])
-    board, truth = evaluation.board, evaluation.plan.contest.data.truth
-    right = np.hstack([((h.predicted > 0.5) == truth[h.units])[..., 0] for h in board.held])
-    by_views = {each.views: right[place] for each, place in board.place.items()}
-    ((_, exhibit),) = own_accounts(evaluation, ALONE)
+    scoreboard, truth = evaluation.scoreboard, evaluation.plan.search_space.data.truth
+    right = np.hstack([((h.predicted > 0.5) == truth[h.units])[..., 0] for h in scoreboard.held])
+    by_views = {each.views: right[place] for each, place in scoreboard.place.items()}
+    ((_, exhibit),) = strategy_exhibits(evaluation, ALONE)
     expected = {f"v{view}": by_views[view,][by_views[0, 1, 2]].mean() for view in range(3)}
     assert dict(exhibit.table[["view", "probability"]].values) == pytest.approx(expected)
     assert len(set(expected.values())) > 1
@@ -243,10 +243,10 @@ def test_greedy_paths_are_scikit_learns(settings):
     cohort |= {"labels": cohort["labels"][first], "subjects": np.arange(40)}
     weak = {"use": "ridge", "penalty": 1e-9}
     evaluation = evaluated(cohort, models=[weak], metrics=["mae"], **settings)
-    data, before = evaluation.plan.contest.data, evaluation.board.candidates
+    data, before = evaluation.plan.search_space.data, evaluation.scoreboard.candidates
     steps = greedy_paths(evaluation, ALONE).steps
-    assert evaluation.board.candidates == before
-    folds = [(s.train.nonzero()[0], s.test.nonzero()[0]) for s in evaluation.board.splits]
+    assert evaluation.scoreboard.candidates == before
+    folds = [(s.train.nonzero()[0], s.test.nonzero()[0]) for s in evaluation.scoreboard.splits]
     for step in steps.query("size < 4").itertuples():
         selector = SequentialFeatureSelector(
             make_pipeline(StandardScaler(), Ridge(1e-9)),

@@ -10,7 +10,7 @@ from PIL import Image
 from fusion import InputError, Listing, Reader, as_image, read_image, spacing_of
 from fusion.cohort.images.address import Address
 from fusion.cohort.images.axes import split_channels
-from fusion.cohort.images.read import Choices, Readers
+from fusion.cohort.images.read import Readers, ReadOptions
 from fusion.registry import catalogue
 
 STACK = np.random.default_rng(0).integers(0, 256, (5, 9, 7), dtype=np.uint8)
@@ -56,7 +56,7 @@ def test_a_broken_reader_stops_no_other(tmp_path, monkeypatch):
 
 def test_any_reader_gives_the_standard_layout(tmp_path):
     (tmp_path / "a.dat").touch()
-    image = Readers((Short(),)).read(Address(tmp_path / "a.dat"), Choices())
+    image = Readers((Short(),)).read(Address(tmp_path / "a.dat"), ReadOptions())
     assert image.dims == ("z", "y", "x")
     assert_array_equal(image.values, STACK.T.astype(np.uint16), strict=True)
 

@@ -11,7 +11,7 @@ from PIL import Image
 import fusion
 from fusion import InputError, as_image, read_image
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Choices, Readers
+from fusion.cohort.images.read import Readers, ReadOptions
 from tests.features.cohorts import feature, noise, table_of, write
 
 LARGE_FAMILY = 30
@@ -35,10 +35,10 @@ def test_every_real_file_opens_or_is_refused_by_name(data, capfd):
         drawn_on = path.with_suffix(".jpg")
         canvas = read_image(drawn_on)[0] if drawn_on.exists() else blank
         for read in (
-            partial(readers.read, choices=Choices()),
-            partial(readers.read, choices=Choices(axes="zyx", scene="1")),
-            partial(readers.read_mask, choices=Choices(mask_label="all"), image=canvas),
-            partial(readers.read_mask, choices=Choices(mask_label="class_1"), image=canvas),
+            partial(readers.read, choices=ReadOptions()),
+            partial(readers.read, choices=ReadOptions(axes="zyx", scene="1")),
+            partial(readers.read_mask, choices=ReadOptions(mask_label="all"), image=canvas),
+            partial(readers.read_mask, choices=ReadOptions(mask_label="class_1"), image=canvas),
         ):
             try:
                 image = read(Address(path))

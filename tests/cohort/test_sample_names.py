@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import fusion
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.cohort.manifest.sample_names import without_shared_folders
 from tests.features.cohorts import image_cohort, noise
 
@@ -25,7 +25,7 @@ from tests.features.cohorts import image_cohort, noise
     ],
 )
 def test_shared_folders_go_and_names_stay_distinct(given, expected):
-    records = [Record("", n, n, "", "", "", False, False, {}, {}) for n in given]
+    records = [ManifestRow("", n, n, "", "", "", False, False, {}, {}) for n in given]
     found = without_shared_folders(records)
     assert [r.sample for r in found] == [r.subject for r in found] == expected
 

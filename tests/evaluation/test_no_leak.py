@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import fusion
-from fusion.evaluation.data.dataset import Features
+from fusion.evaluation.data.dataset import FeatureMatrix
 from fusion.evaluation.plan import make_plan
 from fusion.evaluation.search import nested
 from fusion.evaluation.search.candidates import predict
@@ -31,7 +31,7 @@ def test_held_out_labels_and_features_change_nothing_that_was_fitted(search):
     data = dataset(**cohort, site=cohort["subjects"] % 3 == 0)
     models = ["knn", "ridge", "kernel_ridge", "tree"]
     settings = Compare(strategies=STRATEGIES, models=models, search=search, harmonise=True)
-    contest, split = make_plan(data, settings, []).contest, first_split(data)
+    search_space, split = make_plan(data, settings, []).search_space, first_split(data)
 
     # One held-out subject is left as it is, to probe the fitted models with.
     probe = np.flatnonzero(split.test)[0]
@@ -39,13 +39,13 @@ def test_held_out_labels_and_features_change_nothing_that_was_fitted(search):
     features = data.sets["default"]
     values = np.where(changed[:, None], 1e3 * np.arange(features.edges[-1]), features.values)
     targets = np.where(split.test[data.subject, None], 1 - data.targets, data.targets)
-    other = replace(data, targets=targets, sets={"default": Features(values, features.edges)})
-    other = replace(contest, data=other)
+    other = replace(data, targets=targets, sets={"default": FeatureMatrix(values, features.edges)})
+    other = replace(search_space, data=other)
 
-    picks = nested.choose(contest, split)
+    picks = nested.choose(search_space, split)
     assert nested.choose(other, split) == picks
-    everything = [contest.candidate(family, (0, 1, 2)) for family in contest.families]
-    before, after = (predict(each, everything, split).predicted for each in (contest, other))
+    everything = [search_space.candidate(family, (0, 1, 2)) for family in search_space.families]
+    before, after = (predict(each, everything, split).predicted for each in (search_space, other))
     np.testing.assert_allclose(after[:, 0], before[:, 0], atol=1e-9)
     assert np.abs(after[:, 1:] - before[:, 1:]).max() > 0.1
 

@@ -19,13 +19,13 @@ def plan_for(sizes, settings=None, **shape):
 
 def test_a_small_cohort_gets_the_full_defaults():
     plan, notes = plan_for((11, 17), patches=8, views=10)
-    assert (plan.contest.search, plan.repeats, plan.permutations) == ("exhaustive", 10, 999)
+    assert (plan.search_space.search, plan.repeats, plan.permutations) == ("exhaustive", 10, 999)
     assert not notes
 
 
 def test_many_views_are_searched_greedily_and_the_run_says_so():
     plan, notes = plan_for((11, 11), views=14, patches=1)
-    assert plan.contest.search == "forward"
+    assert plan.search_space.search == "forward"
     assert "greedily" in notes
     with pytest.raises(fusion.InputError, match="limit is 250,000"):
         plan_for((11, 11), {"search": "exhaustive"}, views=60, patches=1)
@@ -33,7 +33,7 @@ def test_many_views_are_searched_greedily_and_the_run_says_so():
 
 def test_thousands_of_subjects_lose_the_kernel_model_and_the_repeats():
     plan, notes = plan_for((3000, 3000), patches=1)
-    assert (list(plan.contest.models), plan.repeats) == (["knn", "ridge"], 1)
+    assert (list(plan.search_space.models), plan.repeats) == (["knn", "ridge"], 1)
     assert "kernel_ridge was left out" in notes
 
 

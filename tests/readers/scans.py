@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from fusion import read_image
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Choices, Readers
+from fusion.cohort.images.read import Readers, ReadOptions
 
 STORED = np.random.default_rng(0).integers(0, 4000, (6, 12, 14)).astype(np.uint16)
 ORIGIN = np.array([-20.0, 7.0, 31.0])
@@ -82,9 +82,9 @@ def structures(path, frame="1.2.9", **contours):
 
 
 def mask_of(path, scan, part=None, label=None):
-    choices = Choices(mask_label=label)
+    choices = ReadOptions(mask_label=label)
     return Readers.installed().read_mask(Address(path, part), choices, read_image(scan)).values
 
 
 def read_as_release_0_2_0(path, **choices):
-    return Readers.installed().read(Address(path), Choices(conventions=1, **choices))
+    return Readers.installed().read(Address(path), ReadOptions(conventions=1, **choices))

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from fusion import InputError, read_image
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Choices, Readers
+from fusion.cohort.images.read import Readers, ReadOptions
 from tests.features.cohorts import feature, table_of, write
 from tests.readers.scans import (
     AXIAL,
@@ -232,7 +232,7 @@ def test_all_structures_keep_their_numbers(tmp_path):
     drawn = {"iso": [box(0, 0, 0, 1, 1, kind="POINT")], "a": [box(1, 1, 1, 3, 3)]}
     path = structures(tmp_path / "RS", **drawn, b=[box(1, 0, 0, 5, 5)])
     expected = np.where(mask_of(path, scan, "a"), 2, 3 * mask_of(path, scan, "b"))
-    choices = Choices(axes="cyx", mask_label="all")
+    choices = ReadOptions(axes="cyx", mask_label="all")
     mask = Readers.installed().read_mask(Address(path), choices, read_image(scan))
     assert mask.dims == ("z", "y", "x")
     assert np.array_equal(mask.coords["object"], expected)

@@ -17,7 +17,7 @@ from pydicom.encaps import encapsulate
 
 from fusion import InputError, read_image, spacing_of
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Choices, Readers
+from fusion.cohort.images.read import Readers, ReadOptions
 from tests.readers.scans import STORED, dataset, picture, save
 
 SOURCES = {
@@ -191,6 +191,6 @@ def test_the_files_of_a_slide_are_its_levels(tmp_path, refusal):
 def test_a_large_slide_is_read_by_windows(tmp_path):
     plane = np.tile(STORED[0], (50, 50))
     path = sparse_slide(tmp_path / "a.dcm", plane, 256, size=(90_000, 80_000))
-    image = Readers.installed().read(Address(path), Choices(), lazy=True)
+    image = Readers.installed().read(Address(path), ReadOptions(), lazy=True)
     assert image.shape == (90_000, 80_000)
     assert_array_equal(image[250:530, 100:690], plane[250:530, 100:690])

@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 
 from fusion import InputError, as_image, read_image
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Choices, Readers
+from fusion.cohort.images.read import Readers, ReadOptions
 from tests.features.cohorts import feature, table_of, write
 from tests.readers.scans import (
     AXIAL,
@@ -176,7 +176,7 @@ def test_what_highdicom_writes_is_read_back(tmp_path_factory, seed, kind, axes, 
         folder / "seg.dcm", sources, labels[order], kind, 2, omit_empty_frames=omit
     )
     assert_array_equal(mask_of(path, scan, "s2"), labels == 2)
-    mask = Readers.installed().read_mask(Address(path, "all"), Choices(), read_image(scan))
+    mask = Readers.installed().read_mask(Address(path, "all"), ReadOptions(), read_image(scan))
     assert_array_equal(mask.coords["object"], labels)
 
 
@@ -199,7 +199,7 @@ def test_segments_are_chosen_by_name_or_by_their_own_number(tmp_path):
     for label in (None, 1, "liver"):
         with pytest.raises(InputError, match="7: Tumour, 2: Node"):
             mask_of(path, scan, label=label)
-    mask = Readers.installed().read_mask(Address(path, "all"), Choices(), read_image(scan))
+    mask = Readers.installed().read_mask(Address(path, "all"), ReadOptions(), read_image(scan))
     assert mask.coords["object"].values[:, 3, 4].tolist() == [0, 7, 7, 2, 2, 0]
 
 
@@ -299,7 +299,7 @@ def test_a_seg_without_positions_lies_on_the_frames_that_it_names(tmp_path):
     mean = feature(table_of(manifest, {"axes": "zyx"}), "us_firstorder_Mean")
     assert mean == pytest.approx([STORED[3][BOX > 0].mean()])
     for time in (1, 4):
-        choices, readers = Choices(axes="tyx", time=time), Readers.installed()
+        choices, readers = ReadOptions(axes="tyx", time=time), Readers.installed()
         image = readers.read(Address(loop), choices)
         mask = readers.read_mask(Address(tmp_path / "seg.dcm"), choices, image)
         assert_array_equal(mask, BOX * (time == 4))
@@ -308,7 +308,7 @@ def test_a_seg_without_positions_lies_on_the_frames_that_it_names(tmp_path):
 def test_a_placed_seg_is_not_spread_over_a_stack_without_a_place(tmp_path):
     path, stack = seg(tmp_path / "seg.dcm", boxes(1, 2)), as_image(STORED, ("z", "y", "x"))
     with pytest.raises(InputError, match="do not both say where"):
-        Readers.installed().read_mask(Address(path), Choices(), stack)
+        Readers.installed().read_mask(Address(path), ReadOptions(), stack)
 
 
 @pytest.mark.parametrize("layout", ["TILED_FULL", "TILED_SPARSE"])
@@ -329,7 +329,7 @@ def test_a_tiled_seg_lies_on_its_real_slide(data, tmp_path, layout):
         omit_empty_frames=layout == "TILED_SPARSE",
         **options,
     )
-    mask = Readers.installed().read_mask(Address(path, "s2"), Choices(), read_image(slide)[0])
+    mask = Readers.installed().read_mask(Address(path, "s2"), ReadOptions(), read_image(slide)[0])
     assert_array_equal(mask, labels[0] == 2)
     assert_array_equal(read_image(path), labels[0])
 

@@ -13,7 +13,7 @@ from skimage.measure import points_in_poly
 import fusion
 from fusion import InputError, as_image
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Choices, Readers
+from fusion.cohort.images.read import Readers, ReadOptions
 from fusion.cohort.masks.regions import place_mask
 from fusion.testing import check
 from fusion_plugins.readers.geojson import GeoJson
@@ -26,7 +26,7 @@ THIN = {"freeline", "line1", "line2", "multipoint", "point", "polyline"}
 
 def region(path, shape=(60, 80), label=None):
     image = as_image(np.zeros(shape, np.uint8), ("z", "y", "x")[-len(shape) :])
-    mask = Readers.installed().read_mask(Address(path), Choices(mask_label=label), image)
+    mask = Readers.installed().read_mask(Address(path), ReadOptions(mask_label=label), image)
     return place_mask(mask, image, label)
 
 

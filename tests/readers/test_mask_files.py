@@ -13,7 +13,7 @@ from scipy.ndimage import gaussian_filter
 from fusion import InputError, as_image, read_image
 from fusion.cohort.images.address import Address
 from fusion.cohort.images.load_sample import Loader
-from fusion.cohort.images.read import Choices, Readers
+from fusion.cohort.images.read import Readers, ReadOptions
 from tests.features.cohorts import table_of, write
 from tests.readers.drawings import write_drawing
 
@@ -24,7 +24,7 @@ SQUARE = [[2, 2], [8, 2], [8, 8], [2, 8]]
 
 
 def region(path, image=PLAIN, label=None, part=None, **choices):
-    choices = Choices(mask_label=label, **choices)
+    choices = ReadOptions(mask_label=label, **choices)
     loader = Loader(Readers.installed(), [], None, [], [], choices)
     return loader.mask(Address(path, part), choices, image)
 
@@ -109,7 +109,7 @@ def test_a_name_needs_some_mask_that_has_names(tmp_path):
 
     def problems(*files, label="tumour"):
         return Readers.installed().check_mask_name(
-            [*map(Address, files)], Choices(mask_label=label)
+            [*map(Address, files)], ReadOptions(mask_label=label)
         )
 
     assert "no mask has a region of that name: a.png" in problems(picture)[0]

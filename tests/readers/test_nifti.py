@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from fusion import read_image, spacing_of
 from fusion.cohort.discovery.walk import find_items
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Choices, Readers
+from fusion.cohort.images.read import Readers, ReadOptions
 
 VOXELS = np.random.default_rng(0).integers(-100, 100, (7, 9, 5)).astype(np.int16)
 """As nibabel holds them: x, y, z."""
@@ -27,7 +27,7 @@ def in_lps(affine):
 
 
 def as_first_edition(path):
-    return Readers.installed().read(Address(path), Choices(conventions=1))
+    return Readers.installed().read(Address(path), ReadOptions(conventions=1))
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from scipy.ndimage import gaussian_filter
 
 from fusion import InputError, Reader, read_image, spacing_of
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Choices, Readers
+from fusion.cohort.images.read import Readers, ReadOptions
 from fusion_plugins.readers import lazy
 
 STORED = np.random.default_rng(0).integers(0, 2**16, (32, 48), dtype=np.uint16)
@@ -30,7 +30,7 @@ def path(request, monkeypatch, tmp_path):
 
 
 def as_first_edition(path):
-    return Readers.installed().read(Address(path), Choices(conventions=1))
+    return Readers.installed().read(Address(path), ReadOptions(conventions=1))
 
 
 def colours_of(path):
@@ -62,7 +62,7 @@ def test_imagej_calibrations_apply_to_images_and_not_to_masks(path, about, meani
     tifffile.imwrite(path, STORED, imagej=True, metadata=about)
     image = read_image(path)
     assert_allclose(image, meaning(STORED.astype(float)), rtol=1e-6)
-    assert_array_equal(Readers.installed().read_mask(Address(path), Choices(), image), STORED)
+    assert_array_equal(Readers.installed().read_mask(Address(path), ReadOptions(), image), STORED)
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2"])
@@ -230,5 +230,5 @@ class Faulty(Reader):
 def test_a_plugins_fault_is_not_laid_on_the_file(tmp_path):
     (tmp_path / "a.odd").touch()
     with pytest.raises(InputError, match="because the reader Faulty raised KeyError") as refused:
-        Readers((Faulty(),)).read(Address(tmp_path / "a.odd"), Choices())
+        Readers((Faulty(),)).read(Address(tmp_path / "a.odd"), ReadOptions())
     assert "damaged" not in str(refused.value)

@@ -12,8 +12,8 @@ from fusion.analysis.groups.subject_means import rows_of
 from fusion.analysis.groups.typical_samples import typical_rows
 from fusion.evaluation.data.from_table import prepare
 from fusion.pipeline.exhibits.class_differences import describe
-from fusion.pipeline.preflight import survey
-from fusion.report.drawing.render_exhibits import rendered
+from fusion.pipeline.preflight import run_preflight
+from fusion.report.drawing.render_exhibits import render_exhibits
 from fusion.tasks import Runner
 from fusion.testing import check
 from fusion_plugins.extractors.glcm import Glcm
@@ -27,10 +27,10 @@ GLCM = {"glcm": ["glcm"]}
 
 def described(manifest, cohort=None, **sections):
     study, runner = study_of(manifest, cohort, **sections), Runner(1)
-    found = survey(study, runner, None, "run")
+    found = run_preflight(study, runner, None, "run")
     table = found.extract(runner)
     data = prepare(table, study.compare, None, study.cohort.task, [])[0]
-    return rendered(describe(table, data, (found.inputs.recipe, found.inputs.records)))
+    return render_exhibits(describe(table, data, (found.inputs.recipe, found.inputs.records)))
 
 
 def test_the_matrix_is_that_of_scikit_image():

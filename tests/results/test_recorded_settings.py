@@ -19,7 +19,7 @@ from fusion.features.extraction.proposals import with_extraction_defaults
 from fusion.features.extraction.recipe import make_recipe
 from fusion.interfaces import INTERFACES
 from fusion.prediction import file as predictor
-from fusion.study import Use
+from fusion.study import EntrySpec
 from fusion.study.settings import settings_of
 from tests.later_release import other_defaults
 
@@ -187,10 +187,10 @@ def test_every_built_in_entry_comes_back_from_a_study_file_as_it_was():
         if listing.kind in ("reader", "demo") or listing.needs:
             continue
         given = {"segmenter": "tubeness"} if listing.name == "segment" else {}
-        interface, use = INTERFACES[listing.kind], Use(use=listing.name, **given)
+        interface, use = INTERFACES[listing.kind], EntrySpec(use=listing.name, **given)
         entry, complete = use.create(interface), use.with_defaults(interface, "binary")
         text = tomli_w.dumps({"entry": complete.model_dump(mode="json")})
-        again = Use.checked(tomllib.loads(text)["entry"])
+        again = EntrySpec.checked(tomllib.loads(text)["entry"])
         assert again.settings.keys() == type(entry).model_fields.keys()
         assert again.label == use.label
         assert settings_of(again.create(interface), "binary") == settings_of(entry, "binary")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fusion.cohort.manifest.classes import missing_labels
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, listed
 from fusion.evaluation.data.average_patches import label_association
 from fusion.evaluation.data.outcome import encode
@@ -20,11 +20,11 @@ SAME_SIZE = 1.01
 """Pixel sizes within this ratio count as one."""
 HEAVILY_SATURATED = 0.05
 
-Channels = Mapping[str, Sequence[tuple[Record, Band]]]
+Channels = Mapping[str, Sequence[tuple[ManifestRow, Band]]]
 
 
-def by_channel(samples: Iterable[tuple[Record, Mapping[str, Band]]]) -> Channels:
-    channels: dict[str, list[tuple[Record, Band]]] = {}
+def by_channel(samples: Iterable[tuple[ManifestRow, Mapping[str, Band]]]) -> Channels:
+    channels: dict[str, list[tuple[ManifestRow, Band]]] = {}
     for record, bands in samples:
         for name, band in bands.items():
             channels.setdefault(name, []).append((record, band))
@@ -106,7 +106,7 @@ def _differences(name: str, bands: Sequence[Band]) -> Iterable[_Difference]:
 
 
 def _association(
-    records: Sequence[Record], quantities: Sequence[Sequence[float]], task: Task | None
+    records: Sequence[ManifestRow], quantities: Sequence[Sequence[float]], task: Task | None
 ) -> float:
     """The least p-value, corrected for their number. A subject counts once for each label."""
     missing = missing_labels([record.label for record in records])

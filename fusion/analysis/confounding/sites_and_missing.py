@@ -9,13 +9,13 @@ from fusion.evaluation.data.average_patches import label_association
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.scoring import pool, score
-from fusion.evaluation.search.nested import ESTIMATE, Nested
+from fusion.evaluation.search.nested import ESTIMATE, NestedPredictions
 from fusion.interfaces import Mask
 
 
 def sites(evaluation: Evaluation, harmonised: bool) -> dict[str, Any] | None:
     """Subjects by site and class, and the nested score among those of one site."""
-    data, metric = evaluation.plan.contest.data, evaluation.plan.contest.metric
+    data, metric = evaluation.plan.search_space.data, evaluation.plan.search_space.metric
     if not len(data.site_names):
         return None
     site = data.site[data.first_row]
@@ -42,13 +42,13 @@ def sites(evaluation: Evaluation, harmonised: bool) -> dict[str, Any] | None:
     }
 
 
-def _comparable(evaluation: Evaluation) -> list[list[Nested]]:
+def _comparable(evaluation: Evaluation) -> list[list[NestedPredictions]]:
     """The nested splits, in groups whose predictions may be scored together.
 
     Holding a subject out moves its site's prior away from its label, so ranks are compared only
     within a split. Other metrics need more subjects than one split has at a site.
     """
-    if evaluation.plan.contest.metric.relative and evaluation.plan.scheme != "external":
+    if evaluation.plan.search_space.metric.relative and evaluation.plan.scheme != "external":
         return [[held] for held in evaluation.spread_nested]
     repeats = defaultdict(list)
     for held, split in zip(evaluation.nested, evaluation.nested_splits, strict=False):

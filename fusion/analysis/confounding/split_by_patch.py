@@ -8,7 +8,7 @@ from fusion.evaluation import splits
 from fusion.evaluation.data.average_patches import MOST_ROWS, subsample
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.plan import Plan
-from fusion.evaluation.search.scoreboard import Board
+from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.tasks import Runner
 
 ROWS_TRIED = MOST_ROWS // 2
@@ -20,7 +20,7 @@ def split_by_patch(data: Dataset, plan: Plan, runner: Runner) -> float | None:
     `data` is the cohort before any averaging. A large one is thinned to whole subjects with
     several rows each, since it is those rows that leak.
     """
-    data = data.take(~data.augmented & data.is_dealt[data.subject])
+    data = data.take(~data.augmented & data.is_cross_validated[data.subject])
     if data.rows == data.subjects:
         return None
     if data.rows > ROWS_TRIED:
@@ -34,5 +34,7 @@ def split_by_patch(data: Dataset, plan: Plan, runner: Runner) -> float | None:
     folds = splits.kfold(
         data, everyone, min(5, max(2, splits.most_folds(data, everyone))), 1, plan.seed
     )
-    board = Board(replace(plan.contest, data=data), folds, False, runner, "Leakage check").search()
-    return float(board.values[board.place[board.ranking()[0]]])
+    scoreboard = Scoreboard(
+        replace(plan.search_space, data=data), folds, False, runner, "Leakage check"
+    ).search()
+    return float(scoreboard.values[scoreboard.place[scoreboard.ranking()[0]]])

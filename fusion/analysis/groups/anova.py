@@ -9,7 +9,7 @@ from scipy import stats
 
 from fusion.analysis.groups.studentised_range import tail
 from fusion.analysis.groups.subject_means import numbered, varies
-from fusion.analysis.groups.test_result import Outcome
+from fusion.analysis.groups.test_result import TestResult
 from fusion.evaluation.data.dataset import starts
 from fusion.interfaces import Floats, Integers
 
@@ -25,7 +25,7 @@ class Factor:
     """Of each row."""
 
 
-Terms = dict[tuple[str, str], Outcome]
+Terms = dict[tuple[str, str], TestResult]
 """By term and, for Tukey's test, by the pair of its levels."""
 
 
@@ -105,8 +105,8 @@ def _decomposed(design: Floats) -> tuple[Floats, Floats, Floats]:
 
 def _outcome(
     test: str, subjects: Integers, statistic: Floats, p: Floats, effect: str, size: Floats
-) -> Outcome:
-    outcome, at = Outcome.blank(len(p)), ~np.isnan(p)
+) -> TestResult:
+    outcome, at = TestResult.blank(len(p)), ~np.isnan(p)
     outcome.fill(at, test=test, subjects=subjects[at], statistic=statistic[at], p=p[at])
     outcome.fill(at, effect=effect, effect_size=size[at])
     return outcome

@@ -9,8 +9,8 @@ from scipy.stats import false_discovery_control
 
 from fusion.analysis.groups import correlation, two_classes
 from fusion.analysis.groups.anova import Factor, Terms, anova
-from fusion.analysis.groups.subject_means import Rows, numbered
-from fusion.analysis.groups.test_result import Outcome
+from fusion.analysis.groups.subject_means import SubjectMeans, numbered
+from fusion.analysis.groups.test_result import TestResult
 from fusion.interfaces import Floats, Integers
 
 LABEL = "label"
@@ -20,7 +20,7 @@ LABEL = "label"
 class Tests:
     table: pd.DataFrame
     """Term by term, the label's first, with the smallest p first in each."""
-    means: Rows
+    means: SubjectMeans
     """What was tested."""
     within: bool
     """Whether labels were compared within subjects."""
@@ -28,7 +28,7 @@ class Tests:
     """Subjects that do not fit the design."""
 
 
-def run_tests(rows: Rows, factor: str | None = None) -> Tests:
+def run_tests(rows: SubjectMeans, factor: str | None = None) -> Tests:
     """With a `factor`, that is the name of what `rows` hold as their site."""
     everyone = rows.per_subject(by_site=factor is not None)
     means, within = one_design(everyone, everyone.label)
@@ -45,7 +45,7 @@ def run_tests(rows: Rows, factor: str | None = None) -> Tests:
     return Tests(table_of_terms(terms, means), means, within, left_out)
 
 
-def one_design(means: Rows, level: Integers | Floats) -> tuple[Rows, bool]:
+def one_design(means: SubjectMeans, level: Integers | Floats) -> tuple[SubjectMeans, bool]:
     """The subjects in which `level` varies, or else those in which it does not: the majority."""
     first = np.unique(numbered(means.subject, level), return_index=True)[1]
     levels = np.bincount(means.subject[first])
@@ -53,7 +53,7 @@ def one_design(means: Rows, level: Integers | Floats) -> tuple[Rows, bool]:
     return means.take((levels > 1)[means.subject] == within), within
 
 
-def _one_way(means: Rows, within: bool) -> Terms:
+def _one_way(means: SubjectMeans, within: bool) -> Terms:
     values, label = means.values, means.label
     if len(means.classes) > 2:
         factor = Factor(LABEL, means.classes, label.astype(int))
@@ -69,7 +69,7 @@ def _one_way(means: Rows, within: bool) -> Terms:
     return {(LABEL, ""): outcome}
 
 
-def _two_way(means: Rows, name: str, *within: bool) -> Terms:
+def _two_way(means: SubjectMeans, name: str, *within: bool) -> Terms:
     factors = [Factor(LABEL, means.classes, means.label.astype(int))]
     factors.append(Factor(name, means.sites, means.site))
     if not any(within):
@@ -89,7 +89,7 @@ def _two_way(means: Rows, name: str, *within: bool) -> Terms:
     return terms
 
 
-def table_of_terms(terms: Terms, means: Rows) -> pd.DataFrame:
+def table_of_terms(terms: Terms, means: SubjectMeans) -> pd.DataFrame:
     by_class = {
         f"mean {name}": pd.DataFrame(means.values[means.label == number]).mean().to_numpy()
         for number, name in enumerate(means.classes)
@@ -104,7 +104,7 @@ def table_of_terms(terms: Terms, means: Rows) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True).astype({"test": str, "effect": str})
 
 
-def _with_q(outcome: Outcome) -> Outcome:
+def _with_q(outcome: TestResult) -> TestResult:
     p = outcome.columns["p"]
     if (tested := ~np.isnan(p)).any():
         outcome.fill(tested, q=false_discovery_control(p[tested]))

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special, stats
 
 from fusion.analysis.groups.subject_means import varies
-from fusion.analysis.groups.test_result import Outcome
+from fusion.analysis.groups.test_result import TestResult
 from fusion.analysis.groups.two_classes import paired
 from fusion.evaluation.data.dataset import starts
 from fusion.interfaces import Floats, Integers
@@ -13,18 +13,18 @@ from fusion.interfaces import Floats, Integers
 EFFECT = "Spearman's rho"
 
 
-def between_subjects(values: Floats, target: Floats) -> Outcome:
+def between_subjects(values: Floats, target: Floats) -> TestResult:
     rho, n = _spearman(values, target), np.count_nonzero(~np.isnan(values), axis=0)
     t = rho * np.sqrt((n - 2) / (1 - rho**2))
     # The t approximation reaches 0, but a perfect order is only one among n!.
     p = np.maximum(2 * stats.t.sf(abs(t), n - 2), 2 / special.factorial(n))
-    outcome, at = Outcome.blank(len(p)), ~np.isnan(p)
+    outcome, at = TestResult.blank(len(p)), ~np.isnan(p)
     outcome.fill(at, test="Spearman", subjects=n[at], statistic=rho[at], p=p[at])
     outcome.fill(at, effect=EFFECT, effect_size=rho[at])
     return outcome
 
 
-def within_subjects(values: Floats, target: Floats, subject: Integers) -> Outcome:
+def within_subjects(values: Floats, target: Floats, subject: Integers) -> TestResult:
     """Each subject gives one correlation, and these are tested against zero."""
     each = np.split(np.arange(len(subject)), starts(subject)[1:])
     rho = np.array([_spearman(values[rows], target[rows]) for rows in each])

@@ -23,7 +23,7 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
-class Rows:
+class SubjectMeans:
     """Rows of a feature table or means of them, with each feature once."""
 
     names: NDArray[np.str_]
@@ -41,11 +41,11 @@ class Rows:
     source: Integers
     """The row of the table; for a mean, one of its rows."""
 
-    def take(self, rows: Integers | Mask) -> Rows:
+    def take(self, rows: Integers | Mask) -> SubjectMeans:
         each = ("values", "label", "subject", "sample", "site", "source")
         return replace(self, **{name: getattr(self, name)[rows] for name in each})
 
-    def mean_by(self, *keys: Integers | Floats) -> Rows:
+    def mean_by(self, *keys: Integers | Floats) -> SubjectMeans:
         """Sorted by the keys. Missing values are passed over."""
         group = numbered(*keys)
         order = np.argsort(group, kind="stable")
@@ -57,7 +57,7 @@ class Rows:
         means = np.clip(means, np.fmin.reduceat(values, first), np.fmax.reduceat(values, first))
         return replace(self.take(order[first]), values=means)
 
-    def per_subject(self, by_site: bool = False) -> Rows:
+    def per_subject(self, by_site: bool = False) -> SubjectMeans:
         """Patches average into samples, and samples into each subject's mean for a label."""
         samples = self.mean_by(self.sample)
         return samples.mean_by(samples.subject, samples.label, samples.site * by_site)
@@ -70,7 +70,7 @@ def rows_of(
     order: Sequence[str] | None = None,
     notes: list[str] | None = None,
     site_is_factor: bool = False,
-) -> Rows:
+) -> SubjectMeans:
     """Return the labelled rows, without augmented ones, copies and an external test set.
 
     With `site_is_factor`, the sites are the levels of a second factor, and are read as classes.
@@ -98,7 +98,7 @@ def rows_of(
     once = np.sort(np.unique(coordinate(table, "name"), return_index=True)[1])
     values = np.asarray(table.values[np.ix_(source, once)], dtype=float)
     values[np.isinf(values)] = np.nan
-    return Rows(
+    return SubjectMeans(
         names=coordinate(table, "name")[once],
         channels=coordinate(table, "channel")[once],
         classes=labels.classes,

@@ -10,13 +10,13 @@ from fusion.interfaces import Integers, Mask
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TestResult:
     """Columns of the table of tests. A feature that cannot be tested keeps its blanks."""
 
     columns: dict[str, Any]
 
     @classmethod
-    def blank(cls, features: int) -> "Outcome":
+    def blank(cls, features: int) -> "TestResult":
         blanks = {"test": "", "subjects": 0, "statistic": np.nan, "p": np.nan, "q": np.nan}
         blanks |= {"effect": "", "effect_size": np.nan}
         return cls(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from fusion.analysis.groups.subject_means import numbered, varies
-from fusion.analysis.groups.test_result import Outcome
+from fusion.analysis.groups.test_result import TestResult
 from fusion.interfaces import Floats, Integers, Mask
 
 LEVEL = 0.05
@@ -14,9 +14,9 @@ LEVEL = 0.05
 _MOST_EXACT, _MOST_EXACT_PAIRS = 8, 50
 
 
-def independent(first: Floats, second: Floats) -> Outcome:
+def independent(first: Floats, second: Floats) -> TestResult:
     """Each is (subjects, features). Effects are positive where `second` is higher."""
-    outcome = Outcome.blank(first.shape[1])
+    outcome = TestResult.blank(first.shape[1])
     for at, (a, b) in _without_gaps(first, second):
         m, n = len(a), len(b)
         var_a, var_b = a.var(axis=0, ddof=1), b.var(axis=0, ddof=1)
@@ -44,9 +44,9 @@ def independent(first: Floats, second: Floats) -> Outcome:
     return outcome
 
 
-def paired(differences: Floats) -> Outcome:
+def paired(differences: Floats) -> TestResult:
     """Whether each subject's difference, in (subjects, features), centres on zero."""
-    outcome = Outcome.blank(differences.shape[1])
+    outcome = TestResult.blank(differences.shape[1])
     for at, (d,) in _without_gaps(differences):
         n, size = len(d), d.mean(axis=0) / d.std(axis=0, ddof=1)
         t = size * np.sqrt(n)

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from xarray import DataArray
 
-from fusion.analysis.groups.subject_means import Rows, z_scores
+from fusion.analysis.groups.subject_means import SubjectMeans, z_scores
 from fusion.cohort.images.grids import same_grid
-from fusion.cohort.manifest.rows import Record
-from fusion.features.extraction.apply_steps import Prepared
+from fusion.cohort.manifest.rows import ManifestRow
+from fusion.features.extraction.apply_steps import PreparedSample
 from fusion.features.extraction.open_sample import excerpt, shrunken
-from fusion.features.extraction.recipe import Recipe, Wanted
+from fusion.features.extraction.recipe import ExtractorSpec, Recipe
 from fusion.features.extraction.regions import regions_of
 from fusion.features.table.schema import coordinate
 from fusion.interfaces import Floats, Mask, Region, spacing_of
@@ -26,14 +26,14 @@ _FARTHEST = 5.0
 class Typical:
     group: str
     patch: str
-    prepared: Prepared
+    prepared: PreparedSample
     originals: Mapping[str, tuple[DataArray, Region]]
     """Each channel before the steps, unless a step made it."""
     made: frozenset[str]
     """The channels that a step made."""
 
 
-def typical_rows(rows: Rows) -> dict[str, int]:
+def typical_rows(rows: SubjectMeans) -> dict[str, int]:
     """By group, the table's row nearest the median, from the sample that is nearest it."""
     groups: dict[str, Mask] = {name: rows.label == n for n, name in enumerate(rows.classes)}
     if not groups:
@@ -50,7 +50,7 @@ def typical_rows(rows: Rows) -> dict[str, int]:
 
 
 def load_typical(
-    table: DataArray, rows: Rows, recipe: Recipe, records: Sequence[Record]
+    table: DataArray, rows: SubjectMeans, recipe: Recipe, records: Sequence[ManifestRow]
 ) -> list[Typical]:
     found = []
     for group, row in typical_rows(rows).items():
@@ -66,19 +66,23 @@ def load_typical(
     return found
 
 
-def telling_extractors(table: DataArray, p: Mapping[str, float], recipe: Recipe) -> list[Wanted]:
+def telling_extractors(
+    table: DataArray, p: Mapping[str, float], recipe: Recipe
+) -> list[ExtractorSpec]:
     """Each extractor of `table` once, with the settings of the feature set with its smallest p."""
     about = pd.DataFrame({name: coordinate(table, name) for name in ("extractor", "feature_set")})
     about["p"] = [p[name] for name in coordinate(table, "name")]
     least = about.fillna(1.0).groupby(["extractor", "feature_set"])["p"].min().to_dict()
-    chosen: dict[str, Wanted] = {}
+    chosen: dict[str, ExtractorSpec] = {}
     used = [w for w in recipe.wanted if all((w.name, name) in least for name in w.sets)]
     for each in sorted(used, key=lambda w: min(least[w.name, name] for name in w.sets)):
         chosen.setdefault(each.name, each)
     return list(chosen.values())
 
 
-def examples(typical: Sequence[Typical], wanted: Wanted, views: Sequence[str]) -> dict[str, Region]:
+def examples(
+    typical: Sequence[Typical], wanted: ExtractorSpec, views: Sequence[str]
+) -> dict[str, Region]:
     """Each group's region, for as many of the first `views` as fit."""
     found: dict[str, dict[str, Region]] = {view: {} for view in views}
     for each in typical:
@@ -100,7 +104,7 @@ def _nearest(scores: Floats, median: Floats) -> int:
 
 
 def _originals(
-    recipe: Recipe, record: Record, prepared: Prepared
+    recipe: Recipe, record: ManifestRow, prepared: PreparedSample
 ) -> tuple[dict[str, tuple[DataArray, Region]], frozenset[str]]:
     if small := shrunken(recipe, record):
         images = small.sample.images

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fusion.analysis.importance.feature_blocks import players
-from fusion.analysis.importance.subsampled_folds import Excerpt, Scope, excerpts
+from fusion.analysis.importance.subsampled_folds import Scope, SubsampledFold, excerpts
 from fusion.evaluation.data.dataset import starts
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.scoring import HeldOut, merit, score
@@ -22,7 +22,7 @@ REPEATS = (2, 20)
 
 
 @dataclass(frozen=True)
-class Reliance:
+class PermutationImportance:
     scope: Scope
     metric: str
     by_feature: pd.DataFrame
@@ -31,9 +31,9 @@ class Reliance:
     view_repeats: int
 
 
-def reliance(evaluation: Evaluation, runner: Runner) -> Reliance:
+def reliance(evaluation: Evaluation, runner: Runner) -> PermutationImportance:
     """For the best candidate's family, on all views."""
-    data, family = evaluation.plan.contest.data, evaluation.ranking[0].family
+    data, family = evaluation.plan.search_space.data, evaluation.ranking[0].family
     parts = excerpts(evaluation, family, HELD_OUT_ROWS)
     scope = Scope.of(parts)
     player, about = players(data, family.features)
@@ -46,12 +46,14 @@ def reliance(evaluation: Evaluation, runner: Runner) -> Reliance:
         table.assign(importance=(lost := pd.DataFrame(np.vstack(each))).mean(), sd=lost.std())
         for table, each in zip(tables, found, strict=True)
     )
-    return Reliance(scope, next(iter(evaluation.plan.metrics)), by_feature, by_view, *repeats)
+    return PermutationImportance(
+        scope, next(iter(evaluation.plan.metrics)), by_feature, by_view, *repeats
+    )
 
 
-def losses(groupings: list[tuple[Integers, int]], part: Excerpt) -> list[Floats]:
+def losses(groupings: list[tuple[Integers, int]], part: SubsampledFold) -> list[Floats]:
     """For each grouping of the features and its repeats, the merit lost: (repeats, groups)."""
-    fold, data, metric = part.fold, part.contest.data, part.contest.metric
+    fold, data, metric = part.fold, part.search_space.data, part.search_space.metric
     values, rows = np.hstack(fold.test), np.arange(len(fold.test_rows))
     rng = np.random.default_rng(fold.seed)
     subject, sample = data.subject[fold.test_rows], data.sample[fold.test_rows]

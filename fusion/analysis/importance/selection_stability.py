@@ -9,8 +9,8 @@ import numpy as np
 
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.fitting.feature_selection import Narrowed
-from fusion.evaluation.fitting.fold import Fold
-from fusion.evaluation.search.candidates import Candidate, Contest
+from fusion.evaluation.fitting.fold import CachedFold
+from fusion.evaluation.search.candidates import Candidate, SearchSpace
 from fusion.evaluation.splits import Split
 from fusion.interfaces import Integers, Mask, Subset
 from fusion.tasks import Runner
@@ -37,24 +37,24 @@ def stability(selected: Mask) -> float | None:
 
 
 def _selection(evaluation: Evaluation, candidate: Candidate) -> dict[str, Any] | None:
-    contest, family = evaluation.plan.contest, candidate.family
-    model = contest.models[family.model]
+    search_space, family = evaluation.plan.search_space, candidate.family
+    model = search_space.models[family.model]
     if not (isinstance(model, Narrowed) and model.selector):
         return None
     rivals = {
         other.selector_name: Candidate(family._replace(model=name), candidate.views)
-        for name, other in contest.models.items()
+        for name, other in search_space.models.items()
         if isinstance(other, Narrowed) and (other.base, other.keep) == (model.base, model.keep)
     }
     # Folds that leave out one subject are nearly the same, so k-fold stands in for them.
-    splits = evaluation.spread_board.splits[:MOST_SPLITS]
-    runner = evaluation.board.runner or Runner(1)
-    taken = runner.map(partial(_taken, contest, list(rivals.values())), splits, "Stability")
+    splits = evaluation.interval_scores.splits[:MOST_SPLITS]
+    runner = evaluation.scoreboard.runner or Runner(1)
+    taken = runner.map(partial(_taken, search_space, list(rivals.values())), splits, "Stability")
     selected = dict(zip(rivals, np.stack(taken, axis=1), strict=True))
     shares = selected[model.selector_name].mean(axis=0)
     if not shares.any():
         return None
-    views, features = contest.data.views, contest.data.sets[family.features]
+    views, features = search_space.data.views, search_space.data.sets[family.features]
     offered = np.isin(features.view, candidate.views)
     indices = {
         name: stability(each[:, offered]) if each.any(axis=1).all() else None
@@ -77,7 +77,7 @@ def _selection(evaluation: Evaluation, candidate: Candidate) -> dict[str, Any] |
 
 
 @dataclass(eq=False)
-class _Watched(Fold):
+class _Watched(CachedFold):
     """Notes what is selected, since a strategy may select among all its views or within each."""
 
     taken: list[int] = field(default_factory=list)
@@ -91,14 +91,14 @@ class _Watched(Fold):
         return columns
 
 
-def _taken(contest: Contest, candidates: Sequence[Candidate], split: Split) -> Mask:
+def _taken(search_space: SearchSpace, candidates: Sequence[Candidate], split: Split) -> Mask:
     """(candidates, features) of one feature set."""
     name = candidates[0].family.features
-    plain = contest.fold(name, split)
+    plain = search_space.fold(name, split)
     fold = _Watched(**{each.name: getattr(plain, each.name) for each in fields(plain) if each.init})
-    taken = np.zeros((len(candidates), len(contest.data.sets[name].view)), bool)
+    taken = np.zeros((len(candidates), len(search_space.data.sets[name].view)), bool)
     for line, (family, views) in zip(taken, candidates, strict=True):
         fold.taken.clear()
-        contest.predict_rows(fold, family, [views])
+        search_space.predict_rows(fold, family, [views])
         line[fold.taken] = True
     return taken

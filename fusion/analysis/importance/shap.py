@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fusion.analysis.importance.feature_blocks import players
-from fusion.analysis.importance.subsampled_folds import Excerpt, Question, Scope, excerpts
+from fusion.analysis.importance.subsampled_folds import Question, Scope, SubsampledFold, excerpts
 from fusion.evaluation.data.dataset import starts
 from fusion.evaluation.evaluate import Evaluation
 from fusion.interfaces import Floats, Integers
@@ -25,7 +25,7 @@ QUIET, MOST_GROWTH, MOST_CELLS = 0.2, 8, 4e8
 
 
 @dataclass(frozen=True)
-class Attribution:
+class ShapValues:
     scope: Scope
     orders: int
     """For each row and background point."""
@@ -50,9 +50,9 @@ class Attribution:
         return min(float(np.mean(self.differences**2)) / 2 / (total or 1), 1)
 
 
-def attribution(evaluation: Evaluation, runner: Runner) -> Attribution:
+def attribution(evaluation: Evaluation, runner: Runner) -> ShapValues:
     """For the best candidate's family, on all views."""
-    data, family = evaluation.plan.contest.data, evaluation.ranking[0].family
+    data, family = evaluation.plan.search_space.data, evaluation.ranking[0].family
     player, about = players(data, family.features)
     affordable = CHANGED_ROWS // (2 * BACKGROUND * (len(about) + 1))
     parts = excerpts(evaluation, family, int(np.clip(affordable, *ROWS)))
@@ -60,12 +60,12 @@ def attribution(evaluation: Evaluation, runner: Runner) -> Attribution:
     pairs = int(np.clip(affordable // scope.rows, *PAIRS))
     outputs = data.classes[1:] if data.task == "binary" else data.classes or ("",)
 
-    def estimate(pairs: int) -> Attribution:
+    def estimate(pairs: int) -> ShapValues:
         found = runner.map(partial(_of_excerpt, player, pairs), parts, "SHAP values")
         rows, arrays = zip(*found, strict=True)
         joined = map(np.concatenate, zip(*arrays, strict=True))
         table = pd.concat(rows, ignore_index=True)
-        return Attribution(scope, 2 * pairs, outputs, about, table, *joined)
+        return ShapValues(scope, 2 * pairs, outputs, about, table, *joined)
 
     first = estimate(pairs)
     cells = scope.rows * BACKGROUND * first.orders * len(about) * len(player)
@@ -113,8 +113,10 @@ def summarised(train: Floats, seed: int) -> tuple[Floats, Floats]:
     return np.array([train[cluster == each].mean(axis=0) for each in found]), sizes / len(train)
 
 
-def _of_excerpt(player: Integers, pairs: int, part: Excerpt) -> tuple[pd.DataFrame, list[Floats]]:
-    fold, data = part.fold, part.contest.data
+def _of_excerpt(
+    player: Integers, pairs: int, part: SubsampledFold
+) -> tuple[pd.DataFrame, list[Floats]]:
+    fold, data = part.fold, part.search_space.data
     values, rows = np.hstack(fold.test), fold.test_rows
     background = summarised(np.hstack(fold.train), fold.seed)
     names = {

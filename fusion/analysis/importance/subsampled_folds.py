@@ -9,8 +9,8 @@ import numpy as np
 from fusion.evaluation.data.average_patches import MOST_ROWS, subsample
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
-from fusion.evaluation.fitting.fold import Fold
-from fusion.evaluation.search.candidates import Contest, Family
+from fusion.evaluation.fitting.fold import CachedFold
+from fusion.evaluation.search.candidates import Method, SearchSpace
 from fusion.evaluation.splits import Split
 from fusion.interfaces import Floats, Integers, Mask
 
@@ -23,41 +23,43 @@ Question = tuple[Floats, Integers]
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class SubsampledFold:
     """One split of a part of the cohort, and the family to fit to all its views."""
 
-    contest: Contest
-    family: Family
+    search_space: SearchSpace
+    family: Method
     split: Split
 
     @cached_property
-    def fold(self) -> Fold:
-        return self.contest.fold(self.family.features, self.split)
+    def fold(self) -> CachedFold:
+        return self.search_space.fold(self.family.features, self.split)
 
     def answers(self, questions: Iterable[Question]) -> Floats:
         """Predictions for all the questions' lines, in as few fits as memory allows."""
-        features = self.contest.data.sets[self.family.features].edges[-1]
+        features = self.search_space.data.sets[self.family.features].edges[-1]
         most = CELLS_AT_ONCE // features
-        if self.contest.models[self.family.model].smoother:
+        if self.search_space.models[self.family.model].smoother:
             most = min(most, KERNEL_CELLS_AT_ONCE // len(self.fold.targets))
-        views = [self.contest.views(self.family)]
+        views = [self.search_space.views(self.family)]
         folds = (self.fold.asked_about(*batch) for batch in _batches(questions, most))
-        return np.concatenate([self.contest.predict_rows(f, self.family, views)[0] for f in folds])
+        return np.concatenate(
+            [self.search_space.predict_rows(f, self.family, views)[0] for f in folds]
+        )
 
 
 @dataclass(frozen=True)
 class Scope:
     """What an explanation rests on, for its caption."""
 
-    family: Family
+    family: Method
     folds: int
     subjects: int
     rows: int
     external: bool
 
     @classmethod
-    def of(cls, parts: list[Excerpt]) -> "Scope":
-        held = [(part.contest.data, part.split.test) for part in parts]
+    def of(cls, parts: list[SubsampledFold]) -> "Scope":
+        held = [(part.search_space.data, part.split.test) for part in parts]
         subjects = {name for data, test in held for name in data.subject_names[test]}
         rows = sum(int(test[data.subject].sum()) for data, test in held)
         external = bool(held[0][0].external.any())
@@ -66,21 +68,27 @@ class Scope:
 
 def first_splits(evaluation: Evaluation) -> list[Split]:
     """The first few of the run's splits that have a score."""
-    board = evaluation.spread_board
-    scored = np.flatnonzero(~np.isnan(board.split_scores).all(axis=1))
-    return [board.splits[at] for at in scored[:MOST_FOLDS]] or list(board.splits[:MOST_FOLDS])
+    scoreboard = evaluation.interval_scores
+    scored = np.flatnonzero(~np.isnan(scoreboard.split_scores).all(axis=1))
+    return [scoreboard.splits[at] for at in scored[:MOST_FOLDS]] or list(
+        scoreboard.splits[:MOST_FOLDS]
+    )
 
 
-def excerpts(evaluation: Evaluation, family: Family, held_out_rows: int) -> list[Excerpt]:
+def excerpts(evaluation: Evaluation, family: Method, held_out_rows: int) -> list[SubsampledFold]:
     """The external test set, or else the first splits, with at most `held_out_rows` in all."""
-    contest, plan = evaluation.plan.contest, evaluation.plan
-    external = contest.data.is_external
+    search_space, plan = evaluation.plan.search_space, evaluation.plan
+    external = search_space.data.is_external
     splits = [Split(~external, external, plan.seed)] if external.any() else first_splits(evaluation)
-    return [excerpt(contest, family, split, held_out_rows // len(splits)) for split in splits]
+    return [excerpt(search_space, family, split, held_out_rows // len(splits)) for split in splits]
 
 
-def excerpt(contest: Contest, family: Family, split: Split, held_out_rows: int) -> Excerpt:
-    data = replace(contest.data, sets={family.features: contest.data.sets[family.features]})
+def excerpt(
+    search_space: SearchSpace, family: Method, split: Split, held_out_rows: int
+) -> SubsampledFold:
+    data = replace(
+        search_space.data, sets={family.features: search_space.data.sets[family.features]}
+    )
     train = split.train[data.subject]
     if train.sum() > MOST_ROWS:
         train = _thinned(data, train & ~data.augmented, MOST_ROWS, split.seed)
@@ -89,7 +97,7 @@ def excerpt(contest: Contest, family: Family, split: Split, held_out_rows: int) 
     )
     subjects = np.unique(data.subject[kept])
     split = replace(split, train=split.train[subjects], test=split.test[subjects])
-    return Excerpt(replace(contest, data=data.take(kept)), family, split)
+    return SubsampledFold(replace(search_space, data=data.take(kept)), family, split)
 
 
 def evenly(data: Dataset, rows: Integers, most: int, seed: int) -> Integers:

@@ -12,8 +12,8 @@ from fusion.errors import InputError, listed, nearest
 from fusion.features.table.schema import EVERY_SET, coordinate, view_of_features
 from fusion.interfaces import Integers, Mask, Metric, SpectrumMetric, Subset
 from fusion.registry import defaults
-from fusion.spelling import key
-from fusion.study import Information, Use
+from fusion.spelling import normalise_name
+from fusion.study import EntrySpec, Information
 from fusion.study.entry_spec import labels_of
 
 ALL_VIEWS = "All views"
@@ -39,9 +39,9 @@ def subsets_of(count: int) -> list[Subset]:
     return [each for size in range(count) for each in combinations(range(count), size + 1)]
 
 
-def named_metrics(settings: Information) -> list[Use]:
+def named_metrics(settings: Information) -> list[EntrySpec]:
     """Return the measures as a study file names them, with every setting."""
-    given = settings.metrics or [Use(use=name) for name in defaults("information")]
+    given = settings.metrics or [EntrySpec(use=name) for name in defaults("information")]
     return [use.with_defaults(Metric) for use in given]
 
 
@@ -119,7 +119,11 @@ def _named(table: DataArray, name: str, sides: Mapping[str, Sequence[str]]) -> d
     found = {side: np.zeros(table.shape[1], bool) for side in sides}
     for side, patterns in sides.items():
         for pattern in patterns:
-            names = [n for n in known if n == pattern or fnmatchcase(key(n), key(pattern))]
+            names = [
+                n
+                for n in known
+                if n == pattern or fnmatchcase(normalise_name(n), normalise_name(pattern))
+            ]
             if not names:
                 raise InputError(
                     f"The comparison '{name}' lists '{pattern}', which is no modality or channel. "

@@ -11,7 +11,7 @@ from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.intervals import mean_of_defined
 from fusion.evaluation.inference.scoring import HeldOut, merit, per_split, pooled
 from fusion.evaluation.search.candidates import Candidate
-from fusion.evaluation.search.scoreboard import Board
+from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.evaluation.search.stepwise import all_subsets
 from fusion.interfaces import Floats, Subset
 
@@ -22,24 +22,28 @@ Worth = Callable[[Sequence[Subset]], Floats]
 
 def contributions(evaluation: Evaluation) -> dict[str, Any] | None:
     """Shapley values and pairs, for the feature set, strategy and model that rank highest."""
-    board, contest = evaluation.board, evaluation.board.contest
+    scoreboard, search_space = evaluation.scoreboard, evaluation.scoreboard.search_space
     fused = (
-        c.family for c in evaluation.ranking if len(c.views) > 1 and contest.searched(c.family)
+        c.family for c in evaluation.ranking if len(c.views) > 1 and search_space.searched(c.family)
     )
     if (family := next(fused, None)) is None:
         return None
-    views, names = contest.views(family), contest.data.views
+    views, names = search_space.views(family), search_space.data.views
     # What the search did not visit is scored apart, so that it can never be picked.
-    extra = Board(contest, board.splits, board.pooled, board.runner, "Shares of the views")
-    chance = _chance(board)
+    extra = Scoreboard(
+        search_space, scoreboard.splits, scoreboard.pooled, scoreboard.runner, "Shares of the views"
+    )
+    chance = _chance(scoreboard)
 
     def worth(subsets: Sequence[Subset]) -> Floats:
-        candidates = [contest.candidate(family, subset) for subset in subsets]
-        extra.add(each for each in candidates if each not in board.place)
-        values = [_value(each, board if each in board.place else extra) for each in candidates]
-        return merit(contest.metric, np.array(values) - chance)
+        candidates = [search_space.candidate(family, subset) for subset in subsets]
+        extra.add(each for each in candidates if each not in scoreboard.place)
+        values = [
+            _value(each, scoreboard if each in scoreboard.place else extra) for each in candidates
+        ]
+        return merit(search_space.metric, np.array(values) - chance)
 
-    exact = contest.search == "exhaustive" or 2 ** len(views) <= SAMPLED_ORDERS * len(views)
+    exact = search_space.search == "exhaustive" or 2 ** len(views) <= SAMPLED_ORDERS * len(views)
     shares = shapley(views, worth) if exact else sampled_shapley(views, worth, evaluation.plan.seed)
     alone = dict(zip(views, worth([(view,) for view in views]), strict=True))
     pairs = list(combinations(views, 2))
@@ -102,28 +106,32 @@ def best_by_budget(
 
 def smallest_sufficient(evaluation: Evaluation) -> Candidate:
     """The best of the smallest candidates within one standard error of the best of all."""
-    board, metric = evaluation.board, evaluation.plan.contest.metric
-    best = board.place[evaluation.ranking[0]]
-    merits = merit(metric, board.values)
+    scoreboard, metric = evaluation.scoreboard, evaluation.plan.search_space.metric
+    best = scoreboard.place[evaluation.ranking[0]]
+    merits = merit(metric, scoreboard.values)
     error = evaluation.candidates(metric).standard_error()[best]
     # A score that is perfect in every fold has no spread, yet a small cohort leaves it unsure.
-    data = board.contest.data
-    counts = data.holds[data.is_dealt].sum(axis=0)
-    if limits := metric.interval(board.values[[best]], counts, int(data.is_dealt.sum())):
+    data = scoreboard.search_space.data
+    counts = data.holds[data.is_cross_validated].sum(axis=0)
+    if limits := metric.interval(
+        scoreboard.values[[best]], counts, int(data.is_cross_validated.sum())
+    ):
         error = max(error, (limits[1][0] - limits[0][0]) / (2 * 1.96))
     floor = merits[best] - error - 1e-12
-    close = (each for each in evaluation.ranking if merits[board.place[each]] >= floor)
+    close = (each for each in evaluation.ranking if merits[scoreboard.place[each]] >= floor)
     return min(close, key=lambda each: len(each.views))
 
 
-def _value(candidate: Candidate, board: Board) -> float:
-    return float(board.values[board.place[candidate]])
+def _value(candidate: Candidate, scoreboard: Scoreboard) -> float:
+    return float(scoreboard.values[scoreboard.place[candidate]])
 
 
-def _chance(board: Board) -> float:
+def _chance(scoreboard: Scoreboard) -> float:
     """The score of predicting the training prior for everyone."""
-    data, metric = board.contest.data, board.contest.metric
-    held = [HeldOut(h.units, h.prior, np.tile(h.prior, (1, len(h.units), 1))) for h in board.held]
-    if board.pooled:
+    data, metric = scoreboard.search_space.data, scoreboard.search_space.metric
+    held = [
+        HeldOut(h.units, h.prior, np.tile(h.prior, (1, len(h.units), 1))) for h in scoreboard.held
+    ]
+    if scoreboard.pooled:
         return float(pooled(data, metric, held)[0])
     return float(mean_of_defined(per_split(data, metric, held))[0])

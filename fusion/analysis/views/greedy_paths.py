@@ -7,9 +7,9 @@ import pandas as pd
 from fusion.analysis.importance.subsampled_folds import first_splits
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.scoring import merit
-from fusion.evaluation.search.candidates import Family
+from fusion.evaluation.search.candidates import Method
 from fusion.evaluation.search.resolve_entries import entries_for
-from fusion.evaluation.search.scoreboard import Board
+from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.evaluation.search.stepwise import stepwise
 from fusion.interfaces import Floats, Subset
 from fusion.study import Compare
@@ -18,7 +18,7 @@ from fusion.tasks import Runner
 
 @dataclass(frozen=True)
 class Paths:
-    family: Family
+    family: Method
     metric: str
     limits: tuple[float, float]
     splits: int
@@ -27,23 +27,29 @@ class Paths:
 
 def greedy_paths(evaluation: Evaluation, runner: Runner) -> Paths | None:
     """For the best candidate's family. None if it has one view."""
-    board, contest = evaluation.board, evaluation.plan.contest
-    family, names = evaluation.ranking[0].family, contest.data.views
-    if len(views := contest.views(family)) < 2:
+    scoreboard, search_space = evaluation.scoreboard, evaluation.plan.search_space
+    family, names = evaluation.ranking[0].family, search_space.data.views
+    if len(views := search_space.views(family)) < 2:
         return None
-    all_scored = contest.search == "exhaustive" and contest.searched(family)
-    if not contest.searched(family):  # It would search again within each step.
-        contest = replace(contest, strategies=entries_for(contest.data, Compare(), []).strategies)
-        family = family._replace(strategy=next(iter(contest.strategies)))
-    if not all_scored:  # A board of its own, so that nothing new can be picked.
-        board = Board(contest, first_splits(evaluation), False, runner, "Greedy paths")
+    all_scored = search_space.search == "exhaustive" and search_space.searched(family)
+    if not search_space.searched(family):  # It would search again within each step.
+        search_space = replace(
+            search_space, strategies=entries_for(search_space.data, Compare(), []).strategies
+        )
+        family = family._replace(strategy=next(iter(search_space.strategies)))
+    if not all_scored:  # A scoreboard of its own, so that nothing new can be picked.
+        scoreboard = Scoreboard(
+            search_space, first_splits(evaluation), False, runner, "Greedy paths"
+        )
 
     def values(subsets: list[Subset]) -> Floats:
-        return board.values_of([contest.candidate(family, subset) for subset in subsets])
+        return scoreboard.values_of([search_space.candidate(family, subset) for subset in subsets])
 
     steps = []
     for direction in ("forward", "backward"):
-        path = stepwise([views], direction, lambda asked: [merit(contest.metric, values(*asked))])
+        path = stepwise(
+            [views], direction, lambda asked: [merit(search_space.metric, values(*asked))]
+        )
         before = views if direction == "backward" else ()
         for subset, _ in path[0]:
             steps.append(
@@ -57,4 +63,6 @@ def greedy_paths(evaluation: Evaluation, runner: Runner) -> Paths | None:
             )
             before = subset
     metric = next(iter(evaluation.plan.metrics))
-    return Paths(family, metric, contest.metric.limits, len(board.splits), pd.DataFrame(steps))
+    return Paths(
+        family, metric, search_space.metric.limits, len(scoreboard.splits), pd.DataFrame(steps)
+    )

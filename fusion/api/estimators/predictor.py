@@ -23,7 +23,7 @@ from fusion.features.table.from_arrays import table_of
 from fusion.features.table.limits import check_views
 from fusion.interfaces import Floats, Integers
 from fusion.prediction import predict as calls
-from fusion.prediction.file import Member, Saved
+from fusion.prediction.file import Member, SavedPredictor
 from fusion.prediction.read_new_samples import Request, read_new
 from fusion.prediction.refit import members_used
 from fusion.prediction.retrain import retrained
@@ -40,7 +40,7 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
     three; without them, each row is a subject of its own.
     """
 
-    def __init__(self, saved: Saved, use: str = "best") -> None:
+    def __init__(self, saved: SavedPredictor, use: str = "best") -> None:
         self.saved = saved
         self.use = use
 
@@ -54,7 +54,7 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
         return self.trained_as(retrained(self.saved, self.use, table))
 
     @blaming_plugins()
-    def trained_as(self, saved: Saved) -> Self:
+    def trained_as(self, saved: SavedPredictor) -> Self:
         """Take `saved` as the result of fitting."""
         self.used_ = members_used(saved, saved.method(self.use).members)
         self.trained_ = saved

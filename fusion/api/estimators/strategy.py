@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fusion.errors import InputError, listed
 from fusion.evaluation.data.from_table import prepare
-from fusion.evaluation.search.candidates import Candidate, Contest
+from fusion.evaluation.search.candidates import Candidate, SearchSpace
 from fusion.evaluation.search.resolve_entries import entries_for
 from fusion.evaluation.splits import Split
 from fusion.features.screening.screen_table import screen_table
@@ -84,13 +84,16 @@ class _Fused(BaseEstimator):  # type: ignore[misc]
         ]
         entries = entries_for(data, settings, [])
         metric = next(iter(entries.metrics.values()))
-        contest = Contest(data, entries.strategies, entries.models, metric, "exhaustive")
-        (family,) = contest.families
+        search_space = SearchSpace(data, entries.strategies, entries.models, metric, "exhaustive")
+        (family,) = search_space.families
         self._columns = [column[name] for name in data.sets[family.features].names]
-        self._contest, self._candidate = contest, Candidate(family, contest.views(family))
+        self._search_space, self._candidate = (
+            search_space,
+            Candidate(family, search_space.views(family)),
+        )
         everyone = np.ones(data.subjects, bool)
         self._split = Split(everyone, ~everyone, settings.seed)
-        used = refit.views_used(contest, [self._candidate], self._split)[0]
+        used = refit.views_used(search_space, [self._candidate], self._split)[0]
         self.views_ = [data.views[view] for view in used]
         return self
 
@@ -100,8 +103,8 @@ class _Fused(BaseEstimator):  # type: ignore[misc]
         refuse_categories(X, "X")
         values = validate_data(self, X, reset=False, **_READING)[:, self._columns]
         each = np.arange(len(values))
-        rows = refit.Rows({self._candidate.family.features: values}, each, each, 0 * each)
-        return refit.scores(self._contest, [self._candidate], self._split, rows, False).samples
+        rows = refit.NewRows({self._candidate.family.features: values}, each, each, 0 * each)
+        return refit.scores(self._search_space, [self._candidate], self._split, rows, False).samples
 
 
 class StrategyClassifier(ClassifierMixin, _Fused):  # type: ignore[misc]
@@ -147,7 +150,7 @@ class StrategyClassifier(ClassifierMixin, _Fused):  # type: ignore[misc]
             numbers, stages = places[numbers], [str(place) for place in range(len(classes))]
         self._fit(X, numbers, subjects, "binary" if len(classes) == 2 else "multiclass", stages)
         # The engine's classes are these numbers as text, in an order of its own.
-        known, names = self._contest.data.classes, numbers[np.unique(y, return_index=True)[1]]
+        known, names = self._search_space.data.classes, numbers[np.unique(y, return_index=True)[1]]
         if len(known) < len(classes):
             raise InputError("Every row of some class is all NaN. Leave that class out.")
         self._outputs = [known.index(str(name)) for name in names]

@@ -15,7 +15,7 @@ from fusion.cohort.discovery.path_patterns import (
 )
 from fusion.cohort.discovery.walk import Item, Words
 from fusion.errors import listed
-from fusion.spelling import key
+from fusion.spelling import normalise_name
 
 
 @dataclass
@@ -28,14 +28,14 @@ class Row:
 
 
 @dataclass
-class Layout:
+class ProposedManifest:
     rows: list[Row] = field(default_factory=list)
     inferred: dict[str, str] = field(default_factory=dict)
     unresolved: list[str] = field(default_factory=list)
 
 
-def infer_layout(items: Sequence[Item]) -> Layout:
-    layout = Layout()
+def infer_layout(items: Sequence[Item]) -> ProposedManifest:
+    layout = ProposedManifest()
     images = [item for item in items if not item.is_mask]
     paths = [item.parts for item in images]
     channels, rests = split_off_channels(paths) or ([""] * len(paths), paths)
@@ -43,7 +43,7 @@ def infer_layout(items: Sequence[Item]) -> Layout:
     rows: dict[Parts, Row] = {}
     placed, twins = [], []
     for item, channel, rest in zip(images, channels, rests, strict=True):
-        column = spelling.setdefault(key(channel), channel or "image")
+        column = spelling.setdefault(normalise_name(channel), channel or "image")
         row = rows.setdefault(rest, Row(rest, "_".join(_words(rest)) or item.path.name))
         if column in row.files:
             twins.append(item)
@@ -66,7 +66,7 @@ def infer_layout(items: Sequence[Item]) -> Layout:
     return layout
 
 
-def _add_labels(layout: Layout) -> list[Parts]:
+def _add_labels(layout: ProposedManifest) -> list[Parts]:
     paths = [row.parts for row in layout.rows]
     if not (found := find_labels(paths)):
         layout.unresolved.append("The names show no classes. Fill in the label column.")
@@ -78,7 +78,7 @@ def _add_labels(layout: Layout) -> list[Parts]:
     return rests
 
 
-def _add_subjects(layout: Layout, paths: list[Parts]) -> None:
+def _add_subjects(layout: ProposedManifest, paths: list[Parts]) -> None:
     if not (found := find_subjects(paths)):
         layout.unresolved.append(
             "The names do not show which patient, animal or donor each sample is from. Fill in "
@@ -87,7 +87,10 @@ def _add_subjects(layout: Layout, paths: list[Parts]) -> None:
         return
     names, evidence = found
     spelling: dict[str, str] = {}  # "P01" and "p_1" may well be one subject.
-    subjects = [spelling.setdefault(re.sub(r"_|(?<!\d)0+", "", key(name)), name) for name in names]
+    subjects = [
+        spelling.setdefault(re.sub(r"_|(?<!\d)0+", "", normalise_name(name)), name)
+        for name in names
+    ]
     for row, subject in zip(layout.rows, subjects, strict=True):
         row.subject = subject
     layout.inferred["Subjects"] = f"{len(spelling):,}, from {evidence}"
@@ -99,7 +102,9 @@ def _add_subjects(layout: Layout, paths: list[Parts]) -> None:
         )
 
 
-def _add_masks(layout: Layout, masks: list[Item], placed: list[tuple[Item, Row, str]]) -> None:
+def _add_masks(
+    layout: ProposedManifest, masks: list[Item], placed: list[tuple[Item, Row, str]]
+) -> None:
     """A mask belongs to the one image or sample with its path, its name, or else its folder."""
     owners: dict[tuple[str, Words], list[tuple[Row, str]]] = {}
     targets = [(item.parts, row, f"{column}_mask") for item, row, column in placed]
@@ -149,10 +154,12 @@ def _names(parts: Parts) -> list[tuple[str, Words]]:
 
 def _unordered(words: list[str]) -> Words:
     """Numbers keep their order: field 2 of subject 1 is not field 1 of subject 2."""
-    return tuple(sorted(map(key, words), key=lambda word: "" if word.isdecimal() else word))
+    return tuple(
+        sorted(map(normalise_name, words), key=lambda word: "" if word.isdecimal() else word)
+    )
 
 
-def _leave_out(layout: Layout, items: list[Item], cause: str) -> None:
+def _leave_out(layout: ProposedManifest, items: list[Item], cause: str) -> None:
     if items:
         names = listed((item.path for item in items), 3)
         layout.unresolved.append(f"Left out, as {cause}: {names}. Add those that you need.")

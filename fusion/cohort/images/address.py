@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fusion.errors import InputError, listed
-from fusion.spelling import key
+from fusion.spelling import normalise_name
 
 ALL = "all"
 """Every label of a mask. It has no number, which would mean one label in another file."""
@@ -65,8 +65,8 @@ class Chooser:
             return default
         if len(names) == 1 and not self.insists:
             return 0
-        wanted = key(self.wanted or "")
-        named = [at for at, name in enumerate(names) if wanted and key(name) == wanted]
+        wanted = normalise_name(self.wanted or "")
+        named = [at for at, name in enumerate(names) if wanted and normalise_name(name) == wanted]
         if len(named) == 1:
             return named[0]
         whole = self.offered_regions
@@ -89,7 +89,7 @@ class Chooser:
     @property
     def has_wanted(self) -> bool:
         """Whether one of the parts that the reader asked about has the wanted name."""
-        return key(self.wanted or "") in map(key, self.offered)
+        return normalise_name(self.wanted or "") in map(normalise_name, self.offered)
 
     @property
     def offered_regions(self) -> bool:

@@ -11,7 +11,7 @@ from fusion.cohort.images.axes import as_rgb, is_rgb
 from fusion.cohort.images.grids import located
 from fusion.cohort.images.orientation import AS_STORED, PLANES, acquisition_plane, is_volume
 from fusion.cohort.images.spacing import in_unit
-from fusion.spelling import key
+from fusion.spelling import normalise_name
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -84,13 +84,19 @@ class CommonForm:
 
     def unit_of(self, column: str) -> str | None:
         """Return the unit in which a column is measured, if that is decided."""
-        return "pixel" if key(column) in map(key, self.pixel_images or ()) else self.length_unit
+        return (
+            "pixel"
+            if normalise_name(column) in map(normalise_name, self.pixel_images or ())
+            else self.length_unit
+        )
 
     def _changes(self, column: str, form: FileForm) -> dict[str, str]:
         changes = {}
         if (unit := self.unit_of(column)) and form["unit"] not in (unit, "pixel"):
             changes["unit"] = unit
-        if form["colours"] == "grey" and key(column) in map(key, self.colour_images or ()):
+        if form["colours"] == "grey" and normalise_name(column) in map(
+            normalise_name, self.colour_images or ()
+        ):
             changes["colours"] = "rgb"
         plane = self._plane(column)
         # A single slice has no plane but its own.
@@ -101,7 +107,9 @@ class CommonForm:
 
     def _plane(self, column: str) -> str | None:
         given = (self.planes or {}).items()
-        return next((plane for name, plane in given if key(name) == key(column)), None)
+        return next(
+            (plane for name, plane in given if normalise_name(name) == normalise_name(column)), None
+        )
 
 
 def form_of(image: DataArray) -> FileForm:

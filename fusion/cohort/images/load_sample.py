@@ -13,15 +13,15 @@ from fusion.cohort.images.address import Address
 from fusion.cohort.images.axes import split_channels
 from fusion.cohort.images.common_form import CommonForm
 from fusion.cohort.images.orientation import AS_STORED, Reordering, in_anatomical_order
-from fusion.cohort.images.read import Choices, Readers, blaming
+from fusion.cohort.images.read import Readers, ReadOptions, blaming
 from fusion.cohort.images.windows import whole
 from fusion.cohort.manifest.file_columns import mask_columns
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.cohort.masks.of_sample import SampleMasks, region_columns
 from fusion.cohort.masks.regions import place_mask
 from fusion.errors import InputError, nearest
 from fusion.interfaces import Modality, Sample
-from fusion.spelling import key
+from fusion.spelling import normalise_name
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -32,7 +32,7 @@ NO_MASK = "its mask's cell is empty"
 
 
 @dataclass(frozen=True)
-class Source:
+class ModalityBands:
     """A modality, and where its bands come from."""
 
     name: str
@@ -58,12 +58,12 @@ class Loaded:
 @dataclass(frozen=True)
 class Loader:
     readers: Readers
-    sources: Sequence[Source]
-    fallback: Source
+    sources: Sequence[ModalityBands]
+    fallback: ModalityBands
     """For the bands that no source claims."""
     images: Sequence[str]
     masks: Sequence[str]
-    choices: Choices
+    choices: ReadOptions
     common: CommonForm = field(default_factory=CommonForm)
     reserved_masks: Sequence[str] = ()
     """Those that a step or an extractor asks for. They are regions only if named for a column."""
@@ -73,10 +73,10 @@ class Loader:
         images, masks = ([c for c in own if c not in columns] for own in (self.images, self.masks))
         return replace(self, images=images, masks=masks)
 
-    def load(self, record: Record) -> Loaded:
+    def load(self, record: ManifestRow) -> Loaded:
         return self.assemble(record, self.in_memory(record, self.open(record)))
 
-    def open(self, record: Record) -> dict[str, DataArray]:
+    def open(self, record: ManifestRow) -> dict[str, DataArray]:
         """The image of each column that is to be measured. Large ones may be lazy."""
         missing = self._missing(record)
         images = {}
@@ -86,7 +86,9 @@ class Loader:
                 images[column] = self.common.apply(column, image)
         return images
 
-    def in_memory(self, record: Record, images: Mapping[str, DataArray]) -> dict[str, DataArray]:
+    def in_memory(
+        self, record: ManifestRow, images: Mapping[str, DataArray]
+    ) -> dict[str, DataArray]:
         found = {}
         for column, image in images.items():
             with blaming(address := record.images[column], address.path):
@@ -94,7 +96,7 @@ class Loader:
         return found
 
     def assemble(
-        self, record: Record, opened: Mapping[str, DataArray], mask: Masking | None = None
+        self, record: ManifestRow, opened: Mapping[str, DataArray], mask: Masking | None = None
     ) -> Loaded:
         """From images in memory. Windows of them need a `mask` that gives the same window."""
         loaded = Loaded(missing=self._missing(record))
@@ -140,7 +142,7 @@ class Loader:
 
     def _share_out(
         self, columns: Mapping[str, str], complete: bool
-    ) -> list[tuple[Source, dict[str, str]]]:
+    ) -> list[tuple[ModalityBands, dict[str, str]]]:
         """Return each source that has all its bands, with the sample's name for each of them.
 
         A band that no source claims goes to the fallback, on its own.
@@ -156,7 +158,7 @@ class Loader:
 
     def _channels(
         self,
-        source: Source,
+        source: ModalityBands,
         names: Mapping[str, str],
         bands: Mapping[str, DataArray],
         columns: Mapping[str, str],
@@ -198,7 +200,7 @@ class Loader:
         free = [name for name in self.masks if name in of_columns or name not in taken]
         return region_columns([channel, *own, *origins, *modality, *names, *siblings], free)
 
-    def _missing(self, record: Record) -> dict[str, str]:
+    def _missing(self, record: ManifestRow) -> dict[str, str]:
         missing = {}
         for column in self.images:
             wanted = mask_columns(column, self.masks)
@@ -210,18 +212,21 @@ class Loader:
         return missing
 
     def _bands_of(
-        self, source: Source, columns: Mapping[str, str], complete: bool
+        self, source: ModalityBands, columns: Mapping[str, str], complete: bool
     ) -> dict[str, str | None]:
         """The sample's band for each of the source's, or None where its file is absent."""
         if not source.bands:
             return {
-                band: band for band, column in columns.items() if key(column) == key(source.name)
+                band: band
+                for band, column in columns.items()
+                if normalise_name(column) == normalise_name(source.name)
             }
         found: dict[str, str | None] = {}
         for name, wanted in source.bands.items():
             tries = [[wanted], [f"{source.name}_{wanted}"], [f"{c}_{wanted}" for c in self.images]]
             matches = (
-                [band for band in columns if key(band) in map(key, names)] for names in tries
+                [band for band in columns if normalise_name(band) in map(normalise_name, names)]
+                for names in tries
             )
             match = next(filter(None, matches), [])
             if len(match) > 1 or (complete and not match):
@@ -233,7 +238,7 @@ class Loader:
         return found
 
     def mask(
-        self, address: Address, choices: Choices, grid: DataArray, lazy: bool = False
+        self, address: Address, choices: ReadOptions, grid: DataArray, lazy: bool = False
     ) -> DataArray:
         """A mask file's region on the grid of a channel."""
         mask = self.readers.read_mask(address, choices, grid, lazy)

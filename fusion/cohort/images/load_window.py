@@ -11,9 +11,9 @@ import numpy as np
 
 from fusion.cohort.images.address import Address
 from fusion.cohort.images.load_sample import Loaded, Loader
-from fusion.cohort.images.read import Choices, blaming
+from fusion.cohort.images.read import ReadOptions, blaming
 from fusion.cohort.images.windows import Window, cut
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.interfaces import Sample
 
 if TYPE_CHECKING:
@@ -25,10 +25,10 @@ class Slide:
     """Its images share one grid, and its modalities are local."""
 
     loader: Loader
-    record: Record
+    record: ManifestRow
     images: Mapping[str, DataArray]
     """By column."""
-    _masks: dict[tuple[Address, Choices], DataArray] = field(default_factory=dict)
+    _masks: dict[tuple[Address, ReadOptions], DataArray] = field(default_factory=dict)
 
     @cached_property
     def grid(self) -> DataArray:
@@ -64,7 +64,7 @@ class Slide:
             cells=record.cells,
         )
 
-    def _mask(self, address: Address, choices: Choices) -> DataArray:
+    def _mask(self, address: Address, choices: ReadOptions) -> DataArray:
         if (address, choices) not in self._masks:
             self._masks[address, choices] = self.loader.mask(address, choices, self.grid, lazy=True)
         return self._masks[address, choices]

@@ -19,7 +19,7 @@ from fusion.cohort.images.axes import at_time, parse_axes, standardise
 from fusion.cohort.images.numbered_files import numbered_files, read_folder
 from fusion.cohort.images.read_errors import explain
 from fusion.cohort.images.spacing import as_sizes, parse_spacing, with_spacing
-from fusion.cohort.images.windows import packed, whole
+from fusion.cohort.images.windows import pack_mask, whole
 from fusion.cohort.masks.exif_rotation import ORIENTATION, follow_rotation
 from fusion.cohort.masks.placement import in_scanner_space
 from fusion.cohort.masks.regions import is_name, place_mask
@@ -37,7 +37,7 @@ MOST_LAZY = 2**38
 
 
 @dataclass(frozen=True)
-class Choices:
+class ReadOptions:
     """What a study says about reading all its files."""
 
     axes: str | None = None
@@ -101,7 +101,7 @@ class Readers:
             file for each in places for file in (each, *sorted(each.rglob("*"))) if file.is_file()
         ]
 
-    def read(self, address: Address, choices: Choices, lazy: bool = False) -> DataArray:
+    def read(self, address: Address, choices: ReadOptions, lazy: bool = False) -> DataArray:
         """As `read_image`. With `lazy`, a large image may stay in its file."""
         choose = Chooser(address.part or choices.scene, "scene", insists=bool(address.part))
         sizes = parse_spacing(choices.spacing, choices.unit)
@@ -111,7 +111,7 @@ class Readers:
         return with_spacing(image, sizes, choices.unit)
 
     def read_mask(
-        self, address: Address, choices: Choices, image: DataArray, lazy: bool = False
+        self, address: Address, choices: ReadOptions, image: DataArray, lazy: bool = False
     ) -> DataArray:
         """A mask file's pixels, or its drawn regions on the grid of the one-channel `image`.
 
@@ -138,7 +138,7 @@ class Readers:
                 )
             return place_mask(mask, image, int(part))
 
-    def check_mask_name(self, masks: Sequence[Address], choices: Choices) -> list[str]:
+    def check_mask_name(self, masks: Sequence[Address], choices: ReadOptions) -> list[str]:
         """Return the problem, if `mask_label` is a name and the cohort's masks have only numbers.
 
         Beside files that do have names, a mask with a single region stands for the named one.
@@ -168,7 +168,7 @@ class Readers:
     def _open(
         self,
         address: Address,
-        choices: Choices,
+        choices: ReadOptions,
         read: Callable[[Reader, Path], DataArray],
         lazy: bool,
         mask_of: DataArray | None = None,
@@ -279,7 +279,9 @@ def read_image(
     """
     address = locate(os.fspath(path), Path()) or Address(Path(path))
     sizes = as_sizes(spacing)
-    choices = Choices(axes, None if scene is None else str(scene), time, None, sizes, unit, level)
+    choices = ReadOptions(
+        axes, None if scene is None else str(scene), time, None, sizes, unit, level
+    )
     return Readers.installed().read(address, choices)
 
 
@@ -300,7 +302,7 @@ def _read_mask(
     mask = reader.read_level(path, choose, level) if level else None
     mask = reader.read_mask(path, choose, image) if mask is None else mask
     mask = apply_alpha(mask)
-    mask = packed(mask) if lazy and not draws(reader) else mask
+    mask = pack_mask(mask) if lazy and not draws(reader) else mask
     # A one-bit image has the label 1, unless its reader has chosen the region.
     plain = mask.dtype == bool and not (draws(reader) or choose.offered_regions)
     return mask.copy(deep=False, data=mask.data.astype(np.uint8)) if plain else mask

@@ -38,7 +38,7 @@ def whole(image: DataArray) -> DataArray:
     return image.copy(deep=False, data=pixels).assign_coords(objects)
 
 
-def packed(mask: DataArray) -> DataArray:
+def pack_mask(mask: DataArray) -> DataArray:
     """A large mask that had to be read whole, made lazy: it stays in memory, compressed."""
     if is_lazy(mask) or mask.ndim != 2 or mask.size <= WINDOW_VALUES:
         return mask

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from fusion.spelling import BLANKS, key, one_spelling
+from fusion.spelling import BLANKS, normalise_name, one_spelling
 
 NULL = "null"
 """A genotype in some cohorts, and a database's word for an empty cell in others."""
@@ -30,10 +30,12 @@ _ALLELES = re.compile(r"(?!ii$)(?:([a-z])[/|]?\1)+")
 def class_key(text: str) -> str:
     """Return what two spellings of a class share. Short codes and genotypes keep their case."""
     words = unicodedata.normalize("NFKC", text).split()
-    letters = "".join(filter(str.isalnum, key(text)))
+    letters = "".join(filter(str.isalnum, normalise_name(text)))
     if len(letters) <= LONGEST_CODE and letters not in _SHORT_WORDS:
         return " ".join(words)
-    return " ".join(word if _ALLELES.fullmatch(key(word)) else key(word) for word in words)
+    return " ".join(
+        word if _ALLELES.fullmatch(normalise_name(word)) else normalise_name(word) for word in words
+    )
 
 
 def class_names(labels: Sequence[str]) -> list[str]:
@@ -46,7 +48,9 @@ def class_names(labels: Sequence[str]) -> list[str]:
     if None not in numbers.values():
         shortest = {numbers[text]: text for text in sorted(known, key=lambda t: (-len(t), t))}
         return [shortest[numbers[text]] if text in known else "" for text in labels]
-    names = one_spelling(labels, key if set(map(key, known)) in _INITIALS else class_key)
+    names = one_spelling(
+        labels, normalise_name if set(map(normalise_name, known)) in _INITIALS else class_key
+    )
     return [name if text in known else "" for text, name in zip(labels, names, strict=True)]
 
 
@@ -55,7 +59,7 @@ def missing_labels(labels: Sequence[str]) -> set[str]:
 
     `null` is a class, except among numbers or beside yes and no, where it cannot be one.
     """
-    keys = {text: key(text) for text in set(labels)}
+    keys = {text: normalise_name(text) for text in set(labels)}
     others = set(keys.values()) - BLANKS
     null_is_missing = others in _ANSWERS or (
         len(others) != 1 and all(number_of(text) is not None for text in others)
@@ -71,7 +75,8 @@ def matching_classes(typed: str, classes: Sequence[str]) -> list[str]:
     return exact or [
         name
         for name in classes
-        if key(name) == key(typed) or (number is not None and number_of(name) == number)
+        if normalise_name(name) == normalise_name(typed)
+        or (number is not None and number_of(name) == number)
     ]
 
 
@@ -80,7 +85,7 @@ def class_notes(classes: Sequence[str]) -> list[str]:
     notes = []
     spellings: dict[str, list[str]] = {}
     for name in classes:
-        spellings.setdefault(key(name), []).append(f"'{name}'")
+        spellings.setdefault(normalise_name(name), []).append(f"'{name}'")
     for names in spellings.values():
         if len(names) > 1:
             notes.append(

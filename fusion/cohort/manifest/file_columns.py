@@ -14,7 +14,7 @@ from fusion.cohort.tables.numbers import to_number
 from fusion.cohort.tables.sheets import Sheet
 from fusion.errors import InputError
 from fusion.interfaces import Reader
-from fusion.spelling import BLANKS, key
+from fusion.spelling import BLANKS, normalise_name
 from fusion.study import Cohort
 
 MASK = re.compile(r"(?:(.+)[_ -])?mask|mask[_ -](.+)", re.IGNORECASE)
@@ -31,14 +31,14 @@ _CELLS_PROBED = 16
 
 def mask_columns(image: str, masks: Sequence[str]) -> list[str]:
     """The mask columns that apply to an image column: its own first, then the shared one."""
-    own = [name for name in masks if _owner(name) == key(image)]
-    return own + [name for name in masks if key(name) == "mask"]
+    own = [name for name in masks if _owner(name) == normalise_name(image)]
+    return own + [name for name in masks if normalise_name(name) == "mask"]
 
 
 def _owner(mask: str) -> str:
     """The key of the image column that a mask column is named for."""
     match = MASK.fullmatch(mask)
-    return key(match[1] or match[2] or "") if match else ""
+    return normalise_name(match[1] or match[2] or "") if match else ""
 
 
 def file_columns(
@@ -54,18 +54,22 @@ def file_columns(
         return {}  # Its paths only say what the tool has measured.
     found, masks, notes = {}, {}, {}
     folders: dict[str, int] = {}
-    headers = set(filter(None, map(key, sheet.headers)))
+    headers = set(filter(None, map(normalise_name, sheet.headers)))
     for column, header in enumerate(sheet.headers):
         if column in taken or not header:
             continue
-        filled = (cell for cell in sheet.columns[column] if key(cell) not in BLANKS)
+        filled = (cell for cell in sheet.columns[column] if normalise_name(cell) not in BLANKS)
         first = next((cell.strip() for cell in filled if not cell_problem(cell)), "")
         if not first and _was_meant_for_files(sheet, column, readers, has_views):
             problems += sheet.cell_problems(column)
         numeric = any(to_number(first, mark) is not None for mark in ".,")
         if not first or (numeric and not locate(first, sheet.path.parent)):
             continue
-        names = [c for c in sheet.cells(column) if key(c) not in BLANKS and not cell_problem(c)]
+        names = [
+            c
+            for c in sheet.cells(column)
+            if normalise_name(c) not in BLANKS and not cell_problem(c)
+        ]
         suffixed = 2 * sum(_has_suffix(name, readers) for name in names) >= len(names)
         documents = 2 * sum(_is_document(name, readers) for name in names) > len(names)
         probed = [] if suffixed and not documents else names[:: len(names) // _CELLS_PROBED + 1]
@@ -76,7 +80,7 @@ def file_columns(
         dotted = not numeric and any("." in name for name in names)
         most = 2 * known >= len(places if documents else probed)
         readable = suffixed or (known > 0 and (pathlike or most))
-        if key(header) == "mask" or _owner(header) in headers:
+        if normalise_name(header) == "mask" or _owner(header) in headers:
             if dotted or pathlike or places:
                 masks[header] = column  # Even if its files are absent: no image is left unmasked.
         elif readable and MASK.fullmatch(header):
@@ -86,7 +90,7 @@ def file_columns(
                 notes[header] = column
         elif suffixed:
             # A feature table often names the images that it was made from, long since moved.
-            optional = has_views or key(header) == "sample"
+            optional = has_views or normalise_name(header) == "sample"
             if not optional or any(locate(name, sheet.path.parent) for name in names):
                 found[header] = column
         elif readable:
@@ -103,7 +107,7 @@ def file_columns(
     )  # With nothing else to measure, `addresses` says what is wrong with them.
     found = dict(sorted(found.items(), key=lambda item: item[1]))
     if has_views or len(found) > 1:  # Samples are often named after one of their files.
-        found = {name: column for name, column in found.items() if key(name) != "sample"}
+        found = {name: column for name, column in found.items() if normalise_name(name) != "sample"}
     chosen = found if cohort.images is None else {}
     for name in cohort.images or ():
         try:
@@ -111,7 +115,7 @@ def file_columns(
             chosen[sheet.headers[column]] = column
         except InputError as error:
             problems.append(str(error))
-    left_out = set(map(key, found.keys() - chosen.keys()))
+    left_out = set(map(normalise_name, found.keys() - chosen.keys()))
     masks = {name: column for name, column in masks.items() if _owner(name) not in left_out}
     return chosen | masks if chosen else {}
 
@@ -169,7 +173,7 @@ def _image_folders(
 
     def paths(column: int) -> list[PurePath]:
         texts = (text.replace("\\", "/") for text in sheet.texts(column))
-        return [PurePath(text) for text in texts if key(text) not in BLANKS]
+        return [PurePath(text) for text in texts if normalise_name(text) not in BLANKS]
 
     cells = {header: paths(column) for header, column in {**files, **folders}.items()}
     parents = {parent for each in cells.values() for path in each for parent in path.parents}
@@ -193,9 +197,9 @@ def addresses(
     problems += sheet.cell_problems(column)
     for row, cell in enumerate(sheet.cells(column)):
         text = "" if cell_problem(cell) else cell
-        paths.append(None if key(text) in BLANKS else locate(text, sheet.path.parent))
+        paths.append(None if normalise_name(text) in BLANKS else locate(text, sheet.path.parent))
         about = f"{sheet.place(row)}, column '{sheet.headers[column]}'"
-        if paths[-1] is None and key(text) not in BLANKS:
+        if paths[-1] is None and normalise_name(text) not in BLANKS:
             problems.append(
                 f"{about}: there is no file '{text}'. Paths start from the manifest's folder; "
                 "leave the cell empty if the image does not exist."

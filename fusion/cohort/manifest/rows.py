@@ -14,12 +14,12 @@ from fusion.cohort.tables.covariates import read_covariate
 from fusion.cohort.tables.numbers import read_numbers, to_number
 from fusion.cohort.tables.sheets import Sheet, read_sheet
 from fusion.errors import InputError
-from fusion.spelling import BLANKS, identifier_key, key
+from fusion.spelling import BLANKS, identifier_key, normalise_name
 from fusion.study import Cohort
 
 
 @dataclass(frozen=True)
-class Record:
+class ManifestRow:
     place: str
     """The file and row, for messages."""
     subject: str
@@ -41,7 +41,7 @@ class Record:
     digests: Mapping[Path, str] = field(default_factory=dict, compare=False)
     """The SHA-256 of each of its files, once it has been opened."""
 
-    def without(self, columns: Collection[str]) -> Record:
+    def without(self, columns: Collection[str]) -> ManifestRow:
         """With no file in these columns."""
         images, masks = (
             {name: file for name, file in files.items() if name not in columns}
@@ -53,7 +53,7 @@ class Record:
 @dataclass(frozen=True)
 class Manifest:
     sheet: Sheet
-    records: list[Record]
+    records: list[ManifestRow]
     roles: dict[str, int]
     """The column of the label, the subject and so on. None of these can be a feature."""
     images: list[str]
@@ -118,7 +118,7 @@ def read_manifest(
     labels = _labels(sheet, roles["label"], cohort) if "label" in roles else cells("label")
     sites, patches = cells("site"), cells("patch")
     augmented, train_only = (
-        [key(text) in ("true", "1", "yes") for text in cells(role)]
+        [normalise_name(text) in ("true", "1", "yes") for text in cells(role)]
         for role in ("augmented", "train_only")
     )
     covariates = _covariates(sheet, cohort, roles, problems)
@@ -127,10 +127,10 @@ def read_manifest(
         problems += [
             f"{sheet.place(row)}: the {role} is missing. Fill it in, or remove the row."
             for row in rows
-            if role in roles and key(texts[row]) in BLANKS
+            if role in roles and normalise_name(texts[row]) in BLANKS
         ]
     records = [
-        Record(
+        ManifestRow(
             place=sheet.place(row),
             subject=subjects[row],
             sample=samples[row],
@@ -155,7 +155,9 @@ def column_cells(manifests: Sequence[Manifest], header: str) -> list[str]:
     cells: list[str] = []
     for sheet in (manifest.sheet for manifest in manifests):
         headers = [header] if header in sheet.headers else []
-        headers += [name for name in sheet.headers if key(name) == key(header)]
+        headers += [
+            name for name in sheet.headers if normalise_name(name) == normalise_name(header)
+        ]
         cells += (
             sheet.cells(sheet.headers.index(headers[0])) if headers else [""] * len(sheet.lines)
         )
@@ -181,9 +183,9 @@ def with_cells(
     return replace(manifest, records=records)
 
 
-def shared_files(records: Sequence[Record]) -> list[str]:
+def shared_files(records: Sequence[ManifestRow]) -> list[str]:
     """A problem for each image file that stands under two subjects."""
-    owners: dict[Address, Record] = {}
+    owners: dict[Address, ManifestRow] = {}
     problems = []
     for record in records:
         for file in record.images.values():
@@ -230,7 +232,9 @@ def _in_test_set(
     chosen = [bool(cohort.test_where)] * len(sheet.lines)
     for name, value in (cohort.test_where or {}).items():
         if (column := roles.get(f"test set ({name})")) is not None:
-            matches = [key(text) == key(value) for text in sheet.texts(column)]
+            matches = [
+                normalise_name(text) == normalise_name(value) for text in sheet.texts(column)
+            ]
             chosen = [so_far and match for so_far, match in zip(chosen, matches, strict=True)]
     if cohort.test_where and len(set(chosen)) == 1:
         problems.append(

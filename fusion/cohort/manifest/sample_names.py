@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from fusion.cohort.manifest.rows import Record
-from fusion.spelling import key
+from fusion.cohort.manifest.rows import ManifestRow
+from fusion.spelling import normalise_name
 
 _ABSOLUTE = re.compile(r"([A-Za-z]:)?[/\\]")
 _FOLDER = re.compile(r"[^/\\#]*[/\\]+(?=[^/\\#])")
 
 
-def without_shared_folders(records: Sequence[Record]) -> list[Record]:
+def without_shared_folders(records: Sequence[ManifestRow]) -> list[ManifestRow]:
     """Shorten the names that are absolute paths, as far as all names stay distinct.
 
     Pass the training and the test records together, whose files may have the same names.
@@ -32,11 +32,11 @@ def _shortened(names: Iterable[str]) -> dict[str, str]:
     """Cut the folders that all paths share. Paths on different roots keep as few as they can."""
     distinct = set(names)
     paths = {name: _tails(name) for name in distinct if _ABSOLUTE.match(name)}
-    others = {key(name) for name in distinct - paths.keys()}
+    others = {normalise_name(name) for name in distinct - paths.keys()}
 
     def keeps_apart(short: dict[str, str]) -> bool:
-        keys = set(map(key, short.values()))
-        return len(keys) == len(set(map(key, paths))) and keys.isdisjoint(others)
+        keys = set(map(normalise_name, short.values()))
+        return len(keys) == len(set(map(normalise_name, paths))) and keys.isdisjoint(others)
 
     depths = [len(tails) for tails in paths.values()]
     shared = 0

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from fusion.cohort.manifest.classes import class_names
 from fusion.errors import InputError, listed
-from fusion.spelling import identifier_key, key, one_spelling
+from fusion.spelling import identifier_key, normalise_name, one_spelling
 
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]000")
 
@@ -24,20 +24,22 @@ def subject_names(
     names = one_spelling(subjects, identifier_key)
     spellings: dict[str, dict[str, str]] = {}
     for text, name in sorted(set(zip(subjects, names, strict=True))):
-        if text != name and key(text) != key(name):
-            spellings.setdefault(name, {key(name): name}).setdefault(key(text), text.strip())
+        if text != name and normalise_name(text) != normalise_name(name):
+            spellings.setdefault(name, {normalise_name(name): name}).setdefault(
+                normalise_name(text), text.strip()
+            )
     if not spellings:
         return names
 
     facts = {
         "labels": _by_subject(subjects, class_names(labels)),
-        "sites": _by_subject(subjects, list(map(key, sites))),
+        "sites": _by_subject(subjects, list(map(normalise_name, sites))),
     }
     doubts = [
         f"'{one}' and '{other}' ({cause})"
         for group in spellings.values()
         for one, other in combinations(group.values(), 2)
-        if (cause := _doubt(key(one), key(other), facts))
+        if (cause := _doubt(normalise_name(one), normalise_name(other), facts))
     ]
     if doubts:
         raise InputError(
@@ -58,7 +60,7 @@ def _by_subject(subjects: Sequence[str], values: Sequence[str]) -> dict[str, set
     found: dict[str, set[str]] = {}
     for subject, value in set(zip(subjects, values, strict=False)):
         if value:
-            found.setdefault(key(subject), set()).add(value)
+            found.setdefault(normalise_name(subject), set()).add(value)
     return found
 
 

@@ -11,16 +11,16 @@ import numpy as np
 from fusion.cohort.images.address import ALL, Address
 from fusion.cohort.images.grids import same_grid
 from fusion.cohort.images.orientation import Reordering
-from fusion.cohort.images.read import Choices
+from fusion.cohort.images.read import ReadOptions
 from fusion.cohort.manifest.file_columns import mask_columns
 from fusion.errors import InputError, listed
 from fusion.interfaces import spacing_of
-from fusion.spelling import key
+from fusion.spelling import normalise_name
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
-    Masking = Callable[[Address, Choices, DataArray], DataArray]
+    Masking = Callable[[Address, ReadOptions, DataArray], DataArray]
 
 _PLACING = ("unit", "plane", "exif_orientation")
 """The attributes of an image, besides its geometry, on which its placed mask depends."""
@@ -29,7 +29,7 @@ _PLACING = ("unit", "plane", "exif_orientation")
 def region_columns(names: Iterable[str], masks: Sequence[str]) -> list[str]:
     """Return the masks named for any of `names`, in their order, and then the shared one."""
     applicable = dict.fromkeys(mask for name in names for mask in mask_columns(name, masks))
-    return sorted(applicable, key=lambda mask: key(mask) == "mask")
+    return sorted(applicable, key=lambda mask: normalise_name(mask) == "mask")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class SampleMasks:
 
     files: Mapping[str, Address]
     """By column."""
-    choices: Choices
+    choices: ReadOptions
     read: Masking
     scans: Mapping[str, DataArray]
     """A band of each image column as its file stores it. Empty where no voxels are reordered."""
@@ -74,10 +74,10 @@ class SampleMasks:
 
     def named(self, column: str, grid: DataArray) -> DataArray:
         """A mask that steps and extractors ask for by name. `mask_label` is not meant for it."""
-        label = ALL if key(str(self.choices.mask_label)) == ALL else None
+        label = ALL if normalise_name(str(self.choices.mask_label)) == ALL else None
         return self._place(column, replace(self.choices, mask_label=label), grid)
 
-    def _place(self, column: str, choices: Choices, grid: DataArray) -> DataArray:
+    def _place(self, column: str, choices: ReadOptions, grid: DataArray) -> DataArray:
         affine = np.asarray(grid.attrs.get("affine", ())).tobytes()
         geometry = (grid.shape, spacing_of(grid), affine, *map(grid.attrs.get, _PLACING))
         if (request := (self.files[column], choices, geometry)) not in self._placed:

@@ -14,7 +14,7 @@ from fusion.cohort.masks.placement import onto_grid
 from fusion.errors import InputError, listed
 from fusion.interfaces import Mask
 from fusion.interfaces.sample import SPACE
-from fusion.spelling import key
+from fusion.spelling import normalise_name
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -43,7 +43,7 @@ def place_mask(mask: DataArray, image: DataArray, label: int | str | None = None
 
 def is_name(label: int | str | None) -> bool:
     """Whether `label` names a structure, and is neither a number nor "all"."""
-    return isinstance(label, str) and not label.strip().isdecimal() and key(label) != ALL
+    return isinstance(label, str) and not label.strip().isdecimal() and normalise_name(label) != ALL
 
 
 def _grid_of(mask: DataArray) -> DataArray:
@@ -54,7 +54,13 @@ def _marked(mask: DataArray, label: int | str | None) -> NDArray[Any]:
     """The region on the mask's own grid: booleans, or the numbers of its objects."""
     values = _labels(mask)
     if isinstance(label, str):
-        label = int(label) if label.strip().isdecimal() else ALL if key(label) == ALL else label
+        label = (
+            int(label)
+            if label.strip().isdecimal()
+            else ALL
+            if normalise_name(label) == ALL
+            else label
+        )
     if values.dtype != bool:
         return _lazy_region(mask, label) if is_lazy(mask) else _region(values, label)
     if label not in (None, ALL) and (names := mask.attrs.get("labels")):

@@ -9,7 +9,7 @@ import numpy as np
 from fusion.cohort.tables.numbers import is_number, read_numbers
 from fusion.cohort.tables.sheets import Sheet
 from fusion.errors import InputError, listed
-from fusion.spelling import BLANKS, key
+from fusion.spelling import BLANKS, normalise_name
 
 UNKNOWN = BLANKS | {"?", "-", "--", ".", "\N{EN DASH}", "unknown", "missing", "n.a.", "n.d."}
 MOST_CATEGORIES = 20
@@ -36,15 +36,15 @@ def tidied(name: str, texts: Sequence[str]) -> list[str]:
     """
     # A lone dash is a gap, except as the opposite of a plus.
     gaps = UNKNOWN - {"-"} if "+" in texts else UNKNOWN
-    texts = ["" if key(text) in gaps else text.strip() for text in texts]
-    parts = [_WITH_UNIT.fullmatch(key(text)) for text in texts]
+    texts = ["" if normalise_name(text) in gaps else text.strip() for text in texts]
+    parts = [_WITH_UNIT.fullmatch(normalise_name(text)) for text in texts]
     units = {
         each[2] for each, text in zip(parts, texts, strict=True) if each and not is_number(text)
     }
     bare = [p[1] if p and not is_number(t) else t for p, t in zip(parts, texts, strict=True)]
     if len(units) == 1 and all(map(is_number, bare)) and len(set(bare) - {""}) > 5:
         return bare
-    values = set(map(key, texts)) - {""}
+    values = set(map(normalise_name, texts)) - {""}
     words = sorted(value for value in values if not is_number(value))
     if words and len(values) - len(words) > max(5, len(words)):
         raise InputError(

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from fusion.cohort.tables.cells import cell_problem
 from fusion.cohort.tables.numbers import is_number
-from fusion.spelling import BLANKS, identifier_key, key
+from fusion.spelling import BLANKS, identifier_key, normalise_name
 
 _SUBJECT = "patient(?:en)?|subject|subj|case|donor|animal|mouse|rat|participant|person|individual"
 _SAMPLE = "sample|specimen|scan|slide|image|file|biopsy"
@@ -193,7 +193,7 @@ def holds_text(cells: Sequence[str]) -> bool:
     for cell, count in counts.items():
         if _PLAIN_NUMBER.fullmatch(cell) or cell_problem(cell):
             numbers.append(count)
-        elif key(cell) not in BLANKS:
+        elif normalise_name(cell) not in BLANKS:
             is_attempt = is_number(cell) or _QUANTITY.fullmatch(cell.strip())
             (numbers if is_attempt else words).append(count)
     return len(words) > len(numbers) and sum(words) >= sum(numbers)

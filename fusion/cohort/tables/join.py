@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from fusion.cohort.manifest.classes import class_key, missing_labels
-from fusion.cohort.manifest.rows import Manifest, Record
+from fusion.cohort.manifest.rows import Manifest, ManifestRow
 from fusion.cohort.tables import identifiers
 from fusion.cohort.tables.choose_keys import check_agreement, credible_keys, necessary_keys
 from fusion.cohort.tables.join_keys import (
@@ -21,7 +21,7 @@ from fusion.cohort.tables.numbers import to_number
 from fusion.cohort.tables.sheets import Sheet
 from fusion.cohort.tables.tool_rows import image_keys, object_names
 from fusion.errors import InputError, listed, refuse
-from fusion.spelling import identifier_key, key
+from fusion.spelling import identifier_key, normalise_name
 
 _ROLES = (*NAMING_ROLES, "label", "site", "augmented", "external", "train_only")
 
@@ -103,7 +103,7 @@ def _role_columns(sheet: Sheet, manifest: Manifest) -> dict[str, int]:
 
 
 def _by_name(
-    sheet: Sheet, keys: Sequence[Key], records: Sequence[Record], notes: list[str]
+    sheet: Sheet, keys: Sequence[Key], records: Sequence[ManifestRow], notes: list[str]
 ) -> Rows:
     for each in keys:
         refuse(sheet.cell_problems(each.column))
@@ -125,7 +125,7 @@ def _by_name(
         return {row: [row] for row in range(len(ours))}
 
     def spelt(row: int) -> str:
-        return " ".join(key(each.cells[row]) for each in keys).strip() or "(no name)"
+        return " ".join(normalise_name(each.cells[row]) for each in keys).strip() or "(no name)"
 
     row_of: dict[tuple[str, ...], list[int]] = {}
     for row, name in enumerate(theirs):
@@ -153,8 +153,10 @@ def _by_name(
     return rows
 
 
-def _check_one_subject(sheet: Sheet, rows: Rows, records: Sequence[Record], columns: str) -> None:
-    owners: dict[int, Record] = {}
+def _check_one_subject(
+    sheet: Sheet, rows: Rows, records: Sequence[ManifestRow], columns: str
+) -> None:
+    owners: dict[int, ManifestRow] = {}
     for at, (row, *_) in rows.items():
         record = records[at]
         owner = owners.setdefault(row, record)
@@ -166,7 +168,7 @@ def _check_one_subject(sheet: Sheet, rows: Rows, records: Sequence[Record], colu
             )
 
 
-def _by_order(sheet: Sheet, unmatched: Sequence[int], records: Sequence[Record]) -> Rows:
+def _by_order(sheet: Sheet, unmatched: Sequence[int], records: Sequence[ManifestRow]) -> Rows:
     """Take the rows in order, which is safe only if the table has nothing that could name them."""
     if (images := sheet.exported("sample")) is not None:
         raise InputError(
@@ -196,11 +198,13 @@ def _by_order(sheet: Sheet, unmatched: Sequence[int], records: Sequence[Record])
     return {row: [row] for row in range(len(records))}
 
 
-def _check_labels(sheet: Sheet, column: int, records: Sequence[Record]) -> None:
+def _check_labels(sheet: Sheet, column: int, records: Sequence[ManifestRow]) -> None:
     labels = sheet.texts(column)
     missing = missing_labels([*labels, *(record.label for record in records)])
     classes = {class_key(record.label) for record in records}
-    spelling = class_key if len(set(map(key, classes))) < len(classes) else key  # Aa is not aa.
+    spelling = (
+        class_key if len(set(map(normalise_name, classes))) < len(classes) else normalise_name
+    )  # Aa is not aa.
     for row, (theirs, record) in enumerate(zip(labels, records, strict=True)):
         number = to_number(theirs, ".")
         same_number = number is not None and number == to_number(record.label, ".")

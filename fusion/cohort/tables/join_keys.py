@@ -15,7 +15,7 @@ from fusion.cohort.tables import identifiers
 from fusion.cohort.tables.cells import StoredNumber
 from fusion.cohort.tables.sheets import Sheet
 from fusion.errors import InputError, listed, refuse
-from fusion.spelling import BLANKS, identifier_key, key
+from fusion.spelling import BLANKS, identifier_key, normalise_name
 
 NAMING_ROLES = ("subject", "sample", "patch")
 _LARGE = 1000
@@ -178,11 +178,11 @@ def completing_keys(
     """
     theirs = list(zip(*(each.theirs for each in keys), strict=True))
     ours = list(zip(*(each.ours for each in keys), strict=True))
-    headers = {key(header): header for header in manifests[0].sheet.headers if header}
+    headers = {normalise_name(header): header for header in manifests[0].sheet.headers if header}
     for column, header in enumerate(sheet.headers):
         if len(set(theirs)) == len(theirs):
             return
-        if key(header) not in headers:
+        if normalise_name(header) not in headers:
             continue
         identifier = Identifier("", header, column_cells(manifests, header), is_certain=False)
         found = Key(column, sheet.cells(column), identifier, Evidence.NAMES)
@@ -231,7 +231,10 @@ def exact_names(found: Key) -> tuple[list[str], list[str]]:
         name for name, each in _spellings(found.cells, found.theirs).items() if len(each) > 1
     }
     theirs, ours = (
-        [key(cell) if name in several else name for cell, name in zip(cells, names, strict=True)]
+        [
+            normalise_name(cell) if name in several else name
+            for cell, name in zip(cells, names, strict=True)
+        ]
         for cells, names in ((found.cells, found.theirs), (found.identifier.cells, found.ours))
     )
     return theirs, ours
@@ -420,7 +423,7 @@ def _spellings(cells: Sequence[str], names: Sequence[str]) -> dict[str, set[str]
     spellings: dict[str, set[str]] = {}
     for cell, name in zip(cells, names, strict=True):
         if name.isdecimal():
-            spellings.setdefault(name, set()).add(key(cell))
+            spellings.setdefault(name, set()).add(normalise_name(cell))
     return spellings
 
 

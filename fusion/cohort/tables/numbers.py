@@ -11,7 +11,7 @@ from fusion.cohort.tables.sheets import Sheet
 from fusion.cohort.tables.workbooks import cell_reference
 from fusion.errors import InputError, refuse
 from fusion.interfaces import Floats
-from fusion.spelling import BLANKS, key
+from fusion.spelling import BLANKS, normalise_name
 
 _MINUS = "\N{MINUS SIGN}"
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -53,7 +53,7 @@ def read_numbers(sheet: Sheet, columns: Sequence[int], decimal: str | None = Non
 
 def to_number(cell: str, mark: str) -> float | None:
     """NaN for a blank cell, and None for one that is not a number with this decimal mark."""
-    text = key(cell).replace(_MINUS, "-")
+    text = normalise_name(cell).replace(_MINUS, "-")
     if text in BLANKS or text.lstrip("+-") in ("inf", "infinity"):
         return np.nan
     if not _NOTATIONS[mark].fullmatch(text):

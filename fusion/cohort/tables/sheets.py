@@ -26,7 +26,7 @@ from fusion.cohort.tables.workbooks import (
 )
 from fusion.errors import InputError, listed, nearest
 from fusion.interfaces import TableFormat
-from fusion.spelling import key
+from fusion.spelling import normalise_name
 from fusion.storage import without_apostrophe
 
 MOST_ROWS = 1_000_000
@@ -91,7 +91,7 @@ class Sheet:
     def headed(self, name: str) -> int | None:
         """The column with this header, whatever its case and spacing."""
         alike = self._alike.get(_loose(name), [])
-        for same in (str.strip, key, _loose):
+        for same in (str.strip, normalise_name, _loose):
             found = [at for at in alike if same(self.headers[at]) == same(name)]
             if len(found) > 1 or (found and self._differing_twin(found[0])):
                 raise InputError(
@@ -222,16 +222,16 @@ def _without_footnotes(body: Lines) -> Lines:
 
 def _ends_in_totals(body: Lines) -> bool:
     """With a continuous label, a row of totals would pass for one more subject."""
-    if len(body) < 2 or key(body[-1][1][0]) not in _TOTALS:
+    if len(body) < 2 or normalise_name(body[-1][1][0]) not in _TOTALS:
         return False
     # The word may also be a value, as in "total" and "partial". Then its column is not of names.
-    *others, last = (key(cells[0]) for _, cells in body)
+    *others, last = (normalise_name(cells[0]) for _, cells in body)
     names = len(set(others)) == len(others) or any(letter.isdigit() for letter in others[0])
     return names and last not in others
 
 
 def _loose(name: str) -> str:
-    return key(name.replace("_", " "))
+    return normalise_name(name.replace("_", " "))
 
 
 def _text_lines(path: Path) -> tuple[str, Lines]:

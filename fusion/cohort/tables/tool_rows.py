@@ -8,7 +8,7 @@ from fusion.cohort.manifest.rows import Manifest, column_cells
 from fusion.cohort.tables.join_keys import Evidence, Identifier, Key
 from fusion.cohort.tables.sheets import Sheet
 from fusion.interfaces import FileColumn
-from fusion.spelling import key
+from fusion.spelling import normalise_name
 
 _FILE_NAME = re.compile(r"\.[^\W\d_]")
 """Finds an extension. A tool may put a series after it, as in `slide.vsi - 20x_01`."""
@@ -25,7 +25,7 @@ def image_keys(sheet: Sheet, manifests: Sequence[Manifest]) -> list[Key]:
             numbers = Identifier("", header, column_cells(manifests, header))
             return [Key(column, sheet.texts(column), numbers, Evidence.DECLARED)]
     listings = [
-        Identifier("", header, [key(cell) for cell in column_cells(manifests, header)])
+        Identifier("", header, [normalise_name(cell) for cell in column_cells(manifests, header)])
         for header, cells in zip(first.headers, first.columns, strict=True)
         if any(map(_FILE_NAME.search, cells))
     ]
@@ -89,5 +89,5 @@ def _as_listed(paths: Sequence[str], listed: Sequence[str]) -> list[str]:
 
 
 def _parts(path: str) -> tuple[str, ...]:
-    parts = key(path).replace("\\", "/").split("/")
+    parts = normalise_name(path).replace("\\", "/").split("/")
     return tuple(part for part in parts if part not in ("", ".", ".."))

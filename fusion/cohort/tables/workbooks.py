@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from fusion.cohort.tables.cells import Lines, StoredNumber, Unreadable
-from fusion.spelling import BLANKS, key
+from fusion.spelling import BLANKS, normalise_name
 
 _MERGED_RANGE = re.compile(rb"<(?:\w+:)?mergeCell\s[^>]*?ref=[\"']([A-Z]+\d+:[A-Z]+\d+)")
 _FIXED_DECIMALS = re.compile(r"0\.(0+)")
@@ -180,7 +180,7 @@ def _unmerge(lines: Lines, merges: list[Merge]) -> Worksheet:
             continue
         value = covered[0][1][column] if covered[0][0] == first else ""
         beside = ""
-        if key(value) not in BLANKS:
+        if normalise_name(value) not in BLANKS:
             beside = Unreadable.because(
                 f"is merged with {cell_reference(first, column)}, which is in another column. "
                 "Unmerge them, and give each column its own value."

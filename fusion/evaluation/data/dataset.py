@@ -15,7 +15,7 @@ from fusion.study import Level
 
 
 @dataclass(frozen=True)
-class Features:
+class FeatureMatrix:
     """One feature set. View `v` is the columns `edges[v]:edges[v + 1]`, and may have none."""
 
     values: Floats
@@ -46,7 +46,7 @@ class Dataset:
     task: Task
     classes: tuple[str, ...]
     views: tuple[str, ...]
-    sets: Mapping[str, Features]
+    sets: Mapping[str, FeatureMatrix]
     level: Level
     subject_names: NDArray[np.str_]
     site_names: NDArray[np.str_]
@@ -140,7 +140,7 @@ class Dataset:
         return self.external[starts(self.subject)]
 
     @cached_property
-    def is_dealt(self) -> Mask:
+    def is_cross_validated(self) -> Mask:
         """For each subject: whether cross-validation holds it out in turn."""
         return ~self.is_external & ~self.train_only[starts(self.subject)]
 

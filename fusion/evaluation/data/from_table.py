@@ -9,7 +9,7 @@ from xarray import DataArray
 
 from fusion.cohort.manifest.classes import class_notes, missing_labels
 from fusion.errors import InputError, listed
-from fusion.evaluation.data.dataset import Dataset, Features, starts
+from fusion.evaluation.data.dataset import Dataset, FeatureMatrix, starts
 from fusion.evaluation.data.outcome import encode, task_of
 from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.screening.screen_table import leaking_columns
@@ -77,7 +77,7 @@ def prepare(
     views, sets = _feature_sets(table, values[order], settings.by, external[order], notes)
     if baseline:
         views = ("baseline",)
-        sets = {DEFAULT_SET: Features(coordinate(table, "baseline")[order, None], (0, 1))}
+        sets = {DEFAULT_SET: FeatureMatrix(coordinate(table, "baseline")[order, None], (0, 1))}
     new_sample = np.zeros(len(order), np.int64)
     new_sample[starts(sample[order])[1:]] = 1
     data = Dataset(
@@ -172,7 +172,7 @@ def _content_rank(values: Floats, label: Integers, site: Integers) -> Integers:
 
 def _feature_sets(
     table: DataArray, values: Floats, by: str, external: np.ndarray, notes: list[str]
-) -> tuple[tuple[str, ...], dict[str, Features]]:
+) -> tuple[tuple[str, ...], dict[str, FeatureMatrix]]:
     view = np.array(view_of_features(table, by))
     known = ~np.isnan(values)
     usable = known[~external].any(axis=0)
@@ -201,5 +201,5 @@ def _feature_sets(
         if edges[-1]:
             columns = np.concatenate(blocks)
             about = (tuple(coordinate(table, c)[columns].tolist()) for c in ("name", "channel"))
-            sets[name] = Features(values.take(columns, axis=1), edges, *about)
+            sets[name] = FeatureMatrix(values.take(columns, axis=1), edges, *about)
     return tuple(views), sets

@@ -18,7 +18,7 @@ from fusion.cohort.manifest.classes import (
 )
 from fusion.errors import InputError, listed, nearest, refuse
 from fusion.interfaces import Floats, Task
-from fusion.spelling import key
+from fusion.spelling import normalise_name
 
 MOST_CLASSES = 500
 _NEGATIVE = re.compile(
@@ -71,7 +71,9 @@ def encode(
         return Labels("regression", (), np.array([[numbers[text]] for text in texts], float))
 
     names = class_names(texts)
-    classes = sorted(set(names), key=lambda name: (key(name), name) if words else (numbers[name],))
+    classes = sorted(
+        set(names), key=lambda name: (normalise_name(name), name) if words else (numbers[name],)
+    )
     if len(classes) < 2:
         raise InputError(
             f"Every label is '{classes[0]}', so there is nothing to separate. "
@@ -156,7 +158,7 @@ def _class_called(typed: str, classes: Sequence[str]) -> str | None:
 
 def _is_positive(name: str, positive: str | None, classes: Sequence[str]) -> bool:
     if positive is None:
-        return not _NEGATIVE.fullmatch(key(name))
+        return not _NEGATIVE.fullmatch(normalise_name(name))
     if (meant := _class_called(positive, classes)) is None:
         raise InputError(f"No label is '{positive}'. {nearest(positive, list(classes))}")
     return name == meant

@@ -8,8 +8,8 @@ import numpy as np
 
 from fusion.evaluation.fitting import sklearn_fit
 from fusion.evaluation.fitting.feature_selection import Narrowed
-from fusion.evaluation.fitting.fold import Fold
-from fusion.evaluation.search.candidates import Candidate, Contest
+from fusion.evaluation.fitting.fold import CachedFold
+from fusion.evaluation.search.candidates import Candidate, SearchSpace
 from fusion.interfaces import Floats, Model, Subset, Task
 
 
@@ -27,7 +27,7 @@ class _Voter(Model):
     def smooth(self, fold: Any, subsets: Sequence[Subset]) -> Floats:
         return np.array([self._votes(fold, subset)[self.number] for subset in subsets])
 
-    def _votes(self, fold: Fold, subset: Subset) -> Floats:
+    def _votes(self, fold: CachedFold, subset: Subset) -> Floats:
         train, test = (np.hstack([part[at] for at in subset]) for part in (fold.train, fold.test))
         targets, key = fold.targets, (fold.seed, train.tobytes(), test.tobytes())
         if key not in self.fits:
@@ -42,15 +42,17 @@ class _Voter(Model):
         return np.asarray(self.fits[key])
 
 
-def by_voter(contest: Contest, candidate: Candidate) -> tuple[Contest, list[Candidate]] | None:
+def by_voter(
+    search_space: SearchSpace, candidate: Candidate
+) -> tuple[SearchSpace, list[Candidate]] | None:
     """A candidate for each member, whose mean prediction is `candidate`'s.
 
     None unless its model is an ensemble, and the views are fused without the labels.
     """
     family = candidate.family
-    whole = contest.models[family.model]
+    whole = search_space.models[family.model]
     model = whole.model if isinstance(whole, Narrowed) else whole
-    linear = len(candidate.views) == 1 or contest.strategies[family.strategy].linear()
+    linear = len(candidate.views) == 1 or search_space.strategies[family.strategy].linear()
     if model.voters < 2 or not linear:
         return None
     fits: dict[Any, Floats] = {}
@@ -59,4 +61,4 @@ def by_voter(contest: Contest, candidate: Candidate) -> tuple[Contest, list[Cand
         voter = _Voter(model=model, number=number, fits=fits)
         models[str(number)] = voter if model is whole else whole.model_copy(update={"model": voter})
     candidates = [Candidate(family._replace(model=name), candidate.views) for name in models]
-    return replace(contest, models=models), candidates
+    return replace(search_space, models=models), candidates

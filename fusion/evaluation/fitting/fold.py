@@ -29,7 +29,7 @@ KEPT_PARTS = 8
 
 
 @dataclass(frozen=True)
-class Source:
+class FoldFactory:
     """What folds are cut from."""
 
     data: Dataset
@@ -39,7 +39,7 @@ class Source:
     as_in_0_2_0: bool = False
     """For that release's predictors. It standardised again even if ComBat had changed nothing."""
 
-    def fold(self, split: splits.Split, *, augmented: bool = False) -> Fold:
+    def fold(self, split: splits.Split, *, augmented: bool = False) -> CachedFold:
         """Augmented rows are among the held-out rows only if `augmented`."""
         data, features = self.data, self.data.sets[self.feature_set]
         held_out = split.test[data.subject]
@@ -57,7 +57,7 @@ class Source:
         values[np.isnan(values)] = 0
         values.flags.writeable = False
         train_present = features.present[:, train_rows]
-        return Fold(
+        return CachedFold(
             task=data.task,
             ordered=data.ordered,
             seed=split.seed,
@@ -75,7 +75,7 @@ class Source:
 
 
 @dataclass(eq=False)
-class Fold:
+class CachedFold:
     task: Task
     ordered: bool
     seed: int
@@ -87,7 +87,7 @@ class Fold:
     targets: Floats
     train_rows: Integers
     test_rows: Integers
-    _source: Source
+    _source: FoldFactory
     _split: splits.Split
     prior: Floats = field(init=False)
     found: Subset | None = field(init=False, default=None)
@@ -98,9 +98,9 @@ class Fold:
         init=False, default_factory=dict
     )
     _remembered: dict[Hashable, Any] = field(init=False, default_factory=dict)
-    _parts: dict[bytes, Fold] = field(init=False, default_factory=dict)
+    _parts: dict[bytes, CachedFold] = field(init=False, default_factory=dict)
     _bytes: int = field(init=False, default=0)
-    _original: Fold | None = field(init=False, default=None)
+    _original: CachedFold | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         self.prior = self.targets.sum(axis=0) / len(self.targets)
@@ -140,7 +140,7 @@ class Fold:
 
     def narrowed(
         self, model: Model, subset: Subset, *, select: bool = True
-    ) -> tuple[Fold, Subset, Model]:
+    ) -> tuple[CachedFold, Subset, Model]:
         if not isinstance(model, Narrowed) or model.as_in_0_2_0:
             return self, subset, model
         if model.selector and select:
@@ -190,7 +190,7 @@ class Fold:
                 self._bytes += value.nbytes
         return value
 
-    def asked_about(self, values: Floats, rows: Integers) -> Fold:
+    def asked_about(self, values: Floats, rows: Integers) -> CachedFold:
         """This fold with other held-out values. Each line stands for the held-out row in `rows`.
 
         A view that the row lacks stays missing, whatever its values.
@@ -208,7 +208,7 @@ class Fold:
         return self._source.data.subject[self.train_rows]
 
     @cached_property
-    def _inner(self) -> list[Fold]:
+    def _inner(self) -> list[CachedFold]:
         if self._original:  # The training rows are the same, and so are the inner fits.
             return self._original._inner
         return [
@@ -217,7 +217,7 @@ class Fold:
             if split.train.any() and split.test.any()
         ]
 
-    def _trained_on(self, rows: Mask) -> Fold:
+    def _trained_on(self, rows: Mask) -> CachedFold:
         """A few of these are kept, so that models share the rankings that are made in them."""
         if (fold := self._parts.get(rows.tobytes())) is None:
             fold = replace(
@@ -264,10 +264,10 @@ class Fold:
         return {view: part - at for view, part, at in zip(subset, parts, edges, strict=False)}
 
     @cached_property
-    def _cleansed_fold(self) -> Fold:
+    def _cleansed_fold(self) -> CachedFold:
         return self._with_columns({view: self._cleansed(view) for view in range(len(self.train))})
 
-    def _with_columns(self, columns: Mapping[int, Integers]) -> Fold:
+    def _with_columns(self, columns: Mapping[int, Integers]) -> CachedFold:
         """Return this fold with only these features of some views."""
         train, test = list(self.train), list(self.test)
         for view, kept in columns.items():

@@ -8,9 +8,9 @@ import numpy as np
 from fusion.evaluation.data.average_patches import average_patches
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
-from fusion.evaluation.inference.intervals import Measured
+from fusion.evaluation.inference.intervals import ScoreWithSpread
 from fusion.evaluation.search.candidates import predict
-from fusion.evaluation.search.nested import ESTIMATE, Nested
+from fusion.evaluation.search.nested import ESTIMATE, NestedPredictions
 from fusion.evaluation.splits import Split
 from fusion.interfaces import Model, Task
 from fusion.registry import create, defaults
@@ -24,26 +24,30 @@ def baseline_model(task: Task) -> tuple[str, Model]:
     return next((name, model) for name, model in models if task in model.tasks)
 
 
-def score_baseline(evaluation: Evaluation, data: Dataset) -> Measured:
+def score_baseline(evaluation: Evaluation, data: Dataset) -> ScoreWithSpread:
     """The score of `data`'s one feature, and then the estimate's, if there is one."""
     plan = evaluation.plan
     name, model = baseline_model(data.task)
-    contest = replace(plan.contest, data=average_patches(data, plan.seed, []), models={name: model})
-    candidate = contest.candidate(contest.families[0], (0,))
+    search_space = replace(
+        plan.search_space, data=average_patches(data, plan.seed, []), models={name: model}
+    )
+    candidate = search_space.candidate(search_space.families[0], (0,))
 
-    def beside(splits: Sequence[Split], rivals: Sequence[Nested]) -> list[Nested]:
+    def beside(
+        splits: Sequence[Split], rivals: Sequence[NestedPredictions]
+    ) -> list[NestedPredictions]:
         found = []
         for number, split in enumerate(splits):
-            own = predict(contest, [candidate], split)
+            own = predict(search_space, [candidate], split)
             rival = [rivals[number].predicted[[ESTIMATE]]] if rivals else []
             both = np.concatenate([own.predicted, *rival])
-            found.append(Nested(own.units, own.prior, both, candidate, candidate.views))
+            found.append(NestedPredictions(own.units, own.prior, both, candidate, candidate.views))
         return found
 
     held = spread = beside(evaluation.nested_splits, evaluation.nested)
-    if evaluation.spread_board is not evaluation.board:
-        spread = beside(evaluation.spread_board.splits, evaluation.spread_nested)
+    if evaluation.interval_scores is not evaluation.scoreboard:
+        spread = beside(evaluation.interval_scores.splits, evaluation.spread_nested)
     if plan.scheme == "external" and not evaluation.nested:  # The test set is then never scored.
         plan = replace(plan, scheme="kfold")
     paired = replace(evaluation, plan=plan, nested=held, spread_nested=spread)
-    return paired.choices(contest.metric)
+    return paired.choices(search_space.metric)

@@ -9,7 +9,7 @@ from scipy.special import log_softmax, softmax
 
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.inference.scoring import HeldOut, merit, pool, score
-from fusion.evaluation.search.scoreboard import Board
+from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.interfaces import Floats, Integers
 
 FLOOR = 0.001
@@ -78,13 +78,13 @@ def calibrate(scored: Scored, trusted: float = 1, steepest: float = np.inf) -> C
     return Calibration(slope, intercepts, threshold)
 
 
-def picked_by_others(board: Board, count: int) -> Scored:
+def picked_by_others(scoreboard: Scoreboard, count: int) -> Scored:
     """Each split's scores by the `count` candidates that did best on the other subjects.
 
     It stands in for the nested choice where the training subjects had none, and fits nothing.
     """
-    data, metric = board.contest.data, board.contest.metric
-    held = board.held[:SPLITS_PICKED]
+    data, metric = scoreboard.search_space.data, scoreboard.search_space.metric
+    held = scoreboard.held[:SPLITS_PICKED]
     units, predicted = pool(data, held, metric.relative)
     parts = []
     for each in held:
@@ -92,7 +92,9 @@ def picked_by_others(board: Board, count: int) -> Scored:
         merits = np.zeros(len(predicted))
         if others.any():
             merits = merit(metric, score(metric, data.truth[units[others]], predicted[:, others]))
-        top = np.argsort(np.where(np.isnan(board.values), np.nan, -merits), kind="stable")[:count]
+        top = np.argsort(np.where(np.isnan(scoreboard.values), np.nan, -merits), kind="stable")[
+            :count
+        ]
         parts.append(HeldOut(each.units, each.prior, each.predicted[top]))
     return Scored.of(data, parts, range(count))
 

@@ -17,7 +17,7 @@ BOOTSTRAPS = 1000
 
 
 @dataclass(frozen=True)
-class Measured:
+class ScoreWithSpread:
     """Candidates' scores, and the replicates that show how they vary."""
 
     value: Floats
@@ -26,9 +26,9 @@ class Measured:
     test_to_train: float | None
     """The ratio of held-out to training subjects. None for bootstrap draws."""
 
-    def difference(self, first: int, second: int) -> Measured:
+    def difference(self, first: int, second: int) -> ScoreWithSpread:
         """One candidate minus another, paired by replicate."""
-        return Measured(
+        return ScoreWithSpread(
             self.value[[first]] - self.value[[second]],
             self.replicates[:, [first]] - self.replicates[:, [second]],
             self.test_to_train,
@@ -70,7 +70,7 @@ class Measured:
 
 def held_out_ratio(data: Dataset, splits: Sequence[Split]) -> float:
     """Subjects that only ever train do not count: they make no score more certain."""
-    training = sum((each.train & data.is_dealt).sum() for each in splits)
+    training = sum((each.train & data.is_cross_validated).sum() for each in splits)
     return float(sum(each.test.sum() for each in splits) / training)
 
 
@@ -80,7 +80,7 @@ def mean_of_defined(scores: Floats) -> Floats:
         return np.asarray(np.nansum(scores, axis=0) / (~np.isnan(scores)).sum(axis=0))
 
 
-def bootstrap(data: Dataset, metric: Metric, held: HeldOut, seed: int) -> Measured:
+def bootstrap(data: Dataset, metric: Metric, held: HeldOut, seed: int) -> ScoreWithSpread:
     """Resample the subjects of a fixed test set."""
     subject = data.subject[data.first_row[held.units]]
     members = [np.flatnonzero(subject == each) for each in np.unique(subject)]
@@ -90,4 +90,4 @@ def bootstrap(data: Dataset, metric: Metric, held: HeldOut, seed: int) -> Measur
     for draw in rng.integers(len(members), size=(BOOTSTRAPS, len(members))):
         units = np.concatenate([members[each] for each in draw])
         replicates.append(score(metric, truth[units], held.predicted[:, units]))
-    return Measured(score(metric, truth, held.predicted), np.array(replicates), None)
+    return ScoreWithSpread(score(metric, truth, held.predicted), np.array(replicates), None)

@@ -9,18 +9,18 @@ import numpy as np
 from fusion.evaluation import splits
 from fusion.evaluation.inference.permuted_labels import Labellings, draw
 from fusion.evaluation.inference.scoring import correlation
-from fusion.evaluation.search.candidates import ROW_PREDICTIONS, Contest, Family
+from fusion.evaluation.search.candidates import ROW_PREDICTIONS, Method, SearchSpace
 from fusion.evaluation.search.stepwise import all_subsets, stepwise
 from fusion.interfaces import Floats, Integers, Subset
 from fusion.tasks import Runner
 
 SUBSETS_PER_TASK = 256
-Ask = tuple[Family, Sequence[Subset], Integers]
+Ask = tuple[Method, Sequence[Subset], Integers]
 """Subsets of one family, and the labellings under which to try them."""
 
 
 @dataclass(frozen=True)
-class Test:
+class PermutationResult:
     p_value: float
     statistic: float
     labellings: int
@@ -29,39 +29,41 @@ class Test:
 
 
 def permutation_test(
-    contest: Contest, count: int, folds: int, repeats: int, seed: int, runner: Runner
-) -> Test | None:
+    search_space: SearchSpace, count: int, folds: int, repeats: int, seed: int, runner: Runner
+) -> PermutationResult | None:
     """None where the labels can fall in only one way, as when no site holds two classes."""
-    data = contest.data
-    data = replace(data.take(data.is_dealt[data.subject]), level=data.label_level)
-    contest = replace(contest, data=data)
+    data = search_space.data
+    data = replace(data.take(data.is_cross_validated[data.subject]), level=data.label_level)
+    search_space = replace(search_space, data=data)
     labellings = draw(data, count, seed)
     if len(labellings.codes) == 1:
         return None
     # Folds stratified by the true labels would suit them better than any other labelling.
     everyone = np.ones(data.subjects, bool)
     blind = splits.kfold(data, everyone, min(folds, data.subjects), repeats, seed, blind=True)
-    trial = partial(_correlations, contest, blind, labellings)
+    trial = partial(_correlations, search_space, blind, labellings)
     every = np.arange(len(labellings.codes))
 
     asks: list[Ask] = []
     highest = np.full(len(every), -np.inf)
-    for family in contest.families:
-        views = contest.views(family)
-        if not contest.searched(family):
+    for family in search_space.families:
+        views = search_space.views(family)
+        if not search_space.searched(family):
             subsets = [(view,) for view in views] + [views]
-        elif contest.search == "exhaustive":
+        elif search_space.search == "exhaustive":
             subsets = all_subsets(views)
         else:
             subsets = [(view,) for view in views]
-            highest = np.maximum(highest, _walk(contest, family, trial, len(every), runner))
-        subsets = [each for each in subsets if contest.candidate(family, each).family == family]
-        asks += _shared_out(contest, family, subsets, every)
+            highest = np.maximum(highest, _walk(search_space, family, trial, len(every), runner))
+        subsets = [
+            each for each in subsets if search_space.candidate(family, each).family == family
+        ]
+        asks += _shared_out(search_space, family, subsets, every)
     for ask, values in zip(
         asks, runner.map(trial, asks, "Permutations", resumable=True), strict=True
     ):
         highest[ask[2]] = np.maximum(highest[ask[2]], values.max(axis=0))
-    return Test(
+    return PermutationResult(
         p_value=float(np.mean(highest >= highest[0] - 1e-9)),
         statistic=float(highest[0]),
         labellings=len(every),
@@ -70,16 +72,19 @@ def permutation_test(
     )
 
 
-def is_smoother(contest: Contest, family: Family) -> bool:
-    return contest.models[family.model].smoother and contest.strategies[family.strategy].linear()
+def is_smoother(search_space: SearchSpace, family: Method) -> bool:
+    return (
+        search_space.models[family.model].smoother
+        and search_space.strategies[family.strategy].linear()
+    )
 
 
 def _shared_out(
-    contest: Contest, family: Family, subsets: Sequence[Subset], labellings: Integers
+    search_space: SearchSpace, family: Method, subsets: Sequence[Subset], labellings: Integers
 ) -> list[Ask]:
     """Tasks of bounded memory. A smoother takes many labellings at once; others take one."""
-    size = max(1, 2 * ROW_PREDICTIONS // contest.data.truth.size)
-    size = size if is_smoother(contest, family) else 1
+    size = max(1, 2 * ROW_PREDICTIONS // search_space.data.truth.size)
+    size = size if is_smoother(search_space, family) else 1
     return [
         (family, subsets[start : start + SUBSETS_PER_TASK], labellings[first : first + size])
         for start in range(0, len(subsets), SUBSETS_PER_TASK)
@@ -88,14 +93,16 @@ def _shared_out(
 
 
 def _walk(
-    contest: Contest, family: Family, trial: "partial[Floats]", count: int, runner: Runner
+    search_space: SearchSpace, family: Method, trial: "partial[Floats]", count: int, runner: Runner
 ) -> Floats:
     """The highest statistic that a stepwise search finds under each labelling."""
 
     def score(options: list[list[Subset]]) -> list[Floats]:
-        if is_smoother(contest, family):
+        if is_smoother(search_space, family):
             wanted = sorted({subset for subsets in options for subset in subsets})
-            asks = _shared_out(contest, family, wanted, np.flatnonzero(list(map(bool, options))))
+            asks = _shared_out(
+                search_space, family, wanted, np.flatnonzero(list(map(bool, options)))
+            )
         else:
             asks = [(family, each, np.array([at])) for at, each in enumerate(options) if each]
         scores = [np.empty(len(subsets)) for subsets in options]
@@ -109,25 +116,27 @@ def _walk(
                         scores[number][index] = values[row[subset], column]
         return scores
 
-    assert contest.direction
-    paths = stepwise([contest.views(family)] * count, contest.direction, score, to_the_end=False)
+    assert search_space.direction
+    paths = stepwise(
+        [search_space.views(family)] * count, search_space.direction, score, to_the_end=False
+    )
     return np.array([max(value for _, value in path) for path in paths])
 
 
 def _correlations(
-    contest: Contest, blind: Sequence[splits.Split], labellings: Labellings, ask: Ask
+    search_space: SearchSpace, blind: Sequence[splits.Split], labellings: Labellings, ask: Ask
 ) -> Floats:
     """(subsets, labellings): pooled held-out scores, less the training prior, against labels."""
     family, subsets, numbers = ask
-    data = contest.data
+    data = search_space.data
     truth = labellings.values[labellings.codes[numbers].T]  # (units, labellings, outputs)
     columns = truth.reshape(len(truth), -1)
     centred = columns - columns.mean(axis=0)
     # A smoother's predictions for each unit's indicator are its weights, which serve every
     # labelling through one matrix product.
-    by_weights = is_smoother(contest, family) and len(truth) < columns.shape[1]
+    by_weights = is_smoother(search_space, family) and len(truth) < columns.shape[1]
     targets = np.eye(len(truth)) if by_weights else columns
-    relabelled = replace(contest, data=replace(data, targets=targets[data.unit]))
+    relabelled = replace(search_space, data=replace(data, targets=targets[data.unit]))
 
     total, squares, products = np.zeros((3, len(subsets), columns.shape[1]))
     for split in blind:

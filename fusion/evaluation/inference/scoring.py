@@ -55,11 +55,11 @@ def pooled(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> Floats:
     subjects = data.subject[data.first_row[units]]
     if metric.relative and len(starts(subjects)) == len(held):
         raw = pool(data, held, centred=False)[1]
-        predicted = _settled(data, np.array(list(map(with_ties_kept, raw, predicted))))
+        predicted = _settled(data, np.array(list(map(centre_keeping_ties, raw, predicted))))
     return score(metric, data.truth[units], predicted)
 
 
-def with_ties_kept(raw: Floats, centred: Floats) -> Floats:
+def centre_keeping_ties(raw: Floats, centred: Floats) -> Floats:
     """With one subject held out, the prior gives its label away, so it must not break a tie."""
     ties = (np.unique(column, return_inverse=True)[1] for column in raw.T)
     pairs = zip(ties, centred.T, strict=True)

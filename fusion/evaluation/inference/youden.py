@@ -3,7 +3,7 @@
 import numpy as np
 
 from fusion.evaluation.search.candidates import Candidate
-from fusion.evaluation.search.scoreboard import Board
+from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.interfaces import Floats
 
 
@@ -21,11 +21,11 @@ def youden(truth: Floats, scores: Floats) -> float:
     return float(values[best[len(best) // 2] :][:2].mean())
 
 
-def threshold(board: Board, candidate: Candidate) -> float:
-    """From the candidate's held-out scores on the board. Only two classes have one."""
-    data, place = board.contest.data, board.place[candidate]
+def threshold(scoreboard: Scoreboard, candidate: Candidate) -> float:
+    """From the candidate's held-out scores on the scoreboard. Only two classes have one."""
+    data, place = scoreboard.search_space.data, scoreboard.place[candidate]
     if data.task != "binary":
         return np.nan
-    units = np.concatenate([each.units for each in board.held])
-    scores = np.concatenate([each.predicted[place, :, 0] for each in board.held])
+    units = np.concatenate([each.units for each in scoreboard.held])
+    scores = np.concatenate([each.predicted[place, :, 0] for each in scoreboard.held])
     return youden(data.truth[units, 0], scores)

@@ -12,7 +12,7 @@ import numpy as np
 
 from fusion.errors import InputError
 from fusion.evaluation.data.dataset import Dataset
-from fusion.evaluation.fitting.fold import Fold, Source
+from fusion.evaluation.fitting.fold import CachedFold, FoldFactory
 from fusion.evaluation.inference.scoring import HeldOut
 from fusion.evaluation.splits import Split, balanced
 from fusion.interfaces import Floats, Metric, Model, Strategy, Subset
@@ -23,7 +23,7 @@ ROW_PREDICTIONS = 2**22
 """How many row predictions are held at once, before they are averaged into units."""
 
 
-class Family(NamedTuple):
+class Method(NamedTuple):
     """Candidates that differ only in their views."""
 
     features: str
@@ -32,12 +32,12 @@ class Family(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    family: Family
+    family: Method
     views: Subset
 
 
 @dataclass(frozen=True)
-class Contest:
+class SearchSpace:
     """Plain data, so that a worker can be sent it."""
 
     data: Dataset
@@ -50,20 +50,20 @@ class Contest:
     as_in_0_2_0: bool = False
 
     @cached_property
-    def families(self) -> list[Family]:
+    def families(self) -> list[Method]:
         return [
-            Family(features, strategy, model)
+            Method(features, strategy, model)
             for features in self.data.sets
             for strategy in self.strategies
             for model in self.models
         ]
 
-    def views(self, family: Family) -> Subset:
+    def views(self, family: Method) -> Subset:
         """The views that the family's feature set has."""
         blocks = self.data.sets[family.features].blocks
         return tuple(view for view, block in enumerate(blocks) if block.stop > block.start)
 
-    def searched(self, family: Family) -> bool:
+    def searched(self, family: Method) -> bool:
         """Whether the family is crossed with subsets of the views."""
         return self.search != "together" and not self.strategies[family.strategy].chooses_views
 
@@ -72,22 +72,22 @@ class Contest:
         """Of a stepwise search."""
         return self.search if self.search == "forward" or self.search == "backward" else None
 
-    def candidate(self, family: Family, views: Subset) -> Candidate:
+    def candidate(self, family: Method, views: Subset) -> Candidate:
         """One view needs no fusing, so it stands once, under the first strategy."""
         if len(views) == 1:
-            family = Family(family.features, self._first_strategy, family.model)
+            family = Method(family.features, self._first_strategy, family.model)
         return Candidate(family, views)
 
     @cached_property
     def _first_strategy(self) -> str:
         return min(self.strategies, key=lambda name: self.strategies[name].chooses_views)
 
-    def fold(self, features: str, split: Split) -> Fold:
+    def fold(self, features: str, split: Split) -> CachedFold:
         split = balanced(self.data, split) if self.balance else split
-        source = Source(self.data, features, self.metric, self.harmonise, self.as_in_0_2_0)
+        source = FoldFactory(self.data, features, self.metric, self.harmonise, self.as_in_0_2_0)
         return source.fold(split)
 
-    def predict_rows(self, fold: Fold, family: Family, subsets: Sequence[Subset]) -> Floats:
+    def predict_rows(self, fold: CachedFold, family: Method, subsets: Sequence[Subset]) -> Floats:
         """(subsets, held-out rows, outputs). What fails joins `fold.failed`, with the prior."""
         try:
             return self.predict_strictly(fold, family, subsets)
@@ -99,7 +99,9 @@ class Contest:
             fold.failed[Candidate(family, subsets[0])] = _reason(error)
             return np.tile(fold.prior, (1, len(fold.test_rows), 1))
 
-    def predict_strictly(self, fold: Fold, family: Family, subsets: Sequence[Subset]) -> Floats:
+    def predict_strictly(
+        self, fold: CachedFold, family: Method, subsets: Sequence[Subset]
+    ) -> Floats:
         """Return what `predict_rows` does, but let a failure be raised."""
         model = self.models[family.model]
         predicted = np.empty((len(subsets), len(fold.test_rows), len(fold.prior)))
@@ -130,27 +132,29 @@ def _reason(error: Exception) -> str:
 
 
 @dataclass(frozen=True)
-class Outcome(HeldOut):
+class SplitPredictions(HeldOut):
     used: Mapping[Candidate, Subset]
     """The views that were taken by each candidate that chooses its own."""
     failed: Mapping[Candidate, str]
 
 
 def predict(
-    contest: Contest,
+    search_space: SearchSpace,
     candidates: Sequence[Candidate],
     split: Split,
-    folds: dict[str, Fold] | None = None,
-) -> Outcome:
+    folds: dict[str, CachedFold] | None = None,
+) -> SplitPredictions:
     """Each candidate's predictions for the held-out units. `folds` keeps work between calls."""
-    places: dict[str, dict[Family, list[int]]] = defaultdict(lambda: defaultdict(list))
+    places: dict[str, dict[Method, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, candidate in enumerate(candidates):
         places[candidate.family.features][candidate.family].append(index)
     parts, order = [], []
     used: dict[Candidate, Subset] = {}
     failed: dict[Candidate, str] = {}
     for features, families in places.items():
-        fold = folds[features] if folds and features in folds else contest.fold(features, split)
+        fold = (
+            folds[features] if folds and features in folds else search_space.fold(features, split)
+        )
         if folds is not None:
             folds[features] = fold
         batch = max(1, ROW_PREDICTIONS // (len(fold.test_rows) * len(fold.prior)))
@@ -159,10 +163,10 @@ def predict(
             fold.found = None
             for start in range(0, len(indices), batch):
                 subsets = [candidates[index].views for index in indices[start : start + batch]]
-                rows = contest.predict_rows(fold, family, subsets)
-                parts.append(HeldOut.of_rows(contest.data, fold.test_rows, fold.prior, rows))
-            if fold.found and not contest.searched(family):
-                used[Candidate(family, contest.views(family))] = fold.found
+                rows = search_space.predict_rows(fold, family, subsets)
+                parts.append(HeldOut.of_rows(search_space.data, fold.test_rows, fold.prior, rows))
+            if fold.found and not search_space.searched(family):
+                used[Candidate(family, search_space.views(family))] = fold.found
         failed |= fold.failed
     predicted = np.concatenate([part.predicted for part in parts])[np.argsort(order)]
-    return Outcome(parts[0].units, parts[0].prior, predicted, used, failed)
+    return SplitPredictions(parts[0].units, parts[0].prior, predicted, used, failed)

@@ -8,8 +8,8 @@ from math import ceil
 from fusion.evaluation import splits
 from fusion.evaluation.inference.scoring import HeldOut
 from fusion.evaluation.inference.youden import threshold
-from fusion.evaluation.search.candidates import Candidate, Contest, Outcome, predict
-from fusion.evaluation.search.scoreboard import Board
+from fusion.evaluation.search.candidates import Candidate, SearchSpace, SplitPredictions, predict
+from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.interfaces import Floats, Subset
 from fusion.tasks import Runner
 
@@ -18,7 +18,7 @@ ESTIMATE, BLEND, SINGLE, FUSED, FIRST_VIEW = range(5)
 
 
 @dataclass(frozen=True)
-class Picks:
+class InnerChoice:
     """What one split's training subjects chose."""
 
     best: Candidate
@@ -32,14 +32,16 @@ class Picks:
     """Youden's, for `best`."""
 
     @classmethod
-    def of(cls, board: Board) -> "Picks":
-        ranking = board.ranking()
+    def of(cls, scoreboard: Scoreboard) -> "InnerChoice":
+        ranking = scoreboard.ranking()
         single = next(each for each in ranking if len(each.views) == 1)
         fused = next((each for each in ranking if len(each.views) > 1), single)
         alone = {each.views: each for each in reversed(ranking) if len(each.views) == 1}
-        quarter = ranking[: max(1, ceil((len(ranking) - len(board.failed)) / 4))]
+        quarter = ranking[: max(1, ceil((len(ranking) - len(scoreboard.failed)) / 4))]
         by_view = tuple(map(alone.__getitem__, sorted(alone)))
-        return cls(ranking[0], tuple(quarter), single, fused, by_view, threshold(board, ranking[0]))
+        return cls(
+            ranking[0], tuple(quarter), single, fused, by_view, threshold(scoreboard, ranking[0])
+        )
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -47,7 +49,7 @@ class Picks:
 
 
 @dataclass(frozen=True)
-class Nested(HeldOut):
+class NestedPredictions(HeldOut):
     """One split's predictions by each way to choose."""
 
     best: Candidate
@@ -57,40 +59,46 @@ class Nested(HeldOut):
     """What the training subjects chose for `best`."""
 
 
-def nest(board: Board, runner: Runner) -> list[Nested]:
-    """Choose again inside each of the board's splits, without its held-out subjects."""
-    contest = board.contest
-    if contest.direction:
-        task = partial(_choose_and_predict, contest)
-        return runner.map(task, board.splits, "Nested choice", resumable=True)
-    choices = runner.map(partial(choose, contest), board.splits, "Nested choice", resumable=True)
+def nest(scoreboard: Scoreboard, runner: Runner) -> list[NestedPredictions]:
+    """Choose again inside each of the scoreboard's splits, without its held-out subjects."""
+    search_space = scoreboard.search_space
+    if search_space.direction:
+        task = partial(_choose_and_predict, search_space)
+        return runner.map(task, scoreboard.splits, "Nested choice", resumable=True)
+    choices = runner.map(
+        partial(choose, search_space), scoreboard.splits, "Nested choice", resumable=True
+    )
     return [
-        _gather(picks, outcome, board.place)
-        for picks, outcome in zip(choices, board.held, strict=True)
+        _gather(picks, outcome, scoreboard.place)
+        for picks, outcome in zip(choices, scoreboard.held, strict=True)
     ]
 
 
-def choose(contest: Contest, split: splits.Split) -> Picks:
+def choose(search_space: SearchSpace, split: splits.Split) -> InnerChoice:
     # An inner fold holds a handful of subjects, too few to rank by, so the folds are pooled.
-    board = Board(contest, splits.inner(contest.data, split), pooled=True)
-    return Picks.of(board.search())
+    scoreboard = Scoreboard(search_space, splits.inner(search_space.data, split), pooled=True)
+    return InnerChoice.of(scoreboard.search())
 
 
-def apply(contest: Contest, picks: Picks, split: splits.Split) -> Nested:
+def apply(search_space: SearchSpace, picks: InnerChoice, split: splits.Split) -> NestedPredictions:
     """Fit the chosen candidates, and predict the split's held-out subjects."""
     place = {candidate: index for index, candidate in enumerate(picks.candidates)}
-    return _gather(picks, predict(contest, list(place), split), place)
+    return _gather(picks, predict(search_space, list(place), split), place)
 
 
-def _choose_and_predict(contest: Contest, split: splits.Split) -> Nested:
-    return apply(contest, choose(contest, split), split)
+def _choose_and_predict(search_space: SearchSpace, split: splits.Split) -> NestedPredictions:
+    return apply(search_space, choose(search_space, split), split)
 
 
-def _gather(picks: Picks, outcome: Outcome, place: dict[Candidate, int]) -> Nested:
+def _gather(
+    picks: InnerChoice, outcome: SplitPredictions, place: dict[Candidate, int]
+) -> NestedPredictions:
     def predictions(candidates: Sequence[Candidate]) -> Floats:
         return outcome.predicted[[place[candidate] for candidate in candidates]]
 
     chosen = predictions([picks.best, picks.best, picks.single, picks.fused, *picks.alone])
     chosen[BLEND] = predictions(picks.quarter).mean(axis=0)
     views = outcome.used.get(picks.best, picks.best.views)
-    return Nested(outcome.units, outcome.prior, chosen, picks.best, views, picks.threshold)
+    return NestedPredictions(
+        outcome.units, outcome.prior, chosen, picks.best, views, picks.threshold
+    )

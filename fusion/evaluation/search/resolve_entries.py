@@ -10,7 +10,7 @@ from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.fitting.feature_selection import narrowed
 from fusion.interfaces import Entry, Metric, Model, Selector, Strategy
 from fusion.registry import defaults
-from fusion.study import Compare, Use
+from fusion.study import Compare, EntrySpec
 from fusion.study.entry_spec import labels_of
 
 E = TypeVar("E", bound=Entry)
@@ -24,7 +24,7 @@ class Entries:
     models: dict[str, Model]
     """With one for each tuned setting, selector and number of features."""
     metrics: dict[str, Metric]
-    uses: dict[str, dict[str, Use]]
+    uses: dict[str, dict[str, EntrySpec]]
     """For each kind, its entries by label, with every setting. Models are at each tuned setting."""
     keep: list[int]
     """The numbers of features that the selectors leave."""
@@ -35,7 +35,7 @@ def check_entries(settings: Compare) -> list[str]:
     problems = ["`keep` needs a selector to rank the features."] * bool(
         settings.keep and not settings.selectors
     )
-    named: list[tuple[type[Entry], list[Use]]] = [
+    named: list[tuple[type[Entry], list[EntrySpec]]] = [
         (Strategy, settings.strategies),
         (Model, settings.models),
         (Metric, settings.metrics),
@@ -58,9 +58,9 @@ def check_entries(settings: Compare) -> list[str]:
 
 
 def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
-    uses: dict[str, dict[str, Use]] = {}
+    uses: dict[str, dict[str, EntrySpec]] = {}
 
-    def create(interface: type[E], given: Sequence[Use]) -> dict[str, E]:
+    def create(interface: type[E], given: Sequence[EntrySpec]) -> dict[str, E]:
         complete = [use.with_defaults(interface, data.task) for use in given]
         uses[interface.kind] = dict(zip(labels_of(complete), complete, strict=True))
         return {label: use.create(interface) for label, use in uses[interface.kind].items()}
@@ -102,7 +102,7 @@ def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
     return Entries(strategies, models, metrics, uses, keep)
 
 
-def _grid(use: Use, model: Model) -> list[Use]:
+def _grid(use: EntrySpec, model: Model) -> list[EntrySpec]:
     """The model at each point of its grid. A setting that the user gave stays as it is."""
     free = {
         name: values for name, values in model.grid.items() if name not in model.model_fields_set
@@ -119,5 +119,5 @@ def _keep(data: Dataset, asked: Sequence[int]) -> list[int]:
     return sorted({min(count, widest) for count in asked or KEEP})
 
 
-def _default(role: str) -> list[Use]:
-    return [Use(use=name) for name in defaults(role)]
+def _default(role: str) -> list[EntrySpec]:
+    return [EntrySpec(use=name) for name in defaults(role)]

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from fusion.evaluation.fitting.feature_selection import kept
-from fusion.evaluation.fitting.fold import Fold
+from fusion.evaluation.fitting.fold import CachedFold
 from fusion.evaluation.inference.intervals import mean_of_defined
 from fusion.evaluation.inference.scoring import agreement, merit, per_split, pooled
-from fusion.evaluation.search.candidates import Candidate, Contest, Outcome, predict
+from fusion.evaluation.search.candidates import Candidate, SearchSpace, SplitPredictions, predict
 from fusion.evaluation.search.stepwise import Path, all_subsets, stepwise
 from fusion.evaluation.splits import Split
 from fusion.interfaces import Floats, Subset
@@ -18,10 +18,10 @@ from fusion.tasks import Runner
 
 
 @dataclass
-class Board:
+class Scoreboard:
     """Candidates with their held-out predictions and scores, in the order they were added."""
 
-    contest: Contest
+    search_space: SearchSpace
     splits: Sequence[Split]
     pooled: bool
     """Whether to score all splits' predictions together, not average the splits' scores."""
@@ -34,16 +34,16 @@ class Board:
     """Of a stepwise search: one for each family that is searched."""
     failed: dict[Candidate, str] = field(default_factory=dict)
     """Why each candidate that could not be fitted in some split failed. It has no score."""
-    _batches: list[list[Outcome]] = field(default_factory=list)
+    _batches: list[list[SplitPredictions]] = field(default_factory=list)
     _split_scores: list[Floats] = field(default_factory=list)
-    _folds: dict[int, dict[str, Fold]] = field(default_factory=dict)
+    _folds: dict[int, dict[str, CachedFold]] = field(default_factory=dict)
 
     @property
     def candidates(self) -> list[Candidate]:
         return list(self.place)
 
     @property
-    def held(self) -> list[Outcome]:
+    def held(self) -> list[SplitPredictions]:
         """For each split."""
         if len(self._batches) > 1:
             self._batches = [[_joined(parts) for parts in zip(*self._batches, strict=True)]]
@@ -51,30 +51,34 @@ class Board:
 
     @property
     def split_scores(self) -> Floats:
-        """(splits, candidates), of a board that is not pooled."""
+        """(splits, candidates), of a scoreboard that is not pooled."""
         return np.concatenate(self._split_scores, axis=1)
 
     def add(self, candidates: Iterable[Candidate]) -> None:
         new = [candidate for candidate in dict.fromkeys(candidates) if candidate not in self.place]
         if not new:
             return
-        contest = self.contest
+        search_space = self.search_space
         if self.runner:
-            task = partial(predict, contest, new)
+            task = partial(predict, search_space, new)
             held = self.runner.map(task, self.splits, self.stage, resumable=True)
         else:  # A stepwise search comes back to each fold, and finds its base models there.
-            keep = contest.direction is not None
+            keep = search_space.direction is not None
             held = [
-                predict(contest, new, split, self._folds.setdefault(number, {}) if keep else None)
+                predict(
+                    search_space, new, split, self._folds.setdefault(number, {}) if keep else None
+                )
                 for number, split in enumerate(self.splits)
             ]
         for outcome in reversed(held):
             self.failed |= outcome.failed
         scored = np.where([each in self.failed for each in new], np.nan, 1)
         if self.pooled:
-            values = pooled(contest.data, contest.metric, held) * scored
+            values = pooled(search_space.data, search_space.metric, held) * scored
         else:
-            self._split_scores.append(per_split(contest.data, contest.metric, held) * scored)
+            self._split_scores.append(
+                per_split(search_space.data, search_space.metric, held) * scored
+            )
             values = mean_of_defined(self._split_scores[-1])
         self.place.update({each: place for place, each in enumerate(new, len(self.place))})
         self.values = np.concatenate([self.values, values])
@@ -84,45 +88,49 @@ class Board:
         self.add(candidates)
         return self.values[[self.place[candidate] for candidate in candidates]]
 
-    def search(self) -> "Board":
-        """Add every single view, and what the contest's search visits."""
-        contest = self.contest
+    def search(self) -> "Scoreboard":
+        """Add every single view, and what the search space's search visits."""
+        search_space = self.search_space
         start: list[Candidate] = []
-        for family in contest.families:
-            views = contest.views(family)
-            if contest.searched(family) and contest.search == "exhaustive":
+        for family in search_space.families:
+            views = search_space.views(family)
+            if search_space.searched(family) and search_space.search == "exhaustive":
                 subsets = all_subsets(views)
             else:
-                subsets = [(view,) for view in views] + [views] * (not contest.searched(family))
-            start += [contest.candidate(family, subset) for subset in subsets]
+                subsets = [(view,) for view in views] + [views] * (
+                    not search_space.searched(family)
+                )
+            start += [search_space.candidate(family, subset) for subset in subsets]
         self.add(start)
-        if contest.direction:
-            families = [family for family in contest.families if contest.searched(family)]
+        if search_space.direction:
+            families = [family for family in search_space.families if search_space.searched(family)]
 
             def score(options: list[list[Subset]]) -> list[Floats]:
                 asked = [
-                    [contest.candidate(family, subset) for subset in subsets]
+                    [search_space.candidate(family, subset) for subset in subsets]
                     for family, subsets in zip(families, options, strict=True)
                 ]
                 self.add(candidate for candidates in asked for candidate in candidates)
-                return [merit(contest.metric, self.values_of(each)) for each in asked]
+                return [merit(search_space.metric, self.values_of(each)) for each in asked]
 
-            self.paths = stepwise(list(map(contest.views, families)), contest.direction, score)
+            self.paths = stepwise(
+                list(map(search_space.views, families)), search_space.direction, score
+            )
         return self
 
     def ranking(self) -> list[Candidate]:
         """Best first. Ties go to fewer views, fewer features, and then closer agreement."""
         candidates = self.candidates
-        merits = np.nan_to_num(merit(self.contest.metric, self.values).round(12), nan=-np.inf)
+        merits = np.nan_to_num(merit(self.search_space.metric, self.values).round(12), nan=-np.inf)
         sizes = np.array([len(candidate.views) for candidate in candidates], float)
-        models = self.contest.models
+        models = self.search_space.models
         widths = np.array([kept(models[each.family.model]) or 0 for each in candidates], float)
-        closeness = agreement(self.contest.data, self.held).round(12)
+        closeness = agreement(self.search_space.data, self.held).round(12)
         return [candidates[index] for index in np.lexsort((-closeness, widths, sizes, -merits))]
 
 
-def _joined(parts: Sequence[Outcome]) -> Outcome:
+def _joined(parts: Sequence[SplitPredictions]) -> SplitPredictions:
     predicted = np.concatenate([part.predicted for part in parts])
     used = {candidate: views for part in parts for candidate, views in part.used.items()}
     failed = {candidate: why for part in parts for candidate, why in part.failed.items()}
-    return Outcome(parts[0].units, parts[0].prior, predicted, used, failed)
+    return SplitPredictions(parts[0].units, parts[0].prior, predicted, used, failed)

@@ -26,32 +26,32 @@ from fusion.software.versions import (
 from fusion.storage.guard import content_digest as content_digest
 
 
-def described(value: Any) -> Any:
+def to_key(value: Any) -> Any:
     """`value` as JSON data. What cannot be described gets a name that will never recur."""
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list | tuple):
-        return [described(each) for each in value]
+        return [to_key(each) for each in value]
     if isinstance(value, np.ndarray | np.generic) and value.dtype != object:
         return [value.dtype.str, value.shape, sha256(value.tobytes()).hexdigest()]
     if isinstance(value, Mapping):
-        return {"pairs": described(list(value.items()))}
+        return {"pairs": to_key(list(value.items()))}
     if isinstance(value, Set):
-        return {"set": sorted(dumps(described(each)) for each in value)}
+        return {"set": sorted(dumps(to_key(each)) for each in value)}
     if isinstance(value, Entry):
         files = [content_digest(file) for file in value.files()]
         settings = _settings(value.model_copy(update=value.pinned()))
         inner = list(value.inner_entries())
-        return [_code(type(value)), value.version, files, described([settings, inner])]
+        return [_code(type(value)), value.version, files, to_key([settings, inner])]
     if isinstance(value, BaseModel):
-        return [type(value).__qualname__, described(_settings(value))]
+        return [type(value).__qualname__, to_key(_settings(value))]
     if is_dataclass(value) and not isinstance(value, type):
         return [
             type(value).__qualname__,
-            [described(getattr(value, f.name)) for f in fields(value)],
+            [to_key(getattr(value, f.name)) for f in fields(value)],
         ]
     if isinstance(value, partial):
-        return described([value.func, value.args, value.keywords])
+        return to_key([value.func, value.args, value.keywords])
     if isinstance(value, FunctionType) and "<" not in value.__qualname__:
         return _code(value)
     return to_jsonable_python(value, bytes_mode="hex", fallback=lambda _: os.urandom(16).hex())

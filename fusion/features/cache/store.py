@@ -14,7 +14,7 @@ from platformdirs import user_cache_path
 
 from fusion.errors import InputError
 from fusion.features.cache.keys import content_digest as content_digest
-from fusion.features.cache.keys import described
+from fusion.features.cache.keys import to_key
 from fusion.interfaces import Entry
 from fusion.storage import TEMPORARY, read_arrays, write_arrays
 
@@ -103,7 +103,7 @@ def check_unchanged(digests: Mapping[Path, str]) -> None:
 
 def identity(entry: Entry) -> Any:
     """An entry's class, version, code, libraries and settings, and the files that they name."""
-    return described(entry)
+    return to_key(entry)
 
 
 def _cache_at(folder: str, temporary: bool) -> Cache:
@@ -112,7 +112,7 @@ def _cache_at(folder: str, temporary: bool) -> Cache:
 
 def _checksum(key: str, content: Any, arrays: dict[str, Any]) -> str:
     """The archive's own checksums miss a flipped bit that shortens an array or hides it."""
-    return digest(FORMAT, key, content, described(arrays))
+    return digest(FORMAT, key, content, to_key(arrays))
 
 
 def _counted(remove: bool) -> CacheInfo:

@@ -8,7 +8,7 @@ import numpy as np
 from fusion.cohort.images.common_form import FileForm
 from fusion.cohort.images.grids import same_grid
 from fusion.cohort.images.load_sample import Loaded
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, listed
 from fusion.features.extraction.baseline import measure_baseline
 from fusion.features.extraction.recipe import Recipe
@@ -22,7 +22,7 @@ Watch = Callable[[Step, Sample, Sample], None]
 
 
 @dataclass(frozen=True)
-class Facts:
+class SampleInfo:
     """What loading a sample showed, whatever the extractors."""
 
     missing: dict[str, str]
@@ -47,18 +47,18 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedSample:
     sample: Sample
     sources: Mapping[str, str]
     """Each channel's source. A channel that a step made has none."""
     origins: Mapping[str, str]
     """As `Extractor.views` takes them."""
     regions: Mapping[str, Region]
-    facts: Facts
+    facts: SampleInfo
 
 
 def through_steps(
-    recipe: Recipe, record: Record, loaded: Loaded, watch: Watch | None = None
+    recipe: Recipe, record: ManifestRow, loaded: Loaded, watch: Watch | None = None
 ) -> tuple[Sample, dict[str, str]]:
     """The sample as the last step leaves it, and each channel's source."""
     sample = Sample(record.sample, {}, cells=record.cells, known=record.known)
@@ -87,11 +87,11 @@ def through_steps(
 
 def prepare_loaded(
     recipe: Recipe,
-    record: Record,
+    record: ManifestRow,
     loaded: Loaded,
     watch: Watch | None = None,
     then: Callable[[Sample], Sample] = lambda sample: sample,
-) -> Prepared:
+) -> PreparedSample:
     """`then` follows the last step."""
     drawn: set[str] = set()
 
@@ -124,9 +124,9 @@ def prepare_loaded(
     )
     findings = {name: float(value) for name, value in sample.findings.items()}
     masks = {name: name in drawn for name in sample.masks if name not in sample.images}
-    facts = Facts(missing, not_finite, aligned, baseline, findings, sample.train_only, masks)
+    facts = SampleInfo(missing, not_finite, aligned, baseline, findings, sample.train_only, masks)
     origins = {channel: loaded.origins.get(channel, channel) for channel in sample.images}
-    return Prepared(sample, sources, origins, regions, facts)
+    return PreparedSample(sample, sources, origins, regions, facts)
 
 
 def _rescaled(recipe: Recipe, sample: Sample, sources: Mapping[str, str]) -> Sample:

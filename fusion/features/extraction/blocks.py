@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion.features.extraction.apply_steps import Facts, Prepared
-from fusion.features.extraction.by_window import Large
+from fusion.features.extraction.apply_steps import PreparedSample, SampleInfo
+from fusion.features.extraction.by_window import WindowedSample
 from fusion.features.extraction.intensity_ranges import MOST_VALUES, extent, extent_of, thinned
-from fusion.features.extraction.recipe import Wanted
+from fusion.features.extraction.recipe import ExtractorSpec
 from fusion.features.extraction.regions import regions_of
 from fusion.features.table.schema import check_table
 from fusion.interfaces import Extractor, Floats, Range, Region
@@ -37,13 +37,13 @@ class Block:
 
 
 def blocks_of(
-    sample: Prepared | Large,
-    wanted: Sequence[Wanted],
+    sample: PreparedSample | WindowedSample,
+    wanted: Sequence[ExtractorSpec],
     measure: Measure,
     ranges: Mapping[str, Range],
-) -> tuple[Facts, list[list[Block]]]:
+) -> tuple[SampleInfo, list[list[Block]]]:
     """For each of `wanted`. A large sample is read once for them all."""
-    if isinstance(sample, Prepared):
+    if isinstance(sample, PreparedSample):
         return sample.facts, [_extract(sample, each, measure, ranges) for each in wanted]
     area = sum(math.prod(span.stop - span.start for span in p.box) for p in sample.patches)
     facts, parts = [], []
@@ -64,7 +64,7 @@ def blocks_of(
 
 
 def _extract(
-    prepared: Prepared, wanted: Wanted, measure: Measure, ranges: Mapping[str, Range]
+    prepared: PreparedSample, wanted: ExtractorSpec, measure: Measure, ranges: Mapping[str, Range]
 ) -> list[Block]:
     blocks = []
     for view, source, patches, regions, channels in regions_of(prepared, wanted, ranges):

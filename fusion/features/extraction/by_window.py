@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from fusion.cohort.images.grids import same_grid
 from fusion.cohort.images.load_window import Slide
 from fusion.cohort.images.windows import Window, is_lazy, window_shape
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError
-from fusion.features.extraction.apply_steps import Facts, Prepared, Watch, prepare_loaded
+from fusion.features.extraction.apply_steps import PreparedSample, SampleInfo, Watch, prepare_loaded
 from fusion.features.extraction.baseline import with_mean
 from fusion.features.extraction.recipe import Recipe
 from fusion.interfaces import MOST_PIXELS, Patch, Sample
@@ -27,7 +27,7 @@ OVERVIEW = 1000
 
 
 @dataclass(frozen=True)
-class Large:
+class WindowedSample:
     recipe: Recipe
     """Its last step lays out the patches, and the others are local."""
     slide: Slide
@@ -37,16 +37,16 @@ class Large:
         laid = self.recipe.steps[-1].apply(self.slide.outline).patches
         return next(iter(laid.values()), ())
 
-    def parts(self) -> Iterator[Prepared]:
+    def parts(self) -> Iterator[PreparedSample]:
         # `map` would take a StopIteration from a step for the end of the parts.
         return (self.part(group) for group in self._groups)
 
-    def around(self, patch: str, watch: Watch | None = None) -> Prepared:
+    def around(self, patch: str, watch: Watch | None = None) -> PreparedSample:
         """The part that holds the patch of this name, or else the fullest."""
         named = (each for each in self._groups if any(p.name == patch for p in each))
         return self.part(next(named, max(self._groups, key=len)), watch)
 
-    def part(self, patches: Sequence[Patch], watch: Watch | None = None) -> Prepared:
+    def part(self, patches: Sequence[Patch], watch: Watch | None = None) -> PreparedSample:
         """The least window that holds these patches, prepared as it would be in the whole."""
         halo = sum(step.halo() or 0 for step in self.recipe.all_steps)
         y, x = (_spanning(patch.box[axis] for patch in patches) for axis in (-2, -1))
@@ -59,13 +59,13 @@ class Large:
         loaded = self.slide.load((wide_y, wide_x))
         return prepare_loaded(local, self.slide.record, loaded, watch, inner)
 
-    def overview(self) -> Prepared:
+    def overview(self) -> PreparedSample:
         """Every n-th pixel, before the steps."""
         every = slice(None, None, max(max(self.slide.grid.shape[-2:]) // OVERVIEW, 1))
         plain = replace(self.recipe, steps=(), own_steps={})
         return prepare_loaded(plain, self.slide.record, self.slide.load((every, every)))
 
-    def joined(self, parts: Sequence[Facts]) -> Facts:
+    def joined(self, parts: Sequence[SampleInfo]) -> SampleInfo:
         missing = {
             c: why for c, why in parts[0].missing.items() if all(c in p.missing for p in parts)
         }
@@ -85,13 +85,15 @@ class Large:
         return list(groups.values()) or [[]]
 
 
-def as_large(recipe: Recipe, record: Record, images: Mapping[str, DataArray]) -> Large | str:
+def as_large(
+    recipe: Recipe, record: ManifestRow, images: Mapping[str, DataArray]
+) -> WindowedSample | str:
     """Or else why lazy `images` must be read whole. That is empty where none is lazy."""
     if not (lazy := [column for column, image in images.items() if is_lazy(image)]):
         return ""
     cause = needs_whole(recipe)
     if not cause and all(same_grid(images[lazy[0]], image) for image in images.values()):
-        return Large(recipe, Slide(recipe.loader, record, images))
+        return WindowedSample(recipe, Slide(recipe.loader, record, images))
     cause = cause or GRIDS_DIFFER
     for column in lazy:
         if images[column].size > MOST_PIXELS:
@@ -120,7 +122,7 @@ def needs_whole(recipe: Recipe) -> str:
     return ""
 
 
-def read_alike(recipe: Recipe, facts: Facts) -> bool:
+def read_alike(recipe: Recipe, facts: SampleInfo) -> bool:
     """Whether `recipe` would read the sample as it was read. Its ranges and notes depend on it."""
     if recipe.loader.common.conversions(facts.forms) != facts.conversions:
         return False

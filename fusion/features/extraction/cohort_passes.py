@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, nearest, refuse
 from fusion.features.extraction.intensity_ranges import spanning
-from fusion.features.extraction.sample_job import Job, Measurement, Opened
+from fusion.features.extraction.sample_job import ExtractionJob, Measurement, PendingSample
 from fusion.features.table.schema import check_table
 from fusion.interfaces import Range
-from fusion.spelling import identifier_key, key
+from fusion.spelling import identifier_key, normalise_name
 from fusion.tasks import Progress, Runner
 
 Vet = Callable[[Sequence[Measurement]], object]
@@ -22,8 +22,12 @@ Vet = Callable[[Sequence[Measurement]], object]
 
 
 def open_samples(
-    job: Job, records: Sequence[Record], runner: Runner, problems: list[str], vet: Vet | None = None
-) -> list[Opened]:
+    job: ExtractionJob,
+    records: Sequence[ManifestRow],
+    runner: Runner,
+    problems: list[str],
+    vet: Vet | None = None,
+) -> list[PendingSample]:
     """The samples that can be used. What is wrong with the others is added to `problems`.
 
     With `vet`, costly samples are measured while they are prepared. That stops at the first
@@ -42,14 +46,14 @@ def open_samples(
             return []
         records = [record for record, _ in sound]
     stage = "Extracting features" if measuring else "Opening files"
-    samples: list[Opened] = []
+    samples: list[PendingSample] = []
     start = 0
     while start < len(records):  # In growing batches, so that too many patches are refused early.
         batch = records[start : 4 * start + 8]
         task = partial(job.open, measuring=measuring and not problems)
         report = runner.progress and partial(_report, runner.progress, start, len(records))
         for answer in replace(runner, progress=report).map(task, batch, stage, threads):
-            if isinstance(answer, Opened):
+            if isinstance(answer, PendingSample):
                 samples.append(answer)
             else:
                 problems += answer
@@ -64,27 +68,35 @@ def open_samples(
     return samples
 
 
-def with_ranges(job: Job, samples: Sequence[Opened], problems: list[str]) -> Job:
+def with_ranges(
+    job: ExtractionJob, samples: Sequence[PendingSample], problems: list[str]
+) -> ExtractionJob:
     """With an intensity range for each channel that needs one. A test set has no say in it."""
     extents: dict[str, list[Range | None]] = {}
     spelling: dict[str, str] = {}
     for sample in samples:
         for block in (block for blocks in sample.outline.blocks for block in blocks):
             for channel, extent in block.extents.items():
-                own = extents.setdefault(spelling.setdefault(key(channel), channel), [])
+                own = extents.setdefault(spelling.setdefault(normalise_name(channel), channel), [])
                 own += [] if sample.record.external else [extent]
     given = job.recipe.ranges
     problems += [
         f"[ranges] names '{name}', which is no channel that needs one. {nearest(name, extents)}"
         for name in given
-        if extents and key(name) not in spelling
+        if extents and normalise_name(name) not in spelling
     ]
-    unset = {name: each for name, each in extents.items() if key(name) not in map(key, given)}
+    unset = {
+        name: each
+        for name, each in extents.items()
+        if normalise_name(name) not in map(normalise_name, given)
+    }
     ranges = {**given, **{name: spanning(each) for name, each in unset.items()}}
     return replace(job, recipe=replace(job.recipe, ranges=ranges))
 
 
-def measure_samples(job: Job, samples: Sequence[Opened], runner: Runner) -> list[Measurement]:
+def measure_samples(
+    job: ExtractionJob, samples: Sequence[PendingSample], runner: Runner
+) -> list[Measurement]:
     waiting = [sample for sample in samples if sample.pending]
     threads = _threadsafe(job, [sample.record for sample in waiting])
     answers = runner.map(job.finish, waiting, "Extracting features" * bool(waiting), threads)
@@ -97,7 +109,7 @@ def _report(progress: Progress, before: int, total: int, stage: str, done: int, 
     progress(stage, before + done, total)
 
 
-def _threadsafe(job: Job, records: Iterable[Record]) -> bool:
+def _threadsafe(job: ExtractionJob, records: Iterable[ManifestRow]) -> bool:
     recipe = job.recipe
     files = {f.path for each in records for f in (*each.images.values(), *each.masks.values())}
     entries = [
@@ -107,8 +119,8 @@ def _threadsafe(job: Job, records: Iterable[Record]) -> bool:
     return all(entry.threadsafe for entry in entries)
 
 
-def _shared_pixels(samples: Iterable[tuple[Record, Mapping[str, str]]]) -> list[str]:
-    owners: dict[str, tuple[Record, str]] = {}
+def _shared_pixels(samples: Iterable[tuple[ManifestRow, Mapping[str, str]]]) -> list[str]:
+    owners: dict[str, tuple[ManifestRow, str]] = {}
     problems = []
     for record, digests in samples:
         for column, pixels in digests.items():

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from fusion.cohort.images.common_form import CommonForm, Forms, by_column
 from fusion.cohort.images.load_sample import Loader
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, listed
 from fusion.features.extraction.by_window import read_alike
 from fusion.features.extraction.cohort_passes import Vet, open_samples
-from fusion.features.extraction.sample_job import Job, Opened
+from fusion.features.extraction.sample_job import ExtractionJob, PendingSample
 from fusion.tasks import Runner
 
 PROBED = 16
@@ -19,8 +19,12 @@ PROBED = 16
 
 
 def open_in_common_form(
-    job: Job, records: Sequence[Record], runner: Runner, problems: list[str], vet: Vet | None
-) -> tuple[Job, list[Opened]]:
+    job: ExtractionJob,
+    records: Sequence[ManifestRow],
+    runner: Runner,
+    problems: list[str],
+    vet: Vet | None,
+) -> tuple[ExtractionJob, list[PendingSample]]:
     """As `open_samples`, with the job that reads every sample in the cohort's form.
 
     Most cohorts were saved alike, so all samples are first opened as they are, and only those that
@@ -41,7 +45,7 @@ def open_in_common_form(
     return job, [again.get(each.record.place, each) for each in samples]
 
 
-def probe_forms(loader: Loader, records: Sequence[Record]) -> list[Forms]:
+def probe_forms(loader: Loader, records: Sequence[ManifestRow]) -> list[Forms]:
     """Return the forms of a few training samples, from all over the manifest."""
     records = sorted((each for each in records if not each.external), key=lambda each: each.sample)
     forms: list[Forms] = []
@@ -52,7 +56,7 @@ def probe_forms(loader: Loader, records: Sequence[Record]) -> list[Forms]:
 
 
 def missing_pixel_sizes(
-    common: CommonForm, samples: Sequence[Opened], is_trained: bool = False
+    common: CommonForm, samples: Sequence[PendingSample], is_trained: bool = False
 ) -> list[str]:
     """Return a problem for each column that has a unit of length, and files without a pixel size.
 

@@ -3,24 +3,24 @@
 from dataclasses import replace
 from functools import partial
 
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.cohort.masks.of_sample import region_columns
-from fusion.features.extraction.apply_steps import Prepared, Watch, prepare_loaded
-from fusion.features.extraction.by_window import Large, as_large
+from fusion.features.extraction.apply_steps import PreparedSample, Watch, prepare_loaded
+from fusion.features.extraction.by_window import WindowedSample, as_large
 from fusion.features.extraction.recipe import Recipe
 from fusion.features.inspection.stored_bands import Stored, describe_loaded, describe_slide
 
 
 def open_sample(
-    recipe: Recipe, record: Record, described: bool = False, watch: Watch | None = None
-) -> tuple[Prepared | Large, Stored]:
+    recipe: Recipe, record: ManifestRow, described: bool = False, watch: Watch | None = None
+) -> tuple[PreparedSample | WindowedSample, Stored]:
     """The sample after its steps, and how it was stored: that is blank unless `described`."""
     loader = recipe.loader
     images = loader.open(record)
     forms = {column: image.attrs["file_form"] for column, image in images.items()}
     saved = partial(replace, forms=forms, conversions=loader.common.conversions(forms))
     large = as_large(recipe, record, images)
-    if isinstance(large, Large):
+    if isinstance(large, WindowedSample):
         return large, saved(describe_slide(large.slide) if described else Stored())
     images = loader.in_memory(record, images)
     loaded = loader.assemble(record, images)
@@ -29,11 +29,11 @@ def open_sample(
     return prepare_loaded(recipe, record, loaded, watch), stored
 
 
-def screen_sample(recipe: Recipe, record: Record) -> dict[str, str]:
+def screen_sample(recipe: Recipe, record: ManifestRow) -> dict[str, str]:
     """Read every file, and run no modality and no step. Returns `Stored.pixels`."""
     loader = recipe.loader
     images = loader.open(record)
-    if isinstance(large := as_large(recipe, record, images), Large):
+    if isinstance(large := as_large(recipe, record, images), WindowedSample):
         return describe_slide(large.slide).pixels
     # A mask may be named for a channel that only a modality makes, so it has to wait for that.
     placed = {*loader.reserved_masks, *region_columns(loader.images, loader.masks)}
@@ -45,20 +45,20 @@ def screen_sample(recipe: Recipe, record: Record) -> dict[str, str]:
 
 
 def excerpt(
-    recipe: Recipe, record: Record, patch: str = "", watch: Watch | None = None
-) -> Prepared:
+    recipe: Recipe, record: ManifestRow, patch: str = "", watch: Watch | None = None
+) -> PreparedSample:
     """The sample after its steps. Of a large one only a window, with `patch` if that is named."""
     sample, _ = open_sample(recipe, record, watch=watch)
-    return sample.around(patch, watch) if isinstance(sample, Large) else sample
+    return sample.around(patch, watch) if isinstance(sample, WindowedSample) else sample
 
 
-def shrunken(recipe: Recipe, record: Record) -> Prepared | None:
+def shrunken(recipe: Recipe, record: ManifestRow) -> PreparedSample | None:
     """A picture of all of a sample that is read by windows. None for any other."""
     large = as_large(recipe, record, recipe.loader.open(record))
-    return large.overview() if isinstance(large, Large) else None
+    return large.overview() if isinstance(large, WindowedSample) else None
 
 
-def picture(recipe: Recipe, record: Record) -> Prepared:
+def picture(recipe: Recipe, record: ManifestRow) -> PreparedSample:
     """The sample after its steps, or else `shrunken`."""
     sample, _ = open_sample(recipe, record)
-    return sample.overview() if isinstance(sample, Large) else sample
+    return sample.overview() if isinstance(sample, WindowedSample) else sample

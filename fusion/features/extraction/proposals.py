@@ -6,8 +6,8 @@ from fusion.errors import InputError
 from fusion.features.table.schema import DEFAULT_SET
 from fusion.interfaces import Extractor, Modality, Step
 from fusion.registry import defaults
-from fusion.study import Study, Use
-from fusion.study.entry_spec import FROM_MODALITY, ModalityUse
+from fusion.study import EntrySpec, Study
+from fusion.study.entry_spec import FROM_MODALITY, ModalitySpec
 
 
 def with_extraction_defaults(study: Study) -> Study:
@@ -16,7 +16,7 @@ def with_extraction_defaults(study: Study) -> Study:
     What the study already states stays as it is. An entry that cannot be created is left for
     `make_recipe` to report.
     """
-    sets = study.features or {DEFAULT_SET: [Use(use=name) for name in defaults("extractors")]}
+    sets = study.features or {DEFAULT_SET: [EntrySpec(use=name) for name in defaults("extractors")]}
     sections = {
         "modalities": {
             name: _with_proposals(use.with_defaults(Modality), DEFAULT_SET in sets)
@@ -30,7 +30,7 @@ def with_extraction_defaults(study: Study) -> Study:
     return study.model_copy(update=sections)
 
 
-def _with_proposals(use: ModalityUse, has_default_set: bool) -> ModalityUse:
+def _with_proposals(use: ModalitySpec, has_default_set: bool) -> ModalitySpec:
     with suppress(InputError):
         modality = use.create(Modality)
         steps, extractors, skipped = use.steps, use.extractors, use.skipped_extractors
@@ -51,15 +51,15 @@ def _with_proposals(use: ModalityUse, has_default_set: bool) -> ModalityUse:
     return use
 
 
-def _proposed(proposal: object) -> Use:
-    return Use.checked(proposal)  # type: ignore[arg-type]
+def _proposed(proposal: object) -> EntrySpec:
+    return EntrySpec.checked(proposal)  # type: ignore[arg-type]
 
 
-def _inheriting(step: Use, modality: ModalityUse) -> Use:
+def _inheriting(step: EntrySpec, modality: ModalitySpec) -> EntrySpec:
     """Refer to the settings that the modality passes on, so that each is edited in one place."""
     own = modality.settings
     passed = [name for name, value in step.named.items() if name in own and own[name] == value]
     if not (passed and step.registered):
         return step
     rest = {name: value for name, value in step.written.items() if name not in passed}
-    return Use.checked({"use": step.use, **rest, FROM_MODALITY: passed})
+    return EntrySpec.checked({"use": step.use, **rest, FROM_MODALITY: passed})

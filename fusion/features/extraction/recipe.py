@@ -8,23 +8,23 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from fusion.cohort.images.axes import parse_axes
-from fusion.cohort.images.load_sample import Loader, Source
-from fusion.cohort.images.read import Choices, Readers
+from fusion.cohort.images.load_sample import Loader, ModalityBands
+from fusion.cohort.images.read import Readers, ReadOptions
 from fusion.cohort.images.spacing import as_sizes, parse_spacing
 from fusion.errors import InputError, nearest, refuse
 from fusion.features.extraction.proposals import with_extraction_defaults
 from fusion.features.table.schema import DEFAULT_SET
 from fusion.interfaces import CONVENTIONS, Entry, Extractor, Modality, Range, Step
 from fusion.registry import defaults
-from fusion.spelling import key
-from fusion.study import Study, Use
+from fusion.spelling import normalise_name
+from fusion.study import EntrySpec, Study
 from fusion.study.entry_spec import labels_of
 
 E = TypeVar("E", bound=Entry)
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ExtractorSpec:
     """An extractor, and where its features go."""
 
     name: str
@@ -43,7 +43,7 @@ class Recipe:
     own_steps: Mapping[str, Sequence[Step]]
     """Those that each source's modality proposes."""
     steps: Sequence[Step]
-    wanted: Sequence[Wanted]
+    wanted: Sequence[ExtractorSpec]
     ranges: Mapping[str, Range]
 
     @property
@@ -73,7 +73,7 @@ class Recipe:
         return list(dict.fromkeys(name for step in self.all_steps for name in step.needs_columns()))
 
     @property
-    def baseline(self) -> Source | None:
+    def baseline(self) -> ModalityBands | None:
         """The first source whose modality names a baseline."""
         return next((each for each in self.loader.sources if each.modality.baseline), None)
 
@@ -84,7 +84,7 @@ def make_recipe(
     """The study's entries. What cannot be created is added to `problems` and left out."""
     study = with_extraction_defaults(study)
 
-    def create(interface: type[E], uses: Sequence[Use]) -> list[tuple[Use, E]]:
+    def create(interface: type[E], uses: Sequence[EntrySpec]) -> list[tuple[EntrySpec, E]]:
         made = []
         for use in uses:
             try:
@@ -104,22 +104,22 @@ def make_recipe(
     sources, own_steps, proposed = [], {}, []
     uses_of = Counter(use.use for use in study.modalities.values())
     for name, given in study.modalities.items():
-        if not given.bands and key(name) not in map(key, images):
+        if not given.bands and normalise_name(name) not in map(normalise_name, images):
             problems.append(
                 f"The modality {name} lists no bands, and no image column has its name. "
                 + nearest(name, images)
             )
         for _, modality in create(Modality, [given]):
             prefix = f"{name}_" if uses_of[given.use] > 1 else ""
-            sources.append(Source(name, modality, given.bands, prefix))
+            sources.append(ModalityBands(name, modality, given.bands, prefix))
             own_steps[name] = [step for _, step in create(Step, given.own_steps)]
             if DEFAULT_SET in study.features:
                 proposed += [(*each, name) for each in create(Extractor, given.extractors or ())]
     skipped = {each.name: study.modalities[each.name].skipped_extractors or () for each in sources}
     wanted = _wanted(chosen, proposed, skipped)
 
-    generic = Use(use=defaults("modality")[0])
-    fallback = Source(generic.use, generic.create(Modality), {})
+    generic = EntrySpec(use=defaults("modality")[0])
+    fallback = ModalityBands(generic.use, generic.create(Modality), {})
     cohort = study.cohort
     sizes = as_sizes(cohort.spacing)
     try:  # Said once here, and not again for every file.
@@ -127,7 +127,7 @@ def make_recipe(
         parse_axes(cohort.axes or "yx")
     except InputError as error:
         refuse([*problems, str(error)])
-    choices = Choices(
+    choices = ReadOptions(
         axes=cohort.axes,
         scene=cohort.scene,
         time=cohort.time,
@@ -143,23 +143,23 @@ def make_recipe(
 
 
 def _wanted(
-    chosen: Sequence[tuple[Use, Extractor, str]],
-    proposed: Sequence[tuple[Use, Extractor, str]],
+    chosen: Sequence[tuple[EntrySpec, Extractor, str]],
+    proposed: Sequence[tuple[EntrySpec, Extractor, str]],
     skipped: Mapping[str, Sequence[str]],
-) -> list[Wanted]:
+) -> list[ExtractorSpec]:
     """Join the extractors of the feature sets and those of the modalities, so that each runs once.
 
     Each comes with the name of its set or its modality. `skipped` has, for each modality, the
     labels of the extractors that do not measure its channels.
     """
     labels = labels_of([use for use, _, _ in (*chosen, *proposed)])
-    shared: dict[str, Wanted] = {}
+    shared: dict[str, ExtractorSpec] = {}
     for label, (use, extractor, name) in zip(labels, chosen, strict=False):
         sets = tuple(dict.fromkeys([*(shared[label].sets if label in shared else ()), name]))
         declined = [each for each in skipped if label in skipped[each] and sets == (DEFAULT_SET,)]
-        shared[label] = Wanted(use.use, label, extractor, sets, declined=tuple(declined))
+        shared[label] = ExtractorSpec(use.use, label, extractor, sets, declined=tuple(declined))
     own = [
-        Wanted(use.use, label, extractor, (DEFAULT_SET,), source)
+        ExtractorSpec(use.use, label, extractor, (DEFAULT_SET,), source)
         for label, (use, extractor, source) in zip(labels[len(chosen) :], proposed, strict=True)
         if label not in shared or DEFAULT_SET not in shared[label].sets
     ]

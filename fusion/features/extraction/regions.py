@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from fusion.cohort.images.grids import same_grid
 from fusion.errors import InputError
-from fusion.features.extraction.apply_steps import Prepared
+from fusion.features.extraction.apply_steps import PreparedSample
 from fusion.features.extraction.intensity_ranges import extent, spanning
-from fusion.features.extraction.recipe import Wanted
+from fusion.features.extraction.recipe import ExtractorSpec
 from fusion.interfaces import Patch, Range, Region, Sample
-from fusion.spelling import key
+from fusion.spelling import normalise_name
 
 
 class Cut(NamedTuple):
@@ -23,13 +23,13 @@ class Cut(NamedTuple):
 
 
 def regions_of(
-    prepared: Prepared, wanted: Wanted, ranges: Mapping[str, Range] | None = None
+    prepared: PreparedSample, wanted: ExtractorSpec, ranges: Mapping[str, Range] | None = None
 ) -> Iterator[Cut]:
     """For each view that the extractor measures. Without `ranges`, the sample's own are used."""
     sample, extractor = prepared.sample, wanted.extractor
     if not set(extractor.needs_masks) <= sample.masks.keys():
         return
-    known = {key(name): each for name, each in (ranges or {}).items()}
+    known = {normalise_name(name): each for name, each in (ranges or {}).items()}
     for view, channels in extractor.views(prepared.origins).items():
         source = prepared.sources.get(channels[0], "")
         if wanted.source in (None, source) and source not in wanted.declined:
@@ -43,7 +43,7 @@ def regions_of(
             regions = [_cut(whole, patch) for patch in patches] or [whole]
             if extractor.needs_range:
                 spans = tuple(
-                    known.get(key(name)) or spanning([extent(prepared.regions[name])])
+                    known.get(normalise_name(name)) or spanning([extent(prepared.regions[name])])
                     for name in channels
                 )
                 regions = [replace(region, ranges=spans) for region in regions]
@@ -56,7 +56,10 @@ def _named_masks(sample: Sample, channel: str) -> list[str]:
 
 
 def _with_needs(
-    prepared: Prepared, channels: Sequence[str], wanted: Wanted, optional: Mapping[str, str]
+    prepared: PreparedSample,
+    channels: Sequence[str],
+    wanted: ExtractorSpec,
+    optional: Mapping[str, str],
 ) -> Region:
     sample, extractor, channel = prepared.sample, wanted.extractor, channels[0]
     region, together = prepared.regions[channel], len(channels) > 1 or extractor.needs_channels

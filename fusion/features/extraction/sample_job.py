@@ -14,25 +14,25 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fusion.cohort.manifest.file_columns import mask_columns
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError
 from fusion.features.cache.store import Cache, check_unchanged, content_digest, digest, identity
-from fusion.features.extraction.apply_steps import Facts, Prepared
+from fusion.features.extraction.apply_steps import PreparedSample, SampleInfo
 from fusion.features.extraction.blocks import Block, blocks_of
-from fusion.features.extraction.by_window import Large, read_alike
+from fusion.features.extraction.by_window import WindowedSample, read_alike
 from fusion.features.extraction.measure import measure
 from fusion.features.extraction.open_sample import open_sample, screen_sample
 from fusion.features.extraction.recipe import Recipe
 from fusion.features.inspection.stored_bands import Band
 from fusion.interfaces import Extractor, Floats, Region
-from fusion.spelling import key as spelling
+from fusion.spelling import normalise_name as spelling
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Measurement:
-    facts: Facts
+    facts: SampleInfo
     blocks: list[list[Block]]
     """For each of the recipe's extractors."""
 
@@ -42,10 +42,10 @@ class Measurement:
 
 
 @dataclass(frozen=True)
-class Opened:
+class PendingSample:
     """A sample whose files proved usable."""
 
-    record: Record
+    record: ManifestRow
     outline: Measurement
     """With zeros for the features that are yet to be measured."""
     pending: dict[int, str]
@@ -53,7 +53,7 @@ class Opened:
 
 
 @dataclass(frozen=True)
-class Job:
+class ExtractionJob:
     recipe: Recipe
     cache: Cache | None
     preparation_key: str
@@ -63,7 +63,7 @@ class Job:
     form, and the caller checks it with `read_alike`."""
 
     @classmethod
-    def of(cls, recipe: Recipe, cache: Cache | None) -> Job:
+    def of(cls, recipe: Recipe, cache: Cache | None) -> ExtractionJob:
         if cache is None:
             return cls(recipe, None, "", [""] * len(recipe.wanted))
         loader = recipe.loader
@@ -78,32 +78,34 @@ class Job:
         ]
         return cls(recipe, cache, preparation, keys)
 
-    def screen(self, record: Record) -> tuple[Record, dict[str, str]] | list[str]:
+    def screen(self, record: ManifestRow) -> tuple[ManifestRow, dict[str, str]] | list[str]:
         """The record with its files' digests, and its pixels'. Or else what is wrong with it."""
         return self._tried(self._screen, record)
 
-    def open(self, record: Record, measuring: bool = False) -> Opened | list[str]:
+    def open(self, record: ManifestRow, measuring: bool = False) -> PendingSample | list[str]:
         """Prepare the sample, or say what is wrong with it.
 
         With `measuring`, also run the extractors that need not wait for the cohort's ranges.
         """
         return self._tried(partial(self._open, measuring=measuring), record)
 
-    def finish(self, opened: Opened) -> Measurement | list[str]:
+    def finish(self, opened: PendingSample) -> Measurement | list[str]:
         """The sample's features, or why an extractor refuses it."""
         try:
             return self._measured(opened, lambda: open_sample(self.recipe, opened.record)[0])
         except InputError as error:
             return [f"{opened.record.place}: {error}"]
 
-    def _tried(self, task: Callable[[Record], T], record: Record) -> T | list[str]:
+    def _tried(self, task: Callable[[ManifestRow], T], record: ManifestRow) -> T | list[str]:
         try:
             return task(record)
         except (InputError, PermissionError) as error:
             causes = [_cause(error), *self._faults_by_column(record)]
             return [f"{record.place}: {cause}" for cause in causes]
 
-    def _measured(self, opened: Opened, sample: Callable[[], Prepared | Large]) -> Measurement:
+    def _measured(
+        self, opened: PendingSample, sample: Callable[[], PreparedSample | WindowedSample]
+    ) -> Measurement:
         facts, blocks, keys = opened.outline.facts, list(opened.outline.blocks), {}
         for number, key in opened.pending.items():
             if self.recipe.wanted[number].extractor.needs_range:
@@ -126,7 +128,7 @@ class Job:
         ranges = {spelling(name): each for name, each in self.recipe.ranges.items()}
         return digest(key, [ranges.get(spelling(name)) for b in outline for name in b.extents])
 
-    def _keyed(self, record: Record) -> tuple[Record, list[str]]:
+    def _keyed(self, record: ManifestRow) -> tuple[ManifestRow, list[str]]:
         """With its files' digests, and the cache key of each extractor."""
         keys = [""] * len(self.extractor_keys)
         files = {**record.images, **record.masks}
@@ -146,13 +148,13 @@ class Job:
             keys = [digest(sample_key, each) for each in self.extractor_keys]
         return replace(record, digests=digests), keys
 
-    def _screen(self, record: Record) -> tuple[Record, dict[str, str]]:
+    def _screen(self, record: ManifestRow) -> tuple[ManifestRow, dict[str, str]]:
         record, keys = self._keyed(record)
         if self.cache and (kept := next(filter(None, map(self.cache.get, keys)), None)):
             return record, _from_cache(*kept)[0].pixels
         return record, screen_sample(self.recipe, record)
 
-    def _open(self, record: Record, measuring: bool) -> Opened:
+    def _open(self, record: ManifestRow, measuring: bool) -> PendingSample:
         record, keys = self._keyed(record)
         cache, wanted = self.cache, self.recipe.wanted
         kept = {n: _from_cache(*e) for n, key in enumerate(keys) if cache and (e := cache.get(key))}
@@ -184,10 +186,10 @@ class Job:
             for number in (new if measuring else ())
             if all(spelling(name) in given for each in blocks[number] for name in each.extents)
         }
-        outline = self._measured(Opened(record, outline, ready), lambda: opening()[0])
-        return Opened(record, outline, pending)
+        outline = self._measured(PendingSample(record, outline, ready), lambda: opening()[0])
+        return PendingSample(record, outline, pending)
 
-    def _faults_by_column(self, record: Record) -> list[str]:
+    def _faults_by_column(self, record: ManifestRow) -> list[str]:
         """Loading stops at a row's first bad file, and there may be more."""
         loader, causes = self.recipe.loader, []
         for column, address in record.images.items():
@@ -217,13 +219,13 @@ def _one_column(outline: Block) -> Block:
     return replace(outline, values=outline.values[:, :1])
 
 
-def _for_cache(facts: Facts, blocks: Sequence[Block]) -> tuple[Any, dict[str, Any]]:
+def _for_cache(facts: SampleInfo, blocks: Sequence[Block]) -> tuple[Any, dict[str, Any]]:
     about = [{**vars(block), "values": block.values.shape} for block in blocks]
     values = np.concatenate([np.empty(0), *(block.values.ravel() for block in blocks)])
     return {"facts": asdict(facts), "blocks": about}, {"values": values}
 
 
-def _from_cache(content: Any, arrays: Mapping[str, Any]) -> tuple[Facts, list[Block]]:
+def _from_cache(content: Any, arrays: Mapping[str, Any]) -> tuple[SampleInfo, list[Block]]:
     blocks, start = [], 0
     for about in content["blocks"]:
         rows, columns = about["values"]
@@ -233,4 +235,4 @@ def _from_cache(content: Any, arrays: Mapping[str, Any]) -> tuple[Facts, list[Bl
         names = list(map(sys.intern, about["names"]))
         blocks.append(Block(**{**about, "names": names, "values": values}))
     bands = {name: Band(**band) for name, band in content["facts"]["bands"].items()}
-    return Facts(**{**content["facts"], "bands": bands}), blocks
+    return SampleInfo(**{**content["facts"], "bands": bands}), blocks

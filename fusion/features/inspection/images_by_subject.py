@@ -8,7 +8,7 @@ from functools import partial
 
 from fusion.cohort.images.address import Address
 from fusion.cohort.images.load_sample import Loader, pixel_digest
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, listed
 from fusion.features.cache.store import Cache, content_digest, digest, identity
 from fusion.spelling import identifier_key
@@ -16,7 +16,7 @@ from fusion.tasks import Runner
 
 
 def digests_by_subject(
-    loader: Loader, records: Sequence[Record], cache: Cache | None, runner: Runner
+    loader: Loader, records: Sequence[ManifestRow], cache: Cache | None, runner: Runner
 ) -> dict[str, frozenset[str]]:
     """By the subject's `identifier_key`. Unreadable files are left for loading to report."""
     files = [
@@ -32,7 +32,7 @@ def digests_by_subject(
 def refuse_other_values(
     loader: Loader,
     edition: int | None,
-    records: Sequence[Record],
+    records: Sequence[ManifestRow],
     cache: Cache | None,
     runner: Runner,
 ) -> None:

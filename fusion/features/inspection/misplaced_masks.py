@@ -14,16 +14,16 @@ from fusion.cohort.masks.of_sample import region_columns
 from fusion.errors import listed
 from fusion.features.extraction.recipe import Recipe
 from fusion.features.inspection.unused_masks import reserved_masks
-from fusion.spelling import BLANKS, key
+from fusion.spelling import BLANKS, normalise_name
 
 if TYPE_CHECKING:
-    from fusion.features.extraction.sample_job import Opened
+    from fusion.features.extraction.sample_job import PendingSample
 
 _PATH_HEADER = re.compile(r"mask[_ -](file|dir|folder|)[_ -]?(path|name|)", re.IGNORECASE)
 """Headers such as mask_path, which say what the cells are, and name no image or structure."""
 
 
-def masks_among_images(recipe: Recipe, samples: Sequence[Opened]) -> list[str]:
+def masks_among_images(recipe: Recipe, samples: Sequence[PendingSample]) -> list[str]:
     """Return a problem for each image column that holds masks and that the study does not name."""
     columns, problems = recipe.loader.images, []
     contents = {
@@ -45,7 +45,9 @@ def masks_among_images(recipe: Recipe, samples: Sequence[Opened]) -> list[str]:
     for column in (column for column in columns if not _is_read_as_masks(recipe, column)):
         way_out = f"To measure them as they are, name {column} with `images` or --image."
         if column in of_masks and (images or MASK_LIKE.fullmatch(column)):
-            own = next((name for name in images if key(name) in key(column)), None)
+            own = next(
+                (name for name in images if normalise_name(name) in normalise_name(column)), None
+            )
             remedy = (
                 f"Rename the column '{own or images[0]}_mask' to mask that image, or 'mask' to "
                 "mask every image."
@@ -68,10 +70,12 @@ def masks_among_images(recipe: Recipe, samples: Sequence[Opened]) -> list[str]:
 def idle_mask_columns(manifests: Sequence[Manifest], recipe: Recipe) -> list[str]:
     """Return a problem for each column that was meant to mask images, and would mask none."""
     loader, sheet = recipe.loader, manifests[0].sheet
-    filled = {key(name) for each in manifests for name in each.masks}
+    filled = {normalise_name(name) for each in manifests for name in each.masks}
     # A segmenter's references are never read in a study, and most subjects have none.
-    filled |= {key(name) for step in recipe.all_steps for name in step.reference_columns()}
-    filled |= set(map(key, manifests[0].role_headers.values()))
+    filled |= {
+        normalise_name(name) for step in recipe.all_steps for name in step.reference_columns()
+    }
+    filled |= set(map(normalise_name, manifests[0].role_headers.values()))
     owners = [name for source in loader.sources for name in (source.name, *source.bands)]
     meant = region_columns([*loader.images, *owners], sheet.headers)
     is_unmasked = bool(loader.images) and not region_columns(loader.images, loader.masks)
@@ -79,7 +83,8 @@ def idle_mask_columns(manifests: Sequence[Manifest], recipe: Recipe) -> list[str
         blank = [
             header
             for at, header in enumerate(sheet.headers)
-            if MASK.fullmatch(header) and all(key(cell) in BLANKS for cell in sheet.cells(at))
+            if MASK.fullmatch(header)
+            and all(normalise_name(cell) in BLANKS for cell in sheet.cells(at))
         ]
         optional = reserved_masks(replace(recipe, loader=replace(loader, masks=blank)))
         meant += [header for header in blank if header not in (*optional, *meant)]
@@ -87,7 +92,7 @@ def idle_mask_columns(manifests: Sequence[Manifest], recipe: Recipe) -> list[str
         f"{sheet.path}: the mask column '{name}' names no file. Fill it in, or remove it to "
         "measure the images without it."
         for name in meant
-        if key(name) not in filled
+        if normalise_name(name) not in filled
     ]
     if is_unmasked and loader.choices.conventions > 1:
         problems += [
@@ -99,7 +104,7 @@ def idle_mask_columns(manifests: Sequence[Manifest], recipe: Recipe) -> list[str
     return problems
 
 
-def _has_files(samples: Sequence[Opened], column: str) -> bool:
+def _has_files(samples: Sequence[PendingSample], column: str) -> bool:
     return any(column in each.outline.facts.contents for each in samples)
 
 
@@ -110,4 +115,4 @@ def _is_read_as_masks(recipe: Recipe, column: str) -> bool:
     ]
     named += [name for each in recipe.wanted for name in each.extractor.needs_channels]
     for_all = (each.extractor.reads_masks for each in recipe.wanted if each.source is None)
-    return key(column) in map(key, named) or any(for_all)
+    return normalise_name(column) in map(normalise_name, named) or any(for_all)

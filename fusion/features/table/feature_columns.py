@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.cohort.tables import identifiers
 from fusion.cohort.tables.sheets import Sheet
 
@@ -19,7 +19,7 @@ class Reason(Enum):
 
 
 def non_features(
-    sheet: Sheet, columns: Iterable[int], records: Mapping[int, Record], is_joined: bool
+    sheet: Sheet, columns: Iterable[int], records: Mapping[int, ManifestRow], is_joined: bool
 ) -> dict[int, Reason]:
     """Return those of `columns` that are no features. `records` are those of the sheet's rows.
 

@@ -17,7 +17,7 @@ from fusion.features.screening.screen_table import BOOKKEEPING
 from fusion.features.table.limits import check_views
 from fusion.features.table.schema import COVARIATE, given_column, new_table
 from fusion.interfaces import Floats
-from fusion.spelling import BLANKS, key
+from fusion.spelling import BLANKS, normalise_name
 
 
 def table_of(views: Mapping[str, Any], rows: Mapping[str, Any], subject_per_row: bool) -> DataArray:
@@ -54,7 +54,7 @@ def table_of(views: Mapping[str, Any], rows: Mapping[str, Any], subject_per_row:
             "Give a row of NaN where a view is missing."
         )
     gaps = {
-        "subject": any(key(text) in BLANKS for text in set(texts.get("subject", ()))),
+        "subject": any(normalise_name(text) in BLANKS for text in set(texts.get("subject", ()))),
         "site": bool(missing_labels(texts.get("site", ()))),
     }
     for name, has_gaps in gaps.items():

@@ -18,9 +18,9 @@ from fusion.cohort.tables.sheets import SUFFIXES, Sheet, read_sheet
 from fusion.cohort.tables.tool_rows import object_names
 from fusion.errors import InputError, listed, nearest
 from fusion.features.table.feature_columns import Reason, non_features
-from fusion.features.table.schema import Column, given_column
+from fusion.features.table.schema import FeatureInfo, given_column
 from fusion.interfaces import Floats
-from fusion.spelling import key
+from fusion.spelling import normalise_name
 
 
 class Part(NamedTuple):
@@ -42,16 +42,20 @@ def given_view(
     decimal: str | None,
     notes: list[str],
     trained: Collection[str] = (),
-) -> tuple[Floats, list[Column]]:
+) -> tuple[Floats, list[FeatureInfo]]:
     """A view's values for every record of `manifests`, with NaN where a record has none.
 
     `trained` names a predictor's features. They stay features, whatever the new values look like.
     """
-    trained_keys = set(map(key, trained))
+    trained_keys = set(map(normalise_name, trained))
 
     def features_in(sheet: Sheet) -> set[int]:
         headers = enumerate(sheet.headers if trained else ())
-        return {at for at, each in headers if key(given_column(name, each).name) in trained_keys}
+        return {
+            at
+            for at, each in headers
+            if normalise_name(given_column(name, each).name) in trained_keys
+        }
 
     parts: list[Part] = []
     for pattern in patterns:
@@ -69,8 +73,8 @@ def given_view(
 
     # Files may spell a header differently, unless one of them tells two columns apart that way.
     tables = [set(manifests[0].sheet.headers), *(part.headers for part in parts)]
-    alike = any(len(set(map(key, names))) < len(names) for names in tables)
-    same = str.strip if alike else key
+    alike = any(len(set(map(normalise_name, names))) < len(names) for names in tables)
+    same = str.strip if alike else normalise_name
     headers: dict[str, str] = {}
     for header in (header for part in parts for header in part.headers):
         headers.setdefault(same(header), header)
@@ -156,9 +160,15 @@ def _own_columns(
         reserved = {*manifest.images, *manifest.masks, "", *manifest.role_headers.values()}
         free = {at: name for at, name in enumerate(sheet.headers) if name not in reserved}
         exact = [at for at, name in free.items() if name == pattern]
-        matches = exact or [at for at, name in free.items() if fnmatchcase(key(name), key(pattern))]
+        matches = exact or [
+            at
+            for at, name in free.items()
+            if fnmatchcase(normalise_name(name), normalise_name(pattern))
+        ]
         if matches:
-            named = {at for at in matches if key(free[at]) == key(pattern)} | features_in(sheet)
+            named = {
+                at for at in matches if normalise_name(free[at]) == normalise_name(pattern)
+            } | features_in(sheet)
             left_out = non_features(sheet, matches, dict(enumerate(manifest.records)), False)
             rows = list(range(start, start + len(sheet.lines)))
             parts.append(_read_part(sheet, rows, matches, left_out, named, decimal))

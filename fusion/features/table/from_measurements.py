@@ -8,26 +8,26 @@ import numpy as np
 
 from fusion.errors import refuse
 from fusion.features.extraction.blocks import Block
-from fusion.features.extraction.recipe import Wanted
+from fusion.features.extraction.recipe import ExtractorSpec
 from fusion.features.extraction.sample_job import Measurement
-from fusion.features.table.schema import Column, check_table
+from fusion.features.table.schema import FeatureInfo, check_table
 from fusion.interfaces import Floats, Integers
 from fusion.spelling import one_spelling
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     record: Integers
     """Each row's position in the manifest."""
     patch: list[str]
     augmented: list[bool]
     values: Floats
-    columns: list[Column]
+    columns: list[FeatureInfo]
 
 
 def lay_out(
-    measurements: Sequence[Measurement], wanted: Sequence[Wanted], notes: list[str]
-) -> Layout:
+    measurements: Sequence[Measurement], wanted: Sequence[ExtractorSpec], notes: list[str]
+) -> TableLayout:
     by_patch = all(each.facts.aligned for each in measurements)
     if not by_patch:
         notes.append("Channels lie on different grids, so patches were averaged in each sample.")
@@ -74,9 +74,9 @@ def lay_out(
         tags = {**blocks_of[number, view].tags, **each.extractor.tags(name)}
         for feature_set in each.sets:
             source = blocks_of[number, view].source or view
-            columns.append(Column(title, view, source, each.name, feature_set, tags))
+            columns.append(FeatureInfo(title, view, source, each.name, feature_set, tags))
             order.append(index)
-    return Layout(np.array(record), patch, augmented, np.concatenate(parts)[:, order], columns)
+    return TableLayout(np.array(record), patch, augmented, np.concatenate(parts)[:, order], columns)
 
 
 def _with_one_spelling(measurements: Sequence[Measurement]) -> Sequence[Measurement]:
@@ -102,7 +102,7 @@ def _mean_of_patches(block: Block) -> Floats:
         return np.asarray(np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0))
 
 
-def _unused(wanted: Wanted) -> str:
+def _unused(wanted: ExtractorSpec) -> str:
     needs = [*wanted.extractor.needs_channels, *wanted.extractor.needs_masks]
     cause = f"No sample has all of {', '.join(needs)}" if needs else "No sample has an image for it"
     return f"The extractor '{wanted.label}' measured nothing. {cause}; check the manifest."

@@ -10,21 +10,33 @@ from xarray import DataArray
 
 from fusion.cohort.images.common_form import CommonForm
 from fusion.cohort.images.read import Readers
-from fusion.cohort.manifest.rows import Manifest, Record, read_manifest, shared_files, with_cells
+from fusion.cohort.manifest.rows import (
+    Manifest,
+    ManifestRow,
+    read_manifest,
+    shared_files,
+    with_cells,
+)
 from fusion.cohort.manifest.sample_names import without_shared_folders
 from fusion.errors import InputError, listed, refuse
 from fusion.features.cache.store import Cache
 from fusion.features.extraction.baseline import baseline_of_row
 from fusion.features.extraction.common_form import conversion_notes
-from fusion.features.extraction.recipe import Recipe, Wanted, make_recipe
+from fusion.features.extraction.recipe import ExtractorSpec, Recipe, make_recipe
 from fusion.features.extraction.sample_job import Measurement
 from fusion.features.inspection.images_by_subject import digests_by_subject, refuse_other_values
 from fusion.features.inspection.unused_masks import idle_masks, reserved_masks
 from fusion.features.table.from_files import given_view, with_objects
-from fusion.features.table.from_measurements import Layout, lay_out
-from fusion.features.table.schema import COVARIATE, ROW_DEFAULTS, Column, check_table, new_table
+from fusion.features.table.from_measurements import TableLayout, lay_out
+from fusion.features.table.schema import (
+    COVARIATE,
+    ROW_DEFAULTS,
+    FeatureInfo,
+    check_table,
+    new_table,
+)
 from fusion.interfaces import Floats
-from fusion.spelling import identifier_key, key
+from fusion.spelling import identifier_key, normalise_name
 from fusion.study import Study
 from fusion.tasks import Runner
 
@@ -74,8 +86,12 @@ class Inputs:
             with_cells(each, self.recipe.columns, cohort.decimal, found) for each in self.manifests
         ]
         self.records = _records(self.manifests, cohort.subject_per_row)
-        answers = {key(name) for step in self.recipe.all_steps for name in step.reference_columns()}
-        if unread := [name for name in (*images, *masks) if key(name) in answers]:
+        answers = {
+            normalise_name(name)
+            for step in self.recipe.all_steps
+            for name in step.reference_columns()
+        }
+        if unread := [name for name in (*images, *masks) if normalise_name(name) in answers]:
             self.leave_out(unread)
             images = [*self.recipe.loader.images]
             self.notes.append(
@@ -93,7 +109,7 @@ class Inputs:
                 f"Rows with the same sample name count as one subject: {listed(twice, 5)}."
             )
 
-        self.given: list[tuple[Floats, list[Column]]] = []
+        self.given: list[tuple[Floats, list[FeatureInfo]]] = []
         trained = known.features if known else ()
         for name, patterns in study.views.items():
             try:
@@ -133,7 +149,9 @@ class Inputs:
         """Lay out what the images gave, and join the given views to it."""
         records, notes = self.records, list(self.notes)
         count = len(records)
-        layout = Layout(np.arange(count), [""] * count, [False] * count, np.empty((count, 0)), [])
+        layout = TableLayout(
+            np.arange(count), [""] * count, [False] * count, np.empty((count, 0)), []
+        )
         excluded = []
         if self.recipe.loader.images:
             notes += idle_masks(self.recipe, measurements)
@@ -193,7 +211,7 @@ class Inputs:
 def _unlike_channels(measurements: Sequence[Measurement]) -> list[str]:
     """Files of one column that hold different channels give views with gaps."""
     complete = [each for each in measurements if not each.facts.missing]
-    counts = Counter(key(band) for each in complete for band in each.facts.bands)
+    counts = Counter(normalise_name(band) for each in complete for band in each.facts.bands)
     some = [f"{band} ({count})" for band, count in counts.items() if count < len(complete)]
     if not some:
         return []
@@ -204,7 +222,9 @@ def _unlike_channels(measurements: Sequence[Measurement]) -> list[str]:
 
 
 def _undefined(
-    records: Sequence[Record], measurements: Sequence[Measurement], wanted: Sequence[Wanted]
+    records: Sequence[ManifestRow],
+    measurements: Sequence[Measurement],
+    wanted: Sequence[ExtractorSpec],
 ) -> list[str]:
     """The extractors' reasons for NaN in regions that they did measure."""
     samples: dict[tuple[str, str], dict[str, None]] = {}
@@ -222,7 +242,7 @@ def _undefined(
     ]
 
 
-def _records(manifests: Sequence[Manifest], subject_per_row: bool) -> list[Record]:
+def _records(manifests: Sequence[Manifest], subject_per_row: bool) -> list[ManifestRow]:
     records = list(manifests[0].records)
     for test in manifests[1:]:
         # Row 5 of the test set is not the subject in row 5 of the training set.

@@ -33,7 +33,7 @@ COVARIATE = "covariate:"
 
 
 @dataclass(frozen=True)
-class Column:
+class FeatureInfo:
     """What is known of one feature."""
 
     name: str
@@ -68,7 +68,7 @@ def check_table(rows: int, features: int) -> None:
 
 
 def new_table(
-    values: Floats, rows: Mapping[str, ArrayLike], columns: Sequence[Column], **attrs: Any
+    values: Floats, rows: Mapping[str, ArrayLike], columns: Sequence[FeatureInfo], **attrs: Any
 ) -> DataArray:
     """Build a table. `rows` gives any of the coordinates in `ROW_DEFAULTS`, and covariates.
 
@@ -101,7 +101,7 @@ def new_table(
     return DataArray(values, dims=("row", "feature"), coords=coords, attrs=attrs)
 
 
-def _distinct_names(columns: Sequence[Column], covariates: Sequence[str]) -> list[str]:
+def _distinct_names(columns: Sequence[FeatureInfo], covariates: Sequence[str]) -> list[str]:
     """A name heads a column of `features.csv`, so only a feature in several sets repeats one."""
     names, taken = [], {*ROW_DEFAULTS, *covariates}
     extracted: dict[tuple[str, str], str] = {}
@@ -117,10 +117,10 @@ def _distinct_names(columns: Sequence[Column], covariates: Sequence[str]) -> lis
     return names
 
 
-def given_column(view: str, header: str) -> Column:
+def given_column(view: str, header: str) -> FeatureInfo:
     """A feature that the user measured. Its name starts with its view's."""
     prefixed = header.casefold().startswith(f"{view}_".casefold())
-    return Column(header if prefixed else f"{view}_{header}", view, view, "table")
+    return FeatureInfo(header if prefixed else f"{view}_{header}", view, view, "table")
 
 
 def coordinate(table: DataArray, name: str) -> np.ndarray[Any, Any]:

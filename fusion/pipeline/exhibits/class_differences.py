@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from xarray import DataArray
 
 from fusion.analysis.groups.choose_tests import run_tests
-from fusion.analysis.groups.subject_means import Rows, rows_of
+from fusion.analysis.groups.subject_means import SubjectMeans, rows_of
 from fusion.analysis.groups.trend import trend_tests
 from fusion.analysis.groups.typical_samples import (
     Typical,
@@ -17,10 +17,10 @@ from fusion.analysis.groups.typical_samples import (
     telling_extractors,
 )
 from fusion.evaluation.data.dataset import Dataset
-from fusion.features.extraction.recipe import Wanted
+from fusion.features.extraction.recipe import ExtractorSpec
 from fusion.features.table.schema import coordinate, view_of_features
 from fusion.interfaces import Exhibit
-from fusion.report.drawing.render_exhibits import attempted
+from fusion.report.drawing.render_exhibits import try_exhibits
 from fusion.report.figures.composites import composite_exhibit
 from fusion.report.sections import groups, stages
 
@@ -32,13 +32,13 @@ SCALE = "scale"
 
 
 def describe(table: DataArray, data: Dataset, images: "Images | None") -> list[Exhibit]:
-    return attempted("group_tests", "Group tests", partial(_describe, table, data, images))
+    return try_exhibits("group_tests", "Group tests", partial(_describe, table, data, images))
 
 
 def describe_stages(table: DataArray, data: Dataset, by: str) -> list[Exhibit]:
     """For ordered classes. `by` forms the views."""
     make = partial(_stages, table, data, SCALE if SCALE in table.coords else by)
-    return attempted("stage_trends", "Features that change with stage", make)
+    return try_exhibits("stage_trends", "Features that change with stage", make)
 
 
 def _stages(table: DataArray, data: Dataset, by: str) -> list[Exhibit]:
@@ -47,7 +47,7 @@ def _stages(table: DataArray, data: Dataset, by: str) -> list[Exhibit]:
     return [stages.trend_exhibit(tests), stages.map_exhibit(tests, group, by)]
 
 
-def _rows(table: DataArray, data: Dataset) -> Rows:
+def _rows(table: DataArray, data: Dataset) -> SubjectMeans:
     positive = data.classes[1] if data.task == "binary" else None
     return rows_of(table, positive, data.task, data.classes if data.ordered else None)
 
@@ -68,23 +68,27 @@ def _describe(table: DataArray, data: Dataset, images: "Images | None") -> list[
         pictures = partial(
             _pictures, table, rows, images, p, list(dict.fromkeys(ranked["channel"]))
         )
-        exhibits += attempted("composites", "Typical samples", pictures)
+        exhibits += try_exhibits("composites", "Typical samples", pictures)
     return exhibits
 
 
 def _pictures(
-    table: DataArray, rows: Rows, images: "Images", p: Mapping[str, float], channels: Sequence[str]
+    table: DataArray,
+    rows: SubjectMeans,
+    images: "Images",
+    p: Mapping[str, float],
+    channels: Sequence[str],
 ) -> list[Exhibit]:
     typical = load_typical(table, rows, *images)
     exhibits = [composite_exhibit(typical, channels)]
     for each in telling_extractors(table, p, images[0]):
         own = partial(_of_extractor, each, typical, channels)
-        exhibits += attempted(each.name, f"The extractor {each.name}", own)
+        exhibits += try_exhibits(each.name, f"The extractor {each.name}", own)
     return exhibits
 
 
 def _of_extractor(
-    wanted: Wanted, typical: Sequence[Typical], channels: Sequence[str]
+    wanted: ExtractorSpec, typical: Sequence[Typical], channels: Sequence[str]
 ) -> list[Exhibit]:
     regions = examples(typical, wanted, channels)
     return [

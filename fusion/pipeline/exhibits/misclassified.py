@@ -5,26 +5,26 @@ from functools import partial
 
 import pandas as pd
 
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.features.extraction.open_sample import shrunken
 from fusion.features.extraction.recipe import Recipe
 from fusion.interfaces import Exhibit, Region, spacing_of
 from fusion.report.drawing.image_panels import Plane, plane_of
-from fusion.report.drawing.render_exhibits import attempted
+from fusion.report.drawing.render_exhibits import try_exhibits
 from fusion.report.sections import misclassified
 from fusion.report.wording import Summary
 from fusion.spelling import identifier_key
 
 
 def thumbnails(
-    summary: Summary, predictions: pd.DataFrame, recipe: Recipe, records: Sequence[Record]
+    summary: Summary, predictions: pd.DataFrame, recipe: Recipe, records: Sequence[ManifestRow]
 ) -> list[Exhibit]:
     make = partial(_exhibits, summary, predictions, recipe, records)
-    return attempted(misclassified.NAME, misclassified.TITLE, make)
+    return try_exhibits(misclassified.NAME, misclassified.TITLE, make)
 
 
 def _exhibits(
-    summary: Summary, predictions: pd.DataFrame, recipe: Recipe, records: Sequence[Record]
+    summary: Summary, predictions: pd.DataFrame, recipe: Recipe, records: Sequence[ManifestRow]
 ) -> list[Exhibit]:
     shown = misclassified.ranked(predictions).head(misclassified.MOST_SUBJECTS)
     planes, samples = [], []
@@ -44,7 +44,7 @@ def _exhibits(
     return [misclassified.exhibit(shown.assign(sample=samples), planes, summary["best"]["views"])]
 
 
-def _planes(recipe: Recipe, record: Record) -> dict[str, Plane]:
+def _planes(recipe: Recipe, record: ManifestRow) -> dict[str, Plane]:
     """As loaded: the steps may be slow, and a flaw in the file is what the reader looks for."""
     small = shrunken(recipe, record)
     parts = [small.sample] if small else recipe.loader.load(record).parts.values()

@@ -8,12 +8,12 @@ from fusion.analysis.importance.impurity import impurity
 from fusion.analysis.importance.permutation import reliance
 from fusion.analysis.importance.shap import attribution
 from fusion.analysis.views.greedy_paths import greedy_paths
-from fusion.analysis.views.strategy_exhibits import own_accounts
+from fusion.analysis.views.strategy_exhibits import strategy_exhibits
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
 from fusion.interfaces import Exhibit
 from fusion.pipeline.exhibits.class_differences import describe
-from fusion.report.drawing.render_exhibits import attempted
+from fusion.report.drawing.render_exhibits import try_exhibits
 from fusion.report.sections import importance
 from fusion.results.input_hashes import Images
 from fusion.tasks import Runner
@@ -35,8 +35,10 @@ def explain(evidence: Evidence) -> list[Exhibit]:
         "Impurity importance": lambda: importance.impurity_exhibits(impurity(*run)),
         "Permutation importance": lambda: importance.permutation_exhibits(reliance(*run)),
         "SHAP values": lambda: importance.shap_exhibits(attribution(*run)),
-        "Strategies": lambda: importance.strategy_exhibits(own_accounts(*run)),
+        "Strategies": lambda: importance.strategy_exhibits(strategy_exhibits(*run)),
         "Greedy paths": lambda: importance.path_exhibits(greedy_paths(*run)),
     }
-    exhibits = [each for title, make in of_models.items() for each in attempted(title, title, make)]
+    exhibits = [
+        each for title, make in of_models.items() for each in try_exhibits(title, title, make)
+    ]
     return exhibits + describe(evidence.table, evidence.whole, evidence.images)

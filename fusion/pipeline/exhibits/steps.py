@@ -6,14 +6,16 @@ from functools import partial
 import pandas as pd
 from xarray import DataArray
 
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.features.extraction.open_sample import excerpt
 from fusion.features.extraction.recipe import Recipe
 from fusion.interfaces import Exhibit, Sample, Step
-from fusion.report.drawing.render_exhibits import attempted
+from fusion.report.drawing.render_exhibits import try_exhibits
 
 
-def step_exhibits(table: DataArray, recipe: Recipe, records: Sequence[Record]) -> list[Exhibit]:
+def step_exhibits(
+    table: DataArray, recipe: Recipe, records: Sequence[ManifestRow]
+) -> list[Exhibit]:
     """Every run shows them: a step that went wrong spoils all that follows."""
     findings = pd.DataFrame(table.attrs.get("findings", ()))
     exhibits = []
@@ -22,7 +24,7 @@ def step_exhibits(table: DataArray, recipe: Recipe, records: Sequence[Record]) -
         exhibits.append(Exhibit("findings", "Findings of the steps", caption, findings))
     if any(map(_explains, recipe.preparation)):
         make = partial(_of_steps, recipe, _examples(findings, records))
-        exhibits += attempted("steps", "The steps", make)
+        exhibits += try_exhibits("steps", "The steps", make)
     return exhibits
 
 
@@ -30,7 +32,7 @@ def _explains(entry: object) -> bool:
     return isinstance(entry, Step) and type(entry).explain is not Step.explain
 
 
-def _examples(findings: pd.DataFrame, records: Sequence[Record]) -> list[Record]:
+def _examples(findings: pd.DataFrame, records: Sequence[ManifestRow]) -> list[ManifestRow]:
     """The samples with the lowest, the median and the highest first finding."""
     order = list(range(len(records)))
     if len(findings):
@@ -38,7 +40,7 @@ def _examples(findings: pd.DataFrame, records: Sequence[Record]) -> list[Record]
     return [records[at] for at in dict.fromkeys(order[n] for n in (0, len(order) // 2, -1))]
 
 
-def _of_steps(recipe: Recipe, records: Sequence[Record]) -> list[Exhibit]:
+def _of_steps(recipe: Recipe, records: Sequence[ManifestRow]) -> list[Exhibit]:
     seen: dict[int, tuple[Step, dict[str, tuple[Sample, Sample]]]] = {}
 
     def watch(step: Step, before: Sample, after: Sample) -> None:

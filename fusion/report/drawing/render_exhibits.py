@@ -10,7 +10,7 @@ from fusion.results.record import Explanation
 from fusion.storage.paths import without_folders
 
 
-def rendered(exhibits: Iterable[Exhibit]) -> dict[str, Explanation]:
+def render_exhibits(exhibits: Iterable[Exhibit]) -> dict[str, Explanation]:
     """By a name that is unique, and safe for a file."""
     found: dict[str, Explanation] = {}
     for exhibit in exhibits:
@@ -26,7 +26,7 @@ def rendered(exhibits: Iterable[Exhibit]) -> dict[str, Explanation]:
     return found
 
 
-def attempted(name: str, title: str, make: Callable[[], Iterable[Exhibit]]) -> list[Exhibit]:
+def try_exhibits(name: str, title: str, make: Callable[[], Iterable[Exhibit]]) -> list[Exhibit]:
     """What `make` gives, or else word of its failure, which must not cost a finished run."""
     try:
         return [with_text(exhibit) for exhibit in make()]

@@ -20,12 +20,12 @@ from fusion.report.drawing.style import (
     room_for,
 )
 from fusion.report.wording import honest_chance, interval, metric_name, number, places_for
-from fusion.results.record import Record
+from fusion.results.record import RunData
 
 MOST_LINES = 30
 
 
-def shapley(record: Record) -> Chart | None:
+def shapley(record: RunData) -> Chart | None:
     if not (shares := record.summary["contributions"]):
         return None
     table = _largest_first(shares["shapley"], "shapley")
@@ -42,7 +42,7 @@ def shapley(record: Record) -> Chart | None:
     return _lines(table, labels(table["view"]), plot, f"Shapley value, in {_metric(record)}")
 
 
-def picked(record: Record) -> Chart | None:
+def picked(record: RunData) -> Chart | None:
     summary = record.summary
     if not summary["picked"] or len(summary["views"]) < 2 or summary["scheme"] == "external":
         return None
@@ -50,7 +50,7 @@ def picked(record: Record) -> Chart | None:
     return _shares(table, labels(table["view"]), "Splits that picked the view")
 
 
-def stability(record: Record) -> Chart | None:
+def stability(record: RunData) -> Chart | None:
     if not (selection := record.summary.get("selection")) or not selection["selected"]:
         return None
     table, several = pd.DataFrame(selection["selected"]), len(selection["candidate"]["views"]) > 1
@@ -61,7 +61,7 @@ def stability(record: Record) -> Chart | None:
     return _shares(table, labels(table["name"].head(MOST_LINES)), "Folds that selected the feature")
 
 
-def honest(record: Record) -> Chart | None:
+def honest(record: RunData) -> Chart | None:
     """Only nested scores: of picking among all candidates, and among each view's own."""
     summary = record.summary
     if not summary["estimate"]:
@@ -75,7 +75,7 @@ def honest(record: Record) -> Chart | None:
     return _scores(table, table["of"], colours, f"{_metric(record)}, {how}", honest_chance(summary))
 
 
-def differences(record: Record) -> Chart | None:
+def differences(record: RunData) -> Chart | None:
     if not (rows := record.summary.get("differences")):
         return None
     table = pd.DataFrame([row | {"views": " over ".join(row["views"])} for row in rows])
@@ -83,7 +83,7 @@ def differences(record: Record) -> Chart | None:
     return _scores(table, table["views"], [COLOURS[1]] * len(rows), axis, 0, signed=True)
 
 
-def budgets(record: Record) -> Chart | None:
+def budgets(record: RunData) -> Chart | None:
     if not (rows := record.summary["best_by_budget"]):
         return None
     table = pd.DataFrame([row | {"views": "+".join(row["views"])} for row in rows])
@@ -92,7 +92,7 @@ def budgets(record: Record) -> Chart | None:
     return _scores(table, names, colours, f"{_metric(record)}, for exploring", None)
 
 
-def _metric(record: Record) -> str:
+def _metric(record: RunData) -> str:
     return metric_name(record.summary["metric"])
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from fusion.report.drawing.style import Chart, to_files
 from fusion.report.figures import bars, predictions, views
 from fusion.results.folder import write_explanations
-from fusion.results.record import Explanation, Record
+from fusion.results.record import Explanation, RunData
 
-FIGURES: dict[str, Callable[[Record], Chart | None]] = {
+FIGURES: dict[str, Callable[[RunData], Chart | None]] = {
     "combinations": views.combinations,
     "by_size": views.by_size,
     "shapley": bars.shapley,
@@ -29,7 +29,7 @@ FIGURES: dict[str, Callable[[Record], Chart | None]] = {
 """Each gives None where it does not apply."""
 
 
-def charts(record: Record) -> dict[str, Chart]:
+def charts(record: RunData) -> dict[str, Chart]:
     return {name: chart for name, make in FIGURES.items() if (chart := make(record))}
 
 

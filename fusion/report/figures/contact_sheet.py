@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from fusion.cohort.manifest.rows import Record
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError
-from fusion.features.extraction.apply_steps import Prepared
+from fusion.features.extraction.apply_steps import PreparedSample
 from fusion.interfaces import Region
 from fusion.results.ownership import check_not_of_run
 from fusion.storage import guard, replacing
@@ -49,7 +49,7 @@ def room_for(channels: int) -> int:
     return MOST_LINES * max(1, MOST_COLUMNS // max(channels, 1))
 
 
-def write(path: Path, samples: Iterable[tuple[Record, Prepared]], total: int) -> None:
+def write(path: Path, samples: Iterable[tuple[ManifestRow, PreparedSample]], total: int) -> None:
     """A sample's channels lie side by side. Only one sample's pixels are held at a time."""
     rows = [
         (

@@ -6,7 +6,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fusion.analysis.importance.shap import Attribution
+from fusion.analysis.importance.shap import ShapValues
 from fusion.analysis.views.greedy_paths import Paths
 from fusion.interfaces import Floats
 from fusion.report.drawing.style import COLOURS, GREY, INK, label, labels, line_style, room_for
@@ -34,7 +34,7 @@ def bars(
     axes.set_xlabel(axis)
 
 
-def beeswarm(found: Attribution, ranked: list[int], figure: Figure) -> None:
+def beeswarm(found: ShapValues, ranked: list[int], figure: Figure) -> None:
     top, outputs = ranked[:MOST_SHOWN], found.outputs[:MOST_PANELS]
     panels = _named_lines(figure, list(found.features["feature"].iloc[top]), len(outputs), 2.6)
     for at, (axes, name) in enumerate(zip(panels, outputs, strict=True)):

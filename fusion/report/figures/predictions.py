@@ -26,13 +26,13 @@ from fusion.report.drawing.style import (
     room_for,
 )
 from fusion.report.sections import candidates, predictions, probabilities
-from fusion.results.record import Record
+from fusion.results.record import RunData
 
 MOST_POINTS, MOST_NUMBERED = 2000, 12
 _SQUARE, _UNIT = (SIDE, SIDE), (-0.02, 1.02)
 
 
-def roc(record: Record) -> Chart | None:
+def roc(record: RunData) -> Chart | None:
     if not (curves := predictions.roc_curves(record)):
         return None
     rates = {"false_positive_rate": predictions.FALSE_POSITIVE_RATES}
@@ -40,7 +40,7 @@ def roc(record: Record) -> Chart | None:
     return Chart(pd.concat(parts), one_axes(partial(_roc, curves), _SQUARE))
 
 
-def calibration(record: Record) -> Chart | None:
+def calibration(record: RunData) -> Chart | None:
     if len(record.summary["classes"]) > len(COLOURS):
         return None
     if not (found := probabilities.cross_fitted(record)):
@@ -49,32 +49,32 @@ def calibration(record: Record) -> Chart | None:
     return Chart(table, one_axes(partial(_calibration, table), _SQUARE))
 
 
-def decision(record: Record) -> Chart | None:
+def decision(record: RunData) -> Chart | None:
     if record.summary["task"] != "binary" or not (found := probabilities.cross_fitted(record)):
         return None
     table = probabilities.net_benefit(found)
     return Chart(table, one_axes(partial(_decision, table), _SQUARE))
 
 
-def confusion(record: Record) -> Chart | None:
+def confusion(record: RunData) -> Chart | None:
     if not (matrix := predictions.confusion(record)):
         return None
     return _matrices(record, {"": matrix})
 
 
-def view_confusions(record: Record) -> Chart | None:
+def view_confusions(record: RunData) -> Chart | None:
     found = predictions.view_confusions(record, candidates.leaders(record)[0])
     return _matrices(record, {row["views"][0]: matrix for row, matrix in found}) if found else None
 
 
-def predicted(record: Record) -> Chart | None:
+def predicted(record: RunData) -> Chart | None:
     if not len(points := predictions.true_and_predicted(record)):
         return None
     table = pd.DataFrame(points, columns=["true", "predicted"])
     return Chart(table, one_axes(partial(_predicted, points), _SQUARE))
 
 
-def _matrices(record: Record, matrices: Mapping[str, predictions.Confusion]) -> Chart:
+def _matrices(record: RunData, matrices: Mapping[str, predictions.Confusion]) -> Chart:
     """One beneath the other, each by its view's name, if it has one."""
     classes = list(record.summary["classes"])
     lines = {(view, true): row for view, each in matrices.items() for true, row in each.items()}

@@ -30,14 +30,14 @@ from fusion.report.drawing.style import (
 from fusion.report.sections import candidates, selectors
 from fusion.report.sections.candidates import Row
 from fusion.report.wording import Summary, chance_of, metric_name
-from fusion.results.record import Record
+from fusion.results.record import RunData
 
 MOST_SETS, MOST_SINGLES = 31, 10
 MOST_SELECTORS = 12
 """There are this many styles of line."""
 
 
-def combinations(record: Record) -> Chart | None:
+def combinations(record: RunData) -> Chart | None:
     """The leading single views are always among the sets, to compare the others with."""
     best = candidates.best_of_each_set(record).dropna(subset="value")
     single = best["views"].isin(record.summary["views"])
@@ -48,21 +48,21 @@ def combinations(record: Record) -> Chart | None:
     return Chart(shown, partial(_upset, record.summary, shown))
 
 
-def by_size(record: Record) -> Chart | None:
+def by_size(record: RunData) -> Chart | None:
     rows = record.summary["best_by_size"]
     if len(rows) < 2:
         return None
     return Chart(_table(rows), one_axes(partial(_by_size, record.summary)))
 
 
-def paths(record: Record) -> Chart | None:
+def paths(record: RunData) -> Chart | None:
     if not (found := candidates.paths(record.summary)):
         return None
     table = _table([{"search": name, **step} for name, path in found.items() for step in path])
     return Chart(table, one_axes(partial(_paths, record.summary, found)))
 
 
-def by_count(record: Record) -> Chart | None:
+def by_count(record: RunData) -> Chart | None:
     if not (lines := selectors.by_count(record)):
         return None
     return Chart(pd.concat(lines.values()), one_axes(partial(_by_count, record.summary, lines)))

@@ -16,10 +16,10 @@ from fusion.report.figures.catalogue import written
 from fusion.report.information import wording
 from fusion.report.methods.document import as_markdown
 from fusion.report.page import environment
-from fusion.results.information import Measured
+from fusion.results.information import InformationResult
 
 
-def write_report(measured: Measured, folder: Path) -> None:
+def write_report(measured: InformationResult, folder: Path) -> None:
     figures, sections = written(charts(measured), folder), []
     for file, ((name, extractor), content) in zip(figures, measured.contents.items(), strict=True):
         rows, pairs = (each.to_dict("records") for each in (content.table, content.redundancy))
@@ -43,7 +43,7 @@ def write_report(measured: Measured, folder: Path) -> None:
         (folder / "methods.md").write_text(text, encoding="utf-8", newline="\n")
 
 
-def charts(measured: Measured) -> dict[str, Chart]:
+def charts(measured: InformationResult) -> dict[str, Chart]:
     """One for each comparison and extractor."""
     metrics = measured.about["metrics"]
     return {

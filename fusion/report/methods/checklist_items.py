@@ -6,7 +6,7 @@ import pandas as pd
 
 from fusion.report.methods.checklist_status import AUTHOR, STATUSES, Support, support
 from fusion.results.provenance import Provenance
-from fusion.results.record import Record
+from fusion.results.record import RunData
 
 SOURCES = {
     "METRICS": "Kocak et al. 2024, doi:10.1186/s13244-023-01572-w",
@@ -119,7 +119,7 @@ _CLEAR = {
 }
 
 
-def checklist(record: Record, made: Provenance) -> pd.DataFrame:
+def checklist(record: RunData, made: Provenance) -> pd.DataFrame:
     found = support(record, made)
     rows = _rows("METRICS", _CONDITIONS, found, "Condition ") + _rows("METRICS", _METRICS, found)
     rows += _rows("CLEAR", _CLEAR, found)

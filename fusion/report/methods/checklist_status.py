@@ -5,7 +5,7 @@ from typing import Any
 
 from fusion.features.table.schema import EVERY_SET, coordinate
 from fusion.results.provenance import Provenance
-from fusion.results.record import Record
+from fusion.results.record import RunData
 
 STATUSES = FULL, PARTLY, AUTHOR, MOOT = (
     "supported",
@@ -17,7 +17,7 @@ Support = tuple[str, str]
 """A status, and a note on what there is and what remains."""
 
 
-def support(record: Record, made: Provenance) -> dict[str, Support]:
+def support(record: RunData, made: Provenance) -> dict[str, Support]:
     return _imaging(record, made) | _fitting(record, made) | _testing(record) | _sharing(record)
 
 
@@ -29,7 +29,7 @@ def _covariates_tested(summary: Mapping[str, Any]) -> bool:
     return any(each["plain"] for each in (summary.get("covariates") or {}).get("tests", ()))
 
 
-def _imaging(record: Record, made: Provenance) -> dict[str, Support]:
+def _imaging(record: RunData, made: Provenance) -> dict[str, Support]:
     table = record.features
     seen = made.masks is not None
     unseen = "The run has no full record of how the features were made."
@@ -95,7 +95,7 @@ def _imaging(record: Record, made: Provenance) -> dict[str, Support]:
     }
 
 
-def _fitting(record: Record, made: Provenance) -> dict[str, Support]:
+def _fitting(record: RunData, made: Provenance) -> dict[str, Support]:
     summary, on = record.summary, made.switches
     reduced = on["cleanse"] or made.of_kind("selector")
     doubts = [
@@ -168,7 +168,7 @@ def _fitting(record: Record, made: Provenance) -> dict[str, Support]:
     }
 
 
-def _testing(record: Record) -> dict[str, Support]:
+def _testing(record: RunData) -> dict[str, Support]:
     summary = record.summary
     estimate, scheme = summary["estimate"] or {}, summary["scheme"]
     scored = estimate.get("value") is not None
@@ -219,7 +219,7 @@ def _testing(record: Record) -> dict[str, Support]:
     }
 
 
-def _sharing(record: Record) -> dict[str, Support]:
+def _sharing(record: RunData) -> dict[str, Support]:
     return {
         "data": (AUTHOR, "features.csv can be shared, once its subjects' names are checked."),
         "code": _given(

@@ -10,9 +10,9 @@ import pandas as pd
 from fusion.report.methods import checklist_items
 from fusion.report.methods import paragraphs as methods_wording
 from fusion.report.methods.settings import all_settings
-from fusion.results.provenance import Provenance, Used, ranges_of, switches_of
-from fusion.results.record import Record
-from fusion.study import Compare, Use
+from fusion.results.provenance import EntryRecord, Provenance, ranges_of, switches_of
+from fusion.results.record import RunData
+from fusion.study import Compare, EntrySpec
 
 _MARKUP = re.compile(r"[\\`*<>\[\]|&$~]|(?<![^\W_])_|_(?![^\W_])")
 
@@ -60,7 +60,7 @@ class Methods:
         return self.text
 
 
-def methods_of(record: Record) -> Methods:
+def methods_of(record: RunData) -> Methods:
     made = record.provenance or _recalled(record)
     entries = [(e.kind, e.name, e.scope, all_settings(e), e.source) for e in made.entries]
     return Methods(
@@ -80,15 +80,15 @@ def as_markdown(paragraphs: Mapping[str, str], title: str) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _recalled(record: Record) -> Provenance:
+def _recalled(record: RunData) -> Provenance:
     """What its study and scores tell of a run that has no record of its own."""
     study = record.study
     compare = study.compare if study else Compare()
     named = {
-        column: [Use(use=name) for name in record.scores[column].unique()]
+        column: [EntrySpec(use=name) for name in record.scores[column].unique()]
         for column in ("strategy", "model", "metric")
     }
-    groups: list[tuple[str, str, list[Use]]] = []
+    groups: list[tuple[str, str, list[EntrySpec]]] = []
     if study:
         groups += [("modality", name, [use]) for name, use in study.modalities.items()]
         groups += [("step", "", study.steps), ("extractor", "", [*chain(*study.features.values())])]
@@ -99,7 +99,7 @@ def _recalled(record: Record) -> Provenance:
         ("metric", "", compare.metrics or named["metric"]),
     ]
     entries = [
-        Used(kind, use.use, use.settings, list(use.settings), scope, "not recorded")
+        EntryRecord(kind, use.use, use.settings, list(use.settings), scope, "not recorded")
         for kind, scope, uses in groups
         for use in uses
     ]

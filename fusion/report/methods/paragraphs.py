@@ -17,14 +17,14 @@ from fusion.report import wording
 from fusion.report.methods.settings import joined, named, remaining_settings, value_text
 from fusion.report.wording import counted
 from fusion.results.provenance import BASELINE, PERMUTATION_TEST, PREDICTIVE_GAIN, Provenance
-from fusion.results.record import Record
+from fusion.results.record import RunData
 from fusion.study import Compare, Information
 
 PREDICTIVE_REPEATS = 3
 """Of the cross-validation behind an information run's predictive gain."""
 
 
-def paragraphs(record: Record, made: Provenance) -> dict[str, str]:
+def paragraphs(record: RunData, made: Provenance) -> dict[str, str]:
     topics = {
         "Cohort": _cohort,
         "Features": _features,
@@ -64,7 +64,7 @@ def versions(software: Mapping[str, str]) -> str:
     return joined(f"{name} {version}" for name, version in software.items())
 
 
-def _cohort(record: Record, made: Provenance) -> Iterator[str]:
+def _cohort(record: RunData, made: Provenance) -> Iterator[str]:
     summary, study = record.summary, record.study
     sizes = [counted(summary["samples"], "sample")] * (summary["samples"] != summary["subjects"])
     sizes += [f"{summary['rows']:,} rows of features"] * (summary["rows"] != summary["samples"])
@@ -98,7 +98,7 @@ def _cohort(record: Record, made: Provenance) -> Iterator[str]:
         yield f"Subjects who lacked a view were kept: {joined(gaps)}."
 
 
-def _features(record: Record, made: Provenance) -> Iterator[str]:
+def _features(record: RunData, made: Provenance) -> Iterator[str]:
     yield from _measured(record.features, record.summary["views"], made)
     if (by := made.switches["by"]) != "channel":
         yield f"Features were grouped into views by {by}."
@@ -169,7 +169,7 @@ def _read(reading: Mapping[str, Any]) -> Iterator[str]:
         yield f"Files were read with {stated}."
 
 
-def _models(record: Record, made: Provenance) -> Iterator[str]:
+def _models(record: RunData, made: Provenance) -> Iterator[str]:
     summary, on, done = record.summary, made.switches, made.done
     fused = len(summary["views"]) > 1
     if done.get("gaps", True):
@@ -234,7 +234,7 @@ def _harmonising(done: Mapping[str, Any] | None, scheme: str) -> Iterator[str]:
         yield "Features that were constant or missing within a site were not adjusted."
 
 
-def _evaluation(record: Record, made: Provenance) -> Iterator[str]:
+def _evaluation(record: RunData, made: Provenance) -> Iterator[str]:
     summary = record.summary
     metric, external = wording.metric_name(summary["metric"]), summary["scheme"] == "external"
     verb = "compared" if summary["candidates"] > 1 else "had"
@@ -308,9 +308,10 @@ def _permutations(summary: Mapping[str, Any], made: Provenance) -> Iterator[str]
             f"{'' if test['covers_best'] else ', which does not include the best candidate'}."
         )
         if done:
-            repeats = done["blind_repeats"]
+            repeats = done["permutation_repeats"]
             again = f", repeated {repeats} times" if repeats > 1 else ""
-            yield f"It used {done['blind_folds']} folds of its own that ignore the labels{again}."
+            folds = done["permutation_folds"]
+            yield f"It used {folds} folds of its own that ignore the labels{again}."
         if made.switches["balance"]:
             yield "Their training sets were not balanced."
         if models := made.serving(PERMUTATION_TEST):
@@ -356,7 +357,7 @@ def _information(
         )
 
 
-def _software(record: Record, made: Provenance) -> Iterator[str]:
+def _software(record: RunData, made: Provenance) -> Iterator[str]:
     yield from _made_with(made, record.summary["seed"])
     if record.provenance and not made.done:
         yield "This run did not record the values that its unset settings stood for."

@@ -4,15 +4,15 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from fusion.results.provenance import Used
+from fusion.results.provenance import EntryRecord
 
 FEW_SETTINGS = 5
 """An entry with more is named with those that were set. The paragraph Settings has the others."""
 
 
-def named(kind: str, entries: Sequence[Used], merged: bool = False) -> str:
+def named(kind: str, entries: Sequence[EntryRecord], merged: bool = False) -> str:
     """As in "the models a (k = 3) and b". `merged` joins the entries of one name."""
-    groups: dict[object, list[Used]] = {}
+    groups: dict[object, list[EntryRecord]] = {}
     for at, each in enumerate(entries):
         groups.setdefault(each.name if merged else at, []).append(each)
     texts = [_with_details(alike) for alike in groups.values()]
@@ -20,7 +20,7 @@ def named(kind: str, entries: Sequence[Used], merged: bool = False) -> str:
     return f"the {plural if len(texts) > 1 else kind} {in_turn(texts)}"
 
 
-def remaining_settings(entries: Sequence[Used]) -> Iterator[str]:
+def remaining_settings(entries: Sequence[EntryRecord]) -> Iterator[str]:
     """Yield a sentence for each entry whose settings `named` leaves partly unsaid."""
     sentences = []
     for each in entries:
@@ -31,14 +31,14 @@ def remaining_settings(entries: Sequence[Used]) -> Iterator[str]:
     yield from dict.fromkeys(sentences)
 
 
-def all_settings(entry: Used) -> str:
+def all_settings(entry: EntryRecord) -> str:
     """State every setting of an entry, including those that are unset."""
     bare = [n for n, value in entry.settings.items() if _is_unset(value) and n not in entry.rules]
     unset = f"unset: {', '.join(bare)}" if bare else ""
     return "; ".join(filter(None, [values([entry], entry.settings), *_rules(entry), unset]))
 
 
-def values(alike: Sequence[Used], names: Iterable[str]) -> str:
+def values(alike: Sequence[EntryRecord], names: Iterable[str]) -> str:
     """State the values that these entries of one name have, as in "k = 3 or 5"."""
     found = []
     for name in names:
@@ -64,7 +64,7 @@ def in_turn(texts: Sequence[str], word: str = "and") -> str:
     return f" {word} ".join(filter(None, (", ".join(texts[:-1]), *texts[-1:])))
 
 
-def _with_details(alike: Sequence[Used]) -> str:
+def _with_details(alike: Sequence[EntryRecord]) -> str:
     first = alike[0]
     shown = dict.fromkeys(name for each in alike for name in _shown(each))
     scope = f"for {first.scope}" if first.scope not in ("", first.name) else ""
@@ -72,11 +72,11 @@ def _with_details(alike: Sequence[Used]) -> str:
     return f"{first.name} ({details})" if details else first.name
 
 
-def _shown(entry: Used) -> list[str]:
+def _shown(entry: EntryRecord) -> list[str]:
     return list(entry.settings) if len(entry.settings) <= FEW_SETTINGS else entry.given
 
 
-def _rules(entry: Used) -> list[str]:
+def _rules(entry: EntryRecord) -> list[str]:
     return [f"{name} unset ({rule})" for name, rule in entry.rules.items()]
 
 

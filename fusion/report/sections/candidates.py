@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from fusion.report.wording import Summary, method
-from fusion.results.record import Record
+from fusion.results.record import RunData
 
 MOST_RANKED = 300
 COMBINATIONS_SHOWN = 8
@@ -16,19 +16,19 @@ Row = dict[str, Any]
 """A scored candidate, in the form that the summary gives one."""
 
 
-def best_of_each_set(record: Record) -> pd.DataFrame:
+def best_of_each_set(record: RunData) -> pd.DataFrame:
     picking = record.scores["metric"].eq(record.summary["metric"])
     return record.scores[picking].drop_duplicates("views")
 
 
-def leaders(record: Record) -> tuple[list[Row], list[Row]]:
+def leaders(record: RunData) -> tuple[list[Row], list[Row]]:
     """Every single view, and the leading combinations, each with its best method."""
     best = best_of_each_set(record)
     single = best["views"].isin(record.summary["views"])
     return _rows(best[single]), _rows(best[~single].head(COMBINATIONS_SHOWN))
 
 
-def ranking(record: Record) -> dict[str, list[Row]]:
+def ranking(record: RunData) -> dict[str, list[Row]]:
     """For each metric, the same leading candidates in the same order."""
     return {
         str(metric): _rows(scores.head(MOST_RANKED))

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from scipy.special import stdtrit
 
 from fusion.analysis.groups.choose_tests import LABEL, Tests
-from fusion.analysis.groups.subject_means import Rows, varies, z_scores
+from fusion.analysis.groups.subject_means import SubjectMeans, varies, z_scores
 from fusion.evaluation.data.dataset import starts
 from fusion.interfaces import Exhibit
 from fusion.report.drawing.style import COLOURS, GREY, INK, label, labels, room_for
@@ -44,7 +44,7 @@ def site_exhibit(tests: Tests) -> Exhibit:
     return Exhibit("group_tests_by_site", "Group tests by site", caption, _filled(tests.table))
 
 
-def matrix_exhibit(means: Rows, subjects: list[str]) -> Exhibit:
+def matrix_exhibit(means: SubjectMeans, subjects: list[str]) -> Exhibit:
     """`subjects` names each of the `means`."""
     rows = np.argsort(means.label, kind="stable")
     channel = pd.factorize(means.channels)[0]
@@ -87,7 +87,7 @@ def _filled(table: pd.DataFrame) -> pd.DataFrame:
     return table if (table["pair"] != "").any() else table.drop(columns=["term", "pair"])
 
 
-def _dots(means: Rows, tested: pd.DataFrame, figure: Figure) -> None:
+def _dots(means: SubjectMeans, tested: pd.DataFrame, figure: Figure) -> None:
     top, count = tested.head(MOST_TESTS), len(means.classes)
     scores = z_scores(means.values[:, pd.Index(means.names).get_indexer(pd.Index(top["feature"]))])
     names, height = labels(top["feature"]), 1.3 + len(top) * (0.14 + 0.16 * count)
@@ -115,7 +115,7 @@ def _dots(means: Rows, tested: pd.DataFrame, figure: Figure) -> None:
         text.set_text(label(name))
 
 
-def _scatters(means: Rows, tested: pd.DataFrame, figure: Figure) -> None:
+def _scatters(means: SubjectMeans, tested: pd.DataFrame, figure: Figure) -> None:
     top = tested.head(MOST_SCATTERS)
     figure.set_size_inches(9, 3)
     panels = figure.subplots(1, len(top), squeeze=False)[0]

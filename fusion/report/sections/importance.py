@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from fusion.analysis.importance.impurity import Impurity
-from fusion.analysis.importance.permutation import Reliance
-from fusion.analysis.importance.shap import BACKGROUND, Attribution
+from fusion.analysis.importance.permutation import PermutationImportance
+from fusion.analysis.importance.shap import BACKGROUND, ShapValues
 from fusion.analysis.importance.subsampled_folds import Scope
 from fusion.analysis.views.greedy_paths import Paths
 from fusion.evaluation.data.average_patches import MOST_ROWS
-from fusion.evaluation.search.candidates import Family
+from fusion.evaluation.search.candidates import Method
 from fusion.features.table.schema import DEFAULT_SET
 from fusion.interfaces import Exhibit
 from fusion.report.figures import importance as figures
@@ -49,7 +49,7 @@ def impurity_exhibits(found: Impurity) -> list[Exhibit]:
     ]
 
 
-def permutation_exhibits(found: Reliance) -> list[Exhibit]:
+def permutation_exhibits(found: PermutationImportance) -> list[Exhibit]:
     metric = metric_name(found.metric)
 
     def caption(what: str, repeats: int) -> str:
@@ -68,7 +68,7 @@ def permutation_exhibits(found: Reliance) -> list[Exhibit]:
     ]
 
 
-def shap_exhibits(found: Attribution) -> list[Exhibit]:
+def shap_exhibits(found: ShapValues) -> list[Exhibit]:
     ranked = _ranked(found.features.assign(importance=np.abs(found.values).mean(axis=(0, 2))))
     noise = "under 1%" if found.noise < 0.01 else f"about {found.noise:.0%}"
     caption = (
@@ -142,9 +142,9 @@ def _source(scope: Scope) -> str:
     )
 
 
-def _fitted(family: Family) -> str:
+def _fitted(family: Method) -> str:
     return f"{family.model} with {family.strategy}"
 
 
-def _set(family: Family) -> str:
+def _set(family: Method) -> str:
     return "" if family.features == DEFAULT_SET else f" (feature set {family.features})"

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from fusion.evaluation.data.dataset import class_numbers
-from fusion.evaluation.inference.scoring import with_ties_kept
+from fusion.evaluation.inference.scoring import centre_keeping_ties
 from fusion.interfaces import Floats, Integers, Mask
 from fusion.report.sections.candidates import Row
-from fusion.results.record import Record
+from fusion.results.record import RunData
 
 FALSE_POSITIVE_RATES = np.linspace(0, 1, 401)
 POOLED = "leave-one-subject-out"
@@ -16,7 +16,7 @@ Confusion = dict[str, list[float]]
 """For each true class that was scored, the share of its predictions that call each class."""
 
 
-def roc_curves(record: Record) -> dict[str, Floats]:
+def roc_curves(record: RunData) -> dict[str, Floats]:
     """The sensitivity at each of `FALSE_POSITIVE_RATES`, for each class against the rest.
 
     Curves are combined over splits as the AUC is, so the area under them is the reported one.
@@ -28,7 +28,7 @@ def roc_curves(record: Record) -> dict[str, Floats]:
     classes = [summary["positive"]] if binary else list(summary["classes"])
     scores = rows[["score"] if binary else [f"score_{name}" for name in classes]].to_numpy()
     if summary["scheme"] == POOLED:
-        scores = with_ties_kept(scores, scores - record.held_out["prior"].values).round(12)
+        scores = centre_keeping_ties(scores, scores - record.held_out["prior"].values).round(12)
     splits, found = _splits(record, rows), {}
     for name, score in zip(classes, scores.T, strict=True):
         member = (rows["label"] == name).to_numpy()
@@ -38,12 +38,12 @@ def roc_curves(record: Record) -> dict[str, Floats]:
     return found
 
 
-def confusion(record: Record) -> Confusion:
+def confusion(record: RunData) -> Confusion:
     """Of the nested estimate."""
     return _confusion(record, nested(record))
 
 
-def view_confusions(record: Record, singles: list[Row]) -> list[tuple[Row, Confusion]]:
+def view_confusions(record: RunData, singles: list[Row]) -> list[tuple[Row, Confusion]]:
     """Of the leading `singles`, each of which is a view's best candidate."""
     held, classes = record.held_out, np.array(list(record.summary["classes"]))
     if len(singles) < 2 or not len(classes):
@@ -58,7 +58,7 @@ def view_confusions(record: Record, singles: list[Row]) -> list[tuple[Row, Confu
     return found
 
 
-def _confusion(record: Record, rows: pd.DataFrame) -> Confusion:
+def _confusion(record: RunData, rows: pd.DataFrame) -> Confusion:
     classes = list(record.summary["classes"])
     if rows.empty or not classes:
         return {}
@@ -72,7 +72,7 @@ def _confusion(record: Record, rows: pd.DataFrame) -> Confusion:
     return found
 
 
-def true_and_predicted(record: Record) -> Floats:
+def true_and_predicted(record: RunData) -> Floats:
     """(units, 2) for a continuous target, and otherwise empty.
 
     Each unit has its first prediction: a mean over repeats would look better than the score.
@@ -84,7 +84,7 @@ def true_and_predicted(record: Record) -> Floats:
     return first[["label", "prediction"]].to_numpy(float)
 
 
-def nested(record: Record) -> pd.DataFrame:
+def nested(record: RunData) -> pd.DataFrame:
     """The predictions behind the honest score."""
     return record.predictions[record.predictions["method"] == "estimate"]
 
@@ -94,7 +94,7 @@ def unit_columns(rows: pd.DataFrame) -> list[str]:
     return [name for name in ("subject", "sample", "patch") if name in rows]
 
 
-def _splits(record: Record, rows: pd.DataFrame) -> list[Integers]:
+def _splits(record: RunData, rows: pd.DataFrame) -> list[Integers]:
     """The positions of the rows that are scored together, before scores are averaged."""
     if record.summary["scheme"] == POOLED:
         return [np.arange(len(rows))]

@@ -12,7 +12,7 @@ import pandas as pd
 from fusion.evaluation.inference.calibration import Scored, calibrate
 from fusion.interfaces import Floats, Integers
 from fusion.report.sections.predictions import nested, unit_columns
-from fusion.results.record import Record
+from fusion.results.record import RunData
 
 GROUPS = 5
 """Subjects are dealt into this many groups, and each class needs as many subjects."""
@@ -34,7 +34,7 @@ class Probabilities(NamedTuple):
     subject: Integers
 
 
-def cross_fitted(record: Record) -> Probabilities | None:
+def cross_fitted(record: RunData) -> Probabilities | None:
     summary, rows = record.summary, nested(record)
     binary, classes = summary["task"] == "binary", list(summary["classes"])
     sizes = rows.groupby("label")["subject"].nunique()
@@ -85,7 +85,7 @@ def net_benefit(found: Probabilities) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["threshold", "model", "all"])
 
 
-def _priors(record: Record, rows: pd.DataFrame) -> Floats:
+def _priors(record: RunData, rows: pd.DataFrame) -> Floats:
     """Of each prediction's training subjects. An external test has one, which changes nothing."""
     if record.summary["scheme"] == "external":
         return np.zeros((len(rows), 1))

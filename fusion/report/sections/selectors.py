@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from fusion.results.record import Record
+from fusion.results.record import RunData
 
 MOST_MODELS = 12
 
@@ -17,7 +17,7 @@ class Cell:
     """From 0 for the table's worst score to 1 for its best."""
 
 
-def by_count(record: Record) -> dict[str, pd.DataFrame]:
+def by_count(record: RunData) -> dict[str, pd.DataFrame]:
     """For each selector, best first: its best `value` at each `keep`, if there are several."""
     scores = _scored(record)
     if scores.empty or scores["keep"].nunique() < 2:
@@ -28,7 +28,7 @@ def by_count(record: Record) -> dict[str, pd.DataFrame]:
     }
 
 
-def by_model(record: Record) -> dict[str, dict[str, Cell | None]]:
+def by_model(record: RunData) -> dict[str, dict[str, Cell | None]]:
     """For each model and selector, both best first: the best candidate, unless all failed.
 
     Where there are many models, those that differ only in their settings share a line.
@@ -50,6 +50,6 @@ def by_model(record: Record) -> dict[str, dict[str, Cell | None]]:
     return table
 
 
-def _scored(record: Record) -> pd.DataFrame:
+def _scored(record: RunData) -> pd.DataFrame:
     scores = record.scores.head(record.summary["candidates"] if "selector" in record.scores else 0)
     return scores.dropna(subset="value")

@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.figure import Figure
 
 from fusion.analysis.groups.choose_tests import Tests
-from fusion.analysis.groups.subject_means import Rows
+from fusion.analysis.groups.subject_means import SubjectMeans
 from fusion.analysis.groups.trend import by_stage, relative
 from fusion.interfaces import Exhibit
 from fusion.report.drawing.style import COLOURS, INK, label, labels
@@ -62,7 +62,7 @@ def map_exhibit(tests: Tests, groups: Mapping[str, str], grouping: str) -> Exhib
     return Exhibit("segmental_map", "Segmental feature map", caption, table, draw)
 
 
-def _trends(means: Rows, shown: pd.DataFrame, figure: Figure) -> None:
+def _trends(means: SubjectMeans, shown: pd.DataFrame, figure: Figure) -> None:
     lines = -(-len(shown) // EACH_WAY)
     figure.set_size_inches(9, 2.9 * lines)
     spread = np.random.default_rng(0).uniform(-0.15, 0.15, len(means.label))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from fusion.analysis.confounding.covariates.glm import Family, Fit, fit
+from fusion.analysis.confounding.covariates.glm import Fit, LinkFamily, fit
 from fusion.analysis.confounding.covariates.values import Covariate
 from fusion.evaluation.data.dataset import Dataset
 from fusion.interfaces import Floats, Integers, Mask
@@ -71,7 +71,7 @@ def added_value(
     }
 
 
-def _for_model(data: Dataset, truth: Floats, score: Floats) -> tuple[Family, Floats, Floats]:
+def _for_model(data: Dataset, truth: Floats, score: Floats) -> tuple[LinkFamily, Floats, Floats]:
     if data.task == "regression":
         return "linear", truth, score / (score.std() or 1)
     if data.task == "binary":
@@ -91,7 +91,7 @@ def _ratio(smaller: Fit, larger: Fit, factor: float = 1) -> dict[str, float]:
 
 
 def _clustering(
-    truth: Floats, score: Floats, shared: Floats, subject: Integers, family: Family
+    truth: Floats, score: Floats, shared: Floats, subject: Integers, family: LinkFamily
 ) -> float:
     """The design effect of having several samples of a subject, which is 1 with one each."""
     if family == "ordinal":

@@ -12,7 +12,7 @@ from scipy.special import expit, log_expit, log_softmax
 
 from fusion.interfaces import Floats
 
-Family = Literal["logistic", "ordinal", "linear"]
+LinkFamily = Literal["logistic", "ordinal", "linear"]
 
 
 class Fit(NamedTuple):
@@ -23,7 +23,7 @@ class Fit(NamedTuple):
     """Of the last term. Only its sign is of use."""
 
 
-def fit(family: Family, truth: Floats, shared: Floats, terms: Floats) -> Fit:
+def fit(family: LinkFamily, truth: Floats, shared: Floats, terms: Floats) -> Fit:
     """A model with an intercept, the columns of `shared`, and `terms`.
 
     `truth` is (rows, classes) with every class present, or one column of values. `terms` is (rows,

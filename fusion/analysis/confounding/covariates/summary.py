@@ -10,7 +10,7 @@ from fusion.analysis.confounding.covariates.added_value import added_value
 from fusion.analysis.confounding.covariates.values import Covariate, covariates
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.intervals import bootstrap
-from fusion.evaluation.inference.scoring import HeldOut, pool, with_ties_kept
+from fusion.evaluation.inference.scoring import HeldOut, centre_keeping_ties, pool
 from fusion.evaluation.search.nested import ESTIMATE
 from fusion.features.table.schema import covariates_of
 from fusion.interfaces import Floats, Integers, Mask, Metric
@@ -31,7 +31,7 @@ def covariate_checks(
     if not evaluation.nested:
         notes.append("The covariates were not checked: that needs the nested estimate.")
         return None
-    data = evaluation.plan.contest.data
+    data = evaluation.plan.search_space.data
     named = covariates(table, data, notes)
     scored = np.zeros(len(data.truth), bool)
     scored[_pooled(evaluation, False)[0]] = True
@@ -49,7 +49,7 @@ def covariate_checks(
 
 def tests_of(evaluation: Evaluation, sets: list[list[Covariate]]) -> list[dict[str, Any]]:
     """`added_value` of each subject's mean held-out score, over each set of covariates."""
-    data = evaluation.plan.contest.data
+    data = evaluation.plan.search_space.data
     units, centred = _pooled(evaluation, True)
     # Scoring patches or samples of one label gives no more evidence than their subject does.
     labelled = replace(data, level=data.label_level)
@@ -70,16 +70,16 @@ def _inflation(evaluation: Evaluation) -> float:
 
 def _pooled(evaluation: Evaluation, centred: bool) -> tuple[Integers, Floats]:
     """The units and the nested predictions of every split."""
-    data = evaluation.plan.contest.data
+    data = evaluation.plan.search_space.data
     units, predicted = pool(data, evaluation.nested, centred)
-    if centred and evaluation.board.pooled:
+    if centred and evaluation.scoreboard.pooled:
         raw = pool(data, evaluation.nested, False)[1]
-        return units, with_ties_kept(raw[ESTIMATE], predicted[ESTIMATE])
+        return units, centre_keeping_ties(raw[ESTIMATE], predicted[ESTIMATE])
     return units, predicted[ESTIMATE]
 
 
 def _subgroup(evaluation: Evaluation, inside: Mask) -> dict[str, Any]:
-    data = evaluation.plan.contest.data
+    data = evaluation.plan.search_space.data
     subjects = np.bincount(data.subject, inside[data.unit]) > 0
     metrics = list(evaluation.plan.metrics.items())[:METRICS_BY_SUBGROUP]
     counts = data.take(inside[data.unit]).holds.sum(axis=0).tolist()
@@ -99,11 +99,11 @@ def _figure(
         return None
     here = inside[units]
     held = HeldOut(units[here], evaluation.nested[0].prior, predicted[None, here])
-    measured = bootstrap(plan.contest.data, metric, held, plan.seed)
+    measured = bootstrap(plan.search_space.data, metric, held, plan.seed)
     if np.isnan(value := measured.value[0]):
         return None
     wider = value + (measured.replicates - value) * np.sqrt(_inflation(evaluation))
     (low,), (high,) = replace(measured, replicates=wider).interval(
-        metric, plan.contest.data, subjects
+        metric, plan.search_space.data, subjects
     )
     return {"value": value, "low": low, "high": high}

@@ -12,7 +12,7 @@ from fusion.errors import listed
 from fusion.evaluation.data.dataset import Dataset
 from fusion.features.table.schema import coordinate, covariates_of
 from fusion.interfaces import Floats, Mask
-from fusion.spelling import identifier_key, key
+from fusion.spelling import identifier_key, normalise_name
 
 FEW_VALUES = 5
 """A number with no more values than this is a code, such as a grade, and so a category."""
@@ -92,7 +92,9 @@ def _coded(texts: list[str]) -> tuple[Floats, tuple[str, ...]]:
             codes = np.where(np.isnan(numbers), np.nan, kinds.searchsorted(numbers))
             return codes, tuple(f"{each:g}" for each in kinds)
     names = class_names(texts)
-    place = {name: at for at, name in enumerate(sorted(sorted(set(names) - {""}), key=key))}
+    place = {
+        name: at for at, name in enumerate(sorted(sorted(set(names) - {""}), key=normalise_name))
+    }
     return np.array([place.get(name, np.nan) for name in names], float), tuple(place)
 
 
