@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fusion
-from fusion_plugins.models import ensembles
-from fusion_plugins.models.estimators import TreesOrPrior
+from fusion_plugins.models.sklearn_wrappers import TreesOrPrior
+from fusion_plugins.models.trees import ensembles
 
 
 def simulate(sizes, seed, patches=10, views=5, features=5, effect=0.0):

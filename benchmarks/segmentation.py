@@ -13,11 +13,11 @@ import numpy as np
 import fusion
 from benchmarks.timing import race
 from benchmarks.weight_map import cells, one_transform_per_cell
-from fusion_plugins.segmenters.model_file import write
-from fusion_plugins.segmenters.patches import prepare
-from fusion_plugins.segmenters.teaching import limit_threads
-from fusion_plugins.segmenters.training import Course
-from fusion_plugins.segmenters.weight_map import weight_map
+from fusion_plugins.segmenters.keras.fit import limit_threads
+from fusion_plugins.segmenters.keras.loop import Course
+from fusion_plugins.segmenters.keras.model_file import write
+from fusion_plugins.segmenters.keras.patches import prepare
+from fusion_plugins.segmenters.keras.weight_map import weight_map
 
 NAMES = ("unet", "unetpp", "resnet", "unet_resnet34")
 

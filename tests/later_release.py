@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from fusion import registry
 from fusion_plugins.extractors import radiomics
-from fusion_plugins.steps import tiles
+from fusion_plugins.steps.patches import tiles
 
 KINDS = ("modality", "step", "extractor", "strategy", "model", "selector", "segmenter")
 NO_LONGER_UNSET = {"depth": 1, "resegment_sigma": 1.0, "second": "knn", "window": 5}

@@ -15,7 +15,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import NDArray
 
 from fusion import Floats, InputError
-from fusion_plugins.compiled import summing_kernel
+from fusion_plugins.imaging.compiled import summing_kernel
 
 BLOCK = 24
 NEGLIGIBLE = 1e-10

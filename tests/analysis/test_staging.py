@@ -16,7 +16,7 @@ from fusion.analysis.groups.trend import trend_tests
 from fusion.cli.app import app
 from fusion.evaluation.data.outcome import encode
 from fusion.features.table.from_arrays import table_of
-from fusion_plugins.models.cumulative_link import CumulativeLink
+from fusion_plugins.models.ordinal.estimator import CumulativeLink
 
 ORDER = ["healthy", "early", "late"]
 QUICK = {"repeats": 1, "permutations": 0, "jobs": 1}

@@ -15,7 +15,7 @@ import fusion
 from benchmarks.cohorts import held_out_subjects, plain_table, simulate
 from fusion.evaluation.fitting import fold as fold_module
 from fusion.evaluation.search.stepwise import all_subsets
-from fusion_plugins.models import knn
+from fusion_plugins.models.smoothers import knn
 from tests.folds import dataset, fold_of, random_cohort, raw
 
 SMOOTHERS = ["knn", "ridge", "kernel_ridge"]

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 
 import fusion
 from fusion import Extractor, InputError, Region
-from fusion_plugins.compiled import kernel
+from fusion_plugins.imaging.compiled import kernel
 from tests.extractors.regions import regions
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -101,7 +101,7 @@ def test_a_kernel_compiles_where_no_folder_is_writable(monkeypatch):
 
 
 def test_stored_code_follows_a_change_to_a_kernel_in_another_file(tmp_path):
-    head = "from fusion_plugins.compiled import kernel\n"
+    head = "from fusion_plugins.imaging.compiled import kernel\n"
     (tmp_path / "outer.py").write_text(
         f"{head}from inner import value\n@kernel\ndef twice(): return 2 * value()\n"
     )

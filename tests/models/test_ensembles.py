@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from fusion_plugins.models.trees import AdaBoost, Forest, Gbdt
+from fusion_plugins.models.trees.entries import AdaBoost, Forest, Gbdt
 
 MODELS = [
     Forest(trees=12),

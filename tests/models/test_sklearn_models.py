@@ -12,8 +12,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.svm import NuSVC
 
-from fusion_plugins.models.classic import Bayes, Lda, Logistic, Mlp, NuSvm, Qda, Svm
-from fusion_plugins.models.trees import AdaBoost, Forest, Gbdt, LightGbm, Tree
+from fusion_plugins.models.sklearn_entries import Bayes, Lda, Logistic, Mlp, NuSvm, Qda, Svm
+from fusion_plugins.models.trees.entries import AdaBoost, Forest, Gbdt, LightGbm, Tree
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -136,7 +136,7 @@ def test_cost_grows_with_the_data(model):
 
 def test_loading_the_models_does_not_import_scikit_learn():
     code = (
-        "import sys, fusion_plugins.models.classic, fusion_plugins.models.trees;"
+        "import sys, fusion_plugins.models.sklearn_entries, fusion_plugins.models.trees.entries;"
         "sys.exit('sklearn' in sys.modules or 'lightgbm' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

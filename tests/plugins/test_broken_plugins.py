@@ -74,7 +74,7 @@ def test_an_unknown_name_points_at_the_broken_plugins(cli, site):
 def test_two_entries_of_one_name_are_both_named(cli, tmp_path, line):
     (tmp_path / "own.toml").write_text('[model.knn]\nobject = "mine:Knn"')
     message = cli(f"{line} --registry own.toml", status=2).stderr
-    assert "built-in (fusion_plugins.models.knn:Knn)" in message
+    assert "built-in (fusion_plugins.models.smoothers.knn:Knn)" in message
     assert "own.toml (mine:Knn)" in message
     assert "Traceback" not in message
 

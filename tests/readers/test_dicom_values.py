@@ -13,7 +13,7 @@ from pydicom import uid
 from pydicom.data import get_testdata_file
 
 from fusion import Sample, Step, create, feature_table, read_image, spacing_of
-from fusion_plugins.steps.alignment.moving import moved_image
+from fusion_plugins.steps.registration.moving import moved_image
 from tests.features.cohorts import feature, table_of, write
 from tests.readers.scans import (
     STORED,

@@ -16,7 +16,7 @@ from fusion.cohort.images.address import Address
 from fusion.cohort.images.read import Readers, ReadOptions
 from fusion.cohort.masks.regions import place_mask
 from fusion.testing import check
-from fusion_plugins.readers.geojson import GeoJson
+from fusion_plugins.readers.annotations.geojson import GeoJson
 from tests.features.cohorts import feature as column
 from tests.features.cohorts import table_of, write
 from tests.readers.drawings import feature, polygon_roi, write_drawing

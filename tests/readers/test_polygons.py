@@ -3,7 +3,7 @@ import pytest
 from skimage.measure import points_in_poly
 
 from fusion import InputError
-from fusion_plugins.readers.polygons import fill
+from fusion_plugins.readers.annotations.polygons import fill
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import fusion
 from fusion.evaluation.inference.youden import youden
-from fusion_plugins.models.trees import FastForest, Forest
+from fusion_plugins.models.trees.entries import FastForest, Forest
 
 QUICK = {"repeats": 1, "permutations": 0, "jobs": 1}
 SUBJECT = np.arange(36).repeat(2)

@@ -10,7 +10,7 @@ pytest.importorskip("tensorflow")
 
 import tensorflow as tf
 
-from fusion_plugins.segmenters.training import in_fixed_order
+from fusion_plugins.segmenters.keras.loop import in_fixed_order
 
 
 @pytest.mark.skipif(tf.config.get_visible_devices("GPU"), reason="A GPU has its own order.")

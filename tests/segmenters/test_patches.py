@@ -10,10 +10,10 @@ from skimage.measure import label
 
 import fusion
 from benchmarks.weight_map import cells, one_transform_per_cell
-from fusion_plugins.segmenters.patches import prepare, starts
-from fusion_plugins.segmenters.scaling import levels_of
-from fusion_plugins.segmenters.trainable import UNet
-from fusion_plugins.segmenters.weight_map import weight_map
+from fusion_plugins.segmenters.keras.entries import UNet
+from fusion_plugins.segmenters.keras.patches import prepare, starts
+from fusion_plugins.segmenters.keras.scaling import levels_of
+from fusion_plugins.segmenters.keras.weight_map import weight_map
 from tests.segmenters.discs import example, lesson
 
 

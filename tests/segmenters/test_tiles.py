@@ -11,9 +11,9 @@ import fusion
 pytest.importorskip("keras")
 
 from fusion_plugins.networks.backend import layers
-from fusion_plugins.segmenters.architectures import Builder
-from fusion_plugins.segmenters.model_file import read, write
-from fusion_plugins.segmenters.tiles import _cuts
+from fusion_plugins.segmenters.keras.architectures import Builder
+from fusion_plugins.segmenters.keras.model_file import read, write
+from fusion_plugins.segmenters.keras.tiles import _cuts
 
 
 @pytest.mark.parametrize(

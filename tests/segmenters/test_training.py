@@ -18,10 +18,10 @@ from tests.segmenters.discs import example, lesson
 
 pytest.importorskip("keras")
 
-from fusion_plugins.segmenters.loss import loss, sums
-from fusion_plugins.segmenters.model_file import NAME, read_tensors, write_tensors
-from fusion_plugins.segmenters.patches import prepare
-from fusion_plugins.segmenters.training import Course
+from fusion_plugins.segmenters.keras.loop import Course
+from fusion_plugins.segmenters.keras.loss import loss, sums
+from fusion_plugins.segmenters.keras.model_file import NAME, read_tensors, write_tensors
+from fusion_plugins.segmenters.keras.patches import prepare
 
 SMALL = {"depth": 2, "epochs": 5, "rate": 0.01}
 TINY = {"depth": 1, "width": 2, "least_steps": 1}
@@ -120,7 +120,7 @@ def test_hyperband_trains_its_best_trial_on_and_replays_from_checkpoints(tmp_pat
 
 
 def test_hyperband_gives_good_settings_more_epochs():
-    from fusion_plugins.segmenters.search import hyperband
+    from fusion_plugins.segmenters.keras.search import hyperband
 
     trials = hyperband(unet(search=9), 0, lambda x, epochs, _: abs(np.log(x.rate / 0.002)))
     first = [x for x in trials if x["epochs"] == 1]

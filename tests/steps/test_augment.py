@@ -7,8 +7,8 @@ from skimage.transform import downscale_local_mean
 
 from fusion import Region
 from fusion_plugins.extractors.glcm import Glcm
-from fusion_plugins.steps.augment import Augment
-from fusion_plugins.steps.tiles import Tiles
+from fusion_plugins.steps.patches.augment import Augment
+from fusion_plugins.steps.patches.tiles import Tiles
 from tests.steps.drawn import RING, noise, region_in, sample_of
 
 

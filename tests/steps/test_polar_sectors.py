@@ -3,7 +3,7 @@ import pytest
 from skimage.transform import warp_polar
 
 from fusion import InputError, same_grid, spacing_of
-from fusion_plugins.steps.polar_sectors import PolarSectors
+from fusion_plugins.steps.patches.polar_sectors import PolarSectors
 from tests.steps.drawn import CENTRE, RADIUS, RING, X, Y, noise, region_in, sample_of
 
 

@@ -15,8 +15,8 @@ from typer.testing import CliRunner
 import fusion
 from fusion.cli.app import app
 from fusion.testing import check
-from fusion_plugins.steps.alignment.refinement import mutual_information
-from fusion_plugins.steps.register import Register
+from fusion_plugins.steps.registration.refinement import mutual_information
+from fusion_plugins.steps.registration.step import Register
 from tests.features.cohorts import image_cohort, table_of
 
 SHAPE = (120, 140)

@@ -6,8 +6,8 @@ from scipy import ndimage
 from sklearn.cluster import KMeans
 
 from fusion import InputError
-from fusion_plugins.steps.kmeans_region import KmeansRegion
-from fusion_plugins.steps.ring import Ring
+from fusion_plugins.steps.masks.kmeans_region import KmeansRegion
+from fusion_plugins.steps.masks.ring import Ring
 from tests.steps.drawn import RADIUS, RING, SHAPE, X, Y, noise, sample_of
 
 

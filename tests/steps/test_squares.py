@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fusion
-from fusion_plugins.steps.squares import Squares
+from fusion_plugins.steps.patches.squares import Squares
 
 AFFINE = [[0, 0, -0.5, 20], [0, 0.5, 0, -10], [2.5, 0, 0, 100], [0, 0, 0, 1]]
 SCAN = fusion.as_image(np.ones((6, 80, 90)), "zyx", unit="mm", affine=AFFINE)

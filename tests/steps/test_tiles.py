@@ -4,7 +4,7 @@ from pydantic import ValidationError
 
 from fusion import InputError, Sample, as_image
 from fusion_plugins.modalities.generic import Generic
-from fusion_plugins.steps.tiles import Tiles
+from fusion_plugins.steps.patches.tiles import Tiles
 
 box = np.s_
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from fusion import Extractor, Floats, Region
-from fusion_plugins.compiled import kernel
 from fusion_plugins.extractors.texture.crop import crop, floats
 from fusion_plugins.extractors.texture.entropy import entropy
 from fusion_plugins.extractors.texture.first_order import moments
 from fusion_plugins.extractors.texture.grid import Cells
 from fusion_plugins.extractors.texture.quantise import bins_by_count, quantise
 from fusion_plugins.extractors.texture.settings import IntensityRange, Levels
+from fusion_plugins.imaging.compiled import kernel
 
 FEATURES = ("mean", "std", "skewness", "kurtosis", "smoothness", "uniformity", "entropy")
 

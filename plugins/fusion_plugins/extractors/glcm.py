@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from pydantic import PositiveInt, field_validator
 
 from fusion import Exhibit, Extractor, Floats, Region
-from fusion_plugins.compiled import kernel
 from fusion_plugins.extractors.texture.cooccurrence import cooccurrences
 from fusion_plugins.extractors.texture.crop import Crop, crop
 from fusion_plugins.extractors.texture.entropy import log2_count
@@ -17,6 +16,7 @@ from fusion_plugins.extractors.texture.grid import directions
 from fusion_plugins.extractors.texture.matrix_exhibit import matrix_exhibit
 from fusion_plugins.extractors.texture.quantise import Bins, bins_by_count, quantise
 from fusion_plugins.extractors.texture.settings import ONE_OR_MORE, IntensityRange, Levels
+from fusion_plugins.imaging.compiled import kernel
 
 FEATURES = ("homogeneity", "correlation", "contrast", "entropy", "asm")
 

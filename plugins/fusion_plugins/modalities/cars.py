@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import BeforeValidator, NonNegativeFloat
 
 from fusion import InputError, Modality
+from fusion_plugins.imaging.grids import on_grid
 from fusion_plugins.modalities.bands import (
     check_grid,
     find,
@@ -17,7 +18,6 @@ from fusion_plugins.modalities.bands import (
     ratio,
     ratio_channel,
 )
-from fusion_plugins.steps.grids import on_grid
 
 if TYPE_CHECKING:
     from xarray import DataArray

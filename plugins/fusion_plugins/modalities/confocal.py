@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
 from fusion import InputError, Modality, Range, as_image, spacing_of
-from fusion_plugins import contrast
 from fusion_plugins.extractors.texture.settings import IntensityRange
+from fusion_plugins.imaging import contrast
+from fusion_plugins.imaging.grids import on_grid
 from fusion_plugins.modalities.bands import check_grid, find, named
 from fusion_plugins.segmenters.threshold import LEAST_SPAN, noise_of
-from fusion_plugins.steps.grids import on_grid
 
 if TYPE_CHECKING:
     from xarray import DataArray

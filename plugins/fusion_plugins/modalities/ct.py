@@ -9,9 +9,9 @@ import numpy as np
 
 from fusion import InputError, Mask, Modality
 from fusion_plugins.extractors.texture.settings import IntensityRange
+from fusion_plugins.imaging.grids import on_grid
 from fusion_plugins.modalities.bands import named
 from fusion_plugins.modalities.slices import matched
-from fusion_plugins.steps.grids import on_grid
 
 if TYPE_CHECKING:
     from xarray import DataArray

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from fusion import RGB, InputError, Modality
+from fusion_plugins.imaging.grids import on_grid
 from fusion_plugins.modalities.bands import check_grid, find
-from fusion_plugins.steps.grids import on_grid
 
 if TYPE_CHECKING:
     from xarray import DataArray

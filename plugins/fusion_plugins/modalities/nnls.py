@@ -3,7 +3,7 @@
 import numpy as np
 
 from fusion import Floats, Integers
-from fusion_plugins.compiled import kernel
+from fusion_plugins.imaging.compiled import kernel
 
 ROUNDING = 1e-14
 

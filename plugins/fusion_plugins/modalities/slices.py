@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion import Floats, InputError, same_grid
+from fusion_plugins.imaging.grids import on_grid
 from fusion_plugins.modalities.bands import check_grid
-from fusion_plugins.steps.grids import on_grid
 
 if TYPE_CHECKING:
     from xarray import DataArray

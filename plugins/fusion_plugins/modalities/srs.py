@@ -11,10 +11,10 @@ import numpy as np
 from pydantic import FiniteFloat, NonNegativeFloat, model_validator
 
 from fusion import Floats, InputError, Modality
+from fusion_plugins.imaging.grids import on_grid
 from fusion_plugins.modalities.bands import check_grid, joined, named
 from fusion_plugins.modalities.spectra import Spectra, read_spectra
 from fusion_plugins.modalities.unmixing import unmix
-from fusion_plugins.steps.grids import on_grid
 
 if TYPE_CHECKING:
     from xarray import DataArray

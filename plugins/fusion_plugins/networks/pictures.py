@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from fusion import InputError, Region
-from fusion_plugins.masks import extent
+from fusion_plugins.imaging.masks import extent
 
 
 def slices_of(region: Region, most: int) -> dict[int, int]:

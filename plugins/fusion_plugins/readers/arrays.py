@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from fusion import Choose, InputError, Reader, as_image, check_size
-from fusion_plugins.readers.microscope import summary
+from fusion_plugins.readers.microscopes.axes import summary
 
 if TYPE_CHECKING:
     from xarray import DataArray

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fusion import Choose, InputError, Reader
 from fusion_plugins.readers.arrays import choose_array
-from fusion_plugins.readers.microscope import micrograph
+from fusion_plugins.readers.microscopes.axes import micrograph
 
 if TYPE_CHECKING:
     from xarray import DataArray

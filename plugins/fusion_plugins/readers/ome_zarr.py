@@ -10,7 +10,7 @@ import numpy as np
 
 from fusion import Choose, InputError, Reader, check_size
 from fusion_plugins.readers.lazy import is_large, lazily
-from fusion_plugins.readers.microscope import micrograph, micrometres
+from fusion_plugins.readers.microscopes.axes import micrograph, micrometres
 
 if TYPE_CHECKING:
     from xarray import DataArray

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field, FiniteFloat
 
 from fusion import Mask, Segmenter
-from fusion_plugins.thresholds import signal_of
+from fusion_plugins.imaging.thresholds import signal_of
 
 MAD_TO_SD = 1.4826
 LEAST_SPAN = 30

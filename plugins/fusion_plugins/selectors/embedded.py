@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 from fusion import Floats, Integers, Model, Selector, Training
-from fusion_plugins.models import classic, trees
+from fusion_plugins.models import sklearn_entries
+from fusion_plugins.models.trees import entries as trees
 from fusion_plugins.selectors.ranking import best_first, classes_of, eliminate, survivors
 
 
@@ -34,13 +35,13 @@ class _Embedded(Selector):
 class Logistic(_Embedded):
     """The size of each feature's weights in one logistic regression with a ridge penalty."""
 
-    tasks = classic.CLASSES
+    tasks = sklearn_entries.CLASSES
 
     c: PositiveFloat = 1.0
     """The inverse of the penalty."""
 
     def _model(self) -> Model:
-        return classic.Logistic(c=self.c)
+        return sklearn_entries.Logistic(c=self.c)
 
 
 class Rfe(Logistic):

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from fusion import Integers, Selector, Training
-from fusion_plugins.models.classic import CLASSES
+from fusion_plugins.models.sklearn_entries import CLASSES
 from fusion_plugins.selectors.ranking import best_first, by_f, classes_of
 
 

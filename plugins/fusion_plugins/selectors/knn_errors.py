@@ -4,8 +4,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from fusion import Floats, Integers
-from fusion_plugins.compiled import kernel
-from fusion_plugins.models.knn import DISTANCES_AT_ONCE
+from fusion_plugins.imaging.compiled import kernel
+from fusion_plugins.models.smoothers.knn import DISTANCES_AT_ONCE
 
 NEIGHBOURS = 5
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from fusion import Floats, Sample, Step
-from fusion_plugins.compiled import frozen, kernel
-from fusion_plugins.steps.grids import region_of
+from fusion_plugins.imaging.compiled import frozen, kernel
+from fusion_plugins.imaging.grids import region_of
 
 
 class Gaussian(Step):

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from fusion import Floats, Fold, InputError, Model, Strategy, Subset
-from fusion_plugins.models.kernel_ridge import KernelRidge
+from fusion_plugins.models.smoothers.kernel_ridge import KernelRidge
 
 
 class Kernel(Strategy):

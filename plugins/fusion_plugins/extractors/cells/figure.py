@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from fusion import Floats, Mask, Region, scale_bar
-from fusion_plugins.contrast import scaled
+from fusion_plugins.imaging.contrast import scaled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Integers, Mask
-from fusion_plugins.compiled import kernel
+from fusion_plugins.imaging.compiled import kernel
 
 Ends: TypeAlias = NDArray[np.int32]
 """(planes, lines, 2): where the first and last vertex of each line lie, or 0 if it has none.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats, Integers, Mask
-from fusion_plugins.compiled import kernel
+from fusion_plugins.imaging.compiled import kernel
 
 
 @dataclass(frozen=True)

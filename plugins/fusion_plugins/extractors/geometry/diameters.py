@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from fusion import Floats
-from fusion_plugins.compiled import kernel
 from fusion_plugins.extractors.geometry.boundary import Boundary, Ends
+from fusion_plugins.imaging.compiled import kernel
 
 
 def diameters(found: Boundary, spacing: Floats) -> tuple[float, float, float, float]:

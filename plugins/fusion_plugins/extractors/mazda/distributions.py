@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from fusion import Floats
-from fusion_plugins.compiled import kernel
 from fusion_plugins.extractors.texture.crop import Crop
 from fusion_plugins.extractors.texture.first_order import Values, moments
 from fusion_plugins.extractors.texture.grid import Cells, Grid, shifts
+from fusion_plugins.imaging.compiled import kernel
 
 _MOMENTS = ("Mean", "Variance", "Skewness", "Kurtosis")
 _PERCENTS = np.array([1, 10, 50, 90, 99])

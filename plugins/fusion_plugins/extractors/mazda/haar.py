@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats
-from fusion_plugins.compiled import kernel
 from fusion_plugins.extractors.texture.crop import Crop
+from fusion_plugins.imaging.compiled import kernel
 
 _SCALES = 6
 _BANDS = ("LL", "LH", "HL", "HH")

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats
-from fusion_plugins.compiled import kernel
 from fusion_plugins.extractors.texture.cooccurrence import cooccurrences
 from fusion_plugins.extractors.texture.entropy import entropy, log2_count
 from fusion_plugins.extractors.texture.grid import Grid
+from fusion_plugins.imaging.compiled import kernel
 
 REACH = 5
 _STEPS = [(x * d, y * d) for d in range(1, REACH + 1) for x, y in ((1, 0), (0, 1), (1, 1), (1, -1))]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fusion import Floats, InputError, Mask, Region
-from fusion_plugins.compiled import frozen, kernel
+from fusion_plugins.imaging.compiled import frozen, kernel
 
 SIGMA = math.sqrt(3)
 """The true width of the window that OrientationJ calls sigma 1."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from fusion import Region
 from fusion_plugins.extractors.preprocessing.pixels import through, usable
-from fusion_plugins.masks import extent
+from fusion_plugins.imaging.masks import extent
 
 SHORTEST_AXIS = 4
 """ITK's recursive Gaussian needs this many pixels."""

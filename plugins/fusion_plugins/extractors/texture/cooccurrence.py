@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Integers
-from fusion_plugins.compiled import kernel
 from fusion_plugins.extractors.texture.grid import Cells, Grid, Offsets, shifts
+from fusion_plugins.imaging.compiled import kernel
 
 BLOCK_COUNTS = 2**21
 """The most counts held at once, unless a single matrix has more."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Region
-from fusion_plugins.compiled import frozen, kernel
+from fusion_plugins.imaging.compiled import frozen, kernel
 
 
 class Crop(NamedTuple):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fusion import Floats
-from fusion_plugins.compiled import kernel
+from fusion_plugins.imaging.compiled import kernel
 
 _LOG2 = np.array([math.log2(max(count, 1)) for count in range(2048)])
 

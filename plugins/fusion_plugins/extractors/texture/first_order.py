@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats
-from fusion_plugins.compiled import kernel, summing_kernel
+from fusion_plugins.imaging.compiled import kernel, summing_kernel
 
 Values: TypeAlias = NDArray[np.floating[Any]]
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import InputError, Integers
-from fusion_plugins.compiled import frozen, kernel
+from fusion_plugins.imaging.compiled import frozen, kernel
 
 Cells: TypeAlias = NDArray[np.uint16]
 Places: TypeAlias = NDArray[np.uint32]

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats, Integers
-from fusion_plugins.compiled import kernel, summing_kernel
 from fusion_plugins.extractors.texture.grid import Cells
+from fusion_plugins.imaging.compiled import kernel, summing_kernel
 
 TONE_FEATURES = ("Busyness", "Coarseness", "Complexity", "Contrast", "Strength")
 FLAT_COARSENESS = 1e6

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats, Integers
-from fusion_plugins.compiled import kernel
 from fusion_plugins.extractors.texture.entropy import entropy, log2_count
+from fusion_plugins.imaging.compiled import kernel
 
 FEATURES = (
     *("Autocorrelation", "JointAverage", "SumAverage", "SumSquares", "Correlation"),

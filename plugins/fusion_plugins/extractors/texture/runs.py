@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Integers
-from fusion_plugins.compiled import kernel
 from fusion_plugins.extractors.texture.grid import Cells, Grid, Offsets, Places, inside, shifts
+from fusion_plugins.imaging.compiled import kernel
 
 
 def run_lengths(grid: Grid, offsets: Offsets) -> Integers:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from fusion import Floats, Integers
-from fusion_plugins.compiled import kernel
 from fusion_plugins.extractors.texture.entropy import log2_count
+from fusion_plugins.imaging.compiled import kernel
 
 FEATURES = (
     # Runs, zones, dependences. None marks one that merely repeats another feature.

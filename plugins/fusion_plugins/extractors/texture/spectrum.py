@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fusion import Floats
-from fusion_plugins.compiled import summing_kernel
+from fusion_plugins.imaging.compiled import summing_kernel
 
 _HALVINGS = 44
 

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats, Integers, Region
-from fusion_plugins.compiled import kernel
 from fusion_plugins.extractors.texture import first_order, neighbours, pair_features, size_features
 from fusion_plugins.extractors.texture.cooccurrence import block_size, count_pairs
 from fusion_plugins.extractors.texture.crop import crop, floats
@@ -22,6 +21,7 @@ from fusion_plugins.extractors.texture.runs import count_reached, end_runs, span
 from fusion_plugins.extractors.texture.size_features import add_size_features
 from fusion_plugins.extractors.texture.spectrum import spectral_radius
 from fusion_plugins.extractors.texture.zones import count_zones, join_zones, links
+from fusion_plugins.imaging.compiled import kernel
 
 _RUN_NAMES, _ZONE_NAMES, _DEPENDENCE_NAMES = zip(*size_features.FEATURES, strict=True)
 _FAMILIES = {

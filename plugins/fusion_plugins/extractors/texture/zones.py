@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Integers
-from fusion_plugins.compiled import frozen, kernel
 from fusion_plugins.extractors.texture.grid import Cells, Offsets, Places
+from fusion_plugins.imaging.compiled import frozen, kernel
 
 _ROOT = np.uint32(2**31)
 """Added to a zone's size in its first cell, to tell it from the index of a cell."""

@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from fusion import Floats, Integers
-from fusion_plugins.compiled import kernel
 from fusion_plugins.extractors.vessels.graph import Graph
 from fusion_plugins.extractors.vessels.thinning import Voxels
+from fusion_plugins.imaging.compiled import kernel
 
 RAYS = 8
 """For each cross-section of a volume."""

@@ -13,8 +13,8 @@ from fusion import Exhibit, Extractor, Floats, Mask, Region
 from fusion_plugins.extractors.named_masks import mask_named
 from fusion_plugins.extractors.vessels.figure import Overlay, branch_table, draw
 from fusion_plugins.extractors.vessels.network import Network, network_of
-from fusion_plugins.lengths import in_micrometres
-from fusion_plugins.masks import without_islands
+from fusion_plugins.imaging.lengths import in_micrometres
+from fusion_plugins.imaging.masks import without_islands
 from fusion_plugins.segmenters.threshold import SPECK, Threshold
 
 SCALES = {

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fusion import Floats, Integers, Mask
-from fusion_plugins.compiled import kernel
 from fusion_plugins.extractors.vessels.thinning import Voxels, thin
+from fusion_plugins.imaging.compiled import kernel
 
 SMOOTHING = 3
 """Centre lines are averaged over this many of a voxel's longest side, each way."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats, Integers, Mask
-from fusion_plugins.compiled import kernel
+from fusion_plugins.imaging.compiled import kernel
 
 Voxels = NDArray[np.uint8]
 Depths = NDArray[np.float32]

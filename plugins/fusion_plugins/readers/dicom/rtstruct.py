@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion import Choose, Floats, InputError, Mask
+from fusion_plugins.readers.annotations.drawing import ALL
+from fusion_plugins.readers.annotations.polygons import fill
 from fusion_plugins.readers.dicom.files import File, numbers, text
 from fusion_plugins.readers.dicom.regions import acquired_slices, as_mask, number_objects
-from fusion_plugins.readers.drawing import ALL
-from fusion_plugins.readers.polygons import fill
 
 if TYPE_CHECKING:
     from pydicom import Dataset

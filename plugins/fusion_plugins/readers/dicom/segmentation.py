@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Choose, InputError, Mask, check_size
+from fusion_plugins.readers.annotations.drawing import ALL
 from fusion_plugins.readers.dicom.files import File
 from fusion_plugins.readers.dicom.frames import frames_of
 from fusion_plugins.readers.dicom.placement import Placement, own_grid, placement_on
 from fusion_plugins.readers.dicom.regions import as_mask, number_objects
 from fusion_plugins.readers.dicom.slides import locate_tiles
-from fusion_plugins.readers.drawing import ALL
 
 if TYPE_CHECKING:
     from xarray import DataArray

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import MICROMETRES, InputError, Sample, Step, as_image, spacing_of
-from fusion_plugins import contrast
-from fusion_plugins.lengths import in_micrometres
+from fusion_plugins.imaging import contrast
+from fusion_plugins.imaging.lengths import in_micrometres
 from fusion_plugins.modalities.bands import check_grid
 
 if TYPE_CHECKING:

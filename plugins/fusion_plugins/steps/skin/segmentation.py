@@ -12,10 +12,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from fusion import Entry, Exhibit, InputError, Mask, Sample, SegmentationModel, Step, as_image
-from fusion_plugins import contrast
+from fusion_plugins.imaging import contrast
+from fusion_plugins.imaging.grids import empty_mask, on_grid, region_of
 from fusion_plugins.segmenters.tubeness import Length, Tubeness
-from fusion_plugins.steps.grids import empty_mask, on_grid, region_of
-from fusion_plugins.steps.segment import Segment
+from fusion_plugins.steps.masks.segment import Segment
 from fusion_plugins.steps.skin import figure
 from fusion_plugins.steps.skin.halo import bright_cores, smoothed, to_half_maximum
 from fusion_plugins.steps.skin.layers import is_upside_down, layers_of, subtract_melanin

@@ -1,0 +1,1 @@
+"""Image routines that several entries share."""

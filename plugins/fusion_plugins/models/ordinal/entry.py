@@ -1,0 +1,39 @@
+"""The model of ordered classes."""
+
+from typing import Any, ClassVar
+
+from pydantic import Field, PositiveInt
+
+from fusion import Model, Task
+
+
+class Ordinal(Model):
+    """A cumulative link model: logit P(stage <= j) = threshold j - features . weights.
+
+    A subject counts once in the likelihood, however many rows it has.
+    """
+
+    grid: ClassVar = {"penalty": (0.1, 1.0, 10.0)}
+    tasks = ("binary", "multiclass")
+    needs_order = True
+    needs_subjects = True
+
+    stepwise: bool = True
+    """Add and drop terms while that lowers the AIC. Otherwise use every feature."""
+    interactions: bool = False
+    """Let the stepwise search add products of two features that it has taken."""
+    most: PositiveInt | None = None
+    """The most terms that it takes. By default one for every five subjects, from 2 to 20."""
+    penalty: float = Field(default=1.0, ge=0, allow_inf_nan=False)
+    """The ridge penalty, which keeps weights finite where stages separate. 0 for none."""
+
+    def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
+        from fusion_plugins.models.ordinal.estimator import CumulativeLink
+
+        return CumulativeLink(self.stepwise, self.interactions, self.most, self.penalty)
+
+    def cost(self, rows: int, features: int) -> float:
+        if not self.stepwise:
+            return 2e-4 + rows * features * (5e-8 + 5e-9 * min(rows, features))
+        steps = 1 + min(features / 4, self.most or min(rows / 5, 20))
+        return 2e-4 + steps * (2e-4 + rows * (5e-6 + 5e-9 * features))

@@ -1,0 +1,1 @@
+"""Models whose predictions are linear in the labels, which makes permutations cheap."""

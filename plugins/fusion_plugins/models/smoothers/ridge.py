@@ -1,0 +1,61 @@
+"""Ridge regression on the targets, which classifies too."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from fusion import Floats, Fold, Model, Subset, Task
+from fusion_plugins.models.smoothers.matrices import (
+    gram,
+    new_kernel,
+    solve,
+    solve_kernel,
+    summed,
+    width,
+)
+
+
+class Ridge(Model):
+    """Least squares with a penalty that grows with the number of features."""
+
+    grid: ClassVar = {"penalty": (0.1, 1.0, 10.0)}
+    smoother = True
+
+    penalty: PositiveFloat = 1.0
+    """The penalty for each feature: scikit-learn's `alpha` is this times their number."""
+
+    def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
+        from sklearn.linear_model import Ridge
+
+        return Ridge(alpha=self.penalty * features)
+
+    def smooth(self, fold: Fold, subsets: Sequence[Subset]) -> Floats:
+        predicted = np.empty((len(subsets), len(fold.test[0]), len(fold.prior)))
+        # Solve in the space of the features or of the rows, whichever is smaller.
+        narrow = {}
+        for index, subset in enumerate(subsets):
+            if (features := width(fold, subset)) <= len(fold.targets):
+                narrow[index] = subset
+            else:
+                kernel = summed(gram, fold, subset, new_kernel(fold))
+                predicted[index] = solve_kernel(fold, kernel, self.penalty * features)
+        if narrow:
+            views = sorted({view for subset in narrow.values() for view in subset})
+            train = np.hstack([fold.train[view] for view in views])
+            test = np.hstack([fold.test[view] for view in views])
+            scatter, moments = train.T @ train, train.T @ (fold.targets - fold.prior)
+            edges = np.cumsum([fold.train[view].shape[1] for view in views])
+            place = dict(zip(views, np.split(np.arange(edges[-1]), edges[:-1]), strict=True))
+            for index, subset in narrow.items():
+                at = np.concatenate([place[view] for view in subset])
+                system = scatter.take(at, 0).take(at, 1)
+                penalty = self.penalty * len(at)
+                predicted[index] = solve(test.take(at, 1), system, penalty, moments.take(at, 0))
+            predicted[list(narrow)] += fold.prior
+        return predicted
+
+    def cost(self, rows: int, features: int) -> float:
+        size = min(rows, features)
+        return 2e-5 + 1e-11 * size**3 + 1e-9 * rows * size

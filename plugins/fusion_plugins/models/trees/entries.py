@@ -1,0 +1,187 @@
+"""Decision trees and their ensembles."""
+
+from math import log2, sqrt
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from fusion import Floats, Model, Task
+
+
+class Tree(Model):
+    """One decision tree."""
+
+    grid: ClassVar = {"depth": (2, 4)}
+
+    depth: PositiveInt = 4
+    """The most splits between the root and a leaf."""
+    leaf: PositiveInt = 2
+    """The fewest rows in a leaf."""
+
+    def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
+        from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+        tree = DecisionTreeRegressor if task == "regression" else DecisionTreeClassifier
+        return tree(max_depth=self.depth, min_samples_leaf=self.leaf, random_state=seed)
+
+    def cost(self, rows: int, features: int) -> float:
+        return _tree_cost(rows, features, self.depth)
+
+
+class Forest(Model):
+    """A random forest."""
+
+    grid: ClassVar = {"leaf": (1, 5)}
+
+    trees: PositiveInt = 100
+    """The number of trees."""
+    depth: PositiveInt | None = None
+    """The most splits between a root and a leaf. Unset, there is no limit."""
+    leaf: PositiveInt = 1
+    """The fewest rows in a leaf."""
+    share: float | None = Field(default=None, gt=0, le=1)
+    """The share of the features that each split tries. Unset, the square root of their number."""
+
+    def tried(self, features: int) -> int:
+        return max(1, int(self.share * features if self.share else sqrt(features)))
+
+    def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
+        from fusion_plugins.models.trees.ensembles import (
+            RandomForestClassifier,
+            RandomForestRegressor,
+        )
+
+        forest = RandomForestRegressor if task == "regression" else RandomForestClassifier
+        return forest(
+            n_estimators=self.trees,
+            max_depth=self.depth,
+            min_samples_leaf=self.leaf,
+            max_features=self.tried(features),
+            random_state=seed,
+        )
+
+    @property
+    def voters(self) -> int:
+        return self.trees
+
+    def votes(self, fitted: Any, rows: Floats) -> Floats:
+        return np.asarray(fitted.votes(rows))
+
+    def cost(self, rows: int, features: int) -> float:
+        return self.trees * _tree_cost(rows, self.tried(features), self.depth or rows)
+
+
+class FastForest(Forest):
+    """The method of `rf`, compiled: much faster on small tables, with other random draws."""
+
+    def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
+        from fusion_plugins.models.trees.fast_forest import ForestClassifier, ForestRegressor
+
+        forest = ForestRegressor if task == "regression" else ForestClassifier
+        return forest(self.trees, self.depth, self.leaf, self.tried(features), seed)
+
+    def cost(self, rows: int, features: int) -> float:
+        levels = min(self.depth or rows, log2(rows + 1))
+        return 3e-4 + 1.5e-8 * self.trees * rows * self.tried(features) * levels
+
+
+class AdaBoost(Model):
+    """Small trees, each fitted with more weight on the rows that the earlier ones got wrong."""
+
+    grid: ClassVar = {"rate": (0.1, 0.5)}
+
+    trees: PositiveInt = 50
+    """The most trees. Boosting stops early at a perfect fit."""
+    depth: PositiveInt = 1
+    """The depth of each tree: 1 is a stump."""
+    rate: PositiveFloat = 0.5
+    """The learning rate, which scales each tree's weight."""
+
+    def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
+        from fusion_plugins.models.sklearn_wrappers import TreesOrPrior
+        from fusion_plugins.models.trees.ensembles import AdaBoostClassifier, AdaBoostRegressor
+
+        tree = Tree(depth=self.depth, leaf=1).estimator(task, rows, features, seed)
+        settings = {"n_estimators": self.trees, "learning_rate": self.rate, "random_state": seed}
+        if task == "regression":
+            return AdaBoostRegressor(tree, **settings)
+        return TreesOrPrior(AdaBoostClassifier(tree, **settings))
+
+    def cost(self, rows: int, features: int) -> float:
+        return self.trees * _tree_cost(rows, features, self.depth)
+
+
+class Gbdt(Model):
+    """Gradient boosting. Each split tries the square root of the number of features."""
+
+    grid: ClassVar = {"depth": (1, 2)}
+
+    trees: PositiveInt = 100
+    """The number of rounds. With several classes, a round fits one tree for each."""
+    depth: PositiveInt = 2
+    """The depth of each tree."""
+    rate: PositiveFloat = 0.05
+    """The learning rate, which scales each tree's contribution."""
+
+    def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
+        from fusion_plugins.models.trees.ensembles import (
+            GradientBoostingClassifier,
+            GradientBoostingRegressor,
+        )
+
+        boosted = GradientBoostingRegressor if task == "regression" else GradientBoostingClassifier
+        return boosted(
+            n_estimators=self.trees,
+            max_depth=self.depth,
+            learning_rate=self.rate,
+            max_features="sqrt",
+            random_state=seed,
+        )
+
+    def cost(self, rows: int, features: int) -> float:
+        return self.trees * _tree_cost(rows, sqrt(features), self.depth)
+
+
+class LightGbm(Model):
+    """LightGBM's gradient boosting, with trees and leaves sized for small cohorts."""
+
+    grid: ClassVar = {"leaves": (2, 4, 8)}
+
+    trees: PositiveInt = 100
+    """The number of rounds. With several classes, a round fits one tree for each."""
+    leaves: int = Field(default=4, ge=2, le=1024)
+    """The most leaves in a tree."""
+    leaf: PositiveInt | None = None
+    """The fewest rows in a leaf. Unset, a tenth of the rows, from 1 to 20."""
+    rate: PositiveFloat = 0.05
+    """The learning rate, which scales each tree's contribution."""
+
+    def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
+        from lightgbm import LGBMClassifier, LGBMRegressor
+
+        boosted = LGBMRegressor if task == "regression" else LGBMClassifier
+        return boosted(
+            n_estimators=self.trees,
+            num_leaves=self.leaves,
+            learning_rate=self.rate,
+            min_child_samples=self.leaf or min(20, max(1, rows // 10)),
+            min_data_in_bin=1,
+            max_bin=63,
+            importance_type="gain",
+            force_col_wise=True,  # Otherwise it chooses by timing both ways.
+            deterministic=True,
+            n_jobs=1,
+            verbose=-1,
+            random_state=seed % 2**31,
+        )
+
+    def cost(self, rows: int, features: int) -> float:
+        per_tree = features * (5e-7 * self.leaves + 2e-9 * rows) + 5e-8 * rows
+        return 2e-3 + self.trees * (3e-5 + per_tree)
+
+
+def _tree_cost(rows: int, tried: float, depth: int) -> float:
+    """Seconds for one tree, each level of which sorts the rows by every feature that it tries."""
+    halvings = log2(rows + 1)
+    return 5e-4 + 6e-9 * rows * halvings * tried * min(depth, halvings)

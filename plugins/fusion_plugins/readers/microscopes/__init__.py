@@ -1,0 +1,1 @@
+"""Reads the microscope makers' own formats."""

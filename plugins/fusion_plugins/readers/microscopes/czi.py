@@ -1,0 +1,101 @@
+"""Zeiss CZI."""
+
+from __future__ import annotations
+
+import math
+import os
+import struct
+from collections import Counter
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from xml.etree import ElementTree
+
+from fusion import RGB, Choose, InputError, Reader, check_size
+from fusion_plugins.readers.damage import refusing_damage
+from fusion_plugins.readers.microscopes import czi_2019
+from fusion_plugins.readers.microscopes.axes import micrograph, summary
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+LOST_PIXELS = r"other files|SubBlockDirectory|does not match|failed"
+
+
+class Czi(Reader):
+    """One scene at full resolution, with its tiles placed where the file says."""
+
+    suffixes = (".czi",)
+    threadsafe = True
+
+    def read(self, path: Path, choose: Choose) -> DataArray:
+        import czifile
+
+        library: Any = czifile
+        with refusing_damage("czifile", LOST_PIXELS), library.CziFile(path) as file:
+            # Without these two, czifile would salvage the planes that it finds.
+            last = max(file.header.directory_position, file.header.metadata_position)
+            if last >= path.stat().st_size:
+                raise ValueError("it ends before its directory or metadata")
+            _check_segments(path)
+            xml = file.metadata() or "<ImageDocument/>"
+            dimensions = _section(xml, "Metadata/Information/Image/Dimensions")
+            scenes = file.scenes if hasattr(file, "scenes") else czi_2019.scenes(file)
+            titles = {s.get("Index"): s.get("Name") for s in dimensions.iterfind("S/Scenes/Scene")}
+            names = [titles.get(str(index)) or f"Scene {index + 1}" for index in scenes]
+            found = list(scenes.values())
+            scene = found[choose(names, [summary(each.dims, each.shape) for each in found])]
+            check_size(scene.shape)
+            _check_complete(scene)
+            pixels = scene.asarray(maxworkers=1)
+
+        channels = [each.get("Name", "") for each in dimensions.iterfind("Channels/Channel")]
+        sizes = {
+            each.get("Id", "").lower(): float(each.findtext("Value") or 0) * 1e6
+            for each in _section(xml, "Metadata/Scaling").iterfind("Items/Distance")
+        }
+        if scene.dims[-1] == "S":
+            pixels = pixels[..., : len(RGB)]
+        if "Y" not in scene.dims:
+            sizes.pop("y", None)
+        return micrograph(pixels, scene.dims, {"C": channels, "S": RGB}, sizes)
+
+
+def _check_segments(path: Path) -> None:
+    """Each segment starts with its kind, the bytes set aside for it, and those that it uses."""
+    header, at, size = struct.Struct("<16sqq"), 0, path.stat().st_size
+    with path.open("rb", buffering=0) as file:
+        while (start := file.read(header.size)).startswith((b"ZISRAW", b"DELETED")):
+            _, allocated, used = header.unpack(start)
+            if at + header.size + (used or allocated) > size:
+                raise ValueError("it ends within one of its segments")
+            at = file.seek(max(allocated, 0), os.SEEK_CUR)
+
+
+def _check_complete(scene: Any) -> None:
+    """Every plane must have as many tiles as the others: czifile leaves the rest as zeros."""
+    sizes = zip(scene.dims, scene.shape, strict=True)
+    across = {code: size for code, size in sizes if code not in "YXS"}
+    tiles: Counter[tuple[int, ...]] = Counter()
+    for tile in scene.directory_entries:
+        codes = tile.dims if hasattr(tile, "dims") else tile.axes
+        spans = dict(zip(codes, zip(tile.start, tile.shape, strict=True), strict=True))
+        tiles.update(
+            product(*(range(at, at + n) for at, n in (spans.get(c, (0, 1)) for c in across)))
+        )
+    most, planes = max(tiles.values()), math.prod(across.values())
+    if short := planes - sum(count == most for count in tiles.values()):
+        raise InputError(
+            f"Pixels are missing from {short} of its {planes} planes, as when an acquisition is "
+            "aborted. Export the complete ones."
+        )
+
+
+def _section(xml: str, path: str) -> ElementTree.Element:
+    """The element at `path`, or an empty one."""
+    tag = path.rpartition("/")[2]
+    start, end = xml.find(f"<{tag}>"), xml.rfind(f"</{tag}>")
+    # Parsing all of the XML, mostly hardware settings, can take longer than reading the pixels.
+    if 0 <= start < end and xml.find(f"</{tag}>", start) == end:
+        return ElementTree.fromstring(xml[start:end] + f"</{tag}>")
+    return next(ElementTree.fromstring(xml).iterfind(path), ElementTree.Element(tag))

@@ -1,0 +1,1 @@
+"""Reads TIFF and the formats that are built on it."""

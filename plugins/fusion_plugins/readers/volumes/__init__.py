@@ -1,0 +1,1 @@
+"""Reads NIfTI, Analyze, NRRD and MetaImage files."""

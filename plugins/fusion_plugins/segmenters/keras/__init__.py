@@ -1,0 +1,1 @@
+"""The trainable segmentation networks."""

@@ -1,0 +1,104 @@
+"""A trained network's file: tensors and a JSON header, from which no code is run."""
+
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+from scipy.special import expit
+
+from fusion import Floats, InputError
+from fusion_plugins.segmenters.keras.graph import Arrays, Node, assemble, describe, reach
+from fusion_plugins.segmenters.keras.scaling import levels_of
+from fusion_plugins.segmenters.keras.tiles import tiled_logits
+
+NAME, FORMAT = "network.safetensors", 1
+
+
+def write_tensors(file: Path, header: dict[str, Any], arrays: Arrays) -> None:
+    """A process that is killed meanwhile leaves the earlier file whole."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    ordered = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    temporary = file.with_suffix(".part")
+    temporary.write_bytes(save(ordered, {"fusion": json.dumps({"format": FORMAT, **header})}))
+    temporary.replace(file)
+
+
+def read_tensors(file: Path, remedy: str) -> tuple[dict[str, Any], Arrays]:
+    try:
+        with cast(Any, safe_open(file, "np")) as stored:
+            header = json.loads(stored.metadata()["fusion"])
+            found, names = header["format"], stored.keys()
+            arrays = {name: stored.get_tensor(name) for name in names}
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{file} cannot be read ({error}). {remedy}") from error
+    if found != FORMAT:
+        raise InputError(
+            f"{file} has format {found}, and this version reads format {FORMAT}. Upgrade fusion."
+        )
+    return header, arrays
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Any
+    reach: int
+    ranges: Floats | None
+    """The training set's, or None where each image is scaled by its own."""
+    background: Floats
+    """For `Levels.ranges`."""
+
+    def scores(self, stack: NDArray[Any], tile: int) -> NDArray[np.float32]:
+        """As `Segmenter.predict_stack`. A pixel that is missing in every channel scores 0."""
+        channels, outputs = self.model.input_shape[-1], self.model.output_shape[-1]
+        if (given := stack.shape[1]) != channels:
+            raise InputError(
+                f"The network was trained on {channels} channels, and this image has {given}. "
+                "Give it the channels that it was trained on."
+            )
+        ranges = levels_of(stack).ranges(self.background) if self.ranges is None else self.ranges
+        scores = np.empty((outputs, len(stack), *stack.shape[2:]), np.float32)
+        for z, image in enumerate(stack):
+            for place, logits in tiled_logits(self.model, self.reach, image, ranges, tile):
+                scores[:, z][place] = expit(logits) * np.isfinite(image[place]).any(axis=0)
+        return scores
+
+
+def write(folder: Path, model: Any, ranges: Floats | None, background: Floats) -> None:
+    nodes, weights = describe(model)
+    header = {
+        "channels": model.input_shape[-1],
+        "ranges": None if ranges is None else ranges.tolist(),
+        "background": [None if np.isnan(level) else level for level in background.tolist()],
+        "layers": nodes,
+    }
+    write_tensors(folder / NAME, header, weights)
+
+
+def read(folder: Path | None) -> Trained:
+    """It is built once, however many slices it is asked for."""
+    if folder is None or not (folder / NAME).is_file():
+        raise InputError(
+            f"There is no trained network{f' in {folder}' if folder else ''}. "
+            "Make one with `fusion segment train`."
+        )
+    status = (file := folder.absolute() / NAME).stat()
+    return _read(file, status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+@lru_cache(4)
+def _read(file: Path, *state: int) -> Trained:
+    remedy = "Restore it from a copy, or train the model again."
+    header, weights = read_tensors(file, remedy)
+    try:
+        nodes, ranges = [Node(*node) for node in header["layers"]], header["ranges"]
+        model = assemble(nodes, weights, header["channels"])
+        shared = None if ranges is None else np.array(ranges, float)
+        return Trained(model, reach(nodes), shared, np.array(header.get("background"), float))
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{file} does not describe a network ({error!r}). {remedy}") from error

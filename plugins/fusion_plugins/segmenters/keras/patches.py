@@ -1,0 +1,131 @@
+"""Cuts a lesson's images into patches, and varies them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion import Example, Floats, InputError, Lesson
+from fusion_plugins.imaging.contrast import clahe, gamma, stretched
+from fusion_plugins.segmenters.keras.entries import Network
+from fusion_plugins.segmenters.keras.scaling import background_of, levels_of, scaled
+from fusion_plugins.segmenters.keras.tiles import mirrored, on_grid
+from fusion_plugins.segmenters.keras.weight_map import parted, weight_map
+
+Array: TypeAlias = NDArray[np.float32]
+
+MOST_GAMMA, MOST_THRESHOLD, CLAHE_SHARE = 1.5, 0.05, 0.25
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """An image or a patch. A patch's arrays are views of its image's."""
+
+    image: NDArray[Any]
+    ranges: Floats
+    target: NDArray[np.float16]
+    """(outputs, y, x): each pixel's weight, negative on the background."""
+
+
+@dataclass(frozen=True)
+class Material:
+    patches: list[Labelled]
+    dropped: int
+    side: int
+    validation: list[Labelled]
+    """Whole images, so that false positives in empty places count."""
+    ranges: Floats | None
+    """Those of all images, if they share them."""
+    background: Floats
+    """Otherwise the level of each channel in an image of mere noise."""
+
+    def steps(self, network: Network) -> int:
+        return max(-(-len(self.patches) // network.batch), network.least_steps)
+
+    def batches(self, network: Network, seed: int, epoch: int) -> Iterator[tuple[Array, Array]]:
+        """Images and targets as (batch, y, x, planes). Earlier epochs change nothing in them."""
+        random = np.random.default_rng([seed, epoch])
+        order = np.resize(
+            random.permutation(len(self.patches)), (self.steps(network), network.batch)
+        )
+        for chosen in order:
+            varied = [_varied(self.patches[n], self.side, network, random) for n in chosen]
+            images, targets = (
+                np.stack([np.stack(list(planes), -1, dtype=np.float32) for planes in part])
+                for part in zip(*varied, strict=True)
+            )
+            yield images, targets
+
+
+def starts(length: int, side: int) -> list[int]:
+    """The fewest evenly spaced patches that leave no pixel out."""
+    return [round(at) for at in np.linspace(0, max(length - side, 0), -(-length // side))]
+
+
+def prepare(network: Network, lesson: Lesson) -> Material:
+    examples = [*lesson.train, *lesson.validation]
+    stacks = [x.image[None] if x.stack is None else x.stack for x in examples]
+    once = {at: levels_of(stack) for at, stack in {id(x): x for x in stacks}.items()}
+    levels = [once[id(stack)] for stack in stacks]
+    marked = [own for own, x in zip(levels, lesson.train, strict=False) if x.masks.any()]
+    shared, background = None, background_of(marked or levels)
+    if network.scaling == "training":
+        each = np.array([own.ranges() for own in levels[: len(lesson.train)]])
+        shared = np.stack([each[..., 0].min(axis=0), each[..., 1].max(axis=0)], axis=1)
+    everything: list[Labelled] = []
+    for example, own in zip(examples, levels, strict=True):
+        ranges = own.ranges(background) if shared is None else shared
+        everything.append(_labelled(example, network, ranges))
+        lesson.progress("Preparing images", len(everything), len(examples))
+    train, validation = everything[: len(lesson.train)], everything[len(lesson.train) :]
+    side = min(network.patch, on_grid(np.median([min(each.image.shape[1:]) for each in train])))
+    patches = list(_cut(train, side))
+    shares = [(patch.target > 0).any(axis=0).mean() for patch in patches]
+    kept = [
+        x for x, share in zip(patches, shares, strict=True) if share >= network.least_foreground
+    ]
+    if not max(shares):
+        raise InputError("The training masks are all empty. Mark the structure in some of them.")
+    if not kept:
+        raise InputError(
+            f"No patch has {network.least_foreground:.1%} of foreground; the fullest has "
+            f"{max(shares):.2%}. Lower `least_foreground`, or `patch` for smaller patches."
+        )
+    return Material(kept, len(patches) - len(kept), side, validation or train, shared, background)
+
+
+def _labelled(example: Example, network: Network, ranges: Floats) -> Labelled:
+    masks = example.masks & np.isfinite(example.image).any(axis=0)
+    for output, numbers in enumerate(example.objects if network.gap_weight else ()):
+        if numbers is not None:
+            masks[output] = parted(masks[output], numbers)
+    amplitude = network.gap_weight if network.cross_entropy else 0
+    weights = np.array([weight_map(mask, amplitude, network.gap_sigma) for mask in masks])
+    return Labelled(example.image, ranges, np.where(masks, weights, -weights).astype(np.float16))
+
+
+def _cut(images: Sequence[Labelled], side: int) -> Iterator[Labelled]:
+    for whole in images:
+        for y, x in product(*(starts(length, side) for length in whole.image.shape[1:])):
+            place = np.s_[:, y : y + side, x : x + side]
+            yield Labelled(whole.image[place], whole.ranges, whole.target[place])
+
+
+def _varied(
+    patch: Labelled, side: int, network: Network, random: np.random.Generator
+) -> list[NDArray[Any]]:
+    image = scaled(patch.image, patch.ranges)
+    if random.random() < network.contrast:
+        if random.random() < CLAHE_SHARE:
+            image = np.array([clahe(channel) for channel in image])
+        else:
+            power, floor = MOST_GAMMA ** random.uniform(-1, 1), random.uniform(0, MOST_THRESHOLD)
+            image = stretched(gamma(image, power), floor)
+    pair = [mirrored(planes, side, side) for planes in (image, patch.target)]
+    if not network.turns:
+        return pair
+    quarters, transposed = int(random.integers(4)), random.random() < 0.5
+    return [np.rot90(x.swapaxes(1, 2) if transposed else x, quarters, (1, 2)) for x in pair]

@@ -1,0 +1,82 @@
+"""Brings channels of any numeric type to 0..1."""
+
+import math
+from collections.abc import Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fusion import Floats, Range
+from fusion_plugins.imaging import contrast
+from fusion_plugins.segmenters.threshold import LEAST_SPAN, SPECK, Threshold
+
+PERCENTILES = (0.01, 99.99)
+"""They pass over hot pixels, and still find a structure that covers little of the image."""
+SAMPLED = 2048
+"""More pixels than its square are thinned, so that a huge image needs little memory."""
+GLANCED = 256
+"""Objects are first looked for in a copy of this size, which is quicker and mostly enough."""
+
+
+class Levels(NamedTuple):
+    """Of each channel's finite values."""
+
+    low: Floats
+    high: Floats
+    median: Floats
+    noise: Floats
+    """The SD of a channel in which no object stands out, and otherwise NaN."""
+
+    def ranges(self, background: ArrayLike = np.nan) -> Floats:
+        """(channels, 2): the values that become 0 and 1.
+
+        Noise is not stretched: it keeps close to the level `background`, unless that is NaN.
+        """
+        span = np.maximum(LEAST_SPAN * self.noise, self.high - self.low)
+        span[span == 0] = 1  # A blank image.
+        low = self.median - span * background
+        return np.where(np.isnan(low), [self.low, self.high], [low, low + span]).T
+
+
+def levels_of(stack: NDArray[Any]) -> Levels:
+    """Of (slices, channels, y, x) as a whole, so that an empty slice stays as dark as it is."""
+    step = math.ceil(math.sqrt(stack[:, 0].size) / SAMPLED)
+    found = np.zeros((stack.shape[1], 4))
+    for own, channel in zip(found, stack[..., ::step, ::step].swapaxes(0, 1), strict=True):
+        values = channel[np.isfinite(channel)]
+        values = values if values.dtype.kind in "iu" else values.astype(float)
+        if values.size:
+            low, high, median = np.percentile(values, (*PERCENTILES, 50))
+            low, high = (low, high) if low < high else (values.min(), values.max())
+            noise = np.nan if _holds_objects(channel, (low, high)) else values.std()
+            own[:] = low, high, median, noise
+    return Levels(*found.T)
+
+
+def _holds_objects(planes: NDArray[Any], ends: Range) -> bool:
+    from scipy.ndimage import label
+
+    steps = dict.fromkeys((math.ceil(max(planes.shape[1:]) / GLANCED), 1))
+    for step, plane, objects in product(steps, planes, ("bright", "dark")):
+        part = plane[::step, ::step]
+        mask = Threshold(objects=objects).mask(contrast.scaled(part, ends), np.isfinite(part))
+        if np.bincount(label(mask)[0].ravel())[1:].max(initial=0) >= SPECK:
+            return True
+    return False
+
+
+def background_of(levels: Sequence[Levels]) -> Floats:
+    """Where each channel's median lies between 0 and 1, in images with the structure.
+
+    NaN if any of them looks like noise, since an image that does may then hold the structure.
+    """
+    low, high, median, noise = np.array(levels).swapaxes(0, 1)
+    shares = np.divide(median - low, high - low, out=noise * np.nan, where=np.isnan(noise))
+    return np.asarray(np.median(shares, axis=0))
+
+
+def scaled(image: NDArray[Any], ranges: Floats) -> NDArray[np.float32]:
+    """(channels, y, x) between 0 and 1. Missing pixels are 0."""
+    return np.array([contrast.scaled(x, ends) for x, ends in zip(image, ranges, strict=True)])

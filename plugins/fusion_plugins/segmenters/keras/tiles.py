@@ -1,0 +1,51 @@
+"""Runs a network over an image of any size, a tile at a time and without seams."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion import Floats
+from fusion_plugins.segmenters.keras.entries import GRID
+from fusion_plugins.segmenters.keras.scaling import scaled
+
+
+def on_grid(length: float) -> int:
+    return int(-(-length // GRID)) * GRID
+
+
+def mirrored(planes: NDArray[Any], height: int, width: int) -> NDArray[Any]:
+    """(planes, y, x), continued at the bottom and the right to that size."""
+    below, right = height - planes.shape[1], width - planes.shape[2]
+    return (
+        np.pad(planes, ((0, 0), (0, below), (0, right)), "symmetric") if below + right else planes
+    )
+
+
+def tiled_logits(
+    model: Any, reach: int, image: NDArray[Any], ranges: Floats, tile: int
+) -> Iterator[tuple[tuple[slice, slice, slice], NDArray[np.float32]]]:
+    """Each tile's place in (outputs, y, x), and its logits.
+
+    A tile is computed with all the pixels that can change it, on the whole image's pooling grid.
+    So nothing is blended, and the result is that of the whole image.
+    """
+    cuts = (_cuts(length, tile, on_grid(reach)) for length in image.shape[1:])
+    for (y, rows, kept_rows), (x, columns, kept_columns) in product(*cuts):
+        window = scaled(image[:, rows, columns], ranges)
+        window = mirrored(window, *map(on_grid, window.shape[1:]))
+        logits = model.predict_on_batch(np.moveaxis(window, 0, -1)[None])[0]
+        yield (slice(None), y, x), np.moveaxis(logits[kept_rows, kept_columns], -1, 0)
+
+
+def _cuts(length: int, tile: int, margin: int) -> Iterator[tuple[slice, slice, slice]]:
+    """Along one axis: each tile, the window round it, and the tile's place in that window."""
+    start = 0
+    while start < length:
+        first = max(start - margin, 0)
+        last = min(first + tile + 2 * margin, length)
+        stop = last if last == length else last - margin
+        yield slice(start, stop), slice(first, last), slice(start - first, stop - first)
+        start = stop

@@ -1,1 +1,0 @@
-"""Finding and applying the matrix from a fixed image's pixel indices to a moving one's."""

@@ -1,0 +1,1 @@
+"""Steps that draw or narrow regions."""

@@ -1,0 +1,1 @@
+"""Steps that cut a sample into patches."""

@@ -1,0 +1,1 @@
+"""Aligns the images of one sample."""

@@ -1,0 +1,111 @@
+"""Reduced copies of a modality's channels, and the detail in them that can be matched."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from fusion import Floats, Mask
+from fusion_plugins.steps.registration.interpolation import interpolated
+
+MOST_COMPONENTS = 3
+THINNEST = 4
+"""No axis is reduced to fewer pixels, since nothing can be interpolated across a single one."""
+BACKGROUND = 4.0
+"""The sigma, in a picture's pixels, beyond which variation counts as background."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    values: NDArray[Any]
+    """(channel, y, x) or (channel, z, y, x), and zero where not `valid`."""
+    valid: Mask
+    to_image: Floats
+    """The matrix from its indices to those of the full image."""
+
+
+def matrix_of(linear: Floats, shift: Floats) -> Floats:
+    matrix = np.eye(len(shift) + 1)
+    matrix[:-1, :-1], matrix[:-1, -1] = linear, shift
+    return matrix
+
+
+def picture_of(channels: Sequence[NDArray[Any]], side: int) -> Picture:
+    """Means of whole blocks, so that no axis is much longer than `side`."""
+    shape = np.array(channels[0].shape)
+    block = np.maximum(shape // side, 1)
+    counts = shape // block
+    box = tuple(map(slice, counts * block))
+    split, inner = np.column_stack([counts, block]).ravel(), tuple(range(1, 2 * len(shape), 2))
+    values = np.stack([c[box].reshape(split).mean(inner, np.float32) for c in channels])
+    valid = np.asarray(np.isfinite(values).all(axis=0))
+    return Picture(np.where(valid, values, 0), valid, matrix_of(np.diag(block), (block - 1) / 2))
+
+
+def reduced(picture: Picture, steps: Floats) -> Picture:
+    """With one pixel for every `steps` of the full image, as uncorrelated ranks of intensity."""
+    widest = np.divide(picture.valid.shape, THINNEST)
+    steps = np.maximum(np.minimum(steps / np.diag(picture.to_image)[:-1], widest), 1)
+    shape = tuple(np.maximum(np.rint(picture.valid.shape / steps), 1).astype(int))
+    start = (np.subtract(picture.valid.shape, 1) - steps * np.subtract(shape, 1)) / 2
+    to_source = matrix_of(np.diag(steps), start)
+
+    def shrink(pixels: NDArray[Any]) -> NDArray[Any]:
+        smooth = ndimage.gaussian_filter(pixels, steps / 2, truncate=3, output=np.float32)
+        return ndimage.affine_transform(smooth, steps, start, shape, order=1, mode="nearest")
+
+    weight = np.ones(shape) if picture.valid.all() else shrink(picture.valid)
+    valid = weight > 0.5
+    ranks = np.zeros((len(picture.values), *shape), np.float32)
+    for rank, channel in zip(ranks, picture.values, strict=True):
+        values = shrink(channel)[valid] / weight[valid]
+        _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+        rank[valid] = (np.cumsum(counts) - counts / 2)[which] / max(len(values), 1)
+    return Picture(whitened(ranks, valid, MOST_COMPONENTS), valid, picture.to_image @ to_source)
+
+
+def whitened(values: NDArray[Any], valid: Mask, most: int) -> NDArray[Any]:
+    """The leading principal components, of unit variance. A blank picture gives one of zeros."""
+    out = np.zeros((min(most, len(values)), *valid.shape), np.float32)
+    inside = np.array([each[valid] for each in values], float)  # Faster than values[:, valid].
+    if inside.size:
+        inside -= inside.mean(axis=1, keepdims=True)
+        variances, axes = np.linalg.eigh(inside @ inside.T / inside.shape[1])
+        kept = np.flatnonzero(variances > max(1e-4 * variances[-1], 1e-12))[::-1][:most]
+        out = out[: max(len(kept), 1)]
+        for at, component in enumerate((axes[:, kept] / np.sqrt(variances[kept])).T @ inside):
+            out[at][valid] = component
+    return out
+
+
+def detail(picture: Picture, unlike: bool = False) -> Picture:
+    """Less its background and at even contrast, so that no outline outweighs the texture.
+
+    `unlike` adds the strength of edges and the square, which match where intensities do not.
+    """
+    valid, values = picture.valid, picture.values
+    weight = np.maximum(ndimage.gaussian_filter(valid, BACKGROUND, output=np.float32), 1e-3)
+
+    def around(pixels: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(ndimage.gaussian_filter(pixels * valid, BACKGROUND) / weight)
+
+    if unlike:
+        slopes = [ndimage.gaussian_gradient_magnitude(each, 0.7) for each in values]
+        values = np.concatenate([values, [np.linalg.norm(slopes, axis=0), values[0] ** 2]])
+    fine = whitened(np.stack([each - around(each) for each in values]), valid, len(values))
+    fine /= np.sqrt(around(np.square(fine).mean(axis=0)) + 0.25)
+    return Picture(whitened(fine, valid, len(fine)), valid, picture.to_image)
+
+
+def onto(moving: Picture, fixed: Picture, matrix: Floats) -> Picture:
+    """`moving` on the grid of `fixed`, by the matrix between the full images."""
+    between = (np.linalg.inv(moving.to_image) @ matrix @ fixed.to_image)[:-1]
+    shape = fixed.valid.shape
+    places = between[:, :-1] @ np.indices(shape, float).reshape(len(shape), -1) + between[:, -1:]
+    values, valid = interpolated(moving.values, moving.valid, places)
+    return Picture(values.reshape(-1, *shape), valid.reshape(shape), fixed.to_image)

@@ -1,0 +1,194 @@
+"""Registration between modalities."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from pydantic import Field
+from threadpoolctl import threadpool_limits
+
+from fusion import Exhibit, Floats, InputError, Sample, Step, same_grid
+from fusion_plugins.imaging.grids import channels_by_grid, empty_mask, on_grid, region_of
+from fusion_plugins.steps.registration import overlay
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+Names = str | tuple[str, ...]
+
+
+class Absent(InputError):
+    """The sample lacks one side."""
+
+
+class Register(Step):
+    """Move channels and their masks onto the grid of the fixed ones, so that patches align.
+
+    Moving channels that share a grid move together. Pixels that any of the modalities lacks leave
+    the region of all. A name stands for that channel and for all that start with it and `_`.
+    """
+
+    fixed: Names = ()
+    """The channels that stay. By default the first, with those named like it: he_red and he_*."""
+    moving: Names = ()
+    """The channels that move. By default all others."""
+    method: Literal["mutual_information", "lucas_kanade"] = "mutual_information"
+    """What refines the alignment. Lucas-Kanade assumes that the contrasts are alike."""
+    transform: Literal["translation", "rigid", "similarity", "affine"] = "affine"
+    """A shift; with a turn; with one scale too; or with any stretch and shear."""
+    max_rotation: float = Field(default=20, ge=0, le=180)
+    """The largest turn to search for, in degrees."""
+    max_scale: float = Field(default=1.25, ge=1, le=4)
+    """The largest factor to search for, beyond that of the pixel sizes or the image sizes."""
+    min_quality: float = Field(default=2, ge=0)
+    """Below this a registration has failed. Unrelated images give 1 to 1.8."""
+    failed: Literal["refuse", "exclude"] = "refuse"
+    """Whether a failure, or a missing image, stops the run, or empties that sample's regions."""
+    interpolation: Literal["linear", "nearest"] = "linear"
+    """The nearest pixel keeps the values and their noise, but makes edges jagged."""
+
+    def apply(self, sample: Sample) -> Sample:
+        from fusion_plugins.steps.registration.moving import moved_image, moved_mask, reached
+
+        try:
+            fixed, groups = self._sides(sample)
+        except Absent as error:
+            if self.failed == "refuse":
+                raise InputError(
+                    f'{error} If it only lacks an image, set failed = "exclude".'
+                ) from None
+            empty = {name: empty_mask(image) for name, image in sample.images.items()}
+            emptied = dict.fromkeys(empty, "registration lacks its fixed or its moving channel")
+            return replace(sample, masks={**sample.masks, **empty}, emptied=emptied)
+        grid = sample.images[fixed[0]]
+        images, masks, findings = dict(sample.images), dict(sample.masks), dict(sample.findings)
+        shared, emptied = np.ones(grid.shape, bool), dict(sample.emptied)
+        registered = [*fixed, *(name for group in groups for name in group)]
+        for group in groups:
+            matrix, quality = self._accepted(sample, fixed, group)
+            overlap = reached(images[group[0]], grid, matrix)
+            findings[_finding("quality", group)] = quality
+            findings[_finding("overlap", group)] = float(overlap.mean())
+            shared &= overlap
+            if quality < self.min_quality:
+                shared[:] = False
+                why = f"the registration of {group[0]} failed (quality under {self.min_quality:g})"
+                emptied |= dict.fromkeys(registered, why)
+            for name in group:
+                images[name] = moved_image(
+                    images[name], grid, matrix, self.interpolation == "linear"
+                )
+            for name, mask in sample.masks.items():
+                if _owner(sample, name) in group:
+                    masks[name] = moved_mask(mask, grid, matrix)
+        for name in registered:
+            own = masks[name].values if name in masks else True
+            masks[name] = on_grid(shared & own, masks.get(name, grid))
+        return replace(sample, images=images, masks=masks, findings=findings, emptied=emptied)
+
+    def find(self, fixed: Sequence[DataArray], moving: Sequence[DataArray]) -> tuple[Floats, float]:
+        """The matrix from a fixed index ([z,] y, x, 1) to the moving one, and its quality."""
+        from fusion_plugins.steps.registration.estimate import estimate
+
+        with threadpool_limits(1):
+            return estimate(
+                fixed, moving, self.transform, self.method, self.max_rotation, self.max_scale
+            )
+
+    def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
+        rows = []
+        for name, (before, after) in examples.items():
+            try:
+                fixed, groups = self._sides(before)
+            except Absent:
+                continue
+            rows += [
+                overlay.Row(
+                    f"{name}: {group[0]}, quality {after.findings[_finding('quality', group)]:.1f}",
+                    [before.images[each] for each in fixed],
+                    [before.images[each] for each in group],
+                    [after.images[each] for each in group],
+                    region_of(after, group[0]),
+                )
+                for group in groups
+            ]
+        caption = (
+            "The fixed channels in magenta and the moved ones in green; the pale part is outside "
+            "the region. Quality is the correlation as "
+            "aligned over the best at any other shift: "
+            f"unrelated images give 1 to 1.8, and below {self.min_quality:g} counts as failed."
+        )
+        draw = partial(overlay.draw, rows)
+        return [Exhibit("registration", "Registration", caption, draw=draw)] if rows else []
+
+    def _sides(self, sample: Sample) -> tuple[list[str], list[list[str]]]:
+        """The fixed channels, and the moving ones by grid."""
+        if sample.lacks_first and not self.fixed:
+            # On the next channel's grid, its features would be at another scale than the others'.
+            raise Absent(
+                f"Sample '{sample.name}' lacks the first channel, which the others are registered "
+                "to. Set fixed to a channel that every sample has."
+            )
+        first = next(iter(sample.images), "")
+        fixed = _named(sample, self.fixed or first.rpartition("_")[0] or first, "fixed")
+        moving = _named(sample, self.moving, "moving") if self.moving else list(sample.images)
+        others = {name: sample.images[name] for name in moving if name not in fixed}
+        if not others:
+            raise Absent(
+                f"Sample '{sample.name}' has nothing to register to {', '.join(fixed)}. Name "
+                "other channels as fixed and moving."
+            )
+        if not all(same_grid(sample.images[fixed[0]], sample.images[name]) for name in fixed):
+            raise InputError(
+                f"The fixed channels {', '.join(fixed)} lie on different grids. Name one of them."
+            )
+        if any(name in sample.patches for name in (*fixed, *others)):
+            raise InputError("Put the step register before the step that makes the patches.")
+        images = [sample.images[fixed[0]], *others.values()]
+        if len({(image.ndim, image.sizes.get("z", 1) > 1) for image in images}) > 1:
+            raise InputError(
+                f"Sample '{sample.name}' has both planes and volumes, which cannot be registered "
+                "to each other. Name fixed and moving channels of one kind."
+            )
+        return fixed, channels_by_grid(replace(sample, images=others))
+
+    def _accepted(self, sample: Sample, fixed: list[str], group: list[str]) -> tuple[Floats, float]:
+        matrix, quality = self.find(*([sample.images[n] for n in side] for side in (fixed, group)))
+        if quality < self.min_quality and self.failed == "refuse":
+            raise InputError(
+                f"In sample '{sample.name}', {', '.join(group)} could not be registered to "
+                f"{', '.join(fixed)}: the quality is {quality:.2f}, and min_quality is "
+                f"{self.min_quality:g}. Check that they show the same field, unmirrored, or raise "
+                'max_rotation or max_scale. With failed = "exclude", the run goes on without it.'
+            )
+        return matrix, quality
+
+
+def _named(sample: Sample, names: Names, setting: str) -> list[str]:
+    found = []
+    for name in [names] if isinstance(names, str) else names:
+        matches = [c for c in sample.images if f"{c}_".casefold().startswith(f"{name}_".casefold())]
+        if not matches:
+            raise Absent(
+                f"Sample '{sample.name}' has no channel '{name}' to register. Set {setting} to "
+                f"some of its channels: {', '.join(sample.images)}."
+            )
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def _owner(sample: Sample, mask: str) -> str:
+    """The channel that a mask moves with: the one it is named for, or the first on its grid."""
+    if mask in sample.images:
+        return mask
+    alike = [name for name, image in sample.images.items() if same_grid(image, sample.masks[mask])]
+    named = mask.removesuffix("_mask")
+    return named if named in alike else next(iter(alike or sample.images))
+
+
+def _finding(what: str, group: Sequence[str]) -> str:
+    return f"registration {what} of {group[0]}"
