@@ -3,7 +3,7 @@ OLDEST_PYTHON ?= python3.11
 NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-SHORT_TESTS := tests/readers tests/cohort tests/stored tests/features/test_streaming.py \
+SHORT_TESTS := tests/readers tests/cohort tests/stored tests/features/extraction/test_streaming.py \
 	tests/cli/test_commands.py tests/report/test_page.py
 
 # Its arguments are an environment and pip's options. The official PyRadiomics builds on Python 3.11

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.cli.conftest import cli  # noqa: F401
+from tests.features.cache.test_cache import extractions  # noqa: F401
 from tests.features.cohorts import image_cohort, noise
-from tests.features.test_cache import extractions  # noqa: F401
 
 STUDY = """format = 1
 [cohort]
