@@ -1,1 +1,1 @@
-"""A manifest to samples, images and masks."""
+"""Reads a manifest, and loads the samples, images and masks that it lists."""

@@ -1,6 +1,6 @@
-"""What the words of a cohort's paths say of channels, classes and subjects.
+"""Infers channels, classes and subjects from the words in a cohort's paths.
 
-Each function answers for every path, or with None where the names are no evidence.
+Each function answers for all paths at once, or returns None if the names give no evidence.
 """
 
 import re
@@ -37,7 +37,7 @@ _PART_OF_SUBJECT = re.compile(
 
 
 def split_off_channels(paths: Sequence[Parts]) -> tuple[list[str], list[Parts]] | None:
-    """Each path's channel, and the rest, which it shares with the sample's other channels."""
+    """Return each path's channel, and the rest of it, which a sample's channels have in common."""
     for needs_known_word, split in _ways_to_split(paths):
         channels, rests = ["_".join(words) for words, _ in split], [rest for _, rest in split]
         names = set(channels) - {""}
@@ -53,7 +53,11 @@ def split_off_channels(paths: Sequence[Parts]) -> tuple[list[str], list[Parts]] 
 
 
 def _ways_to_split(paths: Sequence[Parts]) -> Iterator[tuple[bool, list[tuple[Words, Parts]]]]:
-    """The name's end, its start, or a folder. Classes too may repeat names in their folders."""
+    """Yield each way to cut a channel's name out of the paths, and whether it needs a known word.
+
+    The channel may be the end of the file's name, its first word, or a folder. The last two count
+    only if the words are known channel names, since they could also name classes.
+    """
     for cut in (*range(max(len(path[-1]) for path in paths)), -1):
         yield False, [(path[-1][cut:], (*path[:-1], path[-1][:cut])) for path in paths]
     yield True, [(path[-1][:1], (*path[:-1], path[-1][1:])) for path in paths]
@@ -68,7 +72,7 @@ def _names_no_channel(name: str) -> bool:
 
 
 def _may_be_channels(names: set[str]) -> bool:
-    if all(name.isdecimal() for name in names):  # Wavelengths or wavenumbers, unless they count.
+    if all(name.isdecimal() for name in names):  # They may be wavelengths or wavenumbers.
         numbers = sorted(map(int, names))
         return (
             numbers[0] >= 300
@@ -82,7 +86,7 @@ def _may_be_channels(names: set[str]) -> bool:
 
 
 def find_labels(paths: Sequence[Parts]) -> tuple[list[str], list[Parts], str] | None:
-    """Each sample's class, the rest of its path, and the evidence."""
+    """Return each sample's class, the rest of its path, and where the classes were found."""
     for needs_known_word in (True, False):
         for at in range(min(map(len, paths)) - 1):
             labels = ["_".join(path[at]) for path in paths]
@@ -117,7 +121,10 @@ def is_split(folder: Words) -> bool:
 
 
 def find_subjects(paths: Sequence[Parts]) -> tuple[list[str], str] | None:
-    """Each sample's subject, and the evidence. The paths are without classes and channels."""
+    """Return each sample's subject, and where the subjects were found.
+
+    The classes and channels must already have been removed from `paths`.
+    """
     paths = [(*(part for part in path[:-1] if not is_split(part)), path[-1]) for path in paths]
     texts = ["_".join(word for part in path for word in part) for path in paths]
     matches = [match for text in texts if (match := _SUBJECT.search(text))]

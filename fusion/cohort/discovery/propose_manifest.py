@@ -1,4 +1,4 @@
-"""A manifest, proposed from the names in a folder tree."""
+"""Proposes a manifest from the names in a folder tree."""
 
 import re
 from collections import Counter
@@ -105,7 +105,7 @@ def _add_subjects(layout: ProposedManifest, paths: list[Parts]) -> None:
 def _add_masks(
     layout: ProposedManifest, masks: list[Item], placed: list[tuple[Item, Row, str]]
 ) -> None:
-    """A mask belongs to the one image or sample with its path, its name, or else its folder."""
+    """Give each mask to the one image or sample that has its path, its name, or else its folder."""
     owners: dict[tuple[str, Words], list[tuple[Row, str]]] = {}
     targets = [(item.parts, row, f"{column}_mask") for item, row, column in placed]
     for each in (targets, [(row.parts, row, "mask") for row in layout.rows]):
@@ -148,12 +148,15 @@ def _add_masks(
 
 def _names(parts: Parts) -> list[tuple[str, Words]]:
     named = {"path": parts, "name": parts[-1:], "folder": parts[:-1]}
-    words = {kind: _unordered(_words(each)) for kind, each in named.items()}
+    words = {kind: _sort_words(_words(each)) for kind, each in named.items()}
     return [(kind, each) for kind, each in words.items() if each or kind != "name"]
 
 
-def _unordered(words: list[str]) -> Words:
-    """Numbers keep their order: field 2 of subject 1 is not field 1 of subject 2."""
+def _sort_words(words: list[str]) -> Words:
+    """Sort the words, so that two names match whatever the order of their words.
+
+    Numbers keep their order: field 2 of subject 1 is not field 1 of subject 2.
+    """
     return tuple(
         sorted(map(normalise_name, words), key=lambda word: "" if word.isdecimal() else word)
     )

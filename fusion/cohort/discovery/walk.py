@@ -1,4 +1,4 @@
-"""The images and masks in a folder tree, as the words of their paths."""
+"""Finds the images and masks in a folder tree, and splits their paths into words."""
 
 import os
 import re
@@ -14,7 +14,7 @@ Words = tuple[str, ...]
 
 
 def any_of(role: str) -> str:
-    """A pattern for the words that `registry.toml` lists for a role."""
+    """Return a regular expression for the words that `registry.toml` lists under `role`."""
     return "|".join(defaults(role))
 
 
@@ -31,16 +31,16 @@ _STRUCTURES = re.compile(
 
 @dataclass(frozen=True)
 class Item:
-    """A file, or a folder of slices."""
+    """An image or a mask, which is one file or a folder of slices."""
 
     path: Path
     parts: tuple[Words, ...]
-    """The words of each folder and, last, of the name, less those such as "images" or "mask"."""
+    """The words of each folder and of the file's name, without those such as "images" or "mask"."""
     is_mask: bool
 
 
 def find_items(folder: Path, readers: Readers) -> tuple[list[Item], list[Path]]:
-    """What can be read, and the files that cannot."""
+    """Return the images and masks under `folder`, and the other files."""
     items: list[Item] = []
     others: list[Path] = []
     visited: set[Path] = set()
@@ -57,7 +57,7 @@ def find_items(folder: Path, readers: Readers) -> tuple[list[Item], list[Path]]:
         folders[:] = [name for name in folders if here / name not in files]
         for name in sorted(names):
             if not name.startswith((".", "fusion-check")) and not name.endswith(".toml"):
-                # A table may also pass for a matrix of pixels, and is more often a table.
+                # A reader could take a CSV file for pixels, but it is more often a table.
                 usable = not name.lower().endswith(SUFFIXES) and readers.reader_of(here / name)
                 (files if usable else others).append(here / name)
         files = _without_companions(files, readers)
@@ -112,7 +112,7 @@ def _item(path: Path, folder: Path, readers: Readers) -> Item:
         is_mask = True
     stem = re.sub(r"(?i)\.[a-z]\w*(\.gz)?$", "", name)
     stem = re.sub(r"(?i)^(mask|image|img)(?=\d)", r"\1_", stem)
-    # "roi_2" and "image_2" are fields of view.
+    # Folders such as "roi_2" and "image_2" are fields of view, so they keep their word.
     folders = [re.sub(r"(?i)^(roi|image|img)[_ -](?=\d)", r"\1", each) for each in folders]
     parts = [re.findall(r"[^_\s.-]+", part) for part in (*folders, stem)]
     is_mask |= any(_MASK.fullmatch(word) for part in parts for word in part)

@@ -12,12 +12,15 @@ from fusion.errors import InputError, listed
 from fusion.spelling import normalise_name
 
 ALL = "all"
-"""Every label of a mask. It has no number, which would mean one label in another file."""
+"""The name that chooses every label of a mask. It has no number, which could be a real label's."""
 
 
 @dataclass(frozen=True)
 class Address:
-    """Written `file`, or `file#part` for one scene, series, variable or drawn structure."""
+    """The location of an image or a mask.
+
+    It is written `file`, or `file#part` for one scene, series, variable or drawn structure.
+    """
 
     path: Path
     part: str | None = None
@@ -27,7 +30,10 @@ class Address:
 
 
 def locate(text: str, folder: Path) -> Address | None:
-    """What `text` names, starting from `folder`. A `#` may also belong to the file's own name."""
+    """Return the address that `text` names relative to `folder`, or None if no such file exists.
+
+    A `#` either introduces a part or belongs to the file's own name.
+    """
     cuts = [at for at, letter in enumerate(text) if letter == "#"]
     for cut in (len(text), *reversed(cuts)):
         name = text[:cut].replace("\\", "/")
@@ -40,13 +46,13 @@ def locate(text: str, folder: Path) -> Address | None:
 
 @dataclass(frozen=True)
 class Chooser:
-    """The `choose` that a reader is given."""
+    """The `choose` function that a reader calls to learn which of a file's parts to read."""
 
     wanted: str | None
     setting: str
     """The study's setting that chooses for every file."""
     insists: bool = False
-    """Whether `wanted` must match even an only part. A choice for a whole cohort need not."""
+    """Whether `wanted` must match even in a file with one part. A cohort-wide choice need not."""
     offered: list[str] = field(default_factory=list, compare=False)
     """The names of the parts that the reader last asked about."""
 
@@ -81,9 +87,10 @@ class Chooser:
         cause = f"It holds {len(names)} parts"
         if self.wanted:
             cause = f"It has {'several parts' if named else 'no part'} '{self.wanted}' among"
+        or_all = f' The name "{ALL}" takes them all.' if whole else ""
         raise InputError(
             f"{cause}: {shown}. Choose by name or number, with `{self.setting}` for every file or "
-            "as 'file#2' for one." + f' The name "{ALL}" takes them all.' * whole
+            f"as 'file#2' for one.{or_all}"
         )
 
     @property

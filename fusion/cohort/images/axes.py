@@ -18,7 +18,7 @@ DIMS = {"t": "time", "c": "channel", "z": "z", "y": "y", "x": "x"}
 
 
 def split_channels(image: DataArray, name: str) -> dict[str, DataArray]:
-    """Each channel as a spatial image: `name` for a single one, else `name_channel`."""
+    """Split an image into its channels, named `name` if there is one and else `name_channel`."""
     if "time" in image.dims:
         raise InputError(
             f"The image '{name}' has {image.sizes['time']} time points. Choose one with `time`, "
@@ -37,7 +37,7 @@ def split_channels(image: DataArray, name: str) -> dict[str, DataArray]:
 
 
 def at_time(image: DataArray, time: int | None) -> DataArray:
-    """One time point, counted from 1, of an image that has several."""
+    """Return the time point `time`, counted from 1, if the image has several."""
     if time is None or "time" not in image.dims:
         return image
     if not 1 <= time <= image.sizes["time"]:
@@ -61,7 +61,7 @@ def channel_names(image: DataArray) -> list[str]:
 
 
 def unstated(image: DataArray) -> set[str]:
-    """The axes of space, present or not, along which the file gives no pixel size."""
+    """Return the spatial axes for which the file gives no pixel size, even those that it lacks."""
     attrs = image.attrs
     stated = () if attrs.get("unit", "pixel") == "pixel" else attrs.get("spacing", ())
     return set(SPACE).difference(stated).union(attrs.get("unstated", ()))
@@ -78,7 +78,10 @@ def parse_axes(axes: str) -> list[str]:
 
 
 def standardise(image: DataArray, dims: list[str] | None) -> DataArray:
-    """The axes in their standard order, as a view: the pixels stay as the file lays them out."""
+    """Return the image with its axes named and in the standard order.
+
+    The axes are reordered in a view, so the pixels keep the file's layout in memory.
+    """
     if image.dtype.kind not in "biuf":
         raise InputError(f"Its pixels are {image.dtype}. Save them as real numbers.")
     if _is_grey(image):
@@ -92,7 +95,7 @@ def standardise(image: DataArray, dims: list[str] | None) -> DataArray:
         image = _relabel(image, dims)
     order = tuple(dim for dim in DIMS.values() if dim in image.dims)
     if len(order) < image.ndim or order[-2:] != ("y", "x"):
-        raise InputError(_unlabelled(image))
+        raise InputError(_describe_unlabelled_axes(image))
     if order != image.dims:
         image = image.transpose(*order)
     if image.dtype.isnative:
@@ -115,7 +118,9 @@ def _equal_colours(image: DataArray) -> bool:
 
 
 def _relabel(image: DataArray, dims: list[str]) -> DataArray:
-    """The image with its long axes called `dims`, or as it is where they do not apply."""
+    """Rename the axes longer than one to `dims`, or return the image as it is if they do
+    not fit.
+    """
     channels = channel_names(image)
     old = [str(dim) for dim, size in image.sizes.items() if size > 1]
     if channels and ("channel" not in dims or len(old) == 3):
@@ -141,7 +146,7 @@ def _relabel(image: DataArray, dims: list[str]) -> DataArray:
     return relabelled
 
 
-def _unlabelled(image: DataArray) -> str:
+def _describe_unlabelled_axes(image: DataArray) -> str:
     long = {str(dim): size for dim, size in image.sizes.items() if size > 1}
     letters = {dim: letter for letter, dim in DIMS.items()}
     pattern = "".join(letters.get(dim, "?") for dim in long)

@@ -1,4 +1,4 @@
-"""What a cohort's images have in common, however each was saved: a unit, colours and a plane."""
+"""Converts a cohort's images to one unit, set of colours and plane, however each was saved."""
 
 from __future__ import annotations
 
@@ -29,12 +29,15 @@ class FileForm(TypedDict):
 
 
 Forms = Mapping[str, FileForm]
-"""Those of one sample's files, by column."""
+"""How each of one sample's files was saved, by column."""
 
 
 @dataclass(frozen=True)
 class CommonForm:
-    """Where a field is None, the cohort has yet to decide, and each file keeps its own form."""
+    """The unit, colours and planes to which a cohort's images are converted.
+
+    A field is None until it has been decided, and until then each file keeps its own form.
+    """
 
     length_unit: str | None = None
     colour_images: Sequence[str] | None = None
@@ -42,9 +45,10 @@ class CommonForm:
     pixel_images: Sequence[str] | None = None
 
     def apply(self, column: str, image: DataArray) -> DataArray:
-        """Return the image in this form. Its attribute `file_form` tells how it was saved.
+        """Return the image in this form, with how it was saved in the attribute `file_form`.
 
-        Its voxels keep their order until its masks are placed, so `plane` is only noted.
+        The plane is only recorded here, because the voxels must keep their order until the masks
+        have been placed.
         """
         form = form_of(image)
         changes = self._changes(column, form)
@@ -54,12 +58,14 @@ class CommonForm:
         return image.assign_attrs(file_form=form, plane=plane)
 
     def conversions(self, forms: Forms) -> list[str]:
-        """Name what `apply` changes in a sample, which its features depend on."""
+        """List the conversions that `apply` makes in a sample, since its features depend on
+        them.
+        """
         changes = {column: self._changes(column, form) for column, form in forms.items()}
         return [f"{column}: {to}" for column, each in changes.items() for to in each.values()]
 
     def decided_by(self, samples: Sequence[Forms]) -> CommonForm:
-        """Decide what is open by the form of most files. The order of samples does not matter."""
+        """Fill in the undecided fields with what most files have, in any order of the samples."""
         columns = by_column(samples)
         units = (f["unit"] for c in columns if self.unit_of(c) != "pixel" for f in columns[c])
         unit = self.length_unit or _most_common(units, ["mm", "µm"]) or "pixel"
@@ -130,6 +136,6 @@ def by_column(samples: Iterable[Forms]) -> dict[str, list[FileForm]]:
 
 
 def _most_common(found: Iterable[str], choices: Iterable[str]) -> str | None:
-    """Of several that are equally common, the first of `choices`."""
+    """Return the most common of `choices` in `found`. A tie goes to the earlier choice."""
     counts = Counter(found)
     return max((each for each in choices if counts[each]), key=counts.__getitem__, default=None)

@@ -1,4 +1,4 @@
-"""A folder of numbered files, as one image with a new first axis."""
+"""Reads a folder of numbered files as one image with a new first axis."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"[0-9]+")
 
 
 def numbered_files(folder: Path, suffix_of: Callable[[Path], str | None]) -> list[list[Path]]:
-    """The folder's readable files, grouped by their names without the numbers, largest first.
+    """Group a folder's readable files by their names without the numbers, largest group first.
 
     Hidden files, names without a number and lone files of another format are passed over.
     """
@@ -39,7 +39,7 @@ def numbered_files(folder: Path, suffix_of: Callable[[Path], str | None]) -> lis
 def read_folder(
     groups: list[list[Path]], read: Callable[[Path], DataArray], dims: list[str] | None
 ) -> DataArray:
-    """The files in the order of their numbers. As bands, they are named by those numbers."""
+    """Stack the files in the order of their numbers. If they are bands, the numbers name them."""
     if len(groups) > 1:
         raise InputError(
             f"It holds {len(groups)} series of names, such as "
@@ -73,7 +73,10 @@ def _by_number(files: Iterable[Path]) -> dict[int, Path]:
 
 
 def _check_gaps(files: Mapping[int, Path], even: bool) -> None:
-    """Numbers that follow no regular step, such as wavenumbers, have no gaps unless `even`."""
+    """Refuse a series in which a file seems to be missing.
+
+    Numbers with no regular step, such as wavenumbers, are accepted unless `even` is set.
+    """
     steps = {(low, high): high - low for low, high in pairwise(files)}
     least = min(steps.values())
     if even or not any(step % least for step in steps.values()):
@@ -117,7 +120,10 @@ def _stack(files: list[Path], read: Callable[[Path], DataArray]) -> DataArray:
 
 
 def _traits(image: DataArray) -> dict[str, Any]:
-    """What the files must share. One slice's place in the scanner says nothing of the stack's."""
+    """Return the properties that all files of a stack must share.
+
+    The position counts only for files of several slices, since single slices each have their own.
+    """
     sizes, attrs = dict(zip(image.dims, image.shape, strict=True)), image.attrs
     placed = "affine" in attrs and sizes.get("z", 1) > 1
     return {

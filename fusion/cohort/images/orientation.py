@@ -39,16 +39,20 @@ _TIE_BREAK = np.eye(3) + 1e-3 * np.array([[0, -2, 3], [2, 0, -7], [-3, 7, 0]])
 
 @dataclass(frozen=True)
 class Reordering:
-    """For each new axis of space, the old axis that it takes and whether that is reversed."""
+    """A way to exchange and reverse the spatial axes of an image.
+
+    For each new axis, it holds the old axis that goes there and whether that is reversed.
+    """
 
     axes: tuple[int, ...]
     reversed: tuple[bool, ...]
 
     @classmethod
     def nearest_to(cls, directions: Floats, across: int | None = None) -> Reordering:
-        """`directions` has a column for each old axis: its direction along the new axes.
+        """Return the reordering that best aligns the old axes with the new ones.
 
-        The old axis `across`, which leads from slice to slice, comes first if it can.
+        `directions` has a column for each old axis, with its direction along the new axes. The old
+        axis `across`, which leads from slice to slice, comes first if it can.
         """
         cosines = directions / np.linalg.norm(directions, axis=0)
         new = np.arange(len(cosines))
@@ -60,7 +64,10 @@ class Reordering:
 
     @classmethod
     def between(cls, image: DataArray, other: DataArray) -> Reordering:
-        """Return what gives `image` the voxel order of `other`, if both are located volumes."""
+        """Return the reordering that gives `image` the voxel order of `other`.
+
+        It changes nothing unless both are volumes that state their position.
+        """
         if not all(located(each) and each.ndim == 3 for each in (image, other)):
             return cls((), ())
         to_other = np.linalg.solve(other.attrs["affine"], image.attrs["affine"])
@@ -76,7 +83,9 @@ class Reordering:
         return Reordering(axes, tuple(self.reversed[new] for new in axes))
 
     def apply(self, image: DataArray) -> DataArray:
-        """Return a view of `image`, whose attribute `stored_index` leads to its file's order."""
+        """Return a reordered view of `image`. Its attribute `stored_index` maps back to the
+        file.
+        """
         if not self.changes_order:
             return image
         count = len(self.axes)
@@ -105,7 +114,7 @@ class Reordering:
         return np.flip(turned, tuple(first + np.flatnonzero(self.reversed)))
 
     def _index_map(self, shape: tuple[int, ...]) -> Floats:
-        """The matrix from a new index (z, y, x, 1) to the old one."""
+        """Return the matrix that maps a new index (z, y, x, 1) to the old one."""
         matrix, first = np.eye(4), len(SPACE) - len(shape)
         matrix[first:3] = 0
         for new, (old, back) in enumerate(zip(self.axes, self.reversed, strict=True)):
@@ -153,14 +162,16 @@ def in_anatomical_order(parts: Mapping[str, Sample]) -> dict[str, Sample]:
 
 
 def anatomical(image: DataArray, scan: DataArray | None = None) -> DataArray:
-    """Return `image` in the order for the attribute `plane` of `scan`, by default itself."""
+    """Reorder `image` for the plane in the attributes of `scan`, which by default is `image`."""
     scan = image if scan is None else scan
     plane = scan.attrs.get("plane", AS_STORED)
     return reordering(scan, plane).apply(image) if plane != AS_STORED and located(scan) else image
 
 
 def reordering(image: DataArray, plane: str | None) -> Reordering:
-    """Return what puts an image in the order for a plane, or with "stored" in that of its file."""
+    """Return the reordering of an image for a plane, or for "stored" that back to its
+    file's order.
+    """
     across = None
     if plane == AS_STORED:
         steps = image.attrs.get("stored_index", np.eye(4))[:3, :3]

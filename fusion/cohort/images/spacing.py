@@ -1,4 +1,4 @@
-"""Pixel sizes for the axes that a file leaves unstated."""
+"""Fills in the pixel sizes that a file does not state, and converts their unit."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 _LENGTHS = {**MICROMETRES, **dict.fromkeys(("μm", "um"), MICROMETRES["µm"])}
-"""Also as people type them: with a Greek mu, or a u."""
+"""The micrometres in each unit, including µm as people type it: with a Greek mu, or a u."""
 
 
 def as_sizes(spacing: float | Sequence[float] | None) -> tuple[float, ...] | None:
@@ -25,7 +25,7 @@ def as_sizes(spacing: float | Sequence[float] | None) -> tuple[float, ...] | Non
 
 
 def parse_spacing(spacing: Sequence[float] | None, unit: str | None) -> dict[str, float]:
-    """The size along each axis that `spacing` gives."""
+    """Check the setting `spacing`, and return the size that it gives for each axis."""
     if spacing is None and unit is None:
         return {}
     if not spacing or len(spacing) > len(SPACE) or not all(0 < s < math.inf for s in spacing):
@@ -39,7 +39,10 @@ def parse_spacing(spacing: Sequence[float] | None, unit: str | None) -> dict[str
 
 
 def with_spacing(image: DataArray, sizes: dict[str, float], unit: str | None) -> DataArray:
-    """Fill in `sizes`, given in `unit`. An image with a unit of its own keeps it."""
+    """Fill in the pixel sizes that the image lacks from `sizes`, which are in `unit`.
+
+    An image that has a unit keeps it, and `sizes` are converted.
+    """
     if not sizes or not (blank := sizes.keys() & unstated(image) & set(image.dims)):
         return image
     if (own := image.attrs["unit"]) == "pixel":

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 Window = tuple[slice, slice]
-"""Along y and x."""
+"""The slices of a window along y and x."""
 
 WINDOW_VALUES = 2**23
-"""In a window, over all its channels and slices."""
+"""The number of values in a window, over all its channels and slices."""
 
 
 def is_lazy(image: DataArray) -> bool:
@@ -25,7 +25,7 @@ def is_lazy(image: DataArray) -> bool:
 
 
 def whole(image: DataArray) -> DataArray:
-    """With its pixels in memory."""
+    """Return the image with its pixels in memory."""
     if not is_lazy(image):
         return image
     check_size(image.shape)
@@ -39,7 +39,7 @@ def whole(image: DataArray) -> DataArray:
 
 
 def pack_mask(mask: DataArray) -> DataArray:
-    """A large mask that had to be read whole, made lazy: it stays in memory, compressed."""
+    """Compress a large mask that had to be read whole, and return it as a lazy image."""
     if is_lazy(mask) or mask.ndim != 2 or mask.size <= WINDOW_VALUES:
         return mask
     import zarr
@@ -56,7 +56,10 @@ def cut(image: DataArray, window: Window) -> DataArray:
 
 
 def window_shape(images: Sequence[DataArray]) -> tuple[int, int]:
-    """Square, unless a file is stored in strips, which are read from end to end."""
+    """Return the height and width of a window.
+
+    It is square, unless a file is stored in strips, which are read from end to end.
+    """
     # An image that is just being opened may still have its colours last.
     depth = sum(image.size // (image.sizes["y"] * image.sizes["x"]) for image in images)
     area = max(WINDOW_VALUES // depth, 1)
@@ -66,7 +69,7 @@ def window_shape(images: Sequence[DataArray]) -> tuple[int, int]:
 
 
 def windows(image: DataArray) -> Iterator[Window]:
-    """They cover the image once."""
+    """Yield windows that cover the image without overlapping."""
     height, width = window_shape([image])
     for top in range(0, image.sizes["y"], height):
         for left in range(0, image.sizes["x"], width):
@@ -74,5 +77,5 @@ def windows(image: DataArray) -> Iterator[Window]:
 
 
 def pieces(image: DataArray) -> Iterator[DataArray]:
-    """The image in memory: at once if it is there already, and else by windows."""
+    """Iterate over a lazy image window by window, or over any other image in one piece."""
     return (cut(image, each) for each in windows(image)) if is_lazy(image) else iter([image])

@@ -1,4 +1,4 @@
-"""Which labels name the same class, and which mean that the class is not known."""
+"""Decides which labels name the same class, and which mean that the class is not known."""
 
 import math
 import re
@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from fusion.spelling import BLANKS, normalise_name, one_spelling
 
 NULL = "null"
-"""A genotype in some cohorts, and a database's word for an empty cell in others."""
+"""This label is a genotype in some cohorts, and a database's word for an empty cell in others."""
 FEW_CLASSES, MOST_NUMBERED_CLASSES = 5, 20
-"""Labels that are numbers are classes up to the first count, and continuous above the second."""
+"""Numeric labels are classes up to the first of these counts, and continuous above the second."""
 LONGEST_CODE = 3
 _SHORT_WORDS = frozenset(
     {"yes", "no", "ja", "oui", "non", "pos", "neg", "low", "lo", "mid", "med", "hi", "on", "off"}
@@ -28,7 +28,9 @@ _ALLELES = re.compile(r"(?!ii$)(?:([a-z])[/|]?\1)+")
 
 
 def class_key(text: str) -> str:
-    """Return what two spellings of a class share. Short codes and genotypes keep their case."""
+    """Return a key that all spellings of a class share. Short codes and genotypes keep
+    their case.
+    """
     words = unicodedata.normalize("NFKC", text).split()
     letters = "".join(filter(str.isalnum, normalise_name(text)))
     if len(letters) <= LONGEST_CODE and letters not in _SHORT_WORDS:
@@ -69,7 +71,9 @@ def missing_labels(labels: Sequence[str]) -> set[str]:
 
 
 def matching_classes(typed: str, classes: Sequence[str]) -> list[str]:
-    """Return the classes that a setting may mean. Its case counts only where it has to."""
+    """Return the classes that a setting may mean. Case is ignored unless a class matches
+    exactly.
+    """
     number = number_of(typed)
     exact = [name for name in classes if class_key(name) == class_key(typed)]
     return exact or [
@@ -81,7 +85,7 @@ def matching_classes(typed: str, classes: Sequence[str]) -> list[str]:
 
 
 def class_notes(classes: Sequence[str]) -> list[str]:
-    """Return a note for each reading of the labels that the user may not have meant."""
+    """Return a note for each way of reading the labels that the user may not have meant."""
     notes = []
     spellings: dict[str, list[str]] = {}
     for name in classes:
@@ -101,7 +105,7 @@ def class_notes(classes: Sequence[str]) -> list[str]:
 
 
 def number_of(label: str) -> float | None:
-    """Return the finite number that a label is, if it is one."""
+    """Return the label as a finite number, or None if it is not one."""
     try:
         number = float(label)
     except ValueError:

@@ -19,7 +19,7 @@ from fusion.study import Cohort
 
 MASK = re.compile(r"(?:(.+)[_ -])?mask|mask[_ -](.+)", re.IGNORECASE)
 MASK_LIKE = re.compile(r"(?:.+[_ -])?(masks|rois?|segs?|segmentations?)", re.IGNORECASE)
-"""Headers that people give to masks, but to cropped images too."""
+"""Headers that people give to masks, but also to cropped images."""
 _NAMING = re.compile(r"(subject|patient|sample|patch|case|donor|)[_ -]?(id|name|)", re.IGNORECASE)
 _DOCUMENT = re.compile(
     r"\.(txt|json|pdf|md|rtf|log|xml|html?|ya?ml|toml|[ct]sv|docx?|xlsx?|pptx?|od[ts])$",
@@ -30,13 +30,13 @@ _CELLS_PROBED = 16
 
 
 def mask_columns(image: str, masks: Sequence[str]) -> list[str]:
-    """The mask columns that apply to an image column: its own first, then the shared one."""
+    """Return the mask columns that apply to an image column: its own, and then the shared one."""
     own = [name for name in masks if _owner(name) == normalise_name(image)]
     return own + [name for name in masks if normalise_name(name) == "mask"]
 
 
 def _owner(mask: str) -> str:
-    """The key of the image column that a mask column is named for."""
+    """Return the normalised name of the image column that a mask column is named for."""
     match = MASK.fullmatch(mask)
     return normalise_name(match[1] or match[2] or "") if match else ""
 
@@ -49,9 +49,12 @@ def file_columns(
     taken: set[int],
     problems: list[str],
 ) -> dict[str, int]:
-    """The image and mask columns: those whose cells are mostly names of files that can be read."""
+    """Return the positions of the image and mask columns, by header.
+
+    They are the columns whose cells are mostly the names of files that can be read.
+    """
     if sheet.format and has_views and cohort.images is None:
-        return {}  # Its paths only say what the tool has measured.
+        return {}  # The paths in a tool's export only say which images the tool has measured.
     found, masks, notes = {}, {}, {}
     folders: dict[str, int] = {}
     headers = set(filter(None, map(normalise_name, sheet.headers)))
@@ -82,10 +85,11 @@ def file_columns(
         readable = suffixed or (known > 0 and (pathlike or most))
         if normalise_name(header) == "mask" or _owner(header) in headers:
             if dotted or pathlike or places:
-                masks[header] = column  # Even if its files are absent: no image is left unmasked.
+                # Keep it even if its files are absent, so that no image goes unmasked.
+                masks[header] = column
         elif readable and MASK.fullmatch(header):
             masks[header] = column
-        elif documents and not _most_recognised(places, readers):
+        elif documents and not _are_most_recognised(places, readers):
             if places and cohort.images is None and not has_views:
                 notes[header] = column
         elif suffixed:
@@ -102,9 +106,8 @@ def file_columns(
             elif pathlike:
                 folders[header] = column
     found |= _image_folders(sheet, folders, found, taken, has_views)
-    found = (
-        found or notes
-    )  # With nothing else to measure, `addresses` says what is wrong with them.
+    # If only documents are listed, keep them, so that `addresses` says what is wrong with them.
+    found = found or notes
     found = dict(sorted(found.items(), key=lambda item: item[1]))
     if has_views or len(found) > 1:  # Samples are often named after one of their files.
         found = {name: column for name, column in found.items() if normalise_name(name) != "sample"}
@@ -133,20 +136,26 @@ def _has_suffix(name: str, readers: Readers) -> bool:
 
 
 def _is_document(name: str, readers: Readers) -> bool:
-    """A reader that claims such a suffix is believed, unless it can also judge by content."""
+    """Whether a file's suffix is that of a document, such as .txt or .json.
+
+    A suffix that a reader claims is not, unless that reader can also judge a file by its content.
+    """
     if not _DOCUMENT.search(name):
         return False
     reader = readers.find(name)
     return reader is None or type(reader).recognises is not Reader.recognises
 
 
-def _most_recognised(files: Sequence[Path], readers: Readers) -> bool:
-    """By content: a .txt or .json file is as often a note as a matrix or a drawing."""
-    known = sum(_recognised(file, readers) for file in files)
+def _are_most_recognised(files: Sequence[Path], readers: Readers) -> bool:
+    """Whether a reader recognises the content of at least half of the files.
+
+    The suffix is not enough: a .txt or .json file is as often a note as a matrix or a drawing.
+    """
+    known = sum(_is_recognised(file, readers) for file in files)
     return known > 0 and 2 * known >= len(files)
 
 
-def _recognised(file: Path, readers: Readers) -> bool:
+def _is_recognised(file: Path, readers: Readers) -> bool:
     try:
         return any(reader.recognises(file) for reader in readers.readers)
     except OSError:
@@ -167,7 +176,10 @@ def _image_folders(
     taken: set[int],
     has_views: bool,
 ) -> dict[str, int]:
-    """The columns of folders, less those that name the subjects, samples or groups in them."""
+    """Return the columns of folders that are images.
+
+    Columns whose folders only name the subjects, samples or groups are left out.
+    """
     if not folders:
         return {}
 

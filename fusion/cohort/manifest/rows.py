@@ -1,4 +1,4 @@
-"""The manifest: one row a sample, with its subject, its label and its files."""
+"""Reads the manifest, in which each row is a sample with its subject, label and files."""
 
 from __future__ import annotations
 
@@ -30,19 +30,19 @@ class ManifestRow:
     external: bool
     augmented: bool
     images: Mapping[str, Address]
-    """By column. An empty cell has no entry."""
+    """The image files, by column. An empty cell has no entry."""
     masks: Mapping[str, Address]
     cells: Mapping[str, float] = field(default_factory=dict)
     """The numbers that the steps need, by column."""
     train_only: bool = False
     known: frozenset[str] = frozenset()
-    """As `Sample.known`."""
+    """The value for `Sample.known`."""
     covariates: Mapping[str, str] = field(default_factory=dict)
     digests: Mapping[Path, str] = field(default_factory=dict, compare=False)
     """The SHA-256 of each of its files, once it has been opened."""
 
     def without(self, columns: Collection[str]) -> ManifestRow:
-        """With no file in these columns."""
+        """Return the row without its files in these columns."""
         images, masks = (
             {name: file for name, file in files.items() if name not in columns}
             for files in (self.images, self.masks)
@@ -61,7 +61,7 @@ class Manifest:
     numbered: bool
     """Whether samples have no name but their row number."""
     conventions: int | None = None
-    """The study's, by which its other tables are read too."""
+    """The study's version of the reading conventions, which also applies to its other tables."""
 
     @property
     def role_headers(self) -> dict[str, str]:
@@ -167,7 +167,10 @@ def column_cells(manifests: Sequence[Manifest], header: str) -> list[str]:
 def with_cells(
     manifest: Manifest, columns: Sequence[str], decimal: str | None, problems: list[str]
 ) -> Manifest:
-    """With each record's numbers in `columns`. What is wrong with them joins `problems`."""
+    """Return the manifest with the numbers in `columns` added to each record.
+
+    If they cannot be read, the cause is added to `problems`.
+    """
     if not columns:
         return manifest
     sheet = manifest.sheet
@@ -184,7 +187,7 @@ def with_cells(
 
 
 def shared_files(records: Sequence[ManifestRow]) -> list[str]:
-    """A problem for each image file that stands under two subjects."""
+    """Return a problem for each image file that is listed under two subjects."""
     owners: dict[Address, ManifestRow] = {}
     problems = []
     for record in records:
@@ -199,7 +202,7 @@ def shared_files(records: Sequence[ManifestRow]) -> list[str]:
 
 
 def _labels(sheet: Sheet, column: int, cohort: Cohort) -> list[str]:
-    """Labels as typed, except that numbers with a decimal comma are rewritten with a point."""
+    """Return the labels as typed, except that a decimal comma becomes a point."""
     texts = sheet.texts(column)
     as_typed = r"[\w +-]*" if cohort.decimal == "," else r"[\w .+-]*"
     plain = all(re.fullmatch(as_typed, text) for text in texts)

@@ -16,8 +16,8 @@ def without_shared_folders(records: Sequence[ManifestRow]) -> list[ManifestRow]:
 
     Pass the training and the test records together, whose files may have the same names.
     """
-    samples = _shortened(record.sample for record in records)
-    subjects = _shortened(record.subject for record in records)
+    samples = _shorten_paths(record.sample for record in records)
+    subjects = _shorten_paths(record.subject for record in records)
     if not (samples or subjects):
         return list(records)
     return [
@@ -28,7 +28,7 @@ def without_shared_folders(records: Sequence[ManifestRow]) -> list[ManifestRow]:
     ]
 
 
-def _shortened(names: Iterable[str]) -> dict[str, str]:
+def _shorten_paths(names: Iterable[str]) -> dict[str, str]:
     """Cut the folders that all paths share. Paths on different roots keep as few as they can."""
     distinct = set(names)
     paths = {name: _tails(name) for name in distinct if _ABSOLUTE.match(name)}
@@ -44,7 +44,7 @@ def _shortened(names: Iterable[str]) -> dict[str, str]:
         if len({path.removesuffix(tails[shared + 1]) for path, tails in paths.items()}) > 1:
             break
         shared += 1
-    if shared > 1:  # More than the root.
+    if shared > 1:  # The paths share more than the root.
         tries = ({path: t[cut] for path, t in paths.items()} for cut in range(shared, 0, -1))
     else:
         kept = range(1, max(depths, default=0))

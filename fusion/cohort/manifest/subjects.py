@@ -1,4 +1,4 @@
-"""Which identifiers name the same subject."""
+"""Decides which identifiers name the same subject."""
 
 import re
 from collections.abc import Sequence
@@ -56,7 +56,7 @@ def subject_names(
 
 
 def _by_subject(subjects: Sequence[str], values: Sequence[str]) -> dict[str, set[str]]:
-    """Return the values that are not blank, for the `key` of each identifier."""
+    """Return the values that are not blank for each subject, by its normalised identifier."""
     found: dict[str, set[str]] = {}
     for subject, value in set(zip(subjects, values, strict=False)):
         if value:

@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 FLAT = 0.9
 """In a label image, at least this share of neighbouring marked pixels have the same label."""
 CONNECTED = 0.25
-"""A mask's pixels touch at least this much more often than by chance, on a scale to 1."""
+"""A mask's pixels touch more often than by chance, by at least this share of what is possible."""
 SMALL = 8
 """Where the background is not 0, as in ilastik's masks, no label is further from 0 than this."""
 WHITE = 255
 GLANCED_ROWS = 16
 GLANCED_PAIRS = 64
-"""This many pairs in a few rows are enough to tell intensities, which spares a look at the rest."""
+"""This many pairs in a few rows are enough to recognise intensities without reading the rest."""
 
 
 class Content(IntEnum):
-    """An image holds the highest content of any of its parts."""
+    """What an image's pixels hold. An image counts as the highest content of any of its parts."""
 
     BLANK = 0
     BINARY = 1
@@ -28,14 +28,18 @@ class Content(IntEnum):
 
 
 def content_of(pixels: NDArray[Any]) -> Content:
-    """A mask has flat areas of whole numbers on a flat background."""
+    """Classify pixels as blank, a binary mask, labels or intensities.
+
+    A mask has flat areas of whole numbers on a flat background.
+    """
     glance = pixels[..., :: pixels.shape[-2] // GLANCED_ROWS + 1, :]
     glance = glance[:: len(glance) // GLANCED_ROWS + 1] if glance.ndim > 2 else glance
     pairs, equal = _marked_pairs(glance, (glance != 0) & np.isfinite(glance))
     varies = pairs >= GLANCED_PAIRS and equal < pairs / 2
     content = Content.INTENSITIES if varies else _exact_content(pixels)
     if content == Content.INTENSITIES and _is_blurred_mask(glance) and _is_blurred_mask(pixels):
-        return Content.LABELS  # Not BINARY: a single saturated image may look like this.
+        # It is not called BINARY, since a saturated image may look like this too.
+        return Content.LABELS
     return content
 
 
@@ -60,7 +64,7 @@ def _exact_content(pixels: NDArray[Any]) -> Content:
         return Content.INTENSITIES
     if len(values) == 1:
         return Content.BINARY
-    # A dim, smooth image is flat in terraces, but climbs them one by one. Labels jump.
+    # A dim, smooth image also has flat areas, but they differ by one, whereas labels jump.
     steps = np.abs(np.subtract(pixels[..., 1:], pixels[..., :-1], dtype=np.float32))
     if len(values) > 2 and np.count_nonzero(steps > 1) < (1 - FLAT) * np.count_nonzero(steps):
         return Content.INTENSITIES
@@ -70,7 +74,9 @@ def _exact_content(pixels: NDArray[Any]) -> Content:
 
 
 def _is_blurred_mask(pixels: NDArray[Any]) -> bool:
-    """Whether it is white on black, but for edges that were smoothed or saved as JPEG."""
+    """Whether the pixels are white on black, apart from edges that were smoothed or saved
+    as JPEG.
+    """
     if pixels.dtype != np.uint8 or pixels.max() < WHITE:
         return False
     inside = pixels > WHITE // 2
@@ -82,7 +88,7 @@ def _is_blurred_mask(pixels: NDArray[Any]) -> bool:
 
 
 def _pairs_along_both(pixels: NDArray[Any], marked: NDArray[np.bool_]) -> tuple[int, int]:
-    """As `_marked_pairs`, in rows and in columns."""
+    """Count pairs as `_marked_pairs` does, along both the rows and the columns."""
     rows = _marked_pairs(pixels, marked)
     columns = _marked_pairs(pixels.swapaxes(-1, -2), marked.swapaxes(-1, -2))
     return rows[0] + columns[0], rows[1] + columns[1]

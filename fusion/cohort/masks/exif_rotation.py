@@ -1,4 +1,4 @@
-"""A mask beside a photograph that is displayed turned, by its EXIF orientation."""
+"""Aligns a mask with a photograph that its EXIF orientation turns for display."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 ORIENTATION = "exif_orientation"
 UPRIGHT = 1
 TURNS = {1: "", 2: "x", 3: "yx", 4: "y", 5: "t", 6: "ty", 7: "tyx", 8: "tx"}
-"""From the displayed picture to the stored one: transpose it (t), and then flip y or x."""
+"""The steps from the displayed picture to the stored one: transpose (t), then flip y or x."""
 INVERSES = {6: 8, 8: 6}
-"""Every other orientation undoes itself."""
+"""The orientation that undoes another. Those that are not listed undo themselves."""
 
 
 def follow_rotation(mask: DataArray, image: DataArray, conventions: int) -> DataArray:

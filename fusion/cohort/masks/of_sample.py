@@ -37,11 +37,11 @@ class SampleMasks:
     """Reads each of a sample's mask files once for each grid that it is placed on."""
 
     files: Mapping[str, Address]
-    """By column."""
+    """The mask files, by column."""
     choices: ReadOptions
     read: Masking
     scans: Mapping[str, DataArray]
-    """A band of each image column as its file stores it. Empty where no voxels are reordered."""
+    """One band of each image column, in its file's voxel order. Empty if nothing is reordered."""
     _placed: dict[Hashable, DataArray] = field(default_factory=dict)
 
     def region(self, column: str, grid: DataArray) -> DataArray:
@@ -73,7 +73,10 @@ class SampleMasks:
         return placed
 
     def named(self, column: str, grid: DataArray) -> DataArray:
-        """A mask that steps and extractors ask for by name. `mask_label` is not meant for it."""
+        """Return a mask that steps and extractors ask for by name.
+
+        `mask_label` chooses the region to measure, so it applies here only if it is "all".
+        """
         label = ALL if normalise_name(str(self.choices.mask_label)) == ALL else None
         return self._place(column, replace(self.choices, mask_label=label), grid)
 

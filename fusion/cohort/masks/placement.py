@@ -42,7 +42,7 @@ def onto_grid(inside: NDArray[Any], mask: DataArray, image: DataArray) -> NDArra
 
 
 def in_scanner_space(image: DataArray) -> DataArray:
-    """Return the image as the scanner placed it, which is where DICOM's outlines lie."""
+    """Return the image with the scanner's coordinates, in which DICOM's outlines are given."""
     if _space(image) in (SCANNER, UNKNOWN) or len(readings := _readings(image)) == 1:
         return image
     return readings[1]
@@ -72,7 +72,7 @@ def _match_voxel_for_voxel(mask: DataArray, image: DataArray) -> bool:
     if any(same_grid(mask, each) for each in images):
         return True
     if any(same_grid(other, each) for other in _readings(mask)[1:] for each in images):
-        # Its second matrix was copied from the image. Its first may since have been changed.
+        # The mask's second matrix was copied from the image. Its first may have been changed since.
         if _space(mask) == _space(image) or on_lattice(mask, image):
             raise _two_places("mask", mask, image)
         return True
@@ -83,7 +83,7 @@ def _match_voxel_for_voxel(mask: DataArray, image: DataArray) -> bool:
 
 
 def _reading_that_fits(mask: DataArray, image: DataArray) -> DataArray:
-    """Return the image with that one of its matrices by which the mask was drawn."""
+    """Return the image with whichever of its header's matrices the mask was drawn with."""
     readings = _readings(image)
     fitting = [each for each in readings if on_lattice(mask, each) and covers(each, mask)]
     if len(fitting) == 1:
@@ -127,7 +127,7 @@ def _space(image: DataArray) -> str:
 
 
 def _at_origin(image: DataArray) -> bool:
-    """Whether its first voxel lies at (0, 0, 0), and its axes along x, y and z."""
+    """Whether the image's first voxel lies at (0, 0, 0), and its axes run along x, y and z."""
     return np.array_equal(image.attrs["affine"] != 0, np.eye(4)[:, [2, 1, 0, 3]])
 
 

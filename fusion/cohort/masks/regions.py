@@ -1,4 +1,4 @@
-"""From a mask file's pixels to a region on an image's grid."""
+"""Turns a mask file's pixels into a region on an image's grid."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 FEW_LABELS = 8
-"""Up to this many whole values are labels, however they are scattered."""
+"""A mask with up to this many whole values holds labels, however scattered they are."""
 
 
 def place_mask(mask: DataArray, image: DataArray, label: int | str | None = None) -> DataArray:
-    """The region that `mask` marks, as a boolean image on the grid of the one-channel `image`.
+    """Return the region that `mask` marks, as booleans on the grid of the one-channel `image`.
 
     `label` chooses one value of the mask, or "all" of them. Several labels, and drawn shapes, keep
     their numbers as the coordinate `object`. A boolean mask has been chosen already.
@@ -35,7 +35,7 @@ def place_mask(mask: DataArray, image: DataArray, label: int | str | None = None
     A lazy mask of plain numbers gives a lazy region.
     """
     mask = mask if set(mask.dims) <= set(SPACE) else whole(mask)
-    inside = onto_grid(_marked(mask, label), _grid_of(mask), image)
+    inside = onto_grid(_select_region(mask, label), _grid_of(mask), image)
     if inside.dtype == bool:
         return image.copy(deep=False, data=inside)
     return image.copy(deep=False, data=inside != 0).assign_coords(object=(image.dims, inside))
@@ -50,8 +50,8 @@ def _grid_of(mask: DataArray) -> DataArray:
     return mask.isel(channel=0, drop=True) if "channel" in mask.dims else mask
 
 
-def _marked(mask: DataArray, label: int | str | None) -> NDArray[Any]:
-    """The region on the mask's own grid: booleans, or the numbers of its objects."""
+def _select_region(mask: DataArray, label: int | str | None) -> NDArray[Any]:
+    """Return the region on the mask's own grid, as booleans or as the numbers of its objects."""
     values = _labels(mask)
     if isinstance(label, str):
         label = (
@@ -67,12 +67,12 @@ def _marked(mask: DataArray, label: int | str | None) -> NDArray[Any]:
         # A reader takes a file's only label unasked, but Stroma must not stand in for Tumor.
         found = names[Chooser(str(label), "mask_label", insists=True)(names)]
         if found.isdecimal() and int(found) != label:
-            raise _absent(label, listed(names))
+            raise _absent_label_error(label, listed(names))
     return mask.coords["object"].data if "object" in mask.coords else values
 
 
 def _labels(mask: DataArray) -> NDArray[Any]:
-    """One number for each pixel: its value, its palette index, or its colour as 0xRRGGBB."""
+    """Return one number for each pixel: its value, its palette index, or its colour as 0xRRGGBB."""
     values: NDArray[Any] = mask.data
     if "label" in mask.coords:
         indices: NDArray[Any] = mask.coords["label"].values
@@ -117,12 +117,15 @@ def _region(values: NDArray[Any], label: int | str | None) -> NDArray[Any]:
         )
     chosen: Mask = values == label
     if not chosen.any():
-        raise _absent(label, labels)
+        raise _absent_label_error(label, labels)
     return chosen
 
 
 def _lazy_region(mask: DataArray, label: int | str | None) -> NDArray[Any]:
-    """The labels are gathered window by window, and then judged as those of one small mask."""
+    """Return the region of a lazy mask, without loading it whole.
+
+    Its labels are gathered window by window, and then checked as if they were one small mask.
+    """
     values = _labels(mask)
     found = np.zeros(1, values.dtype)
     for piece in map(_labels, pieces(mask)):
@@ -135,12 +138,15 @@ def _lazy_region(mask: DataArray, label: int | str | None) -> NDArray[Any]:
     return region
 
 
-def _absent(label: object, labels: str) -> InputError:
+def _absent_label_error(label: object, labels: str) -> InputError:
     return InputError(f"The mask has no label {label}. Set `mask_label` to one of: {labels}.")
 
 
 def is_intensity(values: NDArray[Any], inside: Mask, found: NDArray[Any]) -> bool:
-    """Labels are whole numbers, and most pixels carry the same one as their neighbour."""
+    """Whether a supposed mask holds intensities rather than labels.
+
+    Labels are whole numbers, and most pixels have the same one as their neighbour.
+    """
     if len(found) > 1 and (found % 1).any():
         return True
     if len(found) <= FEW_LABELS:

@@ -1,4 +1,4 @@
-"""What a mask's alpha says about its region."""
+"""Applies a mask's transparency to its region."""
 
 from __future__ import annotations
 
@@ -58,7 +58,10 @@ def apply_alpha(mask: DataArray) -> DataArray:
 
 
 def _with_values(mask: DataArray, axis: int | None, values: NDArray[Any]) -> DataArray:
-    """The shape and the type stay, since the mask may be one slice of a folder."""
+    """Replace the mask's pixels by `values`.
+
+    The shape and the type are kept, since the mask may be one slice of a folder.
+    """
     pixels = np.broadcast_to(_along(values, axis), mask.shape).astype(mask.dtype)
     return mask.drop_vars("label", errors="ignore").copy(deep=False, data=pixels)
 

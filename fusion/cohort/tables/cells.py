@@ -1,4 +1,4 @@
-"""A table's cells are text. These kinds of text remember what else a workbook knew of a cell."""
+"""Defines subclasses of `str` for cells, which keep what a workbook knew besides the text."""
 
 import re
 from typing import Self

@@ -10,7 +10,7 @@ from fusion.errors import InputError
 
 
 def credible_keys(sheet: Sheet, keys: Sequence[Key], has_unmatched: bool) -> list[Key]:
-    """Return the keys from the most credible on, less those that match only by coincidence.
+    """Return the keys, most credible first, without those that match only by coincidence.
 
     `has_unmatched` says that another column looks like an identifier, but matches nothing.
     """
@@ -57,7 +57,7 @@ def check_agreement(sheet: Sheet, keys: Sequence[Key]) -> None:
 
 
 def necessary_keys(keys: Sequence[Key]) -> list[Key]:
-    """Return the declared keys, and each other key that tells apart rows which those do not."""
+    """Return the declared keys, and each other key that tells apart rows which they leave tied."""
     chosen = [k for k in keys if k.evidence is Evidence.DECLARED and not k.identifier.is_row_number]
     for found in keys:
         if any(found is each or found.identifier is each.identifier for each in chosen):
@@ -71,7 +71,10 @@ def necessary_keys(keys: Sequence[Key]) -> list[Key]:
 
 
 def _are_rivals(one: Key, other: Key) -> bool:
-    """Whether two keys should agree. A visit or a patch only completes the subject's name."""
+    """Whether two keys name the same thing, and so must agree.
+
+    A visit or a patch is no rival of the subject, since it only adds to the subject's name.
+    """
     if any(k.identifier.is_row_number or k.identifier.role == "patch" for k in (one, other)):
         return False
     if one.alternative or other.alternative:

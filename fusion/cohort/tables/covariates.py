@@ -1,4 +1,4 @@
-"""Covariates, such as age and sex, from cells as people type them."""
+"""Reads covariates, such as age and sex, from cells as people type them."""
 
 import re
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _WITH_UNIT = re.compile(r"([+-]?\d[\d.,]*) ?([^\W\d].*|%)")
 
 
 def read_covariate(sheet: Sheet, column: int, decimal: str | None) -> list[str]:
-    """Each row's value, with "" for a gap, and numbers written with a decimal point."""
+    """Return each row's value, with "" if it is missing, and with a decimal point in numbers."""
     texts = tidied(sheet.headers[column], sheet.texts(column))
     if not all(map(is_number, texts)):
         return texts
@@ -30,9 +30,9 @@ def read_covariate(sheet: Sheet, column: int, decimal: str | None) -> list[str]:
 
 
 def tidied(name: str, texts: Sequence[str]) -> list[str]:
-    """Gaps become "", and a unit that every number shares is dropped.
+    """Return a covariate's cells with "" for missing values, and without a unit that all share.
 
-    What is neither numbers nor a few categories is refused.
+    A column that holds neither numbers nor a few categories is refused.
     """
     # A lone dash is a gap, except as the opposite of a plus.
     gaps = UNKNOWN - {"-"} if "+" in texts else UNKNOWN

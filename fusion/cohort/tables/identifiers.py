@@ -51,7 +51,9 @@ FEWEST_FOR_A_PATTERN = 5
 
 @lru_cache(maxsize=2**14)
 def header_words(header: str) -> str:
-    """Return `PatientID`, `patient_id` and `Patient ID` alike as "patient id"."""
+    """Split a header into lower-case words, so that `PatientID` and `patient_id` give
+    "patient id".
+    """
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)", " ", header)
     return " ".join(re.findall(r"[^\W_]+|#", spaced.casefold()))
 
@@ -146,8 +148,9 @@ def is_consecutive(cells: Sequence[str]) -> bool:
 
 
 def holds_serial_numbers(cells: Sequence[str]) -> bool:
-    """Whether the cells are numbers that were handed out, such as 001 or 5001 to 5040."""
-    if whole_numbers([cells[0], "0"]) is None:  # One cell passes over a column of fractions.
+    """Whether the cells are serial numbers, such as 001 or 5001 to 5040."""
+    # The first cell is enough to rule out a column of fractions.
+    if whole_numbers([cells[0], "0"]) is None:
         return False
     if _has_leading_zeros(cells):
         numbers = set(whole_numbers(cells) or ())

@@ -46,9 +46,9 @@ def join(
             keys = necessary_keys(keys)
             keys += [] if object_names(sheet) else list(completing_keys(sheet, manifests, keys))
             reserved |= {each.column for each in keys}
-            rows = _by_name(sheet, keys, records, notes)
+            rows = _join_by_name(sheet, keys, records, notes)
         else:
-            rows = _by_order(sheet, unmatched, records)
+            rows = _join_by_order(sheet, unmatched, records)
             if "label" in roles:
                 _check_labels(sheet, roles["label"], records)
     reserved -= set(features)
@@ -56,7 +56,7 @@ def join(
 
 
 def _own_rows(sheet: Sheet, manifests: Sequence[Manifest]) -> Rows:
-    """Return the rows of a table that is itself one of the manifests, or else none."""
+    """Return the rows of a table that is itself one of the manifests. For any other it is empty."""
     start = 0
     for manifest in manifests:
         if sheet.path.samefile(manifest.sheet.path) and sheet.columns == manifest.sheet.columns:
@@ -102,7 +102,7 @@ def _role_columns(sheet: Sheet, manifest: Manifest) -> dict[str, int]:
     return roles
 
 
-def _by_name(
+def _join_by_name(
     sheet: Sheet, keys: Sequence[Key], records: Sequence[ManifestRow], notes: list[str]
 ) -> Rows:
     for each in keys:
@@ -168,7 +168,7 @@ def _check_one_subject(
             )
 
 
-def _by_order(sheet: Sheet, unmatched: Sequence[int], records: Sequence[ManifestRow]) -> Rows:
+def _join_by_order(sheet: Sheet, unmatched: Sequence[int], records: Sequence[ManifestRow]) -> Rows:
     """Take the rows in order, which is safe only if the table has nothing that could name them."""
     if (images := sheet.exported("sample")) is not None:
         raise InputError(
@@ -204,7 +204,7 @@ def _check_labels(sheet: Sheet, column: int, records: Sequence[ManifestRow]) -> 
     classes = {class_key(record.label) for record in records}
     spelling = (
         class_key if len(set(map(normalise_name, classes))) < len(classes) else normalise_name
-    )  # Aa is not aa.
+    )  # The genotypes Aa and aa are different classes.
     for row, (theirs, record) in enumerate(zip(labels, records, strict=True)):
         number = to_number(theirs, ".")
         same_number = number is not None and number == to_number(record.label, ".")

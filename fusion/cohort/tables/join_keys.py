@@ -89,7 +89,7 @@ class Key:
 
     @cached_property
     def overlap(self) -> float:
-        """The share of names that both have, of those on the side that has fewer."""
+        """The number of names that both sides have, as a share of the side that has fewer."""
         ours = self.identifier.values
         return len(self.values & ours) / max(1, min(len(self.values), len(ours)))
 
@@ -163,7 +163,7 @@ def other_keys(
         cells = sheet.cells(column)
         candidates = [Key(column, cells, identifier, evidence) for identifier in known]
         if matching := [each for each in candidates if _matches(sheet, each)]:
-            keys.append(_likeliest(sheet, matching))
+            keys.append(_choose_likeliest(sheet, matching))
         elif _could_name_rows(header, candidates, digits):
             unmatched.append(column)
     return keys, unmatched
@@ -210,12 +210,12 @@ def check_unambiguous(sheet: Sheet, found: Key) -> None:
     ours = _spellings(found.identifier.cells, found.ours)
     for name in sorted(name for side in (theirs, ours) for name in side if len(side[name]) > 1):
         if name in theirs and name in ours and theirs[name] != ours[name]:
-            raise _ambiguous(sheet, found, theirs[name], ours[name])
+            raise _lost_zeros_error(sheet, found, theirs[name], ours[name])
     # A workbook turns the code 1.10 into the number 1.1.
     if code := _shortened_code(found.cells, found.identifier.cells):
-        raise _ambiguous(sheet, found, [code.rstrip("0")], [code])
+        raise _lost_zeros_error(sheet, found, [code.rstrip("0")], [code])
     if code := _shortened_code(found.identifier.cells, found.cells):
-        raise _ambiguous(sheet, found, [code], [code.rstrip("0")])
+        raise _lost_zeros_error(sheet, found, [code], [code.rstrip("0")])
 
 
 def _shortened_code(cells: Sequence[str], codes: Sequence[str]) -> str | None:
@@ -256,7 +256,7 @@ def _same_header(header: str, identifier: Identifier) -> bool:
 
 
 def _digits(name: str) -> str:
-    """Return what is left of a name that became a number: `P0120`, `120` and `1,20` give 12."""
+    """Return the digits that survive when a name is read as a number: 12 for `P0120` or `1,20`."""
     return re.sub(r"\D", "", name).strip("0")
 
 
@@ -321,7 +321,7 @@ def _matches(sheet: Sheet, candidate: Key) -> bool:
 
 
 def _numbers_objects(sheet: Sheet, candidate: Key) -> bool:
-    """Whether a tool's column numbers its images or objects, which is not the manifest's way."""
+    """Whether a column is a tool's own numbering of images or objects, which the manifest lacks."""
     if (images := sheet.exported("sample")) is None:
         return False
     if candidate.column == images:
@@ -332,7 +332,7 @@ def _numbers_objects(sheet: Sheet, candidate: Key) -> bool:
     return len(pairs) > len(set(sheet.columns[images]))
 
 
-def _likeliest(sheet: Sheet, matching: Sequence[Key]) -> Key:
+def _choose_likeliest(sheet: Sheet, matching: Sequence[Key]) -> Key:
     """Choose among the identifiers that one column matches, such as subjects and samples from 1."""
     header = _own_header(sheet, matching[0].column)
     role = identifiers.role_of_header(header)
@@ -386,7 +386,7 @@ def _could_name_rows(header: str, candidates: Sequence[Key], digits: Collection[
 
 
 def _looks_numbered(header: str, subjects: Key, digits: Collection[str]) -> bool:
-    """Whether numbers that are not the manifest's were handed out, rather than measured."""
+    """Whether numbers that do not match the manifest look like identifiers, not measurements."""
     cells = subjects.cells
     if identifiers.is_row_labels(header, cells) or identifiers.holds_serial_numbers(cells):
         return True
@@ -427,7 +427,7 @@ def _spellings(cells: Sequence[str], names: Sequence[str]) -> dict[str, set[str]
     return spellings
 
 
-def _ambiguous(
+def _lost_zeros_error(
     sheet: Sheet, found: Key, theirs: Collection[str], ours: Collection[str]
 ) -> InputError:
     return InputError(

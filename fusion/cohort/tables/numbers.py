@@ -15,7 +15,7 @@ from fusion.spelling import BLANKS, normalise_name
 
 _MINUS = "\N{MINUS SIGN}"
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-"""1,234 is a thousand and more in some countries, and a little over one in others."""
+"""Matches numbers such as 1,234, in which the mark may separate thousands or decimals."""
 _NOTATIONS = {
     decimal: re.compile(
         rf"[+-]?(\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)([{decimal}]\d*)?(e[+-]?\d+)?"
@@ -25,7 +25,10 @@ _NOTATIONS = {
 
 
 def read_numbers(sheet: Sheet, columns: Sequence[int], decimal: str | None = None) -> Floats:
-    """(rows, columns), with NaN for a blank or infinite value. Any other text is refused."""
+    """Return the cells of `columns` as an array of (rows, columns).
+
+    A blank or infinite value becomes NaN, and any other text is refused.
+    """
     mark = decimal or (_decimal_mark(sheet, columns) if sheet.separator else None)
     values = np.empty((len(sheet.lines), len(columns)))
     problems = []
@@ -43,7 +46,7 @@ def read_numbers(sheet: Sheet, columns: Sequence[int], decimal: str | None = Non
         else:
             numbers = _workbook_numbers(sheet, column, mark, workbook_marks)
         if bad := [row for row, number in enumerate(numbers) if number is None]:
-            problems += sheet.cell_problems(column) or [_not_a_number(sheet, bad, column)]
+            problems += sheet.cell_problems(column) or [_describe_bad_number(sheet, bad, column)]
         else:
             values[:, place] = numbers
     refuse(problems)
@@ -52,7 +55,9 @@ def read_numbers(sheet: Sheet, columns: Sequence[int], decimal: str | None = Non
 
 
 def to_number(cell: str, mark: str) -> float | None:
-    """NaN for a blank cell, and None for one that is not a number with this decimal mark."""
+    """Return a cell's number, NaN if it is blank, or None if it is no number with this decimal
+    mark.
+    """
     text = normalise_name(cell).replace(_MINUS, "-")
     if text in BLANKS or text.lstrip("+-") in ("inf", "infinity"):
         return np.nan
@@ -69,7 +74,7 @@ def is_number(cell: str) -> bool:
     return any(to_number(cell, mark) is not None for mark in ".,")
 
 
-def _not_a_number(sheet: Sheet, rows: Sequence[int], column: int) -> str:
+def _describe_bad_number(sheet: Sheet, rows: Sequence[int], column: int) -> str:
     row = rows[0]
     cell = "" if sheet.separator else f" (cell {cell_reference(sheet.lines[row], column)})"
     others = f" Nor are {len(rows) - 1} more in that column." if len(rows) > 1 else ""
@@ -85,7 +90,8 @@ def _workbook_numbers(
 ) -> list[float | None]:
     """Read a workbook's column, in which each number that is stored as text has its own notation.
 
-    Where `1.234` could be either, the other text in its column decides, and then that in the rest.
+    If the mark in `1.234` could mean either, the other text in its column decides, and then the
+    text in the other columns.
     """
     cells = sheet.columns[column]
     column_marks = cache(lambda: _typed_marks(cells))
@@ -103,7 +109,7 @@ def _workbook_numbers(
         if not marks and "." in cell and has_fractions():
             marks = {"."}
         if len(marks) != 1:
-            raise _doubtful_mark(f"{sheet.cell_place(row, column)}: the text '{cell}'")
+            raise _doubtful_mark_error(f"{sheet.cell_place(row, column)}: the text '{cell}'")
         return to_number(cell, *marks)
 
     return [read(row, cell) for row, cell in enumerate(cells)]
@@ -119,7 +125,7 @@ def _possible_marks(cell: str) -> list[str]:
     return [mark for mark in ".," if to_number(cell, mark) is not None]
 
 
-def _doubtful_mark(cell: str) -> InputError:
+def _doubtful_mark_error(cell: str) -> InputError:
     return InputError(
         f"{cell} could have three decimals or a thousands separator. "
         'Set decimal = "," or "." under [cohort], or pass --decimal.'
@@ -127,7 +133,7 @@ def _doubtful_mark(cell: str) -> InputError:
 
 
 def _decimal_mark(sheet: Sheet, columns: Sequence[int]) -> str:
-    """The mark of the first number that can be read in only one way."""
+    """Return the decimal mark of the first number that can be read in only one way."""
     doubtful = None
     for column in columns:
         if "." not in (text := "".join(sheet.columns[column])) and "," not in text:
@@ -140,5 +146,5 @@ def _decimal_mark(sheet: Sheet, columns: Sequence[int]) -> str:
             if _EITHER.fullmatch(cell.strip()) and ("," in cell or sheet.separator == ";"):
                 doubtful = doubtful or f"{sheet.place(row)}: '{cell}'"
     if doubtful:
-        raise _doubtful_mark(doubtful)
+        raise _doubtful_mark_error(doubtful)
     return "."

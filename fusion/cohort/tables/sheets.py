@@ -42,15 +42,17 @@ _DAMAGE = (OSError, EOFError, KeyError, ValueError, SyntaxError, zipfile.BadZipF
 class Sheet:
     path: Path
     headers: list[str]
-    """As pandas names them: a second "x" is "x.1". An unnamed column has an empty header."""
+    """The headers as pandas names them: a second "x" is "x.1". That of an unnamed column is
+    empty.
+    """
     lines: list[int]
     """Each row's number in the file, from 1."""
     columns: list[tuple[str, ...]]
     separator: str
-    """Empty for a workbook."""
+    """The character between the cells of a text file. It is empty for a workbook."""
     repeated: frozenset[str]
     format: TableFormat | None
-    """That of the tool that exported it, if one is recognised."""
+    """The format of the tool that exported the table, if one is recognised."""
 
     def place(self, row: int) -> str:
         return f"{self.path}, row {self.lines[row]}"
@@ -64,7 +66,9 @@ class Sheet:
         return f"{self.place(row)}, column '{self.headers[column]}'{cell}"
 
     def cell_problems(self, column: int) -> list[str]:
-        """A message for a column's first error, unsaved formula or doubtful merged cell, if any."""
+        """Return a message for a column's first error, unsaved formula or doubtful merge,
+        if any.
+        """
         cells = self.columns[column]
         rows = [row for row, cell in enumerate(cells) if cell_problem(cell)]
         if not rows:
@@ -75,12 +79,14 @@ class Sheet:
         return [message]
 
     def find(self, name: str) -> int | None:
-        """The column with this header, or the one that its exporter uses for this role."""
+        """Return the column with this header, or else the one that the exporting tool has for this
+        role.
+        """
         found = self.headed(name)
         return self.exported(name) if found is None else found
 
     def exported(self, role: str) -> int | None:
-        """The column in which the tool that exported the table names the sample or the patch."""
+        """Return the column in which the exporting tool names the sample or the patch."""
         header = None
         if self.format and role == "sample":
             header = self.format.sample_column(self.headers)
@@ -89,11 +95,11 @@ class Sheet:
         return self.headers.index(header) if header else None
 
     def headed(self, name: str) -> int | None:
-        """The column with this header, whatever its case and spacing."""
-        alike = self._alike.get(_loose(name), [])
-        for same in (str.strip, normalise_name, _loose):
+        """Return the column with this header, whatever its case and spacing."""
+        alike = self._columns_by_header.get(_normalise_header(name), [])
+        for same in (str.strip, normalise_name, _normalise_header):
             found = [at for at in alike if same(self.headers[at]) == same(name)]
-            if len(found) > 1 or (found and self._differing_twin(found[0])):
+            if len(found) > 1 or (found and self._has_differing_twin(found[0])):
                 raise InputError(
                     f"{self.path} has several columns called '{name}'. Rename all but one."
                 )
@@ -102,15 +108,18 @@ class Sheet:
         return None
 
     @cached_property
-    def _alike(self) -> dict[str, list[int]]:
+    def _columns_by_header(self) -> dict[str, list[int]]:
         """The columns under each header, whatever its case and spacing."""
         alike: dict[str, list[int]] = {}
         for at, header in enumerate(self.headers):
-            alike.setdefault(_loose(header), []).append(at)
+            alike.setdefault(_normalise_header(header), []).append(at)
         return alike
 
-    def _differing_twin(self, column: int) -> bool:
-        """A tool can export a column of metadata twice, which leaves no doubt."""
+    def _has_differing_twin(self, column: int) -> bool:
+        """Whether a column's header is repeated, so that it is unclear which column is meant.
+
+        Identical copies are accepted in a tool's export, which may have a column of metadata twice.
+        """
         header = self.headers[column]
         twins = (at for at, name in enumerate(self.headers) if name.rpartition(".")[0] == header)
         return header in self.repeated and not (
@@ -127,7 +136,9 @@ class Sheet:
         return [without_apostrophe(cell.strip()) for cell in self.columns[column]]
 
     def cells(self, column: int) -> list[str]:
-        """As `texts`, but a workbook's numbers are still known to be `StoredNumber`s."""
+        """Return a column's text as `texts` does, but keep a workbook's numbers as
+        `StoredNumber`s.
+        """
         if self.separator:
             return self.texts(column)
         pairs = zip(self.columns[column], self.texts(column), strict=True)
@@ -136,7 +147,7 @@ class Sheet:
 
 def read_sheet(path: Path, expected: Iterable[str] = (), conventions: int | None = None) -> Sheet:
     """Read a delimited text file or a workbook. `expected` headers help to find the table."""
-    wanted, formats = {_loose(name) for name in expected}, installed_formats(conventions)
+    wanted, formats = {_normalise_header(name) for name in expected}, installed_formats(conventions)
     if path.is_dir():
         raise InputError(
             f"{path} is a folder, and cannot be read as a table. Name a manifest or a study.toml; "
@@ -196,7 +207,7 @@ def read_sheet(path: Path, expected: Iterable[str] = (), conventions: int | None
 
 
 def _has_row_names(header: Sequence[str], body: Lines) -> bool:
-    """R's write.table starts each row with its name, and has no header for that column."""
+    """Whether each row starts with a name that has no header, as R's write.table saves them."""
     return (
         len(body) > 1
         and all(len(cells) == len(header) + 1 for _, cells in body)
@@ -221,16 +232,16 @@ def _without_footnotes(body: Lines) -> Lines:
 
 
 def _ends_in_totals(body: Lines) -> bool:
-    """With a continuous label, a row of totals would pass for one more subject."""
+    """Whether the last row holds totals. With a continuous label, it would pass for a subject."""
     if len(body) < 2 or normalise_name(body[-1][1][0]) not in _TOTALS:
         return False
-    # The word may also be a value, as in "total" and "partial". Then its column is not of names.
+    # The word may also be a value, as in a column of "total" and "partial", which holds no names.
     *others, last = (normalise_name(cells[0]) for _, cells in body)
     names = len(set(others)) == len(others) or any(letter.isdigit() for letter in others[0])
     return names and last not in others
 
 
-def _loose(name: str) -> str:
+def _normalise_header(name: str) -> str:
     return normalise_name(name.replace("_", " "))
 
 
@@ -263,16 +274,18 @@ def _text_lines(path: Path) -> tuple[str, Lines]:
 
     fits = {each: fit(each) if each in text else (0, each != ",", 1) for each in _SEPARATORS}
     separator = max(fits, key=fits.__getitem__)
-    return separator if fits[separator][0] else ",", _filled(path, parse(separator, True))
+    return separator if fits[separator][0] else ",", _keep_filled_lines(
+        path, parse(separator, True)
+    )
 
 
 def _choose_worksheet(path: Path, wanted: set[str], formats: TableFormats) -> Worksheet:
-    sheets = read_worksheets(path, partial(_filled, path))
+    sheets = read_worksheets(path, partial(_keep_filled_lines, path))
 
     def matches(name: str) -> tuple[int, bool]:
         lines = sheets[name].lines
         header = lines[_header_position(lines, wanted, formats)][1]
-        return len(wanted & set(map(_loose, header))), len(lines) > 1 and len(header) > 1
+        return len(wanted & set(map(_normalise_header, header))), len(lines) > 1 and len(header) > 1
 
     best = [name for name in sheets if matches(name) == max(map(matches, sheets))]
     if len(best) > 1:
@@ -283,8 +296,8 @@ def _choose_worksheet(path: Path, wanted: set[str], formats: TableFormats) -> Wo
     return sheets[best[0]] if best else Worksheet([], [])
 
 
-def _filled(path: Path, lines: Iterable[tuple[int, list[str]]]) -> Lines:
-    """The lines that are not empty, a comment or a rule."""
+def _keep_filled_lines(path: Path, lines: Iterable[tuple[int, list[str]]]) -> Lines:
+    """Return the lines that are not empty, a comment or a horizontal rule."""
     kept = list(islice((line for line in lines if _has_content(line[1])), MOST_ROWS + 2))
     if len(kept) > MOST_ROWS + 1:
         raise InputError(f"{path} has more than the limit of {MOST_ROWS:,} rows. Split the study.")
@@ -298,7 +311,10 @@ def _has_content(cells: Sequence[str]) -> bool:
 
 
 def _header_position(lines: Lines, wanted: set[str], formats: TableFormats) -> int:
-    """The header is the first line to name the most expected columns, or the first full one."""
+    """Return the position of the header among the lines.
+
+    It is the first line to name the most expected columns, or else the first full line.
+    """
     top = [cells for _, cells in lines[:_LINES_SURVEYED]]
     # R and pandas leave the header of the row names empty.
     filled = [
@@ -321,5 +337,11 @@ def _header_position(lines: Lines, wanted: set[str], formats: TableFormats) -> i
 
 
 def _count_named(cells: Sequence[str], wanted: set[str]) -> int:
-    line = _loose(" ".join(cells))  # One search of the whole line passes over rows of numbers.
-    return len(wanted.intersection(map(_loose, cells))) if any(n in line for n in wanted) else 0
+    line = _normalise_header(
+        " ".join(cells)
+    )  # One search of the whole line passes over rows of numbers.
+    return (
+        len(wanted.intersection(map(_normalise_header, cells)))
+        if any(n in line for n in wanted)
+        else 0
+    )

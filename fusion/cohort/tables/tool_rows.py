@@ -1,4 +1,4 @@
-"""Which image and which object each row of another tool's table describes."""
+"""Finds which image and which object each row of another tool's table describes."""
 
 import re
 from collections import Counter
@@ -15,7 +15,7 @@ _FILE_NAME = re.compile(r"\.[^\W\d_]")
 
 
 def image_keys(sheet: Sheet, manifests: Sequence[Manifest]) -> list[Key]:
-    """Return the images, if the manifest has the tool's image numbers or lists the same files."""
+    """Return the keys that match a tool's images to the manifest, by image number or by file."""
     if sheet.format is None:
         return []
     first, files = manifests[0].sheet, sheet.format.file_columns(sheet.headers)
@@ -71,7 +71,10 @@ def _paths(sheet: Sheet, file: FileColumn) -> Iterator[list[str]]:
 
 
 def _as_listed(paths: Sequence[str], listed: Sequence[str]) -> list[str]:
-    """Each path as `listed` has it, where exactly one of those ends it or is ended by it."""
+    """Replace each path by its spelling in `listed`, if exactly one there matches it.
+
+    Two paths match if one ends with the other.
+    """
     whole = {_parts(text): text for text in listed if text}
     endings: dict[tuple[str, ...], list[str]] = {}
     for parts, text in whole.items():

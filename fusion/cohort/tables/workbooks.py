@@ -31,7 +31,9 @@ class Merge(NamedTuple):
 @dataclass(frozen=True)
 class Worksheet:
     lines: Lines
-    """All of one width. A merged cell's value stands in its first column, in each of its rows."""
+    """The rows, all of one width. A merged cell's value is in its first column, in each of its
+    rows.
+    """
     merges: list[Merge]
 
 
@@ -137,7 +139,7 @@ def _cell_text(cell: Any) -> str:
     shown = cell.number_format or ""
     if abs(value) < 1e15 and value == int(value):  # An identifier may be shown as 007.
         return StoredNumber(str(int(value)).zfill(len(shown) if set(shown) == {"0"} else 0))
-    if decimals := _FIXED_DECIMALS.fullmatch(shown):  # Or as 1.10.
+    if decimals := _FIXED_DECIMALS.fullmatch(shown):  # An identifier may also be shown as 1.10.
         padded = f"{value:.{len(decimals[1])}f}"
         return StoredNumber(padded if float(padded) == value else value)
     return StoredNumber(value)
