@@ -55,12 +55,11 @@ class Plan:
 def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
     scheme = _scheme(data, settings)
     most = _most_folds(data)
-    folds = min(settings.folds, most)
+    folds, membership = min(settings.folds, most), data.holds[data.is_cross_validated]
     if folds < settings.folds and scheme in ("kfold", "external"):
-        cause = "the smallest class has" if data.classes else "there are"
-        count = most if data.classes else data.subjects
-        notes.append(f"There are {folds} folds, not {settings.folds}: {cause} {count} subjects.")
-    nested = settings.nested and (most >= 3 or not data.classes)
+        cause = data.outcome.explain_most_folds(membership, data.subjects)
+        notes.append(f"There are {folds} folds, not {settings.folds}: {cause}.")
+    nested = settings.nested and data.outcome.can_nest(membership)
     if settings.nested and not nested:
         notes.append("There is no estimate: it needs at least three subjects in each class.")
 
@@ -161,24 +160,18 @@ def _unscored(data: Dataset, scheme: Scheme) -> list[str]:
 
 def _most_folds(data: Dataset) -> int:
     most = splits.most_folds(data, data.is_cross_validated)
-    if most < 2 and not data.classes:
-        raise InputError("A continuous target needs at least six subjects.")
     if most < 2:
-        rare = np.array(data.classes)[data.holds[data.is_cross_validated].sum(axis=0) < 2]
         where = " outside the test set" if data.external.any() else ""
-        where += " that can be scored" * bool(data.train_only.any())
-        raise InputError(
-            f"Each class needs at least two subjects{where}, and these have fewer: {listed(rare)}. "
-            "Add subjects, check the label and subject columns, or set the task to regression if "
-            "the label is a quantity."
-        )
+        if data.train_only.any():
+            where += " that can be scored"
+        raise InputError(data.outcome.explain_too_few(data.holds[data.is_cross_validated], where))
     return most
 
 
 def _search_space(data: Dataset, entries: Entries, settings: Compare) -> SearchSpace:
     metric = next(iter(entries.metrics.values()))
     search = settings.search or "exhaustive"
-    if settings.balance and (not data.classes or data.label_level != "subject"):
+    if settings.balance and (data.holds.sum(axis=1) != 1).any():
         raise InputError("Balancing needs one class for each subject. Leave balance unset.")
     fitting = settings.harmonise, settings.balance
     return SearchSpace(data, entries.strategies, entries.models, metric, search, *fitting)

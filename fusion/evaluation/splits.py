@@ -1,4 +1,4 @@
-"""The one splitter. It deals subjects, never rows."""
+"""Splits a cohort for cross-validation. All rows of a subject stay on one side of a split."""
 
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,6 @@ from fusion.interfaces import Floats, Integers, Mask
 
 INNER_FOLDS = 4
 HELD_OUT_SHARE = 0.25
-SMALLEST_CONTINUOUS_FOLD = 3
 
 
 @dataclass(frozen=True)
@@ -20,24 +19,22 @@ class Split:
     train: Mask
     test: Mask
     seed: int
-    """For whatever is random inside this split."""
+    """The seed for everything that is random inside this split."""
     repeat: int = 0
 
 
 def most_folds(data: Dataset, subjects: Mask) -> int:
-    """How many folds `subjects` can fill so that each has every class."""
-    if data.task == "regression":
-        return int(subjects.sum()) // SMALLEST_CONTINUOUS_FOLD
-    return int(data.holds[subjects].sum(axis=0).min())
+    """Return how many folds `subjects` can fill."""
+    return data.outcome.most_folds(data.holds[subjects])
 
 
 def kfold(
     data: Dataset, subjects: Mask, folds: int, repeats: int, seed: int, *, blind: bool = False
 ) -> list[Split]:
-    """Repeated k-fold over `subjects`, stratified unless `blind`."""
+    """Split `subjects` by repeated k-fold. The folds are stratified by label unless `blind`."""
     members = subjects.nonzero()[0]
     rng = np.random.default_rng([seed, blind])
-    strata = np.zeros(len(members)) if blind else _strata(data, members, folds)
+    strata = np.zeros(len(members)) if blind else data.outcome.strata(data.stratum[members], folds)
     splits = []
     for repeat in range(repeats):
         dealt = members[_shuffled(strata, rng)]
@@ -47,13 +44,13 @@ def kfold(
 
 
 def inner(data: Dataset, split: Split) -> list[Split]:
-    """Folds over the training subjects of `split`."""
+    """Split the training subjects of `split` into the folds that choose a candidate."""
     folds = max(2, min(INNER_FOLDS, most_folds(data, split.train)))
     return kfold(data, split.train, folds, 1, split.seed)
 
 
 def balanced(data: Dataset, split: Split) -> Split:
-    """With random training subjects left out, until each class has as many as the smallest."""
+    """Leave out random training subjects until each class has as many as the smallest."""
     members = split.train.nonzero()[0]
     dealt = members[_shuffled(data.stratum[members], np.random.default_rng([split.seed, 3]))]
     groups = np.split(dealt, starts(data.holds[dealt].argmax(axis=1))[1:])
@@ -63,10 +60,10 @@ def balanced(data: Dataset, split: Split) -> Split:
 
 
 def holdout(data: Dataset, subjects: Mask, repeats: int, seed: int) -> list[Split]:
-    """Repeated stratified hold-out of a quarter of the subjects."""
+    """Hold out a stratified quarter of the subjects, `repeats` times."""
     members = subjects.nonzero()[0]
     rng = np.random.default_rng(seed)
-    strata = _strata(data, members, round(1 / HELD_OUT_SHARE))
+    strata = data.outcome.strata(data.stratum[members], round(1 / HELD_OUT_SHARE))
     groups = [members[strata == stratum] for stratum in np.unique(strata)]
     splits = []
     for repeat in range(repeats):
@@ -115,13 +112,6 @@ def _holding_out(subjects: Mask, held_out: Integers, seed: int | np.integer, rep
     test = np.zeros(len(subjects), bool)
     test[held_out] = True
     return Split(subjects & ~test, test, int(seed), repeat)
-
-
-def _strata(data: Dataset, members: Integers, folds: int) -> Floats:
-    strata = data.stratum[members]
-    if data.task == "regression":  # Each run of `folds` neighbours is spread over the folds.
-        return (np.argsort(np.argsort(strata, kind="stable")) // folds).astype(float)
-    return strata
 
 
 def _shuffled(strata: Floats, rng: np.random.Generator) -> Integers:

@@ -9,6 +9,7 @@ import numpy as np
 from fusion.errors import InputError, nearest
 from fusion.evaluation.data.dataset import Dataset, FeatureMatrix
 from fusion.evaluation.inference.calibration import Calibration
+from fusion.evaluation.outcomes import stored_outcome
 from fusion.evaluation.splits import Split
 from fusion.interfaces import Floats
 from fusion.prediction import format_1
@@ -70,6 +71,10 @@ class SavedPredictor:
 
 def anonymous_dataset(**fields: Any) -> Dataset:
     """A dataset of training rows, with numbers for names."""
+    if "task" in fields:
+        fields["outcome"] = stored_outcome(
+            {n: fields.pop(n) for n in ("task", "classes", "ordered")}
+        )
     rows, subjects = len(fields["subject"]), fields["subject"].max() + 1
     return Dataset(
         subject_names=np.arange(subjects).astype(str),
@@ -86,9 +91,9 @@ def write(saved: SavedPredictor, path: Path, folder: Path | None = None) -> None
     data, reading = saved.data, saved.reading
     header = {
         "format": FORMAT,
-        "task": data.task,
-        "classes": data.classes,
-        "ordered": data.ordered,
+        "task": data.outcome.task,
+        "classes": data.outcome.classes,
+        "ordered": data.outcome.ordered,
         "views": data.views,
         "level": data.level,
         "sites": data.site_names.tolist(),
@@ -145,9 +150,7 @@ def read(path: Path) -> SavedPredictor:
 
 def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> SavedPredictor:
     data = anonymous_dataset(
-        task=header["task"],
-        classes=tuple(header["classes"]),
-        ordered=header["ordered"],
+        outcome=stored_outcome(header),
         views=tuple(header["views"]),
         level=header["level"],
         site_names=np.array(header["sites"], str),

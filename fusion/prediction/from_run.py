@@ -36,10 +36,11 @@ def build_predictor(
     search_space, blend = plan.search_space, InnerChoice.of(evaluation.scoreboard).quarter
     methods = {}
     for name, candidates, place in (("best", blend[:1], ESTIMATE), ("blend", blend, BLEND)):
-        honest = None
-        if search_space.data.classes and evaluation.spread_nested:  # Never an external set's.
+        if not search_space.data.outcome.has_probabilities:
+            honest = None
+        elif evaluation.spread_nested:  # These never include an external test set.
             honest = Scored.of(search_space.data, evaluation.spread_nested, [place])
-        elif search_space.data.classes:
+        else:
             honest = picked_by_others(scoreboard, len(candidates))
         methods[name] = method_of(scoreboard, candidates, whole, honest)
     families = dict.fromkeys(each.family for each in blend)
@@ -65,12 +66,10 @@ def saved_of(
     used = {member.features for method in methods.values() for member in method.members}
     sets = {name: each for name, each in data.sets.items() if name in used}
     training = replace(data, sets=sets).take(~data.external)
-    names = "task classes views sets level site_names targets subject sample site augmented"
+    names = "outcome views sets level site_names targets subject sample site augmented"
     check = Split(first.train[~data.is_external], first.test[~data.is_external], first.seed)
     return SavedPredictor(
-        data=anonymous_dataset(
-            ordered=data.ordered, **{name: getattr(training, name) for name in names.split()}
-        ),
+        data=anonymous_dataset(**{name: getattr(training, name) for name in names.split()}),
         seed=seed,
         harmonise=scoreboard.search_space.harmonise,
         balance=scoreboard.search_space.balance,
@@ -89,7 +88,7 @@ def method_of(
     data = scoreboard.search_space.data
     places = [scoreboard.place[each] for each in candidates]
     calibration: dict[str, Calibration] = {}
-    if data.classes:
+    if data.outcome.has_probabilities:
         own = Scored.of(data, scoreboard.held, places)
         trusted = trust(own, honest) if honest else 1
         calibration = dict.fromkeys(("subject", "sample"), calibrate(own, trusted))

@@ -13,7 +13,7 @@ from fusion.evaluation.data.dataset import Dataset
 from fusion.features.table.schema import coordinate
 from fusion.interfaces import Floats, Integers, Mask
 from fusion.prediction import refit
-from fusion.prediction.file import Ensemble, Member, SavedPredictor
+from fusion.prediction.file import Member, SavedPredictor
 from fusion.spelling import normalise_name
 
 DRIFT = 1e-6
@@ -75,14 +75,15 @@ def predictions(
     candidates = refit.candidates_of(data, method.members)
     search_space, split = refit.contest_of(saved), refit.everyone(saved)
     scores = refit.scores(search_space, candidates, split, rows, saved.averaged)
-    frame = about.assign(**_calls(data, method, "sample", scores.samples, scores.prior))
+    calls, by_output = data.outcome.calibrated_calls, data.outcome.by_output
+    frame = about.assign(**calls(scores.samples, scores.prior, method.calibration.get("sample")))
     if spreads := len(candidates) == 1 and refit.spreads(saved, candidates[0], rows):
-        frame = frame.assign(**by_output(data, "spread", spreads[0]))
+        frame = frame.assign(**by_output("spread", spreads[0]))
     if data.label_level == "subject":
         subject = rows.subject[rows.first]
         alone = np.bincount(subject)[subject] == 1
-        whole = _calls(data, method, "subject", scores.subjects[subject], scores.prior)
-        whole |= by_output(data, "spread", spreads[1][subject]) if spreads else {}
+        whole = calls(scores.subjects[subject], scores.prior, method.calibration.get("subject"))
+        whole |= by_output("spread", spreads[1][subject]) if spreads else {}
         frame = frame.assign(
             **{f"subject_{n}": np.where(alone, frame[n], each) for n, each in whole.items()}
         )
@@ -153,22 +154,6 @@ def _numbered(names: Sequence[Any]) -> Integers:
     return np.array([numbers.setdefault(name, len(numbers)) for name in names])
 
 
-def _calls(
-    data: Dataset, method: Ensemble, level: str, scores: Floats, prior: Floats
-) -> dict[str, Any]:
-    if not data.classes:
-        return {"prediction": scores[:, 0]}
-    calibration = method.calibration[level]
-    shares = calibration.probabilities(scores - prior)
-    calls: dict[str, Any] = {"prediction": np.array(data.classes)[calibration.calls(shares)]}
-    if data.task == "binary":
-        threshold = calibration.threshold
-        return calls | {"probability": shares[:, 1], "threshold": threshold, "score": scores[:, 0]}
-    for title, values in (("probability", shares), ("score", scores)):
-        calls |= {f"{title}_{name}": values[:, at] for at, name in enumerate(data.classes)}
-    return calls
-
-
 def _views(data: Dataset, members: Sequence[Member], features: str) -> list[int]:
     names = {view for each in members if each.features == features for view in each.views}
     return [at for at, name in enumerate(data.views) if name in names]
@@ -210,10 +195,3 @@ def _outside(train: Floats, new: Floats) -> Mask:
 
 def _cases(frame: pd.DataFrame, column: str) -> str:
     return listed(frame["sample"] + " (" + frame[column] + ")", 5)
-
-
-def by_output(data: Dataset, title: str, values: Floats) -> dict[str, Any]:
-    """One column, or one for each of several classes."""
-    if values.shape[1] == 1:
-        return {title: values[:, 0]}
-    return {f"{title}_{name}": values[:, at] for at, name in enumerate(data.classes)}

@@ -109,7 +109,7 @@ def provenance(
 ) -> Provenance:
     """`tables` are the files that the study read. Without any, `table` itself is the input."""
     switches = switches_of(settings) | {"keep": plan.keep, "averaged": averaged}
-    entries, task = list(_learning(plan)), plan.search_space.data.task
+    entries, task = list(_learning(plan)), plan.search_space.data.outcome.fit_task
     if table.attrs.get("baseline"):
         entries.append((baseline_model(task)[1], BASELINE))
     return recorded(entries, switches, table, study, images, tables, task)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from xarray import DataArray
 
-from fusion.evaluation.data.dataset import Dataset, class_numbers
+from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.fitting.ensemble_spread import by_voter
 from fusion.evaluation.fitting.feature_selection import Narrowed
@@ -17,7 +17,6 @@ from fusion.evaluation.search.candidates import Candidate, SearchSpace, predict
 from fusion.evaluation.search.nested import BLEND, ESTIMATE
 from fusion.evaluation.splits import Split
 from fusion.interfaces import Floats
-from fusion.prediction.predict import by_output
 from fusion.tasks import Runner
 
 
@@ -44,7 +43,7 @@ def held_out(evaluation: Evaluation) -> DataArray:
     }
     about = _about(data, scoreboard.splits, scoreboard.held)
     coords |= {name: ("prediction", values) for name, values in about.items()}
-    coords["target"] = ("output", np.array(_outputs(data)))
+    coords["target"] = ("output", np.array(data.outcome.outputs))
     priors = [np.tile(each.prior, (len(each.units), 1)) for each in scoreboard.held]
     coords["prior"] = (("prediction", "output"), np.concatenate(priors))
     values = np.concatenate([each.predicted[order] for each in scoreboard.held], axis=1)
@@ -66,14 +65,14 @@ def predictions(evaluation: Evaluation, runner: Runner) -> pd.DataFrame:
     parts = []
     for method, (splits, held, place) in methods.items():
         values = np.concatenate([each.predicted[place] for each in held])
-        columns = {"method": method, **_about(data, splits, held), **_calls(data, values)}
+        columns = {"method": method, **_about(data, splits, held), **data.outcome.calls(values)}
         picked = picks.get(method, [])
         if any(by_voter(scoreboard.search_space, each) for each in set(picked)):
             tasks = list(zip(picked, splits, (len(each.units) for each in held), strict=True))
             spreads = runner.map(
                 partial(_spread, scoreboard.search_space), tasks, "Spread over trees"
             )
-            columns |= by_output(data, "spread", np.concatenate(spreads))
+            columns |= data.outcome.by_output("spread", np.concatenate(spreads))
         parts.append(pd.DataFrame(columns))
     return pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
 
@@ -85,7 +84,7 @@ def _spread(search_space: SearchSpace, task: tuple[Candidate, Split, int]) -> Fl
         found := predict(*voting, split)
     ).failed:
         return np.asarray(found.predicted.std(axis=0))
-    return np.full((units, search_space.data.targets.shape[1]), np.nan)
+    return np.full((units, len(search_space.data.outcome.outputs)), np.nan)
 
 
 def _candidates(evaluation: Evaluation) -> dict[str, list[Any]]:
@@ -120,17 +119,4 @@ def _about(data: Dataset, splits: Sequence[Split], held: Sequence[HeldOut]) -> d
         about["patch"] = data.patch_name[rows]
     if len(data.site_names):
         about["site"] = data.site_names[data.site[rows]]
-    return {**about, "label": _named(data, data.targets[rows])}
-
-
-def _calls(data: Dataset, predicted: Floats) -> dict[str, Any]:
-    calls = {"prediction": _named(data, predicted)}
-    return calls | by_output(data, "score", predicted) if data.classes else calls
-
-
-def _named(data: Dataset, targets: Floats) -> Any:
-    return np.array(data.classes)[class_numbers(targets)] if data.classes else targets[:, 0]
-
-
-def _outputs(data: Dataset) -> Sequence[str]:
-    return data.classes[1:] if data.task == "binary" else data.classes or ("value",)
+    return {**about, "label": data.outcome.label_column(data.targets[rows])}

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import fusion
-from fusion.evaluation.inference.youden import youden
+from fusion.evaluation.outcomes.classes import youden
 from fusion_plugins.models.trees.entries import FastForest, Forest
 
 QUICK = {"repeats": 1, "permutations": 0, "jobs": 1}

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.evaluation.outcomes import Outcome
+from fusion.evaluation.outcomes import class_numbers as class_numbers
 from fusion.interfaces import Floats, Integers, Mask, Task
 from fusion.study import Level
 
@@ -25,7 +27,7 @@ class FeatureMatrix:
 
     @cached_property
     def view(self) -> Integers:
-        """Of each column."""
+        """The view of each column."""
         return np.repeat(np.arange(len(self.blocks)), np.diff(self.edges))
 
     @cached_property
@@ -34,25 +36,28 @@ class FeatureMatrix:
 
     @cached_property
     def present(self) -> Mask:
-        """(views, rows): whether the row has any value of the view."""
+        """Whether each row has any value of each view, as (views, rows)."""
         known = ~np.isnan(self.values)
         return np.array([known[:, block].any(axis=1) for block in self.blocks])
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Rows sorted by subject and then sample. A unit is what gets one score: see `level`."""
+    """A cohort's features and labels, in rows that are sorted by subject and then by sample.
 
-    task: Task
-    classes: tuple[str, ...]
+    A unit is what gets one prediction: a subject, a sample or a patch, as `level` says.
+    """
+
+    outcome: Outcome
     views: tuple[str, ...]
     sets: Mapping[str, FeatureMatrix]
     level: Level
     subject_names: NDArray[np.str_]
     site_names: NDArray[np.str_]
-    """Empty where there is no site column."""
+    """The names of the sites. It is empty where there is no site column."""
     # One value for each row:
     targets: Floats
+    """The truth of each row, laid out as the outcome defines it."""
     subject: Integers
     sample: Integers
     site: Integers
@@ -61,11 +66,21 @@ class Dataset:
     augmented: Mask
     external: Mask
     train_only: Mask
-    ordered: bool = field(default=False, kw_only=True)
-    """Whether the classes are stages, from first to last."""
+
+    @property
+    def task(self) -> Task:
+        return self.outcome.task
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.outcome.classes
+
+    @property
+    def ordered(self) -> bool:
+        return self.outcome.ordered
 
     def take(self, rows: NDArray[Any]) -> Dataset:
-        """These rows alone, with subjects and samples numbered afresh."""
+        """Return these rows alone, with subjects and samples numbered afresh."""
         kept, subject = np.unique(self.subject[rows], return_inverse=True)
         flags = ("augmented", "external", "train_only")
         per_row = ("targets", "site", "sample_name", "patch_name", *flags)
@@ -100,12 +115,12 @@ class Dataset:
 
     @cached_property
     def first_row(self) -> Integers:
-        """Of each unit."""
+        """The first row of each unit."""
         return starts(self.unit)
 
     @cached_property
     def truth(self) -> Floats:
-        """Each unit's targets."""
+        """The truth of each unit, which metrics score against."""
         return self.targets[self.first_row]
 
     @cached_property
@@ -119,33 +134,31 @@ class Dataset:
 
     @cached_property
     def holds(self) -> Mask:
-        """(subjects, classes): whether the subject has a sample of the class."""
-        holds = np.zeros((self.subjects, len(self.classes)), bool)
-        if self.classes:
-            holds[self.subject, class_numbers(self.targets)] = True
-        return holds
+        """Whether each subject has a sample of each class, as (subjects, classes)."""
+        return self.outcome.membership(self.targets, self.subject)
+
+    @property
+    def class_counts(self) -> dict[str, int]:
+        """The number of subjects in each class. It is empty for an outcome without classes."""
+        return dict(zip(self.outcome.classes, self.holds.sum(axis=0).tolist(), strict=True))
 
     @cached_property
     def stratum(self) -> Floats:
         """A number for each subject. Folds spread subjects with close numbers evenly."""
-        if self.task == "regression":
-            return np.bincount(self.subject, self.targets[:, 0]) / np.bincount(self.subject)
-        # Subjects with both of two classes lie between those with one, so each class is one run.
-        position: Floats = self.holds @ np.arange(len(self.classes)) / self.holds.sum(axis=1)
-        return np.asarray(position + 1e-6 * self.holds.sum(axis=1))
+        return self.outcome.positions(self.targets, self.subject)
 
     @cached_property
     def is_external(self) -> Mask:
-        """For each subject."""
+        """Whether each subject belongs to the external test set."""
         return self.external[starts(self.subject)]
 
     @cached_property
     def is_cross_validated(self) -> Mask:
-        """For each subject: whether cross-validation holds it out in turn."""
+        """Whether cross-validation holds each subject out in turn."""
         return ~self.is_external & ~self.train_only[starts(self.subject)]
 
     def per_unit(self, rows: Integers, values: Floats) -> tuple[Integers, Floats]:
-        """Average `values` (..., rows, outputs) over each unit's rows: the units, their values."""
+        """Return the units of `rows`, and their means of `values` (..., rows, outputs)."""
         first = starts(self.unit[rows])
         if len(first) < len(rows):
             values = np.add.reduceat(values * self.weight[rows, None], first, axis=-2)
@@ -153,13 +166,7 @@ class Dataset:
 
 
 def starts(numbers: Integers) -> Integers:
-    """Where each run of equal numbers begins."""
+    """Return where each run of equal numbers begins."""
     begins = np.ones(len(numbers), bool)
     np.not_equal(numbers[1:], numbers[:-1], out=begins[1:])
     return begins.nonzero()[0]
-
-
-def class_numbers(targets: Floats) -> Integers:
-    """The class that targets state, or that predictions call."""
-    called = targets.argmax(axis=-1) if targets.shape[-1] > 1 else targets[..., 0] > 0.5
-    return np.asarray(called, np.int64)

@@ -1,4 +1,4 @@
-"""A feature table to a dataset whose order owes nothing to the order of the table's rows."""
+"""Turns a feature table into a dataset, in an order that does not depend on the table's own."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from xarray import DataArray
 from fusion.cohort.manifest.classes import class_notes, missing_labels
 from fusion.errors import InputError, listed
 from fusion.evaluation.data.dataset import Dataset, FeatureMatrix, starts
-from fusion.evaluation.data.outcome import encode, task_of
+from fusion.evaluation.outcomes import read_labels, task_of
 from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.screening.screen_table import leaking_columns
 from fusion.features.table.schema import DEFAULT_SET, EVERY_SET, coordinate, view_of_features
@@ -31,7 +31,7 @@ def prepare(
     baseline: bool = False,
     stages: Sequence[str] | None = None,
 ) -> tuple[Dataset, Excluded]:
-    """The dataset, and the samples that had to be left out. Choices made go into `notes`.
+    """Return the dataset and the samples that were left out, and add each choice to `notes`.
 
     With `baseline`, it has the same rows, and the table's baseline as its only feature.
     `stages` is the order of the classes, if they have one.
@@ -44,12 +44,12 @@ def prepare(
     values = np.asarray(table.values, dtype=float)
     subject_names, subject = np.unique(coordinate(table, "subject"), return_inverse=True)
     texts = coordinate(table, "label").tolist()
-    labels = encode(texts, subject.tolist(), positive, task_of(table, task), stages)
-    notes += class_notes(labels.classes)
+    outcome, truth = read_labels(texts, subject.tolist(), positive, task_of(table, task), stages)
+    notes += class_notes(outcome.classes)
     site_names, site = np.unique(
         one_spelling(coordinate(table, "site").tolist()), return_inverse=True
     )
-    label = np.unique(labels.targets, axis=0, return_inverse=True)[1]
+    label = np.unique(truth, axis=0, return_inverse=True)[1]
     name = np.unique(coordinate(table, "sample"), return_inverse=True)[1]
     sample = np.unique(np.stack([subject, name, label], axis=1), axis=0, return_inverse=True)[1]
 
@@ -81,15 +81,13 @@ def prepare(
     new_sample = np.zeros(len(order), np.int64)
     new_sample[starts(sample[order])[1:]] = 1
     data = Dataset(
-        task=labels.task,
-        classes=labels.classes,
-        ordered=stages is not None,
+        outcome=outcome,
         views=views,
         sets=sets,
         level="subject",
         subject_names=subject_names,
         site_names=site_names[site_names != ""],
-        targets=labels.targets[order],
+        targets=truth[order],
         subject=subject[order],
         sample=new_sample.cumsum(),
         site=site[order],

@@ -27,7 +27,7 @@ def baseline_model(task: Task) -> tuple[str, Model]:
 def score_baseline(evaluation: Evaluation, data: Dataset) -> ScoreWithSpread:
     """The score of `data`'s one feature, and then the estimate's, if there is one."""
     plan = evaluation.plan
-    name, model = baseline_model(data.task)
+    name, model = baseline_model(data.outcome.fit_task)
     search_space = replace(
         plan.search_space, data=average_patches(data, plan.seed, []), models={name: model}
     )

@@ -34,6 +34,8 @@ def permutation_test(
     """None where the labels can fall in only one way, as when no site holds two classes."""
     data = search_space.data
     data = replace(data.take(data.is_cross_validated[data.subject]), level=data.label_level)
+    outcome, scores = data.outcome.permutation_scores(data.truth)
+    data = replace(data, outcome=outcome, targets=scores[data.unit])
     search_space = replace(search_space, data=data)
     labellings = draw(data, count, seed)
     if len(labellings.codes) == 1:
@@ -68,7 +70,7 @@ def permutation_test(
         statistic=float(highest[0]),
         labellings=len(every),
         complete=labellings.complete,
-        smallest_p=labellings.smallest_p(bool(data.classes)),
+        smallest_p=labellings.smallest_p(bool(outcome.classes)),
     )
 
 

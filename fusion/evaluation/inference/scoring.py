@@ -22,7 +22,7 @@ class HeldOut:
     @classmethod
     def of_rows(cls, data: Dataset, rows: Integers, prior: Floats, predicted: Floats) -> "HeldOut":
         units, averaged = data.per_unit(rows, predicted)
-        return cls(units, prior, _settled(data, averaged))
+        return cls(units, prior, data.outcome.round_ties(averaged))
 
 
 def score(metric: Metric, truth: Floats, predicted: Floats) -> Floats:
@@ -46,7 +46,9 @@ def pool(data: Dataset, held: Sequence[HeldOut], centred: bool) -> tuple[Integer
     Holding a subject out moves the training prior away from its label, which pooled scores
     would read as a negative signal. `centred` subtracts each split's prior.
     """
-    parts = [_settled(data, h.predicted - h.prior) if centred else h.predicted for h in held]
+    parts = [
+        data.outcome.round_ties(h.predicted - h.prior) if centred else h.predicted for h in held
+    ]
     return np.concatenate([each.units for each in held]), np.concatenate(parts, axis=1)
 
 
@@ -55,7 +57,9 @@ def pooled(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> Floats:
     subjects = data.subject[data.first_row[units]]
     if metric.relative and len(starts(subjects)) == len(held):
         raw = pool(data, held, centred=False)[1]
-        predicted = _settled(data, np.array(list(map(centre_keeping_ties, raw, predicted))))
+        predicted = data.outcome.round_ties(
+            np.array(list(map(centre_keeping_ties, raw, predicted)))
+        )
     return score(metric, data.truth[units], predicted)
 
 
@@ -71,7 +75,8 @@ def centre_keeping_ties(raw: Floats, centred: Floats) -> Floats:
 def agreement(data: Dataset, held: Sequence[HeldOut]) -> Floats:
     """The correlation of pooled predictions with the labels, which does not saturate."""
     units, predicted = pool(data, held, centred=True)
-    truth = data.truth[units] - data.truth[units].mean(axis=0)
+    truth = data.outcome.fit_targets(data.truth[units])
+    truth = truth - truth.mean(axis=0)
     predicted = predicted - predicted.mean(axis=1, keepdims=True)
     flat = predicted.reshape(len(predicted), -1)
     return correlation(flat @ truth.ravel(), np.einsum("ij,ij->i", flat, flat), np.sum(truth**2))
@@ -87,8 +92,3 @@ def correlation(products: Floats, squares: Floats, truth_squares: Floats | float
 def merit(metric: Metric, values: Floats) -> Floats:
     """`values`, turned so that higher is better."""
     return values if metric.higher_is_better else -values
-
-
-def _settled(data: Dataset, predicted: Floats) -> Floats:
-    """Probabilities that are equal on paper must tie, whatever the order of the sums."""
-    return predicted if data.task == "regression" else predicted.round(12)

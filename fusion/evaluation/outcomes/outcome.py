@@ -1,0 +1,203 @@
+"""The interface that every kind of outcome implements."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion.interfaces import Floats, Integers, Mask, Metric, Model, Selector, Task
+from fusion.registry import defaults
+
+if TYPE_CHECKING:
+    from fusion.evaluation.inference.calibration import Calibration
+
+LinkFamily = Literal["logistic", "ordinal", "linear"]
+SMALLEST_FOLD = 3
+"""The fewest subjects that a fold holds out where there are no classes."""
+
+
+class Labels(NamedTuple):
+    """A column of labels as numbers, with the outcome that says what they mean."""
+
+    outcome: Outcome
+    truth: Floats
+
+
+@dataclass(frozen=True)
+class Outcome(ABC):
+    """A kind of label, and everything that the core does differently for it.
+
+    An outcome holds no rows. Its methods take two kinds of array. The *truth* is (rows, columns),
+    and is what metrics score against. *Predictions* are (..., rows, outputs), and estimate
+    `fit_targets` of the truth. The two layouts may differ: a time and an event can be predicted
+    by one risk. The defaults here suit any outcome that has one output and no classes.
+
+    Attributes
+    ----------
+    task : str
+        Its name in a study file, in `summary.json` and in the `tasks` of an entry.
+    has_probabilities : bool
+        Whether its scores are calibrated into the probabilities of classes.
+    classes : tuple of str
+        The names of its classes, if it has any. Of two classes, the positive one is last.
+    ordered : bool
+        Whether the classes are stages, from first to last.
+    """
+
+    task: ClassVar[Task]
+    has_probabilities: ClassVar[bool] = False
+    classes: tuple[str, ...] = ()
+    ordered: bool = False
+
+    # Reading and storing
+
+    @classmethod
+    @abstractmethod
+    def read(
+        cls, texts: Sequence[str], positive: str | None, order: Sequence[str] | None
+    ) -> Labels:
+        """Turn each row's label into its truth, or raise an `InputError` that names the remedy."""
+
+    @classmethod
+    def restore(cls, classes: tuple[str, ...], ordered: bool) -> Outcome:
+        """Rebuild the outcome that a summary or a saved predictor describes."""
+        return cls(classes, ordered)
+
+    @property
+    def positive(self) -> str | None:
+        """The class that a single score detects. Only a binary outcome has one."""
+        return None
+
+    @property
+    def order(self) -> list[str] | None:
+        """The classes from first to last, if they are stages."""
+        return list(self.classes) if self.ordered else None
+
+    # Fitting
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The name of each column of a prediction."""
+        return ("value",)
+
+    @property
+    def fit_task(self) -> Task:
+        """The task that models, selectors and strategies are given with `fit_targets`."""
+        return self.task
+
+    def fit_targets(self, truth: Floats) -> Floats:
+        """Return what models are fitted to, as (rows, outputs), from these rows' truth alone."""
+        return truth
+
+    def null_prediction(self, targets: Floats) -> Floats:
+        """Return the prediction for a row without features, from the training `fit_targets`."""
+        return np.asarray(targets.sum(axis=0) / len(targets))
+
+    def permutation_scores(self, truth: Floats) -> Labels:
+        """Return the numbers that a permutation test shuffles, and the outcome that they form.
+
+        The `fit_targets` of that outcome must leave them unchanged. A linear smoother then
+        predicts every shuffle with one matrix product.
+        """
+        return Labels(self, truth)
+
+    def round_ties(self, predicted: Floats) -> Floats:
+        """Round predictions so that those that are equal in exact arithmetic are equal here."""
+        return predicted
+
+    def default_models(self) -> Sequence[str]:
+        """Return the names of the models that are compared if the user names none."""
+        return defaults("models")
+
+    def default_metrics(self) -> Sequence[str]:
+        """Return the names of the metrics that every run reports. The first picks candidates."""
+        return defaults(self.task)
+
+    def check_entry(self, name: str, entry: Model | Metric | Selector) -> list[str]:
+        """Return the reasons, if any, why this entry cannot be used for the outcome."""
+        if self.task in entry.tasks or (entry.kind != Metric.kind and self.fit_task in entry.tasks):
+            return []
+        return [f"The {entry.kind} '{name}' is not for {self.task} labels. Choose another."]
+
+    # Splitting
+
+    def membership(self, truth: Floats, subject: Integers) -> Mask:
+        """Return whether each subject has a row of each class, as (subjects, classes)."""
+        return np.zeros((subject.max(initial=-1) + 1, 0), bool)
+
+    def positions(self, truth: Floats, subject: Integers) -> Floats:
+        """Return a number for each subject, which is close for subjects with similar labels."""
+        return np.bincount(subject, truth[:, 0]) / np.bincount(subject)
+
+    def strata(self, positions: Floats, folds: int) -> Floats:
+        """Group the subjects at these `positions`. Each group is spread evenly over the folds."""
+        return (np.argsort(np.argsort(positions, kind="stable")) // folds).astype(float)
+
+    def most_folds(self, membership: Mask) -> int:
+        """Return how many folds the subjects with this `membership` can fill."""
+        return len(membership) // SMALLEST_FOLD
+
+    def can_nest(self, membership: Mask) -> bool:
+        """Return whether the training subjects of every fold can be split again."""
+        return True
+
+    # Predictions
+
+    def label_column(self, truth: Floats) -> NDArray[Any]:
+        """Return each row's label as a table of predictions shows it."""
+        return truth[:, 0]
+
+    def calls(self, predicted: Floats) -> dict[str, Any]:
+        """Return the columns that show held-out predictions, starting with "prediction"."""
+        return {"prediction": predicted[:, 0]}
+
+    def calibrated_calls(
+        self, predicted: Floats, prior: Floats, calibration: Calibration | None
+    ) -> dict[str, Any]:
+        """Return the columns that a saved predictor gives for new samples."""
+        return self.calls(predicted)
+
+    def output_columns(self, title: str) -> list[str]:
+        """Name one column for each output: "score" alone, or "score_early", "score_late"."""
+        return [f"{title}_{name}" for name in self.outputs] if len(self.outputs) > 1 else [title]
+
+    def by_output(self, title: str, values: Floats) -> dict[str, Any]:
+        """Return `values`, which are (rows, outputs), under the names of `output_columns`."""
+        return dict(zip(self.output_columns(title), values.T, strict=True))
+
+    def threshold(self, truth: Floats, predicted: Floats) -> float:
+        """Return the score above which the `positive` class is best called, or NaN without one."""
+        return np.nan
+
+    def glm_terms(self, truth: Floats, predicted: Floats) -> tuple[LinkFamily, Floats, Floats]:
+        """Return the family, response and score of a model that adjusts for covariates."""
+        return "linear", self.fit_targets(truth), predicted / (predicted.std() or 1)
+
+    # Wording
+
+    @abstractmethod
+    def describe(self, counts: Mapping[str, int] | None = None) -> str:
+        """Name the outcome in a phrase. `counts` gives the subjects in each class."""
+
+    def describe_for_methods(self, counts: Mapping[str, int]) -> str:
+        """Name the outcome as the methods section of a paper would."""
+        return self.describe()
+
+    def explain_most_folds(self, membership: Mask, subjects: int) -> str:
+        """Say in a clause what limits the number of folds, in a cohort of so many `subjects`."""
+        return f"there are {subjects} subjects"
+
+    def explain_too_few(self, membership: Mask, where: str = "") -> str:
+        """Say why these subjects cannot fill two folds. `where` says which subjects counted."""
+        return f"{self.describe().capitalize()} needs at least six subjects."
+
+
+def class_numbers(targets: Floats) -> Integers:
+    """Return the number of the class that each target states, or that each prediction calls."""
+    called = targets.argmax(axis=-1) if targets.shape[-1] > 1 else targets[..., 0] > 0.5
+    return np.asarray(called, np.int64)
