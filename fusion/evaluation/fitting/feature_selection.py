@@ -1,9 +1,23 @@
 """Models that see only some features. Each number of features is a candidate of its own."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from fusion.interfaces import Model, Selector, Task
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The cleansing and the selector that decide which features a candidate's model is given."""
+
+    base: str
+    """The name of the model by itself, without the selector and the number of features."""
+    cleanse: bool = False
+    selector: Selector | None = None
+    selector_name: str = ""
+    keep: int | None = None
+    most: int = 0
 
 
 class Narrowed(Model):

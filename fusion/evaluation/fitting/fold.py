@@ -202,6 +202,8 @@ class CachedFold:
         fold._original = self
         return fold
 
+    changed_rows = asked_about
+
     @property
     def subjects(self) -> Integers:
         """Of each training row."""
@@ -321,6 +323,21 @@ class CachedFold:
                 )
             )
         return np.array(predicted)
+
+
+@dataclass(eq=False)
+class WatchedFold(CachedFold):
+    """Notes what is selected, since a strategy may select among all its views or within each."""
+
+    taken: list[int] = field(default_factory=list)
+
+    def columns(self, model: Narrowed, subset: Subset) -> Integers:
+        columns = super().columns(model, subset)
+        if len(self.train) == len(self.views):  # Otherwise the strategy made its own features.
+            edges = np.cumsum([0, *(block.shape[1] for block in self.train)])
+            places = np.concatenate([np.arange(edges[view], edges[view + 1]) for view in subset])
+            self.taken += places[columns].tolist()
+        return columns
 
 
 def _side_by_side(blocks: Sequence[Floats], subset: Subset) -> Floats:

@@ -3,19 +3,31 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from fusion.errors import InputError
 from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.fitting import sklearn_fit
+from fusion.evaluation.fitting.feature_selection import Narrowed, Selection
 from fusion.evaluation.fitting.fold import CachedFold, FoldFactory
 from fusion.evaluation.inference.scoring import HeldOut
 from fusion.evaluation.splits import Split, balanced
-from fusion.interfaces import Floats, Metric, Model, Strategy, Subset
+from fusion.interfaces import (
+    Exhibit,
+    Floats,
+    Integers,
+    Mask,
+    Metric,
+    Model,
+    Strategy,
+    Subset,
+    Trial,
+)
 from fusion.study import Search
 from fusion.tasks.failures import describe_failure, find_plugin
 
@@ -86,6 +98,55 @@ class SearchSpace:
         split = balanced(self.data, split) if self.balance else split
         source = FoldFactory(self.data, features, self.metric, self.harmonise, self.as_in_0_2_0)
         return source.fold(split)
+
+    def model(self, label: str) -> Model:
+        """Return the model that has this label in the tables."""
+        model = self.models[label]
+        return model.model if isinstance(model, Narrowed) else model
+
+    def selection(self, label: str) -> Selection | None:
+        """Return the cleansing and the selector that go with a model's label, if there are any."""
+        if not isinstance(model := self.models[label], Narrowed):
+            return None
+        return Selection(*(getattr(model, each.name) for each in fields(Selection)))
+
+    def with_model(self, name: str, model: Model, selecting_as: str) -> SearchSpace:
+        """Return this space with `model` alone, given the features of the label `selecting_as`."""
+        if isinstance(like := self.models[selecting_as], Narrowed):
+            model = Narrowed(**{**dict(like), "model": model, "base": name})
+        return replace(self, models={name: model})
+
+    def fit(self, fold: CachedFold, candidate: Candidate) -> Callable[[Any], Floats]:
+        """Fit a candidate. Return a function from `fold.changed_rows` to (rows, outputs)."""
+        return lambda rows: self.predict_rows(rows, candidate.family, [candidate.views])[0]
+
+    def fit_estimator(self, fold: CachedFold, candidate: Candidate) -> tuple[Any, Integers]:
+        """Fit the model's scikit-learn estimator to the candidate's views side by side.
+
+        Return it with the positions of the features that it was given, or None if there are none.
+        """
+        model = self.models[candidate.family.model]
+        train = np.hstack([fold.train[view] for view in candidate.views])
+        columns = np.arange(train.shape[1])
+        if isinstance(model, Narrowed):
+            columns, model = fold.columns(model, candidate.views), model.model
+        if not len(columns):
+            return None, columns
+        about = fold.targets, fold.seed, fold.subjects
+        return sklearn_fit.fit(model, fold.task, train[:, columns], *about), columns
+
+    def features_selected(self, fold: CachedFold, candidate: Candidate) -> Mask:
+        """Return, for each feature of the set, whether the candidate's selector takes it."""
+        from fusion.evaluation.fitting.fold import WatchedFold
+
+        watched = WatchedFold(**{f.name: getattr(fold, f.name) for f in fields(fold) if f.init})
+        self.predict_rows(watched, candidate.family, [candidate.views])
+        return np.isin(np.arange(sum(each.shape[1] for each in fold.train)), watched.taken)
+
+    def explain(self, family: Method, trials: Iterable[Trial]) -> Sequence[Exhibit]:
+        """Ask the family's strategy to show how it fuses all views in these trials."""
+        strategy = self.strategies[family.strategy]
+        return strategy.explain(trials, self.views(family), self.models[family.model])
 
     def predict_rows(self, fold: CachedFold, family: Method, subsets: Sequence[Subset]) -> Floats:
         """(subsets, held-out rows, outputs). What fails joins `fold.failed`, with the prior."""
