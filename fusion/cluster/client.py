@@ -27,7 +27,7 @@ R = TypeVar("R")
 CONNECT_SECONDS = 5
 LARGEST_BATCH = 16
 FEWEST_AHEAD = 256
-"""Batches in flight, enough to feed workers that are yet to join."""
+"""The fewest batches to keep in flight, so that workers which join later also find work."""
 _SETTINGS = {"distributed.admin.large-graph-warning-threshold": "1 TB"}
 
 
@@ -35,42 +35,47 @@ _SETTINGS = {"distributed.admin.large-graph-warning-threshold": "1 TB"}
 class Cluster:
     address: str
     terms: bytes
-    """The software that a worker must have, and the plugins that it is given."""
+    """A pickle of the software that a worker must have, and of the plugins that it is given."""
 
     @classmethod
     def at(cls, address: str) -> "Cluster":
-        """Refuse at once a scheduler that does not answer, or a worker with other software."""
+        """Return the cluster at `address`, after checking that it can be used.
+
+        A scheduler that does not answer, or a worker with other software, is refused at once.
+        """
         if not (isinstance(address, str) and address.strip()):
             raise InputError(f"scheduler = {address!r}: give an address such as tcp://HOST:8786.")
         here = Software.here()
         cluster = cls(address, pickle.dumps((here.required, here.optional, local_plugins())))
-        with cluster._connected() as client:
+        with cluster._connect() as client:
             answers = client.run(_gate(), cluster.terms)
         for answer in answers.values():
-            _accepted(answer)
+            _raise_if_refused(answer)
         if not answers:
             logging.getLogger("fusion").warning("Waiting for a worker to join %s.", address)
         return cluster
 
     def results(self, function: Callable[[T], R], tasks: Sequence[T], threads: bool) -> Results[R]:
-        with self._connected() as client:
+        with self._connect() as client:
             cores = max(1, sum(client.nthreads().values()))
             submit = partial(client.submit, pure=False)
-            # As tasks, which the scheduler runs again if a worker dies. Scattered data is lost.
-            terms, job = submit(bytes, self.terms), submit(bytes, _sealed((function, threads)))
-            gate, turns = _gate(), count(0, -1)  # Results are taken, and kept, in order.
+            # These are submitted as tasks, which the scheduler runs again if a worker dies.
+            # Scattered data would be lost.
+            terms, job = submit(bytes, self.terms), submit(bytes, _serialise((function, threads)))
+            # Earlier batches get a higher priority, since results are taken in order.
+            gate, turns = _gate(), count(0, -1)
 
             def send(batch: Sequence[T]) -> Any:
                 name = f"fusion-{uuid4().hex}"
                 return _Answer(
-                    submit(gate, terms, job, _sealed(batch), key=name, priority=next(turns))
+                    submit(gate, terms, job, _serialise(batch), key=name, priority=next(turns))
                 )
 
             batch = min(LARGEST_BATCH, max(1, len(tasks) // (8 * cores)))
             yield from in_order(send, tasks, batch, max(FEWEST_AHEAD, 4 * cores))
 
     @contextmanager
-    def _connected(self) -> Iterator[Any]:
+    def _connect(self) -> Iterator[Any]:
         with dask.config.set(_SETTINGS):
             try:
                 client: Any = Client(self.address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -101,28 +106,32 @@ class _Answer:
     future: Any
 
     def result(self) -> Any:
-        return pickle.loads(_accepted(self.future.result()))
+        return pickle.loads(_raise_if_refused(self.future.result()))
 
     def cancel(self) -> None:
         self.future.release()
 
 
-def _accepted(answer: bytes | str) -> bytes:
+def _raise_if_refused(answer: bytes | str) -> bytes:
     if isinstance(answer, str):
         raise Stopped(answer)
     return answer
 
 
-def _sealed(value: Any) -> bytes:
+def _serialise(value: Any) -> bytes:
     return pickle.dumps(pack(value))
 
 
 def _gate() -> Callable[..., Any]:
-    """A local function travels as code, so it runs even on a worker with no fusion, or another."""
+    """Return the function that checks a worker's software and then runs a batch on it.
+
+    It is a local function, which is pickled as code, so it runs even on a worker that has no fusion
+    or another version.
+    """
     version = fusion.__version__
 
     def gate(terms: bytes, job: bytes = b"", batch: bytes = b"", dask_worker: Any = None) -> Any:
-        """The pickled results, or the text of a refusal."""
+        """Return the pickled results, or a message that says why this worker is refused."""
         from distributed import get_worker
 
         worker = dask_worker or get_worker()

@@ -1,4 +1,4 @@
-"""What travels to a worker: bytes, which the scheduler passes on without needing fusion."""
+"""Packs tasks as bytes, which the scheduler can pass on to a worker without importing fusion."""
 
 import os
 from io import BytesIO
@@ -48,7 +48,7 @@ def unpack(parcel: Parcel, worker: str) -> Any:
 
 
 def _size(path: str) -> int | None:
-    """Zero for a folder, and None where there is nothing to read."""
+    """Return a file's size, 0 for a folder, or None if the path cannot be read."""
     if not os.access(path, os.R_OK):
         return None
     return Path(path).stat().st_size if Path(path).is_file() else 0

@@ -1,4 +1,6 @@
-"""What happens on a cluster's worker. Every task passes here, so late workers are checked too."""
+"""Runs tasks on a cluster's worker. Every task comes here, so workers that join late are
+checked.
+"""
 
 import os
 import sys
@@ -23,21 +25,22 @@ _uploaded: list[Path] = []
 
 
 def differences(terms: bytes, scratch: str) -> str:
-    """Take up the sender's local plugins, and say how this worker's software still differs."""
+    """Install the sender's local plugins, and describe how this worker's software still differs."""
     with _preparing:
-        return _prepared(terms, scratch)
+        return _prepare(terms, scratch)
 
 
 def work(job: Parcel, batch: Parcel, worker: str) -> bytes:
     (function, threads), tasks = unpack(job, worker), unpack(batch, worker)
     with nullcontext() if threads else _working:
-        single_threaded()  # For good: lifting the limit would lift it for other threads' tasks.
+        # The limit stays, since lifting it would also lift it for other threads' tasks.
+        single_threaded()
         return bytes(dumps(run_batch(function, tasks)))
 
 
 @lru_cache(1)
-def _prepared(terms: bytes, scratch: str) -> str:
-    if "numba" not in sys.modules:  # It refuses a change once its threads have started.
+def _prepare(terms: bytes, scratch: str) -> str:
+    if "numba" not in sys.modules:  # Numba refuses a change once its threads have started.
         os.environ.update(ONE_THREAD)
     required, optional, plugins = loads(terms)
     _forget_uploads()
@@ -52,7 +55,7 @@ def _prepared(terms: bytes, scratch: str) -> str:
 
 
 def _forget_uploads() -> None:
-    """A worker outlives runs, and a plugin may be edited between them."""
+    """Unload the plugins of earlier runs, since they may have been edited in the meantime."""
     while _uploaded:
         remove_registry(registry := _uploaded.pop())
         folder = registry.parent

@@ -1,1 +1,1 @@
-"""Samples to a feature table: steps, patches, extraction and the cache."""
+"""Turns samples into a feature table, through steps, patches, extractors and the cache."""

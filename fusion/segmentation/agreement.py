@@ -1,4 +1,4 @@
-"""Pearson and Bland-Altman agreement of measurements with their references, over subjects."""
+"""Measures how areas and counts agree with their references, by Pearson and Bland-Altman."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ SPREAD = 1.96
 
 
 def agree(reference: Floats, found: Floats) -> dict[str, float]:
-    """Differences are found minus reference. The limits should hold 95% of them."""
+    """Return Pearson's correlation, the bias, and the 95% limits of agreement.
+
+    Differences are taken as `found` minus `reference`.
+    """
     differences = found - reference
     bias, reach = differences.mean(), SPREAD * differences.std(ddof=1)
     r = p = np.nan
@@ -31,7 +34,7 @@ def agree(reference: Floats, found: Floats) -> dict[str, float]:
 
 
 def agreement(samples: pd.DataFrame) -> tuple[pd.DataFrame, list[Exhibit]]:
-    """A row and a figure for each measurement that enough subjects have."""
+    """Return a table with a row, and a figure, for each measurement that enough subjects have."""
     rows, figures = [], []
     groups = samples.groupby(["output", "source"], sort=False)
     for ((output, source), own), name in product(groups, MEASUREMENTS):

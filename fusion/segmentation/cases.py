@@ -1,4 +1,4 @@
-"""A study's samples as a segmenter sees them, with their reference masks kept apart."""
+"""Loads a study's samples as a segmenter sees them, with their reference masks kept apart."""
 
 from __future__ import annotations
 
@@ -34,9 +34,9 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Case:
     record: ManifestRow
-    """Its `known` holds the digests of all its subject's images."""
+    """The manifest's row. Its field `known` holds the hashes of all its subject's images."""
     references: Mapping[str, Address]
-    """By column. An empty cell has no entry."""
+    """The reference masks, by column. An empty cell has no entry."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Cases:
         return through_steps(self.recipe, case.record, loaded)[0]
 
     def having(self, channels: Sequence[str], notes: list[str]) -> Cases:
-        """Without the rows in which an empty cell takes one of these channels away."""
+        """Return the cases without those that lack one of `channels` because a cell is empty."""
         rows = []
         for case in self.rows:
             with placed(case):
@@ -63,17 +63,20 @@ class Cases:
         return replace(self, rows=rows)
 
     def reference(self, case: Case, column: str, grid: DataArray) -> DataArray:
-        """All its labels count, unless the study chooses one."""
+        """Return a reference mask on `grid`. All its labels count, unless the study chooses one."""
         loader = self.recipe.loader
         choices = replace(loader.choices, mask_label=loader.choices.mask_label or ALL)
-        to_stored = reordering(grid, AS_STORED)  # It was drawn on the file, in the file's order.
+        # The mask was drawn in the voxel order of the file.
+        to_stored = reordering(grid, AS_STORED)
         mask = loader.mask(case.references[column], choices, to_stored.apply(grid))
         return to_stored.inverse.apply(mask)
 
 
 @contextmanager
 def placed(case: Case) -> Iterator[None]:
-    """Say in which row of the manifest bad input lies."""
+    """Prefix any `InputError` that is raised inside the block with the case's row of the
+    manifest.
+    """
     try:
         yield
     except InputError as error:
@@ -87,11 +90,12 @@ def read_cases(
     unread: Sequence[str] = (),
     numbers: Sequence[str] = (),
 ) -> Cases:
-    """No mask column reaches the steps, and nor do `references` or `unread`.
+    """Return the cases of a study, with the steps that come before its first segmenter.
 
-    The numbers in the columns `numbers` are in each record's `cells`.
+    The steps never see the mask columns, nor the columns in `references` or `unread`. The values of
+    the columns in `numbers` are put in each record's `cells`.
     """
-    steps = list(takewhile(lambda use: not _segments(use), study.steps))
+    steps = list(takewhile(lambda use: not _is_segmenter(use), study.steps))
     inputs = Inputs(study.model_copy(update={"steps": steps, "features": {}, "views": {}}))
     refuse(problems := inputs.problems)
     loader, hidden = inputs.recipe.loader, set(map(normalise_name, [*references, *unread]))
@@ -140,7 +144,7 @@ def read_cases(
     return Cases(recipe, rows, tuple(use.use for use in (*study.modalities.values(), *steps)))
 
 
-def _segments(use: EntrySpec) -> bool:
-    """Told from its class, since its model may be the one that is yet to be trained."""
+def _is_segmenter(use: EntrySpec) -> bool:
+    """Whether a step is a segmenter. Only its class is checked, since it may not be trained yet."""
     kind = load(catalogue().find("step", use.use)) if use.registered else type(use.create(Step))
     return issubclass(kind, Step) and kind.segments

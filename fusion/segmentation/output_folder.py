@@ -1,4 +1,4 @@
-"""Output folders that appear whole or not at all."""
+"""Writes output folders that appear whole or not at all."""
 
 import shutil
 from collections.abc import Collection, Iterable, Iterator
@@ -14,12 +14,13 @@ CHECKSUMS = "checksums.txt"
 def claim(
     out: str | Path, force: bool, marker: str, own: Collection[str], inputs: Iterable[Path] = ()
 ) -> Path:
-    """The absolute path, if it is free or `force` replaces only an earlier output of this kind.
+    """Return the absolute path of `out`, or refuse it if writing there could lose anything.
 
-    Such an output holds the file `marker`, nothing else but `own`, none of `inputs` and no edits.
+    The folder must be empty, unless `force` is set and it holds an earlier output of this kind.
+    Such an output has the file `marker`, nothing else but `own`, none of `inputs` and no edits.
     """
     folder = Path(out).resolve()
-    for each in (folder.parent, folder):  # It is assembled beside its place.
+    for each in (folder.parent, folder):  # The output is assembled in the parent folder.
         guard.check_writable(each)
     if folder == Path.cwd():
         raise InputError("The output replaces its folder whole. Name a new one inside this one.")
@@ -43,13 +44,13 @@ def claim(
 
 
 def work_folder(out: Path) -> Path:
-    """Where unfinished work waits, until `staged` succeeds."""
+    """Return the folder that holds unfinished work until `staged` succeeds."""
     return out.with_name(f".{out.name}.unfinished")
 
 
 @contextmanager
 def staged(out: Path) -> Iterator[Path]:
-    """An empty folder, which replaces `out` if the block succeeds."""
+    """Yield an empty folder, which replaces `out` if the block succeeds."""
     work = work_folder(out)
     new, old = work / "new", work / "old"
     for each in (new, old):
@@ -66,7 +67,8 @@ def staged(out: Path) -> Iterator[Path]:
         raise
     with guard.writing(out):
         if out.exists() and any(out.iterdir()) and guard.changed_files(out / CHECKSUMS) != []:
-            guard.set_aside(out)  # It was edited meanwhile, or is of release 0.2.0 and cannot tell.
+            # It was edited meanwhile, or release 0.2.0 wrote it without checksums.
+            guard.set_aside(out)
         elif out.exists():
             out.rename(old)
         new.rename(out)

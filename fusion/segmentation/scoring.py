@@ -14,7 +14,7 @@ from fusion.segmentation.cases import Case, Cases, placed
 from fusion.segmentation.model import SegmentationModel
 
 MODEL = "segmenter"
-"""The source of the masks that no observer drew."""
+"""The value of the column `source` for masks that the segmenter drew, and not an observer."""
 MEASUREMENTS = ("area", "count")
 
 
@@ -28,7 +28,10 @@ def score_case(
     observers: Sequence[str] = (),
     min_pixels: int = 1,
 ) -> list[dict[str, Any]]:
-    """A row for each output and source. `columns` and `observers` follow the outputs' order."""
+    """Segment one case, and return a row of scores for each output and each source of masks.
+
+    `columns` and `observers` name the reference columns in the order of the segmenter's outputs.
+    """
     with placed(case):
         sample = cases.sample(case)
         masks = model.segment(sample, channels)
@@ -64,9 +67,10 @@ def score_case(
 
 
 def measure(mask: DataArray, min_pixels: int = 1) -> dict[str, float]:
-    """The area (a stack's volume) in physical units, and the objects of at least `min_pixels`.
+    """Return a mask's area in physical units, and its count of objects of at least `min_pixels`.
 
-    Pixels that meet at a corner are one object, unless the mask numbers its objects itself.
+    The area of a stack is its volume. Pixels that meet at a corner are one object, unless the mask
+    numbers its objects itself.
     """
     if "object" in mask.coords:
         numbers = mask.coords["object"].values
@@ -78,7 +82,9 @@ def measure(mask: DataArray, min_pixels: int = 1) -> dict[str, float]:
 
 
 def summarise(samples: pd.DataFrame, metrics: Mapping[str, MaskMetric]) -> pd.DataFrame:
-    """The mean of the subjects' means, with Student's 95% interval inside the metric's limits."""
+    """Return each metric's mean over subjects, with Student's 95% interval clipped to its
+    limits.
+    """
     rows = []
     for (output, source), own in samples.groupby(["output", "source"], sort=False):
         for name, metric in metrics.items():

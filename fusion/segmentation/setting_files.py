@@ -1,4 +1,4 @@
-"""The files that a trained segmenter's settings name. Its folder keeps copies of them."""
+"""Keeps copies, in a trained segmenter's folder, of the files that its settings name."""
 
 import shutil
 from itertools import count
@@ -11,9 +11,9 @@ _PLACE = Path("weights", "settings")
 
 
 def keep_setting_files(use: EntrySpec, entry: Segmenter, folder: Path) -> EntrySpec:
-    """Copy the files that decide the entry's masks into `folder`, and return `use` with the copies.
+    """Copy the files that the entry's masks depend on into `folder`, and point `use` at the copies.
 
-    Of a path that holds no such file, such as one that only training needs, the name is kept.
+    A path that holds no such file, such as one that only training needs, is cut down to its name.
     """
     needed, numbers = list(entry.files()), count(1)
 
@@ -30,7 +30,7 @@ def keep_setting_files(use: EntrySpec, entry: Segmenter, folder: Path) -> EntryS
 
 
 def locate_setting_files(use: EntrySpec, folder: Path) -> EntrySpec:
-    """Return `use` with the paths at which the model in `folder` has the copies now."""
+    """Return `use` with its paths pointing at the copies in the model's current `folder`."""
     return use.with_paths(
         Segmenter.kind, lambda path: folder / path if path.is_relative_to(_PLACE) else path
     )

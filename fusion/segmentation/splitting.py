@@ -1,4 +1,4 @@
-"""Deals subjects out for training, early stopping and scoring."""
+"""Splits the subjects into those for training, for early stopping and for scoring."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from fusion.segmentation.cases import Case
 
 VALIDATION = 0.2
 FEWEST = 2
-"""One subject to learn from, and one to stop on."""
+"""A network needs one subject to learn from, and one for early stopping."""
 
 
 class Part(NamedTuple):
@@ -21,7 +21,10 @@ class Part(NamedTuple):
 
 
 def split(annotated: Sequence[Case], folds: int | None, held_out: float, seed: int) -> list[Part]:
-    """A study's test set is never seen, and takes the place of `held_out`."""
+    """Return the training and validation subjects of each network: one network, or one a fold.
+
+    No network sees a study's test set. If there is one, it replaces the share `held_out`.
+    """
     if not 0 <= held_out < 1:
         raise InputError(f"held_out = {held_out}: give a share from 0 to below 1.")
     _refuse_copies(annotated)
@@ -36,13 +39,14 @@ def split(annotated: Sequence[Case], folds: int | None, held_out: float, seed: i
             f"folds = {folds}: give from 2 to the number of annotated subjects, {len(names)}."
         )
     else:
-        # Each starts after its own fold, so that the subjects take turns to validate.
+        # Each list starts at its own fold, so that the subjects take turns to validate.
         rotated = (names[fold:] + names[:fold] for fold in range(folds))
         seen = [[n for n in r if n not in names[f::folds]] for f, r in enumerate(rotated)]
     if (least := min(map(len, seen))) < FEWEST:
+        remedy = "Annotate more, or use more folds" if folds else "Annotate more"
         raise InputError(
             f"A network needs {FEWEST} annotated subjects, one to learn from and one to stop on, "
-            f"and would have {least}. Annotate more{', or use more folds' * bool(folds)}."
+            f"and would have {least}. {remedy}."
         )
     counts = [max(1, round(VALIDATION * len(each))) for each in seen]
     return [Part(each[count:], each[:count]) for each, count in zip(seen, counts, strict=True)]

@@ -1,4 +1,4 @@
-"""What is reported of a segmenter: its scores, and which subjects they rest on."""
+"""Reports a segmenter's scores, and which subjects they rest on."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class MaskScores:
     """Means over subjects, with 95% intervals."""
     agreement: pd.DataFrame
     basis: str
-    """Which subjects the summary rests on."""
+    """A sentence that says which subjects the summary rests on."""
     notes: list[str]
 
 
@@ -45,7 +45,11 @@ def mask_metrics(given: Sequence[str | Mapping[str, Any]]) -> dict[str, MaskMetr
 def scores_of(
     samples: pd.DataFrame, metrics: Mapping[str, MaskMetric], notes: list[str], seen: str
 ) -> tuple[MaskScores, list[Exhibit]]:
-    """`seen` says what the subjects were to the model, should none be new to it."""
+    """Summarise the samples' scores over the subjects that the model has not seen.
+
+    If it has seen them all, they are all used, and `seen` completes the warning "these subjects are
+    ones that ...".
+    """
     new, total = samples[~samples["seen"]], samples["subject"].nunique()
     count = new["subject"].nunique()
     basis = f"Held out: subjects that played no part in training or early stopping ({count})."

@@ -15,13 +15,13 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 TEMPORARY = r"\.[0-9a-f]{32}\."
-"""The pattern of what comes before a file's name while it is written."""
+"""A regular expression for the prefix that a file's name has while it is being written."""
 _FORMULA = re.compile(r"'*(?![+-]?\d*\.?\d+([eE][+-]?\d+)?$)[=+\-@\t\r]")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path to write to, which becomes `path` if the block succeeds."""
+    """Yield a temporary path to write to, which becomes `path` if the block succeeds."""
     temporary = path.with_name(f".{uuid.uuid4().hex}.{path.name}")
     try:
         yield temporary
@@ -31,7 +31,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_arrays(path: Path, header: Any, arrays: Mapping[str, Any]) -> None:
-    """A NumPy archive with a JSON header."""
+    """Write a NumPy archive of `arrays`, with `header` as JSON."""
     import numpy as np
 
     text = np.frombuffer(json.dumps(header).encode(), np.uint8)
@@ -40,31 +40,35 @@ def write_arrays(path: Path, header: Any, arrays: Mapping[str, Any]) -> None:
 
 
 def read_arrays(path: Path) -> tuple[Any, dict[str, NDArray[Any]]]:
-    """What `write_arrays` wrote. An absent or damaged file raises `ValueError`."""
-    with _opened(path) as archive:
+    """Read the header and arrays of `write_arrays`. An absent or damaged file raises
+    `ValueError`.
+    """
+    with _open_archive(path) as archive:
         arrays = dict(archive)
         return json.loads(arrays.pop("header").tobytes()), arrays
 
 
 def read_header(path: Path) -> Any:
-    """Return what `read_arrays` does, without the arrays."""
-    with _opened(path) as archive:
+    """Read only the header of an archive that `write_arrays` wrote."""
+    with _open_archive(path) as archive:
         return json.loads(archive["header"].tobytes())
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _open_archive(path: Path) -> Iterator[Any]:
     from numpy.lib.npyio import NpzFile  # `np.load` would advise unpickling any other file.
 
     try:
         with path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
             yield archive
-    except Exception as error:  # zipfile and NumPy raise a dozen kinds, by the byte that is hit.
+    except Exception as error:  # zipfile and NumPy raise many kinds, depending on the damage.
         raise ValueError(f"{path.name}: {error}") from error
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Write a CSV file, with an apostrophe before text that a spreadsheet would run as a
+    formula.
+    """
     texts = frame.select_dtypes(exclude=["number", "bool"])
     safe = frame.assign(**{str(name): texts[name].map(_as_text) for name in texts})
     with replacing(path) as temporary:

@@ -40,7 +40,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
         check_writable(folder)
     for file in existing:
         if not os.access(file, os.W_OK):
-            raise InputError(_unwritable(file, "it is read-only"))
+            raise InputError(_describe_unwritable(file, "it is read-only"))
 
 
 def check_writable(folder: Path) -> None:
@@ -60,7 +60,7 @@ def writing(output: Path) -> Iterator[None]:
     except OSError as error:
         if disk_is_full(error) or not error.strerror:
             raise
-        raise InputError(_unwritable(output, error.strerror.lower())) from error
+        raise InputError(_describe_unwritable(output, error.strerror.lower())) from error
 
 
 def digest_files(folder: Path) -> dict[str, str]:
@@ -126,7 +126,7 @@ def keeping(files: Iterable[Path]) -> Iterator[None]:
 
 
 def set_aside(path: Path) -> None:
-    """Give a file or folder that may hold edits another name, as `keeping` does, for good."""
+    """Rename a file or folder that may hold edits as `keeping` does, and never move it back."""
     _tell_kept(path, path.rename(_unused_name(path)))
 
 
@@ -154,5 +154,5 @@ def _identity(path: Path) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-def _unwritable(output: Path, cause: str) -> str:
+def _describe_unwritable(output: Path, cause: str) -> str:
     return f"{output} cannot be written: {cause}. Make it writable, or write somewhere else."

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 Keys = tuple[str | int, ...]
-"""Where a value lies in nested tables and lists."""
+"""The keys and indices that lead to a value in nested tables and lists."""
 
 CONCEALED = "concealed_paths"
 ELSEWHERE = "elsewhere"
-"""Stands for the folders of a file that is far from the run. A copy may be put there."""
+"""The folder name that replaces those of a file far from the run. A copy may be put there."""
 _ROOT = re.compile(r"(?<![\w./\\~)\]])(?:[A-Za-z]:[/\\]|/)(?=[^\s/])")
 _FOLDER = re.compile(r"[^/\\\n]+[/\\]+")
 
@@ -46,7 +46,7 @@ def without_folders(text: str) -> str:
 
 
 def without_folders_in_notes(about: Mapping[Any, Any]) -> dict[Any, Any]:
-    """Return a summary or a table's attributes, with its notes and reasons `without_folders`."""
+    """Apply `without_folders` to the notes and reasons of a summary or of a table's attributes."""
 
     def cut(keys: Keys, text: str) -> str:
         return without_folders(text) if keys[0] == "notes" or keys[-1] == "reason" else text
@@ -67,14 +67,14 @@ def conceal_paths(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         if not is_absolute_path(text):
             return text
         concealed.append({"at": list(keys), "sha256": _digest(text)})
-        return _nearby(Path(text), folder)
+        return _make_relative(Path(text), folder)
 
     plain = _map_texts(values, conceal)
     return {**plain, CONCEALED: concealed} if concealed else dict(plain)
 
 
 def reveal_paths(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Undo `conceal_paths`. A path that leads nowhere gives way to a relative one that does."""
+    """Undo `conceal_paths`. If the original path is gone and the relative one exists, use that."""
     values = dict(values)
     digests = {tuple(each["at"]): each["sha256"] for each in values.pop(CONCEALED, ())}
     if not digests:
@@ -105,8 +105,11 @@ def map_values(value: Any, change: Callable[[Keys, Any], Any], keys: Keys = ()) 
     return change(keys, value)
 
 
-def _nearby(path: Path, folder: Path) -> str:
-    """Return the way from `folder` to `path` if that gives away at most one folder's name."""
+def _make_relative(path: Path, folder: Path) -> str:
+    """Return `path` relative to `folder`, if that reveals at most one folder's name.
+
+    Otherwise, return the file's name under `ELSEWHERE`.
+    """
     with suppress(ValueError):  # They lie on different drives.
         way = Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve()))
         names = "/".join(part for part in way.parts if part != "..")

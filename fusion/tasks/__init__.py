@@ -1,4 +1,4 @@
-"""The one way to run independent tasks."""
+"""Runs independent tasks on threads, processes or a cluster. All parallel work goes through it."""
 
 import time
 from collections.abc import Callable, Generator, Sequence
@@ -15,17 +15,17 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 Progress = Callable[[str, int, int], None]
-"""Called with the stage's name, the tasks done and their total."""
+"""A callback that is given the stage's name, the number of tasks done and their total."""
 Results = Generator[R, None, None]
 
 WORTH_PROCESSES = 4.0
-"""Seconds of work left at which starting worker processes pays."""
+"""Starting worker processes pays when more than this many seconds of work are left."""
 BATCH_SECONDS = 0.2
 _worker_setup: list[Callable[[], object]] = []
 
 
 class Remote(Protocol):
-    """Other machines."""
+    """A cluster of other machines that can run tasks."""
 
     @property
     def address(self) -> str: ...
@@ -36,7 +36,7 @@ class Remote(Protocol):
 
 
 class Memory(Protocol):
-    """Of what an interrupted run finished."""
+    """A store of finished results, from which an interrupted run resumes."""
 
     def resumed(
         self, function: Any, tasks: Sequence[T], compute: Callable[[Sequence[T]], Results[R]]
@@ -75,13 +75,15 @@ class Runner:
         threads: bool = False,
         resumable: bool = False,
     ) -> list[R]:
-        """`function` of each task, in order. Ask for `threads` where it releases the GIL.
+        """Apply `function` to each task, and return the results in order.
 
-        It is `resumable` where it and its tasks are plain data that alone decide the results.
+        Set `threads` if the function releases the GIL. Set `resumable` if the function and its
+        tasks are plain data that alone decide the results.
         """
 
         def compute(left: Sequence[T]) -> Results[R]:
-            # A lone task that is no stage may give what cannot travel, such as a drawing.
+            # A single task without a stage runs here, since its result, such as a figure, may not
+            # be fit to send between machines.
             if self.cluster and len(left) > (not stage):
                 return self.cluster.results(function, left, threads)
             return self._results(function, left, threads)
@@ -108,7 +110,8 @@ class Runner:
             result = function(task)
             seconds.append(time.perf_counter() - start)
             yield result
-            # The first task also imports and compiles, so alone it counts only if it is long.
+            # The first task's time includes imports and compilation, so on its own it is trusted
+            # only if it is long.
             each = min(seconds[-3:]) if done > 1 or seconds[0] > WORTH_PROCESSES else 0
             left = len(tasks) - done
             if workers > 1 and left > 1 and each * left > WORTH_PROCESSES:
@@ -118,7 +121,7 @@ class Runner:
 
 
 def in_worker(function: Callable[[], R]) -> R:
-    """`function()`, called in a worker process however short it is."""
+    """Call `function` in a worker process, however short it is, and return its result."""
     result: R = pools.processes(1, _worker_setup).submit(function).result()
     return result
 

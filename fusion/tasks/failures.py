@@ -17,7 +17,7 @@ from fusion.errors import InputError, PluginError, disk_is_full
 _ENTRY = "fusion.interfaces.entry"
 _OWN_PACKAGES = ("fusion", "fusion_plugins")
 _plugins: dict[str, str] = {}
-"""How to speak of each entry in use that is not built in, by its "module:Class"."""
+"""How messages name each entry in use that is not built in, by its "module:Class"."""
 
 
 def declare_plugin(place: str, description: str) -> None:
@@ -31,9 +31,10 @@ def plugins_in_use() -> list[str]:
 
 @contextmanager
 def blaming_plugins() -> Iterator[None]:
-    """Raise `PluginError` if a plugin raises or exits inside the block. It also decorates.
+    """Raise `PluginError` if a plugin raises or exits inside the block or the decorated function.
 
-    Bad input, Ctrl-C and a lack of memory or disk space are not its fault, and pass as they are.
+    Bad input, Ctrl-C and a lack of memory or disk space are not the plugin's fault, and pass
+    unchanged.
     """
     try:
         yield
@@ -75,7 +76,7 @@ def intercepting_exits() -> Iterator[None]:
     process, exit_at_once = os.getpid(), os._exit
 
     def exit_by_raising(status: int) -> NoReturn:
-        # A process that the plugin has forked ends in this way by rights.
+        # A process that the plugin has forked is entitled to end in this way.
         if os.getpid() == process and _is_called_by_plugin():
             raise SystemExit(status)
         exit_at_once(status)
@@ -88,14 +89,17 @@ def intercepting_exits() -> Iterator[None]:
 
 
 def _is_called_by_plugin() -> bool:
-    """The registry runs a plugin's module before it knows of any entry in it."""
+    """Whether a plugin's code is on the call stack.
+
+    The registry counts too, since it runs a plugin's module before it knows of any entry in it.
+    """
     frames = [frame for frame, _ in walk_stack(currentframe())]
     loading = any(frame.f_globals.get("__name__") == "fusion.registry" for frame in frames)
     return loading or _innermost_plugin(frames) is not None
 
 
 def _innermost_plugin(frames: Iterable[FrameType]) -> str | None:
-    """`frames` go from the innermost outwards."""
+    """Name the innermost plugin among `frames`, which go from the innermost outwards."""
     modules: list[str] = []
     for frame in frames:
         if _is_plugin(entry := frame.f_locals.get("self")):

@@ -1,4 +1,4 @@
-"""This machine's threads and processes."""
+"""Runs tasks on this machine's threads and processes."""
 
 import math
 import os
@@ -50,7 +50,10 @@ def on_processes(
 def in_order(
     submit: Callable[[Sequence[T]], Future[list[R]]], tasks: Sequence[T], batch: int, ahead: int
 ) -> Iterator[R]:
-    """Keep only `ahead` batches in flight, so that an error or Ctrl-C stops the run soon."""
+    """Submit the tasks in batches, and yield their results in order.
+
+    Only `ahead` batches are in flight, so that an error or Ctrl-C stops the run soon.
+    """
     pending: deque[Future[list[R]]] = deque()
     try:
         for start in range(0, len(tasks), batch):
@@ -89,7 +92,8 @@ def _set_up(*setups: Callable[[], object]) -> None:
     from joblib.externals.loky import process_executor
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The main process answers Ctrl-C.
-    # loky takes 300 MB of growth for a leak and restarts the worker, but a network needs more.
+    # loky takes 300 MB of growth for a leak and restarts the worker, but a neural network needs
+    # more.
     process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     for setup in setups:
         setup()

@@ -18,7 +18,7 @@ ONE_THREAD = dict.fromkeys(
     ),
     "1",
 )
-"""For libraries that are yet to be loaded."""
+"""The environment variables that limit libraries which have not been loaded yet."""
 
 
 def single_threaded() -> AbstractContextManager[Any]:
@@ -28,13 +28,18 @@ def single_threaded() -> AbstractContextManager[Any]:
 
 
 def limit_openmp() -> None:
-    """Unlike BLAS, OpenMP keeps its limit for each thread."""
+    """Limit OpenMP in the calling thread. Unlike BLAS, it keeps a separate limit for each
+    thread.
+    """
     _thread_pools(len(sys.modules)).select(user_api="openmp").limit(limits=1)
 
 
 @cache
 def _thread_pools(modules: int) -> Any:
-    """Finding the loaded BLAS libraries is slow, so it is repeated only after new imports."""
+    """Return a controller of the loaded libraries' threads.
+
+    Finding the libraries is slow, so the result is cached until the number of `modules` changes.
+    """
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()

@@ -1,1 +1,1 @@
-"""Notes and checks on a cohort's images and masks."""
+"""Checks a cohort's images and masks, and writes notes on them."""

@@ -1,4 +1,4 @@
-"""Tells copies of an image, whatever their bit depth and the windows that they are read in."""
+"""Hashes an image's pixels, so that copies are found whatever their bit depth or windows."""
 
 from hashlib import sha256
 from typing import Any
@@ -10,7 +10,10 @@ from fusion.cohort.images.windows import Window
 
 
 class Fingerprint:
-    """Each row of pixels is summed with a fixed random weight for each column, modulo 2**64."""
+    """A hash of an image that is built up window by window.
+
+    Each row of pixels is summed with a fixed random weight for each column, modulo 2**64.
+    """
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self._shape = shape
@@ -19,13 +22,13 @@ class Fingerprint:
         self._extremes: set[int] = set()
 
     def add(self, window: Window, pixels: NDArray[Any]) -> None:
-        bits = np.add(pixels, 0.0, dtype=float).view(np.uint64)  # The sum turns -0 into 0.
+        bits = np.add(pixels, 0.0, dtype=float).view(np.uint64)  # Adding 0 turns -0 into 0.
         self._extremes |= {int(bits.min()), int(bits.max())}
         bits ^= bits >> np.uint64(32)  # Whole numbers differ only in their high bits.
         self._sums[..., window[0]] += bits @ self._weights[window[1]]
 
     @property
     def digest(self) -> str:
-        """Empty if the image is blank."""
+        """The hash, or "" if the image is blank."""
         content = repr(self._shape).encode() + self._sums.tobytes()
         return sha256(content).hexdigest() if len(self._extremes) > 1 else ""

@@ -1,4 +1,4 @@
-"""How each band of a sample was stored, before any modality or step changed it."""
+"""Describes how each band of a sample was stored, before any modality or step changed it."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 DETECTOR_CEILINGS = (1023, 4095, 16383)
-"""Of 10, 12 and 14 bits, which are stored in wider integers."""
+"""The highest values of detectors with 10, 12 and 14 bits, which are stored in wider integers."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,9 @@ def describe_loaded(images: Mapping[str, DataArray], loaded: Loaded) -> Stored:
 
 
 def describe_slide(slide: Slide) -> Stored:
-    """This reads every pixel, so it also finds a damaged tile."""
+    """Describe a large sample window by window. This reads every pixel, so it finds damaged
+    tiles.
+    """
     masks, stored = slide.outline.masks, Stored(large=True)
     for column, image in slide.images.items():
         bands, peaks = split_channels(image, column), defaultdict(list)
@@ -91,7 +93,10 @@ def describe_slide(slide: Slide) -> Stored:
 
 
 def _peak(band: DataArray, mask: DataArray | None) -> tuple[int, int, int]:
-    """The highest value, the region's pixels that have it if it is a ceiling, and all of them."""
+    """Return a band's highest value, the saturated pixels in its region, and the region's size.
+
+    Pixels count as saturated only if the highest value is the ceiling of a type or a detector.
+    """
     pixels = band.values
     if pixels.dtype.kind not in "iu" or not pixels.size:
         return 0, 0, 0

@@ -10,7 +10,7 @@ from fusion.features.extraction.sample_job import Measurement
 
 
 def idle_masks(recipe: Recipe, measurements: Sequence[Measurement]) -> list[str]:
-    """Notes on the manifest's masks, and the segmenters', that nothing asks for."""
+    """Return notes on the masks, from the manifest or from segmenters, that nothing asks for."""
     images, given = recipe.loader.images, recipe.loader.masks
     present = {name: drawn for each in measurements for name, drawn in each.facts.masks.items()}
     used = _named_in_settings(recipe)

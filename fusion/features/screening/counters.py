@@ -8,15 +8,18 @@ from fusion.cohort.tables.identifiers import is_called_measurement
 from fusion.interfaces import Floats, Integers, Mask
 
 PROBE_ROWS = 256
-"""So many rows are looked at first. They rule out nearly every measurement."""
+"""The number of rows that are checked first, which rules out nearly every measurement."""
 FEWEST_ROWS, FEWEST_WITH_GAPS = 6, 8
 """Fewer values than these can be evenly spaced, or nearly so, in any measurement."""
 FEWEST_IF_MIXED = 12
-"""In so few rows, a sorted score is as likely as a counter. Among mixed classes it is harmless."""
+"""The fewest rows in which to look for a counter if the classes are mixed.
+
+In fewer, a sorted score is as likely as a counter, and among mixed classes a counter is harmless.
+"""
 SHARE_OF_STEPS = 0.75
 UNLIKELY, UNLIKELY_IF_SORTED = 1e-4, 0.02
 OFF_GRID = 0.02
-"""How far rounding may move a value, in steps."""
+"""How far rounding may move a value from its grid, as a share of the step."""
 FEWEST_SERIAL, SERIAL_SPREAD = 16, 0.25
 """Accession numbers span a small part of their size, where sizes and counts vary widely."""
 FEWEST_RANKED = 3
@@ -25,7 +28,9 @@ FEWEST_RANKED = 3
 def counters(
     values: Floats, rows: Integers, label: Integers, view: Integers, headers: Sequence[str]
 ) -> Mask:
-    """Return which columns number `rows`. `label` has each row's class, and `view` each column's.
+    """Return which columns are counters over `rows`.
+
+    `label` has each row's class, and `view` has each column's view.
 
     A counter goes up or down in equal steps, perhaps with gaps or fresh starts. In any order of
     the rows, it fills its range without a tie, which measurements on so coarse a scale do not.

@@ -17,7 +17,7 @@ from fusion.features.table.schema import EVERY_SET, coordinate, covariates_of
 from fusion.interfaces import Integers, Mask
 
 FEW_COPIES, COMMON_SHARE = 3, 0.25
-"""Rows that more subjects share than both of these allow are a common value, and no copies."""
+"""A row that more subjects share than both of these limits allow is a common value, not a copy."""
 
 
 class Subjects(NamedTuple):
@@ -54,7 +54,10 @@ def distinct_subjects(table: DataArray, notes: list[str]) -> Subjects:
     classes = {each: frozenset(label[rows_of[each]]) - {""} for group in groups for each in group}
 
     def precedence(group: list[int], each: int) -> tuple[object, ...]:
-        """Say which copy stays. Names come last, since they may be no more than row numbers."""
+        """Return the sort key that decides which copy stays.
+
+        Names count last, since they may be no more than row numbers.
+        """
         rows = rows_of[each]
         agreeing = sum(classes[other] == classes[each] for other in group) if classes[each] else 0
         about = [min(fact[rows].tolist()) for fact in facts]
@@ -101,7 +104,8 @@ def _identical_subjects(table: DataArray, subject: Integers) -> tuple[Integers, 
         # Before the images are measured, zeros stand in for their features.
         unknown = np.isnan(values) | ~extracted
         compared &= unknown.all(axis=1) | ((values != 0) & ~unknown).any(axis=1)
-    if external.any():  # A copy is no less of one for lacking a view that its whole set lacks.
+    # Ignore the views that one whole set lacks, so that copies across the sets are still found.
+    if external.any():
         known = ~np.isnan(values)
         values = values[:, known[external].any(axis=0) & known[~external].any(axis=0)]
     if not values.size:
@@ -123,7 +127,9 @@ def _identical_subjects(table: DataArray, subject: Integers) -> tuple[Integers, 
 
 
 def _groups(rows: dict[int, set[int]], copied: set[int]) -> list[list[int]]:
-    """Group the subjects with the same rows, and pairs where one has most rows of the other."""
+    """Group the subjects that have the same rows, and pairs in which one has most of the
+    other's.
+    """
     alike: dict[frozenset[int], list[int]] = defaultdict(list)
     for owner, patterns in rows.items():
         alike[frozenset(patterns)].append(owner)
@@ -132,7 +138,7 @@ def _groups(rows: dict[int, set[int]], copied: set[int]) -> list[list[int]]:
     for own, group in alike.items():
         for each in own & copied:
             holders[each].append(group[0])
-    # A row that otherwise different subjects share among three or more is an empty patch.
+    # A row that three or more otherwise different subjects share is taken for an empty patch.
     shared = Counter(tuple(pair) for pair in holders.values() if len(pair) == 2)
     for (one, other), count in shared.items():
         if count > min(len(rows[one]), len(rows[other])) / 2:

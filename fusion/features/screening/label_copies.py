@@ -14,9 +14,12 @@ from fusion.cohort.manifest.classes import (
 from fusion.interfaces import Floats, Integers, Mask
 
 PROBE_ROWS = 64
-"""So many rows are looked at first. They rule out nearly every measurement."""
+"""The number of rows that are checked first, which rules out nearly every measurement."""
 FEWEST_FOR_A_LINE, FEWEST_FOR_A_CURVE = 4, 20
-"""With fewer values of a continuous label, a good measurement can follow it without exception."""
+"""The fewest values of a continuous label from which a linear or a monotonic copy is recognised.
+
+With fewer, a good measurement could follow the label without exception.
+"""
 ROUNDING = 1e-9
 UNLIKELY = 1e-3
 
@@ -72,7 +75,7 @@ def _codes(cells: Floats, label: Integers) -> tuple[Floats, Mask]:
 
 
 def _follows(code: Floats, label: Floats) -> bool:
-    """Return whether `code` is a line, a curve or steps over the sorted values of the label."""
+    """Whether `code` is a linear or monotonic function of the sorted values of the label."""
     known = ~np.isnan(code)
     code, label = code[known], label[known]
     steps = np.diff(code)
@@ -95,7 +98,8 @@ def _is_beyond_chance(
     In a cohort of six, one in ten evenly split markers matches two classes by chance.
     """
     known = ~np.isnan(values[rows, column])
-    if len(np.unique(code[~np.isnan(code)])) == 1:  # Blank cells are the other code.
+    # The column has one value, so its blank cells may encode the other class.
+    if len(np.unique(code[~np.isnan(code)])) == 1:
         if (known != ~np.isnan(code[label[rows]])).any():
             return False
         code, known = np.nan_to_num(code, nan=np.inf), np.ones(len(rows), bool)

@@ -19,7 +19,10 @@ _CAUSES = (
     ("is headed as an identifier or a date", "are headed as identifiers or dates"),
 )
 BOOKKEEPING = "bookkeeping"
-"""The attribute that names a DataFrame's identifiers and dates. Files lose theirs when read."""
+"""The table attribute that names a DataFrame's columns of identifiers and dates.
+
+Files do not need it, since such columns are dropped when they are read.
+"""
 
 
 def screen_table(table: DataArray) -> DataArray:
@@ -48,7 +51,7 @@ def refuse_only_leaks(table: DataArray) -> None:
 def leaking_columns(table: DataArray, notes: list[str]) -> Mask:
     """Return which columns recode the label, count the rows or repeat the subjects' identifiers.
 
-    Features that were extracted from images are measurements, and a test set has no say.
+    Features that were extracted from images are never flagged, and the test set's rows are ignored.
     """
     leaks = np.zeros(table.shape[1], bool)
     given = coordinate(table, "feature_set") == EVERY_SET

@@ -14,12 +14,12 @@ FALSE_SHARE = 0.05
 PRECISE = 1e-4
 """The chance of a tie in a value of six or more digits, in a column that has no other tie."""
 RARE = 0.1
-"""A value that at most this share of the subjects have is evidence in itself."""
+"""A value is rare, and so is evidence of a copy, if at most this share of the subjects have it."""
 MOST_NEIGHBOURS = 256
 
 
 def row_patterns(values: Floats) -> Integers:
-    """Return a number for each row, which rows share if they are equal in single precision."""
+    """Number the rows, so that rows which are equal in single precision get the same number."""
     weights = np.random.default_rng(0).integers(2**64, size=values.shape[1], dtype=np.uint64)
     size = max(1, CELLS_AT_A_TIME // values.shape[1])
     sums = []

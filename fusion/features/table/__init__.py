@@ -1,1 +1,1 @@
-"""The feature table, and the ways to make one."""
+"""Defines the feature table, and builds it from measurements, files or arrays."""

@@ -9,7 +9,7 @@ from fusion.cohort.tables.sheets import Sheet
 
 
 class Reason(Enum):
-    """Each value completes the sentence "These columns ..."."""
+    """Why a column is no feature. Each value completes the sentence "These columns ..."."""
 
     BOOKKEEPING = "are not features"
     IDENTIFIER = "are identifiers, not features"
@@ -21,9 +21,10 @@ class Reason(Enum):
 def non_features(
     sheet: Sheet, columns: Iterable[int], records: Mapping[int, ManifestRow], is_joined: bool
 ) -> dict[int, Reason]:
-    """Return those of `columns` that are no features. `records` are those of the sheet's rows.
+    """Return why each of `columns` that is no feature is left out.
 
-    A counter is looked for only in a table that `is_joined`, since the join loses its order.
+    `records` gives the manifest's record for each of the sheet's rows. A row counter is looked for
+    only if the table `is_joined`, since the join loses the order that would reveal it later.
     """
     columns = list(columns)
     measured = set(sheet.format.measurements(sheet.headers)) if sheet.format else set()

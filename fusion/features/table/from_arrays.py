@@ -1,4 +1,4 @@
-"""Arrays and DataFrames, given from Python, to a feature table."""
+"""Builds a feature table from the arrays and DataFrames that are passed in from Python."""
 
 import re
 from collections.abc import Mapping
@@ -37,14 +37,14 @@ def table_of(views: Mapping[str, Any], rows: Mapping[str, Any], subject_per_row:
     indexed = [each for each in given if _is_pandas(each)]
     index = indexed[0].index if indexed else None
     orders = [each.index for each in indexed if len(each) == len(indexed[0])]
-    if len(indexed) < len(given) and any(_reordered(each, orders[0]) for each in orders):
+    if len(indexed) < len(given) and any(_is_reordered(each, orders[0]) for each in orders):
         raise InputError(
             "The Series and DataFrames list their rows in different orders, so the order of the "
             "plain arrays is unknown. Align them with .loc, or give every input an index."
         )
-    texts = {name: _texts(name, _aligned(name, values, index)) for name, values in rows.items()}
+    texts = {name: _to_texts(name, _align(name, values, index)) for name, values in rows.items()}
     count = len(texts["label"])
-    blocks = {str(name): _numbers(name, _aligned(name, x, index)) for name, x in views.items()}
+    blocks = {str(name): _to_numbers(name, _align(name, x, index)) for name, x in views.items()}
     sizes = {name: len(each) for name, each in texts.items()}
     sizes |= {f"view {name}": len(values) for name, (values, _) in blocks.items()}
     if len(set(sizes.values())) > 1 or not count:
@@ -101,7 +101,7 @@ def _as_cells(numbers: Floats) -> list[str]:
 
 
 def covariate_rows(covariates: Any) -> dict[str, Any]:
-    """The entries of `table_of`'s `rows` for a DataFrame, a named Series or a dict of columns."""
+    """Convert a DataFrame, a named Series or a dict of covariates to entries for `table_of`."""
     if isinstance(covariates, pd.Series) and covariates.name is not None:
         covariates = covariates.to_frame()
     if covariates is None:
@@ -132,14 +132,16 @@ def _is_categorical(values: Any) -> bool:
 
 
 def _as_names(codes: list[str]) -> list[str]:
-    """Put a word before codes that are so many that they would be read as a quantity."""
+    """Prefix numeric codes with "category" if there are so many that they would pass for a
+    quantity.
+    """
     known = set(codes) - {""}
     if len(known) > FEW_CLASSES and any(re.match(r"[+-]?\.?\d", code) for code in known):
         return [code and f"category {code}" for code in codes]
     return codes
 
 
-def _reordered(one: "pd.Index[Any]", other: "pd.Index[Any]") -> bool:
+def _is_reordered(one: "pd.Index[Any]", other: "pd.Index[Any]") -> bool:
     return not one.equals(other) and bool(one.isin(other).all())
 
 
@@ -147,8 +149,8 @@ def _is_pandas(values: Any) -> bool:
     return isinstance(values, pd.Series | pd.DataFrame)
 
 
-def _aligned(name: str, values: Any, index: "pd.Index[Any] | None") -> Any:
-    """Rows go by position, so pandas objects whose indexes disagree are matched or refused."""
+def _align(name: str, values: Any, index: "pd.Index[Any] | None") -> Any:
+    """Put a pandas object's rows in the order of `index`, or refuse it if the match is unclear."""
     if index is None or not _is_pandas(values) or values.index.equals(index):
         return values
     if isinstance(values.index, pd.RangeIndex) != isinstance(index, pd.RangeIndex) and not (
@@ -164,7 +166,7 @@ def _aligned(name: str, values: Any, index: "pd.Index[Any] | None") -> Any:
     )
 
 
-def _texts(name: str, values: Any) -> list[str]:
+def _to_texts(name: str, values: Any) -> list[str]:
     array = np.asarray(values, dtype=object)
     if array.ndim != 1 and array.shape[1:] != (1,):
         raise InputError(f"Give one {name} for each row, as a list or a 1D array.")
@@ -172,7 +174,7 @@ def _texts(name: str, values: Any) -> list[str]:
     return ["" if missing else str(value) for value, missing in pairs]
 
 
-def _numbers(name: str, view: Any) -> tuple[Floats, list[str]]:
+def _to_numbers(name: str, view: Any) -> tuple[Floats, list[str]]:
     refuse_categories(view, f"The view {name}")
     try:
         if _is_pandas(view):

@@ -1,4 +1,4 @@
-"""Views whose features are already in tables: the manifest's own columns, or other files."""
+"""Reads views whose features are already in tables: in the manifest itself, or in other files."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -24,11 +24,11 @@ from fusion.spelling import normalise_name
 
 
 class Part(NamedTuple):
-    """What one table gives to a view."""
+    """The columns that one table contributes to a view."""
 
     sheet: Sheet
     rows: list[int]
-    """Positions among the cohort's records."""
+    """The positions of its rows among the cohort's records."""
     headers: list[str]
     values: Floats
     left_out: dict[int, Reason]
@@ -43,9 +43,10 @@ def given_view(
     notes: list[str],
     trained: Collection[str] = (),
 ) -> tuple[Floats, list[FeatureInfo]]:
-    """A view's values for every record of `manifests`, with NaN where a record has none.
+    """Return a view's values for every record of `manifests`, and a description of each column.
 
-    `trained` names a predictor's features. They stay features, whatever the new values look like.
+    A record that the view lacks has NaN. `trained` names a predictor's features, which stay
+    features whatever their new values look like.
     """
     trained_keys = set(map(normalise_name, trained))
 
@@ -71,7 +72,7 @@ def given_view(
         parts += found
     parts = _without_non_features(parts, notes)
 
-    # Files may spell a header differently, unless one of them tells two columns apart that way.
+    # Headers that differ only in spelling are one column, unless one table has both spellings.
     tables = [set(manifests[0].sheet.headers), *(part.headers for part in parts)]
     alike = any(len(set(map(normalise_name, names))) < len(names) for names in tables)
     same = str.strip if alike else normalise_name
@@ -104,7 +105,9 @@ def given_view(
 
 
 def with_objects(manifests: list[Manifest], views: Mapping[str, Sequence[str]]) -> list[Manifest]:
-    """The manifests with a row for each object, if all their tables of objects list the same."""
+    """Expand the manifests to one row for each object, if all their tables list the same
+    objects.
+    """
     if any(each.images or "patch" in each.roles for each in manifests):
         return manifests
     first, layouts = manifests[0], list[dict[int, list[str]]]()
@@ -139,7 +142,7 @@ def with_objects(manifests: list[Manifest], views: Mapping[str, Sequence[str]]) 
 
 
 def view_files(pattern: str, folder: Path) -> list[Path]:
-    """The table files that `pattern` names. It starts from the manifest's folder."""
+    """Return the table files that match `pattern`, which is relative to the manifest's folder."""
     pattern = pattern.replace("\\", "/")
     if not pattern.lower().endswith(SUFFIXES):
         return []
@@ -208,7 +211,7 @@ def _read_part(
     features: Collection[int],
     decimal: str | None,
 ) -> Part:
-    """Read `columns`, less those that are left out and are not among the known `features`."""
+    """Read `columns`, except those in `left_out` that are not known to be `features`."""
     left_out = {column: why for column, why in left_out.items() if column not in features}
     columns = [column for column in columns if column not in left_out]
     headers = [sheet.headers[column] for column in columns]
@@ -216,7 +219,10 @@ def _read_part(
 
 
 def _without_non_features(parts: Sequence[Part], notes: list[str]) -> list[Part]:
-    """Judge a column alike in all of a view's tables, such as a training and a test set."""
+    """Leave a column out of all of a view's tables if it is no feature in one of them.
+
+    A training and a test set thus keep the same columns.
+    """
     found = [note for part in parts for note in _left_out_notes(part)]
     notes += [n for n in dict.fromkeys([*found, *installed_formats().skipped]) if n not in notes]
     judged = []
@@ -228,7 +234,8 @@ def _without_non_features(parts: Sequence[Part], notes: list[str]) -> list[Part]
                     continue
                 at = part.headers.index(header)
                 if why is Reason.TEXT and not np.isnan(part.values[:, at]).all():
-                    read_numbers(other.sheet, [column])  # It names the cell that is no number.
+                    # This raises an error that names the cell which is no number.
+                    read_numbers(other.sheet, [column])
                 kept[at] = False
         headers = list(compress(part.headers, kept))
         judged.append(part._replace(headers=headers, values=part.values[:, kept]))

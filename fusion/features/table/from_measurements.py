@@ -40,7 +40,7 @@ def lay_out(
                 kinds.setdefault((number, block.view, tuple(block.names)), block)
     used = {number for number, _, _ in kinds}
     idle = [each for number, each in enumerate(wanted) if number not in used]
-    refuse([_unused(each) for each in idle if not (each.declined and used)])
+    refuse([_explain_unused_extractor(each) for each in idle if not (each.declined and used)])
     views = list(dict.fromkeys(view for _, view, _ in kinds))
     features: dict[tuple[int, str, str], int] = {}
     places, blocks_of = {}, {}
@@ -80,7 +80,10 @@ def lay_out(
 
 
 def _with_one_spelling(measurements: Sequence[Measurement]) -> Sequence[Measurement]:
-    """`DAPI` in some files and `dapi` in others are one channel, unless a sample has both."""
+    """Give each channel one spelling, so that `DAPI` and `dapi` in different files are one view.
+
+    Nothing is changed if some sample has both.
+    """
     views = [{block.view for blocks in each.blocks for block in blocks} for each in measurements]
     names = [name for each in views for name in each]
     spelling = dict(zip(names, one_spelling(names), strict=True))
@@ -102,7 +105,7 @@ def _mean_of_patches(block: Block) -> Floats:
         return np.asarray(np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0))
 
 
-def _unused(wanted: ExtractorSpec) -> str:
+def _explain_unused_extractor(wanted: ExtractorSpec) -> str:
     needs = [*wanted.extractor.needs_channels, *wanted.extractor.needs_masks]
     cause = f"No sample has all of {', '.join(needs)}" if needs else "No sample has an image for it"
     return f"The extractor '{wanted.label}' measured nothing. {cause}; check the manifest."

@@ -1,4 +1,4 @@
-"""Holds arrays from Python to the limits by their shapes alone, before they are read or copied.
+"""Checks the shapes of arrays from Python against the size limits, before they are read or copied.
 
 A broadcast, memory-mapped or lazy array can be far larger than the memory.
 """
@@ -51,7 +51,10 @@ def checked_images(given: Iterable[Any], what: str) -> list[Any]:
 
 
 def _shape(array: Any) -> tuple[int, ...]:
-    """A nested list is judged by its first item, and a length that is unknown counts as 1."""
+    """Return the shape of an array or a nested list, without reading its values.
+
+    A nested list is judged by its first item, and a length that is unknown counts as 1.
+    """
     if isinstance(array, list | tuple | range):
         return len(array), *(_shape(array[0]) if array else ())
     return tuple(int(n) if isinstance(n, Integral) else 1 for n in getattr(array, "shape", ()))

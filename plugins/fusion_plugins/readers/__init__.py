@@ -1,1 +1,1 @@
-"""File formats."""
+"""Readers for the file formats of images and masks."""

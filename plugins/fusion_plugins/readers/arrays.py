@@ -1,4 +1,4 @@
-"""NumPy files, and the choice among the bare arrays that a file holds."""
+"""Reads NumPy files, and chooses among the arrays in any file that holds several."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Numpy(Reader):
-    """One array. Pickled objects are never loaded."""
+    """One array of a NumPy file. Pickled objects are never loaded."""
 
     suffixes = (".npy", ".npz")
     threadsafe = True
@@ -43,7 +43,10 @@ class Numpy(Reader):
 
 
 def choose_array(shapes: Mapping[str, Sequence[int]], choose: Choose, remedy: str = "") -> str:
-    """The name of the image to read. What is not an array of numbers has the shape ()."""
+    """Return the name of the array to read as the image.
+
+    In `shapes`, anything that is not an array of numbers must have the shape ().
+    """
     names = [name for name, shape in shapes.items() if sum(size > 1 for size in shape) >= 2]
     if not (names := [name for name in names if all(shapes[name])]):
         raise InputError(
@@ -56,12 +59,12 @@ def choose_array(shapes: Mapping[str, Sequence[int]], choose: Choose, remedy: st
 
 
 def unknown(count: int) -> list[str]:
-    """Names for axes whose meaning the user must give."""
+    """Return placeholder names for `count` axes whose meaning the user must give."""
     return [f"unknown_{number}" for number in range(count)]
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    """The shape, whether it is column-major, and the type."""
+    """Read an array's shape, whether it is column-major, and its type from an .npy header."""
     read = (
         npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     )

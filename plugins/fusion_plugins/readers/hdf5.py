@@ -1,4 +1,4 @@
-"""HDF5."""
+"""Reads HDF5 files."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ CODES = {"time": "T", "channel": "C", **{letter: letter.upper() for letter in "t
 
 
 class Hdf5(Reader):
-    """One dataset, with its dimension labels and the pixel sizes in `element_size_um`."""
+    """One dataset of an HDF5 file, with its dimension labels and the sizes in `element_size_um`."""
 
     suffixes = (".h5", ".hdf5")
     threadsafe = True
@@ -51,7 +51,9 @@ class Hdf5(Reader):
 
 
 def stored_pixels(dataset: Any) -> NDArray[Any]:
-    """A dataset's values, unless other files hold them: those that are absent read as zeros."""
+    """Return a dataset's values. Refuse one that points to other files, as absent ones read
+    as 0.
+    """
     if dataset.is_virtual or dataset.external:
         raise InputError(f"'{dataset.name}' only points to other files. Save its values in it.")
     return np.asarray(dataset[()])

@@ -7,17 +7,17 @@ from typing import Any
 LARGE_VALUES = 2**25
 LARGE_PLANE = 2**22
 CHUNK_PIXELS = 2**18
-"""Smaller tiles and strips are read several at a time."""
+"""The fewest pixels to read at once. Smaller tiles and strips are read several at a time."""
 
 
 def is_large(shape: Sequence[int], axes: Sequence[str]) -> bool:
-    """`axes` has a letter for each axis."""
+    """Whether an image is large enough to be read lazily. `axes` has a letter for each axis."""
     plane = math.prod(size for size, axis in zip(shape, axes, strict=True) if axis in "YX")
     return plane >= LARGE_PLANE and math.prod(shape) > LARGE_VALUES
 
 
 def lazily(stored: Any, chunks: Sequence[int], axes: Sequence[str]) -> Any:
-    """A Dask array of anything that can be sliced, and that is stored in `chunks`."""
+    """Return a Dask array for anything that can be sliced and is stored in `chunks`."""
     import numpy as np
     from dask.array.core import from_array
 

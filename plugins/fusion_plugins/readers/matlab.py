@@ -1,4 +1,4 @@
-"""MATLAB files of versions 4 to 7, and 7.3, which is HDF5."""
+"""Reads MATLAB files of versions 4 to 7, and of version 7.3, which is HDF5."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""OME-Zarr, as specified at ngff.openmicroscopy.org in versions 0.4 and 0.5."""
+"""Reads OME-Zarr, as specified at ngff.openmicroscopy.org in versions 0.4 and 0.5."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class OmeZarr(Reader):
     def read_level(self, path: Path, choose: Choose, level: int) -> DataArray | None:
         import zarr
 
-        group, about, multiscale = _chosen_image(path, choose)
+        group, about, multiscale = _choose_image(path, choose)
         if (
             version := about.get("version", multiscale.get("version", VERSIONS[0]))
         ) not in VERSIONS:
@@ -63,16 +63,20 @@ class OmeZarr(Reader):
         return micrograph(pixels, codes, {"C": names}, sizes)
 
 
-def _chosen_image(path: Path, choose: Choose) -> tuple[Group, Mapping[str, Any], Mapping[str, Any]]:
-    """Its group, the group's metadata, and its entry in their `multiscales`."""
+def _choose_image(path: Path, choose: Choose) -> tuple[Group, Mapping[str, Any], Mapping[str, Any]]:
+    """Return the chosen image's group, the group's metadata, and its entry in `multiscales`."""
     import zarr
 
     root = zarr.open(zarr.storage.LocalStore(path, read_only=True), mode="r")
     groups = [root] if isinstance(root, zarr.Group) else []
-    if groups and "bioformats2raw.layout" in _about(groups[0]):
+    if groups and "bioformats2raw.layout" in _ome_metadata(groups[0]):
         series = sorted((int(name), each) for name, each in groups[0].groups() if name.isdecimal())
         groups = [each for _, each in series]
-    found = [(g, _about(g), each) for g in groups for each in _about(g).get("multiscales", ())]
+    found = [
+        (g, _ome_metadata(g), each)
+        for g in groups
+        for each in _ome_metadata(g).get("multiscales", ())
+    ]
     if not found:
         raise InputError(
             "It is Zarr without OME's `multiscales`. Name an image's own folder, such as "
@@ -82,8 +86,8 @@ def _chosen_image(path: Path, choose: Choose) -> tuple[Group, Mapping[str, Any],
     return found[choose(names)]
 
 
-def _about(group: Group) -> Mapping[str, Any]:
-    """Version 0.5 keeps its metadata under one key."""
+def _ome_metadata(group: Group) -> Mapping[str, Any]:
+    """Return a group's OME metadata, which version 0.5 keeps under the key "ome"."""
     attributes: dict[str, Any] = dict(group.attrs)
     return dict(attributes.get("ome", attributes))
 

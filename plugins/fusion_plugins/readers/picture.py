@@ -1,4 +1,4 @@
-"""PNG, JPEG and BMP."""
+"""Reads PNG, JPEG and BMP files."""
 
 from __future__ import annotations
 
@@ -22,14 +22,16 @@ PNG, JPEG, BMP = b"\x89PNG", b"\xff\xd8", b"BM"
 PNG_PALETTE = 3
 PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 ORIENTATION = 274
-"""The EXIF tag."""
+"""The number of the EXIF tag for the orientation."""
 
 # libpng remarks on colour profiles, which would reach stderr for want of a handler.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 class Picture(Reader):
-    """Pixels as stored, without alpha. A palette gives colours, and its indices as `label`."""
+    """A picture's pixels as stored, without alpha. A palette gives colours, with indices as
+    `label`.
+    """
 
     suffixes = (".png", ".jpg", ".jpeg", ".bmp")
     threadsafe = True
@@ -101,7 +103,7 @@ def _through_pillow(data: bytes) -> DataArray:
 
 
 def _wrap(pixels: NDArray[Any]) -> DataArray:
-    """A second or a fourth band becomes the coordinate `alpha`."""
+    """Wrap pixels as an image, with a second or a fourth band as the coordinate `alpha`."""
     if pixels.ndim == 2:
         return as_image(pixels, ("y", "x"))
     if pixels.shape[2] < len(RGB):

@@ -1,4 +1,4 @@
-"""Tells a whole file that has another format's suffix from a damaged one."""
+"""Tells an intact file with the wrong suffix from a damaged one."""
 
 import re
 from pathlib import Path
@@ -13,7 +13,7 @@ RENAME = {
     rb".{128}DICM": ".dcm",
     rb".{344}n\+1\0|.{4}n\+2\0": ".nii",
 }
-"""How the formats that can be read begin, and their suffixes."""
+"""The right suffix for each readable format, by a pattern of the bytes that it starts with."""
 OTHERS = {
     rb"GIF8[79]a": "a GIF picture",
     rb"RIFF.{4}WEBP": "a WebP picture",
@@ -26,7 +26,7 @@ OTHERS = {
 
 
 def refuse_other_format(path: Path, *own: str) -> None:
-    """Raise if the file begins as another format does than those with the suffixes `own`."""
+    """Refuse a file whose first bytes show a format other than those with the suffixes `own`."""
     with path.open("rb") as file:
         start = file.read(352)
     if start.startswith(b"version https://git-lfs"):

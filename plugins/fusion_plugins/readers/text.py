@@ -1,4 +1,4 @@
-"""Matrices of numbers in plain text."""
+"""Reads matrices of numbers in plain text."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 BY_CONTENT = (".txt", ".dat")
-"""These are as often notes or tables, so their suffix alone makes no image of them."""
+"""Files with these suffixes are as often notes or tables, so only their content decides."""
 SNIFFED = 2**18
 ENCODING = "utf-8-sig"
 
 
 class Text(Reader):
-    """A line for each row of pixels, as SPCImage, ImageJ and `numpy.savetxt` write them."""
+    """A text file with a line for each row, as SPCImage, ImageJ and `numpy.savetxt` write it."""
 
     suffixes = (".asc",)
     threadsafe = True

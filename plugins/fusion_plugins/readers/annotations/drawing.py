@@ -1,4 +1,4 @@
-"""What the readers of drawn regions share: from shapes to a mask on an image's grid."""
+"""Turns drawn shapes into a mask on an image's grid, for all the readers of drawings."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 ALL = "all"
 CENTRE = np.array([0.5, 0.5 - 1e-7])
-"""The first pixel's centre. As in ImageJ, a centre on a right edge is inside, on a left one not."""
+"""The centre of the first pixel.
+
+As in ImageJ, a centre on a shape's right edge is inside it, and one on its left edge is not.
+"""
 
 
 @dataclass(frozen=True)
@@ -29,9 +32,9 @@ class Shape:
     label: str
     kind: str
     polygons: Sequence[Sequence[ArrayLike]] = ()
-    """Each is an outline and its holes. A line or a point has none."""
+    """The shape's polygons, each as an outline and its holes. A line or a point has none."""
     z: int | None = None
-    """Its slice, from 0. With none, it holds for every slice."""
+    """The shape's slice, counted from 0, or None if it applies to every slice."""
     time: int | None = None
 
 
@@ -64,9 +67,10 @@ class Drawing(Reader):
 def rasterise(
     shapes: Sequence[Shape], choose: Choose, image: DataArray, *, as_set: bool = False
 ) -> DataArray:
-    """The chosen shapes as a boolean image, with their numbers as the coordinate `object`.
+    """Return the chosen shapes as a boolean image, with their numbers as the coordinate `object`.
 
-    The shapes of a set need no choice, and one that lies inside another is a hole in it.
+    With `as_set`, all shapes are taken unless one is chosen, and a shape that lies inside another
+    is a hole in it.
     """
     if not shapes:
         raise InputError("Nothing is drawn in it. Draw a region, or empty its cell.")
@@ -107,7 +111,10 @@ def rectangle(left: float, top: float, right: float, bottom: float) -> Floats:
 def oval(
     left: float, top: float, right: float, bottom: float, corner: float = np.inf
 ) -> NDArray[Any]:
-    """The ellipse in a box, or the box with its corners rounded to the diameter `corner`."""
+    """Return the outline of the ellipse in a box, or of the box with rounded corners.
+
+    `corner` is the diameter of the corners.
+    """
     half = np.array([right - left, bottom - top]) / 2
     radii = np.minimum(half, corner / 2)
     angles = (np.arange(1024) + 0.5) * np.pi / 512
@@ -159,7 +166,10 @@ def _stamp(number: int, shape: Shape, size: tuple[int, ...]) -> _Stamp:
 
 
 def _with_holes(stamps: Sequence[_Stamp]) -> Iterator[_Stamp]:
-    """Stamps, from the largest down, less those inside them. One inside a hole is an island."""
+    """Yield the stamps with those that lie inside them cut out. A stamp inside a hole is kept.
+
+    `stamps` must be sorted from the largest down.
+    """
     lows = np.array([stamp.low for stamp in stamps])
     highs = np.array([stamp.low + stamp.inside.shape for stamp in stamps])
     depths = np.zeros(len(stamps), int)

@@ -1,4 +1,4 @@
-"""QuPath's GeoJSON."""
+"""Reads the GeoJSON annotations that QuPath exports."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class GeoJson(Drawing):
-    """Polygons with their holes, in pixels of the full image. A shape's label is its class."""
+    """QuPath's polygons with their holes, in pixels of the full image, labelled by their class."""
 
     suffixes = (".geojson",)
 

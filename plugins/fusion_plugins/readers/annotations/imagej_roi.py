@@ -1,4 +1,4 @@
-"""ImageJ's ROI files and ROI sets."""
+"""Reads ImageJ's ROI files and ROI sets."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 
 MOST_BYTES = 2**28
 MOVE, CLOSE = 0, 4
-"""Steps of a Java path. Those between are Bézier curves of degree 1, 2 and 3."""
+"""Codes of the steps in a Java path. Those in between are Bézier curves of degree 1, 2 and 3."""
 SLICE_IN_NAME = re.compile(r"(\d{4,})-\d{4,}-\d{4,}")
 """On a stack, the ROI Manager names a ROI slice-y-x."""
 
 
 class ImagejRois(Drawing):
-    """Areas as ImageJ draws them. In a set, one that lies inside another is a hole."""
+    """ImageJ's ROIs and ROI sets. In a set, an area that lies inside another is a hole."""
 
     suffixes = (".roi", ".zip")
 
@@ -87,7 +87,7 @@ def _rings(roi: ImagejRoi) -> list[Floats]:
 
 
 def _flatten(path: Floats) -> list[Floats]:
-    """The rings of a composite's path. roifile does not follow its curves."""
+    """Return the rings of a composite ROI's path, with the curves that roifile does not follow."""
     rings: list[list[Floats]] = []
     along = np.linspace(0, 1, 65)[1:, None]
     at = 0
@@ -110,7 +110,7 @@ def _flatten(path: Floats) -> list[Floats]:
 
 
 def _spline(nodes: Floats) -> Floats:
-    """A closed cubic spline: after Fit Spline, the file holds only the nodes."""
+    """Return a closed cubic spline through the nodes, which are all that Fit Spline saves."""
     from scipy.interpolate import CubicSpline
 
     nodes = np.vstack([nodes, nodes[0]])

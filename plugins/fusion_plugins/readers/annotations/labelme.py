@@ -1,4 +1,4 @@
-"""LabelMe's annotations."""
+"""Reads LabelMe's annotations."""
 
 from __future__ import annotations
 
@@ -21,16 +21,18 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 UPRIGHT, QUARTER_TURNS = 1, (5, 6, 7, 8)
-"""EXIF orientations."""
+"""The EXIF orientation of an upright picture, and those that exchange width and height."""
 
 
 class LabelMe(Drawing):
-    """Polygons, rectangles, circles and masks. A label's shapes in one group are one object."""
+    """LabelMe's polygons, rectangles, circles and masks. A label's grouped shapes are one
+    object.
+    """
 
     suffixes = (".json",)
 
     def recognises(self, path: Path) -> bool:
-        """Tells outlines, LabelMe's or another tool's, from a sidecar of metadata."""
+        """Whether a JSON file holds outlines, of LabelMe or another tool, rather than metadata."""
         if path.suffix.lower() not in self.suffixes or not path.is_file():
             return False
         data = path.read_bytes()
@@ -80,7 +82,7 @@ def _polygons(kind: str, drawn: dict[str, Any]) -> Sequence[Sequence[ArrayLike]]
 
 
 def _runs(png: bytes, left: int, top: int) -> list[ArrayLike]:
-    """A bitmap as one rectangle for each run of pixels in a row."""
+    """Convert a bitmap to shapes, with one rectangle for each run of pixels in a row."""
     from PIL import Image
 
     with Image.open(BytesIO(png)) as picture:

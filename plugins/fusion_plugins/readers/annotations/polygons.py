@@ -1,4 +1,4 @@
-"""From outlines to pixels."""
+"""Fills polygons with pixels."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from fusion import Floats, InputError, Mask
 
 
 def fill(rings: Sequence[Floats], shape: tuple[int, int]) -> Mask:
-    """The pixels whose centres lie inside an odd number of `rings`.
+    """Return the pixels whose centres lie inside an odd number of `rings`.
 
     A ring is an (n, 2) array of (y, x), with pixel centres at whole numbers, and need not repeat
     its first point. A centre on a top or left edge is inside and one on a bottom or right edge is

@@ -1,4 +1,4 @@
-"""DICOM images, series, slides, segmentations and structure sets."""
+"""Reads DICOM images, series, slides, segmentations and structure sets."""
 
 from fusion_plugins.readers.dicom.reader import Dicom
 

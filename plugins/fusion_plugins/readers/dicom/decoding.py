@@ -28,21 +28,21 @@ JPEG_2000 = (
     uid.HTJ2K,
 )
 RETIRED_JPEG = tuple(f"1.2.840.10008.1.2.4.{number}" for number in range(52, 57))
-"""Progressive JPEG and its relatives. They decode as extended JPEG does."""
+"""The transfer syntaxes of progressive JPEG and its relatives, which decode as extended JPEG."""
 JPEG_XL = tuple(f"1.2.840.10008.1.2.4.{number}" for number in (110, 111, 112))
 UNPACKERS: dict[str, Callable[[bytes], bytes]] = {
     "1.2.840.10008.1.2.1.98": bytes,  # Encapsulated, but not compressed.
     "1.2.840.10008.1.2.8.1": lambda frame: zlib.decompress(frame, -zlib.MAX_WBITS),
     **dict.fromkeys(JPEG_XL, lambda frame: imagecodecs.jpegxl_decode(frame).tobytes()),
 }
-"""For the transfer syntaxes that pydicom does not know: from a frame to its plain bytes."""
+"""A function from a frame to its plain bytes, for each transfer syntax that pydicom lacks."""
 RLE_HEADER = 64
 ADOBE_YCBCR = re.compile(rb"\xff\xee\x00\x0eAdobe.{6}\x01", re.DOTALL)
 END_OF_IMAGE = b"\xff\xd9"
 
 
 class PixelData:
-    """A file's stored values. YCbCr comes out as RGB."""
+    """Decodes a file's stored values. YCbCr is returned as RGB."""
 
     def __init__(self, file: File, heeds_adobe_marker: bool = True) -> None:
         self._file, self._tags = file, file.tags
@@ -66,7 +66,7 @@ class PixelData:
         """Return all frames, as (frames, y, x[, RGB])."""
         count = self._file.frame_count
         if self._is_native and not self._is_binary:
-            with self._blaming():
+            with self._naming_file():
                 pixels, _ = get_decoder(self._syntax).as_array(self._tags, **self._overrides)
             return pixels.reshape(count, *self._shape)
         first = self.decode(0)
@@ -77,7 +77,7 @@ class PixelData:
 
     def decode(self, index: int) -> NDArray[Any]:
         """Return one frame, as (y, x[, RGB])."""
-        with self._blaming():
+        with self._naming_file():
             if self._is_binary:
                 return self._decode_bits(index)
             if self._is_native:
@@ -118,7 +118,7 @@ class PixelData:
         return _decoder(self._syntax).as_array(encapsulate([frame]), **options)[0]
 
     def _decode_bits(self, index: int) -> NDArray[Any]:
-        """Unless they are compressed one by one, frames of single bits may start within a byte."""
+        """Decode one frame of one-bit pixels. An uncompressed frame may start within a byte."""
         from highdicom.frame import decode_frame
 
         rows, columns = self._shape[:2]
@@ -137,8 +137,8 @@ class PixelData:
         return decode_frame(packed, plain, rows, columns, 1, 1, 1, "MONOCHROME2", index=index)
 
     @contextmanager
-    def _blaming(self) -> Iterator[None]:
-        """Name the file, which may be one of a folder's."""
+    def _naming_file(self) -> Iterator[None]:
+        """Add the file's name to decoding errors, since it may be one of many in a folder."""
         try:
             yield
         except InputError:

@@ -16,7 +16,7 @@ SUFFIXES = (".dcm", ".dicom", ".ima")
 PIXEL_DATA = (0x7FE00010, 0x7FE00008, 0x7FE00009)
 UNDEFINED_LENGTH = 0xFFFFFFFF
 SEGMENTATIONS = ("1.2.840.10008.5.1.4.1.1.66.4", "1.2.840.10008.5.1.4.1.1.66.7")
-"""The classes of binary or fractional segmentations, and of label maps."""
+"""The SOP classes of binary or fractional segmentations, and of label maps."""
 PARAMETRIC_MAP = "1.2.840.10008.5.1.4.1.1.30"
 STRUCTURE_SET = "1.2.840.10008.5.1.4.1.1.481.3"
 
@@ -36,7 +36,7 @@ class File:
 
     @property
     def kind(self) -> str:
-        """Such as "CT Image Storage"."""
+        """The name of the file's SOP class, such as "CT Image Storage"."""
         from pydicom.uid import UID
 
         return UID(self.sop_class).name
@@ -65,7 +65,7 @@ class File:
 
 
 def text(tags: Dataset, keyword: str) -> str:
-    """An ASCII element as it is stored, which is far quicker than pydicom's conversion."""
+    """Return an ASCII element as it is stored, which is far quicker than pydicom's conversion."""
     from pydicom.datadict import keyword_dict
     from pydicom.multival import MultiValue
 
@@ -78,13 +78,13 @@ def text(tags: Dataset, keyword: str) -> str:
 
 
 def numbers(tags: Dataset, keyword: str) -> list[float]:
-    """The values of a decimal or integer string. An absent or empty element has none."""
+    """Return the values of a decimal or integer string. An absent or empty element has none."""
     stored = text(tags, keyword).replace(",", ".")  # Some exporters write their locale's comma.
     return list(map(float, stored.split("\\"))) if stored else []
 
 
 def is_dicom(path: Path) -> bool:
-    """By its suffix, or by the mark after its preamble."""
+    """Whether a file is DICOM, judged by its suffix or by the mark after its preamble."""
     if path.name.startswith(".") or not os.path.isfile(path):  # noqa: PTH113 (never raises)
         return False
     if path.suffix.lower() in SUFFIXES:
@@ -94,7 +94,7 @@ def is_dicom(path: Path) -> bool:
 
 
 def open_files(path: Path) -> list[File]:
-    """The file, or the DICOM files directly inside the folder."""
+    """Open the file, or the DICOM files that lie directly inside the folder."""
     if not path.is_dir():
         return [_open(path)]
     files = []

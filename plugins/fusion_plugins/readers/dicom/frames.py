@@ -1,4 +1,4 @@
-"""What the header says of each frame: where it lies, and how large its pixels are."""
+"""Reads from the header where each frame lies, and how large its pixels are."""
 
 from __future__ import annotations
 
@@ -17,18 +17,22 @@ if TYPE_CHECKING:
 
 MEASURES = "PixelMeasuresSequence"
 CENTIMETRES = 3
-"""The code of that unit in an ultrasound region."""
+"""The code for centimetres in an ultrasound region."""
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """An enhanced file keeps values in functional groups, and a classic one at its top level."""
+    """One frame of a DICOM file.
+
+    An enhanced file keeps a frame's values in functional groups, and a classic file at its top
+    level.
+    """
 
     file: File
     index: int
     groups: Sequence[Dataset]
     has_own_header: bool
-    """False for one of many frames that share a header, and so cannot share its position."""
+    """False if several frames share one header, whose position then cannot be this frame's."""
 
     @property
     def name(self) -> str:

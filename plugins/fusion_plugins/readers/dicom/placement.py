@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 ROUNDING = 0.1
 """Positions within this fraction of a pixel, or of a slice, are the same."""
 NUDGE = 1e-3
-"""Gives a centre on the border between two frames, or two pixels, to the upper one, always."""
+"""A small shift, so that a centre between two frames or pixels always goes to the upper one."""
 
 
 class Placement:
-    """Frames that match the image pixel for pixel, each at a (z, y, x) corner."""
+    """Paints frames that match the image pixel for pixel, each at its (z, y, x) corner."""
 
     def __init__(self, image: DataArray, corners: Sequence[Sequence[int]]) -> None:
         self.shape = (1, *image.shape)[-3:]
@@ -45,7 +45,7 @@ class Placement:
             self._has_reached |= self._paint(index, plane, canvas)
 
     def _paint(self, index: int, plane: NDArray[Any], canvas: NDArray[Any]) -> bool:
-        """Return whether any of them lies within the image."""
+        """Paint one frame, and return whether any of its non-zero pixels lies within the image."""
         target, source = overlap(self._corners[index], (1, *plane.shape), self.shape)
         part = plane[None][source]
         np.copyto(canvas[target], part, where=part != 0)
@@ -53,7 +53,9 @@ class Placement:
 
 
 class _Resampling(Placement):
-    """Frames as slabs in the patient. A voxel takes the pixel in which its centre lies."""
+    """Paints frames as slabs in patient space. Each voxel takes the pixel in which its
+    centre lies.
+    """
 
     def __init__(self, image: DataArray, to_frames: Floats, origins: Floats, slabs: Floats) -> None:
         super().__init__(image, ())
@@ -250,7 +252,9 @@ def _source(frame: Frame) -> tuple[str, int]:
 
 
 def _place_by_source(image: DataArray, frames: Sequence[Frame]) -> Placement:
-    """Without positions, a frame lies on the image or the numbered frame that it names."""
+    """Place frames that state no position on the image, or the numbered frame, that they
+    refer to.
+    """
     tags, sources = frames[0].file.tags, [_source(frame) for frame in frames]
     uids, instances = {uid for uid, _ in sources} - {""}, set(image.attrs.get("instances", ()))
     if uids and instances and not uids & instances:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Dicom(Reader):
-    """A file or a folder of one scan, in millimetres and the modality's own units."""
+    """A DICOM file or a folder of one scan, in millimetres and the modality's own units."""
 
     suffixes = SUFFIXES
 

@@ -1,4 +1,4 @@
-"""What segmentations and structure sets share: from regions to a mask on an image's grid."""
+"""Turns the regions of segmentations and structure sets into a mask on an image's grid."""
 
 from __future__ import annotations
 

@@ -119,7 +119,7 @@ def _referenced_series(tags: Dataset) -> list[str]:
 def _rasterise(
     rings: Sequence[Floats], shape: tuple[int, ...], acquired: Floats, own_series: bool
 ) -> Mask:
-    """Each slice takes the nearest plane of contours, if it lies within that plane's thickness.
+    """Fill each slice with the nearest plane of contours, if it lies within that plane's thickness.
 
     A slice that was interpolated takes the contours of the nearest of the `acquired` slices.
     """

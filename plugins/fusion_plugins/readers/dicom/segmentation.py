@@ -52,7 +52,10 @@ def read_segmentation(file: File) -> DataArray:
 
 
 class _Segments:
-    """Frames are decoded one at a time, since a file with many segments is huge once unpacked."""
+    """The segments of a SEG file.
+
+    Frames are decoded one at a time, since a file with many segments is huge once unpacked.
+    """
 
     def __init__(self, file: File) -> None:
         from fusion_plugins.readers.dicom.decoding import PixelData
@@ -102,7 +105,10 @@ class _Segments:
 
     @cached_property
     def _threshold(self) -> float:
-        """A fractional segment holds from one half. Some writers store only 0 and 1."""
+        """The lowest value inside a segment.
+
+        It is one half for a fractional segment, unless its writer has stored only 0 and 1.
+        """
         if self._kind != "FRACTIONAL":
             return 1
         has_fractions = any(self._pixels.decode(at).max() > 1 for at in range(len(self.frames)))

@@ -1,4 +1,4 @@
-"""From the files of one DICOM series to an image."""
+"""Assembles the files of one DICOM series into an image."""
 
 from __future__ import annotations
 
@@ -49,9 +49,10 @@ def read_series(files: Sequence[File], as_stored: bool = False, labels: bool = F
 
 
 def identify(image: DataArray, frames: Sequence[Frame]) -> None:
-    """Note the identifiers by which a segmentation or a structure set refers to this image.
+    """Record the identifiers by which a segmentation or a structure set refers to this image.
 
-    `instances` has the position of each file that is one placed slice, and otherwise nothing.
+    The attribute `instances` maps each file's UID to its position, which is empty unless the file
+    is a single slice that states one.
     """
     image.attrs["frame_of_reference"] = frames[0].file.text("FrameOfReferenceUID")
     image.attrs["series"] = frames[0].file.text("SeriesInstanceUID")
@@ -91,7 +92,7 @@ def _read_unplaced(frames: Sequence[Frame], as_stored: bool) -> DataArray:
     pixels, is_padded = _read_pixels(frames, as_stored)
     image = _wrap(pixels, [across], dict(zip("yx", sizes, strict=False)), is_padded)
     if len(frames) > 1 and sizes and first.thickness:
-        image.attrs["spacing"]["z"] = first.thickness  # In case `axes` calls it z.
+        image.attrs["spacing"]["z"] = first.thickness  # This is needed if `axes` calls it z.
     image.attrs["frame_count"] = len(frames)
     return image
 
@@ -103,7 +104,9 @@ def _wrap(
     is_padded: bool,
     affine: Floats | None = None,
 ) -> DataArray:
-    """`leading` names the axes before y and x. Those of length one are dropped."""
+    """Wrap pixels as an image. `leading` names the axes before y and x, dropped if of
+    length one.
+    """
     is_colour = pixels.ndim > len(leading) + 2
     single = tuple(at for at in range(len(leading)) if pixels.shape[at] == 1)
     dims = [dim for at, dim in enumerate(leading) if at not in single]

@@ -29,7 +29,7 @@ def even_grid(stack: Sequence[Frame]) -> tuple[Floats, Floats | None]:
         return first.affine(normal * (first.thickness or 1), positions[0]), None
     depths = (positions - positions[0]) @ normal
     gaps, direction = np.diff(depths), (positions[-1] - positions[0]) / depths[-1]
-    usual = _usual(gaps)
+    usual = _median_gap(gaps)
     even = np.linspace(0, depths[-1], len(stack))
     is_even = max(np.abs(gaps - usual).max(), np.abs(depths - even).max()) <= UNEVEN * usual
     runs = [] if is_even else _runs(gaps)
@@ -82,12 +82,12 @@ def _runs(gaps: Floats) -> list[range]:
 
 
 def _check_none_missing(stack: Sequence[Frame], gaps: Floats, runs: Sequence[range]) -> None:
-    """Tell a change of step from slices that are missing, and refuse the second."""
+    """Refuse a stack with missing slices, but accept one whose slice step changes."""
     steps = [gaps[run].mean() for run in runs]
     for at, run in enumerate(runs):
         neighbours = [near for near in (at - 1, at + 1) if 0 <= near < len(runs)]
         around = [steps[near] for near in neighbours if len(runs[near]) > 1]
-        others = min(around, default=_usual(gaps))
+        others = min(around, default=_median_gap(gaps))
         interrupts = len(around) == 2 and np.isclose(around[0], around[1], rtol=SAME_STEP)
         if len(run) == 1:
             # One odd gap may join two runs of different steps.
@@ -104,7 +104,7 @@ def _check_none_missing(stack: Sequence[Frame], gaps: Floats, runs: Sequence[ran
             )
 
 
-def _usual(gaps: Floats) -> float:
+def _median_gap(gaps: Floats) -> float:
     return float(np.sort(gaps)[(len(gaps) - 1) // 2])
 
 

@@ -1,4 +1,4 @@
-"""Whole-slide images, whose frames are the tiles of one plane."""
+"""Reads whole-slide images, whose frames are the tiles of one plane."""
 
 from __future__ import annotations
 
@@ -131,7 +131,7 @@ class _Tiles:
         self.shape = (len(self.channels), int(self._planes.max()) + 1, *matrix)
 
     def __getitem__(self, window: tuple[slice | int, ...]) -> NDArray[Any]:
-        """Dask gives a rising slice or an index for each axis."""
+        """Decode a window, for which Dask gives an increasing slice or an index along each axis."""
         parts = [part if isinstance(part, slice) else slice(part, part + 1) for part in window]
         spans = [range(size)[part] for size, part in zip(self.shape, parts, strict=True)]
         low = [span.start for span in spans[2:]]

@@ -11,7 +11,7 @@ from fusion import InputError
 from fusion_plugins.readers.dicom.frames import Frame
 
 SAME_POSITION = 0.05
-"""In pixels. Each time point's positions may be rounded in its own way."""
+"""Frames within this many pixels share a position, since each time point may round differently."""
 CONTENT = "FrameContentSequence"
 TIME_COUNTERS = ("TemporalPositionIndex", "TemporalPositionIdentifier")
 TIMES = (
@@ -29,7 +29,10 @@ TIMES = (
     (CONTENT, "AcquisitionNumber"),
     (CONTENT, "ContentTime"),
 )
-"""Each with its functional group. The first that tells a position's frames apart orders them."""
+"""The elements that may hold a frame's time, each with its functional group.
+
+The first that tells apart the frames at one position is used to sort them.
+"""
 CONTRASTS = (
     ("MREchoSequence", "EffectiveEchoTime"),
     ("MREchoSequence", "EchoTime"),
@@ -82,7 +85,7 @@ def sort_into_stacks(frames: Sequence[Frame]) -> list[list[Frame]]:
 
 
 def _sort_by_time(positions: Sequence[Sequence[Frame]]) -> list[list[Frame]]:
-    """`positions` has the frames that lie at each position."""
+    """Sort the frames at each position by time. `positions` has a list of frames for each."""
     _check_one_contrast(positions)
     for group, keyword in TIMES:
         times = [[_time(frame, group, keyword) for frame in here] for here in positions]
@@ -104,7 +107,7 @@ def _sort_by_time(positions: Sequence[Sequence[Frame]]) -> list[list[Frame]]:
 
 
 def _value(frame: Frame, group: str, keyword: str) -> str:
-    """Unlike `Frame.text`, this also reads elements that are stored in binary."""
+    """Return an element as text. Unlike `Frame.text`, this also reads those stored in binary."""
     values = (place.get(keyword) for place in [*frame.items(group), frame.file.tags])
     return next((str(value) for value in values if value not in (None, "")), "")
 
@@ -115,7 +118,7 @@ def _time(frame: Frame, group: str, keyword: str) -> float:
     if value and keyword in ("AcquisitionTime", "ContentTime"):  # A scan may run past midnight.
         date = frame.file.text(keyword.replace("Time", "Date"))
         return float(date[2:] or 0) * 1e6 + float(value)
-    if keyword.endswith("DateTime"):  # Without the century and the time zone.
+    if keyword.endswith("DateTime"):  # Drop the century and the time zone.
         value = value[2:].partition("+")[0].partition("-")[0]
     return float(value or "nan")
 
@@ -134,7 +137,9 @@ def _check_one_contrast(positions: Sequence[Sequence[Frame]]) -> None:
 def _check_complete(
     positions: Sequence[Sequence[Frame]], times: Sequence[Sequence[float]], is_counted: bool
 ) -> None:
-    """Every position needs as many time points, and the same ones where they are numbered."""
+    """Refuse a series unless every position has as many time points, with the same numbers
+    if any.
+    """
     full = max(range(len(positions)), key=lambda at: len(positions[at]))
     for here, each in zip(positions, times, strict=True):
         if len(each) < len(times[full]) or (is_counted and set(each) != set(times[full])):

@@ -1,4 +1,4 @@
-"""From the numbers that a file stores to what they mean."""
+"""Converts the numbers that a DICOM file stores to the values or colours that they stand for."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 RESCALE = "PixelValueTransformationSequence"
 AIR = -1000
-"""In Hounsfield units."""
+"""The value of air in Hounsfield units."""
 PADDING_KINDS = ("Pixel", "FloatPixel", "DoubleFloatPixel")
 
 
@@ -45,7 +45,7 @@ def interpret(stored: NDArray[Any], frame: Frame) -> NDArray[Any]:
 
 
 def _has_physical_units(frame: Frame) -> bool:
-    """Hounsfield units, counts and doses mean the same, whichever way they are displayed."""
+    """Whether the values are Hounsfield units, counts or doses, which must never be inverted."""
     modality = frame.file.text("Modality")
     if modality == "CT":
         return bool(frame.numbers(RESCALE, "RescaleIntercept"))
@@ -53,7 +53,7 @@ def _has_physical_units(frame: Frame) -> bool:
 
 
 def _apply_palette(indices: NDArray[Any], tags: Dataset) -> NDArray[Any]:
-    """Eight-bit indices give eight-bit colours, like the RGB files of the same scanners."""
+    """Look up the palette's colours. Eight-bit indices give eight-bit colours, as in RGB files."""
     from pydicom.pixels.processing import apply_color_lut
 
     every = np.arange(2**tags.BitsStored, dtype=np.min_scalar_type(2**tags.BitsStored - 1))
@@ -94,7 +94,7 @@ def find_padding(stored: NDArray[Any], frame: Frame) -> Mask | None:
 
 
 def _as_stored(value: float, stored: NDArray[Any], tags: Dataset) -> float:
-    """Writers often give the padding value the wrong sign: 63536 for -2000, or the reverse."""
+    """Return a padding value with the sign of the pixels. Writers often give 63536 for -2000."""
     if stored.dtype.kind == "f":
         return value
     span = 2 ** min(tags.BitsStored, 16)
@@ -121,7 +121,11 @@ def stated_rescale(frame: Frame) -> tuple[float, float]:
 
 
 def meant_rescale(frame: Frame) -> tuple[float, float]:
-    """As `stated_rescale`, but a table replaces it, and a parametric map has a scale of its own."""
+    """Return the slope and intercept that give a frame's real values.
+
+    They are those of `stated_rescale`, unless a lookup table replaces them or the file is a
+    parametric map with a scale of its own.
+    """
     if frame.file.tags.get("ModalityLUTSequence"):
         return 1, 0
     if frame.file.sop_class == PARAMETRIC_MAP:

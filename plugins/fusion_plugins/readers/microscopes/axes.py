@@ -1,4 +1,4 @@
-"""From the axis letters that microscopes' libraries use to an image."""
+"""Builds an image from pixels and the axis letters that microscopes' libraries use."""
 
 from __future__ import annotations
 
@@ -24,12 +24,12 @@ LENGTHS |= dict.fromkeys(("in", "inch", "inches"), 25400)
 
 
 def micrometres(unit: object) -> float:
-    """The length of a unit, or zero if it is unknown."""
+    """Return the length of a unit in micrometres, or zero if the unit is unknown."""
     return LENGTHS.get(str(unit).lower(), 0)
 
 
 def summary(axes: Iterable[str], shape: Iterable[int]) -> str:
-    """Such as "CYX 2 x 512 x 512", for a list of scenes."""
+    """Describe a scene for a list of choices, as in "CYX 2 x 512 x 512"."""
     return f"{''.join(axes)} {' x '.join(map(str, shape))}".strip()
 
 
@@ -39,7 +39,7 @@ def micrograph(
     bands: Mapping[str, Sequence[str]],
     sizes: Mapping[str, float],
 ) -> DataArray:
-    """An image from pixels whose axes are T, Z, Y, X, keys of `bands`, or else unknown.
+    """Build an image from pixels whose axes are T, Z, Y, X, keys of `bands`, or else unknown.
 
     The axes in `bands` (detectors, wavelengths, colours) merge into channels, with their names
     joined. `sizes` are in µm along "z", "y" and "x", with zero for unknown.

@@ -1,4 +1,4 @@
-"""Zeiss CZI."""
+"""Reads Zeiss CZI files."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ LOST_PIXELS = r"other files|SubBlockDirectory|does not match|failed"
 
 
 class Czi(Reader):
-    """One scene at full resolution, with its tiles placed where the file says."""
+    """One scene of a Zeiss CZI file at full resolution, with its tiles placed where it says."""
 
     suffixes = (".czi",)
     threadsafe = True
@@ -33,7 +33,7 @@ class Czi(Reader):
 
         library: Any = czifile
         with refusing_damage("czifile", LOST_PIXELS), library.CziFile(path) as file:
-            # Without these two, czifile would salvage the planes that it finds.
+            # Without these two checks, czifile would salvage the planes of a truncated file.
             last = max(file.header.directory_position, file.header.metadata_position)
             if last >= path.stat().st_size:
                 raise ValueError("it ends before its directory or metadata")
@@ -62,7 +62,10 @@ class Czi(Reader):
 
 
 def _check_segments(path: Path) -> None:
-    """Each segment starts with its kind, the bytes set aside for it, and those that it uses."""
+    """Refuse a file that ends within a segment.
+
+    Each segment starts with its kind, the bytes set aside for it, and the bytes that it uses.
+    """
     header, at, size = struct.Struct("<16sqq"), 0, path.stat().st_size
     with path.open("rb", buffering=0) as file:
         while (start := file.read(header.size)).startswith((b"ZISRAW", b"DELETED")):
@@ -73,7 +76,9 @@ def _check_segments(path: Path) -> None:
 
 
 def _check_complete(scene: Any) -> None:
-    """Every plane must have as many tiles as the others: czifile leaves the rest as zeros."""
+    """Refuse a scene in which a plane has fewer tiles than others, which czifile would
+    leave as 0.
+    """
     sizes = zip(scene.dims, scene.shape, strict=True)
     across = {code: size for code, size in sizes if code not in "YXS"}
     tiles: Counter[tuple[int, ...]] = Counter()
@@ -92,7 +97,7 @@ def _check_complete(scene: Any) -> None:
 
 
 def _section(xml: str, path: str) -> ElementTree.Element:
-    """The element at `path`, or an empty one."""
+    """Return the XML element at `path`, or an empty element if there is none."""
     tag = path.rpartition("/")[2]
     start, end = xml.find(f"<{tag}>"), xml.rfind(f"</{tag}>")
     # Parsing all of the XML, mostly hardware settings, can take longer than reading the pixels.

@@ -1,4 +1,4 @@
-"""Scenes for czifile 2019, the last release for Python 3.11, as its successors offer them.
+"""Gives czifile 2019, the last release for Python 3.11, the scenes that later releases have.
 
 Its own `asarray` spreads all scenes over one canvas, and cannot decode Zstandard.
 """
@@ -19,7 +19,7 @@ PLAIN, JPEG_XR, ZSTD, ZSTD_WITH_HEADER = 0, 4, 5, 6
 
 @dataclass(frozen=True)
 class Scene:
-    """Axes of length one are left out, and S is the axis of a pixel's colours."""
+    """One scene of a file. Axes of length one are left out, and S is the axis of the colours."""
 
     directory_entries: list[Any]
 
@@ -50,7 +50,7 @@ class Scene:
 
 
 def scenes(file: Any) -> dict[int, Scene]:
-    """By their index in the file, without the coarser levels of a pyramid."""
+    """Return the file's scenes by their index, without the coarser levels of a pyramid."""
     found: dict[int, list[Any]] = {}
     for tile in sorted(file.subblock_directory, key=lambda tile: tile.mosaic_index or 0):
         if tile.file_part:

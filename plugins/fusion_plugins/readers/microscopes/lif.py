@@ -1,4 +1,4 @@
-"""Leica LIF."""
+"""Reads Leica LIF files."""
 
 from __future__ import annotations
 
@@ -20,7 +20,9 @@ SWEEPS = {"Λ": "ex", "λ": "em"}
 
 
 class Lif(Reader):
-    """One series, or one tile of an unmerged mosaic. A sweep's wavelengths become channels."""
+    """One series of a Leica file, or one tile of an unmerged mosaic. Wavelengths become
+    channels.
+    """
 
     suffixes = (".lif",)
     threadsafe = True
@@ -52,7 +54,9 @@ class Lif(Reader):
 
 
 def _dyes(image: Element) -> list[str]:
-    """Names of display colours are left aside: they need not tell what was imaged."""
+    """Return each channel's dye. Display colours are ignored, as they need not say what was
+    imaged.
+    """
     channels = image.findall(f"{DESCRIPTION}/Channels/ChannelDescription")
     channels.sort(key=lambda channel: int(channel.get("BytesInc", 0)))
     dyes = (each.findtext("ChannelProperty[Key='DyeName']/Value", "") for each in channels)

@@ -1,4 +1,4 @@
-"""Nikon ND2."""
+"""Reads Nikon ND2 files."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Nd2(Reader):
-    """One stage position."""
+    """One stage position of a Nikon ND2 file."""
 
     suffixes = (".nd2",)
     threadsafe = True

@@ -1,4 +1,4 @@
-"""Olympus FluoView OIB and OIF."""
+"""Reads Olympus FluoView OIB and OIF files."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Olympus(Reader):
-    """The acquired image, without the reference pictures that are stored beside it."""
+    """The acquired image of a FluoView file, without the reference pictures stored beside it."""
 
     suffixes = (".oib", ".oif")
     threadsafe = True
@@ -43,7 +43,7 @@ class Olympus(Reader):
 
 
 def _channels(settings: dict[str, Any]) -> list[str]:
-    """Each channel's dye, or else its detector."""
+    """Return the name of each channel's dye, or else of its detector."""
     names: list[str] = []
     while channel := settings.get(f"Channel {len(names) + 1} Parameters"):
         dye = str(channel.get("DyeName", ""))

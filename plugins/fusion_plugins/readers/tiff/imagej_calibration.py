@@ -1,4 +1,4 @@
-"""ImageJ's calibration of values, by which it also stores signed 16-bit images."""
+"""Applies ImageJ's calibration of values, by which it also stores signed 16-bit images."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,7 +9,7 @@ from fusion import InputError
 
 LINE, NONE = 0, 20
 SIGNED = [-32768, 1]
-"""The line by which ImageJ stores signed 16-bit values as unsigned ones."""
+"""The coefficients of the line by which ImageJ stores signed 16-bit values as unsigned ones."""
 
 
 def _polynomial(x: Any, *coefficients: float) -> Any:
@@ -24,7 +24,7 @@ FUNCTIONS: dict[int, Callable[..., Any]] = {
     7: lambda x, a, b, c, d, *_: d + (a - d) / (1 + (x / c) ** b),
     21: lambda x, *_: np.log10(255 / np.maximum(x, 0.5)),
 }
-"""By ImageJ's numbers: polynomials, exponential, power, log, Rodbard and optical density."""
+"""ImageJ's functions by their code: polynomials, exponential, power, log, Rodbard and density."""
 
 
 def calibrate(pixels: Any, metadata: Mapping[str, Any], as_mask: bool) -> Any:

@@ -1,4 +1,4 @@
-"""Channel names and pixel sizes from a TIFF's OME, ImageJ, LSM, SVS, QPTIFF or plain tags."""
+"""Reads channel names and pixel sizes from a TIFF's OME, ImageJ, LSM, SVS, QPTIFF or plain tags."""
 
 from __future__ import annotations
 
@@ -16,13 +16,16 @@ TAG_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 COARSEST_TAG = 25400 / 1201
 """Up to 1200 dpi, a plain resolution tag describes a screen or a printer, not the specimen."""
 DEFAULT_DPI = (72, 96, 120, 144, 150, 180, 240, 300, 350, 600, 1200)
-"""Of screens, cameras and printers. ImageJ and Bio-Formats turn these into a calibration."""
+"""The resolutions of screens, cameras and printers.
+
+ImageJ and Bio-Formats turn these into a calibration, although they say nothing of the specimen.
+"""
 
 
 def describe(
     file: TiffFile, series: TiffPageSeries, conventions: int
 ) -> tuple[list[str], dict[str, float]]:
-    """The channel names, if any, and the pixel sizes in µm: along both y and x, or none."""
+    """Return the channel names, if any, and the pixel sizes in µm if both y and x have one."""
     page = series.keyframe
     if series.kind == "ome":
         names, sizes = _ome(file, series)
@@ -42,7 +45,7 @@ def describe(
 
 
 def metadata_file(xml: str) -> str:
-    """The file to which this OME-XML refers for all metadata, if any."""
+    """Return the name of the file to which this OME-XML refers for all metadata, if any."""
     if "BinaryOnly" not in xml:
         return ""
     link = ElementTree.fromstring(xml).find("{*}BinaryOnly")
@@ -50,7 +53,7 @@ def metadata_file(xml: str) -> str:
 
 
 def linked_files(xml: str) -> list[str]:
-    """The files in which this OME-XML places planes."""
+    """Return the names of the files in which this OME-XML places planes."""
     if "FileName" not in xml:
         return []
     links = ElementTree.fromstring(xml).iterfind(".//{*}TiffData/{*}UUID")
@@ -78,7 +81,10 @@ def _ome(file: TiffFile, series: TiffPageSeries) -> tuple[list[str], dict[str, f
 
 
 def _qptiff(series: TiffPageSeries) -> tuple[list[str], dict[str, float]]:
-    """Each page describes itself, and names its dye or filter and often its marker."""
+    """Return the channel names and pixel sizes of a QPTIFF.
+
+    Each page has its own description, which names its dye or filter and often its marker.
+    """
     pages = [
         ElementTree.fromstring(page.aspage().description or "<page/>")
         for page in series
@@ -100,7 +106,10 @@ def _qptiff(series: TiffPageSeries) -> tuple[list[str], dict[str, float]]:
 
 
 def _is_default_resolution(sizes: dict[str, float]) -> bool:
-    """Files round these, as 72 dpi to 28.35 dots per cm. One dot per inch is a default too."""
+    """Whether pixel sizes match one of `DEFAULT_DPI`, or one dot per inch.
+
+    Some rounding is allowed, since files may store 72 dpi as 28.35 dots per cm.
+    """
     return any(
         all(math.isclose(sizes[dim] * dpi, micrometres("inch"), rel_tol=5e-4) for dim in "yx")
         for dpi in (1, *DEFAULT_DPI)

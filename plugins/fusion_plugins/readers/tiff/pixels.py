@@ -1,4 +1,4 @@
-"""A TIFF series' pixels: lazily where they are many, and can be read in parts."""
+"""Reads the pixels of a TIFF series, lazily if they are many and can be read in parts."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def check_ending(file: TiffFile) -> None:
 
 
 def _check_complete(series: TiffPageSeries) -> None:
-    """tifffile would fill what is missing with zeros, and a JPEG decoder with grey."""
+    """Refuse a series with missing pixels, which tifffile would fill with 0, and JPEG with grey."""
     if series.dataoffset is not None:
         if series.dataoffset + series.nbytes > series.keyframe.parent.filehandle.size:
             raise ValueError("it ends within its pixels")
@@ -92,7 +92,10 @@ def _through_libtiff(series: TiffPageSeries) -> NDArray[Any]:
 
 @dataclass(frozen=True)
 class _Raw:
-    """Uncompressed pixels. Mapping them anew for each window keeps them from staying in memory."""
+    """An array of a file's uncompressed pixels.
+
+    The file is mapped anew for each window, so that the pixels do not stay in memory.
+    """
 
     path: str
     offset: int

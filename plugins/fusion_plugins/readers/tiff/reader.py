@@ -1,4 +1,4 @@
-"""Plain, ImageJ and OME TIFF, Zeiss LSM, Aperio SVS and Akoya QPTIFF."""
+"""Reads plain, ImageJ and OME TIFF, Zeiss LSM, Aperio SVS and Akoya QPTIFF."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ LOST_PIXELS = (
     r"|OME series failed to read|truncated (strip|tile)|invalid offset to page|series is missing"
     r"|TiffTag (258|27[039]|28[23]|32[045]|33[09]|347|34412|5083[89]) .*invalid value offset"
 )
-"""tifffile only logs these, and then returns fewer planes, blank ones, or no metadata."""
+"""Matches the damage that tifffile only logs, before it returns missing planes or no metadata."""
 
 
 class Tiff(Reader):
@@ -45,7 +45,7 @@ class Tiff(Reader):
 
     def read_level(self, path: Path, choose: Choose, level: int) -> DataArray | None:
         with refusing_damage("tifffile", LOST_PIXELS), _open(path) as file:
-            series, position = _chosen_series(file, choose)
+            series, position = _choose_series(file, choose)
             if level >= len(series.levels):
                 return None
             pixels = pixels_of(file, series.levels[level])
@@ -92,7 +92,7 @@ class Tiff(Reader):
 
 
 def _open(path: Path) -> TiffFile:
-    """With the OME-XML of its set, if another file holds that."""
+    """Open a TIFF file, with the OME-XML of its set if another file holds that."""
     from tifffile import TiffFile, TiffFileError
 
     try:
@@ -116,8 +116,8 @@ def _ome_xml(path: Path) -> str:
     return path.read_text("utf-8") if path.suffix.lower() in XML else str(tiffcomment(path))
 
 
-def _chosen_series(file: TiffFile, choose: Choose) -> tuple[TiffPageSeries, dict[str, int]]:
-    """A series, and the index along each of its axes of positions."""
+def _choose_series(file: TiffFile, choose: Choose) -> tuple[TiffPageSeries, dict[str, int]]:
+    """Return the chosen series, and the chosen index along each of its axes of stage positions."""
     if not file.series:
         raise ValueError("it holds no image")
     found = [series for series in file.series if not series.keyframe.is_reduced] or file.series
@@ -134,7 +134,7 @@ def _chosen_series(file: TiffFile, choose: Choose) -> tuple[TiffPageSeries, dict
 
 
 def _axes(file: TiffFile, series: TiffPageSeries, conventions: int) -> str:
-    """tifffile's axis codes, with Q for samples that may be anything."""
+    """Return tifffile's axis codes, with Q in place of S where the samples may not be colours."""
     axes = series.axes.upper()
     is_bare = series.kind == "shaped" and "axes" not in (file.shaped_metadata or ({},))[0]
     if is_bare and not (conventions > 1 and stored_in_colours(series.keyframe)):
@@ -150,7 +150,7 @@ def _along(axis: int, part: slice) -> tuple[slice, ...]:
 
 
 def _samples(series: TiffPageSeries) -> Sequence[str]:
-    """A name for each sample of a pixel, up to the alpha."""
+    """Return a name for each sample of a pixel, except the alpha."""
     from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
     page = series.keyframe

@@ -1,4 +1,4 @@
-"""From the numbers that a TIFF stores to the values or the colours that they stand for."""
+"""Converts the numbers that a TIFF stores to the values or colours that they stand for."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ COEFFICIENTS, REFERENCE_BLACK_WHITE, INK_SET = 529, 532, 332
 
 
 def stored_in_colours(page: TiffPage) -> bool:
-    """Whether its samples stand for red, green and blue, but are stored as something else."""
+    """Whether a page holds colours as CMYK, YCbCr or CIELAB, which need converting to RGB."""
     samples = page.samplesperpixel - len(page.extrasamples)
     if page.photometric == CMYK:
         return samples == 4 and page.tags.valueof(INK_SET, 1) == 1
@@ -32,7 +32,7 @@ def stored_in_colours(page: TiffPage) -> bool:
 
 
 def needs_libtiff(page: TiffPage) -> bool:
-    """Whether it is YCbCr with fewer colour samples than pixels, which tifffile cannot unpack."""
+    """Whether a page is YCbCr with subsampled colours, which tifffile cannot unpack."""
     return page.photometric == YCBCR and page.is_subsampled and page.compression not in JPEG
 
 
@@ -76,7 +76,10 @@ def to_values(pixels: Any, file: TiffFile, page: TiffPage, as_mask: bool) -> Any
 
 
 def _decoded_as_rgb(page: TiffPage) -> bool:
-    """JPEG's decoders convert three samples that lie together, and libtiff subsampled ones."""
+    """Whether the decoder has already converted YCbCr to RGB.
+
+    JPEG decoders do so for three interleaved samples, and libtiff for subsampled ones.
+    """
     if page.compression in JPEG:
         return page.planarconfig == 1 and not page.extrasamples
     return needs_libtiff(page) or page.compression in APERIO_JPEG_2000
@@ -102,7 +105,7 @@ def _from_cmyk(inks: NDArray[Any], white: int) -> NDArray[Any]:
 def _from_ycbcr(
     samples: NDArray[Any], white: int, weights: NDArray[Any], ranges: NDArray[Any]
 ) -> NDArray[Any]:
-    """By section 21 of the TIFF 6.0 specification."""
+    """Convert YCbCr to RGB, by section 21 of the TIFF 6.0 specification."""
     spans = (white, white // 2, white // 2)
     luma, cb, cr = (
         (sample - float(low)) * float(span / (high - low))

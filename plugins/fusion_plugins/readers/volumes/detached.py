@@ -8,7 +8,10 @@ _NUMBERED = re.compile(r"(.*%\d*d\S*)\s+(-?\d+)\s+(-?\d+)\s+(-?[1-9]\d*)(?:\s+\d
 
 
 def data_files(header: Path) -> list[Path]:
-    """From one name, a list, or a numbered pattern. There are none if the data follows it."""
+    """Return the data files that a header gives as one name, a list or a numbered pattern.
+
+    There are none if the data follows the header in the same file.
+    """
     with header.open(encoding="utf-8", errors="surrogateescape") as file:
         lines = map(str.strip, file)
         nrrd = next(lines, "").startswith("NRRD")

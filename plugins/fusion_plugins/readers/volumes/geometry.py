@@ -1,4 +1,4 @@
-"""Where a volume lies, as its header states it."""
+"""Describes where a volume lies, as its header states it."""
 
 from __future__ import annotations
 
@@ -15,15 +15,15 @@ RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 @dataclass(frozen=True)
 class Geometry:
-    """Its matrices lead from a voxel's index (x, y, z, 1) into LPS space."""
+    """The position of a volume. Its matrices map a voxel's index (x, y, z, 1) into LPS space."""
 
     affine: Floats
     spacing: Floats
-    """Along x, y and z."""
+    """The size of a voxel along x, y and z."""
     space: str = SCANNER
     """What the coordinates refer to, or `UNKNOWN` if the file does not say how it lies."""
     others: tuple[Floats, ...] = ()
-    """Where other programs take the volume to lie. Masks that they made may lie there too."""
+    """The matrices by which other programs place the volume, and so perhaps the masks they made."""
 
     def in_millimetres(self, unit: float | Floats) -> Geometry:
         """Convert from the file's unit, whose length in mm is given, for all axes or for each."""

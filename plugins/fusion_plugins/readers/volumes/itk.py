@@ -1,4 +1,4 @@
-"""Headers and voxels through SimpleITK, which reads NRRD and MetaImage."""
+"""Reads the headers and voxels of NRRD and MetaImage files through SimpleITK."""
 
 from __future__ import annotations
 

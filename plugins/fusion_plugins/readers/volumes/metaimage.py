@@ -1,4 +1,4 @@
-"""The voxels of a MetaImage, whose damage SimpleITK overlooks or prints to the terminal."""
+"""Reads the voxels of a MetaImage, whose damage SimpleITK overlooks or prints to the terminal."""
 
 import math
 from pathlib import Path
@@ -18,7 +18,7 @@ def states_position(path: Path) -> bool:
 
 
 def read_stream(path: Path, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any] | None:
-    """None unless the voxels are one binary stream."""
+    """Return the voxels if they are stored as one binary stream, and otherwise None."""
     from imagecodecs import deflate_decode
 
     fields, start = _read_fields(path)

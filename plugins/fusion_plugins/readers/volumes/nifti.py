@@ -1,4 +1,4 @@
-"""NIfTI-1, NIfTI-2 and Analyze, as one file or as a .hdr and .img pair."""
+"""Reads NIfTI-1, NIfTI-2 and Analyze, as one file or as a .hdr and .img pair."""
 
 from __future__ import annotations
 
@@ -20,10 +20,10 @@ from fusion_plugins.readers.volumes.geometry import RAS_TO_LPS, SCANNER, UNKNOWN
 
 AXES = ("x", "y", "z", "time", "channel", "unknown_0", "unknown_1")
 SPACES = {1: SCANNER, 2: "aligned", 3: "Talairach", 4: "MNI", 5: "template"}
-"""By the code of an sform or a qform."""
+"""The name of the space for each code of an sform or a qform."""
 ALIGNED, FIRST_TEMPLATE = 2, 3
 MILLIMETRES = {1: 1e3, 3: 1e-3}
-"""In the unit with this code: a metre, or a micrometre."""
+"""The millimetres in a unit, by its code: 1 is a metre, and 3 a micrometre."""
 PAIRED = re.compile(r"(.*)\.(?:hdr|img)(?:\.gz)?", re.IGNORECASE)
 
 # nibabel reports each repair that it makes to a header.
@@ -119,7 +119,7 @@ def companions(path: Path) -> Sequence[Path]:
 def _forms(header: Any) -> list[tuple[Floats, int]]:
     """Return the usable ones of the sform and the qform, in LPS space, each with its code."""
     found = [header.get_sform(coded=True)]
-    with suppress(ValueError):  # The quaternion is no rotation.
+    with suppress(ValueError):  # The quaternion may be no valid rotation.
         found.append(header.get_qform(coded=True))
     forms = [(RAS_TO_LPS @ affine, code) for affine, code in found if code]
     for affine, _ in forms:

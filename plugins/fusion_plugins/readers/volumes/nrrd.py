@@ -1,4 +1,4 @@
-"""What SimpleITK passes over in a NRRD header: its units, and some of its spaces."""
+"""Reads what SimpleITK ignores in a NRRD header: its units, and some of its spaces."""
 
 import gzip
 import os
@@ -22,7 +22,10 @@ TO_LPS = {
         np.diag([1.0, -1, 1, 1]),
     ),
 }
-"""SimpleITK does not convert spaces with time, and older versions flip the wrong axis of LAS."""
+"""The matrix into LPS for each space that SimpleITK gets wrong.
+
+It does not convert spaces with time, and older versions flip the wrong axis of LAS.
+"""
 NO_UNIT = ("", "pixel", "pixels", "px", "voxel", "voxels")
 
 
@@ -51,7 +54,7 @@ def check_supported(fields: Mapping[str, str]) -> None:
 
 
 def check_ending(path: Path, fields: Mapping[str, str], size: int) -> None:
-    """Raise if a gzip stream lacks its end, which holds its size. SimpleITK stops short of it."""
+    """Refuse a gzip stream that lacks its last bytes, which SimpleITK never reads."""
     if fields.get("encoding", "").lower() not in ("gz", "gzip"):
         return
     with (data_files(path) or [path])[-1].open("rb") as file:
@@ -100,6 +103,9 @@ def _millimetres(unit: str) -> float:
 
 
 def _micrometres(unit: str) -> float:
-    """Units are free text here. A micro sign in another encoding than UTF-8 was not decoded."""
+    """Return the micrometres in a unit, which a NRRD header gives as free text.
+
+    A micro sign in an encoding other than UTF-8 arrives here as a replacement character.
+    """
     spelling = re.sub("met(er|re)s?$", "meter", unit.lower())
     return micrometres(spelling.replace("\N{REPLACEMENT CHARACTER}", "µ"))

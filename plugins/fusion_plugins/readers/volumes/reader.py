@@ -1,4 +1,4 @@
-"""NIfTI, Analyze, NRRD and MetaImage."""
+"""Reads NIfTI, Analyze, NRRD and MetaImage files."""
 
 from __future__ import annotations
 
@@ -80,7 +80,10 @@ def _read_metaimage(path: Path) -> DataArray:
 
 
 def _as_simpleitk_places(path: Path, geometry: Geometry) -> Geometry:
-    """SimpleITK often prefers the qform. A file that it refuses keeps `geometry`."""
+    """Return the geometry that SimpleITK reads, which often prefers the qform.
+
+    A file that SimpleITK refuses keeps `geometry`.
+    """
     with suppress(RuntimeError):
         theirs = itk.read_geometry(itk.read_header(path, itk.NIFTI))
         if np.allclose(theirs.affine, geometry.affine, atol=1e-3):

@@ -1,4 +1,4 @@
-"""The named segments of a 3D Slicer segmentation, which may overlap by lying in layers."""
+"""Reads the named segments of a 3D Slicer segmentation, which may overlap by lying in layers."""
 
 from __future__ import annotations
 
@@ -18,9 +18,11 @@ from fusion_plugins.readers.annotations.drawing import ALL
 class Segment:
     name: str
     number: int
-    """Its label value, unless a segment in an earlier layer has that too."""
+    """The segment's label value, or a new number if a segment in an earlier layer has that
+    value.
+    """
     voxels: NDArray[np.intp]
-    """As indices into a flattened layer."""
+    """The segment's voxels, as indices into a flattened layer."""
 
 
 def has_segments(fields: Mapping[str, str]) -> bool:
@@ -60,7 +62,7 @@ def read_segments(layers: NDArray[Any], fields: Mapping[str, str]) -> list[Segme
 
 
 def choose_segments(segments: Sequence[Segment], choose: Choose) -> list[Segment]:
-    """Return the chosen segment, or all that are not empty. An only one needs no choice."""
+    """Return the chosen segment, or all that are not empty. A single segment needs no choice."""
     drawn = [at for at, segment in enumerate(segments) if len(segment.voxels)]
     at = choose(
         [*(segment.name for segment in segments), ALL],
