@@ -26,11 +26,13 @@ if TYPE_CHECKING:
     from fusion.features.extraction.from_arrays import extract as extract
     from fusion.features.table.schema import check_table as check_table
     from fusion.interfaces import *  # noqa: F403
+    from fusion.pipeline.run_view import RunView as RunView
     from fusion.registry import Listing as Listing
     from fusion.registry import add_registry as add_registry
     from fusion.registry import create as create
     from fusion.registry import hookimpl as hookimpl
     from fusion.registry import read_registry as read_registry
+    from fusion.report.drawing.render_exhibits import try_exhibits as try_exhibits
     from fusion.segmentation.model import SegmentationModel as SegmentationModel
     from fusion.study import Study as Study
 
@@ -51,6 +53,9 @@ _PUBLIC = {
     "MOST_PIXELS Mask Metric Modality Model Patch Range Reader Region Sample Segmenter Selector "
     "MaskMetric SpectrumMetric Step Strategy Subset Task Training Trial FileColumn TableFormat "
     "MICROMETRES RGB as_image check_size scale_bar spacing_of",
+    "interfaces.analysis": "Analysis Findings ReportSection",
+    "pipeline.run_view": "RunView",
+    "report.drawing.render_exhibits": "try_exhibits",
     "registry": "Listing add_registry create hookimpl read_registry",
     "segmentation.model": "SegmentationModel",
     "api.segment": "evaluate_segmenter segment train_segmenter",

@@ -38,8 +38,10 @@ KINDS = (
     "model",
     "selector",
     "metric",
+    "analysis",
     "demo",
 )
+RUNS = ("named", "explain", "always")
 BUILT_IN = "built-in"
 INTERFACE_VERSIONS = range(1, 2)
 """Those that this release serves. A change that breaks plugins adds one, and may drop the first."""
@@ -72,6 +74,8 @@ class Listing:
     """Files on which a reader's contract is checked."""
     example_settings: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """Settings with which its contract is checked."""
+    runs: str = "named"
+    """When an analysis runs: only if a study has it "named", also with "explain", or "always"."""
 
     def __post_init__(self) -> None:
         _check_interface(self.interface)
@@ -84,6 +88,8 @@ class Listing:
             raise InputError(f"'{self.name}' must list top-level modules in needs, not {needs}")
         if not isinstance(self.example_settings, Mapping):
             raise InputError(f"the example_settings of '{self.name}' must be a table")
+        if self.runs not in RUNS:
+            raise InputError(f"'{self.name}' has runs = {self.runs!r}, which is none of {RUNS}")
 
     @property
     def package(self) -> str:

@@ -92,6 +92,10 @@ class Comparison:
     explain: Annotated[
         bool, _comparison("Add importances, group tests and pictures.", None, "--explain")
     ] = False
+    analyses: Annotated[Names, _comparison("An analysis to add.", "NAME", "--analysis")] = None
+    skipped_analyses: Annotated[
+        Names, _comparison("An analysis to leave out.", "NAME", "--skip-analysis")
+    ] = None
     costs: Annotated[Names, _comparison("What acquiring a view costs.", "VIEW=COST", "--cost")] = (
         None
     )
@@ -147,6 +151,7 @@ def study_of(
         name: entries(compare.get(name))
         for name in ("models", "strategies", "metrics", "selectors")
     }
+    compare["analyses"] = entries(comparison.analyses) or None
     compare["costs"] = named(comparison.costs, "--cost", "VIEW=COST")
     return fusion.Study.checked(
         {

@@ -1,5 +1,6 @@
 """What a plugin implements, and the data that it is given."""
 
+from fusion.interfaces.analysis import Analysis, Findings, RecallsSections, ReportSection
 from fusion.interfaces.entry import Demo, Entry, Floats, Integers, Mask, Range
 from fusion.interfaces.exhibit import Exhibit, scale_bar
 from fusion.interfaces.imaging import CONVENTIONS, Choose, Extractor, Modality, Reader, Step
@@ -41,6 +42,7 @@ INTERFACES: dict[str, type[Entry]] = {
         Model,
         Selector,
         Metric,
+        Analysis,
         Demo,
     )
 }
@@ -51,6 +53,7 @@ __all__ = [
     "MICROMETRES",
     "MOST_PIXELS",
     "RGB",
+    "Analysis",
     "Choose",
     "Demo",
     "Entry",
@@ -58,6 +61,7 @@ __all__ = [
     "Exhibit",
     "Extractor",
     "FileColumn",
+    "Findings",
     "Floats",
     "Fold",
     "Integers",
@@ -70,7 +74,9 @@ __all__ = [
     "Patch",
     "Range",
     "Reader",
+    "RecallsSections",
     "Region",
+    "ReportSection",
     "Sample",
     "Segmenter",
     "Selector",

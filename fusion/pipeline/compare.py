@@ -20,8 +20,10 @@ from fusion.evaluation.evaluate import evaluate
 from fusion.evaluation.plan import Plan, make_plan
 from fusion.features.screening.screen_table import refuse_only_leaks
 from fusion.features.table.schema import coordinate, covariates_of
-from fusion.interfaces import Metric, Task
+from fusion.interfaces import Analysis, Metric, Task
+from fusion.pipeline.analyses import choose_analyses, run_analyses
 from fusion.pipeline.exhibits.steps import step_exhibits
+from fusion.pipeline.run_view import RunView
 from fusion.prediction.file import UNNAMED
 from fusion.prediction.from_run import build_predictor, was_averaged
 from fusion.prediction.read_new_samples import reading_of
@@ -52,6 +54,7 @@ def plan_table(
     table: DataArray, settings: Compare, target: Target, notes: list[str]
 ) -> tuple[Dataset, Excluded, Plan]:
     """The dataset before any averaging, what it leaves out, and the plan."""
+    choose_analyses(settings)
     whole, excluded = prepare(
         table, settings, target.positive, target.task, notes, stages=target.order
     )
@@ -139,11 +142,8 @@ def compare_table(
 
         exhibits += explain(Evidence(table, whole, evaluation, images, runner))
     predictions = tables.predictions(evaluation, runner)
-    if images:
-        from fusion.pipeline.exhibits.misclassified import thumbnails  # It brings matplotlib.
-
-        exhibits += thumbnails(found, predictions, *images)
-    return RunData(
+    record = RunData(
+        sections=[],
         explanations=render_exhibits(exhibits),
         summary=found,
         scores=scores,
@@ -156,6 +156,17 @@ def compare_table(
         else UNNAMED,
         study=study and _resolved(study, plan, metrics),
     )
+    record = run_analyses(
+        record,
+        settings,
+        lambda so_far: RunView(so_far, settings, whole, evaluation, images, runner),
+    )
+    if images:
+        from fusion.pipeline.exhibits.misclassified import thumbnails  # It brings matplotlib.
+
+        drawn = render_exhibits(thumbnails(found, predictions, *images), record.explanations)
+        record = replace(record, explanations=record.explanations | drawn)
+    return record
 
 
 def _resolved(study: Study, plan: Plan, metrics: Sequence[str]) -> Study:
@@ -166,6 +177,9 @@ def _resolved(study: Study, plan: Plan, metrics: Sequence[str]) -> Study:
         "models": list(plan.uses["model"].values()),
         "selectors": list(plan.uses["selector"].values()),
         "metrics": [plan.uses["metric"][label] for label in metrics],
+        # An analysis that was passed as an object has no name that a study file could hold.
+        "analyses": [u.with_defaults(Analysis) for u in given.analyses or () if u.registered]
+        or None,
         "keep": given.keep or plan.keep,
         "search": search_space.search,
         "scheme": plan.scheme,

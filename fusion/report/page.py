@@ -1,4 +1,4 @@
-"""`report.html`."""
+"""Writes `report.html`, and the part of it that a notebook shows."""
 
 import re
 from base64 import b64encode
@@ -11,11 +11,13 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fusion.interfaces.analysis import format_cell
 from fusion.report import wording
 from fusion.report.drawing.image_panels import WIDTH
 from fusion.report.figures.catalogue import charts, written
 from fusion.report.methods.document import methods_of
 from fusion.report.sections import candidates, headlines, misclassified, predictions, selectors
+from fusion.report.sections.analyses import render_markup, sections_of
 from fusion.report.sections.bar_axis import Scale
 from fusion.results.record import Explanation, RunData
 
@@ -28,15 +30,19 @@ def write_report(record: RunData, folder: Path) -> None:
     figures = written(charts(record), folder)
     singles, combinations = candidates.leaders(record)
     page = environment().get_template("report.html")
-    explanations = dict(record.explanations)
+    sections = sections_of(record)
+    blocks = [block for section in sections for block in section.blocks]
+    placed = [block["name"] for block in blocks if block["kind"] == "exhibit"]
     methods = methods_of(record)
     text = page.render(
         methods=methods,
         summary=record.summary,
         figures=figures,
-        thumbnails=explanations.pop(misclassified.NAME, None),
+        thumbnails=record.explanations.get(misclassified.NAME),
         mistakes=misclassified.ranked(record.predictions),
-        explanations=explanations,
+        explanations=record.explanations,
+        placed=[*placed, misclassified.NAME],
+        sections=sections,
         singles=singles,
         combinations=combinations,
         ranking=candidates.ranking(record),
@@ -70,6 +76,7 @@ def environment() -> Environment:
     templates.globals.update(wording=wording, headlines=headlines, Scale=Scale)
     templates.filters.update(largest_first=_largest_first, metric_name=wording.metric_name)
     templates.filters.update(data_uri=_data_uri, digest=_digest, inches=_inches)
+    templates.filters.update(markup=render_markup, cell=format_cell)
     return templates
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from xarray import DataArray
 
+from fusion.interfaces import ReportSection
 from fusion.results.provenance import Provenance
 from fusion.results.record import Explanation, RunData
 from fusion.results.summary import FORMAT
@@ -53,6 +54,8 @@ def record_packed(record: RunData) -> tuple[dict[str, Any], dict[str, Any]]:
         {name: getattr(record, name) for name in _FRAMES}, record.explanations
     )
     header["provenance"] = record.provenance and asdict(record.provenance)
+    if record.sections is not None:
+        header["sections"] = list(map(asdict, record.sections))
     for name in _ARRAYS:
         array: DataArray = getattr(record, name)
         coords = array.coords.variables
@@ -89,4 +92,6 @@ def record_parts(header: Any, arrays: Any) -> dict[str, Any]:
         parts["features"].coords["train_only"] = "row", np.zeros(len(parts["features"]), bool)
     if stored := header.get("provenance"):
         parts["provenance"] = Provenance.read(stored)
+    if "sections" in header:
+        parts["sections"] = [ReportSection(**each) for each in header["sections"]]
     return parts

@@ -9,6 +9,7 @@ import pandas as pd
 from xarray import DataArray
 
 from fusion.errors import InputError
+from fusion.interfaces import ReportSection
 from fusion.prediction.file import UNNAMED, SavedPredictor
 from fusion.results.provenance import Provenance
 from fusion.study import Study
@@ -63,6 +64,9 @@ class RunData:
     """The saved predictor, or why there is none."""
     provenance: Provenance | None = None
     """The entries, software and inputs. None for a run that did not record them."""
+
+    sections: list[ReportSection] | None = None
+    """What analyses add to the report. None for a run from before sections were stored."""
 
     def saved(self) -> SavedPredictor:
         if isinstance(self.kept, str):

@@ -153,6 +153,10 @@ class Compare(Section):
     """Train on equally many subjects of each class."""
     explain: bool = False
     """Add importances, group tests and pictures."""
+    analyses: Several[EntrySpec] | None = None
+    """Analyses to run besides those that run unasked, or settings for one of those."""
+    skipped_analyses: Several[str] | None = None
+    """Analyses to leave out, such as a slow one that `explain` would run."""
     costs: dict[str, NonNegativeFloat] = {}
     """What acquiring each view costs, to find the best set for a budget."""
     seed: int = Field(default=0, ge=0, lt=2**32)

@@ -7,6 +7,7 @@ from typing import Any
 
 from fusion import interfaces as kinds
 from fusion.registry import catalogue, check_kind, create
+from fusion.testing.analyses import check_analysis
 from fusion.testing.extractors import check_extractor
 from fusion.testing.files import check_demo, check_reader
 from fusion.testing.learners import check_model, check_strategy
@@ -77,6 +78,8 @@ def _check_kind(entry: kinds.Entry, examples: Examples) -> None:
             check_selector(entry)
         case kinds.Metric():
             check_metric(entry)
+        case kinds.Analysis():
+            check_analysis(entry)
         case kinds.Demo():
             check_demo(entry)
         case _:

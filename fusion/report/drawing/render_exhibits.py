@@ -1,7 +1,7 @@
 """Turns exhibits into explanations that can be stored."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import count
 
 from fusion.errors import Stopped
@@ -10,8 +10,10 @@ from fusion.results.record import Explanation
 from fusion.storage.paths import without_folders
 
 
-def render_exhibits(exhibits: Iterable[Exhibit]) -> dict[str, Explanation]:
-    """By a name that is unique, and safe for a file."""
+def render_exhibits(
+    exhibits: Iterable[Exhibit], taken: Collection[str] = ()
+) -> dict[str, Explanation]:
+    """Draw each exhibit, and give it a name that is safe for a file, unique and not `taken`."""
     found: dict[str, Explanation] = {}
     for exhibit in exhibits:
         stem = (
@@ -22,12 +24,25 @@ def render_exhibits(exhibits: Iterable[Exhibit]) -> dict[str, Explanation]:
             explanation = stored(exhibit)
         except Exception as error:
             explanation = Explanation(exhibit.title, _failure(error), None, None)
-        found[next(name for name in names if name not in found)] = explanation
+        found[next(name for name in names if name not in {*found, *taken})] = explanation
     return found
 
 
 def try_exhibits(name: str, title: str, make: Callable[[], Iterable[Exhibit]]) -> list[Exhibit]:
-    """What `make` gives, or else word of its failure, which must not cost a finished run."""
+    """Make some exhibits, so that their failure costs no others.
+
+    Parameters
+    ----------
+    name, title : str
+        Those of the exhibit that reports a failure.
+    make : callable
+        Returns the exhibits.
+
+    Returns
+    -------
+    list of Exhibit
+        What `make` returned, or else one exhibit whose caption gives its error.
+    """
     try:
         return [with_text(exhibit) for exhibit in make()]
     except Stopped:
@@ -54,6 +69,10 @@ def with_text(exhibit: Exhibit) -> Exhibit:
     return exhibit
 
 
+def describe_error(error: BaseException) -> str:
+    """Return the error's type and message, without the folders that it may mention."""
+    return without_folders(f"{type(error).__name__}: {error}")
+
+
 def _failure(error: Exception) -> str:
-    told = without_folders(f"{type(error).__name__}: {error}")
-    return f"This could not be shown; the scores are not affected. {told}"
+    return f"This could not be shown; the scores are not affected. {describe_error(error)}"

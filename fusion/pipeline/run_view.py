@@ -1,0 +1,120 @@
+"""The read-only view of a run that analyses are given."""
+
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from xarray import DataArray
+
+from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.evaluate import Evaluation
+from fusion.evaluation.splits import Split
+from fusion.interfaces import Metric
+from fusion.results.input_hashes import Images
+from fusion.results.record import RunData
+from fusion.study import Compare
+from fusion.tasks import Runner
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class RunView:
+    """A finished comparison, as an analysis sees it.
+
+    Arrays cannot be written to, and tables and dicts are copies, so an analysis cannot alter the
+    run. The core makes the view; a plugin only reads it.
+    """
+
+    def __init__(
+        self,
+        record: RunData,
+        settings: Compare,
+        whole: Dataset,
+        evaluation: Evaluation,
+        images: Images | None,
+        runner: Runner,
+    ) -> None:
+        self._record, self._settings, self._evaluation = record, settings, evaluation
+        self._whole, self._images, self._runner = whole, images, runner
+
+    @property
+    def table(self) -> DataArray:
+        """The feature table over (row, feature), with each row's subject, label and covariates."""
+        table = self._record.features
+        coords = {name: (c.dims, _read_only(c.values)) for name, c in table.coords.items()}
+        return DataArray(_read_only(table.values), coords, table.dims, attrs=deepcopy(table.attrs))
+
+    @property
+    def data(self) -> Dataset:
+        """The rows that were fitted, as arrays, with their outcome and each feature set."""
+        data = self._evaluation.plan.search_space.data
+        sets = {name: replace(f, values=_read_only(f.values)) for name, f in data.sets.items()}
+        return replace(_with_read_only_arrays(data), sets=sets)
+
+    @property
+    def settings(self) -> Compare:
+        """The keys of `[compare]` as they were given, such as `by`, `explain` and `seed`."""
+        return self._settings.model_copy(deep=True)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The content of `summary.json`, with what earlier analyses have added."""
+        return deepcopy(dict(self._record.summary))
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """Every candidate's scores, best first, as in `scores.csv`."""
+        return self._record.scores.copy()
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """The held-out predictions, as in `predictions.csv`."""
+        return self._record.predictions.copy()
+
+    @property
+    def metrics(self) -> Mapping[str, Metric]:
+        """The run's metrics by name. The first one picks the candidates."""
+        return dict(self._evaluation.plan.metrics)
+
+    @property
+    def splits(self) -> list[Split]:
+        """The run's splits. `train` and `test` are masks over `data.subject_names`."""
+        return list(map(_with_read_only_arrays, self._evaluation.scoreboard.splits))
+
+    def map(self, function: Callable[[T], R], tasks: Sequence[T], stage: str = "") -> list[R]:
+        """Call a function on each task, on the run's cores or its cluster.
+
+        Parameters
+        ----------
+        function : callable
+            It may be sent to another process, so define it at the top level of a module.
+        tasks : sequence
+            Its arguments, one for each call.
+        stage : str
+            The name of the progress bar.
+
+        Returns
+        -------
+        list
+            The results, in the order of the tasks.
+        """
+        return self._runner.map(function, tasks, stage)
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _with_read_only_arrays(record: Any) -> Any:
+    """Return a copy of a dataclass whose array fields cannot be written to."""
+    values = {name: getattr(record, name) for name in record.__dataclass_fields__}
+    return replace(
+        record, **{k: _read_only(v) for k, v in values.items() if isinstance(v, np.ndarray)}
+    )
