@@ -28,7 +28,7 @@ Lines = Iterator[str]
 
 
 def prose(text: str | None) -> str:
-    """A docstring on one line, with what Markdown would take for markup escaped outside code."""
+    """Put text on one line, and escape what Markdown would take for markup outside code."""
     parts = " ".join((text or "").split()).split("`")
     parts[::2] = [re.sub(r"[<*]", r"\\\g<0>", part) for part in parts[::2]]
     return "`".join(parts)
@@ -37,6 +37,46 @@ def prose(text: str | None) -> str:
 def paragraphs(text: str | None) -> str:
     parts = inspect.cleandoc(text or "").split("\n\n")
     return "\n\n".join(prose(part) for part in parts if not part.startswith(">>>"))
+
+
+def sections(text: str | None) -> dict[str, str]:
+    """Split a numpydoc docstring at its headings. The opening text is under the heading ""."""
+    opening, *rest = re.split(r"^(\w[\w ]*)\n-{3,}\n", inspect.cleandoc(text or ""), flags=re.M)
+    return {"": opening, **dict(zip(rest[::2], rest[1::2], strict=True))}
+
+
+def items(section: str) -> Iterator[tuple[str, str, str]]:
+    """Yield the name, type and description of each item in a section such as Parameters."""
+    for heading, description in re.findall(r"^(\S.*)((?:\n+ .*)*)", section, flags=re.M):
+        name, _, kind = heading.partition(" : ")
+        yield name, kind, description
+
+
+def docstring(text: str | None) -> Lines:
+    """Render a numpydoc docstring as Markdown."""
+    for heading, body in sections(text).items():
+        if heading in ("Parameters", "Other Parameters", "Attributes"):
+            rows = [[code(n.split(", ")), prose(kind), prose(d)] for n, kind, d in items(body)]
+            yield table([heading.removesuffix("s").capitalize(), "Type", "Meaning"], rows)
+        elif heading in ("Returns", "Yields", "Raises"):
+            for name, kind, description in items(body):
+                yield f"**{heading}** {code([kind or name])}. {prose(description)}".strip()
+        elif heading == "Examples":
+            for part in body.strip().split("\n\n"):
+                yield f"```pycon\n{part}\n```" if part.startswith(">>>") else prose(part)
+        else:
+            yield (heading and f"**{heading}.** ") + paragraphs(body)
+
+
+def in_one_cell(text: str) -> str:
+    """Render a method's numpydoc docstring on one line, without its examples."""
+    parts = sections(text)
+    lines = [prose(parts[""])]
+    for name, _, description in items(parts.get("Parameters", "")):
+        lines.append(f"{code(name.split(', '))}: {prose(description)}")
+    for name, kind, description in items(parts.get("Returns", "")):
+        lines.append(f"Returns {code([kind or name])}. {prose(description)}".strip())
+    return "<br>".join(lines)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -49,7 +89,7 @@ def code(words: Iterable[object]) -> str:
 
 
 def written(value: Any) -> str:
-    """As in TOML."""
+    """Spell a value as it is written in TOML."""
     if isinstance(value, float):
         return f"{value:g}"
     if isinstance(value, list | tuple):
@@ -74,11 +114,11 @@ def setting(name: str, field: FieldInfo) -> list[str]:
 
 
 def entry_section(listing: registry.Listing, told: dict[str, str]) -> Lines:
-    """`told` holds the entry that first had each row of settings."""
+    """Describe an entry. `told` maps each row of settings to the first entry that had it."""
     entry = registry.load(listing)
     yield f"### {listing.kind} `{listing.name}`"
     yield prose(listing.summary) + "." + (listing.extra and f" Needs the extra `{listing.extra}`.")
-    yield paragraphs(entry.__doc__)
+    yield from docstring(entry.__doc__)
     facts = {
         "Suffixes": code(getattr(entry, "suffixes", ())),
         "Tasks": ", ".join(entry.tasks) if listing.kind in ("model", "selector") else "",
@@ -143,7 +183,7 @@ def study_keys() -> Lines:
 
 
 def call(name: str, function: Any) -> str:
-    """Its signature without the types, which an editor shows better."""
+    """Return a signature without its annotations, which the docstring gives in words."""
     given = inspect.signature(function).parameters.values()
     bare = [
         each.replace(annotation=each.empty) for each in given if each.name not in ("self", "cls")
@@ -152,7 +192,7 @@ def call(name: str, function: Any) -> str:
 
 
 def members(kind: type) -> Iterator[list[str]]:
-    """Its own public class variables, and its fields and methods that have a docstring."""
+    """Yield a row for each class variable, and each field or method that has a docstring."""
     body = ast.parse(inspect.getsource(kind)).body[0].body
     for node, following in pairwise([*body, None]):
         if isinstance(node, ast.AnnAssign) and kind is not study.Study:
@@ -166,7 +206,7 @@ def members(kind: type) -> Iterator[list[str]]:
         else:
             continue
         if text and not name.startswith("_"):
-            yield [label, prose(text)]
+            yield [label, in_one_cell(text)]
 
 
 def api() -> Lines:
@@ -179,13 +219,14 @@ def api() -> Lines:
     }
     yield "## Functions"
     for name, function in functions.items():
-        yield from (f"### `{name}`", call(f"fusion.{name}", function), paragraphs(function.__doc__))
+        yield from (f"### `{name}`", call(f"fusion.{name}", function))
+        yield from docstring(function.__doc__)
     yield "## Classes"
     for name, kind in classes.items():
         yield f"### `{name}`"
         if is_dataclass(kind) or hasattr(kind, "get_params"):
             yield call(f"fusion.{name}", kind).replace("<factory>", "...")
-        yield paragraphs(kind.__doc__)
+        yield from docstring(kind.__doc__)
         if kind is study.Study:
             yield "Its fields are the [keys of the study file](study.md)."
         if rows := list(members(kind)):
@@ -224,7 +265,7 @@ def commands() -> Lines:
     anchors = {name: f"[`{name}`](#{name.replace(' ', '-')})" for name in found}
     summaries = [[anchors[n], prose(each.help.split("\n\n")[0])] for n, each in found.items()]
     yield table(["Command", "Does"], summaries)
-    # The options that spell out a study stand once.
+    # Several commands share the options that describe a study, so those are listed only once.
     groups: dict[str, list[list[str]]] = {}
     for each in found["fusion compare"].params:
         if each.rich_help_panel:
