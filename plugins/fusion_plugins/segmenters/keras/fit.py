@@ -11,11 +11,11 @@ import pandas as pd
 
 from fusion import Exhibit, Lesson
 from fusion_plugins.networks.backend import keras
-from fusion_plugins.segmenters.keras.entries import Network
 from fusion_plugins.segmenters.keras.loop import Course, DivergedError, Epoch, best_of
 from fusion_plugins.segmenters.keras.model_file import write
 from fusion_plugins.segmenters.keras.patches import Material, prepare
 from fusion_plugins.segmenters.keras.search import SEARCHED, hyperband
+from fusion_plugins.segmenters.keras.settings import Network
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

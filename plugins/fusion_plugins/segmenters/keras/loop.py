@@ -12,11 +12,11 @@ import numpy as np
 from fusion import InputError
 from fusion_plugins.networks.backend import keras, ops
 from fusion_plugins.segmenters.keras.architectures import Builder, Tensor
-from fusion_plugins.segmenters.keras.entries import Network
 from fusion_plugins.segmenters.keras.graph import Arrays, describe, reach
 from fusion_plugins.segmenters.keras.loss import loss, sums
 from fusion_plugins.segmenters.keras.model_file import read_tensors, write_tensors
 from fusion_plugins.segmenters.keras.patches import Material
+from fusion_plugins.segmenters.keras.settings import Network
 from fusion_plugins.segmenters.keras.tiles import tiled_logits
 
 

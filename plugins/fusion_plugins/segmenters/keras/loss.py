@@ -2,7 +2,7 @@
 
 from fusion_plugins.networks.backend import ops
 from fusion_plugins.segmenters.keras.architectures import Tensor
-from fusion_plugins.segmenters.keras.entries import Network
+from fusion_plugins.segmenters.keras.settings import Network
 
 
 def sums(target: Tensor, logits: Tensor) -> Tensor:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from fusion import Example, Floats, InputError, Lesson
 from fusion_plugins.imaging.contrast import clahe, gamma, stretched
-from fusion_plugins.segmenters.keras.entries import Network
 from fusion_plugins.segmenters.keras.scaling import background_of, levels_of, scaled
+from fusion_plugins.segmenters.keras.settings import Network
 from fusion_plugins.segmenters.keras.tiles import mirrored, on_grid
 from fusion_plugins.segmenters.keras.weight_map import parted, weight_map
 

@@ -5,7 +5,7 @@ from itertools import count
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from fusion_plugins.segmenters.keras.entries import Network
+from fusion_plugins.segmenters.keras.settings import Network
 
 SEARCHED = ("rate", "decay", "batch", "width")
 

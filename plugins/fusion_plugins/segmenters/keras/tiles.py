@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats
-from fusion_plugins.segmenters.keras.entries import GRID
 from fusion_plugins.segmenters.keras.scaling import scaled
+from fusion_plugins.segmenters.keras.settings import GRID
 
 
 def on_grid(length: float) -> int:
