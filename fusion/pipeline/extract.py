@@ -1,19 +1,17 @@
-"""A study to its feature table, for the calls that go on to analyse it."""
+"""Extracts a study's feature table, for the calls that go on to analyse it."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from xarray import DataArray
 
 from fusion.analysis.information.comparisons import comparisons_of
 from fusion.features.cache.store import Cache
 from fusion.features.extraction.proposals import with_extraction_defaults
+from fusion.features.extraction.recipe import ImageSource
 from fusion.pipeline.preflight import run_preflight
 from fusion.registry import defaults
 from fusion.study import EntrySpec, Study
 from fusion.tasks import Runner
-
-if TYPE_CHECKING:
-    from fusion.results.input_hashes import Images
 
 FEW_IMAGES = 100
 USUAL_TILES = 10
@@ -22,8 +20,8 @@ SMALLEST_TILE = 32
 
 def measure_study(
     study: Study, runner: Runner, cache: Cache | None, purpose: Literal["run", "extract"]
-) -> tuple[Study, DataArray, "Images | None"]:
-    """The resolved study, its table, and what is needed to open its images again."""
+) -> tuple[Study, DataArray, ImageSource | None]:
+    """Extract the features, and return the resolved study, its table and its images."""
     found = run_preflight(study, runner, cache, purpose)
     study = found.study
     if not found.samples:
@@ -32,11 +30,14 @@ def measure_study(
         comparisons_of(found.outline(), study.information)
     table = found.extract(runner)
     study = with_extraction_defaults(study).located()
-    return study, table, (found.inputs.recipe, [each.record for each in found.samples])
+    return study, table, ImageSource(found.inputs.recipe, [each.record for each in found.samples])
 
 
 def with_tiles(study: Study, count: int | None, runner: Runner, cache: bool) -> Study:
-    """With `count` tiles along each side of an image. A few uncut images get up to 10 unasked."""
+    """Add a step that cuts each image into `count` tiles along each side.
+
+    Without a count, a small cohort of uncut images gets up to 10, and any other gets none.
+    """
     if count is None:
         found = run_preflight(
             study.located(), runner, Cache.default() if cache else None, "outline"

@@ -10,18 +10,18 @@ from xarray import DataArray
 
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.features.cache.store import content_digest, digest
-from fusion.features.extraction.recipe import Recipe
+from fusion.features.extraction.recipe import ImageSource
 from fusion.features.table.schema import ROW_DEFAULTS, coordinate, covariates_of
 from fusion.storage.paths import short_name
 
-Images = tuple[Recipe, list[ManifestRow]]
+Images = ImageSource
 
 
-def hash_files(tables: Sequence[Path], images: Images | None) -> list[dict[str, str]]:
-    """Named from the manifest's folder. Images were hashed when they were opened."""
+def hash_files(tables: Sequence[Path], images: ImageSource | None) -> list[dict[str, str]]:
+    """List each input file's digest. The images were already hashed when they were opened."""
     found = {path: ("table", content_digest(path)) for path in dict.fromkeys(tables)}
     if images:
-        recipe, records = images
+        recipe, records = images.recipe, images.records
         found |= {path: ("image", sha) for each in records for path, sha in _images(each).items()}
         settings = dict.fromkeys(file for entry in recipe.entries for file in entry.files())
         found |= {path: ("setting", content_digest(path)) for path in settings}
@@ -29,7 +29,7 @@ def hash_files(tables: Sequence[Path], images: Images | None) -> list[dict[str, 
 
 
 def _images(record: ManifestRow) -> dict[Path, str]:
-    """A folder, which may hold a million chunks, has one digest: that of its files' listing."""
+    """Return a row's digests. A folder, which may hold a million chunks, gets one for all."""
     found, folders = dict(record.digests), {}
     for path in {each.path for each in (*record.images.values(), *record.masks.values())}:
         inside = {} if path in record.digests else _inside(path, record.digests)
@@ -46,14 +46,14 @@ def _inside(folder: Path, digests: Mapping[Path, str]) -> dict[Path, str]:
 
 
 def _name(path: Path, folder: Path) -> str:
-    """Of a file elsewhere only the end is given, since its first folders may name their owner."""
+    """Name a file from `folder`. A path outside it is shortened, since it may name its owner."""
     if path.is_relative_to(folder):
         return path.relative_to(folder).as_posix()
     return f".../{short_name(path)}"
 
 
 def hash_arrays(table: DataArray) -> list[dict[str, str]]:
-    """Each view as little-endian doubles, row by row, and each column about the rows as JSON."""
+    """Hash each view as little-endian doubles, row by row, and each row coordinate as JSON."""
     channels, found = coordinate(table, "channel"), []
     for name in dict.fromkeys(channels.tolist()):
         values = np.ascontiguousarray(table.values[:, channels == name], "<f8")

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from fusion.cohort.images.axes import parse_axes
 from fusion.cohort.images.load_sample import Loader, ModalityBands
 from fusion.cohort.images.read import Readers, ReadOptions
 from fusion.cohort.images.spacing import as_sizes, parse_spacing
+from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, nearest, refuse
 from fusion.features.extraction.proposals import with_extraction_defaults
 from fusion.features.table.schema import DEFAULT_SET
@@ -76,6 +77,13 @@ class Recipe:
     def baseline(self) -> ModalityBands | None:
         """The first source whose modality names a baseline."""
         return next((each for each in self.loader.sources if each.modality.baseline), None)
+
+
+class ImageSource(NamedTuple):
+    """What is needed to open and prepare a study's images again, as figures do."""
+
+    recipe: Recipe
+    records: list[ManifestRow]
 
 
 def make_recipe(
