@@ -112,7 +112,8 @@ class Reader:
         assert any(set(header) <= set(each.split(",")) for each in headers)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])
+# The examples in the generated reference are docstrings, which tests/api runs as doctests.
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p) and "/reference/" not in p])
 def test_every_block_runs(page, cli, monkeypatch):  # noqa: F811
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setattr(fusion.tasks, "WORTH_PROCESSES", float("inf"))
