@@ -12,7 +12,6 @@ from sklearn.preprocessing import StandardScaler
 
 import fusion
 from fusion_plugins.models.sklearn_wrappers import TreesOrPrior
-from fusion_plugins.models.trees import ensembles
 
 
 def simulate(sizes, seed, patches=10, views=5, features=5, effect=0.0):
@@ -84,10 +83,7 @@ def plain_table(cohort, held_out, model):
 
 
 def plain_estimator(name, rows, features):
-    """scikit-learn's own classifier with a model's settings, where the model has a faster one."""
-    own = fusion.create(fusion.Model, name).estimator("binary", rows, features, 0)
-    own = own.classifier if isinstance(own, TreesOrPrior) else own
-    if type(own).__module__ != ensembles.__name__:
-        return own
-    plain = next(each for each in type(own).__mro__ if each.__module__.startswith("sklearn."))
-    return plain(**own.get_params(deep=False))
+    """Return scikit-learn's own classifier with a model's settings, also for a compiled model."""
+    model = fusion.create(fusion.Model, name.removeprefix("fast_"))
+    estimator = model.estimator("binary", rows, features, 0)
+    return estimator.classifier if isinstance(estimator, TreesOrPrior) else estimator

@@ -3,6 +3,7 @@
 The command also explains the result, stores a predictor and draws the report.
 """
 
+import warnings
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -20,7 +21,6 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils._testing import ignore_warnings
 
 import fusion
 from benchmarks.cases.case import OUT, Case
@@ -86,7 +86,11 @@ def _case(model, strategy, cohort, script, peer_name="scikit-learn", order=None)
         return Case(text, python, cli)
     folds = held_out_subjects(compare(models=["ridge"]))
     timed = folds[:1] if model in SLOW or strategy in SLOW else folds
-    peer = ignore_warnings(partial(script, cohort, timed))
+
+    def peer():
+        with warnings.catch_warnings(action="ignore"):
+            script(cohort, timed)
+
     return Case(text, python, cli, peer_name, peer, len(timed) / len(folds))
 
 

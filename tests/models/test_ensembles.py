@@ -1,4 +1,4 @@
-"""The ensembles give scikit-learn's results to the last bit, so stored predictors never drift."""
+"""`rf`, `adaboost` and `gbdt` pass their settings on to scikit-learn's estimators."""
 
 import numpy as np
 import pytest

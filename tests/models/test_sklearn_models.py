@@ -13,12 +13,23 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.svm import NuSVC
 
 from fusion_plugins.models.sklearn_entries import Bayes, Lda, Logistic, Mlp, NuSvm, Qda, Svm
-from fusion_plugins.models.trees.entries import AdaBoost, Forest, Gbdt, LightGbm, Tree
+from fusion_plugins.models.trees.entries import (
+    AdaBoost,
+    ExtraTrees,
+    FastAdaBoost,
+    FastForest,
+    FastGbdt,
+    Forest,
+    Gbdt,
+    LightGbm,
+    Tree,
+)
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 MODELS = [Logistic(), Svm(), NuSvm(), Bayes(), Lda(), Qda(), Mlp(iterations=30), Tree()]
 MODELS += [Forest(trees=10), AdaBoost(trees=10), Gbdt(trees=20), LightGbm(trees=30)]
+MODELS += [FastForest(trees=10), ExtraTrees(trees=10), FastAdaBoost(trees=10), FastGbdt(trees=20)]
 
 
 def cases(*tasks):

@@ -1,8 +1,8 @@
-"""Grows and walks a whole random forest in one compiled call.
+"""The compiled tree grower that serves the random forest, the extra trees and boosting.
 
-A forest is a table of nodes. The first rows are the roots, and a node's children are neighbours.
-On indicator targets, the fall in the squared error is the fall in the Gini impurity, so one rule
-serves classes and values.
+Trees are stored as one table of nodes. The first rows are the roots, and the two children of a
+node are neighbours. On indicator targets, the fall in the squared error equals the fall in the
+Gini impurity, so one splitting rule serves both classes and continuous values.
 """
 
 import numpy as np
@@ -11,19 +11,43 @@ from fusion import Floats, Integers
 from fusion_plugins.imaging.compiled import kernel
 
 SCAN_SHARE = 24
-"""A node with over one in this many rows reads their order off the whole column's."""
+"""A node that holds more than one row in this many takes their order from the sorted column."""
+
+
+@kernel
+def sort_columns(columns: Floats) -> Integers:
+    """Return the row numbers in the order of each feature's values, as (features, rows)."""
+    order = np.empty(columns.shape, np.int64)
+    for at in range(len(columns)):
+        order[at] = np.argsort(columns[at])
+    return order
 
 
 @kernel
 def grow(
-    columns: Floats, targets: Floats, trees: int, depth: int, leaf: int, least: int, seed: int
-) -> tuple[Integers, Floats, Integers, Floats, Floats]:
-    """Each node's feature, cut, first child (0 for a leaf) and mean, and features' importances."""
+    columns: Floats,
+    order: Integers,
+    targets: Floats,
+    weights: Floats,
+    trees: int,
+    depth: int,
+    leaf: int,
+    least: int,
+    bootstrap: bool,
+    random_cuts: bool,
+    seed: int,
+) -> tuple[Integers, Floats, Integers, Floats, Floats, float]:
+    """Grow independent trees on `columns` (features, rows) and `targets` (rows, outputs).
+
+    Each split tries at least `least` features, and each leaf keeps at least `leaf` rows. With
+    `bootstrap`, each tree draws its own rows in place of `weights`. With `random_cuts`, a feature
+    is tried at one random cut and not at its best one.
+
+    Return each node's feature, cut, first child (0 for a leaf) and mean target; each feature's
+    share of a tree's fall in squared error, summed over the trees; and the total fall.
+    """
     np.random.seed(seed)  # noqa: NPY002  Numba's own generator, one for each thread.
     (width, count), outputs = columns.shape, targets.shape[1]
-    order = np.empty((width, count), np.int64)
-    for at in range(width):
-        order[at] = np.argsort(columns[at])
     room = 2 * count * trees
     feature, child, cut = np.zeros(room, np.int64), np.zeros(room, np.int64), np.zeros(room)
     means, importances = np.empty((room, outputs)), np.zeros(width)
@@ -32,11 +56,9 @@ def grow(
         np.empty(count + 1, np.int64),
         np.arange(width),
     )
-    total, left, used = np.empty(outputs), np.empty(outputs), trees
+    total, left, used, fall = np.empty(outputs), np.empty(outputs), trees, 0.0
     for root in range(trees):
-        weight, gains = np.zeros(count), np.zeros(width)
-        for _ in range(count):
-            weight[np.random.randint(count)] += 1  # noqa: NPY002
+        weight, gains = _draw_bootstrap(count) if bootstrap else weights, np.zeros(width)
         rows = np.flatnonzero(weight)
         node_of[:] = -1
         waiting = [(root, 0, len(rows), 0)]
@@ -55,16 +77,21 @@ def grow(
             if pure or level == depth or size < 2 * leaf:
                 continue
             best = -1.0
-            for tried in range(width):  # Beyond `least` features only until one can be split.
-                if tried >= least and best >= 0:
+            for tried in range(width):
+                if tried >= least and best >= 0:  # More are tried only until one can be split.
                     break
                 other = np.random.randint(tried, width)  # noqa: NPY002
                 offered[tried], offered[other] = offered[other], offered[tried]
                 column = columns[offered[tried]]
-                _rank(column, order[offered[tried]], rows[start:stop], node_of, ranked)
-                gain, place = _best_cut(
-                    column, ranked[:size], targets, weight, means[node], mass, leaf, left
-                )
+                if random_cuts:
+                    gain, place = _random_cut(
+                        column, rows[start:stop], targets, weight, means[node], mass, leaf, left
+                    )
+                else:
+                    _rank(column, order[offered[tried]], rows[start:stop], node_of, ranked)
+                    gain, place = _best_cut(
+                        column, ranked[:size], targets, weight, means[node], mass, leaf, left
+                    )
                 if gain > best:
                     best, feature[node], cut[node] = gain, offered[tried], place
             if best < 0:
@@ -81,7 +108,17 @@ def grow(
             used += 2
         if gains.sum() > 0:
             importances += gains / gains.sum()
-    return feature[:used], cut[:used], child[:used], means[:used], importances
+            fall += gains.sum()
+    return feature[:used], cut[:used], child[:used], means[:used], importances, fall
+
+
+@kernel
+def _draw_bootstrap(count: int) -> Floats:
+    """Draw `count` rows with replacement, and return how often each was drawn."""
+    drawn = np.zeros(count)
+    for _ in range(count):
+        drawn[np.random.randint(count)] += 1  # noqa: NPY002
+    return drawn
 
 
 @kernel
@@ -117,7 +154,7 @@ def _best_cut(
     leaf: int,
     left: Floats,
 ) -> tuple[float, float]:
-    """The greatest fall in the squared error and where it is, or -1 if no cut is allowed."""
+    """Return the greatest fall in squared error and its cut. The fall is -1 if none is allowed."""
     best, cut, below = -1.0, 0.0, 0.0
     left[:] = 0
     for at in range(len(ranked) - leaf):
@@ -128,15 +165,50 @@ def _best_cut(
             squares += left[k] ** 2
         low, high = column[row], column[ranked[at + 1]]
         gain = squares * mass / (below * (mass - below))
-        if gain > best and at + 1 >= leaf and high > low:
+        # Boosting can make the remaining weights so small that `below` is rounded to `mass`.
+        if gain > best and at + 1 >= leaf and high > low and below < mass:
             best, cut = gain, (low + high) / 2
             cut = cut if cut < high else low
     return best, cut
 
 
 @kernel
-def leaves(rows: Floats, trees: int, feature: Integers, cut: Floats, child: Integers) -> Integers:
-    """(trees, rows): the node at which each row ends."""
+def _random_cut(
+    column: Floats,
+    rows: Integers,
+    targets: Floats,
+    weight: Floats,
+    mean: Floats,
+    mass: float,
+    leaf: int,
+    left: Floats,
+) -> tuple[float, float]:
+    """Draw a cut evenly from the range of a node's values, and return it as `_best_cut` does."""
+    low, high = np.inf, -np.inf
+    for row in rows:
+        low, high = min(low, column[row]), max(high, column[row])
+    cut, below, size = low + (high - low) * np.random.random(), 0.0, 0  # noqa: NPY002
+    cut = cut if cut < high else low
+    left[:] = 0
+    for row in rows:
+        if column[row] <= cut:
+            size += 1
+            below += weight[row]
+            for k in range(len(left)):
+                left[k] += weight[row] * (targets[row, k] - mean[k])
+    if min(size, len(rows) - size) < leaf:
+        return -1.0, cut
+    squares = 0.0
+    for value in left:
+        squares += value**2
+    return squares * mass / (below * (mass - below)), cut
+
+
+@kernel
+def find_leaves(
+    rows: Floats, trees: int, feature: Integers, cut: Floats, child: Integers
+) -> Integers:
+    """Return the node at which each row ends in each tree, as (trees, rows)."""
     found = np.empty((trees, len(rows)), np.int64)
     for root in range(trees):
         for at in range(len(rows)):

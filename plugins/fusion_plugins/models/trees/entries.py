@@ -30,7 +30,7 @@ class Tree(Model):
 
 
 class Forest(Model):
-    """A random forest."""
+    """scikit-learn's random forest."""
 
     grid: ClassVar = {"leaf": (1, 5)}
 
@@ -44,13 +44,11 @@ class Forest(Model):
     """The share of the features that each split tries. Unset, the square root of their number."""
 
     def tried(self, features: int) -> int:
+        """Return how many of `features` features each split tries."""
         return max(1, int(self.share * features if self.share else sqrt(features)))
 
     def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
-        from fusion_plugins.models.trees.ensembles import (
-            RandomForestClassifier,
-            RandomForestRegressor,
-        )
+        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
         forest = RandomForestRegressor if task == "regression" else RandomForestClassifier
         return forest(
@@ -59,6 +57,7 @@ class Forest(Model):
             min_samples_leaf=self.leaf,
             max_features=self.tried(features),
             random_state=seed,
+            n_jobs=1,
         )
 
     @property
@@ -66,28 +65,46 @@ class Forest(Model):
         return self.trees
 
     def votes(self, fitted: Any, rows: Floats) -> Floats:
-        return np.asarray(fitted.votes(rows))
+        if hasattr(fitted, "classes_"):
+            return np.array([tree.predict_proba(rows) for tree in fitted.estimators_])
+        return np.array([tree.predict(rows)[:, None] for tree in fitted.estimators_])
 
     def cost(self, rows: int, features: int) -> float:
         return self.trees * _tree_cost(rows, self.tried(features), self.depth or rows)
 
 
 class FastForest(Forest):
-    """The method of `rf`, compiled: much faster on small tables, with other random draws."""
+    """A random forest as in `rf`, from our compiled trees. It is faster, with other draws."""
+
+    random_cuts: ClassVar[bool] = False
 
     def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
         from fusion_plugins.models.trees.fast_forest import ForestClassifier, ForestRegressor
 
         forest = ForestRegressor if task == "regression" else ForestClassifier
-        return forest(self.trees, self.depth, self.leaf, self.tried(features), seed)
+        return forest(
+            self.trees, self.depth, self.leaf, self.tried(features), self.random_cuts, seed
+        )
+
+    def votes(self, fitted: Any, rows: Floats) -> Floats:
+        return np.asarray(fitted.votes(rows))
 
     def cost(self, rows: int, features: int) -> float:
         levels = min(self.depth or rows, log2(rows + 1))
         return 3e-4 + 1.5e-8 * self.trees * rows * self.tried(features) * levels
 
 
+class ExtraTrees(FastForest):
+    """Extremely randomised trees (Geurts et al. 2006), from our compiled trees.
+
+    Every tree sees all rows, and each split tries one random cut in each feature that it draws.
+    """
+
+    random_cuts = True
+
+
 class AdaBoost(Model):
-    """Small trees, each fitted with more weight on the rows that the earlier ones got wrong."""
+    """scikit-learn's AdaBoost. Each tree stresses the rows that the earlier ones got wrong."""
 
     grid: ClassVar = {"rate": (0.1, 0.5)}
 
@@ -99,8 +116,9 @@ class AdaBoost(Model):
     """The learning rate, which scales each tree's weight."""
 
     def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
+        from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
+
         from fusion_plugins.models.sklearn_wrappers import TreesOrPrior
-        from fusion_plugins.models.trees.ensembles import AdaBoostClassifier, AdaBoostRegressor
 
         tree = Tree(depth=self.depth, leaf=1).estimator(task, rows, features, seed)
         settings = {"n_estimators": self.trees, "learning_rate": self.rate, "random_state": seed}
@@ -112,8 +130,18 @@ class AdaBoost(Model):
         return self.trees * _tree_cost(rows, features, self.depth)
 
 
+class FastAdaBoost(AdaBoost):
+    """AdaBoost as in `adaboost`, from our compiled trees. It is faster, but ties may differ."""
+
+    def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
+        from fusion_plugins.models.trees.fast_boosting import AdaBoostClassifier, AdaBoostRegressor
+
+        boosted = AdaBoostRegressor if task == "regression" else AdaBoostClassifier
+        return boosted(self.trees, self.depth, self.rate, features, seed)
+
+
 class Gbdt(Model):
-    """Gradient boosting. Each split tries the square root of the number of features."""
+    """scikit-learn's gradient boosting. Each split tries the square root of the feature count."""
 
     grid: ClassVar = {"depth": (1, 2)}
 
@@ -125,10 +153,7 @@ class Gbdt(Model):
     """The learning rate, which scales each tree's contribution."""
 
     def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
-        from fusion_plugins.models.trees.ensembles import (
-            GradientBoostingClassifier,
-            GradientBoostingRegressor,
-        )
+        from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
         boosted = GradientBoostingRegressor if task == "regression" else GradientBoostingClassifier
         return boosted(
@@ -141,6 +166,16 @@ class Gbdt(Model):
 
     def cost(self, rows: int, features: int) -> float:
         return self.trees * _tree_cost(rows, sqrt(features), self.depth)
+
+
+class FastGbdt(Gbdt):
+    """Gradient boosting as in `gbdt`, from our compiled trees. It is faster, with other draws."""
+
+    def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
+        from fusion_plugins.models.trees.fast_boosting import GradientClassifier, GradientRegressor
+
+        boosted = GradientRegressor if task == "regression" else GradientClassifier
+        return boosted(self.trees, self.depth, self.rate, int(sqrt(features)), seed)
 
 
 class LightGbm(Model):
@@ -169,7 +204,7 @@ class LightGbm(Model):
             min_data_in_bin=1,
             max_bin=63,
             importance_type="gain",
-            force_col_wise=True,  # Otherwise it chooses by timing both ways.
+            force_col_wise=True,  # Otherwise LightGBM times two layouts to choose one.
             deterministic=True,
             n_jobs=1,
             verbose=-1,
