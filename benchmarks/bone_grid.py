@@ -2,8 +2,9 @@
 
 Five channels, eight sectors and seven feature sets; 50 splits of eight models on single channels
 and of five on concatenation and stacking; both greedy paths on 20 splits. Neither side augments or
-nests. The estimators have the same settings. The script's time is extrapolated from a tenth
-of the splits; for the three ensembles, both times are extrapolated from one split.
+nests. The estimators have the same settings: where we use a compiled ensemble, the script uses
+scikit-learn's. The script's time is extrapolated from a tenth of the splits; for the three
+ensembles, both times are extrapolated from one split.
 """
 
 import tempfile
@@ -30,7 +31,7 @@ from benchmarks.cohorts import plain_estimator, scores_of, subject_auc
 
 CHANNELS = ("protein", "lipid", "hydroxyapatite", "shg", "tpef")
 DISTANCES = (1, 2, 4, 8, 16)
-ENSEMBLES = ("rf", "adaboost", "gbdt")
+ENSEMBLES = ("fast_rf", "fast_adaboost", "fast_gbdt")
 FUSED = ("knn", "svm", *ENSEMBLES)
 MODELS = ("tree", "bayes", "logistic", *FUSED)
 SPLITS, GREEDY_SPLITS, SIDE = 50, 20, 384
@@ -163,7 +164,8 @@ def main():
         folder = Path(name)
         write_osteons(folder)
         table, cohort = our_features(folder), plain_features(folder)
-        our_grid(table, "knn", 1)  # Imports and compiles.
+        for model in ("knn", "fast_rf"):  # The first run imports and compiles.
+            our_grid(table, model, 1)
         times = {
             "features": [seconds(lambda _, f=f: f(folder)) for f in (our_features, plain_features)]
         }
@@ -178,7 +180,7 @@ def main():
             ]
     times["all"] = np.sum(list(times.values()), axis=0)
     for part, (ours, script) in times.items():
-        print(f"{part:10}{ours:8.1f} s  script {script:7.1f} s  {script / ours:6.1f} x")
+        print(f"{part:14}{ours:8.1f} s  script {script:7.1f} s  {script / ours:6.1f} x")
 
 
 if __name__ == "__main__":

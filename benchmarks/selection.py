@@ -22,7 +22,8 @@ from benchmarks.cohorts import held_out_subjects, plain_estimator, simulate
 from benchmarks.timing import race
 
 SELECTORS = ["fisher", "anova", "relief", "sfs", "sbs", "rfe"]
-MODELS = ["lda", "qda", "bayes", "svm", "nusvm", "knn", "tree", "mlp", "rf", "gbdt", "adaboost"]
+MODELS = ["lda", "qda", "bayes", "svm", "nusvm", "knn", "tree", "mlp"]
+MODELS += ["fast_rf", "fast_gbdt", "fast_adaboost"]
 KEEP = [4, 8]
 
 

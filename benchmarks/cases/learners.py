@@ -57,7 +57,7 @@ ESTIMATORS = {
     "mlp": MLPClassifier((32,), solver="lbfgs", alpha=1, max_iter=100),
     "tree": DecisionTreeClassifier(max_depth=4, min_samples_leaf=2),
     "rf": ensemble.RandomForestClassifier(),
-    "fast_rf": ensemble.RandomForestClassifier(),
+    "extra_trees": ensemble.ExtraTreesClassifier(),
     "adaboost": ensemble.AdaBoostClassifier(learning_rate=0.5),
     "gbdt": ensemble.GradientBoostingClassifier(
         learning_rate=0.05, max_depth=2, max_features="sqrt"
@@ -66,7 +66,10 @@ ESTIMATORS = {
         num_leaves=4, learning_rate=0.05, min_child_samples=5, max_bin=63, n_jobs=1, verbose=-1
     ),
 }
-SLOW = ("rf", "fast_rf", "adaboost", "gbdt", "ordinal", "stacking", "greedy")
+ENSEMBLES = ("rf", "adaboost", "gbdt")
+ESTIMATORS |= {f"fast_{name}": ESTIMATORS[name] for name in ENSEMBLES}
+SLOW = (*ENSEMBLES, *(f"fast_{name}" for name in ENSEMBLES), "extra_trees")
+SLOW += ("ordinal", "stacking", "greedy")
 """Their peers are timed on one fold."""
 
 
