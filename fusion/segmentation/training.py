@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fusion.errors import InputError
+from fusion.features.cache.keys import module_key
 from fusion.features.cache.store import digest, identity
 from fusion.interfaces import Example, Exhibit, Lesson, Sample, Segmenter
 from fusion.segmentation.cases import Case, Cases, placed
@@ -71,7 +72,8 @@ def learn(
     It is named after all that decides the lesson, so no other lesson finds its checkpoints.
     """
     train, validation = ([e for subject in side for e in examples[subject]] for side in part)
-    place = work / digest(identity(segmenter), seed, _digest(train), _digest(validation))[:24]
+    code = module_key(__name__), identity(segmenter)
+    place = work / digest(code, seed, _digest(train), _digest(validation))[:24]
     finished, unfinished, scratch = place / "finished", place / "unfinished", place / "scratch"
     if not finished.exists():
         shutil.rmtree(unfinished, ignore_errors=True)

@@ -10,10 +10,10 @@ import pytest
 import tifffile
 
 import fusion
-from fusion import software
 from fusion.features.cache import keys
 from fusion.features.cache.store import Cache, digest, identity
 from fusion.features.extraction import sample_job
+from fusion.software import versions
 from tests.features.cohorts import feature, image_cohort, noise, table_of, write
 
 BASE = {"features": {"a": ["base_texture"]}}
@@ -34,7 +34,7 @@ def later():
     """Forgets what a process works out only once, as the next command would."""
 
     def forget():
-        for memo in (keys._code, software.computing_libraries, software._package):
+        for memo in (keys._code, versions.computing_libraries, versions._package):
             memo.cache_clear()
 
     yield forget

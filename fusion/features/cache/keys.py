@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 
 from fusion.interfaces import Entry
 from fusion.registry import catalogue, own_packages
-from fusion.software.source_digest import own_digest, reach, source_digest
+from fusion.software.source_digest import imports_of, modules_used, own_digest, reach, source_digest
 from fusion.software.versions import (
     DISTRIBUTION,
     computing_libraries,
@@ -25,9 +25,12 @@ from fusion.software.versions import (
 )
 from fusion.storage.guard import content_digest as content_digest
 
+_BY_NAME = {"fusion.create", "fusion.extract", "fusion.*"}
+"""The calls with which a plugin can run any built-in entry without importing it."""
+
 
 def to_key(value: Any) -> Any:
-    """`value` as JSON data. What cannot be described gets a name that will never recur."""
+    """Describe `value` as JSON data. What cannot be described gets a name that never recurs."""
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list | tuple):
@@ -58,24 +61,39 @@ def to_key(value: Any) -> Any:
 
 
 def _settings(model: BaseModel) -> dict[str, Any]:
-    """Not its JSON, which spells infinity as null and omits the fields of subclasses."""
+    """Return a model's fields. Its JSON would spell infinity as null, and omit some fields."""
     given = {name: getattr(model, name) for name in type(model).model_fields}
     return given | (model.model_extra or {})
 
 
+@cache
+def module_key(*names: str) -> str:
+    """Return a digest of the code in fusion's own packages that these dotted names can run."""
+    return sha256(dumps(modules_used(names, tuple(own_packages()))).encode()).hexdigest()
+
+
 @cache  # By the object, so that a module that is edited and reloaded is read again.
 def _code(thing: Any) -> list[Any]:
-    """The name of an entry's class or a function, its source, and the libraries that it uses."""
+    """Describe an entry's class or a function by its name, its source and its libraries.
+
+    A built-in entry depends on the modules that it imports. A plugin depends on all of its own
+    package too, since it may load that in ways that cannot be seen from its source.
+    """
     owners = [base for base in getattr(thing, "__mro__", ()) if issubclass(base, Entry)] or [thing]
+    modules = list(dict.fromkeys(each.__module__ for each in owners))
     own, libraries = own_packages(), dict(computing_libraries())
-    sources = []
-    for package in dict.fromkeys(each.__module__.partition(".")[0] for each in owners):
-        if package in own:
-            sources.append(own_digest(package))
-        else:
+    sources: list[str] = []
+    for package in dict.fromkeys(module.partition(".")[0] for module in modules):
+        if package not in own:
             loose, installed = reach(package, own)
             sources += map(source_digest, loose)
+            modules += sorted({name for each in loose for name in imports_of(each)})
             libraries |= installed
+    # A function is a task such as a fold. It runs whatever objects and entries it is handed.
+    if isinstance(thing, FunctionType) or _BY_NAME.intersection(modules):
+        sources += map(own_digest, own)
+    else:
+        sources.append(module_key(*modules))
     for listing in catalogue().listings:
         if listing.object.partition(":")[2] == thing.__qualname__:
             needed = [name for module in listing.needs for name in providers(module)]

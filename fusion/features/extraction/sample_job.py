@@ -16,6 +16,7 @@ import numpy as np
 from fusion.cohort.manifest.file_columns import mask_columns
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError
+from fusion.features.cache.keys import module_key
 from fusion.features.cache.store import Cache, check_unchanged, content_digest, digest, identity
 from fusion.features.extraction.apply_steps import PreparedSample, SampleInfo
 from fusion.features.extraction.blocks import Block, blocks_of
@@ -68,6 +69,7 @@ class ExtractionJob:
             return cls(recipe, None, "", [""] * len(recipe.wanted))
         loader = recipe.loader
         preparation = digest(
+            module_key(__name__),
             [identity(entry) for entry in (*loader.readers.readers, *recipe.preparation)],
             [(source.name, dict(source.bands), source.prefix) for source in loader.sources],
             [loader.images, loader.masks, loader.reserved_masks, asdict(loader.choices)],

@@ -10,6 +10,7 @@ from fusion.cohort.images.address import Address
 from fusion.cohort.images.load_sample import Loader, pixel_digest
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, listed
+from fusion.features.cache.keys import module_key
 from fusion.features.cache.store import Cache, content_digest, digest, identity
 from fusion.spelling import identifier_key
 from fusion.tasks import Runner
@@ -57,7 +58,8 @@ def refuse_other_values(
 def _digests(
     loader: Loader, files: Sequence[Address], cache: Cache | None, runner: Runner
 ) -> list[str]:
-    reading = digest([identity(each) for each in loader.readers.readers], asdict(loader.choices))
+    readers = [identity(each) for each in loader.readers.readers]
+    reading = digest(module_key(__name__), readers, asdict(loader.choices))
     return runner.map(partial(_digest_of, loader, cache, reading), files, "Recognising images")
 
 
