@@ -37,7 +37,7 @@ def first_split(data, seed=0):
 
 
 def fold_of(data, split=None, harmonise=False):
-    metric = create(Metric, "r2" if data.task == "regression" else "auc")
+    metric = create(Metric, "auc" if data.outcome.classes else "r2")
     return FoldFactory(data, "default", metric, harmonise).fold(split or first_split(data))
 
 

@@ -28,7 +28,7 @@ CANDIDATES_SHOWN = 8
 
 
 def console() -> Console:
-    """Users' names are text, never markup."""
+    """Return a console that prints the user's names as they are, and never as markup."""
     return Console(markup=False, highlight=False, emoji=False)
 
 

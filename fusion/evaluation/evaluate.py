@@ -1,4 +1,4 @@
-"""Carries out a plan under its scheme."""
+"""Carries out a plan: scores the candidates, nests the choice and permutes the labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,21 +29,25 @@ SCORING = "Scoring candidates"
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The held-out predictions of a comparison, from which all of its scores are computed."""
+
     plan: Plan
     scoreboard: Scoreboard
     """Every candidate, scored without any external test subjects."""
     ranking: list[Candidate]
     nested: list[NestedPredictions]
-    """For each of `nested_splits`. Empty where there is no estimate."""
+    """The predictions in each of `nested_splits`. It is empty where there is no estimate."""
     nested_splits: Sequence[splits.Split]
     test: PermutationResult | None
     interval_scores: Scoreboard
+    """The scores behind the intervals. It is `scoreboard`, except where subjects are left out one
+    at a time: one subject has no score, so the spread then comes from repeated k-fold."""
     spread_nested: list[NestedPredictions]
-    """As `scoreboard` and `nested`, but on repeated k-fold if subjects are left out one by one."""
+    """The nested predictions in the splits of `interval_scores`."""
 
     @property
     def scored_subjects(self) -> Mask:
-        """Those whose nested predictions count. A site with one label may have no score."""
+        """Whether each subject counts in the estimate. A site with one label may have no score."""
         if self.plan.scheme != "leave-one-site-out":
             return np.asarray(np.any([split.test for split in self.nested_splits], axis=0))
         scored = ~np.isnan(self.scoreboard.split_scores).all(axis=1)
@@ -52,7 +56,7 @@ class Evaluation:
         )
 
     def candidates(self, metric: Metric) -> ScoreWithSpread:
-        """The score of each candidate on the scoreboard."""
+        """Return the score of each candidate on the scoreboard."""
         if metric is self.plan.search_space.metric and not self.scoreboard.pooled:
             ratio = held_out_ratio(self.plan.search_space.data, self.scoreboard.splits)
             return ScoreWithSpread(self.scoreboard.values, self.scoreboard.split_scores, ratio)
@@ -63,7 +67,7 @@ class Evaluation:
         return measured
 
     def choices(self, metric: Metric) -> ScoreWithSpread:
-        """The score of each way to choose, in the order that `nested` defines."""
+        """Return the nested score of each way to choose, such as `ESTIMATE` and `BLEND`."""
         if self.plan.scheme == "external":
             return bootstrap(self.plan.search_space.data, metric, self.nested[0], self.plan.seed)
         return self._measure(metric, self.nested, self.spread_nested)
@@ -78,6 +82,7 @@ class Evaluation:
 
 
 def evaluate(plan: Plan, runner: Runner) -> Evaluation:
+    """Make the splits of the plan's scheme, and run the search, nesting and test on them."""
     search_space, data = plan.search_space, plan.search_space.data
     training, dealt = ~data.is_external, data.is_cross_validated
     if plan.scheme == "holdout":

@@ -28,9 +28,11 @@ SMALL_COHORT = 100
 
 @dataclass(frozen=True)
 class Plan:
+    """Everything that a comparison will do, with each default settled."""
+
     search_space: SearchSpace
     metrics: dict[str, Metric]
-    """The first picks the candidates."""
+    """The metrics by label. The first one picks the candidates."""
     uses: dict[str, dict[str, EntrySpec]]
     """For each kind, its entries by label, with every setting."""
     keep: list[int]
@@ -41,18 +43,19 @@ class Plan:
     permuted: SearchSpace
     """The candidates that the p-value covers."""
     stand_ins: dict[str, list[EntrySpec]]
-    """By kind, those of their strategies and models that are not the run's own."""
+    """The strategies and models, by kind, that serve only the permutation test."""
     permutations: int
     permutation_folds: int
     permutation_repeats: int
     seed: int
     candidates: int
-    """Exact for an exhaustive search. A stepwise one may need fewer."""
+    """How many candidates an exhaustive search has. A stepwise search may try fewer."""
     seconds: float
-    """On one core, by the entries' own reckoning."""
+    """The time that it will take on one core, estimated from the entries' `cost`."""
 
 
 def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
+    """Choose the folds, repeats, search and permutations, and add each cut to `notes`."""
     scheme = _scheme(data, settings)
     most = _most_folds(data)
     folds, membership = min(settings.folds, most), data.holds[data.is_cross_validated]
@@ -65,9 +68,9 @@ def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
 
     entries = entries_for(data, settings, notes)
     search_space = _search_space(data, entries, settings)
-    # One repeat's fits of each candidate, in the outer and the inner folds.
+    # This is how often one repeat fits each candidate, in the outer and the inner folds.
     fits = (1 if scheme == "holdout" else folds) * (1 + splits.INNER_FOLDS * nested)
-    # Those of the splits that are not repeated.
+    # Leaving out each subject adds these fits, which are not repeated.
     once = data.subjects * (scheme == "leave-one-subject-out") * fits // folds
     usual = REPEATS.get(scheme, REPEATS["kfold"])
     least = max(1, usual * (3 if data.subjects < SMALL_COHORT else 1) // 10)
@@ -81,7 +84,7 @@ def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
                 f"Trying every subset of {len(data.views)} views would take too long, so views "
                 "were added greedily. Set search to exhaustive to try them all."
             )
-    candidates = _candidates(search_space)
+    candidates = _count_candidates(search_space)
     if candidates > MOST_CANDIDATES:
         raise InputError(
             f"That is {candidates:,} candidates, and the limit is {MOST_CANDIDATES:,}. "
@@ -111,7 +114,7 @@ def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
     permuted, stand_ins = (
         (search_space, {}) if settings.refit_permutations else _smoothers(search_space, settings)
     )
-    permuted = replace(permuted, balance=False)  # Its folds must owe nothing to the labels.
+    permuted = replace(permuted, balance=False)  # Its folds must not depend on the labels.
     permutations = _permutations(permuted, settings, notes)
     all_fits = {
         "external": folds * repeats + 1,
@@ -130,11 +133,11 @@ def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
         stand_ins=stand_ins if permutations else {},
         permutations=permutations,
         permutation_folds=settings.folds,
-        permutation_repeats=3 if data.subjects < SMALL_COHORT and _cheap(permuted) else 1,
+        permutation_repeats=3 if data.subjects < SMALL_COHORT and _all_smoothers(permuted) else 1,
         seed=settings.seed,
         candidates=candidates,
         seconds=_seconds(search_space) * all_fits
-        + permutations * _per_labelling(permuted, settings),
+        + permutations * _seconds_per_labelling(permuted, settings),
     )
 
 
@@ -149,7 +152,7 @@ def _scheme(data: Dataset, settings: Compare) -> Scheme:
 
 
 def _unscored(data: Dataset, scheme: Scheme) -> list[str]:
-    """Held-out sets with one label, on which the AUC and the like are undefined."""
+    """Return a note on held-out sets with one label, where a metric like the AUC is undefined."""
     groups = {"the test set": data.external} if scheme == "external" else {}
     if scheme == "leave-one-site-out":
         groups = {f"site {name}": data.site == at for at, name in enumerate(data.site_names)}
@@ -180,7 +183,10 @@ def _search_space(data: Dataset, entries: Entries, settings: Compare) -> SearchS
 def _smoothers(
     search_space: SearchSpace, settings: Compare
 ) -> tuple[SearchSpace, dict[str, list[EntrySpec]]]:
-    """Return the search space's linear smoothers, and by kind what stands in where it has none."""
+    """Return the candidates that are cheap to permute, and any default entries used to get some.
+
+    Only a linear smoother is cheap. A run that has none is tested with the default ones.
+    """
     strategies = {name: each for name, each in search_space.strategies.items() if each.linear()}
     models = {name: each for name, each in search_space.models.items() if each.smoother}
     stand_ins = {}
@@ -202,18 +208,18 @@ def _smoothers(
 def _permutations(search_space: SearchSpace, settings: Compare, notes: list[str]) -> int:
     if settings.permutations is not None:
         return settings.permutations
-    seconds = _per_labelling(search_space, settings)
+    seconds = _seconds_per_labelling(search_space, settings)
     count = next((n for n in (999, 199) if n * seconds <= PERMUTATIONS_BUDGET), 99)
     if count < 999:
         notes.append(f"Permutations were cut from 999 to {count} to suit the size of the run.")
     return count
 
 
-def _per_labelling(search_space: SearchSpace, settings: Compare) -> float:
+def _seconds_per_labelling(search_space: SearchSpace, settings: Compare) -> float:
     data = search_space.data
-    subsets = _subsets(search_space.search, len(data.views))
+    subsets = _count_subsets(search_space.search, len(data.views))
     seconds = subsets * len(search_space.families) * len(data.truth) * data.truth.size * 5e-11
-    if not _cheap(search_space):
+    if not _all_smoothers(search_space):
         seconds += _seconds(search_space) * settings.folds
     elif search_space.direction:  # Each labelling walks a few steps of its own.
         own = min(2 ** min(len(data.views), 40) / 999, 3 * len(data.views))
@@ -221,35 +227,37 @@ def _per_labelling(search_space: SearchSpace, settings: Compare) -> float:
     return seconds
 
 
-def _candidates(search_space: SearchSpace) -> int:
-    """A single view needs no fusing, so it counts once for all strategies."""
+def _count_candidates(search_space: SearchSpace) -> int:
+    """Count the candidates. A single view needs no fusing, so it counts once for all strategies."""
     fused, singles = 0, set()
     for family in search_space.families:
         views = search_space.views(family)
         singles |= {search_space.candidate(family, (view,)) for view in views}
-        subsets = _subsets(search_space.search, len(views)) - len(views)
+        subsets = _count_subsets(search_space.search, len(views)) - len(views)
         fused += subsets if search_space.searched(family) else len(views) > 1
     return fused + len(singles)
 
 
-def _cheap(search_space: SearchSpace) -> bool:
+def _all_smoothers(search_space: SearchSpace) -> bool:
     return all(is_smoother(search_space, family) for family in search_space.families)
 
 
-def _subsets(search: Search, views: int) -> int:
+def _count_subsets(search: Search, views: int) -> int:
     if search == "together":
         return views + 1
     return (1 << views) - 1 if search == "exhaustive" else views * (views + 1) // 2
 
 
 def _seconds(search_space: SearchSpace) -> float:
-    """For all candidates in one split."""
+    """Estimate the seconds that it takes to fit and score all candidates in one split."""
     data = search_space.data
     rows, total = int(0.7 * data.rows) + 1, 0.0
     for family in search_space.families:
         views = len(search_space.views(family))
         subsets = (
-            _subsets(search_space.search, min(views, 40)) if search_space.searched(family) else 1
+            _count_subsets(search_space.search, min(views, 40))
+            if search_space.searched(family)
+            else 1
         )
         subsets += views * (search_space.search == "together")
         width = data.sets[family.features].edges[-1] // 2 + 1

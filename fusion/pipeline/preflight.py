@@ -40,14 +40,14 @@ class Preflight:
     job: ExtractionJob
     samples: list[PendingSample]
     problems: list[str]
-    """Empty, unless the purpose is "check"."""
+    """What is wrong with the study. Only a "check" gets any: other purposes raise them."""
 
     @property
     def channels(self) -> Channels:
         return by_channel((each.record, each.outline.facts.bands) for each in self.samples)
 
     def outline(self) -> DataArray:
-        """The feature table, with zeros for what is yet to be measured."""
+        """Return the feature table, with zeros for what is yet to be measured."""
         return self._table([sample.outline for sample in self.samples])
 
     def extract(self, runner: Runner) -> DataArray:
@@ -70,7 +70,7 @@ def run_preflight(
 
     To "run" or "extract", samples whose steps are costly are measured on the way.
     A check goes on whatever it finds. The others stop before the files if the tables are wrong.
-    The survey's study has the settings and the intensity ranges that were left to be chosen.
+    The study in the result has the settings and the intensity ranges that were left to be chosen.
     """
     study = study.pinned()
     cohort, checking = study.cohort, purpose == "check"
@@ -92,13 +92,13 @@ def run_preflight(
     if not checking:
         refuse_all(problems)
 
-    def vet(measurements: Sequence[Measurement]) -> None:
+    def check_plan(measurements: Sequence[Measurement]) -> None:
         outline = inputs.table(measurements)
         if purpose == "run":
             plan_table(outline, study.compare, target, [])
 
-    def foresee(measurements: Sequence[Measurement]) -> None:
-        vet(measurements)
+    def check_early(measurements: Sequence[Measurement]) -> None:
+        check_plan(measurements)
         if study.information:
             comparisons_of(inputs.table(measurements), study.information)
 
@@ -109,7 +109,7 @@ def run_preflight(
         records = [_readable(inputs, r) for r in inputs.records] if problems else inputs.records
         with collecting(problems):
             measures = purpose in ("run", "extract")
-            early = foresee if measures else None
+            early = check_early if measures else None
             job, samples = open_in_common_form(job, records, runner, problems, early)
         loader = job.recipe.loader
         problems += missing_pixel_sizes(loader.common, samples)
@@ -124,7 +124,7 @@ def run_preflight(
     if not checking:
         refuse_all(problems)
         if any(sample.pending for sample in samples):
-            vet([sample.outline for sample in samples])
+            check_plan([sample.outline for sample in samples])
     return found
 
 
@@ -139,7 +139,7 @@ def collecting(problems: list[str]) -> Iterator[None]:
 
 
 def refuse_all(problems: Sequence[str]) -> None:
-    """Where the list must be cut short, no kind of problem crowds out another."""
+    """Raise all problems at once. If there are too many to list, each kind gets its turn."""
     places: dict[str, list[str]] = {}
     for problem in dict.fromkeys(problems):  # A mistake in the study recurs in every row.
         places.setdefault(re.sub(r"^.*?, row \d+: ", "", problem), []).append(problem)
@@ -158,12 +158,12 @@ def refuse_all(problems: Sequence[str]) -> None:
 
 
 def as_study(study: Study | str | Path) -> Study:
-    """With absolute paths: a relative one in a result means a file of the run folder."""
+    """Return the study with absolute paths. In a result, a relative path means the run folder."""
     return (study if isinstance(study, Study) else Study.read(study)).located()
 
 
 def named_columns(manifest: Path, subject_per_row: bool, *given: str | None) -> dict[str, str]:
-    """The columns that are literally called "subject" and "label".
+    """Return the columns that are literally called "subject" and "label".
 
     `given` are the columns that the user has named, which tell a workbook's sheets apart.
     """
@@ -183,7 +183,7 @@ def _unknown_columns(cohort: Cohort, images: Sequence[str]) -> list[str]:
 
 
 def _readable(inputs: Inputs, record: ManifestRow) -> ManifestRow:
-    """Without the files of unknown kinds, which the manifest has already reported."""
+    """Return the row without its files of unknown kinds, which have already been reported."""
     reader_of = inputs.recipe.loader.readers.reader_of
     return replace(
         record,

@@ -25,7 +25,7 @@ _SETTINGS = ("seed", "harmonise", "averaged", "entries")
 
 
 class Member(NamedTuple):
-    """A candidate, by name."""
+    """One candidate of an ensemble, given by the names of its parts."""
 
     views: list[str]
     features: str
@@ -35,18 +35,18 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """`best` or `blend`: the mean of its members' scores."""
+    """The predictor `best` or `blend`, which predicts the mean of its members' scores."""
 
     members: list[Member]
     calibration: dict[str, Calibration]
-    """For a "subject" and for a "sample". Empty for a continuous target."""
+    """One for a "subject" and one for a "sample", if the outcome has probabilities."""
     expected: Floats
     """What it scored in the run for the held-out subjects of `SavedPredictor.check`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SavedPredictor:
-    """All that refitting needs. No subject, sample or patch has a name here."""
+    """Everything that is needed to refit a predictor. It names no subject, sample or patch."""
 
     data: Dataset
     seed: int
@@ -70,7 +70,7 @@ class SavedPredictor:
 
 
 def anonymous_dataset(**fields: Any) -> Dataset:
-    """A dataset of training rows, with numbers for names."""
+    """Make a dataset of training rows whose subjects have numbers in place of names."""
     if "task" in fields:
         fields["outcome"] = stored_outcome(
             {n: fields.pop(n) for n in ("task", "classes", "ordered")}
@@ -87,7 +87,7 @@ def anonymous_dataset(**fields: Any) -> Dataset:
 
 
 def write(saved: SavedPredictor, path: Path, folder: Path | None = None) -> None:
-    """`folder` is the run folder in which the file will lie, if it is written elsewhere first."""
+    """Write the predictor. If `path` is temporary, `folder` is the run folder that it is for."""
     data, reading = saved.data, saved.reading
     header = {
         "format": FORMAT,
@@ -122,7 +122,7 @@ def write(saved: SavedPredictor, path: Path, folder: Path | None = None) -> None
 
 
 def read(path: Path) -> SavedPredictor:
-    """`path` is the file, or the run folder that holds it."""
+    """Read a predictor from its file, or from the run folder that holds the file."""
     if not path.exists():
         raise InputError(f"There is no run folder {path}. Check the path.")
     if path.is_dir() and not (path := path / PREDICTOR).is_file():

@@ -31,7 +31,7 @@ SPLITS_BY_SAMPLE = 5
 def build_predictor(
     evaluation: Evaluation, whole: Dataset, reading: ExtractionSpec
 ) -> SavedPredictor:
-    """`whole` is the dataset before any averaging."""
+    """Save the run's best candidate and its blend. `whole` is the dataset before any averaging."""
     plan, scoreboard = evaluation.plan, evaluation.interval_scores
     search_space, blend = plan.search_space, InnerChoice.of(evaluation.scoreboard).quarter
     methods = {}
@@ -62,6 +62,7 @@ def saved_of(
     seed: int,
     reading: ExtractionSpec,
 ) -> SavedPredictor:
+    """Put `methods` together with the training rows that they need, without any name."""
     data, first = scoreboard.search_space.data, scoreboard.splits[0]
     used = {member.features for method in methods.values() for member in method.members}
     sets = {name: each for name, each in data.sets.items() if name in used}
@@ -84,7 +85,10 @@ def saved_of(
 def method_of(
     scoreboard: Scoreboard, candidates: Sequence[Candidate], whole: Dataset, honest: Scored | None
 ) -> Ensemble:
-    """`honest` are scores for which the candidates were picked without the scored subject."""
+    """Make an ensemble of `candidates`, and calibrate it if the outcome has probabilities.
+
+    `honest` holds scores from candidates that were picked without the scored subject.
+    """
     data = scoreboard.search_space.data
     places = [scoreboard.place[each] for each in candidates]
     calibration: dict[str, Calibration] = {}

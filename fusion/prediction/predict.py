@@ -1,4 +1,4 @@
-"""A feature table of new samples to their predictions."""
+"""Predicts new samples from their feature table."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,7 +22,7 @@ FAR, FAR_SHARE, VERY_FAR = 3, 0.1, 30
 
 
 def features_of(data: Dataset, members: Sequence[Member]) -> dict[str, str]:
-    """The channel of each feature that `members` take."""
+    """Return the channel of each feature that `members` use."""
     return {
         features.names[at]: features.channels[at]
         for name, features in data.sets.items()
@@ -32,7 +32,7 @@ def features_of(data: Dataset, members: Sequence[Member]) -> dict[str, str]:
 
 
 def aligned(data: Dataset, members: Sequence[Member], table: DataArray) -> dict[str, Floats]:
-    """The table's values in each set's training columns. Those that no member takes are NaN."""
+    """Arrange the table's values in each set's training columns, with NaN in unused columns."""
     pairs = list(zip(*(coordinate(table, c).tolist() for c in ("channel", "name")), strict=True))
     owner = {n: c for f in data.sets.values() for n, c in zip(f.names, f.channels, strict=True)}
     # Another spelling will do, unless it is another feature's own.
@@ -68,7 +68,7 @@ def predictions(
     table: DataArray,
     from_files: bool = False,
 ) -> pd.DataFrame:
-    """One row for each sample, in the table's order. `used` gives the views that are needed."""
+    """Return a row for each sample, in the table's order. `used` gives the views that it needs."""
     data, method = saved.data, saved.method(use)
     notes = list(table.attrs.get("notes", ()))
     rows, about = _rows(saved, used, table, notes)
@@ -123,7 +123,7 @@ def predictions(
 def _rows(
     saved: SavedPredictor, used: Sequence[Member], table: DataArray, notes: list[str]
 ) -> tuple[refit.NewRows, pd.DataFrame]:
-    """The rows to score, and each sample's names."""
+    """Return the rows to score, and each sample's names."""
     table = table[~coordinate(table, "augmented")]
     if not len(table):
         raise InputError("There is no sample to predict. Give at least one that is not augmented.")
@@ -160,7 +160,7 @@ def _views(data: Dataset, members: Sequence[Member], features: str) -> list[int]
 
 
 def _flags(data: Dataset, used: Sequence[Member], rows: refit.NewRows) -> list[list[str]]:
-    """For each sample, the views that it lacks wholly or in part, and those far from training."""
+    """Name the views that each sample lacks wholly or in part, and those far from training."""
     flags = np.zeros((2, len(rows.first), len(data.views)), bool)
     for name, features in data.sets.items():
         means = rows.mean(rows.values[name], rows.sample)
@@ -174,7 +174,7 @@ def _flags(data: Dataset, used: Sequence[Member], rows: refit.NewRows) -> list[l
 
 
 def _trained_on(data: Dataset, rows: refit.NewRows) -> Mask:
-    """For each sample, whether one of its rows is a training row."""
+    """Return whether each sample has a row that equals a training row."""
     seen = np.zeros(len(rows.first), bool)
     for name, features in data.sets.items():
         read = ~np.isnan(rows.values[name]).all(axis=0)

@@ -1,19 +1,22 @@
-"""A summary in plain words, for the terminal, the page and `repr` alike."""
+"""Puts a run's summary into plain words, for the terminal, the report and `repr`."""
 
 from collections.abc import Iterable, Mapping
 from math import floor, isinf, log10
 from typing import Any
 
 from fusion.errors import InputError, listed
+from fusion.evaluation.outcomes import stored_outcome
+from fusion.evaluation.outcomes.classes import describe_counts
 from fusion.interfaces import Metric
 from fusion.registry import create
 from fusion.report.sections import covariates
 
 Summary = Mapping[str, Any]
+counts = describe_counts
 
 
 def answers(summary: Summary) -> list[tuple[str, str]]:
-    """The questions that a run answers, each with its answer."""
+    """Return the questions that a run answers, each with its answer."""
     best, metric = summary["best"], metric_name(summary["metric"])
     found = [
         ("Cohort", _cohort(summary)),
@@ -30,11 +33,13 @@ def answers(summary: Summary) -> list[tuple[str, str]]:
     if summary.get("covariates"):
         found.append(covariates.answer(summary["covariates"]))
     if len(summary["views"]) == 2 and summary.get("differences"):
-        found.append(("View against view", _duel(summary)))
+        found.append(("View against view", _compare_two_views(summary)))
     if summary["fusion_gain"]:
         verdict = summary["fusion_verdict"].capitalize()
         gain = interval(summary["fusion_gain"], signed=True)
-        found.append(("Fusion", f"{verdict}: {gain} over the best single view{_sense(summary)}"))
+        found.append(
+            ("Fusion", f"{verdict}: {gain} over the best single view{_direction_note(summary)}")
+        )
     if summary["permutation"]:
         found.append(("Better than chance", _chance(summary)))
     if (enough := summary["smallest_sufficient"]["views"]) != best["views"]:
@@ -45,7 +50,7 @@ def answers(summary: Summary) -> list[tuple[str, str]]:
 
 
 def procedure(summary: Summary) -> str:
-    """What was tried, and on which splits."""
+    """Say which candidates were tried, and on which splits."""
     splits, repeats = summary["splits"], summary["repeats"]
     folds = f"{splits // repeats}-fold cross-validation by subject"
     folds += f", repeated {repeats} times" if repeats > 1 else ""
@@ -70,7 +75,7 @@ def procedure(summary: Summary) -> str:
 
 
 def cautions(summary: Summary) -> list[str]:
-    """What a reader should know before trusting the answers."""
+    """List what a reader should know before trusting the answers."""
     found = list(summary["notes"])
     found += [
         f"Whether {each['view']} is missing follows the label (missing in "
@@ -99,7 +104,7 @@ def cautions(summary: Summary) -> list[str]:
 
 
 def method(candidate: Summary) -> str:
-    """A candidate, apart from its views."""
+    """Name the model, the strategy and the feature set of a candidate."""
     # After "on the top 8 by anova", "and late" would read as a second selector.
     fused, source = (", fused by", ", from") if " by " in candidate["model"] else (" and", " on")
     strategy = f"{fused} {candidate['strategy']}" if len(candidate["views"]) > 1 else ""
@@ -108,12 +113,12 @@ def method(candidate: Summary) -> str:
 
 
 def chance_of(summary: Summary) -> float | None:
-    """What guessing scores, where the run worked it out."""
+    """Return what guessing scores, where the run worked it out."""
     return summary["contributions"]["chance"] if summary["contributions"] else None
 
 
 def fixed_scale(summary: Summary) -> tuple[float, float] | None:
-    """What guessing scores and what is perfect, if the metric is installed and states both."""
+    """Return the scores of guessing and of perfection, if the installed metric states both."""
     try:
         metric = create(Metric, summary["metric"])
     except InputError:
@@ -123,13 +128,16 @@ def fixed_scale(summary: Summary) -> tuple[float, float] | None:
 
 
 def honest_chance(summary: Summary) -> float | None:
-    """Guessing was scored without the test subjects, whose labels may be spread otherwise."""
+    """Return what guessing scores on the subjects behind the estimate, if that is known.
+
+    Guessing is scored without an external test set, whose labels may be spread differently.
+    """
     elsewhere = summary["scheme"] == "external" and fixed_scale(summary) is None
     return None if elsewhere else chance_of(summary)
 
 
 def metric_name(metric: str) -> str:
-    """Short names are acronyms."""
+    """Return a metric's name for display. A name of up to three letters is an acronym."""
     return metric.upper().replace("R2", "R²") if len(metric) <= 3 else metric.replace("_", " ")
 
 
@@ -141,7 +149,7 @@ def number(value: float | None, signed: bool = False, places: int = 2) -> str:
 
 
 def places_for(values: Iterable[float | None], digits: int = 2) -> int:
-    """Decimal places that show `digits` digits of the largest value, and at least two."""
+    """Return the decimal places, at least two, that show `digits` digits of the largest value."""
     largest = max((abs(value) for value in values if value and abs(value) > 1e-12), default=1)
     return max(2, digits - 1 - floor(log10(min(largest, 1))))
 
@@ -155,11 +163,6 @@ def interval(figure: Summary, signed: bool = False) -> str:
     return f"{value} ({low} to {high})"
 
 
-def counts(by_class: Mapping[str, int]) -> str:
-    named = {name if name[:1].isalpha() else f"labelled {name}": n for name, n in by_class.items()}
-    return listed((f"{count} {name}" for name, count in named.items()), 6)
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
@@ -170,15 +173,9 @@ def _cohort(summary: Summary) -> str:
         text += f", {counted(summary['samples'], 'sample')}"
     if summary["rows"] > summary["samples"]:
         text += f", {summary['rows']:,} patches"
-    if not summary["classes"]:
-        return f"{text}; a continuous target"
-    if summary["level"] == "subject":
-        text += f"; {counts(summary['classes'])}"
-    else:
-        text += f"; classes {listed(summary['classes'], 6)}"
-    if summary.get("ordered") and not summary["positive"]:
-        text += ", in that order"
-    return text + (" (positive)" if summary["positive"] else "")
+    # Where samples are scored, a subject may have several classes, so counts would mislead.
+    sizes = summary["classes"] if summary["level"] == "subject" else None
+    return f"{text}; {stored_outcome(summary).describe(sizes)}"
 
 
 def _baseline(baseline: Summary, metric: str) -> str:
@@ -189,15 +186,15 @@ def _baseline(baseline: Summary, metric: str) -> str:
     return f"{text} {baseline['caution']}".strip()
 
 
-def _duel(summary: Summary) -> str:
+def _compare_two_views(summary: Summary) -> str:
     (difference,) = summary["differences"]
     first, second = difference["views"]
     verdict = f"{first} is better" if (difference["low"] or 0) > 1e-12 else "No clear difference"
     gain = interval(difference, signed=True)
-    return f"{verdict}: {gain} for {first} over {second}{_sense(summary)}"
+    return f"{verdict}: {gain} for {first} over {second}{_direction_note(summary)}"
 
 
-def _sense(summary: Summary) -> str:
+def _direction_note(summary: Summary) -> str:
     metric = metric_name(summary["metric"])
     return "" if summary["higher_is_better"] else f" (a gain is a fall in {metric})"
 
@@ -214,7 +211,7 @@ def _chance(summary: Summary) -> str:
 
 
 def gap_notes(excluded: Iterable[Mapping[str, str]]) -> list[str]:
-    """Which samples lack which views, and why. Views that the same samples lack share a note."""
+    """Say which samples lack which views, and why. Views with equal gaps share a note."""
     samples: dict[tuple[str, str], list[str]] = {}
     for each in excluded:
         samples.setdefault((each["view"], each["reason"]), []).append(each["sample"])

@@ -69,20 +69,20 @@ class Provenance:
     software: dict[str, str] = field(default_factory=dict)
     """The versions of Python, fusion, the plugins, and the libraries known to have been used."""
     installed: dict[str, str] = field(default_factory=dict)
-    """Those of the other libraries that fusion and the plugins depend on."""
+    """The versions of the other libraries that fusion and the plugins depend on."""
     inputs: list[dict[str, str]] = field(default_factory=list)
-    """`sha256`, `kind` and `name`."""
+    """The `sha256`, `kind` and `name` of each input."""
     reading: dict[str, Any] = field(default_factory=dict)
     """The keys of `[cohort]` by which images were read."""
     done: dict[str, Any] = field(default_factory=dict)
-    """As `what_was_done` gives it. Runs of release 0.2.0 have none, and lack some settings too."""
+    """The facts from `what_was_done`. Runs of release 0.2.0 lack them, and some settings too."""
 
     @classmethod
     def read(cls, stored: dict[str, Any]) -> "Provenance":
         return cls(**{**stored, "entries": [EntryRecord(**each) for each in stored["entries"]]})
 
     def of_kind(self, kind: str) -> list[EntryRecord]:
-        """Leave out the entries that only served the p-value or the baseline."""
+        """Return the entries of one kind, except those that only served the p-value or baseline."""
         aside = PERMUTATION_TEST, BASELINE
         return [each for each in self.entries if each.kind == kind and each.scope not in aside]
 
@@ -107,7 +107,10 @@ def provenance(
     images: Images | None,
     tables: Sequence[Path],
 ) -> Provenance:
-    """`tables` are the files that the study read. Without any, `table` itself is the input."""
+    """Record what a comparison was made with.
+
+    `tables` are the files that the study read. Without any, `table` itself is the input.
+    """
     switches = switches_of(settings) | {"keep": plan.keep, "averaged": averaged}
     entries, task = list(_learning(plan)), plan.search_space.data.outcome.fit_task
     if table.attrs.get("baseline"):
@@ -124,7 +127,7 @@ def recorded(
     tables: Sequence[Path],
     task: Task | None = None,
 ) -> Provenance:
-    """`analysis` has the entries that worked on `table`, each with its scope."""
+    """Record what any run was made with. `analysis` pairs each entry it used with its scope."""
     entries = [*(_imaging(table, *images) if images else ()), *analysis]
     used, listings = [], []
     for entry, scope in entries:
@@ -228,7 +231,7 @@ def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _without_folders(value: Any) -> Any:
-    """A paper has no use for the folders of one machine, and they may name their owner."""
+    """Cut each path to its file name. A paper needs no folders, and they may name their owner."""
     if isinstance(value, dict):
         return {name: _without_folders(each) for name, each in value.items()}
     if isinstance(value, list | tuple):

@@ -1,4 +1,4 @@
-"""An evaluation's scores and predictions as tables."""
+"""Lays out an evaluation's scores and predictions as tables."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -21,7 +21,7 @@ from fusion.tasks import Runner
 
 
 def scores(evaluation: Evaluation, metrics: Sequence[str]) -> pd.DataFrame:
-    """One row for each metric and candidate, best first."""
+    """Return one row for each metric and candidate, best first."""
     data = evaluation.plan.search_space.data
     order = [evaluation.scoreboard.place[candidate] for candidate in evaluation.ranking]
     parts = []
@@ -35,7 +35,7 @@ def scores(evaluation: Evaluation, metrics: Sequence[str]) -> pd.DataFrame:
 
 
 def held_out(evaluation: Evaluation) -> DataArray:
-    """Every candidate's predictions, over (candidate, prediction, output), best first."""
+    """Return every candidate's predictions, over (candidate, prediction, output), best first."""
     scoreboard, data = evaluation.scoreboard, evaluation.plan.search_space.data
     order = [scoreboard.place[candidate] for candidate in evaluation.ranking]
     coords: dict[str, Any] = {
@@ -51,7 +51,7 @@ def held_out(evaluation: Evaluation) -> DataArray:
 
 
 def predictions(evaluation: Evaluation, runner: Runner) -> pd.DataFrame:
-    """The held-out predictions behind `estimate`, `blend` and `best`."""
+    """Return the held-out predictions behind `estimate`, `blend` and `best`."""
     scoreboard, data = evaluation.scoreboard, evaluation.plan.search_space.data
     methods: dict[str, tuple[Sequence[Split], Sequence[HeldOut], int]] = {}
     if evaluation.nested:
@@ -78,7 +78,7 @@ def predictions(evaluation: Evaluation, runner: Runner) -> pd.DataFrame:
 
 
 def _spread(search_space: SearchSpace, task: tuple[Candidate, Split, int]) -> Floats:
-    """The standard deviation of each held-out unit's score over an ensemble's members."""
+    """Return the standard deviation of each held-out unit's score over an ensemble's members."""
     candidate, split, units = task
     if (voting := by_voter(search_space, candidate)) and not (
         found := predict(*voting, split)
@@ -104,7 +104,7 @@ def _candidates(evaluation: Evaluation) -> dict[str, list[Any]]:
 
 
 def _about(data: Dataset, splits: Sequence[Split], held: Sequence[HeldOut]) -> dict[str, Any]:
-    """What each prediction is of."""
+    """Return the columns that give each prediction's split, unit and true label."""
     counts = [len(each.units) for each in held]
     repeats = np.array([split.repeat for split in splits])
     rows = data.first_row[np.concatenate([each.units for each in held])]

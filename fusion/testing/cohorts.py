@@ -8,26 +8,34 @@ import numpy as np
 
 from fusion.evaluation.data.from_table import prepare
 from fusion.evaluation.fitting.fold import CachedFold, FoldFactory
+from fusion.evaluation.outcomes import read_labels
 from fusion.evaluation.splits import Split
 from fusion.features.table.from_arrays import table_of
-from fusion.interfaces import Floats, Metric, Task
+from fusion.interfaces import Floats, Integers, Metric, Task
 from fusion.registry import create, defaults
 from fusion.study import Compare
 
 ROWS, TRAINING = 45, 36
 WIDTHS = {"first": 3, "second": 5, "wide": 40}
+CLASSES = {"binary": 2, "multiclass": 3, "regression": 0}
+"""How many classes are simulated for each task that an entry may list."""
 
 
 def labels_of(task: Task) -> Floats:
-    """A class number or a continuous value for each row."""
-    if task == "regression":
-        return np.random.default_rng(0).normal(1, 1, ROWS)
-    return (np.arange(ROWS) % (2 if task == "binary" else 3)).astype(float)
+    """Return a class number or a continuous value for each row."""
+    if count := CLASSES[task]:
+        return (np.arange(ROWS) % count).astype(float)
+    return np.random.default_rng(0).normal(1, 1, ROWS)
 
 
 def targets_of(task: Task) -> Floats:
-    labels = labels_of(task)
-    return np.eye(3)[labels.astype(int)] if task == "multiclass" else labels[:, None]
+    """Return the simulated labels in the layout that a run gives them."""
+    return read_labels(list(map(str, labels_of(task).tolist())), range(ROWS), task=task).truth
+
+
+def class_sizes(task: Task) -> Integers:
+    """Return the number of rows in each simulated class."""
+    return np.array([np.sum(labels_of(task) == number) for number in range(CLASSES[task])], int)
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ class SimulatedCohort:
 
     @classmethod
     def simulated(cls, task: Task, *, gaps: bool) -> SimulatedCohort:
-        """With `gaps`, some rows lack the second view."""
+        """Simulate a cohort. With `gaps`, some rows lack the second view."""
         rng, labels = np.random.default_rng(1), labels_of(task)[:, None]
         views = {
             name: rng.normal(size=(ROWS, width)) + labels * rng.normal(size=width) / width**0.5
@@ -51,7 +59,7 @@ class SimulatedCohort:
         return cls(task, views, targets_of(task))
 
     def with_other_held_out_rows(self) -> SimulatedCohort:
-        """Of the held-out rows, only the first keeps its features."""
+        """Change the features of every held-out row except the first."""
         others = np.arange(ROWS)[:, None] > TRAINING
         views = {name: np.where(others, 5 - 3 * x, x) for name, x in self.views.items()}
         return replace(self, views=views)

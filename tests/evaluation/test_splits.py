@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import fusion
 from fusion.evaluation import splits
-from fusion.evaluation.data.outcome import encode
+from fusion.evaluation.outcomes import read_labels
 from tests.folds import dataset
 
 SIZES = st.lists(st.integers(2, 15), min_size=2, max_size=4)
@@ -86,7 +86,7 @@ def test_patches_average_into_samples_and_samples_into_subjects():
     ],
 )
 def test_labels_give_the_task_and_the_positive_class(labels, task, classes):
-    found = encode(labels, range(len(labels)))
+    found = read_labels(labels, range(len(labels))).outcome
     assert (found.task, found.classes) == (task, classes)
 
 

@@ -13,7 +13,7 @@ MOST_ROWS = 2000
 
 
 def average_patches(data: Dataset, seed: int, notes: list[str]) -> Dataset:
-    """Above `MOST_ROWS`, leave one row for each scored unit (and site)."""
+    """Average the rows of each scored unit (at each site), if there are over `MOST_ROWS`."""
     if data.rows <= MOST_ROWS or len(data.truth) == data.rows:
         return data
     if data.augmented.any():
@@ -46,7 +46,7 @@ def average_patches(data: Dataset, seed: int, notes: list[str]) -> Dataset:
 
 
 def _surplus(data: Dataset, present: Mask, seed: int) -> Integers:
-    """The rows to drop from a view so that its counts say nothing of the label.
+    """Return the rows to drop from a view so that its counts say nothing of the label.
 
     The mean of many patches is less noisy than that of few, and a model can see the noise.
     """
@@ -55,20 +55,21 @@ def _surplus(data: Dataset, present: Mask, seed: int) -> Integers:
     if not len(rows) or np.ptp(counts) == 0:
         return rows[:0]
     ranks = np.sort(counts).searchsorted(counts).astype(float)  # One outlier cannot swamp these.
-    if min(label_association(each, data.truth[units]) for each in (1 / counts, ranks)) >= 0.05:
+    labels = data.outcome.fit_targets(data.truth[units])
+    if min(label_association(each, labels) for each in (1 / counts, ranks)) >= 0.05:
         return rows[:0]
     return np.delete(rows, subsample(group, int(counts.min()), seed))
 
 
 def subsample(group: Integers, most: int, seed: int) -> Integers:
-    """At most `most` random rows of each group, in order. `group` is sorted, from 0 up."""
+    """Pick at most `most` random rows of each group, in order. `group` is sorted, from 0 up."""
     shuffled = np.lexsort((np.random.default_rng(seed).random(len(group)), group))
     place = np.arange(len(group)) - starts(group)[group]
     return np.sort(shuffled[place < most])
 
 
 def label_association(quantity: Floats, truth: Floats) -> float:
-    """The p-value of the F test that `quantity` depends on the label."""
+    """Return the p-value of the F test that `quantity` depends on the label."""
     centred = quantity - quantity.mean()
     design = truth - truth.mean(axis=0)
     slopes, _, rank, _ = np.linalg.lstsq(design, centred, rcond=1e-9)

@@ -25,7 +25,7 @@ def baseline_model(task: Task) -> tuple[str, Model]:
 
 
 def score_baseline(evaluation: Evaluation, data: Dataset) -> ScoreWithSpread:
-    """The score of `data`'s one feature, and then the estimate's, if there is one."""
+    """Return the scores of `data`'s one feature (`BASELINE`) and of any estimate (`RIVAL`)."""
     plan = evaluation.plan
     name, model = baseline_model(data.outcome.fit_task)
     search_space = replace(
@@ -33,7 +33,7 @@ def score_baseline(evaluation: Evaluation, data: Dataset) -> ScoreWithSpread:
     )
     candidate = search_space.candidate(search_space.families[0], (0,))
 
-    def beside(
+    def pair_with(
         splits: Sequence[Split], rivals: Sequence[NestedPredictions]
     ) -> list[NestedPredictions]:
         found = []
@@ -44,9 +44,9 @@ def score_baseline(evaluation: Evaluation, data: Dataset) -> ScoreWithSpread:
             found.append(NestedPredictions(own.units, own.prior, both, candidate, candidate.views))
         return found
 
-    held = spread = beside(evaluation.nested_splits, evaluation.nested)
+    held = spread = pair_with(evaluation.nested_splits, evaluation.nested)
     if evaluation.interval_scores is not evaluation.scoreboard:
-        spread = beside(evaluation.interval_scores.splits, evaluation.spread_nested)
+        spread = pair_with(evaluation.interval_scores.splits, evaluation.spread_nested)
     if plan.scheme == "external" and not evaluation.nested:  # The test set is then never scored.
         plan = replace(plan, scheme="kfold")
     paired = replace(evaluation, plan=plan, nested=held, spread_nested=spread)

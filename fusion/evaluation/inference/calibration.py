@@ -1,4 +1,4 @@
-"""Turns scores into probabilities, by what the training subjects' held-out scores showed."""
+"""Turns scores into probabilities, by Platt scaling of the training subjects' held-out scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,10 +24,10 @@ class Calibration:
     slope: float
     intercepts: list[float]
     threshold: float | None
-    """Of two classes, the probability above which the positive one is called."""
+    """The probability above which the positive class is called. None for over two classes."""
 
     def probabilities(self, centred: Floats) -> Floats:
-        """(rows, classes), from scores less the training prior."""
+        """Return the probabilities, as (rows, classes), of scores less their training prior."""
         shares = softmax(self.slope * _for_each_class(centred) + self.intercepts, axis=1)
         return np.asarray((1 - FLOOR) * shares + FLOOR / len(self.intercepts))
 
@@ -38,7 +38,10 @@ class Calibration:
 
 
 class Scored(NamedTuple):
-    """Held-out scores less their prior. However often a label was predicted, it weighs 1."""
+    """Held-out scores less their training prior, with the truth that a calibration is fitted to.
+
+    The weights of one subject's predictions sum to 1, or of one sample's where labels vary.
+    """
 
     centred: Floats
     truth: Floats
@@ -51,7 +54,7 @@ class Scored(NamedTuple):
 
     @classmethod
     def of(cls, data: Dataset, held: Sequence[HeldOut], places: Sequence[int]) -> "Scored":
-        """The mean of the predictions at `places`."""
+        """Pool the splits in `held`, averaging the predictions of the candidates at `places`."""
         means = [h.predicted[list(places)].mean(axis=0, keepdims=True) for h in held]
         parts = [HeldOut(h.units, h.prior, mean) for h, mean in zip(held, means, strict=True)]
         units, centred = pool(data, parts, centred=True)
@@ -63,12 +66,17 @@ class Scored(NamedTuple):
 
 
 def trust(own: Scored, honest: Scored) -> float:
-    """How much of the slope of a picked candidate's `own` scores survives an `honest` pick."""
+    """Return the factor, from 0 to 1, by which to shrink the slope of a picked candidate.
+
+    Its `own` held-out scores flatter it, because they picked it. The `honest` scores come from
+    candidates that were picked without the scored subject.
+    """
     claimed, found = (_fit(each)[0] * each.spread for each in (own, honest))
     return min(found / claimed, 1) if claimed else 0
 
 
 def calibrate(scored: Scored, trusted: float = 1, steepest: float = np.inf) -> Calibration:
+    """Fit a calibration whose slope is multiplied by `trusted`, and is at most `steepest`."""
     slope, intercepts = _fit(scored, min(_fit(scored)[0] * trusted, steepest))
     if len(intercepts) > 2:
         return Calibration(slope, intercepts, None)
@@ -79,9 +87,9 @@ def calibrate(scored: Scored, trusted: float = 1, steepest: float = np.inf) -> C
 
 
 def picked_by_others(scoreboard: Scoreboard, count: int) -> Scored:
-    """Each split's scores by the `count` candidates that did best on the other subjects.
+    """Return each split's scores from the `count` candidates that did best on the other subjects.
 
-    It stands in for the nested choice where the training subjects had none, and fits nothing.
+    This replaces the nested choice in a run that made none, and needs no further fit.
     """
     data, metric = scoreboard.search_space.data, scoreboard.search_space.metric
     held = scoreboard.held[:SPLITS_PICKED]
@@ -104,7 +112,7 @@ def _for_each_class(centred: Floats) -> Floats:
 
 
 def _fit(scored: Scored, slope: float | None = None) -> tuple[float, list[float]]:
-    """Platt scaling with a slope that is not negative. Given a `slope`, only the intercepts."""
+    """Fit the intercepts and, unless it is given, a slope that is not negative."""
     truth, weight = scored.truth, scored.weight[:, None]
     truth = np.hstack([1 - truth, truth]) if truth.shape[1] == 1 else truth
     # A class of n is trusted to (n + 1) / (n + 2), so separable scores give a finite slope.
@@ -121,7 +129,7 @@ def _fit(scored: Scored, slope: float | None = None) -> tuple[float, list[float]
 
 
 def _newton(scores: Floats, targets: Floats, weight: Floats, slope: float | None) -> Floats:
-    """The slope, unless it is given, and the intercepts with the least cross-entropy."""
+    """Return the slope and the intercepts with the least cross-entropy. A given slope is kept."""
 
     def loss(point: Floats) -> float:
         return -float(np.sum(weight * targets * log_softmax(point[0] * scores + point[1:], axis=1)))

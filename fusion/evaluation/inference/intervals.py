@@ -22,12 +22,12 @@ class ScoreWithSpread:
 
     value: Floats
     replicates: Floats
-    """(splits or bootstrap draws, candidates)"""
+    """The scores as (splits, candidates), or as (bootstrap draws, candidates)."""
     test_to_train: float | None
     """The ratio of held-out to training subjects. None for bootstrap draws."""
 
     def difference(self, first: int, second: int) -> ScoreWithSpread:
-        """One candidate minus another, paired by replicate."""
+        """Return one candidate's score minus another's, paired by replicate."""
         return ScoreWithSpread(
             self.value[[first]] - self.value[[second]],
             self.replicates[:, [first]] - self.replicates[:, [second]],
@@ -35,9 +35,10 @@ class ScoreWithSpread:
         )
 
     def standard_error(self) -> Floats:
-        """Splits share training subjects, so their plain standard error is far too small.
+        """Return each score's standard error, corrected for the overlap of the splits.
 
-        This is the correction of Nadeau and Bengio 2003 (doi:10.1023/A:1024068626366).
+        Splits share training subjects, so their plain standard error is far too small. The
+        correction is that of Nadeau and Bengio 2003 (doi:10.1023/A:1024068626366).
         """
         count = self._defined()
         squares = np.nansum((self.replicates - mean_of_defined(self.replicates)) ** 2, axis=0)
@@ -48,6 +49,7 @@ class ScoreWithSpread:
             )
 
     def limits(self, lowest: float, highest: float) -> tuple[Floats, Floats]:
+        """Return the 95% limits that the replicates give, clipped to this range."""
         if self.test_to_train is None and self._defined().all():
             low, high = np.nanquantile(self.replicates, [0.025, 0.975], axis=0)
             low, high = np.minimum(low, self.value), np.maximum(high, self.value)
@@ -57,7 +59,7 @@ class ScoreWithSpread:
         return low.clip(lowest, highest), high.clip(lowest, highest)
 
     def interval(self, metric: Metric, data: Dataset, subjects: Mask) -> tuple[Floats, Floats]:
-        """`limits`, widened to what the number of scored `subjects` alone allows."""
+        """Return `limits`, widened to the metric's own interval for so many scored `subjects`."""
         low, high = self.limits(*metric.limits)
         counts = data.holds[subjects].sum(axis=0)
         if floor := metric.interval(self.value, counts, int(subjects.sum())):
@@ -69,13 +71,16 @@ class ScoreWithSpread:
 
 
 def held_out_ratio(data: Dataset, splits: Sequence[Split]) -> float:
-    """Subjects that only ever train do not count: they make no score more certain."""
+    """Return the ratio of held-out to training subjects over all splits.
+
+    Subjects that only ever train do not count, because they make no score more certain.
+    """
     training = sum((each.train & data.is_cross_validated).sum() for each in splits)
     return float(sum(each.test.sum() for each in splits) / training)
 
 
 def mean_of_defined(scores: Floats) -> Floats:
-    """The mean over the first axis without NaN, or NaN where there is nothing else."""
+    """Return the mean over the first axis without NaN, or NaN where there is nothing else."""
     with np.errstate(invalid="ignore"):
         return np.asarray(np.nansum(scores, axis=0) / (~np.isnan(scores)).sum(axis=0))
 

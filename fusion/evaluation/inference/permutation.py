@@ -15,12 +15,14 @@ from fusion.interfaces import Floats, Integers, Subset
 from fusion.tasks import Runner
 
 SUBSETS_PER_TASK = 256
-Ask = tuple[Method, Sequence[Subset], Integers]
+Batch = tuple[Method, Sequence[Subset], Integers]
 """Subsets of one family, and the labellings under which to try them."""
 
 
 @dataclass(frozen=True)
 class PermutationResult:
+    """A p-value, and the labellings that it rests on. `complete` means that all were tried."""
+
     p_value: float
     statistic: float
     labellings: int
@@ -31,7 +33,10 @@ class PermutationResult:
 def permutation_test(
     search_space: SearchSpace, count: int, folds: int, repeats: int, seed: int, runner: Runner
 ) -> PermutationResult | None:
-    """None where the labels can fall in only one way, as when no site holds two classes."""
+    """Repeat the search under `count` shuffles of the labels, and compare their best scores.
+
+    Return None if no shuffle differs from the true labels, as when no site holds two classes.
+    """
     data = search_space.data
     data = replace(data.take(data.is_cross_validated[data.subject]), level=data.label_level)
     outcome, scores = data.outcome.permutation_scores(data.truth)
@@ -46,7 +51,7 @@ def permutation_test(
     trial = partial(_correlations, search_space, blind, labellings)
     every = np.arange(len(labellings.codes))
 
-    asks: list[Ask] = []
+    batches: list[Batch] = []
     highest = np.full(len(every), -np.inf)
     for family in search_space.families:
         views = search_space.views(family)
@@ -56,15 +61,17 @@ def permutation_test(
             subsets = all_subsets(views)
         else:
             subsets = [(view,) for view in views]
-            highest = np.maximum(highest, _walk(search_space, family, trial, len(every), runner))
+            highest = np.maximum(
+                highest, _search_stepwise(search_space, family, trial, len(every), runner)
+            )
         subsets = [
             each for each in subsets if search_space.candidate(family, each).family == family
         ]
-        asks += _shared_out(search_space, family, subsets, every)
-    for ask, values in zip(
-        asks, runner.map(trial, asks, "Permutations", resumable=True), strict=True
+        batches += _split_into_tasks(search_space, family, subsets, every)
+    for batch, values in zip(
+        batches, runner.map(trial, batches, "Permutations", resumable=True), strict=True
     ):
-        highest[ask[2]] = np.maximum(highest[ask[2]], values.max(axis=0))
+        highest[batch[2]] = np.maximum(highest[batch[2]], values.max(axis=0))
     return PermutationResult(
         p_value=float(np.mean(highest >= highest[0] - 1e-9)),
         statistic=float(highest[0]),
@@ -81,10 +88,10 @@ def is_smoother(search_space: SearchSpace, family: Method) -> bool:
     )
 
 
-def _shared_out(
+def _split_into_tasks(
     search_space: SearchSpace, family: Method, subsets: Sequence[Subset], labellings: Integers
-) -> list[Ask]:
-    """Tasks of bounded memory. A smoother takes many labellings at once; others take one."""
+) -> list[Batch]:
+    """Cut the work into tasks of bounded memory. Only a smoother takes many labellings."""
     size = max(1, 2 * ROW_PREDICTIONS // search_space.data.truth.size)
     size = size if is_smoother(search_space, family) else 1
     return [
@@ -94,22 +101,22 @@ def _shared_out(
     ]
 
 
-def _walk(
+def _search_stepwise(
     search_space: SearchSpace, family: Method, trial: "partial[Floats]", count: int, runner: Runner
 ) -> Floats:
-    """The highest statistic that a stepwise search finds under each labelling."""
+    """Return the highest statistic that a stepwise search finds under each labelling."""
 
     def score(options: list[list[Subset]]) -> list[Floats]:
         if is_smoother(search_space, family):
             wanted = sorted({subset for subsets in options for subset in subsets})
-            asks = _shared_out(
+            batches = _split_into_tasks(
                 search_space, family, wanted, np.flatnonzero(list(map(bool, options)))
             )
         else:
-            asks = [(family, each, np.array([at])) for at, each in enumerate(options) if each]
+            batches = [(family, each, np.array([at])) for at, each in enumerate(options) if each]
         scores = [np.empty(len(subsets)) for subsets in options]
         for (_, subsets, numbers), values in zip(
-            asks, runner.map(trial, asks, "Permutations", resumable=True), strict=True
+            batches, runner.map(trial, batches, "Permutations", resumable=True), strict=True
         ):
             row = {subset: index for index, subset in enumerate(subsets)}
             for column, number in enumerate(numbers):
@@ -126,10 +133,13 @@ def _walk(
 
 
 def _correlations(
-    search_space: SearchSpace, blind: Sequence[splits.Split], labellings: Labellings, ask: Ask
+    search_space: SearchSpace, blind: Sequence[splits.Split], labellings: Labellings, batch: Batch
 ) -> Floats:
-    """(subsets, labellings): pooled held-out scores, less the training prior, against labels."""
-    family, subsets, numbers = ask
+    """Return the test statistic of each subset under each labelling, as (subsets, labellings).
+
+    It is the correlation of the labels with the pooled held-out scores, less their training prior.
+    """
+    family, subsets, numbers = batch
     data = search_space.data
     truth = labellings.values[labellings.codes[numbers].T]  # (units, labellings, outputs)
     columns = truth.reshape(len(truth), -1)
@@ -143,9 +153,9 @@ def _correlations(
     total, squares, products = np.zeros((3, len(subsets), columns.shape[1]))
     for split in blind:
         fold = relabelled.fold(family.features, split)
-        batch = max(1, ROW_PREDICTIONS // (len(fold.test_rows) * columns.shape[1]))
-        for start in range(0, len(subsets), batch):
-            part = slice(start, start + batch)
+        step = max(1, ROW_PREDICTIONS // (len(fold.test_rows) * columns.shape[1]))
+        for start in range(0, len(subsets), step):
+            part = slice(start, start + step)
             rows = relabelled.predict_rows(fold, family, subsets[part])
             units, scores = data.per_unit(fold.test_rows, rows)
             scores = scores - fold.prior

@@ -1,4 +1,4 @@
-"""The other ways in which labels could have fallen, had they nothing to do with the images."""
+"""Shuffles the labels for the permutation test, keeping subjects whole and sites apart."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
@@ -13,15 +13,21 @@ from fusion.interfaces import Floats, Integers
 
 @dataclass(frozen=True)
 class Labellings:
+    """The true labels of the units, and shuffles of them."""
+
     values: Floats
-    """(distinct labels, outputs)"""
+    """The distinct labels, as (labels, outputs)."""
     codes: Integers
-    """(labellings, units): positions in `values`. The first labelling is the true one."""
+    """Positions in `values`, as (labellings, units). The first labelling is the true one."""
     complete: bool
-    """Whether these are all that there are."""
+    """Whether every possible labelling is among them."""
 
     def smallest_p(self, classes: bool) -> float:
-        """Renaming classes of equal size changes no score, so such labellings always tie."""
+        """Return the smallest p-value that these labellings allow.
+
+        If the labels are `classes`, swapping two of equal size changes no score, so those
+        labellings always tie with the true one.
+        """
         ties = 1
         if self.complete and classes:
             true = self.codes[0]
@@ -31,7 +37,7 @@ class Labellings:
 
 
 def draw(data: Dataset, count: int, seed: int) -> Labellings:
-    """The true labelling and `count` random ones, or every one if there are at most `count`.
+    """Return the true labelling and `count` random ones, or all if there are at most `count`.
 
     Subjects with the same sites and number of units exchange their labels whole. Where a subject
     has several units, its labels are then shuffled among those at one site.

@@ -17,7 +17,7 @@ class HeldOut:
     units: Integers
     prior: Floats
     predicted: Floats
-    """(candidates, units, outputs)"""
+    """The predictions, as (candidates, units, outputs)."""
 
     @classmethod
     def of_rows(cls, data: Dataset, rows: Integers, prior: Floats, predicted: Floats) -> "HeldOut":
@@ -36,12 +36,12 @@ def score(metric: Metric, truth: Floats, predicted: Floats) -> Floats:
 
 
 def per_split(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> Floats:
-    """(splits, candidates)"""
+    """Score each split by itself, and return the scores as (splits, candidates)."""
     return np.array([score(metric, data.truth[each.units], each.predicted) for each in held])
 
 
 def pool(data: Dataset, held: Sequence[HeldOut], centred: bool) -> tuple[Integers, Floats]:
-    """The units and predictions of several splits as one.
+    """Join the units and the predictions of several splits.
 
     Holding a subject out moves the training prior away from its label, which pooled scores
     would read as a negative signal. `centred` subtracts each split's prior.
@@ -53,6 +53,7 @@ def pool(data: Dataset, held: Sequence[HeldOut], centred: bool) -> tuple[Integer
 
 
 def pooled(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> Floats:
+    """Score each candidate once, on the predictions of all splits together."""
     units, predicted = pool(data, held, metric.relative)
     subjects = data.subject[data.first_row[units]]
     if metric.relative and len(starts(subjects)) == len(held):
@@ -64,7 +65,10 @@ def pooled(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> Floats:
 
 
 def centre_keeping_ties(raw: Floats, centred: Floats) -> Floats:
-    """With one subject held out, the prior gives its label away, so it must not break a tie."""
+    """Return the `centred` scores, averaged wherever the `raw` scores are equal.
+
+    With one subject held out, the prior gives its label away, so it must not break a tie.
+    """
     ties = (np.unique(column, return_inverse=True)[1] for column in raw.T)
     pairs = zip(ties, centred.T, strict=True)
     return np.column_stack(
@@ -73,7 +77,7 @@ def centre_keeping_ties(raw: Floats, centred: Floats) -> Floats:
 
 
 def agreement(data: Dataset, held: Sequence[HeldOut]) -> Floats:
-    """The correlation of pooled predictions with the labels, which does not saturate."""
+    """Correlate pooled predictions with the labels. This separates candidates with an AUC of 1."""
     units, predicted = pool(data, held, centred=True)
     truth = data.outcome.fit_targets(data.truth[units])
     truth = truth - truth.mean(axis=0)
@@ -83,12 +87,12 @@ def agreement(data: Dataset, held: Sequence[HeldOut]) -> Floats:
 
 
 def correlation(products: Floats, squares: Floats, truth_squares: Floats | float) -> Floats:
-    """From centred sums. Predictions that vary only by rounding have none."""
+    """Return the correlation from centred sums, or 0 for predictions that vary only by rounding."""
     varies = squares > 1e-18 * truth_squares
     spread = np.sqrt(np.maximum(squares * truth_squares, 0))
     return np.divide(products, spread, out=np.zeros(products.shape), where=varies & (spread > 0))
 
 
 def merit(metric: Metric, values: Floats) -> Floats:
-    """`values`, turned so that higher is better."""
+    """Return `values` with the sign that makes higher better."""
     return values if metric.higher_is_better else -values

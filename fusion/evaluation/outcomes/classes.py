@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,7 @@ class Classes(Outcome):
     """What all outcomes with classes share. The truth is 1 in the column of the row's class."""
 
     has_probabilities = True
+    figures: ClassVar[tuple[str, ...]] = ("roc", "confusion", "calibration")
 
     @classmethod
     def read(
@@ -97,6 +98,13 @@ class Classes(Outcome):
     def describe(self, counts: Mapping[str, int] | None = None) -> str:
         return describe_counts(counts) if counts else f"classes {listed(self.classes, 6)}"
 
+    def describe_for_methods(self, counts: Mapping[str, int]) -> str:
+        *others, last = (
+            f"{name} ({n:,} {'subject' if n == 1 else 'subjects'})" for name, n in counts.items()
+        )
+        kind = "ordered classes" if self.ordered else "classes"
+        return f"had the {kind} {', '.join(others)} and {last}"
+
     def explain_most_folds(self, membership: Mask, subjects: int) -> str:
         return f"the smallest class has {self.most_folds(membership)} subjects"
 
@@ -113,6 +121,7 @@ class Binary(Classes):
     """Two classes. There is one output, which is 1 for the positive class."""
 
     task = "binary"
+    figures = (*Classes.figures, "decision")
 
     @property
     def positive(self) -> str:
@@ -130,6 +139,9 @@ class Binary(Classes):
 
     def describe(self, counts: Mapping[str, int] | None = None) -> str:
         return f"{super().describe(counts)} (positive)"
+
+    def describe_for_methods(self, counts: Mapping[str, int]) -> str:
+        return f"{super().describe_for_methods(counts)}; {self.positive} was the positive class"
 
 
 class Multiclass(Classes):

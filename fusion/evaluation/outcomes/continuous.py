@@ -13,6 +13,7 @@ class Continuous(Outcome):
     """One number for each row, which is both the truth and what models are fitted to."""
 
     task = "regression"
+    figures = ("predicted",)
 
     @classmethod
     def read(
@@ -32,3 +33,6 @@ class Continuous(Outcome):
 
     def describe(self, counts: Mapping[str, int] | None = None) -> str:
         return "a continuous target"
+
+    def describe_for_methods(self, counts: Mapping[str, int]) -> str:
+        return "was continuous"

@@ -1,10 +1,10 @@
 """The table of outcomes, and the choice of one for a column of labels."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
-from typing import Any
-
-from xarray import DataArray
+from typing import TYPE_CHECKING, Any
 
 from fusion.cohort.manifest.classes import FEW_CLASSES, MOST_NUMBERED_CLASSES, number_of
 from fusion.errors import InputError, nearest
@@ -12,6 +12,9 @@ from fusion.evaluation.outcomes.classes import Binary, Multiclass
 from fusion.evaluation.outcomes.continuous import Continuous
 from fusion.evaluation.outcomes.outcome import Labels, Outcome
 from fusion.interfaces import Task
+
+if TYPE_CHECKING:
+    from xarray import DataArray
 
 OUTCOMES: dict[str, type[Outcome]] = {
     "binary": Binary,

@@ -43,6 +43,8 @@ class Outcome(ABC):
         Its name in a study file, in `summary.json` and in the `tasks` of an entry.
     has_probabilities : bool
         Whether its scores are calibrated into the probabilities of classes.
+    figures : tuple of str
+        The figures of held-out predictions that suit it, by their names in the report.
     classes : tuple of str
         The names of its classes, if it has any. Of two classes, the positive one is last.
     ordered : bool
@@ -51,6 +53,7 @@ class Outcome(ABC):
 
     task: ClassVar[Task]
     has_probabilities: ClassVar[bool] = False
+    figures: ClassVar[tuple[str, ...]] = ()
     classes: tuple[str, ...] = ()
     ordered: bool = False
 
@@ -185,8 +188,8 @@ class Outcome(ABC):
         """Name the outcome in a phrase. `counts` gives the subjects in each class."""
 
     def describe_for_methods(self, counts: Mapping[str, int]) -> str:
-        """Name the outcome as the methods section of a paper would."""
-        return self.describe()
+        """Complete the sentence of a paper's methods that begins with "The outcome"."""
+        return f"was {self.describe()}"
 
     def explain_most_folds(self, membership: Mask, subjects: int) -> str:
         """Say in a clause what limits the number of folds, in a cohort of so many `subjects`."""

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
+from fusion.evaluation.outcomes import stored_outcome
 from fusion.interfaces import Floats
 from fusion.report.drawing.style import (
     COLOURS,
@@ -41,7 +42,8 @@ def roc(record: RunData) -> Chart | None:
 
 
 def calibration(record: RunData) -> Chart | None:
-    if len(record.summary["classes"]) > len(COLOURS):
+    outcome = stored_outcome(record.summary)
+    if "calibration" not in outcome.figures or len(outcome.outputs) > len(COLOURS):
         return None
     if not (found := probabilities.cross_fitted(record)):
         return None
@@ -50,7 +52,9 @@ def calibration(record: RunData) -> Chart | None:
 
 
 def decision(record: RunData) -> Chart | None:
-    if record.summary["task"] != "binary" or not (found := probabilities.cross_fitted(record)):
+    if "decision" not in stored_outcome(record.summary).figures:
+        return None
+    if not (found := probabilities.cross_fitted(record)):
         return None
     table = probabilities.net_benefit(found)
     return Chart(table, one_axes(partial(_decision, table), _SQUARE))
@@ -75,7 +79,7 @@ def predicted(record: RunData) -> Chart | None:
 
 
 def _matrices(record: RunData, matrices: Mapping[str, predictions.Confusion]) -> Chart:
-    """One beneath the other, each by its view's name, if it has one."""
+    """Draw the confusion matrices one beneath the other, each with its view's name, if any."""
     classes = list(record.summary["classes"])
     lines = {(view, true): row for view, each in matrices.items() for true, row in each.items()}
     shares = pd.DataFrame(list(lines.values()), pd.MultiIndex.from_tuples(list(lines)), classes)
@@ -93,15 +97,15 @@ def _matrices(record: RunData, matrices: Mapping[str, predictions.Confusion]) ->
 
 def _calibration(table: pd.DataFrame, axes: Axes) -> Legend:
     axes.axline((0, 0), (1, 1), **GUIDE)
-    legend, binary = {}, table["class"].nunique() == 1
+    legend, one_curve = {}, table["class"].nunique() == 1
     for number, ((name, kind), bins) in enumerate(table.groupby(["class", "kind"], sort=False)):
         style = line_style(number)
         if kind == probabilities.CALIBRATED:
             ends = bins["predicted"], bins["low"], bins["high"]
             axes.vlines(*ends, style["color"], linewidth=3, alpha=0.3)
         (line,) = axes.plot(bins["predicted"], bins["observed"], marker="os"[number % 2], **style)
-        legend[str(kind).capitalize() if binary else str(name)] = line
-    observed = label(f"Observed share of {table['class'].iloc[0] if binary else 'the class'}")
+        legend[str(kind).capitalize() if one_curve else str(name)] = line
+    observed = label(f"Observed share of {table['class'].iloc[0] if one_curve else 'the class'}")
     axes.set(xlim=_UNIT, ylim=_UNIT, xlabel="Predicted", ylabel=observed)
     return legend
 

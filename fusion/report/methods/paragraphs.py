@@ -10,6 +10,7 @@ from fusion.analysis.information.measures import FEWEST_UNITS, Content
 from fusion.errors import listed
 from fusion.evaluation.fitting.drop_redundant import MOST_ALIKE, MOST_CORRELATED
 from fusion.evaluation.inference.intervals import BOOTSTRAPS
+from fusion.evaluation.outcomes import stored_outcome
 from fusion.evaluation.splits import INNER_FOLDS
 from fusion.features.table.schema import EVERY_SET, coordinate, covariates_of
 from fusion.interfaces import SpectrumMetric
@@ -21,10 +22,11 @@ from fusion.results.record import RunData
 from fusion.study import Compare, Information
 
 PREDICTIVE_REPEATS = 3
-"""Of the cross-validation behind an information run's predictive gain."""
+"""The repeats of the cross-validation behind an information run's predictive gain."""
 
 
 def paragraphs(record: RunData, made: Provenance) -> dict[str, str]:
+    """Return the methods of a comparison, as a paragraph for each topic."""
     topics = {
         "Cohort": _cohort,
         "Features": _features,
@@ -43,7 +45,7 @@ def information_paragraphs(
     chosen: Information,
     made: Provenance,
 ) -> dict[str, str]:
-    """Of a run that measures information."""
+    """Return the methods of a run that measures information, as a paragraph for each topic."""
     views = list(dict.fromkeys(coordinate(table, "channel").tolist()))
     rows, subjects = counted(about["rows"], "row"), counted(about["subjects"], "subject")
     topics: dict[str, Iterable[str]] = {
@@ -75,13 +77,7 @@ def _cohort(record: RunData, made: Provenance) -> Iterator[str]:
         yield "Each sample was taken to be a different subject."
     label = study.cohort.label if study else None
     outcome = f"The outcome ({label})" if label and label != "label" else "The outcome"
-    if classes := summary["classes"]:
-        kind = "ordered classes" if summary.get("ordered") else "classes"
-        counts = joined(f"{name} ({counted(n, 'subject')})" for name, n in classes.items())
-        positive = f"; {summary['positive']} was the positive class" * bool(summary["positive"])
-        yield f"{outcome} had the {kind} {counts}{positive}."
-    else:
-        yield f"{outcome} was continuous."
+    yield f"{outcome} {stored_outcome(summary).describe_for_methods(summary['classes'])}."
     if summary["test_subjects"]:
         yield f"Of these subjects, {summary['test_subjects']:,} formed a separate test set."
     table = record.features

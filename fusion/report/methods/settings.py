@@ -7,11 +7,11 @@ from typing import Any
 from fusion.results.provenance import EntryRecord
 
 FEW_SETTINGS = 5
-"""An entry with more is named with those that were set. The paragraph Settings has the others."""
+"""An entry with more settings is named with only those that were set. The rest follow later."""
 
 
 def named(kind: str, entries: Sequence[EntryRecord], merged: bool = False) -> str:
-    """As in "the models a (k = 3) and b". `merged` joins the entries of one name."""
+    """Name entries, as in "the models a (k = 3) and b". `merged` joins those of one name."""
     groups: dict[object, list[EntryRecord]] = {}
     for at, each in enumerate(entries):
         groups.setdefault(each.name if merged else at, []).append(each)

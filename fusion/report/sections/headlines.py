@@ -28,6 +28,7 @@ class Headline(NamedTuple):
 
 
 def main(summary: Summary) -> list[Headline]:
+    """Answer which views are best, how well, whether fusion helps, and whether it is chance."""
     best, metric, said = summary["best"], metric_name(summary["metric"]), dict(answers(summary))
     luck = " No signal was shown, so this pick may be luck." * ((summary["p_value"] or 0) > 0.05)
     how = f"Method: {method(best)}.{luck}"
@@ -56,6 +57,7 @@ def main(summary: Summary) -> list[Headline]:
 
 
 def others(summary: Summary) -> list[tuple[str, str]]:
+    """Return the run's answers that have no headline."""
     return [each for each in answers(summary) if each[0] not in _COVERED]
 
 

@@ -14,12 +14,13 @@ from fusion.report.drawing.style import GREY, label
 NAME, TITLE = "misclassified", "The subjects most often misclassified"
 MOST_SUBJECTS, MOST_CHANNELS = 6, 3
 _HEAD, _NAMES = 0.55, 0.25
-"""In inches."""
+"""The room for the headings and for the channels' names, in inches."""
 
 
 def ranked(predictions: pd.DataFrame) -> pd.DataFrame:
-    """Each subject and label with a wrong call, by their share and then by the true class's score.
+    """Return a row for each subject and label that was ever called wrongly, the worst first.
 
+    They are sorted by the share of wrong calls, and then by the score of the true class.
     Where samples are scored singly, `sample` is the one that is most often wrong.
     """
     rows = predictions[predictions["method"] == "estimate"]
@@ -43,7 +44,7 @@ def ranked(predictions: pd.DataFrame) -> pd.DataFrame:
 
 
 def exhibit(shown: pd.DataFrame, planes: Sequence[Mapping[str, Plane]], best: list[str]) -> Exhibit:
-    """`planes` are the images of each row of `shown`. The `best` views come first."""
+    """Draw thumbnails. `planes` holds the images of each row, and the `best` views come first."""
     present = dict.fromkeys(name for each in planes for name in each)
     channels = sorted(present, key=lambda name: name not in best)[:MOST_CHANNELS]
     limits = {c: limits_of([each[c] for each in planes if c in each]) for c in channels}

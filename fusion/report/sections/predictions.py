@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from fusion.evaluation.data.dataset import class_numbers
 from fusion.evaluation.inference.scoring import centre_keeping_ties
+from fusion.evaluation.outcomes import stored_outcome
 from fusion.interfaces import Floats, Integers, Mask
 from fusion.report.sections.candidates import Row
 from fusion.results.record import RunData
@@ -17,20 +17,18 @@ Confusion = dict[str, list[float]]
 
 
 def roc_curves(record: RunData) -> dict[str, Floats]:
-    """The sensitivity at each of `FALSE_POSITIVE_RATES`, for each class against the rest.
+    """Return the sensitivity at each of `FALSE_POSITIVE_RATES`, for each class against the rest.
 
     Curves are combined over splits as the AUC is, so the area under them is the reported one.
     """
-    summary, rows = record.summary, nested(record)
-    if rows.empty or not summary["classes"]:
+    summary, rows, outcome = record.summary, nested(record), stored_outcome(record.summary)
+    if rows.empty or "roc" not in outcome.figures:
         return {}
-    binary = summary["task"] == "binary"
-    classes = [summary["positive"]] if binary else list(summary["classes"])
-    scores = rows[["score"] if binary else [f"score_{name}" for name in classes]].to_numpy()
+    scores = rows[outcome.output_columns("score")].to_numpy()
     if summary["scheme"] == POOLED:
         scores = centre_keeping_ties(scores, scores - record.held_out["prior"].values).round(12)
     splits, found = _splits(record, rows), {}
-    for name, score in zip(classes, scores.T, strict=True):
+    for name, score in zip(outcome.outputs, scores.T, strict=True):
         member = (rows["label"] == name).to_numpy()
         curves = [_roc(member[at], score[at]) for at in splits if 0 < member[at].sum() < len(at)]
         if curves:
@@ -39,30 +37,30 @@ def roc_curves(record: RunData) -> dict[str, Floats]:
 
 
 def confusion(record: RunData) -> Confusion:
-    """Of the nested estimate."""
+    """Return the confusion matrix of the nested estimate."""
     return _confusion(record, nested(record))
 
 
 def view_confusions(record: RunData, singles: list[Row]) -> list[tuple[Row, Confusion]]:
-    """Of the leading `singles`, each of which is a view's best candidate."""
-    held, classes = record.held_out, np.array(list(record.summary["classes"]))
-    if len(singles) < 2 or not len(classes):
+    """Return the confusion matrices of the leading `singles`, the best candidate of each view."""
+    held, outcome = record.held_out, stored_outcome(record.summary)
+    if len(singles) < 2 or "confusion" not in outcome.figures:
         return []
     rows = pd.DataFrame({name: held[name].values for name in ("repeat", "fold", "label")})
     found = []
     for single in singles[:MOST_MATRICES]:
         if single["value"] is not None:
             place = np.argmax(held["views"].values == single["views"][0])
-            calls = classes[class_numbers(held.values[place])]
+            calls = outcome.label_column(held.values[place])
             found.append((single, _confusion(record, rows.assign(prediction=calls))))
     return found
 
 
 def _confusion(record: RunData, rows: pd.DataFrame) -> Confusion:
-    classes = list(record.summary["classes"])
-    if rows.empty or not classes:
+    outcome = stored_outcome(record.summary)
+    if rows.empty or "confusion" not in outcome.figures:
         return {}
-    label = rows["label"].to_numpy()
+    classes, label = list(outcome.classes), rows["label"].to_numpy()
     calls = np.eye(len(classes))[pd.Index(classes).get_indexer(pd.Index(rows["prediction"]))]
     splits, found = _splits(record, rows), {}
     for name in classes:
@@ -73,11 +71,11 @@ def _confusion(record: RunData, rows: pd.DataFrame) -> Confusion:
 
 
 def true_and_predicted(record: RunData) -> Floats:
-    """(units, 2) for a continuous target, and otherwise empty.
+    """Return each unit's true and predicted value, or no rows if they are not on one scale.
 
     Each unit has its first prediction: a mean over repeats would look better than the score.
     """
-    if record.summary["classes"]:
+    if "predicted" not in stored_outcome(record.summary).figures:
         return np.empty((0, 2))
     rows = nested(record)
     first = rows.drop_duplicates(unit_columns(rows))
@@ -85,17 +83,17 @@ def true_and_predicted(record: RunData) -> Floats:
 
 
 def nested(record: RunData) -> pd.DataFrame:
-    """The predictions behind the honest score."""
+    """Return the predictions behind the honest score."""
     return record.predictions[record.predictions["method"] == "estimate"]
 
 
 def unit_columns(rows: pd.DataFrame) -> list[str]:
-    """Those that say what a prediction is of."""
+    """Return the columns that name the subject, sample or patch of a prediction."""
     return [name for name in ("subject", "sample", "patch") if name in rows]
 
 
 def _splits(record: RunData, rows: pd.DataFrame) -> list[Integers]:
-    """The positions of the rows that are scored together, before scores are averaged."""
+    """Return the positions of the rows that are scored together, before scores are averaged."""
     if record.summary["scheme"] == POOLED:
         return [np.arange(len(rows))]
     return [np.asarray(at) for at in rows.groupby(["repeat", "fold"]).indices.values()]

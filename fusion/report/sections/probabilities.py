@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fusion.evaluation.inference.calibration import Scored, calibrate
+from fusion.evaluation.outcomes import stored_outcome
 from fusion.interfaces import Floats, Integers
 from fusion.report.sections.predictions import nested, unit_columns
 from fusion.results.record import RunData
@@ -23,7 +24,7 @@ _Z = 1.96
 
 
 class Probabilities(NamedTuple):
-    """Over (prediction, class). Of two classes, only the positive one is kept."""
+    """Arrays over (prediction, class). Of two classes, only the positive one is kept."""
 
     classes: list[str]
     calibrated: Floats
@@ -35,13 +36,14 @@ class Probabilities(NamedTuple):
 
 
 def cross_fitted(record: RunData) -> Probabilities | None:
-    summary, rows = record.summary, nested(record)
-    binary, classes = summary["task"] == "binary", list(summary["classes"])
-    sizes = rows.groupby("label")["subject"].nunique()
-    if not classes or sizes.reindex(classes, fill_value=0).min() < GROUPS:
+    """Return the calibrated probabilities, or None without classes or with too few subjects."""
+    outcome, rows = stored_outcome(record.summary), nested(record)
+    if not outcome.has_probabilities:
         return None
-    classes = [summary["positive"]] if binary else classes
-    raw = rows[["score"] if binary else [f"score_{name}" for name in classes]].to_numpy(float)
+    sizes = rows.groupby("label")["subject"].nunique()
+    if sizes.reindex(list(outcome.classes), fill_value=0).min() < GROUPS:
+        return None
+    classes, raw = list(outcome.outputs), rows[outcome.output_columns("score")].to_numpy(float)
     if not np.isfinite(raw).all():
         return None
     truth = (rows["label"].to_numpy()[:, None] == np.array(classes)).astype(float)
@@ -58,7 +60,10 @@ def cross_fitted(record: RunData) -> Probabilities | None:
 
 
 def reliability(found: Probabilities) -> pd.DataFrame:
-    """Bins of like size, with Wilson's interval. Its count never exceeds the bin's subjects."""
+    """Return the predicted and the observed share of each class, in bins of similar size.
+
+    The interval is Wilson's, for a count that never exceeds the number of subjects in the bin.
+    """
     count = int(np.clip((found.subject.max() + 1) // SUBJECTS_PER_BIN, 3, 10))
     kinds = {CALIBRATED: found.calibrated} | ({RAW: found.raw} if len(found.classes) == 1 else {})
     lines = []
@@ -76,7 +81,11 @@ def reliability(found: Probabilities) -> pd.DataFrame:
 
 
 def net_benefit(found: Probabilities) -> pd.DataFrame:
-    """True positives less false ones, each of which counts as the threshold's odds, per case."""
+    """Return the net benefit, at each threshold, of acting by the model and of acting on everyone.
+
+    It is the true positives less the false ones, which are weighted by the threshold's odds,
+    for each case.
+    """
     truth, weight = found.truth[:, 0], found.weight / found.weight.sum()
     lines = []
     for threshold in THRESHOLDS:
@@ -86,7 +95,7 @@ def net_benefit(found: Probabilities) -> pd.DataFrame:
 
 
 def _priors(record: RunData, rows: pd.DataFrame) -> Floats:
-    """Of each prediction's training subjects. An external test has one, which changes nothing."""
+    """Return each prediction's training prior. An external test has only one, so 0 will do."""
     if record.summary["scheme"] == "external":
         return np.zeros((len(rows), 1))
     held, split = record.held_out, ["repeat", "fold"]
