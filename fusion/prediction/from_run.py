@@ -8,7 +8,6 @@ import numpy as np
 
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
-from fusion.evaluation.fitting.feature_selection import Narrowed
 from fusion.evaluation.inference.calibration import (
     Calibration,
     Scored,
@@ -130,7 +129,7 @@ def _written(plan: Plan, kind: str, label: str) -> Any:
 
 
 def _model(plan: Plan, label: str) -> dict[str, Any]:
-    if not isinstance(model := plan.search_space.models[label], Narrowed):
+    if not (model := plan.search_space.selection(label)):
         return {"model": _written(plan, "model", label)}
     about = {"model": _written(plan, "model", model.base), "cleanse": model.cleanse}
     if model.selector:

@@ -20,7 +20,9 @@ def what_was_done(evaluation: Evaluation, whole: Dataset) -> dict[str, Any]:
         "augmented_dropped": bool(whole.augmented.any() and not data.augmented.any()),
         "rows_pooled": bool((~data.augmented).sum() > len(data.truth)),
         "searched": any(map(search_space.searched, search_space.families)),
-        "selects_among": {n: s.selects_among for n, s in strategies.items() if s.selects_among},
+        "selects_among": {
+            n: among for n, s in strategies.items() if (among := getattr(s, "selects_among", ""))
+        },
         "labels_vary": data.label_level != "subject",
         "permutation_folds": min(
             evaluation.plan.permutation_folds, int(data.is_cross_validated.sum())

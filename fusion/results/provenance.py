@@ -14,17 +14,16 @@ from xarray import DataArray
 
 import fusion
 from fusion.cohort.manifest.rows import ManifestRow
-from fusion.evaluation.fitting.feature_selection import Narrowed
 from fusion.evaluation.inference.baseline import baseline_model
 from fusion.evaluation.plan import Plan
 from fusion.features.cache.store import content_digest
-from fusion.features.extraction.recipe import Recipe
+from fusion.features.extraction.recipe import ImageSource, Recipe
 from fusion.features.table.schema import coordinate
 from fusion.interfaces import INTERFACES, Entry, Step, Task
 from fusion.interfaces.sklearn_model import Estimator
 from fusion.prediction.read_new_samples import READING_OPTIONS
 from fusion.registry import BUILT_IN, Listing
-from fusion.results.input_hashes import Images, hash_arrays, hash_files
+from fusion.results.input_hashes import hash_arrays, hash_files
 from fusion.software.versions import DISTRIBUTION, providers, requires, versions
 from fusion.study import Compare, Study
 from fusion.study.settings import implied_by, listing_of, settings_of
@@ -104,7 +103,7 @@ def provenance(
     averaged: bool,
     table: DataArray,
     study: Study | None,
-    images: Images | None,
+    images: ImageSource | None,
     tables: Sequence[Path],
 ) -> Provenance:
     """Record what a comparison was made with.
@@ -123,12 +122,12 @@ def recorded(
     switches: dict[str, Any],
     table: DataArray,
     study: Study | None,
-    images: Images | None,
+    images: ImageSource | None,
     tables: Sequence[Path],
     task: Task | None = None,
 ) -> Provenance:
     """Record what any run was made with. `analysis` pairs each entry it used with its scope."""
-    entries = [*(_imaging(table, *images) if images else ()), *analysis]
+    entries = [*(_imaging(table, images.recipe, images.records) if images else ()), *analysis]
     used, listings = [], []
     for entry, scope in entries:
         listings.append(listing := listing_of(entry))
@@ -145,7 +144,7 @@ def recorded(
         entries=used,
         switches=switches,
         ranges=ranges_of(study) if any(getattr(e, "needs_range", 0) for e, _ in entries) else {},
-        masks=[*images[0].loader.masks] if images else None,
+        masks=[*images.recipe.loader.masks] if images else None,
         software=software,
         installed={name: each for name, each in sorted(required.items()) if name not in software},
         inputs=hash_files(tables, images) if tables else hash_arrays(table),
@@ -191,8 +190,9 @@ def _imaging(
 def _learning(plan: Plan) -> Iterator[tuple[Entry, str]]:
     search_space = plan.search_space
     entries: list[Entry | None] = [*search_space.strategies.values()]
-    for model in search_space.models.values():
-        entries += [model.selector, model.model] if isinstance(model, Narrowed) else [model]
+    for label in search_space.models:
+        selection = search_space.selection(label)
+        entries += [selection.selector if selection else None, search_space.model(label)]
     yield from ((each, "") for each in (*entries, *plan.metrics.values()) if each)
     for kind, uses in plan.stand_ins.items():
         yield from ((use.create(INTERFACES[kind]), PERMUTATION_TEST) for use in uses)

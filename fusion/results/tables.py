@@ -11,7 +11,6 @@ from xarray import DataArray
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.fitting.ensemble_spread import by_voter
-from fusion.evaluation.fitting.feature_selection import Narrowed
 from fusion.evaluation.inference.scoring import HeldOut
 from fusion.evaluation.search.candidates import Candidate, SearchSpace, predict
 from fusion.evaluation.search.nested import BLEND, ESTIMATE
@@ -95,8 +94,8 @@ def _candidates(evaluation: Evaluation) -> dict[str, list[Any]]:
         "model": [each.family.model for each in ranking],
         "features": [each.family.features for each in ranking],
     }
-    models = [evaluation.plan.search_space.models[name] for name in columns["model"]]
-    if selecting := [each for each in models if isinstance(each, Narrowed) and each.selector]:
+    models = [evaluation.plan.search_space.selection(name) for name in columns["model"]]
+    if selecting := [each for each in models if each and each.selector]:
         columns["base_model"] = [each.base for each in selecting]
         columns["selector"] = [each.selector_name for each in selecting]
         columns["keep"] = [each.keep for each in selecting]

@@ -58,15 +58,15 @@ class FoldFactory:
         values.flags.writeable = False
         train_present = features.present[:, train_rows]
         return CachedFold(
-            task=data.task,
-            ordered=data.ordered,
+            task=data.outcome.fit_task,
+            ordered=data.outcome.ordered,
             seed=split.seed,
             views=data.views,
             train=[values[:count, block] for block in features.blocks],
             test=[values[count:, block] for block in features.blocks],
             train_present=train_present,
             test_present=features.present[:, test_rows] & train_present.any(axis=1, keepdims=True),
-            targets=data.targets[train_rows],
+            targets=data.outcome.fit_targets(data.targets[train_rows]),
             train_rows=train_rows,
             test_rows=test_rows,
             _source=self,
@@ -103,7 +103,7 @@ class CachedFold:
     _original: CachedFold | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
-        self.prior = self.targets.sum(axis=0) / len(self.targets)
+        self.prior = self._source.data.outcome.null_prediction(self.targets)
 
     def predict(self, model: Model, subsets: Sequence[Subset]) -> Floats:
         predicted = np.empty((len(subsets), len(self.test_rows), len(self.prior)))

@@ -61,31 +61,21 @@ def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
     uses: dict[str, dict[str, EntrySpec]] = {}
 
     def create(interface: type[E], given: Sequence[EntrySpec]) -> dict[str, E]:
-        complete = [use.with_defaults(interface, data.task) for use in given]
+        complete = [use.with_defaults(interface, data.outcome.fit_task) for use in given]
         uses[interface.kind] = dict(zip(labels_of(complete), complete, strict=True))
         return {label: use.create(interface) for label, use in uses[interface.kind].items()}
 
-    strategies = create(Strategy, settings.strategies or _default("strategies"))
-    staged = data.ordered and data.task == "multiclass"
-    usual = _default("ordered_models" if staged else "models")
-    models = create(Model, settings.models or usual)
+    strategies = create(Strategy, settings.strategies or _specs(defaults("strategies")))
+    models = create(Model, settings.models or _specs(data.outcome.default_models()))
     selectors = create(Selector, settings.selectors)
-    metrics = create(Metric, [*settings.metrics, *_default("ordered" if staged else data.task)])
+    metrics = create(Metric, [*settings.metrics, *_specs(data.outcome.default_metrics())])
 
     problems = check_entries(settings)
-    problems += [
-        f"The {entry.kind} '{name}' is not for {data.task} labels. Choose another."
-        for name, entry in (*models.items(), *metrics.items(), *selectors.items())
-        if isinstance(entry, Model | Metric | Selector) and data.task not in entry.tasks
-        if getattr(entry, "input", "predictions") == "predictions"
-    ]
-    problems += [
-        f"The {entry.kind} '{name}' needs ordered classes. List them from first to last with "
-        "order, or --order, or choose another."
-        for name, entry in (*models.items(), *metrics.items())
-        if isinstance(entry, Model | Metric) and entry.needs_order
-        if data.classes and not data.ordered
-    ]
+    learners: list[tuple[str, Model | Metric | Selector]]
+    learners = [*models.items(), *metrics.items(), *selectors.items()]
+    for name, entry in learners:
+        if getattr(entry, "input", "predictions") == "predictions":
+            problems += data.outcome.check_entry(name, entry)
     for name, model in list(models.items()):
         if model.most_rows and data.rows > model.most_rows:
             cause = f"it takes at most {model.most_rows:,} rows, and there are {data.rows:,}"
@@ -119,5 +109,5 @@ def _keep(data: Dataset, asked: Sequence[int]) -> list[int]:
     return sorted({min(count, widest) for count in asked or KEEP})
 
 
-def _default(role: str) -> list[EntrySpec]:
-    return [EntrySpec(use=name) for name in defaults(role)]
+def _specs(names: Sequence[str]) -> list[EntrySpec]:
+    return [EntrySpec(use=name) for name in names]

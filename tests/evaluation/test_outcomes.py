@@ -1,0 +1,131 @@
+"""The outcomes, and that a new one needs no change elsewhere in the core."""
+
+import numpy as np
+import pytest
+from scipy.stats import spearmanr
+
+import fusion
+from fusion.evaluation.outcomes import OUTCOMES, Labels, Outcome, read_labels, stored_outcome
+from fusion.evaluation.outcomes.continuous import Continuous
+
+CASES = {
+    "Binary": (["ill", "healthy"], None),
+    "Multiclass": (["b", "c", "a"], None),
+    "Ordinal": (["late", "early", "middle"], ["early", "middle", "late"]),
+    "Continuous": ([str(1.5 * number) for number in range(30)], None),
+}
+
+
+@pytest.mark.parametrize("kind", CASES)
+def test_an_outcome_gives_back_the_labels_that_it_read(kind):
+    names, order = CASES[kind]
+    texts = np.random.default_rng(0).permutation(names * (30 // len(names))).tolist()
+    outcome, truth = read_labels(texts, range(30), order=order)
+    assert type(outcome).__name__ == kind
+    assert list(map(str, outcome.label_column(truth))) == texts
+    assert list(map(str, outcome.calls(outcome.fit_targets(truth))["prediction"])) == texts
+    assert outcome.fit_targets(truth).shape == (30, len(outcome.outputs))
+    stored = {"task": outcome.task, "classes": list(outcome.classes), "ordered": outcome.ordered}
+    assert stored_outcome(stored) == outcome
+
+
+def test_two_stages_are_a_binary_outcome_that_keeps_its_order():
+    outcome, truth = read_labels(["healthy", "ill"], range(2), order=["ill", "healthy"])
+    assert (outcome.task, outcome.positive, outcome.order) == (
+        "binary",
+        "healthy",
+        ["ill", "healthy"],
+    )
+    assert truth.tolist() == [[1], [0]]
+
+
+class Survival(Outcome):
+    """A time to an event, written "12" or, if it is censored, "12+". It is predicted by a risk."""
+
+    task = "survival"
+    fit_task = "regression"
+    outputs = ("risk",)
+
+    @classmethod
+    def read(cls, texts, positive, order):
+        return Labels(cls(), np.array([[float(t.rstrip("+")), t[-1] != "+"] for t in texts]))
+
+    def fit_targets(self, truth):
+        """Return the martingale residuals under the Nelson-Aalen estimate."""
+        time, event = truth.T
+        reached = time[:, None] >= time
+        return (event - reached @ (event / reached.sum(axis=0)))[:, None]
+
+    def permutation_scores(self, truth):
+        return Labels(Continuous(), self.fit_targets(truth))
+
+    def positions(self, truth, subject):
+        return np.bincount(subject, truth[:, 1]) / np.bincount(subject)
+
+    def default_metrics(self):
+        return []
+
+    def describe(self, counts=None):
+        return "a time to an event"
+
+
+class HarrellsC(fusion.Metric):
+    tasks = ("survival",)
+    limits = (0, 1)
+    relative = True
+
+    def score(self, truth, predicted):
+        time, event = truth.T
+        first, later = np.nonzero((time[:, None] < time) & (event[:, None] == 1))
+        return (np.sign(predicted[:, first, 0] - predicted[:, later, 0]).mean(axis=1) + 1) / 2
+
+
+def simulated_survival(effect, subjects=80):
+    rng = np.random.default_rng(0)
+    views = {name: rng.normal(size=(subjects, 3)) for name in ("risky", "noise")}
+    risk = views["risky"][:, 0]
+    death, end = rng.exponential(np.exp(-effect * risk)), rng.exponential(2, subjects)
+    labels = [f"{d:.6f}" if d < e else f"{e:.6f}+" for d, e in zip(death, end, strict=True)]
+    return views, labels, risk
+
+
+@pytest.fixture
+def compare_survival(monkeypatch):
+    monkeypatch.setitem(OUTCOMES, "survival", Survival)
+
+    def compare(views, labels, **more):
+        settings = {"metrics": [HarrellsC()], "repeats": 2, "permutations": 199, "jobs": 1} | more
+        subjects = range(len(labels))
+        return fusion.compare(views, labels=labels, subjects=subjects, task="survival", **settings)
+
+    return compare
+
+
+def test_survival_is_one_class_and_one_line_of_the_table(compare_survival, tmp_path):
+    views, labels, risk = simulated_survival(effect=1.5)
+    result = compare_survival(views, labels)
+    summary = result.summary
+    (ideal,) = HarrellsC().score(Survival.read(labels, None, None).truth, risk[None, :, None])
+    assert summary["task"] == "survival"
+    assert "risky" in summary["best"]["views"]
+    assert summary["estimate"]["value"] == pytest.approx(ideal, abs=0.06)
+    assert summary["p_value"] == 1 / 200
+    assert not summary["permutation"]["refitted"]
+    assert result.held_out["target"].values.tolist() == ["risk"]
+    held_out = result.predictions.query("method == 'estimate'")
+    assert spearmanr(held_out["prediction"], risk[held_out["subject"].astype(int)])[0] > 0.7
+
+    result.save(tmp_path / "run")
+    assert "a time to an event" in (tmp_path / "run" / "report.html").read_text()
+    assert fusion.load(tmp_path / "run").summary == summary
+
+
+def test_survival_without_a_signal_claims_nothing(compare_survival):
+    summary = compare_survival(*simulated_survival(effect=0)[:2]).summary
+    assert summary["estimate"]["low"] < 0.5 < summary["estimate"]["high"]
+    assert summary["p_value"] > 0.05
+
+
+def test_survival_refuses_a_metric_of_another_outcome(compare_survival):
+    with pytest.raises(fusion.InputError, match="'r2' is not for survival labels"):
+        compare_survival(*simulated_survival(effect=0)[:2], metrics=["r2"])
