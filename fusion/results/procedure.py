@@ -24,10 +24,8 @@ def what_was_done(evaluation: Evaluation, whole: Dataset) -> dict[str, Any]:
             n: among for n, s in strategies.items() if (among := getattr(s, "selects_among", ""))
         },
         "labels_vary": data.label_level != "subject",
-        "permutation_folds": min(
-            evaluation.plan.permutation_folds, int(data.is_cross_validated.sum())
-        ),
-        "permutation_repeats": evaluation.plan.permutation_repeats,
+        "blind_folds": min(evaluation.plan.permutation_folds, int(data.is_cross_validated.sum())),
+        "blind_repeats": evaluation.plan.permutation_repeats,
         "harmonised": _harmonised(evaluation) if search_space.harmonise else None,
     }
 

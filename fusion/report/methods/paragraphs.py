@@ -304,9 +304,9 @@ def _permutations(summary: Mapping[str, Any], made: Provenance) -> Iterator[str]
             f"{'' if test['covers_best'] else ', which does not include the best candidate'}."
         )
         if done:
-            repeats = done["permutation_repeats"]
+            repeats = done["blind_repeats"]
             again = f", repeated {repeats} times" if repeats > 1 else ""
-            folds = done["permutation_folds"]
+            folds = done["blind_folds"]
             yield f"It used {folds} folds of its own that ignore the labels{again}."
         if made.switches["balance"]:
             yield "Their training sets were not balanced."
