@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from fusion.features.extraction.from_arrays import extract as extract
     from fusion.features.table.schema import check_table as check_table
     from fusion.interfaces import *  # noqa: F403
+    from fusion.interfaces.summary import Summary as Summary
     from fusion.pipeline.run_view import RunView as RunView
     from fusion.registry import Listing as Listing
     from fusion.registry import add_registry as add_registry
@@ -56,6 +57,7 @@ _PUBLIC = {
     "interfaces.analysis": "Analysis Findings ReportSection",
     "pipeline.run_view": "RunView",
     "report.drawing.render_exhibits": "try_exhibits",
+    "interfaces.summary": "Summary",
     "registry": "Listing add_registry create hookimpl read_registry",
     "segmentation.model": "SegmentationModel",
     "api.segment": "evaluate_segmenter segment train_segmenter",

@@ -10,7 +10,7 @@ from xarray import DataArray
 from fusion.api.compare import ColumnLike
 from fusion.cohort.manifest.classes import missing_labels
 from fusion.errors import InputError, nearest
-from fusion.evaluation.data.outcome import check_task, order_of
+from fusion.evaluation.outcomes import check_task, order_of
 from fusion.features.table.from_arrays import table_of
 from fusion.features.table.schema import check_passed, coordinate
 from fusion.interfaces import Task

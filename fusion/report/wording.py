@@ -28,11 +28,11 @@ def answers(summary: Summary) -> list[tuple[str, str]]:
             ("Honest score", f"{metric} {interval(summary['estimate'])} on {scored} subjects"),
             ("Blend", f"{metric} {interval(summary['blend'])}, averaging the best candidates"),
         ]
-    if summary.get("baseline"):
+    if summary["baseline"]:
         found.append(("Baseline", _baseline(summary["baseline"], metric)))
-    if summary.get("covariates"):
+    if summary["covariates"]:
         found.append(covariates.answer(summary["covariates"]))
-    if len(summary["views"]) == 2 and summary.get("differences"):
+    if len(summary["views"]) == 2 and summary["differences"]:
         found.append(("View against view", _compare_two_views(summary)))
     if summary["fusion_gain"]:
         verdict = summary["fusion_verdict"].capitalize()

@@ -53,9 +53,9 @@ def record_packed(record: RunData) -> tuple[dict[str, Any], dict[str, Any]]:
     header, arrays = to_archive(
         {name: getattr(record, name) for name in _FRAMES}, record.explanations
     )
-    header["provenance"] = record.provenance and asdict(record.provenance)
     if record.sections is not None:
         header["sections"] = list(map(asdict, record.sections))
+    header["provenance"] = asdict(record.provenance)
     for name in _ARRAYS:
         array: DataArray = getattr(record, name)
         coords = array.coords.variables
@@ -88,8 +88,6 @@ def record_parts(header: Any, arrays: Any) -> dict[str, Any]:
             coords={coord: (dims, arrays[f"{name}/{at}"]) for at, (coord, dims) in coords},
             attrs=about["attrs"],
         )
-    if "train_only" not in parts["features"].coords:  # Release 0.1.0 did not store it.
-        parts["features"].coords["train_only"] = "row", np.zeros(len(parts["features"]), bool)
     if stored := header.get("provenance"):
         parts["provenance"] = Provenance.read(stored)
     if "sections" in header:

@@ -10,15 +10,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 import tomli_w
 
 from fusion.errors import InputError, listed
 from fusion.features.table.schema import to_frame
+from fusion.interfaces.summary import Summary
 from fusion.prediction import file as predictor
 from fusion.results.archive import record_packed, record_parts
+from fusion.results.migration import migrate
 from fusion.results.ownership import ARCHIVE as ARCHIVE
 from fusion.results.ownership import (
     EDITED,
@@ -99,7 +101,7 @@ def write(
         write_csv(record.scores, stage / "scores.csv")
         write_csv(record.predictions, stage / "predictions.csv")
         write_csv(to_frame(record.features), stage / "features.csv")
-        if record.provenance:
+        if record.provenance.inputs:
             write_csv(pd.DataFrame(record.provenance.inputs), stage / HASHES)
         write_explanations(record.explanations, stage)
         if not isinstance(record.kept, str):
@@ -112,7 +114,7 @@ def shareable(record: RunData) -> RunData:
     attrs = without_folders_in_notes(record.features.attrs)
     return replace(
         record,
-        summary=without_folders_in_notes(record.summary),
+        summary=cast(Summary, without_folders_in_notes(record.summary)),
         features=record.features.assign_attrs(attrs),
     )
 
@@ -229,7 +231,7 @@ def read(folder: Path) -> RunData:
         parts["kept"] = predictor.read(folder)
     except InputError as error:  # The results stand without it.
         parts["kept"] = str(error)
-    return RunData(summary=summary, study=study, **parts)
+    return RunData(**migrate(summary, study, parts))
 
 
 def archived_study(text: str, folder: Path) -> Study:

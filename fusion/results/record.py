@@ -3,13 +3,13 @@
 from base64 import b64encode
 from dataclasses import dataclass, field
 from html import escape
-from typing import Any
 
 import pandas as pd
 from xarray import DataArray
 
 from fusion.errors import InputError
 from fusion.interfaces import ReportSection
+from fusion.interfaces.summary import Summary
 from fusion.prediction.file import UNNAMED, SavedPredictor
 from fusion.results.provenance import Provenance
 from fusion.study import Study
@@ -46,7 +46,7 @@ class Explanation:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RunData:
-    summary: dict[str, Any]
+    summary: Summary
     """The content of `summary.json`."""
     scores: pd.DataFrame
     """Every candidate, best first. It is for exploring: its top score is too high to quote."""
@@ -62,8 +62,8 @@ class RunData:
     """By name. Most come only if the comparison was asked to `explain`."""
     kept: SavedPredictor | str = UNNAMED
     """The saved predictor, or why there is none."""
-    provenance: Provenance | None = None
-    """The entries, software and inputs. None for a run that did not record them."""
+    provenance: Provenance = field(kw_only=True)
+    """The entries, software and inputs that the run was made with."""
 
     sections: list[ReportSection] | None = None
     """What analyses add to the report. None for a run from before sections were stored."""

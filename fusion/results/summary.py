@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from math import isfinite
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from fusion.evaluation.inference.youden import threshold
 from fusion.evaluation.search.candidates import Candidate
 from fusion.evaluation.search.nested import BLEND, ESTIMATE, FIRST_VIEW, FUSED, SINGLE
 from fusion.interfaces import Metric
-from fusion.registry import defaults
+from fusion.interfaces.summary import Summary
 from fusion.storage.paths import without_folders_in_notes
 
 FORMAT = 1
@@ -39,10 +39,11 @@ def summarise(
     costs: Mapping[str, float],
     harmonised: bool,
     **more: Any,
-) -> dict[str, Any]:
-    """`scores` has the picking metric's rows, in the order of the ranking.
+) -> Summary:
+    """Return the summary of a comparison.
 
-    `harmonised` says whether ComBat adjusted any site.
+    `scores` starts with the rows of the metric that picks, in the order of the ranking.
+    `harmonised` says whether ComBat adjusted any site. `more` holds the remaining keys.
     """
     plan, search_space = evaluation.plan, evaluation.plan.search_space
     data, ranking = search_space.data, evaluation.ranking
@@ -68,10 +69,10 @@ def summarise(
         "version": fusion.__version__,
         "subjects": data.subjects,
         "test_subjects": int(data.is_external.sum()),
-        "task": data.task,
-        "classes": dict(zip(data.classes, data.holds.sum(axis=0).tolist(), strict=True)),
-        "ordered": data.ordered,
-        "positive": data.classes[1] if data.task == "binary" else None,
+        "task": data.outcome.task,
+        "classes": data.class_counts,
+        "ordered": data.outcome.ordered,
+        "positive": data.outcome.positive,
         "views": data.views,
         "metric": next(iter(plan.metrics)),
         "higher_is_better": search_space.metric.higher_is_better,
@@ -101,7 +102,7 @@ def summarise(
         "seed": plan.seed,
         **more,
     }
-    return without_folders_in_notes(_plain(summary))
+    return cast(Summary, without_folders_in_notes(_plain(summary)))
 
 
 def _nested(evaluation: Evaluation) -> dict[str, Any]:
@@ -154,9 +155,9 @@ def _nested(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def _youden(evaluation: Evaluation) -> dict[str, Any] | None:
-    """The estimate's calls, where each split cuts the score as its training subjects chose."""
+    """Score the nested predictions at the threshold that each split's training subjects chose."""
     plan, data = evaluation.plan, evaluation.plan.search_space.data
-    if data.task != "binary" or not evaluation.nested:
+    if not data.outcome.positive or not evaluation.nested:
         return None
     nested, spread = (
         [
@@ -166,7 +167,7 @@ def _youden(evaluation: Evaluation) -> dict[str, Any] | None:
         for held in (evaluation.nested, evaluation.spread_nested)
     )
     called, figures = replace(evaluation, nested=nested, spread_nested=spread), {}
-    for name in defaults(data.task):
+    for name in data.outcome.default_metrics():
         if not (metric := plan.metrics[name]).relative:
             measured = called.choices(metric)
             (low,), (high,) = measured.interval(metric, data, evaluation.scored_subjects)
@@ -178,7 +179,7 @@ def _youden(evaluation: Evaluation) -> dict[str, Any] | None:
 
 
 def against_baseline(evaluation: Evaluation, alone: Dataset) -> dict[str, Any]:
-    """The score of the one feature in `alone`, and the estimate's gain over it."""
+    """Return the score of the one feature in `alone`, and the estimate's gain over it."""
     search_space, measured = evaluation.plan.search_space, score_baseline(evaluation, alone)
     low, high = measured.interval(
         search_space.metric, search_space.data, evaluation.scored_subjects
@@ -197,7 +198,7 @@ def _gain(
     better: int,
     worse: int,
 ) -> dict[str, float]:
-    """Paired by split. Positive is better, also for an error."""
+    """Return the gain of `better` over `worse`, paired by split. A smaller error is a gain too."""
     order = (better, worse) if metric.higher_is_better else (worse, better)
     difference = measured.difference(*order)
     span = metric.limits[1] - metric.limits[0]
@@ -243,7 +244,7 @@ def _figure(value: float, low: float, high: float) -> dict[str, float]:
 
 
 def _plain(value: Any) -> Any:
-    """Only what strict JSON can hold. An undefined or unbounded number is None."""
+    """Convert a value to what strict JSON can hold. NaN and infinity become None."""
     if isinstance(value, Mapping):
         return {str(name): _plain(each) for name, each in value.items()}
     if isinstance(value, list | tuple):

@@ -11,7 +11,7 @@ from fusion.cohort.manifest.classes import missing_labels
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, listed
 from fusion.evaluation.data.average_patches import label_association
-from fusion.evaluation.data.outcome import encode
+from fusion.evaluation.outcomes import read_labels
 from fusion.features.inspection.stored_bands import Band
 from fusion.interfaces import Task
 from fusion.spelling import identifier_key
@@ -32,7 +32,7 @@ def by_channel(samples: Iterable[tuple[ManifestRow, Mapping[str, Band]]]) -> Cha
 
 
 def describe(channels: Channels) -> pd.DataFrame:
-    """A line of text for each channel."""
+    """Return a table with each channel's shapes, pixel sizes, types and saturation as text."""
     rows = {}
     for name, pairs in channels.items():
         bands = [band for _, band in pairs]
@@ -56,7 +56,7 @@ class _Difference:
 
 
 def acquisition_notes(channels: Channels, task: Task | None) -> list[str]:
-    """Differences that follow the label come first."""
+    """Return a note on each difference in acquisition. Those that follow the label come first."""
     confounded, others = [], []
     for name, pairs in channels.items():
         for each in _differences(name, [band for _, band in pairs]):
@@ -108,16 +108,20 @@ def _differences(name: str, bands: Sequence[Band]) -> Iterable[_Difference]:
 def _association(
     records: Sequence[ManifestRow], quantities: Sequence[Sequence[float]], task: Task | None
 ) -> float:
-    """The least p-value, corrected for their number. A subject counts once for each label."""
+    """Test each quantity against the label, and return the smallest Bonferroni-corrected p.
+
+    A subject counts once for each of its labels.
+    """
     missing = missing_labels([record.label for record in records])
     known = [at for at, record in enumerate(records) if record.label not in missing]
     if not known:
         return 1.0
     subjects = [identifier_key(records[at].subject) for at in known]
     try:
-        targets = encode([records[at].label for at in known], subjects, None, task).targets
+        outcome, truth = read_labels([records[at].label for at in known], subjects, None, task)
     except InputError:  # One class alone may have this channel.
         return 1.0
+    targets = outcome.fit_targets(truth)
     codes = np.column_stack([np.unique(subjects, return_inverse=True)[1], targets])
     _, first, unit = np.unique(codes, axis=0, return_index=True, return_inverse=True)
     means = (np.bincount(unit, np.array(q, float)[known]) / np.bincount(unit) for q in quantities)
@@ -131,7 +135,7 @@ def _pixel_sizes(bands: Sequence[Band]) -> str:
 
 
 def _ranges(sizes: Iterable[tuple[Sequence[float], str]], form: str) -> str:
-    """Such as "3-5 x 0.9 x 0.9 mm", for each unit and number of axes."""
+    """Describe the sizes as in "3-5 x 0.9 x 0.9 mm", once for each unit and number of axes."""
     groups: dict[tuple[int, str], list[Sequence[float]]] = {}
     for size, unit in sizes:
         groups.setdefault((len(size), unit), []).append(size)

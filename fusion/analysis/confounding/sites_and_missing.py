@@ -14,7 +14,7 @@ from fusion.interfaces import Mask
 
 
 def sites(evaluation: Evaluation, harmonised: bool) -> dict[str, Any] | None:
-    """Subjects by site and class, and the nested score among those of one site."""
+    """Count the subjects by site and class, and score the nested predictions within each site."""
     data, metric = evaluation.plan.search_space.data, evaluation.plan.search_space.metric
     if not len(data.site_names):
         return None
@@ -43,7 +43,7 @@ def sites(evaluation: Evaluation, harmonised: bool) -> dict[str, Any] | None:
 
 
 def _comparable(evaluation: Evaluation) -> list[list[NestedPredictions]]:
-    """The nested splits, in groups whose predictions may be scored together.
+    """Return the nested splits in groups whose predictions may be scored together.
 
     Holding a subject out moves its site's prior away from its label, so ranks are compared only
     within a split. Other metrics need more subjects than one split has at a site.
@@ -62,13 +62,13 @@ def _mean(weighted: list[tuple[float, int]]) -> float | None:
 
 
 def missing_views(data: Dataset) -> list[dict[str, Any]]:
-    """For each view with gaps: how many subjects have one, and whether that follows the label."""
+    """Count the subjects that lack each view, and test whether lacking it follows the label."""
     present = np.any([features.present for features in data.sets.values()], axis=0)
     found = []
     for view, has in zip(data.views, present, strict=True):
         if not has.all():
             share = np.bincount(data.unit, has * data.weight).astype(float)
-            p_value = label_association(share, data.truth)
+            p_value = label_association(share, data.outcome.fit_targets(data.truth))
             lacking = _subjects(data, ~has)
             found.append(
                 {
@@ -82,6 +82,6 @@ def missing_views(data: Dataset) -> list[dict[str, Any]]:
 
 
 def _subjects(data: Dataset, rows: Mask) -> dict[str, int]:
-    """How many subjects of each class have one of `rows`."""
-    counts = data.take(rows).holds.sum(axis=0).tolist() if rows.any() else [0] * len(data.classes)
-    return dict(zip(data.classes, counts, strict=True)) or {"all": len(set(data.subject[rows]))}
+    """Count the subjects of each class that have at least one of `rows`."""
+    counts = data.take(rows).class_counts if rows.any() else dict.fromkeys(data.outcome.classes, 0)
+    return counts or {"all": len(set(data.subject[rows]))}

@@ -11,8 +11,8 @@ from xarray import DataArray
 
 from fusion.cohort.manifest.classes import class_names, class_notes, missing_labels
 from fusion.errors import InputError
-from fusion.evaluation.data.dataset import class_numbers, starts
-from fusion.evaluation.data.outcome import encode, task_of
+from fusion.evaluation.data.dataset import starts
+from fusion.evaluation.outcomes import class_numbers, read_labels, task_of
 from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.screening.screen_table import leaking_columns, refuse_only_leaks
 from fusion.features.table.schema import coordinate
@@ -91,9 +91,11 @@ def rows_of(
     sites, site = np.unique(
         class_names(levels) if site_is_factor else one_spelling(levels), return_inverse=True
     )
-    labels = encode(texts[source].tolist(), subject.tolist(), positive, task_of(table, task), order)
-    notes += class_notes(labels.classes)
-    label = class_numbers(labels.targets).astype(float) if labels.classes else labels.targets[:, 0]
+    outcome, truth = read_labels(
+        texts[source].tolist(), subject.tolist(), positive, task_of(table, task), order
+    )
+    notes += class_notes(outcome.classes)
+    label = class_numbers(truth).astype(float) if outcome.classes else truth[:, 0]
     name = np.unique(coordinate(table, "sample")[source], return_inverse=True)[1]
     once = np.sort(np.unique(coordinate(table, "name"), return_index=True)[1])
     values = np.asarray(table.values[np.ix_(source, once)], dtype=float)
@@ -101,7 +103,7 @@ def rows_of(
     return SubjectMeans(
         names=coordinate(table, "name")[once],
         channels=coordinate(table, "channel")[once],
-        classes=labels.classes,
+        classes=outcome.classes,
         sites=tuple(sites.tolist()),
         values=values,
         label=label,

@@ -48,8 +48,7 @@ def _stages(table: DataArray, data: Dataset, by: str) -> list[Exhibit]:
 
 
 def _rows(table: DataArray, data: Dataset) -> SubjectMeans:
-    positive = data.classes[1] if data.task == "binary" else None
-    return rows_of(table, positive, data.task, data.classes if data.ordered else None)
+    return rows_of(table, data.outcome.positive, data.outcome.task, data.outcome.order)
 
 
 def _describe(table: DataArray, data: Dataset, images: "Images | None") -> list[Exhibit]:

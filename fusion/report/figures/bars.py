@@ -1,6 +1,6 @@
 """The figures that give each name a line: a bar, or a score with its interval."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -51,7 +51,7 @@ def picked(record: RunData) -> Chart | None:
 
 
 def stability(record: RunData) -> Chart | None:
-    if not (selection := record.summary.get("selection")) or not selection["selected"]:
+    if not (selection := record.summary["selection"]) or not selection["selected"]:
         return None
     table, several = pd.DataFrame(selection["selected"]), len(selection["candidate"]["views"]) > 1
     table["name"] = [
@@ -66,17 +66,17 @@ def honest(record: RunData) -> Chart | None:
     summary = record.summary
     if not summary["estimate"]:
         return None
-    alone = (summary.get("alone") or {}) if len(summary["views"]) > 1 else {}
+    alone = (summary["alone"] or {}) if len(summary["views"]) > 1 else {}
     ways = [("Honest score", summary["estimate"]), ("Blend", summary["blend"])]
     ways += [(f"{view} alone", figure) for view, figure in alone.items()]
-    table = pd.DataFrame([{"of": name, **figure} for name, figure in ways])
+    table = pd.DataFrame([{"of": name, **figure} for name, figure in ways if figure])
     colours = [INK, INK, *[COLOURS[0]] * len(alone)]
     how = "on test subjects" if summary["scheme"] == "external" else "nested"
     return _scores(table, table["of"], colours, f"{_metric(record)}, {how}", honest_chance(summary))
 
 
 def differences(record: RunData) -> Chart | None:
-    if not (rows := record.summary.get("differences")):
+    if not (rows := record.summary["differences"]):
         return None
     table = pd.DataFrame([row | {"views": " over ".join(row["views"])} for row in rows])
     axis = f"{'Gain' if record.summary['higher_is_better'] else 'Fall'} in {_metric(record)}"
@@ -96,8 +96,8 @@ def _metric(record: RunData) -> str:
     return metric_name(record.summary["metric"])
 
 
-def _largest_first(by_view: dict[str, float], column: str) -> pd.DataFrame:
-    values = pd.Series(by_view, dtype=float).sort_values(ascending=False, kind="stable")
+def _largest_first(by_view: Mapping[str, float | None], column: str) -> pd.DataFrame:
+    values = pd.Series(dict(by_view), dtype=float).sort_values(ascending=False, kind="stable")
     return values.rename_axis("view").reset_index(name=column)
 
 

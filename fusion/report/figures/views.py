@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import islice
 from math import ceil
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -108,9 +109,9 @@ def _upset(summary: Summary, sets: pd.DataFrame, figure: Figure) -> None:
         axes.set(xlim=(-0.6, len(sets) - 0.4), xticks=[])
 
 
-def _table(rows: Sequence[Row]) -> pd.DataFrame:
+def _table(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(
-        [row | {"views": "+".join(row["views"]), "size": len(row["views"])} for row in rows]
+        [{**row} | {"views": "+".join(row["views"]), "size": len(row["views"])} for row in rows]
     )
 
 

@@ -26,7 +26,7 @@ def _given(fact: object, status: str, note: str, otherwise: str = "") -> Support
 
 
 def _covariates_tested(summary: Mapping[str, Any]) -> bool:
-    return any(each["plain"] for each in (summary.get("covariates") or {}).get("tests", ()))
+    return any(each["plain"] for each in (summary["covariates"] or {}).get("tests", ()))
 
 
 def _imaging(record: RunData, made: Provenance) -> dict[str, Support]:
@@ -142,7 +142,7 @@ def _fitting(record: RunData, made: Provenance) -> dict[str, Support]:
             f"The score was checked against {' and '.join(checked)}. Discuss any others.",
             "No site or covariate was checked.",
         ),
-        "predictors": _given(summary.get("covariates"), PARTLY, "They are named. Define them."),
+        "predictors": _given(summary["covariates"], PARTLY, "They are named. Define them."),
         "outcome": (AUTHOR, "Say how the labels were established."),
         "missing": (FULL, "Gaps were filled with the training mean, and missing views counted.")
         if made.done.get("gaps", True)
@@ -170,12 +170,12 @@ def _fitting(record: RunData, made: Provenance) -> dict[str, Support]:
 
 def _testing(record: RunData) -> dict[str, Support]:
     summary = record.summary
-    estimate, scheme = summary["estimate"] or {}, summary["scheme"]
-    scored = estimate.get("value") is not None
-    bounded = scored and None not in (estimate["low"], estimate["high"])
+    estimate, scheme = summary["estimate"], summary["scheme"]
+    scored = estimate is not None and estimate["value"] is not None
+    bounded = estimate is not None and None not in estimate.values()
     sites = len(summary["sites"]["table"]) if summary["sites"] else 0
     untested = "There is no estimate that allows for the choice of candidate."
-    rival = summary.get("baseline") or _covariates_tested(summary)
+    rival = summary["baseline"] or _covariates_tested(summary)
     return {
         "centres": _given(sites > 1, PARTLY, f"{sites} sites. Say whether they are institutions."),
         "metrics": _given(

@@ -3,16 +3,13 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import chain
 
 import pandas as pd
 
 from fusion.report.methods import checklist_items
 from fusion.report.methods import paragraphs as methods_wording
 from fusion.report.methods.settings import all_settings
-from fusion.results.provenance import EntryRecord, Provenance, ranges_of, switches_of
 from fusion.results.record import RunData
-from fusion.study import Compare, EntrySpec
 
 _MARKUP = re.compile(r"[\\`*<>\[\]|&$~]|(?<![^\W_])_|_(?![^\W_])")
 
@@ -61,7 +58,7 @@ class Methods:
 
 
 def methods_of(record: RunData) -> Methods:
-    made = record.provenance or _recalled(record)
+    made = record.provenance
     entries = [(e.kind, e.name, e.scope, all_settings(e), e.source) for e in made.entries]
     return Methods(
         paragraphs=methods_wording.paragraphs(record, made),
@@ -78,33 +75,6 @@ def as_markdown(paragraphs: Mapping[str, str], title: str) -> str:
     parts = ["# Methods", *[f"Study: {_plain(title)}"] * bool(title)]
     parts += [f"**{topic}.** {_plain(text)}" for topic, text in paragraphs.items()]
     return "\n\n".join(parts) + "\n"
-
-
-def _recalled(record: RunData) -> Provenance:
-    """What its study and scores tell of a run that has no record of its own."""
-    study = record.study
-    compare = study.compare if study else Compare()
-    named = {
-        column: [EntrySpec(use=name) for name in record.scores[column].unique()]
-        for column in ("strategy", "model", "metric")
-    }
-    groups: list[tuple[str, str, list[EntrySpec]]] = []
-    if study:
-        groups += [("modality", name, [use]) for name, use in study.modalities.items()]
-        groups += [("step", "", study.steps), ("extractor", "", [*chain(*study.features.values())])]
-    groups += [
-        ("strategy", "", compare.strategies or named["strategy"]),
-        ("model", "", compare.models or named["model"]),
-        ("selector", "", compare.selectors),
-        ("metric", "", compare.metrics or named["metric"]),
-    ]
-    entries = [
-        EntryRecord(kind, use.use, use.settings, list(use.settings), scope, "not recorded")
-        for kind, scope, uses in groups
-        for use in uses
-    ]
-    software = {"fusion": record.summary["version"]}
-    return Provenance(entries, switches_of(compare), ranges_of(study), software=software)
 
 
 def _plain(text: str) -> str:

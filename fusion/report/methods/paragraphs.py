@@ -272,12 +272,12 @@ def _evaluation(record: RunData, made: Provenance) -> Iterator[str]:
     if summary["fusion_gain"]:
         where = "test subjects" if external else "splits"
         yield f"The best combination was compared with the best single view on the same {where}."
-    if baseline := summary.get("baseline"):
+    if baseline := summary["baseline"]:
         models = made.serving(BASELINE)
         fitted = f", with {named('model', models)}" if models else ""
         yield f"The baseline was {baseline['name']}{fitted}."
     yield from _permutations(summary, made)
-    if checks := summary.get("covariates"):
+    if checks := summary["covariates"]:
         if tested := [n for each in checks["tests"] if each["plain"] for n in each["covariates"]]:
             yield (
                 f"Likelihood-ratio tests asked whether the held-out score adds to {joined(tested)}."
@@ -355,9 +355,9 @@ def _information(
 
 def _software(record: RunData, made: Provenance) -> Iterator[str]:
     yield from _made_with(made, record.summary["seed"])
-    if record.provenance and not made.done:
+    if made.inputs and not made.done:
         yield "This run did not record the values that its unset settings stood for."
-    if not record.provenance:
+    if not made.inputs:  # Release 0.1.0 recorded none of this.
         yield (
             "Not recorded by this run: the versions of plugins and libraries, the hashes of its "
             "inputs, default settings, and the steps and extractors that a modality added."

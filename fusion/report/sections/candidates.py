@@ -59,7 +59,7 @@ def paths(summary: Summary) -> dict[str, list[Row]]:
 def failures(summary: Summary) -> list[tuple[str, list[Row]]]:
     """Each reason with the candidates that failed for it, the commonest first."""
     found = defaultdict(list)
-    for row in summary.get("failed", ()):
+    for row in summary["failed"]:
         found[row["reason"]].append(row)
     return sorted(found.items(), key=lambda each: -len(each[1]))
 

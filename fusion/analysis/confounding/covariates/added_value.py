@@ -35,7 +35,7 @@ def added_value(
         return found | {"verdict": "too few subjects"}
     if not np.ptp(truth, axis=0).any():
         return found | {"verdict": "only one label"}
-    family, truth, score = _for_model(data, truth, score)
+    family, truth, score = data.outcome.glm_terms(truth, score)
     straight = np.hstack([each.columns(units) for each in covariates])
     if not np.ptp(straight, axis=0).any():
         return found | {"verdict": "the covariate does not vary"}
@@ -69,17 +69,6 @@ def added_value(
         "p_interaction": crossing["p_value"] if room[2] >= SPARE_SUBJECTS else None,
         "verdict": verdict,
     }
-
-
-def _for_model(data: Dataset, truth: Floats, score: Floats) -> tuple[LinkFamily, Floats, Floats]:
-    if data.task == "regression":
-        return "linear", truth, score / (score.std() or 1)
-    if data.task == "binary":
-        return "logistic", np.hstack([1 - truth, truth]), np.hstack([0 * score, score])
-    present = truth.any(axis=0)
-    if data.ordered:
-        return "ordinal", truth[:, present], score @ np.arange(truth.shape[1])[:, None]
-    return "logistic", truth[:, present], score[:, present]
 
 
 def _ratio(smaller: Fit, larger: Fit, factor: float = 1) -> dict[str, float]:

@@ -82,10 +82,9 @@ def _subgroup(evaluation: Evaluation, inside: Mask) -> dict[str, Any]:
     data = evaluation.plan.search_space.data
     subjects = np.bincount(data.subject, inside[data.unit]) > 0
     metrics = list(evaluation.plan.metrics.items())[:METRICS_BY_SUBGROUP]
-    counts = data.take(inside[data.unit]).holds.sum(axis=0).tolist()
     return {
         "subjects": int(subjects.sum()),
-        "classes": dict(zip(data.classes, counts, strict=True)),
+        "classes": data.take(inside[data.unit]).class_counts,
         "metrics": {name: _figure(evaluation, each, inside, subjects) for name, each in metrics},
     }
 

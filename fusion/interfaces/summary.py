@@ -1,0 +1,181 @@
+"""The types of `summary.json`. docs/run-folder.md describes each key.
+
+At run time these are plain dictionaries. A number that is undefined or was not computed is None.
+"""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+
+class Score(TypedDict):
+    """A score or a difference of scores, with its 95% interval."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+
+
+class CandidateName(TypedDict):
+    """The parts of a candidate, by name."""
+
+    views: list[str]
+    features: str
+    strategy: str
+    model: str
+
+
+class ScoredCandidate(CandidateName, Score):
+    """A candidate with its cross-validated score."""
+
+
+class PricedCandidate(ScoredCandidate):
+    cost: float
+
+
+class FailedCandidate(CandidateName):
+    reason: str
+
+
+class ViewDifference(Score):
+    """The paired difference between two views. A positive value favours the first."""
+
+    views: list[str]
+
+
+class Youden(TypedDict):
+    threshold: float | None
+    metrics: dict[str, Score]
+
+
+class PermutationTest(TypedDict):
+    statistic: float | None
+    labellings: int
+    complete: bool
+    smallest_p: float
+    strategies: list[str]
+    models: list[str]
+    refitted: bool
+    covers_best: bool
+
+
+class ViewPair(TypedDict):
+    views: list[str]
+    synergy: float | None
+    redundancy: float | None
+
+
+class Contributions(TypedDict):
+    features: str
+    strategy: str
+    model: str
+    chance: float | None
+    exact: bool
+    shapley: dict[str, float | None]
+    pairs: list[ViewPair]
+
+
+class SelectedFeature(TypedDict):
+    feature: str
+    view: str
+    share: float
+
+
+class Selection(TypedDict):
+    candidate: CandidateName
+    selector: str
+    keep: int | None
+    cleansed: bool
+    offered: int
+    splits: int
+    stability: float | None
+    by_selector: dict[str, float | None]
+    selected: list[SelectedFeature]
+
+
+class SiteScore(TypedDict):
+    site: str
+    subjects: dict[str, int]
+    value: float | None
+
+
+class Sites(TypedDict):
+    table: list[SiteScore]
+    within_site: float | None
+    harmonised: bool
+
+
+class MissingView(TypedDict):
+    view: str
+    subjects: dict[str, int]
+    p_value: float | None
+    follows_label: bool | None
+
+
+class Baseline(TypedDict):
+    name: str
+    caution: str
+    score: Score
+    gain: Score | None
+
+
+class Exclusion(TypedDict):
+    subject: str
+    sample: str
+    view: str
+    reason: str
+
+
+class Summary(TypedDict):
+    """The findings of a comparison, as `result.summary` and `summary.json` hold them.
+
+    It is a plain dictionary whose keys come in this order. An analysis from another package adds
+    its values under ``["analyses"][NAME]``. docs/run-folder.md describes each key.
+    """
+
+    format: int
+    version: str
+    subjects: int
+    test_subjects: int
+    task: str
+    classes: dict[str, int]
+    ordered: bool
+    positive: str | None
+    views: list[str]
+    metric: str
+    higher_is_better: bool
+    best: CandidateName
+    estimate: Score | None
+    blend: Score | None
+    fusion_gain: Score | None
+    fusion_verdict: Literal["helps", "no useful gain", "this cohort cannot tell"] | None
+    metrics: dict[str, Score] | None
+    picked: dict[str, float] | None
+    alone: dict[str, Score] | None
+    differences: list[ViewDifference] | None
+    youden: Youden | None
+    p_value: float | None
+    permutation: PermutationTest | None
+    smallest_sufficient: ScoredCandidate
+    best_by_size: list[ScoredCandidate]
+    best_by_budget: list[PricedCandidate]
+    contributions: Contributions | None
+    paths: list[list[ScoredCandidate]]
+    failed: list[FailedCandidate]
+    selection: Selection | None
+    sites: Sites | None
+    scheme: str
+    splits: int
+    repeats: int
+    search: str
+    candidates: int
+    level: str
+    seed: int
+    samples: int
+    rows: int
+    missing: list[MissingView]
+    split_by_patch: float | None
+    baseline: Baseline | None
+    covariates: dict[str, Any] | None
+    title: str
+    excluded: list[Exclusion]
+    notes: list[str]
+    analyses: NotRequired[dict[str, dict[str, Any]]]
