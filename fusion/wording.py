@@ -1,0 +1,5 @@
+"""The report's ways to write numbers and names, for plugins that word sections and captions."""
+
+from fusion.report.wording import counts, interval, method, metric_name, number
+
+__all__ = ["counts", "interval", "method", "metric_name", "number"]
