@@ -1,4 +1,4 @@
-"""Sato's tubeness (doi:10.1016/S1361-8415(98)80009-1), with the values of scikit-image's.
+"""Computes Sato's tubeness (doi:10.1016/S1361-8415(98)80009-1), with scikit-image's values.
 
 scikit-image filters twice for each second derivative. Along one axis the two filters, with their
 mirrored edges, are one banded matrix, which is applied here in blocks. Everything is in double
@@ -19,22 +19,22 @@ from fusion_plugins.imaging.compiled import summing_kernel
 
 BLOCK = 24
 NEGLIGIBLE = 1e-10
-"""Of a filter's largest weight."""
+"""Weights below this share of a filter's largest are dropped."""
 SMOOTH, SLOPE_FIRST, SLOPE_LAST, CURVATURE = range(4)
-"""The pairs of filters. The two slopes differ only at the edges."""
+"""The indices of the pairs of filters. The two slopes differ only at the edges."""
 TRISECTION = tuple(
     Chebyshev.interpolate(lambda s: np.cos(2 / 3 * np.arccos(s)), 12, (0, 1))
     .convert(kind=Polynomial)
     .coef[::-1]
 )
-"""cos(2/3 arccos s) from 0 to 1, highest power first. Unlike a cosine, it can be vectorised."""
+"""A polynomial for cos(2/3 arccos s) on 0..1, highest power first, which can be vectorised."""
 
 
 class _Block(NamedTuple):
     source: slice
     target: slice
     weights: Floats
-    """(pair of filters, target, source)"""
+    """The weights, as (pair of filters, target, source)."""
 
 
 def sato(
@@ -44,7 +44,8 @@ def sato(
     *,
     dark: bool = False,
 ) -> NDArray[np.float32]:
-    """How much each pixel of a finite 2D or 3D image lies in a bright tube, at its best scale.
+    """Return how much each pixel of a finite 2D or 3D image lies in a bright tube, at its best
+    scale.
 
     `sigmas` are in the unit of `spacing`, the pixel size along each axis. Besides the result,
     memory holds a few blocks of `BLOCK` planes (in 2D, rows), whatever their number.
@@ -80,7 +81,7 @@ def sato(
 def _hessians_2d(
     image: NDArray[Any], down: Sequence[_Block], across: Sequence[_Block]
 ) -> Iterator[tuple[slice, Floats]]:
-    """(yy, xy, xx) for each strip of rows."""
+    """Yield each strip of rows with its second derivatives (yy, xy, xx)."""
     for first in range(0, len(down), 16):
         strip = down[first : first + 16]
         top, bottom = strip[0].target.start, strip[-1].target.stop
@@ -94,7 +95,7 @@ def _hessians_2d(
 def _hessians_3d(
     image: NDArray[Any], deep: Sequence[_Block], down: Sequence[_Block], across: Sequence[_Block]
 ) -> Iterator[tuple[int, Floats]]:
-    """(zz, zy, zx, yy, yx, xx) for each plane."""
+    """Yield each plane's index with its second derivatives (zz, zy, zx, yy, yx, xx)."""
     along_y = [SMOOTH, SLOPE_LAST, SMOOTH, CURVATURE, SLOPE_FIRST, SMOOTH]
     along_x = [SMOOTH, SMOOTH, SLOPE_LAST, SMOOTH, SLOPE_LAST, CURVATURE]
     half = np.empty((6, *image.shape[1:]))
@@ -137,7 +138,9 @@ def _radius(sigma: float) -> int:
 
 @lru_cache(maxsize=256)
 def _weights(length: int, start: int, stop: int, sigma: float, coarse: bool) -> tuple[int, Floats]:
-    """The first source that matters, and the weights from there. Slopes are per sigma."""
+    """Return the first source pixel that matters, and the weights from there. Slopes are
+    per sigma.
+    """
     from scipy.ndimage import gaussian_filter1d
 
     # A sampled Gaussian much narrower than a pixel has no slope. Along an axis that is coarser
@@ -164,7 +167,10 @@ def _raise_2d(best: NDArray[np.float32], hessian: Floats, sign: float) -> None:
 
 @summing_kernel
 def _raise_3d(best: NDArray[np.float32], hessian: Floats, sign: float) -> None:
-    """To the geometric mean of the two largest eigenvalues, found from the cubic's lowest root."""
+    """Raise `best` to the geometric mean of the Hessian's two largest eigenvalues.
+
+    They are found from the lowest root of the characteristic cubic.
+    """
     for i in range(len(best)):
         zz, zy, zx = sign * hessian[0, i], sign * hessian[1, i], sign * hessian[2, i]
         yy, yx, xx = sign * hessian[3, i], sign * hessian[4, i], sign * hessian[5, i]
@@ -177,7 +183,7 @@ def _raise_3d(best: NDArray[np.float32], hessian: Floats, sign: float) -> None:
         cosine = 0.0
         for k in range(len(TRISECTION)):
             cosine = cosine * s + TRISECTION[k]
-        middle = mean + spread * cosine  # Of the two largest.
+        middle = mean + spread * cosine  # This is the mean of the two largest eigenvalues.
         product = middle * middle - 3 * square * (1 - cosine * cosine)
         value = math.sqrt(max(product, 0.0)) if middle > 0 else 0.0
         best[i] = max(best[i], np.float32(value))

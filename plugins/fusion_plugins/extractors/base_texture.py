@@ -1,4 +1,4 @@
-"""Statistics of a region's intensity histogram."""
+"""Measures statistics of a region's intensity histogram."""
 
 import math
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ class BaseTexture(Extractor):
     levels: Levels = 256
     """The number of histogram bins, for uniformity and entropy."""
     intensity_range: IntensityRange | None = None
-    """[low, high] for all regions. By default each region's own minimum and maximum."""
+    """The [low, high] of the bins in all regions. By default, each region's own extremes."""
 
     def features(self, ndim: int) -> Sequence[str]:
         return FEATURES
@@ -51,7 +51,7 @@ class BaseTexture(Extractor):
 
 
 def _moments(region: Region) -> tuple[float, float, float, float]:
-    """The mean, standard deviation, skewness and excess kurtosis."""
+    """Return the mean, standard deviation, skewness and excess kurtosis of a region."""
     values = floats(region.values)
     mean, _, std, skewness, kurtosis = moments(values, float(values.min()), float(values.max()))
     return mean, std, skewness, kurtosis - 3
@@ -59,7 +59,7 @@ def _moments(region: Region) -> tuple[float, float, float, float]:
 
 @kernel
 def _evenness(cells: Cells, levels: int) -> tuple[float, float]:
-    """The uniformity and entropy of the grey levels."""
+    """Return the uniformity and the entropy of the grey levels."""
     counts = np.zeros(levels + 1, np.int64)
     for level in cells:
         counts[level] += 1

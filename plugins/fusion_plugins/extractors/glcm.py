@@ -1,4 +1,4 @@
-"""Features of the grey-level co-occurrence matrix."""
+"""Measures features of the grey-level co-occurrence matrix."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -38,13 +38,13 @@ class Glcm(Extractor):
     levels: Levels = 32
     """The number of grey levels: equal bins over the intensity range."""
     distance: Annotated[tuple[PositiveInt, ...], ONE_OR_MORE] = (1,)
-    """Pixels from one of a pair to the other, along each axis: one number or a list."""
+    """The distance in pixels between the two of a pair, along each axis: one number or a list."""
     intensity_range: IntensityRange | None = None
-    """[low, high] for all regions. By default each region's own minimum and maximum."""
+    """The [low, high] of the grey levels in all regions. By default, each region's own extremes."""
 
     @field_validator("distance")
     @classmethod
-    def _distinct(cls, distances: tuple[int, ...]) -> tuple[int, ...]:
+    def _check_distinct(cls, distances: tuple[int, ...]) -> tuple[int, ...]:
         if not distances or len(set(distances)) < len(distances):
             raise ValueError("give at least one distance, and each only once")
         return distances
@@ -75,7 +75,7 @@ class Glcm(Extractor):
         return bins_by_count(box, self.levels, self.intensity_range)
 
     def _distances(self) -> dict[str, int]:
-        """The distance of each column."""
+        """Return the distance of each feature, by the feature's name."""
         return {f"{name}_d{distance}": distance for distance in self.distance for name in FEATURES}
 
 
@@ -92,7 +92,7 @@ def _add_features(counts: NDArray[np.uint32], sums: Floats, terms: Floats) -> No
 
 @kernel
 def _features(counts: NDArray[np.uint32]) -> tuple[float, float, float, float, float]:
-    """`FEATURES` of a matrix plus its transpose. Without any pair, all are 0 / 0."""
+    """Return `FEATURES` of a matrix plus its transpose. They are NaN if it counts no pair."""
     side = len(counts)
     marginal = np.zeros(side, np.int64)
     for i in range(side):

@@ -1,4 +1,4 @@
-"""The setting `masks`, by which an extractor is told where a channel's objects are drawn."""
+"""Looks up the setting `masks`, which tells an extractor where a channel's objects are drawn."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,7 +8,7 @@ from fusion import InputError
 def mask_named(
     masks: Mapping[str, str], view: str, present: Sequence[str], extractor: str
 ) -> str | None:
-    """The mask that `masks` gives for a view, if any. It must be among those `present`."""
+    """Return the mask that `masks` gives for a view, if any. It must be among those `present`."""
     if view in masks and masks[view] not in present:
         raise InputError(
             f"The extractor {extractor} takes the objects of {view} from the mask '{masks[view]}', "

@@ -1,4 +1,4 @@
-"""The PyRadiomics library itself, driven by its own parameter files."""
+"""Runs the PyRadiomics library itself, driven by its own parameter files."""
 
 import logging
 import re
@@ -35,7 +35,7 @@ class PyRadiomics(Extractor):
 
     @field_validator("parameters")
     @classmethod
-    def _accepted(cls, path: Path | None) -> Path | None:
+    def _check_parameters(cls, path: Path | None) -> Path | None:
         try:
             _library(path)
         except Exception as error:  # Its YAML reader and its schema checker share no base class.
@@ -58,12 +58,14 @@ class PyRadiomics(Extractor):
 
 
 def _library(path: Path | None) -> Any:
-    return _configured(path, path.read_bytes() if path else b"")
+    return _configure(path, path.read_bytes() if path else b"")
 
 
 @lru_cache(16)
-def _configured(path: Path | None, content: bytes) -> Any:
-    """`content` is only a key, so that an edited file is read again."""
+def _configure(path: Path | None, content: bytes) -> Any:
+    """Return PyRadiomics' extractor for a parameter file. `content` makes the cache notice
+    edits.
+    """
     import radiomics
     from radiomics.featureextractor import RadiomicsFeatureExtractor
 
@@ -74,9 +76,10 @@ def _configured(path: Path | None, content: bytes) -> Any:
 
 
 def _execute(library: Any, region: Region) -> Mapping[str, Any]:
-    """The library's features, or none for a region that it finds too small."""
+    """Return the library's features, which are empty for a region that it finds too small."""
     if sizes := library.settings["resampledPixelSpacing"]:
-        lattice(region, sizes[::-1], "pyradiomics", library.settings["padDistance"])  # Its checks.
+        # Only its checks of the new grid's size are wanted here.
+        lattice(region, sizes[::-1], "pyradiomics", library.settings["padDistance"])
     mask = region.mask.astype(np.uint8)
     if mask.all():
         # It refuses a mask without background. `correctMask` takes this column off again.
@@ -109,7 +112,10 @@ def _columns(library: Any, ndim: int) -> tuple[str, ...]:
 
 
 def _image_names(library: Any, ndim: int) -> Iterator[str]:
-    """The library names a filtered image only as it makes it, so it filters a small ramp."""
+    """Yield the names of the filtered images.
+
+    The library names an image only as it makes it, so it is given a small ramp to filter.
+    """
     from radiomics import imageoperations
 
     ramp = np.arange(1.0, 8**ndim + 1).reshape((8,) * ndim)

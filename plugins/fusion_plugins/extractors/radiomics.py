@@ -32,13 +32,13 @@ class Radiomics(Preprocessed):
     bin_width: Positive | None = None
     """The width of a bin, in place of their number. Edges lie at its multiples."""
     intensity_range: IntensityRange | None = None
-    """[low, high] of the bins for all unfiltered regions. By default each region's own extremes."""
+    """The [low, high] of the bins in unfiltered regions. By default, each region's own extremes."""
     directions: Literal["averaged", "merged"] = "averaged"
     """Average each direction's features, or merge the directions' matrices first."""
     by_slice: bool = False
     """In a volume, look for neighbours and take wavelets within each slice only."""
     energy_shift: FiniteFloat = 0.0
-    """Added to the intensities for Energy, TotalEnergy and RootMeanSquared."""
+    """A shift that is added to the intensities for Energy, TotalEnergy and RootMeanSquared."""
     normalise: Positive | None = None
     """First give the whole image a mean of 0 and this standard deviation."""
     log_sigma: Annotated[tuple[Positive, ...], ONE_OR_MORE] = ()
@@ -48,14 +48,14 @@ class Radiomics(Preprocessed):
 
     @field_validator("log_sigma")
     @classmethod
-    def _distinct(cls, sigmas: tuple[float, ...]) -> tuple[float, ...]:
+    def _check_distinct(cls, sigmas: tuple[float, ...]) -> tuple[float, ...]:
         if len(set(sigmas)) < len(sigmas):
             raise ValueError("give each scale only once")
         return sigmas
 
     @field_validator("wavelet")
     @classmethod
-    def _known(cls, wavelet: str | None) -> str | None:
+    def _check_wavelet(cls, wavelet: str | None) -> str | None:
         if wavelet is not None:
             import pywt
 
@@ -64,7 +64,7 @@ class Radiomics(Preprocessed):
         return wavelet
 
     @model_validator(mode="after")
-    def _one_way_to_bin(self) -> Self:
+    def _check_binning(self) -> Self:
         if self.bins and self.bin_width:
             raise ValueError("give bins or bin_width, not both")
         return self
@@ -111,7 +111,9 @@ class Radiomics(Preprocessed):
         return [*map(filters.log_name, self.log_sigma), *bands]
 
     def _images(self, region: Region) -> Iterator[Region | None]:
-        """The prepared region, then each of `_filters`. Nothing, if no pixel is left."""
+        """Yield the prepared region and then each filtered image, or nothing if no pixel is
+        left.
+        """
         if self.normalise:
             region = normalise(region, self.normalise)
         if region.mask.any() and (ready := self.prepared(region)):

@@ -1,4 +1,4 @@
-"""The size and shape of a mask."""
+"""Measures the size and shape of a mask."""
 
 import math
 from collections.abc import Sequence
@@ -76,11 +76,11 @@ class Shape(Preprocessed):
 
 def _measure(mask: Mask, spacing: Floats, ddof: int) -> list[float]:
     if mask.ndim == 2:
-        return list(map(_flat(mask, spacing, ddof).__getitem__, FEATURES_2D))
-    return list(map(_solid(mask, spacing, ddof).__getitem__, FEATURES_3D))
+        return list(map(_measure_2d(mask, spacing, ddof).__getitem__, FEATURES_2D))
+    return list(map(_measure_3d(mask, spacing, ddof).__getitem__, FEATURES_3D))
 
 
-def _flat(mask: Mask, spacing: Floats, ddof: int) -> dict[str, float]:
+def _measure_2d(mask: Mask, spacing: Floats, ddof: int) -> dict[str, float]:
     found = boundary(mask[None])
     pixels = found.moments[0, 0]
     perimeter, area = perimeter_and_area(found.cubes, pixels, spacing)
@@ -98,7 +98,7 @@ def _flat(mask: Mask, spacing: Floats, ddof: int) -> dict[str, float]:
     }
 
 
-def _solid(mask: Mask, spacing: Floats, ddof: int) -> dict[str, float]:
+def _measure_3d(mask: Mask, spacing: Floats, ddof: int) -> dict[str, float]:
     found = boundary(mask)
     area, volume = area_and_volume(found.cubes, spacing)
     overall, in_slice, in_column, in_row = diameters(found, spacing)
@@ -122,7 +122,9 @@ def _solid(mask: Mask, spacing: Floats, ddof: int) -> dict[str, float]:
 
 
 def _axes(moments: Integers, spacing: Floats, ddof: int) -> Floats:
-    """Four standard deviations of the voxel centres along each principal axis, shortest first.
+    """Return the lengths of the principal axes, shortest first.
+
+    Each is four standard deviations of the voxel centres.
 
     Variances divide by the number of voxels less `ddof`: 0 in PyRadiomics, 1 in IBSI's references.
     """

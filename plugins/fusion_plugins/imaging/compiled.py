@@ -1,4 +1,4 @@
-"""How kernels are compiled."""
+"""Compiles kernels with Numba."""
 
 import zlib
 from collections.abc import Callable
@@ -13,23 +13,25 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def kernel(function: F) -> F:
-    """Compile on first use, without the GIL, and keep the code on disk where that is possible."""
-    return _compiled(function, fastmath=False)
+    """Compile a function on first use, to run without the GIL, cached on disk where possible."""
+    return _compile(function, fastmath=False)
 
 
 def summing_kernel(function: F) -> F:
-    """A kernel whose sums may be taken in any order, so that they become vector instructions."""
-    return _compiled(function, fastmath={"reassoc", "contract"})
+    """Compile a kernel whose sums may be taken in any order, so that they can be vectorised."""
+    return _compile(function, fastmath={"reassoc", "contract"})
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
-    """A read-only view, so that writable and read-only inputs share one compiled signature."""
+    """Return a read-only view, so that writable and read-only inputs share one compiled
+    signature.
+    """
     view = array.view()
     view.setflags(write=False)
     return view
 
 
-def _compiled(function: F, **options: Any) -> F:
+def _compile(function: F, **options: Any) -> F:
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     function.__qualname__ += _imported_kernels(function)
     try:
@@ -39,7 +41,7 @@ def _compiled(function: F, **options: Any) -> F:
 
 
 def _imported_kernels(function: Callable[..., Any]) -> str:
-    """A checksum of the kernels that a function's module imports by name, if there are any.
+    """Return a checksum of the kernels that a function's module imports by name, if there are any.
 
     Numba notices changes only in a kernel's own file, but it stores the code under the kernel's
     name. With this in the name, a change to a kernel elsewhere also compiles its callers anew.

@@ -1,4 +1,4 @@
-"""Changes of brightness and contrast. Each gives a new float32 image from 0 to 1."""
+"""Changes brightness and contrast. Each function returns a new float32 image from 0 to 1."""
 
 from typing import Any, TypeAlias
 
@@ -12,7 +12,7 @@ Unit: TypeAlias = NDArray[np.float32]
 
 
 def scaled(image: NDArray[Any], limits: Range | None = None) -> Unit:
-    """`limits`, or else the finite pixels' range, becomes 0..1. NaN and constant images become 0.
+    """Scale `limits`, or else the finite pixels' range, to 0..1. NaN and constant images become 0.
 
     >>> scaled(np.array([2, 4, 10])).tolist()
     [0.0, 0.25, 1.0]
@@ -29,12 +29,12 @@ def scaled(image: NDArray[Any], limits: Range | None = None) -> Unit:
 
 
 def gamma(image: Unit, exponent: float) -> Unit:
-    """A power law. An exponent below 1 brightens dim pixels."""
+    """Apply a power law. An exponent below 1 brightens dim pixels."""
     return np.asarray(np.power(image, exponent, dtype=np.float32))
 
 
 def stretched(image: Unit, threshold: float) -> Unit:
-    """Pixels up to `threshold` become 0, and the rest spread over 0..1.
+    """Set the pixels up to `threshold` to 0, and spread the rest over 0..1.
 
     >>> stretched(np.array([0.25, 0.75, 1]), 0.5).tolist()
     [0.0, 0.5, 1.0]
@@ -43,7 +43,7 @@ def stretched(image: Unit, threshold: float) -> Unit:
 
 
 def clahe(image: Unit, clip_limit: float = 0.01) -> Unit:
-    """Contrast-limited adaptive histogram equalisation of a (y, x) image, in 8 x 8 tiles."""
+    """Apply contrast-limited adaptive histogram equalisation to a (y, x) image, in 8 x 8 tiles."""
     from skimage.exposure import equalize_adapthist
 
     if image.min() == image.max():

@@ -1,4 +1,4 @@
-"""Which channels share a grid, and their regions on it."""
+"""Finds which channels share a grid, and their regions on it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def channels_by_grid(sample: Sample) -> list[list[str]]:
-    """The sample's channels, in groups that match pixel for pixel."""
+    """Return the sample's channels in groups that match pixel for pixel."""
     grids: dict[str, list[str]] = {}
     for channel, image in sample.images.items():
         first = next((name for name in grids if same_grid(sample.images[name], image)), channel)
@@ -23,14 +23,14 @@ def channels_by_grid(sample: Sample) -> list[list[str]]:
 
 
 def region_of(sample: Sample, channel: str) -> Mask:
-    """The channel's mask, or else all of it."""
+    """Return a channel's mask, or the whole image as a mask if it has none."""
     if channel in sample.masks:
         return np.asarray(sample.masks[channel].values, dtype=bool)
     return np.broadcast_to(True, sample.images[channel].shape)
 
 
 def named_mask(sample: Sample, name: str, channel: str) -> Mask:
-    """A mask that a setting names, which must lie on the channel's grid."""
+    """Return the mask that a setting names, which must lie on the channel's grid."""
     if name not in sample.masks:
         raise InputError(
             f"Sample '{sample.name}' has no mask '{name}'. Name one of its masks "
@@ -45,7 +45,7 @@ def named_mask(sample: Sample, name: str, channel: str) -> Mask:
 
 
 def on_grid(pixels: NDArray[Any], like: DataArray) -> DataArray:
-    """New pixels on the grid of an image, or of a mask, whose object numbers they keep."""
+    """Wrap new pixels on the grid of an image or a mask. They keep a mask's object numbers."""
     return like.copy(deep=False, data=pixels)
 
 

@@ -1,4 +1,4 @@
-"""Pixel sizes in one unit, whichever the file states."""
+"""Converts pixel sizes to one unit, whichever the file states."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,9 @@ from fusion import MICROMETRES
 
 
 def in_micrometres(sizes: Iterable[float], unit: str | None) -> tuple[float, ...]:
-    """Rid of the rounding that a file's 32-bit header adds. Sizes with no unit are not scaled.
+    """Convert sizes to micrometres, rounded to hide the error of a file's 32-bit header.
+
+    Sizes with no unit are not scaled.
 
     >>> in_micrometres([0.01499999966, 0.02], "mm")
     (15.0, 20.0)

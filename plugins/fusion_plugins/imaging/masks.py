@@ -1,4 +1,4 @@
-"""The extent and the connected parts of a mask."""
+"""Finds the extent and the connected parts of a mask."""
 
 from typing import Any
 
@@ -9,14 +9,14 @@ from fusion import Mask
 
 
 def extent(mask: Mask) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Along each axis, the first index of a mask that is not empty, and one past its last."""
+    """Return the first index of a non-empty mask along each axis, and one past its last."""
     axes = set(range(mask.ndim))
     filled = [np.flatnonzero(mask.any(tuple(axes - {axis}))) for axis in range(mask.ndim)]
     return np.array([each[0] for each in filled]), np.array([each[-1] + 1 for each in filled])
 
 
 def without_islands(mask: Mask, least: float) -> Mask:
-    """Less its connected parts of fewer pixels than `least`. Corners connect."""
+    """Remove the connected parts with fewer than `least` pixels. Pixels connect at corners too."""
     from scipy.ndimage import label
 
     parts, _ = label(mask, np.ones((3,) * mask.ndim, bool))
@@ -24,7 +24,7 @@ def without_islands(mask: Mask, least: float) -> Mask:
 
 
 def largest_part(plane: Mask, corners: bool) -> Mask:
-    """The largest connected part of a 2D mask. With `corners`, they connect pixels too."""
+    """Return the largest connected part of a 2D mask. With `corners`, pixels connect there too."""
     from scipy.ndimage import label
 
     parts, count = label(plane, np.ones((3, 3), bool) if corners else None)
@@ -34,7 +34,7 @@ def largest_part(plane: Mask, corners: bool) -> Mask:
 
 
 def filled(plane: Mask) -> Mask:
-    """A 2D mask with its holes. One labelling is faster than scipy's repeated dilations."""
+    """Fill the holes of a 2D mask. One labelling is faster than SciPy's repeated dilations."""
     from scipy.ndimage import label
 
     parts = label(np.pad(~plane, 1, constant_values=True))[0]

@@ -1,4 +1,4 @@
-"""The level that parts signal from background, by ImageJ's method or Otsu's."""
+"""Finds the level that separates signal from background, by ImageJ's method or Otsu's."""
 
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ TOP = 255
 
 
 def signal_of(values: NDArray[Any], above: Literal["imagej", "otsu"] | float) -> Mask:
-    """Which values exceed the threshold. A method keeps all of them if they are equal."""
+    """Return which values exceed the threshold. If all are equal, either method keeps them all."""
     if not isinstance(above, str):
         return values > np.float64(above)
     if not values.size or values.min() == values.max():
@@ -30,13 +30,13 @@ def signal_of(values: NDArray[Any], above: Literal["imagej", "otsu"] | float) ->
 
 
 def otsu_level(counts: Floats) -> int:
-    """The last level of the dark class, where the variance between the classes is greatest."""
+    """Return the last level of the dark class that maximises the variance between the classes."""
     splits, share, dark, bright = _classes(counts)
     return int(splits[np.argmax(share * (1 - share) * (bright - dark) ** 2)])
 
 
 def imagej_level(counts: Floats) -> int:
-    """ImageJ's "Default": a level midway between the means below and above it.
+    """Return ImageJ's "Default" threshold: the level midway between the means below and above it.
 
     It leaves out the lowest and the highest level, and cuts down a peak that dwarfs all others.
     """
@@ -54,7 +54,7 @@ def imagej_level(counts: Floats) -> int:
 
 
 def _classes(counts: Floats) -> tuple[NDArray[np.intp], Floats, Floats, Floats]:
-    """Each level that splits the pixels, the share up to it, and the mean level of either side."""
+    """Return each level that splits the pixels, the share up to it, and the mean on either side."""
     used = np.flatnonzero(counts)
     splits = np.arange(used[0], used[-1])
     pixels, total = counts.cumsum(), (counts * np.arange(len(counts))).cumsum()

@@ -1,4 +1,4 @@
-"""Finding, naming and combining the bands of one sample."""
+"""Finds, names and combines the bands of one sample."""
 
 from __future__ import annotations
 
@@ -19,14 +19,14 @@ def check_grid(bands: Mapping[str, DataArray]) -> None:
     for name in others:
         if not same_grid(bands[first], bands[name]):
             raise InputError(
-                f"The bands {first} ({_grid(bands[first])}) and {name} ({_grid(bands[name])}) lie "
-                "on different grids. Resample or register one onto the other, or give each a "
-                "modality of its own."
+                f"The bands {first} ({_describe_grid(bands[first])}) and {name} "
+                f"({_describe_grid(bands[name])}) lie on different grids. Resample or register "
+                "one onto the other, or give each a modality of its own."
             )
 
 
 def find(bands: Iterable[str], *spellings: str) -> str | None:
-    """The band with one of these names, in any case, alone or after its column's name."""
+    """Return the band with one of these names, in any case, alone or after its column's name."""
     wanted = tuple(spelling.casefold() for spelling in spellings)
     endings = tuple(f"_{spelling}" for spelling in wanted)
     found = [name for name in bands if name.casefold() in wanted]
@@ -39,12 +39,12 @@ def find(bands: Iterable[str], *spellings: str) -> str | None:
 
 
 def named(method: str, bands: Mapping[str, DataArray]) -> dict[str, DataArray]:
-    """The bands as channels. A bare number gets the method's name before it: `cars_2845`."""
+    """Name the bands as channels. A bare number gets the method's name first, as in `cars_2845`."""
     return {f"{method}_{name}" if name[:1].isdigit() else name: b for name, b in bands.items()}
 
 
 def joined(*groups: Mapping[str, DataArray]) -> dict[str, DataArray]:
-    """All the groups' channels, none of which may take another's name."""
+    """Merge groups of channels, and refuse a name that occurs twice."""
     channels: dict[str, DataArray] = {}
     for group in groups:
         if twice := channels.keys() & group.keys():
@@ -58,16 +58,16 @@ def floats(band: DataArray) -> Floats:
 
 
 def ratio(above: Floats, below: Floats, floor: float) -> Floats:
-    """The quotient, which is NaN unless the denominator is finite and exceeds `floor`."""
+    """Divide two bands, with NaN unless the denominator is finite and exceeds `floor`."""
     defined = (below > floor) & np.isfinite(below)
     return np.asarray(np.divide(above, below, out=np.full(above.shape, np.nan), where=defined))
 
 
 def ratio_channel(values: Floats, like: DataArray) -> DataArray:
-    """A ratio on a band's grid. It is marked so that it takes its region from the bands."""
+    """Wrap a ratio on a band's grid, marked so that it takes its region from the bands."""
     return like.copy(deep=False, data=values).assign_attrs(is_ratio=True)
 
 
-def _grid(band: DataArray) -> str:
+def _describe_grid(band: DataArray) -> str:
     sizes = " x ".join(f"{size:.4g}" for size in spacing_of(band))
     return f"{' x '.join(map(str, band.shape))}, spaced {sizes} {band.attrs.get('unit', 'pixel')}"

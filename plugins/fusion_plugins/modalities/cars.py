@@ -36,7 +36,7 @@ class Cars(Modality):
     background: Band | None = None
     """The off-resonance band to subtract. By default the one called `background`, if any."""
     background_scale: NonNegativeFloat = 1
-    """Multiplies the background first, for a band taken at another power or gain."""
+    """A factor for the background, in case that band was taken at another power or gain."""
     ratios: dict[str, tuple[Band, Band]] = {}  # noqa: RUF012
     """Further channels, each [numerator, denominator], taken after the subtraction."""
     floor: NonNegativeFloat = 0
@@ -44,15 +44,17 @@ class Cars(Modality):
 
     def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
         check_grid(bands)
-        resonant = self._resonant(bands)
+        resonant = self._subtract_background(bands)
         ratios = {}
         for name, pair in self.ratios.items():
-            above, below = (resonant[_required(resonant, band)] for band in pair)
+            above, below = (resonant[_require_band(resonant, band)] for band in pair)
             ratios[name] = ratio_channel(ratio(floats(above), floats(below), self.floor), above)
         return joined(named("cars", resonant), ratios)
 
-    def _resonant(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
-        off = _required(bands, self.background) if self.background else find(bands, "background")
+    def _subtract_background(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
+        off = (
+            _require_band(bands, self.background) if self.background else find(bands, "background")
+        )
         if off is None:
             return bands
         if len(bands) == 1:
@@ -61,7 +63,7 @@ class Cars(Modality):
         return {name: on_grid(floats(b) - level, b) for name, b in bands.items() if name != off}
 
 
-def _required(bands: Mapping[str, DataArray], name: str) -> str:
+def _require_band(bands: Mapping[str, DataArray], name: str) -> str:
     if (found := find(bands, name)) is None:
         raise InputError(f"The modality cars has no band '{name}'. Choose from {', '.join(bands)}.")
     return found

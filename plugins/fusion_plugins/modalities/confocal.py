@@ -41,7 +41,9 @@ class Confocal(Modality):
     gamma: Exponent | dict[str, Exponent] = 1.0
     """The exponent of a power law, for all markers or by marker. Below 1 it brightens."""
     threshold: Level | dict[str, Level] = 0.0
-    """After gamma, pixels up to it become 0 and the rest are stretched. For all, or by marker."""
+    """After gamma, pixels up to this level become 0 and the rest are stretched. It is one level for
+    all markers, or one by marker.
+    """
     clahe: bool = False
     """Whether to finish with contrast-limited adaptive histogram equalisation."""
 
@@ -50,17 +52,18 @@ class Confocal(Modality):
         gammas, thresholds = _by_band(self.gamma, bands), _by_band(self.threshold, bands)
         channels = {}
         for name, band in bands.items():
-            flat = self._projected(band)
+            flat = self._project(band)
             pixels = contrast.scaled(flat.values, self.intensity_range or _limits(flat.values))
             pixels = contrast.gamma(pixels, gammas.get(name, 1))
             pixels = contrast.stretched(pixels, thresholds.get(name, 0))
-            if self.clahe:  # It would spread even an empty image over the whole scale.
+            # Scale it back, since CLAHE would spread even an empty image from 0 to 1.
+            if self.clahe:
                 pixels = contrast.clahe(pixels) * pixels.max()
             pixels[~np.isfinite(flat.values)] = np.nan
             channels[name] = on_grid(pixels, flat)
         return named("confocal", channels)
 
-    def _projected(self, band: DataArray) -> DataArray:
+    def _project(self, band: DataArray) -> DataArray:
         if band.ndim == 2:
             return band
         first = max(len(band) - self.planes, 0) // 2

@@ -32,7 +32,7 @@ class Ct(Modality):
     baseline_caution = "It is circular where the labels come from an HU threshold."
 
     window: IntensityRange = (-1024, 1024)
-    """[low, high] in HU, cut into 256 equal levels. Values beyond it take the nearest level."""
+    """The [low, high] in HU that is cut into 256 equal levels. Values beyond take the nearest."""
     normalise: bool = False
     """Instead, window each sample's region to its own mean ± 3 standard deviations."""
 

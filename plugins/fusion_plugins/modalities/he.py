@@ -32,9 +32,9 @@ class He(Modality):
     stains: Literal["none", "also", "only"] = "none"
     """Whether `he_haematoxylin` and `he_eosin` follow the colours, or replace them."""
     haematoxylin: Colour = (0.65, 0.70, 0.29)
-    """Its optical density in red, green and blue."""
+    """The optical density of haematoxylin in red, green and blue."""
     eosin: Colour = (0.07, 0.99, 0.11)
-    """Likewise."""
+    """The optical density of eosin in red, green and blue."""
     white: PositiveFloat | tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
     """The value of bare glass, or one for each colour. By default the integer type's largest."""
 
@@ -49,10 +49,10 @@ class He(Modality):
         colours = [bands[name] for name in (found if len(found) == len(RGB) else bands)]
         named = {} if self.stains == "only" else dict(zip(RGB, colours, strict=True))
         if self.stains != "none":
-            named |= self._separated(colours)
+            named |= self._separate_stains(colours)
         return {f"he_{name}": image for name, image in named.items()}
 
-    def _separated(self, colours: list[DataArray]) -> dict[str, DataArray]:
+    def _separate_stains(self, colours: list[DataArray]) -> dict[str, DataArray]:
         pixels = np.stack([each.values for each in colours], axis=-1)
         if self.white is None and pixels.dtype.kind != "u":
             raise InputError(

@@ -1,4 +1,4 @@
-"""What the usual markers of bone show."""
+"""Lists the structures that the usual markers of bone show."""
 
 import re
 from collections.abc import Container
@@ -14,7 +14,7 @@ MARKERS = {
 
 
 def structure_of(channel: str) -> str | None:
-    """The structure that the last known word of a channel's name stands for.
+    """Return the structure that the last known word of a channel's name stands for.
 
     >>> structure_of("stack_TRAP-tdTomato"), structure_of("bone_ch2")
     ('osteoclasts', None)
@@ -27,6 +27,6 @@ def structure_of(channel: str) -> str | None:
 
 
 def mask_of(structure: str | None, masks: Container[str]) -> str | None:
-    """The mask that is named for a structure, as `bone_mask` or `bone`."""
+    """Return the mask that is named for a structure, as `bone_mask` or `bone`, if there is one."""
     names = (f"{structure}_mask", structure) if structure else ()
     return next((name for name in names if name in masks), None)

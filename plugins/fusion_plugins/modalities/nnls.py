@@ -1,4 +1,4 @@
-"""Non-negative least squares for many pixels, by Lawson and Hanson's active-set method."""
+"""Solves non-negative least squares for many pixels, by Lawson and Hanson's active-set method."""
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def solve_pixels(gram: Floats, pixels: Floats) -> None:
 
 @kernel
 def _steepest(gram: Floats, target: Floats, amounts: Floats, least: float) -> int:
-    """The component at zero that would lower the residual fastest, or -1 if none would."""
+    """Return the component at zero that would lower the residual fastest, or -1 if none would."""
     best = -1
     for i in range(len(target)):
         if amounts[i] == 0:
@@ -57,7 +57,9 @@ def _steepest(gram: Floats, target: Floats, amounts: Floats, least: float) -> in
 def _solve_free(
     gram: Floats, target: Floats, free: Integers, count: int, factor: Floats, trial: Floats
 ) -> None:
-    """Plain least squares over the first `count` of `free`, by Cholesky factors, into `trial`."""
+    """Solve plain least squares for the first `count` of `free` by Cholesky factors, into
+    `trial`.
+    """
     for i in range(count):
         for j in range(i + 1):
             rest = gram[free[i], free[j]]
@@ -76,7 +78,7 @@ def _solve_free(
 
 @kernel
 def _advance(amounts: Floats, trial: Floats, free: Integers, count: int) -> int:
-    """Move towards `trial` until an amount reaches zero. Returns how many stay in `free`."""
+    """Move towards `trial` until an amount reaches zero, and return how many stay in `free`."""
     share, blocked = 1.0, -1
     for i in range(count):
         reach = amounts[free[i]] / (amounts[free[i]] - trial[i])

@@ -17,11 +17,14 @@ if TYPE_CHECKING:
 ASIDE = 0.25
 """How far a pixel may lie from its counterpart within a slice, in pixels."""
 ROUNDING = 0.02
-"""Of positions, in slices. It keeps a tie between two slices from going either way."""
+"""The rounding error of positions, in slices. It makes a tie between two slices go one way."""
 
 
 def matched(bands: Mapping[str, DataArray]) -> dict[str, DataArray]:
-    """Each band's nearest slice to each of the first's. A slice that any lacks is NaN in all."""
+    """Put all bands on the first one's grid, by taking their nearest slice to each of its slices.
+
+    A slice that any band lacks is NaN in all of them.
+    """
     (first, grid), *others = bands.items()
     if not all("affine" in band.attrs for band in bands.values()):
         check_grid(bands)
@@ -46,7 +49,7 @@ def matched(bands: Mapping[str, DataArray]) -> dict[str, DataArray]:
 
 
 def _depths(first: str, grid: DataArray, name: str, band: DataArray) -> Floats:
-    """Where each of the grid's slices lies, counted in the band's slices."""
+    """Return where each of the grid's slices lies, counted in the band's slices."""
     frames = {image.attrs.get("frame_of_reference") for image in (grid, band)} - {None, ""}
     if len(frames) > 1:
         raise InputError(
@@ -76,7 +79,7 @@ def _depths(first: str, grid: DataArray, name: str, band: DataArray) -> Floats:
 
 
 def _span(image: DataArray, grid: DataArray) -> str:
-    """Along the grid's stack."""
+    """Describe the range of positions that an image covers along the grid's stack."""
     affine, step = image.attrs["affine"], grid.attrs["affine"][:3, 0]
     ends = affine[:3, 3] + np.outer([0, image.sizes.get("z", 1) - 1], affine[:3, 0])
     return "{:g} to {:g} mm".format(*sorted(ends @ step / np.linalg.norm(step)))

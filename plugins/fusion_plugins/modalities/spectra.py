@@ -1,4 +1,4 @@
-"""Reference spectra of pure substances."""
+"""Reads reference spectra of pure substances."""
 
 from __future__ import annotations
 
@@ -15,11 +15,13 @@ from fusion import Floats, InputError, read_image
 class Spectra:
     components: tuple[str, ...]
     values: Floats
-    """(points, components)."""
+    """The spectra, as (points, components)."""
     wavenumbers: Floats | None = None
 
     def at(self, wavenumbers: Sequence[float]) -> Floats:
-        """(wavenumbers, components), interpolated linearly. The end values extend outward."""
+        """Interpolate the spectra linearly, to (wavenumbers, components). The ends extend
+        outward.
+        """
         assert self.wavenumbers is not None
         order = np.argsort(self.wavenumbers)
         columns = self.values[order].T
@@ -29,7 +31,7 @@ class Spectra:
 
 
 def read_spectra(path: Path, components: Sequence[str]) -> Spectra:
-    """A table that names its columns or, if `components` gives the names, a bare matrix."""
+    """Read spectra from a table with a header, or from a bare matrix if `components` names them."""
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check `spectra`.")
     spectra = _matrix(path, components) if components else _table(path)

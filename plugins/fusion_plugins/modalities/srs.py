@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 
 CH2, CH3, PHOSPHATE = 2850, 2930, 959
 PUBLISHED = {CH2: (0.93, 0.18), CH3: (0.85, 1.0)}
-"""Triolein and bovine serum albumin, on the instrument of one study of bone."""
+"""The signal of triolein and bovine serum albumin, on the instrument of one study of bone."""
 WAVENUMBER = re.compile(r"(?<![0-9.])[1-9][0-9]{2,3}(?:\.[0-9]+)?(?![0-9])")
 
 
 class Srs(Modality):
-    """The signal is linear in concentration, so bands are unmixed into substances.
+    """Raman bands, unmixed into substances, since their signal is linear in concentration.
 
     The bands at 2850 and 2930 cm-1 give `lipid` and `protein`, and the one at 959 cm-1 is
     `hydroxyapatite`. With `spectra`, any number of bands give a channel for each reference.
@@ -40,16 +40,18 @@ class Srs(Modality):
     """Your instrument's signal of [lipid, protein] in each band, by wavenumber.
     By default { 2850 = [0.93, 0.18], 2930 = [0.85, 1] }."""
     spectra: Path | None = None
-    """Reference spectra instead: a CSV file of wavenumbers and a named column for each."""
+    """Reference spectra to use instead: a CSV file of wavenumbers and a named column for each."""
     components: tuple[str, ...] = ()
     """The names of the spectra, if their file is a bare matrix in the order of the bands."""
     nonnegative: bool | None = None
-    """Whether no amount may be negative. By default, only with more bands than components."""
+    """Whether to keep amounts from being negative. By default, only with more bands than
+    components.
+    """
     tolerance: NonNegativeFloat = 15
     """How many cm-1 a band may lie from the wavenumber that it stands for."""
 
     @model_validator(mode="after")
-    def _one_calibration(self) -> Self:
+    def _check_calibration(self) -> Self:
         if self.spectra and self.matrix:
             raise InputError("Give `matrix` or `spectra`, not both.")
         if self.spectra:
@@ -65,34 +67,38 @@ class Srs(Modality):
         check_grid(bands)
         if self.spectra:
             spectra = read_spectra(self.spectra, self.components)
-            components, (mixed, matrix) = spectra.components, self._sampled(spectra, list(bands))
+            components, (mixed, matrix) = (
+                spectra.components,
+                self._match_spectra(spectra, list(bands)),
+            )
         else:
-            components, (mixed, matrix) = ("lipid", "protein"), self._calibrated(list(bands))
+            components, (mixed, matrix) = ("lipid", "protein"), self._match_matrix(list(bands))
         substances = {}
         if mixed:
             bounded = len(mixed) > len(components) if self.nonnegative is None else self.nonnegative
             amounts = unmix([bands[name].values for name in mixed], matrix, bounded)
             substances = {c: on_grid(amounts[i], bands[mixed[0]]) for i, c in enumerate(components)}
         others = {name: band for name, band in bands.items() if name not in mixed}
-        mineral = self._nearest(PHOSPHATE, others)
+        mineral = self._nearest_band(PHOSPHATE, others)
         minerals = {"hydroxyapatite": others.pop(mineral)} if mineral else {}
         return joined(substances, minerals, named("srs", others))
 
-    def _calibrated(self, bands: list[str]) -> tuple[list[str], Floats]:
-        """The bands that the matrix has a row for, and those rows."""
+    def _match_matrix(self, bands: list[str]) -> tuple[list[str], Floats]:
+        """Return the bands that the matrix has a row for, and those rows."""
         rows = self.matrix or PUBLISHED
-        mixed = list(dict.fromkeys(filter(None, (self._nearest(row, bands) for row in rows))))
-        if len(mixed) < len(rows) and (mixed or not self._nearest(PHOSPHATE, bands)):
+        mixed = list(dict.fromkeys(filter(None, (self._nearest_band(row, bands) for row in rows))))
+        if len(mixed) < len(rows) and (mixed or not self._nearest_band(PHOSPHATE, bands)):
+            more = ", ..." if len(bands) > 6 else ""
             raise InputError(
                 f"Unmixing needs bands within {self.tolerance:g} cm-1 of "
                 f"{' and '.join(map(str, rows))}, and srs has {', '.join(bands[:6])}"
-                f"{', ...' * (len(bands) > 6)}. Name them by wavenumber, as in "
+                f"{more}. Name them by wavenumber, as in "
                 'bands = { 2850 = "ch1", 2930 = "ch2" }, or give reference `spectra`.'
             )
         return mixed, np.array(list(rows.values()))
 
-    def _sampled(self, spectra: Spectra, bands: list[str]) -> tuple[list[str], Floats]:
-        """The bands that the spectra cover, and the spectra there."""
+    def _match_spectra(self, spectra: Spectra, bands: list[str]) -> tuple[list[str], Floats]:
+        """Return the bands that the spectra cover, and the spectra's values at them."""
         shifts = _wavenumbers(bands)
         if spectra.wavenumbers is None or len(shifts) < len(bands):
             return bands, spectra.values
@@ -105,12 +111,12 @@ class Srs(Modality):
             )
         return mixed, spectra.at([shifts[name] for name in mixed])
 
-    def _nearest(self, wanted: float, bands: Iterable[str]) -> str | None:
+    def _nearest_band(self, wanted: float, bands: Iterable[str]) -> str | None:
         gaps = {name: abs(shift - wanted) for name, shift in _wavenumbers(bands).items()}
         close = [name for name in gaps if gaps[name] <= self.tolerance]
         return min(close, key=gaps.__getitem__, default=None)
 
 
 def _wavenumbers(bands: Iterable[str]) -> dict[str, float]:
-    """The last number of three or four digits in each name that has one."""
+    """Return the last number of three or four digits in each band's name that has one."""
     return {name: float(found[-1]) for name in bands if (found := WAVENUMBER.findall(name))}

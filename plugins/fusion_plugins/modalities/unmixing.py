@@ -1,4 +1,4 @@
-"""Linear unmixing: how much of each component's spectrum is in every pixel."""
+"""Unmixes bands linearly, to find how much of each component's spectrum is in every pixel."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,14 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 from fusion import Floats, InputError
 
 WORST_CONDITION = 1e5
-"""Of the spectra at unit length. Beyond it, the amounts are mostly amplified noise."""
+"""The highest condition number of the normalised spectra. Beyond it, amounts are mostly noise."""
 VALUES_AT_ONCE = 2**18
 
 
 def unmix(bands: Sequence[NDArray[Any]], matrix: ArrayLike, nonnegative: bool = True) -> Floats:
-    """The (components, ...) amounts that best give `bands` through the (bands, components) matrix.
+    """Return each component's amount in each pixel, as (components, ...), by least squares.
 
-    Best means least squares. A pixel that is not finite in some band is NaN.
+    `matrix` holds the spectra as (bands, components). A pixel that is not finite in some band is
+    NaN.
 
     >>> unmix(np.array([[5.0], [3.0]]), [[1, 1], [0, 1]], nonnegative=False).round(9).tolist()
     [[2.0], [3.0]]

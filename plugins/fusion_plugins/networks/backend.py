@@ -1,11 +1,11 @@
-"""Keras, imported without TensorFlow's start-up messages. Import it from here."""
+"""Imports Keras without TensorFlow's start-up messages. Always import it from here."""
 
 import logging
 import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # Worker processes share the GPU.
-# Each session then has threads of its own, so one thread for features leaves training all cores.
+# Each session then has its own threads, so limiting extraction to one leaves training all cores.
 os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "true")
 
 # Some messages are written to the descriptor before any log level is read.
@@ -19,7 +19,7 @@ finally:
     os.close(_stderr)
     os.close(_nowhere)
 
-# It takes the first calls of several models, as in folds or a search, for one model's retracing.
+# TensorFlow mistakes the first calls of several models, as in folds, for one model's retracing.
 logging.getLogger("tensorflow").addFilter(lambda record: "retracing" not in record.getMessage())
 
 __all__ = ["keras", "layers", "ops"]

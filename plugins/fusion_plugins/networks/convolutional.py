@@ -1,4 +1,4 @@
-"""The convolutional architectures, without their classifiers, under timm's tensor names."""
+"""Builds the convolutional architectures, without their classifiers, from timm's tensor names."""
 
 from collections.abc import Iterator
 from itertools import count, takewhile
@@ -7,8 +7,8 @@ from fusion_plugins.networks.loader import Loader, Tensor
 
 
 def vgg16(net: Loader, x: Tensor) -> list[Tensor]:
-    """Simonyan and Zisserman 2015, arXiv:1409.1556."""
-    net.exact = 1  # Its next four are 40% of the work.
+    """Build VGG16 (Simonyan and Zisserman 2015, arXiv:1409.1556)."""
+    net.exact = 1  # The next four convolutions are 40% of the work, too much for float32.
     x, stages = net.standardise(x), []
     for places in ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28)):
         for place in places:
@@ -18,7 +18,10 @@ def vgg16(net: Loader, x: Tensor) -> list[Tensor]:
 
 
 def resnet(net: Loader, x: Tensor) -> list[Tensor]:
-    """He et al. 2016, arXiv:1512.03385, at any depth. Five stages, at 1/2 to 1/32 of the size."""
+    """Build a ResNet of any depth (He et al. 2016, arXiv:1512.03385).
+
+    Its five stages have from 1/2 to 1/32 of the picture's size.
+    """
     stages = [net.conv(net.standardise(x), "conv1", "bn1", stride=2)]
     x = net.max_pool(stages[0], 3, padded=True)
     for stage in range(1, 5):
@@ -40,21 +43,22 @@ def _residual(net: Loader, x: Tensor, block: str, stride: int) -> Tensor:
 
 
 def densenet(net: Loader, x: Tensor) -> list[Tensor]:
-    """Huang et al. 2017, arXiv:1608.06993."""
+    """Build a DenseNet (Huang et al. 2017, arXiv:1608.06993)."""
     x = net.conv(net.standardise(x), "features.conv0", "features.norm0", stride=2)
     x = net.max_pool(x, 3, padded=True)
     for stage in range(1, 5):
         for layer in _blocks(net, f"features.denseblock{stage}.denselayer", "conv1", first=1):
             new = net.conv(net.norm(x, f"{layer}.norm1"), f"{layer}.conv1", f"{layer}.norm2")
             x = net.join(x, net.conv(new, f"{layer}.conv2", activation=None))
-        if stage < 4:  # Both are linear, and pooling first leaves a quarter to convolve.
+        # Pooling and convolution commute, and pooling first leaves a quarter of the work.
+        if stage < 4:
             x = net.mean_pool(net.norm(x, f"features.transition{stage}.norm"), 2, 2)
             x = net.conv(x, f"features.transition{stage}.conv", activation=None)
     return [net.norm(x, "features.norm5")]
 
 
 def mobilenetv2(net: Loader, x: Tensor) -> list[Tensor]:
-    """Sandler et al. 2018, arXiv:1801.04381."""
+    """Build MobileNetV2 (Sandler et al. 2018, arXiv:1801.04381)."""
     x = net.conv(net.standardise(x), "conv_stem", "bn1", "relu6", stride=2)
     x = net.conv(x, "blocks.0.0.conv_dw", "blocks.0.0.bn1", "relu6")
     x = net.conv(x, "blocks.0.0.conv_pw", "blocks.0.0.bn2", None)
@@ -69,7 +73,7 @@ def mobilenetv2(net: Loader, x: Tensor) -> list[Tensor]:
 
 
 def inceptionv3(net: Loader, x: Tensor) -> list[Tensor]:
-    """Szegedy et al. 2016, arXiv:1512.00567."""
+    """Build InceptionV3 (Szegedy et al. 2016, arXiv:1512.00567)."""
 
     def unit(x: Tensor, name: str, stride: int = 1, padded: bool = True) -> Tensor:
         return net.conv(x, f"{name}.conv", f"{name}.bn", stride=stride, padded=padded, epsilon=1e-3)
@@ -107,7 +111,7 @@ def inceptionv3(net: Loader, x: Tensor) -> list[Tensor]:
 
 
 def _blocks(net: Loader, prefix: str, layer: str, first: int = 0) -> Iterator[str]:
-    """As many numbered blocks as the checkpoint has. It must have the first."""
+    """Yield the names of the numbered blocks that the checkpoint has. It must have the first."""
     yield f"{prefix}{first}"
     later = (f"{prefix}{number}" for number in count(first + 1))
     yield from takewhile(lambda block: f"{block}.{layer}" in net, later)

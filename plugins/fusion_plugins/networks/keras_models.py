@@ -1,4 +1,4 @@
-"""Models that are already in Keras: its own ImageNet networks, and a user's file."""
+"""Loads models that are already in Keras: its own ImageNet networks, and a user's file."""
 
 import os
 from pathlib import Path
@@ -17,7 +17,7 @@ class Application(NamedTuple):
 
     @property
     def file(self) -> Path:
-        """Where Keras keeps its ImageNet weights."""
+        """The file in which Keras keeps this network's ImageNet weights."""
         stem = "densenet121" if self.module == "densenet" else self.module
         home = Path(os.environ.get("KERAS_HOME", "~/.keras")).expanduser()
         return home / "models" / f"{stem}_weights_tf_dim_ordering_tf_kernels_{self.ending}.h5"
@@ -34,7 +34,9 @@ class Application(NamedTuple):
         return find(self.file, revision)
 
     def load(self, weights: Weights, size: int) -> Any:
-        """From pictures between 0 and 1, through the preparation that these weights expect."""
+        """Return a model that takes pictures from 0 to 1, and prepares them as these weights
+        expect.
+        """
         from fusion_plugins.networks.backend import keras
 
         try:
@@ -56,14 +58,17 @@ class Application(NamedTuple):
 
 
 def load_own(weights: Weights, layer: str | None, input_range: Range, size: int) -> Any:
-    """From pictures between 0 and 1. `size` fills in what the model leaves open."""
+    """Load a user's model, adapted to take pictures from 0 to 1.
+
+    `size` is the side of the picture if the model does not fix one.
+    """
     from fusion_plugins.networks.backend import keras
 
     file = weights.file
     try:
         model = keras.saving.load_model(file, compile=False, safe_mode=True)
         inputs, outputs = model.inputs, model.outputs
-    except Exception as error:  # Each layer reads its own part of the file.
+    except Exception as error:  # Each layer reads its part of the file, with errors of its own.
         cause = str(error).strip().partition("\n")[0].partition(". ")[0]
         raise InputError(
             f"{file} cannot be loaded ({cause}). Save a built model of Keras' own layers: Lambda "

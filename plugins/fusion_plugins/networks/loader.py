@@ -20,7 +20,9 @@ NORM = ("weight", "bias", "running_mean", "running_var")
 
 
 class Loader:
-    """Each method applies a layer that takes its shape and its values from the named tensors."""
+    """Builds a network from a checkpoint. Each method applies a layer made from the named
+    tensors.
+    """
 
     def __init__(self, weights: Weights, dtype: str, fold: bool) -> None:
         self.dtype, self.fold, self.config = dtype, fold, weights.config
@@ -43,7 +45,7 @@ class Loader:
         return np.asarray(self._file.get_tensor(name), np.float32)
 
     def standardise(self, x: Tensor, usual: dict[str, Any] = IMAGENET) -> Tensor:
-        """From colours between 0 and 1 to those that the weights were trained on."""
+        """Scale colours from 0 to 1 to the values that the weights were trained on."""
         stated = {**usual, **self.config.get("pretrained_cfg", {})}
         mean, std = np.array(stated["mean"]), np.array(stated["std"])
         return layers.Rescaling((1 / std).tolist(), (-mean / std).tolist(), dtype="float32")(x)
@@ -59,7 +61,7 @@ class Loader:
         padded: bool = True,
         epsilon: float = 1e-5,
     ) -> Tensor:
-        """A convolution, the batch norm `norm` if it has one, and an activation."""
+        """Apply a convolution, the batch norm `norm` if one is named, and an activation."""
         kernel = self[f"{name}.weight"].transpose(2, 3, 1, 0)
         bias = [self[f"{name}.bias"]] if f"{name}.bias" in self._names else []
         if norm and self.fold:
@@ -76,7 +78,7 @@ class Loader:
     def norm(
         self, x: Tensor, name: str, activation: str | None = "relu", epsilon: float = 1e-5
     ) -> Tensor:
-        """A batch norm and an activation."""
+        """Apply a batch norm and an activation."""
         if self.fold:  # As a depthwise convolution, scale, shift and activation are one pass.
             scale, shift = self._affine(name, epsilon)
             return self._convolve(x, scale.reshape(1, 1, 1, -1), [shift], activation, 1, False)
@@ -93,7 +95,9 @@ class Loader:
         return layers.ZeroPadding2D(width, dtype=x.dtype)(x)
 
     def max_pool(self, x: Tensor, size: int, padded: bool = False) -> Tensor:
-        """With a stride of 2. It follows a ReLU, so padding with zeros changes no maximum."""
+        """Apply max pooling with a stride of 2. After a ReLU, padding with zeros changes no
+        maximum.
+        """
         return layers.MaxPooling2D(size, 2, dtype=x.dtype)(self.pad(x, 1) if padded else x)
 
     def mean_pool(self, x: Tensor, size: int, stride: int) -> Tensor:
@@ -122,7 +126,7 @@ class Loader:
     ) -> Tensor:
         height, width, inputs, outputs = kernel.shape
         dtype, self.exact = "float32" if self.exact > 0 else self.dtype, self.exact - 1
-        kernel = kernel if dtype == "float32" else _rounded(kernel, dtype)
+        kernel = kernel if dtype == "float32" else _round_kernel(kernel, dtype)
         common = {
             "kernel_size": (height, width),
             "strides": stride,
@@ -142,10 +146,10 @@ Architecture: TypeAlias = Callable[[Loader, Tensor], list[Tensor]]
 """Applies a network to pictures. It returns the outputs of its stages, the deepest last."""
 
 
-def _rounded(kernel: Array, dtype: str) -> Array:
-    """Each tap's rounding error is carried to the next smaller one.
+def _round_kernel(kernel: Array, dtype: str) -> Array:
+    """Round a kernel to `dtype`, carrying each tap's error over to the next smaller tap.
 
-    A filter then keeps its sum, and so its answer to the flat areas that fill microscopy images.
+    A filter then keeps its sum, and so its response to the flat areas that fill microscopy images.
     """
     taps = kernel.reshape(-1, *kernel.shape[2:]).copy()
     error = np.zeros_like(taps[:1])
@@ -171,10 +175,10 @@ def load(
     dtype: str = "float32",
     fold: bool = False,
 ) -> Any:
-    """A Keras model from (y, x, 3) pictures between 0 and 1 to the list of its stages' outputs.
+    """Return a Keras model from (y, x, 3) pictures in 0..1 to the list of its stages' outputs.
 
-    Without a `size` it takes any. With `fold` the batch norms are merged into the convolutions,
-    which is faster and no longer fit for training.
+    Without a `size` it accepts any. With `fold` the batch norms are merged into the convolutions,
+    which is faster but no longer fit for training.
     """
     pictures = keras.Input((size, size, 3))
     name = architecture.__name__

@@ -1,4 +1,4 @@
-"""The one rule by which a region becomes the pictures that a network sees."""
+"""Turns a region into the pictures that a network sees, by one rule for all networks."""
 
 from collections.abc import Iterator
 from colorsys import hsv_to_rgb
@@ -14,7 +14,7 @@ from fusion_plugins.imaging.masks import extent
 
 
 def slices_of(region: Region, most: int) -> dict[int, int]:
-    """Up to `most` slices, spread evenly over those that the mask meets, with its area in each."""
+    """Choose up to `most` slices evenly among those that the mask meets, with its area in each."""
     if region.mask.ndim == 2:
         return {0: 1}
     areas = np.count_nonzero(region.mask, axis=(1, 2))
@@ -25,7 +25,9 @@ def slices_of(region: Region, most: int) -> dict[int, int]:
 
 
 def pictures_of(region: Region, shape: tuple[int, ...], most: int) -> Iterator[NDArray[np.float32]]:
-    """For each of `slices_of`, a picture of `shape` (y, x, colours) with values from 0 to 1."""
+    """Yield a picture of `shape` (y, x, colours), with values from 0 to 1, for each of
+    `slices_of`.
+    """
     channels = [*region.channels.values()] or [region.image]
     if len(region.ranges) != len(channels):
         raise InputError("A network needs each channel's intensity range. Use fusion.extract.")
@@ -51,7 +53,7 @@ def _volume(pixels: NDArray[Any]) -> NDArray[Any]:
 
 @cache
 def _colours(channels: int) -> NDArray[np.float32]:
-    """Each channel's share of red, green and blue. Their sum never passes white."""
+    """Return each channel's share of red, green and blue. Their sum never exceeds white."""
     if channels <= 3:
         return np.ones((1, 3), np.float32) if channels == 1 else np.eye(channels, 3, dtype="f4")
     hues = np.array([hsv_to_rgb(n / channels, 1, 1) for n in range(channels)], np.float32)

@@ -15,17 +15,21 @@ GPU_BATCH = 16
 
 @dataclass(frozen=True)
 class Running:
-    """Any number of threads may share it."""
+    """A model that is ready to run. Any number of threads may share it."""
 
     call: Callable[[Array], Any]
     batch: int
     shape: tuple[int, ...]
-    """Of one picture."""
+    """The shape of one picture."""
     width: int
     """The number of features."""
 
     def features(self, pictures: Iterable[Array]) -> Iterator[Array]:
-        """Every batch has one shape, so that a picture's rounding never depends on the others."""
+        """Yield each picture's features.
+
+        Every batch is filled up to one shape, so that a picture's rounding never depends on the
+        others.
+        """
         waiting = iter(pictures)
         while taken := list(islice(waiting, self.batch)):
             filling = [taken[0]] * (self.batch - len(taken))
@@ -33,22 +37,22 @@ class Running:
 
 
 def pooled(x: Tensor) -> Tensor:
-    """The mean over all axes between the batch and the features."""
+    """Average over all axes between the batch and the features."""
     x = ops.cast(x, "float32")
     return ops.mean(x, axis=tuple(range(1, len(x.shape) - 1))) if len(x.shape) > 2 else x
 
 
 def running(model: Any) -> Running:
-    """For the pooled last output of a model whose input has a known shape."""
+    """Prepare a model, whose input has a known shape, to give its last output pooled."""
     model = keras.Model(model.inputs[0], pooled(model.outputs[-1]))
     shape, width = model.input_shape[1:], model.output_shape[-1]
     if keras.backend.backend() != "tensorflow":
         return Running(lambda x: ops.convert_to_numpy(model(x)), GPU_BATCH, shape, width)
-    return Running(*_frozen(model), shape, width)
+    return Running(*_freeze(model), shape, width)
 
 
-def _frozen(model: Any) -> tuple[Callable[[Array], Any], int]:
-    """A graph with constant weights, which runs on the thread that calls it.
+def _freeze(model: Any) -> tuple[Callable[[Array], Any], int]:
+    """Freeze a model into a graph with constant weights, which runs on the thread that calls it.
 
     With constants, oneDNN fuses each convolution with its bias, shortcut and activation, and lays
     out its kernel once. One picture at a time keeps the activations in the processor's cache.

@@ -1,4 +1,4 @@
-"""DINOv2 (Oquab et al. 2024, arXiv:2304.07193), under the tensor names of `transformers`."""
+"""Builds DINOv2 (Oquab et al. 2024, arXiv:2304.07193) from the tensor names of `transformers`."""
 
 import math
 
@@ -11,7 +11,7 @@ PATCH, HEAD_WIDTH = 14, 64
 
 
 def dinov2(net: Loader, x: Tensor) -> list[Tensor]:
-    """The class token after the last norm. The sum along the layers stays in float32."""
+    """Build DINOv2 up to the class token after the last norm. The residual sum stays in float32."""
     name = "embeddings.patch_embeddings.projection"
     x = net.conv(net.standardise(x), name, activation=None, stride=PATCH, padded=False)
     _, side, _, width = x.shape
@@ -35,7 +35,10 @@ def dinov2(net: Loader, x: Tensor) -> list[Tensor]:
 
 
 def _add(x: Tensor, rows: Tensor) -> Tensor:
-    """Dense layers work on a matrix of all tokens, where oneDNN fuses them with what follows."""
+    """Add a dense layer's output to `x`, reshaping it from one row a token.
+
+    Dense layers work on a matrix of all tokens, because oneDNN then fuses them with what follows.
+    """
     return x + ops.reshape(ops.cast(rows, "float32"), (-1, *x.shape[1:]))
 
 
@@ -58,7 +61,7 @@ def _norm(net: Loader, x: Tensor, name: str) -> Tensor:
 
 
 def _positions(net: Loader, side: int) -> Array:
-    """The class token with its position, and the patches' positions resized to `side`."""
+    """Return the class token with its position, and the patches' positions resized to `side`."""
     learnt = net["embeddings.position_embeddings"][0]
     old = math.isqrt(len(learnt) - 1)
     resize = _bicubic(old, side)
@@ -70,7 +73,9 @@ def _positions(net: Loader, side: int) -> Array:
 
 
 def _bicubic(old: int, new: int) -> Array:
-    """A (new, old) matrix of Keys' kernel with a = -0.75 and repeated edges, as in PyTorch."""
+    """Return a (new, old) matrix of Keys' kernel with a = -0.75 and repeated edges, as in
+    PyTorch.
+    """
     places = (np.arange(new) + 0.5) * old / new - 0.5
     taps = np.floor(places).astype(int)[:, None] + np.arange(-1, 3)
     d = np.abs(taps - places[:, None])

@@ -20,7 +20,9 @@ class Weights:
 
     @property
     def config(self) -> dict[str, Any]:
-        """What is published beside the tensors. A user's folder may lack it."""
+        """The configuration that is published beside the tensors. It is empty if a folder
+        lacks it.
+        """
         file = self.file.with_name(CONFIG)
         try:
             return dict(json.loads(file.read_bytes())) if file.is_file() else {}
@@ -29,7 +31,7 @@ class Weights:
 
 
 def find(source: str | Path, revision: str | None = None) -> Weights:
-    """From a repository on Hugging Face, given by name, or from a `Path` to a folder or file."""
+    """Find weights in a repository on Hugging Face, given by name, or at a `Path`."""
     if isinstance(source, Path):
         file = source / TENSORS if source.is_dir() else source
         if not file.is_file():
@@ -63,7 +65,7 @@ def _digest_as_of(file: Path, size: int, changed: int) -> str:
 
 @lru_cache(64)
 def _from_hub(name: str, revision: str | None) -> Weights:
-    """What is already downloaded is used without asking for a newer revision."""
+    """Fetch weights from Hugging Face. A downloaded copy is used without asking for a newer one."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     def fetch(file: str, revision: str | None) -> Path:

@@ -1,4 +1,4 @@
-"""What the built-in entries did by default in release 0.2.0.
+"""Records what the built-in entries did by default in release 0.2.0.
 
 That release stored only the settings that the user gave, so its predictors get the rest from here
 when they are read. This module and `defaults.json` are a record: they do not follow the entries.
@@ -47,13 +47,13 @@ def settings(kind: str, name: str, given: Mapping[str, Any], task: str) -> dict[
         case "modality", "srs" if "spectra" not in chosen:
             defaults["matrix"] = {"2850": [0.93, 0.18], "2930": [0.85, 1.0]}
         case "step", "segment" if "segmenter" in chosen:
-            defaults["segmenter"] = _inner("segmenter", chosen["segmenter"], task)
+            defaults["segmenter"] = _nested_settings("segmenter", chosen["segmenter"], task)
         case "strategy", "stacking":
             usual = "ridge" if task == "regression" else "logistic"
-            defaults["second"] = _inner("model", chosen.get("second", usual), task)
+            defaults["second"] = _nested_settings("model", chosen.get("second", usual), task)
     return defaults
 
 
-def _inner(kind: str, use: str | Mapping[str, Any], task: str) -> dict[str, Any]:
+def _nested_settings(kind: str, use: str | Mapping[str, Any], task: str) -> dict[str, Any]:
     name = use if isinstance(use, str) else use["use"]
     return {"use": name, **settings(kind, name, {}, task)}

@@ -1,4 +1,4 @@
-"""Smoothing that stays inside the region."""
+"""Smooths images without reaching outside their regions."""
 
 import math
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ class Gaussian(Step):
 
     @field_validator("size")
     @classmethod
-    def _odd(cls, size: int | None) -> int | None:
+    def _check_odd(cls, size: int | None) -> int | None:
         if size is not None and size % 2 == 0:
             raise ValueError("give an odd size, so that the window has a middle")
         return size
@@ -61,7 +61,7 @@ class Gaussian(Step):
 
 @kernel
 def _smooth(pixels: Floats, parts: NDArray[np.int32], weights: Floats, smooth: Floats) -> None:
-    """Averages differences, so that flat areas stay exactly flat and give no false texture."""
+    """Smooth one plane. Differences are averaged, so that flat areas stay exactly flat."""
     height, width = pixels.shape
     reach = len(weights) // 2
     for y in range(height):

@@ -67,7 +67,7 @@ class CellProfilerTable(TableFormat):
         ]
 
     def merge_headers(self, above: Sequence[str], headers: Sequence[str]) -> list[str]:
-        """The row above names the object of each column."""
+        """Prefix each header with its object, which the row above names."""
         first = headers.index("ImageNumber")
         return [
             name if owner == "Image" or at == first else f"{owner}_{name}"

@@ -46,7 +46,9 @@ class QuPathTable(TableFormat):
         return "Object ID" if "Object ID" in headers else None
 
     def lists_objects(self, headers: Sequence[str]) -> bool:
-        """Before version 0.4, QuPath gave its objects no identifiers."""
+        """Always true, even without a column of identifiers, which QuPath lacked before version
+        0.4.
+        """
         return True
 
     def file_columns(self, headers: Sequence[str]) -> list[FileColumn]:

@@ -1,4 +1,4 @@
-"""Cells and other objects: their number, area and place."""
+"""Measures the number, area and position of cells and other objects."""
 
 from fusion_plugins.extractors.cells.extractor import Cells
 

@@ -29,15 +29,15 @@ FEATURES = (
 )
 OBJECTS = "objects"
 BONE_VIEW = "bone_mask"
-"""The view of the bone mask where no channel shows bone."""
+"""The name of the view that measures the bone mask, if no channel shows bone."""
 FLAT = 0.9
 """In a label image, more than this share of neighbouring non-zero pixels are equal."""
 
 
 class Cells(Extractor):
-    """Objects in each channel: their number, area and place, and their cover of the bone contour.
+    """The number, area and position of each channel's objects, and their cover of the bone contour.
 
-    They come from a mask named for the channel or its structure (`osteoclasts` for TRAP).
+    The objects come from a mask named for the channel or its structure (`osteoclasts` for TRAP).
     Otherwise a boolean or label image is taken as segmented, and any other is thresholded.
 
     >>> mask = Region.of(np.array([[1, 0, 0, 1], [0, 1, 0, 0]], bool), spacing=(2, 2))
@@ -51,13 +51,13 @@ class Cells(Extractor):
     threadsafe = True
 
     min_area: float = Field(default=0, ge=0, allow_inf_nan=False)
-    """Only larger objects count. In the square of the image's unit."""
+    """Only objects above this area count. It is in the square of the image's unit."""
     masks: dict[str, str] = Field(default_factory=dict)
-    """By channel, the mask that holds its objects, such as one from the step `segment`."""
+    """For each channel, the mask that holds its objects, such as one from the step `segment`."""
     pixels: Literal["auto", "labels", "intensities"] = "auto"
     """What an image without such a mask holds. `auto` takes flat areas of integers for labels."""
     threshold: Threshold = Threshold()
-    """Settings of the segmenter `threshold`, for intensities."""
+    """The settings of the segmenter `threshold`, which finds the objects among intensities."""
 
     def features(self, ndim: int) -> Sequence[str]:
         return FEATURES
@@ -140,17 +140,21 @@ def _is_labels(image: NDArray[Any], inside: Mask) -> bool:
 
 
 def _contour(region: Region) -> Mask | None:
-    """Bone pixels that share a side with other tissue, dilated 3 x 3. A region's edge is none."""
+    """Return the bone's contour, or None if the region has no bone mask.
+
+    The contour is the bone pixels that share a side with other tissue, dilated by 3 x 3. The edge
+    of the region is no part of it.
+    """
     if BONE not in region.masks:
         return None
     bone = region.masks[BONE]
     other = region.mask & ~bone
-    edge = region.mask & bone & (_spread(other) | _spread(other.T).T)
-    return region.mask & _spread(_spread(edge).T).T
+    edge = region.mask & bone & (_dilate_rows(other) | _dilate_rows(other.T).T)
+    return region.mask & _dilate_rows(_dilate_rows(edge).T).T
 
 
-def _spread(mask: Mask) -> Mask:
-    """Dilated by one pixel along the first axis."""
+def _dilate_rows(mask: Mask) -> Mask:
+    """Dilate a mask by one pixel along its first axis."""
     wider = mask.copy(order="K")
     wider[1:] |= mask[:-1]
     wider[:-1] |= mask[1:]

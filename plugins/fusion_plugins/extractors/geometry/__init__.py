@@ -1,4 +1,4 @@
-"""What `shape` measures with.
+"""Computes the geometry of a mask for the extractor `shape`.
 
-mask -> one scan of its boundary -> mesh, diameters and moments
+One scan of the mask's boundary gives its mesh, its diameters and its moments.
 """

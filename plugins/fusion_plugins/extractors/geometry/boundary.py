@@ -1,4 +1,4 @@
-"""One scan of a mask's boundary, which gathers all that the shape features need.
+"""Scans a mask's boundary once, and gathers all that the shape features need.
 
 A cube has eight neighbouring voxel centres as its corners. Bit 4z + 2y + x of its code is set if
 corner (z, y, x) is inside the mask. The mesh has a vertex in the middle of each edge that joins an
@@ -14,7 +14,7 @@ from fusion import Integers, Mask
 from fusion_plugins.imaging.compiled import kernel
 
 Ends: TypeAlias = NDArray[np.int32]
-"""(planes, lines, 2): where the first and last vertex of each line lie, or 0 if it has none.
+"""The first and last vertex of each line, as (planes, lines, 2), or 0 for a line with none.
 
 Indices and values are in half voxels.
 """
@@ -23,13 +23,15 @@ _SOLID = np.uint64(2**64 - 1)
 
 class Boundary(NamedTuple):
     cubes: Integers
-    """(256, 4): for each code on the boundary, the sums of (1, z, y, x) over its cubes."""
+    """For each of the 256 codes, the sums of (1, z, y, x) over the boundary's cubes with
+    that code.
+    """
     moments: Integers
-    """(4, 4), lower triangle: the sums of the products of (1, z, y, x) over the voxels."""
+    """The sums over the voxels of the products of (1, z, y, x), in a 4 x 4 lower triangle."""
     along_x: Ends
-    """Indexed by z and y."""
+    """The ends of the lines along x, indexed by z and y."""
     along_y: Ends
-    """Indexed by z and x."""
+    """The ends of the lines along y, indexed by z and x."""
 
 
 def boundary(mask: Mask) -> Boundary:
@@ -61,7 +63,11 @@ def _scan(
     along_x: Ends,
     along_y: Ends,
 ) -> None:
-    """`codes` holds one row of cubes, and `words` is the same memory, to skip eight at a time."""
+    """Fill the fields of a `Boundary` from the padded mask `voxels`.
+
+    `codes` is working space for one row of cubes. `words` is the same memory, by which eight cubes
+    are skipped at a time.
+    """
     depth, height, width = voxels.shape
     for z in range(depth - 1):
         for y in range(height - 1):
@@ -82,7 +88,7 @@ def _scan(
                     cubes[code, 1] += z
                     cubes[code, 2] += y
                     cubes[code, 3] += x
-                    # Each cube answers for the three edges at its corner (0, 0, 0).
+                    # Each cube records the three edges at its corner (0, 0, 0).
                     inside = code & 1
                     if inside != code >> 4 & 1:
                         _note(along_x, along_y, 2 * z + 1, 2 * y, 2 * x)

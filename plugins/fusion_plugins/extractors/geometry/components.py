@@ -1,4 +1,4 @@
-"""The objects of a 2D mask or label image, held as runs of pixels along its rows."""
+"""Finds the objects of a 2D mask or label image, held as runs of pixels along its rows."""
 
 from __future__ import annotations
 
@@ -16,17 +16,17 @@ from fusion_plugins.imaging.compiled import kernel
 class Components:
     shape: tuple[int, ...]
     starts: Integers
-    """Of each run, as a flat index into the image with one more column."""
+    """The start of each run, as a flat index into the image with one more column."""
     lengths: Integers
     owners: Integers
     """Each run's object, counted from 0."""
 
     def sizes(self) -> Floats:
-        """In pixels."""
+        """Return the number of pixels in each object."""
         return np.bincount(self.owners, self.lengths).astype(float)
 
     def centroids(self) -> Floats:
-        """(objects, 2): the row and the column."""
+        """Return the row and the column of each object's centroid, as (objects, 2)."""
         rows, columns = np.divmod(self.starts, self.shape[1] + 1)
         middles = rows, columns + (self.lengths - 1) / 2
         sums = [np.bincount(self.owners, self.lengths * middle) for middle in middles]
@@ -45,7 +45,7 @@ class Components:
 
 
 def components(image: NDArray[Any]) -> Components:
-    """One object for each non-zero value, or if there is only one, for each 8-connected part.
+    """Return an object for each non-zero value or, with only one value, for each 8-connected part.
 
     >>> components(np.array([[1, 0, 0, 1], [0, 1, 0, 0]])).sizes().tolist()
     [2.0, 1.0]
@@ -60,13 +60,13 @@ def components(image: NDArray[Any]) -> Components:
     if (values != values[:1]).any():
         owners = np.unique(values, return_inverse=True)[1]
     else:
-        owners = _linked(starts, stops, width + 1)
+        owners = _link_runs(starts, stops, width + 1)
     return Components(image.shape, starts, stops - starts, owners)
 
 
 @kernel
-def _linked(starts: Integers, stops: Integers, stride: int) -> Integers:
-    """Union-find over runs that touch. A run's parent always comes before it."""
+def _link_runs(starts: Integers, stops: Integers, stride: int) -> Integers:
+    """Return each run's object, by union-find over runs that touch. A parent precedes its runs."""
     parents = np.arange(len(starts))
     first = 0
     for run in range(len(starts)):

@@ -1,4 +1,4 @@
-"""The largest distances between the mesh's vertices, exactly, without trying every pair."""
+"""Finds the largest distances between the mesh's vertices exactly, without trying every pair."""
 
 import math
 
@@ -10,19 +10,20 @@ from fusion_plugins.imaging.compiled import kernel
 
 
 def diameters(found: Boundary, spacing: Floats) -> tuple[float, float, float, float]:
-    """In 3D, then within a plane of constant z, of constant y and of constant x."""
+    """Return the largest diameter in 3D, and those within planes of constant z, y and x."""
     z, y, x = spacing / 2
     in_slice, corners = widest_plane(found.along_x, z, y, x)
     in_column = widest_plane(found.along_x.transpose(1, 0, 2), y, z, x)[0]
     in_row = widest_plane(found.along_y.transpose(1, 0, 2), x, z, y)[0]
-    overall = _farthest(corners, 0, len(corners), max(in_slice, in_column, in_row))
+    overall = _find_diameter(corners, 0, len(corners), max(in_slice, in_column, in_row))
     return overall, in_slice, in_column, in_row
 
 
 def widest_plane(ends: Ends, between: float, across: float, along: float) -> tuple[float, Floats]:
-    """The largest diameter of a plane, and the corners of all the planes' convex hulls.
+    """Return the largest diameter in any plane, and the corners of all the planes' convex hulls.
 
-    The three steps are those from plane to plane, from line to line, and along a line.
+    `between`, `across` and `along` are the steps from plane to plane, from line to line, and along
+    a line.
     """
     corners = np.empty((np.count_nonzero(ends), 3))
     widest, count = _hulls(np.ascontiguousarray(ends), between, across, along, corners)
@@ -33,7 +34,10 @@ def widest_plane(ends: Ends, between: float, across: float, along: float) -> tup
 def _hulls(
     ends: Ends, between: float, across: float, along: float, corners: Floats
 ) -> tuple[float, int]:
-    """Andrew's monotone chain, over the lines' first vertices and then over their last."""
+    """Write each plane's convex hull to `corners`, and return the widest diameter and their count.
+
+    This is Andrew's monotone chain, over the lines' first vertices and then over their last.
+    """
     widest, count = 0.0, np.int64(0)
     for plane in range(len(ends)):
         start = count
@@ -56,21 +60,22 @@ def _hulls(
             corners[index, 1] *= across
             corners[index, 2] *= along
         if count > start:
-            widest = _farthest(corners, start, count, widest)  # type: ignore[arg-type]
+            widest = _find_diameter(corners, start, count, widest)  # type: ignore[arg-type]
     return widest, count  # type: ignore[return-value]
 
 
 @kernel
-def _farthest(points: Floats, start: int, stop: int, known: float) -> float:
-    """The diameter of `points[start:stop]`, which it reorders, or `known` if that is larger.
+def _find_diameter(points: Floats, start: int, stop: int, known: float) -> float:
+    """Return the diameter of `points[start:stop]`, or `known` if that is larger.
 
-    Two sweeps find a long chord. A longer one must end outside the ball round that chord.
+    Two sweeps find a long chord, and any longer one must end outside the ball around it. The points
+    are reordered.
     """
     a = b = start
     for _ in range(2):
         a, chord = b, 0.0
         for index in range(start, stop):
-            length = _squared(points, index, points[a, 0], points[a, 1], points[a, 2])
+            length = _squared_distance(points, index, points[a, 0], points[a, 1], points[a, 2])
             if length > chord:
                 b, chord = index, length
     best = chord if chord > known * known else known * known
@@ -79,24 +84,24 @@ def _farthest(points: Floats, start: int, stop: int, known: float) -> float:
     x = (points[a, 2] + points[b, 2]) / 2
     outermost = 0.0
     for index in range(start, stop):
-        length = _squared(points, index, z, y, x)
+        length = _squared_distance(points, index, z, y, x)
         outermost = length if length > outermost else outermost
     # Move to the front the points that lie far enough out to be the other end.
     kept, least = start, math.sqrt(best) - math.sqrt(outermost)
     for index in range(start, stop):
-        if math.sqrt(_squared(points, index, z, y, x)) >= least:
+        if math.sqrt(_squared_distance(points, index, z, y, x)) >= least:
             for axis in range(3):
                 points[kept, axis], points[index, axis] = points[index, axis], points[kept, axis]
             kept += 1
     for a in range(start, kept):
-        if 4 * _squared(points, a, z, y, x) > best:
+        if 4 * _squared_distance(points, a, z, y, x) > best:
             for b in range(start, kept):
-                length = _squared(points, b, points[a, 0], points[a, 1], points[a, 2])
+                length = _squared_distance(points, b, points[a, 0], points[a, 1], points[a, 2])
                 best = length if length > best else best
     return math.sqrt(best)
 
 
 @kernel
-def _squared(points: Floats, index: int, z: float, y: float, x: float) -> float:
+def _squared_distance(points: Floats, index: int, z: float, y: float, x: float) -> float:
     a, b, c = points[index, 0] - z, points[index, 1] - y, points[index, 2] - x
     return float(a * a + b * b + c * c)

@@ -1,4 +1,4 @@
-"""Marching cubes and squares: the size of the mesh, from how often each cube's code occurs.
+"""Measures the mesh of marching cubes or squares from how often each cube's code occurs.
 
 Marching cubes leaves some choices open. The rules here give PyRadiomics' areas and volumes.
 """
@@ -14,13 +14,13 @@ import numpy as np
 from fusion import Floats, Integers
 
 Point: TypeAlias = tuple[int, ...]
-"""(z, y, x) in a cube, in half voxels."""
+"""A point (z, y, x) in a cube, in half voxels."""
 _FREE_CORNER = 0b110
 """Diagonal corners of a face are kept apart if they differ from this corner, else joined."""
 
 
 def area_and_volume(cubes: Integers, spacing: Floats) -> tuple[float, float]:
-    """The triangles' total area, and the signed volume of their cones from the origin."""
+    """Return the mesh's area, and its volume as the sum of the triangles' cones from the origin."""
     codes, normals, cones = _triangles()
     sums, voxel = cubes[codes], spacing.prod()
     area = sums[:, 0] @ np.sqrt(normals**2 @ (voxel / spacing) ** 2)
@@ -28,7 +28,7 @@ def area_and_volume(cubes: Integers, spacing: Floats) -> tuple[float, float]:
 
 
 def perimeter_and_area(cubes: Integers, pixels: int, spacing: Floats) -> tuple[float, float]:
-    """The outline of a mask of one slice, whose squares are the cubes' faces at z = 0."""
+    """Return the perimeter and area of a one-slice mask, from the cubes' faces at z = 0."""
     squares, (height, width) = cubes[:16, 0], spacing
     convex = squares[[1, 2, 4, 8]].sum() + 2 * squares[[6, 9]].sum()
     concave = squares[[7, 11, 13, 14]].sum()
@@ -40,7 +40,7 @@ def perimeter_and_area(cubes: Integers, pixels: int, spacing: Floats) -> tuple[f
 
 @cache
 def _triangles() -> tuple[Integers, Floats, Floats]:
-    """Each triangle's code, its area as an outward vector, and its cone's volume.
+    """Return each triangle's code, its area as an outward vector, and its cone's volume.
 
     The volume is linear in the cube's place, so it is given as the factors of (1, z, y, x).
     """
@@ -52,7 +52,7 @@ def _triangles() -> tuple[Integers, Floats, Floats]:
 
 
 def _loops(code: int) -> Iterator[list[Point]]:
-    """The closed paths along which the surface meets the cube's faces."""
+    """Yield the closed paths along which the surface meets the faces of a cube with this code."""
     turn = -1 if code >> _FREE_CORNER & 1 else 1
     following = {}
     for corners, middles in _faces():
@@ -70,7 +70,9 @@ def _loops(code: int) -> Iterator[list[Point]]:
 
 @cache
 def _faces() -> list[tuple[list[int], list[Point]]]:
-    """Each face's corners, anticlockwise from outside, and the middle of the edge before each."""
+    """Return each face's corners, anticlockwise from outside, and the midpoint of the edge
+    to each.
+    """
     faces = []
     for normal, u, v in ((4, 2, 1), (2, 1, 4), (1, 4, 2)):
         for ring in ([v, u + v, u, 0], [normal + corner for corner in (0, u, u + v, v)]):
@@ -83,7 +85,9 @@ def _faces() -> list[tuple[list[int], list[Point]]]:
 
 
 def _cover(loop: list[Point]) -> list[tuple[Point, Point, Point]]:
-    """A fan of triangles: the largest in a unit cube, or for seven vertices the symmetric one."""
+    """Cover a loop with a fan of triangles: the largest, or for seven vertices the
+    symmetric one.
+    """
     if len(loop) > 4:  # Shorter loops are flat.
         turns = [loop[start:] + loop[:start] for start in range(len(loop))]
         loop = max(turns, key=_is_symmetric if len(loop) == 7 else _fan_area)

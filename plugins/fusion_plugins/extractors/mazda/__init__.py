@@ -1,4 +1,4 @@
-"""MaZda's features. Each family takes a (z, y, x) box and pools over its slices."""
+"""Computes MaZda's features. Each family takes a (z, y, x) box and pools over its slices."""
 
 from fusion_plugins.extractors.mazda.extractor import Mazda
 

@@ -1,4 +1,4 @@
-"""A pixel as a weighted sum of the four neighbours that come before it, plus noise."""
+"""Models a pixel as a weighted sum of the four neighbours that come before it, plus noise."""
 
 import math
 from typing import Any
@@ -16,9 +16,10 @@ _DEPENDENT = 1e-10
 
 
 def autoregression(box: Crop, mean: float) -> Floats:
-    """Least-squares weights of the left, upper left, upper and upper right neighbour, and sigma.
+    """Fit the weights of the left, upper left, upper and upper right neighbour, and the noise.
 
-    All are NaN unless the region determines the weights and leaves a residual to measure.
+    The fit is by least squares. All five values are NaN unless the region determines the weights
+    and leaves a residual to measure.
     """
     fitted, scale = np.full(len(NAMES), np.nan), box.high - box.low
     if scale:
@@ -37,7 +38,10 @@ def _add_products(
     scale: float,
     products: Floats,
 ) -> int:
-    """Sum the products of (four neighbours, pixel) where all five are inside. Returns how often."""
+    """Sum the products among each pixel and its four neighbours, and return how many were used.
+
+    A pixel is used only if all five lie inside the mask.
+    """
     depth, height, width = mask.shape
     count = 0
     for z in range(depth):
@@ -62,7 +66,10 @@ def _add_products(
 
 @kernel
 def _solve(products: Floats, weights: Floats) -> bool:
-    """Gauss-Jordan elimination, which leaves the residual sum of squares in the last cell."""
+    """Solve for `weights` by Gauss-Jordan elimination, and return whether they are determined.
+
+    The residual sum of squares is left in the last cell of `products`.
+    """
     least = _DEPENDENT * (products[0, 0] + products[1, 1] + products[2, 2] + products[3, 3])
     for pivot in range(4):
         if products[pivot, pivot] <= least:

@@ -1,4 +1,4 @@
-"""The distributions of the intensities and of the absolute gradient."""
+"""Measures the distributions of the intensities and of the absolute gradient."""
 
 import math
 
@@ -17,7 +17,10 @@ GRADIENT = tuple(f"Gr{name}" for name in (*_MOMENTS, "NonZeros"))
 
 
 def histogram(box: Crop) -> tuple[float, ...]:
-    """A percentile is the lowest intensity that at least that share of the pixels do not exceed."""
+    """Return the features `HISTOGRAM` of the intensities.
+
+    A percentile is the lowest intensity that at least that share of the pixels do not exceed.
+    """
     values = box.pixels[box.mask.view(bool)]
     values.sort()
     percentiles = values[(_PERCENTS * len(values) - 1) // 100].tolist()
@@ -25,7 +28,7 @@ def histogram(box: Crop) -> tuple[float, ...]:
 
 
 def gradient(grid: Grid) -> tuple[float, ...]:
-    """Over the pixels that lie inside the mask together with their four neighbours."""
+    """Return the features `GRADIENT`, over the pixels that are inside with all four neighbours."""
     down, right = shifts(grid.layout, ((0, 1, 0), (0, 0, 1))).tolist()
     lengths = np.empty(math.prod(grid.layout.shape))
     count = _lengths(grid.cells, down, lengths) if down and right else 0

@@ -39,7 +39,7 @@ class Mazda(Extractor):
     gradient_levels: Levels = 16
     """The number of grey levels for the gradient."""
     intensity_range: IntensityRange | None = None
-    """[low, high] of the grey levels. By default each region's own minimum and maximum."""
+    """The [low, high] of the grey levels in all regions. By default, each region's own extremes."""
 
     def features(self, ndim: int) -> Sequence[str]:
         return list(_FAMILY_OF)

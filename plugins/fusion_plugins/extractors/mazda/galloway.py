@@ -12,7 +12,7 @@ NAMES = tuple(f"{direction}_{name}" for direction in _OFFSETS for name in _FEATU
 
 
 def galloway(grid: Grid) -> Floats:
-    """The features of each direction."""
+    """Return the five run-length features in each of the four directions."""
     counts = run_lengths(grid, tuple(_OFFSETS.values()))
     by_length = np.einsum("dij->dj", counts)[:, 1:].astype(float)
     by_level = np.einsum("dij->di", counts).astype(float)

@@ -15,7 +15,9 @@ NAMES = tuple(f"WavEn{band}_s-{scale + 1}" for scale in range(_SCALES) for band 
 
 
 def haar(box: Crop) -> Floats:
-    """The mean squared coefficient of the blocks that lie wholly inside the mask, or NaN."""
+    """Return each band's mean squared coefficient over the blocks wholly inside the mask,
+    or NaN.
+    """
     energies = np.zeros((_SCALES, len(_BANDS)))
     _transform(box.pixels, box.mask, np.empty(box.mask.shape[1:]), energies)
     return energies.ravel()

@@ -29,7 +29,7 @@ NAMES = tuple(f"S({x},{y}){name}" for x, y in _STEPS for name in _FEATURES)
 
 
 def haralick(grid: Grid) -> Floats:
-    """The features of the symmetric matrix of each offset."""
+    """Return the eleven features of the symmetric matrix of each offset."""
     rows = []
     for counts in cooccurrences(grid, _OFFSETS):
         rows.append(np.empty((len(counts), len(_FEATURES))))
@@ -39,7 +39,10 @@ def haralick(grid: Grid) -> Floats:
 
 @kernel
 def _features(matrices: NDArray[np.uint32], rows: Floats) -> None:
-    """Each pair counts once, whatever its order. Without any pair, all features are 0 / 0."""
+    """Write the features of each matrix to `rows`. They are NaN if it counts no pair.
+
+    Each pair counts once, whatever its order.
+    """
     side = matrices.shape[1]
     for index in range(len(matrices)):
         counts = matrices[index]
@@ -87,7 +90,7 @@ def _features(matrices: NDArray[np.uint32], rows: Floats) -> None:
 
 @kernel
 def _describe(counts: Floats) -> tuple[float, float, float]:
-    """The mean, variance and entropy of a histogram of 0, 1, 2 and so on."""
+    """Return the mean, variance and entropy of a histogram of the values 0, 1, 2 and so on."""
     total = mean = variance = 0.0
     for value in range(len(counts)):
         total += counts[value]

@@ -27,22 +27,22 @@ class KerasModel(Network):
     layer: str | None = None
     """The layer to read in place of the output."""
     size: int = Field(default=224, ge=1, le=2048)
-    """The side of the picture in pixels, if the model takes any."""
+    """The side of the picture in pixels, for a model that accepts any size."""
 
     def features(self, ndim: int) -> Sequence[str]:
         return numbered(self.network().width)
 
     def pinned(self) -> Mapping[str, Any]:
-        found = self._found()
+        found = self._find_weights()
         return {} if self.revision else {"revision": found.revision}
 
     def files(self) -> Sequence[Path]:
         return small([self.file] if self.file else [])
 
     def network(self) -> Running:
-        return started(load_own, self._found(), self.layer, self.input_range, self.size)
+        return started(load_own, self._find_weights(), self.layer, self.input_range, self.size)
 
-    def _found(self) -> Weights:
+    def _find_weights(self) -> Weights:
         if not self.file or self.file.suffix != ".keras":
             raise InputError("Set `file` to a model that was saved with model.save('name.keras').")
         if not self.input_range or not self.input_range[0] < self.input_range[1]:

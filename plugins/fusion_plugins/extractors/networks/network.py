@@ -1,4 +1,4 @@
-"""What all extractors that run a network share."""
+"""Defines the base class of all extractors that run a network."""
 
 from __future__ import annotations
 
@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from fusion_plugins.networks.running import Running
 
 KEPT_BYTES = 32 * 2**20
-"""A predictor keeps a user's weights up to this size, and otherwise their path and revision."""
+"""The most bytes of a user's weights that a predictor keeps. Of more, it keeps path and
+revision.
+"""
 _building = Lock()
 
 
@@ -68,7 +70,7 @@ class Network(Extractor):
         if self.channels or not self.composites:
             for origin in dict.fromkeys(origins.values()):
                 own = [channel for channel in origins if origins[channel] == origin]
-                joined = self._joined(own)
+                joined = self._channels_to_join(own)
                 views |= {origin: joined} if len(joined) > 1 else {}
                 views |= {each: [each] for each in own if len(joined) < 2 or each not in joined}
         spelt = {channel.casefold(): channel for channel in origins}
@@ -86,7 +88,7 @@ class Network(Extractor):
                 views[view] = [spelt[channel.casefold()] for channel in wanted]
         return views
 
-    def _joined(self, channels: list[str]) -> list[str]:
+    def _channels_to_join(self, channels: list[str]) -> list[str]:
         colours = [c for colour in RGB for c in channels if c.rpartition("_")[2].lower() == colour]
         if self.channels == "together":
             return colours if len(colours) == len(channels) == 3 else channels
@@ -115,13 +117,15 @@ class Network(Extractor):
 
 
 def started(load: Callable[..., Any], *arguments: Hashable) -> Running:
-    """The model that `load` makes of `arguments`, ready to run. It is made once in a process."""
+    """Return the model that `load` makes from `arguments`, ready to run and cached in the
+    process.
+    """
     with _building:
-        return _started(load, *arguments)
+        return _start_once(load, *arguments)
 
 
 @lru_cache(8)
-def _started(load: Callable[..., Any], *arguments: Hashable) -> Running:
+def _start_once(load: Callable[..., Any], *arguments: Hashable) -> Running:
     from fusion_plugins.networks.running import running
 
     return running(load(*arguments))
@@ -133,6 +137,9 @@ def numbered(count: int) -> tuple[str, ...]:
 
 
 def small(files: Sequence[Path]) -> list[Path]:
-    """All of them or none: the revision already tells the cache when weights change."""
+    """Return the files that exist if they are small enough to keep in a predictor, and else none.
+
+    The cache does not need them, since the revision already tells it when the weights change.
+    """
     present = [file for file in files if file.is_file()]
     return present if sum(file.stat().st_size for file in present) <= KEPT_BYTES else []

@@ -22,7 +22,7 @@ KERAS = "keras"
 
 class Pretrained(Network):
     architecture: ClassVar[str]
-    """As `module.function` in `fusion_plugins.networks`."""
+    """The function that builds the network, as `module.function` in `fusion_plugins.networks`."""
     repository: ClassVar[str]
     application: ClassVar[Application | None] = None
     width: ClassVar[int]
@@ -32,12 +32,12 @@ class Pretrained(Network):
     folder: Path | None = None
     """A folder with model.safetensors and its config.json, in place of a download."""
     precision: Literal["float32", "bfloat16"] | None = None
-    """By default bfloat16 where the processor computes in it, and otherwise float32."""
+    """The number format. By default bfloat16 if the processor computes in it, and else float32."""
     size: int = Field(default=224, ge=32, le=2048)
     """The side of the picture that the network sees, in pixels."""
 
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
+    def _check_weights(self) -> Self:
         if self.weights is not None and self.folder:
             raise ValueError("Set `weights` or `folder`, not both")
         if self.weights == KERAS and not self.application:
@@ -52,7 +52,7 @@ class Pretrained(Network):
     def pinned(self) -> Mapping[str, Any]:
         chosen = {
             "weights": None if self.folder else self.repository,
-            "revision": self._found().revision,
+            "revision": self._find_weights().revision,
             "precision": self._precision(),
         }
         return {name: each for name, each in chosen.items() if each and not getattr(self, name)}
@@ -67,8 +67,10 @@ class Pretrained(Network):
 
     def network(self) -> Running:
         if self.weights == KERAS:
-            return started(Application.load, self.application, self._found(), self.size)
-        network = started(_folded, self.architecture, self._found(), self.size, self._precision())
+            return started(Application.load, self.application, self._find_weights(), self.size)
+        network = started(
+            _load_folded, self.architecture, self._find_weights(), self.size, self._precision()
+        )
         if network.width != self.width:
             raise InputError(
                 f"The weights {self.folder or self.weights} give {network.width} features, not "
@@ -76,7 +78,7 @@ class Pretrained(Network):
             )
         return network
 
-    def _found(self) -> Weights:
+    def _find_weights(self) -> Weights:
         if self.weights == KERAS and self.application:
             return self.application.weights(self.revision)
         return find(self.folder or self.weights or self.repository, self.revision)
@@ -87,7 +89,7 @@ class Pretrained(Network):
         return self.precision or ("bfloat16" if fast else "float32")
 
 
-def _folded(architecture: str, weights: Weights, size: int, precision: str) -> Any:
+def _load_folded(architecture: str, weights: Weights, size: int, precision: str) -> Any:
     from fusion_plugins.networks.loader import load
 
     module, _, name = architecture.partition(".")

@@ -1,4 +1,4 @@
-"""Fibre orientation: from the structure tensor to its maps and features."""
+"""Measures the orientation of fibres from the structure tensor, as maps and as features."""
 
 from fusion_plugins.extractors.orientation.extractor import Orientation
 from fusion_plugins.extractors.orientation.tensor import orientation_maps

@@ -28,9 +28,10 @@ DIRECTION = (
 
 
 class Orientation(Extractor):
-    """One structure tensor for each block, and statistics of the blocks, weighted by their pixels.
+    """Statistics of the fibres' direction and coherency, from one structure tensor for each block.
 
-    Angles run along the fibres, counter-clockwise from the x axis as the image is shown.
+    Blocks are weighted by their number of pixels. Angles run along the fibres, counter-clockwise
+    from the x axis as the image is shown.
     """
 
     level = "object"
@@ -39,7 +40,7 @@ class Orientation(Extractor):
     block: int = Field(default=40, ge=2)
     """The side of a block, in pixels."""
     sigma: float = Field(default=SIGMA, ge=0, le=100)
-    """The Gaussian window of the maps and of `local_coherency`, in pixels."""
+    """The sigma of the Gaussian window for the maps and for `local_coherency`, in pixels."""
 
     def features(self, ndim: int) -> Sequence[str]:
         return (*STRENGTH, *DIRECTION)
@@ -55,7 +56,8 @@ class Orientation(Extractor):
             "horizontal, its coherency and its energy. A volume shows its fullest slice."
         )
         figure = partial(draw, examples, self.block, self.sigma)
-        return [Exhibit("orientation", "Fibre orientation", caption, draw=figure)][: len(examples)]
+        exhibit = Exhibit("orientation", "Fibre orientation", caption, draw=figure)
+        return [exhibit] if examples else []
 
     def _measure(self, region: Region) -> list[float]:
         box, slices, local = crop(region), [], 0.0
@@ -84,7 +86,7 @@ def _mean_and_std(values: Floats, weights: Floats) -> tuple[float, float]:
 
 
 def _direction(angles: Floats, weights: Floats) -> list[float]:
-    """Axial statistics: a fibre has no head, so the angles are doubled before they are averaged."""
+    """Return the features `DIRECTION`. A fibre has no head, so angles are doubled for averaging."""
     if not angles.size:
         return [np.nan] * len(DIRECTION)
     mean = np.average(np.exp(2j * np.radians(angles)), weights=weights)

@@ -30,8 +30,8 @@ PANELS = (
 
 
 def draw(examples: Mapping[str, Region], block: int, sigma: float, figure: Figure) -> None:
-    """One row for each example. The rows share their colour scales."""
-    planes = [_fullest(region) for region in examples.values()]
+    """Draw a row of maps for each example, with colour scales that the rows share."""
+    planes = [_fullest_slice(region) for region in examples.values()]
     rows = [(p.image, *orientation_maps(p.image, p.mask, p.spacing, sigma)) for p in planes]
     limits = [_range([r[0] for r in rows]), (-90, 90), (0, 1), _range([r[3] for r in rows])]
     aspects = [plane.spacing[0] / plane.spacing[1] for plane in planes]
@@ -51,12 +51,12 @@ def draw(examples: Mapping[str, Region], block: int, sigma: float, figure: Figur
             bar.set_ticks(range(-90, 91, 45))
     for panel, caption, plane in zip(axes[:, 0], examples, planes, strict=True):
         panel.set_ylabel(fill(caption, 20), parse_math=False)
-        _strokes(panel, plane, block)
+        _draw_directions(panel, plane, block)
         scale_bar(panel, plane.spacing[1], examples[caption].unit)
 
 
-def _fullest(region: Region) -> Region:
-    """The slice with most of the region, cut to the region's box and NaN outside it."""
+def _fullest_slice(region: Region) -> Region:
+    """Return the slice with most of the region, cut to the region's box and NaN outside it."""
     box = crop(region)
     z = box.mask.sum(axis=(1, 2)).argmax()
     return Region.of(np.where(box.mask[z], box.pixels[z], np.nan), spacing=region.spacing[-2:])
@@ -68,8 +68,8 @@ def _range(maps: list[Floats]) -> tuple[float, float]:
     return low, high if high > low else low + 1
 
 
-def _strokes(panel: Axes, plane: Region, block: int) -> None:
-    """A line through the middle of each block's pixels, along its direction."""
+def _draw_directions(panel: Axes, plane: Region, block: int) -> None:
+    """Draw a line through the middle of each block's pixels, along the block's direction."""
     sums = products(plane.image, plane.mask, plane.spacing)
     blocks = block_sums(sums, block)
     used = blocks[3] > 0

@@ -1,4 +1,4 @@
-"""The structure tensor of a masked image, and the maps that it gives."""
+"""Computes the structure tensor of a masked image, and the maps that it gives."""
 
 import math
 from collections.abc import Sequence
@@ -18,10 +18,12 @@ DIFFERENCES = np.array([[1 / 2, 0, 0], [2 / 3, -1 / 12, 0], [3 / 4, -3 / 20, 1 /
 
 class Maps(NamedTuple):
     orientation: Floats
-    """Along the structures, in degrees counter-clockwise from the x axis as the image is shown,
-    with row 0 on top: from -90 up to 90. NaN where no direction prevails."""
+    """The direction of the structures, from -90 up to 90 degrees, or NaN where none prevails.
+
+    It is counter-clockwise from the x axis as the image is shown, with row 0 on top.
+    """
     coherency: Floats
-    """From 0, for no prevailing direction, to 1, for parallel stripes."""
+    """How strongly one direction prevails, from 0 for not at all to 1 for parallel stripes."""
     energy: Floats
     """The mean squared gradient, in intensity per pixel. A pixel's shorter side is the unit."""
 
@@ -32,7 +34,9 @@ def orientation_maps(
     spacing: Sequence[float] | None = None,
     sigma: float = SIGMA,
 ) -> Maps:
-    """Each pixel's structure tensor in a Gaussian window of `sigma` pixels, slice by slice.
+    """Return the orientation, coherency and energy of each pixel, slice by slice.
+
+    They come from the structure tensor in a Gaussian window of `sigma` pixels.
 
     The maps have the image's shape, and are NaN outside the mask.
 
@@ -52,7 +56,10 @@ def orientation_maps(
 
 
 def products(plane: NDArray[Any], mask: NDArray[Any], spacing: Sequence[float]) -> Floats:
-    """(4, y, x): the gradient's xx, yy and xy, and 1, or zeros where it cannot be measured."""
+    """Return the gradient's products xx, yy and xy, and a count of 1, as (4, y, x).
+
+    All four are zero where the gradient cannot be measured.
+    """
     pixels, inside = np.ascontiguousarray(plane, float), np.ascontiguousarray(mask, bool)
     sums = np.zeros((4, *pixels.shape))  # NumPy gets large blocks of memory faster than numba.
     _products(frozen(pixels), frozen(inside), *_shortness(spacing), sums)
@@ -60,9 +67,9 @@ def products(plane: NDArray[Any], mask: NDArray[Any], spacing: Sequence[float]) 
 
 
 def windowed(sums: Floats, sigma: float, spacing: Sequence[float]) -> Floats:
-    """The products, summed in a Gaussian window that is round in physical space."""
+    """Sum the products in a Gaussian window that is round in physical space."""
     down, across = (_gaussian(sigma * share) for share in _shortness(spacing))
-    _windowed(sums, down, across, near := np.zeros(sums.shape))
+    _convolve(sums, down, across, near := np.zeros(sums.shape))
     return near
 
 
@@ -73,8 +80,8 @@ def _gaussian(sigma: float) -> Floats:
 
 
 @kernel
-def _windowed(planes: Floats, down: Floats, across: Floats, near: Floats) -> None:
-    """With zeros beyond the edges."""
+def _convolve(planes: Floats, down: Floats, across: Floats, near: Floats) -> None:
+    """Add the separable convolution of `planes` to `near`, with zeros beyond the edges."""
     count, height, width = planes.shape
     above, left = len(down) // 2, len(across) // 2
     padded = np.zeros(width + 2 * left)
@@ -96,7 +103,7 @@ def _add(total: Floats, weight: float, values: Floats) -> None:
 
 @kernel
 def coherency(sums: Floats) -> Floats:
-    """Of (3 or more, places) summed products. 0 where the image is flat."""
+    """Return the coherency of summed products, given as (3 or more, places). Flat areas get 0."""
     found = np.empty(sums.shape[1])
     for at in range(len(found)):
         total = sums[0, at] + sums[1, at]
@@ -106,7 +113,7 @@ def coherency(sums: Floats) -> Floats:
 
 
 def describe(sums: Floats) -> Maps:
-    """What summed products say. All three are NaN where nothing was measured."""
+    """Turn summed products into the three maps, which are NaN where nothing was measured."""
     xx, yy, xy, count = sums
     angle = np.degrees(np.arctan2(2 * xy, yy - xx)) / 2
     angle[angle >= 90] -= 180
@@ -117,7 +124,7 @@ def describe(sums: Floats) -> Maps:
 
 
 def _shortness(spacing: Sequence[float]) -> tuple[float, float]:
-    """The pixel's shorter side, as a share of its height and of its width."""
+    """Return the pixel's shorter side as a share of its height and as a share of its width."""
     height, width = spacing[-2:]
     return min(height, width) / height, min(height, width) / width
 
@@ -145,7 +152,7 @@ def _products(pixels: Floats, mask: Mask, scale_y: float, scale_x: float, sums: 
 
 
 def block_sums(sums: Floats, size: int) -> Floats:
-    """(4, rows, columns) for square blocks from the top left. The last ones may be smaller."""
+    """Sum over square blocks from the top left, to (4, rows, columns). The last may be smaller."""
     for axis in (2, 1):
         sums = np.add.reduceat(sums, np.arange(0, sums.shape[axis], size), axis=axis)
     return sums

@@ -1,1 +1,1 @@
-"""What happens to a region before it is measured: normalisation, resampling and filters."""
+"""Prepares a region before it is measured, by normalisation, resampling and filters."""

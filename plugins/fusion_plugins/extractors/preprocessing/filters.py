@@ -1,4 +1,4 @@
-"""Wavelet and Laplacian-of-Gaussian images, under PyRadiomics' names."""
+"""Makes wavelet and Laplacian-of-Gaussian images, under PyRadiomics' names."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -18,7 +18,10 @@ def log_name(sigma: float) -> str:
 
 
 def laplacian_of_gaussian(region: Region, sigma: float) -> Region | None:
-    """Scale-normalised, with `sigma` in physical units. None if the image is too small for it."""
+    """Return the scale-normalised Laplacian of Gaussian, or None if the image is too small.
+
+    `sigma` is in physical units.
+    """
     import SimpleITK
 
     needed = np.maximum(np.ceil(sigma / np.array(region.spacing)) + 1, SHORTEST_AXIS)
@@ -32,13 +35,13 @@ def laplacian_of_gaussian(region: Region, sigma: float) -> Region | None:
 
 
 def wavelet_names(axes: int) -> list[str]:
-    """A letter for each axis, x first: L for the low-pass filter and H for the high-pass."""
+    """Return the bands' names, with L (low-pass) or H (high-pass) for each axis, x first."""
     smooth, *details = (f"wavelet-{''.join(band)}" for band in product("LH", repeat=axes))
     return [*details, smooth]
 
 
 def wavelet_bands(region: Region, wavelet: str, axes: int) -> Iterator[Region]:
-    """One undecimated level over the last `axes` axes, in the order of `wavelet_names`.
+    """Yield the bands of one undecimated level over the last `axes` axes, as in `wavelet_names`.
 
     The image is periodic, and an axis of odd length first gains a copy of its first pixel.
     """

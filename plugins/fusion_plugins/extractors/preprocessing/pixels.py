@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 
 def usable(pixels: NDArray[Any], padded: bool = False) -> NDArray[Any]:
-    """In a type that SimpleITK has, with each NaN or infinity replaced by its nearest number.
+    """Convert pixels to a type that SimpleITK has, and fill each NaN or infinity from its nearest.
 
     Splines and recursive filters would carry a single NaN across the whole image. A `padded` scan
     of whole numbers becomes integers again, so that it is treated like one without padding.
@@ -31,7 +31,9 @@ def as_integers(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _fill_slices(pixels: NDArray[Any]) -> NDArray[Any]:
-    """Fill each slice from itself. Most share their padding, so this is far quicker than in 3D."""
+    """Fill each slice's gaps from that slice. Most share their padding, so this is faster
+    than 3D.
+    """
     filled, known, nearest = pixels.copy(), np.zeros(0, bool), None
     for plane in filled:
         gaps = ~np.isfinite(plane)
@@ -43,14 +45,14 @@ def _fill_slices(pixels: NDArray[Any]) -> NDArray[Any]:
 
 
 def _nearest_outside(gaps: NDArray[np.bool_]) -> tuple[NDArray[Any], ...]:
-    """Return the index of each pixel's nearest one that is no gap."""
+    """Return, for each pixel, the index of the nearest pixel that is not a gap."""
     from scipy.ndimage import distance_transform_edt
 
     return tuple(distance_transform_edt(gaps, return_distances=False, return_indices=True))
 
 
 def to_itk(pixels: NDArray[Any], spacing: Sequence[float]) -> Any:
-    """A SimpleITK image with its first pixel at the origin. Its axes run x, y, z."""
+    """Return a SimpleITK image with its first pixel at the origin. Its axes run x, y, z."""
     import SimpleITK
 
     image = SimpleITK.GetImageFromArray(pixels, isVector=False)
@@ -59,7 +61,7 @@ def to_itk(pixels: NDArray[Any], spacing: Sequence[float]) -> Any:
 
 
 def through(itk_filter: Any, pixels: NDArray[Any], spacing: Sequence[float]) -> NDArray[Any]:
-    """Apply a SimpleITK filter, in one thread: regions are what runs in parallel."""
+    """Apply a SimpleITK filter on one thread, since the regions already run in parallel."""
     import SimpleITK
 
     itk_filter.SetNumberOfThreads(1)

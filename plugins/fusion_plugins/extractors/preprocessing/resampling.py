@@ -18,17 +18,17 @@ _INTERPOLATORS = {"spline": "sitkBSpline", "linear": "sitkLinear", "nearest": "s
 
 
 class Lattice(NamedTuple):
-    """New pixel centres, in the array's order. The old image's first pixel lies at 0."""
+    """A grid of new pixel centres, in the array's axis order, with the old first pixel at 0."""
 
     origin: tuple[float, ...]
     spacing: tuple[float, ...]
     shape: tuple[int, ...]
     box: tuple[slice, ...] | None = None
-    """Where the pixel size stays as it is, the old pixels to keep."""
+    """The old pixels to keep if the pixel size does not change, and otherwise None."""
 
 
 def lattice(region: Region, sizes: Sequence[float], convention: Convention, margin: int) -> Lattice:
-    """The part of the new grid that covers the mask and `margin` pixels around it."""
+    """Return the part of the new grid that covers the mask and `margin` pixels around it."""
     old, shape = np.array(region.spacing), np.array(region.mask.shape)
     if len(sizes) not in (1, len(old)):
         raise InputError(
@@ -79,7 +79,10 @@ def resample_image(
     interpolation: Interpolation,
     rounded: bool,
 ) -> NDArray[Any]:
-    """Unless `rounded`, PyRadiomics' convention keeps the type, and so cuts fractions off."""
+    """Return the region's pixels on a new grid.
+
+    Unless `rounded` is set, PyRadiomics' convention keeps their type, and so cuts off fractions.
+    """
     if onto.box:
         return region.image[onto.box]
     real = rounded or convention == "ibsi"

@@ -20,7 +20,7 @@ Size: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Preprocessed(Extractor):
-    """An extractor that measures `prepared(region)`."""
+    """The base of extractors that can resample and resegment a region before they measure it."""
 
     resample: Annotated[tuple[Size, ...], ONE_OR_MORE, Field(max_length=3)] = ()
     """A new pixel size in the image's unit: one number, or [z, y, x]. 0 keeps an axis as it is."""
@@ -31,7 +31,7 @@ class Preprocessed(Extractor):
     rounded: bool = False
     """Round interpolated intensities to whole numbers, as IBSI does for Hounsfield units."""
     margin: Annotated[int, Field(ge=0, le=2**20)] = 5
-    """Resampled pixels to keep around the mask's box, for filters to read."""
+    """The number of resampled pixels to keep around the mask's box, for filters to read."""
     resegment_range: tuple[float, float] | None = None
     """Keep only the pixels from low to high, both included. Either may be inf or -inf."""
     resegment_sigma: Positive | None = None
@@ -39,7 +39,7 @@ class Preprocessed(Extractor):
 
     @field_validator("resegment_range")
     @classmethod
-    def _ordered(cls, limits: Any) -> Any:
+    def _check_order(cls, limits: Any) -> Any:
         if limits and not limits[0] <= limits[1]:
             raise ValueError("give [low, high] with low not above high")
         return limits
@@ -49,7 +49,7 @@ class Preprocessed(Extractor):
         return bool(self.resample)
 
     def prepared(self, region: Region, *, mask_only: bool = False) -> Region | None:
-        """Resampled, then resegmented. None if no pixel is left.
+        """Return the region after resampling and then resegmenting, or None if no pixel is left.
 
         With `mask_only`, the caller will not read the intensities, which saves interpolating them.
         """

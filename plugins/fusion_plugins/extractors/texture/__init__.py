@@ -1,4 +1,4 @@
-"""What the texture extractors share: one quantiser, and one kernel for each kind of matrix.
+"""Holds what the texture extractors share: a quantiser, and a kernel for each kind of matrix.
 
 region -> crop -> bins -> grid of grey levels -> matrices -> features
 """

@@ -14,11 +14,11 @@ BLOCK_COUNTS = 2**21
 _TRIPLES = 2**16
 """The most triples of levels that a 16-bit code tells apart."""
 _RUN = 1024
-"""Pixels coded at a time: few enough to stay in the processor's cache."""
+"""The number of pixels coded at a time, which is few enough to stay in the processor's cache."""
 
 
 def cooccurrences(grid: Grid, offsets: Offsets) -> Iterator[NDArray[np.uint32]]:
-    """One matrix for each offset, in (offsets, levels + 1, levels + 1) blocks of bounded size.
+    """Yield a matrix for each offset, in blocks of bounded size: (offsets, levels + 1, levels + 1).
 
     Entry [i, j] counts the pixels of level i whose neighbour at the offset has level j, so the
     matrices are not symmetric. Levels start at 1; row and column 0 are zero.
@@ -35,13 +35,17 @@ def cooccurrences(grid: Grid, offsets: Offsets) -> Iterator[NDArray[np.uint32]]:
 
 @kernel
 def block_size(levels: int) -> int:
-    """How many matrices to count at once."""
+    """Return how many matrices to count at once."""
     return max(1, BLOCK_COUNTS // ((levels + 1) * (levels + 1)))
 
 
 @kernel
 def count_pairs(cells: Cells, margin: int, steps: Integers, counts: NDArray[np.uint32]) -> None:
-    """Take offsets four at a time: in a smooth image each count waits for the one before it."""
+    """Add the pairs of levels at each of `steps` to `counts`.
+
+    Offsets are taken four at a time, because in a smooth image each increment would otherwise wait
+    for the one before it.
+    """
     pixels = cells[margin : len(cells) - margin]
     side = counts.shape[1]
     done = 0
@@ -85,7 +89,10 @@ def _count_four(
 def _count_triples(
     pixels: Cells, a: Cells, b: Cells, c: Cells, d: Cells, counts: NDArray[np.uint32]
 ) -> None:
-    """Count a pixel with two neighbours at once, then sum out either: half the increments."""
+    """Count pairs at four offsets with half the increments of `_count_four`.
+
+    Each pixel is counted with two neighbours at once, and either neighbour is then summed out.
+    """
     side = counts.shape[1]
     triples = np.zeros((2, side**3), np.uint32)
     codes = np.empty((2, _RUN), np.uint16)

@@ -13,7 +13,9 @@ class Crop(NamedTuple):
     """A region cut to its mask's box, as read-only, contiguous (z, y, x) arrays."""
 
     pixels: NDArray[np.floating[Any]]
-    """float32 where that loses nothing, otherwise float64. Outside the mask they may be NaN."""
+    """The pixels, in float32 if that loses nothing and else float64. Outside the mask may
+    be NaN.
+    """
     mask: NDArray[np.uint8]
     low: float
     high: float
@@ -36,7 +38,7 @@ def crop(region: Region) -> Crop:
 
 
 def floats(array: NDArray[Any]) -> NDArray[np.floating[Any]]:
-    """Contiguous, in float32 where that loses nothing, otherwise in float64."""
+    """Return a contiguous array, in float32 if that loses nothing and otherwise in float64."""
     single = array.itemsize <= 2 or array.dtype.type is np.float32
     if not single and array.dtype.kind in "iu":
         single = array.min() >= -(2**24) and array.max() <= 2**24

@@ -48,7 +48,7 @@ def first_order(ordered: Values, shift: float, pixel_size: float, out: Floats) -
 
 @summing_kernel
 def moments(values: Values, low: float, high: float) -> tuple[float, float, float, float, float]:
-    """The mean, mean absolute deviation, standard deviation, skewness and plain kurtosis.
+    """Return the mean, mean absolute deviation, standard deviation, skewness and plain kurtosis.
 
     `low` and `high` are the extremes of `values`. There is no bias correction.
     """
@@ -60,7 +60,7 @@ def moments(values: Values, low: float, high: float) -> tuple[float, float, floa
     mean, centre = low + rise / count, rise / count / (high - low)
     first = second = third = fourth = 0.0
     for place in range(count):
-        # As a share of the range, so that the fourth power neither overflows nor vanishes.
+        # It is a share of the range, so that the fourth power neither overflows nor vanishes.
         deviation = (values[place] - low) / (high - low) - centre
         square = deviation * deviation
         first += abs(deviation)
@@ -75,7 +75,9 @@ def moments(values: Values, low: float, high: float) -> tuple[float, float, floa
 
 @kernel
 def _quantile(ordered: Values, share: float) -> float:
-    """Interpolated from the nearer neighbour, so that it rounds as NumPy's does."""
+    """Return a quantile, interpolated from the nearer neighbour so that it rounds as
+    NumPy's does.
+    """
     place = share * (len(ordered) - 1)
     index = int(place)
     below, above = float(ordered[index]), float(ordered[min(index + 1, len(ordered) - 1)])

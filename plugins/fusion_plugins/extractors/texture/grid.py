@@ -1,4 +1,4 @@
-"""Grey levels in one flat, padded array, where a neighbour is a fixed shift away."""
+"""Holds grey levels in one flat, padded array, where a neighbour is a fixed shift away."""
 
 from functools import cache, lru_cache
 from itertools import product
@@ -18,7 +18,9 @@ Offsets: TypeAlias = tuple[tuple[int, int, int], ...]
 
 
 class Layout(NamedTuple):
-    """Pixel (z, y, x) of the box lies in cell `margin + z * plane + y * row + x`."""
+    """Where a box's pixels lie in the flat array: (z, y, x) at `margin + z * plane + y *
+    row + x`.
+    """
 
     shape: tuple[int, ...]
     reach: int
@@ -30,7 +32,7 @@ class Layout(NamedTuple):
 
     @property
     def numbers(self) -> tuple[int, ...]:
-        """For kernels: the depth, height and width, then `margin`, `plane`, `row` and `size`."""
+        """The depth, height, width, `margin`, `plane`, `row` and `size`, as a tuple for kernels."""
         return *self.shape, self.margin, self.plane, self.row, self.size
 
 
@@ -38,14 +40,14 @@ class Grid(NamedTuple):
     """A quantised region. Shifts from a pixel stay inside `cells`, so kernels check no bounds."""
 
     cells: Cells
-    """1 to `levels` inside the mask; 0 outside it and in the padding."""
+    """The grey levels: 1 to `levels` inside the mask, and 0 outside it and in the padding."""
     levels: int
     layout: Layout
 
 
 @lru_cache(256)
 def layout(shape: tuple[int, ...], reach: int) -> Layout:
-    """Pad a (z, y, x) box. One gap lies between each row or plane and the next."""
+    """Return the layout of a (z, y, x) box, with one gap between each row or plane and the next."""
     depth, height, width = shape
     gap_z, gap_y, gap_x = (min(reach, extent - 1) for extent in shape)
     row = width + gap_x
@@ -62,7 +64,7 @@ def layout(shape: tuple[int, ...], reach: int) -> Layout:
 
 @lru_cache(256)
 def shifts(places: Layout, offsets: Offsets) -> Integers:
-    """Each offset as a number of cells, or 0 where the box is too small to hold such a pair."""
+    """Return each offset as a number of cells, or 0 if the box is too small to hold such a pair."""
     found = np.zeros(len(offsets), np.int64)
     for index, (z, y, x) in enumerate(offsets):
         if max(abs(z), abs(y), abs(x)) > places.reach:
@@ -74,7 +76,7 @@ def shifts(places: Layout, offsets: Offsets) -> Integers:
 
 @kernel
 def inside(cells: Cells) -> Places:
-    """The cells that hold a pixel of the region, in order."""
+    """Return the indices of the cells that hold a pixel of the region, in order."""
     places, count = np.empty(len(cells), np.uint32), np.uint64(0)
     for place in range(len(cells)):
         places[count] = place
@@ -84,7 +86,7 @@ def inside(cells: Cells) -> Places:
 
 @cache
 def directions(ndim: int, distance: int = 1) -> Offsets:
-    """One of each opposite pair of neighbours: 4 in 2D, 13 in 3D.
+    """Return one offset from each opposite pair of neighbours: 4 in 2D, and 13 in 3D.
 
     A diagonal goes `distance` pixels along each of its axes.
     """

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 MOST_DISTANCES = 5
 _WIDTH, _LEFT, _RIGHT, _HEAD, _GAP = 9.0, 0.3, 0.85, 0.5, 0.08
-"""In inches."""
+"""The figure's width, its margins and the gap between its panels, in inches."""
 
 
 def matrix_exhibit(
@@ -48,7 +48,7 @@ def matrix_exhibit(
 
 
 def matrix(box: Crop, bins: Bins, ndim: int, distance: int) -> Floats:
-    """Symmetric, summed over the directions, and with a sum of 1 if there is any pair."""
+    """Return the symmetric matrix summed over all directions, scaled to a sum of 1 unless empty."""
     blocks = cooccurrences(quantise(box, bins, distance), directions(ndim, distance))
     counts = sum(block.sum(axis=0, dtype=float) for block in blocks)
     pairs = np.asarray(counts)[1:, 1:]
@@ -56,7 +56,7 @@ def matrix(box: Crop, bins: Bins, ndim: int, distance: int) -> Floats:
 
 
 def _picture(box: Crop, bins: Bins, spacing: Sequence[float]) -> tuple[Floats, Floats]:
-    """Levels from 0 to 1, and the height and the width."""
+    """Return the fullest slice's grey levels from 0 to 1, and its physical height and width."""
     z = box.mask.sum(axis=(1, 2)).argmax()
     pixels = np.where(box.mask[z], box.pixels[z], np.nan).astype(float)
     levels = np.floor((pixels - bins.origin) / bins.step) / max(bins.levels - 1, 1)

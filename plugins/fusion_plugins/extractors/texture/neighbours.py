@@ -10,16 +10,19 @@ from fusion_plugins.imaging.compiled import kernel, summing_kernel
 TONE_FEATURES = ("Busyness", "Coarseness", "Complexity", "Contrast", "Strength")
 FLAT_COARSENESS = 1e6
 _RUN = 2048
-"""Pixels compared at a time: few enough to stay in the processor's cache."""
+"""The number of pixels compared at a time, few enough to stay in the processor's cache."""
 _PRESENT, _ALIKE = 17, 22
-"""A tally holds the neighbours' sum of levels, and from these bits on, two counts of them."""
+"""The bits at which a tally's counts of present and of equal neighbours start.
+
+The bits below them hold the sum of the neighbours' levels.
+"""
 
 
 @kernel
 def count_neighbours(
     cells: Cells, margin: int, steps: Integers, levels: int, alike: NDArray[np.uint16]
 ) -> tuple[Integers, Floats]:
-    """The dependence matrix, and each level's summed distance from its neighbours' mean level.
+    """Return the dependence matrix, and each level's summed distance from its neighbours' mean.
 
     Entry [i, j] counts the pixels of level i with j - 1 neighbours of that level. `alike` must be
     zero; a cell's bit k is set where the cell `steps[k]` before it has its level.

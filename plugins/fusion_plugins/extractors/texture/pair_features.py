@@ -20,7 +20,7 @@ FEATURES = (
 
 @kernel
 def fold(counts: NDArray[np.uint32], levels: Integers, matrix: Floats) -> float:
-    """Add `counts` and its transpose, at `levels` alone, to `matrix`. Gives the sum added."""
+    """Add `counts` and its transpose to `matrix`, for `levels` only, and return the sum added."""
     total = np.int64(0)
     for i in range(len(levels)):
         a = np.uint64(levels[i])

@@ -1,4 +1,4 @@
-"""The quantiser: from intensities to grey levels, with the bin edges of PyRadiomics."""
+"""Quantises intensities to grey levels, with the bin edges of PyRadiomics."""
 
 import math
 from typing import Any, NamedTuple
@@ -20,9 +20,10 @@ _SINGLE_LEAST = float(np.finfo(np.float32).smallest_normal)
 
 
 class Bins(NamedTuple):
-    """Level k starts at `origin + (k - 1) * step`, computed in the type of those two numbers.
+    """Equal bins, of which level k starts at `origin + (k - 1) * step`.
 
-    Intensities beyond the bins go to the first or the last level.
+    The edges are computed in the type of those two numbers. Intensities beyond the bins go to the
+    first or the last level.
     """
 
     origin: float | np.float32
@@ -31,7 +32,7 @@ class Bins(NamedTuple):
 
 
 def bins_by_count(crop: Crop, levels: int, limits: IntensityRange | None = None) -> Bins:
-    """`levels` equal bins between `limits`, or else between the region's own extremes."""
+    """Return `levels` equal bins between `limits`, or else between the region's own extremes."""
     low, high = limits or (crop.low, crop.high)
     if not 2 <= levels <= MOST_LEVELS:
         raise InputError(f"{levels} grey levels cannot be used. Choose from 2 to {MOST_LEVELS}.")
@@ -51,7 +52,9 @@ def bins_by_count(crop: Crop, levels: int, limits: IntensityRange | None = None)
 
 
 def bins_by_width(crop: Crop, width: float, limits: IntensityRange | None = None) -> Bins:
-    """Bins at multiples of `width` that cover `limits`, or else the region's own extremes."""
+    """Return bins at multiples of `width` that cover `limits`, or else the region's own
+    extremes.
+    """
     low, high = limits or (crop.low, crop.high)
     if not 0 < width < math.inf:
         raise InputError(f"The bin width {width:g} cannot be used. Give a positive number.")
@@ -72,7 +75,7 @@ def bins_by_width(crop: Crop, width: float, limits: IntensityRange | None = None
 
 
 def quantise(crop: Crop, bins: Bins, reach: int = 1) -> Grid:
-    """A region's grey levels, padded for offsets of up to `reach` pixels along each axis."""
+    """Return a region's grey levels, padded for offsets of up to `reach` pixels along each axis."""
     places = layout(crop.mask.shape, reach)
     cells = np.zeros(places.size, np.uint16)
     _fill(cells[places.margin :], places.plane, places.row, crop.pixels, crop.mask, *bins)
@@ -103,7 +106,7 @@ def _single_is_exact(low: float, high: float, levels: int) -> bool:
 def _level(value: Any, origin: Any, step: Any, levels: int) -> int:
     below = np.floor((value - origin) / step)
     above = below + _ONE
-    # The division may round across an edge, so the edges themselves have the last word.
+    # The division may round across an edge, so the value is compared with the edges themselves.
     level = above + _ONE if value >= above * step + origin else above
     level = below if value < below * step + origin else level
     level = level if level > _ONE else _ONE

@@ -9,7 +9,7 @@ from fusion_plugins.imaging.compiled import kernel
 
 
 def run_lengths(grid: Grid, offsets: Offsets) -> Integers:
-    """One matrix for each offset: (offsets, levels + 1, the box's longest side + 1).
+    """Return a run-length matrix for each offset: (offsets, levels + 1, longest side + 1).
 
     Entry [i, j] counts the runs of level i and length j; row and column 0 are zero. Along an
     offset that the box is too thin for, every pixel is a run of length 1.
@@ -42,7 +42,7 @@ def count_reached(
 
 @kernel
 def end_runs(counts: Integers) -> int:
-    """Turn counts of `count_reached` into those of exact lengths, and give the longest."""
+    """Turn the counts of `count_reached` into those of exact lengths, and return the longest."""
     longest = 0
     for level in range(1, len(counts)):
         length = 1

@@ -1,4 +1,4 @@
-"""Features of a matrix that counts things by grey level and size: runs, zones or dependences."""
+"""Computes features of a matrix of runs, zones or dependences, counted by grey level and size."""
 
 import numpy as np
 
@@ -7,7 +7,8 @@ from fusion_plugins.extractors.texture.entropy import log2_count
 from fusion_plugins.imaging.compiled import kernel
 
 FEATURES = (
-    # Runs, zones, dependences. None marks one that merely repeats another feature.
+    # Each row names a feature for runs, zones and dependences. None marks one that merely repeats
+    # another feature.
     ("GrayLevelNonUniformity",) * 3,
     ("GrayLevelNonUniformityNormalized", "GrayLevelNonUniformityNormalized", None),
     ("GrayLevelVariance",) * 3,
@@ -62,7 +63,9 @@ def add_size_features(counts: Integers, sizes: Integers, out: Floats) -> None:
 
 @kernel
 def _margin(counts: Floats, values: Integers) -> tuple[float, float, float, float, float, float]:
-    """The total count; the mean, variance, and means of x^-2 and x^2; the non-uniformity."""
+    """Return the total, the mean, the variance, the means of x^-2 and x^2, and the
+    non-uniformity.
+    """
     total = mean = variance = low = high = peaks = 0.0
     for index in range(1, len(counts)):
         total += counts[index]

@@ -1,4 +1,4 @@
-"""The largest eigenvalue of a small symmetric matrix, without the overhead of a LAPACK call."""
+"""Finds the largest eigenvalue of a small symmetric matrix, without the overhead of LAPACK."""
 
 import math
 
@@ -12,7 +12,9 @@ _HALVINGS = 44
 
 @summing_kernel
 def spectral_radius(matrix: Floats) -> float:
-    """The largest magnitude of an eigenvalue, known to be at most 1. This overwrites `matrix`."""
+    """Return the largest magnitude of an eigenvalue, which must be at most 1. Overwrites
+    `matrix`.
+    """
     side = len(matrix)
     couplings, mirror, image = np.zeros(side), np.zeros(side), np.zeros(side)
     # Householder reflections leave a diagonal, and the squares of the entries beside it.

@@ -32,7 +32,7 @@ _FAMILIES = {
     "gldm": _DEPENDENCE_NAMES,
     "ngtdm": neighbours.TONE_FEATURES,
 }
-"""As the kernels write them."""
+"""The features of each family, in the order in which the kernels write them."""
 _WRITTEN = [f"{family}_{name}" for family, names in _FAMILIES.items() for name in names]
 _PAIRS, _RUNS, _ZONES, _DEPENDENCES, _TONES, _END = np.cumsum(
     [len(names) for names in _FAMILIES.values()]
@@ -47,8 +47,11 @@ _ORDER = np.array([_WRITTEN.index(name) for name in NAMES])
 _BATCH_CELLS = 2**19
 _SMALL = 2**14
 _TURN = Lock()
-"""Small regions are prepared in many short calls. Threads that take turns at that hand the GIL over
-once a batch, not at every call."""
+"""A lock that threads hold while they prepare a batch of small regions.
+
+That takes many short calls, and with the lock they hand over the GIL once a batch instead of at
+every call.
+"""
 
 
 def measure(
@@ -61,11 +64,11 @@ def measure(
     by_slice: bool = False,
     energy_shift: float = 0.0,
 ) -> Floats:
-    """(regions, `NAMES`), for regions that are not empty. `bin_width` overrides `bins`.
+    """Return the features `NAMES` of regions that are not empty, with one row for each.
 
-    `merged` sums the directions' matrices instead of averaging their features. `by_slice` takes
-    no neighbours along the first axis of a volume. `energy_shift` is added to the intensities
-    for the two energies and the root mean square.
+    `bin_width` overrides `bins`. `merged` sums the directions' matrices instead of averaging their
+    features. `by_slice` takes no neighbours along the first axis of a volume. `energy_shift` is
+    added to the intensities for the two energies and the root mean square.
     """
 
     def grey_levels(region: Region) -> Grid:
@@ -97,7 +100,7 @@ def _measure_intensities(region: Region, shift: float, row: Floats) -> None:
 
 
 def _measure_grids(grids: Sequence[Grid], offsets: Offsets, merged: bool, rows: Floats) -> None:
-    """One call for all the grids, so that other threads seldom wait for the GIL."""
+    """Measure all the grids in one kernel call, so that other threads seldom wait for the GIL."""
     cells = grids[0].cells if len(grids) == 1 else np.concatenate([grid.cells for grid in grids])
     boxes = np.array([(*grid.layout.numbers, grid.levels) for grid in grids])
     steps = np.array([shifts(grid.layout, offsets) for grid in grids])
@@ -114,7 +117,10 @@ def _textures(
     merged: bool,
     rows: Floats,
 ) -> None:
-    """Fill `rows` from the histogram's two features on. The grids lie end to end in `batch`."""
+    """Write the texture features, and the histogram's entropy and uniformity, to `rows`.
+
+    The grids lie end to end in `batch`.
+    """
     start = 0
     for region in range(len(boxes)):
         box, steps, out = boxes[region], all_steps[region], rows[region]

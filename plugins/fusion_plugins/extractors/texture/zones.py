@@ -11,15 +11,16 @@ from fusion_plugins.extractors.texture.grid import Cells, Offsets, Places
 from fusion_plugins.imaging.compiled import frozen, kernel
 
 _ROOT = np.uint32(2**31)
-"""Added to a zone's size in its first cell, to tell it from the index of a cell."""
+"""A flag that is added to a zone's size in its first cell, to tell it from a cell's index."""
 
 
 @cache
 def links(offsets: Offsets) -> NDArray[np.uint64]:
-    """For each set of earlier neighbours, as bits: one from each group that touch each other.
+    """Return a table of which earlier neighbours a pixel must be joined to.
 
-    A pixel needs joining only to those, because the scan has already joined each group. They are
-    packed four bits each, as 1 + the offset's index.
+    The table is indexed by the set of equal neighbours, as bits. It holds one neighbour from each
+    group that touch each other, because the scan has already joined each group. They are packed in
+    four bits each, as 1 + the offset's index.
     """
     sets = np.arange(2 ** len(offsets), dtype=np.uint64)
     apart = np.abs(np.array(offsets)[:, None] - np.array(offsets)).max(axis=2)
@@ -74,7 +75,7 @@ def join_zones(
 def count_zones(
     cells: Cells, places: Places, levels: int, parents: NDArray[np.uint32]
 ) -> tuple[Integers, Integers]:
-    """The zones of each level (row) and size (column), and the size that each column stands for.
+    """Return the count of zones by level (row) and size (column), and each column's size.
 
     Sizes up to the root of the pixel count are their own column. The few larger ones follow.
     This uses up `parents`, which comes from `join_zones`.

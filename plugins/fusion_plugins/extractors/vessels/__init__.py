@@ -1,1 +1,1 @@
-"""Vessel networks: from a mask to its skeleton, its graph and its features."""
+"""Measures vessel networks, from a mask through its skeleton and its graph to its features."""

@@ -1,4 +1,4 @@
-"""How wide a vessel mask is, measured only where its skeleton needs it."""
+"""Measures the width of a vessel mask, only where its skeleton needs it."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from fusion_plugins.extractors.vessels.thinning import Voxels
 from fusion_plugins.imaging.compiled import kernel
 
 RAYS = 8
-"""For each cross-section of a volume."""
+"""The number of rays in each cross-section of a volume."""
 GOLDEN = (math.sqrt(5) - 1) / 2
-"""Its multiples spread sections and rays so that they never fall into step with the grid."""
+"""The golden ratio's multiples spread sections and rays so that they never align with the grid."""
 
 
 def diameters(voxels: Voxels, spacing: Floats, most: int, graph: Graph, chosen: Integers) -> Floats:
-    """The `chosen` branches' mean width, or in a volume, the diameter of their mean section.
+    """Return the `chosen` branches' mean width or, in a volume, their mean section's diameter.
 
     Rays run from the centre line to the wall, at right angles. Up to `most` sections keep clear
     of junctions, where rays would run along another vessel.
@@ -71,7 +71,7 @@ def _sections(
 def _to_wall(
     voxels: Voxels, spacing: Floats, start: Floats, way: tuple[float, float, float]
 ) -> float:
-    """How far a ray runs before it enters an empty voxel."""
+    """Return how far a ray runs before it enters an empty voxel."""
     z, dz, next_z, every_z = _crossings(start[0], way[0], spacing[0])
     y, dy, next_y, every_y = _crossings(start[1], way[1], spacing[1])
     x, dx, next_x, every_x = _crossings(start[2], way[2], spacing[2])
@@ -89,7 +89,11 @@ def _to_wall(
 
 @kernel
 def _crossings(start: float, way: float, size: float) -> tuple[int, int, float, float]:
-    """Along one axis: a ray's voxel, its step, the distance to the next, and between the rest."""
+    """Describe how a ray crosses the voxels along one axis.
+
+    Return its first voxel, its step of 1 or -1, the distance to its first crossing, and the
+    distance between later ones.
+    """
     index, step = int(start / size + 0.5), 1 if way > 0 else -1
     if way == 0:
         return index, 0, np.inf, np.inf

@@ -57,14 +57,16 @@ class Vessels(Extractor):
     threadsafe = True
 
     min_spur: float | None = Field(default=None, ge=0, allow_inf_nan=False)
-    """In µm. Shorter branches from a junction to a free end are pruned. By default, the limit is
-    one voxel more than the junction's diameter or the branch's own, whichever is larger."""
+    """Branches from a junction to a free end are pruned if they are shorter than this, in µm. By
+    default, the limit is one voxel more than the junction's diameter or the branch's own, whichever
+    is larger.
+    """
     merge_junctions: bool = True
     """Whether junctions whose inscribed spheres touch count once, as where vessels cross."""
     masks: dict[str, str] = Field(default_factory=dict)
-    """By channel, the mask that holds its vessels, such as one from the step `segment`."""
+    """For each channel, the mask that holds its vessels, such as one from the step `segment`."""
     threshold: Threshold = Threshold()
-    """Settings of the segmenter `threshold`, for a grey image. A volume goes slice by slice."""
+    """The settings of the segmenter `threshold`, for a grey image. A volume goes slice by slice."""
 
     def features(self, ndim: int) -> Sequence[str]:
         return [name for name in SCALES if name != ("volume" if ndim == 2 else "area")]

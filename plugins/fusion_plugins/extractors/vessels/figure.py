@@ -14,16 +14,19 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-# By the number of a branch's ends that are junctions.
+# Both are indexed by how many of a branch's ends are junctions.
 KINDS = np.array(["isolated", "j2e", "j2j"])
 COLOURS = np.array(["#009e73", "#0072b2", "#d55e00"])
 
 
 class Overlay(NamedTuple):
     picture: Floats
-    """0 outside the region, 1 in a vessel. A volume is projected along its shortest side."""
+    """The picture, with 0 outside the region and 1 in a vessel.
+
+    A volume is projected along its shortest side.
+    """
     axes: list[int]
-    """Which of z, y and x are its rows and columns."""
+    """Which of z, y and x are the picture's rows and columns."""
     pixel: Floats
     network: Network
 

@@ -1,4 +1,4 @@
-"""A skeleton as a graph: its junctions and its branches."""
+"""Turns a skeleton into a graph of junctions and branches."""
 
 from __future__ import annotations
 
@@ -13,18 +13,18 @@ from fusion_plugins.extractors.vessels.thinning import Voxels, thin
 from fusion_plugins.imaging.compiled import kernel
 
 SMOOTHING = 3
-"""Centre lines are averaged over this many of a voxel's longest side, each way."""
+"""Centre lines are averaged over this distance each way, in units of a voxel's longest side."""
 
 
 class Branches(NamedTuple):
-    """Paths between vertices that do not have two edges. A ring starts and ends anywhere."""
+    """The paths between a graph's junctions and free ends. A ring starts and ends anywhere."""
 
     starts: Integers
     """Branch `b` is `line[starts[b] : starts[b + 1]]`."""
     line: Floats
-    """Smoothed positions, without the voxels' staircase."""
+    """The positions along all branches, smoothed to remove the voxels' staircase."""
     ends: Integers
-    """(branches, 2) vertices."""
+    """The two end vertices of each branch, as (branches, 2)."""
     lengths: Floats
     of_edge: Integers
 
@@ -32,10 +32,10 @@ class Branches(NamedTuple):
 @dataclass(frozen=True)
 class Graph:
     points: Floats
-    """(vertices, 3) physical positions."""
+    """The physical position of each vertex, as (vertices, 3)."""
     edges: Integers
     radii: Floats
-    """The distance to the vessel's wall."""
+    """The distance from each vertex to the vessel's wall."""
     voxel: float
     """A voxel's longest side."""
 
@@ -54,7 +54,9 @@ class Graph:
         return int(_pieces(self.edges, len(self.points)).max(initial=-1)) + 1
 
     def contracted(self, chosen: Mask) -> Graph:
-        """Vertices that the `chosen` edges join become one, at their centroid."""
+        """Return the graph with the vertices that the `chosen` edges join merged at their
+        centroid.
+        """
         new = _pieces(self.edges[chosen], len(self.points))
         sizes = np.bincount(new)
         points = np.column_stack([np.bincount(new, axis) / sizes for axis in self.points.T])
@@ -63,7 +65,9 @@ class Graph:
         return Graph(points, new[self.edges[~chosen]], radii, self.voxel)
 
     def without(self, chosen: Mask) -> Graph:
-        """Less the `chosen` edges, and the vertices that had no others."""
+        """Return the graph without the `chosen` edges, and without the vertices that had no
+        others.
+        """
         edges, kept = self.edges[~chosen], self.degrees == 0
         kept[edges] = True
         new = kept.cumsum() - 1
@@ -71,10 +75,14 @@ class Graph:
 
 
 def graph_of(voxels: Voxels, spacing: Floats, voxel: float) -> Graph:
-    """Skeleton voxels that touch are joined, and a cluster of junction voxels is one vertex."""
+    """Return the graph of a mask's skeleton.
+
+    Skeleton voxels that touch are joined by an edge, and a cluster of junction voxels is one
+    vertex.
+    """
     skeleton, radii = thin(voxels, spacing)
     places = np.column_stack(np.unravel_index(skeleton, voxels.shape))
-    edges = _touching(skeleton, voxels[0].size, voxels.shape[2])
+    edges = _find_touching(skeleton, voxels[0].size, voxels.shape[2])
     forks = np.bincount(edges.ravel(), minlength=len(places)) > 2
     return Graph(places * spacing, edges, radii, voxel).contracted(
         forks[edges[:, 0]] & forks[edges[:, 1]]
@@ -82,8 +90,8 @@ def graph_of(voxels: Voxels, spacing: Floats, voxel: float) -> Graph:
 
 
 @kernel
-def _touching(skeleton: Integers, plane: int, width: int) -> Integers:
-    """(edges, 2): pairs of 26-neighbours among sorted flat indices."""
+def _find_touching(skeleton: Integers, plane: int, width: int) -> Integers:
+    """Return the pairs of 26-neighbours among sorted flat indices, as (edges, 2)."""
     edges = np.empty((13 * len(skeleton), 2), np.int64)
     count = 0
     for row in (0, width, plane - width, plane, plane + width):
@@ -109,10 +117,10 @@ def _pieces(edges: Integers, vertices: int) -> Integers:
 
 @kernel
 def _trace(tips: Integers, degrees: Integers) -> tuple[Integers, Integers, Integers]:
-    """Each branch's start in the path of vertices, that path, and each edge's branch.
+    """Return each branch's start in the path of vertices, that path, and each edge's branch.
 
-    Edge `e` has the tips `2 e` and `2 e + 1`. A vertex with two tips knows one from the other
-    by their exclusive or.
+    Edge `e` has the tips `2 e` and `2 e + 1`. At a vertex with two tips, the exclusive or of both
+    leads from one to the other.
     """
     both = np.zeros(len(degrees), np.int64)
     for tip, vertex in enumerate(tips):
@@ -138,7 +146,9 @@ def _trace(tips: Integers, degrees: Integers) -> tuple[Integers, Integers, Integ
 
 @kernel
 def _smooth(points: Floats, starts: Integers, reach: float) -> tuple[Floats, Floats]:
-    """A moving average that narrows towards each branch's ends, and the branches' lengths."""
+    """Smooth each branch by a moving average that narrows at its ends, and return its
+    length too.
+    """
     line, along, lengths = np.empty_like(points), np.zeros(len(points)), np.zeros(len(starts) - 1)
     for at in range(1, len(points)):
         along[at] = along[at - 1] + _step(points, at)

@@ -1,4 +1,4 @@
-"""The network of one vessel mask, and its measurements."""
+"""Builds the network of one vessel mask, and measures it."""
 
 from __future__ import annotations
 
@@ -15,16 +15,16 @@ from fusion_plugins.extractors.vessels.thinning import padded
 from fusion_plugins.extractors.vessels.tidying import tidied
 
 ROUGH, FINE = 2, 24
-"""Cross-sections of a branch: to tell a spur, and to measure it."""
+"""The number of cross-sections of a branch, to recognise a spur and to measure a diameter."""
 
 
 @dataclass(frozen=True)
 class Network:
     graph: Graph
     diameters: Floats
-    """Of each branch."""
+    """The diameter of each branch."""
     origin: Floats
-    """Add it to the graph's positions to measure them from the image's first voxel."""
+    """The offset to add to the graph's positions, to measure them from the image's first voxel."""
 
     @property
     def junction_ends(self) -> Integers:
@@ -70,7 +70,10 @@ def network_of(
 
 
 def _box(mask: Mask) -> tuple[slice, ...]:
-    """The depths that hold vessels. A volume keeps two, or it would be measured as a plane."""
+    """Return the box of the depths that hold vessels.
+
+    A volume keeps at least two slices, or it would be measured as a plane.
+    """
     filled = np.flatnonzero(mask.reshape(len(mask), -1).any(axis=1))
     start, stop = (max(filled[0] - 1, 0), filled[-1] + 2) if len(filled) else (0, 1)
     return (slice(start, stop), *(slice(0, None),) * (mask.ndim - 1))

@@ -13,9 +13,9 @@ from fusion_plugins.imaging.compiled import kernel
 Voxels = NDArray[np.uint8]
 Depths = NDArray[np.float32]
 NEEDED = 3
-"""Marks a voxel that cannot go until a neighbour has. The lowest bit is the mask."""
+"""Marks a voxel that cannot be removed until a neighbour is. Its lowest bit is the mask."""
 STEEP = 0.3
-"""A tip is eroded if the depth behind it rises faster than this: it points at the wall."""
+"""A tip points at the wall, and is eroded, if the depth behind it rises faster than this."""
 
 # Sets within a 3 x 3 x 3 neighbourhood, as the bits 9 z + 3 y + x.
 _PLACES = np.indices((3, 3, 3)).reshape(3, -1)
@@ -26,7 +26,7 @@ LOW_Y, LOW_X = (int(_BITS[axis < 2].sum()) for axis in _PLACES[1:])
 
 
 def padded(mask: Mask) -> Voxels:
-    """As (z, y, x) bytes, with a margin of one empty voxel."""
+    """Return the mask as (z, y, x) bytes, with a margin of one empty voxel."""
     volume = mask.reshape((-1, *mask.shape[-2:]))
     voxels = np.zeros([length + 2 for length in volume.shape], np.uint8)
     voxels[1:-1, 1:-1, 1:-1] = volume
@@ -34,10 +34,10 @@ def padded(mask: Mask) -> Voxels:
 
 
 def thin(voxels: Voxels, spacing: Floats) -> tuple[Integers, Floats]:
-    """The skeleton of a `padded` mask as sorted flat indices, and its distances to the wall.
+    """Return the skeleton of a `padded` mask as sorted flat indices, and its distances to the wall.
 
-    Voxels go in the order of their physical depth, from each side in turn. One goes only if
-    another lies behind it, so an object of even width is not eaten from its end.
+    Voxels are removed in the order of their physical depth, from each side in turn. One is removed
+    only if another lies behind it, so an object of even width is not eaten from its end.
     """
     flat, (_, height, width) = voxels.flatten(), voxels.shape
     plane = height * width
@@ -65,16 +65,17 @@ def thin(voxels: Voxels, spacing: Floats) -> tuple[Integers, Floats]:
 
 
 def narrowed(volume: Mask, signal: Depths, spacing: Floats, share: float) -> Mask:
-    """The volume less its voxels whose `signal` is under `share` of their cross-section's highest.
+    """Remove the voxels whose `signal` is under `share` of the highest in their cross-section.
 
-    Those stay that keep its pieces and loops as they are.
+    A voxel stays if removing it would change the volume's pieces or loops.
     """
     voxels = padded(volume)
     flat, (_, height, width) = voxels.ravel(), voxels.shape
     inside, values = np.flatnonzero(flat.view(bool)), signal[volume]
     line = thin(voxels, spacing)[0]
     section = _sections(flat.copy(), line, height * width, width)[inside]
-    crests = np.zeros(len(line) + 1, values.dtype)  # The last is for voxels held by a corner.
+    # The last entry is for voxels that are attached only by an edge or a corner.
+    crests = np.zeros(len(line) + 1, values.dtype)
     np.maximum.at(crests, section, values)
     _pare(flat, inside[values < share * crests[section]], height * width, width)
     return voxels[1:-1, 1:-1, 1:-1].view(bool)
@@ -82,7 +83,7 @@ def narrowed(volume: Mask, signal: Depths, spacing: Floats, share: float) -> Mas
 
 @kernel
 def _sections(left: Voxels, line: Integers, plane: int, width: int) -> NDArray[np.int32]:
-    """For each voxel, the number of the `line`'s voxel that is fewest steps away in the mask."""
+    """Return, for each voxel, the index of the voxel of `line` that is the fewest steps away."""
     found, queue = np.full(len(left), -1, np.int32), list(line)
     found[line], left[line], done = np.arange(len(line)), 0, 0
     while done < len(queue):
@@ -109,7 +110,7 @@ def _pare(flat: Voxels, queue: Integers, plane: int, width: int) -> None:
 
 @kernel
 def _nearest(depths: Depths, flat: Voxels, inside: Integers, stride: int, size: float) -> Depths:
-    """One axis of the squared distance transform, x first, for the voxels `inside` alone."""
+    """Compute one axis of the squared distance transform for the voxels `inside`. x comes first."""
     found = np.empty(len(inside), np.float32)
     for number, at in enumerate(inside):
         best = np.inf if stride == 1 else float(depths[at])
@@ -136,9 +137,10 @@ def _peel(
     plane: int,
     width: int,
 ) -> int:
-    """Remove the queue's layer that faces `outward`, or any way for 0, and count it.
+    """Remove the queue's layer that faces `outward`, and return how many voxels it had.
 
-    With 0, voxels that touch never go together. The voxels that stay move to the queue's end.
+    If `outward` is 0, voxels that face any way are removed, but never two that touch. The voxels
+    that stay move to the queue's end.
     """
     chosen, seen = np.empty(len(queue), np.int64), np.empty(len(queue), np.int32)
     found = 0
@@ -172,7 +174,9 @@ def _peel(
 
 @kernel
 def _is_steep(depths: Depths, at: int, near: int, spacing: Floats, plane: int, width: int) -> bool:
-    """For a tip, whose one neighbour is the one bit of `near`."""
+    """Whether the depth rises steeply behind a tip, whose only neighbour is the one bit of
+    `near`.
+    """
     bit = int(math.log2(near) + 0.5)
     z, y, x = bit // 9 - 1, bit // 3 % 3 - 1, bit % 3 - 1
     rise = math.sqrt(depths[at + z * plane + y * width + x]) - math.sqrt(depths[at])

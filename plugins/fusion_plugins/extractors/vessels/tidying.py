@@ -10,7 +10,7 @@ from fusion import Floats, Integers, Mask
 from fusion_plugins.extractors.vessels.graph import Graph
 
 Widths = Callable[[Graph, Integers], Floats]
-"""The diameters of some of a graph's branches."""
+"""A function that returns the diameters of some of a graph's branches."""
 
 
 def tidied(graph: Graph, widths: Widths, min_spur: float | None, merge: bool) -> Graph:
@@ -25,7 +25,10 @@ def tidied(graph: Graph, widths: Widths, min_spur: float | None, merge: bool) ->
 
 
 def _spurs(graph: Graph, widths: Widths, least: float | None) -> Mask:
-    """Short branches with a free end. A junction keeps its two longest, so no vessel vanishes."""
+    """Return which branches are short with a free end.
+
+    A junction keeps its two longest branches, so that no vessel vanishes.
+    """
     ends, lengths = graph.branches.ends, graph.branches.lengths
     degrees = graph.degrees[ends]
     roots = np.where(degrees[:, 0] > 2, ends[:, 0], ends[:, 1])
@@ -43,7 +46,7 @@ def _spurs(graph: Graph, widths: Widths, least: float | None) -> Mask:
 
 
 def _links(graph: Graph) -> Mask:
-    """Branches between junctions whose inscribed spheres touch.
+    """Return which branches join junctions whose inscribed spheres touch.
 
     Each must be the shortest at both its ends, or a row of junctions would collapse into one.
     """

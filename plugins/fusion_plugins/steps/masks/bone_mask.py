@@ -15,7 +15,10 @@ from fusion_plugins.modalities.markers import BONE, mask_of, structure_of
 from fusion_plugins.segmenters.threshold import Threshold
 
 OVERLAP = 2
-"""In pixels. Dark areas end where cells begin, so no cell would otherwise cover their contour."""
+"""How many pixels the bone reaches beyond the dark areas.
+
+Those end where the cells begin, so no cell would otherwise cover the bone's contour.
+"""
 DRAWN = "drawn_by_bone_mask"
 """The attribute by which a later use of the step knows the mask that it may replace."""
 
@@ -29,8 +32,9 @@ class BoneMask(Step):
     threadsafe = True
 
     width: float = Field(default=20, ge=0, allow_inf_nan=False)
-    """In µm, or pixels if their size is unknown. Holes and islands smaller than a square of this
-    side are removed, and without SHG, so are dark gaps narrower than it."""
+    """Holes and islands smaller than a square of this side are removed, and without SHG, so are
+    dark gaps narrower than it. It is in µm, or in pixels if their size is unknown.
+    """
     threshold: Threshold = Threshold()
     """Settings of the segmenter `threshold`, which finds each channel's signal."""
 
@@ -60,7 +64,7 @@ class BoneMask(Step):
 
 
 def _gaps(signal: Mask, radius: float, spacing: tuple[float, ...]) -> Mask:
-    """All that a disc can cover without touching the signal, and `OVERLAP` beyond."""
+    """Return all that a disc can cover without touching the signal, and `OVERLAP` pixels more."""
     from scipy.ndimage import distance_transform_edt
 
     centres = distance_transform_edt(~signal, spacing) > radius

@@ -1,4 +1,4 @@
-"""The canal of a ring-shaped region, and its centre."""
+"""Finds the canal of a ring-shaped region, and its centre."""
 
 import numpy as np
 
@@ -11,12 +11,14 @@ def largest_hole(plane: Mask) -> Mask:
 
 
 def footprint(mask: Mask) -> Mask:
-    """A mask seen along z."""
+    """Project a mask along z."""
     return mask if mask.ndim == 2 else np.asarray(mask.any(axis=0))
 
 
 def centre_of(region: Mask, canal: Mask | None, sample: str) -> Floats:
-    """(y, x) of the canal, or else of the region's largest hole, or else of the solid region."""
+    """Return the (y, x) centroid of the canal, else of the region's largest hole, else of the
+    region.
+    """
     if canal is not None:
         if not canal.any():
             raise InputError(f"The canal's mask of sample '{sample}' is empty. Draw the canal.")

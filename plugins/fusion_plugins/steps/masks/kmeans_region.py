@@ -1,4 +1,4 @@
-"""A draft of the region from one channel's intensities."""
+"""Drafts the region by clustering one channel's intensities."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -31,16 +31,16 @@ class KmeansRegion(Step):
     """The clusters that are the region, numbered from 1, the darkest. By default the brightest."""
 
     @model_validator(mode="after")
-    def _kept_exist(self) -> Self:
-        if max(self._kept()) > self.clusters:
+    def _check_kept(self) -> Self:
+        if max(self._kept_clusters()) > self.clusters:
             raise ValueError(f"keep clusters between 1 and {self.clusters}")
         return self
 
-    def _kept(self) -> tuple[int, ...]:
+    def _kept_clusters(self) -> tuple[int, ...]:
         return (self.keep,) if isinstance(self.keep, int) else self.keep or (self.clusters,)
 
     def implied(self) -> Mapping[str, tuple[int, ...]]:
-        return {} if self.keep else {"keep": self._kept()}
+        return {} if self.keep else {"keep": self._kept_clusters()}
 
     def apply(self, sample: Sample) -> Sample:
         if not sample.images:
@@ -55,7 +55,9 @@ class KmeansRegion(Step):
         draft = region_of(sample, channel) & np.isfinite(pixels)
         values = pixels[draft].astype(float)
         starts = _cluster_starts(np.sort(values), self.clusters)
-        draft[draft.copy()] = np.isin(np.searchsorted(starts, values, "right"), self._kept())
+        draft[draft.copy()] = np.isin(
+            np.searchsorted(starts, values, "right"), self._kept_clusters()
+        )
         masks = dict(sample.masks)
         for name in next(grid for grid in channels_by_grid(sample) if channel in grid):
             like = masks.get(name, sample.images[name])
@@ -64,7 +66,7 @@ class KmeansRegion(Step):
 
 
 def _cluster_starts(ordered: Floats, clusters: int) -> Floats:
-    """Each cluster's lowest value, or none where there cannot be so many.
+    """Return each cluster's lowest value, or nothing if the values cannot form so many clusters.
 
     Clusters on a line are intervals, so dynamic programming finds the least sum of squares without
     a random start. It tries cuts at even steps of both rank and value.

@@ -1,4 +1,4 @@
-"""Ring-shaped regions."""
+"""Makes ring-shaped regions."""
 
 from dataclasses import replace
 from typing import Self
@@ -26,10 +26,10 @@ class Ring(Step):
     canal: str | None = None
     """A mask column with the canal, such as "canal_mask"."""
     radii: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
-    """[inner, outer] from the canal's centre, in the image's unit of length."""
+    """The [inner, outer] radius from the canal's centre, in the image's unit of length."""
 
     @model_validator(mode="after")
-    def _inner_first(self) -> Self:
+    def _check_radii(self) -> Self:
         if self.radii and not self.radii[0] < self.radii[1]:
             raise ValueError("give radii as [inner, outer], the smaller first")
         return self

@@ -19,16 +19,18 @@ if TYPE_CHECKING:
 
 
 class Segment(Step):
-    """Adds named masks. A subject that the model learnt from trains, but is never scored."""
+    """Adds named masks. A subject that the model learnt from is used for training, but never
+    scored.
+    """
 
     segments = True
 
     model: Path | None = None
     """The folder that `fusion segment train` wrote."""
     segmenter: str | dict[str, Any] | None = None
-    """Instead of a model: one that needs no training, by name or as { use = NAME, ... }."""
+    """A segmenter that needs no training, in place of a model: a name, or { use = NAME, ... }."""
     channels: tuple[str, ...] | str = ()
-    """The input. By default those that the model learnt from, or else all."""
+    """The input channels. By default those that the model learnt from, or else all."""
     masks: tuple[str, ...] | str = ()
     """A name for each output. By default the model's own, or else CHANNEL_mask."""
     as_channels: bool | tuple[str, ...] = False
@@ -41,45 +43,45 @@ class Segment(Step):
     """Whether a region drawn on some channels of a modality also narrows its other channels."""
 
     @model_validator(mode="after")
-    def _usable(self) -> Self:
+    def _check_source(self) -> Self:
         if (self.model is None) == (self.segmenter is None):
             raise ValueError("give either model (a trained folder) or segmenter (a name)")
-        self._ready()
+        self._load_model()
         return self
 
-    def _ready(self) -> SegmentationModel:
+    def _load_model(self) -> SegmentationModel:
         if self.model is not None:
             return SegmentationModel.read(self.model)
         return SegmentationModel.untrained(self.segmenter or "")
 
     def implied(self) -> Mapping[str, Any]:
-        return {} if self.model else {"segmenter": self._ready().segmenter}
+        return {} if self.model else {"segmenter": self._load_model().segmenter}
 
     def files(self) -> Sequence[Path]:
-        return self._ready().files()
+        return self._load_model().files()
 
     def inner_entries(self) -> Sequence[Entry]:
-        return [self._ready().segmenter]
+        return [self._load_model().segmenter]
 
     def shares_regions(self) -> bool:
         return self.whole_modality
 
     def learnt_conventions(self) -> int | None:
-        return self._ready().card.conventions if self.model else None
+        return self._load_model().card.conventions if self.model else None
 
     def known_images(self) -> Collection[str]:
-        return self._ready().known_images
+        return self._load_model().known_images
 
     def reference_columns(self) -> Collection[str]:
-        return list(self._ready().card.outputs.values())
+        return list(self._load_model().card.outputs.values())
 
     def _outputs(self, sample: Sample) -> dict[str, str]:
-        """Each output's name, and the channel that it is drawn on."""
-        card = self._ready().card
-        channels = _several(self.channels) or card.channels or list(sample.images)
+        """Return the channel that each output is drawn on, by the output's name."""
+        card = self._load_model().card
+        channels = _as_list(self.channels) or card.channels or list(sample.images)
         own = dict.fromkeys(card.outputs, channels[0]) if card.outputs else {}
         own = own or {f"{channel}_mask": channel for channel in channels}
-        names = _several(self.masks) or list(own)
+        names = _as_list(self.masks) or list(own)
         if not len(set(names)) == len(names) == len(own):
             raise InputError(
                 f"The step segment draws {', '.join(own)}, and `masks` names {', '.join(names)}. "
@@ -89,7 +91,7 @@ class Segment(Step):
             if not isinstance(chosen := getattr(self, setting), bool) and set(chosen) - set(names):
                 raise InputError(f"The step segment: choose {setting} from {', '.join(names)}.")
         for name, channel in zip(names, own.values(), strict=True):
-            roles = _among(name, self.as_channels) + _among(name, self.as_regions)
+            roles = _is_among(name, self.as_channels) + _is_among(name, self.as_regions)
             if roles == 2 or (not roles and name in (*sample.images, "mask")):
                 raise InputError(
                     f"The step segment: say what the mask '{name}' is for, in one way. "
@@ -101,52 +103,56 @@ class Segment(Step):
         inputs = (c if c in sample.images else spelt.get(c.casefold(), c) for c in own.values())
         return dict(zip(names, inputs, strict=True))
 
-    def _narrowed(self, sample: Sample, name: str, channel: str) -> list[str]:
-        """The channels whose region an output narrows."""
+    def _narrowed_channels(self, sample: Sample, name: str, channel: str) -> list[str]:
+        """Return the channels whose region an output narrows."""
         images = sample.images
-        if not _among(name, self.as_regions):
+        if not _is_among(name, self.as_regions):
             return []
         if name in images or self.model is None:
             return [each for each in [name if name in images else channel] if each in images]
         return [c for c in images if channel not in images or same_grid(images[c], images[channel])]
 
-    def _lacks(self, sample: Sample) -> bool:
-        return not sample.images or self._ready().lacks(sample, _several(self.channels))
+    def _lacks_input(self, sample: Sample) -> bool:
+        return not sample.images or self._load_model().lacks(sample, _as_list(self.channels))
 
     def apply(self, sample: Sample) -> Sample:
-        if not sample.images:  # Its cells in the manifest are empty.
+        if not sample.images:  # The sample's image cells in the manifest are empty.
             return sample
-        model, outputs = self._ready(), self._outputs(sample)
+        model, outputs = self._load_model(), self._outputs(sample)
         sample = replace(sample, train_only=sample.train_only or model.has_seen(sample))
-        if self._lacks(sample):
-            return self._without(sample, outputs)
-        drawn = model.segment(sample, _several(self.channels)).values()
+        if self._lacks_input(sample):
+            return self._empty_views(sample, outputs)
+        drawn = model.segment(sample, _as_list(self.channels)).values()
         images, masks, findings = dict(sample.images), dict(sample.masks), dict(sample.findings)
         for (name, channel), mask in zip(outputs.items(), drawn, strict=True):
             findings[f"{name}_share"] = float(mask.values.mean())
-            if _among(name, self.as_channels):
+            if _is_among(name, self.as_channels):
                 images[name] = mask
                 masks.pop(name, None)
                 masks |= {name: sample.masks[channel]} if channel in sample.masks else {}
-            elif not _among(name, self.as_regions):
+            elif not _is_among(name, self.as_regions):
                 masks[name] = mask
-            for each in self._narrowed(sample, name, channel):
+            for each in self._narrowed_channels(sample, name, channel):
                 if not same_grid(images[each], mask):
                     raise InputError(f"The mask {name} is not on its channel's grid. Rename it.")
                 earlier = masks.get(each, mask)
                 masks[each] = on_grid(mask.values & earlier.values, earlier)
         return replace(sample, images=images, masks=masks, findings=findings)
 
-    def _without(self, sample: Sample, outputs: Mapping[str, str]) -> Sample:
-        """Views that the masks would have shaped are missing, rather than measured another way."""
-        wanted = {c.casefold() for c in _several(self.channels) or self._ready().card.channels}
+    def _empty_views(self, sample: Sample, outputs: Mapping[str, str]) -> Sample:
+        """Handle a sample that lacks an input, by emptying the views that its masks would have
+        shaped.
+
+        Those views then count as missing, rather than being measured in another way.
+        """
+        wanted = {c.casefold() for c in _as_list(self.channels) or self._load_model().card.channels}
         inputs = [name for name in sample.images if name.casefold() in wanted]
         masks, lost = dict(sample.masks), []
         for name, channel in outputs.items():
-            if _among(name, self.as_channels):
+            if _is_among(name, self.as_channels):
                 lost += [name] if name in sample.images else []
-            elif _among(name, self.as_regions):
-                lost += self._narrowed(sample, name, channel)
+            elif _is_among(name, self.as_regions):
+                lost += self._narrowed_channels(sample, name, channel)
             elif inputs:
                 lost += inputs
                 masks[name] = empty_mask(sample.images[inputs[0]])
@@ -155,7 +161,7 @@ class Segment(Step):
         return replace(sample, masks=masks, emptied={**sample.emptied, **reasons})
 
     def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
-        shown = {name: pair for name, pair in examples.items() if not self._lacks(pair[0])}
+        shown = {name: pair for name, pair in examples.items() if not self._lacks_input(pair[0])}
         if not shown:
             return []
         caption = "The input, and beneath it the mask in orange. A stack shows its fullest slice."
@@ -164,23 +170,25 @@ class Segment(Step):
                 f"segment_{output}",
                 f"The mask {output}",
                 caption,
-                draw=partial(draw, {n: self._drawn(output, *pair) for n, pair in shown.items()}),
+                draw=partial(
+                    draw, {n: self._input_and_mask(output, *pair) for n, pair in shown.items()}
+                ),
             )
             for output in self._outputs(next(iter(shown.values()))[0])
         ]
 
-    def _drawn(self, output: str, before: Sample, after: Sample) -> tuple[DataArray, Mask]:
-        """An output's input, and its mask."""
+    def _input_and_mask(self, output: str, before: Sample, after: Sample) -> tuple[DataArray, Mask]:
+        """Return the input channel of an output, and the mask that was drawn on it."""
         channel = self._outputs(before)[output]
-        if _among(output, self.as_channels):
+        if _is_among(output, self.as_channels):
             return before.images[channel], after.images[output].values
-        kept_as = [*self._narrowed(before, output, channel), output][0]
+        kept_as = [*self._narrowed_channels(before, output, channel), output][0]
         return before.images[channel], region_of(after, kept_as)
 
 
-def _among(name: str, chosen: bool | tuple[str, ...]) -> bool:
+def _is_among(name: str, chosen: bool | tuple[str, ...]) -> bool:
     return chosen if isinstance(chosen, bool) else name in chosen
 
 
-def _several(names: tuple[str, ...] | str) -> list[str]:
+def _as_list(names: tuple[str, ...] | str) -> list[str]:
     return [names] if isinstance(names, str) else list(names)

@@ -41,7 +41,7 @@ class Threshold(Step):
             image = sample.images[channel]
             region = Region.of(image.values, region_of(sample, channel))
             values = region.values
-            if image.attrs.get("padded"):  # ImageJ's method treats integers unlike floats.
+            if image.attrs.get("padded"):  # ImageJ's method treats integers and floats differently.
                 values = as_integers(values)
             signal = np.zeros(image.shape, bool)
             signal[region.mask] = signal_of(values, self.above)

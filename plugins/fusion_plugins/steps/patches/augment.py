@@ -1,4 +1,4 @@
-"""Changed copies of patches, for training only."""
+"""Adds changed copies of patches, for training only."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -35,7 +35,7 @@ MOVES: dict[str, tuple[int, int, bool]] = {
     "turn_270": (-1, 1, True),
     "transpose": (1, 1, True),
 }
-"""The direction along y and x, and whether these axes then swap."""
+"""For each technique, the direction along y and x, and whether these axes are then swapped."""
 
 
 class Augment(Step):
@@ -48,14 +48,14 @@ class Augment(Step):
     threadsafe = True
 
     copies: PositiveInt = 2
-    """Extra rows for each patch, each with a different technique."""
+    """The number of extra rows for each patch, each with a different technique."""
     techniques: tuple[Technique, ...] = get_args(Technique)
-    """Those to draw from. Flips and turns only duplicate direction-averaged features."""
+    """The techniques to draw from. Flips and turns only duplicate direction-averaged features."""
     seed: int = 0
-    """With the names of the sample and the patch, it decides the techniques and the noise."""
+    """The seed that, with the names of the sample and the patch, decides techniques and noise."""
 
     @model_validator(mode="after")
-    def _enough_techniques(self) -> Self:
+    def _check_techniques(self) -> Self:
         if not self.copies <= len(set(self.techniques)) == len(self.techniques):
             raise ValueError("list each technique once, and at least as many as there are copies")
         return self
@@ -128,7 +128,7 @@ def _move(pixels: NDArray[Any], y: int, x: int, swap: bool) -> NDArray[Any]:
 
 
 def _row_pairs(pixels: NDArray[Any]) -> NDArray[Any]:
-    """The sum of each two rows. An odd last row stands alone."""
+    """Sum the rows in pairs. An odd last row stands alone."""
     return np.add.reduceat(pixels, np.arange(0, pixels.shape[-2], 2), axis=-2, dtype=float)
 
 

@@ -1,4 +1,4 @@
-"""One patch for each object of a mask."""
+"""Makes one patch for each object of a mask."""
 
 from __future__ import annotations
 
@@ -53,7 +53,9 @@ class Objects(Step):
         return replace(sample, masks=masks, patches=patches)
 
     def _boxes(self, numbers: Mapping[str, NDArray[Any]]) -> list[tuple[int, tuple[slice, ...]]]:
-        """Each object that is large enough in any channel, with the box that spans it in all."""
+        """Return each object that is large enough in any channel, with the box that spans it in
+        all.
+        """
         from scipy.ndimage import value_indices
 
         found: dict[int, list[tuple[NDArray[Any], ...]]] = {}
@@ -68,7 +70,7 @@ class Objects(Step):
 
 
 def _numbers(masks: Mapping[str, DataArray]) -> dict[str, NDArray[Any]]:
-    """The object numbers of the masks that have them, or else the connected parts of all."""
+    """Return the object numbers of the masks that have them, or else the connected parts of all."""
     from scipy.ndimage import label
 
     distinct = {id(mask): mask for mask in masks.values()}

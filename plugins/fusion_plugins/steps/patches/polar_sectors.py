@@ -1,4 +1,4 @@
-"""Rings unwrapped about their centre, and cut into sectors."""
+"""Unwraps rings about their centre, and cuts them into sectors."""
 
 from __future__ import annotations
 
@@ -91,16 +91,18 @@ class _Polar:
 
     spacing: tuple[float, float]
     within: Mask
-    """(radii, angles): whether it falls on the image."""
+    """Whether each polar pixel falls on the image, as (radii, angles)."""
     nearest: Integers
     corners: list[tuple[Integers, Floats]]
-    """The four pixels round it, with their bilinear weights."""
+    """The four image pixels around each polar pixel, with their bilinear weights."""
 
     def mask(self, region: Mask) -> Mask:
         return np.asarray(self.within & _take(region, self.nearest))
 
     def image(self, pixels: NDArray[Any], region: Mask) -> NDArray[Any]:
-        """Bilinear among the region's finite pixels. The rest is filled with their mean."""
+        """Unwrap an image, bilinearly among the region's finite pixels. The rest gets their
+        mean.
+        """
         usable = region & np.isfinite(pixels)
         known = np.where(usable, pixels, 0).astype(float)
         values = _take(known, self.nearest)
@@ -118,7 +120,10 @@ class _Polar:
 
 
 def _polar(region: Mask, centre: Floats, spacing: tuple[float, ...], count: int) -> _Polar:
-    """One row for each pixel of radius, and columns about as wide at the region's mean radius."""
+    """Return a polar grid with a row for each pixel of radius.
+
+    Its columns are about one pixel wide at the region's mean radius.
+    """
     dy, dx = spacing[-2:]
     height, width = region.shape[-2:]
     rows, columns = np.nonzero(footprint(region))

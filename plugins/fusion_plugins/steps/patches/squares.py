@@ -1,4 +1,4 @@
-"""Regions of a fixed size about given centres."""
+"""Makes regions of a fixed size about given centres."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 Centres: TypeAlias = dict[int, tuple[float, float]]
-"""(y, x) in pixels, by slice."""
+"""The (y, x) of the centre in pixels, by slice."""
 
 
 class Squares(Step):
-    """Make a square about a centre the region, with one patch for each slice, named as in `z12`.
+    """Set the region to a square about a centre, with a patch for each slice, named as in `z12`.
 
     The centre comes from the manifest's columns `x`, `y` and `z`, or else from a mask.
     """
@@ -33,18 +33,22 @@ class Squares(Step):
     x: str | None = None
     """The manifest column with the centre's x. Without it, the centre is a mask's."""
     y: str | None = None
-    """The column with its y."""
+    """The manifest column with the centre's y."""
     z: str | None = None
-    """The column with its z."""
+    """The manifest column with the centre's z."""
     unit: Literal["pixel", "mm"] = "pixel"
-    """Of those columns: the file's pixels and slices from 0, or mm in the scanner's LPS space."""
+    """The unit of those columns: the file's pixels and slices counted from 0, or mm in the
+    scanner's LPS space.
+    """
     mask: str | None = None
     """The mask column that gives the centre. By default the image's own mask."""
     slices: PositiveInt | None = None
-    """How many, about the centre. By default one with `z`; else all, or all that a mask marks."""
+    """The number of slices about the centre. By default it is one if `z` is given, and otherwise
+    all slices, or all that a mask marks.
+    """
 
     @model_validator(mode="after")
-    def _one_way_to_a_centre(self) -> Self:
+    def _check_centre(self) -> Self:
         if self.needs_columns() and (self.mask or not (self.x and self.y)):
             raise ValueError("give both of the columns x and y, or else a mask")
         return self
@@ -61,7 +65,11 @@ class Squares(Step):
             )
         for channels in grids:
             image = sample.images[channels[0]]
-            centres = self._given(sample, image) if self.x else self._of_mask(sample, channels)
+            centres = (
+                self._centres_from_columns(sample, image)
+                if self.x
+                else self._centres_from_mask(sample, channels)
+            )
             laid = tuple(self._patch(sample, channels[0], z, *at) for z, at in centres.items())
             inside = np.zeros(image.shape, bool)
             for patch in laid:
@@ -70,7 +78,7 @@ class Squares(Step):
             patches.update(dict.fromkeys(channels, laid))
         return replace(sample, masks=masks, patches=patches)
 
-    def _given(self, sample: Sample, image: DataArray) -> Centres:
+    def _centres_from_columns(self, sample: Sample, image: DataArray) -> Centres:
         for column in self.needs_columns():
             if math.isnan(sample.cells.get(column, math.nan)):
                 raise InputError(
@@ -81,7 +89,7 @@ class Squares(Step):
         if self.unit == "mm":
             z, y, x = self._in_pixels(sample, image, z, y, x)
         elif "stored_index" in image.attrs:
-            z, y, x = self._reordered(sample, image, z, y, x)
+            z, y, x = self._reorder_centre(sample, image, z, y, x)
         if self.z:
             return dict.fromkeys(_span(z, self.slices or 1), (y, x))
         scanned = np.flatnonzero(np.isfinite(_stack(image.values)).any(axis=(1, 2))).tolist()
@@ -89,10 +97,10 @@ class Squares(Step):
             return dict.fromkeys(_span(sum(scanned) / len(scanned), self.slices), (y, x))
         return dict.fromkeys(scanned, (y, x))
 
-    def _reordered(
+    def _reorder_centre(
         self, sample: Sample, image: DataArray, z: float, y: float, x: float
     ) -> list[float]:
-        """The columns count pixels as the file stores them, and the scan has been reoriented."""
+        """Convert a centre from the file's own pixel indices to those of the reoriented scan."""
         to_stored = image.attrs["stored_index"]
         if not (self.z or to_stored[0, 0]):
             raise InputError(
@@ -114,7 +122,7 @@ class Squares(Step):
             f"In sample '{sample.name}', a centre in mm {cause}. Give that, or centres in pixels."
         )
 
-    def _of_mask(self, sample: Sample, channels: Sequence[str]) -> Centres:
+    def _centres_from_mask(self, sample: Sample, channels: Sequence[str]) -> Centres:
         if self.mask:
             marked = named_mask(sample, self.mask, channels[0])
         elif own := [name for name in channels if name in sample.masks]:
@@ -145,7 +153,7 @@ class Squares(Step):
 
 
 def _span(centre: float, count: int) -> range:
-    """The `count` indices nearest the centre. Of two as near, the lower."""
+    """Return the `count` indices nearest the centre. A tie goes to the lower index."""
     start = math.ceil(round(centre - count / 2, 3))
     return range(start, start + count)
 

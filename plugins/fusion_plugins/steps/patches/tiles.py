@@ -1,4 +1,4 @@
-"""A grid of patches."""
+"""Cuts a region into a grid of patches."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 DEFAULT_COUNT = 3
 ROWS_AT_ONCE = 1024
-"""Of a mask, which may be too large for memory."""
+"""The number of a mask's rows that are read at once, since it may be too large for memory."""
 
 
 class Tiles(Step):
@@ -36,9 +36,9 @@ class Tiles(Step):
     size: (
         PositiveInt | Annotated[tuple[PositiveInt, ...], Field(min_length=2, max_length=3)] | None
     ) = None
-    """Pixels along y and x, or [y, x], or [z, y, x]. Without z, tiles span a volume's depth."""
+    """A tile's side in pixels, or [y, x], or [z, y, x]. Without z, tiles span a volume's depth."""
     count: PositiveInt | None = None
-    """Tiles along each of y and x, instead of `size`. With neither, it is 3."""
+    """The number of tiles along each of y and x, instead of `size`. With neither, it is 3."""
     cover: float = Field(default=0.5, ge=0, le=1)
     """The least share of a tile that lies inside the mask. Empty tiles are always dropped."""
 
@@ -68,7 +68,7 @@ class Tiles(Step):
         return replace(sample, patches=patches)
 
     def _boxes(self, shape: Sequence[int], masks: Sequence[Any]) -> list[tuple[slice, ...]]:
-        """With no `masks`, over all of the image."""
+        """Return the box of each tile to keep. With no `masks`, the tiles cover the whole image."""
         bounds = _bounds(shape, masks) if masks else tuple(slice(0, size) for size in shape)
         if bounds is None:
             return []
@@ -97,7 +97,7 @@ def _cut(whole: slice, size: int | None, count: int) -> list[slice]:
 
 
 def _bounds(shape: Sequence[int], masks: Sequence[Any]) -> tuple[slice, ...] | None:
-    """The bounding box of them all, or None if all are empty."""
+    """Return the bounding box of all the masks, or None if all are empty."""
     used = [np.zeros(size, bool) for size in shape]
     axes = range(len(shape))
     for mask, top in product(masks, range(0, shape[-2], ROWS_AT_ONCE)):
@@ -111,7 +111,7 @@ def _bounds(shape: Sequence[int], masks: Sequence[Any]) -> tuple[slice, ...] | N
 
 
 def _tiles(mask: Any, boxes: Sequence[tuple[slice, ...]]) -> Iterator[tuple[int, Mask]]:
-    """The mask in each box, with the box's position in the list."""
+    """Yield each box's position in the list, with the part of the mask inside it."""
     by_row = sorted(enumerate(boxes), key=lambda each: each[1][-2].start)
     for _, group in groupby(by_row, lambda each: each[1][-2].start // ROWS_AT_ONCE):
         near = list(group)

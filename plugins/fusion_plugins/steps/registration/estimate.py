@@ -1,4 +1,4 @@
-"""From coarse to fine: a wide search, then refinement of its best finds."""
+"""Estimates a registration from coarse to fine: a wide search, then refinement of the best."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 SIDES = {2: (96, 256, 768), 3: (32, 64, 128)}
-"""By the number of dimensions: pixels along the longest side to search, judge and finish at."""
+"""The pixels along the longest side at which to search, judge and finish, for 2D and 3D."""
 STRIDE = 4.0
 """Neighbouring turns and scales of the search differ by this, in pixels over the longest side."""
 CANDIDATES = 4
@@ -37,7 +37,7 @@ def estimate(
     max_rotation: float,
     max_scale: float,
 ) -> tuple[Floats, float]:
-    """The matrix from the fixed channels' indices to the moving ones', and its quality."""
+    """Return the matrix from the fixed channels' indices to the moving ones', and its quality."""
     if fixed[0].shape[:-2] == moving[0].shape[:-2] == (1,):
         ours, theirs = ([each[0] for each in side] for side in (fixed, moving))
         flat, quality = estimate(ours, theirs, kind, method, max_rotation, max_scale)
@@ -70,7 +70,10 @@ def estimate(
 
 
 def _guesses(fixed: DataArray, moving: DataArray) -> list[Floats]:
-    """Middle on middle. Without pixel sizes, either the pixels or the fields may be alike."""
+    """Return the starting matrices, which put the middle of one image on that of the other.
+
+    Without pixel sizes, there may be two: one for equal pixels, and one for equal fields of view.
+    """
     linear = [np.diag(np.divide(spacing_of(fixed), spacing_of(moving)))]
     units = [MICROMETRES.get(each.attrs.get("unit", "")) for each in (fixed, moving)]
     located = fixed.ndim == 3 and "affine" in fixed.attrs and "affine" in moving.attrs
@@ -94,7 +97,7 @@ def _spread(reach: float, stride: float) -> Floats:
 
 
 def _turn(angle: float, scale: float, shape: Floats, spacing: Floats) -> Floats:
-    """In the plane of y and x, about the middle of the fixed image."""
+    """Return the matrix that turns and scales the y-x plane about the middle of the fixed image."""
     linear = np.eye(len(shape))
     linear[-2:, -2:] = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
     linear = scale * linear * spacing / spacing[:, None]

@@ -1,4 +1,4 @@
-"""Linear interpolation of all of a picture's channels at once."""
+"""Interpolates all of a picture's channels at once, linearly."""
 
 from typing import Any
 
@@ -10,9 +10,10 @@ from fusion_plugins.imaging.compiled import kernel
 
 
 def interpolated(values: NDArray[Any], valid: Mask, places: Floats) -> tuple[NDArray[Any], Mask]:
-    """The (channels, points) values at (ndim, points) indices, and which are nearest a valid pixel.
+    """Return the (channels, points) values at (ndim, points) indices, and which points are valid.
 
-    Beyond the middles of the outermost pixels, values are 0 and nothing is valid.
+    A point is valid if its nearest pixel is. Beyond the middles of the outermost pixels, values are
+    0 and nothing is valid.
     """
     volume = np.ascontiguousarray(valid).reshape(-1, *valid.shape[-2:])
     channels = np.ascontiguousarray(values).reshape(-1, *volume.shape)

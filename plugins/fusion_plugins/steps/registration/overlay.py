@@ -33,7 +33,7 @@ def draw(rows: Sequence[Row], figure: Figure) -> None:
     axes = figure.subplots(len(rows), 3, squeeze=False)
     for panels, row in zip(axes, rows, strict=True):
         fixed, after = _brightness(row.fixed), _brightness(row.after)
-        before = _fitted(_brightness(row.before), fixed.shape)
+        before = _resize(_brightness(row.before), fixed.shape)
         inside = _plane(row.region)
         aligned = np.dstack([fixed, after, fixed])
         aligned[~inside] = 0.6 + 0.4 * aligned[~inside]
@@ -55,7 +55,9 @@ def _plane(pixels: np.ndarray) -> np.ndarray:
 
 
 def _brightness(channels: Sequence[DataArray]) -> Floats:
-    """The channels' mean, from 0 to 1. A mostly bright picture, as of a stain, is inverted."""
+    """Return the channels' mean from 0 to 1. A mostly bright picture, such as a stain, is
+    inverted.
+    """
     total = np.zeros(channels[0].shape[-2:])
     for channel in channels[:3]:
         pixels = np.nan_to_num(_plane(channel.values).astype(float), posinf=0, neginf=0)
@@ -64,6 +66,6 @@ def _brightness(channels: Sequence[DataArray]) -> Floats:
     return np.asarray(1 - total if np.median(total) > 0.5 else total) ** 0.7
 
 
-def _fitted(pixels: Floats, shape: tuple[int, ...]) -> Floats:
+def _resize(pixels: Floats, shape: tuple[int, ...]) -> Floats:
     picks = (np.arange(new) * old // new for old, new in zip(pixels.shape, shape, strict=True))
     return pixels[np.ix_(*picks)]

@@ -1,4 +1,4 @@
-"""Reduced copies of a modality's channels, and the detail in them that can be matched."""
+"""Makes reduced copies of a modality's channels, and extracts the detail that can be matched."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ BACKGROUND = 4.0
 @dataclass(frozen=True)
 class Picture:
     values: NDArray[Any]
-    """(channel, y, x) or (channel, z, y, x), and zero where not `valid`."""
+    """The pixels, as (channel, y, x) or (channel, z, y, x), with zero where not `valid`."""
     valid: Mask
     to_image: Floats
     """The matrix from its indices to those of the full image."""
@@ -36,7 +36,7 @@ def matrix_of(linear: Floats, shift: Floats) -> Floats:
 
 
 def picture_of(channels: Sequence[NDArray[Any]], side: int) -> Picture:
-    """Means of whole blocks, so that no axis is much longer than `side`."""
+    """Average the channels in whole blocks, so that no axis is much longer than `side`."""
     shape = np.array(channels[0].shape)
     block = np.maximum(shape // side, 1)
     counts = shape // block
@@ -48,7 +48,7 @@ def picture_of(channels: Sequence[NDArray[Any]], side: int) -> Picture:
 
 
 def reduced(picture: Picture, steps: Floats) -> Picture:
-    """With one pixel for every `steps` of the full image, as uncorrelated ranks of intensity."""
+    """Reduce a picture to one pixel for every `steps` of the full image, as whitened ranks."""
     widest = np.divide(picture.valid.shape, THINNEST)
     steps = np.maximum(np.minimum(steps / np.diag(picture.to_image)[:-1], widest), 1)
     shape = tuple(np.maximum(np.rint(picture.valid.shape / steps), 1).astype(int))
@@ -70,7 +70,9 @@ def reduced(picture: Picture, steps: Floats) -> Picture:
 
 
 def whitened(values: NDArray[Any], valid: Mask, most: int) -> NDArray[Any]:
-    """The leading principal components, of unit variance. A blank picture gives one of zeros."""
+    """Return the leading principal components at unit variance. A blank picture gives only
+    zeros.
+    """
     out = np.zeros((min(most, len(values)), *valid.shape), np.float32)
     inside = np.array([each[valid] for each in values], float)  # Faster than values[:, valid].
     if inside.size:
@@ -84,7 +86,7 @@ def whitened(values: NDArray[Any], valid: Mask, most: int) -> NDArray[Any]:
 
 
 def detail(picture: Picture, unlike: bool = False) -> Picture:
-    """Less its background and at even contrast, so that no outline outweighs the texture.
+    """Remove the background and even out the contrast, so that no outline outweighs the texture.
 
     `unlike` adds the strength of edges and the square, which match where intensities do not.
     """
@@ -103,7 +105,7 @@ def detail(picture: Picture, unlike: bool = False) -> Picture:
 
 
 def onto(moving: Picture, fixed: Picture, matrix: Floats) -> Picture:
-    """`moving` on the grid of `fixed`, by the matrix between the full images."""
+    """Resample `moving` onto the grid of `fixed`, by the matrix between the full images."""
     between = (np.linalg.inv(moving.to_image) @ matrix @ fixed.to_image)[:-1]
     shape = fixed.valid.shape
     places = between[:, :-1] @ np.indices(shape, float).reshape(len(shape), -1) + between[:, -1:]

@@ -27,7 +27,9 @@ class Problem:
     """Points of the fixed picture, and the moving picture in which to find them."""
 
     points: Floats
-    """(ndim + 1, points), homogeneous, in units of length from the fixed picture's middle."""
+    """The points as homogeneous (ndim + 1, points), in units of length from the picture's
+    middle.
+    """
     wanted: Floats
     layers: Floats
     """The moving picture, then its slope along each axis."""
@@ -38,7 +40,9 @@ class Problem:
     """The transform's generators, each scaled to move the points by about a pixel."""
 
     def at(self, change: Floats) -> tuple[Floats, Floats, Floats]:
-        """Where they overlap: fixed values, moving values, and their (moves, points) slopes."""
+        """Return the fixed values, the moving values and their (moves, points) slopes in the
+        overlap.
+        """
         matrix = self.start @ change
         layers, inside = interpolated(self.layers, self.valid, matrix[:-1] @ self.points)
         layers, points = (each.compress(inside, axis=1) for each in (layers, self.points))
@@ -53,12 +57,12 @@ class Problem:
 def refine(
     fixed: Picture, moving: Picture, matrix: Floats, spacing: Floats, kind: Transform, by: Method
 ) -> Floats:
-    """`spacing` is the fixed image's, in which a rigid transform is rigid."""
+    """Return an improved `matrix`. `spacing` is the fixed image's, which defines what is rigid."""
     moved = onto(moving, fixed, matrix)
     both = fixed.valid & moved.valid
     if np.count_nonzero(both) < FEWEST_POINTS:
         return matrix
-    # The mixture of each side's channels that correlates best with the other's.
+    # Find the mixture of each side's channels that correlates best with the other's.
     left, _, right = np.linalg.svd(fixed.values[:, both] @ moved.values[:, both].T)
     target = np.tensordot(left[:, 0], fixed.values, 1).astype(float)
     source = np.tensordot(right[0], moving.values, 1).astype(float)
@@ -86,7 +90,7 @@ def refine(
         np.linalg.inv(moving.to_image) @ matrix @ to_image,
         moves,
     )
-    change = _lucas_kanade(problem) if by == "lucas_kanade" else _most_informative(problem)
+    change = _lucas_kanade(problem) if by == "lucas_kanade" else _maximise_information(problem)
     refined = matrix @ to_image @ change @ np.linalg.inv(to_image)
     return matrix_of(refined[:-1, :-1], refined[:-1, -1])
 
@@ -105,7 +109,7 @@ def _generators(kind: Transform, ndim: int) -> Floats:
 
 
 def _lucas_kanade(problem: Problem) -> Floats:
-    """Gauss-Newton on the squared difference, which allows for a gain and an offset."""
+    """Minimise the squared difference by Gauss-Newton steps, allowing for a gain and an offset."""
     change = np.eye(len(problem.start))
     for _ in range(ITERATIONS):
         wanted, values, slopes = problem.at(change)
@@ -120,7 +124,7 @@ def _lucas_kanade(problem: Problem) -> Floats:
     return change
 
 
-def _most_informative(problem: Problem) -> Floats:
+def _maximise_information(problem: Problem) -> Floats:
     def loss(amounts: Floats) -> tuple[float, Floats]:
         wanted, values, slopes = problem.at(problem.change(amounts))
         if len(values) < FEWEST_POINTS:
@@ -140,7 +144,9 @@ def _most_informative(problem: Problem) -> Floats:
 
 
 def mutual_information(fixed: Floats, moving: Floats) -> tuple[float, Floats]:
-    """In nats, between values of about unit variance, and its slope by each moving value.
+    """Return the mutual information in nats, and its derivative by each moving value.
+
+    The values should have about unit variance.
 
     A moving value is spread over three bins by a quadratic spline, which makes the slope smooth.
     """

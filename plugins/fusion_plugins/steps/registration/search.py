@@ -17,7 +17,9 @@ PEAK = 5
 
 
 def agreement_with(fixed: Picture) -> Callable[[Picture], NDArray[Any]]:
-    """For a picture on the same grid: the squared correlations of all pairs of channels, summed.
+    """Return a function that scores every shift of a picture that lies on the grid of `fixed`.
+
+    The score is the sum of the squared correlations of all pairs of channels.
 
     Between whitened channels it is the sum of the squared canonical correlations, so it does not
     depend on which mixture of channels shows a structure, or with what sign.
@@ -36,14 +38,14 @@ def agreement_with(fixed: Picture) -> Callable[[Picture], NDArray[Any]]:
 
 
 def _spectra(picture: Picture, shape: list[int]) -> NDArray[Any]:
-    """Each channel's, padded to `shape`. Rows that are only padding need no transform."""
+    """Return each channel's Fourier transform, padded to `shape`. Rows of padding are skipped."""
     return np.asarray(
         fft.fftn(fft.rfft(picture.values, shape[-1]), shape[:-1], range(1, len(shape)))
     )
 
 
 def best_shifts(fixed: Picture, moving: Picture, starts: list[Floats], most: int) -> list[Floats]:
-    """The `most` promising of the matrices `starts`, each with its best shift."""
+    """Return the `most` best of the matrices `starts`, each combined with its best shift."""
     agreement, found = agreement_with(fixed), []
     for start in starts:
         scores = agreement(onto(moving, fixed, start))
@@ -55,7 +57,7 @@ def best_shifts(fixed: Picture, moving: Picture, starts: list[Floats], most: int
 
 
 def distinctness(fixed: Picture, moving: Picture, matrix: Floats) -> float:
-    """The correlation as aligned, over the highest that any clearly different shift gives."""
+    """Return the correlation as aligned, divided by the highest at any clearly different shift."""
     scores = agreement_with(fixed)(onto(moving, fixed, matrix))
     aligned = float(scores.flat[0])
     scores[np.ix_(*(np.arange(-PEAK, PEAK + 1) % size for size in scores.shape))] = 0

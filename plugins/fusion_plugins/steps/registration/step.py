@@ -1,4 +1,4 @@
-"""Registration between modalities."""
+"""Registers modalities to each other."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ Names = str | tuple[str, ...]
 
 
 class Absent(InputError):
-    """The sample lacks one side."""
+    """Raised if a sample lacks its fixed or its moving channels."""
 
 
 class Register(Step):
@@ -37,19 +37,21 @@ class Register(Step):
     moving: Names = ()
     """The channels that move. By default all others."""
     method: Literal["mutual_information", "lucas_kanade"] = "mutual_information"
-    """What refines the alignment. Lucas-Kanade assumes that the contrasts are alike."""
+    """How the alignment is refined. Lucas-Kanade assumes that the contrasts are alike."""
     transform: Literal["translation", "rigid", "similarity", "affine"] = "affine"
-    """A shift; with a turn; with one scale too; or with any stretch and shear."""
+    """What may change: a shift, also a turn, also one scale, or also any stretch and shear."""
     max_rotation: float = Field(default=20, ge=0, le=180)
     """The largest turn to search for, in degrees."""
     max_scale: float = Field(default=1.25, ge=1, le=4)
-    """The largest factor to search for, beyond that of the pixel sizes or the image sizes."""
+    """The largest scale factor to search for, beyond that of the pixel sizes or the image sizes."""
     min_quality: float = Field(default=2, ge=0)
-    """Below this a registration has failed. Unrelated images give 1 to 1.8."""
+    """A registration below this quality has failed. Unrelated images give 1 to 1.8."""
     failed: Literal["refuse", "exclude"] = "refuse"
     """Whether a failure, or a missing image, stops the run, or empties that sample's regions."""
     interpolation: Literal["linear", "nearest"] = "linear"
-    """The nearest pixel keeps the values and their noise, but makes edges jagged."""
+    """How pixels are resampled. `nearest` keeps the values and their noise, but makes edges
+    jagged.
+    """
 
     def apply(self, sample: Sample) -> Sample:
         from fusion_plugins.steps.registration.moving import moved_image, moved_mask, reached
@@ -69,7 +71,7 @@ class Register(Step):
         shared, emptied = np.ones(grid.shape, bool), dict(sample.emptied)
         registered = [*fixed, *(name for group in groups for name in group)]
         for group in groups:
-            matrix, quality = self._accepted(sample, fixed, group)
+            matrix, quality = self._find_or_refuse(sample, fixed, group)
             overlap = reached(images[group[0]], grid, matrix)
             findings[_finding("quality", group)] = quality
             findings[_finding("overlap", group)] = float(overlap.mean())
@@ -91,7 +93,9 @@ class Register(Step):
         return replace(sample, images=images, masks=masks, findings=findings, emptied=emptied)
 
     def find(self, fixed: Sequence[DataArray], moving: Sequence[DataArray]) -> tuple[Floats, float]:
-        """The matrix from a fixed index ([z,] y, x, 1) to the moving one, and its quality."""
+        """Return the matrix from a fixed index ([z,] y, x, 1) to the moving one, and its
+        quality.
+        """
         from fusion_plugins.steps.registration.estimate import estimate
 
         with threadpool_limits(1):
@@ -126,7 +130,7 @@ class Register(Step):
         return [Exhibit("registration", "Registration", caption, draw=draw)] if rows else []
 
     def _sides(self, sample: Sample) -> tuple[list[str], list[list[str]]]:
-        """The fixed channels, and the moving ones by grid."""
+        """Return the fixed channels, and the moving channels grouped by grid."""
         if sample.lacks_first and not self.fixed:
             # On the next channel's grid, its features would be at another scale than the others'.
             raise Absent(
@@ -134,8 +138,10 @@ class Register(Step):
                 "to. Set fixed to a channel that every sample has."
             )
         first = next(iter(sample.images), "")
-        fixed = _named(sample, self.fixed or first.rpartition("_")[0] or first, "fixed")
-        moving = _named(sample, self.moving, "moving") if self.moving else list(sample.images)
+        fixed = _find_channels(sample, self.fixed or first.rpartition("_")[0] or first, "fixed")
+        moving = (
+            _find_channels(sample, self.moving, "moving") if self.moving else list(sample.images)
+        )
         others = {name: sample.images[name] for name in moving if name not in fixed}
         if not others:
             raise Absent(
@@ -156,7 +162,9 @@ class Register(Step):
             )
         return fixed, channels_by_grid(replace(sample, images=others))
 
-    def _accepted(self, sample: Sample, fixed: list[str], group: list[str]) -> tuple[Floats, float]:
+    def _find_or_refuse(
+        self, sample: Sample, fixed: list[str], group: list[str]
+    ) -> tuple[Floats, float]:
         matrix, quality = self.find(*([sample.images[n] for n in side] for side in (fixed, group)))
         if quality < self.min_quality and self.failed == "refuse":
             raise InputError(
@@ -168,7 +176,7 @@ class Register(Step):
         return matrix, quality
 
 
-def _named(sample: Sample, names: Names, setting: str) -> list[str]:
+def _find_channels(sample: Sample, names: Names, setting: str) -> list[str]:
     found = []
     for name in [names] if isinstance(names, str) else names:
         matches = [c for c in sample.images if f"{c}_".casefold().startswith(f"{name}_".casefold())]
@@ -182,7 +190,9 @@ def _named(sample: Sample, names: Names, setting: str) -> list[str]:
 
 
 def _owner(sample: Sample, mask: str) -> str:
-    """The channel that a mask moves with: the one it is named for, or the first on its grid."""
+    """Return the channel that a mask moves with: the one it is named for, or the first on
+    its grid.
+    """
     if mask in sample.images:
         return mask
     alike = [name for name, image in sample.images.items() if same_grid(image, sample.masks[mask])]

@@ -1,1 +1,1 @@
-"""Optoacoustic images of skin: projections, layers, and the vessels in each."""
+"""Finds the projections, layers and vessels in optoacoustic images of skin."""

@@ -1,4 +1,4 @@
-"""The two-colour composite of a scan, and what was segmented in it."""
+"""Draws the two-colour composite of a scan, and what was segmented in it."""
 
 from __future__ import annotations
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from fusion import Mask
 
 EDGE = 1 / 3
-"""Of the nearby peak. A half would part faint branches from bright ones."""
+"""The share of the nearby peak that a voxel must reach. A half would cut off faint branches."""
 WALL = 1 / 2
-"""Of a vessel's own cross-section's peak, which gives it its full width at half maximum."""
+"""The share of a cross-section's peak at the wall, which gives the full width at half maximum."""
 
 
 def smoothed(slices: NDArray[Any], spacing: Sequence[float], sigma: float) -> NDArray[Any]:
@@ -21,7 +21,7 @@ def smoothed(slices: NDArray[Any], spacing: Sequence[float], sigma: float) -> ND
 
 
 def bright_cores(smooth: NDArray[Any], spacing: Sequence[float], reach: float) -> Mask:
-    """The voxels that reach `EDGE` of the brightest within `reach`."""
+    """Return which voxels reach the share `EDGE` of the brightest voxel within `reach`."""
     peak = smooth.copy()
     for axis, step in enumerate(spacing):
         along, left, shift = np.moveaxis(peak, axis, 0), round(reach / step), 1

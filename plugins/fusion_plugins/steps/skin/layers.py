@@ -1,4 +1,4 @@
-"""The layers of the skin, from how the signal varies with depth."""
+"""Finds the layers of the skin from how the signal varies with depth."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 from fusion import Floats, Mask
 
 CELL, BLUR, REACH = 100, 10, 200
-"""In µm: the side of a column of skin, the smoothing in depth, and where its peak is sought."""
+"""The side of a column of skin, the smoothing in depth, and the depth searched for a peak,
+in µm.
+"""
 SLACK = 30
-"""In µm: how far the surface may be misjudged without leaving a rim of melanin."""
+"""How far the surface may be misjudged without leaving a rim of melanin, in µm."""
 ONSET, FADED, CLEARANCE = 0.25, 0.05, 6
 
 
 def layers_of(slices: NDArray[Any], spacing: Sequence[float], plexus: float) -> tuple[Mask, Mask]:
-    """The epidermal and dermal layers of (slices, depth, x), whose voxels measure `spacing` µm.
+    """Return the epidermal and dermal layers of (slices, depth, x) voxels of `spacing` µm.
 
     The epidermal layer is the first bright band of each column, from a quarter of its peak down to
     half of it, and `plexus` beyond. It follows the surface with the columns' median thickness, so
@@ -24,21 +26,22 @@ def layers_of(slices: NDArray[Any], spacing: Sequence[float], plexus: float) -> 
     """
     from scipy.ndimage import gaussian_filter, median_filter
 
-    cells = _pooled(_pooled(slices, 2, spacing[2]), 0, spacing[0])
+    cells = _pool(_pool(slices, 2, spacing[2]), 0, spacing[0])
     cells = gaussian_filter(cells, (0, BLUR / spacing[1], 0))
     cells -= np.quantile(cells.mean(axis=(0, 2)), 0.1)
-    noise = np.quantile(cells.std(axis=(0, 2)), 0.1)  # At the depths where there is nothing.
+    # This is the noise at the depths with no signal.
+    noise = np.quantile(cells.std(axis=(0, 2)), 0.1)
     if (brightest := cells.mean(axis=(0, 2)).max()) <= CLEARANCE * noise + 1e-6:
         return np.zeros(slices.shape, bool), np.zeros(slices.shape, bool)
     end = np.flatnonzero(cells.max(axis=(0, 2)) >= max(FADED * brightest, CLEARANCE * noise))[-1]
 
     columns = gaussian_filter(cells, (1.5, 0, 1.5))
     depth = np.arange(slices.shape[1])[:, None]
-    onset = _first(columns > ONSET * np.median(columns.max(axis=1)))
+    onset = _first_depth(columns > ONSET * np.median(columns.max(axis=1)))
     near = np.where((depth >= onset) & (depth <= onset + REACH / spacing[1]), columns, 0)
     peak, summit = near.max(axis=1, keepdims=True), near.argmax(axis=1, keepdims=True)
-    top = _first(columns > ONSET * peak)
-    thickness = np.median(_first((columns < peak / 2) & (depth > summit)) - top)
+    top = _first_depth(columns > ONSET * peak)
+    thickness = np.median(_first_depth((columns < peak / 2) & (depth > summit)) - top)
     top = _spread(median_filter(top, (9, 1, 9), mode="mirror"), slices.shape)
     above = depth < top + thickness + plexus / spacing[1]
     return above & (depth >= top), ~above & (depth <= end)
@@ -55,7 +58,7 @@ def is_upside_down(epidermis: Mask, dermis: Mask, vessels: Mask) -> bool:
 
 
 def subtract_melanin(slices: NDArray[Any], epidermis: Mask, spacing: Sequence[float]) -> None:
-    """Take out, in place, what the skin has everywhere at each depth below its surface.
+    """Subtract, in place, the signal that the whole skin has at each depth below its surface.
 
     In a slice or a projection, the sheet of melanin would otherwise pass for one long vessel.
     """
@@ -80,15 +83,17 @@ def subtract_melanin(slices: NDArray[Any], epidermis: Mask, spacing: Sequence[fl
         np.maximum(plane, 0, out=plane)
 
 
-def _pooled(pixels: NDArray[Any], axis: int, step: float) -> Floats:
-    """Means over cells along one axis."""
+def _pool(pixels: NDArray[Any], axis: int, step: float) -> Floats:
+    """Average the pixels in cells of about `CELL` µm along one axis."""
     length = pixels.shape[axis]
     parts = np.array_split(pixels, min(max(round(length * step / CELL), 1), length), axis)
     return np.stack([part.mean(axis, dtype=float) for part in parts], axis)
 
 
-def _first(where: Mask) -> Floats:
-    """The first depth in each column, or else the depth beyond the last."""
+def _first_depth(where: Mask) -> Floats:
+    """Return the first marked depth in each column, or one beyond the last depth if there
+    is none.
+    """
     first = np.where(where.any(axis=1), where.argmax(axis=1), where.shape[1])
     return np.asarray(first[:, None], float)
 

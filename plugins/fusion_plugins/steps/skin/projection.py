@@ -1,4 +1,4 @@
-"""Normalised bands, and their projections."""
+"""Normalises the bands of a scan, and projects them."""
 
 from __future__ import annotations
 
@@ -32,25 +32,25 @@ class SkinProjection(Step):
         if not sample.images:
             return sample
         check_grid(sample.images)
-        flat = {name: _projected(band) for name, band in sample.images.items()}
+        flat = {name: _project(band) for name, band in sample.images.items()}
         first = next(iter(flat.values()))
         added = {name: first.copy(data=each) for name, each in normalised(flat).items()}
         return replace(sample, images={**added, **sample.images})
 
 
 def normalised(bands: Mapping[str, DataArray]) -> dict[str, contrast.Unit]:
-    """Each band from 0 to its peak, and their mean, by their projections' names."""
+    """Scale each band to its peak and add their mean, under the names of their projections."""
     scaled = {name + FLAT: scaled_band(band.values) for name, band in bands.items()}
     return scaled | {GREY + FLAT: np.mean(list(scaled.values()), axis=0)}
 
 
 def scaled_band(pixels: NDArray[Any]) -> contrast.Unit:
-    """Negative and NaN pixels become 0."""
+    """Scale a band from 0 to its peak. Negative and NaN pixels become 0."""
     return contrast.scaled(pixels, (0, float(pixels.max(where=np.isfinite(pixels), initial=0))))
 
 
 def micrometres(image: DataArray) -> tuple[float, ...]:
-    """The pixel size, which the image must state."""
+    """Return the pixel size in micrometres, or refuse an image that states none."""
     if (unit := image.attrs.get("unit", "pixel")) not in MICROMETRES:
         raise InputError(
             "Skin is segmented in µm, and the file states no pixel size. Give `spacing`, as "
@@ -59,7 +59,7 @@ def micrometres(image: DataArray) -> tuple[float, ...]:
     return in_micrometres(spacing_of(image), unit)
 
 
-def _projected(band: DataArray) -> DataArray:
+def _project(band: DataArray) -> DataArray:
     if band.ndim == 2:
         return band
     depth, _, width = spacing_of(band)

@@ -1,4 +1,4 @@
-"""The two-step segmentation of skin: layers, then vessels."""
+"""Segments skin in two steps: first its layers, and then its vessels."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ UPSIDE_DOWN = (
 
 
 class SkinSettings(BaseModel):
-    """Those of the step `skin`, which the modality `rsom` passes on to it."""
+    """The settings of the step `skin`, which the modality `rsom` passes on to it."""
 
     model_config = ConfigDict(use_attribute_docstrings=True)
 
@@ -42,7 +42,7 @@ class SkinSettings(BaseModel):
     vessels: Path | None = None
     """A model whose outputs are vessels. By default they come from the segmenter `tubeness`."""
     plexus: float = Field(default=30, ge=0, allow_inf_nan=False)
-    """In µm. The epidermal layer reaches this far below its bright band."""
+    """How far the epidermal layer reaches below its bright band, in µm."""
     sigmas: tuple[Length, ...] = Field(default=(12, 20, 32), min_length=1)
     """The scales of tubeness in µm: about the vessels' radii."""
     faintest: float = Field(default=0.1, ge=0, le=1)
@@ -64,7 +64,7 @@ class Skin(Step, SkinSettings):
     segments = True
 
     @model_validator(mode="after")
-    def _has_models(self) -> Self:
+    def _check_models(self) -> Self:
         for folder in filter(None, (self.layers, self.vessels)):
             SegmentationModel.read(folder)
         return self
@@ -98,12 +98,12 @@ class Skin(Step, SkinSettings):
         for dimension, view in views.items():
             grid = next(iter(view.values()))
             inside = region if grid.ndim == region.ndim else region.any(axis=1)
-            layers, vessels, seen = self._segmented(sample, view)
+            layers, vessels, seen = self._segment(sample, view)
             sample = replace(sample, train_only=seen)
             for name, layer in zip(LAYERS, layers, strict=True):
-                channel, layer = f"{name}_{dimension}", _upright(layer, grid) & inside
+                channel, layer = f"{name}_{dimension}", _from_slices(layer, grid) & inside
                 masks[channel] = on_grid(layer, grid)
-                images[channel] = on_grid(_upright(vessels, grid) & layer, grid)
+                images[channel] = on_grid(_from_slices(vessels, grid) & layer, grid)
                 findings[f"{channel}_share"] = float(layer.mean())
             if dimension == "3d" and is_upside_down(layers[0], layers[1], vessels):
                 masks, why = {name: empty_mask(mask) for name, mask in masks.items()}, UPSIDE_DOWN
@@ -112,20 +112,22 @@ class Skin(Step, SkinSettings):
             sample, images=images, masks=masks, patches={}, findings=findings, emptied=emptied
         )
 
-    def _segmented(
+    def _segment(
         self, sample: Sample, bands: Mapping[str, DataArray]
     ) -> tuple[Sequence[Mask], Mask, bool]:
-        """The layers and the vessels as (slices, depth, x), and whether a model saw the subject."""
+        """Return the layers and vessels as (slices, depth, x), and whether a model saw the
+        subject.
+        """
         depth, *between, width = micrometres(next(iter(bands.values())))
         spacing = (between[0] if between else width, depth, width)
         if self._models():
-            stacks = {name: _sliced(each) for name, each in normalised(bands).items()}
+            stacks = {name: _to_slices(each) for name, each in normalised(bands).items()}
             grey = stacks[GREY + FLAT]
             sample = replace(sample, images={n: as_image(s, "zyx") for n, s in stacks.items()})
         else:
-            grey = _grey(bands)
+            grey = _mean_of_bands(bands)
         if self.layers:
-            drawn, sample = _drawn(self.layers, sample)
+            drawn, sample = _apply_model(self.layers, sample)
             if not drawn.keys() >= set(LAYERS):
                 raise InputError(
                     f"The model of the layers draws {', '.join(drawn)}. Train it with "
@@ -136,7 +138,7 @@ class Skin(Step, SkinSettings):
         else:
             layers = layers_of(grey, spacing, self.plexus)
         if self.vessels:
-            drawn, sample = _drawn(self.vessels, sample)
+            drawn, sample = _apply_model(self.vessels, sample)
             vessels = np.any(list(drawn.values()), axis=0)
         else:
             if self.subtract_melanin:
@@ -167,25 +169,25 @@ class Skin(Step, SkinSettings):
         return [Exhibit("skin", "Skin layers and vessels", caption, draw=draw)] if shown else []
 
 
-def _drawn(model: Path, slices: Sample) -> tuple[dict[str, Mask], Sample]:
-    """A model's outputs, and the sample, marked if the model learnt from its subject."""
+def _apply_model(model: Path, slices: Sample) -> tuple[dict[str, Mask], Sample]:
+    """Return a model's outputs, and the sample, marked if the model learnt from its subject."""
     after = Segment(model=model, as_channels=True).apply(replace(slices, masks={}))
     drawn = {name: each.values for name, each in after.images.items() if each.dtype == bool}
     return drawn, replace(slices, train_only=after.train_only)
 
 
-def _grey(bands: Mapping[str, DataArray]) -> contrast.Unit:
-    """The mean that `normalised` gives, with only one band in memory beside it."""
-    grey = np.zeros(_sliced(next(iter(bands.values())).values).shape, np.float32)
+def _mean_of_bands(bands: Mapping[str, DataArray]) -> contrast.Unit:
+    """Return the mean that `normalised` gives, with only one band in memory beside it."""
+    grey = np.zeros(_to_slices(next(iter(bands.values())).values).shape, np.float32)
     for band in bands.values():
-        grey += _sliced(scaled_band(band.values))
+        grey += _to_slices(scaled_band(band.values))
     grey /= len(bands)
     return grey
 
 
-def _sliced(pixels: contrast.Unit) -> contrast.Unit:
+def _to_slices(pixels: contrast.Unit) -> contrast.Unit:
     return pixels[None] if pixels.ndim == 2 else pixels.swapaxes(0, 1)
 
 
-def _upright(slices: Mask, grid: DataArray) -> Mask:
+def _from_slices(slices: Mask, grid: DataArray) -> Mask:
     return slices[0] if grid.ndim == 2 else np.ascontiguousarray(slices.swapaxes(0, 1))
