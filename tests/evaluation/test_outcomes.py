@@ -1,5 +1,7 @@
 """The outcomes, and that a new one needs no change elsewhere in the core."""
 
+from typing import get_args
+
 import numpy as np
 import pytest
 from scipy.stats import spearmanr
@@ -7,6 +9,8 @@ from scipy.stats import spearmanr
 import fusion
 from fusion.evaluation.outcomes import OUTCOMES, Labels, Outcome, read_labels, stored_outcome
 from fusion.evaluation.outcomes.continuous import Continuous
+from fusion.prediction.file import read
+from fusion.registry import add_registry, remove_registry
 
 CASES = {
     "Binary": (["ill", "healthy"], None),
@@ -27,6 +31,10 @@ def test_an_outcome_gives_back_the_labels_that_it_read(kind):
     assert outcome.fit_targets(truth).shape == (30, len(outcome.outputs))
     stored = {"task": outcome.task, "classes": list(outcome.classes), "ordered": outcome.ordered}
     assert stored_outcome(stored) == outcome
+
+
+def test_a_study_file_can_name_every_outcome():
+    assert set(get_args(fusion.Task)) == set(OUTCOMES)
 
 
 def test_two_stages_are_a_binary_outcome_that_keeps_its_order():
@@ -63,7 +71,7 @@ class Survival(Outcome):
         return np.bincount(subject, truth[:, 1]) / np.bincount(subject)
 
     def default_metrics(self):
-        return []
+        return ["harrells_c"]
 
     def describe(self, counts=None):
         return "a time to an event"
@@ -90,15 +98,19 @@ def simulated_survival(effect, subjects=80):
 
 
 @pytest.fixture
-def compare_survival(monkeypatch):
+def compare_survival(monkeypatch, tmp_path):
     monkeypatch.setitem(OUTCOMES, "survival", Survival)
+    registry = (tmp_path / "registry.toml").resolve()
+    registry.write_text(f'[metric.harrells_c]\nobject = "{__name__}:HarrellsC"')
+    add_registry(registry)
 
     def compare(views, labels, **more):
-        settings = {"metrics": [HarrellsC()], "repeats": 2, "permutations": 199, "jobs": 1} | more
+        settings = {"repeats": 2, "permutations": 199, "jobs": 1} | more
         subjects = range(len(labels))
         return fusion.compare(views, labels=labels, subjects=subjects, task="survival", **settings)
 
-    return compare
+    yield compare
+    remove_registry(registry)
 
 
 def test_survival_is_one_class_and_one_line_of_the_table(compare_survival, tmp_path):
@@ -117,7 +129,28 @@ def test_survival_is_one_class_and_one_line_of_the_table(compare_survival, tmp_p
 
     result.save(tmp_path / "run")
     assert "a time to an event" in (tmp_path / "run" / "report.html").read_text()
-    assert fusion.load(tmp_path / "run").summary == summary
+    assert read(tmp_path / "run").data.outcome == Survival()
+    fresh = dict(zip(views, np.random.default_rng(1).normal(size=(2, 30, 3)), strict=True))
+    predicted = result.predictor().predict(fresh)
+    assert spearmanr(predicted, fresh["risky"][:, 0])[0] > 0.8
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"strategies": ["stacking", "late", "greedy", "kernel"]},
+        {"models": ["tree"], "selectors": ["anova"], "keep": [2], "refit_permutations": True},
+        {"scheme": "leave-one-site-out", "sites": ["a", "b"] * 40, "harmonise": True},
+        {"covariates": {"age": np.arange(80.0), "sex": ["f", "m"] * 40}},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_survival_goes_with_the_other_options(compare_survival, options):
+    views, labels, _ = simulated_survival(effect=1.5)
+    summary = compare_survival(views, labels, repeats=1, permutations=19, **options).summary
+    assert not summary["failed"]
+    assert summary["estimate"]["value"] > 0.65
+    assert summary["p_value"] == 1 / 20
 
 
 def test_survival_without_a_signal_claims_nothing(compare_survival):

@@ -2,7 +2,7 @@
 
 Everything that depends on the kind of outcome is a member of `Outcome`, so the rest of the core
 never compares a task's name. To add a kind, write a subclass in a new file of this folder, and
-list it in `kinds.OUTCOMES`.
+list it in `kinds.OUTCOMES`. Its name also joins `fusion.Task`, so that study files accept it.
 """
 
 from fusion.evaluation.outcomes.kinds import (
