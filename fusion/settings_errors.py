@@ -1,4 +1,4 @@
-"""Invalid settings, as sentences with a remedy."""
+"""Describes invalid settings in sentences with a remedy."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _TYPE = re.compile(r"constrained-|[\w-]+\[|(int|float|str|bool)$")
 
 
 def describe_errors(error: ValidationError, keys: Keys) -> list[str]:
-    """A sentence for each invalid setting."""
+    """Return a sentence for each invalid setting."""
     sentences, told = [], set()
     for problem in error.errors():
         place = problem["loc"]

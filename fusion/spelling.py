@@ -1,4 +1,4 @@
-"""Names as people type them."""
+"""Matches names and identifiers despite the different ways in which people type them."""
 
 import re
 import unicodedata
@@ -7,19 +7,19 @@ from collections.abc import Callable, Iterable
 from decimal import Decimal
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
-"""Keys of the cells that mean "not known"."""
+"""The cells that mean "not known", after `normalise_name`."""
 _WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:[.,]0+)?")
-# R writes 100000 as 1e+05, and NumPy writes every number so. Without the plus, 1E05 is a well.
+# Both R and NumPy may write 100000 as 1e+05. Without the plus, 1E05 may name a plate's well.
 _WITH_EXPONENT = re.compile(r"[0-9](?:\.[0-9]+)?e\+[01][0-9]")
 
 
 def normalise_name(text: str) -> str:
-    """What two spellings of one name share, whatever their case and spacing."""
+    """Return a key that all spellings of a name share, whatever their case and spacing."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def identifier_key(text: str) -> str:
-    """What an identifier keeps when a spreadsheet or a program has taken it for a whole number.
+    """Return a key that an identifier keeps even if a program has read it as a whole number.
 
     `001`, `1` and `1.0` share a key. `1.1` and `1.10` do not, since such codes count two things.
     """

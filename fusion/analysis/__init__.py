@@ -1,1 +1,1 @@
-"""What a comparison shows beyond its score."""
+"""Finds what a comparison shows beyond its score."""

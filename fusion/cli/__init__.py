@@ -16,14 +16,15 @@ TRACEBACK = "FUSION_TRACEBACK"
 
 
 def main() -> None:
-    """Exit with 0 when done, 2 for bad input, 130 after Ctrl-C and 1 for anything else."""
+    """Run the command. It exits with 0 when done, 2 for bad input, 130 after Ctrl-C and else 1."""
     # The libraries' objects are many and live to the end. Searching them for garbage during the
     # imports, and again at the exit, would take a third of a short command's time.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
     from fusion.cli.app import app
 
-    if isinstance(sys.stdout, TextIOWrapper):  # A name that it cannot show must not end a run.
+    # A name that the terminal cannot show must not end a run.
+    if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with blaming_plugins(), intercepting_exits():

@@ -24,5 +24,5 @@ def clear() -> None:
 
 def _amount(found: "fusion.CacheInfo") -> str:
     entries = f"{found.entries:,} {'entry' if found.entries == 1 else 'entries'}"
-    strays = f" and {found.temporary_files:,} temporary" * bool(found.temporary_files)
+    strays = f" and {found.temporary_files:,} temporary" if found.temporary_files else ""
     return f"{entries}{strays} ({decimal(found.bytes)})"

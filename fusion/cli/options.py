@@ -1,4 +1,4 @@
-"""The options that most commands take, and the means to declare and parse others."""
+"""Defines the options that most commands take, and helps to declare and parse others."""
 
 import re
 import tomllib
@@ -78,7 +78,7 @@ def pairs(texts: list[str] | None, flag: str, form: str) -> list[tuple[str, str]
 
 
 def named(texts: list[str] | None, flag: str, form: str) -> dict[str, str]:
-    """`pairs`, where a name can have only one value."""
+    """Parse NAME=VALUE options as `pairs` does, but refuse a name with two different values."""
     found: dict[str, str] = {}
     for name, value in pairs(texts, flag, form):
         if found.setdefault(name, value) != value:
@@ -92,7 +92,9 @@ _WORD = re.compile(r"=(?!(?:true|false|inf)\b)((?:[^\W\d]|[./])[^,=\[\]{}]*)")
 
 
 def entries(texts: list[str] | None) -> list[dict[str, Any]]:
-    """Each `name`, or `name:key=value,key=value` with values as in TOML, as a study's entry."""
+    """Parse each `name` or `name:key=value,key=value`, with values as in TOML, into a study's
+    entry.
+    """
     found = []
     for text in texts or ():
         name, _, settings = text.partition(":")

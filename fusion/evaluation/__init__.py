@@ -1,1 +1,1 @@
-"""A feature table to held-out predictions, scores, intervals and a p-value."""
+"""Turns a feature table into held-out predictions, scores, intervals and a p-value."""

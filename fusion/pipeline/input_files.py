@@ -1,4 +1,4 @@
-"""The files that a study reads, none of which an output may replace."""
+"""Lists the files that a study reads, none of which an output may replace."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -22,8 +22,8 @@ def input_tables(study: Study) -> list[Path]:
 def input_files(study: Study) -> Iterator[Path]:
     """Yield the study's tables, images and masks, and the files and folders in its settings.
 
-    Nothing is read until the first is asked for. What is wrong with the study is passed over,
-    because the checks that follow report it.
+    Nothing is read until the first is asked for. Mistakes in the study are ignored here, because
+    the checks that follow report them.
     """
     yield from input_tables(study)
     named: list[Path] = []

@@ -14,10 +14,10 @@ from fusion.features.extraction.regions import regions_of
 
 
 def columns_of_channels(recipe: Recipe, records: Sequence[ManifestRow]) -> dict[str, list[str]]:
-    """The columns without which a channel's regions change, in the fullest sample.
+    """Return the image columns that each channel depends on.
 
-    Modalities and steps may read any channel, so only trying tells. A channel that is not in the
-    answer may need every column.
+    Modalities and steps may read any channel, so each column is left out in turn from the fullest
+    sample, to see whose regions change. A channel that is not in the answer may need every column.
     """
     columns = recipe.loader.images
     if len(columns) < 2:
@@ -35,7 +35,7 @@ def columns_of_channels(recipe: Recipe, records: Sequence[ManifestRow]) -> dict[
 
 
 def _checksums(recipe: Recipe, record: ManifestRow) -> dict[str, list[object]]:
-    """Of all that the extractors would be given, by channel."""
+    """Return checksums of all that the extractors would be given, by channel."""
     sums: dict[str, list[object]] = defaultdict(list)
     try:
         prepared = excerpt(recipe, record)

@@ -1,4 +1,4 @@
-"""Reads and measures new samples as a study did its own."""
+"""Reads and measures new samples in the same way as a study's own."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -36,10 +36,10 @@ READING_OPTIONS = (
 
 @dataclass(frozen=True)
 class ExtractionSpec:
-    """How a study got from its manifest to its features."""
+    """A record of how a study got from its manifest to its features."""
 
     study: dict[str, Any]
-    """As in a study file, without the manifest and the comparison."""
+    """The settings as in a study file, without the manifest and the comparison."""
     images: list[str]
     masks: list[str]
     needs: dict[str, list[str]]
@@ -69,7 +69,9 @@ def reading_of(
     if study:
         unread = study.cohort.model_copy(update={"manifest": Path(), "test": None})
         folder = study.cohort.manifest.parent
-        views = {name: [_portable(p, folder) for p in each] for name, each in study.views.items()}
+        views = {
+            name: [_make_portable(p, folder) for p in each] for name, each in study.views.items()
+        }
         written = (
             study.model_copy(update={"cohort": unread, "views": views})
             .with_paths(keep)
@@ -95,8 +97,11 @@ def reading_of(
     return ExtractionSpec(written, [*loader.images], [*loader.masks], needs, widths, patches, files)
 
 
-def _portable(pattern: str, folder: Path) -> str:
-    """A path out of the manifest's folder would give new samples the training features."""
+def _make_portable(pattern: str, folder: Path) -> str:
+    """Make a view's file pattern relative to the manifest's folder, or cut it down to its name.
+
+    A path that leads out of that folder would give new samples the training features.
+    """
     if not pattern.lower().endswith(SUFFIXES):
         return pattern
     file, start = Path(normpath(folder.absolute() / pattern)), normpath(folder.absolute())
@@ -105,7 +110,7 @@ def _portable(pattern: str, folder: Path) -> str:
 
 @dataclass(frozen=True)
 class Request:
-    """A new manifest, and where it differs from the study's."""
+    """A new manifest to predict, and the ways in which it differs from the study's."""
 
     manifest: Path
     subject: str | None
@@ -115,16 +120,17 @@ class Request:
 
 
 def read_new(reading: ExtractionSpec, features: Mapping[str, str], request: Request) -> DataArray:
-    """The table that holds `features`, each given with its channel. Nothing else is opened.
+    """Return the new samples' table of `features`, which maps each feature to its channel.
 
-    Its attribute `empty` lists the channels that some sample has no image for.
+    Files that these features do not need are not opened. The table's attribute `empty` lists the
+    channels that some sample has no image for.
     """
     trained = reading.study["cohort"]
     sheet = read_sheet(
         request.manifest, filter(None, map(trained.get, _ROLES)), trained.get("conventions")
     )
     cohort = _cohort(trained, sheet, request.subject)
-    table = _table(reading, features, request, sheet, cohort)
+    table = _read_table(reading, features, request, sheet, cohort)
     if "subject" in trained and not cohort["subject"]:
         table.attrs["notes"].append(
             f"There is no column '{trained['subject']}', so each sample is its own subject. "
@@ -133,7 +139,7 @@ def read_new(reading: ExtractionSpec, features: Mapping[str, str], request: Requ
     return table
 
 
-def _table(
+def _read_table(
     reading: ExtractionSpec,
     features: Mapping[str, str],
     request: Request,
@@ -164,7 +170,7 @@ def _table(
         refuse(inputs.problems)
         return inputs.table([])
 
-    known = _known(reading, images, sheet, channels)._replace(features=features)
+    known = _match_columns(reading, images, sheet, channels)._replace(features=features)
     with TemporaryDirectory() as folder:
         for name, content in reading.files.items():
             file = Path(folder, name).resolve()
@@ -174,7 +180,7 @@ def _table(
             file.write_bytes(content)
         cohort["images"] = images
         study = Study.checked({**written, "cohort": cohort, "views": views}).within(Path(folder))
-        table = _measured(Inputs(study, known=known), reading.patches, request)
+        table = _measure(Inputs(study, known=known), reading.patches, request)
     unread = set(reading.images) - set(images)
     gaps = [each for each in table.attrs["excluded"] if each["view"] not in unread]
     empty = {each["view"] for each in gaps}
@@ -183,7 +189,7 @@ def _table(
 
 
 def _cohort(trained: Mapping[str, Any], sheet: Sheet, subject: str | None) -> dict[str, Any]:
-    """The study's own columns where the manifest has them. No role is required."""
+    """Return the cohort's settings, with those of the study's columns that the new manifest has."""
     cohort = {**trained, "manifest": sheet.path.absolute(), "images": []}
     for role in _ROLES:
         names = filter(None, (trained.get(role), role))
@@ -193,7 +199,7 @@ def _cohort(trained: Mapping[str, Any], sheet: Sheet, subject: str | None) -> di
     return {**cohort, "subject_per_row": not cohort["subject"]}
 
 
-def _known(
+def _match_columns(
     reading: ExtractionSpec, images: list[str], sheet: Sheet, channels: Collection[str]
 ) -> Known:
     def masks_of(columns: list[str]) -> set[str]:
@@ -217,7 +223,7 @@ def _known(
     return Known(reading.images, reading.masks, headers)
 
 
-def _measured(inputs: Inputs, patches: bool, request: Request) -> DataArray:
+def _measure(inputs: Inputs, patches: bool, request: Request) -> DataArray:
     refuse(problems := inputs.problems)
     inputs.recognise(request.cache, request.runner)
     job = ExtractionJob.of(inputs.recipe, request.cache)

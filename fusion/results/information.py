@@ -1,4 +1,4 @@
-"""What a measurement of information found, and its folder."""
+"""Holds what a measurement of information found, and writes and reads its folder."""
 
 import json
 from collections.abc import Callable
@@ -28,14 +28,14 @@ FILES = (ARCHIVE, STUDY, *TABLES, "methods.md", "report.html", SUMMARY)
 @dataclass(frozen=True, eq=False)
 class InformationResult:
     contents: dict[tuple[str, str], Content]
-    """By comparison and extractor."""
+    """The measures, by comparison and extractor."""
     about: dict[str, Any]
     """The title, counts, metrics, answers and notes."""
     definitions: dict[str, str]
     explanations: dict[str, Explanation]
     study: Study | None
     methods: dict[str, str]
-    """Paragraphs, by topic."""
+    """The paragraphs of the methods, by topic."""
 
     @property
     def table(self) -> pd.DataFrame:
@@ -67,7 +67,7 @@ def write(
 
 
 def read(folder: Path) -> InformationResult:
-    """What the report needs, which leaves out the study."""
+    """Read from a folder what the report needs. The study is left out."""
     summary, header, arrays = run_folder.opened(folder)
     if "contents" not in header:
         raise InputError(f"{folder} stores no spectra. Run `fusion information` to measure them.")

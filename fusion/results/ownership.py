@@ -1,4 +1,4 @@
-"""Which files in a folder a run wrote, and which of those the user has edited since."""
+"""Finds which files in a folder a run wrote, and which of those the user has edited since."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -9,18 +9,18 @@ from fusion.storage import read_header
 from fusion.storage.guard import content_digest, find_edited, set_aside
 
 SUMMARY = "summary.json"
-"""Written last, so a folder that has it is complete."""
+"""The summary is written last, so a folder that has it is complete."""
 ARCHIVE = "result.npz"
 STUDY = "study.toml"
 METHODS = "methods.md"
 
 EDITED, UNKNOWN = "edited", "unknown"
-"""These stand for the digest of a file that was edited, or that may have been."""
+"""Placeholders for the digest of a file that was edited, or that may have been."""
 _SAME_RUN_SECONDS = 1
 
 
 def own_files(folder: Path) -> set[str]:
-    """Return the files that an earlier run wrote into `folder`, by its own account."""
+    """Return the files that an earlier run's archive says that it wrote into `folder`."""
     return _listed_in(_header(folder), folder)
 
 
@@ -46,7 +46,7 @@ def withdraw_summary(folder: Path) -> None:
 
 
 def spare_others(folder: Path, names: Iterable[str], own: set[str]) -> None:
-    """Refuse to write `names` where a file that is not the run's `own` has one of them."""
+    """Refuse to write `names` if that would overwrite a file that is not among the run's `own`."""
     if others := [name for name in names if name not in own and (folder / name).exists()]:
         raise InputError(
             f"{folder} holds {listed(others)}, which no readable run there wrote and this run "
@@ -66,14 +66,17 @@ def check_not_of_run(file: Path) -> None:
 
 
 def _guess_digest(folder: Path, name: str, header: Mapping[str, Any]) -> str:
-    """Release 0.2.0 recorded no digests, so only the study's text and the files' times can tell."""
+    """Guess the digest of a file that release 0.2.0 wrote, or return `EDITED` or `UNKNOWN`.
+
+    That release recorded no digests, so only the study's text and the files' times can tell.
+    """
     if not (file := folder / name).is_file():
         return UNKNOWN
     modified, finished = file.stat().st_mtime, (folder / ARCHIVE).stat().st_mtime
     if name == STUDY:
         same = file.read_text(encoding="utf-8", errors="replace") == header["study"]
         return content_digest(file) if same else EDITED
-    if name == METHODS:  # It is there to be edited, and copying a folder can change every time.
+    if name == METHODS:  # It is meant to be edited, and copying a folder can change its time.
         drawn = max([finished, *(each.stat().st_mtime for each in folder.glob("report.html"))])
         return EDITED if modified > drawn + _SAME_RUN_SECONDS else UNKNOWN
     return UNKNOWN if modified > finished else content_digest(file)

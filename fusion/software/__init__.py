@@ -1,1 +1,1 @@
-"""Which versions of code and libraries produced a result."""
+"""Records which versions of code and libraries produced a result."""

@@ -49,7 +49,9 @@ class EntrySpec(Section):
 
     @property
     def registered(self) -> bool:
-        """False for an entry or an estimator passed from Python, which no file can name."""
+        """Whether a file can name it. False for an entry or an estimator that was passed from
+        Python.
+        """
         return self._given is None
 
     @model_serializer(mode="wrap")
@@ -100,7 +102,11 @@ class EntrySpec(Section):
         return self._given
 
     def _arguments(self, interface: type[Entry]) -> dict[str, Any]:
-        """Leave out the filled-in defaults that still hold, so the entry sees them as not given."""
+        """Return the settings to create the entry with.
+
+        Defaults that a run filled in are left out if they still hold, so the entry sees them as not
+        given.
+        """
         if NAMED_BY not in self.written:
             return self.settings
         usual, named = defaults_of(load(catalogue().find(interface.kind, self.use))), self.named
@@ -111,7 +117,7 @@ class EntrySpec(Section):
         }
 
     def with_defaults(self, interface: type[Entry], task: Task | None = None) -> Self:
-        """Return it with every setting spelled out, and with the same label."""
+        """Return a copy with every setting spelled out, and with the same label."""
         if not self.registered:
             return self
         try:
@@ -121,7 +127,9 @@ class EntrySpec(Section):
         return self.filled_from(settings)
 
     def filled_from(self, complete: Mapping[str, Any]) -> Self:
-        """Return it with these values for all that it leaves unset, and with the same label."""
+        """Return a copy with the values of `complete` for all unset settings, and with the same
+        label.
+        """
         values, paths, inherited = self.settings, [], self.written.get(FROM_MODALITY, ())
         if not (complete or values):
             return self
@@ -139,21 +147,23 @@ class EntrySpec(Section):
         return self.model_copy(update={**mark_unset(values), NAMED_BY: named_by})
 
     def with_settings(self, settings: Mapping[str, Any]) -> Self:
-        """Return it with these settings given too."""
+        """Return a copy in which these settings count as given too."""
         if NAMED_BY not in self.written:
             return self.model_copy(update=settings)
         named_by = list(dict.fromkeys([*self.written[NAMED_BY], *settings]))
         return self.model_copy(update={**mark_unset(settings), NAMED_BY: named_by})
 
     def pinned(self, interface: type[Entry]) -> Self:
-        """With the settings that the entry would choose for itself."""
+        """Return a copy with the settings that the entry would otherwise choose for itself."""
         try:
             return self.model_copy(update=self.create(interface).pinned())
         except InputError:  # It is reported with the study's other problems.
             return self
 
     def with_paths(self, kind: str, change: Callable[[Path], Path]) -> Self:
-        """With `change` applied to the settings that the entry declares as a `Path`."""
+        """Return a copy with `change` applied to the settings that the entry declares as a
+        `Path`.
+        """
         texts = {key: text for key, text in self.settings.items() if isinstance(text, str | Path)}
         changed = {}
         with suppress(InputError):  # An entry that cannot be loaded is reported when it is created.
@@ -170,9 +180,11 @@ class ModalitySpec(EntrySpec):
     steps: list[EntrySpec] | None = None
     """The steps for its channels, in place of those that it proposes."""
     extractors: Several[EntrySpec] | None = None
-    """What its channels get on top of the feature set `default`, in place of its proposal."""
+    """The extractors that its channels get on top of the feature set `default`, in place of those
+    that it proposes.
+    """
     skipped_extractors: Several[str] | None = None
-    """The extractors of that set that do not measure its channels."""
+    """The extractors of the feature set `default` that do not measure its channels."""
 
     @property
     def own_steps(self) -> list[EntrySpec]:
@@ -193,9 +205,9 @@ class ModalitySpec(EntrySpec):
 
 
 def labels_of(uses: Sequence[EntrySpec]) -> list[str]:
-    """Return each one's label. Two get the same label only if they have the same settings.
+    """Return a label for each entry. Two get the same label only if they have the same settings.
 
-    Labels can otherwise meet where a run's study file was edited, or two files share a name.
+    Their own labels can be equal if a run's study file was edited, or if two files share a name.
     """
     owners: dict[str, EntrySpec] = {}
     labels = []

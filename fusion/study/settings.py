@@ -1,4 +1,4 @@
-"""An entry's settings as plain data, with its defaults spelled out."""
+"""Converts an entry's settings to plain data, with its defaults spelled out."""
 
 from __future__ import annotations
 
@@ -26,16 +26,17 @@ def settings_of(entry: Entry, task: Task | None = None) -> dict[str, Any]:
     for name, value in implied.items():
         if isinstance(value, Entry) and (listing := listing_of(value)):
             implied[name] = {"use": listing.name, **settings_of(value)}
-    values, usual = dict(entry), _declared(type(entry))
+    values, usual = dict(entry), _declared_defaults(type(entry))
     for name, field in type(entry).model_fields.items():
         if name in usual and name not in entry.model_fields_set:
-            # A validator may have changed the default, and would change it again if it were given.
+            # Use the declared default: a validator may have changed it, and would change it again
+            # if it were given.
             values[name] = usual[name]
-            if _holds_path(usual[name]):  # It leads into this installation of the plugin.
+            if _holds_path(usual[name]):  # The path leads into this installation of the plugin.
                 del values[name]
         if field.validation_alias:  # It cannot be given under its own name.
             values.pop(name, None)
-    return _storable({**values, **implied, **entry.pinned()})
+    return _keep_storable({**values, **implied, **entry.pinned()})
 
 
 def implied_by(entry: Entry, task: Task | None) -> Mapping[str, Any]:
@@ -45,10 +46,10 @@ def implied_by(entry: Entry, task: Task | None) -> Mapping[str, Any]:
 
 def defaults_of(entry: type[Entry]) -> dict[str, Any]:
     """Return the defaults that the class declares, where a file can hold them."""
-    return _storable(_declared(entry))
+    return _keep_storable(_declared_defaults(entry))
 
 
-def _declared(entry: type[Entry]) -> dict[str, Any]:
+def _declared_defaults(entry: type[Entry]) -> dict[str, Any]:
     values = {}
     for name, field in entry.model_fields.items():
         with suppress(ValueError):  # A factory that reads other settings has no value of its own.
@@ -98,7 +99,7 @@ def _holds_path(value: Any) -> bool:
     return any(found)
 
 
-def _storable(values: Mapping[str, Any]) -> dict[str, Any]:
+def _keep_storable(values: Mapping[str, Any]) -> dict[str, Any]:
     stored = {}
     for name, value in values.items():
         with suppress(ValueError):  # A function or an array cannot be written to a file.

@@ -50,12 +50,12 @@ def check_reader(reader: Reader, examples: Sequence[Path]) -> None:
 
 
 def _digests(path: Path) -> dict[Path, str]:
-    """Of a file, or of those in a folder."""
+    """Return the digest of a file, or of each file in a folder."""
     return {file: content_digest(file) for file in (path, *path.rglob("*")) if file.is_file()}
 
 
 def _check_drawing(reader: Reader, path: Path) -> DataArray:
-    """A file that is no image must give a mask for a blank image of one of the `SHAPES`."""
+    """Check that a file which is no image gives a mask for a blank image of one of the `SHAPES`."""
     read = partial(reader.read_mask, path, Chooser("1", "mask_label"))
     for grid in accepted([image_of(np.zeros(shape)) for shape in SHAPES], read):
         mask = repeatable(read, grid)
@@ -65,12 +65,12 @@ def _check_drawing(reader: Reader, path: Path) -> DataArray:
 
 
 def check_demo(demo: Demo) -> None:
-    files = repeatable(partial(_written, demo), 0)
-    require(_written(demo, 1) != files, "simulates another cohort for another seed")
+    files = repeatable(partial(_run_demo, demo), 0)
+    require(_run_demo(demo, 1) != files, "simulates another cohort for another seed")
 
 
-def _written(demo: Demo, seed: int) -> dict[str, str]:
-    """A digest of each file that the demo writes."""
+def _run_demo(demo: Demo, seed: int) -> dict[str, str]:
+    """Run a demo, and return a digest of each file that it writes."""
     with TemporaryDirectory() as name:
         folder = Path(name)
         study = demo.write(folder, seed)

@@ -1,4 +1,4 @@
-"""How a rule is stated, and the rules that hold for every kind."""
+"""Defines how a rule of a contract is stated, and the rules that hold for every kind of entry."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -30,14 +30,14 @@ class BrokenRule(Exception):
 
 
 def require(holds: object, statement: str, detail: str = "") -> None:
-    """`statement` completes the sentence "It ..."."""
+    """Raise `BrokenRule` unless `holds` is true. `statement` completes the sentence "It ..."."""
     if not holds:
         raise BrokenRule(statement, detail)
 
 
 @contextmanager
 def rule(statement: str) -> Iterator[None]:
-    """Any error inside the block breaks the rule."""
+    """Treat any error inside the block as a breach of the rule `statement`."""
     try:
         yield
     except BrokenRule:
@@ -52,7 +52,7 @@ def require_shape(values: Any, expected: tuple[int, ...], axes: str) -> None:
 
 
 def accepted(cases: Iterable[T], attempt: Callable[[T], object]) -> list[T]:
-    """The cases that an entry does not refuse with an `InputError`. There must be one."""
+    """Return the cases that an entry does not refuse with an `InputError`. There must be one."""
     kept, refusals = [], []
     for case in cases:
         try:
@@ -65,7 +65,10 @@ def accepted(cases: Iterable[T], attempt: Callable[[T], object]) -> list[T]:
 
 
 def repeatable(call: Callable[..., T], *inputs: Any) -> T:
-    """`call(*inputs)`, which must keep its inputs and give one answer, here and in a worker."""
+    """Return `call(*inputs)`, after checking that it is repeatable.
+
+    It must leave its inputs untouched, and give the same answer twice here and once in a worker.
+    """
     given = deepcopy(inputs)
     answer = deepcopy(call(*given))
     require(same(given, inputs, 0), UNTOUCHED)

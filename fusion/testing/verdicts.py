@@ -16,7 +16,10 @@ Outcome = Literal["passed", "FAILED", "UNCHECKED"]
 
 
 def choose(kind: str, uses: Sequence[Mapping[str, Any]]) -> list[Listing]:
-    """The entries and packages in `uses`, or else all that are not built in, ready to `judge`."""
+    """Return the entries to `judge`: those that `uses` names, or else all that are not built in.
+
+    `uses` may also name whole packages.
+    """
     found = catalogue()
     of_kind = [each for each in found.listings if kind in ("", each.kind)]
     chosen = [] if uses else [each for each in of_kind if each.source != BUILT_IN]
@@ -35,7 +38,10 @@ def choose(kind: str, uses: Sequence[Mapping[str, Any]]) -> list[Listing]:
 
 
 def judge(listing: Listing, files: Sequence[Path]) -> tuple[Outcome, str]:
-    """The outcome and its reason. Example `files` go to a step, or a reader of their suffix."""
+    """Check an entry, and return the outcome and its reason.
+
+    The example `files` are given to a step, or to a reader of their suffix.
+    """
     try:
         entry = load(catalogue().find(listing.kind, listing.name))
     except InputError as error:
@@ -58,7 +64,7 @@ def judge(listing: Listing, files: Sequence[Path]) -> tuple[Outcome, str]:
 
 
 def _place(listing: Listing, error: BaseException | None) -> str:
-    """The last line of the entry's own module that an error passed through."""
+    """Point to the last line of the entry's own module that an error passed through."""
     file = getattr(sys.modules[load(listing).__module__], "__file__", None)
     frames = extract_tb(error.__traceback__ if error else None)
     lines = [frame.lineno for frame in frames if frame.filename == file]
@@ -66,5 +72,5 @@ def _place(listing: Listing, error: BaseException | None) -> str:
 
 
 def _spelling(package: str) -> str:
-    """As pip compares names."""
+    """Normalise a package's name as pip does."""
     return re.sub(r"[-_.]+", "-", package).lower()

@@ -1,1 +1,1 @@
-"""How each feature differs between the classes, with subjects as the unit."""
+"""Tests how each feature differs between the classes, with subjects as the unit."""

@@ -1,1 +1,1 @@
-"""How much information views hold, alone and together, without labels."""
+"""Measures how much information views hold, alone and together, without labels."""

@@ -1,4 +1,4 @@
-"""A feature table to the comparisons that its settings ask for, one for each extractor."""
+"""Lists the comparisons of views that the settings ask for, one for each extractor."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -28,9 +28,9 @@ class Comparison:
     name: str
     extractor: str
     sides: Mapping[str, Integers]
-    """Each side's columns of the table."""
+    """The table's columns for each side of the comparison."""
     rows: Integers
-    """Those that have every side, and are no augmented copies."""
+    """The rows that have every side, without augmented copies."""
     unmeasured: Sequence[str]
     """The sides of which the extractor has no features."""
 
@@ -59,9 +59,12 @@ def metrics_of(settings: Information) -> dict[str, SpectrumMetric]:
 
 
 def comparisons_of(table: DataArray, settings: Information) -> list[Comparison]:
-    """Refuses what is misnamed or too large. It needs only the outline of the table."""
+    """Return the comparisons to make, and refuse any that are misnamed or too large.
+
+    Only the outline of the table is needed, so this can run before any feature is measured.
+    """
     known, real = np.isfinite(table.values), ~coordinate(table, "augmented")
-    asked = {name: _named(table, name, sides) for name, sides in settings.comparisons.items()}
+    asked = {name: _match_sides(table, name, sides) for name, sides in settings.comparisons.items()}
     found = []
     for name, sides in (asked or {ALL_VIEWS: _views(table, settings.by)}).items():
         if joined := [side for side in sides if "+" in side]:
@@ -79,11 +82,10 @@ def comparisons_of(table: DataArray, settings: Information) -> list[Comparison]:
             rows = np.flatnonzero(real & np.all(present, axis=0))
             if len(rows) < FEWEST_ROWS:
                 reasons = dict.fromkeys(each["reason"] for each in table.attrs.get("excluded", ()))
+                why = f" Views are missing where {listed(reasons, 3)}." if reasons else ""
                 raise InputError(
                     f"Only {len(rows)} rows have all of {listed(columns)}, and a spectrum needs "
-                    f"{FEWEST_ROWS}. Cut the images into patches, or leave out a missing view."
-                    + f" Views are missing where {listed(reasons, 3)}."
-                    * bool(reasons)
+                    f"{FEWEST_ROWS}. Cut the images into patches, or leave out a missing view.{why}"
                 )
             unmeasured = [side for side in sides if side not in columns]
             found.append(Comparison(name, extractor, columns, rows, unmeasured))
@@ -92,7 +94,9 @@ def comparisons_of(table: DataArray, settings: Information) -> list[Comparison]:
 
 
 def _views(table: DataArray, by: str | None) -> dict[str, Mask]:
-    """Modalities by default, or the channels of the only one."""
+    """Return each view's columns. The default views are the modalities, or the only one's
+    channels.
+    """
     views = view_of_features(table, by or "channel")
     if by in (None, "modality") and (len(set(origins := _origins(table))) > 1 or by):
         views = origins
@@ -100,7 +104,7 @@ def _views(table: DataArray, by: str | None) -> dict[str, Mask]:
 
 
 def _origins(table: DataArray) -> list[str]:
-    """Each feature's modality. An image column that was given none counts as its own."""
+    """Return each feature's modality. An image column that was given none counts as its own."""
     columns, unstated = table.attrs.get("image_columns", ()), defaults("modality")[0]
     channels = view_of_features(table, "channel")
     column_of = {
@@ -111,7 +115,9 @@ def _origins(table: DataArray) -> list[str]:
     return [column_of[channel] if modality == unstated else modality for modality, channel in pairs]
 
 
-def _named(table: DataArray, name: str, sides: Mapping[str, Sequence[str]]) -> dict[str, Mask]:
+def _match_sides(
+    table: DataArray, name: str, sides: Mapping[str, Sequence[str]]
+) -> dict[str, Mask]:
     if not sides or not all(sides.values()):
         raise InputError(f"The comparison '{name}' needs sides that list views, as in a = ['shg'].")
     tags = coordinate(table, "channel"), np.array(_origins(table))
@@ -134,7 +140,9 @@ def _named(table: DataArray, name: str, sides: Mapping[str, Sequence[str]]) -> d
 
 
 def _extractors(table: DataArray) -> dict[str, Mask]:
-    """Features that were given, not extracted, join every extractor's."""
+    """Return each extractor's columns. Features that were given in tables join every
+    extractor's.
+    """
     extractor, member = coordinate(table, "extractor"), coordinate(table, "feature_set")
     given = member == EVERY_SET
     pairs = list(
@@ -149,7 +157,7 @@ def _extractors(table: DataArray) -> dict[str, Mask]:
 
 
 def seconds_of(comparisons: Sequence[Comparison], settings: Information) -> float:
-    """A rough estimate, for one core."""
+    """Estimate roughly how many seconds the comparisons take on one core."""
     seconds = 0.0
     for each in comparisons:
         rows, widths = len(each.rows), np.array([len(side) for side in each.sides.values()])

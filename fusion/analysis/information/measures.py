@@ -1,4 +1,4 @@
-"""Every combination's measures, with its controls and intervals."""
+"""Measures the information in every combination of views, with controls and intervals."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,17 +20,19 @@ FEWEST_UNITS = 4
 @dataclass(frozen=True)
 class Content:
     table: pd.DataFrame
-    """One row for each combination."""
+    """The measures, with one row for each combination of views."""
     spectra: dict[str, Floats]
     fits: dict[str, Floats]
     """The first fitted curve of each combination."""
     redundancy: pd.DataFrame
-    """One row for each pair of views."""
+    """The overlap (CKA), with one row for each pair of views."""
 
 
 @dataclass(frozen=True)
 class _Addition:
-    """A combination as its best part, the view that completes it, and that view's nearest."""
+    """A combination seen as its best part, the view added to it, and that view's nearest in the
+    part.
+    """
 
     base: Subset
     added: int
@@ -38,7 +40,7 @@ class _Addition:
 
 
 class _Scores:
-    """The metrics of weighted views, each computed once."""
+    """Computes the metrics of combinations of views, and caches them."""
 
     def __init__(self, spectra: Spectra, metrics: Sequence[SpectrumMetric]) -> None:
         self.spectra, self.metrics = spectra, metrics
@@ -52,7 +54,7 @@ class _Scores:
         return self._known[subset]
 
     def instead(self, base: Subset, added: int, other: int) -> Floats:
-        """With `other` in the place of `added`, and as much variance as it has."""
+        """Return the metrics of `base` plus `other`, scaled to the variance of the view `added`."""
         if base == (other,) or not self.spectra.variance(other):
             return self.of(base)
         weight = self.spectra.variance(added) / self.spectra.variance(other)
@@ -60,7 +62,9 @@ class _Scores:
         return self._measure(self.spectra.of(weights))
 
     def gain(self, subset: Subset, step: _Addition, controls: bool) -> tuple[Floats, Floats]:
-        """What a duplicate scores, and the gain over the better of that and the base."""
+        """Return what a duplicate view scores, and the gain over the better of that and the
+        base.
+        """
         base = self.of(step.base)
         duplicate = self.instead(step.base, step.added, step.nearest) if controls else base
         gain = self.of(subset) - np.fmax(base, duplicate)
@@ -77,7 +81,10 @@ def content_of(
     metrics: Mapping[str, SpectrumMetric],
     settings: Information,
 ) -> Content:
-    """`units` numbers the rows from 0, alike for those that are resampled together."""
+    """Measure every combination of `views`.
+
+    `units` numbers the rows from 0, with the same number for rows that are resampled together.
+    """
     names, subsets = list(views), subsets_of(len(views))
     blocks = [centred(values, settings.standardise) for values in views.values()]
     widths = [block.shape[1] for block in blocks]
@@ -150,7 +157,7 @@ def _margins(
     steps: Mapping[Subset, _Addition],
     settings: Information,
 ) -> Floats:
-    """Half-widths of 95% intervals: (subsets, value and gain, metrics).
+    """Return the half-widths of the 95% intervals, as (subsets, value and gain, metrics).
 
     A bootstrap repeats rows, which steepens a spectrum. Halves drawn without replacement repeat
     none, and vary about their own mean as cohorts of the full size vary about theirs. They are

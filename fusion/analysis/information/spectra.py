@@ -1,4 +1,4 @@
-"""Principal-component spectra of views side by side, from products that are computed once.
+"""Computes the principal-component spectra of combined views from products that are made once.
 
 The Gram matrix of views side by side is the sum of their own, so a subset costs one symmetric
 eigenvalue problem, on its rows or its columns, whichever are fewer.
@@ -11,11 +11,13 @@ import numpy as np
 from fusion.interfaces import Floats
 
 Weights = Mapping[int, float]
-"""Views by position, each with a factor on its variance. A copy of a view adds to its factor."""
+"""A factor on each view's variance, by the view's position. A copy of a view adds to its factor."""
 
 
 def centred(values: Floats, standardise: bool) -> Floats:
-    """Without constant columns, and with each column's mean for what is missing."""
+    """Centre the columns, fill missing values with their column's mean, and drop constant
+    columns.
+    """
     known = np.isfinite(values)
     values = np.where(known, values, 0.0)
     size = np.abs(values).max(axis=0)
@@ -27,7 +29,7 @@ def centred(values: Floats, standardise: bool) -> Floats:
 
 
 class Spectra:
-    """Centred views of the same rows. Every spectrum has `length` components."""
+    """Computes spectra of centred views of the same rows. Each has `length` components."""
 
     def __init__(self, views: Sequence[Floats], length: int) -> None:
         self.views, self.length, self.rows = list(views), length, len(views[0])
@@ -38,7 +40,9 @@ class Spectra:
         return float(np.einsum("ij,ij->", self.views[view], self.views[view]))
 
     def of(self, weights: Weights) -> Floats:
-        """Each component's share of the variance, largest first. NaN if nothing varies."""
+        """Return each component's share of the variance, largest first, or NaN if nothing
+        varies.
+        """
         if sum(self.views[view].shape[1] for view in weights) < self.rows:
             pairs = weights.items()
             matrix = np.block(
@@ -55,7 +59,7 @@ class Spectra:
         return np.pad(values / values.sum(), (0, self.length - len(values)))
 
     def cka(self, one: int, other: int) -> float:
-        """Linear centred kernel alignment, from the unbiased HSIC of Song et al. (2012).
+        """Return the linear centred kernel alignment, from the unbiased HSIC of Song et al. (2012).
 
         The plain estimate nears 1 for unrelated views with more columns than rows.
         """
@@ -63,7 +67,10 @@ class Spectra:
         return float(np.clip(self._hsic(one, other) / scale**0.5, -1, 1)) if scale > 0 else np.nan
 
     def _hsic(self, one: int, other: int) -> float:
-        """Up to a factor. A centred Gram matrix's rows sum to 0, which leaves its diagonal."""
+        """Return the unbiased HSIC of two views, up to a constant factor.
+
+        The rows of a centred Gram matrix sum to 0, so the corrections need only its diagonal.
+        """
         x, y, n = self.views[one], self.views[other], self.rows
         if x.shape[1] + y.shape[1] < n:
             whole = float(np.sum(self._product(one, other) ** 2))

@@ -1,1 +1,1 @@
-"""The cohort as arrays, and its outcome."""
+"""Holds the cohort as arrays, ready to be fitted."""

@@ -1,1 +1,1 @@
-"""All that is learnt inside one training fold."""
+"""Fits all that is learnt inside one training fold."""

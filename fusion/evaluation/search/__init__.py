@@ -1,1 +1,1 @@
-"""The candidates, and the nested choice among them."""
+"""Lists the candidates, and makes the nested choice among them."""

@@ -1,4 +1,4 @@
-"""A picture of some samples as the extractors get them, with their regions outlined."""
+"""Draws a contact sheet of some samples as the extractors get them, with regions outlined."""
 
 import warnings
 from collections.abc import Iterable
@@ -18,14 +18,17 @@ from fusion.storage import guard, replacing
 
 MOST_COLUMNS, MOST_LINES = 6, 8
 SIDE, CAPTION, GAP = 220, 34, 10
-"""In pixels."""
+"""A panel's side, the height of its caption and the gap between panels, in pixels."""
 OUTLINE = (255, 170, 0)
 _MAKER = "fusion check"
 _PIXELS = "SHA-256 of the pixels"
 
 
 def default_path() -> Path | None:
-    """In the current folder, if that can be written. Only an earlier contact sheet is replaced."""
+    """Return a name for the contact sheet in the current folder, or None if that is not writable.
+
+    The only file that the name may replace is an earlier contact sheet.
+    """
     try:
         guard.check_writable(Path())
     except InputError:
@@ -45,12 +48,14 @@ def check_free(path: Path, force: bool, inputs: Iterable[Path]) -> None:
 
 
 def room_for(channels: int) -> int:
-    """How many samples fit."""
+    """Return how many samples with this many channels fit on the sheet."""
     return MOST_LINES * max(1, MOST_COLUMNS // max(channels, 1))
 
 
 def write(path: Path, samples: Iterable[tuple[ManifestRow, PreparedSample]], total: int) -> None:
-    """A sample's channels lie side by side. Only one sample's pixels are held at a time."""
+    """Write the sheet, with each sample's channels side by side and one sample in memory at
+    a time.
+    """
     rows = [
         (
             record,
@@ -88,7 +93,10 @@ def write(path: Path, samples: Iterable[tuple[ManifestRow, PreparedSample]], tot
 
 
 def _panel(region: Region) -> tuple[Image.Image, str]:
-    """Of a volume, the slice with most of the region; among equals, the middle one."""
+    """Return a region's picture, and a remark for its caption.
+
+    A volume shows the slice with most of the region, and the middle one if several are equal.
+    """
     pixels, mask, remark = region.image, region.mask, ""
     if pixels.ndim == 3:
         areas = np.array([np.count_nonzero(plane) for plane in mask])
@@ -113,7 +121,7 @@ def _panel(region: Region) -> tuple[Image.Image, str]:
         around = np.pad(mask, 1)
         core = around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
         colours[mask & ~core] = OUTLINE
-    return Image.fromarray(colours), remark + ", empty" * (not mask.any())
+    return Image.fromarray(colours), remark if mask.any() else f"{remark}, empty"
 
 
 def _letter(sheet: Image.Image, texts: Iterable[tuple[int, int, str]]) -> None:
@@ -136,11 +144,12 @@ def _digest(picture: Image.Image) -> str:
 
 
 def _is_ours(path: Path) -> bool:
-    """Whether it is a contact sheet on which nobody has drawn since."""
+    """Whether a file is a contact sheet on which nobody has drawn since it was written."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as picture:
             if picture.info.get("Software") != _MAKER:
                 return False
-            return picture.info.get(_PIXELS) in (None, _digest(picture))  # 0.2.0 recorded none.
+            # Release 0.2.0 recorded no digest.
+            return picture.info.get(_PIXELS) in (None, _digest(picture))
     except (OSError, Image.DecompressionBombError):
         return False

@@ -1,4 +1,4 @@
-"""The information report: `report.html` and its figures."""
+"""Writes the information report: `report.html` and its figures."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -44,7 +44,7 @@ def write_report(measured: InformationResult, folder: Path) -> None:
 
 
 def charts(measured: InformationResult) -> dict[str, Chart]:
-    """One for each comparison and extractor."""
+    """Return one chart for each comparison and extractor."""
     metrics = measured.about["metrics"]
     return {
         f"information_{number}": Chart(_curves(content), partial(_draw, content, metrics))
@@ -64,7 +64,7 @@ def _curves(content: Content) -> pd.DataFrame:
 
 
 def _draw(content: Content, metrics: Sequence[str], figure: Figure) -> None:
-    """Each view, and all together."""
+    """Draw the cumulative variance of each view, and of all views together."""
     table = content.table
     singles = table.loc[table["base"] == "", "views"].tolist()
     colours = {name: COLOURS[at % len(COLOURS)] for at, name in enumerate(singles)}
@@ -91,7 +91,10 @@ def _draw(content: Content, metrics: Sequence[str], figure: Figure) -> None:
 
 
 def _radar(axes: Axes, values: np.ndarray, metrics: Sequence[str], colours: Sequence[str]) -> None:
-    """Each spoke runs from 0 to the highest value. A negative measure is a logarithm."""
+    """Draw the metrics on spokes that run from 0 to their highest value.
+
+    A metric with negative values is taken to be a logarithm, and is exponentiated first.
+    """
     values = np.where((values < 0).any(axis=0), np.exp(np.minimum(values, 50)), values)
     values = np.nan_to_num(values)
     radii = values / np.maximum(values.max(axis=0), 1e-12)

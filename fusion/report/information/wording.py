@@ -1,4 +1,4 @@
-"""What the measures of information say, in plain words."""
+"""Puts the measures of information into plain words."""
 
 from collections.abc import Mapping, Sequence
 from math import isnan
@@ -22,7 +22,8 @@ POOR_FIT = 0.05
 def number(value: float, signed: bool = False) -> str:
     if isnan(value):
         return "n/a"
-    return format(value + 0.0, "+" * signed + (",.0f" if abs(value) >= 100 else ".3g"))
+    digits = ",.0f" if abs(value) >= 100 else ".3g"
+    return format(value + 0.0, f"+{digits}" if signed else digits)
 
 
 def interval(row: Mapping[Any, Any], column: str, signed: bool = False) -> str:
@@ -45,7 +46,7 @@ def fit_notes(contents: Mapping[tuple[str, str], Content], metrics: Sequence[str
     for metric in metrics:
         errors = ((name, each.table.get(f"{metric}_rmse")) for (_, name), each in contents.items())
         if poor := {name: 0 for name, each in errors if each is not None and each.max() > POOR_FIT}:
-            by = f" by {listed(poor)}" * ("table" not in poor)
+            by = "" if "table" in poor else f" by {listed(poor)}"
             notes.append(
                 f"The curve of {metric} misses some cumulative variances{by} by more than "
                 f"{POOR_FIT:.0%} (root mean square). Prefer the other measures there."
@@ -54,7 +55,7 @@ def fit_notes(contents: Mapping[tuple[str, str], Content], metrics: Sequence[str
 
 
 def answers(contents: Mapping[tuple[str, str], Content], metric: str) -> dict[str, list[str]]:
-    """For each comparison, a few sentences for each extractor."""
+    """Return the findings of each comparison, as a few sentences for each extractor."""
     found: dict[str, list[str]] = {}
     for (name, extractor), content in contents.items():
         start = "" if extractor == "table" else f"By {extractor}: "
@@ -68,7 +69,7 @@ def _answer(content: Content, metric: str) -> str:
     best = max(singles, key=lambda row: (not isnan(row[metric]), row[metric]))
     if len(singles) == 1:
         return f"{best['views']} is the only view, with {metric} {interval(best, metric)}."
-    # Each view against the richest, where the table sets it against that one.
+    # Compare each view with the richest, where the table has that pair.
     pairs = [row for row in rows if row["base"] == best["views"]]
     sentences = [f"{best['views']} is the richest alone ({metric} {number(best[metric])})."]
     sentences += [_verdict(row, metric) for row in pairs]

@@ -1,1 +1,1 @@
-"""Whether the score says more than age, sex and the like, and for whom it works."""
+"""Checks whether the score says more than age, sex and the like, and for whom it works."""
