@@ -5,17 +5,16 @@ from collections.abc import Collection, Mapping, Sequence
 from fusion.cohort.manifest.classes import class_key, missing_labels
 from fusion.cohort.manifest.rows import Manifest, ManifestRow
 from fusion.cohort.tables import identifiers
+from fusion.cohort.tables.ambiguous_keys import check_unambiguous, exact_names
 from fusion.cohort.tables.choose_keys import check_agreement, credible_keys, necessary_keys
+from fusion.cohort.tables.guess_keys import other_keys
 from fusion.cohort.tables.join_keys import (
     NAMING_ROLES,
     Evidence,
     Key,
-    check_unambiguous,
     completing_keys,
     declared_keys,
-    exact_names,
     manifest_identifiers,
-    other_keys,
 )
 from fusion.cohort.tables.numbers import to_number
 from fusion.cohort.tables.sheets import Sheet
