@@ -1,14 +1,17 @@
 """Writes small simulated DICOM scans and structure sets."""
 
 import numpy as np
+import SimpleITK as sitk
 from pydicom import Dataset, uid
 from scipy.spatial.transform import Rotation
 
 from fusion import read_image
 from fusion.cohort.images.address import Address
 from fusion.cohort.images.read import Readers, ReadOptions
+from tests.features.cohorts import feature, table_of, write
 
 STORED = np.random.default_rng(0).integers(0, 4000, (6, 12, 14)).astype(np.uint16)
+HOUNSFIELD = STORED.astype(int) - 1024
 ORIGIN = np.array([-20.0, 7.0, 31.0])
 AXIAL = np.eye(3)
 OBLIQUE = Rotation.from_euler("xyz", [20, -35, 110], degrees=True).as_matrix()
@@ -81,9 +84,25 @@ def structures(path, frame="1.2.9", **contours):
     return save(path, tags)
 
 
+def read_mask(path, image, part=None, **choices):
+    return Readers.installed().read_mask(Address(path, part), ReadOptions(**choices), image)
+
+
 def mask_of(path, scan, part=None, label=None):
-    choices = ReadOptions(mask_label=label)
-    return Readers.installed().read_mask(Address(path, part), choices, read_image(scan)).values
+    return read_mask(path, read_image(scan), part, mask_label=label).values
+
+
+def read_with_simpleitk(folder):
+    return sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
+
+
+def mean_in_study(folder, image, mask=None, **cohort):
+    """Return the mean intensity that a study of one image and its mask measures."""
+    lines = ("subject,label,scan", f"P0,a,{image}")
+    if mask:
+        lines = (f"{lines[0]},mask", f"{lines[1]},{mask}")
+    table = table_of(write(folder / "m.csv", *lines), cohort)
+    return feature(table, "scan_firstorder_Mean").item()
 
 
 def read_as_release_0_2_0(path, **choices):

@@ -14,9 +14,6 @@ from pydicom.sr.codedict import codes
 from scipy.spatial.transform import Rotation
 
 from fusion import InputError, as_image, read_image
-from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Readers, ReadOptions
-from tests.features.cohorts import feature, table_of, write
 from tests.readers.scans import (
     AXIAL,
     OBLIQUE,
@@ -25,8 +22,11 @@ from tests.readers.scans import (
     ct_slice,
     dataset,
     mask_of,
+    mean_in_study,
     picture,
     place,
+    read_mask,
+    read_with_simpleitk,
     save,
     series,
     structures,
@@ -107,7 +107,7 @@ def written_by_highdicom(path, sources, pixels, kind, count, **options):
 
 def reference(path, scan):
     """A NRRD's voxels in the order of the scan's, by SimpleITK alone."""
-    grid = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(scan)))
+    grid = read_with_simpleitk(scan)
     labels = sitk.Resample(sitk.ReadImage(path), grid, interpolator=sitk.sitkNearestNeighbor)
     return sitk.GetArrayFromImage(labels)
 
@@ -176,7 +176,7 @@ def test_what_highdicom_writes_is_read_back(tmp_path_factory, seed, kind, axes, 
         folder / "seg.dcm", sources, labels[order], kind, 2, omit_empty_frames=omit
     )
     assert_array_equal(mask_of(path, scan, "s2"), labels == 2)
-    mask = Readers.installed().read_mask(Address(path, "all"), ReadOptions(), read_image(scan))
+    mask = read_mask(path, read_image(scan), "all")
     assert_array_equal(mask.coords["object"], labels)
 
 
@@ -199,7 +199,7 @@ def test_segments_are_chosen_by_name_or_by_their_own_number(tmp_path):
     for label in (None, 1, "liver"):
         with pytest.raises(InputError, match="7: Tumour, 2: Node"):
             mask_of(path, scan, label=label)
-    mask = Readers.installed().read_mask(Address(path, "all"), ReadOptions(), read_image(scan))
+    mask = read_mask(path, read_image(scan), "all")
     assert mask.coords["object"].values[:, 3, 4].tolist() == [0, 7, 7, 2, 2, 0]
 
 
@@ -260,7 +260,7 @@ def test_a_seg_fits_one_slice_a_nifti_copy_and_a_series_with_two_steps(tmp_path)
     assert_array_equal(mask_of(path, scan / "IM1"), BOX)
     with pytest.raises(InputError, match="does not overlap"):
         mask_of(path, scan / "IM2")
-    volume = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(scan)))
+    volume = read_with_simpleitk(scan)
     sitk.WriteImage(sitk.DICOMOrient(volume, "SAL"), tmp_path / "ct.nii")
     values = read_image(tmp_path / "ct.nii").values[mask_of(path, tmp_path / "ct.nii")]
     assert sorted(values + 1024) == sorted(STORED[[1, 5]][:, BOX > 0].ravel())
@@ -295,20 +295,18 @@ def test_a_seg_without_positions_lies_on_the_picture_that_it_names(tmp_path):
 def test_a_seg_without_positions_lies_on_the_frames_that_it_names(tmp_path):
     save(loop := tmp_path / "loop.dcm", picture(STORED))
     seg(tmp_path / "seg.dcm", [(1, None, BOX)], sources=[source(loop, ReferencedFrameNumber=4)])
-    manifest = write(tmp_path / "m.csv", "subject,label,us,mask", "P0,a,loop.dcm,seg.dcm")
-    mean = feature(table_of(manifest, {"axes": "zyx"}), "us_firstorder_Mean")
-    assert mean == pytest.approx([STORED[3][BOX > 0].mean()])
+    mean = mean_in_study(tmp_path, "loop.dcm", "seg.dcm", axes="zyx")
+    assert mean == pytest.approx(STORED[3][BOX > 0].mean())
     for time in (1, 4):
-        choices, readers = ReadOptions(axes="tyx", time=time), Readers.installed()
-        image = readers.read(Address(loop), choices)
-        mask = readers.read_mask(Address(tmp_path / "seg.dcm"), choices, image)
+        image = read_image(loop, axes="tyx", time=time)
+        mask = read_mask(tmp_path / "seg.dcm", image, axes="tyx", time=time)
         assert_array_equal(mask, BOX * (time == 4))
 
 
 def test_a_placed_seg_is_not_spread_over_a_stack_without_a_place(tmp_path):
     path, stack = seg(tmp_path / "seg.dcm", boxes(1, 2)), as_image(STORED, ("z", "y", "x"))
     with pytest.raises(InputError, match="do not both say where"):
-        Readers.installed().read_mask(Address(path), ReadOptions(), stack)
+        read_mask(path, stack)
 
 
 @pytest.mark.parametrize("layout", ["TILED_FULL", "TILED_SPARSE"])
@@ -329,7 +327,7 @@ def test_a_tiled_seg_lies_on_its_real_slide(data, tmp_path, layout):
         omit_empty_frames=layout == "TILED_SPARSE",
         **options,
     )
-    mask = Readers.installed().read_mask(Address(path, "s2"), ReadOptions(), read_image(slide)[0])
+    mask = read_mask(path, read_image(slide)[0], "s2")
     assert_array_equal(mask, labels[0] == 2)
     assert_array_equal(read_image(path), labels[0])
 
@@ -337,9 +335,8 @@ def test_a_tiled_seg_lies_on_its_real_slide(data, tmp_path, layout):
 def test_a_seg_may_lie_in_the_folder_of_its_series(tmp_path):
     scan = series(tmp_path / "scan")
     seg(scan / "SEG", boxes(1, 1, 4) + boxes(2, 2))
-    manifest = write(tmp_path / "m.csv", "subject,label,ct,mask", "P0,a,scan,scan#s1")
-    mean = feature(table_of(manifest), "ct_firstorder_Mean")
-    assert mean == pytest.approx([STORED[[1, 4]][:, BOX > 0].mean() - 1024])
+    mean = mean_in_study(tmp_path, "scan", "scan#s1")
+    assert mean == pytest.approx(STORED[[1, 4]][:, BOX > 0].mean() - 1024)
     structures(scan / "RS", a=[box(1, 1, 1, 3, 3)])
     with pytest.raises(InputError, match=r"RS, SEG\. Name one file"):
         mask_of(scan, scan)

@@ -7,15 +7,16 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fusion import InputError, read_image
-from tests.features.cohorts import feature, table_of, write
 from tests.readers.scans import (
     AXIAL,
+    HOUNSFIELD,
     OBLIQUE,
     STORED,
     box,
     ct_slice,
     dataset,
     mask_of,
+    mean_in_study,
     picture,
     place,
     save,
@@ -89,7 +90,7 @@ def test_two_slice_steps_keep_every_value_in_its_place(
 
 def test_the_finest_slices_keep_their_values(tmp_path):
     image = read_image(series(tmp_path, [0, 2.5, 5, 6, 7, 8]))
-    assert_array_equal(image[5:], STORED[[5, 0, 1, 2]].astype(int) - 1024)
+    assert_array_equal(image[5:], HOUNSFIELD[[5, 0, 1, 2]])
     assert_allclose(image[1], 0.6 * STORED[0] + 0.4 * STORED[2] - 1024, atol=1e-3)
 
 
@@ -159,11 +160,10 @@ def test_a_cine_loop_has_time_points(tmp_path):
 def test_a_study_measures_one_phase_inside_a_structure(tmp_path):
     dynamic(tmp_path / "dce", STAMPS["counter"])
     structures(tmp_path / "rs.dcm", a=[box(1, 1, 1, 5, 5)])
-    manifest = write(tmp_path / "m.csv", "subject,label,mr,mask", "P0,a,dce,rs.dcm")
-    mean = feature(table_of(manifest, {"time": 2}), "mr_firstorder_Mean")
-    assert mean == pytest.approx([PHASES[1, 1, 1:5, 1:5].mean() - 1024])
+    mean = mean_in_study(tmp_path, "dce", "rs.dcm", time=2)
+    assert mean == pytest.approx(PHASES[1, 1, 1:5, 1:5].mean() - 1024)
     with pytest.raises(InputError, match="3 time points"):
-        table_of(manifest)
+        mean_in_study(tmp_path, "dce", "rs.dcm")
 
 
 def test_incomplete_or_mixed_phases_are_refused(tmp_path, refusal):
@@ -184,4 +184,4 @@ def test_phases_with_only_content_times_and_unlike_rounding_are_told_apart(tmp_p
         for z in range(3):
             pixels, times = STORED[3 * phase + z], {"ContentDate": date, "ContentTime": time}
             save(tmp_path / f"{phase}_{z}", ct_slice(z + 0.002 * phase, pixels=pixels, **times))
-    assert_array_equal(read_image(tmp_path, time=1), STORED[3:].astype(int) - 1024)
+    assert_array_equal(read_image(tmp_path, time=1), HOUNSFIELD[3:])

@@ -14,13 +14,15 @@ from pydicom.data import get_testdata_file
 
 from fusion import Sample, Step, create, feature_table, read_image, spacing_of
 from fusion_plugins.steps.registration.moving import moved_image
-from tests.features.cohorts import feature, table_of, write
+from tests.features.cohorts import write
 from tests.readers.scans import (
+    HOUNSFIELD,
     STORED,
     box,
     ct_slice,
     dataset,
     mask_of,
+    mean_in_study,
     picture,
     read_as_release_0_2_0,
     save,
@@ -57,7 +59,7 @@ def test_an_inverse_presentation_matches_highdicom(tmp_path):
 
 def test_physical_units_and_masks_are_never_inverted(tmp_path):
     scan = save(tmp_path / "ct.dcm", ct_slice(0, colour="MONOCHROME1"))
-    assert_array_equal(read_image(scan), PLANE.astype(int) - 1024)
+    assert_array_equal(read_image(scan), HOUNSFIELD[0])
     mask = save(tmp_path / "mask.dcm", picture(PLANE % 2, 12, "MONOCHROME1", Modality="OT"))
     assert_array_equal(mask_of(mask, scan), PLANE % 2)
 
@@ -76,7 +78,7 @@ def test_a_modality_table_replaces_the_rescale(tmp_path, colour):
 
 def test_an_empty_modality_table_leaves_one_rescale(tmp_path):
     path = save(tmp_path / "a.dcm", ct_slice(0, ModalityLUTSequence=[]))
-    assert_array_equal(read_image(path), PLANE.astype(int) - 1024)
+    assert_array_equal(read_image(path), HOUNSFIELD[0])
 
 
 def test_a_parametric_map_takes_its_real_world_scale(tmp_path):
@@ -136,9 +138,8 @@ def test_a_study_leaves_padding_out(tmp_path):
     pixels[1:, :3] = -2000
     for z, plane in enumerate(pixels):
         padded(tmp_path / f"scan/{z}", plane, -2000, z=z)
-    manifest = write(tmp_path / "m.csv", "subject,label,x", "P0,a,scan")
-    mean = feature(table_of(manifest), "x_firstorder_Mean")
-    assert mean == pytest.approx([pixels[pixels != -2000].mean() - 1024])
+    mean = mean_in_study(tmp_path, "scan")
+    assert mean == pytest.approx(pixels[pixels != -2000].mean() - 1024)
 
 
 def test_real_ultrasound_has_its_colours_and_its_scale(data):
