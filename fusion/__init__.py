@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
+    from fusion.analysis.labelled_rows import LabelledRows as LabelledRows
+    from fusion.analysis.row_images import RowImages as RowImages
     from fusion.api import *  # noqa: F403
     from fusion.api.estimators.strategy import StrategyClassifier as StrategyClassifier
     from fusion.api.estimators.strategy import StrategyRegressor as StrategyRegressor
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from fusion.features.cache.store import cache_info as cache_info
     from fusion.features.cache.store import clear_cache as clear_cache
     from fusion.features.extraction.from_arrays import extract as extract
+    from fusion.features.extraction.recipe import ExtractorSpec as ExtractorSpec
     from fusion.features.table.schema import check_table as check_table
     from fusion.interfaces import *  # noqa: F403
     from fusion.interfaces.summary import Summary as Summary
@@ -57,6 +60,9 @@ _PUBLIC = {
     "interfaces.analysis": "Analysis Findings ReportSection",
     "pipeline.run_view": "RunView",
     "report.drawing.render_exhibits": "try_exhibits",
+    "analysis.labelled_rows": "LabelledRows",
+    "analysis.row_images": "RowImages",
+    "features.extraction.recipe": "ExtractorSpec",
     "interfaces.summary": "Summary",
     "registry": "Listing add_registry create hookimpl read_registry",
     "segmentation.model": "SegmentationModel",

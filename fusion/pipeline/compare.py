@@ -128,12 +128,6 @@ def compare_table(
         notes=notes,
     )
     exhibits = step_exhibits(table, *images) if images else []
-    if whole.ordered:
-        from fusion.pipeline.exhibits.class_differences import (
-            describe_stages,  # It brings matplotlib and more.
-        )
-
-        exhibits += describe_stages(table, whole, settings.by)
     if settings.explain:
         from fusion.pipeline.exhibits.model_importance import (  # It brings matplotlib and more.
             Evidence,

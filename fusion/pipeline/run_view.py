@@ -10,11 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from xarray import DataArray
 
+from fusion.analysis.labelled_rows import LabelledRows, labelled_rows
+from fusion.analysis.row_images import RowImages, open_row
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.splits import Split
+from fusion.features.extraction.recipe import ExtractorSpec, ImageSource
+from fusion.features.table.schema import view_of_features
 from fusion.interfaces import Metric
-from fusion.results.input_hashes import Images
 from fusion.results.record import RunData
 from fusion.study import Compare
 from fusion.tasks import Runner
@@ -36,7 +39,7 @@ class RunView:
         settings: Compare,
         whole: Dataset,
         evaluation: Evaluation,
-        images: Images | None,
+        images: ImageSource | None,
         runner: Runner,
     ) -> None:
         self._record, self._settings, self._evaluation = record, settings, evaluation
@@ -104,6 +107,32 @@ class RunView:
             The results, in the order of the tasks.
         """
         return self._runner.map(function, tasks, stage)
+
+    def labelled_rows(self) -> LabelledRows:
+        """Return the table's labelled rows, without augmented ones, copies and a test set."""
+        outcome = self._whole.outcome
+        return labelled_rows(self._record.features, outcome.positive, outcome.task, outcome.order)
+
+    def group_features(self, by: str) -> dict[str, str]:
+        """Return, by feature name, the view that it has if views are formed by the tag `by`."""
+        table = self._record.features
+        return dict(zip(table["name"].values.tolist(), view_of_features(table, by), strict=True))
+
+    @property
+    def has_images(self) -> bool:
+        """Whether the run measured images, so that `open_row` can open them."""
+        return self._images is not None
+
+    @property
+    def extractors(self) -> list[ExtractorSpec]:
+        """Each `extractor` that measured the images, with its `name` and its feature `sets`."""
+        return list(self._images.recipe.wanted) if self._images else []
+
+    def open_row(self, row: int) -> RowImages:
+        """Read the images behind this row of `table`. The run must have images."""
+        if self._images is None:
+            raise ValueError("This run has no images. Ask `has_images` first.")
+        return open_row(self._record.features, row, self._images)
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:

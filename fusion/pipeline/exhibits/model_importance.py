@@ -12,7 +12,6 @@ from fusion.analysis.views.strategy_exhibits import strategy_exhibits
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
 from fusion.interfaces import Exhibit
-from fusion.pipeline.exhibits.class_differences import describe
 from fusion.report.drawing.render_exhibits import try_exhibits
 from fusion.report.sections import importance
 from fusion.results.input_hashes import Images
@@ -38,7 +37,6 @@ def explain(evidence: Evidence) -> list[Exhibit]:
         "Strategies": lambda: importance.strategy_exhibits(strategy_exhibits(*run)),
         "Greedy paths": lambda: importance.path_exhibits(greedy_paths(*run)),
     }
-    exhibits = [
+    return [
         each for title, make in of_models.items() for each in try_exhibits(title, title, make)
     ]
-    return exhibits + describe(evidence.table, evidence.whole, evidence.images)

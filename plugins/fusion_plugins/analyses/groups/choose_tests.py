@@ -1,4 +1,4 @@
-"""Picks the tests that fit how labels and subjects lie, and makes their table."""
+"""Chooses the tests that suit the cohort's design, and gathers their results in a table."""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control
 
-from fusion.analysis.groups import correlation, two_classes
-from fusion.analysis.groups.anova import Factor, Terms, anova
-from fusion.analysis.groups.subject_means import SubjectMeans, numbered
-from fusion.analysis.groups.test_result import TestResult
-from fusion.interfaces import Floats, Integers
+from fusion import Floats, Integers, LabelledRows
+from fusion_plugins.analyses.groups import correlation, two_classes
+from fusion_plugins.analyses.groups.anova import Factor, Terms, anova
+from fusion_plugins.analyses.groups.arrays import numbered
+from fusion_plugins.analyses.groups.test_result import TestResult
 
 LABEL = "label"
 
@@ -19,22 +19,22 @@ LABEL = "label"
 @dataclass(frozen=True)
 class Tests:
     table: pd.DataFrame
-    """Term by term, the label's first, with the smallest p first in each."""
-    means: SubjectMeans
-    """What was tested."""
+    """The results, sorted by term and then by p. The label is the first term."""
+    means: LabelledRows
+    """The means that were tested."""
     within: bool
     """Whether labels were compared within subjects."""
     left_out: int
-    """Subjects that do not fit the design."""
+    """The number of subjects that do not fit the design."""
 
 
-def run_tests(rows: SubjectMeans, factor: str | None = None) -> Tests:
-    """With a `factor`, that is the name of what `rows` hold as their site."""
+def run_tests(rows: LabelledRows, factor: str | None = None) -> Tests:
+    """Test each feature against the label. A `factor` names `rows.site` as a second factor."""
     everyone = rows.per_subject(by_site=factor is not None)
-    means, within = one_design(everyone, everyone.label)
+    means, within = keep_commoner_design(everyone, everyone.label)
     repeated = False
     if factor:
-        means, repeated = one_design(means, means.site)
+        means, repeated = keep_commoner_design(means, means.site)
     # A power of two changes no tie, and keeps squares from overflowing.
     exponent = np.frexp(np.fmax.reduce(abs(means.values), axis=0, initial=0))[1]
     scaled = replace(means, values=np.ldexp(means.values, -exponent))
@@ -45,31 +45,36 @@ def run_tests(rows: SubjectMeans, factor: str | None = None) -> Tests:
     return Tests(table_of_terms(terms, means), means, within, left_out)
 
 
-def one_design(means: SubjectMeans, level: Integers | Floats) -> tuple[SubjectMeans, bool]:
-    """The subjects in which `level` varies, or else those in which it does not: the majority."""
+def keep_commoner_design(
+    means: LabelledRows, level: Integers | Floats
+) -> tuple[LabelledRows, bool]:
+    """Keep the subjects in which `level` varies or those in which it does not: the larger set.
+
+    Also return whether it varies within the subjects that were kept.
+    """
     first = np.unique(numbered(means.subject, level), return_index=True)[1]
     levels = np.bincount(means.subject[first])
     within = bool(np.count_nonzero(levels > 1) >= np.count_nonzero(levels == 1))
     return means.take((levels > 1)[means.subject] == within), within
 
 
-def _one_way(means: SubjectMeans, within: bool) -> Terms:
+def _one_way(means: LabelledRows, within: bool) -> Terms:
     values, label = means.values, means.label
     if len(means.classes) > 2:
         factor = Factor(LABEL, means.classes, label.astype(int))
         return anova(values, [factor], means.subject if within else None)
     if not means.classes and within:
-        outcome = correlation.within_subjects(values, label, means.subject)
+        result = correlation.within_subjects(values, label, means.subject)
     elif not means.classes:
-        outcome = correlation.between_subjects(values, label)
+        result = correlation.between_subjects(values, label)
     elif within:
-        outcome = two_classes.paired(values[label == 1] - values[label == 0])
+        result = two_classes.paired(values[label == 1] - values[label == 0])
     else:
-        outcome = two_classes.independent(values[label == 0], values[label == 1])
-    return {(LABEL, ""): outcome}
+        result = two_classes.independent(values[label == 0], values[label == 1])
+    return {(LABEL, ""): result}
 
 
-def _two_way(means: SubjectMeans, name: str, *within: bool) -> Terms:
+def _two_way(means: LabelledRows, name: str, *within: bool) -> Terms:
     factors = [Factor(LABEL, means.classes, means.label.astype(int))]
     factors.append(Factor(name, means.sites, means.site))
     if not any(within):
@@ -89,7 +94,7 @@ def _two_way(means: SubjectMeans, name: str, *within: bool) -> Terms:
     return terms
 
 
-def table_of_terms(terms: Terms, means: SubjectMeans) -> pd.DataFrame:
+def table_of_terms(terms: Terms, means: LabelledRows) -> pd.DataFrame:
     by_class = {
         f"mean {name}": pd.DataFrame(means.values[means.label == number]).mean().to_numpy()
         for number, name in enumerate(means.classes)
@@ -97,15 +102,15 @@ def table_of_terms(terms: Terms, means: SubjectMeans) -> pd.DataFrame:
     about = {"feature": means.names, "channel": means.channels}
     parts = [
         pd.DataFrame(
-            {**about, "term": term, "pair": pair, **_with_q(outcome).columns, **by_class}
+            {**about, "term": term, "pair": pair, **_with_q(result).columns, **by_class}
         ).sort_values("p", kind="stable")
-        for (term, pair), outcome in sorted(terms.items(), key=lambda each: bool(each[0][1]))
+        for (term, pair), result in sorted(terms.items(), key=lambda each: bool(each[0][1]))
     ]
     return pd.concat(parts, ignore_index=True).astype({"test": str, "effect": str})
 
 
-def _with_q(outcome: TestResult) -> TestResult:
-    p = outcome.columns["p"]
+def _with_q(result: TestResult) -> TestResult:
+    p = result.columns["p"]
     if (tested := ~np.isnan(p)).any():
-        outcome.fill(tested, q=false_discovery_control(p[tested]))
-    return outcome
+        result.fill(tested, q=false_discovery_control(p[tested]))
+    return result

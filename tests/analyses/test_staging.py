@@ -11,11 +11,11 @@ from statsmodels.stats.multitest import multipletests
 from typer.testing import CliRunner
 
 import fusion
-from fusion.analysis.groups.subject_means import rows_of
-from fusion.analysis.groups.trend import trend_tests
+from fusion.analysis.labelled_rows import labelled_rows
 from fusion.cli.app import app
 from fusion.evaluation.data.outcome import encode
 from fusion.features.table.from_arrays import table_of
+from fusion_plugins.analyses.groups.trend import trend_tests
 from fusion_plugins.models.ordinal.estimator import CumulativeLink
 
 ORDER = ["healthy", "early", "late"]
@@ -32,7 +32,7 @@ def cohort(within=False):
 
 def trends(views, labels, subjects):
     table = table_of(views, {"label": labels, "subject": subjects}, False)
-    return trend_tests(rows_of(table, None, None, ORDER)).table.set_index("feature")
+    return trend_tests(labelled_rows(table, None, None, ORDER)).table.set_index("feature")
 
 
 @pytest.fixture(scope="module")

@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from fusion.analysis.groups.subject_means import varies
-from fusion.analysis.groups.test_result import TestResult
-from fusion.analysis.groups.two_classes import paired
-from fusion.evaluation.data.dataset import starts
-from fusion.interfaces import Floats, Integers
+from fusion import Floats, Integers
+from fusion_plugins.analyses.groups.arrays import starts, varies
+from fusion_plugins.analyses.groups.test_result import TestResult
+from fusion_plugins.analyses.groups.two_classes import paired
 
 EFFECT = "Spearman's rho"
 
@@ -18,20 +17,20 @@ def between_subjects(values: Floats, target: Floats) -> TestResult:
     t = rho * np.sqrt((n - 2) / (1 - rho**2))
     # The t approximation reaches 0, but a perfect order is only one among n!.
     p = np.maximum(2 * stats.t.sf(abs(t), n - 2), 2 / special.factorial(n))
-    outcome, at = TestResult.blank(len(p)), ~np.isnan(p)
-    outcome.fill(at, test="Spearman", subjects=n[at], statistic=rho[at], p=p[at])
-    outcome.fill(at, effect=EFFECT, effect_size=rho[at])
-    return outcome
+    result, at = TestResult.blank(len(p)), ~np.isnan(p)
+    result.fill(at, test="Spearman", subjects=n[at], statistic=rho[at], p=p[at])
+    result.fill(at, effect=EFFECT, effect_size=rho[at])
+    return result
 
 
 def within_subjects(values: Floats, target: Floats, subject: Integers) -> TestResult:
-    """Each subject gives one correlation, and these are tested against zero."""
+    """Correlate within each subject, and test these correlations against zero."""
     each = np.split(np.arange(len(subject)), starts(subject)[1:])
     rho = np.array([_spearman(values[rows], target[rows]) for rows in each])
-    outcome = paired(rho)
-    at = ~np.isnan(outcome.columns["p"])
-    outcome.fill(at, effect=f"mean {EFFECT}", effect_size=np.nanmean(rho[:, at], axis=0))
-    return outcome
+    result = paired(rho)
+    at = ~np.isnan(result.columns["p"])
+    result.fill(at, effect=f"mean {EFFECT}", effect_size=np.nanmean(rho[:, at], axis=0))
+    return result
 
 
 def _spearman(values: Floats, target: Floats) -> Floats:

@@ -9,7 +9,7 @@ from statsmodels.stats.anova import AnovaRM, anova_lm
 from statsmodels.stats.multitest import multipletests
 
 import fusion
-from fusion.analysis.groups.studentised_range import tail
+from fusion_plugins.analyses.groups.studentised_range import tail
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -1,4 +1,4 @@
-"""A feature table, reduced to what is independent: a mean for each subject and label."""
+"""The rows of a feature table on which features may be tested against the label."""
 
 from __future__ import annotations
 
@@ -19,35 +19,46 @@ from fusion.features.table.schema import coordinate
 from fusion.interfaces import Floats, Integers, Mask, Task
 from fusion.spelling import one_spelling
 
-_ROUNDING = 1e-12
-
 
 @dataclass(frozen=True)
-class SubjectMeans:
-    """Rows of a feature table or means of them, with each feature once."""
+class LabelledRows:
+    """Rows of a feature table, or means of such rows, with each feature once.
+
+    Attributes
+    ----------
+    names, channels : ndarray of str
+        The name and the channel of each feature.
+    classes, sites : tuple of str
+        The names that `label` and `site` number. A continuous target has no classes.
+    values : ndarray of shape (rows, features)
+        A missing value is NaN.
+    label : ndarray of shape (rows,)
+        The number of each row's class, or its continuous target.
+    subject, sample, site : ndarray of int, of shape (rows,)
+        The number of each row's subject, sample and site.
+    source : ndarray of int, of shape (rows,)
+        Each row's position in the feature table. For a mean, it is that of one of its rows.
+    """
 
     names: NDArray[np.str_]
     channels: NDArray[np.str_]
     classes: tuple[str, ...]
-    """Empty for a continuous target."""
     sites: tuple[str, ...]
-    # One value for each row:
     values: Floats
     label: Floats
-    """The class's number, or the continuous target."""
     subject: Integers
     sample: Integers
     site: Integers
     source: Integers
-    """The row of the table; for a mean, one of its rows."""
 
-    def take(self, rows: Integers | Mask) -> SubjectMeans:
+    def take(self, rows: Integers | Mask) -> LabelledRows:
+        """Return these rows alone."""
         each = ("values", "label", "subject", "sample", "site", "source")
         return replace(self, **{name: getattr(self, name)[rows] for name in each})
 
-    def mean_by(self, *keys: Integers | Floats) -> SubjectMeans:
-        """Sorted by the keys. Missing values are passed over."""
-        group = numbered(*keys)
+    def mean_by(self, *keys: Integers | Floats) -> LabelledRows:
+        """Average the rows that agree in all keys, ignoring gaps, and sort them by the keys."""
+        group = _numbered(*keys)
         order = np.argsort(group, kind="stable")
         values, first = self.values[order], starts(group[order])
         with np.errstate(invalid="ignore"):
@@ -57,20 +68,20 @@ class SubjectMeans:
         means = np.clip(means, np.fmin.reduceat(values, first), np.fmax.reduceat(values, first))
         return replace(self.take(order[first]), values=means)
 
-    def per_subject(self, by_site: bool = False) -> SubjectMeans:
-        """Patches average into samples, and samples into each subject's mean for a label."""
+    def per_subject(self, by_site: bool = False) -> LabelledRows:
+        """Average patches into samples, and samples into a mean for each subject and label."""
         samples = self.mean_by(self.sample)
         return samples.mean_by(samples.subject, samples.label, samples.site * by_site)
 
 
-def rows_of(
+def labelled_rows(
     table: DataArray,
     positive: str | None,
     task: Task | None,
     order: Sequence[str] | None = None,
     notes: list[str] | None = None,
     site_is_factor: bool = False,
-) -> SubjectMeans:
+) -> LabelledRows:
     """Return the labelled rows, without augmented ones, copies and an external test set.
 
     With `site_is_factor`, the sites are the levels of a second factor, and are read as classes.
@@ -100,7 +111,7 @@ def rows_of(
     once = np.sort(np.unique(coordinate(table, "name"), return_index=True)[1])
     values = np.asarray(table.values[np.ix_(source, once)], dtype=float)
     values[np.isinf(values)] = np.nan
-    return SubjectMeans(
+    return LabelledRows(
         names=coordinate(table, "name")[once],
         channels=coordinate(table, "channel")[once],
         classes=outcome.classes,
@@ -108,26 +119,12 @@ def rows_of(
         values=values,
         label=label,
         subject=subject,
-        sample=numbered(subject, name, label, site),
+        sample=_numbered(subject, name, label, site),
         site=site,
         source=source,
     ).take(~coordinate(table, "external")[source])
 
 
-def numbered(*keys: Integers | Floats) -> Integers:
-    """A number from 0 for each combination of the keys, in their order."""
+def _numbered(*keys: Integers | Floats) -> Integers:
+    """Number the distinct combinations of the keys from 0, in sorted order."""
     return np.unique(np.stack(keys, axis=1), axis=0, return_inverse=True)[1]
-
-
-def varies(values: Floats) -> Mask:
-    """For each column, whether its known values differ by more than rounding."""
-    low, high = (each.reduce(values, axis=0, initial=np.nan) for each in (np.fmin, np.fmax))
-    return np.asarray(high - low > _ROUNDING * np.fmax(abs(low), abs(high)))
-
-
-def z_scores(values: Floats) -> Floats:
-    """By column. A constant one is NaN."""
-    scores, usable = np.full(values.shape, np.nan), varies(values)
-    kept = values[:, usable] / np.nanmax(abs(values[:, usable]), axis=0)
-    scores[:, usable] = (kept - np.nanmean(kept, axis=0)) / np.nanstd(kept, axis=0, ddof=1)
-    return scores

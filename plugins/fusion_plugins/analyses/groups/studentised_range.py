@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from scipy.special import gammaln, ndtr
 
-from fusion.interfaces import Floats
+from fusion import Floats
 
 _RANGES = np.linspace(0, 50, 5001)
 _NODES = np.linspace(0, 1, 129)[:, None]
@@ -13,7 +13,7 @@ _BATCH = 4096
 
 
 def tail(q: Floats, groups: int, df: Floats) -> Floats:
-    """P(Q > q). The normal range's tail is integrated over the log of the estimated deviation."""
+    """Return P(Q > q), by integrating the normal range's tail over the log of the deviation."""
     parts = []
     for start in range(0, len(q), _BATCH):
         x, v = q[start : start + _BATCH], df[start : start + _BATCH]
@@ -29,7 +29,7 @@ def tail(q: Floats, groups: int, df: Floats) -> Floats:
 
 @cache
 def _log_range_tail(groups: int) -> Floats:
-    """The chance that standard normal values span more than each of `_RANGES`."""
+    """Return the log of the chance that standard normal values span more than `_RANGES`."""
     highest = _RANGES / 2 + np.arange(-8, 8, 0.25)[:, None]
     below = ndtr(highest)
     with np.errstate(divide="ignore"):

@@ -1,6 +1,7 @@
 """Group tests and pictures, from a study to its run folder."""
 
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -8,14 +9,14 @@ import pytest
 from skimage.feature import graycomatrix
 
 import fusion
-from fusion.analysis.groups.subject_means import rows_of
-from fusion.analysis.groups.typical_samples import typical_rows
+from fusion.analysis.labelled_rows import labelled_rows
 from fusion.evaluation.data.from_table import prepare
-from fusion.pipeline.exhibits.class_differences import describe
+from fusion.features.extraction.recipe import ImageSource
 from fusion.pipeline.preflight import run_preflight
 from fusion.report.drawing.render_exhibits import render_exhibits
 from fusion.tasks import Runner
 from fusion.testing import check
+from fusion_plugins.analyses.groups.typical_samples import typical_rows
 from fusion_plugins.extractors.glcm import Glcm
 from fusion_plugins.extractors.texture.crop import crop
 from fusion_plugins.extractors.texture.matrix_exhibit import matrix
@@ -30,7 +31,10 @@ def described(manifest, cohort=None, **sections):
     found = run_preflight(study, runner, None, "run")
     table = found.extract(runner)
     data = prepare(table, study.compare, None, study.cohort.task, [])[0]
-    return render_exhibits(describe(table, data, (found.inputs.recipe, found.inputs.records)))
+    images = ImageSource(found.inputs.recipe, found.inputs.records)
+    # The group tests look at no model, so nothing needs to be fitted.
+    run = fusion.RunView(SimpleNamespace(features=table), study.compare, data, None, images, runner)
+    return render_exhibits(fusion.create(fusion.Analysis, "group_tests").analyse(run).exhibits)
 
 
 def test_the_matrix_is_that_of_scikit_image():
@@ -43,7 +47,7 @@ def test_the_matrix_is_that_of_scikit_image():
 def test_the_typical_sample_is_nearest_the_median_and_complete():
     x = np.array([[0, 0], [5, np.nan], [5.2, 5], [4.9, 6], [40, 9], [1, 1], [2, 2], [9, 9]])
     table = fusion.compare({"v": x}, list("aaaaabbb"), range(8), **QUICK).features
-    assert typical_rows(rows_of(table, None, None)) in ({"a": 2, "b": 6}, {"a": 3, "b": 6})
+    assert typical_rows(labelled_rows(table, None, None)) in ({"a": 2, "b": 6}, {"a": 3, "b": 6})
 
 
 def test_several_glcm_sets_give_one_exhibit_of_patches_that_are_not_augmented(

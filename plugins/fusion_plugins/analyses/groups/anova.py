@@ -7,11 +7,10 @@ from itertools import combinations
 import numpy as np
 from scipy import stats
 
-from fusion.analysis.groups.studentised_range import tail
-from fusion.analysis.groups.subject_means import numbered, varies
-from fusion.analysis.groups.test_result import TestResult
-from fusion.evaluation.data.dataset import starts
-from fusion.interfaces import Floats, Integers
+from fusion import Floats, Integers
+from fusion_plugins.analyses.groups.arrays import numbered, starts, varies
+from fusion_plugins.analyses.groups.studentised_range import tail
+from fusion_plugins.analyses.groups.test_result import TestResult
 
 MOST_LEVELS_COMPARED = 10
 _TINY = 1e-9
@@ -22,15 +21,18 @@ class Factor:
     name: str
     levels: Sequence[str]
     level: Integers
-    """Of each row."""
+    """The number of each row's level."""
 
 
 Terms = dict[tuple[str, str], TestResult]
-"""By term and, for Tukey's test, by the pair of its levels."""
+"""Results by the name of the term and, for Tukey's test, the pair of levels that it compares."""
 
 
 def anova(values: Floats, factors: Sequence[Factor], blocks: Integers | None = None) -> Terms:
-    """Of one or two factors. `blocks` gives each row's subject, in order, where they repeat."""
+    """Test each feature against one or two factors.
+
+    Where subjects have several rows, `blocks` gives each row's subject, in ascending order.
+    """
     features = values.shape[1]
     designs = [np.eye(len(factor.levels))[factor.level] for factor in factors]
     names = [factor.name for factor in factors]
@@ -58,9 +60,9 @@ def anova(values: Floats, factors: Sequence[Factor], blocks: Integers | None = N
         for term, design in enumerate(x):
             # Each term is adjusted for the main effects other than itself.
             if others := [each for n, each in enumerate(x[: len(factors)]) if n != term]:
-                basis = _decomposed(np.hstack(others))[0]
+                basis = _decompose(np.hstack(others))[0]
                 design = design - basis @ (basis.T @ design)
-            u, s, vt = _decomposed(design)
+            u, s, vt = _decompose(design)
             fitted = u.T @ y
             squares[term, at], df[term, at] = (fitted**2).sum(axis=0), len(s) or np.nan
             if term < len(factors):
@@ -68,7 +70,7 @@ def anova(values: Floats, factors: Sequence[Factor], blocks: Integers | None = N
                 contrasts[abs((contrasts**2).sum(axis=1) - 2) > _TINY] = np.nan  # Not estimable.
                 estimates[term][0][:, at] = contrasts / s @ fitted
                 estimates[term][1][:, at] = ((contrasts / s) ** 2).sum(axis=1)[:, None]
-        basis = _decomposed(x[-1])[0]
+        basis = _decompose(x[-1])[0]
         left = ((y - basis @ (basis.T @ y)) ** 2).sum(axis=0)
         squares[-1, at] = np.where(left > _TINY**2 * (y**2).sum(axis=0), left, np.nan)
         df[-1, at] = len(rows) - len(first) - basis.shape[1] or np.nan
@@ -82,13 +84,13 @@ def anova(values: Floats, factors: Sequence[Factor], blocks: Integers | None = N
         f = squares[term] / df[term] / error
         share = squares[term] / (squares[term] + squares[-1])
         p = stats.f.sf(f, df[term], df[-1])
-        terms[name, ""] = _outcome(test, subjects, f, p, "partial eta squared", share)
+        terms[name, ""] = _result(test, subjects, f, p, "partial eta squared", share)
     for factor, compared, estimate in zip(factors, pairs, estimates, strict=True):
         for (a, b), difference, variance in zip(compared, *estimate, strict=True):
             q, size = abs(difference) / np.sqrt(error * variance / 2), difference / np.sqrt(error)
             p = tail(q, len(factor.levels), df[-1])
             pair = f"{factor.levels[b]} - {factor.levels[a]}"
-            terms[factor.name, pair] = _outcome("Tukey", subjects, q, p, "Cohen's d", size)
+            terms[factor.name, pair] = _result("Tukey", subjects, q, p, "Cohen's d", size)
     return terms
 
 
@@ -97,16 +99,16 @@ def _pairs(levels: int) -> Integers:
     return np.array(list(combinations(compared, 2)), int).reshape(-1, 2)
 
 
-def _decomposed(design: Floats) -> tuple[Floats, Floats, Floats]:
-    """The singular value decomposition, cut to the rank."""
+def _decompose(design: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the singular value decomposition without its zero singular values."""
     u, s, vt = np.linalg.svd(design, full_matrices=False)
     return u[:, s > _TINY], s[s > _TINY], vt[s > _TINY]
 
 
-def _outcome(
+def _result(
     test: str, subjects: Integers, statistic: Floats, p: Floats, effect: str, size: Floats
 ) -> TestResult:
-    outcome, at = TestResult.blank(len(p)), ~np.isnan(p)
-    outcome.fill(at, test=test, subjects=subjects[at], statistic=statistic[at], p=p[at])
-    outcome.fill(at, effect=effect, effect_size=size[at])
-    return outcome
+    result, at = TestResult.blank(len(p)), ~np.isnan(p)
+    result.fill(at, test=test, subjects=subjects[at], statistic=statistic[at], p=p[at])
+    result.fill(at, effect=effect, effect_size=size[at])
+    return result

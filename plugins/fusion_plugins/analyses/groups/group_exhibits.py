@@ -8,18 +8,17 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from scipy.special import stdtrit
 
-from fusion.analysis.groups.choose_tests import LABEL, Tests
-from fusion.analysis.groups.subject_means import SubjectMeans, varies, z_scores
-from fusion.evaluation.data.dataset import starts
-from fusion.interfaces import Exhibit
-from fusion.report.drawing.style import COLOURS, GREY, INK, label, labels, room_for
+from fusion import Exhibit, LabelledRows
+from fusion.drawing import COLOURS, GREY, INK, label, labels, room_for
+from fusion_plugins.analyses.groups.arrays import starts, varies, z_scores
+from fusion_plugins.analyses.groups.choose_tests import LABEL, Tests
 
 MOST_TESTS, MOST_SCATTERS, MOST_NAMED, MOST_COLUMNS, MOST_BANDS = 8, 3, 50, 800, 20
 Z_LIMIT = 3
 
 
 def of_label(tests: Tests) -> pd.DataFrame:
-    """One row for each feature, with the smallest p first."""
+    """Return the tests of the label alone: a row for each feature, with the smallest p first."""
     return tests.table[(tests.table["term"] == LABEL) & (tests.table["pair"] == "")]
 
 
@@ -44,8 +43,8 @@ def site_exhibit(tests: Tests) -> Exhibit:
     return Exhibit("group_tests_by_site", "Group tests by site", caption, _filled(tests.table))
 
 
-def matrix_exhibit(means: SubjectMeans, subjects: list[str]) -> Exhibit:
-    """`subjects` names each of the `means`."""
+def matrix_exhibit(means: LabelledRows, subjects: list[str]) -> Exhibit:
+    """Show the z-score of every feature in every subject. `subjects` names the `means`."""
     rows = np.argsort(means.label, kind="stable")
     channel = pd.factorize(means.channels)[0]
     columns = np.argsort(channel, kind="stable")
@@ -87,7 +86,7 @@ def _filled(table: pd.DataFrame) -> pd.DataFrame:
     return table if (table["pair"] != "").any() else table.drop(columns=["term", "pair"])
 
 
-def _dots(means: SubjectMeans, tested: pd.DataFrame, figure: Figure) -> None:
+def _dots(means: LabelledRows, tested: pd.DataFrame, figure: Figure) -> None:
     top, count = tested.head(MOST_TESTS), len(means.classes)
     scores = z_scores(means.values[:, pd.Index(means.names).get_indexer(pd.Index(top["feature"]))])
     names, height = labels(top["feature"]), 1.3 + len(top) * (0.14 + 0.16 * count)
@@ -115,7 +114,7 @@ def _dots(means: SubjectMeans, tested: pd.DataFrame, figure: Figure) -> None:
         text.set_text(label(name))
 
 
-def _scatters(means: SubjectMeans, tested: pd.DataFrame, figure: Figure) -> None:
+def _scatters(means: LabelledRows, tested: pd.DataFrame, figure: Figure) -> None:
     top = tested.head(MOST_SCATTERS)
     figure.set_size_inches(9, 3)
     panels = figure.subplots(1, len(top), squeeze=False)[0]

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import stats
 
-from fusion.analysis.groups.subject_means import numbered, varies
-from fusion.analysis.groups.test_result import TestResult
-from fusion.interfaces import Floats, Integers, Mask
+from fusion import Floats, Integers, Mask
+from fusion_plugins.analyses.groups.arrays import numbered, varies
+from fusion_plugins.analyses.groups.test_result import TestResult
 
 LEVEL = 0.05
 """Of the tests that choose the test."""
@@ -15,8 +15,8 @@ _MOST_EXACT, _MOST_EXACT_PAIRS = 8, 50
 
 
 def independent(first: Floats, second: Floats) -> TestResult:
-    """Each is (subjects, features). Effects are positive where `second` is higher."""
-    outcome = TestResult.blank(first.shape[1])
+    """Compare two (subjects, features) arrays. An effect is positive if `second` is higher."""
+    result = TestResult.blank(first.shape[1])
     for at, (a, b) in _without_gaps(first, second):
         m, n = len(a), len(b)
         var_a, var_b = a.var(axis=0, ddof=1), b.var(axis=0, ddof=1)
@@ -27,7 +27,7 @@ def independent(first: Floats, second: Floats) -> TestResult:
         welch = error**2 / ((var_a / m) ** 2 / (m - 1) + (var_b / n) ** 2 / (n - 1))
         difference = b.mean(axis=0) - a.mean(axis=0)
         t = difference / np.sqrt(error)
-        outcome.fill(
+        result.fill(
             at,
             test=np.where(equal, "Student", "Welch"),
             subjects=m + n,
@@ -39,31 +39,31 @@ def independent(first: Floats, second: Floats) -> TestResult:
         exact = _untied(np.vstack([a, b])) & (min(m, n) <= _MOST_EXACT)
         for method, which in _by_method(~(_normal(a) & _normal(b)), exact):
             u, p = stats.mannwhitneyu(b[:, which], a[:, which], method=method)  # type: ignore[call-overload]
-            outcome.fill(at[which], test="Mann-Whitney", statistic=u, p=p)
-            outcome.fill(at[which], effect="rank-biserial r", effect_size=2 * u / (m * n) - 1)
-    return outcome
+            result.fill(at[which], test="Mann-Whitney", statistic=u, p=p)
+            result.fill(at[which], effect="rank-biserial r", effect_size=2 * u / (m * n) - 1)
+    return result
 
 
 def paired(differences: Floats) -> TestResult:
-    """Whether each subject's difference, in (subjects, features), centres on zero."""
-    outcome = TestResult.blank(differences.shape[1])
+    """Test whether the differences, which are (subjects, features), centre on zero."""
+    result = TestResult.blank(differences.shape[1])
     for at, (d,) in _without_gaps(differences):
         n, size = len(d), d.mean(axis=0) / d.std(axis=0, ddof=1)
         t = size * np.sqrt(n)
-        outcome.fill(at, test="paired t", subjects=n, statistic=t, p=2 * stats.t.sf(abs(t), n - 1))
-        outcome.fill(at, effect="Cohen's dz", effect_size=size)
+        result.fill(at, test="paired t", subjects=n, statistic=t, p=2 * stats.t.sf(abs(t), n - 1))
+        result.fill(at, effect="Cohen's dz", effect_size=size)
         exact = _untied(abs(d)) & d.all(axis=0) & (n <= _MOST_EXACT_PAIRS)
         for method, which in _by_method(~_normal(d), exact):
             w, p = stats.wilcoxon(d[:, which], method=method, correction=True)  # type: ignore[call-overload]
             moved = np.count_nonzero(d[:, which], axis=0)
             signed = np.sign(d[:, which]) * (stats.rankdata(abs(d[:, which]), axis=0) - n + moved)
-            outcome.fill(at[which], test="Wilcoxon", statistic=w, p=p, effect="rank-biserial r")
-            outcome.fill(at[which], effect_size=2 * signed.sum(axis=0) / (moved * (moved + 1)))
-    return outcome
+            result.fill(at[which], test="Wilcoxon", statistic=w, p=p, effect="rank-biserial r")
+            result.fill(at[which], effect_size=2 * signed.sum(axis=0) / (moved * (moved + 1)))
+    return result
 
 
 def _without_gaps(*groups: Floats) -> Iterator[tuple[Integers, list[Floats]]]:
-    """The features that have equally many known values in each group, and those values."""
+    """Yield batches of features with the same counts of known values, and those values."""
     counts = [np.count_nonzero(~np.isnan(group), axis=0) for group in groups]
     whole = np.vstack(groups)
     # A single group is compared with zero, so a constant difference still counts.
@@ -77,7 +77,7 @@ def _without_gaps(*groups: Floats) -> Iterator[tuple[Integers, list[Floats]]]:
 
 
 def _normal(values: Floats) -> Mask:
-    """By Shapiro and Wilk. Two values give no evidence against it, unless they are equal."""
+    """Return which columns pass the Shapiro-Wilk test. Two different values always pass."""
     normal = varies(values)
     if len(values) > 2 and normal.any():
         normal[normal] = stats.shapiro(values[:, normal], axis=0).pvalue >= LEVEL

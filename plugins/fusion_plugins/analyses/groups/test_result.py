@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.interfaces import Integers, Mask
+from fusion import Integers, Mask
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,10 @@ import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.figure import Figure
 
-from fusion.analysis.groups.choose_tests import Tests
-from fusion.analysis.groups.subject_means import SubjectMeans
-from fusion.analysis.groups.trend import by_stage, relative
-from fusion.interfaces import Exhibit
-from fusion.report.drawing.style import COLOURS, INK, label, labels
+from fusion import Exhibit, LabelledRows
+from fusion.drawing import COLOURS, INK, label, labels
+from fusion_plugins.analyses.groups.choose_tests import Tests
+from fusion_plugins.analyses.groups.trend import by_stage, relative
 
 EACH_WAY, MOST_SEGMENTS, MOST_LEVEL_LETTERS = 3, 32, 32
 
@@ -43,7 +42,7 @@ def trend_exhibit(tests: Tests) -> Exhibit:
 
 
 def map_exhibit(tests: Tests, groups: Mapping[str, str], grouping: str) -> Exhibit:
-    """`groups` gives each feature's value of the tag `grouping`."""
+    """Show the segmental map. `groups` gives each feature's value of the tag `grouping`."""
     names = tests.table["feature"]
     shares = by_stage(relative(tests.means)).loc[names].reset_index(drop=True)
     about = pd.DataFrame({"feature": names, "group": names.map(groups)})
@@ -62,7 +61,7 @@ def map_exhibit(tests: Tests, groups: Mapping[str, str], grouping: str) -> Exhib
     return Exhibit("segmental_map", "Segmental feature map", caption, table, draw)
 
 
-def _trends(means: SubjectMeans, shown: pd.DataFrame, figure: Figure) -> None:
+def _trends(means: LabelledRows, shown: pd.DataFrame, figure: Figure) -> None:
     lines = -(-len(shown) // EACH_WAY)
     figure.set_size_inches(9, 2.9 * lines)
     spread = np.random.default_rng(0).uniform(-0.15, 0.15, len(means.label))

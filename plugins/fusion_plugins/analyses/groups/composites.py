@@ -1,6 +1,6 @@
 """A typical sample of each class: its channels side by side, and laid over each other."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,20 +9,19 @@ import pandas as pd
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
-from fusion.analysis.groups.typical_samples import Typical
-from fusion.cohort.images.grids import same_grid
-from fusion.interfaces import Exhibit
-from fusion.report.drawing.image_panels import (
+from fusion import Exhibit, RowImages, same_grid
+from fusion.drawing import (
     GAP,
+    GREY,
     WIDTH,
     Plane,
     in_grey,
+    label,
     limits_of,
     panel,
     plane_of,
     sheet,
 )
-from fusion.report.drawing.style import GREY, label
 
 TINTS = {"green": "#00ff00", "magenta": "#ff00ff", "blue": "#0070ff"}
 MOST_CHANNELS = 5
@@ -30,12 +29,13 @@ _HEAD, _TITLE = 0.42, 0.26
 """In inches."""
 
 
-def composite_exhibit(typical: Sequence[Typical], order: Sequence[str]) -> Exhibit:
-    """`order` lists the channels that matter most first."""
-    present = dict.fromkeys(name for each in typical for name in each.originals)
+def composite_exhibit(by_group: Mapping[str, RowImages], order: Sequence[str]) -> Exhibit:
+    """Show each group's typical sample. `order` lists the channels that matter most first."""
+    typical = list(by_group.values())
+    present = dict.fromkeys(name for each in typical for name in each.channels)
     channels = [name for name in {**dict.fromkeys(order), **present} if name in present]
     shown = channels[:MOST_CHANNELS]
-    planes = [{c: plane_of(*t.originals[c]) for c in shown if c in t.originals} for t in typical]
+    planes = [{c: plane_of(*t.channels[c]) for c in shown if c in t.channels} for t in typical]
     limits = {c: limits_of([each[c] for each in planes if c in each]) for c in shown}
     overlaid = _overlaid(planes, shown)
     made = [name for name in shown if any(name in each.made for each in typical)]
@@ -58,19 +58,19 @@ def composite_exhibit(typical: Sequence[Typical], order: Sequence[str]) -> Exhib
         caption += f" In the composite, {tints}."
     table = pd.DataFrame(
         [
-            (each.group, each.prepared.sample.name, name, *limits[name])
-            for each, found in zip(typical, planes, strict=True)
+            (group, each.name, name, *limits[name])
+            for (group, each), found in zip(by_group.items(), planes, strict=True)
             for name in found
         ],
         columns=["group", "sample", "channel", "black", "white"],
     )
-    titles = [f"{label(each.group)}: {label(each.prepared.sample.name)}" for each in typical]
+    titles = [f"{label(group)}: {label(each.name)}" for group, each in by_group.items()]
     draw = partial(_draw, titles, planes, limits, overlaid)
     return Exhibit("composites", "Typical samples", caption, table, draw)
 
 
 def _overlaid(planes: Sequence[dict[str, Plane]], channels: Sequence[str]) -> list[str]:
-    """The first channels that lie pixel on pixel in every sample."""
+    """Return the first channels that share one grid and slice in every sample."""
 
     def aligned(a: str, b: str) -> bool:
         pairs = [(each.get(a), each.get(b)) for each in planes]
