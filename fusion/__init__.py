@@ -11,6 +11,7 @@ __version__ = "0.2.0"
 if TYPE_CHECKING:
     from fusion.analysis.labelled_rows import LabelledRows as LabelledRows
     from fusion.analysis.row_images import RowImages as RowImages
+    from fusion.analysis.small_folds import SmallFold as SmallFold
     from fusion.api import *  # noqa: F403
     from fusion.api.estimators.strategy import StrategyClassifier as StrategyClassifier
     from fusion.api.estimators.strategy import StrategyRegressor as StrategyRegressor
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from fusion.cohort.images.read import read_image as read_image
     from fusion.errors import InputError as InputError
     from fusion.errors import PluginError as PluginError
+    from fusion.evaluation.search.candidates import Candidate as Candidate
+    from fusion.evaluation.search.candidates import Method as Method
     from fusion.features.cache.store import CacheInfo as CacheInfo
     from fusion.features.cache.store import cache_info as cache_info
     from fusion.features.cache.store import clear_cache as clear_cache
@@ -58,6 +61,8 @@ _PUBLIC = {
     "MaskMetric SpectrumMetric Step Strategy Subset Task Training Trial FileColumn TableFormat "
     "MICROMETRES RGB as_image check_size scale_bar spacing_of",
     "interfaces.analysis": "Analysis Findings ReportSection",
+    "analysis.small_folds": "SmallFold",
+    "evaluation.search.candidates": "Candidate Method",
     "pipeline.run_view": "RunView",
     "report.drawing.render_exhibits": "try_exhibits",
     "analysis.labelled_rows": "LabelledRows",

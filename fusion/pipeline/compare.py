@@ -128,13 +128,6 @@ def compare_table(
         notes=notes,
     )
     exhibits = step_exhibits(table, *images) if images else []
-    if settings.explain:
-        from fusion.pipeline.exhibits.model_importance import (  # It brings matplotlib and more.
-            Evidence,
-            explain,
-        )
-
-        exhibits += explain(Evidence(table, whole, evaluation, images, runner))
     predictions = tables.predictions(evaluation, runner)
     record = RunData(
         sections=[],

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from xarray import DataArray
 
 from fusion.analysis.labelled_rows import LabelledRows, labelled_rows
+from fusion.analysis.refitting import Refitting
 from fusion.analysis.row_images import RowImages, open_row
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
@@ -26,7 +28,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-class RunView:
+class RunView(Refitting):
     """A finished comparison, as an analysis sees it.
 
     Arrays cannot be written to, and tables and dicts are copies, so an analysis cannot alter the
@@ -42,8 +44,8 @@ class RunView:
         images: ImageSource | None,
         runner: Runner,
     ) -> None:
-        self._record, self._settings, self._evaluation = record, settings, evaluation
-        self._whole, self._images, self._runner = whole, images, runner
+        super().__init__(evaluation, runner)
+        self._record, self._settings, self._whole, self._images = record, settings, whole, images
 
     @property
     def table(self) -> DataArray:
@@ -52,7 +54,7 @@ class RunView:
         coords = {name: (c.dims, _read_only(c.values)) for name, c in table.coords.items()}
         return DataArray(_read_only(table.values), coords, table.dims, attrs=deepcopy(table.attrs))
 
-    @property
+    @cached_property
     def data(self) -> Dataset:
         """The rows that were fitted, as arrays, with their outcome and each feature set."""
         data = self._evaluation.plan.search_space.data

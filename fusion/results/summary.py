@@ -13,7 +13,6 @@ import pandas as pd
 
 import fusion
 from fusion.analysis.confounding import sites_and_missing
-from fusion.analysis.importance.selection_stability import selection
 from fusion.analysis.views import contributions
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
@@ -91,7 +90,7 @@ def summarise(
         "failed": [
             describe(each) | {"reason": why} for each, why in evaluation.scoreboard.failed.items()
         ],
-        "selection": selection(evaluation),
+        "selection": None,  # An analysis fills it in.
         "sites": sites_and_missing.sites(evaluation, harmonised),
         "scheme": plan.scheme,
         "splits": len(evaluation.scoreboard.splits),

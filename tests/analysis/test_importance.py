@@ -15,24 +15,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fusion
-from fusion.analysis.importance import feature_blocks, permutation, shap, subsampled_folds
-from fusion.analysis.importance.impurity import impurity
-from fusion.analysis.views.greedy_paths import greedy_paths
-from fusion.analysis.views.strategy_exhibits import strategy_exhibits
-from fusion.evaluation.evaluate import evaluate
-from fusion.evaluation.plan import make_plan
-from fusion.report.sections.importance import shap_exhibits
-from fusion.study import Compare
-from fusion.tasks import Runner
+from fusion.analysis import small_folds
+from fusion_plugins.analyses.importance import feature_blocks, permutation, shap
+from tests.analysis.views import tables_of, view_of
 from tests.folds import dataset, random_cohort
 
 QUICK = {"repeats": 1, "nested": False, "permutations": 0}
-ALONE = Runner(1)
 
 
 def evaluated(cohort, **settings):
-    settings = Compare.checked({"models": ["ridge"], **QUICK, **settings})
-    return evaluate(make_plan(dataset(**cohort), settings, []), ALONE)
+    return view_of(dataset(**cohort), **{"models": ["ridge"], **QUICK, **settings})
 
 
 def planted(task="binary", subjects=36, patches=3, seed=0):
@@ -49,8 +41,8 @@ def planted(task="binary", subjects=36, patches=3, seed=0):
     return {"views": views, "labels": label[subject], "subjects": subject, "task": task}
 
 
-def first_excerpt(evaluation, rows=100):
-    return subsampled_folds.excerpts(evaluation, evaluation.ranking[0].family, rows)[0]
+def first_fold(run, rows=100):
+    return run.small_folds(run.ranking[0].family, rows)[0]
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
@@ -80,27 +72,26 @@ def test_the_planted_feature_and_view_come_out_on_top(task):
 
 def test_impurity_is_scikit_learns_and_uses_the_runs_own_trees():
     forest = {"use": "rf", "trees": 7}
-    evaluation = evaluated(planted(), models=["ridge", forest], folds=2)
-    data, found = evaluation.plan.search_space.data, impurity(evaluation, ALONE)
+    run = evaluated(planted(), models=["ridge", forest], folds=2)
+    data, found = run.data, tables_of("impurity", run)
     reference = RandomForestClassifier(7, random_state=0)
     reference.fit(data.sets["default"].values, data.targets[:, 0])
-    assert not found.stands_in
-    assert np.allclose(found.by_feature.importance, reference.feature_importances_)
+    assert np.allclose(found["impurity_by_feature"].importance, reference.feature_importances_)
     assert np.allclose(
-        found.by_channel.importance, reference.feature_importances_.reshape(3, 4).sum(1)
+        found["impurity_by_channel"].importance, reference.feature_importances_.reshape(3, 4).sum(1)
     )
 
 
 def test_permutation_importance_agrees_with_scikit_learn_for_one_row_a_subject():
-    part = first_excerpt(evaluated(planted("regression", 60, 1), metrics=["mae"]))
+    part = first_fold(evaluated(planted("regression", 60, 1), metrics=["mae"]))
     fold = part.fold
     model = Ridge(alpha=12).fit(np.hstack(fold.train), fold.targets[:, 0])
-    truth = part.search_space.data.targets[fold.test_rows, 0]
+    truth = part.data.targets[fold.test_rows, 0]
     scoring = "neg_mean_absolute_error"
     reference = permutation_importance(
         model, np.hstack(fold.test), truth, scoring=scoring, n_repeats=100, random_state=0
     )
-    (lost,) = permutation.losses([(np.arange(12), 2000)], part)
+    (lost,) = permutation.measure_losses([(np.arange(12), 2000)], part)
     error = reference.importances_std / np.sqrt(100)
     assert (np.abs(lost.mean(axis=0) - reference.importances_mean) < 4 * error).all()
     assert reference.importances_mean.max() > 20 * error.max()
@@ -109,7 +100,9 @@ def test_permutation_importance_agrees_with_scikit_learn_for_one_row_a_subject()
 def test_a_subject_takes_all_its_values_from_one_other():
     subject = np.repeat([2, 3, 7, 8], [1, 5, 2, 4])
     for seed in range(10):
-        donor = subject[permutation.donors(subject, np.arange(12), np.random.default_rng(seed))]
+        donor = subject[
+            permutation.choose_donors(subject, np.arange(12), np.random.default_rng(seed))
+        ]
         pairs = set(zip(subject, donor, strict=True))
         assert sorted(given for _, given in pairs) == [2, 3, 7, 8]
 
@@ -119,8 +112,8 @@ def test_paired_samples_do_not_keep_their_label_through_an_exchange():
     label, subject = np.tile([0, 1, 1, 1], 20), np.repeat(np.arange(20), 4)
     views = {"a": rng.normal(size=(80, 1)) + 9 * label[:, None]}
     cohort = {"views": views, "labels": label, "subjects": subject, "sample": label}
-    found = permutation.reliance(evaluated(cohort), ALONE)
-    assert found.by_view.importance[0] > 0.3
+    found = tables_of("permutation", evaluated(cohort))
+    assert found["permutation_by_view"].importance[0] > 0.3
 
 
 def enumerated(answers, row, values, background):
@@ -145,24 +138,24 @@ def enumerated(answers, row, values, background):
 )
 def test_shap_values_approach_an_exact_enumeration(strategy, model):
     cohort = random_cohort(1, widths=(3, 3), subjects=20)
-    part = first_excerpt(evaluated(cohort, strategies=[strategy], models=[model]))
+    part = first_fold(evaluated(cohort, strategies=[strategy], models=[model]))
     values = np.hstack(part.fold.test)[:3]
-    background = shap.summarised(np.hstack(part.fold.train), 0)
+    background = shap.summarise_background(np.hstack(part.fold.train), 0)
     found, _, predicted = shap.shap_values(
-        part.answers, (values, np.arange(3)), background, np.arange(6), 300, 0
+        part.predict, (values, np.arange(3)), background, np.arange(6), 300, 0
     )
-    exact = np.array([enumerated(part.answers, row, values, background) for row in range(3)])
+    exact = np.array([enumerated(part.predict, row, values, background) for row in range(3)])
     assert np.abs(found[..., 0] - exact).max() < 0.05 * np.abs(exact).max()
     plain = part.search_space.predict_rows(part.fold, part.family, [(0, 1)])[0]
     assert np.allclose(predicted, plain[:3])
 
 
 def test_shap_values_of_a_linear_model_are_exact_for_all_of_many_features():
-    part = first_excerpt(evaluated(random_cohort(0, widths=(100, 50), subjects=30)), 20)
+    part = first_fold(evaluated(random_cohort(0, widths=(100, 50), subjects=30)), 20)
     train, values = np.hstack(part.fold.train), np.hstack(part.fold.test)
     asked = values, np.arange(len(values))
     found, base, _ = shap.shap_values(
-        part.answers, asked, shap.summarised(train, 0), np.arange(150), 1, 0
+        part.predict, asked, shap.summarise_background(train, 0), np.arange(150), 1, 0
     )
     model = Ridge(alpha=150).fit(train, part.fold.targets[:, 0])
     assert np.allclose(found[..., 0], model.coef_ * (values - train.mean(axis=0)), atol=1e-12)
@@ -174,62 +167,63 @@ def test_shap_values_of_a_linear_model_are_exact_for_all_of_many_features():
 def test_the_caption_warns_when_shap_values_are_mostly_sampling_noise(model, noisy, monkeypatch):
     monkeypatch.setattr(shap, "MOST_GROWTH", 1)
     cohort = random_cohort(0, widths=(100, 100), subjects=30)
-    found = shap.attribution(evaluated(cohort, models=[model]), ALONE)
-    assert shap_exhibits(found)[0].caption.startswith("Do not read") == noisy
+    found = shap.estimate_shap(evaluated(cohort, models=[model]))
+    assert shap._make_exhibits(found)[0].caption.startswith("Do not read") == noisy
     assert noisy or found.noise < 1e-12
 
 
 def test_noisy_shap_values_get_more_orders(monkeypatch):
-    evaluation = evaluated(random_cohort(0, widths=(30, 30), subjects=30), models=["knn"])
-    refined = shap.attribution(evaluation, ALONE)
+    run = evaluated(random_cohort(0, widths=(30, 30), subjects=30), models=["knn"])
+    refined = shap.estimate_shap(run)
     monkeypatch.setattr(shap, "MOST_GROWTH", 1)
-    assert refined.noise < shap.attribution(evaluation, ALONE).noise / 2
+    assert refined.noise < shap.estimate_shap(run).noise / 2
 
 
 @pytest.mark.parametrize("strategy", ["concatenation", "stacking", "greedy", "late", "kernel"])
 def test_batching_changes_no_prediction(strategy, monkeypatch):
-    evaluation = evaluated(random_cohort(2, missing=True), strategies=[strategy])
-    part = first_excerpt(evaluation)
+    run = evaluated(random_cohort(2, missing=True), strategies=[strategy])
+    part = first_fold(run)
     plain = part.search_space.predict_rows(replace(part.fold), part.family, [(0, 1, 2)])[0]
-    monkeypatch.setattr(subsampled_folds, "CELLS_AT_ONCE", 20)
+    monkeypatch.setattr(small_folds, "CELLS_AT_ONCE", 20)
     values = np.hstack(part.fold.test)
     lines = [(values[[row]], np.array([row])) for row in range(len(values))]
-    assert np.allclose(part.answers(lines), plain)
+    assert np.allclose(part.predict(lines), plain)
 
 
 def test_only_the_test_sets_own_rows_are_explained_and_it_never_trains():
     cohort = planted(patches=4)
     test, augmented = cohort["subjects"] >= 26, np.arange(144) % 4 > 1
-    evaluation = evaluated({**cohort, "external": test, "augmented": augmented})
-    rows = shap.attribution(evaluation, ALONE).rows
+    run = evaluated({**cohort, "external": test, "augmented": augmented})
+    rows = shap.estimate_shap(run).rows
     assert rows.subject.astype(int).value_counts().to_dict() == dict.fromkeys(range(26, 36), 2)
-    assert len(first_excerpt(evaluation).fold.targets) == impurity(evaluation, ALONE).rows == 104
+    whole = run.training_fold(run.ranking[0].family)
+    assert len(first_fold(run).fold.targets) == len(whole.fold.targets) == 104
 
 
 def test_a_large_cohort_is_cut_to_the_caps_and_keeps_its_classes():
-    evaluation = evaluated(planted("multiclass", 4000, 1))
-    parts = subsampled_folds.excerpts(evaluation, evaluation.ranking[0].family, 100)
+    run = evaluated(planted("multiclass", 4000, 1))
+    parts = run.small_folds(run.ranking[0].family, 100)
     assert [len(part.fold.targets) for part in parts] == [2000] * 5
     for part in parts:
-        assert sorted(part.search_space.data.targets[part.fold.test_rows].sum(axis=0)) == [6, 7, 7]
+        assert sorted(part.data.targets[part.fold.test_rows].sum(axis=0)) == [6, 7, 7]
 
 
 def test_very_wide_sets_are_explained_in_blocks_within_views(monkeypatch):
     monkeypatch.setattr(feature_blocks, "MOST_SINGLE_FEATURES", 7)
-    found = shap.attribution(evaluated(planted()), ALONE)
+    found = shap.estimate_shap(evaluated(planted()))
     assert list(found.features.view) == list("aabbcc")
     assert found.features.feature[np.abs(found.values).mean(axis=(0, 2)).argmax()] == "b_w to b_y"
     assert np.allclose(found.base + found.values.sum(axis=1), found.predicted)
 
 
 def test_conditional_probability_follows_from_the_runs_own_predictions():
-    evaluation = evaluated(random_cohort(3, subjects=40), strategies=["stacking"])
-    scoreboard, truth = evaluation.scoreboard, evaluation.plan.search_space.data.truth
+    run = evaluated(random_cohort(3, subjects=40), strategies=["stacking"])
+    scoreboard, truth = run._evaluation.scoreboard, run.data.truth
     right = np.hstack([((h.predicted > 0.5) == truth[h.units])[..., 0] for h in scoreboard.held])
     by_views = {each.views: right[place] for each, place in scoreboard.place.items()}
-    ((_, exhibit),) = strategy_exhibits(evaluation, ALONE)
+    (table,) = tables_of("strategies", run).values()
     expected = {f"v{view}": by_views[view,][by_views[0, 1, 2]].mean() for view in range(3)}
-    assert dict(exhibit.table[["view", "probability"]].values) == pytest.approx(expected)
+    assert dict(table[["view", "probability"]].values) == pytest.approx(expected)
     assert len(set(expected.values())) > 1
 
 
@@ -242,11 +236,11 @@ def test_greedy_paths_are_scikit_learns(settings):
     cohort["views"] = {name: values[first] for name, values in cohort["views"].items()}
     cohort |= {"labels": cohort["labels"][first], "subjects": np.arange(40)}
     weak = {"use": "ridge", "penalty": 1e-9}
-    evaluation = evaluated(cohort, models=[weak], metrics=["mae"], **settings)
-    data, before = evaluation.plan.search_space.data, evaluation.scoreboard.candidates
-    steps = greedy_paths(evaluation, ALONE).steps
-    assert evaluation.scoreboard.candidates == before
-    folds = [(s.train.nonzero()[0], s.test.nonzero()[0]) for s in evaluation.scoreboard.splits]
+    run = evaluated(cohort, models=[weak], metrics=["mae"], **settings)
+    data, before = run.data, run._evaluation.scoreboard.candidates
+    steps = tables_of("greedy_paths", run)["greedy_paths"]
+    assert run._evaluation.scoreboard.candidates == before
+    folds = [(s.train.nonzero()[0], s.test.nonzero()[0]) for s in run.splits]
     for step in steps.query("size < 4").itertuples():
         selector = SequentialFeatureSelector(
             make_pipeline(StandardScaler(), Ridge(1e-9)),
@@ -269,8 +263,8 @@ def test_the_smallest_cohort_with_one_feature_is_explained():
 
 def test_workers_change_nothing(monkeypatch):
     monkeypatch.setattr("fusion.tasks.WORTH_PROCESSES", 0)
-    evaluation = evaluated(planted())
-    one, two = (shap.attribution(evaluation, Runner(jobs)) for jobs in (1, 2))
+    runs = [evaluated(planted(), jobs=jobs) for jobs in (1, 2)]
+    one, two = map(shap.estimate_shap, runs)
     assert np.array_equal(one.values, two.values)
-    one, two = (permutation.reliance(evaluation, Runner(jobs)) for jobs in (1, 2))
-    assert one.by_feature.equals(two.by_feature)
+    one, two = (tables_of("permutation", run)["permutation_by_feature"] for run in runs)
+    assert one.equals(two)

@@ -8,7 +8,7 @@ from sklearn.feature_selection import SelectKBest, f_classif
 
 import fusion
 from benchmarks.cohorts import held_out_subjects, simulate
-from fusion.analysis.importance.selection_stability import stability
+from fusion_plugins.analyses.selection_stability import stability
 
 QUICK = {"models": "ridge", "repeats": 1, "permutations": 0, "jobs": 1, "nested": False}
 

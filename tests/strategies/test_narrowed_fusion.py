@@ -7,14 +7,9 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 
 from fusion import Model, Selector, Strategy, create
-from fusion.analysis.importance.impurity import impurity
-from fusion.analysis.importance.permutation import reliance
-from fusion.analysis.importance.shap import attribution
-from fusion.evaluation.evaluate import evaluate
 from fusion.evaluation.fitting.feature_selection import Narrowed
-from fusion.evaluation.plan import make_plan
-from fusion.study import Compare
-from fusion.tasks import Runner
+from fusion_plugins.analyses.importance.shap import estimate_shap
+from tests.analysis.views import tables_of, view_of
 from tests.folds import dataset, fold_of
 
 IDS = np.arange(40)
@@ -66,13 +61,12 @@ def test_views_that_cleansing_empties_have_no_say(strategy):
 )
 def test_features_that_the_model_never_sees_have_no_importance(options, used):
     quick = {"folds": 2, "repeats": 1, "permutations": 0, "nested": False, "cleanse": True}
-    settings, runner = Compare.checked(quick | options), Runner(1)
-    evaluation = evaluate(make_plan(dataset(cohort(), IDS % 2, IDS), settings, []), runner)
+    run = view_of(dataset(cohort(), IDS % 2, IDS), **quick, **options)
 
-    shares = impurity(evaluation, runner).by_feature["importance"].to_numpy()
+    shares = tables_of("impurity", run)["impurity_by_feature"]["importance"].to_numpy()
     assert np.flatnonzero(shares).tolist() == used
     assert shares.sum() == pytest.approx(1)
-    shap = np.abs(attribution(evaluation, runner).values).max(axis=(0, 2))
+    shap = np.abs(estimate_shap(run).values).max(axis=(0, 2))
     assert np.flatnonzero(shap > 1e-10).tolist() == used
-    lost = reliance(evaluation, runner).by_feature["importance"].to_numpy()
+    lost = tables_of("permutation", run)["permutation_by_feature"]["importance"].to_numpy()
     assert not np.delete(lost, used).any()
