@@ -84,8 +84,9 @@ class Pretrained(Network):
         return find(self.folder or self.weights or self.repository, self.revision)
 
     def _precision(self) -> str:
-        processor = import_module("numpy._core._multiarray_umath").__cpu_features__
-        fast = processor.get("AVX512BF16") and self.weights != KERAS
+        from llvmlite.binding import get_host_cpu_features
+
+        fast = get_host_cpu_features().get("avx512bf16") and self.weights != KERAS
         return self.precision or ("bfloat16" if fast else "float32")
 
 
