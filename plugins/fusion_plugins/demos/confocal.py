@@ -19,7 +19,7 @@ from fusion_plugins.demos.files import write_study
 
 SIDE, PLANES = 256, 9
 PIXEL, DEPTH = 1.4, 8.0
-"""In µm."""
+"""The pixel size and the distance between planes, in µm."""
 MARKERS = ("alp", "trap", "endomucin", "dapi", "shg")
 PHOTONS, BACKGROUND = 40, 2
 
@@ -71,7 +71,7 @@ class Confocal(Demo):
 
 
 def tissue(rng: np.random.Generator, treated: bool) -> dict[str, Mask]:
-    """What each marker stains."""
+    """Return the mask of what each marker stains."""
     from scipy.ndimage import distance_transform_edt
 
     shape = _field(rng, 18)
@@ -91,7 +91,7 @@ def tissue(rng: np.random.Generator, treated: bool) -> dict[str, Mask]:
 
 
 def scanned(stained: Mask, rng: np.random.Generator) -> NDArray[np.uint8]:
-    """(z, y, x) photon counts. Each part of the tissue is in focus at a depth of its own."""
+    """Return photon counts as (z, y, x). Each part of the tissue is in focus at its own depth."""
     from scipy.ndimage import gaussian_filter
 
     focus = PLANES // 2 + _field(rng, 20)
@@ -110,7 +110,7 @@ def _field(rng: np.random.Generator, grain: float) -> Floats:
 
 
 def _scattered(rng: np.random.Generator, where: Mask, gap: int, tries: int) -> NDArray[Any]:
-    """Random pixels of `where`, at least `gap` apart along one axis."""
+    """Return random pixels of `where` that are at least `gap` apart along one axis."""
     free, kept = where.copy(), []
     for y, x in rng.choice(np.argwhere(where), tries).tolist():
         if free[y, x]:

@@ -77,7 +77,7 @@ class Histology(Demo):
     subjects: int = Field(default=6, ge=1)
     """The number of sections, one from each subject."""
     network: bool = True
-    """Whether to use MobileNetV2 as well as radiomics, if it and its weights can be had."""
+    """Whether to use MobileNetV2 as well as radiomics, if it and its weights are available."""
 
     def write(self, folder: Path, seed: int) -> Path:
         from tifffile import imwrite
@@ -86,7 +86,7 @@ class Histology(Demo):
         rows = []
         for number, rng in enumerate(np.random.default_rng(seed).spawn(self.subjects), 1):
             tissue, name = _tissue(rng), f"s{number:02}"
-            images = {"he": _stained(tissue, rng), **_scanned(tissue, rng)}
+            images = {"he": _stain(tissue, rng), **_scan(tissue, rng)}
             files = {column: f"images/{name}_{column}.tif" for column in images}
             for column, image in images.items():
                 imwrite(folder / files[column], image)
@@ -95,7 +95,8 @@ class Histology(Demo):
         measured = f"by radiomics and {NETWORK}"
         if not (self.network and _has_network()):
             measured = "by radiomics alone"
-            measured += f" ({NETWORK} needs the extra deep, and its weights)" * self.network
+            if self.network:
+                measured += f" ({NETWORK} needs the extra deep, and its weights)"
             network = f"# {network}"
         return write_study(folder, rows, STUDY.format(measured=measured, network=network))
 
@@ -109,7 +110,7 @@ def _has_network() -> bool:
 
 
 def _tissue(rng: np.random.Generator) -> dict[str, Floats]:
-    """The amount of each constituent, from 0 to about 1."""
+    """Return the amount of each constituent in each pixel, from 0 to about 1."""
     from scipy.ndimage import gaussian_filter
     from scipy.special import expit
 
@@ -133,14 +134,14 @@ def _tissue(rng: np.random.Generator) -> dict[str, Floats]:
     }
 
 
-def _stained(tissue: dict[str, Floats], rng: np.random.Generator) -> np.ndarray:
+def _stain(tissue: dict[str, Floats], rng: np.random.Generator) -> np.ndarray:
     eosin = 0.5 * tissue["protein"] + 0.3 * tissue["collagen"]
     amounts = np.stack([0.8 * tissue["nuclei"], eosin], axis=-1) * rng.uniform(0.9, 1.1, 2)
     light = 245 * 10 ** -(amounts @ STAINS)
     return np.asarray(rng.normal(light, 2).round().clip(0, 255), np.uint8)
 
 
-def _scanned(tissue: dict[str, Floats], rng: np.random.Generator) -> dict[str, np.ndarray]:
+def _scan(tissue: dict[str, Floats], rng: np.random.Generator) -> dict[str, np.ndarray]:
     from scipy.ndimage import affine_transform
 
     angle, centre = np.radians(rng.uniform(-3, 3)), np.full(2, (SIDE - 1) / 2)

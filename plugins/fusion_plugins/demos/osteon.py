@@ -95,7 +95,7 @@ BANDS = {
     "shg": {"collagen": 1.0},
     "tpef": {"fluorophores": 1.0},
 }
-"""What each band sees. The first two are equation 1 of the paper."""
+"""The weight of each substance in each band. The first two are equation 1 of the paper."""
 
 
 class Osteon(Demo):
@@ -136,7 +136,7 @@ class Null(Osteon):
 
 
 def _osteon(traits: Floats, rng: np.random.Generator) -> dict[str, NDArray[np.unsignedinteger]]:
-    """The bands and the mask, from each substance's standardised brightness and grain."""
+    """Return the bands and the mask, from each substance's standardised brightness and grain."""
     bone, layers = _ring(rng)
     amounts = {}
     for (name, substance), (brightness, grain) in zip(SUBSTANCES.items(), traits, strict=True):
@@ -152,7 +152,7 @@ def _osteon(traits: Floats, rng: np.random.Generator) -> dict[str, NDArray[np.un
 
 
 def _ring(rng: np.random.Generator) -> tuple[Mask, Floats]:
-    """A slightly oval ring, and concentric layers that run from -1 to 1."""
+    """Return a slightly oval ring, and concentric layers that run from -1 to 1."""
     y, x = np.indices((SIDE, SIDE)) - rng.normal(SIDE / 2, 0.7, (2, 1, 1))
     oval = 1 + rng.uniform(0, 0.05) * np.cos(2 * np.arctan2(y, x) + rng.uniform(0, 2 * np.pi))
     radius = np.hypot(y, x) * oval
@@ -161,7 +161,7 @@ def _ring(rng: np.random.Generator) -> tuple[Mask, Floats]:
 
 
 def _texture(grain: float, rng: np.random.Generator) -> Floats:
-    """White noise blurred by a Gaussian of width `grain`, with unit variance."""
+    """Return white noise blurred by a Gaussian of width `grain`, with unit variance."""
     frequencies = np.hypot(np.fft.fftfreq(SIDE)[:, None], np.fft.rfftfreq(SIDE))
     blur = np.exp(-2 * (np.pi * grain * frequencies) ** 2)
     field = np.fft.irfft2(np.fft.rfft2(rng.normal(size=(SIDE, SIDE))) * blur)

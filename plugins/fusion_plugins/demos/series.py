@@ -11,8 +11,9 @@ INTERCEPT = -1024
 
 
 def write_series(folder: Path, units: Floats, sizes: tuple[float, float], scan: str) -> None:
-    """Axial slices in HU, from z = 0 up. `sizes` are the thickness and the pixel size, in mm.
+    """Write axial slices in Hounsfield units, from z = 0 up.
 
+    `sizes` are the slice thickness and the pixel size, in mm.
     The folder's name describes the series. Series of one `scan` share a frame of reference.
     """
     folder.mkdir(parents=True, exist_ok=True)

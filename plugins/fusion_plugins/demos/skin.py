@@ -16,7 +16,7 @@ from fusion import Demo, Floats
 from fusion_plugins.demos.files import write_study
 
 SHAPE, VOXEL = (112, 24, 128), (10.0, 20.0, 15.0)
-"""(z, y, x), in voxels and in µm."""
+"""The volume's shape and the voxel's size in µm, both as (z, y, x)."""
 STAGES = ("healthy", "A", "B", "C")
 SITES, NET = 16, (4, 8)
 EPIDERMIS, NOISE = 200, 0.03
@@ -66,7 +66,7 @@ class Skin(Demo):
     """Simulated two-band scans. study.toml stages them, and score.toml detects disease."""
 
     subjects: int = Field(default=48, ge=8)
-    """Split evenly between health and three stages."""
+    """The number of subjects, split evenly between health and three stages."""
     age_only: bool = False
     """Whether age alone changes the vessels, so that a score can add nothing to it."""
 
@@ -95,7 +95,7 @@ class Skin(Demo):
 
 
 def graph(rng: np.random.Generator, damage: float) -> Graph:
-    """From `damage` 0 to 1, the capillaries triple and the dermal net loses half its branches."""
+    """Draw the vessels. From `damage` 0 to 1, capillaries triple and dermal branches halve."""
     _, breadth, width = np.multiply(SHAPE, VOXEL)
     sites = rng.choice(SITES, round(SITES * (0.3 + 0.6 * damage)), replace=False)
     tips = np.column_stack(
@@ -114,7 +114,7 @@ def graph(rng: np.random.Generator, damage: float) -> Graph:
 
 
 def scanned(drawn: Graph, rng: np.random.Generator) -> list[NDArray[np.uint16]]:
-    """The low and the high band. Thin vessels ring higher, and the light fades with depth."""
+    """Return the low and the high frequency band. Thin vessels are brighter in the high one."""
     from scipy.special import expit
 
     z, y, x = (np.arange(n, dtype=float) * step for n, step in zip(SHAPE, VOXEL, strict=True))
@@ -139,7 +139,7 @@ def scanned(drawn: Graph, rng: np.random.Generator) -> list[NDArray[np.uint16]]:
 
 
 def _tubes(vessels: Floats, radius: float, axes: tuple[Floats, ...]) -> Floats:
-    """Each is half as bright at `radius` from its centre line."""
+    """Draw the vessels as tubes that are half as bright at `radius` from their centre lines."""
     volume = np.zeros(SHAPE)
     for ends in vessels:
         limits = zip(axes, ends.min(0) - 3 * radius, ends.max(0) + 3 * radius, strict=True)

@@ -62,7 +62,7 @@ repeats = 2                # of the five folds
 
 
 class Vertebra(Demo):
-    """Simulated DICOM series of one vertebra a subject: four slices of 2.5 mm, and eight of 1.25.
+    """Simulated DICOM series of one vertebra per subject, in slices of 2.5 mm and of 1.25 mm.
 
     The osteoporotic group has less dense and coarser bone: an AUC of 0.80 each, and 0.88 together.
     """
@@ -91,7 +91,7 @@ class Vertebra(Demo):
 def _vertebra(
     density: float, coarseness: float, y: int, x: int, rng: np.random.Generator
 ) -> Floats:
-    """Thin slices in HU before any kernel: struts in marrow, a shell, soft tissue and noise."""
+    """Return unblurred thin slices in HU, of struts in marrow, a shell, soft tissue and noise."""
     from scipy.ndimage import gaussian_filter
 
     shape = (SLICES, SIDE, SIDE)
