@@ -1,4 +1,4 @@
-"""Linear, kernel, Gaussian and neural models."""
+"""Linear, kernel, Gaussian and neural models, built on scikit-learn."""
 
 from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
@@ -28,7 +28,7 @@ class Logistic(Model):
         return LogisticRegression(C=self.c, class_weight=weights, max_iter=2000)
 
     def cost(self, rows: int, features: int) -> float:
-        return 1.5e-3 + 1e-8 * rows * features
+        return 1.9e-3 + 6e-8 * rows * features
 
 
 class _SupportVectors(Model):
@@ -47,9 +47,9 @@ class Svm(_SupportVectors):
     grid: ClassVar = {"c": (0.1, 1.0, 10.0)}
 
     c: PositiveFloat = 1.0
-    """The price of a row on the wrong side of the margin."""
+    """The penalty for a row on the wrong side of the margin."""
     kernel: Literal["rbf", "linear"] = "rbf"
-    """Gaussian or linear."""
+    """The kernel: "rbf" is Gaussian."""
     balanced: bool = False
     """Give each class the same total weight."""
 
@@ -107,7 +107,7 @@ class _Discriminant(Model):
     pooled: ClassVar[bool]
 
     shrinkage: Share = 0.5
-    """How far a covariance moves towards a sphere of the features' mean variance."""
+    """How far each covariance is shrunk towards the identity times the mean feature variance."""
 
     def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
         from fusion_plugins.models.sklearn_wrappers import ShrunkDiscriminant

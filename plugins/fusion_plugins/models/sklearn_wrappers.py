@@ -27,7 +27,7 @@ def with_scaled_targets(regressor: Any) -> Any:
 
 
 class OrPrior(ClassifierMixin, BaseEstimator):
-    """A classifier, or the class frequencies where it finds nothing to learn."""
+    """Fits a classifier, but predicts the class frequencies if it finds nothing to learn."""
 
     def __init__(self, classifier: Any) -> None:
         self.classifier = classifier
@@ -39,7 +39,7 @@ class OrPrior(ClassifierMixin, BaseEstimator):
             try:
                 self.fitted_ = clone(self.classifier).fit(X, y)
             except ValueError as error:
-                # AdaBoost's refusal when its first tree does no better than chance.
+                # AdaBoost raises this when its first tree does no better than chance.
                 if "worse than random" not in str(error):
                     raise
         return self
@@ -52,7 +52,7 @@ class OrPrior(ClassifierMixin, BaseEstimator):
 
 
 class TreesOrPrior(OrPrior):
-    """`OrPrior` for a classifier that has impurity importances. The prior's are all 0."""
+    """`OrPrior` for a classifier that has impurity importances. They are 0 if it did not learn."""
 
     @property
     def feature_importances_(self) -> Any:
@@ -124,13 +124,13 @@ class ShrunkDiscriminant(ClassifierMixin, BaseEstimator):
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
     def _spread(self, residuals: Floats) -> tuple[Floats, Floats]:
-        """The principal axes, and the variance along each above the floor, in floors."""
+        """Return the principal axes, and each one's variance above `floor_`, divided by it."""
         _, lengths, axes = np.linalg.svd(residuals, full_matrices=False)
         return axes, (1 - self.shrinkage) * lengths**2 / len(residuals) / self.floor_
 
 
 class _Budgeted(BaseEstimator):
-    """Stopping at `max_iter` is intended, and so no cause for a warning."""
+    """Silences the warning at `max_iter`, since these models are meant to stop there."""
 
     def fit(self, X: Floats, y: Floats | Integers) -> Any:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

@@ -1,4 +1,4 @@
-"""The model of ordered classes."""
+"""The entry of the cumulative link model, for ordered classes."""
 
 from typing import Any, ClassVar
 
@@ -23,9 +23,9 @@ class Ordinal(Model):
     interactions: bool = False
     """Let the stepwise search add products of two features that it has taken."""
     most: PositiveInt | None = None
-    """The most terms that it takes. By default one for every five subjects, from 2 to 20."""
+    """The most terms in the model. By default it is one for every five subjects, from 2 to 20."""
     penalty: float = Field(default=1.0, ge=0, allow_inf_nan=False)
-    """The ridge penalty, which keeps weights finite where stages separate. 0 for none."""
+    """The ridge penalty, which keeps weights finite where stages separate. 0 turns it off."""
 
     def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
         from fusion_plugins.models.ordinal.estimator import CumulativeLink
@@ -34,6 +34,6 @@ class Ordinal(Model):
 
     def cost(self, rows: int, features: int) -> float:
         if not self.stepwise:
-            return 2e-4 + rows * features * (5e-8 + 5e-9 * min(rows, features))
+            return 1.3e-4 + rows * features * (1.2e-8 + 6e-10 * min(rows, features))
         steps = 1 + min(features / 4, self.most or min(rows / 5, 20))
-        return 2e-4 + steps * (2e-4 + rows * (5e-6 + 5e-9 * features))
+        return 1.3e-4 + steps * (6e-5 + rows * (1.3e-6 + 2.6e-7 * steps))

@@ -15,7 +15,7 @@ from fusion import Floats, Integers
 from fusion_plugins.models.ordinal.newton import minimise
 
 Term: TypeAlias = tuple[int, ...]
-"""A feature, or two that are multiplied."""
+"""The position of one feature, or the positions of two that are multiplied."""
 
 SHORTLIST = 8
 """At each step, only this many features are fitted: those that the score test favours."""
@@ -37,7 +37,7 @@ class CumulativeLink(ClassifierMixin, BaseEstimator):
         self.penalty = penalty
 
     def fit(self, X: Floats, y: Integers, subjects: Integers | None = None) -> Self:
-        """The rows that share a subject and a class share a weight of 1."""
+        """Fit the model. The rows of one subject in one class have a total weight of 1."""
         x = np.asarray(X, float)
         self.classes_, stage = np.unique(y, return_inverse=True)
         who = np.arange(len(x)) if subjects is None else np.unique(subjects, return_inverse=True)[1]
@@ -45,9 +45,9 @@ class CumulativeLink(ClassifierMixin, BaseEstimator):
         problem = _Problem(x, stage, 1 / np.bincount(unit)[unit], float(self.penalty))
         if self.stepwise:
             usual = np.clip((who.max() + 1) // SUBJECTS_PER_TERM, FEWEST_TERMS, MOST_TERMS)
-            found = problem.stepwise(self.most or int(usual), self.interactions)
+            found = problem.fit_stepwise(self.most or int(usual), self.interactions)
         else:
-            found = problem.whole()
+            found = problem.fit_all()
         self.terms_, self.aic_ = found.terms, found.aic
         self.coef_, self.thresholds_ = np.split(found.point, [len(found.terms)])
         return self
@@ -74,8 +74,8 @@ class _Problem:
     weight: Floats
     penalty: float
 
-    def whole(self) -> _Fit:
-        """With every feature. Weights lie in the span of the rows, so wide data is fitted there."""
+    def fit_all(self) -> _Fit:
+        """Fit all features. A wide table is fitted in the span of its rows, where weights lie."""
         rows, features = self.x.shape
         terms: list[Term] = [(at,) for at in range(features)]
         start = np.r_[np.zeros(min(rows, features)), self._thresholds()]
@@ -85,17 +85,18 @@ class _Problem:
         _, point, aic = self._fit(terms, triangle.T, start)
         return _Fit(terms, np.r_[basis @ point[:rows], point[rows:]], aic + 2 * (features - rows))
 
-    def stepwise(self, most: int, interactions: bool) -> _Fit:
-        """From no terms, make the one change that lowers the AIC most, until none does."""
+    def fit_stepwise(self, most: int, interactions: bool) -> _Fit:
+        """Start with no terms, and make the change that lowers the AIC most until none does."""
         best = self._fit([], self.x[:, :0], self._thresholds())
         while True:
-            changed = self._changes(best, most, interactions)
+            changed = self._fit_changes(best, most, interactions)
             rival = min(changed, key=lambda each: each.aic, default=best)
             if not rival.aic < best.aic - 1e-7:
                 return best
             best = rival
 
-    def _changes(self, fit: _Fit, most: int, interactions: bool) -> Iterator[_Fit]:
+    def _fit_changes(self, fit: _Fit, most: int, interactions: bool) -> Iterator[_Fit]:
+        """Yield the fits that have one term fewer or one more than `fit`."""
         terms, design = fit.terms, _design(self.x, fit.terms)
         multiplied = {(at,) for term in terms if len(term) > 1 for at in term}
         for at, term in enumerate(terms):
@@ -104,7 +105,7 @@ class _Problem:
                 yield self._fit(rest, np.delete(design, at, axis=1), np.delete(fit.point, at))
         if len(terms) >= most:
             return
-        new = self._promising(fit, design)
+        new = self._shortlist(fit, design)
         if interactions:
             new += combinations(sorted(term[0] for term in terms if len(term) == 1), 2)
         start = np.insert(fit.point, len(terms), 0)
@@ -114,8 +115,8 @@ class _Problem:
                 wider[:, -1] = self.x[:, term].prod(axis=1)
                 yield self._fit([*terms, term], wider, start.copy())
 
-    def _promising(self, fit: _Fit, design: Floats) -> list[Term]:
-        """By the score statistic, with the thresholds taken to move as one."""
+    def _shortlist(self, fit: _Fit, design: Floats) -> list[Term]:
+        """Return the best new features by the score test, in which thresholds move together."""
         count = len(fit.terms)
         cuts = np.concatenate([[-np.inf], fit.point[count:], [np.inf]])
         lower, upper = expit(cuts[[self.stage, self.stage + 1]] - design @ fit.point[:count])
@@ -128,7 +129,7 @@ class _Problem:
         return [(at,) for at in np.argsort(-gain, kind="stable")[:SHORTLIST].tolist()]
 
     def _thresholds(self) -> Floats:
-        """Those that give each stage its share."""
+        """Return the thresholds that give each stage its observed share of the subjects."""
         below = np.bincount(self.stage, self.weight).cumsum()
         return np.asarray(logit(below[:-1] / below[-1]))
 

@@ -17,8 +17,9 @@ _TOLERANCE, _JITTER, _MOST_STEPS = 1e-10, 1e-9, 60
 
 @kernel
 def minimise(x: Floats, stage: Integers, weight: Floats, penalty: float, point: Floats) -> float:
-    """Move `point`, the columns' weights and then the thresholds, to the least loss. Return that.
+    """Move `point` in place to where the loss is least, and return that loss.
 
+    `point` holds the columns' weights and then the thresholds.
     The loss is minus the log-likelihood, plus half of `penalty` times the squared weights.
     """
     size = len(point)
@@ -50,7 +51,7 @@ def _expand(
     slope: Floats,
     curvature: Floats,
 ) -> float:
-    """The loss at `point`. It fills in the gradient, and the Hessian's lower triangle."""
+    """Return the loss at `point`, and fill in the gradient and the Hessian's lower triangle."""
     rows, terms = x.shape
     size, loss = len(point), 0.0
     slope.fill(0)
@@ -101,7 +102,7 @@ def _expand(
 
 @kernel
 def _solve(lower: Floats, slope: Floats, step: Floats) -> float:
-    """Fill in Newton's step by Cholesky's method, in place. Return twice the gain it promises."""
+    """Fill in Newton's step by Cholesky's method, and return twice the expected fall in loss."""
     size, gain = len(slope), 0.0
     for a in range(size):
         for b in range(a + 1):

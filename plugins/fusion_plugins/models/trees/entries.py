@@ -1,4 +1,7 @@
-"""Decision trees and their ensembles."""
+"""Decision trees and their ensembles.
+
+The constants in the `cost` methods are fitted to the times that benchmarks/costs.py measures.
+"""
 
 from math import log2, sqrt
 from typing import Any, ClassVar
@@ -26,7 +29,7 @@ class Tree(Model):
         return tree(max_depth=self.depth, min_samples_leaf=self.leaf, random_state=seed)
 
     def cost(self, rows: int, features: int) -> float:
-        return _tree_cost(rows, features, self.depth)
+        return 7e-4 + _sorting_cost(rows, features, self.depth)
 
 
 class Forest(Model):
@@ -70,7 +73,7 @@ class Forest(Model):
         return np.array([tree.predict(rows)[:, None] for tree in fitted.estimators_])
 
     def cost(self, rows: int, features: int) -> float:
-        return self.trees * _tree_cost(rows, self.tried(features), self.depth or rows)
+        return self.trees * (7e-4 + 0.7 * _sorting_cost(rows, self.tried(features), self.depth))
 
 
 class FastForest(Forest):
@@ -90,8 +93,8 @@ class FastForest(Forest):
         return np.asarray(fitted.votes(rows))
 
     def cost(self, rows: int, features: int) -> float:
-        levels = min(self.depth or rows, log2(rows + 1))
-        return 3e-4 + 1.5e-8 * self.trees * rows * self.tried(features) * levels
+        per_row = (2e-8 + 1.1e-8 * self.tried(features)) * _count_levels(rows, self.depth)
+        return 2e-4 + _presorting_cost(rows, features) + self.trees * rows * per_row
 
 
 class ExtraTrees(FastForest):
@@ -127,7 +130,7 @@ class AdaBoost(Model):
         return TreesOrPrior(AdaBoostClassifier(tree, **settings))
 
     def cost(self, rows: int, features: int) -> float:
-        return self.trees * _tree_cost(rows, features, self.depth)
+        return self.trees * (1e-3 + 1.2 * _sorting_cost(rows, features, self.depth))
 
 
 class FastAdaBoost(AdaBoost):
@@ -138,6 +141,11 @@ class FastAdaBoost(AdaBoost):
 
         boosted = AdaBoostRegressor if task == "regression" else AdaBoostClassifier
         return boosted(self.trees, self.depth, self.rate, features, seed)
+
+    def cost(self, rows: int, features: int) -> float:
+        per_level = 7e-8 * rows + features * (1e-7 + 5.5e-9 * rows)
+        per_tree = 2e-5 + per_level * _count_levels(rows, self.depth)
+        return _presorting_cost(rows, features) + self.trees * per_tree
 
 
 class Gbdt(Model):
@@ -165,7 +173,7 @@ class Gbdt(Model):
         )
 
     def cost(self, rows: int, features: int) -> float:
-        return self.trees * _tree_cost(rows, sqrt(features), self.depth)
+        return self.trees * (4e-4 + 1.7 * _sorting_cost(rows, sqrt(features), self.depth))
 
 
 class FastGbdt(Gbdt):
@@ -176,6 +184,10 @@ class FastGbdt(Gbdt):
 
         boosted = GradientRegressor if task == "regression" else GradientClassifier
         return boosted(self.trees, self.depth, self.rate, int(sqrt(features)), seed)
+
+    def cost(self, rows: int, features: int) -> float:
+        per_tree = 3.5e-5 + 1.4e-8 * rows * sqrt(features) * _count_levels(rows, self.depth)
+        return _presorting_cost(rows, features) + self.trees * per_tree
 
 
 class LightGbm(Model):
@@ -216,7 +228,16 @@ class LightGbm(Model):
         return 2e-3 + self.trees * (3e-5 + per_tree)
 
 
-def _tree_cost(rows: int, tried: float, depth: int) -> float:
-    """Seconds for one tree, each level of which sorts the rows by every feature that it tries."""
-    halvings = log2(rows + 1)
-    return 5e-4 + 6e-9 * rows * halvings * tried * min(depth, halvings)
+def _count_levels(rows: int, depth: int | None) -> float:
+    """Return how many splits a row passes in a balanced tree."""
+    return min(depth or rows, log2(rows + 1))
+
+
+def _sorting_cost(rows: int, tried: float, depth: int | None) -> float:
+    """Return the seconds in which a scikit-learn tree sorts its tried features at every level."""
+    return 6e-9 * rows * log2(rows + 1) * tried * _count_levels(rows, depth)
+
+
+def _presorting_cost(rows: int, features: int) -> float:
+    """Return the seconds in which our grower sorts each feature once for all of its trees."""
+    return 8e-9 * rows * log2(rows + 1) * features
