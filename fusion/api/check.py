@@ -1,10 +1,10 @@
-"""A study, validated and described without running it."""
+"""Validates a study and describes it, without running it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Never
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from fusion.features.extraction.open_sample import picture
 from fusion.features.extraction.sample_job import PendingSample
 from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.table.schema import coordinate
+from fusion.interfaces import Task
 from fusion.pipeline.compare import Target, plan_table
 from fusion.pipeline.input_files import input_files
 from fusion.pipeline.preflight import (
@@ -31,7 +32,7 @@ from fusion.pipeline.preflight import (
 )
 from fusion.report.information.wording import unmeasured_notes
 from fusion.report.wording import counts, gap_notes
-from fusion.study import Information, Study
+from fusion.study import Cohort, Information, Study
 from fusion.tasks import Progress, Runner
 from fusion.tasks.failures import blaming_plugins
 
@@ -41,7 +42,7 @@ TRIAL_SECONDS = 5
 LONG_SECONDS = 20
 """A first sample that takes this long is not timed again to tell loading from measuring."""
 FIXED_SECONDS = 2
-"""For starting up and writing the report."""
+"""The time that it takes to start up and to write the report."""
 CORE_USE = 0.7
 """The power of the number of cores by which a stage speeds up: parts of each use only one."""
 
@@ -59,7 +60,7 @@ class Check:
     channels: pd.DataFrame
     """The shapes, pixel sizes, numeric types and saturation of each channel as stored."""
     candidates: int
-    """0 for a study that only measures information."""
+    """The number of candidates. It is 0 for a study that only measures information."""
     seconds: dict[str, float]
     """A rough estimate for each stage of a run, with nothing cached."""
     notes: list[str]
@@ -68,19 +69,20 @@ class Check:
     @property
     def overview(self) -> list[tuple[str, str]]:
         stages = listed(f"{stage} {_duration(each)}" for stage, each in self.seconds.items())
-        patches = f", in {self.rows:,} patches" * (self.rows > self.samples)
+        patches = f", in {self.rows:,} patches" if self.rows > self.samples else ""
         target = "a continuous target" if self.candidates else "no labels"
         return [
             ("Subjects", f"{self.subjects:,}: {counts(self.classes) or target}"),
             ("Samples", f"{self.samples:,}{patches}"),
             ("Views", listed(self.views)),
-            *[("Candidates", f"{self.candidates:,}")] * bool(self.candidates),
+            *([("Candidates", f"{self.candidates:,}")] if self.candidates else []),
             ("Time", f"roughly {_duration(sum(self.seconds.values()))} ({stages})"),
         ]
 
     def __repr__(self) -> str:
         lines = [f"{name}: {text}" for name, text in self.overview]
-        lines += [self.channels.to_string()] * bool(len(self.channels))
+        if len(self.channels):
+            lines.append(self.channels.to_string())
         return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
 
 
@@ -89,22 +91,106 @@ def check(
     study: Study | str | Path,
     out: str | Path | None = None,
     *,
+    label: str | None = None,
+    positive: str | float | None = None,
+    order: Sequence[str | float] | None = None,
+    task: Task | None = None,
+    subject: str | None = None,
+    subject_per_row: bool | None = None,
+    sample: str | None = None,
+    site: str | None = None,
+    covariates: str | Sequence[str] | None = None,
+    test: str | Path | None = None,
+    test_where: Mapping[str, str | float] | None = None,
+    decimal: str | None = None,
+    images: str | Sequence[str] | None = None,
+    axes: str | None = None,
+    scene: str | int | None = None,
+    time: int | None = None,
+    level: int | None = None,
+    mask_label: int | str | None = None,
+    spacing: float | Sequence[float] | None = None,
+    unit: str | None = None,
+    length_unit: str | None = None,
+    pixel_images: str | Sequence[str] | None = None,
+    colour_images: str | Sequence[str] | None = None,
+    planes: Mapping[str, str] | None = None,
+    conventions: int | None = None,
     force: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
-    **cohort: Any,
+    **unknown: Never,
 ) -> Check:
-    """Validate a study or a manifest, and raise one `InputError` with all its problems.
+    """Validate a study or a manifest, and estimate how long it will take to run.
 
-    `out` is a PNG file for the contact sheet. With a manifest, the other keywords are those of
-    `[cohort]`, and columns called "subject" and "label" need not be named.
+    The keywords from `label` to `conventions` are the keys of `[cohort]` in a study file. They go
+    with a manifest only, since a study states its own.
+
+    Parameters
+    ----------
+    study : Study, str or Path
+        A study, the path of its file, or the path of a manifest.
+    out : str or Path, optional
+        A PNG file for a contact sheet of the prepared images.
+    label, subject : str, optional
+        The column to predict, and the column that tells whose sample each row is. Columns that are
+        called "label" and "subject" need not be named.
+    subject_per_row : bool, optional
+        Instead of `subject`, states that every row is a different subject.
+    positive, order, task : optional
+        How to read the labels, as for `compare`.
+    sample, site : str, optional
+        The columns that name each row's sample and its site or batch.
+    covariates : str or list of str, optional
+        Columns, such as age, that the score is checked against.
+    test : str or Path, optional
+        The manifest of an external test set.
+    test_where : mapping, optional
+        Instead of `test`, the columns and values that mark the test rows.
+    decimal : {".", ","}, optional
+        The tables' decimal mark, where it is ambiguous.
+    images : str or list of str, optional
+        The image columns to use. By default, all of them.
+    axes, scene, time, level, spacing, unit : optional
+        How to read each image, as for `read_image`.
+    mask_label : int or str, optional
+        The mask value that is the region, the name of a drawn structure, or "all".
+    length_unit : {"µm", "mm", "pixel"}, optional
+        The unit of every length in features and settings. By default, that of most files.
+    pixel_images, colour_images : str or list of str, optional
+        The image columns that are measured in pixels, and those that are read in three colours.
+    planes : mapping, optional
+        The plane, such as "sagittal", in which each column's volumes are sliced.
+    conventions : int, optional
+        The edition of the rules by which files become images. By default, the newest.
+    force : bool
+        Whether to replace an earlier output.
+    jobs : int, optional
+        The number of cores to use. By default, all of them.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers take the tasks.
+    progress : callable, optional
+        Called with the name of a stage, the steps done and their total.
+    **unknown
+        Any other keyword is refused, with the nearest valid name.
+
+    Returns
+    -------
+    Check
+        The counts of `subjects`, `classes`, `samples`, `rows` and `candidates`, the `views`, a
+        table of the `channels`, the estimated `seconds` of each stage, and `notes`.
+
+    Raises
+    ------
+    InputError
+        It lists all the problems that were found.
     """
-    from fusion.report.figures import contact_sheet
+    cohort = Cohort.given_in(locals()) | unknown
+    from fusion.report.figures import contact_sheet  # matplotlib is slow to import.
 
     if not isinstance(study, Study) and Path(study).suffix.lower() != ".toml":
-        given = cohort.get("subject"), cohort.get("label")
-        usual = named_columns(Path(study), cohort.get("subject_per_row", False), *given)
+        usual = named_columns(Path(study), bool(subject_per_row), subject, label)
         study = Study.checked({"cohort": {"manifest": study, **usual, **cohort}})
     elif cohort:
         raise InputError(f"A study states its own cohort. Leave out: {listed(cohort)}.")
@@ -119,8 +205,8 @@ def check(
     if tables_and_files_fit:
         with collecting(problems):
             table = found.outline()
-            checks = [_informing(table, study.information)] if study.information else []
-            checks += [] if study.only_informs else [_comparing(table, study, cores)]
+            checks = [_check_information(table, study.information)] if study.information else []
+            checks += [] if study.only_informs else [_check_comparison(table, study, cores)]
     refuse_all(problems)
 
     notes = [*table.attrs["notes"], *gap_notes(table.attrs["excluded"])]
@@ -139,7 +225,7 @@ def check(
     )
 
 
-def _informing(table: DataArray, settings: Information) -> Check:
+def _check_information(table: DataArray, settings: Information) -> Check:
     comparisons = comparisons_of(table, settings)
     rows = np.unique(np.concatenate([each.rows for each in comparisons]))
     subjects = distinct_subjects(table, []).names[rows].tolist()
@@ -157,13 +243,13 @@ def _informing(table: DataArray, settings: Information) -> Check:
     )
 
 
-def _comparing(table: DataArray, study: Study, cores: float) -> Check:
+def _check_comparison(table: DataArray, study: Study, cores: float) -> Check:
     cohort, notes = study.cohort, list[str]()
     target = Target(cohort.positive, cohort.task, cohort.order)
     data, excluded, plan = plan_table(table, study.compare, target, notes)
     return Check(
         subjects=data.subjects,
-        classes=dict(zip(data.classes, data.holds.sum(axis=0).tolist(), strict=True)),
+        classes=data.class_counts,
         samples=int(data.sample[-1]) + 1,
         rows=data.rows,
         views=list(data.views),
@@ -176,7 +262,10 @@ def _comparing(table: DataArray, study: Study, cores: float) -> Check:
 
 
 def _time_extraction(found: Preflight) -> tuple[float, float]:
-    """Seconds for loading the extractors, and for the cohort. Refusals join the problems."""
+    """Estimate the seconds for loading the extractors, and for measuring the whole cohort.
+
+    A few samples are measured to find out. If one is refused, that joins `found.problems`.
+    """
     by_size = sorted(
         found.samples,
         key=lambda s: sum(np.prod(band.shape) for band in s.outline.facts.bands.values()),
@@ -206,7 +295,7 @@ def _parts(samples: Sequence[PendingSample], most: int) -> list[Sequence[Pending
 
 
 def _of_each_class(samples: Sequence[PendingSample], most: int) -> list[PendingSample]:
-    """Spread over the manifest, in equal numbers for each label."""
+    """Pick equally many samples of each class, spread over the manifest."""
     classes: dict[str, list[PendingSample]] = {}
     for sample in sorted(samples, key=lambda sample: class_key(sample.record.label)):
         classes.setdefault(class_key(sample.record.label), []).append(sample)

@@ -1,4 +1,4 @@
-"""A study's features as a CSV file."""
+"""Writes a study's features to a CSV file."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -35,7 +35,7 @@ def export_features(
         table = run_preflight(as_study(study), runner, store, "extract").extract(runner)
         frame = to_frame(table)
         # Sample names under the header "subject" would later pass for real subjects, and leak.
-        unknown = ["subject"] * (not study.cohort.subject) + ["label"] * (not study.cohort.label)
+        unknown = [role for role in ("subject", "label") if not getattr(study.cohort, role)]
         save_csv(frame.drop(columns=unknown), out)
     return table
 

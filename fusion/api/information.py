@@ -1,49 +1,30 @@
-"""Arrays, a feature table or a study to the information in its views."""
+"""Measures the information in the views of arrays, a feature table or a study."""
 
-from collections.abc import Mapping, Sized
-from inspect import getdoc
+from collections.abc import Mapping, Sequence, Sized
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Never
 
-import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 from xarray import DataArray
 
-from fusion.analysis.information.comparisons import comparisons_of, metrics_of, named_metrics
-from fusion.analysis.information.measures import FEWEST_UNITS, Content, content_of
-from fusion.api.compare import ColumnLike, compare
+from fusion.api.compare import ColumnLike, Entries
 from fusion.cluster import runner_for
 from fusion.cohort.tables.sheets import SUFFIXES
 from fusion.errors import InputError
-from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.screening.screen_table import screen_table
 from fusion.features.table.from_arrays import table_of
 from fusion.features.table.limits import check_views
-from fusion.features.table.schema import check_passed, coordinate
-from fusion.interfaces import Entry, Floats, Integers, Model
-from fusion.pipeline.exhibits.steps import step_exhibits
+from fusion.features.table.schema import check_passed
 from fusion.pipeline.extract import measure_study, with_tiles
-from fusion.pipeline.input_files import input_files, input_tables
+from fusion.pipeline.information import measure_information, save_information
+from fusion.pipeline.input_files import input_files
 from fusion.pipeline.preflight import as_study, named_columns
 from fusion.pipeline.resume import resuming
-from fusion.registry import create, defaults
-from fusion.report.drawing.render_exhibits import render_exhibits
-from fusion.report.information.wording import CAUTION, answers, fit_notes, unmeasured_notes
-from fusion.report.methods.paragraphs import PREDICTIVE_REPEATS, information_paragraphs
-from fusion.report.wording import gap_notes
 from fusion.results.folder import check_free, holds_edited_study
-from fusion.results.information import FILES, InformationResult, write
-from fusion.results.provenance import PREDICTIVE_GAIN, recorded
+from fusion.results.information import FILES
 from fusion.study import Information, Study
 from fusion.tasks import Progress, Runner
 from fusion.tasks.failures import blaming_plugins
-
-if TYPE_CHECKING:
-    from fusion.results.input_hashes import Images
-
-THREADED = 1500
-"""Threads only slow down an eigenvalue problem that is smaller than this."""
 
 
 @blaming_plugins()
@@ -52,23 +33,81 @@ def information(
     labels: ColumnLike | None = None,
     subjects: ColumnLike | None = None,
     *,
+    metrics: Entries | None = None,
+    by: str | None = None,
+    comparisons: Mapping[str, Mapping[str, str | Sequence[str]]] | None = None,
+    standardise: bool | None = None,
+    controls: bool | None = None,
+    resamples: int | None = None,
+    seed: int | None = None,
     out: str | Path | None = None,
     force: bool = False,
     cache: bool = True,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
-    **settings: Any,
+    **unknown: Never,
 ) -> pd.DataFrame:
-    """Measure the information in each view and combination: one row each, such as "he+cars".
+    """Measure how much information each view and each combination of views holds.
 
-    `views` maps names to (rows, features) arrays or DataFrames, or is a feature table, a study,
-    its file or a manifest. With arrays, `subjects` says which rows belong together, and are
-    resampled together; `labels` adds the predictive gain. `out` is a folder for the report.
+    No labels are needed. The keywords from `metrics` to `seed` are the keys of `[information]` in a
+    study file. Those that are left as None take the study's value, or else the default.
 
-    The other keywords are those of `[information]` in a study file: `metrics`, `by`,
-    `comparisons`, `standardise`, `controls`, `resamples` and `seed`.
+    Parameters
+    ----------
+    views : mapping, DataArray, Study, str or Path
+        Each view's name and its (rows, features) array or DataFrame. It may also be a feature
+        table, a study, a study file or a manifest.
+    labels : array-like, optional
+        With arrays, a label for each row. It adds the gain in predictive score.
+    subjects : array-like, optional
+        With arrays, the subject of each row. A subject's rows are resampled together.
+    metrics : entry or list of entries, optional
+        The measures. The first one chooses the view that each combination is compared with.
+    by : str, optional
+        What forms a view. By default a modality, or a channel if there is only one modality.
+    comparisons : mapping, optional
+        Named comparisons. Each maps the names of its sides to modalities or channels, which may
+        have wildcards. By default there is one comparison, of all views.
+    standardise : bool, optional
+        Whether to scale each feature to unit variance, as it does by default, or only centre it.
+    controls : bool, optional
+        Whether to measure a copy of a view and a view of noise too, as it does by default.
+    resamples : int, optional
+        The resamples behind the intervals: 20 by default, or 0 for no intervals.
+    seed : int, optional
+        Seeds the noise, the resamples and the folds. By default 0.
+    out : str or Path, optional
+        A folder for the report.
+    force : bool
+        Whether to replace an earlier output.
+    cache : bool
+        Whether to keep extracted features in the feature cache, and reuse them.
+    jobs : int, optional
+        The number of cores to use. By default, all of them.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers take the tasks.
+    progress : callable, optional
+        Called with the name of a stage, the steps done and their total.
+    **unknown
+        Any other keyword is refused, with the nearest valid name.
+
+    Returns
+    -------
+    DataFrame
+        One row for each view and combination, indexed by names such as "he+cars". Its `attrs` hold
+        the answers in words and the notes.
+
+    Examples
+    --------
+    >>> he, cars = np.random.default_rng(0).normal(size=(2, 50, 3))
+    >>> found = fusion.information({"he": he, "cars": cars}, controls=False, resamples=0)
+    >>> found.index.tolist()
+    ['he', 'cars', 'he+cars']
+    >>> bool(found.loc["he+cars", "entropy"] > found.loc["he", "entropy"])
+    True
     """
+    settings = Information.given_in(locals()) | unknown
     runner = runner_for(jobs, progress, scheduler)
     study = _study(views, runner, cache) if isinstance(views, Study | str | Path) else None
     stated = study.information if study else None
@@ -88,92 +127,18 @@ def information(
             table = screen_table(views)
         else:
             table = screen_table(_table(views, labels, subjects))
-        measured = inform(table, options, runner, study, images if out is not None else None)
+        measured = measure_information(
+            table, options, runner, study, images if out is not None else None
+        )
         if out is not None:
-            save(measured, Path(out), keep_study)
+            save_information(measured, Path(out), keep_study)
     frame = measured.table.set_index("views")
     frame.attrs.update(measured.about.items())
     return frame
 
 
-def inform(
-    table: DataArray,
-    settings: Information,
-    runner: Runner,
-    study: Study | None,
-    images: "Images | None",
-) -> InformationResult:
-    metrics, notes = metrics_of(settings), [CAUTION, *table.attrs.get("notes", ())]
-    comparisons = comparisons_of(table, settings)
-    notes += gap_notes(table.attrs.get("excluded", ())) + unmeasured_notes(comparisons)
-    used = np.unique(np.concatenate([each.rows for each in comparisons]))
-    subjects = distinct_subjects(table, notes).names
-    real = int(np.sum(~coordinate(table, "augmented") & np.isfinite(table.values).any(axis=1)))
-    samples = set(zip(subjects[used], coordinate(table, "sample")[used], strict=True))
-    if (
-        study
-        and study.steps
-        and len(samples) == len(used)
-        and all(coordinate(table, "patch")[used])
-    ):
-        notes.append("Each image gave one patch, as it does where the tiles do not fit into it.")
-    contents = {}
-    for done, each in enumerate(comparisons):
-        if runner.progress:
-            runner.progress("Measuring information", done, len(comparisons))
-        views = {side: table.values[np.ix_(each.rows, at)] for side, at in each.sides.items()}
-        units = np.unique(subjects[each.rows], return_inverse=True)[1]
-        size = min(len(each.rows), sum(map(len, each.sides.values())))
-        with threadpool_limits(runner.workers if size > THREADED else 1):
-            content = content_of(views, units, metrics, settings)
-        contents[each.name, each.extractor] = content
-        if lacking := real - len(each.rows):
-            notes.append(
-                f"{each.name}: {lacking:,} of {real:,} rows lack a view, and were left out."
-            )
-        if settings.resamples and units.max() + 1 < FEWEST_UNITS:
-            notes.append(f"{each.name} has no intervals: they need {FEWEST_UNITS} subjects.")
-        if max(frame.shape[1] for frame in views.values()) >= len(each.rows):
-            notes.append(
-                "Where features outnumber rows, as they do here, the number of rows caps the "
-                "measures. Compare them only within this report, or use more patches."
-            )
-        if (coordinate(table, "label") != "").any():
-            try:
-                _add_predictive_gain(content, views, table, each.rows, study, settings, runner)
-            except InputError as error:
-                notes.append(f"There is no predictive gain. {error}")
-    notes += fit_notes(contents, list(metrics))
-    if study:
-        resolved = settings.model_copy(update={"metrics": named_metrics(settings)})
-        study = study.model_copy(update={"information": resolved})
-    about = {
-        "title": study.title if study else "",
-        "subjects": len(set(subjects[used])),
-        "rows": len(used),
-        "metrics": list(metrics),
-        "standardised": settings.standardise,
-        "answers": answers(contents, next(iter(metrics))),
-        "notes": list(dict.fromkeys(notes)),
-    }
-    definitions = {name: getdoc(metric) or "" for name, metric in metrics.items()}
-    exhibits = render_exhibits(step_exhibits(table, *images)) if images else {}
-    entries: list[tuple[Entry, str]] = [(each, "") for each in metrics.values()]
-    if any("score" in each.table for each in contents.values()):
-        entries += [(create(Model, name), PREDICTIVE_GAIN) for name in defaults("predictive_gain")]
-    made = recorded(entries, {}, table, study, images, input_tables(study) if study else ())
-    methods = information_paragraphs(table, contents, about, settings, made)
-    return InformationResult(contents, about, definitions, exhibits, study, methods)
-
-
-def save(measured: InformationResult, folder: Path, keep_study: bool = False) -> None:
-    from fusion.report.information.page import write_report  # matplotlib is slow to import.
-
-    write(measured, folder, write_report, keep_study)
-
-
 def _study(source: Study | str | Path, runner: Runner, cache: bool) -> Study:
-    """A manifest is read as the command reads it: a few uncut images are cut into patches."""
+    """Open a study. For a manifest, cut a few large images into patches as the command does."""
     if isinstance(source, Study) or Path(source).suffix.lower() not in SUFFIXES:
         return as_study(source)
     named = named_columns(Path(source), False)
@@ -190,42 +155,3 @@ def _table(views: Any, labels: ColumnLike | None, subjects: ColumnLike | None) -
         if isinstance(first, pd.DataFrame | pd.Series):
             labels = pd.Series(labels, first.index)
     return table_of(views, {"label": labels, "subject": subjects}, subjects is None)
-
-
-def _add_predictive_gain(
-    content: Content,
-    views: Mapping[str, Floats],
-    table: DataArray,
-    rows: Integers,
-    study: Study | None,
-    settings: Information,
-    runner: Runner,
-) -> None:
-    """One fixed model on the same sides and folds, so that nothing is picked for its score."""
-    subjects = distinct_subjects(table, []).names
-    learnt_from = np.isin(subjects, subjects[coordinate(table, "train_only")])
-    train = ~(coordinate(table, "external") | learnt_from)[rows]
-    about = {name: coordinate(table, name)[rows][train] for name in ("label", "subject", "sample")}
-    result = compare(
-        {name: values[train] for name, values in views.items()},
-        about["label"],
-        about["subject"],
-        samples=about["sample"],
-        positive=study.cohort.positive if study else None,
-        order=study.cohort.order if study else None,
-        task=study.cohort.task if study else None,
-        models=defaults("predictive_gain"),
-        search="exhaustive",
-        nested=False,
-        permutations=0,
-        repeats=PREDICTIVE_REPEATS,
-        seed=settings.seed,
-        jobs=runner.workers,
-        scheduler=runner.cluster.address if runner.cluster else None,
-    )
-    scores, frame = result.scores.drop_duplicates("views").set_index("views"), content.table
-    frame["score_metric"] = result.summary["metric"]
-    for name, column in (("score", "value"), ("score_low", "low"), ("score_high", "high")):
-        frame[name] = frame["views"].map(scores[column])
-    change = frame["score"] - frame["base"].map(scores["value"])
-    frame["score_gain"] = change if result.summary["higher_is_better"] else -change

@@ -1,4 +1,4 @@
-"""A folder of images to a manifest and a study file."""
+"""Proposes a manifest and a study file for a folder of images."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,20 +34,37 @@ subject = "subject"
 
 @dataclass(frozen=True)
 class Proposal:
+    """The files that `init` wrote, and what it could and could not infer."""
+
     manifest: Path
     study: Path
     inferred: dict[str, str]
     """What was found of samples, channels, masks, classes and subjects."""
     unresolved: list[str]
-    """What is left to the user."""
+    """What the user has yet to fill in or decide."""
 
 
 @blaming_plugins()
 def init(folder: str | Path, out: str | Path | None = None, *, force: bool = False) -> Proposal:
-    """Write `manifest.csv` and `study.toml` for the images under `folder`, there or in `out`.
+    """Write `manifest.csv` and `study.toml` for a folder of images.
 
-    Subjects and labels that the names do not show are left empty. With `force`, an earlier file
-    that differs from the new one is kept beside it, as `manifest.kept.csv` or `study.kept.toml`.
+    Samples, channels, masks, classes and subjects are inferred from the names of files and folders.
+    Subjects and labels that the names do not show are left empty.
+
+    Parameters
+    ----------
+    folder : str or Path
+        The folder that holds the images, in subfolders or not.
+    out : str or Path, optional
+        The folder to write to. By default, `folder`.
+    force : bool
+        Whether to replace the two files. An earlier one that differs is kept beside the new one, as
+        `manifest.kept.csv` or `study.kept.toml`.
+
+    Returns
+    -------
+    Proposal
+        The paths of the `manifest` and the `study`, what was `inferred`, and what is `unresolved`.
     """
     folder = Path(folder)
     out = folder if out is None else Path(out)
@@ -61,8 +78,9 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
         )
     items, others = find_items(folder, Readers.installed())
     if all(item.is_mask for item in items):
+        only_masks = ", only masks" if items else ""
         raise InputError(
-            f"{folder} holds no images that can be read{', only masks' * bool(items)}. For tables "
+            f"{folder} holds no images that can be read{only_masks}. For tables "
             "of features, use `fusion compare TABLE --view NAME=GLOB`."
         )
     layout = infer_layout(items)
@@ -70,7 +88,7 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
     if others:
         tables = any(file.name.lower().endswith(SUFFIXES) for file in others)
         layout.inferred["Passed over"] = listed((file.name for file in others), 5) + (
-            ". Tables are not searched for labels or subjects" * tables
+            ". Tables are not searched for labels or subjects" if tables else ""
         )
 
     start = out.absolute()

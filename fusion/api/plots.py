@@ -1,4 +1,4 @@
-"""Each figure of a report as a matplotlib figure, to change and save."""
+"""Returns each figure of a report as a matplotlib figure, for users to change and save."""
 
 from io import BytesIO
 from pathlib import Path
@@ -37,89 +37,261 @@ __all__ = [
 
 
 def plot_by_count(result: RunData) -> Figure:
-    """Each selector's best score at each number of features."""
+    """Plot each selector's best score at each number of features.
+
+    Parameters
+    ----------
+    result : Result
+        A result with selectors and several numbers of features to keep.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     return _plot("by_count", result, "selectors and several numbers of features to keep")
 
 
 def plot_by_size(result: RunData) -> Figure:
-    """The best score for each number of views."""
+    """Plot the best score for each number of views.
+
+    Parameters
+    ----------
+    result : Result
+        A result with two or more views.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     return _plot("by_size", result, "two or more views")
 
 
 def plot_calibration(result: RunData) -> Figure:
-    """Observed shares against probabilities that were calibrated on other subjects."""
+    """Plot observed shares against probabilities that were calibrated on other subjects.
+
+    Parameters
+    ----------
+    result : Result
+        A result with a nested score, and two to six classes of at least five scored subjects each.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     needs = "a nested score, and two to six classes of at least five scored subjects each"
     return _plot("calibration", result, needs)
 
 
 def plot_combinations(result: RunData) -> Figure:
-    """The leading sets of views, as an UpSet chart."""
+    """Plot the leading sets of views, as an UpSet chart.
+
+    Parameters
+    ----------
+    result : Result
+        A result with a scored combination of views.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     return _plot("combinations", result, "a scored combination of views")
 
 
 def plot_confusion(result: RunData) -> Figure:
-    """The confusion matrix of the honest predictions."""
+    """Plot the confusion matrix of the nested, held-out predictions.
+
+    Parameters
+    ----------
+    result : Result
+        A result with a nested score and classes.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     return _plot("confusion", result, "a nested score and classes")
 
 
 def plot_decision(result: RunData) -> Figure:
-    """The net benefit of acting on the honest predictions, at each threshold."""
+    """Plot the net benefit of acting on the nested, held-out predictions, at each threshold.
+
+    Parameters
+    ----------
+    result : Result
+        A result with a nested score, and two classes of at least five scored subjects each.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     needs = "a nested score, and two classes of at least five scored subjects each"
     return _plot("decision", result, needs)
 
 
 def plot_honest(result: RunData) -> Figure:
-    """The honest score, the blend and each view alone, all nested."""
+    """Plot the nested scores of the whole search, the blend and each view alone.
+
+    Parameters
+    ----------
+    result : Result
+        A result with a nested score.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     return _plot("honest", result, "a nested score")
 
 
 def plot_paths(result: RunData) -> Figure:
-    """The score at each step of the leading stepwise searches."""
+    """Plot the score at each step of the leading stepwise searches.
+
+    Parameters
+    ----------
+    result : Result
+        A result with a forward or backward search.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     return _plot("paths", result, "a forward or backward search")
 
 
 def plot_predicted(result: RunData) -> Figure:
-    """The honest predictions against the true values."""
+    """Plot the nested, held-out predictions against the true values.
+
+    Parameters
+    ----------
+    result : Result
+        A result with a nested score and a continuous target.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     return _plot("predicted", result, "a nested score and a continuous target")
 
 
 def plot_roc(result: RunData) -> Figure:
-    """The ROC curve of the honest predictions."""
+    """Plot the ROC curve of the nested, held-out predictions.
+
+    Parameters
+    ----------
+    result : Result
+        A result with a nested score and classes.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     return _plot("roc", result, "a nested score and classes")
 
 
 def plot_shapley(result: RunData) -> Figure:
-    """Each view's Shapley value."""
+    """Plot each view's Shapley value.
+
+    Parameters
+    ----------
+    result : Result
+        A result with two or more views that were scored together.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     return _plot("shapley", result, "two or more views that were scored together")
 
 
 def plot_budgets(result: RunData) -> Figure:
-    """The best set of views for each budget."""
+    """Plot the best set of views for each budget.
+
+    Parameters
+    ----------
+    result : Result
+        A result with a cost for the views.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     return _plot("budgets", result, "a cost for the views")
 
 
 def plot_differences(result: RunData) -> Figure:
-    """The paired differences between single views, with their intervals."""
+    """Plot the paired differences between single views, with their intervals.
+
+    Parameters
+    ----------
+    result : Result
+        A result with a nested score and two or more views.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     return _plot("differences", result, "a nested score and two or more views")
 
 
 def plot_picked(result: RunData) -> Figure:
-    """How often each view was picked."""
+    """Plot how often each view was picked.
+
+    Parameters
+    ----------
+    result : Result
+        A result with a nested score without a test set, and two or more views.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     return _plot("picked", result, "a nested score without a test set, and two or more views")
 
 
 def plot_stability(result: RunData) -> Figure:
-    """How often each feature was selected."""
+    """Plot how often each feature was selected.
+
+    Parameters
+    ----------
+    result : Result
+        A result with selectors.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     return _plot("stability", result, "selectors")
 
 
 def plot_view_confusions(result: RunData) -> Figure:
-    """The confusion matrix of each leading view's best method."""
+    """Plot the confusion matrix of each leading view's best method.
+
+    Parameters
+    ----------
+    result : Result
+        A result with classes and two or more views.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     return _plot("view_confusions", result, "classes and two or more views")
 
 
 def plot_explanation(result: RunData, name: str) -> Figure:
-    """The stored picture of `result.explanations[name]`. To edit it, use its `svg` or `table`."""
+    """Show the stored picture of an explanation. To edit it, use its `svg` or its `table`.
+
+    Parameters
+    ----------
+    result : Result
+        A result with explanations, most of which need `explain=True`.
+    name : str
+        A key of `result.explanations`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     drawn = {key: each.png for key, each in result.explanations.items() if each.png}
     if name not in drawn:
         known = f"Choose from {listed(drawn, 30)}." if drawn else "Run with explain=True."
@@ -134,7 +306,19 @@ def plot_explanation(result: RunData, name: str) -> Figure:
 
 
 def plot_information(run: str | Path, number: int = 1) -> Figure:
-    """The cumulative variance and measures of a comparison in an information run's folder."""
+    """Plot the cumulative variance and the measures of one comparison in an information run.
+
+    Parameters
+    ----------
+    run : str or Path
+        The folder that `information` wrote.
+    number : int
+        The number of the figure, from 1.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     found = charts(information.read(Path(run)))
     if (chart := found.get(f"information_{number}")) is None:
         raise InputError(f"{run} has no figure {number}. Choose from 1 to {len(found)}.")

@@ -1,4 +1,4 @@
-"""A saved predictor and a manifest of new samples to predictions."""
+"""Predicts new samples with a run's saved predictor."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -39,11 +39,50 @@ def predict(
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    """Predict a manifest's samples: one row each, written to `out` if that is given.
+    """Predict new samples with the predictor that a run saved.
 
-    `run` is a run folder, its `predictor.npz` or a result, and `use` is "best" or "blend".
-    `subject` and `views` name the subject column and a view's columns or files where they differ
-    from the study's. The table's `attrs` hold `notes`, the `views` read and the `drift`.
+    The samples are read, prepared and measured just as those of the run were.
+
+    Parameters
+    ----------
+    run : Result, str or Path
+        A result, a run folder, or that folder's `predictor.npz`.
+    manifest : str or Path
+        The table of new samples. It needs no labels.
+    out : str or Path, optional
+        A CSV file for the predictions.
+    use : {"best", "blend"}
+        Whether to predict with the best candidate or with the blend.
+    subject : str, optional
+        The subject column, if its name differs from the study's.
+    views : mapping, optional
+        A view's columns or files, if they differ from the study's.
+    force : bool
+        Whether to replace an earlier output.
+    cache : bool
+        Whether to keep extracted features in the feature cache, and reuse them.
+    jobs : int, optional
+        The number of cores to use. By default, all of them.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers take the tasks.
+    progress : callable, optional
+        Called with the name of a stage, the steps done and their total.
+
+    Returns
+    -------
+    DataFrame
+        One row for each sample. Its `attrs` hold `notes`, the `views` that were read, and the
+        `drift` of the refitted predictor from the run's own.
+
+    Examples
+    --------
+    >>> labels = np.array(["healthy", "ill"] * 10)
+    >>> density = np.random.default_rng(0).normal(size=20) + 20 * (labels == "ill")
+    >>> views = {"ct": pd.DataFrame({"density": density})}
+    >>> result = fusion.compare(views, labels, subject_per_row=True, models="ridge", repeats=1)
+    >>> pd.DataFrame({"subject": ["A", "B"], "ct_density": [0, 20]}).to_csv("new.csv", index=False)
+    >>> fusion.predict(result, "new.csv")["prediction"].tolist()
+    ['healthy', 'ill']
     """
     saved = run.saved() if isinstance(run, RunData) else predictor.read(Path(run))
     method, manifest = saved.method(use), Path(manifest)

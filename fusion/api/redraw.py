@@ -9,9 +9,19 @@ from fusion.tasks.failures import blaming_plugins
 
 @blaming_plugins()
 def redraw(run: str | Path) -> Path:
-    """Write a run's `report.html` and figures again, and return the report's path.
+    """Write a stored run's `report.html` and figures again.
 
     Nothing is fitted, and the images are not needed. A file that was edited stays as it is.
+
+    Parameters
+    ----------
+    run : str or Path
+        The run folder.
+
+    Returns
+    -------
+    Path
+        The report's path.
     """
     from fusion.report import page
     from fusion.report.information import page as information_page  # matplotlib is slow to import.

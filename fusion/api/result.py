@@ -1,4 +1,4 @@
-"""A comparison's result, saved and loaded."""
+"""The result of a comparison, which can be saved and loaded."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,10 +14,38 @@ if TYPE_CHECKING:
 
 
 class Result(RunData):
-    """What `compare`, `run` and `load` return."""
+    """What a comparison found. `compare`, `run` and `load` return one.
+
+    Printing it gives the main answers in words.
+
+    Attributes
+    ----------
+    summary : dict
+        The content of `summary.json`. Its `estimate` is the score to quote.
+    scores : DataFrame
+        Every candidate's score, best first. The top score is optimistic, so do not quote it.
+    predictions : DataFrame
+        The held-out predictions behind the summary's `estimate`, `blend` and `best`.
+    held_out : DataArray
+        Every candidate's held-out predictions, over (candidate, prediction, output).
+    features : DataArray
+        The feature table, over (row, feature).
+    study : Study or None
+        The study with its defaults filled in, or None if it cannot be written as a file.
+    explanations : dict
+        The figures and tables of the analyses, by name.
+    """
 
     def save(self, folder: str | Path, *, force: bool = False) -> None:
-        """Write the run folder. One that already holds files needs `force`."""
+        """Write the run folder, with its report.
+
+        Parameters
+        ----------
+        folder : str or Path
+            Where to write.
+        force : bool
+            Whether to write into a folder that already holds files.
+        """
         # A relative manifest is the run's own `features.csv`, which is yet to be written.
         from_files = self.study and self.study.cohort.manifest.is_absolute()
         inputs = input_files(self.study) if self.study and from_files else ()
@@ -26,11 +54,22 @@ class Result(RunData):
 
     @property
     def methods(self) -> Methods:
-        """What was run, in words for a paper, with the reporting checklists."""
+        """A description of the run for a paper's methods section, with the reporting checklists."""
         return methods_of(self)
 
     def predictor(self, use: str = "best") -> "Predictor":
-        """The `best` candidate or the `blend`, as a fitted scikit-learn estimator."""
+        """Return the run's predictor as a fitted scikit-learn estimator.
+
+        Parameters
+        ----------
+        use : {"best", "blend"}
+            Whether to take the best candidate or the blend.
+
+        Returns
+        -------
+        Predictor
+            An estimator that predicts new rows of the same views.
+        """
         from fusion.api.estimators.predictor import Predictor  # scikit-learn is slow to import.
 
         return Predictor(self.saved(), use).trained_as(self.saved())
@@ -53,5 +92,16 @@ def write_run(result: Result, folder: Path, keep_study: bool = False) -> None:
 
 
 def load(folder: str | Path) -> Result:
-    """Open a run folder. Nothing is fitted again."""
+    """Open a run folder. Nothing is fitted again.
+
+    Parameters
+    ----------
+    folder : str or Path
+        A folder that `run` or `Result.save` wrote.
+
+    Returns
+    -------
+    Result
+        The result as it was saved.
+    """
     return Result(**vars(run_folder.read(Path(folder))))

@@ -1,11 +1,11 @@
-"""A study to a result."""
+"""Runs a study or a demo, or extracts a study's features."""
 
 from pathlib import Path
 from typing import Any
 
 from xarray import DataArray
 
-from fusion.api.information import inform, information, save
+from fusion.api.information import information
 from fusion.api.result import Result, write_run
 from fusion.cluster import runner_for
 from fusion.errors import InputError
@@ -13,6 +13,7 @@ from fusion.features.cache.store import Cache
 from fusion.interfaces import Demo
 from fusion.pipeline.compare import Target, compare_table
 from fusion.pipeline.extract import measure_study
+from fusion.pipeline.information import measure_information, save_information
 from fusion.pipeline.input_files import input_files, input_tables
 from fusion.pipeline.preflight import as_study, run_preflight
 from fusion.pipeline.resume import resuming
@@ -38,13 +39,47 @@ def run(
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Result | Any:
-    """Carry out a study, and save the run folder if `out` is given.
+    """Run a study: extract its features, compare the candidates and write the report.
 
-    A study with `[information]` and no label gives what `information` does. With a label too,
-    that table joins the result's explanations, and its report lies in `out/information`.
+    Parameters
+    ----------
+    study : Study, str or Path
+        A study, or the path of its file.
+    out : str or Path, optional
+        The run folder to write. If the run is interrupted, the same call goes on from there.
+    force : bool
+        Whether to replace an earlier output.
+    cache : bool
+        Whether to keep extracted features in the feature cache, and reuse them.
+    jobs : int, optional
+        The number of cores to use. By default, all of them.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers take the tasks.
+    progress : callable, optional
+        Called with the name of a stage, the steps done and their total.
+
+    Returns
+    -------
+    Result or DataFrame
+        A study with `[information]` and no label gives the table that `information` does. If it has
+        a label too, that table is among the result's explanations, and its report is in
+        `out/information`.
+
+    Examples
+    --------
+    This study compares two groups in a table of simulated measurements.
+
+    >>> table = pd.DataFrame({"group": [0, 1] * 10, "ct": [3, 50, 5, 54] * 5})
+    >>> (table + np.random.default_rng(0).random((20, 2)) * [0, 1]).to_csv("t.csv", index=False)
+    >>> cohort = {"manifest": "t.csv", "label": "group", "subject_per_row": True}
+    >>> study = fusion.Study.checked(
+    ...     {"cohort": cohort, "views": {"ct": "ct"}, "compare": {"models": "ridge", "repeats": 1}}
+    ... )
+    >>> fusion.run(study).summary["estimate"]["value"]
+    1.0
     """
-    # Only the file tells which it is. With `Any` for the table, a type checker holds callers to
-    # `Result` and does not make each of them rule the table out first.
+    # The return type says `Any` for the DataFrame, so that type checkers let callers use the usual
+    # `Result` without ruling the DataFrame out first.
     study = as_study(study)
     cohort = study.cohort
     if study.only_informs:
@@ -65,7 +100,9 @@ def run(
     keep_study = out is not None and holds_edited_study(Path(out), study)
     with resuming(out, runner_for(jobs, progress, scheduler), cache) as (runner, store):
         study, table, images = measure_study(study, runner, store, "run")
-        measured = study.information and inform(table, study.information, runner, study, images)
+        measured = study.information and measure_information(
+            table, study.information, runner, study, images
+        )
         data = compare_table(
             table,
             study.compare,
@@ -82,9 +119,9 @@ def run(
                 "Information in the views", caption, measured.table, None
             )
         if out is not None:
-            if measured:  # First, because the run's own summary says that all is there.
+            if measured:  # This comes first, since summary.json marks a finished run.
                 withdraw_summary(Path(out))
-                save(measured, Path(out) / "information")
+                save_information(measured, Path(out) / "information")
             write_run(result, Path(out), keep_study)
     return result
 
@@ -98,7 +135,27 @@ def feature_table(
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> DataArray:
-    """A study's features, over (row, feature). `compare` accepts the table."""
+    """Extract a study's features, without comparing anything.
+
+    Parameters
+    ----------
+    study : Study, str or Path
+        A study, or the path of its file.
+    cache : bool
+        Whether to keep extracted features in the feature cache, and reuse them.
+    jobs : int, optional
+        The number of cores to use. By default, all of them.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers take the tasks.
+    progress : callable, optional
+        Called with the name of a stage, the steps done and their total.
+
+    Returns
+    -------
+    DataArray
+        The features, over (row, feature). Its coordinates give each row's subject and label, and
+        each feature's channel and extractor. `compare` accepts it in place of arrays.
+    """
     runner = runner_for(jobs, progress, scheduler)
     found = run_preflight(as_study(study), runner, Cache.default() if cache else None, "extract")
     return found.extract(runner)
@@ -115,7 +172,30 @@ def demo(
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Result | Any:
-    """Simulate a cohort in `out/cohort`, and run its study into `out`."""
+    """Simulate a cohort of images, and run its study.
+
+    Parameters
+    ----------
+    out : str or Path
+        The run folder to write. The images and the study file go into `out/cohort`.
+    name : str, optional
+        The demo, such as "ct". `fusion plugins list` shows them all. By default, the first.
+    seed : int
+        Seeds the simulation.
+    force : bool
+        Whether to replace an earlier output.
+    jobs : int, optional
+        The number of cores to use. By default, all of them.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers take the tasks.
+    progress : callable, optional
+        Called with the name of a stage, the steps done and their total.
+
+    Returns
+    -------
+    Result or DataFrame
+        What `run` returns for the demo's study.
+    """
     simulator = create(Demo, name or defaults("demo")[0])
     runner = runner_for(jobs, None, scheduler)
     check_free(Path(out), force)

@@ -1,55 +1,20 @@
 """Trains a segmenter, draws masks with one, and scores them."""
 
-import re
-import shutil
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
-from itertools import chain
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
 
-from fusion.cohort.images.orientation import AS_STORED, reordering
-from fusion.errors import InputError, listed, nearest
-from fusion.interfaces import Example, Exhibit, Segmenter
-from fusion.pipeline.input_files import input_files
 from fusion.pipeline.preflight import as_study, named_columns
-from fusion.registry import catalogue, defaults
-from fusion.report.drawing.render_exhibits import render_exhibits
-from fusion.results.folder import write_explanations
-from fusion.segmentation import training
-from fusion.segmentation.cases import Case, Cases, placed, read_cases
-from fusion.segmentation.model import CARD, WEIGHTS, Card, SegmentationModel, channels_of
-from fusion.segmentation.output_folder import claim, staged, work_folder
-from fusion.segmentation.scoring import MEASUREMENTS, measure, score_case
-from fusion.segmentation.setting_files import keep_setting_files
-from fusion.segmentation.splitting import split
-from fusion.segmentation.summary import (
-    NOTES,
-    SAMPLES,
-    SUMMARY,
-    MaskScores,
-    mask_metrics,
-    scores_of,
-    write_scores,
-)
-from fusion.storage import write_csv
-from fusion.study import EntrySpec, Study
+from fusion.pipeline.segment import Named, score_masks, train_model, write_masks
+from fusion.segmentation.summary import MaskScores
+from fusion.study import Study
 from fusion.tasks import Progress, Runner
 from fusion.tasks.failures import blaming_plugins
 
 Source: TypeAlias = Study | str | Path
 Names: TypeAlias = str | Sequence[str]
-Named: TypeAlias = str | Mapping[str, Any]
-
-AGREEMENT, FIGURES = "agreement.csv", "figures"
-CURVES, MASKS, LISTING = "training", "masks", "masks.csv"
-EXIF_ORIENTATION = 274
-"""The TIFF tag by which a mask says that it is turned as its photograph is."""
 
 
 @blaming_plugins()
@@ -67,85 +32,45 @@ def train_segmenter(
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> MaskScores:
-    """Learn the manifest columns `masks` (or {name: column}), and write the model to `out`.
+    """Train a segmenter on reference masks, and score it on subjects that it has not seen.
 
-    `source` is a manifest or a study. The share `held_out` of the subjects is kept for the score;
-    with `folds`, each subject is held out of one network. The same call resumes after a kill.
+    If training is interrupted, the same call goes on from where it stopped.
+
+    Parameters
+    ----------
+    source : Study, str or Path
+        A manifest, a study or a study file. A study's modalities and steps prepare the images.
+    out : str or Path
+        The folder for the trained model.
+    segmenter : str or mapping, optional
+        The segmenter's name, or `{"use": NAME, ...}` with its settings.
+    masks : str, list of str or mapping
+        The manifest columns of reference masks, or a name for each as `{name: column}`.
+    channels : str or list of str
+        The input channels. By default, all of them.
+    folds : int, optional
+        Train this many networks, so that each subject is held out of one.
+    held_out : float
+        Without `folds`, the share of subjects that is kept for the score.
+    seed : int
+        Seeds the split and the training.
+    force : bool
+        Whether to replace an earlier output.
+    jobs : int, optional
+        The number of cores to use. By default, all of them.
+    progress : callable, optional
+        Called with the name of a stage, the steps done and their total.
+
+    Returns
+    -------
+    MaskScores
+        The scores of the `samples`, their `summary` over subjects, and `notes`.
     """
-    use = EntrySpec.model_validate(segmenter or defaults("segmenter")[0]).pinned(Segmenter)
-    entry, runner = use.create(Segmenter), Runner(jobs, progress)
-    study, own = _study(source, needs_subjects=True), (WEIGHTS, CURVES, SAMPLES, SUMMARY, NOTES)
-    named = [value for _, value in entry if isinstance(value, Path)]
-    folder = claim(out, force, CARD, own, chain(input_files(study), named))
-    if not (entry.learns and use.registered):
-        raise InputError(
-            f"'{use.use}' is not the name of a segmenter that learns. One that needs no training "
-            "takes a model's place in `fusion segment predict` and `evaluate`."
-        )
     outputs = dict(masks) if isinstance(masks, Mapping) else {c: c for c in _names(masks)}
-    if not outputs or seed < 0:
-        raise InputError("Name at least one column of reference masks, and a seed of 0 or more.")
-    columns = list(outputs.values())
-    cases = read_cases(study, columns, runner)
-    annotated = [case for case in cases.rows if case.references.keys() >= set(columns)]
-    if not annotated:
-        raise InputError(f"No row has both an image and {listed(columns)}. Fill in the manifest.")
-    notes: list[str] = []
-    if lacking := len(cases.rows) - len(annotated):
-        notes.append(f"Rows left out for lack of a reference mask: {lacking}.")
-    with placed(fullest := max(annotated, key=lambda case: len(case.record.images))):
-        sample = cases.sample(fullest)
-        channels = _names(channels) or training.every_channel(sample)
-        plane = channels_of(sample, channels)[0].attrs.get("plane", AS_STORED)
-    annotated = replace(cases, rows=annotated).having(channels, notes).rows
-    parts = split(annotated, folds, held_out, seed)
-    # Neither the segmenter nor the folder learns a subject's name.
-    known = {case.record.subject: case.record.known for case in annotated}
-    aliases = {name: f"subject {n}" for n, name in enumerate(sorted(known), start=1)}
-    examples: dict[str, list[Example]] = defaultdict(list)
-    for case in _counted(annotated, "Reading examples", progress):
-        subject = case.record.subject
-        examples[subject] += training.examples_of(cases, case, channels, columns, aliases[subject])
-
-    learnt = []
-    for number, part in enumerate(parts, start=1):
-        report = partial(_report, progress, f"Fold {number} of {folds}: " if folds else "")
-        work, cores = work_folder(folder), runner.workers
-        learnt.append(training.learn(entry, examples, part, work, seed, cores, report, _keep))
-    card = Card(
-        segmenter=EntrySpec.checked({"use": use.use, **entry.model_dump(mode="json")}),
-        channels=list(channels),
-        outputs=outputs,
-        preparation=cases.preparation,
-        conventions=cases.recipe.loader.choices.conventions,
-        plane=plane,
-        colour_images=tuple(cases.recipe.loader.common.colour_images or ()),
-        seen=tuple(sorted({d for side in part for s in side for d in known[s]}) for part in parts),
+    study, runner = _study(source, needs_subjects=True), Runner(jobs, progress)
+    return train_model(
+        study, out, segmenter, outputs, _names(channels), folds, held_out, seed, force, runner
     )
-    with staged(folder) as stage:
-        for number, place in enumerate(learnt, start=1):
-            shutil.copytree(place / training.MODEL, stage / WEIGHTS / str(number))
-            shutil.copytree(place / training.EXHIBITS, stage / CURVES / str(number))
-        kept = keep_setting_files(card.segmenter, entry, stage)
-        card = card.model_copy(update={"segmenter": kept})
-        (stage / CARD).write_text(card.model_dump_json(indent=1), encoding="utf-8")
-        unseen = {s for s in known if any(s not in (*p.train, *p.validation) for p in parts)}
-        scored = [c for c in annotated if c.record.subject in (unseen or parts[0].validation)]
-        model, metrics = SegmentationModel(entry, card, stage), mask_metrics(())
-        rows = [
-            row
-            for case in _counted(scored, "Scoring", progress)
-            for row in score_case(model, cases, case, columns, metrics)
-        ]
-        train, validation = map(len, parts[0])
-        summary = (
-            f"{'The first network' if folds else 'It'} learnt {listed(outputs)} from "
-            f"{listed(channels)}. Subjects: {train} to learn from, {validation} to stop early on."
-        )
-        scores = scores_of(pd.DataFrame(rows), metrics, [summary, *notes], "early stopping used")[0]
-        nameless = scores.samples.assign(subject=scores.samples["subject"].map(aliases))
-        write_scores(scores, nameless.drop(columns="sample"), stage)
-    return scores
 
 
 @blaming_plugins()
@@ -158,48 +83,38 @@ def segment(
     force: bool = False,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    """Write each sample's masks into `out` as TIFF files, and return the table that lists them.
+    """Draw each sample's masks, and write them as TIFF files.
 
-    `model` is a trained model's folder, or a segmenter that needs no training.
+    Parameters
+    ----------
+    model : str, Path or mapping
+        The folder of a trained model, or a segmenter that needs no training.
+    source : Study, str or Path
+        A manifest, a study or a study file. A study's modalities and steps prepare the images.
+    out : str or Path
+        The folder for the masks, and for `masks.csv`, which lists them.
+    channels : str or list of str
+        The input channels. By default, those that the model was trained on, or else all of them.
+    force : bool
+        Whether to replace an earlier output.
+    progress : callable, optional
+        Called with the name of a stage, the steps done and their total.
+
+    Returns
+    -------
+    DataFrame
+        One row for each sample, with each mask's file, area and number of objects.
+
+    Examples
+    --------
+    >>> import tifffile
+    >>> square = np.pad(np.full((10, 10), 200, np.uint8), 15)
+    >>> _ = tifffile.imwrite("a.tif", square)
+    >>> pd.DataFrame({"subject": ["A"], "ct": ["a.tif"]}).to_csv("manifest.csv", index=False)
+    >>> int(fusion.segment("threshold", "manifest.csv", "masks").loc[0, "ct_mask_count"])
+    1
     """
-    import tifffile
-
-    study = _study(source)
-    folder, ready = claim(out, force, LISTING, (MASKS,), input_files(study)), _model(model)
-    unread = list(ready.card.outputs.values())
-    cases = read_cases(_read_as_learnt(study, ready), (), Runner(1, progress), unread)
-    notes = _unlike(ready, cases)
-    cases = cases.having(_names(channels) or ready.card.channels, notes)
-    rows = []
-    with staged(folder) as stage:
-        (stage / MASKS).mkdir()
-        for number, case in enumerate(_counted(cases.rows, "Segmenting", progress), start=1):
-            with placed(case):
-                sample = cases.sample(case)
-                masks = ready.segment(sample, _names(channels))
-            row = {"subject": case.record.subject, "sample": sample.name}
-            row_masks: dict[str, Any] = {"train_only": ready.has_seen(sample)}
-            for at, (name, mask) in enumerate(masks.items(), start=1):
-                words = (re.sub(r"[^\w-]+", "_", text)[-30:] for text in (sample.name, name))
-                file = f"{MASKS}/{number}-{at}_{'_'.join(words)}.tif"
-                axes = {"axes": "ZYX"[-mask.ndim :]}
-                # A TIFF file has no geometry, so it must match its image's file pixel for pixel.
-                pixels = reordering(mask, AS_STORED).apply(mask).values * np.uint8(255)
-                tifffile.imwrite(
-                    stage / file,
-                    pixels,
-                    photometric="minisblack",
-                    compression="zlib",
-                    metadata=axes,
-                    extratags=[
-                        (EXIF_ORIENTATION, "H", 1, mask.attrs.get("exif_orientation", 1), True)
-                    ],
-                )
-                row_masks |= {name: file, **{f"{name}_{k}": v for k, v in measure(mask).items()}}
-            rows.append(row | row_masks)
-        write_csv(table := pd.DataFrame(rows), stage / LISTING)
-    table.attrs["notes"] = notes
-    return table
+    return write_masks(model, _study(source), out, _names(channels), force, progress)
 
 
 @blaming_plugins()
@@ -217,51 +132,53 @@ def evaluate_segmenter(
     force: bool = False,
     progress: Progress | None = None,
 ) -> MaskScores:
-    """Score a model, and the columns `observers`, against the columns `masks`.
+    """Score a model's masks, and those of other observers, against reference masks.
 
-    `masks` are by default those that it learnt from. `measured` maps "area" or "count" (with
-    several outputs, such as "bone_area") to a column of numbers to take as the reference.
+    Parameters
+    ----------
+    model : str, Path or mapping
+        The folder of a trained model, or a segmenter that needs no training.
+    source : Study, str or Path
+        A manifest, a study or a study file. A study's modalities and steps prepare the images.
+    out : str or Path, optional
+        A folder for the tables and figures.
+    masks : str or list of str
+        The manifest columns of reference masks. By default, those that the model was trained on.
+    channels : str or list of str
+        The input channels. By default, those that the model was trained on, or else all of them.
+    observers : str or list of str
+        Columns of other people's masks, which are scored as the model's are.
+    measured : mapping, optional
+        Maps "area" or "count" to a column of numbers to take as the reference. With several
+        outputs, name one as in "bone_area".
+    metrics : list of str or mapping
+        The metrics that compare masks, such as "dice". By default, the usual ones.
+    min_pixels : int
+        Objects with fewer pixels are not counted.
+    force : bool
+        Whether to replace an earlier output.
+    progress : callable, optional
+        Called with the name of a stage, the steps done and their total.
+
+    Returns
+    -------
+    MaskScores
+        The scores of the `samples`, their `summary` over subjects, the `agreement` of areas and
+        counts, and `notes`.
     """
-    study, own = _study(source, needs_subjects=True), (SAMPLES, NOTES, AGREEMENT, FIGURES)
-    folder = None if out is None else claim(out, force, SUMMARY, own, input_files(study))
-    ready, chosen, measured = _model(model), mask_metrics(metrics), measured or {}
-    learnt, others = list(ready.card.outputs.values()), _names(observers)
-    columns = _names(masks) or ([] if measured else learnt or ["mask"])
-    study, runner = _read_as_learnt(study, ready), Runner(1, progress)
-    cases = read_cases(study, [*columns, *others], runner, learnt, list(measured.values()))
-    notes = _unlike(ready, cases)
-    cases = cases.having(_names(channels) or ready.card.channels, notes)
-    if not (scored := [c for c in cases.rows if measured or c.references.keys() & set(columns)]):
-        raise InputError(f"No row has both an image and {listed(columns)}. Fill in the manifest.")
-    rows = []
-    for case in _counted(scored, "Scoring", progress):
-        found = score_case(
-            ready, cases, case, columns, chosen, _names(channels), others, min_pixels
-        )
-        targets = {f"{r['output']}_{m}": (r["output"], m) for r in found for m in MEASUREMENTS}
-        if len(targets) == len(MEASUREMENTS):
-            targets |= {target[1]: target for target in targets.values()}
-        for name, column in measured.items():
-            if name not in targets:
-                raise InputError(f"'{name}' is not a measurement. {nearest(name, targets)}")
-            for row in (row for row in found if row["output"] == targets[name][0]):
-                row[f"reference_{targets[name][1]}"] = case.record.cells[column]
-        rows += found
-    scores, figures = scores_of(pd.DataFrame(rows), chosen, notes, "the model learnt from")
-    if folder:
-        with staged(folder) as stage:
-            write_scores(scores, scores.samples, stage)
-            write_csv(scores.agreement, stage / AGREEMENT)
-            _keep(figures, stage / FIGURES)
-    return scores
-
-
-def _keep(exhibits: Sequence[Exhibit], folder: Path) -> None:
-    folder.mkdir(exist_ok=True)
-    explanations = render_exhibits(exhibits)
-    write_explanations(explanations, folder.parent, folder.name)
-    for name, each in explanations.items():
-        (folder / f"{name}.txt").write_text(f"{each.title}\n{each.caption}\n", encoding="utf-8")
+    return score_masks(
+        model,
+        _study(source, needs_subjects=True),
+        out,
+        masks=_names(masks),
+        channels=_names(channels),
+        observers=_names(observers),
+        measured=measured or {},
+        metrics=metrics,
+        min_pixels=min_pixels,
+        force=force,
+        progress=progress,
+    )
 
 
 def _study(source: Source, needs_subjects: bool = False) -> Study:
@@ -273,40 +190,5 @@ def _study(source: Source, needs_subjects: bool = False) -> Study:
     return as_study(Study.checked({"cohort": cohort}))
 
 
-def _read_as_learnt(study: Study, model: SegmentationModel) -> Study:
-    """Return the study with images read as a trained model's were, unless it says otherwise."""
-    if model.folder is None:
-        return study
-    learnt = model.card.model_dump(include={"conventions", "colour_images"})
-    unset = {name: value for name, value in learnt.items() if getattr(study.cohort, name) is None}
-    return study.model_copy(update={"cohort": study.cohort.model_copy(update=unset)})
-
-
-def _model(model: Named | Path) -> SegmentationModel:
-    names = [each.name for each in catalogue().listings if each.kind == Segmenter.kind]
-    if isinstance(model, Path | str) and (model not in names or Path(model, CARD).exists()):
-        return SegmentationModel.read(model)
-    return SegmentationModel.untrained(str(model) if isinstance(model, Path) else model)
-
-
-def _unlike(model: SegmentationModel, cases: Cases) -> list[str]:
-    if model.folder is None or model.card.preparation == cases.preparation:
-        return []
-    then, now = (listed(each) or "nothing" for each in (model.card.preparation, cases.preparation))
-    return [f"The model learnt from images prepared by {then}, and these by {now}."]
-
-
 def _names(given: Names) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
-
-
-def _report(progress: Progress | None, prefix: str, stage: str, done: int, total: int) -> None:
-    if progress:
-        progress(prefix + stage, done, total)
-
-
-def _counted(cases: Sequence[Case], stage: str, progress: Progress | None) -> Iterator[Case]:
-    for done, case in enumerate(cases):
-        _report(progress, "", stage, done, len(cases))
-        yield case
-    _report(progress, "", stage, len(cases), len(cases))

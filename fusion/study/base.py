@@ -48,6 +48,11 @@ class Section(BaseModel):
         return {(): list(cls.model_fields)}
 
     @classmethod
+    def given_in(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """Return those of a call's arguments that are keys of this section, and are not None."""
+        return {k: v for k, v in arguments.items() if k in cls.model_fields and v is not None}
+
+    @classmethod
     def checked(cls, values: Mapping[str, Any], source: str = "") -> Self:
         """Validate `values`, and report every mistake in one `InputError`."""
         try:
