@@ -120,7 +120,8 @@ def _show_comparison(result: Result, folder: Path) -> None:
         top = scores["keep"].astype(str) + " by " + scores["selector"]
         scores = scores.assign(model=scores["base_model"], selection=top)
     columns = [name for name in ("strategy", "model", "features") if scores[name].nunique() > 1]
-    columns += ["selection"] * ("selection" in scores)
+    if "selection" in scores:
+        columns.append("selection")
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     table.add_column("#", justify="right")
     for name in ("views", *columns):

@@ -176,13 +176,12 @@ def _resolved(study: Study, plan: Plan, metrics: Sequence[str]) -> Study:
         "permutation_models": plan.stand_ins.get("model"),
         "level": search_space.data.level,
     }
-    task = search_space.data.task
-    labels = {"task": task, "positive": search_space.data.classes[1] if task == "binary" else None}
-    order = {"order": list(search_space.data.classes) if search_space.data.ordered else None}
+    outcome = search_space.data.outcome
+    labels = {"task": outcome.task, "positive": outcome.positive, "order": outcome.order}
     return study.model_copy(
         update={
             "compare": given.model_copy(update=chosen),
-            "cohort": study.cohort.model_copy(update=labels | order),
+            "cohort": study.cohort.model_copy(update=labels),
         }
     )
 

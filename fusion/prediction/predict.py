@@ -46,7 +46,8 @@ def aligned(data: Dataset, members: Sequence[Member], table: DataArray) -> dict[
         # A name that another view had taken got a number, which it lacks when read alone.
         stem = name.rpartition(".")[0]
         places = [place.get((channel, name)), spelt.get((channel, normalise_name(name)))]
-        places += [place.get((channel, stem))] * (owner.get(stem, channel) != channel)
+        if owner.get(stem, channel) != channel:
+            places.append(place.get((channel, stem)))
         if matches := [at for at in places if at is not None]:
             found[name] = matches[0]
         elif channel not in empty:

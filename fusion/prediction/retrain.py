@@ -38,10 +38,10 @@ def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredict
     values = np.hstack(list(aligned(old, members, table).values()))
     rows = {name: coordinate(table, name) for name in ROW_DEFAULTS}
     table = new_table(values, rows, columns, **table.attrs)
-    positive = old.classes[1] if old.task == "binary" and old.classes[1] in rows["label"] else None
+    outcome = old.outcome
+    positive = outcome.positive if outcome.positive in rows["label"].tolist() else None
     settings = Compare(by="view", level=None if old.level == old.label_level else old.level)
-    stages = old.classes if old.ordered else None
-    whole = prepare(table, settings, positive, old.task, [], stages=stages)[0]
+    whole = prepare(table, settings, positive, outcome.task, [], stages=outcome.order)[0]
     if absent := {view for each in members for view in each.views} - set(whole.views):
         raise InputError(f"There are no values of {listed(sorted(absent))} to train on. Add some.")
     data = average_patches(whole, saved.seed, [])

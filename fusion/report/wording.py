@@ -164,7 +164,7 @@ def interval(figure: Summary, signed: bool = False) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _cohort(summary: Summary) -> str:

@@ -180,8 +180,9 @@ def _imaging(
     for each in recipe.wanted:
         if not any(name == each.name and source not in each.declined for name, source in measured):
             continue  # Every channel was of a modality that skips it.
-        scope = [each.source or "", f"feature set {' and '.join(each.sets)}" * several]
-        scope += [f"all but {' and '.join(each.declined)}"] * bool(each.declined)
+        scope = [each.source or "", f"feature set {' and '.join(each.sets)}" if several else ""]
+        if each.declined:
+            scope.append(f"all but {' and '.join(each.declined)}")
         found.append((each.extractor, ", ".join(filter(None, scope))))
     for entry, place in found:
         yield from ((each, place) for each in (entry, *entry.inner_entries()))

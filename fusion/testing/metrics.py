@@ -4,10 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from fusion.evaluation.data.dataset import class_numbers
 from fusion.interfaces import Floats, Mask, MaskMetric, Metric, SpectrumMetric, Task
 from fusion.interfaces.learning import ANY_TASK
-from fusion.testing.cohorts import targets_of
+from fusion.testing.cohorts import class_sizes, targets_of
 from fusion.testing.images import SHAPES, blob
 from fusion.testing.rules import EMPTY, ROUNDING, repeatable, require, require_shape, rule, same
 
@@ -94,7 +93,7 @@ def _check_range(metric: Metric, values: Floats) -> None:
 
 
 def _check_interval(metric: Metric, task: Task, truth: Floats, values: Floats) -> None:
-    counts = np.empty(0, np.int64) if task == "regression" else np.bincount(class_numbers(truth))
+    counts = class_sizes(task)
     if (limits := metric.interval(values.copy(), counts, len(truth))) is not None:
         require_shape(limits, (2, len(values)), "low and high, candidates")
         around = (limits[0] <= values + ROUNDING) & (values - ROUNDING <= limits[1])

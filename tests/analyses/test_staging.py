@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import fusion
 from fusion.analysis.labelled_rows import labelled_rows
 from fusion.cli.app import app
-from fusion.evaluation.data.outcome import encode
+from fusion.evaluation.outcomes import read_labels
 from fusion.features.table.from_arrays import table_of
 from fusion_plugins.analyses.groups.trend import trend_tests
 from fusion_plugins.models.ordinal.estimator import CumulativeLink
@@ -124,11 +124,13 @@ def test_mistakes(settings, message):
 
 def test_numbers_spellings_and_two_stages():
     grades = [f"{grade}.0" for grade in range(7)]
-    assert encode(grades, range(7), order=list("6543210")).classes == tuple(grades[::-1])
-    two = encode(["Ill", "Healthy"], range(2), order=["ill", "healthy"])
+    assert read_labels(grades, range(7), order=list("6543210")).outcome.classes == tuple(
+        grades[::-1]
+    )
+    two, _ = read_labels(["Ill", "Healthy"], range(2), order=["ill", "healthy"])
     assert (two.task, two.classes) == ("binary", ("Ill", "Healthy"))
     with pytest.raises(fusion.InputError, match="last of the order"):
-        encode(["a", "b"], range(2), positive="a", order=["a", "b"])
+        read_labels(["a", "b"], range(2), positive="a", order=["a", "b"])
 
 
 @pytest.mark.parametrize("within", [False, True])

@@ -101,7 +101,9 @@ def prepare(
         if settings.level == "subject":
             raise InputError("Labels vary within subjects, so subjects cannot be the scored level.")
         mixed = data.subject_names[data.holds.sum(axis=1) > 1]
-        few = f" (only {listed(mixed)}: is that meant?)" * (0 < len(mixed) < data.subjects / 4)
+        few = (
+            f" (only {listed(mixed)}: is that meant?)" if 0 < len(mixed) < data.subjects / 4 else ""
+        )
         notes.append(
             f"Labels vary within subjects{few}, so samples are scored. Subjects stay whole in the "
             "folds."

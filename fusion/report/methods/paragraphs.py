@@ -68,8 +68,11 @@ def versions(software: Mapping[str, str]) -> str:
 
 def _cohort(record: RunData, made: Provenance) -> Iterator[str]:
     summary, study = record.summary, record.study
-    sizes = [counted(summary["samples"], "sample")] * (summary["samples"] != summary["subjects"])
-    sizes += [f"{summary['rows']:,} rows of features"] * (summary["rows"] != summary["samples"])
+    sizes = []
+    if summary["samples"] != summary["subjects"]:
+        sizes.append(counted(summary["samples"], "sample"))
+    if summary["rows"] != summary["samples"]:
+        sizes.append(f"{summary['rows']:,} rows of features")
     sites = f" from {counted(len(summary['sites']['table']), 'site')}" if summary["sites"] else ""
     within = f", with {joined(sizes)}" if sizes else ""
     yield f"We analysed {counted(summary['subjects'], 'subject')}{sites}{within}."
@@ -297,10 +300,10 @@ def _permutations(summary: Mapping[str, Any], made: Provenance) -> Iterator[str]
         count = f"all {count}" if test["complete"] else f"{count} (the true one included)"
         yield (
             f"The p-value is from {count}, permuted by subject{inside}"
-            f"{' without the test set' * external}"
-            f"{' within sites' * (sites > 1)}. Its statistic is the highest correlation "
+            f"{' without the test set' if external else ''}"
+            f"{' within sites' if sites > 1 else ''}. Its statistic is the highest correlation "
             f"of labels and held-out scores over the search with {joined(test['models'])}"
-            f"{(' under ' + joined(test['strategies'])) * (len(summary['views']) > 1)}"
+            f"{' under ' + joined(test['strategies']) if len(summary['views']) > 1 else ''}"
             f"{'' if test['covers_best'] else ', which does not include the best candidate'}."
         )
         if done:
@@ -332,8 +335,9 @@ def _information(
         f"summarised, without labels, by {named('measure', metrics)}."
     )
     if any(len(table) > 1 for table in tables):
-        copy = ", or that rest with a copy of its most similar view if higher" * chosen.controls
-        yield f"A combination's gain is its value less that of its richest rest{copy}."
+        copy = ", or that rest with a copy of its most similar view if higher"
+        control = copy if chosen.controls else ""
+        yield f"A combination's gain is its value less that of its richest rest{control}."
         yield "The overlap of two views is their debiased linear centred kernel alignment (CKA)."
     if chosen.controls:
         yield "Gaussian noise of the same size stood in for the added view as a control."

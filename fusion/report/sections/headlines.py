@@ -30,8 +30,9 @@ class Headline(NamedTuple):
 def main(summary: Summary) -> list[Headline]:
     """Answer which views are best, how well, whether fusion helps, and whether it is chance."""
     best, metric, said = summary["best"], metric_name(summary["metric"]), dict(answers(summary))
-    luck = " No signal was shown, so this pick may be luck." * ((summary["p_value"] or 0) > 0.05)
-    how = f"Method: {method(best)}.{luck}"
+    how = f"Method: {method(best)}."
+    if (summary["p_value"] or 0) > 0.05:
+        how += " No signal was shown, so this pick may be luck."
     which = "Which views scored best?" if len(summary["views"]) > 1 else "Which view was scored?"
     found = [Headline(which, " + ".join(best["views"]), how)]
     if summary["estimate"]:

@@ -71,7 +71,7 @@ def estimate_shap(run: RunView) -> ShapValues:
     parts = run.small_folds(family, int(np.clip(affordable, *ROWS)))
     explained = count_held_out(parts)
     pairs = int(np.clip(affordable // explained, *PAIRS))
-    outputs = data.outcome.outputs if data.classes else ("",)
+    outputs = data.outcome.outputs if data.outcome.classes else ("",)
 
     def estimate(pairs: int) -> ShapValues:
         found = run.map(partial(_explain_fold, player, pairs), parts, "SHAP values")
