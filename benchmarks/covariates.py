@@ -4,7 +4,6 @@ python benchmarks/covariates.py [COHORTS] [CASE ...]
 """
 
 import sys
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,14 +11,6 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import fusion
-from fusion.analysis.confounding.covariates.summary import tests_of
-from fusion.analysis.confounding.covariates.values import covariates
-from fusion.evaluation.data.from_table import prepare
-from fusion.evaluation.evaluate import evaluate
-from fusion.evaluation.plan import make_plan
-from fusion.features.table.from_arrays import covariate_rows, table_of
-from fusion.study import Compare
-from fusion.tasks import Runner
 
 FOREST = {"models": [{"use": "fast_rf", "trees": 30}], "selectors": ["anova"], "keep": [8]}
 CASES = {
@@ -62,13 +53,10 @@ def trial(
 
 def calls(views, label, subject, age, ordered, settings):
     """Whether the plain test, and ours, find that the score adds to age."""
-    rows = {"label": label, "subject": subject, **covariate_rows({"age": age})}
-    table = table_of(views, rows, False)
-    settings = Compare.checked({"repeats": 2, "permutations": 0, **settings})
-    data = prepare(table, settings, None, None, [])[0]
-    data = replace(data, ordered=ordered)
-    evaluation = evaluate(make_plan(data, settings, []), Runner(1))
-    (test,) = tests_of(evaluation, [covariates(table, data, [])])
+    settings = {"repeats": 2, "permutations": 0, "jobs": 1, **settings}
+    order = np.unique(label) if ordered else None
+    result = fusion.compare(views, label, subject, order=order, covariates={"age": age}, **settings)
+    (test,) = result.summary["covariates"]["tests"]
     plain = test["plain"] is not None and test["plain"]["score"]["p_value"] <= 0.05
     return plain, test["verdict"] == "adds value"
 

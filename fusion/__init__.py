@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
+    from fusion.analysis.confounding.covariates import Covariate as Covariate
     from fusion.analysis.labelled_rows import LabelledRows as LabelledRows
     from fusion.analysis.row_images import RowImages as RowImages
     from fusion.analysis.small_folds import SmallFold as SmallFold
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from fusion.cohort.images.read import read_image as read_image
     from fusion.errors import InputError as InputError
     from fusion.errors import PluginError as PluginError
+    from fusion.evaluation.data.dataset import Dataset as Dataset
     from fusion.evaluation.search.candidates import Candidate as Candidate
     from fusion.evaluation.search.candidates import Method as Method
     from fusion.features.cache.store import CacheInfo as CacheInfo
@@ -65,6 +67,8 @@ _PUBLIC = {
     "evaluation.search.candidates": "Candidate Method",
     "pipeline.run_view": "RunView",
     "report.drawing.render_exhibits": "try_exhibits",
+    "analysis.confounding.covariates": "Covariate",
+    "evaluation.data.dataset": "Dataset",
     "analysis.labelled_rows": "LabelledRows",
     "analysis.row_images": "RowImages",
     "features.extraction.recipe": "ExtractorSpec",

@@ -1,8 +1,9 @@
-"""What a built-in analysis may offer outside a run. Each protocol is optional."""
+"""What a built-in analysis may offer besides `analyse`. Each protocol is optional."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -16,3 +17,14 @@ class ComparesGroups(Protocol):
 
     def compare_groups(self, rows: LabelledRows, factor: str | None) -> DataFrame:
         """Test each feature against the label. A `factor` names `rows.site` as a second factor."""
+
+
+@runtime_checkable
+class WordsFindings(Protocol):
+    """An analysis whose summary values also appear among the answers and in the methods."""
+
+    def answers(self, summary: Mapping[str, Any]) -> Sequence[tuple[str, str]]:
+        """Return questions with their answers, for the head of the report and the terminal."""
+
+    def describe_methods(self, summary: Mapping[str, Any]) -> Sequence[str]:
+        """Return the sentences that end the methods' paragraph on evaluation."""

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from xarray import DataArray
 
-from fusion.analysis.confounding.covariates.summary import covariate_checks
 from fusion.analysis.confounding.sites_and_missing import missing_views
 from fusion.analysis.confounding.split_by_patch import split_by_patch
 from fusion.errors import InputError, listed, nearest
@@ -122,7 +121,7 @@ def compare_table(
         missing=missing_views(whole),
         split_by_patch=split_by_patch(whole, plan, runner) if plan.nested else None,
         baseline=baseline,
-        covariates=covariate_checks(evaluation, table, notes),
+        covariates=None,  # The format fixes its place. An analysis fills it in.
         title=title,
         excluded=[*table.attrs.get("excluded", ()), *excluded],
         notes=notes,

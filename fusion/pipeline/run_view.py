@@ -11,7 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from xarray import DataArray
 
+from fusion.analysis.confounding.covariates import Covariate, read_covariates
 from fusion.analysis.labelled_rows import LabelledRows, labelled_rows
+from fusion.analysis.nested_scores import pool_nested, score_units
 from fusion.analysis.refitting import Refitting
 from fusion.analysis.row_images import RowImages, open_row
 from fusion.evaluation.data.dataset import Dataset
@@ -19,7 +21,8 @@ from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.splits import Split
 from fusion.features.extraction.recipe import ExtractorSpec, ImageSource
 from fusion.features.table.schema import view_of_features
-from fusion.interfaces import Metric
+from fusion.interfaces import Floats, Integers, Mask, Metric
+from fusion.interfaces.summary import Score
 from fusion.results.record import RunData
 from fusion.study import Compare
 from fusion.tasks import Runner
@@ -135,6 +138,47 @@ class RunView(Refitting):
         if self._images is None:
             raise ValueError("This run has no images. Ask `has_images` first.")
         return open_row(self._record.features, row, self._images)
+
+    def covariates(self, notes: list[str]) -> list[Covariate]:
+        """Return the study's covariates. Values that had to be dropped are told in `notes`."""
+        data = self._evaluation.plan.search_space.data
+        return read_covariates(self._record.features, data, notes)
+
+    def nested_predictions(self, centred: bool = False) -> tuple[Integers, Floats]:
+        """Return the held-out predictions behind the estimate, which the run must have.
+
+        Parameters
+        ----------
+        centred : bool
+            Subtract each split's training prior, so that splits can be compared.
+
+        Returns
+        -------
+        units : ndarray of int
+            For each prediction, its row of `data.truth`. A unit occurs once in each repeat.
+        predicted : ndarray of shape (predictions, outputs)
+        """
+        units, predicted = pool_nested(self._evaluation, centred)
+        return _read_only(units), _read_only(predicted)
+
+    def score_units(self, inside: Mask, metric: Metric, inflation: float = 1) -> Score | None:
+        """Score the nested predictions of some units, without fitting anything again.
+
+        Parameters
+        ----------
+        inside : ndarray of bool
+            For each row of `data.truth`, whether to score it.
+        metric : Metric
+            One of `metrics`, or another that suits the outcome.
+        inflation : float
+            The factor by which to widen the variance of the bootstrap of subjects.
+
+        Returns
+        -------
+        dict or None
+            Its `value`, `low` and `high`, or None if the metric is undefined for these units.
+        """
+        return score_units(self._evaluation, metric, inside, inflation)
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -8,8 +8,9 @@ from fusion.errors import InputError, listed
 from fusion.evaluation.outcomes import stored_outcome
 from fusion.evaluation.outcomes.classes import describe_counts
 from fusion.interfaces import Metric
+from fusion.interfaces.analysis_hooks import WordsFindings
 from fusion.registry import create
-from fusion.report.sections import covariates
+from fusion.report.sections.analyses import standard_analyses
 
 Summary = Mapping[str, Any]
 counts = describe_counts
@@ -30,8 +31,9 @@ def answers(summary: Summary) -> list[tuple[str, str]]:
         ]
     if summary["baseline"]:
         found.append(("Baseline", _baseline(summary["baseline"], metric)))
-    if summary["covariates"]:
-        found.append(covariates.answer(summary["covariates"]))
+    for analysis in standard_analyses():
+        if isinstance(analysis, WordsFindings):
+            found += analysis.answers(summary)
     if len(summary["views"]) == 2 and summary["differences"]:
         found.append(("View against view", _compare_two_views(summary)))
     if summary["fusion_gain"]:

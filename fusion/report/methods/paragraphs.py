@@ -12,10 +12,12 @@ from fusion.evaluation.fitting.drop_redundant import MOST_ALIKE, MOST_CORRELATED
 from fusion.evaluation.inference.intervals import BOOTSTRAPS
 from fusion.evaluation.outcomes import stored_outcome
 from fusion.evaluation.splits import INNER_FOLDS
-from fusion.features.table.schema import EVERY_SET, coordinate, covariates_of
+from fusion.features.table.schema import EVERY_SET, coordinate
 from fusion.interfaces import SpectrumMetric
+from fusion.interfaces.analysis_hooks import WordsFindings
 from fusion.report import wording
 from fusion.report.methods.settings import joined, named, remaining_settings, value_text
+from fusion.report.sections.analyses import standard_analyses
 from fusion.report.wording import counted
 from fusion.results.provenance import BASELINE, PERMUTATION_TEST, PREDICTIVE_GAIN, Provenance
 from fusion.results.record import RunData
@@ -280,15 +282,9 @@ def _evaluation(record: RunData, made: Provenance) -> Iterator[str]:
         fitted = f", with {named('model', models)}" if models else ""
         yield f"The baseline was {baseline['name']}{fitted}."
     yield from _permutations(summary, made)
-    if checks := summary["covariates"]:
-        if tested := [n for each in checks["tests"] if each["plain"] for n in each["covariates"]]:
-            yield (
-                f"Likelihood-ratio tests asked whether the held-out score adds to {joined(tested)}."
-            )
-        if untested := [n for n in covariates_of(record.features) if n not in tested]:
-            yield f"No such test was possible for the covariates {joined(untested)}."
-        if groups := [e["covariate"] for e in checks["subgroups"] if any(e["metrics"].values())]:
-            yield f"Subgroups by {joined(groups)} were scored separately."
+    for analysis in standard_analyses():
+        if isinstance(analysis, WordsFindings):
+            yield from analysis.describe_methods(summary)
 
 
 def _permutations(summary: Mapping[str, Any], made: Provenance) -> Iterator[str]:

@@ -88,7 +88,8 @@ def _draw(
     figure: Figure,
 ) -> None:
     heads = [f"{label(name)}\n{low:.5g} to {high:.5g}" for name, (low, high) in limits.items()]
-    heads += ["Composite\n"] * bool(overlaid)
+    if overlaid:
+        heads.append("Composite\n")
     step = min(WIDTH / len(heads), 2.6)
     side, height = step - GAP, _HEAD + len(planes) * (step + _TITLE)
     axes = sheet(figure, height)

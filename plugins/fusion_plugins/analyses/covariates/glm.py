@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.special import expit, log_expit, log_softmax
 
-from fusion.interfaces import Floats
+from fusion import Floats
 
 LinkFamily = Literal["logistic", "ordinal", "linear"]
 
@@ -20,11 +20,11 @@ class Fit(NamedTuple):
     """Minus twice the log-likelihood."""
     parameters: int
     slope: float
-    """Of the last term. Only its sign is of use."""
+    """The coefficient of the last term. Only its sign is meaningful."""
 
 
 def fit(family: LinkFamily, truth: Floats, shared: Floats, terms: Floats) -> Fit:
-    """A model with an intercept, the columns of `shared`, and `terms`.
+    """Fit a model with an intercept, the columns of `shared`, and `terms`.
 
     `truth` is (rows, classes) with every class present, or one column of values. `terms` is (rows,
     outputs, count). A logistic model has an output for each class: a term has one slope for all of
@@ -47,7 +47,7 @@ def fit(family: LinkFamily, truth: Floats, shared: Floats, terms: Floats) -> Fit
 
 
 def _basis(columns: Floats) -> Floats:
-    """Orthogonal columns of unit mean square with the same span, so that none is redundant."""
+    """Return orthogonal columns with the same span and a mean square of 1."""
     lengths = np.linalg.norm(columns, axis=0)
     axes, sizes, _ = np.linalg.svd(columns / np.where(lengths > 1e-9, lengths, np.inf), False)
     return np.asarray(axes[:, sizes > 1e-7] * np.sqrt(len(columns)))
@@ -65,11 +65,11 @@ def _logistic(truth: Floats, design: Floats) -> tuple[float, Floats]:
         logs = log_softmax((design @ slopes).reshape(truth.shape), axis=1)
         return -float(np.sum(truth * logs)), (np.exp(logs) - truth).ravel() @ design
 
-    return _least(loss, np.zeros(design.shape[1]))
+    return _minimise(loss, np.zeros(design.shape[1]))
 
 
 def _ordinal(truth: Floats, design: Floats) -> tuple[float, Floats]:
-    """Proportional odds. The cuts are the first one and the logarithms of the steps between."""
+    """Fit proportional odds. The cuts are coded as the first cut and the logs of the steps."""
     stage, count = truth.argmax(axis=1), truth.shape[1] - 1
 
     def loss(point: Floats) -> tuple[float, Floats]:
@@ -85,11 +85,13 @@ def _ordinal(truth: Floats, design: Floats) -> tuple[float, Floats]:
         by_step = (later[2:] + np.bincount(stage, by_width)[1:-1]) * steps
         return -float(logs.sum()), -np.r_[later[0], by_step, -by_place @ design]
 
-    deviance, point = _least(loss, np.zeros(count + design.shape[1]))
+    deviance, point = _minimise(loss, np.zeros(count + design.shape[1]))
     return deviance, point[count:]
 
 
-def _least(loss: Callable[[Floats], tuple[float, Floats]], start: Floats) -> tuple[float, Floats]:
+def _minimise(
+    loss: Callable[[Floats], tuple[float, Floats]], start: Floats
+) -> tuple[float, Floats]:
     from scipy.optimize import minimize
 
     found = minimize(

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from fusion.analysis.confounding.covariates.glm import Fit, LinkFamily, fit
-from fusion.analysis.confounding.covariates.values import Covariate
-from fusion.evaluation.data.dataset import Dataset
-from fusion.interfaces import Floats, Integers, Mask
+from fusion import Covariate, Dataset, Floats, Integers, Mask
+from fusion_plugins.analyses.covariates.coding import model_columns
+from fusion_plugins.analyses.covariates.glm import Fit, LinkFamily, fit
 
 LEVEL = 0.05
 SPARE_SUBJECTS = 5
@@ -36,13 +35,13 @@ def added_value(
     if not np.ptp(truth, axis=0).any():
         return found | {"verdict": "only one label"}
     family, truth, score = data.outcome.glm_terms(truth, score)
-    straight = np.hstack([each.columns(units) for each in covariates])
+    straight = np.hstack([model_columns(each, units) for each in covariates])
     if not np.ptp(straight, axis=0).any():
         return found | {"verdict": "the covariate does not vary"}
 
     # A score can follow a bend in the effect of age, or the site, and add nothing of its own.
     site = Covariate("site", data.site[data.first_row].astype(float), ("", *data.site_names))
-    curved = np.hstack([each.columns(units, curved=True) for each in (*covariates, site)])
+    curved = np.hstack([model_columns(each, units, curved=True) for each in (*covariates, site)])
     product = score[:, :, None] * straight[:, None, :]
     terms = [product[:, :, :0], score[:, :, None], np.dstack([product, score])]
     null = fit(family, truth, straight[:, :0], terms[0])
@@ -72,7 +71,7 @@ def added_value(
 
 
 def _ratio(smaller: Fit, larger: Fit, factor: float = 1) -> dict[str, float]:
-    """The likelihood-ratio test, with its statistic multiplied by `factor`."""
+    """Run the likelihood-ratio test, with its statistic multiplied by `factor`."""
     freedom = larger.parameters - smaller.parameters
     statistic = max(smaller.deviance - larger.deviance, 0) * max(factor, 0)
     p_value = float(chdtrc(freedom, statistic)) if freedom > 0 else 1.0
@@ -82,7 +81,7 @@ def _ratio(smaller: Fit, larger: Fit, factor: float = 1) -> dict[str, float]:
 def _clustering(
     truth: Floats, score: Floats, shared: Floats, subject: Integers, family: LinkFamily
 ) -> float:
-    """The design effect of having several samples of a subject, which is 1 with one each."""
+    """Return the design effect of several samples from one subject. It is 1 if each has one."""
     if family == "ordinal":
         truth = truth @ np.arange(truth.shape[1])[:, None]
     design = np.column_stack([np.ones(len(truth)), shared])

@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import fusion
-from fusion.analysis.confounding.covariates.glm import fit
 from fusion.cohort.tables.covariates import tidied
+from fusion_plugins.analyses.covariates.glm import fit
 
 QUICK = {"models": "ridge", "repeats": 1, "permutations": 0, "jobs": 1, "subject_per_row": True}
 
