@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from fusion.analysis.labelled_rows import LabelledRows
+    from fusion.results.record import RunData
 
 
 @runtime_checkable
@@ -28,3 +29,14 @@ class WordsFindings(Protocol):
 
     def describe_methods(self, summary: Mapping[str, Any]) -> Sequence[str]:
         """Return the sentences that end the methods' paragraph on evaluation."""
+
+
+@runtime_checkable
+class FillsChecklists(Protocol):
+    """An analysis that adds reporting checklists to the methods."""
+
+    caution: str
+    """What to keep in mind when reading them."""
+
+    def fill_checklists(self, result: RunData) -> Sequence[tuple[str, str, DataFrame]]:
+        """Return each guideline's name, a line about it, and the table of its items."""

@@ -1,1 +1,1 @@
-"""The methods text and the reporting checklists."""
+"""The methods text of a run."""

@@ -10,12 +10,13 @@ from fusion.registry import BUILT_IN, catalogue, create
 from fusion.results.record import RunData
 
 
-def standard_analyses() -> list[Analysis]:
-    """Return the built-in analyses that every run has."""
+def standard_analyses(skipped: Sequence[str] | None = None) -> list[Analysis]:
+    """Return the built-in analyses that a run has unless they are `skipped`."""
     return [
         create(Analysis, each.name)
         for each in catalogue().listings
         if (each.kind, each.source, each.runs) == ("analysis", BUILT_IN, "always")
+        and each.name not in (skipped or ())
     ]
 
 

@@ -1,24 +1,12 @@
-"""Which items of METRICS and CLEAR a run supports. The numbers are theirs, the names ours."""
-
-from collections.abc import Mapping
-
-import pandas as pd
-
-from fusion.report.methods.checklist_status import AUTHOR, STATUSES, Support, support
-from fusion.results.provenance import Provenance
-from fusion.results.record import RunData
+"""The items of METRICS and CLEAR. The numbers are the guidelines' own, and the topics ours."""
 
 SOURCES = {
     "METRICS": "Kocak et al. 2024, doi:10.1186/s13244-023-01572-w",
     "CLEAR": "Kocak et al. 2023, doi:10.1186/s13244-023-01415-8",
 }
-CAUTION = (
-    "Supported means that the run gives what the item asks for; the paper must still report it. "
-    "This is no quality score, and the guidelines were written for clinical radiomics."
-)
 
 # Each item's topic, and the name under which `support` decides it, if a run can bear on it.
-_METRICS = {
+METRICS = {
     1: ("Follows a guideline", ""),
     2: ("Who was eligible", ""),
     3: ("Sound reference standard", ""),
@@ -50,14 +38,14 @@ _METRICS = {
     29: ("Code shared", "code"),
     30: ("Model shared", "model"),
 }
-_CONDITIONS = {
+CONDITIONS = {
     1: ("Regions were segmented", "segmented"),
     2: ("Segmentation was fully automatic", "automatic"),
     3: ("Features were hand-crafted", "crafted"),
     4: ("Data were tabular", "tabular"),
     5: ("Deep learning was end to end", "deep"),
 }
-_CLEAR = {
+CLEAR = {
     1: ("Title", ""),
     2: ("Abstract", ""),
     3: ("Keywords", ""),
@@ -117,28 +105,3 @@ _CLEAR = {
     57: ("Model shared", "model"),
     58: ("Ready-to-use tool shared", ""),
 }
-
-
-def checklist(record: RunData, made: Provenance) -> pd.DataFrame:
-    found = support(record, made)
-    rows = _rows("METRICS", _CONDITIONS, found, "Condition ") + _rows("METRICS", _METRICS, found)
-    rows += _rows("CLEAR", _CLEAR, found)
-    return pd.DataFrame(rows, columns=["guideline", "item", "topic", "status", "note"])
-
-
-def tally(guideline: str, table: pd.DataFrame) -> str:
-    statuses = table["status"][table["item"].str.isdigit()].tolist()
-    counts = [f"{statuses.count(each)} {each}" for each in STATUSES if each in statuses]
-    return f"Of {len(statuses)} items: {', '.join(counts)} ({SOURCES[guideline]})."
-
-
-def _rows(
-    guideline: str,
-    items: Mapping[int, tuple[str, str]],
-    found: Mapping[str, Support],
-    prefix: str = "",
-) -> list[tuple[str, ...]]:
-    return [
-        (guideline, f"{prefix}{number}", topic, *(found[name] if name else (AUTHOR, "")))
-        for number, (topic, name) in items.items()
-    ]

@@ -1,11 +1,12 @@
-"""How far a run's facts go towards what reporting guidelines ask. In doubt, it is the author's."""
+"""Decides how far a run supports each item. An item in doubt is left to the author."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from fusion.features.table.schema import EVERY_SET, coordinate
-from fusion.results.provenance import Provenance
-from fusion.results.record import RunData
+if TYPE_CHECKING:
+    from fusion import Result
 
 STATUSES = FULL, PARTLY, AUTHOR, MOOT = (
     "supported",
@@ -17,11 +18,18 @@ Support = tuple[str, str]
 """A status, and a note on what there is and what remains."""
 
 
-def support(record: RunData, made: Provenance) -> dict[str, Support]:
-    return _imaging(record, made) | _fitting(record, made) | _testing(record) | _sharing(record)
+def support(record: Result) -> dict[str, Support]:
+    """Return the status and note of each topic that a run can bear on."""
+    return _imaging(record) | _fitting(record) | _testing(record) | _sharing(record)
+
+
+def _has_supplied_features(record: Result) -> bool:
+    """Return whether some features were supplied. Those belong to no named feature set."""
+    return bool((record.features["feature_set"] == "").any())
 
 
 def _given(fact: object, status: str, note: str, otherwise: str = "") -> Support:
+    """Return the status if the fact holds, and otherwise leave the item to the author."""
     return (status, note) if fact else (AUTHOR, otherwise)
 
 
@@ -29,16 +37,15 @@ def _covariates_tested(summary: Mapping[str, Any]) -> bool:
     return any(each["plain"] for each in (summary["covariates"] or {}).get("tests", ()))
 
 
-def _imaging(record: RunData, made: Provenance) -> dict[str, Support]:
-    table = record.features
+def _imaging(record: Result) -> dict[str, Support]:
+    made = record.provenance
     seen = made.masks is not None
     unseen = "The run has no full record of how the features were made."
     automatic = made.of_kind("segmenter") or any(each.segments for each in made.entries)
-    supplied = (coordinate(table, "feature_set") == EVERY_SET).any()
     gaps = [
         remedy
         for applies, remedy in (
-            (supplied, "Describe the supplied features."),
+            (_has_supplied_features(record), "Describe the supplied features."),
             (
                 any(e.reads_files for e in made.of_kind("extractor")),
                 "Describe the files they name.",
@@ -91,12 +98,12 @@ def _imaging(record: RunData, made: Provenance) -> dict[str, Support]:
             unseen,
         ),
         "families": (PARTLY, "features.csv names every feature. Describe their families."),
-        "count": (FULL, f"{len(set(coordinate(table, 'name'))):,} features."),
+        "count": (FULL, f"{len(set(record.features['name'].values)):,} features."),
     }
 
 
-def _fitting(record: RunData, made: Provenance) -> dict[str, Support]:
-    summary, on = record.summary, made.switches
+def _fitting(record: Result) -> dict[str, Support]:
+    summary, made, on = record.summary, record.provenance, record.provenance.switches
     reduced = on["cleanse"] or made.of_kind("selector")
     doubts = [
         doubt
@@ -112,8 +119,7 @@ def _fitting(record: RunData, made: Provenance) -> dict[str, Support]:
                 "Unless you fixed them, intensity ranges came from all images, without labels.",
             ),
             (
-                made.masks is None
-                or (coordinate(record.features, "feature_set") == EVERY_SET).any(),
+                made.masks is None or _has_supplied_features(record),
                 "Confirm that the features were not scaled or selected beforehand.",
             ),
         )
@@ -168,7 +174,7 @@ def _fitting(record: RunData, made: Provenance) -> dict[str, Support]:
     }
 
 
-def _testing(record: RunData) -> dict[str, Support]:
+def _testing(record: Result) -> dict[str, Support]:
     summary = record.summary
     estimate, scheme = summary["estimate"], summary["scheme"]
     scored = estimate is not None and estimate["value"] is not None
@@ -219,7 +225,7 @@ def _testing(record: RunData) -> dict[str, Support]:
     }
 
 
-def _sharing(record: RunData) -> dict[str, Support]:
+def _sharing(record: Result) -> dict[str, Support]:
     return {
         "data": (AUTHOR, "features.csv can be shared, once its subjects' names are checked."),
         "code": _given(

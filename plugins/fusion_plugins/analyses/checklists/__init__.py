@@ -1,0 +1,1 @@
+"""Which items of the reporting guidelines METRICS and CLEAR a run supports."""
