@@ -1,5 +1,7 @@
 """Covariates: reading them, the nested models, and what the checks claim."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -175,3 +177,16 @@ def test_a_covariate_is_never_a_feature():
     values, latent, covariates = cohort(0)
     with pytest.raises(fusion.InputError, match="cannot also be a feature: age"):
         verdict(pd.DataFrame(values).assign(age=covariates["age"]), latent > 0, covariates)
+
+
+def test_a_run_that_stored_no_sections_gets_this_one_from_its_summary(tmp_path):
+    rng = np.random.default_rng(0)
+    covariates = {"age": rng.normal(size=24), "sex": rng.choice(["f", "m"], 24)}
+    views = {"a": rng.normal(size=(24, 3))}
+    result = fusion.compare(views, np.arange(24) % 2, covariates=covariates, **QUICK)
+    result.save(tmp_path / "new")
+    replace(result, sections=None).save(tmp_path / "old")
+    assert fusion.load(tmp_path / "old").sections is None
+    page = fusion.redraw(tmp_path / "old").read_text(encoding="utf-8")
+    assert '<section id="covariates">' in page
+    assert page == (tmp_path / "new" / "report.html").read_text(encoding="utf-8")

@@ -19,8 +19,8 @@ class Checklists(Analysis):
     """Says which items of the reporting guidelines METRICS and CLEAR the run supports."""
 
     caution: ClassVar[str] = (
-        "Supported means that the run gives what the item asks for; the paper must still report it. "
-        "This is no quality score, and the guidelines were written for clinical radiomics."
+        "Supported means that the run gives what the item asks for; the paper must still report "
+        "it. This is no quality score, and the guidelines were written for clinical radiomics."
     )
 
     def analyse(self, run: RunView) -> Findings:
