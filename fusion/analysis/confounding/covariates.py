@@ -42,6 +42,8 @@ def read_covariates(table: DataArray, data: Dataset, notes: list[str]) -> list[C
 
     Where labels vary within subjects, a sample has its own value, or else its subject's.
     """
+    if not covariates_of(table):
+        return []
     subject = [identifier_key(name) for name in coordinate(table, "subject")]
     rows = pd.DataFrame({"subject": subject, "sample": coordinate(table, "sample")})
     names = data.subject_names[data.subject[data.first_row]]
