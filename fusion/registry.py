@@ -44,7 +44,7 @@ KINDS = (
 RUNS = ("named", "explain", "always")
 BUILT_IN = "built-in"
 INTERFACE_VERSIONS = range(1, 2)
-"""Those that this release serves. A change that breaks plugins adds one, and may drop the first."""
+"""The versions that this release serves. A change that breaks plugins adds one."""
 
 hookimpl = pluggy.HookimplMarker("fusion")
 _registry_files: list[Path] = []
@@ -56,7 +56,10 @@ class _Unserved(InputError):
 
 @dataclass(frozen=True)
 class Listing:
-    """Where an entry lives, and what can be said of it without importing it."""
+    """Where an entry lives, and what can be said of it without importing it.
+
+    A plugin's `fusion_entries` returns these. The fields are the keys of a registry file.
+    """
 
     kind: str
     name: str
@@ -98,7 +101,7 @@ class Listing:
 
     @property
     def missing(self) -> list[str]:
-        """Those of `needs` that are not installed."""
+        """The modules in `needs` that are not installed."""
         return [name for name in self.needs if not (sys.modules.get(name) or find_spec(name))]
 
     @property
@@ -162,7 +165,7 @@ class Catalogue:
         return found[0]
 
     def named(self, name: str, kind: str = "") -> list[Listing]:
-        """The entries called `name`: of any kind, unless one is given."""
+        """Return the entries called `name`: of any kind, unless one is given."""
         if kind:
             check_kind(kind)
             return [self.find(kind, name)]
@@ -178,7 +181,18 @@ def check_kind(kind: str) -> None:
 
 
 def read_registry(path: str | Path) -> list[Listing]:
-    """The entries of a `registry.toml`."""
+    """Read the entries of a registry file, without importing any.
+
+    Parameters
+    ----------
+    path : str or Path
+        A `registry.toml`.
+
+    Returns
+    -------
+    list of Listing
+        What a plugin's `fusion_entries` should return.
+    """
     try:
         tables = _read_toml(Path(path))
         # First, because another version may have kinds and keys that this one does not know.
@@ -199,7 +213,13 @@ def read_registry(path: str | Path) -> list[Listing]:
 
 
 def add_registry(path: str | Path) -> None:
-    """Use the entries of a `registry.toml` from now on. Modules beside it can be imported."""
+    """Use the entries of a registry file from now on, in worker processes too.
+
+    Parameters
+    ----------
+    path : str or Path
+        A `registry.toml`. The modules beside it become importable.
+    """
     path = Path(path).resolve()
     with suppress(_Unserved):  # The catalogue reports it.
         read_registry(path)
@@ -222,14 +242,14 @@ def added_registries() -> list[Path]:
 
 
 def own_packages() -> list[str]:
-    """The core, and those of the built-in entries."""
+    """Return the names of the core's package and of those that hold the built-in entries."""
     built_in = {each.package for each in catalogue().listings if each.source == BUILT_IN}
     return ["fusion", *sorted(built_in)]
 
 
 @cache
 def catalogue() -> Catalogue:
-    """The built-in entries, then those of entry points, then those of added registries."""
+    """Find the built-in entries, then those of entry points, then those of added registries."""
     found = Catalogue()
     found.add(BUILT_IN, _FilePlugin(_built_in_file()))
     for point in entry_points(group="fusion"):
@@ -244,7 +264,7 @@ def catalogue() -> Catalogue:
 
 
 def defaults(role: str) -> list[str]:
-    """The names that `registry.toml` gives for a role, such as "models"."""
+    """Return the names that `registry.toml` gives for a role, such as "models"."""
     return list(_built_in_defaults()[role])
 
 
@@ -276,7 +296,28 @@ def load(listing: Listing) -> type[Entry]:
 
 
 def create(interface: type[E], name: str, /, **settings: Any) -> E:
-    """The entry `name` with these settings, such as `create(Model, "knn", neighbours=3)`."""
+    """Create a registered entry.
+
+    Parameters
+    ----------
+    interface : type
+        Its kind, such as `fusion.Model`.
+    name : str
+        Its name in `fusion plugins list`.
+    **settings
+        Its settings, which `fusion plugins show` describes.
+
+    Returns
+    -------
+    Entry
+        An instance of `interface`.
+
+    Examples
+    --------
+    >>> import fusion
+    >>> fusion.create(fusion.Model, "knn", neighbours=3).neighbours
+    3
+    """
     from pydantic import ValidationError
 
     entry = load(listing := catalogue().find(interface.kind, name))

@@ -61,7 +61,7 @@ class Refitting:
     def first_splits(self) -> list[Split]:
         """Up to five of the run's splits that have a score. K-fold stands in for leave-one-out."""
         scoreboard = self._evaluation.interval_scores
-        scored = np.flatnonzero(~np.isnan(scoreboard.split_scores).all(axis=1))
+        scored = np.flatnonzero(~np.isnan(scoreboard.split_scores).all(axis=1)).tolist()
         splits = [scoreboard.splits[at] for at in scored] or scoreboard.splits
         return deepcopy(list(splits[:MOST_FIRST_SPLITS]))
 

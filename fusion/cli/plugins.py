@@ -62,6 +62,9 @@ def show(
         entry = load(listing)
         if entry.__doc__:
             print(cleandoc(entry.__doc__), end="\n\n")
+        if listing.kind == "analysis":
+            when = {"named": "", "explain": " or --explain"}.get(listing.runs)
+            print("It is part of every run." if when is None else f"Use --analysis {name}{when}.")
         print("Settings:" if entry.model_fields else "It has no settings.")
         for setting, field in entry.model_fields.items():
             value = field.get_default(call_default_factory=True)

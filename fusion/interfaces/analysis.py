@@ -63,7 +63,12 @@ class ReportSection:
         return self._with("heading", text=str(text), name=str(name), exploring=bool(exploring))
 
     def table(self, table: DataFrame, numbers: int = 0) -> ReportSection:
-        """Add a whole table without its index. Its last `numbers` columns are aligned right."""
+        """Add a whole table, with its index if that has a name.
+
+        Its last `numbers` columns are aligned right. A float shows three significant digits.
+        """
+        if any(table.index.names):
+            table = table.reset_index()
         rows = [[format_cell(cell) for cell in row] for row in table.itertuples(index=False)]
         return self._with("table", headings=list(map(str, table)), rows=rows, numbers=int(numbers))
 

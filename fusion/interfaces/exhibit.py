@@ -1,4 +1,4 @@
-"""What an entry, or the core, shows of how a result came about."""
+"""The tables and figures that entries add to a report."""
 
 from __future__ import annotations
 
@@ -15,7 +15,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Exhibit:
-    """A table, a figure or both. The report only lays it out."""
+    """A table, a figure or both, with a title and a caption. The report only lays it out.
+
+    Examples
+    --------
+    >>> def draw(figure):
+    ...     figure.subplots().plot([1, 4, 9])
+    >>> Exhibit("squares", "Squares", "The first three.", draw=draw).table is None
+    True
+    """
 
     name: str
     """Its key in `result.explanations`, and its files' name."""
@@ -36,8 +44,14 @@ def scale_bar(
 ) -> None:
     """Draw a bar of a round length in the lower left corner of the picture on `axes`.
 
-    One step along x is `pixel` wide, in `unit`. `edges` are the picture's left, right and bottom,
-    if it does not fill the axes.
+    Parameters
+    ----------
+    axes : matplotlib.axes.Axes
+    pixel : float
+        The width of one step along x, in `unit`.
+    unit : str
+    edges : (float, float, float), optional
+        The picture's left, right and bottom, if it does not fill the axes.
     """
     from matplotlib.transforms import offset_copy
 

@@ -73,7 +73,7 @@ def add_findings(record: RunData, name: str, findings: Findings) -> RunData:
         else:
             summary["analyses"] = {**summary.get("analyses", {}), name: values}
     notes = [findings.notes] if isinstance(findings.notes, str) else findings.notes
-    summary["notes"] = [*summary["notes"], *(without_folders(str(note)) for note in notes)]
+    summary["notes"] = summary["notes"] + _as_json([without_folders(str(note)) for note in notes])
     explanations = dict(record.explanations)
     sections = [_store_section(section, explanations) for section in findings.sections]
     explanations |= render_exhibits(map(with_text, findings.exhibits), explanations)
@@ -106,7 +106,8 @@ def _as_json(values: Any) -> Any:
             return value.tolist()
         raise TypeError(f"JSON cannot hold a value of type {type(value).__name__}.")
 
-    return json.loads(json.dumps(values, default=convert), parse_constant=lambda _: None)
+    text = json.dumps(values, default=convert, ensure_ascii=False).encode(errors="replace")
+    return json.loads(text, parse_constant=lambda _: None)
 
 
 def _is_built_in(name: str) -> bool:

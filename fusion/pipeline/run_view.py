@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -29,6 +29,7 @@ from fusion.tasks import Runner
 
 T = TypeVar("T")
 R = TypeVar("R")
+Arrays = TypeVar("Arrays", Dataset, Split)
 
 
 class RunView(Refitting):
@@ -187,9 +188,10 @@ def _read_only(array: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
-def _with_read_only_arrays(record: Any) -> Any:
+def _with_read_only_arrays(record: Arrays) -> Arrays:
     """Return a copy of a dataclass whose array fields cannot be written to."""
-    values = {name: getattr(record, name) for name in record.__dataclass_fields__}
-    return replace(
-        record, **{k: _read_only(v) for k, v in values.items() if isinstance(v, np.ndarray)}
-    )
+    values = {each.name: getattr(record, each.name) for each in fields(record)}
+    arrays: dict[str, Any] = {
+        name: _read_only(value) for name, value in values.items() if isinstance(value, np.ndarray)
+    }
+    return replace(record, **arrays)

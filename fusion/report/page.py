@@ -3,6 +3,7 @@
 import re
 from base64 import b64encode
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from hashlib import sha256
 from math import inf
@@ -10,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
-from fusion.interfaces.analysis import format_cell
+from fusion.interfaces.analysis import ReportSection, format_cell
 from fusion.report import wording
 from fusion.report.drawing.image_panels import WIDTH
+from fusion.report.drawing.render_exhibits import describe_failed_exhibit
 from fusion.report.figures.catalogue import charts, written
 from fusion.report.methods.document import methods_of
 from fusion.report.sections import candidates, headlines, misclassified, predictions, selectors
@@ -33,16 +36,24 @@ def write_report(record: RunData, folder: Path) -> None:
     sections = sections_of(record)
     blocks = [block for section in sections for block in section.blocks]
     placed = [block["name"] for block in blocks if block["kind"] == "exhibit"]
+    by_chapter: dict[str, list[Markup]] = {}
+    for section in sections:
+        by_chapter.setdefault(section.chapter, []).append(_render_section(section, record))
+    thumbnails = record.explanations.get(misclassified.NAME)
+    if thumbnails and thumbnails.title == misclassified.TITLE:
+        placed.append(misclassified.NAME)
+    else:  # An analysis may have given its own exhibit that name.
+        thumbnails = None
     methods = methods_of(record)
     text = page.render(
         methods=methods,
         summary=record.summary,
         figures=figures,
-        thumbnails=record.explanations.get(misclassified.NAME),
+        thumbnails=thumbnails,
         mistakes=misclassified.ranked(record.predictions),
         explanations=record.explanations,
-        placed=[*placed, misclassified.NAME],
-        sections=sections,
+        placed=placed,
+        sections=by_chapter,
         singles=singles,
         combinations=combinations,
         ranking=candidates.ranking(record),
@@ -56,8 +67,18 @@ def write_report(record: RunData, folder: Path) -> None:
     (folder / "methods.md").write_text(methods.markdown(), encoding="utf-8", newline="\n")
 
 
+def _render_section(section: ReportSection, record: RunData) -> Markup:
+    """Render a section by itself, so that one that cannot be drawn does not cost the run."""
+    template = environment().get_template("section.html")
+    try:
+        return Markup(template.render(section=section, explanations=record.explanations))
+    except Exception as error:
+        told = replace(section, blocks=()).text(describe_failed_exhibit(error))
+        return Markup(template.render(section=told))
+
+
 def for_notebook(record: RunData) -> str:
-    """The answers and the leading sets of views, as a fragment of HTML."""
+    """Return the answers and the leading sets of views, as a fragment of HTML."""
     singles, combinations = candidates.leaders(record)
     fragment = environment().get_template("notebook.html")
     return fragment.render(summary=record.summary, leaders=combinations[:5] + singles[:10])
@@ -81,12 +102,12 @@ def environment() -> Environment:
 
 
 def _largest_first(rows: Iterable[Any], column: str | int) -> list[Any]:
-    """Rows without a value come last."""
+    """Sort rows by a column, largest first. Rows without a value come last."""
     return sorted(rows, key=lambda row: inf if row[column] is None else -row[column])
 
 
 def _data_uri(figure: Explanation) -> str:
-    """As an image, a figure keeps its styles and element ids apart from the page's."""
+    """Return a figure as an image, which keeps its styles and ids apart from the page's."""
     image, kind = figure.png or b"", "png"
     if figure.svg and len(figure.svg) < max(len(image), LARGEST_SVG):
         image, kind = figure.svg, "svg+xml"
@@ -94,11 +115,11 @@ def _data_uri(figure: Explanation) -> str:
 
 
 def _inches(figure: Explanation) -> float:
-    """How wide it was drawn."""
+    """Return the width at which a figure was drawn."""
     points = re.search(rb'<svg [^>]*?width="([\d.]+)pt"', figure.svg or b"")
     return round(float(points[1]) / 72, 1) if points else WIDTH
 
 
 def _digest(script: str) -> str:
-    """The page's policy names its one script by this, so no other can run."""
+    """Return the hash by which the page's policy allows its one script, and no other."""
     return b64encode(sha256(script.encode()).digest()).decode()

@@ -9,6 +9,7 @@ from fusion.api.compare import compare
 from fusion.interfaces import Analysis, Findings
 from fusion.pipeline.analyses import add_findings
 from fusion.pipeline.run_view import RunView
+from fusion.report.drawing.render_exhibits import FAILED_EXHIBIT
 from fusion.results.record import RunData
 from fusion.testing.rules import require, rule
 
@@ -29,9 +30,9 @@ def check_analysis(analysis: Analysis) -> None:
             findings = [analysis.analyse(view) for _ in range(2)]
         with rule("returns Findings that can be stored"):
             first, second = (add_findings(record, "checked", each) for each in findings)
-        with rule("returns exhibits that can be drawn"):
-            for each in first.explanations.values():
-                require(not each.caption.startswith("This could not be shown"), each.caption)
+        for each in first.explanations.values():
+            failed = each.caption.startswith(FAILED_EXHIBIT)
+            require(not failed, "returns exhibits that can be drawn", each.caption)
         require(_content(first) == _content(second), "is deterministic")
 
 

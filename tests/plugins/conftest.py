@@ -12,7 +12,8 @@ def python(tmp_path):
     """Runs Python in the test's folder, with `site` on its import path."""
 
     def run(*arguments, site=None, status=0):
-        environment = {**os.environ, **({"PYTHONPATH": str(site)} if site else {})}
+        paths = [str(each) for each in (site, os.environ.get("PYTHONPATH")) if each]
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
         command = [sys.executable, *map(str, arguments)]
         done = subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True

@@ -9,7 +9,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from fusion import Model, Selector, Strategy, create
 from fusion.evaluation.fitting.feature_selection import Narrowed
 from fusion_plugins.analyses.importance.shap import estimate_shap
-from tests.analysis.views import tables_of, view_of
+from tests.analyses.views import tables_of, view_of
 from tests.folds import dataset, fold_of
 
 IDS = np.arange(40)

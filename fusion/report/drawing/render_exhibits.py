@@ -9,6 +9,8 @@ from fusion.interfaces import Exhibit
 from fusion.results.record import Explanation
 from fusion.storage.paths import without_folders
 
+FAILED_EXHIBIT = "This could not be shown; the scores are not affected."
+
 
 def render_exhibits(
     exhibits: Iterable[Exhibit], taken: Collection[str] = ()
@@ -23,7 +25,7 @@ def render_exhibits(
         try:
             explanation = stored(exhibit)
         except Exception as error:
-            explanation = Explanation(exhibit.title, _failure(error), None, None)
+            explanation = Explanation(exhibit.title, describe_failed_exhibit(error), None, None)
         found[next(name for name in names if name not in {*found, *taken})] = explanation
     return found
 
@@ -48,15 +50,18 @@ def try_exhibits(name: str, title: str, make: Callable[[], Iterable[Exhibit]]) -
     except Stopped:
         raise
     except Exception as error:
-        return [Exhibit(name, title, _failure(error))]
+        return [Exhibit(name, title, describe_failed_exhibit(error))]
 
 
 def stored(exhibit: Exhibit) -> Explanation:
+    """Draw an exhibit, and return it in the form that a run folder stores."""
     from fusion.report.drawing.style import to_files  # matplotlib is slow to import.
 
     table = exhibit.table
     if table is not None:
-        table = table.reset_index(drop=True).rename(columns=str)
+        # Headings of several levels, as `groupby.agg` makes them, are joined.
+        names = [" ".join(map(str, n)).strip() if isinstance(n, tuple) else str(n) for n in table]
+        table = table.reset_index(drop=True).set_axis(names, axis=1)
         if table.columns.has_duplicates:
             raise ValueError("Its table repeats a column's name.")
     png, svg = to_files(exhibit.draw) if exhibit.draw else (None, None)
@@ -64,6 +69,7 @@ def stored(exhibit: Exhibit) -> Explanation:
 
 
 def with_text(exhibit: Exhibit) -> Exhibit:
+    """Return the exhibit, after checking that its name, title and caption are text."""
     if not all(isinstance(text, str) for text in (exhibit.name, exhibit.title, exhibit.caption)):
         raise TypeError("An exhibit's name, title and caption must be text.")
     return exhibit
@@ -74,5 +80,6 @@ def describe_error(error: BaseException) -> str:
     return without_folders(f"{type(error).__name__}: {error}")
 
 
-def _failure(error: Exception) -> str:
-    return f"This could not be shown; the scores are not affected. {describe_error(error)}"
+def describe_failed_exhibit(error: Exception) -> str:
+    """Return the sentence that stands in the report for what could not be made."""
+    return f"{FAILED_EXHIBIT} {describe_error(error)}"

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 import fusion
 from fusion.analysis import small_folds
 from fusion_plugins.analyses.importance import feature_blocks, permutation, shap
-from tests.analysis.views import tables_of, view_of
+from tests.analyses.views import tables_of, view_of
 from tests.folds import dataset, random_cohort
 
 QUICK = {"repeats": 1, "nested": False, "permutations": 0}
