@@ -21,6 +21,7 @@ import fusion
 from fusion import registry, study
 from fusion.cli.app import app
 from fusion.cli.study_options import CohortOptions, Comparison
+from fusion.interfaces import optional
 
 FOLDER = Path(__file__).with_name("reference")
 NOTICE = "<!-- `make docs` writes this page from the source. Edit the source instead. -->"
@@ -231,6 +232,15 @@ def api() -> Lines:
             yield "Its fields are the [keys of the study file](study.md)."
         if rows := list(members(kind)):
             yield table(["Member", "Meaning"], rows)
+    yield "## Optional methods"
+    yield "An entry opts in to one of these by defining the method. There is nothing to subclass."
+    protocols = [
+        each
+        for each in vars(optional).values()
+        if inspect.isclass(each) and each.__module__ == optional.__name__
+    ]
+    rows = [[prose(each.__doc__), *row] for each in protocols for row in members(each)]
+    yield table(["For", "Method", "Meaning"], rows)
     yield "## Other names"
     yield f"For plugins: {code(n for n in public if n not in functions | classes)}."
 

@@ -43,7 +43,7 @@ class Software:
 
 
 def local_plugins() -> list[tuple[str, dict[str, bytes]]]:
-    """Each added registry's name, and its file with the modules beside it that plugins use."""
+    """Return each added registry's name, with its file and the modules that its plugins use."""
     used = {name for each in _plugin_packages() for name in reach(each, own_packages())[0]}
     places = [place.absolute() for name in sorted(used) for place in places_of(name)]
     uploads = []

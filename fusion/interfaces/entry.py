@@ -16,7 +16,7 @@ Range: TypeAlias = tuple[float, float]
 
 
 class Entry(BaseModel):
-    """One named thing that a study can use. Its fields are its settings.
+    """One named thing that a study can use, such as a model. Its fields are its settings.
 
     A docstring under a field describes that setting in `fusion plugins show`.
     """
@@ -27,7 +27,7 @@ class Entry(BaseModel):
 
     kind: ClassVar[str]
     version: ClassVar[str] = "1"
-    """Raise it when results change for a reason outside the entry's own package."""
+    """Raise it when results change for a reason that the entry's source does not show."""
     threadsafe: ClassVar[bool] = False
     """Whether it may run in several threads, and spends its time with the GIL released."""
     derived: ClassVar[tuple[str, ...]] = ()
@@ -35,38 +35,65 @@ class Entry(BaseModel):
     a run's study file leaves them unset, so that they still follow when that file is edited."""
 
     def pinned(self) -> Mapping[str, Any]:
-        """Values for the unset settings that it chooses itself, such as its weights' revision.
+        """Fix the unset settings whose values could change later, such as a revision.
 
-        Those of steps and extractors join the cache key, the run's study file and its predictor.
+        For steps and extractors, they are stored in the cache key, the run's study file and its
+        predictor.
+
+        Returns
+        -------
+        mapping
+            The value of each such setting, by its name.
         """
         return {}
 
     def implied(self) -> Mapping[str, Any]:
-        """The values that its unset settings stand for, such as {"bins": 32}.
+        """State the values that unset settings stand for, such as {"bins": 32}.
 
-        Giving them must change nothing. A run states them in its methods, its study file and its
-        predictor. For a setting that names another entry, return that entry: it is then stored,
-        and later given back, as {"use": NAME, ...} with all of its own settings.
+        Giving these values must change nothing. A run writes them into its methods, its study file
+        and its predictor.
+
+        Returns
+        -------
+        mapping
+            The value of each such setting. For a setting that names another entry, return that
+            entry. It is stored, and later given back, as {"use": NAME, ...} with all its settings.
         """
         return {}
 
     def files(self) -> Sequence[Path]:
-        """Files that decide its results. The cache watches them, and a predictor keeps them.
+        """List the files that decide its results, for the cache and the saved predictor.
 
-        Each is a `Path` setting, or lies in a folder that is one.
+        Returns
+        -------
+        sequence of Path
+            Each is a `Path` setting, or lies in a folder that is one.
         """
         return [value for _, value in self if isinstance(value, Path) and value.is_file()]
 
     def inner_entries(self) -> Sequence["Entry"]:
-        """Entries that it creates by name and runs. The cache watches their code too."""
+        """Return the entries that it creates by name and runs, for the cache to watch."""
         return ()
 
 
 class Demo(Entry):
-    """A simulated cohort."""
+    """A simulated cohort, which `fusion demo` writes and then runs."""
 
     kind = "demo"
 
     @abstractmethod
     def write(self, folder: Path, seed: int) -> Path:
-        """Write images, a manifest and a study file into `folder`; return the study file."""
+        """Write the images, a manifest and a study file.
+
+        Parameters
+        ----------
+        folder : Path
+            The folder to write into. It exists already.
+        seed : int
+            The same seed must give the same cohort.
+
+        Returns
+        -------
+        Path
+            The study file.
+        """

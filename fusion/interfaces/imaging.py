@@ -1,15 +1,15 @@
-"""From a file to features: Reader, Modality, Step and Extractor."""
+"""The interfaces that take a file to its features: Reader, Modality, Step and Extractor."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from fusion.interfaces.entry import Entry, Mask
+from fusion.interfaces.entry import Entry
 from fusion.interfaces.exhibit import Exhibit
 from fusion.interfaces.sample import Region, Sample
 
@@ -31,73 +31,148 @@ class Choose(Protocol):
         numbers: Sequence[int] = (),
         default: int | None = None,
     ) -> int:
-        """The position in `names`. With no usable choice, the user is shown them with `details`.
+        """Return the user's choice. If there is no usable one, raise an error that lists them.
 
-        A user may also choose by number: by `numbers` if the file gives its own, or else from 1.
-        `default` is the position to take where the user chose nothing.
+        Parameters
+        ----------
+        names : sequence of str
+            What the file holds.
+        details : sequence of str
+            Text to show beside each name, such as its shape.
+        numbers : sequence of int
+            The file's own numbers for them, by which users may also choose. By default they are
+            counted from 1.
+        default : int, optional
+            The position to take if the user chose nothing.
+
+        Returns
+        -------
+        int
+            The position in `names`.
         """
 
 
 class Reader(Entry):
     """Opens one family of image files.
 
-    Every reader is loaded to learn its suffixes, so import the format's library in `read`.
+    Every reader is loaded to learn its suffixes, so import the format's library inside `read`.
+
+    Examples
+    --------
+    >>> class Numbers(fusion.Reader):
+    ...     suffixes = (".dat",)
+    ...
+    ...     def read(self, path, choose):
+    ...         return fusion.as_image(np.loadtxt(path, ndmin=2), "yx")
+    >>> np.savetxt("scan.dat", np.eye(3))
+    >>> Numbers().read(Path("scan.dat"), None).shape
+    (3, 3)
     """
 
     kind = "reader"
     suffixes: ClassVar[tuple[str, ...]]
     """Lower-case endings, such as ".nii.gz". The reader with the longest match reads a file."""
     priority: ClassVar[int] = 0
-    """Among equal matches, the highest wins."""
+    """Where the suffixes of several readers match equally well, the highest priority wins."""
 
     _conventions: int = CONVENTIONS
     _as_mask: bool = False
 
     @property
     def conventions(self) -> int:
-        """The edition of the rules to read by. A stored predictor asks for the one it learnt by."""
+        """The edition of the rules to read by. A stored predictor asks for its own."""
         return self._conventions
-
-    def with_conventions(self, edition: int) -> Self:
-        """Return a copy that reads by this edition of the rules."""
-        reader = self.model_copy()
-        reader._conventions = edition
-        return reader
 
     @property
     def as_mask(self) -> bool:
         """Whether the file is wanted as a mask. Its coordinate `alpha` then counts too."""
         return self._as_mask
 
-    def for_masks(self) -> Self:
-        """Return a copy that reads its files as masks."""
-        reader = self.model_copy()
-        reader._as_mask = True
-        return reader
-
     @abstractmethod
     def read(self, path: Path, choose: Choose) -> DataArray:
-        """The file's pixels, unchanged, wrapped by `as_image`."""
+        """Read a file's pixels, with their values unchanged.
+
+        Parameters
+        ----------
+        path : Path
+            The file or folder.
+        choose : Choose
+            Call it if the file holds several scenes, series or structures.
+
+        Returns
+        -------
+        DataArray
+            The pixels, wrapped by `as_image`.
+        """
 
     def read_level(self, path: Path, choose: Choose, level: int) -> DataArray | None:
-        """As `read`, from a coarser level of a pyramid, where 0 is the finest. None if absent."""
+        """Read a coarser level of a pyramid.
+
+        Parameters
+        ----------
+        path : Path
+            The file or folder.
+        choose : Choose
+            Call it if the file holds several scenes, series or structures.
+        level : int
+            The level, where 0 is the finest.
+
+        Returns
+        -------
+        DataArray or None
+            The pixels, or None if the file has no such level.
+        """
         return None
 
     def read_mask(self, path: Path, choose: Choose, image: DataArray) -> DataArray:
-        """The file as a mask for the one-channel `image`: drawn regions go onto its grid."""
+        """Read a file as a mask. Override this for formats that hold drawn regions.
+
+        Parameters
+        ----------
+        path : Path
+            The file or folder.
+        choose : Choose
+            Call it if the file holds several scenes, series or structures.
+        image : DataArray
+            One channel of the image, onto whose grid the regions are drawn.
+
+        Returns
+        -------
+        DataArray
+            The mask. By default, what `read` gives.
+        """
         return self.read(path, choose)
 
     def recognises(self, path: Path) -> bool:
-        """Whether it reads a folder, or a file whose suffix no reader lists."""
+        """Return whether it can read `path`, a folder or a file whose suffix no reader lists."""
         return False
 
     def companions(self, path: Path) -> Sequence[Path]:
-        """Other files, or folders of them, that hold the pixels. The cache watches them too."""
+        """Return the other files or folders that hold the pixels of `path`, for the cache."""
         return ()
 
 
+def reader_for(reader: Reader, conventions: int = CONVENTIONS, as_mask: bool = False) -> Reader:
+    """Return a copy of a reader that is told how its files are wanted."""
+    copy = reader.model_copy()
+    copy._conventions, copy._as_mask = conventions, as_mask
+    return copy
+
+
 class Modality(Entry):
-    """An imaging method: it turns raw bands into named channels."""
+    """An imaging method, which turns raw bands into named channels.
+
+    Examples
+    --------
+    >>> class Ratiometric(fusion.Modality):
+    ...     example_bands = ("bound", "free")
+    ...
+    ...     def channels(self, bands):
+    ...         return {"ratio": bands["bound"] / bands["free"]}
+    >>> bound, free = (fusion.as_image([[value]], "yx") for value in (6, 2))
+    >>> Ratiometric().channels({"bound": bound, "free": free})["ratio"].item()
+    3.0
+    """
 
     kind = "modality"
     steps: ClassVar[Sequence[str | Mapping[str, Any]]] = ()
@@ -105,91 +180,116 @@ class Modality(Entry):
     extractors: ClassVar[Sequence[str | Mapping[str, Any]]] = ()
     """Extractors that its channels get on top of the default feature set."""
     takes_default_extractors: ClassVar[bool] = True
-    """If not, the default feature set measures its channels without the built-in defaults."""
+    """Whether the default extractors measure its channels, besides its own `extractors`."""
     example_bands: ClassVar[tuple[str, ...]] = ("image",)
     """Bands that it accepts. `fusion.testing` simulates an image for each."""
     baseline: ClassVar[str] = ""
-    """The name of a plain feature that a run should beat, which `baseline_of` measures."""
+    """The name of a plain feature that a run should beat: the mean of its first channel."""
     baseline_caution: ClassVar[str] = ""
     """A sentence to show beside the baseline's score."""
     local: ClassVar[bool] = False
     """Whether `channels` and `rescale` work pixel by pixel, so that they can be given windows."""
-    anatomical: ClassVar[bool] = True
-    """Whether its volumes are put in anatomical order. If not, they keep their files' order."""
 
     @abstractmethod
     def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
-        """Named (y, x) or (z, y, x) images from one sample's bands, on the first band's grid."""
+        """Compute one sample's channels from its bands.
+
+        Parameters
+        ----------
+        bands : mapping of str to DataArray
+            The images as they were read, by the band's name.
+
+        Returns
+        -------
+        mapping of str to DataArray
+            Named (y, x) or (z, y, x) images, on the first band's grid.
+        """
 
     def proposed_steps(self) -> Sequence[str | Mapping[str, Any]]:
-        """`steps`, unless they depend on its settings."""
+        """Return `steps`. Override this if the steps depend on the modality's settings."""
         return self.steps
-
-    def rescale(self, channel: DataArray, inside: Mask | None) -> DataArray:
-        """A channel as extractors should see it, after the steps. `inside` is its region."""
-        return channel
-
-    def baseline_of(self, values: NDArray[Any]) -> float:
-        """From a patch's pixels in the first channel, after the steps and before `rescale`."""
-        return float(values.mean(dtype=float))
 
 
 class Step(Entry):
-    """Prepares a sample: filters images, draws masks or lays out patches."""
+    """Prepares a sample: filters images, draws masks or lays out patches.
+
+    Examples
+    --------
+    >>> from dataclasses import replace
+    >>> class Clip(fusion.Step):
+    ...     highest: int = 100
+    ...
+    ...     def apply(self, sample):
+    ...         images = {name: a.clip(max=self.highest) for name, a in sample.images.items()}
+    ...         return replace(sample, images=images)
+    >>> sample = fusion.Sample("a", {"ct": fusion.as_image([[5, 500]], "yx")})
+    >>> Clip().apply(sample).images["ct"].values.tolist()
+    [[5, 100]]
+    """
 
     kind = "step"
     segments: ClassVar[bool] = False
-    """Whether it runs a segmenter. `fusion segment` applies only the steps before such a one."""
+    """Whether it runs a segmenter. `fusion segment` stops before the first step that does."""
     lays_out: ClassVar[bool] = False
-    """Whether it only lays out patches: quickly, alike on one grid, and from the masks alone.
-    For a large image it is then given blank channels, and masks that may be Dask arrays."""
+    """Whether it does nothing but lay out patches. It must do so quickly, from the masks alone,
+    and in the same way for all channels on one grid. For a large image it is then given blank
+    channels, and masks that may be Dask arrays."""
 
     @abstractmethod
     def apply(self, sample: Sample) -> Sample:
-        """A new sample, made with `dataclasses.replace`. The given one stays as it is."""
+        """Apply the step to one sample.
 
-    def halo(self) -> int | None:
-        """For a filter that changes only pixel values: how far it looks along y and x, in pixels.
+        Parameters
+        ----------
+        sample : Sample
+            The sample after the earlier steps. It must be left as it is.
 
-        A large image is then given to it in windows. With None, the image is read whole.
+        Returns
+        -------
+        Sample
+            A new sample, made with `dataclasses.replace`.
         """
-        return None
-
-    def shares_regions(self) -> bool:
-        """Whether a region that it draws on a channel also holds for the rest of its modality."""
-        return False
-
-    def needs_columns(self) -> Sequence[str]:
-        """Manifest columns of numbers, which it then finds in `Sample.cells`."""
-        return ()
-
-    def known_images(self) -> Collection[str]:
-        """Digests of the images that it learnt from. `Sample.known` then has the subject's."""
-        return ()
-
-    def learnt_conventions(self) -> int | None:
-        """The edition of the rules by which the images that it learnt from were read."""
-        return None
-
-    def reference_columns(self) -> Collection[str]:
-        """Manifest columns that held the answers it learnt. A study reads none of them."""
-        return ()
 
     def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
-        """Show what it did to a few samples, given by name as they were before and after it."""
+        """Show what the step did, for the report.
+
+        Parameters
+        ----------
+        examples : mapping of str to (Sample, Sample)
+            A few samples by name, as they were before and after the step.
+
+        Returns
+        -------
+        sequence of Exhibit
+        """
         return ()
 
 
 class Extractor(Entry):
-    """Measures regions."""
+    """Measures regions of images, and gives a row of features for each.
+
+    Examples
+    --------
+    >>> class Bright(fusion.Extractor):
+    ...     above: float = 10
+    ...
+    ...     def features(self, ndim):
+    ...         return ["share"]
+    ...
+    ...     def extract(self, regions):
+    ...         return [[np.mean(region.values > self.above)] for region in regions]
+    >>> fusion.extract([np.array([[0, 0], [0, 50]])], Bright())["share"].tolist()
+    [0.25]
+    """
 
     kind = "extractor"
     level: ClassVar[Literal["patch", "object", "sample"]] = "patch"
     """A sample-level extractor sees the whole region, and its values repeat over the patches.
     An object-level one sees each patch that has a mask of its own, and otherwise the whole."""
     needs_channels: ClassVar[tuple[str, ...]] = ()
-    """Channels to measure together, as a view of their own. With none, each channel in turn."""
+    """Channels to measure together, as a view of their own. By default each is measured alone."""
     needs_masks: ClassVar[tuple[str, ...]] = ()
+    """The names of masks that it needs in `Region.masks`."""
     reads_context: ClassVar[bool] = False
     """Whether pixels outside the mask can change its values, as they do through a filter."""
     reads_masks: ClassVar[bool] = False
@@ -200,46 +300,83 @@ class Extractor(Entry):
 
     @abstractmethod
     def features(self, ndim: int) -> Sequence[str]:
-        """The names of the values that a region with `ndim` dimensions gives."""
+        """Name the features.
+
+        Parameters
+        ----------
+        ndim : int
+            The number of dimensions of the regions, 2 or 3.
+
+        Returns
+        -------
+        sequence of str
+            One name for each column that `extract` returns.
+        """
 
     @abstractmethod
     def extract(self, regions: Sequence[Region]) -> ArrayLike:
-        """A (regions, features) array, with NaN where a value is undefined.
+        """Measure a batch of regions. A row must not depend on the other regions in the batch.
 
-        The regions have the same number of dimensions, and none is empty. A row must not
-        depend on the other regions in the batch.
+        Parameters
+        ----------
+        regions : sequence of Region
+            They all have the same number of dimensions, and none is empty.
+
+        Returns
+        -------
+        array-like
+            A (regions, features) array, with NaN where a value is undefined.
         """
 
     def views(self, origins: Mapping[str, str]) -> Mapping[str, Sequence[str]]:
-        """The views that it makes of a sample, each with the channels that it measures together.
+        """Choose which of a sample's channels are measured together.
 
-        `origins` gives each channel's modality, or its manifest column where it has none. The
-        view "" takes the extractor's name.
+        Parameters
+        ----------
+        origins : mapping of str to str
+            Each channel's modality, or its manifest column if it has no modality.
+
+        Returns
+        -------
+        mapping of str to sequence of str
+            The channels of each view. The view "" is given the extractor's name.
         """
         if not self.needs_channels:
             return {channel: [channel] for channel in origins}
         return {"": self.needs_channels} if set(self.needs_channels) <= origins.keys() else {}
 
     def masks_for(self, view: str, present: Sequence[str]) -> Mapping[str, str] | None:
-        """Masks that it can do without: by their key in `Region.masks`, names from `present`.
+        """Choose the masks that it uses if they are present, but can do without.
 
-        Those are the sample's masks on the view's grid, other than channels' regions. None leaves
-        the view out.
+        Parameters
+        ----------
+        view : str
+            The view that is about to be measured.
+        present : sequence of str
+            The sample's masks on the view's grid, other than the channels' own regions.
+
+        Returns
+        -------
+        mapping of str to str, or None
+            For each key that it wants in `Region.masks`, a name from `present`. None leaves the
+            view out.
         """
         return {}
 
     def explain(self, examples: Mapping[str, Region]) -> Sequence[Exhibit]:
-        """Show what it sees in a few typical regions, each under a caption that says what it is."""
+        """Show what the extractor sees, for the report.
+
+        Parameters
+        ----------
+        examples : mapping of str to Region
+            A few typical regions, each under a caption that says what it is.
+
+        Returns
+        -------
+        sequence of Exhibit
+        """
         return ()
 
     def tags(self, feature: str) -> Mapping[str, str]:
-        """Labels for one feature, such as {"scale": "fine"}, by which `--by` can form views."""
+        """Return a feature's labels, such as {"scale": "fine"}, by which `--by` forms views."""
         return {}
-
-    def view_tags(self, view: str, ndim: int) -> Mapping[str, str]:
-        """Labels for all its features of one view. A feature's own `tags` take precedence."""
-        return {}
-
-    def why_undefined(self, row: Mapping[str, float]) -> str:
-        """Why some of a region's features are NaN, for the run's notes: "it has no vessel"."""
-        return ""

@@ -22,11 +22,22 @@ MOST_PIXELS = 2**32
 RGB = ("red", "green", "blue")
 """The channel names that mark a colour image."""
 MICROMETRES: Mapping[str, float] = {"µm": 1.0, "mm": 1e3}
-"""In each unit that an image may have, besides "pixel"."""
+"""The micrometres in each unit that an image may have, besides "pixel"."""
 
 
 def check_size(shape: Sequence[int]) -> None:
-    """Refuse more than `MOST_PIXELS` values. A reader calls it on the header, before allocating."""
+    """Refuse an image of more than `MOST_PIXELS` values, before memory is allocated for it.
+
+    Parameters
+    ----------
+    shape : sequence of int
+        The shape that the file's header states.
+
+    Raises
+    ------
+    InputError
+        If the image is too large.
+    """
     if math.prod(map(int, shape)) > MOST_PIXELS:
         raise InputError(
             f"The header claims {' x '.join(map(str, shape))} pixels, and the limit is "
@@ -45,12 +56,33 @@ def as_image(
 ) -> DataArray:
     """Wrap pixels as an image, without copying them.
 
-    `dims` are among time, channel, z, y and x; name an axis of unknown meaning `unknown_0`,
-    `unknown_1` and so on. `spacing` gives the pixel size along z, y and x in `unit` (1 where
-    absent); it becomes the coordinates and `attrs["spacing"]`. `affine` is the 4 x 4 matrix from
-    the index (z, y, x, 1) to the scanner's (x, y, z, 1), for files that say where they lie.
+    Parameters
+    ----------
+    pixels : array-like
+        The values. A Dask array stays lazy, so that a reader can leave a large image in its file.
+    dims : sequence of str
+        The name of each axis, among time, channel, z, y and x. Name axes of unknown meaning
+        `unknown_0`, `unknown_1` and so on.
+    spacing : mapping of str to float, optional
+        The pixel size along z, y and x. It is 1 along an axis that is left out.
+    unit : {"pixel", "µm", "mm"}
+        The unit of `spacing`.
+    channels : sequence of str, optional
+        The name of each channel.
+    affine : array-like, optional
+        The 4 x 4 matrix from the index (z, y, x, 1) to the scanner's (x, y, z, 1), for files that
+        say where they lie.
 
-    A Dask array stays lazy, so that a reader can leave a large image in its file.
+    Returns
+    -------
+    DataArray
+        The image, with physical coordinates, and with `spacing` and `unit` in its `attrs`.
+
+    Examples
+    --------
+    >>> image = fusion.as_image(np.zeros((2, 3)), "yx", spacing={"x": 0.5}, unit="µm")
+    >>> image["x"].values.tolist(), fusion.spacing_of(image)
+    ([0.0, 0.5, 1.0], (1.0, 0.5))
     """
     data: Any = pixels if hasattr(pixels, "dask") else np.asarray(pixels)
     sizes = dict(zip(dims, data.shape, strict=True))
@@ -71,7 +103,7 @@ def _blank(
     steps: tuple[tuple[str, float], ...],
     channels: tuple[str, ...] | None,
 ) -> DataArray:
-    """Coordinates without pixels. They are slow to build, and a cohort's files share them."""
+    """Build coordinates without pixels. That is slow, and a cohort's files can share them."""
     from xarray import DataArray
 
     coords: dict[str, Any] = {dim: np.arange(shape[dims.index(dim)]) * step for dim, step in steps}
@@ -81,7 +113,18 @@ def _blank(
 
 
 def spacing_of(image: DataArray) -> tuple[float, ...]:
-    """The pixel size along each spatial axis of an image, in the image's order."""
+    """Return an image's pixel size.
+
+    Parameters
+    ----------
+    image : DataArray
+        An image from `read_image` or `as_image`.
+
+    Returns
+    -------
+    tuple of float
+        The size along each spatial axis, in the image's order and unit.
+    """
     stated = image.attrs.get("spacing", {})
     sizes = []
     for dim in (dim for dim in image.dims if dim in SPACE):
@@ -95,7 +138,9 @@ class Patch:
     """A part of an image that becomes one row of the feature table."""
 
     name: str
+    """Names its row, and is unique among the channel's patches."""
     box: tuple[slice, ...]
+    """Its extent, with one slice for each axis of the image."""
     mask: Mask | None = None
     """Narrows the region further, inside the box."""
     augmented: bool = False
@@ -112,7 +157,8 @@ class Sample:
     images: Mapping[str, DataArray]
     """Each channel, with dimensions (y, x) or (z, y, x)."""
     masks: Mapping[str, DataArray] = field(default_factory=dict)
-    """Boolean images. The one named as a channel is its region; without one, all of it is."""
+    """Boolean images. A mask with a channel's name is the region that is measured in that channel.
+    A channel without such a mask is measured everywhere."""
     patches: Mapping[str, Sequence[Patch]] = field(default_factory=dict)
     """Each channel's patches. A channel that is not listed is measured whole."""
     cells: Mapping[str, float] = field(default_factory=dict)
@@ -124,11 +170,11 @@ class Sample:
     emptied: Mapping[str, str] = field(default_factory=dict)
     """Why a step left a channel without a region, for the report: "it is out of focus"."""
     known: frozenset[str] = frozenset()
-    """Those of the steps' `known_images` that its subject has, in this sample or in another."""
+    """The digests of this subject's images, in any sample, that a step was trained on."""
     incomplete: bool = False
-    """Whether an empty cell in its row keeps some of the study's channels from it."""
+    """Whether it lacks some of the study's channels, because a cell in its row is empty."""
     lacks_first: bool = False
-    """Whether the study's first channel is among those, so that another comes first in `images`."""
+    """Whether it lacks the study's first channel, so that another comes first in `images`."""
 
 
 @dataclass(frozen=True)
@@ -139,8 +185,9 @@ class Region:
     """
 
     image: NDArray[Any]
-    """(y, x) or (z, y, x), in the file's own numeric type and not cropped to the mask."""
+    """The pixels as (y, x) or (z, y, x), in the file's numeric type and not cropped to the mask."""
     mask: Mask
+    """True for the pixels to measure."""
     spacing: tuple[float, ...]
     """The pixel size along each axis of `image`."""
     channels: Mapping[str, NDArray[Any]] = field(default_factory=dict)
@@ -150,7 +197,7 @@ class Region:
     ranges: tuple[Range, ...] = ()
     """If the extractor `needs_range`: the cohort's range of each of `channels`, or of `image`."""
     unit: str = "pixel"
-    """Of `spacing`: "µm", "mm", or "pixel" where none is stated."""
+    """The unit of `spacing`: "µm", "mm", or "pixel" where none is stated."""
     padded: bool = False
     """Whether its NaN pixels are a scanner's padding, so that the rest may have been integers."""
 
@@ -162,7 +209,28 @@ class Region:
         spacing: Sequence[float] | None = None,
         unit: str = "pixel",
     ) -> Region:
-        """The region of `image` where `mask` is not zero, less NaN and infinite pixels."""
+        """Make a region from plain arrays. NaN and infinite pixels are left out of it.
+
+        Parameters
+        ----------
+        image : array-like
+            A 2D or 3D array of real numbers.
+        mask : array-like, optional
+            Not zero inside the region. By default the region is the whole image.
+        spacing : sequence of float, optional
+            The pixel size along each axis. By default 1.
+        unit : str
+            The unit of `spacing`.
+
+        Returns
+        -------
+        Region
+
+        Examples
+        --------
+        >>> fusion.Region.of([[1, 2], [np.nan, 4]], mask=[[1, 0], [1, 1]]).values.tolist()
+        [1.0, 4.0]
+        """
         pixels = np.asarray(image)
         if pixels.ndim not in (2, 3) or pixels.dtype.kind not in "biuf":
             raise InputError(

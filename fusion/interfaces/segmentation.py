@@ -1,4 +1,4 @@
-"""Draws masks: Segmenter, and what it learns from."""
+"""The interfaces for drawing masks and for scoring them, and the data that they are given."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -20,29 +20,35 @@ class Example:
     """An image with its reference masks. A stack gives one example for each slice."""
 
     image: NDArray[Any]
-    """(channels, y, x), in the channels' own numeric type."""
+    """The pixels as (channels, y, x), in the channels' own numeric type."""
     masks: Mask
-    """(outputs, y, x)"""
+    """The reference masks, as (outputs, y, x)."""
     subject: str
+    """An alias for the subject that the image comes from."""
     objects: Sequence[NDArray[Any] | None] = ()
     """For each output whose reference numbers its objects, those numbers as (y, x). They tell
     touching cells apart. Empty if no reference has any."""
     stack: NDArray[Any] | None = None
-    """(slices, channels, y, x): all of which `image` is a slice. Its slices share this array."""
+    """The whole stack that `image` is a slice of, as (slices, channels, y, x), if there is one."""
 
 
 @dataclass(frozen=True)
 class Lesson:
-    """One model's training. No subject is in both `train` and `validation`."""
+    """The data and the folders for training one model.
+
+    No subject is in both `train` and `validation`.
+    """
 
     train: Sequence[Example]
+    """The examples to learn from."""
     validation: Sequence[Example]
-    """For early stopping and for choosing settings."""
+    """Examples for early stopping and for choosing settings."""
     folder: Path
-    """For the trained model's files, which must load without running code."""
+    """The folder for the trained model's files, which must load without running code."""
     scratch: Path
-    """For checkpoints. It holds what an interrupted attempt at the same lesson left."""
+    """A folder for checkpoints. It holds what an interrupted attempt at the same lesson left."""
     seed: int
+    """The same seed must give the same model."""
     jobs: int
     """The cores that it may use."""
     progress: Callable[[str, int, int], None]
@@ -50,41 +56,99 @@ class Lesson:
 
 
 class Segmenter(Entry):
-    """Finds structures in 2D images. Stacks go through it slice by slice."""
+    """Finds structures in 2D images. Stacks go through it slice by slice.
+
+    Examples
+    --------
+    >>> class Bright(fusion.Segmenter):
+    ...     learns = False
+    ...
+    ...     def predict(self, image, folder):
+    ...         return (image / 255).astype(np.float32)
+    >>> Bright().cut(Bright().predict(np.array([[[10, 240]]]), None)).tolist()
+    [[[False, True]]]
+    """
 
     kind = "segmenter"
     learns: ClassVar[bool] = True
     """Whether it must be trained. One that need not gives a mask for each channel."""
 
     def fit(self, lesson: Lesson) -> Sequence[Exhibit]:
-        """Learn, and write the model. The exhibits, such as learning curves, are kept beside it."""
+        """Train a model, and write it into the lesson's folder.
+
+        Parameters
+        ----------
+        lesson : Lesson
+            The examples, and where to write.
+
+        Returns
+        -------
+        sequence of Exhibit
+            Figures and tables, such as learning curves, which are kept beside the model.
+        """
         raise NotImplementedError
 
     @abstractmethod
     def predict(self, image: NDArray[Any], folder: Path | None) -> NDArray[np.float32]:
-        """From (channels, y, x) of any size to (outputs, y, x): each pixel's score, from 0 to 1.
+        """Score each pixel of an image.
 
-        `folder` is what `fit` wrote, or None if it does not learn.
+        Parameters
+        ----------
+        image : ndarray
+            The pixels as (channels, y, x), of any size.
+        folder : Path or None
+            The folder that `fit` wrote, or None for a segmenter that does not learn.
+
+        Returns
+        -------
+        ndarray
+            Scores from 0 to 1, as (outputs, y, x).
         """
 
     def predict_stack(self, stack: NDArray[Any], folder: Path | None) -> NDArray[np.float32]:
-        """From (slices, channels, y, x) to (outputs, slices, y, x). An image is one slice."""
+        """Score each pixel of a stack. By default, each slice is given to `predict`.
+
+        Parameters
+        ----------
+        stack : ndarray
+            The pixels as (slices, channels, y, x). A 2D image is one slice.
+        folder : Path or None
+            The folder that `fit` wrote, or None for a segmenter that does not learn.
+
+        Returns
+        -------
+        ndarray
+            Scores from 0 to 1, as (outputs, slices, y, x).
+        """
         return np.stack([self.predict(image, folder) for image in stack], axis=1)
 
     def cut(self, scores: NDArray[np.float32]) -> Mask:
-        """The mask from one output's scores, over a whole image or stack."""
+        """Turn one output's `scores`, over a whole image or stack, into a mask."""
         return scores > 0.5
 
 
 class MaskMetric(Metric):
-    """How well a mask matches a reference."""
+    """Scores how well a mask matches a reference."""
 
     input = "masks"
     tasks = ()
 
     @abstractmethod
     def compare(self, reference: Mask, found: Mask, spacing: tuple[float, ...]) -> float:
-        """NaN where it is undefined. The masks are 2D or 3D, with this pixel size on each axis."""
+        """Score one mask against its reference.
+
+        Parameters
+        ----------
+        reference, found : ndarray of bool
+            The two masks, both 2D or both 3D.
+        spacing : tuple of float
+            The pixel size along each axis.
+
+        Returns
+        -------
+        float
+            The score, or NaN where it is undefined.
+        """
 
     def score(self, truth: Floats, predicted: Floats) -> ArrayLike:
         raise InputError(f"{type(self).__name__} compares masks, and cannot score predictions.")

@@ -32,28 +32,49 @@ class TableFormat(Entry):
 
     @abstractmethod
     def recognises(self, headers: Sequence[str]) -> bool:
-        """Whether this tool wrote the table. Users may have added or removed columns."""
+        """Tell whether this tool wrote a table. Users may have added or removed columns.
+
+        Parameters
+        ----------
+        headers : sequence of str
+            The headers of the table's columns.
+
+        Returns
+        -------
+        bool
+        """
 
     @abstractmethod
     def measurements(self, headers: Sequence[str]) -> Sequence[str]:
-        """The columns that can be features: no identifiers, positions or bookkeeping."""
+        """Choose the columns that can be features.
+
+        Parameters
+        ----------
+        headers : sequence of str
+            The headers of the table's columns.
+
+        Returns
+        -------
+        sequence of str
+            The headers, without those of identifiers, positions and bookkeeping.
+        """
 
     def sample_column(self, headers: Sequence[str]) -> str | None:
-        """The column that names or numbers each row's image."""
+        """Return the column that names or numbers each row's image, if there is one."""
         return None
 
     def object_column(self, headers: Sequence[str]) -> str | None:
-        """The column that names each row's object, such as a cell, within its image."""
+        """Return the column that names each row's object, such as a cell, within its image."""
         return None
 
     def lists_objects(self, headers: Sequence[str]) -> bool:
-        """Whether an image can have several rows. By default, whether its objects are named."""
+        """Return whether an image can have several rows. By default it can if objects are named."""
         return self.object_column(headers) is not None
 
     def file_columns(self, headers: Sequence[str]) -> Sequence[FileColumn]:
-        """The columns of file names, by which rows are matched to a manifest's images."""
+        """Return the columns of file names, by which rows are matched to a manifest's images."""
         return ()
 
     def merge_headers(self, above: Sequence[str], headers: Sequence[str]) -> Sequence[str]:
-        """One header for each column, for a table that has a full row above its headers."""
+        """Return one header for each column of a table that has a full row `above` its headers."""
         return headers

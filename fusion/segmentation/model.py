@@ -59,7 +59,17 @@ class SegmentationModel:
 
     @classmethod
     def read(cls, folder: str | Path) -> SegmentationModel:
-        """Open a folder that `train_segmenter` wrote. No code in it is run."""
+        """Open a trained model. No code from its folder is run.
+
+        Parameters
+        ----------
+        folder : str or Path
+            The folder that `train_segmenter` wrote.
+
+        Returns
+        -------
+        SegmentationModel
+        """
         file = Path(folder, CARD)
         try:
             values = json.loads(file.read_bytes())
@@ -87,7 +97,19 @@ class SegmentationModel:
     def untrained(
         cls, segmenter: str | Mapping[str, Any] | Segmenter, channels: Sequence[str] = ()
     ) -> SegmentationModel:
-        """One that need not learn. Each channel, by default all, gives a mask CHANNEL_mask."""
+        """Make a model from a segmenter that needs no training.
+
+        Parameters
+        ----------
+        segmenter : str, mapping or Segmenter
+            Its name, `{"use": NAME, ...}` with its settings, or the entry itself.
+        channels : sequence of str
+            The channels to segment, by default all. Each gives a mask named CHANNEL_mask.
+
+        Returns
+        -------
+        SegmentationModel
+        """
         use = EntrySpec.model_validate(segmenter)
         if (entry := use.create(Segmenter)).learns:
             raise InputError(
@@ -97,7 +119,7 @@ class SegmentationModel:
         return cls(entry, Card(segmenter=use, channels=list(channels), outputs={}))
 
     def files(self) -> list[Path]:
-        """Those that decide its masks."""
+        """Return the files that decide its masks."""
         if self.folder is None:
             return list(self.segmenter.files())
         weights = sorted(each for each in (self.folder / WEIGHTS).rglob("*") if each.is_file())
@@ -108,17 +130,27 @@ class SegmentationModel:
         return frozenset(digest for seen in self.card.seen for digest in seen)
 
     def has_seen(self, sample: Sample) -> bool:
-        """Whether it has no network that is new to the sample's subject."""
+        """Tell whether every one of its networks was trained on the subject of `sample`."""
         return bool(self.card.seen) and not self._new_to(sample)
 
     def lacks(self, sample: Sample, channels: Sequence[str] = ()) -> bool:
-        """Whether an empty cell in the manifest may be why the sample is without an input."""
+        """Tell whether an empty manifest cell may have left `sample` without an input channel."""
         return lacks(sample, channels or self.card.channels)
 
     def segment(self, sample: Sample, channels: Sequence[str] = ()) -> dict[str, DataArray]:
-        """Each output's mask, from a network that never saw the subject if there is one.
+        """Draw a sample's masks, with a network that never saw its subject if there is one.
 
-        `channels` stand in for its own, in their order.
+        Parameters
+        ----------
+        sample : Sample
+            The sample, prepared as the training images were.
+        channels : sequence of str
+            Channels to use in place of the model's own, in the same order.
+
+        Returns
+        -------
+        dict of str to DataArray
+            Each output's boolean mask.
         """
         channels = channels or self.card.channels or list(sample.images)
         if self.folder is None:  # Each channel stands alone, so their grids may differ.

@@ -52,7 +52,8 @@ def reach(package: str, known: Collection[str]) -> tuple[list[str], dict[str, st
         for name in sorted(imported - {*loose, *known, *sys.stdlib_module_names}):
             if places_of(name):
                 installed.update(providers(name))
-                loose += [name] * (not providers(name))
+                if not providers(name):
+                    loose.append(name)
     return loose, versions(sorted(installed))
 
 

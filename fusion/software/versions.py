@@ -8,15 +8,23 @@ from functools import cache
 from importlib import metadata
 
 DISTRIBUTION = "modality-fusion"
-_NO_SAY = {"cloudpickle", "dask", "distributed", "jinja2", "joblib", "matplotlib", "platformdirs"}
-_NO_SAY |= {"locket", "pluggy", "rich", "threadpoolctl", "tomli-w", "typer"}
-"""Requirements that decide no value."""
+_NOT_NUMERICAL = {
+    "cloudpickle",
+    "dask",
+    "distributed",
+    "jinja2",
+    "joblib",
+    "matplotlib",
+    "platformdirs",
+}
+_NOT_NUMERICAL |= {"locket", "pluggy", "rich", "threadpoolctl", "tomli-w", "typer"}
+"""The requirements whose version cannot change a feature or a score."""
 
 
 @cache
 def computing_libraries() -> dict[str, str]:
-    """The versions of fusion's own requirements that could change a number."""
-    return versions(name for name in requires(DISTRIBUTION) if name not in _NO_SAY)
+    """Return the versions of those of fusion's requirements that could change a number."""
+    return versions(name for name in requires(DISTRIBUTION) if name not in _NOT_NUMERICAL)
 
 
 def versions(names: Iterable[str]) -> dict[str, str]:
@@ -24,7 +32,7 @@ def versions(names: Iterable[str]) -> dict[str, str]:
 
 
 def requires(name: str, extra: str = "") -> list[str]:
-    """What one extra adds, or else the requirements without any extra."""
+    """Return the requirements that `extra` adds, or else those of the base install."""
     lines = found.requires if (found := _package(name)) else []
     return [re.split(r"[^\w.-]", line)[0] for line in lines if _extra_of(line) == extra]
 
@@ -50,7 +58,7 @@ def _package(name: str) -> _Package | None:
 
 @cache
 def providers(module: str) -> list[str]:
-    """Looking through every package is slow, and most are named after their module."""
+    """Return the distributions that provide a module. Its own name is tried first, for speed."""
     return [module] if _package(module) else _distributions().get(module, [])
 
 

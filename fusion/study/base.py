@@ -54,7 +54,20 @@ class Section(BaseModel):
 
     @classmethod
     def checked(cls, values: Mapping[str, Any], source: str = "") -> Self:
-        """Validate `values`, and report every mistake in one `InputError`."""
+        """Validate a dict, and report all of its mistakes in one `InputError`.
+
+        Parameters
+        ----------
+        values : mapping
+            The keys and values, as they would be read from a study file.
+        source : str
+            Text to put before each mistake, such as the file's name.
+
+        Returns
+        -------
+        Section
+            An instance of this class.
+        """
         try:
             return cls.model_validate(values)
         except ValidationError as error:

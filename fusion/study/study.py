@@ -32,7 +32,18 @@ def _rising(ends: Range) -> Range:
 
 
 class Study(Section):
-    """A cohort, how to measure it, and what to compare."""
+    """A cohort, how to measure it, and what to compare: the content of a study file.
+
+    Make one with `Study.read`, or from a dict with `Study.checked`.
+
+    Examples
+    --------
+    >>> cohort = {"manifest": "scans.csv", "label": "diagnosis", "subject": "patient"}
+    >>> study = fusion.Study.checked({"cohort": cohort, "compare": {"folds": 3}})
+    >>> _ = Path("study.toml").write_text(study.to_toml(Path()))
+    >>> fusion.Study.read("study.toml").compare.folds
+    3
+    """
 
     format: int = FORMAT
     """The version of this file's format."""
@@ -85,7 +96,22 @@ class Study(Section):
 
     @classmethod
     def read(cls, path: str | Path) -> Study:
-        """Read a study file. Its paths are relative to its own folder."""
+        """Read a study file.
+
+        Parameters
+        ----------
+        path : str or Path
+            The TOML file. The paths in it are relative to its own folder.
+
+        Returns
+        -------
+        Study
+
+        Raises
+        ------
+        InputError
+            It lists every mistake in the file.
+        """
         path = Path(path)
         try:
             values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -105,21 +131,32 @@ class Study(Section):
         return study.within(path.parent)
 
     def within(self, folder: Path) -> Study:
-        """With its relative paths starting from `folder`."""
+        """Return a copy whose relative paths start from `folder`."""
         return self.with_paths(lambda file: folder / file.as_posix().replace("\\", "/"))
 
     def located(self) -> Study:
-        """With absolute paths."""
+        """Return a copy whose paths are all absolute."""
         return self.with_paths(_absolute)
 
     def pinned(self) -> Study:
-        """With the settings that its steps and extractors would choose for themselves."""
+        """Return a copy with the settings that its steps and extractors choose for themselves."""
         sets = {name: [u.pinned(Extractor) for u in uses] for name, uses in self.features.items()}
         steps = [use.pinned(Step) for use in self.steps]
         return self.model_copy(update={"features": sets, "steps": steps})
 
     def to_toml(self, folder: Path) -> str:
-        """The text of a study file that will lie in `folder`."""
+        """Write the study as text.
+
+        Parameters
+        ----------
+        folder : Path
+            The folder that the file will be in. Paths inside it are written relative to it.
+
+        Returns
+        -------
+        str
+            The content of a study file.
+        """
         start = _absolute(folder)
 
         def relative(file: Path) -> Path:
@@ -159,5 +196,5 @@ class Study(Section):
 
 
 def _absolute(path: Path) -> Path:
-    """Links are kept, unless a ".." makes them matter."""
+    """Make a path absolute. Links are resolved only if a ".." in the path requires it."""
     return path.resolve() if ".." in path.parts else path.absolute()

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.features.extraction.blocks import view_tags
 from fusion.features.extraction.intensity_ranges import extent, spanning
 from fusion.features.extraction.measure import measure
 from fusion.interfaces import Extractor, Floats, Mask, Region
@@ -79,7 +80,7 @@ def _check_names(extractor: Extractor, ndim: int) -> None:
     texts = all(isinstance(name, str) and name for name in names)
     require(names and texts and len(set(names)) == len(names), "has unique feature names")
     tags = [text for name in names for pair in extractor.tags(name).items() for text in pair]
-    tags += [text for pair in extractor.view_tags("image", ndim).items() for text in pair]
+    tags += [text for pair in view_tags(extractor, "image", ndim).items() for text in pair]
     require(all(isinstance(text, str) for text in tags), "tags its features with text")
 
 

@@ -15,12 +15,13 @@ from fusion.cohort.images.grids import same_grid
 from fusion.cohort.images.read import read_image
 from fusion.errors import InputError
 from fusion.interfaces import Extractor, Modality, Patch, Sample, Step
+from fusion.interfaces.optional import NeedsColumns, Rescales
 from fusion.interfaces.sample import SPACE
 from fusion.report.drawing.render_exhibits import stored, with_text
 from fusion.study import EntrySpec
 from fusion.testing.images import SHAPES, blob, image_of, texture
 from fusion.testing.rules import EMPTY, UNTOUCHED, accepted, repeatable, require, rule, same
-from fusion.testing.windows import check_halo, check_layout, check_local, halo_of
+from fusion.testing.windows import check_halo, check_layout, check_local, checked_halo
 
 
 def check_modality(modality: Modality) -> None:
@@ -37,12 +38,13 @@ def check_modality(modality: Modality) -> None:
         grids = {2: first.isel(z=0, missing_dims="ignore"), 3: first}  # It may project a stack.
         on_grid = all(same_grid(image, grids[image.ndim]) for image in channels.values())
         require(on_grid, "keeps its channels on the first band's grid")
-        _check_rescale(modality, next(iter(channels.values())))
+        if isinstance(modality, Rescales):
+            _check_rescale(modality, next(iter(channels.values())))
         if modality.local:
             check_local(modality, bands)
 
 
-def _check_rescale(modality: Modality, channel: DataArray) -> None:
+def _check_rescale(modality: Rescales, channel: DataArray) -> None:
     for inside in (None, blob(channel.shape)):
         rescaled = repeatable(modality.rescale, channel, inside)
         on_grid = isinstance(rescaled, DataArray) and same_grid(rescaled, channel)
@@ -55,8 +57,8 @@ def check_step(step: Step, samples: Sequence[Sample], files: Sequence[Path]) -> 
     if files:
         images = {file.name.partition(".")[0]: read_image(file) for file in files}
         samples = [*samples, Sample("example", images)]
-    cells = dict.fromkeys(step.needs_columns(), 10.0)
-    halo = halo_of(step)
+    cells = dict.fromkeys(step.needs_columns() if isinstance(step, NeedsColumns) else (), 10.0)
+    halo = checked_halo(step)
     shapes = [*SHAPES, (3 * halo + 36, 3 * halo + 44)] if halo else SHAPES  # Room for a window.
     samples = samples or [*map(_sample, shapes), _two_modalities()]
     for given in accepted([replace(s, cells={**cells, **s.cells}) for s in samples], step.apply):

@@ -8,6 +8,7 @@ import numpy as np
 from xarray import DataArray
 
 from fusion.interfaces import Modality, Sample, Step
+from fusion.interfaces.optional import Rescales, halo_of
 from fusion.testing.images import blob
 from fusion.testing.rules import require, rule, same
 
@@ -23,6 +24,8 @@ def check_local(modality: Modality, bands: Images) -> None:
     with rule(LOCAL):
         channels = modality.channels(bands)
         require(same(modality.channels(_middle(bands)), _middle(channels)), LOCAL, "in channels")
+        if not isinstance(modality, Rescales):
+            return
         for name, channel in channels.items():
             mask = channel.copy(data=blob(channel.shape, 0.4))
             part = _middle({"channel": channel, "mask": mask})
@@ -31,8 +34,8 @@ def check_local(modality: Modality, bands: Images) -> None:
                 require(same(modality.rescale(part["channel"], own), expected), LOCAL, "in rescale")
 
 
-def halo_of(step: Step) -> int | None:
-    halo = step.halo()
+def checked_halo(step: Step) -> int | None:
+    halo = halo_of(step)
     require(halo is None or (isinstance(halo, Integral) and halo >= 0), "has a whole `halo` >= 0")
     return halo
 

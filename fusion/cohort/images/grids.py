@@ -26,7 +26,19 @@ AS_STORED = "stored"
 
 
 def same_grid(a: DataArray, b: DataArray) -> bool:
-    """Whether two images match pixel for pixel, up to rounding, as far as both say."""
+    """Tell whether two images match pixel for pixel, up to rounding.
+
+    Pixel sizes and places in the scanner are compared only if both images state them.
+
+    Parameters
+    ----------
+    a, b : DataArray
+        Images from `read_image` or `as_image`.
+
+    Returns
+    -------
+    bool
+    """
     shape = _shape(a)
     if shape != _shape(b):
         return False

@@ -21,6 +21,7 @@ from fusion.cohort.masks.of_sample import SampleMasks, region_columns
 from fusion.cohort.masks.regions import place_mask
 from fusion.errors import InputError, nearest
 from fusion.interfaces import Modality, Sample
+from fusion.interfaces.optional import KeepsVoxelOrder
 from fusion.spelling import normalise_name
 
 if TYPE_CHECKING:
@@ -172,7 +173,9 @@ class Loader:
         if reorders:
             given = {n: Reordering.between(band, first).apply(band) for n, band in given.items()}
         channels = source.modality.channels(given)
-        anatomical = self.choices.conventions > 1 and source.modality.anatomical
+        modality = source.modality
+        as_stored = isinstance(modality, KeepsVoxelOrder) and modality.keeps_voxel_order()
+        anatomical = self.choices.conventions > 1 and not as_stored
         plane = first.attrs["plane"] if anatomical else AS_STORED
         return {
             name if name in bands else source.prefix + name: image.assign_attrs(plane=plane)

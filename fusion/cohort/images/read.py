@@ -26,6 +26,7 @@ from fusion.cohort.masks.regions import is_name, place_mask
 from fusion.cohort.masks.transparency import apply_alpha
 from fusion.errors import InputError, listed
 from fusion.interfaces import CONVENTIONS, Reader
+from fusion.interfaces.imaging import reader_for
 from fusion.registry import Listing, catalogue, create
 from fusion.tasks.failures import blaming_plugins
 
@@ -161,7 +162,7 @@ class Readers:
         with suppress(InputError), blaming(mask, mask.path):
             reader, slices = self._survey(mask.path, mask.path.is_dir())
             if reader is not None and not draws(reader):
-                reader.for_masks().read(slices[0][0] if slices else mask.path, choose)
+                reader_for(reader, as_mask=True).read(slices[0][0] if slices else mask.path, choose)
                 return choose.has_wanted
         return True
 
@@ -178,8 +179,7 @@ class Readers:
             reader, groups = self._survey(address.path, stat.S_ISDIR(address.path.stat().st_mode))
             if reader is None:
                 raise InputError(self._unknown(address.path))
-            reader = reader.with_conventions(choices.conventions)
-            reader = reader if mask_of is None else reader.for_masks()
+            reader = reader_for(reader, choices.conventions, as_mask=mask_of is not None)
             if groups:
                 image = read_folder(groups, partial(_read_member, read, reader), dims)
             else:
@@ -258,24 +258,41 @@ def read_image(
     unit: str | None = None,
     level: int | None = None,
 ) -> DataArray:
-    """Read an image file or a folder of slices or bands, with its values unchanged.
+    """Read an image file, or a folder of slices or bands, with its values unchanged.
 
-    The dimensions are among time, channel, z, y and x, in that order. Time and channel appear
-    only when longer than one, and grey saved as RGB is one channel.
+    Parameters
+    ----------
+    path : str or path-like
+        The file or folder. It may end in a scene, as in "plate.lif#2".
+    axes : str, optional
+        The file's axes that are longer than one, in stored order, such as "zyx" or "cyx". So that
+        one value can serve a whole cohort, it is ignored for a 2D file, a file with another number
+        of axes, and a file whose named channels or place in the scanner it contradicts.
+    scene : str or int, optional
+        One of the file's scenes, series or variables, by name or by number from 1.
+    time : int, optional
+        A time point, from 1.
+    spacing : float or sequence of float, optional
+        The pixel size along the axes for which the file states none: one size for every axis, or
+        (y, x), or (z, y, x).
+    unit : {"µm", "mm"}, optional
+        The unit of `spacing`.
+    level : int, optional
+        A level of a pyramid. The default is 0, the full resolution.
 
-    `axes`, such as "zyx" or "cyx", names the file's axes that are longer than one, in stored
-    order. So that one value can serve a cohort, it passes over a 2D file, a file with another
-    number of axes, and a file whose named channels or place in the scanner it would contradict.
+    Returns
+    -------
+    DataArray
+        Its dimensions are among time, channel, z, y and x, in that order. Time and channel appear
+        only if they are longer than one, and grey that was saved as RGB is one channel. The pixels
+        may be a strided view, laid out as in the file.
 
-    `scene` chooses among a file's scenes, series or variables, by name or by number from 1, as does
-    a path such as "plate.lif#2". `time` chooses a time point, from 1.
-
-    `spacing` is the pixel size in `unit` ("µm" or "mm") along the axes for which the file states
-    none: one size for every axis, or (y, x), or (z, y, x).
-
-    `level` chooses a level of a pyramid. The default is 0, the full resolution.
-
-    The pixels may be a strided view, laid out as in the file.
+    Examples
+    --------
+    >>> np.save("stack.npy", np.zeros((5, 20, 30)))
+    >>> image = fusion.read_image("stack.npy", axes="zyx", spacing=(2, 0.5, 0.5), unit="µm")
+    >>> image.dims, fusion.spacing_of(image)
+    (('z', 'y', 'x'), (2.0, 0.5, 0.5))
     """
     address = locate(os.fspath(path), Path()) or Address(Path(path))
     sizes = as_sizes(spacing)

@@ -27,30 +27,33 @@ class CacheInfo:
     """What the feature cache holds."""
 
     folder: Path
+    """Where it is. The environment variable `FUSION_CACHE` can move it."""
     entries: int
+    """The number of stored results. A sample has one for each extractor."""
     temporary_files: int
-    """Those being written, or left by a run that was killed."""
+    """The number of files that are being written, or were left by a run that was killed."""
     bytes: int
+    """The size of the entries and temporary files together."""
 
 
 @dataclass(frozen=True)
 class Cache:
     folder: Path
     temporary: bool = False
-    """Whether its folder is a run's own, which must not come back once the run has removed it."""
+    """Whether the folder belongs to one run. It is not made again once that run has removed it."""
 
     @classmethod
     def default(cls) -> "Cache":
-        """In the folder `FUSION_CACHE`, or else the user's cache folder."""
+        """Return the cache in the folder `FUSION_CACHE`, or else in the user's cache folder."""
         folder = Path(os.environ.get("FUSION_CACHE") or user_cache_path("fusion"))
         return cls(folder.expanduser().absolute())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Without a `Path`, which a cluster's worker would have to see."""
+        """Pickle the folder as text, since a cluster requires its workers to see every `Path`."""
         return _cache_at, (str(self.folder), self.temporary)
 
     def get(self, key: str) -> tuple[Any, dict[str, Any]] | None:
-        """None where the entry is absent or damaged."""
+        """Return an entry's content and arrays, or None if it is absent or damaged."""
         with suppress(ValueError, KeyError, TypeError):
             header, arrays = read_arrays(self._path(key))
             if header["checksum"] == _checksum(key, header["content"], arrays):
@@ -58,7 +61,7 @@ class Cache:
         return None
 
     def put(self, key: str, content: Any, arrays: dict[str, Any]) -> bool:
-        """Whether it was kept. A full or read-only cache costs time, never the run."""
+        """Store an entry, and return whether that worked. A full or read-only cache is no error."""
         path, checksum = self._path(key), _checksum(key, content, arrays)
         with suppress(OSError):
             path.parent.parent.mkdir(parents=not self.temporary, exist_ok=True)
@@ -68,7 +71,7 @@ class Cache:
         return False
 
     def files(self) -> Iterator[Path]:
-        """Entries and their temporary files: by name and place nothing else, and never a link."""
+        """Yield the entries and their temporary files, and never a link or any other file."""
         for shelf in self.folder.glob("features/??"):
             if _SHELF.fullmatch(shelf.name) and shelf.is_dir() and not shelf.is_symlink():
                 own = re.compile(rf"({TEMPORARY})?{shelf.name}[0-9a-f]{{62}}\.npz")
@@ -81,12 +84,23 @@ class Cache:
 
 
 def cache_info() -> CacheInfo:
-    """Where the feature cache is, and how much it holds."""
+    """Tell where the feature cache is, and how much it holds.
+
+    Returns
+    -------
+    CacheInfo
+    """
     return _counted(remove=False)
 
 
 def clear_cache() -> CacheInfo:
-    """Empty the feature cache, and say what was removed. Files that fusion did not write stay."""
+    """Empty the feature cache. Files that fusion did not write are left as they are.
+
+    Returns
+    -------
+    CacheInfo
+        What was removed.
+    """
     return _counted(remove=True)
 
 
@@ -95,14 +109,14 @@ def digest(*parts: Any) -> str:
 
 
 def check_unchanged(digests: Mapping[Path, str]) -> None:
-    """Features of a file that was replaced midway must not be kept under the old file's key."""
+    """Refuse a file that changed while in use, whose features would go under the wrong key."""
     for file, before in digests.items():
         if not file.is_file() or content_digest(file) != before:
             raise InputError(f"{file} changed while it was in use. Run again once it is final.")
 
 
 def identity(entry: Entry) -> Any:
-    """An entry's class, version, code, libraries and settings, and the files that they name."""
+    """Describe an entry by its class, version, code, libraries, settings and files."""
     return to_key(entry)
 
 
@@ -111,7 +125,7 @@ def _cache_at(folder: str, temporary: bool) -> Cache:
 
 
 def _checksum(key: str, content: Any, arrays: dict[str, Any]) -> str:
-    """The archive's own checksums miss a flipped bit that shortens an array or hides it."""
+    """Hash a whole entry. The archive's own checksums miss damage that hides part of an array."""
     return digest(FORMAT, key, content, to_key(arrays))
 
 

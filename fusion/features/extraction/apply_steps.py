@@ -1,4 +1,4 @@
-"""One sample's files, through the steps, to the regions that extractors measure."""
+"""Loads a sample, and takes it through the steps to the regions that extractors measure."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,6 +16,7 @@ from fusion.features.extraction.shared_regions import share_regions
 from fusion.features.inspection.stored_bands import Band
 from fusion.features.table.schema import check_table
 from fusion.interfaces import Region, Sample, Step, spacing_of
+from fusion.interfaces.optional import Rescales, SharesRegions
 
 Watch = Callable[[Step, Sample, Sample], None]
 """Called with each step, and the sample before and after it."""
@@ -31,13 +32,13 @@ class SampleInfo:
     aligned: bool
     """Whether all channels that have patches have the same ones."""
     baseline: dict[str, float]
-    """By patch. Empty unless a modality names one."""
+    """The baseline feature of each patch. It is empty unless a modality names one."""
     findings: dict[str, float]
     train_only: bool
     masks: dict[str, bool]
-    """Those that are no channel's region, and whether a segmenter drew each."""
+    """The masks that are not a channel's region, and whether a segmenter drew each."""
     pixels: dict[str, str] = field(default_factory=dict)
-    """This and the rest are as in `Stored`."""
+    """This field and those after it are copied from `Stored`."""
     bands: dict[str, Band] = field(default_factory=dict)
     large: bool = False
     read_whole: str = ""
@@ -52,7 +53,7 @@ class PreparedSample:
     sources: Mapping[str, str]
     """Each channel's source. A channel that a step made has none."""
     origins: Mapping[str, str]
-    """As `Extractor.views` takes them."""
+    """Each channel's modality or manifest column, as `Extractor.views` takes them."""
     regions: Mapping[str, Region]
     facts: SampleInfo
 
@@ -60,7 +61,7 @@ class PreparedSample:
 def through_steps(
     recipe: Recipe, record: ManifestRow, loaded: Loaded, watch: Watch | None = None
 ) -> tuple[Sample, dict[str, str]]:
-    """The sample as the last step leaves it, and each channel's source."""
+    """Apply the steps. Return the sample, and the modality that each channel comes from."""
     sample = Sample(record.sample, {}, cells=record.cells, known=record.known)
     sources: dict[str, str] = {}
     # By the first conventions, a region held only for the channel that it was drawn on.
@@ -92,7 +93,7 @@ def prepare_loaded(
     watch: Watch | None = None,
     then: Callable[[Sample], Sample] = lambda sample: sample,
 ) -> PreparedSample:
-    """`then` follows the last step."""
+    """Prepare a loaded sample for the extractors. `then` is applied after the last step."""
     drawn: set[str] = set()
 
     def watched(step: Step, before: Sample, after: Sample) -> None:
@@ -133,7 +134,7 @@ def _rescaled(recipe: Recipe, sample: Sample, sources: Mapping[str, str]) -> Sam
     modalities = {source.name: source.modality for source in recipe.loader.sources}
     images = dict(sample.images)
     for channel, image in sample.images.items():
-        if modality := modalities.get(sources.get(channel, "")):
+        if isinstance(modality := modalities.get(sources.get(channel, "")), Rescales):
             inside = sample.masks[channel].values if channel in sample.masks else None
             images[channel] = modality.rescale(image, inside)
     return replace(sample, images=images)
@@ -144,7 +145,7 @@ def _apply(
 ) -> Sample:
     for step in steps:
         before, sample = sample, step.apply(sample)
-        if step.shares_regions():
+        if isinstance(step, SharesRegions) and step.shares_regions():
             sample = share_regions(before, sample, origins)
         if watch:
             watch(step, before, sample)

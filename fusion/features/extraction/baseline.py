@@ -1,4 +1,4 @@
-"""The one plain feature that a modality names as the score to beat."""
+"""Measures the plain feature that a modality names as the score to beat."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from fusion.features.extraction.recipe import Recipe
 from fusion.interfaces import Patch, Region, Sample, spacing_of
+from fusion.interfaces.optional import MeasuresBaseline
 
 WHOLE = ""
 
@@ -13,7 +14,7 @@ WHOLE = ""
 def measure_baseline(
     recipe: Recipe, sample: Sample, sources: Mapping[str, str]
 ) -> dict[str, float]:
-    """By patch, on the modality's first channel. `WHOLE` has the mean of the patches."""
+    """Measure each patch of the modality's first channel, and put their mean under `WHOLE`."""
     source = recipe.baseline
     channel = next((c for c in sample.images if source and sources.get(c) == source.name), None)
     if source is None or channel is None:
@@ -26,8 +27,14 @@ def measure_baseline(
     for patch in patches:
         inside = whole.mask[patch.box] & (True if patch.mask is None else patch.mask)
         pixels[patch.name] = whole.image[patch.box][inside]
-    found = {name: source.modality.baseline_of(each) for name, each in pixels.items() if each.size}
+    modality = source.modality
+    measure = modality.baseline_of if isinstance(modality, MeasuresBaseline) else _mean
+    found = {name: measure(each) for name, each in pixels.items() if each.size}
     return with_mean(found, patches)
+
+
+def _mean(values: np.ndarray) -> float:
+    return float(values.mean(dtype=float))
 
 
 def with_mean(found: dict[str, float], patches: Sequence[Patch]) -> dict[str, float]:
@@ -36,5 +43,5 @@ def with_mean(found: dict[str, float], patches: Sequence[Patch]) -> dict[str, fl
 
 
 def baseline_of_row(found: Mapping[str, float], patch: str) -> float:
-    """A row that is no patch of the baseline's channel takes the whole sample's value."""
+    """Return a patch's value, or the whole sample's if the baseline has no such patch."""
     return found.get(patch, found.get(WHOLE, np.nan))

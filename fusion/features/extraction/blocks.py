@@ -1,4 +1,4 @@
-"""A prepared sample's features, for each extractor and view."""
+"""Measures a prepared sample, giving a block of features for each extractor and view."""
 
 import math
 import sys
@@ -16,6 +16,7 @@ from fusion.features.extraction.recipe import ExtractorSpec
 from fusion.features.extraction.regions import regions_of
 from fusion.features.table.schema import check_table
 from fusion.interfaces import Extractor, Floats, Range, Region
+from fusion.interfaces.optional import TagsViews
 
 Measure = Callable[[Extractor, Sequence[Region], int], Floats]
 
@@ -28,7 +29,7 @@ class Block:
     source: str
     names: list[str]
     patches: list[str] | None
-    """None for features of the whole sample."""
+    """The patch of each row, or None for features of the whole sample."""
     augmented: list[bool]
     values: Floats = field(repr=False)
     extents: dict[str, Range | None] = field(default_factory=dict)
@@ -42,7 +43,7 @@ def blocks_of(
     measure: Measure,
     ranges: Mapping[str, Range],
 ) -> tuple[SampleInfo, list[list[Block]]]:
-    """For each of `wanted`. A large sample is read once for them all."""
+    """Return the blocks of each wanted extractor. A large sample is read once for them all."""
     if isinstance(sample, PreparedSample):
         return sample.facts, [_extract(sample, each, measure, ranges) for each in wanted]
     area = sum(math.prod(span.stop - span.start for span in p.box) for p in sample.patches)
@@ -79,7 +80,7 @@ def _extract(
                 augmented=[patch.augmented for patch in patches] or [False],
                 values=measure(wanted.extractor, regions, ndim),
                 extents={name: extent(prepared.regions[name]) for name in ranged},
-                tags=dict(wanted.extractor.view_tags(view, ndim)),
+                tags=view_tags(wanted.extractor, view, ndim),
             )
         )
     return blocks
@@ -88,7 +89,7 @@ def _extract(
 def _joined(
     parts: Sequence[Block], order: Mapping[str, int], extents: Mapping[str, Range | None]
 ) -> Block:
-    """One view's windows, with the patches in `order`."""
+    """Join the blocks of one view's windows, and put the patches in `order`."""
     first = parts[0]
     if first.patches is None:
         return first
@@ -106,3 +107,7 @@ def _joined(
         values=np.broadcast_to(values, (len(order), len(first.names))),
         extents={name: extents[name] for name in first.extents},
     )
+
+
+def view_tags(extractor: Extractor, view: str, ndim: int) -> dict[str, str]:
+    return dict(extractor.view_tags(view, ndim)) if isinstance(extractor, TagsViews) else {}

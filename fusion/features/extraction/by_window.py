@@ -17,6 +17,7 @@ from fusion.features.extraction.apply_steps import PreparedSample, SampleInfo, W
 from fusion.features.extraction.baseline import with_mean
 from fusion.features.extraction.recipe import Recipe
 from fusion.interfaces import MOST_PIXELS, Patch, Sample
+from fusion.interfaces.optional import halo_of
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -28,6 +29,8 @@ OVERVIEW = 1000
 
 @dataclass(frozen=True)
 class WindowedSample:
+    """A sample whose last step lays out patches, and whose other steps are local filters."""
+
     recipe: Recipe
     """Its last step lays out the patches, and the others are local."""
     slide: Slide
@@ -42,13 +45,13 @@ class WindowedSample:
         return (self.part(group) for group in self._groups)
 
     def around(self, patch: str, watch: Watch | None = None) -> PreparedSample:
-        """The part that holds the patch of this name, or else the fullest."""
+        """Prepare the window that holds the named patch, or else the one with most patches."""
         named = (each for each in self._groups if any(p.name == patch for p in each))
         return self.part(next(named, max(self._groups, key=len)), watch)
 
     def part(self, patches: Sequence[Patch], watch: Watch | None = None) -> PreparedSample:
-        """The least window that holds these patches, prepared as it would be in the whole."""
-        halo = sum(step.halo() or 0 for step in self.recipe.all_steps)
+        """Prepare the smallest window around these patches, as the whole image would be."""
+        halo = sum(halo_of(step) or 0 for step in self.recipe.all_steps)
         y, x = (_spanning(patch.box[axis] for patch in patches) for axis in (-2, -1))
         wide_y, wide_x = (slice(max(each.start - halo, 0), each.stop + halo) for each in (y, x))
         moved = tuple(
@@ -60,7 +63,7 @@ class WindowedSample:
         return prepare_loaded(local, self.slide.record, loaded, watch, inner)
 
     def overview(self) -> PreparedSample:
-        """Every n-th pixel, before the steps."""
+        """Return a small picture of the sample, from every n-th pixel before the steps."""
         every = slice(None, None, max(max(self.slide.grid.shape[-2:]) // OVERVIEW, 1))
         plain = replace(self.recipe, steps=(), own_steps={})
         return prepare_loaded(plain, self.slide.record, self.slide.load((every, every)))
@@ -76,7 +79,7 @@ class WindowedSample:
 
     @cached_property
     def _groups(self) -> list[list[Patch]]:
-        """The patches by window. An empty region has none, and one window that shows it."""
+        """Group the patches by window. An empty region still gets one window to show."""
         height, width = window_shape(list(self.slide.images.values()))
         groups: dict[tuple[int, int], list[Patch]] = {}
         for patch in self.patches:
@@ -88,7 +91,10 @@ class WindowedSample:
 def as_large(
     recipe: Recipe, record: ManifestRow, images: Mapping[str, DataArray]
 ) -> WindowedSample | str:
-    """Or else why lazy `images` must be read whole. That is empty where none is lazy."""
+    """Return the sample for reading by windows, or else why it must be read whole.
+
+    The reason is empty if none of the images is lazy.
+    """
     if not (lazy := [column for column, image in images.items() if is_lazy(image)]):
         return ""
     cause = needs_whole(recipe)
@@ -105,12 +111,12 @@ def as_large(
 
 
 def needs_whole(recipe: Recipe) -> str:
-    """Why the recipe cannot work by windows. Empty if it can."""
+    """Return why the recipe cannot work by windows, or "" if it can."""
     loader, steps = recipe.loader, recipe.all_steps
     sources = (*loader.sources, loader.fallback)
     causes = [
         *(f"the modality {each.name}" for each in sources if not each.modality.local),
-        *(f"the step {type(s).__name__}" for s in steps if s.halo() is None and not s.lays_out),
+        *(f"the step {type(s).__name__}" for s in steps if halo_of(s) is None and not s.lays_out),
         *(f"the extractor {w.name}" for w in recipe.wanted if w.extractor.level != "patch"),
     ]
     if causes:
@@ -123,7 +129,10 @@ def needs_whole(recipe: Recipe) -> str:
 
 
 def read_alike(recipe: Recipe, facts: SampleInfo) -> bool:
-    """Whether `recipe` would read the sample as it was read. Its ranges and notes depend on it."""
+    """Tell whether the recipe would read a cached sample as it was read then.
+
+    The sample's intensity ranges and notes depend on that.
+    """
     if recipe.loader.common.conversions(facts.forms) != facts.conversions:
         return False
     return not facts.large or needs_whole(recipe) == facts.read_whole.removeprefix(GRIDS_DIFFER)
@@ -139,7 +148,7 @@ def _from(outer: slice, inner: slice) -> slice:
 
 
 def _inner(window: Window, patches: Sequence[Patch], sample: Sample) -> Sample:
-    """Without its halo, and with its patches."""
+    """Cut the halo off a window, and give the window its patches."""
     images, masks = (
         {name: each.isel(y=window[0], x=window[1]) for name, each in own.items()}
         for own in (sample.images, sample.masks)

@@ -18,7 +18,7 @@ from fusion.spelling import identifier_key, normalise_name
 from fusion.tasks import Progress, Runner
 
 Vet = Callable[[Sequence[Measurement]], object]
-"""Raises if a run would be refused with these features, one for each record."""
+"""Is given one measurement for each row, and raises if a run on them would be refused."""
 
 
 def open_samples(
@@ -28,7 +28,7 @@ def open_samples(
     problems: list[str],
     vet: Vet | None = None,
 ) -> list[PendingSample]:
-    """The samples that can be used. What is wrong with the others is added to `problems`.
+    """Open the usable samples, and add what is wrong with the others to `problems`.
 
     With `vet`, costly samples are measured while they are prepared. That stops at the first
     problem, or if a cohort like its first few samples would be refused.
@@ -71,7 +71,7 @@ def open_samples(
 def with_ranges(
     job: ExtractionJob, samples: Sequence[PendingSample], problems: list[str]
 ) -> ExtractionJob:
-    """With an intensity range for each channel that needs one. A test set has no say in it."""
+    """Return the job with the intensity ranges that it needs, set without the test set."""
     extents: dict[str, list[Range | None]] = {}
     spelling: dict[str, str] = {}
     for sample in samples:
@@ -99,7 +99,7 @@ def measure_samples(
 ) -> list[Measurement]:
     waiting = [sample for sample in samples if sample.pending]
     threads = _threadsafe(job, [sample.record for sample in waiting])
-    answers = runner.map(job.finish, waiting, "Extracting features" * bool(waiting), threads)
+    answers = runner.map(job.finish, waiting, "Extracting features" if waiting else "", threads)
     refuse([problem for answer in answers if isinstance(answer, list) for problem in answer])
     measured = (answer for answer in answers if isinstance(answer, Measurement))
     return [next(measured) if sample.pending else sample.outline for sample in samples]

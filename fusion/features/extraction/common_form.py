@@ -25,7 +25,7 @@ def open_in_common_form(
     problems: list[str],
     vet: Vet | None,
 ) -> tuple[ExtractionJob, list[PendingSample]]:
-    """As `open_samples`, with the job that reads every sample in the cohort's form.
+    """Open the samples in the cohort's common form, and return the job that reads so.
 
     Most cohorts were saved alike, so all samples are first opened as they are, and only those that
     turn out to differ are opened again. A test set has no say in the form.

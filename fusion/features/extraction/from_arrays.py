@@ -1,4 +1,4 @@
-"""Features of images that are already in memory."""
+"""Extracts features from images that are already in memory."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -38,15 +38,37 @@ def extract(
     scheduler: str | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
-    """Measure a list of 2D or 3D images: one row each.
+    """Measure a list of 2D or 3D images with one extractor.
 
-    `masks` has a mask or None for each image. `spacing` is the pixel size, or one for each array
-    axis; without it, images from `read_image` use their own and plain arrays use 1. An extractor
-    that needs an `intensity_range` is by default given one that spans the list. Other keywords are
-    the extractor's settings. An empty region gives a row of NaN. An extractor that measures
-    channels together, as a network does, also takes (y, x, 3) arrays and images with a channel
-    axis.
+    Parameters
+    ----------
+    images : sequence of array-like
+        One channel each. An extractor that measures channels together, as a network does, also
+        takes (y, x, 3) arrays and images with a channel axis.
+    extractor : str or Extractor
+        The extractor, or its name.
+    masks : sequence of array-like or None, optional
+        A mask, or None, for each image. By default whole images are measured.
+    spacing : float or sequence of float, optional
+        The pixel size, or one for each axis. By default, images from `read_image` use their own and
+        plain arrays use 1.
+    intensity_range : (float, float), optional
+        The lowest and highest intensity, for an extractor that needs them. By default the range
+        spans all the images.
+    jobs : int, optional
+        The number of cores to use. By default, all of them.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers take the tasks.
+    **settings
+        The settings of the named extractor, which `fusion plugins show NAME` lists.
 
+    Returns
+    -------
+    DataFrame
+        One row for each image and one column for each feature. An empty region gives a row of NaN.
+
+    Examples
+    --------
     >>> float(extract([np.array([[1, 2], [3, 6]])], "base_texture").loc[0, "mean"])
     3.0
     """
@@ -89,7 +111,7 @@ def extract(
 
 @lru_cache(16)
 def _columns(names: tuple[str, ...]) -> "pd.Index[str]":
-    """Building an index of strings can take longer than measuring a small image."""
+    """Cache the index, since building it can take longer than measuring a small image."""
     return pd.Index(names)
 
 
@@ -108,7 +130,7 @@ def _with_ranges(regions: Sequence[Region], given: Range | None) -> list[Region]
 
 
 def _composite(extractor: Extractor, image: Any, mask: Any, spacing: Any) -> Region | None:
-    """The channels of `image` as one region, if it has several and the extractor joins them."""
+    """Return the channels of `image` as one region, or None if they are not measured together."""
     if "channel" in getattr(image, "dims", ()):
         names = channel_names(image)
         planes = {name: image.isel(channel=n, drop=True) for n, name in enumerate(names)}
@@ -162,7 +184,7 @@ def _is_colour(pixels: NDArray[Any]) -> bool:
 
 
 def _placed(mask: Any, image: Any) -> Any:
-    """A mask goes by its place in the scanner, where both it and its image state one."""
+    """Put a mask on its image's grid, if both state their place in the scanner."""
     if not all("affine" in getattr(each, "attrs", ()) for each in (mask, image)):
         return mask
     if same_grid(mask, image):
@@ -176,7 +198,7 @@ def _placed(mask: Any, image: Any) -> Any:
 
 
 def _as_read(image: Any) -> bool:
-    """Slicing and transposing keep the attribute `affine`, which then no longer holds."""
+    """Tell whether an image was neither sliced nor transposed, either of which spoils `affine`."""
     steps = image.attrs.get("spacing", {})
     return tuple(steps) == image.dims and all(
         np.allclose(image[dim], np.arange(image.sizes[dim]) * step) for dim, step in steps.items()

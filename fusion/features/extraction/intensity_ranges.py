@@ -1,4 +1,4 @@
-"""The intensity range of a channel, which is the same across a cohort and ignores the labels."""
+"""Finds a channel's intensity range, which is shared by a cohort and ignores the labels."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ MOST_VALUES = 2**18
 
 
 def extent(region: Region) -> Range | None:
-    """The range that this one region would need. None if it is empty."""
+    """Return the range that one region would need, or None if the region is empty."""
     return extent_of(region.values)
 
 
@@ -36,10 +36,9 @@ def extent_of(values: NDArray[Any]) -> Range | None:
 
 
 def spanning(extents: Iterable[Sequence[float] | None]) -> Range:
-    """The range that holds all `extents`, rounded outward so that a new sample seldom moves it.
+    """Return a range around all `extents`, rounded outward so that new samples seldom move it.
 
-    >>> spanning([(120, 3900), (40, 4095)])
-    (0.0, 4500.0)
+    >>> spanning([(120, 3900), (40, 4095)]) (0.0, 4500.0)
     """
     known = [each for each in extents if each] or [(0.0, 1.0)]
     low, high = min(each[0] for each in known), max(each[1] for each in known)

@@ -9,7 +9,7 @@ from fusion.interfaces import Extractor, Floats, Region
 
 
 def measure(extractor: Extractor, regions: Sequence[Region], ndim: int) -> Floats:
-    """A (regions, features) array. Empty regions and infinite values give NaN."""
+    """Return a (regions, features) array, with NaN for empty regions and infinite values."""
     filled = [index for index, region in enumerate(regions) if region.mask.any()]
     values = np.full((len(regions), len(extractor.features(ndim))), np.nan)
     if filled:

@@ -14,7 +14,7 @@ from fusion.features.inspection.stored_bands import Stored, describe_loaded, des
 def open_sample(
     recipe: Recipe, record: ManifestRow, described: bool = False, watch: Watch | None = None
 ) -> tuple[PreparedSample | WindowedSample, Stored]:
-    """The sample after its steps, and how it was stored: that is blank unless `described`."""
+    """Return the sample after its steps and, if `described`, how its files were stored."""
     loader = recipe.loader
     images = loader.open(record)
     forms = {column: image.attrs["file_form"] for column, image in images.items()}
@@ -30,7 +30,7 @@ def open_sample(
 
 
 def screen_sample(recipe: Recipe, record: ManifestRow) -> dict[str, str]:
-    """Read every file, and run no modality and no step. Returns `Stored.pixels`."""
+    """Read every file without running a modality or a step, and return `Stored.pixels`."""
     loader = recipe.loader
     images = loader.open(record)
     if isinstance(large := as_large(recipe, record, images), WindowedSample):
@@ -47,18 +47,18 @@ def screen_sample(recipe: Recipe, record: ManifestRow) -> dict[str, str]:
 def excerpt(
     recipe: Recipe, record: ManifestRow, patch: str = "", watch: Watch | None = None
 ) -> PreparedSample:
-    """The sample after its steps. Of a large one only a window, with `patch` if that is named."""
+    """Return the sample after its steps or, if it is large, the window that holds `patch`."""
     sample, _ = open_sample(recipe, record, watch=watch)
     return sample.around(patch, watch) if isinstance(sample, WindowedSample) else sample
 
 
 def shrunken(recipe: Recipe, record: ManifestRow) -> PreparedSample | None:
-    """A picture of all of a sample that is read by windows. None for any other."""
+    """Return a small picture of a sample that is read by windows, or None for any other."""
     large = as_large(recipe, record, recipe.loader.open(record))
     return large.overview() if isinstance(large, WindowedSample) else None
 
 
 def picture(recipe: Recipe, record: ManifestRow) -> PreparedSample:
-    """The sample after its steps, or else `shrunken`."""
+    """Return the sample after its steps or, if it is large, a small picture of it."""
     sample, _ = open_sample(recipe, record)
     return sample.overview() if isinstance(sample, WindowedSample) else sample

@@ -16,6 +16,7 @@ from fusion.errors import InputError, nearest, refuse
 from fusion.features.extraction.proposals import with_extraction_defaults
 from fusion.features.table.schema import DEFAULT_SET
 from fusion.interfaces import CONVENTIONS, Entry, Extractor, Modality, Range, Step
+from fusion.interfaces.optional import KnowsReferences, NeedsColumns
 from fusion.registry import defaults
 from fusion.spelling import normalise_name
 from fusion.study import EntrySpec, Study
@@ -42,7 +43,7 @@ class ExtractorSpec:
 class Recipe:
     loader: Loader
     own_steps: Mapping[str, Sequence[Step]]
-    """Those that each source's modality proposes."""
+    """The steps that each modality proposes for its own channels."""
     steps: Sequence[Step]
     wanted: Sequence[ExtractorSpec]
     ranges: Mapping[str, Range]
@@ -71,7 +72,14 @@ class Recipe:
     @property
     def columns(self) -> list[str]:
         """The manifest columns that the steps read."""
-        return list(dict.fromkeys(name for step in self.all_steps for name in step.needs_columns()))
+        steps = (step for step in self.all_steps if isinstance(step, NeedsColumns))
+        return list(dict.fromkeys(name for step in steps for name in step.needs_columns()))
+
+    @property
+    def reference_columns(self) -> set[str]:
+        """The normalised names of the columns of masks that the steps were trained on."""
+        steps = (step for step in self.all_steps if isinstance(step, KnowsReferences))
+        return {normalise_name(name) for step in steps for name in step.reference_columns()}
 
     @property
     def baseline(self) -> ModalityBands | None:
@@ -89,7 +97,7 @@ class ImageSource(NamedTuple):
 def make_recipe(
     study: Study, readers: Readers, images: list[str], masks: list[str], problems: list[str]
 ) -> Recipe:
-    """The study's entries. What cannot be created is added to `problems` and left out."""
+    """Create the study's entries. Any that fails is left out, and added to `problems`."""
     study = with_extraction_defaults(study)
 
     def create(interface: type[E], uses: Sequence[EntrySpec]) -> list[tuple[EntrySpec, E]]:

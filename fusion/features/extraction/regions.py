@@ -17,7 +17,7 @@ class Cut(NamedTuple):
     view: str
     source: str
     patches: Sequence[Patch]
-    """Empty where the one region is the whole sample's."""
+    """Each region's patch. There are none if the only region is that of the whole sample."""
     regions: list[Region]
     channels: Sequence[str]
 
@@ -25,7 +25,10 @@ class Cut(NamedTuple):
 def regions_of(
     prepared: PreparedSample, wanted: ExtractorSpec, ranges: Mapping[str, Range] | None = None
 ) -> Iterator[Cut]:
-    """For each view that the extractor measures. Without `ranges`, the sample's own are used."""
+    """Yield the regions of each view that the extractor measures.
+
+    Where `ranges` has no intensity range for a channel, the sample's own is used.
+    """
     sample, extractor = prepared.sample, wanted.extractor
     if not set(extractor.needs_masks) <= sample.masks.keys():
         return

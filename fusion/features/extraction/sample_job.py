@@ -1,4 +1,4 @@
-"""The tasks that turn one sample's files into features. None returns pixels."""
+"""The tasks that turn one sample's files into features. None of them returns pixels."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ T = TypeVar("T")
 class Measurement:
     facts: SampleInfo
     blocks: list[list[Block]]
-    """For each of the recipe's extractors."""
+    """The blocks of each of the recipe's extractors."""
 
     @property
     def rows(self) -> int:
@@ -48,7 +48,7 @@ class PendingSample:
 
     record: ManifestRow
     outline: Measurement
-    """With zeros for the features that are yet to be measured."""
+    """The sample's measurement, with zeros for the features that are yet to be measured."""
     pending: dict[int, str]
     """The cache key of each extractor that is yet to be run, by its position in the recipe."""
 
@@ -81,7 +81,7 @@ class ExtractionJob:
         return cls(recipe, cache, preparation, keys)
 
     def screen(self, record: ManifestRow) -> tuple[ManifestRow, dict[str, str]] | list[str]:
-        """The record with its files' digests, and its pixels'. Or else what is wrong with it."""
+        """Return the row with the digests of its files and pixels, or else its problems."""
         return self._tried(self._screen, record)
 
     def open(self, record: ManifestRow, measuring: bool = False) -> PendingSample | list[str]:
@@ -92,7 +92,7 @@ class ExtractionJob:
         return self._tried(partial(self._open, measuring=measuring), record)
 
     def finish(self, opened: PendingSample) -> Measurement | list[str]:
-        """The sample's features, or why an extractor refuses it."""
+        """Measure the pending features, or return why an extractor refuses the sample."""
         try:
             return self._measured(opened, lambda: open_sample(self.recipe, opened.record)[0])
         except InputError as error:
@@ -131,7 +131,7 @@ class ExtractionJob:
         return digest(key, [ranges.get(spelling(name)) for b in outline for name in b.extents])
 
     def _keyed(self, record: ManifestRow) -> tuple[ManifestRow, list[str]]:
-        """With its files' digests, and the cache key of each extractor."""
+        """Return the row with its files' digests, and the cache key of each extractor."""
         keys = [""] * len(self.extractor_keys)
         files = {**record.images, **record.masks}
         parts = {name: self.recipe.loader.readers.files(each.path) for name, each in files.items()}
@@ -192,7 +192,7 @@ class ExtractionJob:
         return PendingSample(record, outline, pending)
 
     def _faults_by_column(self, record: ManifestRow) -> list[str]:
-        """Loading stops at a row's first bad file, and there may be more."""
+        """Try each column alone, since loading a row stops at its first bad file."""
         loader, causes = self.recipe.loader, []
         for column, address in record.images.items():
             own = [name for name in mask_columns(column, loader.masks) if name in record.masks]
@@ -212,7 +212,7 @@ def _cause(error: InputError | PermissionError) -> str:
 
 
 def _zeros(extractor: Extractor, regions: Sequence[Region], ndim: int) -> Floats:
-    """In the shape of `measure`'s answer, and taking no memory for each feature."""
+    """Stand in for `measure` with zeros of the same shape, which take almost no memory."""
     rows = np.array([[0.0 if region.mask.any() else np.nan] for region in regions])
     return np.broadcast_to(rows, (len(regions), len(extractor.features(ndim))))
 

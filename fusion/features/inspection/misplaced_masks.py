@@ -72,9 +72,7 @@ def idle_mask_columns(manifests: Sequence[Manifest], recipe: Recipe) -> list[str
     loader, sheet = recipe.loader, manifests[0].sheet
     filled = {normalise_name(name) for each in manifests for name in each.masks}
     # A segmenter's references are never read in a study, and most subjects have none.
-    filled |= {
-        normalise_name(name) for step in recipe.all_steps for name in step.reference_columns()
-    }
+    filled |= recipe.reference_columns
     filled |= set(map(normalise_name, manifests[0].role_headers.values()))
     owners = [name for source in loader.sources for name in (source.name, *source.bands)]
     meant = region_columns([*loader.images, *owners], sheet.headers)

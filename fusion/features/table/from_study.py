@@ -36,6 +36,7 @@ from fusion.features.table.schema import (
     new_table,
 )
 from fusion.interfaces import Floats
+from fusion.interfaces.optional import ExplainsGaps, KnowsConventions, KnowsImages
 from fusion.spelling import identifier_key, normalise_name
 from fusion.study import Study
 from fusion.tasks import Runner
@@ -86,11 +87,7 @@ class Inputs:
             with_cells(each, self.recipe.columns, cohort.decimal, found) for each in self.manifests
         ]
         self.records = _records(self.manifests, cohort.subject_per_row)
-        answers = {
-            normalise_name(name)
-            for step in self.recipe.all_steps
-            for name in step.reference_columns()
-        }
+        answers = self.recipe.reference_columns
         if unread := [name for name in (*images, *masks) if normalise_name(name) in answers]:
             self.leave_out(unread)
             images = [*self.recipe.loader.images]
@@ -135,10 +132,11 @@ class Inputs:
 
     def recognise(self, cache: Cache | None, runner: Runner) -> None:
         """Tell each record which of the images that the steps learnt from its subject has."""
-        known = {digest for step in self.recipe.all_steps for digest in step.known_images()}
+        loader, steps = self.recipe.loader, self.recipe.all_steps
+        known = {each for s in steps if isinstance(s, KnowsImages) for each in s.known_images()}
         if known:
-            loader, steps = self.recipe.loader, self.recipe.all_steps
-            for edition in {step.learnt_conventions() for step in steps}:
+            editions = {s.learnt_conventions() for s in steps if isinstance(s, KnowsConventions)}
+            for edition in editions:
                 refuse_other_values(loader, edition, self.records, cache, runner)
             owned = digests_by_subject(loader, self.records, cache, runner)
             self.records = [
@@ -228,13 +226,18 @@ def _undefined(
 ) -> list[str]:
     """The extractors' reasons for NaN in regions that they did measure."""
     samples: dict[tuple[str, str], dict[str, None]] = {}
+    explaining = {
+        at: each.extractor
+        for at, each in enumerate(wanted)
+        if isinstance(each.extractor, ExplainsGaps)
+    }
     for record, measurement in zip(records, measurements, strict=True):
-        for each, blocks in zip(wanted, measurement.blocks, strict=True):
-            for block in blocks:
+        for at, extractor in explaining.items():
+            for block in measurement.blocks[at]:
                 gaps = np.isnan(block.values)
                 for row in block.values[gaps.any(axis=1) & ~gaps.all(axis=1)]:
                     named = dict(zip(block.names, row.tolist(), strict=True))
-                    if why := each.extractor.why_undefined(named):
+                    if why := extractor.why_undefined(named):
                         samples.setdefault((block.view, why), {})[record.sample] = None
     return [
         f"Some features of {view} are undefined for {listed(names, 5)}: {why}."

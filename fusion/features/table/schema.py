@@ -54,7 +54,18 @@ def check_passed(table: DataArray, with_rows: bool = False) -> None:
 
 
 def check_table(rows: int, features: int) -> None:
-    """Refuse a table that is too large, before it is allocated."""
+    """Refuse a feature table that is too large, before memory is allocated for it.
+
+    Parameters
+    ----------
+    rows, features : int
+        The size that the table would have.
+
+    Raises
+    ------
+    InputError
+        If that is over the limits.
+    """
     if rows > MOST_ROWS:
         raise InputError(
             f"The patches make at least {rows:,} rows, and the limit is {MOST_ROWS:,}. "

@@ -26,11 +26,13 @@ class Rsom(Modality, SkinSettings):
 
     extractors = ("vessels",)
     takes_default_extractors = False
-    anatomical = False
     example_bands = ("low", "high")
 
     red: Literal["low", "high"] | None = None
     """If the input is a colour picture: the band that is red in it. The other is green."""
+
+    def keeps_voxel_order(self) -> bool:
+        return True
 
     def proposed_steps(self) -> Sequence[str | Mapping[str, Any]]:
         settings = self.model_dump(mode="json", include=set(SkinSettings.model_fields))

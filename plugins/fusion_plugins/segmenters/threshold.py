@@ -45,7 +45,7 @@ class Threshold(Segmenter):
         return np.array([self.mask(channel) for channel in image], np.float32)
 
     def mask(self, image: NDArray[Any], inside: Mask | None = None) -> Mask:
-        """The objects of a (y, x) image, judged by the finite pixels `inside` alone."""
+        """Find the objects of a (y, x) image, using only the finite pixels `inside`."""
         from scipy.ndimage import distance_transform_edt, gaussian_filter, white_tophat
 
         inside = np.isfinite(image) if inside is None else inside & np.isfinite(image)
@@ -74,7 +74,7 @@ class Threshold(Segmenter):
     def _noise(
         self, pixels: NDArray[Any], smooth: NDArray[Any], height: NDArray[Any], inside: Mask
     ) -> float:
-        """Neighbours cannot tell crowded objects from coarse noise. The histogram can."""
+        """Estimate the noise, using the histogram to tell crowded objects from coarse noise."""
         from scipy.ndimage import gaussian_filter
 
         values = gaussian_filter(height, np.sqrt(max(1 - self.sigma**2, 0)))[inside]
@@ -93,7 +93,7 @@ class Threshold(Segmenter):
 
 
 def noise_of(pixels: NDArray[Any], smooth: NDArray[Any], inside: Mask, sigma: float) -> float:
-    """The SD of the smoothed image's noise: the larger of two estimates.
+    """Return the SD of the smoothed image's noise, as the larger of two estimates.
 
     One holds for independent pixels however few their photons, the other for a coarser grain.
     """
@@ -113,7 +113,7 @@ def _fine(pixels: NDArray[Any], inside: Mask, sigma: float) -> float:
 
 
 def _twists(pixels: NDArray[Any], inside: Mask, lag: int) -> NDArray[Any]:
-    """Mixed differences over squares, which keep the SD of independent noise and cancel slopes."""
+    """Return mixed differences over squares, which cancel slopes and keep the noise's SD."""
     down = pixels[lag:] - pixels[:-lag]
     whole = inside[lag:] & inside[:-lag]
     return np.asarray((down[:, lag:] - down[:, :-lag])[whole[:, lag:] & whole[:, :-lag]] / 2)

@@ -82,7 +82,7 @@ class Tubeness(Segmenter):
 
 
 def _holding(found: Mask, seeds: Mask, least: float) -> Mask:
-    """The connected parts that hold a seed, and at least so many pixels."""
+    """Keep the connected parts that hold a seed and have at least `least` pixels."""
     from scipy.ndimage import label
 
     numbers, count = label(found, np.ones((3, 3, 3), bool))
@@ -96,7 +96,7 @@ def _holding(found: Mask, seeds: Mask, least: float) -> Mask:
 
 
 def _noise(image: NDArray[Any], sigma: float) -> float:
-    """The SD of the noise after smoothing, which bounds that of its tubeness at coarser scales."""
+    """Return the SD of the smoothed noise, which bounds that of tubeness at coarser scales."""
     from scipy.ndimage import gaussian_filter
 
     planes = image.reshape(-1, *image.shape[-2:])

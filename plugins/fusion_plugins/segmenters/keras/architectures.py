@@ -22,7 +22,7 @@ class Builder:
     def model(
         self, body: Callable[["Builder", Tensor], Tensor], channels: int, outputs: int
     ) -> Any:
-        """From (y, x, channels) to (y, x, outputs) of logits."""
+        """Build the model that turns (y, x, channels) into logits, as (y, x, outputs)."""
         image = keras.Input((None, None, channels))
         features = body(self, image)
         rare = keras.initializers.Constant(-2.0)  # Most pixels are background.
@@ -30,14 +30,14 @@ class Builder:
         return keras.Model(image, head(features))
 
     def encode(self, x: Tensor, depth: int) -> list[Tensor]:
-        """Features at each level, from the full resolution down."""
+        """Build an encoder, and return its features from the full resolution down."""
         levels = [self._pair(x, 0)]
         for level in range(1, depth + 1):
             levels.append(self._pair(layers.MaxPooling2D()(levels[-1]), level))
         return levels
 
     def pretrained(self, x: Tensor, weights: Weights) -> list[Tensor]:
-        """As `encode`. A learned mixture of the channels stands for red, green and blue."""
+        """Build a pretrained encoder. A learnt mixture of the channels is its RGB input."""
         load(resnet, weights)  # It refuses weights of another architecture.
         channel, colour = np.indices((x.shape[-1], 3))
         shown = (channel % 3 == colour) | (colour % len(channel) == channel)
@@ -52,7 +52,7 @@ class Builder:
         return x
 
     def decode_nested(self, levels: list[Tensor]) -> Tensor:
-        """Each node sees all the earlier ones of its level, and one of the level below."""
+        """Build a decoder whose nodes see all earlier ones of their level and one below."""
         rows = [[x] for x in levels]
         for column in range(1, len(rows)):
             for level in range(len(rows) - column):

@@ -30,7 +30,7 @@ class Node(NamedTuple):
 
 
 def describe(model: Any) -> tuple[list[Node], Arrays]:
-    """For prediction only: each batch norm is merged into the convolution before it."""
+    """List a model's layers for prediction, with each batch norm merged into its convolution."""
     nodes: list[Node] = []
     weights: Arrays = {}
     places = {id(model.inputs[0]): 0}
@@ -63,7 +63,7 @@ def assemble(nodes: list[Node], weights: Arrays, channels: int) -> Any:
 
 
 def reach(nodes: list[Node]) -> int:
-    """How many pixels away, along either axis, an input can still change an output."""
+    """Return from how many pixels away, along either axis, an input can change an output."""
     # A tensor's element i depends on the image from i * step + first to i * step + last.
     spans = [(0, 0, 1)]
     for kind, settings, inputs in nodes:

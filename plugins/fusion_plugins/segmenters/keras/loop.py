@@ -58,7 +58,7 @@ class Course:
     checkpoint: Path
 
     def model(self) -> Any:
-        """Untrained, and ready for training."""
+        """Build the untrained model, ready for training."""
         network, patch = self.network, self.material.patches[0]
         builder = Builder(network.width, self.seed)
         model = builder.model(network.body, len(patch.image), len(patch.target))
@@ -69,7 +69,7 @@ class Course:
         return model
 
     def run(self, epochs: int, progress: Callable[[int, int], None]) -> list[Epoch]:
-        """Up to that epoch, unless it stops early."""
+        """Train until `epochs` epochs are done in all, or until training stops early."""
         history, state = self._stored()
         if self._finished(history, epochs):
             return history[:epochs]
@@ -96,7 +96,7 @@ class Course:
         return history
 
     def best(self) -> Any:
-        """The model after the epoch with the lowest validation loss."""
+        """Return the model as it was after the epoch with the lowest validation loss."""
         model = self.model()
         _restore(model.variables, self._stored()[1], "best")
         return model
@@ -112,7 +112,7 @@ class Course:
         return [Epoch(*epoch) for epoch in header["history"]], state
 
     def _validate(self, model: Any, margin: int) -> tuple[float, float]:
-        """The loss and the Dice at a score of 0.5, over all the validation pixels together."""
+        """Return the loss, and the Dice at a score of 0.5, over all validation pixels."""
         totals, areas = [], []
         for whole in self.material.validation:
             tiles = tiled_logits(model, margin, whole.image, whole.ranges, self.network.tile)

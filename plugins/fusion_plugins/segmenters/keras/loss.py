@@ -6,7 +6,7 @@ from fusion_plugins.segmenters.keras.settings import Network
 
 
 def sums(target: Tensor, logits: Tensor) -> Tensor:
-    """(5, outputs): overlap, predicted area, true area, cross-entropy and pixels.
+    """Sum the overlap, predicted area, true area, cross-entropy and pixels, as (5, outputs).
 
     Both are (..., outputs). `target` is each pixel's weight, negative on the background.
     """
@@ -17,7 +17,7 @@ def sums(target: Tensor, logits: Tensor) -> Tensor:
 
 
 def loss(network: Network, totals: Tensor) -> Tensor:
-    """The mean over the outputs. Salehi et al. 2017, arXiv:1706.05721."""
+    """Return the mean loss over the outputs. See Salehi et al. 2017, arXiv:1706.05721."""
     overlap, predicted, true, entropy, pixels = (totals[row] for row in range(5))
     share = network.false_positives
     index = (overlap + 1) / (share * predicted + (1 - share) * true + 1)

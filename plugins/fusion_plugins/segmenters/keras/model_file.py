@@ -21,7 +21,7 @@ NAME, FORMAT = "network.safetensors", 1
 
 
 def write_tensors(file: Path, header: dict[str, Any], arrays: Arrays) -> None:
-    """A process that is killed meanwhile leaves the earlier file whole."""
+    """Write the file in one step, so that a killed process leaves the earlier one whole."""
     file.parent.mkdir(parents=True, exist_ok=True)
     ordered = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     temporary = file.with_suffix(".part")
@@ -54,7 +54,7 @@ class Trained:
     """For `Levels.ranges`."""
 
     def scores(self, stack: NDArray[Any], tile: int) -> NDArray[np.float32]:
-        """As `Segmenter.predict_stack`. A pixel that is missing in every channel scores 0."""
+        """Score a stack as `predict_stack` does. A pixel missing in every channel scores 0."""
         channels, outputs = self.model.input_shape[-1], self.model.output_shape[-1]
         if (given := stack.shape[1]) != channels:
             raise InputError(
@@ -81,7 +81,7 @@ def write(folder: Path, model: Any, ranges: Floats | None, background: Floats) -
 
 
 def read(folder: Path | None) -> Trained:
-    """It is built once, however many slices it is asked for."""
+    """Load a trained model. It is built only once, however many slices it is used on."""
     if folder is None or not (folder / NAME).is_file():
         raise InputError(
             f"There is no trained network{f' in {folder}' if folder else ''}. "

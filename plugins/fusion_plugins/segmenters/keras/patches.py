@@ -46,7 +46,7 @@ class Material:
         return max(-(-len(self.patches) // network.batch), network.least_steps)
 
     def batches(self, network: Network, seed: int, epoch: int) -> Iterator[tuple[Array, Array]]:
-        """Images and targets as (batch, y, x, planes). Earlier epochs change nothing in them."""
+        """Yield images and targets as (batch, y, x, planes), whatever earlier epochs drew."""
         random = np.random.default_rng([seed, epoch])
         order = np.resize(
             random.permutation(len(self.patches)), (self.steps(network), network.batch)
@@ -61,7 +61,7 @@ class Material:
 
 
 def starts(length: int, side: int) -> list[int]:
-    """The fewest evenly spaced patches that leave no pixel out."""
+    """Return the starts of the fewest evenly spaced patches that leave no pixel out."""
     return [round(at) for at in np.linspace(0, max(length - side, 0), -(-length // side))]
 
 

@@ -30,7 +30,7 @@ class Levels(NamedTuple):
     """The SD of a channel in which no object stands out, and otherwise NaN."""
 
     def ranges(self, background: ArrayLike = np.nan) -> Floats:
-        """(channels, 2): the values that become 0 and 1.
+        """Return the values that become 0 and 1 in each channel, as (channels, 2).
 
         Noise is not stretched: it keeps close to the level `background`, unless that is NaN.
         """
@@ -41,7 +41,7 @@ class Levels(NamedTuple):
 
 
 def levels_of(stack: NDArray[Any]) -> Levels:
-    """Of (slices, channels, y, x) as a whole, so that an empty slice stays as dark as it is."""
+    """Measure a (slices, channels, y, x) stack as a whole, so that an empty slice stays dark."""
     step = math.ceil(math.sqrt(stack[:, 0].size) / SAMPLED)
     found = np.zeros((stack.shape[1], 4))
     for own, channel in zip(found, stack[..., ::step, ::step].swapaxes(0, 1), strict=True):
@@ -68,7 +68,7 @@ def _holds_objects(planes: NDArray[Any], ends: Range) -> bool:
 
 
 def background_of(levels: Sequence[Levels]) -> Floats:
-    """Where each channel's median lies between 0 and 1, in images with the structure.
+    """Return where each channel's median lies, from 0 to 1, in images with the structure.
 
     NaN if any of them looks like noise, since an image that does may then hold the structure.
     """
@@ -78,5 +78,5 @@ def background_of(levels: Sequence[Levels]) -> Floats:
 
 
 def scaled(image: NDArray[Any], ranges: Floats) -> NDArray[np.float32]:
-    """(channels, y, x) between 0 and 1. Missing pixels are 0."""
+    """Scale a (channels, y, x) image to between 0 and 1. Missing pixels become 0."""
     return np.array([contrast.scaled(x, ends) for x, ends in zip(image, ranges, strict=True)])

@@ -13,10 +13,10 @@ SEARCHED = ("rate", "decay", "batch", "width")
 def hyperband(
     network: Network, seed: int, attempt: Callable[[Network, int, int], float]
 ) -> list[dict[str, Any]]:
-    """Each trial's settings, epochs and validation loss.
+    """Run a Hyperband search, and return each trial's settings, epochs and validation loss.
 
-    `attempt` takes a network, its epochs and the trial's number. The seed and the losses decide
-    the trials, so an interrupted search replays itself from the checkpoints.
+    `attempt` takes a network, its epochs and the trial's number. The seed and the losses decide the
+    trials, so an interrupted search replays itself from the checkpoints.
     """
     import keras_tuner
 

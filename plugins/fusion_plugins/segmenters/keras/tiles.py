@@ -17,7 +17,7 @@ def on_grid(length: float) -> int:
 
 
 def mirrored(planes: NDArray[Any], height: int, width: int) -> NDArray[Any]:
-    """(planes, y, x), continued at the bottom and the right to that size."""
+    """Extend (planes, y, x) to the given size by mirroring it at the bottom and the right."""
     below, right = height - planes.shape[1], width - planes.shape[2]
     return (
         np.pad(planes, ((0, 0), (0, below), (0, right)), "symmetric") if below + right else planes
@@ -27,10 +27,10 @@ def mirrored(planes: NDArray[Any], height: int, width: int) -> NDArray[Any]:
 def tiled_logits(
     model: Any, reach: int, image: NDArray[Any], ranges: Floats, tile: int
 ) -> Iterator[tuple[tuple[slice, slice, slice], NDArray[np.float32]]]:
-    """Each tile's place in (outputs, y, x), and its logits.
+    """Yield each tile's place in (outputs, y, x), and its logits.
 
-    A tile is computed with all the pixels that can change it, on the whole image's pooling grid.
-    So nothing is blended, and the result is that of the whole image.
+    A tile is computed with all the pixels that can change it, on the whole image's pooling grid. So
+    nothing is blended, and the result is that of the whole image.
     """
     cuts = (_cuts(length, tile, on_grid(reach)) for length in image.shape[1:])
     for (y, rows, kept_rows), (x, columns, kept_columns) in product(*cuts):
@@ -41,7 +41,7 @@ def tiled_logits(
 
 
 def _cuts(length: int, tile: int, margin: int) -> Iterator[tuple[slice, slice, slice]]:
-    """Along one axis: each tile, the window round it, and the tile's place in that window."""
+    """Yield each tile along one axis, the window around it, and its place in that window."""
     start = 0
     while start < length:
         first = max(start - margin, 0)

@@ -13,7 +13,10 @@ NEGLIGIBLE = 1e-7
 
 
 def parted(mask: Mask, numbers: NDArray[Any]) -> Mask:
-    """With a line of background wherever two numbered objects touch, even at a corner."""
+    """Return the mask with a line of background wherever two numbered objects touch.
+
+    Objects that meet only at a corner count as touching.
+    """
     numbers = np.where(mask, numbers, 0)
     return np.asarray(mask & (ndimage.maximum_filter(numbers, 3) == numbers))
 

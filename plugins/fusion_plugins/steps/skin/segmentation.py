@@ -78,6 +78,11 @@ class Skin(Step, SkinSettings):
     def inner_entries(self) -> Sequence[Entry]:
         return [entry for model in self._models() for entry in model.inner_entries()]
 
+    def learnt_conventions(self) -> int | None:
+        return min(
+            filter(None, (each.learnt_conventions() for each in self._models())), default=None
+        )
+
     def known_images(self) -> Collection[str]:
         return {digest for model in self._models() for digest in model.known_images()}
 

@@ -1,0 +1,109 @@
+"""Methods that few entries need. An entry opts in by defining one, and subclasses nothing here."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+
+from numpy.typing import NDArray
+
+from fusion.interfaces.entry import Mask
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+
+@runtime_checkable
+class Rescales(Protocol):
+    """A modality whose extractors should see other values than its steps do."""
+
+    def rescale(self, channel: DataArray, inside: Mask | None) -> DataArray:
+        """Return a channel, after the steps, as extractors should see it.
+
+        `inside` is the channel's region, or None if all of it is measured.
+        """
+
+
+@runtime_checkable
+class MeasuresBaseline(Protocol):
+    """A modality whose `baseline` is something other than the mean of the pixels."""
+
+    def baseline_of(self, values: NDArray[Any]) -> float:
+        """Return it from one patch of the first channel, after the steps and before `rescale`."""
+
+
+@runtime_checkable
+class KeepsVoxelOrder(Protocol):
+    """A modality whose volumes must not be put in anatomical order."""
+
+    def keeps_voxel_order(self) -> bool:
+        """Return whether its volumes keep the order in which their files store them."""
+
+
+@runtime_checkable
+class LocalFilter(Protocol):
+    """A step that changes only pixel values, and can be given a large image in windows."""
+
+    def halo(self) -> int | None:
+        """Return how far it looks along y and x, in pixels, or None if it needs the whole image."""
+
+
+@runtime_checkable
+class SharesRegions(Protocol):
+    """A step that draws a region on some channels of a modality on behalf of all of them."""
+
+    def shares_regions(self) -> bool:
+        """Return whether the regions that it draws also narrow the modality's other channels."""
+
+
+@runtime_checkable
+class NeedsColumns(Protocol):
+    """A step that reads numbers from the manifest."""
+
+    def needs_columns(self) -> Sequence[str]:
+        """Return the columns whose numbers it expects in `Sample.cells`."""
+
+
+@runtime_checkable
+class KnowsImages(Protocol):
+    """A step that was trained on images, whose subjects must not be scored."""
+
+    def known_images(self) -> Collection[str]:
+        """Return those images' digests. `Sample.known` then holds the ones that its subject has."""
+
+
+@runtime_checkable
+class KnowsConventions(Protocol):
+    """A step with `known_images` that an earlier release may have read by other rules."""
+
+    def learnt_conventions(self) -> int | None:
+        """Return the edition of the rules by which those images were read, if it is known."""
+
+
+@runtime_checkable
+class KnowsReferences(Protocol):
+    """A step that was trained on reference masks, which must not become features."""
+
+    def reference_columns(self) -> Collection[str]:
+        """Return the manifest columns that held those masks. A study reads none of them."""
+
+
+@runtime_checkable
+class TagsViews(Protocol):
+    """An extractor whose tags depend on the view."""
+
+    def view_tags(self, view: str, ndim: int) -> Mapping[str, str]:
+        """Return tags for all of a view's features. A feature's own `tags` take precedence."""
+
+
+@runtime_checkable
+class ExplainsGaps(Protocol):
+    """An extractor that can tell users why some features are undefined."""
+
+    def why_undefined(self, row: Mapping[str, float]) -> str:
+        """Return why this region has NaN features, such as "it has no vessel", or else ""."""
+
+
+def halo_of(step: object) -> int | None:
+    """Return how far a step looks around a pixel, or None if it needs the whole image."""
+    return step.halo() if isinstance(step, LocalFilter) else None
