@@ -34,8 +34,10 @@ def pixels_of(file: TiffFile, series: TiffPageSeries) -> Any:
         if math.prod(page.chunks) <= LARGE_VALUES:
             import zarr
 
+            from fusion_plugins.readers.tiff_store import TileStore
+
             # The store opens the file again whenever it reads.
-            store = series.aszarr(level=0, maxworkers=1)
+            store = TileStore(series.aszarr(level=0, maxworkers=1))
             stored = zarr.open_array(store, mode="r")
             return lazily(stored, stored.chunks, axes)
     check_size(series.shape)
