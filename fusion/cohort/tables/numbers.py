@@ -16,6 +16,8 @@ from fusion.spelling import BLANKS, normalise_name
 _MINUS = "\N{MINUS SIGN}"
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 """Matches numbers such as 1,234, in which the mark may separate thousands or decimals."""
+_WITHOUT_IMAGINARY_PART = re.compile(r"\((.+)[+-]0j\)")
+"""Python writes (0.84+0j) for a real number of a complex type, as some eigenvalues have."""
 _NOTATIONS = {
     decimal: re.compile(
         rf"[+-]?(\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)([{decimal}]\d*)?(e[+-]?\d+)?"
@@ -61,6 +63,8 @@ def to_number(cell: str, mark: str) -> float | None:
     text = normalise_name(cell).replace(_MINUS, "-")
     if text in BLANKS or text.lstrip("+-") in ("inf", "infinity"):
         return np.nan
+    if real := _WITHOUT_IMAGINARY_PART.fullmatch(text):
+        text = real[1]
     if not _NOTATIONS[mark].fullmatch(text):
         return None
     try:

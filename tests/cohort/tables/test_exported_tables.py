@@ -38,7 +38,9 @@ def radiomics(tmp_path_factory):
     code = "from radiomics.scripts import parse_args; parse_args()"
     command = [sys.executable, "-c", code, "batch.csv", "-o", "out.csv", "-f", "csv"]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    # The fork that later Pythons install writes some features as complex numbers.
     expected = pd.read_csv(folder / "out.csv").filter(regex="^original_")
+    expected = expected.map(lambda cell: complex(cell).real)
     assert expected.shape == (4, 107)
     return folder, expected
 

@@ -160,3 +160,11 @@ def test_a_row_of_totals_is_no_sample_unless_the_word_is_a_value(sheet_of):
     assert sheet_of(CLEAN + "Total,,-0.75\n").texts(0) == ["007", "P2"]
     surgery = sheet_of("resection,id\npartial,P1\npartial,P2\ntotal,P3\n")
     assert surgery.texts(1) == ["P1", "P2", "P3"]
+
+
+def test_a_complex_number_is_read_only_if_it_is_real():
+    assert [to_number(cell, ".") for cell in ("(0.84+0j)", "(-2e-3-0j)", "(1+2j)")] == [
+        0.84,
+        -0.002,
+        None,
+    ]
