@@ -34,7 +34,7 @@ def pixels_of(file: TiffFile, series: TiffPageSeries) -> Any:
         if math.prod(page.chunks) <= LARGE_VALUES:
             import zarr
 
-            from fusion_plugins.readers.tiff_store import TileStore
+            from fusion_plugins.readers.tiff.store import TileStore
 
             # The store opens the file again whenever it reads.
             store = TileStore(series.aszarr(level=0, maxworkers=1))
