@@ -1,4 +1,4 @@
-"""Turns cases into examples, and has a segmenter learn them, resuming where it stopped."""
+"""Turns cases into examples, and trains a segmenter on them, resuming where it stopped."""
 
 import shutil
 from collections.abc import Callable, Sequence
@@ -20,7 +20,11 @@ MODEL, EXHIBITS = "model", "exhibits"
 
 
 def every_channel(sample: Sample) -> list[str]:
-    """The input where the user chooses none. Another annotation among them would leak."""
+    """Return all the sample's channels, which are the input if the user chooses none.
+
+    A channel that looks like a mask is refused, since another annotation would give the answer
+    away.
+    """
     for name, image in sample.images.items():
         if len(np.unique(image.values)) == 2:
             raise InputError(
@@ -33,7 +37,7 @@ def every_channel(sample: Sample) -> list[str]:
 def examples_of(
     cases: Cases, case: Case, channels: Sequence[str], columns: Sequence[str], subject: str
 ) -> list[Example]:
-    """One for each slice."""
+    """Return a training example for each slice of a case."""
     with placed(case):
         grid, slices = slices_of(cases.sample(case), channels)
         references = [cases.reference(case, column, grid) for column in columns]
@@ -67,9 +71,10 @@ def learn(
     progress: Progress,
     keep: Callable[[Sequence[Exhibit], Path], None],
 ) -> Path:
-    """A folder in `work` that holds `MODEL` and `EXHIBITS`.
+    """Train the segmenter, and return a folder in `work` that holds `MODEL` and `EXHIBITS`.
 
-    It is named after all that decides the lesson, so no other lesson finds its checkpoints.
+    The folder is named by a hash of the settings, the seed and the examples, so that only the same
+    training resumes from its checkpoints.
     """
     train, validation = ([e for subject in side for e in examples[subject]] for side in part)
     code = module_key(__name__), identity(segmenter)

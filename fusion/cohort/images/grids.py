@@ -1,4 +1,4 @@
-"""Where pixels lie: whether two images share a grid, and the way from one to another."""
+"""Compares the pixel grids of two images, and resamples a mask from one onto the other."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 ROUNDING = 0.25
 """Grids are the same when no pixel lies further than this many pixels from its counterpart."""
 EXACT = 0.02
-"""In pixels, the error that the digits of a header can explain."""
+"""The largest error, in pixels, that the rounding of a header's numbers can explain."""
 NUDGE = np.array([2e-3, 3e-3, 7e-3])
-"""In pixels. The three differ, so that they do not cancel along a diagonal."""
+"""A tiny shift in pixels that breaks ties. Its parts differ, so that no diagonal cancels them."""
 AS_STORED = "stored"
-"""In place of an anatomical plane: the voxels keep the order of their file."""
+"""The value of `plane` for which the voxels keep the order of their file."""
 
 
 def same_grid(a: DataArray, b: DataArray) -> bool:
@@ -56,14 +56,14 @@ def same_grid(a: DataArray, b: DataArray) -> bool:
 
 
 def resample(inside: NDArray[Any], mask: DataArray, image: DataArray) -> NDArray[Any]:
-    """`inside`, from the grid of `mask` onto that of `image`, by nearest neighbour."""
+    """Resample `inside` from the grid of `mask` onto that of `image`, by nearest neighbour."""
     from scipy.ndimage import affine_transform, find_objects
 
     placed = np.zeros(image.shape, inside.dtype)
     if not inside.any():
         return placed
     if image.attrs.get("plane", AS_STORED) != AS_STORED:
-        mask = _nudged(mask)
+        mask = _nudge(mask)
     # Only the part of the image that the region's bounding box reaches is resampled.
     to_image, to_mask = _index_map(mask, image), _index_map(image, mask)
     (box,) = find_objects(inside.astype(bool, copy=False).view(np.uint8))
@@ -91,8 +91,8 @@ def resample(inside: NDArray[Any], mask: DataArray, image: DataArray) -> NDArray
     return placed
 
 
-def _nudged(mask: DataArray) -> DataArray:
-    """Move a mask by a trifle in the patient, so that its voxel order decides no tie.
+def _nudge(mask: DataArray) -> DataArray:
+    """Shift a mask very slightly in patient space, so that its voxel order decides no tie.
 
     On a grid of half the pixel size, every centre of the image lies between two of the mask's.
     """
@@ -120,7 +120,9 @@ def covers(outer: DataArray, inner: DataArray) -> bool:
 
 
 def _index_map(source: DataArray, target: DataArray) -> Floats:
-    """The homogeneous matrix from an index of `source` to the same place's index in `target`."""
+    """Return the homogeneous matrix that maps an index of `source` to the same place in
+    `target`.
+    """
     matrix = np.linalg.solve(target.attrs["affine"], source.attrs["affine"])
     size = len(_shape(source)) + 1
     return np.asarray(matrix[-size:, -size:], dtype=float)
@@ -147,10 +149,10 @@ def _unit(image: DataArray) -> str:
 
 
 def both_grids(mask: DataArray, image: DataArray) -> str:
-    return f"Mask: {_grid(mask)}. Image: {_grid(image)}."
+    return f"Mask: {_describe_grid(mask)}. Image: {_describe_grid(image)}."
 
 
-def _grid(image: DataArray) -> str:
+def _describe_grid(image: DataArray) -> str:
     text = " x ".join(map(str, _shape(image))) + " pixels"
     if _unit(image) != "pixel":
         text += f" of {' x '.join(f'{size:g}' for size in spacing_of(image))} {_unit(image)}"

@@ -39,21 +39,21 @@ class ModalityBands:
     name: str
     modality: Modality
     bands: Mapping[str, str]
-    """With none, the bands are those of the column `name`."""
+    """The column or channel for each band of the modality. If empty, the column `name` has them."""
     prefix: str = ""
-    """Sets apart the channels of two sources that use one modality."""
+    """A prefix for the channels' names, which tells apart two sources that use one modality."""
 
 
 @dataclass
 class Loaded:
     parts: dict[str, Sample] = field(default_factory=dict)
-    """For each source that the sample has."""
+    """The channels and masks of each source that the sample has."""
     missing: dict[str, str] = field(default_factory=dict)
-    """Why an image or a source is absent."""
+    """The reason for each image or source that is absent."""
     origins: dict[str, str] = field(default_factory=dict)
     """Each channel's source, or its column if no source claims it."""
     lacks_first: bool = False
-    """As `Sample.lacks_first`."""
+    """The value for `Sample.lacks_first`."""
 
 
 @dataclass(frozen=True)
@@ -61,16 +61,18 @@ class Loader:
     readers: Readers
     sources: Sequence[ModalityBands]
     fallback: ModalityBands
-    """For the bands that no source claims."""
+    """The modality for the bands that no source claims."""
     images: Sequence[str]
     masks: Sequence[str]
     choices: ReadOptions
     common: CommonForm = field(default_factory=CommonForm)
     reserved_masks: Sequence[str] = ()
-    """Those that a step or an extractor asks for. They are regions only if named for a column."""
+    """The masks that a step or an extractor asks for. They are regions only if named for a
+    column.
+    """
 
     def without(self, columns: Collection[str]) -> Loader:
-        """One that reads none of these columns."""
+        """Return a loader that reads none of these columns."""
         images, masks = ([c for c in own if c not in columns] for own in (self.images, self.masks))
         return replace(self, images=images, masks=masks)
 
@@ -78,7 +80,7 @@ class Loader:
         return self.assemble(record, self.in_memory(record, self.open(record)))
 
     def open(self, record: ManifestRow) -> dict[str, DataArray]:
-        """The image of each column that is to be measured. Large ones may be lazy."""
+        """Open the image of each column that is to be measured. Large images may be lazy."""
         missing = self._missing(record)
         images = {}
         for column in (column for column in self.images if column not in missing):
@@ -99,7 +101,11 @@ class Loader:
     def assemble(
         self, record: ManifestRow, opened: Mapping[str, DataArray], mask: Masking | None = None
     ) -> Loaded:
-        """From images in memory. Windows of them need a `mask` that gives the same window."""
+        """Build the sample's channels and masks from images that are in memory.
+
+        If the images are windows of larger ones, pass a `mask` function that returns the same
+        window.
+        """
         loaded = Loaded(missing=self._missing(record))
         bands, columns = _split_into_bands(opened)
         chosen = self._share_out(columns, complete=not loaded.missing)
@@ -217,7 +223,9 @@ class Loader:
     def _bands_of(
         self, source: ModalityBands, columns: Mapping[str, str], complete: bool
     ) -> dict[str, str | None]:
-        """The sample's band for each of the source's, or None where its file is absent."""
+        """Return the sample's band for each band of the source, or None where its file is
+        absent.
+        """
         if not source.bands:
             return {
                 band: band
@@ -243,7 +251,7 @@ class Loader:
     def mask(
         self, address: Address, choices: ReadOptions, grid: DataArray, lazy: bool = False
     ) -> DataArray:
-        """A mask file's region on the grid of a channel."""
+        """Read a mask file, and return its region on the grid of a channel."""
         mask = self.readers.read_mask(address, choices, grid, lazy)
         named = address.part if mask.dtype == bool else None
         with blaming(address, address.path):
@@ -264,7 +272,10 @@ def _split_into_bands(
 
 
 def pixel_digest(pixels: np.ndarray) -> str:
-    """Of the values, so that a copy with another bit depth is still found. Empty if blank."""
+    """Return a hash of the pixels' values, or "" for a blank image.
+
+    A copy that was saved with another bit depth has the same hash.
+    """
     if not (pixels.size and (pixels != pixels.flat[0]).any()):
         return ""
     for narrower in (np.int32, np.float32):

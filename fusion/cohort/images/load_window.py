@@ -1,4 +1,4 @@
-"""A sample with a lazy image, loaded a window at a time."""
+"""Loads a sample with a lazy image one window at a time."""
 
 from __future__ import annotations
 
@@ -22,17 +22,20 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Slide:
-    """Its images share one grid, and its modalities are local."""
+    """A sample that is too large to load whole.
+
+    Its images must share one grid, and its modalities must be local, so that they work on windows.
+    """
 
     loader: Loader
     record: ManifestRow
     images: Mapping[str, DataArray]
-    """By column."""
+    """The opened images, by column."""
     _masks: dict[tuple[Address, ReadOptions], DataArray] = field(default_factory=dict)
 
     @cached_property
     def grid(self) -> DataArray:
-        """A blank one-channel image, which takes no memory."""
+        """A blank one-channel image on the slide's grid, which takes no memory."""
         first = next(iter(self.images.values()))
         first = first.isel(channel=0, time=0, drop=True, missing_dims="ignore")
         return first.copy(deep=False, data=np.broadcast_to(False, first.shape))
@@ -51,7 +54,7 @@ class Slide:
 
     @cached_property
     def outline(self) -> Sample:
-        """With every channel blank, and the masks as lazy as their files allow."""
+        """The sample with blank channels, and with its masks left lazy where their files allow."""
         corner = {column: self.read(column, np.s_[:2, :2]) for column in self.images}
         loaded = self.loader.assemble(
             self.record, corner, lambda address, choices, _: self._mask(address, choices)

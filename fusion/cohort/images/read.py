@@ -1,4 +1,4 @@
-"""From a file to an image with known axes, through whichever reader claims its suffix."""
+"""Reads a file as an image with named axes, through the reader that claims its suffix."""
 
 from __future__ import annotations
 
@@ -34,12 +34,12 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 MOST_LAZY = 2**38
-"""Values in an image that is read by windows."""
+"""The most values that an image may have, even if it is read by windows."""
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What a study says about reading all its files."""
+    """The settings of a study that apply to the reading of all its files."""
 
     axes: str | None = None
     scene: str | None = None
@@ -61,7 +61,7 @@ class Readers:
 
     @classmethod
     def installed(cls) -> Readers:
-        """Every registered reader that loads."""
+        """Return every registered reader that loads."""
         global _installed
         found = catalogue().listings
         if _installed is None or _installed[0] is not found:
@@ -85,15 +85,18 @@ class Readers:
         return cls(tuple(readers), tuple(skipped))
 
     def find(self, name: str) -> Reader | None:
-        """The reader of a file name: the longest suffix wins, then the highest priority."""
+        """Return the reader for a file name: the longest suffix wins, then the highest priority."""
         return self._by_suffix.get(self._suffix_of(name) or "")
 
     def reader_of(self, path: Path) -> Reader | None:
-        """By its suffix, or else by its content. For a folder of numbered files, their reader."""
+        """Return the reader of a path, by its suffix or else by its content.
+
+        For a folder of numbered files, this is the reader of those files.
+        """
         return self._survey(path, path.is_dir())[0]
 
     def files(self, path: Path) -> list[Path]:
-        """Every file whose content decides what `path` reads as."""
+        """Return every file on which the image at `path` depends."""
         reader, groups = self._survey(path, path.is_dir())
         if groups:
             return [file for group in groups for member in group for file in self.files(member)]
@@ -103,7 +106,7 @@ class Readers:
         ]
 
     def read(self, address: Address, choices: ReadOptions, lazy: bool = False) -> DataArray:
-        """As `read_image`. With `lazy`, a large image may stay in its file."""
+        """Read an image as `read_image` does. With `lazy`, a large image may stay in its file."""
         choose = Chooser(address.part or choices.scene, "scene", insists=bool(address.part))
         sizes = parse_spacing(choices.spacing, choices.unit)
         image = self._open(address, choices, partial(_read_image, choose, choices.level), lazy)
@@ -114,7 +117,7 @@ class Readers:
     def read_mask(
         self, address: Address, choices: ReadOptions, image: DataArray, lazy: bool = False
     ) -> DataArray:
-        """A mask file's pixels, or its drawn regions on the grid of the one-channel `image`.
+        """Return a mask file's pixels, or its drawn regions on the grid of the one-channel `image`.
 
         In a file with no parts to choose among, `#3` is the region of label 3.
         """
@@ -157,7 +160,11 @@ class Readers:
         ]
 
     def _may_have(self, name: str, mask: Address) -> bool:
-        """If the mask cannot be read, its sample will say why. A drawing checks names itself."""
+        """Whether a mask may have a region called `name`.
+
+        The answer is yes for an unreadable mask, whose sample will report the cause, and for a
+        drawing, which checks the name itself.
+        """
         choose = Chooser(name, "mask_label")
         with suppress(InputError), blaming(mask, mask.path):
             reader, slices = self._survey(mask.path, mask.path.is_dir())
@@ -178,7 +185,7 @@ class Readers:
         with blaming(address, address.path):
             reader, groups = self._survey(address.path, stat.S_ISDIR(address.path.stat().st_mode))
             if reader is None:
-                raise InputError(self._unknown(address.path))
+                raise InputError(self._explain_no_reader(address.path))
             reader = reader_for(reader, choices.conventions, as_mask=mask_of is not None)
             if groups:
                 image = read_folder(groups, partial(_read_member, read, reader), dims)
@@ -189,7 +196,7 @@ class Readers:
                         f"The header claims {' x '.join(map(str, image.shape))} pixels, and the "
                         f"limit is {MOST_LAZY:,}. If it is not damaged, read a coarser `level`."
                     )
-                # A drawing has taken its image's axes already.
+                # A drawing already has the axes of its image.
                 drawn = reader.as_mask and draws(reader) and image.dtype == bool
                 image = standardise(image, None if drawn else dims)
             # A drawing lies on the stored pixels, unless its reader says that it lies upright.
@@ -199,7 +206,7 @@ class Readers:
             return image if lazy else whole(image)
 
     def _survey(self, path: Path, folder: bool) -> tuple[Reader | None, list[list[Path]]]:
-        """The reader, and the files of a folder that no reader takes as a whole."""
+        """Return the reader of a path and, for a folder of numbered files, its groups of files."""
         if not folder and (reader := self.find(path.name)):
             return reader, []
         for reader in sorted(self.readers, key=lambda reader: -reader.priority):
@@ -213,7 +220,7 @@ class Readers:
             return None
         return self._suffix_of(file.name) or (file.suffix.lower() if self.reader_of(file) else None)
 
-    def _unknown(self, path: Path) -> str:
+    def _explain_no_reader(self, path: Path) -> str:
         if path.is_dir():
             return (
                 "The folder holds no scan and no series of numbered images. Name a file, or the "
@@ -239,11 +246,11 @@ class Readers:
 
 
 _installed: tuple[list[Listing], Readers] | None = None
-"""Kept for as long as the catalogue's listings are."""
+"""The loaded readers, which are reused until the catalogue's listings change."""
 
 
 def draws(reader: Reader) -> bool:
-    """Whether the reader makes masks in a way of its own."""
+    """Whether the reader overrides `read_mask`, as the readers of drawn outlines do."""
     return type(reader).read_mask is not Reader.read_mask
 
 

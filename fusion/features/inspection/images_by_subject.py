@@ -19,7 +19,10 @@ from fusion.tasks import Runner
 def digests_by_subject(
     loader: Loader, records: Sequence[ManifestRow], cache: Cache | None, runner: Runner
 ) -> dict[str, frozenset[str]]:
-    """By the subject's `identifier_key`. Unreadable files are left for loading to report."""
+    """Return the hashes of each subject's images, by the subject's `identifier_key`.
+
+    Unreadable files are skipped here, and reported when they are loaded.
+    """
     files = [
         (identifier_key(each.subject), file) for each in records for file in each.images.values()
     ]
@@ -37,9 +40,10 @@ def refuse_other_values(
     cache: Cache | None,
     runner: Runner,
 ) -> None:
-    """Refuse files that had other values by the conventions that a segmenter learnt with.
+    """Refuse files whose values differ under the conventions that a segmenter was trained with.
 
-    It would segment them wrongly, and would not know the subjects that it learnt from.
+    The segmenter would segment them wrongly, and would not recognise the subjects that it was
+    trained on.
     """
     if edition is None or edition == loader.choices.conventions:
         return

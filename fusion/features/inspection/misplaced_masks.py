@@ -38,7 +38,7 @@ def masks_among_images(recipe: Recipe, samples: Sequence[PendingSample]) -> list
         column
         for column, files in contents.items()
         if 2 * sum(each != Content.INTENSITIES for each in files.values()) > len(files)
-        # A region that is held in alpha alone reads as a blank image.
+        # A mask that is held only in the alpha channel reads as a blank image.
         or (not files and MASK_LIKE.fullmatch(column) and _has_files(samples, column))
     ]
     images = [column for column in columns if column not in of_masks]
