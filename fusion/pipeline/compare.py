@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Target:
-    """How to read the labels."""
+    """What the user has said of the labels: the positive class, the task and the order."""
 
     positive: str | None
     task: Task | None
@@ -52,7 +52,7 @@ class Target:
 def plan_table(
     table: DataArray, settings: Compare, target: Target, notes: list[str]
 ) -> tuple[Dataset, Excluded, Plan]:
-    """The dataset before any averaging, what it leaves out, and the plan."""
+    """Return the dataset before any averaging, the samples that it leaves out, and the plan."""
     choose_analyses(settings)
     whole, excluded = prepare(
         table, settings, target.positive, target.task, notes, stages=target.order
@@ -77,7 +77,7 @@ def compare_table(
     images: "Images | None" = None,
     files: Sequence[Path] = (),
 ) -> RunData:
-    """`files` are the tables that the study read."""
+    """Score the candidates, and run the analyses. `files` are the tables that the study read."""
     notes = list(table.attrs.get("notes", ()))
     whole, excluded, plan = plan_table(table, settings, target, notes)
     averaged = was_averaged(plan.search_space.data, whole)
@@ -156,7 +156,7 @@ def compare_table(
 
 
 def _resolved(study: Study, plan: Plan, metrics: Sequence[str]) -> Study:
-    """The study with every choice that the run made for it."""
+    """Return the study with every choice that the run made for it."""
     given, search_space = study.compare, plan.search_space
     chosen = {
         "strategies": list(plan.uses["strategy"].values()),
@@ -186,7 +186,7 @@ def _resolved(study: Study, plan: Plan, metrics: Sequence[str]) -> Study:
 
 
 def study_of_table(table: DataArray, settings: Compare) -> Study:
-    """The study that repeats this comparison from the run's own `features.csv`."""
+    """Return the study that repeats this comparison from the run's own `features.csv`."""
     columns: dict[str, list[str]] = {}
     for view, name in zip(
         *(coordinate(table, c).tolist() for c in ("channel", "name")), strict=True

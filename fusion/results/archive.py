@@ -1,4 +1,4 @@
-"""Results as the header and the arrays that `result.npz` holds, and back."""
+"""Converts results to the header and the arrays that `result.npz` holds, and back."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -20,7 +20,7 @@ _ARRAYS = ("held_out", "features")
 def to_archive(
     tables: Mapping[str, pd.DataFrame], explanations: Mapping[str, Explanation]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The tables again, with their types: CSV cannot tell the subject "007" from the number 7."""
+    """Store the tables with their types, since CSV cannot tell the subject "007" from 7."""
     header: dict[str, Any] = {"format": FORMAT, "explanations": {}}
     arrays: dict[str, Any] = {}
     frames = dict(tables)
@@ -76,7 +76,7 @@ def _typed(column: Any) -> Any:
 
 
 def record_parts(header: Any, arrays: Any) -> dict[str, Any]:
-    """The fields of a `RunData` that `record_packed` stored."""
+    """Return the fields of a `RunData` that `record_packed` stored."""
     parts: dict[str, Any] = {name: from_archive(name, header, arrays) for name in _FRAMES}
     parts["explanations"] = explanations_in(header, arrays)
     for name in _ARRAYS:

@@ -1,4 +1,4 @@
-"""The run folder."""
+"""Writes, redraws and reads the run folder."""
 
 import json
 import os
@@ -40,9 +40,9 @@ from fusion.storage.paths import conceal_paths, reveal_paths, without_folders_in
 from fusion.study import Study
 
 RESUME = ".fusion-resume"
-"""Holds the work of a run that has begun in the folder and has not finished."""
+"""The folder, inside a run folder, that holds the work of a run that has not finished."""
 RESOLVED_STUDY = "study.resolved.toml"
-"""Takes the place of `STUDY` where that is the user's file, from which the run was made."""
+"""The run writes its study here if `STUDY` is the user's own file, from which it was made."""
 HASHES = "input_hashes.csv"
 FILES = (
     ARCHIVE,
@@ -76,13 +76,13 @@ def check_free(
 
 
 def is_unfinished(folder: Path) -> bool:
-    """Whether a run was interrupted there. Going on with it needs no `force`."""
+    """Return whether a run was interrupted in the folder. Resuming it needs no `force`."""
     begun = os.path.isdir(folder / RESUME)  # noqa: PTH112 (it never raises)
     return begun and not (folder / SUMMARY).exists()
 
 
 def holds_edited_study(folder: Path, study: Study) -> bool:
-    """Whether `study` is what the user has made of the study file of the run in `folder`."""
+    """Return whether `study` is the study file of the run in `folder`, as the user edited it."""
     if digest := written_digests(folder).get(STUDY):
         with suppress(InputError):
             edited = guard.find_edited(folder, {STUDY: digest})
@@ -93,7 +93,7 @@ def holds_edited_study(folder: Path, study: Study) -> bool:
 def write(
     record: RunData, folder: Path, report: Callable[[RunData, Path], None], keep_study: bool = False
 ) -> None:
-    """With `keep_study`, the folder's study file stays as it is."""
+    """Write a whole run into `folder`. With `keep_study`, its study file stays as it is."""
     record = shareable(record)
     header, arrays = record_packed(record)
     study = record.study.to_toml(folder) if record.study else None
@@ -128,7 +128,7 @@ def staged(
     arrays: Mapping[str, Any],
     keep_study: bool = False,
 ) -> Iterator[Path]:
-    """A place beside `folder` to write a run, which moves in once it is whole. Other files stay.
+    """Yield a temporary folder for a run, and move the run into `folder` once it is whole.
 
     The summary and the study's text are added, and an archive that lists the run's files.
     """
@@ -194,7 +194,7 @@ def write_explanations(
 
 
 def opened(folder: Path) -> tuple[dict[str, Any], Any, dict[str, Any]]:
-    """The summary of a run of either kind, and its archive's header and arrays."""
+    """Read the summary of either kind of run, and its archive's header and arrays."""
     if not (folder / SUMMARY).is_file():
         raise InputError(f"{folder} is not a finished run: it has no {SUMMARY}. Check the path.")
     try:
@@ -212,7 +212,7 @@ def opened(folder: Path) -> tuple[dict[str, Any], Any, dict[str, Any]]:
 
 
 def informs(summary: Mapping[str, Any]) -> bool:
-    """Whether the run measures information, and compares no models."""
+    """Return whether the run measures information, and compares no models."""
     return "comparisons" in summary and "best" not in summary
 
 

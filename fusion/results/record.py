@@ -1,4 +1,4 @@
-"""What a comparison found."""
+"""The data of a finished comparison."""
 
 from base64 import b64encode
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ class Explanation:
 
     @property
     def pictures(self) -> dict[str, bytes]:
-        """By the file's suffix."""
+        """The figure's files, by suffix."""
         return {kind: each for kind, each in (("png", self.png), ("svg", self.svg)) if each}
 
     def _repr_html_(self) -> str:
@@ -59,7 +59,7 @@ class RunData:
     study: Study | None
     """The study with its defaults filled in. None if a feature table was given."""
     explanations: dict[str, Explanation] = field(default_factory=dict)
-    """By name. Most come only if the comparison was asked to `explain`."""
+    """The exhibits by name. Most come only if the comparison was asked to `explain`."""
     kept: SavedPredictor | str = UNNAMED
     """The saved predictor, or why there is none."""
     provenance: Provenance = field(kw_only=True)

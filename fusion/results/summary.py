@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 import fusion
+from fusion.analysis import contributions
 from fusion.analysis.confounding import sites_and_missing
-from fusion.analysis.views import contributions
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.baseline import BASELINE, RIVAL, score_baseline

@@ -33,7 +33,7 @@ def check(entry: kinds.Entry, examples: Examples = ()) -> None:
 
 
 def check_named(kind: str, name: str, /, *, examples: Examples = (), **settings: Any) -> None:
-    """`check` the registered entry `name` with these settings.
+    """Run `check` on the registered entry `name` with these settings.
 
     They add to the `example_settings` in its registry, and `examples` replace those listed there.
     """

@@ -5,7 +5,7 @@ import pytest
 
 import fusion
 from benchmarks.cohorts import simulate
-from fusion.analysis.views.contributions import sampled_shapley
+from fusion.analysis.contributions import sampled_shapley
 
 COHORT = simulate((16, 16), 0, patches=2, views=4, effect=0.9)
 

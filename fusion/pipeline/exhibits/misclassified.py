@@ -45,7 +45,7 @@ def _exhibits(
 
 
 def _planes(recipe: Recipe, record: ManifestRow) -> dict[str, Plane]:
-    """As loaded: the steps may be slow, and a flaw in the file is what the reader looks for."""
+    """Return each channel before the steps, which may be slow and may hide a flaw in the file."""
     small = shrunken(recipe, record)
     parts = [small.sample] if small else recipe.loader.load(record).parts.values()
     return {

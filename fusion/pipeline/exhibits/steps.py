@@ -16,7 +16,7 @@ from fusion.report.drawing.render_exhibits import try_exhibits
 def step_exhibits(
     table: DataArray, recipe: Recipe, records: Sequence[ManifestRow]
 ) -> list[Exhibit]:
-    """Every run shows them: a step that went wrong spoils all that follows."""
+    """Return the steps' findings and pictures. Every run shows them, as a bad step spoils it."""
     findings = pd.DataFrame(table.attrs.get("findings", ()))
     exhibits = []
     if len(findings):
@@ -33,7 +33,7 @@ def _explains(entry: object) -> bool:
 
 
 def _examples(findings: pd.DataFrame, records: Sequence[ManifestRow]) -> list[ManifestRow]:
-    """The samples with the lowest, the median and the highest first finding."""
+    """Return the samples with the lowest, the median and the highest first finding."""
     order = list(range(len(records)))
     if len(findings):
         order = findings.iloc[:, 2].dropna().sort_values(kind="stable").index.tolist() or order

@@ -14,7 +14,7 @@ from fusion.report.drawing.style import COLOURS, PIXELS, label
 MOST_PIXELS = 400
 PERCENTILES = (0.5, 99.5)
 WIDTH, GAP = 9.0, 0.06
-"""In inches."""
+"""The width of a sheet and the gap between its panels, in inches."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def plane_of(image: DataArray, region: Region) -> Plane:
 
 
 def limits_of(planes: Sequence[Plane]) -> tuple[float, float]:
-    """From the regions, unless they are flat."""
+    """Return one intensity range for the planes, from their regions unless those are constant."""
     for whole in (False, True):
         values = np.concatenate([each.pixels[each.mask | whole] for each in planes])
         if len(values := values[np.isfinite(values)]):
@@ -51,14 +51,14 @@ def limits_of(planes: Sequence[Plane]) -> tuple[float, float]:
 
 
 def in_grey(plane: Plane, limits: tuple[float, float]) -> Floats:
-    """(y, x, 3), from 0 to 1."""
+    """Return the plane as a grey picture of (y, x, 3), from 0 to 1 between the limits."""
     low, high = limits
     shares = np.nan_to_num((plane.pixels - low) / (high - low)).clip(0, 1)
     return np.asarray(shares[..., None].repeat(3, 2))
 
 
 def sheet(figure: Figure, height: float) -> Axes:
-    """Axes that fill the figure and count inches from its top left corner."""
+    """Return axes that fill the figure and count inches from its top left corner."""
     figure.set_layout_engine("none")
     figure.set_size_inches(WIDTH, height)
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(height, 0))
@@ -67,7 +67,7 @@ def sheet(figure: Figure, height: float) -> Axes:
 
 
 def panel(axes: Axes, plane: Plane, x: float, y: float, side: float) -> None:
-    """In a square of `side` inches at (x, y), on a `sheet`."""
+    """Draw a plane on a `sheet`, in a square of `side` inches whose top left corner is (x, y)."""
     scale = side / max(plane.extent)
     height, width = (scale * length for length in plane.extent)
     x += (side - width) / 2

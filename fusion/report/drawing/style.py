@@ -1,4 +1,4 @@
-"""The figures' one style, and the way from a drawing to a file's content."""
+"""Gives all figures one style, and turns a drawing into PNG and SVG."""
 
 import re
 import warnings
@@ -21,7 +21,7 @@ from matplotlib.transforms import offset_copy
 
 INK, GREY, PALE = "#1c2430", "#8a939e", "#e6e9ed"
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
-"""From the palette of Okabe and Ito, which colour-blind readers can tell apart."""
+"""These are from the palette of Okabe and Ito, which colour-blind readers can tell apart."""
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 DASHES = ("-", "--", "-.", ":")
 LONGEST_LABEL = 40
@@ -65,7 +65,7 @@ class Chart(NamedTuple):
 
 
 class _Shown(Figure):
-    """A notebook shows it without pyplot."""
+    """A figure that a notebook can show without pyplot."""
 
     def _repr_png_(self) -> bytes:
         with _styled():
@@ -152,7 +152,7 @@ def one_axes(
 
 
 def room_for(names: Iterable[str]) -> float:
-    """The inches that the longest of these tick labels needs."""
+    """Return the inches that the longest of these tick labels needs."""
     font = FontProperties(family="DejaVu Sans", size=10)
     lines = (line for name in names for line in name.splitlines())
     with warnings.catch_warnings(action="ignore"):  # Of missing glyphs.
@@ -161,12 +161,12 @@ def room_for(names: Iterable[str]) -> float:
 
 
 def pitch(names: Sequence[str]) -> float:
-    """The inches that each of these names needs on a vertical axis."""
+    """Return the inches that each of these names needs on a vertical axis."""
     return 0.26 * (1.5 if any("\n" in name for name in names) else 1)
 
 
 def name_lines(axes: Axes, names: Sequence[str]) -> None:
-    """From the top down. Plain texts cost a fraction of what ticks do."""
+    """Name the lines from the top down, with plain texts, which are much faster than ticks."""
     axes.set(yticks=[], ylim=(len(names) - 0.5, -0.5))
     beside = offset_copy(axes.get_yaxis_transform(), axes.get_figure(root=True), -5, units="points")
     for line, name in enumerate(names):
@@ -179,14 +179,14 @@ def line_style(number: int) -> dict[str, Any]:
 
 
 def label(name: str, longest: int = LONGEST_LABEL) -> str:
-    """One line that fits, and that XML can hold. Long names often differ only at the end."""
+    """Shorten a name to one printable line. The middle is cut, since the ends often differ."""
     name = "".join(letter if letter.isprintable() else " " for letter in name)
     half = longest // 2
     return name if len(name) <= longest else f"{name[:half]}…{name[1 - half :]}"
 
 
 def labels(names: Iterable[str]) -> list[str]:
-    """Each name in up to two lines. Different names that a cut makes alike are numbered."""
+    """Fit each name into two lines, and number the names that shortening has made alike."""
     names = list(names)
     alike: dict[str, list[str]] = {}
     for name in dict.fromkeys(names):
@@ -200,7 +200,7 @@ def labels(names: Iterable[str]) -> list[str]:
 
 
 def _two_lines(text: str) -> str:
-    """Broken near the middle, and between words where that fits."""
+    """Break a long text near its middle, and between words where that fits."""
     if len(text) <= LONGEST_LABEL:
         return text
     fitting = range(len(text) - LONGEST_LABEL, LONGEST_LABEL + 1)

@@ -62,7 +62,7 @@ def stability(record: RunData) -> Chart | None:
 
 
 def honest(record: RunData) -> Chart | None:
-    """Only nested scores: of picking among all candidates, and among each view's own."""
+    """Chart the nested scores: of picking among all candidates, and among each view's own."""
     summary = record.summary
     if not summary["estimate"]:
         return None

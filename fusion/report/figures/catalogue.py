@@ -26,7 +26,7 @@ FIGURES: dict[str, Callable[[RunData], Chart | None]] = {
     "view_confusions": predictions.view_confusions,
     "predicted": predictions.predicted,
 }
-"""Each gives None where it does not apply."""
+"""Each function returns None where its figure does not apply to the run."""
 
 
 def charts(record: RunData) -> dict[str, Chart]:
@@ -34,7 +34,7 @@ def charts(record: RunData) -> dict[str, Chart]:
 
 
 def written(charts: Mapping[str, Chart], folder: Path) -> dict[str, Explanation]:
-    """Each chart, once it is in `folder/figures` as SVG, PNG and CSV."""
+    """Write each chart into `folder/figures` as SVG, PNG and CSV, and return the drawn figures."""
     drawn = {
         name: Explanation(name, "", table, *to_files(draw))
         for name, (table, draw) in charts.items()

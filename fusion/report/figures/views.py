@@ -35,11 +35,11 @@ from fusion.results.record import RunData
 
 MOST_SETS, MOST_SINGLES = 31, 10
 MOST_SELECTORS = 12
-"""There are this many styles of line."""
+"""The most selectors that are drawn, which is the number of distinct line styles."""
 
 
 def combinations(record: RunData) -> Chart | None:
-    """The leading single views are always among the sets, to compare the others with."""
+    """Chart the leading sets of views. The best single views are always there, for comparison."""
     best = candidates.best_of_each_set(record).dropna(subset="value")
     single = best["views"].isin(record.summary["views"])
     if single.all():
@@ -70,7 +70,7 @@ def by_count(record: RunData) -> Chart | None:
 
 
 def _upset(summary: Summary, sets: pd.DataFrame, figure: Figure) -> None:
-    """Each column is a set: its score above, and its views beneath."""
+    """Draw a column for each set, with its score above, and its views beneath."""
     members = [set(each.split("+")) for each in sets["views"]]
     views = [view for view in summary["views"] if any(view in each for each in members)]
     inside = np.array([[view in each for each in members] for view in views])
@@ -147,7 +147,7 @@ def _by_count(summary: Summary, lines: Mapping[str, pd.DataFrame], axes: Axes) -
 
 
 def _columns(rows: Sequence[Row]) -> Floats:
-    """The number of views, the value, and its low and high ends."""
+    """Return the number of views, the value, and its low and high ends."""
     return np.array([[len(r["views"]), r["value"], r["low"], r["high"]] for r in rows], float).T
 
 

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 @dataclass(frozen=True)
 class Scale:
     ticks: tuple[float, ...]
-    """Round numbers. The first and the last are the ends of the axis."""
+    """The ticks are round numbers. The first and the last are the ends of the axis."""
 
     @classmethod
     def over(cls, values: Iterable[float | None]) -> "Scale":
@@ -25,10 +25,10 @@ class Scale:
 
     @classmethod
     def of_scores(cls, scores: Iterable[Mapping[str, Any]], mark: float | None = None) -> "Scale":
-        """Wide enough for every interval, and for `mark`."""
+        """Return an axis that is wide enough for every interval, and for `mark`."""
         return cls.over([mark, *(each[end] for each in scores for end in ("low", "value", "high"))])
 
     def at(self, value: float) -> float:
-        """Percent of the way along the axis."""
+        """Return how far along the axis a value lies, in percent."""
         share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
         return round(100 * min(max(share, 0), 1), 1)

@@ -1,4 +1,4 @@
-"""Which candidates the page lists."""
+"""Chooses the candidates that the page lists."""
 
 from collections import defaultdict
 from math import isfinite
@@ -22,14 +22,14 @@ def best_of_each_set(record: RunData) -> pd.DataFrame:
 
 
 def leaders(record: RunData) -> tuple[list[Row], list[Row]]:
-    """Every single view, and the leading combinations, each with its best method."""
+    """Return every single view, and the leading combinations, each with its best method."""
     best = best_of_each_set(record)
     single = best["views"].isin(record.summary["views"])
     return _rows(best[single]), _rows(best[~single].head(COMBINATIONS_SHOWN))
 
 
 def ranking(record: RunData) -> dict[str, list[Row]]:
-    """For each metric, the same leading candidates in the same order."""
+    """Return, for each metric, the same leading candidates in the same order."""
     return {
         str(metric): _rows(scores.head(MOST_RANKED))
         for metric, scores in record.scores.groupby("metric", sort=False)
@@ -37,7 +37,7 @@ def ranking(record: RunData) -> dict[str, list[Row]]:
 
 
 def paths(summary: Summary) -> dict[str, list[Row]]:
-    """The leading stepwise searches, best first. A step's `change` is what it added or removed."""
+    """Return the leading stepwise searches. A step's `change` is the view it added or removed."""
     sign = -1 if summary["higher_is_better"] else 1
 
     def peak(path: list[Row]) -> float:
@@ -57,7 +57,7 @@ def paths(summary: Summary) -> dict[str, list[Row]]:
 
 
 def failures(summary: Summary) -> list[tuple[str, list[Row]]]:
-    """Each reason with the candidates that failed for it, the commonest first."""
+    """Return each reason with the candidates that failed for it, the commonest first."""
     found = defaultdict(list)
     for row in summary["failed"]:
         found[row["reason"]].append(row)

@@ -14,11 +14,11 @@ class Cell:
     value: float
     keep: int
     shade: float
-    """From 0 for the table's worst score to 1 for its best."""
+    """It runs from 0 for the table's worst score to 1 for its best."""
 
 
 def by_count(record: RunData) -> dict[str, pd.DataFrame]:
-    """For each selector, best first: its best `value` at each `keep`, if there are several."""
+    """Return each selector's best `value` at each `keep`, if there are several, best first."""
     scores = _scored(record)
     if scores.empty or scores["keep"].nunique() < 2:
         return {}
@@ -29,7 +29,7 @@ def by_count(record: RunData) -> dict[str, pd.DataFrame]:
 
 
 def by_model(record: RunData) -> dict[str, dict[str, Cell | None]]:
-    """For each model and selector, both best first: the best candidate, unless all failed.
+    """Return the best candidate of each model and selector, or None where all of them failed.
 
     Where there are many models, those that differ only in their settings share a line.
     """

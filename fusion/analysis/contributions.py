@@ -17,11 +17,11 @@ from fusion.interfaces import Floats, Subset
 
 SAMPLED_ORDERS = 16
 Worth = Callable[[Sequence[Subset]], Floats]
-"""How far each subset's score lies above chance."""
+"""A function that gives how far each subset's score lies above chance."""
 
 
 def contributions(evaluation: Evaluation) -> dict[str, Any] | None:
-    """Shapley values and pairs, for the feature set, strategy and model that rank highest."""
+    """Return the Shapley values and the pairs' synergies, for the best method that fuses views."""
     scoreboard, search_space = evaluation.scoreboard, evaluation.scoreboard.search_space
     fused = (
         c.family for c in evaluation.ranking if len(c.views) > 1 and search_space.searched(c.family)
@@ -64,7 +64,7 @@ def contributions(evaluation: Evaluation) -> dict[str, Any] | None:
 
 
 def shapley(views: Subset, worth: Worth) -> dict[int, float]:
-    """Each view's gain, averaged over every order in which the views could be added."""
+    """Return each view's gain, averaged over every order in which the views could be added."""
     subsets = all_subsets(views)
     value: dict[Subset, float] = {(): 0.0, **dict(zip(subsets, worth(subsets), strict=True))}
     shares = dict.fromkeys(views, 0.0)
@@ -76,7 +76,7 @@ def shapley(views: Subset, worth: Worth) -> dict[int, float]:
 
 
 def sampled_shapley(views: Subset, worth: Worth, seed: int) -> dict[int, float]:
-    """The same over a few random orders, each also reversed."""
+    """Estimate the Shapley values from a few random orders and their reverses."""
     rng = np.random.default_rng(seed)
     orders = [rng.permutation(views).tolist() for _ in range(SAMPLED_ORDERS // 2)]
     orders += [order[::-1] for order in orders]
@@ -95,7 +95,7 @@ def best_by_size(ranking: Sequence[Candidate]) -> list[Candidate]:
 def best_by_budget(
     ranking: Sequence[Candidate], costs: Mapping[int, float]
 ) -> list[tuple[float, Candidate]]:
-    """The candidates that nothing as cheap beats, cheapest first."""
+    """Return the candidates that no candidate of equal or lower cost beats, cheapest first."""
     front: list[tuple[float, Candidate]] = []
     for candidate in ranking:
         cost = sum(costs[view] for view in candidate.views)
@@ -105,7 +105,7 @@ def best_by_budget(
 
 
 def smallest_sufficient(evaluation: Evaluation) -> Candidate:
-    """The best of the smallest candidates within one standard error of the best of all."""
+    """Return the best of the smallest candidates within one standard error of the best of all."""
     scoreboard, metric = evaluation.scoreboard, evaluation.plan.search_space.metric
     best = scoreboard.place[evaluation.ranking[0]]
     merits = merit(metric, scoreboard.values)
@@ -127,7 +127,7 @@ def _value(candidate: Candidate, scoreboard: Scoreboard) -> float:
 
 
 def _chance(scoreboard: Scoreboard) -> float:
-    """The score of predicting the training prior for everyone."""
+    """Return the score of predicting the training prior for everyone."""
     data, metric = scoreboard.search_space.data, scoreboard.search_space.metric
     held = [
         HeldOut(h.units, h.prior, np.tile(h.prior, (1, len(h.units), 1))) for h in scoreboard.held

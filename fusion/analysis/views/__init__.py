@@ -1,1 +1,0 @@
-"""Finds what each view contributes."""
