@@ -11,14 +11,13 @@ from typing import Any
 from xarray import DataArray
 
 from fusion.cohort.manifest.file_columns import MASK, mask_columns
-from fusion.cohort.manifest.rows import ManifestRow
 from fusion.cohort.tables.numbers import read_numbers
 from fusion.cohort.tables.sheets import SUFFIXES, Sheet, read_sheet
 from fusion.errors import InputError, listed, refuse
 from fusion.features.cache.store import Cache
 from fusion.features.extraction.cohort_passes import measure_samples, open_samples
 from fusion.features.extraction.common_form import missing_pixel_sizes
-from fusion.features.extraction.recipe import Recipe
+from fusion.features.extraction.recipe import ImageSource
 from fusion.features.extraction.sample_job import ExtractionJob
 from fusion.features.table.from_study import Inputs, Known
 from fusion.features.table.schema import FeatureInfo, coordinate
@@ -52,12 +51,10 @@ class ExtractionSpec:
     """The content of each file that a setting names."""
 
 
-def reading_of(
-    study: Study | None, table: DataArray, images: tuple[Recipe, list[ManifestRow]] | None
-) -> ExtractionSpec:
+def reading_of(study: Study | None, table: DataArray, images: ImageSource | None) -> ExtractionSpec:
     files: dict[str, bytes] = {}
 
-    used = [file for entry in images[0].entries for file in entry.files()] if images else []
+    used = [file for entry in images.recipe.entries for file in entry.files()] if images else []
 
     def keep(path: Path) -> Path:
         name = Path(str(len(files)), path.name)  # The names of features may include the file's.
@@ -91,7 +88,7 @@ def reading_of(
     patches = bool((coordinate(table, "patch") != "").any())
     if not images:
         return ExtractionSpec(written, [], [], {}, widths, patches, files)
-    loader, found = images[0].loader, columns_of_channels(*images)
+    loader, found = images.recipe.loader, columns_of_channels(images.recipe, images.records)
     measured = dict.fromkeys(channels[coordinate(table, "feature_set") != ""].tolist())
     needs = {name: found.get(name) or list(loader.images) for name in measured}
     return ExtractionSpec(written, [*loader.images], [*loader.masks], needs, widths, patches, files)
