@@ -108,3 +108,11 @@ from .study import Study as Study
 
 __version__: str
 _MODULES: dict[str, str]
+from .interfaces.abilities import CurveFit as CurveFit
+from .interfaces.abilities import DerivedFeatures as DerivedFeatures
+from .interfaces.abilities import DirectFit as DirectFit
+from .interfaces.abilities import NeedsSubjects as NeedsSubjects
+from .interfaces.abilities import Voting as Voting
+from .interfaces.fold import Fitted as Fitted
+from .interfaces.fold import Rows as Rows
+from .interfaces.learning import FittableStrategy as FittableStrategy

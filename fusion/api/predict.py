@@ -15,7 +15,7 @@ from fusion.pipeline.resume import resuming_file
 from fusion.prediction import file as predictor
 from fusion.prediction import predict as calls
 from fusion.prediction.read_new_samples import Request, read_new
-from fusion.prediction.refit import members_used
+from fusion.prediction.refit import FittedPredictor
 from fusion.results.folder import STUDY, archived_study, opened
 from fusion.results.ownership import own_files
 from fusion.results.record import RunData
@@ -85,7 +85,8 @@ def predict(
     ['healthy', 'ill']
     """
     saved = run.saved() if isinstance(run, RunData) else predictor.read(Path(run))
-    method, manifest = saved.method(use), Path(manifest)
+    saved.method(use)  # An unknown name is refused before anything is read.
+    manifest = Path(manifest)
     given = {name: [v] if isinstance(v, str) else v for name, v in (views or {}).items()}
     known = saved.reading.widths
     refuse([f"The run has no view '{n}'. {nearest(n, known)}" for n in given if n not in known])
@@ -97,9 +98,10 @@ def predict(
     runner = runner_for(jobs, progress, scheduler)
     with resuming_file(out, cache) as store:
         request = Request(manifest, subject, given, store, runner)
-        used = members_used(saved, method.members)
+        fitted = FittedPredictor(saved, use)
+        used = fitted.members_used
         table = read_new(saved.reading, calls.features_of(saved.data, used), request)
-        frame = calls.predictions(saved, use, used, table, from_files=True)
+        frame = calls.predictions(fitted, table, from_files=True)
         if out is not None:
             save_csv(frame, Path(out))
     return frame

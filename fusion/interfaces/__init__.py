@@ -1,19 +1,12 @@
 """What a plugin implements, and the data that it is given."""
 
+from fusion.interfaces.abilities import CurveFit, DerivedFeatures, DirectFit, NeedsSubjects, Voting
 from fusion.interfaces.analysis import Analysis, Findings, RecallsSections, ReportSection
 from fusion.interfaces.entry import Demo, Entry, Floats, Integers, Mask, Range
 from fusion.interfaces.exhibit import Exhibit, scale_bar
+from fusion.interfaces.fold import Fitted, Fold, Rows, Subset, Task, Trial
 from fusion.interfaces.imaging import CONVENTIONS, Choose, Extractor, Modality, Reader, Step
-from fusion.interfaces.learning import (
-    Fold,
-    Metric,
-    Model,
-    SpectrumMetric,
-    Strategy,
-    Subset,
-    Task,
-    Trial,
-)
+from fusion.interfaces.learning import FittableStrategy, Metric, Model, SpectrumMetric, Strategy
 from fusion.interfaces.sample import (
     MICROMETRES,
     MOST_PIXELS,
@@ -55,13 +48,18 @@ __all__ = [
     "RGB",
     "Analysis",
     "Choose",
+    "CurveFit",
     "Demo",
+    "DerivedFeatures",
+    "DirectFit",
     "Entry",
     "Example",
     "Exhibit",
     "Extractor",
     "FileColumn",
     "Findings",
+    "FittableStrategy",
+    "Fitted",
     "Floats",
     "Fold",
     "Integers",
@@ -71,12 +69,14 @@ __all__ = [
     "Metric",
     "Modality",
     "Model",
+    "NeedsSubjects",
     "Patch",
     "Range",
     "Reader",
     "RecallsSections",
     "Region",
     "ReportSection",
+    "Rows",
     "Sample",
     "Segmenter",
     "Selector",
@@ -88,6 +88,7 @@ __all__ = [
     "Task",
     "Training",
     "Trial",
+    "Voting",
     "as_image",
     "check_size",
     "scale_bar",

@@ -1,194 +1,213 @@
-"""From features to scores: Strategy, Model and Metric.
-
-Labels travel as a (rows, outputs) array of targets: one column that is 1 for the positive class,
-one such column for each of several classes, or one column of continuous values. Predictions
-estimate the targets and have the same layout. Ordered classes are binary or multiclass like any
-others, with their columns and class numbers in that order.
-"""
-
-from __future__ import annotations
+"""From features to scores: Strategy, Model and Metric. `fusion.Fold` describes their data."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Protocol, TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Literal
 
 from numpy.typing import ArrayLike
 
 from fusion.errors import InputError
-from fusion.interfaces.entry import Entry, Floats, Integers, Mask
+from fusion.interfaces.entry import Entry, Floats, Integers
 from fusion.interfaces.exhibit import Exhibit
-
-Task: TypeAlias = Literal["binary", "multiclass", "regression"]
-Subset: TypeAlias = tuple[int, ...]
-"""Views, as ascending positions in `Fold.train`."""
+from fusion.interfaces.fold import Fitted, Fold, Subset, Task, Trial
 
 ANY_TASK: tuple[Task, ...] = ("binary", "multiclass", "regression")
 
 
-class Fold(Protocol):
-    """The fit context: training rows with their targets, and held-out rows without.
-
-    Features are standardised with the training rows, and missing values are 0, the training
-    mean. The arrays are shared between candidates and must not be changed.
-    """
-
-    task: Task
-    ordered: bool
-    """Whether the classes are stages, from first to last."""
-    seed: int
-    views: Sequence[str]
-    train: Sequence[Floats]
-    """For each view, (training rows, features)."""
-    test: Sequence[Floats]
-    """For each view, (held-out rows, features)."""
-    train_present: Mask
-    """(views, training rows): whether the row has the view."""
-    test_present: Mask
-    targets: Floats
-    prior: Floats
-    """The mean of `targets`: the prediction for a row about which nothing is known."""
-
-    def predict(self, model: Model, subsets: Sequence[Subset]) -> Floats:
-        """Fit `model` to each subset's features side by side: (subsets, held-out rows, outputs).
-
-        Rows with none of a subset's views do not train it, and are predicted as the prior.
-        A single view's model is fitted once per fold, however often it is asked for.
-        """
-
-    def fit_predict(self, model: Model, train: Floats, test: Floats) -> Floats:
-        """Fit `model` to your own features, centred but not scaled: (held-out rows, outputs)."""
-
-    def narrowed(
-        self, model: Model, subset: Subset, *, select: bool = True
-    ) -> tuple[Fold, Subset, Model]:
-        """Apply the study's cleansing and selector, for a strategy that reads `train` itself.
-
-        Return a fold whose views hold only the features that are left, the views of `subset` that
-        still have any, and the model to fit to them. With `select=False` the features are only
-        cleansed, and the returned model selects among those that you pass to `fit_predict`.
-        Call `cross_predict` and `cross_score` on the original fold, with the original model.
-        """
-
-    def cross_predict(self, model: Model, subsets: Sequence[Subset]) -> Floats:
-        """Predict each training row without its subject: (subsets, training rows, outputs)."""
-
-    def cross_score(self, model: Model, subsets: Sequence[Subset]) -> Floats:
-        """How far each subset's `cross_predict` beats the prior on the study's metric."""
-
-    def search(
-        self,
-        score: Callable[[Sequence[Subset]], Floats],
-        views: Subset,
-        direction: Literal["forward", "backward"],
-    ) -> Subset:
-        """The subset of `views` with the highest score on a stepwise path."""
-
-    def remember(self, key: Hashable, make: Callable[[], Floats]) -> Floats:
-        """`make()`, computed once per fold while memory allows."""
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A fold with the answers. Subjects are scored, or samples where a subject's labels vary."""
-
-    fold: Fold
-    truth: Floats
-    """The targets of those scored: (scored, outputs)."""
-    average: Callable[[Floats], Floats]
-    """From (..., held-out rows, outputs) to (..., scored, outputs)."""
-
-
 class Model(Entry):
-    """A classifier or regressor."""
+    """A classifier or regressor.
+
+    It may also opt in to `DirectFit`, `NeedsSubjects` and `Voting`.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Lasso
+    >>> class Sparse(fusion.Model):
+    ...     penalty: float = 0.1
+    ...
+    ...     def estimator(self, task, rows, features, seed):
+    ...         return Lasso(self.penalty)
+    >>> Sparse(penalty=0.5).estimator("regression", rows=30, features=8, seed=0)
+    Lasso(alpha=0.5)
+    """
 
     kind = "model"
     tasks: ClassVar[tuple[Task, ...]] = ANY_TASK
+    """The tasks that it can be fitted to."""
     needs_order: ClassVar[bool] = False
     """Whether it reads class numbers as stages, and so is refused for unordered classes."""
-    needs_subjects: ClassVar[bool] = False
-    """Whether its estimator's `fit` takes `subjects`, with a number for each row's subject."""
     smoother: ClassVar[bool] = False
     """Whether predictions are `W @ targets` for some label-free `W`, and `smooth` gives them."""
     most_rows: ClassVar[int | None] = None
     """The most rows that it can be given in reasonable time and memory."""
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
     """A few values of its settings, which all become candidates when tuning is asked for."""
+    needs_subjects: ClassVar[bool]  # Declared so that a model for release 0.2.0 may assign it.
 
     @abstractmethod
     def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
-        """A new scikit-learn estimator for training data of this size.
+        """Return a new scikit-learn estimator for training data of this size.
 
-        A classifier is fitted to class numbers, and a regressor to the targets.
+        Parameters
+        ----------
+        task : {"binary", "multiclass", "regression"}
+            One of the model's `tasks`.
+        rows, features : int
+            The shape of the training data.
+        seed : int
+            The seed for the estimator's random choices.
+
+        Returns
+        -------
+        estimator
+            A classifier is fitted to class numbers, and a regressor to the targets.
         """
 
     def smooth(self, fold: Fold, subsets: Sequence[Subset]) -> Floats:
-        """A smoother's shortcut to what `estimator` predicts: (subsets, held-out rows, outputs).
+        """Predict what `estimator` would, for many subsets at once. Only a smoother needs this.
 
-        `fold.targets` may have any number of columns.
+        Parameters
+        ----------
+        fold : Fold
+            Its `targets` may have any number of columns.
+        subsets : sequence of tuple of int
+            The views to fit to.
+
+        Returns
+        -------
+        ndarray of shape (subsets, held-out rows, outputs)
         """
         raise NotImplementedError
 
-    @property
-    def voters(self) -> int:
-        """How many members, such as trees, it averages. Their spread is reported, by `votes`."""
-        return 0
-
-    def votes(self, fitted: Any, rows: Floats) -> Floats:
-        """Each member's prediction by the `fitted` estimator: (voters, rows, its classes or 1)."""
-        raise NotImplementedError
-
     def cost(self, rows: int, features: int) -> float:
-        """Rough seconds for one fit. A run sizes its defaults by it."""
+        """Estimate the seconds for one fit. A run sizes its defaults by it."""
         return 2e-3 + 1e-7 * rows * features
 
 
 class Strategy(Entry):
-    """A way to fuse views."""
+    """A way to fuse views, which learns and predicts in one call.
+
+    A saved predictor has to call `predict` for each batch of new rows. Subclass
+    `FittableStrategy` to learn only once.
+    """
 
     kind = "strategy"
     chooses_views: ClassVar[bool] = False
     """Whether it picks views itself, and so is one candidate over all of them."""
-    selects_among: ClassVar[str] = ""
-    """What a selector ranks, if that is not the views' own features: "its shared components"."""
 
     @abstractmethod
     def predict(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> ArrayLike:
-        """Learn from the training rows and predict: (subsets, held-out rows, outputs).
+        """Learn from the training rows, and predict the held-out rows.
 
-        Each subset has at least two views.
+        Parameters
+        ----------
+        fold : Fold
+            The rows, and the means to fit models to them.
+        subsets : sequence of tuple of int
+            The views to fuse. Each subset has at least two.
+        model : Model
+            The candidate's model.
+
+        Returns
+        -------
+        array_like of shape (subsets, held-out rows, outputs)
         """
 
     def implied_for(self, task: Task) -> Mapping[str, Any]:
-        """As `implied`, for settings whose values depend on the task."""
+        """Return what `implied` does, for settings whose values depend on the task."""
         return self.implied()
 
     def linear(self) -> bool:
-        """Whether, given a smoother, it is one too. Only then is it cheap to permute."""
+        """Return whether it is linear in the targets if its model is, and so cheap to permute."""
         return False
 
     def fits(self, views: int, subsets: int) -> int:
-        """How many models it fits in one fold, for `subsets` subsets of `views` views."""
+        """Return how many models it fits in one fold, for `subsets` subsets of `views` views."""
         return subsets
 
     def explain(self, trials: Iterable[Trial], views: Subset, model: Model) -> Sequence[Exhibit]:
-        """Show how it fuses `views`, of which there are at least two, on a few folds.
+        """Show how it fuses the views, on a few folds.
 
-        `model` is the one that it scored best with. `trials` can be gone through once.
+        Parameters
+        ----------
+        trials : iterable of Trial
+            The folds with their answers. It can be gone through once.
+        views : tuple of int
+            At least two views.
+        model : Model
+            The model that it scored best with.
+
+        Returns
+        -------
+        sequence of Exhibit
         """
         return ()
 
 
+class FittableStrategy(Strategy):
+    """A way to fuse views, which is fitted once and can then predict any rows.
+
+    Examples
+    --------
+    >>> class Highest(fusion.FittableStrategy):
+    ...     def fit(self, fold, subsets, model):
+    ...         def fit_subset(subset):
+    ...             by_view = fold.fit(model, [(view,) for view in subset])
+    ...             return lambda rows: by_view(rows).max(axis=0)
+    ...
+    ...         return fold.fit_each(fit_subset, subsets)
+    >>> X = np.random.default_rng(0).normal(size=(30, 2))
+    >>> fused = fusion.StrategyRegressor({"a": [0], "b": [1]}, Highest(), "ridge")
+    >>> fused.fit(X, X.sum(axis=1), subjects=range(30)).predict(X[:3]).shape
+    (3,)
+    """
+
+    @abstractmethod
+    def fit(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> Fitted:
+        """Learn from the training rows.
+
+        Parameters
+        ----------
+        fold : Fold
+            The training rows, and the means to fit models to them.
+        subsets : sequence of tuple of int
+            The views to fuse. Each subset has at least two.
+        model : Model
+            The candidate's model.
+
+        Returns
+        -------
+        callable
+            From `Rows` to predictions of shape (subsets, rows, outputs).
+        """
+
+    def predict(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> Floats:
+        """Call `fit`, and predict the held-out rows. Override this only with a shortcut."""
+        return self.fit(fold, subsets, model)(fold.held_out)
+
+
 class Metric(Entry):
-    """A score of predictions. Each other `input` has a subclass with a method of its own."""
+    """A score of predictions. `MaskMetric` and `SpectrumMetric` score other inputs.
+
+    Examples
+    --------
+    >>> truth = np.array([[0.0], [0.0], [1.0], [1.0]])
+    >>> predicted = np.array([[[0.1], [0.6], [0.4], [0.9]]])
+    >>> fusion.create(fusion.Metric, "auc").score(truth, predicted)
+    array([0.75])
+    """
 
     kind = "metric"
     input: ClassVar[Literal["predictions", "masks", "spectrum"]] = "predictions"
+    """What it scores."""
     tasks: ClassVar[tuple[Task, ...]] = ("binary", "multiclass")
+    """The tasks that it can score."""
     needs_order: ClassVar[bool] = False
     """Whether it reads the outputs as stages, and so is refused for unordered classes."""
     higher_is_better: ClassVar[bool] = True
+    """Set it to false for an error."""
     limits: ClassVar[tuple[float, float]] = (float("-inf"), float("inf"))
+    """Its lowest and its highest possible value."""
     chance: ClassVar[float | None] = None
     """What guessing scores, if that is the same however the labels are spread."""
     relative: ClassVar[bool] = False
@@ -197,19 +216,39 @@ class Metric(Entry):
 
     @abstractmethod
     def score(self, truth: Floats, predicted: Floats) -> ArrayLike:
-        """One value for each candidate, NaN where it is undefined.
+        """Score each candidate's predictions.
 
-        `truth` is (subjects, outputs), and `predicted` (candidates, subjects, outputs). Predicted
-        probabilities can stray a little outside 0 to 1.
+        Parameters
+        ----------
+        truth : ndarray of shape (subjects, outputs)
+            The targets.
+        predicted : ndarray of shape (candidates, subjects, outputs)
+            Predicted probabilities can stray a little outside 0 to 1.
+
+        Returns
+        -------
+        array_like of shape (candidates,)
+            NaN where the score is undefined.
         """
 
     def interval(
         self, values: Floats, counts: Integers, subjects: int
     ) -> tuple[Floats, Floats] | None:
-        """The 95% limits that the cohort's size alone puts on `values`, if there are any.
+        """Return the 95% limits that the cohort's size alone puts on some scores.
 
-        `counts` gives the subjects in each class, the positive class last. Reported intervals
-        are widened to span these limits.
+        Parameters
+        ----------
+        values : ndarray
+            The scores.
+        counts : ndarray of int
+            The number of subjects in each class, with the positive class last.
+        subjects : int
+            The number of subjects.
+
+        Returns
+        -------
+        (low, high) or None
+            Reported intervals are widened to span these limits, if there are any.
         """
         return None
 
@@ -226,11 +265,18 @@ class SpectrumMetric(Metric):
 
     @abstractmethod
     def measure(self, spectrum: Floats) -> float:
-        """NaN where it is undefined."""
+        """Measure how flat a spectrum is.
 
-    def fit(self, spectrum: Floats) -> tuple[Mapping[str, float], Floats] | None:
-        """The parameters and values of the curve that it fits to the cumulative shares, if any."""
-        return None
+        Parameters
+        ----------
+        spectrum : ndarray of shape (components,)
+            The shares of the variance.
+
+        Returns
+        -------
+        float
+            NaN where the measure is undefined.
+        """
 
     def score(self, truth: Floats, predicted: Floats) -> ArrayLike:
         raise InputError(

@@ -3,7 +3,8 @@
 from typing import Any
 
 from fusion.errors import InputError
-from fusion.interfaces.learning import Model, Task
+from fusion.interfaces.fold import Task
+from fusion.interfaces.learning import Model
 
 
 class Estimator(Model):

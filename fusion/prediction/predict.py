@@ -63,22 +63,17 @@ def aligned(data: Dataset, members: Sequence[Member], table: DataArray) -> dict[
 
 
 def predictions(
-    saved: SavedPredictor,
-    use: str,
-    used: Sequence[Member],
-    table: DataArray,
-    from_files: bool = False,
+    fitted: refit.FittedPredictor, table: DataArray, from_files: bool = False
 ) -> pd.DataFrame:
-    """Return a row for each sample, in the table's order. `used` gives the views that it needs."""
+    """Return a row for each sample, in the table's order."""
+    saved, use, used = fitted.saved, fitted.use, fitted.members_used
     data, method = saved.data, saved.method(use)
     notes = list(table.attrs.get("notes", ()))
     rows, about = _rows(saved, used, table, notes)
-    candidates = refit.candidates_of(data, method.members)
-    search_space, split = refit.contest_of(saved), refit.everyone(saved)
-    scores = refit.scores(search_space, candidates, split, rows, saved.averaged)
+    scores = fitted.scores(rows)
     calls, by_output = data.outcome.calibrated_calls, data.outcome.by_output
     frame = about.assign(**calls(scores.samples, scores.prior, method.calibration.get("sample")))
-    if spreads := len(candidates) == 1 and refit.spreads(saved, candidates[0], rows):
+    if spreads := fitted.spreads(rows):
         frame = frame.assign(**by_output("spread", spreads[0]))
     if data.label_level == "subject":
         subject = rows.subject[rows.first]
@@ -110,7 +105,7 @@ def predictions(
             "The training subjects' held-out predictions showed no signal, so every sample gets "
             "the same probability."
         )
-    if (drift := refit.drift(saved, use)) > DRIFT:
+    if (drift := fitted.drift) > DRIFT:
         notes.append(
             f"The refitted predictor has drifted: it misses the run's stored predictions by up to "
             f"{drift:.2g} SDs of the labels. A library or plugin has changed; restore its version, "

@@ -1,25 +1,26 @@
-"""Fits a saved predictor's members again, through the same folds as a run."""
+"""Fits a saved predictor's members once, through the same folds as a run, and scores new rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import cloudpickle
 import numpy as np
 
-from fusion.errors import InputError
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.fitting.ensemble_spread import by_voter
-from fusion.evaluation.fitting.feature_selection import CleansedSmoother, Narrowed
+from fusion.evaluation.fitting.feature_selection import Learner, Selection
+from fusion.evaluation.fitting.fold import CachedFold
 from fusion.evaluation.search.candidates import (
     Candidate,
     Method,
     SearchSpace,
-    SplitPredictions,
     predict,
+    refusing_failures,
 )
 from fusion.evaluation.splits import Split
-from fusion.interfaces import Floats, Integers, Metric, Model, Selector, Strategy, Subset
-from fusion.prediction.file import Member, SavedPredictor, anonymous_dataset
+from fusion.interfaces import Floats, Integers, Metric, Model, Selector, Strategy
+from fusion.prediction.file import Member, SavedPredictor
 from fusion.study import EntrySpec
 
 
@@ -35,11 +36,11 @@ class NewRows:
 
     @property
     def first(self) -> Integers:
-        """Each sample's first row."""
+        """The position of each sample's first row."""
         return np.unique(self.sample, return_index=True)[1]
 
     def mean(self, values: Floats, group: Integers) -> Floats:
-        """In each group, with every sample weighing the same, and NaN left out."""
+        """Average the rows of each group. Every sample weighs the same, and NaN is left out."""
         weight = ~np.isnan(values) / np.bincount(self.sample)[self.sample, None]
         sums, weights = np.zeros((2, group.max() + 1, values.shape[1]))
         np.add.at(sums, group, np.nan_to_num(values) * weight)
@@ -48,12 +49,15 @@ class NewRows:
 
 
 class Scores(NamedTuple):
+    """The scores of new samples and of their subjects, and the training prior."""
+
     samples: Floats
     subjects: Floats
     prior: Floats
 
 
-def contest_of(saved: SavedPredictor) -> SearchSpace:
+def search_space_of(saved: SavedPredictor) -> SearchSpace:
+    """Create the entries that a saved predictor names."""
     entries = saved.entries
     return SearchSpace(
         saved.data,
@@ -61,7 +65,7 @@ def contest_of(saved: SavedPredictor) -> SearchSpace:
             name: EntrySpec.checked(use).create(Strategy)
             for name, use in entries["strategies"].items()
         },
-        {name: _model(**about) for name, about in entries["models"].items()},
+        {name: _learner(**about) for name, about in entries["models"].items()},
         EntrySpec.checked(entries["metric"]).create(Metric),
         "exhaustive",
         saved.harmonise,
@@ -70,26 +74,14 @@ def contest_of(saved: SavedPredictor) -> SearchSpace:
     )
 
 
-def _model(
-    model: Any,
-    cleanse: bool = False,
-    selector: Any = None,
-    keep: int | None = None,
-    most: int = 0,
-    as_in_0_2_0: bool = False,
-) -> Model:
-    plain = (use := EntrySpec.checked(model)).create(Model)
+def _learner(model: Any, selector: Any = None, cleanse: bool = False, **more: Any) -> Learner:
+    use = EntrySpec.checked(model)
     if selector is None and not cleanse:
-        return plain
-    return (CleansedSmoother if plain.smoother and selector is None else Narrowed)(
-        model=plain,
-        base=use.use,
-        cleanse=cleanse,
-        selector=selector and EntrySpec.checked(selector).create(Selector),
-        keep=keep,
-        most=most,
-        as_in_0_2_0=as_in_0_2_0,
-    )
+        return Learner(use.create(Model))
+    if selector is not None:
+        ranking = EntrySpec.checked(selector)
+        more |= {"selector": ranking.create(Selector), "selector_name": ranking.use}
+    return Learner(use.create(Model), Selection(use.use, cleanse, **more))
 
 
 def candidates_of(data: Dataset, members: Sequence[Member]) -> list[Candidate]:
@@ -99,6 +91,69 @@ def candidates_of(data: Dataset, members: Sequence[Member]) -> list[Candidate]:
     ]
 
 
+class FittedCandidates:
+    """Candidates that were fitted once to a split's training subjects, and now score new rows."""
+
+    def __init__(
+        self, search_space: SearchSpace, candidates: Sequence[Candidate], split: Split
+    ) -> None:
+        self.data = search_space.data
+        self._folds = _training_folds(search_space, candidates, split)
+        self._fitted = [
+            search_space.fit(self._folds[each.family.features], each) for each in candidates
+        ]
+        self.prior = self._fitted[0].prior
+        self.views_used = [each.views for each in self._fitted]
+
+    def predict(self, values: Mapping[str, Floats], site: Integers) -> Floats:
+        """Predict rows from their raw values in each feature set: (candidates, rows, outputs)."""
+        rows = {name: fold.new_rows(values[name], site) for name, fold in self._folds.items()}
+        predicted = [each(rows[each.candidate.family.features]) for each in self._fitted]
+        return self.data.outcome.round_ties(np.array(predicted))
+
+    # A fitted strategy is a closure, which `pickle` cannot store by itself.
+    def __getstate__(self) -> bytes:
+        return bytes(cloudpickle.dumps(vars(self)))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(cloudpickle.loads(state))
+
+
+class FittedPredictor:
+    """A saved predictor's `best` or `blend`, fitted to all of its training subjects."""
+
+    def __init__(self, saved: SavedPredictor, use: str) -> None:
+        self.saved, self.use = saved, use
+        members, search_space = saved.method(use).members, search_space_of(saved)
+        candidates = candidates_of(saved.data, members)
+        train = np.ones(saved.data.subjects, bool)
+        everyone = Split(train, ~train, saved.seed)  # A run gives an external test set this seed.
+        self._members = FittedCandidates(search_space, candidates, everyone)
+        voting = by_voter(search_space, candidates[0]) if len(candidates) == 1 else None
+        self._voters = FittedCandidates(*voting, everyone) if voting else None
+        self.drift = drift(saved, use)
+        self.members_used = [
+            member._replace(views=[saved.data.views[view] for view in views])
+            for member, views in zip(members, self._members.views_used, strict=True)
+        ]
+        """Each member with only the views that it takes, where its strategy chooses them."""
+
+    def scores(self, rows: NewRows) -> Scores:
+        """Score each new sample and subject by the mean of the members."""
+        samples, subjects = self._each(self._members, rows)
+        return Scores(samples.mean(axis=0), subjects.mean(axis=0), self._members.prior)
+
+    def spreads(self, rows: NewRows) -> tuple[Floats, Floats] | None:
+        """Return the SD over an ensemble's voters of each sample's and each subject's score."""
+        if not self._voters:
+            return None
+        samples, subjects = self._each(self._voters, rows)
+        return samples.std(axis=0), subjects.std(axis=0)
+
+    def _each(self, fitted: FittedCandidates, rows: NewRows) -> tuple[Floats, Floats]:
+        return _score_each(fitted.predict, fitted.data, rows, self.saved.averaged)
+
+
 def scores(
     search_space: SearchSpace,
     candidates: Sequence[Candidate],
@@ -106,112 +161,63 @@ def scores(
     rows: NewRows,
     averaged: bool,
 ) -> Scores:
-    """Train on `split`, and score each new sample and subject by the mean of the candidates."""
-    outcome, samples, subjects = _each(search_space, candidates, split, rows, averaged)
-    return Scores(samples.mean(axis=0), subjects.mean(axis=0), outcome.prior)
+    """Train on `split`, and score one batch of new rows by the mean of the candidates.
+
+    This keeps no fit, and so it shares work between the candidates as a search does.
+    """
+    folds, data = _training_folds(search_space, candidates, split), search_space.data
+
+    def predict_rows(values: Mapping[str, Floats], site: Integers) -> Floats:
+        asked = {n: fold.with_rows(fold.new_rows(values[n], site)) for n, fold in folds.items()}
+        found: dict[Candidate, Floats] = {}
+        for family in dict.fromkeys(each.family for each in candidates):
+            own = [each for each in candidates if each.family == family]
+            with refusing_failures(family):
+                subsets = [each.views for each in own]
+                predicted = search_space.predict_strictly(asked[family.features], family, subsets)
+            found.update(zip(own, predicted, strict=True))
+        return data.outcome.round_ties(np.array([found[each] for each in candidates]))
+
+    samples, subjects = _score_each(predict_rows, data, rows, averaged)
+    return Scores(samples.mean(axis=0), subjects.mean(axis=0), next(iter(folds.values())).prior)
 
 
-def spreads(
-    saved: SavedPredictor, candidate: Candidate, rows: NewRows
-) -> tuple[Floats, Floats] | None:
-    """Of each sample's and subject's score, the standard deviation over an ensemble's members."""
-    if not (voting := by_voter(contest_of(saved), candidate)):
-        return None
-    _, samples, subjects = _each(*voting, everyone(saved), rows, saved.averaged)
-    return samples.std(axis=0), subjects.std(axis=0)
+def drift(saved: SavedPredictor, use: str) -> float:
+    """Return how far one of the run's folds now lies from its stored scores, in target SDs."""
+    data, method = saved.data, saved.method(use)
+    found = predict(search_space_of(saved), candidates_of(data, method.members), saved.check)
+    change = np.abs(found.predicted.mean(axis=0) - method.expected).max()
+    return float(change / data.outcome.fit_targets(data.targets).std())
 
 
-def _each(
-    search_space: SearchSpace,
-    candidates: Sequence[Candidate],
-    split: Split,
+def _training_folds(
+    search_space: SearchSpace, candidates: Sequence[Candidate], split: Split
+) -> dict[str, CachedFold]:
+    """Return a fold without held-out rows for each feature set that the candidates use."""
+    split = replace(split, test=np.zeros_like(split.test))
+    names = dict.fromkeys(each.family.features for each in candidates)
+    return {name: search_space.fold(name, split) for name in names}
+
+
+def _score_each(
+    predict_rows: Callable[[Mapping[str, Floats], Integers], Floats],
+    data: Dataset,
     rows: NewRows,
     averaged: bool,
-) -> tuple[SplitPredictions, Floats, Floats]:
-    """The outcome, and each candidate's scores of the samples and of the subjects."""
+) -> tuple[Floats, Floats]:
+    """Return each candidate's scores of the samples, and of the subjects."""
     values, site = rows.values, rows.site
-    groups = [rows.sample, rows.subject][: 1 + (search_space.data.level == "subject")]
+    groups = [rows.sample, rows.subject][: 1 + (data.level == "subject")]
     if averaged:
         values = {name: np.vstack([rows.mean(x, g) for g in groups]) for name, x in values.items()}
         site = np.concatenate([site[np.unique(g, return_index=True)[1]] for g in groups])
-    outcome = _predict(search_space, candidates, split, values, site)
-    predicted = np.hstack(list(outcome.predicted))
+    by_candidate = predict_rows(values, site)
+    predicted = np.hstack(list(by_candidate))
     if not averaged:
         samples, subjects = (rows.mean(predicted, g) for g in (rows.sample, rows.subject))
     else:
         samples, subjects = np.split(predicted, [len(rows.first)])
         if not len(subjects):
             subjects = rows.mean(samples[rows.sample], rows.subject)
-    samples, subjects = (np.array(np.hsplit(x, len(candidates))) for x in (samples, subjects))
-    return outcome, samples, subjects
-
-
-def everyone(saved: SavedPredictor) -> Split:
-    """With the seed that a run gives an external test set."""
-    train = np.ones(saved.data.subjects, bool)
-    return Split(train, ~train, saved.seed)
-
-
-def members_used(saved: SavedPredictor, members: Sequence[Member]) -> list[Member]:
-    """Each member with only the views that it takes, where its strategy chooses them."""
-    search_space, data = contest_of(saved), saved.data
-    candidates = candidates_of(data, members)
-    choosers = [each for each in candidates if not search_space.searched(each.family)]
-    if not choosers:
-        return list(members)
-    used = dict(zip(choosers, views_used(search_space, choosers, everyone(saved)), strict=True))
-    return [
-        member._replace(views=[data.views[view] for view in used.get(each, each.views)])
-        for member, each in zip(members, candidates, strict=True)
-    ]
-
-
-def views_used(
-    search_space: SearchSpace, candidates: Sequence[Candidate], split: Split
-) -> list[Subset]:
-    """Fit each candidate, and tell which of its views it takes."""
-    any_row = {name: each.values[:1] for name, each in search_space.data.sets.items()}
-    used = _predict(search_space, candidates, split, any_row, search_space.data.site[:1]).used
-    return [used.get(each, each.views) for each in candidates]
-
-
-def drift(saved: SavedPredictor, use: str) -> float:
-    """How far one of the run's folds now lies from its stored scores, in SDs of the targets."""
-    method = saved.method(use)
-    outcome = predict(contest_of(saved), candidates_of(saved.data, method.members), saved.check)
-    change = np.abs(outcome.predicted.mean(axis=0) - method.expected).max()
-    return float(change / saved.data.targets.std())
-
-
-def _predict(
-    search_space: SearchSpace,
-    candidates: Sequence[Candidate],
-    split: Split,
-    values: Mapping[str, Floats],
-    site: Integers,
-) -> SplitPredictions:
-    """Each new row joins the training rows as a held-out subject of its own."""
-    data, new = search_space.data, np.arange(len(site))
-    joined = anonymous_dataset(
-        **{name: getattr(data, name) for name in ("task", "classes", "views", "level")},
-        site_names=data.site_names,
-        ordered=data.ordered,
-        sets={
-            name: replace(each, values=np.vstack([each.values, values[name]]))
-            for name, each in data.sets.items()
-        },
-        targets=np.vstack([data.targets, data.targets[0 * new]]),  # Nothing reads the new ones.
-        subject=np.r_[data.subject, data.subjects + new],
-        sample=np.r_[data.sample, data.sample.max() + 1 + new],
-        site=np.r_[data.site, site],
-        augmented=np.r_[data.augmented, new < 0],
-    )
-    held_out = np.arange(joined.subjects) >= data.subjects
-    split = Split(np.r_[split.train, new < 0], held_out, split.seed)
-    outcome = predict(replace(search_space, data=joined), candidates, split)
-    for candidate, cause in outcome.failed.items():
-        raise InputError(
-            f"The model {candidate.family.model} could not be fitted ({cause}). "
-            "Check the features' values and the model's settings, or run the study again."
-        )
-    return outcome
+    samples, subjects = (np.array(np.hsplit(x, len(by_candidate))) for x in (samples, subjects))
+    return samples, subjects

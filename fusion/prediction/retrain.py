@@ -16,7 +16,7 @@ from fusion.features.table.schema import ROW_DEFAULTS, FeatureInfo, coordinate, 
 from fusion.prediction.file import SavedPredictor
 from fusion.prediction.from_run import method_of, saved_of
 from fusion.prediction.predict import aligned
-from fusion.prediction.refit import candidates_of, contest_of
+from fusion.prediction.refit import candidates_of, search_space_of
 from fusion.study import Compare
 
 FOLDS = 5
@@ -49,7 +49,7 @@ def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredict
         raise InputError(
             "Fitting needs two subjects in each class, or six for a continuous target."
         )
-    search_space = replace(contest_of(saved), data=data)
+    search_space = replace(search_space_of(saved), data=data)
     scoreboard = Scoreboard(
         search_space, splits.kfold(data, ~data.is_external, folds, 1, saved.seed), False
     )

@@ -8,6 +8,7 @@ from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.fitting.standardise_combat import combat_scope, standardise
 from fusion.evaluation.splits import balanced
+from fusion.interfaces import DerivedFeatures
 
 
 def what_was_done(evaluation: Evaluation, whole: Dataset) -> dict[str, Any]:
@@ -21,7 +22,7 @@ def what_was_done(evaluation: Evaluation, whole: Dataset) -> dict[str, Any]:
         "rows_pooled": bool((~data.augmented).sum() > len(data.truth)),
         "searched": any(map(search_space.searched, search_space.families)),
         "selects_among": {
-            n: among for n, s in strategies.items() if (among := getattr(s, "selects_among", ""))
+            n: s.selects_among for n, s in strategies.items() if isinstance(s, DerivedFeatures)
         },
         "labels_vary": data.label_level != "subject",
         "blind_folds": min(evaluation.plan.permutation_folds, int(data.is_cross_validated.sum())),

@@ -8,8 +8,18 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.evaluation.fitting.fold import CachedFold
-from fusion.interfaces import Floats, Model, Selector, Strategy, Subset
+from fusion.evaluation.fitting.fold import CachedFold, fill_unknown
+from fusion.interfaces import (
+    DirectFit,
+    FittableStrategy,
+    Fitted,
+    Floats,
+    Model,
+    Rows,
+    Selector,
+    Strategy,
+    Subset,
+)
 from fusion.interfaces.learning import ANY_TASK
 from fusion.registry import create, defaults
 from fusion.testing.cohorts import ROWS, TRAINING, SimulatedCohort
@@ -34,7 +44,11 @@ def check_strategy(strategy: Strategy) -> None:
         model = create(Model, name)
         learner = partial(_fuse, strategy, model)
         for cohort in accepted(cohorts, partial(_predict, learner, FUSED)):
-            _check_learner(learner, FUSED, cohort)
+            predicted = _check_learner(learner, FUSED, cohort)
+            if isinstance(strategy, FittableStrategy):
+                fit = partial(_fit_strategy, strategy, model)
+                with rule(statement := "predicts after fit what predict does"):
+                    require(same(_fit_first(fit, FUSED, cohort), predicted), statement)
             if strategy.linear() and model.smoother:
                 _check_linear(
                     learner, FUSED, cohort, "is linear in the targets if linear() says so"
@@ -52,7 +66,11 @@ def check_model(model: Model) -> None:
     for task in model.tasks:
         cohort = SimulatedCohort.simulated(task, gaps=False)
         with rule(f"handles the task '{task}' that it lists"):
-            _check_learner(plain, FUSED[:1], cohort)
+            predicted = _check_learner(plain, FUSED[:1], cohort)
+            if isinstance(model, DirectFit):
+                with rule(statement := "predicts with fit_directly what its estimator predicts"):
+                    fitted = _fit_first(partial(_fit_model, model), FUSED[:1], cohort)
+                    require(same(fitted, predicted), statement)
             if model.smoother:
                 _check_smoother(model, plain, cohort)
 
@@ -80,6 +98,29 @@ def _check_learner(learner: Learner, subsets: Sequence[Subset], cohort: Simulate
     return predicted
 
 
+def _fit_first(
+    fit: Callable[[CachedFold, Sequence[Subset]], Fitted],
+    subsets: Sequence[Subset],
+    cohort: SimulatedCohort,
+) -> Floats:
+    """Fit in a fold that has no held-out rows, as a saved predictor does, and then predict them."""
+    fold = cohort.fold()
+    rows = fold.held_out
+    nothing = Rows([view[:0] for view in rows.views], rows.present[:, :0])
+    fitted = fit(fold.with_rows(nothing).using(None, keep_fits=True), subsets)
+    return fill_unknown(np.array(fitted(rows), float), rows, subsets, fold.prior)
+
+
+def _fit_strategy(
+    strategy: FittableStrategy, model: Model, fold: CachedFold, subsets: Sequence[Subset]
+) -> Fitted:
+    return strategy.fit(fold, subsets, model)
+
+
+def _fit_model(model: Model, fold: CachedFold, subsets: Sequence[Subset]) -> Fitted:
+    return fold.fit(model, subsets)
+
+
 def _check_linear(
     learner: Learner, subsets: Sequence[Subset], cohort: SimulatedCohort, statement: str
 ) -> None:
@@ -102,7 +143,7 @@ def _answer(learner: Learner, subsets: Sequence[Subset], fold: CachedFold) -> Fl
     require(same(_shared(fold), before, 0), UNTOUCHED)
     expected = (len(subsets), ROWS - TRAINING, len(fold.prior))
     require_shape(predicted, expected, "subsets, held-out rows, outputs")
-    fold.fill_unknown(subsets, predicted)
+    fill_unknown(predicted, fold.held_out, subsets, fold.prior)
     require(np.isfinite(predicted).all(), "predicts finite numbers")
     return predicted
 
@@ -118,4 +159,4 @@ def _fuse(
 
 
 def _fit_plainly(model: Model, fold: CachedFold, subsets: Sequence[Subset]) -> Floats:
-    return fold.fit_plainly(model, subsets)
+    return fold.fit_plainly(model, subsets)(fold.held_out)

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from fusion.interfaces import Floats, Mask, MaskMetric, Metric, SpectrumMetric, Task
+from fusion.interfaces import CurveFit, Floats, Mask, MaskMetric, Metric, SpectrumMetric, Task
 from fusion.interfaces.learning import ANY_TASK
 from fusion.testing.cohorts import class_sizes, targets_of
 from fusion.testing.images import SHAPES, blob
@@ -61,7 +61,7 @@ def _check_spectrum_metric(metric: SpectrumMetric) -> None:
     outside = (values < low - ROUNDING) | (values > high + ROUNDING) | np.isinf(values)
     require(not outside.any(), "stays finite and within its limits", f"it gave {values}")
     require(metric.higher_is_better and values[1] > values[0], "scores a flatter spectrum higher")
-    if fitted := metric.fit(spectra[0]):
+    if isinstance(metric, CurveFit) and (fitted := metric.fit(spectra[0])):
         require_shape(fitted[1], ranks.shape, "components,")
 
 

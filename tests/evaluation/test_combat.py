@@ -4,7 +4,7 @@ import pytest
 from neuroCombat import neuroCombat
 
 import fusion
-from fusion.evaluation.fitting.standardise_combat import combat, standardise
+from fusion.evaluation.fitting.standardise_combat import fit_combat, standardise
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -14,12 +14,15 @@ def test_combat_equals_the_reference_implementation(seed):
     values = rng.normal(size=(60, 12)) * rng.uniform(0.5, 2, (3, 12))[site]
     values = standardise(values + rng.normal(size=(3, 12))[site], 60)
     expected = neuroCombat(values.T, pd.DataFrame({"site": site}), "site")["data"].T
-    np.testing.assert_allclose(combat(values, site, 60), expected, atol=1e-3)
+    np.testing.assert_allclose(
+        fit_combat(values[:60], site[:60])(values, site), expected, atol=1e-3
+    )
 
 
 def test_rows_of_an_unseen_site_stay_as_they_are():
     values = np.random.default_rng(0).normal(size=(30, 4))
-    adjusted = combat(values, np.repeat([0, 1, 2], 10), 20)
+    site = np.repeat([0, 1, 2], 10)
+    adjusted = fit_combat(values[:20], site[:20])(values, site)
     np.testing.assert_array_equal(adjusted[20:], values[20:])
     assert not np.allclose(adjusted[:20], values[:20])
 

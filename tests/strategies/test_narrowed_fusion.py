@@ -7,7 +7,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 
 from fusion import Model, Selector, Strategy, create
-from fusion.evaluation.fitting.feature_selection import Narrowed
+from fusion.evaluation.fitting.feature_selection import Learner, Selection
 from fusion_plugins.analyses.importance.shap import estimate_shap
 from tests.analyses.views import tables_of, view_of
 from tests.folds import dataset, fold_of
@@ -26,7 +26,8 @@ def cohort():
 def test_kernel_sums_one_kernel_for_each_view_that_the_selector_leaves():
     fold = fold_of(dataset(cohort(), IDS % 2, IDS))
     selecting = {"selector": create(Selector, "anova"), "keep": 3, "most": 3, "cleanse": True}
-    model = Narrowed(model=create(Model, "kernel_ridge"), base="kernel_ridge", **selecting)
+    model = create(Model, "kernel_ridge")
+    fold = fold.using(Learner(model, Selection("kernel_ridge", **selecting)))
     found = create(Strategy, "kernel", weights={"a": 3}).predict(fold, [(0, 1, 2)], model)
 
     train, test = np.hstack(fold.train), np.hstack(fold.test)
@@ -44,7 +45,8 @@ def test_kernel_sums_one_kernel_for_each_view_that_the_selector_leaves():
 def test_views_that_cleansing_empties_have_no_say(strategy):
     views = {"a": cohort()["a"], "flat": np.ones((40, 2)), "level": np.zeros((40, 1))}
     fold = fold_of(dataset(views, IDS % 2, IDS))
-    model = Narrowed(model=create(Model, "ridge"), base="ridge", cleanse=True)
+    model = create(Model, "ridge")
+    fold = fold.using(Learner(model, Selection("ridge", cleanse=True)))
     two, three, none = create(Strategy, strategy).predict(fold, [(0, 1), (0, 1, 2), (1, 2)], model)
     np.testing.assert_allclose(two, three)
     assert np.ptp(two) > 0.3

@@ -59,8 +59,8 @@ def test_stacking_equals_scikit_learns_given_folds_by_subject(seed):
 
 
 def test_base_models_are_fitted_once_per_fold_whatever_the_subsets(monkeypatch):
-    fits, plain = [], sklearn_fit.fit_predict
-    monkeypatch.setattr(sklearn_fit, "fit_predict", lambda m, *a: fits.append(m) or plain(m, *a))
+    fits, plain = [], sklearn_fit.fit
+    monkeypatch.setattr(sklearn_fit, "fit", lambda m, *a: fits.append(m) or plain(m, *a))
     fold, model = fold_of(dataset(**random_cohort(0, subjects=20))), create(Model, "tree")
     for name, given_settings in [("stacking", {"second": "knn"}), ("stacking", {}), ("late", {})]:
         create(Strategy, name, **given_settings).predict(fold, all_subsets((0, 1, 2))[3:], model)

@@ -11,7 +11,7 @@ import pandas as pd
 from fusion.analysis.information.comparisons import subsets_of
 from fusion.analysis.information.spectra import Spectra, Weights, centred
 from fusion.errors import InputError
-from fusion.interfaces import Floats, Integers, SpectrumMetric, Subset
+from fusion.interfaces import CurveFit, Floats, Integers, SpectrumMetric, Subset
 from fusion.study import Information
 
 FEWEST_UNITS = 4
@@ -124,7 +124,7 @@ def content_of(
             row |= {name + suffix: values[number] for suffix, values in parts.items()}
             for end in (f"{name}_low", f"{name}_high"):
                 row[end] = np.clip(row[end], *metric.limits)
-            if fitted := metric.fit(scores.shares[subset]):
+            if isinstance(metric, CurveFit) and (fitted := metric.fit(scores.shares[subset])):
                 row |= {f"{name}_{key}": each for key, each in fitted[0].items()}
                 fits.setdefault(named(subset), fitted[1])
         rows.append(row)

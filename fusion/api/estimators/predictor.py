@@ -25,7 +25,7 @@ from fusion.interfaces import Floats, Integers
 from fusion.prediction import predict as calls
 from fusion.prediction.file import Member, SavedPredictor
 from fusion.prediction.read_new_samples import Request, read_new
-from fusion.prediction.refit import members_used
+from fusion.prediction.refit import FittedPredictor
 from fusion.prediction.retrain import retrained
 from fusion.tasks import Runner
 from fusion.tasks.failures import blaming_plugins
@@ -56,12 +56,13 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
     @blaming_plugins()
     def trained_as(self, saved: SavedPredictor) -> Self:
         """Take `saved` as the result of fitting."""
-        self.used_ = members_used(saved, saved.method(self.use).members)
+        self._fitted = FittedPredictor(saved, self.use)
+        self.used_ = self._fitted.members_used
         self.trained_ = saved
         self.feature_names_in_ = np.array(list(self._channels()), object)
         self.n_features_in_ = len(self.feature_names_in_)
-        if saved.data.classes:
-            self.classes_ = _values(saved.data.classes)[self._columns()]
+        if saved.data.outcome.classes:
+            self.classes_ = _values(saved.data.outcome.classes)[self._columns()]
         return self
 
     @blaming_plugins()
@@ -69,17 +70,17 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
         """The table that `fusion.predict` gives, with each subject's prediction and the flags."""
         check_is_fitted(self)
         table = self._table(X, self.used_, {}, **rows)
-        return calls.predictions(self.trained_, self.use, self.used_, table)
+        return calls.predictions(self._fitted, table)
 
     def predict(self, X: Any, **rows: Any) -> Any:
         """The class, by the threshold chosen in training, or the value."""
-        called, classes = self._warned(X, rows)["prediction"], self.trained_.data.classes
+        called, classes = self._warned(X, rows)["prediction"], self.trained_.data.outcome.classes
         return _values(classes)[list(map(classes.index, called))] if classes else called.to_numpy()
 
-    @available_if(lambda self: self.saved.data.classes)  # type: ignore[untyped-decorator]
+    @available_if(lambda self: self.saved.data.outcome.classes)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, **rows: Any) -> Floats:
         """Calibrated probabilities, with a column for each of `classes_`."""
-        frame, classes = self._warned(X, rows), self.trained_.data.classes
+        frame, classes = self._warned(X, rows), self.trained_.data.outcome.classes
         if len(classes) == 2:
             shares = np.column_stack([1 - frame["probability"], frame["probability"]])
         else:
@@ -88,13 +89,13 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, **rows: Any) -> float:
         """The accuracy, or R² for a continuous target."""
-        metric = accuracy_score if self.saved.data.classes else r2_score
+        metric = accuracy_score if self.saved.data.outcome.classes else r2_score
         return float(metric(y, self.predict(X, **rows)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.target_tags.required = True
-        if self.saved.data.classes:
+        if self.saved.data.outcome.classes:
             return replace(tags, estimator_type="classifier", classifier_tags=ClassifierTags())
         return replace(tags, estimator_type="regressor", regressor_tags=RegressorTags())
 
@@ -106,8 +107,12 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
 
     def _columns(self) -> Integers:
         """Classes are sorted, as scikit-learn has them, unless they have an order of their own."""
-        data = self.trained_.data
-        return np.arange(len(data.classes)) if data.ordered else np.argsort(_values(data.classes))
+        outcome = self.trained_.data.outcome
+        return (
+            np.arange(len(outcome.classes))
+            if outcome.ordered
+            else np.argsort(_values(outcome.classes))
+        )
 
     def _channels(self) -> dict[str, str]:
         sets = self.saved.data.sets.values()

@@ -21,7 +21,7 @@ from fusion.features.table.from_arrays import refuse_categories, table_of
 from fusion.features.table.limits import check_views
 from fusion.features.table.schema import coordinate
 from fusion.interfaces import Floats, Integers, Task
-from fusion.prediction import refit
+from fusion.prediction.refit import FittedCandidates
 from fusion.registry import defaults
 from fusion.study import Compare
 from fusion.tasks.failures import blaming_plugins
@@ -31,7 +31,7 @@ _READING = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
 class _Fused(BaseEstimator):  # type: ignore[misc]
-    """A strategy learns and predicts in one call, so `fit` keeps the rows for `predict`."""
+    """What the classifier and the regressor share."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"subjects": True}
 
@@ -87,14 +87,12 @@ class _Fused(BaseEstimator):  # type: ignore[misc]
         search_space = SearchSpace(data, entries.strategies, entries.models, metric, "exhaustive")
         (family,) = search_space.families
         self._columns = [column[name] for name in data.sets[family.features].names]
-        self._search_space, self._candidate = (
-            search_space,
-            Candidate(family, search_space.views(family)),
-        )
         everyone = np.ones(data.subjects, bool)
-        self._split = Split(everyone, ~everyone, settings.seed)
-        used = refit.views_used(search_space, [self._candidate], self._split)[0]
-        self.views_ = [data.views[view] for view in used]
+        candidate = Candidate(family, search_space.views(family))
+        self._fitted = FittedCandidates(
+            search_space, [candidate], Split(everyone, ~everyone, settings.seed)
+        )
+        self.views_ = [data.views[view] for view in self._fitted.views_used[0]]
         return self
 
     @blaming_plugins()
@@ -102,9 +100,8 @@ class _Fused(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         refuse_categories(X, "X")
         values = validate_data(self, X, reset=False, **_READING)[:, self._columns]
-        each = np.arange(len(values))
-        rows = refit.NewRows({self._candidate.family.features: values}, each, each, 0 * each)
-        return refit.scores(self._search_space, [self._candidate], self._split, rows, False).samples
+        by_set = dict.fromkeys(self._fitted.data.sets, values)
+        return np.asarray(self._fitted.predict(by_set, np.zeros(len(values), np.int64))[0])
 
 
 class StrategyClassifier(ClassifierMixin, _Fused):  # type: ignore[misc]
@@ -150,7 +147,10 @@ class StrategyClassifier(ClassifierMixin, _Fused):  # type: ignore[misc]
             numbers, stages = places[numbers], [str(place) for place in range(len(classes))]
         self._fit(X, numbers, subjects, "binary" if len(classes) == 2 else "multiclass", stages)
         # The engine's classes are these numbers as text, in an order of its own.
-        known, names = self._search_space.data.classes, numbers[np.unique(y, return_index=True)[1]]
+        known, names = (
+            self._fitted.data.outcome.classes,
+            numbers[np.unique(y, return_index=True)[1]],
+        )
         if len(known) < len(classes):
             raise InputError("Every row of some class is all NaN. Leave that class out.")
         self._outputs = [known.index(str(name)) for name in names]

@@ -1,21 +1,23 @@
 """Fits a model the plain way, through its scikit-learn estimator."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fusion.evaluation.data.dataset import class_numbers
+from fusion.evaluation.outcomes import class_numbers
 from fusion.interfaces import Floats, Integers, Model, Task
 
 
 def fit(
     model: Model, task: Task, train: Floats, targets: Floats, seed: int, subjects: Integers
 ) -> Any:
-    """The model's estimator, fitted."""
+    """Return the model's estimator, fitted to `train`."""
     from sklearn.base import is_classifier
 
     estimator = model.estimator(task, len(train), train.shape[1], seed)
-    more = {"subjects": subjects} if model.needs_subjects else {}
+    more = {"subjects": subjects} if getattr(model, "needs_subjects", False) else {}
     if is_classifier(estimator):
         estimator.fit(train, class_numbers(targets), **more)
     else:
@@ -23,23 +25,26 @@ def fit(
     return estimator
 
 
-def fit_predict(
-    model: Model,
-    task: Task,
-    train: Floats,
-    targets: Floats,
-    test: Floats,
-    seed: int,
-    subjects: Integers,
-) -> Floats:
-    """Predictions for `test`, laid out as `targets`."""
+def has_nothing_to_learn(train: Floats, targets: Floats) -> bool:
+    """Return whether all rows have the same targets, or the same features."""
+    return bool((targets == targets[0]).all() or (train == train[0]).all())
+
+
+def fit_predictor(
+    model: Model, task: Task, train: Floats, targets: Floats, seed: int, subjects: Integers
+) -> Callable[[Floats], Floats]:
+    """Fit the model, and return a function from features to predictions laid out as `targets`."""
+    if has_nothing_to_learn(train, targets):
+        mean = targets.mean(axis=0)
+        return lambda test: np.tile(mean, (len(test), 1))
+    return partial(_predict, fit(model, task, train, targets, seed, subjects), targets.shape[1])
+
+
+def _predict(estimator: Any, outputs: int, test: Floats) -> Floats:
     from scipy.special import expit, softmax
     from sklearn.base import is_classifier
 
-    predicted = np.zeros((len(test), targets.shape[1]))
-    if (targets == targets[0]).all() or (train == train[0]).all():
-        return np.asarray(predicted + targets.mean(axis=0))
-    estimator = fit(model, task, train, targets, seed, subjects)
+    predicted = np.zeros((len(test), outputs))
     if not is_classifier(estimator):
         return np.asarray(estimator.predict(test), float).reshape(predicted.shape)
 
@@ -49,7 +54,7 @@ def fit_predict(
         shares = expit(np.column_stack([-margins, margins]))
     else:
         shares = softmax(margins, axis=1)
-    if task == "binary":
+    if outputs == 1:
         predicted[:, 0] = shares[:, 1]
     else:
         predicted[:, estimator.classes_] = shares

@@ -1,8 +1,41 @@
 """Standardises and harmonises features with what the training rows show."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from fusion.interfaces import Floats, Integers, Mask
+
+Scaler = Callable[[Floats, Integers], Floats]
+"""A function from rows' values and sites to their adjusted values. NaN stays NaN."""
+
+
+def fit_scaler(
+    values: Floats,
+    site: Integers,
+    train: int,
+    harmonised: Sequence[slice],
+    always_twice: bool = False,
+) -> tuple[Floats, Scaler]:
+    """Standardise all rows with the first `train`, and harmonise each block in `harmonised`.
+
+    Return the values, with a function that does the same to other rows.
+    """
+    first = _fit_standardiser(values[:train])
+    values = first(values)
+    combats = [(block, fit_combat(values[:train, block], site[:train])) for block in harmonised]
+
+    def harmonise(values: Floats, site: Integers) -> Floats:
+        parts = [combat(values[:, block], site) for block, combat in combats]
+        return np.ascontiguousarray(np.hstack(parts))
+
+    if combats:
+        adjusted = harmonise(values, site)
+        # Standardising again moves the last digits, which is enough to sway a tree.
+        if always_twice or not np.array_equal(adjusted, values, equal_nan=True):
+            second = _fit_standardiser(adjusted[:train])
+            return second(adjusted), lambda new, sites: second(harmonise(first(new), sites))
+    return values, lambda new, sites: first(new)
 
 
 def standardise(values: Floats, train: int) -> Floats:
@@ -10,34 +43,48 @@ def standardise(values: Floats, train: int) -> Floats:
 
     NaN stays NaN. A column that is constant in training becomes 0 in every row.
     """
-    mean, variance, _ = _moments(values[:train])
+    return _fit_standardiser(values[:train])(values)
+
+
+def _fit_standardiser(train: Floats) -> Callable[[Floats], Floats]:
+    mean, variance, _ = _moments(train)
     varies = variance > (1e-13 * mean) ** 2
-    scaled: Floats = values - mean
-    scaled *= np.divide(1, np.sqrt(variance), out=np.zeros(len(mean)), where=varies)
-    return scaled
+    factor = np.divide(1, np.sqrt(variance), out=np.zeros(len(mean)), where=varies)
+
+    def scale(values: Floats) -> Floats:
+        scaled: Floats = values - mean
+        scaled *= factor
+        return scaled
+
+    return scale
 
 
-def combat(values: Floats, site: Integers, train: int) -> Floats:
-    """Remove each site's shift and scale from one view's standardised features.
+def fit_combat(train: Floats, train_site: Integers) -> Scaler:
+    """Return a function that removes each site's shift and scale from one standardised view.
 
     This is parametric ComBat with no covariates (Johnson, Li and Rabinovic 2007,
-    doi:10.1093/biostatistics/kxj037), fitted to the first `train` rows. Rows of a site with fewer
-    than two training rows stay as they are.
+    doi:10.1093/biostatistics/kxj037). Rows of a site with fewer than two training rows stay as
+    they are.
     """
-    sites, fitted, moments = combat_scope(values[:train], site[:train])
+    sites, fitted, moments = combat_scope(train, train_site)
     if not fitted.any():
-        return values
+        return lambda values, site: values
     mean, variance, count = (part[:, fitted] for part in moments)
     centre = np.average(mean, axis=0, weights=count)
     spread = np.sqrt(np.average(variance, axis=0, weights=count))
-    adjusted = values.copy()
-    for index, each in enumerate(sites):
-        shift, scale = _shrink(
-            (mean[index] - centre) / spread, variance[index] / spread**2, count[index]
-        )
-        cells = np.ix_(site == each, fitted)
-        adjusted[cells] = (values[cells] - centre - shift * spread) / np.sqrt(scale) + centre
-    return adjusted
+    effects = {
+        each: _shrink((mean[at] - centre) / spread, variance[at] / spread**2, count[at])
+        for at, each in enumerate(sites)
+    }
+
+    def adjust(values: Floats, site: Integers) -> Floats:
+        adjusted = values.copy()
+        for each, (shift, scale) in effects.items():
+            cells = np.ix_(site == each, fitted)
+            adjusted[cells] = (values[cells] - centre - shift * spread) / np.sqrt(scale) + centre
+        return adjusted
+
+    return adjust
 
 
 def combat_scope(train: Floats, site: Integers) -> tuple[list[int], Mask, list[Floats]]:
@@ -56,7 +103,7 @@ def combat_scope(train: Floats, site: Integers) -> tuple[list[int], Mask, list[F
 
 
 def _shrink(mean: Floats, variance: Floats, count: Floats) -> tuple[Floats, Floats]:
-    """Empirical Bayes estimates of one site's shifts and variances, pooled over the features."""
+    """Estimate one site's shifts and variances by empirical Bayes, pooling over the features."""
     sample_variance = variance * count / (count - 1)
     if len(mean) < 2 or np.ptp(sample_variance) < 1e-12:
         return mean, sample_variance
@@ -76,7 +123,7 @@ def _shrink(mean: Floats, variance: Floats, count: Floats) -> tuple[Floats, Floa
 
 
 def _moments(values: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each column's mean, variance and count, without NaN."""
+    """Return each column's mean, variance and count, leaving out NaN."""
     missing = np.isnan(values)
     if not missing.any():
         mean = values.sum(axis=0) / len(values)

@@ -8,6 +8,7 @@ import numpy as np
 from fusion.evaluation.data.average_patches import average_patches
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
+from fusion.evaluation.fitting.feature_selection import Learner
 from fusion.evaluation.inference.intervals import ScoreWithSpread
 from fusion.evaluation.search.candidates import predict
 from fusion.evaluation.search.nested import ESTIMATE, NestedPredictions
@@ -29,7 +30,7 @@ def score_baseline(evaluation: Evaluation, data: Dataset) -> ScoreWithSpread:
     plan = evaluation.plan
     name, model = baseline_model(data.outcome.fit_task)
     search_space = replace(
-        plan.search_space, data=average_patches(data, plan.seed, []), models={name: model}
+        plan.search_space, data=average_patches(data, plan.seed, []), models={name: Learner(model)}
     )
     candidate = search_space.candidate(search_space.families[0], (0,))
 

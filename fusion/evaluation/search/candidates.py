@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fusion.errors import InputError
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.fitting import sklearn_fit
-from fusion.evaluation.fitting.feature_selection import Narrowed, Selection
-from fusion.evaluation.fitting.fold import CachedFold, FoldFactory
+from fusion.evaluation.fitting.feature_selection import Learner, Selection
+from fusion.evaluation.fitting.fold import CachedFold, FoldFactory, fill_unknown
 from fusion.evaluation.inference.scoring import HeldOut
 from fusion.evaluation.splits import Split, balanced
 from fusion.interfaces import (
     Exhibit,
+    FittableStrategy,
     Floats,
     Integers,
     Mask,
     Metric,
     Model,
+    Rows,
     Strategy,
     Subset,
     Trial,
@@ -36,7 +40,7 @@ ROW_PREDICTIONS = 2**22
 
 
 class Method(NamedTuple):
-    """Candidates that differ only in their views."""
+    """A family of candidates that differ only in their views. `model` labels a `Learner`."""
 
     features: str
     strategy: str
@@ -44,17 +48,19 @@ class Method(NamedTuple):
 
 
 class Candidate(NamedTuple):
+    """One method on one subset of the views."""
+
     family: Method
     views: Subset
 
 
 @dataclass(frozen=True)
 class SearchSpace:
-    """Plain data, so that a worker can be sent it."""
+    """All that a comparison can choose from. It is plain data, so it can be sent to a worker."""
 
     data: Dataset
     strategies: Mapping[str, Strategy]
-    models: Mapping[str, Model]
+    models: Mapping[str, Learner]
     metric: Metric
     search: Search
     harmonise: bool = False
@@ -71,21 +77,21 @@ class SearchSpace:
         ]
 
     def views(self, family: Method) -> Subset:
-        """The views that the family's feature set has."""
+        """Return the views that the family's feature set has."""
         blocks = self.data.sets[family.features].blocks
         return tuple(view for view, block in enumerate(blocks) if block.stop > block.start)
 
     def searched(self, family: Method) -> bool:
-        """Whether the family is crossed with subsets of the views."""
+        """Return whether the family is crossed with subsets of the views."""
         return self.search != "together" and not self.strategies[family.strategy].chooses_views
 
     @property
     def direction(self) -> Literal["forward", "backward"] | None:
-        """Of a stepwise search."""
+        """The direction of a stepwise search, or None for any other search."""
         return self.search if self.search == "forward" or self.search == "backward" else None
 
     def candidate(self, family: Method, views: Subset) -> Candidate:
-        """One view needs no fusing, so it stands once, under the first strategy."""
+        """Return a candidate. One view needs no fusing, so it counts under the first strategy."""
         if len(views) == 1:
             family = Method(family.features, self._first_strategy, family.model)
         return Candidate(family, views)
@@ -101,55 +107,68 @@ class SearchSpace:
 
     def model(self, label: str) -> Model:
         """Return the model that has this label in the tables."""
-        model = self.models[label]
-        return model.model if isinstance(model, Narrowed) else model
+        return self.models[label].model
 
     def selection(self, label: str) -> Selection | None:
         """Return the cleansing and the selector that go with a model's label, if there are any."""
-        if not isinstance(model := self.models[label], Narrowed):
-            return None
-        return Selection(*(getattr(model, each.name) for each in fields(Selection)))
+        return self.models[label].selection
 
     def with_model(self, name: str, model: Model, selecting_as: str) -> SearchSpace:
         """Return this space with `model` alone, given the features of the label `selecting_as`."""
-        if isinstance(like := self.models[selecting_as], Narrowed):
-            model = Narrowed(**{**dict(like), "model": model, "base": name})
-        return replace(self, models={name: model})
+        selection = self.selection(selecting_as)
+        learner = Learner(model, selection and replace(selection, base=name))
+        return replace(self, models={name: learner})
 
-    def fit(self, fold: CachedFold, candidate: Candidate) -> Callable[[Any], Floats]:
-        """Fit a candidate. Return a function from `fold.changed_rows` to (rows, outputs)."""
-        return lambda rows: self.predict_rows(rows, candidate.family, [candidate.views])[0]
+    def fit(self, fold: CachedFold, candidate: Candidate) -> FittedCandidate:
+        """Fit a candidate to the fold's training rows once, so that it can predict any rows."""
+        family, views = candidate
+        fold = fold.using(self.models[family.model], keep_fits=True)
+        model, strategy = self.model(family.model), self.strategies[family.strategy]
+        with refusing_failures(family):
+            if len(views) == 1:
+                fitted = fold.fit(model, [views])
+            elif isinstance(strategy, FittableStrategy):
+                fitted = strategy.fit(fold, [views], model)
+            else:  # It learns only as it predicts. One trial makes its choices and its base fits.
+                fitted = partial(_predict_anew, strategy, fold, [views], model)
+                fitted(Rows([each[:1] for each in fold.train], fold.train_present[:, :1]))
+        chosen = fold.choices.views if strategy.chooses_views else None
+        return FittedCandidate(candidate, chosen or views, fold.prior, fitted)
 
     def fit_estimator(self, fold: CachedFold, candidate: Candidate) -> tuple[Any, Integers]:
         """Fit the model's scikit-learn estimator to the candidate's views side by side.
 
         Return it with the positions of the features that it was given, or None if there are none.
         """
-        model = self.models[candidate.family.model]
-        train = np.hstack([fold.train[view] for view in candidate.views])
-        columns = np.arange(train.shape[1])
-        if isinstance(model, Narrowed):
-            columns, model = fold.columns(model, candidate.views), model.model
-        if not len(columns):
+        learner = self.models[candidate.family.model]
+        if not len(columns := fold.using(learner).columns(candidate.views)):
             return None, columns
+        train = np.hstack([fold.train[view] for view in candidate.views])[:, columns]
         about = fold.targets, fold.seed, fold.subjects
-        return sklearn_fit.fit(model, fold.task, train[:, columns], *about), columns
+        return sklearn_fit.fit(learner.model, fold.task, train, *about), columns
 
     def features_selected(self, fold: CachedFold, candidate: Candidate) -> Mask:
         """Return, for each feature of the set, whether the candidate's selector takes it."""
-        from fusion.evaluation.fitting.fold import WatchedFold
-
-        watched = WatchedFold(**{f.name: getattr(fold, f.name) for f in fields(fold) if f.init})
-        self.predict_rows(watched, candidate.family, [candidate.views])
-        return np.isin(np.arange(sum(each.shape[1] for each in fold.train)), watched.taken)
+        # A fresh copy has no earlier predictions to answer from, and so has to select.
+        fold = replace(fold, learner=None).using(self.models[candidate.family.model])
+        self.predict_rows(fold, candidate.family, [candidate.views])
+        taken = [np.zeros(block.shape[1], bool) for block in fold.train]
+        for subset, columns in fold.choices.columns.items():
+            for view, kept in fold.by_view(subset, columns).items():
+                taken[view][kept] = True
+        return np.concatenate(taken)
 
     def explain(self, family: Method, trials: Iterable[Trial]) -> Sequence[Exhibit]:
         """Ask the family's strategy to show how it fuses all views in these trials."""
-        strategy = self.strategies[family.strategy]
-        return strategy.explain(trials, self.views(family), self.models[family.model])
+        learner = self.models[family.model]
+        own = (replace(each, fold=cast(CachedFold, each.fold).using(learner)) for each in trials)
+        return self.strategies[family.strategy].explain(own, self.views(family), learner.model)
 
     def predict_rows(self, fold: CachedFold, family: Method, subsets: Sequence[Subset]) -> Floats:
-        """(subsets, held-out rows, outputs). What fails joins `fold.failed`, with the prior."""
+        """Predict the held-out rows from each subset: (subsets, rows, outputs).
+
+        A candidate that cannot be fitted predicts the prior, and joins `fold.failed`.
+        """
         try:
             return self.predict_strictly(fold, family, subsets)
         except (InputError, MemoryError):
@@ -158,31 +177,80 @@ class SearchSpace:
             if len(subsets) > 1:
                 return np.concatenate([self.predict_rows(fold, family, [each]) for each in subsets])
             fold.failed[Candidate(family, subsets[0])] = _reason(error)
-            return np.tile(fold.prior, (1, len(fold.test_rows), 1))
+            return np.tile(fold.prior, (1, len(fold.held_out), 1))
 
     def predict_strictly(
         self, fold: CachedFold, family: Method, subsets: Sequence[Subset]
     ) -> Floats:
         """Return what `predict_rows` does, but let a failure be raised."""
-        model = self.models[family.model]
-        predicted = np.empty((len(subsets), len(fold.test_rows), len(fold.prior)))
+        fold, model = fold.using(self.models[family.model]), self.model(family.model)
+        predicted = np.empty((len(subsets), len(fold.held_out), len(fold.prior)))
         singles = [index for index, subset in enumerate(subsets) if len(subset) == 1]
         fused = [index for index, subset in enumerate(subsets) if len(subset) > 1]
         if singles:
             predicted[singles] = fold.predict(model, [subsets[index] for index in singles])
         if fused:
-            strategy = self.strategies[family.strategy]
-            answer = np.asarray(strategy.predict(fold, [subsets[index] for index in fused], model))
-            if answer.shape != (expected := (len(fused), *predicted.shape[1:])):
-                raise InputError(
-                    f"The strategy '{family.strategy}' is broken: it returned shape "
-                    f"{answer.shape}, not (subsets, held-out rows, outputs) = {expected}."
-                )
-            predicted[fused] = answer
-            fold.fill_unknown(subsets, predicted)
-        if not np.isfinite(predicted).all():
-            raise ArithmeticError("It predicted NaN or infinity.")
-        return predicted
+            strategy, asked = self.strategies[family.strategy], [subsets[at] for at in fused]
+            answer = strategy.predict(fold, asked, model)
+            predicted[fused] = _complete(answer, family, asked, fold.held_out, fold.prior)
+        return _finite(predicted)
+
+
+@dataclass(frozen=True)
+class FittedCandidate:
+    """A candidate that has been fitted. Call it to predict rows: (rows, outputs)."""
+
+    candidate: Candidate
+    views: Subset
+    """The views that it takes. They are fewer than the candidate's if its strategy chose them."""
+    prior: Floats
+    _fitted: Callable[[Rows], ArrayLike]
+
+    def __call__(self, rows: Rows) -> Floats:
+        family, views = self.candidate
+        with refusing_failures(family):
+            return np.asarray(
+                _finite(_complete(self._fitted(rows), family, [views], rows, self.prior))[0]
+            )
+
+
+def _predict_anew(
+    strategy: Strategy, fold: CachedFold, subsets: Sequence[Subset], model: Model, rows: Rows
+) -> Floats:
+    return np.asarray(strategy.predict(fold.with_rows(rows), subsets, model))
+
+
+def _complete(
+    answer: ArrayLike, family: Method, subsets: Sequence[Subset], rows: Rows, prior: Floats
+) -> Floats:
+    """Check the shape of a strategy's answer, and give the prior to rows that have no view."""
+    predicted = np.array(answer, float)
+    if predicted.shape != (expected := (len(subsets), len(rows), len(prior))):
+        raise InputError(
+            f"The strategy '{family.strategy}' is broken: it returned shape "
+            f"{predicted.shape}, not (subsets, held-out rows, outputs) = {expected}."
+        )
+    return fill_unknown(predicted, rows, subsets, prior)
+
+
+def _finite(predicted: Floats) -> Floats:
+    if not np.isfinite(predicted).all():
+        raise ArithmeticError("It predicted NaN or infinity.")
+    return predicted
+
+
+@contextmanager
+def refusing_failures(family: Method) -> Iterator[None]:
+    """Turn the failure of a candidate that has been picked into a message for the user."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"The model {family.model} could not be fitted ({_reason(error)}). "
+            "Check the features' values and the model's settings, or run the study again."
+        ) from error
 
 
 def _reason(error: Exception) -> str:
@@ -194,6 +262,8 @@ def _reason(error: Exception) -> str:
 
 @dataclass(frozen=True)
 class SplitPredictions(HeldOut):
+    """One split's predictions, with what its candidates chose and why any failed."""
+
     used: Mapping[Candidate, Subset]
     """The views that were taken by each candidate that chooses its own."""
     failed: Mapping[Candidate, str]
@@ -205,7 +275,7 @@ def predict(
     split: Split,
     folds: dict[str, CachedFold] | None = None,
 ) -> SplitPredictions:
-    """Each candidate's predictions for the held-out units. `folds` keeps work between calls."""
+    """Predict the held-out units with each candidate. `folds` keeps work between calls."""
     places: dict[str, dict[Method, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, candidate in enumerate(candidates):
         places[candidate.family.features][candidate.family].append(index)
@@ -221,13 +291,13 @@ def predict(
         batch = max(1, ROW_PREDICTIONS // (len(fold.test_rows) * len(fold.prior)))
         for family, indices in families.items():
             order += indices
-            fold.found = None
+            own = fold.using(search_space.models[family.model])
             for start in range(0, len(indices), batch):
                 subsets = [candidates[index].views for index in indices[start : start + batch]]
-                rows = search_space.predict_rows(fold, family, subsets)
+                rows = search_space.predict_rows(own, family, subsets)
                 parts.append(HeldOut.of_rows(search_space.data, fold.test_rows, fold.prior, rows))
-            if fold.found and not search_space.searched(family):
-                used[Candidate(family, search_space.views(family))] = fold.found
+            if own.choices.views and not search_space.searched(family):
+                used[Candidate(family, search_space.views(family))] = own.choices.views
         failed |= fold.failed
     predicted = np.concatenate([part.predicted for part in parts])[np.argsort(order)]
     return SplitPredictions(parts[0].units, parts[0].prior, predicted, used, failed)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from fusion.errors import InputError, refuse
 from fusion.evaluation.data.dataset import Dataset
-from fusion.evaluation.fitting.feature_selection import narrowed
+from fusion.evaluation.fitting.feature_selection import Learner, list_learners
 from fusion.interfaces import Entry, Metric, Model, Selector, Strategy
 from fusion.registry import defaults
 from fusion.study import Compare, EntrySpec
@@ -21,8 +21,8 @@ KEEP = (2, 4, 8, 16, 32)
 @dataclass(frozen=True)
 class Entries:
     strategies: dict[str, Strategy]
-    models: dict[str, Model]
-    """With one for each tuned setting, selector and number of features."""
+    models: dict[str, Learner]
+    """There is one for each tuned setting, selector and number of features."""
     metrics: dict[str, Metric]
     uses: dict[str, dict[str, EntrySpec]]
     """For each kind, its entries by label, with every setting. Models are at each tuned setting."""
@@ -32,9 +32,9 @@ class Entries:
 
 def check_entries(settings: Compare) -> list[str]:
     """What is wrong with the named entries. This needs no data, so it can come first."""
-    problems = ["`keep` needs a selector to rank the features."] * bool(
-        settings.keep and not settings.selectors
-    )
+    problems = []
+    if settings.keep and not settings.selectors:
+        problems.append("`keep` needs a selector to rank the features.")
     named: list[tuple[type[Entry], list[EntrySpec]]] = [
         (Strategy, settings.strategies),
         (Model, settings.models),
@@ -49,7 +49,7 @@ def check_entries(settings: Compare) -> list[str]:
                 problems.append(str(error))
                 continue
             if isinstance(entry, Metric) and entry.input != "predictions":
-                remedy = ", or use `fusion information`" * (entry.input == "spectrum")
+                remedy = ", or use `fusion information`" if entry.input == "spectrum" else ""
                 problems.append(
                     f"The metric '{use.label}' scores {entry.input}, not predictions. "
                     f"Choose another{remedy}."
@@ -71,9 +71,9 @@ def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
     metrics = create(Metric, [*settings.metrics, *_specs(data.outcome.default_metrics())])
 
     problems = check_entries(settings)
-    learners: list[tuple[str, Model | Metric | Selector]]
-    learners = [*models.items(), *metrics.items(), *selectors.items()]
-    for name, entry in learners:
+    named: list[tuple[str, Model | Metric | Selector]]
+    named = [*models.items(), *metrics.items(), *selectors.items()]
+    for name, entry in named:
         if getattr(entry, "input", "predictions") == "predictions":
             problems += data.outcome.check_entry(name, entry)
     for name, model in list(models.items()):
@@ -88,8 +88,8 @@ def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
         grids = [_grid(use, models[name]) for name, use in uses[Model.kind].items()]
         models = create(Model, list(chain(*grids)))
     keep = _keep(data, settings.keep) if selectors else []
-    models = narrowed(models, selectors, keep, settings.cleanse)
-    return Entries(strategies, models, metrics, uses, keep)
+    learners = list_learners(models, selectors, keep, settings.cleanse)
+    return Entries(strategies, learners, metrics, uses, keep)
 
 
 def _grid(use: EntrySpec, model: Model) -> list[EntrySpec]:

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from fusion.evaluation.fitting.feature_selection import kept
 from fusion.evaluation.fitting.fold import CachedFold
 from fusion.evaluation.inference.intervals import mean_of_defined
 from fusion.evaluation.inference.scoring import agreement, merit, per_split, pooled
@@ -97,9 +96,9 @@ class Scoreboard:
             if search_space.searched(family) and search_space.search == "exhaustive":
                 subsets = all_subsets(views)
             else:
-                subsets = [(view,) for view in views] + [views] * (
-                    not search_space.searched(family)
-                )
+                subsets = [(view,) for view in views]
+                if not search_space.searched(family):
+                    subsets.append(views)
             start += [search_space.candidate(family, subset) for subset in subsets]
         self.add(start)
         if search_space.direction:
@@ -124,7 +123,7 @@ class Scoreboard:
         merits = np.nan_to_num(merit(self.search_space.metric, self.values).round(12), nan=-np.inf)
         sizes = np.array([len(candidate.views) for candidate in candidates], float)
         models = self.search_space.models
-        widths = np.array([kept(models[each.family.model]) or 0 for each in candidates], float)
+        widths = np.array([models[each.family.model].keep or 0 for each in candidates], float)
         closeness = agreement(self.search_space.data, self.held).round(12)
         return [candidates[index] for index in np.lexsort((-closeness, widths, sizes, -merits))]
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from fusion import Floats, Fold, Model, Strategy, Subset
+from fusion import FittableStrategy, Fitted, Fold, Model, Subset
 
 
-class Concatenation(Strategy):
+class Concatenation(FittableStrategy):
     """One model on the views' standardised features side by side."""
 
-    def predict(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> Floats:
-        return fold.predict(model, subsets)
+    def fit(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> Fitted:
+        return fold.fit(model, subsets)
 
     def linear(self) -> bool:
         return True

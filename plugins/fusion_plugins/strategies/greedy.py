@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
-from fusion import Floats, Fold, Model, Strategy, Subset
+from fusion import FittableStrategy, Fitted, Fold, Model, Subset
 
 
-class Greedy(Strategy):
+class Greedy(FittableStrategy):
     """Concatenation of the views that score best on a stepwise path through the training rows."""
 
     chooses_views = True
@@ -15,9 +15,9 @@ class Greedy(Strategy):
     direction: Literal["forward", "backward"] = "forward"
     """Start from no view and add, or from all and drop."""
 
-    def predict(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> Floats:
+    def fit(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> Fitted:
         score = partial(fold.cross_score, model)
-        return fold.predict(model, [fold.search(score, each, self.direction) for each in subsets])
+        return fold.fit(model, [fold.search(score, each, self.direction) for each in subsets])
 
     def fits(self, views: int, subsets: int) -> int:
         return 2 * views * (views + 1) + views

@@ -1,15 +1,16 @@
 """Fusion by a weighted sum of per-view kernels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 import numpy as np
 from pydantic import PositiveFloat
 
-from fusion import Floats, Fold, InputError, Model, Strategy, Subset
+from fusion import FittableStrategy, Fitted, Floats, Fold, InputError, Model, Rows, Subset
 from fusion_plugins.models.smoothers.kernel_ridge import KernelRidge
 
 
-class Kernel(Strategy):
+class Kernel(FittableStrategy):
     """Gives each view the same say, however many features it has.
 
     `kernel_ridge` sums one Gaussian kernel for each view. Other models get features scaled so that
@@ -20,27 +21,43 @@ class Kernel(Strategy):
     weights: dict[str, PositiveFloat] = {}  # noqa: RUF012 (pydantic copies defaults)
     """The weight of each named view. The others have 1."""
 
+    def fit(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> Fitted:
+        return fold.fit_each(partial(self._fit, fold, model), subsets)
+
     def predict(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> Floats:
+        """With `kernel_ridge`, all subsets share the views' kernels for the held-out rows too."""
+        if not isinstance(model, KernelRidge):
+            return super().predict(fold, subsets, model)
+        return np.array([self._smooth(fold, model, subset) for subset in subsets])
+
+    def linear(self) -> bool:
+        return True
+
+    def _smooth(self, fold: Fold, model: KernelRidge, subset: Subset) -> Floats:
+        narrow, columns = fold.narrow(subset)
+        if columns and not narrow.selects:
+            return model.smooth_mixture(narrow, self._shares(fold, columns))
+        return self._fit(fold, model, subset)(fold.held_out)
+
+    def _fit(self, fold: Fold, model: Model, subset: Subset) -> Callable[[Rows], Floats]:
+        narrow, columns = fold.narrow(subset)
+        shares, prior, left = self._shares(fold, columns), fold.prior, tuple(columns)
+        if not left:
+            return lambda rows: np.tile(prior, (len(rows), 1))
+        if isinstance(model, KernelRidge) and not narrow.selects:
+            mixture = model.fit_mixture(narrow, shares)
+            return lambda rows: mixture(rows.take(columns))
+        widths = np.array([len(kept) for kept in columns.values()])
+        scale = np.repeat(np.sqrt(np.array([*shares.values()]) * widths.sum() / widths), widths)
+        fitted = narrow.fit_features(model, np.hstack([narrow.train[v] for v in left]) * scale)
+        return lambda rows: fitted(rows.take(columns).side_by_side(left) * scale)
+
+    def _shares(self, fold: Fold, views: Collection[int]) -> dict[int, float]:
+        """Return each view's weight, scaled to a sum of 1."""
         if unknown := sorted(set(self.weights) - set(fold.views)):
             raise InputError(
                 f"The strategy 'kernel' has a weight for {', '.join(unknown)}, but the views are "
                 f"{', '.join(fold.views)}."
             )
-        return np.array([self._predict(fold, subset, model) for subset in subsets])
-
-    def linear(self) -> bool:
-        return True
-
-    def _predict(self, fold: Fold, subset: Subset, model: Model) -> Floats:
-        fold, subset, model = fold.narrowed(model, subset)
-        if not subset:
-            return np.tile(fold.prior, (len(fold.test[0]), 1))
-        weights = np.array([self.weights.get(fold.views[view], 1.0) for view in subset])
-        weights /= weights.sum()
-        if isinstance(model, KernelRidge):
-            return model.smooth_mixture(fold, dict(zip(subset, weights, strict=True)))
-        widths = np.array([fold.train[view].shape[1] for view in subset])
-        scale = np.repeat(np.sqrt(weights * widths.sum() / widths), widths)
-        train = np.hstack([fold.train[view] for view in subset]) * scale
-        test = np.hstack([fold.test[view] for view in subset]) * scale
-        return fold.fit_predict(model, train, test)
+        weights = np.array([self.weights.get(fold.views[view], 1.0) for view in views])
+        return dict(zip(views, weights / weights.sum(), strict=True))

@@ -5,25 +5,31 @@ from typing import Literal
 
 import numpy as np
 
-from fusion import Floats, Fold, Model, Strategy, Subset
+from fusion import FittableStrategy, Fitted, Floats, Fold, Model, Rows, Subset
 
 
-class Late(Strategy):
+class Late(FittableStrategy):
     """One model for each view, and the average of the predictions that a row has."""
 
     weights: Literal["equal", "score"] = "equal"
     """With "score", a view counts by how far it beats chance among the training subjects."""
 
-    def predict(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> Floats:
+    def fit(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> Fitted:
         views = sorted({view for subset in subsets for view in subset})
         singles = [(view,) for view in views]
-        weights = fold.test_present[views].astype(float)
+        say = np.ones(len(views))
         if self.weights == "score":  # The floor leaves equal weights where no view beats chance.
-            weights *= np.maximum(fold.cross_score(model, singles), 1e-9)[:, None]
+            say = np.maximum(fold.cross_score(model, singles), 1e-9)
         member = np.array([[view in subset for view in views] for subset in subsets], float)
-        weighted = fold.predict(model, singles) * weights[:, :, None]
-        total = np.maximum(member @ weights, 1e-300)
-        return np.asarray(np.tensordot(member, weighted, axes=1) / total[:, :, None])
+        by_view = fold.fit(model, singles)
+
+        def predict(rows: Rows) -> Floats:
+            weights = rows.present[views] * say[:, None]
+            weighted = by_view(rows) * weights[:, :, None]
+            total = np.maximum(member @ weights, 1e-300)
+            return np.asarray(np.tensordot(member, weighted, axes=1) / total[:, :, None])
+
+        return predict
 
     def linear(self) -> bool:
         return self.weights == "equal"

@@ -1,15 +1,28 @@
 """Stacking, as in section 4.9 of Zhang et al. 2026, with the first level split by subject."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from pydantic import field_validator
 
-from fusion import Exhibit, Floats, Fold, InputError, Model, Strategy, Subset, Task, Trial, create
+from fusion import (
+    Exhibit,
+    FittableStrategy,
+    Fitted,
+    Floats,
+    Fold,
+    InputError,
+    Model,
+    Rows,
+    Subset,
+    Task,
+    Trial,
+    create,
+)
 
 
-class Stacking(Strategy):
+class Stacking(FittableStrategy):
     """One model for each view, and a second model on their standardised held-out predictions."""
 
     second: str | dict[str, Any] | None = None
@@ -29,7 +42,7 @@ class Stacking(Strategy):
     def _second(self, task: Task) -> str | dict[str, Any]:
         return self.second or ("ridge" if task == "regression" else "logistic")
 
-    def predict(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> Floats:
+    def fit(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> Fitted:
         given = self._second(fold.task)
         second, name = _create(given), given if isinstance(given, str) else given["use"]
         if fold.task not in second.tasks:
@@ -41,25 +54,26 @@ class Stacking(Strategy):
             )
         views = sorted({view for subset in subsets for view in subset})
         singles = [(view,) for view in views]
-        train, test = fold.cross_predict(model, singles), fold.predict(model, singles)
+        train, first = fold.cross_predict(model, singles), fold.fit(model, singles)
         # The inner folds' priors differ with the labels held out, so they must not stand in.
         train[~fold.train_present[views]] = fold.prior
         spread = train.std(axis=1, keepdims=True)
         spread[spread <= 1e-9 * np.abs(fold.targets).max()] = np.inf
-        train, test = train / spread, test / spread
-        places = ([views.index(view) for view in subset] for subset in subsets)
-        return np.array(
-            [
-                fold.fit_predict(second, np.hstack([*train[at]]), np.hstack([*test[at]]))
-                for at in places
-            ]
-        )
+        train /= spread
+
+        def fit_second(subset: Subset) -> Callable[[Rows], Floats]:
+            places = tuple(map(views.index, subset))
+            fitted = fold.fit_features(second, np.hstack([train[at] for at in places]))
+            return lambda scores: fitted(scores.side_by_side(places))
+
+        stacked = fold.fit_each(fit_second, subsets)
+        return lambda rows: stacked(Rows(list(first(rows) / spread), rows.present[views]))
 
     def fits(self, views: int, subsets: int) -> int:
         return 5 * views + subsets
 
     def explain(self, trials: Iterable[Trial], views: Subset, model: Model) -> list[Exhibit]:
-        """Each view's conditional probability, as in section 2.2. It needs classes."""
+        """Show each view's conditional probability, as in section 2.2, if there are classes."""
         import pandas as pd
 
         stacked, both = np.zeros((2, len(views)), int)

@@ -1,23 +1,26 @@
 """Ridge regression with a Gaussian kernel."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import PositiveFloat
 
-from fusion import Floats, Fold, Model, Subset, Task
+from fusion import DirectFit, Floats, Fold, Model, Rows, Subset, Task
 from fusion_plugins.models.smoothers.matrices import (
+    dual_weights,
+    new_distances,
     new_kernel,
     solve_kernel,
     squared_distances,
     summed,
+    training_views,
     width,
 )
 
 
-class KernelRidge(Model):
+class KernelRidge(Model, DirectFit):
     """Fits centred targets with the kernel exp(-squared distance / (2 x scale x features))."""
 
     grid: ClassVar = {"penalty": (0.1, 1.0), "scale": (0.25, 1.0)}
@@ -43,16 +46,43 @@ class KernelRidge(Model):
             [solve_kernel(fold, self._kernel(fold, each, space), self.penalty) for each in subsets]
         )
 
+    def fit_directly(self, fold: Fold, subset: Subset) -> Callable[[Rows], Floats]:
+        return self._fit(fold, {subset: 1.0}, self._kernel(fold, subset, new_kernel(fold)))
+
     def smooth_mixture(self, fold: Fold, weights: Mapping[int, float]) -> Floats:
-        """Predictions from the weighted sum of one kernel for each view."""
+        """Predict the held-out rows from the weighted sum of one kernel for each view."""
+        return solve_kernel(fold, self._mixture(fold, weights), self.penalty)
+
+    def fit_mixture(self, fold: Fold, weights: Mapping[int, float]) -> Callable[[Rows], Floats]:
+        """Fit to the weighted sum of one kernel for each view."""
+        parts: dict[Subset, float] = {(view,): weight for view, weight in weights.items()}
+        return self._fit(fold, parts, self._mixture(fold, weights))
+
+    def cost(self, rows: int, features: int) -> float:
+        return 2e-5 + 4e-9 * rows**2 + 8e-12 * rows**3
+
+    def _fit(
+        self, fold: Fold, parts: Mapping[Subset, float], kernel: Floats
+    ) -> Callable[[Rows], Floats]:
+        """Fit to `kernel`, which is the weighted sum of one kernel for each subset in `parts`."""
+        dual, prior = dual_weights(fold, kernel, self.penalty), fold.prior
+        terms = [
+            (weight, self._gamma(width(fold, subset)), training_views(fold, subset))
+            for subset, weight in parts.items()
+        ]
+
+        def predict(rows: Rows) -> Floats:
+            new = sum(w * np.exp(-gamma * new_distances(rows, train)) for w, gamma, train in terms)
+            return np.asarray(prior + new @ dual)
+
+        return predict
+
+    def _mixture(self, fold: Fold, weights: Mapping[int, float]) -> Floats:
         mixture = np.zeros_like(new_kernel(fold))
         for view, weight in weights.items():
             make = partial(self._kernel, fold, (view,), new_kernel(fold))
             mixture += weight * fold.remember(("gaussian", self.scale, view), make)
-        return solve_kernel(fold, mixture, self.penalty)
-
-    def cost(self, rows: int, features: int) -> float:
-        return 2e-5 + 4e-9 * rows**2 + 8e-12 * rows**3
+        return mixture
 
     def _kernel(self, fold: Fold, subset: Subset, out: Floats) -> Floats:
         summed(squared_distances, fold, subset, out)

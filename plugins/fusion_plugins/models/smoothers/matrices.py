@@ -1,15 +1,15 @@
 """The per-view matrices that the smoothers share, and the solve that ends them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from fusion import Floats, Fold, Subset
+from fusion import Floats, Fold, Rows, Subset
 
 
 def gram(fold: Fold, view: int) -> Floats:
-    """Inner products of the training rows, then the held-out rows, with the training rows."""
+    """Return the inner products of the training rows, then the held-out rows, with the former."""
 
     def make() -> Floats:
         train = np.ascontiguousarray(fold.train[view])
@@ -19,16 +19,33 @@ def gram(fold: Fold, view: int) -> Floats:
 
 
 def squared_distances(fold: Fold, view: int) -> Floats:
-    """Laid out as `gram`."""
+    """Return the squared distances between rows, laid out as `gram`."""
 
     def make() -> Floats:
         norms = np.concatenate([squared_norms(fold.train[view]), squared_norms(fold.test[view])])
-        distances = -2 * gram(fold, view)
-        distances += norms[:, None]
-        distances += norms[: distances.shape[1]]
-        return distances
+        return _to_distances(gram(fold, view), norms, norms[: len(fold.targets)])
 
     return fold.remember(("distances", view), make)
+
+
+def new_distances(rows: Rows, train: Mapping[int, Floats]) -> Floats:
+    """Return squared distances from new rows to the training rows of the views in `train`."""
+    total = np.zeros(())
+    for view, block in train.items():
+        new = rows.views[view]
+        total = total + _to_distances(new @ block.T, squared_norms(new), squared_norms(block))
+    return total
+
+
+def training_views(fold: Fold, subset: Subset) -> dict[int, Floats]:
+    return {view: fold.train[view] for view in subset}
+
+
+def _to_distances(products: Floats, row_norms: Floats, column_norms: Floats) -> Floats:
+    distances = -2 * products
+    distances += row_norms[:, None]
+    distances += column_norms
+    return distances
 
 
 def squared_norms(rows: Floats) -> Floats:
@@ -38,7 +55,7 @@ def squared_norms(rows: Floats) -> Floats:
 def summed(
     matrix: Callable[[Fold, int], Floats], fold: Fold, subset: Subset, out: Floats
 ) -> Floats:
-    """A subset's Gram or distance matrix is the sum of its views' own."""
+    """Write a subset's Gram or distance matrix, the sum of its views' own, into `out`."""
     if len(subset) == 1:
         np.copyto(out, matrix(fold, subset[0]))
     else:
@@ -52,20 +69,31 @@ def width(fold: Fold, subset: Subset) -> int:
     return sum(fold.train[view].shape[1] for view in subset)
 
 
-def solve(left: Floats, system: Floats, penalty: float, right: Floats) -> Floats:
-    """`left @ inverse(system + penalty * I) @ right`. The symmetric `system` is overwritten."""
+def solve(system: Floats, penalty: float, right: Floats) -> Floats:
+    """Return `inverse(system + penalty * I) @ right`. The symmetric `system` is overwritten."""
     system.reshape(-1)[:: len(system) + 1] += penalty
-    few_columns = right.shape[1] <= len(left)
-    _, solved, failed = dposv(system.T, right if few_columns else left.T, lower=1, overwrite_a=1)
+    _, solved, failed = dposv(system.T, right, lower=1, overwrite_a=1)
     if failed:
         raise np.linalg.LinAlgError("The ridge system is singular. Raise the penalty.")
-    return np.asarray(left @ solved if few_columns else solved.T @ right)
+    return np.asarray(solved)
+
+
+def solve_between(left: Floats, system: Floats, penalty: float, right: Floats) -> Floats:
+    """Return `left @ solve(system, penalty, right)`, solving for whichever side is smaller."""
+    if right.shape[1] <= len(left):
+        return left @ solve(system, penalty, right)
+    return solve(system, penalty, left.T).T @ right
+
+
+def dual_weights(fold: Fold, kernel: Floats, penalty: float) -> Floats:
+    """Return each training row's weight, from a kernel laid out as `gram`, which is overwritten."""
+    return solve(kernel[: kernel.shape[1]], penalty, fold.targets - fold.prior)
 
 
 def solve_kernel(fold: Fold, kernel: Floats, penalty: float) -> Floats:
-    """Ridge predictions from a kernel laid out as `gram`, which is overwritten."""
-    rows = kernel.shape[1]
-    return fold.prior + solve(kernel[rows:], kernel[:rows], penalty, fold.targets - fold.prior)
+    """Predict by ridge regression on a kernel laid out as `gram`, which is overwritten."""
+    rows, centred = kernel.shape[1], fold.targets - fold.prior
+    return fold.prior + solve_between(kernel[rows:], kernel[:rows], penalty, centred)
 
 
 def new_kernel(fold: Fold) -> Floats:

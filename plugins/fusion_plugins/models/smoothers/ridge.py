@@ -1,23 +1,26 @@
 """Ridge regression on the targets, which classifies too."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import PositiveFloat
 
-from fusion import Floats, Fold, Model, Subset, Task
+from fusion import DirectFit, Floats, Fold, Model, Rows, Subset, Task
 from fusion_plugins.models.smoothers.matrices import (
+    dual_weights,
     gram,
     new_kernel,
     solve,
+    solve_between,
     solve_kernel,
     summed,
+    training_views,
     width,
 )
 
 
-class Ridge(Model):
+class Ridge(Model, DirectFit):
     """Least squares with a penalty that grows with the number of features."""
 
     grid: ClassVar = {"penalty": (0.1, 1.0, 10.0)}
@@ -52,9 +55,21 @@ class Ridge(Model):
                 at = np.concatenate([place[view] for view in subset])
                 system = scatter.take(at, 0).take(at, 1)
                 penalty = self.penalty * len(at)
-                predicted[index] = solve(test.take(at, 1), system, penalty, moments.take(at, 0))
+                predicted[index] = solve_between(
+                    test.take(at, 1), system, penalty, moments.take(at, 0)
+                )
             predicted[list(narrow)] += fold.prior
         return predicted
+
+    def fit_directly(self, fold: Fold, subset: Subset) -> Callable[[Rows], Floats]:
+        train, prior = training_views(fold, subset), fold.prior
+        penalty = self.penalty * (features := width(fold, subset))
+        if features > len(fold.targets):
+            dual = dual_weights(fold, summed(gram, fold, subset, new_kernel(fold)), penalty)
+            return lambda rows: prior + sum(rows.views[v] @ train[v].T for v in subset) @ dual
+        joined = np.hstack(list(train.values()))
+        weights = solve(joined.T @ joined, penalty, joined.T @ (fold.targets - prior))
+        return lambda rows: rows.side_by_side(subset) @ weights + prior
 
     def cost(self, rows: int, features: int) -> float:
         size = min(rows, features)
