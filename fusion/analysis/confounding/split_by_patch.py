@@ -1,4 +1,4 @@
-"""What the usual mistake, splitting rows and not subjects, would have claimed."""
+"""Finds the score that the usual mistake, splitting rows and not subjects, would have given."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ ROWS_TRIED = MOST_ROWS // 2
 
 
 def split_by_patch(data: Dataset, plan: Plan, runner: Runner) -> float | None:
-    """The best candidate's inflated score. None where each subject has one row anyway.
+    """Return the best candidate's inflated score, or None if each subject has only one row.
 
     `data` is the cohort before any averaging. A large one is thinned to whole subjects with
     several rows each, since it is those rows that leak.
