@@ -61,17 +61,18 @@ def information(
         if study is not uncut and not grid:
             count = study.steps[-1].settings["count"]
             print(f"There are few images, so each is cut into {count} x {count} patches (--grid).")
-    given = {"metrics": o.entries(metric) or None, "by": by, "resamples": resamples, "seed": seed}
-    settings = {name: value for name, value in given.items() if value is not None}
     with display.progress() as progress:
         table = fusion.information(
             study,
+            metrics=o.entries(metric) or None,
+            by=by,
+            resamples=resamples,
+            seed=seed,
             out=out,
             force=force,
             cache=not no_cache,
             jobs=jobs,
             scheduler=scheduler,
             progress=progress,
-            **settings,
         )
     display.show(table, out)

@@ -102,7 +102,7 @@ def _imported_names(tree: ast.AST) -> Iterator[str]:
             case ast.Call(func=ast.Name(id=call) | ast.Attribute(attr=call), args=[given, *_]):
                 if call == "import_module":
                     start = given.values[0] if isinstance(given, ast.JoinedStr) else given
-                    yield f"{start.value}*" if isinstance(start, ast.Constant) else "*"
+                    yield f"{start.value!s}*" if isinstance(start, ast.Constant) else "*"
     yield from (f"{bound[name]}.{attribute}" for name, attribute in attributes if name in bound)
 
 
