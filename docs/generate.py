@@ -212,7 +212,10 @@ def members(kind: type) -> Iterator[list[str]]:
 
 def api() -> Lines:
     yield "# The public API"
-    yield "Every top-level name of `fusion`. [python.md](../python.md) shows them in use."
+    yield (
+        "Every top-level name of `fusion`. [python.md](../python.md) shows them in use. The "
+        "examples assume that `fusion`, `Path`, NumPy as `np` and pandas as `pd` are imported."
+    )
     public = {name: getattr(fusion, name) for name in fusion.__all__}
     functions = {name: each for name, each in public.items() if inspect.isfunction(each)}
     classes = {
