@@ -58,12 +58,17 @@ from .interfaces import MICROMETRES as MICROMETRES
 from .interfaces import MOST_PIXELS as MOST_PIXELS
 from .interfaces import RGB as RGB
 from .interfaces import Choose as Choose
+from .interfaces import CurveFit as CurveFit
 from .interfaces import Demo as Demo
+from .interfaces import DerivedFeatures as DerivedFeatures
+from .interfaces import DirectFit as DirectFit
 from .interfaces import Entry as Entry
 from .interfaces import Example as Example
 from .interfaces import Exhibit as Exhibit
 from .interfaces import Extractor as Extractor
 from .interfaces import FileColumn as FileColumn
+from .interfaces import FittableStrategy as FittableStrategy
+from .interfaces import Fitted as Fitted
 from .interfaces import Floats as Floats
 from .interfaces import Fold as Fold
 from .interfaces import Integers as Integers
@@ -73,10 +78,12 @@ from .interfaces import MaskMetric as MaskMetric
 from .interfaces import Metric as Metric
 from .interfaces import Modality as Modality
 from .interfaces import Model as Model
+from .interfaces import NeedsSubjects as NeedsSubjects
 from .interfaces import Patch as Patch
 from .interfaces import Range as Range
 from .interfaces import Reader as Reader
 from .interfaces import Region as Region
+from .interfaces import Rows as Rows
 from .interfaces import Sample as Sample
 from .interfaces import Segmenter as Segmenter
 from .interfaces import Selector as Selector
@@ -88,6 +95,7 @@ from .interfaces import TableFormat as TableFormat
 from .interfaces import Task as Task
 from .interfaces import Training as Training
 from .interfaces import Trial as Trial
+from .interfaces import Voting as Voting
 from .interfaces import as_image as as_image
 from .interfaces import check_size as check_size
 from .interfaces import scale_bar as scale_bar
@@ -108,11 +116,3 @@ from .study import Study as Study
 
 __version__: str
 _MODULES: dict[str, str]
-from .interfaces.abilities import CurveFit as CurveFit
-from .interfaces.abilities import DerivedFeatures as DerivedFeatures
-from .interfaces.abilities import DirectFit as DirectFit
-from .interfaces.abilities import NeedsSubjects as NeedsSubjects
-from .interfaces.abilities import Voting as Voting
-from .interfaces.fold import Fitted as Fitted
-from .interfaces.fold import Rows as Rows
-from .interfaces.learning import FittableStrategy as FittableStrategy
