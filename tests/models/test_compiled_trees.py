@@ -139,3 +139,12 @@ def test_held_out_scores_on_real_tables_match_scikit_learns(name, task, data):
     )
     assert expected > (0.3 if task == "regression" else 0.8)
     assert found == pytest.approx(expected, abs=0.02)
+
+
+def test_the_compiled_forest_draws_as_release_0_2_0_did():
+    """A stored predictor is refitted, so other random draws would change its predictions."""
+    x = np.sin(np.arange(240.0).reshape(40, 6) ** 2)
+    y = x[:, 0] + x[:, 1] * x[:, 2]
+    forest = entries.FastForest(trees=9).estimator("regression", 36, 6, 5).fit(x[:36], y[:36])
+    released = [-0.827754075576, 0.390698930089, -0.516953023641, -1.072734617199]
+    assert_allclose(forest.predict(x[36:]), released, atol=1e-11)
