@@ -14,4 +14,4 @@ __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 # The cache key follows `from fusion import NAME` to the module that defines the name.
 with open(f"{__file__}i", encoding="utf-8") as _stub:  # noqa: PTH123 (pathlib is slow to import)
-    _MODULES = {name: at for at, name in re.findall(r"from \.(\S+) import (\w+)", _stub.read())}
+    _MODULES = {name: at for at, name in re.findall(r"from \.(\S+) import\W+(\w+)", _stub.read())}

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from glob import escape
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from xarray import DataArray
 
@@ -17,6 +16,7 @@ from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.data.from_table import Excluded, prepare
 from fusion.evaluation.evaluate import evaluate
 from fusion.evaluation.plan import Plan, make_plan
+from fusion.features.extraction.recipe import ImageSource
 from fusion.features.screening.screen_table import refuse_only_leaks
 from fusion.features.table.schema import coordinate, covariates_of
 from fusion.interfaces import Analysis, Metric, Task
@@ -35,9 +35,6 @@ from fusion.spelling import normalise_name
 from fusion.study import Cohort, Compare, Study
 from fusion.study.entry_spec import labels_of
 from fusion.tasks import Runner
-
-if TYPE_CHECKING:
-    from fusion.results.input_hashes import Images
 
 
 @dataclass(frozen=True)
@@ -74,7 +71,7 @@ def compare_table(
     target: Target,
     runner: Runner,
     study: Study | None,
-    images: "Images | None" = None,
+    images: ImageSource | None = None,
     files: Sequence[Path] = (),
 ) -> RunData:
     """Score the candidates, and run the analyses. `files` are the tables that the study read."""
@@ -126,7 +123,7 @@ def compare_table(
         excluded=[*table.attrs.get("excluded", ()), *excluded],
         notes=notes,
     )
-    exhibits = step_exhibits(table, *images) if images else []
+    exhibits = step_exhibits(table, images.recipe, images.records) if images else []
     predictions = tables.predictions(evaluation, runner)
     record = RunData(
         sections=[],
@@ -150,7 +147,9 @@ def compare_table(
     if images:
         from fusion.pipeline.exhibits.misclassified import thumbnails  # It brings matplotlib.
 
-        drawn = render_exhibits(thumbnails(found, predictions, *images), record.explanations)
+        drawn = render_exhibits(
+            thumbnails(found, predictions, images.recipe, images.records), record.explanations
+        )
         record = replace(record, explanations=record.explanations | drawn)
     return record
 

@@ -33,7 +33,7 @@ class SelectionStability(Analysis):
         return Findings(summary={"selection": found}, sections=[section])
 
     def recall_sections(self, result: Result) -> list[ReportSection]:
-        found = result.summary.get("selection")
+        found = result.summary["selection"]
         return [_write_section(found, result.summary["best"])] if found else []
 
 
