@@ -71,10 +71,6 @@ class SavedPredictor:
 
 def anonymous_dataset(**fields: Any) -> Dataset:
     """Make a dataset of training rows whose subjects have numbers in place of names."""
-    if "task" in fields:
-        fields["outcome"] = stored_outcome(
-            {n: fields.pop(n) for n in ("task", "classes", "ordered")}
-        )
     rows, subjects = len(fields["subject"]), fields["subject"].max() + 1
     return Dataset(
         subject_names=np.arange(subjects).astype(str),

@@ -1,5 +1,7 @@
 """The outcomes, and that a new one needs no change elsewhere in the core."""
 
+import ast
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -45,6 +47,31 @@ def test_two_stages_are_a_binary_outcome_that_keeps_its_order():
         ["ill", "healthy"],
     )
     assert truth.tolist() == [[1], [0]]
+
+
+def comparisons_with_a_task(source):
+    """Return the lines that compare something with the name of a task, or match on one."""
+    return [
+        node.lineno
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.Compare | ast.MatchValue)
+        if any(isinstance(part, ast.Constant) and part.value in OUTCOMES for part in ast.walk(node))
+    ]
+
+
+def test_only_the_outcomes_compare_the_name_of_a_task():
+    assert comparisons_with_a_task('a == "binary"\nb == "c"\nd in ("e", "regression")') == [1, 3]
+    core = Path(fusion.__file__).parent
+    # The wrapper of a user's estimator is a model, and every model is told its task by name.
+    allowed = core / "evaluation" / "outcomes", core / "interfaces" / "sklearn_model.py"
+    found = [
+        f"{file.relative_to(core)}:{line}"
+        for file in core.rglob("*.py")
+        if not any(map(file.is_relative_to, allowed))
+        for line in comparisons_with_a_task(file.read_text(encoding="utf-8"))
+    ]
+    found += [f.name for f in core.rglob("*.html") if ".task" in f.read_text(encoding="utf-8")]
+    assert not found, "Ask the outcome here, and give it a new member if it has none that fits."
 
 
 class Survival(Outcome):

@@ -212,7 +212,7 @@ class Faulty(fusion.Analysis):
                 return Findings(exhibits=[Exhibit("a", "A", "", draw=lambda figure: 1 / 0)])
             case "stores":
                 return Findings({"value": {1, 2}})
-        return Findings({"first": run.data.classes[0]})
+        return Findings({"first": run.data.outcome.classes[0]})
 
 
 @pytest.mark.parametrize(

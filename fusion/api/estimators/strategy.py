@@ -79,9 +79,7 @@ class _Fused(BaseEstimator):  # type: ignore[misc]
         table = screen_table(table)
         for note in table.attrs["notes"]:
             warnings.warn(note, stacklevel=4)
-        data = prepare(table, settings, "1" if task == "binary" else None, task, [], stages=stages)[
-            0
-        ]
+        data, _ = prepare(table, settings, None, task, [], stages=stages)
         entries = entries_for(data, settings, [])
         metric = next(iter(entries.metrics.values()))
         search_space = SearchSpace(data, entries.strategies, entries.models, metric, "exhaustive")
@@ -145,7 +143,7 @@ class StrategyClassifier(ClassifierMixin, _Fused):  # type: ignore[misc]
                 raise InputError(f"order lacks the classes {listed(absent)}. List every class.")
             places = np.argsort(np.argsort([list(self.order).index(each) for each in classes]))
             numbers, stages = places[numbers], [str(place) for place in range(len(classes))]
-        self._fit(X, numbers, subjects, "binary" if len(classes) == 2 else "multiclass", stages)
+        self._fit(X, numbers, subjects, "multiclass", stages)  # Two classes are read as binary.
         # The engine's classes are these numbers as text, in an order of its own.
         known, names = (
             self._fitted.data.outcome.classes,

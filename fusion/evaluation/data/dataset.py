@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion.evaluation.outcomes import Outcome
-from fusion.evaluation.outcomes import class_numbers as class_numbers
-from fusion.interfaces import Floats, Integers, Mask, Task
+from fusion.interfaces import Floats, Integers, Mask
 from fusion.study import Level
 
 
@@ -66,18 +65,6 @@ class Dataset:
     augmented: Mask
     external: Mask
     train_only: Mask
-
-    @property
-    def task(self) -> Task:
-        return self.outcome.task
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return self.outcome.classes
-
-    @property
-    def ordered(self) -> bool:
-        return self.outcome.ordered
 
     def take(self, rows: NDArray[Any]) -> Dataset:
         """Return these rows alone, with subjects and samples numbered afresh."""
