@@ -29,11 +29,11 @@ _RECORDS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Checkpoints:
-    """Each entry holds the results of consecutive tasks, under the number of the first."""
+    """Stores the results of consecutive tasks together, under the number of the first."""
 
     store: Cache
     fresh: bool
-    """Whether no earlier run can have left any. A short run then never works out a key."""
+    """Whether the store is known to be empty. A short run then never has to compute a key."""
 
     def resumed(
         self, function: Any, tasks: Sequence[T], compute: Callable[[Sequence[T]], Results[R]]
@@ -73,7 +73,7 @@ def _key(function: Any, tasks: Sequence[Any]) -> str:
 
 
 def _packed(value: Any, arrays: dict[str, Any]) -> Any:
-    """JSON data in which a list is a kind and its parts. Arrays go to `arrays`."""
+    """Turn a result into JSON data, as lists of a type's name and its parts, and `arrays`."""
     kind = type(value).__name__
     if isinstance(value, np.ndarray):
         arrays[name := str(len(arrays))] = value

@@ -23,7 +23,7 @@ FOLDS = 5
 
 
 def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredictor:
-    """Nothing is picked again, and nothing of the earlier cohort stays."""
+    """Return a predictor with the same candidates, trained and calibrated on `table` alone."""
     old, members = saved.data, saved.method(use).members
     columns = [
         FeatureInfo(name, channel, feature_set=title, tags={"view": old.views[view]})

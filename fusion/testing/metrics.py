@@ -70,7 +70,7 @@ def _measure(metric: SpectrumMetric, spectra: list[Floats]) -> list[float]:
 
 
 def _candidates(truth: Floats) -> Floats:
-    """The truth, its opposite, a constant, and guesses that stray a little outside 0 to 1."""
+    """Return the truth, its opposite, a constant, and guesses that stray outside 0 to 1."""
     noise = np.random.default_rng(3).uniform(-0.1, 1.1, (3, *truth.shape))
     return np.array([truth, 1 - truth, np.full_like(truth, 0.5), *(0.2 * truth + 0.9 * noise)])
 

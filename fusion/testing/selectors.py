@@ -25,7 +25,7 @@ def check_selector(selector: Selector) -> None:
 
 
 def _training(task: Task) -> Training:
-    """More features than rows, and two rows for each subject."""
+    """Simulate training data with more features than rows, and two rows for each subject."""
     fold = SimulatedCohort.simulated(task, gaps=False).fold()
     rows = np.arange(TRAINING)
     subjects = rows % (TRAINING // 2)

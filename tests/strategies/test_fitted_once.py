@@ -14,6 +14,7 @@ from fusion.evaluation.fitting.feature_selection import Learner, Selection
 from fusion.evaluation.search.candidates import Candidate, SearchSpace
 from fusion.prediction.refit import FittedCandidates
 from fusion.registry import catalogue
+from fusion.testing import check
 from fusion_plugins.models.smoothers import kernel_ridge, knn, matrices, ridge
 from fusion_plugins.strategies import cca
 from tests.folds import dataset, first_split, random_cohort
@@ -178,3 +179,22 @@ def test_a_strategy_is_given_the_real_model_beside_a_selector():
     )
     assert set(given) == {knn.Knn}
     assert set(result.scores["model"]) == {"knn on the top 1 by anova"}
+
+
+class Peeking(fusion.FittableStrategy):
+    def fit(self, fold, subsets, model):
+        fitted, seen = fold.fit(model, subsets), len(fold.held_out)
+        return lambda rows: fitted(rows) + seen
+
+
+class Careless(ridge.Ridge):
+    def fit_directly(self, fold, subset):
+        return lambda rows: np.tile(fold.prior, (len(rows), 1))
+
+
+@pytest.mark.parametrize(
+    ("entry", "rule"), [(Peeking(), "after fit what predict does"), (Careless(), "fit_directly")]
+)
+def test_the_contract_notices_a_fit_that_predicts_otherwise(entry, rule):
+    with pytest.raises(AssertionError, match=rule):
+        check(entry)

@@ -38,6 +38,13 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
     columns `feature_names_in_`, a table from `feature_table`, or the path of a manifest. There is
     one answer for each sample. `subjects`, `samples` and `sites` describe the rows of the first
     three; without them, each row is a subject of its own.
+
+    Parameters
+    ----------
+    saved : SavedPredictor
+        What a run stored: its training features and its picked candidates.
+    use : {"best", "blend"}
+        Which of the two to predict with.
     """
 
     def __init__(self, saved: SavedPredictor, use: str = "best") -> None:
@@ -55,7 +62,7 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
 
     @blaming_plugins()
     def trained_as(self, saved: SavedPredictor) -> Self:
-        """Take `saved` as the result of fitting."""
+        """Fit the models of `saved` to its own training rows, so that predicting fits nothing."""
         self._fitted = FittedPredictor(saved, self.use)
         self.used_ = self._fitted.members_used
         self.trained_ = saved
@@ -67,19 +74,19 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
 
     @blaming_plugins()
     def predict_table(self, X: Any, **rows: Any) -> pd.DataFrame:
-        """The table that `fusion.predict` gives, with each subject's prediction and the flags."""
+        """Return the table of `fusion.predict`, with each subject's prediction and the flags."""
         check_is_fitted(self)
         table = self._table(X, self.used_, {}, **rows)
         return calls.predictions(self._fitted, table)
 
     def predict(self, X: Any, **rows: Any) -> Any:
-        """The class, by the threshold chosen in training, or the value."""
+        """Return the class, by the threshold chosen in training, or the value."""
         called, classes = self._warned(X, rows)["prediction"], self.trained_.data.outcome.classes
         return _values(classes)[list(map(classes.index, called))] if classes else called.to_numpy()
 
     @available_if(lambda self: self.saved.data.outcome.classes)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, **rows: Any) -> Floats:
-        """Calibrated probabilities, with a column for each of `classes_`."""
+        """Return calibrated probabilities, with a column for each of `classes_`."""
         frame, classes = self._warned(X, rows), self.trained_.data.outcome.classes
         if len(classes) == 2:
             shares = np.column_stack([1 - frame["probability"], frame["probability"]])
@@ -88,7 +95,7 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
         return np.asarray(shares[:, self._columns()])
 
     def score(self, X: Any, y: Any, **rows: Any) -> float:
-        """The accuracy, or R² for a continuous target."""
+        """Return the accuracy, or R² for a continuous target."""
         metric = accuracy_score if self.saved.data.outcome.classes else r2_score
         return float(metric(y, self.predict(X, **rows)))
 

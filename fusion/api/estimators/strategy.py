@@ -62,7 +62,12 @@ class _Fused(BaseEstimator):  # type: ignore[misc]
 
     @blaming_plugins()
     def _fit(
-        self, X: Floats, y: Any, subjects: Any, task: Task, stages: list[str] | None = None
+        self,
+        X: Floats,
+        y: Any,
+        subjects: Any,
+        task: Task,
+        stages: list[str] | None = None,
     ) -> Self:
         self.__dict__.pop("views_", None)
         given = {
@@ -105,10 +110,34 @@ class _Fused(BaseEstimator):  # type: ignore[misc]
 class StrategyClassifier(ClassifierMixin, _Fused):  # type: ignore[misc]
     """Fuses blocks of columns to predict a class. Its inner folds keep subjects whole.
 
-    `views` maps each name to its columns: positions, a slice, or names and patterns such as
-    "ct_*". By default, all columns are one view. `strategy`, `model` and `metric` are given as to
-    `compare`, and `metric` guides a strategy that chooses views. `order` lists the classes from
-    first to last, where they are stages. After fitting, `views_` names the views that are used.
+    Parameters
+    ----------
+    views : dict, optional
+        Each view's columns: positions, a slice, or names and patterns such as "ct_*". By default,
+        all columns are one view.
+    strategy, model : str, dict or entry, optional
+        Given as to `compare`. By default, the first that it would use.
+    metric : str, dict or entry, optional
+        Guides a strategy that chooses views.
+    order : sequence, optional
+        The classes from first to last, where they are stages.
+    subject_per_row : bool
+        States that each row is a subject of its own, so that `fit` needs no `subjects`.
+    seed : int
+        Seeds the inner folds and the model.
+
+    Attributes
+    ----------
+    views_ : list of str
+        The views that are used.
+
+    Examples
+    --------
+    >>> y = np.arange(20) % 2
+    >>> X = np.random.default_rng(0).normal(size=(20, 4)) + 5 * y[:, None]
+    >>> fused = fusion.StrategyClassifier({"ct": [0, 1], "pet": [2, 3]}, "late", "ridge")
+    >>> fused.fit(X, y, subjects=np.arange(20)).predict(X[:4])
+    array([0, 1, 0, 1])
     """
 
     def __init__(
@@ -128,7 +157,21 @@ class StrategyClassifier(ClassifierMixin, _Fused):  # type: ignore[misc]
         self.order = order
 
     def fit(self, X: Any, y: Any, subjects: Any = None) -> Self:
-        """`subjects` has each row's subject. It is needed unless `subject_per_row` is set."""
+        """Fit the strategy and all its models.
+
+        Parameters
+        ----------
+        X : array_like or DataFrame of shape (rows, columns)
+            NaN is a missing value.
+        y : array_like of shape (rows,)
+            The labels.
+        subjects : array_like of shape (rows,), optional
+            Each row's subject. It is needed unless `subject_per_row` is set.
+
+        Returns
+        -------
+        self
+        """
         check_views({"X": X}, {"label": y})
         refuse_categories(X, "X")
         X, y = validate_data(self, X, y, **_READING)
@@ -145,27 +188,25 @@ class StrategyClassifier(ClassifierMixin, _Fused):  # type: ignore[misc]
             numbers, stages = places[numbers], [str(place) for place in range(len(classes))]
         self._fit(X, numbers, subjects, "multiclass", stages)  # Two classes are read as binary.
         # The engine's classes are these numbers as text, in an order of its own.
-        known, names = (
-            self._fitted.data.outcome.classes,
-            numbers[np.unique(y, return_index=True)[1]],
-        )
+        known = self._fitted.data.outcome.classes
+        names = numbers[np.unique(y, return_index=True)[1]]
         if len(known) < len(classes):
             raise InputError("Every row of some class is all NaN. Leave that class out.")
         self._outputs = [known.index(str(name)) for name in names]
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """The score of each class, or for two, how far the second's lies above one half."""
+        """Return each class's score or, of two classes, how far the second's lies above 0.5."""
         scores = self._by_class(X)
         return np.asarray(scores[:, 1] - 0.5 if len(self.classes_) == 2 else scores)
 
     def predict_proba(self, X: Any) -> Floats:
-        """The scores, cut off at 0 and scaled to a sum of 1. They are not calibrated."""
+        """Return the scores, cut off at 0 and scaled to a sum of 1. They are not calibrated."""
         shares = self._by_class(X).clip(np.finfo(float).tiny)
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
     def predict(self, X: Any) -> Any:
-        """The class with the highest score, for each row."""
+        """Return the class with the highest score, for each row."""
         called = self._by_class(X).argmax(axis=1)
         return self.classes_[called]
 
@@ -176,22 +217,63 @@ class StrategyClassifier(ClassifierMixin, _Fused):  # type: ignore[misc]
 
 
 class StrategyRegressor(RegressorMixin, _Fused):  # type: ignore[misc]
-    """As `StrategyClassifier`, for a continuous target."""
+    """Fuses blocks of columns to predict a continuous target. Inner folds keep subjects whole.
+
+    Parameters
+    ----------
+    views : dict, optional
+        Each view's columns: positions, a slice, or names and patterns such as "ct_*". By default,
+        all columns are one view.
+    strategy, model : str, dict or entry, optional
+        Given as to `compare`. By default, the first that it would use.
+    metric : str, dict or entry, optional
+        Guides a strategy that chooses views.
+    subject_per_row : bool
+        States that each row is a subject of its own, so that `fit` needs no `subjects`.
+    seed : int
+        Seeds the inner folds and the model.
+
+    Attributes
+    ----------
+    views_ : list of str
+        The views that are used.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(40, 4))
+    >>> fused = fusion.StrategyRegressor({"ct": [0, 1], "pet": [2, 3]}, "kernel", "ridge")
+    >>> fused.fit(X, X.sum(axis=1), subjects=np.arange(40)).score(X, X.sum(axis=1)) > 0.9
+    True
+    """
 
     def fit(self, X: Any, y: Any, subjects: Any = None) -> Self:
-        """`subjects` has each row's subject. It is needed unless `subject_per_row` is set."""
+        """Fit the strategy and all its models.
+
+        Parameters
+        ----------
+        X : array_like or DataFrame of shape (rows, columns)
+            NaN is a missing value.
+        y : array_like of shape (rows,)
+            The labels.
+        subjects : array_like of shape (rows,), optional
+            Each row's subject. It is needed unless `subject_per_row` is set.
+
+        Returns
+        -------
+        self
+        """
         check_views({"X": X}, {"label": y})
         refuse_categories(X, "X")
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **_READING)
         return self._fit(X, np.asarray(y, float), subjects, "regression")
 
     def predict(self, X: Any) -> Floats:
-        """One value for each row."""
+        """Predict one value for each row."""
         return self._scores(X)[:, 0]
 
 
 def _blocks(views: Views | None, width: int, names: Sequence[str]) -> dict[str, Integers]:
-    """The positions of each view's columns."""
+    """Return the positions of each view's columns."""
     if views is None:
         return {"all": np.arange(width)}
     if not isinstance(views, Mapping):

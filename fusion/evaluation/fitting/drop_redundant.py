@@ -9,7 +9,7 @@ MOST_CORRELATED = 0.9
 
 
 def cleansed(train: Floats) -> Integers:
-    """The columns to keep.
+    """Return the positions of the columns that are neither constant nor redundant.
 
     A column is constant, or nearly so, if one value fills over 95% of its rows: unlike a threshold
     on the variance, that does not depend on its scale. Of columns that are duplicates, or correlate

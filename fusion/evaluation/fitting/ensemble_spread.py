@@ -9,10 +9,10 @@ import numpy as np
 from fusion.evaluation.fitting import sklearn_fit
 from fusion.evaluation.fitting.fold import CachedFold
 from fusion.evaluation.search.candidates import Candidate, SearchSpace
-from fusion.interfaces import Floats, Model, Rows, Subset, Task, Voting
+from fusion.interfaces import DirectFit, Floats, Model, Rows, Subset, Task, Voting
 
 
-class _Voter(Model):
+class _Voter(Model, DirectFit):
     """One member of an ensemble. All members share its fits, each of which is made once."""
 
     model: Any

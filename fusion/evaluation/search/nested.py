@@ -23,13 +23,14 @@ class InnerChoice:
 
     best: Candidate
     quarter: tuple[Candidate, ...]
+    """The best quarter of the candidates, whose mean is the blend."""
     single: Candidate
     fused: Candidate
     """The best of several views; the single view if there is only one."""
     alone: tuple[Candidate, ...]
     """The best of each view by itself."""
     threshold: float
-    """Youden's, for `best`."""
+    """The score at which `best` has the highest Youden index."""
 
     @classmethod
     def of(cls, scoreboard: Scoreboard) -> "InnerChoice":
@@ -50,13 +51,13 @@ class InnerChoice:
 
 @dataclass(frozen=True)
 class NestedPredictions(HeldOut):
-    """One split's predictions by each way to choose."""
+    """One split's predictions, by the best candidate, the blend and the other inner choices."""
 
     best: Candidate
     views: Subset
     """The views that `best` used."""
     threshold: float = 0.5
-    """What the training subjects chose for `best`."""
+    """The threshold that the training subjects chose for `best`."""
 
 
 def nest(scoreboard: Scoreboard, runner: Runner) -> list[NestedPredictions]:

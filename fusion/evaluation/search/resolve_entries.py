@@ -31,7 +31,7 @@ class Entries:
 
 
 def check_entries(settings: Compare) -> list[str]:
-    """What is wrong with the named entries. This needs no data, so it can come first."""
+    """List what is wrong with the named entries. This needs no data, so it can come first."""
     problems = []
     if settings.keep and not settings.selectors:
         problems.append("`keep` needs a selector to rank the features.")
@@ -93,7 +93,7 @@ def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
 
 
 def _grid(use: EntrySpec, model: Model) -> list[EntrySpec]:
-    """The model at each point of its grid. A setting that the user gave stays as it is."""
+    """Return the model at each point of its grid. A setting that the user gave stays as it is."""
     free = {
         name: values for name, values in model.grid.items() if name not in model.model_fields_set
     }
@@ -104,7 +104,7 @@ def _grid(use: EntrySpec, model: Model) -> list[EntrySpec]:
 
 
 def _keep(data: Dataset, asked: Sequence[int]) -> list[int]:
-    """The numbers of features to try. More than there are would only repeat a candidate."""
+    """Return the numbers of features to try. More than there are would repeat a candidate."""
     widest = max(features.edges[-1] for features in data.sets.values())
     return sorted({min(count, widest) for count in asked or KEEP})
 

@@ -25,12 +25,12 @@ class Scoreboard:
     pooled: bool
     """Whether to score all splits' predictions together, not average the splits' scores."""
     runner: Runner | None = None
-    """None inside a task."""
+    """Runs the splits in parallel. It is None where the scoreboard is itself inside a task."""
     stage: str = ""
     place: dict[Candidate, int] = field(default_factory=dict)
     values: Floats = field(default_factory=lambda: np.empty(0))
     paths: list[Path] = field(default_factory=list)
-    """Of a stepwise search: one for each family that is searched."""
+    """The path of a stepwise search, for each family that is searched."""
     failed: dict[Candidate, str] = field(default_factory=dict)
     """Why each candidate that could not be fitted in some split failed. It has no score."""
     _batches: list[list[SplitPredictions]] = field(default_factory=list)
@@ -43,14 +43,14 @@ class Scoreboard:
 
     @property
     def held(self) -> list[SplitPredictions]:
-        """For each split."""
+        """The predictions of all candidates, for each split."""
         if len(self._batches) > 1:
             self._batches = [[_joined(parts) for parts in zip(*self._batches, strict=True)]]
         return self._batches[0]
 
     @property
     def split_scores(self) -> Floats:
-        """(splits, candidates), of a scoreboard that is not pooled."""
+        """The scores as (splits, candidates). A pooled scoreboard has none."""
         return np.concatenate(self._split_scores, axis=1)
 
     def add(self, candidates: Iterable[Candidate]) -> None:
@@ -88,7 +88,7 @@ class Scoreboard:
         return self.values[[self.place[candidate] for candidate in candidates]]
 
     def search(self) -> "Scoreboard":
-        """Add every single view, and what the search space's search visits."""
+        """Add every single view, and every subset of views that the search visits."""
         search_space = self.search_space
         start: list[Candidate] = []
         for family in search_space.families:
@@ -118,7 +118,10 @@ class Scoreboard:
         return self
 
     def ranking(self) -> list[Candidate]:
-        """Best first. Ties go to fewer views, fewer features, and then closer agreement."""
+        """Sort the candidates, best first.
+
+        Ties go to fewer views, then to fewer features, and then to closer agreement with the truth.
+        """
         candidates = self.candidates
         merits = np.nan_to_num(merit(self.search_space.metric, self.values).round(12), nan=-np.inf)
         sizes = np.array([len(candidate.views) for candidate in candidates], float)

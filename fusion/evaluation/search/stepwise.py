@@ -46,7 +46,7 @@ def stepwise(
 
 
 def best_of(path: Path) -> Subset:
-    """The highest score on a path. Ties go to fewer views."""
+    """Return the subset with the highest score on a path. Ties go to fewer views."""
     return max(path, key=lambda step: (step[1], -len(step[0])))[0]
 
 

@@ -41,7 +41,7 @@ class Auc(Metric):
 
 
 def _area(positive: Floats, negative: Floats) -> Floats:
-    """Each candidate's AUC from its (candidates, subjects) scores, which may be reordered."""
+    """Return each candidate's AUC. The (candidates, subjects) scores may be reordered."""
     pairs = positive.shape[1] * negative.shape[1]
     if pairs <= MOST_PAIRS:
         lead = np.sign(positive[:, :, None] - negative[:, None, :]).sum(axis=(1, 2))

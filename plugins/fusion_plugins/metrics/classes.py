@@ -43,10 +43,10 @@ class CallMetric(Metric):
 
     @abstractmethod
     def of(self, counts: Confusion) -> Floats:
-        """The score of each candidate and class."""
+        """Return the score of each candidate and class."""
 
     def trials(self, members: Floats, others: Floats) -> Floats | None:
-        """For a proportion, each class's denominator, given the subjects in and outside it."""
+        """Return a proportion's denominator for each class, from the subjects in and out."""
         return None
 
     def score(self, truth: Floats, predicted: Floats) -> Floats:
@@ -180,7 +180,7 @@ class Brier(Metric):
 
 
 def calls_of(predicted: Floats) -> Floats:
-    """1 where a class is called, else 0. The first of equal predictions wins."""
+    """Return 1 where a class is called, and else 0. The first of equal predictions wins."""
     outputs = predicted.shape[2]
     if outputs == 1:
         return (predicted > 0.5).astype(float)
@@ -189,10 +189,10 @@ def calls_of(predicted: Floats) -> Floats:
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:
-    """A ratio whose denominator is 0 or at least 1, with 0 / 0 taken as 0."""
+    """Divide by a denominator that is 0 or at least 1, taking 0 / 0 as 0."""
     return part / np.maximum(whole, 1)
 
 
 def unless_missing(values: Floats, predicted: Floats) -> Floats:
-    """A NaN prediction is no call, so its candidate has no score."""
+    """Set the score to NaN for each candidate that predicts NaN for any subject."""
     return np.where(np.isnan(predicted).any(axis=(1, 2)), np.nan, values)

@@ -74,7 +74,7 @@ class PowerLaw(SpectrumMetric):
         level = total.mean()
 
         def given(b: float) -> tuple[float, float, Floats]:
-            """For one b, a and c are linear."""
+            """Fit a and c for a given b, which is a linear problem."""
             power = np.exp(-b * logs)
             mean = power.sum() / len(power)
             centred = power - mean

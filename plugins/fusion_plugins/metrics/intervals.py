@@ -9,12 +9,12 @@ Z = 1.959963984540054
 
 
 def wilson(shares: Floats, trials: Floats | float) -> tuple[Floats, Floats]:
-    """Wilson's score interval for proportions of `trials`."""
+    """Return Wilson's score interval for proportions of `trials`."""
     return _wilson_low(shares, trials), 1 - _wilson_low(1 - shares, trials)
 
 
 def newcombe(areas: Floats, positives: Floats, negatives: Floats) -> tuple[Floats, Floats]:
-    """Newcombe's score interval for AUCs (method 5 of doi:10.1002/sim.2324).
+    """Return Newcombe's score interval for AUCs (method 5 of doi:10.1002/sim.2324).
 
     The variance is Hanley and McNeil's, with both sizes in its numerator replaced by their
     mean. That is the variance of a proportion whose number of trials depends weakly on the
@@ -29,7 +29,7 @@ def newcombe(areas: Floats, positives: Floats, negatives: Floats) -> tuple[Float
 
 
 def fisher(correlations: Floats, subjects: int) -> tuple[Floats, Floats]:
-    """Fisher's interval for Pearson correlations of more than three subjects."""
+    """Return Fisher's interval for Pearson correlations of more than three subjects."""
     # The addition formula of tanh stays finite at 1 and -1, where arctanh does not.
     step = float(np.tanh(Z / np.sqrt(subjects - 3)))
     return (

@@ -6,7 +6,7 @@ from fusion import Mask, MaskMetric
 
 
 def _counts(reference: Mask, found: Mask) -> tuple[int, int, int]:
-    """The pixels in both, in the reference, and found."""
+    """Count the pixels in both masks, in the reference, and in the found mask."""
     both, wanted, drawn = (int(np.count_nonzero(m)) for m in (reference & found, reference, found))
     return both, wanted, drawn
 

@@ -53,7 +53,7 @@ class Correlation(Metric):
 
 
 def _centre(values: Floats) -> tuple[Floats, Floats]:
-    """Deviations from the mean along the last axis, and their sum of squares."""
+    """Return the deviations from the mean along the last axis, and their sum of squares."""
     # Shifting first makes a constant exactly 0, which subtracting its rounded mean does not.
     shifted = values - values[..., :1]
     deviations = shifted - shifted.mean(axis=-1, keepdims=True)

@@ -35,7 +35,7 @@ class Concordance(Metric):
     def interval(
         self, values: Floats, counts: Integers, subjects: int
     ) -> tuple[Floats, Floats] | None:
-        """That of an AUC between the earlier and the later subjects, at the most even cut."""
+        """Return the interval of an AUC of later against earlier stages, at the most even cut."""
         early = counts.cumsum().astype(float)
         late = counts.sum() - early
         cut = np.argmax(early * late)
@@ -77,6 +77,6 @@ class StageError(Metric):
 
 
 def _stage(shares: Floats) -> Floats:
-    """The mean stage under `shares`. Of two stages, only the later has a column."""
+    """Return the mean stage under `shares`. Of two stages, only the later has a column."""
     outputs = shares.shape[-1]
     return shares[..., 0] if outputs == 1 else (shares * np.arange(outputs)).sum(axis=-1)

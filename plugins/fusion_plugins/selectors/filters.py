@@ -14,6 +14,9 @@ class Anova(Selector):
     def rank(self, training: Training) -> Integers:
         return np.concatenate(by_f(training))
 
+    def cost(self, rows: int, features: int) -> float:
+        return 4e-5 + 2e-9 * rows * features
+
 
 class Fisher(Selector):
     """The variance of the class means over the mean variance within a class.
@@ -29,6 +32,9 @@ class Fisher(Selector):
         between = np.var([group.mean(axis=0) for group in groups], axis=0)
         within = np.mean([group.var(axis=0) for group in groups], axis=0)
         return best_first(between / (within + 1e-12), training)
+
+    def cost(self, rows: int, features: int) -> float:
+        return 1e-4 + 4e-9 * rows * features
 
 
 class Relief(Selector):
@@ -62,4 +68,4 @@ class Relief(Selector):
         return best_first(weights, training)
 
     def cost(self, rows: int, features: int) -> float:
-        return min(rows, self.rows) * (5e-5 + 6e-8 * rows + features * (5e-8 + 6e-10 * rows))
+        return min(rows, self.rows) * (2e-5 + 5e-8 * rows + features * (2e-8 + 3e-10 * rows))

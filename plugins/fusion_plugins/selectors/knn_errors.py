@@ -11,7 +11,7 @@ NEIGHBOURS = 5
 
 
 def knn_errors(train: Floats, targets: Floats, test: Floats, truth: Floats, used: int) -> Floats:
-    """As `ridge_errors`."""
+    """Return the summed squared errors of knn, adding or dropping columns as in `ridge_errors`."""
     first, sign = (used, 1.0) if used < train.shape[1] else (0, -1.0)
     columns, targets = train[:, first:].T.copy(), targets.copy()
     count = min(NEIGHBOURS, len(train))

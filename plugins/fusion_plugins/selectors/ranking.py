@@ -10,14 +10,14 @@ DROPPED_SHARE = 0.2
 
 
 def classes_of(training: Training) -> Integers:
-    """Each row's class, numbered among the classes that are present."""
+    """Return each row's class, numbered among the classes that are present."""
     targets = training.targets
     labels = targets[:, 0] if training.task == "binary" else targets.argmax(axis=1)
     return np.unique(labels, return_inverse=True)[1]
 
 
 def explained(training: Training) -> Floats:
-    """The share of each column's variance that the labels explain. It rises with the F statistic.
+    """Return the share of each column's variance that the labels explain. It rises with F.
 
     A constant column gets -1.
     """
@@ -34,20 +34,20 @@ def explained(training: Training) -> Floats:
 
 
 def best_first(scores: Floats, training: Training) -> Integers:
-    """Ties go to the higher F statistic, and constant columns come last."""
+    """Sort the columns, best first. Ties go to the higher F, and constant columns come last."""
     shares = explained(training)
     return np.lexsort((-shares, -scores, shares < 0))
 
 
 def by_f(training: Training) -> tuple[Integers, Integers]:
-    """The varying columns by falling F statistic, and the constant ones."""
+    """Return the varying columns by falling F statistic, and the constant ones."""
     shares = explained(training)
     order = np.argsort(-shares, kind="stable")
     return order[shares[order] >= 0], order[shares[order] < 0]
 
 
 def survivors(features: int, singly: int) -> list[int]:
-    """How many features each round of an elimination leaves."""
+    """Return how many features each round of an elimination leaves."""
     counts = []
     while features > 1:
         features = min(features - 1, max(singly, int(features * (1 - DROPPED_SHARE))))

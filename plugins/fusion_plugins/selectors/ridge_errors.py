@@ -8,7 +8,7 @@ PENALTY = 1.0
 
 
 def ridge_errors(train: Floats, targets: Floats, test: Floats, truth: Floats, used: int) -> Floats:
-    """Summed squared errors with each later column added to the first `used`.
+    """Return the summed squared errors with each later column added to the first `used`.
 
     If there is no later column, with each column dropped instead. Either way the predictions move
     by a rank-one term: a direction over the held-out rows, times a weight for each output.

@@ -14,10 +14,10 @@ USUAL_STEPS = 32
 
 class _Sequential(Selector):
     model: Literal["ridge", "knn"] = "ridge"
-    """Whose mean squared error decides: ridge with a penalty of 1, or knn with 5 neighbours."""
+    """The model whose mean squared error decides: ridge with penalty 1, or 5-neighbour knn."""
 
     def _errors(self, training: Training, used: Integers, offered: Integers | None) -> Floats:
-        """The error with each of `offered` added to `used`, or else with each of `used` dropped."""
+        """Return the error with each of `offered` added, or else with each of `used` dropped."""
         if self.model == "knn":
             from fusion_plugins.selectors.knn_errors import knn_errors as errors_of
         else:
@@ -48,9 +48,9 @@ class Sfs(_Sequential):
 
     def cost(self, rows: int, features: int) -> float:
         if self.model == "knn":
-            step = 3e-4 + 2e-8 * rows**2 + 2e-7 * rows * features
+            step = 5e-5 + 7e-9 * rows**2 + rows * features * (1e-7 + 2e-10 * rows)
         else:
-            step = 4e-4 + 2e-8 * rows * features
+            step = 2e-4 + rows * (2e-8 * features + 6e-9 * min(features, USUAL_STEPS))
         return min(features, USUAL_STEPS) * step
 
 
@@ -66,7 +66,7 @@ class Sbs(_Sequential):
     def cost(self, rows: int, features: int) -> float:
         counts = np.array([features, *survivors(features, self.singly)], float)
         if self.model == "knn":
-            steps = 3e-4 + 2e-8 * rows**2 + counts * rows * (1e-7 + 1e-9 * rows)
+            steps = 5e-5 + 1e-8 * rows**2 + counts * rows * (1e-7 + 4e-10 * rows)
         else:
-            steps = 4e-4 + counts * rows * (2e-8 + 5e-10 * np.minimum(counts, rows))
+            steps = 1.6e-4 + counts * rows * (2e-8 + 2.5e-10 * np.minimum(counts, rows))
         return float(steps.sum())
