@@ -69,7 +69,7 @@ def extract(
 
     Examples
     --------
-    >>> float(extract([np.array([[1, 2], [3, 6]])], "base_texture").loc[0, "mean"])
+    >>> float(fusion.extract([np.array([[1, 2], [3, 6]])], "base_texture").loc[0, "mean"])
     3.0
     """
     if isinstance(extractor, str):
