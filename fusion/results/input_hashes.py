@@ -14,8 +14,6 @@ from fusion.features.extraction.recipe import ImageSource
 from fusion.features.table.schema import ROW_DEFAULTS, coordinate, covariates_of
 from fusion.storage.paths import short_name
 
-Images = ImageSource
-
 
 def hash_files(tables: Sequence[Path], images: ImageSource | None) -> list[dict[str, str]]:
     """List each input file's digest. The images were already hashed when they were opened."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from fusion.cohort.images.axes import parse_axes
 from fusion.cohort.images.load_sample import Loader, ModalityBands
@@ -87,7 +87,8 @@ class Recipe:
         return next((each for each in self.loader.sources if each.modality.baseline), None)
 
 
-class ImageSource(NamedTuple):
+@dataclass(frozen=True)
+class ImageSource:
     """What is needed to open and prepare a study's images again, as figures do."""
 
     recipe: Recipe
