@@ -18,7 +18,7 @@ import fusion
 SEEDS = range(20)
 TIMED = """
 import atexit, time
-from fusion.api import comparing
+from fusion.pipeline import analyses, compare
 from fusion.cli import main
 
 start = time.perf_counter()
@@ -33,7 +33,8 @@ def timed(work):
         return done
     return run
 
-comparing.rendered, page.write_report = timed(comparing.rendered), timed(page.write_report)
+analyses.render_exhibits = compare.render_exhibits = timed(compare.render_exhibits)
+page.write_report = timed(page.write_report)
 atexit.register(lambda: print(sum(spent)))
 main()
 """
