@@ -233,7 +233,14 @@ def api() -> Lines:
         yield from docstring(kind.__doc__)
         if kind is study.Study:
             yield "Its fields are the [keys of the study file](study.md)."
-        if rows := list(members(kind)):
+        # Members that come from a base without a section of its own are listed here.
+        hidden = [
+            b
+            for b in kind.__mro__
+            if b.__module__.startswith("fusion.") and b not in classes.values()
+        ]
+        bases = [kind] if "Attributes" in sections(kind.__doc__) else [kind, *hidden]
+        if rows := [row for base in bases for row in members(base)]:
             yield table(["Member", "Meaning"], rows)
     yield "## Optional methods"
     yield "An entry opts in to one of these by defining the method. There is nothing to subclass."

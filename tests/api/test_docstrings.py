@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import fusion
+from docs import generate
 from fusion.study import Cohort, Compare, Information
 from tests.features.cohorts import arrays
 
@@ -56,3 +57,35 @@ def test_a_misspelt_keyword_gets_the_nearest_name():
         fusion.compare(*arrays(), repeat=2)
     with pytest.raises(fusion.InputError, match="Did you mean 'resamples'"):
         fusion.information(arrays()[0], resample=5)
+
+
+def documented_calls():
+    """Yield the public functions, and the methods that a plugin must implement."""
+    for name, each in PUBLIC.items():
+        if inspect.isfunction(each):
+            yield pytest.param(each, id=name)
+        for method in sorted(getattr(each, "__abstractmethods__", ())):
+            if inspect.isfunction(vars(each).get(method)):
+                yield pytest.param(vars(each)[method], id=f"{name}.{method}")
+
+
+@pytest.mark.parametrize("call", documented_calls())
+def test_a_call_documents_its_parameters_and_what_it_returns(call):
+    sections, signature = generate.sections(call.__doc__), inspect.signature(call)
+    items = generate.items(sections.get("Parameters", ""))
+    documented = {name.lstrip("*") for names, _, _ in items for name in names.split(", ")}
+    assert sections[""].strip()
+    assert documented == signature.parameters.keys() - {"self"}
+    assert "Returns" in sections or signature.return_annotation in (None, "None")
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_name_has_a_docstring_of_its_own(name):
+    text = PUBLIC[name].__doc__
+    assert text and not text.startswith(f"{name}(")  # A dataclass falls back on its signature.
+
+
+def test_the_main_calls_and_interfaces_have_examples():
+    main = {"compare", "run", "predict", "information", "extract", "read_image", "segment", "Study"}
+    main |= {"Reader", "Modality", "Step", "Extractor", "Segmenter"}
+    assert main <= {example.name for example in EXAMPLES}
