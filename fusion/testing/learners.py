@@ -39,7 +39,7 @@ FUSED: list[Subset] = [(0, 1), (1, 2), (0, 1, 2)]
 
 
 def check_strategy(strategy: Strategy) -> None:
-    cohorts = [SimulatedCohort.simulated(task, gaps=task == ANY_TASK[0]) for task in ANY_TASK]
+    cohorts = [SimulatedCohort.simulated(task, gaps=at == 0) for at, task in enumerate(ANY_TASK)]
     for name in defaults("models"):
         model = create(Model, name)
         learner = partial(_fuse, strategy, model)
