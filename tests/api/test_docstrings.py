@@ -69,7 +69,7 @@ def documented_calls():
                 yield pytest.param(vars(each)[method], id=f"{name}.{method}")
 
 
-@pytest.mark.parametrize("call", documented_calls())
+@pytest.mark.parametrize("call", list(documented_calls()))
 def test_a_call_documents_its_parameters_and_what_it_returns(call):
     sections, signature = generate.sections(call.__doc__), inspect.signature(call)
     items = generate.items(sections.get("Parameters", ""))
