@@ -22,7 +22,7 @@ class Ordinal(Model, NeedsSubjects):
     interactions: bool = False
     """Let the stepwise search add products of two features that it has taken."""
     most: PositiveInt | None = None
-    """The most terms in the model. By default it is one for every five subjects, from 2 to 20."""
+    """The most terms in the model. By default, one for every five subjects, from 2 to 20."""
     penalty: float = Field(default=1.0, ge=0, allow_inf_nan=False)
     """The ridge penalty, which keeps weights finite where stages separate. 0 turns it off."""
 

@@ -43,7 +43,7 @@ class Squares(Step):
     mask: str | None = None
     """The mask column that gives the centre. By default the image's own mask."""
     slices: PositiveInt | None = None
-    """The number of slices about the centre. By default it is one if `z` is given, and otherwise
+    """The number of slices about the centre. By default, one if `z` is given, and otherwise
     all slices, or all that a mask marks.
     """
 
