@@ -29,7 +29,6 @@ class Refitting:
 
     def __init__(self, evaluation: Evaluation, runner: Runner) -> None:
         self._evaluation, self._runner = evaluation, runner
-        self._space = evaluation.plan.search_space
         self._scoreboards: dict[tuple[Method, bool], Scoreboard] = {}
 
     @property
@@ -248,6 +247,10 @@ class Refitting:
         splits = self._evaluation.interval_scores.splits[:most_splits]
         task = partial(_select_features, self._space, candidates)
         return np.stack(self._runner.map(task, splits, "Stability"), axis=1)
+
+    @property
+    def _space(self) -> SearchSpace:
+        return self._evaluation.plan.search_space
 
     def _space_for(self, method: Method) -> SearchSpace:
         """Return the run's search space, with the method's strategy and model if it lacks them."""
