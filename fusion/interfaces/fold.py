@@ -45,7 +45,7 @@ class Rows:
 
     def side_by_side(self, subset: Subset) -> Floats:
         """Return the features of the views in `subset` as one (rows, features) matrix."""
-        return np.hstack([self.views[view] for view in subset])
+        return np.concatenate([self.views[view] for view in subset], axis=1)
 
     def take(self, columns: Mapping[int, Integers]) -> Rows:
         """Return these rows with only the given columns of the views that `columns` names."""

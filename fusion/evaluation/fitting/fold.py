@@ -108,6 +108,7 @@ class _Cache:
     remembered_bytes: int = 0
     parts: dict[bytes, CachedFold] = field(default_factory=dict)
     inner: list[CachedFold] | None = None
+    inner_rows: list[tuple[Integers, Integers]] | None = None
     cleansed: CachedFold | None = None
 
 
@@ -199,7 +200,7 @@ class CachedFold:
     def _copy(self, **changes: Any) -> CachedFold:
         """Copy the fold with some changes. Unlike `replace`, this keeps its cache."""
         fold = object.__new__(CachedFold)
-        vars(fold).update(vars(self), **changes)
+        fold.__dict__ = vars(self) | changes
         return fold
 
     # Fitting and predicting
@@ -303,15 +304,16 @@ class CachedFold:
         self, model: Model, train: Floats, learner: Learner | None
     ) -> Callable[[Floats], Floats]:
         """Fit the model to one matrix of centred features, in a fold that has no other view."""
-        cache = _Cache()
-        fitted = self._copy(
-            train=[train],
-            held_out=_one_view(train[:0]),
-            learner=learner,
-            choices=Choices(),
-            _cache=cache,
-            _training_cache=cache,
-        )._fit(model, [(0,)])
+
+        def fit(rows: Rows) -> Fitted:
+            cache = _Cache()
+            changes = {"_cache": cache, "_training_cache": cache, "choices": Choices()}
+            fold = self._copy(train=[train], held_out=rows, learner=learner, **changes)
+            return fold._fit(model, [(0,)])
+
+        if not self.keeps_fits:
+            return lambda test: fit(rows := _one_view(test))(rows)[0]
+        fitted = fit(_one_view(train[:0]))
         return lambda test: fitted(_one_view(test))[0]
 
     # Inner folds
@@ -354,6 +356,17 @@ class CachedFold:
                 if split.train.any() and split.test.any()
             ]
         return [fold.using(self.learner) for fold in cache.inner]
+
+    def _inner_rows(self) -> list[tuple[Integers, Integers]]:
+        """Return the training and the held-out rows of each inner fold, for a selector."""
+        if (cache := self._training_cache).inner_rows is None:
+            subjects = self.subjects
+            rows = [
+                (np.flatnonzero(split.train[subjects]), np.flatnonzero(split.test[subjects]))
+                for split in splits.inner(self._source.data, self._split)
+            ]
+            cache.inner_rows = [(train, test) for train, test in rows if len(train) and len(test)]
+        return cache.inner_rows
 
     def remember(self, key: Hashable, make: Callable[[], Array]) -> Array:
         cache = self._cache
@@ -438,17 +451,12 @@ class CachedFold:
             )
         if selector is None or len(columns) < 2 or (self.targets == self.targets[0]).all():
             return columns
-        subjects = self.subjects
-        inner = [
-            (np.flatnonzero(split.train[subjects]), np.flatnonzero(split.test[subjects]))
-            for split in splits.inner(self._source.data, self._split)
-        ]
         training = Training(
             features=_side_by_side(self.train, subset)[:, columns],
             targets=self.targets,
             task=self.task,
-            subjects=subjects,
-            splits=[(train, test) for train, test in inner if len(train) and len(test)],
+            subjects=self.subjects,
+            splits=self._inner_rows(),
             most=min(selection.most, len(columns)),
             seed=self.seed,
         )
@@ -474,7 +482,7 @@ def fill_unknown(predicted: Floats, rows: Rows, subsets: Sequence[Subset], prior
 
 
 def _side_by_side(blocks: Sequence[Floats], subset: Subset) -> Floats:
-    return np.hstack([blocks[view] for view in subset])
+    return np.concatenate([blocks[view] for view in subset], axis=1)
 
 
 def _one_view(values: Floats) -> Rows:

@@ -63,7 +63,7 @@ class Stacking(FittableStrategy):
 
         def fit_second(subset: Subset) -> Callable[[Rows], Floats]:
             places = tuple(map(views.index, subset))
-            fitted = fold.fit_features(second, np.hstack([train[at] for at in places]))
+            fitted = fold.fit_features(second, np.concatenate([train[at] for at in places], axis=1))
             return lambda scores: fitted(scores.side_by_side(places))
 
         stacked = fold.fit_each(fit_second, subsets)
