@@ -22,7 +22,7 @@ class _Voter(Model, DirectFit):
     def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
         return self.model.estimator(task, rows, features, seed)
 
-    def fit_directly(self, fold: CachedFold, subset: Subset) -> Callable[[Rows], Floats]:
+    def fit_directly(self, fold: Any, subset: Subset) -> Callable[[Rows], Floats]:
         train = np.hstack([fold.train[view] for view in subset])
         if (key := (fold.seed, train.tobytes())) not in self.fits:
             self.fits[key] = _fit_ensemble(self.model, fold, train)
