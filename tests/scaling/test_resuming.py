@@ -148,7 +148,7 @@ def test_an_estimator_from_python_is_never_mistaken_for_another(study, tmp_path,
 def test_quick_stages_work_out_no_key(study, tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoints, "LEAST_SECONDS", np.inf)
     monkeypatch.setattr(checkpoints, "EVERY_SECONDS", np.inf)
-    monkeypatch.setattr(checkpoints, "described", lambda _: pytest.fail("It hashed the data."))
+    monkeypatch.setattr(checkpoints, "to_key", lambda _: pytest.fail("It hashed the data."))
     assert fusion.run(study, tmp_path / "run", jobs=1).summary["subjects"] == 12
 
 
