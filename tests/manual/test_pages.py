@@ -36,6 +36,8 @@ def test_the_reference_is_up_to_date():
     stored = {file: file.read_text("utf-8") for file in generate.FOLDER.iterdir()}
     pages = generate.pages()
     stale = [file.name for file in stored | pages if stored.get(file) != pages.get(file)]
+    if f"typer=={typer.__version__}\n" not in (ROOT / "constraints.txt").read_text("utf-8"):
+        stale = [name for name in stale if name != "commands.md"]  # Its text is Typer's help.
     assert not stale, "Run `make docs`."
 
 
