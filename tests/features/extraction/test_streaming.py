@@ -137,6 +137,7 @@ def test_masks_that_are_read_whole_serve_too(tmp_path, stream, suffix):
 
 
 def test_ranges_come_from_the_windows(tmp_path, stream):
+    pytest.importorskip("keras")
     save_small_model(model := tmp_path / "own.keras")
     manifest = cohort(tmp_path, grey, disc(), 2)
     own = {"use": "keras_model", "file": model, "input_range": [0, 1]}
