@@ -70,7 +70,7 @@ def plain_stacking(held_out):
 
 
 def stacking():
-    settings = {"models": ["rf"], "strategies": ["stacking"], "repeats": 1, "search": "exhaustive"}
+    settings = {"models": "fast_rf", "strategies": "stacking", "repeats": 1, "search": "exhaustive"}
     ours = partial(fusion.compare, **COHORT, **settings, **TABLE_ONLY)
     held_out = held_out_subjects(ours())
     times = race({"fusion": ours}, rounds=1)
