@@ -139,7 +139,7 @@ def test_a_demo_keeps_what_was_edited_or_added_in_its_cohort(tmp_path, monkeypat
 
     monkeypatch.setattr("fusion.api.run.create", lambda *_: Tiny())
     fusion.demo(tmp_path, jobs=1)
-    content, mine = edit(tmp_path / "cohort/study.toml"), write(tmp_path / "cohort/todo.txt", "x")
+    content, mine = edit(tmp_path / "cohort/study.toml"), write(tmp_path / "cohort/mine.txt", "x")
     fusion.demo(tmp_path, seed=1, force=True, jobs=1)
     assert kept(tmp_path) == {"cohort/study.kept.toml"}
     assert (tmp_path / "cohort/study.kept.toml").read_bytes() == content

@@ -78,8 +78,9 @@ def _match_voxel_for_voxel(mask: DataArray, image: DataArray) -> bool:
         return True
     if _at_origin(mask) and _at_origin(image) and _same_sizes(mask, image):
         return True
+    # A mask that states a place may have been reoriented since it was drawn, so its image must too.
     unknown = [each for each in (mask, image) if _space(each) == UNKNOWN]
-    return bool(unknown) and (_same_sizes(mask, image) or any(map(_is_identity, unknown)))
+    return _space(mask) == UNKNOWN and (_same_sizes(mask, image) or any(map(_is_identity, unknown)))
 
 
 def _reading_that_fits(mask: DataArray, image: DataArray) -> DataArray:

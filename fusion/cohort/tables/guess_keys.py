@@ -43,6 +43,8 @@ def other_keys(
         # Numbers that often repeat are a code, such as the scanner's, or a count.
         may_repeat = sheet.format or identifiers.has_identifier_header(header, cells, strict=True)
         if not (is_text or may_repeat or _is_nearly_distinct(cells, known)):
+            if _rearranges_subjects(cells, known):
+                unmatched.append(column)
             continue
         if identifiers.is_remarks(header, cells) or _is_mere_counter(header, cells, known):
             continue
@@ -102,6 +104,13 @@ def _is_nearly_distinct(cells: Sequence[str], known: Sequence[Identifier]) -> bo
     )
 
 
+def _rearranges_subjects(cells: Sequence[str], known: Sequence[Identifier]) -> bool:
+    """Whether a column has each subject's number as often as the manifest, in another order."""
+    theirs = list(normalise_identifiers(cells))
+    subjects = (list(each.names) for each in known if each.role == "subject")
+    return any(ours != theirs and Counter(ours) == Counter(theirs) for ours in subjects)
+
+
 def _matches(sheet: Sheet, candidate: Key) -> bool:
     """Whether a column holds an identifier. Small numbers need more evidence than text does."""
     identifier, theirs = candidate.identifier, candidate.values
@@ -128,6 +137,10 @@ def _matches(sheet: Sheet, candidate: Key) -> bool:
             return False
     if candidate.evidence is Evidence.NAMES or large:
         return candidate.overlap >= 0.5
+    is_few = len(theirs) == len(candidate.cells) < _FEW_ROWS and max(map(int, shared)) < _FEW_ROWS
+    if is_few and not (same_header or identifiers.is_row_labels(header, candidate.cells)):
+        # A few counts can equal the subjects' numbers by chance, so they must not move any row.
+        return candidate.theirs == candidate.ours
     return candidate.overlap == 1
 
 

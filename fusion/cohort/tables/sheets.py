@@ -326,7 +326,9 @@ def _header_position(lines: Lines, wanted: set[str], formats: TableFormats) -> i
         return 1
     usual = mode(map(len, top))
     most = max(count for count, cells in zip(filled, top, strict=True) if len(cells) == usual)
-    full = [at for at, count in enumerate(filled) if count >= most * 0.6]
+    # Of two columns, one without a header leaves the header only half full.
+    halves = [at for at, cells in enumerate(top) if len(cells) == most == 2 and filled[at]]
+    full = [at for at, count in enumerate(filled) if count >= most * 0.6 or at in halves]
     named = [_count_named(top[at], wanted) for at in full]
     if max(named):
         return full[named.index(max(named))]

@@ -45,7 +45,7 @@ def read_worksheets(
         merges, never_calculated = _read_layout(archive)
     sheets: dict[str, Lines] = {}
     for title, rows in _rows(path, saved_values=False):
-        sheets[title] = keep(enumerate(([*map(_cell_text, row)] for row in rows), start=1))
+        sheets[title] = keep(_read_lines(rows))
     formulas = {title: found for title, lines in sheets.items() if (found := _formulas(lines))}
     for title, rows in _rows(path, saved_values=True) if formulas else ():
         if title in formulas:
@@ -124,6 +124,24 @@ def _read_layout(archive: ZipFile) -> tuple[dict[str, list[Merge]], bool]:
     return merges, any(request in ("1", "true") for request in requests)
 
 
+def _read_lines(rows: Iterable[tuple[Any, ...]]) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's number and cells. Each cell that an array formula fills is a formula."""
+    from openpyxl.utils import range_boundaries
+    from openpyxl.worksheet.formula import ArrayFormula
+
+    arrays: list[tuple[Any, str]] = []
+    for number, row in enumerate(rows, start=1):
+        cells = [*map(_cell_text, row)]
+        for cell, text in zip(row, cells, strict=True):
+            if type(cell.value) is ArrayFormula:
+                arrays.append((range_boundaries(cell.value.ref), text))
+        arrays = [(bounds, formula) for bounds, formula in arrays if number <= bounds[3]]
+        for (left, _, right, _), formula in arrays:
+            cells += [""] * (right - len(cells))
+            cells[left - 1 : right] = [formula] * (right - left + 1)
+        yield number, cells
+
+
 def _cell_text(cell: Any) -> str:
     value = cell.value
     if value is None:
@@ -162,7 +180,7 @@ def _use_saved_values(
         for number, row in enumerate(rows, start=1)
         for column in formulas.get(number, ())
         # The type "str" marks a formula that was calculated, and gave empty text.
-        if row[column].value is not None or row[column].data_type == "str"
+        if column < len(row) and (row[column].value is not None or row[column].data_type == "str")
     }
     # XlsxWriter, which pandas uses, saves 0 for every formula and asks for a calculation.
     calculated = {column for (_, column), text in saved.items() if text.strip("0")}

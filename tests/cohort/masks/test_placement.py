@@ -96,7 +96,7 @@ def test_an_identity_matrix_is_refused_on_either_side(nifti, itk, size, suffix):
 def test_files_that_say_nothing_of_their_place_match_voxel_for_voxel(nifti, itk):
     located, silent = nifti(REGION, SCANNER), nifti(REGION)
     assert_placed(silent, located)
-    assert_placed(located, silent)
+    assert_placed(nifti(REGION), silent)
     assert_placed(nifti(REGION, np.eye(4)), itk(sitk.GetImageFromArray(REGION.T)))
 
 
@@ -146,3 +146,10 @@ def test_one_dicom_slice_marks_only_its_own(data):
     own = ((image.values > 0) == (one.values > 0)).all(axis=(1, 2), keepdims=True)
     assert own.sum() == 1
     assert_array_equal(placed, (image.values > 0) & own)
+
+
+def test_a_reoriented_mask_is_refused_on_an_image_without_orientation(nifti):
+    image = nifti(REGION)
+    flipped = from_matvec(np.diag([-1.0, 1, 1]), (9.5, -8.5, -7.5))
+    with pytest.raises(InputError, match="place is not known"):
+        place_mask(nifti(REGION[::-1].copy(), flipped), image)

@@ -137,7 +137,6 @@ def test_a_sample_under_another_subject_is_refused(join):
         ("who", [*range(1, 12), 11]),
         ("who", [f"{7 * n + 20:04}" for n in NUMBERS]),
         ("who", 4_100_000 + 977 * SHUFFLED**2),
-        ("", range(COUNT)),
     ],
 )
 def test_a_table_with_names_that_do_not_match_is_never_joined_by_order(join, header, names):
@@ -356,3 +355,22 @@ def test_incomplete_real_views_equal_a_merge_by_pandas(data, tmp_path):
     cohort = {"subject": "patient_id", "label": "survival_status"}
     found = table_of(data / "hancock/targets.csv", cohort, views=views)
     assert_allclose(found.values, blood.reindex(targets.index))
+
+
+def test_a_few_repeated_subjects_under_an_unknown_header_are_not_joined_by_order(join):
+    subjects = np.repeat([3, 5, 8], 4)
+    with pytest.raises(InputError, match="Proband"):
+        join(subjects, {"Proband": subjects, "x": VALUES})
+
+
+def test_a_few_counts_that_equal_the_subjects_numbers_move_no_row(join):
+    columns = {"foci": [5, 2, 7, 3], "x": VALUES[:4]}
+    with pytest.raises(InputError, match="foci"):
+        join([2, 3, 5, 7], columns, np.arange(4))
+
+
+def test_numbers_without_a_header_are_never_joined_by_order(join):
+    with pytest.raises(InputError, match="do not match the header"):
+        join(NUMBERS, {"x": VALUES, "": range(COUNT)})
+    with pytest.raises(InputError, match="names no row of the manifest"):
+        join(NUMBERS, {"": range(COUNT), "x": VALUES})

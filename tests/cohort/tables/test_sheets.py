@@ -168,3 +168,12 @@ def test_a_complex_number_is_read_only_if_it_is_real():
         -0.002,
         None,
     ]
+
+
+def test_no_row_of_two_columns_is_taken_for_their_header(tmp_path):
+    path, rows = tmp_path / "t.csv", "P1,0.5\nP2,0.7\nP3,0.1\n"
+    path.write_text(f"My study,\nid,x\n{rows}")
+    assert read_sheet(path).headers == ["id", "x"]
+    path.write_text(f"id,\n{rows}")
+    with pytest.raises(InputError, match="row 2, 3, 4: the cells do not match the header"):
+        read_sheet(path)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from openpyxl import Workbook
+from openpyxl.worksheet.formula import ArrayFormula
 
 from fusion import InputError
 from tests.features.cohorts import table_of, write
@@ -184,3 +185,14 @@ def test_the_published_sarcoma_workbook(data):
     expected = pd.read_csv(data / "sts-clinical/clinical.csv")
     assert table["subject"].values.tolist() == expected["subject"].tolist()
     assert_allclose(table.values[:, 0], expected["age"])
+
+
+def test_the_cells_that_an_array_formula_fills_are_formulas_too(workbook):
+    cells = {"C2": ArrayFormula("C2:D2", "=2*E2:F2"), "D2": 0}
+    with pytest.raises(InputError, match=r"cell D2\) holds a formula"):
+        read(workbook(xml={"</f><v ?/>": "</f><v>0</v>"}, **cells), ["y"])
+    calculated = {"</f><v ?/>": "</f><v>3</v>", ' fullCalcOnLoad="1"': ""}
+    assert read(workbook(xml=calculated, **cells | {"D2": 8}), ["[xy]"]).values[0].tolist() == [
+        3,
+        8,
+    ]
