@@ -24,11 +24,13 @@ from fusion.features.extraction.baseline import baseline_of_row
 from fusion.features.extraction.common_form import conversion_notes
 from fusion.features.extraction.recipe import ExtractorSpec, Recipe, make_recipe
 from fusion.features.extraction.sample_job import Measurement
+from fusion.features.inspection.descriptors import describe_acquisition
 from fusion.features.inspection.images_by_subject import digests_by_subject, refuse_other_values
 from fusion.features.inspection.unused_masks import idle_masks, reserved_masks
 from fusion.features.table.from_files import given_view, with_objects
 from fusion.features.table.from_measurements import TableLayout, lay_out
 from fusion.features.table.schema import (
+    ACQUISITION,
     COVARIATE,
     ROW_DEFAULTS,
     FeatureInfo,
@@ -182,6 +184,8 @@ class Inputs:
         if measurements:
             seen = np.array([each.facts.train_only for each in measurements])
             rows["train_only"] |= seen[layout.record]
+        for name, each in describe_acquisition([each.facts for each in measurements]).items():
+            rows[ACQUISITION + name] = each[layout.record]
         rows["patch"] = np.strings.add(rows["patch"], layout.patch)
         rows["augmented"] |= layout.augmented
         table = new_table(

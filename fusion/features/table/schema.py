@@ -30,6 +30,13 @@ ROW_DEFAULTS: dict[str, str | bool] = {
 }
 COVARIATE = "covariate:"
 """Starts the name of each row coordinate that holds a covariate, as text, with "" for a gap."""
+ACQUISITION = "acquisition:"
+"""Starts the name of each row coordinate that says how the row's files were acquired or saved.
+
+A quantity is a float, with NaN if it is unknown. A category is text, with "" if it is unknown.
+"""
+SIMPLE = "simple:"
+"""Starts the name of each row coordinate that holds a simple measure, such as a region's size."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +88,8 @@ def check_table(rows: int, features: int) -> None:
 def new_table(
     values: Floats, rows: Mapping[str, ArrayLike], columns: Sequence[FeatureInfo], **attrs: Any
 ) -> DataArray:
-    """Build a table. `rows` gives any of the coordinates in `ROW_DEFAULTS`, and covariates.
+    """Build a table. `rows` gives any of the coordinates in `ROW_DEFAULTS`, and those whose names
+    start with `COVARIATE`, `ACQUISITION` or `SIMPLE`.
 
     The attributes are `excluded` (what could not be measured, and why), `notes`, and
     `numbered_subjects` (true where the subjects' names are only row numbers).
@@ -96,6 +104,8 @@ def new_table(
         is_site = name == "site" and ((coords[name][1] == texts) | (coords[name][1] == "")).all()
         if name in ROW_DEFAULTS and not is_site:
             raise InputError(f"A covariate cannot be called '{name}', which is taken. Rename it.")
+    for name in (name for name in rows if name.startswith((ACQUISITION, SIMPLE))):
+        coords[name] = ("row", np.asarray(rows[name]))
     coords["name"] = ("feature", np.array(_distinct_names(columns, covariates), str))
     for name in ("channel", "modality", "extractor", "feature_set"):
         coords[name] = ("feature", np.array([getattr(column, name) for column in columns], str))
@@ -139,8 +149,22 @@ def coordinate(table: DataArray, name: str) -> np.ndarray[Any, Any]:
 
 
 def covariates_of(table: DataArray) -> dict[str, np.ndarray[Any, Any]]:
-    names = (str(name) for name in table.coords if str(name).startswith(COVARIATE))
-    return {name.removeprefix(COVARIATE): coordinate(table, name) for name in names}
+    return _starting_with(table, COVARIATE)
+
+
+def acquisition_of(table: DataArray) -> dict[str, np.ndarray[Any, Any]]:
+    """Return what describes each row's acquisition, by name, whether or not it varies."""
+    return _starting_with(table, ACQUISITION)
+
+
+def simple_of(table: DataArray) -> dict[str, np.ndarray[Any, Any]]:
+    """Return each row's simple measures, by name."""
+    return _starting_with(table, SIMPLE)
+
+
+def _starting_with(table: DataArray, prefix: str) -> dict[str, np.ndarray[Any, Any]]:
+    names = (str(name) for name in table.coords if str(name).startswith(prefix))
+    return {name.removeprefix(prefix): coordinate(table, name) for name in names}
 
 
 def view_of_features(table: DataArray, by: str) -> list[str]:
