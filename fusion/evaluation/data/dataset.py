@@ -65,12 +65,17 @@ class Dataset:
     augmented: Mask
     external: Mask
     train_only: Mask
+    table_row: Integers | None = None
+    """Each row's place in the feature table that the dataset was prepared from."""
+    group: Integers | None = None
+    """Each row's acquisition group, where subjects are compared only with others of their group."""
 
     def take(self, rows: NDArray[Any]) -> Dataset:
         """Return these rows alone, with subjects and samples numbered afresh."""
         kept, subject = np.unique(self.subject[rows], return_inverse=True)
         flags = ("augmented", "external", "train_only")
-        per_row = ("targets", "site", "sample_name", "patch_name", *flags)
+        optional = (name for name in ("table_row", "group") if getattr(self, name) is not None)
+        per_row = ("targets", "site", "sample_name", "patch_name", *flags, *optional)
         return replace(
             self,
             sets={name: replace(f, values=f.values[rows]) for name, f in self.sets.items()},
@@ -87,6 +92,11 @@ class Dataset:
     @property
     def subjects(self) -> int:
         return len(self.subject_names)
+
+    @cached_property
+    def ungrouped(self) -> Dataset:
+        """This dataset, scored without regard to acquisition groups."""
+        return self if self.group is None else replace(self, group=None)
 
     @cached_property
     def label_level(self) -> Level:

@@ -19,6 +19,7 @@ from fusion.spelling import one_spelling
 from fusion.study import Compare
 
 Excluded = list[dict[str, str]]
+TABLE_ROW = "table row"
 COPY = "it is identical in all views to a sample of another subject"
 
 
@@ -39,6 +40,7 @@ def prepare(
     if (leaks := leaking_columns(table, notes)).any():
         # With nothing else to keep, zeros let the plan be checked, and teach a model nothing.
         table = table.copy(data=np.zeros(table.shape)) if leaks.all() else table[:, ~leaks]
+    table = table.assign_coords({TABLE_ROW: ("row", np.arange(len(table)))})
     table, excluded = _usable_rows(table)
     table, copies = _each_subject_once(table, notes)
     values = np.asarray(table.values, dtype=float)
@@ -96,6 +98,7 @@ def prepare(
         augmented=coordinate(table, "augmented")[order],
         external=external[order],
         train_only=train_only[order],
+        table_row=coordinate(table, TABLE_ROW)[order],
     )
     if data.label_level == "sample":
         if settings.level == "subject":
