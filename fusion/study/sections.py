@@ -149,6 +149,9 @@ class Compare(Section):
     """What is scored. By default subjects, or samples where labels vary within subjects."""
     harmonise: bool = False
     """Remove site effects with ComBat, fitted on the training rows."""
+    ignore_acquisition: Several[str] | None = None
+    """Differences in acquisition that are really biology, and so are not adjusted for, with
+    wildcards if you like: ["saturation of *"]. With "site", sites are scored together."""
     balance: bool = False
     """Train on equally many subjects of each class."""
     explain: bool = False
