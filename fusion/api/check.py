@@ -115,6 +115,7 @@ def check(
     pixel_images: str | Sequence[str] | None = None,
     colour_images: str | Sequence[str] | None = None,
     planes: Mapping[str, str] | None = None,
+    resample: bool | float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = None,
     conventions: int | None = None,
     force: bool = False,
     jobs: int | None = None,
@@ -162,6 +163,8 @@ def check(
         The image columns that are measured in pixels, and those that are read in three colours.
     planes : mapping, optional
         The plane, such as "sagittal", in which each column's volumes are sliced.
+    resample : bool, float, list of float or mapping, optional
+        The pixel size that images are resampled to, or one for each column, or False for none.
     conventions : int, optional
         The edition of the rules by which files become images. By default, the newest.
     force : bool

@@ -48,6 +48,9 @@ class CohortOptions:
     level: Annotated[Number, _cohort("The level of a pyramid; 0 is the finest.", "N")] = None
     spacing: Annotated[Text, _cohort("Pixel size where files state none.", "2x0.5x0.5")] = None
     unit: Annotated[Text, _cohort("The unit of --spacing.", "µm|mm")] = None
+    resample: Annotated[
+        Names, _cohort("The pixel size to resample to, or off.", "[COL=]3x1x1|off")
+    ] = None
     mask_label: Annotated[Text, _cohort("The mask's label to use.", "NAME|N")] = None
     decimal: Annotated[Text, _cohort("The tables' decimal mark.", ".|,")] = None
 
@@ -132,6 +135,8 @@ def study_of(
     about = {"manifest": manifest, **_given(cohort)}
     if cohort.spacing and "x" in cohort.spacing:
         about["spacing"] = cohort.spacing.split("x")
+    if cohort.resample:
+        about["resample"] = _pixel_sizes(cohort.resample)
     if cohort.order and len(cohort.order) == 1:
         about["order"] = [name.strip() for name in cohort.order[0].split(",")]
     test = about.pop("test", "")
@@ -163,6 +168,14 @@ def study_of(
             "compare": compare,
         }
     )
+
+
+def _pixel_sizes(texts: list[str]) -> Any:
+    """Read `--resample`: one size for all columns, or COL=SIZE for each of some."""
+    if len(texts) == 1 and "=" not in texts[0]:
+        return False if texts[0] == "off" else texts[0]
+    sizes = named(texts, "--resample", "COL=SIZE, such as ct=3x1x1")
+    return {column: False if size == "off" else size for column, size in sizes.items()}
 
 
 def _given(group: object) -> dict[str, Any]:

@@ -89,6 +89,14 @@ class KnowsReferences(Protocol):
 
 
 @runtime_checkable
+class Resamples(Protocol):
+    """An extractor that can bring its regions to a pixel size of its own."""
+
+    def resamples(self) -> bool:
+        """Return whether it does. If all do, a study leaves the resampling to them by default."""
+
+
+@runtime_checkable
 class TagsViews(Protocol):
     """An extractor whose tags depend on the view."""
 

@@ -174,6 +174,7 @@ def named_columns(manifest: Path, subject_per_row: bool, *given: str | None) -> 
 
 def _unknown_columns(cohort: Cohort, images: Sequence[str]) -> list[str]:
     named = {name: getattr(cohort, name) for name in ("pixel_images", "colour_images", "planes")}
+    named["resample"] = cohort.resample if isinstance(cohort.resample, dict) else None
     return [
         f"`{setting}` names '{name}', which is no image column. {nearest(name, images)}"
         for setting, names in named.items()

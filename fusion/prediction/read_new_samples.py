@@ -30,6 +30,7 @@ _ROLES = ("subject", "label", "sample", "site")
 READING_OPTIONS = (
     *("decimal", "axes", "scene", "time", "mask_label", "level"),
     *("spacing", "unit", "length_unit", "pixel_images", "conventions", "colour_images", "planes"),
+    "resample",
 )
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -28,6 +31,30 @@ Level = Literal["subject", "sample", "patch"]
 def _micro(unit: Any) -> Any:
     """Accept micrometres as people type them: with a Greek mu, or a u."""
     return "µm" if unit in ("μm", "um") else unit
+
+
+def _pixel_size(given: Any) -> list[float]:
+    """Accept a number, a list of up to three, or `false`, which keeps every axis as it is."""
+    sizes = given.split("x") if isinstance(given, str) else given
+    with suppress(TypeError, ValueError):
+        numbers = [float(size) for size in (sizes if isinstance(sizes, Iterable) else [sizes])]
+        if given is not True and 0 < len(numbers) <= 3 and all(0 <= n < math.inf for n in numbers):
+            return numbers
+    raise ValueError(
+        "give a pixel size as one number, [y, x] or [z, y, x], or one for each column, as in "
+        "{ ct = [3, 1, 1] }, or false to measure every file at its own size"
+    )
+
+
+def _resampling(given: Any) -> Any:
+    if isinstance(given, Mapping):
+        return {column: _pixel_size(size) for column, size in given.items()}
+    return given if given is None or isinstance(given, bool) else _pixel_size(given)
+
+
+Resampling = Annotated[
+    bool | list[float] | dict[str, list[float]] | None, BeforeValidator(_resampling)
+]
 
 
 class Cohort(Section):
@@ -87,6 +114,10 @@ class Cohort(Section):
     planes: dict[str, Plane] | None = None
     """The plane in which each column's volumes are sliced: { mri = "sagittal" }. By default that in
     which most were acquired. With "stored", voxels keep the order of their file."""
+    resample: Resampling = None
+    """The pixel size that images are resampled to, in `length_unit`: one number, [y, x] or
+    [z, y, x], or one for each column, as in { ct = [3, 1, 1] }. 0 keeps an axis as it is, and false
+    all images. By default each column's coarsest size, apart from that of a few odd files."""
     conventions: int | None = Field(default=None, ge=1, le=CONVENTIONS)
     """The edition of the rules by which files become images. By default the newest."""
 

@@ -1,20 +1,31 @@
-"""Converts a cohort's images to one unit, set of colours and plane, however each was saved."""
+"""Converts a cohort's images to one unit, set of colours, plane and pixel size."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypedDict
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypedDict, TypeVar
 
-from fusion.cohort.images.axes import as_rgb, is_rgb
+from fusion.cohort.images.axes import as_rgb, is_rgb, unstated
 from fusion.cohort.images.grids import located
-from fusion.cohort.images.orientation import AS_STORED, PLANES, acquisition_plane, is_volume
+from fusion.cohort.images.orientation import (
+    AS_STORED,
+    PLANES,
+    acquisition_plane,
+    is_volume,
+    reordering,
+)
+from fusion.cohort.images.pixel_sizes import Sizes, choose_sizes, scales_between
 from fusion.cohort.images.spacing import in_unit
+from fusion.interfaces import MICROMETRES, spacing_of
+from fusion.interfaces.sample import SPACE
 from fusion.spelling import normalise_name
 
 if TYPE_CHECKING:
     from xarray import DataArray
+
+T = TypeVar("T")
 
 
 class FileForm(TypedDict):
@@ -26,6 +37,9 @@ class FileForm(TypedDict):
     plane: str
     """The plane of the acquisition. Empty if the file does not say where it lies."""
     is_volume: bool
+    sizes: dict[str, list[float]]
+    """The pixel size along each axis, in the order that each plane gives the axes. It is 0 where
+    the file states none, and across a single slice."""
 
 
 Forms = Mapping[str, FileForm]
@@ -34,7 +48,7 @@ Forms = Mapping[str, FileForm]
 
 @dataclass(frozen=True)
 class CommonForm:
-    """The unit, colours and planes to which a cohort's images are converted.
+    """The unit, colours, planes and pixel sizes to which a cohort's images are converted.
 
     A field is None until it has been decided, and until then each file keeps its own form.
     """
@@ -43,29 +57,60 @@ class CommonForm:
     colour_images: Sequence[str] | None = None
     planes: Mapping[str, str] | None = None
     pixel_images: Sequence[str] | None = None
+    resample: bool | Sizes | Mapping[str, Sizes] | None = None
 
     def apply(self, column: str, image: DataArray) -> DataArray:
         """Return the image in this form, with how it was saved in the attribute `file_form`.
 
-        The plane is only recorded here, because the voxels must keep their order until the masks
-        have been placed.
+        The plane is only recorded here, and nothing is resampled yet, because the image must keep
+        its grid until the masks have been placed.
         """
         form = form_of(image)
         changes = self._changes(column, form)
         image = in_unit(image, changes["unit"]) if "unit" in changes else image
         image = as_rgb(image) if "colours" in changes else image
-        plane = changes.get("plane", form["plane"]) or AS_STORED
-        return image.assign_attrs(file_form=form, plane=plane)
+        return image.assign_attrs(file_form=form, plane=self._plane_of_file(column, form))
 
     def conversions(self, forms: Forms) -> list[str]:
-        """List the conversions that `apply` makes in a sample, since its features depend on
-        them.
-        """
+        """List the conversions that a sample undergoes, since its features depend on them."""
         changes = {column: self._changes(column, form) for column, form in forms.items()}
+        for column, form in forms.items():
+            if scales := self.scales(column, form):
+                changes[column]["size"] = f"pixels times {scales}"
         return [f"{column}: {to}" for column, each in changes.items() for to in each.values()]
 
+    def sizes(self, column: str, form: FileForm) -> list[float]:
+        """Return a file's own pixel size, in this form's unit and plane. It is 0 where unknown."""
+        sizes, unit = form["sizes"][self._plane_of_file(column, form)], self.unit_of(column)
+        if unit not in MICROMETRES or form["unit"] not in MICROMETRES:
+            return [0.0] * len(sizes)
+        return [size * MICROMETRES[form["unit"]] / MICROMETRES[unit] for size in sizes]
+
+    def size_of(self, column: str) -> Sizes | None:
+        """Return the pixel size to which a column is resampled, if it has one."""
+        if isinstance(self.resample, Mapping):
+            return _of_column(self.resample, column)
+        return None if isinstance(self.resample, bool) else self.resample
+
+    def scales(self, column: str, form: FileForm) -> tuple[float, ...]:
+        """Return the new pixel size over a file's own along each axis, or () if they are equal."""
+        size = self.size_of(column)
+        scales = scales_between(self.sizes(column, form), size) if size else ()
+        return scales if any(scale != 1 for scale in scales) else ()
+
+    def with_pixel_sizes(self, samples: Sequence[Forms]) -> CommonForm:
+        """Choose the pixel size of the columns that have none. The other fields must be decided."""
+        if self.resample is False:
+            return self
+        own = [{c: self.sizes(c, form) for c, form in forms.items()} for forms in samples]
+        own = [{c: sizes for c, sizes in each.items() if any(sizes)} for each in own]
+        given = {c: size for c in set().union(*own) if (size := self.size_of(c))}
+        if isinstance(self.resample, Mapping):  # It may name a column that only the test set has.
+            given |= {c: size for c, size in self.resample.items() if not _of_column(given, c)}
+        return replace(self, resample=choose_sizes(own, given))
+
     def decided_by(self, samples: Sequence[Forms]) -> CommonForm:
-        """Fill in the undecided fields with what most files have, in any order of the samples."""
+        """Fill in the unit, colours and planes with what most files have, in any order."""
         columns = by_column(samples)
         units = (f["unit"] for c in columns if self.unit_of(c) != "pixel" for f in columns[c])
         unit = self.length_unit or _most_common(units, ["mm", "µm"]) or "pixel"
@@ -86,6 +131,7 @@ class CommonForm:
             colours if self.colour_images is None else self.colour_images,
             {**(self.planes or {}), **planes},
             list(dict.fromkeys([*(self.pixel_images or ()), *unsized])),
+            self.resample,
         )
 
     def unit_of(self, column: str) -> str | None:
@@ -112,10 +158,15 @@ class CommonForm:
         return changes
 
     def _plane(self, column: str) -> str | None:
-        given = (self.planes or {}).items()
-        return next(
-            (plane for name, plane in given if normalise_name(name) == normalise_name(column)), None
-        )
+        return _of_column(self.planes or {}, column)
+
+    def _plane_of_file(self, column: str, form: FileForm) -> str:
+        return self._changes(column, form).get("plane", form["plane"]) or AS_STORED
+
+
+def _of_column(settings: Mapping[str, T], column: str) -> T | None:
+    wanted = normalise_name(column)
+    return next((each for name, each in settings.items() if normalise_name(name) == wanted), None)
 
 
 def form_of(image: DataArray) -> FileForm:
@@ -124,7 +175,19 @@ def form_of(image: DataArray) -> FileForm:
         colours="grey" if "channel" not in image.dims else "rgb" if is_rgb(image) else "",
         plane=acquisition_plane(image) if located(image) else "",
         is_volume=is_volume(image),
+        sizes=_sizes_by_plane(image),
     )
+
+
+def _sizes_by_plane(image: DataArray) -> dict[str, list[float]]:
+    dims, unknown = [dim for dim in SPACE if dim in image.dims], unstated(image)
+    sizes = [
+        size if image.sizes[dim] > 1 and dim not in unknown else 0.0
+        for dim, size in zip(dims, spacing_of(image), strict=True)
+    ]
+    planes = PLANES if located(image) else ()
+    turned = {plane: [sizes[axis] for axis in reordering(image, plane).axes] for plane in planes}
+    return {AS_STORED: sizes, **turned}
 
 
 def by_column(samples: Iterable[Forms]) -> dict[str, list[FileForm]]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from fusion.cohort.images.address import Address
 from fusion.cohort.images.axes import split_channels
-from fusion.cohort.images.common_form import CommonForm
+from fusion.cohort.images.common_form import CommonForm, Forms
 from fusion.cohort.images.orientation import AS_STORED, Reordering, in_anatomical_order
 from fusion.cohort.images.read import Readers, ReadOptions, blaming
 from fusion.cohort.images.windows import whole
@@ -54,6 +54,10 @@ class Loaded:
     """Each channel's source, or its column if no source claims it."""
     lacks_first: bool = False
     """The value for `Sample.lacks_first`."""
+    mask_columns: dict[str, str] = field(default_factory=dict)
+    """The mask column that each masked channel takes its region from."""
+    forms: dict[str, Forms] = field(default_factory=dict)
+    """For each channel, how the files that it was made from were saved."""
 
 
 @dataclass(frozen=True)
@@ -125,15 +129,18 @@ class Loader:
             images, placed = {}, {}
             origin = columns[next(iter(names.values()))] if source is self.fallback else source.name
             channels = self._channels(source, names, bands, columns, reorders)
+            forms = {columns[b]: opened[columns[b]].attrs["file_form"] for b in names.values()}
             for channel, image in channels.items():
                 applicable = self._regions_of(channel, [origin, *channels], names, columns)
                 regions.update(applicable)
                 if region := next((name for name in applicable if name in record.masks), None):
                     placed[channel] = masks.region(region, image)
+                    loaded.mask_columns[channel] = region
                 elif applicable:
                     loaded.missing[channel] = NO_MASK
                     continue
                 images[channel], loaded.origins[channel] = image, origin
+                loaded.forms[channel] = forms
             if images and leading in names.values():
                 grids.setdefault(source.name, next(iter(images.values())))
             if earlier := loaded.parts.get(source.name):

@@ -12,7 +12,7 @@ import numpy as np
 from fusion.cohort.images.address import Address
 from fusion.cohort.images.load_sample import Loaded, Loader
 from fusion.cohort.images.read import ReadOptions, blaming
-from fusion.cohort.images.windows import Window, cut
+from fusion.cohort.images.windows import Window, cut, window_shape
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.interfaces import Sample
 
@@ -39,6 +39,10 @@ class Slide:
         first = next(iter(self.images.values()))
         first = first.isel(channel=0, time=0, drop=True, missing_dims="ignore")
         return first.copy(deep=False, data=np.broadcast_to(False, first.shape))
+
+    @property
+    def window_shape(self) -> tuple[int, int]:
+        return window_shape(list(self.images.values()))
 
     def read(self, column: str, window: Window) -> DataArray:
         with blaming(address := self.record.images[column], address.path):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from fusion.cohort.images.grids import same_grid
 from fusion.cohort.images.load_window import Slide
-from fusion.cohort.images.windows import Window, is_lazy, window_shape
+from fusion.cohort.images.windows import Window, is_lazy
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError
 from fusion.features.extraction.apply_steps import PreparedSample, SampleInfo, Watch, prepare_loaded
@@ -80,7 +80,7 @@ class WindowedSample:
     @cached_property
     def _groups(self) -> list[list[Patch]]:
         """Group the patches by window. An empty region still gets one window to show."""
-        height, width = window_shape(list(self.slide.images.values()))
+        height, width = self.slide.window_shape
         groups: dict[tuple[int, int], list[Patch]] = {}
         for patch in self.patches:
             place = patch.box[-2].start // height, patch.box[-1].start // width

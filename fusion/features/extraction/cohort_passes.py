@@ -11,7 +11,12 @@ from functools import partial
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, nearest, refuse
 from fusion.features.extraction.intensity_ranges import spanning
-from fusion.features.extraction.sample_job import ExtractionJob, Measurement, PendingSample
+from fusion.features.extraction.sample_job import (
+    ExtractionJob,
+    Measurement,
+    PendingSample,
+    ScreenedSample,
+)
 from fusion.features.table.schema import check_table
 from fusion.interfaces import Range
 from fusion.spelling import identifier_key, normalise_name
@@ -21,30 +26,37 @@ Vet = Callable[[Sequence[Measurement]], object]
 """Is given one measurement for each row, and raises if a run on them would be refused."""
 
 
+def screen_samples(
+    job: ExtractionJob, records: Sequence[ManifestRow], runner: Runner, problems: list[str]
+) -> list[ScreenedSample]:
+    """Read every file, and add what is wrong with the unusable samples to `problems`."""
+    answers = runner.map(job.screen, records, "Opening files", is_threadsafe(job, records))
+    sound = [answer for answer in answers if isinstance(answer, ScreenedSample)]
+    problems += [problem for answer in answers if isinstance(answer, list) for problem in answer]
+    problems += _shared_pixels((each.record, each.pixels) for each in sound)
+    return sound
+
+
 def open_samples(
     job: ExtractionJob,
     records: Sequence[ManifestRow],
     runner: Runner,
     problems: list[str],
     vet: Vet | None = None,
+    is_screened: bool = False,
 ) -> list[PendingSample]:
     """Open the usable samples, and add what is wrong with the others to `problems`.
 
     With `vet`, costly samples are measured while they are prepared. That stops at the first
-    problem, or if a cohort like its first few samples would be refused.
+    problem, or if a cohort like its first few samples would be refused. All files are read before
+    it, unless the records come from `screen_samples`.
     """
-    threads = _threadsafe(job, records)
+    threads = is_threadsafe(job, records)
     measuring = bool(vet) and job.recipe.is_costly
-    if measuring:
-        answers = runner.map(job.screen, records, "Opening files", threads)
-        sound = [answer for answer in answers if isinstance(answer, tuple)]
-        problems += [
-            problem for answer in answers if isinstance(answer, list) for problem in answer
-        ]
-        problems += _shared_pixels(sound)
-        if problems:
-            return []
-        records = [record for record, _ in sound]
+    if measuring and not is_screened:
+        records = [each.record for each in screen_samples(job, records, runner, problems)]
+    if measuring and problems:
+        return []
     stage = "Extracting features" if measuring else "Opening files"
     samples: list[PendingSample] = []
     start = 0
@@ -98,7 +110,7 @@ def measure_samples(
     job: ExtractionJob, samples: Sequence[PendingSample], runner: Runner
 ) -> list[Measurement]:
     waiting = [sample for sample in samples if sample.pending]
-    threads = _threadsafe(job, [sample.record for sample in waiting])
+    threads = is_threadsafe(job, [sample.record for sample in waiting])
     answers = runner.map(job.finish, waiting, "Extracting features" if waiting else "", threads)
     refuse([problem for answer in answers if isinstance(answer, list) for problem in answer])
     measured = (answer for answer in answers if isinstance(answer, Measurement))
@@ -109,7 +121,7 @@ def _report(progress: Progress, before: int, total: int, stage: str, done: int, 
     progress(stage, before + done, total)
 
 
-def _threadsafe(job: ExtractionJob, records: Iterable[ManifestRow]) -> bool:
+def is_threadsafe(job: ExtractionJob, records: Iterable[ManifestRow]) -> bool:
     recipe = job.recipe
     files = {f.path for each in records for f in (*each.images.values(), *each.masks.values())}
     entries = [

@@ -9,10 +9,11 @@ from dataclasses import asdict, dataclass, replace
 from functools import cache as once
 from functools import partial
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from fusion.cohort.images.common_form import Forms
 from fusion.cohort.manifest.file_columns import mask_columns
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError
@@ -40,6 +41,16 @@ class Measurement:
     @property
     def rows(self) -> int:
         return max((len(block.values) for blocks in self.blocks for block in blocks), default=1)
+
+
+class ScreenedSample(NamedTuple):
+    """A sample whose files could be read."""
+
+    record: ManifestRow
+    """Its row, with the digests of its files."""
+    pixels: Mapping[str, str]
+    """A digest of each image that is not blank, by column."""
+    forms: Forms
 
 
 @dataclass(frozen=True)
@@ -80,8 +91,8 @@ class ExtractionJob:
         ]
         return cls(recipe, cache, preparation, keys)
 
-    def screen(self, record: ManifestRow) -> tuple[ManifestRow, dict[str, str]] | list[str]:
-        """Return the row with the digests of its files and pixels, or else its problems."""
+    def screen(self, record: ManifestRow) -> ScreenedSample | list[str]:
+        """Read the sample's files without preparing it, or say what is wrong with them."""
         return self._tried(self._screen, record)
 
     def open(self, record: ManifestRow, measuring: bool = False) -> PendingSample | list[str]:
@@ -150,11 +161,12 @@ class ExtractionJob:
             keys = [digest(sample_key, each) for each in self.extractor_keys]
         return replace(record, digests=digests), keys
 
-    def _screen(self, record: ManifestRow) -> tuple[ManifestRow, dict[str, str]]:
+    def _screen(self, record: ManifestRow) -> ScreenedSample:
         record, keys = self._keyed(record)
         if self.cache and (kept := next(filter(None, map(self.cache.get, keys)), None)):
-            return record, _from_cache(*kept)[0].pixels
-        return record, screen_sample(self.recipe, record)
+            facts = _from_cache(*kept)[0]
+            return ScreenedSample(record, facts.pixels, facts.forms)
+        return ScreenedSample(record, *screen_sample(self.recipe, record))
 
     def _open(self, record: ManifestRow, measuring: bool) -> PendingSample:
         record, keys = self._keyed(record)

@@ -81,7 +81,11 @@ class Inputs:
         images, masks = (known.images, known.masks) if known else (images, masks)
         recipe = make_recipe(study, readers, images, masks, found)
         common = CommonForm(
-            cohort.length_unit, cohort.colour_images, cohort.planes, cohort.pixel_images
+            cohort.length_unit,
+            cohort.colour_images,
+            cohort.planes,
+            cohort.pixel_images,
+            cohort.resample,
         )
         loader = replace(recipe.loader, common=common, reserved_masks=reserved_masks(recipe))
         self.recipe: Recipe = replace(recipe, loader=loader)

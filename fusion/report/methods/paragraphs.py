@@ -7,6 +7,7 @@ from typing import Any
 from xarray import DataArray
 
 from fusion.analysis.information.measures import FEWEST_UNITS, Content
+from fusion.cohort.images.pixel_sizes import size_in_words
 from fusion.errors import listed
 from fusion.evaluation.fitting.drop_redundant import MOST_ALIKE, MOST_CORRELATED
 from fusion.evaluation.inference.intervals import BOOTSTRAPS
@@ -159,6 +160,13 @@ def _read(reading: Mapping[str, Any]) -> Iterator[str]:
             )
     if unit := options.pop("length_unit", None):
         yield f"Lengths are in {'pixels' if unit == 'pixel' else unit}."
+    if sizes := options.pop("resample", None):
+        stated = [f"{size_in_words(s, unit)} for {name}" for name, s in sizes.items() if any(s)]
+        if stated:
+            yield (
+                f"The pixel size was {joined(stated)}. Any image of another size was resampled to "
+                "it by averaging over each new pixel's area, and its masks by nearest neighbour."
+            )
     if unsized := options.pop("pixel_images", None):
         yield f"Lengths in {joined(unsized)} are in pixels."
     if colours := options.pop("colour_images", None):

@@ -89,7 +89,7 @@ def test_thick_sagittal_slices_stay_slices():
 def test_the_plane_of_most_scans_holds_for_all_and_for_the_predictor():
     spacings = [(5, 1, 1)] * 6 + [(1, 1, 5)] * 2
     files = [scan(n, texture(n, SHAPE), "RAS", spacing=s) for n, s in enumerate(spacings)]
-    result = fusion.run(study({"x": files}, "mazda"), jobs=1)
+    result = fusion.run(study({"x": files}, "mazda", {"resample": False}), jobs=1)
     assert result.study.cohort.planes == {"x": "sagittal"}
     sagittal = sitk.GetArrayFromImage(stored(texture(7, SHAPE), "PIL"))
     np.testing.assert_allclose(result.features[7], fusion.extract([sagittal], "mazda").iloc[0])

@@ -48,6 +48,9 @@ class Preprocessed(Extractor):
     def reads_context(self) -> bool:  # type: ignore[override]
         return bool(self.resample)
 
+    def resamples(self) -> bool:
+        return any(self.resample)
+
     def prepared(self, region: Region, *, mask_only: bool = False) -> Region | None:
         """Return the region after resampling and then resegmenting, or None if no pixel is left.
 
