@@ -58,6 +58,7 @@ def compare(
     permutation_strategies: Entries | None = None,
     level: Level | None = None,
     harmonise: bool = False,
+    ignore_acquisition: str | Sequence[str] | None = None,
     balance: bool = False,
     explain: bool = False,
     analyses: Entries | None = None,
@@ -146,6 +147,9 @@ def compare(
         What is scored. By default subjects, or samples where labels vary within subjects.
     harmonise : bool
         Whether to remove site effects with ComBat, fitted on the training rows.
+    ignore_acquisition : str or list of str, optional
+        Differences in acquisition that are really biology, and so are not adjusted for, such as
+        "missing view *". With "site", sites are scored together.
     balance : bool
         Whether to train on equally many subjects of each class.
     explain : bool

@@ -1,13 +1,14 @@
 """Carries out a plan: scores the candidates, nests the choice and permutes the labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
 import numpy as np
 
 from fusion.errors import InputError
 from fusion.evaluation import splits
+from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.inference.intervals import (
     ScoreWithSpread,
     bootstrap,
@@ -17,7 +18,7 @@ from fusion.evaluation.inference.intervals import (
 from fusion.evaluation.inference.permutation import PermutationResult, permutation_test
 from fusion.evaluation.inference.scoring import HeldOut, per_split, pooled
 from fusion.evaluation.plan import Plan
-from fusion.evaluation.search.candidates import Candidate
+from fusion.evaluation.search.candidates import Candidate, SearchSpace
 from fusion.evaluation.search.nested import InnerChoice, NestedPredictions, apply, nest
 from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.interfaces import Mask, Metric
@@ -55,6 +56,15 @@ class Evaluation:
             np.array([split.test for split in self.nested_splits])[scored].any(axis=0)
         )
 
+    def data_for(self, metric: Metric) -> Dataset:
+        """Return the dataset as a metric scores it.
+
+        The metric that picks, and any that compares subjects, stay within acquisition groups. The
+        others describe the calls as a user would get them, over all subjects.
+        """
+        space = self.plan.search_space
+        return space.data if metric is space.metric or metric.relative else space.data.ungrouped
+
     def candidates(self, metric: Metric) -> ScoreWithSpread:
         """Return the score of each candidate on the scoreboard."""
         if metric is self.plan.search_space.metric and not self.scoreboard.pooled:
@@ -69,13 +79,13 @@ class Evaluation:
     def choices(self, metric: Metric) -> ScoreWithSpread:
         """Return the nested score of each way to choose, such as `ESTIMATE` and `BLEND`."""
         if self.plan.scheme == "external":
-            return bootstrap(self.plan.search_space.data, metric, self.nested[0], self.plan.seed)
+            return bootstrap(self.data_for(metric), metric, self.nested[0], self.plan.seed)
         return self._measure(metric, self.nested, self.spread_nested)
 
     def _measure(
         self, metric: Metric, held: Sequence[HeldOut], spread: Sequence[HeldOut]
     ) -> ScoreWithSpread:
-        data = self.plan.search_space.data
+        data = self.data_for(metric)
         scores = per_split(data, metric, spread)
         value = pooled(data, metric, held) if self.scoreboard.pooled else mean_of_defined(scores)
         return ScoreWithSpread(value, scores, held_out_ratio(data, self.interval_scores.splits))
@@ -93,6 +103,9 @@ def evaluate(plan: Plan, runner: Runner) -> Evaluation:
         outer = splits.kfold(data, dealt, plan.folds, plan.repeats, plan.seed)
     outer = splits.with_train_only(data, outer, plan.scheme == "leave-one-site-out")
 
+    if not _can_compare(search_space, outer):
+        search_space = replace(search_space, data=data.ungrouped)
+        plan = replace(plan, search_space=search_space, nested=False)
     scoreboard = interval_scores = Scoreboard(search_space, outer, False, runner, SCORING)
     if plan.scheme == "leave-one-subject-out":
         one_by_one = splits.with_train_only(data, splits.leave_one_subject_out(dealt, plan.seed))
@@ -118,7 +131,7 @@ def evaluate(plan: Plan, runner: Runner) -> Evaluation:
         spread_nested = nested if interval_scores is scoreboard else nest(interval_scores, runner)
 
     test = None
-    if plan.permutations:
+    if plan.permutations and plan.is_tested:
         test = permutation_test(
             plan.permuted,
             plan.permutations,
@@ -130,6 +143,18 @@ def evaluate(plan: Plan, runner: Runner) -> Evaluation:
     return Evaluation(
         plan, scoreboard, ranking, nested, nested_splits, test, interval_scores, spread_nested
     )
+
+
+def _can_compare(search_space: SearchSpace, outer: Sequence[splits.Split]) -> bool:
+    """Return whether some split holds out subjects of one group whose labels differ."""
+    data = search_space.data
+    if data.group is None:
+        return True
+    targets, held = data.outcome.fit_targets(data.truth), []
+    for split in outer:
+        units = np.flatnonzero(split.test[data.subject[data.first_row]])
+        held.append(HeldOut(units, targets[0], targets[None, units]))
+    return not np.isnan(per_split(data, search_space.metric, held)).all()
 
 
 def _raise_first_failure(scoreboard: Scoreboard) -> NoReturn:

@@ -52,6 +52,8 @@ class Plan:
     """How many candidates an exhaustive search has. A stepwise search may try fewer."""
     seconds: float
     """The time that it will take on one core, estimated from the entries' `cost`."""
+    is_tested: bool = True
+    """False where the acquisition fixes the label, so that no p-value could mean anything."""
 
 
 def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:

@@ -110,6 +110,32 @@ class MissingView(TypedDict):
     follows_label: bool | None
 
 
+class AcquisitionDescriptor(TypedDict):
+    """A property of the acquisition that varies, and how it relates to the label."""
+
+    name: str
+    p_value: float
+    follows_label: bool
+    by_class: dict[str, str]
+
+
+class Confounding(TypedDict):
+    """Whether the acquisition of some subjects follows their labels."""
+
+    status: Literal["uniform", "unrelated", "adjusted", "inseparable"]
+    causes: list[str]
+    descriptors: list[AcquisitionDescriptor]
+
+
+class Acquisition(Score, Confounding):
+    """What the acquisition alone scores, and how the run allowed for it."""
+
+    scored_within: list[str]
+    shuffled_within: list[str]
+    unadjusted: float | None
+    test_set: Confounding | None
+
+
 class Baseline(TypedDict):
     name: str
     caution: str
@@ -172,6 +198,7 @@ class Summary(TypedDict):
     samples: int
     rows: int
     missing: list[MissingView]
+    acquisition: Acquisition | None
     split_by_patch: float | None
     baseline: Baseline | None
     covariates: dict[str, Any] | None

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from xarray import DataArray
 
+from fusion.analysis.confounding.acquisition_summary import summarise_acquisition
+from fusion.analysis.confounding.control import allow_for, find_confounding
 from fusion.analysis.confounding.sites_and_missing import missing_views
 from fusion.analysis.confounding.split_by_patch import split_by_patch
 from fusion.errors import InputError, listed, nearest
@@ -77,10 +79,18 @@ def compare_table(
     """Score the candidates, and run the analyses. `files` are the tables that the study read."""
     notes = list(table.attrs.get("notes", ()))
     whole, excluded, plan = plan_table(table, settings, target, notes)
+    control = find_confounding(table, whole, settings.ignore_acquisition, settings.seed)
+    plan = allow_for(plan, control, len(table), notes)
     averaged = was_averaged(plan.search_space.data, whole)
     made_with = provenance(plan, settings, averaged, table, study, images, files)
     evaluation = evaluate(plan, runner)
-    if plan.permutations and evaluation.test is None:
+    if plan.nested and not evaluation.nested:
+        notes.append(
+            "There is no estimate: no split held out subjects who have different labels and the "
+            "same site and acquisition. Use more repeats, fewer folds or larger batches."
+        )
+    plan = evaluation.plan
+    if plan.permutations and plan.is_tested and evaluation.test is None:
         notes.append("There is no p-value: no site holds two different labels to exchange.")
 
     title = study.title if study else ""
@@ -116,6 +126,7 @@ def compare_table(
         samples=int(whole.sample[-1]) + 1,
         rows=whole.rows,
         missing=missing_views(whole),
+        acquisition=summarise_acquisition(control, evaluation),
         split_by_patch=split_by_patch(whole, plan, runner) if plan.nested else None,
         baseline=baseline,
         covariates=None,  # The format fixes its place. An analysis fills it in.

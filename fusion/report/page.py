@@ -19,7 +19,14 @@ from fusion.report.drawing.image_panels import WIDTH
 from fusion.report.drawing.render_exhibits import describe_failed_exhibit
 from fusion.report.figures.catalogue import charts, written
 from fusion.report.methods.document import methods_of
-from fusion.report.sections import candidates, headlines, misclassified, predictions, selectors
+from fusion.report.sections import (
+    acquisition,
+    candidates,
+    headlines,
+    misclassified,
+    predictions,
+    selectors,
+)
 from fusion.report.sections.analyses import render_markup, sections_of
 from fusion.report.sections.bar_axis import Scale
 from fusion.results.record import Explanation, RunData
@@ -94,7 +101,9 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(wording=wording, headlines=headlines, Scale=Scale)
+    templates.globals.update(
+        wording=wording, headlines=headlines, acquisition=acquisition, Scale=Scale
+    )
     templates.filters.update(largest_first=_largest_first, metric_name=wording.metric_name)
     templates.filters.update(data_uri=_data_uri, digest=_digest, inches=_inches)
     templates.filters.update(markup=render_markup, cell=format_cell)

@@ -10,25 +10,31 @@ from fusion.evaluation.outcomes.classes import describe_counts
 from fusion.interfaces import Metric
 from fusion.interfaces.analysis_hooks import WordsFindings
 from fusion.registry import create
+from fusion.report.sections import acquisition
 from fusion.report.sections.analyses import standard_analyses
 
 Summary = Mapping[str, Any]
 counts = describe_counts
+CANNOT_TELL = "No answer"
 
 
 def answers(summary: Summary) -> list[tuple[str, str]]:
     """Return the questions that a run answers, each with its answer."""
     best, metric = summary["best"], metric_name(summary["metric"])
-    found = [
+    found = [(CANNOT_TELL, why)] if (why := acquisition.inseparable(summary)) else []
+    found += [
         ("Cohort", _cohort(summary)),
         ("Best", f"{' + '.join(best['views'])}, with {method(best)}"),
     ]
     if summary["estimate"]:
         scored = "test" if summary["scheme"] == "external" else "held-out"
+        scored += f" subjects{acquisition.within(summary, 'scored_within')}"
         found += [
-            ("Honest score", f"{metric} {interval(summary['estimate'])} on {scored} subjects"),
+            ("Honest score", f"{metric} {interval(summary['estimate'])} on {scored}"),
             ("Blend", f"{metric} {interval(summary['blend'])}, averaging the best candidates"),
         ]
+    if summary["acquisition"] and not why:
+        found.append(("Acquisition", _acquisition(summary)))
     if summary["baseline"]:
         found.append(("Baseline", _baseline(summary["baseline"], metric)))
     for analysis in standard_analyses():
@@ -83,14 +89,15 @@ def cautions(summary: Summary) -> list[str]:
         f"Whether {each['view']} is missing follows the label (missing in "
         f"{counts(each['subjects'])} subjects), so a model can score from the gap alone."
         for each in summary["missing"]
-        if each["follows_label"]
+        if each["follows_label"] and not (summary["acquisition"] or {}).get("causes")
     ]
     if (test := summary["permutation"]) and not test["covers_best"]:
         found.append(
             f"The p-value covers {listed(test['models'])} with {listed(test['strategies'])}, and "
             "the best candidate is not among them. Refit the permutations to cover it."
         )
-    if (sites := summary["sites"]) and summary["estimate"]:
+    sites = summary["sites"]
+    if sites and summary["estimate"] and not acquisition.within(summary, "scored_within"):
         within = (
             f"{metric_name(summary['metric'])} within a site is {number(sites['within_site'])}."
         )
@@ -180,6 +187,29 @@ def _cohort(summary: Summary) -> str:
     return f"{text}; {stored_outcome(summary).describe(sizes)}"
 
 
+def _acquisition(summary: Summary) -> str:
+    found, metric = summary["acquisition"], metric_name(summary["metric"])
+    test = found["test_set"]
+    if found["causes"]:
+        text = (
+            f"The label follows {acquisition.causes(found)}. The acquisition alone scores {metric} "
+            f"{interval(found)}, so the figures here are those of what the features add to it."
+        )
+    elif found["descriptors"]:
+        names = listed((each["name"] for each in found["descriptors"]), 2)
+        text = (
+            f"It varies ({names}), but is not shown to follow the label. Alone it scores "
+            f"{metric} {interval(found)}."
+        )
+    else:
+        text = "No difference between the subjects was found."
+    if test and test["causes"]:
+        text += f" In the test set, the label follows {acquisition.causes(test)}."
+    if found["unadjusted"] is not None:
+        text += f" Without that control, the score would be {number(found['unadjusted'])}."
+    return text
+
+
 def _baseline(baseline: Summary, metric: str) -> str:
     text = f"{metric} {interval(baseline['score'])} from {baseline['name']} alone."
     if gain := baseline["gain"]:
@@ -208,7 +238,7 @@ def _chance(summary: Summary) -> str:
     if test["complete"]:
         tried = f"all {test['labellings']} labellings; at best {test['smallest_p']:.2g}"
     where = " of the training subjects" if summary["scheme"] == "external" else ""
-    where += " within sites" if summary["sites"] else ""
+    where += acquisition.within(summary, "shuffled_within")
     return f"{verdict}: p = {p_value:.2g} ({tried}{where})"
 
 

@@ -122,7 +122,9 @@ def _nested(evaluation: Evaluation) -> dict[str, Any]:
     figures = {}
     measured = {name: evaluation.choices(metric) for name, metric in plan.metrics.items()}
     for name, each in measured.items():
-        low, high = each.interval(plan.metrics[name], data, evaluation.scored_subjects)
+        low, high = each.interval(
+            plan.metrics[name], evaluation.data_for(plan.metrics[name]), evaluation.scored_subjects
+        )
         figures[name] = [_figure(*three) for three in zip(each.value, low, high, strict=True)]
     first = next(iter(plan.metrics))
     picks = Counter(view for split in evaluation.nested for view in split.views)
@@ -169,7 +171,9 @@ def _youden(evaluation: Evaluation) -> dict[str, Any] | None:
     for name in data.outcome.default_metrics():
         if not (metric := plan.metrics[name]).relative:
             measured = called.choices(metric)
-            (low,), (high,) = measured.interval(metric, data, evaluation.scored_subjects)
+            (low,), (high,) = measured.interval(
+                metric, evaluation.data_for(metric), evaluation.scored_subjects
+            )
             figures[name] = _figure(measured.value[0], low, high)
     return {
         "threshold": threshold(evaluation.scoreboard, evaluation.ranking[0]),

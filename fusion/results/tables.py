@@ -27,7 +27,7 @@ def scores(evaluation: Evaluation, metrics: Sequence[str]) -> pd.DataFrame:
     for name in metrics:
         metric = evaluation.plan.metrics[name]
         measured = evaluation.candidates(metric)
-        low, high = measured.interval(metric, data, data.is_cross_validated)
+        low, high = measured.interval(metric, evaluation.data_for(metric), data.is_cross_validated)
         numbers = {"value": measured.value[order], "low": low[order], "high": high[order]}
         parts.append(pd.DataFrame({**_candidates(evaluation), "metric": name, **numbers}))
     return pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]

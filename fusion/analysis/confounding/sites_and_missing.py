@@ -28,6 +28,9 @@ def sites(evaluation: Evaluation, harmonised: bool) -> dict[str, Any] | None:
             if np.ptp(truth, axis=0).any():
                 value = score(metric, truth, predicted[[ESTIMATE]][:, here])[0]
                 scores[number].append((value, len(truth)))
+    within_site = _mean([pair for pairs in scores.values() for pair in pairs])
+    if data.group is not None and evaluation.nested:
+        within_site = float(evaluation.choices(metric).value[ESTIMATE])
     return {
         "table": [
             {
@@ -37,7 +40,7 @@ def sites(evaluation: Evaluation, harmonised: bool) -> dict[str, Any] | None:
             }
             for at, name in enumerate(data.site_names)
         ],
-        "within_site": _mean([pair for pairs in scores.values() for pair in pairs]),
+        "within_site": within_site,
         "harmonised": harmonised,
     }
 

@@ -116,6 +116,11 @@ class Dataset:
         return starts(self.unit)
 
     @cached_property
+    def unit_group(self) -> Integers | None:
+        """The acquisition group of each unit, if there are groups."""
+        return None if self.group is None else np.maximum.reduceat(self.group, self.first_row)
+
+    @cached_property
     def truth(self) -> Floats:
         """The truth of each unit, which metrics score against."""
         return self.targets[self.first_row]

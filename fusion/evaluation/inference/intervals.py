@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 from scipy.special import stdtrit
 
 from fusion.evaluation.data.dataset import Dataset
-from fusion.evaluation.inference.scoring import HeldOut, score
+from fusion.evaluation.inference.scoring import HeldOut, score_of_units
+from fusion.evaluation.inference.within_groups import centre_within
 from fusion.evaluation.splits import Split
 from fusion.interfaces import Floats, Mask, Metric
 
@@ -61,13 +63,24 @@ class ScoreWithSpread:
     def interval(self, metric: Metric, data: Dataset, subjects: Mask) -> tuple[Floats, Floats]:
         """Return `limits`, widened to the metric's own interval for so many scored `subjects`."""
         low, high = self.limits(*metric.limits)
-        counts = data.holds[subjects].sum(axis=0)
-        if floor := metric.interval(self.value, counts, int(subjects.sum())):
+        share = _share_within_groups(data, subjects)
+        counts = np.ceil(share * data.holds[subjects].sum(axis=0)).astype(int)
+        if floor := metric.interval(self.value, counts, ceil(share * subjects.sum())):
             return np.fmin(low, floor[0]), np.fmax(high, floor[1])
         return low, high
 
     def _defined(self) -> Floats:
         return np.asarray((~np.isnan(self.replicates)).sum(axis=0), float)
+
+
+def _share_within_groups(data: Dataset, subjects: Mask) -> float:
+    """Return the share of the labels' variance that lies within groups, and so informs a score."""
+    inside = subjects[data.subject[data.first_row]]
+    if data.unit_group is None or not np.ptp(data.truth[inside], axis=0).any():
+        return 1.0
+    labels = data.outcome.fit_targets(data.truth[inside])
+    left = centre_within(labels, data.unit_group[inside])
+    return float(np.round(left.var(axis=0).sum() / labels.var(axis=0).sum(), 9))
 
 
 def held_out_ratio(data: Dataset, splits: Sequence[Split]) -> float:
@@ -89,10 +102,10 @@ def bootstrap(data: Dataset, metric: Metric, held: HeldOut, seed: int) -> ScoreW
     """Resample the subjects of a fixed test set."""
     subject = data.subject[data.first_row[held.units]]
     members = [np.flatnonzero(subject == each) for each in np.unique(subject)]
-    truth = data.truth[held.units]
     rng = np.random.default_rng(seed)
     replicates = []
     for draw in rng.integers(len(members), size=(BOOTSTRAPS, len(members))):
         units = np.concatenate([members[each] for each in draw])
-        replicates.append(score(metric, truth[units], held.predicted[:, units]))
-    return ScoreWithSpread(score(metric, truth, held.predicted), np.array(replicates), None)
+        replicates.append(score_of_units(data, metric, held.units[units], held.predicted[:, units]))
+    value = score_of_units(data, metric, held.units, held.predicted)
+    return ScoreWithSpread(value, np.array(replicates), None)

@@ -9,6 +9,7 @@ import numpy as np
 from fusion.evaluation import splits
 from fusion.evaluation.inference.permuted_labels import Labellings, draw
 from fusion.evaluation.inference.scoring import correlation
+from fusion.evaluation.inference.within_groups import centre_within
 from fusion.evaluation.search.candidates import ROW_PREDICTIONS, Method, SearchSpace
 from fusion.evaluation.search.stepwise import all_subsets, stepwise
 from fusion.interfaces import Floats, Integers, Subset
@@ -138,12 +139,17 @@ def _correlations(
     """Return the test statistic of each subset under each labelling, as (subsets, labellings).
 
     It is the correlation of the labels with the pooled held-out scores, less their training prior.
+    Where there are acquisition groups, the labels are those less their group's mean.
     """
     family, subsets, numbers = batch
     data = search_space.data
     truth = labellings.values[labellings.codes[numbers].T]  # (units, labellings, outputs)
     columns = truth.reshape(len(truth), -1)
     centred = columns - columns.mean(axis=0)
+    if data.unit_group is not None:
+        centred = centre_within(columns, data.unit_group)
+        # Only a smoother takes any numbers as targets. It then has no reason to learn the groups.
+        columns = centred if is_smoother(search_space, family) else columns
     # A smoother's predictions for each unit's indicator are its weights, which serve every
     # labelling through one matrix product.
     by_weights = is_smoother(search_space, family) and len(truth) < columns.shape[1]

@@ -36,21 +36,27 @@ class Labellings:
         return ties / len(self.codes)
 
 
-def draw(data: Dataset, count: int, seed: int) -> Labellings:
-    """Return the true labelling and `count` random ones, or all if there are at most `count`.
-
-    Subjects with the same sites and number of units exchange their labels whole. Where a subject
-    has several units, its labels are then shuffled among those at one site.
-    """
-    values, true = np.unique(data.truth, axis=0, return_inverse=True)
-    sites: list[set[int]] = [set() for _ in true]
+def sites_of_units(data: Dataset) -> Integers:
+    """Return a number for each unit, which is equal for units with the same set of sites."""
+    sites: list[set[int]] = [set() for _ in data.truth]
     for unit, site in set(zip(data.unit.tolist(), data.site.tolist(), strict=True)):
         sites[unit].add(site)
     names = [tuple(sorted(each)) for each in sites]
     number = {name: index for index, name in enumerate(sorted(set(names)))}
-    site_of = np.array([number[name] for name in names])
+    return np.array([number[name] for name in names])
+
+
+def draw(data: Dataset, count: int, seed: int) -> Labellings:
+    """Return the true labelling and `count` random ones, or all if there are at most `count`.
+
+    Subjects with the same sites and number of units exchange their labels whole. Where a subject
+    has several units, its labels are then shuffled among those at one site. Acquisition
+    groups, if there are any, take the place of sites.
+    """
+    values, true = np.unique(data.truth, axis=0, return_inverse=True)
+    site_of = sites_of_units(data) if data.unit_group is None else data.unit_group
     subject = data.subject[data.first_row]
-    cell = subject * len(number) + site_of
+    cell = subject * (site_of.max() + 1) + site_of
 
     by_cell = np.argsort(cell, kind="stable")
     alike: dict[bytes, list[Integers]] = defaultdict(list)

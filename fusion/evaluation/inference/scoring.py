@@ -2,11 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fusion.errors import InputError
 from fusion.evaluation.data.dataset import Dataset, starts
+from fusion.evaluation.inference.within_groups import (
+    average_over_groups,
+    centre_within,
+    score_deviations,
+)
 from fusion.interfaces import Floats, Integers, Metric
 
 
@@ -35,9 +41,17 @@ def score(metric: Metric, truth: Floats, predicted: Floats) -> Floats:
     return values
 
 
+def score_of_units(data: Dataset, metric: Metric, units: Integers, predicted: Floats) -> Floats:
+    """Score the predictions of these units, within their acquisition groups if there are any."""
+    if data.unit_group is None:
+        return score(metric, data.truth[units], predicted)
+    within = average_over_groups if data.outcome.classes else score_deviations
+    return within(partial(score, metric), data.truth[units], predicted, data.unit_group[units])
+
+
 def per_split(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> Floats:
     """Score each split by itself, and return the scores as (splits, candidates)."""
-    return np.array([score(metric, data.truth[each.units], each.predicted) for each in held])
+    return np.array([score_of_units(data, metric, each.units, each.predicted) for each in held])
 
 
 def pool(data: Dataset, held: Sequence[HeldOut], centred: bool) -> tuple[Integers, Floats]:
@@ -61,7 +75,7 @@ def pooled(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> Floats:
         predicted = data.outcome.round_ties(
             np.array(list(map(centre_keeping_ties, raw, predicted)))
         )
-    return score(metric, data.truth[units], predicted)
+    return score_of_units(data, metric, units, predicted)
 
 
 def centre_keeping_ties(raw: Floats, centred: Floats) -> Floats:
@@ -80,7 +94,8 @@ def agreement(data: Dataset, held: Sequence[HeldOut]) -> Floats:
     """Correlate pooled predictions with the labels. This separates candidates with an AUC of 1."""
     units, predicted = pool(data, held, centred=True)
     truth = data.outcome.fit_targets(data.truth[units])
-    truth = truth - truth.mean(axis=0)
+    groups = np.zeros(len(units), int) if data.unit_group is None else data.unit_group[units]
+    truth = centre_within(truth, groups)
     predicted = predicted - predicted.mean(axis=1, keepdims=True)
     flat = predicted.reshape(len(predicted), -1)
     return correlation(flat @ truth.ravel(), np.einsum("ij,ij->i", flat, flat), np.sum(truth**2))

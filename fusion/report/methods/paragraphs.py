@@ -18,6 +18,7 @@ from fusion.interfaces import SpectrumMetric
 from fusion.interfaces.analysis_hooks import WordsFindings
 from fusion.report import wording
 from fusion.report.methods.settings import joined, named, remaining_settings, value_text
+from fusion.report.sections import acquisition
 from fusion.report.sections.analyses import standard_analyses
 from fusion.report.wording import counted
 from fusion.results.provenance import BASELINE, PERMUTATION_TEST, PREDICTIVE_GAIN, Provenance
@@ -289,6 +290,7 @@ def _evaluation(record: RunData, made: Provenance) -> Iterator[str]:
         models = made.serving(BASELINE)
         fitted = f", with {named('model', models)}" if models else ""
         yield f"The baseline was {baseline['name']}{fitted}."
+    yield from acquisition.describe_methods(summary)
     yield from _permutations(summary, made)
     for analysis in standard_analyses():
         if isinstance(analysis, WordsFindings):
@@ -298,14 +300,16 @@ def _evaluation(record: RunData, made: Provenance) -> Iterator[str]:
 def _permutations(summary: Mapping[str, Any], made: Provenance) -> Iterator[str]:
     done, external = made.done, summary["scheme"] == "external"
     if test := summary["permutation"]:
-        sites = len(summary["sites"]["table"]) if summary["sites"] else 0
+        where = acquisition.within(summary, "shuffled_within")
+        if where == " within sites" and len(summary["sites"]["table"]) < 2:
+            where = ""
         inside = " and among each subject's samples" if done.get("labels_vary") else ""
         count = f"{test['labellings']:,} labellings"
         count = f"all {count}" if test["complete"] else f"{count} (the true one included)"
         yield (
             f"The p-value is from {count}, permuted by subject{inside}"
             f"{' without the test set' if external else ''}"
-            f"{' within sites' if sites > 1 else ''}. Its statistic is the highest correlation "
+            f"{where}. Its statistic is the highest correlation "
             f"of labels and held-out scores over the search with {joined(test['models'])}"
             f"{' under ' + joined(test['strategies']) if len(summary['views']) > 1 else ''}"
             f"{'' if test['covers_best'] else ', which does not include the best candidate'}."

@@ -1,8 +1,10 @@
-"""The four answers that open the report."""
+"""The answers that open the report."""
 
 from typing import NamedTuple
 
+from fusion.report.sections.acquisition import within
 from fusion.report.wording import (
+    CANNOT_TELL,
     Summary,
     answers,
     fixed_scale,
@@ -18,7 +20,7 @@ FUSION = {
     "no useful gain": "No useful gain",
     "this cohort cannot tell": "This cohort cannot tell",
 }
-_COVERED = ("Best", "Honest score", "Fusion", "Better than chance")
+_COVERED = (CANNOT_TELL, "Best", "Honest score", "Fusion", "Better than chance")
 
 
 class Headline(NamedTuple):
@@ -34,13 +36,20 @@ def main(summary: Summary) -> list[Headline]:
     if (summary["p_value"] or 0) > 0.05:
         how += " No signal was shown, so this pick may be luck."
     which = "Which views scored best?" if len(summary["views"]) > 1 else "Which view was scored?"
-    found = [Headline(which, " + ".join(best["views"]), how)]
+    found = []
+    if CANNOT_TELL in said:
+        how += " This pick may be the view that best shows the acquisition."
+        question = "Can the label be told from the acquisition?"
+        found.append(Headline(question, "No", said[CANNOT_TELL]))
+    found.append(Headline(which, " + ".join(best["views"]), how))
     if summary["estimate"]:
         who = "test" if summary["scheme"] == "external" else "held-out"
         detail = (
             f"The honest score and its 95% interval, on {who} subjects who had no part in "
             f"choosing or fitting what scored them. {_reading(summary)}"
         )
+        if where := within(summary, "scored_within"):
+            detail += f" Subjects were compared{where}."
         score = f"{metric} {interval(summary['estimate'])}"
         found.append(Headline("How well will it do on new subjects?", score, detail))
     if gain := summary["fusion_gain"]:

@@ -1,0 +1,78 @@
+"""Tests whether descriptors of the acquisition follow the label, within groups of subjects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import betainc
+
+from fusion.analysis.confounding.descriptors import Descriptor
+from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.inference.permuted_labels import draw
+from fusion.evaluation.inference.within_groups import centre_within
+from fusion.interfaces import Floats, Integers
+
+LABELLINGS = 999
+FEWEST_LABELLINGS = 99
+MOST_VALUES = 2**22
+"""How many shuffled labels are held at once. A large cohort gets fewer labellings."""
+
+
+@dataclass(frozen=True)
+class Association:
+    """The evidence that each descriptor follows the label, from one set of shuffled labels."""
+
+    strength: Floats
+    """A parametric p-value. It only orders the descriptors, since its assumptions need not hold."""
+    p_value: Floats
+    corrected_p: Floats
+    """How often any descriptor follows shuffled labels as closely (Westfall and Young's min-p)."""
+    by_chance: Floats
+    """How many descriptors follow shuffled labels as closely, on average."""
+    smallest_p: float
+    """The smallest p-value that any test can give within these groups."""
+
+
+def associate(
+    descriptors: Sequence[Descriptor], data: Dataset, groups: Integers, seed: int
+) -> Association:
+    """Shuffle the labels within `groups`, which has a number for each unit of `data`."""
+    outcome, scores = data.outcome.permutation_scores(data.truth)
+    data = replace(data, outcome=outcome, targets=scores[data.unit], group=groups[data.unit])
+    count = int(np.clip(MOST_VALUES // scores.size, FEWEST_LABELLINGS, LABELLINGS))
+    labellings = draw(data, count, seed)
+    # Shuffling within groups changes neither their mean labels nor the covariance around them.
+    centred = centre_within(scores, groups)
+    whitening = np.linalg.pinv(centred) @ _basis(centred)
+    shuffled = (labellings.values @ whitening)[labellings.codes.T]
+    freedom = len(groups) - len(np.unique(groups))
+    strength = np.ones((len(descriptors), len(labellings.codes)))
+    for row, descriptor in zip(strength, descriptors, strict=True):
+        for coding in descriptor.codings:
+            basis = _basis(np.nan_to_num(centre_within(coding, groups)))
+            np.minimum(row, _pillai_p(basis, shuffled, freedom), out=row)
+    observed = strength[:, 0] * (1 + 1e-6)
+    return Association(
+        strength=strength[:, 0],
+        p_value=(strength <= observed[:, None]).mean(axis=1),
+        corrected_p=(strength.min(axis=0, initial=1) <= observed[:, None]).mean(axis=1),
+        by_chance=np.sort(strength, axis=None).searchsorted(observed, "right") / strength.shape[1],
+        smallest_p=labellings.smallest_p(bool(outcome.classes)),
+    )
+
+
+def _basis(columns: Floats) -> Floats:
+    """Return orthonormal columns that span the same space."""
+    left, sizes, _ = np.linalg.svd(columns, full_matrices=False)
+    return left[:, sizes > 1e-9 * sizes.max(initial=0)]
+
+
+def _pillai_p(basis: Floats, labels: Floats, freedom: int) -> Floats:
+    """Return the p-value of Pillai's trace for whitened (units, labellings, outputs) labels."""
+    terms, outputs = basis.shape[1], labels.shape[2]
+    fewer = min(terms, outputs)
+    left = fewer * (freedom - terms - outputs + fewer)
+    if left <= 0:
+        return np.ones(labels.shape[1])
+    explained = np.square(np.tensordot(basis, labels, (0, 0))).sum(axis=(0, 2)) / fewer
+    return np.asarray(betainc(left / 2, terms * outputs / 2, (1 - explained).round(12).clip(0, 1)))

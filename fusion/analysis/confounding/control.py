@@ -1,0 +1,160 @@
+"""The acquisition control: finds what follows the label, and makes a plan allow for it.
+
+docs/acquisition.md gives the method.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from xarray import DataArray
+
+from fusion.analysis.confounding.association import Association, associate
+from fusion.analysis.confounding.descriptors import SITE, Descriptor, descriptors_of, is_ignored
+from fusion.analysis.confounding.groups import LEVEL, Grouping, is_shown, is_suspected, refine
+from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.inference.permuted_labels import sites_of_units
+from fusion.evaluation.plan import Plan
+from fusion.evaluation.search.candidates import SearchSpace
+from fusion.interfaces import Integers, Mask
+
+Status = Literal["uniform", "unrelated", "adjusted", "inseparable"]
+SMALLEST_BATCH = 3
+"""Categories that each hold one label are no accident if they average this many units."""
+
+
+@dataclass(frozen=True)
+class Confounding:
+    """How the acquisition of some subjects relates to their labels."""
+
+    data: Dataset
+    """Those subjects, with a unit for each label."""
+    known: int
+    """How many descriptors there were, whether or not they vary."""
+    descriptors: list[Descriptor]
+    """The descriptors that vary."""
+    overall: Association
+    """Each descriptor's association with the label, over all of these subjects."""
+    follows: Mask
+    """Whether each descriptor is shown to follow the label."""
+    scored: Grouping
+    """The groups within which subjects are compared for a score."""
+    shuffled: Grouping
+    """The groups within which labels are shuffled for the p-value. They may be finer."""
+
+    @property
+    def causes(self) -> list[str]:
+        """The names of the descriptors that follow the label, the closest first."""
+        shown = np.flatnonzero(self.follows)
+        shown = shown[np.argsort(self.overall.strength[shown], kind="stable")].tolist()
+        later = [at for at in self.scored.by if self.descriptors[at].name != SITE]
+        if self.scored.left.smallest_p == 1:
+            later = list(self.scored.by)
+        return self.names([*shown, *later])
+
+    @property
+    def status(self) -> Status:
+        if not self.descriptors:
+            return "uniform"
+        if not self.causes:
+            return "unrelated"
+        return "inseparable" if self.scored.left.smallest_p > LEVEL else "adjusted"
+
+    def names(self, positions: Sequence[int]) -> list[str]:
+        return list(dict.fromkeys(self.descriptors[at].name for at in positions))
+
+
+@dataclass(frozen=True)
+class Control:
+    """The confounding among the training subjects, and among those of any external test set."""
+
+    training: Confounding
+    test: Confounding | None
+
+
+def find_confounding(
+    table: DataArray, data: Dataset, ignored: Sequence[str] | None = None, seed: int = 0
+) -> Control:
+    """Set what describes the acquisition against the labels. No feature's value is looked at.
+
+    `data` is what `prepare` made of `table`, before any averaging. The test set is examined by
+    itself, so that its labels cannot sway the training.
+    """
+    parts = data.is_cross_validated[data.subject], data.external
+    training, test = (
+        _examine(table, data.take(rows & ~data.augmented), ignored, seed) if rows.any() else None
+        for rows in parts
+    )
+    assert training
+    return Control(training, test)
+
+
+def allow_for(plan: Plan, control: Control, rows: int, notes: list[str]) -> Plan:
+    """Return the plan that scores and shuffles within groups. `rows` is the table's length."""
+    parts = [each for each in (control.training, control.test) if each]
+
+    def within(space: SearchSpace, groupings: Sequence[Grouping]) -> SearchSpace:
+        if not any(each.by for each in groupings):
+            return space
+        group = np.zeros(rows, np.int64)
+        for part, grouping in zip(parts, groupings, strict=False):
+            group[part.data.table_row] = group.max() + 1 + grouping.groups[part.data.unit]
+        # Augmented rows and train-only subjects stay in group 0, and are never scored.
+        return replace(space, data=replace(space.data, group=group[space.data.table_row]))
+
+    search_space = within(plan.search_space, [each.scored for each in parts])
+    if search_space.data.group is not None and plan.scheme == "leave-one-subject-out":
+        # Leaving a subject out moves its group's mean away from its label, which reverses a score.
+        plan = replace(plan, scheme="kfold")
+        notes.append(
+            "Subjects were split by k-fold, and not left out one at a time, because a score within "
+            "sites or acquisition groups compares subjects who are held out together."
+        )
+    return replace(
+        plan,
+        search_space=search_space,
+        permuted=within(plan.permuted, [control.training.shuffled]),
+        nested=plan.nested and all(each.status != "inseparable" for each in parts),
+        is_tested=control.training.status != "inseparable",
+    )
+
+
+def _examine(
+    table: DataArray, data: Dataset, ignored: Sequence[str] | None, seed: int
+) -> Confounding:
+    data = replace(data, level=data.label_level)
+    known = [each for each in descriptors_of(table, data) if not is_ignored(each.name, ignored)]
+    descriptors = [each for each in known if each.varies]
+    everyone = np.zeros(len(data.truth), np.int64)
+    if not descriptors or not np.ptp(data.truth, axis=0).any():
+        nothing = Grouping(everyone, (), Association(*np.empty((4, 0)), 0.0))
+        return Confounding(data, len(known), [], nothing.left, np.empty(0, bool), nothing, nothing)
+
+    def grouped(groups: Integers, by: Sequence[int]) -> Grouping:
+        return Grouping(groups, tuple(by), associate(descriptors, data, groups, seed))
+
+    start = grouped(everyone, [])
+    overall, sites = start.left, sites_of_units(data)
+    fixing = [at for at, each in enumerate(descriptors) if _fixes_the_label(each, data)]
+    if fixing:
+        start = grouped(descriptors[fixing[0]].levels + 1, fixing[:1])
+    elif named := [at for at, each in enumerate(descriptors) if each.name == SITE]:
+        start = grouped(sites, named)
+    scored = start = refine(start, descriptors, data, seed, is_shown)
+    # Labels stay within sites, even where the user has asked for sites to be scored together.
+    finer = np.unique(np.column_stack([scored.groups, sites]), axis=0, return_inverse=True)[1]
+    if finer.max() > scored.groups.max():
+        start = grouped(finer, scored.by)
+    shuffled = refine(start, descriptors, data, seed, is_suspected)
+    follows = is_shown(overall) | np.isin(np.arange(len(descriptors)), fixing)
+    return Confounding(data, len(known), descriptors, overall, follows, scored, shuffled)
+
+
+def _fixes_the_label(descriptor: Descriptor, data: Dataset) -> bool:
+    """Return whether each of a few values goes with one label, which no cohort is too small for."""
+    levels = descriptor.levels
+    count = int(levels.max()) + 1
+    if levels.min() < 0 or count > max(2, len(levels) / SMALLEST_BATCH):
+        return False
+    return len(np.unique(np.column_stack([levels, data.truth]), axis=0)) == count

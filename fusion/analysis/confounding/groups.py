@@ -1,0 +1,87 @@
+"""Sorts subjects into groups within which the acquisition no longer follows the label.
+
+Labels that are shuffled within such groups keep their link to the acquisition, whatever its effect
+on the features. So a score that beats them is not the acquisition's.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusion.analysis.confounding.association import Association, associate
+from fusion.analysis.confounding.descriptors import Descriptor
+from fusion.evaluation.data.dataset import Dataset
+from fusion.interfaces import Floats, Integers, Mask
+
+LEVEL = 0.05
+MOST_BY_CHANCE = 0.5
+"""Among many descriptors, one is suspected only if chance gives fewer than this many like it."""
+STILL_FOLLOWS = 0.2
+"""A quantity that has been cut is cut again while its p-value within the groups is under this."""
+EXACT_VALUES = 4
+"""A quantity with at most this many values gives each a group of its own."""
+MOST_CUTS = 30
+
+
+@dataclass(frozen=True)
+class Grouping:
+    groups: Integers
+    """A number for each unit."""
+    by: tuple[int, ...]
+    """The positions of the descriptors that formed the groups."""
+    left: Association
+    """What association with the label is left within the groups."""
+
+
+def is_shown(found: Association) -> Mask:
+    """Return which descriptors follow the label, allowing for their number."""
+    return found.corrected_p <= LEVEL
+
+
+def is_suspected(found: Association) -> Mask:
+    """Return which descriptors might follow the label. A needless adjustment costs little."""
+    return is_shown(found) | (found.p_value <= LEVEL) & (found.by_chance <= MOST_BY_CHANCE)
+
+
+def refine(
+    start: Grouping,
+    descriptors: Sequence[Descriptor],
+    data: Dataset,
+    seed: int,
+    follows: Callable[[Association], Mask],
+) -> Grouping:
+    """Cut the groups by the descriptor that follows the label most closely, until none does."""
+    grouping = start
+    for _ in range(MOST_CUTS):
+        left = grouping.left
+        taken = np.isin(np.arange(len(descriptors)), grouping.by)
+        due = follows(left) | taken & (left.p_value < STILL_FOLLOWS)
+        if not due.any():
+            break
+        closest = int(np.where(due, left.strength, np.inf).argmin())
+        groups = cut(grouping.groups, descriptors[closest])
+        by = tuple(dict.fromkeys([*grouping.by, closest]))
+        grouping = Grouping(groups, by, associate(descriptors, data, groups, seed))
+    return grouping
+
+
+def cut(groups: Integers, descriptor: Descriptor) -> Integers:
+    """Divide each group by a descriptor's categories, or in two by its quantity."""
+    parts = descriptor.levels
+    if not descriptor.categories and parts.max() >= EXACT_VALUES:
+        parts = parts.clip(max=0)
+        for group in np.unique(groups):
+            members = (groups == group) & (parts == 0)
+            parts[members] = _is_upper(descriptor.values[members])
+    return np.unique(np.column_stack([groups, parts]), axis=0, return_inverse=True)[1]
+
+
+def _is_upper(values: Floats) -> Mask:
+    """Part the values where the two sides differ most, which is at a gap if there is one."""
+    if len(values) < 2:
+        return np.zeros(len(values), bool)
+    ordered = np.sort(values)
+    below = np.arange(1, len(values))
+    between = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (below * below[::-1])
+    return np.asarray(values > ordered[between.argmax()])

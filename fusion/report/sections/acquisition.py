@@ -1,0 +1,66 @@
+"""Puts the acquisition control into words."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from fusion.errors import listed
+
+Summary = Mapping[str, Any]
+MOST_NAMED = 3
+REMEDY = (
+    "Image each class in the same ways. If the difference is itself biology, name it with "
+    "--ignore-acquisition."
+)
+
+
+def inseparable(summary: Summary) -> str:
+    """Return why the label cannot be told from the acquisition, or "" if it can."""
+    found = summary["acquisition"] or {}
+    if found.get("status") == "inseparable":
+        return f"{why_inseparable(found)} So there is no p-value and no honest score. {REMEDY}"
+    if (test := found.get("test_set")) and test["status"] == "inseparable":
+        return f"In the test set: {why_inseparable(test)} So it was not scored. {REMEDY}"
+    return ""
+
+
+def why_inseparable(found: Summary) -> str:
+    """Say, for a run or for `check`, that the label and the acquisition go together."""
+    return (
+        f"The label goes with {causes(found)}. Too few subjects with different labels were "
+        "acquired alike, so any score could come from the acquisition alone."
+    )
+
+
+def causes(found: Summary) -> str:
+    """Name what follows the label, with each class's values of the first."""
+    first, *others = found["causes"]
+    by_class = next(each["by_class"] for each in found["descriptors"] if each["name"] == first)
+    values = "; ".join(f"{name}: {value}" for name, value in by_class.items())
+    shown = f"the {first} ({values})" if 0 < len(by_class) <= 4 else f"the {first}"
+    return f"{shown}, and with the {listed(others, MOST_NAMED)}" if others else shown
+
+
+def within(summary: Summary, key: str) -> str:
+    """Say among whom subjects were compared ("scored_within") or exchanged ("shuffled_within")."""
+    names = (summary["acquisition"] or {}).get(key, [])
+    if names == ["site"] or (not names and key == "shuffled_within" and summary["sites"]):
+        return " within sites"
+    return f" within groups of like {listed(names, MOST_NAMED)}" if names else ""
+
+
+def describe_methods(summary: Summary) -> Iterator[str]:
+    """Yield the sentences of a paper's methods."""
+    if not (found := summary["acquisition"]):
+        return
+    if found["status"] == "uniform":
+        yield "None of the known properties of the acquisition varied between subjects."
+        return
+    names = listed((each["name"] for each in found["descriptors"]), 12)
+    yield (
+        f"These properties of the acquisition varied, and were tested against the label by "
+        f"permutation, corrected for their number: {names}."
+    )
+    if found["causes"]:
+        yield f"The label followed the {listed(found['causes'], 12)}."
+    if where := within(summary, "scored_within"):
+        yield f"Candidates were picked and scored{where}."
