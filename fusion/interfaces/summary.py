@@ -136,6 +136,23 @@ class Acquisition(Score, Confounding):
     test_set: Confounding | None
 
 
+class SimpleMeasure(Score):
+    """One simple measure with its own held-out score."""
+
+    name: str
+    picked: float
+    caution: str
+
+
+class Simple(Score):
+    """The score of the simple measure that each split chose, and the features' gain over it."""
+
+    leader: str
+    gain: Score | None
+    verdict: Literal["beaten", "not beaten", "this cohort cannot tell"] | None
+    measures: list[SimpleMeasure]
+
+
 class Baseline(TypedDict):
     name: str
     caution: str
@@ -200,6 +217,7 @@ class Summary(TypedDict):
     missing: list[MissingView]
     acquisition: Acquisition | None
     split_by_patch: float | None
+    simple: Simple | None
     baseline: Baseline | None
     covariates: dict[str, Any] | None
     title: str

@@ -33,6 +33,7 @@ from fusion.results import summary, tables
 from fusion.results.procedure import what_was_done
 from fusion.results.provenance import provenance
 from fusion.results.record import RunData
+from fusion.results.simple_measures import against_simple_measures
 from fusion.spelling import normalise_name
 from fusion.study import Cohort, Compare, Study
 from fusion.study.entry_spec import labels_of
@@ -108,12 +109,6 @@ def compare_table(
     asked = labels_of([use.with_defaults(Metric) for use in settings.metrics])
     metrics = list(dict.fromkeys(asked)) or list(plan.metrics)[:1]
     scores = tables.scores(evaluation, metrics)
-    baseline = None
-    if about := table.attrs.get("baseline"):
-        alone, _ = prepare(
-            table, settings, target.positive, target.task, [], baseline=True, stages=target.order
-        )
-        baseline = about | summary.against_baseline(evaluation, alone)
     done = what_was_done(evaluation, whole)
     harmonised = bool(done["harmonised"] and done["harmonised"]["sites"])
     if settings.harmonise and not harmonised:
@@ -128,7 +123,7 @@ def compare_table(
         missing=missing_views(whole),
         acquisition=summarise_acquisition(control, evaluation),
         split_by_patch=split_by_patch(whole, plan, runner) if plan.nested else None,
-        baseline=baseline,
+        **against_simple_measures(evaluation, whole, table),
         covariates=None,  # The format fixes its place. An analysis fills it in.
         title=title,
         excluded=[*table.attrs.get("excluded", ()), *excluded],

@@ -1,8 +1,7 @@
 """Puts a run's summary into plain words, for the terminal, the report and `repr`."""
 
 from collections.abc import Iterable, Mapping
-from math import floor, isinf, log10
-from typing import Any
+from math import isinf
 
 from fusion.errors import InputError, listed
 from fusion.evaluation.outcomes import stored_outcome
@@ -10,10 +9,16 @@ from fusion.evaluation.outcomes.classes import describe_counts
 from fusion.interfaces import Metric
 from fusion.interfaces.analysis_hooks import WordsFindings
 from fusion.registry import create
+from fusion.report.numbers import Summary as Summary
+from fusion.report.numbers import counted as counted
+from fusion.report.numbers import interval as interval
+from fusion.report.numbers import metric_name as metric_name
+from fusion.report.numbers import number as number
+from fusion.report.numbers import places_for as places_for
 from fusion.report.sections import acquisition
 from fusion.report.sections.analyses import standard_analyses
+from fusion.report.sections.simple_measures import compare_with_simple
 
-Summary = Mapping[str, Any]
 counts = describe_counts
 CANNOT_TELL = "No answer"
 
@@ -34,8 +39,10 @@ def answers(summary: Summary) -> list[tuple[str, str]]:
             ("Blend", f"{metric} {interval(summary['blend'])}, averaging the best candidates"),
         ]
     if summary["acquisition"] and not why:
-        found.append(("Acquisition", _acquisition(summary)))
-    if summary["baseline"]:
+        found.append(("Acquisition", acquisition.answer(summary)))
+    if summary["simple"]:
+        found.append(("Simple measures", compare_with_simple(summary)))
+    elif summary["baseline"]:  # A run of release 0.2.0 has no other simple measure.
         found.append(("Baseline", _baseline(summary["baseline"], metric)))
     for analysis in standard_analyses():
         if isinstance(analysis, WordsFindings):
@@ -145,37 +152,6 @@ def honest_chance(summary: Summary) -> float | None:
     return None if elsewhere else chance_of(summary)
 
 
-def metric_name(metric: str) -> str:
-    """Return a metric's name for display. A name of up to three letters is an acronym."""
-    return metric.upper().replace("R2", "R²") if len(metric) <= 3 else metric.replace("_", " ")
-
-
-def number(value: float | None, signed: bool = False, places: int = 2) -> str:
-    if value is None or value != value:
-        return "n/a"
-    digits = ".2g" if 0 < abs(value) < 0.005 and not signed else f".{places}f"
-    return format(value, f"+z{digits}" if signed else f"z{digits}")
-
-
-def places_for(values: Iterable[float | None], digits: int = 2) -> int:
-    """Return the decimal places, at least two, that show `digits` digits of the largest value."""
-    largest = max((abs(value) for value in values if value and abs(value) > 1e-12), default=1)
-    return max(2, digits - 1 - floor(log10(min(largest, 1))))
-
-
-def interval(figure: Summary, signed: bool = False) -> str:
-    three = [figure[name] for name in ("value", "low", "high")]
-    places = places_for(three, digits=1) if signed else 2
-    if signed and 0.1 <= -(figure["low"] or 0) * 2 * 10**places <= 1:
-        places += 1  # Rounded to +0.00, the low end would seem to exclude 0.
-    value, low, high = (number(each, signed, places) for each in three)
-    return f"{value} ({low} to {high})"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _cohort(summary: Summary) -> str:
     text = counted(summary["subjects"], "subject")
     if summary["samples"] > summary["subjects"]:
@@ -185,29 +161,6 @@ def _cohort(summary: Summary) -> str:
     # Where samples are scored, a subject may have several classes, so counts would mislead.
     sizes = summary["classes"] if summary["level"] == "subject" else None
     return f"{text}; {stored_outcome(summary).describe(sizes)}"
-
-
-def _acquisition(summary: Summary) -> str:
-    found, metric = summary["acquisition"], metric_name(summary["metric"])
-    test = found["test_set"]
-    if found["causes"]:
-        text = (
-            f"The label follows {acquisition.causes(found)}. The acquisition alone scores {metric} "
-            f"{interval(found)}, so the figures here are those of what the features add to it."
-        )
-    elif found["descriptors"]:
-        names = listed((each["name"] for each in found["descriptors"]), 2)
-        text = (
-            f"It varies ({names}), but is not shown to follow the label. Alone it scores "
-            f"{metric} {interval(found)}."
-        )
-    else:
-        text = "No difference between the subjects was found."
-    if test and test["causes"]:
-        text += f" In the test set, the label follows {acquisition.causes(test)}."
-    if found["unadjusted"] is not None:
-        text += f" Without that control, the score would be {number(found['unadjusted'])}."
-    return text
 
 
 def _baseline(baseline: Summary, metric: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from fusion.features.table.schema import SIMPLE
 from fusion.interfaces.summary import Summary
 from fusion.results.provenance import EntryRecord, Provenance, ranges_of, switches_of
 from fusion.study import Compare, EntrySpec, Study
@@ -16,13 +17,16 @@ def migrate(summary: dict[str, Any], study: Study | None, parts: dict[str, Any])
 
     `parts` are the fields that were read from the run's archive.
     """
-    unknown = "alone", "differences", "youden", "selection", "baseline", "covariates"
+    unknown = "alone", "differences", "youden", "selection", "simple", "baseline", "covariates"
     added = dict.fromkeys(unknown)
     added |= {"ordered": False, "failed": []}
     whole = cast(Summary, summary | {key: added[key] for key in added if key not in summary})
     features = parts["features"]
     if "train_only" not in features.coords:
         features.coords["train_only"] = "row", np.zeros(len(features), bool)
+    if baseline := features.attrs.get("baseline"):  # It was the only simple measure.
+        features.coords[SIMPLE + baseline["name"]] = features["baseline"].variable
+        features.attrs["baselines"] = [baseline | {"measure": baseline["name"]}]
     provenance = parts.get("provenance") or _infer_provenance(whole, study, parts["scores"])
     return parts | {"summary": whole, "study": study, "provenance": provenance}
 

@@ -14,7 +14,6 @@ from xarray import DataArray
 
 import fusion
 from fusion.cohort.manifest.rows import ManifestRow
-from fusion.evaluation.inference.baseline import baseline_model
 from fusion.evaluation.plan import Plan
 from fusion.features.cache.store import content_digest
 from fusion.features.extraction.recipe import ImageSource, Recipe
@@ -112,8 +111,6 @@ def provenance(
     """
     switches = switches_of(settings) | {"keep": plan.keep, "averaged": averaged}
     entries, task = list(_learning(plan)), plan.search_space.data.outcome.fit_task
-    if table.attrs.get("baseline"):
-        entries.append((baseline_model(task)[1], BASELINE))
     return recorded(entries, switches, table, study, images, tables, task)
 
 

@@ -1,7 +1,7 @@
 """The content of `summary.json`. docs/run-folder.md describes each key."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -14,21 +14,17 @@ import pandas as pd
 import fusion
 from fusion.analysis import contributions
 from fusion.analysis.confounding import sites_and_missing
-from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
-from fusion.evaluation.inference.baseline import BASELINE, RIVAL, score_baseline
-from fusion.evaluation.inference.intervals import ScoreWithSpread
 from fusion.evaluation.inference.permutation import is_smoother
 from fusion.evaluation.inference.scoring import merit
 from fusion.evaluation.inference.youden import threshold
 from fusion.evaluation.search.candidates import Candidate
 from fusion.evaluation.search.nested import BLEND, ESTIMATE, FIRST_VIEW, FUSED, SINGLE
-from fusion.interfaces import Metric
 from fusion.interfaces.summary import Summary
+from fusion.results.gains import figures_of, judge_gain, paired_gain
 from fusion.storage.paths import without_folders_in_notes
 
 FORMAT = 1
-USEFUL_GAIN = 0.02
 VIEWS_PAIRED = 6
 
 
@@ -122,10 +118,7 @@ def _nested(evaluation: Evaluation) -> dict[str, Any]:
     figures = {}
     measured = {name: evaluation.choices(metric) for name, metric in plan.metrics.items()}
     for name, each in measured.items():
-        low, high = each.interval(
-            plan.metrics[name], evaluation.data_for(plan.metrics[name]), evaluation.scored_subjects
-        )
-        figures[name] = [_figure(*three) for three in zip(each.value, low, high, strict=True)]
+        figures[name] = figures_of(evaluation, plan.metrics[name], each)
     first = next(iter(plan.metrics))
     picks = Counter(view for split in evaluation.nested for view in split.views)
     found |= {
@@ -140,7 +133,7 @@ def _nested(evaluation: Evaluation) -> dict[str, Any]:
     singles = [view for view in range(len(data.views)) if (view,) in scored]
     found["alone"] = {data.views[view]: ways[FIRST_VIEW + view] for view in singles}
 
-    gain = partial(_gain, metric, measured[first], ways)
+    gain = partial(paired_gain, metric, measured[first], ways)
     ranked = np.argsort(-merit(metric, measured[first].value[FIRST_VIEW:]), kind="stable")
     leaders = [view for view in ranked.tolist() if view in singles]
     found["differences"] = [
@@ -151,7 +144,7 @@ def _nested(evaluation: Evaluation) -> dict[str, Any]:
     if fused and singles and isfinite(found["estimate"]["value"]):
         found["fusion_gain"] = fusion_gain = gain(FUSED, SINGLE)
         single = measured[first].value[SINGLE]
-        found["fusion_verdict"] = _verdict(metric, fusion_gain["low"], fusion_gain["high"], single)
+        found["fusion_verdict"] = judge_gain(metric, fusion_gain, single)
     return found
 
 
@@ -170,55 +163,11 @@ def _youden(evaluation: Evaluation) -> dict[str, Any] | None:
     called, figures = replace(evaluation, nested=nested, spread_nested=spread), {}
     for name in data.outcome.default_metrics():
         if not (metric := plan.metrics[name]).relative:
-            measured = called.choices(metric)
-            (low,), (high,) = measured.interval(
-                metric, evaluation.data_for(metric), evaluation.scored_subjects
-            )
-            figures[name] = _figure(measured.value[0], low, high)
+            (figures[name],) = figures_of(evaluation, metric, called.choices(metric))
     return {
         "threshold": threshold(evaluation.scoreboard, evaluation.ranking[0]),
         "metrics": figures,
     }
-
-
-def against_baseline(evaluation: Evaluation, alone: Dataset) -> dict[str, Any]:
-    """Return the score of the one feature in `alone`, and the estimate's gain over it."""
-    search_space, measured = evaluation.plan.search_space, score_baseline(evaluation, alone)
-    low, high = measured.interval(
-        search_space.metric, search_space.data, evaluation.scored_subjects
-    )
-    ways = [_figure(*three) for three in zip(measured.value, low, high, strict=True)]
-    gain = (
-        _gain(search_space.metric, measured, ways, RIVAL, BASELINE) if evaluation.nested else None
-    )
-    return {"score": ways[BASELINE], "gain": gain}
-
-
-def _gain(
-    metric: Metric,
-    measured: ScoreWithSpread,
-    ways: Sequence[dict[str, float]],
-    better: int,
-    worse: int,
-) -> dict[str, float]:
-    """Return the gain of `better` over `worse`, paired by split. A smaller error is a gain too."""
-    order = (better, worse) if metric.higher_is_better else (worse, better)
-    difference = measured.difference(*order)
-    span = metric.limits[1] - metric.limits[0]
-    (low,), (high,) = difference.limits(-span, span)
-    if all(ways[way]["value"] in metric.limits for way in order):
-        # Two perfect scores never differ between folds, yet each is uncertain.
-        more, less = (ways[way] for way in order)
-        low, high = more["low"] - less["high"], more["high"] - less["low"]
-    return _figure(difference.value[0], low, high)
-
-
-def _verdict(metric: Metric, low: float, high: float, single: float) -> str:
-    # An error in the target's own units has no scale but the single view's error.
-    useful = USEFUL_GAIN * (1 if isfinite(metric.limits[1]) else abs(single))
-    if low > 1e-12:
-        return "helps"
-    return "no useful gain" if high < useful else "this cohort cannot tell"
 
 
 def _permutation(evaluation: Evaluation) -> dict[str, Any]:
@@ -240,10 +189,6 @@ def _permutation(evaluation: Evaluation) -> dict[str, Any]:
             "covers_best": single or best.family in permuted.families,
         },
     }
-
-
-def _figure(value: float, low: float, high: float) -> dict[str, float]:
-    return {"value": value, "low": low, "high": high}
 
 
 def _plain(value: Any) -> Any:

@@ -33,7 +33,7 @@ def test_patches_are_those_that_another_reader_finds(folder):
         means = table.values[:4, table["name"].values == f"{kernel}_Mean"].ravel()
         np.testing.assert_allclose(means, levels.mean(axis=(1, 2)))
         if kernel == "soft":
-            np.testing.assert_allclose(table["baseline"][:4], units.mean(axis=(1, 2)))
+            np.testing.assert_allclose(table["simple:mean HU of soft"][:4], units.mean(axis=(1, 2)))
 
 
 @pytest.mark.parametrize(("block", "selectors", "models"), [(0, 6, 11), (1, 3, 3)])

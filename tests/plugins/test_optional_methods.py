@@ -59,7 +59,8 @@ def test_a_modality_rescales_and_measures_its_baseline(tmp_path, modality, facto
     manifest = image_cohort(tmp_path, 2, ct=noise)
     table = table_of(manifest, modalities={"ct": modality()}, features={"a": ["base_texture"]})
     assert feature(table, "ct_mean") == pytest.approx([factor * noise(n).mean() for n in (0, 1)])
-    assert table["baseline"].values == pytest.approx([baseline(noise(n)) for n in (0, 1)])
+    measured = table[f"simple:{modality.baseline}"].values
+    assert measured == pytest.approx([baseline(noise(n)) for n in (0, 1)])
 
 
 def test_a_step_and_an_extractor_define_only_what_they_need(tmp_path):

@@ -29,12 +29,10 @@ def prepare(
     positive: str | None,
     task: Task | None,
     notes: list[str],
-    baseline: bool = False,
     stages: Sequence[str] | None = None,
 ) -> tuple[Dataset, Excluded]:
     """Return the dataset and the samples that were left out, and add each choice to `notes`.
 
-    With `baseline`, it has the same rows, and the table's baseline as its only feature.
     `stages` is the order of the classes, if they have one.
     """
     if (leaks := leaking_columns(table, notes)).any():
@@ -77,9 +75,6 @@ def prepare(
         )
 
     views, sets = _feature_sets(table, values[order], settings.by, external[order], notes)
-    if baseline:
-        views = ("baseline",)
-        sets = {DEFAULT_SET: FeatureMatrix(coordinate(table, "baseline")[order, None], (0, 1))}
     new_sample = np.zeros(len(order), np.int64)
     new_sample[starts(sample[order])[1:]] = 1
     data = Dataset(

@@ -10,9 +10,9 @@ from fusion.cohort.images.grids import same_grid
 from fusion.cohort.images.load_sample import Loaded
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, listed
-from fusion.features.extraction.baseline import measure_baseline
 from fusion.features.extraction.recipe import Recipe
 from fusion.features.extraction.shared_regions import share_regions
+from fusion.features.extraction.simple_measures import ChannelMeasures, measure_simply
 from fusion.features.inspection.stored_bands import Band
 from fusion.features.table.schema import check_table
 from fusion.interfaces import Region, Sample, Step, spacing_of
@@ -31,8 +31,8 @@ class SampleInfo:
     not_finite: dict[str, int]
     aligned: bool
     """Whether all channels that have patches have the same ones."""
-    baseline: dict[str, float]
-    """The baseline feature of each patch. It is empty unless a modality names one."""
+    simple: dict[str, ChannelMeasures]
+    """The simple measures of each channel."""
     findings: dict[str, float]
     train_only: bool
     masks: dict[str, bool]
@@ -103,8 +103,8 @@ def prepare_loaded(
 
     sample, sources = through_steps(recipe, record, loaded, watched)
     sample = then(sample)
-    baseline = measure_baseline(recipe, sample, sources)
-    sample = _rescaled(recipe, sample, sources)
+    stepped, sample = sample, _rescaled(recipe, sample, sources)
+    simple = measure_simply(recipe, stepped, sample, sources)
 
     regions, missing, not_finite = {}, dict(loaded.missing), {}
     for channel, image in sample.images.items():
@@ -125,7 +125,7 @@ def prepare_loaded(
     )
     findings = {name: float(value) for name, value in sample.findings.items()}
     masks = {name: name in drawn for name in sample.masks if name not in sample.images}
-    facts = SampleInfo(missing, not_finite, aligned, baseline, findings, sample.train_only, masks)
+    facts = SampleInfo(missing, not_finite, aligned, simple, findings, sample.train_only, masks)
     origins = {channel: loaded.origins.get(channel, channel) for channel in sample.images}
     return PreparedSample(sample, sources, origins, regions, facts)
 

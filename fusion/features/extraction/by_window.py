@@ -14,8 +14,8 @@ from fusion.cohort.images.windows import Window, is_lazy
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError
 from fusion.features.extraction.apply_steps import PreparedSample, SampleInfo, Watch, prepare_loaded
-from fusion.features.extraction.baseline import with_mean
 from fusion.features.extraction.recipe import Recipe
+from fusion.features.extraction.simple_measures import join_windows
 from fusion.interfaces import MOST_PIXELS, Patch, Sample
 from fusion.interfaces.optional import halo_of
 
@@ -73,9 +73,8 @@ class WindowedSample:
             c: why for c, why in parts[0].missing.items() if all(c in p.missing for p in parts)
         }
         lost = sum((Counter(part.not_finite) for part in parts), Counter[str]())
-        found = {name: value for part in parts for name, value in part.baseline.items()}
-        baseline = with_mean(found, self.patches)
-        return replace(parts[0], missing=missing, not_finite=dict(lost), baseline=baseline)
+        simple = join_windows([part.simple for part in parts])
+        return replace(parts[0], missing=missing, not_finite=dict(lost), simple=simple)
 
     @cached_property
     def _groups(self) -> list[list[Patch]]:

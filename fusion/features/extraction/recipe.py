@@ -81,11 +81,6 @@ class Recipe:
         steps = (step for step in self.all_steps if isinstance(step, KnowsReferences))
         return {normalise_name(name) for step in steps for name in step.reference_columns()}
 
-    @property
-    def baseline(self) -> ModalityBands | None:
-        """The first source whose modality names a baseline."""
-        return next((each for each in self.loader.sources if each.modality.baseline), None)
-
 
 @dataclass(frozen=True)
 class ImageSource:

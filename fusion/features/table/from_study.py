@@ -20,7 +20,6 @@ from fusion.cohort.manifest.rows import (
 from fusion.cohort.manifest.sample_names import without_shared_folders
 from fusion.errors import InputError, listed, refuse
 from fusion.features.cache.store import Cache
-from fusion.features.extraction.baseline import baseline_of_row
 from fusion.features.extraction.common_form import conversion_notes
 from fusion.features.extraction.recipe import ExtractorSpec, Recipe, make_recipe
 from fusion.features.extraction.sample_job import Measurement
@@ -33,10 +32,12 @@ from fusion.features.table.schema import (
     ACQUISITION,
     COVARIATE,
     ROW_DEFAULTS,
+    SIMPLE,
     FeatureInfo,
     check_table,
     new_table,
 )
+from fusion.features.table.simple_columns import simple_columns
 from fusion.interfaces import Floats
 from fusion.interfaces.optional import ExplainsGaps, KnowsConventions, KnowsImages
 from fusion.spelling import identifier_key, normalise_name
@@ -190,6 +191,10 @@ class Inputs:
             rows["train_only"] |= seen[layout.record]
         for name, each in describe_acquisition([each.facts for each in measurements]).items():
             rows[ACQUISITION + name] = each[layout.record]
+        simple, baselines = simple_columns(
+            self.recipe, [m.facts.simple for m in measurements], layout
+        )
+        rows |= {SIMPLE + name: values for name, values in simple.items()}
         rows["patch"] = np.strings.add(rows["patch"], layout.patch)
         rows["augmented"] |= layout.augmented
         table = new_table(
@@ -205,12 +210,8 @@ class Inputs:
                 {"subject": record.subject, "sample": record.sample, **each.facts.findings}
                 for record, each in zip(records, measurements, strict=True)
             ]
-        if measurements and (source := self.recipe.baseline):
-            places = zip(layout.record, layout.patch, strict=True)
-            values = [baseline_of_row(measurements[at].facts.baseline, p) for at, p in places]
-            table.coords["baseline"] = ("row", np.array(values))
-            named = source.modality
-            table.attrs["baseline"] = {"name": named.baseline, "caution": named.baseline_caution}
+        if baselines:
+            table.attrs["baselines"] = baselines
         return table
 
 

@@ -20,6 +20,7 @@ from fusion.report import wording
 from fusion.report.methods.settings import joined, named, remaining_settings, value_text
 from fusion.report.sections import acquisition
 from fusion.report.sections.analyses import standard_analyses
+from fusion.report.sections.simple_measures import describe_simple_methods
 from fusion.report.wording import counted
 from fusion.results.provenance import BASELINE, PERMUTATION_TEST, PREDICTIVE_GAIN, Provenance
 from fusion.results.record import RunData
@@ -286,7 +287,9 @@ def _evaluation(record: RunData, made: Provenance) -> Iterator[str]:
     if summary["fusion_gain"]:
         where = "test subjects" if external else "splits"
         yield f"The best combination was compared with the best single view on the same {where}."
-    if baseline := summary["baseline"]:
+    if summary["simple"]:
+        yield from describe_simple_methods(summary)
+    elif baseline := summary["baseline"]:  # A run of release 0.2.0.
         models = made.serving(BASELINE)
         fitted = f", with {named('model', models)}" if models else ""
         yield f"The baseline was {baseline['name']}{fitted}."

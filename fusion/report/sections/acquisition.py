@@ -1,16 +1,39 @@
 """Puts the acquisition control into words."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from fusion.errors import listed
+from fusion.report.numbers import Summary, interval, metric_name, number
 
-Summary = Mapping[str, Any]
 MOST_NAMED = 3
 REMEDY = (
     "Image each class in the same ways. If the difference is itself biology, name it with "
     "--ignore-acquisition."
 )
+
+
+def answer(summary: Summary) -> str:
+    """Say whether the acquisition follows the label, and what it scores alone."""
+    found, metric = summary["acquisition"], metric_name(summary["metric"])
+    test = found["test_set"]
+    if found["causes"]:
+        text = (
+            f"The label follows {causes(found)}. The acquisition alone scores {metric} "
+            f"{interval(found)}, so the figures here are those of what the features add to it."
+        )
+    elif found["descriptors"]:
+        names = listed((each["name"] for each in found["descriptors"]), 2)
+        text = (
+            f"It varies ({names}), but is not shown to follow the label. Alone it scores "
+            f"{metric} {interval(found)}."
+        )
+    else:
+        text = "No difference between the subjects was found."
+    if test and test["causes"]:
+        text += f" In the test set, the label follows {causes(test)}."
+    if found["unadjusted"] is not None:
+        text += f" Without that control, the score would be {number(found['unadjusted'])}."
+    return text
 
 
 def inseparable(summary: Summary) -> str:

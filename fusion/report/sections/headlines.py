@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from fusion.report.sections.acquisition import within
+from fusion.report.sections.simple_measures import ANSWERS
 from fusion.report.wording import (
     CANNOT_TELL,
     Summary,
@@ -20,7 +21,7 @@ FUSION = {
     "no useful gain": "No useful gain",
     "this cohort cannot tell": "This cohort cannot tell",
 }
-_COVERED = (CANNOT_TELL, "Best", "Honest score", "Fusion", "Better than chance")
+_COVERED = (CANNOT_TELL, "Best", "Honest score", "Fusion", "Better than chance", "Simple measures")
 
 
 class Headline(NamedTuple):
@@ -63,6 +64,9 @@ def main(summary: Summary) -> list[Headline]:
         verdict, _, test = said["Better than chance"].partition(": ")
         detail = f"{test}: how often shuffled labels scored as well."
         found.append(Headline("Is it better than chance?", verdict, detail))
+    if simple := summary["simple"]:
+        verdict, detail = ANSWERS.get(simple["verdict"], "Not tested"), said["Simple measures"]
+        found.append(Headline("Do the features beat the simple measures?", verdict, detail))
     return found
 
 

@@ -174,6 +174,13 @@ def _fitting(record: Result) -> dict[str, Support]:
     }
 
 
+def _against_simple_model(record: Result) -> Support:
+    if (simple := record.summary["simple"]) and simple["gain"]:
+        return FULL, "Compared with size and intensity alone, on the same splits."
+    chance = record.summary["permutation"]
+    return _given(chance, PARTLY, "Tested against chance, but not against a simple model.")
+
+
 def _testing(record: Result) -> dict[str, Support]:
     summary = record.summary
     estimate, scheme = summary["estimate"], summary["scheme"]
@@ -205,9 +212,7 @@ def _testing(record: Result) -> dict[str, Support]:
         "rival": _given(
             rival, PARTLY, "There is a baseline or covariate test. Say if it reflects practice."
         ),
-        "simple": _given(
-            summary["permutation"], PARTLY, "Tested against chance, but not against a simple model."
-        ),
+        "simple": _against_simple_model(record),
         "testing": _given(scored, FULL, "The scheme and its nesting are stated.", untested),
         "internal": _given(
             scored and scheme != "leave-one-site-out",

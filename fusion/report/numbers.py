@@ -1,0 +1,38 @@
+"""Writes scores, intervals and counts as text."""
+
+from collections.abc import Iterable, Mapping
+from math import floor, log10
+from typing import Any
+
+Summary = Mapping[str, Any]
+
+
+def metric_name(metric: str) -> str:
+    """Return a metric's name for display. A name of up to three letters is an acronym."""
+    return metric.upper().replace("R2", "R²") if len(metric) <= 3 else metric.replace("_", " ")
+
+
+def number(value: float | None, signed: bool = False, places: int = 2) -> str:
+    if value is None or value != value:
+        return "n/a"
+    digits = ".2g" if 0 < abs(value) < 0.005 and not signed else f".{places}f"
+    return format(value, f"+z{digits}" if signed else f"z{digits}")
+
+
+def places_for(values: Iterable[float | None], digits: int = 2) -> int:
+    """Return the decimal places, at least two, that show `digits` digits of the largest value."""
+    largest = max((abs(value) for value in values if value and abs(value) > 1e-12), default=1)
+    return max(2, digits - 1 - floor(log10(min(largest, 1))))
+
+
+def interval(figure: Summary, signed: bool = False) -> str:
+    three = [figure[name] for name in ("value", "low", "high")]
+    places = places_for(three, digits=1) if signed else 2
+    if signed and 0.1 <= -(figure["low"] or 0) * 2 * 10**places <= 1:
+        places += 1  # Rounded to +0.00, the low end would seem to exclude 0.
+    value, low, high = (number(each, signed, places) for each in three)
+    return f"{value} ({low} to {high})"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
