@@ -106,15 +106,23 @@ def with_ranges(
     return replace(job, recipe=replace(job.recipe, ranges=ranges))
 
 
+def try_measuring(
+    job: ExtractionJob, samples: Sequence[PendingSample], runner: Runner
+) -> list[Measurement | list[str]]:
+    """Return each sample's measurement, or the reasons why an extractor refuses it."""
+    waiting = [sample for sample in samples if sample.pending]
+    threads = is_threadsafe(job, [sample.record for sample in waiting])
+    stage = "Extracting features" if waiting else ""
+    answers = iter(runner.map(job.finish, waiting, stage, threads))
+    return [next(answers) if sample.pending else sample.outline for sample in samples]
+
+
 def measure_samples(
     job: ExtractionJob, samples: Sequence[PendingSample], runner: Runner
 ) -> list[Measurement]:
-    waiting = [sample for sample in samples if sample.pending]
-    threads = is_threadsafe(job, [sample.record for sample in waiting])
-    answers = runner.map(job.finish, waiting, "Extracting features" if waiting else "", threads)
+    answers = try_measuring(job, samples, runner)
     refuse([problem for answer in answers if isinstance(answer, list) for problem in answer])
-    measured = (answer for answer in answers if isinstance(answer, Measurement))
-    return [next(measured) if sample.pending else sample.outline for sample in samples]
+    return [answer for answer in answers if isinstance(answer, Measurement)]
 
 
 def _report(progress: Progress, before: int, total: int, stage: str, done: int, _: int) -> None:
