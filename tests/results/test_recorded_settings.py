@@ -187,6 +187,7 @@ def test_every_built_in_entry_comes_back_from_a_study_file_as_it_was():
         if listing.kind in ("reader", "demo") or listing.needs:
             continue
         given = {"segmenter": "tubeness"} if listing.name == "segment" else {}
+        given |= listing.example_settings
         interface, use = INTERFACES[listing.kind], EntrySpec(use=listing.name, **given)
         entry, complete = use.create(interface), use.with_defaults(interface, "binary")
         text = tomli_w.dumps({"entry": complete.model_dump(mode="json")})

@@ -54,7 +54,9 @@ class He(Modality):
 
     def _separate_stains(self, colours: list[DataArray]) -> dict[str, DataArray]:
         pixels = np.stack([each.values for each in colours], axis=-1)
-        if self.white is None and pixels.dtype.kind != "u":
+        stored = np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else None
+        glass = self.white or colours[0].attrs.get("full_scale", stored)  # Corrections give floats.
+        if glass is None:
             raise InputError(
                 f"Stains cannot be separated from {pixels.dtype} pixels without the value of bare "
                 "glass. Set white, such as white = 1 or white = 255."
@@ -63,7 +65,7 @@ class He(Modality):
         if np.linalg.matrix_rank(vectors, rtol=1e-3) < 2:
             raise InputError("haematoxylin and eosin have the same hue. Give each stain's own.")
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        white = np.asarray(self.white or np.iinfo(pixels.dtype).max, np.float32)
+        white = np.asarray(glass, np.float32)
         density = -np.log10(np.maximum(pixels / white, DARKEST))
         amounts = np.maximum(density @ np.linalg.pinv(vectors).astype(np.float32), 0)
         names = ("haematoxylin", "eosin")

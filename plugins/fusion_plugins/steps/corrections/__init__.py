@@ -1,0 +1,1 @@
+"""Steps that correct the stored images, before a modality or resampling changes them."""

@@ -1,0 +1,72 @@
+"""Replaces the lone bright pixels of a faulty sensor or a cosmic ray."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from fusion import Exhibit, Mask, Sample, Step
+from fusion_plugins.imaging.grids import on_grid
+from fusion_plugins.steps.corrections.figures import before_and_after
+
+MOST_HOT = 0.01
+"""If more than this share of a slice's pixels are lone and bright, they are photons, and stay."""
+_AROUND = [(y, x) for y in range(3) for x in range(3) if (y, x) != (1, 1)]
+
+
+class HotPixels(Step):
+    """Replace each lone bright pixel by the median of its eight neighbours in the slice.
+
+    A true spot spreads into its neighbours, so it stays. All other pixels keep their values.
+    """
+
+    threadsafe = True
+
+    threshold: float = Field(default=5, ge=1, allow_inf_nan=False)
+    """A pixel is hot if it exceeds its brightest neighbour by this many times the neighbours'
+    range. That range counts as no less than the usual step between pixels, or than one count."""
+
+    def stage(self) -> Literal["detector"]:
+        return "detector"
+
+    def apply(self, sample: Sample) -> Sample:
+        images, findings = dict(sample.images), dict(sample.findings)
+        for name, band in sample.images.items():
+            pixels, count = band.values.copy(), 0
+            for plane in pixels.reshape(-1, *band.shape[-2:]):
+                hot, medians = self._find(plane)
+                plane[hot] = medians if plane.dtype.kind == "f" else medians.round()
+                count += len(medians)
+            images[name], findings[f"hot_pixels_{name}"] = on_grid(pixels, band), count
+        return replace(sample, images=images, findings=findings)
+
+    def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
+        return before_and_after("hot_pixels", "Hot pixels", examples, ringed=True)
+
+    def _find(self, plane: NDArray[Any]) -> tuple[Mask, NDArray[Any]]:
+        """Return a slice's hot pixels, and the median of each one's neighbours."""
+        values = plane.astype(np.result_type(plane.dtype, np.float32))
+        values[np.isinf(values)] = np.nan
+        padded, (height, width) = np.pad(values, 1, constant_values=np.nan), plane.shape
+        around = [padded[y : y + height, x : x + width] for y, x in _AROUND]
+        high, low = around[0].copy(), around[0].copy()
+        for each in around[1:]:
+            np.fmax(high, each, out=high)
+            np.fmin(low, each, out=low)
+        hot = values - high > self.threshold * np.fmax(high - low, _usual_step(values))
+        if np.count_nonzero(hot) > max(MOST_HOT * hot.size, 1):
+            hot[:] = False
+        medians = np.nanmedian([each[hot] for each in around], axis=0) if hot.any() else np.empty(0)
+        return hot, medians
+
+
+def _usual_step(values: NDArray[Any]) -> float:
+    """Return the median difference between neighbouring pixels, and at least 1 for counts."""
+    steps = np.abs(np.diff(values))
+    steps = steps[np.isfinite(steps)]
+    return max(float(np.median(steps)), float(not (steps % 1).any())) if steps.size else 0.0
