@@ -46,6 +46,9 @@ class CohortOptions:
     scene: Annotated[Text, _cohort("The scene or series to read.", "NAME|N")] = None
     time: Annotated[Number, _cohort("The time point to read, from 1.", "N")] = None
     level: Annotated[Number, _cohort("The level of a pyramid; 0 is the finest.", "N")] = None
+    stored_units: Annotated[
+        bool, _cohort("Do not convert DICOM PET to SUV.", None, "--stored-units")
+    ] = False
     spacing: Annotated[Text, _cohort("Pixel size where files state none.", "2x0.5x0.5")] = None
     unit: Annotated[Text, _cohort("The unit of --spacing.", "µm|mm")] = None
     resample: Annotated[

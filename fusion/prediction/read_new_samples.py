@@ -28,7 +28,7 @@ from fusion.tasks import Runner
 
 _ROLES = ("subject", "label", "sample", "site")
 READING_OPTIONS = (
-    *("decimal", "axes", "scene", "time", "mask_label", "level"),
+    *("decimal", "axes", "scene", "time", "mask_label", "level", "stored_units"),
     *("spacing", "unit", "length_unit", "pixel_images", "conventions", "colour_images", "planes"),
     "resample",
 )

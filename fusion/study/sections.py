@@ -96,6 +96,8 @@ class Cohort(Section):
     """The time point of files that hold several, from 1."""
     level: int | None = Field(default=None, ge=0)
     """The level of a pyramid to read. 0 is the finest."""
+    stored_units: bool = False
+    """Leave DICOM PET in the units of its files, such as Bq/ml, and do not convert it to SUV."""
     mask_label: int | str | None = Field(default=None, union_mode="left_to_right")
     """The mask value that is the region, the name of a drawn structure, or "all"."""
     spacing: float | list[float] | None = None

@@ -27,6 +27,7 @@ from fusion.cohort.masks.transparency import apply_alpha
 from fusion.errors import InputError, listed
 from fusion.interfaces import CONVENTIONS, Reader
 from fusion.interfaces.imaging import reader_for
+from fusion.interfaces.optional_values import ConvertsUnits, StatesModality
 from fusion.registry import Listing, catalogue, create
 from fusion.tasks.failures import blaming_plugins
 
@@ -49,6 +50,7 @@ class ReadOptions:
     unit: str | None = None
     level: int | None = None
     conventions: int = CONVENTIONS
+    stored_units: bool = False
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,18 @@ class Readers:
         if address.part and not choose.offered:
             raise InputError(f"{address}: It has no parts. Remove '#{address.part}'.")
         return with_spacing(image, sizes, choices.unit)
+
+    def modality_of(self, address: Address, choices: ReadOptions) -> str | None:
+        """Return the modality that a file states, "" if it states none, or None if it cannot.
+
+        The answer is also None for an unreadable file, whose sample will report the cause.
+        """
+        choose = Chooser(address.part or choices.scene, "scene", insists=bool(address.part))
+        with suppress(InputError), blaming(address, address.path):
+            reader = self.reader_of(address.path)
+            if reader and isinstance(reader := _set_up(reader, choices), StatesModality):
+                return reader.modality_of(address.path, choose)
+        return None
 
     def read_mask(
         self, address: Address, choices: ReadOptions, image: DataArray, lazy: bool = False
@@ -186,7 +200,7 @@ class Readers:
             reader, groups = self._survey(address.path, stat.S_ISDIR(address.path.stat().st_mode))
             if reader is None:
                 raise InputError(self._explain_no_reader(address.path))
-            reader = reader_for(reader, choices.conventions, as_mask=mask_of is not None)
+            reader = _set_up(reader, choices, as_mask=mask_of is not None)
             if groups:
                 image = read_folder(groups, partial(_read_member, read, reader), dims)
             else:
@@ -249,6 +263,12 @@ _installed: tuple[list[Listing], Readers] | None = None
 """The loaded readers, which are reused until the catalogue's listings change."""
 
 
+def _set_up(reader: Reader, choices: ReadOptions, as_mask: bool = False) -> Reader:
+    if choices.stored_units and isinstance(reader, ConvertsUnits):
+        reader = reader.in_stored_units()
+    return reader_for(reader, choices.conventions, as_mask)
+
+
 def draws(reader: Reader) -> bool:
     """Whether the reader overrides `read_mask`, as the readers of drawn outlines do."""
     return type(reader).read_mask is not Reader.read_mask
@@ -264,8 +284,11 @@ def read_image(
     spacing: float | Sequence[float] | None = None,
     unit: str | None = None,
     level: int | None = None,
+    stored_units: bool = False,
 ) -> DataArray:
     """Read an image file, or a folder of slices or bands, with its values unchanged.
+
+    DICOM is the exception: CT is read in Hounsfield units, and PET as body-weight SUV.
 
     Parameters
     ----------
@@ -286,6 +309,8 @@ def read_image(
         The unit of `spacing`.
     level : int, optional
         A level of a pyramid. The default is 0, the full resolution.
+    stored_units : bool
+        Leave DICOM PET in the units of its file, such as Bq/ml, and do not convert it to SUV.
 
     Returns
     -------
@@ -303,9 +328,8 @@ def read_image(
     """
     address = locate(os.fspath(path), Path()) or Address(Path(path))
     sizes = as_sizes(spacing)
-    choices = ReadOptions(
-        axes, None if scene is None else str(scene), time, None, sizes, unit, level
-    )
+    part = None if scene is None else str(scene)
+    choices = ReadOptions(axes, part, time, None, sizes, unit, level, stored_units=stored_units)
     return Readers.installed().read(address, choices)
 
 

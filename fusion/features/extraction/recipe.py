@@ -147,6 +147,7 @@ def make_recipe(
         spacing=sizes,
         unit=cohort.unit,
         level=cohort.level,
+        stored_units=cohort.stored_units,
         conventions=cohort.conventions or CONVENTIONS,
     )
     loader = Loader(readers, sources, fallback, images, masks, choices)

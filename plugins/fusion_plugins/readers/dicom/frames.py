@@ -41,7 +41,7 @@ class Frame:
 
     def items(self, group: str) -> Iterator[Dataset]:
         """Yield the items of a functional group: the frame's own, and then the shared ones."""
-        return (item for each in self.groups for item in each.get(group) or ())
+        return (item for each in self.groups if group for item in each.get(group) or ())
 
     def text(self, group: str, keyword: str) -> str:
         places = [*self.items(group), self.file.tags]

@@ -5,11 +5,13 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from fusion import Choose, InputError, Reader
 from fusion_plugins.readers.dicom.files import SUFFIXES, File, is_dicom, open_files
+from fusion_plugins.readers.dicom.frames import frames_of
 from fusion_plugins.readers.dicom.rtstruct import draw_structures
+from fusion_plugins.readers.dicom.scanner import stated_modality
 from fusion_plugins.readers.dicom.segmentation import draw_segments, read_segmentation
 from fusion_plugins.readers.dicom.series import read_series
 from fusion_plugins.readers.dicom.slides import read_slide
@@ -19,9 +21,22 @@ if TYPE_CHECKING:
 
 
 class Dicom(Reader):
-    """A DICOM file or a folder of one scan, in millimetres and the modality's own units."""
+    """A DICOM file or a folder of one scan, in millimetres. CT is read as HU, and PET as SUV."""
 
     suffixes = SUFFIXES
+
+    _stored_units: bool = False
+
+    def in_stored_units(self) -> Self:
+        copy = self.model_copy()
+        copy._stored_units = True
+        return copy
+
+    def modality_of(self, path: Path, choose: Choose) -> str:
+        with warnings.catch_warnings(action="ignore"):
+            files = self._choose_series(open_files(path), choose)
+            file = next((file for file in files if not file.is_localiser), None)
+            return stated_modality(frames_of(file)[0], self._stored_units) if file else ""
 
     def read(self, path: Path, choose: Choose) -> DataArray:
         # pydicom warns of every value that strays from the standard, as most scanners' do.
@@ -31,7 +46,9 @@ class Dicom(Reader):
                 return read_series(files, as_stored=True)
             if files[0].is_segmentation:
                 return read_segmentation(_only(files))
-            return read_slide(files) if files[0].is_tiled else read_series(files)
+            if files[0].is_tiled:
+                return read_slide(files)
+            return read_series(files, stored_units=self._stored_units)
 
     def read_level(self, path: Path, choose: Choose, level: int) -> DataArray | None:
         with warnings.catch_warnings(action="ignore"):

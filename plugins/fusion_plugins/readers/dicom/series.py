@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from fusion import RGB, Floats, InputError, Mask, as_image, check_size
 from fusion_plugins.readers.dicom import values
 from fusion_plugins.readers.dicom.files import File
 from fusion_plugins.readers.dicom.frames import MEASURES, Frame, calibrated_spacing, frames_of
+from fusion_plugins.readers.dicom.scanner import describe
 from fusion_plugins.readers.dicom.slice_steps import even_grid, resample_slices
 from fusion_plugins.readers.dicom.stacks import sort_into_stacks, without_localisers
+from fusion_plugins.readers.dicom.suv import is_pet, stored_scale, suv_rescales
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -22,11 +25,18 @@ FRAME_TIMES = (0x00181063, 0x00181065)
 """The elements to which a cine loop's Frame Increment Pointer refers."""
 
 
-def read_series(files: Sequence[File], as_stored: bool = False, labels: bool = False) -> DataArray:
+Rescales = Callable[[Sequence[Frame]], Sequence[tuple[float, float]]]
+"""Gives the slope and intercept of each frame."""
+
+
+def read_series(
+    files: Sequence[File], as_stored: bool = False, labels: bool = False, stored_units: bool = False
+) -> DataArray:
     """Return the files' frames, sorted by time and along the normal of their plane.
 
     With `as_stored`, values are only rescaled and pixel sizes are taken as stated, which is how
-    conventions 1 read them. With `labels`, values are never interpolated.
+    conventions 1 read them. With `labels`, values are never interpolated. With `stored_units`,
+    PET is not converted to SUV.
     """
     count = sum(file.frame_count for file in files)
     _check_frames(files[0], count)
@@ -34,18 +44,31 @@ def read_series(files: Sequence[File], as_stored: bool = False, labels: bool = F
         raise InputError("Its slices are tiled as a mosaic. Convert it to NIfTI.")
     frames = without_localisers([frame for file in files for frame in frames_of(file)])
     _check_frames(frames[0].file, count)  # The first file may have been a small localiser.
+    rescales = partial(_rescales, as_stored=as_stored, stored_units=stored_units)
     unplaced = [frame for frame in frames if not frame.is_placed]
     if not unplaced:
-        image = _read_placed(sort_into_stacks(frames), as_stored, labels)
+        image = _read_placed(sort_into_stacks(frames), as_stored, rescales, labels)
     elif frames[0].file is frames[-1].file:
-        image = _read_unplaced(frames, as_stored)
+        image = _read_unplaced(frames, as_stored, rescales)
     else:
         raise InputError(
             f"{unplaced[0].name} does not say where it lies, so the series cannot be sorted. "
             "Name one file, or export the series with its positions."
         )
     identify(image, frames)
+    if not as_stored:
+        image.attrs |= describe(frames[0], stored_units)
     return image
+
+
+def _rescales(
+    frames: Sequence[Frame], as_stored: bool, stored_units: bool
+) -> list[tuple[float, float]]:
+    if as_stored:
+        return list(map(values.stated_rescale, frames))
+    if not is_pet(frames[0]):
+        return list(map(values.meant_rescale, frames))
+    return [stored_scale(frame)[1:] for frame in frames] if stored_units else suv_rescales(frames)
 
 
 def identify(image: DataArray, frames: Sequence[Frame]) -> None:
@@ -68,10 +91,14 @@ def _check_frames(like: File, count: int) -> None:
     check_size((count, like.tags.Rows, like.tags.Columns, *samples))
 
 
-def _read_placed(stacks: Sequence[Sequence[Frame]], as_stored: bool, labels: bool) -> DataArray:
+def _read_placed(
+    stacks: Sequence[Sequence[Frame]], as_stored: bool, rescales: Rescales, labels: bool
+) -> DataArray:
     first = stacks[0][0]
     affine, indices = even_grid(stacks[0])
-    pixels, is_padded = _read_pixels([frame for stack in stacks for frame in stack], as_stored)
+    pixels, is_padded = _read_pixels(
+        [frame for stack in stacks for frame in stack], as_stored, rescales
+    )
     pixels = pixels.reshape(len(stacks), -1, *pixels.shape[1:])
     if indices is not None:
         pixels = resample_slices(pixels, indices, nearest=labels)
@@ -84,12 +111,12 @@ def _read_placed(stacks: Sequence[Sequence[Frame]], as_stored: bool, labels: boo
     return image
 
 
-def _read_unplaced(frames: Sequence[Frame], as_stored: bool) -> DataArray:
+def _read_unplaced(frames: Sequence[Frame], as_stored: bool, rescales: Rescales) -> DataArray:
     first = frames[0]
     sizes = first.spacing if as_stored else calibrated_spacing(first)
     is_cine = first.file.tags.get("FrameIncrementPointer") in FRAME_TIMES
     across = "time" if is_cine else "unknown_0"
-    pixels, is_padded = _read_pixels(frames, as_stored)
+    pixels, is_padded = _read_pixels(frames, as_stored, rescales)
     image = _wrap(pixels, [across], dict(zip("yx", sizes, strict=False)), is_padded)
     if len(frames) > 1 and sizes and first.thickness:
         image.attrs["spacing"]["z"] = first.thickness  # This is needed if `axes` calls it z.
@@ -121,7 +148,9 @@ def _wrap(
     return image.assign_attrs(padded=True) if is_padded else image
 
 
-def _read_pixels(frames: Sequence[Frame], as_stored: bool) -> tuple[NDArray[Any], bool]:
+def _read_pixels(
+    frames: Sequence[Frame], as_stored: bool, rescales: Rescales
+) -> tuple[NDArray[Any], bool]:
     """Return the frames' values as (frames, y, x[, RGB]), and whether padding made any NaN."""
     by_file: dict[int, list[int]] = {}
     for at, frame in enumerate(frames):
@@ -145,8 +174,7 @@ def _read_pixels(frames: Sequence[Frame], as_stored: bool) -> tuple[NDArray[Any]
             )
         stack[places] = pixels
     assert stack is not None
-    rescale_of = values.stated_rescale if as_stored else values.meant_rescale
-    stack = values.rescale(stack, list(map(rescale_of, frames)))
+    stack = values.rescale(stack, rescales(frames))
     if paddings:
         stack = stack.astype(np.result_type(stack.dtype, np.float32), copy=False)
     for at, plane in paddings:
