@@ -89,6 +89,7 @@ def named(texts: list[str] | None, flag: str, form: str) -> dict[str, str]:
 
 
 _WORD = re.compile(r"=(?!(?:true|false|inf)\b)((?:[^\W\d]|[./])[^,=\[\]{}]*)")
+_LISTED_WORD = re.compile(r"(?<=[\[,]) *(?!(?:true|false|inf|nan)\b)([^\W\d][^,=\[\]{}]*)(?=[,\]])")
 
 
 def entries(texts: list[str] | None) -> list[dict[str, Any]]:
@@ -99,7 +100,7 @@ def entries(texts: list[str] | None) -> list[dict[str, Any]]:
     for text in texts or ():
         name, _, settings = text.partition(":")
         if not {'"', "'"} & set(settings):  # A shell strips quotes, so plain words need none.
-            settings = _WORD.sub(r"='\1'", settings)
+            settings = _WORD.sub(r"='\1'", _LISTED_WORD.sub(r"'\1'", settings))
         try:
             found.append({"use": name, **tomllib.loads(f"x = {{{settings}}}")["x"]})
         except tomllib.TOMLDecodeError:

@@ -62,8 +62,12 @@ class CohortOptions:
 class FeatureOptions:
     view: Annotated[Names, _features("Columns or table files as a view.", "NAME=GLOB")] = None
     modality: Annotated[Names, _features("An image column's modality.", "COL=NAME")] = None
-    step: Annotated[Names, _features("A step to apply, before --tile.", "NAME")] = None
-    extractor: Annotated[Names, _features("An extractor to use.", "NAME")] = None
+    step: Annotated[Names, _features("A step before --tile, such as gaussian:for=ct.", "NAME")] = (
+        None
+    )
+    extractor: Annotated[Names, _features("An extractor, such as glcm or glcm:for=ct.", "NAME")] = (
+        None
+    )
     tile: Annotated[Number, _features("Cut images into patches this wide.", "N")] = None
 
 
@@ -92,6 +96,9 @@ class Comparison:
     harmonise: Annotated[
         bool, _comparison("Remove site effects with ComBat.", None, "--harmonise")
     ] = False
+    ignore_acquisition: Annotated[
+        Names, _comparison("A difference in acquisition that is really biology.", "NAME")
+    ] = None
     balance: Annotated[
         bool, _comparison("Train on equally many subjects of each class.", None, "--balance")
     ] = False

@@ -1,5 +1,6 @@
 """Extracts a study's feature table, for the calls that go on to analyse it."""
 
+from dataclasses import replace
 from typing import Literal
 
 from xarray import DataArray
@@ -30,7 +31,14 @@ def measure_study(
         comparisons_of(found.outline(), study.information)
     table = found.extract(runner)
     study = with_extraction_defaults(study).located()
-    return study, table, ImageSource(found.inputs.recipe, [each.record for each in found.samples])
+    recipe = found.inputs.recipe
+    busy = [
+        spec
+        for number, spec in enumerate(recipe.wanted)
+        if any(each.outline.blocks[number] for each in found.samples)
+    ]
+    records = [each.record for each in found.samples]
+    return study, table, ImageSource(replace(recipe, wanted=busy), records)
 
 
 def with_tiles(study: Study, count: int | None, runner: Runner, cache: bool) -> Study:

@@ -22,6 +22,7 @@ from fusion.features.extraction.cohort_passes import measure_samples, with_range
 from fusion.features.extraction.common_form import missing_pixel_sizes, open_in_common_form
 from fusion.features.extraction.sample_job import ExtractionJob, Measurement, PendingSample
 from fusion.features.inspection.misplaced_masks import idle_mask_columns, masks_among_images
+from fusion.features.inspection.unknown_scopes import find_unknown_scopes
 from fusion.features.screening.screen_table import screen_table
 from fusion.features.table.from_study import Inputs
 from fusion.features.table.schema import FeatureInfo, new_table
@@ -115,6 +116,7 @@ def run_preflight(
         problems += missing_pixel_sizes(loader.common, samples)
         if cohort.images is None and loader.choices.conventions > 1:
             problems += masks_among_images(job.recipe, samples)
+        problems += find_unknown_scopes(study, job.recipe, [each.outline.facts for each in samples])
         job = with_ranges(job, samples, problems)
         inputs.recipe = job.recipe
         read_as = {"conventions": loader.choices.conventions, **asdict(loader.common)}

@@ -39,4 +39,5 @@ def upgrade(header: dict[str, Any]) -> dict[str, Any]:
                 proposed["steps"] = fill_all("step", proposed["steps"])
                 proposed["extractors"] = fill_all("extractor", proposed["extractors"])
             study["modalities"][name] = fill("modality", modality, ModalitySpec) | proposed
+            study["modalities"][name]["extractor_settings"] = {}
     return {"ordered": False, "balance": False, **header, "format": 2}

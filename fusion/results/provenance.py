@@ -17,7 +17,6 @@ from fusion.cohort.manifest.rows import ManifestRow
 from fusion.evaluation.plan import Plan
 from fusion.features.cache.store import content_digest
 from fusion.features.extraction.recipe import ImageSource, Recipe
-from fusion.features.table.schema import coordinate
 from fusion.interfaces import INTERFACES, Entry, Step, Task
 from fusion.interfaces.sklearn_model import Estimator
 from fusion.prediction.read_new_samples import READING_OPTIONS
@@ -124,7 +123,7 @@ def recorded(
     task: Task | None = None,
 ) -> Provenance:
     """Record what any run was made with. `analysis` pairs each entry it used with its scope."""
-    entries = [*(_imaging(table, images.recipe, images.records) if images else ()), *analysis]
+    entries = [*(_imaging(images.recipe, images.records) if images else ()), *analysis]
     used, listings = [], []
     for entry, scope in entries:
         listings.append(listing := listing_of(entry))
@@ -162,25 +161,19 @@ def _reading(study: Study) -> dict[str, Any]:
     return study.cohort.model_dump(mode="json", include=keys, exclude_none=True)
 
 
-def _imaging(
-    table: DataArray, recipe: Recipe, records: Sequence[ManifestRow]
-) -> Iterator[tuple[Entry, str]]:
+def _imaging(recipe: Recipe, records: Sequence[ManifestRow]) -> Iterator[tuple[Entry, str]]:
     loader = recipe.loader
     paths = (f.path for each in records for f in (*each.images.values(), *each.masks.values()))
     readers = filter(None, map(loader.readers.reader_of, dict.fromkeys(paths)))
     found: list[tuple[Entry, str]] = [(each, "") for each in {id(r): r for r in readers}.values()]
     found += [(source.modality, source.name) for source in loader.sources]
-    found += [(step, name) for name, steps in recipe.own_steps.items() for step in steps]
-    found += [(step, "") for step in recipe.steps]
+    for name in (*recipe.own_steps, ""):
+        scoped = recipe.scoped_steps(name)
+        found += [(step, " and ".join(scope.names) or name) for step, scope in scoped]
     several = len({name for each in recipe.wanted for name in each.sets}) > 1
-    measured = set(zip(*(coordinate(table, c) for c in ("extractor", "modality")), strict=True))
     for each in recipe.wanted:
-        if not any(name == each.name and source not in each.declined for name, source in measured):
-            continue  # Every channel was of a modality that skips it.
-        scope = [each.source or "", f"feature set {' and '.join(each.sets)}" if several else ""]
-        if each.declined:
-            scope.append(f"all but {' and '.join(each.declined)}")
-        found.append((each.extractor, ", ".join(filter(None, scope))))
+        sets = f"feature set {' and '.join(each.sets)}" if several else ""
+        found.append((each.extractor, ", ".join(filter(None, (each.describe_reach(), sets)))))
     for entry, place in found:
         yield from ((each, place) for each in (entry, *entry.inner_entries()))
 

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from fusion.errors import InputError
-from fusion.interfaces import Entry, Task
+from fusion.interfaces import Entry, Extractor, Step, Task
 from fusion.interfaces.sklearn_model import Estimator
 from fusion.registry import catalogue, create, load
 from fusion.storage.paths import is_absolute_path
@@ -28,6 +28,10 @@ NAMED_BY = "named_by"
 """Marks an entry whose defaults a run has filled in, and lists the settings that were given."""
 FROM_MODALITY = "from_modality"
 """Lists the settings that a modality's step takes from the modality."""
+FOR = "for"
+"""Names the modalities, columns or channels that a step or an extractor is limited to."""
+MASKS = "masks"
+"""As an extractor's `for`, makes it measure each mask once, as a view of its own."""
 
 
 class EntrySpec(Section):
@@ -65,7 +69,25 @@ class EntrySpec(Section):
             names = self.written.get(key, [])
             if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
                 raise ValueError(f'give {key} as a list of settings, such as ["levels"]')
+        if FOR in self.written and not (self._targets and all(self._targets)):
+            raise ValueError('give `for` as a name or a list of names, such as ["ct", "pet"]')
         return self
+
+    @property
+    def _targets(self) -> tuple[str, ...]:
+        """The names under `for`. What is no name becomes ""."""
+        given = self.written.get(FOR, ())
+        names = given if isinstance(given, list | tuple) else [given]
+        return tuple(name.strip() if isinstance(name, str) else "" for name in names)
+
+    @property
+    def is_for_masks(self) -> bool:
+        return self._targets == (MASKS,)
+
+    @property
+    def scope(self) -> tuple[str, ...]:
+        """The modalities, columns or channels that it is limited to, if any."""
+        return () if self.is_for_masks else self._targets
 
     @property
     def written(self) -> dict[str, Any]:
@@ -74,7 +96,7 @@ class EntrySpec(Section):
 
     @property
     def settings(self) -> dict[str, Any]:
-        values = {k: v for k, v in self.written.items() if k not in (NAMED_BY, FROM_MODALITY)}
+        values = {k: v for k, v in self.written.items() if k not in (NAMED_BY, FROM_MODALITY, FOR)}
         return unmark_unset(values) if NAMED_BY in self.written else values
 
     @property
@@ -95,6 +117,12 @@ class EntrySpec(Section):
         return _label(self.use, self.named)
 
     def create(self, interface: type[E]) -> E:
+        scoped: tuple[type[Entry], ...] = (Extractor,) if self.is_for_masks else (Extractor, Step)
+        if FOR in self.written and interface not in scoped:
+            raise InputError(
+                f"The {interface.kind} '{self.use}' cannot have `for = {self.written[FOR]!r}`. "
+                f'Steps and extractors can be for channels, and extractors also for "{MASKS}".'
+            )
         if self._given is None:
             return create(interface, self.use, **self._arguments(interface))
         if not isinstance(self._given, interface):
@@ -153,6 +181,23 @@ class EntrySpec(Section):
         named_by = list(dict.fromkeys([*self.written[NAMED_BY], *settings]))
         return self.model_copy(update={**mark_unset(settings), NAMED_BY: named_by})
 
+    def over(self, defaults: Mapping[str, Any], interface: type[Entry]) -> Self:
+        """Return a copy that has these `defaults` in place of the entry's own.
+
+        Settings that were given stay. A default that the entry refuses beside them is left out, as
+        a bin width is beside a number of bins. So is a value that a run filled in, if the entry
+        refuses it beside the defaults.
+        """
+        create(interface, self.use, **defaults)  # A mistake in them must not pass for a conflict.
+        filled = self._arguments(interface)
+        settings = {name: filled[name] for name in self.named}
+        for layer in (defaults, filled):
+            for addition in (layer, *({name: value} for name, value in layer.items())):
+                with suppress(InputError):
+                    create(interface, self.use, **(joined := {**addition, **settings}))
+                    settings = joined
+        return self.model_validate({"use": self.use, **settings})
+
     def pinned(self, interface: type[Entry]) -> Self:
         """Return a copy with the settings that the entry would otherwise choose for itself."""
         try:
@@ -185,6 +230,8 @@ class ModalitySpec(EntrySpec):
     """
     skipped_extractors: Several[str] | None = None
     """The extractors of the feature set `default` that do not measure its channels."""
+    extractor_settings: dict[str, dict[str, Any]] | None = None
+    """The default settings of extractors on its channels, in place of those that it proposes."""
 
     @property
     def own_steps(self) -> list[EntrySpec]:

@@ -1,7 +1,8 @@
 """Loads a sample, and takes it through the steps to the regions that extractors measure."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fusion.cohort.images.load_sample import Loaded
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, listed
 from fusion.features.extraction.recipe import Recipe
+from fusion.features.extraction.scopes import apply_within
 from fusion.features.extraction.shared_regions import share_regions
 from fusion.features.extraction.simple_measures import ChannelMeasures, measure_simply
 from fusion.features.inspection.stored_bands import Band
@@ -37,6 +39,10 @@ class SampleInfo:
     train_only: bool
     masks: dict[str, bool]
     """The masks that are not a channel's region, and whether a segmenter drew each."""
+    origins: dict[str, str] = field(default_factory=dict)
+    """Each channel's modality or manifest column."""
+    offered: dict[str, list[str]] = field(default_factory=dict)
+    """For each name under a step's `for`, the names that the step could have matched."""
     pixels: dict[str, str] = field(default_factory=dict)
     """This field and those after it are copied from `Stored`."""
     bands: dict[str, Band] = field(default_factory=dict)
@@ -56,6 +62,8 @@ class PreparedSample:
     """Each channel's modality or manifest column, as `Extractor.views` takes them."""
     regions: Mapping[str, Region]
     facts: SampleInfo
+    unscaled: Mapping[str, Region] = field(default_factory=dict)
+    """The region of each channel that a modality rescaled, with the values from before that."""
 
 
 def through_steps(
@@ -64,10 +72,8 @@ def through_steps(
     """Apply the steps. Return the sample, and the modality that each channel comes from."""
     sample = Sample(record.sample, {}, cells=record.cells, known=record.known)
     sources: dict[str, str] = {}
-    # By the first conventions, a region held only for the channel that it was drawn on.
-    origins = loaded.origins if recipe.loader.choices.conventions > 1 else {}
     for source, part in loaded.parts.items():
-        part = _apply(recipe.own_steps.get(source, ()), part, origins, watch)
+        part = _apply(recipe, source, part, loaded.origins, watch)
         if twice := sample.images.keys() & part.images.keys():
             raise InputError(f"Two modalities give the channel {listed(twice)}. Rename a column.")
         sources.update(dict.fromkeys(part.images, source))
@@ -83,7 +89,7 @@ def through_steps(
             record.known,
         )
     sample = replace(sample, incomplete=bool(loaded.missing), lacks_first=loaded.lacks_first)
-    return _apply(recipe.steps, sample, origins, watch), sources
+    return _apply(recipe, "", sample, loaded.origins, watch), sources
 
 
 def prepare_loaded(
@@ -95,9 +101,15 @@ def prepare_loaded(
 ) -> PreparedSample:
     """Prepare a loaded sample for the extractors. `then` is applied after the last step."""
     drawn: set[str] = set()
+    offered: dict[str, list[str]] = {}
+    scoped = [each for source in (*recipe.own_steps, "") for each in recipe.scoped_steps(source)]
+    scopes = {id(step): scope for step, scope in scoped}
 
     def watched(step: Step, before: Sample, after: Sample) -> None:
         drawn.update(after.masks.keys() - before.masks.keys() if step.segments else ())
+        for name in scopes[id(step)].names:
+            present = [each for c in before.images for each in (c, loaded.origins.get(c, c))]
+            offered.setdefault(name, []).extend(present)
         if watch:
             watch(step, before, after)
 
@@ -106,12 +118,15 @@ def prepare_loaded(
     stepped, sample = sample, _rescaled(recipe, sample, sources)
     simple = measure_simply(recipe, stepped, sample, sources)
 
-    regions, missing, not_finite = {}, dict(loaded.missing), {}
+    regions, unscaled, missing, not_finite = {}, {}, dict(loaded.missing), {}
     for channel, image in sample.images.items():
         mask = sample.masks[channel].values if channel in sample.masks else None
         unit = image.attrs.get("unit", "pixel")
         region = Region.of(image.values, mask, spacing_of(image), unit)
         regions[channel] = replace(region, padded=image.attrs.get("padded", False))
+        if image is not (earlier := stepped.images[channel]):
+            finite = Region.of(earlier.values, region.mask).mask
+            unscaled[channel] = replace(regions[channel], image=earlier.values, mask=finite)
         inside = int(np.count_nonzero(regions[channel].mask))
         if lost := (image.size if mask is None else int(np.count_nonzero(mask))) - inside:
             not_finite[channel] = lost
@@ -125,28 +140,39 @@ def prepare_loaded(
     )
     findings = {name: float(value) for name, value in sample.findings.items()}
     masks = {name: name in drawn for name in sample.masks if name not in sample.images}
-    facts = SampleInfo(missing, not_finite, aligned, simple, findings, sample.train_only, masks)
     origins = {channel: loaded.origins.get(channel, channel) for channel in sample.images}
-    return PreparedSample(sample, sources, origins, regions, facts)
+    facts = SampleInfo(missing, not_finite, aligned, simple, findings, sample.train_only, masks)
+    facts = replace(facts, origins=origins, offered=offered)
+    return PreparedSample(sample, sources, origins, regions, facts, unscaled)
 
 
 def _rescaled(recipe: Recipe, sample: Sample, sources: Mapping[str, str]) -> Sample:
     modalities = {source.name: source.modality for source in recipe.loader.sources}
     images = dict(sample.images)
     for channel, image in sample.images.items():
-        if isinstance(modality := modalities.get(sources.get(channel, "")), Rescales):
+        source = sources.get(channel, "")
+        if isinstance(modality := modalities.get(source), Rescales) and recipe.rescales(source):
             inside = sample.masks[channel].values if channel in sample.masks else None
             images[channel] = modality.rescale(image, inside)
     return replace(sample, images=images)
 
 
+def _apply_one(step: Step, origins: Mapping[str, str], sample: Sample) -> Sample:
+    after = step.apply(sample)
+    if isinstance(step, SharesRegions) and step.shares_regions():
+        return share_regions(sample, after, origins)
+    return after
+
+
 def _apply(
-    steps: Sequence[Step], sample: Sample, origins: Mapping[str, str], watch: Watch | None
+    recipe: Recipe, source: str, sample: Sample, origins: Mapping[str, str], watch: Watch | None
 ) -> Sample:
-    for step in steps:
-        before, sample = sample, step.apply(sample)
-        if isinstance(step, SharesRegions) and step.shares_regions():
-            sample = share_regions(before, sample, origins)
+    """Apply the steps of the modality `source`, or with "" those of the study."""
+    # By the first conventions, a region held only for the channel that it was drawn on.
+    shared = origins if recipe.loader.choices.conventions > 1 else {}
+    for step, scope in recipe.scoped_steps(source):
+        before = sample
+        sample = apply_within(partial(_apply_one, step, shared), scope, sample, origins)
         if watch:
             watch(step, before, sample)
         for channel, patches in before.patches.items():

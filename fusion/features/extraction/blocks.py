@@ -13,7 +13,7 @@ from fusion.features.extraction.apply_steps import PreparedSample, SampleInfo
 from fusion.features.extraction.by_window import WindowedSample
 from fusion.features.extraction.intensity_ranges import MOST_VALUES, extent, extent_of, thinned
 from fusion.features.extraction.recipe import ExtractorSpec
-from fusion.features.extraction.regions import regions_of
+from fusion.features.extraction.regions import ranged_regions, regions_of
 from fusion.features.table.schema import check_table
 from fusion.interfaces import Extractor, Floats, Range, Region
 from fusion.interfaces.optional import TagsViews
@@ -52,8 +52,9 @@ def blocks_of(
     for part in sample.parts():
         facts.append(part.facts)
         parts.append([_extract(part, each, measure, ranges) for each in wanted])
+        regions = dict(pair for each in wanted for pair in ranged_regions(part, each).values())
         for name in {name for blocks in parts[-1] for block in blocks for name in block.extents}:
-            values = part.regions[name].values
+            values = regions[name].values
             most = math.ceil(values.size * MOST_VALUES / max(area, 1))
             drawn.setdefault(name, []).append(thinned(values, most))
     extents = {name: extent_of(np.concatenate(each)) for name, each in drawn.items()}
@@ -67,10 +68,10 @@ def blocks_of(
 def _extract(
     prepared: PreparedSample, wanted: ExtractorSpec, measure: Measure, ranges: Mapping[str, Range]
 ) -> list[Block]:
-    blocks = []
+    blocks, seen = [], ranged_regions(prepared, wanted)
     for view, source, patches, regions, channels in regions_of(prepared, wanted, ranges):
         ndim = regions[0].image.ndim
-        ranged = channels if wanted.extractor.needs_range else ()
+        ranged = [seen[name] for name in channels if wanted.extractor.needs_range]
         blocks.append(
             Block(
                 view=view,
@@ -79,7 +80,7 @@ def _extract(
                 patches=[patch.name for patch in patches] or None,
                 augmented=[patch.augmented for patch in patches] or [False],
                 values=measure(wanted.extractor, regions, ndim),
-                extents={name: extent(prepared.regions[name]) for name in ranged},
+                extents={name: extent(region) for name, region in ranged},
                 tags=view_tags(wanted.extractor, view, ndim),
             )
         )

@@ -116,7 +116,16 @@ def needs_whole(recipe: Recipe) -> str:
     causes = [
         *(f"the modality {each.name}" for each in sources if not each.modality.local),
         *(f"the step {type(s).__name__}" for s in steps if halo_of(s) is None and not s.lays_out),
-        *(f"the extractor {w.name}" for w in recipe.wanted if w.extractor.level != "patch"),
+        *(
+            f"the extractor {w.name}"
+            for w in recipe.wanted
+            if not (w.extractor.level == "patch" or w.of_masks)
+        ),
+        *(
+            f"the step {type(step).__name__}, which cuts only some channels,"
+            for step, scope in recipe.scoped_steps()
+            if step.lays_out and scope.names
+        ),
     ]
     if causes:
         return f"{causes[0]} needs all of an image"

@@ -1,13 +1,18 @@
 """Writes into a study the steps and extractors that it gets without naming them."""
 
 from contextlib import suppress
+from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from fusion.errors import InputError
 from fusion.features.table.schema import DEFAULT_SET
 from fusion.interfaces import Extractor, Modality, Step
+from fusion.interfaces.per_extractor import SetsExtractors
 from fusion.registry import defaults
 from fusion.study import EntrySpec, Study
 from fusion.study.entry_spec import FROM_MODALITY, ModalitySpec
+from fusion.study.settings import mark_unset
 
 
 def with_extraction_defaults(study: Study) -> Study:
@@ -42,13 +47,23 @@ def _with_proposals(use: ModalitySpec, has_default_set: bool) -> ModalitySpec:
             extractors = [_proposed(each) for each in modality.extractors]
         if skipped is None and has_default_set:
             skipped = [] if modality.takes_default_extractors else defaults("extractors")
+        settings = use.extractor_settings
+        if settings is None:
+            settings = _proposed_settings(modality)
         proposals = {
+            "extractor_settings": settings,
             "steps": [each.with_defaults(Step) for each in steps],
             "extractors": extractors and [each.with_defaults(Extractor) for each in extractors],
             "skipped_extractors": skipped,
         }
         return use.model_copy(update=proposals)
     return use
+
+
+def _proposed_settings(modality: Modality) -> dict[str, dict[str, Any]]:
+    """Return a modality's settings for extractors, as a study file can hold them."""
+    proposed = modality.extractor_settings() if isinstance(modality, SetsExtractors) else {}
+    return mark_unset(to_jsonable_python(proposed))
 
 
 def _proposed(proposal: object) -> EntrySpec:

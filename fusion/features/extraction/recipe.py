@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain, repeat
 from typing import TypeVar
 
 from fusion.cohort.images.axes import parse_axes
@@ -13,30 +14,18 @@ from fusion.cohort.images.read import Readers, ReadOptions
 from fusion.cohort.images.spacing import as_sizes, parse_spacing
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, nearest, refuse
+from fusion.features.extraction.extractor_specs import ExtractorSpec as ExtractorSpec
+from fusion.features.extraction.extractor_specs import Named, plan_extractors, with_unscaled
 from fusion.features.extraction.proposals import with_extraction_defaults
+from fusion.features.extraction.scopes import Scope
 from fusion.features.table.schema import DEFAULT_SET
 from fusion.interfaces import CONVENTIONS, Entry, Extractor, Modality, Range, Step
 from fusion.interfaces.optional import KnowsReferences, NeedsColumns
 from fusion.registry import defaults
 from fusion.spelling import normalise_name
 from fusion.study import EntrySpec, Study
-from fusion.study.entry_spec import labels_of
 
 E = TypeVar("E", bound=Entry)
-
-
-@dataclass(frozen=True)
-class ExtractorSpec:
-    """An extractor, and where its features go."""
-
-    name: str
-    label: str
-    extractor: Extractor
-    sets: tuple[str, ...]
-    source: str | None = None
-    """The modality that proposed it, to whose channels alone it applies."""
-    declined: tuple[str, ...] = ()
-    """The modalities to whose channels it does not apply."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +36,20 @@ class Recipe:
     steps: Sequence[Step]
     wanted: Sequence[ExtractorSpec]
     ranges: Mapping[str, Range]
+    step_scopes: Mapping[str, Sequence[Scope]] = field(default_factory=dict)
+    """The scope of each of a modality's `own_steps`, and under "" of each of `steps`."""
+
+    def scoped_steps(self, source: str = "") -> list[tuple[Step, Scope]]:
+        """Return a modality's steps, or else the study's, each with its scope."""
+        steps = self.own_steps.get(source, ()) if source else self.steps
+        return list(
+            zip(steps, chain(self.step_scopes.get(source, ()), repeat(Scope())), strict=False)
+        )
+
+    def rescales(self, source: str) -> bool:
+        """Tell whether a modality's `rescale` is needed by any of its extractors."""
+        own = [each for each in self.wanted if each.suits(source)]
+        return not (own and all(source in each.unscaled for each in own))
 
     @property
     def preparation(self) -> list[Entry]:
@@ -107,11 +110,18 @@ def make_recipe(
                 problems.append(str(error))
         return made
 
+    step_scopes: dict[str, list[Scope]] = {}
+
+    def create_steps(owner: str, uses: Sequence[EntrySpec]) -> list[Step]:
+        made = create(Step, uses)
+        step_scopes[owner] = [Scope.of(use, study) for use, _ in made]
+        return [step for _, step in made]
+
     chosen = []
     for name, uses in study.features.items():
         if not uses:
             problems.append(f"The feature set '{name}' has no extractor. Name one, or remove it.")
-        chosen += [(use, extractor, name) for use, extractor in create(Extractor, uses)]
+        chosen += [Named(*each, name) for each in create(Extractor, uses)]
 
     sources, own_steps, proposed = [], {}, []
     uses_of = Counter(use.use for use in study.modalities.values())
@@ -124,11 +134,14 @@ def make_recipe(
         for _, modality in create(Modality, [given]):
             prefix = f"{name}_" if uses_of[given.use] > 1 else ""
             sources.append(ModalityBands(name, modality, given.bands, prefix))
-            own_steps[name] = [step for _, step in create(Step, given.own_steps)]
+            own_steps[name] = create_steps(name, given.own_steps)
             if DEFAULT_SET in study.features:
-                proposed += [(*each, name) for each in create(Extractor, given.extractors or ())]
-    skipped = {each.name: study.modalities[each.name].skipped_extractors or () for each in sources}
-    wanted = _wanted(chosen, proposed, skipped)
+                proposed += [
+                    Named(*each, name) for each in create(Extractor, given.extractors or ())
+                ]
+    wanted = [
+        with_unscaled(each, sources) for each in plan_extractors(study, chosen, proposed, problems)
+    ]
 
     generic = EntrySpec(use=defaults("modality")[0])
     fallback = ModalityBands(generic.use, generic.create(Modality), {})
@@ -151,29 +164,5 @@ def make_recipe(
         conventions=cohort.conventions or CONVENTIONS,
     )
     loader = Loader(readers, sources, fallback, images, masks, choices)
-    steps = [step for _, step in create(Step, study.steps)]
-    return Recipe(loader, own_steps, steps, wanted, study.ranges)
-
-
-def _wanted(
-    chosen: Sequence[tuple[EntrySpec, Extractor, str]],
-    proposed: Sequence[tuple[EntrySpec, Extractor, str]],
-    skipped: Mapping[str, Sequence[str]],
-) -> list[ExtractorSpec]:
-    """Join the extractors of the feature sets and those of the modalities, so that each runs once.
-
-    Each comes with the name of its set or its modality. `skipped` has, for each modality, the
-    labels of the extractors that do not measure its channels.
-    """
-    labels = labels_of([use for use, _, _ in (*chosen, *proposed)])
-    shared: dict[str, ExtractorSpec] = {}
-    for label, (use, extractor, name) in zip(labels, chosen, strict=False):
-        sets = tuple(dict.fromkeys([*(shared[label].sets if label in shared else ()), name]))
-        declined = [each for each in skipped if label in skipped[each] and sets == (DEFAULT_SET,)]
-        shared[label] = ExtractorSpec(use.use, label, extractor, sets, declined=tuple(declined))
-    own = [
-        ExtractorSpec(use.use, label, extractor, (DEFAULT_SET,), source)
-        for label, (use, extractor, source) in zip(labels[len(chosen) :], proposed, strict=True)
-        if label not in shared or DEFAULT_SET not in shared[label].sets
-    ]
-    return [*shared.values(), *own]
+    steps = create_steps("", study.steps)
+    return Recipe(loader, own_steps, steps, wanted, study.ranges, step_scopes)

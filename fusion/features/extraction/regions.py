@@ -22,6 +22,22 @@ class Cut(NamedTuple):
     channels: Sequence[str]
 
 
+UNSCALED = " unscaled"
+"""Ends the name of the intensity range that a channel has before its modality rescales it."""
+
+
+def ranged_regions(
+    prepared: PreparedSample, wanted: ExtractorSpec
+) -> dict[str, tuple[str, Region]]:
+    """Return the name of each channel's intensity range, and its region for this extractor."""
+    return {
+        channel: (channel + UNSCALED, prepared.unscaled.get(channel, region))
+        if prepared.sources.get(channel) in wanted.unscaled
+        else (channel, region)
+        for channel, region in prepared.regions.items()
+    }
+
+
 def regions_of(
     prepared: PreparedSample, wanted: ExtractorSpec, ranges: Mapping[str, Range] | None = None
 ) -> Iterator[Cut]:
@@ -33,9 +49,12 @@ def regions_of(
     if not set(extractor.needs_masks) <= sample.masks.keys():
         return
     known = {normalise_name(name): each for name, each in (ranges or {}).items()}
-    for view, channels in extractor.views(prepared.origins).items():
+    seen = ranged_regions(prepared, wanted)
+    prepared = replace(prepared, regions={name: region for name, (_, region) in seen.items()})
+    origins = {name: each for name, each in prepared.origins.items() if wanted.measures(name, each)}
+    for view, channels in extractor.views(origins).items() if origins else ():
         source = prepared.sources.get(channels[0], "")
-        if wanted.source in (None, source) and source not in wanted.declined:
+        if wanted.suits(source):
             optional = extractor.masks_for(view, _named_masks(sample, channels[0]))
             if optional is None:
                 continue
@@ -46,8 +65,8 @@ def regions_of(
             regions = [_cut(whole, patch) for patch in patches] or [whole]
             if extractor.needs_range:
                 spans = tuple(
-                    known.get(normalise_name(name)) or spanning([extent(prepared.regions[name])])
-                    for name in channels
+                    known.get(normalise_name(name)) or spanning([extent(region)])
+                    for name, region in map(seen.__getitem__, channels)
                 )
                 regions = [replace(region, ranges=spans) for region in regions]
             yield Cut(view or wanted.name, source, patches, regions, channels)
@@ -81,7 +100,7 @@ def _with_needs(
     return replace(
         region,
         mask=inside,
-        channels={name: image.values for name, image in others.items()},
+        channels={name: prepared.regions[name].image for name in others},
         masks={name: mask.values for name, mask in masks.items()},
     )
 

@@ -82,13 +82,11 @@ class ExtractionJob:
         preparation = digest(
             module_key(__name__),
             [identity(entry) for entry in (*loader.readers.readers, *recipe.preparation)],
+            {name: [each.keys for each in own] for name, own in recipe.step_scopes.items()},
             [(source.name, dict(source.bands), source.prefix) for source in loader.sources],
             [loader.images, loader.masks, loader.reserved_masks, asdict(loader.choices)],
         )
-        keys = [
-            digest(identity(each.extractor), each.name, each.source, each.declined)
-            for each in recipe.wanted
-        ]
+        keys = [digest(identity(each.extractor), each.name, each.reach) for each in recipe.wanted]
         return cls(recipe, cache, preparation, keys)
 
     def screen(self, record: ManifestRow) -> ScreenedSample | list[str]:

@@ -10,6 +10,7 @@ from fusion.errors import refuse
 from fusion.features.extraction.blocks import Block
 from fusion.features.extraction.recipe import ExtractorSpec
 from fusion.features.extraction.sample_job import Measurement
+from fusion.features.inspection.unknown_scopes import note_unmeasured
 from fusion.features.table.schema import FeatureInfo, check_table
 from fusion.interfaces import Floats, Integers
 from fusion.spelling import one_spelling
@@ -35,12 +36,15 @@ def lay_out(
     measurements = _with_one_spelling(measurements)
     kinds: dict[tuple[int, str, tuple[str, ...]], Block] = {}
     for measurement in measurements:
-        for number, blocks in enumerate(measurement.blocks):
-            for block in blocks:
-                kinds.setdefault((number, block.view, tuple(block.names)), block)
+        for number, block in _in_view_order(measurement, wanted):
+            kinds.setdefault((number, block.view, tuple(block.names)), block)
     used = {number for number, _, _ in kinds}
-    idle = [each for number, each in enumerate(wanted) if number not in used]
-    refuse([_explain_unused_extractor(each) for each in idle if not (each.declined and used)])
+    busy = {wanted[number].label for number in used}
+    idle = [each for each in wanted if each.label not in busy]
+    refuse(
+        [_explain_unused_extractor(each) for each in idle if not (used and _may_idle(each, wanted))]
+    )
+    notes += note_unmeasured(wanted, [each.facts for each in measurements])
     views = list(dict.fromkeys(view for _, view, _ in kinds))
     features: dict[tuple[int, str, str], int] = {}
     places, blocks_of = {}, {}
@@ -66,7 +70,8 @@ def lay_out(
         patch += names_of_rows
         augmented += tiled.augmented if tiled else [False]
 
-    times = Counter(f"{view}_{name}" for _, view, name in features)
+    distinct = {(wanted[number].label, view, name) for number, view, name in features}
+    times = Counter(f"{view}_{name}" for _, view, name in distinct)
     columns, order = [], []
     for (number, view, name), index in features.items():
         each = wanted[number]
@@ -77,6 +82,27 @@ def lay_out(
             columns.append(FeatureInfo(title, view, source, each.name, feature_set, tags))
             order.append(index)
     return TableLayout(np.array(record), patch, augmented, np.concatenate(parts)[:, order], columns)
+
+
+def _in_view_order(
+    measurement: Measurement, wanted: Sequence[ExtractorSpec]
+) -> list[tuple[int, Block]]:
+    """Return the blocks with their extractors' numbers, in the order that the views get.
+
+    Giving some channels other settings does not change that order.
+    """
+    found = [(number, block) for number, own in enumerate(measurement.blocks) for block in own]
+    names = [each.name for each in wanted]
+    divided = {each.name for each in wanted if each.declined or each.scope.names}
+    places = {channel: at for at, channel in enumerate(measurement.facts.origins)}
+
+    def position(pair: tuple[int, Block]) -> tuple[int, int]:
+        number, block = pair
+        if names[number] not in divided:
+            return number, 0
+        return names.index(names[number]), places.get(block.view, len(places))
+
+    return sorted(found, key=position)
 
 
 def _with_one_spelling(measurements: Sequence[Measurement]) -> Sequence[Measurement]:
@@ -103,6 +129,13 @@ def _mean_of_patches(block: Block) -> Floats:
     values = block.values[~np.array(block.augmented)]
     with np.errstate(invalid="ignore"):
         return np.asarray(np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0))
+
+
+def _may_idle(spec: ExtractorSpec, wanted: Sequence[ExtractorSpec]) -> bool:
+    """Tell whether it is no mistake that an extractor measured nothing."""
+    adjusting = {each.source for each in wanted if each.label == spec.label}
+    is_skipped = any(set(e.declined) - adjusting for e in wanted if e.label == spec.label)
+    return is_skipped or bool(spec.rivals) or spec.of_masks
 
 
 def _explain_unused_extractor(wanted: ExtractorSpec) -> str:
