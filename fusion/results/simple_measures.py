@@ -47,7 +47,9 @@ def against_simple_measures(
         return paired_gain(metric, scores, figures, FEATURES, place) if evaluation.nested else None
 
     picked = np.bincount(picks, minlength=len(names)) / len(picks)
-    merits = merit(metric, scores.value[FIRST_MEASURE:][: len(names)])
+    merits = merit(metric, scores.value[FIRST_MEASURE:][: len(names)]).round(12)
+    # Of measures that score alike, the table lists the simplest first, and that one leads.
+    leader = np.argmax(merits == merits[np.lexsort((-merits, -picked))[0]])
     measures = [
         {
             "name": names[at],
@@ -55,12 +57,12 @@ def against_simple_measures(
             "picked": picked[at],
             "caution": named[names[at]]["caution"] if names[at] in named else "",
         }
-        for at in np.lexsort((-picked, -merits.round(12)))
+        for at in np.argsort(-merits, kind="stable")
     ]
     gain = gain_over(CHOSEN)
     simple = {
         **figures[CHOSEN],
-        "leader": max(measures, key=lambda each: each["picked"])["name"],
+        "leader": names[leader],
         "gain": gain,
         "verdict": _verdict(metric, gain, figures[CHOSEN]["value"]),
         "measures": measures,

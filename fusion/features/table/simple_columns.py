@@ -47,7 +47,8 @@ def simple_columns(
                 names[MEAN] = name
             baselines[source] = name, channel
         columns |= {(names.get(what, what), channel): values for what, values in found.items()}
-    titles = _titles(columns)
+    simplest_first = sorted(columns, key=lambda each: (each[0] != SIGNAL, each[0] != SIZE))
+    titles = _titles({column: columns[column] for column in simplest_first})
     about = [
         {"name": each.baseline, "caution": each.baseline_caution, "measure": titles[column]}
         for source, each in modalities.items()
