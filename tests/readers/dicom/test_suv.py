@@ -18,7 +18,21 @@ from tests.readers.pet import (
 )
 from tests.readers.scans import dataset, picture, place, read_as_release_0_2_0, save, series
 
-PHANTOMS = ["0_0", "1_0", "2_0", "2_1", "2_2", "2_3", "2_4", "3_0", "3_2", "3_3", "3_4", "4_0", "4_1"]
+PHANTOMS = [
+    "0_0",
+    "1_0",
+    "2_0",
+    "2_1",
+    "2_2",
+    "2_3",
+    "2_4",
+    "3_0",
+    "3_2",
+    "3_3",
+    "3_4",
+    "4_0",
+    "4_1",
+]
 NO_DOSE = {"RadionuclideTotalDose": None, "RadiopharmaceuticalStartTime": None}
 CALIBRATED = ["ATTN", "DECY", "DCAL"]
 GALLIUM = [dataset(CodeMeaning="^68^Gallium")]
