@@ -41,12 +41,19 @@ def score(metric: Metric, truth: Floats, predicted: Floats) -> Floats:
     return values
 
 
-def score_of_units(data: Dataset, metric: Metric, units: Integers, predicted: Floats) -> Floats:
-    """Score the predictions of these units, within their acquisition groups if there are any."""
+def score_of_units(
+    data: Dataset, metric: Metric, units: Integers, predicted: Floats, split: Integers | int = 0
+) -> Floats:
+    """Score the predictions of these units, within their acquisition groups if there are any.
+
+    Holding a subject out moves its group's training mean away from its label. So within a group,
+    only units of the same `split` are compared.
+    """
     if data.unit_group is None:
         return score(metric, data.truth[units], predicted)
     within = average_over_groups if data.outcome.classes else score_deviations
-    return within(partial(score, metric), data.truth[units], predicted, data.unit_group[units])
+    groups = data.unit_group[units] + split * (data.unit_group.max() + 1)
+    return within(partial(score, metric), data.truth[units], predicted, groups)
 
 
 def per_split(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> Floats:
@@ -75,7 +82,8 @@ def pooled(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> Floats:
         predicted = data.outcome.round_ties(
             np.array(list(map(centre_keeping_ties, raw, predicted)))
         )
-    return score_of_units(data, metric, units, predicted)
+    split = np.repeat(np.arange(len(held)), [len(each.units) for each in held])
+    return score_of_units(data, metric, units, predicted, split)
 
 
 def centre_keeping_ties(raw: Floats, centred: Floats) -> Floats:
