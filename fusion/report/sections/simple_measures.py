@@ -21,13 +21,13 @@ def compare_with_simple(summary: Summary) -> str:
     simple, metric = summary["simple"], metric_name(summary["metric"])
     leader = next(each for each in simple["measures"] if each["name"] == simple["leader"])
     score = f"{metric} {interval(simple)}"
-    if leader["picked"] == 1:
+    if interval(leader) == interval(simple):
         rival = f"{leader['name']} alone, which scores {score}"
     else:
-        rival = f"the best simple measure (most often {leader['name']}), which scores {score}"
+        rival = f"the simple measures, led by {leader['name']}, which score {score}"
     if verdict := simple["verdict"]:
         gain = interval(simple["gain"], signed=True)
-        text = f"The features {_COMPARISONS[verdict]} {rival}; they gain {gain}."
+        text = f"The features {_COMPARISONS[verdict]} {rival}. The features' gain is {gain}."
     else:
         text = f"The features have no estimate to set against {rival}."
     warned = (each for each in simple["measures"] if each["caution"])
