@@ -113,8 +113,9 @@ def _stack(files: list[Path], read: Callable[[Path], DataArray]) -> DataArray:
     )
     if expected["position"]:
         stack.attrs = first.attrs | stack.attrs
-    elif "exif_orientation" in first.attrs:
-        stack.attrs["exif_orientation"] = first.attrs["exif_orientation"]
+    else:
+        kept = ("exif_orientation", "lossy", "scanner", "bits", "value_unit")
+        stack.attrs |= {name: first.attrs[name] for name in kept if name in first.attrs}
     stack.attrs["unstated"] = sorted(unstated(first))
     return stack
 

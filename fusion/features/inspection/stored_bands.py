@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fusion.cohort.images.axes import split_channels
+from fusion.cohort.images.axes import is_rgb, split_channels
 from fusion.cohort.images.common_form import FileForm
 from fusion.cohort.images.load_sample import Loaded
 from fusion.cohort.images.load_window import Slide
 from fusion.cohort.images.orientation import anatomical
+from fusion.cohort.images.padding import find_padding
 from fusion.cohort.images.windows import cut, windows
 from fusion.cohort.masks.content import content_of
+from fusion.features.inspection.background import Background, find_background
+from fusion.features.inspection.bit_depth import depth_in_use, is_clipped
 from fusion.features.inspection.pixel_digest import Fingerprint
-from fusion.interfaces import spacing_of
+from fusion.features.inspection.probe import MOST_PROBED, Probe, join_probes, take_probe
+from fusion.interfaces import Mask, spacing_of
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -28,12 +34,41 @@ DETECTOR_CEILINGS = (1023, 4095, 16383)
 
 @dataclass(frozen=True)
 class Band:
+    """Its fields are kept in the cache as JSON, so they are plain values and never NaN."""
+
     shape: list[int]
     spacing: list[float]
     unit: str
     dtype: str
     saturated: float
     """The share of the region at the highest value that its integers can take."""
+    column: str
+    is_blank: bool
+    """Whether it has only one value, or its mask marks nothing."""
+    is_padded: bool
+    is_lossy: bool
+    depth: str
+    """The scale of its values, such as "8-bit times 257". It is empty if they do not show it."""
+    highest: float
+    is_clipped: bool
+    """Whether its pixels pile up at `highest`."""
+    background: Background | None
+    is_bright_field: bool
+    """Whether `background` is that of empty glass, and not of a dark field."""
+    value_unit: str
+    scanner: dict[str, str | float]
+
+
+class _Piece(NamedTuple):
+    """What one window of a band shows, or the whole band."""
+
+    lowest: float
+    highest: float
+    saturated: int
+    """The pixels of the region at `highest`, if that is the ceiling of a type or a detector."""
+    region: int
+    is_padded: bool
+    probe: Probe
 
 
 @dataclass(frozen=True)
@@ -63,9 +98,11 @@ def describe_loaded(images: Mapping[str, DataArray], loaded: Loaded) -> Stored:
             fingerprint.add(window, image.values[..., window[0], window[1]])
         if digest := fingerprint.digest:
             stored.pixels[column] = digest
-        for name, band in split_channels(image, column).items():
+        bands, pieces = split_channels(image, column), {}
+        for name, band in bands.items():
             mask = anatomical(masks[name]) if name in masks else None
-            stored.bands[name] = _describe(band, [_peak(band, mask)])
+            pieces[name] = [_examine(band, mask, find_padding(band.values))]
+        stored.bands.update(_describe(column, image, bands, pieces))
     return stored
 
 
@@ -75,7 +112,7 @@ def describe_slide(slide: Slide) -> Stored:
     """
     masks, stored = slide.outline.masks, Stored(large=True)
     for column, image in slide.images.items():
-        bands, peaks = split_channels(image, column), defaultdict(list)
+        bands, pieces = split_channels(image, column), defaultdict(list)
         fingerprint = Fingerprint(image.shape)
         own = {id(masks[name]): masks[name] for name in bands if name in masks}
         for window in windows(image):
@@ -84,32 +121,78 @@ def describe_slide(slide: Slide) -> Stored:
             content = max(stored.contents.get(column, 0), content_of(piece.values))
             stored.contents[column] = int(content)
             inside = {key: cut(mask, window) for key, mask in own.items()}
+            share = max(MOST_PROBED * piece.size // image.size, 1)
             for name, band in split_channels(piece, column).items():
-                peaks[name].append(_peak(band, inside.get(id(masks.get(name)))))
+                pieces[name].append(_examine(band, inside.get(id(masks.get(name))), None, share))
         if digest := fingerprint.digest:
             stored.pixels[column] = digest
-        stored.bands.update({name: _describe(band, peaks[name]) for name, band in bands.items()})
+        stored.bands.update(_describe(column, image, bands, pieces))
     return stored
 
 
-def _peak(band: DataArray, mask: DataArray | None) -> tuple[int, int, int]:
-    """Return a band's highest value, the saturated pixels in its region, and the region's size.
-
-    Pixels count as saturated only if the highest value is the ceiling of a type or a detector.
-    """
+def _examine(
+    band: DataArray, mask: DataArray | None, padding: Mask | None, most_probed: int = MOST_PROBED
+) -> _Piece:
     pixels = band.values
-    if pixels.dtype.kind not in "iu" or not pixels.size:
-        return 0, 0, 0
     inside = None if mask is None or mask.shape != band.shape else mask.values
-    top, count = int(pixels.max()), 0
-    if top in (np.iinfo(pixels.dtype).max, *DETECTOR_CEILINGS):
-        count = int(np.count_nonzero(pixels == top if inside is None else (pixels == top) & inside))
-    return top, count, pixels.size if inside is None else int(np.count_nonzero(inside))
+    lowest, highest = (float(extreme.reduce(pixels, None)) for extreme in (np.fmin, np.fmax))
+    saturated = 0
+    if pixels.dtype.kind in "iu" and highest in (np.iinfo(pixels.dtype).max, *DETECTOR_CEILINGS):
+        at_top = pixels == int(highest)
+        at_top = at_top if padding is None else at_top & ~padding
+        saturated = int(np.count_nonzero(at_top if inside is None else at_top & inside))
+    region = pixels.size if inside is None else int(np.count_nonzero(inside))
+    probe = take_probe(pixels, inside, padding, most_probed)
+    return _Piece(lowest, highest, saturated, region, padding is not None, probe)
 
 
-def _describe(band: DataArray, peaks: Sequence[tuple[int, int, int]]) -> Band:
-    tops, counts, sizes = zip(*peaks, strict=True)
-    highest = max(tops)
-    saturated = sum(n for top, n in zip(tops, counts, strict=True) if top == highest)
-    unit, share = str(band.attrs.get("unit", "pixel")), saturated / max(sum(sizes), 1)
-    return Band(list(band.shape), list(spacing_of(band)), unit, band.dtype.name, share)
+def _describe(
+    column: str,
+    image: DataArray,
+    bands: Mapping[str, DataArray],
+    pieces: Mapping[str, Sequence[_Piece]],
+) -> dict[str, Band]:
+    """Describe the bands of one file from what their pieces showed."""
+    probes = {name: join_probes([each.probe for each in pieces[name]]) for name in bands}
+    attrs, found = image.attrs, {}
+    is_bright_field = is_rgb(image) and _is_mostly_bright(list(probes.values()))
+    for name, band in bands.items():
+        own, probe = pieces[name], probes[name]
+        lowest = np.fmin.reduce([each.lowest for each in own])
+        highest = np.fmax.reduce([each.highest for each in own])
+        region = sum(each.region for each in own)
+        saturated = sum(each.saturated for each in own if each.highest == highest)
+        levels, counts = np.unique(probe.values, return_counts=True)
+        # Calibrated values, such as HU and SUV, have no detector offset.
+        is_calibrated = bool(attrs.get("value_unit"))
+        found[name] = Band(
+            shape=list(band.shape),
+            spacing=list(spacing_of(band)),
+            unit=str(attrs.get("unit", "pixel")),
+            dtype=band.dtype.name,
+            saturated=saturated / max(region, 1),
+            column=column,
+            is_blank=not (lowest < highest and region),
+            is_padded="canvas" in attrs or any(each.is_padded for each in own),
+            is_lossy=bool(attrs.get("lossy")),
+            depth=depth_in_use(levels, attrs.get("bits")),
+            highest=float(highest) if np.isfinite(highest) else 0.0,
+            is_clipped=is_clipped(levels, counts) and bool(levels[-1] == highest),
+            background=None if is_calibrated else find_background(probe, is_bright_field),
+            is_bright_field=is_bright_field,
+            value_unit=str(attrs.get("value_unit", "")),
+            scanner=_plain_tags(attrs.get("scanner", {})),
+        )
+    return found
+
+
+def _is_mostly_bright(colours: Sequence[Probe]) -> bool:
+    """Whether a colour image is lit from behind: most of it is over a third of its brightest."""
+    return all(
+        len(each.values) and np.mean(each.values > each.values.max() / 3) > 0.6 for each in colours
+    )
+
+
+def _plain_tags(tags: Mapping[str, Any]) -> dict[str, str | float]:
+    plain = {str(tag): float(v) if isinstance(v, Real) else str(v) for tag, v in tags.items()}
+    return {tag: v for tag, v in plain.items() if isinstance(v, str) or math.isfinite(v)}

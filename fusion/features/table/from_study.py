@@ -189,11 +189,10 @@ class Inputs:
         if measurements:
             seen = np.array([each.facts.train_only for each in measurements])
             rows["train_only"] |= seen[layout.record]
-        for name, each in describe_acquisition([each.facts for each in measurements]).items():
-            rows[ACQUISITION + name] = each[layout.record]
-        simple, baselines = simple_columns(
-            self.recipe, [m.facts.simple for m in measurements], layout
-        )
+        facts = [each.facts for each in measurements]
+        acquisition = describe_acquisition(facts, self.recipe.loader.images)
+        rows |= {ACQUISITION + name: v[layout.record] for name, v in acquisition.values.items()}
+        simple, baselines = simple_columns(self.recipe, [each.simple for each in facts], layout)
         rows |= {SIMPLE + name: values for name, values in simple.items()}
         rows["patch"] = np.strings.add(rows["patch"], layout.patch)
         rows["augmented"] |= layout.augmented
@@ -205,6 +204,8 @@ class Inputs:
             notes=notes,
             numbered_subjects=self.numbered_subjects,
         )
+        if acquisition.units:
+            table.attrs["acquisition_units"] = acquisition.units
         if any(each.facts.findings for each in measurements):
             table.attrs["findings"] = [
                 {"subject": record.subject, "sample": record.sample, **each.facts.findings}

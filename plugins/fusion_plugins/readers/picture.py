@@ -99,6 +99,9 @@ def _through_pillow(data: bytes) -> DataArray:
             image = _wrap(np.asarray(picture.convert("L")) != 0)
         else:
             image = _wrap(np.array(picture.convert("RGB") if picture.mode == "CMYK" else picture))
+        if isinstance(picture, JpegImageFile):
+            step = float(np.mean(picture.quantization[min(picture.quantization)]))
+            image.attrs |= {"lossy": True, "scanner": {"JPEG quantisation step": round(step, 1)}}
         return _with_orientation(image, picture.info.get("exif"))
 
 

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 XML = (".ome", ".xml")
 POSITIONS = {"lsm": "MP", "mmstack": "R"}
 """The axes along which each kind of series lists tiles and stage positions."""
+JPEG = (6, 7, 33007, 34892)
+"""The values of the tag Compression that stand for JPEG."""
 LOST_PIXELS = (
     r"invalid page offset|invalid offset to first|corrupted|are zeroed|failed to (re)?shape"
     r"|OME series failed to read|truncated (strip|tile)|invalid offset to page|series is missing"
@@ -72,6 +74,8 @@ class Tiff(Reader):
         if samples != RGB:
             samples = () if "C" in axes else names
         image = micrograph(pixels, axes, {"C": names, "S": samples}, sizes)
+        if page.compression in JPEG:
+            image.attrs["lossy"] = True
         if orientation > 1:
             image.attrs["exif_orientation"] = orientation
         if self.as_mask and alpha is not None and alpha.size and "C" not in axes:
