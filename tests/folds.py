@@ -5,7 +5,7 @@ import numpy as np
 from fusion import Metric, create
 from fusion.evaluation import splits
 from fusion.evaluation.data.from_table import prepare
-from fusion.evaluation.fitting.fold import FoldFactory
+from fusion.evaluation.fitting.fold_factory import FoldFactory
 from fusion.features.table.from_arrays import table_of
 from fusion.study import Compare
 

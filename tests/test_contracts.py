@@ -197,7 +197,7 @@ class Joined(fusion.Strategy):
             case "rows":
                 return predicted - predicted.mean(axis=1, keepdims=True)
             case "labels":
-                return predicted + fold._source.data.targets[fold.test_rows]
+                return predicted + fold.source.data.targets[fold.test_rows]
             case "squares":
                 return predicted**2
             case "writes":

@@ -12,7 +12,7 @@ from xarray import DataArray
 from fusion.cohort.manifest.classes import class_names, class_notes, missing_labels
 from fusion.errors import InputError
 from fusion.evaluation.data.dataset import starts
-from fusion.evaluation.outcomes import class_numbers, read_labels, task_of
+from fusion.evaluation.outcomes import read_labels, task_of
 from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.screening.screen_table import leaking_columns, refuse_only_leaks
 from fusion.features.table.schema import coordinate
@@ -58,7 +58,7 @@ class LabelledRows:
 
     def mean_by(self, *keys: Integers | Floats) -> LabelledRows:
         """Average the rows that agree in all keys, ignoring gaps, and sort them by the keys."""
-        group = _numbered(*keys)
+        group = _number_combinations(*keys)
         order = np.argsort(group, kind="stable")
         values, first = self.values[order], starts(group[order])
         with np.errstate(invalid="ignore"):
@@ -106,7 +106,7 @@ def labelled_rows(
         texts[source].tolist(), subject.tolist(), positive, task_of(table, task), order
     )
     notes += class_notes(outcome.classes)
-    label = class_numbers(truth).astype(float) if outcome.classes else truth[:, 0]
+    label = outcome.label_numbers(truth)
     name = np.unique(coordinate(table, "sample")[source], return_inverse=True)[1]
     once = np.sort(np.unique(coordinate(table, "name"), return_index=True)[1])
     values = np.asarray(table.values[np.ix_(source, once)], dtype=float)
@@ -119,12 +119,12 @@ def labelled_rows(
         values=values,
         label=label,
         subject=subject,
-        sample=_numbered(subject, name, label, site),
+        sample=_number_combinations(subject, name, label, site),
         site=site,
         source=source,
     ).take(~coordinate(table, "external")[source])
 
 
-def _numbered(*keys: Integers | Floats) -> Integers:
+def _number_combinations(*keys: Integers | Floats) -> Integers:
     """Number the distinct combinations of the keys from 0, in sorted order."""
     return np.unique(np.stack(keys, axis=1), axis=0, return_inverse=True)[1]

@@ -1,6 +1,18 @@
 """What a plugin implements, and the data that it is given."""
 
-from fusion.interfaces.abilities import CurveFit, DerivedFeatures, DirectFit, NeedsSubjects, Voting
+from fusion.interfaces.abilities import (
+    ChoosesViews,
+    CurveFit,
+    DerivedFeatures,
+    DirectFit,
+    ImpliesByTask,
+    LaysOutPatches,
+    NeedsOrder,
+    NeedsSubjects,
+    PredictsStacks,
+    ProposesSteps,
+    Voting,
+)
 from fusion.interfaces.analysis import Analysis, Findings, RecallsSections, ReportSection
 from fusion.interfaces.entry import Demo, Entry, Floats, Integers, Mask, Range
 from fusion.interfaces.exhibit import Exhibit, scale_bar
@@ -48,6 +60,7 @@ __all__ = [
     "RGB",
     "Analysis",
     "Choose",
+    "ChoosesViews",
     "CurveFit",
     "Demo",
     "DerivedFeatures",
@@ -62,15 +75,20 @@ __all__ = [
     "Fitted",
     "Floats",
     "Fold",
+    "ImpliesByTask",
     "Integers",
+    "LaysOutPatches",
     "Lesson",
     "Mask",
     "MaskMetric",
     "Metric",
     "Modality",
     "Model",
+    "NeedsOrder",
     "NeedsSubjects",
     "Patch",
+    "PredictsStacks",
+    "ProposesSteps",
     "Range",
     "Reader",
     "RecallsSections",

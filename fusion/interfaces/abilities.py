@@ -1,11 +1,16 @@
-"""What only a few models, strategies and metrics can do. An entry opts in to each ability."""
+"""What only a few entries can do. An entry opts in to each ability."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fusion.interfaces.entry import Floats
-from fusion.interfaces.fold import Fold, Rows, Subset
+from fusion.interfaces.fold import Fold, Rows, Subset, Task
+from fusion.interfaces.release_0_2_0 import ModelFlags, StepFlags, StrategyFlags
 
 
 class DirectFit(ABC):
@@ -32,14 +37,65 @@ class DirectFit(ABC):
         """
 
 
-class NeedsSubjects:
+class NeedsSubjects(ModelFlags):
     """A second base class for a model whose estimator's `fit` takes `subjects`.
 
     That argument then has a number for each row's subject.
     """
 
-    needs_subjects: ClassVar[bool] = True
-    """A model may also set this itself."""
+    needs_subjects = True
+
+
+class NeedsOrder(ModelFlags):
+    """A second base class for a model that reads class numbers as stages.
+
+    Such a model is refused for classes that have no order.
+    """
+
+    needs_order = True
+
+
+class ChoosesViews(StrategyFlags):
+    """A second base class for a strategy that picks views itself, with `Fold.search`.
+
+    It is one candidate over all the views, and no subsets are searched for it.
+    """
+
+    chooses_views = True
+
+
+class LaysOutPatches(StepFlags):
+    """A second base class for a step that does nothing but lay out patches.
+
+    It must do so quickly, from the masks alone, and in the same way for all channels on one grid.
+    For a large image it is then given blank channels, and masks that may be Dask arrays.
+    """
+
+    lays_out = True
+
+
+@runtime_checkable
+class ProposesSteps(Protocol):
+    """A modality with this member has steps that depend on its settings."""
+
+    def proposed_steps(self) -> Sequence[str | Mapping[str, Any]]:
+        """Return the steps to use in place of `steps`."""
+
+
+@runtime_checkable
+class PredictsStacks(Protocol):
+    """A segmenter with this member is given a whole stack, and not one slice at a time."""
+
+    def predict_stack(self, stack: NDArray[Any], folder: Path | None) -> NDArray[np.float32]:
+        """Do what `predict` does, from (slices, channels, y, x) to (outputs, slices, y, x)."""
+
+
+@runtime_checkable
+class ImpliesByTask(Protocol):
+    """A strategy with this member has unset settings whose values depend on the task."""
+
+    def implied_for(self, task: Task) -> Mapping[str, Any]:
+        """Return what `implied` would, for this task."""
 
 
 @runtime_checkable

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from fusion.interfaces.release_0_2_0 import inherit_default_methods
+
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -33,6 +35,10 @@ class Entry(BaseModel):
     derived: ClassVar[tuple[str, ...]] = ()
     """Settings whose `implied` values follow from its other settings. The methods state them, and
     a run's study file leaves them unset, so that they still follow when that file is edited."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        inherit_default_methods(cls)
 
     def pinned(self) -> Mapping[str, Any]:
         """Fix the unset settings whose values could change later, such as a revision.

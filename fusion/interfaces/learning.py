@@ -10,14 +10,15 @@ from fusion.errors import InputError
 from fusion.interfaces.entry import Entry, Floats, Integers
 from fusion.interfaces.exhibit import Exhibit
 from fusion.interfaces.fold import Fitted, Fold, Subset, Task, Trial
+from fusion.interfaces.release_0_2_0 import ModelFlags, StrategyFlags
 
 ANY_TASK: tuple[Task, ...] = ("binary", "multiclass", "regression")
 
 
-class Model(Entry):
+class Model(Entry, ModelFlags):
     """A classifier or regressor.
 
-    It may also opt in to `DirectFit`, `NeedsSubjects` and `Voting`.
+    It may also opt in to `DirectFit`, `NeedsOrder`, `NeedsSubjects` and `Voting`.
 
     Examples
     --------
@@ -34,15 +35,12 @@ class Model(Entry):
     kind = "model"
     tasks: ClassVar[tuple[Task, ...]] = ANY_TASK
     """The tasks that it can be fitted to."""
-    needs_order: ClassVar[bool] = False
-    """Whether it reads class numbers as stages, and so is refused for unordered classes."""
     smoother: ClassVar[bool] = False
     """Whether predictions are `W @ targets` for some label-free `W`, and `smooth` gives them."""
     most_rows: ClassVar[int | None] = None
     """The most rows that it can be given in reasonable time and memory."""
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
     """A few values of its settings, which all become candidates when tuning is asked for."""
-    needs_subjects: ClassVar[bool]  # Declared so that a model for release 0.2.0 may assign it.
 
     @abstractmethod
     def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
@@ -84,16 +82,15 @@ class Model(Entry):
         return 2e-3 + 1e-7 * rows * features
 
 
-class Strategy(Entry):
+class Strategy(Entry, StrategyFlags):
     """A way to fuse views, which learns and predicts in one call.
 
     A saved predictor has to call `predict` for each batch of new rows. Subclass
-    `FittableStrategy` to learn only once.
+    `FittableStrategy` to learn only once. It may also opt in to `ChoosesViews` and
+    `DerivedFeatures`.
     """
 
     kind = "strategy"
-    chooses_views: ClassVar[bool] = False
-    """Whether it picks views itself, and so is one candidate over all of them."""
 
     @abstractmethod
     def predict(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> ArrayLike:

@@ -105,23 +105,6 @@ class Segmenter(Entry):
             Scores from 0 to 1, as (outputs, y, x).
         """
 
-    def predict_stack(self, stack: NDArray[Any], folder: Path | None) -> NDArray[np.float32]:
-        """Score each pixel of a stack. By default, each slice is given to `predict`.
-
-        Parameters
-        ----------
-        stack : ndarray
-            The pixels as (slices, channels, y, x). A 2D image is one slice.
-        folder : Path or None
-            The folder that `fit` wrote, or None for a segmenter that does not learn.
-
-        Returns
-        -------
-        ndarray
-            Scores from 0 to 1, as (outputs, slices, y, x).
-        """
-        return np.stack([self.predict(image, folder) for image in stack], axis=1)
-
     def cut(self, scores: NDArray[np.float32]) -> Mask:
         """Turn one output's `scores`, over a whole image or stack, into a mask."""
         return scores > 0.5

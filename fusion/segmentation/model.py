@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fusion.cohort.images.grids import same_grid
 from fusion.cohort.images.orientation import reordering
 from fusion.errors import InputError, listed, nearest
-from fusion.interfaces import CONVENTIONS, Sample, Segmenter
+from fusion.interfaces import CONVENTIONS, PredictsStacks, Sample, Segmenter
 from fusion.segmentation.setting_files import locate_setting_files
 from fusion.spelling import normalise_name
 from fusion.study import EntrySpec, Section
@@ -26,11 +26,11 @@ if TYPE_CHECKING:
 FORMAT = 2
 CARD = "model.json"
 WEIGHTS = "weights"
-"""Holds a folder for each network, numbered from 1."""
+"""The folder that holds one subfolder for each trained network, numbered from 1."""
 
 
 class Card(Section):
-    """What `model.json` says."""
+    """The content of `model.json`, which describes a trained segmenter."""
 
     format: int = FORMAT
     segmenter: EntrySpec
@@ -127,11 +127,12 @@ class SegmentationModel:
 
     @property
     def known_images(self) -> frozenset[str]:
+        """The digests of the images of every subject that one of its networks learnt from."""
         return frozenset(digest for seen in self.card.seen for digest in seen)
 
     def has_seen(self, sample: Sample) -> bool:
         """Tell whether every one of its networks was trained on the subject of `sample`."""
-        return bool(self.card.seen) and not self._new_to(sample)
+        return bool(self.card.seen) and not self._networks_new_to(sample)
 
     def lacks(self, sample: Sample, channels: Sequence[str] = ()) -> bool:
         """Tell whether an empty manifest cell may have left `sample` without an input channel."""
@@ -160,11 +161,12 @@ class SegmentationModel:
                 f"The model takes {len(own)} channels ({listed(own)}), and was given "
                 f"{listed(channels)}. Name one for each, in that order."
             )
-        weights = self._weights(min(self._new_to(sample), default=0))
+        weights = self._weights(min(self._networks_new_to(sample), default=0))
         masks = self._masks(sample, channels, weights)
         return dict(zip(self.card.outputs, masks, strict=True))
 
-    def _new_to(self, sample: Sample) -> list[int]:
+    def _networks_new_to(self, sample: Sample) -> list[int]:
+        """Return the numbers of the networks that were not trained on the sample's subject."""
         return [n for n, seen in enumerate(self.card.seen) if sample.known.isdisjoint(seen)]
 
     def _weights(self, number: int) -> Path:
@@ -177,19 +179,23 @@ class SegmentationModel:
         to_learnt = reordering(given[0], self.card.plane if self.folder else None)
         images = dict(zip(channels, map(to_learnt.apply, given), strict=True))
         grid, slices = slices_of(replace(sample, images=images), channels)
-        scores = self.segmenter.predict_stack(slices, weights)
+        if isinstance(self.segmenter, PredictsStacks):
+            scores = self.segmenter.predict_stack(slices, weights)
+        else:
+            scores = np.stack([self.segmenter.predict(each, weights) for each in slices], axis=1)
         masks = (self.segmenter.cut(each.reshape(grid.shape)) for each in scores)
         return [to_learnt.inverse.apply(grid.copy(deep=False, data=mask)) for mask in masks]
 
 
 def lacks(sample: Sample, channels: Sequence[str]) -> bool:
+    """Tell whether the sample has an empty image cell, and is without one of these channels."""
     return sample.incomplete and not set(map(normalise_name, channels)) <= set(
         map(normalise_name, sample.images)
     )
 
 
 def slices_of(sample: Sample, channels: Sequence[str]) -> tuple[DataArray, NDArray[Any]]:
-    """The first channel, and all as (slices, channels, y, x).
+    """Return the first channel, and the pixels of all channels as (slices, channels, y, x).
 
     A scanner's padding takes the image's lowest value, and other NaN and infinite pixels become 0.
     """

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fusion.evaluation.data.from_table import prepare
-from fusion.evaluation.fitting.fold import CachedFold, FoldFactory
+from fusion.evaluation.fitting.fold import CachedFold
+from fusion.evaluation.fitting.fold_factory import FoldFactory
 from fusion.evaluation.outcomes import read_labels
 from fusion.evaluation.splits import Split
 from fusion.features.table.from_arrays import table_of

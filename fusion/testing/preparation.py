@@ -15,6 +15,7 @@ from fusion.cohort.images.grids import same_grid
 from fusion.cohort.images.read import read_image
 from fusion.errors import InputError
 from fusion.interfaces import Extractor, Modality, Patch, Sample, Step
+from fusion.interfaces.imaging import steps_proposed_by
 from fusion.interfaces.optional import NeedsColumns, Rescales
 from fusion.interfaces.sample import SPACE
 from fusion.report.drawing.render_exhibits import stored, with_text
@@ -26,7 +27,7 @@ from fusion.testing.windows import check_halo, check_layout, check_local, checke
 
 def check_modality(modality: Modality) -> None:
     with rule("proposes registered steps and extractors with valid settings"):
-        steps = modality.proposed_steps()
+        steps = steps_proposed_by(modality)
         for interface, uses in ((Step, steps), (Extractor, modality.extractors)):
             for use in uses:
                 EntrySpec.model_validate(use).create(interface)

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fusion
 from benchmarks.cohorts import held_out_subjects, simulate
-from fusion.evaluation.fitting.drop_redundant import cleansed
+from fusion.evaluation.fitting.drop_redundant import cleanse_columns
 
 QUICK = {"repeats": 1, "permutations": 0, "jobs": 1}
 RANKINGS = []
@@ -48,7 +48,7 @@ def test_cleansing_keeps_what_pandas_keeps_whatever_the_scale(seed):
         if (frame[expected].corrwith(frame[column]).abs() <= 0.9).all():
             expected.append(column)
     assert not {3, 5, 9} & set(expected)
-    assert cleansed(values * 10.0 ** rng.integers(-6, 6, 20)).tolist() == expected
+    assert cleanse_columns(values * 10.0 ** rng.integers(-6, 6, 20)).tolist() == expected
 
 
 def test_cleansed_smoothers_ignore_copies_and_keep_their_p_value():

@@ -180,6 +180,12 @@ def test_survival_goes_with_the_other_options(compare_survival, options):
     assert summary["p_value"] == 1 / 20
 
 
+def test_single_features_are_tested_against_survival_with_its_censoring():
+    outcome, truth = Survival.read(["5", "5+", "9"], None, None)
+    died, censored, _ = outcome.label_numbers(truth)
+    assert died - censored == pytest.approx(1)
+
+
 def test_survival_without_a_signal_claims_nothing(compare_survival):
     summary = compare_survival(*simulated_survival(effect=0)[:2]).summary
     assert summary["estimate"]["low"] < 0.5 < summary["estimate"]["high"]

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fusion
 from benchmarks.cohorts import held_out_subjects, plain_table, simulate
-from fusion.evaluation.fitting import fold as fold_module
+from fusion.evaluation.fitting import fold_cache
 from fusion.evaluation.search.stepwise import all_subsets
 from fusion_plugins.models.smoothers import knn
 from tests.folds import dataset, fold_of, random_cohort, raw
@@ -64,7 +64,7 @@ def test_tight_memory_changes_no_prediction(name, monkeypatch):
     data = dataset(**random_cohort(3, widths=(60, 2, 60)))
     model, subsets = fusion.create(fusion.Model, name), all_subsets((0, 1, 2))
     expected = fold_of(data).predict(model, subsets)
-    monkeypatch.setattr(fold_module, "REMEMBERED_BYTES", 0)
+    monkeypatch.setattr(fold_cache, "REMEMBERED_BYTES", 0)
     monkeypatch.setattr(knn, "DISTANCES_AT_ONCE", 200)
     np.testing.assert_allclose(fold_of(data).predict(model, subsets), expected, atol=1e-12)
 

@@ -8,7 +8,7 @@ MOST_ALIKE = 0.95
 MOST_CORRELATED = 0.9
 
 
-def cleansed(train: Floats) -> Integers:
+def cleanse_columns(train: Floats) -> Integers:
     """Return the positions of the columns that are neither constant nor redundant.
 
     A column is constant, or nearly so, if one value fills over 95% of its rows: unlike a threshold

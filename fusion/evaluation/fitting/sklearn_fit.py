@@ -17,7 +17,7 @@ def fit(
     from sklearn.base import is_classifier
 
     estimator = model.estimator(task, len(train), train.shape[1], seed)
-    more = {"subjects": subjects} if getattr(model, "needs_subjects", False) else {}
+    more = {"subjects": subjects} if model.needs_subjects else {}
     if is_classifier(estimator):
         estimator.fit(train, class_numbers(targets), **more)
     else:

@@ -7,9 +7,9 @@ from fusion.evaluation.search.scoreboard import Scoreboard
 
 
 def threshold(scoreboard: Scoreboard, candidate: Candidate) -> float:
-    """Return the best cut of a candidate's held-out scores, or NaN without a positive class."""
+    """Return the best cut of a candidate's held-out scores, or NaN if the outcome has none."""
     data, place = scoreboard.search_space.data, scoreboard.place[candidate]
-    if not data.outcome.positive:
+    if not data.outcome.has_threshold:
         return np.nan
     units = np.concatenate([each.units for each in scoreboard.held])
     scores = np.concatenate([each.predicted[place] for each in scoreboard.held])

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fusion.cohort.manifest.classes import class_names
 from fusion.errors import listed
@@ -23,6 +23,8 @@ class Classes(Outcome):
     """What all outcomes with classes share. The truth is 1 in the column of the row's class."""
 
     has_probabilities = True
+    has_swappable_labels = True
+    estimator_type = "classifier"
     figures: ClassVar[tuple[str, ...]] = ("roc", "confusion", "calibration")
 
     @classmethod
@@ -82,6 +84,14 @@ class Classes(Outcome):
     def label_column(self, truth: Floats) -> NDArray[Any]:
         return np.array(self.classes)[class_numbers(truth)]
 
+    def label_numbers(self, truth: Floats) -> Floats:
+        return class_numbers(truth).astype(float)
+
+    def score_calls(self, labels: ArrayLike, called: ArrayLike) -> float:
+        from sklearn.metrics import accuracy_score
+
+        return float(accuracy_score(labels, called))
+
     def calls(self, predicted: Floats) -> dict[str, Any]:
         return {"prediction": self.label_column(predicted), **self.by_output("score", predicted)}
 
@@ -121,6 +131,7 @@ class Binary(Classes):
     """Two classes. There is one output, which is 1 for the positive class."""
 
     task = "binary"
+    has_threshold = True
     figures = (*Classes.figures, "decision")
 
     @property

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fusion.interfaces import Floats, Integers, Mask, Metric, Model, Selector, Task
 from fusion.registry import defaults
@@ -43,6 +43,12 @@ class Outcome(ABC):
         Its name in a study file, in `summary.json` and in the `tasks` of an entry.
     has_probabilities : bool
         Whether its scores are calibrated into the probabilities of classes.
+    has_threshold : bool
+        Whether one cut of its score makes the calls, so that `threshold` chooses one.
+    has_swappable_labels : bool
+        Whether exchanging two labels throughout the cohort leaves every score as it was.
+    estimator_type : {"regressor", "classifier"}
+        What a saved predictor is to scikit-learn.
     figures : tuple of str
         The figures of held-out predictions that suit it, by their names in the report.
     classes : tuple of str
@@ -53,6 +59,9 @@ class Outcome(ABC):
 
     task: ClassVar[Task]
     has_probabilities: ClassVar[bool] = False
+    has_threshold: ClassVar[bool] = False
+    has_swappable_labels: ClassVar[bool] = False
+    estimator_type: ClassVar[Literal["regressor", "classifier"]] = "regressor"
     figures: ClassVar[tuple[str, ...]] = ()
     classes: tuple[str, ...] = ()
     ordered: bool = False
@@ -155,6 +164,10 @@ class Outcome(ABC):
         """Return each row's label as a table of predictions shows it."""
         return truth[:, 0]
 
+    def label_numbers(self, truth: Floats) -> Floats:
+        """Return one number for each row, against which single features are tested."""
+        return self.fit_targets(truth)[:, 0]
+
     def calls(self, predicted: Floats) -> dict[str, Any]:
         """Return the columns that show held-out predictions, starting with "prediction"."""
         return {"prediction": predicted[:, 0]}
@@ -164,6 +177,12 @@ class Outcome(ABC):
     ) -> dict[str, Any]:
         """Return the columns that a saved predictor gives for new samples."""
         return self.calls(predicted)
+
+    def score_calls(self, labels: ArrayLike, called: ArrayLike) -> float:
+        """Return a saved predictor's `score` in scikit-learn. By default it is R²."""
+        from sklearn.metrics import r2_score
+
+        return float(r2_score(labels, called))
 
     def output_columns(self, title: str) -> list[str]:
         """Name one column for each output: "score" alone, or "score_early", "score_late"."""

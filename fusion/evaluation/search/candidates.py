@@ -16,7 +16,9 @@ from fusion.errors import InputError
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.fitting import sklearn_fit
 from fusion.evaluation.fitting.feature_selection import Learner, Selection
-from fusion.evaluation.fitting.fold import CachedFold, FoldFactory, fill_unknown
+from fusion.evaluation.fitting.fold import CachedFold, fill_unknown
+from fusion.evaluation.fitting.fold_factory import FoldFactory
+from fusion.evaluation.fitting.select_in_fold import select_columns, split_by_view
 from fusion.evaluation.inference.scoring import HeldOut
 from fusion.evaluation.splits import Split, balanced
 from fusion.interfaces import (
@@ -141,9 +143,9 @@ class SearchSpace:
         Return it with the positions of the features that it was given, or None if there are none.
         """
         learner = self.models[candidate.family.model]
-        if not len(columns := fold.using(learner).columns(candidate.views)):
+        if not len(columns := select_columns(fold.using(learner), candidate.views)):
             return None, columns
-        train = np.hstack([fold.train[view] for view in candidate.views])[:, columns]
+        train = fold.training_rows.side_by_side(candidate.views)[:, columns]
         about = fold.targets, fold.seed, fold.subjects
         return sklearn_fit.fit(learner.model, fold.task, train, *about), columns
 
@@ -154,7 +156,7 @@ class SearchSpace:
         self.predict_rows(fold, candidate.family, [candidate.views])
         taken = [np.zeros(block.shape[1], bool) for block in fold.train]
         for subset, columns in fold.choices.columns.items():
-            for view, kept in fold.by_view(subset, columns).items():
+            for view, kept in split_by_view(fold, subset, columns).items():
                 taken[view][kept] = True
         return np.concatenate(taken)
 

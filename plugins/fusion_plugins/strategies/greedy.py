@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
-from fusion import FittableStrategy, Fitted, Fold, Model, Subset
+from fusion import ChoosesViews, FittableStrategy, Fitted, Fold, Model, Subset
 
 
-class Greedy(FittableStrategy):
+class Greedy(FittableStrategy, ChoosesViews):
     """Concatenation of the views that score best on a stepwise path through the training rows."""
-
-    chooses_views = True
 
     direction: Literal["forward", "backward"] = "forward"
     """Start from no view and add, or from all and drop."""

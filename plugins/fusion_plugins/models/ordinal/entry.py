@@ -4,10 +4,10 @@ from typing import Any, ClassVar
 
 from pydantic import Field, PositiveInt
 
-from fusion import Model, NeedsSubjects, Task
+from fusion import Model, NeedsOrder, NeedsSubjects, Task
 
 
-class Ordinal(Model, NeedsSubjects):
+class Ordinal(Model, NeedsOrder, NeedsSubjects):
     """A cumulative link model: logit P(stage <= j) = threshold j - features . weights.
 
     A subject counts once in the likelihood, however many rows it has.
@@ -15,7 +15,6 @@ class Ordinal(Model, NeedsSubjects):
 
     grid: ClassVar = {"penalty": (0.1, 1.0, 10.0)}
     tasks = ("binary", "multiclass")
-    needs_order = True
 
     stepwise: bool = True
     """Add and drop terms while that lowers the AIC. Otherwise use every feature."""

@@ -1,0 +1,59 @@
+"""Turns a split of the subjects into a fold of standardised features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusion.evaluation import splits
+from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.fitting.fold import CachedFold
+from fusion.evaluation.fitting.standardise_combat import fit_scaler
+from fusion.interfaces import Metric, Rows
+
+
+@dataclass(frozen=True)
+class FoldFactory:
+    """Cuts one feature set into folds."""
+
+    data: Dataset
+    feature_set: str
+    metric: Metric
+    harmonise: bool = False
+    as_in_0_2_0: bool = False
+    """Set for that release's predictors. It standardised again even if ComBat changed nothing."""
+
+    @property
+    def blocks(self) -> list[slice]:
+        """The columns of each view."""
+        return self.data.sets[self.feature_set].blocks
+
+    def fold(self, split: splits.Split, *, augmented: bool = False) -> CachedFold:
+        """Return a split's fold. Augmented rows are among the held-out rows only if `augmented`."""
+        data, features = self.data, self.data.sets[self.feature_set]
+        held_out = split.test[data.subject]
+        train_rows = split.train[data.subject].nonzero()[0]
+        test_rows = (held_out if augmented else held_out & ~data.augmented).nonzero()[0]
+        rows, count = np.concatenate([train_rows, test_rows]), len(train_rows)
+        harmonised = features.blocks if self.harmonise else []
+        values, scaler = fit_scaler(
+            features.values[rows], data.site[rows], count, harmonised, self.as_in_0_2_0
+        )
+        values[np.isnan(values)] = 0
+        values.flags.writeable = False
+        train_present = features.present[:, train_rows]
+        test_present = features.present[:, test_rows] & train_present.any(axis=1, keepdims=True)
+        return CachedFold(
+            task=data.outcome.fit_task,
+            ordered=data.outcome.ordered,
+            seed=split.seed,
+            views=data.views,
+            train=[values[:count, block] for block in features.blocks],
+            train_present=train_present,
+            held_out=Rows([values[count:, block] for block in features.blocks], test_present),
+            targets=data.outcome.fit_targets(data.targets[train_rows]),
+            train_rows=train_rows,
+            test_rows=test_rows,
+            source=self,
+            split=split,
+            scaler=scaler,
+        )
