@@ -10,7 +10,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
 import fusion
-from fusion.analysis.information.spectra import Spectra, centred
+from fusion.analysis.information.spectra import Spectra, centre_columns
 
 METRICS = ["entropy", "inverse_auc", "pc95", "power_law"]
 
@@ -49,7 +49,7 @@ def test_spectra_match_pca(rows):
     rng = np.random.default_rng(rows)
     a, b = view(rng, rows, 30), view(rng, rows, 25)
     length = min(rows - 1, 55)
-    spectra = Spectra([centred(a, True), centred(b, True)], length)
+    spectra = Spectra([centre_columns(a, True), centre_columns(b, True)], length)
     expected = PCA(length).fit(scale(np.hstack([a, b, a]))).explained_variance_ratio_
     assert_allclose(spectra.of({0: 2, 1: 1}), expected, atol=1e-12)
 

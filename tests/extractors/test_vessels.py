@@ -13,7 +13,7 @@ from skimage.morphology import skeletonize
 
 import fusion
 from fusion_plugins.extractors.vessels.extractor import Vessels
-from fusion_plugins.extractors.vessels.thinning import padded, thin
+from fusion_plugins.extractors.vessels.thinning import pad_mask, thin
 
 COUNTS = ["vessels", "junctions", "endpoints", "branches", "branches_j2j", "branches_j2e", "loops"]
 RING = 30 * np.array([[np.sin(a), np.cos(a)] for a in np.linspace(0, 2 * np.pi, 25)])
@@ -103,7 +103,7 @@ def test_thinning_keeps_topology_and_finds_scipys_distances(spacing):
     rng, ndim = np.random.default_rng(2), len(spacing)
     for sigma in (0.5, 1, 2):
         mask = ndimage.gaussian_filter(rng.normal(size=(24,) * ndim), sigma) > 0
-        voxels = padded(mask)
+        voxels = pad_mask(mask)
         places, radii = thin(voxels, np.array([1, *spacing][-3:]))
         skeleton = np.zeros(voxels.shape, bool)
         skeleton.flat[places] = True
@@ -205,7 +205,7 @@ def test_real_skeletons_agree_with_skan(data, file):
 
     read = tifffile.imread if file.endswith(".tif") else Image.open
     skeleton = skeletonize(np.asarray(read(data / file)) > 0)
-    voxels = padded(skeleton)
+    voxels = pad_mask(skeleton)
     kept = np.zeros(voxels.shape, bool)
     kept.flat[thin(voxels, np.ones(3))[0]] = True
     assert kept.sum() > 0.98 * skeleton.sum()

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fusion.analysis.information.comparisons import subsets_of
-from fusion.analysis.information.spectra import Spectra, Weights, centred
+from fusion.analysis.information.spectra import Spectra, Weights, centre_columns
 from fusion.errors import InputError
 from fusion.interfaces import CurveFit, Floats, Integers, SpectrumMetric, Subset
 from fusion.study import Information
@@ -86,7 +86,7 @@ def content_of(
     `units` numbers the rows from 0, with the same number for rows that are resampled together.
     """
     names, subsets = list(views), subsets_of(len(views))
-    blocks = [centred(values, settings.standardise) for values in views.values()]
+    blocks = [centre_columns(values, settings.standardise) for values in views.values()]
     widths = [block.shape[1] for block in blocks]
     if not all(widths):
         raise InputError(f"No feature of {names[widths.index(0)]} varies. Leave that view out.")
@@ -98,7 +98,7 @@ def content_of(
     noise = {}
     for width in dict.fromkeys(widths if settings.controls else ()):
         noise[width] = len(spectra.views)
-        spectra.views.append(centred(rng.normal(size=(len(units), width)), True))
+        spectra.views.append(centre_columns(rng.normal(size=(len(units), width)), True))
     margins = _margins(list(views.values()), units, scores, steps, settings)
 
     def named(subset: Subset) -> str:
@@ -172,7 +172,7 @@ def _margins(
     rng, half = np.random.default_rng([settings.seed, 1]), count // 2
     for draw in draws:
         rows = np.isin(units, rng.choice(count, half, replace=False))
-        blocks = [centred(values[rows], settings.standardise) for values in views]
+        blocks = [centre_columns(values[rows], settings.standardise) for values in views]
         scores = _Scores(Spectra(blocks, whole.spectra.length), whole.metrics)
         for at, subset in enumerate(subsets):
             draw[at, 0] = scores.of(subset)

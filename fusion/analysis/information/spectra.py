@@ -14,7 +14,7 @@ Weights = Mapping[int, float]
 """A factor on each view's variance, by the view's position. A copy of a view adds to its factor."""
 
 
-def centred(values: Floats, standardise: bool) -> Floats:
+def centre_columns(values: Floats, standardise: bool) -> Floats:
     """Centre the columns, fill missing values with their column's mean, and drop constant
     columns.
     """

@@ -83,13 +83,13 @@ class Loader:
             scale, shift = self._affine(name, epsilon)
             return self._convolve(x, scale.reshape(1, 1, 1, -1), [shift], activation, 1, False)
         layer = layers.BatchNormalization(momentum=0.9, epsilon=epsilon, dtype=self.dtype)
-        x = filled(layer, x, [self[f"{name}.{part}"] for part in NORM])
+        x = apply_with_weights(layer, x, [self[f"{name}.{part}"] for part in NORM])
         return layers.Activation(activation, dtype=x.dtype)(x) if activation else x
 
     def dense(self, x: Tensor, name: str, scale: Array | float = 1.0) -> Tensor:
         kernel, bias = self[f"{name}.weight"].T * scale, self[f"{name}.bias"] * scale
         layer = layers.Dense(len(bias), kernel_initializer="zeros", dtype=self.dtype)
-        return filled(layer, x, [kernel, bias])
+        return apply_with_weights(layer, x, [kernel, bias])
 
     def pad(self, x: Tensor, width: int) -> Tensor:
         return layers.ZeroPadding2D(width, dtype=x.dtype)(x)
@@ -137,9 +137,9 @@ class Loader:
         }
         if inputs == 1:
             layer = layers.DepthwiseConv2D(depthwise_initializer="zeros", **common)
-            return filled(layer, x, [kernel.swapaxes(2, 3), *bias])
+            return apply_with_weights(layer, x, [kernel.swapaxes(2, 3), *bias])
         layer = layers.Conv2D(outputs, kernel_initializer="zeros", **common)
-        return filled(layer, x, [kernel, *bias])
+        return apply_with_weights(layer, x, [kernel, *bias])
 
 
 Architecture: TypeAlias = Callable[[Loader, Tensor], list[Tensor]]
@@ -161,7 +161,8 @@ def _round_kernel(kernel: Array, dtype: str) -> Array:
     return taps.reshape(kernel.shape)
 
 
-def filled(layer: Any, x: Tensor, values: list[Any]) -> Tensor:
+def apply_with_weights(layer: Any, x: Tensor, values: list[Any]) -> Tensor:
+    """Apply a new layer to `x`, which builds it, and then give it these weights."""
     x = layer(x)
     layer.set_weights(values)
     return x

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fusion_plugins.networks.backend import layers, ops
-from fusion_plugins.networks.loader import Array, Loader, Tensor, filled
+from fusion_plugins.networks.loader import Array, Loader, Tensor, apply_with_weights
 
 PATCH, HEAD_WIDTH = 14, 64
 
@@ -57,7 +57,7 @@ def _attend(net: Loader, asking: Tensor, context: Tensor, name: str) -> Tensor:
 
 def _norm(net: Loader, x: Tensor, name: str) -> Tensor:
     layer = layers.LayerNormalization(epsilon=1e-6, dtype="float32")
-    return filled(layer, x, [net[f"{name}.weight"], net[f"{name}.bias"]])
+    return apply_with_weights(layer, x, [net[f"{name}.weight"], net[f"{name}.bias"]])
 
 
 def _positions(net: Loader, side: int) -> Array:

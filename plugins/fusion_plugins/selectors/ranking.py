@@ -16,7 +16,7 @@ def classes_of(training: Training) -> Integers:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def explained(training: Training) -> Floats:
+def share_explained(training: Training) -> Floats:
     """Return the share of each column's variance that the labels explain. It rises with F.
 
     A constant column gets -1.
@@ -35,13 +35,13 @@ def explained(training: Training) -> Floats:
 
 def best_first(scores: Floats, training: Training) -> Integers:
     """Sort the columns, best first. Ties go to the higher F, and constant columns come last."""
-    shares = explained(training)
+    shares = share_explained(training)
     return np.lexsort((-shares, -scores, shares < 0))
 
 
 def by_f(training: Training) -> tuple[Integers, Integers]:
     """Return the varying columns by falling F statistic, and the constant ones."""
-    shares = explained(training)
+    shares = share_explained(training)
     order = np.argsort(-shares, kind="stable")
     return order[shares[order] >= 0], order[shares[order] < 0]
 

@@ -51,9 +51,10 @@ def added_value(
     if room[1] < SPARE_SUBJECTS:
         return found | {"verdict": "too few subjects"}
 
-    inflation *= _clustering(truth, score, curved, subject, family)
+    inflation *= _design_effect(truth, score, curved, subject, family)
     gain, crossing = (
-        _ratio(careful[at - 1], careful[at], room[at] / subjects / inflation) for at in (1, 2)
+        _test_likelihood_ratio(careful[at - 1], careful[at], room[at] / subjects / inflation)
+        for at in (1, 2)
     )
     signed = np.sign(careful[1].slope) * np.sqrt(gain["statistic"])
     p_value = float(ndtr(-signed)) if gain["df"] else 1.0
@@ -63,14 +64,16 @@ def added_value(
     steps = zip(("covariates", "score", "interaction"), [null, *plain], plain, strict=False)
     return found | {
         "model": family,
-        "plain": {name: _ratio(a, b) | {"deviance": b.deviance} for name, a, b in steps},
+        "plain": {
+            name: _test_likelihood_ratio(a, b) | {"deviance": b.deviance} for name, a, b in steps
+        },
         "p_value": p_value,
         "p_interaction": crossing["p_value"] if room[2] >= SPARE_SUBJECTS else None,
         "verdict": verdict,
     }
 
 
-def _ratio(smaller: Fit, larger: Fit, factor: float = 1) -> dict[str, float]:
+def _test_likelihood_ratio(smaller: Fit, larger: Fit, factor: float = 1) -> dict[str, float]:
     """Run the likelihood-ratio test, with its statistic multiplied by `factor`."""
     freedom = larger.parameters - smaller.parameters
     statistic = max(smaller.deviance - larger.deviance, 0) * max(factor, 0)
@@ -78,7 +81,7 @@ def _ratio(smaller: Fit, larger: Fit, factor: float = 1) -> dict[str, float]:
     return {"statistic": statistic, "df": freedom, "p_value": p_value}
 
 
-def _clustering(
+def _design_effect(
     truth: Floats, score: Floats, shared: Floats, subject: Integers, family: LinkFamily
 ) -> float:
     """Return the design effect of several samples from one subject. It is 1 if each has one."""

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from fusion import Floats, Integers
-from fusion_plugins.analyses.groups.arrays import numbered, starts, varies
+from fusion_plugins.analyses.groups.arrays import number_combinations, starts, varies
 from fusion_plugins.analyses.groups.studentised_range import tail
 from fusion_plugins.analyses.groups.test_result import TestResult
 
@@ -37,7 +37,7 @@ def anova(values: Floats, factors: Sequence[Factor], blocks: Integers | None = N
     designs = [np.eye(len(factor.levels))[factor.level] for factor in factors]
     names = [factor.name for factor in factors]
     if len(factors) == 2:
-        cell = numbered(*(factor.level for factor in factors))
+        cell = number_combinations(*(factor.level for factor in factors))
         designs.append(np.eye(cell.max() + 1)[cell])
         names.append(" x ".join(names))
     pairs = [_pairs(len(factor.levels)) for factor in factors]

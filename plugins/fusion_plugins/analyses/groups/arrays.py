@@ -7,7 +7,7 @@ from fusion import Floats, Integers, Mask
 _ROUNDING = 1e-12
 
 
-def numbered(*keys: Integers | Floats) -> Integers:
+def number_combinations(*keys: Integers | Floats) -> Integers:
     """Number the distinct combinations of the keys from 0, in sorted order."""
     return np.unique(np.column_stack(keys), axis=0, return_inverse=True)[1]
 

@@ -10,7 +10,7 @@ from scipy.stats import false_discovery_control
 from fusion import Floats, Integers, LabelledRows
 from fusion_plugins.analyses.groups import correlation, two_classes
 from fusion_plugins.analyses.groups.anova import Factor, Terms, anova
-from fusion_plugins.analyses.groups.arrays import numbered
+from fusion_plugins.analyses.groups.arrays import number_combinations
 from fusion_plugins.analyses.groups.test_result import TestResult
 
 LABEL = "label"
@@ -52,7 +52,7 @@ def keep_commoner_design(
 
     Also return whether it varies within the subjects that were kept.
     """
-    first = np.unique(numbered(means.subject, level), return_index=True)[1]
+    first = np.unique(number_combinations(means.subject, level), return_index=True)[1]
     levels = np.bincount(means.subject[first])
     within = bool(np.count_nonzero(levels > 1) >= np.count_nonzero(levels == 1))
     return means.take((levels > 1)[means.subject] == within), within
@@ -68,9 +68,9 @@ def _one_way(means: LabelledRows, within: bool) -> Terms:
     elif not means.classes:
         result = correlation.between_subjects(values, label)
     elif within:
-        result = two_classes.paired(values[label == 1] - values[label == 0])
+        result = two_classes.compare_paired(values[label == 1] - values[label == 0])
     else:
-        result = two_classes.independent(values[label == 0], values[label == 1])
+        result = two_classes.compare_independent(values[label == 0], values[label == 1])
     return {(LABEL, ""): result}
 
 
@@ -86,9 +86,11 @@ def _two_way(means: LabelledRows, name: str, *within: bool) -> Terms:
         factors, factors[::-1], within, within[::-1], strict=True
     ):
         if averaged:
-            first = np.unique(cell := numbered(means.subject, factor.level), return_index=True)[1]
+            first = np.unique(
+                cell := number_combinations(means.subject, factor.level), return_index=True
+            )[1]
             grid = np.full((len(first), len(set(other.level)), len(means.names)), np.nan)
-            grid[cell, numbered(other.level)] = means.values
+            grid[cell, number_combinations(other.level)] = means.values
             alone = replace(factor, level=factor.level[first])
             terms |= anova(grid.mean(axis=1), [alone], means.subject[first] if blocked else None)
     return terms

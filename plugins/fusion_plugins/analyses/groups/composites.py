@@ -37,7 +37,7 @@ def composite_exhibit(by_group: Mapping[str, RowImages], order: Sequence[str]) -
     shown = channels[:MOST_CHANNELS]
     planes = [{c: plane_of(*t.channels[c]) for c in shown if c in t.channels} for t in typical]
     limits = {c: limits_of([each[c] for each in planes if c in each]) for c in shown}
-    overlaid = _overlaid(planes, shown)
+    overlaid = _choose_overlay_channels(planes, shown)
     made = [name for name in shown if any(name in each.made for each in typical)]
     stage = "before any step"
     if made == shown:
@@ -69,7 +69,9 @@ def composite_exhibit(by_group: Mapping[str, RowImages], order: Sequence[str]) -
     return Exhibit("composites", "Typical samples", caption, table, draw)
 
 
-def _overlaid(planes: Sequence[dict[str, Plane]], channels: Sequence[str]) -> list[str]:
+def _choose_overlay_channels(
+    planes: Sequence[dict[str, Plane]], channels: Sequence[str]
+) -> list[str]:
     """Return the first channels that share one grid and slice in every sample."""
 
     def aligned(a: str, b: str) -> bool:

@@ -7,7 +7,7 @@ from scipy import special, stats
 from fusion import Floats, Integers
 from fusion_plugins.analyses.groups.arrays import starts, varies
 from fusion_plugins.analyses.groups.test_result import TestResult
-from fusion_plugins.analyses.groups.two_classes import paired
+from fusion_plugins.analyses.groups.two_classes import compare_paired
 
 EFFECT = "Spearman's rho"
 
@@ -27,7 +27,7 @@ def within_subjects(values: Floats, target: Floats, subject: Integers) -> TestRe
     """Correlate within each subject, and test these correlations against zero."""
     each = np.split(np.arange(len(subject)), starts(subject)[1:])
     rho = np.array([_spearman(values[rows], target[rows]) for rows in each])
-    result = paired(rho)
+    result = compare_paired(rho)
     at = ~np.isnan(result.columns["p"])
     result.fill(at, effect=f"mean {EFFECT}", effect_size=np.nanmean(rho[:, at], axis=0))
     return result

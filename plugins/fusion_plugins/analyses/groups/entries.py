@@ -60,7 +60,7 @@ def _describe_groups(run: RunView) -> list[Exhibit]:
     subjects = run.table["subject"].values[means.source].tolist()
     exhibits.append(group_exhibits.matrix_exhibit(means, subjects))
     if run.has_images:
-        show = partial(_show_typical_samples, run, rows, group_exhibits.of_label(tests))
+        show = partial(_show_typical_samples, run, rows, group_exhibits.select_label_tests(tests))
         exhibits += try_exhibits("composites", "Typical samples", show)
     return exhibits
 

@@ -17,13 +17,13 @@ MOST_TESTS, MOST_SCATTERS, MOST_NAMED, MOST_COLUMNS, MOST_BANDS = 8, 3, 50, 800,
 Z_LIMIT = 3
 
 
-def of_label(tests: Tests) -> pd.DataFrame:
+def select_label_tests(tests: Tests) -> pd.DataFrame:
     """Return the tests of the label alone: a row for each feature, with the smallest p first."""
     return tests.table[(tests.table["term"] == LABEL) & (tests.table["pair"] == "")]
 
 
 def tests_exhibit(tests: Tests) -> Exhibit:
-    main, classes = of_label(tests), tests.means.classes
+    main, classes = select_label_tests(tests), tests.means.classes
     caption = _findings(tests)
     if tests.within:
         caption += " Labels are compared within each subject."
@@ -69,7 +69,7 @@ def matrix_exhibit(means: LabelledRows, subjects: list[str]) -> Exhibit:
 
 
 def _findings(tests: Tests) -> str:
-    q, subjects = of_label(tests)["q"].dropna(), len(set(tests.means.subject))
+    q, subjects = select_label_tests(tests)["q"].dropna(), len(set(tests.means.subject))
     text = (
         f"In {subjects:,} subjects, {(q < 0.05).sum():,} of the {len(q):,} features that could be "
         "tested follow the label at a false-discovery rate of 5% (q < 0.05)."

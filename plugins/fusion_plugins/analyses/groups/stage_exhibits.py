@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from fusion import Exhibit, LabelledRows
 from fusion.drawing import COLOURS, INK, label, labels
 from fusion_plugins.analyses.groups.choose_tests import Tests
-from fusion_plugins.analyses.groups.trend import by_stage, relative
+from fusion_plugins.analyses.groups.trend import by_stage, scale_to_largest
 
 EACH_WAY, MOST_SEGMENTS, MOST_LEVEL_LETTERS = 3, 32, 32
 
@@ -44,7 +44,7 @@ def trend_exhibit(tests: Tests) -> Exhibit:
 def map_exhibit(tests: Tests, groups: Mapping[str, str], grouping: str) -> Exhibit:
     """Show the segmental map. `groups` gives each feature's value of the tag `grouping`."""
     names = tests.table["feature"]
-    shares = by_stage(relative(tests.means)).loc[names].reset_index(drop=True)
+    shares = by_stage(scale_to_largest(tests.means)).loc[names].reset_index(drop=True)
     about = pd.DataFrame({"feature": names, "group": names.map(groups)})
     table = pd.concat([about, shares.add_prefix("share ")], axis=1)
     drawn = table[tests.table["p"].notna()].head(MOST_SEGMENTS)

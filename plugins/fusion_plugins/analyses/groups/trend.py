@@ -42,8 +42,8 @@ def trend_tests(rows: LabelledRows) -> Tests:
     return Tests(table, means, within, len(set(everyone.subject)) - len(set(means.subject)))
 
 
-def relative(means: LabelledRows) -> LabelledRows:
-    """Scale each feature so that its largest value is 1, and 0 or its negative minimum is 0."""
+def scale_to_largest(means: LabelledRows) -> LabelledRows:
+    """Scale each feature to end at 1. The scale starts at 0, or at a negative minimum."""
     low = np.fmin.reduce(means.values, axis=0, initial=0)
     span = np.fmax.reduce(means.values, axis=0, initial=-np.inf) - low
     return replace(means, values=(means.values - low) / np.where(span > 0, span, 1))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from fusion import Floats, Integers, Mask
-from fusion_plugins.analyses.groups.arrays import numbered, varies
+from fusion_plugins.analyses.groups.arrays import number_combinations, varies
 from fusion_plugins.analyses.groups.test_result import TestResult
 
 LEVEL = 0.05
@@ -14,7 +14,7 @@ LEVEL = 0.05
 _MOST_EXACT, _MOST_EXACT_PAIRS = 8, 50
 
 
-def independent(first: Floats, second: Floats) -> TestResult:
+def compare_independent(first: Floats, second: Floats) -> TestResult:
     """Compare two (subjects, features) arrays. An effect is positive if `second` is higher."""
     result = TestResult.blank(first.shape[1])
     for at, (a, b) in _without_gaps(first, second):
@@ -44,7 +44,7 @@ def independent(first: Floats, second: Floats) -> TestResult:
     return result
 
 
-def paired(differences: Floats) -> TestResult:
+def compare_paired(differences: Floats) -> TestResult:
     """Test whether the differences, which are (subjects, features), centre on zero."""
     result = TestResult.blank(differences.shape[1])
     for at, (d,) in _without_gaps(differences):
@@ -69,7 +69,7 @@ def _without_gaps(*groups: Floats) -> Iterator[tuple[Integers, list[Floats]]]:
     # A single group is compared with zero, so a constant difference still counts.
     usable = varies(whole if len(groups) > 1 else np.vstack([whole, np.zeros(whole.shape[1])]))
     usable &= np.min(counts, axis=0) >= 2
-    kind = numbered(*counts)
+    kind = number_combinations(*counts)
     for each in np.unique(kind[usable]):
         at = np.flatnonzero(usable & (kind == each))
         pairs = zip(groups, counts, strict=True)

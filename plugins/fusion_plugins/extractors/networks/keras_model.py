@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field
 
 from fusion import InputError
-from fusion_plugins.extractors.networks.network import Network, numbered, small, started
+from fusion_plugins.extractors.networks.network import Network, name_units, small, start_network
 from fusion_plugins.networks.keras_models import load_own
 from fusion_plugins.networks.weights import Weights, find
 
@@ -30,7 +30,7 @@ class KerasModel(Network):
     """The side of the picture in pixels, for a model that accepts any size."""
 
     def features(self, ndim: int) -> Sequence[str]:
-        return numbered(self.network().width)
+        return name_units(self.network().width)
 
     def pinned(self) -> Mapping[str, Any]:
         found = self._find_weights()
@@ -40,7 +40,9 @@ class KerasModel(Network):
         return small([self.file] if self.file else [])
 
     def network(self) -> Running:
-        return started(load_own, self._find_weights(), self.layer, self.input_range, self.size)
+        return start_network(
+            load_own, self._find_weights(), self.layer, self.input_range, self.size
+        )
 
     def _find_weights(self) -> Weights:
         if not self.file or self.file.suffix != ".keras":

@@ -116,7 +116,7 @@ class Network(Extractor):
         )
 
 
-def started(load: Callable[..., Any], *arguments: Hashable) -> Running:
+def start_network(load: Callable[..., Any], *arguments: Hashable) -> Running:
     """Return the model that `load` makes from `arguments`, ready to run and cached in the
     process.
     """
@@ -132,7 +132,7 @@ def _start_once(load: Callable[..., Any], *arguments: Hashable) -> Running:
 
 
 @lru_cache(16)
-def numbered(count: int) -> tuple[str, ...]:
+def name_units(count: int) -> tuple[str, ...]:
     return tuple(f"unit_{number:04}" for number in range(count))
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from fusion import InputError
-from fusion_plugins.extractors.networks.network import Network, numbered, small, started
+from fusion_plugins.extractors.networks.network import Network, name_units, small, start_network
 from fusion_plugins.networks.keras_models import Application
 from fusion_plugins.networks.weights import CONFIG, TENSORS, Weights, find
 
@@ -47,7 +47,7 @@ class Pretrained(Network):
         return self
 
     def features(self, ndim: int) -> Sequence[str]:
-        return numbered(self.width)
+        return name_units(self.width)
 
     def pinned(self) -> Mapping[str, Any]:
         chosen = {
@@ -67,8 +67,10 @@ class Pretrained(Network):
 
     def network(self) -> Running:
         if self.weights == KERAS:
-            return started(Application.load, self.application, self._find_weights(), self.size)
-        network = started(
+            return start_network(
+                Application.load, self.application, self._find_weights(), self.size
+            )
+        network = start_network(
             _load_folded, self.architecture, self._find_weights(), self.size, self._precision()
         )
         if network.width != self.width:

@@ -11,8 +11,8 @@ import numpy as np
 from fusion import Floats, Integers, Mask
 from fusion_plugins.extractors.vessels.calibre import diameters
 from fusion_plugins.extractors.vessels.graph import Graph, graph_of
-from fusion_plugins.extractors.vessels.thinning import padded
-from fusion_plugins.extractors.vessels.tidying import tidied
+from fusion_plugins.extractors.vessels.thinning import pad_mask
+from fusion_plugins.extractors.vessels.tidying import tidy_graph
 
 ROUGH, FINE = 2, 24
 """The number of cross-sections of a branch, to recognise a spur and to measure a diameter."""
@@ -61,9 +61,9 @@ def network_of(
 ) -> Network:
     sizes = np.array([min(spacing), *spacing][-3:])
     box = _box(mask)
-    voxels = padded(mask[box])
+    voxels = pad_mask(mask[box])
     graph = graph_of(voxels, sizes, float(max(spacing)))
-    graph = tidied(graph, partial(diameters, voxels, sizes, ROUGH), min_spur, merge)
+    graph = tidy_graph(graph, partial(diameters, voxels, sizes, ROUGH), min_spur, merge)
     widths = diameters(voxels, sizes, FINE, graph, np.arange(len(graph.branches.ends)))
     corner = np.array([0, *(side.start for side in box)][-3:])
     return Network(graph, widths, (corner - 1) * sizes)

@@ -25,7 +25,7 @@ FACES_AND_EDGES = FACES | int(_BITS[_STEPS == 2].sum())
 LOW_Y, LOW_X = (int(_BITS[axis < 2].sum()) for axis in _PLACES[1:])
 
 
-def padded(mask: Mask) -> Voxels:
+def pad_mask(mask: Mask) -> Voxels:
     """Return the mask as (z, y, x) bytes, with a margin of one empty voxel."""
     volume = mask.reshape((-1, *mask.shape[-2:]))
     voxels = np.zeros([length + 2 for length in volume.shape], np.uint8)
@@ -34,7 +34,7 @@ def padded(mask: Mask) -> Voxels:
 
 
 def thin(voxels: Voxels, spacing: Floats) -> tuple[Integers, Floats]:
-    """Return the skeleton of a `padded` mask as sorted flat indices, and its distances to the wall.
+    """Return the skeleton of a padded mask as sorted flat indices, and its distances to the wall.
 
     Voxels are removed in the order of their physical depth, from each side in turn. One is removed
     only if another lies behind it, so an object of even width is not eaten from its end.
@@ -64,12 +64,12 @@ def thin(voxels: Voxels, spacing: Floats) -> tuple[Integers, Floats]:
     return skeleton, np.sqrt(depths[skeleton], dtype=float)
 
 
-def narrowed(volume: Mask, signal: Depths, spacing: Floats, share: float) -> Mask:
+def trim_dim_voxels(volume: Mask, signal: Depths, spacing: Floats, share: float) -> Mask:
     """Remove the voxels whose `signal` is under `share` of the highest in their cross-section.
 
     A voxel stays if removing it would change the volume's pieces or loops.
     """
-    voxels = padded(volume)
+    voxels = pad_mask(volume)
     flat, (_, height, width) = voxels.ravel(), voxels.shape
     inside, values = np.flatnonzero(flat.view(bool)), signal[volume]
     line = thin(voxels, spacing)[0]

@@ -13,7 +13,7 @@ Widths = Callable[[Graph, Integers], Floats]
 """A function that returns the diameters of some of a graph's branches."""
 
 
-def tidied(graph: Graph, widths: Widths, min_spur: float | None, merge: bool) -> Graph:
+def tidy_graph(graph: Graph, widths: Widths, min_spur: float | None, merge: bool) -> Graph:
     before = None
     while graph is not before:
         while (spurs := _spurs(graph, widths, min_spur)).any():

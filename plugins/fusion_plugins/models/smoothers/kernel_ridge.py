@@ -14,7 +14,7 @@ from fusion_plugins.models.smoothers.matrices import (
     new_kernel,
     solve_kernel,
     squared_distances,
-    summed,
+    sum_over_views,
     training_views,
     width,
 )
@@ -85,7 +85,7 @@ class KernelRidge(Model, DirectFit):
         return mixture
 
     def _kernel(self, fold: Fold, subset: Subset, out: Floats) -> Floats:
-        summed(squared_distances, fold, subset, out)
+        sum_over_views(squared_distances, fold, subset, out)
         out *= -self._gamma(width(fold, subset))
         return np.exp(out, out=out)
 

@@ -52,7 +52,7 @@ def squared_norms(rows: Floats) -> Floats:
     return np.asarray(np.einsum("ij,ij->i", rows, rows))
 
 
-def summed(
+def sum_over_views(
     matrix: Callable[[Fold, int], Floats], fold: Fold, subset: Subset, out: Floats
 ) -> Floats:
     """Write a subset's Gram or distance matrix, the sum of its views' own, into `out`."""

@@ -14,7 +14,7 @@ from fusion_plugins.models.smoothers.matrices import (
     solve,
     solve_between,
     solve_kernel,
-    summed,
+    sum_over_views,
     training_views,
     width,
 )
@@ -42,7 +42,7 @@ class Ridge(Model, DirectFit):
             if (features := width(fold, subset)) <= len(fold.targets):
                 narrow[index] = subset
             else:
-                kernel = summed(gram, fold, subset, new_kernel(fold))
+                kernel = sum_over_views(gram, fold, subset, new_kernel(fold))
                 predicted[index] = solve_kernel(fold, kernel, self.penalty * features)
         if narrow:
             views = sorted({view for subset in narrow.values() for view in subset})
@@ -65,7 +65,7 @@ class Ridge(Model, DirectFit):
         train, prior = training_views(fold, subset), fold.prior
         penalty = self.penalty * (features := width(fold, subset))
         if features > len(fold.targets):
-            dual = dual_weights(fold, summed(gram, fold, subset, new_kernel(fold)), penalty)
+            dual = dual_weights(fold, sum_over_views(gram, fold, subset, new_kernel(fold)), penalty)
             return lambda rows: prior + sum(rows.views[v] @ train[v].T for v in subset) @ dual
         joined = np.hstack(list(train.values()))
         weights = solve(joined.T @ joined, penalty, joined.T @ (fold.targets - prior))

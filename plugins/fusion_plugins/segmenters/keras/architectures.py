@@ -7,7 +7,7 @@ import numpy as np
 
 from fusion_plugins.networks.backend import keras, layers
 from fusion_plugins.networks.convolutional import resnet
-from fusion_plugins.networks.loader import Loader, filled, load
+from fusion_plugins.networks.loader import Loader, apply_with_weights, load
 from fusion_plugins.networks.weights import Weights
 
 Tensor: TypeAlias = Any
@@ -42,7 +42,7 @@ class Builder:
         channel, colour = np.indices((x.shape[-1], 3))
         shown = (channel % 3 == colour) | (colour % len(channel) == channel)
         mixture = layers.Conv2D(3, 1, use_bias=False)
-        picture = filled(mixture, x, [(shown / shown.sum(0))[None, None]])
+        picture = apply_with_weights(mixture, x, [(shown / shown.sum(0))[None, None]])
         return [x, *resnet(Loader(weights, "float32", fold=False), picture)]
 
     def decode(self, levels: list[Tensor]) -> Tensor:

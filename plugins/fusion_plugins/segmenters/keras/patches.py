@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from fusion import Example, Floats, InputError, Lesson
 from fusion_plugins.imaging.contrast import clahe, gamma, stretched
-from fusion_plugins.segmenters.keras.scaling import background_of, levels_of, scaled
+from fusion_plugins.segmenters.keras.scaling import background_of, levels_of, scale_channels
 from fusion_plugins.segmenters.keras.settings import Network
-from fusion_plugins.segmenters.keras.tiles import mirrored, on_grid
-from fusion_plugins.segmenters.keras.weight_map import parted, weight_map
+from fusion_plugins.segmenters.keras.tiles import on_grid, pad_by_mirroring
+from fusion_plugins.segmenters.keras.weight_map import separate_objects, weight_map
 
 Array: TypeAlias = NDArray[np.float32]
 
@@ -101,7 +101,7 @@ def _labelled(example: Example, network: Network, ranges: Floats) -> Labelled:
     masks = example.masks & np.isfinite(example.image).any(axis=0)
     for output, numbers in enumerate(example.objects if network.gap_weight else ()):
         if numbers is not None:
-            masks[output] = parted(masks[output], numbers)
+            masks[output] = separate_objects(masks[output], numbers)
     amplitude = network.gap_weight if network.cross_entropy else 0
     weights = np.array([weight_map(mask, amplitude, network.gap_sigma) for mask in masks])
     return Labelled(example.image, ranges, np.where(masks, weights, -weights).astype(np.float16))
@@ -117,14 +117,14 @@ def _cut(images: Sequence[Labelled], side: int) -> Iterator[Labelled]:
 def _varied(
     patch: Labelled, side: int, network: Network, random: np.random.Generator
 ) -> list[NDArray[Any]]:
-    image = scaled(patch.image, patch.ranges)
+    image = scale_channels(patch.image, patch.ranges)
     if random.random() < network.contrast:
         if random.random() < CLAHE_SHARE:
             image = np.array([clahe(channel) for channel in image])
         else:
             power, floor = MOST_GAMMA ** random.uniform(-1, 1), random.uniform(0, MOST_THRESHOLD)
             image = stretched(gamma(image, power), floor)
-    pair = [mirrored(planes, side, side) for planes in (image, patch.target)]
+    pair = [pad_by_mirroring(planes, side, side) for planes in (image, patch.target)]
     if not network.turns:
         return pair
     quarters, transposed = int(random.integers(4)), random.random() < 0.5

@@ -77,6 +77,6 @@ def background_of(levels: Sequence[Levels]) -> Floats:
     return np.asarray(np.median(shares, axis=0))
 
 
-def scaled(image: NDArray[Any], ranges: Floats) -> NDArray[np.float32]:
+def scale_channels(image: NDArray[Any], ranges: Floats) -> NDArray[np.float32]:
     """Scale a (channels, y, x) image to between 0 and 1. Missing pixels become 0."""
     return np.array([contrast.scaled(x, ends) for x, ends in zip(image, ranges, strict=True)])

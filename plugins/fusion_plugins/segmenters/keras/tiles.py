@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats
-from fusion_plugins.segmenters.keras.scaling import scaled
+from fusion_plugins.segmenters.keras.scaling import scale_channels
 from fusion_plugins.segmenters.keras.settings import GRID
 
 
@@ -16,7 +16,7 @@ def on_grid(length: float) -> int:
     return int(-(-length // GRID)) * GRID
 
 
-def mirrored(planes: NDArray[Any], height: int, width: int) -> NDArray[Any]:
+def pad_by_mirroring(planes: NDArray[Any], height: int, width: int) -> NDArray[Any]:
     """Extend (planes, y, x) to the given size by mirroring it at the bottom and the right."""
     below, right = height - planes.shape[1], width - planes.shape[2]
     return (
@@ -34,8 +34,8 @@ def tiled_logits(
     """
     cuts = (_cuts(length, tile, on_grid(reach)) for length in image.shape[1:])
     for (y, rows, kept_rows), (x, columns, kept_columns) in product(*cuts):
-        window = scaled(image[:, rows, columns], ranges)
-        window = mirrored(window, *map(on_grid, window.shape[1:]))
+        window = scale_channels(image[:, rows, columns], ranges)
+        window = pad_by_mirroring(window, *map(on_grid, window.shape[1:]))
         logits = model.predict_on_batch(np.moveaxis(window, 0, -1)[None])[0]
         yield (slice(None), y, x), np.moveaxis(logits[kept_rows, kept_columns], -1, 0)
 

@@ -12,7 +12,7 @@ NEGLIGIBLE = 1e-7
 """Added to the base weight of 1, it is lost in float32."""
 
 
-def parted(mask: Mask, numbers: NDArray[Any]) -> Mask:
+def separate_objects(mask: Mask, numbers: NDArray[Any]) -> Mask:
     """Return the mask with a line of background wherever two numbered objects touch.
 
     Objects that meet only at a corner count as touching.

@@ -14,7 +14,7 @@ from fusion_plugins.steps.registration.pictures import (
     detail,
     matrix_of,
     picture_of,
-    reduced,
+    reduce_picture,
 )
 from fusion_plugins.steps.registration.refinement import Method, Transform, refine
 from fusion_plugins.steps.registration.search import best_shifts, distinctness
@@ -49,7 +49,7 @@ def estimate(
     def level(side: int, matrix: Floats) -> tuple[Picture, Picture]:
         steps = np.maximum((shape * spacing).max() / side / spacing, 1)
         theirs = np.linalg.norm(matrix[:-1, :-1] * steps, axis=1)
-        return reduced(whole[0], steps), reduced(whole[1], theirs)
+        return reduce_picture(whole[0], steps), reduce_picture(whole[1], theirs)
 
     found = []
     for guess in _guesses(fixed[0], moving[0]):

@@ -9,7 +9,7 @@ from fusion import Floats, Mask
 from fusion_plugins.imaging.compiled import kernel
 
 
-def interpolated(values: NDArray[Any], valid: Mask, places: Floats) -> tuple[NDArray[Any], Mask]:
+def interpolate_at(values: NDArray[Any], valid: Mask, places: Floats) -> tuple[NDArray[Any], Mask]:
     """Return the (channels, points) values at (ndim, points) indices, and which points are valid.
 
     A point is valid if its nearest pixel is. Beyond the middles of the outermost pixels, values are

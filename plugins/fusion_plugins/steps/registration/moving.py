@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 
-def reached(source: DataArray, grid: DataArray, matrix: Floats) -> Mask:
+def find_overlap(source: DataArray, grid: DataArray, matrix: Floats) -> Mask:
     """Return which pixels of `grid` have their middles inside `source`."""
     return _move_by_nearest(np.ones(source.shape, bool), grid, matrix, "grid-constant")
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from fusion import Floats, Mask
-from fusion_plugins.steps.registration.interpolation import interpolated
+from fusion_plugins.steps.registration.interpolation import interpolate_at
 
 MOST_COMPONENTS = 3
 THINNEST = 4
@@ -47,7 +47,7 @@ def picture_of(channels: Sequence[NDArray[Any]], side: int) -> Picture:
     return Picture(np.where(valid, values, 0), valid, matrix_of(np.diag(block), (block - 1) / 2))
 
 
-def reduced(picture: Picture, steps: Floats) -> Picture:
+def reduce_picture(picture: Picture, steps: Floats) -> Picture:
     """Reduce a picture to one pixel for every `steps` of the full image, as whitened ranks."""
     widest = np.divide(picture.valid.shape, THINNEST)
     steps = np.maximum(np.minimum(steps / np.diag(picture.to_image)[:-1], widest), 1)
@@ -66,10 +66,10 @@ def reduced(picture: Picture, steps: Floats) -> Picture:
         values = shrink(channel)[valid] / weight[valid]
         _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
         rank[valid] = (np.cumsum(counts) - counts / 2)[which] / max(len(values), 1)
-    return Picture(whitened(ranks, valid, MOST_COMPONENTS), valid, picture.to_image @ to_source)
+    return Picture(whiten(ranks, valid, MOST_COMPONENTS), valid, picture.to_image @ to_source)
 
 
-def whitened(values: NDArray[Any], valid: Mask, most: int) -> NDArray[Any]:
+def whiten(values: NDArray[Any], valid: Mask, most: int) -> NDArray[Any]:
     """Return the leading principal components at unit variance. A blank picture gives only
     zeros.
     """
@@ -99,9 +99,9 @@ def detail(picture: Picture, unlike: bool = False) -> Picture:
     if unlike:
         slopes = [ndimage.gaussian_gradient_magnitude(each, 0.7) for each in values]
         values = np.concatenate([values, [np.linalg.norm(slopes, axis=0), values[0] ** 2]])
-    fine = whitened(np.stack([each - around(each) for each in values]), valid, len(values))
+    fine = whiten(np.stack([each - around(each) for each in values]), valid, len(values))
     fine /= np.sqrt(around(np.square(fine).mean(axis=0)) + 0.25)
-    return Picture(whitened(fine, valid, len(fine)), valid, picture.to_image)
+    return Picture(whiten(fine, valid, len(fine)), valid, picture.to_image)
 
 
 def onto(moving: Picture, fixed: Picture, matrix: Floats) -> Picture:
@@ -109,5 +109,5 @@ def onto(moving: Picture, fixed: Picture, matrix: Floats) -> Picture:
     between = (np.linalg.inv(moving.to_image) @ matrix @ fixed.to_image)[:-1]
     shape = fixed.valid.shape
     places = between[:, :-1] @ np.indices(shape, float).reshape(len(shape), -1) + between[:, -1:]
-    values, valid = interpolated(moving.values, moving.valid, places)
+    values, valid = interpolate_at(moving.values, moving.valid, places)
     return Picture(values.reshape(-1, *shape), valid.reshape(shape), fixed.to_image)

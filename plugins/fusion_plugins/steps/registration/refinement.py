@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg, ndimage, optimize
 
 from fusion import Floats, Mask
-from fusion_plugins.steps.registration.interpolation import interpolated
+from fusion_plugins.steps.registration.interpolation import interpolate_at
 from fusion_plugins.steps.registration.pictures import Picture, matrix_of, onto
 
 Transform = Literal["translation", "rigid", "similarity", "affine"]
@@ -44,7 +44,7 @@ class Problem:
         overlap.
         """
         matrix = self.start @ change
-        layers, inside = interpolated(self.layers, self.valid, matrix[:-1] @ self.points)
+        layers, inside = interpolate_at(self.layers, self.valid, matrix[:-1] @ self.points)
         layers, points = (each.compress(inside, axis=1) for each in (layers, self.points))
         by_entry = (layers[1:, None] * points).reshape(matrix[:-1].size, -1)
         per_move = (matrix @ self.moves)[:, :-1].reshape(len(self.moves), -1)

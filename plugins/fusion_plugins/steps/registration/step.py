@@ -54,7 +54,7 @@ class Register(Step):
     """
 
     def apply(self, sample: Sample) -> Sample:
-        from fusion_plugins.steps.registration.moving import moved_image, moved_mask, reached
+        from fusion_plugins.steps.registration.moving import find_overlap, moved_image, moved_mask
 
         try:
             fixed, groups = self._sides(sample)
@@ -72,7 +72,7 @@ class Register(Step):
         registered = [*fixed, *(name for group in groups for name in group)]
         for group in groups:
             matrix, quality = self._find_or_refuse(sample, fixed, group)
-            overlap = reached(images[group[0]], grid, matrix)
+            overlap = find_overlap(images[group[0]], grid, matrix)
             findings[_finding("quality", group)] = quality
             findings[_finding("overlap", group)] = float(overlap.mean())
             shared &= overlap

@@ -14,7 +14,7 @@ WALL = 1 / 2
 """The share of a cross-section's peak at the wall, which gives the full width at half maximum."""
 
 
-def smoothed(slices: NDArray[Any], spacing: Sequence[float], sigma: float) -> NDArray[Any]:
+def smooth_slices(slices: NDArray[Any], spacing: Sequence[float], sigma: float) -> NDArray[Any]:
     from scipy.ndimage import gaussian_filter
 
     return np.asarray(gaussian_filter(slices, [0, *(sigma / s for s in spacing[1:])], truncate=2))
@@ -36,7 +36,7 @@ def bright_cores(smooth: NDArray[Any], spacing: Sequence[float], reach: float) -
 
 def to_half_maximum(vessels: Mask, smooth: NDArray[Any], spacing: Sequence[float]) -> Mask:
     """Close gaps of one voxel that are brighter than `WALL`, and pare off what is dimmer."""
-    from fusion_plugins.extractors.vessels.thinning import narrowed
+    from fusion_plugins.extractors.vessels.thinning import trim_dim_voxels
 
     vessels = vessels.copy()
     for axis in range(3):  # The filter leaves pinholes at junctions, and each would be a loop.
@@ -44,4 +44,4 @@ def to_half_maximum(vessels: Mask, smooth: NDArray[Any], spacing: Sequence[float
         gaps = mask[:-2] & ~mask[1:-1] & mask[2:]
         wall = WALL * np.maximum(signal[:-2][gaps], signal[2:][gaps])
         mask[1:-1][gaps] = signal[1:-1][gaps] >= wall
-    return narrowed(vessels, smooth, np.array(spacing), WALL)
+    return trim_dim_voxels(vessels, smooth, np.array(spacing), WALL)

@@ -34,11 +34,11 @@ class SkinProjection(Step):
         check_grid(sample.images)
         flat = {name: _project(band) for name, band in sample.images.items()}
         first = next(iter(flat.values()))
-        added = {name: first.copy(data=each) for name, each in normalised(flat).items()}
+        added = {name: first.copy(data=each) for name, each in normalise_bands(flat).items()}
         return replace(sample, images={**added, **sample.images})
 
 
-def normalised(bands: Mapping[str, DataArray]) -> dict[str, contrast.Unit]:
+def normalise_bands(bands: Mapping[str, DataArray]) -> dict[str, contrast.Unit]:
     """Scale each band to its peak and add their mean, under the names of their projections."""
     scaled = {name + FLAT: scaled_band(band.values) for name, band in bands.items()}
     return scaled | {GREY + FLAT: np.mean(list(scaled.values()), axis=0)}

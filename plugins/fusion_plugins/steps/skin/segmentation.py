@@ -17,9 +17,15 @@ from fusion_plugins.imaging.grids import empty_mask, on_grid, region_of
 from fusion_plugins.segmenters.tubeness import Length, Tubeness
 from fusion_plugins.steps.masks.segment import Segment
 from fusion_plugins.steps.skin import figure
-from fusion_plugins.steps.skin.halo import bright_cores, smoothed, to_half_maximum
+from fusion_plugins.steps.skin.halo import bright_cores, smooth_slices, to_half_maximum
 from fusion_plugins.steps.skin.layers import is_upside_down, layers_of, subtract_melanin
-from fusion_plugins.steps.skin.projection import FLAT, GREY, micrometres, normalised, scaled_band
+from fusion_plugins.steps.skin.projection import (
+    FLAT,
+    GREY,
+    micrometres,
+    normalise_bands,
+    scaled_band,
+)
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -126,7 +132,7 @@ class Skin(Step, SkinSettings):
         depth, *between, width = micrometres(next(iter(bands.values())))
         spacing = (between[0] if between else width, depth, width)
         if self._models():
-            stacks = {name: _to_slices(each) for name, each in normalised(bands).items()}
+            stacks = {name: _to_slices(each) for name, each in normalise_bands(bands).items()}
             grey = stacks[GREY + FLAT]
             sample = replace(sample, images={n: as_image(s, "zyx") for n, s in stacks.items()})
         else:
@@ -157,7 +163,7 @@ class Skin(Step, SkinSettings):
                 clearance=6,
             )
             filtered = spacing[1:] if self.by_slice or not between else spacing
-            smooth = smoothed(grey, spacing, min(self.sigmas) / 2)
+            smooth = smooth_slices(grey, spacing, min(self.sigmas) / 2)
             vessels = tubeness.mask(grey, filtered, bright_cores(smooth, spacing, max(self.sigmas)))
             vessels = to_half_maximum(vessels, smooth, spacing)
         return layers, vessels, sample.train_only
@@ -182,7 +188,7 @@ def _apply_model(model: Path, slices: Sample) -> tuple[dict[str, Mask], Sample]:
 
 
 def _mean_of_bands(bands: Mapping[str, DataArray]) -> contrast.Unit:
-    """Return the mean that `normalised` gives, with only one band in memory beside it."""
+    """Return the mean that `normalise_bands` gives, with only one band in memory beside it."""
     grey = np.zeros(_to_slices(next(iter(bands.values())).values).shape, np.float32)
     for band in bands.values():
         grey += _to_slices(scaled_band(band.values))
