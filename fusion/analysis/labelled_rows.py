@@ -11,7 +11,6 @@ from xarray import DataArray
 
 from fusion.cohort.manifest.classes import class_names, class_notes, missing_labels
 from fusion.errors import InputError
-from fusion.evaluation.data.dataset import starts
 from fusion.evaluation.outcomes import read_labels, task_of
 from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.screening.screen_table import leaking_columns, refuse_only_leaks
@@ -56,23 +55,6 @@ class LabelledRows:
         each = ("values", "label", "subject", "sample", "site", "source")
         return replace(self, **{name: getattr(self, name)[rows] for name in each})
 
-    def mean_by(self, *keys: Integers | Floats) -> LabelledRows:
-        """Average the rows that agree in all keys, ignoring gaps, and sort them by the keys."""
-        group = _number_combinations(*keys)
-        order = np.argsort(group, kind="stable")
-        values, first = self.values[order], starts(group[order])
-        with np.errstate(invalid="ignore"):
-            sums = np.add.reduceat(np.nan_to_num(values), first)
-            means = sums / np.add.reduceat(~np.isnan(values), first)
-        # Equal values must keep their value exactly, or rounding would betray their number.
-        means = np.clip(means, np.fmin.reduceat(values, first), np.fmax.reduceat(values, first))
-        return replace(self.take(order[first]), values=means)
-
-    def per_subject(self, by_site: bool = False) -> LabelledRows:
-        """Average patches into samples, and samples into a mean for each subject and label."""
-        samples = self.mean_by(self.sample)
-        return samples.mean_by(samples.subject, samples.label, samples.site * by_site)
-
 
 def labelled_rows(
     table: DataArray,
@@ -108,6 +90,7 @@ def labelled_rows(
     notes += class_notes(outcome.classes)
     label = outcome.label_numbers(truth)
     name = np.unique(coordinate(table, "sample")[source], return_inverse=True)[1]
+    samples = np.column_stack([subject, name, label, site])
     once = np.sort(np.unique(coordinate(table, "name"), return_index=True)[1])
     values = np.asarray(table.values[np.ix_(source, once)], dtype=float)
     values[np.isinf(values)] = np.nan
@@ -119,12 +102,7 @@ def labelled_rows(
         values=values,
         label=label,
         subject=subject,
-        sample=_number_combinations(subject, name, label, site),
+        sample=np.unique(samples, axis=0, return_inverse=True)[1],
         site=site,
         source=source,
     ).take(~coordinate(table, "external")[source])
-
-
-def _number_combinations(*keys: Integers | Floats) -> Integers:
-    """Number the distinct combinations of the keys from 0, in sorted order."""
-    return np.unique(np.stack(keys, axis=1), axis=0, return_inverse=True)[1]

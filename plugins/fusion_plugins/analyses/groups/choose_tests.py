@@ -11,6 +11,7 @@ from fusion import Floats, Integers, LabelledRows
 from fusion_plugins.analyses.groups import correlation, two_classes
 from fusion_plugins.analyses.groups.anova import Factor, Terms, anova
 from fusion_plugins.analyses.groups.arrays import number_combinations
+from fusion_plugins.analyses.groups.means import average_subjects
 from fusion_plugins.analyses.groups.test_result import TestResult
 
 LABEL = "label"
@@ -30,7 +31,7 @@ class Tests:
 
 def run_tests(rows: LabelledRows, factor: str | None = None) -> Tests:
     """Test each feature against the label. A `factor` names `rows.site` as a second factor."""
-    everyone = rows.per_subject(by_site=factor is not None)
+    everyone = average_subjects(rows, by_site=factor is not None)
     means, within = keep_commoner_design(everyone, everyone.label)
     repeated = False
     if factor:

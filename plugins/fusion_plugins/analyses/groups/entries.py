@@ -8,6 +8,7 @@ from functools import partial
 import pandas as pd
 
 from fusion import Analysis, Exhibit, Findings, LabelledRows, RunView, try_exhibits
+from fusion_plugins.analyses.groups.means import average_subjects
 
 SCALE = "scale"
 """The tag that colours the segmental map, where features have it."""
@@ -56,7 +57,7 @@ def _describe_groups(run: RunView) -> list[Exhibit]:
     exhibits = [group_exhibits.tests_exhibit(tests)]
     if rows.classes and len(set(rows.site)) > 1:
         exhibits.append(group_exhibits.site_exhibit(run_tests(rows, "site")))
-    means = rows.per_subject()
+    means = average_subjects(rows)
     subjects = run.table["subject"].values[means.source].tolist()
     exhibits.append(group_exhibits.matrix_exhibit(means, subjects))
     if run.has_images:

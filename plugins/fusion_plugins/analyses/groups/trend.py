@@ -15,6 +15,7 @@ from fusion_plugins.analyses.groups.choose_tests import (
     keep_commoner_design,
     table_of_terms,
 )
+from fusion_plugins.analyses.groups.means import average_subjects
 from fusion_plugins.analyses.groups.test_result import TestResult
 
 LEVEL = 0.05
@@ -26,7 +27,7 @@ def trend_tests(rows: LabelledRows) -> Tests:
     A feature is `monotonic` if it has a trend at the false-discovery rate `LEVEL`, and its mean
     moves the same way at every step.
     """
-    everyone = rows.per_subject()
+    everyone = average_subjects(rows)
     means, within = keep_commoner_design(everyone, everyone.label)
     with np.errstate(all="ignore"):
         if within:

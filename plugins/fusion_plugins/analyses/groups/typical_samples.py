@@ -9,6 +9,7 @@ from xarray import DataArray
 
 from fusion import Exhibit, ExtractorSpec, Floats, LabelledRows, Mask, Region, RowImages
 from fusion_plugins.analyses.groups.arrays import z_scores
+from fusion_plugins.analyses.groups.means import average_by
 
 MOST_EXAMPLES = 6
 _FARTHEST = 5.0
@@ -19,7 +20,7 @@ def typical_rows(rows: LabelledRows) -> dict[str, int]:
     """Find each group's sample nearest the median features, and return its nearest row."""
     groups: dict[str, Mask] = {name: rows.label == n for n, name in enumerate(rows.classes)}
     if not groups:
-        low, high = np.quantile(rows.mean_by(rows.sample).label, (1 / 3, 2 / 3))
+        low, high = np.quantile(average_by(rows, rows.sample).label, (1 / 3, 2 / 3))
         groups = {"lowest third": rows.label <= low, "highest third": rows.label >= high}
     scores = z_scores(rows.values)
     found = {}
