@@ -38,9 +38,9 @@ class Modality(Entry):
     example_bands: ClassVar[tuple[str, ...]] = ("image",)
     """Bands that it accepts. `fusion.testing` simulates an image for each."""
     baseline: ClassVar[str] = ""
-    """The name of a plain feature that a run should beat: the mean of its first channel."""
+    """The name of a simple measure of its first channel: the mean, or what `baseline_of` gives."""
     baseline_caution: ClassVar[str] = ""
-    """A sentence to show beside the baseline's score."""
+    """A sentence to show wherever the features are compared with the simple measures."""
     local: ClassVar[bool] = False
     """Whether `channels` and `rescale` work pixel by pixel, so that they can be given windows."""
 
