@@ -35,7 +35,8 @@ def cross_score(outer: CachedFold, model: Model, subsets: Sequence[Subset]) -> F
         held.append(HeldOut.of_rows(data, fold.test_rows[scored], fold.prior, predicted))
     if not held:
         return np.zeros(len(subsets))
-    merits = merit(metric, pooled(data, metric, held))
+    # A saved predictor has no acquisition groups, and must refit to the same choices.
+    merits = merit(metric, pooled(data.ungrouped, metric, held))
     return np.asarray(np.nan_to_num(merits[1:] - np.nan_to_num(merits[0])))
 
 
