@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
@@ -11,6 +11,10 @@ from fusion.interfaces.entry import Mask
 
 if TYPE_CHECKING:
     from xarray import DataArray
+
+    from fusion.interfaces.sample import Sample
+
+Stage = Literal["detector", "bands", "channels"]
 
 
 @runtime_checkable
@@ -46,6 +50,33 @@ class LocalFilter(Protocol):
 
     def halo(self) -> int | None:
         """Return how far it looks along y and x, in pixels, or None if it needs the whole image."""
+
+
+@runtime_checkable
+class RunsEarly(Protocol):
+    """A step that must see images as they were stored, wherever a study lists it."""
+
+    def stage(self) -> Stage | None:
+        """Return when it acts. It must keep the names of the images.
+
+        "detector" and then "bands" come before the modalities. Such a step is given the bands
+        without masks, and may only change their values. "channels" comes after the modalities and
+        before resampling. None is the stage of any other step.
+        """
+
+
+@runtime_checkable
+class FitsCohort(Protocol):
+    """A step that takes some of its settings from the training samples, without their labels."""
+
+    def needs_fit(self) -> bool:
+        """Return whether those settings are still unset."""
+
+    def summarise(self, sample: Sample) -> Mapping[str, NDArray[Any]]:
+        """Return a few small arrays from one sample, which is as `apply` would be given it."""
+
+    def fit(self, summaries: Sequence[Mapping[str, NDArray[Any]]]) -> Mapping[str, Any]:
+        """Return the settings as plain data. The run's study file and its predictor keep them."""
 
 
 @runtime_checkable
@@ -110,6 +141,11 @@ class ExplainsGaps(Protocol):
 
     def why_undefined(self, row: Mapping[str, float]) -> str:
         """Return why this region has NaN features, such as "it has no vessel", or else ""."""
+
+
+def stage_of(step: object) -> Stage | None:
+    """Return when an early step acts, or None for any other step."""
+    return step.stage() if isinstance(step, RunsEarly) else None
 
 
 def halo_of(step: object) -> int | None:

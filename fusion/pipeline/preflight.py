@@ -20,6 +20,7 @@ from fusion.evaluation.search.resolve_entries import check_entries
 from fusion.features.cache.store import Cache
 from fusion.features.extraction.cohort_passes import measure_samples, with_ranges
 from fusion.features.extraction.common_form import missing_pixel_sizes, open_in_common_form
+from fusion.features.extraction.fit_steps import with_fitted_settings
 from fusion.features.extraction.sample_job import ExtractionJob, Measurement, PendingSample
 from fusion.features.inspection.misplaced_masks import idle_mask_columns, masks_among_images
 from fusion.features.inspection.unknown_scopes import find_unknown_scopes
@@ -122,6 +123,7 @@ def run_preflight(
         read_as = {"conventions": loader.choices.conventions, **asdict(loader.common)}
         cohort = cohort.model_copy(update=read_as)
         study = study.model_copy(update={"ranges": job.recipe.ranges, "cohort": cohort})
+        study = with_fitted_settings(study, job)
     found = Preflight(study, inputs, job, samples, problems)
     if not checking:
         refuse_all(problems)

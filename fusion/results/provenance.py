@@ -16,6 +16,7 @@ import fusion
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.evaluation.plan import Plan
 from fusion.features.cache.store import content_digest
+from fusion.features.extraction.early_steps import steps_in_order
 from fusion.features.extraction.recipe import ImageSource, Recipe
 from fusion.interfaces import INTERFACES, Entry, Step, Task
 from fusion.interfaces.sklearn_model import Estimator
@@ -167,9 +168,8 @@ def _imaging(recipe: Recipe, records: Sequence[ManifestRow]) -> Iterator[tuple[E
     readers = filter(None, map(loader.readers.reader_of, dict.fromkeys(paths)))
     found: list[tuple[Entry, str]] = [(each, "") for each in {id(r): r for r in readers}.values()]
     found += [(source.modality, source.name) for source in loader.sources]
-    for name in (*recipe.own_steps, ""):
-        scoped = recipe.scoped_steps(name)
-        found += [(step, " and ".join(scope.names) or name) for step, scope in scoped]
+    for step, scope, name, _ in steps_in_order(recipe):
+        found.append((step, " and ".join(scope.names) or name))
     several = len({name for each in recipe.wanted for name in each.sets}) > 1
     for each in recipe.wanted:
         sets = f"feature set {' and '.join(each.sets)}" if several else ""

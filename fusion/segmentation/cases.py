@@ -17,6 +17,7 @@ from fusion.errors import InputError, listed, refuse
 from fusion.features.cache.store import Cache
 from fusion.features.extraction.apply_steps import through_steps
 from fusion.features.extraction.common_form import probe_forms
+from fusion.features.extraction.early_steps import EarlySteps
 from fusion.features.extraction.recipe import Recipe
 from fusion.features.inspection.images_by_subject import digests_by_subject
 from fusion.features.table.from_study import Inputs
@@ -46,7 +47,10 @@ class Cases:
     preparation: tuple[str, ...]
 
     def sample(self, case: Case) -> Sample:
-        loaded = self.recipe.loader.load(case.record)
+        """Return a case after its steps. It keeps its file's grid, so that its masks fit that."""
+        loader, record = self.recipe.loader, case.record
+        images = loader.in_memory(record, loader.open(record))
+        loaded = loader.assemble(record, images, correct=EarlySteps(self.recipe).correction)
         return through_steps(self.recipe, case.record, loaded)[0]
 
     def having(self, channels: Sequence[str], notes: list[str]) -> Cases:

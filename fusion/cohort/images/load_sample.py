@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ import numpy as np
 
 from fusion.cohort.images.address import Address
 from fusion.cohort.images.axes import split_channels
+from fusion.cohort.images.band_names import with_aliases
 from fusion.cohort.images.common_form import CommonForm, Forms
 from fusion.cohort.images.orientation import AS_STORED, Reordering, in_anatomical_order
 from fusion.cohort.images.read import Readers, ReadOptions, blaming
@@ -58,6 +59,12 @@ class Loaded:
     """The mask column that each masked channel takes its region from."""
     forms: dict[str, Forms] = field(default_factory=dict)
     """For each channel, how the files that it was made from were saved."""
+    offered: dict[str, list[str]] = field(default_factory=dict)
+    """For each name under an early step's `for`, the names that the step could have matched."""
+
+
+Correct = Callable[[Sample, Mapping[str, str], Loaded], Sample]
+"""Corrects a sample's bands, given the source of each. It adds to `Loaded.offered`."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +110,11 @@ class Loader:
         return found
 
     def assemble(
-        self, record: ManifestRow, opened: Mapping[str, DataArray], mask: Masking | None = None
+        self,
+        record: ManifestRow,
+        opened: Mapping[str, DataArray],
+        mask: Masking | None = None,
+        correct: Correct | None = None,
     ) -> Loaded:
         """Build the sample's channels and masks from images that are in memory.
 
@@ -117,6 +128,14 @@ class Loader:
             loaded.lacks_first = all(source is not self.sources[0] for source, _ in chosen)
         elif loaded.missing:
             loaded.lacks_first = self.images[0] in loaded.missing
+
+        findings: Mapping[str, float] = {}
+        if correct:
+            by_source = {each.name: names for each, names in chosen if each is not self.fallback}
+            sources = {band: name for name, names in by_source.items() for band in names.values()}
+            raw = Sample(record.sample, with_aliases(bands, columns, by_source), cells=record.cells)
+            done = correct(replace(raw, incomplete=bool(loaded.missing)), sources, loaded)
+            bands, findings = dict(done.images), done.findings
 
         reorders = mask is None and self.choices.conventions > 1  # A window keeps its order.
         scans = {columns[name]: band for name, band in bands.items()} if reorders else {}
@@ -146,7 +165,12 @@ class Loader:
             if earlier := loaded.parts.get(source.name):
                 images, placed = {**earlier.images, **images}, {**placed, **earlier.masks}
             loaded.parts[source.name] = Sample(
-                record.sample, images, placed, cells=record.cells, known=record.known
+                record.sample,
+                images,
+                placed,
+                cells=record.cells,
+                findings=findings,
+                known=record.known,
             )
         for name, grid in grids.items():  # Masks that are no region lie on the leading grid.
             named = {each: masks.named(each, grid) for each in record.masks if each not in regions}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.load_sample import Loaded, Loader
+from fusion.cohort.images.load_sample import Correct, Loaded, Loader
 from fusion.cohort.images.read import ReadOptions, blaming
 from fusion.cohort.images.windows import Window, cut, window_shape
 from fusion.cohort.manifest.rows import ManifestRow
@@ -31,6 +31,8 @@ class Slide:
     record: ManifestRow
     images: Mapping[str, DataArray]
     """The opened images, by column."""
+    correct: Correct | None = None
+    """Corrects the bands of each window."""
     _masks: dict[tuple[Address, ReadOptions], DataArray] = field(default_factory=dict)
 
     @cached_property
@@ -54,6 +56,7 @@ class Slide:
             self.record,
             images,
             lambda address, choices, _: cut(self._mask(address, choices), window),
+            self.correct,
         )
 
     @cached_property

@@ -18,7 +18,7 @@ from fusion.features.extraction.simple_measures import ChannelMeasures, measure_
 from fusion.features.inspection.stored_bands import Band
 from fusion.features.table.schema import check_table
 from fusion.interfaces import Region, Sample, Step, spacing_of
-from fusion.interfaces.optional import Rescales, SharesRegions
+from fusion.interfaces.optional import Rescales, SharesRegions, stage_of
 
 Watch = Callable[[Step, Sample, Sample], None]
 """Called with each step, and the sample before and after it."""
@@ -101,7 +101,7 @@ def prepare_loaded(
 ) -> PreparedSample:
     """Prepare a loaded sample for the extractors. `then` is applied after the last step."""
     drawn: set[str] = set()
-    offered: dict[str, list[str]] = {}
+    offered = {name: list(present) for name, present in loaded.offered.items()}
     scoped = [each for source in (*recipe.own_steps, "") for each in recipe.scoped_steps(source)]
     scopes = {id(step): scope for step, scope in scoped}
 
@@ -171,6 +171,8 @@ def _apply(
     # By the first conventions, a region held only for the channel that it was drawn on.
     shared = origins if recipe.loader.choices.conventions > 1 else {}
     for step, scope in recipe.scoped_steps(source):
+        if stage_of(step):  # It has been applied already, by `EarlySteps`.
+            continue
         before = sample
         sample = apply_within(partial(_apply_one, step, shared), scope, sample, origins)
         if watch:

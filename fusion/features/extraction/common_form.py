@@ -18,10 +18,11 @@ from fusion.features.extraction.cohort_passes import (
     open_samples,
     screen_samples,
 )
+from fusion.features.extraction.fit_steps import fit_steps, unfitted_steps
 from fusion.features.extraction.open_sample import forms_of
 from fusion.features.extraction.recipe import Recipe
 from fusion.features.extraction.sample_job import ExtractionJob, PendingSample
-from fusion.interfaces.optional import Resamples
+from fusion.interfaces.optional import Resamples, stage_of
 from fusion.tasks import Runner
 
 PROBED = 16
@@ -41,18 +42,21 @@ def open_in_common_form(
 
     Most cohorts were saved alike, so all samples are first opened as they are, and only those that
     turn out to differ are opened again. Samples that are costly to prepare are instead only read at
-    first, so that each is prepared once. A test set has no say in the form.
+    first, so that each is prepared once. Steps that learn from the cohort are fitted in between. A
+    test set has no say in the form or the fit.
     """
     if job.recipe.loader.choices.conventions == 1:
+        job = job if problems else fit_steps(job, records, runner)
         return job, open_samples(job, records, runner, problems, vet)
     faults = list(problems)
-    if vet and job.recipe.is_costly:
+    if (vet and job.recipe.is_costly) or unfitted_steps(job.recipe):
         screened = screen_samples(job, records, runner, faults)
         known = {each.record.place: each.forms for each in screened}
         job = _in_common_form(job, records, known, runner, problems)
         if len(screened) < len(records) or faults != problems:
             return job, open_samples(job, records, runner, problems, vet)
         records = [each.record for each in screened]
+        job = job if problems else fit_steps(job, records, runner)
         return job, open_samples(job, records, runner, problems, vet, is_screened=True)
 
     samples = open_samples(replace(job, is_provisional=True), records, runner, faults)
@@ -94,7 +98,8 @@ def _is_left_to_extractors(recipe: Recipe) -> bool:
     Resampling first would then interpolate twice, and move their values off the standard's.
     """
     extractors = [each.extractor for each in recipe.wanted]
-    return not recipe.steps and all(isinstance(e, Resamples) and e.resamples() for e in extractors)
+    is_early = all(map(stage_of, recipe.steps))
+    return is_early and all(isinstance(e, Resamples) and e.resamples() for e in extractors)
 
 
 def _unsized_columns(common: CommonForm) -> list[str]:

@@ -14,9 +14,10 @@ from fusion.cohort.manifest.rows import ManifestRow
 from fusion.cohort.masks.of_sample import region_columns
 from fusion.features.extraction.apply_steps import PreparedSample, Watch, prepare_loaded
 from fusion.features.extraction.by_window import WindowedSample, as_large
+from fusion.features.extraction.early_steps import EarlySteps
 from fusion.features.extraction.recipe import Recipe
 from fusion.features.inspection.stored_bands import Stored, describe_loaded, describe_slide
-from fusion.interfaces.optional import halo_of
+from fusion.interfaces.optional import halo_of, stage_of
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -33,16 +34,17 @@ def open_sample(
     images = loader.open(record)
     forms = forms_of(images)
     saved = partial(replace, forms=forms, conversions=loader.common.conversions(forms))
-    large = as_large(recipe, record, images)
+    large, early = as_large(recipe, record, images), EarlySteps(recipe, watch)
     if isinstance(large, WindowedSample):
         stored = describe_slide(large.slide) if described else Stored()
         halo = sum(halo_of(step) or 0 for step in recipe.all_steps)
-        return replace(large, slide=resample_slide(large.slide, halo)), saved(stored)
+        slide = replace(large.slide, correct=early.correction)
+        return replace(large, slide=resample_slide(slide, halo)), saved(stored)
     images = loader.in_memory(record, images)
-    loaded = loader.assemble(record, images)
+    loaded = loader.assemble(record, images, correct=early.correction)
     stored = describe_loaded(images, loaded) if described else Stored()
     stored = saved(stored, large=bool(large), read_whole=large)
-    loaded = resample_sample(loaded, loader.common, _margins(recipe))
+    loaded = resample_sample(early.on_stored_grid(loaded), loader.common, _margins(recipe))
     return prepare_loaded(recipe, record, loaded, watch), stored
 
 
@@ -55,7 +57,7 @@ def _margins(recipe: Recipe) -> dict[str, int | None]:
     margins: dict[str, int | None] = {}
     for source in (*recipe.loader.sources, recipe.loader.fallback):
         steps = (*recipe.own_steps.get(source.name, ()), *recipe.steps)
-        halos = [halo_of(step) for step in steps if not step.lays_out]
+        halos = [halo_of(step) for step in steps if not (step.lays_out or stage_of(step))]
         is_local = None not in halos and not any(w.extractor.reads_context for w in recipe.wanted)
         margins[source.name] = MARGIN + sum(filter(None, halos)) if is_local else None
     return margins

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache as once
 from functools import partial
 from itertools import chain
@@ -73,6 +73,8 @@ class ExtractionJob:
     is_provisional: bool = False
     """Whether the cohort's form is yet to be decided. A sample may then come from the cache in any
     form, and the caller checks it with `read_alike`."""
+    fitted: Mapping[tuple[str, int], Mapping[str, Any]] = field(default_factory=dict)
+    """The settings that steps took from the cohort, by each step's modality and position."""
 
     @classmethod
     def of(cls, recipe: Recipe, cache: Cache | None) -> ExtractionJob:
@@ -141,7 +143,12 @@ class ExtractionJob:
 
     def _keyed(self, record: ManifestRow) -> tuple[ManifestRow, list[str]]:
         """Return the row with its files' digests, and the cache key of each extractor."""
-        keys = [""] * len(self.extractor_keys)
+        record, key = self.key_of(record)
+        return record, [key and digest(key, each) for each in self.extractor_keys]
+
+    def key_of(self, record: ManifestRow) -> tuple[ManifestRow, str]:
+        """Return the row with its files' digests, and the cache key of the prepared sample."""
+        sample_key = ""
         files = {**record.images, **record.masks}
         parts = {name: self.recipe.loader.readers.files(each.path) for name, each in files.items()}
         digests = {
@@ -156,8 +163,7 @@ class ExtractionJob:
             ]
             given = dict(record.cells), sorted(record.known)
             sample_key = digest(self.preparation_key, record.sample, contents, *given)
-            keys = [digest(sample_key, each) for each in self.extractor_keys]
-        return replace(record, digests=digests), keys
+        return replace(record, digests=digests), sample_key
 
     def _screen(self, record: ManifestRow) -> ScreenedSample:
         record, keys = self._keyed(record)

@@ -36,6 +36,10 @@ class Scope:
         ]
         return cls(use.scope, tuple(dict.fromkeys(keys)))
 
+    @classmethod
+    def of_channels(cls, channels: Sequence[str]) -> Scope:
+        return cls(tuple(channels), tuple(map(normalise_name, channels)))
+
     def fit(self, channel: str, origin: str) -> int:
         """Return how closely it fits a channel, whose modality or column is `origin`."""
         if not self.names:

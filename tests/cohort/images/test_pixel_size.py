@@ -207,6 +207,16 @@ def test_sizes_that_cannot_be_used_are_refused(sizes, resample, message):
 )
 def test_the_command_line_sets_the_size(option, setting):
     expected = features({"x": sized(1, 2)}, cohort={"resample": setting})
-    command = ["extract", "manifest.csv", "--extractor", "radiomics", "--jobs", "1", "--out", "f.csv", "--resample"]
+    command = [
+        "extract",
+        "manifest.csv",
+        "--extractor",
+        "radiomics",
+        "--jobs",
+        "1",
+        "--out",
+        "f.csv",
+        "--resample",
+    ]
     assert CliRunner().invoke(app, [*command, option]).exit_code == 0
     np.testing.assert_allclose(pd.read_csv(Path("f.csv"))[expected.columns], expected, rtol=1e-6)

@@ -29,7 +29,7 @@ class HotPixels(Step):
 
     threshold: float = Field(default=5, ge=1, allow_inf_nan=False)
     """A pixel is hot if it exceeds its brightest neighbour by this many times the neighbours'
-    range. That range counts as no less than the usual step between pixels, or than one count."""
+    range. That range counts as no less than the usual step between pixels, or than two counts."""
 
     def stage(self) -> Literal["detector"]:
         return "detector"
@@ -66,7 +66,7 @@ class HotPixels(Step):
 
 
 def _usual_step(values: NDArray[Any]) -> float:
-    """Return the median difference between neighbouring pixels, and at least 1 for counts."""
+    """Return the median difference between neighbouring pixels, and at least 2 for counts."""
     steps = np.abs(np.diff(values))
     steps = steps[np.isfinite(steps)]
-    return max(float(np.median(steps)), float(not (steps % 1).any())) if steps.size else 0.0
+    return max(float(np.median(steps)), 0 if (steps % 1).any() else 2) if steps.size else 0.0
