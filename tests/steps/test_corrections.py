@@ -59,7 +59,9 @@ def test_a_sloping_background_is_removed_up_to_the_border(radius):
     noise = np.random.default_rng(0).normal(0, 10, Y.shape)
     pixels = (spots() + 300 + 2 * X + Y + noise).astype("u2")
     errors = applied("background", pixels, radius=radius) - spots() - noise
-    assert abs(errors.mean()) < 5 and abs(errors[:, -1].mean()) < 10
+    assert (
+        abs(errors.mean()) < 5 and abs(errors[:, -1].mean()) < radius
+    )  # A disc kept inside: 2 radii.
     assert np.abs(errors).max() < 50  # Under an object, a flat disc cannot follow the slope.
 
 
