@@ -8,6 +8,8 @@ from fusion.results.provenance import EntryRecord
 
 FEW_SETTINGS = 5
 """An entry with more settings is named with only those that were set. The rest follow later."""
+MOST_NUMBERS = 12
+"""A longer list of numbers, such as a step's fitted coefficients, is left to the study file."""
 
 
 def named(kind: str, entries: Sequence[EntryRecord], merged: bool = False) -> str:
@@ -52,6 +54,9 @@ def value_text(value: Any) -> str:
     if isinstance(value, dict):
         parts = [f"{k} = {value_text(v)}" for k, v in value.items() if not _is_unset(v)]
         return f"{{{', '.join(parts)}}}"
+    is_long = isinstance(value, list) and len(value) > MOST_NUMBERS
+    if is_long and all(isinstance(each, float) for each in value):
+        return f"{len(value)} numbers, as in study.toml"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 

@@ -163,3 +163,11 @@ def test_too_few_images_for_an_estimate_are_refused():
         fusion.check(
             study({"x": shaded(8)[:5] + shaded(3, LIGHT[:30], "cut")}, steps=["flat_field"])
         )
+
+
+def test_a_centre_in_millimetres_is_measured_from_the_corner_of_the_file():
+    pixels = texture(0, SHAPE)
+    columns = {"x": [tiff("x.tif", pixels, 100)], "cx": [4.0], "cy": [2.0]}
+    square = {"use": "squares", "x": "cx", "y": "cy", "unit": "mm", "size": 5}
+    found = features(columns, steps=[{"use": "crop", "margin": 9}, square])
+    assert found[MEAN][0] == pytest.approx(pixels[18:23, 38:43].mean())

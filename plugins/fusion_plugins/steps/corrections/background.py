@@ -68,11 +68,13 @@ def _background(plane: NDArray[Any], radii: Sequence[float]) -> NDArray[Any]:
     for axis, count in enumerate(shape):
         edges = np.arange(count + 1) * plane.shape[axis] // count
         small = np.add.reduceat(small, edges[:-1], axis) / np.expand_dims(np.diff(edges), 1 - axis)
-    down, across = (round(r * m / n) for r, m, n in zip(radii, shape, plane.shape, strict=True))
+    down, across = (
+        max(round(r * m / n), 1) for r, m, n in zip(radii, shape, plane.shape, strict=True)
+    )
     # The disc may hang over the border, or it could not follow a slope up to there.
     padded = np.pad(uniform_filter(small, 3, mode="nearest"), [(down,), (across,)], mode="edge")
-    opened = opening(padded, ellipse(across, down))[
-        down : down + shape[0], across : across + shape[1]
-    ]
+    opened = opening(padded, ellipse(across, down))[down:-down, across:-across]
+    # The disc leaves its outline in the surface, which would become edges in the image.
+    opened = uniform_filter(opened, 3, mode="nearest")
     factors = np.divide(plane.shape, shape)
     return np.asarray(zoom(opened, factors, plane.dtype, order=1, mode="nearest", grid_mode=True))

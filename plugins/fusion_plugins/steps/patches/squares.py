@@ -116,7 +116,9 @@ class Squares(Step):
             return list(np.linalg.solve(image.attrs["affine"], [x, y, z, 1])[:3])
         if "affine" not in image.attrs and (unit := image.attrs.get("unit")) in MICROMETRES:
             sizes = np.multiply(spacing_of(image), MICROMETRES[str(unit)] / MICROMETRES["mm"])
-            return list(np.divide([z, y, x], (1, *sizes)[-3:]))
+            # The file's first pixel is not the image's, if that was cropped or resampled.
+            first = np.linalg.inv(image.attrs.get("stored_index", np.eye(4)))[:3, 3]
+            return list(first + np.divide([z, y, x], (1, *sizes)[-3:]))
         cause = "needs the column z too" if "affine" in image.attrs else "needs a pixel size"
         raise InputError(
             f"In sample '{sample.name}', a centre in mm {cause}. Give that, or centres in pixels."
