@@ -112,7 +112,7 @@ def read_cases(
         name: list(takewhile(lambda step: not step.segments, each))
         for name, each in inputs.recipe.own_steps.items()
     }
-    loader = inputs.recipe.loader
+    loader = replace(inputs.recipe.loader, keeps_padding=True)
     if loader.choices.conventions > 1:
         common = loader.common.decided_by(probe_forms(loader, inputs.records))
         loader = replace(loader, common=common)

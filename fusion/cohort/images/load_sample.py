@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ import numpy as np
 from fusion.cohort.images.address import Address
 from fusion.cohort.images.axes import split_channels
 from fusion.cohort.images.band_names import with_aliases
+from fusion.cohort.images.canvas import CANVAS, Specimen, cut_box, uncrop_grid
 from fusion.cohort.images.common_form import CommonForm, Forms
 from fusion.cohort.images.orientation import AS_STORED, Reordering, in_anatomical_order
 from fusion.cohort.images.read import Readers, ReadOptions, blaming
@@ -53,6 +55,8 @@ class Loaded:
     """The reason for each image or source that is absent."""
     origins: dict[str, str] = field(default_factory=dict)
     """Each channel's source, or its column if no source claims it."""
+    blank: set[str] = field(default_factory=set)
+    """The channels that are made of a blank band."""
     lacks_first: bool = False
     """The value for `Sample.lacks_first`."""
     mask_columns: dict[str, str] = field(default_factory=dict)
@@ -81,6 +85,12 @@ class Loader:
     """The masks that a step or an extractor asks for. They are regions only if named for a
     column.
     """
+    keeps_padding: bool = False
+    """Whether images stay as their files have them, so that masks drawn on them fit the files."""
+
+    @property
+    def removes_padding(self) -> bool:
+        return self.choices.conventions > 1 and not self.keeps_padding
 
     def without(self, columns: Collection[str]) -> Loader:
         """Return a loader that reads none of these columns."""
@@ -122,7 +132,9 @@ class Loader:
         window.
         """
         loaded = Loaded(missing=self._missing(record))
-        bands, columns = _split_into_bands(opened)
+        find = Specimen.in_window if mask else Specimen.on_canvas
+        specimen = find(opened) if self.removes_padding else Specimen(opened)
+        bands, columns = _split_into_bands(specimen.images)
         chosen = self._share_out(columns, complete=not loaded.missing)
         if loaded.missing and self.sources:
             loaded.lacks_first = all(source is not self.sources[0] for source, _ in chosen)
@@ -158,6 +170,10 @@ class Loader:
                 elif applicable:
                     loaded.missing[channel] = NO_MASK
                     continue
+                behind = _bands_behind(channel, names)
+                loaded.blank.update([channel] if specimen.has_blank(behind) else ())
+                image, inside = specimen.leave_out_padding(image, placed.get(channel), behind)
+                placed.update({} if inside is None else {channel: inside})
                 images[channel], loaded.origins[channel] = image, origin
                 loaded.forms[channel] = forms
             if images and leading in names.values():
@@ -214,8 +230,9 @@ class Loader:
         as_stored = isinstance(modality, KeepsVoxelOrder) and modality.keeps_voxel_order()
         anatomical = self.choices.conventions > 1 and not as_stored
         plane = first.attrs["plane"] if anatomical else AS_STORED
+        kept = {key: first.attrs[key] for key in (CANVAS, "stored_index") if CANVAS in first.attrs}
         return {
-            name if name in bands else source.prefix + name: image.assign_attrs(plane=plane)
+            name if name in bands else source.prefix + name: image.assign_attrs(kept, plane=plane)
             for name, image in channels.items()
         }
 
@@ -283,10 +300,26 @@ class Loader:
         self, address: Address, choices: ReadOptions, grid: DataArray, lazy: bool = False
     ) -> DataArray:
         """Read a mask file, and return its region on the grid of a channel."""
+        if CANVAS in grid.attrs:
+            canvas, box = uncrop_grid(grid)
+            # The mask may also have been drawn on another column, which was not padded.
+            with suppress(InputError):
+                return cut_box(self._mask(address, choices, canvas, lazy), box)
+        return self._mask(address, choices, grid, lazy)
+
+    def _mask(
+        self, address: Address, choices: ReadOptions, grid: DataArray, lazy: bool
+    ) -> DataArray:
         mask = self.readers.read_mask(address, choices, grid, lazy)
         named = address.part if mask.dtype == bool else None
         with blaming(address, address.path):
             return place_mask(mask, grid, named or choices.mask_label)
+
+
+def _bands_behind(channel: str, names: Mapping[str, str]) -> list[str]:
+    """Return the band that a channel is named for, or else all the bands of its modality."""
+    own = [band for name, band in names.items() if f"_{channel}".endswith(f"_{name}")]
+    return own or list(names.values())
 
 
 def _split_into_bands(

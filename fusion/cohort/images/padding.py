@@ -19,6 +19,10 @@ from fusion.interfaces import Mask
 Box: TypeAlias = tuple[slice, ...]
 Read: TypeAlias = Callable[[Box], NDArray[Any]]
 
+BLANK = "its image is blank: every pixel has the same value"
+NO_SIGNAL = "it has no signal to measure"
+"""Why a channel is missing. The first is a failed acquisition, and the second may be biology."""
+
 LEAST_EVIDENCE = 20
 """A margin is padding only if it would otherwise show at least this many changes of value."""
 EDGE_LINES = 4
@@ -27,6 +31,8 @@ SHARP = 0.85
 """The first of those lines holds at least this share of the others' pixels of another value."""
 STRETCHES = 8
 """The edge is cut into this many stretches, and the image must begin along all but two of them."""
+GLANCED = 16
+"""This many pixels of a line show that most images have no margin."""
 MOST_READ = 2**23
 OUT_OF_FIELD = -1024
 """CT scanners fill what lies outside their field of view with this value or a lower one."""
@@ -106,6 +112,9 @@ def _without_margins(box: Box, read: Read, value: float) -> Box:
 
 def _count_flat_lines(box: Box, read: Read, value: float, axis: int, end: int) -> int:
     """Count the lines or slices at one end of an axis that hold nothing but the value."""
+    corner = tuple(_line(span, 0, GLANCED) if at != axis else span for at, span in enumerate(box))
+    if not _has_value(_read_lines(corner, read, axis, end, 1), value).all():
+        return 0
     sizes = [span.stop - span.start for span in box]
     most = max(MOST_READ * sizes[axis] // int(np.prod(sizes)), 1)
     depth, count = 0, 1

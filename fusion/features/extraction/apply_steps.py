@@ -11,6 +11,7 @@ from fusion.cohort.images.grids import same_grid
 from fusion.cohort.images.load_sample import Loaded
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, listed
+from fusion.features.extraction.empty_parts import leave_out_empty
 from fusion.features.extraction.recipe import Recipe
 from fusion.features.extraction.scopes import apply_within
 from fusion.features.extraction.shared_regions import share_regions
@@ -117,6 +118,7 @@ def prepare_loaded(
     sample = then(sample)
     stepped, sample = sample, _rescaled(recipe, sample, sources)
     simple = measure_simply(recipe, stepped, sample, sources)
+    sample = leave_out_empty(recipe, sample, stepped, loaded.blank)
 
     regions, unscaled, missing, not_finite = {}, {}, dict(loaded.missing), {}
     for channel, image in sample.images.items():
@@ -128,7 +130,8 @@ def prepare_loaded(
             finite = Region.of(earlier.values, region.mask).mask
             unscaled[channel] = replace(regions[channel], image=earlier.values, mask=finite)
         inside = int(np.count_nonzero(regions[channel].mask))
-        if lost := (image.size if mask is None else int(np.count_nonzero(mask))) - inside:
+        lost = (image.size if mask is None else int(np.count_nonzero(mask))) - inside
+        if lost and not image.attrs.get("is_ratio"):  # A ratio is undefined without signal.
             not_finite[channel] = lost
         if not inside:
             missing[channel] = sample.emptied.get(channel, "its region is empty")

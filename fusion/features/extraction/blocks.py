@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fusion.features.extraction.apply_steps import PreparedSample, SampleInfo
 from fusion.features.extraction.by_window import WindowedSample
+from fusion.features.extraction.empty_parts import shows_nothing
 from fusion.features.extraction.intensity_ranges import MOST_VALUES, extent, extent_of, thinned
 from fusion.features.extraction.recipe import ExtractorSpec
 from fusion.features.extraction.regions import ranged_regions, regions_of
@@ -48,9 +49,13 @@ def blocks_of(
         return sample.facts, [_extract(sample, each, measure, ranges) for each in wanted]
     area = sum(math.prod(span.stop - span.start for span in p.box) for p in sample.patches)
     facts, parts = [], []
+    empty: list[list[list[Block]]] = []
     drawn: dict[str, list[NDArray[Any]]] = {}
     for part in sample.parts():
         facts.append(part.facts)
+        if shows_nothing(part.sample, part.facts.missing):
+            empty = empty or [[_extract(part, each, measure, ranges) for each in wanted]]
+            continue
         parts.append([_extract(part, each, measure, ranges) for each in wanted])
         regions = dict(pair for each in wanted for pair in ranged_regions(part, each).values())
         for name in {name for blocks in parts[-1] for block in blocks for name in block.extents}:
@@ -58,7 +63,9 @@ def blocks_of(
             most = math.ceil(values.size * MOST_VALUES / max(area, 1))
             drawn.setdefault(name, []).append(thinned(values, most))
     extents = {name: extent_of(np.concatenate(each)) for name, each in drawn.items()}
-    order = {patch.name: at for at, patch in enumerate(sample.patches)}
+    parts = parts or empty
+    shown = {name for part in parts for blocks in part for b in blocks for name in b.patches or ()}
+    order = {name: at for at, name in enumerate(p.name for p in sample.patches if p.name in shown)}
     return sample.joined(facts), [
         [_joined(view, order, extents) for view in zip(*each, strict=True)]
         for each in zip(*parts, strict=True)
@@ -106,7 +113,7 @@ def _joined(
         patches=list(order),
         augmented=augmented.tolist(),
         values=np.broadcast_to(values, (len(order), len(first.names))),
-        extents={name: extents[name] for name in first.extents},
+        extents={name: extents.get(name) for name in first.extents},
     )
 
 

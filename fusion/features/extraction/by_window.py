@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from fusion.cohort.images.canvas import crop_large
 from fusion.cohort.images.grids import same_grid
 from fusion.cohort.images.load_window import Slide
+from fusion.cohort.images.read import blaming
 from fusion.cohort.images.windows import Window, is_lazy
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError
@@ -98,6 +100,9 @@ def as_large(
         return ""
     cause = needs_whole(recipe)
     if not cause and all(same_grid(images[lazy[0]], image) for image in images.values()):
+        if recipe.loader.removes_padding:
+            with blaming(address := record.images[lazy[0]], address.path):
+                images = crop_large(images)
         return WindowedSample(recipe, Slide(recipe.loader, record, images))
     cause = cause or GRIDS_DIFFER
     for column in lazy:

@@ -53,6 +53,19 @@ def grey(folder, row):
     return write_ome_tiff(folder / f"s{row}.ome.tif", noise(row, SHAPE), "YX")
 
 
+def padded(folder, row):
+    """Return an image on a white canvas, of which a round part is empty."""
+    y, x = np.indices((80, 100))
+    pixels = noise(row, y.shape) * (np.hypot(y - 40, x - 60) > 36)
+    canvas = np.pad(pixels, [(7, 13), (25, 5)], constant_values=np.iinfo(pixels.dtype).max)
+    return write_ome_tiff(folder / f"s{row}.ome.tif", canvas, "YX")
+
+
+def one_blank(folder, row):
+    pixels = np.stack([noise(row, SHAPE), 0 * noise(row, SHAPE)])
+    return write_ome_zarr(folder / f"s{row}.ome.zarr", [pixels], "cyx", names=["a", "b"])
+
+
 def colour(folder, row):
     return write_ome_tiff(folder / f"s{row}.ome.tif", noise(row, (*SHAPE, 3)).astype("u1"), "YXS")
 
@@ -82,6 +95,9 @@ def cohort(folder, image, mask=None, count=1, **options):
         (grey, disc(255), {"tile": (16, 16), "compression": "zlib"}, {}),
         (grey, disc() > 0, {}, {"steps": [{"use": "tiles", "count": 5}]}),
         (grey, disc(0), {}, {}),
+        (padded, None, {}, {}),
+        (padded, disc(), {}, {}),
+        (one_blank, None, {}, {}),
         (
             grey,
             two_labels(),
