@@ -92,7 +92,7 @@ def compare_table(
         )
     plan = evaluation.plan
     if plan.permutations and plan.is_tested and evaluation.test is None:
-        notes.append("There is no p-value: no site holds two different labels to exchange.")
+        notes.append("There is no p-value: no subjects with different labels were acquired alike.")
 
     title = study.title if study else ""
     registered = (study or study_of_table(table, settings)).registered

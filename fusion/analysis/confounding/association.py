@@ -1,17 +1,23 @@
-"""Tests whether descriptors of the acquisition follow the label, within groups of subjects."""
+"""Tests whether descriptors of the acquisition go with the label, or with the features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.special import betainc
 
-from fusion.analysis.confounding.descriptors import Descriptor
+from fusion.analysis.confounding.descriptors import MOST_LEVELS, Descriptor
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.inference.permuted_labels import draw
 from fusion.evaluation.inference.within_groups import centre_within
-from fusion.interfaces import Floats, Integers
+from fusion.interfaces import Floats, Integers, Mask
 
+COMPONENTS = 5
+MOST_DECOMPOSED = 500
+"""How many evenly spaced features the principal components are taken from."""
+TRACE = 0.01
+"""The corrected p-value under which a descriptor is taken to show in the features."""
 LABELLINGS = 999
 FEWEST_LABELLINGS = 99
 MOST_VALUES = 2**22
@@ -27,8 +33,6 @@ class Association:
     p_value: Floats
     corrected_p: Floats
     """How often any descriptor follows shuffled labels as closely (Westfall and Young's min-p)."""
-    by_chance: Floats
-    """How many descriptors follow shuffled labels as closely, on average."""
     smallest_p: float
     """The smallest p-value that any test can give within these groups."""
 
@@ -48,17 +52,46 @@ def associate(
     freedom = len(groups) - len(np.unique(groups))
     strength = np.ones((len(descriptors), len(labellings.codes)))
     for row, descriptor in zip(strength, descriptors, strict=True):
-        for coding in descriptor.codings:
-            basis = _basis(np.nan_to_num(centre_within(coding, groups)))
+        for basis in _bases(descriptor, groups):
             np.minimum(row, _pillai_p(basis, shuffled, freedom), out=row)
     observed = strength[:, 0] * (1 + 1e-6)
     return Association(
         strength=strength[:, 0],
         p_value=(strength <= observed[:, None]).mean(axis=1),
         corrected_p=(strength.min(axis=0, initial=1) <= observed[:, None]).mean(axis=1),
-        by_chance=np.sort(strength, axis=None).searchsorted(observed, "right") / strength.shape[1],
         smallest_p=labellings.smallest_p(bool(outcome.classes)),
     )
+
+
+def shows_in_features(descriptors: Sequence[Descriptor], data: Dataset) -> Mask:
+    """Return whether each descriptor leaves a trace in the features. No label is looked at.
+
+    The ranks of each feature, and their leading principal components, are set against it.
+    """
+    values = np.hstack([features.values for features in data.sets.values()])
+    means = pd.DataFrame(values).groupby(data.unit).mean()
+    # A gap lies at the mean, as it does for the models, and so shows in the distance from it.
+    ranks = np.nan_to_num(means.rank(pct=True).to_numpy() - 0.5)
+    some = ranks[:, :: 1 + ranks.shape[1] // MOST_DECOMPOSED]
+    components = some @ np.linalg.eigh(some.T @ some)[1][:, -COMPONENTS:]
+    columns = np.hstack([ranks, abs(ranks), components])
+    columns = columns[:, np.ptp(columns, axis=0) > 1e-9]
+    columns = (columns - columns.mean(axis=0)) / columns.std(axis=0) / np.sqrt(len(columns))
+    everyone = np.zeros(len(columns), np.int64)
+    smallest = [
+        min(_pillai_p(each, columns[..., None], len(columns) - 1).min(initial=1) for each in bases)
+        for bases in (_bases(descriptor, everyone) for descriptor in descriptors)
+    ]
+    return np.array(smallest) * max(columns.shape[1], 1) < TRACE
+
+
+def _bases(descriptor: Descriptor, groups: Integers) -> list[Floats]:
+    """Return orthonormal columns for each way in which something could depend on a descriptor."""
+    codings = [np.nan_to_num(centre_within(each, groups)) for each in descriptor.codings]
+    if len(codings) > 1 and 0 < groups.max() < MOST_LEVELS:
+        # A bent dependence rises in one group and falls in another, so each gets its own slope.
+        codings.append(codings[0] * (groups[:, None] == np.unique(groups)))
+    return [_basis(each) for each in codings]
 
 
 def _basis(columns: Floats) -> Floats:

@@ -10,9 +10,9 @@ from typing import Literal
 import numpy as np
 from xarray import DataArray
 
-from fusion.analysis.confounding.association import Association, associate
+from fusion.analysis.confounding.association import Association, associate, shows_in_features
 from fusion.analysis.confounding.descriptors import SITE, Descriptor, descriptors_of, is_ignored
-from fusion.analysis.confounding.groups import LEVEL, Grouping, is_shown, is_suspected, refine
+from fusion.analysis.confounding.groups import LEVEL, Grouping, is_shown, refine
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.inference.permuted_labels import sites_of_units
 from fusion.evaluation.plan import Plan
@@ -76,7 +76,7 @@ class Control:
 def find_confounding(
     table: DataArray, data: Dataset, ignored: Sequence[str] | None = None, seed: int = 0
 ) -> Control:
-    """Set what describes the acquisition against the labels. No feature's value is looked at.
+    """Set what describes the acquisition against the labels.
 
     `data` is what `prepare` made of `table`, before any averaging. The test set is examined by
     itself, so that its labels cannot sway the training.
@@ -128,7 +128,7 @@ def _examine(
     descriptors = [each for each in known if each.varies]
     everyone = np.zeros(len(data.truth), np.int64)
     if not descriptors or not np.ptp(data.truth, axis=0).any():
-        nothing = Grouping(everyone, (), Association(*np.empty((4, 0)), 0.0))
+        nothing = Grouping(everyone, (), Association(*np.empty((3, 0)), 0.0))
         return Confounding(data, len(known), [], nothing.left, np.empty(0, bool), nothing, nothing)
 
     def grouped(groups: Integers, by: Sequence[int]) -> Grouping:
@@ -141,12 +141,12 @@ def _examine(
         start = grouped(descriptors[fixing[0]].levels + 1, fixing[:1])
     elif named := [at for at, each in enumerate(descriptors) if each.name == SITE]:
         start = grouped(sites, named)
-    scored = start = refine(start, descriptors, data, seed, is_shown)
+    scored = start = refine(start, descriptors, data, seed)
     # Labels stay within sites, even where the user has asked for sites to be scored together.
     finer = np.unique(np.column_stack([scored.groups, sites]), axis=0, return_inverse=True)[1]
     if finer.max() > scored.groups.max():
         start = grouped(finer, scored.by)
-    shuffled = refine(start, descriptors, data, seed, is_suspected)
+    shuffled = refine(start, descriptors, data, seed, shows_in_features(descriptors, data))
     follows = is_shown(overall) | np.isin(np.arange(len(descriptors)), fixing)
     return Confounding(data, len(known), descriptors, overall, follows, scored, shuffled)
 

@@ -4,7 +4,7 @@ Labels that are shuffled within such groups keep their link to the acquisition, 
 on the features. So a score that beats them is not the acquisition's.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,12 +15,12 @@ from fusion.evaluation.data.dataset import Dataset
 from fusion.interfaces import Floats, Integers, Mask
 
 LEVEL = 0.05
-MOST_BY_CHANCE = 0.5
-"""Among many descriptors, one is suspected only if chance gives fewer than this many like it."""
-STILL_FOLLOWS = 0.2
-"""A quantity that has been cut is cut again while its p-value within the groups is under this."""
+SUSPECT = 0.3
+"""A descriptor that shows in the features is allowed for while its p-value is under this."""
 EXACT_VALUES = 4
 """A quantity with at most this many values gives each a group of its own."""
+SMALLEST_CUT = 6
+"""A group with fewer units is not cut in two by a quantity."""
 MOST_CUTS = 30
 
 
@@ -39,28 +39,31 @@ def is_shown(found: Association) -> Mask:
     return found.corrected_p <= LEVEL
 
 
-def is_suspected(found: Association) -> Mask:
-    """Return which descriptors might follow the label. A needless adjustment costs little."""
-    return is_shown(found) | (found.p_value <= LEVEL) & (found.by_chance <= MOST_BY_CHANCE)
-
-
 def refine(
     start: Grouping,
     descriptors: Sequence[Descriptor],
     data: Dataset,
     seed: int,
-    follows: Callable[[Association], Mask],
+    suspects: Mask | None = None,
 ) -> Grouping:
-    """Cut the groups by the descriptor that follows the label most closely, until none does."""
-    grouping = start
+    """Cut the groups by the descriptor that follows the label most closely, until none does.
+
+    Less evidence is asked of a descriptor that has cut before, and far less of the `suspects`.
+    """
+    grouping, spent = start, np.zeros(len(descriptors), bool)
     for _ in range(MOST_CUTS):
         left = grouping.left
-        taken = np.isin(np.arange(len(descriptors)), grouping.by)
-        due = follows(left) | taken & (left.p_value < STILL_FOLLOWS)
-        if not due.any():
+        has_cut = np.isin(np.arange(len(descriptors)), grouping.by)
+        due = is_shown(left) | has_cut & (left.p_value <= LEVEL)
+        if suspects is not None:
+            due |= suspects & (left.p_value < SUSPECT)
+        if not (due := due & ~spent).any():
             break
         closest = int(np.where(due, left.strength, np.inf).argmin())
         groups = cut(grouping.groups, descriptors[closest])
+        if groups.max() < len(np.unique(grouping.groups)):
+            spent[closest] = True
+            continue
         by = tuple(dict.fromkeys([*grouping.by, closest]))
         grouping = Grouping(groups, by, associate(descriptors, data, groups, seed))
     return grouping
@@ -79,7 +82,7 @@ def cut(groups: Integers, descriptor: Descriptor) -> Integers:
 
 def _is_upper(values: Floats) -> Mask:
     """Part the values where the two sides differ most, which is at a gap if there is one."""
-    if len(values) < 2:
+    if len(values) < SMALLEST_CUT:
         return np.zeros(len(values), bool)
     ordered = np.sort(values)
     below = np.arange(1, len(values))
