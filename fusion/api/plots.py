@@ -7,8 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 from fusion.errors import InputError, listed
-from fusion.report.drawing.image_panels import WIDTH, sheet
-from fusion.report.drawing.style import to_figure
+from fusion.report.drawing.style import WIDTH, sheet, to_figure
 from fusion.report.figures.catalogue import FIGURES
 from fusion.report.information.page import charts
 from fusion.results import information

@@ -23,8 +23,8 @@ from fusion.features.screening.screen_table import refuse_only_leaks
 from fusion.features.table.schema import coordinate, covariates_of
 from fusion.interfaces import Analysis, Metric, Task
 from fusion.pipeline.analyses import choose_analyses, run_analyses
-from fusion.pipeline.exhibits.steps import step_exhibits
 from fusion.pipeline.run_view import RunView
+from fusion.pipeline.step_exhibits import step_exhibits
 from fusion.prediction.file import UNNAMED
 from fusion.prediction.from_run import build_predictor, was_averaged
 from fusion.prediction.read_new_samples import reading_of
@@ -145,19 +145,11 @@ def compare_table(
         else UNNAMED,
         study=study and _resolved(study, plan, metrics),
     )
-    record = run_analyses(
+    return run_analyses(
         record,
         settings,
         lambda so_far: RunView(so_far, settings, whole, evaluation, images, runner),
     )
-    if images:
-        from fusion.pipeline.exhibits.misclassified import thumbnails  # It brings matplotlib.
-
-        drawn = render_exhibits(
-            thumbnails(found, predictions, images.recipe, images.records), record.explanations
-        )
-        record = replace(record, explanations=record.explanations | drawn)
-    return record
 
 
 def _resolved(study: Study, plan: Plan, metrics: Sequence[str]) -> Study:

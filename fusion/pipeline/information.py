@@ -20,8 +20,8 @@ from fusion.features.table.from_arrays import table_of
 from fusion.features.table.schema import coordinate
 from fusion.interfaces import Entry, Floats, Integers, Model
 from fusion.pipeline.compare import Target, compare_table, study_of_table
-from fusion.pipeline.exhibits.steps import step_exhibits
 from fusion.pipeline.input_files import input_tables
+from fusion.pipeline.step_exhibits import step_exhibits
 from fusion.registry import create, defaults
 from fusion.report.drawing.render_exhibits import render_exhibits
 from fusion.report.information.wording import CAUTION, answers, fit_notes, unmeasured_notes

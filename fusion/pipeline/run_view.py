@@ -16,6 +16,7 @@ from fusion.analysis.labelled_rows import LabelledRows, labelled_rows
 from fusion.analysis.nested_scores import pool_nested, score_units
 from fusion.analysis.refitting import Refitting
 from fusion.analysis.row_images import RowImages, open_row
+from fusion.analysis.subject_images import Channels, open_subject
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.splits import Split
@@ -23,6 +24,7 @@ from fusion.features.extraction.recipe import ExtractorSpec, ImageSource
 from fusion.features.table.schema import view_of_features
 from fusion.interfaces import Floats, Integers, Mask, Metric
 from fusion.interfaces.summary import Score
+from fusion.report.sections.misclassified import ranked
 from fusion.results.record import RunData
 from fusion.study import Compare
 from fusion.tasks import Runner
@@ -139,6 +141,29 @@ class RunView(Refitting):
         if self._images is None:
             raise ValueError("This run has no images. Ask `has_images` first.")
         return open_row(self._record.features, row, self._images)
+
+    def open_subject(
+        self, subject: str, label: str = "", sample: str | None = None
+    ) -> tuple[str, Channels]:
+        """Read one of a subject's samples without running a step, which could hide a flaw in it.
+
+        Parameters
+        ----------
+        subject, label, sample : str
+            As in `predictions`. The label and the sample choose among the subject's samples.
+
+        Returns
+        -------
+        name : str
+            The name of the sample that was read.
+        channels : dict of str to (DataArray, Region)
+            Each channel's image and region. It is empty if the subject has no images.
+        """
+        return open_subject(self._images, subject, label, sample) if self._images else ("", {})
+
+    def misclassified(self) -> pd.DataFrame:
+        """Return the subjects that the nested predictions ever called wrongly, the worst first."""
+        return ranked(self._record.predictions)
 
     def covariates(self, notes: list[str]) -> list[Covariate]:
         """Return the study's covariates. Values that had to be dropped are told in `notes`."""

@@ -15,8 +15,8 @@ from markupsafe import Markup
 
 from fusion.interfaces.analysis import ReportSection, format_cell
 from fusion.report import wording
-from fusion.report.drawing.image_panels import WIDTH
 from fusion.report.drawing.render_exhibits import describe_failed_exhibit
+from fusion.report.drawing.style import WIDTH
 from fusion.report.figures.catalogue import charts, written
 from fusion.report.methods.document import methods_of
 from fusion.report.sections import (

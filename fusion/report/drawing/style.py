@@ -25,6 +25,8 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 DASHES = ("-", "--", "-.", ":")
 LONGEST_LABEL = 40
+WIDTH = 9.0
+"""The width of a sheet of images, in inches."""
 PIXELS = 1080
 """The width of a PNG."""
 MOST_VECTOR_MARKS = 500
@@ -206,3 +208,12 @@ def _two_lines(text: str) -> str:
     fitting = range(len(text) - LONGEST_LABEL, LONGEST_LABEL + 1)
     at = min(fitting, key=lambda at: (text[at - 1].isalnum(), abs(2 * at - len(text))))
     return f"{text[:at]}\n{text[at:]}"
+
+
+def sheet(figure: Figure, height: float) -> Axes:
+    """Return axes that fill the figure and count inches from its top left corner."""
+    figure.set_layout_engine("none")
+    figure.set_size_inches(WIDTH, height)
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(height, 0))
+    axes.set_axis_off()
+    return axes

@@ -1,20 +1,9 @@
-"""The subjects that the honest predictions most often get wrong, and their thumbnails."""
-
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+"""The subjects that the honest predictions most often get wrong."""
 
 import pandas as pd
-from matplotlib.figure import Figure
-
-from fusion.interfaces import Exhibit
-from fusion.report.drawing.image_panels import GAP, WIDTH, Plane, in_grey, limits_of, panel, sheet
-from fusion.report.drawing.style import GREY, label
 
 NAME, TITLE = "misclassified", "The subjects most often misclassified"
-MOST_SUBJECTS, MOST_CHANNELS = 6, 3
-_HEAD, _NAMES = 0.55, 0.25
-"""The room for the headings and for the channels' names, in inches."""
+"""The name and the title of the exhibit that the section shows, if an analysis made one."""
 
 
 def ranked(predictions: pd.DataFrame) -> pd.DataFrame:
@@ -41,46 +30,3 @@ def ranked(predictions: pd.DataFrame) -> pd.DataFrame:
     table["share_wrong"] = table["wrong"] / table["predictions"]
     order = table.sort_values(["share_wrong", "true_class_score"], ascending=[False, True])
     return order.reset_index().rename(columns={"prediction": "called"})
-
-
-def exhibit(shown: pd.DataFrame, planes: Sequence[Mapping[str, Plane]], best: list[str]) -> Exhibit:
-    """Draw thumbnails. `planes` holds the images of each row, and the `best` views come first."""
-    present = dict.fromkeys(name for each in planes for name in each)
-    channels = sorted(present, key=lambda name: name not in best)[:MOST_CHANNELS]
-    limits = {c: limits_of([each[c] for each in planes if c in each]) for c in channels}
-    caption = (
-        "One sample of each, before any step, with its region outlined. Each channel has one grey "
-        "scale, and a volume shows the slice with most of its region."
-    )
-    if len(channels) < len(present):
-        caption += f" These are {len(channels)} of {len(present):,} channels."
-    return Exhibit(NAME, TITLE, caption, shown, partial(_draw, shown, planes, limits))
-
-
-def _draw(
-    shown: pd.DataFrame,
-    planes: Sequence[Mapping[str, Plane]],
-    limits: Mapping[str, tuple[float, float]],
-    figure: Figure,
-) -> None:
-    step = (WIDTH - _NAMES) / MOST_SUBJECTS
-    side = step - GAP
-    tallest = max(p.extent[0] / max(p.extent) for each in planes for p in each.values())
-    pitch = max(tallest, 0.4) * side + GAP
-    axes = sheet(figure, _HEAD + len(limits) * pitch)
-    for line, name in enumerate(limits):
-        y = _HEAD + (line + 0.5) * pitch
-        axes.text(
-            0.1, y, label(name, int(14 * pitch)), rotation=90, ha="center", va="center", size=9
-        )
-    for column, (row, found) in enumerate(zip(shown.to_dict("records"), planes, strict=True)):
-        x = _NAMES + column * step
-        axes.text(x, 0.16, label(row["subject"], 18), weight="bold", size=9)
-        about = f"{label(row['label'], 22)}\nwrong in {row['wrong']:,} of {row['predictions']:,}"
-        axes.text(x, 0.21, about, va="top", size=8)
-        for line, (name, ends) in enumerate(limits.items()):
-            y = _HEAD + line * pitch
-            if plane := found.get(name):
-                panel(axes, replace(plane, pixels=in_grey(plane, ends)), x, y, side)
-            else:
-                axes.text(x + side / 2, y + pitch / 2, "missing", ha="center", color=GREY)

@@ -10,18 +10,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from fusion import Exhibit, RowImages, same_grid
-from fusion.drawing import (
-    GAP,
-    GREY,
-    WIDTH,
-    Plane,
-    in_grey,
-    label,
-    limits_of,
-    panel,
-    plane_of,
-    sheet,
-)
+from fusion.drawing import GREY, WIDTH, label, sheet
+from fusion_plugins.analyses.image_panels import GAP, Plane, in_grey, limits_of, panel, plane_of
 
 TINTS = {"green": "#00ff00", "magenta": "#ff00ff", "blue": "#0070ff"}
 MOST_CHANNELS = 5

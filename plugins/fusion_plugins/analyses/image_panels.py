@@ -5,20 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from xarray import DataArray
 
-from fusion.interfaces import Floats, Mask, Region, scale_bar
-from fusion.report.drawing.style import COLOURS, PIXELS, label
+from fusion import Floats, Mask, Region, scale_bar
+from fusion.drawing import COLOURS, PIXELS, WIDTH, label
 
 MOST_PIXELS = 400
 PERCENTILES = (0.5, 99.5)
-WIDTH, GAP = 9.0, 0.06
-"""The width of a sheet and the gap between its panels, in inches."""
+GAP = 0.06
+"""The gap between the panels of a sheet, in inches."""
 
 
 @dataclass(frozen=True)
 class Plane:
+    """A picture of one channel. Of a volume, it is the slice with most of the region."""
+
     image: DataArray
     z: int | None
     pixels: Floats
@@ -55,15 +56,6 @@ def in_grey(plane: Plane, limits: tuple[float, float]) -> Floats:
     low, high = limits
     shares = np.nan_to_num((plane.pixels - low) / (high - low)).clip(0, 1)
     return np.asarray(shares[..., None].repeat(3, 2))
-
-
-def sheet(figure: Figure, height: float) -> Axes:
-    """Return axes that fill the figure and count inches from its top left corner."""
-    figure.set_layout_engine("none")
-    figure.set_size_inches(WIDTH, height)
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(height, 0))
-    axes.set_axis_off()
-    return axes
 
 
 def panel(axes: Axes, plane: Plane, x: float, y: float, side: float) -> None:

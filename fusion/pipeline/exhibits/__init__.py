@@ -1,1 +1,0 @@
-"""Gathers the figures and tables that accompany a run's scores."""

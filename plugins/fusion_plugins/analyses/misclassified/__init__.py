@@ -1,0 +1,1 @@
+"""Thumbnails of the subjects that a run most often gets wrong."""
