@@ -151,7 +151,7 @@ def _nested(evaluation: Evaluation) -> dict[str, Any]:
 def _youden(evaluation: Evaluation) -> dict[str, Any] | None:
     """Score the nested predictions at the threshold that each split's training subjects chose."""
     plan, data = evaluation.plan, evaluation.plan.search_space.data
-    if not data.outcome.positive or not evaluation.nested:
+    if not data.outcome.has_threshold or not evaluation.nested:
         return None
     nested, spread = (
         [

@@ -59,7 +59,7 @@ def associate(
         strength=strength[:, 0],
         p_value=(strength <= observed[:, None]).mean(axis=1),
         corrected_p=(strength.min(axis=0, initial=1) <= observed[:, None]).mean(axis=1),
-        smallest_p=labellings.smallest_p(bool(outcome.classes)),
+        smallest_p=labellings.smallest_p(outcome.has_swappable_labels),
     )
 
 

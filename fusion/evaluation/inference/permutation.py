@@ -78,7 +78,7 @@ def permutation_test(
         statistic=float(highest[0]),
         labellings=len(every),
         complete=labellings.complete,
-        smallest_p=labellings.smallest_p(bool(outcome.classes)),
+        smallest_p=labellings.smallest_p(outcome.has_swappable_labels),
     )
 
 
