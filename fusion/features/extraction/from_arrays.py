@@ -18,6 +18,7 @@ from fusion.features.extraction.intensity_ranges import extent, spanning
 from fusion.features.extraction.measure import measure
 from fusion.features.table.limits import checked_images
 from fusion.interfaces import RGB, Extractor, Floats, Mask, Range, Region, spacing_of
+from fusion.interfaces.optional_values import HasPublishedForm
 from fusion.interfaces.sample import SPACE
 from fusion.registry import catalogue, create, load
 from fusion.tasks.failures import blaming_plugins
@@ -81,6 +82,7 @@ def extract(
         raise InputError('Pass one extractor or its name, as in extract(images, "glcm").')
     elif settings or (intensity_range is not None and not extractor.needs_range):
         raise InputError("Give settings to the extractor itself, or pass its name.")
+    extractor = _as_published(extractor)
     if hasattr(images, "dims"):
         raise InputError("Pass a list of images: [image], or list(image) for its slices.")
     images = checked_images(images, "image")
@@ -107,6 +109,14 @@ def extract(
     parts: list[Floats] = runner.map(job, batches, threads=extractor.threadsafe)
     columns = _columns(tuple(extractor.features(ndim))).copy(deep=True)
     return pd.DataFrame(np.concatenate(parts), columns=columns, copy=False)
+
+
+def _as_published(extractor: Extractor) -> Extractor:
+    """Return the extractor with the published definitions, wherever the user has not chosen."""
+    if not isinstance(extractor, HasPublishedForm):
+        return extractor
+    given, published = extractor.model_fields_set, extractor.published_settings()
+    return extractor.model_copy(update={k: v for k, v in published.items() if k not in given})
 
 
 @lru_cache(16)

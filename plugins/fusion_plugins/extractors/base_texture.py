@@ -5,19 +5,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fusion import Extractor, Floats, Region
+from fusion import Floats, Region
 from fusion_plugins.extractors.texture.crop import crop, floats
 from fusion_plugins.extractors.texture.entropy import entropy
 from fusion_plugins.extractors.texture.first_order import moments
 from fusion_plugins.extractors.texture.grid import Cells
 from fusion_plugins.extractors.texture.quantise import bins_by_count, quantise
 from fusion_plugins.extractors.texture.settings import IntensityRange, Levels
+from fusion_plugins.extractors.texture.stray_pixels import GreyLevels
 from fusion_plugins.imaging.compiled import kernel
 
 FEATURES = ("mean", "std", "skewness", "kurtosis", "smoothness", "uniformity", "entropy")
 
 
-class BaseTexture(Extractor):
+class BaseTexture(GreyLevels):
     """Four moments of the intensities, their smoothness, and two measures of their histogram.
 
     Half of the pixels at 0 and half at 4:
@@ -41,13 +42,13 @@ class BaseTexture(Extractor):
         return np.array(rows, dtype=float).reshape(len(regions), len(FEATURES))
 
     def _measure(self, region: Region) -> tuple[float, ...]:
-        mean, std, skewness, kurtosis = _moments(region)
-        box = crop(region)
+        statistics, repaired = _moments(region), self.repaired(region, self.intensity_range)
+        box, std = crop(repaired), (statistics if repaired is region else _moments(repaired))[1]
         grid = quantise(box, bins_by_count(box, self.levels, self.intensity_range), reach=0)
         low, high = self.intensity_range or (box.low, box.high)
         # 1 - 1 / (1 + (std / range)^2), in a form that neither cancels nor overflows.
         smoothness = (std / math.hypot(std, high - low)) ** 2 if std else 0.0
-        return mean, std, skewness, kurtosis, smoothness, *_evenness(grid.cells, grid.levels)
+        return *statistics, smoothness, *_evenness(grid.cells, grid.levels)
 
 
 def _moments(region: Region) -> tuple[float, float, float, float]:

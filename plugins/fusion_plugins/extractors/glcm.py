@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveInt, field_validator
 
-from fusion import Exhibit, Extractor, Floats, Region
+from fusion import Exhibit, Floats, Region
 from fusion_plugins.extractors.texture.cooccurrence import cooccurrences
 from fusion_plugins.extractors.texture.crop import Crop, crop
 from fusion_plugins.extractors.texture.entropy import log2_count
@@ -16,12 +16,13 @@ from fusion_plugins.extractors.texture.grid import directions
 from fusion_plugins.extractors.texture.matrix_exhibit import matrix_exhibit
 from fusion_plugins.extractors.texture.quantise import Bins, bins_by_count, quantise
 from fusion_plugins.extractors.texture.settings import ONE_OR_MORE, IntensityRange, Levels
+from fusion_plugins.extractors.texture.stray_pixels import GreyLevels
 from fusion_plugins.imaging.compiled import kernel
 
 FEATURES = ("homogeneity", "correlation", "contrast", "entropy", "asm")
 
 
-class Glcm(Extractor):
+class Glcm(GreyLevels):
     """Five features of symmetric co-occurrence matrices, averaged over 4 or 13 directions.
 
     After Haralick, Shanmugam and Dinstein (1973), doi:10.1109/TSMC.1973.4309314.
@@ -60,7 +61,7 @@ class Glcm(Extractor):
         terms = np.zeros_like(sums)
         reach = max(self.distance)
         for row, region in enumerate(regions):
-            box = crop(region)
+            box = crop(self.repaired(region, self.intensity_range))
             grid = quantise(box, self._bins(box), reach)
             for column, distance in enumerate(self.distance):
                 for counts in cooccurrences(grid, directions(region.image.ndim, distance)):
@@ -69,7 +70,8 @@ class Glcm(Extractor):
         return means.reshape(len(regions), len(self.distance) * len(FEATURES))
 
     def explain(self, examples: Mapping[str, Region]) -> Sequence[Exhibit]:
-        return matrix_exhibit(examples, self._bins, self.distance)
+        shown = {name: self.repaired(each, self.intensity_range) for name, each in examples.items()}
+        return matrix_exhibit(shown, self._bins, self.distance)
 
     def _bins(self, box: Crop) -> Bins:
         return bins_by_count(box, self.levels, self.intensity_range)

@@ -13,13 +13,14 @@ from fusion_plugins.extractors.preprocessing.settings import Positive, Preproces
 from fusion_plugins.extractors.texture import standard
 from fusion_plugins.extractors.texture.crop import Crop
 from fusion_plugins.extractors.texture.matrix_exhibit import matrix_exhibit
-from fusion_plugins.extractors.texture.quantise import Bins, bins_by_count, bins_by_width
+from fusion_plugins.extractors.texture.quantise import Bins, bins_by_count, bins_by_width, bins_from
 from fusion_plugins.extractors.texture.settings import ONE_OR_MORE, IntensityRange, Levels
+from fusion_plugins.extractors.texture.stray_pixels import GreyLevels
 
 BINS = 32
 
 
-class Radiomics(Preprocessed):
+class Radiomics(GreyLevels, Preprocessed):
     """First-order, GLCM, GLRLM, GLSZM, GLDM and NGTDM features, with PyRadiomics' values.
 
     Defined in Zwanenburg et al., Image biomarker standardisation initiative, arXiv:1612.07003.
@@ -31,6 +32,9 @@ class Radiomics(Preprocessed):
     """The number of equal bins over the intensity range. 32 unless `bin_width` is given."""
     bin_width: Positive | None = None
     """The width of a bin, in place of their number. Edges lie at its multiples."""
+    bin_origin: FiniteFloat | None = None
+    """Where the first bin of `bin_width` starts in every unfiltered region, as IBSI advises. Lower
+    intensities join it. By default it is the bin of each region's minimum, as in PyRadiomics."""
     intensity_range: IntensityRange | None = None
     """The [low, high] of the bins in unfiltered regions. By default, each region's own extremes."""
     directions: Literal["averaged", "merged"] = "averaged"
@@ -67,6 +71,12 @@ class Radiomics(Preprocessed):
     def _check_binning(self) -> Self:
         if self.bins and self.bin_width:
             raise ValueError("give bins or bin_width, not both")
+        if self.bin_origin is not None and (
+            not self.bin_width or self.intensity_range or self.normalise
+        ):
+            raise ValueError(
+                "give bin_origin with bin_width, and without intensity_range or normalise"
+            )
         return self
 
     @property
@@ -85,23 +95,33 @@ class Radiomics(Preprocessed):
         return {"family": family, "filter": image[0] if image else "original"}
 
     def extract(self, regions: Sequence[Region]) -> Floats:
+        repaired = [self.repaired(region, self.intensity_range) for region in regions]
+        values = self._measure_all_images(repaired)
+        for row, region, measured in zip(values, regions, repaired, strict=True):
+            if measured is not region and (original := next(self._images(region), None)):
+                standard.overwrite_intensities(row, original, self.energy_shift)
+        return values
+
+    def _measure_all_images(self, regions: Sequence[Region]) -> Floats:
         if not (self.reads_context or self.resegment_range or self.resegment_sigma):
-            return self._measure(regions, self.intensity_range)
+            return self._measure(regions)
         images = 1 + len(self._filters(regions[0].image.ndim))
         values = np.full((len(regions), images, len(standard.NAMES)), np.nan)
         for row, region in zip(values, regions, strict=True):
             for place, image in enumerate(self._images(region)):
                 if image and image.mask.any():
-                    # A filter's response has a scale of its own, which no fixed range describes.
-                    row[place] = self._measure([image], None if place else self.intensity_range)[0]
+                    row[place] = self._measure([image], is_filtered=place > 0)[0]
         return values.reshape(len(regions), -1)
 
     def explain(self, examples: Mapping[str, Region]) -> Sequence[Exhibit]:
-        ready = {name: next(self._images(region), None) for name, region in examples.items()}
+        shown = {name: self.repaired(each, self.intensity_range) for name, each in examples.items()}
+        ready = {name: next(self._images(region), None) for name, region in shown.items()}
         regions = {name: region for name, region in ready.items() if region}
         return matrix_exhibit(regions, self._bins, by_slice=self.by_slice)
 
     def _bins(self, box: Crop) -> Bins:
+        if self.bin_width and self.bin_origin is not None:
+            return bins_from(box, self.bin_origin, self.bin_width)
         if self.bin_width:
             return bins_by_width(box, self.bin_width, self.intensity_range)
         return bins_by_count(box, self.bins or BINS, self.intensity_range)
@@ -124,12 +144,14 @@ class Radiomics(Preprocessed):
                 axes = 2 if self.by_slice else ready.image.ndim
                 yield from filters.wavelet_bands(ready, self.wavelet, axes)
 
-    def _measure(self, regions: Sequence[Region], limits: IntensityRange | None) -> Floats:
+    def _measure(self, regions: Sequence[Region], is_filtered: bool = False) -> Floats:
+        # A filter's response has a scale of its own, which no fixed range or origin describes.
         return standard.measure(
             regions,
             bins=None if self.bin_width else self.bins or BINS,
             bin_width=self.bin_width,
-            intensity_range=limits,
+            bin_origin=None if is_filtered else self.bin_origin,
+            intensity_range=None if is_filtered else self.intensity_range,
             merged=self.directions == "merged",
             by_slice=self.by_slice,
             energy_shift=self.energy_shift,

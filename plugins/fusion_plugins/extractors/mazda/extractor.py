@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fusion import Extractor, Floats, Region
+from fusion import Floats, Region
 from fusion_plugins.extractors.mazda import autoregression, distributions, galloway, haar, haralick
 from fusion_plugins.extractors.texture.crop import crop
 from fusion_plugins.extractors.texture.quantise import bins_by_count, quantise
 from fusion_plugins.extractors.texture.settings import IntensityRange, Levels
+from fusion_plugins.extractors.texture.stray_pixels import GreyLevels
 
 _FAMILIES = {
     "histogram": distributions.HISTOGRAM,
@@ -21,7 +22,7 @@ _FAMILIES = {
 _FAMILY_OF = {name: family for family, names in _FAMILIES.items() for name in names}
 
 
-class Mazda(Extractor):
+class Mazda(GreyLevels):
     """283 texture features in MaZda's six families. A volume's slices are pooled.
 
     Two vertical stripes change along x only, and are too small for a second wavelet scale:
@@ -51,12 +52,13 @@ class Mazda(Extractor):
         return np.array([self._measure(region) for region in regions])
 
     def _measure(self, region: Region) -> Floats:
-        box = crop(region)
+        repaired = self.repaired(region, self.intensity_range)
+        box = crop(repaired)
         fine = bins_by_count(box, self.levels, self.intensity_range)
         coarse = bins_by_count(box, self.gradient_levels, self.intensity_range)
         grid, histogram = quantise(box, fine, haralick.REACH), distributions.histogram(box)
         families = (
-            histogram,
+            histogram if repaired is region else distributions.histogram(crop(region)),
             distributions.gradient(quantise(box, coarse)),
             galloway.galloway(grid),
             haralick.haralick(grid),

@@ -74,6 +74,17 @@ def bins_by_width(crop: Crop, width: float, limits: IntensityRange | None = None
     return Bins(origin, step, levels)
 
 
+def bins_from(crop: Crop, origin: float, width: float) -> Bins:
+    """Return bins from `origin` up to the region's highest intensity, as IBSI's fixed bin size."""
+    if not (crop.high - origin) / width < MOST_LEVELS:
+        raise InputError(
+            f"The bin width {width:g} leaves more than {MOST_LEVELS} grey levels between the bin "
+            f"origin {origin:g} and the intensity {crop.high:g}. Check the unit of the image, or "
+            "use wider bins or a fixed number of them."
+        )
+    return Bins(origin, width, _level(crop.high, origin, width, MOST_LEVELS))
+
+
 def quantise(crop: Crop, bins: Bins, reach: int = 1) -> Grid:
     """Return a region's grey levels, padded for offsets of up to `reach` pixels along each axis."""
     places = layout(crop.mask.shape, reach)

@@ -16,7 +16,12 @@ from fusion_plugins.extractors.texture.entropy import entropy
 from fusion_plugins.extractors.texture.grid import Cells, Grid, Offsets, directions, inside, shifts
 from fusion_plugins.extractors.texture.neighbours import count_neighbours, tone_features
 from fusion_plugins.extractors.texture.pair_features import add_pair_features, fold
-from fusion_plugins.extractors.texture.quantise import bins_by_count, bins_by_width, quantise
+from fusion_plugins.extractors.texture.quantise import (
+    bins_by_count,
+    bins_by_width,
+    bins_from,
+    quantise,
+)
 from fusion_plugins.extractors.texture.runs import count_reached, end_runs, spans
 from fusion_plugins.extractors.texture.size_features import add_size_features
 from fusion_plugins.extractors.texture.spectrum import spectral_radius
@@ -44,6 +49,7 @@ NAMES: tuple[str, ...] = tuple(
     for name in sorted(filter(None, names))
 )
 _ORDER = np.array([_WRITTEN.index(name) for name in NAMES])
+_IS_INTENSITY = np.less(_ORDER, len(first_order.FEATURES))
 _BATCH_CELLS = 2**19
 _SMALL = 2**14
 _TURN = Lock()
@@ -61,20 +67,24 @@ def measure(
     bin_width: float | None,
     intensity_range: tuple[float, float] | None,
     merged: bool,
+    bin_origin: float | None = None,
     by_slice: bool = False,
     energy_shift: float = 0.0,
 ) -> Floats:
     """Return the features `NAMES` of regions that are not empty, with one row for each.
 
-    `bin_width` overrides `bins`. `merged` sums the directions' matrices instead of averaging their
-    features. `by_slice` takes no neighbours along the first axis of a volume. `energy_shift` is
-    added to the intensities for the two energies and the root mean square.
+    `bin_width` overrides `bins`, and its bins start at `bin_origin` if that is given. `merged` sums
+    the directions' matrices instead of averaging their features. `by_slice` takes no neighbours
+    along the first axis of a volume. `energy_shift` is added to the intensities for the two
+    energies and the root mean square.
     """
 
     def grey_levels(region: Region) -> Grid:
         box = crop(region)
         if bin_width is None:
             return quantise(box, bins_by_count(box, bins or 0, intensity_range))
+        if bin_origin is not None:
+            return quantise(box, bins_from(box, bin_origin, bin_width))
         return quantise(box, bins_by_width(box, bin_width, intensity_range))
 
     rows = np.zeros((len(regions), _END))
@@ -91,6 +101,13 @@ def measure(
                 done += 1
         _measure_grids(grids, directions(2 + volumes), merged, rows[done - len(grids) : done])
     return rows.take(_ORDER, axis=1)
+
+
+def overwrite_intensities(row: Floats, region: Region, energy_shift: float) -> None:
+    """In a row of `measure`, replace the features that need no grey levels by those of `region`."""
+    written = np.zeros(_END)
+    _measure_intensities(region, float(energy_shift), written)
+    np.copyto(row[: len(NAMES)], written.take(_ORDER), where=_IS_INTENSITY)
 
 
 def _measure_intensities(region: Region, shift: float, row: Floats) -> None:
