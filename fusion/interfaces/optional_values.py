@@ -1,6 +1,6 @@
 """Optional methods that bear on what an image's values mean. An entry opts in by defining one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -21,6 +21,14 @@ class StatesModality(Protocol):
 
     def modality_of(self, path: Path, choose: Choose) -> str:
         """Return the name of the modality that suits the file, or "", without reading pixels."""
+
+
+@runtime_checkable
+class NeedsMasks(Protocol):
+    """A modality whose steps read masks other than its channels' regions."""
+
+    def needs_masks(self) -> Sequence[str]:
+        """Return the mask columns that must lie on the grid of its channels."""
 
 
 @runtime_checkable

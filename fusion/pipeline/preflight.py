@@ -85,6 +85,7 @@ def run_preflight(
         with collecting(own):
             metrics_of(study.information)
     inputs = Inputs(study, own)
+    study = inputs.study
     problems, has_images = inputs.problems, bool(inputs.recipe.loader.images)
     problems += idle_mask_columns(inputs.manifests, inputs.recipe)
     problems += _unknown_columns(cohort, inputs.recipe.loader.images)

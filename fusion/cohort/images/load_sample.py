@@ -25,6 +25,7 @@ from fusion.cohort.masks.regions import place_mask
 from fusion.errors import InputError, nearest
 from fusion.interfaces import Modality, Sample
 from fusion.interfaces.optional import KeepsVoxelOrder
+from fusion.interfaces.optional_values import NeedsMasks
 from fusion.spelling import normalise_name
 
 if TYPE_CHECKING:
@@ -176,6 +177,10 @@ class Loader:
                 placed.update({} if inside is None else {channel: inside})
                 images[channel], loaded.origins[channel] = image, origin
                 loaded.forms[channel] = forms
+            if images and isinstance(source.modality, NeedsMasks):
+                for name in record.masks.keys() & source.modality.needs_masks():
+                    placed[name] = masks.named(name, next(iter(images.values())))
+                    regions.add(name)
             if images and leading in names.values():
                 grids.setdefault(source.name, next(iter(images.values())))
             if earlier := loaded.parts.get(source.name):

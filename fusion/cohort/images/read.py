@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -124,8 +124,9 @@ class Readers:
         choose = Chooser(address.part or choices.scene, "scene", insists=bool(address.part))
         with suppress(InputError), blaming(address, address.path):
             reader = self.reader_of(address.path)
-            if reader and isinstance(reader := _set_up(reader, choices), StatesModality):
-                return reader.modality_of(address.path, choose)
+            if reader and hasattr(type(reader), "modality_of"):  # Far quicker than isinstance.
+                stating = cast(StatesModality, _set_up(reader, choices))
+                return stating.modality_of(address.path, choose)
         return None
 
     def read_mask(

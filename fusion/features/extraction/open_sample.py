@@ -18,6 +18,7 @@ from fusion.features.extraction.early_steps import EarlySteps
 from fusion.features.extraction.recipe import Recipe
 from fusion.features.inspection.stored_bands import Stored, describe_loaded, describe_slide
 from fusion.interfaces.optional import halo_of, stage_of
+from fusion.interfaces.optional_values import NeedsMasks
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -71,6 +72,8 @@ def screen_sample(recipe: Recipe, record: ManifestRow) -> tuple[dict[str, str], 
         return describe_slide(large.slide).pixels, forms_of(images)
     # A mask may be named for a channel that only a modality makes, so it has to wait for that.
     placed = {*loader.reserved_masks, *region_columns(loader.images, loader.masks)}
+    needing = (each.modality for each in loader.sources if isinstance(each.modality, NeedsMasks))
+    placed -= {name for modality in needing for name in modality.needs_masks()}
     later = [name for name in loader.masks if name not in placed]
     loader, record = loader.without(later), record.without(later)
     plain = [replace(source, modality=loader.fallback.modality) for source in loader.sources]

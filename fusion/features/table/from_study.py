@@ -23,6 +23,7 @@ from fusion.features.cache.store import Cache
 from fusion.features.extraction.common_form import conversion_notes
 from fusion.features.extraction.recipe import ExtractorSpec, Recipe, make_recipe
 from fusion.features.extraction.sample_job import Measurement
+from fusion.features.extraction.stated_modalities import with_stated_modalities
 from fusion.features.inspection.descriptors import describe_acquisition
 from fusion.features.inspection.images_by_subject import digests_by_subject, refuse_other_values
 from fusion.features.inspection.unused_masks import idle_masks, reserved_masks
@@ -80,6 +81,9 @@ class Inputs:
         images = list(dict.fromkeys(name for each in self.manifests for name in each.images))
         masks = list(dict.fromkeys(name for each in self.manifests for name in each.masks))
         images, masks = (known.images, known.masks) if known else (images, masks)
+        if not known:
+            study = with_stated_modalities(study, readers, images, self.manifests[0].records)
+        self.study = study
         recipe = make_recipe(study, readers, images, masks, found)
         common = CommonForm(
             cohort.length_unit,

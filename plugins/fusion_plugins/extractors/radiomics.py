@@ -1,7 +1,7 @@
 """PyRadiomics' default intensity and texture features, of an image and of its filtered forms."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import FiniteFloat, field_validator, model_validator
@@ -27,6 +27,10 @@ class Radiomics(GreyLevels, Preprocessed):
     """
 
     threadsafe = True
+    setting_groups: ClassVar = (
+        ("bins", "bin_width", "bin_origin", "intensity_range", "normalise"),
+    )
+    """Whoever gives one of these chooses the binning, and gets none of them from a modality."""
 
     bins: Levels | None = None
     """The number of equal bins over the intensity range. 32 unless `bin_width` is given."""

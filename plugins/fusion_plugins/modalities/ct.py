@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from fusion import InputError, Mask, Modality
+from fusion import Extractor, InputError, Mask, Modality
 from fusion_plugins.extractors.texture.settings import IntensityRange
 from fusion_plugins.imaging.grids import on_grid
 from fusion_plugins.modalities.bands import named
-from fusion_plugins.modalities.slices import matched
+from fusion_plugins.modalities.slices import match_slices
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -22,7 +22,8 @@ LEVELS = 256
 class Ct(Modality):
     """Scans in Hounsfield units. Each reconstruction is a channel, on the first one's slices.
 
-    Steps and the baseline see Hounsfield units. Extractors see the window's 256 grey levels.
+    Texture is measured in bins of 25 HU from -1000, so a grey level is one density in every scan.
+    `mazda` and pretrained networks, which expect pictures, see the window's 256 grey levels.
     """
 
     threadsafe = True
@@ -34,7 +35,23 @@ class Ct(Modality):
     window: IntensityRange = (-1024, 1024)
     """The [low, high] in HU that is cut into 256 equal levels. Values beyond take the nearest."""
     normalise: bool = False
-    """Instead, window each sample's region to its own mean ± 3 standard deviations."""
+    """Instead, window each sample's region to its own mean ± 3 standard deviations.
+    All extractors then see the window."""
+    windowed: tuple[str, ...] | Literal["all"] = ("mazda",)
+    """The extractors that see the window in place of HU. So do networks, and any extractor that is
+    given `intensity_range = [0, 256]`, the range of the window's levels."""
+
+    def extractor_settings(self) -> Mapping[str, Mapping[str, Any]]:
+        if self._is_windowed("radiomics"):
+            return {}
+        return {"radiomics": {"bin_width": 25, "bin_origin": -1000}}
+
+    def rescales_for(self, name: str, extractor: Extractor) -> bool:
+        has_levels = getattr(extractor, "intensity_range", None) == (0, LEVELS)
+        return self._is_windowed(name) or extractor.needs_range or has_levels
+
+    def _is_windowed(self, extractor: str) -> bool:
+        return self.normalise or self.windowed == "all" or extractor in self.windowed
 
     def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
         for name, band in bands.items():
@@ -43,7 +60,14 @@ class Ct(Modality):
                     f"The band {name} has 8 bits, so it is not in Hounsfield units. Give the scan "
                     "itself, or leave out the modality ct for pictures that are already windowed."
                 )
-        return named("ct", matched(bands))
+            if (unit := band.attrs.get("value_unit", "HU")) != "HU":
+                raise InputError(
+                    f"The band {name} is in {unit}, not in Hounsfield units. Check that its column "
+                    "holds only CT scans."
+                )
+        return named(
+            "ct", {n: b.assign_attrs(value_unit="HU") for n, b in match_slices(bands).items()}
+        )
 
     def rescale(self, channel: DataArray, inside: Mask | None) -> DataArray:
         units, (low, high) = channel.values, self.window

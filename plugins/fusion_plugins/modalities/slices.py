@@ -20,7 +20,7 @@ ROUNDING = 0.02
 """The rounding error of positions, in slices. It makes a tie between two slices go one way."""
 
 
-def matched(bands: Mapping[str, DataArray]) -> dict[str, DataArray]:
+def match_slices(bands: Mapping[str, DataArray]) -> dict[str, DataArray]:
     """Put all bands on the first one's grid, by taking their nearest slice to each of its slices.
 
     A slice that any band lacks is NaN in all of them.

@@ -1,0 +1,36 @@
+"""Gives an image column the modality that its files state, as DICOM's Modality tag does."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from fusion.cohort.images.read import Readers, ReadOptions
+from fusion.cohort.manifest.rows import ManifestRow
+from fusion.spelling import normalise_name
+from fusion.study import Study
+from fusion.study.entry_spec import ModalitySpec
+
+PROBED = 3
+"""How many of a column's files are asked. Its modality refuses any other whose unit differs."""
+
+
+def with_stated_modalities(
+    study: Study, readers: Readers, images: Sequence[str], records: Sequence[ManifestRow]
+) -> Study:
+    """Add a modality for each column that the study gives none, and whose files agree on one.
+
+    Such a modality decides how the study's extractors measure the column, and adds no extractor.
+    """
+    if study.cohort.conventions == 1:
+        return study
+    choices = ReadOptions(scene=study.cohort.scene, stored_units=study.cohort.stored_units)
+    bands = (band for use in study.modalities.values() for band in use.bands.values())
+    claimed = set(map(normalise_name, (*study.modalities, *bands)))
+    training = sorted((r for r in records if not r.external), key=lambda record: record.sample)
+    found = {}
+    for column in (name for name in images if normalise_name(name) not in claimed):
+        files = (record.images[column] for record in training if column in record.images)
+        answers = (readers.modality_of(file, choices) for file in files)
+        stated = set(islice((each for each in answers if each is not None), PROBED))
+        if len(stated) == 1 and (name := stated.pop()):
+            found[column] = ModalitySpec(use=name, extractors=[])
+    return study.model_copy(update={"modalities": {**study.modalities, **found}})
