@@ -82,7 +82,7 @@ class CommonForm:
     def sizes(self, column: str, form: FileForm) -> list[float]:
         """Return a file's own pixel size, in this form's unit and plane. It is 0 where unknown."""
         sizes, unit = form["sizes"][self._plane_of_file(column, form)], self.unit_of(column)
-        if unit not in MICROMETRES or form["unit"] not in MICROMETRES:
+        if unit is None or unit not in MICROMETRES or form["unit"] not in MICROMETRES:
             return [0.0] * len(sizes)
         return [size * MICROMETRES[form["unit"]] / MICROMETRES[unit] for size in sizes]
 

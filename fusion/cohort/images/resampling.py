@@ -141,7 +141,8 @@ def _share(edge: Floats, old: Floats) -> Floats:
 def _nearest(pixels: NDArray[Any], axes: Sequence[Axis]) -> NDArray[Any]:
     for at, axis in enumerate(axes):
         if axis.scale != 1 or axis.new != axis.old:
-            pixels = pixels[(*[slice(None)] * at, axis.nearest)]
+            index: list[Any] = [*[slice(None)] * at, axis.nearest]
+            pixels = pixels[tuple(index)]
     return pixels
 
 
@@ -197,7 +198,7 @@ def _rounded(values: NDArray[Any], axes: Sequence[Axis]) -> NDArray[Any]:
     few = np.nonzero((np.abs(values) < FEW_COUNTS) & (values != rounded))
     chances = _chances()
     at = [(index + axis.new.start) % len(chances) for index, axis in zip(few, axes, strict=True)]
-    rounded[few] = np.floor(values[few] + chances[(0, *at)[-3:]])
+    rounded[few] = np.floor(values[few] + (chances if len(at) == 3 else chances[0])[tuple(at)])
     return np.asarray(rounded)
 
 

@@ -163,10 +163,10 @@ def _read(reading: Mapping[str, Any]) -> Iterator[str]:
     if unit := options.pop("length_unit", None):
         yield f"Lengths are in {'pixels' if unit == 'pixel' else unit}."
     if sizes := options.pop("resample", None):
-        stated = [f"{size_in_words(s, unit)} for {name}" for name, s in sizes.items() if any(s)]
-        if stated:
+        each = [f"{size_in_words(s, unit)} for {name}" for name, s in sizes.items() if any(s)]
+        if each:
             yield (
-                f"The pixel size was {joined(stated)}. Any image of another size was resampled to "
+                f"The pixel size was {joined(each)}. Any image of another size was resampled to "
                 "it by averaging over each new pixel's area, and its masks by nearest neighbour."
             )
     if unsized := options.pop("pixel_images", None):

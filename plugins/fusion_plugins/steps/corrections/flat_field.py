@@ -86,8 +86,8 @@ class FlatField(Step):
         for name, band in sample.images.items():
             if (field := self._illumination(name, band)) is not None:
                 gain = field / np.nanmean(field)
-                gain = on_band(np.where(gain >= DIMMEST, gain, np.nan), band)
-                images[name] = corrected(real_values(band) / gain, band)
+                lit = on_band(np.where(gain >= DIMMEST, gain, np.nan), band)
+                images[name] = corrected(real_values(band) / lit, band)
         return replace(sample, images=images)
 
     def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:

@@ -55,7 +55,7 @@ def _matching(
     if (found := next((named[each] for each in names if each in named), None)) is not None:
         return found
     if count == len(planes) and (channel.isdecimal() or not named):
-        return list(planes.values())[position]
+        return list(planes.values())[int(position)]
     raise InputError(
         f"{path.name} has the channels {', '.join(planes)}, and none of them matches {name}. Give "
         "a reference with the images' channels, or one step for each channel with `for`."
