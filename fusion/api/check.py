@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Never
 
@@ -11,15 +11,18 @@ import pandas as pd
 from xarray import DataArray
 
 from fusion.analysis.confounding.acquisition import describe
+from fusion.analysis.confounding.acquisition_summary import describe_confounding
+from fusion.analysis.confounding.batches import find_batches
+from fusion.analysis.confounding.control import Status, find_confounding
 from fusion.analysis.information.comparisons import comparisons_of, seconds_of
 from fusion.cluster import runner_for
-from fusion.cohort.manifest.classes import class_key
 from fusion.errors import InputError, listed
-from fusion.features.extraction.open_sample import picture
-from fusion.features.extraction.sample_job import PendingSample
+from fusion.evaluation.data.dataset import Dataset
 from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.table.schema import coordinate
 from fusion.interfaces import Task
+from fusion.pipeline.batches import note_batches_of_check
+from fusion.pipeline.check_sheet import spread, write_sheet
 from fusion.pipeline.compare import Target, plan_table
 from fusion.pipeline.input_files import input_files
 from fusion.pipeline.preflight import (
@@ -30,6 +33,8 @@ from fusion.pipeline.preflight import (
     refuse_all,
     run_preflight,
 )
+from fusion.report.check import foretell, in_words, tabulate
+from fusion.report.figures import contact_sheet
 from fusion.report.information.wording import unmeasured_notes
 from fusion.report.wording import counts, gap_notes
 from fusion.study import Cohort, Information, Study
@@ -65,6 +70,13 @@ class Check:
     """A rough estimate for each stage of a run, with nothing cached."""
     notes: list[str]
     contact_sheet: Path | None
+    acquisition: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """What varies in the acquisition: its values in each class, `p_value` and `follows_label`."""
+    confounding: Status = "uniform"
+    """Whether the acquisition is "uniform", "unrelated" to the label, will be "adjusted" for, or is
+    "inseparable" from the label."""
+    forecast: str = ""
+    """What that means for a run, in words."""
 
     @property
     def overview(self) -> list[tuple[str, str]]:
@@ -76,6 +88,7 @@ class Check:
             ("Samples", f"{self.samples:,}{patches}"),
             ("Views", listed(self.views)),
             *([("Candidates", f"{self.candidates:,}")] if self.candidates else []),
+            *([("Acquisition", self.forecast)] if self.forecast else []),
             ("Time", f"roughly {_duration(sum(self.seconds.values()))} ({stages})"),
         ]
 
@@ -83,6 +96,8 @@ class Check:
         lines = [f"{name}: {text}" for name, text in self.overview]
         if len(self.channels):
             lines.append(self.channels.to_string())
+        if len(self.acquisition):
+            lines.append(in_words(self.acquisition).to_string())
         return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
 
 
@@ -133,7 +148,7 @@ def check(
     study : Study, str or Path
         A study, the path of its file, or the path of a manifest.
     out : str or Path, optional
-        A PNG file for a contact sheet of the prepared images.
+        A PNG file for plots of the acquisition, and a contact sheet of the prepared images.
     label, subject : str, optional
         The column to predict, and the column that tells whose sample each row is. Columns that are
         called "label" and "subject" need not be named.
@@ -182,7 +197,9 @@ def check(
     -------
     Check
         The counts of `subjects`, `classes`, `samples`, `rows` and `candidates`, the `views`, a
-        table of the `channels`, the estimated `seconds` of each stage, and `notes`.
+        table of the `channels`, the estimated `seconds` of each stage, and `notes`. `acquisition`
+        is a table of what varies in the acquisition, and `confounding` says whether it follows the
+        label.
 
     Raises
     ------
@@ -190,7 +207,6 @@ def check(
         It lists all the problems that were found.
     """
     cohort = Cohort.given_in(locals()) | unknown
-    from fusion.report.figures import contact_sheet  # matplotlib is slow to import.
 
     if not isinstance(study, Study) and Path(study).suffix.lower() != ".toml":
         usual = named_columns(Path(study), bool(subject_per_row), subject, label)
@@ -203,24 +219,27 @@ def check(
 
     found = run_preflight(study, runner, None, "check")
     problems, cores = found.problems, min(runner.workers, Runner().workers) ** CORE_USE
-    tables_and_files_fit = not problems
+    tables_and_files_fit, data = not problems, None
     first_use, extraction = _time_extraction(found)
     if tables_and_files_fit:
         with collecting(problems):
             table = found.outline()
             checks = [_check_information(table, study.information)] if study.information else []
-            checks += [] if study.only_informs else [_check_comparison(table, study, cores)]
+            if not study.only_informs:
+                comparison, data = _check_comparison(table, study, cores)
+                checks.append(comparison)
     refuse_all(problems)
 
     notes = [*table.attrs["notes"], *gap_notes(table.attrs["excluded"])]
+    batches = find_batches(found.inputs, table)
+    notes = note_batches_of_check(batches, table, data, study) + notes
+    last = checks[-1]
     sheet = Path(out) if out is not None and found.samples else None
     if sheet:
-        shown = _of_each_class(found.samples, contact_sheet.room_for(len(found.channels)))
-        prepared = ((s.record, picture(found.job.recipe, s.record)) for s in shown)
-        contact_sheet.write(sheet, prepared, len(found.samples))
+        write_sheet(sheet, found, table, batches, list(last.acquisition.index))
     seconds = {"extraction": first_use + extraction / cores} if found.samples else {}
     return replace(
-        checks[-1],
+        last,
         channels=describe(found.channels),
         seconds=seconds | {stage: t for each in checks for stage, t in each.seconds.items()},
         notes=notes + [note for each in checks for note in each.notes],
@@ -246,11 +265,14 @@ def _check_information(table: DataArray, settings: Information) -> Check:
     )
 
 
-def _check_comparison(table: DataArray, study: Study, cores: float) -> Check:
+def _check_comparison(table: DataArray, study: Study, cores: float) -> tuple[Check, Dataset]:
     cohort, notes = study.cohort, list[str]()
     target = Target(cohort.positive, cohort.task, cohort.order)
     data, excluded, plan = plan_table(table, study.compare, target, notes)
-    return Check(
+    control = find_confounding(table, data, study.compare.ignore_acquisition, study.compare.seed)
+    training = describe_confounding(control.training)
+    test = describe_confounding(control.test) if control.test else None
+    found = Check(
         subjects=data.subjects,
         classes=data.class_counts,
         samples=int(data.sample[-1]) + 1,
@@ -261,7 +283,11 @@ def _check_comparison(table: DataArray, study: Study, cores: float) -> Check:
         seconds={"comparison": FIXED_SECONDS + plan.seconds / cores},
         notes=notes + gap_notes(excluded),
         contact_sheet=None,
+        acquisition=tabulate(training),
+        confounding=training["status"],
+        forecast=foretell(training, test) if control.training.known else "",
     )
+    return found, data
 
 
 def _time_extraction(found: Preflight) -> tuple[float, float]:
@@ -273,7 +299,7 @@ def _time_extraction(found: Preflight) -> tuple[float, float]:
         found.samples,
         key=lambda s: sum(np.prod(band.shape) for band in s.outline.facts.bands.values()),
     )
-    trials = [part[len(part) // 2] for part in _parts(by_size, TRIALS)]
+    trials = spread(by_size, TRIALS)
     trials = trials[len(trials) // 2 :] + trials[: len(trials) // 2]  # The median one first.
     seconds: list[float] = []
     for sample in trials[:1] + trials:
@@ -288,23 +314,6 @@ def _time_extraction(found: Preflight) -> tuple[float, float]:
     if not seconds:
         return 0.0, 0.0
     return max(seconds[0] - seconds[1], 0), float(np.mean(seconds[1:])) * len(by_size)
-
-
-def _parts(samples: Sequence[PendingSample], most: int) -> list[Sequence[PendingSample]]:
-    count = min(most, len(samples))
-    return [
-        samples[n * len(samples) // count : (n + 1) * len(samples) // count] for n in range(count)
-    ]
-
-
-def _of_each_class(samples: Sequence[PendingSample], most: int) -> list[PendingSample]:
-    """Pick equally many samples of each class, spread over the manifest."""
-    classes: dict[str, list[PendingSample]] = {}
-    for sample in sorted(samples, key=lambda sample: class_key(sample.record.label)):
-        classes.setdefault(class_key(sample.record.label), []).append(sample)
-    share = most if len(samples) <= most else max(1, most // len(classes))
-    picked = [part[0] for each in classes.values() for part in _parts(each, share)]
-    return [part[0] for part in _parts(picked, most)]
 
 
 def _duration(seconds: float) -> str:

@@ -57,7 +57,7 @@ class Preflight:
 
     def _table(self, measurements: Sequence[Measurement]) -> DataArray:
         table = screen_table(self.inputs.table(measurements))
-        table.attrs["notes"] += acquisition_notes(self.channels, self.study.cohort.task)
+        table.attrs["notes"] += acquisition_notes(self.channels, self.inputs.recipe.loader.common)
         table.attrs["image_columns"] = list(self.inputs.recipe.loader.images)
         return table
 

@@ -97,16 +97,24 @@ def clipped(path, pixels, odd):
 
 @pytest.mark.parametrize("follows", [True, False])
 @pytest.mark.parametrize(
-    ("save", "finding"),
-    [(scaled, "Pixel sizes"), (narrowed, "bit depths"), (stacked, "2D and 3D"), (clipped, "satur")],
+    ("save", "finding", "descriptor"),
+    [
+        (scaled, "were resampled", "pixel size of ct"),
+        (narrowed, "bit depths", "bit depth of ct"),
+        (stacked, "2D and 3D", "dimensions of ct"),
+        (clipped, "satur", "saturation of ct"),
+    ],
 )
-def test_differences_in_acquisition_are_noted(tmp_path, save, finding, follows):
+def test_differences_in_acquisition_are_noted(tmp_path, save, finding, descriptor, follows):
     study = study_of(image_cohort(tmp_path, 12, ct=noise), compare=QUICK)
     for row in range(12):
         save(tmp_path / f"ct{row}.tif", noise(row), bool(row % 2) if follows else row < 6)
-    (note,) = (note for note in fusion.check(study, jobs=1).notes if finding in note)
-    assert ("follows the label" in note) == follows
-    assert note in fusion.run(study, jobs=1).summary["notes"]
+    check, summary = fusion.check(study, jobs=1), fusion.run(study, jobs=1).summary
+    (note,) = (note for note in check.notes if finding in note)
+    assert note in summary["notes"]
+    assert check.acquisition.loc[descriptor, "follows_label"] == follows
+    assert check.confounding == ("inseparable" if follows else "unrelated")
+    assert check.confounding == summary["acquisition"]["status"]
 
 
 def test_the_contact_sheet_is_bounded_and_outlines_masks(tmp_path):
@@ -195,8 +203,10 @@ def test_empty_tiny_and_flat_regions_do_not_stop_a_run(tmp_path):
         mask=lambda row: np.uint8(np.arange(64).reshape(8, 8) < {0: 0, 1: 1}.get(row, 64)),
     )
     summary = fusion.run(study_of(manifest, compare=QUICK), jobs=1).summary
-    assert summary["subjects"] == 11
-    assert summary["excluded"][0]["reason"] == "its region is empty"
+    assert summary["subjects"] == 10
+    reasons = {each["subject"]: each["reason"] for each in summary["excluded"]}
+    assert reasons["P0"] == "its region is empty"
+    assert "blank" in reasons["P2"]
 
 
 def test_named_channels_are_matched_whatever_their_order(tmp_path):

@@ -1,24 +1,26 @@
 """Draws a contact sheet of some samples as the extractors get them, with regions outlined."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, PngImagePlugin
 
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError
 from fusion.features.extraction.apply_steps import PreparedSample
-from fusion.interfaces import Region
+from fusion.interfaces import Mask, Region
 from fusion.results.ownership import check_not_of_run
 from fusion.storage import guard, replacing
 
 MOST_COLUMNS, MOST_LINES = 6, 8
-SIDE, CAPTION, GAP = 220, 34, 10
-"""A panel's side, the height of its caption and the gap between panels, in pixels."""
+SIDE, CAPTION, LINE, GAP = 220, 46, 14, 10
+"""In pixels: a panel's side, the heights of its caption and of a line, and the gap around it."""
 OUTLINE = (255, 170, 0)
 _MAKER = "fusion check"
 _PIXELS = "SHA-256 of the pixels"
@@ -52,36 +54,51 @@ def room_for(channels: int) -> int:
     return MOST_LINES * max(1, MOST_COLUMNS // max(channels, 1))
 
 
-def write(path: Path, samples: Iterable[tuple[ManifestRow, PreparedSample]], total: int) -> None:
-    """Write the sheet, with each sample's channels side by side and one sample in memory at
-    a time.
+def write(
+    path: Path,
+    samples: Iterable[tuple[ManifestRow, str, PreparedSample]],
+    total: int,
+    plots: Image.Image | None = None,
+) -> None:
+    """Write the sheet, with each sample's channels side by side beneath any plots.
+
+    Each sample comes with the name of its batch, if it has one. Only one is in memory at a time.
     """
     rows = [
         (
             record,
-            {
-                name: _panel(prepared.regions[name])
-                for name in list(prepared.regions)[:MOST_COLUMNS]
-            },
+            batch,
+            {n: _shrink(sample.regions[n]) for n in list(sample.regions)[:MOST_COLUMNS]},
         )
-        for record, prepared in samples
+        for record, batch, sample in samples
     ]
-    channels = list(dict.fromkeys(name for _, panels in rows for name in panels))[:MOST_COLUMNS]
+    channels = list(dict.fromkeys(name for *_, panels in rows for name in panels))[:MOST_COLUMNS]
     across = min(len(rows), MOST_COLUMNS // max(len(channels), 1))
     rows = rows[: across * MOST_LINES]
+    scales = {c: _scale([panels[c] for *_, panels in rows if c in panels]) for c in channels}
     step_x, step_y = SIDE + GAP, SIDE + CAPTION + GAP
-    size = GAP + max(across * len(channels), 2) * step_x, CAPTION + -(-len(rows) // across) * step_y
-    sheet = Image.new("RGB", size, "white")
-    texts = [(GAP, GAP, f"{len(rows)} of {total:,} samples. Each panel has its own grey scale.")]
-    for number, (record, panels) in enumerate(rows):
+    top = plots.height + GAP if plots else 0
+    width = max(GAP + max(across * len(channels), 2) * step_x, plots.width if plots else 0)
+    heading = [f"{len(rows)} of {total:,} samples. Each channel has one grey scale:"]
+    heading += [f"{_short(c)}: {low:.4g} to {high:.4g}" for c, (low, high) in scales.items()]
+    first_line = top + GAP + (len(heading) + 1) * LINE
+    sheet = Image.new("RGB", (width, first_line + -(-len(rows) // across) * step_y), "white")
+    if plots:
+        sheet.paste(plots)
+    texts = [(GAP, top + GAP + line * LINE, text) for line, text in enumerate(heading)]
+    for number, (record, batch, panels) in enumerate(rows):
         for column, channel in enumerate(channels):
             x = GAP + (number % across * len(channels) + column) * step_x
-            y = CAPTION + number // across * step_y
-            panel, remark = panels.get(channel, (None, ", missing"))
-            texts += [(x, y, _short(record.sample))]
-            texts += [(x, y + 15, _short(f"{record.label}: {channel}{remark}"))]
+            y = first_line + number // across * step_y
+            panel = panels.get(channel)
+            captions = (
+                record.sample,
+                ", ".join(filter(None, (record.label, batch))),
+                channel + (panel.remark if panel else ", missing"),
+            )
+            texts += [(x, y + line * LINE, _short(text)) for line, text in enumerate(captions)]
             if panel:
-                sheet.paste(panel, (x, y + CAPTION))
+                sheet.paste(_paint(panel, *scales[channel]), (x, y + CAPTION))
     _letter(sheet, texts)
     about = PngImagePlugin.PngInfo()
     about.add_text("Software", _MAKER)
@@ -92,11 +109,16 @@ def write(path: Path, samples: Iterable[tuple[ManifestRow, PreparedSample]], tot
             sheet.save(temporary, pnginfo=about)
 
 
-def _panel(region: Region) -> tuple[Image.Image, str]:
-    """Return a region's picture, and a remark for its caption.
+class _Panel(NamedTuple):
+    values: NDArray[np.float32]
+    """At most four times as many pixels along each side as the panel has."""
+    outline: Mask
+    """The edge of the region, in the panel's pixels."""
+    remark: str
 
-    A volume shows the slice with most of the region, and the middle one if several are equal.
-    """
+
+def _shrink(region: Region) -> _Panel:
+    """A volume shows the slice with most of the region, and the middle one if several are equal."""
     pixels, mask, remark = region.image, region.mask, ""
     if pixels.ndim == 3:
         areas = np.array([np.count_nonzero(plane) for plane in mask])
@@ -104,24 +126,37 @@ def _panel(region: Region) -> tuple[Image.Image, str]:
         z = largest[len(largest) // 2]
         pixels, mask, remark = pixels[z], mask[z], f", z {z + 1}/{len(areas)}"
     extent = np.multiply(pixels.shape, region.spacing[-2:])
-    height, width = np.maximum(np.rint(extent / extent.max() * SIDE), 1).astype(int).tolist()
+    size = np.maximum(np.rint(extent / extent.max() * SIDE), 1).astype(int).tolist()
     down, along = (max(1, length // (2 * SIDE)) for length in pixels.shape)
-    values = pixels[::down, ::along].astype(float)
-    finite = values[np.isfinite(values)]
-    low, high = np.percentile(finite, (0.5, 99.8)) if finite.size else (0, 1)
-    grey = np.nan_to_num(np.clip((values - low) / (high - low or 1), 0, 1)) * 255
-    picture = Image.fromarray(grey.astype(np.uint8)).resize((width, height), Image.Resampling.BOX)
-    colours = np.array(picture.convert("RGB"))
+    outline = np.zeros(size, bool)
     if not mask.all():
         # A panel's pixel is inside if any under it is, so that small regions survive shrinking.
-        for axis, length in enumerate((height, width)):
+        for axis, length in enumerate(size):
             mask = np.logical_or.reduceat(
                 mask, np.arange(length) * mask.shape[axis] // length, axis
             )
         around = np.pad(mask, 1)
         core = around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
-        colours[mask & ~core] = OUTLINE
-    return Image.fromarray(colours), remark if mask.any() else f"{remark}, empty"
+        outline = mask & ~core
+    values = pixels[::down, ::along].astype(np.float32)
+    return _Panel(values, outline, remark if mask.any() else f"{remark}, empty")
+
+
+def _scale(panels: Sequence[_Panel]) -> tuple[float, float]:
+    """Return the values for black and white, which one extreme sample does not set."""
+    finite = (panel.values[np.isfinite(panel.values)] for panel in panels)
+    ends = [np.percentile(values, (0.5, 99.8)) for values in finite if values.size]
+    lows, highs = np.transpose(ends or [(0, 1)])
+    return float(np.percentile(lows, 10)), float(np.percentile(highs, 90))
+
+
+def _paint(panel: _Panel, low: float, high: float) -> Image.Image:
+    grey = np.nan_to_num(np.clip((panel.values - low) / (high - low or 1), 0, 1)) * 255
+    height, width = panel.outline.shape
+    picture = Image.fromarray(grey.astype(np.uint8)).resize((width, height), Image.Resampling.BOX)
+    colours = np.array(picture.convert("RGB"))
+    colours[panel.outline] = OUTLINE
+    return Image.fromarray(colours)
 
 
 def _letter(sheet: Image.Image, texts: Iterable[tuple[int, int, str]]) -> None:

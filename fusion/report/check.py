@@ -1,0 +1,60 @@
+"""Says, for `fusion check`, what varies in the acquisition and what a run will make of it."""
+
+import pandas as pd
+
+from fusion.errors import listed
+from fusion.report.numbers import Summary
+from fusion.report.sections.acquisition import REMEDY, causes, why_inseparable
+
+VERDICTS = {
+    "adjusted": "The study can run, but its label follows the acquisition.",
+    "inseparable": "The study can run, but its label cannot be told from the acquisition.",
+}
+MOST_CLASSES = 4
+MOST_LINES = 15
+
+
+def foretell(training: Summary, test: Summary | None) -> str:
+    """Say what a run will do about the acquisition. Both come from `describe_confounding`."""
+    if training["status"] == "inseparable":
+        text = f"{why_inseparable(training)} A run will give no p-value and no honest score."
+    elif training["causes"]:
+        text = f"The label follows {causes(training)}. A run will score what the features add."
+    elif training["descriptors"]:
+        names = listed((each["name"] for each in training["descriptors"]), 2)
+        text = f"It varies ({names}), but is not shown to follow the label."
+    else:
+        text = "No difference between the subjects was found."
+    if test and test["status"] == "inseparable":
+        text += f" In the test set: {why_inseparable(test)} A run will not score it."
+    elif test and test["causes"]:
+        text += f" In the test set, the label follows {causes(test)}."
+    is_lost = any(each and each["status"] == "inseparable" for each in (training, test))
+    return f"{text} {REMEDY}" if is_lost else text
+
+
+def tabulate(found: Summary) -> pd.DataFrame:
+    """Return a line for each descriptor that varies, with the closest to the label first."""
+    lines = {
+        each["name"]: {
+            **{f"in {name}": values for name, values in each["by_class"].items()},
+            "p_value": float(each["p_value"]),
+            "follows_label": each["follows_label"],
+        }
+        for each in found["descriptors"]
+    }
+    return pd.DataFrame.from_dict(lines, orient="index")
+
+
+def in_words(acquisition: pd.DataFrame) -> pd.DataFrame:
+    """Return the first lines of that table as text, without the classes if they are many."""
+    if acquisition.empty:
+        return acquisition
+    shown = acquisition.head(MOST_LINES)
+    by_class = shown.drop(columns=["p_value", "follows_label"])
+    answers = [
+        f"{'yes' if follows else 'not shown'} (p = {p_value:.2g})"
+        for p_value, follows in zip(shown["p_value"], shown["follows_label"], strict=True)
+    ]
+    by_class = by_class if by_class.shape[1] <= MOST_CLASSES else by_class.iloc[:, :0]
+    return by_class.assign(**{"follows the label": answers})
