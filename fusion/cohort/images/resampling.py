@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.cohort.images.lone_pixels import find_lone_pixels
 from fusion.cohort.masks.content import Content, content_of
 from fusion.interfaces import Floats, Integers, as_image, check_size, spacing_of
 from fusion.interfaces.sample import SPACE
@@ -51,7 +52,7 @@ class Axis:
 
     def part(self, span: slice, halo: int = 0) -> Axis:
         """Return some of the new pixels, with the old ones that they need and a `halo` more."""
-        new, reach = self.new[span], halo + (REACH if self.scale != 1 else 0)
+        new, reach = self.new[span], halo + REACH + 1  # One more shows which pixels are lone.
         first = max(math.floor(new.start * self.scale) - reach, self.old.start)
         end = min(math.ceil(new.stop * self.scale) + reach, self.old.stop)
         return Axis(self.scale, new, range(first, end))
@@ -94,6 +95,8 @@ def resample_image(
     Only the new pixels in `box` are averaged, if it is given. The others take their nearest old
     pixel, which is much quicker, and so does every pixel of a mask or a label image.
     """
+    if all(axis.scale == 1 and axis.new == axis.old for axis in axes):
+        return image
     check_size([len(axis.new) for axis in axes])
     pixels = image.values
     if pixels.dtype == bool or content_of(pixels) != Content.INTENSITIES:
@@ -150,13 +153,34 @@ def _averaged(pixels: NDArray[Any], axes: Sequence[Axis]) -> NDArray[Any]:
     is_float = pixels.dtype.kind == "f"
     has_gaps = is_float and not np.isfinite(pixels).all()
     is_whole = not is_float or np.array_equal(pixels, np.rint(pixels), equal_nan=True)
-    values = pixels
+    lone, levels = find_lone_pixels(pixels, is_whole)
+    values = pixels.astype(levels.dtype)
+    values[lone] = levels
     for at, axis in enumerate(axes):
         if axis.scale != 1:
             values = np.moveaxis(_along_first(np.moveaxis(values, at, 0), axis, has_gaps), 0, at)
         elif axis.new != axis.old:
             values = values.take(axis.nearest, at)
+    _add_lone_pixels(values, axes, lone, pixels[lone] - levels)
+    if not is_float:
+        values.clip(np.iinfo(pixels.dtype).min, np.iinfo(pixels.dtype).max, out=values)
     return (_rounded(values, axes) if is_whole else values).astype(pixels.dtype, order="C")
+
+
+def _add_lone_pixels(
+    values: NDArray[Any], axes: Sequence[Axis], lone: Sequence[Integers], heights: NDArray[Any]
+) -> None:
+    """Add each lone pixel's height to the one new pixel that holds it, so that it stays alone."""
+    places = np.array(
+        [
+            np.floor((index + axis.old.start + 0.5) / axis.scale) - axis.new.start
+            for index, axis in zip(lone, axes, strict=True)
+        ],
+        int,
+    )
+    inside = ((places.T >= 0) & np.less(places.T, values.shape)).all(axis=1)
+    area = math.prod(max(axis.scale, 1) for axis in axes)
+    np.add.at(values, tuple(places[:, inside]), heights[inside] / area)
 
 
 def _along_first(pixels: NDArray[Any], axis: Axis, has_gaps: bool) -> NDArray[Any]:

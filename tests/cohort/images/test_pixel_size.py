@@ -220,3 +220,14 @@ def test_the_command_line_sets_the_size(option, setting):
     ]
     assert CliRunner().invoke(app, [*command, option]).exit_code == 0
     np.testing.assert_allclose(pd.read_csv(Path("f.csv"))[expected.columns], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("size", [0.7, 1.1, 1.5])
+@pytest.mark.parametrize("value", [0, 9000])
+def test_grey_levels_withstand_a_stray_pixel_after_resampling(size, value):
+    clean = texture(0, (64, 64)).astype("u2") + 2000
+    faulty = clean.copy()
+    faulty[25, 31] = value
+    files = [tiff("clean.tif", clean, 1), tiff("faulty.tif", faulty, 1)]
+    contrast = features({"x": files}, cohort={"resample": size})["x_glcm_Contrast"]
+    assert contrast[1] == pytest.approx(contrast[0], rel=0.02)
