@@ -43,6 +43,7 @@ from .api.segment import segment as segment
 from .api.segment import train_segmenter as train_segmenter
 from .cohort.images.grids import same_grid as same_grid
 from .cohort.images.read import read_image as read_image
+from .cohort.images.signal import find_signal as find_signal
 from .errors import InputError as InputError
 from .errors import PluginError as PluginError
 from .evaluation.data.dataset import Dataset as Dataset

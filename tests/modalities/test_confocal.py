@@ -21,7 +21,10 @@ def test_the_seven_middle_planes_are_projected():
 
 def test_scaling_gamma_and_stretch_by_marker():
     ramp = np.array([[10, 35, 74, 110]])
-    found = channels({"alp": ramp, "trap": ramp}, gamma={"trap": 0.5}, threshold={"TRAP": 0.5})
+    settings = {"gamma": {"trap": 0.5}, "threshold": {"TRAP": 0.5}}
+    kept = channels({"alp": ramp, "trap": ramp}, **settings)
+    np.testing.assert_allclose([kept["alp"], kept["trap"]], [ramp, [[10, 10, 70, 110]]], atol=1e-4)
+    found = channels({"alp": ramp, "trap": ramp}, stretch=True, **settings)
     np.testing.assert_allclose(found["alp"], [[0, 0.25, 0.64, 1]], atol=1e-6)
     np.testing.assert_allclose(found["trap"], [[0, 0, 0.6, 1]], atol=1e-6)
     with pytest.raises(fusion.InputError, match="not a band"):
@@ -29,12 +32,22 @@ def test_scaling_gamma_and_stretch_by_marker():
 
 
 @pytest.mark.parametrize("settings", [{}, {"gamma": 0.5}, {"threshold": 0.1}, {"clahe": True}])
+def test_a_difference_in_brightness_is_kept(settings):
+    stack = np.random.default_rng(0).poisson(
+        3 + 30 * (np.hypot(Y - 40, X - 70) < 30), (7, *Y.shape)
+    )
+    dim, bright = (channels({"trap": gain * stack}, **settings)["trap"].values for gain in (1, 2))
+    np.testing.assert_allclose(bright, 2 * dim, rtol=1e-5)
+
+
+@pytest.mark.parametrize("settings", [{}, {"gamma": 0.5}, {"threshold": 0.1}, {"clahe": True}])
 @pytest.mark.parametrize("count", [0, 1])
-def test_scaling_invents_no_cells(settings, count):
+@pytest.mark.parametrize("stretch", [False, True])
+def test_scaling_invents_no_cells(settings, count, stretch):
     cell = np.hypot(Y - 40, X - 70) < 6
     stack = np.random.default_rng(0).poisson(3 + 30 * count * cell, (7, *cell.shape))
-    image = channels({"trap": stack}, **settings)["trap"]
-    assert np.median(image) < 0.5
+    image = channels({"trap": stack}, stretch=stretch, **settings)["trap"]
+    assert np.median(image) < (0.5 if stretch else 30)
     assert fusion.extract([image], "cells")["count"][0] == count
 
 
@@ -92,7 +105,7 @@ def test_a_mask_with_a_channels_name_must_say_what_it_is_for(tmp_path):
 
 
 def test_masks_from_the_step_segment(tmp_path):
-    step = '[[steps]]\nuse = "segment"\nsegmenter = { use = "threshold", level = 2 }\n'
+    step = '[[steps]]\nuse = "segment"\nsegmenter = { use = "threshold", level = 200 }\n'
     for naming in ('channels = "trap"', 'channels = "trap"\nmasks = "osteoclasts"'):
         row = features(tmp_path, scene(), more=step + naming)
         assert (row["trap_count"], row["trap_bone_coverage"], row["dapi_count"]) == (0, 0, 72)

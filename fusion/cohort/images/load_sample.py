@@ -21,6 +21,7 @@ from fusion.cohort.images.windows import whole
 from fusion.cohort.manifest.file_columns import mask_columns
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.cohort.masks.of_sample import SampleMasks, region_columns
+from fusion.cohort.masks.ratio_regions import follow_outline
 from fusion.cohort.masks.regions import place_mask
 from fusion.errors import InputError, nearest
 from fusion.interfaces import Modality, Sample
@@ -171,6 +172,7 @@ class Loader:
                 elif applicable:
                     loaded.missing[channel] = NO_MASK
                     continue
+                image = follow_outline(image, placed.get(channel))
                 behind = _bands_behind(channel, names)
                 loaded.blank.update([channel] if specimen.has_blank(behind) else ())
                 image, inside = specimen.leave_out_padding(image, placed.get(channel), behind)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fusion import Floats, InputError, same_grid, spacing_of
+from fusion import Floats, InputError, find_signal, same_grid, spacing_of
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -63,9 +63,25 @@ def ratio(above: Floats, below: Floats, floor: float) -> Floats:
     return np.asarray(np.divide(above, below, out=np.full(above.shape, np.nan), where=defined))
 
 
-def ratio_channel(values: Floats, like: DataArray) -> DataArray:
-    """Wrap a ratio on a band's grid, marked so that it takes its region from the bands."""
-    return like.copy(deep=False, data=values).assign_attrs(is_ratio=True)
+def ratio_channel(values: Floats, like: DataArray, signal_in: Sequence[Floats] = ()) -> DataArray:
+    """Wrap a ratio on a band's grid, marked so that it takes its region from the bands.
+
+    It is NaN where the bands `signal_in`, if any, show only their background. Its other values are
+    kept aside, for a mask that outlines the cells.
+    """
+    channel = like.copy(deep=False, data=values).assign_attrs(is_ratio=True)
+    if not signal_in:
+        return channel
+    kept = np.where(find_signal(signal_in), values, np.nan)
+    return channel.copy(deep=False, data=kept).assign_attrs(ratio_everywhere=values)
+
+
+def divide_channels(
+    above: DataArray, below: DataArray, floor: float, where_signal: bool
+) -> DataArray:
+    """Return the ratio of two channels as a channel."""
+    pair = floats(above), floats(below)
+    return ratio_channel(ratio(*pair, floor), above, pair if where_signal else ())
 
 
 def _describe_grid(band: DataArray) -> str:

@@ -11,12 +11,11 @@ from fusion import InputError, Modality
 from fusion_plugins.imaging.grids import on_grid
 from fusion_plugins.modalities.bands import (
     check_grid,
+    divide_channels,
     find,
     floats,
     joined,
     named,
-    ratio,
-    ratio_channel,
 )
 
 if TYPE_CHECKING:
@@ -30,7 +29,6 @@ class Cars(Modality):
     """Each resonant band, less the non-resonant background, is a channel. So is each ratio."""
 
     threadsafe = True
-    local = True
     example_bands = ("2845", "2930", "background")
 
     background: Band | None = None
@@ -41,6 +39,14 @@ class Cars(Modality):
     """Further channels, each [numerator, denominator], taken after the subtraction."""
     floor: NonNegativeFloat = 0
     """A ratio is NaN where its denominator is at most this."""
+    where_signal: bool = True
+    """Whether a ratio is NaN where its bands show only background. Otherwise its mean follows
+    how much of the field the specimen covers."""
+
+    @property
+    def local(self) -> bool:  # type: ignore[override]
+        """Where there is signal depends on the whole image's background."""
+        return not (self.ratios and self.where_signal)
 
     def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
         check_grid(bands)
@@ -48,7 +54,7 @@ class Cars(Modality):
         ratios = {}
         for name, pair in self.ratios.items():
             above, below = (resonant[_require_band(resonant, band)] for band in pair)
-            ratios[name] = ratio_channel(ratio(floats(above), floats(below), self.floor), above)
+            ratios[name] = divide_channels(above, below, self.floor, self.where_signal)
         return joined(named("cars", resonant), ratios)
 
     def _subtract_background(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:

@@ -24,7 +24,7 @@ Level = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Confocal(Modality):
-    """Each marker is a channel: the maximum projection of its middle planes, from 0 to 1.
+    """Each marker is a channel: the maximum projection of its middle planes.
 
     The step `bone_mask` draws the bone, and the default feature set also measures `cells`.
     """
@@ -37,7 +37,11 @@ class Confocal(Modality):
     planes: PositiveInt = 7
     """How many middle z-planes are projected. A thinner stack is projected whole."""
     intensity_range: IntensityRange | None = None
-    """The [low, high] that becomes 0 to 1 in every image. By default each image's own."""
+    """The [low, high] that becomes 0 to 1 in every image. By default images keep their values."""
+    stretch: bool = False
+    """Without `intensity_range`, whether each image's own range becomes 0 to 1. That hides a
+    difference in brightness, so it suits only images taken with different gains.
+    """
     gamma: Exponent | dict[str, Exponent] = 1.0
     """The exponent of a power law, for all markers or by marker. Below 1 it brightens."""
     threshold: Level | dict[str, Level] = 0.0
@@ -53,15 +57,25 @@ class Confocal(Modality):
         channels = {}
         for name, band in bands.items():
             flat = self._project(band)
-            pixels = contrast.scaled(flat.values, self.intensity_range or _limits(flat.values))
-            pixels = contrast.gamma(pixels, gammas.get(name, 1))
-            pixels = contrast.stretched(pixels, thresholds.get(name, 0))
-            # Scale it back, since CLAHE would spread even an empty image from 0 to 1.
-            if self.clahe:
-                pixels = contrast.clahe(pixels) * pixels.max()
-            pixels[~np.isfinite(flat.values)] = np.nan
+            pixels = self._enhance(flat.values, gammas.get(name, 1), thresholds.get(name, 0))
             channels[name] = on_grid(pixels, flat)
         return named("confocal", channels)
+
+    def _enhance(self, image: NDArray[Any], gamma: float, threshold: float) -> NDArray[Any]:
+        """Apply the contrast settings on a scale from 0 to 1, and return to the image's own."""
+        keeps_values = not (self.intensity_range or self.stretch)
+        if keeps_values and (gamma, threshold, self.clahe) == (1, 0, False):
+            return image
+        low, high = self.intensity_range or _limits(image)
+        pixels = contrast.gamma(contrast.scaled(image, (low, high)), gamma)
+        pixels = contrast.stretched(pixels, threshold)
+        # Scale it back, since CLAHE would spread even an empty image from 0 to 1.
+        if self.clahe:
+            pixels = contrast.clahe(pixels) * pixels.max()
+        if keeps_values:
+            pixels = low + pixels * (high - low)
+        pixels[~np.isfinite(image)] = np.nan
+        return pixels
 
     def _project(self, band: DataArray) -> DataArray:
         if band.ndim == 2:

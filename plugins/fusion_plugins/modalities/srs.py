@@ -12,7 +12,7 @@ from pydantic import FiniteFloat, NonNegativeFloat, model_validator
 
 from fusion import Floats, InputError, Modality
 from fusion_plugins.imaging.grids import on_grid
-from fusion_plugins.modalities.bands import check_grid, joined, named
+from fusion_plugins.modalities.bands import check_grid, divide_channels, find, joined, named
 from fusion_plugins.modalities.spectra import Spectra, read_spectra
 from fusion_plugins.modalities.unmixing import unmix
 
@@ -33,7 +33,6 @@ class Srs(Modality):
     """
 
     threadsafe = True
-    local = True
     example_bands = ("2850", "2930", "959")
 
     matrix: dict[int, tuple[FiniteFloat, FiniteFloat]] | None = None
@@ -49,6 +48,14 @@ class Srs(Modality):
     """
     tolerance: NonNegativeFloat = 15
     """How many cm-1 a band may lie from the wavenumber that it stands for."""
+    ratios: dict[str, tuple[str, str]] = {}  # noqa: RUF012
+    """Further channels, each [numerator, denominator] of the others, such as ["lipid", "protein"].
+    They are NaN where those two show only background."""
+
+    @property
+    def local(self) -> bool:  # type: ignore[override]
+        """Where there is signal depends on the whole image's background."""
+        return not self.ratios
 
     @model_validator(mode="after")
     def _check_calibration(self) -> Self:
@@ -81,7 +88,12 @@ class Srs(Modality):
         others = {name: band for name, band in bands.items() if name not in mixed}
         mineral = self._nearest_band(PHOSPHATE, others)
         minerals = {"hydroxyapatite": others.pop(mineral)} if mineral else {}
-        return joined(substances, minerals, named("srs", others))
+        channels = joined(substances, minerals, named("srs", others))
+        ratios = {}
+        for name, pair in self.ratios.items():
+            above, below = (_require_channel(channels, each) for each in pair)
+            ratios[name] = divide_channels(above, below, floor=0, where_signal=True)
+        return joined(channels, ratios)
 
     def _match_matrix(self, bands: list[str]) -> tuple[list[str], Floats]:
         """Return the bands that the matrix has a row for, and those rows."""
@@ -115,6 +127,15 @@ class Srs(Modality):
         gaps = {name: abs(shift - wanted) for name, shift in _wavenumbers(bands).items()}
         close = [name for name in gaps if gaps[name] <= self.tolerance]
         return min(close, key=gaps.__getitem__, default=None)
+
+
+def _require_channel(channels: Mapping[str, DataArray], name: str) -> DataArray:
+    if (found := find(channels, name)) is None:
+        raise InputError(
+            f"The modality srs has no channel '{name}' for a ratio. "
+            f"Choose from {', '.join(channels)}."
+        )
+    return channels[found]
 
 
 def _wavenumbers(bands: Iterable[str]) -> dict[str, float]:

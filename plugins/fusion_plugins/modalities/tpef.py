@@ -27,13 +27,20 @@ class Tpef(Modality):
     """Each emission band is a channel. Bands called `nadh` and `fad` also give `redox`."""
 
     threadsafe = True
-    local = True
     example_bands = ("nadh", "fad")
 
     redox: Literal["fad/(nadh+fad)", "nadh/(nadh+fad)", "fad/nadh", "nadh/fad"] | None = None
     """The definition of the redox ratio. By default fad/(nadh+fad), if there are such bands."""
     floor: NonNegativeFloat = 0
     """The ratio is NaN where its denominator is at most this, or either band is negative."""
+    where_signal: bool = True
+    """Whether the ratio is NaN where its bands show only background. Otherwise its mean follows
+    how much of the field the specimen covers."""
+
+    @property
+    def local(self) -> bool:  # type: ignore[override]
+        """Where there is signal depends on the whole image's background."""
+        return not self.where_signal
 
     def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
         check_grid(bands)
@@ -52,6 +59,6 @@ class Tpef(Modality):
         negative = (terms["nadh"] < 0) | (terms["fad"] < 0)
         terms["(nadh+fad)"] = terms["nadh"] + terms["fad"]
         above, below = (self.redox or "fad/(nadh+fad)").split("/")
-        return ratio_channel(
-            np.where(negative, np.nan, ratio(terms[above], terms[below], self.floor)), nadh
-        )
+        values = np.where(negative, np.nan, ratio(terms[above], terms[below], self.floor))
+        lit = (terms["nadh"], terms["fad"]) if self.where_signal else ()
+        return ratio_channel(values, nadh, lit)

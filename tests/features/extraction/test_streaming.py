@@ -118,12 +118,12 @@ def cohort(folder, image, mask=None, count=1, **options):
         ),
         (colour, disc(), {}, {"modalities": {"s": {"use": "he", "stains": "also"}}}),
         *(
-            (volume, disc(), {}, {"modalities": {"m": {"use": use, "bands": bands}}})
-            for use, bands in (
-                ("tpef", {"nadh": "a", "fad": "b"}),
-                ("cars", {"2845": "a", "background": "b"}),
-                ("srs", {"2850": "a", "2930": "b"}),
-                ("shg", {"shg": "a"}),
+            (volume, disc(), {}, {"modalities": {"m": {"use": use, "bands": bands, **more}}})
+            for use, bands, more in (
+                ("tpef", {"nadh": "a", "fad": "b"}, {"where_signal": False}),
+                ("cars", {"2845": "a", "background": "b"}, {}),
+                ("srs", {"2850": "a", "2930": "b"}, {}),
+                ("shg", {"shg": "a"}, {}),
             )
         ),
         (volume, disc(), {}, {"steps": [{"use": "tiles", "size": [1, 20, 20]}]}),
