@@ -11,7 +11,7 @@ from fusion.features.extraction.proposals import with_extraction_defaults
 from fusion.features.extraction.recipe import ImageSource
 from fusion.pipeline.preflight import run_preflight
 from fusion.registry import defaults
-from fusion.study import EntrySpec, Study
+from fusion.study import EntrySpec, Study, earlier_defaults
 from fusion.tasks import Runner
 
 FEW_IMAGES = 100
@@ -25,6 +25,8 @@ def measure_study(
     """Extract the features, and return the resolved study, its table and its images."""
     found = run_preflight(study, runner, cache, purpose)
     study = found.study
+    if study.defaults == earlier_defaults.EARLIER:
+        found.inputs.notes.append(earlier_defaults.NOTE)
     if not found.samples:
         return study, found.extract(runner), None
     if study.information:  # What is misnamed or too large is refused before the extraction.

@@ -1,22 +1,17 @@
 """Brings the header of a predictor of format 1, as releases up to 0.2.0 wrote it, to format 2."""
 
-from importlib import import_module
 from typing import Any
 
 from fusion.features.table.schema import DEFAULT_SET
-from fusion.registry import defaults
-from fusion.study import EntrySpec
+from fusion.study import EntrySpec, earlier_defaults
 from fusion.study.entry_spec import ModalitySpec
 
 
 def upgrade(header: dict[str, Any]) -> dict[str, Any]:
     """Add what format 1 left unsaid, so that no later default can change a prediction."""
-    record = import_module(defaults("release_0_2_0")[0])
 
-    def fill(kind: str, written: Any, model: type[EntrySpec] = EntrySpec) -> Any:
-        use = model.checked(written)
-        settings = record.settings(kind, use.use, use.settings, header["task"])
-        return use.filled_from(settings).model_dump(mode="json", exclude_none=True)
+    def fill(kind: str, written: Any) -> Any:
+        return _written(earlier_defaults.fill(kind, EntrySpec.checked(written), header["task"]))
 
     def fill_all(kind: str, uses: list[Any]) -> list[Any]:
         return [fill(kind, use) for use in uses]
@@ -31,13 +26,15 @@ def upgrade(header: dict[str, Any]) -> dict[str, Any]:
     study = header["reading"]["study"]
     study["cohort"]["conventions"] = 1  # There were no others.
     if header["reading"]["images"]:
-        sets = study["features"] or {DEFAULT_SET: record.EXTRACTORS}
+        sets = study["features"] or {DEFAULT_SET: earlier_defaults.default_extractors()}
         study["features"] = {name: fill_all("extractor", uses) for name, uses in sets.items()}
         study["steps"] = fill_all("step", study["steps"])
-        for name, modality in study["modalities"].items():
-            if proposed := dict(record.proposals(modality["use"])):
-                proposed["steps"] = fill_all("step", proposed["steps"])
-                proposed["extractors"] = fill_all("extractor", proposed["extractors"])
-            study["modalities"][name] = fill("modality", modality, ModalitySpec) | proposed
-            study["modalities"][name]["extractor_settings"] = {}
+        study["modalities"] = {
+            name: _written(earlier_defaults.fill_modality(ModalitySpec.checked(modality)))
+            for name, modality in study["modalities"].items()
+        }
     return {"ordered": False, "balance": False, **header, "format": 2}
+
+
+def _written(use: EntrySpec) -> Any:
+    return use.model_dump(mode="json", exclude_none=True)

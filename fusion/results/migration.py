@@ -19,7 +19,7 @@ def migrate(summary: dict[str, Any], study: Study | None, parts: dict[str, Any])
     """
     unknown = "alone", "differences", "youden", "selection", "simple", "baseline", "covariates"
     added = dict.fromkeys(unknown)
-    added |= {"ordered": False, "failed": []}
+    added |= {"acquisition": None, "ordered": False, "failed": []}
     whole = cast(Summary, summary | {key: added[key] for key in added if key not in summary})
     features = parts["features"]
     if "train_only" not in features.coords:
@@ -49,7 +49,7 @@ def _infer_provenance(summary: Summary, study: Study | None, scores: pd.DataFram
         ("metric", "", compare.metrics or named["metric"]),
     ]
     entries = [
-        EntryRecord(kind, use.use, use.settings, list(use.settings), scope, "not recorded")
+        EntryRecord(kind, use.use, use.named, list(use.named), scope, "not recorded")
         for kind, scope, uses in groups
         for use in uses
     ]

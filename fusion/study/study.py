@@ -5,7 +5,7 @@ from __future__ import annotations
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
 import tomli_w
 from pydantic import (
@@ -19,6 +19,7 @@ from fusion.errors import InputError
 from fusion.interfaces import Extractor, Range, Step
 from fusion.settings_errors import Keys
 from fusion.study.base import Section, Several
+from fusion.study.earlier_defaults import EARLIER, earlier_sections, is_from_earlier_run
 from fusion.study.entry_spec import EntrySpec, ModalitySpec
 from fusion.study.sections import Cohort, Compare, Information
 
@@ -47,6 +48,9 @@ class Study(Section):
 
     format: int = FORMAT
     """The version of this file's format."""
+    defaults: Literal["current", "0.2.0"] = "current"
+    """The release whose defaults stand for what is left unset. A study file that a run of 0.2.0
+    wrote is recognised, and keeps that release's."""
     title: str = ""
     """Heads the report."""
     cohort: Cohort
@@ -93,6 +97,17 @@ class Study(Section):
             }
             return {**values, "modalities": named}
         return values
+
+    @model_validator(mode="before")
+    @classmethod
+    def _recognise_earlier_run(cls, values: Any) -> Any:
+        if isinstance(values, Mapping) and is_from_earlier_run(values):
+            return {**values, "defaults": EARLIER}
+        return values
+
+    @model_validator(mode="after")
+    def _spell_out_earlier_defaults(self) -> Self:
+        return self.model_copy(update=earlier_sections(self)) if self.defaults == EARLIER else self
 
     @classmethod
     def read(cls, path: str | Path) -> Study:
