@@ -1,6 +1,6 @@
 """Optional methods by which a modality treats some extractors differently from others."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 from fusion.interfaces.imaging import Extractor
@@ -20,3 +20,11 @@ class RescalesForSome(Protocol):
 
     def rescales_for(self, name: str, extractor: Extractor) -> bool:
         """Return whether this extractor, registered as `name`, is given the rescaled channels."""
+
+
+@runtime_checkable
+class SkipsFeatures(Protocol):
+    """A modality for whose channels some features mean nothing, or mislead."""
+
+    def skipped_features(self, name: str) -> Sequence[str]:
+        """Return the features of the extractor `name` to leave out, with wildcards if you like."""

@@ -184,11 +184,14 @@ class EntrySpec(Section):
     def over(self, defaults: Mapping[str, Any], interface: type[Entry]) -> Self:
         """Return a copy that has these `defaults` in place of the entry's own.
 
-        Settings that were given stay. A default that the entry refuses beside them is left out, as
-        a bin width is beside a number of bins. So is a value that a run filled in, if the entry
-        refuses it beside the defaults.
+        Settings that were given stay. A default is left out if the entry refuses it beside them, as
+        it does a bin width beside a number of bins, or if the entry's `setting_groups` put it with
+        one of them. So is a value that a run filled in, if it is refused beside the defaults.
         """
-        create(interface, self.use, **defaults)  # A mistake in them must not pass for a conflict.
+        entry = create(interface, self.use, **defaults)  # A mistake must not pass for a conflict.
+        for group in getattr(entry, "setting_groups", ()):
+            if self.named.keys() & group:
+                defaults = {name: value for name, value in defaults.items() if name not in group}
         filled = self._arguments(interface)
         settings = {name: filled[name] for name in self.named}
         for layer in (defaults, filled):

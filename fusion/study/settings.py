@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from fusion.interfaces import Entry, Strategy, Task
+from fusion.interfaces import Entry, ImpliesByTask, Task
 from fusion.registry import Listing, catalogue
 from fusion.storage.paths import Keys, is_absolute_path, map_values
 
@@ -41,7 +41,7 @@ def settings_of(entry: Entry, task: Task | None = None) -> dict[str, Any]:
 
 def implied_by(entry: Entry, task: Task | None) -> Mapping[str, Any]:
     """Return the values that the entry's unset settings stand for."""
-    return entry.implied_for(task) if task and isinstance(entry, Strategy) else entry.implied()
+    return entry.implied_for(task) if task and isinstance(entry, ImpliesByTask) else entry.implied()
 
 
 def defaults_of(entry: type[Entry]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from fusion.cohort.images.load_sample import Loaded
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, listed
 from fusion.features.extraction.empty_parts import leave_out_empty
+from fusion.features.extraction.outlines import name_drawn_regions
 from fusion.features.extraction.recipe import Recipe
 from fusion.features.extraction.scopes import apply_within
 from fusion.features.extraction.shared_regions import share_regions
@@ -65,6 +66,8 @@ class PreparedSample:
     facts: SampleInfo
     unscaled: Mapping[str, Region] = field(default_factory=dict)
     """The region of each channel that a modality rescaled, with the values from before that."""
+    outlines: Mapping[str, str] = field(default_factory=dict)
+    """The name of each channel's region, if that is a mask of the manifest or of a segmenter."""
 
 
 def through_steps(
@@ -102,12 +105,15 @@ def prepare_loaded(
 ) -> PreparedSample:
     """Prepare a loaded sample for the extractors. `then` is applied after the last step."""
     drawn: set[str] = set()
+    outlines = dict(loaded.mask_columns)
     offered = {name: list(present) for name, present in loaded.offered.items()}
     scoped = [each for source in (*recipe.own_steps, "") for each in recipe.scoped_steps(source)]
     scopes = {id(step): scope for step, scope in scoped}
 
     def watched(step: Step, before: Sample, after: Sample) -> None:
         drawn.update(after.masks.keys() - before.masks.keys() if step.segments else ())
+        if step.segments:
+            outlines.update(name_drawn_regions(before, after))
         for name in scopes[id(step)].names:
             present = [each for c in before.images for each in (c, loaded.origins.get(c, c))]
             offered.setdefault(name, []).extend(present)
@@ -146,7 +152,7 @@ def prepare_loaded(
     origins = {channel: loaded.origins.get(channel, channel) for channel in sample.images}
     facts = SampleInfo(missing, not_finite, aligned, simple, findings, sample.train_only, masks)
     facts = replace(facts, origins=origins, offered=offered)
-    return PreparedSample(sample, sources, origins, regions, facts, unscaled)
+    return PreparedSample(sample, sources, origins, regions, facts, unscaled, outlines)
 
 
 def _rescaled(recipe: Recipe, sample: Sample, sources: Mapping[str, str]) -> Sample:

@@ -79,14 +79,18 @@ def _extract(
     for view, source, patches, regions, channels in regions_of(prepared, wanted, ranges):
         ndim = regions[0].image.ndim
         ranged = [seen[name] for name in channels if wanted.extractor.needs_range]
+        kept, values = wanted.kept_features(source, ndim), measure(wanted.extractor, regions, ndim)
+        if len(kept) < values.shape[1]:
+            # An outline repeats one column, and stays that small.
+            values = values[:, list(kept.values())] if values.strides[1] else values[:, : len(kept)]
         blocks.append(
             Block(
                 view=view,
                 source=source,
-                names=[sys.intern(str(name)) for name in wanted.extractor.features(ndim)],
+                names=list(map(sys.intern, kept)),
                 patches=[patch.name for patch in patches] or None,
                 augmented=[patch.augmented for patch in patches] or [False],
-                values=measure(wanted.extractor, regions, ndim),
+                values=values,
                 extents={name: extent(region) for name, region in ranged},
                 tags=view_tags(wanted.extractor, view, ndim),
             )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from fusion.cohort.images.load_sample import ModalityBands
@@ -11,7 +12,7 @@ from fusion.errors import InputError
 from fusion.features.extraction.scopes import Scope
 from fusion.features.table.schema import DEFAULT_SET
 from fusion.interfaces import Extractor
-from fusion.interfaces.per_extractor import RescalesForSome
+from fusion.interfaces.per_extractor import RescalesForSome, SkipsFeatures
 from fusion.study import EntrySpec, Study
 from fusion.study.entry_spec import MASKS, ModalitySpec, labels_of
 from fusion.study.settings import unmark_unset
@@ -37,12 +38,14 @@ class ExtractorSpec:
     """Whether it measures each mask once, as a view of its own."""
     unscaled: tuple[str, ...] = ()
     """The modalities whose channels it is given as the steps left them, without `rescale`."""
+    skipped: Mapping[str, Sequence[str]] = field(default_factory=dict, hash=False)
+    """The patterns of the features that each modality leaves out."""
 
     @property
     def reach(self) -> list[object]:
-        """All that decides which regions it is given, as plain data for the cache."""
+        """All that decides which regions and features it measures, as plain data for the cache."""
         scopes = [each.keys for each in (self.scope, *self.rivals)]
-        return [self.source, self.declined, scopes, self.of_masks, self.unscaled]
+        return [self.source, self.declined, scopes, self.of_masks, self.unscaled, self.skipped]
 
     def describe_reach(self) -> str:
         """Return the channels that it measures in words, or "" if it measures all."""
@@ -59,6 +62,15 @@ class ExtractorSpec:
         """Tell whether its scope takes in a channel, whose modality or column is `origin`."""
         fit = self.scope.fit(channel, origin)
         return bool(fit) and all(each.fit(channel, origin) <= fit for each in self.rivals)
+
+    def kept_features(self, source: str, ndim: int) -> dict[str, int]:
+        """Return the features that a modality's channels keep, each with its place among all."""
+        patterns = self.skipped.get(source, ())
+        return {
+            name: at
+            for at, name in enumerate(map(str, self.extractor.features(ndim)))
+            if not any(fnmatchcase(name, each) for each in patterns)
+        }
 
     def suits(self, source: str) -> bool:
         """Tell whether it applies to the channels of this modality."""
@@ -111,15 +123,18 @@ def plan_extractors(
     ]
 
 
-def with_unscaled(spec: ExtractorSpec, sources: Sequence[ModalityBands]) -> ExtractorSpec:
-    """Ask each modality whether this extractor is given its rescaled channels."""
-    unscaled = (
-        each.name
-        for each in sources
-        if isinstance(each.modality, RescalesForSome)
-        and not each.modality.rescales_for(spec.name, spec.extractor)
-    )
-    return replace(spec, unscaled=tuple(unscaled))
+def adapt_to_modalities(spec: ExtractorSpec, sources: Sequence[ModalityBands]) -> ExtractorSpec:
+    """Ask each modality which values this extractor is given, and which features it leaves out."""
+    unscaled, skipped = [], {}
+    for source in sources:
+        modality = source.modality
+        if isinstance(modality, RescalesForSome) and not modality.rescales_for(
+            spec.name, spec.extractor
+        ):
+            unscaled.append(source.name)
+        if isinstance(modality, SkipsFeatures):
+            skipped[source.name] = tuple(modality.skipped_features(spec.name))
+    return replace(spec, unscaled=tuple(unscaled), skipped=skipped)
 
 
 def _with_joined_scopes(specs: Sequence[ExtractorSpec]) -> list[ExtractorSpec]:

@@ -8,10 +8,11 @@ from pydantic_core import to_jsonable_python
 from fusion.errors import InputError
 from fusion.features.table.schema import DEFAULT_SET
 from fusion.interfaces import Extractor, Modality, Step
+from fusion.interfaces.imaging import steps_proposed_by
 from fusion.interfaces.per_extractor import SetsExtractors
 from fusion.registry import defaults
-from fusion.study import EntrySpec, Study
-from fusion.study.entry_spec import FROM_MODALITY, ModalitySpec
+from fusion.study import EntrySpec, Study, earlier_defaults
+from fusion.study.entry_spec import FOR, FROM_MODALITY, MASKS, ModalitySpec
 from fusion.study.settings import mark_unset
 
 
@@ -21,7 +22,7 @@ def with_extraction_defaults(study: Study) -> Study:
     What the study already states stays as it is. An entry that cannot be created is left for
     `make_recipe` to report.
     """
-    sets = study.features or {DEFAULT_SET: [EntrySpec(use=name) for name in defaults("extractors")]}
+    sets = study.features or {DEFAULT_SET: _default_set(study)}
     sections = {
         "modalities": {
             name: _with_proposals(use.with_defaults(Modality), DEFAULT_SET in sets)
@@ -35,18 +36,26 @@ def with_extraction_defaults(study: Study) -> Study:
     return study.model_copy(update=sections)
 
 
+def _default_set(study: Study) -> list[EntrySpec]:
+    if study.defaults == earlier_defaults.EARLIER:
+        return earlier_defaults.default_extractors()
+    of_masks = [_proposed({"use": name, FOR: MASKS}) for name in defaults("mask_extractors")]
+    return [*map(_proposed, defaults("extractors")), *of_masks]
+
+
 def _with_proposals(use: ModalitySpec, has_default_set: bool) -> ModalitySpec:
     with suppress(InputError):
         modality = use.create(Modality)
         steps, extractors, skipped = use.steps, use.extractors, use.skipped_extractors
         if steps is None:
-            steps = [_proposed(each).with_defaults(Step) for each in modality.proposed_steps()]
-            if list(modality.proposed_steps()) != list(modality.steps):
+            steps = [_proposed(each).with_defaults(Step) for each in steps_proposed_by(modality)]
+            if list(steps_proposed_by(modality)) != list(modality.steps):
                 steps = [_inheriting(step, use) for step in steps]
         if extractors is None and has_default_set:
             extractors = [_proposed(each) for each in modality.extractors]
         if skipped is None and has_default_set:
-            skipped = [] if modality.takes_default_extractors else defaults("extractors")
+            usual = [*defaults("extractors"), *defaults("mask_extractors")]
+            skipped = [] if modality.takes_default_extractors else usual
         settings = use.extractor_settings
         if settings is None:
             settings = _proposed_settings(modality)

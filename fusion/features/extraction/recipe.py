@@ -15,7 +15,7 @@ from fusion.cohort.images.spacing import as_sizes, parse_spacing
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, nearest, refuse
 from fusion.features.extraction.extractor_specs import ExtractorSpec as ExtractorSpec
-from fusion.features.extraction.extractor_specs import Named, plan_extractors, with_unscaled
+from fusion.features.extraction.extractor_specs import Named, adapt_to_modalities, plan_extractors
 from fusion.features.extraction.proposals import with_extraction_defaults
 from fusion.features.extraction.scopes import Scope
 from fusion.features.table.schema import DEFAULT_SET
@@ -140,7 +140,8 @@ def make_recipe(
                     Named(*each, name) for each in create(Extractor, given.extractors or ())
                 ]
     wanted = [
-        with_unscaled(each, sources) for each in plan_extractors(study, chosen, proposed, problems)
+        adapt_to_modalities(each, sources)
+        for each in plan_extractors(study, chosen, proposed, problems)
     ]
 
     generic = EntrySpec(use=defaults("modality")[0])
@@ -165,4 +166,6 @@ def make_recipe(
     )
     loader = Loader(readers, sources, fallback, images, masks, choices)
     steps = create_steps("", study.steps)
+    if not (masks or any(step.segments for step in chain(steps, *own_steps.values()))):
+        wanted = [each for each in wanted if not each.of_masks] or wanted
     return Recipe(loader, own_steps, steps, wanted, study.ranges, step_scopes)

@@ -8,6 +8,7 @@ from fusion.cohort.images.grids import same_grid
 from fusion.errors import InputError
 from fusion.features.extraction.apply_steps import PreparedSample
 from fusion.features.extraction.intensity_ranges import extent, spanning
+from fusion.features.extraction.outlines import first_channel_of_masks
 from fusion.features.extraction.recipe import ExtractorSpec
 from fusion.interfaces import Patch, Range, Region, Sample
 from fusion.spelling import normalise_name
@@ -51,8 +52,7 @@ def regions_of(
     known = {normalise_name(name): each for name, each in (ranges or {}).items()}
     seen = ranged_regions(prepared, wanted)
     prepared = replace(prepared, regions={name: region for name, (_, region) in seen.items()})
-    origins = {name: each for name, each in prepared.origins.items() if wanted.measures(name, each)}
-    for view, channels in extractor.views(origins).items() if origins else ():
+    for view, channels in _views(prepared, wanted).items():
         source = prepared.sources.get(channels[0], "")
         if wanted.suits(source):
             optional = extractor.masks_for(view, _named_masks(sample, channels[0]))
@@ -70,6 +70,15 @@ def regions_of(
                 )
                 regions = [replace(region, ranges=spans) for region in regions]
             yield Cut(view or wanted.name, source, patches, regions, channels)
+
+
+def _views(prepared: PreparedSample, wanted: ExtractorSpec) -> Mapping[str, Sequence[str]]:
+    """Return the channels of each view, or of each mask if the extractor is for masks."""
+    origins = {name: each for name, each in prepared.origins.items() if wanted.measures(name, each)}
+    if wanted.of_masks:
+        channels = (name for name in origins if wanted.suits(prepared.sources.get(name, "")))
+        return first_channel_of_masks(prepared.sample, prepared.outlines, channels)
+    return wanted.extractor.views(origins) if origins else {}
 
 
 def _named_masks(sample: Sample, channel: str) -> list[str]:

@@ -77,9 +77,11 @@ def lay_out(
         each = wanted[number]
         title = f"{view}_{name}" if times[f"{view}_{name}"] == 1 else f"{view}_{each.label}_{name}"
         tags = {**blocks_of[number, view].tags, **each.extractor.tags(name)}
+        channel, source = view, blocks_of[number, view].source or view
+        if each.of_masks:  # Its blocks are named for their masks, and together form one view.
+            channel = source = each.name
         for feature_set in each.sets:
-            source = blocks_of[number, view].source or view
-            columns.append(FeatureInfo(title, view, source, each.name, feature_set, tags))
+            columns.append(FeatureInfo(title, channel, source, each.name, feature_set, tags))
             order.append(index)
     return TableLayout(np.array(record), patch, augmented, np.concatenate(parts)[:, order], columns)
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from fusion import Modality
 from fusion_plugins.modalities.bands import check_grid, named
@@ -11,14 +11,40 @@ from fusion_plugins.modalities.bands import check_grid, named
 if TYPE_CHECKING:
     from xarray import DataArray
 
+DIRECTIONAL = {
+    "orientation": ("mean_*", "share_*", "entropy"),
+    # Runs, zones and neighbourhoods follow the pixel grid, so fibres along it join up into longer
+    # ones than oblique fibres do. The same goes for the diagonal of the co-occurrence matrix.
+    "radiomics": (
+        *("*glrlm_*", "*glszm_*", "*gldm_*", "*ngtdm_*"),
+        *("*glcm_Id", "*glcm_Idm", "*glcm_InverseVariance", "*glcm_DifferenceEntropy"),
+        *("*glcm_Imc1", "*glcm_JointEnergy", "*glcm_MaximumProbability"),
+    ),
+    "shape": ("*DiameterColumn", "*DiameterRow"),
+}
+"""The features of each default extractor that depend on the angle at which a slide is mounted."""
+
 
 class Shg(Modality):
-    """Fibrillar collagen. Each band is a channel, and its fibres' orientation is measured too."""
+    """Fibrillar collagen. Each band is a channel, and its fibres' orientation is measured too.
+
+    Features that change when the slide is turned are left out.
+    """
 
     threadsafe = True
     local = True
     extractors = ("orientation",)
     example_bands = ("shg",)
+
+    keep_directional: bool = False
+    """Keep the features that change when the slide is turned, such as the fibres' mean angle. That
+    suits specimens that are all mounted alike, or unwrapped by `polar_sectors`."""
+
+    def skipped_features(self, name: str) -> Sequence[str]:
+        return () if self.keep_directional else DIRECTIONAL.get(name, ())
+
+    def extractor_settings(self) -> Mapping[str, Mapping[str, Any]]:
+        return {"orientation": {"smoothing": 1.0, "even_blocks": True}}
 
     def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
         check_grid(bands)

@@ -15,6 +15,7 @@ from fusion_plugins.extractors.orientation.tensor import (
     coherency,
     describe,
     products,
+    smoothed,
     windowed,
 )
 from fusion_plugins.extractors.texture.crop import crop
@@ -41,6 +42,12 @@ class Orientation(Extractor):
     """The side of a block, in pixels."""
     sigma: float = Field(default=SIGMA, ge=0, le=100)
     """The sigma of the Gaussian window for the maps and for `local_coherency`, in pixels."""
+    smoothing: float = Field(default=0.0, ge=0, le=100)
+    """The sigma of a Gaussian that blurs the region first, in pixels. At 1, fibres as thin as a
+    pixel or two have the same energy and coherency at any angle."""
+    even_blocks: bool = False
+    """Divide the region's box evenly into blocks of at most `block`, so that flipping or turning
+    the image leaves the same pixels in each."""
 
     def features(self, ndim: int) -> Sequence[str]:
         return (*STRENGTH, *DIRECTION)
@@ -62,8 +69,10 @@ class Orientation(Extractor):
     def _measure(self, region: Region) -> list[float]:
         box, slices, local = crop(region), [], 0.0
         for plane, mask in zip(box.pixels, box.mask, strict=True):
+            if self.smoothing:
+                plane = smoothed(plane, mask, self.smoothing, region.spacing)
             sums = products(plane, mask, region.spacing)
-            slices.append(block_sums(sums, self.block).reshape(4, -1))
+            slices.append(block_sums(sums, self.block, self.even_blocks).reshape(4, -1))
             near = windowed(sums[:3], self.sigma, region.spacing)
             local += coherency(near.reshape(3, -1)) @ sums[3].ravel()
         blocks = np.hstack(slices)

@@ -66,6 +66,17 @@ def products(plane: NDArray[Any], mask: NDArray[Any], spacing: Sequence[float]) 
     return sums
 
 
+def smoothed(
+    plane: NDArray[Any], mask: NDArray[Any], sigma: float, spacing: Sequence[float]
+) -> NDArray[np.float32]:
+    """Blur the pixels inside a mask with a Gaussian, to which no pixel outside it adds."""
+    inside = mask.astype(bool)
+    planes = np.stack([np.where(inside, plane, 0), inside], dtype=float)
+    total, weight = windowed(planes, sigma, spacing)
+    # Single precision hides the rounding errors, which would give a flat area a direction.
+    return np.divide(total, weight, out=total, where=inside).astype(np.float32)
+
+
 def windowed(sums: Floats, sigma: float, spacing: Sequence[float]) -> Floats:
     """Sum the products in a Gaussian window that is round in physical space."""
     down, across = (_gaussian(sigma * share) for share in _shortness(spacing))
@@ -151,8 +162,19 @@ def _products(pixels: Floats, mask: Mask, scale_y: float, scale_x: float, sums: 
                 sums[2, y, x], sums[3, y, x] = dx * dy, 1.0
 
 
-def block_sums(sums: Floats, size: int) -> Floats:
-    """Sum over square blocks from the top left, to (4, rows, columns). The last may be smaller."""
+def block_sums(sums: Floats, size: int, even: bool = False) -> Floats:
+    """Sum over square blocks from the top left, to (4, rows, columns). The last may be smaller.
+
+    `even` blocks are instead nearly equal, and lie the same whichever end one starts from.
+    """
     for axis in (2, 1):
-        sums = np.add.reduceat(sums, np.arange(0, sums.shape[axis], size), axis=axis)
+        length = sums.shape[axis]
+        starts = _even_starts(length, size) if even else np.arange(0, length, size)
+        sums = np.add.reduceat(sums, starts, axis=axis)
     return sums
+
+
+def _even_starts(length: int, size: int) -> NDArray[Any]:
+    count = math.ceil(length / size)
+    first_half = np.arange(count // 2 + 1) * length // count
+    return np.union1d(first_half, length - first_half)[:-1]
