@@ -204,9 +204,10 @@ def test_empty_tiny_and_flat_regions_do_not_stop_a_run(tmp_path):
     )
     summary = fusion.run(study_of(manifest, compare=QUICK), jobs=1).summary
     assert summary["subjects"] == 10
-    reasons = {each["subject"]: each["reason"] for each in summary["excluded"]}
-    assert reasons["P0"] == "its region is empty"
-    assert "blank" in reasons["P2"]
+    empty, blank = summary["excluded"][:2]
+    assert (empty["subject"], empty["reason"]) == ("P0", "its region is empty")
+    assert blank["subject"] == "P2"
+    assert "blank" in blank["reason"]
 
 
 def test_named_channels_are_matched_whatever_their_order(tmp_path):

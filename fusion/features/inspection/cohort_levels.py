@@ -86,7 +86,9 @@ def _is_specimen(level: Floats, noise: Floats, light: Floats, steepest: float) -
 
 
 def _has_few_values(values: Floats) -> bool:
-    return len(np.unique(values)) <= max(2, len(values) / 4)
+    """Whether nearly all samples share a few values, as they do the settings of an instrument."""
+    commonest = np.sort(np.unique(values, return_counts=True)[1])[-max(2, len(values) // 8) :]
+    return bool(commonest.sum() >= 0.85 * len(values))
 
 
 def _rises_with(values: Floats, other: Floats) -> bool:

@@ -35,11 +35,14 @@ WHITE_LEVEL = "white level"
 NOISE = "background noise"
 SATURATION = "saturation"
 CEILING = "range of values"
+HOT_PIXELS = "presence of hot pixels"
 
 SAME_SIZE = 0.005
 """Pixel sizes that spread by no more than this share count as one."""
 HEAVILY_SATURATED, HARDLY_SATURATED = 0.05, 0.001
 """Between these shares of the region, saturation may just as well be bright tissue."""
+RARELY_HOT = 0.05
+"""In a smaller share of the samples, lone bright pixels are specks, and no fault of a camera."""
 
 Values = np.ndarray[Any, Any]
 
@@ -132,6 +135,15 @@ def _describe_bands(
     if (ceiling := shared_ceiling(bands)) is not None:
         is_above = [band and band.highest > ceiling for band in bands]
         yield CEILING, _categories(is_above, f"above {ceiling:g}", f"up to {ceiling:g}")
+    hot = [band.highest for band in bands if band and band.has_hot_pixels]
+    if len(hot) >= max(2, RARELY_HOT * len(bands)):
+        usual = float(np.median(hot))
+        yield HOT_PIXELS, np.array([_hot_pixels(band, usual) if band else "" for band in bands])
+
+
+def _hot_pixels(band: Band, usual_value: float) -> str:
+    """A specimen as bright as the cohort's hot pixels may hide one."""
+    return "yes" if band.has_hot_pixels else "no" if band.highest < usual_value else ""
 
 
 def _saturation(share: float) -> str:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fusion.cohort.images.axes import is_rgb, split_channels
+from fusion.cohort.images.canvas import CANVAS
 from fusion.cohort.images.common_form import FileForm
 from fusion.cohort.images.load_sample import Loaded
 from fusion.cohort.images.load_window import Slide
@@ -21,6 +22,7 @@ from fusion.cohort.images.windows import cut, windows
 from fusion.cohort.masks.content import content_of
 from fusion.features.inspection.background import Background, find_background
 from fusion.features.inspection.bit_depth import depth_in_use, is_clipped
+from fusion.features.inspection.hot_pixels import has_hot_pixels
 from fusion.features.inspection.pixel_digest import Fingerprint
 from fusion.features.inspection.probe import MOST_PROBED, Probe, join_probes, take_probe
 from fusion.interfaces import Mask, spacing_of
@@ -52,6 +54,8 @@ class Band:
     highest: float
     is_clipped: bool
     """Whether its pixels pile up at `highest`."""
+    has_hot_pixels: bool
+    """Whether `highest` is the value of one."""
     background: Background | None
     is_bright_field: bool
     """Whether `background` is that of empty glass, and not of a dark field."""
@@ -68,6 +72,7 @@ class _Piece(NamedTuple):
     """The pixels of the region at `highest`, if that is the ceiling of a type or a detector."""
     region: int
     is_padded: bool
+    has_hot_pixels: bool
     probe: Probe
 
 
@@ -142,8 +147,11 @@ def _examine(
         at_top = at_top if padding is None else at_top & ~padding
         saturated = int(np.count_nonzero(at_top if inside is None else at_top & inside))
     region = pixels.size if inside is None else int(np.count_nonzero(inside))
-    probe = take_probe(pixels, inside, padding, most_probed)
-    return _Piece(lowest, highest, saturated, region, padding is not None, probe)
+    # A region that leaves out nothing but padding says nothing about where the specimen is.
+    is_all = region + (0 if padding is None else np.count_nonzero(padding)) >= pixels.size
+    probe = take_probe(pixels, None if is_all else inside, padding, most_probed)
+    is_hot = has_hot_pixels(pixels, highest, probe.values)
+    return _Piece(lowest, highest, saturated, region, padding is not None, is_hot, probe)
 
 
 def _describe(
@@ -173,11 +181,12 @@ def _describe(
             saturated=saturated / max(region, 1),
             column=column,
             is_blank=not (lowest < highest and region),
-            is_padded="canvas" in attrs or any(each.is_padded for each in own),
+            is_padded=CANVAS in attrs or any(each.is_padded for each in own),
             is_lossy=bool(attrs.get("lossy")),
             depth=depth_in_use(levels, attrs.get("bits")),
             highest=float(highest) if np.isfinite(highest) else 0.0,
             is_clipped=is_clipped(levels, counts) and bool(levels[-1] == highest),
+            has_hot_pixels=any(each.has_hot_pixels for each in own if each.highest == highest),
             background=None if is_calibrated else find_background(probe, is_bright_field),
             is_bright_field=is_bright_field,
             value_unit=str(attrs.get("value_unit", "")),

@@ -20,7 +20,21 @@ def eight_bits(rng, mean=100):
     return np.clip(mean + 20 * tissue(rng), 0, 255).astype(np.uint8)
 
 
+def with_hot_pixels(rng, pixels, count=1, value=4095):
+    pixels.flat[rng.choice(pixels.size, count, replace=False)] = value
+    return pixels
+
+
+def puncta(rng, count):
+    """Points of light, as optics with a resolution of two pixels show them."""
+    return gaussian_filter(with_hot_pixels(rng, np.zeros((64, 64)), count, 3000), 0.7)
+
+
 BIOLOGY = {
+    "puncta": lambda r, g: camera(r, puncta(r, 3 * g) + 20 * cells(r)),
+    "cells that outshine a hot pixel": lambda r, g: with_hot_pixels(
+        r, camera(r, 100 * 40**g * cells(r))
+    ),
     "brighter cells": lambda r, g: camera(r, 200 * (1 + g) * cells(r)),
     "brighter dim cells": lambda r, g: camera(r, 20 * (1 + g) * cells(r, side=128), read_noise=3),
     "brighter, no noise": lambda r, g: (10 * (1 + g) * np.rint(20 * cells(r))).astype(np.uint16),
@@ -95,6 +109,13 @@ def test_a_ceiling_that_only_some_files_have_shows(ceiling):
 
     found = described(exported)["range of values of x"]
     assert found.tolist() == [f"up to {ceiling}", f"above {ceiling}"] * 10
+
+
+@pytest.mark.parametrize("count", [1, 8])
+def test_hot_pixels_show(count):
+    found = described(lambda r, g: with_hot_pixels(r, camera(r, 300 * cells(r)), count * g))
+    assert varying(found) == {"presence of hot pixels of x"}
+    assert found["presence of hot pixels of x"].tolist() == ["no", "yes"] * 10
 
 
 def test_heavy_saturation_shows():
