@@ -13,9 +13,8 @@ from fusion.errors import InputError, nearest, refuse
 from fusion.pipeline.input_files import input_files
 from fusion.pipeline.resume import resuming_file
 from fusion.prediction import file as predictor
-from fusion.prediction import predict as calls
+from fusion.prediction.predict import Caller
 from fusion.prediction.read_new_samples import Request, read_new
-from fusion.prediction.refit import FittedPredictor
 from fusion.results.folder import STUDY, archived_study, opened
 from fusion.results.ownership import own_files
 from fusion.results.record import RunData
@@ -33,6 +32,7 @@ def predict(
     use: str = "best",
     subject: str | None = None,
     views: Mapping[str, str | Sequence[str]] | None = None,
+    withhold: bool = True,
     force: bool = False,
     cache: bool = True,
     jobs: int | None = None,
@@ -41,7 +41,8 @@ def predict(
 ) -> pd.DataFrame:
     """Predict new samples with the predictor that a run saved.
 
-    The samples are read, prepared and measured just as those of the run were.
+    The samples are read, prepared and measured just as those of the run were. One that is still
+    unlike them, in how it was acquired or in its features, gets no call, and a `reason`.
 
     Parameters
     ----------
@@ -57,6 +58,9 @@ def predict(
         The subject column, if its name differs from the study's.
     views : mapping, optional
         A view's columns or files, if they differ from the study's.
+    withhold : bool
+        Whether a sample that cannot be compared with the training ones goes without a call. If
+        not, it gets one that may well be wrong. The column `reason` says why in either case.
     force : bool
         Whether to replace an earlier output.
     cache : bool
@@ -80,9 +84,13 @@ def predict(
     >>> density = np.random.default_rng(0).normal(size=20) + 20 * (labels == "ill")
     >>> views = {"ct": pd.DataFrame({"density": density})}
     >>> result = fusion.compare(views, labels, subject_per_row=True, models="ridge", repeats=1)
-    >>> pd.DataFrame({"subject": ["A", "B"], "ct_density": [0, 20]}).to_csv("new.csv", index=False)
-    >>> fusion.predict(result, "new.csv")["prediction"].tolist()
-    ['healthy', 'ill']
+    >>> new = pd.DataFrame({"subject": ["A", "B", "C"], "ct_density": [0, 20, 900]})
+    >>> new.to_csv("new.csv", index=False)
+    >>> calls = fusion.predict(result, "new.csv")
+    >>> calls["prediction"].tolist()
+    ['healthy', 'ill', nan]
+    >>> calls["reason"][2]
+    'Its features of ct lie far outside the training range.'
     """
     saved = run.saved() if isinstance(run, RunData) else predictor.read(Path(run))
     saved.method(use)  # An unknown name is refused before anything is read.
@@ -97,11 +105,10 @@ def predict(
         check_csv(Path(out), "predictions", chain(input_files(new), _run_files(run)), force)
     runner = runner_for(jobs, progress, scheduler)
     with resuming_file(out, cache) as store:
-        request = Request(manifest, subject, given, store, runner)
-        fitted = FittedPredictor(saved, use)
-        used = fitted.members_used
-        table = read_new(saved.reading, calls.features_of(saved.data, used), request)
-        frame = calls.predictions(fitted, table, from_files=True)
+        request = Request(manifest, subject, given, store, runner, saved.is_from_0_2_0)
+        caller = Caller(saved, use)
+        table = read_new(saved.reading, caller.features, request)
+        frame = caller.predictions(table, withhold, from_files=True)
         if out is not None:
             save_csv(frame, Path(out))
     return frame

@@ -123,6 +123,10 @@ def predict(
     view: Annotated[
         o.Names, o.option("A view's columns or files, if not the study's.", metavar="NAME=GLOB")
     ] = None,
+    no_withhold: Annotated[
+        bool,
+        typer.Option("--no-withhold", help="Call even samples unlike the training ones."),
+    ] = False,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
     no_cache: o.NoCache = False,
@@ -143,6 +147,7 @@ def predict(
             use=use,
             subject=subject,
             views=views,
+            withhold=not no_withhold,
             force=force,
             cache=not no_cache,
             jobs=jobs,

@@ -1,5 +1,7 @@
 """The saved predictor and its file. docs/predicting.md describes the format."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusion.errors import InputError, nearest
+from fusion.evaluation.data.average_patches import MOST_ROWS
 from fusion.evaluation.data.dataset import Dataset, FeatureMatrix
 from fusion.evaluation.inference.calibration import Calibration
 from fusion.evaluation.outcomes import stored_outcome
 from fusion.evaluation.splits import Split
-from fusion.interfaces import Floats
+from fusion.interfaces import Floats, Mask
 from fusion.prediction import format_1
 from fusion.prediction.read_new_samples import ExtractionSpec
 from fusion.storage import read_arrays, write_arrays
@@ -21,6 +24,7 @@ FORMAT = 2
 PREDICTOR = "predictor.npz"
 UNNAMED = "No study file or predictor can be saved: an entry was passed as an object."
 _PER_ROW = ("targets", "subject", "sample", "site", "augmented")
+_SAMPLES = "samples/"
 _SETTINGS = ("seed", "harmonise", "averaged", "entries")
 
 
@@ -59,6 +63,19 @@ class SavedPredictor:
     check: Split
     reading: ExtractionSpec
     balance: bool
+    samples: Dataset | None = None
+    """Single training samples to compare new ones with, if `data` has only subjects' means."""
+    confounders: Sequence[str] = ()
+    """The differences in acquisition that the run could not tell from its labels."""
+
+    @property
+    def is_from_0_2_0(self) -> bool:
+        return any(about.get("as_in_0_2_0") for about in self.entries["models"].values())
+
+    def reference_rows(self) -> Dataset:
+        """Return the training rows that new ones are compared with."""
+        data = self.samples or self.data
+        return evenly_spaced(data, ~data.augmented)
 
     def method(self, use: str) -> Ensemble:
         if use not in self.methods:
@@ -67,6 +84,12 @@ class SavedPredictor:
 
     def __repr__(self) -> str:
         return f"<{' and '.join(self.methods)} of {self.data.subjects} subjects>"
+
+
+def evenly_spaced(data: Dataset, chosen: Mask) -> Dataset:
+    """Return the chosen rows, or evenly spaced ones among them if there are very many."""
+    rows = np.flatnonzero(chosen)
+    return data.take(rows[:: math.ceil(len(rows) / MOST_ROWS)])
 
 
 def anonymous_dataset(**fields: Any) -> Dataset:
@@ -106,15 +129,22 @@ def write(saved: SavedPredictor, path: Path, folder: Path | None = None) -> None
             for name, each in saved.methods.items()
         },
         "balance": saved.balance,
+        "confounders": list(saved.confounders),
         "check_seed": saved.check.seed,
         "reading": {**vars(reading), "files": list(reading.files)},
     }
-    arrays = {name: getattr(data, name) for name in _PER_ROW}
-    arrays |= {f"values/{at}": each.values for at, each in enumerate(data.sets.values())}
+    arrays = _arrays_of(data)
+    if saved.samples:
+        arrays |= {_SAMPLES + name: each for name, each in _arrays_of(saved.samples).items()}
     arrays |= {f"check/{name}": each.expected for name, each in saved.methods.items()}
     arrays |= {f"files/{name}": np.frombuffer(b, np.uint8) for name, b in reading.files.items()}
     header = conceal_paths(header, folder or path.parent)
     write_arrays(path, header, {**arrays, "check/held_out": saved.check.test})
+
+
+def _arrays_of(data: Dataset) -> dict[str, Any]:
+    arrays = {name: getattr(data, name) for name in _PER_ROW}
+    return arrays | {f"values/{at}": each.values for at, each in enumerate(data.sets.values())}
 
 
 def read(path: Path) -> SavedPredictor:
@@ -144,18 +174,23 @@ def read(path: Path) -> SavedPredictor:
     )
 
 
-def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> SavedPredictor:
-    data = anonymous_dataset(
+def _dataset(header: dict[str, Any], arrays: dict[str, Any], prefix: str = "") -> Dataset:
+    return anonymous_dataset(
         outcome=stored_outcome(header),
         views=tuple(header["views"]),
         level=header["level"],
         site_names=np.array(header["sites"], str),
         sets={
-            name: FeatureMatrix(arrays[f"values/{at}"], **{k: tuple(v) for k, v in about.items()})
+            name: FeatureMatrix(
+                arrays[f"{prefix}values/{at}"], **{k: tuple(v) for k, v in about.items()}
+            )
             for at, (name, about) in enumerate(header["sets"].items())
         },
-        **{name: arrays[name] for name in _PER_ROW},
+        **{name: arrays[prefix + name] for name in _PER_ROW},
     )
+
+
+def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> SavedPredictor:
     methods = {
         name: Ensemble(
             [Member(**member) for member in each["members"]],
@@ -167,7 +202,9 @@ def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> SavedPredictor:
     files = {name: arrays[f"files/{name}"].tobytes() for name in header["reading"]["files"]}
     held_out = arrays["check/held_out"]
     return SavedPredictor(
-        data=data,
+        data=_dataset(header, arrays),
+        samples=_dataset(header, arrays, _SAMPLES) if f"{_SAMPLES}subject" in arrays else None,
+        confounders=header.get("confounders", ()),
         methods=methods,
         check=Split(~held_out, held_out, header["check_seed"]),
         reading=ExtractionSpec(**{**header["reading"], "files": files}),

@@ -1,11 +1,12 @@
 """Makes the saved predictor from what a run has already computed."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from fusion.evaluation.data.average_patches import average_patches
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.calibration import (
@@ -20,7 +21,13 @@ from fusion.evaluation.search.candidates import Candidate
 from fusion.evaluation.search.nested import BLEND, ESTIMATE, InnerChoice
 from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.evaluation.splits import Split
-from fusion.prediction.file import Ensemble, Member, SavedPredictor, anonymous_dataset
+from fusion.prediction.file import (
+    Ensemble,
+    Member,
+    SavedPredictor,
+    anonymous_dataset,
+    evenly_spaced,
+)
 from fusion.prediction.read_new_samples import ExtractionSpec
 from fusion.prediction.refit import NewRows, scores
 
@@ -28,9 +35,15 @@ SPLITS_BY_SAMPLE = 5
 
 
 def build_predictor(
-    evaluation: Evaluation, whole: Dataset, reading: ExtractionSpec
+    evaluation: Evaluation,
+    whole: Dataset,
+    reading: ExtractionSpec,
+    acquisition: Mapping[str, Any] | None = None,
 ) -> SavedPredictor:
-    """Save the run's best candidate and its blend. `whole` is the dataset before any averaging."""
+    """Save the run's best candidate and its blend.
+
+    `whole` is the dataset before any averaging, and `acquisition` is the summary's.
+    """
     plan, scoreboard = evaluation.plan, evaluation.interval_scores
     search_space, blend = plan.search_space, InnerChoice.of(evaluation.scoreboard).quarter
     methods = {}
@@ -50,7 +63,10 @@ def build_predictor(
         },
         "models": {each.model: _model(plan, each.model) for each in families},
     }
-    return saved_of(scoreboard, whole, methods, entries, plan.seed, reading)
+    saved = saved_of(scoreboard, whole, methods, entries, plan.seed, reading)
+    if acquisition and acquisition["status"] == "inseparable":
+        return replace(saved, confounders=acquisition["causes"])
+    return saved
 
 
 def saved_of(
@@ -64,21 +80,34 @@ def saved_of(
     """Put `methods` together with the training rows that they need, without any name."""
     data, first = scoreboard.search_space.data, scoreboard.splits[0]
     used = {member.features for method in methods.values() for member in method.members}
-    sets = {name: each for name, each in data.sets.items() if name in used}
-    training = replace(data, sets=sets).take(~data.external)
-    names = "outcome views sets level site_names targets subject sample site augmented"
+    averaged = was_averaged(data, whole)
+    merges_samples = averaged and data.level == "subject" and whole.sample[-1] >= whole.subjects
     check = Split(first.train[~data.is_external], first.test[~data.is_external], first.seed)
     return SavedPredictor(
-        data=anonymous_dataset(**{name: getattr(training, name) for name in names.split()}),
+        data=_training_rows(data, used),
+        samples=_training_rows(_sample_means(whole, seed), used) if merges_samples else None,
         seed=seed,
         harmonise=scoreboard.search_space.harmonise,
         balance=scoreboard.search_space.balance,
-        averaged=was_averaged(data, whole),
+        averaged=averaged,
         entries=entries,
         methods=methods,
         check=check,
         reading=reading,
     )
+
+
+def _training_rows(data: Dataset, feature_sets: Collection[str]) -> Dataset:
+    sets = {name: each for name, each in data.sets.items() if name in feature_sets}
+    training = replace(data, sets=sets).take(~data.external)
+    names = "outcome views sets level site_names targets subject sample site augmented"
+    return anonymous_dataset(**{name: getattr(training, name) for name in names.split()})
+
+
+def _sample_means(whole: Dataset, seed: int) -> Dataset:
+    """Return a row for each training sample, or for evenly spaced ones if there are very many."""
+    means = average_patches(replace(whole, level="sample"), seed, [])
+    return evenly_spaced(means, ~means.external)
 
 
 def method_of(

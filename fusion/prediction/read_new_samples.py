@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from os.path import normpath
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,13 +15,12 @@ from fusion.cohort.tables.numbers import read_numbers
 from fusion.cohort.tables.sheets import SUFFIXES, Sheet, read_sheet
 from fusion.errors import InputError, listed, refuse
 from fusion.features.cache.store import Cache
-from fusion.features.extraction.cohort_passes import measure_samples, open_samples
-from fusion.features.extraction.common_form import missing_pixel_sizes
 from fusion.features.extraction.recipe import ImageSource
-from fusion.features.extraction.sample_job import ExtractionJob
 from fusion.features.table.from_study import Inputs, Known
 from fusion.features.table.schema import FeatureInfo, coordinate
 from fusion.prediction.channel_sources import columns_of_channels
+from fusion.prediction.measure_new_samples import measure_new
+from fusion.prediction.unlike_acquisition import summarise_acquisition
 from fusion.spelling import normalise_name
 from fusion.study import Study
 from fusion.tasks import Runner
@@ -50,6 +49,8 @@ class ExtractionSpec:
     """Whether samples kept their patches as rows."""
     files: dict[str, bytes]
     """The content of each file that a setting names."""
+    acquisition: dict[str, list[Any]] = field(default_factory=dict)
+    """How the training samples were acquired, from `summarise_acquisition`."""
 
 
 def reading_of(study: Study | None, table: DataArray, images: ImageSource | None) -> ExtractionSpec:
@@ -87,12 +88,14 @@ def reading_of(study: Study | None, table: DataArray, images: ImageSource | None
     counts = Counter([*channels.tolist(), *table.attrs.get("left_out", ())])
     widths = {name: counts[name] for name in channels.tolist()}
     patches = bool((coordinate(table, "patch") != "").any())
+    seen = summarise_acquisition(table)
     if not images:
-        return ExtractionSpec(written, [], [], {}, widths, patches, files)
+        return ExtractionSpec(written, [], [], {}, widths, patches, files, seen)
     loader, found = images.recipe.loader, columns_of_channels(images.recipe, images.records)
     measured = dict.fromkeys(channels[coordinate(table, "feature_set") != ""].tolist())
     needs = {name: found.get(name) or list(loader.images) for name in measured}
-    return ExtractionSpec(written, [*loader.images], [*loader.masks], needs, widths, patches, files)
+    columns = [*loader.images], [*loader.masks]
+    return ExtractionSpec(written, *columns, needs, widths, patches, files, seen)
 
 
 def _make_portable(pattern: str, folder: Path) -> str:
@@ -115,13 +118,15 @@ class Request:
     views: Mapping[str, Sequence[str]]
     cache: Cache | None
     runner: Runner
+    all_or_nothing: bool = False
+    """Whether one unusable sample is refused with all the others, as in release 0.2.0."""
 
 
 def read_new(reading: ExtractionSpec, features: Mapping[str, str], request: Request) -> DataArray:
     """Return the new samples' table of `features`, which maps each feature to its channel.
 
     Files that these features do not need are not opened. The table's attribute `empty` lists the
-    channels that some sample has no image for.
+    channels that some sample has no image for. `measure_new` describes its other attributes.
     """
     trained = reading.study["cohort"]
     sheet = read_sheet(
@@ -178,7 +183,13 @@ def _read_table(
             file.write_bytes(content)
         cohort["images"] = images
         study = Study.checked({**written, "cohort": cohort, "views": views}).within(Path(folder))
-        table = _measure(Inputs(study, known=known), reading.patches, request)
+        table = measure_new(
+            Inputs(study, known=known),
+            reading.patches,
+            request.cache,
+            request.runner,
+            request.all_or_nothing,
+        )
     unread = set(reading.images) - set(images)
     gaps = [each for each in table.attrs["excluded"] if each["view"] not in unread]
     empty = {each["view"] for each in gaps}
@@ -219,22 +230,3 @@ def _match_columns(
         for header in sheet.headers
     ]
     return Known(reading.images, reading.masks, headers)
-
-
-def _measure(inputs: Inputs, patches: bool, request: Request) -> DataArray:
-    refuse(problems := inputs.problems)
-    inputs.recognise(request.cache, request.runner)
-    job = ExtractionJob.of(inputs.recipe, request.cache)
-    samples = open_samples(job, inputs.records, request.runner, problems, lambda _: None)
-    problems += missing_pixel_sizes(inputs.recipe.loader.common, samples, is_trained=True)
-    refuse(problems)
-    found = measure_samples(job, samples, request.runner)
-    # An extractor of channels that were not read has measured nothing, which is no mistake here.
-    wanted = inputs.recipe.wanted
-    busy = [at for at in range(len(wanted)) if any(each.blocks[at] for each in found)]
-    inputs.recipe = replace(inputs.recipe, wanted=[wanted[at] for at in busy])
-    for at, each in enumerate(found):
-        tiled = any(block.patches for blocks in each.blocks for block in blocks)
-        facts = replace(each.facts, aligned=each.facts.aligned and (patches or not tiled))
-        found[at] = replace(each, facts=facts, blocks=[each.blocks[number] for number in busy])
-    return inputs.table(found)

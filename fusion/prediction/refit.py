@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -11,6 +12,7 @@ from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.fitting.ensemble_spread import by_voter
 from fusion.evaluation.fitting.feature_selection import Learner, Selection
 from fusion.evaluation.fitting.fold import CachedFold
+from fusion.evaluation.fitting.select_in_fold import split_by_view
 from fusion.evaluation.search.candidates import (
     Candidate,
     Method,
@@ -19,7 +21,17 @@ from fusion.evaluation.search.candidates import (
     refusing_failures,
 )
 from fusion.evaluation.splits import Split
-from fusion.interfaces import Floats, Integers, Metric, Model, Selector, Strategy
+from fusion.interfaces import (
+    Floats,
+    Integers,
+    Mask,
+    Metric,
+    Model,
+    Rows,
+    Selector,
+    Strategy,
+    Subset,
+)
 from fusion.prediction.file import Member, SavedPredictor
 from fusion.study import EntrySpec
 
@@ -47,6 +59,21 @@ class NewRows:
         np.add.at(weights, group, weight)
         return np.asarray(sums / np.where(weights > 0, weights, np.nan))
 
+    def averaged(self) -> "NewRows":
+        """Return one row for each sample, which is the mean of its patches."""
+        values = {name: self.mean(each, self.sample) for name, each in self.values.items()}
+        first = self.first
+        return NewRows(values, self.sample[first], self.subject[first], self.site[first])
+
+    def of_samples(self, kept: Mask) -> "NewRows":
+        """Return the rows of these samples, with samples and subjects numbered afresh."""
+        at = kept[self.sample]
+        sample, subject = (
+            np.unique(each[at], return_inverse=True)[1] for each in (self.sample, self.subject)
+        )
+        values = {name: each[at] for name, each in self.values.items()}
+        return NewRows(values, sample, subject, self.site[at])
+
 
 class Scores(NamedTuple):
     """The scores of new samples and of their subjects, and the training prior."""
@@ -70,7 +97,7 @@ def search_space_of(saved: SavedPredictor) -> SearchSpace:
         "exhaustive",
         saved.harmonise,
         saved.balance,
-        any(about.get("as_in_0_2_0") for about in entries["models"].values()),
+        saved.is_from_0_2_0,
     )
 
 
@@ -99,15 +126,32 @@ class FittedCandidates:
     ) -> None:
         self.data = search_space.data
         self._folds = _training_folds(search_space, candidates, split)
-        self._fitted = [
-            search_space.fit(self._folds[each.family.features], each) for each in candidates
-        ]
+        self._fitted = []
+        self.columns_used: dict[tuple[str, int], Mask] = {}
+        """For each feature set and view in use, whether any candidate takes each feature."""
+        for each in candidates:
+            name, learner = each.family.features, search_space.models[each.family.model]
+            fold = self._folds[name].using(learner, keep_fits=True)
+            self._fitted.append(fitted := search_space.fit(fold, each))
+            for view, taken in _columns_taken(fold, fitted.views).items():
+                self.columns_used[name, view] = taken | self.columns_used.get((name, view), False)
         self.prior = self._fitted[0].prior
         self.views_used = [each.views for each in self._fitted]
 
-    def predict(self, values: Mapping[str, Floats], site: Integers) -> Floats:
-        """Predict rows from their raw values in each feature set: (candidates, rows, outputs)."""
-        rows = {name: fold.new_rows(values[name], site) for name, fold in self._folds.items()}
+    def inputs(self, values: Mapping[str, Floats], site: Integers) -> dict[str, Rows]:
+        """Standardise and harmonise raw rows, as the models get them in each feature set."""
+        return {name: fold.new_rows(values[name], site) for name, fold in self._folds.items()}
+
+    def predict(
+        self, values: Mapping[str, Floats], site: Integers, clipped: bool = False
+    ) -> Floats:
+        """Predict rows from their raw values in each feature set: (candidates, rows, outputs).
+
+        With `clipped`, each value is first brought within its feature's training range.
+        """
+        rows = self.inputs(values, site)
+        if clipped:
+            rows = {name: _clip(each, self._folds[name].train) for name, each in rows.items()}
         predicted = [each(rows[each.candidate.family.features]) for each in self._fitted]
         return self.data.outcome.round_ties(np.array(predicted))
 
@@ -128,20 +172,20 @@ class FittedPredictor:
         candidates = candidates_of(saved.data, members)
         train = np.ones(saved.data.subjects, bool)
         everyone = Split(train, ~train, saved.seed)  # A run gives an external test set this seed.
-        self._members = FittedCandidates(search_space, candidates, everyone)
+        self.members = FittedCandidates(search_space, candidates, everyone)
         voting = by_voter(search_space, candidates[0]) if len(candidates) == 1 else None
         self._voters = FittedCandidates(*voting, everyone) if voting else None
         self.drift = drift(saved, use)
         self.members_used = [
             member._replace(views=[saved.data.views[view] for view in views])
-            for member, views in zip(members, self._members.views_used, strict=True)
+            for member, views in zip(members, self.members.views_used, strict=True)
         ]
         """Each member with only the views that it takes, where its strategy chooses them."""
 
-    def scores(self, rows: NewRows) -> Scores:
+    def scores(self, rows: NewRows, clipped: bool = False) -> Scores:
         """Score each new sample and subject by the mean of the members."""
-        samples, subjects = self._each(self._members, rows)
-        return Scores(samples.mean(axis=0), subjects.mean(axis=0), self._members.prior)
+        samples, subjects = self._each(self.members, rows, clipped)
+        return Scores(samples.mean(axis=0), subjects.mean(axis=0), self.members.prior)
 
     def spreads(self, rows: NewRows) -> tuple[Floats, Floats] | None:
         """Return the SD over an ensemble's voters of each sample's and each subject's score."""
@@ -150,8 +194,11 @@ class FittedPredictor:
         samples, subjects = self._each(self._voters, rows)
         return samples.std(axis=0), subjects.std(axis=0)
 
-    def _each(self, fitted: FittedCandidates, rows: NewRows) -> tuple[Floats, Floats]:
-        return _score_each(fitted.predict, fitted.data, rows, self.saved.averaged)
+    def _each(
+        self, fitted: FittedCandidates, rows: NewRows, clipped: bool = False
+    ) -> tuple[Floats, Floats]:
+        predict_rows = partial(fitted.predict, clipped=clipped)
+        return _score_each(predict_rows, fitted.data, rows, self.saved.averaged)
 
 
 def scores(
@@ -197,6 +244,22 @@ def _training_folds(
     split = replace(split, test=np.zeros_like(split.test))
     names = dict.fromkeys(each.family.features for each in candidates)
     return {name: search_space.fold(name, split) for name in names}
+
+
+def _columns_taken(fold: CachedFold, views: Subset) -> dict[int, Mask]:
+    """Return which features of each view were selected for the candidate that `fold` has fitted."""
+    selected = fold.choices.columns
+    taken = {view: np.full(fold.train[view].shape[1], not selected) for view in views}
+    for subset, columns in selected.items():
+        for view, kept in split_by_view(fold, subset, columns).items():
+            if view in taken:
+                taken[view][kept] = True
+    return {view: each for view, each in taken.items() if each.any()}
+
+
+def _clip(rows: Rows, train: Sequence[Floats]) -> Rows:
+    pairs = zip(rows.views, train, strict=True)
+    return Rows([new.clip(old.min(axis=0), old.max(axis=0)) for new, old in pairs], rows.present)
 
 
 def _score_each(

@@ -13,10 +13,11 @@ from fusion.evaluation.data.from_table import prepare
 from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.features.screening.screen_table import leaking_columns, refuse_only_leaks
 from fusion.features.table.schema import ROW_DEFAULTS, FeatureInfo, coordinate, new_table
+from fusion.prediction.align import aligned
 from fusion.prediction.file import SavedPredictor
 from fusion.prediction.from_run import method_of, saved_of
-from fusion.prediction.predict import aligned
 from fusion.prediction.refit import candidates_of, search_space_of
+from fusion.prediction.unlike_acquisition import summarise_acquisition
 from fusion.study import Compare
 
 FOLDS = 5
@@ -31,6 +32,7 @@ def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredict
         for name, channel, view in zip(each.names, each.channels, each.view, strict=True)
     ]
     refuse_only_leaks(table)
+    reading = replace(saved.reading, acquisition=summarise_acquisition(table))
     notes: list[str] = []
     table = table.copy(data=np.where(leaking_columns(table, notes), np.nan, table.values))
     for note in notes:
@@ -57,4 +59,4 @@ def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredict
     for cause in scoreboard.failed.values():
         raise InputError(f"A model could not be fitted ({cause}). Check the features.")
     methods = {use: method_of(scoreboard, candidates, whole, None)}
-    return saved_of(scoreboard, whole, methods, saved.entries, saved.seed, saved.reading)
+    return saved_of(scoreboard, whole, methods, saved.entries, saved.seed, reading)

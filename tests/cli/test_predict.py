@@ -58,7 +58,7 @@ def test_absent_columns_are_refused_and_empty_cells_kept(cli, tmp_path):
             gap = rows[:count].assign(**{column: ["", *rows[column][1:count]]})
             table, printed = predicted(cli, gap)
             assert table["missing"].tolist() == ["ct", "", ""][:count]
-            assert "lack a view" in printed
+            assert "none of the views" in printed
 
 
 def test_subjects_are_the_means_of_their_samples(cli, tmp_path):

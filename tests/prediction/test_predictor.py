@@ -132,7 +132,7 @@ def test_probabilities_are_calibrated_for_subjects_and_for_single_samples():
 def test_small_cohorts_give_sane_probabilities(count, effect, scheme):
     result = compare(*cohort(count, 0, effect=effect), scheme=scheme)
     new = {name: 100 * values for name, values in cohort(40, 1, effect=0)[0].items()}
-    table = result.predictor().predict_table(new).sort_values("score")
+    table = result.predictor().set_params(withhold=False).predict_table(new).sort_values("score")
     assert table["probability"].between(0.0004, 0.9996).all()
     assert table["probability"].is_monotonic_increasing
     if effect:
@@ -204,7 +204,8 @@ def test_missing_views_and_far_samples_are_flagged():
     table = predictor.predict_table({"ct": new})
     assert table["missing"].tolist() == ["", "ct", ""]
     assert table["outside"].tolist() == ["", "", "ct"]
-    assert table["score"][1] == 0.5
+    assert table["score"].isna().tolist() == [False, True, True]
+    assert predictor.set_params(withhold=False).predict_table({"ct": new})["score"][1] == 0.5
     with pytest.warns(UserWarning, match="far outside"):
         predictor.predict({"ct": new[2:]})
     with pytest.raises(InputError, match="needs the view ct"):
@@ -243,9 +244,9 @@ def test_part_of_the_sarcoma_cohort_predicts_the_rest_in_a_new_process(tmp_path,
     roles = {"manifest": tmp_path / "train.csv", "label": "label", "subject": "subject"}
     study = fusion.Study.checked({"cohort": roles, "compare": {"repeats": 1, "permutations": 0}})
     result = fusion.run(study, tmp_path / "run", jobs=1)
-    expected = result.predictor("blend").predict_table(new)
+    expected = result.predictor("blend").set_params(withhold=False).predict_table(new)
 
-    line = "predict run new.csv --out out.csv --use blend --no-cache --jobs 1"
+    line = "predict run new.csv --out out.csv --use blend --no-withhold --no-cache --jobs 1"
     subprocess.run([sys.executable, "-m", "fusion", *line.split()], cwd=tmp_path, check=True)
     found = pd.read_csv(tmp_path / "out.csv", keep_default_na=False)
     assert found["subject"].tolist() == rows["subject"][36:].tolist()

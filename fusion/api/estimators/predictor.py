@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from xarray import DataArray
 
 from fusion.errors import InputError, listed
@@ -22,10 +22,10 @@ from fusion.features.cache.store import Cache
 from fusion.features.table.from_arrays import table_of
 from fusion.features.table.limits import check_views
 from fusion.interfaces import Floats, Integers
-from fusion.prediction import predict as calls
+from fusion.prediction.align import features_of
 from fusion.prediction.file import Member, SavedPredictor
+from fusion.prediction.predict import Caller
 from fusion.prediction.read_new_samples import Request, read_new
-from fusion.prediction.refit import FittedPredictor
 from fusion.prediction.retrain import retrained
 from fusion.tasks import Runner
 from fusion.tasks.failures import blaming_plugins
@@ -39,17 +39,23 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
     one answer for each sample. `subjects`, `samples` and `sites` describe the rows of the first
     three; without them, each row is a subject of its own.
 
+    A sample that cannot be compared with the training ones gets no call: its class is None (NaN
+    if the classes are numbers), its value and probabilities are NaN, and a warning says why.
+
     Parameters
     ----------
     saved : SavedPredictor
         What a run stored: its training features and its picked candidates.
     use : {"best", "blend"}
         Which of the two to predict with.
+    withhold : bool
+        If False, such a sample gets its call all the same, with the warning.
     """
 
-    def __init__(self, saved: SavedPredictor, use: str = "best") -> None:
+    def __init__(self, saved: SavedPredictor, use: str = "best", withhold: bool = True) -> None:
         self.saved = saved
         self.use = use
+        self.withhold = withhold
 
     @blaming_plugins()
     def fit(self, X: Any, y: Any = None, **rows: Any) -> Self:
@@ -63,8 +69,8 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
     @blaming_plugins()
     def trained_as(self, saved: SavedPredictor) -> Self:
         """Fit the models of `saved` to its own training rows, so that predicting fits nothing."""
-        self._fitted = FittedPredictor(saved, self.use)
-        self.used_ = self._fitted.members_used
+        self._caller = Caller(saved, self.use)
+        self.used_ = self._caller.fitted.members_used
         self.trained_ = saved
         self.feature_names_in_ = np.array(list(self._channels()), object)
         self.n_features_in_ = len(self.feature_names_in_)
@@ -77,12 +83,17 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
         """Return the table of `fusion.predict`, with each subject's prediction and the flags."""
         check_is_fitted(self)
         table = self._table(X, self.used_, {}, **rows)
-        return calls.predictions(self._fitted, table)
+        return self._caller.predictions(table, self.withhold)
 
     def predict(self, X: Any, **rows: Any) -> Any:
         """Return the class, by the threshold chosen in training, or the value."""
         called, classes = self._warned(X, rows)["prediction"], self.trained_.data.outcome.classes
-        return _values(classes)[list(map(classes.index, called))] if classes else called.to_numpy()
+        if not classes:
+            return called.to_numpy()
+        values = _values(classes)
+        if called.isna().any():
+            values = np.append(values, np.array([np.nan if values.dtype.kind in "if" else None]))
+        return values[[classes.index(name) if name in classes else -1 for name in called]]
 
     @available_if(lambda self: self.saved.data.outcome.classes)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, **rows: Any) -> Floats:
@@ -95,9 +106,19 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
         return np.asarray(shares[:, self._columns()])
 
     def score(self, X: Any, y: Any, **rows: Any) -> float:
-        """Return the accuracy, or R² for a continuous target."""
-        metric = accuracy_score if self.saved.data.outcome.classes else r2_score
-        return float(metric(y, self.predict(X, **rows)))
+        """Return the accuracy, or R² for a continuous target.
+
+        A sample without a call counts as a mistake, or as a prediction of the training mean.
+        """
+        predicted = self.predict(X, **rows)
+        if not self.saved.data.outcome.classes:
+            mean = self.trained_.data.targets.mean()
+            return float(r2_score(y, np.where(np.isnan(predicted), mean, predicted)))
+        check_consistent_length(y, predicted)
+        if not (called := ~pd.isna(predicted)).any():
+            return 0.0
+        classes = predicted[called].astype(self.classes_.dtype)
+        return float(accuracy_score(np.asarray(y)[called], classes, normalize=False) / len(called))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -136,13 +157,15 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
         sites: Any = None,
     ) -> DataArray:
         rows = {**labels, "subject": subjects, "sample": samples, "site": sites}
-        needed = calls.features_of(self.saved.data, members)
+        needed = features_of(self.saved.data, members)
         if isinstance(given, DataArray | str | Path):
             if any(each is not None for each in rows.values()):
                 raise InputError("A table or manifest describes its own rows. Pass it alone.")
             if isinstance(given, DataArray):
                 return given
-            request = Request(Path(given), None, {}, Cache.default(), Runner(None))
+            request = Request(
+                Path(given), None, {}, Cache.default(), Runner(None), self.saved.is_from_0_2_0
+            )
             return read_new(self.saved.reading, needed, request)
         check_views(given if isinstance(given, Mapping) else {"X": given}, {})
         views = self._views(given, needed)

@@ -1,0 +1,79 @@
+"""Measures new samples, so that one that cannot be measured does not hold up the others."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+
+from xarray import DataArray
+
+from fusion.cohort.manifest.rows import ManifestRow
+from fusion.errors import refuse
+from fusion.features.cache.store import Cache
+from fusion.features.extraction.cohort_passes import is_threadsafe
+from fusion.features.extraction.common_form import missing_pixel_sizes
+from fusion.features.extraction.sample_job import ExtractionJob, Measurement, PendingSample
+from fusion.features.table.from_study import Inputs
+from fusion.tasks import Runner
+
+
+def measure_new(
+    inputs: Inputs, patches: bool, cache: Cache | None, runner: Runner, all_or_nothing: bool
+) -> DataArray:
+    """Return the samples' feature table. `patches` says whether patches stayed rows in training.
+
+    A sample that cannot be measured has no features. If that is every sample, or with
+    `all_or_nothing` any sample, the causes are raised. Two attributes describe samples, by subject
+    and sample name: `unusable` has those causes, and `blank` the column and name of each blank
+    band. The attribute `resampled_to` has the pixel size of each column that was given one.
+    """
+    refuse(inputs.problems)
+    inputs.recognise(cache, runner)
+    job, records = ExtractionJob.of(inputs.recipe, cache), inputs.records
+    loader, threads = inputs.recipe.loader, is_threadsafe(job, records)
+    answers = runner.map(partial(_measure, job), records, "Extracting features", threads)
+    problems = [problem for each in answers if isinstance(each, list) for problem in each]
+    sound = [
+        PendingSample(record, answer, {})
+        for record, answer in zip(records, answers, strict=True)
+        if isinstance(answer, Measurement)
+    ]
+    if all_or_nothing:
+        refuse(problems + missing_pixel_sizes(loader.common, sound, is_trained=True))
+    elif not any(each.record.images for each in sound):
+        refuse(problems)
+
+    found, unusable, blank = [], defaultdict(list), defaultdict(list)
+    for record, answer in zip(records, answers, strict=True):
+        name = record.subject, record.sample
+        if isinstance(answer, list):
+            causes = (each.removeprefix(f"{record.place}: ") for each in answer)
+            unusable[name] += [f"It could not be measured. {cause}" for cause in causes]
+            answer = _measure(job, record.without([*loader.images, *loader.masks]))
+        if isinstance(answer, list):  # Even without its files, so the fault is not in them.
+            refuse(answer)
+        else:
+            found.append(answer)
+            blank[name] += [
+                (b.column, band) for band, b in answer.facts.bands.items() if b.is_blank
+            ]
+    sizes = {column: size for column in loader.images if (size := loader.common.size_of(column))}
+    table = _lay_out(inputs, found, patches)
+    return table.assign_attrs(unusable=dict(unusable), blank=dict(blank), resampled_to=sizes)
+
+
+def _measure(job: ExtractionJob, record: ManifestRow) -> Measurement | list[str]:
+    """Measure one sample, or say what is wrong with it. A predictor has its ranges already."""
+    opened = job.open(record, measuring=True)
+    return job.finish(opened) if isinstance(opened, PendingSample) else opened
+
+
+def _lay_out(inputs: Inputs, found: list[Measurement], patches: bool) -> DataArray:
+    # An extractor of channels that were not read has measured nothing, which is no mistake here.
+    wanted = inputs.recipe.wanted
+    busy = [at for at in range(len(wanted)) if any(each.blocks[at] for each in found)]
+    inputs.recipe = replace(inputs.recipe, wanted=[wanted[at] for at in busy])
+    for at, each in enumerate(found):
+        tiled = any(block.patches for blocks in each.blocks for block in blocks)
+        facts = replace(each.facts, aligned=each.facts.aligned and (patches or not tiled))
+        found[at] = replace(each, facts=facts, blocks=[each.blocks[number] for number in busy])
+    return inputs.table(found)
