@@ -15,6 +15,7 @@ from fusion import RGB, Choose, InputError, Reader, check_size
 from fusion_plugins.readers.damage import refusing_damage
 from fusion_plugins.readers.microscopes import czi_2019
 from fusion_plugins.readers.microscopes.axes import micrograph, summary
+from fusion_plugins.readers.microscopes.instrument import Instrument
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -58,7 +59,24 @@ class Czi(Reader):
             pixels = pixels[..., : len(RGB)]
         if "Y" not in scene.dims:
             sizes.pop("y", None)
-        return micrograph(pixels, scene.dims, {"C": channels, "S": RGB}, sizes)
+        image = micrograph(pixels, scene.dims, {"C": channels, "S": RGB}, sizes)
+        return image.assign_attrs(_instrument(xml, dimensions).attrs)
+
+
+def _instrument(xml: str, dimensions: ElementTree.Element) -> Instrument:
+    listed = enumerate(dimensions.iterfind("Channels/Channel"), start=1)
+    channels = {each.get("Name") or str(number): each for number, each in listed}
+    objective = _section(xml, "Metadata/Information/Instrument/Objectives").find("Objective")
+    return Instrument(
+        objective=None if objective is None else objective.get("Name"),
+        bits=dimensions.findtext("Channels/Channel/ComponentBitCount"),
+        exposures={name: (each.findtext("ExposureTime"), "ns") for name, each in channels.items()},
+        gains={
+            name: each.findtext("DetectorSettings/Voltage")
+            or each.findtext("DetectorSettings/Gain")
+            for name, each in channels.items()
+        },
+    )
 
 
 def _check_segments(path: Path) -> None:

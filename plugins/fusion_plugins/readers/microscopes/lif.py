@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from fusion import RGB, Choose, InputError, Reader, check_size
 from fusion_plugins.readers.damage import refusing_damage
 from fusion_plugins.readers.microscopes.axes import micrograph, micrometres, summary
+from fusion_plugins.readers.microscopes.instrument import Instrument
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -50,7 +51,14 @@ class Lif(Reader):
                 if code in image.sizes
             }
             bands = {"C": _dyes(image.xml_element), **sweeps, "S": RGB}
-            return micrograph(pixels, image.dims, bands, _sizes(image.xml_element))
+            found = micrograph(pixels, image.dims, bands, _sizes(image.xml_element))
+            return found.assign_attrs(_instrument(image.xml_element).attrs)
+
+
+def _instrument(image: Element) -> Instrument:
+    objectives = (each.get("ObjectiveName") for each in image.iterfind(".//*[@ObjectiveName]"))
+    channels = image.iterfind(f"{DESCRIPTION}/Channels/ChannelDescription")
+    return Instrument(next(objectives, None), next((c.get("Resolution") for c in channels), None))
 
 
 def _dyes(image: Element) -> list[str]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from fusion import RGB, Choose, InputError, Reader, check_size
 from fusion_plugins.readers.microscopes.axes import micrograph
+from fusion_plugins.readers.microscopes.instrument import Instrument
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -38,7 +39,9 @@ class Nd2(Reader):
             steps = zip("xyz", file.voxel_size(), known, strict=False)
             sizes = {dim: step for dim, step, calibrated in steps if calibrated}
             bands = {"C": [each.channel.name for each in channels], "S": RGB}
-            return micrograph(pixels, list(file.sizes), bands, sizes)
+            objective = channels[0].microscope.objectiveName if channels else None
+            instrument = Instrument(objective, file.attributes.bitsPerComponentSignificant)
+            return micrograph(pixels, list(file.sizes), bands, sizes).assign_attrs(instrument.attrs)
 
 
 def _refuse_frame(index: int = 0) -> NoReturn:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
 from fusion_plugins.readers.microscopes.axes import micrometres
+from fusion_plugins.readers.microscopes.instrument import Instrument
 
 if TYPE_CHECKING:
     from tifffile import TiffFile, TiffPage, TiffPageSeries
@@ -24,11 +25,11 @@ ImageJ and Bio-Formats turn these into a calibration, although they say nothing 
 
 def describe(
     file: TiffFile, series: TiffPageSeries, conventions: int
-) -> tuple[list[str], dict[str, float]]:
-    """Return the channel names, if any, and the pixel sizes in µm if both y and x have one."""
-    page = series.keyframe
+) -> tuple[list[str], dict[str, float], Instrument]:
+    """Return any channel names, the pixel sizes in µm if y and x have one, and the settings."""
+    page, instrument = series.keyframe, Instrument()
     if series.kind == "ome":
-        names, sizes = _ome(file, series)
+        names, sizes, instrument = _ome(file, series)
     elif lsm := file.lsm_metadata:
         names = (lsm.get("ChannelColors") or {}).get("ColorNames", [])
         sizes = {dim: lsm[f"VoxelSize{dim.upper()}"] * 1e6 for dim in "zyx"}
@@ -40,8 +41,8 @@ def describe(
         names, sizes = _imagej(file.imagej_metadata or {}, page)
     known = {dim: size for dim, size in sizes.items() if 0 < size < math.inf}
     if not {"y", "x"} <= known.keys() or (conventions > 1 and _is_default_resolution(known)):
-        return names, _tag_sizes(page)
-    return names, known
+        return names, _tag_sizes(page), instrument
+    return names, known, instrument
 
 
 def metadata_file(xml: str) -> str:
@@ -60,7 +61,7 @@ def linked_files(xml: str) -> list[str]:
     return [link.get("FileName", "") for link in links]
 
 
-def _ome(file: TiffFile, series: TiffPageSeries) -> tuple[list[str], dict[str, float]]:
+def _ome(file: TiffFile, series: TiffPageSeries) -> tuple[list[str], dict[str, float], Instrument]:
     xml, tree = file.ome_metadata or "", ElementTree.TreeBuilder()
     root = tree.start("file", {})
     # The annotations that follow the last image can run to megabytes.
@@ -74,10 +75,27 @@ def _ome(file: TiffFile, series: TiffPageSeries) -> tuple[list[str], dict[str, f
     pixels = next(image.iterfind("{*}Pixels"))
     names = [channel.get("Name", "") for channel in pixels.iterfind("{*}Channel")]
     keys = {dim: f"PhysicalSize{dim.upper()}" for dim in "zyx"}
-    return names, {
+    sizes = {
         dim: float(pixels.get(key, 0)) * micrometres(pixels.get(f"{key}Unit", "µm"))
         for dim, key in keys.items()
     }
+    return names, sizes, _ome_instrument(root, image, pixels)
+
+
+def _ome_instrument(
+    root: ElementTree.Element, image: ElementTree.Element, pixels: ElementTree.Element
+) -> Instrument:
+    used = [each.get("ID") for each in image.iterfind("{*}ObjectiveSettings")]
+    objectives = root.iterfind("{*}OME/{*}Instrument/{*}Objective")
+    exposures, gains = {}, {}
+    for at, channel in enumerate(pixels.iterfind("{*}Channel")):
+        name = channel.get("Name") or str(at + 1)
+        if (plane := pixels.find(f"{{*}}Plane[@TheC='{at}']")) is not None:
+            exposures[name] = plane.get("ExposureTime"), plane.get("ExposureTimeUnit", "s")
+        if (detector := channel.find("{*}DetectorSettings")) is not None:
+            gains[name] = detector.get("Voltage") or detector.get("Gain")
+    objective = next((each.get("Model") for each in objectives if each.get("ID") in used), None)
+    return Instrument(objective, pixels.get("SignificantBits"), exposures, gains)
 
 
 def _qptiff(series: TiffPageSeries) -> tuple[list[str], dict[str, float]]:

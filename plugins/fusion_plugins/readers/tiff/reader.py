@@ -52,7 +52,7 @@ class Tiff(Reader):
                 return None
             pixels = pixels_of(file, series.levels[level])
             check_ending(file)
-            names, sizes = describe(file, series, self.conventions)
+            names, sizes, instrument = describe(file, series, self.conventions)
             for dim in sizes.keys() & {"y", "x"} if level else ():
                 at = series.axes.index(dim.upper())
                 sizes[dim] *= series.shape[at] / pixels.shape[at]
@@ -74,6 +74,7 @@ class Tiff(Reader):
         if samples != RGB:
             samples = () if "C" in axes else names
         image = micrograph(pixels, axes, {"C": names, "S": samples}, sizes)
+        image.attrs |= instrument.attrs
         if page.compression in JPEG:
             image.attrs["lossy"] = True
         if orientation > 1:
