@@ -119,3 +119,10 @@ def test_bins_from_an_origin_give_an_intensity_the_same_level_in_every_region():
     images = [np.full((4, 4), 2.1), np.full((4, 4), -3.0), np.tile([0.3, 2.0], (4, 2))]
     found = fusion.extract(images, "radiomics", bin_width=0.25, bin_origin=0, jobs=1)
     assert found["gldm_HighGrayLevelEmphasis"].tolist() == [9**2, 1, (2**2 + 9**2) / 2]
+
+
+def test_no_suvmax_of_a_real_cohort_is_taken_for_a_hot_pixel(data):
+    folders = sorted((data / "sts-pet-ct-mr").glob("STS_*"))
+    scans = [[fusion.read_image(f / f"{n}.nii.gz") for n in ("pet", "pet_mask")] for f in folders]
+    regions = [Region.of(suv, mask) for suv, mask in scans]
+    assert [repair(region) is region for region in regions] == [True] * 51

@@ -24,8 +24,9 @@ FEW, FEW_SHARE = 8, 0.005
 """More isolated pixels than this number and this share are the region's texture."""
 COUNTS = 4
 """Whole numbers that are this close together may differ by photon noise alone."""
-_PLATEAU, _SHOULDER = 0.5, 0.2
-"""The share of a pixel's height that two neighbours, or those at its sides, must reach."""
+_PLATEAU, _SHOULDER, _HALO = 0.5, 0.2, 0.05
+"""A pixel is not isolated if these shares of its height are reached by two of its neighbours, by
+most of its sides, or by all four sides while they outshine every pixel beyond them."""
 
 
 class GreyLevels(Extractor):
@@ -51,18 +52,28 @@ def repair(region: Region) -> Region:
     if limits is None:
         return region
     inside = box.mask.view(bool)
+    most = int(max(FEW, FEW_SHARE * np.count_nonzero(inside)))
     sound = inside & (box.pixels >= limits[0]) & (box.pixels <= limits[1])
+    # A pixel on the mask's border may be the tip of a structure outside, so it must be far out.
+    span = limits[1] - limits[0]
+    for z, y, x in np.argwhere(inside & ~sound)[: most + 1]:
+        is_far = not limits[0] - span <= box.pixels[z, y, x] <= limits[1] + span
+        sound[z, y, x] = not is_far and not inside[_around(z, y, x)].all()
     strays = np.argwhere(inside & ~sound)
-    if len(strays) > max(FEW, FEW_SHARE * np.count_nonzero(inside)):
+    if not 0 < len(strays) <= most:
         return region
     pixels = box.pixels.copy()
     for z, y, x in strays:
-        near = z, slice(max(y - 1, 0), y + 2), slice(max(x - 1, 0), x + 2)
+        near = _around(z, y, x)
         values = np.sort(pixels[near][sound[near]] if sound[near].any() else pixels[sound])
         pixels[z, y, x] = values[len(values) // 2]
     image = region.image.copy()
     image[region.mask] = pixels[inside]
     return replace(region, image=image)
+
+
+def _around(z: int, y: int, x: int) -> tuple[int, slice, slice]:
+    return z, slice(max(y - 1, 0), y + 2), slice(max(x - 1, 0), x + 2)
 
 
 def _range_without_strays(box: Crop) -> tuple[float, float] | None:
@@ -152,6 +163,8 @@ def _is_joined(
     ground = rings[2, (far - 1) // 2] if far else rings[1, 0]
     rise = sign * pixels[y, x] - ground
     if rise <= 0 or rings[1, near - 2] - ground >= _PLATEAU * rise:
+        return True
+    if sides == 4 and far and rings[0, 0] > max(rings[2, far - 1], ground + _HALO * rise):
         return True
     return sides > 1 and bool(rings[0, (sides - 1) // 2] - ground >= _SHOULDER * rise)
 
