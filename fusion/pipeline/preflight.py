@@ -84,7 +84,7 @@ def run_preflight(
     if study.information:
         with collecting(own):
             metrics_of(study.information)
-    inputs = Inputs(study, own)
+    inputs = Inputs(study, own, finds_modalities=True)
     study = inputs.study
     problems, has_images = inputs.problems, bool(inputs.recipe.loader.images)
     problems += idle_mask_columns(inputs.manifests, inputs.recipe)

@@ -98,6 +98,7 @@ def test_the_modality_tag_selects_pet_for_the_run_and_its_predictor(tmp_path):
         ({}, {}, True),
         ({"ImageType": ["DERIVED", "PRIMARY", "DIFFUSION", "ADC"]}, {}, False),
         ({}, {"modalities": {"scan": {"use": "generic"}}}, False),
+        ({}, {"steps": [{"use": "threshold", "above": 300}]}, False),
         ({}, {"cohort": {"conventions": 1}}, False),
     ],
 )

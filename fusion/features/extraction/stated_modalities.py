@@ -5,8 +5,10 @@ from itertools import islice
 
 from fusion.cohort.images.read import Readers, ReadOptions
 from fusion.cohort.manifest.rows import ManifestRow
+from fusion.errors import InputError
+from fusion.interfaces import Modality, Step
 from fusion.spelling import normalise_name
-from fusion.study import Study
+from fusion.study import EntrySpec, Study
 from fusion.study.entry_spec import ModalitySpec
 
 PROBED = 3
@@ -19,6 +21,8 @@ def with_stated_modalities(
     """Add a modality for each column that the study gives none, and whose files agree on one.
 
     Such a modality decides how the study's extractors measure the column, and adds no extractor.
+    One whose own steps would change the values is left out if a step of the study reads them, since
+    that step's thresholds or trained weights are meant for the values of the files.
     """
     if study.cohort.conventions == 1:
         return study
@@ -32,5 +36,14 @@ def with_stated_modalities(
         answers = (readers.modality_of(file, choices) for file in files)
         stated = set(islice((each for each in answers if each is not None), PROBED))
         if len(stated) == 1 and (name := stated.pop()):
-            found[column] = ModalitySpec(use=name, extractors=[])
+            use = ModalitySpec(use=name, extractors=[])
+            if not (use.create(Modality).proposed_steps() and _reads_intensities(study.steps)):
+                found[column] = use
     return study.model_copy(update={"modalities": {**study.modalities, **found}})
+
+
+def _reads_intensities(steps: Sequence[EntrySpec]) -> bool:
+    try:
+        return not all(use.create(Step).lays_out for use in steps)
+    except InputError:  # It is reported with the study's other problems.
+        return True

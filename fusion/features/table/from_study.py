@@ -61,9 +61,16 @@ class Inputs:
     """A study's tables and entries, read and checked before any image is opened."""
 
     def __init__(
-        self, study: Study, problems: Sequence[str] = (), known: Known | None = None
+        self,
+        study: Study,
+        problems: Sequence[str] = (),
+        known: Known | None = None,
+        finds_modalities: bool = False,
     ) -> None:
-        """What is wrong joins `problems`. Only a manifest that cannot be read is refused here."""
+        """What is wrong joins `problems`. Only a manifest that cannot be read is refused here.
+
+        With `finds_modalities`, the attribute `study` gains the modalities that the files state.
+        """
         cohort, found = study.cohort, list(problems)
         readers, headers = Readers.installed(), known.headers if known else ()
         self.notes: list[str] = []
@@ -81,7 +88,7 @@ class Inputs:
         images = list(dict.fromkeys(name for each in self.manifests for name in each.images))
         masks = list(dict.fromkeys(name for each in self.manifests for name in each.masks))
         images, masks = (known.images, known.masks) if known else (images, masks)
-        if not known:
+        if finds_modalities:
             study = with_stated_modalities(study, readers, images, self.manifests[0].records)
         self.study = study
         recipe = make_recipe(study, readers, images, masks, found)
