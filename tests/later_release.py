@@ -39,7 +39,10 @@ def other_defaults():
                 for name, field in entry.model_fields.items():
                     patch.setattr(field, "default", _changed(name, field.default))
                 if entry.kind == "modality":
-                    patch.setattr(entry, "proposed_steps", lambda self: ["threshold"], False)
+                    if hasattr(entry, "proposed_steps"):
+                        patch.setattr(entry, "proposed_steps", lambda self: ["threshold"])
+                    else:
+                        patch.setattr(entry, "steps", ("threshold",))
                     patch.setattr(entry, "extractors", ("base_texture",))
                     patch.setattr(entry, "takes_default_extractors", False)
                 if entry.kind == "model":

@@ -110,10 +110,6 @@ class Strategy(Entry, StrategyFlags):
         array_like of shape (subsets, held-out rows, outputs)
         """
 
-    def implied_for(self, task: Task) -> Mapping[str, Any]:
-        """Return what `implied` does, for settings whose values depend on the task."""
-        return self.implied()
-
     def linear(self) -> bool:
         """Return whether it is linear in the targets if its model is, and so cheap to permute."""
         return False

@@ -30,7 +30,8 @@ class Modality(Entry):
 
     kind = "modality"
     steps: ClassVar[Sequence[str | Mapping[str, Any]]] = ()
-    """Steps for its channels, written as in a study file. They run before the study's own."""
+    """Steps for its channels, written as in a study file. They run before the study's own.
+    If they depend on its settings, see `ProposesSteps`."""
     extractors: ClassVar[Sequence[str | Mapping[str, Any]]] = ()
     """Extractors that its channels get on top of the default feature set."""
     takes_default_extractors: ClassVar[bool] = True
@@ -58,10 +59,6 @@ class Modality(Entry):
         mapping of str to DataArray
             Named (y, x) or (z, y, x) images, on the first band's grid.
         """
-
-    def proposed_steps(self) -> Sequence[str | Mapping[str, Any]]:
-        """Return `steps`. Override this if the steps depend on the modality's settings."""
-        return self.steps
 
 
 def steps_proposed_by(modality: Modality) -> Sequence[str | Mapping[str, Any]]:
