@@ -12,14 +12,16 @@ from xarray import DataArray
 
 from fusion.analysis.confounding.association import Association, associate, shows_in_features
 from fusion.analysis.confounding.descriptors import SITE, Descriptor, descriptors_of, is_ignored
-from fusion.analysis.confounding.groups import LEVEL, Grouping, is_shown, refine
+from fusion.analysis.confounding.groups import LEVEL, Grouping, has_few_values, is_shown, refine
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.inference.permuted_labels import sites_of_units
+from fusion.evaluation.inference.within_groups import centre_within
 from fusion.evaluation.plan import Plan
 from fusion.evaluation.search.candidates import SearchSpace
 from fusion.interfaces import Integers, Mask
 
 Status = Literal["uniform", "unrelated", "adjusted", "inseparable"]
+UNITS_PER_TREND = 8
 SMALLEST_BATCH = 3
 """Categories that each hold one label are no accident if they average this many units."""
 
@@ -42,6 +44,8 @@ class Confounding:
     """The groups within which subjects are compared for a score."""
     shuffled: Grouping
     """The groups within which labels are shuffled for the p-value. They may be finer."""
+    in_features: Mask
+    """Whether each descriptor leaves a trace in the features."""
 
     @property
     def causes(self) -> list[str]:
@@ -114,10 +118,26 @@ def allow_for(plan: Plan, control: Control, rows: int, notes: list[str]) -> Plan
     return replace(
         plan,
         search_space=search_space,
-        permuted=within(plan.permuted, [control.training.shuffled]),
+        permuted=_with_trends(
+            within(plan.permuted, [control.training.shuffled]), control.training, rows
+        ),
         nested=plan.nested and all(each.status != "inseparable" for each in parts),
         is_tested=control.training.status != "inseparable",
     )
+
+
+def _with_trends(space: SearchSpace, found: Confounding, rows: int) -> SearchSpace:
+    """Add the quantities that show in the features, since each still varies within its groups."""
+    order = np.argsort(found.overall.strength, kind="stable")
+    showing = (found.descriptors[at] for at in order if found.in_features[at])
+    quantities = [each.values for each in showing if not has_few_values(each)]
+    if not (quantities and found.shuffled.by):
+        return space
+    by_unit = np.column_stack(quantities[: max(1, len(quantities[0]) // UNITS_PER_TREND)])
+    by_unit = np.nan_to_num(centre_within(by_unit, found.shuffled.groups))
+    trends = np.zeros((rows, by_unit.shape[1]))
+    trends[found.data.table_row] = (by_unit / np.fmax(by_unit.std(axis=0), 1e-300))[found.data.unit]
+    return replace(space, data=replace(space.data, trends=trends[space.data.table_row]))
 
 
 def _examine(
@@ -128,8 +148,9 @@ def _examine(
     descriptors = [each for each in known if each.varies]
     everyone = np.zeros(len(data.truth), np.int64)
     if not descriptors or not np.ptp(data.truth, axis=0).any():
+        none = np.empty(0, bool)
         nothing = Grouping(everyone, (), Association(*np.empty((3, 0)), 0.0))
-        return Confounding(data, len(known), [], nothing.left, np.empty(0, bool), nothing, nothing)
+        return Confounding(data, len(known), [], nothing.left, none, nothing, nothing, none)
 
     def grouped(groups: Integers, by: Sequence[int]) -> Grouping:
         return Grouping(groups, tuple(by), associate(descriptors, data, groups, seed))
@@ -146,9 +167,12 @@ def _examine(
     finer = np.unique(np.column_stack([scored.groups, sites]), axis=0, return_inverse=True)[1]
     if finer.max() > scored.groups.max():
         start = grouped(finer, scored.by)
-    shuffled = refine(start, descriptors, data, seed, shows_in_features(descriptors, data))
+    in_features = shows_in_features(descriptors, data)
+    shuffled = refine(start, descriptors, data, seed, in_features)
     follows = is_shown(overall) | np.isin(np.arange(len(descriptors)), fixing)
-    return Confounding(data, len(known), descriptors, overall, follows, scored, shuffled)
+    return Confounding(
+        data, len(known), descriptors, overall, follows, scored, shuffled, in_features
+    )
 
 
 def _fixes_the_label(descriptor: Descriptor, data: Dataset) -> bool:

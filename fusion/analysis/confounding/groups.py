@@ -69,10 +69,15 @@ def refine(
     return grouping
 
 
+def has_few_values(descriptor: Descriptor) -> bool:
+    """Return whether each of its values gets a group of its own."""
+    return bool(descriptor.categories) or descriptor.levels.max() < EXACT_VALUES
+
+
 def cut(groups: Integers, descriptor: Descriptor) -> Integers:
     """Divide each group by a descriptor's categories, or in two by its quantity."""
     parts = descriptor.levels
-    if not descriptor.categories and parts.max() >= EXACT_VALUES:
+    if not has_few_values(descriptor):
         parts = parts.clip(max=0)
         for group in np.unique(groups):
             members = (groups == group) & (parts == 0)

@@ -69,12 +69,16 @@ class Dataset:
     """Each row's place in the feature table that the dataset was prepared from."""
     group: Integers | None = None
     """Each row's acquisition group, where subjects are compared only with others of their group."""
+    trends: Floats | None = None
+    """Quantities of the acquisition, as (rows, quantities), that earn no credit in the p-value."""
 
     def take(self, rows: NDArray[Any]) -> Dataset:
         """Return these rows alone, with subjects and samples numbered afresh."""
         kept, subject = np.unique(self.subject[rows], return_inverse=True)
         flags = ("augmented", "external", "train_only")
-        optional = (name for name in ("table_row", "group") if getattr(self, name) is not None)
+        optional = (
+            name for name in ("table_row", "group", "trends") if getattr(self, name) is not None
+        )
         per_row = ("targets", "site", "sample_name", "patch_name", *flags, *optional)
         return replace(
             self,

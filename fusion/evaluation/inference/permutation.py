@@ -139,7 +139,8 @@ def _correlations(
     """Return the test statistic of each subset under each labelling, as (subsets, labellings).
 
     It is the correlation of the labels with the pooled held-out scores, less their training prior.
-    Where there are acquisition groups, the labels are those less their group's mean.
+    Where there are acquisition groups, the labels are those less their group's mean and any
+    trends.
     """
     family, subsets, numbers = batch
     data = search_space.data
@@ -148,6 +149,9 @@ def _correlations(
     centred = columns - columns.mean(axis=0)
     if data.unit_group is not None:
         centred = centre_within(columns, data.unit_group)
+        if data.trends is not None:
+            trends = data.per_unit(np.arange(data.rows), data.trends)[1]
+            centred -= trends @ np.linalg.lstsq(trends, centred, rcond=1e-6)[0]
         # Only a smoother takes any numbers as targets. It then has no reason to learn the groups.
         columns = centred if is_smoother(search_space, family) else columns
     # A smoother's predictions for each unit's indicator are its weights, which serve every
