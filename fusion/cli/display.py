@@ -57,16 +57,19 @@ def _grid(rows: Iterable[tuple[str, str]]) -> Table:
 
 
 def show_check(check: Check) -> None:
+    from fusion.report.check import VERDICTS, in_words
+
     out = console()
-    out.print("No problems found.\n", style="bold")
+    out.print(f"{VERDICTS.get(check.confounding, 'No problems found.')}\n", style="bold")
     out.print(_grid(check.overview))
-    if len(check.channels):
-        table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-        for name in ("channel", *check.channels.columns):
-            table.add_column(name, overflow="fold")
-        for row in check.channels.itertuples():
-            table.add_row(*map(str, row))
-        out.print(table)
+    for heading, frame in (("channel", check.channels), ("varies", in_words(check.acquisition))):
+        if len(frame):
+            table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+            for name in (heading, *frame.columns):
+                table.add_column(name, overflow="fold")
+            for row in frame.itertuples():
+                table.add_row(*map(str, row))
+            out.print(table)
     for note in check.notes:
         out.print(f"Note: {note}", style="yellow")
     if check.contact_sheet:

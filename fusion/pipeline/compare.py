@@ -25,6 +25,7 @@ from fusion.interfaces import Analysis, Metric, Task
 from fusion.pipeline.analyses import choose_analyses, run_analyses
 from fusion.pipeline.run_view import RunView
 from fusion.pipeline.step_exhibits import step_exhibits
+from fusion.prediction.external_test import notes_on_test_set
 from fusion.prediction.file import UNNAMED
 from fusion.prediction.from_run import build_predictor, was_averaged
 from fusion.prediction.read_new_samples import reading_of
@@ -129,6 +130,11 @@ def compare_table(
         excluded=[*table.attrs.get("excluded", ()), *excluded],
         notes=notes,
     )
+    kept = None
+    if registered:
+        reading = reading_of(study, table, images)
+        kept = build_predictor(evaluation, whole, reading, found["acquisition"])
+        found["notes"] += notes_on_test_set(kept, table)
     exhibits = step_exhibits(table, images.recipe, images.records) if images else []
     predictions = tables.predictions(evaluation, runner)
     record = RunData(
@@ -140,9 +146,7 @@ def compare_table(
         held_out=tables.held_out(evaluation),
         features=table,
         provenance=replace(made_with, done=done),
-        kept=build_predictor(evaluation, whole, reading_of(study, table, images))
-        if registered
-        else UNNAMED,
+        kept=kept or UNNAMED,
         study=study and _resolved(study, plan, metrics),
     )
     return run_analyses(
