@@ -123,7 +123,7 @@ def prepare_loaded(
     sample, sources = through_steps(recipe, record, loaded, watched)
     sample = then(sample)
     stepped, sample = sample, _rescaled(recipe, sample, sources)
-    simple = measure_simply(recipe, stepped, sample, sources)
+    simple = measure_simply(recipe, stepped, sources, loaded.blank)
     sample = leave_out_empty(recipe, sample, stepped, loaded.blank)
 
     regions, unscaled, missing, not_finite = {}, {}, dict(loaded.missing), {}

@@ -15,6 +15,7 @@ from fusion.features.extraction.empty_parts import shows_nothing
 from fusion.features.extraction.intensity_ranges import MOST_VALUES, extent, extent_of, thinned
 from fusion.features.extraction.recipe import ExtractorSpec
 from fusion.features.extraction.regions import ranged_regions, regions_of
+from fusion.features.extraction.simple_measures import complete_measures
 from fusion.features.table.schema import check_table
 from fusion.interfaces import Extractor, Floats, Range, Region
 from fusion.interfaces.optional import TagsViews
@@ -46,7 +47,8 @@ def blocks_of(
 ) -> tuple[SampleInfo, list[list[Block]]]:
     """Return the blocks of each wanted extractor. A large sample is read once for them all."""
     if isinstance(sample, PreparedSample):
-        return sample.facts, [_extract(sample, each, measure, ranges) for each in wanted]
+        whole = replace(sample.facts, simple=complete_measures([sample.facts.simple]))
+        return whole, [_extract(sample, each, measure, ranges) for each in wanted]
     area = sum(math.prod(span.stop - span.start for span in p.box) for p in sample.patches)
     facts, parts = [], []
     empty: list[list[list[Block]]] = []

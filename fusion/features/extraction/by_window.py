@@ -17,7 +17,7 @@ from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError
 from fusion.features.extraction.apply_steps import PreparedSample, SampleInfo, Watch, prepare_loaded
 from fusion.features.extraction.recipe import Recipe
-from fusion.features.extraction.simple_measures import join_windows
+from fusion.features.extraction.simple_measures import complete_measures
 from fusion.interfaces import MOST_PIXELS, Patch, Sample
 from fusion.interfaces.optional import halo_of
 
@@ -75,7 +75,7 @@ class WindowedSample:
             c: why for c, why in parts[0].missing.items() if all(c in p.missing for p in parts)
         }
         lost = sum((Counter(part.not_finite) for part in parts), Counter[str]())
-        simple = join_windows([part.simple for part in parts])
+        simple = complete_measures([part.simple for part in parts])
         return replace(parts[0], missing=missing, not_finite=dict(lost), simple=simple)
 
     @cached_property

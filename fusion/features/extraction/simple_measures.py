@@ -1,18 +1,21 @@
 """Measures what the features of a channel should beat: its size, brightness and signal."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.features.extraction.empty_parts import SMALLEST_TILE
 from fusion.features.extraction.recipe import Recipe
+from fusion.features.extraction.signal_share import Probes, count_signal, place_probes
 from fusion.interfaces import Modality, Patch, Region, Sample, spacing_of
 from fusion.interfaces.optional import MeasuresBaseline
 
 WHOLE = ""
 """Stands for the name of a patch where a channel has none."""
+PROBES_OF_WHOLE, PROBES_OF_PATCH = 4096, 64
 
 
 class ChannelMeasures(TypedDict):
@@ -28,6 +31,8 @@ class ChannelMeasures(TypedDict):
     """The pixels of the region, or of its patches if it has any. Padding is not among them."""
     signal: int
     """How many of those pixels hold signal."""
+    probes: list[Probes]
+    """The probes of the patches whose signal is yet to be counted."""
     peak: float | None
     means: dict[str, float]
     """The mean of each patch that is measured and is not augmented."""
@@ -38,75 +43,86 @@ class ChannelMeasures(TypedDict):
 
 
 def measure_simply(
-    recipe: Recipe, sample: Sample, rescaled: Sample, sources: Mapping[str, str]
+    recipe: Recipe, sample: Sample, sources: Mapping[str, str], blank: Collection[str]
 ) -> dict[str, ChannelMeasures]:
-    """Measure each channel of a sample that has been through the steps.
+    """Measure each channel that is not `blank`, as the steps left it and with its empty tiles.
 
-    Intensities are those that the steps left, unless the modality's `rescale` gave them a unit of
-    its own, as the normalisation of MRI does.
+    `sample` may be one window of a sample. Either way, `complete_measures` has the last word.
     """
     named = {each.name: each.modality for each in recipe.loader.sources if each.modality.baseline}
     found = {}
     for channel, image in sample.images.items():
         source = sources.get(channel, "")
         modality = named.pop(source, None)  # Only its first channel has the baseline.
-        unit, intensities = image.attrs.get("value_unit", ""), image.values
-        if rescaled.images[channel].attrs.get("value_unit", "") not in ("", unit) and not modality:
-            normalised = rescaled.images[channel]
-            unit, intensities = normalised.attrs["value_unit"], normalised.values
+        if channel in blank:
+            continue
         mask = sample.masks[channel].values if channel in sample.masks else None
-        region = Region.of(intensities, mask, spacing_of(image))
-        found[channel] = ChannelMeasures(
-            value_unit=unit,
+        region = Region.of(image.values, mask, spacing_of(image))
+        measures = found[channel] = ChannelMeasures(
+            value_unit=image.attrs.get("value_unit", ""),
             baseline_for=source if modality else "",
             pixel_size=math.prod(region.spacing),
             pixels=0,
             signal=0,
+            probes=[],
             peak=None,
             means={},
             patch_pixels={},
             baselines={},
         )
-        signal = image.values != 0
-        for patch, inside in _parts(region, sample.patches.get(channel, ())):
-            found[channel]["pixels"] += int(np.count_nonzero(inside))
-            found[channel]["signal"] += int(np.count_nonzero(signal[patch.box] & inside))
-            _add_intensities(found[channel], patch, region.image[patch.box][inside], modality)
+        # Hounsfield units and ratios have no dark background: every value that is there counts.
+        has_background = measures["value_unit"] != "HU" and not image.attrs.get("is_ratio")
+        for patch in sample.patches.get(channel) or [Patch(WHOLE, (slice(None),) * image.ndim)]:
+            if not patch.augmented:
+                _add_patch(measures, region, patch, modality, has_background)
     return found
 
 
-def _parts(region: Region, patches: Sequence[Patch]) -> Iterator[tuple[Patch, NDArray[np.bool_]]]:
-    """Yield each patch that is not augmented, with the part of its box that lies in the region."""
-    for patch in patches or [Patch(WHOLE, (slice(None),) * region.mask.ndim)]:
-        if not patch.augmented:
-            inside = region.mask[patch.box]
-            yield patch, inside if patch.mask is None else inside & patch.mask
-
-
-def _add_intensities(
-    found: ChannelMeasures, patch: Patch, values: NDArray[Any], modality: Modality | None
+def _add_patch(
+    measures: ChannelMeasures,
+    region: Region,
+    patch: Patch,
+    modality: Modality | None,
+    has_background: bool,
 ) -> None:
-    if not values.size:
+    pixels, inside = region.image[patch.box], region.mask[patch.box]
+    inside = inside if patch.mask is None else inside & patch.mask
+    if not (values := pixels[inside]).size:
         return
     mean, peak = float(values.sum(dtype=float)) / values.size, float(values.max())
     # The mean of a region that was normalised by itself is 0, and only rounding would vary.
     is_rounding = values.dtype.kind == "f" and abs(mean) < 1e-6 * peak
-    found["means"][patch.name] = 0.0 if is_rounding else mean
-    found["peak"] = peak if found["peak"] is None else max(peak, found["peak"])
+    measures["means"][patch.name] = 0.0 if is_rounding else mean
+    measures["peak"] = peak if measures["peak"] is None else max(peak, measures["peak"])
+    measures["pixels"] += values.size
     if patch.mask is not None:
-        found["patch_pixels"][patch.name] = values.size
+        measures["patch_pixels"][patch.name] = values.size
     if isinstance(modality, MeasuresBaseline):
-        found["baselines"][patch.name] = float(modality.baseline_of(values))
+        measures["baselines"][patch.name] = float(modality.baseline_of(values))
+
+    if values.dtype == bool:
+        measures["signal"] += int(np.count_nonzero(values))
+    elif patch.mask is None and values.size >= SMALLEST_TILE and values.min() == peak:
+        return  # An empty tile holds no signal, even if it is white.
+    elif has_background:
+        most = PROBES_OF_WHOLE if patch.name == WHOLE else PROBES_OF_PATCH
+        measures["probes"].append(place_probes(pixels, inside, values, most))
+    else:
+        measures["signal"] += values.size
 
 
-def join_windows(windows: Sequence[Mapping[str, ChannelMeasures]]) -> dict[str, ChannelMeasures]:
-    """Return the measures of a sample from those of its windows, which share no patch."""
+def complete_measures(
+    windows: Sequence[Mapping[str, ChannelMeasures]],
+) -> dict[str, ChannelMeasures]:
+    """Join the measures of a sample's windows, or its only one, and count their signal."""
     joined = {}
     for channel, first in windows[0].items():
         parts = [window[channel] for window in windows]
+        probed = count_signal([each for part in parts for each in part["probes"]])
         joined[channel] = first | {
             "pixels": sum(part["pixels"] for part in parts),
-            "signal": sum(part["signal"] for part in parts),
+            "signal": sum(part["signal"] for part in parts) + probed,
+            "probes": [],
             "peak": max((part["peak"] for part in parts if part["peak"] is not None), default=None),
             "means": {name: x for part in parts for name, x in part["means"].items()},
             "patch_pixels": {name: x for part in parts for name, x in part["patch_pixels"].items()},
