@@ -7,6 +7,7 @@ from fusion.cohort.images.read import Readers, ReadOptions
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError
 from fusion.interfaces import Modality, Step
+from fusion.interfaces.imaging import steps_proposed_by
 from fusion.spelling import normalise_name
 from fusion.study import EntrySpec, Study
 from fusion.study.entry_spec import ModalitySpec
@@ -37,7 +38,7 @@ def with_stated_modalities(
         stated = set(islice((each for each in answers if each is not None), PROBED))
         if len(stated) == 1 and (name := stated.pop()):
             use = ModalitySpec(use=name, extractors=[])
-            if not (use.create(Modality).proposed_steps() and _reads_intensities(study.steps)):
+            if not (steps_proposed_by(use.create(Modality)) and _reads_intensities(study.steps)):
                 found[column] = use
     return study.model_copy(update={"modalities": {**study.modalities, **found}})
 

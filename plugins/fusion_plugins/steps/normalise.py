@@ -74,4 +74,4 @@ class Normalise(NormaliseSettings, Step):
 
 
 def _finite(values: NDArray[Any]) -> NDArray[np.float64]:
-    return values[np.isfinite(values)].astype(float)
+    return np.asarray(values[np.isfinite(values)], float)
