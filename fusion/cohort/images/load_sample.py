@@ -59,6 +59,8 @@ class Loaded:
     """Each channel's source, or its column if no source claims it."""
     blank: set[str] = field(default_factory=set)
     """The channels that are made of a blank band."""
+    padded: set[str] = field(default_factory=set)
+    """The bands that were saved with padding."""
     lacks_first: bool = False
     """The value for `Sample.lacks_first`."""
     mask_columns: dict[str, str] = field(default_factory=dict)
@@ -137,6 +139,7 @@ class Loader:
         find = Specimen.in_window if mask else Specimen.on_canvas
         specimen = find(opened) if self.removes_padding else Specimen(opened)
         bands, columns = _split_into_bands(specimen.images)
+        loaded.padded = {n for n, b in bands.items() if CANVAS in b.attrs or n in specimen.padding}
         chosen = self._share_out(columns, complete=not loaded.missing)
         if loaded.missing and self.sources:
             loaded.lacks_first = all(source is not self.sources[0] for source, _ in chosen)
