@@ -231,3 +231,26 @@ def test_grey_levels_withstand_a_stray_pixel_after_resampling(size, value):
     files = [tiff("clean.tif", clean, 1), tiff("faulty.tif", faulty, 1)]
     contrast = features({"x": files}, cohort={"resample": size})["x_glcm_Contrast"]
     assert contrast[1] == pytest.approx(contrast[0], rel=0.02)
+
+
+def test_objects_keep_their_numbers_and_their_areas():
+    labels = np.zeros((60, 60), "u1")
+    labels[6:30, 6:30], labels[30:54, 12:48] = 4, 9
+    columns = {"x": [tiff("x.tif", texture(0, labels.shape), 0.5)], "mask": [tiff("m.tif", labels)]}
+    found = features(columns, "shape", {"resample": 1.5, "mask_label": "all"}, steps=["objects"])
+    assert found.filter(like="PixelSurface").values.ravel().tolist() == [12 * 12, 12 * 18]
+
+
+def test_a_projected_stack_is_resampled_within_its_plane():
+    stack = np.stack([specimen(n, side=240) for n in range(3)])
+    files = []
+    for binning, step in ((10, 2), (5, 1)):
+        planes = downscale_local_mean(stack, (1, binning, binning)).astype("u2")
+        about = {"axes": "ZYX", "unit": "um", "spacing": step}
+        files.append(f"{binning}.tif")
+        tifffile.imwrite(
+            files[-1], planes, imagej=True, metadata=about, resolution=(10 / binning,) * 2
+        )
+    plain = {"x": {"use": "confocal", "steps": [], "extractors": []}}
+    found = features({"x": files}, modalities=plain)["x_firstorder_Energy"]
+    assert found[1] == pytest.approx(found[0], rel=0.05)

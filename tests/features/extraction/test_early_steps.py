@@ -171,3 +171,18 @@ def test_a_centre_in_millimetres_is_measured_from_the_corner_of_the_file():
     square = {"use": "squares", "x": "cx", "y": "cy", "unit": "mm", "size": 5}
     found = features(columns, steps=[{"use": "crop", "margin": 9}, square])
     assert found[MEAN][0] == pytest.approx(pixels[18:23, 38:43].mean())
+
+
+@pytest.mark.parametrize("reference", [None, "flat.tif", "wide.tif"])
+def test_a_padded_file_is_corrected_as_the_clean_one_is(reference):
+    margins = [(0, 10), (20, 0)]
+    tiff("flat.tif", counts(9000 * LIGHT))
+    tiff("wide.tif", np.pad(counts(9000 * LIGHT), margins, constant_values=9000))
+    files = shaded(5)
+    step = {"use": "flat_field"} | ({"reference": "flat.tif"} if reference else {})
+    expected = features({"x": files}, steps=[step])[MEAN][0]
+    padded = tiff("padded.tif", np.pad(tifffile.imread(files[0]), margins))
+    if reference == "wide.tif":
+        files, step = [], step | {"reference": reference}
+    found = features({"x": [padded, *files[1:]]}, steps=[step])[MEAN][0]
+    assert found == pytest.approx(expected, rel=1e-4)

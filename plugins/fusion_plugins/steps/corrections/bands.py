@@ -1,4 +1,4 @@
-"""What the corrections share: a band's pixels as real numbers, and its stored frame."""
+"""What the corrections share: a band's pixels as real numbers."""
 
 from __future__ import annotations
 
@@ -23,15 +23,6 @@ def corrected(pixels: NDArray[Any], band: DataArray, **attrs: Any) -> DataArray:
     scale = {"full_scale": int(np.iinfo(band.dtype).max)} if band.dtype.kind == "u" else {}
     real = pixels.astype(np.result_type(band.dtype, np.float32), copy=False)
     return on_grid(real, band).assign_attrs(scale | attrs)
-
-
-def frame_of(band: DataArray) -> tuple[tuple[int, ...], tuple[slice, ...]]:
-    """Return the height and width of a band's file, and the part of it that the band holds.
-
-    They differ if padding was cut off the file.
-    """
-    shape, box = band.attrs.get("canvas", (band.shape, np.s_[:, :]))
-    return tuple(shape[-2:]), tuple(box[-2:])
 
 
 def in_words(shape: tuple[int, ...]) -> str:

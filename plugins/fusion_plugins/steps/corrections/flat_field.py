@@ -13,7 +13,7 @@ from pydantic import Field, FiniteFloat, model_validator
 
 from fusion import Exhibit, Floats, InputError, Sample, Step
 from fusion_plugins.steps.corrections import illumination
-from fusion_plugins.steps.corrections.bands import corrected, frame_of, in_words, real_values
+from fusion_plugins.steps.corrections.bands import corrected, in_words, real_values
 from fusion_plugins.steps.corrections.figures import before_and_after
 from fusion_plugins.steps.corrections.reference import check_reference, on_band, reference_for
 
@@ -94,7 +94,7 @@ class FlatField(Step):
         return before_and_after("flat_field", "Flat field", examples, "Illumination", np.divide)
 
     def _illumination(self, name: str, band: DataArray) -> Floats | None:
-        """Return the illumination of a band's file, or None if the band holds no light."""
+        """Return the illumination of a band, or None if the band holds no light."""
         if self.reference:
             field = reference_for(band, name, self.reference, self.axes)
             field = field - band.attrs.get("dark_offset", 0) if self.has_offset else field
@@ -104,7 +104,7 @@ class FlatField(Step):
                     "image of a bright specimen, or has_offset = false if it is corrected already."
                 )
             return np.asarray(field)
-        key, shape = _key(name, band), frame_of(band)[0]
+        key, shape = _key(name, band), band.shape[-2:]
         if self.estimate and key in self.estimate:
             return illumination.field_of(self.estimate[key], shape, self.degree)
         if not np.isfinite(blocks := illumination.block_means(band)).any():
@@ -121,7 +121,7 @@ class FlatField(Step):
 
 def _key(name: str, band: DataArray) -> str:
     """Name a band and its size, since images of another size show another part of the field."""
-    return f"{name.casefold()} at {in_words(frame_of(band)[0])}"
+    return f"{name.casefold()} at {in_words(band.shape[-2:])}"
 
 
 def _shape_in(key: str) -> list[int]:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from fusion import Floats
-from fusion_plugins.steps.corrections.bands import frame_of, real_values
+from fusion_plugins.steps.corrections.bands import real_values
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -23,11 +23,10 @@ BLOCKS = 16
 
 
 def block_means(band: DataArray) -> Floats:
-    """Return a band's mean in each block of its file, over its mean. NaN stands for unknown."""
-    shape, box = frame_of(band)
+    """Return a band's mean in each block, over its mean. NaN stands for unknown."""
     pixels = real_values(band).reshape(-1, *band.shape[-2:])
     finite = np.isfinite(pixels)
-    down, across = (_members(length)[:, span] for length, span in zip(shape, box, strict=True))
+    down, across = map(_members, band.shape[-2:])
     sums, counts = (
         down @ each.sum(axis=0, dtype=float) @ across.T
         for each in (np.where(finite, pixels, 0), finite)

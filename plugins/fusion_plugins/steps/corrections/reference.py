@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import InputError, read_image
-from fusion_plugins.steps.corrections.bands import frame_of, in_words
+from fusion_plugins.steps.corrections.bands import in_words
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -28,7 +28,7 @@ def reference_for(band: DataArray, name: str, path: Path, axes: str | None) -> N
     """Return the (y, x) plane of a reference image that belongs to a band."""
     planes = _read(path, axes)
     plane = next(iter(planes.values())) if len(planes) == 1 else _matching(planes, band, name, path)
-    shape = frame_of(band)[0]
+    shape = _frame_of(band)[0]
     if plane.shape not in (shape, band.shape[-2:]):
         raise InputError(
             f"{path.name} has {in_words(plane.shape)} pixels, and {name} has {in_words(shape)}. "
@@ -41,8 +41,17 @@ def reference_for(band: DataArray, name: str, path: Path, axes: str | None) -> N
 def on_band(plane: NDArray[Any] | float, band: DataArray) -> NDArray[Any] | float:
     """Cut a reference as the band was cut from its file."""
     if isinstance(plane, np.ndarray) and plane.shape != band.shape[-2:]:
-        return plane[frame_of(band)[1]]
+        return plane[_frame_of(band)[1]]
     return plane
+
+
+def _frame_of(band: DataArray) -> tuple[tuple[int, ...], tuple[slice, ...]]:
+    """Return the height and width of a band's file, and the part of it that the band holds.
+
+    They differ if padding was cut off the file.
+    """
+    shape, box = band.attrs.get("canvas", (band.shape, np.s_[:, :]))
+    return tuple(shape[-2:]), tuple(box[-2:])
 
 
 def _matching(
