@@ -50,7 +50,8 @@ class Cases:
         """Return a case after its steps. It keeps its file's grid, so that its masks fit that."""
         loader, record = self.recipe.loader, case.record
         images = loader.in_memory(record, loader.open(record))
-        loaded = loader.assemble(record, images, correct=EarlySteps(self.recipe).correction)
+        early = EarlySteps(self.recipe, keeps_grid=True)
+        loaded = early.on_stored_grid(loader.assemble(record, images, correct=early.correction))
         return through_steps(self.recipe, case.record, loaded)[0]
 
     def having(self, channels: Sequence[str], notes: list[str]) -> Cases:

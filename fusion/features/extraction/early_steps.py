@@ -46,6 +46,8 @@ class EarlySteps:
 
     recipe: Recipe
     watch: Callable[[Step, Sample, Sample], None] | None = None
+    keeps_grid: bool = False
+    """Whether to pass over a step that changes an image's shape, as cropping does."""
 
     @property
     def correction(self) -> Correct | None:
@@ -100,11 +102,13 @@ class EarlySteps:
                 known = [each for band in own for each in (band, *aliases[band])]
                 loaded.offered.setdefault(name, []).extend(known)
             chosen = [n for n in own if any(scope.fit(n, alias) for alias in aliases[n])]
-            if chosen:
-                before, sample = (
-                    sample,
-                    apply_within(step.apply, Scope.of_channels(chosen), sample, {}),
-                )
-                if self.watch:
-                    self.watch(step, before, sample)
+            if not chosen:
+                continue
+            after = apply_within(step.apply, Scope.of_channels(chosen), sample, {})
+            is_resized = any(after.images[n].shape != sample.images[n].shape for n in chosen)
+            if is_resized and self.keeps_grid:
+                continue
+            if self.watch:
+                self.watch(step, sample, after)
+            sample = after
         return sample

@@ -11,6 +11,8 @@ import tifffile
 import fusion
 from fusion import InputError
 from fusion.features.extraction import fit_steps
+from fusion.segmentation.cases import read_cases
+from fusion.tasks import Runner
 from tests.cohort.studies import features, manifest, study, texture, tiff
 
 SHAPE = (48, 64)
@@ -186,3 +188,11 @@ def test_a_padded_file_is_corrected_as_the_clean_one_is(reference):
         files, step = [], step | {"reference": reference}
     found = features({"x": [padded, *files[1:]]}, steps=[step])[MEAN][0]
     assert found == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_segmenter_learns_from_corrected_images_on_the_grid_of_their_files():
+    files = [tiff(f"{n}.tif", texture(n, SHAPE), 1 + n) for n in range(2)]
+    steps = [{"use": "crop", "margin": 4}, "normalise", "hot_pixels"]
+    cases = read_cases(study({"x": files}, steps=steps), [], Runner(1))
+    image = cases.sample(cases.rows[0]).images["x"]
+    assert image.shape == SHAPE and float(image.mean()) == pytest.approx(0, abs=1e-3)
