@@ -123,6 +123,7 @@ def check(
     scene: str | int | None = None,
     time: int | None = None,
     level: int | None = None,
+    stored_units: bool | None = None,
     mask_label: int | str | None = None,
     spacing: float | Sequence[float] | None = None,
     unit: str | None = None,
@@ -168,7 +169,7 @@ def check(
         The tables' decimal mark, where it is ambiguous.
     images : str or list of str, optional
         The image columns to use. By default, all of them.
-    axes, scene, time, level, spacing, unit : optional
+    axes, scene, time, level, stored_units, spacing, unit : optional
         How to read each image, as for `read_image`.
     mask_label : int or str, optional
         The mask value that is the region, the name of a drawn structure, or "all".

@@ -85,13 +85,14 @@ def test_an_only_structure_does_not_stand_in_for_another(tmp_path):
 
 
 def test_the_ibsi_phantom_gives_the_features_of_its_nifti(data, tmp_path):
-    def table(image, mask):
+    def table(image, mask, **sections):
         phantom = data / "ibsi/ct_phantom"
         row = f"P0,a,{phantom / image},{phantom / mask}"
-        return table_of(write(tmp_path / "m.csv", "subject,label,ct,ct_mask", row))
+        return table_of(write(tmp_path / "m.csv", "subject,label,ct,ct_mask", row), **sections)
 
     dicom = table("dicom/image", "dicom/mask/DCM_RS_00060.dcm#GTV-1")
-    nifti = table("nifti/image/phantom.nii.gz", "nifti/mask/mask.nii.gz")
+    as_tagged = {"ct": {"extractors": []}}  # NIfTI has no Modality tag.
+    nifti = table("nifti/image/phantom.nii.gz", "nifti/mask/mask.nii.gz", modalities=as_tagged)
     assert dicom["name"].values.tolist() == nifti["name"].values.tolist()
     assert np.isfinite(dicom.values).sum() >= 93
     assert_allclose(dicom.values, nifti.values, rtol=1e-9)
