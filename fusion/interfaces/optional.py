@@ -12,6 +12,7 @@ from fusion.interfaces.entry import Mask
 if TYPE_CHECKING:
     from xarray import DataArray
 
+    from fusion.interfaces import Extractor
     from fusion.interfaces.sample import Sample
 
 Stage = Literal["detector", "bands", "channels"]
@@ -25,6 +26,37 @@ class Rescales(Protocol):
         """Return a channel, after the steps, as extractors should see it.
 
         `inside` is the channel's region, or None if all of it is measured.
+        """
+
+
+@runtime_checkable
+class SetsExtractors(Protocol):
+    """A modality whose channels are best measured with other settings than an extractor's own."""
+
+    def extractor_settings(self) -> Mapping[str, Mapping[str, Any]]:
+        """Return the default settings on its channels, by the name of the extractor.
+
+        What the user sets wins. An extractor may list in `setting_groups` the settings that belong
+        together: once the user sets one of a group, the modality sets none of it.
+        """
+
+
+@runtime_checkable
+class RescalesForSome(Protocol):
+    """A modality whose `rescale` suits only some extractors."""
+
+    def rescales_for(self, name: str, extractor: Extractor) -> bool:
+        """Return whether this extractor, registered as `name`, is given the rescaled channels."""
+
+
+@runtime_checkable
+class SkipsFeatures(Protocol):
+    """A modality for whose channels some features mean nothing, or mislead."""
+
+    def skipped_features(self, name: str) -> Sequence[str]:
+        """Return the features of the extractor `name` that the feature set `default` leaves out.
+
+        They may hold wildcards.
         """
 
 

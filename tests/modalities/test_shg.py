@@ -56,6 +56,8 @@ def test_a_setting_keeps_the_angles_and_other_columns_keep_their_texture(tmp_pat
     assert not {"shg_glrlm_RunEntropy", "shg_mean_angle", "shg_share_0_to_15"} & set(names)
     kept = table_of(manifest, modalities={"shg": {"keep_directional": True}})
     assert feature(kept, "shg_mean_angle") == pytest.approx([-30, -30], abs=5)
+    named = table_of(manifest, modalities=SHG, features={"mine": ["orientation"]})
+    assert feature(named, "shg_mean_angle") == pytest.approx([-30, -30], abs=5)
 
 
 @given(st.integers(5, 40), st.integers(5, 40), st.integers(2, 30))

@@ -107,7 +107,12 @@ def test_a_run_is_repeated_from_the_cache_and_after_the_defaults_change(name, co
 def test_the_defaults_are_stated_in_all_three_places_and_labels_stay_short(cohort):
     result = run(cohort, **STUDIES["defaults"])
     for study in (written(result), result.kept.reading.study):
-        (radiomics,) = study["features"]["default"]
+        radiomics, shape = study["features"]["default"]
+        assert (shape["use"], shape["for"], shape["convention"]) == (
+            "shape",
+            "masks",
+            "pyradiomics",
+        )
         assert (radiomics["use"], radiomics["bins"], radiomics["margin"]) == ("radiomics", 32, 5)
         assert study["steps"][1]["count"] == 3
         assert study["modalities"]["scan"]["window"] == [-1024, 1024]
@@ -165,6 +170,7 @@ def test_a_setting_that_a_modality_passes_on_is_edited_in_one_place(cohort):
     assert (skin.plexus, skin.faintest) == (55, 0.1)
     assert [(each.label, each.declined) for each in recipe.wanted] == [
         ("radiomics", ("scan",)),
+        ("shape", ("scan",)),
         ("vessels", ()),
     ]
 

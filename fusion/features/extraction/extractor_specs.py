@@ -12,7 +12,7 @@ from fusion.errors import InputError
 from fusion.features.extraction.scopes import Scope
 from fusion.features.table.schema import DEFAULT_SET
 from fusion.interfaces import Extractor
-from fusion.interfaces.per_extractor import RescalesForSome, SkipsFeatures
+from fusion.interfaces.optional import RescalesForSome, SkipsFeatures
 from fusion.study import EntrySpec, Study
 from fusion.study.entry_spec import MASKS, ModalitySpec, labels_of
 from fusion.study.settings import unmark_unset
@@ -132,7 +132,7 @@ def adapt_to_modalities(spec: ExtractorSpec, sources: Sequence[ModalityBands]) -
             spec.name, spec.extractor
         ):
             unscaled.append(source.name)
-        if isinstance(modality, SkipsFeatures):
+        if isinstance(modality, SkipsFeatures) and DEFAULT_SET in spec.sets:
             skipped[source.name] = tuple(modality.skipped_features(spec.name))
     return replace(spec, unscaled=tuple(unscaled), skipped=skipped)
 

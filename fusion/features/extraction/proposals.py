@@ -9,7 +9,7 @@ from fusion.errors import InputError
 from fusion.features.table.schema import DEFAULT_SET
 from fusion.interfaces import Extractor, Modality, Step
 from fusion.interfaces.imaging import steps_proposed_by
-from fusion.interfaces.per_extractor import SetsExtractors
+from fusion.interfaces.optional import SetsExtractors
 from fusion.registry import defaults
 from fusion.study import EntrySpec, Study, earlier_defaults
 from fusion.study.entry_spec import FOR, FROM_MODALITY, MASKS, ModalitySpec

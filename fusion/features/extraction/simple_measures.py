@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fusion.features.extraction.empty_parts import SMALLEST_TILE
 from fusion.features.extraction.recipe import Recipe

@@ -28,7 +28,7 @@ DIRECTIONAL = {
 class Shg(Modality):
     """Fibrillar collagen. Each band is a channel, and its fibres' orientation is measured too.
 
-    Features that change when the slide is turned are left out.
+    The feature set `default` leaves out the features that change when the slide is turned.
     """
 
     threadsafe = True

@@ -41,7 +41,7 @@ def test_only_what_changed_is_extracted_again(tmp_path, extractions):
     tifffile.imwrite(tmp_path / "mask1.tif", np.eye(8, dtype=np.uint8))
     found = feature(table_of(manifest), "ct_firstorder_Mean")[:2]
     assert found == pytest.approx([noise(50).mean(), noise(1).diagonal().mean()])
-    assert len(extractions) == 6
+    assert extractions[4:] == ["Radiomics", "Shape"] * 2
 
 
 def test_damaged_entries_are_extracted_again(tmp_path, feature_cache):

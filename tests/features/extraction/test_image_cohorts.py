@@ -82,7 +82,7 @@ def edit(path, old, new):
 @pytest.mark.parametrize("column", ["ct_mask", "CT mask", "mask_ct", "ct-mask"])
 def test_a_mask_applies_to_its_own_image(tmp_path, column):
     table = table_of(image_cohort(tmp_path, ct=noise, pet=pet, **{column: top}))
-    assert views(table) == ["ct", "pet"]
+    assert views(table) == ["ct", "pet", "shape"]
     assert feature(table, "ct_firstorder_Mean") == means(noise, np.s_[:4])
     assert feature(table, "pet_firstorder_Mean") == means(pet)
 
@@ -150,7 +150,7 @@ def test_one_image_under_two_subjects_is_refused(tmp_path):
 def test_a_multichannel_file_gives_a_view_for_each_channel(tmp_path):
     manifest = image_cohort(tmp_path, srs=lambda row: np.stack([noise(row), pet(row)]), mask=top)
     table = table_of(manifest, {"axes": "cyx"})
-    assert views(table) == ["srs_1", "srs_2"]
+    assert views(table) == ["srs_1", "srs_2", "shape"]
     assert feature(table, "srs_2_firstorder_Mean") == means(pet, np.s_[:4])
 
 
