@@ -98,7 +98,7 @@ def test_a_site_effect_alone_is_significant_only_if_sites_are_ignored():
         ignoring.append(fusion.compare(views, labels, range(60), **QUICK).summary["p_value"])
         summary = fusion.compare(views, labels, range(60), sites=sites, repeats=1).summary
         within.append(summary["p_value"])
-        scores.append((summary["estimate"]["value"], summary["sites"]["within_site"]))
+        scores.append((summary["acquisition"]["unadjusted"], summary["estimate"]["value"]))
     assert max(ignoring) <= 0.05
     assert sum(p <= 0.05 for p in within) <= 2
     assert np.mean(scores, axis=0) == pytest.approx([0.8, 0.5], abs=0.1)
@@ -113,7 +113,8 @@ def test_there_is_no_p_value_if_no_site_holds_both_classes():
     summary = fusion.compare(**cohort, sites=cohort["labels"], repeats=1).summary
     assert summary["p_value"] is None
     assert summary["sites"]["within_site"] is None
-    assert "no site holds" in " ".join(summary["notes"])
+    assert summary["estimate"] is None
+    assert summary["acquisition"]["causes"] == ["site"]
 
 
 def test_other_models_are_covered_only_when_refitted():
