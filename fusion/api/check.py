@@ -130,6 +130,7 @@ def check(
     length_unit: str | None = None,
     pixel_images: str | Sequence[str] | None = None,
     colour_images: str | Sequence[str] | None = None,
+    channels_in_order: str | Sequence[str] | None = None,
     planes: Mapping[str, str] | None = None,
     resample: bool | float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = None,
     conventions: int | None = None,
@@ -177,6 +178,8 @@ def check(
         The unit of every length in features and settings. By default, that of most files.
     pixel_images, colour_images : str or list of str, optional
         The image columns that are measured in pixels, and those that are read in three colours.
+    channels_in_order : str or list of str, optional
+        The image columns whose unnamed channels are matched by position, without a check.
     planes : mapping, optional
         The plane, such as "sagittal", in which each column's volumes are sliced.
     resample : bool, float, list of float or mapping, optional

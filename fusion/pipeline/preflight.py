@@ -22,6 +22,7 @@ from fusion.features.extraction.cohort_passes import measure_samples, with_range
 from fusion.features.extraction.common_form import missing_pixel_sizes, open_in_common_form
 from fusion.features.extraction.fit_steps import with_fitted_settings
 from fusion.features.extraction.sample_job import ExtractionJob, Measurement, PendingSample
+from fusion.features.inspection.channel_order import Described, check_channels, gather_signatures
 from fusion.features.inspection.misplaced_masks import idle_mask_columns, masks_among_images
 from fusion.features.inspection.unknown_scopes import find_unknown_scopes
 from fusion.features.screening.screen_table import screen_table
@@ -58,6 +59,7 @@ class Preflight:
     def _table(self, measurements: Sequence[Measurement]) -> DataArray:
         table = screen_table(self.inputs.table(measurements))
         table.attrs["notes"] += acquisition_notes(self.channels, self.inputs.recipe.loader.common)
+        table.attrs["signatures"] = gather_signatures(_signatures_of(self.samples))
         table.attrs["image_columns"] = list(self.inputs.recipe.loader.images)
         return table
 
@@ -118,6 +120,8 @@ def run_preflight(
         problems += missing_pixel_sizes(loader.common, samples)
         if cohort.images is None and loader.choices.conventions > 1:
             problems += masks_among_images(job.recipe, samples)
+        if loader.choices.conventions > 1:
+            problems += check_channels(_signatures_of(samples), cohort.channels_in_order or ())
         problems += find_unknown_scopes(study, job.recipe, [each.outline.facts for each in samples])
         job = with_ranges(job, samples, problems)
         inputs.recipe = job.recipe
@@ -177,8 +181,13 @@ def named_columns(manifest: Path, subject_per_row: bool, *given: str | None) -> 
     return {role: role for role in roles if sheet.find(role) is not None}
 
 
+def _signatures_of(samples: Sequence[PendingSample]) -> Described:
+    return [(each.record, each.outline.facts.signatures) for each in samples]
+
+
 def _unknown_columns(cohort: Cohort, images: Sequence[str]) -> list[str]:
-    named = {name: getattr(cohort, name) for name in ("pixel_images", "colour_images", "planes")}
+    settings = ("pixel_images", "colour_images", "channels_in_order", "planes")
+    named = {name: getattr(cohort, name) for name in settings}
     named["resample"] = cohort.resample if isinstance(cohort.resample, dict) else None
     return [
         f"`{setting}` names '{name}', which is no image column. {nearest(name, images)}"

@@ -113,6 +113,9 @@ class Cohort(Section):
     colour_images: Several[str] | None = None
     """The image columns whose grey files also have three colours. By default those in which any
     file has colours."""
+    channels_in_order: Several[str] | None = None
+    """The image columns whose unnamed channels you know to be in the same order in every file.
+    They are then matched by position, without a check."""
     planes: dict[str, Plane] | None = None
     """The plane in which each column's volumes are sliced: { mri = "sagittal" }. By default that in
     which most were acquired. With "stored", voxels keep the order of their file."""

@@ -17,6 +17,7 @@ from fusion.features.extraction.recipe import Recipe
 from fusion.features.extraction.scopes import apply_within
 from fusion.features.extraction.shared_regions import share_regions
 from fusion.features.extraction.simple_measures import ChannelMeasures, measure_simply
+from fusion.features.inspection.channel_signatures import Signature
 from fusion.features.inspection.stored_bands import Band
 from fusion.features.table.schema import check_table
 from fusion.interfaces import Region, Sample, Step, spacing_of
@@ -53,6 +54,7 @@ class SampleInfo:
     forms: dict[str, FileForm] = field(default_factory=dict)
     conversions: list[str] = field(default_factory=list)
     contents: dict[str, int] = field(default_factory=dict)
+    signatures: dict[str, Signature] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

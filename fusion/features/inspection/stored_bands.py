@@ -22,6 +22,7 @@ from fusion.cohort.images.windows import cut, windows
 from fusion.cohort.masks.content import content_of
 from fusion.features.inspection.background import Background, find_background
 from fusion.features.inspection.bit_depth import depth_in_use, is_clipped
+from fusion.features.inspection.channel_signatures import Signature, describe_unnamed
 from fusion.features.inspection.hot_pixels import has_hot_pixels
 from fusion.features.inspection.pixel_digest import Fingerprint
 from fusion.features.inspection.probe import MOST_PROBED, Probe, join_probes, take_probe
@@ -90,11 +91,13 @@ class Stored:
     """What was changed to bring those files to the cohort's common form."""
     contents: dict[str, int] = field(default_factory=dict)
     """The `Content` of each column's file, which tells masks from images."""
+    signatures: dict[str, Signature] = field(default_factory=dict)
+    """What tells the channels apart, for each column whose file does not name them."""
 
 
 def describe_loaded(images: Mapping[str, DataArray], loaded: Loaded) -> Stored:
     masks = {name: mask for part in loaded.parts.values() for name, mask in part.masks.items()}
-    stored = Stored()
+    stored = Stored(signatures=describe_unnamed(images))
     for column, as_stored in images.items():
         image = anatomical(as_stored)
         stored.contents[column] = int(content_of(image.values))
@@ -115,7 +118,10 @@ def describe_slide(slide: Slide) -> Stored:
     """Describe a large sample window by window. This reads every pixel, so it finds damaged
     tiles.
     """
-    masks, stored = slide.outline.masks, Stored(large=True)
+    masks, stored = (
+        slide.outline.masks,
+        Stored(large=True, signatures=describe_unnamed(slide.images)),
+    )
     for column, image in slide.images.items():
         bands, pieces = split_channels(image, column), defaultdict(list)
         fingerprint = Fingerprint(image.shape)
