@@ -1,5 +1,7 @@
 """The simple measures are scored on the estimate's splits, and the features set against them."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -162,3 +164,23 @@ def test_without_an_estimate_the_measures_are_scored_and_nothing_is_claimed():
     simple = result.summary["simple"]
     assert (simple["value"], simple["gain"], simple["verdict"]) == (1, None, None)
     assert "no estimate to set against size alone" in str(result)
+
+
+def test_the_baseline_of_release_0_2_0_is_still_shown_and_can_be_compared_again(tmp_path):
+    features, density, _ = draws(10)
+    old = compare(features, {})
+    about = {"name": "mean HU", "caution": "It is circular."}
+    old.features.coords["baseline"] = "row", density + 9 * CLASSES
+    old.features.attrs["baseline"] = about
+    score = {"value": 1.0, "low": 0.9, "high": 1.0}
+    old.summary["baseline"] = about | {"score": score, "gain": None}
+    old.save(tmp_path / "run")
+    stored = json.loads((tmp_path / "run/summary.json").read_text("utf-8"))
+    del stored["simple"]
+    (tmp_path / "run/summary.json").write_text(json.dumps(stored), "utf-8")
+
+    opened = fusion.load(tmp_path / "run")
+    assert "from mean HU alone. It is circular." in str(opened)
+    again = fusion.compare(opened.features, repeats=2, permutations=0, jobs=1).summary
+    assert again["simple"]["leader"] == "mean HU"
+    assert again["baseline"]["score"]["value"] == 1

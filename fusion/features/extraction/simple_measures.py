@@ -86,7 +86,8 @@ def _add_patch(
 ) -> None:
     pixels, inside = region.image[patch.box], region.mask[patch.box]
     inside = inside if patch.mask is None else inside & patch.mask
-    if not (values := pixels[inside]).size:
+    values = pixels.ravel() if np.count_nonzero(inside) == inside.size else pixels[inside]
+    if not values.size:
         return
     mean, peak = float(values.sum(dtype=float)) / values.size, float(values.max())
     # The mean of a region that was normalised by itself is 0, and only rounding would vary.
@@ -101,7 +102,7 @@ def _add_patch(
 
     if values.dtype == bool:
         measures["signal"] += int(np.count_nonzero(values))
-    elif patch.mask is None and values.size >= SMALLEST_TILE and values.min() == peak:
+    elif values[0] == peak == values.min() and patch.mask is None and values.size >= SMALLEST_TILE:
         return  # An empty tile holds no signal, even if it is white.
     elif has_background:
         most = PROBES_OF_WHOLE if patch.name == WHOLE else PROBES_OF_PATCH

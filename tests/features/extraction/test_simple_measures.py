@@ -74,7 +74,7 @@ def test_empty_tiles_lower_the_share_of_signal_and_padding_does_not(tmp_path, st
         rows = [int(name[1:]) for name in table["subject"].values]
         shares = [(with_a_hole(row) > 0).mean() for row in rows]
         assert (rows.count(2) < rows.count(0)) == bool(steps)
-        assert simple_of(table)["share of signal"] == pytest.approx(shares, abs=0.03)
+        assert simple_of(table)["share of signal"] == pytest.approx(shares)
         assert simple_of(table)["region size"].tolist() == [96 * 96] * len(rows)
 
 
@@ -135,5 +135,5 @@ def test_a_real_study_is_told_that_empty_pixels_separate_its_classes(data, tmp_p
     study = study_of(tmp_path / "manifest.csv", features=PLAIN, compare=QUICK)
     result = fusion.run(study, jobs=1)
     lit = [(np.asarray(Image.open(file)) > 0).mean() for file in rows["shg_intensity"]]
-    assert simple_of(result.features)["share of signal"] == pytest.approx(lit, abs=0.03)
+    assert simple_of(result.features)["share of signal"] == pytest.approx(lit)
     assert "no better than share of signal alone, which scores AUC 1.00" in str(result)
