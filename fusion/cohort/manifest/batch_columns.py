@@ -90,7 +90,7 @@ def _read_dates(cells: Sequence[str]) -> "pd.Series[pd.Timestamp] | None":
 
 def _by_period(header: str, dates: "pd.Series[pd.Timestamp]") -> OtherColumn:
     """Group dates by day if they repeat, and otherwise by month or by year."""
-    days = ((dates - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy(np.float64)
+    days = np.asarray((dates - pd.Timestamp(0)) / pd.Timedelta(days=1), np.float64)
     for period, form in (("", "%Y-%m-%d"), ("month", "%Y-%m"), ("year", "%Y")):
         groups = dates.dt.strftime(form).fillna("").tolist()
         count = len(set(groups) - {""})

@@ -45,7 +45,10 @@ class Background(TypedDict):
 def find_background(probe: Probe, bright: bool = False) -> Background | None:
     """Return the dark background or, with `bright`, the empty glass of a bright-field image."""
     sign = -1.0 if bright else 1.0
-    values, around = (sign * each[probe.outside].astype(float) for each in probe[:2])
+    outside = slice(None) if probe.outside.all() else probe.outside
+    values, around = (
+        np.multiply(sign, each[outside], dtype=probe.around.dtype) for each in probe[:2]
+    )
     fewest = max(FEWEST_PIXELS, int(SMALLEST_FLAT * len(probe.values)))
     if len(values) <= fewest:
         return None
@@ -63,7 +66,7 @@ def find_background(probe: Probe, bright: bool = False) -> Background | None:
     if not is_flat:
         fewest = max(FEWEST_PIXELS, int(SMALLEST_UNEVEN * len(probe.values)))
         area = _dark_area(around, level, MOST_UNEVEN * (specimen - level), fewest)
-    at_edge = probe.at_edge[probe.outside]
+    at_edge = probe.at_edge[outside]
     if area is None or 4 * np.count_nonzero(area & at_edge) < at_edge.sum() * area.mean():
         return None
     # The brighter half of the area may lie at the specimen's dim rim.
@@ -96,7 +99,8 @@ def _is_only_noise(values: Floats, around: Floats, level: float, reach: float) -
     plain = np.abs(values - level) <= 6 * reach
     if not plain.any():
         return False
-    own, others = (each[plain] - each[plain].mean() for each in (values, around))
+    own, others = (each[plain].astype(float) for each in (values, around))
+    own, others = own - own.mean(), others - others.mean()
     return bool(own @ others <= MOST_CORRELATION * np.sqrt((own @ own) * (others @ others)))
 
 
@@ -106,7 +110,7 @@ def _level_and_noise(values: Floats, least_noise: float) -> tuple[float, float]:
     # For normal noise, three quarters of the distances are below 1.15 standard deviations.
     spread = _ranked(distances, 3 * len(values) // 4) / 1.15
     kept = values[distances <= 4 * max(spread, least_noise)]
-    return float(kept.mean()), float(kept.std())
+    return float(kept.mean(dtype=float)), float(kept.std(dtype=float))
 
 
 def _ranked(values: NDArray[Any], rank: int) -> float:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-MOST_PROBED = 2**14
+MOST_PROBED, MOST_COUNTED = 2**14, 2**12
 MOST_SLICES = 8
 
 
@@ -22,6 +22,11 @@ class Probe(NamedTuple):
     """Whether it lies outside the region. Without a region, every pixel does."""
     at_edge: NDArray[Any]
     """Whether it lies in the outermost ring of the grid."""
+
+    @property
+    def some_values(self) -> NDArray[Any]:
+        """A few thousand of the values, which are enough to show their distribution."""
+        return self.values[:: len(self.values) // MOST_COUNTED | 1]
 
 
 def take_probe(
@@ -43,7 +48,7 @@ def take_probe(
         return array[slices, rows, 1 + right : max(width - 1 + right, 0) : step]
 
     values = shifted(planes, 0, 0)
-    around = np.zeros(values.shape)
+    around = np.zeros(values.shape, np.result_type(values, np.float32))
     with np.errstate(invalid="ignore", over="ignore"):
         for down, right in product((-1, 0, 1), repeat=2):
             if down or right:
@@ -57,7 +62,8 @@ def take_probe(
     if padding is not None:
         for down, right in product((-1, 1), repeat=2):
             kept &= ~shifted(padding.reshape(planes.shape), down, right)
-    return Probe(values[kept], around[kept] / 8, outside[kept], at_edge[kept])
+    found = values, around / 8, outside, at_edge
+    return Probe(*(each.ravel() if kept.all() else each[kept] for each in found))
 
 
 def join_probes(probes: Sequence[Probe]) -> Probe:

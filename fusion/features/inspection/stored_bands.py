@@ -109,7 +109,8 @@ def describe_loaded(images: Mapping[str, DataArray], loaded: Loaded) -> Stored:
         bands, pieces = split_channels(image, column), {}
         for name, band in bands.items():
             mask = anatomical(masks[name]) if name in masks else None
-            pieces[name] = [_examine(band, mask, find_padding(band.values))]
+            padding = find_padding(band.values) if name in loaded.padded else None
+            pieces[name] = [_examine(band, mask, padding)]
         stored.bands.update(_describe(column, image, bands, pieces))
     return stored
 
@@ -156,7 +157,7 @@ def _examine(
     # A region that leaves out nothing but padding says nothing about where the specimen is.
     is_all = region + (0 if padding is None else np.count_nonzero(padding)) >= pixels.size
     probe = take_probe(pixels, None if is_all else inside, padding, most_probed)
-    is_hot = has_hot_pixels(pixels, highest, probe.values)
+    is_hot = has_hot_pixels(pixels, highest, probe.some_values)
     return _Piece(lowest, highest, saturated, region, padding is not None, is_hot, probe)
 
 
@@ -176,7 +177,7 @@ def _describe(
         highest = np.fmax.reduce([each.highest for each in own])
         region = sum(each.region for each in own)
         saturated = sum(each.saturated for each in own if each.highest == highest)
-        levels, counts = np.unique(probe.values, return_counts=True)
+        levels, counts = np.unique(probe.some_values, return_counts=True)
         # Calibrated values, such as HU and SUV, have no detector offset.
         is_calibrated = bool(attrs.get("value_unit"))
         found[name] = Band(

@@ -114,6 +114,8 @@ class _Panel(NamedTuple):
     """At most four times as many pixels along each side as the panel has."""
     outline: Mask
     """The edge of the region, in the panel's pixels."""
+    ends: NDArray[np.float32] | None
+    """The low and the high end of the values in the region, if it has any."""
     remark: str
 
 
@@ -128,6 +130,9 @@ def _shrink(region: Region) -> _Panel:
     extent = np.multiply(pixels.shape, region.spacing[-2:])
     size = np.maximum(np.rint(extent / extent.max() * SIDE), 1).astype(int).tolist()
     down, along = (max(1, length // (2 * SIDE)) for length in pixels.shape)
+    values = pixels[::down, ::along].astype(np.float32)
+    inside = values[mask[::down, ::along] & np.isfinite(values)]
+    ends = np.percentile(inside, (0.5, 99.8)) if inside.size else None
     outline = np.zeros(size, bool)
     if not mask.all():
         # A panel's pixel is inside if any under it is, so that small regions survive shrinking.
@@ -138,15 +143,13 @@ def _shrink(region: Region) -> _Panel:
         around = np.pad(mask, 1)
         core = around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
         outline = mask & ~core
-    values = pixels[::down, ::along].astype(np.float32)
-    return _Panel(values, outline, remark if mask.any() else f"{remark}, empty")
+    return _Panel(values, outline, ends, remark if mask.any() else f"{remark}, empty")
 
 
 def _scale(panels: Sequence[_Panel]) -> tuple[float, float]:
     """Return the values for black and white, which one extreme sample does not set."""
-    finite = (panel.values[np.isfinite(panel.values)] for panel in panels)
-    ends = [np.percentile(values, (0.5, 99.8)) for values in finite if values.size]
-    lows, highs = np.transpose(ends or [(0, 1)])
+    ends = [panel.ends for panel in panels if panel.ends is not None]
+    lows, highs = np.transpose(ends) if ends else np.array([[0], [1]])
     return float(np.percentile(lows, 10)), float(np.percentile(highs, 90))
 
 

@@ -32,7 +32,8 @@ def described(draw, seed=0):
     """Return the descriptors of a cohort whose images are `draw(rng, group)`."""
     rng = np.random.default_rng(seed)
     images = (as_image(draw(rng, int(group)), "yx") for group in GROUPS)
-    samples = [describe_loaded({"x": image}, Loaded()) for image in images]
+    searched = Loaded(padded={"x"})
+    samples = [describe_loaded({"x": image}, searched) for image in images]
     return describe_acquisition(samples, ["x"]).values
 
 
