@@ -154,7 +154,11 @@ def _on_grids(masks: Mapping[str, Mask], bands: Mapping[str, DataArray]) -> dict
 
 
 def _find_shared_padding(bands: Mapping[str, DataArray]) -> dict[str, Mask]:
-    """Find each band's padding. One too sparse to show its edge takes that of another band."""
+    """Find each band's padding. One too sparse to show its edge takes that of another band.
+
+    Padding that a scanner declares is NaN already, and its scan keeps its grid.
+    """
+    bands = {name: band for name, band in bands.items() if not band.attrs.get("padded")}
     found = {n: own for n, band in bands.items() if (own := find_padding(band.values)) is not None}
     distinct = {each.tobytes(): each for each in found.values()}.values()
     for name, band in bands.items():
