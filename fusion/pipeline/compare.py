@@ -18,6 +18,7 @@ from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.data.from_table import Excluded, prepare
 from fusion.evaluation.evaluate import evaluate
 from fusion.evaluation.plan import Plan, make_plan
+from fusion.features.extraction.outlines import views_of_masks
 from fusion.features.extraction.recipe import ImageSource
 from fusion.features.screening.screen_table import refuse_only_leaks
 from fusion.features.table.schema import coordinate, covariates_of
@@ -50,6 +51,11 @@ class Target:
     order: Sequence[str] | None = None
 
 
+def _costs(table: DataArray, settings: Compare) -> dict[str, float]:
+    """Return the views' costs, if any are given. Masks cost nothing unless they have a figure."""
+    return dict.fromkeys(views_of_masks(table), 0.0) | settings.costs if settings.costs else {}
+
+
 def plan_table(
     table: DataArray, settings: Compare, target: Target, notes: list[str]
 ) -> tuple[Dataset, Excluded, Plan]:
@@ -58,7 +64,8 @@ def plan_table(
     whole, excluded = prepare(
         table, settings, target.positive, target.task, notes, stages=target.order
     )
-    if settings.costs and (unpriced := [v for v in whole.views if v not in settings.costs]):
+    costs = _costs(table, settings)
+    if costs and (unpriced := [v for v in whole.views if v not in costs]):
         strays = [name for name in settings.costs if name not in whole.views]
         hints = "".join(f" '{name}' is no view. {nearest(name, unpriced)}" for name in strays)
         raise InputError(
@@ -117,7 +124,7 @@ def compare_table(
     found = summary.summarise(
         evaluation,
         scores,
-        settings.costs,
+        _costs(table, settings),
         harmonised,
         samples=int(whole.sample[-1]) + 1,
         rows=whole.rows,

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 from xarray import DataArray
 
 from fusion.errors import InputError, listed, nearest
+from fusion.features.extraction.outlines import views_of_masks
 from fusion.features.table.schema import EVERY_SET, coordinate, view_of_features
 from fusion.interfaces import Integers, Mask, Metric, SpectrumMetric, Subset
 from fusion.registry import defaults
@@ -95,12 +96,14 @@ def comparisons_of(table: DataArray, settings: Information) -> list[Comparison]:
 
 def _views(table: DataArray, by: str | None) -> dict[str, Mask]:
     """Return each view's columns. The default views are the modalities, or the only one's
-    channels.
+    channels. A view of masks is left out unless it is the only one, since it holds no image.
     """
-    views = view_of_features(table, by or "channel")
-    if by in (None, "modality") and (len(set(origins := _origins(table))) > 1 or by):
+    views, origins = view_of_features(table, by or "channel"), _origins(table)
+    of_images = ~np.isin(origins, list(views_of_masks(table)))
+    kept = of_images if of_images.any() else ~of_images
+    if by in (None, "modality") and (len(set(compress(origins, kept))) > 1 or by):
         views = origins
-    return {name: np.array(views) == name for name in dict.fromkeys(views)}
+    return {name: kept & (np.array(views) == name) for name in dict.fromkeys(compress(views, kept))}
 
 
 def _origins(table: DataArray) -> list[str]:

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 import numpy as np
+from xarray import DataArray
 
+from fusion.features.table.schema import coordinate
 from fusion.interfaces import Sample
 
 
@@ -35,3 +37,9 @@ def first_channel_of_masks(
         if channel in outlines and channel in sample.masks and not is_tiled:
             first.setdefault(outlines[channel], [channel])
     return first
+
+
+def views_of_masks(table: DataArray) -> set[str]:
+    """Return the views that measure masks. Each has its extractor's name, also as its modality."""
+    about = (coordinate(table, name).tolist() for name in ("extractor", "channel", "modality"))
+    return {name for name, *others in zip(*about, strict=True) if name and others == [name, name]}

@@ -94,3 +94,18 @@ def test_size_is_credited_to_shape_and_predicts_new_samples(tmp_path):
     tifffile.imwrite(tmp_path / "new.tif", scan(99)(0))
     (tmp_path / "new.csv").write_text("subject,ct,mask\nN1,new.tif,mask1.tif\n")
     assert fusion.predict(tmp_path / "run", tmp_path / "new.csv", jobs=1)["score"][0] > 0.5
+
+
+def test_costs_need_no_figure_for_shape(tmp_path):
+    manifest = image_cohort(tmp_path, 8, ct=scan(0), mask=square)
+    result = fusion.run(study_of(manifest, compare=QUICK | {"costs": {"ct": 5}}), jobs=1)
+    cheapest = result.summary["best_by_budget"][0]
+    assert (cheapest["views"], cheapest["cost"]) == (["shape"], 0)
+
+
+def test_information_still_compares_the_channels_of_a_masked_file(tmp_path):
+    stack = lambda row: np.stack([scan(0)(row), scan(20)(row)])  # noqa: E731
+    manifest = image_cohort(tmp_path, 8, x=stack, mask=square)
+    study = study_of(manifest, {"axes": "cyx", "label": None}, information={"resamples": 0})
+    found = fusion.information(study, jobs=1)
+    assert found.index.get_level_values(-1).tolist() == ["x_1", "x_2", "x_1+x_2"]
