@@ -9,6 +9,7 @@ from fusion.analysis.information.comparisons import comparisons_of
 from fusion.features.cache.store import Cache
 from fusion.features.extraction.proposals import with_extraction_defaults
 from fusion.features.extraction.recipe import ImageSource
+from fusion.pipeline.batches import note_batches_of_run
 from fusion.pipeline.preflight import run_preflight
 from fusion.registry import defaults
 from fusion.study import EntrySpec, Study, earlier_defaults
@@ -27,11 +28,14 @@ def measure_study(
     study = found.study
     if study.defaults == earlier_defaults.EARLIER:
         found.inputs.notes.append(earlier_defaults.NOTE)
-    if not found.samples:
-        return study, found.extract(runner), None
-    if study.information:  # What is misnamed or too large is refused before the extraction.
+    if study.information and found.samples:
+        # What is misnamed or too large is refused before the extraction.
         comparisons_of(found.outline(), study.information)
     table = found.extract(runner)
+    if purpose == "run":
+        table.attrs["notes"] += note_batches_of_run(found.inputs, table, study)
+    if not found.samples:
+        return study, table, None
     study = with_extraction_defaults(study).located()
     recipe = found.inputs.recipe
     busy = [

@@ -7,7 +7,7 @@ from PIL import Image
 
 import fusion
 from fusion.report.figures import acquisition_plots, contact_sheet
-from tests.features.cohorts import image_cohort, noise, study_of
+from tests.features.cohorts import QUICK, image_cohort, noise, study_of
 from tests.features.inspection.fields import camera, cells
 
 COUNT = 24
@@ -87,6 +87,12 @@ def test_the_site_a_covariate_and_a_feature_are_not_pointed_out(tmp_path):
     manifest = cohort(tmp_path, centre=HALF, hospital=HALF + 5, scanner=ROWS % 3, run=ROWS % 4)
     roles = {"site": "centre", "covariates": ["scanner"]}
     assert not batch_notes(fusion.check(study_of(manifest, roles, views={"v": "run"})).notes)
+
+
+def test_a_run_mentions_only_the_batch_that_follows_the_label(tmp_path):
+    manifest = cohort(tmp_path, plate=LABEL ^ (ROWS < 2), operator=HALF)
+    summary = fusion.run(study_of(manifest, compare=QUICK), jobs=1).summary
+    assert list(batch_notes(summary["notes"])) == ["plate"]
 
 
 @pytest.mark.parametrize(
