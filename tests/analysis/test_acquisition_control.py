@@ -10,7 +10,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 import fusion
 from benchmarks.artefacts import ARTEFACTS, write_cohort
 from fusion.evaluation.inference.scoring import score
-from fusion.evaluation.inference.within_groups import average_over_groups, score_deviations
+from fusion.evaluation.outcomes.within_groups import average_over_groups, score_deviations
 from fusion.features.table.from_arrays import table_of
 from fusion.report import wording
 

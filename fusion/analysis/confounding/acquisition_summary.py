@@ -37,7 +37,8 @@ def summarise_acquisition(control: Control, evaluation: Evaluation) -> dict[str,
 
 def describe_confounding(found: Confounding) -> dict[str, Any]:
     """Return the status, its causes, and each descriptor that varies, the closest first."""
-    causes, descriptors = found.causes, {}
+    causes = found.causes
+    descriptors: dict[str, dict[str, Any]] = {}
     for at in np.argsort(found.overall.strength, kind="stable").tolist():
         each = found.descriptors[at]
         if each.name not in descriptors and (len(descriptors) < MOST_LISTED or each.name in causes):

@@ -10,7 +10,7 @@ from scipy.special import betainc
 from fusion.analysis.confounding.descriptors import MOST_LEVELS, Descriptor
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.inference.permuted_labels import draw
-from fusion.evaluation.inference.within_groups import centre_within
+from fusion.evaluation.outcomes.within_groups import centre_within
 from fusion.interfaces import Floats, Integers, Mask
 
 COMPONENTS = 5
@@ -82,7 +82,7 @@ def shows_in_features(descriptors: Sequence[Descriptor], data: Dataset) -> Mask:
         min(_pillai_p(each, columns[..., None], len(columns) - 1).min(initial=1) for each in bases)
         for bases in (_bases(descriptor, everyone) for descriptor in descriptors)
     ]
-    return np.array(smallest) * max(columns.shape[1], 1) < TRACE
+    return np.array(smallest) < TRACE / max(columns.shape[1], 1)
 
 
 def _bases(descriptor: Descriptor, groups: Integers) -> list[Floats]:

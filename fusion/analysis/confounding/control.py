@@ -15,7 +15,7 @@ from fusion.analysis.confounding.descriptors import SITE, Descriptor, descriptor
 from fusion.analysis.confounding.groups import LEVEL, Grouping, has_few_values, is_shown, refine
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.inference.permuted_labels import sites_of_units
-from fusion.evaluation.inference.within_groups import centre_within
+from fusion.evaluation.outcomes.within_groups import centre_within
 from fusion.evaluation.plan import Plan
 from fusion.evaluation.search.candidates import SearchSpace
 from fusion.interfaces import Integers, Mask
@@ -149,7 +149,7 @@ def _examine(
     everyone = np.zeros(len(data.truth), np.int64)
     if not descriptors or not np.ptp(data.truth, axis=0).any():
         none = np.empty(0, bool)
-        nothing = Grouping(everyone, (), Association(*np.empty((3, 0)), 0.0))
+        nothing = Grouping(everyone, (), Association(np.empty(0), np.empty(0), np.empty(0), 0.0))
         return Confounding(data, len(known), [], nothing.left, none, nothing, nothing, none)
 
     def grouped(groups: Integers, by: Sequence[int]) -> Grouping:

@@ -49,7 +49,7 @@ class Descriptor:
         """
         if self.categories or self.levels.max() == 1:
             return [_indicators(self.levels)]
-        ranks = pd.Series(self.values).rank(pct=True).to_numpy()
+        ranks = pd.Series(self.values).rank(pct=True).to_numpy(np.float64)
         quartiles = np.nan_to_num(np.ceil(4 * ranks) - 1, nan=-1).astype(int)
         bins = self.levels if self.levels.max() < FEW_VALUES else quartiles
         return [self.values[:, None], ranks[:, None], _indicators(bins)]
@@ -100,7 +100,7 @@ def _by_unit(name: str, values: NDArray[Any], data: Dataset) -> Iterator[Descrip
     if values.dtype.kind == "f":
         yield Descriptor(name, _mean_by_unit(values, data))
         return
-    levels, categories = pd.factorize(np.where(values == "", None, values), sort=True)
+    levels, categories = pd.factorize(pd.Series(values).mask(values == ""), sort=True)
     numbers = np.where(levels < 0, np.nan, levels)
     lowest, highest = (each.reduceat(numbers, data.first_row) for each in (np.fmin, np.fmax))
     if np.array_equal(lowest, highest, equal_nan=True):

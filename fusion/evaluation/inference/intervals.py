@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.inference.scoring import HeldOut, score_of_units
-from fusion.evaluation.inference.within_groups import centre_within
+from fusion.evaluation.outcomes.within_groups import centre_within
 from fusion.evaluation.splits import Split
 from fusion.interfaces import Floats, Mask, Metric
 

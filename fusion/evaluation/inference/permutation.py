@@ -9,7 +9,7 @@ import numpy as np
 from fusion.evaluation import splits
 from fusion.evaluation.inference.permuted_labels import Labellings, draw
 from fusion.evaluation.inference.scoring import correlation
-from fusion.evaluation.inference.within_groups import centre_within
+from fusion.evaluation.outcomes.within_groups import centre_within
 from fusion.evaluation.search.candidates import ROW_PREDICTIONS, Method, SearchSpace
 from fusion.evaluation.search.stepwise import all_subsets, stepwise
 from fusion.interfaces import Floats, Integers, Subset

@@ -8,10 +8,8 @@ import numpy as np
 
 from fusion.errors import InputError
 from fusion.evaluation.data.dataset import Dataset, starts
-from fusion.evaluation.inference.within_groups import (
-    average_over_groups,
+from fusion.evaluation.outcomes.within_groups import (
     centre_within,
-    score_deviations,
 )
 from fusion.interfaces import Floats, Integers, Metric
 
@@ -51,9 +49,8 @@ def score_of_units(
     """
     if data.unit_group is None:
         return score(metric, data.truth[units], predicted)
-    within = average_over_groups if data.outcome.classes else score_deviations
     groups = data.unit_group[units] + split * (data.unit_group.max() + 1)
-    return within(partial(score, metric), data.truth[units], predicted, groups)
+    return data.outcome.score_within(partial(score, metric), data.truth[units], predicted, groups)
 
 
 def per_split(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> Floats:

@@ -7,6 +7,8 @@ import numpy as np
 from fusion.cohort.manifest.classes import number_of
 from fusion.errors import InputError, listed
 from fusion.evaluation.outcomes.outcome import Labels, Outcome
+from fusion.evaluation.outcomes.within_groups import Scorer, score_deviations
+from fusion.interfaces import Floats, Integers
 
 
 class Continuous(Outcome):
@@ -30,6 +32,11 @@ class Continuous(Outcome):
         if len(set(numbers.values())) < 2:
             raise InputError("Every label is the same number, so there is nothing to predict.")
         return Labels(cls(), np.array([[numbers[text]] for text in texts], float))
+
+    def score_within(
+        self, score: Scorer, truth: Floats, predicted: Floats, groups: Integers
+    ) -> Floats:
+        return score_deviations(score, truth, predicted, groups)
 
     def describe(self, counts: Mapping[str, int] | None = None) -> str:
         return "a continuous target"

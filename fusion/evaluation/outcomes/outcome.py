@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fusion.evaluation.outcomes.within_groups import Scorer, average_over_groups
 from fusion.interfaces import Floats, Integers, Mask, Metric, Model, Selector, Task
 from fusion.registry import defaults
 
@@ -135,6 +136,12 @@ class Outcome(ABC):
         if self.task in entry.tasks or (entry.kind != Metric.kind and self.fit_task in entry.tasks):
             return []
         return [f"The {entry.kind} '{name}' is not for {self.task} labels. Choose another."]
+
+    def score_within(
+        self, score: Scorer, truth: Floats, predicted: Floats, groups: Integers
+    ) -> Floats:
+        """Score each candidate by comparing only units of the same site or acquisition group."""
+        return average_over_groups(score, truth, predicted, groups)
 
     # Splitting
 
