@@ -73,10 +73,9 @@ def measure_as_new(result, manifest):
     """Measure every view of the manifest's samples once, as any predictor of the run would."""
     table = result.features
     features = dict(zip(table["name"].values, table["channel"].values, strict=True))
+    request = Request(manifest, None, {}, None, Runner(1))
     try:
-        return read_new(
-            result.saved().reading, features, Request(manifest, None, {}, None, Runner(1))
-        )
+        return read_new(result.saved().reading, features, request)
     except fusion.InputError:  # No sample could be measured, so none gets a call.
         return table.copy(data=np.full(table.shape, np.nan))
 
@@ -140,9 +139,8 @@ def trials(table, shifted, seed=0):
     fold = (np.random.default_rng(seed).permutation(subject.max() + 1) % FOLDS)[subject]
     for held_out in (fold == each for each in range(FOLDS)):
         result = fusion.compare(table[~held_out], **QUICK, jobs=1)
-        cases = {"none": table, **shifted}
         labels = table["label"].values[held_out]
-        for use in ("best", "blend"):
+        for use, cases in (("best", {"none": table, **shifted}), ("blend", {"none": table})):
             predictor = result.predictor(use).set_params(withhold=False)
             calls = {
                 title: predictor.predict_table(each[held_out]) for title, each in cases.items()
@@ -151,21 +149,20 @@ def trials(table, shifted, seed=0):
             for title, each in calls.items():
                 withheld, turned = each["reason"] != "", was_right & (each["prediction"] != labels)
                 found = {"withheld": withheld, "turned": turned, "missed": turned & ~withheld}
-                yield pd.DataFrame(found).assign(use=use, shift=title)
+                found["missed positive"] = found["missed"] & (labels == result.summary["positive"])
+                yield pd.DataFrame(found).assign(use=use, shift=title, reason=each["reason"])
 
 
 def report(found):
-    clean = found[found["shift"] == "none"]
-    counts = clean.pivot_table("withheld", "cohort", "use", ["sum", "size", "mean"], sort=False)
-    print("Held-out samples that lose their call:", counts.round(4).to_string(), sep="\n")
-    found = found[(found["shift"] != "none") & (found["use"] == "best")]
-    shares = found.groupby(["kind", "shift", "cohort"], sort=False)[
-        ["withheld", "turned", "missed"]
-    ]
-    shares = 100 * shares.mean()
-    print("\nPercent of the shifted samples, by cohort:", shares.round(1).to_string(), sep="\n")
-    means = shares.groupby(["kind", "shift"], sort=False).mean()
-    print("\nThe mean of the cohorts:", means.round(1).to_string(), sep="\n")
+    clean = found[found["shift"] == "none"].groupby(["cohort", "use"], sort=False)["withheld"]
+    print("Held-out samples that lose their call")
+    print(clean.agg(["sum", "size", "mean"]).unstack().round(4).to_string())
+    shifted = found[found["shift"] != "none"].groupby(["kind", "shift", "cohort"], sort=False)
+    shares = 100 * shifted[["withheld", "turned", "missed", "missed positive"]].mean()
+    print("\nPercent of the shifted samples, with `best`")
+    print(shares.round(1).to_string())
+    print("\nThe mean of the cohorts")
+    print(shares.groupby(["kind", "shift"], sort=False).mean().round(1).to_string())
 
 
 def main(names):

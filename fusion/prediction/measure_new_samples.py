@@ -23,8 +23,8 @@ def measure_new(
 
     A sample that cannot be measured has no features. If that is every sample, or with
     `all_or_nothing` any sample, the causes are raised. Two attributes describe samples, by subject
-    and sample name: `unusable` has those causes, and `blank` the column and name of each blank
-    band. The attribute `resampled_to` has the pixel size of each column that was given one.
+    and sample name: `unusable` has those causes, and `files` the `SampleInfo` of each of their
+    rows. The attribute `resampled_to` has the pixel size of each column that was given one.
     """
     refuse(inputs.problems)
     inputs.recognise(cache, runner)
@@ -42,7 +42,7 @@ def measure_new(
     elif not any(each.record.images for each in sound):
         refuse(problems)
 
-    found, unusable, blank = [], defaultdict(list), defaultdict(list)
+    found, unusable, files = [], defaultdict(list), defaultdict(list)
     for record, answer in zip(records, answers, strict=True):
         name = record.subject, record.sample
         if isinstance(answer, list):
@@ -53,12 +53,10 @@ def measure_new(
             refuse(answer)
         else:
             found.append(answer)
-            blank[name] += [
-                (b.column, band) for band, b in answer.facts.bands.items() if b.is_blank
-            ]
+            files[name].append(answer.facts)
     sizes = {column: size for column in loader.images if (size := loader.common.size_of(column))}
     table = _lay_out(inputs, found, patches)
-    return table.assign_attrs(unusable=dict(unusable), blank=dict(blank), resampled_to=sizes)
+    return table.assign_attrs(unusable=dict(unusable), files=dict(files), resampled_to=sizes)
 
 
 def _measure(job: ExtractionJob, record: ManifestRow) -> Measurement | list[str]:

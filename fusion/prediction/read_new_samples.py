@@ -16,6 +16,7 @@ from fusion.cohort.tables.sheets import SUFFIXES, Sheet, read_sheet
 from fusion.errors import InputError, listed, refuse
 from fusion.features.cache.store import Cache
 from fusion.features.extraction.recipe import ImageSource
+from fusion.features.inspection.channel_signatures import Signature
 from fusion.features.table.from_study import Inputs, Known
 from fusion.features.table.schema import FeatureInfo, coordinate
 from fusion.prediction.channel_sources import columns_of_channels
@@ -51,6 +52,8 @@ class ExtractionSpec:
     """The content of each file that a setting names."""
     acquisition: dict[str, list[Any]] = field(default_factory=dict)
     """How the training samples were acquired, from `summarise_acquisition`."""
+    signatures: dict[str, list[Signature]] = field(default_factory=dict)
+    """What tells the unnamed channels of the training files apart, by column."""
 
 
 def reading_of(study: Study | None, table: DataArray, images: ImageSource | None) -> ExtractionSpec:
@@ -94,8 +97,14 @@ def reading_of(study: Study | None, table: DataArray, images: ImageSource | None
     loader, found = images.recipe.loader, columns_of_channels(images.recipe, images.records)
     measured = dict.fromkeys(channels[coordinate(table, "feature_set") != ""].tolist())
     needs = {name: found.get(name) or list(loader.images) for name in measured}
+    trusted = set(map(normalise_name, study.cohort.channels_in_order or ())) if study else ()
+    signatures = {
+        column: sorted(each for each in kept if len(each) > 1)  # The manifest's order is dropped.
+        for column, kept in table.attrs.get("signatures", {}).items()
+        if normalise_name(column) not in trusted
+    }
     columns = [*loader.images], [*loader.masks]
-    return ExtractionSpec(written, *columns, needs, widths, patches, files, seen)
+    return ExtractionSpec(written, *columns, needs, widths, patches, files, seen, signatures)
 
 
 def _make_portable(pattern: str, folder: Path) -> str:

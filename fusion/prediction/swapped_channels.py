@@ -1,4 +1,8 @@
-"""Finds the new samples whose unnamed channels are in another order than in training."""
+"""Finds the new samples whose unnamed channels are in another order than in training.
+
+`find_mismatch` tells a swap from the pixels alone, and lets one pass that a change in a single
+channel would explain as well. Such a swap can turn a call, so the features are asked too.
+"""
 
 import re
 from collections.abc import Collection
@@ -14,7 +18,6 @@ from fusion.prediction.align import aligned
 from fusion.prediction.distance import TrainingSpread
 from fusion.prediction.file import Member, SavedPredictor
 from fusion.prediction.refit import NewRows
-from fusion.prediction.unlike_acquisition import image_columns
 
 CLEARLY = 1.3
 """Another order must shorten the distances of the channels that it moves by this factor."""
@@ -45,7 +48,9 @@ class ChannelOrder:
     @classmethod
     def of_predictor(cls, saved: SavedPredictor, used: Collection[str]) -> list["ChannelOrder"]:
         """Return one for each column with several unnamed channels, of which some are used."""
-        found = (cls(saved, column, used) for column in image_columns(saved.reading.acquisition))
+        found = (
+            cls(saved, column, used) for column, own in saved.reading.signatures.items() if own
+        )
         return [each for each in found if len(each.channels) > 1 and each._is_used.any()]
 
     def reasons(self, table: DataArray, sample: Integers) -> list[str]:
@@ -76,8 +81,8 @@ class ChannelOrder:
                 names = zip(self.channels, np.array(self.channels)[order], strict=True)
                 moved = (f"{new} looks like {old}" for new, old in names if new != old)
                 reasons[at] = (
-                    f"The channels of its image {self._column} seem to be in another order than in "
-                    f"training: {listed(moved, 4)}."
+                    f"The unnamed channels of its image {self._column} seem to be swapped: "
+                    f"{listed(moved, 4)}."
                 )
         return reasons
 

@@ -1,13 +1,16 @@
 """Finds the new samples that were not acquired or saved as the training samples were."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from xarray import DataArray
 
+from fusion.features.extraction.apply_steps import SampleInfo
 from fusion.features.inspection import descriptors as d
+from fusion.features.inspection.channel_order import find_mismatch
+from fusion.features.inspection.channel_signatures import Signature
 from fusion.features.table.schema import acquisition_of, coordinate, simple_of
 from fusion.features.table.simple_columns import PATCH_SIZE, SIZE
 
@@ -95,6 +98,8 @@ class TrainedColumn:
     """The unit of its pixel sizes. It is "pixel" if the study ignores them."""
     resampled_to: list[float] | None
     """The pixel size to which the new samples were resampled, if they were."""
+    signatures: Sequence[Signature] = ()
+    """Those of the training files, if they had several unnamed channels."""
 
     def reasons(self, sample: Described) -> Iterator[str]:
         """Yield a sentence for each difference that leaves the sample's file incomparable."""
@@ -122,15 +127,20 @@ class TrainedColumn:
         if self.unit != "pixel":
             yield from self._size_reasons(sample)
 
-    def blank_reasons(self, bands: Collection[str], unused: Collection[str]) -> Iterator[str]:
-        """Yield a sentence for each blank band, unless the model has learnt to do without it.
+    def pixel_reasons(self, facts: SampleInfo, unused: Collection[str]) -> Iterator[str]:
+        """Yield a sentence for each blank band of a sample's file, and for swapped channels.
 
-        `unused` are the channels that the predictor does not take.
+        A band may be blank if it is among the `unused` channels, or if training had such gaps.
         """
-        for band in bands:
-            gaps = self._seen(d.MISSING) + self.seen.get(d.descriptor(d.BLANK_CHANNEL, band), [])
-            if "yes" not in gaps and (band == self.name or band not in unused):
-                yield f"Its image {band} is blank."
+        for name, band in facts.bands.items():
+            gaps = self._seen(d.MISSING) + self.seen.get(d.descriptor(d.BLANK_CHANNEL, name), [])
+            is_needed = band.column == self.name and (name == self.name or name not in unused)
+            if band.is_blank and is_needed and "yes" not in gaps:
+                yield f"Its image {name} is blank."
+        signature = facts.signatures.get(self.name, [])
+        alike = [each for each in self.signatures if len(each) == len(signature)]
+        if mismatch := find_mismatch(alike, signature):
+            yield f"Its image {self.name} is unlike those in training: {mismatch}."
 
     def novelties(self, sample: Described) -> Iterator[str]:
         """Yield the other descriptors, such as scanner settings, whose value is new."""

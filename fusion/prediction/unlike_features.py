@@ -11,6 +11,8 @@ from fusion.prediction.refit import FittedPredictor, NewRows, Scores
 
 CLASS_CHANGE, VALUE_CHANGE = 0.4, 1.0
 """By how many SDs of the labels extrapolation must move a score to put it in doubt."""
+COLLAPSED = 0.1
+"""A score that keeps only this share of its distance from the prior need move only half as far."""
 
 
 class FeatureCheck:
@@ -85,4 +87,6 @@ class FeatureCheck:
             outcome.calibrated_calls(each.samples, each.prior, calibration)["prediction"]
             for each in (scores, clipped)
         )
-        return np.asarray((called != at_edge) & (change > CLASS_CHANGE))
+        left, whole = (np.abs(each.samples - each.prior).max(axis=1) for each in (scores, clipped))
+        limit = np.where(left < COLLAPSED * whole, CLASS_CHANGE / 2, CLASS_CHANGE)
+        return np.asarray((called != at_edge) & (change > limit))

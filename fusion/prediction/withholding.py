@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import product
 
 from xarray import DataArray
 
@@ -35,17 +36,19 @@ def acquisition_reasons(
     kind that may have shifted its features, such as another background level, are also returned.
     """
     columns = _trained_columns(reading, channels, table)
-    unusable, blank = (table.attrs.get(name, {}) for name in ("unusable", "blank"))
+    unusable, files = (table.attrs.get(name, {}) for name in ("unusable", "files"))
     unused = reading.widths.keys() - set(channels)
     reasons: list[dict[str, None]] = [{} for _ in range(sample.max() + 1)]
     swaying: list[dict[str, None]] = [{} for _ in reasons]
     novel: dict[str, dict[str, None]] = defaultdict(dict)
-    names = zip(*(coordinate(table, c).tolist() for c in ("subject", "sample")), strict=True)
-    for at, name, described in zip(sample, names, describe_rows(table), strict=True):
+    pairs = zip(*(coordinate(table, c).tolist() for c in ("subject", "sample")), strict=True)
+    names = list(pairs)
+    for name, at in dict(zip(names, sample, strict=True)).items():
         reasons[at].update(dict.fromkeys(unusable.get(name, ())))
+        for facts, column in product(files.get(name, ()), columns):
+            reasons[at].update(dict.fromkeys(column.pixel_reasons(facts, unused)))
+    for at, name, described in zip(sample, names, describe_rows(table), strict=True):
         for column in columns:
-            bands = [band for own, band in blank.get(name, ()) if own == column.name]
-            reasons[at].update(dict.fromkeys(column.blank_reasons(bands, unused)))
             reasons[at].update(dict.fromkeys(column.reasons(described)))
             for descriptor in column.novelties(described):
                 novel[descriptor][name[1]] = None
@@ -85,5 +88,6 @@ def _trained_columns(
             own = [channel for channel in channels if f"{channel}_".startswith(f"{column}_")]
         unit = "pixel" if normalise_name(column) in in_pixels else cohort.get("length_unit", "")
         if own:
-            columns.append(TrainedColumn(column, reading.acquisition, own, unit, sizes.get(column)))
+            size, signatures = sizes.get(column), reading.signatures.get(column, ())
+            columns.append(TrainedColumn(column, reading.acquisition, own, unit, size, signatures))
     return columns

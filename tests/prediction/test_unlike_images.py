@@ -180,7 +180,7 @@ def test_unnamed_channels_must_be_the_same_ones(tmp_path):
     assert table["prediction"][0] == "fine"
     assert table["prediction"][1:].isna().all()
     assert "number of channels" in table["reason"][1]
-    assert table["reason"][2:].str.contains("another order").all()
+    assert table["reason"][2:].str.contains("unnamed channels.* seem to be").all()
     files = [scope.save(channels(grain)) for grain in [FINE, COARSE] * 15]
     assert scope.predict({"subject": range(30), "x": files})["prediction"].notna().all()
 
