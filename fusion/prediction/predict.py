@@ -57,7 +57,7 @@ class Caller:
         values = aligned(data, used, table, lenient=all(of_files))
         rows, frame = rows_to_score(saved, table, values, subject, sample, notes)
         scores = fitted.scores(rows)
-        of_features, far = self._check.reasons(rows, scores, differences)
+        of_features, far = self._check.reasons(rows, scores, differences, notes)
         missing, outside, empty = _flags(data, used, rows)
         reasons = [
             files or (NOTHING_TO_GO_ON if is_empty else features)

@@ -11,6 +11,7 @@ from fusion.prediction.refit import FittedPredictor, NewRows, Scores
 
 CLASS_CHANGE, VALUE_CHANGE = 0.4, 1.0
 """By how many SDs of the labels extrapolation must move a score to put it in doubt."""
+FEWEST_FOR_SHIFT = 10
 COLLAPSED = 0.1
 """A score that keeps only this share of its distance from the prior need move only half as far."""
 
@@ -29,17 +30,25 @@ class FeatureCheck:
                 self._spreads[name, view] = TrainingSpread(train, subject)
 
     def reasons(
-        self, rows: NewRows, scores: Scores, differences: Sequence[Sequence[str]]
+        self, rows: NewRows, scores: Scores, differences: Sequence[Sequence[str]], notes: list[str]
     ) -> tuple[list[str], Mask]:
         """Return why each sample cannot be called, or "", and the views that are to blame.
 
-        A sample's `differences` in acquisition cost its call only if its features show them.
+        A sample's `differences` in acquisition cost its call only if its features show them. A
+        shift that is too small to see in one sample, but that most of them share, joins `notes`.
         """
         far, unusual = self._distant_views(rows)
         extrapolated = unusual.any(axis=1)
         if extrapolated.any():
             extrapolated &= self._changes(scores, self._fitted.scores(rows, clipped=True))
         views, reasons = np.array(self._fitted.saved.data.views), [""] * len(far)
+        shifted = (unusual & ~far).mean(axis=0) > 0.5
+        if len(far) >= FEWEST_FOR_SHIFT and shifted.any():
+            notes.append(
+                f"Most of these samples are more unusual in {listed(views[shifted])} than nine in "
+                "ten training samples are. If they were imaged or processed "
+                "differently, many calls may be wrong."
+            )
         for at in np.flatnonzero(extrapolated):
             reasons[at] = (
                 f"Some of its features of {listed(views[unusual[at]])} lie beyond the training "

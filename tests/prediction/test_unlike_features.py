@@ -102,6 +102,15 @@ def test_one_wild_feature_among_many_cannot_turn_a_call():
     assert predictor.predict_table(new)["reason"].str.contains("edge of that range").all()
 
 
+def test_a_small_shift_that_most_samples_share_is_noted():
+    predictor = compare({"v": cohort(width=50)[0]}, cohort()[1]).predictor()
+    new = cohort(30, width=50, seed=1)[0]
+    assert predictor.predict_table(new).attrs["notes"] == []
+    table = predictor.predict_table(new + np.resize([0.8, -0.8], 50))
+    assert table["prediction"].notna().all()
+    assert "Most of these samples are more unusual in v" in table.attrs["notes"][0]
+
+
 def test_features_and_views_that_are_not_used_cost_no_call():
     signal, labels = cohort(width=1, effect=5)
     views = {
