@@ -74,7 +74,7 @@ def smoothed(
     planes = np.stack([np.where(inside, plane, 0), inside], dtype=float)
     total, weight = windowed(planes, sigma, spacing)
     # Single precision hides the rounding errors, which would give a flat area a direction.
-    return np.divide(total, weight, out=total, where=inside).astype(np.float32)
+    return np.asarray(np.divide(total, weight, out=total, where=inside), np.float32)
 
 
 def windowed(sums: Floats, sigma: float, spacing: Sequence[float]) -> Floats:
