@@ -20,11 +20,11 @@ def compare(cli, data, monkeypatch, tmp_path):
 
 def test_pet_beats_ct_and_mri_in_sarcoma(compare):
     result = compare("sts-pet-ct-mr", IMAGES)
-    assert result.summary["views"] == ["ct", "pet", "mr_t1"]
+    assert result.summary["views"] == ["ct", "pet", "mr_t1", "shape"]
     assert (result.summary["subjects"], result.summary["positive"]) == (51, "lung_mets")
     assert result.summary["classes"] == {"no_lung_mets": 32, "lung_mets": 19}
     best = result.scores.groupby("views")["value"].max()
-    assert len(best) == 7
+    assert len(best) == 15
     assert best["pet"] > max(0.7, best["ct"], best["mr_t1"])
 
 

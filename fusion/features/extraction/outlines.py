@@ -16,7 +16,7 @@ def name_drawn_regions(before: Sample, after: Sample) -> dict[str, str]:
         for channel in before.images
         if channel in after.masks and after.masks[channel] is not before.masks.get(channel)
     }
-    names = {}
+    names: dict[str, str] = {}
     for channel, mask in drawn.items():
         sharing = (other for other in names if mask.any() and np.array_equal(drawn[other], mask))
         names[channel] = f"{next(sharing, channel)}_region"

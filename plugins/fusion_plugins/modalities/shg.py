@@ -17,8 +17,8 @@ DIRECTIONAL = {
     # ones than oblique fibres do. The same goes for the diagonal of the co-occurrence matrix.
     "radiomics": (
         *("*glrlm_*", "*glszm_*", "*gldm_*", "*ngtdm_*"),
-        *("*glcm_Id", "*glcm_Idm", "*glcm_InverseVariance", "*glcm_DifferenceEntropy"),
-        *("*glcm_Imc1", "*glcm_JointEnergy", "*glcm_MaximumProbability"),
+        *("*glcm_Id*", "*glcm_InverseVariance", "*glcm_Difference*", "*glcm_Imc*", "*glcm_MCC"),
+        *("*glcm_JointEnergy", "*glcm_JointEntropy", "*glcm_MaximumProbability"),
     ),
     "shape": ("*DiameterColumn", "*DiameterRow"),
 }
