@@ -42,7 +42,8 @@ def measure_new(
     elif not any(each.record.images for each in sound):
         refuse(problems)
 
-    found, unusable, files = [], defaultdict(list), defaultdict(list)
+    found, files = [], defaultdict(list)
+    unusable: dict[tuple[str, str], list[str]] = defaultdict(list)
     for record, answer in zip(records, answers, strict=True):
         name = record.subject, record.sample
         if isinstance(answer, list):

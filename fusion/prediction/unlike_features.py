@@ -58,11 +58,11 @@ class FeatureCheck:
             reasons[at] = (
                 f"Its features of {listed(views[far[at]])} lie far outside the training range."
             )
-        for at in np.flatnonzero((far | unusual).any(axis=1)):
-            if differences[at]:
-                reasons[at] = (
-                    f"It differs from the training samples in the {listed(differences[at], 3)}, "
-                    f"and so do its features of {listed(views[far[at] | unusual[at]])}."
+        for number, (own, distant) in enumerate(zip(differences, far | unusual, strict=True)):
+            if own and distant.any():
+                reasons[number] = (
+                    f"It differs from the training samples in the {listed(own, 3)}, and so do its "
+                    f"features of {listed(views[distant])}."
                 )
         return reasons, far | (unusual & extrapolated[:, None])
 

@@ -8,8 +8,11 @@ import pandas as pd
 import pytest
 import tifffile
 from scipy.ndimage import gaussian_filter
+from typer.testing import CliRunner
 
 import fusion
+from fusion.cli.app import app
+from fusion.features.table.schema import ACQUISITION, FeatureInfo, new_table
 from fusion.prediction.unlike_acquisition import TrainedColumn, summarise_acquisition
 from fusion.storage import read_arrays
 from tests.features.cohorts import QUICK, study_of
@@ -36,14 +39,15 @@ class Microscope:
         tifffile.imwrite(file := self.folder / f"{self.count}.tif", pixels, imagej=True, **about)
         return str(file)
 
-    def train(self, cohort=None, **columns):
+    def train(self, cohort=None, steps=(), **columns):
         """Each keyword is a column, and makes a file from the class's grain."""
         columns = columns or {"x": lambda grain: self.save(self.field(grain))}
         grains = [FINE, COARSE] * 10
         rows = {name: list(map(make, grains)) for name, make in columns.items()}
         rows |= {"subject": [f"Anon{n}" for n in range(20)], "label": ["fine", "coarse"] * 10}
         pd.DataFrame(rows).to_csv(manifest := self.folder / "train.csv", index=False)
-        return fusion.run(study_of(manifest, cohort, compare=QUICK), self.folder / "run", jobs=1)
+        study = study_of(manifest, cohort, compare=QUICK, steps=steps)
+        return fusion.run(study, self.folder / "run", jobs=1)
 
     def predict(self, rows, **options):
         pd.DataFrame(rows).to_csv(manifest := self.folder / "new.csv", index=False)
@@ -116,6 +120,16 @@ def test_finer_pixels_get_no_call_where_nothing_is_resampled(tmp_path):
     assert "much finer" in table["reason"][0]
 
 
+def test_tiles_are_judged_as_one_sample_however_many_there_are(tmp_path):
+    scope = Microscope(tmp_path)
+    scope.train(steps=[{"use": "tiles", "size": 20}])
+    unlike = [reason for reason in UNLIKE if "field" not in reason]
+    files = [scope.save(scope.field()[:20]), *(UNLIKE[reason](scope) for reason in unlike)]
+    table = scope.predict({"subject": range(len(files)), "x": files})
+    assert table["prediction"][0] == "fine"
+    assert all(each in found for each, found in zip(unlike, table["reason"][1:], strict=True))
+
+
 def test_a_feature_table_carries_its_acquisition(trained):
     rows = {"subject": ["a"], "label": ["fine"], "x": [trained.save(trained.field(size=0.5), 0.5)]}
     pd.DataFrame(rows).to_csv(manifest := trained.folder / "other.csv", index=False)
@@ -135,10 +149,6 @@ def test_a_subject_is_called_from_its_comparable_samples(trained):
 
 
 def test_the_command_line_explains_and_can_be_overruled(trained, tmp_path):
-    from typer.testing import CliRunner
-
-    from fusion.cli.app import app
-
     files = [trained.save(trained.field()), trained.save(trained.field(size=2), 2)]
     pd.DataFrame({"subject": [*"ab"], "x": files}).to_csv(new := tmp_path / "new.csv", index=False)
     command = ["predict", f"{trained.folder}/run", str(new), "--jobs", "1", "--force", "--out"]
@@ -202,8 +212,6 @@ def described(**descriptors):
     ],
 )
 def test_units_and_bit_depths(trained_units, unit, depth, expected):
-    from fusion.features.table.schema import ACQUISITION, FeatureInfo, new_table
-
     rows = described(
         missing_or_blank_file=["no"] * 2,
         dimensions=["3D"] * 2,
