@@ -80,7 +80,7 @@ class Specimen:
         padding = None
         for own in (self.padding[band] for band in bands if band in self.padding):
             found = Reordering.between(own, channel).apply(own).values
-            found = found.all(axis=0) if found.ndim > channel.ndim else found
+            found = np.asarray(found.all(axis=0)) if found.ndim > channel.ndim else found
             if found.shape == channel.shape:
                 padding = found if padding is None else padding | found
         if padding is None:
@@ -163,7 +163,7 @@ def _find_shared_padding(bands: Mapping[str, DataArray]) -> dict[str, Mask]:
     distinct = {each.tobytes(): each for each in found.values()}.values()
     for name, band in bands.items():
         for other in (each for each in distinct if each.shape == band.shape):
-            if np.ptp(band.values[other].astype(float)) == 0:
+            if (values := band.values[other]).min() == values.max():
                 found[name] = found.get(name, other) | other
     return {name: each for name, each in found.items() if not each.all()}
 
@@ -200,7 +200,7 @@ def _shape_of(box: Box) -> tuple[int, ...]:
 def _fill(pixels: NDArray[Any], padding: Mask) -> NDArray[Any]:
     from scipy.ndimage import distance_transform_edt
 
-    plane = padding.all(axis=0) if padding.ndim == 3 else padding
+    plane: Mask = np.asarray(padding.all(axis=0)) if padding.ndim == 3 else padding
     if plane.all() or not plane.any():
         return pixels
     y, x = distance_transform_edt(plane, return_distances=False, return_indices=True)

@@ -27,8 +27,8 @@ def find_blocks(flat: Mask, pixels: NDArray[Any]) -> Mask | None:
     """Return the flat areas if they consist of upright rectangles in an image that varies."""
     blocks = _open_by_square(flat)
     down, across = blocks[1:] != blocks[:-1], blocks[:, 1:] != blocks[:, :-1]
-    outline = np.count_nonzero(down) + np.count_nonzero(across)
-    turns = np.count_nonzero(down[:, 1:] != down[:, :-1])
+    outline = int(np.count_nonzero(down) + np.count_nonzero(across))
+    turns = int(np.count_nonzero(down[:, 1:] != down[:, :-1]))
     if outline < max(2 * BLOCK, STRAIGHT * turns):
         return None
     beside, beneath = np.zeros((2, *flat.shape), bool)

@@ -139,7 +139,7 @@ def _is_cut(lines: NDArray[Any], value: float, depth: int) -> bool:
         return False
     for axis in range(1, filled.ndim):
         along = filled.any(axis=tuple(set(range(filled.ndim)) - {axis}))
-        stretches = np.array_split(along, min(STRETCHES, len(along)))
+        stretches = np.array_split(along, min(STRETCHES, along.size))
         if sum(not stretch.any() for stretch in stretches) > len(stretches) // 4:
             return False
     return True

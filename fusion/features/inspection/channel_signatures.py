@@ -85,4 +85,4 @@ def _sample_rows(image: DataArray) -> Floats:
     pixels = whole(plane.isel(middle)).values
     y, x = find_margins(pixels.shape[1:], pixels[0].__getitem__)
     rows = pixels[:, y.start : y.stop : (y.stop - y.start) // ROWS + 1, x].astype(float)
-    return np.nan_to_num(rows, nan=0, posinf=0, neginf=0)
+    return np.asarray(np.nan_to_num(rows, nan=0, posinf=0, neginf=0))

@@ -1,5 +1,6 @@
 """Blank images, padding and empty tiles are not measured as tissue."""
 
+import nibabel
 import numpy as np
 import pandas as pd
 import pytest
@@ -116,6 +117,42 @@ def test_a_mask_on_the_canvas_is_cropped_with_its_image(tmp_path):
     plain, widths = {"x": tissue(0), "mask": mask}, [(7, 3), (21, 0)]
     padded = {"x": np.pad(tissue(0), widths), "mask": np.pad(mask, widths, "edge")}
     assert_measured_alike(table_of(tmp_path, [plain, padded], TILES))
+
+
+def test_a_padded_scan_keeps_its_place_under_its_mask(tmp_path):
+    """The mask has the unpadded scan's grid, and both are stored from head to foot."""
+    scan, mask = tissue(0, (24, 28, 10)).astype(np.int16), np.zeros((24, 28, 10), np.uint8)
+    mask[:14, 5:20, 2:9] = 1
+    place = np.diag([1.0, -1, -2, 1])
+    place[:3, 3] = 30, 40, 50
+    earlier = place @ nibabel.affines.from_matvec(np.eye(3), [-6, -3, -2])
+    padded = np.pad(scan, [(6, 1), (3, 9), (2, 0)], constant_values=-2000)
+    files = {"s0": (scan, place), "s1": (padded, earlier), "mask": (mask, place)}
+    for name, (voxels, affine) in files.items():
+        nibabel.save(nibabel.Nifti1Image(voxels, affine), tmp_path / f"{name}.nii")
+    rows = "".join(f"a,s{n},s{n}.nii,mask.nii\n" for n in range(2))
+    (tmp_path / "m.csv").write_text("subject,sample,x,mask\n" + rows, encoding="utf-8")
+    head = '[cohort]\nmanifest = "m.csv"\nsubject = "subject"\nsample = "sample"\n'
+    (tmp_path / "study.toml").write_text(head + SMOOTHED, encoding="utf-8")
+    assert_measured_alike(fusion.feature_table(tmp_path / "study.toml", jobs=1))
+
+
+@pytest.mark.parametrize(
+    ("shape", "widths", "modality", "cohort"),
+    [
+        ((48, 48, 3), [(9, 0), (4, 20), (0, 0)], "he", ""),
+        ((5, 48, 48), [(0, 0), (9, 0), (4, 20)], "confocal", 'axes = "zyx"'),
+    ],
+)
+def test_a_modality_sees_no_margins(tmp_path, shape, widths, modality, cohort):
+    mask = np.pad(np.ones((40, 40), np.uint8), 4)
+    plain = {"x": tissue(0, shape), "mask": mask}
+    padded = {
+        "x": np.pad(plain["x"], widths, constant_values=255),
+        "mask": np.pad(mask, [(9, 0), (4, 20)]),
+    }
+    rest = f'[modalities]\nx = "{modality}"'
+    assert_measured_alike(table_of(tmp_path, [plain, padded], rest, cohort))
 
 
 def test_a_centre_is_given_in_the_pixels_of_the_padded_file(tmp_path):
