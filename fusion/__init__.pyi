@@ -41,9 +41,9 @@ from .api.run import run as run
 from .api.segment import evaluate_segmenter as evaluate_segmenter
 from .api.segment import segment as segment
 from .api.segment import train_segmenter as train_segmenter
+from .cohort.images.foreground.signal import find_signal as find_signal
 from .cohort.images.grids import same_grid as same_grid
 from .cohort.images.read import read_image as read_image
-from .cohort.images.signal import find_signal as find_signal
 from .errors import InputError as InputError
 from .errors import PluginError as PluginError
 from .evaluation.data.dataset import Dataset as Dataset
@@ -53,7 +53,7 @@ from .features.cache.store import CacheInfo as CacheInfo
 from .features.cache.store import cache_info as cache_info
 from .features.cache.store import clear_cache as clear_cache
 from .features.extraction.from_arrays import extract as extract
-from .features.extraction.recipe import ExtractorSpec as ExtractorSpec
+from .features.extraction.settings.recipe import ExtractorSpec as ExtractorSpec
 from .features.table.schema import check_table as check_table
 from .interfaces import MICROMETRES as MICROMETRES
 from .interfaces import MOST_PIXELS as MOST_PIXELS

@@ -8,10 +8,10 @@ from xarray import DataArray
 
 from fusion.cohort.images.grids import same_grid
 from fusion.cohort.manifest.rows import ManifestRow
-from fusion.features.extraction.apply_steps import PreparedSample
 from fusion.features.extraction.open_sample import excerpt, shrunken
-from fusion.features.extraction.recipe import ExtractorSpec, ImageSource, Recipe
 from fusion.features.extraction.regions import regions_of
+from fusion.features.extraction.settings.recipe import ExtractorSpec, ImageSource, Recipe
+from fusion.features.extraction.steps.apply_steps import PreparedSample
 from fusion.features.table.schema import coordinate
 from fusion.interfaces import Region, spacing_of
 

@@ -3,7 +3,7 @@
 from xarray import DataArray
 
 from fusion.features.extraction.open_sample import shrunken
-from fusion.features.extraction.recipe import ImageSource
+from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.interfaces import Region, spacing_of
 from fusion.spelling import identifier_key
 

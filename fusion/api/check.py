@@ -77,14 +77,15 @@ class Check:
     "inseparable" from the label."""
     forecast: str = ""
     """What that means for a run, in words."""
+    outcome: str = "no labels"
+    """What is predicted, in words."""
 
     @property
     def overview(self) -> list[tuple[str, str]]:
         stages = listed(f"{stage} {_duration(each)}" for stage, each in self.seconds.items())
         patches = f", in {self.rows:,} patches" if self.rows > self.samples else ""
-        target = "a continuous target" if self.candidates else "no labels"
         return [
-            ("Subjects", f"{self.subjects:,}: {counts(self.classes) or target}"),
+            ("Subjects", f"{self.subjects:,}: {counts(self.classes) or self.outcome}"),
             ("Samples", f"{self.samples:,}{patches}"),
             ("Views", listed(self.views)),
             *([("Candidates", f"{self.candidates:,}")] if self.candidates else []),
@@ -290,6 +291,7 @@ def _check_comparison(table: DataArray, study: Study, cores: float) -> tuple[Che
         acquisition=tabulate(training),
         confounding=training["status"],
         forecast=foretell(training, test) if control.training.known else "",
+        outcome=data.outcome.describe(),
     )
     return found, data
 

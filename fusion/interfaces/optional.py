@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from fusion.interfaces.entry import Mask
 if TYPE_CHECKING:
     from xarray import DataArray
 
-    from fusion.interfaces import Extractor
+    from fusion.interfaces import Choose, Extractor, Reader
     from fusion.interfaces.sample import Sample
 
 Stage = Literal["detector", "bands", "channels"]
@@ -183,3 +184,35 @@ def stage_of(step: object) -> Stage | None:
 def halo_of(step: object) -> int | None:
     """Return how far a step looks around a pixel, or None if it needs the whole image."""
     return step.halo() if isinstance(step, LocalFilter) else None
+
+
+@runtime_checkable
+class ConvertsUnits(Protocol):
+    """A reader that converts values to a standard unit, and refuses files where it cannot."""
+
+    def in_stored_units(self) -> Reader:
+        """Return a copy of the reader that leaves the values in the unit of their file."""
+
+
+@runtime_checkable
+class StatesModality(Protocol):
+    """A reader of files that say by which method they were made."""
+
+    def modality_of(self, path: Path, choose: Choose) -> str:
+        """Return the name of the modality that suits the file, or "", without reading pixels."""
+
+
+@runtime_checkable
+class NeedsMasks(Protocol):
+    """A modality whose steps read masks other than its channels' regions."""
+
+    def needs_masks(self) -> Sequence[str]:
+        """Return the mask columns that must lie on the grid of its channels."""
+
+
+@runtime_checkable
+class HasPublishedForm(Protocol):
+    """An extractor whose defaults depart from the published definition of its features."""
+
+    def published_settings(self) -> Mapping[str, Any]:
+        """Return the settings that give the published values, for `fusion.extract` to use."""

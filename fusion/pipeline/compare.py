@@ -19,7 +19,7 @@ from fusion.evaluation.data.from_table import Excluded, prepare
 from fusion.evaluation.evaluate import evaluate
 from fusion.evaluation.plan import Plan, make_plan
 from fusion.features.extraction.outlines import views_of_masks
-from fusion.features.extraction.recipe import ImageSource
+from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.features.screening.screen_table import refuse_only_leaks
 from fusion.features.table.schema import coordinate, covariates_of
 from fusion.interfaces import Analysis, Metric, Task

@@ -7,8 +7,8 @@ from xarray import DataArray
 
 from fusion.analysis.information.comparisons import comparisons_of
 from fusion.features.cache.store import Cache
-from fusion.features.extraction.proposals import with_extraction_defaults
-from fusion.features.extraction.recipe import ImageSource
+from fusion.features.extraction.settings.proposals import with_extraction_defaults
+from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.pipeline.batches import note_batches_of_run
 from fusion.pipeline.preflight import run_preflight
 from fusion.registry import defaults

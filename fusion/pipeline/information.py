@@ -13,7 +13,7 @@ from fusion.analysis.information.comparisons import comparisons_of, metrics_of, 
 from fusion.analysis.information.measures import FEWEST_UNITS, Content, content_of
 from fusion.errors import InputError
 from fusion.evaluation.outcomes import order_of
-from fusion.features.extraction.recipe import ImageSource
+from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.screening.screen_table import screen_table
 from fusion.features.table.from_arrays import table_of

@@ -20,7 +20,7 @@ from fusion.analysis.subject_images import Channels, open_subject
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.splits import Split
-from fusion.features.extraction.recipe import ExtractorSpec, ImageSource
+from fusion.features.extraction.settings.recipe import ExtractorSpec, ImageSource
 from fusion.features.table.schema import view_of_features
 from fusion.interfaces import Floats, Integers, Mask, Metric
 from fusion.interfaces.summary import Score

@@ -8,7 +8,7 @@ from xarray import DataArray
 
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.features.extraction.open_sample import excerpt
-from fusion.features.extraction.recipe import Recipe
+from fusion.features.extraction.settings.recipe import Recipe
 from fusion.interfaces import Exhibit, Sample, Step
 from fusion.report.drawing.render_exhibits import try_exhibits
 

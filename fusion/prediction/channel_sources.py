@@ -9,8 +9,8 @@ import numpy as np
 
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.features.extraction.open_sample import excerpt
-from fusion.features.extraction.recipe import Recipe
 from fusion.features.extraction.regions import regions_of
+from fusion.features.extraction.settings.recipe import Recipe
 
 
 def columns_of_channels(recipe: Recipe, records: Sequence[ManifestRow]) -> dict[str, list[str]]:

@@ -5,7 +5,7 @@ from xarray import DataArray
 from fusion.features.table.schema import coordinate
 from fusion.prediction.file import SavedPredictor
 from fusion.prediction.predict import Caller
-from fusion.prediction.withholding import explain_reasons
+from fusion.prediction.withholding.decide import explain_reasons
 
 
 def notes_on_test_set(saved: SavedPredictor, table: DataArray) -> list[str]:

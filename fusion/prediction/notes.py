@@ -8,7 +8,7 @@ from fusion.evaluation.data.dataset import Dataset
 from fusion.interfaces import Mask
 from fusion.prediction import refit
 from fusion.prediction.file import SavedPredictor
-from fusion.prediction.withholding import explain_reasons
+from fusion.prediction.withholding.decide import explain_reasons
 
 DRIFT = 1e-6
 

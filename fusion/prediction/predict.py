@@ -14,9 +14,9 @@ from fusion.prediction import refit
 from fusion.prediction.align import aligned, features_of, number_rows, rows_to_score, views_in_set
 from fusion.prediction.file import Member, SavedPredictor
 from fusion.prediction.notes import confounding_notes, predictor_notes, sample_notes
-from fusion.prediction.swapped_channels import ChannelOrder
-from fusion.prediction.unlike_features import FeatureCheck
-from fusion.prediction.withholding import NOTHING_TO_GO_ON, acquisition_reasons
+from fusion.prediction.withholding.decide import NOTHING_TO_GO_ON, acquisition_reasons
+from fusion.prediction.withholding.swapped_channels import ChannelOrder
+from fusion.prediction.withholding.unlike_features import FeatureCheck
 
 FAR, FAR_SHARE, VERY_FAR = 3, 0.1, 30
 """A view is outside if a tenth of its features lie 3 SDs beyond their range, or any lies 30."""

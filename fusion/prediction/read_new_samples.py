@@ -15,7 +15,7 @@ from fusion.cohort.tables.numbers import read_numbers
 from fusion.cohort.tables.sheets import SUFFIXES, Sheet, read_sheet
 from fusion.errors import InputError, listed, refuse
 from fusion.features.cache.store import Cache
-from fusion.features.extraction.recipe import ImageSource
+from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.features.inspection.channel_signatures import Signature
 from fusion.features.table.from_study import Inputs, Known
 from fusion.features.table.schema import FeatureInfo, coordinate

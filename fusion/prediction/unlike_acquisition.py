@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from xarray import DataArray
 
-from fusion.features.extraction.apply_steps import SampleInfo
+from fusion.features.extraction.steps.apply_steps import SampleInfo
 from fusion.features.inspection import descriptors as d
 from fusion.features.inspection.channel_order import find_mismatch
 from fusion.features.inspection.channel_signatures import Signature

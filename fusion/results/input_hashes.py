@@ -10,7 +10,7 @@ from xarray import DataArray
 
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.features.cache.store import content_digest, digest
-from fusion.features.extraction.recipe import ImageSource
+from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.features.table.schema import ROW_DEFAULTS, coordinate, covariates_of
 from fusion.storage.paths import short_name
 

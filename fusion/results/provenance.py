@@ -16,8 +16,8 @@ import fusion
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.evaluation.plan import Plan
 from fusion.features.cache.store import content_digest
-from fusion.features.extraction.early_steps import steps_in_order
-from fusion.features.extraction.recipe import ImageSource, Recipe
+from fusion.features.extraction.settings.recipe import ImageSource, Recipe
+from fusion.features.extraction.steps.early_steps import steps_in_order
 from fusion.interfaces import INTERFACES, Entry, Step, Task
 from fusion.interfaces.sklearn_model import Estimator
 from fusion.prediction.read_new_samples import READING_OPTIONS

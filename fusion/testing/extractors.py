@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion.features.extraction.blocks import view_tags
-from fusion.features.extraction.intensity_ranges import extent, spanning
 from fusion.features.extraction.measure import measure
+from fusion.features.extraction.steps.intensity_ranges import extent, spanning
 from fusion.interfaces import Extractor, Floats, Mask, Region
 from fusion.report.drawing.render_exhibits import stored, with_text
 from fusion.testing.images import SHAPES, SPACING, blob, texture

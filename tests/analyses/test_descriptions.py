@@ -11,7 +11,7 @@ from skimage.feature import graycomatrix
 import fusion
 from fusion.analysis.labelled_rows import labelled_rows
 from fusion.evaluation.data.from_table import prepare
-from fusion.features.extraction.recipe import ImageSource
+from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.pipeline.preflight import run_preflight
 from fusion.report.drawing.render_exhibits import render_exhibits
 from fusion.tasks import Runner

@@ -5,8 +5,8 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 import fusion
-from fusion.cohort.images.padding import NO_SIGNAL
-from fusion.cohort.images.signal import find_signal_threshold
+from fusion.cohort.images.foreground.padding import NO_SIGNAL
+from fusion.cohort.images.foreground.signal import find_signal_threshold
 from tests.features.extraction.test_padding import reasons, table_of
 
 SHAPE = (96, 96)

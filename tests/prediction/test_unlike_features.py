@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fusion
 from benchmarks import withholding
-from fusion.prediction.distance import Neighbours, TrainingSpread
+from fusion.prediction.withholding.distance import Neighbours, TrainingSpread
 from tests.features.cohorts import QUICK
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some samples:UserWarning")

@@ -15,8 +15,8 @@ from scipy.ndimage import gaussian_filter
 import fusion
 from fusion import registry
 from fusion.features.extraction import sample_job
-from fusion.features.extraction.proposals import with_extraction_defaults
-from fusion.features.extraction.recipe import make_recipe
+from fusion.features.extraction.settings.proposals import with_extraction_defaults
+from fusion.features.extraction.settings.recipe import make_recipe
 from fusion.interfaces import INTERFACES
 from fusion.prediction import file as predictor
 from fusion.study import EntrySpec

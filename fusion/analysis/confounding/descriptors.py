@@ -49,7 +49,7 @@ class Descriptor:
         """
         if self.categories or self.levels.max() == 1:
             return [_indicators(self.levels)]
-        ranks = pd.Series(self.values).rank(pct=True).to_numpy(np.float64)
+        ranks = np.asarray(pd.Series(self.values).rank(pct=True), np.float64)
         quartiles = np.nan_to_num(np.ceil(4 * ranks) - 1, nan=-1).astype(int)
         bins = self.levels if self.levels.max() < FEW_VALUES else quartiles
         return [self.values[:, None], ranks[:, None], _indicators(bins)]

@@ -11,7 +11,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
@@ -95,7 +94,7 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
             values = np.append(values, np.array([np.nan if values.dtype.kind in "if" else None]))
         return values[[classes.index(name) if name in classes else -1 for name in called]]
 
-    @available_if(lambda self: self.saved.data.outcome.classes)  # type: ignore[untyped-decorator]
+    @available_if(lambda self: self.saved.data.outcome.has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, **rows: Any) -> Floats:
         """Return calibrated probabilities, with a column for each of `classes_`."""
         frame, classes = self._warned(X, rows), self.trained_.data.outcome.classes
@@ -110,20 +109,14 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
 
         A sample without a call counts as a mistake, or as a prediction of the training mean.
         """
-        predicted = self.predict(X, **rows)
-        if not self.saved.data.outcome.classes:
-            mean = self.trained_.data.targets.mean()
-            return float(r2_score(y, np.where(np.isnan(predicted), mean, predicted)))
-        check_consistent_length(y, predicted)
-        if not (called := ~pd.isna(predicted)).any():
-            return 0.0
-        classes = predicted[called].astype(self.classes_.dtype)
-        return float(accuracy_score(np.asarray(y)[called], classes, normalize=False) / len(called))
+        called, data = self.predict(X, **rows), self.trained_.data
+        check_consistent_length(y, called)
+        return data.outcome.score_calls(np.asarray(y), called, data.targets)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.target_tags.required = True
-        if self.saved.data.outcome.classes:
+        if self.saved.data.outcome.estimator_type == "classifier":
             return replace(tags, estimator_type="classifier", classifier_tags=ClassifierTags())
         return replace(tags, estimator_type="regressor", regressor_tags=RegressorTags())
 

@@ -13,8 +13,8 @@ import numpy as np
 from fusion.cohort.images.address import Address
 from fusion.cohort.images.axes import split_channels
 from fusion.cohort.images.band_names import with_aliases
-from fusion.cohort.images.canvas import CANVAS, Specimen, cut_box, uncrop_grid
 from fusion.cohort.images.common_form import CommonForm, Forms
+from fusion.cohort.images.foreground.canvas import CANVAS, Specimen, cut_box, uncrop_grid
 from fusion.cohort.images.orientation import AS_STORED, Reordering, in_anatomical_order
 from fusion.cohort.images.read import Readers, ReadOptions, blaming
 from fusion.cohort.images.windows import whole
@@ -25,8 +25,7 @@ from fusion.cohort.masks.ratio_regions import follow_outline
 from fusion.cohort.masks.regions import place_mask
 from fusion.errors import InputError, nearest
 from fusion.interfaces import Modality, Sample
-from fusion.interfaces.optional import KeepsVoxelOrder
-from fusion.interfaces.optional_values import NeedsMasks
+from fusion.interfaces.optional import KeepsVoxelOrder, NeedsMasks
 from fusion.spelling import normalise_name
 
 if TYPE_CHECKING:

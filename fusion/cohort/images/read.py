@@ -27,7 +27,7 @@ from fusion.cohort.masks.transparency import apply_alpha
 from fusion.errors import InputError, listed
 from fusion.interfaces import CONVENTIONS, Reader
 from fusion.interfaces.imaging import reader_for
-from fusion.interfaces.optional_values import ConvertsUnits, StatesModality
+from fusion.interfaces.optional import ConvertsUnits, StatesModality
 from fusion.registry import Listing, catalogue, create
 from fusion.tasks.failures import blaming_plugins
 

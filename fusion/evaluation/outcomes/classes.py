@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from fusion.cohort.manifest.classes import class_names
 from fusion.errors import listed
@@ -87,10 +87,9 @@ class Classes(Outcome):
     def label_numbers(self, truth: Floats) -> Floats:
         return class_numbers(truth).astype(float)
 
-    def score_calls(self, labels: ArrayLike, called: ArrayLike) -> float:
-        from sklearn.metrics import accuracy_score
-
-        return float(accuracy_score(labels, called))
+    def score_calls(self, labels: NDArray[Any], called: NDArray[Any], training: Floats) -> float:
+        """Return the accuracy. A call that was withheld counts as a mistake."""
+        return float(np.mean(labels.astype(object) == called.astype(object)))
 
     def calls(self, predicted: Floats) -> dict[str, Any]:
         return {"prediction": self.label_column(predicted), **self.by_output("score", predicted)}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from fusion.evaluation.outcomes.within_groups import Scorer, average_over_groups
 from fusion.interfaces import Floats, Integers, Mask, Metric, Model, Selector, Task
@@ -185,11 +185,14 @@ class Outcome(ABC):
         """Return the columns that a saved predictor gives for new samples."""
         return self.calls(predicted)
 
-    def score_calls(self, labels: ArrayLike, called: ArrayLike) -> float:
-        """Return a saved predictor's `score` in scikit-learn. By default it is R²."""
+    def score_calls(self, labels: NDArray[Any], called: NDArray[Any], training: Floats) -> float:
+        """Return a saved predictor's `score` in scikit-learn. By default it is R².
+
+        A call that was withheld is missing, and counts as the mean of the `training` targets.
+        """
         from sklearn.metrics import r2_score
 
-        return float(r2_score(labels, called))
+        return float(r2_score(labels, np.where(np.isnan(called), training.mean(), called)))
 
     def output_columns(self, title: str) -> list[str]:
         """Name one column for each output: "score" alone, or "score_early", "score_late"."""

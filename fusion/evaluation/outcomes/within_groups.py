@@ -34,7 +34,7 @@ def average_over_groups(
         values = score(truth[groups == group], predicted[:, groups == group])
         total += weights[group] * np.nan_to_num(values)
         weight += weights[group] * ~np.isnan(values)
-    return np.divide(total, weight, out=np.full(len(total), np.nan), where=weight > 0)
+    return np.asarray(total / np.where(weight > 0, weight, np.nan))
 
 
 def score_deviations(score: Scorer, truth: Floats, predicted: Floats, groups: Integers) -> Floats:

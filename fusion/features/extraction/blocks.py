@@ -9,13 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion.features.extraction.apply_steps import PreparedSample, SampleInfo
 from fusion.features.extraction.by_window import WindowedSample
 from fusion.features.extraction.empty_parts import shows_nothing
-from fusion.features.extraction.intensity_ranges import MOST_VALUES, extent, extent_of, thinned
-from fusion.features.extraction.recipe import ExtractorSpec
 from fusion.features.extraction.regions import ranged_regions, regions_of
+from fusion.features.extraction.settings.recipe import ExtractorSpec
 from fusion.features.extraction.simple_measures import complete_measures
+from fusion.features.extraction.steps.apply_steps import PreparedSample, SampleInfo
+from fusion.features.extraction.steps.intensity_ranges import (
+    MOST_VALUES,
+    extent,
+    extent_of,
+    thinned,
+)
 from fusion.features.table.schema import check_table
 from fusion.interfaces import Extractor, Floats, Range, Region
 from fusion.interfaces.optional import TagsViews

@@ -8,16 +8,21 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from fusion.cohort.images.canvas import crop_large
+from fusion.cohort.images.foreground.canvas import crop_large
 from fusion.cohort.images.grids import same_grid
 from fusion.cohort.images.load_window import Slide
 from fusion.cohort.images.read import blaming
 from fusion.cohort.images.windows import Window, is_lazy
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError
-from fusion.features.extraction.apply_steps import PreparedSample, SampleInfo, Watch, prepare_loaded
-from fusion.features.extraction.recipe import Recipe
+from fusion.features.extraction.settings.recipe import Recipe
 from fusion.features.extraction.simple_measures import complete_measures
+from fusion.features.extraction.steps.apply_steps import (
+    PreparedSample,
+    SampleInfo,
+    Watch,
+    prepare_loaded,
+)
 from fusion.interfaces import MOST_PIXELS, Patch, Sample
 from fusion.interfaces.optional import halo_of
 

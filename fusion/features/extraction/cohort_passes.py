@@ -10,13 +10,13 @@ from functools import partial
 
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, nearest, refuse
-from fusion.features.extraction.intensity_ranges import spanning
 from fusion.features.extraction.sample_job import (
     ExtractionJob,
     Measurement,
     PendingSample,
     ScreenedSample,
 )
+from fusion.features.extraction.steps.intensity_ranges import spanning
 from fusion.features.table.schema import check_table
 from fusion.interfaces import Range
 from fusion.spelling import identifier_key, normalise_name

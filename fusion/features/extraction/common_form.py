@@ -20,8 +20,8 @@ from fusion.features.extraction.cohort_passes import (
 )
 from fusion.features.extraction.fit_steps import fit_steps, unfitted_steps
 from fusion.features.extraction.open_sample import forms_of
-from fusion.features.extraction.recipe import Recipe
 from fusion.features.extraction.sample_job import ExtractionJob, PendingSample
+from fusion.features.extraction.settings.recipe import Recipe
 from fusion.interfaces.optional import Resamples, stage_of
 from fusion.tasks import Runner
 

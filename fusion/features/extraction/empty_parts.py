@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from fusion.cohort.images.foreground.padding import BLANK, NO_SIGNAL, is_blank
 from fusion.cohort.images.grids import same_grid
-from fusion.cohort.images.padding import BLANK, NO_SIGNAL, is_blank
-from fusion.features.extraction.recipe import ExtractorSpec, Recipe
+from fusion.features.extraction.settings.recipe import ExtractorSpec, Recipe
 from fusion.interfaces import Patch, Sample
 from fusion.registry import defaults
 

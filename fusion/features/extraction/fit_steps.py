@@ -13,11 +13,11 @@ from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, refuse
 from fusion.features.cache.store import check_unchanged, digest
 from fusion.features.extraction.cohort_passes import is_threadsafe
-from fusion.features.extraction.early_steps import PlacedStep, steps_in_order
 from fusion.features.extraction.open_sample import open_sample
-from fusion.features.extraction.proposals import with_extraction_defaults
-from fusion.features.extraction.recipe import Recipe
 from fusion.features.extraction.sample_job import ExtractionJob
+from fusion.features.extraction.settings.proposals import with_extraction_defaults
+from fusion.features.extraction.settings.recipe import Recipe
+from fusion.features.extraction.steps.early_steps import PlacedStep, steps_in_order
 from fusion.interfaces import Sample, Step
 from fusion.interfaces.optional import FitsCohort, Stage, stage_of
 from fusion.study import EntrySpec, Study

@@ -14,11 +14,11 @@ from fusion.cohort.images.axes import channel_names
 from fusion.cohort.images.grids import same_grid
 from fusion.cohort.masks.regions import place_mask
 from fusion.errors import InputError, listed
-from fusion.features.extraction.intensity_ranges import extent, spanning
 from fusion.features.extraction.measure import measure
+from fusion.features.extraction.steps.intensity_ranges import extent, spanning
 from fusion.features.table.limits import checked_images
 from fusion.interfaces import RGB, Extractor, Floats, Mask, Range, Region, spacing_of
-from fusion.interfaces.optional_values import HasPublishedForm
+from fusion.interfaces.optional import HasPublishedForm
 from fusion.interfaces.sample import SPACE
 from fusion.registry import catalogue, create, load
 from fusion.tasks.failures import blaming_plugins

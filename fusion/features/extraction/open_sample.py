@@ -8,17 +8,16 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from fusion.cohort.images.common_form import FileForm, Forms
-from fusion.cohort.images.resample_sample import resample_sample
-from fusion.cohort.images.resample_window import resample_slide
+from fusion.cohort.images.resampling.resample_sample import resample_sample
+from fusion.cohort.images.resampling.resample_window import resample_slide
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.cohort.masks.of_sample import region_columns
-from fusion.features.extraction.apply_steps import PreparedSample, Watch, prepare_loaded
 from fusion.features.extraction.by_window import WindowedSample, as_large
-from fusion.features.extraction.early_steps import EarlySteps
-from fusion.features.extraction.recipe import Recipe
+from fusion.features.extraction.settings.recipe import Recipe
+from fusion.features.extraction.steps.apply_steps import PreparedSample, Watch, prepare_loaded
+from fusion.features.extraction.steps.early_steps import EarlySteps
 from fusion.features.inspection.stored_bands import Stored, describe_loaded, describe_slide
-from fusion.interfaces.optional import halo_of, stage_of
-from fusion.interfaces.optional_values import NeedsMasks
+from fusion.interfaces.optional import NeedsMasks, halo_of, stage_of
 
 if TYPE_CHECKING:
     from xarray import DataArray

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from fusion.cohort.images.grids import same_grid
 from fusion.errors import InputError
-from fusion.features.extraction.apply_steps import PreparedSample
-from fusion.features.extraction.intensity_ranges import extent, spanning
 from fusion.features.extraction.outlines import first_channel_of_masks
-from fusion.features.extraction.recipe import ExtractorSpec
+from fusion.features.extraction.settings.recipe import ExtractorSpec
+from fusion.features.extraction.steps.apply_steps import PreparedSample
+from fusion.features.extraction.steps.intensity_ranges import extent, spanning
 from fusion.interfaces import Patch, Range, Region, Sample
 from fusion.spelling import normalise_name
 

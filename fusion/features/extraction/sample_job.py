@@ -19,12 +19,12 @@ from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError
 from fusion.features.cache.keys import module_key
 from fusion.features.cache.store import Cache, check_unchanged, content_digest, digest, identity
-from fusion.features.extraction.apply_steps import PreparedSample, SampleInfo
 from fusion.features.extraction.blocks import Block, blocks_of
 from fusion.features.extraction.by_window import WindowedSample, read_alike
 from fusion.features.extraction.measure import measure
 from fusion.features.extraction.open_sample import open_sample, screen_sample
-from fusion.features.extraction.recipe import Recipe
+from fusion.features.extraction.settings.recipe import Recipe
+from fusion.features.extraction.steps.apply_steps import PreparedSample, SampleInfo
 from fusion.features.inspection.stored_bands import Band
 from fusion.interfaces import Extractor, Floats, Region
 from fusion.spelling import normalise_name as spelling

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion.cohort.images.signal import find_signal_threshold
+from fusion.cohort.images.foreground.signal import find_signal_threshold
 from fusion.interfaces import Floats, Integers, Mask
 
 _DOWN, _ACROSS = np.divmod(np.arange(9), 3)

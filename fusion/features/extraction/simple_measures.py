@@ -7,7 +7,7 @@ from typing import TypedDict
 import numpy as np
 
 from fusion.features.extraction.empty_parts import SMALLEST_TILE
-from fusion.features.extraction.recipe import Recipe
+from fusion.features.extraction.settings.recipe import Recipe
 from fusion.features.extraction.signal_share import Probes, count_signal, place_probes
 from fusion.interfaces import Modality, Patch, Region, Sample, spacing_of
 from fusion.interfaces.optional import MeasuresBaseline

@@ -70,7 +70,7 @@ def find_background(probe: Probe, bright: bool = False) -> Background | None:
     if area is None or 4 * np.count_nonzero(area & at_edge) < at_edge.sum() * area.mean():
         return None
     # The brighter half of the area may lie at the specimen's dim rim.
-    middle = level + reach / 8 if is_flat else _ranked(around, np.count_nonzero(area) // 2)
+    middle = level + reach / 8 if is_flat else _ranked(around, int(area.sum()) // 2)
     inner = values[around <= middle]
     if len(inner) < FEWEST_PIXELS:
         return None

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from fusion.cohort.images.axes import channel_names
-from fusion.cohort.images.padding import find_margins
+from fusion.cohort.images.foreground.padding import find_margins
 from fusion.cohort.images.windows import whole, window_shape
 from fusion.interfaces import Floats
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fusion.features.extraction.apply_steps import SampleInfo
+from fusion.features.extraction.steps.apply_steps import SampleInfo
 from fusion.features.inspection.cohort_levels import background_levels, merge_close, shared_ceiling
 from fusion.features.inspection.stored_bands import Band
 from fusion.interfaces import Floats

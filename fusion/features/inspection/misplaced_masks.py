@@ -12,7 +12,7 @@ from fusion.cohort.manifest.rows import Manifest
 from fusion.cohort.masks.content import Content
 from fusion.cohort.masks.of_sample import region_columns
 from fusion.errors import listed
-from fusion.features.extraction.recipe import Recipe
+from fusion.features.extraction.settings.recipe import Recipe
 from fusion.features.inspection.unused_masks import reserved_masks
 from fusion.spelling import BLANKS, normalise_name
 

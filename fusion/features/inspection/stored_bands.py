@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fusion.cohort.images.axes import is_rgb, split_channels
-from fusion.cohort.images.canvas import CANVAS
 from fusion.cohort.images.common_form import FileForm
+from fusion.cohort.images.foreground.canvas import CANVAS
+from fusion.cohort.images.foreground.padding import find_padding
 from fusion.cohort.images.load_sample import Loaded
 from fusion.cohort.images.load_window import Slide
 from fusion.cohort.images.orientation import anatomical
-from fusion.cohort.images.padding import find_padding
 from fusion.cohort.images.windows import cut, windows
 from fusion.cohort.masks.content import content_of
 from fusion.features.inspection.background import Background, find_background

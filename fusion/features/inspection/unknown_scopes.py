@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 
 from fusion.errors import listed, nearest
-from fusion.features.extraction.apply_steps import SampleInfo
-from fusion.features.extraction.extractor_specs import ExtractorSpec
-from fusion.features.extraction.recipe import Recipe
+from fusion.features.extraction.settings.extractor_specs import ExtractorSpec
+from fusion.features.extraction.settings.recipe import Recipe
+from fusion.features.extraction.steps.apply_steps import SampleInfo
 from fusion.spelling import normalise_name
 from fusion.study import Study
 

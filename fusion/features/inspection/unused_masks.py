@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from fusion.cohort.manifest.file_columns import MASK
 from fusion.errors import InputError, listed
-from fusion.features.extraction.recipe import Recipe
 from fusion.features.extraction.sample_job import Measurement
+from fusion.features.extraction.settings.recipe import Recipe
 
 
 def idle_masks(recipe: Recipe, measurements: Sequence[Measurement]) -> list[str]:

@@ -8,8 +8,8 @@ import numpy as np
 
 from fusion.errors import refuse
 from fusion.features.extraction.blocks import Block
-from fusion.features.extraction.recipe import ExtractorSpec
 from fusion.features.extraction.sample_job import Measurement
+from fusion.features.extraction.settings.recipe import ExtractorSpec
 from fusion.features.inspection.unknown_scopes import note_unmeasured
 from fusion.features.table.schema import FeatureInfo, check_table
 from fusion.interfaces import Floats, Integers

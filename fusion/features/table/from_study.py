@@ -21,9 +21,9 @@ from fusion.cohort.manifest.sample_names import without_shared_folders
 from fusion.errors import InputError, listed, refuse
 from fusion.features.cache.store import Cache
 from fusion.features.extraction.common_form import conversion_notes
-from fusion.features.extraction.recipe import ExtractorSpec, Recipe, make_recipe
 from fusion.features.extraction.sample_job import Measurement
-from fusion.features.extraction.stated_modalities import with_stated_modalities
+from fusion.features.extraction.settings.recipe import ExtractorSpec, Recipe, make_recipe
+from fusion.features.extraction.settings.stated_modalities import with_stated_modalities
 from fusion.features.inspection.descriptors import describe_acquisition
 from fusion.features.inspection.images_by_subject import digests_by_subject, refuse_other_values
 from fusion.features.inspection.unused_masks import idle_masks, reserved_masks

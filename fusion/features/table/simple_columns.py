@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from fusion.features.extraction.recipe import Recipe
+from fusion.features.extraction.settings.recipe import Recipe
 from fusion.features.extraction.simple_measures import ChannelMeasures
 from fusion.features.table.from_measurements import TableLayout
 from fusion.interfaces import Floats

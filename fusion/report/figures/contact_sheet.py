@@ -13,7 +13,7 @@ from PIL import Image, PngImagePlugin
 
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError
-from fusion.features.extraction.apply_steps import PreparedSample
+from fusion.features.extraction.steps.apply_steps import PreparedSample
 from fusion.interfaces import Mask, Region
 from fusion.results.ownership import check_not_of_run
 from fusion.storage import guard, replacing

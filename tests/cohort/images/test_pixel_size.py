@@ -15,7 +15,8 @@ from typer.testing import CliRunner
 import fusion
 from fusion import InputError
 from fusion.cli.app import app
-from fusion.cohort.images import resampling, windows
+from fusion.cohort.images import windows
+from fusion.cohort.images.resampling import area_average
 from fusion.features.extraction import sample_job
 from fusion_plugins.readers import lazy
 from tests.cohort.studies import features, manifest, study, texture, tiff
@@ -92,9 +93,9 @@ def test_only_the_surroundings_of_a_mask_are_averaged(monkeypatch):
     mask = np.zeros((200, 200), "u1")
     mask[90:110, 90:110] = 1
     columns = {"x": [tiff("x.tif", texture(0, mask.shape), 1)], "mask": [tiff("m.tif", mask, 1)]}
-    averaged, sizes = resampling._averaged, []
+    averaged, sizes = area_average._averaged, []
     spy = lambda pixels, axes: sizes.append(pixels.size) or averaged(pixels, axes)  # noqa: E731
-    monkeypatch.setattr(resampling, "_averaged", spy)
+    monkeypatch.setattr(area_average, "_averaged", spy)
     found = features(columns, cohort={"resample": 1.3})
     assert max(sizes) < mask.size / 10
     filtered = features(columns, [{"use": "radiomics", "log_sigma": 2}], {"resample": 1.3})

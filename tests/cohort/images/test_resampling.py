@@ -10,7 +10,7 @@ from skimage.transform import downscale_local_mean
 
 import fusion
 from fusion.cohort.images.pixel_sizes import choose_size, choose_sizes
-from fusion.cohort.images.resampling import axes_of, resample_image, resample_mask
+from fusion.cohort.images.resampling.area_average import axes_of, resample_image, resample_mask
 
 SCALES = st.floats(0.3, 4)
 

@@ -8,7 +8,7 @@ import tifffile
 from scipy.ndimage import gaussian_filter, rotate
 
 import fusion
-from fusion.cohort.images.padding import BLANK, NO_SIGNAL, find_padding, is_blank
+from fusion.cohort.images.foreground.padding import BLANK, NO_SIGNAL, find_padding, is_blank
 
 TILES = '[[steps]]\nuse = "tiles"\nsize = 16\n'
 SMOOTHED = '[[steps]]\nuse = "gaussian"\n'

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fusion
-from fusion.features.extraction.intensity_ranges import extent, spanning
+from fusion.features.extraction.steps.intensity_ranges import extent, spanning
 from tests.features.cohorts import QUICK, feature, image_cohort, noise, study_of, table_of, write
 
 PLUGIN = """

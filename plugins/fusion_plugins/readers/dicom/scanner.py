@@ -7,7 +7,7 @@ from typing import Any
 
 from fusion_plugins.readers.dicom.files import PARAMETRIC_MAP
 from fusion_plugins.readers.dicom.frames import MEASURES, Frame
-from fusion_plugins.readers.dicom.suv import SUV, is_pet, stored_scale
+from fusion_plugins.readers.dicom.pet.suv import SUV, is_pet, stored_scale
 from fusion_plugins.readers.dicom.values import RESCALE
 
 TIMING = "MRTimingAndRelatedParametersSequence"

@@ -13,10 +13,10 @@ from fusion import RGB, Floats, InputError, Mask, as_image, check_size
 from fusion_plugins.readers.dicom import values
 from fusion_plugins.readers.dicom.files import File
 from fusion_plugins.readers.dicom.frames import MEASURES, Frame, calibrated_spacing, frames_of
+from fusion_plugins.readers.dicom.pet.suv import is_pet, stored_scale, suv_rescales
 from fusion_plugins.readers.dicom.scanner import describe
 from fusion_plugins.readers.dicom.slice_steps import even_grid, resample_slices
 from fusion_plugins.readers.dicom.stacks import sort_into_stacks, without_localisers
-from fusion_plugins.readers.dicom.suv import is_pet, stored_scale, suv_rescales
 
 if TYPE_CHECKING:
     from xarray import DataArray

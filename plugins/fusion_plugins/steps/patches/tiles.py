@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
-from fusion import InputError, Mask, Patch, Sample, Step, check_table
+from fusion import InputError, LaysOutPatches, Mask, Patch, Sample, Step, check_table
 from fusion_plugins.imaging.grids import channels_by_grid
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ ROWS_AT_ONCE = 1024
 """The number of a mask's rows that are read at once, since it may be too large for memory."""
 
 
-class Tiles(Step):
+class Tiles(Step, LaysOutPatches):
     """Lay tiles side by side over the mask's bounding box, starting at its first corner.
 
     Partial tiles at the far edges are dropped. A patch is named for its first pixel, as in
@@ -31,7 +31,6 @@ class Tiles(Step):
     """
 
     threadsafe = True
-    lays_out = True
 
     size: (
         PositiveInt | Annotated[tuple[PositiveInt, ...], Field(min_length=2, max_length=3)] | None

@@ -6,8 +6,8 @@ import numpy as np
 
 from fusion.errors import listed
 from fusion.interfaces import Floats, Mask
-from fusion.prediction.distance import TrainingSpread
 from fusion.prediction.refit import FittedPredictor, NewRows, Scores
+from fusion.prediction.withholding.distance import TrainingSpread
 
 CLASS_CHANGE, VALUE_CHANGE = 0.4, 1.0
 """By how many SDs of the labels extrapolation must move a score to put it in doubt."""

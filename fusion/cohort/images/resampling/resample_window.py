@@ -10,8 +10,14 @@ import numpy as np
 
 from fusion.cohort.images.load_sample import Loaded
 from fusion.cohort.images.load_window import Slide
-from fusion.cohort.images.resample_sample import resample_channels, why_unfit
-from fusion.cohort.images.resampling import Axis, axes_of, old_box, on_new_grid, resample_mask
+from fusion.cohort.images.resampling.area_average import (
+    Axis,
+    axes_of,
+    old_box,
+    on_new_grid,
+    resample_mask,
+)
+from fusion.cohort.images.resampling.resample_sample import resample_channels, why_unfit
 from fusion.cohort.images.windows import Window
 from fusion.errors import InputError
 from fusion.interfaces import Sample

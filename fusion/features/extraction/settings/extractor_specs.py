@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fusion.cohort.images.load_sample import ModalityBands
 from fusion.errors import InputError
-from fusion.features.extraction.scopes import Scope
+from fusion.features.extraction.settings.scopes import Scope
 from fusion.features.table.schema import DEFAULT_SET
 from fusion.interfaces import Extractor
 from fusion.interfaces.optional import RescalesForSome, SkipsFeatures

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion.cohort.images.lone_pixels import find_lone_pixels
+from fusion.cohort.images.resampling.lone_pixels import find_lone_pixels
 from fusion.cohort.masks.content import Content, content_of
 from fusion.interfaces import Floats, Integers, as_image, check_size, spacing_of
 from fusion.interfaces.sample import SPACE

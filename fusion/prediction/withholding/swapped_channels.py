@@ -15,9 +15,9 @@ from fusion.errors import listed
 from fusion.evaluation.fitting.standardise_combat import standardise
 from fusion.interfaces import Floats, Integers
 from fusion.prediction.align import aligned
-from fusion.prediction.distance import TrainingSpread
 from fusion.prediction.file import Member, SavedPredictor
 from fusion.prediction.refit import NewRows
+from fusion.prediction.withholding.distance import TrainingSpread
 
 CLEARLY = 1.3
 """Another order must shorten the distances of the channels that it moves by this factor."""

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, get_args
 
 from fusion.cohort.images.load_sample import Correct, Loaded
-from fusion.features.extraction.recipe import Recipe
-from fusion.features.extraction.scopes import Scope, apply_within
+from fusion.features.extraction.settings.recipe import Recipe
+from fusion.features.extraction.settings.scopes import Scope, apply_within
 from fusion.interfaces import Sample, Step
 from fusion.interfaces.optional import Stage, stage_of
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fusion.cohort.images.padding import find_padding
+from fusion.cohort.images.foreground.padding import find_padding
 from fusion.interfaces import Floats, Mask
 
 FEWEST_PIXELS = 256

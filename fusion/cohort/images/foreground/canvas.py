@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion.cohort.images.axes import channel_names, split_channels
+from fusion.cohort.images.foreground.padding import Box, find_margins, find_padding, is_blank
 from fusion.cohort.images.orientation import Reordering
-from fusion.cohort.images.padding import Box, find_margins, find_padding, is_blank
 from fusion.cohort.images.windows import pieces, whole
 from fusion.cohort.masks.content import Content, content_of
 from fusion.interfaces import Mask, as_image, spacing_of

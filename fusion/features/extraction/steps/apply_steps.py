@@ -13,10 +13,10 @@ from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, listed
 from fusion.features.extraction.empty_parts import leave_out_empty
 from fusion.features.extraction.outlines import name_drawn_regions
-from fusion.features.extraction.recipe import Recipe
-from fusion.features.extraction.scopes import apply_within
-from fusion.features.extraction.shared_regions import share_regions
+from fusion.features.extraction.settings.recipe import Recipe
+from fusion.features.extraction.settings.scopes import apply_within
 from fusion.features.extraction.simple_measures import ChannelMeasures, measure_simply
+from fusion.features.extraction.steps.shared_regions import share_regions
 from fusion.features.inspection.channel_signatures import Signature
 from fusion.features.inspection.stored_bands import Band
 from fusion.features.table.schema import check_table

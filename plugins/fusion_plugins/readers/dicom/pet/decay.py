@@ -12,7 +12,7 @@ from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
-from fusion_plugins.readers.dicom.pet_header import PetHeader
+from fusion_plugins.readers.dicom.pet.header import PetHeader
 
 DAY = 86_400
 EARLIEST = -600

@@ -14,10 +14,14 @@ from fusion.cohort.images.read import Readers, ReadOptions
 from fusion.cohort.images.spacing import as_sizes, parse_spacing
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, nearest, refuse
-from fusion.features.extraction.extractor_specs import ExtractorSpec as ExtractorSpec
-from fusion.features.extraction.extractor_specs import Named, adapt_to_modalities, plan_extractors
-from fusion.features.extraction.proposals import with_extraction_defaults
-from fusion.features.extraction.scopes import Scope
+from fusion.features.extraction.settings.extractor_specs import ExtractorSpec as ExtractorSpec
+from fusion.features.extraction.settings.extractor_specs import (
+    Named,
+    adapt_to_modalities,
+    plan_extractors,
+)
+from fusion.features.extraction.settings.proposals import with_extraction_defaults
+from fusion.features.extraction.settings.scopes import Scope
 from fusion.features.table.schema import DEFAULT_SET
 from fusion.interfaces import CONVENTIONS, Entry, Extractor, Modality, Range, Step
 from fusion.interfaces.optional import KnowsReferences, NeedsColumns

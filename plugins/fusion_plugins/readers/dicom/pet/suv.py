@@ -9,10 +9,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from fusion_plugins.readers.dicom.decay import shares_left
 from fusion_plugins.readers.dicom.files import PARAMETRIC_MAP, text
 from fusion_plugins.readers.dicom.frames import Frame
-from fusion_plugins.readers.dicom.pet_header import PetHeader
+from fusion_plugins.readers.dicom.pet.decay import shares_left
+from fusion_plugins.readers.dicom.pet.header import PetHeader
 from fusion_plugins.readers.dicom.values import RESCALE, meant_rescale
 
 SUV, ACTIVITY, COUNTS, COUNT_RATE = "SUV", "Bq/ml", "counts", "counts/s"

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion.cohort.images.flat_shapes import find_blocks, find_turned_corners
+from fusion.cohort.images.foreground.flat_shapes import find_blocks, find_turned_corners
 from fusion.cohort.masks.content import Content, content_of
 from fusion.interfaces import Mask
 

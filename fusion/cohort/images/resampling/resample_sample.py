@@ -14,7 +14,12 @@ from fusion.cohort.images.common_form import CommonForm, Forms
 from fusion.cohort.images.grids import same_grid
 from fusion.cohort.images.load_sample import Loaded
 from fusion.cohort.images.pixel_sizes import ROUNDING
-from fusion.cohort.images.resampling import Axis, axes_of, resample_image, resample_mask
+from fusion.cohort.images.resampling.area_average import (
+    Axis,
+    axes_of,
+    resample_image,
+    resample_mask,
+)
 from fusion.interfaces import Sample, spacing_of
 
 if TYPE_CHECKING:

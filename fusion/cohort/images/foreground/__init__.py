@@ -1,0 +1,1 @@
+"""Tells the specimen from what surrounds it: background, padding and blank images."""

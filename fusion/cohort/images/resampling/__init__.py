@@ -1,0 +1,1 @@
+"""Brings a cohort's images and masks to one pixel size."""

@@ -1,0 +1,1 @@
+"""Decides which steps and extractors each channel gets, and with which settings."""

@@ -1,0 +1,1 @@
+"""Takes a sample through a study's steps."""

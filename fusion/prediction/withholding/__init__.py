@@ -1,0 +1,1 @@
+"""Finds the new samples that are too unlike the training samples to be given a call."""

@@ -1,0 +1,1 @@
+"""Converts DICOM PET to the standardised uptake value."""
