@@ -91,6 +91,14 @@ def test_a_block_a_line_and_many_dots_are_structure(part):
     assert repair(region) is region
 
 
+def test_many_very_hot_pixels_in_a_small_region_are_repaired():
+    clean = tissue((32, 32))
+    pixels = spoilt(clean, (np.s_[2::7, 3::8], 4095))
+    repaired = repair(Region.of(pixels)).image
+    assert np.array_equal(repaired != pixels, pixels == 4095)
+    assert repaired.max() <= clean.max()
+
+
 def test_pixels_outside_the_mask_have_no_say():
     mask = np.ones((64, 64), bool)
     mask[20:24, 20:24] = False

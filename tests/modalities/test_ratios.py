@@ -52,6 +52,25 @@ def test_redox_is_that_of_the_cells_at_any_confluence(cover, brightness, texture
     assert np.isfinite(redox[cells]).mean() > 0.75
 
 
+@pytest.mark.parametrize("cover", [0.5, 0.7, 0.9])
+def test_narrow_gaps_between_cells_are_background(cover):
+    rng = np.random.default_rng(0)
+    cells = patches(rng, cover, grain=1.2)
+    assert np.array_equal(np.isfinite(channels("tpef", field(rng, cells))["redox"]), cells)
+
+
+@pytest.mark.parametrize("cover", [0.3, 1])
+def test_hot_pixels_do_not_decide_where_there_is_signal(cover):
+    rng = np.random.default_rng(0)
+    cells = patches(rng, cover)
+    bands = field(rng, cells)
+    for band in bands.values():
+        band[[5, 9, 50], [90, 2, 50]] = 4095
+    redox = channels("tpef", bands)["redox"]
+    assert np.nanmean(redox) == pytest.approx(0.25, abs=0.005)
+    assert np.isfinite(redox[cells]).mean() > 0.9
+
+
 @pytest.mark.parametrize("cover", [0.3, 0.8, 1])
 def test_dim_cells_are_measured_beside_bright_ones(cover):
     rng = np.random.default_rng(1)

@@ -13,7 +13,8 @@ import numpy as np
 
 from fusion.cohort.images.axes import is_rgb, split_channels
 from fusion.cohort.images.common_form import FileForm
-from fusion.cohort.images.foreground.canvas import CANVAS
+from fusion.cohort.images.foreground.canvas import BLANK_BANDS, CANVAS
+from fusion.cohort.images.foreground.lone_pixels import has_hot_pixels
 from fusion.cohort.images.foreground.padding import find_padding
 from fusion.cohort.images.load_sample import Loaded
 from fusion.cohort.images.load_window import Slide
@@ -23,7 +24,6 @@ from fusion.cohort.masks.content import content_of
 from fusion.features.inspection.background import Background, find_background
 from fusion.features.inspection.bit_depth import depth_in_use, is_clipped
 from fusion.features.inspection.channel_signatures import Signature, describe_unnamed
-from fusion.features.inspection.hot_pixels import has_hot_pixels
 from fusion.features.inspection.pixel_digest import Fingerprint
 from fusion.features.inspection.probe import MOST_PROBED, Probe, join_probes, take_probe
 from fusion.interfaces import Mask, spacing_of
@@ -187,7 +187,7 @@ def _describe(
             dtype=band.dtype.name,
             saturated=saturated / max(region, 1),
             column=column,
-            is_blank=not (lowest < highest and region),
+            is_blank=not (lowest < highest and region) or name in attrs.get(BLANK_BANDS, ()),
             is_padded=CANVAS in attrs or any(each.is_padded for each in own),
             is_lossy=bool(attrs.get("lossy")),
             depth=depth_in_use(levels, attrs.get("bits")),

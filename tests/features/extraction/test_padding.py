@@ -57,6 +57,15 @@ def test_margins_of_any_value_are_found_exactly_on_any_side(seed):
     assert np.array_equal(find_padding(np.pad(image, widths, constant_values=value)), expected)
 
 
+def test_hot_pixels_hide_neither_padding_nor_a_blank_image(tmp_path):
+    clean = tissue(0).astype(np.uint16)
+    padded, blank = np.pad(clean, [(0, 9), (0, 32)]), np.zeros_like(clean)
+    padded[[10, -1], [-5, -1]] = blank[[4, 30], [4, 9]] = 4095
+    table = table_of(tmp_path, [{"x": clean}, {"x": padded}, {"x": blank}])
+    assert_measured_alike(table)
+    assert reasons(table) == {("s2", "x"): BLANK}
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_a_true_background_is_no_padding(seed):
     rng = np.random.default_rng(seed)

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion.cohort.images.axes import channel_names, split_channels
+from fusion.cohort.images.foreground.lone_pixels import without_hot_pixels
 from fusion.cohort.images.foreground.padding import Box, find_margins, find_padding, is_blank
 from fusion.cohort.images.orientation import Reordering
 from fusion.cohort.images.windows import pieces, whole
@@ -44,7 +45,7 @@ class Specimen:
     def on_canvas(cls, images: Mapping[str, DataArray]) -> Specimen:
         """Find the padding and the blank bands of whole images that are in memory."""
         bands = _bands_of(images)
-        blank = [name for name, band in bands.items() if is_blank(band.values)]
+        blank = [name for name, band in bands.items() if is_blank(without_hot_pixels(band.values))]
         padding = _find_shared_padding(bands)
         boxes: dict[str, Box] = {}
         for names in _group_by_frame(bands) if padding else ():

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion.cohort.images.foreground.flat_shapes import find_blocks, find_turned_corners
+from fusion.cohort.images.foreground.lone_pixels import without_hot_pixels
 from fusion.cohort.masks.content import Content, content_of
 from fusion.interfaces import Mask
 
@@ -60,6 +61,7 @@ def find_padding(pixels: NDArray[Any]) -> Mask | None:
     """
     if pixels.dtype == bool or not pixels.size:
         return None
+    pixels = without_hot_pixels(pixels)
     box = find_margins(pixels.shape, pixels.__getitem__)
     inner = pixels[box]
     within = _find_within(inner)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fusion.cohort.images.foreground.lone_pixels import without_hot_pixels
 from fusion.cohort.images.foreground.padding import find_padding
 from fusion.interfaces import Floats, Mask
 
@@ -70,7 +71,7 @@ def find_signal(bands: Sequence[ArrayLike]) -> Mask:
     >>> int(fusion.find_signal([np.random.default_rng(0).poisson(light)]).sum())
     256
     """
-    arrays = [np.asarray(band, np.float32) for band in bands]
+    arrays = [without_hot_pixels(np.asarray(band, np.float32)) for band in bands]
     total = np.sum(arrays, axis=0)
     valid: Mask = np.isfinite(total)
     if (padding := find_padding(total)) is not None:
@@ -78,6 +79,12 @@ def find_signal(bands: Sequence[ArrayLike]) -> Mask:
     if np.count_nonzero(valid) < FEWEST_PIXELS:
         return valid
     total[~valid] = 0
+    signal = _find_smooth_signal(arrays, total, valid)
+    return _find_sharp_signal(arrays, total, valid) if signal is valid else signal
+
+
+def _find_smooth_signal(arrays: Sequence[NDArray[Any]], total: NDArray[Any], valid: Mask) -> Mask:
+    """Return the signal of the smoothed field, or `valid` itself if that shows no background."""
     smooth = _smooth(total, valid)
     values = _sorted_sample(smooth[valid])
     peak = _find_darkest_peak(values, 0 if (total % 1).any() else ONE_COUNT)
@@ -98,6 +105,18 @@ def find_signal(bands: Sequence[ArrayLike]) -> Mask:
     least = peak.level + max(3 * noise, (threshold - peak.level) / 2)
     signal = valid & (smooth > threshold) & (total > least) & ~_find_halo(smooth - peak.level)
     return valid if _are_dim_cells(arrays, total, dark, signal, noise) else signal
+
+
+def _find_sharp_signal(arrays: Sequence[NDArray[Any]], total: NDArray[Any], valid: Mask) -> Mask:
+    """Look for a background pixel by pixel, since smoothing fills the narrow gaps between cells."""
+    values = _sorted_sample(total[valid])
+    peak = _find_darkest_peak(values, 0 if (values % 1).any() else 1)
+    if not (peak.spread and _is_distinct(values, peak, DISTINCT)):
+        return valid
+    dark, signal = valid & (total <= peak.end), valid & (total > _find_valley(values, peak))
+    noise = _measure_noise(total, dark) or peak.spread
+    is_flat = total[dark].std() <= FLAT * noise
+    return signal if is_flat and not _are_dim_cells(arrays, total, dark, signal, noise) else valid
 
 
 def find_signal_threshold(values: NDArray[Any]) -> float:

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion.cohort.images.resampling.lone_pixels import find_lone_pixels
+from fusion.cohort.images.foreground.lone_pixels import COUNTS, find_lone_pixels
 from fusion.cohort.masks.content import Content, content_of
 from fusion.interfaces import Floats, Integers, as_image, check_size, spacing_of
 from fusion.interfaces.sample import SPACE
@@ -153,7 +153,7 @@ def _averaged(pixels: NDArray[Any], axes: Sequence[Axis]) -> NDArray[Any]:
     is_float = pixels.dtype.kind == "f"
     has_gaps = is_float and not np.isfinite(pixels).all()
     is_whole = not is_float or np.array_equal(pixels, np.rint(pixels), equal_nan=True)
-    lone, levels = find_lone_pixels(pixels, is_whole)
+    lone, levels = find_lone_pixels(pixels, least=COUNTS * is_whole)
     values = pixels.astype(levels.dtype)
     values[lone] = levels
     for at, axis in enumerate(axes):

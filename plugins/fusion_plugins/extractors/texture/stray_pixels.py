@@ -22,6 +22,8 @@ FEWEST_PIXELS = 16
 """A smaller region has too few pixels to show what its range is."""
 FEW, FEW_SHARE = 8, 0.005
 """More isolated pixels than this number and this share are the region's texture."""
+FAR, FAR_SHARE = 3, 0.03
+"""This larger share is allowed of pixels that lie this many times the others' range beyond it."""
 COUNTS = 4
 """Whole numbers that are this close together may differ by photon noise alone."""
 _PLATEAU, _SHOULDER, _HALO = 0.5, 0.2, 0.05
@@ -56,6 +58,9 @@ def repair(region: Region) -> Region:
     sound = inside & (box.pixels >= limits[0]) & (box.pixels <= limits[1])
     # A pixel on the mask's border may be the tip of a structure outside, so it must be far out.
     span = limits[1] - limits[0]
+    beyond = np.maximum(box.pixels - limits[1], limits[0] - box.pixels)[inside & ~sound]
+    if span and 2 * np.count_nonzero(beyond > FAR * span) > len(beyond):
+        most = max(most, int(FAR_SHARE * np.count_nonzero(inside)))
     for z, y, x in np.argwhere(inside & ~sound)[: most + 1]:
         is_far = not limits[0] - span <= box.pixels[z, y, x] <= limits[1] + span
         sound[z, y, x] = not is_far and not inside[_around(z, y, x)].all()

@@ -10,13 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from fusion import Exhibit, Mask, Sample, Step
+from fusion import Exhibit, Integers, Sample, Step, find_lone_pixels
 from fusion_plugins.imaging.grids import on_grid
 from fusion_plugins.steps.corrections.figures import before_and_after
 
 MOST_HOT = 0.01
 """If more than this share of a slice's pixels are lone and bright, they are photons, and stay."""
-_AROUND = [(y, x) for y in range(3) for x in range(3) if (y, x) != (1, 1)]
 
 
 class HotPixels(Step):
@@ -48,25 +47,18 @@ class HotPixels(Step):
     def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
         return before_and_after("hot_pixels", "Hot pixels", examples, ringed=True)
 
-    def _find(self, plane: NDArray[Any]) -> tuple[Mask, NDArray[Any]]:
+    def _find(self, plane: NDArray[Any]) -> tuple[tuple[Integers, ...], NDArray[Any]]:
         """Return a slice's hot pixels, and the median of each one's neighbours."""
-        values = plane.astype(np.result_type(plane.dtype, np.float32))
-        values[np.isinf(values)] = np.nan
-        padded, (height, width) = np.pad(values, 1, constant_values=np.nan), plane.shape
-        around = [padded[y : y + height, x : x + width] for y, x in _AROUND]
-        high, low = around[0].copy(), around[0].copy()
-        for each in around[1:]:
-            np.fmax(high, each, out=high)
-            np.fmin(low, each, out=low)
-        hot = values - high > self.threshold * np.fmax(high - low, _usual_step(values))
-        if np.count_nonzero(hot) > max(MOST_HOT * hot.size, 1):
-            hot[:] = False
-        medians = np.nanmedian([each[hot] for each in around], axis=0) if hot.any() else np.empty(0)
-        return hot, medians
+        least = self.threshold * _usual_step(plane)
+        lone, medians = find_lone_pixels(plane, self.threshold, least)
+        is_hot = plane[lone] > medians
+        if np.count_nonzero(is_hot) > max(MOST_HOT * plane.size, 1):
+            is_hot[:] = False
+        return tuple(each[is_hot] for each in lone), medians[is_hot]
 
 
 def _usual_step(values: NDArray[Any]) -> float:
     """Return the median difference between neighbouring pixels, and at least 2 for counts."""
-    steps = np.abs(np.diff(values))
+    steps = np.abs(np.diff(np.where(np.isfinite(values), values, np.nan)))
     steps = steps[np.isfinite(steps)]
     return max(float(np.median(steps)), 0 if (steps % 1).any() else 2) if steps.size else 0.0
