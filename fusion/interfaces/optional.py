@@ -216,3 +216,19 @@ class HasPublishedForm(Protocol):
 
     def published_settings(self) -> Mapping[str, Any]:
         """Return the settings that give the published values, for `fusion.extract` to use."""
+
+
+@runtime_checkable
+class DescribesItself(Protocol):
+    """A modality, step or extractor whose settings do not say plainly what it did."""
+
+    def describe_for_methods(self, channels: str) -> str:
+        """Return sentences for a paper's methods, or "". `channels` names those it applied to."""
+
+
+@runtime_checkable
+class HasIdleSettings(Protocol):
+    """An entry with settings that take effect only together with others."""
+
+    def idle_settings(self) -> Collection[str]:
+        """Return the settings that have no effect here, which the text of the methods omits."""

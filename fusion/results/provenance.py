@@ -19,6 +19,7 @@ from fusion.features.cache.store import content_digest
 from fusion.features.extraction.settings.recipe import ImageSource, Recipe
 from fusion.features.extraction.steps.early_steps import steps_in_order
 from fusion.interfaces import INTERFACES, Entry, Step, Task
+from fusion.interfaces.optional import DescribesItself, HasIdleSettings
 from fusion.interfaces.sklearn_model import Estimator
 from fusion.prediction.read_new_samples import READING_OPTIONS
 from fusion.registry import BUILT_IN, Listing
@@ -54,6 +55,10 @@ class EntryRecord:
     rules: dict[str, str] = field(default_factory=dict)
     """What took the place of each unset setting, where the entry says so."""
     reads_files: bool = False
+    words: str = ""
+    """What it did, in the entry's own sentences."""
+    idle: list[str] = field(default_factory=list)
+    """The settings that had no effect."""
 
 
 @dataclass(frozen=True)
@@ -202,7 +207,8 @@ def _used(entry: Entry, listing: Listing | None, scope: str, task: Task | None) 
             table = settings_of(entry, task)[name]
             values[name] = table["use"] if value in entry.inner_entries() else table  # Said once.
     settings, fields = _plain(values), type(entry).model_fields
-    unset = [name for name in fields if settings[name] in (None, [], {})]
+    idle = list(entry.idle_settings()) if isinstance(entry, HasIdleSettings) else []
+    unset = [name for name in fields if settings[name] in (None, [], {}) and name not in idle]
     rules = {name: _RULE.search(fields[name].description or "") for name in unset}
     return EntryRecord(
         kind=entry.kind,
@@ -214,6 +220,12 @@ def _used(entry: Entry, listing: Listing | None, scope: str, task: Task | None) 
         segments=getattr(entry, "segments", False),
         rules={name: " ".join(rule[1].split()) for name, rule in rules.items() if rule},
         reads_files=bool(entry.files()),
+        words=(
+            entry.describe_for_methods(scope or "every channel")
+            if isinstance(entry, DescribesItself)
+            else ""
+        ),
+        idle=idle,
     )
 
 

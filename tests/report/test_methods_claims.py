@@ -24,6 +24,11 @@ def text(**options):
     return compare(**options).methods.text
 
 
+def cohort_of_volumes():
+    """Return a stored run's cohort, to be read by today's rules."""
+    return fusion.load(STORED / "volumes").study.cohort.model_copy(update={"conventions": None})
+
+
 def test_sites_that_were_all_adjusted_are_named():
     methods = text(sites=np.where(IDS < 12, "A", "B"), harmonise=True)
     assert "ComBat, fitted to the training rows, adjusted the sites A and B." in methods
@@ -96,7 +101,7 @@ def test_augmented_rows_that_were_dropped_are_not_claimed(monkeypatch):
 
 
 def test_the_reading_of_images_and_each_step_are_stated():
-    cohort = fusion.load(STORED / "volumes").study.cohort
+    cohort = cohort_of_volumes()
     study = {"cohort": cohort, "steps": ["gaussian", "gaussian"], "compare": QUICK}
     methods = fusion.run(fusion.Study.checked(study), jobs=1).methods.text
     assert methods.count("gaussian (sigma = 1.0, size = 3)") == 2
@@ -104,6 +109,24 @@ def test_the_reading_of_images_and_each_step_are_stated():
     assert "Lengths are in mm" in methods
     study["cohort"] = cohort.model_copy(update={"conventions": 1})
     assert "LPS" not in fusion.run(fusion.Study.checked(study), jobs=1).methods.text
+
+
+def test_scans_are_described_in_plain_words():
+    cohort = cohort_of_volumes()
+    column = next(iter(fusion.run(_study(cohort), jobs=1).features["channel"].values))
+    methods = fusion.run(_study(cohort, modalities={column: "mri"}), jobs=1).methods.text
+    assert f"Each image of {column} was scaled to a mean of 0" in methods
+    assert "measured in 32 bins over each region's range" in methods
+    for jargon in ("stored_units", "edition", "interpolation", "bin_origin"):
+        assert jargon not in methods
+    fixed = {"all": [{"use": "radiomics", "bin_width": 5, "bin_origin": 0}]}
+    methods = fusion.run(_study(cohort, features=fixed), jobs=1).methods.text
+    assert "in bins of width 5 from 0" in methods
+    assert "own extremes" not in methods
+
+
+def _study(cohort, **parts):
+    return fusion.Study.checked({"cohort": cohort, "compare": QUICK, **parts})
 
 
 def test_an_information_run_of_one_view_claims_no_gain_or_overlap(tmp_path):

@@ -30,6 +30,8 @@ CLEAR = 20
 """Another order must lower the sum of the squared z-scores by at least this much."""
 FITS = 4
 """The mean of the squared z-scores that are then left is at most this."""
+CLOSE = 1.5
+"""Up to this mean, the other order fits about as well as chance allows."""
 STAYS = 6
 """A channel is moved only if that lowers its own squared z-scores by at least this much."""
 
@@ -74,8 +76,12 @@ class UsualChannels:
         costs = np.square((centred[None] - self.traits[:, None]) / self.own[:, None]).sum(axis=2)
         return np.asarray(linear_sum_assignment(costs - stays * np.eye(len(file)))[1])
 
-    def find_other_order(self, file: Floats) -> Integers | None:
-        """Return `match` if the file clearly has its channels in that order, and not the usual."""
+    def find_other_order(self, file: Floats, is_group: bool = False) -> Integers | None:
+        """Return `match` if the file clearly has its channels in that order, and not the usual.
+
+        With `is_group`, the traits are the median of many files. Few groups are tested, so less
+        evidence is needed where the other order fits closely and the stored one not at all.
+        """
         order, stored = self.match(file, STAYS), np.arange(len(file))
         if np.array_equal(order, stored):
             return None
@@ -85,6 +91,9 @@ class UsualChannels:
         left = misfit * (1 - 1 / len(file))
         # Among many channels, some pair looks swapped by chance.
         clear = CLEAR + 4 * np.log(len(file) * (len(file) - 1) / 2)
+        is_close = misfit <= CLOSE * file.size and self.misfit(file) >= 4 * misfit + clear
+        if is_group and is_close and but_one >= 2 * max(left, file[1:].size):
+            return order
         return order if misfit <= FITS * file.size and but_one >= 2 * left + clear else None
 
     def misfit(self, file: Floats, channels: Integers | slice = slice(None)) -> float:
@@ -173,7 +182,8 @@ def _find_orders_by_group(files: Floats, inside: Mask, subjects: NDArray[np.str_
     # The error of a median is 1.25 times that of a mean.
     error = 1.25 * np.sqrt(sum(1 / len(set(subjects[part])) for part in (inside, ~inside)))
     error = max(error, LEAST_ERROR)
-    order = UsualChannels(others, error * within.own, error * within.shared).find_other_order(own)
+    of_medians = UsualChannels(others, error * within.own, error * within.shared)
+    order = of_medians.find_other_order(own, is_group=True)
     if order is None:
         return []
     usual = UsualChannels(others, within.own, within.shared)

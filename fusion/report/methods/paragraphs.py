@@ -7,7 +7,6 @@ from typing import Any
 from xarray import DataArray
 
 from fusion.analysis.information.measures import FEWEST_UNITS, Content
-from fusion.cohort.images.pixel_sizes import size_in_words
 from fusion.errors import listed
 from fusion.evaluation.fitting.drop_redundant import MOST_ALIKE, MOST_CORRELATED
 from fusion.evaluation.inference.intervals import BOOTSTRAPS
@@ -17,7 +16,8 @@ from fusion.features.table.schema import EVERY_SET, coordinate
 from fusion.interfaces import SpectrumMetric
 from fusion.interfaces.analysis_hooks import WordsFindings
 from fusion.report import wording
-from fusion.report.methods.settings import joined, named, remaining_settings, value_text
+from fusion.report.methods.images import describe_reading
+from fusion.report.methods.settings import joined, named, own_words, remaining_settings
 from fusion.report.sections import acquisition
 from fusion.report.sections.analyses import standard_analyses
 from fusion.report.sections.simple_measures import describe_simple_methods
@@ -116,17 +116,20 @@ def _features(record: RunData, made: Provenance) -> Iterator[str]:
 
 def _measured(table: DataArray, views: Sequence[str], made: Provenance) -> Iterator[str]:
     extracted = coordinate(table, "feature_set") != EVERY_SET
-    yield from _read(made.reading)
+    yield from describe_reading(made.reading)
     if modalities := made.of_kind("modality"):
         yield f"Channels were formed by {named('modality', modalities)}."
+        yield from own_words(modalities)
     if steps := made.of_kind("step"):
         yield f"Images passed, in order, through {named('step', steps)}."
+        yield from own_words(steps)
     if segmenters := made.of_kind("segmenter"):
         yield f"Masks were made by {named('segmenter', segmenters)}."
     if made.masks:
         yield f"Masks were supplied with the images ({joined(made.masks)})."
     if extractors := made.of_kind("extractor"):
         yield f"Features were measured by {named('extractor', extractors)}."
+        yield from own_words(extractors)
     elif extracted.any():
         names = joined(coordinate(table, "extractor")[extracted])
         yield f"Features came from {names}, with steps and settings that this run did not record."
@@ -143,41 +146,6 @@ def _measured(table: DataArray, views: Sequence[str], made: Provenance) -> Itera
         )
     features = counted(len(set(coordinate(table, "name"))), "feature")
     yield f"There were {features} in all, and {counted(len(views), 'view')}: {listed(views)}."
-
-
-def _read(reading: Mapping[str, Any]) -> Iterator[str]:
-    """Say how files became images."""
-    options = dict(reading)
-    columns: dict[str, list[str]] = {}
-    for column, plane in options.pop("planes", {}).items():
-        columns.setdefault(plane, []).append(column)
-    for plane, names in columns.items():
-        if plane == "stored":
-            yield f"Images of {joined(names)} kept the voxel order of their files."
-        else:
-            order = "axial slices in LPS voxel order" if plane == "axial" else f"{plane} slices"
-            yield (
-                f"Images of {joined(names)} that state their place in the body were measured in "
-                f"one orientation, as {order}, by reordering their voxels."
-            )
-    if unit := options.pop("length_unit", None):
-        yield f"Lengths are in {'pixels' if unit == 'pixel' else unit}."
-    if sizes := options.pop("resample", None):
-        each = [f"{size_in_words(s, unit)} for {name}" for name, s in sizes.items() if any(s)]
-        if each:
-            yield (
-                f"The pixel size was {joined(each)}. Any image of another size was resampled to "
-                "it by averaging over each new pixel's area, and its masks by nearest neighbour."
-            )
-    if unsized := options.pop("pixel_images", None):
-        yield f"Lengths in {joined(unsized)} are in pixels."
-    if colours := options.pop("colour_images", None):
-        yield f"Every file of {joined(colours)} was read as red, green and blue."
-    if edition := options.pop("conventions", None):
-        yield f"Files were read by edition {edition} of fusion's conventions for images."
-    if options:
-        stated = ", ".join(f"{name} = {value_text(value)}" for name, value in options.items())
-        yield f"Files were read with {stated}."
 
 
 def _models(record: RunData, made: Provenance) -> Iterator[str]:

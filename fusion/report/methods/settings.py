@@ -22,11 +22,16 @@ def named(kind: str, entries: Sequence[EntryRecord], merged: bool = False) -> st
     return f"the {plural if len(texts) > 1 else kind} {in_turn(texts)}"
 
 
+def own_words(entries: Sequence[EntryRecord]) -> Iterator[str]:
+    """Yield what the entries say of themselves, each text once."""
+    yield from dict.fromkeys(each.words for each in entries if each.words)
+
+
 def remaining_settings(entries: Sequence[EntryRecord]) -> Iterator[str]:
     """Yield a sentence for each entry whose settings `named` leaves partly unsaid."""
     sentences = []
     for each in entries:
-        rest = [name for name in each.settings if name not in _shown(each)]
+        rest = [name for name in each.settings if name not in (*_shown(each), *each.idle)]
         if stated := "; ".join(filter(None, [values([each], rest), *_rules(each)])):
             scope = f" ({each.scope})" if each.scope not in ("", each.name) else ""
             sentences.append(f"For the {each.kind} {each.name}{scope}: {stated}.")
@@ -78,7 +83,8 @@ def _with_details(alike: Sequence[EntryRecord]) -> str:
 
 
 def _shown(entry: EntryRecord) -> list[str]:
-    return list(entry.settings) if len(entry.settings) <= FEW_SETTINGS else entry.given
+    names = entry.settings if len(entry.settings) <= FEW_SETTINGS else entry.given
+    return [name for name in names if name not in entry.idle]
 
 
 def _rules(entry: EntryRecord) -> list[str]:

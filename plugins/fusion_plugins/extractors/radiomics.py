@@ -90,6 +90,24 @@ class Radiomics(GreyLevels, Preprocessed):
     def implied(self) -> Mapping[str, int]:
         return {} if self.bins or self.bin_width else {"bins": BINS}
 
+    def idle_settings(self) -> Sequence[str]:
+        binning = ["intensity_range"] if self.bin_origin is not None else []
+        binning += [] if self.bin_width else ["bin_origin"]
+        binning += ["repair_stray_pixels"] if self.intensity_range else []
+        return [*super().idle_settings(), *binning, *([] if self.resample else ["convention"])]
+
+    def describe_for_methods(self, channels: str) -> str:
+        span = "each region's range"
+        if self.intensity_range:
+            span = "{:g} to {:g}".format(*self.intensity_range)
+        bins = f"bins of width {self.bin_width:g}" if self.bin_width else ""
+        reach = f"over {span}" if self.bin_origin is None else f"from {self.bin_origin:g}"
+        repairs = self.repair_stray_pixels and not self.intensity_range
+        return (
+            f"Texture ({channels}) was measured in {bins or f'{self.bins or BINS} bins'} {reach}"
+            f"{', after any hot or dead pixels were repaired' if repairs else ''}."
+        )
+
     def features(self, ndim: int) -> Sequence[str]:
         filtered = (f"{image}_{name}" for image in self._filters(ndim) for name in standard.NAMES)
         return [*standard.NAMES, *filtered]

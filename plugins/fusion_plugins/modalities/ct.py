@@ -50,6 +50,15 @@ class Ct(Modality):
         has_levels = getattr(extractor, "intensity_range", None) == (0, LEVELS)
         return self._is_windowed(name) or extractor.needs_range or has_levels
 
+    def describe_for_methods(self, channels: str) -> str:
+        low, high = self.window
+        span = "each region's mean ± 3 SD" if self.normalise else f"{low:g} to {high:g} HU"
+        who = "Extractors" if self._is_windowed("") else "Any extractor that expects a picture"
+        return (
+            f"The values of {channels} were Hounsfield units (HU). "
+            f"{who} saw {span} as {LEVELS} grey levels."
+        )
+
     def _is_windowed(self, extractor: str) -> bool:
         return self.normalise or self.windowed == "all" or extractor in self.windowed
 

@@ -31,6 +31,12 @@ class Pet(Modality):
     def extractor_settings(self) -> Mapping[str, Mapping[str, Any]]:
         return {"radiomics": {"bin_width": 0.25, "bin_origin": 0}}
 
+    def describe_for_methods(self, channels: str) -> str:
+        return (
+            f"The values of {channels} were standardised uptake values (SUV) by body weight, as "
+            "stored or as converted from DICOM."
+        )
+
     def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
         check_grid(bands)
         for name, band in bands.items():

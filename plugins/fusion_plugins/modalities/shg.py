@@ -43,6 +43,11 @@ class Shg(Modality):
     def skipped_features(self, name: str) -> Sequence[str]:
         return () if self.keep_directional else DIRECTIONAL.get(name, ())
 
+    def describe_for_methods(self, channels: str) -> str:
+        if self.keep_directional:
+            return ""
+        return f"The default features of {channels} left out those that follow the slide's angle."
+
     def extractor_settings(self) -> Mapping[str, Mapping[str, Any]]:
         return {"orientation": {"smoothing": 1.0, "even_blocks": True}}
 

@@ -54,6 +54,14 @@ class Normalise(NormaliseSettings, Step):
             images[channel] = on_grid(values, image).assign_attrs(value_unit="normalised")
         return replace(sample, images=images)
 
+    def describe_for_methods(self, channels: str) -> str:
+        bias = f"The bias field of {channels} was removed by N4. " if self.n4 else ""
+        if self.relative_to == "nothing":
+            return bias.strip()
+        how = f"scaled to a mean of 0 and a standard deviation of 1 in its {self.relative_to}"
+        how = f"divided by its mean inside {self.reference}" if self.reference else how
+        return f"{bias}Each image of {channels} was {how}."
+
     def _centre_and_scale(self, sample: Sample, channel: str) -> tuple[float, float]:
         pixels = sample.images[channel].values
         if self.reference:

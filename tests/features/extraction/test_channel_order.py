@@ -69,6 +69,18 @@ def test_swapped_files_are_named(tmp_path, draw, swapped):
     assert any(each in str(refusal.value) for each in lists)
 
 
+def test_a_swap_in_one_class_of_real_fields_is_found_and_a_brighter_stain_is_none(tmp_path, data):
+    pixels = fusion.read_image(data / "formats/imagej/IXMtest_A02_s9.tif").values
+    fields = [
+        pixels[:, y : y + 98, x : x + 98] for y in range(0, 392, 98) for x in range(0, 686, 98)
+    ]
+    first, second = fields[:12], fields[12:24]
+    with pytest.raises(fusion.InputError, match="seem to be swapped"):
+        fusion.check(study_of(tmp_path, first + [each[[1, 0, 2]] for each in second]), jobs=1)
+    brighter = [each * np.reshape([3, 1, 1], (3, 1, 1)) for each in second]
+    assert fusion.feature_table(study_of(tmp_path, first + brighter), jobs=1).shape[0] == 24
+
+
 def test_check_finds_a_swap_and_the_user_can_vouch_for_the_order(tmp_path):
     stacks = [by_brightness(n)[:: -1 if n == 4 else 1] for n in range(COUNT)]
     with pytest.raises(fusion.InputError, match=r"In the order 3, 2, 1: s4\.tif\."):

@@ -179,7 +179,7 @@ def test_a_run_repeats_predicts_and_describes_its_scopes(manifest, tmp_path):
     scopes = [(each.name, each.scope) for each in first.provenance.entries]
     stated = [
         ("gaussian", "pet"),
-        ("radiomics", "all but ct"),
+        ("radiomics", "all channels but ct"),
         ("radiomics", "ct"),
         ("glcm", "pet"),
     ]

@@ -55,7 +55,7 @@ class ExtractorSpec:
         parts = [" of ".join(filter(None, [*own, self.source]))]
         rivals = () if self.scope.names else (name for each in self.rivals for name in each.names)
         if others := dict.fromkeys([*([] if self.scope.names else self.declined), *rivals]):
-            parts.append(f"all but {' and '.join(others)}")
+            parts.append(f"{'but not' if parts[0] else 'all channels but'} {' and '.join(others)}")
         return ", ".join(filter(None, parts))
 
     def measures(self, channel: str, origin: str) -> bool:

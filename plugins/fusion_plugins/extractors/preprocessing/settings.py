@@ -1,5 +1,6 @@
 """The settings of any extractor that can resample and resegment its regions."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import Field, field_validator
@@ -50,6 +51,9 @@ class Preprocessed(Extractor):
 
     def resamples(self) -> bool:
         return any(self.resample)
+
+    def idle_settings(self) -> Sequence[str]:
+        return () if self.resample else ("interpolation", "rounded", "margin")
 
     def prepared(self, region: Region, *, mask_only: bool = False) -> Region | None:
         """Return the region after resampling and then resegmenting, or None if no pixel is left.
