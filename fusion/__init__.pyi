@@ -74,6 +74,7 @@ from .interfaces import FittableStrategy as FittableStrategy
 from .interfaces import Fitted as Fitted
 from .interfaces import Floats as Floats
 from .interfaces import Fold as Fold
+from .interfaces import HasLabelFreePart as HasLabelFreePart
 from .interfaces import ImpliesByTask as ImpliesByTask
 from .interfaces import Integers as Integers
 from .interfaces import LaysOutPatches as LaysOutPatches
@@ -85,6 +86,7 @@ from .interfaces import Modality as Modality
 from .interfaces import Model as Model
 from .interfaces import NeedsOrder as NeedsOrder
 from .interfaces import NeedsSubjects as NeedsSubjects
+from .interfaces import NeedsViews as NeedsViews
 from .interfaces import Patch as Patch
 from .interfaces import PredictsStacks as PredictsStacks
 from .interfaces import ProposesSteps as ProposesSteps

@@ -139,6 +139,7 @@ def evaluate(plan: Plan, runner: Runner) -> Evaluation:
             plan.permutation_repeats,
             plan.seed,
             runner,
+            plan.tests_features,
         )
     return Evaluation(
         plan, scoreboard, ranking, nested, nested_splits, test, interval_scores, spread_nested

@@ -7,10 +7,11 @@ import numpy as np
 from fusion.errors import InputError, listed
 from fusion.evaluation import splits
 from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.fitting.feature_selection import Learner
 from fusion.evaluation.inference.permutation import is_smoother
 from fusion.evaluation.search.candidates import SearchSpace
 from fusion.evaluation.search.resolve_entries import Entries, entries_for
-from fusion.interfaces import Metric
+from fusion.interfaces import HasLabelFreePart, Metric
 from fusion.study import Compare, EntrySpec, Scheme, Search
 
 # Budgets are seconds on one core, as the entries' own `cost` reckons them. No clock is read, so
@@ -44,6 +45,8 @@ class Plan:
     """The candidates that the p-value covers."""
     stand_ins: dict[str, list[EntrySpec]]
     """The strategies and models, by kind, that serve only the permutation test."""
+    tests_features: bool
+    """Whether the p-value also looks at single features, and so finds sparse signal."""
     permutations: int
     permutation_folds: int
     permutation_repeats: int
@@ -113,9 +116,9 @@ def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
         )
     notes += _unscored(data, scheme)
 
-    permuted, stand_ins = (
-        (search_space, {}) if settings.refit_permutations else _smoothers(search_space, settings)
-    )
+    permuted, stand_ins, tests_features = search_space, dict[str, list[EntrySpec]](), False
+    if not settings.refit_permutations:
+        permuted, stand_ins, tests_features = _smoothers(search_space, settings)
     permuted = replace(permuted, balance=False)  # Its folds must not depend on the labels.
     permutations = _permutations(permuted, settings, notes)
     all_fits = {
@@ -133,6 +136,7 @@ def make_plan(data: Dataset, settings: Compare, notes: list[str]) -> Plan:
         nested=nested,
         permuted=permuted,
         stand_ins=stand_ins if permutations else {},
+        tests_features=tests_features,
         permutations=permutations,
         permutation_folds=settings.folds,
         permutation_repeats=3 if data.subjects < SMALL_COHORT and _all_smoothers(permuted) else 1,
@@ -184,15 +188,16 @@ def _search_space(data: Dataset, entries: Entries, settings: Compare) -> SearchS
 
 def _smoothers(
     search_space: SearchSpace, settings: Compare
-) -> tuple[SearchSpace, dict[str, list[EntrySpec]]]:
-    """Return the candidates that are cheap to permute, and any default entries used to get some.
+) -> tuple[SearchSpace, dict[str, list[EntrySpec]], bool]:
+    """Return the candidates that are cheap to permute, and any other entries used to get some.
 
-    Only a linear smoother is cheap. A run that has none is tested with the default ones.
+    Only a linear smoother is cheap. The default models stand in for any model that is none. Last
+    comes whether single features are to be tested too, for a model that weighs them by the labels.
     """
     strategies = {name: each for name, each in search_space.strategies.items() if each.linear()}
-    models = {name: each for name, each in search_space.models.items() if each.smoother}
+    models = {name: each for name, each in search_space.models.items() if _is_covered(each)}
     stand_ins = {}
-    if not (strategies and models):
+    if not strategies or len(models) < len(search_space.models):
         asked = Compare(
             strategies=settings.permutation_strategies or [],
             models=settings.permutation_models or [],
@@ -201,10 +206,26 @@ def _smoothers(
         if not strategies:
             strategies = usual.strategies
             stand_ins["strategy"] = list(usual.uses["strategy"].values())
-        if not models:
-            models = {n: each for n, each in usual.models.items() if each.smoother or asked.models}
-            stand_ins["model"] = [usual.uses["model"][name] for name in models]
-    return replace(search_space, strategies=strategies, models=models), stand_ins
+        if len(models) < len(search_space.models):
+            more = {
+                name: each
+                for name, each in usual.models.items()
+                if name not in models and (asked.models or _is_covered(each))
+            }
+            models |= more
+            stand_ins |= {"model": [usual.uses["model"][name] for name in more]} if more else {}
+    parts = {
+        name: replace(each, model=each.model.label_free_part())
+        for name, each in models.items()
+        if isinstance(each.model, HasLabelFreePart)
+    }
+    permuted = replace(search_space, strategies=strategies, models=models | parts)
+    return permuted, stand_ins, bool(parts)
+
+
+def _is_covered(learner: Learner) -> bool:
+    """Return whether the p-value can cover a model without fitting it for each labelling."""
+    return learner.smoother or (isinstance(learner.model, HasLabelFreePart) and not learner.keep)
 
 
 def _permutations(search_space: SearchSpace, settings: Compare, notes: list[str]) -> int:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fusion.interfaces.entry import Floats
 from fusion.interfaces.fold import Fold, Rows, Subset, Task
+from fusion.interfaces.learning import Model
 from fusion.interfaces.release_0_2_0 import ModelFlags, StepFlags, StrategyFlags
 
 
@@ -36,6 +37,21 @@ class DirectFit(ABC):
             From `Rows` to what the estimator would predict, of shape (rows, outputs).
         """
 
+    def predict_directly(self, fold: Fold, subsets: Sequence[Subset]) -> Floats:
+        """Call `fit_directly`, and predict the held-out rows. Override this only with a shortcut.
+
+        Parameters
+        ----------
+        fold : Fold
+        subsets : sequence of tuple of int
+            The views to fit to.
+
+        Returns
+        -------
+        ndarray of shape (subsets, held-out rows, outputs)
+        """
+        return np.array([self.fit_directly(fold, subset)(fold.held_out) for subset in subsets])
+
 
 class NeedsSubjects(ModelFlags):
     """A second base class for a model whose estimator's `fit` takes `subjects`.
@@ -44,6 +60,13 @@ class NeedsSubjects(ModelFlags):
     """
 
     needs_subjects = True
+
+
+class NeedsViews:
+    """A second base class for a model whose estimator's `fit` takes `views`.
+
+    That argument then has a number for each feature's view.
+    """
 
 
 class NeedsOrder(ModelFlags):
@@ -96,6 +119,17 @@ class ImpliesByTask(Protocol):
 
     def implied_for(self, task: Task) -> Mapping[str, Any]:
         """Return what `implied` would, for this task."""
+
+
+@runtime_checkable
+class HasLabelFreePart(Protocol):
+    """A model with this member is a linear smoother, but for weighing features by the labels.
+
+    The p-value permutes the smoother, and covers the weights by a test of single features.
+    """
+
+    def label_free_part(self) -> Model:
+        """Return the smoother."""
 
 
 @runtime_checkable

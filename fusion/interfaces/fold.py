@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,16 @@ if TYPE_CHECKING:
 Task: TypeAlias = Literal["binary", "multiclass", "regression"]
 Subset: TypeAlias = tuple[int, ...]
 """Views, as ascending positions in `Fold.train`."""
+
+
+class Sized(Protocol):
+    """An array, or anything else that states how much memory it holds."""
+
+    @property
+    def nbytes(self) -> int: ...
+
+
+Kept = TypeVar("Kept", bound=Sized)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +105,10 @@ class Fold(Protocol):
     @property
     def test_present(self) -> Mask:
         """(views, held-out rows): whether the row has the view."""
+
+    @property
+    def subjects(self) -> Integers:
+        """A number for the subject of each training row."""
 
     @property
     def selects(self) -> bool:
@@ -179,8 +193,8 @@ class Fold(Protocol):
     ) -> Subset:
         """Return the subset of `views` that has the highest `score` on a stepwise path."""
 
-    def remember(self, key: Hashable, make: Callable[[], Floats]) -> Floats:
-        """Return `make()`, which is computed once per fold and key while memory allows."""
+    def remember(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        """Return `make()`, which is computed once per fold and key while its `nbytes` allow."""
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ def what_was_done(evaluation: Evaluation, whole: Dataset) -> dict[str, Any]:
         "labels_vary": data.label_level != "subject",
         "blind_folds": min(evaluation.plan.permutation_folds, int(data.is_cross_validated.sum())),
         "blind_repeats": evaluation.plan.permutation_repeats,
+        "tests_features": evaluation.plan.tests_features,
         "harmonised": _harmonised(evaluation) if search_space.harmonise else None,
     }
 

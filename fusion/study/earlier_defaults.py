@@ -52,6 +52,12 @@ def earlier_sections(study: Study) -> dict[str, Any]:
     compare: dict[str, Any] = {
         key: fill_all(kind, getattr(study.compare, key), task) for key, kind in kinds.items()
     }
+    record, has_stages = _record(), len(study.cohort.order or ()) > 2
+    usual = fill_all("model", record.ORDERED_MODELS if has_stages else record.MODELS)
+    compare["models"] = models = compare["models"] or usual
+    if study.compare.permutation_models is None:
+        own = [use for use in models if use.use in record.MODELS and not compare["selectors"]]
+        compare["permutation_models"] = own or fill_all("model", record.MODELS)
     if study.compare.ignore_acquisition is None:
         compare["ignore_acquisition"] = ["*"]
     return {

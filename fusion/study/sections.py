@@ -177,8 +177,8 @@ class Compare(Section):
     refit_permutations: bool = False
     """Make the p-value cover every model, by fitting again for each labelling. Slow."""
     permutation_models: Several[EntrySpec] | None = None
-    """The models that the p-value covers if none of `models` is a linear smoother. By default the
-    default smoothers."""
+    """The models that stand in, in the p-value, for any of `models` that is slow to permute. By
+    default the default models."""
     permutation_strategies: Several[EntrySpec] | None = None
     """The same for strategies, if none of `strategies` is linear."""
     level: Level | None = None

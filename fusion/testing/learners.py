@@ -40,7 +40,7 @@ FUSED: list[Subset] = [(0, 1), (1, 2), (0, 1, 2)]
 
 def check_strategy(strategy: Strategy) -> None:
     cohorts = [SimulatedCohort.simulated(task, gaps=at == 0) for at, task in enumerate(ANY_TASK)]
-    for name in defaults("models"):
+    for name in defaults("checking_models"):
         model = create(Model, name)
         learner = partial(_fuse, strategy, model)
         for cohort in accepted(cohorts, partial(_predict, learner, FUSED)):
@@ -71,6 +71,8 @@ def check_model(model: Model) -> None:
                 with rule(statement := "predicts with fit_directly what its estimator predicts"):
                     fitted = _fit_first(partial(_fit_model, model), FUSED[:1], cohort)
                     require(same(fitted, predicted), statement)
+                    direct = _check_learner(model.predict_directly, FUSED, cohort)
+                    require(same(direct[:1], predicted), statement)
             if model.smoother:
                 _check_smoother(model, plain, cohort)
 

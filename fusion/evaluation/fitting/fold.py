@@ -28,6 +28,7 @@ from fusion.interfaces import (
     Subset,
     Task,
 )
+from fusion.interfaces.fold import Kept
 
 if TYPE_CHECKING:
     from fusion.evaluation.fitting.fold_factory import FoldFactory
@@ -102,7 +103,11 @@ class CachedFold:
     def selects(self) -> bool:
         return bool(self.learner and self.learner.selection)
 
-    def remember(self, key: Hashable, make: Callable[[], Floats]) -> Floats:
+    def view_of_columns(self, subset: Subset) -> Integers:
+        """Return the view of each feature, where those of `subset` lie side by side."""
+        return np.repeat(subset, [self.train[view].shape[1] for view in subset])
+
+    def remember(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         return self.cache.remember(key, make)
 
     # The same training rows, for another candidate or for other held-out rows
@@ -218,10 +223,12 @@ class CachedFold:
         """Fit the model to each subset, on all of this fold's training rows."""
         if selection := self._selection(model):
             return self.fit_each(partial(self._fit_selected, model, selection), subsets)
-        if (self.keeps_fits or not model.smoother) and isinstance(model, DirectFit):
+        if self.keeps_fits and isinstance(model, DirectFit):
             return self.fit_each(partial(model.fit_directly, self), subsets)
         if model.smoother:
             return lambda rows: model.smooth(self.with_rows(rows), subsets)
+        if isinstance(model, DirectFit):
+            return lambda rows: model.predict_directly(self.with_rows(rows), subsets)
         return self.fit_plainly(model, subsets)
 
     def _selection(self, model: Model) -> Selection | None:
@@ -246,9 +253,8 @@ class CachedFold:
 
         def fit(subset: Subset) -> Callable[[Rows], Floats]:
             train = self.training_rows.side_by_side(subset)
-            fitted = sklearn_fit.fit_predictor(
-                model, self.task, train, self.targets, self.seed, self.subjects
-            )
+            about = self.targets, self.seed, self.subjects, self.view_of_columns(subset)
+            fitted = sklearn_fit.fit_predictor(model, self.task, train, *about)
             return lambda rows: fitted(rows.side_by_side(subset))
 
         return self.fit_each(fit, subsets)

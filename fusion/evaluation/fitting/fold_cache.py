@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
-
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from fusion.interfaces import Floats, Integers, Model, Rows
+from fusion.interfaces.fold import Kept
 
 if TYPE_CHECKING:
     from fusion.evaluation.fitting.fold import CachedFold
-
-Array = TypeVar("Array", bound=NDArray[Any])
 
 REMEMBERED_BYTES = 2**28
 KEPT_PARTS = 8
@@ -35,9 +32,9 @@ class FoldCache:
     inner_rows: list[tuple[Integers, Integers]] | None = None
     cleansed: CachedFold | None = None
 
-    def remember(self, key: Hashable, make: Callable[[], Array]) -> Array:
+    def remember(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         """Return `make()`, which is computed once for each key while memory allows."""
-        value: Array | None = self.remembered.get(key)
+        value: Kept | None = self.remembered.get(key)
         if value is None:
             value = make()
             if self.remembered_bytes + value.nbytes <= REMEMBERED_BYTES:

@@ -7,17 +7,25 @@ from typing import Any
 import numpy as np
 
 from fusion.evaluation.outcomes import class_numbers
-from fusion.interfaces import Floats, Integers, Model, Task
+from fusion.interfaces import Floats, Integers, Model, NeedsViews, Task
 
 
 def fit(
-    model: Model, task: Task, train: Floats, targets: Floats, seed: int, subjects: Integers
+    model: Model,
+    task: Task,
+    train: Floats,
+    targets: Floats,
+    seed: int,
+    subjects: Integers,
+    views: Integers | None = None,
 ) -> Any:
     """Return the model's estimator, fitted to `train`."""
     from sklearn.base import is_classifier
 
     estimator = model.estimator(task, len(train), train.shape[1], seed)
     more = {"subjects": subjects} if model.needs_subjects else {}
+    if views is not None and isinstance(model, NeedsViews):
+        more["views"] = views
     if is_classifier(estimator):
         estimator.fit(train, class_numbers(targets), **more)
     else:
@@ -31,13 +39,20 @@ def has_nothing_to_learn(train: Floats, targets: Floats) -> bool:
 
 
 def fit_predictor(
-    model: Model, task: Task, train: Floats, targets: Floats, seed: int, subjects: Integers
+    model: Model,
+    task: Task,
+    train: Floats,
+    targets: Floats,
+    seed: int,
+    subjects: Integers,
+    views: Integers | None = None,
 ) -> Callable[[Floats], Floats]:
     """Fit the model, and return a function from features to predictions laid out as `targets`."""
     if has_nothing_to_learn(train, targets):
         mean = targets.mean(axis=0)
         return lambda test: np.tile(mean, (len(test), 1))
-    return partial(_predict, fit(model, task, train, targets, seed, subjects), targets.shape[1])
+    estimator = fit(model, task, train, targets, seed, subjects, views)
+    return partial(_predict, estimator, targets.shape[1])
 
 
 def _predict(estimator: Any, outputs: int, test: Floats) -> Floats:

@@ -7,8 +7,10 @@ from functools import partial
 import numpy as np
 
 from fusion.evaluation import splits
+from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.inference.permuted_labels import Labellings, draw
 from fusion.evaluation.inference.scoring import correlation
+from fusion.evaluation.inference.sparse_signal import combine, sparse_evidence
 from fusion.evaluation.outcomes.within_groups import centre_within
 from fusion.evaluation.search.candidates import ROW_PREDICTIONS, Method, SearchSpace
 from fusion.evaluation.search.stepwise import all_subsets, stepwise
@@ -32,10 +34,17 @@ class PermutationResult:
 
 
 def permutation_test(
-    search_space: SearchSpace, count: int, folds: int, repeats: int, seed: int, runner: Runner
+    search_space: SearchSpace,
+    count: int,
+    folds: int,
+    repeats: int,
+    seed: int,
+    runner: Runner,
+    tests_features: bool = False,
 ) -> PermutationResult | None:
     """Repeat the search under `count` shuffles of the labels, and compare their best scores.
 
+    With `tests_features`, a labelling also counts by the evidence of its best single features.
     Return None if no shuffle differs from the true labels, as when no site holds two classes.
     """
     data = search_space.data
@@ -73,8 +82,13 @@ def permutation_test(
         batches, runner.map(trial, batches, "Permutations", resumable=True), strict=True
     ):
         highest[batch[2]] = np.maximum(highest[batch[2]], values.max(axis=0))
+    overall = highest
+    if tests_features:
+        batches_of = np.array_split(every, -(-len(every) * data.truth.size // ROW_PREDICTIONS))
+        evidence = partial(_single_features, data, labellings)
+        overall = combine(highest, np.concatenate(runner.map(evidence, batches_of)))
     return PermutationResult(
-        p_value=float(np.mean(highest >= highest[0] - 1e-9)),
+        p_value=float(np.mean(overall >= overall[0] - 1e-9)),
         statistic=float(highest[0]),
         labellings=len(every),
         complete=labellings.complete,
@@ -133,6 +147,22 @@ def _search_stepwise(
     return np.array([max(value for _, value in path) for path in paths])
 
 
+def _centre(data: Dataset, labels: Floats) -> Floats:
+    """Return (units, columns) labels less their mean, or their group's mean and any trends."""
+    if data.unit_group is None:
+        return np.asarray(labels - labels.mean(axis=0))
+    centred = centre_within(labels, data.unit_group)
+    if data.trends is not None:
+        trends = data.per_unit(np.arange(data.rows), data.trends)[1]
+        centred -= trends @ np.linalg.lstsq(trends, centred, rcond=1e-6)[0]
+    return centred
+
+
+def _single_features(data: Dataset, labellings: Labellings, numbers: Integers) -> Floats:
+    truth = labellings.values[labellings.codes[numbers].T]
+    return sparse_evidence(data, _centre(data, truth.reshape(len(truth), -1)).reshape(truth.shape))
+
+
 def _correlations(
     search_space: SearchSpace, blind: Sequence[splits.Split], labellings: Labellings, batch: Batch
 ) -> Floats:
@@ -146,12 +176,8 @@ def _correlations(
     data = search_space.data
     truth = labellings.values[labellings.codes[numbers].T]  # (units, labellings, outputs)
     columns = truth.reshape(len(truth), -1)
-    centred = columns - columns.mean(axis=0)
+    centred = _centre(data, columns)
     if data.unit_group is not None:
-        centred = centre_within(columns, data.unit_group)
-        if data.trends is not None:
-            trends = data.per_unit(np.arange(data.rows), data.trends)[1]
-            centred -= trends @ np.linalg.lstsq(trends, centred, rcond=1e-6)[0]
         # Only a smoother takes any numbers as targets. It then has no reason to learn the groups.
         columns = centred if is_smoother(search_space, family) else columns
     # A smoother's predictions for each unit's indicator are its weights, which serve every

@@ -146,7 +146,8 @@ class SearchSpace:
         if not len(columns := select_columns(fold.using(learner), candidate.views)):
             return None, columns
         train = fold.training_rows.side_by_side(candidate.views)[:, columns]
-        about = fold.targets, fold.seed, fold.subjects
+        views = None if learner.selection else fold.view_of_columns(candidate.views)
+        about = fold.targets, fold.seed, fold.subjects, views
         return sklearn_fit.fit(learner.model, fold.task, train, *about), columns
 
     def features_selected(self, fold: CachedFold, candidate: Candidate) -> Mask:

@@ -66,7 +66,7 @@ def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
         return {label: use.create(interface) for label, use in uses[interface.kind].items()}
 
     strategies = create(Strategy, settings.strategies or _specs(defaults("strategies")))
-    models = create(Model, settings.models or _specs(data.outcome.default_models()))
+    models = create(Model, settings.models or _default_models(data, notes))
     selectors = create(Selector, settings.selectors)
     metrics = create(Metric, [*settings.metrics, *_specs(data.outcome.default_metrics())])
 
@@ -76,13 +76,11 @@ def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
     for name, entry in named:
         if getattr(entry, "input", "predictions") == "predictions":
             problems += data.outcome.check_entry(name, entry)
-    for name, model in list(models.items()):
-        if model.most_rows and data.rows > model.most_rows:
-            cause = f"it takes at most {model.most_rows:,} rows, and there are {data.rows:,}"
-            del models[name], uses[Model.kind][name]
-            if settings.models:
-                problems.append(f"The model '{name}' cannot be used: {cause}. Choose another.")
-            notes.append(f"The model {name} was left out: {cause}.")
+    problems += [
+        f"The model '{name}' cannot be used: {cause}. Choose another."
+        for name, model in models.items()
+        if (cause := _why_too_large(data, model))
+    ]
     refuse(problems)
     if settings.tune:
         grids = [_grid(use, models[name]) for name, use in uses[Model.kind].items()]
@@ -90,6 +88,26 @@ def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
     keep = _keep(data, settings.keep) if selectors else []
     learners = list_learners(models, selectors, keep, settings.cleanse)
     return Entries(strategies, learners, metrics, uses, keep)
+
+
+def _default_models(data: Dataset, notes: list[str]) -> list[EntrySpec]:
+    """Return the outcome's default models, with others in place of any that the rows overtax."""
+
+    def fits(use: EntrySpec) -> bool:
+        if cause := _why_too_large(data, use.create(Model)):
+            notes.append(f"The model {use.label} was left out: {cause}.")
+        return not cause
+
+    usual = _specs(data.outcome.default_models())
+    if len(kept := list(filter(fits, usual))) == len(usual):
+        return kept
+    return [*filter(fits, _specs(defaults("large_models"))), *kept]
+
+
+def _why_too_large(data: Dataset, model: Model) -> str:
+    if model.most_rows and data.rows > model.most_rows:
+        return f"it takes at most {model.most_rows:,} rows, and there are {data.rows:,}"
+    return ""
 
 
 def _grid(use: EntrySpec, model: Model) -> list[EntrySpec]:

@@ -285,6 +285,12 @@ def _permutations(summary: Mapping[str, Any], made: Provenance) -> Iterator[str]
             f"{' under ' + joined(test['strategies']) if len(summary['views']) > 1 else ''}"
             f"{'' if test['covers_best'] else ', which does not include the best candidate'}."
         )
+        if done.get("tests_features"):
+            yield (
+                "Weights that follow the labels were left out of those fits. A second statistic "
+                "covered them: the mean Bayes factor of the single features' normal scores. The "
+                "smaller of the two p-values was itself referred to the labellings."
+            )
         if done:
             repeats = done["blind_repeats"]
             again = f", repeated {repeats} times" if repeats > 1 else ""

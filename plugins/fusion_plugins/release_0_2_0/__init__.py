@@ -11,6 +11,9 @@ from typing import Any
 
 EXTRACTORS = ["radiomics"]
 """The default feature set."""
+MODELS = ["knn", "ridge", "kernel_ridge"]
+"""The default models, which also stood in for the p-value where a run had no linear smoother."""
+ORDERED_MODELS = [*MODELS, "ordinal"]
 
 _DEFAULTS = json.loads(files(__name__).joinpath("defaults.json").read_text(encoding="utf-8"))
 _SKIN = {"use": "skin", "from_modality": list(_DEFAULTS["step"]["skin"])}

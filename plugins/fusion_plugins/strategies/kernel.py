@@ -1,20 +1,30 @@
 """Fusion by a weighted sum of per-view kernels."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from pydantic import PositiveFloat
 
 from fusion import FittableStrategy, Fitted, Floats, Fold, InputError, Model, Rows, Subset
-from fusion_plugins.models.smoothers.kernel_ridge import KernelRidge
+
+
+@runtime_checkable
+class MixesViews(Protocol):
+    """A model that weighs the views' kernels itself."""
+
+    def smooth_mixture(self, fold: Fold, weights: Mapping[int, float]) -> Floats: ...
+
+    def fit_mixture(self, fold: Fold, weights: Mapping[int, float]) -> Callable[[Rows], Floats]: ...
 
 
 class Kernel(FittableStrategy):
     """Gives each view the same say, however many features it has.
 
-    `kernel_ridge` sums one Gaussian kernel for each view. Other models get features scaled so that
-    their inner product is the sum of the views' linear kernels, each divided by its width.
+    `kernel_ridge` sums one Gaussian kernel for each view, and the models on ranks take the weights.
+    Other models get features scaled so that their inner product is the sum of the views' linear
+    kernels, each divided by its width.
     Cleansing and a selector come first, and a view that they leave without features has no say.
     """
 
@@ -25,17 +35,17 @@ class Kernel(FittableStrategy):
         return fold.fit_each(partial(self._fit, fold, model), subsets)
 
     def predict(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> Floats:
-        """With `kernel_ridge`, all subsets share the views' kernels for the held-out rows too."""
-        if not isinstance(model, KernelRidge):
+        """Where the model mixes kernels, all subsets share those of the held-out rows too."""
+        if not isinstance(model, MixesViews):
             return super().predict(fold, subsets, model)
         return np.array([self._smooth(fold, model, subset) for subset in subsets])
 
     def linear(self) -> bool:
         return True
 
-    def _smooth(self, fold: Fold, model: KernelRidge, subset: Subset) -> Floats:
+    def _smooth(self, fold: Fold, model: Model, subset: Subset) -> Floats:
         narrow, columns = fold.narrow(subset)
-        if columns and not narrow.selects:
+        if columns and not narrow.selects and isinstance(model, MixesViews):
             return model.smooth_mixture(narrow, self._shares(fold, columns))
         return self._fit(fold, model, subset)(fold.held_out)
 
@@ -44,7 +54,7 @@ class Kernel(FittableStrategy):
         shares, prior, left = self._shares(fold, columns), fold.prior, tuple(columns)
         if not left:
             return lambda rows: np.tile(prior, (len(rows), 1))
-        if isinstance(model, KernelRidge) and not narrow.selects:
+        if isinstance(model, MixesViews) and not narrow.selects:
             mixture = model.fit_mixture(narrow, shares)
             return lambda rows: mixture(rows.take(columns))
         widths = np.array([len(kept) for kept in columns.values()])

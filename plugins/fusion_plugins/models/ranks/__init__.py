@@ -1,0 +1,1 @@
+"""Kernel models on normal scores, which are the default learner."""

@@ -1,0 +1,120 @@
+"""The compiled loops that turn features into normal scores. Arrays are (features, rows)."""
+
+import numpy as np
+
+from fusion import Floats, Integers
+from fusion_plugins.imaging.compiled import kernel, summing_kernel
+
+ROUNDING = 1e-12
+"""Standardised values this close together are tied, and one this close to 0 is missing."""
+
+
+@kernel
+def count_known(columns: Floats) -> Integers:
+    """Return how many rows have a value of each feature."""
+    known = np.zeros(len(columns), np.int64)
+    for feature in range(len(columns)):
+        for row in range(columns.shape[1]):
+            known[feature] += abs(columns[feature, row]) > ROUNDING
+    return known
+
+
+@kernel
+def score_ranks(
+    columns: Floats, order: Integers, tables: Floats, table_of: Integers
+) -> tuple[Floats, Floats, Floats, Integers]:
+    """Give each value the normal score of its rank. Tied values share their mean rank.
+
+    `tables[table_of[feature], k]` is the score of the rank k / 2. Return the scores, with NaN for
+    a missing value; each feature's distinct values; the scores of those; and how many there are.
+    """
+    features, rows = columns.shape
+    scores = np.full((features, rows), np.nan)
+    knots, knot_scores = np.empty((features, rows)), np.empty((features, rows))
+    counts, known = np.zeros(features, np.int64), np.empty(rows, np.int64)
+    for feature in range(features):
+        column, table, size = columns[feature], tables[table_of[feature]], 0
+        for row in order[feature]:
+            known[size] = row
+            size += abs(column[row]) > ROUNDING
+        first = count = 0
+        while first < size:
+            last, value = first, column[known[first]]
+            while last + 1 < size and column[known[last + 1]] - value <= ROUNDING:
+                last += 1
+            score = table[first + last + 2]
+            for at in range(first, last + 1):
+                scores[feature, known[at]] = score
+            knots[feature, count], knot_scores[feature, count] = value, score
+            first, count = last + 1, count + 1
+        counts[feature] = count
+    return scores, knots, knot_scores, counts
+
+
+@kernel
+def interpolate_scores(
+    columns: Floats, knots: Floats, knot_scores: Floats, counts: Integers
+) -> Floats:
+    """Score new values between the training values around them, or as the nearest one outside."""
+    scores = np.full(columns.shape, np.nan)
+    for feature in range(len(columns)):
+        values, known, count = knots[feature], knot_scores[feature], counts[feature]
+        if count < 2:
+            continue
+        for row in range(columns.shape[1]):
+            value = columns[feature, row]
+            if abs(value) > ROUNDING:
+                low = _find_interval(values, count, value)
+                share = min(max((value - values[low]) / (values[low + 1] - values[low]), 0.0), 1.0)
+                scores[feature, row] = known[low] + share * (known[low + 1] - known[low])
+    return scores
+
+
+@kernel
+def _find_interval(values: Floats, count: int, value: float) -> int:
+    """Bisect the first `count` sorted values, in steps that do not depend on a comparison."""
+    low, left = 0, count - 1
+    while left > 1:
+        half = left // 2
+        low = low + half if values[low + half] <= value else low
+        left -= half
+    return low
+
+
+@summing_kernel
+def measure_terms(scores: Floats) -> Floats:
+    """Return the mean and 1 / SD of each feature's scores, and then of their absolute values.
+
+    The result is (features, 4). A term that does not vary gets 0 in place of 1 / SD.
+    """
+    moments = np.zeros((len(scores), 4))
+    for feature in range(len(scores)):
+        count = total = absolute = squares = 0.0
+        for row in range(scores.shape[1]):
+            is_known = scores[feature, row] == scores[feature, row]
+            score = scores[feature, row] if is_known else 0.0
+            count, total = count + is_known, total + score
+            absolute, squares = absolute + abs(score), squares + score * score
+        for at, summed in enumerate((total, absolute)):
+            mean = summed / max(count, 1.0)
+            variance = squares / max(count, 1.0) - mean * mean
+            moments[feature, 2 * at] = mean
+            moments[feature, 2 * at + 1] = variance**-0.5 if variance > 1e-9 else 0.0
+    return moments
+
+
+@kernel
+def standardise_terms(scores: Floats, moments: Floats) -> Floats:
+    """Return the standardised scores, and below them their absolute values. Missing ones are 0."""
+    features, rows = scores.shape
+    terms = np.empty((2 * features, rows))
+    for feature in range(features):
+        mean, factor, mean_size, size_factor = moments[feature]
+        for row in range(rows):
+            score = scores[feature, row]
+            is_known = score == score
+            terms[feature, row] = (score - mean) * factor if is_known else 0.0
+            terms[features + feature, row] = (
+                (abs(score) - mean_size) * size_factor if is_known else 0.0
+            )
+    return terms

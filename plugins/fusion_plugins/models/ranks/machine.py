@@ -1,0 +1,110 @@
+"""Kernel ridge regression on the weighted terms of several views.
+
+A *member* is one way to weigh the terms: evenly, or by their evidence. Each view gives the members'
+inner products, and those of a set of views are their sum. So a view is ranked and multiplied out
+only once, however many subsets it is in.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+import numpy as np
+
+from fusion import Floats
+from fusion_plugins.models.ranks.normal_scores import NormalScores
+from fusion_plugins.models.ranks.weights import Evidence, inclusion_probabilities
+from fusion_plugins.models.smoothers.matrices import solve, solve_between
+
+
+class WeightedView:
+    """One view's terms, as the even member weighs them and, given `evidence`, the sparse one.
+
+    Its products are (members, rows, training rows + 1): each row's inner product with each
+    training row, and last with itself.
+    """
+
+    def __init__(self, train: Floats, evidence: Evidence | None) -> None:
+        self._scores = scores = NormalScores(train)
+        features = max(int(scores.varies.sum()), 1)
+        weights = [np.full(train.shape[1], 1 / features)]
+        if evidence:
+            weights.append(inclusion_probabilities(scores.training_terms, features, evidence))
+        self._scales = [np.sqrt(each)[:, None] for each in weights]
+        self._train = self._weigh(scores.training_terms)
+        self.nbytes = 7 * train.nbytes
+
+    def training_products(self) -> Floats:
+        return self._products(self._train)
+
+    def products(self, rows: Floats) -> Floats:
+        return self._products(self._weigh(self._scores.terms(rows)))
+
+    def _weigh(self, terms: Floats) -> list[Floats]:
+        return [terms[: len(scale)] * scale for scale in self._scales]
+
+    def _products(self, members: Sequence[Floats]) -> Floats:
+        products = np.empty((len(members), members[0].shape[1], self._train[0].shape[1] + 1))
+        for out, terms, train in zip(products, members, self._train, strict=True):
+            out[:, :-1] = terms.T @ train
+            out[:, -1] = np.einsum("ij,ij->j", terms, terms)
+        return products
+
+
+def mix(products: Iterable[Floats], shares: Iterable[float]) -> Floats:
+    """Return a new array with the weighted sum of the views' products."""
+    total = None
+    for each, share in zip(products, shares, strict=True):
+        if total is None:
+            total = each * share
+        else:
+            total += each if share == 1 else each * share
+    assert total is not None
+    return total
+
+
+def kernels(products: Floats, training_norms: Floats) -> Floats:
+    """Return each member's linear plus Gaussian kernel. `products` is overwritten.
+
+    Both are scaled by the mean of the `training_norms`, which are (members, training rows).
+    """
+    scale = np.maximum(training_norms.mean(axis=1), 1e-300)[:, None, None]
+    products /= scale
+    linear = products[:, :, :-1]
+    kernel = linear - products[:, :, -1:] / 2
+    kernel -= training_norms[:, None] / (2 * scale)
+    np.exp(kernel, out=kernel)
+    kernel += linear
+    return np.asarray(kernel)
+
+
+def predict(products: Floats, penalties: Sequence[float], centred: Floats) -> Floats:
+    """Return the members' mean prediction for the rows of `products` below the training rows."""
+    rows = len(centred)
+    members = zip(kernels(products, products[:, :rows, -1].copy()), penalties, strict=True)
+    total = sum(solve_between(k[rows:], k[:rows], penalty, centred) for k, penalty in members)
+    return np.asarray(total) / len(penalties)
+
+
+def fit(
+    views: Sequence[WeightedView],
+    shares: Sequence[float],
+    penalties: Sequence[float],
+    centred: Floats,
+) -> Callable[[Sequence[Floats]], Floats]:
+    """Return a function from other rows' views to what `predict` would give for them."""
+    products = mix((view.training_products() for view in views), shares)
+    norms = products[:, :, -1].copy()
+    members = zip(kernels(products, norms), penalties, strict=True)
+    duals = np.array([solve(kernel, penalty, centred) for kernel, penalty in members])
+    return partial(_predict_new, views, shares, norms, duals)
+
+
+def _predict_new(
+    views: Sequence[WeightedView],
+    shares: Sequence[float],
+    norms: Floats,
+    duals: Floats,
+    rows: Sequence[Floats],
+) -> Floats:
+    products = mix(map(WeightedView.products, views, rows), shares)
+    return np.asarray((kernels(products, norms) @ duals).mean(axis=0))
