@@ -38,13 +38,15 @@ def score_ranks(
             known[size] = row
             size += abs(column[row]) > ROUNDING
         first = count = 0
-        while first < size:
-            last, value = first, column[known[first]]
-            while last + 1 < size and column[known[last + 1]] - value <= ROUNDING:
-                last += 1
+        for last in range(size):
+            value = column[known[last]]
+            if last + 1 < size and column[known[last + 1]] - value <= ROUNDING:
+                continue
             score = table[first + last + 2]
-            for at in range(first, last + 1):
-                scores[feature, known[at]] = score
+            scores[feature, known[last]] = score
+            while first < last:
+                scores[feature, known[first]] = score
+                first += 1
             knots[feature, count], knot_scores[feature, count] = value, score
             first, count = last + 1, count + 1
         counts[feature] = count
@@ -56,29 +58,25 @@ def interpolate_scores(
     columns: Floats, knots: Floats, knot_scores: Floats, counts: Integers
 ) -> Floats:
     """Score new values between the training values around them, or as the nearest one outside."""
-    scores = np.full(columns.shape, np.nan)
-    for feature in range(len(columns)):
-        values, known, count = knots[feature], knot_scores[feature], counts[feature]
-        if count < 2:
+    features, rows = columns.shape
+    scores, lows = np.full((features, rows), np.nan), np.empty(rows, np.uint64)
+    for feature in range(features):
+        left = counts[feature] - 1
+        if left < 1:
             continue
-        for row in range(columns.shape[1]):
-            value = columns[feature, row]
-            if abs(value) > ROUNDING:
-                low = _find_interval(values, count, value)
-                share = min(max((value - values[low]) / (values[low + 1] - values[low]), 0.0), 1.0)
-                scores[feature, row] = known[low] + share * (known[low + 1] - known[low])
+        column, values, known = columns[feature], knots[feature], knot_scores[feature]
+        lows[:] = 0
+        while left > 1:  # All rows are bisected in step, so that none waits for a comparison.
+            half = np.uint64(left // 2)
+            for row in range(rows):
+                lows[row] += half * np.uint64(values[lows[row] + half] <= column[row])
+            left -= left // 2
+        for row in range(rows):
+            low, high = lows[row], lows[row] + np.uint64(1)
+            share = min(max((column[row] - values[low]) / (values[high] - values[low]), 0.0), 1.0)
+            if abs(column[row]) > ROUNDING:
+                scores[feature, row] = known[low] + share * (known[high] - known[low])
     return scores
-
-
-@kernel
-def _find_interval(values: Floats, count: int, value: float) -> int:
-    """Bisect the first `count` sorted values, in steps that do not depend on a comparison."""
-    low, left = 0, count - 1
-    while left > 1:
-        half = left // 2
-        low = low + half if values[low + half] <= value else low
-        left -= half
-    return low
 
 
 @summing_kernel
