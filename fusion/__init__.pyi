@@ -41,6 +41,7 @@ from .api.run import run as run
 from .api.segment import evaluate_segmenter as evaluate_segmenter
 from .api.segment import segment as segment
 from .api.segment import train_segmenter as train_segmenter
+from .cohort.images.foreground.canvas import cut_box as cut_box
 from .cohort.images.foreground.lone_pixels import find_lone_pixels as find_lone_pixels
 from .cohort.images.foreground.signal import find_signal as find_signal
 from .cohort.images.grids import same_grid as same_grid

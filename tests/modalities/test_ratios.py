@@ -124,6 +124,16 @@ def test_the_ratios_of_cars_and_srs_are_those_of_the_specimen(cover):
         channels("srs", bands, ratios={"r": ("fat", "protein")})
 
 
+def test_a_denominator_that_is_only_noise_gives_no_wild_ratio():
+    rng = np.random.default_rng(6)
+    droplets = patches(rng, 0.1)
+    bands = {"2845": np.where(droplets, 400, 200), "2930": np.where(droplets, 0, 100)}
+    bands = {name: each + rng.normal(0, 3, SHAPE) for name, each in bands.items()}
+    found = channels("cars", bands, ratios={"r": (2845, 2930)})["r"]
+    assert np.isfinite(found[~droplets]).all()
+    assert np.nanmean(found) == pytest.approx(2, rel=0.1)
+
+
 def test_a_histogram_has_a_threshold_only_if_it_has_a_background():
     rng = np.random.default_rng(5)
     cells = rng.lognormal(6, 0.4, 3000)

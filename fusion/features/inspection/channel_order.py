@@ -76,10 +76,10 @@ class UsualChannels:
         costs = np.square((centred[None] - self.traits[:, None]) / self.own[:, None]).sum(axis=2)
         return np.asarray(linear_sum_assignment(costs - stays * np.eye(len(file)))[1])
 
-    def find_other_order(self, file: Floats, is_group: bool = False) -> Integers | None:
+    def find_other_order(self, file: Floats, lenient: bool = False) -> Integers | None:
         """Return `match` if the file clearly has its channels in that order, and not the usual.
 
-        With `is_group`, the traits are the median of many files. Few groups are tested, so less
+        `lenient` suits the median traits of a group. Few groups are tested, so less
         evidence is needed where the other order fits closely and the stored one not at all.
         """
         order, stored = self.match(file, STAYS), np.arange(len(file))
@@ -92,7 +92,7 @@ class UsualChannels:
         # Among many channels, some pair looks swapped by chance.
         clear = CLEAR + 4 * np.log(len(file) * (len(file) - 1) / 2)
         is_close = misfit <= CLOSE * file.size and self.misfit(file) >= 4 * misfit + clear
-        if is_group and is_close and but_one >= 2 * max(left, file[1:].size):
+        if lenient and is_close and but_one >= left:
             return order
         return order if misfit <= FITS * file.size and but_one >= 2 * left + clear else None
 
@@ -163,17 +163,27 @@ def find_swapped(files: Floats, records: Sequence[ManifestRow]) -> list[str]:
     """
     if len(files) < FEWEST_FILES or files.shape[1] < 2:
         return []
+    if orders := _find_swapped_group(files, records, lenient=False):
+        return orders
+    # A group's faint evidence comes last, since it tells least well which files are swapped.
+    orders = _find_other_orders(files)
+    return orders if any(orders) else _find_swapped_group(files, records, lenient=True)
+
+
+def _find_swapped_group(files: Floats, records: Sequence[ManifestRow], lenient: bool) -> list[str]:
     subjects = np.array([record.subject for record in records])
     for role in ("label", "site", "external"):
         groups = np.array([getattr(record, role) for record in records])
         names, counts = np.unique(groups, return_counts=True)
         for name in names[counts.argsort(kind="stable")] if len(names) <= MOST_GROUPS else ():
-            if orders := _find_orders_by_group(files, groups == name, subjects):
+            if orders := _find_orders_by_group(files, groups == name, subjects, lenient):
                 return orders
-    return _find_other_orders(files)
+    return []
 
 
-def _find_orders_by_group(files: Floats, inside: Mask, subjects: NDArray[np.str_]) -> list[str]:
+def _find_orders_by_group(
+    files: Floats, inside: Mask, subjects: NDArray[np.str_], lenient: bool
+) -> list[str]:
     """If a group has another order than the other files, return it for each file that it suits."""
     if min(inside.sum(), (~inside).sum()) < FEWEST_FILES:
         return []
@@ -183,7 +193,7 @@ def _find_orders_by_group(files: Floats, inside: Mask, subjects: NDArray[np.str_
     error = 1.25 * np.sqrt(sum(1 / len(set(subjects[part])) for part in (inside, ~inside)))
     error = max(error, LEAST_ERROR)
     of_medians = UsualChannels(others, error * within.own, error * within.shared)
-    order = of_medians.find_other_order(own, is_group=True)
+    order = of_medians.find_other_order(own, lenient)
     if order is None:
         return []
     usual = UsualChannels(others, within.own, within.shared)

@@ -77,8 +77,10 @@ class _Piece(NamedTuple):
     probe: Probe
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Stored:
+    """What a sample's files showed, as they were saved."""
+
     pixels: dict[str, str] = field(default_factory=dict)
     """A digest of each image that is not blank, by column."""
     bands: dict[str, Band] = field(default_factory=dict)

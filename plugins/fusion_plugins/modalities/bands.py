@@ -8,9 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion import Floats, InputError, find_signal, same_grid, spacing_of
+from fusion_plugins.segmenters.threshold import noise_of
 
 if TYPE_CHECKING:
     from xarray import DataArray
+
+FAINT = 0.2
+"""A denominator above this share of its median always counts, however noisy it is."""
 
 
 def check_grid(bands: Mapping[str, DataArray]) -> None:
@@ -81,7 +85,19 @@ def divide_channels(
 ) -> DataArray:
     """Return the ratio of two channels as a channel."""
     pair = floats(above), floats(below)
-    return ratio_channel(ratio(*pair, floor), above, pair if where_signal else ())
+    if not where_signal:
+        return ratio_channel(ratio(*pair, floor), above)
+    return ratio_channel(ratio(*pair, max(floor, _least_denominator(pair[1]))), above, pair)
+
+
+def _least_denominator(below: Floats) -> float:
+    """Return the level under which a band cannot be told from 0, so that dividing by it is wild."""
+    plane = below if below.ndim == 2 else below[len(below) // 2]
+    finite = np.isfinite(plane)
+    if not (lit := below[np.isfinite(below) & (below > 0)]).size:
+        return 0
+    known = np.where(finite, plane, 0)
+    return min(noise_of(known, known, finite, sigma=0), FAINT * float(np.median(lit)))
 
 
 def _describe_grid(band: DataArray) -> str:

@@ -112,8 +112,27 @@ def uncrop_grid(grid: DataArray) -> tuple[DataArray, Box]:
     return _move(grid, np.broadcast_to(False, shape), [-span.start for span in box]), box
 
 
-def cut_box(image: DataArray, box: Box) -> DataArray:
-    """Return the part of an image or a mask in a box, as if nothing else had been saved."""
+def cut_box(image: DataArray, box: tuple[slice, ...]) -> DataArray:
+    """Return a part of an image or a mask, which keeps its place in the scanner and in its file.
+
+    Parameters
+    ----------
+    image : DataArray
+        The image or the mask.
+    box : tuple of slice
+        The part along (y, x) or (z, y, x). Each slice has a start of at least 0, and no step.
+
+    Returns
+    -------
+    DataArray
+        The part, with the image's pixel size.
+
+    Examples
+    --------
+    >>> image = fusion.as_image(np.zeros((8, 8)), "yx")
+    >>> fusion.cut_box(image, np.s_[2:6, 0:3]).shape
+    (4, 3)
+    """
     part = _move(image, image.data[(..., *box)], [span.start for span in box])
     if "object" in image.coords:
         return part.assign_coords(object=(part.dims, image.coords["object"].data[box]))

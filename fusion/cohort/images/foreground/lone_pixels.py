@@ -104,7 +104,7 @@ def _is_brightest_alone(pixels: NDArray[Any]) -> bool:
     if not np.isfinite(pixels.flat[at]):
         at = np.where(np.isfinite(pixels), pixels, -np.inf).argmax()
     *plane, y, x = map(int, np.unravel_index(at, pixels.shape))
-    near = pixels[*plane, max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]
+    near = pixels[tuple(plane)][max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]
     values = np.sort(near[np.isfinite(near)]).astype(float)
     return len(values) > 3 and bool(values[-1] - values[-3] > APART * (values[-3] - values[0]))
 

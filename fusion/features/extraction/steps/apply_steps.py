@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from fusion.cohort.images.common_form import FileForm
 from fusion.cohort.images.grids import same_grid
 from fusion.cohort.images.load_sample import Loaded
 from fusion.cohort.manifest.rows import ManifestRow
@@ -17,8 +16,7 @@ from fusion.features.extraction.settings.recipe import Recipe
 from fusion.features.extraction.settings.scopes import apply_within
 from fusion.features.extraction.simple_measures import ChannelMeasures, measure_simply
 from fusion.features.extraction.steps.shared_regions import share_regions
-from fusion.features.inspection.channel_signatures import Signature
-from fusion.features.inspection.stored_bands import Band
+from fusion.features.inspection.stored_bands import Stored
 from fusion.features.table.schema import check_table
 from fusion.interfaces import Region, Sample, Step, spacing_of
 from fusion.interfaces.optional import Rescales, SharesRegions, stage_of
@@ -28,7 +26,7 @@ Watch = Callable[[Step, Sample, Sample], None]
 
 
 @dataclass(frozen=True)
-class SampleInfo:
+class SampleInfo(Stored):
     """What loading a sample showed, whatever the extractors."""
 
     missing: dict[str, str]
@@ -46,15 +44,6 @@ class SampleInfo:
     """Each channel's modality or manifest column."""
     offered: dict[str, list[str]] = field(default_factory=dict)
     """For each name under a step's `for`, the names that the step could have matched."""
-    pixels: dict[str, str] = field(default_factory=dict)
-    """This field and those after it are copied from `Stored`."""
-    bands: dict[str, Band] = field(default_factory=dict)
-    large: bool = False
-    read_whole: str = ""
-    forms: dict[str, FileForm] = field(default_factory=dict)
-    conversions: list[str] = field(default_factory=list)
-    contents: dict[str, int] = field(default_factory=dict)
-    signatures: dict[str, Signature] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

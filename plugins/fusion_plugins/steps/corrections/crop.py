@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeAlias
 import numpy as np
 from pydantic import AfterValidator, NonNegativeInt, model_validator
 
-from fusion import Exhibit, InputError, Sample, Step, as_image, same_grid, spacing_of
+from fusion import Exhibit, InputError, Sample, Step, cut_box, same_grid
 from fusion_plugins.imaging.grids import channels_by_grid
 from fusion_plugins.steps.corrections.bands import in_words
 from fusion_plugins.steps.corrections.figures import before_and_after
@@ -55,10 +55,10 @@ class Crop(Step):
         for channels in channels_by_grid(sample):
             grid = sample.images[channels[0]]
             box = self._box(channels[0], grid)
-            images |= {name: _cut(sample.images[name], box) for name in channels}
+            images |= {name: cut_box(sample.images[name], box) for name in channels}
             for name, mask in sample.masks.items():
                 if name in channels or (name not in images and same_grid(mask, grid)):
-                    masks[name] = _cut(mask, box)
+                    masks[name] = cut_box(mask, box)
         return replace(sample, images=images, masks=masks)
 
     def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
@@ -85,18 +85,3 @@ class Crop(Step):
                 )
             box[own] = slice(kept[0], kept[-1] + 1)
         return tuple(box)
-
-
-def _cut(image: DataArray, box: tuple[slice, ...]) -> DataArray:
-    """Return a part of an image, which keeps its place in the scanner and in its file."""
-    dims = list(map(str, image.dims))
-    spacing = dict(zip(dims, spacing_of(image), strict=True))
-    part = as_image(image.values[box], dims, spacing=spacing)
-    shift = np.eye(4)
-    shift[3 - image.ndim : 3, 3] = [span.start for span in box]
-    part.attrs = image.attrs | {"stored_index": image.attrs.get("stored_index", np.eye(4)) @ shift}
-    if "affine" in image.attrs:
-        part.attrs["affine"] = image.attrs["affine"] @ shift
-    if "object" in image.coords:
-        return part.assign_coords(object=(dims, image["object"].values[box]))
-    return part
