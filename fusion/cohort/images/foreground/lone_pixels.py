@@ -70,11 +70,11 @@ def without_hot_pixels(pixels: NDArray[Any]) -> NDArray[Any]:
     """
     if pixels.dtype == bool or min(pixels.shape[-2:]) < 3 or not pixels.size:
         return pixels
-    if not _is_brightest_alone(pixels):
+    most = int(max(MOST_COUNT, MOST_SHARE * pixels.size))
+    if not _is_brightest_alone(pixels, most):
         return pixels
     is_whole = pixels.dtype.kind != "f" or np.array_equal(pixels, pixels.round(), equal_nan=True)
     lone, levels = find_lone_pixels(pixels, least=FEWEST_COUNTS * is_whole)
-    most = int(max(MOST_COUNT, MOST_SHARE * pixels.size))
     finite = pixels[np.isfinite(pixels)]
     rank = max(len(finite) - most - 1, 0)
     is_hot = pixels[lone] > np.maximum(np.partition(finite, rank)[rank], levels)
@@ -98,15 +98,21 @@ def has_hot_pixels(pixels: NDArray[Any], highest: float, probed: NDArray[Any]) -
     return bool(2 * np.count_nonzero(levelled > half) < np.count_nonzero(pixels > half))
 
 
-def _is_brightest_alone(pixels: NDArray[Any]) -> bool:
-    """Whether the brightest pixel stands clear of its neighbours, of which one may be hot too."""
+def _is_brightest_alone(pixels: NDArray[Any], most: int) -> bool:
+    """Whether the brightest pixel stands clear of its neighbours, of which one may be hot too.
+
+    At `most` this many pixels may be as bright.
+    """
     at = pixels.argmax()
     if not np.isfinite(pixels.flat[at]):
         at = np.where(np.isfinite(pixels), pixels, -np.inf).argmax()
     *plane, y, x = map(int, np.unravel_index(at, pixels.shape))
     near = pixels[tuple(plane)][max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]
     values = np.sort(near[np.isfinite(near)]).astype(float)
-    return len(values) > 3 and bool(values[-1] - values[-3] > APART * (values[-3] - values[0]))
+    if len(values) < 4:
+        return False
+    least = max(APART * (values[-3] - values[0]), FEWEST_COUNTS * (pixels.dtype.kind != "f"))
+    return bool(values[-1] - values[-3] > least and np.count_nonzero(pixels == values[-1]) <= most)
 
 
 def _around(padded: NDArray[Any], extreme: np.ufunc) -> NDArray[Any]:
