@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from pydicom import uid
+from pydicom import dcmread, uid
 
 from fusion import InputError, read_image
 from tests.readers.pet import (
@@ -172,6 +172,15 @@ def test_the_reference_phantoms_give_their_suvs(data, name):
     found = np.percentile(suv[suv > 0], [0, 50, 100])
     # This phantom is stored in steps of 0.038 SUV, and was rounded down.
     assert found == pytest.approx(expected.tolist(), abs=0.038 if name == "2_3" else 0.005)
+
+
+@pytest.mark.parametrize("name", ["0_0", "3_2"])
+def test_a_series_time_that_was_moved_earlier_is_not_believed(tmp_path, data, name):
+    for path in (data / "pet-suv" / f"DRO_{name}" / "PT").iterdir():
+        file = dcmread(path)
+        file.SeriesTime = "103000"
+        file.save_as(tmp_path / path.name)
+    assert float(read_image(tmp_path).max()) == pytest.approx(4, abs=0.005)
 
 
 @pytest.mark.parametrize("name", ENCODINGS)

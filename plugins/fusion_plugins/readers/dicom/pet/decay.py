@@ -17,6 +17,8 @@ from fusion_plugins.readers.dicom.pet.header import PetHeader
 DAY = 86_400
 EARLIEST = -600
 """A dynamic scan may start a little before the injection. This many seconds are accepted."""
+AGREEING = 30
+"""Times that differ by no more than this many seconds agree."""
 MOST_HALF_LIVES = 10
 """After this many half-lives nothing is left to image, so a longer delay is a wrong header."""
 HALF_LIVES = {
@@ -114,22 +116,39 @@ def _delays_to_start(headers: Sequence[PetHeader], clock: _Clock) -> list[float]
     if stated:
         return [clock.delay(stated)] * len(headers)
     starts = [clock.delay(moment) for moment in map(_acquired, headers) if moment]
+    counted = _count_back(headers, starts, clock)
     if series := _parse(first.text("SeriesDate"), first.text("SeriesTime")):
         # Post-processing replaces the series time with its own, which may be on a later day.
         delay, acquired = clock.delay(series), _acquired(first)
         is_later_day = bool(acquired and acquired.day and (series.day or 0) > acquired.day)
-        if not starts or (EARLIEST <= delay <= min(starts) + 1 and not is_later_day):
+        is_altered = is_later_day or _contradict(counted, delay, first.duration or 0)
+        if not starts or (EARLIEST <= delay <= min(starts) + 1 and not is_altered):
             return [delay] * len(headers)
     if len(starts) < len(headers):
         raise next(each for each in headers if not _acquired(each)).lacks("AcquisitionTime")
-    offsets = [header.number("FrameReferenceTime") for header in headers]
-    if not all(offsets) or not all(header.duration for header in headers):
-        # An offset of 0 shows that offsets count to the start of each frame, not to its middle.
-        return [min(starts)] * len(headers)
+    return counted or [min(starts)] * len(headers)
+
+
+def _count_back(
+    headers: Sequence[PetHeader], starts: Sequence[float], clock: _Clock
+) -> list[float]:
+    """Return each frame's delay to the start, from its own times, or [] if any lacks them."""
+    offsets = [header.number("FrameReferenceTime") or 0 for header in headers]
+    durations = [header.duration or 0 for header in headers]
+    # An offset of 0 shows that offsets count to the start of each frame, not to its middle.
+    if len(starts) < len(headers) or not (all(offsets) and all(durations)):
+        return []
     return [
-        start + clock.time_to_mean_count_rate(header.duration or 0) - (offset or 0) / 1000
-        for header, start, offset in zip(headers, starts, offsets, strict=True)
+        start + clock.time_to_mean_count_rate(duration) - offset / 1000
+        for start, duration, offset in zip(starts, durations, offsets, strict=True)
     ]
+
+
+def _contradict(counted: Sequence[float], delay: float, duration: float) -> bool:
+    """Tell whether the frames agree on another start. Makers differ by up to a frame's duration."""
+    if not counted or max(counted) - min(counted) > AGREEING:
+        return False
+    return abs(counted[0] - delay) > max(duration, AGREEING)
 
 
 def _delay_to_mean_count_rate(header: PetHeader, clock: _Clock) -> float:
