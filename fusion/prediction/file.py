@@ -67,6 +67,8 @@ class SavedPredictor:
     """Single training samples to compare new ones with, if `data` has only subjects' means."""
     confounders: Sequence[str] = ()
     """The differences in acquisition that the run could not tell from its labels."""
+    adjusted_for: Sequence[str] = ()
+    """Those that followed the labels, and that only the run's scores allowed for."""
 
     @property
     def is_from_0_2_0(self) -> bool:
@@ -130,6 +132,7 @@ def write(saved: SavedPredictor, path: Path, folder: Path | None = None) -> None
         },
         "balance": saved.balance,
         "confounders": list(saved.confounders),
+        "adjusted_for": list(saved.adjusted_for),
         "check_seed": saved.check.seed,
         "reading": {**vars(reading), "files": list(reading.files)},
     }
@@ -205,6 +208,7 @@ def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> SavedPredictor:
         data=_dataset(header, arrays),
         samples=_dataset(header, arrays, _SAMPLES) if f"{_SAMPLES}subject" in arrays else None,
         confounders=header.get("confounders", ()),
+        adjusted_for=header.get("adjusted_for", ()),
         methods=methods,
         check=Split(~held_out, held_out, header["check_seed"]),
         reading=ExtractionSpec(**{**header["reading"], "files": files}),

@@ -66,7 +66,7 @@ def build_predictor(
     saved = saved_of(scoreboard, whole, methods, entries, plan.seed, reading)
     if acquisition and acquisition["status"] == "inseparable":
         return replace(saved, confounders=acquisition["causes"])
-    return saved
+    return replace(saved, adjusted_for=acquisition["causes"] if acquisition else ())
 
 
 def saved_of(

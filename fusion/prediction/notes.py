@@ -14,6 +14,13 @@ DRIFT = 1e-6
 
 
 def confounding_notes(saved: SavedPredictor) -> list[str]:
+    """Say if the predictor may have learnt how its training samples were acquired."""
+    if saved.adjusted_for:
+        return [
+            f"In training, the label followed the {listed(saved.adjusted_for, 5)}. This predictor "
+            "may have learnt that in part, so compare its scores only among samples that were "
+            "acquired alike, as the run did."
+        ]
     if not saved.confounders:
         return []
     return [

@@ -15,6 +15,7 @@ from fusion.prediction.align import aligned, features_of, number_rows, rows_to_s
 from fusion.prediction.file import Member, SavedPredictor
 from fusion.prediction.notes import confounding_notes, predictor_notes, sample_notes
 from fusion.prediction.withholding.decide import NOTHING_TO_GO_ON, acquisition_reasons
+from fusion.prediction.withholding.resampled_rows import without_resampling_errors
 from fusion.prediction.withholding.swapped_channels import ChannelOrder
 from fusion.prediction.withholding.unlike_features import FeatureCheck
 
@@ -56,6 +57,7 @@ class Caller:
         # Files that are unlike the training ones may well give other features.
         values = aligned(data, used, table, lenient=all(of_files))
         rows, frame = rows_to_score(saved, table, values, subject, sample, notes)
+        rows = without_resampling_errors(saved, channels, table, sample, rows)
         scores = fitted.scores(rows)
         of_features, far = self._check.reasons(rows, scores, differences, notes)
         missing, outside, empty = _flags(data, used, rows)

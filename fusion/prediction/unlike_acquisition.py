@@ -18,13 +18,17 @@ SIZE_MARGIN = 1.25
 """Pixels may be this many times as large as any in training, and more if those differed."""
 ROUNDING = 0.005
 """Other quantities that differ by this share are equal."""
+LEVEL_ERROR, NOISE_ERROR = 0.3, 0.2
+"""The shares of its noise by which the level and the noise of one background may be misjudged."""
+LEAST_ERROR = 0.25
+"""The same in counts, where values are whole numbers."""
 NO_SCALE = ("floating point", "32-bit", "64-bit")
 """Such a bit depth holds values of any scale, so only the features can show a difference."""
 NO_UNIT = "no stated unit"
 FIELD = "size of the measured field"
 SAME_FIELD = 1.5
 """Sizes within this ratio are set by the instrument or by tiles, and not by the specimen."""
-_SWAYING = (FIELD, d.BACKGROUND, d.WHITE_LEVEL)
+_SWAYING = (FIELD, d.BACKGROUND, d.WHITE_LEVEL, d.NOISE, d.SATURATION)
 _DECISIVE = (d.PIXEL_SIZE, d.SLICE_SPACING, d.CALIBRATION, d.DIMENSIONS, d.CHANNELS, d.VALUE_UNIT)
 _IMMATERIAL = (d.MISSING, d.STORED_TYPE, d.BIT_DEPTH, d.PADDING, d.BLANK_CHANNEL, d.CEILING)
 
@@ -153,10 +157,33 @@ class TrainedColumn:
                     is_new = value not in trained
                 else:
                     low, high = trained
-                    margin = max(high - low, ROUNDING * abs(high))
+                    margin = max(high - low, self._error(name))
                     is_new = not low - margin <= value <= high + margin
                 if is_new:
                     yield name
+
+    def was_resampled(self, sample: Described) -> bool:
+        """Tell whether the sample's file had another pixel size than it was measured at."""
+        if not (target := self.resampled_to):
+            return False
+        pairs = (
+            (self._of(sample, d.PIXEL_SIZE), np.sqrt(np.prod(target[-2:]))),
+            (self._of(sample, d.SLICE_SPACING), target[0]),
+        )
+        return any(own and new and abs(own / new - 1) > 2 * d.SAME_SIZE for own, new in pairs)
+
+    def _error(self, name: str) -> float:
+        """Return by how much a quantity may differ between samples that were acquired alike."""
+        for what in (d.BACKGROUND, d.WHITE_LEVEL, d.NOISE):
+            if (band := name.removeprefix(d.descriptor(what, ""))) == name:
+                continue
+            if noise := self.seen.get(d.descriptor(d.NOISE, band)):
+                is_whole = any("int" in each for each in self._seen(d.STORED_TYPE))
+                least = LEAST_ERROR if is_whole else 1e-4 * abs(self.seen[name][1])
+                return float(
+                    max((NOISE_ERROR if what == d.NOISE else LEVEL_ERROR) * noise[1], least)
+                )
+        return float(ROUNDING * abs(self.seen[name][1]))
 
     def _size_reasons(self, sample: Described) -> Iterator[str]:
         if self._seen(d.PIXEL_SIZE) and self._of(sample, d.PIXEL_SIZE) is None:

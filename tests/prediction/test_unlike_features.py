@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 import fusion
 from benchmarks import withholding
 from fusion.prediction.withholding.distance import Neighbours, TrainingSpread
+from fusion.prediction.withholding.shared_shift import SharedShift
 from tests.features.cohorts import QUICK
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some samples:UserWarning")
@@ -102,13 +103,45 @@ def test_one_wild_feature_among_many_cannot_turn_a_call():
     assert predictor.predict_table(new)["reason"].str.contains("edge of that range").all()
 
 
-def test_a_small_shift_that_most_samples_share_is_noted():
+def test_a_small_shift_that_most_samples_share_costs_their_calls():
     predictor = compare({"v": cohort(width=50)[0]}, cohort()[1]).predictor()
     new = cohort(30, width=50, seed=1)[0]
     assert predictor.predict_table(new).attrs["notes"] == []
-    table = predictor.predict_table(new + np.resize([0.8, -0.8], 50))
-    assert table["prediction"].notna().all()
+    shifted = new + np.resize([0.8, -0.8], 50)
+    assert predictor.predict_table(shifted[:5])["prediction"].notna().all()
+    table = predictor.predict_table(shifted)
+    assert table["reason"].str.contains("as are those of most").mean() > 0.5
     assert "Most of these samples are more unusual in v" in table.attrs["notes"][0]
+
+
+def test_far_samples_do_not_cost_the_others_their_calls():
+    predictor = compare({"v": cohort(width=50)[0]}, cohort()[1]).predictor()
+    new = cohort(30, width=50, seed=1)[0]
+    table = predictor.predict_table(np.vstack([new, new + 50, new - 50]))
+    assert table["prediction"].notna().tolist() == [True] * 30 + [False] * 60
+
+
+def test_a_manifest_of_one_rare_and_varied_class_keeps_its_calls():
+    rng, labels = np.random.default_rng(0), (np.arange(200) % 10 == 0).astype(int)
+    values = rng.normal(size=(240, 30))
+    values[np.append(labels, [1] * 40) == 1] *= 1.3
+    table = compare({"v": values[:200]}, labels).predictor().predict_table(values[200:])
+    assert not table["reason"].str.contains("as are those of most").any()
+
+
+@pytest.mark.parametrize("count", [5, 12, 40])
+def test_the_samples_of_one_unusual_subject_are_no_shared_shift(count):
+    rng, shown, unusual = np.random.default_rng(0), [], []
+    subject = np.repeat(np.arange(count + 20), 20)
+    for _ in range(20):
+        values = rng.normal(size=(count + 20, 10))[subject] + rng.normal(0, 0.3, (len(subject), 10))
+        is_old = subject < count
+        spread = TrainingSpread(values[is_old], subject[is_old])
+        shift = SharedShift(spread.held_out, subject[is_old], np.zeros((20 * count, 0), bool))
+        for each in (spread.excess(values[~is_old])[:, 1] > 0).reshape(20, 20):
+            shown.append(shift.is_shown(each, np.zeros(20, int)))
+            unusual.append(each.mean() > 0.5)
+    assert np.mean(shown) <= 0.01 < 0.05 < np.mean(unusual)
 
 
 def test_features_and_views_that_are_not_used_cost_no_call():
@@ -169,7 +202,15 @@ def test_a_predictor_from_an_inseparable_run_says_so_every_time(tmp_path):
         result.predictor().predict(values)
 
 
-@pytest.mark.parametrize("name", ["Head-Neck-PET-CT", "QIN-HEADNECK"])
+def test_a_predictor_from_an_adjusted_run_says_what_it_may_have_learnt(tmp_path):
+    values, labels = cohort()
+    sites = np.array(["a", "b"])[labels ^ (np.arange(40) % 5 == 0)]
+    compare({"v": values}, labels, sites=sites).save(tmp_path)
+    first, *_ = fusion.predict(tmp_path, tmp_path / "features.csv").attrs["notes"]
+    assert first.startswith("In training, the label followed the site.")
+
+
+@pytest.mark.parametrize("name", ["Head-Neck-PET-CT", "QIN-HEADNECK", "HCC-TACE-Seg"])
 def test_real_held_out_subjects_keep_their_calls_and_shifted_ones_do_not(name, data):
     found = pd.concat(withholding.trials(*withholding.COHORTS[name]()))
     shares = found.groupby(["shift", "use"])["withheld"].mean()

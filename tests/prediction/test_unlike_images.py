@@ -113,6 +113,36 @@ def test_other_pixel_sizes_are_resampled_and_called_rightly(trained, size):
     assert table["prediction"].tolist() == ["fine", "coarse"] * 3
 
 
+@pytest.mark.parametrize("size", [0.5, 0.9, 1.15])
+def test_resampling_a_feature_that_hardly_varied_costs_no_call(tmp_path, size):
+    """Every field has the same variance, which resampling lowers by a few percent."""
+    scope, grains = Microscope(tmp_path), {FINE: 1.0, COARSE: 1.6}
+    scope.train(x=lambda grain: scope.save(scope.field(grains[grain])))
+    files = [scope.save(scope.field(grain, size), size) for grain in [*grains.values()] * 4]
+    table = scope.predict({"subject": range(8), "x": files})
+    assert table["prediction"].tolist() == ["fine", "coarse"] * 4
+
+
+@pytest.mark.parametrize("offset", [0, 2000])
+def test_a_background_is_judged_by_its_noise(tmp_path, offset):
+    scope = Microscope(tmp_path)
+
+    def dark(grain=FINE, level=offset + 10, noise=2):
+        light = 20 * (scope.field(grain).astype(int) - 105).clip(0)
+        light[:, :20] = 0
+        counts = light + level + scope.rng.normal(0, noise, light.shape)
+        return scope.save(counts.round().clip(0).astype(np.uint16))
+
+    def notes(**changed):
+        table = scope.predict({"subject": range(8), "x": [dark(**changed) for _ in range(8)]})
+        return " ".join(table.attrs["notes"])
+
+    scope.train(x=dark)
+    assert "background" not in notes()
+    assert "background level of x" in notes(level=offset + 12)
+    assert "background noise of x" in notes(noise=3)
+
+
 def test_finer_pixels_get_no_call_where_nothing_is_resampled(tmp_path):
     scope = Microscope(tmp_path)
     scope.train({"resample": False})

@@ -35,7 +35,7 @@ def acquisition_reasons(
     may well be harmless, such as another scanner, joins `notes`. Each sample's differences of that
     kind that may have shifted its features, such as another background level, are also returned.
     """
-    columns = _trained_columns(reading, channels, table)
+    columns = trained_columns(reading, channels, table)
     unusable, files = (table.attrs.get(name, {}) for name in ("unusable", "files"))
     unused = reading.widths.keys() - set(channels)
     reasons: list[dict[str, None]] = [{} for _ in range(sample.max() + 1)]
@@ -75,9 +75,10 @@ def explain_reasons(samples: Sequence[str], reasons: Sequence[str]) -> str:
     return " ".join(sentences)
 
 
-def _trained_columns(
+def trained_columns(
     reading: ExtractionSpec, channels: Collection[str], table: DataArray
 ) -> list[TrainedColumn]:
+    """Return how the image columns behind `channels` were acquired in training."""
     cohort, columns = reading.study["cohort"], []
     in_pixels = set(map(normalise_name, cohort.get("pixel_images", ())))
     sizes = table.attrs.get("resampled_to", {})

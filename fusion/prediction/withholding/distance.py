@@ -70,7 +70,9 @@ class TrainingSpread:
         median, self._usual = np.quantile(held_out, [0.5, USUAL_QUANTILE]) + 1e-9
         margin = np.clip((self._usual / median) ** 2, *MARGINS)
         self._far = max(margin * self._usual, SMALLEST_LIMIT) * (1 + (FEW_ROWS / len(train)) ** 2)
-        self._unusual = np.quantile(_held_out_distances(train, fold, False), UNUSUAL_QUANTILE)
+        self.held_out = _held_out_distances(train, fold, False)
+        """Each training row's distance on the models' own scale, when its subject is held out."""
+        self._unusual = np.quantile(self.held_out, UNUSUAL_QUANTILE)
 
     def relative_distances(self, rows: Floats) -> Floats:
         """Return each row's distance over that which few held-out training rows exceed."""
@@ -87,8 +89,7 @@ class TrainingSpread:
 
 
 def _held_out_distances(train: Floats, fold: Integers, robust: bool) -> Floats:
-    parts = (
-        Neighbours(train[fold != each], robust).distances(train[fold == each])
-        for each in np.unique(fold)
-    )
-    return np.concatenate(list(parts))
+    found = np.empty(len(train))
+    for each in np.unique(fold):
+        found[fold == each] = Neighbours(train[fold != each], robust).distances(train[fold == each])
+    return found

@@ -8,46 +8,55 @@ from fusion.errors import listed
 from fusion.interfaces import Floats, Mask
 from fusion.prediction.refit import FittedPredictor, NewRows, Scores
 from fusion.prediction.withholding.distance import TrainingSpread
+from fusion.prediction.withholding.shared_shift import FEWEST_SAMPLES, SharedShift
 
-CLASS_CHANGE, VALUE_CHANGE = 0.4, 1.0
-"""By how many SDs of the labels extrapolation must move a score to put it in doubt."""
-FEWEST_FOR_SHIFT = 10
-COLLAPSED = 0.1
-"""A score that keeps only this share of its distance from the prior need move only half as far."""
+VALUE_CHANGE = 1.0
+"""By how many SDs of the labels extrapolation must move a continuous value to put it in doubt."""
+CLASS_CHANGE = 0.25
+"""The same for a class's score, which runs from 0 to 1. One neighbour of five moves it by less."""
+COLLAPSED, COLLAPSED_CHANGE = 0.1, 0.08
+"""A score that keeps only this share of its distance from the prior need move only this far."""
 
 
 class FeatureCheck:
     """Compares new samples with the training ones, in the features that a predictor uses."""
 
     def __init__(self, fitted: FittedPredictor) -> None:
-        self._fitted, self._spreads = fitted, {}
+        self._fitted, self._spreads, self._shifts = fitted, {}, {}
         data = fitted.saved.reference_rows()
         inputs = fitted.members.inputs({n: each.values for n, each in data.sets.items()}, data.site)
+        classes = data.outcome.membership(data.targets, np.arange(data.rows))
         for (name, view), columns in fitted.members.columns_used.items():
             present = inputs[name].present[view]
             if len(set(subject := data.subject[present])) > 1:
                 train = inputs[name].views[view][np.ix_(present, columns)]
-                self._spreads[name, view] = TrainingSpread(train, subject)
+                spread = self._spreads[name, view] = TrainingSpread(train, subject)
+                self._shifts[name, view] = SharedShift(spread.held_out, subject, classes[present])
 
     def reasons(
         self, rows: NewRows, scores: Scores, differences: Sequence[Sequence[str]], notes: list[str]
     ) -> tuple[list[str], Mask]:
         """Return why each sample cannot be called, or "", and the views that are to blame.
 
-        A sample's `differences` in acquisition cost its call only if its features show them. A
-        shift that is too small to see in one sample, but that most of them share, joins `notes`.
+        A sample's `differences` in acquisition cost its call only if its features show them. So
+        does a shift that most of the samples share, which also joins `notes`.
         """
-        far, unusual = self._distant_views(rows)
+        far, unusual, shifted = self._distant_views(rows)
         extrapolated = unusual.any(axis=1)
         if extrapolated.any():
             extrapolated &= self._changes(scores, self._fitted.scores(rows, clipped=True))
         views, reasons = np.array(self._fitted.saved.data.views), [""] * len(far)
-        shifted = (unusual & ~far).mean(axis=0) > 0.5
-        if len(far) >= FEWEST_FOR_SHIFT and shifted.any():
+        suspect = shifted.any(axis=0) | ((unusual & ~far).mean(axis=0) > 0.5)
+        if len(far) >= FEWEST_SAMPLES and suspect.any():
             notes.append(
-                f"Most of these samples are more unusual in {listed(views[shifted])} than nine in "
-                "ten training samples are. If they were imaged or processed "
-                "differently, many calls may be wrong."
+                f"Most of these samples are more unusual in {listed(views[suspect])} than nine in "
+                "ten training samples are. If they were imaged or processed differently, the calls "
+                "that they got may be wrong."
+            )
+        for at in np.flatnonzero(shifted.any(axis=1)):
+            reasons[at] = (
+                f"Its features of {listed(views[shifted[at]])} are unusual, as are those of most "
+                "of these samples, so they seem to have been imaged or processed in another way."
             )
         for at in np.flatnonzero(extrapolated):
             reasons[at] = (
@@ -64,19 +73,27 @@ class FeatureCheck:
                     f"It differs from the training samples in the {listed(own, 3)}, and so do its "
                     f"features of {listed(views[distant])}."
                 )
-        return reasons, far | (unusual & extrapolated[:, None])
+        return reasons, far | shifted | (unusual & extrapolated[:, None])
 
     def _distant_views(self, rows: NewRows) -> Mask:
-        """Return whether each view is far, and whether it is unusual, as (2, samples, views)."""
+        """Return whether each view is far, unusual, and shifted, as (3, samples, views).
+
+        It is shifted if it is unusual in most samples. Far samples have no say in that, so that
+        they cannot cost the others their calls.
+        """
         if self._fitted.saved.averaged:
             rows = rows.averaged()
         inputs = self._fitted.members.inputs(rows.values, rows.site)
-        found = np.zeros((2, len(rows.first), len(self._fitted.saved.data.views)), bool)
+        subject = rows.subject[rows.first]
+        found = np.zeros((3, len(rows.first), len(self._fitted.saved.data.views)), bool)
         for (name, view), spread in self._spreads.items():
             columns = self._fitted.members.columns_used[name, view]
             excess = spread.excess(inputs[name].views[view][:, columns])
             excess[~inputs[name].present[view]] = np.nan
-            found[:, :, view] |= (rows.mean(excess, rows.sample) > 0).T
+            far, unusual = rows.mean(excess, rows.sample).T
+            near = far <= 0
+            is_shifted = self._shifts[name, view].is_shown(unusual[near] > 0, subject[near])
+            found[:, :, view] |= [far > 0, unusual > 0, (unusual > 0) & is_shifted]
         return found
 
     def _changes(self, scores: Scores, clipped: Scores) -> Mask:
@@ -87,15 +104,15 @@ class FeatureCheck:
         """
         saved = self._fitted.saved
         outcome = saved.data.outcome
-        deviation = outcome.fit_targets(saved.data.targets).std(axis=0)
-        change: Floats = (np.abs(scores.samples - clipped.samples) / deviation).max(axis=1)
+        change: Floats = np.abs(scores.samples - clipped.samples)
         if not outcome.classes:
-            return change > VALUE_CHANGE
+            deviation = outcome.fit_targets(saved.data.targets).std(axis=0)
+            return np.asarray((change > VALUE_CHANGE * deviation).any(axis=1))
         calibration = saved.method(self._fitted.use).calibration.get("sample")
         called, at_edge = (
             outcome.calibrated_calls(each.samples, each.prior, calibration)["prediction"]
             for each in (scores, clipped)
         )
         left, whole = (np.abs(each.samples - each.prior).max(axis=1) for each in (scores, clipped))
-        limit = np.where(left < COLLAPSED * whole, CLASS_CHANGE / 2, CLASS_CHANGE)
-        return np.asarray((called != at_edge) & (change > limit))
+        limit = np.where(left < COLLAPSED * whole, COLLAPSED_CHANGE, CLASS_CHANGE)
+        return np.asarray((called != at_edge) & (change.max(axis=1) > limit))

@@ -1,0 +1,52 @@
+"""Finds a shift that is too small to see in one new sample, but that most of them share."""
+
+import numpy as np
+from scipy.special import betainc
+
+from fusion.interfaces import Floats, Integers, Mask
+from fusion.prediction.withholding.distance import UNUSUAL_QUANTILE
+
+FEWEST_SAMPLES = 10
+CHANCE = 0.005
+"""Samples like the training ones must be this unlikely to hold so many unusual ones."""
+USUAL_SHARE = 1 - UNUSUAL_QUANTILE
+
+
+class SharedShift:
+    """Knows how unusual rows gather, in one view, among training subjects who were held out.
+
+    A manifest may hold only one class or one subject. Where those have many unusual rows in
+    training too, such a manifest has not been shifted.
+    """
+
+    def __init__(self, distances: Floats, subject: Integers, classes: Mask) -> None:
+        """Each argument describes the held-out training rows. `classes` is (rows, classes)."""
+        unusual = distances > np.quantile(distances, UNUSUAL_QUANTILE)
+        worst = max((unusual[each].mean() for each in classes.T if each.any()), default=USUAL_SHARE)
+        self._limit = (1 + worst) / 2
+        # A few subjects have few unusual rows between them, so the order of all rows counts too.
+        ranks = np.searchsorted(np.sort(distances), distances)
+        self._likeness = max(_likeness(each.astype(float), subject) for each in (unusual, ranks))
+
+    def is_shown(self, unusual: Mask, subject: Integers) -> bool:
+        """Return whether most of these new samples are unusual, and more than chance explains."""
+        if len(unusual) < FEWEST_SAMPLES:
+            return False
+        shares, counts = _by_subject(unusual.astype(float), subject)
+        independent = counts / (1 + (counts - 1) * self._likeness)  # Kish's design effect.
+        hits, trials = shares @ independent, independent.sum()
+        if hits <= self._limit * trials:
+            return False
+        return bool(betainc(hits, trials - hits + 1, USUAL_SHARE) < CHANCE)  # The binomial tail.
+
+
+def _likeness(values: Floats, subject: Integers) -> float:
+    """Return the correlation between two rows of one subject, by an estimate that errs high."""
+    between, total = _by_subject(values, subject)[0].var(ddof=1), values.var()
+    return float(between / total) if between < total else 1.0
+
+
+def _by_subject(values: Floats, subject: Integers) -> tuple[Floats, Integers]:
+    """Return each subject's mean, and its number of rows."""
+    _, number, counts = np.unique(subject, return_inverse=True, return_counts=True)
+    return np.bincount(number, values) / counts, counts
