@@ -4,7 +4,7 @@ import pandas as pd
 
 from fusion.errors import listed
 from fusion.report.numbers import Summary
-from fusion.report.sections.acquisition import REMEDY, causes, why_inseparable
+from fusion.report.sections.acquisition import REMEDY, UNIFORM, causes, why_inseparable
 
 VERDICTS = {
     "adjusted": "The study can run, but its label follows the acquisition.",
@@ -24,9 +24,9 @@ def foretell(training: Summary, test: Summary | None) -> str:
         names = listed((each["name"] for each in training["descriptors"]), 2)
         text = f"It varies ({names}), but is not shown to follow the label."
     else:
-        text = "No difference between the subjects was found."
+        text = UNIFORM
     if test and test["status"] == "inseparable":
-        text += f" In the test set: {why_inseparable(test)} A run will not score it."
+        text += f" {why_inseparable(test, is_test=True)} A run will not score the test set."
     elif test and test["causes"]:
         text += f" In the test set, the label follows {causes(test)}."
     is_lost = any(each and each["status"] == "inseparable" for each in (training, test))

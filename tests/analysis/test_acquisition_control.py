@@ -193,7 +193,7 @@ def test_a_confounded_test_set_is_not_scored_and_does_not_sway_the_training():
         for new in (test & (labels == 1), test)
     )
     assert confounded["estimate"] is None
-    assert wording.answers(confounded)[0][1].startswith("In the test set: ")
+    assert wording.answers(confounded)[0][1].startswith("In the test set, the label goes with")
     assert clean["estimate"]["value"] > 0.7
     assert (confounded["best"], confounded["p_value"]) == (clean["best"], clean["p_value"])
 
@@ -229,3 +229,30 @@ def test_an_artefact_in_all_images_of_one_class_is_named(artefact, tmp_path):
     summary = fusion.run(fusion.Study.checked(study | {"compare": settings}), jobs=1).summary
     assert summary["acquisition"]["status"] == "inseparable"
     assert summary["p_value"] is summary["estimate"] is None
+
+
+def three_artefacts(seed, share=0.8, subjects=36):
+    """A `share` of the cases, and the remaining share of the controls, have one of three."""
+    rng, labels = np.random.default_rng(seed), np.arange(subjects) % 2
+    is_odd = (labels == 1) == (rng.random(subjects) < share)
+    has = is_odd[:, None] & (rng.integers(3, size=(subjects, 1)) == np.arange(3))
+    values = rng.normal(size=(subjects, 10)) + has @ (2 + rng.random((3, 10)))
+    names = ("offset", "padding", "bit depth")
+    return values, labels, dict(zip(names, np.where(has.T, "odd", "plain"), strict=True))
+
+
+def test_a_mix_of_artefacts_is_no_finding():
+    """One at a time, none follows the label closely, and over a third of these gave p <= 0.05."""
+    found = [compare(*three_artefacts(seed), permutations=39, repeats=1) for seed in range(20)]
+    assert sum((each.summary["p_value"] or 1) <= 0.05 for each in found) <= 3
+    causes = [name for each in found for name in each.summary["acquisition"]["causes"]]
+    assert "mix of offset, padding, bit depth" in causes
+
+
+def test_a_mix_is_named_only_where_it_is_the_cause():
+    values, labels, described = two_scanners(0)
+    described["lamp"] = np.where(np.arange(60) % 7 == 0, "new", "old")
+    found = compare(values, labels, described, permutations=0).summary["acquisition"]
+    assert found["causes"] == ["scanner"]
+    assert [each["name"] for each in found["descriptors"]] == ["scanner", "lamp"]
+    assert found["descriptors"][0]["by_class"]["0"] == "old in 24 of 30, else new"

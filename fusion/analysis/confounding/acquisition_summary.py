@@ -8,6 +8,7 @@ import numpy as np
 
 from fusion.analysis.confounding.control import Confounding, Control
 from fusion.analysis.confounding.descriptors import Descriptor
+from fusion.analysis.confounding.groups import has_few_values
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.intervals import ScoreWithSpread, held_out_ratio, mean_of_defined
@@ -15,7 +16,7 @@ from fusion.evaluation.inference.scoring import HeldOut, per_split
 from fusion.evaluation.search.nested import ESTIMATE
 from fusion.interfaces import Floats, Mask
 
-MOST_LISTED = 100
+MOST_LISTED, MOST_OTHERS = 100, 2
 
 
 def summarise_acquisition(control: Control, evaluation: Evaluation) -> dict[str, Any] | None:
@@ -41,7 +42,8 @@ def describe_confounding(found: Confounding) -> dict[str, Any]:
     descriptors: dict[str, dict[str, Any]] = {}
     for at in np.argsort(found.overall.strength, kind="stable").tolist():
         each = found.descriptors[at]
-        if each.name not in descriptors and (len(descriptors) < MOST_LISTED or each.name in causes):
+        has_room = len(descriptors) < MOST_LISTED and not each.is_mix
+        if each.name not in descriptors and (has_room or each.name in causes):
             descriptors[each.name] = {
                 "name": each.name,
                 "p_value": found.overall.p_value[at],
@@ -52,18 +54,21 @@ def describe_confounding(found: Confounding) -> dict[str, Any]:
 
 
 def _by_class(descriptor: Descriptor, data: Dataset) -> dict[str, str]:
-    """Give each class's commonest category, or its median, as text."""
+    """Give each class's commonest value and its few others, or else its median, as text."""
     members = data.outcome.membership(data.truth, np.arange(len(data.truth)))
     described = {}
     for name, member in zip(data.outcome.classes, members.T, strict=True):
         values = descriptor.values[member & (descriptor.levels >= 0)]
         if not len(values):
             described[name] = "unknown"
-        elif descriptor.categories or descriptor.levels.max() == 1:
+        elif has_few_values(descriptor):
             distinct, counts = np.unique(values, return_counts=True)
-            value = distinct[counts.argmax()]
-            shown = descriptor.categories[int(value)] if descriptor.categories else f"{value:.4g}"
-            described[name] = f"{shown} in {counts.max():,} of {len(values):,}"
+            first, *others = (
+                descriptor.categories[int(value)] if descriptor.categories else f"{value:.6g}"
+                for value in distinct[np.argsort(-counts, kind="stable")]
+            )
+            rest = f", else {' or '.join(others)}" if 0 < len(others) <= MOST_OTHERS else ""
+            described[name] = f"{first} in {counts.max():,} of {len(values):,}{rest}"
         else:
             described[name] = f"median {np.median(values):.4g}"
     return described

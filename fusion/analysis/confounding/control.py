@@ -1,6 +1,6 @@
 """The acquisition control: finds what follows the label, and makes a plan allow for it.
 
-docs/acquisition.md gives the method.
+docs/acquisition-control.md gives the method.
 """
 
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from xarray import DataArray
 from fusion.analysis.confounding.association import Association, associate, shows_in_features
 from fusion.analysis.confounding.descriptors import SITE, Descriptor, descriptors_of, is_ignored
 from fusion.analysis.confounding.groups import LEVEL, Grouping, has_few_values, is_shown, refine
+from fusion.analysis.confounding.mixes import mixes_of
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.inference.permuted_labels import sites_of_units
 from fusion.evaluation.outcomes.within_groups import centre_within
@@ -52,6 +53,8 @@ class Confounding:
         """The names of the descriptors that follow the label, the closest first."""
         shown = np.flatnonzero(self.follows)
         shown = shown[np.argsort(self.overall.strength[shown], kind="stable")].tolist()
+        # A mix follows the label whenever one of its parts does, and then says nothing more.
+        shown = [at for at in shown if not self.descriptors[at].is_mix] or shown
         later = [at for at in self.scored.by if self.descriptors[at].name != SITE]
         if self.scored.left.smallest_p == 1:
             later = list(self.scored.by)
@@ -146,6 +149,7 @@ def _examine(
     data = replace(data, level=data.label_level)
     known = [each for each in descriptors_of(table, data) if not is_ignored(each.name, ignored)]
     descriptors = [each for each in known if each.varies]
+    descriptors += [each for each in mixes_of(descriptors) if not is_ignored(each.name, ignored)]
     everyone = np.zeros(len(data.truth), np.int64)
     if not descriptors or not np.ptp(data.truth, axis=0).any():
         none = np.empty(0, bool)

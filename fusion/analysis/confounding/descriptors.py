@@ -31,6 +31,8 @@ class Descriptor:
     values: Floats
     """A quantity, or a position in `categories`. It is NaN where the fact is unknown."""
     categories: tuple[str, ...] = ()
+    is_mix: bool = False
+    """Whether it only sums up other descriptors."""
 
     @cached_property
     def levels(self) -> Integers:

@@ -6,6 +6,7 @@ from fusion.errors import listed
 from fusion.report.numbers import Summary, interval, metric_name, number
 
 MOST_NAMED = 3
+UNIFORM = "No difference in how the subjects were imaged was found."
 REMEDY = (
     "Image each class in the same ways. If the difference is itself biology, name it with "
     "--ignore-acquisition."
@@ -19,7 +20,7 @@ def answer(summary: Summary) -> str:
     if found["causes"]:
         text = (
             f"The label follows {causes(found)}. The acquisition alone scores {metric} "
-            f"{interval(found)}, so the figures here are those of what the features add to it."
+            f"{interval(found)}. The other figures are those of what the features add to it."
         )
     elif found["descriptors"]:
         names = listed((each["name"] for each in found["descriptors"]), 2)
@@ -28,11 +29,14 @@ def answer(summary: Summary) -> str:
             f"{metric} {interval(found)}."
         )
     else:
-        text = "No difference between the subjects was found."
+        text = UNIFORM
     if test and test["causes"]:
         text += f" In the test set, the label follows {causes(test)}."
     if found["unadjusted"] is not None:
-        text += f" Without that control, the score would be {number(found['unadjusted'])}."
+        across = (
+            "across sites" if found["scored_within"] == ["site"] else "however they were imaged"
+        )
+        text += f" Comparing subjects {across} would give {number(found['unadjusted'])}."
     return text
 
 
@@ -42,14 +46,25 @@ def inseparable(summary: Summary) -> str:
     if found.get("status") == "inseparable":
         return f"{why_inseparable(found)} So there is no p-value and no honest score. {REMEDY}"
     if (test := found.get("test_set")) and test["status"] == "inseparable":
-        return f"In the test set: {why_inseparable(test)} So it was not scored. {REMEDY}"
+        return f"{why_inseparable(test, is_test=True)} So the test set was not scored. {REMEDY}"
     return ""
 
 
-def why_inseparable(found: Summary) -> str:
-    """Say, for a run or for `check`, that the label and the acquisition go together."""
+def inseparable_headline(summary: Summary) -> tuple[str, str]:
+    """Return the question that `inseparable` answers, and what that means for the pick."""
+    if summary["acquisition"]["status"] != "inseparable":  # The test set had no part in the pick.
+        return "Can the test set's label be told from its acquisition?", ""
     return (
-        f"The label goes with {causes(found)}. Too few subjects with different labels were "
+        "Can the label be told from the acquisition?",
+        " This pick may be the view that best shows the acquisition.",
+    )
+
+
+def why_inseparable(found: Summary, is_test: bool = False) -> str:
+    """Say, for a run or for `check`, that the label and the acquisition go together."""
+    start = "In the test set, the" if is_test else "The"
+    return (
+        f"{start} label goes with {causes(found)}. Too few subjects with different labels were "
         "acquired alike, so any score could come from the acquisition alone."
     )
 
@@ -60,7 +75,7 @@ def causes(found: Summary) -> str:
     by_class = next(each["by_class"] for each in found["descriptors"] if each["name"] == first)
     values = "; ".join(f"{name}: {value}" for name, value in by_class.items())
     shown = f"the {first} ({values})" if 0 < len(by_class) <= 4 else f"the {first}"
-    return f"{shown}, and with the {listed(others, MOST_NAMED)}" if others else shown
+    return f"{shown}, and also the {listed(others, MOST_NAMED)}" if others else shown
 
 
 def within(summary: Summary, key: str) -> str:

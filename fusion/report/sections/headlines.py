@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fusion.report.sections.acquisition import within
+from fusion.report.sections.acquisition import inseparable_headline, within
 from fusion.report.sections.simple_measures import ANSWERS
 from fusion.report.wording import (
     CANNOT_TELL,
@@ -39,8 +39,8 @@ def main(summary: Summary) -> list[Headline]:
     which = "Which views scored best?" if len(summary["views"]) > 1 else "Which view was scored?"
     found = []
     if CANNOT_TELL in said:
-        how += " This pick may be the view that best shows the acquisition."
-        question = "Can the label be told from the acquisition?"
+        question, doubt = inseparable_headline(summary)
+        how += doubt
         found.append(Headline(question, "No", said[CANNOT_TELL]))
     found.append(Headline(which, " + ".join(best["views"]), how))
     if summary["estimate"]:
