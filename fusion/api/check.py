@@ -37,7 +37,7 @@ from fusion.report.check import foretell, in_words, tabulate
 from fusion.report.figures import contact_sheet
 from fusion.report.information.wording import unmeasured_notes
 from fusion.report.wording import counts, gap_notes
-from fusion.study import Cohort, Information, Study
+from fusion.study import Cohort, Compare, Information, Study
 from fusion.tasks import Progress, Runner
 from fusion.tasks.failures import blaming_plugins
 
@@ -135,6 +135,7 @@ def check(
     planes: Mapping[str, str] | None = None,
     resample: bool | float | Sequence[float] | Mapping[str, float | Sequence[float]] | None = None,
     conventions: int | None = None,
+    ignore_acquisition: str | Sequence[str] | None = None,
     force: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -143,8 +144,8 @@ def check(
 ) -> Check:
     """Validate a study or a manifest, and estimate how long it will take to run.
 
-    The keywords from `label` to `conventions` are the keys of `[cohort]` in a study file. They go
-    with a manifest only, since a study states its own.
+    The keywords from `label` to `conventions` are the keys of `[cohort]` in a study file. They and
+    `ignore_acquisition` go with a manifest only, since a study states its own.
 
     Parameters
     ----------
@@ -187,6 +188,8 @@ def check(
         The pixel size that images are resampled to, or one for each column, or False for none.
     conventions : int, optional
         The edition of the rules by which files become images. By default, the newest.
+    ignore_acquisition : str or list of str, optional
+        Differences in acquisition that are really biology, as for `compare`.
     force : bool
         Whether to replace an earlier output.
     jobs : int, optional
@@ -212,12 +215,16 @@ def check(
         It lists all the problems that were found.
     """
     cohort = Cohort.given_in(locals()) | unknown
+    compare = Compare.given_in({"ignore_acquisition": ignore_acquisition})
 
     if not isinstance(study, Study) and Path(study).suffix.lower() != ".toml":
         usual = named_columns(Path(study), bool(subject_per_row), subject, label)
-        study = Study.checked({"cohort": {"manifest": study, **usual, **cohort}})
+        sections = {"cohort": {"manifest": study, **usual, **cohort}}
+        study = Study.checked(sections | ({"compare": compare} if compare else {}))
     elif cohort:
         raise InputError(f"A study states its own cohort. Leave out: {listed(cohort)}.")
+    elif compare:
+        raise InputError("A study states its own `ignore_acquisition`. Set it under [compare].")
     study, runner = as_study(study), runner_for(jobs, progress, scheduler)
     if out is not None:
         contact_sheet.check_free(Path(out), force, input_files(study))

@@ -136,3 +136,11 @@ def test_the_contact_sheet_has_one_grey_scale_for_each_channel(tmp_path):
 
     assert panel(1, 0) / panel(0, 0) == pytest.approx(2, rel=0.1)
     assert [panel(0, 1), panel(1, 1)] == pytest.approx([127.5, 127.5], rel=0.1)
+
+
+def test_check_can_ignore_a_difference_as_compare_can(tmp_path):
+    manifest = cohort(tmp_path, 2 * LABEL)
+    assert fusion.check(manifest, jobs=1).confounding == "inseparable"
+    assert fusion.check(manifest, ignore_acquisition="background*", jobs=1).confounding == "uniform"
+    with pytest.raises(fusion.InputError, match=r"under \[compare\]"):
+        fusion.check(study_of(manifest), ignore_acquisition="background*", jobs=1)
