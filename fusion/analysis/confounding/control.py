@@ -51,8 +51,8 @@ class Confounding:
     @property
     def causes(self) -> list[str]:
         """The names of the descriptors that follow the label, the closest first."""
-        shown = np.flatnonzero(self.follows)
-        shown = shown[np.argsort(self.overall.strength[shown], kind="stable")].tolist()
+        order = np.argsort(self.overall.strength, kind="stable").tolist()
+        shown = [at for at in order if self.follows[at]]
         # A mix follows the label whenever one of its parts does, and then says nothing more.
         shown = [at for at in shown if not self.descriptors[at].is_mix] or shown
         later = [at for at in self.scored.by if self.descriptors[at].name != SITE]
