@@ -246,7 +246,7 @@ def test_a_mix_of_artefacts_is_no_finding():
     found = [compare(*three_artefacts(seed), permutations=39, repeats=1) for seed in range(20)]
     assert sum((each.summary["p_value"] or 1) <= 0.05 for each in found) <= 3
     causes = [name for each in found for name in each.summary["acquisition"]["causes"]]
-    assert "mix of offset, padding, bit depth" in causes
+    assert "mix of differences [offset, padding, bit depth]" in causes
 
 
 def test_a_mix_is_named_only_where_it_is_the_cause():

@@ -64,7 +64,7 @@ def _by_class(descriptor: Descriptor, data: Dataset) -> dict[str, str]:
         elif has_few_values(descriptor):
             distinct, counts = np.unique(values, return_counts=True)
             first, *others = (
-                descriptor.categories[int(value)] if descriptor.categories else f"{value:.6g}"
+                descriptor.categories[int(value)] if descriptor.categories else f"{value:.5g}"
                 for value in distinct[np.argsort(-counts, kind="stable")]
             )
             rest = f", else {' or '.join(others)}" if 0 < len(others) <= MOST_OTHERS else ""

@@ -33,7 +33,7 @@ def mixes_of(descriptors: Sequence[Descriptor]) -> list[Descriptor]:
         return []
     departures = np.column_stack([_departures(each) for each in parts])
     setups, setup = np.unique(departures, axis=0, return_inverse=True)
-    name = f"mix of {listed(dict.fromkeys(each.name for each in parts), 3)}"
+    name = f"mix of differences [{listed(dict.fromkeys(each.name for each in parts), 3)}]"
     found = [Descriptor(name, departures.any(axis=1).astype(float), (USUAL, "another"), True)]
     if 2 < len(setups) <= len(setup) / UNITS_PER_SETUP:
         names = (f"setup {at + 1}" if each.any() else USUAL for at, each in enumerate(setups))
