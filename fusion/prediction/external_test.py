@@ -18,6 +18,6 @@ def notes_on_test_set(saved: SavedPredictor, table: DataArray) -> list[str]:
         return []
     return [
         f"{len(unlike):,} of the {len(calls):,} samples of the test set cannot be compared with "
-        "the training ones. They count in its score, but `fusion predict` would not call them. "
+        "the training ones. They were not left out, but `fusion predict` would not call them. "
         + explain_reasons(list(unlike["sample"]), list(unlike["reason"]))
     ]

@@ -8,7 +8,7 @@ from fusion.report.sections.acquisition import REMEDY, UNIFORM, causes, why_inse
 
 VERDICTS = {
     "adjusted": "The study can run, but its label follows the acquisition.",
-    "inseparable": "The study can run, but its label cannot be told from the acquisition.",
+    "inseparable": "The study can run, but its label cannot be told apart from the acquisition.",
 }
 MOST_CLASSES = 4
 MOST_LINES = 15

@@ -48,7 +48,7 @@ def test_a_label_that_goes_with_the_scanner_gets_no_score_and_the_cause_comes_fi
     assert "the scanner (0: old in 12 of 12; 1: new in 12 of 12)" in answer
     result.save(tmp_path / "run")
     page = (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
-    assert page.index("be told from the acquisition") < page.index("Which view")
+    assert page.index("be told apart from the acquisition") < page.index("Which view")
     assert "honest score and its" not in page
     assert fusion.load(tmp_path / "run").summary == summary
 
@@ -256,3 +256,13 @@ def test_a_mix_is_named_only_where_it_is_the_cause():
     assert found["causes"] == ["scanner"]
     assert [each["name"] for each in found["descriptors"]] == ["scanner", "lamp"]
     assert found["descriptors"][0]["by_class"]["0"] == "old in 24 of 30, else new"
+
+
+def test_a_confounded_test_set_casts_no_doubt_on_the_training(tmp_path):
+    values, labels, _ = two_scanners(0, 40)
+    test = np.arange(40) >= 28
+    described = {"scanner": np.where(test & (labels == 1), "new", "old")}
+    compare(values, labels, described, test=test, permutations=0).save(tmp_path)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "best shows the acquisition" not in page
+    assert "varied between the training subjects. In the test set, the label followed" in page

@@ -36,7 +36,9 @@ def dates(days, form="%Y-%m-%d"):
 def test_an_offset_that_is_the_label_is_named_first(cli, tmp_path):
     cohort(tmp_path, 2 * LABEL)
     said = " ".join(cli("check manifest.csv --jobs 1").split())
-    assert said.startswith("The study can run, but its label cannot be told from the acquisition.")
+    assert said.startswith(
+        "The study can run, but its label cannot be told apart from the acquisition."
+    )
     assert "background level of x" in said
     assert "no p-value" in said
 

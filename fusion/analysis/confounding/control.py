@@ -53,8 +53,8 @@ class Confounding:
         """The names of the descriptors that follow the label, the closest first."""
         order = np.argsort(self.overall.strength, kind="stable").tolist()
         shown = [at for at in order if self.follows[at]]
-        # A mix follows the label whenever one of its parts does, and then says nothing more.
-        shown = [at for at in shown if not self.descriptors[at].is_mix] or shown
+        # A mix follows the label whenever a part does, so it is named only if it is the closest.
+        shown = [at for at in shown if at == shown[0] or not self.descriptors[at].is_mix]
         later = [at for at in self.scored.by if self.descriptors[at].name != SITE]
         if self.scored.left.smallest_p == 1:
             later = list(self.scored.by)

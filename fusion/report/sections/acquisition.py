@@ -41,7 +41,7 @@ def answer(summary: Summary) -> str:
 
 
 def inseparable(summary: Summary) -> str:
-    """Return why the label cannot be told from the acquisition, or "" if it can."""
+    """Return why the label cannot be told apart from the acquisition, or "" if it can."""
     found = summary["acquisition"] or {}
     if found.get("status") == "inseparable":
         return f"{why_inseparable(found)} So there is no p-value and no honest score. {REMEDY}"
@@ -53,9 +53,9 @@ def inseparable(summary: Summary) -> str:
 def inseparable_headline(summary: Summary) -> tuple[str, str]:
     """Return the question that `inseparable` answers, and what that means for the pick."""
     if summary["acquisition"]["status"] != "inseparable":  # The test set had no part in the pick.
-        return "Can the test set's label be told from its acquisition?", ""
+        return "Can the test set's label be told apart from its acquisition?", ""
     return (
-        "Can the label be told from the acquisition?",
+        "Can the label be told apart from the acquisition?",
         " This pick may be the view that best shows the acquisition.",
     )
 
@@ -90,8 +90,20 @@ def describe_methods(summary: Summary) -> Iterator[str]:
     """Yield the sentences of a paper's methods."""
     if not (found := summary["acquisition"]):
         return
+    test = found["test_set"]
+    yield from _describe_training(summary, "the training subjects" if test else "subjects")
+    if test and test["causes"]:
+        yield f"In the test set, the label followed the {listed(test['causes'], 12)}."
+    if inseparable(summary):
+        yield "Too few subjects with different labels were acquired alike to allow for that."
+    if where := within(summary, "scored_within"):
+        yield f"Candidates were picked and scored{where}."
+
+
+def _describe_training(summary: Summary, who: str) -> Iterator[str]:
+    found = summary["acquisition"]
     if found["status"] == "uniform":
-        yield "None of the known properties of the acquisition varied between subjects."
+        yield f"None of the known properties of the acquisition varied between {who}."
         return
     names = listed((each["name"] for each in found["descriptors"]), 12)
     yield (
@@ -100,5 +112,3 @@ def describe_methods(summary: Summary) -> Iterator[str]:
     )
     if found["causes"]:
         yield f"The label followed the {listed(found['causes'], 12)}."
-    if where := within(summary, "scored_within"):
-        yield f"Candidates were picked and scored{where}."
