@@ -35,7 +35,8 @@ def test_the_first_screen_has_the_answers_and_cautions(full, report):
     assert f"scored best? {' + '.join(summary['best']['views'])} Method: ridge" in first
     assert f"new subjects? AUC {wording.interval(summary['estimate'])}" in first
     assert f"single view? {headlines.FUSION[summary['fusion_verdict']]}" in first
-    assert f"p = {summary['p_value']:.2g} (19 permutations within sites)" in first
+    groups = "within groups of like site, missing view pet"
+    assert f"p = {summary['p_value']:.2g} (19 permutations {groups})" in first
     assert "Cohort 24 subjects" in first
     assert " ".join(["Keep in mind", *wording.cautions(summary)]) in page.sections["cautions"]
     assert "3-fold cross-validation by subject, repeated 2 times" in page.sections["methods"]

@@ -102,11 +102,12 @@ def test_a_misspelt_column_is_named():
         features({"x": [picture(0)]}, cohort={"colour_images": "z"})
 
 
-def test_a_predictor_refuses_a_file_that_lacks_the_pixel_size_of_its_column():
+def test_a_predictor_does_not_call_a_file_that_lacks_the_pixel_size_of_its_column():
     result = fusion.run(study({"x": [in_micrometres(n) for n in range(8)]}), jobs=1)
     new = manifest({"x": [tiff("bare.tif", texture(9))]}, "new.csv")
-    with pytest.raises(fusion.InputError, match=r"these do not: bare\.tif.*training images"):
-        fusion.predict(result, new, jobs=1)
+    table = fusion.predict(result, new, jobs=1)
+    assert table["prediction"].isna().all()
+    assert "states no pixel size" in table["reason"][0]
 
 
 def test_a_column_without_pixel_sizes_stays_in_pixels_for_new_samples():
