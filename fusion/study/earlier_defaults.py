@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from importlib import import_module
-from types import ModuleType
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Final, TypeVar
 
 from fusion.registry import defaults
@@ -89,5 +88,6 @@ def fill_modality(use: ModalitySpec) -> ModalitySpec:
     return fill("modality", use).model_copy(update=unset)
 
 
-def _record() -> ModuleType:
-    return import_module(defaults("release_0_2_0")[0])
+def _record() -> Any:
+    """Return the record of defaults. It only fills in settings, which cache keys hold."""
+    return resolve_name(defaults("release_0_2_0")[0])

@@ -31,7 +31,7 @@ def test_harmonising_uncovers_a_signal_that_sites_drown():
     rng = np.random.default_rng(0)
     labels, sites = np.arange(120) % 2, np.arange(120) // 20
     views = {"a": rng.normal(size=(120, 3)) + labels[:, None] + 20 * rng.normal(size=(6, 3))[sites]}
-    settings = {"sites": sites, "models": ["ridge"], "repeats": 2}
+    settings = {"sites": sites, "models": ["ridge"], "repeats": 2, "ignore_acquisition": ["site"]}
     plain, harmonised = (
         fusion.compare(views, labels, range(120), harmonise=on, **settings).summary["estimate"]
         for on in (False, True)

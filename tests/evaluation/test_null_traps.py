@@ -48,7 +48,9 @@ def test_uneven_patch_counts_are_evened_out(trap):
         if trap == "gaps":
             view[(subjects >= 11) & (np.arange(len(subjects)) % 100 >= 5)] = np.nan
         views = {"a": view, "b": rng.normal(size=len(subjects))}
-        summary = fusion.compare(views, subjects >= 11, subjects, repeats=1, permutations=0).summary
+        # The acquisition control would give no estimate at all for such gaps.
+        options = {"repeats": 1, "permutations": 0, "ignore_acquisition": ["*"]}
+        summary = fusion.compare(views, subjects >= 11, subjects, **options).summary
         estimates.append(summary["estimate"]["value"])
     assert np.mean(estimates) == pytest.approx(0.5, abs=0.12)
     assert [each["follows_label"] for each in summary["missing"]] == [True] * (trap == "gaps")
