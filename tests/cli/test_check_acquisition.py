@@ -36,7 +36,9 @@ def dates(days, form="%Y-%m-%d"):
 def test_an_offset_that_is_the_label_is_named_first(cli, tmp_path):
     cohort(tmp_path, 2 * LABEL)
     said = " ".join(cli("check manifest.csv --jobs 1").split())
-    assert said.startswith("The study can run, but its label cannot be told from the acquisition.")
+    assert said.startswith(
+        "The study can run, but its label cannot be told apart from the acquisition."
+    )
     assert "background level of x" in said
     assert "no p-value" in said
 
@@ -136,3 +138,11 @@ def test_the_contact_sheet_has_one_grey_scale_for_each_channel(tmp_path):
 
     assert panel(1, 0) / panel(0, 0) == pytest.approx(2, rel=0.1)
     assert [panel(0, 1), panel(1, 1)] == pytest.approx([127.5, 127.5], rel=0.1)
+
+
+def test_check_can_ignore_a_difference_as_compare_can(tmp_path):
+    manifest = cohort(tmp_path, 2 * LABEL)
+    assert fusion.check(manifest, jobs=1).confounding == "inseparable"
+    assert fusion.check(manifest, ignore_acquisition="background*", jobs=1).confounding == "uniform"
+    with pytest.raises(fusion.InputError, match=r"under \[compare\]"):
+        fusion.check(study_of(manifest), ignore_acquisition="background*", jobs=1)
