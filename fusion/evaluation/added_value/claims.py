@@ -1,0 +1,110 @@
+"""Asks what each view adds to the others, and what the others add to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.special import ndtri
+
+from fusion.evaluation.added_value.cohort import Contrast, prepare
+from fusion.evaluation.added_value.flips import combine, flip_test, smallest_p
+from fusion.evaluation.added_value.given import model_label
+from fusion.evaluation.added_value.kernels import kernels_of
+from fusion.evaluation.added_value.repeats import beyond_given
+from fusion.evaluation.added_value.terms import Block, curves_of
+from fusion.evaluation.data.dataset import Dataset
+from fusion.interfaces import Floats, Subset
+from fusion.tasks import Runner
+
+LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class AddedValue:
+    """The p-values of the directed tests, with one for each view in each array."""
+
+    others_add: Floats
+    """That the other views add nothing to this one."""
+    view_adds: Floats
+    """That this view adds nothing to the others. It is NaN where that was not asked."""
+    subjects: int
+    smallest_p: float
+    """The smallest p-value that so many subjects allow."""
+
+    @property
+    def p_value(self) -> float:
+        """That some single view holds all there is. It needs no correction for the views."""
+        return float(self.others_add.max())
+
+    @property
+    def statistics(self) -> Floats:
+        """`others_add` as standard normal deviates, which exceed 1.645 where p is below 0.05."""
+        return np.asarray(-ndtri(self.others_add.clip(None, 0.999)))
+
+    def corrected(self) -> tuple[Floats, Floats]:
+        """Return both arrays, corrected so that any false claim among them has a chance of 5%.
+
+        A view that adds to all the others also adds, with them, to each single one. So that claim
+        is made only where these are, and the second array costs the first nothing.
+        """
+        first, second = _hochberg(self.others_add), _hochberg(self.view_adds)
+        implied = [np.delete(first, view).max() for view in range(len(first))]
+        return first, np.maximum(second, implied)
+
+
+def added_value(
+    data: Dataset, runner: Runner | None = None, each_view: bool = True
+) -> AddedValue | None:
+    """Test what the views add to each other, on the cross-validated subjects.
+
+    Without `each_view`, only what the verdict on fusion needs is tested, in half the time. Return
+    None if there is one view, or if too few labels differ within the sites and groups.
+    """
+    every = tuple(range(len(data.views)))
+    if len(every) < 2:
+        return None
+    views, contrasts = prepare(data)
+    if not contrasts:
+        return None
+    parts = [(each, [Block.of(view, each) for view in views]) for each in contrasts]
+    singles = [(view,) for view in every]
+    rests = [every[:view] + every[view + 1 :] for view in every]
+    asked = list(dict.fromkeys(singles + rests if each_view else singles))
+    test = partial(_others_add_to, parts)
+    answers = runner.map(test, asked, "Added value") if runner else map(test, asked)
+    found = dict(zip(asked, answers, strict=True))
+    return AddedValue(
+        np.array([found[given] for given in singles]),
+        np.array([found.get(given, np.nan) for given in rests]),
+        int(data.is_cross_validated.sum()),
+        smallest_p(max(each.subjects for each in contrasts)),
+    )
+
+
+def _others_add_to(parts: Sequence[tuple[Contrast, Sequence[Block]]], given: Subset) -> float:
+    """Return the p-value over the contrasts, each weighted by how much the label varies in it."""
+    p_values = [_in_contrast(contrast, blocks, given) for contrast, blocks in parts]
+    weights = [float(np.square(contrast.label).mean()) for contrast, _ in parts]
+    # Later digits depend on the order in which a library happens to add.
+    return float(f"{combine(p_values, weights):.6g}")
+
+
+def _in_contrast(contrast: Contrast, blocks: Sequence[Block], given: Subset) -> float:
+    known = [blocks[view] for view in given]
+    added = [block for view, block in enumerate(blocks) if view not in given]
+    curves, kernels = curves_of(known, contrast), kernels_of(known, contrast)
+    left = beyond_given(added, curves, kernels, contrast)
+    model = model_label(curves, kernels, left, contrast)
+    edges = np.cumsum([each.values.shape[1] for each in added])[:-1]
+    fixed = np.hstack([contrast.fixed, model.whitened_terms])
+    views = np.split(model(left), edges, axis=1)
+    return flip_test(model(contrast.label), views, fixed, contrast.blocks)
+
+
+def _hochberg(p_values: Floats) -> Floats:
+    """Correct by Hochberg's rule, which leaves every claim standing if each holds by itself."""
+    order = np.argsort(-p_values, kind="stable")
+    corrected = np.empty(len(order))
+    corrected[order] = np.minimum.accumulate(p_values[order] * np.arange(1, len(order) + 1))
+    return corrected

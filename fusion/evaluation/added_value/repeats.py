@@ -1,0 +1,77 @@
+"""Takes out of each added feature what merely repeats the given views.
+
+No model of the label is perfect, and a copy of a given feature would get the credit for whatever
+the model misses. Once the copy is reduced to its own noise, it cannot.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fusion.evaluation.added_value.algebra import TINY, chance_of_share, unit_length
+from fusion.evaluation.added_value.cohort import Contrast
+from fusion.evaluation.added_value.kernels import Kernel
+from fusion.evaluation.added_value.terms import CLEAR, Block
+from fusion.interfaces import Floats
+
+MOST_TWINS = 3
+CLEAR_FIT = 3.0
+"""The gain in log likelihood at which a kernel is taken to explain a feature."""
+VALUES_AT_ONCE = 100_000
+
+
+def beyond_given(
+    added: Sequence[Block], curves: Floats, kernels: Sequence[Kernel], contrast: Contrast
+) -> Floats:
+    """Return the added features, each less what the given curves and kernels clearly explain."""
+    values = np.hstack([each.values for each in added])
+    known = np.hstack([each.known for each in added])
+    step = max(1, VALUES_AT_ONCE // len(values))
+    for start in range(0, values.shape[1], step):
+        part = slice(start, start + step)
+        left = _less_twins(values[:, part], known[:, part], curves, contrast)
+        # What is left of an exact copy is rounding error.
+        left *= np.square(left).sum(axis=0) > TINY * np.square(values[:, part]).sum(axis=0)
+        smoothed = _less_kernel(left, kernels, contrast.freedom)
+        # A kernel would predict a value for a gap, and so put the given views into it.
+        values[:, part] = np.where(known[:, part] > 0, smoothed, left)
+    return contrast.settle(values)
+
+
+def _less_twins(values: Floats, known: Floats, curves: Floats, contrast: Contrast) -> Floats:
+    """Regress each column on the few given curves that follow it most closely."""
+    left, (rows, features, size) = values.copy(), curves.shape
+    probes = unit_length(curves[:, :, :2].reshape(rows, 2 * features))
+    active, twins = np.arange(values.shape[1]), np.empty((values.shape[1], 0), int)
+    for _ in range(min(MOST_TWINS, features, max(1, contrast.freedom // (3 * size)))):
+        shares = np.square(probes.T @ unit_length(left[:, active])).round(12)
+        clear = chance_of_share(shares.max(axis=0), 1, contrast.freedom) * len(shares) < CLEAR
+        twins = np.column_stack([twins, shares.argmax(axis=0) // 2])[clear]
+        if not len(active := active[clear]):
+            break
+        terms = curves[:, twins].reshape(rows, len(active), -1)
+        left[:, active] = _residuals(values[:, active], terms, known[:, active], contrast)
+    return left
+
+
+def _residuals(values: Floats, terms: Floats, known: Floats, contrast: Contrast) -> Floats:
+    """Regress each column, where it was measured, on its own of (rows, columns, terms)."""
+    if known.min() < 1 - TINY:
+        terms = np.concatenate([terms, np.ones_like(terms[:, :, :1])], axis=2) * known[:, :, None]
+        terms = contrast.settle(terms.reshape(len(terms), -1)).reshape(terms.shape)
+    terms = np.ascontiguousarray(terms.transpose(1, 2, 0))
+    gram = terms @ terms.transpose(0, 2, 1) + TINY * len(values) * np.eye(terms.shape[1])
+    slopes = np.linalg.solve(gram, terms @ values.T[:, :, None])
+    return np.asarray(values - (slopes * terms).sum(axis=1).T)
+
+
+def _less_kernel(values: Floats, kernels: Sequence[Kernel], freedom: int) -> Floats:
+    """Replace each column that a kernel explains by the residuals of its kernel regression."""
+    left, best = values.copy(), np.full(values.shape[1], CLEAR_FIT)
+    for kernel in kernels:
+        shares, along = kernel.noise_shares, np.square(kernel.axes.T @ unit_length(values))
+        noise = np.maximum(1 - (1 - shares) @ along, TINY)
+        gains = ((np.log(shares).sum(axis=1)[:, None] - freedom * np.log(noise)) / 2).round(9)
+        better, best = gains.max(axis=0) > best, np.maximum(best, gains.max(axis=0))
+        left[:, better] = kernel.shrink(values[:, better], shares[gains.argmax(axis=0)[better]].T)
+    return left

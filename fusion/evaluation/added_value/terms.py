@@ -1,0 +1,89 @@
+"""Each view in the forms that the test needs: as features, as a kernel, and as curves."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from fusion.evaluation.added_value.algebra import axes_of, chance_of_share, unit_length, without
+from fusion.evaluation.added_value.cohort import Contrast, View
+from fusion.interfaces import Floats, Integers
+
+MOST_CURVES = 128
+"""Only a given feature that carries the label can make its copy look useful, so few need curves."""
+LEADING_AXES = 4
+ROWS_FOR_KNOTS = (25, 80, 300)
+"""A curve gains a pair of knots at each of these numbers of rows."""
+CLEAR = 0.05
+"""A term is clear if chance gives one as good, among all that were tried, less often than this."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """One view in one contrast."""
+
+    values: Floats
+    """Its features less the fixed terms, scaled so that every view weighs the same."""
+    known: Floats
+    """The share of each of those values that was measured."""
+    factor: Floats
+    """At most as many columns as rows, with the same products between rows as `values`."""
+    near: Floats
+    """The patches' scores for those of its features and leading axes that lie nearest the label."""
+    nearness: Floats
+    """The share of the label that each of those explains, straight and folded."""
+
+    @classmethod
+    def of(cls, view: View, contrast: Contrast) -> Block:
+        values = contrast.free(view.scores)
+        values = values * unit_length(values).any(axis=0)
+        values /= np.sqrt(np.square(values).sum() / len(values)) or 1.0
+        axes, squares = axes_of(values)
+        leading = view.scores @ (values.T @ axes[:, : LEADING_AXES * (len(squares) > 1)])
+        scores = np.hstack([leading / leading.std(axis=0), view.scores])
+        label = contrast.label / np.linalg.norm(contrast.label)
+        straight, folded = (unit_length(contrast.free(each)) for each in (scores, np.abs(scores)))
+        nearness = (np.square(label.T @ straight) + np.square(label.T @ folded)).sum(axis=0)
+        kept, known = _nearest(nearness), contrast.average(view.known.astype(float))
+        return cls(values, known, axes * np.sqrt(squares), scores[:, kept], nearness[kept])
+
+
+def curves_of(blocks: Sequence[Block], contrast: Contrast) -> Floats:
+    """Return a linear spline for each feature near the label, as (rows, features, terms).
+
+    The first two terms are the feature and its absolute value. Patches are bent before they are
+    averaged, so a spread among a subject's patches counts as given too.
+    """
+    kept = _nearest(np.concatenate([each.nearness for each in blocks]))
+    scores = np.hstack([each.near for each in blocks])[:, kept]
+    pairs = sum(contrast.freedom >= rows for rows in ROWS_FOR_KNOTS)
+    terms = [scores, np.abs(scores)]
+    for knot in ndtri(0.5 + np.arange(1, pairs + 1) / (2 * pairs + 2)):
+        terms += [scores.clip(-knot, knot), np.abs(scores).clip(None, knot)]
+    return np.stack([contrast.free(each) for each in terms], axis=2)
+
+
+def strongest(terms: Floats, target: Floats, beside: Floats, freedom: int, most: int) -> Floats:
+    """Return axes for the terms that clearly explain `target`, chosen one after another.
+
+    They are orthogonal to the axes `beside`, which `freedom` already allows for.
+    """
+    terms, target = unit_length(without(beside, terms)), without(beside, target)
+    axes, outputs = terms[:, :0], len(axes_of(target)[1])
+    while axes.shape[1] < most and terms.any() and (total := np.square(target).sum()) > 1e-9:
+        shares = np.square(terms.T @ target).sum(axis=1) / total
+        at = int(shares.round(12).argmax())
+        left = (freedom - axes.shape[1]) * outputs
+        if chance_of_share(shares[at], outputs, left) * terms.shape[1] > CLEAR:
+            break
+        axis = terms[:, [at]]
+        axes = np.hstack([axes, axis])
+        target, terms = without(axis, target), unit_length(without(axis, terms))
+    return axes
+
+
+def _nearest(nearness: Floats) -> Integers:
+    return np.sort(np.argsort(-nearness.round(12), kind="stable")[:MOST_CURVES])
