@@ -13,6 +13,8 @@ from .api.estimators.strategy import StrategyRegressor as StrategyRegressor
 from .api.group_tests import group_tests as group_tests
 from .api.information import information as information
 from .api.init import init as init
+from .api.plan import SizePlan as SizePlan
+from .api.plan import plan as plan
 from .api.plots import plot_budgets as plot_budgets
 from .api.plots import plot_by_count as plot_by_count
 from .api.plots import plot_by_size as plot_by_size

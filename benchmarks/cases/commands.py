@@ -97,6 +97,11 @@ def report(scale):
     return Case(COHORT, partial(fusion.redraw, "run"), "report run")
 
 
+def plan(scale):
+    _stored_run(scale)
+    return Case(COHORT, partial(fusion.plan, "run", out=OUT, jobs=1), f"plan run {ONE_JOB}")
+
+
 def segment_train(scale):
     _cohort(scale, CHANNELS[:1], subjects=6)
     python = partial(fusion.train_segmenter, "study.toml", OUT, segmenter=NETWORK, jobs=1)
@@ -127,7 +132,7 @@ def plugins(text, python, cli, _):
 CASES = {
     **{
         f.__name__: f
-        for f in (demo, init, check, compare, run, information, extract, predict, report)
+        for f in (demo, init, check, compare, run, information, extract, predict, report, plan)
     },
     "segment train": segment_train,
     "segment predict": partial(segment, "predict", fusion.segment),

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import fusion
-from fusion.cli import cache, information, init_check, plugins, report, run, segment
+from fusion.cli import cache, information, init_check, plan, plugins, report, run, segment
 from fusion.cli import options as o
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ for command in (
     run.extract,
     run.predict,
     report.report,
+    plan.plan,
 ):
     app.command()(command)
 app.add_typer(segment.app, name="segment")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
     from xarray import DataArray
 
-    from fusion import Result, tasks
+    from fusion import Result, SizePlan, tasks
     from fusion.api.check import Check
     from fusion.api.init import Proposal
 
@@ -140,6 +140,26 @@ def _show_comparison(result: Result, folder: Path) -> None:
     for caution in wording.cautions(summary):
         out.print(f"Note: {caution}", style="yellow")
     out.print(f"\nReport: {folder / 'report.html'}", soft_wrap=True)
+
+
+def show_plan(plan: SizePlan, folder: Path | None) -> None:
+    from fusion.report.planning.wording import answers, curve_by_size
+
+    out = console()
+    out.print(_grid(answers(plan)))
+    if len(curve := curve_by_size(plan)):
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+        for name in (curve.index.name, *curve.columns):
+            table.add_column(str(name), overflow="fold")
+        for row in curve.itertuples():
+            table.add_row(*map(str, row))
+        out.print(table)
+    for note in plan.notes:
+        out.print(f"Note: {note}", style="yellow")
+    if folder:
+        out.print(f"Plan: {folder}", soft_wrap=True)
+    elif len(curve):
+        out.print("Add --out DIR for the figure and the tables.", style="dim")
 
 
 def show_features(table: DataArray, file: Path) -> None:

@@ -130,19 +130,24 @@ def evaluate(plan: Plan, runner: Runner) -> Evaluation:
         nested = nest(scoreboard, runner)
         spread_nested = nested if interval_scores is scoreboard else nest(interval_scores, runner)
 
-    test = None
-    if plan.permutations and plan.is_tested:
-        test = permutation_test(
-            plan.permuted,
-            plan.permutations,
-            plan.permutation_folds,
-            plan.permutation_repeats,
-            plan.seed,
-            runner,
-            plan.tests_features,
-        )
+    test = against_chance(plan, runner)
     return Evaluation(
         plan, scoreboard, ranking, nested, nested_splits, test, interval_scores, spread_nested
+    )
+
+
+def against_chance(plan: Plan, runner: Runner) -> PermutationResult | None:
+    """Run the plan's permutation test, if it has one."""
+    if not (plan.permutations and plan.is_tested):
+        return None
+    return permutation_test(
+        plan.permuted,
+        plan.permutations,
+        plan.permutation_folds,
+        plan.permutation_repeats,
+        plan.seed,
+        runner,
+        plan.tests_features,
     )
 
 

@@ -250,6 +250,7 @@ FOLDERS = {  # Any other page gets `clinic`.
     "docs/masks.md": objects,
     "docs/modalities.md": bands,
     "docs/networks.md": channels,
+    "docs/planning.md": finished_run,
     "docs/predicting.md": finished_run,
     "docs/radiomics.md": protocol,
     "docs/registration.md": labelled_sections,

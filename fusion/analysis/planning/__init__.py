@@ -1,0 +1,1 @@
+"""From a pilot: its learning curve, and the subjects that would settle its questions."""
