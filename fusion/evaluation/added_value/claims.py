@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri
 
+from fusion.evaluation.added_value.algebra import axes_of
 from fusion.evaluation.added_value.cohort import Contrast, prepare
 from fusion.evaluation.added_value.flips import combine, flip_test, smallest_p
 from fusion.evaluation.added_value.given import model_label
@@ -16,8 +17,12 @@ from fusion.evaluation.added_value.terms import Block, curves_of
 from fusion.evaluation.data.dataset import Dataset
 from fusion.interfaces import Floats, Subset
 from fusion.tasks import Runner
+from fusion.tasks.threads import single_threaded
 
 LEVEL = 0.05
+WEIGHTS = (0.96, 0.02, 0.02)
+"""The weights of a monotone effect, of a V-shaped one, and of an interaction with a given view."""
+AXES_IN_PRODUCTS = 6
 
 
 @dataclass(frozen=True)
@@ -64,16 +69,16 @@ def added_value(
     every = tuple(range(len(data.views)))
     if len(every) < 2:
         return None
-    views, contrasts = prepare(data)
-    if not contrasts:
+    with single_threaded():
+        views, contrasts = prepare(data)
+        parts = [(each, [Block.of(view, each) for view in views]) for each in contrasts]
+    if not parts:
         return None
-    parts = [(each, [Block.of(view, each) for view in views]) for each in contrasts]
     singles = [(view,) for view in every]
     rests = [every[:view] + every[view + 1 :] for view in every]
     asked = list(dict.fromkeys(singles + rests if each_view else singles))
     test = partial(_others_add_to, parts)
-    answers = runner.map(test, asked, "Added value") if runner else map(test, asked)
-    found = dict(zip(asked, answers, strict=True))
+    found = dict(zip(asked, (runner or Runner(1)).map(test, asked, "Added value"), strict=True))
     return AddedValue(
         np.array([found[given] for given in singles]),
         np.array([found.get(given, np.nan) for given in rests]),
@@ -91,15 +96,31 @@ def _others_add_to(parts: Sequence[tuple[Contrast, Sequence[Block]]], given: Sub
 
 
 def _in_contrast(contrast: Contrast, blocks: Sequence[Block], given: Subset) -> float:
-    known = [blocks[view] for view in given]
+    first = [blocks[view] for view in given]
     added = [block for view, block in enumerate(blocks) if view not in given]
-    curves, kernels = curves_of(known, contrast), kernels_of(known, contrast)
-    left = beyond_given(added, curves, kernels, contrast)
-    model = model_label(curves, kernels, left, contrast)
+    curves, kernels = curves_of(first, contrast), kernels_of(first, contrast)
+    known = np.hstack([each.known for each in added])
+    raw = np.hstack([each.values for each in added]), np.hstack([each.folded for each in added])
+    straight, folded = (beyond_given(each, known, curves, kernels, contrast) for each in raw)
+    leading = axes_of(straight)[0][:, :AXES_IN_PRODUCTS]
+    products = leading[:, :, None] * kernels[0].axes[:, None, :AXES_IN_PRODUCTS]
+    products = contrast.settle(products.reshape(len(leading), products[0].size))
     edges = np.cumsum([each.values.shape[1] for each in added])[:-1]
+
+    def test(label: Floats, fixed: Floats, effects: Sequence[Floats]) -> float:
+        parts = np.split(effects[0], edges, axis=1), effects[1:2], effects[2:]
+        return combine([flip_test(label, each, fixed, contrast.blocks) for each in parts], WEIGHTS)
+
+    model = model_label(curves, kernels, leading, contrast)
+    whitened = [model(each) for each in (straight, folded, products)]
     fixed = np.hstack([contrast.fixed, model.whitened_terms])
-    views = np.split(model(left), edges, axis=1)
-    return flip_test(model(contrast.label), views, fixed, contrast.blocks)
+    p_value = test(model(contrast.label), fixed, whitened)
+    if not contrast.within:
+        return p_value
+    # A fit to many cells of few subjects also absorbs how those subjects differ in their response,
+    # and they then seem to agree. So they must agree in the features as they were measured, too.
+    left = contrast.label - model.fitted(contrast.label)
+    return max(p_value, test(left, contrast.fixed, [*raw, products]))
 
 
 def _hochberg(p_values: Floats) -> Floats:

@@ -20,6 +20,8 @@ from fusion.interfaces import Floats
 ROWS_PER_TERM = 6
 MOST_TERMS = 30
 ADDED_AXES = 3
+CLEAR_BEND = 8.0
+"""The chi-squared at which the label is taken to level off."""
 COST_OF_CURVES = 1.0
 """The gain in log likelihood that the Gaussian kernel needs over the linear one."""
 COST_OF_TERMS = 1.5
@@ -70,7 +72,10 @@ class LabelModel:
 def model_label(
     curves: Floats, kernels: tuple[Kernel, Kernel], added: Floats, contrast: Contrast
 ) -> LabelModel:
-    """Return the likeliest model of the label, from the given views' curves and kernels."""
+    """Return the likeliest model of the label, from the given views' curves and kernels.
+
+    `added` are the leading axes of the added views.
+    """
     terms = curves.reshape(len(curves), curves.shape[1] * curves.shape[2])
     most = min(contrast.freedom // ROWS_PER_TERM, MOST_TERMS)
     shared = _shared_terms(terms, added, contrast.freedom, most)
@@ -97,7 +102,7 @@ def _shared_terms(terms: Floats, added: Floats, freedom: int, most: int) -> Floa
     This is the second half of double selection (Belloni et al. 2014, doi:10.1093/restud/rdt044).
     """
     shared = terms[:, :0]
-    for axis in axes_of(added)[0].T[:ADDED_AXES]:
+    for axis in added.T[:ADDED_AXES]:
         used = shared.shape[1]
         more = strongest(terms, axis[:, None], shared, freedom - used, min(2, most - used))
         shared = np.hstack([shared, more])
@@ -115,7 +120,7 @@ def _saturating(best: LabelModel, linear: LabelModel, contrast: Contrast) -> Lab
     straight = axes_of(unit_length(np.hstack([linear.terms, index])))[0]
     more = strongest(contrast.settle(bent), label, straight, freedom, label.shape[1])
     gained = np.square(more.T @ label).sum() / max(np.square(without(straight, label)).sum(), TINY)
-    if gained * freedom < 8:
+    if gained * freedom < CLEAR_BEND:
         return best
     # The direction of the fit is uncertain, which matters where the curve is steep.
     slope = 3 * (1 - np.square(bent)).mean(axis=1, keepdims=True)

@@ -11,7 +11,7 @@ import numpy as np
 from fusion.evaluation.added_value.algebra import TINY, chance_of_share, unit_length
 from fusion.evaluation.added_value.cohort import Contrast
 from fusion.evaluation.added_value.kernels import Kernel
-from fusion.evaluation.added_value.terms import CLEAR, Block
+from fusion.evaluation.added_value.terms import CLEAR
 from fusion.interfaces import Floats
 
 MOST_TWINS = 3
@@ -21,12 +21,13 @@ VALUES_AT_ONCE = 100_000
 
 
 def beyond_given(
-    added: Sequence[Block], curves: Floats, kernels: Sequence[Kernel], contrast: Contrast
+    values: Floats, known: Floats, curves: Floats, kernels: Sequence[Kernel], contrast: Contrast
 ) -> Floats:
-    """Return the added features, each less what the given curves and kernels clearly explain."""
-    values = np.hstack([each.values for each in added])
-    known = np.hstack([each.known for each in added])
-    step = max(1, VALUES_AT_ONCE // len(values))
+    """Return the added `values`, each less what the given curves and kernels clearly explain.
+
+    `known` is the share of each value that was measured.
+    """
+    values, step = values.copy(), max(1, VALUES_AT_ONCE // len(values))
     for start in range(0, values.shape[1], step):
         part = slice(start, start + step)
         left = _less_twins(values[:, part], known[:, part], curves, contrast)

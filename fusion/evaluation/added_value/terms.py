@@ -27,6 +27,8 @@ class Block:
 
     values: Floats
     """Its features less the fixed terms, scaled so that every view weighs the same."""
+    folded: Floats
+    """The same for the features' absolute values, which show an effect that is not monotone."""
     known: Floats
     """The share of each of those values that was measured."""
     factor: Floats
@@ -38,17 +40,17 @@ class Block:
 
     @classmethod
     def of(cls, view: View, contrast: Contrast) -> Block:
-        values = contrast.free(view.scores)
-        values = values * unit_length(values).any(axis=0)
-        values /= np.sqrt(np.square(values).sum() / len(values)) or 1.0
+        sizes = np.abs(view.scores)
+        sizes -= view.known * (sizes.sum(axis=0) / view.known.sum(axis=0))
+        values, folded = (_weighed(contrast.free(each)) for each in (view.scores, sizes))
         axes, squares = axes_of(values)
         leading = view.scores @ (values.T @ axes[:, : LEADING_AXES * (len(squares) > 1)])
         scores = np.hstack([leading / leading.std(axis=0), view.scores])
         label = contrast.label / np.linalg.norm(contrast.label)
-        straight, folded = (unit_length(contrast.free(each)) for each in (scores, np.abs(scores)))
-        nearness = (np.square(label.T @ straight) + np.square(label.T @ folded)).sum(axis=0)
+        straight, bent = (unit_length(contrast.free(each)) for each in (scores, np.abs(scores)))
+        nearness = (np.square(label.T @ straight) + np.square(label.T @ bent)).sum(axis=0)
         kept, known = _nearest(nearness), contrast.average(view.known.astype(float))
-        return cls(values, known, axes * np.sqrt(squares), scores[:, kept], nearness[kept])
+        return cls(values, folded, known, axes * np.sqrt(squares), scores[:, kept], nearness[kept])
 
 
 def curves_of(blocks: Sequence[Block], contrast: Contrast) -> Floats:
@@ -83,6 +85,11 @@ def strongest(terms: Floats, target: Floats, beside: Floats, freedom: int, most:
         axes = np.hstack([axes, axis])
         target, terms = without(axis, target), unit_length(without(axis, terms))
     return axes
+
+
+def _weighed(values: Floats) -> Floats:
+    values = values * unit_length(values).any(axis=0)
+    return np.asarray(values / (np.sqrt(np.square(values).sum() / len(values)) or 1.0))
 
 
 def _nearest(nearness: Floats) -> Integers:
