@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from fusion.evaluation.added_value.algebra import TINY, axes_of, unit_length, without
-from fusion.evaluation.data.average_patches import subsample
+from fusion.evaluation.data.average_patches import subsample, surplus_rows
 from fusion.evaluation.data.dataset import Dataset, starts
 from fusion.evaluation.inference.permuted_labels import sites_of_units
 from fusion.interfaces import Floats, Integers, Mask
@@ -20,14 +20,6 @@ MOST_UNITS = 2000
 MOST_PATCHES = 8000
 MOST_BLOCKS = 200
 """Above this many subjects, several share one sign."""
-
-
-@dataclass(frozen=True)
-class View:
-    """A view's features of every feature set, as normal scores that are 0 where missing."""
-
-    scores: Floats
-    known: Mask
 
 
 @dataclass(frozen=True)
@@ -72,13 +64,28 @@ class Contrast:
         return data.subject[data.first_row] if self.within else np.arange(data.subjects)
 
     def average(self, values: Floats) -> Floats:
-        """Take the patches' (rows, columns) to the means of the samples, or of the subjects."""
+        """Take the patches' (rows, columns) to the means of the samples, or of the subjects.
+
+        A missing value does not count, and the mean of none is 0.
+        """
         data = self.data
-        values = data.per_unit(np.arange(data.rows), values)[1]
+        values = np.nan_to_num(self._of_units(values))
         if self.within or len(values) == data.subjects:
             return values
         subject = data.subject[data.first_row]
         return np.asarray(np.add.reduceat(values, starts(subject)) / np.bincount(subject)[:, None])
+
+    def known(self, values: Floats) -> Floats:
+        """Return the share of the samples behind each of `average` that have a value."""
+        return self.average(np.where(np.isnan(values), np.nan, 1))
+
+    def _of_units(self, values: Floats) -> Floats:
+        data, known = self.data, ~np.isnan(values)
+        sums, shares = (
+            data.per_unit(np.arange(data.rows), each)[1]
+            for each in (np.where(known, values, 0), known.astype(float))
+        )
+        return np.asarray(sums / np.where(shares > 0, shares, np.nan))
 
     def centre(self, values: Floats) -> Floats:
         """Subtract each subject's mean, if samples are compared within subjects."""
@@ -97,16 +104,21 @@ class Contrast:
 
 
 def normal_scores(values: Floats) -> Floats:
-    """Return each column's ranks through the inverse normal, centred, with 0 for a gap."""
+    """Return each column's ranks through the inverse normal, centred. NaN stays."""
     known = ~np.isnan(values)
-    count = np.maximum(known.sum(axis=0), 1)
     ranks = rankdata(np.where(known, values, np.inf), axis=0)
-    scores = ndtri(np.where(known, (ranks - 0.5) / count, 0.5))
-    return np.asarray(np.where(known, scores - scores.sum(axis=0) / count, 0))
+    return centred(ndtri(np.where(known, (ranks - 0.5) / known.sum(axis=0).clip(1), np.nan)))
 
 
-def prepare(data: Dataset) -> tuple[list[View], list[Contrast]]:
-    """Return the cross-validated subjects' views, and the contrasts among their labels."""
+def centred(values: Floats) -> Floats:
+    return np.asarray(values - np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0).clip(1))
+
+
+def prepare(data: Dataset) -> tuple[list[Floats], list[Contrast]]:
+    """Return the cross-validated subjects' views, and the contrasts among their labels.
+
+    A view holds its varying features of every feature set, as normal scores for each patch.
+    """
     data = data.take(data.is_cross_validated[data.subject] & ~data.augmented)
     data = _bounded(replace(data, level=data.label_level))
     views = [_view(data, at) for at in range(len(data.views))]
@@ -116,14 +128,14 @@ def prepare(data: Dataset) -> tuple[list[View], list[Contrast]]:
     return views, [c for c in contrasts if c.subjects > 1 and c.freedom >= FEWEST_DIMENSIONS]
 
 
-def _view(data: Dataset, at: int) -> View:
+def _view(data: Dataset, at: int) -> Floats:
     values = np.hstack([each.values[:, each.blocks[at]] for each in data.sets.values()])
+    values[surplus_rows(data, ~np.isnan(values).all(axis=1), 0)] = np.nan
     # Patches are ranked before they are averaged: the rank of a mean of skewed values would show
     # how many patches it had.
     scores = normal_scores(values)
-    varies = scores.std(axis=0) > 1e-9
-    scores, known = scores[:, varies], ~np.isnan(values[:, varies])
-    return View(scores / np.sqrt(np.square(scores).sum(axis=0) / known.sum(axis=0)), known)
+    scores = scores[:, np.nansum(np.square(scores), axis=0) > TINY]
+    return np.asarray(scores / np.sqrt(np.nanmean(np.square(scores), axis=0)))
 
 
 def _label(data: Dataset) -> Floats:
@@ -134,10 +146,10 @@ def _label(data: Dataset) -> Floats:
     return normal_scores(targets) if targets.shape[1] == 1 else targets
 
 
-def _fixed_terms(data: Dataset, views: Sequence[View]) -> Floats:
+def _fixed_terms(data: Dataset, views: Sequence[Floats]) -> Floats:
     groups = sites_of_units(data) if data.unit_group is None else data.unit_group
     terms = [groups[data.unit, None] == np.unique(groups)]
-    terms += [each.known.any(axis=1, keepdims=True) for each in views]
+    terms += [np.where(np.isnan(each).all(axis=1, keepdims=True), np.nan, 1) for each in views]
     return np.hstack([*terms, *([] if data.trends is None else [data.trends])]).astype(float)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from fusion.evaluation.added_value.algebra import axes_of, chance_of_share, unit_length, without
-from fusion.evaluation.added_value.cohort import Contrast, View
+from fusion.evaluation.added_value.cohort import Contrast, centred
 from fusion.interfaces import Floats, Integers
 
 MOST_CURVES = 128
@@ -39,18 +39,18 @@ class Block:
     """The share of the label that each of those explains, straight and folded."""
 
     @classmethod
-    def of(cls, view: View, contrast: Contrast) -> Block:
-        sizes = np.abs(view.scores)
-        sizes -= view.known * (sizes.sum(axis=0) / view.known.sum(axis=0))
-        values, folded = (_weighed(contrast.free(each)) for each in (view.scores, sizes))
+    def of(cls, view: Floats, contrast: Contrast) -> Block:
+        values, folded = (_weighed(contrast.free(each)) for each in (view, centred(np.abs(view))))
         axes, squares = axes_of(values)
-        leading = view.scores @ (values.T @ axes[:, : LEADING_AXES * (len(squares) > 1)])
-        scores = np.hstack([leading / leading.std(axis=0), view.scores])
+        leading = np.nan_to_num(view) @ (values.T @ axes[:, : LEADING_AXES * (len(squares) > 1)])
+        leading /= leading.std(axis=0)
+        leading[np.isnan(view).all(axis=1)] = np.nan
+        scores = np.hstack([leading, view])
         label = contrast.label / np.linalg.norm(contrast.label)
         straight, bent = (unit_length(contrast.free(each)) for each in (scores, np.abs(scores)))
         nearness = (np.square(label.T @ straight) + np.square(label.T @ bent)).sum(axis=0)
-        kept, known = _nearest(nearness), contrast.average(view.known.astype(float))
-        return cls(values, folded, known, axes * np.sqrt(squares), scores[:, kept], nearness[kept])
+        kept, factor = _nearest(nearness), axes * np.sqrt(squares)
+        return cls(values, folded, contrast.known(view), factor, scores[:, kept], nearness[kept])
 
 
 def curves_of(blocks: Sequence[Block], contrast: Contrast) -> Floats:

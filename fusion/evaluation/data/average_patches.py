@@ -27,7 +27,7 @@ def average_patches(data: Dataset, seed: int, notes: list[str]) -> Dataset:
     for name, features in data.sets.items():
         values = features.values.copy()
         for view, block, present in zip(data.views, features.blocks, features.present, strict=True):
-            if len(surplus := _surplus(data, present, seed)):
+            if len(surplus := surplus_rows(data, present, seed)):
                 values[surplus, block] = np.nan
                 uneven[view] = True
         values = values[order]
@@ -45,7 +45,7 @@ def average_patches(data: Dataset, seed: int, notes: list[str]) -> Dataset:
     return replace(data.take(order[first]), sets=sets)
 
 
-def _surplus(data: Dataset, present: Mask, seed: int) -> Integers:
+def surplus_rows(data: Dataset, present: Mask, seed: int) -> Integers:
     """Return the rows to drop from a view so that its counts say nothing of the label.
 
     The mean of many patches is less noisy than that of few, and a model can see the noise.
