@@ -46,6 +46,33 @@ class Youden(TypedDict):
     metrics: dict[str, Score]
 
 
+class Claim(TypedDict):
+    """A p-value by itself, and corrected for the number of claims."""
+
+    p_value: float
+    corrected: float
+
+
+class ViewClaims(TypedDict):
+    view: str
+    adds: Claim
+    others_add: Claim
+
+
+class DirectTests(TypedDict):
+    """Whether each view adds information to the others, and they to it."""
+
+    p_value: float
+    subjects: int
+    smallest_p: float
+    views: list[ViewClaims]
+
+
+class FewerViews(TypedDict):
+    possible_gain: float | None
+    enough: bool
+
+
 class PermutationTest(TypedDict):
     statistic: float | None
     labellings: int
@@ -186,18 +213,22 @@ class Summary(TypedDict):
     metric: str
     higher_is_better: bool
     best: CandidateName
+    tied: list[list[str]] | None
     estimate: Score | None
     blend: Score | None
     fusion_gain: Score | None
     fusion_verdict: Literal["helps", "no useful gain", "this cohort cannot tell"] | None
+    useful_gain: float | None
     metrics: dict[str, Score] | None
     picked: dict[str, float] | None
     alone: dict[str, Score] | None
     differences: list[ViewDifference] | None
+    added_value: DirectTests | None
     youden: Youden | None
     p_value: float | None
     permutation: PermutationTest | None
     smallest_sufficient: ScoredCandidate
+    fewer_views: FewerViews | None
     best_by_size: list[ScoredCandidate]
     best_by_budget: list[PricedCandidate]
     contributions: Contributions | None

@@ -13,6 +13,7 @@ from fusion.analysis.confounding.control import allow_for, find_confounding
 from fusion.analysis.confounding.sites_and_missing import missing_views
 from fusion.analysis.confounding.split_by_patch import split_by_patch
 from fusion.errors import InputError, listed, nearest
+from fusion.evaluation.added_value import added_value
 from fusion.evaluation.data.average_patches import average_patches
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.data.from_table import Excluded, prepare
@@ -126,6 +127,7 @@ def compare_table(
         scores,
         _costs(table, settings),
         harmonised,
+        added_value(plan.permuted.data, runner) if plan.is_tested else None,
         samples=int(whole.sample[-1]) + 1,
         rows=whole.rows,
         missing=missing_views(whole),

@@ -21,6 +21,7 @@ from fusion.report.figures.catalogue import charts, written
 from fusion.report.methods.document import methods_of
 from fusion.report.sections import (
     acquisition,
+    added_value,
     candidates,
     headlines,
     misclassified,
@@ -64,6 +65,7 @@ def write_report(record: RunData, folder: Path) -> None:
         singles=singles,
         combinations=combinations,
         ranking=candidates.ranking(record),
+        size_ties=candidates.ties_by_size(record),
         paths=candidates.paths(record.summary),
         confusion=predictions.confusion(record),
         view_confusions=predictions.view_confusions(record, singles),
@@ -104,6 +106,7 @@ def environment() -> Environment:
     templates.globals.update(
         wording=wording, headlines=headlines, acquisition=acquisition, Scale=Scale
     )
+    templates.globals.update(added_value=added_value)
     templates.filters.update(largest_first=_largest_first, metric_name=wording.metric_name)
     templates.filters.update(data_uri=_data_uri, digest=_digest, inches=_inches)
     templates.filters.update(markup=render_markup, cell=format_cell)

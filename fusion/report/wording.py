@@ -15,7 +15,7 @@ from fusion.report.numbers import interval as interval
 from fusion.report.numbers import metric_name as metric_name
 from fusion.report.numbers import number as number
 from fusion.report.numbers import places_for as places_for
-from fusion.report.sections import acquisition
+from fusion.report.sections import acquisition, added_value
 from fusion.report.sections.analyses import standard_analyses
 from fusion.report.sections.simple_measures import compare_with_simple
 
@@ -29,7 +29,7 @@ def answers(summary: Summary) -> list[tuple[str, str]]:
     found = [(CANNOT_TELL, why)] if (why := acquisition.inseparable(summary)) else []
     found += [
         ("Cohort", _cohort(summary)),
-        ("Best", f"{' + '.join(best['views'])}, with {method(best)}"),
+        ("Best", _best(summary)),
     ]
     if summary["estimate"]:
         scored = "test" if summary["scheme"] == "external" else "held-out"
@@ -52,15 +52,16 @@ def answers(summary: Summary) -> list[tuple[str, str]]:
     if summary["fusion_gain"]:
         verdict = summary["fusion_verdict"].capitalize()
         gain = interval(summary["fusion_gain"], signed=True)
-        found.append(
-            ("Fusion", f"{verdict}: {gain} over the best single view{_direction_note(summary)}")
-        )
+        text = f"{verdict}: {gain} over the best single view{_direction_note(summary)}"
+        if summary["useful_gain"] is not None:  # Release 0.2.0 judged by the interval alone.
+            text += f". {added_value.explain_verdict(summary)}"
+        found.append(("Fusion", text))
+    if summary["added_value"]:
+        found.append(("What adds", added_value.what_adds(summary)))
     if summary["permutation"]:
         found.append(("Better than chance", _chance(summary)))
-    if (enough := summary["smallest_sufficient"]["views"]) != best["views"]:
-        found.append(
-            ("Fewest views", f"{' + '.join(enough)}, within one standard error of the best")
-        )
+    if summary["smallest_sufficient"]["views"] != best["views"]:
+        found.append(("Fewest views", added_value.fewest_views(summary)))
     return found
 
 
@@ -152,6 +153,11 @@ def honest_chance(summary: Summary) -> float | None:
     return None if elsewhere else chance_of(summary)
 
 
+def _best(summary: Summary) -> str:
+    taken = ". The predictor takes the first" if summary["tied"] else ""
+    return f"{added_value.best_sets(summary)}{taken}, with {method(summary['best'])}"
+
+
 def _cohort(summary: Summary) -> str:
     text = counted(summary["subjects"], "subject")
     if summary["samples"] > summary["subjects"]:
@@ -175,6 +181,8 @@ def _compare_two_views(summary: Summary) -> str:
     (difference,) = summary["differences"]
     first, second = difference["views"]
     verdict = f"{first} is better" if (difference["low"] or 0) > 1e-12 else "No clear difference"
+    if summary["tied"] is not None and not round(difference["value"] or 0, 9):
+        verdict = "A tie"
     gain = interval(difference, signed=True)
     return f"{verdict}: {gain} for {first} over {second}{_direction_note(summary)}"
 

@@ -42,10 +42,15 @@ def paired_gain(
     return figure(difference.value[0], low, high)
 
 
+def useful_gain(metric: Metric, rival: float) -> float:
+    """Return the smallest gain over the score `rival` that is worth having."""
+    # An error in the target's own units has no scale but the rival's error.
+    return USEFUL_GAIN * (1 if isfinite(metric.limits[1]) else abs(rival))
+
+
 def judge_gain(metric: Metric, gain: Mapping[str, float], rival: float) -> str:
     """Return what the interval of a gain over the score `rival` shows."""
-    # An error in the target's own units has no scale but the rival's error.
-    useful = USEFUL_GAIN * (1 if isfinite(metric.limits[1]) else abs(rival))
+    useful = useful_gain(metric, rival)
     if gain["low"] > 1e-12:
         return "helps"
     return "no useful gain" if gain["high"] < useful else "this cohort cannot tell"

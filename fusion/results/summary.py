@@ -14,14 +14,16 @@ import pandas as pd
 import fusion
 from fusion.analysis import contributions
 from fusion.analysis.confounding import sites_and_missing
+from fusion.evaluation.added_value import AddedValue
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.permutation import is_smoother
 from fusion.evaluation.inference.scoring import merit
 from fusion.evaluation.inference.youden import threshold
 from fusion.evaluation.search.candidates import Candidate
-from fusion.evaluation.search.nested import BLEND, ESTIMATE, FIRST_VIEW, FUSED, SINGLE
+from fusion.evaluation.search.nested import BLEND, ESTIMATE, FIRST_VIEW
 from fusion.interfaces.summary import Summary
-from fusion.results.gains import figures_of, judge_gain, paired_gain
+from fusion.results.fusion_verdict import describe_added_value, fewer_views, judge_fusion, tied_sets
+from fusion.results.gains import figures_of, paired_gain
 from fusion.storage.paths import without_folders_in_notes
 
 FORMAT = 1
@@ -33,12 +35,14 @@ def summarise(
     scores: pd.DataFrame,
     costs: Mapping[str, float],
     harmonised: bool,
+    added: AddedValue | None,
     **more: Any,
 ) -> Summary:
     """Return the summary of a comparison.
 
     `scores` starts with the rows of the metric that picks, in the order of the ranking.
-    `harmonised` says whether ComBat adjusted any site. `more` holds the remaining keys.
+    `harmonised` says whether ComBat adjusted any site. `added` is the direct test of what the views
+    add, and `more` holds the remaining keys.
     """
     plan, search_space = evaluation.plan, evaluation.plan.search_space
     data, ranking = search_space.data, evaluation.ranking
@@ -59,6 +63,7 @@ def summarise(
     view_costs = {view: costs[name] for view, name in enumerate(data.views) if costs}
     budgets = contributions.best_by_budget(fixed, view_costs) if costs else []
     searched = [family for family in search_space.families if search_space.searched(family)]
+    nested, smallest = _nested(evaluation, added), contributions.smallest_sufficient(evaluation)
     summary = {
         "format": FORMAT,
         "version": fusion.__version__,
@@ -72,10 +77,13 @@ def summarise(
         "metric": next(iter(plan.metrics)),
         "higher_is_better": search_space.metric.higher_is_better,
         "best": describe(ranking[0]),
-        **_nested(evaluation),
+        "tied": tied_sets(evaluation),
+        **nested,
+        "added_value": describe_added_value(added, data.views),
         "youden": _youden(evaluation),
         **_permutation(evaluation),
-        "smallest_sufficient": scored(contributions.smallest_sufficient(evaluation)),
+        "smallest_sufficient": scored(smallest),
+        "fewer_views": fewer_views(evaluation, smallest, nested),
         "best_by_size": list(map(scored, contributions.best_by_size(fixed))),
         "best_by_budget": [{"cost": cost, **scored(candidate)} for cost, candidate in budgets],
         "contributions": contributions.contributions(evaluation),
@@ -100,13 +108,14 @@ def summarise(
     return cast(Summary, without_folders_in_notes(_plain(summary)))
 
 
-def _nested(evaluation: Evaluation) -> dict[str, Any]:
+def _nested(evaluation: Evaluation, added: AddedValue | None) -> dict[str, Any]:
     plan, data = evaluation.plan, evaluation.plan.search_space.data
     keys = (
         "estimate",
         "blend",
         "fusion_gain",
         "fusion_verdict",
+        "useful_gain",
         "metrics",
         "picked",
         "alone",
@@ -142,9 +151,7 @@ def _nested(evaluation: Evaluation) -> dict[str, Any]:
     ]
     fused = any(len(views) > 1 for views in scored)
     if fused and singles and isfinite(found["estimate"]["value"]):
-        found["fusion_gain"] = fusion_gain = gain(FUSED, SINGLE)
-        single = measured[first].value[SINGLE]
-        found["fusion_verdict"] = judge_gain(metric, fusion_gain, single)
+        found |= judge_fusion(evaluation, measured[first], ways, added)
     return found
 
 

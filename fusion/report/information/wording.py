@@ -71,7 +71,10 @@ def _answer(content: Content, metric: str) -> str:
         return f"{best['views']} is the only view, with {metric} {interval(best, metric)}."
     # Compare each view with the richest, where the table has that pair.
     pairs = [row for row in rows if row["base"] == best["views"]]
-    sentences = [f"{best['views']} is the richest alone ({metric} {number(best[metric])})."]
+    score = number(best[metric])
+    tied = [row["views"] for row in singles if row is not best and number(row[metric]) == score]
+    rank = f"ties with {listed(tied)} as" if tied else "is"
+    sentences = [f"{best['views']} {rank} the richest alone ({metric} {score})."]
     sentences += [_verdict(row, metric) for row in pairs]
     if len(singles) > 2:
         sentences.append(f"All {len(singles)} together reach {number(whole[metric])}.")

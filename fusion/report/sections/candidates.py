@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from fusion.report.wording import Summary, method
+from fusion.errors import listed
+from fusion.report.wording import Summary, method, number
 from fusion.results.record import RunData
 
 MOST_RANKED = 300
@@ -26,6 +27,17 @@ def leaders(record: RunData) -> tuple[list[Row], list[Row]]:
     best = best_of_each_set(record)
     single = best["views"].isin(record.summary["views"])
     return _rows(best[single]), _rows(best[~single].head(COMBINATIONS_SHOWN))
+
+
+def ties_by_size(record: RunData) -> dict[int, str]:
+    """Name, for each number of views, the other sets whose score reads the same as the best's."""
+    found, rows = {}, _rows(best_of_each_set(record).dropna(subset="value"))
+    for best in record.summary["best_by_size"]:
+        size, shown = len(best["views"]), number(best["value"])
+        alike = (r["views"] for r in rows if number(r["value"]) == shown)
+        if tied := [" + ".join(v) for v in alike if len(v) == size and v != best["views"]]:
+            found[size] = f"; ties with {listed(tied, 3)}"
+    return found
 
 
 def ranking(record: RunData) -> dict[str, list[Row]]:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from fusion.report.sections.acquisition import inseparable_headline, within
+from fusion.report.sections.added_value import best_sets, explain_verdict
 from fusion.report.sections.simple_measures import ANSWERS
 from fusion.report.wording import (
     CANNOT_TELL,
@@ -34,6 +35,8 @@ def main(summary: Summary) -> list[Headline]:
     """Answer which views are best, how well, whether fusion helps, and whether it is chance."""
     best, metric, said = summary["best"], metric_name(summary["metric"]), dict(answers(summary))
     how = f"Method: {method(best)}."
+    if summary["tied"]:
+        how = f"Their scores hardly differ, and the predictor takes the first. {how}"
     if (summary["p_value"] or 0) > 0.05:
         how += " No signal was shown, so this pick may be luck."
     which = "Which views scored best?" if len(summary["views"]) > 1 else "Which view was scored?"
@@ -42,7 +45,7 @@ def main(summary: Summary) -> list[Headline]:
         question, doubt = inseparable_headline(summary)
         how += doubt
         found.append(Headline(question, "No", said[CANNOT_TELL]))
-    found.append(Headline(which, " + ".join(best["views"]), how))
+    found.append(Headline(which, best_sets(summary), how))
     if summary["estimate"]:
         who = "test" if summary["scheme"] == "external" else "held-out"
         detail = (
@@ -56,7 +59,9 @@ def main(summary: Summary) -> list[Headline]:
     if gain := summary["fusion_gain"]:
         sense = "" if summary["higher_is_better"] else ", counting a fall as a gain,"
         detail = f"Fusion's gain in {metric}{sense} is {interval(gain, signed=True)}."
-        if summary["fusion_verdict"] == "this cohort cannot tell":
+        if summary["useful_gain"] is not None:
+            detail += f" {explain_verdict(summary)}"
+        elif summary["fusion_verdict"] == "this cohort cannot tell":  # A run of release 0.2.0.
             detail += " That allows both no gain and a useful one."
         verdict = FUSION[summary["fusion_verdict"]]
         found.append(Headline("Does fusion beat the best single view?", verdict, detail))

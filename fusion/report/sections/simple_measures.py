@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from fusion.report.numbers import Summary, interval, metric_name
+from fusion.errors import listed
+from fusion.report.numbers import Summary, interval, metric_name, number
 
 ANSWERS = {
     "beaten": "Yes",
@@ -21,10 +22,12 @@ def compare_with_simple(summary: Summary) -> str:
     simple, metric = summary["simple"], metric_name(summary["metric"])
     leader = next(each for each in simple["measures"] if each["name"] == simple["leader"])
     score = f"{metric} {interval(simple)}"
+    tied = [e["name"] for e in simple["measures"] if e is not leader and _ties(e, leader)]
+    ties = f" (tied with {listed(tied, 3)})" if tied else ""
     if interval(leader) == interval(simple):
-        rival = f"{leader['name']} alone, which scores {score}"
+        rival = f"{leader['name']} alone{ties}, which scores {score}"
     else:
-        rival = f"the simple measures, led by {leader['name']}, which score {score}"
+        rival = f"the simple measures, led by {leader['name']}{ties}, which score {score}"
     if verdict := simple["verdict"]:
         gain = interval(simple["gain"], signed=True)
         text = f"The features {_COMPARISONS[verdict]} {rival}. The features' gain is {gain}."
@@ -32,6 +35,10 @@ def compare_with_simple(summary: Summary) -> str:
         text = f"The features have no estimate to set against {rival}."
     warned = (each for each in simple["measures"] if each["caution"])
     return " ".join([text, *(f"A caution on {each['name']}: {each['caution']}" for each in warned)])
+
+
+def _ties(first: Summary, second: Summary) -> bool:
+    return number(first["value"]) == number(second["value"])
 
 
 def describe_simple_methods(summary: Summary) -> Iterator[str]:

@@ -1,0 +1,129 @@
+"""Words for the verdict on fusion, for what each view adds, and for sets of views that tie."""
+
+from collections.abc import Iterator, Sequence
+
+from fusion.evaluation.added_value import LEVEL
+from fusion.report.numbers import Summary, metric_name, number, places_for
+
+MOST_NAMED = 5
+
+
+def p_text(p_value: float) -> str:
+    """Write a p-value so that rounding never moves it across the level."""
+    if p_value < 0.001:
+        return "< 0.001"
+    rounded = f"{p_value:.2g}"
+    return f"{p_value:.4g}" if p_value > LEVEL >= float(rounded) else rounded
+
+
+def is_shown(claim: Summary) -> bool:
+    return bool(claim["corrected"] <= LEVEL)
+
+
+def what_adds(summary: Summary) -> str:
+    """Say which views are shown to add to which, after correction for the number of claims."""
+    test = summary["added_value"]
+    rows = test["views"]
+    if test["smallest_p"] > LEVEL:
+        return f"Too few subjects to show it: p cannot fall below {test['smallest_p']:.2g}."
+    improved = [row for row in rows if is_shown(row["others_add"])]
+    others = [row["view"] for row in rows if row not in improved]
+    if not improved:
+        return "No view is shown to add to another."
+    if len(rows) == 2:
+        claims = [
+            f"{row['view']} adds to {other['view']} ({_p(row['adds']['corrected'])})"
+            for row, other in (rows, rows[::-1])
+            if other in improved
+        ]
+        return "; ".join(claims + [f"nothing is shown to add to {view}" for view in others]) + "."
+    adding = [f"{r['view']} ({_p(r['adds']['corrected'])})" for r in rows if is_shown(r["adds"])]
+    first = "No one view is shown to add to all the rest."
+    if adding:
+        first = f"{_names(adding)} {'each add' if len(adding) > 1 else 'adds'} to all the rest."
+    if not others:
+        return f"{first} The other views add to every single view."
+    names = _names([row["view"] for row in improved])
+    return f"{first} The others add to {names}; nothing is shown to add to {_names(others, 'or')}."
+
+
+def explain_verdict(summary: Summary) -> str:
+    """Say how the direct test and the gain's interval lead to the verdict."""
+    gain, test, verdict = (summary[key] for key in ("fusion_gain", "added_value", "fusion_verdict"))
+    shown = test is not None and test["p_value"] <= LEVEL
+    adds = f"The other views add to every single view ({_p(test['p_value'])})" if shown else ""
+    most = _gain(gain["high"])
+    if verdict == "helps":
+        if not shown:
+            return "The test subjects show the gain."
+        return f"{adds}{', though the size of the gain is uncertain' * (_low(gain) <= 0)}."
+    if verdict == "no useful gain":
+        useful = f"a gain of {_gain(summary['useful_gain'])} or more is ruled out"
+        return f"{adds}, but {useful}." if shown else f"One view is enough: {useful}."
+    possible = f"of up to {most} remains possible" if gain["high"] is not None else "is possible"
+    if shown:
+        return f"{adds}, but fusing them has not raised the score. A gain {possible}."
+    tested = f" ({_p(test['p_value'])})" if test else ""
+    return f"No gain is shown{tested}, and one {possible}."
+
+
+def best_sets(summary: Summary) -> str:
+    """Name the best set of views, or the sets that tie."""
+    sets = [" + ".join(views) for views in [summary["best"]["views"], *(summary["tied"] or ())]]
+    return sets[0] if len(sets) == 1 else f"A tie between {_names(sets, most=3, noun='set')}"
+
+
+def fewest_views(summary: Summary) -> str:
+    """Say whether the smallest set that scores near the best is shown to be enough."""
+    views = " + ".join(summary["smallest_sufficient"]["views"])
+    near = f"{views}, within one standard error of the best"
+    if not (fewer := summary["fewer_views"]):
+        return near
+    if fewer["enough"]:
+        return f"{views} is enough: a useful gain from more views is ruled out"
+    most, metric = fewer["possible_gain"], metric_name(summary["metric"])
+    more = "" if most is None else f": more views may gain up to {_gain(most)} in {metric}"
+    return f"{near}, but not shown to be enough{more}"
+
+
+def describe_methods(summary: Summary) -> Iterator[str]:
+    """Yield the sentences of a paper's methods on the direct test and on the verdict."""
+    if summary["added_value"]:
+        training = " in the training subjects" if summary["scheme"] == "external" else ""
+        yield (
+            f"Whether each view added to the others, and they to it, was tested{training} by a "
+            "kernel score test on normal scores. The given views' effect was fitted by restricted "
+            "maximum likelihood, with clear single effects and any sites, acquisition groups and "
+            "missing views unpenalised. The null distribution was that of flipping the signs of "
+            "whole subjects' scores, and the claims were corrected by Hochberg's method."
+        )
+    if summary["fusion_gain"] and summary["useful_gain"] is not None:
+        external = summary["scheme"] == "external"
+        if summary["repeats"] > 1 and summary["scheme"] in ("kfold", "holdout"):
+            yield "The gain's interval was narrowed for the noise that repeated splits average out."
+        yield (
+            f"Fusion was taken to help if the others added to every single view (p ≤ {LEVEL:g})"
+            f"{' or the test set showed a gain' * external}, the estimated gain was positive, and "
+            f"its interval reached {_gain(summary['useful_gain'])}. If no test showed a gain, that "
+            "interval was extended to 0."
+        )
+
+
+def _low(gain: Summary) -> float:
+    return float(gain["low"] or 0)
+
+
+def _gain(value: float | None) -> str:
+    return number(value, places=places_for([value], digits=1))
+
+
+def _p(p_value: float) -> str:
+    return f"p {'' if p_value < 0.001 else '= '}{p_text(p_value)}"
+
+
+def _names(
+    names: Sequence[str], last: str = "and", most: int = MOST_NAMED, noun: str = "view"
+) -> str:
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} other {noun}s"]
+    return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else names[0]
