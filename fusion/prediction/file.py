@@ -68,7 +68,7 @@ class SavedPredictor:
     confounders: Sequence[str] = ()
     """The differences in acquisition that the run could not tell from its labels."""
     adjusted_for: Sequence[str] = ()
-    """Those that followed the labels, and that only the run's scores allowed for."""
+    """Those that followed the labels, and that the run's models and scores allowed for."""
 
     @property
     def is_from_0_2_0(self) -> bool:
@@ -147,6 +147,8 @@ def write(saved: SavedPredictor, path: Path, folder: Path | None = None) -> None
 
 def _arrays_of(data: Dataset) -> dict[str, Any]:
     arrays = {name: getattr(data, name) for name in _PER_ROW}
+    if data.training_group is not None:
+        arrays["training_group"] = data.training_group
     return arrays | {f"values/{at}": each.values for at, each in enumerate(data.sets.values())}
 
 
@@ -189,6 +191,7 @@ def _dataset(header: dict[str, Any], arrays: dict[str, Any], prefix: str = "") -
             )
             for at, (name, about) in enumerate(header["sets"].items())
         },
+        training_group=arrays.get(f"{prefix}training_group"),
         **{name: arrays[prefix + name] for name in _PER_ROW},
     )
 

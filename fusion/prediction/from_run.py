@@ -100,7 +100,9 @@ def saved_of(
 def _training_rows(data: Dataset, feature_sets: Collection[str]) -> Dataset:
     sets = {name: each for name, each in data.sets.items() if name in feature_sets}
     training = replace(data, sets=sets).take(~data.external)
-    names = "outcome views sets level site_names targets subject sample site augmented"
+    names = (
+        "outcome views sets level site_names targets subject sample site augmented training_group"
+    )
     return anonymous_dataset(**{name: getattr(training, name) for name in names.split()})
 
 

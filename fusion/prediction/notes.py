@@ -18,8 +18,8 @@ def confounding_notes(saved: SavedPredictor) -> list[str]:
     if saved.adjusted_for:
         return [
             f"In training, the label followed the {listed(saved.adjusted_for, 5)}. This predictor "
-            "may have learnt that in part, so compare its scores only among samples that were "
-            "acquired alike, as the run did."
+            "was trained to disregard the shift that this gives each feature. Its estimate is from "
+            "subjects who were acquired alike."
         ]
     if not saved.confounders:
         return []

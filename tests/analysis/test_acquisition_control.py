@@ -118,10 +118,12 @@ def test_a_real_effect_is_found_beside_a_confounder_and_scored_within_its_groups
     assert "within groups of like scanner" in dict(wording.answers(summary))["Honest score"]
 
 
-def test_the_score_of_a_pure_confounder_is_chance_and_the_unadjusted_one_is_not():
+def test_the_score_of_a_pure_confounder_is_chance_within_groups_and_across_them():
     runs = [compare(*two_scanners(seed), permutations=0).summary for seed in range(10)]
     assert np.mean([each["estimate"]["value"] for each in runs]) == pytest.approx(0.5, abs=0.08)
-    assert np.mean([each["acquisition"]["unadjusted"] for each in runs]) > 0.7
+    found = [each["acquisition"] for each in runs]
+    assert np.mean([each["value"] for each in found]) > 0.7
+    assert np.mean([each["unadjusted"] for each in found]) == pytest.approx(0.5, abs=0.08)
 
 
 def test_the_view_that_only_shows_the_site_is_not_the_best():
@@ -165,7 +167,7 @@ def test_a_continuous_label_that_follows_the_site_has_no_r2_within_sites():
         sites + rng.normal(0, 0.4, 90),
     )
     summary = fusion.compare(views, labels, range(90), sites=sites, **QUICK).summary
-    assert summary["acquisition"]["unadjusted"] > 0.6
+    assert summary["acquisition"]["value"] > 0.6
     assert summary["estimate"]["value"] < 0.05
 
 

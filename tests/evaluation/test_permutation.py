@@ -98,7 +98,7 @@ def test_a_site_effect_alone_is_significant_only_if_sites_are_ignored():
         ignoring.append(fusion.compare(views, labels, range(60), **QUICK).summary["p_value"])
         summary = fusion.compare(views, labels, range(60), sites=sites, repeats=1).summary
         within.append(summary["p_value"])
-        scores.append((summary["acquisition"]["unadjusted"], summary["estimate"]["value"]))
+        scores.append((summary["acquisition"]["value"], summary["estimate"]["value"]))
     assert max(ignoring) <= 0.05
     assert sum(p <= 0.05 for p in within) <= 2
     assert np.mean(scores, axis=0) == pytest.approx([0.8, 0.5], abs=0.1)

@@ -202,7 +202,7 @@ def test_a_predictor_from_an_inseparable_run_says_so_every_time(tmp_path):
         result.predictor().predict(values)
 
 
-def test_a_predictor_from_an_adjusted_run_says_what_it_may_have_learnt(tmp_path):
+def test_a_predictor_from_an_adjusted_run_says_what_it_disregards(tmp_path):
     values, labels = cohort()
     sites = np.array(["a", "b"])[labels ^ (np.arange(40) % 5 == 0)]
     compare({"v": values}, labels, sites=sites).save(tmp_path)

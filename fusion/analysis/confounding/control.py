@@ -14,7 +14,7 @@ from fusion.analysis.confounding.association import Association, associate, show
 from fusion.analysis.confounding.descriptors import SITE, Descriptor, descriptors_of, is_ignored
 from fusion.analysis.confounding.groups import LEVEL, Grouping, has_few_values, is_shown, refine
 from fusion.analysis.confounding.mixes import mixes_of
-from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.data.dataset import Dataset, starts
 from fusion.evaluation.inference.permuted_labels import sites_of_units
 from fusion.evaluation.outcomes.within_groups import centre_within
 from fusion.evaluation.plan import Plan
@@ -78,6 +78,8 @@ class Control:
 
     training: Confounding
     test: Confounding | None
+    learnt_from: Confounding | None = None
+    """That among all who train a model, even if never scored. Only an adjusted run has it."""
 
 
 def find_confounding(
@@ -94,7 +96,12 @@ def find_confounding(
         for rows in parts
     )
     assert training
-    return Control(training, test)
+    if training.status != "adjusted":
+        return Control(training, test)
+    everyone = training
+    if data.train_only.any():
+        everyone = _examine(table, data.take(~data.external & ~data.augmented), ignored, seed)
+    return Control(training, test, everyone)
 
 
 def allow_for(plan: Plan, control: Control, rows: int, notes: list[str]) -> Plan:
@@ -111,6 +118,8 @@ def allow_for(plan: Plan, control: Control, rows: int, notes: list[str]) -> Plan
         return replace(space, data=replace(space.data, group=group[space.data.table_row]))
 
     search_space = within(plan.search_space, [each.scored for each in parts])
+    if control.learnt_from:
+        search_space = _with_training_groups(search_space, control.learnt_from, rows)
     if search_space.data.group is not None and plan.scheme == "leave-one-subject-out":
         # Leaving a subject out moves its group's mean away from its label, which reverses a score.
         plan = replace(plan, scheme="kfold")
@@ -127,6 +136,16 @@ def allow_for(plan: Plan, control: Control, rows: int, notes: list[str]) -> Plan
         nested=plan.nested and all(each.status != "inseparable" for each in parts),
         is_tested=control.training.status != "inseparable",
     )
+
+
+def _with_training_groups(space: SearchSpace, found: Confounding, rows: int) -> SearchSpace:
+    """Name the groups that the models must not learn. Augmented rows are in their sample's."""
+    data, by_row = space.data, np.full(rows, -1)
+    by_row[found.data.table_row] = found.scored.groups[found.data.unit]
+    group = by_row[data.table_row]
+    for owner in (data.sample, data.subject):
+        group = np.where(group < 0, np.maximum.reduceat(group, starts(owner))[owner], group)
+    return replace(space, data=replace(data, training_group=group))
 
 
 def _with_trends(space: SearchSpace, found: Confounding, rows: int) -> SearchSpace:

@@ -71,14 +71,15 @@ class Dataset:
     """Each row's acquisition group, where subjects are compared only with others of their group."""
     trends: Floats | None = None
     """Quantities of the acquisition, as (rows, quantities), that earn no credit in the p-value."""
+    training_group: Integers | None = None
+    """Each row's acquisition group, where models must be kept from learning the groups."""
 
     def take(self, rows: NDArray[Any]) -> Dataset:
         """Return these rows alone, with subjects and samples numbered afresh."""
         kept, subject = np.unique(self.subject[rows], return_inverse=True)
         flags = ("augmented", "external", "train_only")
-        optional = (
-            name for name in ("table_row", "group", "trends") if getattr(self, name) is not None
-        )
+        names = ("table_row", "group", "trends", "training_group")
+        optional = (name for name in names if getattr(self, name) is not None)
         per_row = ("targets", "site", "sample_name", "patch_name", *flags, *optional)
         return replace(
             self,

@@ -6,8 +6,9 @@ import numpy as np
 
 from fusion.evaluation import splits
 from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.fitting.exchange_shifts import exchange_shifts
 from fusion.evaluation.fitting.fold import CachedFold
-from fusion.evaluation.fitting.standardise_combat import fit_scaler
+from fusion.evaluation.fitting.standardise_combat import fit_scaler, standardise_again
 from fusion.interfaces import Metric, Rows
 
 
@@ -38,6 +39,11 @@ class FoldFactory:
         values, scaler = fit_scaler(
             features.values[rows], data.site[rows], count, harmonised, self.as_in_0_2_0
         )
+        targets = data.outcome.fit_targets(data.targets[train_rows])
+        if data.training_group is not None:
+            about = data.subject[train_rows], data.training_group[train_rows], split.seed
+            values[:count] = exchange_shifts(values[:count], targets, *about)
+            values, scaler = standardise_again(values, count, scaler)
         values[np.isnan(values)] = 0
         values.flags.writeable = False
         train_present = features.present[:, train_rows]
@@ -50,7 +56,7 @@ class FoldFactory:
             train=[values[:count, block] for block in features.blocks],
             train_present=train_present,
             held_out=Rows([values[count:, block] for block in features.blocks], test_present),
-            targets=data.outcome.fit_targets(data.targets[train_rows]),
+            targets=targets,
             train_rows=train_rows,
             test_rows=test_rows,
             source=self,

@@ -33,9 +33,14 @@ def fit_scaler(
         adjusted = harmonise(values, site)
         # Standardising again moves the last digits, which is enough to sway a tree.
         if always_twice or not np.array_equal(adjusted, values, equal_nan=True):
-            second = _fit_standardiser(adjusted[:train])
-            return second(adjusted), lambda new, sites: second(harmonise(first(new), sites))
+            return standardise_again(adjusted, train, lambda new, at: harmonise(first(new), at))
     return values, lambda new, sites: first(new)
+
+
+def standardise_again(values: Floats, train: int, scaler: Scaler) -> tuple[Floats, Scaler]:
+    """Standardise rows that were changed, and make that the last step of their `scaler`."""
+    last = _fit_standardiser(values[:train])
+    return last(values), lambda new, sites: last(scaler(new, sites))
 
 
 def standardise(values: Floats, train: int) -> Floats:

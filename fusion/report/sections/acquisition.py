@@ -112,3 +112,10 @@ def _describe_training(summary: Summary, who: str) -> Iterator[str]:
     )
     if found["causes"]:
         yield f"The label followed the {listed(found['causes'], 12)}."
+    if found["status"] == "adjusted":
+        yield (
+            "In each training fold, each acquisition group's shift of every feature was estimated "
+            "by least squares, with the label's effect in the model and shrunk by empirical Bayes. "
+            "The shifts were then exchanged among the training subjects, evenly over the labels. "
+            "Held-out subjects and the permutation test did not use these shifts."
+        )
