@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
 from fusion.features.inspection.background import find_background
+from fusion.features.inspection.bit_depth import depth_in_use
 from fusion.features.inspection.cohort_levels import merge_close
 from fusion.features.inspection.probe import MOST_PROBED, take_probe
 from tests.features.inspection.fields import GROUPS, camera, cells, described, tissue, varying
@@ -95,6 +96,26 @@ def test_gain_and_read_noise_show():
 def test_eight_bits_stretched_over_sixteen_show(factor, name):
     found = described(lambda r, g: eight_bits(r).astype(np.uint16) * np.uint16(factor**g))
     assert found["bit depth of x"].tolist() == ["16-bit", name] * 10
+
+
+@pytest.mark.parametrize("factor", [2, 4, 8, 32, 128])
+def test_any_power_of_two_shows_as_a_step(factor):
+    found = described(lambda r, g: eight_bits(r).astype(np.uint16) * np.uint16(factor**g))
+    assert found["bit depth of x"].tolist() == ["16-bit", f"steps of {factor}"] * 10
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "uint16", "uint32", "float32"])
+def test_a_step_shows_in_any_type_despite_an_offset_padding_and_clipping(dtype):
+    levels = np.r_[0, 4 * np.arange(40) + 7, 254].astype(dtype)
+    assert depth_in_use(levels) == "steps of 4"
+
+
+def test_sparse_values_show_no_step_by_chance():
+    rng = np.random.default_rng(0)
+    for count in np.repeat([8, 10, 14, 30], 300):
+        levels = np.sort(rng.choice(60000, count, replace=False))
+        assert depth_in_use(levels.astype(np.uint16)) in ("16-bit", "")
+        assert depth_in_use((1e9 + 1e4 * levels).astype(np.float32)) == "floating point"
 
 
 def test_eight_bits_brought_between_0_and_1_show():
