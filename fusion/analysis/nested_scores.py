@@ -6,7 +6,7 @@ import numpy as np
 
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.intervals import bootstrap
-from fusion.evaluation.inference.scoring import HeldOut, centre_keeping_ties, pool
+from fusion.evaluation.inference.scoring import HeldOut, centre_keeping_ties, pool, pool_for
 from fusion.evaluation.search.nested import ESTIMATE
 from fusion.interfaces import Floats, Integers, Mask, Metric
 from fusion.interfaces.summary import Score
@@ -27,7 +27,11 @@ def score_units(
 ) -> Score | None:
     """Score the units that are `inside`, with a bootstrap whose variance is widened."""
     data = evaluation.plan.search_space.data
-    units, predicted = pool_nested(evaluation, metric.relative)
+    if metric.needs_calls:
+        units, calls = pool_for(data, metric, evaluation.nested)
+        predicted = calls[ESTIMATE]
+    else:
+        units, predicted = pool_nested(evaluation, metric.relative)
     here = inside[units]
     held = HeldOut(units[here], evaluation.nested[0].prior, predicted[None, here])
     measured = bootstrap(data, metric, held, evaluation.plan.seed)

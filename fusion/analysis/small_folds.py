@@ -1,6 +1,6 @@
 """Cuts a split down to a small fold, so that explaining it costs the same for any cohort."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -10,10 +10,12 @@ import numpy as np
 from fusion.evaluation.data.average_patches import MOST_ROWS, subsample
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.fitting.fold import CachedFold
-from fusion.evaluation.inference.scoring import HeldOut, merit, score
+from fusion.evaluation.inference.scoring import HeldOut, merit, score, scores_calls
+from fusion.evaluation.outcomes.call_rule import call_classes, margins
 from fusion.evaluation.search.candidates import Candidate, Method, SearchSpace
+from fusion.evaluation.search.inner_rules import inner_rules
 from fusion.evaluation.splits import Split
-from fusion.interfaces import Floats, Integers, Mask, Trial
+from fusion.interfaces import Floats, Integers, Mask, Subset, Trial
 
 CELLS_AT_ONCE = 2**24
 KERNEL_CELLS_AT_ONCE = 2**22
@@ -82,6 +84,8 @@ class SmallFold:
         """
         metric = self.search_space.metric
         held = HeldOut.of_rows(self.data, self.fold.test_rows, self.fold.prior, predicted)
+        if scores_calls(self.data, metric):
+            held = replace(held, rules=self._own_rules).seen_by(metric)
         return merit(metric, score(metric, self.data.truth[held.units], held.predicted))
 
     def fit_estimator(self) -> tuple[Any, Integers]:
@@ -105,7 +109,18 @@ class SmallFold:
         """
         data, rows = self.data, self.fold.test_rows
         units, _ = data.per_unit(rows, data.targets[rows])
-        return Trial(self.fold, data.truth[units], lambda values: data.per_unit(rows, values)[1])
+        return Trial(
+            self.fold, data.truth[units], lambda values: data.per_unit(rows, values)[1], self._calls
+        )
+
+    def _calls(self, subsets: Sequence[Subset], predicted: Floats) -> Floats:
+        candidates = [Candidate(self.family, each) for each in subsets]
+        rules = inner_rules(self.search_space, candidates, self.split)
+        return call_classes(margins(predicted - self.fold.prior, rules))
+
+    @cached_property
+    def _own_rules(self) -> Floats:
+        return inner_rules(self.search_space, [self._candidate], self.split)
 
     @property
     def _candidate(self) -> Candidate:

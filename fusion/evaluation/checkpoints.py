@@ -97,5 +97,7 @@ def _unpacked(packed: Any, arrays: dict[str, Any]) -> Any:
         return arrays[parts[0]]
     parts = [_unpacked(part, arrays) for part in parts]
     if kind in _RECORDS:
-        return _RECORDS[kind](*parts)
+        record = _RECORDS[kind]
+        names = [each.name for each in fields(record)] if is_dataclass(record) else record._fields
+        return _RECORDS[kind](**dict(zip(names, parts, strict=True)))
     return dict(parts) if kind == "dict" else tuple(parts)

@@ -70,7 +70,11 @@ class Evaluation:
         if metric is self.plan.search_space.metric and not self.scoreboard.pooled:
             ratio = held_out_ratio(self.plan.search_space.data, self.scoreboard.splits)
             return ScoreWithSpread(self.scoreboard.values, self.scoreboard.split_scores, ratio)
-        measured = self._measure(metric, self.scoreboard.held, self.interval_scores.held)
+        held, spread = (
+            each.with_rules(each.candidates) if metric.needs_calls else each.held
+            for each in (self.scoreboard, self.interval_scores)
+        )
+        measured = self._measure(metric, held, spread)
         measured.value[
             [self.scoreboard.place[candidate] for candidate in self.scoreboard.failed]
         ] = np.nan

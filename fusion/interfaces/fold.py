@@ -207,3 +207,6 @@ class Trial:
     """The targets of those scored: (scored, outputs)."""
     average: Callable[[Floats], Floats]
     """From (..., held-out rows, outputs) to (..., scored, outputs)."""
+    calls: Callable[[Sequence[Subset], Floats], Floats] = lambda subsets, predicted: predicted
+    """Call classes as the run does. From this strategy's (subsets, scored, outputs) predictions,
+    to an array that is highest for the called class, or above 0.5 for a called positive."""

@@ -207,6 +207,9 @@ class Metric(Entry):
     relative: ClassVar[bool] = False
     """Whether adding a constant to the predictions leaves it unchanged, as for the AUC. Each
     fold's training prior is then subtracted before folds are pooled."""
+    needs_calls: ClassVar[bool] = False
+    """Whether it scores calls, as accuracy does. A run then gives it 1 for the class that is called
+    by the training fold's rule, and 0 for the others, in place of the scores."""
 
     @abstractmethod
     def score(self, truth: Floats, predicted: Floats) -> ArrayLike:

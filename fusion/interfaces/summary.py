@@ -41,7 +41,15 @@ class ViewDifference(Score):
     views: list[str]
 
 
+class Calls(TypedDict):
+    """How classes are called. Of more than two, there is no one `cut`."""
+
+    cut: float | None
+
+
 class Youden(TypedDict):
+    """A second threshold, which runs of release 0.2.0 reported beside their calls at 0.5."""
+
     threshold: float | None
     metrics: dict[str, Score]
 
@@ -224,7 +232,7 @@ class Summary(TypedDict):
     alone: dict[str, Score] | None
     differences: list[ViewDifference] | None
     added_value: DirectTests | None
-    youden: Youden | None
+    calls: Calls | None
     p_value: float | None
     permutation: PermutationTest | None
     smallest_sufficient: ScoredCandidate
@@ -254,4 +262,5 @@ class Summary(TypedDict):
     title: str
     excluded: list[Exclusion]
     notes: list[str]
+    youden: NotRequired[Youden | None]
     analyses: NotRequired[dict[str, dict[str, Any]]]

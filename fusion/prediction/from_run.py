@@ -131,7 +131,8 @@ def method_of(
         if data.level == "subject" and several and (steepest := calibration["subject"].slope):
             # One sample's score is noisier than the mean of a subject's.
             by_sample = _by_sample(scoreboard, candidates, whole)
-            calibration["sample"] = calibrate(by_sample, trusted, steepest)
+            rule = calibration["subject"].rule or ()
+            calibration["sample"] = calibrate(by_sample, trusted, steepest).with_rule(rule)
     members = [Member([data.views[v] for v in each.views], *each.family) for each in candidates]
     return Ensemble(members, calibration, scoreboard.held[0].predicted[places].mean(axis=0))
 

@@ -73,7 +73,7 @@ def predictor_notes(
     if method.calibration and not method.calibration["subject"].slope:
         notes.append(
             "The training subjects' held-out predictions showed no signal, so every sample gets "
-            "the same probability."
+            "the same probability, and its call is a guess."
         )
     if (drift := fitted.drift) > DRIFT:
         notes.append(

@@ -109,7 +109,9 @@ def environment() -> Environment:
     templates.globals.update(added_value=added_value)
     templates.filters.update(largest_first=_largest_first, metric_name=wording.metric_name)
     templates.filters.update(data_uri=_data_uri, digest=_digest, inches=_inches)
-    templates.filters.update(markup=render_markup, cell=format_cell)
+    templates.filters.update(
+        markup=render_markup, cell=format_cell, format_count=predictions.format_count
+    )
     return templates
 
 

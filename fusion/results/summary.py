@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from math import isfinite
@@ -18,10 +17,10 @@ from fusion.evaluation.added_value import AddedValue
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.permutation import is_smoother
 from fusion.evaluation.inference.scoring import merit
-from fusion.evaluation.inference.youden import threshold
 from fusion.evaluation.search.candidates import Candidate
 from fusion.evaluation.search.nested import BLEND, ESTIMATE, FIRST_VIEW
 from fusion.interfaces.summary import Summary
+from fusion.results.calls import describe_calls
 from fusion.results.fusion_verdict import describe_added_value, fewer_views, judge_fusion, tied_sets
 from fusion.results.gains import figures_of, paired_gain
 from fusion.storage.paths import without_folders_in_notes
@@ -80,7 +79,7 @@ def summarise(
         "tied": tied_sets(evaluation),
         **nested,
         "added_value": describe_added_value(added, data.views),
-        "youden": _youden(evaluation),
+        "calls": describe_calls(evaluation),
         **_permutation(evaluation),
         "smallest_sufficient": scored(smallest),
         "fewer_views": fewer_views(evaluation, smallest, nested),
@@ -153,28 +152,6 @@ def _nested(evaluation: Evaluation, added: AddedValue | None) -> dict[str, Any]:
     if fused and singles and isfinite(found["estimate"]["value"]):
         found |= judge_fusion(evaluation, measured[first], ways, added)
     return found
-
-
-def _youden(evaluation: Evaluation) -> dict[str, Any] | None:
-    """Score the nested predictions at the threshold that each split's training subjects chose."""
-    plan, data = evaluation.plan, evaluation.plan.search_space.data
-    if not data.outcome.has_threshold or not evaluation.nested:
-        return None
-    nested, spread = (
-        [
-            replace(h, predicted=np.where(h.predicted[[ESTIMATE]] > h.threshold, 1.0, 0))
-            for h in held
-        ]
-        for held in (evaluation.nested, evaluation.spread_nested)
-    )
-    called, figures = replace(evaluation, nested=nested, spread_nested=spread), {}
-    for name in data.outcome.default_metrics():
-        if not (metric := plan.metrics[name]).relative:
-            (figures[name],) = figures_of(evaluation, metric, called.choices(metric))
-    return {
-        "threshold": threshold(evaluation.scoreboard, evaluation.ranking[0]),
-        "metrics": figures,
-    }
 
 
 def _permutation(evaluation: Evaluation) -> dict[str, Any]:

@@ -18,6 +18,9 @@ from fusion.evaluation.splits import Split
 from fusion.interfaces import Floats
 from fusion.tasks import Runner
 
+VIEWS_CALLED, CALLED_BY = 6, "called_by_"
+"""So many leading views keep their calls, as coordinates of `held_out` with this prefix."""
+
 
 def scores(evaluation: Evaluation, metrics: Sequence[str]) -> pd.DataFrame:
     """Return one row for each metric and candidate, best first."""
@@ -46,7 +49,28 @@ def held_out(evaluation: Evaluation) -> DataArray:
     priors = [np.tile(each.prior, (len(each.units), 1)) for each in scoreboard.held]
     coords["prior"] = (("prediction", "output"), np.concatenate(priors))
     values = np.concatenate([each.predicted[order] for each in scoreboard.held], axis=1)
+    for view, candidate in _leaders(evaluation).items():
+        called = _calls(data, scoreboard.with_rules([candidate]), 0)["prediction"]
+        coords[CALLED_BY + view] = ("prediction", called)
     return DataArray(values, dims=("candidate", "prediction", "output"), coords=coords)
+
+
+def _leaders(evaluation: Evaluation) -> dict[str, Candidate]:
+    """Return the best candidate of each leading view, if there are several views and classes."""
+    data, leaders = evaluation.plan.search_space.data, dict[str, Candidate]()
+    for each in evaluation.ranking:
+        if len(each.views) == 1 and len(leaders) < VIEWS_CALLED:
+            leaders.setdefault(data.views[each.views[0]], each)
+    return leaders if len(leaders) > 1 and data.outcome.has_threshold else {}
+
+
+def _calls(data: Dataset, held: Sequence[HeldOut], place: int) -> dict[str, Any]:
+    """Return the columns that show one candidate's predictions in all splits."""
+    parts = [
+        data.outcome.calls(h.predicted[place], h.prior, None if h.rules is None else h.rules[place])
+        for h in held
+    ]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def predictions(evaluation: Evaluation, runner: Runner) -> pd.DataFrame:
@@ -56,15 +80,14 @@ def predictions(evaluation: Evaluation, runner: Runner) -> pd.DataFrame:
     if evaluation.nested:
         methods["estimate"] = evaluation.nested_splits, evaluation.nested, ESTIMATE
         methods["blend"] = evaluation.nested_splits, evaluation.nested, BLEND
-    methods["best"] = scoreboard.splits, scoreboard.held, scoreboard.place[evaluation.ranking[0]]
+    methods["best"] = scoreboard.splits, scoreboard.with_rules(evaluation.ranking[:1]), 0
     picks = {
         "estimate": [each.best for each in evaluation.nested],
         "best": evaluation.ranking[:1] * len(scoreboard.splits),
     }
     parts = []
     for method, (splits, held, place) in methods.items():
-        values = np.concatenate([each.predicted[place] for each in held])
-        columns = {"method": method, **_about(data, splits, held), **data.outcome.calls(values)}
+        columns = {"method": method, **_about(data, splits, held), **_calls(data, held, place)}
         picked = picks.get(method, [])
         if any(by_voter(scoreboard.search_space, each) for each in set(picked)):
             tasks = list(zip(picked, splits, (len(each.units) for each in held), strict=True))

@@ -29,4 +29,3 @@ def test_reversed_or_constant_scores_give_the_share_of_the_class(scores):
     probabilities = calibration.probabilities(NOISE)
     assert calibration.slope == 0
     np.testing.assert_allclose(probabilities[:, 1], 1 / 3, atol=0.01)
-    assert not calibration.calls(probabilities).any()

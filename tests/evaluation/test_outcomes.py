@@ -10,6 +10,7 @@ from scipy.stats import spearmanr
 
 import fusion
 from fusion.evaluation.outcomes import OUTCOMES, Labels, Outcome, read_labels, stored_outcome
+from fusion.evaluation.outcomes.call_rule import fit_rules
 from fusion.evaluation.outcomes.continuous import Continuous
 from fusion.prediction.file import read
 from fusion.registry import add_registry, remove_registry
@@ -29,7 +30,10 @@ def test_an_outcome_gives_back_the_labels_that_it_read(kind):
     outcome, truth = read_labels(texts, range(30), order=order)
     assert type(outcome).__name__ == kind
     assert list(map(str, outcome.label_column(truth))) == texts
-    assert list(map(str, outcome.calls(outcome.fit_targets(truth))["prediction"])) == texts
+    targets = outcome.fit_targets(truth)
+    prior = outcome.null_prediction(targets)
+    (rule,) = fit_rules(targets, targets[None] - prior, np.ones(30)) if outcome.classes else [None]
+    assert list(map(str, outcome.calls(targets, prior, rule)["prediction"])) == texts
     assert outcome.fit_targets(truth).shape == (30, len(outcome.outputs))
     stored = {"task": outcome.task, "classes": list(outcome.classes), "ordered": outcome.ordered}
     assert stored_outcome(stored) == outcome

@@ -75,11 +75,17 @@ def test_a_view_is_better_only_if_the_interval_excludes_0(selecting, low, answer
 
 @pytest.mark.parametrize("classes", ["ba", "bca"])
 def test_each_view_s_matrix_agrees_with_its_score(compare, report, classes):
-    result = compare(classes=list(classes), models=["knn", "ridge"], metrics="balanced_accuracy")
+    result = compare(
+        classes=list(classes),
+        count=15 * len(classes),
+        models=["knn", "ridge"],
+        metrics="balanced_accuracy",
+    )
     matrices = predictions.view_confusions(result, candidates.leaders(result)[0])
     assert len(matrices) == 2
     for row, matrix in matrices:
-        assert np.diagonal(list(matrix.values())).mean() == pytest.approx(row["value"])
+        counts = np.array(list(matrix.values()))
+        assert np.mean(counts.diagonal() / counts.sum(axis=1)) == pytest.approx(row["value"])
     assert "For exploring" in report(result).sections["view-confusions"]
 
 

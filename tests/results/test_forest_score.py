@@ -3,12 +3,10 @@
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.metrics import roc_curve
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import fusion
-from fusion.evaluation.outcomes.classes import youden
 from fusion_plugins.models.trees.entries import FastForest, Forest
 
 QUICK = {"repeats": 1, "permutations": 0, "jobs": 1}
@@ -72,12 +70,8 @@ def test_spread_and_calls_of_an_external_test_set():
     np.testing.assert_allclose(table["spread"], votes.std(axis=0), atol=1e-9)
     np.testing.assert_allclose(table["subject_spread"][::2], by_subject.std(axis=0), atol=1e-9)
 
-    training, cut = result.predictions.query("method == 'best'"), result.summary["youden"]
-    assert cut["threshold"] == youden(
-        training["label"].to_numpy(float), training["score"].to_numpy()
-    )
-    called = rows["score"][rows["label"] == "1"] > cut["threshold"]
-    assert cut["metrics"]["sensitivity"]["value"] == pytest.approx(called.mean())
+    called = rows["score"][rows["label"] == "1"] > result.summary["calls"]["cut"]
+    assert result.summary["metrics"]["sensitivity"]["value"] == pytest.approx(called.mean())
 
 
 @pytest.mark.parametrize("label", [SUBJECT % 3, SUBJECT / 7])
@@ -89,16 +83,6 @@ def test_spread_with_selection_and_late_fusion(label):
     assert spread.shape[1] == max(1, len(result.summary["classes"]))
     assert (spread.loc[["estimate", "best"]].mean(skipna=False) > 0.05).all()
     assert spread.loc["blend"].isna().all(axis=None)
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_the_threshold_has_the_best_youden_index(seed):
-    rng = np.random.default_rng(seed)
-    truth = 1.0 * (np.arange(40) < 27)
-    scores = (truth + rng.normal(size=40)).round(1)
-    false, true, _ = roc_curve(truth, scores)
-    called = scores > youden(truth, scores)
-    assert called[:27].mean() - called[27:].mean() == pytest.approx((true - false).max())
 
 
 def test_balancing_trains_on_equal_classes_and_is_saved(tmp_path):

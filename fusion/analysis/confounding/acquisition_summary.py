@@ -12,9 +12,9 @@ from fusion.analysis.confounding.groups import has_few_values
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.intervals import ScoreWithSpread, held_out_ratio, mean_of_defined
-from fusion.evaluation.inference.scoring import HeldOut, per_split
+from fusion.evaluation.inference.scoring import HeldOut, per_split, with_own_rules
 from fusion.evaluation.search.nested import ESTIMATE
-from fusion.interfaces import Floats, Mask
+from fusion.interfaces import Floats, Mask, Metric
 
 MOST_LISTED, MOST_OTHERS = 100, 2
 
@@ -82,26 +82,33 @@ def _score_alone(found: Confounding, evaluation: Evaluation) -> dict[str, float 
     whole, splits = evaluation.plan.search_space.data, evaluation.interval_scores.splits
     subject = np.flatnonzero(whole.is_cross_validated)[data.subject[data.first_row]]
     codings = [coding for each in found.descriptors for coding in each.codings]
-    held = [_predict(codings, data, each.train[subject], each.test[subject]) for each in splits]
+    held = [
+        _predict(codings, data, metric, each.train[subject], each.test[subject]) for each in splits
+    ]
     scores = per_split(data, metric, held)
     measured = ScoreWithSpread(mean_of_defined(scores), scores, held_out_ratio(whole, splits))
     (low,), (high,) = measured.interval(metric, data, np.ones(data.subjects, bool))
     return {"value": measured.value[0], "low": low, "high": high}
 
 
-def _predict(codings: Sequence[Floats], data: Dataset, train: Mask, test: Mask) -> HeldOut:
+def _predict(
+    codings: Sequence[Floats], data: Dataset, metric: Metric, train: Mask, test: Mask
+) -> HeldOut:
     """Fit each coding by least squares, and predict with the one of the lowest BIC."""
     targets = data.outcome.fit_targets(data.truth[train])
     prior, count = data.outcome.null_prediction(targets), len(targets)
-    lowest, predicted = np.inf, np.zeros((int(test.sum()), len(prior)))
+    lowest, predicted = np.inf, np.zeros((len(test), len(prior)))
     for coding in codings:
         centred = np.nan_to_num(coding - mean_of_defined(coding[train]))
         slopes, _, rank, _ = np.linalg.lstsq(centred[train], targets - prior, rcond=1e-9)
         error = np.square(targets - prior - centred[train] @ slopes).mean()
         criterion = count * np.log(error + 1e-12) + rank * np.log(count)
         if rank and criterion < lowest:
-            lowest, predicted = criterion, centred[test] @ slopes
-    return HeldOut(np.flatnonzero(test), prior, data.outcome.round_ties(prior + predicted)[None])
+            lowest, predicted = criterion, centred @ slopes
+    scores = data.outcome.round_ties(prior + predicted)[None]
+    fitted = HeldOut(np.flatnonzero(train), prior, scores[:, train])
+    rules = with_own_rules(data, metric, [fitted])[0].rules
+    return HeldOut(np.flatnonzero(test), prior, scores[:, test], rules=rules)
 
 
 def _unadjusted(evaluation: Evaluation) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from fusion.evaluation.data.average_patches import label_association
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
-from fusion.evaluation.inference.scoring import pool, score
+from fusion.evaluation.inference.scoring import pool_for, score
 from fusion.evaluation.search.nested import ESTIMATE, NestedPredictions
 from fusion.interfaces import Mask
 
@@ -21,7 +21,7 @@ def sites(evaluation: Evaluation, harmonised: bool) -> dict[str, Any] | None:
     site = data.site[data.first_row]
     scores: dict[int, list[tuple[float, int]]] = defaultdict(list)
     for held in _comparable(evaluation):
-        units, predicted = pool(data, held, metric.relative)
+        units, predicted = pool_for(data, metric, held)
         for number in np.unique(site[units]).tolist():
             here = site[units] == number
             truth = data.truth[units[here]]

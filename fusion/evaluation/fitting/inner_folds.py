@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion.evaluation import splits
-from fusion.evaluation.inference.scoring import HeldOut, merit, pooled
+from fusion.evaluation.inference.scoring import HeldOut, merit, pooled, with_own_rules
 from fusion.interfaces import Floats, Integers, Model, Subset
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ def cross_score(outer: CachedFold, model: Model, subsets: Sequence[Subset]) -> F
         held.append(HeldOut.of_rows(data, fold.test_rows[scored], fold.prior, predicted))
     if not held:
         return np.zeros(len(subsets))
+    if not outer.source.as_in_0_2_0:  # That release called classes at 0.5.
+        held = with_own_rules(data, metric, held)
     # A saved predictor has no acquisition groups, and must refit to the same choices.
     merits = merit(metric, pooled(data.ungrouped, metric, held))
     return np.asarray(np.nan_to_num(merits[1:] - np.nan_to_num(merits[0])))

@@ -1,14 +1,23 @@
 """Turns scores into probabilities, by Platt scaling of the training subjects' held-out scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from numpy.typing import ArrayLike
+from scipy.special import expit, log_softmax, logit, softmax
 
 from fusion.evaluation.data.dataset import Dataset
-from fusion.evaluation.inference.scoring import HeldOut, merit, pool, score
+from fusion.evaluation.inference.scoring import (
+    HeldOut,
+    merit,
+    pool,
+    pool_for,
+    score,
+    subject_weights,
+)
+from fusion.evaluation.outcomes.call_rule import cut_of, fit_rules
 from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.interfaces import Floats, Integers
 
@@ -25,13 +34,22 @@ class Calibration:
     intercepts: list[float]
     threshold: float | None
     """The probability above which the positive class is called. None for over two classes."""
+    rule: list[list[float]] | None = None
+    """The rule that calls classes from the scores. Predictors of release 0.2.0 have none."""
 
     def probabilities(self, centred: Floats) -> Floats:
         """Return the probabilities, as (rows, classes), of scores less their training prior."""
         shares = softmax(self.slope * _for_each_class(centred) + self.intercepts, axis=1)
         return np.asarray((1 - FLOOR) * shares + FLOOR / len(self.intercepts))
 
-    def calls(self, probabilities: Floats) -> Integers:
+    def with_rule(self, rule: ArrayLike) -> "Calibration":
+        """Return this calibration with this rule, and with the probability that lies at its cut."""
+        cut = cut_of(rule := np.array(rule, float))
+        at_cut = None if cut is None else float(self.probabilities(np.array([[cut]]))[0, 1])
+        return replace(self, threshold=at_cut, rule=rule.tolist())
+
+    def calls_as_in_0_2_0(self, probabilities: Floats) -> Integers:
+        """Call classes by their probabilities, as a predictor without a `rule` does."""
         if self.threshold is None:
             return np.asarray(probabilities.argmax(axis=1))
         return (probabilities[:, 1] > self.threshold).astype(np.int64)
@@ -49,8 +67,7 @@ class Scored(NamedTuple):
 
     @classmethod
     def of_rows(cls, data: Dataset, rows: Integers, centred: Floats) -> "Scored":
-        group = (data.subject if data.label_level == "subject" else data.sample)[rows]
-        return cls(centred, data.targets[rows], 1 / np.bincount(group)[group])
+        return cls(centred, data.targets[rows], subject_weights(data, rows))
 
     @classmethod
     def of(cls, data: Dataset, held: Sequence[HeldOut], places: Sequence[int]) -> "Scored":
@@ -78,12 +95,27 @@ def trust(own: Scored, honest: Scored) -> float:
 def calibrate(scored: Scored, trusted: float = 1, steepest: float = np.inf) -> Calibration:
     """Fit a calibration whose slope is multiplied by `trusted`, and is at most `steepest`."""
     slope, intercepts = _fit(scored, min(_fit(scored)[0] * trusted, steepest))
-    if len(intercepts) > 2:
-        return Calibration(slope, intercepts, None)
-    # For calibrated probabilities, their mean is the cut with the best sensitivity + specificity.
-    positive = Calibration(slope, intercepts, None).probabilities(scored.centred)[:, 1]
-    threshold = float(np.average(positive, weights=scored.weight)) if slope else 0.5
-    return Calibration(slope, intercepts, threshold)
+    (rule,) = fit_rules(scored.truth, scored.centred[None], scored.weight)
+    return Calibration(slope, intercepts, None).with_rule(rule)
+
+
+def calibration_slope(probabilities: Floats, truth: Floats, weight: Floats) -> tuple[float, float]:
+    """Return the slope of a logistic regression of `truth` on the log odds, and its standard error.
+
+    Both are NaN where no finite slope fits: if the classes' probabilities do not overlap, or if
+    any is 0 or 1.
+    """
+    odds = logit(probabilities)
+    own, rest = odds[truth == 1], odds[truth == 0]
+    if not np.isfinite(odds).all() or own.min() >= rest.max() or rest.min() >= own.max():
+        return np.nan, np.nan
+    scores = (odds - odds.mean()) / odds.std()
+    targets = np.column_stack([1 - truth, truth])
+    slope, _, intercept = _newton(_for_each_class(scores[:, None]), targets, weight[:, None], None)
+    fitted = expit(slope * scores + intercept)
+    mass = weight * fitted * (1 - fitted)
+    information = mass @ (scores - np.average(scores, weights=mass)) ** 2
+    return float(slope / odds.std()), float(information**-0.5 / odds.std())
 
 
 def picked_by_others(scoreboard: Scoreboard, count: int) -> Scored:
@@ -93,7 +125,7 @@ def picked_by_others(scoreboard: Scoreboard, count: int) -> Scored:
     """
     data, metric = scoreboard.search_space.data, scoreboard.search_space.metric
     held = scoreboard.held[:SPLITS_PICKED]
-    units, predicted = pool(data, held, metric.relative)
+    units, predicted = pool_for(data, metric, held)
     parts = []
     for each in held:
         others = ~np.isin(units, each.units)

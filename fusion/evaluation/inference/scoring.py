@@ -1,13 +1,15 @@
 """Scores held-out predictions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from fusion.errors import InputError
 from fusion.evaluation.data.dataset import Dataset, starts
+from fusion.evaluation.outcomes.call_rule import call_classes, fit_rules, margins
 from fusion.evaluation.outcomes.within_groups import (
     centre_within,
 )
@@ -22,11 +24,52 @@ class HeldOut:
     prior: Floats
     predicted: Floats
     """The predictions, as (candidates, units, outputs)."""
+    rules: Floats | None = field(default=None, kw_only=True)
+    """Each candidate's rule for calling classes. Metrics of calls need them."""
+
+    def seen_by(self, metric: Metric) -> "HeldOut":
+        """Return the calls in place of the scores, if those are what the metric takes."""
+        if self.rules is None or not metric.needs_calls:
+            return self
+        return HeldOut(
+            self.units, self.prior, call_classes(margins(self.predicted - self.prior, self.rules))
+        )
 
     @classmethod
     def of_rows(cls, data: Dataset, rows: Integers, prior: Floats, predicted: Floats) -> "HeldOut":
         units, averaged = data.per_unit(rows, predicted)
         return cls(units, prior, data.outcome.round_ties(averaged))
+
+
+Held = TypeVar("Held", bound=HeldOut)
+
+
+def subject_weights(data: Dataset, rows: Integers) -> Floats:
+    """Return weights that sum to 1 for each subject, or for each sample where labels vary."""
+    group = (data.subject if data.label_level == "subject" else data.sample)[rows]
+    return np.asarray(1 / np.bincount(group)[group])
+
+
+def rules_from(data: Dataset, held: Sequence[HeldOut]) -> Floats:
+    """Fit each candidate's rule for calling classes to these predictions."""
+    units, centred = pool(data, held, centred=True)
+    return fit_rules(data.truth[units], centred, subject_weights(data, data.first_row[units]))
+
+
+def scores_calls(data: Dataset, metric: Metric) -> bool:
+    """Return whether predictions need rules before this metric can score them."""
+    return metric.needs_calls and data.outcome.has_threshold
+
+
+def with_own_rules(data: Dataset, metric: Metric, held: Sequence[Held]) -> list[Held]:
+    """Give predictions rules that are fitted to themselves, if the metric needs any.
+
+    This is only for choices among training subjects: a score that is reported must not use it.
+    """
+    if not scores_calls(data, metric):
+        return list(held)
+    rules = rules_from(data, held)
+    return [replace(each, rules=rules) for each in held]
 
 
 def score(metric: Metric, truth: Floats, predicted: Floats) -> Floats:
@@ -55,7 +98,8 @@ def score_of_units(
 
 def per_split(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> Floats:
     """Score each split by itself, and return the scores as (splits, candidates)."""
-    return np.array([score_of_units(data, metric, each.units, each.predicted) for each in held])
+    seen = (each.seen_by(metric) for each in held)
+    return np.array([score_of_units(data, metric, each.units, each.predicted) for each in seen])
 
 
 def pool(data: Dataset, held: Sequence[HeldOut], centred: bool) -> tuple[Integers, Floats]:
@@ -70,9 +114,14 @@ def pool(data: Dataset, held: Sequence[HeldOut], centred: bool) -> tuple[Integer
     return np.concatenate([each.units for each in held]), np.concatenate(parts, axis=1)
 
 
+def pool_for(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> tuple[Integers, Floats]:
+    """Join several splits in the form that the metric takes: calls, centred scores or scores."""
+    return pool(data, [each.seen_by(metric) for each in held], metric.relative)
+
+
 def pooled(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> Floats:
     """Score each candidate once, on the predictions of all splits together."""
-    units, predicted = pool(data, held, metric.relative)
+    units, predicted = pool_for(data, metric, held)
     subjects = data.subject[data.first_row[units]]
     if metric.relative and len(starts(subjects)) == len(held):
         raw = pool(data, held, centred=False)[1]

@@ -9,7 +9,7 @@ import numpy as np
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.intervals import ScoreWithSpread
-from fusion.evaluation.inference.scoring import HeldOut, merit, per_split
+from fusion.evaluation.inference.scoring import HeldOut, merit, per_split, with_own_rules
 from fusion.evaluation.search.candidates import SearchSpace
 from fusion.evaluation.search.nested import ESTIMATE, NestedPredictions
 from fusion.evaluation.splits import Split, balanced
@@ -47,14 +47,18 @@ def unit_means(data: Dataset, values: Floats) -> Floats:
 def score_simple_measures(evaluation: Evaluation, values: Floats) -> SimpleScores:
     """Score the measures, which are (units, measures), beside the estimate."""
     plan, search_space = evaluation.plan, evaluation.plan.search_space
+    metric = search_space.metric
 
     def beside(
         own: Sequence[_Predictions], estimates: Sequence[NestedPredictions]
     ) -> list[NestedPredictions]:
         found, best = [], evaluation.ranking[0]
         for number, each in enumerate(own):
-            estimate = [estimates[number].predicted[[ESTIMATE]]] if estimates else []
-            both = np.concatenate([each.predicted[[each.pick]], each.predicted, *estimate])
+            seen = each.seen_by(metric).predicted
+            estimate = (
+                [estimates[number].seen_by(metric).predicted[[ESTIMATE]]] if estimates else []
+            )
+            both = np.concatenate([seen[[each.pick]], seen, *estimate])
             found.append(NestedPredictions(each.units, each.prior, both, best, ()))
         return found
 
@@ -66,14 +70,14 @@ def score_simple_measures(evaluation: Evaluation, values: Floats) -> SimpleScore
     if plan.scheme == "external" and not evaluation.nested:  # The test set is then never scored.
         plan = replace(plan, scheme="kfold")
     paired = replace(evaluation, plan=plan, nested=held, spread_nested=spread)
-    return SimpleScores(paired.choices(search_space.metric), np.array([each.pick for each in own]))
+    return SimpleScores(paired.choices(metric), np.array([each.pick for each in own]))
 
 
 def _predict(search_space: SearchSpace, values: Floats, split: Split) -> _Predictions:
     """Fit each measure to the training units, choose one there, and predict the held-out units.
 
     Every measure has the same few parameters, so the fit to the training units is a fair way to
-    choose among them, and no inner folds are needed.
+    choose among them and to call classes, and no inner folds are needed.
     """
     data, metric = search_space.data, search_space.metric
     split = balanced(data, split) if search_space.balance else split
@@ -85,10 +89,11 @@ def _predict(search_space: SearchSpace, values: Floats, split: Split) -> _Predic
     predicted = data.outcome.round_ties(prior + _fit(values, train, targets, group))
 
     fitted = HeldOut(np.flatnonzero(train), prior, predicted[:, train])
+    (fitted,) = with_own_rules(data, metric, [fitted])
     merits = np.nan_to_num(merit(metric, per_split(data, metric, [fitted])[0]), nan=-np.inf)
     errors = np.square(fitted.predicted - targets).sum(axis=(1, 2))
     pick = int(np.lexsort((errors, -merits.round(12)))[0])
-    return _Predictions(np.flatnonzero(test), prior, predicted[:, test], pick)
+    return _Predictions(np.flatnonzero(test), prior, predicted[:, test], pick, rules=fitted.rules)
 
 
 def _fit(values: Floats, train: Mask, targets: Floats, group: Integers) -> Floats:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fusion.cohort.manifest.classes import class_names
 from fusion.errors import listed
+from fusion.evaluation.outcomes.call_rule import call_classes, cut_of, margins
 from fusion.evaluation.outcomes.class_order import order_classes
 from fusion.evaluation.outcomes.outcome import Labels, LinkFamily, Outcome, class_numbers
 from fusion.interfaces import Floats, Integers, Mask, Metric, Model, Selector
@@ -23,6 +24,7 @@ class Classes(Outcome):
     """What all outcomes with classes share. The truth is 1 in the column of the row's class."""
 
     has_probabilities = True
+    has_threshold = True
     has_swappable_labels = True
     estimator_type = "classifier"
     figures: ClassVar[tuple[str, ...]] = ("roc", "confusion", "calibration")
@@ -91,18 +93,28 @@ class Classes(Outcome):
         """Return the accuracy. A call that was withheld counts as a mistake."""
         return float(np.mean(labels.astype(object) == called.astype(object)))
 
-    def calls(self, predicted: Floats) -> dict[str, Any]:
-        return {"prediction": self.label_column(predicted), **self.by_output("score", predicted)}
+    def calls(self, predicted: Floats, prior: Floats, rule: Floats | None) -> dict[str, Any]:
+        assert rule is not None
+        called = self.label_column(call_classes(margins(predicted - prior, rule)))
+        columns = {"prediction": called, **self.by_output("score", predicted)}
+        if (cut := cut_of(rule)) is not None:
+            columns["cut"] = np.full(len(predicted), prior[0] + cut)
+        return columns
 
     def calibrated_calls(
         self, predicted: Floats, prior: Floats, calibration: Calibration | None
     ) -> dict[str, Any]:
         assert calibration
         shares = calibration.probabilities(predicted - prior)
-        columns = {"prediction": np.array(self.classes)[calibration.calls(shares)]}
-        columns |= self.by_output("probability", shares[:, -len(self.outputs) :])
-        cut = {} if calibration.threshold is None else {"threshold": calibration.threshold}
-        return columns | cut | self.by_output("score", predicted)
+        if calibration.rule is None:
+            called = np.array(self.classes)[calibration.calls_as_in_0_2_0(shares)]
+            scores = self.by_output("score", predicted)
+        else:
+            scores = self.calls(predicted, prior, np.array(calibration.rule))
+            called = scores.pop("prediction")
+        columns = self.by_output("probability", shares[:, -len(self.outputs) :])
+        threshold = {} if calibration.threshold is None else {"threshold": calibration.threshold}
+        return {"prediction": called} | columns | threshold | scores
 
     def describe(self, counts: Mapping[str, int] | None = None) -> str:
         return describe_counts(counts) if counts else f"classes {listed(self.classes, 6)}"
@@ -130,7 +142,6 @@ class Binary(Classes):
     """Two classes. There is one output, which is 1 for the positive class."""
 
     task = "binary"
-    has_threshold = True
     figures = (*Classes.figures, "decision")
 
     @property
@@ -140,9 +151,6 @@ class Binary(Classes):
     @property
     def outputs(self) -> tuple[str, ...]:
         return (self.positive,)
-
-    def threshold(self, truth: Floats, predicted: Floats) -> float:
-        return youden(truth[:, 0], predicted[:, 0])
 
     def glm_terms(self, truth: Floats, predicted: Floats) -> tuple[LinkFamily, Floats, Floats]:
         return "logistic", np.hstack([1 - truth, truth]), np.hstack([0 * predicted, predicted])
@@ -185,18 +193,3 @@ def describe_counts(counts: Mapping[str, int]) -> str:
     """List the size of each class, as in "12 control, 9 labelled 2"."""
     named = {name if name[:1].isalpha() else f"labelled {name}": n for name, n in counts.items()}
     return listed((f"{count} {name}" for name, count in named.items()), 6)
-
-
-def youden(truth: Floats, scores: Floats) -> float:
-    """Return the cut of `scores` with the highest sum of sensitivity and specificity.
-
-    `truth` is 1 for a positive. The cut lies midway between two neighbouring scores, and is the
-    middle one of equally good cuts. Without two labels and two scores, it is 0.5.
-    """
-    values, place = np.unique(scores, return_inverse=True)
-    if len(values) < 2 or not np.ptp(truth):
-        return 0.5
-    share = (1 - truth) / np.sum(1 - truth) - truth / truth.sum()
-    index = np.bincount(place, share).cumsum()[:-1]
-    best = np.flatnonzero(index > index.max() - 1e-9)
-    return float(values[best[len(best) // 2] :][:2].mean())

@@ -45,7 +45,7 @@ class Outcome(ABC):
     has_probabilities : bool
         Whether its scores are calibrated into the probabilities of classes.
     has_threshold : bool
-        Whether one cut of its score makes the calls, so that `threshold` chooses one.
+        Whether its scores become calls by a rule that the training subjects fit.
     has_swappable_labels : bool
         Whether exchanging two labels throughout the cohort leaves every score as it was.
     estimator_type : {"regressor", "classifier"}
@@ -175,15 +175,18 @@ class Outcome(ABC):
         """Return one number for each row, against which single features are tested."""
         return self.fit_targets(truth)[:, 0]
 
-    def calls(self, predicted: Floats) -> dict[str, Any]:
-        """Return the columns that show held-out predictions, starting with "prediction"."""
+    def calls(self, predicted: Floats, prior: Floats, rule: Floats | None) -> dict[str, Any]:
+        """Return the columns that show held-out predictions, starting with "prediction".
+
+        An outcome that `has_threshold` needs the training `prior`, and a `rule` of calling.
+        """
         return {"prediction": predicted[:, 0]}
 
     def calibrated_calls(
         self, predicted: Floats, prior: Floats, calibration: Calibration | None
     ) -> dict[str, Any]:
         """Return the columns that a saved predictor gives for new samples."""
-        return self.calls(predicted)
+        return self.calls(predicted, prior, None)
 
     def score_calls(self, labels: NDArray[Any], called: NDArray[Any], training: Floats) -> float:
         """Return a saved predictor's `score` in scikit-learn. By default it is R².
@@ -201,10 +204,6 @@ class Outcome(ABC):
     def by_output(self, title: str, values: Floats) -> dict[str, Any]:
         """Return `values`, which are (rows, outputs), under the names of `output_columns`."""
         return dict(zip(self.output_columns(title), values.T, strict=True))
-
-    def threshold(self, truth: Floats, predicted: Floats) -> float:
-        """Return the score above which the `positive` class is best called, or NaN without one."""
-        return np.nan
 
     def glm_terms(self, truth: Floats, predicted: Floats) -> tuple[LinkFamily, Floats, Floats]:
         """Return the family, response and score of a model that adjusts for covariates."""
@@ -230,6 +229,6 @@ class Outcome(ABC):
 
 
 def class_numbers(targets: Floats) -> Integers:
-    """Return the number of the class that each target states, or that each prediction calls."""
+    """Return the number of the class that each target states."""
     called = targets.argmax(axis=-1) if targets.shape[-1] > 1 else targets[..., 0] > 0.5
     return np.asarray(called, np.int64)

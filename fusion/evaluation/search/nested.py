@@ -1,13 +1,14 @@
 """Makes the choice of candidate part of what is tested."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from math import ceil
 
+import numpy as np
+
 from fusion.evaluation import splits
-from fusion.evaluation.inference.scoring import HeldOut
-from fusion.evaluation.inference.youden import threshold
+from fusion.evaluation.inference.scoring import HeldOut, rules_from
 from fusion.evaluation.search.candidates import Candidate, SearchSpace, SplitPredictions, predict
 from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.interfaces import Floats, Subset
@@ -29,8 +30,10 @@ class InnerChoice:
     """The best of several views; the single view if there is only one."""
     alone: tuple[Candidate, ...]
     """The best of each view by itself."""
-    threshold: float
-    """The score at which `best` has the highest Youden index."""
+    rules: Floats | None = field(default=None, compare=False)
+    """The rule for calling classes, for each of `ways`."""
+    every_rule: Floats | None = field(default=None, compare=False)
+    """The same for every candidate, in the order of the scoreboard."""
 
     @classmethod
     def of(cls, scoreboard: Scoreboard) -> "InnerChoice":
@@ -40,9 +43,20 @@ class InnerChoice:
         alone = {each.views: each for each in reversed(ranking) if len(each.views) == 1}
         quarter = ranking[: max(1, ceil((len(ranking) - len(scoreboard.failed)) / 4))]
         by_view = tuple(map(alone.__getitem__, sorted(alone)))
-        return cls(
-            ranking[0], tuple(quarter), single, fused, by_view, threshold(scoreboard, ranking[0])
-        )
+        picks = cls(ranking[0], tuple(quarter), single, fused, by_view)
+        data, held = scoreboard.search_space.data, scoreboard.held
+        if not data.outcome.has_threshold:
+            return picks
+        every_rule, blended = rules_from(data, held), [scoreboard.place[each] for each in quarter]
+        rules = every_rule[[scoreboard.place[each] for each in picks.ways]]
+        blends = [HeldOut(h.units, h.prior, h.predicted[blended].mean(axis=0)[None]) for h in held]
+        rules[BLEND] = rules_from(data, blends)[0]
+        return replace(picks, rules=rules, every_rule=every_rule)
+
+    @property
+    def ways(self) -> list[Candidate]:
+        """The candidate at each place of a nested split. The best stands in for the blend."""
+        return [self.best, self.best, self.single, self.fused, *self.alone]
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -56,8 +70,6 @@ class NestedPredictions(HeldOut):
     best: Candidate
     views: Subset
     """The views that `best` used."""
-    threshold: float = 0.5
-    """The threshold that the training subjects chose for `best`."""
 
 
 def nest(scoreboard: Scoreboard, runner: Runner) -> list[NestedPredictions]:
@@ -69,6 +81,9 @@ def nest(scoreboard: Scoreboard, runner: Runner) -> list[NestedPredictions]:
     choices = runner.map(
         partial(choose, search_space), scoreboard.splits, "Nested choice", resumable=True
     )
+    if rules := [picks.every_rule for picks in choices if picks.every_rule is not None]:
+        # Without a stepwise search, every split has scored the same candidates in the same order.
+        scoreboard.inner_rules.update(zip(scoreboard.place, np.stack(rules, axis=1), strict=True))
     return [
         _gather(picks, outcome, scoreboard.place)
         for picks, outcome in zip(choices, scoreboard.held, strict=True)
@@ -77,7 +92,8 @@ def nest(scoreboard: Scoreboard, runner: Runner) -> list[NestedPredictions]:
 
 def choose(search_space: SearchSpace, split: splits.Split) -> InnerChoice:
     # An inner fold holds a handful of subjects, too few to rank by, so the folds are pooled.
-    scoreboard = Scoreboard(search_space, splits.inner(search_space.data, split), pooled=True)
+    folds = splits.inner(search_space.data, split)
+    scoreboard = Scoreboard(search_space, folds, pooled=True, is_inner=True)
     return InnerChoice.of(scoreboard.search())
 
 
@@ -97,9 +113,9 @@ def _gather(
     def predictions(candidates: Sequence[Candidate]) -> Floats:
         return outcome.predicted[[place[candidate] for candidate in candidates]]
 
-    chosen = predictions([picks.best, picks.best, picks.single, picks.fused, *picks.alone])
+    chosen = predictions(picks.ways)
     chosen[BLEND] = predictions(picks.quarter).mean(axis=0)
     views = outcome.used.get(picks.best, picks.best.views)
     return NestedPredictions(
-        outcome.units, outcome.prior, chosen, picks.best, views, picks.threshold
+        outcome.units, outcome.prior, chosen, picks.best, views, rules=picks.rules
     )

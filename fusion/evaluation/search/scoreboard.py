@@ -1,15 +1,24 @@
 """Runs the search over candidates on a set of splits, and keeps every prediction."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from fusion.evaluation.fitting.fold import CachedFold
 from fusion.evaluation.inference.intervals import mean_of_defined
-from fusion.evaluation.inference.scoring import agreement, merit, per_split, pooled
+from fusion.evaluation.inference.scoring import (
+    HeldOut,
+    agreement,
+    merit,
+    per_split,
+    pooled,
+    scores_calls,
+    with_own_rules,
+)
 from fusion.evaluation.search.candidates import Candidate, SearchSpace, SplitPredictions, predict
+from fusion.evaluation.search.inner_rules import inner_rules
 from fusion.evaluation.search.stepwise import Path, all_subsets, stepwise
 from fusion.evaluation.splits import Split
 from fusion.interfaces import Floats, Subset
@@ -27,12 +36,16 @@ class Scoreboard:
     runner: Runner | None = None
     """Runs the splits in parallel. It is None where the scoreboard is itself inside a task."""
     stage: str = ""
+    is_inner: bool = False
+    """Whether it only serves a choice among training subjects. They then fit their own rules."""
     place: dict[Candidate, int] = field(default_factory=dict)
     values: Floats = field(default_factory=lambda: np.empty(0))
     paths: list[Path] = field(default_factory=list)
     """The path of a stepwise search, for each family that is searched."""
     failed: dict[Candidate, str] = field(default_factory=dict)
     """Why each candidate that could not be fitted in some split failed. It has no score."""
+    inner_rules: dict[Candidate, Floats] = field(default_factory=dict)
+    """Each split's rule for calling classes, for the candidates that have needed one."""
     _batches: list[list[SplitPredictions]] = field(default_factory=list)
     _split_scores: list[Floats] = field(default_factory=list)
     _folds: dict[int, dict[str, CachedFold]] = field(default_factory=dict)
@@ -69,6 +82,11 @@ class Scoreboard:
                 )
                 for number, split in enumerate(self.splits)
             ]
+        if self.is_inner:
+            held = with_own_rules(search_space.data, search_space.metric, held)
+        elif scores_calls(search_space.data, search_space.metric):
+            pairs = zip(held, self._rules_of(new), strict=True)
+            held = [replace(each, rules=rules) for each, rules in pairs]
         for outcome in reversed(held):
             self.failed |= outcome.failed
         scored = np.where([each in self.failed for each in new], np.nan, 1)
@@ -82,6 +100,27 @@ class Scoreboard:
         self.place.update({each: place for place, each in enumerate(new, len(self.place))})
         self.values = np.concatenate([self.values, values])
         self._batches.append(held)
+
+    def with_rules(self, candidates: Sequence[Candidate]) -> list[HeldOut]:
+        """Return these candidates' predictions, with the rules of the training subjects."""
+        places = [self.place[each] for each in candidates]
+        if not self.search_space.data.outcome.has_threshold:
+            return [HeldOut(each.units, each.prior, each.predicted[places]) for each in self.held]
+        return [
+            HeldOut(each.units, each.prior, each.predicted[places], rules=rules)
+            for each, rules in zip(self.held, self._rules_of(candidates), strict=True)
+        ]
+
+    def _rules_of(self, candidates: Sequence[Candidate]) -> Floats:
+        """Return the rules as (splits, candidates, ...). New ones cost inner folds."""
+        if new := [each for each in dict.fromkeys(candidates) if each not in self.inner_rules]:
+            task = partial(inner_rules, self.search_space, new)
+            if self.runner:
+                found = self.runner.map(task, self.splits, "Thresholds", resumable=True)
+            else:
+                found = list(map(task, self.splits))
+            self.inner_rules.update(zip(new, np.stack(found, axis=1), strict=True))
+        return np.stack([self.inner_rules[each] for each in candidates], axis=1)
 
     def values_of(self, candidates: Sequence[Candidate]) -> Floats:
         self.add(candidates)
@@ -135,4 +174,6 @@ def _joined(parts: Sequence[SplitPredictions]) -> SplitPredictions:
     predicted = np.concatenate([part.predicted for part in parts])
     used = {candidate: views for part in parts for candidate, views in part.used.items()}
     failed = {candidate: why for part in parts for candidate, why in part.failed.items()}
-    return SplitPredictions(parts[0].units, parts[0].prior, predicted, used, failed)
+    known = [part.rules for part in parts if part.rules is not None]
+    rules = np.concatenate(known) if known else None
+    return SplitPredictions(parts[0].units, parts[0].prior, predicted, used, failed, rules=rules)

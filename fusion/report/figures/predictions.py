@@ -27,6 +27,7 @@ from fusion.report.drawing.style import (
     room_for,
 )
 from fusion.report.sections import candidates, predictions, probabilities
+from fusion.report.sections.roc import FALSE_POSITIVE_RATES, roc_curves
 from fusion.results.record import RunData
 
 MOST_POINTS, MOST_NUMBERED = 2000, 12
@@ -34,11 +35,12 @@ _SQUARE, _UNIT = (SIDE, SIDE), (-0.02, 1.02)
 
 
 def roc(record: RunData) -> Chart | None:
-    if not (curves := predictions.roc_curves(record)):
+    if (table := roc_curves(record)).empty:
         return None
-    rates = {"false_positive_rate": predictions.FALSE_POSITIVE_RATES}
-    parts = [pd.DataFrame({"class": n, **rates, "sensitivity": c}) for n, c in curves.items()]
-    return Chart(pd.concat(parts), one_axes(partial(_roc, curves), _SQUARE))
+    point = None
+    if len(counts := predictions.confusion(record)) == len(record.summary["classes"]) == 2:
+        point = [line[1] / sum(line) for line in counts.values()]
+    return Chart(table, one_axes(partial(_roc, table, point), _SQUARE))
 
 
 def calibration(record: RunData) -> Chart | None:
@@ -82,29 +84,39 @@ def _matrices(record: RunData, matrices: Mapping[str, predictions.Confusion]) ->
     """Draw the confusion matrices one beneath the other, each with its view's name, if any."""
     classes = list(record.summary["classes"])
     lines = {(view, true): row for view, each in matrices.items() for true, row in each.items()}
-    shares = pd.DataFrame(list(lines.values()), pd.MultiIndex.from_tuples(list(lines)), classes)
-    table = shares.stack().rename_axis(["view", "true", "predicted"]).reset_index()
-    table.columns = pd.Index(["view", "true", "predicted", "share"])
+    counts = pd.DataFrame(list(lines.values()), pd.MultiIndex.from_tuples(list(lines)), classes)
+    table = counts.stack().rename_axis(["view", "true", "predicted"]).reset_index()
+    table.columns = pd.Index(["view", "true", "predicted", "count"])
+    table["share"] = table["count"] / table.groupby(["view", "true"])["count"].transform("sum")
     names = labels(f"{view}: {true}" if view else true for view, true in lines)
     room = room_for(labels(classes))
-    side = min(max(2.2, 0.45 * len(classes), min(room * len(classes), SIDE)), 8)
+    side = min(
+        max(2.2, (0.55 if "" in matrices else 1) * len(classes), min(room * len(classes), SIDE)), 8
+    )
     upright = room * len(classes) > side + 0.1 * len(classes)
     height = side if "" in matrices else min(pitch(names) * len(names), 20)
-    plot = partial(_confusion, shares, names, upright)
+    plot = partial(_confusion, counts, names, upright)
     draw = one_axes(plot, (side, height), room_for(names) + 0.3, room + 0.3 if upright else 0.7)
     return Chart(table.drop(columns="view") if "" in matrices else table, draw)
 
 
 def _calibration(table: pd.DataFrame, axes: Axes) -> Legend:
     axes.axline((0, 0), (1, 1), **GUIDE)
-    legend, one_curve = {}, table["class"].nunique() == 1
+    slopes, legend, one_curve = [], {}, table["class"].nunique() == 1
     for number, ((name, kind), bins) in enumerate(table.groupby(["class", "kind"], sort=False)):
         style = line_style(number)
         if kind == probabilities.CALIBRATED:
             ends = bins["predicted"], bins["low"], bins["high"]
             axes.vlines(*ends, style["color"], linewidth=3, alpha=0.3)
         (line,) = axes.plot(bins["predicted"], bins["observed"], marker="os"[number % 2], **style)
-        legend[str(kind).capitalize() if one_curve else str(name)] = line
+        title = str(kind).capitalize() if one_curve else str(name)
+        legend[title] = line
+        if not np.isnan((first := bins.iloc[0])["slope"]):
+            slope = "Slope {slope:.2f} ({slope_low:.2f} to {slope_high:.2f})".format_map(first)
+            slopes.append((slope.replace("-", "\N{MINUS SIGN}"), style["color"]))
+    for place, (slope, colour) in enumerate(slopes):
+        where = 0.03, 0.97 - 0.06 * place
+        axes.text(*where, slope, color=colour, size=8, va="top", transform=axes.transAxes)
     observed = label(f"Observed share of {table['class'].iloc[0] if one_curve else 'the class'}")
     axes.set(xlim=_UNIT, ylim=_UNIT, xlabel="Predicted", ylabel=observed)
     return legend
@@ -122,7 +134,8 @@ def _decision(table: pd.DataFrame, axes: Axes) -> Legend:
     return legend
 
 
-def _confusion(shares: pd.DataFrame, names: list[str], upright: bool, axes: Axes) -> None:
+def _confusion(counts: pd.DataFrame, names: list[str], upright: bool, axes: Axes) -> None:
+    shares = counts.div(counts.sum(axis=1), axis=0)
     shades = LinearSegmentedColormap.from_list("", ["white", COLOURS[0]])
     axes.pcolormesh(shares.to_numpy(), cmap=shades, vmin=0, vmax=1, edgecolors="white")
     views = shares.index.get_level_values(0)
@@ -130,7 +143,9 @@ def _confusion(shares: pd.DataFrame, names: list[str], upright: bool, axes: Axes
     numbered = shares.shape[1] <= MOST_NUMBERED
     for (line, column), share in np.ndenumerate(shares) if numbered else ():
         colour = "white" if share > 0.7 else INK
-        axes.text(column + 0.5, line + 0.5, f"{share:.0%}", ha="center", va="center", color=colour)
+        count = predictions.format_count(counts.to_numpy()[line, column])
+        text = f"{count} ({share:.0%})" if views[0] else f"{count}\n({share:.0%})"
+        axes.text(column + 0.5, line + 0.5, text, ha="center", va="center", color=colour)
     axes.set_xticks(np.arange(shares.shape[1]) + 0.5, labels(shares.columns), rotation=90 * upright)
     axes.set_yticks(np.arange(len(shares)) + 0.5, names)
     axes.set(xlabel="Predicted class", xlim=(0, shares.shape[1]), ylim=(len(shares), 0))
@@ -139,12 +154,12 @@ def _confusion(shares: pd.DataFrame, names: list[str], upright: bool, axes: Axes
     axes.spines[:].set_visible(False)
 
 
-def _roc(curves: Mapping[str, Floats], axes: Axes) -> Legend:
-    rates = np.append(0, predictions.FALSE_POSITIVE_RATES)
+def _roc(table: pd.DataFrame, point: list[float] | None, axes: Axes) -> Legend:
+    rates, curves = np.append(0, FALSE_POSITIVE_RATES), table.groupby("class", sort=False)
     axes.axline((0, 0), (1, 1), **GUIDE)
     axes.set(xlim=_UNIT, ylim=_UNIT, xlabel="1 \N{MINUS SIGN} specificity")
     axes.set_ylabel("Sensitivity")
-    named = {name: np.append(0, curve) for name, curve in curves.items()}
+    named = {str(name): np.append(0, curve["sensitivity"]) for name, curve in curves}
     legend = {}
     if len(named) > len(COLOURS):
         every = np.array(list(named.values()))
@@ -152,6 +167,12 @@ def _roc(curves: Mapping[str, Floats], axes: Axes) -> Legend:
         named = {"Mean of the classes": every.mean(axis=0)}
     for number, (name, curve) in enumerate(named.items()):
         legend[name] = axes.plot(rates, curve, **line_style(number))[0]
+    for number, (_, band) in enumerate(curves if table["low"].notna().any() else ()):
+        ends = FALSE_POSITIVE_RATES, band["low"], band["high"]
+        shade = 0.2 if len(named) == 1 else 0.1
+        axes.fill_between(*ends, color=line_style(number)["color"], alpha=shade, linewidth=0)
+    if point:
+        return {"The calls": axes.plot(*point, "o", color=INK, markeredgecolor="white")[0]}
     return legend if len(curves) > 1 else {}
 
 

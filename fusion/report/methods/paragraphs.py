@@ -243,6 +243,11 @@ def _evaluation(record: RunData, made: Provenance) -> Iterator[str]:
         scored = {label.partition("(")[0] for label in record.scores["metric"]}
         if reported := [each for each in metrics if each.name in scored]:
             yield f"Candidates were scored by {named('metric', reported)}."
+    if summary["calls"]:
+        yield (
+            "The class was called whose cross-validated scores among the training subjects lay "
+            "nearest, in standard deviations from their mean."
+        )
     corrected = "the corrected resampled t method of Nadeau and Bengio (2003)"
     if external and summary["estimate"]:
         corrected = f"{BOOTSTRAPS:,} bootstrap draws of the test subjects"

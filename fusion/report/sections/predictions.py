@@ -3,37 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from fusion.evaluation.inference.scoring import centre_keeping_ties
 from fusion.evaluation.outcomes import stored_outcome
-from fusion.interfaces import Floats, Integers, Mask
+from fusion.interfaces import Floats
 from fusion.report.sections.candidates import Row
 from fusion.results.record import RunData
+from fusion.results.tables import CALLED_BY, VIEWS_CALLED
 
-FALSE_POSITIVE_RATES = np.linspace(0, 1, 401)
-POOLED = "leave-one-subject-out"
-MOST_MATRICES = 6
 Confusion = dict[str, list[float]]
-"""For each true class that was scored, the share of its predictions that call each class."""
-
-
-def roc_curves(record: RunData) -> dict[str, Floats]:
-    """Return the sensitivity at each of `FALSE_POSITIVE_RATES`, for each class against the rest.
-
-    Curves are combined over splits as the AUC is, so the area under them is the reported one.
-    """
-    summary, rows, outcome = record.summary, nested(record), stored_outcome(record.summary)
-    if rows.empty or "roc" not in outcome.figures:
-        return {}
-    scores = rows[outcome.output_columns("score")].to_numpy()
-    if summary["scheme"] == POOLED:
-        scores = centre_keeping_ties(scores, scores - record.held_out["prior"].values).round(12)
-    splits, found = _splits(record, rows), {}
-    for name, score in zip(outcome.outputs, scores.T, strict=True):
-        member = (rows["label"] == name).to_numpy()
-        curves = [_roc(member[at], score[at]) for at in splits if 0 < member[at].sum() < len(at)]
-        if curves:
-            found[name] = np.mean(curves, axis=0)
-    return found
+"""For each true class that was scored, how many were called each class in an average repeat."""
+_Z = 1.96
 
 
 def confusion(record: RunData) -> Confusion:
@@ -48,10 +26,13 @@ def view_confusions(record: RunData, singles: list[Row]) -> list[tuple[Row, Conf
         return []
     rows = pd.DataFrame({name: held[name].values for name in ("repeat", "fold", "label")})
     found = []
-    for single in singles[:MOST_MATRICES]:
+    for single in singles[:VIEWS_CALLED]:
         if single["value"] is not None:
-            place = np.argmax(held["views"].values == single["views"][0])
-            calls = outcome.label_column(held.values[place])
+            view = single["views"][0]
+            if record.summary["calls"]:
+                calls = held[CALLED_BY + view].values
+            else:  # Release 0.2.0 called at 0.5, or by the highest score.
+                calls = outcome.label_column(held.values[np.argmax(held["views"].values == view)])
             found.append((single, _confusion(record, rows.assign(prediction=calls))))
     return found
 
@@ -60,14 +41,17 @@ def _confusion(record: RunData, rows: pd.DataFrame) -> Confusion:
     outcome = stored_outcome(record.summary)
     if rows.empty or "confusion" not in outcome.figures:
         return {}
-    classes, label = list(outcome.classes), rows["label"].to_numpy()
-    calls = np.eye(len(classes))[pd.Index(classes).get_indexer(pd.Index(rows["prediction"]))]
-    splits, found = _splits(record, rows), {}
-    for name in classes:
-        member = label == name
-        if shares := [calls[at][member[at]].mean(axis=0) for at in splits if member[at].any()]:
-            found[name] = np.mean(shares, axis=0).tolist()
-    return found
+    classes = pd.Index(outcome.classes)
+    counts = np.zeros((len(classes), len(classes)))
+    true, called = (classes.get_indexer(pd.Index(rows[name])) for name in ("label", "prediction"))
+    np.add.at(counts, (true, called), 1)
+    counts /= rows["repeat"].nunique()
+    return {name: line.tolist() for name, line in zip(classes, counts, strict=True) if line.any()}
+
+
+def format_count(count: float) -> str:
+    """Write a count, with one decimal if it is a mean over repeats that is not whole."""
+    return f"{count:,.1f}".removesuffix(".0")
 
 
 def true_and_predicted(record: RunData) -> Floats:
@@ -92,15 +76,17 @@ def unit_columns(rows: pd.DataFrame) -> list[str]:
     return [name for name in ("subject", "sample", "patch") if name in rows]
 
 
-def _splits(record: RunData, rows: pd.DataFrame) -> list[Integers]:
-    """Return the positions of the rows that are scored together, before scores are averaged."""
-    if record.summary["scheme"] == POOLED:
-        return [np.arange(len(rows))]
-    return [np.asarray(at) for at in rows.groupby(["repeat", "fold"]).indices.values()]
+def training_priors(record: RunData, rows: pd.DataFrame) -> Floats:
+    """Return each prediction's training prior. An external test has only one, so 0 will do."""
+    if record.summary["scheme"] == "external":
+        return np.zeros((len(rows), 1))
+    held, split = record.held_out, ["repeat", "fold"]
+    priors = pd.DataFrame(held["prior"].values).groupby([held[name].values for name in split])
+    return priors.first().reindex(pd.MultiIndex.from_frame(rows[split])).to_numpy()
 
 
-def _roc(member: Mask, score: Floats) -> Floats:
-    order = np.argsort(-score)
-    last_of_ties = np.append(np.diff(score[order]) != 0, True)
-    hits, alarms = (np.append(0, each[order].cumsum()[last_of_ties]) for each in (member, ~member))
-    return np.asarray(np.interp(FALSE_POSITIVE_RATES, alarms / alarms[-1], hits / hits[-1]))
+def wilson(share: Floats, trials: float) -> tuple[Floats, Floats]:
+    """Return Wilson's 95% limits for a share of so many trials."""
+    half = _Z * np.sqrt(trials * np.maximum(share * (1 - share), 0) + _Z**2 / 4)
+    centre, whole = trials * share + _Z**2 / 2, trials + _Z**2
+    return np.maximum((centre - half) / whole, 0), np.minimum((centre + half) / whole, 1)

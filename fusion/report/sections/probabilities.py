@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fusion.evaluation.inference.calibration import Scored, calibrate
+from fusion.evaluation.inference.calibration import Scored, calibrate, calibration_slope
 from fusion.evaluation.outcomes import stored_outcome
 from fusion.interfaces import Floats, Integers
-from fusion.report.sections.predictions import nested, unit_columns
+from fusion.report.sections.predictions import nested, training_priors, unit_columns, wilson
 from fusion.results.record import RunData
 
 GROUPS = 5
@@ -52,7 +52,7 @@ def cross_fitted(record: RunData) -> Probabilities | None:
     # Dealt in the order of their labels, the groups have like shares of each class.
     order = pd.DataFrame(truth, columns=classes).groupby(subject).mean().sort_values(classes)
     group = (np.argsort(order.index) % GROUPS)[subject]
-    centred, calibrated = raw - _priors(record, rows), np.empty_like(raw)
+    centred, calibrated = raw - training_priors(record, rows), np.empty_like(raw)
     for inside in (group == number for number in range(GROUPS)):
         fitted = calibrate(Scored(centred[~inside], truth[~inside], weight[~inside]))
         calibrated[inside] = fitted.probabilities(centred[inside])[:, -len(classes) :]
@@ -63,20 +63,23 @@ def reliability(found: Probabilities) -> pd.DataFrame:
     """Return the predicted and the observed share of each class, in bins of similar size.
 
     The interval is Wilson's, for a count that never exceeds the number of subjects in the bin.
+    Each curve's calibration slope, with Wald's interval, stands in all of its lines.
     """
     count = int(np.clip((found.subject.max() + 1) // SUBJECTS_PER_BIN, 3, 10))
     kinds = {CALIBRATED: found.calibrated} | ({RAW: found.raw} if len(found.classes) == 1 else {})
+    weight = found.weight * min((found.subject.max() + 1) / found.weight.sum(), 1)
     lines = []
     for kind, values in kinds.items():
         for name, value, truth in zip(found.classes, values.T, found.truth.T, strict=True):
+            slope, error = calibration_slope(value, truth, weight)
+            slopes = slope, slope - _Z * error, slope + _Z * error
             bins = np.quantile(value, np.arange(1, count) / count).searchsorted(value)
             for at in (bins == number for number in np.unique(bins)):
                 mean, share = np.average([value[at], truth[at]], axis=1, weights=found.weight[at])
                 n = min(found.weight[at].sum(), len(np.unique(found.subject[at])))
-                half = _Z * np.sqrt(n * max(share * (1 - share), 0) + _Z**2 / 4)
-                ends = (n * share + _Z**2 / 2 + np.array([-half, half])) / (n + _Z**2)
-                lines.append((name, kind, n, mean, share, *ends))
+                lines.append((name, kind, n, mean, share, *wilson(share, n), *slopes))
     columns = ["class", "kind", "count", "predicted", "observed", "low", "high"]
+    columns += ["slope", "slope_low", "slope_high"]
     return pd.DataFrame(lines, columns=columns)
 
 
@@ -92,12 +95,3 @@ def net_benefit(found: Probabilities) -> pd.DataFrame:
         gains = weight * (truth - (1 - truth) * threshold / (1 - threshold))
         lines.append((threshold, gains[found.calibrated[:, 0] >= threshold].sum(), gains.sum()))
     return pd.DataFrame(lines, columns=["threshold", "model", "all"])
-
-
-def _priors(record: RunData, rows: pd.DataFrame) -> Floats:
-    """Return each prediction's training prior. An external test has only one, so 0 will do."""
-    if record.summary["scheme"] == "external":
-        return np.zeros((len(rows), 1))
-    held, split = record.held_out, ["repeat", "fold"]
-    priors = pd.DataFrame(held["prior"].values).groupby([held[name].values for name in split])
-    return priors.first().reindex(pd.MultiIndex.from_frame(rows[split])).to_numpy()

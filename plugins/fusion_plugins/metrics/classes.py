@@ -1,9 +1,11 @@
 """Scores of class predictions.
 
-The positive class is called at a prediction above 0.5; among several classes, the highest
-prediction is called. A score made for two classes is then the mean of each present class against
-the rest. Where the truth leaves nothing to measure, the score is NaN. Where only a candidate's
-calls leave a ratio empty, it is 0 as in scikit-learn, so that never calling a class does not pay.
+A run gives them its calls as 0 and 1. Other predictions count as a call above 0.5 or, among several
+classes, where they are highest.
+
+A score made for two classes is the mean of each present class against the rest. Where the truth
+leaves nothing to measure, the score is NaN. Where only a candidate's calls leave a ratio empty, it
+is 0 as in scikit-learn, so that never calling a class does not pay.
 """
 
 from abc import abstractmethod
@@ -35,6 +37,7 @@ class Confusion(NamedTuple):
 class CallMetric(Metric):
     """A function of the confusion counts, averaged over the classes."""
 
+    needs_calls = True
     limits = (0.0, 1.0)
     needs_members: ClassVar[bool] = True
     """Whether it is undefined for a class that holds no subject."""
@@ -159,6 +162,7 @@ class Mcc(CallMetric):
 class Accuracy(Metric):
     """The share of subjects that are called correctly."""
 
+    needs_calls = True
     limits = (0.0, 1.0)
 
     def score(self, truth: Floats, predicted: Floats) -> Floats:

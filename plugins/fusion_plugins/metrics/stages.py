@@ -48,6 +48,7 @@ class WeightedKappa(Metric):
     """Cohen's kappa, with a mistake weighed by its distance in stages. Constant calls score 0."""
 
     needs_order = True
+    needs_calls = True
     limits = (-1.0, 1.0)
 
     weights: Literal["quadratic", "linear"] = "quadratic"
@@ -68,6 +69,7 @@ class StageError(Metric):
     """The mean number of stages between the called stage and the true one."""
 
     needs_order = True
+    needs_calls = True
     higher_is_better = False
     limits = (0.0, float("inf"))
 

@@ -81,9 +81,9 @@ class Stacking(FittableStrategy):
             fold = trial.fold
             if fold.task == "regression":
                 return []
-            first = fold.predict(model, [(view,) for view in views])
+            first = fold.predict(model, singles := [(view,) for view in views])
             predicted = trial.average(np.concatenate([self.predict(fold, [views], model), first]))
-            right = _called(predicted) == _called(trial.truth)
+            right = _called(trial.calls([views, *singles], predicted)) == _called(trial.truth)
             present = fold.test_present[list(views), :, None].astype(float)
             has_view = trial.average(present)[..., 0] > 0
             stacked += (right[0] & has_view).sum(axis=1)

@@ -1,0 +1,26 @@
+"""Fits the rules for calling classes, by cross-validation among a split's training subjects."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fusion.evaluation import splits
+from fusion.evaluation.inference.scoring import rules_from
+from fusion.evaluation.search.candidates import Candidate, SearchSpace, predict
+from fusion.interfaces import Floats
+
+
+def inner_rules(
+    search_space: SearchSpace, candidates: Sequence[Candidate], split: splits.Split
+) -> Floats:
+    """Return each candidate's rule.
+
+    The folds are those in which a nested run makes its choice, so both find the same rules.
+    """
+    data = search_space.data
+    scored = np.bincount(data.subject, ~data.augmented) > 0
+    folds = [f for f in splits.inner(data, split) if f.train.any() and (f.test & scored).any()]
+    if not folds:  # The scores are then compared with the prior.
+        outputs = len(data.outcome.outputs)
+        return np.tile(np.eye(outputs + 1, outputs), (len(candidates), 1, 1))
+    return rules_from(data, [predict(search_space, candidates, fold) for fold in folds])
