@@ -94,9 +94,12 @@ def _matrices(record: RunData, matrices: Mapping[str, predictions.Confusion]) ->
         max(2.2, (0.55 if "" in matrices else 1) * len(classes), min(room * len(classes), SIDE)), 8
     )
     upright = room * len(classes) > side + 0.1 * len(classes)
-    height = side if "" in matrices else min(pitch(names) * len(names), 20)
-    plot = partial(_confusion, counts, names, upright)
-    draw = one_axes(plot, (side, height), room_for(names) + 0.3, room + 0.3 if upright else 0.7)
+    height = side if "" in matrices else min(max(pitch(names) * len(names), 2.5), 20)
+    whole = np.allclose(counts, counts.round())
+    about = "Predicted class" if whole else "Predicted class\n(mean count of the repeats)"
+    below = (room + 0.3 if upright else 0.7) + (0 if whole else 0.2)
+    plot = partial(_confusion, counts, names, upright, about)
+    draw = one_axes(plot, (side, height), room_for(names) + 0.3, below)
     return Chart(table.drop(columns="view") if "" in matrices else table, draw)
 
 
@@ -134,7 +137,9 @@ def _decision(table: pd.DataFrame, axes: Axes) -> Legend:
     return legend
 
 
-def _confusion(counts: pd.DataFrame, names: list[str], upright: bool, axes: Axes) -> None:
+def _confusion(
+    counts: pd.DataFrame, names: list[str], upright: bool, about: str, axes: Axes
+) -> None:
     shares = counts.div(counts.sum(axis=1), axis=0)
     shades = LinearSegmentedColormap.from_list("", ["white", COLOURS[0]])
     axes.pcolormesh(shares.to_numpy(), cmap=shades, vmin=0, vmax=1, edgecolors="white")
@@ -148,7 +153,7 @@ def _confusion(counts: pd.DataFrame, names: list[str], upright: bool, axes: Axes
         axes.text(column + 0.5, line + 0.5, text, ha="center", va="center", color=colour)
     axes.set_xticks(np.arange(shares.shape[1]) + 0.5, labels(shares.columns), rotation=90 * upright)
     axes.set_yticks(np.arange(len(shares)) + 0.5, names)
-    axes.set(xlabel="Predicted class", xlim=(0, shares.shape[1]), ylim=(len(shares), 0))
+    axes.set(xlabel=about, xlim=(0, shares.shape[1]), ylim=(len(shares), 0))
     axes.set_ylabel("View and true class, for exploring" if views[0] else "True class")
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
@@ -169,10 +174,12 @@ def _roc(table: pd.DataFrame, point: list[float] | None, axes: Axes) -> Legend:
         legend[name] = axes.plot(rates, curve, **line_style(number))[0]
     for number, (_, band) in enumerate(curves if table["low"].notna().any() else ()):
         ends = FALSE_POSITIVE_RATES, band["low"], band["high"]
-        shade = 0.2 if len(named) == 1 else 0.1
+        shade = 0.2 if len(named) == 1 else 0.08
         axes.fill_between(*ends, color=line_style(number)["color"], alpha=shade, linewidth=0)
     if point:
-        return {"The calls": axes.plot(*point, "o", color=INK, markeredgecolor="white")[0]}
+        return {
+            "The calls": axes.plot(*point, "o", color=INK, markersize=7, markeredgecolor="white")[0]
+        }
     return legend if len(curves) > 1 else {}
 
 

@@ -40,10 +40,17 @@ def roc_curves(record: RunData) -> pd.DataFrame:
         if drawn := [each for each in drawn if not np.isnan(each[0])]:
             least, most = wilson(curve, len(np.unique(subject[member])))
             low, high = np.quantile(drawn, [0.025, 0.975], axis=0)
-            low, high = np.minimum(low, least), np.maximum(high, most)
+            low, high = np.minimum(low, _towards_corner(least, curve)), np.maximum(high, most)
         line = {"false_positive_rate": FALSE_POSITIVE_RATES, "sensitivity": curve}
         parts.append(pd.DataFrame({"class": name, **line, "low": low, "high": high}))
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+
+def _towards_corner(limit: Floats, curve: Floats) -> Floats:
+    """Raise a lower limit to its chords to (1, 1), where every curve ends, but not past `curve`."""
+    left = 1 - FALSE_POSITIVE_RATES
+    slopes = np.minimum.accumulate((1 - limit) / np.maximum(left, 1e-12))
+    return np.asarray(np.minimum(1 - slopes * left, curve))
 
 
 def _resample(subjects: int, draws: int, seed: int) -> Integers:
