@@ -233,6 +233,7 @@ class Summary(TypedDict):
     differences: list[ViewDifference] | None
     added_value: DirectTests | None
     calls: Calls | None
+    youden: Youden | None
     p_value: float | None
     permutation: PermutationTest | None
     smallest_sufficient: ScoredCandidate
@@ -262,5 +263,4 @@ class Summary(TypedDict):
     title: str
     excluded: list[Exclusion]
     notes: list[str]
-    youden: NotRequired[Youden | None]
     analyses: NotRequired[dict[str, dict[str, Any]]]

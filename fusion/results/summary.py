@@ -80,6 +80,7 @@ def summarise(
         **nested,
         "added_value": describe_added_value(added, data.views),
         "calls": describe_calls(evaluation),
+        "youden": None,  # Only runs of release 0.2.0 have one.
         **_permutation(evaluation),
         "smallest_sufficient": scored(smallest),
         "fewer_views": fewer_views(evaluation, smallest, nested),

@@ -148,7 +148,7 @@ def _confusion(
     numbered = shares.shape[1] <= MOST_NUMBERED
     for (line, column), share in np.ndenumerate(shares) if numbered else ():
         colour = "white" if share > 0.7 else INK
-        count = predictions.format_count(counts.to_numpy()[line, column])
+        count = predictions.format_count(float(counts.to_numpy()[line, column]))
         text = f"{count} ({share:.0%})" if views[0] else f"{count}\n({share:.0%})"
         axes.text(column + 0.5, line + 0.5, text, ha="center", va="center", color=colour)
     axes.set_xticks(np.arange(shares.shape[1]) + 0.5, labels(shares.columns), rotation=90 * upright)
