@@ -3,19 +3,22 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from fusion.analysis.confounding.acquisition_summary import describe_confounding
 from fusion.analysis.confounding.control import Control
 from fusion.analysis.planning import questions as ask
 from fusion.analysis.planning.learning_curve import NO_CURVE, fewest_subjects, learning_curve
 from fusion.analysis.planning.size_plan import PlanData
 from fusion.analysis.planning.sizes import by_size, sizes_needed
-from fusion.evaluation.added_value.claims import added_value
+from fusion.evaluation.added_value import LEVEL, AddedValue, added_value
 from fusion.evaluation.evaluate import against_chance
 from fusion.evaluation.plan import Plan
 from fusion.evaluation.search.candidates import Candidate, Method, SearchSpace
 from fusion.pipeline.reopen import reopen
 from fusion.report.sections.acquisition import REMEDY, why_inseparable
-from fusion.results.gains import USEFUL_GAIN
+from fusion.results.fusion_verdict import verdict_of
+from fusion.results.gains import useful_gain
 from fusion.results.record import RunData
 from fusion.tasks import Runner
 
@@ -32,7 +35,7 @@ def plan_from(record: RunData, power: float, runner: Runner) -> PlanData:
     space, subjects = plan.search_space, summary["subjects"]
     questions, curve = list[ask.Question](), NO_CURVE
     if plan.is_tested:
-        questions = questions_of(summary, plan, runner, notes)
+        questions = _questions(summary, plan, runner, notes)
         curve = learning_curve(plan, _curves(record, space), runner)
     obstacle = _obstacle(control)
     estimate = None if obstacle else _figure(summary["estimate"])
@@ -50,9 +53,10 @@ def plan_from(record: RunData, power: float, runner: Runner) -> PlanData:
     )
 
 
-def questions_of(
+def _questions(
     summary: Mapping[str, Any], plan: Plan, runner: Runner, notes: list[str]
 ) -> list[ask.Question]:
+    """Return the run's questions. A test that the run did not make is made now."""
     data, questions = plan.permuted.data, []
     directions = ask.Directions.of(data)
     if stored := summary["permutation"]:
@@ -61,14 +65,44 @@ def questions_of(
         )
     elif test := against_chance(plan, runner):
         questions.append(ask.better_than_chance(test.p_value, test.smallest_p, directions))
-    if found := added_value(data, runner):
-        gain, verdict = _figure(summary["fusion_gain"]), summary["fusion_verdict"]
-        if verdict != ask.NO_GAIN:
-            questions.append(ask.fusion_helps(found, directions, verdict == ask.HELPS))
-        if gain and verdict != ask.HELPS:
-            questions.append(ask.no_useful_gain(gain, USEFUL_GAIN, verdict == ask.NO_GAIN))
+    if summary["added_value"]:
+        found: AddedValue | None = _stored_tests(summary["added_value"])
+    elif found := added_value(data, runner):
+        notes.append(
+            "The run is from a release that did not test what views add. The plan has made those "
+            "tests, and judges fusion as a new run would, so its verdict may differ from the run's."
+        )
+    if found:
+        questions += _on_fusion(summary, plan, found, directions)
         questions += ask.views_add(found, directions, data.views)
+    elif len(data.views) > 1:
+        notes.append("The pilot is too small to test what views add, so it gives no size for that.")
     return questions
+
+
+def _stored_tests(stored: Mapping[str, Any]) -> AddedValue:
+    others_add, view_adds = (
+        np.array([each[claim]["p_value"] for each in stored["views"]])
+        for claim in ("others_add", "adds")
+    )
+    return AddedValue(others_add, view_adds, stored["subjects"], stored["smallest_p"])
+
+
+def _on_fusion(
+    summary: Mapping[str, Any], plan: Plan, found: AddedValue, directions: ask.Directions
+) -> list[ask.Question]:
+    """Return the verdict that the run reached, or else both that a larger cohort could reach."""
+    if not (gain := _figure(summary["fusion_gain"])):
+        return [ask.fusion_helps(found, directions, False)]
+    useful, verdict = summary["useful_gain"], summary["fusion_verdict"]
+    if useful is None:
+        useful = useful_gain(plan.search_space.metric, summary["best_by_size"][0]["value"])
+        verdict = verdict_of(gain, useful, found.p_value <= LEVEL)
+    both = [
+        ask.fusion_helps(found, directions, verdict == ask.HELPS),
+        ask.no_useful_gain(gain, useful, verdict == ask.NO_GAIN),
+    ]
+    return [each for each in both if each.settled] or both
 
 
 def _figure(stored: Mapping[str, Any] | None) -> Mapping[str, float] | None:

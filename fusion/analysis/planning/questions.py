@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from fusion.analysis.planning.power import Outlook, PilotTest, count_directions
-from fusion.evaluation.added_value.claims import LEVEL, AddedValue
+from fusion.evaluation.added_value import LEVEL, AddedValue
 from fusion.evaluation.added_value.cohort import prepare
 from fusion.evaluation.data.dataset import Dataset
 from fusion.interfaces import Floats
