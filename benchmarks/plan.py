@@ -155,7 +155,8 @@ def measure(name, pilots, repeats):
     text = (
         f"{name:16} {first:3} {settled.mean():5.0%} {sized.mean():5.0%} {again[sized].mean():4.0%} "
         f"{again[sized & is_open].mean():4.0%} of {(sized & is_open).sum():3} {median:5.0f} "
-        f"{checks[:, 0].mean():4.0%} {true:5.0f} {covered.mean():5.0%} {covered[is_open].mean():4.0%}"
+        f"{checks[:, 0].mean():4.0%} {true:5.0f} "
+        f"{covered.mean():5.0%} {covered[is_open].mean():4.0%}"
     )
     if np.isfinite(checks[:, 1]).all():
         figures = (dict(zip(("value", "low", "high"), each, strict=True)) for each in trials[:, 5:])

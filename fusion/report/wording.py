@@ -62,6 +62,9 @@ def answers(summary: Summary) -> list[tuple[str, str]]:
         found.append(("Better than chance", _chance(summary)))
     if summary["smallest_sufficient"]["views"] != best["views"]:
         found.append(("Fewest views", added_value.fewest_views(summary)))
+    is_open = (summary["p_value"] or 0) > 0.05
+    if not why and (is_open or summary["fusion_verdict"] == "this cohort cannot tell"):
+        found.append(("Next", "`fusion plan RUN` says how many subjects would settle what is open"))
     return found
 
 

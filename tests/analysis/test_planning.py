@@ -42,6 +42,13 @@ def test_a_pilot_of_noise_says_that_no_size_is_sure():
     assert repr(plan).count("unbounded") == 5
 
 
+def test_only_a_run_that_more_subjects_could_settle_points_to_the_plan():
+    labels = np.arange(30) % 2
+    assert "fusion plan" in repr(pilot(labels, (0, 0)))
+    assert "fusion plan" not in repr(pilot(labels, (3,)))
+    assert "fusion plan" not in repr(pilot(labels, (0, 0), sites=labels))
+
+
 def test_more_power_takes_more_subjects():
     result = pilot(np.arange(30) % 2, (0.6,))
     less, more = (plan_of(result, power=each).questions["subjects"][0] for each in (0.7, 0.95))
@@ -104,6 +111,8 @@ def test_every_kind_of_pilot_gets_a_plan_that_agrees_with_it(cohort):
     if summary["p_value"]:
         assert found["settled"]["Better than chance"] == (summary["p_value"] <= 0.05)
     assert "Better than chance" in repr(plan)
+    verdicts = found[found["kind"].isin(["helps", "no useful gain"]) & found["settled"]]
+    assert [*verdicts["kind"], "this cohort cannot tell"][0] == summary["fusion_verdict"]
     estimate, widths = summary["estimate"], plan.by_size["interval_width"]
     assert widths[0] == pytest.approx(estimate["high"] - estimate["low"])
     assert widths.is_monotonic_decreasing

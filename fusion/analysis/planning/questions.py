@@ -47,7 +47,7 @@ class Directions:
             return cls(np.ones(len(views)), 1.0)
         contrast = max(contrasts, key=lambda each: np.square(each.label).mean())
         outputs = np.linalg.matrix_rank(contrast.label, 1e-6)
-        columns = [contrast.free(each.scores) for each in views]
+        columns = [contrast.free(each) for each in views]
         *own, together = (
             outputs * count_directions(each, contrast.freedom)
             for each in (*columns, np.hstack(columns))
