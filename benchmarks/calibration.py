@@ -1,6 +1,6 @@
 """Do the default statistics keep their promises on simulated cohorts?
 
-python -m benchmarks.calibration [SHARE]      SHARE of the cohorts, 1 by default
+python -m benchmarks.calibration [SHARE] [REPEATS]      all the cohorts and 10 repeats by default
 """
 
 import sys
@@ -44,16 +44,17 @@ def true_auc(cohort, best, effect, seed):
     """What the recommended candidate, fitted by scikit-learn to all, scores on new subjects."""
     new = simulate((NEW_SUBJECTS // 2,) * 2, [1, seed], effect=effect)
     train, test = (np.hstack([each["views"][v] for v in best["views"]]) for each in (cohort, new))
-    model = fit_plainly(best["model"], train, cohort["labels"])
+    widths = [cohort["views"][view].shape[1] for view in best["views"]]
+    model = fit_plainly(best["model"], train, cohort["labels"], widths, cohort["subjects"])
     scores = scores_of(model, test).reshape(NEW_SUBJECTS, -1).mean(axis=1)
     return roc_auc_score(new["labels"].reshape(NEW_SUBJECTS, -1)[:, 0], scores)
 
 
-def main(share):
+def main(share, repeats):
     print("classes    effect cohorts estimate  p<=0.05 (test of >5%)  coverage  'helps'")
     for sizes, effect, count in CASES:
         count = round(count * share)
-        trials = Runner().map(partial(trial, sizes, effect), range(count))
+        trials = Runner().map(partial(trial, sizes, effect, repeats=repeats), range(count))
         estimate, p_value, covered, helps = np.array(trials, float).T
         found = int((p_value <= 0.05).sum())
         excess = binomtest(found, count, 0.05, alternative="greater").pvalue
@@ -78,5 +79,5 @@ def p_value_of(sizes, seed):
 
 if __name__ == "__main__":
     share = float(sys.argv[1]) if len(sys.argv) > 1 else 1
-    main(share)
+    main(share, int(sys.argv[2]) if len(sys.argv) > 2 else None)
     p_values((3, 19), round(4000 * share))

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fusion
+from benchmarks.plain_ensemble import PENALTIES, PlainEnsemble
 from fusion_plugins.models.sklearn_wrappers import TreesOrPrior
 
 
@@ -39,8 +40,10 @@ def held_out_subjects(result):
     return [fold["subject"].to_numpy(str) for _, fold in best.groupby(["repeat", "fold"])]
 
 
-def fit_plainly(name, rows, labels):
-    """The scikit-learn equal of a default model."""
+def fit_plainly(name, rows, labels, widths=None, subjects=None):
+    """The scikit-learn equal of the default model, or of a linear smoother."""
+    if name in PENALTIES:
+        return PlainEnsemble(rows, labels, widths, subjects, PENALTIES[name])
     if name == "knn":
         return make_pipeline(StandardScaler(), KNeighborsClassifier(5)).fit(rows, labels)
     features = rows.shape[1]
@@ -63,7 +66,7 @@ def subject_auc(labels, subjects, scores):
 def plain_table(cohort, held_out, model):
     """Each subset's mean AUC over the splits, from one scikit-learn fit for each.
 
-    `model` is a default model's name, or a function from the views' widths to a classifier.
+    `model` is a name for `fit_plainly`, or a function from the views' widths to a classifier.
     """
     labels, subjects = cohort["labels"], cohort["subjects"]
     tests = [np.isin(subjects.astype(str), names) for names in held_out]
@@ -76,7 +79,7 @@ def plain_table(cohort, held_out, model):
                 pipeline = make_pipeline(StandardScaler(), model(widths))
                 fitted = pipeline.fit(rows[~test], labels[~test])
             else:
-                fitted = fit_plainly(model, rows[~test], labels[~test])
+                fitted = fit_plainly(model, rows[~test], labels[~test], widths, subjects[~test])
             aucs.append(subject_auc(labels[test], subjects[test], scores_of(fitted, rows[test])))
         table["+".join(subset)] = np.mean(aucs)
     return table

@@ -1,6 +1,6 @@
 """The evaluation engine beside a plain scikit-learn script, on one thread.
 
-python -m benchmarks.engine [smoothers] [stacking] [scale]
+python -m benchmarks.engine [models] [stacking] [scale]
 """
 
 import resource
@@ -23,7 +23,7 @@ from benchmarks.timing import race
 
 COHORT = simulate((11, 17), seed=0, patches=8, effect=0.8)
 TABLE_ONLY = {"nested": False, "permutations": 0, "jobs": 1}
-MODELS = ("knn", "ridge", "kernel_ridge")
+SMOOTHERS = ["knn", "ridge", "kernel_ridge"]
 
 
 def report(name, times):
@@ -31,18 +31,18 @@ def report(name, times):
     print(f"{name:34}{times['fusion']:8.3f} s  script {times['script']:7.2f} s  {ratio:6.1f} x")
 
 
-def smoothers():
-    script_total = 0
-    for model in MODELS:
+def models():
+    for model in (*SMOOTHERS, "rank_ensemble"):
         ours = partial(fusion.compare, **COHORT, models=[model], **TABLE_ONLY)
         script = partial(plain_table, COHORT, held_out_subjects(ours()), model)
         table = ours().scores.set_index("views")["value"]
         assert all(abs(table[views] - value) < 1e-9 for views, value in script().items())
-        times = race({"fusion": ours, "script": script}, rounds=3)
-        script_total += times["script"]
+        times = race({"fusion": ours, "script": script}, rounds=2)
         report(f"{model}, 31 subsets x 50 splits", times)
-    whole = race({"fusion": partial(fusion.compare, **COHORT, jobs=1)}, rounds=3)
-    report("default run / one un-nested pass", {**whole, "script": script_total})
+    default = partial(fusion.compare, **COHORT, jobs=1)
+    whole = race({"fusion": default, "smoothers": partial(default, models=SMOOTHERS)}, rounds=2)
+    report("default run / one un-nested pass", {**whole, "script": times["script"]})
+    print(f"The same run with the three smoothers takes {whole['smoothers']:.3f} s.")
 
 
 def plain_stacking(held_out):
@@ -104,5 +104,5 @@ def scale():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("smoothers", "stacking", "scale"):
-        {"smoothers": smoothers, "stacking": stacking, "scale": scale}[part]()
+    for part in sys.argv[1:] or ("models", "stacking", "scale"):
+        {"models": models, "stacking": stacking, "scale": scale}[part]()

@@ -53,8 +53,7 @@ def script(sizes):
     folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=10, random_state=0)
     held_out = [test.astype(str) for _, test in folds.split(subjects, labels)]
     cohort = {"views": views, "labels": labels, "subjects": subjects}
-    for model in ("knn", "ridge", "kernel_ridge"):
-        plain_table(cohort, held_out, model)
+    plain_table(cohort, held_out, "rank_ensemble")
 
 
 def seconds(*arguments):
