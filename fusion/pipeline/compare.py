@@ -1,6 +1,7 @@
 """Takes a feature table through the evaluation and the analyses, to the data of a run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from glob import escape
@@ -41,6 +42,7 @@ from fusion.spelling import normalise_name
 from fusion.study import Cohort, Compare, Study
 from fusion.study.entry_spec import labels_of
 from fusion.tasks import Runner
+from fusion.tasks.threads import single_threaded
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,14 @@ def plan_table(
     return whole, excluded, plan
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Keep BLAS from spinning on other cores between the tasks, whose matrices are small."""
+    with single_threaded():
+        yield
+
+
+@_one_thread()
 def compare_table(
     table: DataArray,
     settings: Compare,

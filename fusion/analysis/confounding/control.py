@@ -14,6 +14,7 @@ from fusion.analysis.confounding.association import Association, associate, show
 from fusion.analysis.confounding.descriptors import SITE, Descriptor, descriptors_of, is_ignored
 from fusion.analysis.confounding.groups import LEVEL, Grouping, has_few_values, is_shown, refine
 from fusion.analysis.confounding.mixes import mixes_of
+from fusion.analysis.confounding.standardise_batches import find_batches, standardise_batches
 from fusion.evaluation.data.dataset import Dataset, starts
 from fusion.evaluation.inference.permuted_labels import sites_of_units
 from fusion.evaluation.outcomes.within_groups import centre_within
@@ -127,12 +128,12 @@ def allow_for(plan: Plan, control: Control, rows: int, notes: list[str]) -> Plan
             "Subjects were split by k-fold, and not left out one at a time, because a score within "
             "sites or acquisition groups compares subjects who are held out together."
         )
+    permuted = within(plan.permuted, [control.training.shuffled])
+    permuted = _on_one_scale(_with_trends(permuted, control.training, rows), control.training, rows)
     return replace(
         plan,
         search_space=search_space,
-        permuted=_with_trends(
-            within(plan.permuted, [control.training.shuffled]), control.training, rows
-        ),
+        permuted=permuted,
         nested=plan.nested and all(each.status != "inseparable" for each in parts),
         is_tested=control.training.status != "inseparable",
     )
@@ -142,10 +143,7 @@ def _with_training_groups(space: SearchSpace, found: Confounding, rows: int) -> 
     """Name the groups that the models must not learn. Augmented rows are in their sample's."""
     data, by_row = space.data, np.full(rows, -1)
     by_row[found.data.table_row] = found.scored.groups[found.data.unit]
-    group = by_row[data.table_row]
-    for owner in (data.sample, data.subject):
-        group = np.where(group < 0, np.maximum.reduceat(group, starts(owner))[owner], group)
-    return replace(space, data=replace(data, training_group=group))
+    return replace(space, data=replace(data, training_group=_spread_to_augmented(data, by_row)))
 
 
 def _with_trends(space: SearchSpace, found: Confounding, rows: int) -> SearchSpace:
@@ -160,6 +158,25 @@ def _with_trends(space: SearchSpace, found: Confounding, rows: int) -> SearchSpa
     trends = np.zeros((rows, by_unit.shape[1]))
     trends[found.data.table_row] = (by_unit / np.fmax(by_unit.std(axis=0), 1e-300))[found.data.unit]
     return replace(space, data=replace(space.data, trends=trends[space.data.table_row]))
+
+
+def _on_one_scale(space: SearchSpace, found: Confounding, rows: int) -> SearchSpace:
+    """Standardise the features within the batches that show in them."""
+    showing = [each for at, each in enumerate(found.descriptors) if found.in_features[at]]
+    if not (batches := find_batches(showing, len(found.data.truth))).any():
+        return space
+    by_row = np.full(rows, -1)
+    by_row[found.data.table_row] = batches[found.data.unit]
+    batch = _spread_to_augmented(space.data, by_row)
+    return replace(space, data=standardise_batches(space.data, batch))
+
+
+def _spread_to_augmented(data: Dataset, by_row: Integers) -> Integers:
+    """Return each row's number in `by_row`. A row with -1 gets its sample's or its subject's."""
+    number = by_row[data.table_row]
+    for owner in (data.sample, data.subject):
+        number = np.where(number < 0, np.maximum.reduceat(number, starts(owner))[owner], number)
+    return number
 
 
 def _examine(

@@ -1,4 +1,4 @@
-"""The compiled loops that turn features into normal scores. Arrays are (features, rows)."""
+"""The compiled loops for normal scores, which are (features, rows), and for their kernels."""
 
 import numpy as np
 
@@ -116,3 +116,36 @@ def standardise_terms(scores: Floats, moments: Floats) -> Floats:
                 (abs(score) - mean_size) * size_factor if is_known else 0.0
             )
     return terms
+
+
+@summing_kernel
+def add_gaussian(products: Floats, training_norms: Floats) -> Floats:
+    """Return each member's linear plus Gaussian kernel, from products laid out as a view's.
+
+    Both are scaled by the mean of the `training_norms`, which are (members, training rows).
+    """
+    members, rows, width = products.shape
+    kernels = np.empty((members, rows, width - 1))
+    for member in range(members):
+        norms = training_norms[member]
+        factor = 1 / max(norms.mean(), 1e-300)
+        for row in range(rows):
+            inner, out = products[member, row], kernels[member, row]
+            own = inner[width - 1]
+            for at in range(width - 1):
+                exponent = (inner[at] - (own + norms[at]) / 2) * factor
+                out[at] = inner[at] * factor + _exp(exponent)
+    return kernels
+
+
+@summing_kernel
+def _exp(value: float) -> float:
+    """Return exp of a value up to 0, to 1e-14. Unlike the library's, this can be vectorised."""
+    x = (value if value > -40 else -40.0) * (1 / 64)
+    square = x * x
+    low = 1 + x + square * (1 / 2 + x * (1 / 6))
+    high = 1 / 24 + x * (1 / 120) + square * (1 / 720 + x * (1 / 5040) + square * (1 / 40320))
+    total = low + square * square * high
+    for _ in range(6):
+        total *= total
+    return total

@@ -6,11 +6,12 @@ only once, however many subsets it is in.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
 from fusion import Floats
+from fusion_plugins.models.ranks._kernels import add_gaussian
 from fusion_plugins.models.ranks.normal_scores import NormalScores
 from fusion_plugins.models.ranks.weights import Evidence, inclusion_probabilities
 from fusion_plugins.models.smoothers.matrices import solve, solve_between
@@ -51,36 +52,17 @@ class WeightedView:
 
 
 def mix(products: Iterable[Floats], shares: Iterable[float]) -> Floats:
-    """Return a new array with the weighted sum of the views' products."""
-    total = None
-    for each, share in zip(products, shares, strict=True):
-        if total is None:
-            total = each * share
-        else:
-            total += each if share == 1 else each * share
-    assert total is not None
-    return total
-
-
-def kernels(products: Floats, training_norms: Floats) -> Floats:
-    """Return each member's linear plus Gaussian kernel. `products` is overwritten.
-
-    Both are scaled by the mean of the `training_norms`, which are (members, training rows).
-    """
-    scale = np.maximum(training_norms.mean(axis=1), 1e-300)[:, None, None]
-    products /= scale
-    linear = products[:, :, :-1]
-    kernel = linear - products[:, :, -1:] / 2
-    kernel -= training_norms[:, None] / (2 * scale)
-    np.exp(kernel, out=kernel)
-    kernel += linear
-    return np.asarray(kernel)
+    """Return the weighted sum of the views' products."""
+    parts = (
+        each if share == 1 else each * share for each, share in zip(products, shares, strict=True)
+    )
+    return reduce(np.add, parts)
 
 
 def predict(products: Floats, penalties: Sequence[float], centred: Floats) -> Floats:
     """Return the members' mean prediction for the rows of `products` below the training rows."""
     rows = len(centred)
-    members = zip(kernels(products, products[:, :rows, -1].copy()), penalties, strict=True)
+    members = zip(add_gaussian(products, products[:, :rows, -1].copy()), penalties, strict=True)
     total = sum(solve_between(k[rows:], k[:rows], penalty, centred) for k, penalty in members)
     return np.asarray(total) / len(penalties)
 
@@ -94,7 +76,7 @@ def fit(
     """Return a function from other rows' views to what `predict` would give for them."""
     products = mix((view.training_products() for view in views), shares)
     norms = products[:, :, -1].copy()
-    members = zip(kernels(products, norms), penalties, strict=True)
+    members = zip(add_gaussian(products, norms), penalties, strict=True)
     duals = np.array([solve(kernel, penalty, centred) for kernel, penalty in members])
     return partial(_predict_new, views, shares, norms, duals)
 
@@ -107,4 +89,4 @@ def _predict_new(
     rows: Sequence[Floats],
 ) -> Floats:
     products = mix(map(WeightedView.products, views, rows), shares)
-    return np.asarray((kernels(products, norms) @ duals).mean(axis=0))
+    return np.asarray((add_gaussian(products, norms) @ duals).mean(axis=0))
