@@ -14,13 +14,13 @@ import fusion
 from fusion.analysis import contributions
 from fusion.analysis.confounding import sites_and_missing
 from fusion.evaluation.added_value import AddedValue
+from fusion.evaluation.describe_calls import describe_calls
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.permutation import is_smoother
 from fusion.evaluation.inference.scoring import merit
 from fusion.evaluation.search.candidates import Candidate
 from fusion.evaluation.search.nested import BLEND, ESTIMATE, FIRST_VIEW
 from fusion.interfaces.summary import Summary
-from fusion.results.calls import describe_calls
 from fusion.results.fusion_verdict import describe_added_value, fewer_views, judge_fusion, tied_sets
 from fusion.results.gains import figures_of, paired_gain
 from fusion.storage.paths import without_folders_in_notes

@@ -219,7 +219,9 @@ def test_very_wide_sets_are_explained_in_blocks_within_views(monkeypatch):
 def test_conditional_probability_follows_from_the_runs_own_predictions():
     run = evaluated(random_cohort(3, subjects=40), strategies=["stacking"])
     scoreboard, truth = run._evaluation.scoreboard, run.data.truth
-    right = np.hstack([((h.predicted > 0.5) == truth[h.units])[..., 0] for h in scoreboard.held])
+    accuracy = fusion.create(fusion.Metric, "accuracy")
+    called = [each.seen_by(accuracy) for each in scoreboard.with_rules(scoreboard.candidates)]
+    right = np.hstack([(each.predicted == truth[each.units])[..., 0] for each in called])
     by_views = {each.views: right[place] for each, place in scoreboard.place.items()}
     (table,) = tables_of("strategies", run).values()
     expected = {f"v{view}": by_views[view,][by_views[0, 1, 2]].mean() for view in range(3)}

@@ -84,7 +84,7 @@ def test_a_rare_class_is_called(sizes, model):
     assert metrics.recall_score(rows["label"], rows["prediction"], average=None).min() > 0.65
 
 
-@pytest.mark.parametrize("sizes", [(3, 3), (12, 3), (3, 12), (9, 4, 3)])
+@pytest.mark.parametrize("sizes", [(3, 3), (12, 3), (3, 12), (8, 2), (9, 4, 3), (2, 2, 2)])
 def test_a_small_separated_cohort_is_called_without_a_mistake(sizes):
     rows = compare(*cohort(sizes, 6)).predictions
     assert_array_equal(rows["prediction"], rows["label"])
@@ -159,6 +159,14 @@ def test_sites_are_scored_by_the_same_calls():
         rows = rows_of(result).query("site == @site['site']")
         expected = metrics.balanced_accuracy_score(rows["label"], rows["prediction"])
         assert site["value"] == pytest.approx(expected)
+
+
+def test_subgroups_are_scored_by_the_same_calls():
+    ward = np.array(["east", "west"])[np.arange(60) % 2]
+    result = compare(*cohort((48, 12), 0.4), covariates={"ward": ward})
+    rows, subgroups = rows_of(result), result.summary["covariates"]["subgroups"]
+    right = (rows["label"] == rows["prediction"]).groupby(ward[rows["subject"].astype(int)])
+    assert [each["metrics"]["accuracy"]["value"] for each in subgroups] == list(right.mean())
 
 
 def test_a_metric_that_does_not_ask_for_calls_gets_the_scores():

@@ -1,6 +1,7 @@
 """Fits the rules for calling classes, by cross-validation among a split's training subjects."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,12 +16,12 @@ def inner_rules(
 ) -> Floats:
     """Return each candidate's rule.
 
-    The folds are those in which a nested run makes its choice, so both find the same rules.
+    The folds are those in which a nested run makes its choice, so both find the same rules. A class
+    of one subject cannot be both learnt and held out, so the training scores then stand in.
     """
     data = search_space.data
     scored = np.bincount(data.subject, ~data.augmented) > 0
     folds = [f for f in splits.inner(data, split) if f.train.any() and (f.test & scored).any()]
-    if not folds:  # The scores are then compared with the prior.
-        outputs = len(data.outcome.outputs)
-        return np.tile(np.eye(outputs + 1, outputs), (len(candidates), 1, 1))
+    if not folds or (data.holds[split.train].sum(axis=0) == 1).any():
+        folds = [replace(split, test=split.train)]
     return rules_from(data, [predict(search_space, candidates, fold) for fold in folds])
