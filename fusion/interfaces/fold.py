@@ -9,7 +9,7 @@ others, with their columns and class numbers in that order.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -207,6 +207,8 @@ class Trial:
     """The targets of those scored: (scored, outputs)."""
     average: Callable[[Floats], Floats]
     """From (..., held-out rows, outputs) to (..., scored, outputs)."""
-    calls: Callable[[Sequence[Subset], Floats], Floats] = lambda subsets, predicted: predicted
+    calls: Callable[[Sequence[Subset], Floats], Floats] = field(
+        default_factory=lambda: lambda subsets, predicted: predicted
+    )
     """Call classes as the run does. From this strategy's (subsets, scored, outputs) predictions,
     to an array that is highest for the called class, or above 0.5 for a called positive."""
