@@ -63,6 +63,7 @@ def summarise(
     budgets = contributions.best_by_budget(fixed, view_costs) if costs else []
     searched = [family for family in search_space.families if search_space.searched(family)]
     nested, smallest = _nested(evaluation, added), contributions.smallest_sufficient(evaluation)
+    calls = describe_calls(evaluation)
     summary = {
         "format": FORMAT,
         "version": fusion.__version__,
@@ -79,8 +80,8 @@ def summarise(
         "tied": tied_sets(evaluation),
         **nested,
         "added_value": describe_added_value(added, data.views),
-        "calls": describe_calls(evaluation),
-        "youden": None,  # Only runs of release 0.2.0 have one.
+        "calls": calls,
+        "youden": _at_the_cut(evaluation, calls, nested["metrics"]),
         **_permutation(evaluation),
         "smallest_sufficient": scored(smallest),
         "fewer_views": fewer_views(evaluation, smallest, nested),
@@ -153,6 +154,16 @@ def _nested(evaluation: Evaluation, added: AddedValue | None) -> dict[str, Any]:
     if fused and singles and isfinite(found["estimate"]["value"]):
         found |= judge_fusion(evaluation, measured[first], ways, added)
     return found
+
+
+def _at_the_cut(
+    evaluation: Evaluation, calls: Mapping[str, Any] | None, figures: Mapping[str, Any] | None
+) -> dict[str, Any] | None:
+    """Return the threshold of two classes, with the estimate's metrics that depend on it."""
+    if not (calls and figures) or calls["cut"] is None:
+        return None
+    names = [name for name, metric in evaluation.plan.metrics.items() if metric.needs_calls]
+    return {"threshold": calls["cut"], "metrics": {name: figures[name] for name in names}}
 
 
 def _permutation(evaluation: Evaluation) -> dict[str, Any]:

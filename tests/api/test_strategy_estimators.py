@@ -1,6 +1,5 @@
 """Strategies as scikit-learn estimators. The data are simulated."""
 
-import traceback
 from typing import ClassVar
 
 import numpy as np
@@ -53,10 +52,7 @@ class Watched(fusion.Strategy):
 def test_scikit_learn_checks(kind, given):
     results = check_estimator(kind(subject_per_row=True, **given), on_fail=None)
     assert len(results) > 40
-    for failed in (each for each in results if each["status"] == "failed"):
-        # Like scikit-learn's threshold classifiers, it need not call the most probable class.
-        lines = [each.line for each in traceback.extract_tb(failed["exception"].__traceback__)]
-        assert any("np.argmax(y_prob, axis=1), y_pred" in line for line in lines), failed
+    assert not {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
 
 
 @pytest.mark.parametrize("classes", [2, 12])
@@ -67,9 +63,7 @@ def test_concatenation_is_a_scaled_model(classes):
     ours = StrategyClassifier(VIEWS, "concatenation", model).fit(X, y, subjects=ids)
     plain = make_pipeline(StandardScaler(), model).fit(X, y)
     np.testing.assert_allclose(ours.predict_proba(X + 1), plain.predict_proba(X + 1), atol=1e-5)
-    margins = ours.decision_function(X)
-    called = margins.argmax(axis=1) if classes > 2 else (margins > 0).astype(int)
-    assert (ours.predict(X) == plain.classes_[called]).all()
+    assert (ours.predict(X) == plain.predict(X)).all()
 
 
 def test_regression_takes_the_named_columns():

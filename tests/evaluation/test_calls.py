@@ -181,11 +181,3 @@ def test_a_metric_that_does_not_ask_for_calls_gets_the_scores():
         metrics.brier_score_loss(rows["label"] == "1", rows["score"].clip(0, 1))
     )
     assert mean == pytest.approx(rows["score"][rows["label"] == "1"].mean())
-
-
-@pytest.mark.parametrize("sizes", [(85, 15), (45, 45, 10)])
-def test_the_estimator_calls_a_rare_class(sizes):
-    (train, y), (new, _) = (cohort(sizes, 0.7, seed) for seed in (0, 1))
-    model = fusion.StrategyClassifier(model={"use": "ridge", "penalty": 100}, subject_per_row=True)
-    called = model.fit(np.hstack(list(train.values())), y).predict(np.hstack(list(new.values())))
-    assert metrics.recall_score(y, called, average=None).min() > 0.6

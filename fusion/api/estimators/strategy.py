@@ -13,10 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fusion.errors import InputError, listed
 from fusion.evaluation.data.from_table import prepare
-from fusion.evaluation.outcomes import class_numbers
-from fusion.evaluation.outcomes.call_rule import call_classes, margins
 from fusion.evaluation.search.candidates import Candidate, SearchSpace
-from fusion.evaluation.search.inner_rules import inner_rules
 from fusion.evaluation.search.resolve_entries import entries_for
 from fusion.evaluation.splits import Split
 from fusion.features.screening.screen_table import screen_table
@@ -95,10 +92,9 @@ class _Fused(BaseEstimator):  # type: ignore[misc]
         self._columns = [column[name] for name in data.sets[family.features].names]
         everyone = np.ones(data.subjects, bool)
         candidate = Candidate(family, search_space.views(family))
-        split = Split(everyone, ~everyone, settings.seed)
-        self._fitted = FittedCandidates(search_space, [candidate], split)
-        if data.outcome.has_threshold:
-            (self._rule,) = inner_rules(search_space, [candidate], split)
+        self._fitted = FittedCandidates(
+            search_space, [candidate], Split(everyone, ~everyone, settings.seed)
+        )
         self.views_ = [data.views[view] for view in self._fitted.views_used[0]]
         return self
 
@@ -200,26 +196,22 @@ class StrategyClassifier(ClassifierMixin, _Fused):  # type: ignore[misc]
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """Return margins: the highest is called or, of two classes, the second above 0."""
-        margin = self._margins(X)
-        if len(self.classes_) == 2:
-            return margin[:, 0] if self._outputs[1] else -margin[:, 0]
-        return margin[:, self._outputs]
+        """Return each class's score or, of two classes, how far the second's lies above 0.5."""
+        scores = self._by_class(X)
+        return np.asarray(scores[:, 1] - 0.5 if len(self.classes_) == 2 else scores)
 
     def predict_proba(self, X: Any) -> Floats:
         """Return the scores, cut off at 0 and scaled to a sum of 1. They are not calibrated."""
-        shares = self._by_class(self._scores(X)).clip(np.finfo(float).tiny)
+        shares = self._by_class(X).clip(np.finfo(float).tiny)
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
     def predict(self, X: Any) -> Any:
-        """Call classes as a run does. A rare class is called before it is the most probable."""
-        called = self._by_class(call_classes(self._margins(X)))
-        return self.classes_[class_numbers(called)]
+        """Return the class with the highest score, for each row."""
+        called = self._by_class(X).argmax(axis=1)
+        return self.classes_[called]
 
-    def _margins(self, X: Any) -> Floats:
-        return margins(self._scores(X) - self._fitted.prior, self._rule)
-
-    def _by_class(self, scores: Floats) -> Floats:
+    def _by_class(self, X: Any) -> Floats:
+        scores = self._scores(X)
         scores = np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
         return scores[:, self._outputs]
 

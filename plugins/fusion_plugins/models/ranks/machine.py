@@ -64,7 +64,7 @@ def predict(products: Floats, penalties: Sequence[float], centred: Floats) -> Fl
     rows = len(centred)
     members = zip(add_gaussian(products, products[:, :rows, -1].copy()), penalties, strict=True)
     total = sum(solve_between(k[rows:], k[:rows], penalty, centred) for k, penalty in members)
-    return np.asarray(total) / len(penalties)
+    return np.asarray(total / len(penalties))
 
 
 def fit(

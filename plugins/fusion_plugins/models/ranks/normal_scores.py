@@ -24,15 +24,15 @@ class NormalScores:
         tables = np.zeros((len(sizes), 2 * len(train) + 1))
         for table, size in zip(tables, sizes.tolist(), strict=True):
             table[: 2 * size + 1] = _scores_of_half_ranks(size)
-        scores, *self._knots = _kernels.score_ranks(columns, columns.argsort(), tables, table_of)
+        ranked = _kernels.score_ranks(columns, columns.argsort(), tables, table_of)
+        scores, self._knots = ranked[0], ranked[1:]
         self._moments = _kernels.measure_terms(scores)
         self.training_terms = _kernels.standardise_terms(scores, self._moments)
         self.varies = self._moments[:, 1] > 0
 
     def terms(self, rows: Floats) -> Floats:
         """Return the terms of other rows."""
-        knots, knot_scores, counts = self._knots
-        scores = _kernels.interpolate_scores(_by_feature(rows), knots, knot_scores, counts)
+        scores = _kernels.interpolate_scores(_by_feature(rows), *self._knots)
         return _kernels.standardise_terms(scores, self._moments)
 
 
