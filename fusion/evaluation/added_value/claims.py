@@ -21,7 +21,7 @@ from fusion.tasks.threads import single_threaded
 
 LEVEL = 0.05
 WEIGHTS = (0.96, 0.02, 0.02)
-"""The weights of a monotone effect, of a V-shaped one, and of an interaction with a given view."""
+"""The weights of a monotone effect, of a V-shaped one, and of an interaction."""
 AXES_IN_PRODUCTS = 6
 
 
@@ -103,8 +103,7 @@ def _in_contrast(contrast: Contrast, blocks: Sequence[Block], given: Subset) -> 
     raw = np.hstack([each.values for each in added]), np.hstack([each.folded for each in added])
     straight, folded = (beyond_given(each, known, curves, kernels, contrast) for each in raw)
     leading = axes_of(straight)[0][:, :AXES_IN_PRODUCTS]
-    products = leading[:, :, None] * kernels[0].axes[:, None, :AXES_IN_PRODUCTS]
-    products = contrast.settle(products.reshape(len(leading), products[0].size))
+    products = contrast.settle(_products(leading, kernels[0].axes[:, :AXES_IN_PRODUCTS]))
     edges = np.cumsum([each.values.shape[1] for each in added])[:-1]
 
     def test(label: Floats, fixed: Floats, effects: Sequence[Floats]) -> float:
@@ -121,6 +120,13 @@ def _in_contrast(contrast: Contrast, blocks: Sequence[Block], given: Subset) -> 
     # and they then seem to agree. So they must agree in the features as they were measured, too.
     left = contrast.label - model.fitted(contrast.label)
     return max(p_value, test(left, contrast.fixed, [*raw, products]))
+
+
+def _products(added: Floats, given: Floats) -> Floats:
+    """Return each of the `added` axes times each later one, and times each of the `given`."""
+    axes = np.hstack([added, given])
+    first, second = np.triu_indices(added.shape[1], 1, axes.shape[1])
+    return np.asarray(axes[:, first] * axes[:, second])
 
 
 def _hochberg(p_values: Floats) -> Floats:
