@@ -44,7 +44,7 @@ class Contrast:
     @property
     def freedom(self) -> int:
         """The number of dimensions in which the label can vary."""
-        return len(self.label) - self.within * self.data.subjects - self.fixed.shape[1]
+        return int(len(self.label) - self.within * self.data.subjects - self.fixed.shape[1])
 
     @property
     def blocks(self) -> Integers:
@@ -130,7 +130,8 @@ def prepare(data: Dataset) -> tuple[list[Floats], list[Contrast]]:
 
 def _view(data: Dataset, at: int) -> Floats:
     values = np.hstack([each.values[:, each.blocks[at]] for each in data.sets.values()])
-    values[surplus_rows(data, ~np.isnan(values).all(axis=1), 0)] = np.nan
+    present = np.any([each.present[at] for each in data.sets.values()], axis=0)
+    values[surplus_rows(data, np.asarray(present), 0)] = np.nan
     # Patches are ranked before they are averaged: the rank of a mean of skewed values would show
     # how many patches it had.
     scores = normal_scores(values)

@@ -22,17 +22,17 @@ def compare_with_simple(summary: Summary) -> str:
     simple, metric = summary["simple"], metric_name(summary["metric"])
     leader = next(each for each in simple["measures"] if each["name"] == simple["leader"])
     score = f"{metric} {interval(simple)}"
-    tied = [e["name"] for e in simple["measures"] if e is not leader and _ties(e, leader)]
-    ties = f" (tied with {listed(tied, 3)})" if tied else ""
     if interval(leader) == interval(simple):
-        rival = f"{leader['name']} alone{ties}, which scores {score}"
+        rival = f"{leader['name']} alone, which scores {score}"
     else:
-        rival = f"the simple measures, led by {leader['name']}{ties}, which score {score}"
+        rival = f"the simple measures, led by {leader['name']}, which score {score}"
     if verdict := simple["verdict"]:
         gain = interval(simple["gain"], signed=True)
         text = f"The features {_COMPARISONS[verdict]} {rival}. The features' gain is {gain}."
     else:
         text = f"The features have no estimate to set against {rival}."
+    if tied := [e["name"] for e in simple["measures"] if e is not leader and _ties(e, leader)]:
+        text += f" There is a tie between {leader['name']} and {listed(tied, 3)}."
     warned = (each for each in simple["measures"] if each["caution"])
     return " ".join([text, *(f"A caution on {each['name']}: {each['caution']}" for each in warned)])
 
