@@ -51,6 +51,14 @@ def quantity(size, rng):
     return {"views": views, "labels": labels, "subjects": np.arange(size), "sites": sites}
 
 
+def copied(size, rng):
+    """Ten independent features that each differ between the classes, and a noisy copy of them."""
+    labels = np.arange(size) % 2
+    values = rng.normal(size=(size, 10)) + 0.5 * labels[:, None]
+    views = {"v0": values, "v1": values + rng.normal(size=values.shape)}
+    return {"views": views, "labels": labels, "subjects": np.arange(size)}
+
+
 def beats_chance(summary):
     return summary["p_value"] <= 0.05
 
@@ -59,8 +67,12 @@ def second_adds(summary):
     return summary["added_value"]["views"][1]["adds"]["corrected"] <= 0.05
 
 
-def verdict_is(verdict, summary):
-    return summary["fusion_verdict"] == verdict
+def helps(summary):
+    return summary["fusion_verdict"] == "helps"
+
+
+def rules_out(summary):
+    return summary["fusion_verdict"] == "no useful gain"
 
 
 class Case(NamedTuple):
@@ -75,7 +87,7 @@ class Case(NamedTuple):
 ONLY_P = {"nested": False, "repeats": 1, "permutations": 199}
 ONLY_TESTS = {"nested": False, "repeats": 1, "permutations": 0}
 NO_P = {"permutations": 0}
-CHANCE = "Better than chance"
+CHANCE, NO_GAIN = "Better than chance", "No useful gain from fusion"
 CASES = {
     "chance": Case(CHANCE, 40, partial(factors, shifts=(1.0, 0)), beats_chance, ONLY_P),
     "chance, sites": Case(CHANCE, 60, quantity, beats_chance, ONLY_P),
@@ -85,20 +97,9 @@ CASES = {
     "adds, 3 classes": Case(
         "v1 adds to v0", 60, partial(factors, shifts=(0.8, 0.6), classes=3), second_adds, ONLY_TESTS
     ),
-    "helps": Case(
-        "Fusion helps",
-        50,
-        partial(factors, shifts=(1.2, 1.2, 0)),
-        partial(verdict_is, "helps"),
-        NO_P,
-    ),
-    "no gain": Case(
-        "No useful gain from fusion",
-        60,
-        partial(factors, shifts=(2.0, 0)),
-        partial(verdict_is, "no useful gain"),
-        NO_P,
-    ),
+    "helps": Case("Fusion helps", 50, partial(factors, shifts=(1.2, 1.2, 0)), helps, NO_P),
+    "no gain, noise": Case(NO_GAIN, 60, partial(factors, shifts=(2.0, 0)), rules_out, NO_P),
+    "no gain, copy": Case(NO_GAIN, 60, copied, rules_out, NO_P),
 }
 
 

@@ -18,6 +18,8 @@ GAIN_PER_EFFECT = 0.5
 """A gain in squared error lies this many standard errors above 0 for each one of its test."""
 REACH_IN_ERRORS = 2.5
 """The standard deviations of a gain that lie between it and the upper end of its interval."""
+NARROWING = 0.85
+"""Without a true gain, the upper end of its interval falls with this power of the subjects."""
 REACH_FACTOR = 2.5
 """How much too wide a pilot's interval of the gain may be, by chance or for a small cohort."""
 
@@ -84,15 +86,16 @@ def fusion_helps(found: AddedValue, directions: Directions, settled: bool) -> Qu
 def no_useful_gain(gain: Mapping[str, float], useful: float, settled: bool) -> Question:
     """The gain's interval must end below `useful`. The size is for a true gain of nothing.
 
-    The two models then approach each other as they learn, so the interval narrows in proportion
-    to the subjects, and not to their root.
+    The two models then approach each other as they learn, so the interval narrows faster than
+    with the root of the subjects. The rate is a rule of thumb, from simulations.
     """
 
     def power(growth: float, outlook: Outlook) -> float:
         if gain["low"] >= useful or (outlook == "worst" and not settled):
             return 0.0
         # An open question has a gain that is estimated too high, or an interval that is too wide.
-        reach = max(gain["high"] - gain["value"], 1e-12 if settled else useful) / growth
+        reach = max(gain["high"] - gain["value"], 1e-12 if settled else useful)
+        reach /= growth**NARROWING
         reach *= {"best": 1 / REACH_FACTOR, "likely": 1, "worst": REACH_FACTOR}[outlook]
         return float(ndtr(REACH_IN_ERRORS * (useful / reach - 1)))
 
