@@ -21,10 +21,11 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.stats import norm
+from scipy.optimize import brentq, minimize
+from scipy.stats import chi2, ncx2, norm
 
 import fusion
+from fusion.analysis.planning.power import PilotTest, growth_for
 from fusion.analysis.planning.sizes import interval_width
 from fusion.tasks import Runner
 
@@ -166,9 +167,23 @@ def measure(name, pilots, repeats):
     return text
 
 
+def selection_effect(pilot_power, freedom=8):
+    """The mean power over all and over open pilots, for a test that is just as `plan` assumes."""
+    needed = chi2.isf(0.05, freedom)
+    effect = brentq(lambda each: ncx2.sf(needed, freedom, each) - pilot_power, 0, 100)
+    p_values = chi2.sf(ncx2.ppf((np.arange(200) + 0.5) / 200, freedom, effect), freedom)
+    p_values = p_values[p_values < 0.49]
+    tests = (PilotTest(each, freedom, 0.05) for each in p_values)
+    growths = [growth_for(partial(test.power, outlook="likely"), 0.8) for test in tests]
+    powers = ncx2.sf(needed, freedom, effect * np.array(growths))
+    return f"{pilot_power:4.0%} {powers.mean():4.0%} {powers[p_values > 0.05].mean():4.0%}"
+
+
 if __name__ == "__main__":
     numbers = [int(each) for each in sys.argv[1:3]]
     pilots, repeats = numbers + [200, 10][len(numbers) :]
     print("case               n pilot sized  all open        median      true  covered    width")
     for name in sys.argv[3:] or CASES:
         print(measure(name, pilots, repeats), flush=True)
+    print("\nIn theory, by the pilot's own power:\npilot all open")
+    print(*map(selection_effect, (0.1, 0.2, 0.3, 0.4, 0.6)), sep="\n")
