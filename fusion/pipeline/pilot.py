@@ -95,11 +95,13 @@ def _on_fusion(
     if not (gain := _figure(summary["fusion_gain"])):
         return [ask.fusion_helps(found, directions, False)]
     useful, verdict = summary["useful_gain"], summary["fusion_verdict"]
+    metric, single = plan.search_space.metric, summary["best_by_size"][0]["value"]
     if useful is None:
-        useful = useful_gain(plan.search_space.metric, summary["best_by_size"][0]["value"])
+        useful = useful_gain(metric, single)
         verdict = verdict_of(gain, useful, found.p_value <= LEVEL)
+    has_room = abs(metric.limits[metric.higher_is_better] - single) >= useful
     both = [
-        ask.fusion_helps(found, directions, verdict == ask.HELPS),
+        ask.fusion_helps(found, directions, verdict == ask.HELPS, has_room),
         ask.no_useful_gain(gain, useful, verdict == ask.NO_GAIN),
     ]
     return [each for each in both if each.settled] or both

@@ -49,6 +49,13 @@ def test_only_a_run_that_more_subjects_could_settle_points_to_the_plan():
     assert "fusion plan" not in repr(pilot(labels, (0, 0), sites=labels))
 
 
+def test_fusion_is_not_expected_to_beat_a_perfect_view():
+    plan = plan_of(pilot(np.arange(30) % 2, (9, 9)))
+    sizes = plan.questions.set_index("kind")["subjects"]
+    assert sizes["no useful gain"] < sizes["helps"] == inf
+    assert "Learning curve: Flat" in repr(plan)
+
+
 def test_more_power_takes_more_subjects():
     result = pilot(np.arange(30) % 2, (0.6,))
     less, more = (plan_of(result, power=each).questions["subjects"][0] for each in (0.7, 0.95))

@@ -50,8 +50,8 @@ def learning_curve(plan: Plan, candidates: Sequence[Candidate], runner: Runner) 
     scoreboard = Scoreboard(space, thinned, False, runner, "Learning curve")
     scoreboard.add(candidates)
     # One column for each candidate and size, in that order.
-    scores = scoreboard.split_scores.reshape(len(sizes), len(whole), -1).transpose(1, 2, 0)
-    scores = scores.reshape(len(whole), -1)
+    by_size = scoreboard.split_scores.reshape(len(sizes), len(whole), -1)
+    scores = by_size.transpose(1, 2, 0).reshape(len(whole), -1)
     measured = ScoreWithSpread(mean_of_defined(scores), scores, held_out_ratio(data, whole))
     low, high = measured.interval(space.metric, data, data.is_cross_validated)
     names = ["+".join(data.views[view] for view in each.views) for each in candidates]
@@ -61,7 +61,7 @@ def learning_curve(plan: Plan, candidates: Sequence[Candidate], runner: Runner) 
 
     half, last = int(np.abs(sizes[:-1] - sizes[-1] / 2).argmin()), len(sizes) - 1
     gain = measured.difference(*((last, half) if space.metric.higher_is_better else (half, last)))
-    if np.isnan(gain.value[0]):
+    if np.isnan(gain.value[0]) or sizes[last] < 1.5 * sizes[half]:
         return LearningCurve(table, None)
     span = space.metric.limits[1] - space.metric.limits[0]
     (least,), (most,) = gain.limits(-span, span)

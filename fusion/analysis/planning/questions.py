@@ -65,8 +65,13 @@ def better_than_chance(p_value: float, smallest_p: float, directions: Directions
     return Question(CHANCE, "Better than chance", p_value <= LEVEL, test.power, test.is_bound)
 
 
-def fusion_helps(found: AddedValue, directions: Directions, settled: bool) -> Question:
-    """The others must be shown to add to every single view, and the gain must be positive."""
+def fusion_helps(
+    found: AddedValue, directions: Directions, settled: bool, has_room: bool = True
+) -> Question:
+    """The others must be shown to add to every single view, and the gain must be positive.
+
+    Without `has_room`, a single view scores so near to perfection that no gain could be useful.
+    """
     tests = [
         PilotTest(p_value, directions.without(view), LEVEL)
         for view, p_value in enumerate(found.others_add.tolist())
@@ -77,6 +82,8 @@ def fusion_helps(found: AddedValue, directions: Directions, settled: bool) -> Qu
         tests[weakest] = replace(tests[weakest], p_value=LEVEL)
 
     def power(growth: float, outlook: Outlook) -> float:
+        if not (has_room or settled or outlook == "best"):
+            return 0.0
         positive = ndtr(GAIN_PER_EFFECT * sqrt(growth * tests[weakest].effect(outlook)))
         return float(positive * np.prod([each.power(growth, outlook) for each in tests]))
 

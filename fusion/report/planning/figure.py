@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 
 from fusion.analysis.planning.size_plan import PlanData
 from fusion.report.drawing.style import COLOURS, GREY, GUIDE, INK, WIDTH, Draw, label, line_style
-from fusion.report.planning.wording import questions_to_show
+from fusion.report.planning.wording import curve_name, questions_to_show
 from fusion.report.wording import chance_of, fixed_scale, metric_name
 
 LONGEST_QUESTION = 50
@@ -39,7 +39,7 @@ def _curve(axes: Axes, plan: PlanData) -> None:
     for number, (views, rows) in enumerate(plan.learning_curve.groupby("views", sort=False)):
         sizes = rows["training_subjects"]
         lines += axes.plot(sizes, rows["value"], marker="o", **line_style(number))
-        names.append(label(str(views).replace("+", " + ")))
+        names.append(label(curve_name(str(views))))
         if not number:
             axes.fill_between(sizes, rows["low"], rows["high"], color=COLOURS[0], alpha=0.15, lw=0)
     scale = fixed_scale(plan.pilot)

@@ -1,7 +1,7 @@
 """Puts a plan into plain words, for the terminal, `repr` and `plan.txt`."""
 
-from collections.abc import Mapping
-from math import isinf
+from collections.abc import Mapping, Sequence
+from math import inf, isinf
 from textwrap import fill
 from typing import Any
 
@@ -38,7 +38,7 @@ def answers(plan: PlanData) -> list[tuple[str, str]]:
     if plan.obstacle:
         found.append(("More of the same will not help", plan.obstacle))
     rows: list[Any] = questions_to_show(plan).to_dict("records")
-    found += [(row["question"], _size(row)) for row in rows]
+    found += [(row["question"], _size(row) + _too_slight(row, rows)) for row in rows]
     if hidden := len(plan.questions) - len(rows):
         found.append(
             ("Other views", f"The table of questions has {counted(hidden, 'more claim')}.")
@@ -55,12 +55,17 @@ def questions_to_show(plan: PlanData) -> pd.DataFrame:
     return plan.questions.drop(ordered.index[MOST_CLAIMS:])
 
 
+def curve_name(views: str) -> str:
+    """Name a curve. The only one with several views has all of them."""
+    return f"all {views.count('+') + 1} views" if "+" in views else views
+
+
 def curve_by_size(plan: PlanData) -> pd.DataFrame:
     """Return the learning curve as text, with a row for each size and a column for each curve."""
     columns = {}
     for at, (views, rows) in enumerate(plan.learning_curve.groupby("views", sort=False)):
         records: list[Any] = rows.to_dict("records")
-        columns[str(views).replace("+", " + ")] = {
+        columns[curve_name(str(views))] = {
             row["training_subjects"]: number(row["value"]) if at else interval(row)
             for row in records
         }
@@ -75,7 +80,7 @@ def as_text(plan: PlanData) -> str:
 
 def _size(row: Mapping[str, Any]) -> str:
     size, low, high = (f"{row[key]:,.0f}" for key in ("subjects", "low", "high"))
-    if row["settled"] and (row["kind"] == NO_GAIN or isinf(row["subjects"])):
+    if row["settled"] and (row["kind"] == NO_GAIN or row["at_most"] or isinf(row["subjects"])):
         return "Already shown."
     if isinf(row["low"]):
         return "The pilot speaks against it, and gives no size: the number is unbounded."
@@ -85,8 +90,6 @@ def _size(row: Mapping[str, Any]) -> str:
             "and the upper end is unbounded."
         )
     if row["settled"]:
-        if row["at_most"]:
-            return f"Already shown. A new cohort of {size} or fewer would show it again."
         reach = f"{low} to {'unbounded' if isinf(row['high']) else high}"
         reach = "" if low == high else f" ({reach})"
         return f"Already shown. A new cohort of about {size}{reach} would show it again."
@@ -94,7 +97,15 @@ def _size(row: Mapping[str, Any]) -> str:
     if not isinf(row["high"]):
         return f"{text} The range is {low} to {high}."
     doubt = "a useful gain may be real" if row["kind"] == NO_GAIN else "the effect may be nil"
-    return f"{text} The range starts at {low}, and its upper end is unbounded: {doubt}."
+    start = "The" if low == size else f"The range starts at {low}, and its"
+    return f"{text} {start} upper end is unbounded: {doubt}."
+
+
+def _too_slight(row: Mapping[str, Any], rows: Sequence[Mapping[str, Any]]) -> str:
+    """Warn if a gain would take more subjects to show than a useful one takes to rule out."""
+    ruled_out = min((each["subjects"] for each in rows if each["kind"] == NO_GAIN), default=inf)
+    is_slight = row["kind"] == HELPS and ruled_out < row["subjects"] < inf
+    return " A gain so hard to show may be too small to be useful." if is_slight else ""
 
 
 def _precision(plan: PlanData) -> str:
@@ -114,9 +125,12 @@ def _width(width: float) -> str:
 
 def _curve(plan: PlanData) -> str:
     if not (rise := plan.rise):
-        return "The pilot is too small to be scored with fewer training subjects."
+        return "The pilot is too small to show a trend."
+    sizes = f"from {rise['start']:,} to {rise['end']:,} training subjects"
+    if rise["low"] == rise["high"] == 0:
+        return f"Flat: no split's score changes {sizes}."
     change = (
-        f"from {rise['start']:,} to {rise['end']:,} training subjects, "
+        f"{sizes}, "
         f"{'all views together gain' if len(plan.pilot['views']) > 1 else 'the model gains'} "
         f"{interval(rise, signed=True)} in {metric_name(plan.pilot['metric'])}"
     )
