@@ -66,6 +66,7 @@ ESTIMATORS = {
         num_leaves=4, learning_rate=0.05, min_child_samples=5, max_bin=63, n_jobs=1, verbose=-1
     ),
 }
+KERNEL_MODELS = ("knn", "ridge", "kernel_ridge", "rank_ridge", "rank_ensemble")
 ENSEMBLES = ("rf", "adaboost", "gbdt")
 ESTIMATORS |= {f"fast_{name}": ESTIMATORS[name] for name in ENSEMBLES}
 SLOW = (*ENSEMBLES, *(f"fast_{name}" for name in ENSEMBLES), "extra_trees")
@@ -168,5 +169,5 @@ def strategy(name, scale):
 
 
 STRATEGY_CASES = {name: partial(strategy, name) for name in SCRIPTS}
-MODEL_CASES = {name: partial(model, name) for name in ("knn", "ridge", "kernel_ridge", *ESTIMATORS)}
+MODEL_CASES = {name: partial(model, name) for name in (*KERNEL_MODELS, *ESTIMATORS)}
 MODEL_CASES["ordinal"] = ordinal

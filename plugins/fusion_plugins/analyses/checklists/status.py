@@ -82,7 +82,7 @@ def _imaging(record: Result) -> dict[str, Support]:
         "setting": _given(
             seen and made.done,
             PARTLY,
-            "Any that an extractor's settings ask for is listed with them. State it in words.",
+            "The methods state what was done, and list each extractor's settings. Justify it.",
             unseen,
         ),
         "standard": _given(
@@ -129,6 +129,7 @@ def _fitting(record: Result) -> dict[str, Support]:
     checks = {
         "sites": summary["estimate"] and summary["sites"] and len(summary["sites"]["table"]) > 1,
         "covariates": _covariates_tested(summary),
+        "the acquisition": summary["estimate"] and summary["acquisition"],
     }
     checked = [name for name, was_made in checks.items() if was_made]
     return {
