@@ -80,12 +80,14 @@ def test_best_for_each_size_and_budget(result, value):
 
 @pytest.mark.parametrize("patches", [10, 120])
 def test_splitting_by_patch_claims_success_on_noise(patches):
-    summary = fusion.compare(**simulate((11, 11), 0, patches, views=3), repeats=1).summary
-    assert summary["split_by_patch"] > 0.95
-    assert summary["estimate"]["low"] < 0.5
+    cohorts = (simulate((11, 11), seed, patches, views=3) for seed in range(6))
+    summaries = [fusion.compare(**each, repeats=1, permutations=0).summary for each in cohorts]
+    assert np.mean([each["split_by_patch"] for each in summaries]) > 0.95
+    assert np.mean([each["estimate"]["value"] for each in summaries]) < 0.65
 
 
 def test_noise_that_makes_a_score_perfect_is_not_needed():
     for seed in range(5):
-        summary = fusion.compare(**simulate((15, 15), seed, 1, effect=2), repeats=2).summary
+        cohort = simulate((15, 15), seed, 1, effect=2)
+        summary = fusion.compare(**cohort, models=["knn", "ridge"], repeats=2).summary
         assert summary["smallest_sufficient"]["views"] == ["v0"]

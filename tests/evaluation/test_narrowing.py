@@ -84,8 +84,9 @@ def test_one_ranking_serves_every_model_and_count_and_splits_by_subject():
     RANKINGS.clear()
     cohort = simulate((10, 10), 0, patches=3, views=1, features=8)
     fusion.compare(**cohort, selectors=ByF(), keep=[1, 2, 4], nested=False, **QUICK)
-    assert len(RANKINGS) == 5 + 5  # The table, and then the stability of the selection.
-    for training in RANKINGS:
+    # The table, the inner folds that place the best one's threshold, and the stability.
+    assert len(RANKINGS) == 5 + 5 * 4 + 5
+    for training in RANKINGS[:5] + RANKINGS[-5:]:
         assert (len(training.features), training.most, len(training.splits)) == (48, 4, 4)
         for train, test in training.splits:
             assert not set(training.subjects[train]) & set(training.subjects[test])

@@ -34,7 +34,7 @@ def test_many_views_are_searched_greedily_and_the_run_says_so():
 def test_thousands_of_subjects_lose_the_kernel_model_and_the_repeats():
     plan, notes = plan_for((3000, 3000), patches=1)
     assert (list(plan.search_space.models), plan.repeats) == (["knn", "ridge"], 1)
-    assert "kernel_ridge was left out" in notes
+    assert "rank_ensemble was left out" in notes
 
 
 def test_many_patches_are_averaged_per_subject():

@@ -87,7 +87,8 @@ def test_a_column_that_was_left_out_is_stated_and_the_predictor_still_takes_it()
 def test_the_permutation_test_is_told_as_it_was():
     methods = text(models="bayes", balance=True, permutations=9)
     assert "Their training sets were not balanced" in methods
-    assert "For that test alone, we fitted the models knn (neighbours = 5)" in methods
+    assert "For that test alone, we fitted the model rank_ensemble (penalty" in methods
+    assert "the mean Bayes factor of the single features" in methods
     assert "We fitted the model bayes (smoothing = 0.1)," in methods
     paired = text(subjects=IDS // 2, labels=IDS % 2, permutations=9)
     assert "permuted by subject and among each subject's samples" in paired

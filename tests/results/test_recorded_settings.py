@@ -118,10 +118,10 @@ def test_the_defaults_are_stated_in_all_three_places_and_labels_stay_short(cohor
         assert study["modalities"]["scan"]["window"] == [-1024, 1024]
         assert study["modalities"]["scan"]["extractors"][0]["levels"] == 64
         assert study["modalities"]["fibres"]["extractors"][0]["block"] == 40
-    assert written(result)["compare"]["models"][0]["neighbours"] == 5
+    assert written(result)["compare"]["models"][0]["sparse_penalty"] == 2
     assert all(each["model"].keys() > {"use"} for each in result.kept.entries["models"].values())
-    assert set(result.scores["model"]) == {"knn", "ridge", "kernel_ridge"}
-    for words in ("bins = 32", "size = 3", "count = 3", "levels = 64", "neighbours = 5"):
+    assert set(result.scores["model"]) == {"rank_ensemble"}
+    for words in ("bins = 32", "size = 3", "count = 3", "levels = 64", "sparse_penalty = 2"):
         assert words in result.methods.text
     assert "directions = averaged" in result.methods.text
     assert "intensity_range unset (each region's own extremes)" in result.methods.text
@@ -140,11 +140,12 @@ def test_a_setting_with_settings_of_its_own_is_spelled_out(cohort):
 
 
 def test_edits_to_a_runs_study_file_take_effect(cohort):
-    sections = {"steps": ["gaussian"], "features": {"one": "glcm", "two": "glcm"}, "compare": QUICK}
+    sections = {"steps": ["gaussian"], "features": {"one": "glcm", "two": "glcm"}}
+    sections["compare"] = {**QUICK, "models": ["knn", "ridge"]}
     study = written(run(cohort, **sections))
     study["steps"][0]["sigma"] = 2  # Its window must grow with it.
     study["features"]["two"][0]["levels"] = 8
-    knn, ridge, _ = study["compare"]["models"]
+    knn, ridge = study["compare"]["models"]
     study["compare"] |= {"models": [knn, {**knn, "neighbours": 1}]}
     edited = run_again(study)
 

@@ -15,6 +15,7 @@ from fusion.evaluation.search.candidates import Candidate, SearchSpace
 from fusion.prediction.refit import FittedCandidates
 from fusion.registry import catalogue
 from fusion.testing import check
+from fusion_plugins.models.ranks.entries import RankEnsemble, RankRidge
 from fusion_plugins.models.smoothers import kernel_ridge, knn, matrices, ridge
 from fusion_plugins.strategies import cca
 from tests.folds import dataset, first_split, random_cohort
@@ -39,7 +40,7 @@ def fits(monkeypatch):
     count(cca, "_principal_axes")
     count(standardise_combat, "_moments")
     count(type(create(Selector, "anova")), "rank")
-    for model in (knn.Knn, ridge.Ridge, kernel_ridge.KernelRidge):
+    for model in (knn.Knn, ridge.Ridge, kernel_ridge.KernelRidge, RankRidge, RankEnsemble):
         count(model, "smooth")
         count(model, "fit_directly")
     return counts

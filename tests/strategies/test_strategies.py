@@ -117,8 +117,11 @@ def test_kernel_fusion_is_ridge_on_the_weighted_sum_of_kernels(model, seed):
 def test_kernel_fusion_keeps_a_small_view_from_drowning():
     cohort = simulate((30, 30), 0, patches=1, views=1, effect=1.5)
     cohort["views"]["wide"] = np.random.default_rng(1).normal(size=(60, 2048))
-    strategies = ["concatenation", "kernel"]
-    scores = fusion.compare(**cohort, strategies=strategies, nested=False, repeats=2).scores
+    options = {
+        "strategies": ["concatenation", "kernel"],
+        "models": ["knn", "ridge", "kernel_ridge"],
+    }
+    scores = fusion.compare(**cohort, **options, nested=False, repeats=2).scores
     fused = scores[scores["views"] == "v0+wide"].groupby("strategy")["value"]
     assert fused.min()["kernel"] > 0.9 > 0.8 > fused.max()["concatenation"]
 

@@ -103,4 +103,4 @@ class RankEnsemble(_OnRanks):
         return self.penalty, self.sparse_penalty
 
     def label_free_part(self) -> Model:
-        return RankRidge()
+        return RankRidge(penalty=1.0)
