@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from fusion.evaluation.added_value.algebra import TINY, axes_of, unit_length, without
 from fusion.evaluation.data.average_patches import subsample, surplus_rows
 from fusion.evaluation.data.dataset import Dataset, starts
+from fusion.evaluation.data.normal_scores import normal_scores
 from fusion.evaluation.inference.permuted_labels import sites_of_units
 from fusion.interfaces import Floats, Integers, Mask
 
@@ -103,11 +102,8 @@ class Contrast:
         return self.settle(self.average(values))
 
 
-def normal_scores(values: Floats) -> Floats:
-    """Return each column's ranks through the inverse normal, centred. NaN stays."""
-    known = ~np.isnan(values)
-    ranks = rankdata(np.where(known, values, np.inf), axis=0)
-    return centred(ndtri(np.where(known, (ranks - 0.5) / known.sum(axis=0).clip(1), np.nan)))
+def _centred_scores(values: Floats) -> Floats:
+    return centred(normal_scores(values, 0.5))
 
 
 def centred(values: Floats) -> Floats:
@@ -134,7 +130,7 @@ def _view(data: Dataset, at: int) -> Floats:
     values[surplus_rows(data, np.asarray(present), 0)] = np.nan
     # Patches are ranked before they are averaged: the rank of a mean of skewed values would show
     # how many patches it had.
-    scores = normal_scores(values)
+    scores = _centred_scores(values)
     scores = scores[:, np.nansum(np.square(scores), axis=0) > TINY]
     return np.asarray(scores / np.sqrt(np.nanmean(np.square(scores), axis=0)))
 
@@ -144,7 +140,7 @@ def _label(data: Dataset) -> Floats:
     outcome, targets = data.outcome.permutation_scores(data.truth)
     if outcome.ordered:
         targets = outcome.label_numbers(targets)[:, None]
-    return normal_scores(targets) if targets.shape[1] == 1 else targets
+    return _centred_scores(targets) if targets.shape[1] == 1 else targets
 
 
 def _fixed_terms(data: Dataset, views: Sequence[Floats]) -> Floats:

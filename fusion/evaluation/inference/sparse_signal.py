@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, ndtri
+from scipy.special import logsumexp
 
 from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.data.normal_scores import normal_scores
 from fusion.evaluation.outcomes.within_groups import centre_within
 from fusion.interfaces import Floats
 
@@ -38,7 +39,7 @@ def _unit_scores(data: Dataset, values: Floats) -> Floats:
     """Return the normal scores of the units' means, centred in their groups and of length 1."""
     rows = ~data.augmented
     means = pd.DataFrame(values[rows]).groupby(data.unit[rows]).mean()
-    scores = ndtri((means.rank() / (means.count() + 1)).to_numpy())
+    scores = normal_scores(means.to_numpy(), 0)
     groups = np.zeros(len(scores), int) if data.unit_group is None else data.unit_group
     scores = np.nan_to_num(centre_within(scores, groups))
     return np.asarray(scores / np.maximum(np.linalg.norm(scores, axis=0), 1e-9))
