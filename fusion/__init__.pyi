@@ -67,6 +67,7 @@ from .interfaces import ChoosesViews as ChoosesViews
 from .interfaces import CurveFit as CurveFit
 from .interfaces import Demo as Demo
 from .interfaces import DerivedFeatures as DerivedFeatures
+from .interfaces import DescribesFit as DescribesFit
 from .interfaces import DirectFit as DirectFit
 from .interfaces import Entry as Entry
 from .interfaces import Example as Example

@@ -133,6 +133,15 @@ class HasLabelFreePart(Protocol):
 
 
 @runtime_checkable
+class DescribesFit(Protocol):
+    """A model with this member is described in a run's methods, and not only named."""
+
+    @property
+    def fit_in_words(self) -> str:
+        """What follows the model's name in a sentence, such as "is a forest of oblique trees"."""
+
+
+@runtime_checkable
 class Voting(Protocol):
     """A model with these two members averages several voters, and their spread is reported."""
 

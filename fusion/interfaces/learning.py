@@ -18,8 +18,8 @@ ANY_TASK: tuple[Task, ...] = ("binary", "multiclass", "regression")
 class Model(Entry, ModelFlags):
     """A classifier or regressor.
 
-    It may also opt in to `DirectFit`, `HasLabelFreePart`, `NeedsOrder`, `NeedsSubjects`,
-    `NeedsViews` and `Voting`.
+    It may also opt in to `DescribesFit`, `DirectFit`, `HasLabelFreePart`, `NeedsOrder`,
+    `NeedsSubjects`, `NeedsViews` and `Voting`.
 
     Examples
     --------

@@ -6,9 +6,10 @@ import numpy as np
 
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
+from fusion.evaluation.fitting.feature_selection import Learner
 from fusion.evaluation.fitting.standardise_combat import combat_scope, standardise
 from fusion.evaluation.splits import balanced
-from fusion.interfaces import DerivedFeatures
+from fusion.interfaces import DerivedFeatures, DescribesFit
 
 
 def what_was_done(evaluation: Evaluation, whole: Dataset) -> dict[str, Any]:
@@ -24,12 +25,22 @@ def what_was_done(evaluation: Evaluation, whole: Dataset) -> dict[str, Any]:
         "selects_among": {
             n: s.selects_among for n, s in strategies.items() if isinstance(s, DerivedFeatures)
         },
+        "fits_in_words": {
+            _plain_name(label, each): each.model.fit_in_words
+            for label, each in search_space.models.items()
+            if isinstance(each.model, DescribesFit)
+        },
         "labels_vary": data.label_level != "subject",
         "blind_folds": min(evaluation.plan.permutation_folds, int(data.is_cross_validated.sum())),
         "blind_repeats": evaluation.plan.permutation_repeats,
         "tests_features": evaluation.plan.tests_features,
         "harmonised": _harmonised(evaluation) if search_space.harmonise else None,
     }
+
+
+def _plain_name(label: str, learner: Learner) -> str:
+    """Return a model's name without its settings and its selector."""
+    return (learner.selection.base if learner.selection else label).partition("(")[0]
 
 
 def _harmonised(evaluation: Evaluation) -> dict[str, Any]:

@@ -137,3 +137,9 @@ def test_an_information_run_of_one_view_claims_no_gain_or_overlap(tmp_path):
     assert "5 random halves" in methods
     assert "gain" not in methods
     assert "overlap" not in methods
+
+
+@pytest.mark.parametrize("options", [{}, {"tune": True}, {"selectors": "anova", "keep": [1, 2]}])
+def test_the_default_model_is_described_once_and_only_if_it_was_fitted(options):
+    assert text(models=(), **options).count("The model rank_ensemble averages two kernel") == 1
+    assert "averages two kernel" not in text(**options)

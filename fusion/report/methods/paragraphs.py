@@ -178,6 +178,8 @@ def _models(record: RunData, made: Provenance) -> Iterator[str]:
     yield f"We fitted {named('model', models, merged=on['tune'])}{strategies if fused else ''}."
     if on["tune"] and len({each.name for each in models}) < len(models):
         yield "Each combination of a model's settings was a candidate of its own."
+    for name, words in done.get("fits_in_words", {}).items():
+        yield f"The model {name} {words}."
     if done.get("augmented_dropped"):
         yield "Augmented rows were not used, because there were too many rows."
     elif coordinate(record.features, "augmented").any():

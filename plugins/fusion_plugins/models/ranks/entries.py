@@ -13,6 +13,11 @@ from fusion import DirectFit, Floats, Fold, Model, NeedsSubjects, NeedsViews, Ro
 if TYPE_CHECKING:
     from fusion_plugins.models.ranks.machine import WeightedView
 
+_ON_RANKS = (
+    "on the normal scores of the features' ranks among the training rows, with the sum of a "
+    "linear and a Gaussian kernel"
+)
+
 
 class _OnRanks(Model, DirectFit, NeedsSubjects, NeedsViews):
     """What the two models share. Each view has the same say, however many features it has."""
@@ -74,6 +79,7 @@ class RankRidge(_OnRanks):
 
     grid: ClassVar = {"penalty": (0.3, 1.0, 3.0)}
     smoother = True
+    fit_in_words: ClassVar[str] = f"is a kernel ridge regression {_ON_RANKS}"
 
     penalty: PositiveFloat = 1.0
     """Added to the kernel's diagonal."""
@@ -93,6 +99,11 @@ class RankEnsemble(_OnRanks):
     """
 
     grid: ClassVar = {"penalty": (0.3, 1.0, 3.0)}
+    fit_in_words: ClassVar[str] = (
+        f"averages two kernel ridge regressions {_ON_RANKS}. One weighs a view's features evenly, "
+        "however many it has. The other weighs each score, and its absolute value, by the "
+        "posterior probability, in the training rows, that it follows the label"
+    )
 
     penalty: PositiveFloat = 0.3
     """Added to the diagonal of the evenly weighted kernel."""
