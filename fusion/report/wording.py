@@ -103,9 +103,11 @@ def cautions(summary: Summary) -> list[str]:
         if each["follows_label"] and not (summary["acquisition"] or {}).get("causes")
     ]
     if (test := summary["permutation"]) and not test["covers_best"]:
+        covered = f"{listed(test['models'])} with {listed(test['strategies'])}"
+        covered += ", without a selector" if summary["selection"] and not test["refitted"] else ""
         found.append(
-            f"The p-value covers {listed(test['models'])} with {listed(test['strategies'])}, and "
-            "the best candidate is not among them. Refit the permutations to cover it."
+            f"The p-value covers {covered}, and the best candidate is not among them. Refit the "
+            "permutations to cover it."
         )
     sites = summary["sites"]
     if sites and summary["estimate"] and not acquisition.within(summary, "scored_within"):

@@ -15,7 +15,7 @@ def test_a_plan_is_printed_and_written_and_overwrites_nothing(cli):
     before = digest_files(Path("run"))
     printed = " ".join(cli("plan run --jobs 1").split())
     assert "80% power" in printed and "upper end is unbounded" in printed
-    assert "training subjects all 2 views" in printed
+    assert "training subjects both views" in printed
     assert digest_files(Path("run")) == before
 
     Path("run/plan.txt").write_text("My own plan.")

@@ -91,3 +91,32 @@ def test_a_clear_winner_has_no_tie():
     assert result.summary["tied"] == []
     assert said(result)["Best"].startswith("v0 + v1, with")
     assert said(result)["Fusion"].startswith("Helps")
+
+
+def test_answers_that_seem_to_disagree_are_explained():
+    summary = compare(adds.shifted(np.random.default_rng(3), 200, (1.5, 1.5))).summary
+    plain = dict(wording.answers(summary))
+    assert "alone" not in plain["Fusion"] and "test" not in plain["What adds"]
+
+    def changed(question, **keys):
+        return dict(wording.answers({**summary, **keys}))[question]
+
+    single = changed("Fusion", best=summary["best"] | {"views": ["v1"]})
+    assert single.startswith("Helps") and single.endswith("the predictor takes, is v1 alone.")
+    assert changed("What adds", scheme="external").endswith("the training subjects only.")
+    assert "not shown to predict" in changed("What adds", p_value=0.2)
+    assert changed("What adds", p_value=0.01) == plain["What adds"]
+
+
+def test_the_p_value_is_said_to_leave_out_the_selector():
+    simulated = adds.shifted(np.random.default_rng(3), 30, (1.5, 1.5))
+    result = compare(simulated, models=(), selectors="anova", keep=2, permutations=19)
+    assert "covers rank_ensemble with concatenation, without a selector, and" in repr(result)
+
+
+def test_the_report_of_a_run_that_cannot_tell_points_to_the_plan(tmp_path):
+    result = compare(adds.shifted(np.random.default_rng(0), 20, (0.5, 0.5)), repeats=1)
+    assert result.summary["fusion_verdict"] == "this cohort cannot tell"
+    result.save(tmp_path / "run")
+    page = (tmp_path / "run/report.html").read_text(encoding="utf-8")
+    assert "<code>fusion plan RUN</code> says" in page

@@ -57,7 +57,8 @@ def questions_to_show(plan: PlanData) -> pd.DataFrame:
 
 def curve_name(views: str) -> str:
     """Name a curve. The only one with several views has all of them."""
-    return f"all {views.count('+') + 1} views" if "+" in views else views
+    count = views.count("+") + 1
+    return {1: views, 2: "both views"}.get(count, f"all {count} views")
 
 
 def curve_by_size(plan: PlanData) -> pd.DataFrame:

@@ -23,6 +23,15 @@ def is_shown(claim: Summary) -> bool:
 def what_adds(summary: Summary) -> str:
     """Say which views are shown to add to which, after correction for the number of claims."""
     test = summary["added_value"]
+    text = _claims(test)
+    if summary["scheme"] == "external":
+        text += " This tests the training subjects only."
+    if (summary["p_value"] or 0) > LEVEL and any(is_shown(r["others_add"]) for r in test["views"]):
+        text += " The test needs no model, and the models are not shown to predict from this."
+    return text
+
+
+def _claims(test: Summary) -> str:
     rows = test["views"]
     if test["smallest_p"] > LEVEL:
         return f"Too few subjects to show it: p cannot fall below {test['smallest_p']:.2g}."
@@ -54,9 +63,11 @@ def explain_verdict(summary: Summary) -> str:
     adds = f"The other views add to every single view ({_p(test['p_value'])})" if shown else ""
     most = _gain(gain["high"])
     if verdict == "helps":
-        if not shown:
-            return "The test subjects show the gain."
-        return f"{adds}{', though the size of the gain is uncertain' * (_low(gain) <= 0)}."
+        doubt = ", though the size of the gain is uncertain" * (_low(gain) <= 0)
+        text = f"{adds}{doubt}." if shown else "The test subjects show the gain."
+        if len(first := summary["best"]["views"]) == 1:
+            text += f" Yet the top candidate, which the predictor takes, is {first[0]} alone."
+        return text
     if verdict == "no useful gain":
         useful = f"a gain of {_gain(summary['useful_gain'])} or more is ruled out"
         return f"{adds}, but {useful}." if shown else f"One view is enough: {useful}."
