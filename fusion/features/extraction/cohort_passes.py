@@ -71,13 +71,20 @@ def open_samples(
                 problems += answer
         check_table(sum(sample.outline.rows for sample in samples), 1)
         if vet and measuring and not (start or problems) and len(batch) < len(records):
+            outlines = [_without_values(sample.outline) for sample in samples]
             try:
-                vet([samples[at % len(samples)].outline for at in range(len(records))])
+                vet([outlines[at % len(outlines)] for at in range(len(records))])
             except InputError:  # Only the true outline can tell, and that is made next.
                 measuring = False
         start += len(batch)
     problems += _shared_pixels((each.record, each.outline.facts.pixels) for each in samples)
     return samples
+
+
+def _without_values(found: Measurement) -> Measurement:
+    """Return zeros in place of the features, so that rows which share them are no duplicates."""
+    blocks = [[replace(block, values=0 * block.values) for block in own] for own in found.blocks]
+    return replace(found, blocks=blocks)
 
 
 def with_ranges(

@@ -1,11 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
 
 import fusion
 from fusion import InputError, registry
+from fusion.features.extraction import sample_job
 from tests.features.cohorts import (
     QUICK,
     feature,
@@ -229,3 +231,14 @@ def test_feature_sets_compete_and_by_regroups(tmp_path):
     assert set(result.scores["features"]) == {"coarse", "fine"}
     header = (tmp_path / "run" / "features.csv").read_text().splitlines()[0].split(",")
     assert len(set(header)) == len(header) == 3 + 2 * (7 + 5 + 5)
+
+
+def test_a_costly_sample_is_prepared_once_where_the_first_rows_share_a_label(tmp_path, monkeypatch):
+    manifest = image_cohort(tmp_path, 20, ct=lambda row: noise(row, (16, 16)))
+    pd.read_csv(manifest).assign(label=["a"] * 16 + ["b"] * 4).to_csv(manifest, index=False)
+    opened, plain = [], sample_job.open_sample
+    monkeypatch.setattr(
+        sample_job, "open_sample", lambda *a, **k: opened.append(a[1].sample) or plain(*a, **k)
+    )
+    fusion.run(study_of(manifest, steps=["gaussian"], compare=QUICK), jobs=1, cache=False)
+    assert len(opened) == len(set(opened)) == 20
