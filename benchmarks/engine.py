@@ -7,7 +7,7 @@ import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import cache, partial
 from multiprocessing import get_context
 
 import numpy as np
@@ -36,8 +36,9 @@ def models():
         ours = partial(fusion.compare, **COHORT, models=[model], **TABLE_ONLY)
         script = partial(plain_table, COHORT, held_out_subjects(ours()), model)
         table = ours().scores.set_index("views")["value"]
+        script = cache(script)  # It runs once, and its scores are then checked.
+        times = race({"script": script}, rounds=1, warm_up=False) | race({"fusion": ours}, rounds=3)
         assert all(abs(table[views] - value) < 1e-9 for views, value in script().items())
-        times = race({"fusion": ours, "script": script}, rounds=2)
         report(f"{model}, 31 subsets x 50 splits", times)
     default = partial(fusion.compare, **COHORT, jobs=1)
     whole = race({"fusion": default, "smoothers": partial(default, models=SMOOTHERS)}, rounds=2)

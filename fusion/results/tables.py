@@ -80,7 +80,9 @@ def predictions(evaluation: Evaluation, runner: Runner) -> pd.DataFrame:
     if evaluation.nested:
         methods["estimate"] = evaluation.nested_splits, evaluation.nested, ESTIMATE
         methods["blend"] = evaluation.nested_splits, evaluation.nested, BLEND
-    methods["best"] = scoreboard.splits, scoreboard.with_rules(evaluation.ranking[:1]), 0
+    # The leaders' rules are needed later, and share the inner folds if they are fitted now.
+    called = scoreboard.with_rules([evaluation.ranking[0], *_leaders(evaluation).values()])
+    methods["best"] = scoreboard.splits, called, 0
     picks = {
         "estimate": [each.best for each in evaluation.nested],
         "best": evaluation.ranking[:1] * len(scoreboard.splits),

@@ -65,7 +65,8 @@ def test_a_short_calibration_on_null_cohorts():
     assert 0.46 < estimate.mean() < 0.54
     found = int((p_value <= 0.05).sum())
     assert stats.binomtest(found, len(trials), 0.05, alternative="greater").pvalue > 0.01
-    assert covered.mean() >= 0.92
+    # With only two repeats, such small cohorts are covered about 92% of the time.
+    assert stats.binomtest(int(covered.sum()), len(trials), 0.92, alternative="less").pvalue > 0.05
     assert helps.mean() <= 0.05
 
 
