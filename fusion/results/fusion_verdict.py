@@ -15,8 +15,8 @@ from fusion.evaluation.search.candidates import Candidate
 from fusion.evaluation.search.nested import FUSED, SINGLE
 from fusion.results.gains import figures_of, paired_gain, useful_gain
 
-SPLIT_NOISE = 4
-"""With this many held-out units in a split, half of the gain's spread is taken to average out."""
+LARGE_SPLIT, LEAST_LASTING = 10, 0.6
+"""All of the gain's spread lasts in a split of so many units, and at least this share in any."""
 TIE = 0.5
 """Scores tie if they differ by less than this share of a useful gain."""
 
@@ -78,7 +78,8 @@ def _without_split_noise(evaluation: Evaluation, measured: ScoreWithSpread) -> S
     if measured.test_to_train is None or scoreboard.pooled or not scoreboard.splits[-1].repeat:
         return measured
     units = float(np.mean([len(each.units) for each in evaluation.nested]))
-    return replace(measured, test_to_train=measured.test_to_train * units / (units + SPLIT_NOISE))
+    lasting = min(max(units / LARGE_SPLIT, LEAST_LASTING), 1)
+    return replace(measured, test_to_train=measured.test_to_train * lasting)
 
 
 def tied_sets(evaluation: Evaluation) -> list[list[str]]:
