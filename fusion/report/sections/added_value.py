@@ -111,7 +111,10 @@ def describe_methods(summary: Summary) -> Iterator[str]:
     if summary["fusion_gain"] and summary["useful_gain"] is not None:
         external = summary["scheme"] == "external"
         if summary["repeats"] > 1 and summary["scheme"] in ("kfold", "holdout"):
-            yield "The gain's interval was narrowed for the noise that repeated splits average out."
+            yield (
+                "Where splits held out fewer than ten units, the gain's interval was narrowed for "
+                "the noise that repeats average out."
+            )
         yield (
             f"Fusion was taken to help if the others added to every single view (p ≤ {LEVEL:g})"
             f"{' or the test set showed a gain' * external}, the estimated gain was positive, and "
