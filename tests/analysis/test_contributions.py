@@ -9,6 +9,8 @@ from fusion.analysis.contributions import sampled_shapley
 
 COHORT = simulate((16, 16), 0, patches=2, views=4, effect=0.9)
 
+SMOOTHERS = ["knn", "ridge", "kernel_ridge"]
+
 
 @pytest.fixture(scope="module")
 def result():
@@ -80,6 +82,14 @@ def test_best_for_each_size_and_budget(result, value):
 
 @pytest.mark.parametrize("patches", [10, 120])
 def test_splitting_by_patch_claims_success_on_noise(patches):
+    cohort = simulate((11, 11), 0, patches, views=3)
+    summary = fusion.compare(**cohort, models=SMOOTHERS, repeats=1).summary
+    assert summary["split_by_patch"] > 0.95
+    assert summary["estimate"]["low"] < 0.5
+
+
+@pytest.mark.parametrize("patches", [10, 120])
+def test_splitting_by_patch_flatters_the_default_model_too(patches):
     cohorts = (simulate((11, 11), seed, patches, views=3) for seed in range(6))
     summaries = [fusion.compare(**each, repeats=1, permutations=0).summary for each in cohorts]
     assert np.mean([each["split_by_patch"] for each in summaries]) > 0.95
@@ -89,5 +99,5 @@ def test_splitting_by_patch_claims_success_on_noise(patches):
 def test_noise_that_makes_a_score_perfect_is_not_needed():
     for seed in range(5):
         cohort = simulate((15, 15), seed, 1, effect=2)
-        summary = fusion.compare(**cohort, models=["knn", "ridge"], repeats=2).summary
+        summary = fusion.compare(**cohort, models=SMOOTHERS, repeats=2).summary
         assert summary["smallest_sufficient"]["views"] == ["v0"]

@@ -1,5 +1,7 @@
 """The reported figures, recomputed from the stored predictions or by scikit-learn."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -9,6 +11,7 @@ import fusion
 from benchmarks.calibration import trial
 from benchmarks.cohorts import fit_plainly, scores_of, simulate, subsets
 from fusion.evaluation import splits
+from fusion.tasks import Runner
 from tests.folds import dataset, random_cohort, raw
 
 
@@ -60,13 +63,14 @@ def test_estimate_blend_and_gain_equal_a_nested_scikit_learn_script():
 
 def test_a_short_calibration_on_null_cohorts():
     cases = [((11, 11), 90), ((4, 4), 30), ((3, 19), 30)]
-    trials = [trial(sizes, 0, seed, repeats=2) for sizes, count in cases for seed in range(count)]
+    trials = [
+        each for sizes, n in cases for each in Runner().map(partial(trial, sizes, 0), range(n))
+    ]
     estimate, p_value, covered, helps = np.array(trials, float).T
     assert 0.46 < estimate.mean() < 0.54
     found = int((p_value <= 0.05).sum())
     assert stats.binomtest(found, len(trials), 0.05, alternative="greater").pvalue > 0.01
-    # With only two repeats, such small cohorts are covered about 92% of the time.
-    assert stats.binomtest(int(covered.sum()), len(trials), 0.92, alternative="less").pvalue > 0.05
+    assert covered.mean() >= 0.92
     assert helps.mean() <= 0.05
 
 
