@@ -18,6 +18,11 @@ def normalise_name(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def with_hyphens(text: str) -> str:
+    """Replace the dashes that word processors insert, and that a keyboard lacks, with hyphens."""
+    return re.sub("[\N{HYPHEN}-\N{EM DASH}\N{MINUS SIGN}]", "-", text)
+
+
 def identifier_key(text: str) -> str:
     """Return a key that an identifier keeps even if a program has read it as a whole number.
 

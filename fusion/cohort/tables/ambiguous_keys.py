@@ -16,7 +16,7 @@ def check_unambiguous(sheet: Sheet, found: Key) -> None:
     if found.alternative:
         one, other = (each.header or each.role for each in (found.identifier, found.alternative))
         raise InputError(
-            f"{sheet.path}: {sheet.describe(found.column)} could hold the manifest's '{one}' or "
+            f"{sheet.location}: {sheet.describe(found.column)} could hold the manifest's '{one}' or "
             f"its '{other}'. Give it the header of the one that it holds."
         )
     theirs = _spellings(found.cells, found.theirs)
@@ -66,7 +66,7 @@ def _lost_zeros_error(
     sheet: Sheet, found: Key, theirs: Collection[str], ours: Collection[str]
 ) -> InputError:
     return InputError(
-        f"{sheet.path}: {sheet.describe(found.column)} has {listed(sorted(theirs))} where "
+        f"{sheet.location}: {sheet.describe(found.column)} has {listed(sorted(theirs))} where "
         f"the manifest has {listed(sorted(ours))}. Zeros may have been lost, so it is not clear "
         "which rows belong together. Spell the identifiers alike in both files, as text."
     )

@@ -1,6 +1,7 @@
 """Matches the rows of another table to those of the manifest."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from fusion.cohort.manifest.classes import class_key, missing_labels
 from fusion.cohort.manifest.rows import Manifest, ManifestRow
@@ -28,6 +29,16 @@ Rows = dict[int, list[int]]
 """The table's rows for each record that has any. Several rows are the objects of one image."""
 
 
+class Match(NamedTuple):
+    """How the rows of a table belong to those of the manifest."""
+
+    rows: Rows
+    keys: list[Key]
+    """The columns that it is joined by. There are none if its rows were taken in order."""
+    naming: set[int]
+    """The columns that name its rows, whether or not they were needed."""
+
+
 def join(
     sheet: Sheet, manifests: Sequence[Manifest], notes: list[str], features: Collection[int] = ()
 ) -> tuple[Rows, list[int]]:
@@ -35,30 +46,38 @@ def join(
 
     `features` are columns that are known to be measurements, however much they look like names.
     """
+    match = match_rows(sheet, manifests, notes, features)
+    reserved = {*match.naming, *_role_columns(sheet, manifests[0]).values()} - set(features)
+    return match.rows, [at for at, name in enumerate(sheet.headers) if name and at not in reserved]
+
+
+def match_rows(
+    sheet: Sheet, manifests: Sequence[Manifest], notes: list[str], features: Collection[int] = ()
+) -> Match:
+    """Find the columns that name the sheet's rows, and then its rows for each record."""
     records = [record for manifest in manifests for record in manifest.records]
     roles = _role_columns(sheet, manifests[0])
-    reserved = set(roles.values())
-    if not (rows := _own_rows(sheet, manifests)):
-        keys, unmatched = _find_keys(sheet, manifests, roles, features)
-        reserved |= {each.column for each in keys}
-        if keys:
-            keys = necessary_keys(keys)
-            keys += [] if object_names(sheet) else list(completing_keys(sheet, manifests, keys))
-            reserved |= {each.column for each in keys}
-            rows = _join_by_name(sheet, keys, records, notes)
-        else:
-            rows = _join_by_order(sheet, unmatched, records)
-            if "label" in roles:
-                _check_labels(sheet, roles["label"], records)
-    reserved -= set(features)
-    return rows, [at for at, name in enumerate(sheet.headers) if name and at not in reserved]
+    naming = {column for role, column in roles.items() if role in NAMING_ROLES}
+    if rows := _own_rows(sheet, manifests):
+        return Match(rows, [], naming)
+    found, unmatched = _find_keys(sheet, manifests, roles, features)
+    if not found:
+        rows = _join_by_order(sheet, unmatched, records)
+        if "label" in roles:
+            _check_labels(sheet, roles["label"], records)
+        return Match(rows, [], naming)
+    keys = necessary_keys(found)
+    keys += [] if object_names(sheet) else list(completing_keys(sheet, manifests, keys))
+    naming |= {each.column for each in (*found, *keys)}
+    return Match(_join_by_name(sheet, keys, records, notes), keys, naming)
 
 
 def _own_rows(sheet: Sheet, manifests: Sequence[Manifest]) -> Rows:
     """Return the rows of a table that is itself one of the manifests. For any other it is empty."""
     start = 0
     for manifest in manifests:
-        if sheet.path.samefile(manifest.sheet.path) and sheet.columns == manifest.sheet.columns:
+        own = manifest.sheet.columns[: len(sheet.columns)]  # Further tables may have added some.
+        if sheet.path.samefile(manifest.sheet.path) and sheet.columns == own:
             return {start + row: [row] for row in range(len(sheet.lines))}
         start += len(manifest.records)
     return {}
@@ -133,7 +152,7 @@ def _join_by_name(
     if not rows:
         first = " ".join(each.identifier.cells[0] for each in keys)
         raise InputError(
-            f"{sheet.path} names no row of the manifest: in {columns} it starts with "
+            f"{sheet.location} names no row of the manifest: in {columns} it starts with "
             f"'{spelt(0)}', and the manifest with '{first}'. Use the same names in both."
         )
     # A table's objects can be pooled, as long as they all belong to one sample.
@@ -141,7 +160,7 @@ def _join_by_name(
     pooled = objects and len(samples) == len(set(ours))
     if not pooled and (repeated := [spelt(each[0]) for each in rows.values() if len(each) > 1]):
         raise InputError(
-            f"{sheet.path} has several rows for {listed(dict.fromkeys(repeated), 5)} in {columns}, "
+            f"{sheet.location} has several rows for {listed(dict.fromkeys(repeated), 5)} in {columns}, "
             "so they cannot be matched to the manifest. Give both files a 'sample' column that "
             "tells the rows apart, or use this file as the manifest."
         )
@@ -171,7 +190,7 @@ def _join_by_order(sheet: Sheet, unmatched: Sequence[int], records: Sequence[Man
     """Take the rows in order, which is safe only if the table has nothing that could name them."""
     if (images := sheet.exported("sample")) is not None:
         raise InputError(
-            f"{sheet.path} does not say which row of the manifest each image is. Give the manifest "
+            f"{sheet.location} does not say which row of the manifest each image is. Give the manifest "
             f"the column '{sheet.headers[images]}' too, or export the images' file names or the "
             "subjects with the measurements."
         )
@@ -180,18 +199,18 @@ def _join_by_order(sheet: Sheet, unmatched: Sequence[int], records: Sequence[Man
         refuse(sheet.cell_problems(column))
         if identifiers.counts_rows(sheet.columns[column]):
             raise InputError(
-                f"{sheet.path}: {sheet.describe(column)} could count the rows or name them. Give "
+                f"{sheet.location}: {sheet.describe(column)} could count the rows or name them. Give "
                 "it the manifest's header if it names them, and otherwise remove it."
             )
         raise InputError(
-            f"{sheet.path} names no row of the manifest, or too few: {sheet.describe(column)} "
+            f"{sheet.location} names no row of the manifest, or too few: {sheet.describe(column)} "
             f"looks like an identifier, but has {listed(sheet.texts(column)[:3])} where the "
             f"manifest has {listed(record.subject for record in records[:3])}. Use the same names "
             "under the same header in both. If the rows are in the same order, remove that column."
         )
     if len(sheet.lines) != len(records):
         raise InputError(
-            f"{sheet.path} has {len(sheet.lines)} rows for the manifest's {len(records)}, and no "
+            f"{sheet.location} has {len(sheet.lines)} rows for the manifest's {len(records)}, and no "
             "column that names them. Give it the manifest's sample or subject column."
         )
     return {row: [row] for row in range(len(records))}

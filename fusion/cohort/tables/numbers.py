@@ -1,13 +1,14 @@
 """Reads a sheet's cells as numbers, in the notation that the sheet uses."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from fusion.cohort.tables.cells import StoredNumber, Unreadable
-from fusion.cohort.tables.sheets import Sheet
+from fusion.cohort.tables.sheets import Origin, Sheet
 from fusion.cohort.tables.workbooks import cell_reference
 from fusion.errors import InputError, refuse
 from fusion.interfaces import Floats
@@ -31,6 +32,44 @@ def read_numbers(sheet: Sheet, columns: Sequence[int], decimal: str | None = Non
 
     A blank or infinite value becomes NaN, and any other text is refused.
     """
+    if sheet.origins.keys().isdisjoint(columns):
+        return _read_one_file(sheet, columns, decimal)
+    refuse([sheet.conflicts[column] for column in columns if column in sheet.conflicts])
+    values = np.full((len(sheet.lines), len(columns)), np.nan)
+    for part, places in _split_by_file(sheet, columns):
+        numbers = _read_one_file(part, list(places.values()), decimal)
+        values[:, list(places)] = np.fmax(values[:, list(places)], numbers)
+    return values
+
+
+def _split_by_file(sheet: Sheet, columns: Sequence[int]) -> Iterator[tuple[Sheet, dict[int, int]]]:
+    """Yield each file that joined columns come from, since each has a notation of its own.
+
+    It has the manifest's rows, with only the cells that it gave. With it comes its column for each
+    position in `columns`.
+    """
+    rows = range(len(sheet.lines))
+    parts: dict[str, tuple[Sheet, dict[int, int]]] = {}
+    for place, column in enumerate(columns):
+        origins = sheet.origins.get(column) or [
+            Origin(sheet, column, dict(zip(sheet.lines, rows, strict=True)))
+        ]
+        for file, at, its_rows in origins:
+            if file.location not in parts:
+                lines = [file.lines[its_rows.get(line, 0)] for line in sheet.lines]
+                empty = replace(file, lines=lines, columns=[()] * len(file.headers), origins={})
+                parts[file.location] = empty, {}
+            part, places = parts[file.location]
+            cells = sheet.columns[column]
+            if len(origins) > 1:
+                sources = (sheet.source(row, column) for row in rows)
+                pairs = zip(cells, sources, strict=True)
+                cells = tuple(cell if each and each[0] is file else "" for cell, each in pairs)
+            part.columns[at], places[place] = cells, at
+    yield from parts.values()
+
+
+def _read_one_file(sheet: Sheet, columns: Sequence[int], decimal: str | None) -> Floats:
     mark = decimal or (_decimal_mark(sheet, columns) if sheet.separator else None)
     values = np.empty((len(sheet.lines), len(columns)))
     problems = []

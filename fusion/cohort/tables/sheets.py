@@ -9,12 +9,13 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from statistics import mode
+from typing import NamedTuple
 
 from fusion.cohort.tables.cells import Lines, cell_problem
 from fusion.cohort.tables.formats import TableFormats, installed_formats
@@ -26,7 +27,7 @@ from fusion.cohort.tables.workbooks import (
 )
 from fusion.errors import InputError, listed, nearest
 from fusion.interfaces import TableFormat
-from fusion.spelling import normalise_name
+from fusion.spelling import BLANKS, normalise_name, with_hyphens
 from fusion.storage import without_apostrophe
 
 MOST_ROWS = 1_000_000
@@ -36,6 +37,15 @@ _LINES_SURVEYED = 40
 _TOTALS = ("total", "totals", "grand total", "sum")
 _NUMBER = re.compile(r"\s*[+-]?[\d.,]*\d([eE][+-]?\d+)?\s*")
 _DAMAGE = (OSError, EOFError, KeyError, ValueError, SyntaxError, zipfile.BadZipFile, zlib.error)
+
+
+class Origin(NamedTuple):
+    """The column of a file from which a joined column of the manifest has its cells."""
+
+    sheet: Sheet
+    column: int
+    rows: Mapping[int, int]
+    """That file's row for each of the manifest's `lines` that it has one for."""
 
 
 @dataclass(frozen=True)
@@ -53,28 +63,67 @@ class Sheet:
     repeated: frozenset[str]
     format: TableFormat | None
     """The format of the tool that exported the table, if one is recognised."""
+    title: str = ""
+    """The name of the worksheet, where several of one workbook are read."""
+    origins: Mapping[int, Sequence[Origin]] = field(default_factory=dict)
+    """Where each column comes from that further tables have added or filled in."""
+    conflicts: Mapping[int, str] = field(default_factory=dict)
+    """A message for each column on which two files disagree. It matters if the column is used."""
+
+    @property
+    def name(self) -> str:
+        """The file's name, with that of the worksheet where it matters."""
+        return self.path.name + (f" (sheet '{self.title}')" if self.title else "")
+
+    @property
+    def location(self) -> str:
+        """The `name`, with the file's folder."""
+        return str(self.path).removesuffix(self.path.name) + self.name
 
     def place(self, row: int) -> str:
-        return f"{self.path}, row {self.lines[row]}"
+        return f"{self.location}, row {self.lines[row]}"
+
+    def source(self, row: int, column: int) -> tuple[Sheet, int, int] | None:
+        """Return the sheet, the row and the column in which a cell was typed.
+
+        There is none for a joined column whose table has no row for this one.
+        """
+        if column not in self.origins:
+            return self, row, column
+        line = self.lines[row]
+        found = [(o.sheet, o.rows[line], o.column) for o in self.origins[column] if line in o.rows]
+        filled = (each for each in found if not is_blank(each[0].columns[each[2]][each[1]]))
+        return next(filled, found[0] if found else None)
+
+    def is_joined(self, column: int) -> bool:
+        """Whether a column is not in this sheet's own file."""
+        first = self.origins[column][0].sheet if column in self.origins else self
+        return first.location != self.location
 
     def describe(self, column: int) -> str:
         header = self.headers[column]
         return f"the column '{header}'" if header else f"the unnamed column {column + 1}"
 
     def cell_place(self, row: int, column: int) -> str:
-        cell = "" if self.separator else f" (cell {cell_reference(self.lines[row], column)})"
-        return f"{self.place(row)}, column '{self.headers[column]}'{cell}"
+        if (source := self.source(row, column)) is None:
+            return f"{self.place(row)}, for which {self.origins[column][0].sheet.name} has no row"
+        sheet, row, column = source
+        cell = "" if sheet.separator else f" (cell {cell_reference(sheet.lines[row], column)})"
+        return f"{sheet.place(row)}, column '{sheet.headers[column]}'{cell}"
 
     def cell_problems(self, column: int) -> list[str]:
         """Return a message for a column's first error, unsaved formula or doubtful merge,
-        if any.
+        if any, or for the files that disagree on it.
         """
+        if column in self.conflicts:
+            return [self.conflicts[column]]
         cells = self.columns[column]
         rows = [row for row, cell in enumerate(cells) if cell_problem(cell)]
         if not rows:
             return []
         message = f"{self.cell_place(rows[0], column)} {cell_problem(cells[rows[0]])}"
-        if others := [self.lines[row] for row in rows[1:]]:
+        sources = filter(None, (self.source(row, column) for row in rows))
+        if others := [*dict.fromkeys(sheet.lines[row] for sheet, row, _ in sources)][1:]:
             message += f" That column has such cells in these rows too: {listed(others, 5)}."
         return [message]
 
@@ -129,7 +178,8 @@ class Sheet:
     def require(self, name: str, role: str) -> int:
         if (found := self.find(name)) is None:
             remedy = nearest(name, filter(None, self.headers))
-            raise InputError(f"{self.path} has no {role} column '{name}'. {remedy}")
+            tables = " and its further tables have" if self.origins else " has"
+            raise InputError(f"{self.path}{tables} no {role} column '{name}'. {remedy}")
         return found
 
     def texts(self, column: int) -> list[str]:
@@ -139,15 +189,45 @@ class Sheet:
         """Return a column's text as `texts` does, but keep a workbook's numbers as
         `StoredNumber`s.
         """
-        if self.separator:
+        if self.separator and column not in self.origins:
             return self.texts(column)
         pairs = zip(self.columns[column], self.texts(column), strict=True)
         return [cell if cell == text else text for cell, text in pairs]
 
 
+def is_blank(cell: str) -> bool:
+    return normalise_name(cell) in BLANKS and not cell_problem(cell)
+
+
 def read_sheet(path: Path, expected: Iterable[str] = (), conventions: int | None = None) -> Sheet:
     """Read a delimited text file or a workbook. `expected` headers help to find the table."""
-    wanted, formats = {_normalise_header(name) for name in expected}, installed_formats(conventions)
+    wanted, formats = set(map(_normalise_header, expected)), installed_formats(conventions)
+    separator, worksheets = _read_file(path)
+    chosen = _choose_worksheet(path, worksheets, wanted, formats)
+    return _find_table(path, separator, chosen, wanted, conventions)
+
+
+def read_every_sheet(
+    path: Path, expected: Iterable[str], conventions: int | None
+) -> list[Sheet | InputError]:
+    """Read each worksheet as `read_sheet` reads one. One that holds no table gives its error."""
+    wanted = set(map(_normalise_header, expected))
+    separator, worksheets = _read_file(path)
+    if len(worksheets) < 2:
+        only = next(iter(worksheets.values()), Worksheet([], []))
+        return [_find_table(path, separator, only, wanted, conventions)]
+    found: list[Sheet | InputError] = []
+    for title, worksheet in worksheets.items():
+        try:
+            sheet = _find_table(path, separator, worksheet, wanted, conventions)
+            found.append(replace(sheet, title=title))
+        except InputError as error:
+            found.append(InputError(f"In the sheet '{title}': {error}"))
+    return found
+
+
+def _read_file(path: Path) -> tuple[str, dict[str, Worksheet]]:
+    """Return the separator, and the lines of each worksheet. A text file counts as one of those."""
     if path.is_dir():
         raise InputError(
             f"{path} is a folder, and cannot be read as a table. Name a manifest or a study.toml; "
@@ -155,10 +235,9 @@ def read_sheet(path: Path, expected: Iterable[str] = (), conventions: int | None
         )
     try:
         if path.suffix.lower() == ".xlsx":
-            worksheet = _choose_worksheet(path, wanted, formats)
-            separator, lines = "", worksheet.lines
-        else:
-            separator, lines = _text_lines(path)
+            return "", read_worksheets(path, partial(_keep_filled_lines, path))
+        separator, lines = _text_lines(path)
+        return separator, {"": Worksheet(lines, [])}
     except InputError:
         raise
     except UnicodeDecodeError:
@@ -166,6 +245,13 @@ def read_sheet(path: Path, expected: Iterable[str] = (), conventions: int | None
     except _DAMAGE as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path} cannot be read: {cause}. Check the path and the file.") from None
+
+
+def _find_table(
+    path: Path, separator: str, worksheet: Worksheet, wanted: set[str], conventions: int | None
+) -> Sheet:
+    """Return the table among a worksheet's lines, without the titles and notes around it."""
+    lines, formats = worksheet.lines, installed_formats(conventions)
     start = _header_position(lines, wanted, formats)
     above = [cell.strip() for cell in lines[start - 1][1]] if start else []
     if not separator and lines:
@@ -242,7 +328,7 @@ def _ends_in_totals(body: Lines) -> bool:
 
 
 def _normalise_header(name: str) -> str:
-    return normalise_name(name.replace("_", " "))
+    return with_hyphens(normalise_name(name.replace("_", " ")))
 
 
 def _text_lines(path: Path) -> tuple[str, Lines]:
@@ -279,8 +365,11 @@ def _text_lines(path: Path) -> tuple[str, Lines]:
     )
 
 
-def _choose_worksheet(path: Path, wanted: set[str], formats: TableFormats) -> Worksheet:
-    sheets = read_worksheets(path, partial(_keep_filled_lines, path))
+def _choose_worksheet(
+    path: Path, sheets: Mapping[str, Worksheet], wanted: set[str], formats: TableFormats
+) -> Worksheet:
+    if len(sheets) == 1:
+        return next(iter(sheets.values()))
 
     def matches(name: str) -> tuple[int, bool]:
         lines = sheets[name].lines

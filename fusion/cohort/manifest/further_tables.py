@@ -1,0 +1,153 @@
+"""Reads a cohort's manifests, with the columns of its further tables joined to their rows."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypedDict
+
+from fusion.cohort.images.read import Readers
+from fusion.cohort.manifest.rows import Manifest, parse_manifest, role_names
+from fusion.cohort.tables.join import Match, match_rows
+from fusion.cohort.tables.merge import merge_columns
+from fusion.cohort.tables.sheets import Sheet, read_every_sheet
+from fusion.errors import InputError, listed, refuse
+from fusion.spelling import identifier_key
+from fusion.study import Cohort
+
+
+class JoinedTable(TypedDict):
+    """How one further table, or one sheet of a workbook, was joined to the manifest."""
+
+    name: str
+    joined_by: list[str]
+    """Its columns that were matched. There are none if its rows were taken in order."""
+    matched: int
+    """How many of the manifest's subjects it has a row for."""
+    not_in_table: list[str]
+    """The manifest's other subjects. Of a subject that it has only in part, the other samples."""
+    not_in_manifest: list[str]
+    """The names of its rows that match nothing."""
+
+
+@dataclass
+class JoinedSheets:
+    """The sheets of the manifest and of the test set, which grow with each table that is added."""
+
+    sheets: list[Sheet]
+    cohort: Cohort
+    readers: Readers
+    has_views: bool
+    tables: list[JoinedTable] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)
+    """Why some sheets of a workbook were not joined."""
+
+    def parse(self, problems: list[str]) -> list[Manifest]:
+        """Return the manifests, and add everything that is wrong with them to `problems`."""
+        return [
+            parse_manifest(sheet, self.cohort, self.readers, self.has_views, problems)
+            for sheet in self.sheets
+        ]
+
+    def add(self, path: Path, in_order: bool = True) -> None:
+        """Join a table, or each of a workbook's sheets that names rows of the manifest.
+
+        With `in_order`, a lone sheet that has no column of names is taken in the manifest's order.
+        """
+        expected = role_names(self.cohort).values()
+        sheets, errors = read_every_sheet(path, expected, self.cohort.conventions), []
+        for sheet in sheets:
+            try:
+                if isinstance(sheet, InputError):
+                    raise sheet
+                self._add_sheet(sheet, in_order and len(sheets) == 1)
+            except InputError as error:
+                errors.append(str(error))
+        if len(errors) == len(sheets):
+            refuse(errors)
+        self.passed_over += [f"A sheet of {path.name} was passed over. {each}" for each in errors]
+
+    def _add_sheet(self, table: Sheet, in_order: bool) -> None:
+        manifests = self.parse([])
+        if any(_is_same_table(table, each) for each in self.sheets):
+            return
+        wanted = role_names(self.cohort)
+        named = {role: at for role, name in wanted.items() if (at := table.headed(name)) is not None}
+        values = {at for role, at in named.items() if role not in ("subject", "sample")}
+        match = match_rows(table, manifests, [], values)
+        if not (match.keys or in_order):
+            raise InputError(
+                f"{table.location} has no column that names the manifest's rows. Give it the "
+                "manifest's subject column."
+            )
+        if any(len(rows) > 1 for rows in match.rows.values()):
+            raise InputError(
+                f"{table.location} lists several objects for each sample. Make it a view, with "
+                f"--view NAME={table.path.name}."
+            )
+        # A column of names is kept only where it gives what the manifest lacks, such as subjects.
+        lacking = {at for role, at in named.items() if role not in manifests[0].roles}
+        naming = match.naming - values - lacking
+        columns = [at for at, header in enumerate(table.headers) if header and at not in naming]
+        start = 0
+        for position, sheet in enumerate(self.sheets):
+            own = range(start, start := start + len(sheet.lines))
+            rows = {at - own.start: match.rows[at][0] for at in own if at in match.rows}
+            self.sheets[position] = merge_columns(sheet, table, columns, rows)
+        self.tables.append(_describe_join(table, match, manifests))
+
+    def notes(self) -> list[str]:
+        """Return what a user should know of the joins, in sentences."""
+        notes = [describe_in_words(each) for each in self.tables]
+        disputed = {sheet.headers[at]: None for sheet in self.sheets for at in sheet.conflicts}
+        if disputed:
+            notes.append(
+                "These columns are not used, but occur twice with different values, so check that "
+                f"the tables describe the same subjects: {listed(disputed, 5)}."
+            )
+        return notes + self.passed_over
+
+
+def describe_in_words(table: JoinedTable) -> str:
+    columns = " and ".join(f"'{header}'" for header in table["joined_by"])
+    how = f"by {columns}" if columns else "row by row, since it has no column of names"
+    text = f"{table['name']} was joined {how}: {table['matched']:,} subjects matched."
+    if absent := table["not_in_table"]:
+        text += f" It has no row for {len(absent):,} in the manifest: {listed(absent, 10)}."
+    if spare := table["not_in_manifest"]:
+        text += f" The manifest lacks {len(spare):,} of its rows: {listed(spare, 10)}."
+    return text
+
+
+def _is_same_table(table: Sheet, sheet: Sheet) -> bool:
+    """Whether a table is the manifest itself, as one sheet of a workbook may be."""
+    headers = sheet.headers[: len(table.headers)]
+    is_same = table.path.samefile(sheet.path) and table.headers == headers
+    return is_same and table.columns[0] == sheet.columns[0]
+
+
+def _describe_join(table: Sheet, match: Match, manifests: Sequence[Manifest]) -> JoinedTable:
+    records = [record for manifest in manifests for record in manifest.records]
+    subjects = [record.subject or record.sample for record in records]
+    matched = {identifier_key(subjects[at]) for at in match.rows}
+    absent = (
+        f"{subject} ({record.sample})" if identifier_key(subject) in matched else subject
+        for at, (subject, record) in enumerate(zip(subjects, records, strict=True))
+        if at not in match.rows
+    )
+    used = {row for (row,) in match.rows.values()}
+    spare = (
+        " ".join(each.cells[row] for each in match.keys).strip() or f"row {line}"
+        for row, line in enumerate(table.lines)
+        if row not in used
+    )
+    return {
+        "name": table.name,
+        "joined_by": [table.headers[each.column] for each in match.keys],
+        "matched": len(matched),
+        "not_in_table": _each_once(absent),
+        "not_in_manifest": _each_once(spare),
+    }
+
+
+def _each_once(names: Iterable[str]) -> list[str]:
+    return list({identifier_key(name): name for name in names}.values())
