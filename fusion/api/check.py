@@ -24,7 +24,7 @@ from fusion.interfaces import Task
 from fusion.pipeline.batches import note_batches_of_check
 from fusion.pipeline.check_sheet import spread, write_sheet
 from fusion.pipeline.compare import Target, plan_table
-from fusion.pipeline.input_files import input_files
+from fusion.pipeline.input_files import as_paths, input_files
 from fusion.pipeline.preflight import (
     Preflight,
     as_study,
@@ -107,8 +107,11 @@ def check(
     study: Study | str | Path,
     out: str | Path | None = None,
     *,
+    tables: str | Path | Sequence[str | Path] | None = None,
     label: str | None = None,
     positive: str | float | None = None,
+    versus_rest: str | Sequence[str | float] | None = None,
+    blank_means: str | None = None,
     order: Sequence[str | float] | None = None,
     task: Task | None = None,
     subject: str | None = None,
@@ -144,7 +147,7 @@ def check(
 ) -> Check:
     """Validate a study or a manifest, and estimate how long it will take to run.
 
-    The keywords from `label` to `conventions` are the keys of `[cohort]` in a study file. They and
+    The keywords from `tables` to `conventions` are the keys of `[cohort]` in a study file. They and
     `ignore_acquisition` go with a manifest only, since a study states its own.
 
     Parameters
@@ -153,6 +156,8 @@ def check(
         A study, the path of its file, or the path of a manifest.
     out : str or Path, optional
         A PNG file for plots of the acquisition, and a contact sheet of the prepared images.
+    tables : path or list of paths, optional
+        Further sheets, such as a clinical workbook, which are joined by subject.
     label, subject : str, optional
         The column to predict, and the column that tells whose sample each row is. Columns that are
         called "label" and "subject" need not be named.
@@ -160,6 +165,10 @@ def check(
         Instead of `subject`, states that every row is a different subject.
     positive, order, task : optional
         How to read the labels, as for `compare`.
+    versus_rest : str or list, optional
+        The values of the label that form the positive class, against all others.
+    blank_means : {"none", "unknown"}, optional
+        With `versus_rest`, whether a dash or an empty label is one of the others, or is left out.
     sample, site : str, optional
         The columns that name each row's sample and its site or batch.
     covariates : str or list of str, optional
@@ -218,7 +227,9 @@ def check(
     compare = Compare.given_in({"ignore_acquisition": ignore_acquisition})
 
     if not isinstance(study, Study) and Path(study).suffix.lower() != ".toml":
-        usual = named_columns(Path(study), bool(subject_per_row), subject, label)
+        usual = named_columns(
+            Path(study), bool(subject_per_row), subject, label, tables=as_paths(tables)
+        )
         sections = {"cohort": {"manifest": study, **usual, **cohort}}
         study = Study.checked(sections | ({"compare": compare} if compare else {}))
     elif cohort:

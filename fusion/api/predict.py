@@ -10,7 +10,7 @@ import pandas as pd
 from fusion.api.export_features import check_csv, save_csv
 from fusion.cluster import runner_for
 from fusion.errors import InputError, nearest, refuse
-from fusion.pipeline.input_files import input_files
+from fusion.pipeline.input_files import as_paths, input_files
 from fusion.pipeline.resume import resuming_file
 from fusion.prediction import file as predictor
 from fusion.prediction.predict import Caller
@@ -32,6 +32,7 @@ def predict(
     use: str = "best",
     subject: str | None = None,
     views: Mapping[str, str | Sequence[str]] | None = None,
+    tables: str | Path | Sequence[str | Path] | None = None,
     withhold: bool = True,
     force: bool = False,
     cache: bool = True,
@@ -58,6 +59,9 @@ def predict(
         The subject column, if its name differs from the study's.
     views : mapping, optional
         A view's columns or files, if they differ from the study's.
+    tables : path or list of paths, optional
+        Further sheets with the new samples' columns, which are joined by subject. By default, the
+        study's own are looked for beside `manifest`.
     withhold : bool
         Whether a sample that cannot be compared with the training ones goes without a call. If
         not, it gets one that may well be wrong. The column `reason` says why in either case.
@@ -94,18 +98,19 @@ def predict(
     """
     saved = run.saved() if isinstance(run, RunData) else predictor.read(Path(run))
     saved.method(use)  # An unknown name is refused before anything is read.
-    manifest = Path(manifest)
+    manifest, sheets = Path(manifest), as_paths(tables)
     given = {name: [v] if isinstance(v, str) else v for name, v in (views or {}).items()}
     known = saved.reading.widths
     refuse([f"The run has no view '{n}'. {nearest(n, known)}" for n in given if n not in known])
     if out is not None:
         patterns = {**saved.reading.study.get("views", {}), **given}
-        cohort = {"manifest": manifest, "subject_per_row": True}
+        found = [manifest.parent / name for name in saved.reading.study["cohort"].get("tables", ())]
+        cohort = {"manifest": manifest, "subject_per_row": True, "tables": sheets + found}
         new = Study.checked({"cohort": cohort, "views": patterns})
         check_csv(Path(out), "predictions", chain(input_files(new), _run_files(run)), force)
     runner = runner_for(jobs, progress, scheduler)
     with resuming_file(out, cache) as store:
-        request = Request(manifest, subject, given, store, runner, saved.is_from_0_2_0)
+        request = Request(manifest, subject, given, store, runner, saved.is_from_0_2_0, sheets)
         caller = Caller(saved, use)
         table = read_new(saved.reading, caller.features, request)
         frame = caller.predictions(table, withhold, from_files=True)

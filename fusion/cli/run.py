@@ -7,7 +7,14 @@ import typer
 
 import fusion
 from fusion.cli import options as o
-from fusion.cli.study_options import CohortOptions, Comparison, FeatureOptions, study_from, study_of
+from fusion.cli.study_options import (
+    CohortOptions,
+    Comparison,
+    FeatureOptions,
+    find_file,
+    study_from,
+    study_of,
+)
 
 
 def demo(
@@ -123,6 +130,9 @@ def predict(
     view: Annotated[
         o.Names, o.option("A view's columns or files, if not the study's.", metavar="NAME=GLOB")
     ] = None,
+    table: Annotated[
+        o.Names, o.option("A further sheet on the new samples.", metavar="FILE")
+    ] = None,
     no_withhold: Annotated[
         bool,
         typer.Option("--no-withhold", help="Call even samples unlike the training ones."),
@@ -147,6 +157,7 @@ def predict(
             use=use,
             subject=subject,
             views=views,
+            tables=[find_file(name, manifest) for name in table or ()],
             withhold=not no_withhold,
             force=force,
             cache=not no_cache,

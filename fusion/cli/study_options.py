@@ -27,12 +27,21 @@ def _comparison(help: str, metavar: str | None = None, *names: str) -> Any:
 
 @dataclass(frozen=True)
 class CohortOptions:
+    tables: Annotated[Names, _cohort("A further sheet, joined by subject.", "FILE", "--table")] = (
+        None
+    )
     label: Annotated[Text, _cohort("The column with the label.", "COL")] = None
     subject: Annotated[Text, _cohort("The column with the subject.", "COL")] = None
     subject_per_row: Annotated[
         bool, _cohort("State that each row is a different subject.", None, "--subject-per-row")
     ] = False
     positive: Annotated[Text, _cohort("The positive class.", "CLASS")] = None
+    versus_rest: Annotated[
+        Names, _cohort("A value of the label to set against all others.", "VALUE")
+    ] = None
+    blank_means: Annotated[
+        Text, _cohort("With --versus-rest: what a dash or an empty label means.", "none|unknown")
+    ] = None
     order: Annotated[Names, _cohort("The classes, from first to last.", "A,B,C")] = None
     task: Annotated[Text, _cohort("binary, multiclass or regression.", "TASK", "--task")] = None
     sample: Annotated[Text, _cohort("The column with the sample's name.", "COL")] = None
@@ -129,7 +138,10 @@ def study_from(
         if _given(cohort) or _given(features) or _given(comparison):
             raise InputError(f"{source} states the whole study. Leave out those options.")
         return fusion.Study.read(source)
-    usual = named_columns(source, cohort.subject_per_row, cohort.subject, cohort.label)
+    tables = [find_file(name, source) for name in cohort.tables or ()]
+    usual = named_columns(
+        source, cohort.subject_per_row, cohort.subject, cohort.label, tables=tables
+    )
     subject = cohort.subject or usual.get("subject")
     per_row = cohort.subject_per_row or not (subject or needs_subjects)
     label = cohort.label or usual.get("label")
@@ -153,7 +165,8 @@ def study_of(
     if "=" in test and not Path(test).exists():
         about["test_where"] = dict(pairs([test], "--test", "FILE or COL=VALUE"))
     elif test:
-        about["test"] = Path(test) if Path(test).exists() else manifest.parent / test
+        about["test"] = find_file(test, manifest)
+    about["tables"] = [find_file(name, manifest) for name in cohort.tables or ()] or None
     views: dict[str, list[str]] = {}
     for name, pattern in pairs(features.view, "--view", "NAME=GLOB, such as 'ct=CT_*'"):
         views.setdefault(name, []).append(_from_here(pattern, manifest.parent))
@@ -178,6 +191,11 @@ def study_of(
             "compare": compare,
         }
     )
+
+
+def find_file(name: str, manifest: Path) -> Path:
+    """Return a file that is named from here, or else from the manifest's folder."""
+    return Path(name) if Path(name).exists() else manifest.parent / name
 
 
 def _pixel_sizes(texts: list[str]) -> Any:

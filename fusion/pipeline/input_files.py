@@ -1,6 +1,6 @@
 """Lists the files that a study reads, none of which an output may replace."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,12 +11,17 @@ from fusion.features.table.from_files import view_files
 from fusion.study import Study
 
 
+def as_paths(files: str | Path | Iterable[str | Path] | None) -> list[Path]:
+    """Return an argument that names no file, one or several as a list."""
+    return [Path(each) for each in ([files] if isinstance(files, str | Path) else files or ())]
+
+
 def input_tables(study: Study) -> list[Path]:
-    """Return the study's manifests, and the table files of its views."""
+    """Return the study's manifests, its further tables, and the table files of its views."""
     cohort = study.cohort
     patterns = [pattern for patterns in study.views.values() for pattern in patterns]
     files = [file for pattern in patterns for file in view_files(pattern, cohort.manifest.parent)]
-    return [*filter(None, (cohort.manifest, cohort.test)), *files]
+    return [*filter(None, (cohort.manifest, cohort.test)), *(cohort.tables or ()), *files]
 
 
 def input_files(study: Study) -> Iterator[Path]:

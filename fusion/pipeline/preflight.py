@@ -14,7 +14,7 @@ from xarray import DataArray
 from fusion.analysis.confounding.acquisition import Channels, acquisition_notes, by_channel
 from fusion.analysis.information.comparisons import comparisons_of, metrics_of
 from fusion.cohort.manifest.rows import ManifestRow
-from fusion.cohort.tables.sheets import read_sheet
+from fusion.cohort.tables.sheets import Sheet, read_every_sheet, read_sheet
 from fusion.errors import MOST_LISTED, InputError, Stopped, nearest, refuse
 from fusion.evaluation.search.resolve_entries import check_entries
 from fusion.features.cache.store import Cache
@@ -171,14 +171,21 @@ def as_study(study: Study | str | Path) -> Study:
     return (study if isinstance(study, Study) else Study.read(study)).located()
 
 
-def named_columns(manifest: Path, subject_per_row: bool, *given: str | None) -> dict[str, str]:
+def named_columns(
+    manifest: Path, subject_per_row: bool, *given: str | None, tables: Sequence[Path] = ()
+) -> dict[str, str]:
     """Return the columns that are literally called "subject" and "label".
 
     `given` are the columns that the user has named, which tell a workbook's sheets apart.
     """
-    sheet = read_sheet(manifest, [*filter(None, given)] or ("subject", "label"))
+    expected = [*filter(None, given)] or ["subject", "label"]
+    sheet = read_sheet(manifest, expected)
+    further = (each for path in tables for each in read_every_sheet(path, expected, None))
     roles = ["label"] if subject_per_row else ["subject", "label"]
-    return {role: role for role in roles if sheet.find(role) is not None}
+    found = {role: role for role in roles if sheet.find(role) is not None}
+    if any(isinstance(each, Sheet) and each.find("label") is not None for each in further):
+        found["label"] = "label"
+    return found
 
 
 def _signatures_of(samples: Sequence[PendingSample]) -> Described:

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from os.path import normpath
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +11,9 @@ from typing import Any
 
 from xarray import DataArray
 
+from fusion.cohort.images.read import Readers
 from fusion.cohort.manifest.file_columns import MASK, mask_columns
+from fusion.cohort.manifest.further_tables import JoinedSheets
 from fusion.cohort.tables.numbers import read_numbers
 from fusion.cohort.tables.sheets import SUFFIXES, Sheet, read_sheet
 from fusion.errors import InputError, listed, refuse
@@ -23,7 +26,7 @@ from fusion.prediction.channel_sources import columns_of_channels
 from fusion.prediction.measure_new_samples import measure_new
 from fusion.prediction.unlike_acquisition import summarise_acquisition
 from fusion.spelling import normalise_name
-from fusion.study import Study
+from fusion.study import Cohort, Study
 from fusion.tasks import Runner
 
 _ROLES = ("subject", "label", "sample", "site")
@@ -69,7 +72,7 @@ def reading_of(study: Study | None, table: DataArray, images: ImageSource | None
 
     written: dict[str, Any] = {"cohort": {}}
     if study:
-        unread = study.cohort.model_copy(update={"manifest": Path(), "test": None})
+        unread = study.cohort.model_copy(update={"manifest": Path(), "test": None, "tables": None})
         folder = study.cohort.manifest.parent
         views = {
             name: [_make_portable(p, folder) for p in each] for name, each in study.views.items()
@@ -86,6 +89,8 @@ def reading_of(study: Study | None, table: DataArray, images: ImageSource | None
                 },
             )
         )
+        if tables := study.cohort.tables:
+            written["cohort"]["tables"] = [_make_portable(str(each), folder) for each in tables]
     channels = coordinate(table, "channel")
     # New arrays are as wide as those that were given, with the columns that were left out.
     counts = Counter([*channels.tolist(), *table.attrs.get("left_out", ())])
@@ -129,6 +134,8 @@ class Request:
     runner: Runner
     all_or_nothing: bool = False
     """Whether one unusable sample is refused with all the others, as in release 0.2.0."""
+    tables: Sequence[Path] = ()
+    """Further sheets. Without any, the study's own are looked for beside the new manifest."""
 
 
 def read_new(reading: ExtractionSpec, features: Mapping[str, str], request: Request) -> DataArray:
@@ -141,14 +148,42 @@ def read_new(reading: ExtractionSpec, features: Mapping[str, str], request: Requ
     sheet = read_sheet(
         request.manifest, filter(None, map(trained.get, _ROLES)), trained.get("conventions")
     )
+    sheet, notes = _with_tables(sheet, trained, request)
     cohort = _cohort(trained, sheet, request.subject)
-    table = _read_table(reading, features, request, sheet, cohort)
+    try:
+        table = _read_table(reading, features, request, sheet, cohort)
+    except InputError as error:
+        if notes or not (tables := trained.get("tables")):
+            raise
+        raise InputError(
+            f"{error}\nThe study took columns from {listed(tables)}. If those of the new samples "
+            "are in a further sheet too, name it with --table."
+        ) from None
+    table.attrs["notes"] += notes
     if "subject" in trained and not cohort["subject"]:
         table.attrs["notes"].append(
             f"There is no column '{trained['subject']}', so each sample is its own subject. "
             "Name another with --subject."
         )
     return table
+
+
+def _with_tables(
+    sheet: Sheet, trained: Mapping[str, Any], request: Request
+) -> tuple[Sheet, list[str]]:
+    """Return the new manifest with the columns of its further tables, and notes on the joins."""
+    if not (request.tables or trained.get("tables")):
+        return sheet, []
+    own = _cohort(trained, sheet, request.subject)
+    own |= {role: own[role] or trained.get(role) for role in ("subject", "sample", "site")}
+    cohort = Cohort.checked({**own, "subject_per_row": not own["subject"]})
+    joined = JoinedSheets([sheet], cohort, Readers.installed(), has_views=True)
+    for path in request.tables:
+        joined.add(path)
+    for name in () if request.tables else trained["tables"]:
+        with suppress(InputError):  # The predictor may not need it, and says so if it does.
+            joined.add(sheet.path.parent / name, is_named=False)
+    return joined.sheets[0], joined.notes()
 
 
 def _read_table(
@@ -161,7 +196,7 @@ def _read_table(
     written, channels = reading.study, dict.fromkeys(features.values())
     place = {header: at for at, header in enumerate(sheet.headers)}
     if features.keys() <= place.keys() and not request.views:
-        inputs = Inputs(Study.checked({"cohort": cohort}), known=Known([], [], []))
+        inputs = Inputs(Study.checked({"cohort": cohort}), known=Known([], [], sheet))
         refuse(inputs.problems)
         values = read_numbers(sheet, [place[name] for name in features], cohort.get("decimal"))
         inputs.given = [(values, [FeatureInfo(*pair) for pair in features.items()])]
@@ -177,7 +212,7 @@ def _read_table(
     views = {name: each for name, each in patterns.items() if name in channels}
     images = [c for c in reading.images if any(c in reading.needs.get(n, ()) for n in channels)]
     if not images:
-        known = Known([], [], [], features)
+        known = Known([], [], sheet, features)
         inputs = Inputs(Study.checked({"cohort": cohort, "views": views}), known=known)
         refuse(inputs.problems)
         return inputs.table([])
@@ -208,7 +243,7 @@ def _read_table(
 
 def _cohort(trained: Mapping[str, Any], sheet: Sheet, subject: str | None) -> dict[str, Any]:
     """Return the cohort's settings, with those of the study's columns that the new manifest has."""
-    cohort = {**trained, "manifest": sheet.path.absolute(), "images": []}
+    cohort = {**trained, "manifest": sheet.path.absolute(), "images": [], "tables": None}
     for role in _ROLES:
         names = filter(None, (trained.get(role), role))
         cohort[role] = next((name for name in names if sheet.find(name) is not None), None)
@@ -238,4 +273,4 @@ def _match_columns(
         )
         for header in sheet.headers
     ]
-    return Known(reading.images, reading.masks, headers)
+    return Known(reading.images, reading.masks, replace(sheet, headers=headers))

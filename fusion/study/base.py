@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
@@ -24,7 +25,7 @@ def is_object(value: Any) -> bool:
 
 
 def _is_item(value: Any) -> bool:
-    return isinstance(value, str | int | Mapping) or is_object(value)
+    return isinstance(value, str | int | Mapping | PurePath) or is_object(value)
 
 
 Several = Annotated[list[T], BeforeValidator(lambda value: [value] if _is_item(value) else value)]

@@ -62,10 +62,18 @@ class Cohort(Section):
 
     manifest: Path
     """The table of samples, from the study file's folder."""
+    tables: Several[Path] | None = None
+    """Further sheets, such as a clinical workbook. They are joined by subject, and their columns
+    are then used like the manifest's own. Option: `--table`."""
     label: str | None = None
     """The column to predict. Only `fusion extract` and `[information]` do without."""
     positive: Text | None = None
     """The positive one of two classes."""
+    versus_rest: Several[Text] | None = None
+    """The values of the label that form the positive class, against all others. Wildcards work."""
+    blank_means: Literal["none", "unknown"] | None = None
+    """With `versus_rest`: whether a label that is a dash, or empty, is one of the others or is left
+    out. It must be stated if there are any."""
     order: list[Text] | None = None
     """The classes from first to last, where they are stages: ["healthy", "early", "late"]."""
     task: Task | None = None
@@ -134,6 +142,14 @@ class Cohort(Section):
                 "else state that every row is a different subject (subject_per_row = true, or "
                 "--subject-per-row)"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _rest_is_of_a_label(self) -> Self:
+        if self.versus_rest and not self.label:
+            raise ValueError("versus_rest lists values of the label, so name the label's column")
+        if self.blank_means and not self.versus_rest:
+            raise ValueError("blank_means goes with versus_rest, so set both or neither")
         return self
 
     @model_validator(mode="after")

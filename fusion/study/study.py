@@ -195,7 +195,8 @@ class Study(Section):
 
     def with_paths(self, change: Callable[[Path], Path]) -> Study:
         paths = {"manifest": self.cohort.manifest, "test": self.cohort.test}
-        changed = {name: change(file) for name, file in paths.items() if file}
+        changed: dict[str, Any] = {name: change(file) for name, file in paths.items() if file}
+        changed["tables"] = [change(file) for file in self.cohort.tables or ()] or None
         sections = {
             "cohort": self.cohort.model_copy(update=changed),
             "modalities": {

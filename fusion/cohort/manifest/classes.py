@@ -9,6 +9,8 @@ from fusion.spelling import BLANKS, normalise_name, one_spelling
 
 NULL = "null"
 """This label is a genotype in some cohorts, and a database's word for an empty cell in others."""
+REST = "all others"
+"""The negative class, where some values of the label are set against all others."""
 FEW_CLASSES, MOST_NUMBERED_CLASSES = 5, 20
 """Numeric labels are classes up to the first of these counts, and continuous above the second."""
 LONGEST_CODE = 3

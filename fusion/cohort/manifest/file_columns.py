@@ -59,7 +59,7 @@ def file_columns(
     folders: dict[str, int] = {}
     headers = set(filter(None, map(normalise_name, sheet.headers)))
     for column, header in enumerate(sheet.headers):
-        if column in taken or not header:
+        if column in taken or not header or sheet.is_joined(column):
             continue
         filled = (cell for cell in sheet.columns[column] if normalise_name(cell) not in BLANKS)
         first = next((cell.strip() for cell in filled if not cell_problem(cell)), "")

@@ -9,7 +9,7 @@ from fusion.cohort.images.read import Readers
 from fusion.cohort.manifest.rows import Manifest, parse_manifest, role_names
 from fusion.cohort.tables.join import Match, match_rows
 from fusion.cohort.tables.merge import merge_columns
-from fusion.cohort.tables.sheets import Sheet, read_every_sheet
+from fusion.cohort.tables.sheets import Sheet, read_every_sheet, read_sheet
 from fusion.errors import InputError, listed, refuse
 from fusion.spelling import identifier_key
 from fusion.study import Cohort
@@ -41,6 +41,24 @@ class JoinedSheets:
     passed_over: list[str] = field(default_factory=list)
     """Why some sheets of a workbook were not joined."""
 
+    def read(self, problems: list[str]) -> list[Manifest]:
+        """Read and join all of the cohort's files, and `parse` them.
+
+        If one cannot be read or joined, that is refused along with the `problems` so far.
+        """
+        cohort, expected = self.cohort, role_names(self.cohort).values()
+        try:
+            for path in filter(None, (cohort.manifest, cohort.test)):
+                self.sheets.append(read_sheet(path, expected, cohort.conventions))
+            for path in dict.fromkeys(cohort.tables or ()):
+                self.add(path)
+            return self.parse(problems)
+        except InputError as error:
+            if not cohort.tables:  # Otherwise a column may only seem to be absent.
+                self.parse(problems)
+            refuse([*problems, str(error)])
+            raise
+
     def parse(self, problems: list[str]) -> list[Manifest]:
         """Return the manifests, and add everything that is wrong with them to `problems`."""
         return [
@@ -48,10 +66,11 @@ class JoinedSheets:
             for sheet in self.sheets
         ]
 
-    def add(self, path: Path, in_order: bool = True) -> None:
+    def add(self, path: Path, is_named: bool = True) -> None:
         """Join a table, or each of a workbook's sheets that names rows of the manifest.
 
-        With `in_order`, a lone sheet that has no column of names is taken in the manifest's order.
+        A table that was only found, and that the user has not named, is trusted less. It is never
+        taken in order, and adds only the columns that the manifest lacks.
         """
         expected = role_names(self.cohort).values()
         sheets, errors = read_every_sheet(path, expected, self.cohort.conventions), []
@@ -59,19 +78,21 @@ class JoinedSheets:
             try:
                 if isinstance(sheet, InputError):
                     raise sheet
-                self._add_sheet(sheet, in_order and len(sheets) == 1)
+                self._add_sheet(sheet, is_named and len(sheets) == 1, is_named)
             except InputError as error:
                 errors.append(str(error))
         if len(errors) == len(sheets):
             refuse(errors)
         self.passed_over += [f"A sheet of {path.name} was passed over. {each}" for each in errors]
 
-    def _add_sheet(self, table: Sheet, in_order: bool) -> None:
+    def _add_sheet(self, table: Sheet, in_order: bool, merges: bool) -> None:
         manifests = self.parse([])
         if any(_is_same_table(table, each) for each in self.sheets):
             return
         wanted = role_names(self.cohort)
-        named = {role: at for role, name in wanted.items() if (at := table.headed(name)) is not None}
+        named = {
+            role: at for role, name in wanted.items() if (at := table.headed(name)) is not None
+        }
         values = {at for role, at in named.items() if role not in ("subject", "sample")}
         match = match_rows(table, manifests, [], values)
         if not (match.keys or in_order):
@@ -88,6 +109,8 @@ class JoinedSheets:
         lacking = {at for role, at in named.items() if role not in manifests[0].roles}
         naming = match.naming - values - lacking
         columns = [at for at, header in enumerate(table.headers) if header and at not in naming]
+        if not merges:
+            columns = [at for at in columns if self.sheets[0].headed(table.headers[at]) is None]
         start = 0
         for position, sheet in enumerate(self.sheets):
             own = range(start, start := start + len(sheet.lines))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from fusion.cohort.images.address import Address
@@ -68,25 +69,30 @@ class Manifest:
         return {role: self.sheet.headers[at] for role, at in self.roles.items()}
 
 
-def read_manifest(
-    path: Path,
-    cohort: Cohort,
-    readers: Readers,
-    has_views: bool,
-    problems: list[str],
-    headers: Sequence[str] = (),
-) -> Manifest:
-    """Read a manifest, and add everything that is wrong with it to `problems`.
-
-    `headers` replace the file's own. A column whose header is empty is not read.
-    """
+def role_names(cohort: Cohort) -> dict[str, str]:
+    """Return the column that a cohort names for each role."""
     named = {role: getattr(cohort, role) for role in ("subject", "label", "sample", "site")}
     named |= {f"test set ({column})": column for column in cohort.test_where or {}}
     named |= {f"covariate ({column})": column for column in cohort.covariates or ()}
-    named = {role: name for role, name in named.items() if name}
-    sheet = read_sheet(path, named.values(), cohort.conventions)
-    sheet = replace(sheet, headers=list(headers)) if headers else sheet
-    roles = {}
+    return {role: name for role, name in named.items() if name}
+
+
+def read_manifest(
+    path: Path, cohort: Cohort, readers: Readers, has_views: bool, problems: list[str]
+) -> Manifest:
+    """Read a manifest by itself, and add everything that is wrong with it to `problems`."""
+    sheet = read_sheet(path, role_names(cohort).values(), cohort.conventions)
+    return parse_manifest(sheet, cohort, readers, has_views, problems)
+
+
+def parse_manifest(
+    sheet: Sheet, cohort: Cohort, readers: Readers, has_views: bool, problems: list[str]
+) -> Manifest:
+    """Make a record of each row, and add everything that is wrong to `problems`.
+
+    A column whose header is empty is not read.
+    """
+    named, roles = role_names(cohort), {}
     for role, name in named.items():
         try:
             roles[role] = sheet.require(name, "covariate" if role.startswith("covariate") else role)
@@ -124,11 +130,8 @@ def read_manifest(
     covariates = _covariates(sheet, cohort, roles, problems)
     external = _in_test_set(sheet, cohort, roles, problems)
     for role, texts in (("subject", subjects), ("site", sites)):
-        problems += [
-            f"{sheet.place(row)}: the {role} is missing. Fill it in, or remove the row."
-            for row in rows
-            if role in roles and normalise_name(texts[row]) in BLANKS
-        ]
+        if role in roles:
+            problems += _missing_cells(sheet, roles[role], role, texts, labels)
     records = [
         ManifestRow(
             place=sheet.place(row),
@@ -137,7 +140,7 @@ def read_manifest(
             patch=patches[row],
             label=labels[row],
             site=sites[row],
-            external=external[row] or path == cohort.test,
+            external=external[row] or sheet.path == cohort.test,
             augmented=augmented[row],
             train_only=train_only[row],
             covariates={name: texts[row] for name, texts in covariates.items()},
@@ -199,6 +202,23 @@ def shared_files(records: Sequence[ManifestRow]) -> list[str]:
                     f"{record.subject}, which would leak. Keep it under one subject."
                 )
     return problems
+
+
+def _missing_cells(
+    sheet: Sheet, column: int, role: str, texts: Sequence[str], labels: Sequence[str]
+) -> list[str]:
+    """Return a problem for each row without a subject or a site.
+
+    A sample that the site's table lacks needs no site if it is left out for want of a label.
+    """
+    place = partial(sheet.cell_place, column=column) if sheet.is_joined(column) else sheet.place
+    is_excused = role == "site" and any(labels)
+    return [
+        f"{place(row)}: the {role} is missing. Fill it in, or remove the row."
+        for row, text in enumerate(texts)
+        if normalise_name(text) in BLANKS
+        and not (is_excused and not labels[row] and sheet.source(row, column) is None)
+    ]
 
 
 def _labels(sheet: Sheet, column: int, cohort: Cohort) -> list[str]:

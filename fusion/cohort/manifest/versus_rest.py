@@ -5,19 +5,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from fusion.cohort.manifest.classes import class_names, matching_classes, missing_labels
+from fusion.cohort.manifest.classes import REST, class_names, matching_classes, missing_labels
 from fusion.cohort.manifest.rows import Manifest
 from fusion.cohort.tables.covariates import UNKNOWN
 from fusion.errors import InputError, listed, nearest
 from fusion.spelling import normalise_name, with_hyphens
 from fusion.study import Cohort
-
-REST = "all others"
-
-
-def positive_class(cohort: Cohort) -> str | None:
-    """Return the name of the positive class, if the study states one."""
-    return cohort.positive or " or ".join(cohort.versus_rest or ()) or None
 
 
 def with_two_classes(manifests: list[Manifest], cohort: Cohort, notes: list[str]) -> list[Manifest]:
@@ -31,13 +24,15 @@ def with_two_classes(manifests: list[Manifest], cohort: Cohort, notes: list[str]
         for row, record in enumerate(each.records)
         if each.sheet.source(row, each.roles["label"])
     }
-    positive = positive_class(cohort) or ""
+    positive = " or ".join(cohort.versus_rest)
     classes = _choose_classes(list(cells.values()), cohort, positive, notes)
     labels = dict(zip(cells, classes, strict=True))
     return [
         replace(
             each,
-            records=[replace(r, label=labels.get((at, row), "")) for row, r in enumerate(each.records)],
+            records=[
+                replace(r, label=labels.get((at, row), "")) for row, r in enumerate(each.records)
+            ],
         )
         for at, each in enumerate(manifests)
     ]

@@ -16,8 +16,8 @@ def check_unambiguous(sheet: Sheet, found: Key) -> None:
     if found.alternative:
         one, other = (each.header or each.role for each in (found.identifier, found.alternative))
         raise InputError(
-            f"{sheet.location}: {sheet.describe(found.column)} could hold the manifest's '{one}' or "
-            f"its '{other}'. Give it the header of the one that it holds."
+            f"{sheet.location}: {sheet.describe(found.column)} could hold the manifest's '{one}' "
+            f"or its '{other}'. Give it the header of the one that it holds."
         )
     theirs = _spellings(found.cells, found.theirs)
     ours = _spellings(found.identifier.cells, found.ours)

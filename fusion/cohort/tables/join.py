@@ -160,9 +160,9 @@ def _join_by_name(
     pooled = objects and len(samples) == len(set(ours))
     if not pooled and (repeated := [spelt(each[0]) for each in rows.values() if len(each) > 1]):
         raise InputError(
-            f"{sheet.location} has several rows for {listed(dict.fromkeys(repeated), 5)} in {columns}, "
-            "so they cannot be matched to the manifest. Give both files a 'sample' column that "
-            "tells the rows apart, or use this file as the manifest."
+            f"{sheet.location} has several rows for {listed(dict.fromkeys(repeated), 5)} in "
+            f"{columns}, so they cannot be matched to the manifest. Give both files a 'sample' "
+            "column that tells the rows apart, or use this file as the manifest."
         )
     _check_one_subject(sheet, rows, records, columns)
     used = {each[0] for each in rows.values()}
@@ -190,17 +190,17 @@ def _join_by_order(sheet: Sheet, unmatched: Sequence[int], records: Sequence[Man
     """Take the rows in order, which is safe only if the table has nothing that could name them."""
     if (images := sheet.exported("sample")) is not None:
         raise InputError(
-            f"{sheet.location} does not say which row of the manifest each image is. Give the manifest "
-            f"the column '{sheet.headers[images]}' too, or export the images' file names or the "
-            "subjects with the measurements."
+            f"{sheet.location} does not say which row of the manifest each image is. Give the "
+            f"manifest the column '{sheet.headers[images]}' too, or export the images' file names "
+            "or the subjects with the measurements."
         )
     if unmatched:
         column = unmatched[0]
         refuse(sheet.cell_problems(column))
         if identifiers.counts_rows(sheet.columns[column]):
             raise InputError(
-                f"{sheet.location}: {sheet.describe(column)} could count the rows or name them. Give "
-                "it the manifest's header if it names them, and otherwise remove it."
+                f"{sheet.location}: {sheet.describe(column)} could count the rows or name them. "
+                "Give it the manifest's header if it names them, and otherwise remove it."
             )
         raise InputError(
             f"{sheet.location} names no row of the manifest, or too few: {sheet.describe(column)} "
@@ -210,8 +210,8 @@ def _join_by_order(sheet: Sheet, unmatched: Sequence[int], records: Sequence[Man
         )
     if len(sheet.lines) != len(records):
         raise InputError(
-            f"{sheet.location} has {len(sheet.lines)} rows for the manifest's {len(records)}, and no "
-            "column that names them. Give it the manifest's sample or subject column."
+            f"{sheet.location} has {len(sheet.lines)} rows for the manifest's {len(records)}, and "
+            "no column that names them. Give it the manifest's sample or subject column."
         )
     return {row: [row] for row in range(len(records))}
 

@@ -39,7 +39,9 @@ def merge_columns(
             if conflict := _describe_conflict(sheet, at, table, column, rows):
                 conflicts.setdefault(at, conflict)
             pairs = zip(cells[at], added, strict=True)
-            cells[at] = tuple(new if is_blank(old) and not is_blank(new) else old for old, new in pairs)
+            cells[at] = tuple(
+                new if is_blank(old) and not is_blank(new) else old for old, new in pairs
+            )
             origins[at] = [*origins.get(at, [Origin(sheet, at, own_rows)]), origin]
         if table.headers[column] in table.repeated:
             conflicts[at] = (

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from fusion.cohort.manifest.classes import matching_classes, number_of
+from fusion.cohort.manifest.classes import REST, matching_classes, number_of
 from fusion.errors import InputError, listed, nearest, refuse
 from fusion.spelling import normalise_name
 
 MOST_CLASSES = 500
 _NEGATIVE = re.compile(
     r"(no|not|non|without)([\W_].*)?|non.+|.*[\W_](free|neg|negative)|.*-|n|false|neg|negative|"
-    r"control|ctrl|normal|healthy|benign|wt|wild.?type|sham|vehicle|untreated|quiescent|resting"
+    r"control|ctrl|normal|healthy|benign|wt|wild.?type|sham|vehicle|untreated|quiescent|resting|"
+    + REST
 )
 
 
@@ -36,7 +37,8 @@ def order_classes(
     if len(classes) > 2 and (only_two or positive is not None):
         raise InputError(
             f"A positive class needs exactly two classes, and there are {len(classes)}: "
-            f"{listed(classes)}. Leave it unset, or correct the labels."
+            f"{listed(classes)}. Leave it unset, correct the labels, or set one class against all "
+            "others with --versus-rest."
         )
     if order is not None:
         classes = _in_order(classes, order)

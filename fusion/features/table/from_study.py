@@ -10,14 +10,16 @@ from xarray import DataArray
 
 from fusion.cohort.images.common_form import CommonForm
 from fusion.cohort.images.read import Readers
+from fusion.cohort.manifest.further_tables import JoinedSheets
 from fusion.cohort.manifest.rows import (
     Manifest,
     ManifestRow,
-    read_manifest,
     shared_files,
     with_cells,
 )
 from fusion.cohort.manifest.sample_names import without_shared_folders
+from fusion.cohort.manifest.versus_rest import with_two_classes
+from fusion.cohort.tables.sheets import Sheet
 from fusion.errors import InputError, listed, refuse
 from fusion.features.cache.store import Cache
 from fusion.features.extraction.common_form import conversion_notes
@@ -51,8 +53,8 @@ class Known(NamedTuple):
 
     images: list[str]
     masks: list[str]
-    headers: list[str]
-    """To replace its own, if any."""
+    sheet: Sheet
+    """The new manifest with its further tables, and with the headers under which it is read."""
     features: Collection[str] = ()
     """The predictor's features, which stay features whatever the new values look like."""
 
@@ -72,16 +74,14 @@ class Inputs:
         With `finds_modalities`, the attribute `study` gains the modalities that the files state.
         """
         cohort, found = study.cohort, list(problems)
-        readers, headers = Readers.installed(), known.headers if known else ()
-        self.notes: list[str] = []
-        self.manifests: list[Manifest] = []
-        for path in filter(None, (cohort.manifest, cohort.test)):
-            try:
-                self.manifests.append(
-                    read_manifest(path, cohort, readers, bool(study.views), found, headers)
-                )
-            except InputError as error:
-                refuse([*found, str(error)])
+        readers = Readers.installed()
+        joined = JoinedSheets([known.sheet] if known else [], cohort, readers, bool(study.views))
+        self.manifests = joined.parse(found) if known else joined.read(found)
+        self.notes, self.joins = joined.notes(), joined.tables
+        try:
+            self.manifests = with_two_classes(self.manifests, cohort, self.notes)
+        except InputError as error:
+            refuse([*found, str(error)])
         for each in self.manifests if known else ():  # No label may bear on a prediction.
             each.records[:] = [replace(record, label="") for record in each.records]
         self.manifests = with_objects(self.manifests, study.views)
@@ -141,7 +141,7 @@ class Inputs:
             )
         if not images and (study.steps or study.features):
             found.append(f"Steps and extractors need images, and {cohort.manifest} lists none.")
-        self.problems = found
+        self.problems = found + joined.passed_over if found else found
 
     def leave_out(self, columns: Sequence[str]) -> None:
         """Read neither images nor masks from these columns."""
@@ -215,6 +215,8 @@ class Inputs:
             notes=notes,
             numbered_subjects=self.numbered_subjects,
         )
+        if self.joins:
+            table.attrs["tables"] = self.joins
         if acquisition.units:
             table.attrs["acquisition_units"] = acquisition.units
         if any(each.facts.findings for each in measurements):
