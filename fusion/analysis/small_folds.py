@@ -85,7 +85,7 @@ class SmallFold:
         metric = self.search_space.metric
         held = HeldOut.of_rows(self.data, self.fold.test_rows, self.fold.prior, predicted)
         if scores_calls(self.data, metric):
-            held = replace(held, rules=self._own_rules).seen_by(metric)
+            held = replace(held, rules=self._own_rules).seen_by(self.data, metric)
         return merit(metric, score(metric, self.data.truth[held.units], held.predicted))
 
     def fit_estimator(self) -> tuple[Any, Integers]:

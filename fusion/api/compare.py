@@ -30,6 +30,9 @@ def compare(
     labels: ColumnLike | None = None,
     subjects: ColumnLike | None = None,
     *,
+    durations: ColumnLike | None = None,
+    events: ColumnLike | None = None,
+    event_values: Any = None,
     subject_per_row: bool = False,
     samples: ColumnLike | None = None,
     sites: ColumnLike | None = None,
@@ -57,6 +60,7 @@ def compare(
     permutation_models: Entries | None = None,
     permutation_strategies: Entries | None = None,
     level: Level | None = None,
+    horizon: float | None = None,
     harmonise: bool = False,
     ignore_acquisition: str | Sequence[str] | None = None,
     balance: bool = False,
@@ -86,6 +90,11 @@ def compare(
         The class or number to predict, for each row.
     subjects : array-like
         The patient, animal or donor that each row comes from.
+    durations, events : array-like, optional
+        Instead of `labels`: each row's time to an event or else to its last follow-up, and whether
+        the event happened, written as 1 and 0, True and False, or words such as "dead" and "alive".
+    event_values : value or list of values, optional
+        The values of `events` that mean that it happened, if that is not clear from them.
     subject_per_row : bool
         Instead of `subjects`, states that every row is a different subject.
     samples : array-like, optional
@@ -102,7 +111,7 @@ def compare(
         The positive one of two classes.
     order : sequence, optional
         The classes from first to last, where they are stages.
-    task : {"binary", "multiclass", "regression"}, optional
+    task : {"binary", "multiclass", "regression", "survival"}, optional
         By default, it is inferred from the labels.
     strategies : entry or list of entries
         The ways to fuse views. By default, those that suit the cohort.
@@ -145,6 +154,9 @@ def compare(
         fitting it again.
     level : {"subject", "sample", "patch"}, optional
         What is scored. By default subjects, or samples where labels vary within subjects.
+    horizon : float, optional
+        For a time to an event, the time at which survival is reported. By default a round time near
+        the median duration.
     harmonise : bool
         Whether to remove site effects with ComBat, fitted on the training rows.
     ignore_acquisition : str or list of str, optional
@@ -191,13 +203,14 @@ def compare(
     """
     settings = Compare.given_in(locals()) | unknown
     rows = {"label": labels, "subject": subjects, "sample": samples, "site": sites}
+    rows |= {"duration": durations, "event": events}
     rows |= {"external": test, "augmented": augmented, **covariate_rows(covariates)}
     options = Compare.checked(settings)
     target = Target(None if positive is None else str(positive), task, order_of(order))
     check_task(task)
     runner = runner_for(jobs, progress, scheduler)
     if not isinstance(views, DataArray):
-        table = screen_table(table_of(views, rows, subject_per_row))
+        table = screen_table(table_of(views, rows, subject_per_row, event_values))
         return Result(
             **vars(compare_table(table, options, target, runner, study_of_table(table, options)))
         )

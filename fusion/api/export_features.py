@@ -35,7 +35,8 @@ def export_features(
         table = run_preflight(as_study(study), runner, store, "extract").extract(runner)
         frame = to_frame(table)
         # Sample names under the header "subject" would later pass for real subjects, and leak.
-        unknown = [role for role in ("subject", "label") if not getattr(study.cohort, role)]
+        known = {"subject": study.cohort.subject, "label": study.cohort.has_outcome}
+        unknown = [role for role, is_known in known.items() if not is_known]
         save_csv(frame.drop(columns=unknown), out)
     return table
 

@@ -31,6 +31,11 @@ class CohortOptions:
         None
     )
     label: Annotated[Text, _cohort("The column with the label.", "COL")] = None
+    duration: Annotated[Text, _cohort("Or the column with a time to an event.", "COL")] = None
+    event: Annotated[Text, _cohort("The column that says if the event happened.", "COL")] = None
+    event_values: Annotated[
+        Names, _cohort("A value that means that it happened.", "VALUE", "--event-value")
+    ] = None
     subject: Annotated[Text, _cohort("The column with the subject.", "COL")] = None
     subject_per_row: Annotated[
         bool, _cohort("State that each row is a different subject.", None, "--subject-per-row")
@@ -43,7 +48,9 @@ class CohortOptions:
         Text, _cohort("With --versus-rest: what a dash or an empty label means.", "none|unknown")
     ] = None
     order: Annotated[Names, _cohort("The classes, from first to last.", "A,B,C")] = None
-    task: Annotated[Text, _cohort("binary, multiclass or regression.", "TASK", "--task")] = None
+    task: Annotated[
+        Text, _cohort("binary, multiclass, regression or survival.", "TASK", "--task")
+    ] = None
     sample: Annotated[Text, _cohort("The column with the sample's name.", "COL")] = None
     site: Annotated[Text, _cohort("The column with the site or batch.", "COL")] = None
     covariates: Annotated[
@@ -102,6 +109,7 @@ class Comparison:
     refit_permutations: Annotated[
         bool, _comparison("Make the p-value cover every model. Slow.", None, "--refit-permutations")
     ] = False
+    horizon: Annotated[float | None, _comparison("When survival is reported.", "TIME")] = None
     harmonise: Annotated[
         bool, _comparison("Remove site effects with ComBat.", None, "--harmonise")
     ] = False
@@ -140,12 +148,15 @@ def study_from(
         return fusion.Study.read(source)
     tables = [find_file(name, source) for name in cohort.tables or ()]
     usual = named_columns(
-        source, cohort.subject_per_row, cohort.subject, cohort.label, tables=tables
+        source, cohort.subject_per_row, cohort.subject, cohort.label, cohort.duration, tables=tables
     )
     subject = cohort.subject or usual.get("subject")
     per_row = cohort.subject_per_row or not (subject or needs_subjects)
-    label = cohort.label or usual.get("label")
-    cohort = replace(cohort, label=label, subject=subject, subject_per_row=per_row)
+    if not (cohort.label or cohort.duration or cohort.event):
+        cohort = replace(
+            cohort, **{role: name for role, name in usual.items() if role != "subject"}
+        )
+    cohort = replace(cohort, subject=subject, subject_per_row=per_row)
     return study_of(source, cohort, features, comparison)
 
 

@@ -10,7 +10,7 @@ def describe_calls(evaluation: Evaluation) -> dict[str, float | None] | None:
     """Return the summary's `calls`. Its `cut` is the one that all training subjects place."""
     scoreboard, space = evaluation.interval_scores, evaluation.plan.search_space
     data, outcome, place = space.data, space.data.outcome, scoreboard.place[evaluation.ranking[0]]
-    if not outcome.has_threshold:
+    if not outcome.classes:
         return None
     split = splits.Split(~data.is_external, data.is_external, evaluation.plan.seed)
     train = (splits.balanced(data, split) if space.balance else split).train[data.subject]

@@ -3,7 +3,8 @@
 Labels travel as a (rows, outputs) array of targets: one column that is 1 for the positive class,
 one such column for each of several classes, or one column of continuous values. Predictions
 estimate the targets and have the same layout. Ordered classes are binary or multiclass like any
-others, with their columns and class numbers in that order.
+others, with their columns and class numbers in that order. A time to an event is a continuous
+target here: the training rows' martingale residuals.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from fusion.interfaces.entry import Floats, Integers, Mask
 if TYPE_CHECKING:
     from fusion.interfaces.learning import Model
 
-Task: TypeAlias = Literal["binary", "multiclass", "regression"]
+Task: TypeAlias = Literal["binary", "multiclass", "regression", "survival"]
 Subset: TypeAlias = tuple[int, ...]
 """Views, as ascending positions in `Fold.train`."""
 
@@ -109,6 +110,12 @@ class Fold(Protocol):
     @property
     def subjects(self) -> Integers:
         """A number for the subject of each training row."""
+
+    @property
+    def truth(self) -> Floats:
+        """The labels of the training rows. For a time to an event they are (training rows, 2):
+        the duration, and 1 for an event. Otherwise they are the `targets`.
+        """
 
     @property
     def selects(self) -> bool:

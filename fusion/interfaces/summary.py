@@ -217,6 +217,9 @@ class Summary(TypedDict):
     classes: dict[str, int]
     ordered: bool
     positive: str | None
+    horizon: NotRequired[float]
+    unit: NotRequired[str | None]
+    events: NotRequired[int]
     views: list[str]
     metric: str
     higher_is_better: bool

@@ -23,7 +23,7 @@ from fusion.evaluation.plan import Plan, make_plan
 from fusion.features.extraction.outlines import views_of_masks
 from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.features.screening.screen_table import refuse_only_leaks
-from fusion.features.table.schema import coordinate, covariates_of
+from fusion.features.table.schema import DURATION, coordinate, covariates_of
 from fusion.interfaces import Analysis, Metric, Task
 from fusion.pipeline.analyses import choose_analyses, run_analyses
 from fusion.pipeline.run_view import RunView
@@ -194,6 +194,7 @@ def _resolved(study: Study, plan: Plan, metrics: Sequence[str]) -> Study:
         "permutation_strategies": plan.stand_ins.get("strategy"),
         "permutation_models": plan.stand_ins.get("model"),
         "level": search_space.data.level,
+        "horizon": search_space.data.outcome.settings().get("horizon"),
     }
     outcome = search_space.data.outcome
     labels = {"task": outcome.task, "positive": outcome.positive, "order": outcome.order}
@@ -219,10 +220,12 @@ def study_of_table(table: DataArray, settings: Compare) -> Study:
             name for name in headers if fnmatchcase(normalise_name(name), normalise_name(pattern))
         ]
         views[view] = [pattern] if matched == names else names
-    numbered = table.attrs.get("numbered_subjects", False)
+    numbered, timed = table.attrs.get("numbered_subjects", False), DURATION in table.attrs
     cohort = Cohort(
         manifest=Path("features.csv"),
-        label="label",
+        label=None if timed else "label",
+        duration="duration" if timed else None,
+        event="event" if timed else None,
         subject=None if numbered else "subject",
         subject_per_row=numbered,
         site="site" if coordinate(table, "site")[0] else None,

@@ -13,6 +13,7 @@ from xarray import DataArray
 
 from fusion.analysis.confounding.acquisition import Channels, acquisition_notes, by_channel
 from fusion.analysis.information.comparisons import comparisons_of, metrics_of
+from fusion.cohort.manifest.events import TIME_ROLES
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.cohort.tables.sheets import Sheet, read_every_sheet, read_sheet
 from fusion.errors import MOST_LISTED, InputError, Stopped, nearest, refuse
@@ -81,8 +82,11 @@ def run_preflight(
     target = Target(cohort.positive, cohort.task, cohort.order)
     compares = purpose in ("check", "run") and not study.only_informs
     own = check_entries(study.compare) if compares else []
-    if compares and not cohort.label:
-        own.append("A comparison needs a label column. Name it with label, or --label.")
+    if compares and not cohort.has_outcome:
+        own.append(
+            "A comparison needs a label column. Name it with label, or --label. For a time to an "
+            "event, name --duration and --event."
+        )
     if study.information:
         with collecting(own):
             metrics_of(study.information)
@@ -174,14 +178,15 @@ def as_study(study: Study | str | Path) -> Study:
 def named_columns(
     manifest: Path, subject_per_row: bool, *given: str | None, tables: Sequence[Path] = ()
 ) -> dict[str, str]:
-    """Return the columns that are literally called "subject" and "label".
+    """Return the columns that are headed "subject", and "label" or "duration" and "event".
 
     `given` are the columns that the user has named, which tell a workbook's sheets apart.
     """
     expected = [*filter(None, given)] or ["subject", "label"]
     sheet = read_sheet(manifest, expected)
     further = (each for path in tables for each in read_every_sheet(path, expected, None))
-    roles = ["label"] if subject_per_row else ["subject", "label"]
+    is_timed = sheet.find("label") is None and None not in map(sheet.find, TIME_ROLES)
+    roles = [*(() if subject_per_row else ["subject"]), *(TIME_ROLES if is_timed else ["label"])]
     found = {role: role for role in roles if sheet.find(role) is not None}
     if any(isinstance(each, Sheet) and each.find("label") is not None for each in further):
         found["label"] = "label"
@@ -217,9 +222,11 @@ def _readable(inputs: Inputs, record: ManifestRow) -> ManifestRow:
 def _check_labels(inputs: Inputs, study: Study, target: Target) -> None:
     """Refuse unusable labels before the images are opened, by planning a run without them."""
     records = inputs.records
-    if not all("label" in manifest.roles for manifest in inputs.manifests):
+    if not all(manifest.has_outcome for manifest in inputs.manifests):
         return
     if all(normalise_name(record.label) in BLANKS for record in records):
+        if study.cohort.duration and inputs.problems:  # They say why no time could be read.
+            return
         raise InputError(f"{study.cohort.manifest}: no row has a label. Fill in the label column.")
     rows = {
         name: [getattr(record, name) for record in records]
@@ -227,7 +234,9 @@ def _check_labels(inputs: Inputs, study: Study, target: Target) -> None:
     }
     # A missing subject has been reported, and must not also pass for a class that is too small.
     rows["subject"] = [record.subject or record.place for record in records]
-    blank = new_table(np.zeros((len(records), 1)), rows, [FeatureInfo("", "images")])
+    blank = new_table(
+        np.zeros((len(records), 1)), rows, [FeatureInfo("", "images")], **inputs.about
+    )
     plain: dict[str, object] = {"by": "channel", "models": [], "costs": {}}
     if inputs.problems:
         plain |= {"strategies": [], "metrics": [], "scheme": None, "harmonise": False}

@@ -115,6 +115,7 @@ def write(saved: SavedPredictor, path: Path, folder: Path | None = None) -> None
         "task": data.outcome.task,
         "classes": data.outcome.classes,
         "ordered": data.outcome.ordered,
+        **data.outcome.settings(),
         "views": data.views,
         "level": data.level,
         "sites": data.site_names.tolist(),

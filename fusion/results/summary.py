@@ -73,6 +73,8 @@ def summarise(
         "classes": data.class_counts,
         "ordered": data.outcome.ordered,
         "positive": data.outcome.positive,
+        **data.outcome.settings(),
+        **data.outcome.count_events(data.holds),
         "views": data.views,
         "metric": next(iter(plan.metrics)),
         "higher_is_better": search_space.metric.higher_is_better,

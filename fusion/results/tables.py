@@ -61,7 +61,7 @@ def _leaders(evaluation: Evaluation) -> dict[str, Candidate]:
     for each in evaluation.ranking:
         if len(each.views) == 1 and len(leaders) < VIEWS_CALLED:
             leaders.setdefault(data.views[each.views[0]], each)
-    return leaders if len(leaders) > 1 and data.outcome.has_threshold else {}
+    return leaders if len(leaders) > 1 and data.outcome.classes else {}
 
 
 def _calls(data: Dataset, held: Sequence[HeldOut], place: int) -> dict[str, Any]:
@@ -143,4 +143,4 @@ def _about(data: Dataset, splits: Sequence[Split], held: Sequence[HeldOut]) -> d
         about["patch"] = data.patch_name[rows]
     if len(data.site_names):
         about["site"] = data.site_names[data.site[rows]]
-    return {**about, "label": data.outcome.label_column(data.targets[rows])}
+    return about | data.outcome.label_columns(data.targets[rows])

@@ -67,6 +67,12 @@ class Cohort(Section):
     are then used like the manifest's own. Option: `--table`."""
     label: str | None = None
     """The column to predict. Only `fusion extract` and `[information]` do without."""
+    duration: str | None = None
+    """Instead of `label`: the column with the time to an event, or else to the last follow-up."""
+    event: str | None = None
+    """With `duration`: the column that says whether the event happened, such as 1 and 0."""
+    event_values: Several[Text] | None = None
+    """The values of `event` that mean that it happened, if that is not clear from them."""
     positive: Text | None = None
     """The positive one of two classes."""
     versus_rest: Several[Text] | None = None
@@ -152,6 +158,24 @@ class Cohort(Section):
             raise ValueError("blank_means goes with versus_rest, so set both or neither")
         return self
 
+    @property
+    def has_outcome(self) -> bool:
+        """Whether it names something to predict."""
+        return bool(self.label or self.duration)
+
+    @model_validator(mode="after")
+    def _one_outcome(self) -> Self:
+        if (self.duration or self.event or self.event_values) and not (
+            self.duration and self.event
+        ):
+            raise ValueError(
+                "a time to an event needs two columns: the time (duration, or --duration), and "
+                "whether the event happened (event, or --event)"
+            )
+        if self.duration and self.label:
+            raise ValueError("name either a label, or a duration and an event, but not both")
+        return self
+
     @model_validator(mode="after")
     def _sizes_are_not_ignored(self) -> Self:
         if self.spacing is not None and self.length_unit == "pixel":
@@ -199,6 +223,9 @@ class Compare(Section):
     """The same for strategies, if none of `strategies` is linear."""
     level: Level | None = None
     """What is scored. By default subjects, or samples where labels vary within subjects."""
+    horizon: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    """For a time to an event, the time at which survival is reported, in the durations' unit. By
+    default a round time near the median duration."""
     harmonise: bool = False
     """Remove site effects with ComBat, fitted on the training rows."""
     ignore_acquisition: Several[str] | None = None

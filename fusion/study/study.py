@@ -74,7 +74,7 @@ class Study(Section):
     @property
     def only_informs(self) -> bool:
         """Whether it measures information, and has no label to compare by."""
-        return self.information is not None and not self.cohort.label
+        return self.information is not None and not self.cohort.has_outcome
 
     @classmethod
     def _keys(cls) -> Keys:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fusion.cohort.manifest.events import label_of
 from fusion.evaluation.data.from_table import prepare
 from fusion.evaluation.fitting.fold import CachedFold
 from fusion.evaluation.fitting.fold_factory import FoldFactory
@@ -18,7 +19,7 @@ from fusion.study import Compare
 
 ROWS, TRAINING = 45, 36
 WIDTHS = {"first": 3, "second": 5, "wide": 40}
-CLASSES = {"binary": 2, "multiclass": 3, "regression": 0}
+CLASSES = {"binary": 2, "multiclass": 3, "regression": 0, "survival": 0}
 """How many classes are simulated for each task that an entry may list."""
 
 
@@ -31,12 +32,19 @@ def labels_of(task: Task) -> Floats:
 
 def targets_of(task: Task) -> Floats:
     """Return the simulated labels in the layout that a run gives them."""
-    return read_labels(list(map(str, labels_of(task).tolist())), range(ROWS), task=task).truth
+    return read_labels(_texts_of(task), range(ROWS), task=task).truth
+
+
+def _texts_of(task: Task) -> list[str]:
+    """Return the labels as a table holds them. A higher value is a shorter time to an event."""
+    times = [label_of(np.exp(-value), row % 4) for row, value in enumerate(labels_of(task))]
+    return {"survival": times}.get(task) or list(map(str, labels_of(task).tolist()))
 
 
 def class_sizes(task: Task) -> Integers:
-    """Return the number of rows in each simulated class."""
-    return np.array([np.sum(labels_of(task) == number) for number in range(CLASSES[task])], int)
+    """Return the number of rows in each simulated class, or of events."""
+    outcome, truth = read_labels(_texts_of(task), range(ROWS), task=task)
+    return np.asarray(outcome.membership(truth, np.arange(ROWS)).sum(axis=0))
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,7 @@ class SimulatedCohort:
         return replace(self, targets=targets)
 
     def fold(self) -> CachedFold:
-        rows = {"label": labels_of(self.task), "subject": [f"s{row:02}" for row in range(ROWS)]}
+        rows = {"label": _texts_of(self.task), "subject": [f"s{row:02}" for row in range(ROWS)]}
         data, _ = prepare(table_of(self.views, rows, False), Compare(), None, self.task, [])
         data = replace(data, targets=self.targets)
         source = FoldFactory(data, next(iter(data.sets)), create(Metric, defaults(self.task)[0]))

@@ -22,7 +22,7 @@ from fusion.interfaces import (
 )
 from fusion.interfaces.learning import ANY_TASK
 from fusion.registry import create, defaults
-from fusion.testing.cohorts import ROWS, TRAINING, SimulatedCohort
+from fusion.testing.cohorts import CLASSES, ROWS, TRAINING, SimulatedCohort
 from fusion.testing.rules import (
     UNTOUCHED,
     accepted,
@@ -56,7 +56,7 @@ def check_strategy(strategy: Strategy) -> None:
 
 
 def check_claims(entry: Model | Selector) -> None:
-    require(entry.tasks and set(entry.tasks) <= set(ANY_TASK), f"lists tasks among {ANY_TASK}")
+    require(entry.tasks and set(entry.tasks) <= set(CLASSES), f"lists tasks among {(*CLASSES,)}")
     require(0 < entry.cost(100, 10) < np.inf, "states a positive cost")
 
 

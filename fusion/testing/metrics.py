@@ -5,8 +5,7 @@ from functools import partial
 import numpy as np
 
 from fusion.interfaces import CurveFit, Floats, Mask, MaskMetric, Metric, SpectrumMetric, Task
-from fusion.interfaces.learning import ANY_TASK
-from fusion.testing.cohorts import class_sizes, targets_of
+from fusion.testing.cohorts import CLASSES, class_sizes, targets_of
 from fusion.testing.images import SHAPES, blob
 from fusion.testing.rules import EMPTY, ROUNDING, repeatable, require, require_shape, rule, same
 
@@ -19,17 +18,18 @@ def check_metric(metric: Metric) -> None:
         _check_mask_metric(metric)
     if metric.input != "predictions":
         return
-    require(metric.tasks and set(metric.tasks) <= set(ANY_TASK), f"lists tasks among {ANY_TASK}")
+    require(metric.tasks and set(metric.tasks) <= set(CLASSES), f"lists tasks among {(*CLASSES,)}")
     unmoved = []
     for task in metric.tasks:
         truth = targets_of(task)
-        predicted = _candidates(truth)
+        # The best risk falls with the duration.
+        predicted = _candidates({"survival": np.exp(-truth[:, :1])}.get(task, truth))
         values = repeatable(partial(_score, metric), truth, predicted)
         alone = np.concatenate([_score(metric, truth, each[None]) for each in predicted])
         require(same(alone, values), "scores candidates together as it does one by one")
         _check_range(metric, values)
         _check_interval(metric, task, truth, values[~np.isnan(values)])
-        shift = np.linspace(0.375, -0.25, truth.shape[1])
+        shift = np.linspace(0.375, -0.25, predicted.shape[2])
         unmoved.append(same(_score(metric, truth, predicted + shift), values))
     require(
         metric.relative == all(unmoved),

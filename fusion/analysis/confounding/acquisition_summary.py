@@ -57,7 +57,7 @@ def _by_class(descriptor: Descriptor, data: Dataset) -> dict[str, str]:
     """Give each class's commonest value and its few others, or else its median, as text."""
     members = data.outcome.membership(data.truth, np.arange(len(data.truth)))
     described = {}
-    for name, member in zip(data.outcome.classes, members.T, strict=True):
+    for name, member in zip(data.outcome.classes, members.T, strict=False):
         values = descriptor.values[member & (descriptor.levels >= 0)]
         if not len(values):
             described[name] = "unknown"

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fusion.cohort.images.address import Address
 from fusion.cohort.images.read import Readers
+from fusion.cohort.manifest.events import TIME_ROLES, read_times
 from fusion.cohort.manifest.file_columns import MASK, addresses, file_columns
 from fusion.cohort.tables.covariates import read_covariate
 from fusion.cohort.tables.numbers import read_numbers, to_number
@@ -65,13 +66,19 @@ class Manifest:
     """The study's version of the reading conventions, which also applies to its other tables."""
 
     @property
+    def has_outcome(self) -> bool:
+        return "label" in self.roles or self.roles.keys() >= {*TIME_ROLES}
+
+    @property
     def role_headers(self) -> dict[str, str]:
         return {role: self.sheet.headers[at] for role, at in self.roles.items()}
 
 
 def role_names(cohort: Cohort) -> dict[str, str]:
     """Return the column that a cohort names for each role."""
-    named = {role: getattr(cohort, role) for role in ("subject", "label", "sample", "site")}
+    named = {
+        role: getattr(cohort, role) for role in ("subject", "label", *TIME_ROLES, "sample", "site")
+    }
     named |= {f"test set ({column})": column for column in cohort.test_where or {}}
     named |= {f"covariate ({column})": column for column in cohort.covariates or ()}
     return {role: name for role, name in named.items() if name}
@@ -122,6 +129,8 @@ def parse_manifest(
     ]
     subjects = samples if cohort.subject_per_row else cells("subject")
     labels = _labels(sheet, roles["label"], cohort) if "label" in roles else cells("label")
+    if roles.keys() >= {*TIME_ROLES}:
+        labels = read_times(sheet, roles, cohort, problems)
     sites, patches = cells("site"), cells("patch")
     augmented, train_only = (
         [normalise_name(text) in ("true", "1", "yes") for text in cells(role)]
@@ -238,8 +247,11 @@ def _covariates(
     for name in cohort.covariates or ():
         if (column := roles.get(f"covariate ({name})")) is None:
             continue
-        if column == roles.get("label"):
-            problems.append(f"'{name}' is the label, so it cannot be a covariate. Name another.")
+        problems += [
+            f"'{name}' is the {role}, so it cannot be a covariate. Name another."
+            for role in ("label", *TIME_ROLES)
+            if column == roles.get(role)
+        ]
         if sheet.cell_problems(column):
             continue  # They have been reported with those of the other roles.
         try:

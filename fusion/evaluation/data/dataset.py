@@ -147,7 +147,7 @@ class Dataset:
     @property
     def class_counts(self) -> dict[str, int]:
         """The number of subjects in each class. It is empty for an outcome without classes."""
-        return dict(zip(self.outcome.classes, self.holds.sum(axis=0).tolist(), strict=True))
+        return dict(zip(self.outcome.classes, self.holds.sum(axis=0).tolist(), strict=False))
 
     @cached_property
     def stratum(self) -> Floats:

@@ -13,7 +13,13 @@ from fusion.evaluation.data.dataset import Dataset, FeatureMatrix, starts
 from fusion.evaluation.outcomes import read_labels, task_of
 from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.screening.screen_table import leaking_columns
-from fusion.features.table.schema import DEFAULT_SET, EVERY_SET, coordinate, view_of_features
+from fusion.features.table.schema import (
+    DEFAULT_SET,
+    DURATION,
+    EVERY_SET,
+    coordinate,
+    view_of_features,
+)
 from fusion.interfaces import Floats, Integers, Task
 from fusion.spelling import one_spelling
 from fusion.study import Compare
@@ -94,6 +100,9 @@ def prepare(
         external=external[order],
         train_only=train_only[order],
         table_row=coordinate(table, TABLE_ROW)[order],
+    )
+    data = replace(
+        data, outcome=outcome.settle(data, settings.horizon, table.attrs.get(DURATION, ""))
     )
     if data.label_level == "sample":
         if settings.level == "subject":

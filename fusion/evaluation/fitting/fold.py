@@ -100,6 +100,16 @@ class CachedFold:
         return self.source.data.subject[self.train_rows]
 
     @property
+    def truth(self) -> Floats:
+        return self.source.data.targets[self.train_rows]
+
+    def labels_for(self, model: Model) -> tuple[Task, Floats]:
+        """Return the task and the labels that a model's estimator is fitted to."""
+        if self.task in model.tasks:
+            return self.task, self.targets
+        return self.source.data.outcome.task, self.truth
+
+    @property
     def selects(self) -> bool:
         return bool(self.learner and self.learner.selection)
 
@@ -253,8 +263,9 @@ class CachedFold:
 
         def fit(subset: Subset) -> Callable[[Rows], Floats]:
             train = self.training_rows.side_by_side(subset)
-            about = self.targets, self.seed, self.subjects, self.view_of_columns(subset)
-            fitted = sklearn_fit.fit_predictor(model, self.task, train, *about)
+            task, labels = self.labels_for(model)
+            about = labels, self.seed, self.subjects, self.view_of_columns(subset)
+            fitted = sklearn_fit.fit_predictor(model, task, train, *about, prior=self.prior)
             return lambda rows: fitted(rows.side_by_side(subset))
 
         return self.fit_each(fit, subsets)

@@ -46,13 +46,14 @@ def fit_predictor(
     seed: int,
     subjects: Integers,
     views: Integers | None = None,
+    *,
+    prior: Floats,
 ) -> Callable[[Floats], Floats]:
-    """Fit the model, and return a function from features to predictions laid out as `targets`."""
+    """Fit the model, and return a function from features to predictions laid out as `prior`."""
     if has_nothing_to_learn(train, targets):
-        mean = targets.mean(axis=0)
-        return lambda test: np.tile(mean, (len(test), 1))
+        return lambda test: np.tile(prior, (len(test), 1))
     estimator = fit(model, task, train, targets, seed, subjects, views)
-    return partial(_predict, estimator, targets.shape[1])
+    return partial(_predict, estimator, len(prior))
 
 
 def _predict(estimator: Any, outputs: int, test: Floats) -> Floats:

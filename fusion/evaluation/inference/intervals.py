@@ -100,7 +100,7 @@ def mean_of_defined(scores: Floats) -> Floats:
 
 def bootstrap(data: Dataset, metric: Metric, held: HeldOut, seed: int) -> ScoreWithSpread:
     """Resample the subjects of a fixed test set."""
-    held = held.seen_by(metric)
+    held = held.seen_by(data, metric)
     subject = data.subject[data.first_row[held.units]]
     members = [np.flatnonzero(subject == each) for each in np.unique(subject)]
     rng = np.random.default_rng(seed)

@@ -9,7 +9,6 @@ import numpy as np
 
 from fusion.errors import InputError
 from fusion.evaluation.data.dataset import Dataset, starts
-from fusion.evaluation.outcomes.call_rule import call_classes, fit_rules, margins
 from fusion.evaluation.outcomes.within_groups import (
     centre_within,
 )
@@ -27,13 +26,12 @@ class HeldOut:
     rules: Floats | None = field(default=None, kw_only=True)
     """Each candidate's rule for calling classes. Metrics of calls need them."""
 
-    def seen_by(self, metric: Metric) -> "HeldOut":
+    def seen_by(self, data: Dataset, metric: Metric) -> "HeldOut":
         """Return the calls in place of the scores, if those are what the metric takes."""
         if self.rules is None or not metric.needs_calls:
             return self
-        return HeldOut(
-            self.units, self.prior, call_classes(margins(self.predicted - self.prior, self.rules))
-        )
+        calls = data.outcome.apply_rules(self.predicted - self.prior, self.rules, metric)
+        return HeldOut(self.units, self.prior, calls)
 
     @classmethod
     def of_rows(cls, data: Dataset, rows: Integers, prior: Floats, predicted: Floats) -> "HeldOut":
@@ -53,7 +51,8 @@ def subject_weights(data: Dataset, rows: Integers) -> Floats:
 def rules_from(data: Dataset, held: Sequence[HeldOut]) -> Floats:
     """Fit each candidate's rule for calling classes to these predictions."""
     units, centred = pool(data, held, centred=True)
-    return fit_rules(data.truth[units], centred, subject_weights(data, data.first_row[units]))
+    weight = subject_weights(data, data.first_row[units])
+    return data.outcome.fit_rules(data.truth[units], centred, weight)
 
 
 def scores_calls(data: Dataset, metric: Metric) -> bool:
@@ -98,7 +97,7 @@ def score_of_units(
 
 def per_split(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> Floats:
     """Score each split by itself, and return the scores as (splits, candidates)."""
-    seen = (each.seen_by(metric) for each in held)
+    seen = (each.seen_by(data, metric) for each in held)
     return np.array([score_of_units(data, metric, each.units, each.predicted) for each in seen])
 
 
@@ -116,7 +115,7 @@ def pool(data: Dataset, held: Sequence[HeldOut], centred: bool) -> tuple[Integer
 
 def pool_for(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> tuple[Integers, Floats]:
     """Join several splits in the form that the metric takes: calls, centred scores or scores."""
-    return pool(data, [each.seen_by(metric) for each in held], metric.relative)
+    return pool(data, [each.seen_by(data, metric) for each in held], metric.relative)
 
 
 def pooled(data: Dataset, metric: Metric, held: Sequence[HeldOut]) -> Floats:

@@ -47,16 +47,16 @@ def unit_means(data: Dataset, values: Floats) -> Floats:
 def score_simple_measures(evaluation: Evaluation, values: Floats) -> SimpleScores:
     """Score the measures, which are (units, measures), beside the estimate."""
     plan, search_space = evaluation.plan, evaluation.plan.search_space
-    metric = search_space.metric
+    data, metric = search_space.data, search_space.metric
 
     def beside(
         own: Sequence[_Predictions], estimates: Sequence[NestedPredictions]
     ) -> list[NestedPredictions]:
         found, best = [], evaluation.ranking[0]
         for number, each in enumerate(own):
-            seen = each.seen_by(metric).predicted
+            seen = each.seen_by(data, metric).predicted
             estimate = (
-                [estimates[number].seen_by(metric).predicted[[ESTIMATE]]] if estimates else []
+                [estimates[number].seen_by(data, metric).predicted[[ESTIMATE]]] if estimates else []
             )
             both = np.concatenate([seen[[each.pick]], seen, *estimate])
             found.append(NestedPredictions(each.units, each.prior, both, best, ()))

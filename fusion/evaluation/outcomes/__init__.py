@@ -1,4 +1,4 @@
-"""What a study predicts: two classes, several classes, ordered classes or a continuous value.
+"""What a study predicts: classes, which may be ordered, a quantity, or a time to an event.
 
 Everything that depends on the kind of outcome is a member of `Outcome`, so the rest of the core
 never compares a task's name. To add a kind, write a subclass in a new file of this folder, and

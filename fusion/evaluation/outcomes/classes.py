@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fusion.cohort.manifest.classes import class_names
 from fusion.errors import listed
-from fusion.evaluation.outcomes.call_rule import call_classes, cut_of, margins
+from fusion.evaluation.outcomes.call_rule import call_classes, cut_of, fit_rules, margins
 from fusion.evaluation.outcomes.class_order import order_classes
 from fusion.evaluation.outcomes.outcome import Labels, LinkFamily, Outcome, class_numbers
 from fusion.interfaces import Floats, Integers, Mask, Metric, Model, Selector
@@ -88,6 +88,12 @@ class Classes(Outcome):
 
     def label_numbers(self, truth: Floats) -> Floats:
         return class_numbers(truth).astype(float)
+
+    def fit_rules(self, truth: Floats, centred: Floats, weight: Floats) -> Floats:
+        return fit_rules(truth, centred, weight)
+
+    def apply_rules(self, centred: Floats, rules: Floats, metric: Metric) -> Floats:
+        return call_classes(margins(centred, rules))
 
     def score_calls(self, labels: NDArray[Any], called: NDArray[Any], training: Floats) -> float:
         """Return the accuracy. A call that was withheld counts as a mistake."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fusion.cohort.manifest.classes import FEW_CLASSES, MOST_NUMBERED_CLASSES, number_of
@@ -11,6 +12,8 @@ from fusion.errors import InputError, nearest
 from fusion.evaluation.outcomes.classes import Binary, Multiclass
 from fusion.evaluation.outcomes.continuous import Continuous
 from fusion.evaluation.outcomes.outcome import Labels, Outcome
+from fusion.evaluation.outcomes.survival import Survival
+from fusion.features.table.schema import DURATION
 from fusion.interfaces import Task
 
 if TYPE_CHECKING:
@@ -20,6 +23,7 @@ OUTCOMES: dict[str, type[Outcome]] = {
     "binary": Binary,
     "multiclass": Multiclass,
     "regression": Continuous,
+    "survival": Survival,
 }
 """The class that reads and restores each task. With an order, "multiclass" gives `Ordinal`."""
 
@@ -44,7 +48,10 @@ def read_labels(
 
 def stored_outcome(stored: Mapping[str, Any]) -> Outcome:
     """Return the outcome of a run's summary, or of a saved predictor's header."""
-    return OUTCOMES[stored["task"]].restore(tuple(stored["classes"]), bool(stored.get("ordered")))
+    outcome = OUTCOMES[stored["task"]].restore(
+        tuple(stored["classes"]), bool(stored.get("ordered"))
+    )
+    return replace(outcome, **{name: stored[name] for name in outcome.settings()})
 
 
 def check_task(task: Task | None) -> None:
@@ -55,6 +62,12 @@ def check_task(task: Task | None) -> None:
 
 def task_of(table: DataArray, task: Task | None) -> Task | None:
     """Return the task that was set. Labels that came as a pandas Categorical are classes."""
+    if DURATION in table.attrs:
+        if task not in (None, Survival.task):
+            raise InputError(
+                f"A duration and an event are for survival, not {task}. Leave one out."
+            )
+        return Survival.task
     return task or ("multiclass" if table.attrs.get("categorical_label") else None)
 
 

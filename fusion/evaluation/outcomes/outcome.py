@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.errors import InputError
 from fusion.evaluation.outcomes.within_groups import Scorer, average_over_groups
 from fusion.interfaces import Floats, Integers, Mask, Metric, Model, Selector, Task
 from fusion.registry import defaults
 
 if TYPE_CHECKING:
+    from fusion.evaluation.data.dataset import Dataset
     from fusion.evaluation.inference.calibration import Calibration
 
 LinkFamily = Literal["logistic", "ordinal", "linear"]
@@ -45,7 +47,7 @@ class Outcome(ABC):
     has_probabilities : bool
         Whether its scores are calibrated into the probabilities of classes.
     has_threshold : bool
-        Whether its scores become calls by a rule that the training subjects fit.
+        Whether its scores become calls, or risk groups, by a rule that the training subjects fit.
     has_swappable_labels : bool
         Whether exchanging two labels throughout the cohort leaves every score as it was.
     estimator_type : {"regressor", "classifier"}
@@ -80,6 +82,22 @@ class Outcome(ABC):
     def restore(cls, classes: tuple[str, ...], ordered: bool) -> Outcome:
         """Rebuild the outcome that a summary or a saved predictor describes."""
         return cls(classes, ordered)
+
+    def settle(self, data: Dataset, horizon: float | None, header: str) -> Outcome:
+        """Refuse a cohort that does not suit the outcome, and choose its `settings` for one that
+        does. `data` is at the level of subjects, and `header` names its durations, if it has any.
+        """
+        if horizon is not None:
+            raise InputError("A horizon is for a time to an event. Leave it out.")
+        return self
+
+    def settings(self) -> dict[str, Any]:
+        """Return the further fields that a summary and a saved predictor store."""
+        return {}
+
+    def count_events(self, membership: Mask) -> dict[str, int]:
+        """Return the summary's `events`, for an outcome that has any."""
+        return {}
 
     @property
     def positive(self) -> str | None:
@@ -146,7 +164,10 @@ class Outcome(ABC):
     # Splitting
 
     def membership(self, truth: Floats, subject: Integers) -> Mask:
-        """Return whether each subject has a row of each class, as (subjects, classes)."""
+        """Return whether each subject has a row of each class, as (subjects, classes).
+
+        An outcome without classes may still have a kind of subject whose number limits the folds.
+        """
         return np.zeros((subject.max(initial=-1) + 1, 0), bool)
 
     def positions(self, truth: Floats, subject: Integers) -> Floats:
@@ -170,6 +191,21 @@ class Outcome(ABC):
     def label_column(self, truth: Floats) -> NDArray[Any]:
         """Return each row's label as a table of predictions shows it."""
         return truth[:, 0]
+
+    def label_columns(self, truth: Floats) -> dict[str, NDArray[Any]]:
+        """Return the columns that show the truth beside predictions, starting with "label"."""
+        return {"label": self.label_column(truth)}
+
+    def fit_rules(self, truth: Floats, centred: Floats, weight: Floats) -> Floats:
+        """Fit a rule to each candidate's (candidates, units, outputs) scores less their prior.
+
+        Only an outcome that `has_threshold` has rules. The `weight` of a subject's units sums to 1.
+        """
+        raise NotImplementedError
+
+    def apply_rules(self, centred: Floats, rules: Floats, metric: Metric) -> Floats:
+        """Turn each candidate's scores less their prior into what a metric of calls takes."""
+        raise NotImplementedError
 
     def label_numbers(self, truth: Floats) -> Floats:
         """Return one number for each row, against which single features are tested."""

@@ -25,10 +25,13 @@ def centre_within(values: Floats, groups: Integers) -> Floats:
 
 
 def average_over_groups(
-    score: Scorer, truth: Floats, predicted: Floats, groups: Integers
+    score: Scorer, truth: Floats, predicted: Floats, groups: Integers, weights: Floats | None = None
 ) -> Floats:
-    """Score each group by itself, and weigh it by how much its labels vary (Mantel-Haenszel)."""
-    weights = np.bincount(groups, np.square(centre_within(truth, groups)).sum(axis=1))
+    """Score each group by itself, and by default weigh it by how much its labels vary
+    (Mantel-Haenszel).
+    """
+    if weights is None:
+        weights = np.bincount(groups, np.square(centre_within(truth, groups)).sum(axis=1))
     total, weight = np.zeros((2, len(predicted)))
     for group in np.flatnonzero(weights):
         values = score(truth[groups == group], predicted[:, groups == group])

@@ -147,8 +147,9 @@ class SearchSpace:
             return None, columns
         train = fold.training_rows.side_by_side(candidate.views)[:, columns]
         views = None if learner.selection else fold.view_of_columns(candidate.views)
-        about = fold.targets, fold.seed, fold.subjects, views
-        return sklearn_fit.fit(learner.model, fold.task, train, *about), columns
+        task, labels = fold.labels_for(learner.model)
+        about = labels, fold.seed, fold.subjects, views
+        return sklearn_fit.fit(learner.model, task, train, *about), columns
 
     def features_selected(self, fold: CachedFold, candidate: Candidate) -> Mask:
         """Return, for each feature of the set, whether the candidate's selector takes it."""

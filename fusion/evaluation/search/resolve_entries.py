@@ -68,7 +68,8 @@ def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
     strategies = create(Strategy, settings.strategies or _specs(defaults("strategies")))
     models = create(Model, settings.models or _default_models(data, notes))
     selectors = create(Selector, settings.selectors)
-    metrics = create(Metric, [*settings.metrics, *_specs(data.outcome.default_metrics())])
+    asked = [*settings.metrics, *_specs(data.outcome.default_metrics())]
+    metrics = create(Metric, [_at_horizon(use, data) for use in asked])
 
     problems = check_entries(settings)
     named: list[tuple[str, Model | Metric | Selector]]
@@ -88,6 +89,14 @@ def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
     keep = _keep(data, settings.keep) if selectors else []
     learners = list_learners(models, selectors, keep, settings.cleanse)
     return Entries(strategies, learners, metrics, uses, keep)
+
+
+def _at_horizon(use: EntrySpec, data: Dataset) -> EntrySpec:
+    """Give a metric the study's horizon, if it has that setting and leaves it unset."""
+    horizon = data.outcome.settings().get("horizon")
+    if horizon is None or not hasattr(use.create(Metric), "horizon"):
+        return use
+    return use.filled_from({"horizon": horizon})
 
 
 def _default_models(data: Dataset, notes: list[str]) -> list[EntrySpec]:

@@ -10,24 +10,32 @@ import pandas as pd
 from xarray import DataArray
 
 from fusion.cohort.manifest.classes import FEW_CLASSES, missing_labels
+from fusion.cohort.manifest.events import TIME_ROLES, times_of
 from fusion.cohort.tables.covariates import tidied
 from fusion.cohort.tables.identifiers import is_bookkeeping
 from fusion.errors import InputError, listed
 from fusion.features.screening.screen_table import BOOKKEEPING
 from fusion.features.table.limits import check_views
-from fusion.features.table.schema import COVARIATE, given_column, new_table
+from fusion.features.table.schema import COVARIATE, DURATION, given_column, new_table
 from fusion.interfaces import Floats
 from fusion.spelling import BLANKS, normalise_name
 
 
-def table_of(views: Mapping[str, Any], rows: Mapping[str, Any], subject_per_row: bool) -> DataArray:
+def table_of(
+    views: Mapping[str, Any],
+    rows: Mapping[str, Any],
+    subject_per_row: bool,
+    event_values: Any = None,
+) -> DataArray:
     """Return the feature table. `rows` gives each row's label, subject and so on."""
     if not isinstance(views, Mapping) or not views:
         raise InputError('Pass the views as a dict of arrays or DataFrames: {"ct": X1, "pet": X2}.')
     rows = {name: values for name, values in rows.items() if values is not None}
     check_views(views, rows)
-    if "label" not in rows:
-        raise InputError("Pass labels=, with one label for each row.")
+    if rows.keys() & {"label", *TIME_ROLES} not in ({"label"}, {*TIME_ROLES}):
+        raise InputError(
+            "Pass labels=, with one label for each row, or else both durations= and events=."
+        )
     if ("subject" in rows) == subject_per_row:
         raise InputError(
             "Pass subjects=, with each row's subject, or else state that every row is a different "
@@ -43,7 +51,7 @@ def table_of(views: Mapping[str, Any], rows: Mapping[str, Any], subject_per_row:
             "plain arrays is unknown. Align them with .loc, or give every input an index."
         )
     texts = {name: _to_texts(name, _align(name, values, index)) for name, values in rows.items()}
-    count = len(texts["label"])
+    count = len(next(iter(texts.values())))
     blocks = {str(name): _to_numbers(name, _align(name, x, index)) for name, x in views.items()}
     sizes = {name: len(each) for name, each in texts.items()}
     sizes |= {f"view {name}": len(values) for name, (values, _) in blocks.items()}
@@ -61,6 +69,11 @@ def table_of(views: Mapping[str, Any], rows: Mapping[str, Any], subject_per_row:
         if has_gaps:
             raise InputError(f"Some rows have no {name}. Fill it in, or leave those rows out.")
 
+    about = {}
+    if "duration" in texts:
+        header, about[DURATION] = (_header(rows, role) for role in ("event", "duration"))
+        stated = [] if event_values is None else _to_texts("event value", np.ravel(event_values))
+        texts["label"] = times_of(texts.pop("duration"), texts.pop("event"), header, stated)
     coords: dict[str, Any] = {"sample": [f"row {row}" for row in range(count)], **texts}
     for name in texts:
         if name.startswith(COVARIATE):
@@ -83,9 +96,13 @@ def table_of(views: Mapping[str, Any], rows: Mapping[str, Any], subject_per_row:
             f"A covariate cannot also be a feature: {listed(both)}. Drop it from the views."
         )
     table = new_table(
-        values, coords, columns, numbered_subjects=subject_per_row and "sample" not in texts
+        values,
+        coords,
+        columns,
+        numbered_subjects=subject_per_row and "sample" not in texts,
+        **about,
     )
-    if _is_categorical(rows["label"]):
+    if _is_categorical(rows.get("label")):
         table.attrs["categorical_label"] = True
     if bookkeeping := [
         column.name
@@ -94,6 +111,11 @@ def table_of(views: Mapping[str, Any], rows: Mapping[str, Any], subject_per_row:
     ]:
         table.attrs[BOOKKEEPING] = bookkeeping
     return table
+
+
+def _header(rows: Mapping[str, Any], role: str) -> str:
+    """Return the name of a Series, or else its role."""
+    return str(getattr(rows[role], "name", None) or role)
 
 
 def _as_cells(numbers: Floats) -> list[str]:

@@ -34,6 +34,7 @@ from fusion.features.table.from_measurements import TableLayout, lay_out
 from fusion.features.table.schema import (
     ACQUISITION,
     COVARIATE,
+    DURATION,
     ROW_DEFAULTS,
     SIMPLE,
     FeatureInfo,
@@ -91,6 +92,8 @@ class Inputs:
         if finds_modalities:
             study = with_stated_modalities(study, readers, images, self.manifests[0].records)
         self.study = study
+        self.about = {DURATION: cohort.duration} if cohort.duration else {}
+        """The table's attributes that describe its labels."""
         recipe = make_recipe(study, readers, images, masks, found)
         common = CommonForm(
             cohort.length_unit,
@@ -214,6 +217,7 @@ class Inputs:
             excluded=excluded,
             notes=notes,
             numbered_subjects=self.numbered_subjects,
+            **self.about,
         )
         if self.joins:
             table.attrs["tables"] = self.joins

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from xarray import DataArray
 
+from fusion.cohort.manifest.events import TIME_ROLES, split_labels
 from fusion.cohort.tables.sheets import MOST_ROWS
 from fusion.errors import InputError, nearest
 from fusion.interfaces import Floats
@@ -30,6 +31,8 @@ ROW_DEFAULTS: dict[str, str | bool] = {
 }
 COVARIATE = "covariate:"
 """Starts the name of each row coordinate that holds a covariate, as text, with "" for a gap."""
+DURATION = "duration"
+"""The attribute of a table whose labels are times to an event. It holds the durations' header."""
 ACQUISITION = "acquisition:"
 """Starts the name of each row coordinate that says how the row's files were acquired or saved.
 
@@ -102,7 +105,7 @@ def new_table(
     for name in covariates:
         coords[COVARIATE + name] = ("row", texts := np.asarray(rows[COVARIATE + name], str))
         is_site = name == "site" and ((coords[name][1] == texts) | (coords[name][1] == "")).all()
-        if name in ROW_DEFAULTS and not is_site:
+        if (name in ROW_DEFAULTS and not is_site) or (name in TIME_ROLES and DURATION in attrs):
             raise InputError(f"A covariate cannot be called '{name}', which is taken. Rename it.")
     for name in (name for name in rows if name.startswith((ACQUISITION, SIMPLE))):
         coords[name] = ("row", np.asarray(rows[name]))
@@ -206,6 +209,9 @@ def to_frame(table: DataArray) -> pd.DataFrame:
         for name, default in ROW_DEFAULTS.items()
         if ((values := coordinate(table, name)) != default).any() or name in always
     }
+    if DURATION in table.attrs:
+        durations, events = split_labels(about.pop("label").tolist()).T
+        about |= {"duration": durations, "event": pd.array(events, "Int64")}
     about |= covariates_of(table)
     features = pd.DataFrame(table.values, columns=coordinate(table, "name"))
     return pd.concat([pd.DataFrame(about), features.loc[:, ~features.columns.duplicated()]], axis=1)

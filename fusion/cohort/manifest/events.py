@@ -1,0 +1,179 @@
+"""Joins a column of durations and a column of events into labels.
+
+A time to an event is labelled as survival tables print it: "12", or "12+" if it is censored.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from fusion.cohort.manifest.classes import number_of
+from fusion.cohort.tables.numbers import read_numbers
+from fusion.cohort.tables.sheets import Sheet
+from fusion.errors import InputError, listed, nearest, refuse
+from fusion.interfaces import Floats
+from fusion.spelling import BLANKS, normalise_name
+from fusion.study import Cohort
+
+CENSORED = "+"
+TIME_ROLES = ("duration", "event")
+_UNKNOWN = BLANKS | {"unknown", "not reported", "not available", "[not available]", "?", "-", "--"}
+_YES, _NO = "1|yes|y|true|t", "0|no|n|false|f"
+_RELAPSE = "(relapse|recurrence|progression|metastas[ie]s|event|failure|disease)"
+_EVENTS = (
+    _YES,
+    "dead|deceased|died|death|expired",
+    "event|observed|fail(ed|ure)",
+    "relapsed?|recur(red|rence)|progress(ed|ion)|recurred progressed|metastas[ie]s",
+)
+_CENSORINGS = (
+    _NO,
+    "alive|living|surviv(ed|or|ing)",
+    "censor(ed)?",
+    f"none|ned|remission|no ?{_RELAPSE}|{_RELAPSE} ?free",
+)
+"""Each pattern holds the ways to write one answer."""
+_REVERSED = re.compile(r"cens|cnsr|alive|living|surviv(ed|or)|^survival$|free$|^(no|non|not) ")
+"""Under such a header, "yes" may well mean that the event did not happen."""
+_STATE_IT = (
+    "State which value is the event with --event-value VALUE, or event_values. Every other value "
+    "then counts as censored."
+)
+
+
+def read_times(
+    sheet: Sheet, roles: Mapping[str, int], cohort: Cohort, problems: list[str]
+) -> list[str]:
+    """Return each row's label. If they cannot be read, the cause is added to `problems`."""
+    duration, event = (roles[role] for role in TIME_ROLES)
+    try:
+        if duration == event:
+            raise InputError("The duration and the event must be two different columns.")
+        return _label_times(
+            read_numbers(sheet, [duration], cohort.decimal)[:, 0],
+            sheet.texts(event),
+            sheet.headers[event],
+            cohort.event_values or (),
+            f"{sheet.path}: {sheet.describe(event)}",
+            lambda row: sheet.cell_place(row, duration),
+        )
+    except InputError as error:
+        problems.append(str(error))
+        return [""] * len(sheet.lines)
+
+
+def times_of(
+    durations: Sequence[str], events: Sequence[str], header: str, stated: Sequence[str]
+) -> list[str]:
+    """Return each row's label from values that were passed from Python, as text."""
+    numbers = np.array(list(map(number_of, durations)), float)
+    for row in np.flatnonzero(np.isnan(numbers)).tolist():
+        if _key(durations[row]):
+            raise InputError(f"durations[{row}] is '{durations[row]}'. Give times as numbers.")
+    return _label_times(numbers, events, header, stated, "events", "durations[{}]".format)
+
+
+def _label_times(
+    durations: Floats,
+    events: Sequence[str],
+    header: str,
+    stated: Sequence[str],
+    column: str,
+    place: Callable[[int], str],
+) -> list[str]:
+    """Return each row's label, which is empty if its duration or its event is not known.
+
+    `header` is that of the events, and `stated` are the values that the user says are events.
+    For messages, `column` names the events, and `place` names a row's duration.
+    """
+    refuse(
+        [
+            f"{place(row)}: the duration is {durations[row]:g}, and a time cannot be negative. "
+            "Correct it, or empty the cell."
+            for row in np.flatnonzero(durations < 0).tolist()
+        ]
+    )
+    happened, timed = _read_events(events, header, stated, column), np.isfinite(durations)
+    if (happened[timed] != 0).all() and np.isnan(happened[timed]).sum() > 1:
+        raise InputError(
+            f"{column} holds only events and empty cells, which could be censored or unknown. "
+            "Write 0 for the censored subjects, or remove the rows that are unknown."
+        )
+    for value, whose in ((0, "are censored"), (1, "had the event")):
+        lacking = ~timed[happened == value]
+        if lacking.sum() > max(1, len(lacking) / 2):
+            raise InputError(
+                f"{column} says that {len(lacking):,} rows {whose}, and {lacking.sum():,} of them "
+                "have no duration. Leaving them out would bias the study. Give every subject its "
+                "time to the event, or else to its last follow-up, in one column."
+            )
+    return [
+        "" if np.isnan(event) or not known else label_of(duration, event)
+        for duration, event, known in zip(durations, happened, timed, strict=True)
+    ]
+
+
+def label_of(duration: float, event: float) -> str:
+    """Write a duration as a label."""
+    return f"{duration + 0.0:.15g}{'' if event else CENSORED}"
+
+
+def split_labels(labels: Sequence[str]) -> Floats:
+    """Return (rows, 2): each label's duration, and 1 for an event. Other text gives NaN."""
+    durations = np.array([number_of(text.removesuffix(CENSORED)) for text in labels], float)
+    events = np.array([not text.endswith(CENSORED) for text in labels])
+    return np.column_stack([durations, np.where(np.isnan(durations), np.nan, events)])
+
+
+def words_of(text: str) -> str:
+    """Return the words and numbers of a header or a cell, in lower case and with single spaces."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text)
+    return " ".join(re.findall(r"[^\W_]+", normalise_name(spaced)))
+
+
+def is_event_column(cells: Sequence[str]) -> bool:
+    """Return whether these cells are two answers that could be an event and a censoring."""
+    answers = {_answer(key) for key in set(map(_key, set(cells))) - {""}}
+    return len(answers) == 2 and answers & {*_EVENTS} != set() != answers & {*_CENSORINGS}
+
+
+def _key(text: str) -> str:
+    """Return what all spellings of a value share, or "" for one that is not known."""
+    if (number := number_of(text.replace(",", "."))) is not None:
+        return f"{number:.15g}"
+    return "" if normalise_name(text) in _UNKNOWN else normalise_name(text)
+
+
+def _answer(key: str) -> str | None:
+    """Return the pattern that a value matches. Of "1:DECEASED", the word counts before the code."""
+    parts = reversed(key.split(":", 1))
+    texts = [part if number_of(part) is not None else words_of(part) for part in parts]
+    patterns = (*_EVENTS, *_CENSORINGS)
+    return next((each for text in texts for each in patterns if re.fullmatch(each, text)), None)
+
+
+def _read_events(texts: Sequence[str], header: str, stated: Sequence[str], column: str) -> Floats:
+    """Return 1 for an event, 0 for a censoring, and NaN where it is not known."""
+    keys = {text: _key(text) for text in sorted(set(texts))}
+    spelt = {key: text for text, key in keys.items() if key}
+    events = set(map(_key, stated))
+    refuse(
+        [
+            f"{column} has no value '{value}'. {nearest(value, spelt.values())}"
+            for value in stated
+            if _key(value) not in spelt
+        ]
+    )
+    if not stated:
+        answers = {key: _answer(key) for key in spelt}
+        found, values = set(answers.values()), listed(map(repr, spelt.values()), 6)
+        if None in found or max(len(found & {*side}) for side in (_EVENTS, _CENSORINGS)) > 1:
+            raise InputError(f"{column} has the values {values}, which is unclear. {_STATE_IT}")
+        if found <= {_YES, _NO} and _REVERSED.search(words_of(header)):
+            raise InputError(
+                f"{column} has the values {values}, and by that name either could be the event. "
+                + _STATE_IT
+            )
+        events = {key for key, answer in answers.items() if answer in _EVENTS}
+    return np.array([keys[text] in events if keys[text] else np.nan for text in texts], float)

@@ -1,0 +1,173 @@
+"""A time to an event, such as death or relapse, which is censored for some subjects."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion.cohort.manifest.events import label_of, split_labels
+from fusion.errors import InputError, listed
+from fusion.evaluation.outcomes import risk_rule
+from fusion.evaluation.outcomes.continuous import Continuous
+from fusion.evaluation.outcomes.horizon import unit_of, usual_horizon
+from fusion.evaluation.outcomes.outcome import SMALLEST_FOLD, Labels, Outcome
+from fusion.evaluation.outcomes.within_groups import Scorer, average_over_groups
+from fusion.interfaces import Floats, Integers, Mask, Metric, Task
+
+if TYPE_CHECKING:
+    from fusion.evaluation.data.dataset import Dataset
+    from fusion.evaluation.inference.calibration import Calibration
+
+TIMES_SCORED = 20
+"""A metric of survival gets it at so many even steps up to its horizon."""
+
+
+@dataclass(frozen=True)
+class Survival(Outcome):
+    """The truth is a duration, and 1 if it ended in the event. The prediction is one risk.
+
+    Models are fitted to the training rows' martingale residuals, as to any continuous target.
+
+    Attributes
+    ----------
+    horizon : float
+        The time at which survival is reported.
+    unit : str or None
+        The unit of the durations, if their column names one.
+    """
+
+    task = "survival"
+    has_threshold = True
+    figures = ("kaplan_meier",)
+    horizon: float = 0.0
+    unit: str | None = None
+
+    @classmethod
+    def read(
+        cls, texts: Sequence[str], positive: str | None, order: Sequence[str] | None
+    ) -> Labels:
+        if positive is not None or order is not None:
+            raise InputError("A time to an event has no positive class or order. Leave them out.")
+        truth = split_labels(texts)
+        if wrong := sorted({texts[row] for row in np.flatnonzero(~(truth[:, 0] >= 0))}):
+            raise InputError(
+                f"Some labels are no times: {listed(wrong, 5)}. Name the columns with --duration "
+                "and --event, or write a time as 12, and a censored one as 12+."
+            )
+        return Labels(cls(), truth)
+
+    def settle(self, data: Dataset, horizon: float | None, header: str) -> Outcome:
+        differs = (data.targets != data.truth[data.subject]).any(axis=1)
+        if len(names := data.subject_names[np.unique(data.subject[differs])]):
+            raise InputError(
+                f"The rows of these subjects disagree on the duration or the event: "
+                f"{listed(names, 5)}. A subject has one time to the event, so make its rows agree."
+            )
+        truth, unit = data.truth[~data.is_external], unit_of(header)
+        if (events := truth[truth[:, 1] == 1, 0]).size < 2 * SMALLEST_FOLD:
+            where = " outside the test set" if data.external.any() else ""
+            raise InputError(self.explain_too_few(truth[:, 1:] == 1, where))
+        if events.min() == (last := truth[:, 0].max()):
+            raise InputError(
+                "No event came before another subject's duration ended, so no times can be "
+                "compared. Check the column of durations."
+            )
+        if horizon is not None and not events.min() <= horizon < last:
+            raise InputError(
+                f"The horizon {horizon:g} must lie from the first event, at {events.min():g}, to "
+                f"before the longest follow-up, at {last:g}. Give it in the durations' unit."
+            )
+        return replace(self, horizon=horizon or usual_horizon(truth, unit), unit=unit)
+
+    def settings(self) -> dict[str, Any]:
+        return {"horizon": self.horizon, "unit": self.unit}
+
+    def count_events(self, membership: Mask) -> dict[str, int]:
+        return {"events": int(membership.sum())}
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return ("risk",)
+
+    @property
+    def fit_task(self) -> Task:
+        return "regression"
+
+    def fit_targets(self, truth: Floats) -> Floats:
+        return risk_rule.martingale_residuals(truth)[:, None]
+
+    def permutation_scores(self, truth: Floats) -> Labels:
+        return Labels(Continuous(), self.fit_targets(truth))
+
+    def round_ties(self, predicted: Floats) -> Floats:
+        return predicted.round(12)
+
+    def score_within(
+        self, score: Scorer, truth: Floats, predicted: Floats, groups: Integers
+    ) -> Floats:
+        """Weigh each group by its events, as a stratified log-rank test does."""
+        weights = np.bincount(groups, truth[:, 1]) * (1 - 1 / np.maximum(np.bincount(groups), 1))
+        return average_over_groups(score, truth, predicted, groups, weights)
+
+    def membership(self, truth: Floats, subject: Integers) -> Mask:
+        """Return one column: whether each subject had the event."""
+        return np.bincount(subject, truth[:, 1])[:, None] > 0
+
+    def positions(self, truth: Floats, subject: Integers) -> Floats:
+        """Put the censored subjects first, and each kind in the order of its durations."""
+        by_row = truth[:, 1] + truth[:, 0] / (2 * truth[:, 0].max() or 1)
+        positions = np.zeros(subject.max() + 1)
+        positions[subject] = by_row
+        return positions
+
+    def most_folds(self, membership: Mask) -> int:
+        return int(membership.sum()) // SMALLEST_FOLD
+
+    def label_column(self, truth: Floats) -> NDArray[Any]:
+        return np.array([label_of(*row) for row in truth.tolist()])
+
+    def label_columns(self, truth: Floats) -> dict[str, NDArray[Any]]:
+        parts = {"duration": truth[:, 0], "event": truth[:, 1].astype(np.int64)}
+        return super().label_columns(truth) | parts
+
+    def fit_rules(self, truth: Floats, centred: Floats, weight: Floats) -> Floats:
+        return risk_rule.fit_risk_rules(truth, centred[:, :, 0], weight, self.horizon)
+
+    def apply_rules(self, centred: Floats, rules: Floats, metric: Metric) -> Floats:
+        """Return survival at `TIMES_SCORED` even steps up to the metric's horizon."""
+        horizon = getattr(metric, "horizon", None) or self.horizon
+        times = horizon * np.arange(1, TIMES_SCORED + 1) / TIMES_SCORED
+        return risk_rule.survival_at(centred[:, :, 0], rules, times)
+
+    def calls(self, predicted: Floats, prior: Floats, rule: Floats | None) -> dict[str, Any]:
+        assert rule is not None
+        risks = (predicted - prior)[:, 0]
+        survival = risk_rule.survival_at(risks[None], rule[None], np.array([self.horizon]))
+        return {
+            "prediction": predicted[:, 0],
+            "risk_group": np.where(risk_rule.is_high(risks, rule), "high", "low"),
+            "log_hazard": risk_rule.log_hazards(risks, rule),
+            "survival": survival[0, :, 0],
+        }
+
+    def calibrated_calls(
+        self, predicted: Floats, prior: Floats, calibration: Calibration | None
+    ) -> dict[str, Any]:
+        return {"prediction": predicted[:, 0]}
+
+    def describe(self, counts: Mapping[str, int] | None = None) -> str:
+        return "a time to an event"
+
+    def explain_most_folds(self, membership: Mask, subjects: int) -> str:
+        return f"there are {membership.sum()} events, and a fold needs {SMALLEST_FOLD}"
+
+    def explain_too_few(self, membership: Mask, where: str = "") -> str:
+        return (
+            f"There are too few events: {membership.sum()} of the {len(membership):,} subjects"
+            f"{where} had one, and at least {2 * SMALLEST_FOLD} must. Check how the events are "
+            "written, or add subjects or follow-up."
+        )

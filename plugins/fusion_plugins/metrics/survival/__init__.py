@@ -1,0 +1,1 @@
+"""Scores of a risk against a time to an event."""

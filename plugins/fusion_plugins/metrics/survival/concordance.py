@@ -1,0 +1,36 @@
+"""Harrell's concordance index."""
+
+import numpy as np
+
+from fusion import Floats, Integers, Metric
+from fusion_plugins.metrics.intervals import newcombe
+
+
+class CIndex(Metric):
+    """Of two subjects, the chance that the one whose event came first has the higher risk.
+
+    This is Harrell's C. It counts the pairs whose order is known despite censoring. A tie in risk
+    counts half, and a subject who was censored at the time of an event outlived it.
+    """
+
+    tasks = ("survival",)
+    limits = (0.0, 1.0)
+    chance = 0.5
+    relative = True
+
+    def score(self, truth: Floats, predicted: Floats) -> Floats:
+        from fusion_plugins.metrics.survival._kernels import concordance
+
+        order = np.lexsort((truth[:, 1], -truth[:, 0]))
+        risks = np.ascontiguousarray(predicted[:, order, 0], float)
+        return concordance(truth[order, 0], truth[order, 1], risks)
+
+    def interval(
+        self, values: Floats, counts: Integers, subjects: int
+    ) -> tuple[Floats, Floats] | None:
+        """Return the interval of an AUC of the events against three times as many others.
+
+        Without signal its variance is 1 / (9 events), as is that of C without censoring.
+        """
+        events = counts.astype(float)
+        return newcombe(np.asarray(values), events[0], 3 * events[0]) if events[0] else None
