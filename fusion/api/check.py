@@ -109,6 +109,9 @@ def check(
     *,
     tables: str | Path | Sequence[str | Path] | None = None,
     label: str | None = None,
+    duration: str | None = None,
+    event: str | None = None,
+    event_values: str | float | Sequence[str | float] | None = None,
     positive: str | float | None = None,
     versus_rest: str | Sequence[str | float] | None = None,
     blank_means: str | None = None,
@@ -163,7 +166,9 @@ def check(
         called "label" and "subject" need not be named.
     subject_per_row : bool, optional
         Instead of `subject`, states that every row is a different subject.
-    positive, order, task : optional
+    duration, event : str, optional
+        Instead of `label`, the columns with a time to an event, and with whether it happened.
+    event_values, positive, order, task : optional
         How to read the labels, as for `compare`.
     versus_rest : str or list, optional
         The values of the label that form the positive class, against all others.
@@ -228,8 +233,10 @@ def check(
 
     if not isinstance(study, Study) and Path(study).suffix.lower() != ".toml":
         usual = named_columns(
-            Path(study), bool(subject_per_row), subject, label, tables=as_paths(tables)
+            Path(study), bool(subject_per_row), subject, label, duration, tables=as_paths(tables)
         )
+        if label or duration or event:
+            usual = {role: name for role, name in usual.items() if role == "subject"}
         sections = {"cohort": {"manifest": study, **usual, **cohort}}
         study = Study.checked(sections | ({"compare": compare} if compare else {}))
     elif cohort:

@@ -33,6 +33,7 @@ def predict(
     subject: str | None = None,
     views: Mapping[str, str | Sequence[str]] | None = None,
     tables: str | Path | Sequence[str | Path] | None = None,
+    times: float | Sequence[float] | None = None,
     withhold: bool = True,
     force: bool = False,
     cache: bool = True,
@@ -62,6 +63,8 @@ def predict(
     tables : path or list of paths, optional
         Further sheets with the new samples' columns, which are joined by subject. By default, the
         study's own are looked for beside `manifest`.
+    times : float or list of float, optional
+        For a time to an event, the times at which to give survival. By default the run's horizon.
     withhold : bool
         Whether a sample that cannot be compared with the training ones goes without a call. If
         not, it gets one that may well be wrong. The column `reason` says why in either case.
@@ -97,7 +100,8 @@ def predict(
     'Its features of ct lie far outside the training range.'
     """
     saved = run.saved() if isinstance(run, RunData) else predictor.read(Path(run))
-    saved.method(use)  # An unknown name is refused before anything is read.
+    # An unknown name or an impossible time is refused before anything is read.
+    saved.data.outcome.at_times(times, saved.method(use).calibration.get("subject"))
     manifest, sheets = Path(manifest), as_paths(tables)
     given = {name: [v] if isinstance(v, str) else v for name, v in (views or {}).items()}
     known = saved.reading.widths
@@ -113,7 +117,7 @@ def predict(
         request = Request(manifest, subject, given, store, runner, saved.is_from_0_2_0, sheets)
         caller = Caller(saved, use)
         table = read_new(saved.reading, caller.features, request)
-        frame = caller.predictions(table, withhold, from_files=True)
+        frame = caller.predictions(table, withhold, from_files=True, times=times)
         if out is not None:
             save_csv(frame, Path(out))
     return frame

@@ -133,6 +133,9 @@ def predict(
     table: Annotated[
         o.Names, o.option("A further sheet on the new samples.", metavar="FILE")
     ] = None,
+    time: Annotated[
+        list[float] | None, o.option("A time at which to give survival.", metavar="TIME")
+    ] = None,
     no_withhold: Annotated[
         bool,
         typer.Option("--no-withhold", help="Call even samples unlike the training ones."),
@@ -158,6 +161,7 @@ def predict(
             subject=subject,
             views=views,
             tables=[find_file(name, manifest) for name in table or ()],
+            times=time or None,
             withhold=not no_withhold,
             force=force,
             cache=not no_cache,

@@ -13,6 +13,7 @@ from fusion.evaluation.inference.calibration import (
     Calibration,
     Scored,
     calibrate,
+    calibrate_risks,
     picked_by_others,
     trust,
 )
@@ -48,7 +49,7 @@ def build_predictor(
     search_space, blend = plan.search_space, InnerChoice.of(evaluation.scoreboard).quarter
     methods = {}
     for name, candidates, place in (("best", blend[:1], ESTIMATE), ("blend", blend, BLEND)):
-        if not search_space.data.outcome.has_probabilities:
+        if not search_space.data.outcome.has_threshold:
             honest = None
         elif evaluation.spread_nested:  # These never include an external test set.
             honest = Scored.of(search_space.data, evaluation.spread_nested, [place])
@@ -115,24 +116,30 @@ def _sample_means(whole: Dataset, seed: int) -> Dataset:
 def method_of(
     scoreboard: Scoreboard, candidates: Sequence[Candidate], whole: Dataset, honest: Scored | None
 ) -> Ensemble:
-    """Make an ensemble of `candidates`, and calibrate it if the outcome has probabilities.
+    """Make an ensemble of `candidates`, and calibrate it if the outcome has classes or risks.
 
     `honest` holds scores from candidates that were picked without the scored subject.
     """
     data = scoreboard.search_space.data
     places = [scoreboard.place[each] for each in candidates]
     calibration: dict[str, Calibration] = {}
+    own = Scored.of(data, scoreboard.held, places)
+    scored = ~whole.augmented & whole.is_cross_validated[whole.subject]
+    several = len(set(whole.sample[scored])) > len(set(whole.subject[scored]))
     if data.outcome.has_probabilities:
-        own = Scored.of(data, scoreboard.held, places)
         trusted = trust(own, honest) if honest else 1
         calibration = dict.fromkeys(("subject", "sample"), calibrate(own, trusted))
-        scored = ~whole.augmented & whole.is_cross_validated[whole.subject]
-        several = len(set(whole.sample[scored])) > len(set(whole.subject[scored]))
         if data.level == "subject" and several and (steepest := calibration["subject"].slope):
             # One sample's score is noisier than the mean of a subject's.
             by_sample = _by_sample(scoreboard, candidates, whole)
             rule = calibration["subject"].rule or ()
             calibration["sample"] = calibrate(by_sample, trusted, steepest).with_rule(rule)
+    elif horizon := data.outcome.settings().get("horizon"):
+        both = (own, honest) if honest else ()
+        calibration = dict.fromkeys(("subject", "sample"), calibrate_risks(own, horizon, both))
+        if data.level == "subject" and several:
+            by_sample = _by_sample(scoreboard, candidates, whole)
+            calibration["sample"] = calibrate_risks(by_sample, horizon, both)
     members = [Member([data.views[v] for v in each.views], *each.family) for each in candidates]
     return Ensemble(members, calibration, scoreboard.held[0].predicted[places].mean(axis=0))
 

@@ -1,6 +1,7 @@
 """Predicts new samples from their feature table."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,11 +35,12 @@ class Caller:
         self._orders = ChannelOrder.of_predictor(saved, set(self.features.values()))
 
     def predictions(
-        self, table: DataArray, withhold: bool = True, from_files: bool = False
+        self, table: DataArray, withhold: bool = True, from_files: bool = False, times: Any = None
     ) -> pd.DataFrame:
         """Return a row for each sample, in the table's order.
 
         Without `withhold`, a sample that is unlike the training ones gets a call beside its reason.
+        `times` are those at which survival is given, for a time to an event.
         """
         fitted, saved = self.fitted, self.fitted.saved
         data, used = saved.data, fitted.members_used
@@ -68,7 +70,7 @@ class Caller:
         withhold = withhold and not saved.is_from_0_2_0
         called = np.array([not (withhold and reason) for reason in reasons])
 
-        frame = frame.join(_calls(fitted, rows, scores, called))
+        frame = frame.join(_calls(fitted, rows, scores, called, times))
         if not saved.is_from_0_2_0:
             outside |= far
         for name, flags in (("missing", missing), ("outside", outside)):
@@ -82,14 +84,19 @@ class Caller:
 
 
 def _calls(
-    fitted: refit.FittedPredictor, rows: refit.NewRows, scores: refit.Scores, called: Mask
+    fitted: refit.FittedPredictor,
+    rows: refit.NewRows,
+    scores: refit.Scores,
+    called: Mask,
+    times: Any,
 ) -> pd.DataFrame:
     """Return the calls of each sample and of its subject. Samples that are not `called` have gaps.
 
     They also have no part in their subject's call.
     """
     data, calibration = fitted.saved.data, fitted.saved.method(fitted.use).calibration
-    calls, by_output = data.outcome.calibrated_calls, data.outcome.by_output
+    outcome = data.outcome.at_times(times, calibration.get("subject"))
+    calls, by_output = outcome.calibrated_calls, outcome.by_output
     subjects, kept = rows.subject[rows.first], np.flatnonzero(called)
     if not called.any():  # All are scored, only to give the columns their names and types.
         kept = np.arange(len(called))

@@ -42,7 +42,8 @@ def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredict
     table = new_table(values, rows, columns, **table.attrs)
     outcome = old.outcome
     positive = outcome.positive if outcome.positive in rows["label"].tolist() else None
-    settings = Compare(by="view", level=None if old.level == old.label_level else old.level)
+    level = None if old.level == old.label_level else old.level
+    settings = Compare(by="view", level=level, horizon=outcome.settings().get("horizon"))
     whole = prepare(table, settings, positive, outcome.task, [], stages=outcome.order)[0]
     if absent := {view for each in members for view in each.views} - set(whole.views):
         raise InputError(f"There are no values of {listed(sorted(absent))} to train on. Add some.")

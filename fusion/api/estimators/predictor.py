@@ -60,7 +60,7 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None, **rows: Any) -> Self:
         """Train the same candidates on other data, and calibrate them by folds over subjects."""
         members = self.saved.method(self.use).members
-        table = self._table(X, members, {"label": y}, **rows)
+        table = self._table(X, members, self.saved.data.outcome.columns_of(y), **rows)
         if y is None and not (table["label"] != "").any():
             raise InputError("Pass y, with a label for each row, or a table from feature_table.")
         return self.trained_as(retrained(self.saved, self.use, table))
@@ -78,14 +78,14 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
         return self
 
     @blaming_plugins()
-    def predict_table(self, X: Any, **rows: Any) -> pd.DataFrame:
+    def predict_table(self, X: Any, times: Any = None, **rows: Any) -> pd.DataFrame:
         """Return the table of `fusion.predict`, with each subject's prediction and the flags."""
         check_is_fitted(self)
         table = self._table(X, self.used_, {}, **rows)
-        return self._caller.predictions(table, self.withhold)
+        return self._caller.predictions(table, self.withhold, times=times)
 
     def predict(self, X: Any, **rows: Any) -> Any:
-        """Return the class, by the threshold chosen in training, or the value."""
+        """Return the class, by the threshold chosen in training, or the value or the risk."""
         called, classes = self._warned(X, rows)["prediction"], self.trained_.data.outcome.classes
         if not classes:
             return called.to_numpy()
@@ -104,9 +104,16 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
             shares = frame[[f"probability_{name}" for name in classes]].to_numpy()
         return np.asarray(shares[:, self._columns()])
 
-    def score(self, X: Any, y: Any, **rows: Any) -> float:
-        """Return the accuracy, or R² for a continuous target.
+    @available_if(lambda self: "horizon" in self.saved.data.outcome.settings())  # type: ignore[untyped-decorator]
+    def predict_survival(self, X: Any, times: Any = None, **rows: Any) -> Floats:
+        """Return survival as (samples, times). The default time is the run's horizon."""
+        frame = self._warned(X, {"times": times, **rows})
+        return np.asarray(frame.filter(regex="^survival_"), float)
 
+    def score(self, X: Any, y: Any, **rows: Any) -> float:
+        """Return the accuracy, R² for a continuous target, or Harrell's C for a time to an event.
+
+        There, as in `fit`, `y` has two columns: the durations and the events.
         A sample without a call counts as a mistake, or as a prediction of the training mean.
         """
         called, data = self.predict(X, **rows), self.trained_.data
@@ -162,7 +169,7 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
             return read_new(self.saved.reading, needed, request)
         check_views(given if isinstance(given, Mapping) else {"X": given}, {})
         views = self._views(given, needed)
-        if rows.get("label") is None:
+        if all(each is None for each in labels.values()):
             rows["label"] = next(iter(views.values()))
             indexed = isinstance(rows["label"], pd.DataFrame | pd.Series)
             blank = [""] * len(rows["label"])

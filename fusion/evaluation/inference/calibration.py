@@ -18,6 +18,7 @@ from fusion.evaluation.inference.scoring import (
     subject_weights,
 )
 from fusion.evaluation.outcomes.call_rule import cut_of, fit_rules
+from fusion.evaluation.outcomes.risk_rule import fit_risk_rules
 from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.interfaces import Floats, Integers
 
@@ -28,7 +29,10 @@ SPLITS_PICKED = 10
 
 @dataclass(frozen=True)
 class Calibration:
-    """Probabilities are softmax(slope * (score - prior) + intercepts)."""
+    """Probabilities are softmax(slope * (score - prior) + intercepts).
+
+    A time to an event has no intercepts, and its `rule` gives survival, as `risk_rule` describes.
+    """
 
     slope: float
     intercepts: list[float]
@@ -97,6 +101,23 @@ def calibrate(scored: Scored, trusted: float = 1, steepest: float = np.inf) -> C
     slope, intercepts = _fit(scored, min(_fit(scored)[0] * trusted, steepest))
     (rule,) = fit_rules(scored.truth, scored.centred[None], scored.weight)
     return Calibration(slope, intercepts, None).with_rule(rule)
+
+
+def calibrate_risks(own: Scored, horizon: float, honest: Sequence[Scored] = ()) -> Calibration:
+    """Fit the rule that turns risks into survival.
+
+    `honest` may hold the two arguments of `trust`, and the slope is then shrunk as it describes.
+    """
+
+    def fit(scored: Scored, trusted: float = 1) -> Floats:
+        return fit_risk_rules(scored.truth, scored.centred.T, scored.weight, horizon, trusted)[0]
+
+    trusted = 1.0
+    if honest:
+        claimed, found = (fit(each)[0, 0] * each.centred.std() for each in honest)
+        trusted = min(found / claimed, 1) if claimed else 0
+    rule = fit(own, trusted)
+    return Calibration(float(rule[0, 0]), [], None, rule.tolist())
 
 
 def calibration_slope(probabilities: Floats, truth: Floats, weight: Floats) -> tuple[float, float]:

@@ -11,6 +11,7 @@ from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.inference.permuted_labels import Labellings, draw
 from fusion.evaluation.inference.scoring import correlation
 from fusion.evaluation.inference.sparse_signal import combine, sparse_evidence
+from fusion.evaluation.outcomes import Labels
 from fusion.evaluation.outcomes.within_groups import centre_within
 from fusion.evaluation.search.candidates import ROW_PREDICTIONS, Method, SearchSpace
 from fusion.evaluation.search.stepwise import all_subsets, stepwise
@@ -49,12 +50,16 @@ def permutation_test(
     """
     data = search_space.data
     data = replace(data.take(data.is_cross_validated[data.subject]), level=data.label_level)
+    own = Labels(data.outcome, data.truth)
     outcome, scores = data.outcome.permutation_scores(data.truth)
     data = replace(data, outcome=outcome, targets=scores[data.unit])
     search_space = replace(search_space, data=data)
     labellings = draw(data, count, seed)
     if len(labellings.codes) == 1:
         return None
+    if outcome != own.outcome:
+        first = np.unique(labellings.codes[0], return_index=True)[1]
+        labellings = replace(labellings, truth=own._replace(truth=own.truth[first]))
     # Folds stratified by the true labels would suit them better than any other labelling.
     everyone = np.ones(data.subjects, bool)
     blind = splits.kfold(data, everyone, min(folds, data.subjects), repeats, seed, blind=True)
@@ -184,7 +189,12 @@ def _correlations(
     # labelling through one matrix product.
     by_weights = is_smoother(search_space, family) and len(truth) < columns.shape[1]
     targets = np.eye(len(truth)) if by_weights else columns
-    relabelled = replace(search_space, data=replace(data, targets=targets[data.unit]))
+    outcome = data.outcome
+    if labellings.truth and not is_smoother(search_space, family):  # It is fitted as in the run.
+        outcome, targets = labellings.truth
+        targets = targets[labellings.codes[numbers[0]]]
+    shuffled = replace(data, outcome=outcome, targets=targets[data.unit])
+    relabelled = replace(search_space, data=shuffled)
 
     total, squares, products = np.zeros((3, len(subsets), columns.shape[1]))
     for split in blind:

@@ -8,6 +8,7 @@ from math import exp, lgamma
 import numpy as np
 
 from fusion.evaluation.data.dataset import Dataset, starts
+from fusion.evaluation.outcomes import Labels
 from fusion.interfaces import Floats, Integers
 
 
@@ -21,6 +22,8 @@ class Labellings:
     """Positions in `values`, as (labellings, units). The first labelling is the true one."""
     complete: bool
     """Whether every possible labelling is among them."""
+    truth: Labels | None = None
+    """What each of `values` stands for, if they are scores of another outcome."""
 
     def smallest_p(self, classes: bool) -> float:
         """Return the smallest p-value that these labellings allow.

@@ -224,6 +224,16 @@ class Outcome(ABC):
         """Return the columns that a saved predictor gives for new samples."""
         return self.calls(predicted, prior, None)
 
+    def at_times(self, times: Any, calibration: Calibration | None) -> Outcome:
+        """Return the outcome whose `calibrated_calls` give survival at the `times` of a user."""
+        if times is not None:
+            raise InputError("Times are for a predictor of a time to an event. Leave them out.")
+        return self
+
+    def columns_of(self, y: Any) -> dict[str, Any]:
+        """Return scikit-learn's `y` as the columns of a table's rows."""
+        return {"label": y}
+
     def score_calls(self, labels: NDArray[Any], called: NDArray[Any], training: Floats) -> float:
         """Return a saved predictor's `score` in scikit-learn. By default it is R².
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion.cohort.manifest.events import label_of, split_labels
+from fusion.cohort.manifest.classes import number_of
+from fusion.cohort.manifest.events import TIME_ROLES, label_of, split_labels, times_of
 from fusion.errors import InputError, listed
 from fusion.evaluation.outcomes import risk_rule
 from fusion.evaluation.outcomes.continuous import Continuous
@@ -17,6 +18,7 @@ from fusion.evaluation.outcomes.horizon import unit_of, usual_horizon
 from fusion.evaluation.outcomes.outcome import SMALLEST_FOLD, Labels, Outcome
 from fusion.evaluation.outcomes.within_groups import Scorer, average_over_groups
 from fusion.interfaces import Floats, Integers, Mask, Metric, Task
+from fusion.registry import create
 
 if TYPE_CHECKING:
     from fusion.evaluation.data.dataset import Dataset
@@ -38,6 +40,8 @@ class Survival(Outcome):
         The time at which survival is reported.
     unit : str or None
         The unit of the durations, if their column names one.
+    times : tuple of float
+        The times at which a saved predictor gives survival, in place of the horizon.
     """
 
     task = "survival"
@@ -45,6 +49,7 @@ class Survival(Outcome):
     figures = ("kaplan_meier",)
     horizon: float = 0.0
     unit: str | None = None
+    times: tuple[float, ...] = ()
 
     @classmethod
     def read(
@@ -145,22 +150,58 @@ class Survival(Outcome):
 
     def calls(self, predicted: Floats, prior: Floats, rule: Floats | None) -> dict[str, Any]:
         assert rule is not None
-        risks = (predicted - prior)[:, 0]
-        survival = risk_rule.survival_at(risks[None], rule[None], np.array([self.horizon]))
-        return {
-            "prediction": predicted[:, 0],
-            "risk_group": np.where(risk_rule.is_high(risks, rule), "high", "low"),
-            "log_hazard": risk_rule.log_hazards(risks, rule),
-            "survival": survival[0, :, 0],
-        }
+        return _risk_columns(predicted, prior, rule, {"survival": self.horizon})
 
     def calibrated_calls(
         self, predicted: Floats, prior: Floats, calibration: Calibration | None
     ) -> dict[str, Any]:
-        return {"prediction": predicted[:, 0]}
+        assert calibration
+        times = {f"survival_{time:.15g}": time for time in self.times or [self.horizon]}
+        return _risk_columns(predicted, prior, np.array(calibration.rule), times)
+
+    def at_times(self, times: Any, calibration: Calibration | None) -> Outcome:
+        assert calibration
+        asked = np.ravel(self.horizon if times is None else times).tolist()
+        last = risk_rule.last_time(np.array(calibration.rule))
+        numbers = np.array([number_of(str(each)) for each in asked], float)
+        if not len(numbers) or not ((numbers >= 0) & (numbers <= last)).all():
+            raise InputError(
+                f"The training subjects were followed from 0 to {self._with_unit(last)}, so "
+                f"survival is known only then. Give times in that range, not {listed(asked) or 'none'}."
+            )
+        return replace(self, times=tuple(numbers.tolist()))
+
+    def columns_of(self, y: Any) -> dict[str, Any]:
+        if y is None:
+            return super().columns_of(y)
+        if np.shape(y)[1:] != (2,):
+            raise InputError("Give y two columns: the durations, and then the events.")
+        columns = [each for _, each in y.items()] if hasattr(y, "items") else np.asarray(y).T
+        return dict(zip(TIME_ROLES, columns, strict=True))
+
+    def score_calls(self, labels: NDArray[Any], called: NDArray[Any], training: Floats) -> float:
+        """Return Harrell's C. A risk that was withheld counts as the average one."""
+        durations, events = (list(map(str, each)) for each in self.columns_of(labels).values())
+        truth = split_labels(times_of(durations, events, "", ()))
+        known, metric = ~np.isnan(truth[:, 0]), create(Metric, self.default_metrics()[0])
+        return float(
+            np.ravel(metric.score(truth[known], np.nan_to_num(called)[None, known, None]))[0]
+        )
 
     def describe(self, counts: Mapping[str, int] | None = None) -> str:
         return "a time to an event"
+
+    def describe_for_methods(self, counts: Mapping[str, int]) -> str:
+        return (
+            "was a time to an event, with right censoring. Folds were stratified by event and by "
+            "duration. Models that are not made for survival were fitted to the martingale "
+            "residuals of the training rows. In each training set, the risks of inner folds gave "
+            "the median that divides the risk groups, and a Cox model with Breslow's baseline, "
+            f"which gave survival at {self._with_unit(self.horizon)}"
+        )
+
+    def _with_unit(self, time: float) -> str:
+        return f"{time:,g} {self.unit}" if self.unit else f"{time:,g}"
 
     def explain_most_folds(self, membership: Mask, subjects: int) -> str:
         return f"there are {membership.sum()} events, and a fold needs {SMALLEST_FOLD}"
@@ -171,3 +212,17 @@ class Survival(Outcome):
             f"{where} had one, and at least {2 * SMALLEST_FOLD} must. Check how the events are "
             "written, or add subjects or follow-up."
         )
+
+
+def _risk_columns(
+    predicted: Floats, prior: Floats, rule: Floats, times: Mapping[str, float]
+) -> dict[str, Any]:
+    """Return the columns that show risks. `times` names each column of survival."""
+    risks = (predicted - prior)[:, 0]
+    (survival,) = risk_rule.survival_at(risks[None], rule[None], np.array([*times.values()]))
+    return {
+        "prediction": predicted[:, 0],
+        "risk_group": np.where(risk_rule.is_high(risks, rule), "high", "low"),
+        "log_hazard": risk_rule.log_hazards(risks, rule),
+        **dict(zip(times, survival.T, strict=True)),
+    }
