@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import fill
 
 import pandas as pd
+import tomli_w
 
 from fusion.cohort.discovery.propose_manifest import infer_layout
+from fusion.cohort.discovery.propose_tables import ProposedTables, propose_tables
 from fusion.cohort.discovery.walk import find_items
 from fusion.cohort.images.read import Readers
-from fusion.cohort.tables.sheets import SUFFIXES
 from fusion.errors import InputError, listed
 from fusion.storage import guard, replacing, write_csv
 from fusion.tasks.failures import blaming_plugins
@@ -19,13 +21,13 @@ format = 1
 
 [cohort]
 manifest = "manifest.csv"
-label = "label"
+{tables}{label}
 # Whose sample each row is. Only if no two rows can be from one patient, animal or donor,
 # replace the next line with: subject_per_row = true
 subject = "subject"
 # axes = "zyx"     # For stacks that do not say what their pages are: "zyx" or "cyx".
 # mask_label = 1   # For masks with several labels or structures: a number or a name.
-
+{columns}
 # `fusion plugins list` shows what can be named under [features] and [compare].
 [compare]
 # folds = 5
@@ -39,7 +41,7 @@ class Proposal:
     manifest: Path
     study: Path
     inferred: dict[str, str]
-    """What was found of samples, channels, masks, classes and subjects."""
+    """What was found of samples, channels, masks, classes, subjects and tables."""
     unresolved: list[str]
     """What the user has yet to fill in or decide."""
 
@@ -49,7 +51,9 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
     """Write `manifest.csv` and `study.toml` for a folder of images.
 
     Samples, channels, masks, classes and subjects are inferred from the names of files and folders.
-    Subjects and labels that the names do not show are left empty.
+    Subjects and labels that the names do not show are left empty. A sheet in or beside the folder
+    that names the subjects is proposed as a further table, and one of its columns, as a guess, for
+    a label that the names do not show.
 
     Parameters
     ----------
@@ -85,27 +89,62 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
         )
     layout = infer_layout(items)
     others = [file for file in others if file.name != manifest.name and file.suffix]
-    if others:
-        tables = any(file.name.lower().endswith(SUFFIXES) for file in others)
-        layout.inferred["Passed over"] = listed((file.name for file in others), 5) + (
-            ". Tables are not searched for labels or subjects" if tables else ""
-        )
-
     start = out.absolute()
 
     def cell(file: Path) -> str:
         file = file.resolve() if ".." in file.parts else file.absolute()
         return (file.relative_to(start) if file.is_relative_to(start) else file).as_posix()
 
-    frame = pd.DataFrame(
-        {"sample": row.sample, "subject": row.subject, "label": row.label}
-        | {column: cell(file) for column, file in row.files.items()}
-        for row in layout.rows
-    )
+    def from_study(file: Path) -> str:
+        beside = out.resolve().parent
+        if file.is_relative_to(beside) and not file.is_relative_to(out.resolve()):
+            return f"../{file.relative_to(beside).as_posix()}"
+        return cell(file)
+
+    def write_manifest() -> None:
+        frame = pd.DataFrame(
+            {"sample": row.sample, "subject": row.subject, "label": row.label}
+            | {column: cell(file) for column, file in row.files.items()}
+            for row in layout.rows
+        )
+        write_csv(frame, manifest)
+
     # Filling in subjects and labels is work that even `force` must not throw away.
     with guard.writing(out), guard.keeping([manifest, study]):
         out.mkdir(parents=True, exist_ok=True)
-        write_csv(frame, manifest)
+        write_manifest()
+        tables = propose_tables(layout, manifest, folder, others)
+        if tables.files:  # They may have given the subjects.
+            write_manifest()
         with replacing(study) as temporary:
-            temporary.write_text(_STUDY, encoding="utf-8")
+            text = _write_study(tables, [from_study(file) for file in tables.files])
+            temporary.write_text(text, encoding="utf-8")
+    if unused := [file.name for file in others if file not in tables.files]:
+        layout.inferred["Passed over"] = listed(unused, 5)
     return Proposal(manifest, study, layout.inferred, layout.unresolved)
+
+
+def _write_study(tables: ProposedTables, files: list[str]) -> str:
+    """Return the text of the study file. `files` are the tables' paths from its folder."""
+    label, *rivals = tables.labels or ["label"]
+    line = tomli_w.dumps({"label": label}).strip()
+    if tables.labels:
+        others = f" It could also be: {_quote(rivals, 5)}." if rivals else ""
+        line = _comment(f"A GUESS, from the column's header: check it.{others}") + line
+    if not files:
+        return _STUDY.format(tables="", label=line, columns="")
+    columns = _comment(
+        "The tables' columns are used only where you name them: as `covariates` above, or as "
+        f"features under [views]. They are: {_quote(tables.columns, 40)}."
+    )
+    return _STUDY.format(
+        tables=tomli_w.dumps({"tables": files}), label=line, columns=f"\n{columns}"
+    )
+
+
+def _quote(headers: list[str], most: int) -> str:
+    return listed(map(repr, headers), most)
+
+
+def _comment(text: str) -> str:
+    return fill(text, 100, initial_indent="# ", subsequent_indent="# ") + "\n"

@@ -133,3 +133,64 @@ def test_a_dicom_series_is_one_image(data, tmp_path):
     table = pd.read_csv(fusion.init(data / "ibsi/ct_phantom/dicom", tmp_path).manifest)
     assert table["image"].tolist() == [str(data / "ibsi/ct_phantom/dicom/image")]
     assert table["image_mask"].str.endswith(".dcm").all()
+
+
+PATIENTS = [f"P{number:02}" for number in range(1, 9)]
+
+
+@pytest.mark.parametrize("place", ["scans/sheet.xlsx", "sheet.xlsx", "clinical data/sheet.xlsx"])
+def test_a_sheet_in_or_beside_the_folder_is_joined_and_its_label_guessed(tmp_path, place):
+    tree(tmp_path / "scans", [f"{name}/{ch}.tif" for name in PATIENTS for ch in ("shg", "tpef")])
+    sheet = {
+        "Patient ID": [*PATIENTS[:0:-1], "P99"],
+        "Sex": list("MF" * 4),
+        "SHG": "done",
+        "Relapse": ["yes"] * 4 + ["no"] * 4,
+    }
+    (tmp_path / place).parent.mkdir(exist_ok=True)
+    pd.DataFrame(sheet).to_excel(tmp_path / place, index=False)
+    pd.DataFrame({"item": list("abcdefgh"), "class": list("xy" * 4)}).to_csv(tmp_path / "shop.csv")
+    proposal = fusion.init(tmp_path / "scans")
+    assert "7 subjects matched" in proposal.inferred["Tables"]
+    [doubt] = proposal.unresolved
+    assert "only a guess" in doubt and "# A GUESS" in proposal.study.read_text()
+    assert str(tmp_path) not in proposal.study.read_text()
+    study = fusion.Study.read(proposal.study)
+    assert [file.resolve() for file in study.cohort.tables] == [tmp_path / place]
+    assert fusion.check(study, jobs=1).classes == {"no": 3, "yes": 4}
+
+
+def test_a_sheet_never_overrules_the_classes_in_the_names(tmp_path):
+    sheet = pd.DataFrame({"patient": list(CLASSES), "outcome": list("abab"), "label": "healthy"})
+    sheet.to_csv(tmp_path / "sheet.csv", index=False)
+    proposal, _ = proposed(tmp_path, [f"{label}/{name}/shg.tif" for name, label in CLASSES.items()])
+    assert fusion.Study.read(proposal.study).cohort.label == "label"
+    [doubt] = proposal.unresolved
+    assert "disagree on the column 'label'" in doubt
+
+
+@pytest.mark.parametrize(
+    ("sheet", "subjects"),
+    [
+        ({"file": [f"a{n}" for n in range(6)], "subject": list("AABBCC")}, list("AABBCC")),
+        ({"Patient ID": [f"a{n}" for n in range(6)]}, [f"a{n}" for n in range(6)]),
+        ({"file": [f"a{n}" for n in range(6)]}, [""] * 6),
+    ],
+)
+def test_a_sheet_may_say_whose_each_sample_is(tmp_path, sheet, subjects):
+    frame = pd.DataFrame(sheet | {"group": list("xxyyyy")})[::-1]
+    frame.to_csv(tmp_path / "sheet.csv", index=False)
+    proposal, table = proposed(tmp_path, [f"a{n}.tif" for n in range(6)])
+    assert table["subject"].tolist() == subjects
+    if all(subjects):
+        found = fusion.feature_table(proposal.study, jobs=1)
+        assert found["label"].values.tolist() == list("xxyyyy")
+    else:
+        assert "Fill in the subject" in proposal.unresolved[-1]
+
+
+def test_a_sheet_that_cannot_be_joined_is_explained(tmp_path):
+    pd.DataFrame({"patient": list("WXYZ"), "age": 50}).to_csv(tmp_path / "sheet.csv", index=False)
+    proposal, _ = proposed(tmp_path, [f"{label}/{name}/shg.tif" for name, label in CLASSES.items()])
+    assert "names no row of the manifest" in proposal.inferred["Not joined"]
+    assert fusion.Study.read(proposal.study).cohort.tables is None

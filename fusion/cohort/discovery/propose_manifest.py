@@ -17,6 +17,12 @@ from fusion.cohort.discovery.walk import Item, Words
 from fusion.errors import listed
 from fusion.spelling import normalise_name
 
+NO_CLASSES = "The names show no classes. Fill in the label column."
+NO_SUBJECTS = (
+    "The names do not show which patient, animal or donor each sample is from. Fill in the subject "
+    "column: samples of one subject under different names inflate the scores."
+)
+
 
 @dataclass
 class Row:
@@ -69,7 +75,7 @@ def infer_layout(items: Sequence[Item]) -> ProposedManifest:
 def _add_labels(layout: ProposedManifest) -> list[Parts]:
     paths = [row.parts for row in layout.rows]
     if not (found := find_labels(paths)):
-        layout.unresolved.append("The names show no classes. Fill in the label column.")
+        layout.unresolved.append(NO_CLASSES)
         return paths
     labels, rests, evidence = found
     for row, label in zip(layout.rows, labels, strict=True):
@@ -80,10 +86,7 @@ def _add_labels(layout: ProposedManifest) -> list[Parts]:
 
 def _add_subjects(layout: ProposedManifest, paths: list[Parts]) -> None:
     if not (found := find_subjects(paths)):
-        layout.unresolved.append(
-            "The names do not show which patient, animal or donor each sample is from. Fill in "
-            "the subject column: samples of one subject under different names inflate the scores."
-        )
+        layout.unresolved.append(NO_SUBJECTS)
         return
     names, evidence = found
     spelling: dict[str, str] = {}  # "P01" and "p_1" may well be one subject.
