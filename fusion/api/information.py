@@ -17,7 +17,7 @@ from fusion.features.table.limits import check_views
 from fusion.features.table.schema import check_passed
 from fusion.pipeline.extract import measure_study, with_tiles
 from fusion.pipeline.information import measure_information, save_information
-from fusion.pipeline.input_files import input_files
+from fusion.pipeline.input_files import as_paths, input_files
 from fusion.pipeline.preflight import as_study, named_columns
 from fusion.pipeline.resume import resuming
 from fusion.results.folder import check_free, holds_edited_study
@@ -33,6 +33,7 @@ def information(
     labels: ColumnLike | None = None,
     subjects: ColumnLike | None = None,
     *,
+    tables: str | Path | Sequence[str | Path] | None = None,
     metrics: Entries | None = None,
     by: str | None = None,
     comparisons: Mapping[str, Mapping[str, str | Sequence[str]]] | None = None,
@@ -62,6 +63,8 @@ def information(
         With arrays, a label for each row. It adds the gain in predictive score.
     subjects : array-like, optional
         With arrays, the subject of each row. A subject's rows are resampled together.
+    tables : path or list of paths, optional
+        With a manifest, further sheets that are joined by subject. One may hold the column "label".
     metrics : entry or list of entries, optional
         The measures. The first one chooses the view that each combination is compared with.
     by : str, optional
@@ -109,7 +112,10 @@ def information(
     """
     settings = Information.given_in(locals()) | unknown
     runner = runner_for(jobs, progress, scheduler)
-    study = _study(views, runner, cache) if isinstance(views, Study | str | Path) else None
+    sheets = as_paths(tables)
+    if sheets and not _is_manifest(views):
+        raise InputError("Only a manifest takes `tables`. A study states its own under [cohort].")
+    study = _study(views, sheets, runner, cache) if isinstance(views, Study | str | Path) else None
     stated = study.information if study else None
     options = Information.checked({**dict(stated or ()), **settings})
     if not isinstance(views, Mapping) and (labels is not None or subjects is not None):
@@ -137,12 +143,21 @@ def information(
     return frame
 
 
-def _study(source: Study | str | Path, runner: Runner, cache: bool) -> Study:
+def _is_manifest(source: object) -> bool:
+    return isinstance(source, str | Path) and Path(source).suffix.lower() in SUFFIXES
+
+
+def _study(source: Study | str | Path, tables: list[Path], runner: Runner, cache: bool) -> Study:
     """Open a study. For a manifest, cut a few large images into patches as the command does."""
-    if isinstance(source, Study) or Path(source).suffix.lower() not in SUFFIXES:
+    if isinstance(source, Study) or not _is_manifest(source):
         return as_study(source)
-    named = named_columns(Path(source), False)
-    cohort = {"manifest": source, "subject_per_row": "subject" not in named, **named}
+    named = named_columns(Path(source), False, tables=tables)
+    cohort = {
+        "manifest": source,
+        "tables": tables,
+        "subject_per_row": "subject" not in named,
+        **named,
+    }
     return with_tiles(as_study(Study.checked({"cohort": cohort})), None, runner, cache)
 
 

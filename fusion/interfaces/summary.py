@@ -195,6 +195,20 @@ class Baseline(TypedDict):
     gain: Score | None
 
 
+class JoinedTable(TypedDict):
+    """How one further table, or one sheet of a workbook, was joined to the manifest."""
+
+    name: str
+    joined_by: list[str]
+    """Its columns that were matched. There are none if its rows were taken in order."""
+    matched: int
+    """How many of the manifest's subjects it has a row for."""
+    not_in_table: list[str]
+    """The manifest's other subjects. Of a subject that it has only in part, the other samples."""
+    not_in_manifest: list[str]
+    """The names of its rows that match nothing."""
+
+
 class Exclusion(TypedDict):
     subject: str
     sample: str
@@ -264,6 +278,7 @@ class Summary(TypedDict):
     baseline: Baseline | None
     covariates: dict[str, Any] | None
     title: str
+    tables: list[JoinedTable]
     excluded: list[Exclusion]
     notes: list[str]
     analyses: NotRequired[dict[str, dict[str, Any]]]

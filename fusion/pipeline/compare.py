@@ -146,6 +146,7 @@ def compare_table(
         **against_simple_measures(evaluation, whole, table),
         covariates=None,  # The format fixes its place. An analysis fills it in.
         title=title,
+        tables=table.attrs.get("tables", []),
         excluded=[*table.attrs.get("excluded", ()), *excluded],
         notes=notes,
     )

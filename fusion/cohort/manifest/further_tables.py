@@ -3,30 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypedDict
 
 from fusion.cohort.images.read import Readers
 from fusion.cohort.manifest.rows import Manifest, parse_manifest, role_names
 from fusion.cohort.tables.join import Match, match_rows
 from fusion.cohort.tables.merge import merge_columns
-from fusion.cohort.tables.sheets import Sheet, read_every_sheet, read_sheet
+from fusion.cohort.tables.sheets import Sheet, normalise_header, read_every_sheet, read_sheet
 from fusion.errors import InputError, listed, refuse
+from fusion.interfaces.summary import JoinedTable
 from fusion.spelling import identifier_key
 from fusion.study import Cohort
-
-
-class JoinedTable(TypedDict):
-    """How one further table, or one sheet of a workbook, was joined to the manifest."""
-
-    name: str
-    joined_by: list[str]
-    """Its columns that were matched. There are none if its rows were taken in order."""
-    matched: int
-    """How many of the manifest's subjects it has a row for."""
-    not_in_table: list[str]
-    """The manifest's other subjects. Of a subject that it has only in part, the other samples."""
-    not_in_manifest: list[str]
-    """The names of its rows that match nothing."""
 
 
 @dataclass
@@ -66,11 +52,11 @@ class JoinedSheets:
             for sheet in self.sheets
         ]
 
-    def add(self, path: Path, is_named: bool = True) -> None:
+    def add(self, path: Path, in_order: bool = True, merges: bool = True) -> None:
         """Join a table, or each of a workbook's sheets that names rows of the manifest.
 
-        A table that was only found, and that the user has not named, is trusted less. It is never
-        taken in order, and adds only the columns that the manifest lacks.
+        With `in_order`, a lone sheet that has no column of names is taken in the manifest's order.
+        Without `merges`, only the columns that the manifest lacks are added.
         """
         expected = role_names(self.cohort).values()
         sheets, errors = read_every_sheet(path, expected, self.cohort.conventions), []
@@ -78,7 +64,7 @@ class JoinedSheets:
             try:
                 if isinstance(sheet, InputError):
                     raise sheet
-                self._add_sheet(sheet, is_named and len(sheets) == 1, is_named)
+                self._add_sheet(sheet, in_order and len(sheets) == 1, merges)
             except InputError as error:
                 errors.append(str(error))
         if len(errors) == len(sheets):
@@ -109,8 +95,11 @@ class JoinedSheets:
         lacking = {at for role, at in named.items() if role not in manifests[0].roles}
         naming = match.naming - values - lacking
         columns = [at for at, header in enumerate(table.headers) if header and at not in naming]
-        if not merges:
-            columns = [at for at in columns if self.sheets[0].headed(table.headers[at]) is None]
+        # Beside a manifest's `pet`, a clinical sheet's `PET` is a date or an answer, and no file.
+        first = manifests[0]
+        settled = [*first.images, *first.masks] if merges else first.sheet.headers
+        taken = set(map(normalise_header, settled))
+        columns = [at for at in columns if normalise_header(table.headers[at]) not in taken]
         start = 0
         for position, sheet in enumerate(self.sheets):
             own = range(start, start := start + len(sheet.lines))
@@ -120,7 +109,7 @@ class JoinedSheets:
 
     def notes(self) -> list[str]:
         """Return what a user should know of the joins, in sentences."""
-        notes = [describe_in_words(each) for each in self.tables]
+        notes = [_describe_in_words(each) for each in self.tables]
         disputed = {sheet.headers[at]: None for sheet in self.sheets for at in sheet.conflicts}
         if disputed:
             notes.append(
@@ -130,7 +119,7 @@ class JoinedSheets:
         return notes + self.passed_over
 
 
-def describe_in_words(table: JoinedTable) -> str:
+def _describe_in_words(table: JoinedTable) -> str:
     columns = " and ".join(f"'{header}'" for header in table["joined_by"])
     how = f"by {columns}" if columns else "row by row, since it has no column of names"
     text = f"{table['name']} was joined {how}: {table['matched']:,} subjects matched."

@@ -145,8 +145,8 @@ class Sheet:
 
     def headed(self, name: str) -> int | None:
         """Return the column with this header, whatever its case and spacing."""
-        alike = self._columns_by_header.get(_normalise_header(name), [])
-        for same in (str.strip, normalise_name, _normalise_header):
+        alike = self._columns_by_header.get(normalise_header(name), [])
+        for same in (str.strip, normalise_name, normalise_header):
             found = [at for at in alike if same(self.headers[at]) == same(name)]
             if len(found) > 1 or (found and self._has_differing_twin(found[0])):
                 raise InputError(
@@ -161,7 +161,7 @@ class Sheet:
         """The columns under each header, whatever its case and spacing."""
         alike: dict[str, list[int]] = {}
         for at, header in enumerate(self.headers):
-            alike.setdefault(_normalise_header(header), []).append(at)
+            alike.setdefault(normalise_header(header), []).append(at)
         return alike
 
     def _has_differing_twin(self, column: int) -> bool:
@@ -201,7 +201,7 @@ def is_blank(cell: str) -> bool:
 
 def read_sheet(path: Path, expected: Iterable[str] = (), conventions: int | None = None) -> Sheet:
     """Read a delimited text file or a workbook. `expected` headers help to find the table."""
-    wanted, formats = set(map(_normalise_header, expected)), installed_formats(conventions)
+    wanted, formats = set(map(normalise_header, expected)), installed_formats(conventions)
     separator, worksheets = _read_file(path)
     chosen = _choose_worksheet(path, worksheets, wanted, formats)
     return _find_table(path, separator, chosen, wanted, conventions)
@@ -211,7 +211,7 @@ def read_every_sheet(
     path: Path, expected: Iterable[str], conventions: int | None
 ) -> list[Sheet | InputError]:
     """Read each worksheet as `read_sheet` reads one. One that holds no table gives its error."""
-    wanted = set(map(_normalise_header, expected))
+    wanted = set(map(normalise_header, expected))
     separator, worksheets = _read_file(path)
     if len(worksheets) < 2:
         only = next(iter(worksheets.values()), Worksheet([], []))
@@ -327,7 +327,7 @@ def _ends_in_totals(body: Lines) -> bool:
     return names and last not in others
 
 
-def _normalise_header(name: str) -> str:
+def normalise_header(name: str) -> str:
     return with_hyphens(normalise_name(name.replace("_", " ")))
 
 
@@ -374,7 +374,7 @@ def _choose_worksheet(
     def matches(name: str) -> tuple[int, bool]:
         lines = sheets[name].lines
         header = lines[_header_position(lines, wanted, formats)][1]
-        return len(wanted & set(map(_normalise_header, header))), len(lines) > 1 and len(header) > 1
+        return len(wanted & set(map(normalise_header, header))), len(lines) > 1 and len(header) > 1
 
     best = [name for name in sheets if matches(name) == max(map(matches, sheets))]
     if len(best) > 1:
@@ -428,11 +428,11 @@ def _header_position(lines: Lines, wanted: set[str], formats: TableFormats) -> i
 
 
 def _count_named(cells: Sequence[str], wanted: set[str]) -> int:
-    line = _normalise_header(
+    line = normalise_header(
         " ".join(cells)
     )  # One search of the whole line passes over rows of numbers.
     return (
-        len(wanted.intersection(map(_normalise_header, cells)))
+        len(wanted.intersection(map(normalise_header, cells)))
         if any(n in line for n in wanted)
         else 0
     )

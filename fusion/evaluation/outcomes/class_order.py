@@ -10,8 +10,7 @@ from fusion.spelling import normalise_name
 MOST_CLASSES = 500
 _NEGATIVE = re.compile(
     r"(no|not|non|without)([\W_].*)?|non.+|.*[\W_](free|neg|negative)|.*-|n|false|neg|negative|"
-    r"control|ctrl|normal|healthy|benign|wt|wild.?type|sham|vehicle|untreated|quiescent|resting|"
-    + REST
+    r"control|ctrl|normal|healthy|benign|wt|wild.?type|sham|vehicle|untreated|quiescent|resting"
 )
 
 
@@ -88,7 +87,7 @@ def _class_called(typed: str, classes: Sequence[str]) -> str | None:
 
 def _is_positive(name: str, positive: str | None, classes: Sequence[str]) -> bool:
     if positive is None:
-        return not _NEGATIVE.fullmatch(normalise_name(name))
+        return name != REST if REST in classes else not _NEGATIVE.fullmatch(normalise_name(name))
     if (meant := _class_called(positive, classes)) is None:
         raise InputError(f"No label is '{positive}'. {nearest(positive, list(classes))}")
     return name == meant
