@@ -148,7 +148,7 @@ def read_new(reading: ExtractionSpec, features: Mapping[str, str], request: Requ
     sheet = read_sheet(
         request.manifest, filter(None, map(trained.get, _ROLES)), trained.get("conventions")
     )
-    sheet, notes = _with_tables(sheet, trained, request)
+    sheet, notes = _with_tables(sheet, reading, request)
     cohort = _cohort(trained, sheet, request.subject)
     try:
         table = _read_table(reading, features, request, sheet, cohort)
@@ -169,15 +169,18 @@ def read_new(reading: ExtractionSpec, features: Mapping[str, str], request: Requ
 
 
 def _with_tables(
-    sheet: Sheet, trained: Mapping[str, Any], request: Request
+    sheet: Sheet, reading: ExtractionSpec, request: Request
 ) -> tuple[Sheet, list[str]]:
     """Return the new manifest with the columns of its further tables, and notes on the joins."""
+    trained = reading.study["cohort"]
     if not (request.tables or trained.get("tables")):
         return sheet, []
     own = _cohort(trained, sheet, request.subject)
     own |= {role: own[role] or trained.get(role) for role in ("subject", "sample", "site")}
     cohort = Cohort.checked({**own, "subject_per_row": not own["subject"]})
-    joined = JoinedSheets([sheet], cohort, Readers.installed(), has_views=True)
+    joined = JoinedSheets(
+        [sheet], cohort, Readers.installed(), {**reading.study.get("views", {}), **request.views}
+    )
     for path in request.tables:
         joined.add(path)
     for name in () if request.tables else trained["tables"]:
@@ -249,6 +252,10 @@ def _cohort(trained: Mapping[str, Any], sheet: Sheet, subject: str | None) -> di
     for role in _ROLES:
         names = filter(None, (trained.get(role), role))
         cohort[role] = next((name for name in names if sheet.find(name) is not None), None)
+    # A table that lacks some of the new subjects must not hold up the others for want of a site.
+    if cohort["site"] and (site := sheet.find(cohort["site"])) in sheet.origins:
+        is_complete = all(sheet.source(row, site) for row in range(len(sheet.lines)))
+        cohort["site"] = cohort["site"] if is_complete else None
     cohort["covariates"] = [n for n in trained.get("covariates", ()) if sheet.find(n) is not None]
     cohort["subject"] = subject or cohort["subject"]
     return {**cohort, "subject_per_row": not cohort["subject"]}

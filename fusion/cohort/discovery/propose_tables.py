@@ -79,7 +79,7 @@ def propose_tables(
         )
     cohort = Cohort(manifest=manifest, subject="subject", label="label")
     joined, found = (
-        JoinedSheets([sheet], cohort, Readers.installed(), has_views=True),
+        JoinedSheets([sheet], cohort, Readers.installed(), views={}),
         ProposedTables(),
     )
     subjects, refusals = len({row.subject or row.sample for row in layout.rows}), []

@@ -55,7 +55,7 @@ def read_times(
             sheet.texts(event),
             sheet.headers[event],
             cohort.event_values or (),
-            f"{sheet.path}: {sheet.describe(event)}",
+            f"{sheet.home(event).location}: {sheet.describe(event)}",
             lambda row: sheet.cell_place(row, duration),
         )
     except InputError as error:

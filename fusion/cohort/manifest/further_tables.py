@@ -1,6 +1,6 @@
 """Reads a cohort's manifests, with the columns of its further tables joined to their rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,7 +22,7 @@ class JoinedSheets:
     sheets: list[Sheet]
     cohort: Cohort
     readers: Readers
-    has_views: bool
+    views: Mapping[str, Sequence[str]]
     tables: list[JoinedTable] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)
     """Why some sheets of a workbook were not joined."""
@@ -48,7 +48,7 @@ class JoinedSheets:
     def parse(self, problems: list[str]) -> list[Manifest]:
         """Return the manifests, and add everything that is wrong with them to `problems`."""
         return [
-            parse_manifest(sheet, self.cohort, self.readers, self.has_views, problems)
+            parse_manifest(sheet, self.cohort, self.readers, bool(self.views), problems)
             for sheet in self.sheets
         ]
 
@@ -80,6 +80,8 @@ class JoinedSheets:
             role: at for role, name in wanted.items() if (at := table.headed(name)) is not None
         }
         values = {at for role, at in named.items() if role not in ("subject", "sample")}
+        patterns = (pattern for patterns in self.views.values() for pattern in patterns)
+        values |= {at for at in map(table.headed, patterns) if at is not None}
         match = match_rows(table, manifests, [], values)
         if not (match.keys or in_order):
             raise InputError(

@@ -1,5 +1,6 @@
 """Makes two classes of a label column: some of its values against all the others."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -48,6 +49,8 @@ def _choose_classes(
     unknown = {cell for cell in cells if normalise_name(cell) in UNKNOWN - {"-", "null"}}
     unknown |= missing_labels(cells) | dashes
     names = class_names(["" if cell in unknown else cell for cell in cells])
+    if not any(names):
+        raise InputError(f"No row has a value in the label '{cohort.label}'. Fill some in.")
     # Whoever marks "none" with a dash leaves a cell empty only if nothing is known.
     doubtful = dashes or {""}.intersection(cells)
     if doubtful and cohort.blank_means is None:
@@ -76,13 +79,16 @@ def _choose_classes(
 
 def _find_values(typed: str, values: Collection[str]) -> list[str]:
     """Return the values that a setting names, in full or with wildcards."""
-    pattern = with_hyphens(normalise_name(typed))
-    spelt = {value: with_hyphens(normalise_name(value)) for value in values}
-    found = (
-        matching_classes(typed, list(values))
-        or [value for value in values if spelt[value] == pattern]
-        or [value for value in values if fnmatchcase(spelt[value], pattern)]
-    )
+    pattern, spelt = _plain(typed), {value: _plain(value) for value in values}
+    same = matching_classes(pattern, list(spelt.values()))
+    found = [value for value in values if spelt[value] in same] or [
+        value for value in values if fnmatchcase(spelt[value].casefold(), pattern.casefold())
+    ]
     if not found:
         raise InputError(f"No label is '{typed}'. {nearest(typed, values)}")
     return found
+
+
+def _plain(value: str) -> str:
+    """Return a value without what differs from one typist to the next: dashes, and a full stop."""
+    return re.sub(r"\s*-\s*", "-", with_hyphens(" ".join(value.split()))).removesuffix(".")

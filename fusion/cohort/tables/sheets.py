@@ -95,10 +95,12 @@ class Sheet:
         filled = (each for each in found if not is_blank(each[0].columns[each[2]][each[1]]))
         return next(filled, found[0] if found else None)
 
+    def home(self, column: int) -> Sheet:
+        """Return the first sheet that has a column, which is this one unless it was joined."""
+        return self.origins[column][0].sheet if column in self.origins else self
+
     def is_joined(self, column: int) -> bool:
-        """Whether a column is not in this sheet's own file."""
-        first = self.origins[column][0].sheet if column in self.origins else self
-        return first.location != self.location
+        return self.home(column).location != self.location
 
     def describe(self, column: int) -> str:
         header = self.headers[column]
@@ -106,7 +108,7 @@ class Sheet:
 
     def cell_place(self, row: int, column: int) -> str:
         if (source := self.source(row, column)) is None:
-            return f"{self.place(row)}, for which {self.origins[column][0].sheet.name} has no row"
+            return f"{self.place(row)}, for which {self.home(column).name} has no row"
         sheet, row, column = source
         cell = "" if sheet.separator else f" (cell {cell_reference(sheet.lines[row], column)})"
         return f"{sheet.place(row)}, column '{sheet.headers[column]}'{cell}"

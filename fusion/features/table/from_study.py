@@ -76,7 +76,7 @@ class Inputs:
         """
         cohort, found = study.cohort, list(problems)
         readers = Readers.installed()
-        joined = JoinedSheets([known.sheet] if known else [], cohort, readers, bool(study.views))
+        joined = JoinedSheets([known.sheet] if known else [], cohort, readers, study.views)
         self.manifests = joined.parse(found) if known else joined.read(found)
         self.notes, self.joins = joined.notes(), joined.tables
         try:

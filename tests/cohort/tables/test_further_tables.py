@@ -278,6 +278,7 @@ def labels_of(cells, **cohort):
     ("cells", "values", "blank_means", "expected"),
     [
         ([LUNGS, "Mets - bone", "Local", "mets \N{EN DASH} LUNGS "], "mets - lungs", None, "1001"),
+        ([LUNGS, "Mets - lungs", "mets-lungs.", "Mets"], LUNGS, None, "1110"),
         ([LUNGS, "Mets - bone", "Local", "none"], "Mets*", None, "1100"),
         ([LUNGS, "Bone", "Local", "unknown", "N/A"], [LUNGS, "local"], None, "101??"),
         ([LUNGS, "Bone", "--", "\N{EM DASH}"], LUNGS, "none", "1000"),
