@@ -37,6 +37,8 @@ class LabelledRows:
         The number of each row's subject, sample and site.
     source : ndarray of int, of shape (rows,)
         Each row's position in the feature table. For a mean, it is that of one of its rows.
+    times : ndarray of shape (rows, 2), or None
+        For a time to an event, the duration and the event. `label` is then the martingale residual.
     """
 
     names: NDArray[np.str_]
@@ -49,11 +51,13 @@ class LabelledRows:
     sample: Integers
     site: Integers
     source: Integers
+    times: Floats | None = None
 
     def take(self, rows: Integers | Mask) -> LabelledRows:
         """Return these rows alone."""
         each = ("values", "label", "subject", "sample", "site", "source")
-        return replace(self, **{name: getattr(self, name)[rows] for name in each})
+        times = None if self.times is None else self.times[rows]
+        return replace(self, times=times, **{name: getattr(self, name)[rows] for name in each})
 
 
 def labelled_rows(
@@ -105,4 +109,5 @@ def labelled_rows(
         sample=np.unique(samples, axis=0, return_inverse=True)[1],
         site=site,
         source=source,
+        times=truth if "horizon" in outcome.settings() else None,
     ).take(~coordinate(table, "external")[source])

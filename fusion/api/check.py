@@ -316,7 +316,7 @@ def _check_comparison(table: DataArray, study: Study, cores: float) -> tuple[Che
         acquisition=tabulate(training),
         confounding=training["status"],
         forecast=foretell(training, test) if control.training.known else "",
-        outcome=data.outcome.describe(),
+        outcome=data.outcome.describe(data.outcome.count_events(data.holds)),
     )
     return found, data
 

@@ -24,6 +24,8 @@ def group_tests(
     labels: ColumnLike | None = None,
     subjects: ColumnLike | None = None,
     *,
+    durations: ColumnLike | None = None,
+    events: ColumnLike | None = None,
     subject_per_row: bool = False,
     samples: ColumnLike | None = None,
     augmented: ColumnLike | None = None,
@@ -40,6 +42,8 @@ def group_tests(
         The features of each view, or a feature table, as for `compare`.
     labels, subjects : array-like, optional
         Each row's label and subject. A feature table brings its own.
+    durations, events : array-like, optional
+        Instead of `labels`, a time to an event, as for `compare`.
     subject_per_row : bool
         State that every row is a different subject.
     samples : array-like, optional
@@ -70,6 +74,7 @@ def group_tests(
     """
     check_task(task)
     given = {"label": labels, "subject": subjects, "sample": samples, "augmented": augmented}
+    given |= {"duration": durations, "event": events}
     if isinstance(views, DataArray):
         check_passed(views, subject_per_row or any(values is not None for values in given.values()))
         table = views if factor is None else _with_factor(views, factor)

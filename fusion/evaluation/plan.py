@@ -162,9 +162,10 @@ def _unscored(data: Dataset, scheme: Scheme) -> list[str]:
     groups = {"the test set": data.external} if scheme == "external" else {}
     if scheme == "leave-one-site-out":
         groups = {f"site {name}": data.site == at for at, name in enumerate(data.site_names)}
-    alike = [name for name, rows in groups.items() if not np.ptp(data.targets[rows], axis=0).any()]
-    remedy = "A metric that compares labels leaves those subjects out; accuracy or MAE does not."
-    return [f"There is only one label in {listed(alike)}. {remedy}"] if alike else []
+    alike = [
+        name for name, rows in groups.items() if not data.outcome.can_be_ranked(data.targets[rows])
+    ]
+    return [data.outcome.explain_unranked(listed(alike))] if alike else []
 
 
 def _most_folds(data: Dataset) -> int:

@@ -115,7 +115,7 @@ class PredictsStacks(Protocol):
 
 @runtime_checkable
 class ImpliesByTask(Protocol):
-    """A strategy with this member has unset settings whose values depend on the task."""
+    """A strategy or model with this member has unset settings whose values depend on the task."""
 
     def implied_for(self, task: Task) -> Mapping[str, Any]:
         """Return what `implied` would, for this task."""

@@ -11,9 +11,10 @@ from xarray import DataArray
 
 from fusion.analysis.confounding.batches import Batch, is_known, varying_acquisition
 from fusion.cohort.manifest.classes import class_key, missing_labels
+from fusion.cohort.manifest.events import event_names
 from fusion.features.extraction.open_sample import picture
 from fusion.features.extraction.sample_job import PendingSample
-from fusion.features.table.schema import coordinate, simple_of
+from fusion.features.table.schema import DURATION, coordinate, simple_of
 from fusion.pipeline.preflight import Preflight
 from fusion.report.figures import contact_sheet
 
@@ -25,6 +26,8 @@ def write_sheet(
 ) -> None:
     """Write the plots and the contact sheet. The descriptors in `first` are plotted first."""
     rows = pd.DataFrame({name: coordinate(table, name) for name in ("subject", "sample", "label")})
+    name_labels = event_names if DURATION in table.attrs else list
+    rows["label"] = name_labels(rows["label"].tolist())
     batch_name = found.study.cohort.site or (batches[0].column.header if batches else "")
     is_site = found.study.cohort.site or not batches
     rows["batch"] = coordinate(table, "site") if is_site else batches[0].groups
@@ -35,16 +38,21 @@ def write_sheet(
 
     groups: dict[str, dict[str, list[PendingSample]]] = {}
     for sample in found.samples:
-        groups.setdefault(class_key(sample.record.label), {}).setdefault(batch(sample), []).append(
-            sample
-        )
+        (label,) = name_labels([sample.record.label])
+        groups.setdefault(class_key(label), {}).setdefault(batch(sample), []).append(sample)
     most = contact_sheet.room_for(len(found.channels))
     classes = [[groups[key][name] for name in sorted(groups[key])] for key in sorted(groups)]
     if len(found.samples) > most:
         classes = [[_pick_evenly(each, max(1, most // len(classes)))] for each in classes]
     shown = spread([sample for each in classes for part in each for sample in part], most)
     panels = ((s.record, batch(s), picture(found.job.recipe, s.record)) for s in shown)
-    plots = _plots(table, rows, batch_name, found.study.cohort.label or "label", first)
+    plots = _plots(
+        table,
+        rows,
+        batch_name,
+        found.study.cohort.label or found.study.cohort.event or "label",
+        first,
+    )
     contact_sheet.write(path, panels, len(found.samples), plots)
 
 

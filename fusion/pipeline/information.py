@@ -17,7 +17,7 @@ from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.screening.screen_table import screen_table
 from fusion.features.table.from_arrays import table_of
-from fusion.features.table.schema import coordinate
+from fusion.features.table.schema import DURATION, coordinate
 from fusion.interfaces import Entry, Floats, Integers, Model
 from fusion.pipeline.compare import Target, compare_table, study_of_table
 from fusion.pipeline.input_files import input_tables
@@ -130,7 +130,9 @@ def _add_predictive_gain(
     train = ~(coordinate(table, "external") | learnt_from)[rows]
     about = {name: coordinate(table, name)[rows][train] for name in ("label", "subject", "sample")}
     sides = screen_table(
-        table_of({name: each[train] for name, each in views.items()}, about, False)
+        table_of({name: each[train] for name, each in views.items()}, about, False).assign_attrs(
+            {name: each for name, each in table.attrs.items() if name == DURATION}
+        )
     )
     options = Compare.checked(
         {

@@ -19,6 +19,7 @@ OUTCOMES: dict[str, dict[str, Any]] = {
     "several classes": {"labels": ["a", "b", "c"] * (SUBJECTS // 3)},
     "ordered classes": {"labels": ["a", "b", "c"] * (SUBJECTS // 3), "order": ["c", "a", "b"]},
     "a continuous target": {"labels": np.arange(SUBJECTS) / 7},
+    "a time to an event": {"durations": np.arange(SUBJECTS), "events": np.arange(SUBJECTS) % 3 > 0},
 }
 
 

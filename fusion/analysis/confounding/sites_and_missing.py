@@ -25,7 +25,7 @@ def sites(evaluation: Evaluation, harmonised: bool) -> dict[str, Any] | None:
         for number in np.unique(site[units]).tolist():
             here = site[units] == number
             truth = data.truth[units[here]]
-            if np.ptp(truth, axis=0).any():
+            if data.outcome.can_be_ranked(truth):
                 value = score(metric, truth, predicted[[ESTIMATE]][:, here])[0]
                 scores[number].append((value, len(truth)))
     within_site = _mean([pair for pairs in scores.values() for pair in pairs])

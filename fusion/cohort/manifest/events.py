@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from fusion.cohort.manifest.classes import number_of
+from fusion.cohort.tables.identifiers import header_words
 from fusion.cohort.tables.numbers import read_numbers
 from fusion.cohort.tables.sheets import Sheet
 from fusion.errors import InputError, listed, nearest, refuse
@@ -126,16 +127,17 @@ def split_labels(labels: Sequence[str]) -> Floats:
     return np.column_stack([durations, np.where(np.isnan(durations), np.nan, events)])
 
 
-def words_of(text: str) -> str:
-    """Return the words and numbers of a header or a cell, in lower case and with single spaces."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text)
-    return " ".join(re.findall(r"[^\W_]+", normalise_name(spaced)))
+def event_names(labels: Sequence[str]) -> list[str]:
+    """Return "event" or "censored" for each label, or "" where it is not known."""
+    return [text and ("censored" if text.endswith(CENSORED) else "event") for text in labels]
 
 
 def is_event_column(cells: Sequence[str]) -> bool:
     """Return whether these cells are two answers that could be an event and a censoring."""
     answers = {_answer(key) for key in set(map(_key, set(cells))) - {""}}
-    return len(answers) == 2 and answers & {*_EVENTS} != set() != answers & {*_CENSORINGS}
+    return len(answers) == 2 and not (
+        answers.isdisjoint(_EVENTS) or answers.isdisjoint(_CENSORINGS)
+    )
 
 
 def _key(text: str) -> str:
@@ -148,7 +150,7 @@ def _key(text: str) -> str:
 def _answer(key: str) -> str | None:
     """Return the pattern that a value matches. Of "1:DECEASED", the word counts before the code."""
     parts = reversed(key.split(":", 1))
-    texts = [part if number_of(part) is not None else words_of(part) for part in parts]
+    texts = [part if number_of(part) is not None else header_words(part) for part in parts]
     patterns = (*_EVENTS, *_CENSORINGS)
     return next((each for text in texts for each in patterns if re.fullmatch(each, text)), None)
 
@@ -170,7 +172,7 @@ def _read_events(texts: Sequence[str], header: str, stated: Sequence[str], colum
         found, values = set(answers.values()), listed(map(repr, spelt.values()), 6)
         if None in found or max(len(found & {*side}) for side in (_EVENTS, _CENSORINGS)) > 1:
             raise InputError(f"{column} has the values {values}, which is unclear. {_STATE_IT}")
-        if found <= {_YES, _NO} and _REVERSED.search(words_of(header)):
+        if found <= {_YES, _NO} and _REVERSED.search(header_words(header)):
             raise InputError(
                 f"{column} has the values {values}, and by that name either could be the event. "
                 + _STATE_IT

@@ -27,7 +27,8 @@ class Continuous(Outcome):
         if words := sorted(text for text, number in numbers.items() if number is None):
             raise InputError(
                 f"The labels are a continuous target, but some are not numbers: {listed(words)}. "
-                "Correct or empty those cells, or set the task to multiclass."
+                "Correct or empty those cells, or set the task to multiclass. If a + marks a "
+                "censored time, set it to survival."
             )
         if len(set(numbers.values())) < 2:
             raise InputError("Every label is the same number, so there is nothing to predict.")

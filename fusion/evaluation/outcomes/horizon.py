@@ -4,21 +4,20 @@ import re
 
 import numpy as np
 
-from fusion.cohort.manifest.events import words_of
+from fusion.cohort.tables.identifiers import header_words
 from fusion.interfaces import Floats
 
-_MONTHS = (1, 3, 6, 12, 18, 24, 36, 60, 120)
 _ROUND = {
     "days": (7, 14, 30, 60, 90, 180, 365, 730, 1095, 1825, 3650),
     "weeks": (1, 2, 4, 8, 12, 26, 52, 104, 156, 260, 520),
-    "months": _MONTHS,
+    "months": (1, 3, 6, 12, 18, 24, 36, 60, 120),
     "years": (0.5, 1, 2, 3, 5, 10, 20),
 }
 
 
 def unit_of(header: str) -> str | None:
     """Return the unit of time that a column's header names, if it names one."""
-    units = [unit for unit in _ROUND if re.search(rf"\b{unit}?\b", words_of(header))]
+    units = [unit for unit in _ROUND if re.search(rf"\b{unit}?\b", header_words(header))]
     return units[0] if len(units) == 1 else None
 
 

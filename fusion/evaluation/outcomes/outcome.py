@@ -155,6 +155,10 @@ class Outcome(ABC):
             return []
         return [f"The {entry.kind} '{name}' is not for {self.task} labels. Choose another."]
 
+    def can_be_ranked(self, truth: Floats) -> bool:
+        """Return whether the labels of these units put any two of them in an order."""
+        return bool(np.ptp(truth, axis=0).any())
+
     def score_within(
         self, score: Scorer, truth: Floats, predicted: Floats, groups: Integers
     ) -> Floats:
@@ -268,6 +272,13 @@ class Outcome(ABC):
     def explain_most_folds(self, membership: Mask, subjects: int) -> str:
         """Say in a clause what limits the number of folds, in a cohort of so many `subjects`."""
         return f"there are {subjects} subjects"
+
+    def explain_unranked(self, where: str) -> str:
+        """Say what becomes of held-out subjects who cannot be ranked."""
+        return (
+            f"There is only one label in {where}. A metric that compares labels leaves those "
+            "subjects out; accuracy or MAE does not."
+        )
 
     def explain_too_few(self, membership: Mask, where: str = "") -> str:
         """Say why these subjects cannot fill two folds. `where` says which subjects counted."""

@@ -111,6 +111,13 @@ class Survival(Outcome):
     def round_ties(self, predicted: Floats) -> Floats:
         return predicted.round(12)
 
+    def can_be_ranked(self, truth: Floats) -> bool:
+        events = truth[truth[:, 1] == 1, 0]
+        return bool(
+            events.size
+            and (truth[:, 0].max() > events.min() or [events.min(), 0] in truth.tolist())
+        )
+
     def score_within(
         self, score: Scorer, truth: Floats, predicted: Floats, groups: Integers
     ) -> Floats:
@@ -166,8 +173,8 @@ class Survival(Outcome):
         numbers = np.array([number_of(str(each)) for each in asked], float)
         if not len(numbers) or not ((numbers >= 0) & (numbers <= last)).all():
             raise InputError(
-                f"The training subjects were followed from 0 to {self._with_unit(last)}, so "
-                f"survival is known only then. Give times in that range, not {listed(asked) or 'none'}."
+                f"The training subjects were followed for up to {self._with_unit(last)}, and later "
+                f"survival is not known. Give times from 0 to that, not {listed(asked) or 'none'}."
             )
         return replace(self, times=tuple(numbers.tolist()))
 
@@ -189,7 +196,11 @@ class Survival(Outcome):
         )
 
     def describe(self, counts: Mapping[str, int] | None = None) -> str:
-        return "a time to an event"
+        return (
+            f"a time to an event, with {counts['events']:,} events"
+            if counts
+            else "a time to an event"
+        )
 
     def describe_for_methods(self, counts: Mapping[str, int]) -> str:
         return (
@@ -205,6 +216,9 @@ class Survival(Outcome):
 
     def explain_most_folds(self, membership: Mask, subjects: int) -> str:
         return f"there are {membership.sum()} events, and a fold needs {SMALLEST_FOLD}"
+
+    def explain_unranked(self, where: str) -> str:
+        return f"Nobody in {where} outlived an event there, so those subjects have no C-index."
 
     def explain_too_few(self, membership: Mask, where: str = "") -> str:
         return (

@@ -61,7 +61,8 @@ def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
     uses: dict[str, dict[str, EntrySpec]] = {}
 
     def create(interface: type[E], given: Sequence[EntrySpec]) -> dict[str, E]:
-        complete = [use.with_defaults(interface, data.outcome.fit_task) for use in given]
+        task = data.outcome.task if interface is Model else data.outcome.fit_task
+        complete = [use.with_defaults(interface, task) for use in given]
         uses[interface.kind] = dict(zip(labels_of(complete), complete, strict=True))
         return {label: use.create(interface) for label, use in uses[interface.kind].items()}
 

@@ -5,10 +5,12 @@ import pandas as pd
 from xarray import DataArray
 
 from fusion.cohort.manifest.classes import MOST_NUMBERED_CLASSES, class_names, number_of
+from fusion.cohort.manifest.events import split_labels
 from fusion.errors import InputError, listed
 from fusion.features.screening.counters import FEWEST_ROWS, counters
 from fusion.features.screening.label_copies import label_copies
-from fusion.features.table.schema import EVERY_SET, coordinate
+from fusion.features.screening.time_copies import time_copies
+from fusion.features.table.schema import DURATION, EVERY_SET, coordinate
 from fusion.interfaces import Floats, Integers, Mask
 from fusion.spelling import identifier_key
 
@@ -72,7 +74,9 @@ def leaking_columns(table: DataArray, notes: list[str]) -> Mask:
 
     with np.errstate(invalid="ignore", over="ignore"):
         findings = (
-            label_copies(values, labels, subject),
+            time_copies(values, split_labels(labels), subject)
+            if DURATION in table.attrs
+            else label_copies(values, labels, subject),
             _counters(values, labels, subject, sample, pd.factorize(channels)[0], headers),
             _identifiers(values, identifiers.tolist(), subject),
             np.isin(names, table.attrs.get(BOOKKEEPING, ())),

@@ -32,7 +32,7 @@ def added_value(
     found |= dict.fromkeys(("model", "plain", "p_value", "p_interaction"))
     if subjects <= SPARE_SUBJECTS:
         return found | {"verdict": "too few subjects"}
-    if not np.ptp(truth, axis=0).any():
+    if not data.outcome.can_be_ranked(truth):
         return found | {"verdict": "only one label"}
     family, truth, score = data.outcome.glm_terms(truth, score)
     straight = np.hstack([model_columns(each, units) for each in covariates])

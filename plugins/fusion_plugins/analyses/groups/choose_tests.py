@@ -11,6 +11,7 @@ from fusion import Floats, Integers, LabelledRows
 from fusion_plugins.analyses.groups import correlation, two_classes
 from fusion_plugins.analyses.groups.anova import Factor, Terms, anova
 from fusion_plugins.analyses.groups.arrays import number_combinations
+from fusion_plugins.analyses.groups.log_rank import log_rank
 from fusion_plugins.analyses.groups.means import average_subjects
 from fusion_plugins.analyses.groups.test_result import TestResult
 
@@ -64,7 +65,9 @@ def _one_way(means: LabelledRows, within: bool) -> Terms:
     if len(means.classes) > 2:
         factor = Factor(LABEL, means.classes, label.astype(int))
         return anova(values, [factor], means.subject if within else None)
-    if not means.classes and within:
+    if means.times is not None:
+        result = log_rank(values, means.times)
+    elif not means.classes and within:
         result = correlation.within_subjects(values, label, means.subject)
     elif not means.classes:
         result = correlation.between_subjects(values, label)

@@ -50,6 +50,8 @@ def matrix_exhibit(means: LabelledRows, subjects: list[str]) -> Exhibit:
     columns = np.argsort(channel, kind="stable")
     scores = z_scores(means.values)[np.ix_(rows, columns)]
     labels = [means.classes[int(n)] if means.classes else n for n in means.label[rows]]
+    if means.times is not None:
+        labels = [f"{time:g}{'' if event else '+'}" for time, event in means.times[rows]]
     about = pd.DataFrame({"subject": np.array(subjects)[rows], "label": labels})
     table = pd.concat([about, pd.DataFrame(scores, columns=means.names[columns])], axis=1)
     drawn = np.flatnonzero(varies(scores))
@@ -121,9 +123,17 @@ def _scatters(means: LabelledRows, tested: pd.DataFrame, figure: Figure) -> None
     for axes, name, title, q, rho in zip(
         panels, top["feature"], labels(top["feature"]), top["q"], top["effect_size"], strict=True
     ):
-        axes.plot(means.label, means.values[:, means.names == name], "o", alpha=0.6, mew=0)
-        axes.set_title(f"{title}\nrho = {rho:.2f}, q = {q:.2g}", size=8)
-        axes.set_xlabel("Label")
+        values = means.values[:, means.names == name]
+        if means.times is None:
+            axes.plot(means.label, values, "o", alpha=0.6, mew=0)
+            axes.set_title(f"{title}\nrho = {rho:.2f}, q = {q:.2g}", size=8)
+            axes.set_xlabel("Label")
+        else:
+            durations, happened = means.times[:, 0], means.times[:, 1] == 1
+            axes.plot(durations[~happened], values[~happened], "+", color=GREY)
+            axes.plot(durations[happened], values[happened], "o", alpha=0.6, mew=0)
+            axes.set_title(f"{title}\nlog hazard ratio = {rho:.2f}, q = {q:.2g}", size=8)
+            axes.set_xlabel("Duration (+ is censored)")
 
 
 def _matrix(

@@ -21,7 +21,10 @@ def typical_rows(rows: LabelledRows) -> dict[str, int]:
     groups: dict[str, Mask] = {name: rows.label == n for n, name in enumerate(rows.classes)}
     if not groups:
         low, high = np.quantile(average_by(rows, rows.sample).label, (1 / 3, 2 / 3))
-        groups = {"lowest third": rows.label <= low, "highest third": rows.label >= high}
+        names = ("lowest third", "highest third")
+        if rows.times is not None:
+            names = ("late or no event", "early event")
+        groups = dict(zip(names, (rows.label <= low, rows.label >= high), strict=True))
     scores = z_scores(rows.values)
     found = {}
     for name, inside in [each for each in groups.items() if each[1].any()][:MOST_EXAMPLES]:

@@ -106,9 +106,14 @@ class RankEnsemble(_OnRanks):
     )
 
     penalty: PositiveFloat = 0.3
-    """Added to the diagonal of the evenly weighted kernel."""
+    """Added to the diagonal of the evenly weighted kernel. For a time to an event, 3 if unset."""
     sparse_penalty: PositiveFloat = 2.0
-    """The same for the kernel that is weighted by evidence."""
+    """The same for the kernel that is weighted by evidence. For a time to an event, 10 if unset."""
+
+    def implied_for(self, task: Task) -> Mapping[str, Any]:
+        """Shrink harder for a time to an event, which even a true risk predicts only loosely."""
+        harder = {"penalty": 3.0, "sparse_penalty": 10.0} if task == "survival" else {}
+        return {name: each for name, each in harder.items() if name not in self.model_fields_set}
 
     def penalties(self) -> tuple[float, ...]:
         return self.penalty, self.sparse_penalty

@@ -1,0 +1,140 @@
+"""Durations and events as people write them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fusion
+from fusion.cohort.manifest.events import split_labels
+
+RNG = np.random.default_rng(0)
+DAYS, DIED = RNG.permutation(900)[:30] + 1.0, np.arange(30) % 5 < 3
+FEATURES = {"ct_a": RNG.normal(size=30), "ct_b": RNG.normal(size=30)}
+
+
+@pytest.fixture
+def study(tmp_path):
+    def write(columns=(), event="status", sep=",", decimal=".", **cohort):
+        sheet = {"subject": [f"p{n}" for n in range(30)], "days": DAYS, event: DIED.astype(int)}
+        frame = pd.DataFrame(sheet | FEATURES | dict(columns))
+        frame.to_csv(tmp_path / "m.csv", index=False, sep=sep, decimal=decimal)
+        roles = {} if "label" in cohort else {"duration": "days", "event": event}
+        cohort = {"manifest": tmp_path / "m.csv", "subject": "subject", **roles, **cohort}
+        return fusion.Study.checked({"cohort": cohort, "views": {"ct": "ct_*"}})
+
+    return write
+
+
+def truth_of(study):
+    return split_labels(fusion.feature_table(study)["label"].values.tolist())
+
+
+def changed(values, changes):
+    return [changes.get(row, value) for row, value in enumerate(values)]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *("1/0", "1.0/0.0", "Yes/no", "Y/N", "TRUE/FALSE", "dead/Alive", "Deceased/living"),
+        *("1:DECEASED/0:LIVING", "relapse/none", "Event/censored", "Recurrence/no recurrence"),
+        *("1:Recurred/0:DiseaseFree", "0:dead/1:alive", " died / survived "),
+    ],
+)
+def test_clear_words_give_the_same_events(study, words):
+    found = truth_of(study({"status": np.where(DIED, *words.split("/"))}))
+    assert found.tolist() == np.column_stack([DAYS, DIED]).tolist()
+
+
+@pytest.mark.parametrize(
+    ("header", "event", "others"),
+    [
+        ("status", "2", ["1"]),
+        ("status", "-1", ["1"]),
+        ("censored", "0", ["1"]),
+        ("CNSR", "0", ["1"]),
+        ("is_alive", "no", ["yes"]),
+        ("DiseaseFree", "0", ["1"]),
+        ("status", "1", ["0", "2"]),
+        ("status", "dead", ["alive", "relapsed"]),
+        ("status", "D", ["NED", "AWD"]),
+    ],
+)
+def test_an_unclear_coding_is_refused_until_the_event_is_stated(study, header, event, others):
+    column = {header: np.where(DIED, event, np.resize(others, 30))}
+    with pytest.raises(fusion.InputError, match=f"'{header}' has the values.*--event-value"):
+        fusion.check(study(column, header))
+    assert truth_of(study(column, header, event_values=event))[:, 1].tolist() == DIED.tolist()
+
+
+def test_words_need_no_help_under_a_misleading_header(study):
+    column = {"alive": np.where(DIED, "dead", "alive")}
+    assert truth_of(study(column, "alive"))[:, 1].tolist() == DIED.tolist()
+
+
+def test_decimal_commas_are_read(study):
+    found = truth_of(study({"days": DAYS / 4, "status": DIED * 1.0}, sep=";", decimal=","))
+    assert found.tolist() == np.column_stack([DAYS / 4, DIED]).tolist()
+
+
+@pytest.mark.parametrize(
+    ("columns", "cohort", "message"),
+    [
+        ({"days": changed(DAYS, {3: -2})}, {}, "row 5, column 'days': the duration is -2"),
+        ({"days": changed(DAYS, {3: "ca. 5"})}, {}, "row 5.*ca. 5"),
+        ({"status": (np.arange(30) < 5) * 1}, {}, "too few events: 5 of the 30"),
+        ({"status": 0}, {}, "too few events: 0 of the 30"),
+        ({"days": 5}, {}, "no times can be compared"),
+        ({"days": np.where(DIED, DAYS, np.nan)}, {}, "12 of them have no duration"),
+        ({"status": np.where(DIED, "1", "")}, {}, "only events and empty cells"),
+        ({"subject": [f"p{n or 1}" for n in range(30)]}, {}, "disagree on the duration.*: p1"),
+        ({}, {"event_values": "dead"}, "has no value 'dead'"),
+        ({}, {"covariates": "days"}, "'days' is the duration"),
+        ({}, {"task": "regression"}, "for survival, not regression"),
+    ],
+)
+def test_what_cannot_be_a_time_to_an_event_is_refused(study, columns, cohort, message):
+    with pytest.raises(fusion.InputError, match=message):
+        fusion.check(study(columns, **cohort))
+
+
+def test_a_duration_needs_its_event(study):
+    with pytest.raises(fusion.InputError, match="needs two columns"):
+        study(label="status", duration="days")
+
+
+def test_a_duration_of_zero_counts_and_an_empty_cell_does_not(study):
+    columns = {"days": changed(DAYS, {0: 0, 3: 0, 5: np.nan})}
+    columns["status"] = changed(DIED * 1, {6: "NA", 8: "unknown"})
+    found = fusion.check(study(columns))
+    assert (found.subjects, found.outcome) == (27, "a time to an event, with 16 events")
+
+
+def test_copies_of_the_outcome_are_no_features(study):
+    copies = {
+        "ct_months": (DAYS / 30.44).round(1),
+        "ct_flag": 2 - DIED,
+        "ct_until": np.where(DIED, DAYS, np.nan),
+        "ct_earlier": np.where(DIED, DAYS * RNG.random(30), DAYS),
+    }
+    assert fusion.feature_table(study(copies))["name"].values.tolist() == ["ct_a", "ct_b"]
+
+
+@pytest.mark.parametrize("header", ["os_days", "OS.time", "days_to_death", "PFS", "Survival (months)"])
+def test_a_time_to_an_event_is_no_label_unless_the_task_is_stated(study, header):
+    with pytest.raises(fusion.InputError, match="seems to be a time to an event"):
+        fusion.check(study({header: DAYS, "status": "x"}, label=header))
+    with pytest.raises(fusion.InputError, match="durations= and events="):
+        fusion.compare(FEATURES, pd.Series(DAYS, name=header), subject_per_row=True)
+    assert fusion.check(study({header: DAYS}, label=header, task="regression")).subjects == 30
+
+
+def test_a_plain_time_is_refused_only_beside_an_event(study):
+    with pytest.raises(fusion.InputError, match="--duration 'days' with --event 'status'"):
+        fusion.check(study(label="days"))
+    assert fusion.check(study({"status": "x"}, label="days")).outcome == "a continuous target"
+
+
+@pytest.mark.parametrize("header", ["age_years", "time_to_peak", "cell survival", "clotting time"])
+def test_other_quantities_stay_labels(study, header):
+    assert fusion.check(study({header: DAYS}, label=header)).outcome == "a continuous target"
