@@ -64,5 +64,5 @@ $(BIN)/python:
 
 .venv/dev.stamp: pyproject.toml constraints.txt | $(BIN)/python
 	$(call install_for_tests,.venv,--constraint constraints.txt)
-	$(INSTALL) --editable '.[lint]'
+	$(INSTALL) --editable '.[lint,survival-peers]'
 	touch $@ .venv/base.stamp

@@ -1,6 +1,7 @@
 # The public names. Type checkers read this file, and so does `__init__.py`.
 
 from . import drawing as drawing
+from . import hazards as hazards
 from . import wording as wording
 from .analysis.confounding.covariates import Covariate as Covariate
 from .analysis.labelled_rows import LabelledRows as LabelledRows

@@ -1,0 +1,249 @@
+"""Estimates from censored times: Kaplan-Meier, Cox's model and Breslow's baseline hazard.
+
+`truth` is always (rows, 2): the duration, and 1 if it ended in the event or 0 if it was censored.
+A row that is censored at the time of an event was still at risk of that event.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fusion.interfaces import Floats, Integers, Mask
+
+MOST_STEPS = 60
+"""Newton's method needs under ten steps, unless a coefficient has no finite estimate."""
+_CONVERGED, _ROUNDING = 1e-16, 1e-11
+_LOWEST_LOG_HAZARD = -300.0
+"""Below the highest. The square of a hazard then stays above 0."""
+
+
+class CoxFit(NamedTuple):
+    """The log hazard ratios of a Cox model, and the inverse of their information."""
+
+    coefficients: Floats
+    covariance: Floats
+
+
+def kaplan_meier(truth: Floats, times: ArrayLike, weights: Floats | None = None) -> Floats:
+    """Estimate the chance to be free of the event beyond each of `times`.
+
+    >>> kaplan_meier(np.array([[1, 1], [2, 0], [3, 1], [4, 0]]), [0, 1, 3])
+    array([1.   , 0.75 , 0.375])
+    """
+    steps, events, ended = _tally(truth, weights)
+    left = np.cumprod(1 - events / _sum_from(ended))
+    return np.append(1.0, left)[steps.searchsorted(np.asarray(times), "right")]
+
+
+def censoring(truth: Floats, times: ArrayLike) -> Floats:
+    """Estimate the chance to be followed beyond each of `times`, by the reverse Kaplan-Meier."""
+    steps, events, ended = _tally(truth, None)
+    left = np.cumprod(1 - (ended - events) / np.maximum(_sum_from(ended) - events, 1))
+    return np.append(1.0, left)[steps.searchsorted(np.asarray(times), "right")]
+
+
+def cumulative_hazard(
+    log_hazard: Floats, truth: Floats, times: ArrayLike, weights: Floats | None = None
+) -> Floats:
+    """Return Breslow's cumulative hazard, up to each of `times`, of a row whose log hazard is 0."""
+    weights = np.ones(len(truth)) if weights is None else weights
+    steps, events, _ = _tally(truth, weights)
+    at_risk = _sum_from(_tally(truth, weights * np.exp(log_hazard))[2])
+    return np.append(0.0, np.cumsum(events / at_risk))[
+        steps.searchsorted(np.asarray(times), "right")
+    ]
+
+
+def fit_cox(
+    features: Floats,
+    truth: Floats,
+    penalty: ArrayLike = 0.0,
+    weights: Floats | None = None,
+    strata: Integers | None = None,
+) -> CoxFit:
+    """Fit a Cox model with Efron's handling of ties (doi:10.1080/01621459.1977.10480613).
+
+    Parameters
+    ----------
+    features : ndarray of shape (rows, features)
+    truth : ndarray of shape (rows, 2)
+    penalty : float or ndarray of shape (features,)
+        Half of it, times each squared coefficient, is taken from the log partial likelihood.
+    weights : ndarray of shape (rows,), optional
+        How much each row counts.
+    strata : ndarray of int, optional
+        Each row's group. Groups have baseline hazards of their own.
+
+    Returns
+    -------
+    CoxFit
+        A feature that does not vary gets 0 for its coefficient and for its variance.
+    """
+    likelihood = PartialLikelihood(truth, weights, strata)
+    penalties = np.broadcast_to(np.asarray(penalty, float), features.shape[1])
+    coefficients = likelihood.maximise(features, penalties[None])[0]
+    columns = likelihood.columns_of(features)
+    curvature = likelihood.expand(coefficients[None] @ columns).curvature
+    information = curvature(columns) @ columns.T + np.diag(penalties)
+    return CoxFit(coefficients, np.linalg.pinv(information, hermitian=True))
+
+
+class _Expansion(NamedTuple):
+    """Minus the log partial likelihood of each model, with its derivatives by the log hazards."""
+
+    loss: Floats
+    gradient: Floats
+    curvature: Callable[[Floats], Floats]
+    """Multiplies by the Hessian."""
+
+
+class PartialLikelihood:
+    """Efron's partial likelihood of some rows, for many Cox models at once.
+
+    The sums over those at risk are running sums, so nothing grows with the square of the rows or
+    of the features. The arguments are those of `fit_cox`.
+    """
+
+    def __init__(
+        self, truth: Floats, weights: Floats | None = None, strata: Integers | None = None
+    ) -> None:
+        rows = len(truth)
+        strata = np.zeros(rows, np.int64) if strata is None else strata
+        # Latest first, and at one time the censored first: those at risk of an event precede it.
+        self._order = np.lexsort((truth[:, 1], -truth[:, 0], strata))
+        ordered, strata = truth[self._order], strata[self._order]
+        self._weights = np.ones(rows) if weights is None else weights[self._order]
+        self._observed = self._weights * ordered[:, 1]
+        tie = np.append(0, (np.diff(ordered, axis=0).any(axis=1) | (np.diff(strata) != 0)).cumsum())
+        events = np.flatnonzero(ordered[:, 1])
+        self._tie_start = tie.searchsorted(tie[events])
+        self._tie_end = tie.searchsorted(tie[events], "right")
+        self._stratum_start = strata.searchsorted(strata[events])
+        tied = self._tie_end - self._tie_start
+        self._share = (events - self._tie_start + 1) / tied
+        """How much of its tie each event has among those at risk."""
+        self._event_weights = np.bincount(tie, self._observed)[tie[events]] / tied
+        self._first_tied_event = events.searchsorted(tie.searchsorted(tie))
+        self._first_earlier_event = events.searchsorted(tie.searchsorted(tie, "right"))
+        self._next_stratum_event = events.searchsorted(strata.searchsorted(strata, "right"))
+
+    def columns_of(self, features: Floats) -> Floats:
+        """Return the features as (features, rows), centred and in the order of `expand`."""
+        columns = np.asarray(features, float)[self._order]
+        columns -= columns[0].copy()  # This makes a constant feature exactly 0.
+        columns -= columns.mean(axis=0)
+        return columns.T
+
+    def expand(self, log_hazards: Floats) -> _Expansion:
+        """Expand the loss to second order around these (models, rows) log hazards."""
+        logs = np.maximum(log_hazards - log_hazards.max(axis=1, keepdims=True), _LOWEST_LOG_HAZARD)
+        hazards = self._weights * np.exp(logs)
+        at_risk = np.maximum(self._sum_at_risk(hazards), np.exp(_LOWEST_LOG_HAZARD))
+        expected = hazards * self._sum_over_events(self._event_weights / at_risk)
+        scale = self._event_weights / at_risk**2
+
+        def curvature(change: Floats) -> Floats:
+            shared = self._sum_over_events(scale * self._sum_at_risk(hazards * change))
+            return expected * change - hazards * shared
+
+        loss = np.log(at_risk) @ self._event_weights - logs @ self._observed
+        return _Expansion(loss, expected - self._observed, curvature)
+
+    def maximise(self, features: Floats, penalties: Floats) -> Floats:
+        """Fit one model for each line of `penalties`, by Newton's method with conjugate gradients.
+
+        Parameters
+        ----------
+        features : ndarray of shape (rows, features)
+        penalties : ndarray of shape (models, features)
+            As in `fit_cox`. An infinite penalty leaves a feature out of a model.
+
+        Returns
+        -------
+        ndarray of shape (models, features)
+            The coefficients.
+        """
+        columns, used = self.columns_of(features), np.isfinite(penalties)
+        penalties = np.where(used, penalties, 0)
+        diagonal = self._observed.sum() * np.square(columns).mean(axis=1) + penalties
+        scaling = np.divide(used, diagonal, out=np.zeros(used.shape), where=diagonal > 0)
+        coefficients, active = np.zeros(used.shape), np.ones(len(used), bool)
+        here = self.expand(coefficients @ columns)
+        loss = here.loss
+        for _ in range(MOST_STEPS):
+            descent = -(here.gradient @ columns.T + penalties * coefficients)
+            active &= np.vecdot(descent, scaling * descent) > _CONVERGED
+            if not active.any():
+                break
+            step = _newton_step(here, columns, penalties, scaling, descent, active)
+            for _ in range(MOST_STEPS):
+                moved = coefficients + step
+                here = self.expand(moved @ columns)
+                new_loss = here.loss + np.vecdot(moved, penalties * moved) / 2
+                if not (overshot := ~(new_loss <= loss + _ROUNDING * (1 + np.abs(loss)))).any():
+                    break
+                step[overshot] /= 2
+            coefficients, loss = moved, new_loss
+        return coefficients
+
+    def _sum_at_risk(self, values: Floats) -> Floats:
+        """For each event, sum the `values` of the rows at risk, with Efron's share of its tie."""
+        sums = np.zeros((len(values), values.shape[1] + 1))
+        values.cumsum(axis=1, out=sums[:, 1:])
+        later = sums.take(self._tie_start, 1)
+        tied = sums.take(self._tie_end, 1) - later
+        return later - sums.take(self._stratum_start, 1) + self._share * tied
+
+    def _sum_over_events(self, values: Floats) -> Floats:
+        """For each row, sum the `values` of the events that it is at risk of."""
+        sums = np.zeros((2, len(values), values.shape[1] + 1))
+        values[:, ::-1].cumsum(axis=1, out=sums[0, :, -2::-1])
+        (values * self._share)[:, ::-1].cumsum(axis=1, out=sums[1, :, -2::-1])
+        whole, shared = sums
+        earlier = (whole - shared).take(self._first_earlier_event, 1)
+        return (
+            earlier
+            + shared.take(self._first_tied_event, 1)
+            - whole.take(self._next_stratum_event, 1)
+        )
+
+
+def _newton_step(
+    here: _Expansion,
+    columns: Floats,
+    penalties: Floats,
+    scaling: Floats,
+    descent: Floats,
+    active: Mask,
+) -> Floats:
+    """Solve for each active model's step, and more exactly the nearer it is to its optimum."""
+    step, residual = np.zeros(descent.shape), descent
+    direction = scaling * residual
+    size = np.vecdot(residual, direction)
+    enough = np.maximum(size * np.minimum(0.01, size), _CONVERGED / 100)
+    for _ in range(2 * min(columns.shape) + 10):
+        image = here.curvature(direction @ columns) @ columns.T + penalties * direction
+        bend = np.vecdot(direction, image)
+        active = active & (bend > 0)
+        length = np.divide(size, bend, out=np.zeros(len(size)), where=active)[:, None]
+        step, residual = step + length * direction, residual - length * image
+        scaled, previous = scaling * residual, size
+        size = np.vecdot(residual, scaled)
+        if not (active := active & (size > enough)).any():
+            break
+        kept = np.divide(size, previous, out=np.zeros(len(size)), where=active)
+        direction = scaled + kept[:, None] * direction
+    return step
+
+
+def _tally(truth: Floats, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
+    """Return the distinct times, and the weight of the events and of all rows that end at each."""
+    steps, at = np.unique(truth[:, 0], return_inverse=True)
+    weights = np.ones(len(truth)) if weights is None else weights
+    return steps, np.bincount(at, weights * truth[:, 1]), np.bincount(at, weights)
+
+
+def _sum_from(values: Floats) -> Floats:
+    return values[::-1].cumsum()[::-1]
