@@ -131,3 +131,9 @@ from .study import Study as Study
 
 __version__: str
 _MODULES: dict[str, str]
+from .interfaces.parameters.equation import AveragesFits as AveragesFits
+from .interfaces.parameters.equation import Equation as Equation
+from .interfaces.parameters.equation import Factor as Factor
+from .interfaces.parameters.equation import HasEquation as HasEquation
+from .interfaces.parameters.moments import known_moments as known_moments
+from .interfaces.parameters.moments import winsorised_moments as winsorised_moments

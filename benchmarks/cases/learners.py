@@ -19,7 +19,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import fusion
@@ -49,6 +49,7 @@ permutations = 0
 LOGISTIC = LogisticRegression(max_iter=2000)
 ESTIMATORS = {
     "logistic": LOGISTIC,
+    "additive": make_pipeline(FunctionTransformer(np.tanh), LOGISTIC),
     "svm": svm.SVC(),
     "nusvm": svm.NuSVC(),
     "bayes": GaussianNB(var_smoothing=0.1),

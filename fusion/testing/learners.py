@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fusion.evaluation.fitting.equations import fit_equation
 from fusion.evaluation.fitting.fold import CachedFold, fill_unknown
 from fusion.interfaces import (
     DirectFit,
@@ -21,6 +22,7 @@ from fusion.interfaces import (
     Subset,
 )
 from fusion.interfaces.learning import ANY_TASK
+from fusion.interfaces.parameters.equation import AveragesFits, HasEquation
 from fusion.registry import create, defaults
 from fusion.testing.cohorts import CLASSES, ROWS, TRAINING, SimulatedCohort
 from fusion.testing.rules import (
@@ -49,6 +51,10 @@ def check_strategy(strategy: Strategy) -> None:
                 fit = partial(_fit_strategy, strategy, model)
                 with rule(statement := "predicts after fit what predict does"):
                     require(same(_fit_first(fit, FUSED, cohort), predicted), statement)
+            if isinstance(strategy, AveragesFits):
+                with rule(statement := "predicts the weighted mean of its fits_to_average"):
+                    averaged = _predict(partial(_average_fits, strategy, model), FUSED, cohort)
+                    require(same(averaged, predicted), statement)
             if strategy.linear() and model.smoother:
                 _check_linear(
                     learner, FUSED, cohort, "is linear in the targets if linear() says so"
@@ -73,6 +79,12 @@ def check_model(model: Model) -> None:
                     require(same(fitted, predicted), statement)
                     direct = _check_learner(model.predict_directly, FUSED, cohort)
                     require(same(direct[:1], predicted), statement)
+            if isinstance(model, HasEquation):
+                with rule(statement := "predicts with its equation what its estimator predicts"):
+                    fold = cohort.fold()
+                    equation = fit_equation(model, fold, FUSED[0])
+                    found = equation.predict_standardised(fold.held_out.side_by_side(FUSED[0]))
+                    require(same(found[None], predicted), statement)
             if model.smoother:
                 _check_smoother(model, plain, cohort)
 
@@ -117,6 +129,19 @@ def _fit_strategy(
     strategy: FittableStrategy, model: Model, fold: CachedFold, subsets: Sequence[Subset]
 ) -> Fitted:
     return strategy.fit(fold, subsets, model)
+
+
+def _average_fits(
+    strategy: AveragesFits, model: Model, fold: CachedFold, subsets: Sequence[Subset]
+) -> list[Floats]:
+    found = []
+    for subset in subsets:
+        fits = strategy.fits_to_average(fold, subset, model)
+        present = [fold.test_present[list(views)].any(axis=0) for views in fits]
+        weights = (np.transpose(present) * list(fits.values())).T[:, :, None]
+        total = (fold.predict(model, list(fits)) * weights).sum(axis=0)
+        found.append(total / np.maximum(weights.sum(axis=0), 1e-300))
+    return found
 
 
 def _fit_model(model: Model, fold: CachedFold, subsets: Sequence[Subset]) -> Fitted:

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
+import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from fusion import Model, Task
+from fusion import Equation, Model, Task
 
 CLASSES: tuple[Task, ...] = ("binary", "multiclass")
 Share: TypeAlias = Annotated[float, Field(gt=0, le=1)]
@@ -26,6 +27,11 @@ class Logistic(Model):
 
         weights = "balanced" if self.balanced else None
         return LogisticRegression(C=self.c, class_weight=weights, max_iter=2000)
+
+    def equation(self, fitted: Any) -> Equation:
+        if len(fitted.classes_) == 2:
+            return Equation.linear(fitted.coef_.T, fitted.intercept_, "logistic")
+        return Equation.linear(fitted.coef_.T, fitted.intercept_, "softmax")
 
     def cost(self, rows: int, features: int) -> float:
         return 1.9e-3 + 6e-8 * rows * features
@@ -123,6 +129,14 @@ class Lda(_Discriminant):
 
     grid: ClassVar = {"shrinkage": (0.1, 0.5)}
     pooled = True
+
+    def equation(self, fitted: Any) -> Equation:
+        means, (axes, excess) = fitted.means_, fitted.spreads_[0]
+        weights = (means - (means @ axes.T * (excess / (1 + excess))) @ axes) / fitted.floor_
+        intercepts = np.log(fitted.sizes_) - (weights * means).sum(axis=1) / 2
+        if len(means) == 2:
+            return Equation.linear(weights[1] - weights[0], np.diff(intercepts), "logistic")
+        return Equation.linear(weights.T, intercepts, "softmax")
 
 
 class Qda(_Discriminant):

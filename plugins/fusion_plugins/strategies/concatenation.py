@@ -1,6 +1,6 @@
 """Early fusion."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from fusion import FittableStrategy, Fitted, Fold, Model, Subset
 
@@ -10,6 +10,9 @@ class Concatenation(FittableStrategy):
 
     def fit(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> Fitted:
         return fold.fit(model, subsets)
+
+    def fits_to_average(self, fold: Fold, subset: Subset, model: Model) -> Mapping[Subset, float]:
+        return {subset: 1.0}
 
     def linear(self) -> bool:
         return True

@@ -1,6 +1,6 @@
 """Stepwise choice of channels, as in Zhang et al. 2026, but inside the training fold."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Literal
 
@@ -14,8 +14,13 @@ class Greedy(FittableStrategy, ChoosesViews):
     """Start from no view and add, or from all and drop."""
 
     def fit(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> Fitted:
-        score = partial(fold.cross_score, model)
-        return fold.fit(model, [fold.search(score, each, self.direction) for each in subsets])
+        return fold.fit(model, [self._choose(fold, each, model) for each in subsets])
+
+    def fits_to_average(self, fold: Fold, subset: Subset, model: Model) -> Mapping[Subset, float]:
+        return {self._choose(fold, subset, model): 1.0}
+
+    def _choose(self, fold: Fold, subset: Subset, model: Model) -> Subset:
+        return fold.search(partial(fold.cross_score, model), subset, self.direction)
 
     def fits(self, views: int, subsets: int) -> int:
         return 2 * views * (views + 1) + views

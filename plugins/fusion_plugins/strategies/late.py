@@ -1,6 +1,6 @@
 """Late fusion."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -17,9 +17,7 @@ class Late(FittableStrategy):
     def fit(self, fold: Fold, subsets: Sequence[Subset], model: Model) -> Fitted:
         views = sorted({view for subset in subsets for view in subset})
         singles = [(view,) for view in views]
-        say = np.ones(len(views))
-        if self.weights == "score":  # The floor leaves equal weights where no view beats chance.
-            say = np.maximum(fold.cross_score(model, singles), 1e-9)
+        say = np.array(list(self.fits_to_average(fold, tuple(views), model).values()))
         member = np.array([[view in subset for view in views] for subset in subsets], float)
         by_view = fold.fit(model, singles)
 
@@ -30,6 +28,13 @@ class Late(FittableStrategy):
             return np.asarray(np.tensordot(member, weighted, axes=1) / total[:, :, None])
 
         return predict
+
+    def fits_to_average(self, fold: Fold, subset: Subset, model: Model) -> Mapping[Subset, float]:
+        singles: list[Subset] = [(view,) for view in subset]
+        say = np.ones(len(singles))
+        if self.weights == "score":  # The floor leaves equal weights where no view beats chance.
+            say = np.maximum(fold.cross_score(model, singles), 1e-9)
+        return dict(zip(singles, say.tolist(), strict=True))
 
     def linear(self) -> bool:
         return self.weights == "equal"

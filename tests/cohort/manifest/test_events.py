@@ -120,7 +120,9 @@ def test_copies_of_the_outcome_are_no_features(study):
     assert fusion.feature_table(study(copies))["name"].values.tolist() == ["ct_a", "ct_b"]
 
 
-@pytest.mark.parametrize("header", ["os_days", "OS.time", "days_to_death", "PFS", "Survival (months)"])
+@pytest.mark.parametrize(
+    "header", ["os_days", "OS.time", "days_to_death", "PFS", "Survival (months)"]
+)
 def test_a_time_to_an_event_is_no_label_unless_the_task_is_stated(study, header):
     with pytest.raises(fusion.InputError, match="seems to be a time to an event"):
         fusion.check(study({header: DAYS, "status": "x"}, label=header))

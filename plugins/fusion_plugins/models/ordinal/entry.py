@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field, PositiveInt
 
-from fusion import Model, NeedsOrder, NeedsSubjects, Task
+from fusion import Equation, Factor, Model, NeedsOrder, NeedsSubjects, Task
 
 
 class Ordinal(Model, NeedsOrder, NeedsSubjects):
@@ -29,6 +29,11 @@ class Ordinal(Model, NeedsOrder, NeedsSubjects):
         from fusion_plugins.models.ordinal.estimator import CumulativeLink
 
         return CumulativeLink(self.stepwise, self.interactions, self.most, self.penalty)
+
+    def equation(self, fitted: Any) -> Equation:
+        terms = [tuple(map(Factor, term)) for term in fitted.terms_]
+        link: Any = "cumulative" if len(fitted.classes_) > 2 else "logistic"
+        return Equation(terms, fitted.coef_[:, None], -fitted.thresholds_, link)
 
     def cost(self, rows: int, features: int) -> float:
         if not self.stepwise:

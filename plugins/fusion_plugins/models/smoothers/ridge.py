@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import PositiveFloat
 
-from fusion import DirectFit, Floats, Fold, Model, Rows, Subset, Task
+from fusion import DirectFit, Equation, Floats, Fold, Model, Rows, Subset, Task
 from fusion_plugins.models.smoothers.matrices import (
     dual_weights,
     gram,
@@ -33,6 +33,9 @@ class Ridge(Model, DirectFit):
         from sklearn.linear_model import Ridge
 
         return Ridge(alpha=self.penalty * features)
+
+    def equation(self, fitted: Any) -> Equation:
+        return Equation.linear(fitted.coef_.T, fitted.intercept_)
 
     def smooth(self, fold: Fold, subsets: Sequence[Subset]) -> Floats:
         predicted = np.empty((len(subsets), len(fold.test[0]), len(fold.prior)))

@@ -1,0 +1,1 @@
+"""What a model needs in order to be stored as parameters, without any training row."""

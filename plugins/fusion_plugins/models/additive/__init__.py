@@ -1,0 +1,1 @@
+"""The additive model, which stands in for the default learner in an exported predictor."""
