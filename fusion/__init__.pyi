@@ -108,6 +108,7 @@ from .interfaces import Strategy as Strategy
 from .interfaces import Subset as Subset
 from .interfaces import TableFormat as TableFormat
 from .interfaces import Task as Task
+from .interfaces import ToleratesNoise as ToleratesNoise
 from .interfaces import Training as Training
 from .interfaces import Trial as Trial
 from .interfaces import Voting as Voting

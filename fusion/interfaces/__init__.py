@@ -14,6 +14,7 @@ from fusion.interfaces.abilities import (
     NeedsViews,
     PredictsStacks,
     ProposesSteps,
+    ToleratesNoise,
     Voting,
 )
 from fusion.interfaces.analysis import Analysis, Findings, RecallsSections, ReportSection
@@ -110,6 +111,7 @@ __all__ = [
     "Subset",
     "TableFormat",
     "Task",
+    "ToleratesNoise",
     "Training",
     "Trial",
     "Voting",

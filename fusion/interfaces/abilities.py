@@ -69,6 +69,14 @@ class NeedsViews:
     """
 
 
+class ToleratesNoise:
+    """A second base class for a model that loses little to a view without signal.
+
+    Where even its best set of views does not clearly follow the labels, the lead of that set is
+    mostly luck. Such a model is then given all views.
+    """
+
+
 class NeedsOrder(ModelFlags):
     """A second base class for a model that reads class numbers as stages.
 

@@ -19,7 +19,7 @@ class Model(Entry, ModelFlags):
     """A classifier or regressor.
 
     It may also opt in to `DescribesFit`, `DirectFit`, `HasLabelFreePart`, `NeedsOrder`,
-    `NeedsSubjects`, `NeedsViews` and `Voting`.
+    `NeedsSubjects`, `NeedsViews`, `ToleratesNoise` and `Voting`.
 
     Examples
     --------

@@ -238,6 +238,7 @@ class Summary(TypedDict):
     metric: str
     higher_is_better: bool
     best: CandidateName
+    kept_all_views: bool
     tied: list[list[str]] | None
     estimate: Score | None
     blend: Score | None

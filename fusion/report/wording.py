@@ -160,6 +160,7 @@ def honest_chance(summary: Summary) -> float | None:
 
 def _best(summary: Summary) -> str:
     taken = ". The predictor takes the first" if summary["tied"] else ""
+    taken = ". The predictor takes them all" if summary["kept_all_views"] else taken
     return f"{added_value.best_sets(summary)}{taken}, with {method(summary['best'])}"
 
 

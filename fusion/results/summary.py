@@ -58,7 +58,8 @@ def summarise(
     choosers = {
         name for name, strategy in search_space.strategies.items() if strategy.chooses_views
     }
-    fixed = [c for c in ranking if len(c.views) == 1 or c.family.strategy not in choosers]
+    by_score = evaluation.scoreboard.by_score()
+    fixed = [c for c in by_score if len(c.views) == 1 or c.family.strategy not in choosers]
     view_costs = {view: costs[name] for view, name in enumerate(data.views) if costs}
     budgets = contributions.best_by_budget(fixed, view_costs) if costs else []
     searched = [family for family in search_space.families if search_space.searched(family)]
@@ -79,6 +80,7 @@ def summarise(
         "metric": next(iter(plan.metrics)),
         "higher_is_better": search_space.metric.higher_is_better,
         "best": describe(ranking[0]),
+        "kept_all_views": ranking[0] != by_score[0],
         "tied": tied_sets(evaluation),
         **nested,
         "added_value": describe_added_value(added, data.views),

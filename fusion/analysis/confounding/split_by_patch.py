@@ -37,4 +37,4 @@ def split_by_patch(data: Dataset, plan: Plan, runner: Runner) -> float | None:
     scoreboard = Scoreboard(
         replace(plan.search_space, data=data), folds, False, runner, "Leakage check"
     ).search()
-    return float(scoreboard.values[scoreboard.place[scoreboard.ranking()[0]]])
+    return float(scoreboard.values[scoreboard.place[scoreboard.by_score()[0]]])

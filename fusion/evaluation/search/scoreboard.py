@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import sqrt
 
 import numpy as np
 
@@ -21,8 +22,12 @@ from fusion.evaluation.search.candidates import Candidate, SearchSpace, SplitPre
 from fusion.evaluation.search.inner_rules import inner_rules
 from fusion.evaluation.search.stepwise import Path, all_subsets, stepwise
 from fusion.evaluation.splits import Split
-from fusion.interfaces import Floats, Subset
+from fusion.interfaces import Floats, Subset, ToleratesNoise
 from fusion.tasks import Runner
+
+CLEAR_T = 3.0
+"""Held-out predictions clearly follow the labels if their correlation has this t statistic.
+Cross-validation about doubles its variance, so for one candidate this is close to p = 0.02."""
 
 
 @dataclass
@@ -157,17 +162,43 @@ class Scoreboard:
         return self
 
     def ranking(self) -> list[Candidate]:
-        """Sort the candidates, best first.
+        """Return the candidate to use, and then the others by their scores.
+
+        It is the one with the top score, if that clearly follows the labels. Otherwise its lead is
+        mostly luck, and a model that `ToleratesNoise` does better on new subjects with all views.
+        """
+        ranking, correlation = self._sort()
+        space, top = self.search_space, ranking[0].family
+        units = len(np.unique(np.concatenate([each.units for each in self.held])))
+        is_clear = correlation > CLEAR_T / sqrt(max(units - 2, 0) + CLEAR_T**2)
+        if is_clear or not isinstance(space.model(top.model), ToleratesNoise):
+            return ranking
+        whole = (
+            each
+            for each in ranking
+            if (each.family.features, each.family.model) == (top.features, top.model)
+            and each.views == space.views(top)
+            and each not in self.failed
+        )
+        return list(dict.fromkeys([next(whole, ranking[0]), *ranking]))
+
+    def by_score(self) -> list[Candidate]:
+        """Sort the candidates by their scores, best first.
 
         Ties go to fewer views, then to fewer features, and then to closer agreement with the truth.
         """
+        return self._sort()[0]
+
+    def _sort(self) -> tuple[list[Candidate], float]:
+        """Return the candidates by score, and the first one's correlation with the labels."""
         candidates = self.candidates
         merits = np.nan_to_num(merit(self.search_space.metric, self.values).round(12), nan=-np.inf)
         sizes = np.array([len(candidate.views) for candidate in candidates], float)
         models = self.search_space.models
         widths = np.array([models[each.family.model].keep or 0 for each in candidates], float)
         closeness = agreement(self.search_space.data, self.held).round(12)
-        return [candidates[index] for index in np.lexsort((-closeness, widths, sizes, -merits))]
+        order = np.lexsort((-closeness, widths, sizes, -merits))
+        return [candidates[index] for index in order], float(closeness[order[0]])
 
 
 def _joined(parts: Sequence[SplitPredictions]) -> SplitPredictions:

@@ -80,6 +80,8 @@ def explain_verdict(summary: Summary) -> str:
 
 def best_sets(summary: Summary) -> str:
     """Name the best set of views, or the sets that tie."""
+    if summary["kept_all_views"]:
+        return "No set of views stands out"
     sets = [" + ".join(views) for views in [summary["best"]["views"], *(summary["tied"] or ())]]
     return sets[0] if len(sets) == 1 else f"A tie between {_names(sets, most=3, noun='set')}"
 

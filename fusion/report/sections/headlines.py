@@ -35,9 +35,11 @@ def main(summary: Summary) -> list[Headline]:
     """Answer which views are best, how well, whether fusion helps, and whether it is chance."""
     best, metric, said = summary["best"], metric_name(summary["metric"]), dict(answers(summary))
     how = f"Method: {method(best)}."
-    if summary["tied"]:
+    if summary["kept_all_views"]:
+        how = f"The top score is too weak to choose by, so the predictor takes all views. {how}"
+    elif summary["tied"]:
         how = f"Their scores hardly differ, and the predictor takes the first. {how}"
-    if (summary["p_value"] or 0) > 0.05:
+    if (summary["p_value"] or 0) > 0.05 and not summary["kept_all_views"]:
         how += " No signal was shown, so this pick may be luck."
     which = "Which views scored best?" if len(summary["views"]) > 1 else "Which view was scored?"
     found = []

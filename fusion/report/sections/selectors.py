@@ -41,7 +41,8 @@ def by_model(record: RunData) -> dict[str, dict[str, Cell | None]]:
     best = scores.drop_duplicates(["base_model", "selector"])
     if len(best) < 2:
         return {}
-    top, bottom = best["value"].iloc[[0, -1]]
+    ends = best["value"].min(), best["value"].max()
+    bottom, top = ends if record.summary["higher_is_better"] else ends[::-1]
     table: dict[str, dict[str, Cell | None]] = {
         model: dict.fromkeys(best["selector"]) for model in best["base_model"]
     }

@@ -8,7 +8,18 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from pydantic import PositiveFloat
 
-from fusion import DirectFit, Floats, Fold, Model, NeedsSubjects, NeedsViews, Rows, Subset, Task
+from fusion import (
+    DirectFit,
+    Floats,
+    Fold,
+    Model,
+    NeedsSubjects,
+    NeedsViews,
+    Rows,
+    Subset,
+    Task,
+    ToleratesNoise,
+)
 
 if TYPE_CHECKING:
     from fusion_plugins.models.ranks.machine import WeightedView
@@ -91,7 +102,7 @@ class RankRidge(_OnRanks):
         return self.predict_directly(fold, subsets)
 
 
-class RankEnsemble(_OnRanks):
+class RankEnsemble(_OnRanks, ToleratesNoise):
     """The mean of two kernel ridge models on normal scores.
 
     One gives every feature of a view the same weight, and finds signal that is spread thinly. The
@@ -102,7 +113,8 @@ class RankEnsemble(_OnRanks):
     fit_in_words: ClassVar[str] = (
         f"averages two kernel ridge regressions {_ON_RANKS}. One weighs a view's features evenly, "
         "however many it has. The other weighs each score, and its absolute value, by the "
-        "posterior probability, in the training rows, that it follows the label"
+        "posterior probability, in the training rows, that it follows the label. It is given all "
+        "views wherever the top-scoring set does not clearly follow the labels (t of at most 3)"
     )
 
     penalty: PositiveFloat = 0.3
