@@ -50,6 +50,7 @@ def compare(
     cleanse: bool = False,
     tune: bool = False,
     by: str = "channel",
+    reference: str | Sequence[str] | None = None,
     search: Search | None = None,
     scheme: Scheme | None = None,
     folds: int = 5,
@@ -130,6 +131,9 @@ def compare(
         Whether to make each point of a model's grid of settings a candidate.
     by : str
         What forms a view: "channel", "modality", "extractor", or a tag such as "family".
+    reference : str or list of str, optional
+        The views that are had anyway, such as the clinical one. The run then says what the other
+        views add to them.
     search : {"exhaustive", "forward", "backward", "together"}, optional
         Which sets of views are tried. By default all of them, unless the run is large.
     scheme : str, optional

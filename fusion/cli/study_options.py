@@ -98,6 +98,9 @@ class Comparison:
         bool, _comparison("Drop constant and correlated features.", None, "--cleanse")
     ] = False
     tune: Annotated[bool, _comparison("Try each model's grid of settings.", None, "--tune")] = False
+    reference: Annotated[
+        Names, _comparison("A view that is had anyway. Do the others add to it?", "VIEW")
+    ] = None
     search: Annotated[Text, _comparison("exhaustive, forward, backward or together.", "HOW")] = None
     by: Annotated[Text, _comparison("Form views by modality, extractor or a tag.", "TAG")] = None
     scheme: Annotated[

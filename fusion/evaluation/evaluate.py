@@ -129,7 +129,7 @@ def evaluate(plan: Plan, runner: Runner) -> Evaluation:
     nested = spread_nested = []
     if plan.nested and plan.scheme == "external":
         nested_splits = [splits.Split(training, ~training, plan.seed)]
-        nested = [apply(search_space, InnerChoice.of(scoreboard), nested_splits[0])]
+        nested = [apply(search_space, InnerChoice.with_sides(scoreboard), nested_splits[0])]
     elif plan.nested:
         nested = nest(scoreboard, runner)
         spread_nested = nested if interval_scores is scoreboard else nest(interval_scores, runner)

@@ -76,6 +76,33 @@ class DirectTests(TypedDict):
     views: list[ViewClaims]
 
 
+class ViewClaim(Claim):
+    view: str
+
+
+class SideBySide(TypedDict):
+    """The nested scores of the reference alone, of the other views, and of both."""
+
+    reference: Score
+    others: Score
+    both: Score
+
+
+class Reference(TypedDict):
+    """What the other views add to those that are had anyway."""
+
+    views: list[str]
+    other_views: list[str]
+    imaging: bool
+    scores: dict[str, SideBySide] | None
+    gain: Score | None
+    verdict: Literal["helps", "no useful gain", "this cohort cannot tell"] | None
+    useful_gain: float | None
+    p_value: float | None
+    smallest_p: float | None
+    adds: list[ViewClaim]
+
+
 class FewerViews(TypedDict):
     possible_gain: float | None
     enough: bool
@@ -270,6 +297,7 @@ class Summary(TypedDict):
     candidates: int
     level: str
     seed: int
+    reference: Reference | None
     samples: int
     rows: int
     missing: list[MissingView]

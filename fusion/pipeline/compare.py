@@ -20,6 +20,7 @@ from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.data.from_table import Excluded, prepare
 from fusion.evaluation.evaluate import evaluate
 from fusion.evaluation.plan import Plan, make_plan
+from fusion.evaluation.search.reference import with_reference
 from fusion.features.extraction.outlines import views_of_masks
 from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.features.screening.screen_table import refuse_only_leaks
@@ -34,6 +35,7 @@ from fusion.prediction.from_run import build_predictor, was_averaged
 from fusion.prediction.read_new_samples import reading_of
 from fusion.report.drawing.render_exhibits import render_exhibits
 from fusion.results import summary, tables
+from fusion.results.fusion_verdict import compare_with_reference
 from fusion.results.procedure import what_was_done
 from fusion.results.provenance import provenance
 from fusion.results.record import RunData
@@ -75,6 +77,7 @@ def plan_table(
             f"Costs need a figure for every view. Add one for: {listed(unpriced)}.{hints}"
         )
     plan = make_plan(average_patches(whole, settings.seed, notes), settings, notes)
+    plan = replace(plan, search_space=with_reference(plan.search_space, settings.reference))
     refuse_only_leaks(table)
     return whole, excluded, plan
 
@@ -138,6 +141,7 @@ def compare_table(
         _costs(table, settings),
         harmonised,
         added_value(plan.permuted.data, runner) if plan.is_tested else None,
+        reference=compare_with_reference(evaluation, table, settings.by, runner),
         samples=int(whole.sample[-1]) + 1,
         rows=whole.rows,
         missing=missing_views(whole),

@@ -16,6 +16,7 @@ from fusion.evaluation.evaluate import against_chance
 from fusion.evaluation.plan import Plan
 from fusion.evaluation.search.candidates import Candidate, Method, SearchSpace
 from fusion.pipeline.reopen import reopen
+from fusion.report.sections import reference
 from fusion.report.sections.acquisition import REMEDY, why_inseparable
 from fusion.results.fusion_verdict import verdict_of
 from fusion.results.gains import useful_gain
@@ -74,7 +75,11 @@ def _questions(
         )
     if found:
         questions += _on_fusion(summary, plan, found, directions)
-        questions += ask.views_add(found, directions, data.views)
+        if (asked := summary["reference"]) and asked["p_value"] is not None:
+            about = asked["p_value"], directions, plan.search_space.reference
+            questions.insert(0, ask.adds_to_reference(reference.statement(asked), *about))
+        else:
+            questions += ask.views_add(found, directions, data.views)
     elif len(data.views) > 1:
         notes.append("The pilot is too small to test what views add, so it gives no size for that.")
     return questions

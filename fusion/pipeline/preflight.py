@@ -237,7 +237,7 @@ def _check_labels(inputs: Inputs, study: Study, target: Target) -> None:
     blank = new_table(
         np.zeros((len(records), 1)), rows, [FeatureInfo("", "images")], **inputs.about
     )
-    plain: dict[str, object] = {"by": "channel", "models": [], "costs": {}}
+    plain: dict[str, object] = {"by": "channel", "models": [], "costs": {}, "reference": None}
     if inputs.problems:
         plain |= {"strategies": [], "metrics": [], "scheme": None, "harmonise": False}
     plan_table(blank, study.compare.model_copy(update=plain), target, [])

@@ -37,6 +37,7 @@ def _recorded_settings(record: RunData, notes: list[str]) -> Compare:
     summary, made_with = record.summary, record.provenance
     settings = {key: made_with.switches[key] for key in ("by", "cleanse", "harmonise", "balance")}
     settings |= {key: dict(summary)[key] for key in ("scheme", "search", "level", "seed")}
+    settings["reference"] = summary["reference"] and summary["reference"]["views"]
     listed = {(each.kind, each.name) for each in catalogue().listings}
     for kind, key in _KEYS.items():
         entries = made_with.of_kind(kind)

@@ -26,6 +26,7 @@ from fusion.report.sections import (
     headlines,
     misclassified,
     predictions,
+    reference,
     selectors,
 )
 from fusion.report.sections.analyses import render_markup, sections_of
@@ -106,7 +107,7 @@ def environment() -> Environment:
     templates.globals.update(
         wording=wording, headlines=headlines, acquisition=acquisition, Scale=Scale
     )
-    templates.globals.update(added_value=added_value)
+    templates.globals.update(added_value=added_value, reference=reference)
     templates.filters.update(largest_first=_largest_first, metric_name=wording.metric_name)
     templates.filters.update(data_uri=_data_uri, digest=_digest, inches=_inches)
     templates.filters.update(

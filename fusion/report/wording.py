@@ -15,7 +15,7 @@ from fusion.report.numbers import interval as interval
 from fusion.report.numbers import metric_name as metric_name
 from fusion.report.numbers import number as number
 from fusion.report.numbers import places_for as places_for
-from fusion.report.sections import acquisition, added_value
+from fusion.report.sections import acquisition, added_value, reference
 from fusion.report.sections.analyses import standard_analyses
 from fusion.report.sections.simple_measures import compare_with_simple
 
@@ -27,6 +27,8 @@ def answers(summary: Summary) -> list[tuple[str, str]]:
     """Return the questions that a run answers, each with its answer."""
     best, metric = summary["best"], metric_name(summary["metric"])
     found = [(CANNOT_TELL, why)] if (why := acquisition.inseparable(summary)) else []
+    if summary["reference"] and not why:
+        found += reference.answers(summary)
     found += [
         ("Cohort", _cohort(summary)),
         ("Best", _best(summary)),
@@ -56,14 +58,15 @@ def answers(summary: Summary) -> list[tuple[str, str]]:
         if summary["useful_gain"] is not None:  # Release 0.2.0 judged by the interval alone.
             text += f". {added_value.explain_verdict(summary)}"
         found.append(("Fusion", text))
-    if summary["added_value"]:
+    if summary["added_value"] and not summary["reference"]:
         found.append(("What adds", added_value.what_adds(summary)))
     if summary["permutation"]:
         found.append(("Better than chance", _chance(summary)))
     if summary["smallest_sufficient"]["views"] != best["views"]:
         found.append(("Fewest views", added_value.fewest_views(summary)))
     is_open = (summary["p_value"] or 0) > 0.05
-    if not why and (is_open or summary["fusion_verdict"] == "this cohort cannot tell"):
+    verdicts = summary["fusion_verdict"], (summary["reference"] or {}).get("verdict")
+    if not why and (is_open or "this cohort cannot tell" in verdicts):
         found.append(("Next", "`fusion plan RUN` says how many subjects would settle what is open"))
     return found
 

@@ -13,7 +13,8 @@ from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.fitting.ensemble_spread import by_voter
 from fusion.evaluation.inference.scoring import HeldOut
 from fusion.evaluation.search.candidates import Candidate, SearchSpace, predict
-from fusion.evaluation.search.nested import BLEND, ESTIMATE
+from fusion.evaluation.search.nested import BLEND, ESTIMATE, REFERENCE
+from fusion.evaluation.search.reference import SIDES
 from fusion.evaluation.splits import Split
 from fusion.interfaces import Floats
 from fusion.tasks import Runner
@@ -74,12 +75,14 @@ def _calls(data: Dataset, held: Sequence[HeldOut], place: int) -> dict[str, Any]
 
 
 def predictions(evaluation: Evaluation, runner: Runner) -> pd.DataFrame:
-    """Return the held-out predictions behind `estimate`, `blend` and `best`."""
+    """Return the held-out predictions behind `estimate`, `blend`, `best` and any `SIDES`."""
     scoreboard, data = evaluation.scoreboard, evaluation.plan.search_space.data
     methods: dict[str, tuple[Sequence[Split], Sequence[HeldOut], int]] = {}
     if evaluation.nested:
         methods["estimate"] = evaluation.nested_splits, evaluation.nested, ESTIMATE
         methods["blend"] = evaluation.nested_splits, evaluation.nested, BLEND
+        for place, side in enumerate(SIDES if scoreboard.search_space.reference else (), REFERENCE):
+            methods[side] = evaluation.nested_splits, evaluation.nested, place
     # The leaders' rules are needed later, and share the inner folds if they are fitted now.
     called = scoreboard.with_rules([evaluation.ranking[0], *_leaders(evaluation).values()])
     methods["best"] = scoreboard.splits, called, 0
@@ -90,6 +93,9 @@ def predictions(evaluation: Evaluation, runner: Runner) -> pd.DataFrame:
     parts = []
     for method, (splits, held, place) in methods.items():
         columns = {"method": method, **_about(data, splits, held), **_calls(data, held, place)}
+        if method in SIDES and data.outcome.has_probabilities:
+            shares = np.concatenate([each.probabilities(place) for each in evaluation.nested])
+            columns |= data.outcome.by_output("probability", shares)
         picked = picks.get(method, [])
         if any(by_voter(scoreboard.search_space, each) for each in set(picked)):
             tasks = list(zip(picked, splits, (len(each.units) for each in held), strict=True))

@@ -202,6 +202,8 @@ class Compare(Section):
     """Make each point of a model's grid a candidate."""
     by: str = "channel"
     """What forms a view: `channel`, `modality`, `extractor`, or a tag such as `family`."""
+    reference: Several[Text] | None = None
+    """The views that are had anyway, such as the clinical one. The run says what the others add."""
     search: Search | None = None
     """Which sets of views are tried. By default all, unless the run is large."""
     scheme: Scheme | None = None

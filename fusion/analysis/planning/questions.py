@@ -11,9 +11,10 @@ from fusion.analysis.planning.power import Outlook, PilotTest, count_directions
 from fusion.evaluation.added_value import LEVEL, AddedValue
 from fusion.evaluation.added_value.cohort import prepare
 from fusion.evaluation.data.dataset import Dataset
-from fusion.interfaces import Floats
+from fusion.interfaces import Floats, Subset
 
 CHANCE, HELPS, NO_GAIN, ADDS = "chance", "helps", "no useful gain", "adds"
+REFERENCE = "reference"
 GAIN_PER_EFFECT = 0.5
 """A gain in squared error lies this many standard errors above 0 for each one of its test."""
 REACH_IN_ERRORS = 2.5
@@ -56,8 +57,8 @@ class Directions:
         )
         return cls(np.array(own), together)
 
-    def without(self, view: int) -> float:
-        return float(min(self.of_view.sum() - self.of_view[view], self.of_all))
+    def without(self, *views: int) -> float:
+        return float(min(np.delete(self.of_view, views).sum(), self.of_all))
 
 
 def better_than_chance(p_value: float, smallest_p: float, directions: Directions) -> Question:
@@ -135,6 +136,12 @@ def views_add(found: AddedValue, directions: Directions, names: Sequence[str]) -
         claim(f"The others add to {name}", others_shown[view], [others[view]])
         for view, name in enumerate(names)
     ]
+
+
+def adds_to_reference(text: str, p_value: float, directions: Directions, given: Subset) -> Question:
+    """The other views must be shown to add information to the `given` ones."""
+    test = PilotTest(p_value, directions.without(*given), LEVEL)
+    return Question(REFERENCE, text, p_value <= LEVEL, test.power)
 
 
 def _corrected_tests(p_values: Floats, freedoms: Sequence[float]) -> list[PilotTest]:

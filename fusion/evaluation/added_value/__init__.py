@@ -6,6 +6,11 @@ whether what is left of the two is related. `claims` asks each question, and cor
 number.
 """
 
-from fusion.evaluation.added_value.claims import LEVEL, AddedValue, added_value
+from fusion.evaluation.added_value.claims import (
+    LEVEL,
+    AddedValue,
+    added_to_reference,
+    added_value,
+)
 
-__all__ = ["LEVEL", "AddedValue", "added_value"]
+__all__ = ["LEVEL", "AddedValue", "added_to_reference", "added_value"]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -58,6 +59,26 @@ class AddedValue:
         return first, np.maximum(second, implied)
 
 
+@dataclass(frozen=True)
+class AddedToReference:
+    """The p-values that the other views add nothing to the reference: together, and each."""
+
+    p_value: float
+    each: Floats
+    smallest_p: float
+
+    def corrected(self) -> Floats:
+        """Return `each`, corrected for their number. None adds unless all together do."""
+        return np.maximum(_hochberg(self.each), self.p_value)
+
+
+class Question(NamedTuple):
+    """Whether the `added` views tell more of the label than the `given` ones do."""
+
+    given: Subset
+    added: Subset
+
+
 def added_value(
     data: Dataset, runner: Runner | None = None, each_view: bool = True
 ) -> AddedValue | None:
@@ -69,35 +90,58 @@ def added_value(
     every = tuple(range(len(data.views)))
     if len(every) < 2:
         return None
+    to_each = [Question((view,), every[:view] + every[view + 1 :]) for view in every]
+    by_each = [Question(added, given) for given, added in to_each]
+    found, smallest = _answer(data, to_each + by_each if each_view else to_each, runner)
+    if not found:
+        return None
+    return AddedValue(
+        np.array([found[each] for each in to_each]),
+        np.array([found.get(each, np.nan) for each in by_each]),
+        int(data.is_cross_validated.sum()),
+        smallest,
+    )
+
+
+def added_to_reference(
+    data: Dataset, reference: Subset, runner: Runner | None = None
+) -> AddedToReference | None:
+    """Test whether the other views add to the `reference`, together and each by itself."""
+    others = tuple(view for view in range(len(data.views)) if view not in reference)
+    asked = [Question(reference, added) for added in (others, *((view,) for view in others))]
+    found, smallest = _answer(data, asked, runner)
+    if not found:
+        return None
+    together, *each = (found[question] for question in asked)
+    return AddedToReference(together, np.array(each), smallest)
+
+
+def _answer(
+    data: Dataset, questions: Sequence[Question], runner: Runner | None
+) -> tuple[dict[Question, float], float]:
+    """Return each question's p-value, if the cohort allows a test, and the smallest possible."""
     with single_threaded():
         views, contrasts = prepare(data)
         parts = [(each, [Block.of(view, each) for view in views]) for each in contrasts]
     if not parts:
-        return None
-    singles = [(view,) for view in every]
-    rests = [every[:view] + every[view + 1 :] for view in every]
-    asked = list(dict.fromkeys(singles + rests if each_view else singles))
-    test = partial(_others_add_to, parts)
-    found = dict(zip(asked, (runner or Runner(1)).map(test, asked, "Added value"), strict=True))
-    return AddedValue(
-        np.array([found[given] for given in singles]),
-        np.array([found.get(given, np.nan) for given in rests]),
-        int(data.is_cross_validated.sum()),
-        smallest_p(max(each.subjects for each in contrasts)),
-    )
+        return {}, 1.0
+    asked = list(dict.fromkeys(questions))
+    p_values = (runner or Runner(1)).map(partial(_over_contrasts, parts), asked, "Added value")
+    return dict(zip(asked, p_values, strict=True)), smallest_p(max(c.subjects for c in contrasts))
 
 
-def _others_add_to(parts: Sequence[tuple[Contrast, Sequence[Block]]], given: Subset) -> float:
+def _over_contrasts(parts: Sequence[tuple[Contrast, Sequence[Block]]], asked: Question) -> float:
     """Return the p-value over the contrasts, each weighted by how much the label varies in it."""
-    p_values = [_in_contrast(contrast, blocks, given) for contrast, blocks in parts]
+    p_values = [
+        _in_contrast(contrast, *([blocks[view] for view in views] for views in asked))
+        for contrast, blocks in parts
+    ]
     weights = [float(np.square(contrast.label).mean()) for contrast, _ in parts]
     # Later digits depend on the order in which a library happens to add.
     return float(f"{combine(p_values, weights):.6g}")
 
 
-def _in_contrast(contrast: Contrast, blocks: Sequence[Block], given: Subset) -> float:
-    first = [blocks[view] for view in given]
-    added = [block for view, block in enumerate(blocks) if view not in given]
+def _in_contrast(contrast: Contrast, first: Sequence[Block], added: Sequence[Block]) -> float:
     curves, kernels = curves_of(first, contrast), kernels_of(first, contrast)
     known = np.hstack([each.known for each in added])
     raw = np.hstack([each.values for each in added]), np.hstack([each.folded for each in added])

@@ -68,6 +68,8 @@ class SearchSpace:
     harmonise: bool = False
     balance: bool = False
     as_in_0_2_0: bool = False
+    reference: Subset = ()
+    """The views that are had anyway. They change neither the ranking nor the estimate."""
 
     @cached_property
     def families(self) -> list[Method]:

@@ -8,14 +8,18 @@ from math import ceil
 import numpy as np
 
 from fusion.evaluation import splits
+from fusion.evaluation.inference.calibration import Calibration, Scored, calibrate
 from fusion.evaluation.inference.scoring import HeldOut, rules_from
 from fusion.evaluation.search.candidates import Candidate, SearchSpace, SplitPredictions, predict
+from fusion.evaluation.search.reference import best_of_sides, search_sides
 from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.interfaces import Floats, Subset
 from fusion.tasks import Runner
 
 ESTIMATE, BLEND, SINGLE, FUSED, FIRST_VIEW = range(5)
 """Places among a nested split's predictions. From `FIRST_VIEW` on, each view's best by itself."""
+REFERENCE, OTHERS, BOTH = range(-3, 0)
+"""The last places, in a run that names a reference."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,10 @@ class InnerChoice:
     """The rule for calling classes, for each of `ways`."""
     every_rule: Floats | None = field(default=None, compare=False)
     """The same for every candidate, in the order of the scoreboard."""
+    sides: tuple[Candidate, ...] = ()
+    """With a reference, the best of it alone, of the other views, and of both."""
+    calibrations: Floats | None = field(default=None, compare=False)
+    """The slope and then the intercepts of the calibration of each of `sides`."""
 
     @classmethod
     def of(cls, scoreboard: Scoreboard) -> "InnerChoice":
@@ -53,14 +61,33 @@ class InnerChoice:
         rules[BLEND] = rules_from(data, blends)[0]
         return replace(picks, rules=rules, every_rule=every_rule)
 
+    @classmethod
+    def with_sides(cls, scoreboard: Scoreboard) -> "InnerChoice":
+        """Return the choice, and beside it the picks that a reference asks for."""
+        picks, space = cls.of(scoreboard), scoreboard.search_space
+        if not space.reference:
+            return picks
+        wider, data = search_sides(scoreboard), space.data
+        picks = replace(picks, sides=best_of_sides(wider.ranking(), space.reference))
+        places = [wider.place[each] for each in picks.sides]
+        held = [HeldOut(h.units, h.prior, h.predicted[places]) for h in wider.held]
+        if picks.rules is not None:
+            picks = replace(picks, rules=np.concatenate([picks.rules, rules_from(data, held)]))
+        if data.outcome.has_probabilities:
+            fits = (calibrate(Scored.of(data, held, [side])) for side in range(len(places)))
+            picks = replace(picks, calibrations=np.array([[f.slope, *f.intercepts] for f in fits]))
+        return picks
+
     @property
     def ways(self) -> list[Candidate]:
         """The candidate at each place of a nested split. The best stands in for the blend."""
-        return [self.best, self.best, self.single, self.fused, *self.alone]
+        return [self.best, self.best, self.single, self.fused, *self.alone, *self.sides]
 
     @property
     def candidates(self) -> list[Candidate]:
-        return list(dict.fromkeys([*self.quarter, self.fused, *self.alone]))
+        """Those to fit. A fold keeps its last choice of views, so the most views come last."""
+        wanted = dict.fromkeys([*self.quarter, *self.ways])
+        return sorted(wanted, key=lambda candidate: len(candidate.views))
 
 
 @dataclass(frozen=True)
@@ -70,6 +97,15 @@ class NestedPredictions(HeldOut):
     best: Candidate
     views: Subset
     """The views that `best` used."""
+    calibrations: Floats | None = None
+    """As in `InnerChoice`."""
+
+    def probabilities(self, place: int) -> Floats:
+        """Return those of `REFERENCE`, `OTHERS` or `BOTH`, as (units, outputs)."""
+        assert self.calibrations is not None
+        slope, *intercepts = self.calibrations[place]
+        centred = self.predicted[place] - self.prior
+        return Calibration(slope, intercepts, None).probabilities(centred)[:, -len(self.prior) :]
 
 
 def nest(scoreboard: Scoreboard, runner: Runner) -> list[NestedPredictions]:
@@ -84,9 +120,11 @@ def nest(scoreboard: Scoreboard, runner: Runner) -> list[NestedPredictions]:
     if rules := [picks.every_rule for picks in choices if picks.every_rule is not None]:
         # Without a stepwise search, every split has scored the same candidates in the same order.
         scoreboard.inner_rules.update(zip(scoreboard.place, np.stack(rules, axis=1), strict=True))
+    wider = scoreboard.fork()
+    wider.add(candidate for picks in choices for candidate in picks.sides)
     return [
-        _gather(picks, outcome, scoreboard.place)
-        for picks, outcome in zip(choices, scoreboard.held, strict=True)
+        _gather(picks, outcome, wider.place)
+        for picks, outcome in zip(choices, wider.held, strict=True)
     ]
 
 
@@ -94,7 +132,7 @@ def choose(search_space: SearchSpace, split: splits.Split) -> InnerChoice:
     # An inner fold holds a handful of subjects, too few to rank by, so the folds are pooled.
     folds = splits.inner(search_space.data, split)
     scoreboard = Scoreboard(search_space, folds, pooled=True, is_inner=True)
-    return InnerChoice.of(scoreboard.search())
+    return InnerChoice.with_sides(scoreboard.search())
 
 
 def apply(search_space: SearchSpace, picks: InnerChoice, split: splits.Split) -> NestedPredictions:
@@ -116,6 +154,5 @@ def _gather(
     chosen = predictions(picks.ways)
     chosen[BLEND] = predictions(picks.quarter).mean(axis=0)
     views = outcome.used.get(picks.best, picks.best.views)
-    return NestedPredictions(
-        outcome.units, outcome.prior, chosen, picks.best, views, rules=picks.rules
-    )
+    about = picks.best, views, picks.calibrations
+    return NestedPredictions(outcome.units, outcome.prior, chosen, *about, rules=picks.rules)

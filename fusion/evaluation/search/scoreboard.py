@@ -1,6 +1,7 @@
 """Runs the search over candidates on a set of splits, and keeps every prediction."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import sqrt
@@ -18,7 +19,13 @@ from fusion.evaluation.inference.scoring import (
     scores_calls,
     with_own_rules,
 )
-from fusion.evaluation.search.candidates import Candidate, SearchSpace, SplitPredictions, predict
+from fusion.evaluation.search.candidates import (
+    Candidate,
+    Method,
+    SearchSpace,
+    SplitPredictions,
+    predict,
+)
 from fusion.evaluation.search.inner_rules import inner_rules
 from fusion.evaluation.search.stepwise import Path, all_subsets, stepwise
 from fusion.evaluation.splits import Split
@@ -146,20 +153,29 @@ class Scoreboard:
             start += [search_space.candidate(family, subset) for subset in subsets]
         self.add(start)
         if search_space.direction:
-            families = [family for family in search_space.families if search_space.searched(family)]
-
-            def score(options: list[list[Subset]]) -> list[Floats]:
-                asked = [
-                    [search_space.candidate(family, subset) for subset in subsets]
-                    for family, subsets in zip(families, options, strict=True)
-                ]
-                self.add(candidate for candidates in asked for candidate in candidates)
-                return [merit(search_space.metric, self.values_of(each)) for each in asked]
-
-            self.paths = stepwise(
-                list(map(search_space.views, families)), search_space.direction, score
-            )
+            searched = filter(search_space.searched, search_space.families)
+            self.paths = self.walk([(each, search_space.views(each), ()) for each in searched])
         return self
+
+    def walk(self, walkers: Sequence[tuple[Method, Subset, Subset]]) -> list[Path]:
+        """Search stepwise. Each walker has a family, the views to search, and views to keep."""
+        search_space = self.search_space
+
+        def score(options: list[list[Subset]]) -> list[Floats]:
+            asked = [
+                [search_space.candidate(family, tuple(sorted(kept + each))) for each in subsets]
+                for (family, _, kept), subsets in zip(walkers, options, strict=True)
+            ]
+            self.add(candidate for candidates in asked for candidate in candidates)
+            return [merit(search_space.metric, self.values_of(each)) for each in asked]
+
+        assert search_space.direction
+        return stepwise([views for _, views, _ in walkers], search_space.direction, score)
+
+    def fork(self) -> "Scoreboard":
+        """Return a scoreboard that starts from these predictions, and can grow by itself."""
+        growing = "place", "failed", "inner_rules", "_batches", "_split_scores"
+        return replace(self, **{name: copy(getattr(self, name)) for name in growing})
 
     def ranking(self) -> list[Candidate]:
         """Return the candidate to use, and then the others by their scores.
@@ -203,7 +219,8 @@ class Scoreboard:
 
 def _joined(parts: Sequence[SplitPredictions]) -> SplitPredictions:
     predicted = np.concatenate([part.predicted for part in parts])
-    used = {candidate: views for part in parts for candidate, views in part.used.items()}
+    # A strategy that chooses its views is given all of them in the first batch.
+    used = parts[0].used
     failed = {candidate: why for part in parts for candidate, why in part.failed.items()}
     known = [part.rules for part in parts if part.rules is not None]
     rules = np.concatenate(known) if known else None

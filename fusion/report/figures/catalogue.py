@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from fusion.report.drawing.style import Chart, to_files
-from fusion.report.figures import bars, predictions, views
+from fusion.report.figures import bars, decision_curves, predictions, views
 from fusion.results.folder import write_explanations
 from fusion.results.record import Explanation, RunData
 
@@ -22,6 +22,7 @@ FIGURES: dict[str, Callable[[RunData], Chart | None]] = {
     "roc": predictions.roc,
     "calibration": predictions.calibration,
     "decision": predictions.decision,
+    "reference_decision": decision_curves.against_reference,
     "confusion": predictions.confusion,
     "view_confusions": predictions.view_confusions,
     "predicted": predictions.predicted,

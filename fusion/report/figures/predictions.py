@@ -26,6 +26,7 @@ from fusion.report.drawing.style import (
     pitch,
     room_for,
 )
+from fusion.report.figures.decision_curves import chart_of
 from fusion.report.sections import candidates, predictions, probabilities
 from fusion.report.sections.roc import FALSE_POSITIVE_RATES, roc_curves
 from fusion.results.record import RunData
@@ -58,8 +59,7 @@ def decision(record: RunData) -> Chart | None:
         return None
     if not (found := probabilities.cross_fitted(record)):
         return None
-    table = probabilities.net_benefit(found)
-    return Chart(table, one_axes(partial(_decision, table), _SQUARE))
+    return chart_of(probabilities.net_benefit(found), {"model": "Act by the model"})
 
 
 def confusion(record: RunData) -> Chart | None:
@@ -122,18 +122,6 @@ def _calibration(table: pd.DataFrame, axes: Axes) -> Legend:
         axes.text(*where, slope, color=colour, size=8, va="top", transform=axes.transAxes)
     observed = label(f"Observed share of {table['class'].iloc[0] if one_curve else 'the class'}")
     axes.set(xlim=_UNIT, ylim=_UNIT, xlabel="Predicted", ylabel=observed)
-    return legend
-
-
-def _decision(table: pd.DataFrame, axes: Axes) -> Legend:
-    at, top = table["threshold"], table["all"].iloc[0] + 0.01
-    legend = {
-        "Act by the model": axes.plot(at, table["model"], zorder=3, **line_style(0))[0],
-        "Act on everyone": axes.plot(at, table["all"], **line_style(1))[0],
-        "Act on no one": axes.axhline(0, color=INK, linewidth=1, linestyle=":"),
-    }
-    axes.set(xlim=(0, 1), ylim=(-0.25 * top, 1.08 * top))
-    axes.set(xlabel="Threshold probability", ylabel="Net benefit")
     return legend
 
 

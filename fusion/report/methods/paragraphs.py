@@ -18,7 +18,7 @@ from fusion.interfaces.analysis_hooks import WordsFindings
 from fusion.report import wording
 from fusion.report.methods.images import describe_reading
 from fusion.report.methods.settings import joined, named, own_words, remaining_settings
-from fusion.report.sections import acquisition, added_value
+from fusion.report.sections import acquisition, added_value, reference
 from fusion.report.sections.analyses import standard_analyses
 from fusion.report.sections.simple_measures import describe_simple_methods
 from fusion.report.wording import counted
@@ -263,6 +263,7 @@ def _evaluation(record: RunData, made: Provenance) -> Iterator[str]:
         where = "test subjects" if external else "splits"
         yield f"The best combination was compared with the best single view on the same {where}."
     yield from added_value.describe_methods(summary)
+    yield from reference.describe_methods(summary)
     if summary["simple"]:
         yield from describe_simple_methods(summary)
     elif baseline := summary["baseline"]:  # A run of release 0.2.0.

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from fusion.analysis.planning.questions import ADDS, CHANCE, HELPS, NO_GAIN
+from fusion.analysis.planning.questions import ADDS, CHANCE, HELPS, NO_GAIN, REFERENCE
 from fusion.analysis.planning.size_plan import PlanData
 from fusion.analysis.planning.sizes import WIDTH
 from fusion.report.numbers import counted, interval, metric_name, number, places_for
@@ -17,6 +17,7 @@ MOST_CLAIMS = 6
 IF_SO = {
     CHANCE: "if the signal is as strong as it looks",
     ADDS: "if it adds as much as it seems to",
+    REFERENCE: "if as much is added as it seems",
     HELPS: "if the views add as much as they seem to",
     NO_GAIN: "if fusing gains nothing",
 }

@@ -41,27 +41,33 @@ def _claims(test: Summary) -> str:
         return "No view is shown to add to another."
     if len(rows) == 2:
         claims = [
-            f"{row['view']} adds to {other['view']} ({_p(row['adds']['corrected'])})"
+            f"{row['view']} adds to {other['view']} ({p_equals(row['adds']['corrected'])})"
             for row, other in (rows, rows[::-1])
             if other in improved
         ]
         return "; ".join(claims + [f"nothing is shown to add to {view}" for view in others]) + "."
-    adding = [f"{r['view']} ({_p(r['adds']['corrected'])})" for r in rows if is_shown(r["adds"])]
+    adding = [
+        f"{r['view']} ({p_equals(r['adds']['corrected'])})" for r in rows if is_shown(r["adds"])
+    ]
     first = "No one view is shown to add to all the rest."
     if adding:
-        first = f"{_names(adding)} {'each add' if len(adding) > 1 else 'adds'} to all the rest."
+        first = f"{join_names(adding)} {'each add' if len(adding) > 1 else 'adds'} to all the rest."
     if not others:
         return f"{first} The other views add to every single view."
-    names = _names([row["view"] for row in improved])
-    return f"{first} The others add to {names}; nothing is shown to add to {_names(others, 'or')}."
+    names = join_names([row["view"] for row in improved])
+    return (
+        f"{first} The others add to {names}; nothing is shown to add to {join_names(others, 'or')}."
+    )
 
 
 def explain_verdict(summary: Summary) -> str:
     """Say how the direct test and the gain's interval lead to the verdict."""
     gain, test, verdict = (summary[key] for key in ("fusion_gain", "added_value", "fusion_verdict"))
     shown = test is not None and test["p_value"] <= LEVEL
-    adds = f"The other views add to every single view ({_p(test['p_value'])})" if shown else ""
-    most = _gain(gain["high"])
+    adds = (
+        f"The other views add to every single view ({p_equals(test['p_value'])})" if shown else ""
+    )
+    most = gain_text(gain["high"])
     if verdict == "helps":
         doubt = ", though the size of the gain is uncertain" * (_low(gain) <= 0)
         text = f"{adds}{doubt}." if shown else "The test subjects show the gain."
@@ -69,12 +75,12 @@ def explain_verdict(summary: Summary) -> str:
             text += f" Yet the top candidate, which the predictor takes, is {first[0]} alone."
         return text
     if verdict == "no useful gain":
-        useful = f"a gain of {_gain(summary['useful_gain'])} or more is ruled out"
+        useful = f"a gain of {gain_text(summary['useful_gain'])} or more is ruled out"
         return f"{adds}, but {useful}." if shown else f"One view is enough: {useful}."
     possible = f"of up to {most} remains possible" if gain["high"] is not None else "is possible"
     if shown:
         return f"{adds}, but fusing them has not raised the score. A gain {possible}."
-    tested = f" ({_p(test['p_value'])})" if test else ""
+    tested = f" ({p_equals(test['p_value'])})" if test else ""
     return f"No gain is shown{tested}, and one {possible}."
 
 
@@ -83,7 +89,7 @@ def best_sets(summary: Summary) -> str:
     if summary["kept_all_views"]:
         return "No set of views stands out"
     sets = [" + ".join(views) for views in [summary["best"]["views"], *(summary["tied"] or ())]]
-    return sets[0] if len(sets) == 1 else f"A tie between {_names(sets, most=3, noun='set')}"
+    return sets[0] if len(sets) == 1 else f"A tie between {join_names(sets, most=3, noun='set')}"
 
 
 def fewest_views(summary: Summary) -> str:
@@ -95,7 +101,7 @@ def fewest_views(summary: Summary) -> str:
     if fewer["enough"]:
         return f"{views} is enough: a useful gain from more views is ruled out"
     most, metric = fewer["possible_gain"], metric_name(summary["metric"])
-    more = "" if most is None else f": more views may gain up to {_gain(most)} in {metric}"
+    more = "" if most is None else f": more views may gain up to {gain_text(most)} in {metric}"
     return f"{near}, but not shown to be enough{more}"
 
 
@@ -120,8 +126,8 @@ def describe_methods(summary: Summary) -> Iterator[str]:
         yield (
             f"Fusion was taken to help if the others added to every single view (p ≤ {LEVEL:g})"
             f"{' or the test set showed a gain' * external}, the estimated gain was positive, and "
-            f"its interval reached {_gain(summary['useful_gain'])}. If no test showed a gain, that "
-            "interval was extended to 0."
+            f"its interval reached {gain_text(summary['useful_gain'])}. If no test showed a gain, "
+            "that interval was extended to 0."
         )
 
 
@@ -129,15 +135,15 @@ def _low(gain: Summary) -> float:
     return float(gain["low"] or 0)
 
 
-def _gain(value: float | None) -> str:
+def gain_text(value: float | None) -> str:
     return number(value, places=places_for([value], digits=1))
 
 
-def _p(p_value: float) -> str:
+def p_equals(p_value: float) -> str:
     return f"p {'' if p_value < 0.001 else '= '}{p_text(p_value)}"
 
 
-def _names(
+def join_names(
     names: Sequence[str], last: str = "and", most: int = MOST_NAMED, noun: str = "view"
 ) -> str:
     if len(names) > most:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from fusion.report.sections import reference
 from fusion.report.sections.acquisition import inseparable_headline, within
 from fusion.report.sections.added_value import best_sets, explain_verdict
 from fusion.report.sections.simple_measures import ANSWERS
@@ -23,6 +24,7 @@ FUSION = {
     "this cohort cannot tell": "This cohort cannot tell",
 }
 _COVERED = (CANNOT_TELL, "Best", "Honest score", "Fusion", "Better than chance", "Simple measures")
+_COVERED_BY_REFERENCE = (reference.ADDED, reference.SIDE_BY_SIDE)
 
 
 class Headline(NamedTuple):
@@ -47,6 +49,10 @@ def main(summary: Summary) -> list[Headline]:
         question, doubt = inseparable_headline(summary)
         how += doubt
         found.append(Headline(question, "No", said[CANNOT_TELL]))
+    if reference.ADDED in said:
+        detail = " ".join(text.removesuffix(".") + "." for _, text in reference.answers(summary))
+        asked = summary["reference"]
+        found.append(Headline(reference.question(asked), reference.short_answer(asked), detail))
     found.append(Headline(which, best_sets(summary), how))
     if summary["estimate"]:
         who = "test" if summary["scheme"] == "external" else "held-out"
@@ -79,7 +85,7 @@ def main(summary: Summary) -> list[Headline]:
 
 def others(summary: Summary) -> list[tuple[str, str]]:
     """Return the run's answers that have no headline."""
-    return [each for each in answers(summary) if each[0] not in _COVERED]
+    return [each for each in answers(summary) if each[0] not in _COVERED + _COVERED_BY_REFERENCE]
 
 
 def _reading(summary: Summary) -> str:

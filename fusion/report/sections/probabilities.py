@@ -12,13 +12,13 @@ import pandas as pd
 from fusion.evaluation.inference.calibration import Scored, calibrate, calibration_slope
 from fusion.evaluation.outcomes import stored_outcome
 from fusion.interfaces import Floats, Integers
+from fusion.report.sections import decision_curves
 from fusion.report.sections.predictions import nested, training_priors, unit_columns, wilson
 from fusion.results.record import RunData
 
 GROUPS = 5
 """Subjects are dealt into this many groups, and each class needs as many subjects."""
 SUBJECTS_PER_BIN = 20
-THRESHOLDS = np.arange(1, 96) / 100
 CALIBRATED, RAW = "calibrated on other subjects", "raw score"
 _Z = 1.96
 
@@ -84,14 +84,6 @@ def reliability(found: Probabilities) -> pd.DataFrame:
 
 
 def net_benefit(found: Probabilities) -> pd.DataFrame:
-    """Return the net benefit, at each threshold, of acting by the model and of acting on everyone.
-
-    It is the true positives less the false ones, which are weighted by the threshold's odds,
-    for each case.
-    """
-    truth, weight = found.truth[:, 0], found.weight / found.weight.sum()
-    lines = []
-    for threshold in THRESHOLDS:
-        gains = weight * (truth - (1 - truth) * threshold / (1 - threshold))
-        lines.append((threshold, gains[found.calibrated[:, 0] >= threshold].sum(), gains.sum()))
-    return pd.DataFrame(lines, columns=["threshold", "model", "all"])
+    """Return the net benefit of acting by the model, and of acting on everyone."""
+    risk_among = decision_curves.share_among(found.truth[:, 0], found.weight)
+    return decision_curves.net_benefit({"model": found.calibrated[:, 0]}, found.weight, risk_among)

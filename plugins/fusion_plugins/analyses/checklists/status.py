@@ -129,6 +129,7 @@ def _fitting(record: Result) -> dict[str, Support]:
     checks = {
         "sites": summary["estimate"] and summary["sites"] and len(summary["sites"]["table"]) > 1,
         "covariates": _covariates_tested(summary),
+        "the reference": summary["reference"] and summary["reference"]["p_value"],
         "the acquisition": summary["estimate"] and summary["acquisition"],
     }
     checked = [name for name, was_made in checks.items() if was_made]
@@ -149,7 +150,9 @@ def _fitting(record: Result) -> dict[str, Support]:
             f"The score was checked against {' and '.join(checked)}. Discuss any others.",
             "No site or covariate was checked.",
         ),
-        "predictors": _given(summary["covariates"], PARTLY, "They are named. Define them."),
+        "predictors": _given(
+            summary["covariates"] or summary["reference"], PARTLY, "They are named. Define them."
+        ),
         "outcome": (AUTHOR, "Say how the labels were established."),
         "missing": (FULL, "Gaps were filled with the training mean, and missing views counted.")
         if made.done.get("gaps", True)
@@ -175,6 +178,20 @@ def _fitting(record: Result) -> dict[str, Support]:
     }
 
 
+def _against_other_predictors(record: Result) -> Support:
+    summary = record.summary
+    if (found := summary["reference"]) and found["gain"]:
+        done = "A reference model was compared on the same subjects, with the paired gain."
+        # A reference of images or of unknown columns may itself be radiomics.
+        if found["imaging"]:
+            return FULL, f"{done} Say whether it reflects practice."
+        return PARTLY, f"{done} Say whether it is free of radiomics, and reflects practice."
+    rival = summary["baseline"] or _covariates_tested(summary)
+    return _given(
+        rival, PARTLY, "There is a baseline or covariate test. Say if it reflects practice."
+    )
+
+
 def _against_simple_model(record: Result) -> Support:
     if (simple := record.summary["simple"]) and simple["gain"]:
         return FULL, "Compared with size and intensity alone, on the same splits."
@@ -189,7 +206,6 @@ def _testing(record: Result) -> dict[str, Support]:
     bounded = estimate is not None and None not in estimate.values()
     sites = len(summary["sites"]["table"]) if summary["sites"] else 0
     untested = "There is no estimate that allows for the choice of candidate."
-    rival = summary["baseline"] or _covariates_tested(summary)
     return {
         "centres": _given(sites > 1, PARTLY, f"{sites} sites. Say whether they are institutions."),
         "metrics": _given(
@@ -210,9 +226,7 @@ def _testing(record: Result) -> dict[str, Support]:
         "comparison": _given(
             summary["fusion_gain"], FULL, "Paired differences between views, with intervals."
         ),
-        "rival": _given(
-            rival, PARTLY, "There is a baseline or covariate test. Say if it reflects practice."
-        ),
+        "rival": _against_other_predictors(record),
         "simple": _against_simple_model(record),
         "testing": _given(scored, FULL, "The scheme and its nesting are stated.", untested),
         "internal": _given(

@@ -1,0 +1,137 @@
+"""Words for whether the other views add to the reference."""
+
+from collections.abc import Iterator
+
+from fusion.evaluation.added_value import LEVEL
+from fusion.evaluation.search.reference import SIDES
+from fusion.report.numbers import Summary, interval, metric_name
+from fusion.report.sections.added_value import gain_text, is_shown, join_names, p_equals
+
+ADDED, SIDE_BY_SIDE = "Added value", "Side by side"
+
+
+def side_names(found: Summary) -> dict[str, str]:
+    """Name each of the three sides. The other views are "imaging" only if the run measured them."""
+    others = "imaging" if found["imaging"] else join_names(found["other_views"])
+    return dict(zip(SIDES, (join_names(found["views"]), others, "both"), strict=True))
+
+
+def question(found: Summary) -> str:
+    names = side_names(found)
+    return f"{_verb(found, 'Does', 'Do')} {names['others']} add to {names['reference']}?"
+
+
+def statement(found: Summary, verbs: tuple[str, str] = ("adds", "add")) -> str:
+    """Say that the other views add to the reference. `verbs` are the singular and the plural."""
+    names = side_names(found)
+    others = "Imaging" if names["others"] == "imaging" else names["others"]
+    return f"{others} {_verb(found, *verbs)} to {names['reference']}"
+
+
+def event(summary: Summary) -> str | None:
+    """Name the event whose probability the decision curves act on, if the outcome has one."""
+    return summary["positive"]
+
+
+def short_answer(found: Summary) -> str:
+    """Answer the `question` in a few words."""
+    if found["verdict"] == "no useful gain":
+        return "No useful gain"
+    if not _is_shown(found):
+        return "Not shown"
+    return "In information, not in score" if found["verdict"] not in ("helps", None) else "Yes"
+
+
+def answers(summary: Summary) -> list[tuple[str, str]]:
+    """Return the lines that open a run with a reference."""
+    found, lines = summary["reference"], [(ADDED, answer(summary))]
+    if found["scores"]:
+        names, scores = side_names(found), found["scores"][summary["metric"]]
+        each = "; ".join(f"{names[side]} {interval(scores[side])}" for side in SIDES)
+        lines.append((SIDE_BY_SIDE, f"{metric_name(summary['metric'])} of {each}"))
+    return lines
+
+
+def answer(summary: Summary) -> str:
+    """Say whether the other views add to the reference, and by how much."""
+    found = summary["reference"]
+    text = f"{_claim(found)}{_size(summary)}.{_each_view(found)}"
+    if _is_shown(found) and (summary["p_value"] or 0) > LEVEL:
+        text += " The test needs no model, and the models are not shown to beat chance."
+    if not _is_shown(found) and found["gain"] and (found["gain"]["low"] or 0) >= 0:
+        text += _higher_score(summary)
+    return text
+
+
+def describe_methods(summary: Summary) -> Iterator[str]:
+    """Yield the sentences of a paper's methods on the comparison with the reference."""
+    if not (found := summary["reference"]):
+        return
+    reference, others = join_names(found["views"], most=99), join_names(found["other_views"])
+    yield f"The reference was {reference}, and the added value of {others} was assessed against it."
+    if found["scores"]:
+        where = "test subjects" if summary["scheme"] == "external" else "splits"
+        yield (
+            "A candidate was chosen among the training subjects for the reference alone, for the "
+            f"other views and for both, and the three were compared on the same {where}."
+        )
+    if found["p_value"] is not None:
+        each = ", and for each view with Hochberg's correction" if len(found["adds"]) > 1 else ""
+        yield f"Added information was tested by the same kernel score test{each}."
+    if found["scores"] and event(summary):
+        yield (
+            "Decision curves (Vickers and Elkin 2006) used held-out probabilities that were "
+            "calibrated by cross-validation among the training subjects."
+        )
+
+
+def _is_shown(found: Summary) -> bool:
+    return found["p_value"] is not None and found["p_value"] <= LEVEL
+
+
+def _verb(found: Summary, singular: str, plural: str) -> str:
+    return singular if found["imaging"] or len(found["other_views"]) == 1 else plural
+
+
+def _claim(found: Summary) -> str:
+    p_value, verbs = found["p_value"], ("is not shown to add", "are not shown to add")
+    if p_value is None or found["smallest_p"] > LEVEL:
+        return f"{statement(found, verbs)} (too few subjects for a test)"
+    if _is_shown(found):
+        is_used = found["verdict"] in ("helps", None)
+        verbs = ("adds", "add") if is_used else ("adds information", "add information")
+    return f"{statement(found, verbs)} ({p_equals(p_value)})"
+
+
+def _size(summary: Summary) -> str:
+    found, metric = summary["reference"], metric_name(summary["metric"])
+    if not (gain := found["gain"]):
+        return "; there is no honest score of the gain"
+    sense = "" if summary["higher_is_better"] else ", counting a fall as a gain,"
+    size = f"he gain in {metric}{sense} is {interval(gain, signed=True)}"
+    if found["verdict"] == "helps":
+        return f": t{size}" + (", so its size is uncertain" if (gain["low"] or 0) <= 0 else "")
+    if found["verdict"] == "no useful gain":
+        limit = f"a gain of {gain_text(found['useful_gain'])} or more is ruled out for these models"
+        return f"{', but' if _is_shown(found) else ';'} {limit}. T{size}"
+    most = "" if gain["high"] is None else f" of up to {gain_text(gain['high'])}"
+    unused = ", but the score has not risen" if _is_shown(found) else ""
+    return f"{unused}; a gain{most} remains possible. T{size}"
+
+
+def _each_view(found: Summary) -> str:
+    if len(found["adds"]) < 2 or not _is_shown(found):
+        return ""
+    adding = [f"{c['view']} ({p_equals(c['corrected'])})" for c in found["adds"] if is_shown(c)]
+    if not adding:
+        return " No one view is shown to add by itself."
+    return f" Taken singly, {join_names(adding)} {'add' if len(adding) > 1 else 'adds'}."
+
+
+def _higher_score(summary: Summary) -> str:
+    found = summary["reference"]
+    if found["verdict"] == "no useful gain" or found["gain"]["value"] <= 0:
+        return ""
+    who = "The test subjects show a gain, but a" if summary["scheme"] == "external" else "A"
+    reference = side_names(found)["reference"]
+    return f" {who} better score can also come from repeating {reference} in an easier form."
