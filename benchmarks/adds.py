@@ -32,9 +32,9 @@ def cohort(views, labels, subjects=None, **more):
     return {"views": named, "labels": labels, "subjects": subjects, **more}
 
 
-def dataset_of(views, labels, subjects, sites=None, order=None):
+def dataset_of(views, labels, subjects, sites=None, order=None, task=None):
     rows = {"label": labels, "subject": subjects} | ({} if sites is None else {"site": sites})
-    return prepare(table_of(views, rows, False), Compare(), None, None, [], stages=order)[0]
+    return prepare(table_of(views, rows, False), Compare(), None, task, [], stages=order)[0]
 
 
 def factors(rng, shift, features=30):
