@@ -258,9 +258,9 @@ class Summary(TypedDict):
     classes: dict[str, int]
     ordered: bool
     positive: str | None
-    horizon: NotRequired[float]
-    unit: NotRequired[str | None]
-    events: NotRequired[int]
+    horizon: float | None
+    unit: str | None
+    events: int | None
     views: list[str]
     metric: str
     higher_is_better: bool

@@ -74,6 +74,7 @@ def summarise(
         "classes": data.class_counts,
         "ordered": data.outcome.ordered,
         "positive": data.outcome.positive,
+        **dict.fromkeys(("horizon", "unit", "events")),
         **data.outcome.settings(),
         **data.outcome.count_events(data.holds),
         "views": data.views,
