@@ -32,7 +32,7 @@ ROWS = 60
 STUDY = """
 [cohort]
 manifest = "table.csv"
-label = "label"
+{outcome}
 subject = "subject"
 {order}
 [views]
@@ -46,6 +46,7 @@ repeats = 1
 nested = false
 permutations = 0
 """
+OUTCOME_KEYS = {"label": "labels", "duration": "durations", "event": "events"}
 LOGISTIC = LogisticRegression(max_iter=2000)
 ESTIMATORS = {
     "logistic": LOGISTIC,
@@ -78,14 +79,18 @@ SLOW += ("ordinal", "stacking", "greedy")
 def _case(model, strategy, cohort, script, peer_name="scikit-learn", order=None):
     """`script` takes the cohort and each fold's held-out subjects."""
     blocks = [pd.DataFrame(x).add_prefix(f"{view}_") for view, x in cohort["views"].items()]
-    table = pd.concat(blocks, axis=1).assign(label=cohort["labels"], subject=cohort["subjects"])
+    outcome = {role: cohort[key] for role, key in OUTCOME_KEYS.items() if key in cohort}
+    features = pd.concat(blocks, axis=1)
+    table = features.assign(**outcome, subject=cohort["subjects"])
     table.to_csv("table.csv", index=False)
     stages = f"order = {order}" if order else ""
-    Path("study.toml").write_text(STUDY.format(model=model, strategy=strategy, order=stages))
+    columns = "\n".join(f'{role} = "{role}"' for role in outcome)
+    study = STUDY.format(outcome=columns, model=model, strategy=strategy, order=stages)
+    Path("study.toml").write_text(study)
     compare = partial(fusion.compare, **cohort, order=order, repeats=1, nested=False, jobs=1)
     compare = partial(compare, permutations=0)
     python = partial(compare, models=[model], strategies=[strategy])
-    text = f"{ROWS} digits, {table.shape[1] - 2} features"
+    text = f"{ROWS} digits, {features.shape[1]} features"
     cli = f"run study.toml --jobs 1 --out {OUT}"
     if not script:
         return Case(text, python, cli)
@@ -118,6 +123,29 @@ def ordinal(scale):
 
     cohort = digits(ROWS * scale, 3, columns=2)
     return _case("ordinal", "concatenation", cohort, script, "statsmodels", [0, 1, 2])
+
+
+def cox(scale):
+    from sksurv.linear_model import CoxPHSurvivalAnalysis
+    from sksurv.util import Surv
+
+    cohort, rng = digits(ROWS * scale, 2), np.random.default_rng(0)
+    labels = cohort.pop("labels")
+    death = rng.exponential(np.where(labels == labels[0], 1, 3))
+    end = rng.exponential(4, len(death))
+    cohort |= {"durations": np.minimum(death, end), "events": death < end}
+    y = Surv.from_arrays(cohort["events"], cohort["durations"])
+
+    def script(cohort, held_out):
+        for names in held_out:
+            test = np.isin(cohort["subjects"].astype(str), names)
+            for subset in subsets(cohort["views"]):
+                rows = np.hstack([cohort["views"][view] for view in subset])
+                peer = CoxPHSurvivalAnalysis(4.0 * rows.shape[1], ties="efron")
+                pipeline = make_pipeline(StandardScaler(), peer)
+                pipeline.fit(rows[~test], y[~test]).score(rows[test], y[test])
+
+    return _case("cox", "concatenation", cohort, script, "scikit-survival")
 
 
 def _blocks(widths):
@@ -171,4 +199,4 @@ def strategy(name, scale):
 
 STRATEGY_CASES = {name: partial(strategy, name) for name in SCRIPTS}
 MODEL_CASES = {name: partial(model, name) for name in (*KERNEL_MODELS, *ESTIMATORS)}
-MODEL_CASES["ordinal"] = ordinal
+MODEL_CASES |= {"ordinal": ordinal, "cox": cox}
