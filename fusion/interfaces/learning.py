@@ -194,6 +194,8 @@ class Metric(Entry):
     kind = "metric"
     input: ClassVar[Literal["predictions", "masks", "spectrum"]] = "predictions"
     """What it scores."""
+    display_name: ClassVar[str | None] = None
+    """What the report calls it, if its name with spaces for underscores will not do."""
     tasks: ClassVar[tuple[Task, ...]] = ("binary", "multiclass")
     """The tasks that it can score."""
     needs_order: ClassVar[bool] = False
@@ -209,7 +211,8 @@ class Metric(Entry):
     fold's training prior is then subtracted before folds are pooled."""
     needs_calls: ClassVar[bool] = False
     """Whether it scores calls, as accuracy does. A run then gives it 1 for the class that is called
-    by the training fold's rule, and 0 for the others, in place of the scores."""
+    by the training fold's rule, and 0 for the others, in place of the scores. For a time to an
+    event it gets survival at 20 even steps up to the horizon, in place of the risk."""
 
     @abstractmethod
     def score(self, truth: Floats, predicted: Floats) -> ArrayLike:

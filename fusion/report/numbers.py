@@ -1,14 +1,23 @@
 """Writes scores, intervals and counts as text."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from math import floor, log10
 from typing import Any
+
+from fusion.errors import InputError
+from fusion.interfaces import Metric
+from fusion.registry import create
 
 Summary = Mapping[str, Any]
 
 
 def metric_name(metric: str) -> str:
     """Return a metric's name for display. A name of up to three letters is an acronym."""
+    name, bracket, settings = metric.partition("(")
+    with suppress(InputError):  # A stored run may have used a plugin that is not installed.
+        if own := create(Metric, name).display_name:
+            return f"{own} {bracket}{settings}".rstrip()
     return metric.upper().replace("R2", "R²") if len(metric) <= 3 else metric.replace("_", " ")
 
 

@@ -22,8 +22,7 @@ def check_metric(metric: Metric) -> None:
     unmoved = []
     for task in metric.tasks:
         truth = targets_of(task)
-        # The best risk falls with the duration.
-        predicted = _candidates({"survival": np.exp(-truth[:, :1])}.get(task, truth))
+        predicted = _candidates({"survival": _foresight(metric, truth)}.get(task, truth))
         values = repeatable(partial(_score, metric), truth, predicted)
         alone = np.concatenate([_score(metric, truth, each[None]) for each in predicted])
         require(same(alone, values), "scores candidates together as it does one by one")
@@ -35,6 +34,14 @@ def check_metric(metric: Metric) -> None:
         metric.relative == all(unmoved),
         "sets relative exactly if adding a constant to the predictions changes nothing",
     )
+
+
+def _foresight(metric: Metric, truth: Floats) -> Floats:
+    """Return the best prediction of durations: a risk that falls with them, or who survives."""
+    if not metric.needs_calls:
+        return np.exp(-truth[:, :1])
+    horizon = getattr(metric, "horizon", None) or np.median(truth[:, 0])
+    return np.asarray(truth[:, :1] > horizon, float)
 
 
 def _check_mask_metric(metric: MaskMetric) -> None:

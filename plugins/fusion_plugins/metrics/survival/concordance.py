@@ -1,5 +1,7 @@
 """Harrell's concordance index."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from fusion import Floats, Integers, Metric
@@ -13,17 +15,14 @@ class CIndex(Metric):
     counts half, and a subject who was censored at the time of an event outlived it.
     """
 
+    display_name: ClassVar[str] = "C-index"
     tasks = ("survival",)
     limits = (0.0, 1.0)
     chance = 0.5
     relative = True
 
     def score(self, truth: Floats, predicted: Floats) -> Floats:
-        from fusion_plugins.metrics.survival._kernels import concordance
-
-        order = np.lexsort((truth[:, 1], -truth[:, 0]))
-        risks = np.ascontiguousarray(predicted[:, order, 0], float)
-        return concordance(truth[order, 0], truth[order, 1], risks)
+        return weighted_concordance(truth[:, 0], truth[:, 1], predicted)
 
     def interval(
         self, values: Floats, counts: Integers, subjects: int
@@ -34,3 +33,12 @@ class CIndex(Metric):
         """
         events = counts.astype(float)
         return newcombe(np.asarray(values), events[0], 3 * events[0]) if events[0] else None
+
+
+def weighted_concordance(durations: Floats, weights: Floats, predicted: Floats) -> Floats:
+    """Return each candidate's concordance. A pair has its earlier event's weight; 0 is censored."""
+    from fusion_plugins.metrics.survival._kernels import concordance
+
+    order = np.lexsort((weights, -durations))
+    risks = np.ascontiguousarray(predicted[:, order, 0], float)
+    return concordance(durations[order].astype(float), weights[order].astype(float), risks)
