@@ -21,6 +21,8 @@ from fusion.tasks import Runner
 
 VIEWS_CALLED, CALLED_BY = 6, "called_by_"
 """So many leading views keep their calls, as coordinates of `held_out` with this prefix."""
+STRATUM = "acquisition_group"
+"""Hazard ratios, like the honest score, compare only subjects who agree in this column."""
 
 
 def scores(evaluation: Evaluation, metrics: Sequence[str]) -> pd.DataFrame:
@@ -96,6 +98,8 @@ def predictions(evaluation: Evaluation, runner: Runner) -> pd.DataFrame:
         if method in SIDES and data.outcome.has_probabilities:
             shares = np.concatenate([each.probabilities(place) for each in evaluation.nested])
             columns |= data.outcome.by_output("probability", shares)
+        if data.unit_group is not None and "kaplan_meier" in data.outcome.figures:
+            columns[STRATUM] = data.unit_group[np.concatenate([each.units for each in held])]
         picked = picks.get(method, [])
         if any(by_voter(scoreboard.search_space, each) for each in set(picked)):
             tasks = list(zip(picked, splits, (len(each.units) for each in held), strict=True))
