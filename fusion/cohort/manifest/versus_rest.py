@@ -82,7 +82,10 @@ def _find_values(typed: str, values: Collection[str]) -> list[str]:
     pattern, spelt = _plain(typed), {value: _plain(value) for value in values}
     same = matching_classes(pattern, list(spelt.values()))
     found = [value for value in values if spelt[value] in same] or [
-        value for value in values if fnmatchcase(spelt[value].casefold(), pattern.casefold())
+        value
+        for value in values
+        if fnmatchcase(spelt[value].casefold(), pattern.casefold())
+        or fnmatchcase(normalise_name(value), normalise_name(typed))
     ]
     if not found:
         raise InputError(f"No label is '{typed}'. {nearest(typed, values)}")
