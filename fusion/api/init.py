@@ -21,7 +21,7 @@ format = 1
 
 [cohort]
 manifest = "manifest.csv"
-{tables}{label}
+{tables}{outcome}\
 # Whose sample each row is. Only if no two rows can be from one patient, animal or donor,
 # replace the next line with: subject_per_row = true
 subject = "subject"
@@ -31,7 +31,12 @@ subject = "subject"
 # `fusion plugins list` shows what can be named under [features] and [compare].
 [compare]
 # folds = 5
+{reference}"""
+_CLINICAL_VIEW = """\
+# [views]
+# clinical = ["age", "sex"]   # Only what was known when the images were taken.
 """
+_REFERENCE = '# reference = "clinical"   # Asks whether the images add to that view.\n'
 
 
 @dataclass(frozen=True)
@@ -126,20 +131,38 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
 
 def _write_study(tables: ProposedTables, files: list[str]) -> str:
     """Return the text of the study file. `files` are the tables' paths from its folder."""
-    label, *rivals = tables.labels or ["label"]
-    line = tomli_w.dumps({"label": label}).strip()
-    if tables.labels:
-        others = f" It could also be: {_quote(rivals, 5)}." if rivals else ""
-        line = _comment(f"A GUESS, from the column's header: check it.{others}") + line
+    outcome = _write_outcome(tables)
     if not files:
-        return _STUDY.format(tables="", label=line, columns="")
+        return _STUDY.format(tables="", outcome=outcome, columns="", reference="")
     columns = _comment(
         "The tables' columns are used only where you name them: as `covariates` above, or as "
         f"features under [views]. They are: {_quote(tables.columns, 40)}."
     )
     return _STUDY.format(
-        tables=tomli_w.dumps({"tables": files}), label=line, columns=f"\n{columns}"
+        tables=tomli_w.dumps({"tables": files}),
+        outcome=outcome,
+        columns=f"\n{columns}{_CLINICAL_VIEW}",
+        reference=_REFERENCE,
     )
+
+
+def _write_outcome(tables: ProposedTables) -> str:
+    """Return the lines that name the label or the time to an event, with the other choices."""
+    times = [f"{duration!r} with {event!r}" for duration, event in tables.endpoints]
+    if tables.is_timed:
+        duration, event = tables.endpoints[0]
+        keys, rivals = {"duration": duration, "event": event}, times[1:]
+    else:
+        label, *others = tables.labels or ["label"]
+        keys, rivals = {"label": label}, list(map(repr, others))
+    lines = tomli_w.dumps(keys)
+    if tables.labels or tables.is_timed:
+        also = f" It could also be: {listed(rivals, 5)}." if rivals else ""
+        lines = _comment(f"A GUESS, from the headers: check it.{also}") + lines
+    if times and not tables.is_timed:
+        advice = "For a time to an event, replace `label` with `duration` and `event`"
+        lines += _comment(f"{advice}: {listed(times, 5)}.")
+    return lines
 
 
 def _quote(headers: list[str], most: int) -> str:

@@ -160,6 +160,33 @@ def test_a_sheet_in_or_beside_the_folder_is_joined_and_its_label_guessed(tmp_pat
     assert fusion.check(study, jobs=1).classes == {"no": 3, "yes": 4}
 
 
+@pytest.mark.parametrize(
+    ("duration", "event"),
+    [
+        ("os_days", "os_event"),
+        ("OS.time", "OS"),
+        ("Time (months)", "Status"),
+        ("days to relapse", "relapse"),
+    ],
+)
+def test_an_event_with_a_duration_is_proposed_as_a_time_to_an_event(tmp_path, duration, event):
+    names = [f"P{number:02}" for number in range(24)]
+    sheet = pd.DataFrame({"patient": names, duration: range(30, 102, 3), event: [1, 0, 1] * 8})
+    sheet.insert(1, "HPV status", [0, 1] * 12)
+    sheet.to_csv(tmp_path / "sheet.csv", index=False)
+    proposal, _ = proposed(tmp_path, [f"{name}/shg.tif" for name in names])
+    cohort = fusion.Study.read(proposal.study).cohort
+    assert (cohort.duration, cohort.event, cohort.label) == (duration, event, None)
+    assert fusion.feature_table(proposal.study, jobs=1)["label"].values[:2].tolist() == [
+        "30",
+        "33+",
+    ]
+
+    sheet[duration] = sheet[duration].where(sheet[event] == 1)  # The censored have no time.
+    sheet.to_csv(tmp_path / "sheet.csv", index=False)
+    assert fusion.Study.read(fusion.init(tmp_path, force=True).study).cohort.duration is None
+
+
 def test_a_sheet_never_overrules_the_classes_in_the_names(tmp_path):
     sheet = pd.DataFrame({"patient": list(CLASSES), "outcome": list("abab"), "label": "healthy"})
     sheet.to_csv(tmp_path / "sheet.csv", index=False)

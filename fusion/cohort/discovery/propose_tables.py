@@ -11,6 +11,7 @@ from fusion.cohort.discovery.propose_manifest import NO_CLASSES, NO_SUBJECTS, Pr
 from fusion.cohort.images.read import Readers
 from fusion.cohort.manifest.classes import FEW_CLASSES, class_names
 from fusion.cohort.manifest.further_tables import JoinedSheets
+from fusion.cohort.manifest.time_labels import find_endpoints
 from fusion.cohort.tables.identifiers import has_identifier_header, header_words, role_of_header
 from fusion.cohort.tables.sheets import SUFFIXES, Sheet, is_blank, read_sheet
 from fusion.errors import InputError, listed
@@ -34,6 +35,10 @@ class ProposedTables:
     files: list[Path] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     """Their columns that could be the label, with the likeliest first."""
+    is_timed: bool = False
+    """Whether the first of the `endpoints` is proposed, for want of any label."""
+    endpoints: list[tuple[str, str]] = field(default_factory=list)
+    """Their columns of durations, each with its column of events."""
     columns: list[str] = field(default_factory=list)
 
 
@@ -105,8 +110,11 @@ def propose_tables(
     found.columns = [merged.headers[at] for at in merged.origins]
     if not has_subjects:
         _add_subjects(layout, merged, joined.tables)
+    found.endpoints = find_endpoints(
+        {merged.headers[at]: merged.texts(at) for at in merged.origins}
+    )
     if not any(row.label for row in layout.rows):
-        found.labels = _guess_labels(layout, merged)
+        layout.unresolved[layout.unresolved.index(NO_CLASSES)] = _guess_outcome(found, merged)
     return found
 
 
@@ -139,26 +147,36 @@ def _add_subjects(layout: ProposedManifest, sheet: Sheet, tables: Sequence[Joine
             return
 
 
-def _guess_labels(layout: ProposedManifest, sheet: Sheet) -> list[str]:
-    """Return the joined columns that are headed like a label and have a few classes."""
-    ranked = []
-    for at in sheet.origins:
+def _guess_outcome(found: ProposedTables, sheet: Sheet) -> str:
+    """Choose among the joined columns, and return what the user is left to do.
+
+    A label is headed like one and has a few classes. An event that has a duration is none, since
+    it would count a subject who left the study early as one who stayed well.
+    """
+    events, ranked = {event for _, event in found.endpoints}, []
+    for at in (at for at in sheet.origins if sheet.headers[at] not in events):
         words = header_words(sheet.headers[at])
         kinds = [rank for rank, pattern in enumerate(_LABEL_WORDS) if pattern.search(words)]
         counts = Counter(filter(None, class_names(sheet.texts(at)) if kinds else ()))
         if 2 <= len(counts) <= FEW_CLASSES and min(counts.values()) > 1:
             ranked.append((kinds[0], len(counts), at, counts))
-    if not ranked:
-        layout.unresolved[layout.unresolved.index(NO_CLASSES)] = (
-            "The names show no classes. In study.toml, set `label` to a column of the tables, or "
-            "fill in the manifest's label column."
-        )
-        return []
     ranked.sort()
-    *_, best, counts = ranked[0]
-    classes = listed(f"{name} ({count:,})" for name, count in counts.most_common())
-    layout.unresolved[layout.unresolved.index(NO_CLASSES)] = (
-        f"The label is only a guess, from its header: '{sheet.headers[best]}' of "
-        f"{sheet.origins[best][-1].sheet.name}, with {classes}. Check it in study.toml."
+    found.labels = [sheet.headers[at] for *_, at, _ in ranked]
+    if ranked:
+        *_, best, counts = ranked[0]
+        classes = listed(f"{name} ({count:,})" for name, count in counts.most_common())
+        return (
+            f"The label is only a guess, from its header: '{sheet.headers[best]}' of "
+            f"{sheet.origins[best][-1].sheet.name}, with {classes}. Check it in study.toml."
+        )
+    if found.endpoints:
+        found.is_timed = True
+        duration, event = found.endpoints[0]
+        return (
+            f"The outcome is only a guess, from its headers: the duration '{duration}' with the "
+            f"event '{event}'. Check it in study.toml."
+        )
+    return (
+        "The names show no classes. In study.toml, set `label` to a column of the tables, or fill "
+        "in the manifest's label column."
     )
-    return [sheet.headers[at] for *_, at, _ in ranked]

@@ -1,12 +1,14 @@
-"""Recognises a time to an event that was named as a label, and would pass for a plain quantity."""
+"""Recognises a time to an event by its header, so that it does not pass for a plain quantity."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 
 from fusion.cohort.manifest.classes import FEW_CLASSES, number_of
 from fusion.cohort.manifest.events import is_event_column
 from fusion.cohort.tables.identifiers import header_words
 
+MOSTLY = 0.9
 _TIME = "time|duration|days?|weeks?|months?|mos|years?|yrs?"
 _ENDPOINT = "os|dfs|pfs|rfs|dss|efs|css|mfs|dmfs|lrfs|dfi|pfi|tte|ttp|ttr|fu|follow ?up"
 _EVENT = "event|death|dead|died|relapse|recurrence|progression|metastas[ie]s|failure|censor\\w*"
@@ -14,6 +16,7 @@ _ALONE = re.compile(rf"{_ENDPOINT}|(overall |\w+ free )?survival|(fu|s|surv|surv
 _TELLING = re.compile(
     rf"\b({_ENDPOINT}|{_EVENT}|surv(ival)?|(days|weeks|months|years) to(?! birth))\b"
 )
+_HAS_TIME = re.compile(rf"\b({_TIME})\b")
 _STATUS = re.compile(rf"{_EVENT}|{_ENDPOINT}|\w*status|fustat|vital|survival|arrest")
 
 
@@ -23,17 +26,10 @@ def time_as_label(header: str, labels: Iterable[str], others: Mapping[str, Seque
     `others` are the columns beside it, by header. One that holds events makes even a plain "time"
     such a label.
     """
-    if len({number_of(text) for text in set(labels)} - {None}) <= FEW_CLASSES:
+    if not _is_quantity(labels):
         return ""
-    words = header_words(header)
-    stem = set(re.sub(rf"\b({_TIME}|in|to)\b", " ", words).split())
-    is_time = stem != set(words.split()) and re.search(rf"\b({_TIME})\b", words)
-    events = [
-        name
-        for name, cells in others.items()
-        if any(map(_STATUS.fullmatch, header_words(name).split())) and is_event_column(cells)
-    ]
-    partners = [name for name in events if stem <= set(header_words(name).split())]
+    words, partners = header_words(header), _find_events(header, others)
+    is_time = _HAS_TIME.search(words)
     if not (_ALONE.fullmatch(words) or (is_time and (partners or _TELLING.search(words)))):
         return ""
     return (
@@ -42,3 +38,41 @@ def time_as_label(header: str, labels: Iterable[str], others: Mapping[str, Seque
         f"{repr(partners[0]) if partners else 'COLUMN'} (in Python, durations= and events=). If no "
         "time is censored, or it is another quantity, set the task to regression."
     )
+
+
+def find_endpoints(columns: Mapping[str, Sequence[str]]) -> list[tuple[str, str]]:
+    """Return the headers of each duration and its event, such as `os_days` and `os_event`.
+
+    A time that only the subjects with an event have is no duration, and `HPV status` is no event.
+    """
+
+    def is_pair(duration: str, event: str) -> bool:
+        own = set(header_words(event).split()) - set(header_words(duration).split())
+        if not all(map(_STATUS.fullmatch, own)):
+            return False
+        pairs = zip(columns[duration], columns[event], strict=True)
+        return fmean(number_of(time) is not None for time, answer in pairs if answer) > MOSTLY
+
+    return [
+        (header, event)
+        for header, cells in columns.items()
+        if _HAS_TIME.search(header_words(header)) and _is_quantity(cells)
+        for event in _find_events(header, columns)
+        if is_pair(header, event)
+    ]
+
+
+def _is_quantity(cells: Iterable[str]) -> bool:
+    return len({number_of(text) for text in set(cells)} - {None}) > FEW_CLASSES
+
+
+def _find_events(header: str, others: Mapping[str, Sequence[str]]) -> list[str]:
+    """Return the columns of events that have the words of a time's header, apart from its unit."""
+    stem = set(re.sub(rf"\b({_TIME}|in|to)\b", " ", header_words(header)).split())
+    words = {name: set(header_words(name).split()) for name in others}
+    return [
+        name
+        for name, cells in others.items()
+        if stem <= words[name] and any(map(_STATUS.fullmatch, words[name]))
+        if is_event_column(cells)
+    ]

@@ -382,7 +382,7 @@ def _choose_worksheet(
     if len(best) > 1:
         raise InputError(
             f"{path} has several sheets that could be the table: {listed(best)}. "
-            "Save the one to use as a file of its own."
+            "Save the one to use as a file of its own. Beside a manifest, --table joins them all."
         )
     return sheets[best[0]] if best else Worksheet([], [])
 

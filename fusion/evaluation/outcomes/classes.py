@@ -140,7 +140,7 @@ class Classes(Outcome):
         return (
             f"Each class needs at least two subjects{where}, and these have fewer: {listed(rare)}. "
             "Add subjects, check the label and subject columns, or set the task to regression if "
-            "the label is a quantity."
+            "the label is a quantity. To set one value against all others, pass --versus-rest."
         )
 
 
