@@ -56,6 +56,11 @@ def cumulative_hazard(
     ]
 
 
+def martingale_residuals(truth: Floats) -> Floats:
+    """Return each row's event less the events that its follow-up leads one to expect."""
+    return truth[:, 1] - cumulative_hazard(np.zeros(len(truth)), truth, truth[:, 0])
+
+
 def fit_cox(
     features: Floats,
     truth: Floats,

@@ -12,6 +12,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 import fusion
 from fusion.cohort.tables.covariates import tidied
 from fusion_plugins.analyses.covariates.glm import fit
+from tests.censored import censored_cohort
 
 QUICK = {"models": "ridge", "repeats": 1, "permutations": 0, "jobs": 1, "subject_per_row": True}
 
@@ -190,3 +191,27 @@ def test_a_run_that_stored_no_sections_gets_this_one_from_its_summary(tmp_path):
     page = fusion.redraw(tmp_path / "old").read_text(encoding="utf-8")
     assert '<section id="covariates">' in page
     assert page == (tmp_path / "new" / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_plain_tests_of_survival_agree_with_statsmodels(tied):
+    x, truth = censored_cohort(0, 160, tied=tied)
+    age, test = x[:, 0] + x[:, 1], np.arange(160) >= 70
+    outcome = {"durations": truth[:, 0], "events": truth[:, 1], "covariates": {"age": age}}
+    result = fusion.compare({"a": x}, test=test, **outcome, **QUICK)
+    rows, known = held_out(result, pd.Series(age))
+    columns = np.c_[known, rows["prediction"], known.to_numpy() * rows["prediction"]]
+    fits = [
+        sm.PHReg(rows["duration"], columns[:, :width], rows["event"], ties="efron").fit()
+        for width in (1, 2, 3)
+    ]
+    (found,) = result.summary["covariates"]["tests"]
+    assert (found["model"], found["verdict"]) == ("cox", "adds value")
+    deviances = [each["deviance"] for each in found["plain"].values()]
+    np.testing.assert_allclose(deviances, [-2 * each.llf for each in fits], atol=1e-3)
+
+
+def test_a_test_of_survival_counts_events_and_not_subjects():
+    x, truth = censored_cohort(0, 80)
+    outcome = {"durations": truth[:, 0], "events": np.arange(80) < 7}
+    assert verdict(x, None, {"age": x[:, 1]}, **outcome)["verdict"] == "too few events"

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from fusion.evaluation.data.dataset import Dataset
     from fusion.evaluation.inference.calibration import Calibration
 
-LinkFamily = Literal["logistic", "ordinal", "linear"]
+LinkFamily = Literal["logistic", "ordinal", "linear", "cox"]
 SMALLEST_FOLD = 3
 """The fewest subjects that a fold holds out where there are no classes."""
 

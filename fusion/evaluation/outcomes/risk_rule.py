@@ -35,12 +35,6 @@ class _RiskSets:
         return steps[..., self.durations[self.died].searchsorted(times, "right")]
 
 
-def martingale_residuals(truth: Floats) -> Floats:
-    """Return each row's event less the events that its follow-up leads one to expect."""
-    ones = np.ones(len(truth))
-    return truth[:, 1] - _RiskSets(truth, ones).cumulative_hazard(ones, truth[:, 0])
-
-
 def fit_risk_rules(
     truth: Floats, risks: Floats, weight: Floats, horizon: float, trusted: float = 1
 ) -> Floats:

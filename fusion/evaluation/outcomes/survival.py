@@ -15,8 +15,9 @@ from fusion.errors import InputError, listed
 from fusion.evaluation.outcomes import risk_rule
 from fusion.evaluation.outcomes.continuous import Continuous
 from fusion.evaluation.outcomes.horizon import unit_of, usual_horizon
-from fusion.evaluation.outcomes.outcome import SMALLEST_FOLD, Labels, Outcome
+from fusion.evaluation.outcomes.outcome import SMALLEST_FOLD, Labels, LinkFamily, Outcome
 from fusion.evaluation.outcomes.within_groups import Scorer, average_over_groups
+from fusion.hazards import martingale_residuals
 from fusion.interfaces import Floats, Integers, Mask, Metric, Task
 from fusion.registry import create
 
@@ -103,7 +104,7 @@ class Survival(Outcome):
         return "regression"
 
     def fit_targets(self, truth: Floats) -> Floats:
-        return risk_rule.martingale_residuals(truth)[:, None]
+        return martingale_residuals(truth)[:, None]
 
     def permutation_scores(self, truth: Floats) -> Labels:
         return Labels(Continuous(), self.fit_targets(truth))
@@ -194,6 +195,9 @@ class Survival(Outcome):
         return float(
             np.ravel(metric.score(truth[known], np.nan_to_num(called)[None, known, None]))[0]
         )
+
+    def glm_terms(self, truth: Floats, predicted: Floats) -> tuple[LinkFamily, Floats, Floats]:
+        return "cox", truth, predicted / (predicted.std() or 1)
 
     def describe(self, counts: Mapping[str, int] | None = None) -> str:
         return (

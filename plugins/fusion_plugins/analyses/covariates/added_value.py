@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtr
 
 from fusion import Covariate, Dataset, Floats, Integers, Mask
+from fusion.hazards import martingale_residuals
 from fusion_plugins.analyses.covariates.coding import model_columns
 from fusion_plugins.analyses.covariates.glm import Fit, LinkFamily, fit
 
@@ -47,13 +48,15 @@ def added_value(
     null = fit(family, truth, straight[:, :0], terms[0])
     plain, careful = ([fit(family, truth, x, each) for each in terms] for x in (straight, curved))
     per_subject = truth.shape[1] - 1 if family == "logistic" else 1
-    room = [subjects - each.parameters / per_subject for each in careful]
+    # A partial likelihood has a term for each event, and none for a censored subject.
+    size, counted = (truth[:, 1].sum(), "events") if family == "cox" else (subjects, "subjects")
+    room = [size - each.parameters / per_subject for each in careful]
     if room[1] < SPARE_SUBJECTS:
-        return found | {"verdict": "too few subjects"}
+        return found | {"verdict": f"too few {counted}"}
 
     inflation *= _design_effect(truth, score, curved, subject, family)
     gain, crossing = (
-        _test_likelihood_ratio(careful[at - 1], careful[at], room[at] / subjects / inflation)
+        _test_likelihood_ratio(careful[at - 1], careful[at], room[at] / size / inflation)
         for at in (1, 2)
     )
     signed = np.sign(careful[1].slope) * np.sqrt(gain["statistic"])
@@ -87,6 +90,8 @@ def _design_effect(
     """Return the design effect of several samples from one subject. It is 1 if each has one."""
     if family == "ordinal":
         truth = truth @ np.arange(truth.shape[1])[:, None]
+    if family == "cox":
+        truth = martingale_residuals(truth)[:, None]
     design = np.column_stack([np.ones(len(truth)), shared])
     left = [each - design @ np.linalg.lstsq(design, each)[0] for each in (truth, score)]
     evidence = (left[0] * left[1]).sum(axis=1)

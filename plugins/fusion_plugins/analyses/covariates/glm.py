@@ -11,8 +11,9 @@ import numpy as np
 from scipy.special import expit, log_expit, log_softmax
 
 from fusion import Floats
+from fusion.hazards import PartialLikelihood
 
-LinkFamily = Literal["logistic", "ordinal", "linear"]
+LinkFamily = Literal["logistic", "ordinal", "linear", "cox"]
 
 
 class Fit(NamedTuple):
@@ -26,9 +27,9 @@ class Fit(NamedTuple):
 def fit(family: LinkFamily, truth: Floats, shared: Floats, terms: Floats) -> Fit:
     """Fit a model with an intercept, the columns of `shared`, and `terms`.
 
-    `truth` is (rows, classes) with every class present, or one column of values. `terms` is (rows,
-    outputs, count). A logistic model has an output for each class: a term has one slope for all of
-    them, and a shared column one for each. The others have one output.
+    `truth` is (rows, classes) with every class present, one column of values, or durations and
+    events. `terms` is (rows, outputs, count). A logistic model has an output for each class: a term
+    has one slope for all of them, and a shared column one for each. The others have one output.
     """
     shared = _basis(shared - shared.mean(axis=0))
     rows, classes = truth.shape
@@ -39,10 +40,10 @@ def fit(family: LinkFamily, truth: Floats, shared: Floats, terms: Floats) -> Fit
     else:
         columns = np.hstack([shared, terms[:, 0] - terms[:, 0].mean(axis=0)])
     design = _basis(columns)
-    solve = {"logistic": _logistic, "ordinal": _ordinal, "linear": _linear}[family]
+    solve = {"logistic": _logistic, "ordinal": _ordinal, "linear": _linear, "cox": _cox}[family]
     deviance, slopes = solve(truth, design)
     slope = np.linalg.lstsq(columns, design @ slopes)[0][-1] if design.size else 0
-    intercepts = {"logistic": 0, "ordinal": classes - 1, "linear": 1}[family]
+    intercepts = {"logistic": 0, "ordinal": classes - 1, "linear": 1, "cox": 0}[family]
     return Fit(deviance, design.shape[1] + intercepts, float(slope))
 
 
@@ -58,6 +59,13 @@ def _linear(truth: Floats, design: Floats) -> tuple[float, Floats]:
     slopes = design.T @ values / len(values)
     variance = max(np.mean((values - design @ slopes) ** 2), 1e-12 * values.var())
     return float(len(values) * (np.log(2 * np.pi * variance) + 1)), slopes
+
+
+def _cox(truth: Floats, design: Floats) -> tuple[float, Floats]:
+    """Fit proportional hazards by the partial likelihood, which has no intercept."""
+    likelihood = PartialLikelihood(truth)
+    slopes = likelihood.maximise(design, np.zeros((1, design.shape[1])))
+    return 2 * float(likelihood.expand(slopes @ likelihood.columns_of(design)).loss[0]), slopes[0]
 
 
 def _logistic(truth: Floats, design: Floats) -> tuple[float, Floats]:
