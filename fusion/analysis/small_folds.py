@@ -54,8 +54,9 @@ class SmallFold:
         Parameters
         ----------
         questions : iterable of (values, rows)
-            `values` is (lines, features), standardised, with all views side by side. `rows` gives
-            the held-out row that each line stands for. A view that the row lacks stays missing.
+            `values` is (lines, columns), standardised, with all views side by side, and
+            `fold.feature` numbers the feature of each column. `rows` gives the held-out row that
+            each line stands for. A view that the row lacks stays missing.
 
         Returns
         -------

@@ -90,6 +90,12 @@ class Fold(Protocol):
     """The name of each view."""
     train: Sequence[Floats]
     """For each view, (training rows, features)."""
+    categories: Sequence[Integers]
+    """For each view, the number of the category that each column is a level of, or -1.
+
+    A category has a column for each level that the training rows have, or one for two levels.
+    They are centred, and scaled together to the variance of one feature.
+    """
     train_present: Mask
     """(views, training rows): whether the row has the view."""
     targets: Floats
@@ -120,6 +126,9 @@ class Fold(Protocol):
     @property
     def selects(self) -> bool:
         """Whether cleansing or a selector is still to be applied when the model is fitted."""
+
+    def count_features(self, subset: Subset) -> int:
+        """Return the number of features in these views. A category counts once."""
 
     def fit(self, model: Model, subsets: Sequence[Subset]) -> Fitted:
         """Fit `model` to each subset's features side by side.

@@ -121,6 +121,7 @@ def write(saved: SavedPredictor, path: Path, folder: Path | None = None) -> None
         "sites": data.site_names.tolist(),
         "sets": {
             name: {"edges": each.edges, "names": each.names, "channels": each.channels}
+            | ({"levels": each.levels} if each.levels else {})
             for name, each in data.sets.items()
         },
         **{name: getattr(saved, name) for name in _SETTINGS},

@@ -135,6 +135,12 @@ class FittedCandidates:
             self._fitted.append(fitted := search_space.fit(fold, each))
             for view, taken in _columns_taken(fold, fitted.views).items():
                 self.columns_used[name, view] = taken | self.columns_used.get((name, view), False)
+        self.quantities_used = {
+            (name, view): quantities
+            for (name, view), taken in self.columns_used.items()
+            if (quantities := taken & (self._folds[name].categories[view] < 0)).any()
+        }
+        """The same without categories, in which no level that training had is out of range."""
         self.prior = self._fitted[0].prior
         self.views_used = [each.views for each in self._fitted]
 

@@ -55,6 +55,7 @@ def _harmonised(evaluation: Evaluation) -> dict[str, Any]:
         here = set[int]()
         for features in data.sets.values():
             values = standardise(features.values[rows], int(rows.sum()))
+            values[:, features.is_level] = np.nan
             for block in features.blocks:
                 sites, fitted, _ = combat_scope(values[:, block], data.site[rows])
                 here.update(sites if fitted.any() else ())

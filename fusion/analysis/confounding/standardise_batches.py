@@ -11,7 +11,7 @@ import pandas as pd
 
 from fusion.analysis.confounding.descriptors import Descriptor
 from fusion.analysis.confounding.groups import cut, has_few_values
-from fusion.evaluation.data.dataset import Dataset
+from fusion.evaluation.data.dataset import Dataset, FeatureMatrix
 from fusion.interfaces import Floats, Integers
 
 SMALLEST_BATCH = 5
@@ -29,16 +29,17 @@ def find_batches(descriptors: Sequence[Descriptor], units: int) -> Integers:
 
 
 def standardise_batches(data: Dataset, batch: Integers) -> Dataset:
-    """Give each feature mean 0 and SD 1 within the rows of each batch."""
+    """Give each quantity mean 0 and SD 1 within the rows of each batch."""
 
-    def standardise(values: Floats) -> Floats:
-        frame = pd.DataFrame(values)
+    def standardise(features: FeatureMatrix) -> Floats:
+        frame = pd.DataFrame(features.values)
         by_batch = frame.groupby(batch)
         mean, spread = by_batch.transform("mean"), by_batch.transform("std")
         varies = spread > 1e-12 * mean.abs()
-        return np.ascontiguousarray((frame - mean) / spread.where(varies, np.inf))
+        scaled = (frame - mean) / spread.where(varies, np.inf)
+        return np.ascontiguousarray(np.where(features.is_level, features.values, scaled))
 
     sets = {
-        name: replace(each, values=standardise(each.values)) for name, each in data.sets.items()
+        name: replace(each, values=standardise(each)) for name, each in data.sets.items()
     }
     return replace(data, sets=sets)

@@ -17,12 +17,43 @@ from fusion.study import Level
 
 @dataclass(frozen=True)
 class FeatureMatrix:
-    """One feature set. View `v` is the columns `edges[v]:edges[v + 1]`, and may have none."""
+    """One feature set. View `v` is the columns `edges[v]:edges[v + 1]`, and may have none.
+
+    A category has a column for each of its levels, side by side and all under its name. They hold
+    1 or 0, or the level's share in a mean of patches, and are all NaN where it is missing.
+    """
 
     values: Floats
     edges: tuple[int, ...]
     names: tuple[str, ...] = ()
     channels: tuple[str, ...] = ()
+    levels: tuple[str, ...] = ()
+    """Each column's level, or "" for a quantity. It is empty if the set has no category."""
+
+    @cached_property
+    def is_level(self) -> Mask:
+        """Whether each column is a level of a category."""
+        return np.array(self.levels) != "" if self.levels else np.zeros(self.edges[-1], bool)
+
+    @cached_property
+    def feature(self) -> Integers:
+        """The number of each column's feature. The levels of a category share one."""
+        first = ~self.is_level
+        if self.levels:
+            first[1:] |= np.array(self.names[1:]) != np.array(self.names[:-1])
+            first[0] = True
+        return first.cumsum() - 1
+
+    @cached_property
+    def first_column(self) -> Integers:
+        """The first column of each feature."""
+        return starts(self.feature)
+
+    @cached_property
+    def categories(self) -> list[Integers]:
+        """The columns of each category."""
+        levels = np.flatnonzero(self.is_level)
+        return np.split(levels, starts(self.feature[levels]))[1:]
 
     @cached_property
     def view(self) -> Integers:

@@ -13,6 +13,7 @@ from fusion.evaluation.data.dataset import Dataset, FeatureMatrix, starts
 from fusion.evaluation.outcomes import read_labels, task_of
 from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.screening.screen_table import leaking_columns
+from fusion.features.table.level_columns import with_level_columns
 from fusion.features.table.schema import (
     DEFAULT_SET,
     DURATION,
@@ -47,6 +48,7 @@ def prepare(
     table = table.assign_coords({TABLE_ROW: ("row", np.arange(len(table)))})
     table, excluded = _usable_rows(table)
     table, copies = _each_subject_once(table, notes)
+    table, levels = with_level_columns(table, notes)
     values = np.asarray(table.values, dtype=float)
     subject_names, subject = np.unique(coordinate(table, "subject"), return_inverse=True)
     texts = coordinate(table, "label").tolist()
@@ -80,7 +82,7 @@ def prepare(
             f"from them or the table says train_only: {listed(seen, 5)}."
         )
 
-    views, sets = _feature_sets(table, values[order], settings.by, external[order], notes)
+    views, sets = _feature_sets(table, values[order], levels, settings.by, external[order], notes)
     new_sample = np.zeros(len(order), np.int64)
     new_sample[starts(sample[order])[1:]] = 1
     data = Dataset(
@@ -178,7 +180,12 @@ def _content_rank(values: Floats, label: Integers, site: Integers) -> Integers:
 
 
 def _feature_sets(
-    table: DataArray, values: Floats, by: str, external: np.ndarray, notes: list[str]
+    table: DataArray,
+    values: Floats,
+    levels: np.ndarray,
+    by: str,
+    external: np.ndarray,
+    notes: list[str],
 ) -> tuple[tuple[str, ...], dict[str, FeatureMatrix]]:
     view = np.array(view_of_features(table, by))
     known = ~np.isnan(values)
@@ -207,6 +214,7 @@ def _feature_sets(
         edges = tuple(np.cumsum([0, *map(len, blocks)]).tolist())
         if edges[-1]:
             columns = np.concatenate(blocks)
-            about = (tuple(coordinate(table, c)[columns].tolist()) for c in ("name", "channel"))
+            about = [tuple(coordinate(table, c)[columns].tolist()) for c in ("name", "channel")]
+            about.append(tuple(levels[columns].tolist()) if any(levels[columns]) else ())
             sets[name] = FeatureMatrix(values.take(columns, axis=1), edges, *about)
     return tuple(views), sets

@@ -12,6 +12,7 @@ import numpy as np
 
 from fusion.evaluation import splits
 from fusion.evaluation.fitting import inner_folds, sklearn_fit
+from fusion.evaluation.fitting.code_levels import LevelCoding, number_features
 from fusion.evaluation.fitting.feature_selection import Learner, Selection
 from fusion.evaluation.fitting.fold_cache import FoldCache
 from fusion.evaluation.fitting.select_in_fold import narrow_fold, select_columns
@@ -58,6 +59,7 @@ class CachedFold:
     seed: int
     views: Sequence[str]
     train: Sequence[Floats]
+    categories: Sequence[Integers]
     train_present: Mask
     held_out: Rows
     targets: Floats
@@ -65,6 +67,7 @@ class CachedFold:
     test_rows: Integers
     source: FoldFactory
     split: splits.Split
+    coding: LevelCoding
     scaler: Scaler
     learner: Learner | None = None
     """The model of the candidate that is being fitted, with the selection that applies to it."""
@@ -113,6 +116,25 @@ class CachedFold:
     def selects(self) -> bool:
         return bool(self.learner and self.learner.selection)
 
+    @property
+    def columns(self) -> list[Integers]:
+        """For each view, the place of each of its columns among the feature set's."""
+        return [self.coding.columns[block] for block in self.coding.blocks]
+
+    @property
+    def feature(self) -> Integers:
+        """The feature of each column, where all views lie side by side."""
+        return self.source.data.sets[self.source.feature_set].feature[self.coding.columns]
+
+    def count_features(self, subset: Subset) -> int:
+        if not self.coding.seen:
+            return sum(self.train[view].shape[1] for view in subset)
+        return int(number_features(self.categories_of(subset)).max(initial=-1)) + 1
+
+    def categories_of(self, subset: Subset) -> Integers:
+        """Return the category of each column, where those of `subset` lie side by side."""
+        return np.concatenate([self.categories[view] for view in subset])
+
     def view_of_columns(self, subset: Subset) -> Integers:
         """Return the view of each feature, where those of `subset` lie side by side."""
         return np.repeat(subset, [self.train[view].shape[1] for view in subset])
@@ -134,8 +156,8 @@ class CachedFold:
 
     def new_rows(self, values: Floats, site: Integers) -> Rows:
         """Standardise the raw `values` of new rows as the training rows were."""
-        blocks, missing = self.source.blocks, np.isnan(values)
-        present = np.array([~missing[:, block].all(axis=1) for block in blocks])
+        values = self.coding(values)
+        blocks, present = self.coding.blocks, self.coding.present(values)
         scaled = self.scaler(values, site)
         scaled[np.isnan(scaled)] = 0
         scaled.flags.writeable = False
@@ -148,7 +170,7 @@ class CachedFold:
         A view that the held-out row lacks stays missing, whatever its values.
         """
         present = self.test_present[:, rows]
-        blocks = zip(self.source.blocks, present, strict=True)
+        blocks = zip(self.coding.blocks, present, strict=True)
         return Rows([values[:, block] * has[:, None] for block, has in blocks], present)
 
     def _copy(self, **changes: Any) -> CachedFold:
@@ -174,7 +196,7 @@ class CachedFold:
 
     def fit_features(self, model: Model, train: Floats) -> Callable[[Floats], Floats]:
         centre = train.sum(axis=0) / len(train)
-        fitted = self._fit_matrix(model, train - centre, self.learner)
+        fitted = self._fit_matrix(model, train - centre, np.full(len(centre), -1), self.learner)
         return lambda test: fitted(test - centre)
 
     def fit_predict(self, model: Model, train: Floats, test: Floats) -> Floats:
@@ -255,7 +277,7 @@ class CachedFold:
         if selection.as_in_0_2_0:
             fitted = self.using(None, keep_fits=self.keeps_fits).fit_features(model, train)
         else:  # Centring them again would move filled gaps off 0, and sway a tree.
-            fitted = self._fit_matrix(model, train, None)
+            fitted = self._fit_matrix(model, train, self.categories_of(subset)[columns], None)
         return lambda rows: fitted(rows.side_by_side(subset)[:, columns])
 
     def fit_plainly(self, model: Model, subsets: Sequence[Subset]) -> Fitted:
@@ -271,14 +293,14 @@ class CachedFold:
         return self.fit_each(fit, subsets)
 
     def _fit_matrix(
-        self, model: Model, train: Floats, learner: Learner | None
+        self, model: Model, train: Floats, category: Integers, learner: Learner | None
     ) -> Callable[[Floats], Floats]:
         """Fit the model to one matrix of centred features, in a fold that has no other view."""
 
         def fit(rows: Rows) -> Fitted:
             cache = FoldCache()
             changes = {"cache": cache, "training_cache": cache, "choices": Choices()}
-            fold = self._copy(train=[train], held_out=rows, learner=learner, **changes)
+            fold = self._copy(train=[train], categories=[category], held_out=rows, learner=learner, **changes)
             return fold._fit(model, [(0,)])
 
         if not self.keeps_fits:

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion.errors import InputError
+from fusion.evaluation.data.dataset import starts
+from fusion.evaluation.fitting.code_levels import number_features
 from fusion.evaluation.fitting.drop_redundant import cleanse_columns
 from fusion.evaluation.fitting.feature_selection import Learner, Selection
 from fusion.evaluation.fitting.inner_folds import inner_rows
@@ -25,7 +27,9 @@ def select_columns(fold: CachedFold, subset: Subset) -> Integers:
         return np.arange(sum(fold.train[view].shape[1] for view in subset))
     key = "columns", selection.ranking_key, subset
     ranked = fold.cache.remember(key, partial(_rank, fold, selection, subset))
-    columns = ranked[: selection.keep]
+    columns = ranked
+    if selection.keep:
+        columns = ranked[number_features(fold.categories_of(subset)[ranked]) < selection.keep]
     if len(columns) == len(ranked) and not selection.as_in_0_2_0:
         columns = np.sort(columns)  # Their order would sway a forest, with nothing left out.
     fold.choices.columns[subset] = columns
@@ -67,7 +71,8 @@ def _all_columns(fold: CachedFold, subset: Subset) -> dict[int, Integers]:
 def _keep_columns(fold: CachedFold, columns: Mapping[int, Integers]) -> CachedFold:
     """Return the fold with only these features of some views."""
     train = fold.training_rows.take(columns).views
-    return replace(fold, train=train, held_out=fold.held_out.take(columns))
+    categories = [each[columns.get(view, slice(None))] for view, each in enumerate(fold.categories)]
+    return replace(fold, train=train, categories=categories, held_out=fold.held_out.take(columns))
 
 
 def _edges(fold: CachedFold, subset: Subset) -> Integers:
@@ -84,13 +89,14 @@ def _rank(fold: CachedFold, selection: Selection, subset: Subset) -> Integers:
         )
     if selector is None or len(columns) < 2 or (fold.targets == fold.targets[0]).all():
         return columns
+    feature = number_features(fold.categories_of(subset)[columns])
     training = Training(
         features=fold.training_rows.side_by_side(subset)[:, columns],
         targets=fold.targets,
         task=fold.task,
         subjects=fold.subjects,
         splits=inner_rows(fold),
-        most=min(selection.most, len(columns)),
+        most=min(selection.most + len(columns) - int(feature[-1]) - 1, len(columns)),
         seed=fold.seed,
     )
     ranking = np.asarray(selector.rank(training))
@@ -99,12 +105,17 @@ def _rank(fold: CachedFold, selection: Selection, subset: Subset) -> Integers:
             f"The selector '{selection.selector_name}' is broken: it must return the position "
             "of every column once."
         )
-    return np.asarray(columns[ranking])
+    # A category takes the place of its best level.
+    place = np.minimum.reduceat(ranking.argsort(), starts(feature))
+    return np.asarray(columns[place[feature].argsort(kind="stable")])
 
 
 def _cleanse_view(fold: CachedFold, view: int) -> Integers:
-    """Return the columns of one view that cleansing leaves."""
-    block = fold.train[view]  # Imputed rows would all look alike, so they are left out.
-    return fold.cache.remember(
-        ("cleansed", view), lambda: cleanse_columns(block[block.any(axis=1)])
-    )
+    """Return the columns of one view that cleansing leaves. A category stays or goes whole."""
+
+    def cleanse() -> Integers:
+        block, feature = fold.train[view], number_features(fold.categories[view])
+        kept = cleanse_columns(block[block.any(axis=1)])  # Imputed rows would all look alike.
+        return np.flatnonzero(np.isin(feature, feature[kept]))
+
+    return fold.cache.remember(("cleansed", view), cleanse)

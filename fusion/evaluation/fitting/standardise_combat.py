@@ -15,15 +15,20 @@ def fit_scaler(
     site: Integers,
     train: int,
     harmonised: Sequence[slice],
+    is_level: Mask,
     always_twice: bool = False,
 ) -> tuple[Floats, Scaler]:
     """Standardise all rows with the first `train`, and harmonise each block in `harmonised`.
 
-    Return the values, with a function that does the same to other rows.
+    The levels of categories, which come scaled, are only centred. Return the values, with a
+    function that does the same to other rows.
     """
-    first = _fit_standardiser(values[:train])
+    first = _fit_standardiser(values[:train], is_level)
     values = first(values)
-    combats = [(block, fit_combat(values[:train, block], site[:train])) for block in harmonised]
+    combats = [
+        (block, fit_combat(np.where(is_level[block], np.nan, values[:train, block]), site[:train]))
+        for block in harmonised
+    ]
 
     def harmonise(values: Floats, site: Integers) -> Floats:
         parts = [combat(values[:, block], site) for block, combat in combats]
@@ -33,13 +38,15 @@ def fit_scaler(
         adjusted = harmonise(values, site)
         # Standardising again moves the last digits, which is enough to sway a tree.
         if always_twice or not np.array_equal(adjusted, values, equal_nan=True):
-            return standardise_again(adjusted, train, lambda new, at: harmonise(first(new), at))
+            return standardise_again(
+                adjusted, train, lambda new, at: harmonise(first(new), at), is_level
+            )
     return values, lambda new, sites: first(new)
 
 
-def standardise_again(values: Floats, train: int, scaler: Scaler) -> tuple[Floats, Scaler]:
+def standardise_again(values: Floats, train: int, scaler: Scaler, is_level: Mask) -> tuple[Floats, Scaler]:
     """Standardise rows that were changed, and make that the last step of their `scaler`."""
-    last = _fit_standardiser(values[:train])
+    last = _fit_standardiser(values[:train], is_level)
     return last(values), lambda new, sites: last(scaler(new, sites))
 
 
@@ -51,10 +58,11 @@ def standardise(values: Floats, train: int) -> Floats:
     return _fit_standardiser(values[:train])(values)
 
 
-def _fit_standardiser(train: Floats) -> Callable[[Floats], Floats]:
+def _fit_standardiser(train: Floats, is_level: Mask | bool = False) -> Callable[[Floats], Floats]:
     mean, variance, _ = _moments(train)
     varies = variance > (1e-13 * mean) ** 2
     factor = np.divide(1, np.sqrt(variance), out=np.zeros(len(mean)), where=varies)
+    factor[varies & is_level] = 1
 
     def scale(values: Floats) -> Floats:
         scaled: Floats = values - mean

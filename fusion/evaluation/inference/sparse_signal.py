@@ -25,7 +25,9 @@ def sparse_evidence(data: Dataset, centred: Floats) -> Floats:
     labels, step = centred.reshape(units, -1), max(1, CELLS_AT_ONCE // max(centred[0].size, units))
     evidence = np.full(count, -np.inf)
     for features in data.sets.values():
-        widths = np.diff(features.edges)[features.view]
+        view, feature = features.view, features.feature
+        # The levels of a category share the weight of one feature.
+        widths = np.bincount(view[features.first_column])[view] * np.bincount(feature)[feature]
         for start in range(0, len(widths), step):
             part = slice(start, start + step)
             products = _unit_scores(data, features.values[:, part]).T @ labels

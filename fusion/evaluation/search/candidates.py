@@ -162,7 +162,7 @@ class SearchSpace:
         for subset, columns in fold.choices.columns.items():
             for view, kept in split_by_view(fold, subset, columns).items():
                 taken[view][kept] = True
-        return np.concatenate(taken)
+        return np.bincount(fold.feature, np.concatenate(taken)) > 0
 
     def explain(self, family: Method, trials: Iterable[Trial]) -> Sequence[Exhibit]:
         """Ask the family's strategy to show how it fuses all views in these trials."""

@@ -26,7 +26,7 @@ class FeatureCheck:
         data = fitted.saved.reference_rows()
         inputs = fitted.members.inputs({n: each.values for n, each in data.sets.items()}, data.site)
         classes = data.outcome.membership(data.targets, np.arange(data.rows))
-        for (name, view), columns in fitted.members.columns_used.items():
+        for (name, view), columns in fitted.members.quantities_used.items():
             present = inputs[name].present[view]
             if len(set(subject := data.subject[present])) > 1:
                 train = inputs[name].views[view][np.ix_(present, columns)]
@@ -87,7 +87,7 @@ class FeatureCheck:
         subject = rows.subject[rows.first]
         found = np.zeros((3, len(rows.first), len(self._fitted.saved.data.views)), bool)
         for (name, view), spread in self._spreads.items():
-            columns = self._fitted.members.columns_used[name, view]
+            columns = self._fitted.members.quantities_used[name, view]
             excess = spread.excess(inputs[name].views[view][:, columns])
             excess[~inputs[name].present[view]] = np.nan
             far, unusual = rows.mean(excess, rows.sample).T

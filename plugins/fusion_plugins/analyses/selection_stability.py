@@ -10,6 +10,7 @@ import numpy as np
 
 from fusion import Analysis, Candidate, Findings, Mask, ReportSection, RunView
 from fusion.wording import method, number
+from fusion_plugins.analyses.importance.feature_blocks import list_features
 
 if TYPE_CHECKING:
     from fusion import Result
@@ -64,8 +65,8 @@ def _follow_selector(run: RunView, candidate: Candidate) -> dict[str, Any] | Non
     shares = selected[own.selector_name].mean(axis=0)
     if not shares.any():
         return None
-    views, features = run.data.views, run.data.sets[family.features]
-    offered = np.isin(features.view, candidate.views)
+    features = list_features(run, family.features)
+    offered = features["view"].isin(run.describe(candidate)["views"]).to_numpy()
     indices = {
         name: stability(each[:, offered]) if each.any(axis=1).all() else None
         for name, each in selected.items()
@@ -80,7 +81,7 @@ def _follow_selector(run: RunView, candidate: Candidate) -> dict[str, Any] | Non
         "stability": indices[own.selector_name],
         "by_selector": indices,
         "selected": [
-            {"feature": features.names[at], "view": views[features.view[at]], "share": shares[at]}
+            {"feature": features["feature"][at], "view": features["view"][at], "share": shares[at]}
             for at in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
         ],
     }

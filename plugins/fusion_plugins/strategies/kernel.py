@@ -58,7 +58,8 @@ class Kernel(FittableStrategy):
             mixture = model.fit_mixture(narrow, shares)
             return lambda rows: mixture(rows.take(columns))
         widths = np.array([len(kept) for kept in columns.values()])
-        scale = np.repeat(np.sqrt(np.array([*shares.values()]) * widths.sum() / widths), widths)
+        counts = [narrow.count_features((view,)) for view in left]
+        scale = np.repeat(np.sqrt(np.array([*shares.values()]) * widths.sum() / counts), widths)
         fitted = narrow.fit_features(model, np.hstack([narrow.train[v] for v in left]) * scale)
         return lambda rows: fitted(rows.take(columns).side_by_side(left) * scale)
 

@@ -14,7 +14,8 @@ def list_features(run: RunView, feature_set: str) -> pd.DataFrame:
     """Return each feature's name, channel and view."""
     features = run.data.sets[feature_set]
     views = np.array(run.data.views)[features.view]
-    return pd.DataFrame({"feature": features.names, "channel": features.channels, "view": views})
+    about = pd.DataFrame({"feature": features.names, "channel": features.channels, "view": views})
+    return about.iloc[features.first_column].reset_index(drop=True)
 
 
 def group_features(run: RunView, feature_set: str) -> tuple[Integers, pd.DataFrame]:
@@ -23,9 +24,9 @@ def group_features(run: RunView, feature_set: str) -> tuple[Integers, pd.DataFra
     A block is usually one feature. The work grows as blocks times features, so in a very wide set
     it is a run of neighbours within one view.
     """
-    features, about = run.data.sets[feature_set], list_features(run, feature_set)
+    about = list_features(run, feature_set)
     size = ceil((len(about) / MOST_SINGLE_FEATURES) ** 2)
-    place = np.arange(len(about)) - np.array(features.edges)[features.view]
+    place = about.groupby("view").cumcount().to_numpy()
     block = np.cumsum(place % size == 0) - 1
     if size > 1:
         blocks = about.groupby(block)

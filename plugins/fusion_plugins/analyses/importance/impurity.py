@@ -66,9 +66,10 @@ def _best_tree_model(run: RunView) -> str | None:
 
 def _measure_shares(part: SmallFold) -> tuple[Floats, int]:
     """Return each feature's share of the fall in impurity, and how many the model was given."""
-    shares = np.zeros(sum(block.shape[1] for block in part.fold.train))
+    feature = part.fold.feature
+    shares = np.zeros(len(feature))
     fitted, columns = part.fit_estimator()
     if len(columns):
         with np.errstate(invalid="ignore"):  # Boosting divides by 0 where no tree has a split.
             shares[columns] = np.nan_to_num(np.asarray(fitted.feature_importances_, float))
-    return shares / (shares.sum() or 1), len(columns)
+    return np.bincount(feature, shares) / (shares.sum() or 1), len(set(feature[columns]))

@@ -26,7 +26,8 @@ class PermutationImportance(Analysis):
         data, family = run.data, run.ranking[0].family
         parts = run.small_folds(family, HELD_OUT_ROWS)
         block, blocks = group_features(run, family.features)
-        used, view = np.unique(data.sets[family.features].view, return_inverse=True)
+        features = data.sets[family.features]
+        used, view = np.unique(features.view[features.first_column], return_inverse=True)
         tables = {"feature": blocks, "view": pd.DataFrame({"view": np.array(data.views)[used]})}
         rows = count_held_out(parts)
         repeats = [int(np.clip(CHANGED_ROWS // (rows * len(t)), *REPEATS)) for t in tables.values()]
@@ -54,6 +55,7 @@ def measure_losses(groupings: list[tuple[Integers, int]], part: SmallFold) -> li
     """
     fold, data = part.fold, part.data
     values, rows = np.hstack(fold.test), np.arange(len(fold.test_rows))
+    groupings = [(group[fold.feature], repeats) for group, repeats in groupings]
     rng = np.random.default_rng(fold.seed)
     subject, sample = data.subject[fold.test_rows], data.sample[fold.test_rows]
     most = max(repeats for _, repeats in groupings)

@@ -47,7 +47,7 @@ class ShapValues:
     features: pd.DataFrame
     rows: pd.DataFrame
     standardised: Floats
-    """(rows, features). NaN for a view that the row lacks."""
+    """(rows, features). NaN for a view that the row lacks, and for a category of many levels."""
     values: Floats
     """(rows, features, outputs)"""
     base: Floats
@@ -131,14 +131,15 @@ def _explain_fold(
     player: Integers, pairs: int, part: SmallFold
 ) -> tuple[pd.DataFrame, list[Floats]]:
     fold, data = part.fold, part.data
-    values, rows = np.hstack(fold.test), fold.test_rows
+    values, rows, player = np.hstack(fold.test), fold.test_rows, player[fold.feature]
     background = summarise_background(np.hstack(fold.train), fold.seed)
     names = {
         "subject": data.subject_names[data.subject[rows]],
         "sample": data.sample_name[rows],
         "patch": data.patch_name[rows],
     }
-    present = fold.test_present[data.sets[part.family.features].view].T
+    present = np.repeat(fold.test_present, [each.shape[1] for each in fold.test], axis=0).T
+    present &= np.bincount(fold.feature)[fold.feature] == 1  # Levels are neither high nor low.
     first = np.unique(player, return_index=True)[1]
     means = np.add.reduceat(np.where(present, values, np.nan), first, axis=1)
     count = len(rows)

@@ -16,7 +16,6 @@ from fusion_plugins.models.smoothers.matrices import (
     squared_distances,
     sum_over_views,
     training_views,
-    width,
 )
 
 
@@ -67,7 +66,7 @@ class KernelRidge(Model, DirectFit):
         """Fit to `kernel`, which is the weighted sum of one kernel for each subset in `parts`."""
         dual, prior = dual_weights(fold, kernel, self.penalty), fold.prior
         terms = [
-            (weight, self._gamma(width(fold, subset)), training_views(fold, subset))
+            (weight, self._gamma(fold.count_features(subset)), training_views(fold, subset))
             for subset, weight in parts.items()
         ]
 
@@ -86,7 +85,7 @@ class KernelRidge(Model, DirectFit):
 
     def _kernel(self, fold: Fold, subset: Subset, out: Floats) -> Floats:
         sum_over_views(squared_distances, fold, subset, out)
-        out *= -self._gamma(width(fold, subset))
+        out *= -self._gamma(fold.count_features(subset))
         return np.exp(out, out=out)
 
     def _gamma(self, features: int) -> float:

@@ -65,10 +65,6 @@ def sum_over_views(
     return out
 
 
-def width(fold: Fold, subset: Subset) -> int:
-    return sum(fold.train[view].shape[1] for view in subset)
-
-
 def solve(system: Floats, penalty: float, right: Floats) -> Floats:
     """Return `inverse(system + penalty * I) @ right`. The symmetric `system` is overwritten."""
     system.reshape(-1)[:: len(system) + 1] += penalty

@@ -16,7 +16,6 @@ from fusion_plugins.models.smoothers.matrices import (
     solve_kernel,
     sum_over_views,
     training_views,
-    width,
 )
 
 
@@ -42,7 +41,7 @@ class Ridge(Model, DirectFit):
         # Solve in the space of the features or of the rows, whichever is smaller.
         narrow = {}
         for index, subset in enumerate(subsets):
-            if (features := width(fold, subset)) <= len(fold.targets):
+            if (features := fold.count_features(subset)) <= len(fold.targets):
                 narrow[index] = subset
             else:
                 kernel = sum_over_views(gram, fold, subset, new_kernel(fold))
@@ -57,7 +56,7 @@ class Ridge(Model, DirectFit):
             for index, subset in narrow.items():
                 at = np.concatenate([place[view] for view in subset])
                 system = scatter.take(at, 0).take(at, 1)
-                penalty = self.penalty * len(at)
+                penalty = self.penalty * fold.count_features(subset)
                 predicted[index] = solve_between(
                     test.take(at, 1), system, penalty, moments.take(at, 0)
                 )
@@ -66,7 +65,7 @@ class Ridge(Model, DirectFit):
 
     def fit_directly(self, fold: Fold, subset: Subset) -> Callable[[Rows], Floats]:
         train, prior = training_views(fold, subset), fold.prior
-        penalty = self.penalty * (features := width(fold, subset))
+        penalty = self.penalty * (features := fold.count_features(subset))
         if features > len(fold.targets):
             dual = dual_weights(fold, sum_over_views(gram, fold, subset, new_kernel(fold)), penalty)
             return lambda rows: prior + sum(rows.views[v] @ train[v].T for v in subset) @ dual
