@@ -10,7 +10,8 @@ from xarray import DataArray
 from fusion.cohort.manifest.subjects import subject_names
 from fusion.errors import InputError, listed
 from fusion.evaluation.data.dataset import Dataset
-from fusion.features.table.schema import coordinate
+from fusion.features.table.level_columns import as_answers, in_trained_levels, new_level_notes
+from fusion.features.table.schema import coordinate, levels_of
 from fusion.interfaces import Floats, Integers
 from fusion.prediction import refit
 from fusion.prediction.file import Member, SavedPredictor
@@ -28,12 +29,40 @@ def features_of(data: Dataset, members: Sequence[Member]) -> dict[str, str]:
 
 
 def aligned(
-    data: Dataset, members: Sequence[Member], table: DataArray, lenient: bool = False
+    data: Dataset,
+    members: Sequence[Member],
+    table: DataArray,
+    notes: list[str],
+    lenient: bool = False,
 ) -> dict[str, Floats]:
     """Arrange the table's values in each set's training columns, with NaN in unused columns.
 
-    A needed feature that the table lacks is refused, unless `lenient` is set.
+    A level that training lacked is missing. A needed feature that the table lacks is refused,
+    unless `lenient` is set.
     """
+    found = find_features(data, members, table, lenient)
+    names, levels = coordinate(table, "name"), levels_of(table)
+    given = {name: levels[names[at]] for name, at in found.items() if names[at] in levels}
+    padded = np.column_stack([table.values, np.full(len(table), np.nan)])
+    arranged, new = {}, {}
+    for title, features in data.sets.items():
+        values = arranged[title] = padded[:, [found.get(each, -1) for each in features.names]]
+        for columns in features.categories:
+            name, trained = features.names[columns[0]], [features.levels[at] for at in columns]
+            values[:, columns], new[name] = in_trained_levels(
+                values[:, columns[0]], given.get(name), trained
+            )
+        for at, name in enumerate(features.names if given else ()):
+            if name in given and not features.is_level[at]:
+                values[:, at] = as_answers(name, values[:, at], given[name])
+    notes += new_level_notes(new)
+    return arranged
+
+
+def find_features(
+    data: Dataset, members: Sequence[Member], table: DataArray, lenient: bool = False
+) -> dict[str, int]:
+    """Return the table's column for each feature that `members` use."""
     pairs = list(zip(*(coordinate(table, c).tolist() for c in ("channel", "name")), strict=True))
     owner = {n: c for f in data.sets.values() for n, c in zip(f.names, f.channels, strict=True)}
     # Another spelling will do, unless it is another feature's own.
@@ -59,8 +88,7 @@ def aligned(
             f"that the new samples lack: {listed(absent, 5)}. Give the same columns, and the same "
             "kind of images, as in training."
         )
-    padded = np.column_stack([table.values, np.full(len(table), np.nan)])
-    return {n: padded[:, [found.get(each, -1) for each in f.names]] for n, f in data.sets.items()}
+    return found
 
 
 def number_rows(table: DataArray, notes: list[str]) -> tuple[Integers, Integers]:

@@ -57,7 +57,7 @@ class Caller:
             swaps = order.reasons(table, sample)
             of_files = [reason or swap for reason, swap in zip(of_files, swaps, strict=True)]
         # Files that are unlike the training ones may well give other features.
-        values = aligned(data, used, table, lenient=all(of_files))
+        values = aligned(data, used, table, notes, lenient=all(of_files))
         rows, frame = rows_to_score(saved, table, values, subject, sample, notes)
         rows = without_resampling_errors(saved, channels, table, sample, rows)
         scores = fitted.scores(rows)

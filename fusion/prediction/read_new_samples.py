@@ -20,8 +20,9 @@ from fusion.errors import InputError, listed, refuse
 from fusion.features.cache.store import Cache
 from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.features.inspection.channel_signatures import Signature
+from fusion.features.table.categories import read_levels
 from fusion.features.table.from_study import Inputs, Known
-from fusion.features.table.schema import FeatureInfo, coordinate
+from fusion.features.table.schema import FeatureInfo, coordinate, levels_of
 from fusion.prediction.channel_sources import columns_of_channels
 from fusion.prediction.measure_new_samples import measure_new
 from fusion.prediction.unlike_acquisition import summarise_acquisition
@@ -57,6 +58,8 @@ class ExtractionSpec:
     """How the training samples were acquired, from `summarise_acquisition`."""
     signatures: dict[str, list[Signature]] = field(default_factory=dict)
     """What tells the unnamed channels of the training files apart, by column."""
+    categories: list[str] = field(default_factory=list)
+    """The features that are categories."""
 
 
 def reading_of(study: Study | None, table: DataArray, images: ImageSource | None) -> ExtractionSpec:
@@ -96,9 +99,9 @@ def reading_of(study: Study | None, table: DataArray, images: ImageSource | None
     counts = Counter([*channels.tolist(), *table.attrs.get("left_out", ())])
     widths = {name: counts[name] for name in channels.tolist()}
     patches = bool((coordinate(table, "patch") != "").any())
-    seen = summarise_acquisition(table)
+    seen, categories = summarise_acquisition(table), list(levels_of(table))
     if not images:
-        return ExtractionSpec(written, [], [], {}, widths, patches, files, seen)
+        return ExtractionSpec(written, [], [], {}, widths, patches, files, seen, {}, categories)
     loader, found = images.recipe.loader, columns_of_channels(images.recipe, images.records)
     measured = dict.fromkeys(channels[coordinate(table, "feature_set") != ""].tolist())
     needs = {name: found.get(name) or list(loader.images) for name in measured}
@@ -109,7 +112,7 @@ def reading_of(study: Study | None, table: DataArray, images: ImageSource | None
         if normalise_name(column) not in trusted
     }
     columns = [*loader.images], [*loader.masks]
-    return ExtractionSpec(written, *columns, needs, widths, patches, files, seen, signatures)
+    return ExtractionSpec(written, *columns, needs, widths, patches, files, seen, signatures, categories)
 
 
 def _make_portable(pattern: str, folder: Path) -> str:
@@ -149,7 +152,7 @@ def read_new(reading: ExtractionSpec, features: Mapping[str, str], request: Requ
         request.manifest, filter(None, map(trained.get, _ROLES)), trained.get("conventions")
     )
     sheet, notes = _with_tables(sheet, reading, request)
-    cohort = _cohort(trained, sheet, request.subject)
+    cohort = _cohort(trained, sheet, request.subject) | {"categories": reading.categories}
     try:
         table = _read_table(reading, features, request, sheet, cohort)
     except InputError as error:
@@ -203,8 +206,14 @@ def _read_table(
     if features.keys() <= place.keys() and not request.views:
         inputs = Inputs(Study.checked({"cohort": cohort}), known=Known([], [], sheet))
         refuse(inputs.problems)
-        values = read_numbers(sheet, [place[name] for name in features], cohort.get("decimal"))
-        inputs.given = [(values, [FeatureInfo(*pair) for pair in features.items()])]
+        numbers = {n: channel for n, channel in features.items() if n not in reading.categories}
+        values = read_numbers(sheet, [place[name] for name in numbers], cohort.get("decimal"))
+        inputs.given = [(values, [FeatureInfo(*pair) for pair in numbers.items()])]
+        for name in (name for name in features if name not in numbers):
+            refuse(sheet.cell_problems(place[name]))
+            codes, levels = read_levels(sheet.texts(place[name]))
+            column = FeatureInfo(name, features[name], levels=levels)
+            inputs.given.append((codes[:, None], [column]))
         return inputs.table([])
 
     patterns = {**written.get("views", {}), **request.views}

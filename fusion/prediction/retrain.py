@@ -12,8 +12,8 @@ from fusion.evaluation.data.average_patches import average_patches
 from fusion.evaluation.data.from_table import prepare
 from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.features.screening.screen_table import leaking_columns, refuse_only_leaks
-from fusion.features.table.schema import ROW_DEFAULTS, FeatureInfo, coordinate, new_table
-from fusion.prediction.align import aligned
+from fusion.features.table.schema import ROW_DEFAULTS, FeatureInfo, coordinate, levels_of, new_table
+from fusion.prediction.align import find_features
 from fusion.prediction.file import SavedPredictor
 from fusion.prediction.from_run import method_of, saved_of
 from fusion.prediction.refit import candidates_of, search_space_of
@@ -26,18 +26,27 @@ FOLDS = 5
 def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredictor:
     """Return a predictor with the same candidates, trained and calibrated on `table` alone."""
     old, members = saved.data, saved.method(use).members
+    found, names, levels = find_features(old, members, table), coordinate(table, "name"), levels_of(table)
+    categories = {name: tuple(levels[names[at]]) for name, at in found.items() if names[at] in levels}
     columns = [
-        FeatureInfo(name, channel, feature_set=title, tags={"view": old.views[view]})
+        FeatureInfo(
+            name := each.names[at],
+            each.channels[at],
+            feature_set=title,
+            tags={"view": old.views[each.view[at]]},
+            levels=categories.get(name),
+        )
         for title, each in old.sets.items()
-        for name, channel, view in zip(each.names, each.channels, each.view, strict=True)
+        for at in each.first_column
     ]
     refuse_only_leaks(table)
-    reading = replace(saved.reading, acquisition=summarise_acquisition(table))
+    reading = replace(saved.reading, acquisition=summarise_acquisition(table), categories=list(categories))
     notes: list[str] = []
     table = table.copy(data=np.where(leaking_columns(table, notes), np.nan, table.values))
     for note in notes:
         warnings.warn(note, stacklevel=3)
-    values = np.hstack(list(aligned(old, members, table).values()))
+    padded = np.column_stack([table.values, np.full(len(table), np.nan)])
+    values = padded[:, [found.get(column.name, -1) for column in columns]]
     rows = {name: coordinate(table, name) for name in ROW_DEFAULTS}
     table = new_table(values, rows, columns, **table.attrs)
     outcome = old.outcome

@@ -29,14 +29,20 @@ def read_covariate(sheet: Sheet, column: int, decimal: str | None) -> list[str]:
     return ["" if np.isnan(number) else f"{number:.15g}" for number in numbers]
 
 
+def without_gaps(texts: Sequence[str]) -> list[str]:
+    """Return the cells with "" for every way of saying that a value is not known."""
+    # A lone dash is a gap, except as the opposite of a plus.
+    gaps = UNKNOWN - {"-"} if "+" in texts else UNKNOWN
+    tidy = {text: "" if normalise_name(text) in gaps else text.strip() for text in set(texts)}
+    return [tidy[text] for text in texts]
+
+
 def tidied(name: str, texts: Sequence[str]) -> list[str]:
     """Return a covariate's cells with "" for missing values, and without a unit that all share.
 
     A column that holds neither numbers nor a few categories is refused.
     """
-    # A lone dash is a gap, except as the opposite of a plus.
-    gaps = UNKNOWN - {"-"} if "+" in texts else UNKNOWN
-    texts = ["" if normalise_name(text) in gaps else text.strip() for text in texts]
+    texts = without_gaps(texts)
     parts = [_WITH_UNIT.fullmatch(normalise_name(text)) for text in texts]
     units = {
         each[2] for each, text in zip(parts, texts, strict=True) if each and not is_number(text)

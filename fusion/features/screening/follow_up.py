@@ -7,22 +7,25 @@ from fusion.cohort.tables.identifiers import header_words
 
 _OUTCOME = re.compile(
     r"outcomes?|surv(ival|ived)?|deaths?|dead|died|deceased|alive|vitalstatus|mortality"
-    r"|relapsed?|recurr?(ence|ed)?|progress(ion|ed)|followup|censor(ed|ing)?|events?|endpoint"
-    r"|last(contact|information|seen|visit|news)"
+    r"|relapsed?|recurr?(ence|ed)?|progress(ion|ed)|followup|censor(ed|ing)?|event|endpoint"
+    r"|last(contact|information|seen|visit|news)|mets|metastas[ie]s"
 )
-_ABBREVIATED = re.compile(r"os|dfs|pfs|rfs|dss|efs|css|mfs|dmfs|lrfs|lrc|dfi|pfi|ttp|ttr|fu|futime")
-_SPREAD = re.compile(r"mets|metastas[ie]s|failure")
+_ABBREVIATED = re.compile(r"os|dfs|pfs|rfs|dss|dmfs|lrfs|futime|fustat")
+_AMBIGUOUS = re.compile(r"efs|css|mfs|lrc|dfi|pfi|ttp|ttr|fu")
+"""By themselves these are also genes, drugs or a time to peak."""
 _TIME = re.compile(r"time|days?|weeks?|months?|years?|yrs?")
 _ORDINARY = re.compile(
-    rf"{_TIME.pattern}|{_SPREAD.pattern}|\d+|[a-z]|to|of|from|in|at|or|and|with|since|until|after"
+    rf"{_TIME.pattern}|\d+[a-z]{{0,6}}|[a-z]|to|of|from|in|at|or|and|with|since|until|after"
     r"|status|cause|diagnosis|surgery|treatment|last|first|overall|disease|cancer|free|specific"
     r"|local|regional|locoregional|distant|any|yes|no|ned|awd|dod|indicator|flag|patient|length"
-    r"|duration|interval|date|type|site|new|tumou?r|observed"
+    r"|duration|interval|date|type|site|new|tumou?r|observed|failure"
 )
 _BASELINE = re.compile(
     r"scores?|risk|rate|index|signature|prior|previous|history|hx|baseline|family|cells?|ligand"
     r"|receptor|pathway|fraction|ratio|count|area|volume|mean|primar(il)?y|initial|predicted"
+    r"|nodes?|nodal|ln|presentation|synchronous|amplitude|frequency|size|pixels?|number|max|intensity"
 )
+_KEY_WORD = re.compile(rf"\b({_OUTCOME.pattern}|{_ABBREVIATED.pattern}|{_AMBIGUOUS.pattern})\b")
 _PHRASES = re.compile(r"\b(follow|vital|last) (up|status|contact|information|seen|visit|news)\b")
 _STATES = re.compile(
     r"(\d ?:? ?)?(alive|dead|deceased|died|censored|relapsed|recurred|progressed|ned|awd|dod)\b.*"
@@ -36,19 +39,17 @@ def is_follow_up(header: str) -> bool:
     `Outcome (recurrence, mets)`, `os_days` and `days_to_last_information` do. `smoking_status`,
     `recurrence_score` and `RNFL_OS` do not, since they have a word that belongs to something else.
     """
-    words = _PHRASES.sub(r"\1\2", header_words(header)).split()
-    known = (_OUTCOME, _ABBREVIATED, _ORDINARY)
-    others = [word for word in words if not any(each.fullmatch(word) for each in known)]
+    text = _PHRASES.sub(r"\1\2", header_words(header))
+    if not _KEY_WORD.search(text) or "at diagnosis" in text:
+        return False
+    words = text.split()
+    others = [word for word in words if not (_KEY_WORD.match(word) or _ORDINARY.fullmatch(word))]
     if len(others) > 1 or any(map(_BASELINE.fullmatch, others)):
         return False
     if any(map(_OUTCOME.fullmatch, words)):
         return True
-    is_timed = "to" in words and any(map(_TIME.fullmatch, words))
-    if is_timed and any(map(_SPREAD.fullmatch, words)):
-        return True
-    # OS9 and FU-1 are genes and antibodies, and 5-FU is a drug.
-    has_number = any(map(str.isdecimal, words)) and not any(map(_TIME.fullmatch, words))
-    return not others and not has_number and any(map(_ABBREVIATED.fullmatch, words))
+    is_timed = "status" in words or any(map(_TIME.fullmatch, words))
+    return not others and (is_timed or bool(_ABBREVIATED.fullmatch(text)))
 
 
 def are_end_states(levels: Iterable[str]) -> bool:

@@ -12,8 +12,9 @@ from fusion.cohort.manifest.classes import FEW_CLASSES, number_of
 from fusion.cohort.tables.covariates import MOST_CATEGORIES, without_gaps
 from fusion.cohort.tables.identifiers import holds_text, is_attempt_at_number
 from fusion.cohort.tables.numbers import is_number
+from fusion.features.screening.follow_up import are_end_states
 from fusion.interfaces import Floats
-from fusion.spelling import identifier_key, normalise_name, one_spelling
+from fusion.spelling import identifier_key, normalise_name, one_spelling, with_hyphens
 
 MOST_LEVELS, SUBJECTS_PER_LEVEL = 100, 10
 """A category may have `MOST_CATEGORIES` levels, or in a large cohort one for so many subjects."""
@@ -27,7 +28,6 @@ _ANSWERS = dict.fromkeys(("0", "no", "n", "false"), "0") | dict.fromkeys(
     ("1", "yes", "y", "true"), "1"
 )
 _GENOTYPE = re.compile(r"(?!ii)([a-z])/?\1")
-_DASHES = re.compile("[\N{HYPHEN}-\N{EM DASH}\N{MINUS SIGN}]")
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}\.?"
 _DAY, _YEAR = r"\d\d?(st|nd|rd|th|\.)?", r"(19|20)\d\d"
 _DATE = re.compile(
@@ -71,13 +71,13 @@ def _key(text: str) -> str:
     plain = normalise_name(text)
     if _GENOTYPE.fullmatch(plain):  # Aa is not aa.
         return text.strip()
-    return identifier_key(_DASHES.sub("-", plain.removeprefix(PREFIX)).replace(" ", ""))
+    return identifier_key(with_hyphens(plain.removeprefix(PREFIX)).replace(" ", ""))
 
 
 def read_levels(texts: Sequence[str]) -> tuple[Floats, tuple[str, ...]]:
     """Return each text's code, with NaN for "", and the levels in their commonest spelling."""
     keys = level_keys(distinct := set(texts), distinct)
-    spelling = dict(zip(map(keys.__getitem__, texts), one_spelling(texts, keys.__getitem__)))  # noqa: B905
+    spelling = {keys[t]: usual for t, usual in zip(texts, one_spelling(texts, keys.__getitem__), strict=True)}
     order = sorted(set(spelling) - {""}, key=lambda key: (len(key) * key.isdecimal(), key))
     code = {key: at for at, key in enumerate(order)}
     codes = np.array([code.get(keys[text], np.nan) for text in texts], float)
@@ -111,11 +111,12 @@ def _are_plain_numbers(cells: Collection[str]) -> bool:
 
 
 def why_no_category(
-    texts: Sequence[str], subjects: Sequence[str], is_declared: bool = False
+    texts: Sequence[str], subjects: Sequence[str], is_named: bool, is_declared: bool = False
 ) -> Reason | None:
     """Return why a column of text, with "" for its gaps, cannot be a category, if it cannot.
 
-    One that `is_declared` may have more levels, and longer ones.
+    One that `is_named` in full may tell of follow-up. One that `is_declared` to be a category may
+    have more levels, and longer ones.
     """
     spellings = {text: normalise_name(text) for text in set(texts) - {""}}
     is_declared |= bool(spellings) and all(each.startswith(PREFIX) for each in spellings.values())
@@ -136,7 +137,9 @@ def why_no_category(
         median(map(len, spellings.values())) > LONGEST_LEVEL
         or median(len(each.split()) for each in spellings.values()) > MOST_WORDS
     )
-    return Reason.TEXT if is_long and not is_declared else None
+    if is_long and not is_declared:
+        return Reason.TEXT
+    return Reason.FOLLOW_UP if not is_named and are_end_states(spellings) else None
 
 
 def level_texts(codes: Floats, levels: Sequence[str]) -> list[str]:
@@ -147,6 +150,6 @@ def level_texts(codes: Floats, levels: Sequence[str]) -> list[str]:
 def written_levels(codes: Floats, levels: Sequence[str], subjects: Sequence[str]) -> list[str]:
     """Return each row's level as text that will be read as this category again."""
     texts = level_texts(codes, levels)
-    if holds_levels(texts) and not why_no_category(texts, subjects):
+    if holds_levels(texts) and not why_no_category(texts, subjects, False):
         return texts
     return level_texts(codes, [PREFIX + level.removeprefix(PREFIX) for level in levels])

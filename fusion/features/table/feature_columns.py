@@ -1,21 +1,11 @@
 """Tells which of the columns that a view matches in a table are not features, and why."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from enum import Enum
 
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.cohort.tables import identifiers
 from fusion.cohort.tables.sheets import Sheet
-
-
-class Reason(Enum):
-    """Why a column is no feature. Each value completes the sentence "These columns ..."."""
-
-    BOOKKEEPING = "are not features"
-    IDENTIFIER = "are identifiers, not features"
-    ROW_NUMBER = "count the rows, and are not features"
-    TEXT = "hold text, and are not features"
-    DATE = "hold dates, and are not features"
+from fusion.features.table.categories import Reason
 
 
 def non_features(

@@ -1,8 +1,9 @@
 """Reads views whose features are already in tables: in the manifest itself, or in other files."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 from glob import glob
 from itertools import compress
 from pathlib import Path
@@ -17,14 +18,16 @@ from fusion.cohort.tables.numbers import read_numbers
 from fusion.cohort.tables.sheets import SUFFIXES, Sheet, read_sheet
 from fusion.cohort.tables.tool_rows import object_names
 from fusion.errors import InputError, listed, nearest
-from fusion.features.table.feature_columns import Reason, non_features
+from fusion.features.table.categories import Reason
+from fusion.features.table.category_columns import Category, ColumnRules, Match, category_notes, read_categories
+from fusion.features.table.feature_columns import non_features
 from fusion.features.table.schema import FeatureInfo, given_column
 from fusion.interfaces import Floats
 from fusion.spelling import normalise_name
 
 
 class Part(NamedTuple):
-    """The columns that one table contributes to a view."""
+    """The numbers that one table contributes to a view."""
 
     sheet: Sheet
     rows: list[int]
@@ -39,29 +42,18 @@ def given_view(
     name: str,
     patterns: Sequence[str],
     manifests: Sequence[Manifest],
-    decimal: str | None,
+    rules: ColumnRules,
     notes: list[str],
-    trained: Collection[str] = (),
 ) -> tuple[Floats, list[FeatureInfo]]:
     """Return a view's values for every record of `manifests`, and a description of each column.
 
-    A record that the view lacks has NaN. `trained` names a predictor's features, which stay
-    features whatever their new values look like.
+    A record that the view lacks has NaN.
     """
-    trained_keys = set(map(normalise_name, trained))
-
-    def features_in(sheet: Sheet) -> set[int]:
-        headers = enumerate(sheet.headers if trained else ())
-        return {
-            at
-            for at, each in headers
-            if normalise_name(given_column(name, each).name) in trained_keys
-        }
-
-    parts: list[Part] = []
+    features_in = partial(rules.trained_columns, name)
+    matches: list[Match] = []
     for pattern in patterns:
-        found = _own_columns(pattern, manifests, decimal, features_in) or [
-            _file_columns(file, manifests, decimal, features_in, notes)
+        found = _own_columns(pattern, manifests, features_in) or [
+            _file_columns(file, manifests, features_in, notes)
             for file in view_files(pattern, manifests[0].sheet.path.parent)
         ]
         if not found:
@@ -69,7 +61,10 @@ def given_view(
                 f"The view {name}: '{pattern}' matches no column of {manifests[0].sheet.path} and "
                 f"no table file. {nearest(pattern, filter(None, manifests[0].sheet.headers))}"
             )
-        parts += found
+        matches += found
+    records = [record for manifest in manifests for record in manifest.records]
+    matches, categories = read_categories(name, matches, records, rules)
+    parts = [_read_part(each, categories, rules.decimal) for each in matches]
     parts = _without_non_features(parts, notes)
 
     # Headers that differ only in spelling are one column, unless one table has both spellings.
@@ -85,7 +80,6 @@ def given_view(
             f"The view {name}: {listed(patterns)} has no feature columns. {causes}Add some."
         )
     place = {each: at for at, each in enumerate(headers)}
-    records = [record for manifest in manifests for record in manifest.records]
     values = np.full((len(records), len(place)), np.nan)
     for _, rows, names, numbers, _ in parts:
         cells = np.ix_(rows, [place[same(header)] for header in names])
@@ -101,7 +95,13 @@ def given_view(
     tested = known[external].any(axis=0)
     if tested.any() and (absent := known.any(axis=0) & ~tested).any():
         notes.append(f"The view {name}: the test set has no values of {listed(titles[absent], 5)}.")
-    return values, [given_column(name, header) for header in headers.values()]
+    columns = [given_column(name, header) for header in headers.values()]
+    for at, header in enumerate(headers.values()):
+        if found_levels := categories.get(normalise_name(header)):
+            columns[at] = found_levels.describing(columns[at])
+    if not rules.trained:
+        notes += category_notes(name, columns)
+    return values, columns
 
 
 def with_objects(manifests: list[Manifest], views: Mapping[str, Sequence[str]]) -> list[Manifest]:
@@ -154,9 +154,8 @@ def view_files(pattern: str, folder: Path) -> list[Path]:
 def _own_columns(
     pattern: str,
     manifests: Sequence[Manifest],
-    decimal: str | None,
     features_in: Callable[[Sheet], set[int]],
-) -> list[Part]:
+) -> list[Match]:
     parts, start = [], 0
     for manifest in manifests:
         sheet = manifest.sheet
@@ -173,8 +172,8 @@ def _own_columns(
                 at for at in matches if normalise_name(free[at]) == normalise_name(pattern)
             } | features_in(sheet)
             left_out = non_features(sheet, matches, dict(enumerate(manifest.records)), False)
-            rows = list(range(start, start + len(sheet.lines)))
-            parts.append(_read_part(sheet, rows, matches, left_out, named, decimal))
+            rows = {start + row: [row] for row in range(len(sheet.lines))}
+            parts.append(Match(sheet, rows, matches, left_out, named))
         start += len(sheet.lines)
     return parts
 
@@ -182,40 +181,42 @@ def _own_columns(
 def _file_columns(
     file: Path,
     manifests: Sequence[Manifest],
-    decimal: str | None,
     features_in: Callable[[Sheet], set[int]],
     notes: list[str],
-) -> Part:
+) -> Match:
     sheet = read_sheet(file, manifests[0].role_headers.values(), manifests[0].conventions)
     features = features_in(sheet)
     rows, columns = join(sheet, manifests, notes, features)
     records = [record for manifest in manifests for record in manifest.records]
     owners = {row: records[at] for at, group in rows.items() for row in group}
     left_out = non_features(sheet, columns, owners, True)
-    part = _read_part(sheet, list(rows), columns, left_out, features, decimal)
-    if all(len(group) == 1 for group in rows.values()):
-        return part._replace(values=part.values[[row for (row,) in rows.values()]])
-    notes.append(
-        f"The objects of {file.name} were averaged in each sample. To keep them as patches, "
-        "use it as the manifest."
-    )
-    groups = (np.ma.masked_invalid(part.values[group]) for group in rows.values())
-    return part._replace(values=np.array([group.mean(axis=0).filled(np.nan) for group in groups]))
+    if any(len(group) > 1 for group in rows.values()):
+        notes.append(
+            f"The objects of {file.name} were averaged in each sample. To keep them as patches, "
+            "use it as the manifest."
+        )
+    return Match(sheet, rows, columns, left_out, features)
 
 
-def _read_part(
-    sheet: Sheet,
-    rows: list[int],
-    columns: Sequence[int],
-    left_out: Mapping[int, Reason],
-    features: Collection[int],
-    decimal: str | None,
-) -> Part:
-    """Read `columns`, except those in `left_out` that are not known to be `features`."""
-    left_out = {column: why for column, why in left_out.items() if column not in features}
-    columns = [column for column in columns if column not in left_out]
+def _read_part(match: Match, categories: Mapping[str, Category], decimal: str | None) -> Part:
+    """Read the columns that are features. Those of `categories` get their codes."""
+    sheet, rows = match.sheet, list(match.rows)
+    columns = [column for column in match.columns if column not in match.left_out]
     headers = [sheet.headers[column] for column in columns]
-    return Part(sheet, rows, headers, read_numbers(sheet, columns, decimal), left_out)
+    coded = [categories.get(normalise_name(header)) for header in headers]
+    is_number = np.array([each is None for each in coded], bool)
+    numbers = read_numbers(sheet, list(compress(columns, is_number)), decimal)
+    if all(len(group) == 1 for group in match.rows.values()):
+        numbers = numbers[[row for (row,) in match.rows.values()]]
+    else:
+        groups = (np.ma.masked_invalid(numbers[group]) for group in match.rows.values())
+        numbers = np.array([group.mean(axis=0).filled(np.nan) for group in groups])
+    if is_number.all():
+        return Part(sheet, rows, headers, numbers, match.left_out)
+    values = np.empty((len(rows), len(columns)))
+    values[:, is_number] = numbers
+    values[:, ~is_number] = np.column_stack([each.codes[rows] for each in coded if each])
+    return Part(sheet, rows, headers, values, match.left_out)
 
 
 def _without_non_features(parts: Sequence[Part], notes: list[str]) -> list[Part]:

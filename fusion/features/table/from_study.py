@@ -29,6 +29,7 @@ from fusion.features.extraction.settings.stated_modalities import with_stated_mo
 from fusion.features.inspection.descriptors import describe_acquisition
 from fusion.features.inspection.images_by_subject import digests_by_subject, refuse_other_values
 from fusion.features.inspection.unused_masks import idle_masks, reserved_masks
+from fusion.features.table.category_columns import ColumnRules
 from fusion.features.table.from_files import given_view, with_objects
 from fusion.features.table.from_measurements import TableLayout, lay_out
 from fusion.features.table.schema import (
@@ -128,14 +129,16 @@ class Inputs:
             )
 
         self.given: list[tuple[Floats, list[FeatureInfo]]] = []
-        trained = known.features if known else ()
+        rules = ColumnRules.of_study(study, known.features if known else ())
         for name, patterns in study.views.items():
             try:
                 self.given.append(
-                    given_view(name, patterns, self.manifests, cohort.decimal, self.notes, trained)
+                    given_view(name, patterns, self.manifests, rules, self.notes)
                 )
             except InputError as error:
                 found.append(str(error))
+        if not (found or known):
+            found += rules.unmatched(column for _, columns in self.given for column in columns)
         if not (images or study.views or known):
             found.append(
                 f"{cohort.manifest} has no column of image files. For columns of numbers, name "

@@ -1,19 +1,22 @@
 """Gives each level of a feature table's categories a column of ones and zeros."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from xarray import DataArray
 
-from fusion.errors import listed
+from fusion.cohort.tables.covariates import without_gaps
+from fusion.errors import InputError, listed
+from fusion.features.table.categories import level_keys, level_texts
 from fusion.features.table.schema import LEVELS, coordinate, levels_of
 from fusion.interfaces import Floats
 
 
-def indicators(codes: Floats, wanted: Sequence[float] | Floats) -> Floats:
+def indicators(codes: Floats, wanted: NDArray[Any]) -> Floats:
     """Return (rows, wanted): 1 where a row has that code, and all NaN where it has none of them."""
-    matches = codes[:, None] == np.asarray(wanted)
+    matches = codes[:, None] == wanted
     return np.where(matches.any(axis=1, keepdims=True), matches, np.nan)
 
 
@@ -23,7 +26,7 @@ def with_level_columns(table: DataArray, notes: list[str]) -> tuple[DataArray, N
     A category's columns keep its name. A level that only the test set has is missing.
     """
     names, categories = coordinate(table, "name").tolist(), levels_of(table)
-    if categories.keys().isdisjoint(names):
+    if not categories:
         return table, np.full(len(names), "")
     training, blocks, levels, new = ~coordinate(table, "external"), [], list[str](), {}
     for name, codes in zip(names, table.values.T, strict=True):
@@ -40,6 +43,35 @@ def with_level_columns(table: DataArray, notes: list[str]) -> tuple[DataArray, N
     notes += new_level_notes(new)
     wide = table[:, np.repeat(np.arange(len(names)), [each.shape[1] for each in blocks])]
     return wide.copy(data=np.hstack(blocks)).assign_attrs({LEVELS: {}}), np.array(levels)
+
+
+def in_trained_levels(
+    values: Floats, levels: Sequence[str] | None, trained: Sequence[str]
+) -> tuple[Floats, list[str]]:
+    """Return new rows' indicators of the `trained` levels, and the other levels that they have.
+
+    The `values` are codes of `levels`. Without any, they are numbers that name the levels.
+    """
+    if levels is None:
+        texts = ["" if np.isnan(number) else f"{number:.15g}" for number in values]
+    else:
+        texts = level_texts(values, levels)
+    keys = level_keys({*trained, *texts}, trained)
+    place = {keys[level]: at for at, level in enumerate(trained)}
+    codes = np.array([place.get(keys[text], np.nan) for text in texts], float)
+    new = without_gaps(sorted({text for text in texts if keys[text] not in place}))
+    return indicators(codes, np.arange(len(trained))), list(filter(None, new))
+
+
+def as_answers(name: str, codes: Floats, levels: Sequence[str]) -> Floats:
+    """Return 1 for yes and 0 for no, for a predictor that learnt the feature as a number."""
+    answers, others = in_trained_levels(codes, levels, ["no", "yes"])
+    if others:
+        raise InputError(
+            f"The predictor learnt {name} as a quantity, and here it is categorical, with levels "
+            f"such as {listed(others, 3)}. Give it as numbers."
+        )
+    return answers[:, 1]
 
 
 def new_level_notes(new: dict[str, list[str]]) -> list[str]:

@@ -12,6 +12,7 @@ from xarray import DataArray
 from fusion.cohort.manifest.events import TIME_ROLES, split_labels
 from fusion.cohort.tables.sheets import MOST_ROWS
 from fusion.errors import InputError, nearest
+from fusion.features.table.categories import written_levels
 from fusion.interfaces import Floats
 
 MOST_CELLS = 2**30
@@ -38,6 +39,13 @@ ACQUISITION = "acquisition:"
 
 A quantity is a float, with NaN if it is unknown. A category is text, with "" if it is unknown.
 """
+LEVELS = "levels"
+"""The attribute that gives the levels of each feature that is a category.
+
+Such a feature's values are positions among its levels, and no quantities.
+"""
+NAMED = "named_in_full"
+"""The attribute that lists the categories which the user asked for one by one."""
 SIMPLE = "simple:"
 """Starts the name of each row coordinate that holds a simple measure, such as a region's size."""
 
@@ -52,6 +60,10 @@ class FeatureInfo:
     extractor: str = ""
     feature_set: str = EVERY_SET
     tags: Mapping[str, str] = field(default_factory=dict)
+    levels: tuple[str, ...] | None = None
+    """Those of a category."""
+    is_named: bool = False
+    """Whether the user asked for this very category, and not by a wildcard or a whole file."""
 
 
 def check_passed(table: DataArray, with_rows: bool = False) -> None:
@@ -109,7 +121,12 @@ def new_table(
             raise InputError(f"A covariate cannot be called '{name}', which is taken. Rename it.")
     for name in (name for name in rows if name.startswith((ACQUISITION, SIMPLE))):
         coords[name] = ("row", np.asarray(rows[name]))
-    coords["name"] = ("feature", np.array(_distinct_names(columns, covariates), str))
+    names = _distinct_names(columns, covariates)
+    coords["name"] = ("feature", np.array(names, str))
+    categories = {n: c for n, c in zip(names, columns, strict=True) if c.levels is not None}
+    if categories:
+        attrs[LEVELS] = {name: list(each.levels or ()) for name, each in categories.items()}
+        attrs[NAMED] = [name for name, each in categories.items() if each.is_named]
     for name in ("channel", "modality", "extractor", "feature_set"):
         coords[name] = ("feature", np.array([getattr(column, name) for column in columns], str))
     for tag in dict.fromkeys(tag for column in columns for tag in column.tags):
@@ -149,6 +166,13 @@ def given_column(view: str, header: str) -> FeatureInfo:
 
 def coordinate(table: DataArray, name: str) -> np.ndarray[Any, Any]:
     return np.asarray(table.coords.variables[name].values)
+
+
+def levels_of(table: DataArray) -> dict[str, list[str]]:
+    """Return the levels of each of the table's categories, by name."""
+    if not (levels := table.attrs.get(LEVELS)):
+        return {}
+    return {name: levels[name] for name in coordinate(table, "name").tolist() if name in levels}
 
 
 def covariates_of(table: DataArray) -> dict[str, np.ndarray[Any, Any]]:
@@ -214,4 +238,9 @@ def to_frame(table: DataArray) -> pd.DataFrame:
         about |= {"duration": durations, "event": pd.array(events, "Int64")}
     about |= covariates_of(table)
     features = pd.DataFrame(table.values, columns=coordinate(table, "name"))
-    return pd.concat([pd.DataFrame(about), features.loc[:, ~features.columns.duplicated()]], axis=1)
+    features, subjects = features.loc[:, ~features.columns.duplicated()], about["subject"].tolist()
+    texts = {
+        name: written_levels(features[name].to_numpy(), levels, subjects)
+        for name, levels in levels_of(table).items()
+    }
+    return pd.concat([pd.DataFrame(about), features.assign(**texts)], axis=1)
