@@ -10,13 +10,18 @@ from numpy.typing import NDArray
 from xarray import DataArray
 
 from fusion.cohort.manifest.classes import class_names, class_notes, missing_labels
-from fusion.errors import InputError
+from fusion.errors import InputError, listed
 from fusion.evaluation.outcomes import read_labels, task_of
 from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.screening.screen_table import leaking_columns, refuse_only_leaks
+from fusion.features.table.level_columns import with_level_columns
 from fusion.features.table.schema import coordinate
 from fusion.interfaces import Floats, Integers, Mask, Task
 from fusion.spelling import one_spelling
+
+LEVEL_MARK = " = "
+FEWEST_IN_LEVEL = 5
+"""With fewer subjects, the tests that rest on large samples find too much."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,9 @@ class LabelledRows:
         Each row's position in the feature table. For a mean, it is that of one of its rows.
     times : ndarray of shape (rows, 2), or None
         For a time to an event, the duration and the event. `label` is then the martingale residual.
+    levels : frozenset of str
+        The `names`, such as "sex = male", of the columns that are 1 for a level of a category and
+        0 for its other levels. Two levels have one column, and a rare level has none.
     """
 
     names: NDArray[np.str_]
@@ -52,6 +60,7 @@ class LabelledRows:
     site: Integers
     source: Integers
     times: Floats | None = None
+    levels: frozenset[str] = frozenset()
 
     def take(self, rows: Integers | Mask) -> LabelledRows:
         """Return these rows alone."""
@@ -95,11 +104,19 @@ def labelled_rows(
     label = outcome.label_numbers(truth)
     name = np.unique(coordinate(table, "sample")[source], return_inverse=True)[1]
     samples = np.column_stack([subject, name, label, site])
-    once = np.sort(np.unique(coordinate(table, "name"), return_index=True)[1])
+    table, levels = with_level_columns(table, [])
+    names = coordinate(table, "name")
+    names = np.where(levels == "", names, np.strings.add(np.strings.add(names, LEVEL_MARK), levels))
+    training = ~coordinate(table, "external")[source]
+    rare = _untested_levels(table, levels, source[training], subject[training], notes)
+    once = np.sort(np.unique(names, return_index=True)[1])
+    once = once[~rare[once]]
+    if not len(once):
+        raise InputError(f"No feature can be tested. {notes[-1]} Merge some levels.")
     values = np.asarray(table.values[np.ix_(source, once)], dtype=float)
     values[np.isinf(values)] = np.nan
     return LabelledRows(
-        names=coordinate(table, "name")[once],
+        names=names[once],
         channels=coordinate(table, "channel")[once],
         classes=outcome.classes,
         sites=tuple(sites.tolist()),
@@ -110,4 +127,26 @@ def labelled_rows(
         site=site,
         source=source,
         times=truth if "horizon" in outcome.settings() else None,
-    ).take(~coordinate(table, "external")[source])
+        levels=frozenset(names[(levels != "") & ~rare].tolist()),
+    ).take(training)
+
+
+def _untested_levels(
+    table: DataArray, levels: NDArray[np.str_], rows: Integers, subject: Integers, notes: list[str]
+) -> Mask:
+    """Return which columns are rare levels, or the first of two, which says what the other says."""
+    names, untested, rare = coordinate(table, "name"), np.zeros(len(levels), bool), []
+    for name in dict.fromkeys(names[levels != ""].tolist()):
+        own = np.flatnonzero(names == name)
+        for at in own:
+            values = table.values[rows, at]
+            untested[at] = min(len(set(subject[values == n])) for n in (0, 1)) < FEWEST_IN_LEVEL
+        if len(own) == 2:
+            untested[own[0]], own = True, own[1:]
+        rare += [f"{name}{LEVEL_MARK}{levels[at]}" for at in own if untested[at]]
+    if rare:
+        notes.append(
+            f"A level is tested if {FEWEST_IN_LEVEL} subjects have it and as many do not. "
+            f"Not tested: {listed(rare, 5)}."
+        )
+    return untested

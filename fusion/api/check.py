@@ -122,6 +122,7 @@ def check(
     sample: str | None = None,
     site: str | None = None,
     covariates: str | Sequence[str] | None = None,
+    categories: str | Sequence[str] | None = None,
     test: str | Path | None = None,
     test_where: Mapping[str, str | float] | None = None,
     decimal: str | None = None,
@@ -178,6 +179,8 @@ def check(
         The columns that name each row's sample and its site or batch.
     covariates : str or list of str, optional
         Columns, such as age, that the score is checked against.
+    categories : str or list of str, optional
+        Columns of views that are categories although they hold numbers.
     test : str or Path, optional
         The manifest of an external test set.
     test_where : mapping, optional

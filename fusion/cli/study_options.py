@@ -56,6 +56,9 @@ class CohortOptions:
     covariates: Annotated[
         Names, _cohort("A column, such as age, to check the score against.", "COL", "--covariate")
     ] = None
+    categories: Annotated[
+        Names, _cohort("A view's column whose numbers are codes.", "COL", "--category")
+    ] = None
     test: Annotated[Text, _cohort("An external test set.", "FILE|COL=VALUE")] = None
     images: Annotated[Names, _cohort("Use only these image columns.", "COL", "--image")] = None
     axes: Annotated[Text, _cohort("Axes of unlabelled stacks.", "zyx")] = None

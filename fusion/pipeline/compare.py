@@ -23,8 +23,9 @@ from fusion.evaluation.plan import Plan, make_plan
 from fusion.evaluation.search.reference import with_reference
 from fusion.features.extraction.outlines import views_of_masks
 from fusion.features.extraction.settings.recipe import ImageSource
+from fusion.features.screening.follow_up import follow_up_columns
 from fusion.features.screening.screen_table import refuse_only_leaks
-from fusion.features.table.schema import DURATION, coordinate, covariates_of
+from fusion.features.table.schema import DURATION, NAMED, coordinate, covariates_of
 from fusion.interfaces import Analysis, Metric, Task
 from fusion.pipeline.analyses import choose_analyses, run_analyses
 from fusion.pipeline.run_view import RunView
@@ -219,12 +220,14 @@ def study_of_table(table: DataArray, settings: Compare) -> Study:
     ):
         columns.setdefault(view, []).append(name)
     views, headers = {}, coordinate(table, "name").tolist()
+    in_full = {*table.attrs.get(NAMED, ()), *follow_up_columns(headers)}
     for view, names in columns.items():
         pattern = f"{escape(view)}_*"
         matched = [
             name for name in headers if fnmatchcase(normalise_name(name), normalise_name(pattern))
         ]
-        views[view] = [pattern] if matched == names else names
+        is_plain = matched == names and in_full.isdisjoint(names)
+        views[view] = [pattern] if is_plain else names
     numbered, timed = table.attrs.get("numbered_subjects", False), DURATION in table.attrs
     cohort = Cohort(
         manifest=Path("features.csv"),

@@ -11,13 +11,13 @@ from xarray import DataArray
 
 from fusion.analysis.information.comparisons import comparisons_of, metrics_of, named_metrics
 from fusion.analysis.information.measures import FEWEST_UNITS, Content, content_of
-from fusion.errors import InputError
+from fusion.errors import InputError, listed
 from fusion.evaluation.outcomes import order_of
 from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.screening.screen_table import screen_table
 from fusion.features.table.from_arrays import table_of
-from fusion.features.table.schema import DURATION, coordinate
+from fusion.features.table.schema import DURATION, coordinate, levels_of
 from fusion.interfaces import Entry, Floats, Integers, Model
 from fusion.pipeline.compare import Target, compare_table, study_of_table
 from fusion.pipeline.input_files import input_tables
@@ -47,6 +47,8 @@ def measure_information(
     metrics, notes = metrics_of(settings), [CAUTION, *table.attrs.get("notes", ())]
     comparisons = comparisons_of(table, settings)
     notes += gap_notes(table.attrs.get("excluded", ())) + unmeasured_notes(comparisons)
+    if categories := levels_of(table):
+        notes.append(f"A spectrum needs quantities, so it leaves out: {listed(categories)}.")
     used = np.unique(np.concatenate([each.rows for each in comparisons]))
     subjects = distinct_subjects(table, notes).names
     real = int(np.sum(~coordinate(table, "augmented") & np.isfinite(table.values).any(axis=1)))

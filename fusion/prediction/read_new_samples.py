@@ -112,7 +112,9 @@ def reading_of(study: Study | None, table: DataArray, images: ImageSource | None
         if normalise_name(column) not in trusted
     }
     columns = [*loader.images], [*loader.masks]
-    return ExtractionSpec(written, *columns, needs, widths, patches, files, seen, signatures, categories)
+    return ExtractionSpec(
+        written, *columns, needs, widths, patches, files, seen, signatures, categories
+    )
 
 
 def _make_portable(pattern: str, folder: Path) -> str:

@@ -6,13 +6,24 @@ from dataclasses import replace
 import numpy as np
 from xarray import DataArray
 
+from fusion.cohort.tables.covariates import without_gaps
 from fusion.errors import InputError, listed
 from fusion.evaluation import splits
 from fusion.evaluation.data.average_patches import average_patches
+from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.data.from_table import prepare
 from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.features.screening.screen_table import leaking_columns, refuse_only_leaks
-from fusion.features.table.schema import ROW_DEFAULTS, FeatureInfo, coordinate, levels_of, new_table
+from fusion.features.table.categories import level_texts, read_levels
+from fusion.features.table.level_columns import as_answers
+from fusion.features.table.schema import (
+    LEVELS,
+    ROW_DEFAULTS,
+    FeatureInfo,
+    coordinate,
+    levels_of,
+    new_table,
+)
 from fusion.prediction.align import find_features
 from fusion.prediction.file import SavedPredictor
 from fusion.prediction.from_run import method_of, saved_of
@@ -26,8 +37,10 @@ FOLDS = 5
 def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredictor:
     """Return a predictor with the same candidates, trained and calibrated on `table` alone."""
     old, members = saved.data, saved.method(use).members
-    found, names, levels = find_features(old, members, table), coordinate(table, "name"), levels_of(table)
-    categories = {name: tuple(levels[names[at]]) for name, at in found.items() if names[at] in levels}
+    table = _in_trained_kinds(table, find_features(old, members, table), old)
+    found, names = find_features(old, members, table), coordinate(table, "name")
+    levels = levels_of(table)
+    categories = {n: tuple(levels[names[at]]) for n, at in found.items() if names[at] in levels}
     columns = [
         FeatureInfo(
             name := each.names[at],
@@ -40,7 +53,9 @@ def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredict
         for at in each.first_column
     ]
     refuse_only_leaks(table)
-    reading = replace(saved.reading, acquisition=summarise_acquisition(table), categories=list(categories))
+    reading = replace(
+        saved.reading, acquisition=summarise_acquisition(table), categories=list(categories)
+    )
     notes: list[str] = []
     table = table.copy(data=np.where(leaking_columns(table, notes), np.nan, table.values))
     for note in notes:
@@ -70,3 +85,17 @@ def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredict
         raise InputError(f"A model could not be fitted ({cause}). Check the features.")
     methods = {use: method_of(scoreboard, candidates, whole, None)}
     return saved_of(scoreboard, whole, methods, saved.entries, saved.seed, reading)
+
+
+def _in_trained_kinds(table: DataArray, found: dict[str, int], old: Dataset) -> DataArray:
+    """Return the table with categories where the predictor had them, and quantities elsewhere."""
+    trained = {each.names[at[0]] for each in old.sets.values() for at in each.categories}
+    values, names, levels = table.values.copy(), coordinate(table, "name"), levels_of(table)
+    for name, at in found.items():
+        own = levels.pop(names[at], None)
+        if name in trained:
+            values[:, at], new = read_levels(without_gaps(level_texts(values[:, at], own)))
+            levels[str(names[at])] = list(new)
+        elif own is not None:
+            values[:, at] = as_answers(name, values[:, at], own)
+    return table.copy(data=values).assign_attrs({LEVELS: levels})

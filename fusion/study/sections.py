@@ -94,6 +94,9 @@ class Cohort(Section):
     """The column with the site or batch."""
     covariates: Several[str] | None = None
     """Columns, such as age, that the score is checked against. They are never features."""
+    categories: Several[str] | None = None
+    """Columns of views that are categories although they hold numbers, such as a code for the
+    histology. Wildcards work. Columns of words need not be listed. Option: `--category`."""
     test: Path | None = None
     """The manifest of an external test set."""
     test_where: dict[str, Text] | None = None

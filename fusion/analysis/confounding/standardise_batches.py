@@ -39,7 +39,5 @@ def standardise_batches(data: Dataset, batch: Integers) -> Dataset:
         scaled = (frame - mean) / spread.where(varies, np.inf)
         return np.ascontiguousarray(np.where(features.is_level, features.values, scaled))
 
-    sets = {
-        name: replace(each, values=standardise(each)) for name, each in data.sets.items()
-    }
+    sets = {name: replace(each, values=standardise(each)) for name, each in data.sets.items()}
     return replace(data, sets=sets)

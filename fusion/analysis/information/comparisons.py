@@ -10,7 +10,7 @@ from xarray import DataArray
 
 from fusion.errors import InputError, listed, nearest
 from fusion.features.extraction.outlines import views_of_masks
-from fusion.features.table.schema import EVERY_SET, coordinate, view_of_features
+from fusion.features.table.schema import EVERY_SET, coordinate, levels_of, view_of_features
 from fusion.interfaces import Integers, Mask, Metric, SpectrumMetric, Subset
 from fusion.registry import defaults
 from fusion.spelling import normalise_name
@@ -66,8 +66,14 @@ def comparisons_of(table: DataArray, settings: Information) -> list[Comparison]:
     """
     known, real = np.isfinite(table.values), ~coordinate(table, "augmented")
     asked = {name: _match_sides(table, name, sides) for name, sides in settings.comparisons.items()}
-    found = []
+    found, is_quantity = [], ~np.isin(coordinate(table, "name"), [*levels_of(table)])
     for name, sides in (asked or {ALL_VIEWS: _views(table, settings.by)}).items():
+        if coded := [side for side, of in sides.items() if of.any() and not is_quantity[of].any()]:
+            raise InputError(
+                f"Every feature of {listed(coded)} is categorical, and a spectrum needs "
+                "quantities. Leave that view out."
+            )
+        sides = {side: of & is_quantity for side, of in sides.items()}
         if joined := [side for side in sides if "+" in side]:
             raise InputError(f"'{joined[0]}' has a '+', which joins views in tables. Rename it.")
         if len(sides) > MOST_SIDES:

@@ -174,7 +174,7 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
             indexed = isinstance(rows["label"], pd.DataFrame | pd.Series)
             blank = [""] * len(rows["label"])
             rows["label"] = pd.Series(blank, rows["label"].index) if indexed else blank
-        return table_of(views, rows, subjects is None)
+        return table_of(views, rows, subjects is None, are_new=True)
 
     def _views(self, given: Any, needed: Mapping[str, str]) -> dict[str, Any]:
         channels = dict.fromkeys(needed.values())

@@ -300,7 +300,9 @@ class CachedFold:
         def fit(rows: Rows) -> Fitted:
             cache = FoldCache()
             changes = {"cache": cache, "training_cache": cache, "choices": Choices()}
-            fold = self._copy(train=[train], categories=[category], held_out=rows, learner=learner, **changes)
+            fold = self._copy(
+                train=[train], categories=[category], held_out=rows, learner=learner, **changes
+            )
             return fold._fit(model, [(0,)])
 
         if not self.keeps_fits:

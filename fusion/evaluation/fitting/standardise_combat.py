@@ -44,7 +44,9 @@ def fit_scaler(
     return values, lambda new, sites: first(new)
 
 
-def standardise_again(values: Floats, train: int, scaler: Scaler, is_level: Mask) -> tuple[Floats, Scaler]:
+def standardise_again(
+    values: Floats, train: int, scaler: Scaler, is_level: Mask
+) -> tuple[Floats, Scaler]:
     """Standardise rows that were changed, and make that the last step of their `scaler`."""
     last = _fit_standardiser(values[:train], is_level)
     return last(values), lambda new, sites: last(scaler(new, sites))

@@ -9,13 +9,15 @@ from fusion.cohort.manifest.events import split_labels
 from fusion.errors import InputError, listed
 from fusion.features.screening.counters import FEWEST_ROWS, counters
 from fusion.features.screening.label_copies import label_copies
+from fusion.features.screening.level_copies import level_copies
 from fusion.features.screening.time_copies import time_copies
-from fusion.features.table.schema import DURATION, EVERY_SET, coordinate
+from fusion.features.table.schema import DURATION, EVERY_SET, NAMED, coordinate, levels_of
 from fusion.interfaces import Floats, Integers, Mask
 from fusion.spelling import identifier_key
 
 _CAUSES = (
     ("repeats the label", "repeat the label"),
+    ("gives the outcome away", "give the outcome away"),
     ("counts the rows or the subjects", "count the rows or the subjects"),
     ("repeats the subjects' identifiers", "repeat the subjects' identifiers"),
     ("is headed as an identifier or a date", "are headed as identifiers or dates"),
@@ -51,7 +53,7 @@ def refuse_only_leaks(table: DataArray) -> None:
 
 
 def leaking_columns(table: DataArray, notes: list[str]) -> Mask:
-    """Return which columns recode the label, count the rows or repeat the subjects' identifiers.
+    """Return which columns give the label away, count the rows or repeat the subjects' names.
 
     Features that were extracted from images are never flagged, and the test set's rows are ignored.
     """
@@ -72,13 +74,22 @@ def leaking_columns(table: DataArray, notes: list[str]) -> Mask:
     pairs = zip(names.tolist(), channels.tolist(), strict=True)
     headers = [name.removeprefix(f"{view}_") for name, view in pairs]
 
+    is_category = np.isin(names, list(levels_of(table)))
+    unasked = is_category & ~np.isin(names, table.attrs.get(NAMED, ()))
+    amounts = np.where(is_category, np.nan, values) if is_category.any() else values
+    outcomes = _times_as_labels(labels) if DURATION in table.attrs else [labels]
+    telling = np.zeros(len(names), bool)
+    for each in outcomes if unasked.any() else ():
+        telling[unasked] |= level_copies(values[:, unasked], each, subject)
+
     with np.errstate(invalid="ignore", over="ignore"):
         findings = (
             time_copies(values, split_labels(labels), subject)
             if DURATION in table.attrs
             else label_copies(values, labels, subject),
-            _counters(values, labels, subject, sample, pd.factorize(channels)[0], headers),
-            _identifiers(values, identifiers.tolist(), subject),
+            telling,
+            _counters(amounts, labels, subject, sample, pd.factorize(channels)[0], headers),
+            _identifiers(amounts, identifiers.tolist(), subject),
             np.isin(names, table.attrs.get(BOOKKEEPING, ())),
         )
     found = np.zeros(len(names), bool)
@@ -89,6 +100,11 @@ def leaking_columns(table: DataArray, notes: list[str]) -> Mask:
         found |= columns
     leaks[given] = found
     return leaks
+
+
+def _times_as_labels(labels: list[str]) -> list[list[str]]:
+    """Return the durations and the events, each as the labels of a study."""
+    return [list(map(str, column.tolist())) for column in split_labels(labels).T]
 
 
 def _counters(

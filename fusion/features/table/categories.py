@@ -77,7 +77,10 @@ def _key(text: str) -> str:
 def read_levels(texts: Sequence[str]) -> tuple[Floats, tuple[str, ...]]:
     """Return each text's code, with NaN for "", and the levels in their commonest spelling."""
     keys = level_keys(distinct := set(texts), distinct)
-    spelling = {keys[t]: usual for t, usual in zip(texts, one_spelling(texts, keys.__getitem__), strict=True)}
+    spelling = {
+        keys[t]: usual
+        for t, usual in zip(texts, one_spelling(texts, keys.__getitem__), strict=True)
+    }
     order = sorted(set(spelling) - {""}, key=lambda key: (len(key) * key.isdecimal(), key))
     code = {key: at for at, key in enumerate(order)}
     codes = np.array([code.get(keys[text], np.nan) for text in texts], float)
@@ -142,8 +145,10 @@ def why_no_category(
     return Reason.FOLLOW_UP if not is_named and are_end_states(spellings) else None
 
 
-def level_texts(codes: Floats, levels: Sequence[str]) -> list[str]:
-    """Return each row's level, with "" for a gap."""
+def level_texts(codes: Floats, levels: Sequence[str] | None) -> list[str]:
+    """Return each row's level, with "" for a gap. Without `levels`, the numbers are the levels."""
+    if levels is None:
+        return ["" if np.isnan(number) else f"{number:.15g}" for number in codes]
     return list(np.array([*levels, ""], object)[np.nan_to_num(codes, nan=-1).astype(int)])
 
 

@@ -120,7 +120,9 @@ def read_categories(
         reason = None
         if not (is_declared and rules.trained):  # A predictor knows its own levels.
             cells = without_gaps(cells)
-            reason = why_no_category([cells[at] for at in training], subjects, is_named, is_declared)
+            reason = why_no_category(
+                [cells[at] for at in training], subjects, is_named, is_declared
+            )
         if reason and is_declared:
             raise InputError(
                 f"'{header}' cannot be a category. Columns like it {reason.value}. Merge some of "
@@ -143,7 +145,9 @@ def _with_reasons(match: Match, rules: ColumnRules) -> Match:
     if not rules.as_in_0_2_0:
         later = follow_up_columns(headers)
         left_out |= {at: Reason.FOLLOW_UP for at in match.columns if headers[at] in later}
-    return match._replace(left_out={at: why for at, why in left_out.items() if at not in match.named})
+    return match._replace(
+        left_out={at: why for at, why in left_out.items() if at not in match.named}
+    )
 
 
 def _may_hold_levels(own: Sequence[tuple[Match, int]], is_named: bool, rules: ColumnRules) -> bool:

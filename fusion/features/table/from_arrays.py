@@ -15,8 +15,9 @@ from fusion.cohort.tables.covariates import tidied
 from fusion.cohort.tables.identifiers import is_bookkeeping
 from fusion.errors import InputError, listed
 from fusion.features.screening.screen_table import BOOKKEEPING
+from fusion.features.table.frame_columns import check_shape, read_view, texts_of
 from fusion.features.table.limits import check_views
-from fusion.features.table.schema import COVARIATE, DURATION, given_column, new_table
+from fusion.features.table.schema import COVARIATE, DURATION, new_table
 from fusion.interfaces import Floats
 from fusion.spelling import BLANKS, normalise_name
 
@@ -26,8 +27,12 @@ def table_of(
     rows: Mapping[str, Any],
     subject_per_row: bool,
     event_values: Any = None,
+    are_new: bool = False,
 ) -> DataArray:
-    """Return the feature table. `rows` gives each row's label, subject and so on."""
+    """Return the feature table. `rows` gives each row's label, subject and so on.
+
+    Rows that `are_new` to a predictor keep all their columns, since it knows which it needs.
+    """
     if not isinstance(views, Mapping) or not views:
         raise InputError('Pass the views as a dict of arrays or DataFrames: {"ct": X1, "pet": X2}.')
     rows = {name: values for name, values in rows.items() if values is not None}
@@ -52,9 +57,9 @@ def table_of(
         )
     texts = {name: _to_texts(name, _align(name, values, index)) for name, values in rows.items()}
     count = len(next(iter(texts.values())))
-    blocks = {str(name): _to_numbers(name, _align(name, x, index)) for name, x in views.items()}
+    views = {str(name): _align(name, view, index) for name, view in views.items()}
     sizes = {name: len(each) for name, each in texts.items()}
-    sizes |= {f"view {name}": len(values) for name, (values, _) in blocks.items()}
+    sizes |= {f"view {name}": check_shape(name, view) for name, view in views.items()}
     if len(set(sizes.values())) > 1 or not count:
         raise InputError(
             f"Every input needs the same rows, but their lengths are: "
@@ -85,12 +90,14 @@ def table_of(
             if not set(texts[name]) <= {"True", "False", "0", "1"}:
                 raise InputError(f"Give True or False for each row to say whether it is {name}.")
             coords[name] = np.isin(texts[name], ("True", "1"))
-    columns = [
-        given_column(name, each) for name, (_, headers) in blocks.items() for each in headers
-    ]
-    values = np.hstack([values for values, _ in blocks.values()])
+    external = coords.get("external", np.zeros(count, bool))
+    training = {row: name for row, name in enumerate(coords["subject"]) if not external[row]}
+    judged = training if training and not are_new else None
+    blocks = {name: read_view(name, view, judged) for name, view in views.items()}
+    columns = [column for each in blocks.values() for column in each.columns]
+    values = np.hstack([each.values for each in blocks.values()])
     values[np.isinf(values)] = np.nan
-    headers = [header for _, headers in blocks.values() for header in headers]
+    headers = [header for each in blocks.values() for header in each.headers]
     if both := [header for header in headers if COVARIATE + header in texts]:
         raise InputError(
             f"A covariate cannot also be a feature: {listed(both)}. Drop it from the views."
@@ -100,14 +107,18 @@ def table_of(
         coords,
         columns,
         numbered_subjects=subject_per_row and "sample" not in texts,
+        notes=[note for each in blocks.values() for note in each.notes],
         **about,
     )
+    if left_out := [name for name, each in blocks.items() for _ in range(each.left_out)]:
+        table.attrs["left_out"] = left_out
     if _is_categorical(rows.get("label")):
         table.attrs["categorical_label"] = True
     if bookkeeping := [
         column.name
         for column, header, cells in zip(columns, headers, values.T, strict=True)
-        if not header.isdecimal() and is_bookkeeping(header, partial(_as_cells, cells))
+        if not (header.isdecimal() or column.levels)
+        and is_bookkeeping(header, partial(_as_cells, cells))
     ]:
         table.attrs[BOOKKEEPING] = bookkeeping
     return table
@@ -143,8 +154,8 @@ def refuse_categories(features: Any, title: str) -> None:
     else:
         title = f"{title} is categorical"
     raise InputError(
-        f"{title}. The codes of a pandas Categorical are not quantities. Give each category a "
-        "column of its own with pandas.get_dummies, or use .astype(float) if they are amounts."
+        f"{title}. The codes of a pandas Categorical are not quantities. This estimator takes "
+        "numbers: put a OneHotEncoder before it, or use fusion.compare, which takes categories."
     )
 
 
@@ -192,26 +203,4 @@ def _to_texts(name: str, values: Any) -> list[str]:
     array = np.asarray(values, dtype=object)
     if array.ndim != 1 and array.shape[1:] != (1,):
         raise InputError(f"Give one {name} for each row, as a list or a 1D array.")
-    pairs = zip(array.ravel(), pd.isna(array.ravel()), strict=True)
-    return ["" if missing else str(value) for value, missing in pairs]
-
-
-def _to_numbers(name: str, view: Any) -> tuple[Floats, list[str]]:
-    refuse_categories(view, f"The view {name}")
-    try:
-        if _is_pandas(view):
-            values = view.to_numpy(dtype=float, na_value=np.nan)
-        else:
-            values = np.ma.asarray(view, dtype=float).filled(np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The view {name} must hold numbers only: {error}.") from None
-    if values.ndim not in (1, 2):
-        raise InputError(
-            f"The view {name} has shape {values.shape}, not (rows, features). "
-            "Measure images with fusion.extract first."
-        )
-    values = values[:, None] if values.ndim == 1 else values
-    headers = [str(header) for header in getattr(view, "columns", ())]
-    if len(set(headers)) < values.shape[1]:
-        headers = [str(number) for number in range(values.shape[1])]
-    return np.asarray(values), headers
+    return texts_of(array)

@@ -132,9 +132,7 @@ class Inputs:
         rules = ColumnRules.of_study(study, known.features if known else ())
         for name, patterns in study.views.items():
             try:
-                self.given.append(
-                    given_view(name, patterns, self.manifests, rules, self.notes)
-                )
+                self.given.append(given_view(name, patterns, self.manifests, rules, self.notes))
             except InputError as error:
                 found.append(str(error))
         if not (found or known):

@@ -52,10 +52,7 @@ def in_trained_levels(
 
     The `values` are codes of `levels`. Without any, they are numbers that name the levels.
     """
-    if levels is None:
-        texts = ["" if np.isnan(number) else f"{number:.15g}" for number in values]
-    else:
-        texts = level_texts(values, levels)
+    texts = level_texts(values, levels)
     keys = level_keys({*trained, *texts}, trained)
     place = {keys[level]: at for at, level in enumerate(trained)}
     codes = np.array([place.get(keys[text], np.nan) for text in texts], float)

@@ -68,13 +68,21 @@ FRAME = pd.DataFrame({"size": VALUES[:, 0], "type": CODES})
 
 
 @pytest.mark.parametrize("view", [FRAME, FRAME["type"], CODES, CODES.as_ordered()])
-@pytest.mark.parametrize("call", [fusion.compare, fusion.group_tests, fusion.information])
-def test_a_categorical_feature_is_refused(call, view):
-    with pytest.raises(InputError, match=r"categorical.*get_dummies"):
-        call({"v": view}, [0, 1] * 18, range(36))
+def test_the_codes_of_a_categorical_feature_are_no_quantities(view):
+    table = fusion.compare({"v": view}, [0, 1] * 18, **QUICK).features
+    assert list(table.attrs["levels"].values()) == [["2", "3", "5", "7", "11", "13"]]
+    tests = fusion.group_tests({"v": view}, [0, 1] * 18, range(36))
+    assert (tests["test"] == "Fisher's exact").sum() == 6
 
 
-def test_a_predictor_refuses_a_categorical_feature():
+def test_information_leaves_categories_out():
+    notes = fusion.information({"v": FRAME, "w": VALUES}).summary["notes"]
+    assert "A spectrum needs quantities, so it leaves out: v_type." in notes
+    with pytest.raises(InputError, match="categorical"):
+        fusion.information({"v": CODES})
+
+
+def test_a_predictor_refuses_a_category_where_it_learnt_a_quantity():
     predictor = fusion.compare({"v": FRAME.astype(float)}, [0, 1] * 18, **QUICK).predictor()
     for given in ({"v": FRAME}, FRAME.add_prefix("v_")):
         with pytest.raises(InputError, match="categorical"):

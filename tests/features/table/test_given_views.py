@@ -99,7 +99,7 @@ def test_a_test_file_is_matched_by_header(tmp_path):
     assert "test set has no values of v_c" in table.attrs["notes"][0]
 
 
-def test_columns_of_text_are_passed_over_with_a_note(tmp_path):
+def test_words_are_categories_and_other_text_is_passed_over_with_a_note(tmp_path):
     lines = (
         "subject,label,sex,x,seen",
         "1,a,f,0.5,",
@@ -108,10 +108,11 @@ def test_columns_of_text_are_passed_over_with_a_note(tmp_path):
         "4,b,f,3,no",
     )
     table = table_of(write(tmp_path / "m.csv", *lines), views={"v": "*"})
-    assert table["name"].values.tolist() == ["v_x"]
-    assert "hold text, and are not features: sex, seen" in table.attrs["notes"][0]
-    with pytest.raises(InputError, match="'f' in the column 'sex' is not a number"):
-        table_of(tmp_path / "m.csv", views={"v": "sex"})
+    assert table["name"].values.tolist() == ["v_sex", "v_x"]
+    assert table.attrs["levels"] == {"v_sex": ["f", "m"]}
+    assert "from subject to subject, and are not features: seen" in table.attrs["notes"][0]
+    with pytest.raises(InputError, match=r"no feature columns.*subject to subject.*seen"):
+        table_of(tmp_path / "m.csv", views={"v": "seen"})
 
 
 @pytest.mark.parametrize(

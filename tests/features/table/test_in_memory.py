@@ -28,7 +28,7 @@ def test_frames_are_matched_by_their_index():
     [
         ({"views": VIEWS["ct"]}, "dict of arrays"),
         ({"views": {"ct": VIEWS["ct"][1:]}}, "view ct 17"),
-        ({"views": {"ct": [["x"]] * 18}}, "numbers only"),
+        ({"views": {"ct": [["x"]] * 18}}, "text that never varies"),
         ({"views": {"ct": np.ones((18, 4, 4))}}, "fusion.extract"),
         ({"views": {"ct": np.ones((18, 0))}}, "feature"),
         ({"subjects": None}, "subject_per_row"),

@@ -39,6 +39,7 @@ def run_tests(rows: LabelledRows, factor: str | None = None) -> Tests:
         means, repeated = keep_commoner_design(means, means.site)
     # A power of two changes no tie, and keeps squares from overflowing.
     exponent = np.frexp(np.fmax.reduce(abs(means.values), axis=0, initial=0))[1]
+    exponent[np.isin(means.names, [*means.levels])] = 0
     scaled = replace(means, values=np.ldexp(means.values, -exponent))
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*shapiro.*N > 5000")
@@ -75,6 +76,7 @@ def _one_way(means: LabelledRows, within: bool) -> Terms:
         result = two_classes.compare_paired(values[label == 1] - values[label == 0])
     else:
         result = two_classes.compare_independent(values[label == 0], values[label == 1])
+        two_classes.compare_shares(values, label, np.isin(means.names, [*means.levels]), result)
     return {(LABEL, ""): result}
 
 

@@ -45,7 +45,8 @@ def _describe_stages(run: RunView) -> list[Exhibit]:
 
     by = SCALE if SCALE in run.table.coords else run.settings.by
     tests = trend_tests(run.labelled_rows())
-    return [trend_exhibit(tests), map_exhibit(tests, run.group_features(by), by)]
+    views = dict(zip(tests.means.names.tolist(), tests.means.channels.tolist(), strict=True))
+    return [trend_exhibit(tests), map_exhibit(tests, views | run.group_features(by), by)]
 
 
 def _describe_groups(run: RunView) -> list[Exhibit]:

@@ -44,6 +44,18 @@ def compare_independent(first: Floats, second: Floats) -> TestResult:
     return result
 
 
+def compare_shares(values: Floats, label: Floats, is_level: Mask, result: TestResult) -> None:
+    """Put Fisher's exact test in `result`, for each level that subjects either have or lack."""
+    is_whole = ((values == 0) | (values == 1) | np.isnan(values)).all(axis=0)
+    for at in np.argwhere(is_level & is_whole & (result.columns["test"] != "")):
+        column = values[:, at[0]]
+        counts = np.array([[np.sum(column[label == n] == k) for k in (0, 1)] for n in (0, 1)])
+        ratio, p = stats.fisher_exact(counts)
+        shares = counts[:, 1] / counts.sum(axis=1)
+        result.fill(at, test="Fisher's exact", statistic=ratio, p=p)
+        result.fill(at, effect="difference in shares", effect_size=shares[1] - shares[0])
+
+
 def compare_paired(differences: Floats) -> TestResult:
     """Test whether the differences, which are (subjects, features), centre on zero."""
     result = TestResult.blank(differences.shape[1])

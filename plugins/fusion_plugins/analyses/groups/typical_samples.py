@@ -40,7 +40,7 @@ def leading_extractors(
 ) -> list[ExtractorSpec]:
     """Return each extractor once, with the settings of the feature set that has its smallest p."""
     about = pd.DataFrame({name: table[name].values for name in ("extractor", "feature_set")})
-    about["p"] = [p[name] for name in table["name"].values]
+    about["p"] = [p.get(name, 1.0) for name in table["name"].values]
     least = about.fillna(1.0).groupby(["extractor", "feature_set"])["p"].min().to_dict()
     chosen: dict[str, ExtractorSpec] = {}
     used = [w for w in extractors if all((w.name, name) in least for name in w.sets)]
