@@ -197,13 +197,9 @@ def holds_text(cells: Sequence[str]) -> bool:
         if _PLAIN_NUMBER.fullmatch(cell) or cell_problem(cell):
             numbers.append(count)
         elif normalise_name(cell) not in BLANKS:
-            (numbers if is_attempt_at_number(cell) else words).append(count)
+            is_attempt = is_number(cell) or _QUANTITY.fullmatch(cell.strip())
+            (numbers if is_attempt else words).append(count)
     return len(words) > len(numbers) and sum(words) >= sum(numbers)
-
-
-def is_attempt_at_number(cell: str) -> bool:
-    """Whether a cell is a number, a spreadsheet error, or a quantity such as `<0.5` or `12 mm`."""
-    return bool(is_number(cell) or cell_problem(cell) or _QUANTITY.fullmatch(cell.strip()))
 
 
 def whole_numbers(cells: Sequence[str]) -> list[int] | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from fusion.cohort.manifest.classes import FEW_CLASSES, number_of
 from fusion.cohort.tables.covariates import MOST_CATEGORIES, without_gaps
-from fusion.cohort.tables.identifiers import holds_text, is_attempt_at_number
+from fusion.cohort.tables.identifiers import holds_text
 from fusion.cohort.tables.numbers import is_number
 from fusion.features.screening.follow_up import are_end_states
 from fusion.interfaces import Floats
@@ -21,12 +21,16 @@ MOST_LEVELS, SUBJECTS_PER_LEVEL = 100, 10
 LONGEST_LEVEL, MOST_WORDS = 70, 8
 LARGEST_CODE = 10
 """Beside words, whole numbers up to this are codes, as grades and Gleason scores are."""
+MOST_LISTED = 20
+"""A note names this many of the columns that are left out for one reason."""
 PREFIX = "category "
 """Marks a level that would otherwise be read as something else, such as a number."""
 
 _ANSWERS = dict.fromkeys(("0", "no", "n", "false"), "0") | dict.fromkeys(
     ("1", "yes", "y", "true"), "1"
 )
+_CODE = re.compile(r"[a-z]?x|is|\d[a-d]\d?|\dmi|\d\+")
+"""How stages and grades are written where they are no plain numbers."""
 _GENOTYPE = re.compile(r"(?!ii)([a-z])/?\1")
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}\.?"
 _DAY, _YEAR = r"\d\d?(st|nd|rd|th|\.)?", r"(19|20)\d\d"
@@ -91,7 +95,7 @@ def holds_levels(cells: Sequence[str]) -> bool:
     """Whether a column holds words or codes, rather than numbers of which some are mistyped.
 
     Grades 1, 2, 3 and X are codes, and so are a few bands such as `<50` and `>=50`. Numbers with a
-    stray `n.d.` or `<0.5` are not.
+    stray `pending` or `<0.5` are not.
     """
     if len(set(cells[: 4 * MOST_CATEGORIES])) > 2 * MOST_CATEGORIES:
         return holds_text(cells)
@@ -103,10 +107,14 @@ def holds_levels(cells: Sequence[str]) -> bool:
     if not numbers:
         return holds_text(cells) or 1 < len(words) <= min(FEW_CLASSES, counts.total() / 2)
     are_codes = all(each.isdecimal() and int(each[:9]) <= LARGEST_CODE for each in numbers)
-    if are_codes and words and not any(map(is_attempt_at_number, words)):
+    if are_codes and words and all(_is_code(normalise_name(word)) for word in words):
         is_few = len(numbers) <= max(FEW_CLASSES, len(words)) and 2 * len(counts) <= counts.total()
         return is_few or holds_text(cells)
     return bool(words) and holds_text(list(counts.elements()))
+
+
+def _is_code(word: str) -> bool:
+    return word in _ANSWERS or bool(_CODE.fullmatch(word))
 
 
 def _are_plain_numbers(cells: Collection[str]) -> bool:

@@ -13,7 +13,13 @@ from fusion.cohort.tables.covariates import without_gaps
 from fusion.cohort.tables.numbers import is_number
 from fusion.errors import InputError, listed
 from fusion.features.screening.follow_up import follow_up_columns
-from fusion.features.table.categories import Reason, holds_levels, read_levels, why_no_category
+from fusion.features.table.categories import (
+    MOST_LISTED,
+    Reason,
+    holds_levels,
+    read_levels,
+    why_no_category,
+)
 from fusion.features.table.category_columns import Category, category_notes
 from fusion.features.table.schema import FeatureInfo, given_column
 from fusion.interfaces import Floats
@@ -136,8 +142,8 @@ def _left_out_notes(view: str, headers: Sequence[str], left_out: dict[int, Reaso
     by_reason = defaultdict(list)
     for at, reason in sorted(left_out.items()):
         by_reason[reason].append(headers[at])
-    remedy = {Reason.FOLLOW_UP: "tell what happened in follow-up, and are features only if renamed"}
+    said = {Reason.FOLLOW_UP: "tell what happened in follow-up, and are features only if renamed"}
     return [
-        f"In the view {view}, these {remedy.get(reason, reason.value)}: {listed(names, 20)}."
+        f"In the view {view}, these {said.get(reason, reason.value)}: {listed(names, MOST_LISTED)}."
         for reason, names in by_reason.items()
     ]

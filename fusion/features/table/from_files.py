@@ -18,7 +18,7 @@ from fusion.cohort.tables.numbers import read_numbers
 from fusion.cohort.tables.sheets import SUFFIXES, Sheet, read_sheet
 from fusion.cohort.tables.tool_rows import object_names
 from fusion.errors import InputError, listed, nearest
-from fusion.features.table.categories import Reason
+from fusion.features.table.categories import MOST_LISTED, Reason
 from fusion.features.table.category_columns import (
     Category,
     ColumnRules,
@@ -252,4 +252,5 @@ def _without_non_features(parts: Sequence[Part], notes: list[str]) -> list[Part]
 def _left_out_notes(part: Part) -> Iterator[str]:
     for reason in dict.fromkeys(part.left_out.values()):
         headers = [part.sheet.headers[at] for at, why in part.left_out.items() if why is reason]
-        yield f"In {part.sheet.path.name}, these {reason.value}: {listed(headers, 5 if reason is Reason.BOOKKEEPING else 20)}."
+        most = 5 if reason is Reason.BOOKKEEPING else MOST_LISTED
+        yield f"In {part.sheet.path.name}, these {reason.value}: {listed(headers, most)}."

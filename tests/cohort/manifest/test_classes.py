@@ -76,7 +76,7 @@ def test_the_codes_of_a_categorical_feature_are_no_quantities(view):
 
 
 def test_information_leaves_categories_out():
-    notes = fusion.information({"v": FRAME, "w": VALUES}).summary["notes"]
+    notes = fusion.information({"v": FRAME, "w": VALUES}).attrs["notes"]
     assert "A spectrum needs quantities, so it leaves out: v_type." in notes
     with pytest.raises(InputError, match="categorical"):
         fusion.information({"v": CODES})

@@ -8,6 +8,7 @@ import SimpleITK as sitk
 from numpy.testing import assert_allclose
 
 from fusion import InputError, TableFormat, create
+from fusion.features.table.category_columns import ColumnRules
 from fusion.features.table.from_files import given_view, with_objects
 from fusion.features.table.from_study import Inputs
 from tests.features.cohorts import study_of, table_of, write
@@ -102,7 +103,7 @@ def test_cellprofiler_objects_as_a_view_file(tmp_path, header, row):
     study = study_of(manifest, {"subject": header.split(",")[0]}, views={"n": "Nuclei.csv"})
     manifests = with_objects(Inputs(study).manifests, study.views)
     assert [record.patch for record in manifests[0].records] == ["1", "2", "3", "1", "2", ""]
-    values, _ = given_view("n", ["Nuclei.csv"], manifests, None, [])
+    values, _ = given_view("n", ["Nuclei.csv"], manifests, ColumnRules(), [])
     assert_allclose(values, [*VALUES[3:], *VALUES[:2], [np.nan] * 3])
 
 

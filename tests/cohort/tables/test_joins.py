@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import fusion
 from fusion import InputError
+from fusion.features.table.category_columns import ColumnRules
 from fusion.features.table.from_files import given_view
 from fusion.features.table.from_study import Inputs
 from tests.features.cohorts import QUICK, study_of, table_of
@@ -343,7 +344,9 @@ def test_new_samples_are_joined_by_identifier(study_files, tmp_path):
 def test_an_identifier_that_a_predictor_was_trained_on_stays_its_feature(study_files, tmp_path):
     """Release 0.2.0 made features of such columns, and its predictors still ask for them."""
     manifests = Inputs(study_of(tmp_path / "m.csv", views={"v": "v.csv"})).manifests
-    values, _ = given_view("v", ["v.csv"], manifests, None, [], trained=["v_x", "v_PatientID"])
+    values, _ = given_view(
+        "v", ["v.csv"], manifests, ColumnRules(trained=["v_x", "v_PatientID"]), []
+    )
     assert_allclose(values, study_files[:18])
 
 
