@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from fusion.cohort.manifest.classes import FEW_CLASSES, class_names, number_of
-from fusion.features.screening.label_copies import UNLIKELY
 from fusion.interfaces import Floats, Integers, Mask
+
+UNLIKELY = 0.01
+"""The chance that any of a table's categories is left out, where none follows the label."""
 
 
 def level_copies(codes: Floats, labels: Sequence[str], subject: Integers) -> Mask:
