@@ -80,6 +80,24 @@ def test_perfect_separation_of_four_against_four_is_not_certain():
     assert summary["fusion_verdict"] == "this cohort cannot tell"
 
 
+def test_a_score_below_chance_rules_out_no_more_than_a_score_at_chance():
+    # Twins share their features and differ in class, so each misleads the model about the other.
+    features, labels = np.random.default_rng(0).normal(size=(20, 60)), np.arange(40) % 2
+    views = {
+        "twins": features.repeat(2, axis=0) + np.random.default_rng(1).normal(0, 0.2, (40, 60))
+    }
+    estimate = fusion.compare(views, labels, range(40), repeats=2).summary["estimate"]
+    assert estimate["value"] < 0.15
+    # Newcombe's upper limit u solves (u - 0.5)² = 1.96² times the variance of an AUC of u.
+    u = estimate["high"]
+    variance = u * (1 - u) * (1 + 19 * ((1 - u) / (2 - u) + u / (1 + u))) / 400
+    assert u - 0.5 == pytest.approx(1.96 * np.sqrt(variance), abs=1e-4)
+
+    test = np.arange(40) >= 20
+    flipped = {"view": (labels ^ test)[:, None] + features.reshape(40, -1)[:, :3] / 10}
+    assert fusion.compare(flipped, labels, range(40), test=test).summary["estimate"]["high"] < 0.5
+
+
 def test_two_subjects_in_a_class_give_a_table_and_no_estimate():
     result = fusion.compare(**simulate((2, 6), seed=0, views=2))
     assert result.summary["estimate"] is result.summary["fusion_gain"] is None

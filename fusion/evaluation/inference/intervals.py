@@ -13,7 +13,7 @@ from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.inference.scoring import HeldOut, score_of_units
 from fusion.evaluation.outcomes.within_groups import centre_within
 from fusion.evaluation.splits import Split
-from fusion.interfaces import Floats, Mask, Metric
+from fusion.interfaces import Floats, Integers, Mask, Metric
 
 BOOTSTRAPS = 1000
 
@@ -65,9 +65,23 @@ class ScoreWithSpread:
         low, high = self.limits(*metric.limits)
         share = _share_within_groups(data, subjects)
         counts = np.ceil(share * data.holds[subjects].sum(axis=0)).astype(int)
-        if floor := metric.interval(self.value, counts, ceil(share * subjects.sum())):
-            return np.fmin(low, floor[0]), np.fmax(high, floor[1])
+        size = ceil(share * subjects.sum())
+        if floor := metric.interval(self.value, counts, size):
+            low, high = np.fmin(low, floor[0]), np.fmax(high, floor[1])
+        if self.test_to_train is not None and metric.relative and metric.higher_is_better:
+            high = np.maximum(high, self._highest_beside_chance(metric, counts, size))
         return low, high
+
+    def _highest_beside_chance(self, metric: Metric, counts: Integers, subjects: int) -> Floats:
+        """Return the upper limit of a score at chance, for the scores that are worse than that.
+
+        Cross-validation often ranks noise far worse than chance, because what is held out is
+        missing from the training fold. No model would do so on new subjects, so such a score rules
+        out no more than one at chance does.
+        """
+        chance = np.array([np.nan if metric.chance is None else metric.chance])
+        limits = metric.interval(chance, counts, subjects)
+        return np.where(self.value < chance, limits[1] if limits else chance, -np.inf)
 
     def _defined(self) -> Floats:
         return np.asarray((~np.isnan(self.replicates)).sum(axis=0), float)

@@ -35,6 +35,7 @@ class Correlation(Metric):
 
     tasks = ("regression",)
     limits = (-1.0, 1.0)
+    chance = 0.0
     relative = True
 
     def score(self, truth: Floats, predicted: Floats) -> Floats:

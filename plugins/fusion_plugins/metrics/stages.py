@@ -19,6 +19,7 @@ class Concordance(Metric):
 
     needs_order = True
     limits = (0.0, 1.0)
+    chance = 0.5
     relative = True
 
     def score(self, truth: Floats, predicted: Floats) -> Floats:
