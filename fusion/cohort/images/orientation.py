@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from fusion.cohort.images.axes import channel_names
 from fusion.cohort.images.grids import AS_STORED as AS_STORED
 from fusion.cohort.images.grids import located, same_grid
+from fusion.cohort.images.pixel_coords import with_pixel_coords
 from fusion.interfaces import Floats, Sample, as_image, spacing_of
 from fusion.interfaces.sample import SPACE
 
@@ -103,10 +104,7 @@ class Reordering:
         moved.attrs["stored_index"] = image.attrs.get("stored_index", np.eye(4)) @ to_old
         if located(image):
             moved.attrs["affine"] = image.attrs["affine"] @ to_old
-        if "object" in image.coords:
-            numbers = self._view(image.coords["object"].data)
-            return moved.assign_coords(object=(moved.dims, numbers))
-        return moved
+        return with_pixel_coords(moved, image, self._view)
 
     def _view(self, pixels: NDArray[Any]) -> NDArray[Any]:
         first = pixels.ndim - len(self.axes)

@@ -19,6 +19,7 @@ from fusion.cohort.images.axes import channel_names, split_channels
 from fusion.cohort.images.foreground.lone_pixels import without_hot_pixels
 from fusion.cohort.images.foreground.padding import Box, find_margins, find_padding, is_blank
 from fusion.cohort.images.orientation import Reordering
+from fusion.cohort.images.pixel_coords import with_pixel_coords
 from fusion.cohort.images.windows import pieces, whole
 from fusion.cohort.masks.content import Content, content_of
 from fusion.interfaces import Mask, as_image, spacing_of
@@ -76,7 +77,8 @@ class Specimen:
     ) -> tuple[DataArray, DataArray | None]:
         """Return a channel and its region, without the padding of the bands that it is made of.
 
-        The padding gets the value of the nearest pixel, so that filters find no edge there.
+        The padding gets the value of the nearest pixel, so that filters find no edge there. It
+        stays known as the channel's coordinate `padding`.
         """
         padding = None
         for own in (self.padding[band] for band in bands if band in self.padding):
@@ -88,7 +90,8 @@ class Specimen:
             return channel, region
         inside = ~padding if region is None else region.values & ~padding
         region = (channel if region is None else region).copy(deep=False, data=inside)
-        return channel.copy(deep=False, data=_fill(channel.values, padding)), region
+        filled = channel.copy(deep=False, data=_fill(channel.values, padding))
+        return filled.assign_coords(padding=(channel.dims, padding)), region
 
 
 def crop_large(images: Mapping[str, DataArray]) -> dict[str, DataArray]:
@@ -134,9 +137,7 @@ def cut_box(image: DataArray, box: tuple[slice, ...]) -> DataArray:
     (4, 3)
     """
     part = _move(image, image.data[(..., *box)], [span.start for span in box])
-    if "object" in image.coords:
-        return part.assign_coords(object=(part.dims, image.coords["object"].data[box]))
-    return part
+    return with_pixel_coords(part, image, lambda pixels: pixels[box])
 
 
 def _crop(image: DataArray, box: Box | None, blank: Sequence[str]) -> DataArray:

@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion.cohort.images.foreground.lone_pixels import COUNTS, find_lone_pixels
+from fusion.cohort.images.pixel_coords import with_pixel_coords
 from fusion.cohort.masks.content import Content, content_of
 from fusion.interfaces import Floats, Integers, as_image, check_size, spacing_of
 from fusion.interfaces.sample import SPACE
@@ -82,9 +83,7 @@ def axes_of(shape: Sequence[int], scales: Sequence[float]) -> list[Axis]:
 def resample_mask(mask: DataArray, axes: Sequence[Axis]) -> DataArray:
     """Resample a mask and its object numbers by nearest neighbour. A lazy mask stays lazy."""
     moved = on_new_grid(_nearest(mask.data, axes), mask, axes)
-    if "object" in mask.coords:
-        return moved.assign_coords(object=(moved.dims, _nearest(mask["object"].data, axes)))
-    return moved
+    return with_pixel_coords(moved, mask, lambda pixels: _nearest(pixels, axes))
 
 
 def resample_image(
@@ -102,11 +101,13 @@ def resample_image(
     if pixels.dtype == bool or content_of(pixels) != Content.INTENSITIES:
         return resample_mask(image, axes)
     if box is None:
-        return on_new_grid(_averaged(pixels, axes), image, axes)
-    parts = [axis.part(span) for axis, span in zip(axes, box, strict=True)]
-    resampled = _nearest(pixels, axes)
-    resampled[tuple(box)] = _averaged(pixels[old_box(parts)], parts)
-    return on_new_grid(resampled, image, axes)
+        resampled = _averaged(pixels, axes)
+    else:
+        parts = [axis.part(span) for axis, span in zip(axes, box, strict=True)]
+        resampled = _nearest(pixels, axes)
+        resampled[tuple(box)] = _averaged(pixels[old_box(parts)], parts)
+    moved = on_new_grid(resampled, image, axes)
+    return with_pixel_coords(moved, image, lambda pixels: _nearest(pixels, axes))
 
 
 def old_box(axes: Sequence[Axis]) -> tuple[slice, ...]:

@@ -35,7 +35,11 @@ def moved_image(image: DataArray, grid: DataArray, matrix: Floats, linear: bool)
         pixels = _move_linearly(image.values, grid, matrix)
     # The attributes that say what the values mean come from the image, not from the grid.
     meaning = {name: image.attrs.get(name, False) for name in ("padded", "is_ratio")}
-    return grid.copy(deep=False, data=pixels).assign_attrs(meaning)
+    meaning["value_unit"] = image.attrs.get("value_unit", "")
+    shown = ~image.coords["padding"] if "padding" in image.coords else np.ones(image.shape, bool)
+    padding = ~_move_by_nearest(np.asarray(shown), grid, matrix, "grid-constant")
+    moved = grid.copy(deep=False, data=pixels).assign_attrs(meaning)
+    return moved.assign_coords(padding=(grid.dims, padding))
 
 
 def _move_linearly(values: NDArray[Any], grid: DataArray, matrix: Floats) -> NDArray[Any]:
