@@ -58,6 +58,12 @@ def shape(scale):
     return _case("shape", "2 brain tumours", masks, masks, peer)
 
 
+def burden(scale):
+    images, masks = _crops(scale)
+    peer = "NumPy", lambda: list(map(np.count_nonzero, masks))
+    return _case("burden", f"{CROPS}, masked", images, masks, peer)
+
+
 def cells(scale):
     masks = [brightest(image, 0.2, sigma=1.5) for image in _crops(scale)[0]]
     peer = "scikit-image", lambda: list(map(peers.cells, masks))
@@ -91,5 +97,5 @@ CASES = {
     "mazda": partial(masked, "mazda", "", None),
     **{name: partial(radiomics, name) for name in ("radiomics", "pyradiomics")},
     **{name: partial(network, name) for name in NETWORKS},
-    **{case.__name__: case for case in (glcm, shape, cells, vessels, keras_model)},
+    **{case.__name__: case for case in (glcm, shape, burden, cells, vessels, keras_model)},
 }

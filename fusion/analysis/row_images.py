@@ -55,8 +55,10 @@ def open_row(table: DataArray, row: int, images: ImageSource) -> RowImages:
     subject, sample, label, patch = (
         str(coordinate(table, name)[row]) for name in ("subject", "sample", "label", "patch")
     )
-    own = [r for r in images.records if (r.subject, r.sample, r.label) == (subject, sample, label)]
-    own = [r for r in own if patch.startswith(r.patch) and not r.augmented]
+    own = [r for r in images.records if (r.subject, r.sample) == (subject, sample)]
+    # A row that pools several may have its label from another, and has no patch.
+    own = [r for r in own if r.label == label] or own
+    own = [r for r in own if patch.startswith(r.patch) and not r.augmented] or own
     record = max(own, key=lambda each: len(each.patch))
     patch = patch.removeprefix(record.patch)
     prepared = excerpt(images.recipe, record, patch)

@@ -133,6 +133,12 @@ def check(
     level: int | None = None,
     stored_units: bool | None = None,
     mask_label: int | str | None = None,
+    rim: float | None = None,
+    lesions: str | None = None,
+    lesion_size: str | None = None,
+    visit: str | None = None,
+    visits: Sequence[str | float] | None = None,
+    change: str | None = None,
     spacing: float | Sequence[float] | None = None,
     unit: str | None = None,
     length_unit: str | None = None,
@@ -193,6 +199,12 @@ def check(
         How to read each image, as for `read_image`.
     mask_label : int or str, optional
         The mask value that is the region, the name of a drawn structure, or "all".
+    rim : float, optional
+        The width in millimetres of a rim around each mask, which becomes a view.
+    lesions, lesion_size : str, optional
+        How to pool a subject's lesions, and the column with their sizes in a table of features.
+    visit, visits, change : optional
+        The column of time points, the earlier and the later one, and how their change is taken.
     length_unit : {"µm", "mm", "pixel"}, optional
         The unit of every length in features and settings. By default, that of most files.
     pixel_images, colour_images : str or list of str, optional

@@ -74,6 +74,12 @@ class CohortOptions:
         Names, _cohort("The pixel size to resample to, or off.", "[COL=]3x1x1|off")
     ] = None
     mask_label: Annotated[Text, _cohort("The mask's label to use.", "NAME|N")] = None
+    rim: Annotated[float | None, _cohort("Add the tissue around masks as views.", "MM")] = None
+    lesions: Annotated[Text, _cohort("Pool each subject's lesions.", "mean|volume|largest")] = None
+    lesion_size: Annotated[Text, _cohort("The column with a table's lesion sizes.", "COL")] = None
+    visit: Annotated[Text, _cohort("The column with each row's time point.", "COL")] = None
+    visits: Annotated[Text, _cohort("Add the change between two time points.", "PRE,POST")] = None
+    change: Annotated[Text, _cohort("How to take that change.", "difference|relative")] = None
     decimal: Annotated[Text, _cohort("The tables' decimal mark.", ".|,")] = None
 
 
@@ -178,6 +184,8 @@ def study_of(
         about["resample"] = _pixel_sizes(cohort.resample)
     if cohort.order and len(cohort.order) == 1:
         about["order"] = [name.strip() for name in cohort.order[0].split(",")]
+    if cohort.visits:
+        about["visits"] = [name.strip() for name in cohort.visits.split(",")]
     test = about.pop("test", "")
     if "=" in test and not Path(test).exists():
         about["test_where"] = dict(pairs([test], "--test", "FILE or COL=VALUE"))

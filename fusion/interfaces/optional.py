@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
@@ -118,6 +118,14 @@ class SharesRegions(Protocol):
 
     def shares_regions(self) -> bool:
         """Return whether the regions that it draws also narrow the modality's other channels."""
+
+
+@runtime_checkable
+class NotesFindings(Protocol):
+    """A step whose `Sample.findings` may call for a note, in `fusion check` and in a run."""
+
+    def note_findings(self, findings: Mapping[str, Sequence[float]]) -> Iterable[str]:
+        """Return the notes, given each finding of any step in all the samples that have it."""
 
 
 @runtime_checkable

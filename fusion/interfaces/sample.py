@@ -147,6 +147,9 @@ class Patch:
     """An augmented patch trains models and is never scored."""
     transform: Callable[[Region], Region] | None = None
     """Changes the region once it is cut. It must be picklable, and leave its input as it is."""
+    size: float | None = None
+    """The volume or area of the lesion that it stands for, if it does. Every extractor then
+    measures it, and `lesions` under `[cohort]` pools it with the others."""
 
 
 @dataclass(frozen=True)
@@ -155,7 +158,9 @@ class Sample:
 
     name: str
     images: Mapping[str, DataArray]
-    """Each channel, with dimensions (y, x) or (z, y, x)."""
+    """Each channel, with dimensions (y, x) or (z, y, x). The coordinate `padding` marks pixels that
+    were never acquired. A step may add a channel whose attribute `made_from` names another: it is
+    then measured with the extractors and the settings of that one."""
     masks: Mapping[str, DataArray] = field(default_factory=dict)
     """Boolean images. A mask with a channel's name is the region that is measured in that channel.
     A channel without such a mask is measured everywhere."""

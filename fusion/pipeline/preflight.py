@@ -91,7 +91,7 @@ def run_preflight(
         with collecting(own):
             metrics_of(study.information)
     inputs = Inputs(study, own, finds_modalities=True)
-    study = inputs.study
+    study, cohort = inputs.study, inputs.study.cohort
     problems, has_images = inputs.problems, bool(inputs.recipe.loader.images)
     problems += idle_mask_columns(inputs.manifests, inputs.recipe)
     problems += _unknown_columns(cohort, inputs.recipe.loader.images)

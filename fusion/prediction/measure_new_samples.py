@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from xarray import DataArray
 
@@ -13,7 +14,12 @@ from fusion.features.extraction.cohort_passes import is_threadsafe
 from fusion.features.extraction.common_form import missing_pixel_sizes
 from fusion.features.extraction.sample_job import ExtractionJob, Measurement, PendingSample
 from fusion.features.table.from_study import Inputs
+from fusion.features.table.schema import coordinate
+from fusion.spelling import identifier_key
 from fusion.tasks import Runner
+
+T = TypeVar("T")
+BySample = dict[tuple[str, str], list[T]]
 
 
 def measure_new(
@@ -42,8 +48,9 @@ def measure_new(
     elif not any(each.record.images for each in sound):
         refuse(problems)
 
-    found, files = [], defaultdict(list)
-    unusable: dict[tuple[str, str], list[str]] = defaultdict(list)
+    found = []
+    files: BySample[object] = defaultdict(list)
+    unusable: BySample[str] = defaultdict(list)
     for record, answer in zip(records, answers, strict=True):
         name = record.subject, record.sample
         if isinstance(answer, list):
@@ -56,8 +63,20 @@ def measure_new(
             found.append(answer)
             files[name].append(answer.facts)
     sizes = {column: size for column in loader.images if (size := loader.common.size_of(column))}
-    table = _lay_out(inputs, found, patches)
+    table = _lay_out(inputs, found, patches or bool(inputs.study.cohort.visit))
+    if inputs.study.cohort.lesions or inputs.study.cohort.visit:
+        unusable, files = _by_subject(unusable, table), _by_subject(files, table)
     return table.assign_attrs(unusable=dict(unusable), files=dict(files), resampled_to=sizes)
+
+
+def _by_subject(of_samples: BySample[T], table: DataArray) -> BySample[T]:
+    """Give each subject's only row all that is known of the samples that were merged into it."""
+    names = zip(*(coordinate(table, each).tolist() for each in ("subject", "sample")), strict=True)
+    rows = {identifier_key(name[0]): name for name in names}
+    merged: BySample[T] = defaultdict(list)
+    for name, known in of_samples.items():
+        merged[rows.get(identifier_key(name[0]), name)] += known
+    return merged
 
 
 def _measure(job: ExtractionJob, record: ManifestRow) -> Measurement | list[str]:

@@ -22,7 +22,7 @@ from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.features.inspection.channel_signatures import Signature
 from fusion.features.table.categories import read_levels
 from fusion.features.table.from_study import Inputs, Known
-from fusion.features.table.schema import FeatureInfo, coordinate, levels_of
+from fusion.features.table.schema import CHANGES, FeatureInfo, coordinate, levels_of
 from fusion.prediction.channel_sources import columns_of_channels
 from fusion.prediction.measure_new_samples import measure_new
 from fusion.prediction.unlike_acquisition import summarise_acquisition
@@ -31,10 +31,12 @@ from fusion.study import Cohort, Study
 from fusion.tasks import Runner
 
 _ROLES = ("subject", "label", "sample", "site")
+COMBINING_OPTIONS = ("lesions", "lesion_size", "visit", "visits", "change")
 READING_OPTIONS = (
     *("decimal", "axes", "scene", "time", "mask_label", "level", "stored_units"),
     *("spacing", "unit", "length_unit", "pixel_images", "conventions", "colour_images", "planes"),
     "resample",
+    *COMBINING_OPTIONS,
 )
 
 
@@ -60,6 +62,8 @@ class ExtractionSpec:
     """What tells the unnamed channels of the training files apart, by column."""
     categories: list[str] = field(default_factory=list)
     """The features that are categories."""
+    changes: dict[str, list[str]] = field(default_factory=dict)
+    """For each view of a change, the channels that it is taken between."""
 
 
 def reading_of(study: Study | None, table: DataArray, images: ImageSource | None) -> ExtractionSpec:
@@ -100,10 +104,15 @@ def reading_of(study: Study | None, table: DataArray, images: ImageSource | None
     widths = {name: counts[name] for name in channels.tolist()}
     patches = bool((coordinate(table, "patch") != "").any())
     seen, categories = summarise_acquisition(table), list(levels_of(table))
+    changes = table.attrs.get(CHANGES, {})
     if not images:
-        return ExtractionSpec(written, [], [], {}, widths, patches, files, seen, {}, categories)
+        return ExtractionSpec(
+            written, [], [], {}, widths, patches, files, seen, {}, categories, changes
+        )
     loader, found = images.recipe.loader, columns_of_channels(images.recipe, images.records)
     measured = dict.fromkeys(channels[coordinate(table, "feature_set") != ""].tolist())
+    for name, between in changes.items():
+        found[name] = list(dict.fromkeys(c for n in between for c in found.get(n) or loader.images))
     needs = {name: found.get(name) or list(loader.images) for name in measured}
     trusted = set(map(normalise_name, study.cohort.channels_in_order or ())) if study else ()
     signatures = {
@@ -113,7 +122,7 @@ def reading_of(study: Study | None, table: DataArray, images: ImageSource | None
     }
     columns = [*loader.images], [*loader.masks]
     return ExtractionSpec(
-        written, *columns, needs, widths, patches, files, seen, signatures, categories
+        written, *columns, needs, widths, patches, files, seen, signatures, categories, changes
     )
 
 
@@ -205,7 +214,11 @@ def _read_table(
 ) -> DataArray:
     written, channels = reading.study, dict.fromkeys(features.values())
     place = {header: at for at, header in enumerate(sheet.headers)}
-    if features.keys() <= place.keys() and not request.views:
+    has_features = features.keys() <= place.keys() and not request.views
+    needs_no_visits = has_features or reading.changes.keys().isdisjoint(channels)
+    if needs_no_visits and "visit" in cohort and sheet.find(cohort["visit"]) is None:
+        cohort |= dict.fromkeys(("visit", "visits", "change"))
+    if has_features:
         inputs = Inputs(Study.checked({"cohort": cohort}), known=Known([], [], sheet))
         refuse(inputs.problems)
         numbers = {n: channel for n, channel in features.items() if n not in reading.categories}
@@ -219,13 +232,15 @@ def _read_table(
         return inputs.table([])
 
     patterns = {**written.get("views", {}), **request.views}
-    if unknown := [name for name in channels if name not in (*patterns, *reading.needs)]:
+    given = {each for name in channels for each in reading.changes.get(name, [name])}
+    made = (*patterns, *reading.needs, *reading.changes)
+    if unknown := [name for name in channels if name not in made]:
         absent = [name for name in features if name not in place and features[name] in unknown]
         raise InputError(
             f"The predictor needs {listed(unknown)}, and {sheet.path} lacks the columns "
             f"{listed(absent, 5)}. Add them, as `fusion extract` writes them."
         )
-    views = {name: each for name, each in patterns.items() if name in channels}
+    views = {name: each for name, each in patterns.items() if name in given}
     images = [c for c in reading.images if any(c in reading.needs.get(n, ()) for n in channels)]
     if not images:
         known = Known([], [], sheet, features)
@@ -268,6 +283,8 @@ def _cohort(trained: Mapping[str, Any], sheet: Sheet, subject: str | None) -> di
         is_complete = all(sheet.source(row, site) for row in range(len(sheet.lines)))
         cohort["site"] = cohort["site"] if is_complete else None
     cohort["covariates"] = [n for n in trained.get("covariates", ()) if sheet.find(n) is not None]
+    if sheet.find(trained.get("lesion_size", "")) is None:
+        cohort["lesion_size"] = None
     cohort["subject"] = subject or cohort["subject"]
     return {**cohort, "subject_per_row": not cohort["subject"]}
 

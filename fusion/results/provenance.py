@@ -21,7 +21,7 @@ from fusion.features.extraction.steps.early_steps import steps_in_order
 from fusion.interfaces import INTERFACES, Entry, Step, Task
 from fusion.interfaces.optional import DescribesItself, HasIdleSettings
 from fusion.interfaces.sklearn_model import Estimator
-from fusion.prediction.read_new_samples import READING_OPTIONS
+from fusion.prediction.read_new_samples import COMBINING_OPTIONS, READING_OPTIONS
 from fusion.registry import BUILT_IN, Listing
 from fusion.results.input_hashes import hash_arrays, hash_files
 from fusion.software.versions import DISTRIBUTION, providers, requires, versions
@@ -150,7 +150,7 @@ def recorded(
         software=software,
         installed={name: each for name, each in sorted(required.items()) if name not in software},
         inputs=hash_files(tables, images) if tables else hash_arrays(table),
-        reading=_reading(study) if study and images else {},
+        reading=_reading(study, bool(images)) if study else {},
     )
 
 
@@ -162,8 +162,8 @@ def ranges_of(study: Study | None) -> dict[str, list[float]]:
     return {name: list(ends) for name, ends in study.ranges.items()} if study else {}
 
 
-def _reading(study: Study) -> dict[str, Any]:
-    keys = set(READING_OPTIONS) - {"decimal"}
+def _reading(study: Study, has_images: bool) -> dict[str, Any]:
+    keys = set(READING_OPTIONS if has_images else COMBINING_OPTIONS) - {"decimal"}
     return study.cohort.model_dump(mode="json", include=keys, exclude_none=True)
 
 

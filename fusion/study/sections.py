@@ -117,6 +117,21 @@ class Cohort(Section):
     """Leave DICOM PET in the units of its files, such as Bq/ml, and do not convert it to SUV."""
     mask_label: int | str | None = Field(default=None, union_mode="left_to_right")
     """The mask value that is the region, the name of a drawn structure, or "all"."""
+    rim: float | None = Field(default=None, gt=0, le=100)
+    """Also measure the tissue within this many millimetres of each mask, as a view of its own. It
+    is short for the step `rim`, which has more settings."""
+    lesions: Literal["mean", "volume", "largest"] | None = None
+    """Measure each lesion alone, and pool a subject's: by their mean, by their mean weighted by
+    volume, or by taking the largest."""
+    lesion_size: str | None = None
+    """The column with each row's lesion volume, by which the features of `[views]` are pooled."""
+    visit: str | None = None
+    """The column that tells each row's time point. The change between two becomes a view."""
+    visits: Annotated[list[Text], Field(min_length=2, max_length=2)] | None = None
+    """The earlier and the later time point: ["pre", "post"]. Without `visit`, they are words in
+    the names of columns or views, as in `ct_pre` and `ct_post`."""
+    change: Literal["difference", "relative"] | None = None
+    """The later value less the earlier, which is the default, or that over the earlier's size."""
     spacing: float | list[float] | None = None
     """The pixel size of files that state none: one number, [y, x] or [z, y, x]."""
     unit: str | None = None
@@ -177,6 +192,16 @@ class Cohort(Section):
             )
         if self.duration and self.label:
             raise ValueError("name either a label, or a duration and an event, but not both")
+        return self
+
+    @model_validator(mode="after")
+    def _lesions_and_visits_are_complete(self) -> Self:
+        if self.lesion_size and not self.lesions:
+            raise ValueError("lesion_size needs a way to pool the lesions (lesions, or --lesions)")
+        if self.change and not (self.visit or self.visits):
+            raise ValueError("a change needs two time points (visits, or --visits pre,post)")
+        if self.visits and len({name.strip().casefold() for name in self.visits} - {""}) < 2:
+            raise ValueError("give two different visits, the earlier one first")
         return self
 
     @model_validator(mode="after")

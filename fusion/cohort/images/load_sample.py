@@ -178,6 +178,9 @@ class Loader:
                 behind = _bands_behind(channel, names)
                 loaded.blank.update([channel] if specimen.has_blank(behind) else ())
                 image, inside = specimen.leave_out_padding(image, placed.get(channel), behind)
+                if region and (files := record.other_masks.get(region)):
+                    others = masks.other_regions(region, files, image)
+                    image = image.assign_coords(other_regions=(image.dims, others))
                 placed.update({} if inside is None else {channel: inside})
                 images[channel], loaded.origins[channel] = image, origin
                 loaded.forms[channel] = forms

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,7 +12,7 @@ from pathlib import Path
 from fusion.cohort.images.address import Address
 from fusion.cohort.images.read import Readers
 from fusion.cohort.manifest.events import TIME_ROLES, read_times
-from fusion.cohort.manifest.file_columns import MASK, addresses, file_columns
+from fusion.cohort.manifest.file_columns import MASK, addresses, file_columns, mask_columns
 from fusion.cohort.tables.covariates import read_covariate
 from fusion.cohort.tables.numbers import read_numbers, to_number
 from fusion.cohort.tables.sheets import Sheet, read_sheet
@@ -42,6 +43,9 @@ class ManifestRow:
     covariates: Mapping[str, str] = field(default_factory=dict)
     digests: Mapping[Path, str] = field(default_factory=dict, compare=False)
     """The SHA-256 of each of its files, once it has been opened."""
+    visit: str = ""
+    other_masks: Mapping[str, Sequence[Address]] = field(default_factory=dict)
+    """By mask column, the masks that other rows have for this row's images, if a step asks."""
 
     def without(self, columns: Collection[str]) -> ManifestRow:
         """Return the row without its files in these columns."""
@@ -77,7 +81,8 @@ class Manifest:
 def role_names(cohort: Cohort) -> dict[str, str]:
     """Return the column that a cohort names for each role."""
     named = {
-        role: getattr(cohort, role) for role in ("subject", "label", *TIME_ROLES, "sample", "site")
+        role: getattr(cohort, role)
+        for role in ("subject", "label", *TIME_ROLES, "sample", "site", "visit")
     }
     named |= {f"test set ({column})": column for column in cohort.test_where or {}}
     named |= {f"covariate ({column})": column for column in cohort.covariates or ()}
@@ -138,7 +143,8 @@ def parse_manifest(
     )
     covariates = _covariates(sheet, cohort, roles, problems)
     external = _in_test_set(sheet, cohort, roles, problems)
-    for role, texts in (("subject", subjects), ("site", sites)):
+    visits = cells("visit")
+    for role, texts in (("subject", subjects), ("site", sites), ("visit", visits)):
         if role in roles:
             problems += _missing_cells(sheet, roles[role], role, texts, labels)
     records = [
@@ -149,6 +155,7 @@ def parse_manifest(
             patch=patches[row],
             label=labels[row],
             site=sites[row],
+            visit=visits[row],
             external=external[row] or sheet.path == cohort.test,
             augmented=augmented[row],
             train_only=train_only[row],
@@ -213,10 +220,31 @@ def shared_files(records: Sequence[ManifestRow]) -> list[str]:
     return problems
 
 
+def with_other_masks(records: Sequence[ManifestRow]) -> list[ManifestRow]:
+    """Tell each row of the masks in other rows of the same image, as when each has one lesion."""
+    drawn: dict[tuple[Address, str], set[Address]] = defaultdict(set)
+
+    def uses(row: ManifestRow) -> list[tuple[Address, str]]:
+        images = row.images.items()
+        return [(file, mask) for name, file in images for mask in mask_columns(name, [*row.masks])]
+
+    for record in records:
+        for file, column in uses(record):
+            drawn[file, column].add(record.masks[column])
+    found = []
+    for record in records:
+        others: dict[str, set[Address]] = defaultdict(set)
+        for file, column in uses(record):
+            others[column] |= drawn[file, column] - {record.masks[column]}
+        masks = {column: sorted(files, key=str) for column, files in others.items() if files}
+        found.append(replace(record, other_masks=masks))
+    return found
+
+
 def _missing_cells(
     sheet: Sheet, column: int, role: str, texts: Sequence[str], labels: Sequence[str]
 ) -> list[str]:
-    """Return a problem for each row without a subject or a site.
+    """Return a problem for each row without a subject, a site or a visit.
 
     A sample that the site's table lacks needs no site if it is left out for want of a label.
     """

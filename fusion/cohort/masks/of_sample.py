@@ -14,7 +14,7 @@ from fusion.cohort.images.orientation import Reordering
 from fusion.cohort.images.read import ReadOptions
 from fusion.cohort.manifest.file_columns import mask_columns
 from fusion.errors import InputError, listed
-from fusion.interfaces import spacing_of
+from fusion.interfaces import Mask, spacing_of
 from fusion.spelling import normalise_name
 
 if TYPE_CHECKING:
@@ -71,6 +71,19 @@ class SampleMasks:
         placed = first.copy(deep=False)
         placed.attrs = dict(grid.attrs)
         return placed
+
+    def other_regions(self, column: str, files: Sequence[Address], grid: DataArray) -> Mask:
+        """Return what further files of a mask column mark, as one mask on a channel's grid.
+
+        One that mostly overlaps the column's own mask is that drawn again, and is left out.
+        """
+        own, found = self.region(column, grid).values, np.zeros(grid.shape, bool)
+        for file in files:
+            masks = replace(self, files={**self.files, column: file}, _placed={})
+            other = masks.region(column, grid).values
+            if 2 * (own & other).sum() < min(own.sum(), other.sum()):
+                found |= other
+        return found
 
     def named(self, column: str, grid: DataArray) -> DataArray:
         """Return a mask that steps and extractors ask for by name.

@@ -42,6 +42,8 @@ class Block:
     extents: dict[str, Range | None] = field(default_factory=dict)
     """The range that each of its channels would need, if the extractor needs one."""
     tags: dict[str, str] = field(default_factory=dict)
+    sizes: list[float] | None = None
+    """The size of each row's lesion, if the patches are lesions."""
 
 
 def blocks_of(
@@ -100,6 +102,7 @@ def _extract(
                 values=values,
                 extents={name: extent(region) for name, region in ranged},
                 tags=view_tags(wanted.extractor, view, ndim),
+                sizes=[patch.size for patch in patches if patch.size is not None] or None,
             )
         )
     return blocks

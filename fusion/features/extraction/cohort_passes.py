@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from fusion.cohort.manifest.rows import ManifestRow
+from fusion.cohort.manifest.visits import pair_visits
 from fusion.errors import InputError, nearest, refuse
 from fusion.features.extraction.sample_job import (
     ExtractionJob,
@@ -104,8 +105,9 @@ def with_ranges(
         for name in given
         if extents and normalise_name(name) not in spelling
     ]
+    other = pair_visits(extents, job.recipe.visits)
     unset = {
-        name: each
+        name: each + extents[other.get(name, name)]
         for name, each in extents.items()
         if normalise_name(name) not in map(normalise_name, given)
     }

@@ -10,6 +10,7 @@ from fusion.cohort.images.common_form import CommonForm, Forms, by_column
 from fusion.cohort.images.load_sample import Loader
 from fusion.cohort.images.pixel_sizes import ODD_SHARE, size_in_words
 from fusion.cohort.manifest.rows import ManifestRow
+from fusion.cohort.manifest.visits import pair_visits
 from fusion.errors import InputError, listed
 from fusion.features.extraction.by_window import read_alike
 from fusion.features.extraction.cohort_passes import (
@@ -83,6 +84,8 @@ def _in_common_form(
     forms = [known[each.place] for each in training if each.place in known]
     if refused := [each for each in training if each.place not in known]:
         forms += runner.map(partial(_read_forms, loader), refused, "", is_threadsafe(job, refused))
+    if other := pair_visits(loader.images, job.recipe.visits):  # Both visits decide for each.
+        forms += [{other.get(column, column): f for column, f in each.items()} for each in forms]
     common = loader.common.decided_by(forms)
     if common.resample is None and _is_left_to_extractors(job.recipe):
         common = replace(common, resample=False)

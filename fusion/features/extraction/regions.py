@@ -4,13 +4,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from fusion.cohort.images.grids import same_grid
 from fusion.errors import InputError
 from fusion.features.extraction.outlines import first_channel_of_masks
 from fusion.features.extraction.settings.recipe import ExtractorSpec
+from fusion.features.extraction.settings.scopes import CHANNEL, made_from
 from fusion.features.extraction.steps.apply_steps import PreparedSample
 from fusion.features.extraction.steps.intensity_ranges import extent, spanning
 from fusion.interfaces import Patch, Range, Region, Sample
+from fusion.registry import defaults
 from fusion.spelling import normalise_name
 
 
@@ -61,8 +65,10 @@ def regions_of(
             whole = _with_needs(prepared, channels, wanted, optional)
             patches = sample.patches.get(channels[0], ())
             objects = extractor.level == "object" and all(p.mask is not None for p in patches)
-            patches = patches if objects or extractor.level == "patch" else ()
-            regions = [_cut(whole, patch) for patch in patches] or [whole]
+            lesions = all(patch.size is not None for patch in patches)
+            patches = patches if objects or lesions or extractor.level == "patch" else ()
+            cut = _in_context if lesions and extractor.reads_context else _cut
+            regions = [cut(whole, patch) for patch in patches] or [whole]
             if extractor.needs_range:
                 spans = tuple(
                     known.get(normalise_name(name)) or spanning([extent(region)])
@@ -74,11 +80,21 @@ def regions_of(
 
 def _views(prepared: PreparedSample, wanted: ExtractorSpec) -> Mapping[str, Sequence[str]]:
     """Return the channels of each view, or of each mask if the extractor is for masks."""
-    origins = {name: each for name, each in prepared.origins.items() if wanted.measures(name, each)}
+    origins = {n: each for n, each in prepared.origins.items() if _measures(prepared, wanted, n)}
     if wanted.of_masks:
         channels = (name for name in origins if wanted.suits(prepared.sources.get(name, "")))
         return first_channel_of_masks(prepared.sample, prepared.outlines, channels)
     return wanted.extractor.views(origins) if origins else {}
+
+
+def _measures(prepared: PreparedSample, wanted: ExtractorSpec, channel: str) -> bool:
+    """A rim is measured like its channel unless `for` names it, and its shape not at all."""
+    parent = made_from(prepared.sample.images[channel])
+    is_named = any(each.fit(channel, "") == CHANNEL for each in (wanted.scope, *wanted.rivals))
+    if is_named or parent not in prepared.origins:
+        return wanted.measures(channel, prepared.origins[channel])
+    is_of_shape = wanted.extractor.is_additive or wanted.name in defaults("mask_extractors")
+    return not is_of_shape and wanted.measures(parent, prepared.origins[parent])
 
 
 def _named_masks(sample: Sample, channel: str) -> list[str]:
@@ -112,6 +128,13 @@ def _with_needs(
         channels={name: prepared.regions[name].image for name in others},
         masks={name: mask.values for name, mask in masks.items()},
     )
+
+
+def _in_context(whole: Region, patch: Patch) -> Region:
+    """Return a patch within the whole image, for filters and resampling to see."""
+    inside = np.zeros(whole.mask.shape, bool)
+    inside[patch.box] = _cut(whole, patch).mask
+    return replace(whole, mask=inside)
 
 
 def _cut(whole: Region, patch: Patch) -> Region:

@@ -150,6 +150,8 @@ class ExtractionJob:
         """Return the row with its files' digests, and the cache key of the prepared sample."""
         sample_key = ""
         files = {**record.images, **record.masks}
+        for column, others in record.other_masks.items():
+            files |= {f"other {column} {at}": each for at, each in enumerate(others)}
         parts = {name: self.recipe.loader.readers.files(each.path) for name, each in files.items()}
         digests = {
             file: record.digests.get(file) or content_digest(file)

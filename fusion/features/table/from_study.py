@@ -16,19 +16,29 @@ from fusion.cohort.manifest.rows import (
     ManifestRow,
     shared_files,
     with_cells,
+    with_other_masks,
 )
 from fusion.cohort.manifest.sample_names import without_shared_folders
 from fusion.cohort.manifest.versus_rest import with_two_classes
+from fusion.cohort.manifest.visits import order_visits
 from fusion.cohort.tables.sheets import Sheet
 from fusion.errors import InputError, listed, refuse
 from fusion.features.cache.store import Cache
 from fusion.features.extraction.common_form import conversion_notes
 from fusion.features.extraction.sample_job import Measurement
+from fusion.features.extraction.settings.lesions_and_visits import (
+    find_unlike_visits,
+    with_lesion_step,
+    with_rim_step,
+)
 from fusion.features.extraction.settings.recipe import ExtractorSpec, Recipe, make_recipe
 from fusion.features.extraction.settings.stated_modalities import with_stated_modalities
 from fusion.features.inspection.descriptors import describe_acquisition
 from fusion.features.inspection.images_by_subject import digests_by_subject, refuse_other_values
+from fusion.features.inspection.step_notes import note_findings
 from fusion.features.inspection.unused_masks import idle_masks, reserved_masks
+from fusion.features.table.by_subject.combine import combine_rows
+from fusion.features.table.by_subject.lesions import pool_within_samples
 from fusion.features.table.category_columns import ColumnRules
 from fusion.features.table.from_files import given_view, with_objects
 from fusion.features.table.from_measurements import TableLayout, lay_out
@@ -92,7 +102,11 @@ class Inputs:
         images, masks = (known.images, known.masks) if known else (images, masks)
         if finds_modalities:
             study = with_stated_modalities(study, readers, images, self.manifests[0].records)
-        self.study = study
+            study = with_rim_step(study)
+            study = with_lesion_step(study) if images else study
+            found += find_unlike_visits(study, images)
+        self.study = study = order_visits(study, self.manifests, bool(known), found)
+        self.is_new = known is not None
         self.about = {DURATION: cohort.duration} if cohort.duration else {}
         """The table's attributes that describe its labels."""
         recipe = make_recipe(study, readers, images, masks, found)
@@ -105,10 +119,11 @@ class Inputs:
         )
         loader = replace(recipe.loader, common=common, reserved_masks=reserved_masks(recipe))
         self.recipe: Recipe = replace(recipe, loader=loader)
-        self.manifests = [
-            with_cells(each, self.recipe.columns, cohort.decimal, found) for each in self.manifests
-        ]
+        numbers = [*self.recipe.columns, *filter(None, [cohort.lesion_size])]
+        self.manifests = [with_cells(m, numbers, cohort.decimal, found) for m in self.manifests]
         self.records = _records(self.manifests, cohort.subject_per_row)
+        if any(step.needs_other_regions for step in self.recipe.all_steps):
+            self.records = with_other_masks(self.records)
         answers = self.recipe.reference_columns
         if unread := [name for name in (*images, *masks) if normalise_name(name) in answers]:
             self.leave_out(unread)
@@ -172,12 +187,16 @@ class Inputs:
         layout = TableLayout(
             np.arange(count), [""] * count, [False] * count, np.empty((count, 0)), []
         )
-        excluded = []
+        excluded, weights, cohort = [], layout.values, self.study.cohort
         if self.recipe.loader.images:
             notes += idle_masks(self.recipe, measurements)
             forms = [each.facts.forms for each in measurements]
             notes += conversion_notes(self.recipe.loader.common, forms)
-            layout = lay_out(measurements, self.recipe.wanted, notes)
+            notes += note_findings(self.recipe, measurements)
+            pooled = measurements
+            if cohort.lesions:
+                pooled, weights = pool_within_samples(pooled, self.recipe.wanted, cohort.lesions)
+            layout = lay_out(pooled, self.recipe.wanted, notes)
             not_finite: Counter[str] = Counter()
             for record, measurement in zip(records, measurements, strict=True):
                 not_finite.update(measurement.facts.not_finite)
@@ -231,7 +250,8 @@ class Inputs:
             ]
         if baselines:
             table.attrs["baselines"] = baselines
-        return table
+        of_rows = [records[at] for at in layout.record]
+        return combine_rows(table, cohort, of_rows, weights, self.recipe.wanted, self.is_new)
 
 
 def _unlike_channels(measurements: Sequence[Measurement]) -> list[str]:

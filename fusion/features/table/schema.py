@@ -46,6 +46,8 @@ Such a feature's values are positions among its levels, and no quantities.
 """
 NAMED = "named_in_full"
 """The attribute that lists the categories which the user asked for one by one."""
+CHANGES = "changes"
+"""The attribute that gives, for each view of a change, the channels that it was taken between."""
 SIMPLE = "simple:"
 """Starts the name of each row coordinate that holds a simple measure, such as a region's size."""
 

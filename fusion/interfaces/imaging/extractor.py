@@ -45,6 +45,8 @@ class Extractor(Entry):
     a column of masks is not taken for images."""
     needs_range: ClassVar[bool] = False
     """Whether it is told each channel's intensity range across the cohort, in `Region.ranges`."""
+    is_additive: ClassVar[bool] = False
+    """Whether its features are summed over a subject's lesions, as volumes are."""
 
     @abstractmethod
     def features(self, ndim: int) -> Sequence[str]:

@@ -32,6 +32,12 @@ class Step(Entry, StepFlags):
     kind = "step"
     segments: ClassVar[bool] = False
     """Whether it runs a segmenter. `fusion segment` stops before the first step that does."""
+    needs_other_regions: ClassVar[bool] = False
+    """Whether images are to have the coordinate `other_regions` where other rows of the manifest
+    draw other things in the same file."""
+    reads_intensities: ClassVar[bool] = True
+    """Whether it depends on the scale of an image's values, so that no modality may change that
+    scale unasked."""
 
     @abstractmethod
     def apply(self, sample: Sample) -> Sample:

@@ -14,6 +14,11 @@ CHOICES = {
     "mask_label": "Regions were the label {} of their masks.",
 }
 """The sentence for each key of `[cohort]` that picks a part of a file."""
+POOLING = {
+    "mean": "the mean of their features",
+    "volume": "the mean of their features, weighted by the lesions' volumes (in 2D, areas)",
+    "largest": "the features of the largest by volume (in 2D, by area)",
+}
 
 
 def describe_reading(reading: Mapping[str, Any]) -> Iterator[str]:
@@ -38,6 +43,17 @@ def describe_reading(reading: Mapping[str, Any]) -> Iterator[str]:
         yield "Files were read as releases up to 0.2.0 read them, with any padding."
     elif "conventions" in reading:
         yield "Padding that was found around an image was not measured."
+
+
+def describe_combining(reading: Mapping[str, Any]) -> Iterator[str]:
+    """Say how a subject's lesions were pooled, and how the change between visits was taken."""
+    if how := reading.get("lesions"):
+        yield f"Each lesion was measured on its own, and a subject was given {POOLING[how]}."
+    if visits := reading.get("visits"):
+        text = f"The change in a feature was its value at {visits[1]} less that at {visits[0]}"
+        if reading.get("change") == "relative":
+            text += ", over the magnitude of the latter; a change from zero counted as missing"
+        yield f"{text}. Changes formed views of their own, beside those of {visits[0]}."
 
 
 def _describe_lengths(reading: Mapping[str, Any]) -> Iterator[str]:

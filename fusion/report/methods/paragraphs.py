@@ -16,7 +16,7 @@ from fusion.features.table.schema import EVERY_SET, coordinate
 from fusion.interfaces import SpectrumMetric
 from fusion.interfaces.analysis_hooks import WordsFindings
 from fusion.report import wording
-from fusion.report.methods.images import describe_reading
+from fusion.report.methods.images import describe_combining, describe_reading
 from fusion.report.methods.settings import joined, named, own_words, remaining_settings
 from fusion.report.sections import acquisition, added_value, reference
 from fusion.report.sections.analyses import standard_analyses
@@ -139,6 +139,7 @@ def _measured(table: DataArray, views: Sequence[str], made: Provenance) -> Itera
     if not extracted.all():
         given = joined(coordinate(table, "channel")[~extracted])
         yield f"The features of {given} were supplied as numbers."
+    yield from describe_combining(made.reading)
     if left_out := table.attrs.get("left_out"):
         yield (
             f"We left out {counted(len(left_out), 'supplied column')} that recoded the label, "

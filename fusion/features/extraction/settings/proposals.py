@@ -39,7 +39,9 @@ def with_extraction_defaults(study: Study) -> Study:
 def _default_set(study: Study) -> list[EntrySpec]:
     if study.defaults == earlier_defaults.EARLIER:
         return earlier_defaults.default_extractors()
-    of_masks = [_proposed({"use": name, FOR: MASKS}) for name in defaults("mask_extractors")]
+    names = [*defaults("mask_extractors")]
+    names += defaults("lesion_extractors") if study.cohort.lesions else []
+    of_masks = [_proposed({"use": name, FOR: MASKS}) for name in names]
     return [*map(_proposed, defaults("extractors")), *of_masks]
 
 

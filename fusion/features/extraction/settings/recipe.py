@@ -42,6 +42,8 @@ class Recipe:
     ranges: Mapping[str, Range]
     step_scopes: Mapping[str, Sequence[Scope]] = field(default_factory=dict)
     """The scope of each of a modality's `own_steps`, and under "" of each of `steps`."""
+    visits: Sequence[str] = ()
+    """The two words by which the columns of two visits differ. Such columns are measured alike."""
 
     def scoped_steps(self, source: str = "") -> list[tuple[Step, Scope]]:
         """Return a modality's steps, or else the study's, each with its scope."""
@@ -172,4 +174,5 @@ def make_recipe(
     steps = create_steps("", study.steps)
     if not (masks or any(step.segments for step in chain(steps, *own_steps.values()))):
         wanted = [each for each in wanted if not each.of_masks] or wanted
-    return Recipe(loader, own_steps, steps, wanted, study.ranges, step_scopes)
+    visits = () if cohort.visit else cohort.visits or ()
+    return Recipe(loader, own_steps, steps, wanted, study.ranges, step_scopes, visits)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from fusion.interfaces import Sample
 from fusion.spelling import normalise_name
 from fusion.study import EntrySpec, Study
+
+if TYPE_CHECKING:
+    from xarray import DataArray
 
 T = TypeVar("T")
 
@@ -56,13 +59,22 @@ class Scope:
         return Scope(tuple(dict.fromkeys(names)), tuple(dict.fromkeys(keys)))
 
 
+def made_from(image: DataArray) -> str:
+    """Return the channel from which a step made this one, as a rim is made, or else ""."""
+    return str(image.attrs.get("made_from", ""))
+
+
 def apply_within(
     apply: Callable[[Sample], Sample], scope: Scope, sample: Sample, origins: Mapping[str, str]
 ) -> Sample:
     """Apply a step to the channels in its scope. It sees the named masks, but no other channel."""
     if not scope.names:
         return apply(sample)
-    others = [name for name in sample.images if not scope.fit(name, origins.get(name, name))]
+    others = [
+        name
+        for name, image in sample.images.items()
+        if not any(scope.fit(n, origins.get(n, n)) for n in (name, made_from(image) or name))
+    ]
     if len(others) == len(sample.images):
         return sample
     part = replace(

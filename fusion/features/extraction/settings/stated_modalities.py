@@ -45,6 +45,7 @@ def with_stated_modalities(
 
 def _reads_intensities(steps: Sequence[EntrySpec]) -> bool:
     try:
-        return not all(use.create(Step).lays_out for use in steps)
+        created = [use.create(Step) for use in steps]
+        return any(step.reads_intensities and not step.lays_out for step in created)
     except InputError:  # It is reported with the study's other problems.
         return True

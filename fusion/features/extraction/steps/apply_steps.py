@@ -13,7 +13,7 @@ from fusion.errors import InputError, listed
 from fusion.features.extraction.empty_parts import leave_out_empty
 from fusion.features.extraction.outlines import name_drawn_regions
 from fusion.features.extraction.settings.recipe import Recipe
-from fusion.features.extraction.settings.scopes import apply_within
+from fusion.features.extraction.settings.scopes import apply_within, made_from
 from fusion.features.extraction.simple_measures import ChannelMeasures, measure_simply
 from fusion.features.extraction.steps.shared_regions import share_regions
 from fusion.features.inspection.stored_bands import Stored
@@ -50,7 +50,7 @@ class SampleInfo(Stored):
 class PreparedSample:
     sample: Sample
     sources: Mapping[str, str]
-    """Each channel's source. A channel that a step made has none."""
+    """Each channel's source. A channel that a step made has that of its `made_from`, or none."""
     origins: Mapping[str, str]
     """Each channel's modality or manifest column, as `Extractor.views` takes them."""
     regions: Mapping[str, Region]
@@ -84,7 +84,9 @@ def through_steps(
             record.known,
         )
     sample = replace(sample, incomplete=bool(loaded.missing), lacks_first=loaded.lacks_first)
-    return _apply(recipe, "", sample, loaded.origins, watch), sources
+    sample = _apply(recipe, "", sample, loaded.origins, watch)
+    made = {name: made_from(image) for name, image in sample.images.items()}
+    return sample, sources | {name: sources[of] for name, of in made.items() if of in sources}
 
 
 def prepare_loaded(
@@ -140,10 +142,18 @@ def prepare_loaded(
     )
     findings = {name: float(value) for name, value in sample.findings.items()}
     masks = {name: name in drawn for name in sample.masks if name not in sample.images}
-    origins = {channel: loaded.origins.get(channel, channel) for channel in sample.images}
+    origins = {name: _origin(name, made_from(a), loaded) for name, a in sample.images.items()}
     facts = SampleInfo(missing, not_finite, aligned, simple, findings, sample.train_only, masks)
     facts = replace(facts, origins=origins, offered=offered)
     return PreparedSample(sample, sources, origins, regions, facts, unscaled, outlines)
+
+
+def _origin(channel: str, parent: str, loaded: Loaded) -> str:
+    """Channels that a step made alike from one modality belong together, as `he_rim` does."""
+    if not parent:
+        return loaded.origins.get(channel, channel)
+    added = [word for word in channel.split("_") if word not in parent.split("_")]
+    return "_".join([loaded.origins.get(parent, parent), *added])
 
 
 def _rescaled(recipe: Recipe, sample: Sample, sources: Mapping[str, str]) -> Sample:
