@@ -25,8 +25,10 @@ from .api.plots import plot_confusion as plot_confusion
 from .api.plots import plot_decision as plot_decision
 from .api.plots import plot_differences as plot_differences
 from .api.plots import plot_explanation as plot_explanation
+from .api.plots import plot_hazard_ratios as plot_hazard_ratios
 from .api.plots import plot_honest as plot_honest
 from .api.plots import plot_information as plot_information
+from .api.plots import plot_kaplan_meier as plot_kaplan_meier
 from .api.plots import plot_paths as plot_paths
 from .api.plots import plot_picked as plot_picked
 from .api.plots import plot_predicted as plot_predicted

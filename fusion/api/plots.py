@@ -23,8 +23,10 @@ __all__ = [
     "plot_decision",
     "plot_differences",
     "plot_explanation",
+    "plot_hazard_ratios",
     "plot_honest",
     "plot_information",
+    "plot_kaplan_meier",
     "plot_paths",
     "plot_picked",
     "plot_predicted",
@@ -68,17 +70,20 @@ def plot_by_size(result: RunData) -> Figure:
 def plot_calibration(result: RunData) -> Figure:
     """Plot observed shares against probabilities that were calibrated on other subjects.
 
+    For a time to an event, it sets Kaplan-Meier's against predicted survival at the horizon.
+
     Parameters
     ----------
     result : Result
-        A result with a nested score, and two to six classes of at least five scored subjects each.
+        A result with a nested score, and either a time to an event or two to six classes of at
+        least five scored subjects each.
 
     Returns
     -------
     matplotlib.figure.Figure
     """
     needs = "a nested score, and two to six classes of at least five scored subjects each"
-    return _plot("calibration", result, needs)
+    return _plot("calibration", result, f"{needs}, or else subjects followed up to the horizon")
 
 
 def plot_combinations(result: RunData) -> Figure:
@@ -125,6 +130,36 @@ def plot_decision(result: RunData) -> Figure:
     """
     needs = "a nested score, and two classes of at least five scored subjects each"
     return _plot("decision", result, needs)
+
+
+def plot_hazard_ratios(result: RunData) -> Figure:
+    """Plot the hazard ratios of the nested, held-out risks, with their intervals.
+
+    Parameters
+    ----------
+    result : Result
+        A result with a nested score, a time to an event, and a finite hazard ratio.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    return _plot("hazard_ratios", result, "a nested score, a time to an event and a finite ratio")
+
+
+def plot_kaplan_meier(result: RunData) -> Figure:
+    """Plot the Kaplan-Meier curves of the nested, held-out risk groups, with the numbers at risk.
+
+    Parameters
+    ----------
+    result : Result
+        A result with a nested score and a time to an event.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    return _plot("kaplan_meier", result, "a nested score and a time to an event")
 
 
 def plot_honest(result: RunData) -> Figure:

@@ -31,6 +31,8 @@ from fusion.report.sections import (
 )
 from fusion.report.sections.analyses import render_markup, sections_of
 from fusion.report.sections.bar_axis import Scale
+from fusion.report.survival import wording as survival_wording
+from fusion.report.survival.risk_groups import risk_groups
 from fusion.results.record import Explanation, RunData
 
 LARGEST_SVG = 150_000
@@ -70,6 +72,7 @@ def write_report(record: RunData, folder: Path) -> None:
         paths=candidates.paths(record.summary),
         confusion=predictions.confusion(record),
         view_confusions=predictions.view_confusions(record, singles),
+        risks=risk_groups(record),
         by_model=selectors.by_model(record),
         failures=candidates.failures(record.summary),
     )
@@ -107,7 +110,9 @@ def environment() -> Environment:
     templates.globals.update(
         wording=wording, headlines=headlines, acquisition=acquisition, Scale=Scale
     )
-    templates.globals.update(added_value=added_value, reference=reference)
+    templates.globals.update(
+        added_value=added_value, survival_wording=survival_wording, reference=reference
+    )
     templates.filters.update(largest_first=_largest_first, metric_name=wording.metric_name)
     templates.filters.update(data_uri=_data_uri, digest=_digest, inches=_inches)
     templates.filters.update(

@@ -175,6 +175,8 @@ def _cohort(summary: Summary) -> str:
         text += f", {summary['rows']:,} patches"
     # Where samples are scored, a subject may have several classes, so counts would mislead.
     sizes = summary["classes"] if summary["level"] == "subject" else None
+    if summary["events"] is not None:
+        sizes = {"events": summary["events"]}
     return f"{text}; {stored_outcome(summary).describe(sizes)}"
 
 

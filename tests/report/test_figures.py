@@ -25,7 +25,14 @@ def test_each_figure_has_three_files_and_a_plot_function(result, tmp_path):
     result.save(tmp_path)
     for name in FIGURES:
         plot = getattr(fusion, f"plot_{name}")
-        if name in ("by_count", "predicted", "stability", "budgets"):
+        if name in (
+            "by_count",
+            "predicted",
+            "stability",
+            "budgets",
+            "kaplan_meier",
+            "hazard_ratios",
+        ):
             with pytest.raises(fusion.InputError, match="It needs"):
                 plot(result)
             continue

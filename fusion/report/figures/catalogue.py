@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fusion.report.drawing.style import Chart, to_files
 from fusion.report.figures import bars, decision_curves, predictions, views
+from fusion.report.survival import figures as survival
 from fusion.results.folder import write_explanations
 from fusion.results.record import Explanation, RunData
 
@@ -20,12 +21,14 @@ FIGURES: dict[str, Callable[[RunData], Chart | None]] = {
     "differences": bars.differences,
     "stability": bars.stability,
     "roc": predictions.roc,
-    "calibration": predictions.calibration,
+    "calibration": lambda record: predictions.calibration(record) or survival.calibration(record),
     "decision": predictions.decision,
     "reference_decision": decision_curves.against_reference,
     "confusion": predictions.confusion,
     "view_confusions": predictions.view_confusions,
     "predicted": predictions.predicted,
+    "kaplan_meier": survival.kaplan_meier,
+    "hazard_ratios": survival.hazard_ratios,
 }
 """Each function returns None where its figure does not apply to the run."""
 

@@ -21,6 +21,7 @@ from fusion.report.methods.settings import joined, named, own_words, remaining_s
 from fusion.report.sections import acquisition, added_value, reference
 from fusion.report.sections.analyses import standard_analyses
 from fusion.report.sections.simple_measures import describe_simple_methods
+from fusion.report.survival import wording as survival
 from fusion.report.wording import counted
 from fusion.results.provenance import BASELINE, PERMUTATION_TEST, PREDICTIVE_GAIN, Provenance
 from fusion.results.record import RunData
@@ -260,6 +261,7 @@ def _evaluation(record: RunData, made: Provenance) -> Iterator[str]:
         f"Approximate 95% intervals come from {corrected}, widened to the metric's own interval "
         "for this number of subjects where it has one."
     )
+    yield from survival.describe_methods(summary)
     if summary["fusion_gain"]:
         where = "test subjects" if external else "splits"
         yield f"The best combination was compared with the best single view on the same {where}."

@@ -153,7 +153,9 @@ def _fitting(record: Result) -> dict[str, Support]:
         "predictors": _given(
             summary["covariates"] or summary["reference"], PARTLY, "They are named. Define them."
         ),
-        "outcome": (AUTHOR, "Say how the labels were established."),
+        "outcome": (AUTHOR, "Say how the labels were established.")
+        if summary["events"] is None
+        else (AUTHOR, "Define the event, the start of follow-up, and why subjects were censored."),
         "missing": (FULL, "Gaps were filled with the training mean, and missing views counted.")
         if made.done.get("gaps", True)
         else (FULL, "No value was missing among the features that were analysed."),
@@ -162,7 +164,7 @@ def _fitting(record: Result) -> dict[str, Support]:
             f"Classes are counted, and were {'' if on['balance'] else 'not '}balanced.",
         )
         if summary["classes"]
-        else (MOOT, "The outcome is continuous."),
+        else (MOOT, "The outcome has no classes."),
         "scaling": (FULL, "Standardised on the training rows."),
         "algorithms": (FULL, "Every model and strategy is listed with its settings and version.")
         if made.done

@@ -1,0 +1,1 @@
+"""The report's account of a time to an event."""
