@@ -127,6 +127,12 @@ def split_labels(labels: Sequence[str]) -> Floats:
     return np.column_stack([durations, np.where(np.isnan(durations), np.nan, events)])
 
 
+def are_times(labels: Sequence[str]) -> bool:
+    """Return whether some labels are written as censored times."""
+    censored = (text for text in set(labels) if text.endswith(CENSORED))
+    return any(number_of(text.removesuffix(CENSORED)) is not None for text in censored)
+
+
 def event_names(labels: Sequence[str]) -> list[str]:
     """Return "event" or "censored" for each label, or "" where it is not known."""
     return [text and ("censored" if text.endswith(CENSORED) else "event") for text in labels]

@@ -9,10 +9,11 @@ from fusion.cohort.manifest.events import is_event_column
 from fusion.cohort.tables.identifiers import header_words
 
 MOSTLY = 0.9
+MOST_STATES = 3
 _TIME = "time|duration|days?|weeks?|months?|mos|years?|yrs?"
 _ENDPOINT = "os|dfs|pfs|rfs|dss|efs|css|mfs|dmfs|lrfs|dfi|pfi|tte|ttp|ttr|fu|follow ?up"
-_EVENT = "event|death|dead|died|relapse|recurrence|progression|metastas[ie]s|failure|censor\\w*"
-_ALONE = re.compile(rf"{_ENDPOINT}|(overall |\w+ free )?survival|(fu|s|surv|survival|os)time")
+_EVENT = "event|death|dead|died|relapse|recurrence|progression|metastas[ie]s|failure|cens(or\\w*)?"
+_ALONE = re.compile(rf"{_ENDPOINT}|(overall |\w+ free )?survival|({_ENDPOINT}|s|surv(ival)?)time")
 _TELLING = re.compile(
     rf"\b({_ENDPOINT}|{_EVENT}|surv(ival)?|(days|weeks|months|years) to(?! birth))\b"
 )
@@ -24,13 +25,18 @@ def time_as_label(header: str, labels: Iterable[str], others: Mapping[str, Seque
     """Return the refusal of a label that is a time to an event, or else "".
 
     `others` are the columns beside it, by header. One that holds events makes even a plain "time"
-    such a label.
+    such a label, and so does a `status` that is coded 1 and 2.
     """
-    if not _is_quantity(labels):
+    words = header_words(header)
+    if not ((_HAS_TIME.search(words) or _ALONE.fullmatch(words)) and _is_quantity(labels)):
         return ""
-    words, partners = header_words(header), _find_events(header, others)
-    is_time = _HAS_TIME.search(words)
-    if not (_ALONE.fullmatch(words) or (is_time and (partners or _TELLING.search(words)))):
+    partners = [
+        name
+        for name in _find_statuses(header, others)
+        if is_event_column(others[name])
+        or (_is_own_status(header, name) and 1 < len(set(others[name]) - {""}) <= MOST_STATES)
+    ]
+    if not (partners or _ALONE.fullmatch(words) or _TELLING.search(words)):
         return ""
     return (
         f"The label '{header}' seems to be a time to an event. Regression would take the subjects "
@@ -47,8 +53,7 @@ def find_endpoints(columns: Mapping[str, Sequence[str]]) -> list[tuple[str, str]
     """
 
     def is_pair(duration: str, event: str) -> bool:
-        own = set(header_words(event).split()) - set(header_words(duration).split())
-        if not all(map(_STATUS.fullmatch, own)):
+        if not (_is_own_status(duration, event) and is_event_column(columns[event])):
             return False
         pairs = zip(columns[duration], columns[event], strict=True)
         return fmean(number_of(time) is not None for time, answer in pairs if answer) > MOSTLY
@@ -57,22 +62,28 @@ def find_endpoints(columns: Mapping[str, Sequence[str]]) -> list[tuple[str, str]
         (header, event)
         for header, cells in columns.items()
         if _HAS_TIME.search(header_words(header)) and _is_quantity(cells)
-        for event in _find_events(header, columns)
+        for event in _find_statuses(header, columns)
         if is_pair(header, event)
     ]
+
+
+def names_status(header: str) -> bool:
+    """Return whether a header has a word such as "status", "event" or "death"."""
+    return any(map(_STATUS.fullmatch, header_words(header).split()))
 
 
 def _is_quantity(cells: Iterable[str]) -> bool:
     return len({number_of(text) for text in set(cells)} - {None}) > FEW_CLASSES
 
 
-def _find_events(header: str, others: Mapping[str, Sequence[str]]) -> list[str]:
-    """Return the columns of events that have the words of a time's header, apart from its unit."""
+def _find_statuses(header: str, others: Iterable[str]) -> list[str]:
+    """Return the headers of statuses that have the words of a time's header, but for its unit."""
     stem = set(re.sub(rf"\b({_TIME}|in|to)\b", " ", header_words(header)).split())
-    words = {name: set(header_words(name).split()) for name in others}
-    return [
-        name
-        for name, cells in others.items()
-        if stem <= words[name] and any(map(_STATUS.fullmatch, words[name]))
-        if is_event_column(cells)
-    ]
+    statuses = (name for name in others if name != header and names_status(name))
+    return [name for name in statuses if stem <= set(header_words(name).split())]
+
+
+def _is_own_status(duration: str, status: str) -> bool:
+    """Return whether a status names nothing that the duration does not, as `HPV status` does."""
+    own = set(header_words(status).split()) - set(header_words(duration).split())
+    return all(map(_STATUS.fullmatch, own))

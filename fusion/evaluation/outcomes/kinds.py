@@ -8,12 +8,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fusion.cohort.manifest.classes import FEW_CLASSES, MOST_NUMBERED_CLASSES, number_of
+from fusion.cohort.manifest.events import are_times
 from fusion.errors import InputError, nearest
 from fusion.evaluation.outcomes.classes import Binary, Multiclass
 from fusion.evaluation.outcomes.continuous import Continuous
 from fusion.evaluation.outcomes.outcome import Labels, Outcome
 from fusion.evaluation.outcomes.survival import Survival
-from fusion.features.table.schema import DURATION
+from fusion.features.table.schema import DURATION, TIME_AS_LABEL, coordinate
 from fusion.interfaces import Task
 
 if TYPE_CHECKING:
@@ -61,14 +62,25 @@ def check_task(task: Task | None) -> None:
 
 
 def task_of(table: DataArray, task: Task | None) -> Task | None:
-    """Return the task that was set. Labels that came as a pandas Categorical are classes."""
+    """Return the task that was set. Labels that came as a pandas Categorical are classes.
+
+    A time to an event is refused without its events, since every subject would count as one.
+    """
     if DURATION in table.attrs:
         if task not in (None, Survival.task):
             raise InputError(
                 f"A duration and an event are for survival, not {task}. Leave one out."
             )
         return Survival.task
-    return task or ("multiclass" if table.attrs.get("categorical_label") else None)
+    if task == Survival.task and not are_times(coordinate(table, "label").tolist()):
+        raise InputError(
+            "The label does not say who was censored. Name the columns with --duration and --event "
+            "(in Python, durations= and events=), or write a censored time as 12+."
+        )
+    task = task or ("multiclass" if table.attrs.get("categorical_label") else None)
+    if task is None and TIME_AS_LABEL in table.attrs:
+        raise InputError(table.attrs[TIME_AS_LABEL])
+    return task
 
 
 def order_of(given: object) -> list[str] | None:

@@ -4,8 +4,13 @@ import numpy as np
 import pandas as pd
 from xarray import DataArray
 
-from fusion.cohort.manifest.classes import MOST_NUMBERED_CLASSES, class_names, number_of
-from fusion.cohort.manifest.events import split_labels
+from fusion.cohort.manifest.classes import (
+    FEW_CLASSES,
+    MOST_NUMBERED_CLASSES,
+    class_names,
+    number_of,
+)
+from fusion.cohort.manifest.events import are_times, split_labels
 from fusion.errors import InputError, listed
 from fusion.features.screening.counters import FEWEST_ROWS, counters
 from fusion.features.screening.label_copies import label_copies
@@ -77,7 +82,9 @@ def leaking_columns(table: DataArray, notes: list[str]) -> Mask:
     is_category = np.isin(names, list(levels_of(table)))
     unasked = is_category & ~np.isin(names, table.attrs.get(NAMED, ()))
     amounts = np.where(is_category, np.nan, values) if is_category.any() else values
-    outcomes = _times_as_labels(labels) if DURATION in table.attrs else [labels]
+    # Scores such as 0, 1+ and 2+ are written like censored times, but there are few of them.
+    is_timed = DURATION in table.attrs or (are_times(labels) and len(set(labels)) > FEW_CLASSES)
+    outcomes = _times_as_labels(labels) if is_timed else [labels]
     telling = np.zeros(len(names), bool)
     for each in outcomes if unasked.any() else ():
         telling[unasked] |= level_copies(values[:, unasked], each, subject)
@@ -85,7 +92,7 @@ def leaking_columns(table: DataArray, notes: list[str]) -> Mask:
     with np.errstate(invalid="ignore", over="ignore"):
         findings = (
             time_copies(values, split_labels(labels), subject)
-            if DURATION in table.attrs
+            if is_timed
             else label_copies(values, labels, subject),
             telling,
             _counters(amounts, labels, subject, sample, pd.factorize(channels)[0], headers),

@@ -11,13 +11,14 @@ from xarray import DataArray
 
 from fusion.cohort.manifest.classes import FEW_CLASSES, missing_labels
 from fusion.cohort.manifest.events import TIME_ROLES, times_of
+from fusion.cohort.manifest.time_labels import names_status, time_as_label
 from fusion.cohort.tables.covariates import tidied
 from fusion.cohort.tables.identifiers import is_bookkeeping
 from fusion.errors import InputError, listed
 from fusion.features.screening.screen_table import BOOKKEEPING
 from fusion.features.table.frame_columns import check_shape, read_view, texts_of
 from fusion.features.table.limits import check_views
-from fusion.features.table.schema import COVARIATE, DURATION, new_table
+from fusion.features.table.schema import COVARIATE, DURATION, TIME_AS_LABEL, new_table
 from fusion.interfaces import Floats
 from fusion.spelling import BLANKS, normalise_name
 
@@ -79,6 +80,8 @@ def table_of(
         header, about[DURATION] = (_header(rows, role) for role in ("event", "duration"))
         stated = [] if event_values is None else _to_texts("event value", np.ravel(event_values))
         texts["label"] = times_of(texts.pop("duration"), texts.pop("event"), header, stated)
+    elif refusal := time_as_label(_header(rows, "label"), texts["label"], _statuses(views)):
+        about[TIME_AS_LABEL] = refusal
     coords: dict[str, Any] = {"sample": [f"row {row}" for row in range(count)], **texts}
     for name in texts:
         if name.startswith(COVARIATE):
@@ -127,6 +130,17 @@ def table_of(
 def _header(rows: Mapping[str, Any], role: str) -> str:
     """Return the name of a Series, or else its role."""
     return str(getattr(rows[role], "name", None) or role)
+
+
+def _statuses(views: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Return the DataFrames' columns that are headed as a status or an event."""
+    return {
+        str(header): texts_of(view.iloc[:, at])
+        for view in views.values()
+        if isinstance(view, pd.DataFrame)
+        for at, header in enumerate(view.columns)
+        if names_status(str(header))
+    }
 
 
 def _as_cells(numbers: Floats) -> list[str]:

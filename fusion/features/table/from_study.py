@@ -19,6 +19,7 @@ from fusion.cohort.manifest.rows import (
     with_other_masks,
 )
 from fusion.cohort.manifest.sample_names import without_shared_folders
+from fusion.cohort.manifest.time_labels import time_as_label
 from fusion.cohort.manifest.versus_rest import with_two_classes
 from fusion.cohort.manifest.visits import order_visits
 from fusion.cohort.tables.sheets import Sheet
@@ -48,6 +49,7 @@ from fusion.features.table.schema import (
     DURATION,
     ROW_DEFAULTS,
     SIMPLE,
+    TIME_AS_LABEL,
     FeatureInfo,
     check_table,
     new_table,
@@ -57,6 +59,7 @@ from fusion.interfaces import Floats
 from fusion.interfaces.optional import ExplainsGaps, KnowsConventions, KnowsImages
 from fusion.spelling import identifier_key, normalise_name
 from fusion.study import Study
+from fusion.study.earlier_defaults import EARLIER
 from fusion.tasks import Runner
 
 
@@ -107,7 +110,7 @@ class Inputs:
             found += find_unlike_visits(study, images)
         self.study = study = order_visits(study, self.manifests, bool(known), found)
         self.is_new = known is not None
-        self.about = {DURATION: cohort.duration} if cohort.duration else {}
+        self.about = _describe_labels(study, self.manifests[0])
         """The table's attributes that describe its labels."""
         recipe = make_recipe(study, readers, images, masks, found)
         common = CommonForm(
@@ -252,6 +255,20 @@ class Inputs:
             table.attrs["baselines"] = baselines
         of_rows = [records[at] for at in layout.record]
         return combine_rows(table, cohort, of_rows, weights, self.recipe.wanted, self.is_new)
+
+
+def _describe_labels(study: Study, manifest: Manifest) -> dict[str, str]:
+    """Return the attributes that say that the labels are, or seem to be, times to an event."""
+    if study.cohort.duration:
+        return {DURATION: study.cohort.duration}
+    if "label" not in manifest.roles or study.cohort.task or study.defaults == EARLIER:
+        return {}
+    refusal = time_as_label(
+        manifest.role_headers["label"],
+        (record.label for record in manifest.records),
+        dict(zip(manifest.sheet.headers, manifest.sheet.columns, strict=True)),
+    )
+    return {TIME_AS_LABEL: refusal} if refusal else {}
 
 
 def _unlike_channels(measurements: Sequence[Measurement]) -> list[str]:

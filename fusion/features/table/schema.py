@@ -34,6 +34,10 @@ COVARIATE = "covariate:"
 """Starts the name of each row coordinate that holds a covariate, as text, with "" for a gap."""
 DURATION = "duration"
 """The attribute of a table whose labels are times to an event. It holds the durations' header."""
+TIME_AS_LABEL = "time_as_label"
+"""The attribute of a table whose label seems to be a time to an event. It holds the refusal that is
+due unless the task is stated.
+"""
 ACQUISITION = "acquisition:"
 """Starts the name of each row coordinate that says how the row's files were acquired or saved.
 

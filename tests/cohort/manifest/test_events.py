@@ -140,3 +140,23 @@ def test_a_plain_time_is_refused_only_beside_an_event(study):
 @pytest.mark.parametrize("header", ["age_years", "time_to_peak", "cell survival", "clotting time"])
 def test_other_quantities_stay_labels(study, header):
     assert fusion.check(study({header: DAYS}, label=header)).outcome == "a continuous target"
+
+
+@pytest.mark.parametrize(("header", "codes"), [("status", [1, 2]), ("cens", [0, 1, 2])])
+def test_a_time_beside_an_unclear_status_is_no_label_either(study, header, codes):
+    status = {header: np.resize(codes, 30)}
+    with pytest.raises(fusion.InputError, match=f"with --event '{header}'"):
+        fusion.check(study(status, header, label="days"))
+    views = {"ct": pd.DataFrame(FEATURES | status)}
+    with pytest.raises(fusion.InputError, match="seems to be a time to an event"):
+        fusion.compare(views, pd.Series(DAYS, name="time"), subject_per_row=True)
+
+
+def test_one_column_is_survival_only_if_it_marks_the_censored(study):
+    with pytest.raises(fusion.InputError, match="does not say who was censored"):
+        fusion.check(study(label="days", task="survival"))
+    marked = np.strings.add(DAYS.astype(str), np.where(DIED, "", "+"))
+    columns = {"marked": marked, "ct_scaled": DAYS / 7, "ct_flag": DIED * 1}
+    table = fusion.feature_table(marked := study(columns, label="marked", task="survival"))
+    assert table["name"].values.tolist() == ["ct_a", "ct_b"]
+    assert fusion.check(marked).outcome == "a time to an event, with 18 events"
