@@ -23,6 +23,11 @@ def with_hyphens(text: str) -> str:
     return re.sub("[\N{HYPHEN}-\N{EM DASH}\N{MINUS SIGN}]", "-", text)
 
 
+def split_list(text: str) -> list[str]:
+    """Split a list of names at its commas, except those within brackets."""
+    return [name.strip() for name in re.split(r",(?![^(\[]*[)\]])", text) if name.strip()]
+
+
 def identifier_key(text: str) -> str:
     """Return a key that an identifier keeps even if a program has read it as a whole number.
 

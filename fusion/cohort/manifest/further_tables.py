@@ -11,7 +11,7 @@ from fusion.cohort.tables.merge import merge_columns
 from fusion.cohort.tables.sheets import Sheet, normalise_header, read_every_sheet, read_sheet
 from fusion.errors import InputError, listed, refuse
 from fusion.interfaces.summary import JoinedTable
-from fusion.spelling import identifier_key
+from fusion.spelling import identifier_key, split_list
 from fusion.study import Cohort
 
 
@@ -80,7 +80,8 @@ class JoinedSheets:
             role: at for role, name in wanted.items() if (at := table.headed(name)) is not None
         }
         values = {at for role, at in named.items() if role not in ("subject", "sample")}
-        patterns = (pattern for patterns in self.views.values() for pattern in patterns)
+        typed = [pattern for patterns in self.views.values() for pattern in patterns]
+        patterns = (*typed, *(name for each in typed for name in split_list(each)))
         values |= {at for at in map(table.headed, patterns) if at is not None}
         match = match_rows(table, manifests, [], values)
         if not (match.keys or in_order):
@@ -123,8 +124,13 @@ class JoinedSheets:
 
 def _describe_in_words(table: JoinedTable) -> str:
     columns = " and ".join(f"'{header}'" for header in table["joined_by"])
-    how = f"by {columns}" if columns else "row by row, since it has no column of names"
-    text = f"{table['name']} was joined {how}: {table['matched']:,} subjects matched."
+    if not columns:
+        return (
+            f"{table['name']} has no column of names, so its rows were taken in the manifest's "
+            "order. Check that this is their order, or give it the subject column."
+        )
+    subjects = "subject" if table["matched"] == 1 else "subjects"
+    text = f"{table['name']} was joined by {columns}: {table['matched']:,} {subjects} matched."
     if absent := table["not_in_table"]:
         text += f" It has no row for {len(absent):,} in the manifest: {listed(absent, 10)}."
     if spare := table["not_in_manifest"]:
@@ -148,11 +154,12 @@ def _describe_join(table: Sheet, match: Match, manifests: Sequence[Manifest]) ->
         for at, (subject, record) in enumerate(zip(subjects, records, strict=True))
         if at not in match.rows
     )
-    used = {row for (row,) in match.rows.values()}
+    rows = [tuple(each.cells[row] for each in match.keys) for row in range(len(table.lines))]
+    used = {rows[row] for (row,) in match.rows.values()}  # A row that was typed twice is no spare.
     spare = (
-        " ".join(each.cells[row] for each in match.keys).strip() or f"row {line}"
-        for row, line in enumerate(table.lines)
-        if row not in used
+        " ".join(names).strip() or f"row {line}"
+        for names, line in zip(rows, table.lines, strict=True)
+        if names not in used
     )
     return {
         "name": table.name,

@@ -158,17 +158,30 @@ def _join_by_name(
     # A table's objects can be pooled, as long as they all belong to one sample.
     samples = {(name, record.sample) for name, record in zip(ours, records, strict=True)}
     pooled = objects and len(samples) == len(set(ours))
-    if not pooled and (repeated := [spelt(each[0]) for each in rows.values() if len(each) > 1]):
-        raise InputError(
-            f"{sheet.location} has several rows for {listed(dict.fromkeys(repeated), 5)} in "
-            f"{columns}, so they cannot be matched to the manifest. Give both files a 'sample' "
-            "column that tells the rows apart, or use this file as the manifest."
-        )
+    if not pooled:
+        _check_repeated_rows(sheet, keys, rows, columns)
+        rows = {at: group[:1] for at, group in rows.items()}
     _check_one_subject(sheet, rows, records, columns)
     used = {each[0] for each in rows.values()}
     if spare := sorted(spelt(each[0]) for each in row_of.values() if each[0] not in used):
         notes.append(f"{sheet.path.name} has rows that the manifest lacks: {listed(spare, 5)}.")
     return rows
+
+
+def _check_repeated_rows(sheet: Sheet, keys: Sequence[Key], rows: Rows, columns: str) -> None:
+    """Refuse several rows under one name, unless they are copies of one another."""
+    repeated: dict[str, list[int]] = {}
+    for group in (group for group in rows.values() if len(group) > 1):
+        if any(len({cells[row] for row in group}) > 1 for cells in sheet.columns):
+            repeated[" ".join(each.cells[group[0]].strip() for each in keys)] = group
+    if repeated:
+        name, group = next(iter(repeated.items()))
+        lines = listed((sheet.lines[row] for row in group), 5)
+        raise InputError(
+            f"{sheet.location} has several rows for {listed(repeated, 5)} in {columns}, and they "
+            f"differ. Those of {name} are rows {lines}. Keep one of them, give both files a "
+            "'sample' column that tells them apart, or use this file as the manifest."
+        )
 
 
 def _check_one_subject(

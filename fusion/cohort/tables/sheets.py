@@ -36,6 +36,8 @@ _SEPARATORS = ",;\t|"
 _LINES_SURVEYED = 40
 _TOTALS = ("total", "totals", "grand total", "sum")
 _NUMBER = re.compile(r"\s*[+-]?[\d.,]*\d([eE][+-]?\d+)?\s*")
+_MARK = re.compile(r"[*†‡§]+\s*[^\W\d_]{3}")
+"""The start of a footnote."""
 _DAMAGE = (OSError, EOFError, KeyError, ValueError, SyntaxError, zipfile.BadZipFile, zlib.error)
 
 
@@ -312,7 +314,10 @@ def _without_footnotes(body: Lines) -> Lines:
     if end == len(body):
         return body
     longest = max(2, *(len(cells[0].split()) for _, cells in body[:end]))
-    sentences = [at for at in range(end, len(body)) if len(body[at][1][0].split()) > longest]
+    texts = {at: body[at][1][0].strip() for at in range(end, len(body))}
+    sentences = [
+        at for at, text in texts.items() if len(text.split()) > longest or _MARK.match(text)
+    ]
     if not sentences:
         return body
     after_gaps = [at for at in range(end, len(body)) if body[at][0] > body[at - 1][0] + 1]

@@ -72,7 +72,7 @@ def level_keys(texts: Iterable[str], among: Iterable[str]) -> dict[str, str]:
 
 
 def _key(text: str) -> str:
-    plain = normalise_name(text)
+    plain = re.sub(r"(?<=[^\W\d_]{3})\.$", "", normalise_name(text))  # "High." is "High".
     if _GENOTYPE.fullmatch(plain):  # Aa is not aa.
         return text.strip()
     return identifier_key(with_hyphens(plain.removeprefix(PREFIX)).replace(" ", ""))

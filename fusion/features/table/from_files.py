@@ -15,7 +15,7 @@ from fusion.cohort.manifest.rows import Manifest
 from fusion.cohort.tables.formats import installed_formats
 from fusion.cohort.tables.join import join
 from fusion.cohort.tables.numbers import read_numbers
-from fusion.cohort.tables.sheets import SUFFIXES, Sheet, read_sheet
+from fusion.cohort.tables.sheets import SUFFIXES, Sheet, normalise_header, read_sheet
 from fusion.cohort.tables.tool_rows import object_names
 from fusion.errors import InputError, listed, nearest
 from fusion.features.table.categories import MOST_LISTED, Reason
@@ -29,7 +29,7 @@ from fusion.features.table.category_columns import (
 from fusion.features.table.feature_columns import non_features
 from fusion.features.table.schema import FeatureInfo, given_column
 from fusion.interfaces import Floats
-from fusion.spelling import normalise_name
+from fusion.spelling import normalise_name, split_list
 
 
 class Part(NamedTuple):
@@ -57,16 +57,15 @@ def given_view(
     """
     features_in = partial(rules.trained_columns, name)
     matches: list[Match] = []
-    for pattern in patterns:
+    for pattern in (each for typed in patterns for each in _listed_columns(typed, manifests)):
         found = _own_columns(pattern, manifests, features_in) or [
             _file_columns(file, manifests, features_in, notes)
             for file in view_files(pattern, manifests[0].sheet.path.parent)
         ]
         if not found:
-            raise InputError(
-                f"The view {name}: '{pattern}' matches no column of {manifests[0].sheet.path} and "
-                f"no table file. {nearest(pattern, filter(None, manifests[0].sheet.headers))}"
-            )
+            raise InputError(f"The view {name}: {_explain_no_match(pattern, manifests[0])}")
+        if pattern == "*" and not (rules.trained or manifests[0].images):
+            _check_one_source(name, found[0])
         matches += found
     records = [record for manifest in manifests for record in manifest.records]
     matches, categories = read_categories(name, matches, records, rules)
@@ -157,6 +156,49 @@ def view_files(pattern: str, folder: Path) -> list[Path]:
     return [folder / name for name in sorted(glob(pattern, root_dir=folder))]  # noqa: PTH207
 
 
+def _listed_columns(pattern: str, manifests: Sequence[Manifest]) -> list[str]:
+    """Split a list such as `age,sex`, unless the commas belong to a header or to a file's name."""
+    if "," not in pattern or pattern.lower().endswith(SUFFIXES):
+        return [pattern]
+    is_whole = any(_matching(pattern, dict(enumerate(each.sheet.headers))) for each in manifests)
+    return [pattern] if is_whole else split_list(pattern) or [pattern]
+
+
+def _matching(pattern: str, headers: Mapping[int, str]) -> list[int]:
+    """Return the columns with this very header, those that fit it, or those spelt much alike."""
+    plain, loose = normalise_name(pattern), normalise_header(pattern)
+    return (
+        [at for at, name in headers.items() if name == pattern]
+        or [at for at, name in headers.items() if fnmatchcase(normalise_name(name), plain)]
+        or [at for at, name in headers.items() if normalise_header(name) == loose]
+    )
+
+
+def _explain_no_match(pattern: str, manifest: Manifest) -> str:
+    sheet = manifest.sheet
+    for role, at in manifest.roles.items():
+        if _matching(pattern, {at: sheet.headers[at]}):
+            return (
+                f"'{sheet.headers[at]}' is the study's {role.partition(' (')[0]}, so it cannot be "
+                "a feature too. Name it in only one of the two places."
+            )
+    tables = " or its further tables," if sheet.origins else ""
+    remedy = nearest(pattern, filter(None, sheet.headers))
+    return f"'{pattern}' matches no column of {sheet.path}{tables} and no table file. {remedy}"
+
+
+def _check_one_source(view: str, match: Match) -> None:
+    """Refuse a `*` that takes a further table's columns along with the manifest's features."""
+    sheet = match.sheet
+    joined = [at for at in match.columns if sheet.is_joined(at)]
+    if joined and {*match.columns} - {*joined, *match.left_out}:
+        raise InputError(
+            f"The view {view}: '*' would mix the columns of {sheet.path.name} with those of its "
+            f"further tables ({listed((sheet.headers[at] for at in joined), 5)}). Name the "
+            f"columns, or one file, as in --view {view}={sheet.path.name}."
+        )
+
+
 def _own_columns(
     pattern: str,
     manifests: Sequence[Manifest],
@@ -167,16 +209,10 @@ def _own_columns(
         sheet = manifest.sheet
         reserved = {*manifest.images, *manifest.masks, "", *manifest.role_headers.values()}
         free = {at: name for at, name in enumerate(sheet.headers) if name not in reserved}
-        exact = [at for at, name in free.items() if name == pattern]
-        matches = exact or [
-            at
-            for at, name in free.items()
-            if fnmatchcase(normalise_name(name), normalise_name(pattern))
-        ]
-        if matches:
-            named = {
-                at for at in matches if normalise_name(free[at]) == normalise_name(pattern)
-            } | features_in(sheet)
+        if matches := _matching(pattern, free):
+            plain = normalise_header(pattern)
+            named = {at for at in matches if normalise_header(free[at]) == plain}
+            named |= features_in(sheet)
             left_out = non_features(sheet, matches, dict(enumerate(manifest.records)), False)
             rows = {start + row: [row] for row in range(len(sheet.lines))}
             parts.append(Match(sheet, rows, matches, left_out, named))
@@ -250,7 +286,9 @@ def _without_non_features(parts: Sequence[Part], notes: list[str]) -> list[Part]
 
 
 def _left_out_notes(part: Part) -> Iterator[str]:
-    for reason in dict.fromkeys(part.left_out.values()):
-        headers = [part.sheet.headers[at] for at, why in part.left_out.items() if why is reason]
+    groups: dict[tuple[str, Reason], list[str]] = {}
+    for at, why in part.left_out.items():
+        groups.setdefault((part.sheet.home(at).name, why), []).append(part.sheet.headers[at])
+    for (file, reason), headers in groups.items():
         most = 5 if reason is Reason.BOOKKEEPING else MOST_LISTED
-        yield f"In {part.sheet.path.name}, these {reason.value}: {listed(headers, most)}."
+        yield f"In {file}, these {reason.value}: {listed(headers, most)}."

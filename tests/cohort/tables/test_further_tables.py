@@ -191,8 +191,8 @@ def test_every_sheet_of_a_workbook_that_names_subjects_is_joined():
 
 
 def test_a_sheet_that_was_passed_over_explains_a_missing_column():
-    labels = rows_of(CLINIC[["Patient ID", "Diagnosis"]])
-    book = workbook("book.xlsx", A=rows_of(CLINIC[["Patient ID", "Age"]]), B=labels + labels[1:2])
+    labels = [*rows_of(CLINIC[["Patient ID", "Diagnosis"]]), ["P01", "well"]]
+    book = workbook("book.xlsx", A=rows_of(CLINIC[["Patient ID", "Age"]]), B=labels)
     with pytest.raises(InputError, match=r"(?s)no label column.*\(sheet 'B'\) has several rows"):
         table(book)
 
@@ -212,8 +212,81 @@ def test_several_rows_for_a_subject_need_a_column_that_tells_them_apart():
     clinic = pd.concat(CLINIC.assign(Visit=v, Age=CLINIC["Age"] + n) for v, n in visits)
     found = table(save(clinic[::-1], "clinic.csv"))
     assert ages(found) == pytest.approx(clinic["Age"].to_numpy())
-    with pytest.raises(InputError, match="several rows for p01"):
+    with pytest.raises(InputError, match="several rows for P01"):
         table(save(clinic[::-1].drop(columns="Visit"), "clinic.csv"))
+
+
+def test_a_row_that_was_typed_twice_counts_once_unless_the_two_differ():
+    found = table(save(pd.concat([CLINIC[::-1], CLINIC[2:3]]), "clinic.csv"))
+    assert_clean(found)
+    assert found.attrs["tables"][0]["not_in_manifest"] == []
+    save(pd.concat([CLINIC, CLINIC[2:3].assign(Age=1)]), "clinic.csv")
+    with pytest.raises(InputError, match="Those of P03 are rows 4, 22"):
+        table()
+
+
+@pytest.mark.parametrize("kind", [int, float, "{:05}".format])
+def test_subjects_match_whatever_became_of_their_zeros(kind):
+    save(SCANS.assign(patient=[f"{number:03}" for number in range(7, 27)]), "scans.csv")
+    clinic = CLINIC.assign(**{"Patient ID": list(map(kind, range(7, 27)))})[::-1]
+    assert_clean(table(save(clinic, "clinic.csv")))
+    assert_clean(table(workbook("book.xlsx", only=rows_of(clinic))))
+
+
+@pytest.mark.parametrize("footnote", ["* estimated", "†Died", "Ages are from the records."])
+def test_a_footnote_is_no_subject(footnote):
+    Path("clinic.csv").write_text(f"{CLINIC.to_csv(index=False)}{footnote}\n", encoding="utf-8")
+    for file in ("clinic.csv", workbook("book.xlsx", only=[*rows_of(CLINIC), [footnote]])):
+        found = table(file)
+        assert_clean(found)
+        assert found.attrs["tables"][0]["not_in_manifest"] == []
+
+
+def test_rows_that_are_taken_in_order_are_not_said_to_match():
+    [note] = table(save(CLINIC.drop(columns="Patient ID"), "clinic.csv")).attrs["notes"]
+    assert "taken in the manifest's order" in note
+    assert "matched" not in note
+
+
+@pytest.mark.parametrize(
+    ("header", "typed"),
+    [
+        ("Age", "centre,age"),
+        ("Age (years, at scan)", "Centre, Age (years, at scan)"),
+        ("Age, years", ["Centre", "age, years"]),
+        ("Age [years]", "Centre,age [years]"),
+        ("Age \N{EN DASH} years", "Centre,age - years"),
+        ("Age at scan", "Centre,age_at_scan"),
+    ],
+)
+def test_a_view_lists_its_columns_as_they_can_be_typed(header, typed):
+    found = table(save(CLINIC.rename(columns={"Age": header})[::-1], "clinic.csv"), {"c": typed})
+    assert found["name"].values.tolist() == ["c_Centre", f"c_{header}"]
+    assert_clean(found)
+
+
+def test_a_star_never_slips_a_tables_columns_in_among_the_manifests_features():
+    with pytest.raises(InputError, match=r"would mix .*\(Age, Centre\).* --view ct=scans.csv"):
+        table(views={"ct": "*"})
+    assert table(views={"ct": "scans.csv"})["name"].values.tolist() == ["ct_mean"]
+    save(CLINIC[["Patient ID", "Diagnosis"]], "clinic.csv")
+    assert table(views={"ct": "*"})["name"].values.tolist() == ["ct_mean"]
+
+
+def test_a_column_that_is_left_out_is_named_with_its_own_file():
+    save(SCANS[["patient"]], "scans.csv")
+    notes = table(save(CLINIC.assign(os_days=CLINIC["Age"]), "c.csv"), {"c": "*"}).attrs["notes"]
+    assert any(note.startswith("In c.csv") and "os_days" in note for note in notes)
+
+
+def test_a_full_stop_makes_no_new_level():
+    save(CLINIC.assign(Grade=["High.", "Low", "High", "Low"] * 5), "clinic.csv")
+    assert table(views={"c": "grade"}).values.ravel().tolist() == [0, 1] * 10
+
+
+def test_a_covariate_that_is_also_named_in_a_view_is_explained():
+    with pytest.raises(InputError, match="'Age' is the study's covariate"):
+        table(covariates="age")
 
 
 def test_one_table_may_give_the_subjects_by_which_the_next_is_joined():
