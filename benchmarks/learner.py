@@ -1,6 +1,7 @@
 """The default learner beside the defaults of release 0.2.0 and a random forest, on real tables.
 
 python -m benchmarks.learner [REPEATS] [SEED]      10 repeats of 5 folds by default
+python -m benchmarks.learner --cohorts             whole studies of multimodal cohorts instead
 """
 
 import re
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 import fusion
+from benchmarks.blend import STUDIES
 from benchmarks.timing import DATA
 from fusion.tasks import Runner
 from fusion_plugins.release_0_2_0 import MODELS
@@ -19,6 +21,18 @@ from fusion_plugins.release_0_2_0 import MODELS
 BY_PREFIX = ["Brancato2023", "HCC-TACE-Seg", "Meningioma-SEG-CLASS", "QIN-HEADNECK", "Sasaki2019"]
 BY_FILTER = ["Dai2023", "Fusco2022", "Hosny2018A", "ISPY1", "LNDb", "Petrillo2023"]
 BY_FILTER += ["WORC-Desmoid", "WORC-Liver", "Zhang2024B"]
+LARGE_STUDIES = {  # These are run with one repeat.
+    "lymphocytes": (
+        "lymphocyte-omi/all_data.csv",
+        {"label": "Activation", "subject": "Donor"},
+        {"nadh": "NADH_*", "fad": "FAD_*"},
+    ),
+    "mfeat": (
+        "mfeat/mfeat-mor.csv",
+        {"label": "0.1", "subject_per_row": True},
+        {name: f"mfeat-{name}.csv" for name in ("fac", "fou", "kar", "mor", "pix", "zer")},
+    ),
+}
 
 
 def view_of(table, column):
@@ -54,5 +68,18 @@ def main(repeats=10, seed=0):
         print(f"over {rival}: {gains.mean():+.3f} (standard error {error:.3f})")
 
 
+def cohorts():
+    print(f"{'':12} default  0.2.0")
+    for name, (file, columns, views) in (STUDIES | LARGE_STUDIES).items():
+        cohort, found = {"manifest": DATA / file, **columns}, []
+        repeats = 1 if name in LARGE_STUDIES else 10
+        # The kernel model of 0.2.0 is left out of cohorts with as many rows as the lymphocytes have.
+        for models in [], ["knn", "ridge"] if name == "lymphocytes" else MODELS:
+            compare = {"models": models, "repeats": repeats, "permutations": 0, "explain": False}
+            study = fusion.Study(cohort=cohort, views=views, compare=compare)
+            found.append(fusion.run(study).summary["estimate"]["value"])
+        print(f"{name:12} {found[0]:7.3f} {found[1]:6.3f}", flush=True)
+
+
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    cohorts() if "--cohorts" in sys.argv else main(*map(int, sys.argv[1:]))
