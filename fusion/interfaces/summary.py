@@ -41,6 +41,19 @@ class ViewDifference(Score):
     views: list[str]
 
 
+class HazardRatio(Score):
+    """A hazard ratio with its 95% interval, and the two-sided p-value against a ratio of 1."""
+
+    p_value: float | None
+
+
+class HazardRatios(TypedDict):
+    """The high-risk against the low-risk group, and the ratio per standard deviation of risk."""
+
+    groups: HazardRatio
+    per_sd: HazardRatio
+
+
 class Calls(TypedDict):
     """How classes are called. Of more than two, there is no one `cut`."""
 
@@ -261,6 +274,7 @@ class Summary(TypedDict):
     horizon: float | None
     unit: str | None
     events: int | None
+    hazard_ratios: HazardRatios | None
     views: list[str]
     metric: str
     higher_is_better: bool

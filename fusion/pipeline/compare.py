@@ -37,6 +37,7 @@ from fusion.prediction.read_new_samples import reading_of
 from fusion.report.drawing.render_exhibits import render_exhibits
 from fusion.results import summary, tables
 from fusion.results.fusion_verdict import compare_with_reference
+from fusion.results.hazard_ratios import hazard_ratios
 from fusion.results.procedure import what_was_done
 from fusion.results.provenance import provenance
 from fusion.results.record import RunData
@@ -162,6 +163,7 @@ def compare_table(
         found["notes"] += notes_on_test_set(kept, table)
     exhibits = step_exhibits(table, images.recipe, images.records) if images else []
     predictions = tables.predictions(evaluation, runner)
+    found["hazard_ratios"] = hazard_ratios(predictions, plan.scheme)
     record = RunData(
         sections=[],
         explanations=render_exhibits(exhibits),

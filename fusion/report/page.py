@@ -31,6 +31,7 @@ from fusion.report.sections import (
 )
 from fusion.report.sections.analyses import render_markup, sections_of
 from fusion.report.sections.bar_axis import Scale
+from fusion.report.survival import tables as survival_tables
 from fusion.report.survival import wording as survival_wording
 from fusion.report.survival.risk_groups import risk_groups
 from fusion.results.record import Explanation, RunData
@@ -110,9 +111,8 @@ def environment() -> Environment:
     templates.globals.update(
         wording=wording, headlines=headlines, acquisition=acquisition, Scale=Scale
     )
-    templates.globals.update(
-        added_value=added_value, survival_wording=survival_wording, reference=reference
-    )
+    templates.globals.update(added_value=added_value, reference=reference)
+    templates.globals.update(survival_wording=survival_wording, survival_tables=survival_tables)
     templates.filters.update(largest_first=_largest_first, metric_name=wording.metric_name)
     templates.filters.update(data_uri=_data_uri, digest=_digest, inches=_inches)
     templates.filters.update(

@@ -18,6 +18,7 @@ from fusion.report.numbers import places_for as places_for
 from fusion.report.sections import acquisition, added_value, reference
 from fusion.report.sections.analyses import standard_analyses
 from fusion.report.sections.simple_measures import compare_with_simple
+from fusion.report.survival import wording as survival
 
 counts = describe_counts
 CANNOT_TELL = "No answer"
@@ -40,6 +41,8 @@ def answers(summary: Summary) -> list[tuple[str, str]]:
             ("Honest score", f"{metric} {interval(summary['estimate'])} on {scored}"),
             ("Blend", f"{metric} {interval(summary['blend'])}, averaging the best candidates"),
         ]
+    if summary["hazard_ratios"]:
+        found.append(("Risk groups", survival.answer(summary)))
     if summary["acquisition"] and not why:
         found.append(("Acquisition", acquisition.answer(summary)))
     if summary["simple"]:

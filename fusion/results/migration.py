@@ -19,7 +19,7 @@ def migrate(summary: dict[str, Any], study: Study | None, parts: dict[str, Any])
     """
     unknown = "alone", "differences", "youden", "selection", "simple", "baseline", "covariates"
     added = dict.fromkeys(unknown)
-    added |= dict.fromkeys(("horizon", "unit", "events"))
+    added |= dict.fromkeys(("horizon", "unit", "events", "hazard_ratios"))
     added |= dict.fromkeys(("tied", "useful_gain", "added_value", "fewer_views", "reference"))
     added |= {"acquisition": None, "calls": None, "ordered": False, "failed": [], "tables": []}
     added |= {"kept_all_views": False}

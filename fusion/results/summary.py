@@ -74,7 +74,7 @@ def summarise(
         "classes": data.class_counts,
         "ordered": data.outcome.ordered,
         "positive": data.outcome.positive,
-        **dict.fromkeys(("horizon", "unit", "events")),
+        **dict.fromkeys(("horizon", "unit", "events", "hazard_ratios")),
         **data.outcome.settings(),
         **data.outcome.count_events(data.holds),
         "views": data.views,

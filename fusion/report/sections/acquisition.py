@@ -8,8 +8,8 @@ from fusion.report.numbers import Summary, interval, metric_name, number
 MOST_NAMED = 3
 UNIFORM = "No difference in how the subjects were imaged was found."
 REMEDY = (
-    "Image each class in the same ways. If the difference is itself biology, name it with "
-    "--ignore-acquisition."
+    "Image subjects in the same ways, whatever their label. If the difference is itself biology, "
+    "name it with --ignore-acquisition."
 )
 
 

@@ -75,7 +75,8 @@ def main(summary: Summary) -> list[Headline]:
         found.append(Headline("Does fusion beat the best single view?", verdict, detail))
     if summary["permutation"]:
         verdict, _, test = said["Better than chance"].partition(": ")
-        detail = f"{test}: how often shuffled labels scored as well."
+        shuffled = "labels" if summary["events"] is None else "times and events"
+        detail = f"{test}: how often shuffled {shuffled} scored as well."
         found.append(Headline("Is it better than chance?", verdict, detail))
     if simple := summary["simple"]:
         verdict, detail = ANSWERS.get(simple["verdict"], "Not tested"), said["Simple measures"]

@@ -1,6 +1,8 @@
 """The figures of a time to an event."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,8 +20,9 @@ from fusion.report.drawing.style import (
     one_axes,
     room_for,
 )
-from fusion.report.survival.risk_groups import GROUPS, HIGH_AGAINST_LOW, risk_groups
-from fusion.report.survival.wording import hazard_ratio, horizon_of
+from fusion.report.survival.risk_groups import risk_groups
+from fusion.report.survival.wording import CONTRASTS, compare_groups, hazard_ratio, horizon_of
+from fusion.results.hazard_ratios import GROUPS
 from fusion.results.record import RunData
 
 _STYLES = dict(zip(GROUPS, [(COLOURS[0], "-"), (COLOURS[5], (0, (5, 1)))], strict=True))
@@ -28,17 +31,18 @@ _STYLES = dict(zip(GROUPS, [(COLOURS[0], "-"), (COLOURS[5], (0, (5, 1)))], stric
 def kaplan_meier(record: RunData) -> Chart | None:
     if not (found := risk_groups(record)):
         return None
-    ratio = found.hazard_ratios.set_index("contrast").loc[HIGH_AGAINST_LOW]
-    title = f"Hazard ratio {hazard_ratio(ratio.to_dict())}"
-    plot = partial(_kaplan_meier, found.curves, title, record.summary["unit"])
+    summary = record.summary
+    plot = partial(_kaplan_meier, found.curves, compare_groups(summary), summary["unit"])
     return Chart(found.curves, one_axes(plot, (4.4, 3.0), left=1.15, below=1.3))
 
 
 def hazard_ratios(record: RunData) -> Chart | None:
-    if not (found := risk_groups(record)) or found.hazard_ratios["value"].isna().all():
+    ratios: Mapping[str, Any] = record.summary["hazard_ratios"] or {}
+    if all(each["value"] is None for each in ratios.values()):
         return None
-    table = found.hazard_ratios
-    names = [f"{row['contrast']}\n{hazard_ratio(row)}" for _, row in table.iterrows()]
+    table = pd.DataFrame(ratios.values(), dtype=float)
+    table.insert(0, "contrast", [CONTRASTS[name] for name in ratios])
+    names = [f"{CONTRASTS[name]}\n{hazard_ratio(each)}" for name, each in ratios.items()]
     return Chart(table, one_axes(partial(_ratios, table, names), (2.6, 1.1), room_for(names)))
 
 

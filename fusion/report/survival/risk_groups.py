@@ -1,4 +1,4 @@
-"""The honest predictions of a time to an event: risk groups, hazard ratios and calibration.
+"""The honest predictions of a time to an event: curves of the risk groups, and calibration.
 
 Groups and survival come from rules that each split's training subjects fitted. Repeats predict a
 subject several times, and nothing here counts it more than once.
@@ -9,23 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fusion.evaluation.outcomes import stored_outcome
-from fusion.hazards import fit_cox, kaplan_meier
+from fusion.hazards import kaplan_meier
 from fusion.interfaces import Floats
-from fusion.report.numbers import Summary
 from fusion.report.sections.predictions import nested, wilson
+from fusion.results.hazard_ratios import GROUPS, Z, is_high, log_ratio, truth_of
 from fusion.results.record import RunData
-from fusion.results.tables import STRATUM
 
-GROUPS = ("low", "high")
-HIGH_AGAINST_LOW, PER_SD = "High against low risk", "Per standard deviation of the risk"
-SHARED_TRAINING = 2.0
-"""The factor on the variance of a cross-validated hazard ratio. Each subject's outcome trains the
-others' predictions, so without a signal each pair of subjects can count twice in Cox's score."""
 SUBJECTS_PER_BIN, EVENTS_PER_BIN = 20, 10
-_Z = 1.959963984540054
-_LARGEST_ERROR = 100.0
-"""A log hazard ratio with a larger standard error is one that has run off towards infinity."""
 
 
 class RiskGroups(NamedTuple):
@@ -34,21 +24,14 @@ class RiskGroups(NamedTuple):
     subjects: pd.DataFrame
     """One held-out prediction for each subject."""
     curves: pd.DataFrame
-    hazard_ratios: pd.DataFrame
     calibration: pd.DataFrame
-
-
-def has_risk_groups(summary: Summary) -> bool:
-    """Return whether the run has honest predictions of a time to an event."""
-    return bool(summary["estimate"]) and "kaplan_meier" in stored_outcome(summary).figures
 
 
 def risk_groups(record: RunData) -> RiskGroups | None:
     """Return the tables behind the figures of survival, or None for a run that has none."""
-    if not has_risk_groups(record.summary):
+    if not record.summary["hazard_ratios"]:
         return None
-    rows, scheme = nested(record), record.summary["scheme"]
-    shown = one_per_subject(rows, scheme)
+    shown = one_per_subject(nested(record), record.summary["scheme"])
     groups = {name: shown[shown["risk_group"] == name] for name in GROUPS}
     curves = [
         curve(truth_of(each)).assign(group=name) for name, each in groups.items() if len(each)
@@ -56,7 +39,6 @@ def risk_groups(record: RunData) -> RiskGroups | None:
     return RiskGroups(
         shown,
         pd.concat(curves, ignore_index=True),
-        hazard_ratios(rows, scheme),
         calibration(shown, record.summary["horizon"]),
     )
 
@@ -68,7 +50,7 @@ def one_per_subject(rows: pd.DataFrame, scheme: str) -> pd.DataFrame:
     """
     ratios = pd.Series(
         {
-            repeat: _log_ratio(each, _is_high(each), scheme)[0]
+            repeat: log_ratio(each, is_high(each), scheme)[0]
             for repeat, each in rows.groupby("repeat")
         }
     )
@@ -85,27 +67,10 @@ def curve(truth: Floats) -> pd.DataFrame:
     survival = kaplan_meier(truth, times)
     with np.errstate(divide="ignore", invalid="ignore"):
         error = np.sqrt(np.cumsum(events / (at_risk * (at_risk - events)))) / np.log(survival)
-    power = np.exp(-_Z * np.nan_to_num(error))
+    power = np.exp(-Z * np.nan_to_num(error))
     counts = {"time": times, "at_risk": at_risk, "events": events, "censored": ended - events}
     limits = {"low": survival**power, "high": survival ** (1 / power)}
     return pd.DataFrame(counts | {"survival": survival} | limits)
-
-
-def hazard_ratios(rows: pd.DataFrame, scheme: str) -> pd.DataFrame:
-    """Return the ratio between the risk groups, and that per SD of risk, with 95% limits.
-
-    They are NaN where there is no finite estimate, as when one group has all the events.
-    """
-    risk = rows["prediction"].to_numpy(float)
-    inflation, lines = 1 if scheme == "external" else SHARED_TRAINING, []
-    for name, values in {
-        HIGH_AGAINST_LOW: _is_high(rows),
-        PER_SD: risk / (risk.std() or 1),
-    }.items():
-        estimate, error = _log_ratio(rows, values, scheme)
-        reach = _Z * error * np.sqrt(inflation) if error < _LARGEST_ERROR else np.nan
-        lines.append((name, *np.exp(estimate + reach * np.array([0, -1, 1]))))
-    return pd.DataFrame(lines, columns=["contrast", "value", "low", "high"])
 
 
 def calibration(subjects: pd.DataFrame, horizon: float) -> pd.DataFrame:
@@ -129,25 +94,3 @@ def calibration(subjects: pd.DataFrame, horizon: float) -> pd.DataFrame:
             limits = tuple(steps.loc[steps["time"] <= horizon, ["low", "high"]].iloc[-1])
         lines.append((at.sum(), is_early[at].sum(), predicted[at].mean(), observed, *limits))
     return pd.DataFrame(lines, columns=["count", "events", "predicted", "observed", "low", "high"])
-
-
-def _log_ratio(rows: pd.DataFrame, values: Floats, scheme: str) -> tuple[float, float]:
-    """Fit a Cox model of one covariate, and return its coefficient and standard error.
-
-    Subjects meet only within a repeat, and within what the honest score compares them in.
-    """
-    within = ["repeat", *rows.columns.intersection([STRATUM])]
-    if scheme == "leave-one-site-out":
-        within.append("fold")
-    weights = 1 / rows.groupby("subject")["subject"].transform("size").to_numpy()
-    strata = rows.groupby(within).ngroup().to_numpy()
-    (estimate,), ((variance,),) = fit_cox(values[:, None], truth_of(rows), 0, weights, strata)
-    return (estimate, np.sqrt(variance)) if variance > 0 else (np.nan, np.nan)
-
-
-def _is_high(rows: pd.DataFrame) -> Floats:
-    return (rows["risk_group"] == GROUPS[1]).to_numpy(float)
-
-
-def truth_of(rows: pd.DataFrame) -> Floats:
-    return rows[["duration", "event"]].to_numpy(float)

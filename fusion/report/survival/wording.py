@@ -1,67 +1,77 @@
-"""Puts the risk groups and the scores of a time to an event into words."""
+"""Puts the horizon and the hazard ratios of a time to an event into words."""
 
 from collections.abc import Iterator
-from typing import Any
 
-import numpy as np
+from fusion.report.numbers import Summary, interval
+from fusion.report.sections.acquisition import within
+from fusion.report.sections.added_value import p_equals
+from fusion.results.hazard_ratios import SHARED_TRAINING
 
-from fusion.evaluation.outcomes.survival import TIMES_SCORED
-from fusion.hazards import kaplan_meier
-from fusion.report.numbers import Summary, counted, interval, number
-from fusion.report.survival.risk_groups import (
-    GROUPS,
-    SHARED_TRAINING,
-    RiskGroups,
-    has_risk_groups,
-    truth_of,
-)
+CONTRASTS = {"groups": "High against low risk", "per_sd": "Per SD of the risk"}
 
 
 def horizon_of(summary: Summary) -> str:
     """Name the horizon, with its unit if that is known."""
-    return _time(summary["horizon"], summary)
+    time = with_unit(summary["horizon"], summary)
+    return time if summary["unit"] else f"time {time}"
 
 
-def hazard_ratio(figure: Any) -> str:
-    return "not estimable" if np.isnan(figure["value"]) else interval(figure)
+def with_unit(time: float, summary: Summary) -> str:
+    """Write a time to four digits, or as a whole number if it has more."""
+    text = f"{time:,.0f}" if time >= 1000 else f"{time:.4g}"
+    return f"{text} {summary['unit']}" if summary["unit"] else text
 
 
-def follow_up(found: RiskGroups, summary: Summary) -> str:
-    """Say how many of the scored subjects had the event, and for how long they were followed."""
-    truth = truth_of(found.subjects)
-    text = f"Of {counted(len(truth), 'scored subject')}, {truth[:, 1].sum():,.0f} had the event."
-    if (median := _median(np.column_stack([truth[:, 0], 1 - truth[:, 1]]))) is None:
-        return text
-    return f"{text} The median follow-up was {_time(median, summary)} (reverse Kaplan-Meier)."
+def hazard_ratio(figure: Summary) -> str:
+    return "not estimable" if figure["value"] is None else interval(figure)
 
 
-def group_rows(found: RiskGroups, summary: Summary) -> Iterator[list[str]]:
-    """Yield each group's name, subjects, events, median time, and survival at the horizon."""
-    for name in GROUPS:
-        truth = truth_of(found.subjects[found.subjects["risk_group"] == name])
-        if not len(truth):
-            continue
-        (survival,), median = kaplan_meier(truth, [summary["horizon"]]), _median(truth)
-        is_known = survival == 0 or truth[:, 0].max() >= summary["horizon"]
-        yield [
-            name.capitalize(),
-            f"{len(truth):,}",
-            f"{truth[:, 1].sum():,.0f}",
-            "Not reached" if median is None else _time(median, summary).removeprefix("time "),
-            f"{survival:.0%}" if is_known else "Not followed",
-        ]
+def compare_groups(summary: Summary) -> str:
+    """Give the hazard ratio between the risk groups, with its interval and its p-value."""
+    ratio = summary["hazard_ratios"]["groups"]
+    if ratio["value"] is None:
+        return "No finite hazard ratio"
+    return f"Hazard ratio {interval(ratio)}, {p_equals(ratio['p_value'])}"
 
 
-def error_without_features(found: RiskGroups, summary: Summary) -> str:
-    """Return the integrated Brier score of one Kaplan-Meier curve for all scored subjects."""
-    times = summary["horizon"] * np.arange(1, TIMES_SCORED + 1) / TIMES_SCORED
-    survival = kaplan_meier(truth_of(found.subjects), times)
-    return number(np.trapezoid(survival * (1 - survival)) / (TIMES_SCORED - 1))
+def answer(summary: Summary) -> str:
+    """Say how the held-out risk groups differ."""
+    who = "test" if summary["scheme"] == "external" else "held-out"
+    return f"{compare_groups(summary)}, for the {who} subjects at high against low risk"
+
+
+def compared_within(summary: Summary) -> str:
+    """Say among whom the hazard ratios compare subjects, or return "" if it is among all."""
+    by_site = " within sites" if summary["scheme"] == "leave-one-site-out" else ""
+    return within(summary, "scored_within") or by_site
+
+
+def explain_ratios(summary: Summary) -> Iterator[str]:
+    """Yield the sentences that say how to read the hazard ratios."""
+    yield (
+        "A ratio of 1 means no difference. It is an average over the follow-up, and is not "
+        "adjusted for covariates."
+    )
+    if any(each["value"] is None for each in summary["hazard_ratios"].values()):
+        yield (
+            "There is no estimate where the risks or the groups do not vary, or where they order "
+            "the events without an exception."
+        )
+    if where := compared_within(summary):
+        yield (
+            f"The ratios compare subjects only{where}. The curves pool all subjects, so their gap "
+            "may differ from the ratio."
+        )
+    if summary["scheme"] != "external":
+        yield (
+            "Held-out subjects train each other's models, and the intervals and p-values allow for "
+            "that. A log-rank test of these groups would claim too much."
+        )
 
 
 def describe_methods(summary: Summary) -> Iterator[str]:
     """Yield the sentences of a paper's methods."""
-    if not has_risk_groups(summary):
+    if not summary["hazard_ratios"]:
         return
     yield (
         "Scores up to the horizon weighed each subject by the inverse of its probability of being "
@@ -76,20 +86,13 @@ def describe_methods(summary: Summary) -> Iterator[str]:
     )
     yield (
         "Hazard ratios came from Cox models of the held-out group or risk, with Efron's handling "
-        "of ties and Wald's intervals, stratified as the score was."
+        "of ties, and Wald's intervals and two-sided tests."
     )
+    if where := compared_within(summary):
+        yield f"These models were stratified, so that they compared subjects only{where}."
     if summary["scheme"] != "external":
         yield (
-            "Each subject weighed 1 over all repeats, and the variance was multiplied by "
-            f"{SHARED_TRAINING:g}, because held-out subjects train each other's models."
+            "The predictions of a subject together had a weight of 1, and the variance was "
+            f"multiplied by {SHARED_TRAINING:g}, because held-out subjects train each other's "
+            "models."
         )
-
-
-def _median(truth: Any) -> float | None:
-    """Return the first time at which Kaplan-Meier's estimate is at most a half, if there is one."""
-    times = np.unique(truth[:, 0])
-    return next(iter(times[kaplan_meier(truth, times) <= 0.5 + 1e-12].tolist()), None)
-
-
-def _time(time: float, summary: Summary) -> str:
-    return f"{time:,g} {summary['unit']}" if summary["unit"] else f"time {time:,g}"

@@ -219,7 +219,9 @@ def _testing(record: Result) -> dict[str, Support]:
         "uncertainty": _given(bounded, FULL, "95% intervals, with their method.", untested),
         "calibration": _given(
             scored, AUTHOR, "Any curve in the report is of held-out scores, not of the final model."
-        ),
+        )
+        if not summary["hazard_ratios"]
+        else (PARTLY, "Held-out survival is set against Kaplan-Meier's, at one horizon only."),
         "single": _given(
             summary["fusion_gain"],
             PARTLY,
