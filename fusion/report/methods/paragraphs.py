@@ -7,12 +7,12 @@ from typing import Any
 from xarray import DataArray
 
 from fusion.analysis.information.measures import FEWEST_UNITS, Content
-from fusion.errors import listed
+from fusion.errors import MOST_LISTED, listed
 from fusion.evaluation.fitting.drop_redundant import MOST_ALIKE, MOST_CORRELATED
 from fusion.evaluation.inference.intervals import BOOTSTRAPS
 from fusion.evaluation.outcomes import stored_outcome
 from fusion.evaluation.splits import INNER_FOLDS
-from fusion.features.table.schema import EVERY_SET, coordinate
+from fusion.features.table.schema import EVERY_SET, coordinate, levels_of
 from fusion.interfaces import SpectrumMetric
 from fusion.interfaces.analysis_hooks import WordsFindings
 from fusion.report import wording
@@ -84,6 +84,8 @@ def _cohort(record: RunData, made: Provenance) -> Iterator[str]:
     yield f"We analysed {counted(summary['subjects'], 'subject')}{sites}{within}."
     if record.features.attrs.get("numbered_subjects") or (study and study.cohort.subject_per_row):
         yield "Each sample was taken to be a different subject."
+    if tables := [each["name"] for each in summary["tables"]]:
+        yield f"Further data on them came from {joined(tables)}."
     label = study.cohort.label if study else None
     outcome = f"The outcome ({label})" if label and label != "label" else "The outcome"
     yield f"{outcome} {stored_outcome(summary).describe_for_methods(summary['classes'])}."
@@ -138,8 +140,7 @@ def _measured(table: DataArray, views: Sequence[str], made: Provenance) -> Itera
         ranges = joined(f"{name} {low:g} to {high:g}" for name, (low, high) in made.ranges.items())
         yield f"Extractors that need one intensity range for the whole cohort were given {ranges}."
     if not extracted.all():
-        given = joined(coordinate(table, "channel")[~extracted])
-        yield f"The features of {given} were supplied as numbers."
+        yield from _supplied(table, coordinate(table, "channel")[~extracted].tolist())
     yield from describe_combining(made.reading)
     if left_out := table.attrs.get("left_out"):
         yield (
@@ -148,6 +149,25 @@ def _measured(table: DataArray, views: Sequence[str], made: Provenance) -> Itera
         )
     features = counted(len(set(coordinate(table, "name"))), "feature")
     yield f"There were {features} in all, and {counted(len(views), 'view')}: {listed(views)}."
+
+
+def _supplied(table: DataArray, views: Sequence[str]) -> Iterator[str]:
+    """Describe the views that were given as tables, and name what a clinical one holds."""
+    levels, channels = levels_of(table), coordinate(table, "channel")
+    held = {view: coordinate(table, "name")[channels == view].tolist() for view in set(views)}
+    mixed = [view for view in dict.fromkeys(views) if not levels.keys().isdisjoint(held[view])]
+    if plain := [view for view in views if view not in mixed]:
+        yield f"The features of {joined(plain)} were supplied as numbers."
+    for view in mixed:
+        columns = [
+            name.removeprefix(f"{view}_")
+            + (f" ({listed(levels[name], 5)})" if name in levels else "")
+            for name in held[view]
+        ]
+        words = listed(columns) if len(columns) > MOST_LISTED else joined(columns)
+        yield f"The view {view} held {words}."
+    if mixed:
+        yield "Categories were coded with the levels of each training set."
 
 
 def _models(record: RunData, made: Provenance) -> Iterator[str]:
