@@ -73,7 +73,7 @@ def cohorts():
     for name, (file, columns, views) in (STUDIES | LARGE_STUDIES).items():
         cohort, found = {"manifest": DATA / file, **columns}, []
         repeats = 1 if name in LARGE_STUDIES else 10
-        # The kernel model of 0.2.0 is left out of cohorts with as many rows as the lymphocytes have.
+        # Release 0.2.0 leaves its kernel model out of so many rows as the lymphocytes have.
         for models in [], ["knn", "ridge"] if name == "lymphocytes" else MODELS:
             compare = {"models": models, "repeats": repeats, "permutations": 0, "explain": False}
             study = fusion.Study(cohort=cohort, views=views, compare=compare)
