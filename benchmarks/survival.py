@@ -36,7 +36,7 @@ HANCOCK = {
 }
 
 
-def simulate(rng, subjects, effects, bias, follow_up, site_effect):
+def simulate(rng, subjects, effects, bias, follow_up, site_effect=0):
     """Return three views of ten features, each with one hidden factor, and their truth.
 
     Each factor multiplies the hazard by the exp of its effect, and the first multiplies that of

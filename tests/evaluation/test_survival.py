@@ -1,6 +1,7 @@
 """A time to an event, through whole runs."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 
@@ -8,6 +9,7 @@ import fusion
 from fusion.evaluation.outcomes import read_labels
 from fusion.evaluation.outcomes.survival import Survival
 from fusion.prediction.file import read
+from tests.censored import structured
 
 
 def simulated(effect, subjects=80, seed=0):
@@ -94,3 +96,50 @@ def test_survival_without_a_signal_claims_nothing():
 def test_survival_refuses_a_metric_of_another_outcome():
     with pytest.raises(fusion.InputError, match="'r2' is not for survival labels"):
         compare(*simulated(effect=0)[:2], metrics=["r2"])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_fold_gets_its_share_of_the_events(seed):
+    views, outcome, _ = simulated(effect=0, seed=seed)
+    outcome["events"] &= np.random.default_rng(seed).random(80) < 0.5
+    held_out = compare(views, outcome, models="ridge", permutations=0).predictions
+    events = held_out.query("method == 'estimate'").groupby(["repeat", "fold"])["event"].sum()
+    assert len(events) == 10
+    assert events.max() - events.min() <= 2
+
+
+def test_fusion_helps_only_where_a_second_view_bears_on_the_hazard():
+    views, outcome, _ = simulated(effect=1.5, subjects=150)
+    assert compare(views, outcome, subjects=range(150)).summary["fusion_verdict"] != "helps"
+    part = np.random.default_rng(1).normal(size=150)
+    views["risky"][:, 0] -= part
+    views["noise"][:, 0] = part
+    assert compare(views, outcome, subjects=range(150)).summary["fusion_verdict"] == "helps"
+
+
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_differences_of_dates_count_in_days(unit):
+    views, outcome, _ = simulated(effect=1)
+    days = np.ceil(100 * outcome["durations"])
+    spans = days.astype("timedelta64[D]").astype(f"timedelta64[{unit}]")
+    for durations in (spans, pd.Series(spans, name="follow_up")):
+        result = compare(views, outcome | {"durations": durations}, models="ridge", repeats=1)
+        held_out = result.predictions.query("method == 'estimate'")
+        assert sorted(held_out["duration"]) == sorted(days)
+        assert result.summary["unit"] == "days"
+
+
+def test_a_pair_of_columns_is_no_label():
+    views, outcome, _ = simulated(effect=1)
+    truth = np.column_stack([outcome["durations"], outcome["events"]])
+    for labels in (truth, structured(truth)):
+        with pytest.raises(fusion.InputError, match="durations= and events="):
+            compare(views, {"labels": labels})
+
+
+@pytest.mark.filterwarnings("ignore:These samples have the very features")
+def test_survival_has_a_column_for_each_time_that_is_asked_for():
+    views, outcome, _ = simulated(effect=1)
+    predictor = compare(views, outcome, repeats=1).predictor()
+    late, start, early = predictor.predict_survival(views, [1, 0, 0.5]).T
+    assert (start == 1).all() and (late < early).all() and (early < 1).all()

@@ -38,6 +38,8 @@ def table_of(
         raise InputError('Pass the views as a dict of arrays or DataFrames: {"ct": X1, "pet": X2}.')
     rows = {name: values for name, values in rows.items() if values is not None}
     check_views(views, rows)
+    if is_timedelta := _ask_dtype(rows.get("duration"), "kind") == "m":
+        rows["duration"] = rows["duration"] / np.timedelta64(1, "D")
     if rows.keys() & {"label", *TIME_ROLES} not in ({"label"}, {*TIME_ROLES}):
         raise InputError(
             "Pass labels=, with one label for each row, or else both durations= and events=."
@@ -78,6 +80,7 @@ def table_of(
     about = {}
     if "duration" in texts:
         header, about[DURATION] = (_header(rows, role) for role in ("event", "duration"))
+        about[DURATION] = "days" if is_timedelta else about[DURATION]
         stated = [] if event_values is None else _to_texts("event value", np.ravel(event_values))
         texts["label"] = times_of(texts.pop("duration"), texts.pop("event"), header, stated)
     elif refusal := time_as_label(_header(rows, "label"), texts["label"], _statuses(views)):
@@ -125,6 +128,11 @@ def table_of(
     ]:
         table.attrs[BOOKKEEPING] = bookkeeping
     return table
+
+
+def _ask_dtype(values: Any, attribute: str) -> Any:
+    """Return an attribute of the values' dtype, or None if they have no such thing."""
+    return getattr(getattr(values, "dtype", None), attribute, None)
 
 
 def _header(rows: Mapping[str, Any], role: str) -> str:
@@ -215,6 +223,7 @@ def _align(name: str, values: Any, index: "pd.Index[Any] | None") -> Any:
 
 def _to_texts(name: str, values: Any) -> list[str]:
     array = np.asarray(values, dtype=object)
-    if array.ndim != 1 and array.shape[1:] != (1,):
-        raise InputError(f"Give one {name} for each row, as a list or a 1D array.")
+    if _ask_dtype(values, "names") or (array.ndim != 1 and array.shape[1:] != (1,)):
+        hint = " For a time to an event, pass durations= and events=." if name == "label" else ""
+        raise InputError(f"Give one {name} for each row, as a list or a 1D array.{hint}")
     return texts_of(array)
