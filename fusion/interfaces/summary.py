@@ -321,6 +321,7 @@ class Summary(TypedDict):
     baseline: Baseline | None
     covariates: dict[str, Any] | None
     title: str
+    outcome_columns: list[str]
     tables: list[JoinedTable]
     excluded: list[Exclusion]
     notes: list[str]

@@ -118,7 +118,7 @@ def compare_table(
     if plan.permutations and plan.is_tested and evaluation.test is None:
         notes.append("There is no p-value: no subjects with different labels were acquired alike.")
 
-    title = study.title if study else ""
+    title, outcome_columns = (study.title, _outcome_columns(study.cohort)) if study else ("", [])
     registered = (study or study_of_table(table, settings)).registered
     if not registered:
         study = None
@@ -152,6 +152,7 @@ def compare_table(
         **against_simple_measures(evaluation, whole, table),
         covariates=None,  # The format fixes its place. An analysis fills it in.
         title=title,
+        outcome_columns=outcome_columns,
         tables=table.attrs.get("tables", []),
         excluded=[*table.attrs.get("excluded", ()), *excluded],
         notes=notes,
@@ -212,6 +213,12 @@ def _resolved(study: Study, plan: Plan, metrics: Sequence[str]) -> Study:
             "cohort": study.cohort.model_copy(update=labels),
         }
     )
+
+
+def _outcome_columns(cohort: Cohort) -> list[str]:
+    """Return the headers that say what the outcome is. One such as `label` says nothing."""
+    named = {role: getattr(cohort, role) for role in ("label", "duration", "event")}
+    return [header for role, header in named.items() if header and normalise_name(header) != role]
 
 
 def study_of_table(table: DataArray, settings: Compare) -> Study:

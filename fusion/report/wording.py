@@ -30,6 +30,8 @@ def answers(summary: Summary) -> list[tuple[str, str]]:
     found = [(CANNOT_TELL, why)] if (why := acquisition.inseparable(summary)) else []
     if summary["reference"] and not why:
         found += reference.answers(summary)
+    if summary["outcome_columns"]:
+        found.append(("Outcome", " with ".join(summary["outcome_columns"])))
     found += [
         ("Cohort", _cohort(summary)),
         ("Best", _best(summary)),

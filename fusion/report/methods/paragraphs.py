@@ -87,6 +87,7 @@ def _cohort(record: RunData, made: Provenance) -> Iterator[str]:
     if tables := [each["name"] for each in summary["tables"]]:
         yield f"Further data on them came from {joined(tables)}."
     label = study.cohort.label if study else None
+    label = " with ".join(summary["outcome_columns"]) or label  # Release 0.2.0 stored none.
     outcome = f"The outcome ({label})" if label and label != "label" else "The outcome"
     yield f"{outcome} {stored_outcome(summary).describe_for_methods(summary['classes'])}."
     if summary["test_subjects"]:
