@@ -7,10 +7,14 @@ from fusion.cohort.tables.identifiers import header_words
 
 _OUTCOME = re.compile(
     r"outcomes?|surv(ival|ived)?|deaths?|dead|died|deceased|alive|vitalstatus|mortality"
-    r"|relapsed?|recurr?(ence|ed)?|progress(ion|ed)|followup|censor(ed|ing)?|event|endpoint"
+    r"|relapsed?|recurr?(ence|ed)?|progress(ion|ed)|event|endpoint|diseasefree|cnsr"
+    r"|followup(time)?|surv(ival)?time|cens(or(ed|ing)?)?"
     r"|last(contact|information|seen|visit|news)|mets|metastas[ie]s"
 )
-_ABBREVIATED = re.compile(r"os|dfs|pfs|rfs|dss|dmfs|lrfs|futime|fustat")
+_ABBREVIATED = re.compile(
+    r"(os|dfs|pfs|rfs|dss|dmfs|lrfs)(time|event|status)?|rfstime|futime|fustat"
+    r"|(last|length( of)?) fu"
+)
 _AMBIGUOUS = re.compile(r"efs|css|mfs|lrc|dfi|pfi|ttp|ttr|fu")
 """By themselves these are also genes, drugs or a time to peak."""
 _TIME = re.compile(r"time|days?|weeks?|months?|years?|yrs?")
@@ -26,10 +30,14 @@ _BASELINE = re.compile(
     r"|nodes?|nodal|ln|presentation|synchronous|amplitude|frequency|size|pixels?|number|max|intensity"
 )
 _KEY_WORD = re.compile(rf"\b({_OUTCOME.pattern}|{_ABBREVIATED.pattern}|{_AMBIGUOUS.pattern})\b")
-_PHRASES = re.compile(r"\b(follow|vital|last) (up|status|contact|information|seen|visit|news)\b")
+_PHRASES = re.compile(
+    r"\b(follow|vital|last|disease(?= free)) (up|status|contact|information|seen|visit|news|free)\b"
+)
+_SPAN = re.compile(rf"{_TIME.pattern}|status|\d+(y|yrs?|years?|mo|months?)")
+"""Beside an abbreviation, such a word shows that it stands for an endpoint."""
 _STATES = re.compile(
     r"(\d ?:? ?)?(alive|dead|deceased|died|censored|relapsed|recurred|progressed|ned|awd|dod)\b.*"
-    r"|(\d ?:? ?)?living|lost to follow.*"
+    r"|(\d ?:? ?)?living|lost to follow.*|with tumou?r|(tumou?r|disease) ?free"
 )
 
 
@@ -48,7 +56,7 @@ def is_follow_up(header: str) -> bool:
         return False
     if any(map(_OUTCOME.fullmatch, words)):
         return True
-    is_timed = "status" in words or any(map(_TIME.fullmatch, words))
+    is_timed = any(map(_SPAN.fullmatch, words))
     return not others and (is_timed or bool(_ABBREVIATED.fullmatch(text)))
 
 
@@ -58,12 +66,26 @@ def are_end_states(levels: Iterable[str]) -> bool:
 
 
 def follow_up_columns(headers: Iterable[str]) -> set[str]:
-    """Return the headers that name follow-up, and times such as `lung_days` beside `lung_event`."""
+    """Return the headers that name follow-up, and their partners.
+
+    Those are times such as `lung_days` beside `lung_event`, and abbreviations such as `PFI` beside
+    `PFI.time`.
+    """
     headers = list(headers)
     found = set(filter(is_follow_up, headers))
     stems = {_stem(header) for header in found} - {""}
-    timed = (each for each in headers if stems and any(map(_TIME.fullmatch, _words(each))))
-    return found | {header for header in timed if _stem(header) in stems}
+    kin = (header for header in headers if stems and _stem(header) in stems)
+    return found | {
+        header
+        for header in kin
+        if any(_TIME.fullmatch(word) or _AMBIGUOUS.fullmatch(word) for word in _words(header))
+    }
+
+
+def events_of(times: Iterable[str], headers: Iterable[str]) -> set[str]:
+    """Return the headers such as `DM` or `DM_status`, where `DM_time` is among these `times`."""
+    stems = {_stem(time) for time in times if any(map(_TIME.fullmatch, _words(time)))} - {""}
+    return {each for each in headers if stems and _stem(each).removesuffix(" status") in stems}
 
 
 def _words(header: str) -> list[str]:

@@ -27,6 +27,10 @@ _CAUSES = (
     ("repeats the subjects' identifiers", "repeat the subjects' identifiers"),
     ("is headed as an identifier or a date", "are headed as identifiers or dates"),
 )
+_OF_TIMES = (
+    "repeats the outcome or belongs to another endpoint",
+    "repeat the outcome or belong to another endpoint",
+)
 BOOKKEEPING = "bookkeeping"
 """The table attribute that names a DataFrame's columns of identifiers and dates.
 
@@ -91,7 +95,7 @@ def leaking_columns(table: DataArray, notes: list[str]) -> Mask:
 
     with np.errstate(invalid="ignore", over="ignore"):
         findings = (
-            time_copies(values, split_labels(labels), subject)
+            time_copies(values, split_labels(labels), subject, headers)
             if is_timed
             else label_copies(values, labels, subject),
             telling,
@@ -100,7 +104,8 @@ def leaking_columns(table: DataArray, notes: list[str]) -> Mask:
             np.isin(names, table.attrs.get(BOOKKEEPING, ())),
         )
     found = np.zeros(len(names), bool)
-    for columns, (singular, plural) in zip(findings, _CAUSES, strict=True):
+    causes = (_OF_TIMES, *_CAUSES[1:]) if is_timed else _CAUSES
+    for columns, (singular, plural) in zip(findings, causes, strict=True):
         if titles := names[columns & ~found].tolist():
             cause = f"{singular}, and was" if len(titles) == 1 else f"{plural}, and were"
             notes.append(f"{listed(titles)} {cause} left out.")

@@ -6,6 +6,8 @@ import pytest
 
 import fusion
 from fusion.cohort.manifest.events import split_labels
+from fusion.features.screening.follow_up import follow_up_columns
+from fusion.features.screening.time_copies import time_copies
 
 RNG = np.random.default_rng(0)
 DAYS, DIED = RNG.permutation(900)[:30] + 1.0, np.arange(30) % 5 < 3
@@ -118,6 +120,43 @@ def test_copies_of_the_outcome_are_no_features(study):
         "ct_earlier": np.where(DIED, DAYS * RNG.random(30), DAYS),
     }
     assert fusion.feature_table(study(copies))["name"].values.tolist() == ["ct_a", "ct_b"]
+
+
+@pytest.mark.parametrize(
+    ("time", "event", "days_in_unit"),
+    [
+        ("ct_DM_time", "ct_DM", 1),
+        ("ct_bcr (months)", "ct_BCR status", 30),
+        ("ct_x_yrs", "ct_x", 365),
+    ],
+)
+def test_another_endpoint_is_found_by_its_times_and_takes_its_event_along(
+    study, time, event, days_in_unit
+):
+    rng = np.random.default_rng(1)
+    happened = rng.random(30) < 0.3
+    times = np.where(happened, DAYS * rng.random(30), DAYS) / days_in_unit
+    baseline = {"ct_smoking": rng.integers(2, size=30), "ct_smoking_years": rng.random(30) * 40}
+    table = fusion.feature_table(study({time: times.round(2), event: happened * 1} | baseline))
+    assert table["name"].values.tolist() == ["ct_a", "ct_b", *baseline]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_measurement_passes_for_an_endpoint_where_follow_up_ends_at_a_fixed_time(seed):
+    rng = np.random.default_rng(seed)
+    death, end = rng.exponential(700, 40).round(), rng.integers(355, 375, 40)
+    truth = np.column_stack([np.minimum(death, end), death < end])
+    scales, spreads = rng.choice([1, 12, 52, 400], 2000), rng.choice([0.01, 0.1, 1], 2000)
+    values = scales * np.exp(spreads * rng.normal(size=(40, 2000)))
+    assert not time_copies(values, truth, np.arange(40), list(map(str, range(2000)))).any()
+
+
+def test_the_endpoints_of_public_clinical_sheets_are_follow_up():
+    later = {"PFI", "PFI.time", "DFI", "DFI.time", "Disease Free (Months)", "Disease Free Status"}
+    later |= {"Length FU", "os_2y", "pfs_cens", "CNSR", "survtime", "rfstime", "osevent"}
+    baseline = {"disease_duration", "Disease status", "free T4", "RNFL_OS", "TTP", "5-FU", "TTR"}
+    baseline |= {"OS_length"}
+    assert follow_up_columns(later | baseline) == later
 
 
 @pytest.mark.parametrize(
