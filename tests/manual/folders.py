@@ -12,6 +12,7 @@ import tomli_w
 from scipy.io import savemat
 
 import fusion
+from tests.censored import censored_cohort
 
 IDS = np.array([f"P{number:02}" for number in range(1, 13)])
 LABELS = np.array(["tumour", "normal"] * 6)
@@ -106,6 +107,15 @@ def tables():
     pd.DataFrame({"ID": IDS, "outcome": LABELS}).to_csv("patients.csv", index=False)
     measured = {"diagnostics_Versions_PyRadiomics": "v3", "original_firstorder_Mean": values[1]}
     pd.DataFrame({"ID": IDS, **measured}).to_csv("radiomics.csv", index=False)
+
+
+def follow_up():
+    for seed, file in enumerate(("manifest.csv", "new.csv")):
+        x, truth = censored_cohort(seed, 40, width=4)
+        sheet = pd.DataFrame(x, columns=["ct_mean", "ct_entropy", "pet_mean", "pet_max"])
+        sheet.insert(0, "patient", [f"{file[0]}{number}" for number in range(40)])
+        status = np.where(truth[:, 1], "dead", "alive")
+        sheet.assign(months=3 * truth[:, 0], status=status).to_csv(file, index=False)
 
 
 def protocol():
@@ -258,6 +268,7 @@ FOLDERS = {  # Any other page gets `clinic`.
     "docs/rsom-study.md": skin,
     "docs/run-folder.md": finished_run,
     "docs/segmentation.md": annotated,
+    "docs/survival.md": follow_up,
     "docs/training.md": annotated,
     "docs/vessels.md": vessel_masks,
 }
