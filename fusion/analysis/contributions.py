@@ -9,11 +9,18 @@ import numpy as np
 
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.intervals import mean_of_defined
-from fusion.evaluation.inference.scoring import HeldOut, merit, per_split, pooled
+from fusion.evaluation.inference.scoring import (
+    HeldOut,
+    merit,
+    per_split,
+    pooled,
+    rules_from,
+    scores_calls,
+)
 from fusion.evaluation.search.candidates import Candidate
 from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.evaluation.search.stepwise import all_subsets
-from fusion.interfaces import Floats, Subset
+from fusion.interfaces import Floats, Integers, Subset
 
 SAMPLED_ORDERS = 16
 Worth = Callable[[Sequence[Subset]], Floats]
@@ -129,9 +136,18 @@ def _value(candidate: Candidate, scoreboard: Scoreboard) -> float:
 def _chance(scoreboard: Scoreboard) -> float:
     """Return the score of predicting the training prior for everyone."""
     data, metric = scoreboard.search_space.data, scoreboard.search_space.metric
-    held = [
-        HeldOut(h.units, h.prior, np.tile(h.prior, (1, len(h.units), 1))) for h in scoreboard.held
-    ]
+
+    def guess(units: Integers, prior: Floats, rules: Floats | None = None) -> HeldOut:
+        return HeldOut(units, prior, np.tile(prior, (1, len(units), 1)), rules=rules)
+
+    held = []
+    for split, each in zip(scoreboard.splits, scoreboard.held, strict=True):
+        rules = None
+        # The prior calls a class by itself, but only a rule makes it the training rows' survival.
+        if scores_calls(data, metric) and not data.outcome.classes:
+            trained = np.flatnonzero(split.train[data.subject[data.first_row]])
+            rules = rules_from(data, [guess(trained, each.prior)])
+        held.append(guess(each.units, each.prior, rules))
     if scoreboard.pooled:
         return float(pooled(data, metric, held)[0])
     return float(mean_of_defined(per_split(data, metric, held))[0])

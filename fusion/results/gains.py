@@ -44,8 +44,9 @@ def paired_gain(
 
 def useful_gain(metric: Metric, rival: float) -> float:
     """Return the smallest gain over the score `rival` that is worth having."""
-    # An error in the target's own units has no scale but the rival's error.
-    return USEFUL_GAIN * (1 if isfinite(metric.limits[1]) else abs(rival))
+    # An error has no scale but the rival's: guessing a rare event has a Brier score near 0.
+    has_scale = metric.higher_is_better and isfinite(metric.limits[1])
+    return USEFUL_GAIN * (1 if has_scale else abs(rival))
 
 
 def judge_gain(metric: Metric, gain: Mapping[str, float], rival: float) -> str:

@@ -195,3 +195,13 @@ def test_a_run_without_nesting_has_no_risk_groups():
     assert result.summary["hazard_ratios"] is None
     with pytest.raises(fusion.InputError, match="a nested score"):
         fusion.plot_kaplan_meier(result)
+
+
+def test_under_the_brier_score_guessing_is_one_curve_and_a_useful_gain_is_a_share():
+    x, truth = censored_cohort(10, rows=150, width=4, effect=1.2)
+    result = compare(x, truth, repeats=1, permutations=0, metrics=["integrated_brier"])
+    summary = result.summary
+    one_curve = float(tables.error_without_features(groups.risk_groups(result), summary))
+    assert summary["contributions"]["chance"] == pytest.approx(one_curve, abs=0.01)
+    assert summary["contributions"]["shapley"]["b"] == pytest.approx(0, abs=0.01)
+    assert summary["useful_gain"] == pytest.approx(0.02 * summary["alone"]["a"]["value"], rel=0.1)
