@@ -50,6 +50,7 @@ def check_answer(reference, printed):
     report = Path("run/report.html").read_text("utf-8")
     assert printed.startswith("Added value Imaging ")
     assert f"p = {reference['p_value']:.2g}" in printed
+    assert "like mix" not in printed
     assert "Does imaging add to clinical?" in report
     assert "held Age, Sex (Female, Male) and Grade (High, Intermediate, Low)" in report
 

@@ -14,6 +14,7 @@ from fusion.analysis.confounding.groups import has_few_values
 from fusion.errors import listed
 from fusion.interfaces import Integers
 
+MIX = "mix of differences"
 USUAL = "usual"
 MOSTLY_KNOWN = 0.75
 """A descriptor is often unknown because of the specimen, which must not shape a mix."""
@@ -33,7 +34,7 @@ def mixes_of(descriptors: Sequence[Descriptor]) -> list[Descriptor]:
         return []
     departures = np.column_stack([_departures(each) for each in parts])
     setups, setup = np.unique(departures, axis=0, return_inverse=True)
-    name = f"mix of differences [{listed(dict.fromkeys(each.name for each in parts), 3)}]"
+    name = f"{MIX} [{listed(dict.fromkeys(each.name for each in parts), 3)}]"
     found = [Descriptor(name, departures.any(axis=1).astype(float), (USUAL, "another"), True)]
     if 2 < len(setups) <= len(setup) / UNITS_PER_SETUP:
         names = (f"setup {at + 1}" if each.any() else USUAL for at, each in enumerate(setups))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fusion.analysis.confounding.mixes import MIX
 from fusion.errors import listed
 from fusion.report.numbers import Summary, interval, metric_name, number
 
@@ -83,6 +84,7 @@ def within(summary: Summary, key: str) -> str:
     names = (summary["acquisition"] or {}).get(key, [])
     if names == ["site"] or (not names and key == "shuffled_within" and summary["sites"]):
         return " within sites"
+    names = [name.replace(MIX, "acquisition") for name in names]
     return f" within groups of like {listed(names, MOST_NAMED)}" if names else ""
 
 
