@@ -1,5 +1,7 @@
 """The model `cox`, against scikit-survival and lifelines."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,6 +43,17 @@ def test_every_subset_of_a_run_equals_scikit_survival():
         peer = CoxPHSurvivalAnalysis(4.0 * np.repeat(widths, widths), ties="efron", tol=1e-13)
         expected = peer.fit(rows[train], structured(truth[train])).predict(rows[test])
         assert found.values[:, 0] == pytest.approx(expected * truth[train, 1].mean(), abs=1e-5)
+
+
+def test_its_equation_gives_its_risks_and_a_wide_view_needs_no_square_matrix():
+    x, truth = censored_cohort(5, rows=40, width=20_000)
+    tracemalloc.start()
+    model = fitted(x, truth)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10 * x.nbytes
+    equation = fusion.create(fusion.Model, "cox").equation(model)
+    assert equation.predict(x)[:, 0] == pytest.approx(model.predict(x))
 
 
 def test_more_rows_of_a_subject_do_not_weaken_the_penalty():

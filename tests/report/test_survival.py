@@ -10,7 +10,7 @@ import pytest
 from scipy.stats import norm
 
 import fusion
-from fusion.hazards import martingale_residuals
+from fusion.hazards import kaplan_meier, martingale_residuals
 from fusion.report.survival import risk_groups as groups
 from fusion.report.survival import tables
 from fusion.report.wording import answers
@@ -126,9 +126,16 @@ def test_true_survival_lies_on_the_diagonal_despite_censoring():
 
 def test_calibration_leaves_out_a_bin_that_nobody_was_followed_in():
     truth = np.column_stack([np.r_[np.ones(10), np.arange(20) + 1], np.arange(30) % 2])
-    bins = groups.calibration(held_out(truth, np.zeros(30), survival=np.arange(30) / 30), 5)
+    bins = groups.calibration(held_out(truth, -np.arange(30), survival=np.arange(30) / 30), 5)
     assert bins["count"].tolist() == [10, 10]
     assert bins.iloc[-1]["observed"] == 1 > bins.iloc[-1]["low"]
+
+
+def test_calibration_does_not_sort_subjects_by_the_baseline_that_they_were_left_out_of():
+    x, truth = censored_cohort(11, rows=300, effect=0)
+    others = [kaplan_meier(np.delete(truth, row, axis=0), 5) for row in range(300)]
+    bins = groups.calibration(held_out(truth, x[:, 0], survival=others), 5)
+    assert bins["predicted"].between(bins["low"], bins["high"]).mean() >= 0.8
 
 
 def test_the_picture_counts_those_at_risk(result):

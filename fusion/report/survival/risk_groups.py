@@ -76,6 +76,9 @@ def curve(truth: Floats) -> pd.DataFrame:
 def calibration(subjects: pd.DataFrame, horizon: float) -> pd.DataFrame:
     """Return predicted and Kaplan-Meier survival at the horizon, in bins of similar size.
 
+    The bins are of the risk. Holding out an early event raises its split's baseline survival, so
+    bins of predicted survival would sort subjects by their own outcomes.
+
     A bin whose follow-up ends before the horizon is left out. Where Greenwood's interval has no
     width, Wilson's for the subjects with a known outcome takes its place.
     """
@@ -83,7 +86,8 @@ def calibration(subjects: pd.DataFrame, horizon: float) -> pd.DataFrame:
     is_early = (truth[:, 0] <= horizon) & (truth[:, 1] == 1)
     is_known = is_early | (truth[:, 0] >= horizon)
     count = np.clip(min(len(truth) // SUBJECTS_PER_BIN, is_early.sum() // EVENTS_PER_BIN), 3, 10)
-    bins, lines = np.quantile(predicted, np.arange(1, count) / count).searchsorted(predicted), []
+    risk = subjects["prediction"].to_numpy(float)
+    bins, lines = np.quantile(risk, np.arange(1, count) / count).searchsorted(risk), []
     for at in (bins == number for number in np.unique(bins)):
         (observed,) = kaplan_meier(truth[at], [horizon])
         if observed > 0 and truth[at, 0].max() < horizon:
@@ -93,4 +97,5 @@ def calibration(subjects: pd.DataFrame, horizon: float) -> pd.DataFrame:
             steps = curve(truth[at])
             limits = tuple(steps.loc[steps["time"] <= horizon, ["low", "high"]].iloc[-1])
         lines.append((at.sum(), is_early[at].sum(), predicted[at].mean(), observed, *limits))
-    return pd.DataFrame(lines, columns=["count", "events", "predicted", "observed", "low", "high"])
+    columns = ["count", "events", "predicted", "observed", "low", "high"]
+    return pd.DataFrame(lines, columns=columns).sort_values("predicted", ignore_index=True)

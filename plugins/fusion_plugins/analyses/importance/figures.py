@@ -71,7 +71,9 @@ def draw_beeswarm(
             plotnonfinite=True,
         )
         towards = "Towards\n" if len(outputs) > 1 else "SHAP value, towards "
-        axes.set_xlabel(towards + label(name) if name else "SHAP value, in the target's unit")
+        axes.set_xlabel(
+            towards + label(name) if name else "SHAP value, towards a higher prediction"
+        )
     figure.colorbar(
         dots, ax=panels, label="Feature, in SDs from its mean", aspect=35, pad=0.02, fraction=0.11
     )
