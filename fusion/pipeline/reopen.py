@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from glob import escape
-from typing import Any
 
 from fusion.analysis.confounding.acquisition_summary import MOST_LISTED
 from fusion.analysis.confounding.control import Control, allow_for, find_confounding
@@ -20,16 +19,27 @@ _KEYS = {"strategy": "strategies", "model": "models", "selector": "selectors", "
 
 def reopen(record: RunData, notes: list[str]) -> tuple[Plan, Control]:
     """Return the run's plan and its acquisition control. The plan always has permutations."""
+    settings = run_settings(record, notes)
+    return replan(
+        record, settings.model_copy(update={"permutations": settings.permutations or None})
+    )[1:]
+
+
+def run_settings(record: RunData, notes: list[str]) -> Compare:
+    """Return those of the run's settings that a plan is made from."""
     settings = record.study.compare if record.study else _recorded_settings(record, notes)
     # Analyses and costs play no part in a plan, and an analysis may no longer be installed.
-    unused: dict[str, Any] = {"analyses": None, "skipped_analyses": None, "costs": {}}
-    settings = settings.model_copy(update=unused | {"permutations": settings.permutations or None})
+    return settings.model_copy(update={"analyses": None, "skipped_analyses": None, "costs": {}})
+
+
+def replan(record: RunData, settings: Compare) -> tuple[Dataset, Plan, Control]:
+    """Plan the run's table with these settings. The dataset is that before any averaging."""
     outcome, table = stored_outcome(record.summary), record.features
     target = Target(outcome.positive, outcome.task, outcome.order)
     whole, _, plan = plan_table(table, settings, target, [])
     ignored = settings.ignore_acquisition if record.study else _ignored(record, whole)
     control = find_confounding(table, whole, ignored, settings.seed)
-    return allow_for(plan, control, len(table), []), control
+    return whole, allow_for(plan, control, len(table), []), control
 
 
 def _recorded_settings(record: RunData, notes: list[str]) -> Compare:

@@ -16,9 +16,11 @@ from fusion.evaluation.outcomes import stored_outcome
 from fusion.evaluation.splits import Split
 from fusion.interfaces import Floats, Mask
 from fusion.prediction import format_1
+from fusion.prediction.feature_ranges import FeatureRanges
 from fusion.prediction.read_new_samples import ExtractionSpec
 from fusion.storage import read_arrays, write_arrays
 from fusion.storage.paths import conceal_paths, reveal_paths
+from fusion.study import Level
 
 FORMAT = 2
 PREDICTOR = "predictor.npz"
@@ -74,6 +76,15 @@ class SavedPredictor:
     def is_from_0_2_0(self) -> bool:
         return any(about.get("as_in_0_2_0") for about in self.entries["models"].values())
 
+    @property
+    def label_level(self) -> Level:
+        return self.data.label_level
+
+    def ranges(self, feature_set: str, of_samples: bool = False) -> FeatureRanges:
+        """Return the ranges of the rows that trained the models, or else of `reference_rows`."""
+        data = self.reference_rows() if of_samples else self.data
+        return FeatureRanges.of(data.sets[feature_set])
+
     def reference_rows(self) -> Dataset:
         """Return the training rows that new ones are compared with."""
         data = self.samples or self.data
@@ -96,7 +107,7 @@ def evenly_spaced(data: Dataset, chosen: Mask) -> Dataset:
 
 def anonymous_dataset(**fields: Any) -> Dataset:
     """Make a dataset of training rows whose subjects have numbers in place of names."""
-    rows, subjects = len(fields["subject"]), fields["subject"].max() + 1
+    rows, subjects = len(fields["subject"]), fields["subject"].max(initial=-1) + 1
     return Dataset(
         subject_names=np.arange(subjects).astype(str),
         sample_name=np.full(rows, ""),

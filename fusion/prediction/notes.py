@@ -61,7 +61,7 @@ def sample_notes(frame: pd.DataFrame, called: Mask, is_from_0_2_0: bool) -> list
 
 
 def predictor_notes(
-    fitted: refit.FittedPredictor, rows: refit.NewRows, frame: pd.DataFrame, from_files: bool
+    fitted: refit.Scorer, rows: refit.NewRows, frame: pd.DataFrame, from_files: bool
 ) -> list[str]:
     """Say if the predictor has seen these samples, has learnt nothing, or has changed."""
     data, method, notes = fitted.saved.data, fitted.saved.method(fitted.use), []

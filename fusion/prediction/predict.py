@@ -8,17 +8,17 @@ import pandas as pd
 from xarray import DataArray
 
 from fusion.errors import InputError
-from fusion.evaluation.data.dataset import Dataset
 from fusion.features.table.schema import coordinate
 from fusion.interfaces import Floats, Mask
 from fusion.prediction import refit
 from fusion.prediction.align import aligned, features_of, number_rows, rows_to_score, views_in_set
+from fusion.prediction.feature_ranges import FeatureRanges
 from fusion.prediction.file import Member, SavedPredictor
 from fusion.prediction.notes import confounding_notes, predictor_notes, sample_notes
 from fusion.prediction.withholding.decide import NOTHING_TO_GO_ON, acquisition_reasons
 from fusion.prediction.withholding.resampled_rows import without_resampling_errors
 from fusion.prediction.withholding.swapped_channels import ChannelOrder
-from fusion.prediction.withholding.unlike_features import FeatureCheck
+from fusion.prediction.withholding.unlike_features import NeighbourCheck
 
 FAR, FAR_SHARE, VERY_FAR = 3, 0.1, 30
 """A view is outside if a tenth of its features lie 3 SDs beyond their range, or any lies 30."""
@@ -29,7 +29,7 @@ class Caller:
 
     def __init__(self, saved: SavedPredictor, use: str) -> None:
         self.fitted = refit.FittedPredictor(saved, use)
-        self._check = FeatureCheck(self.fitted)
+        self._check = NeighbourCheck(self.fitted)
         self.features = features_of(saved.data, self.fitted.members_used)
         """The channel of each feature that it needs."""
         self._orders = ChannelOrder.of_predictor(saved, set(self.features.values()))
@@ -62,7 +62,7 @@ class Caller:
         rows = without_resampling_errors(saved, channels, table, sample, rows)
         scores = fitted.scores(rows)
         of_features, far = self._check.reasons(rows, scores, differences, notes)
-        missing, outside, empty = _flags(data, used, rows)
+        missing, outside, empty = _flags(saved, used, rows)
         reasons = [
             files or (NOTHING_TO_GO_ON if is_empty else features)
             for files, is_empty, features in zip(of_files, empty, of_features, strict=True)
@@ -84,7 +84,7 @@ class Caller:
 
 
 def _calls(
-    fitted: refit.FittedPredictor,
+    fitted: refit.Scorer,
     rows: refit.NewRows,
     scores: refit.Scores,
     called: Mask,
@@ -106,7 +106,7 @@ def _calls(
     if spreads := fitted.spreads(rows):
         frame = frame.assign(**by_output("spread", spreads[0]))
     columns = [frame[called[kept]].reindex(range(len(called)))]
-    if data.label_level == "subject":
+    if fitted.saved.label_level == "subject":
         subject = rows.subject[rows.first]
         alone = np.bincount(subject)[subject] == 1
         whole = calls(scores.subjects[subject], scores.prior, calibration.get("subject"))
@@ -120,27 +120,29 @@ def _calls(
     return pd.concat(columns, axis=1)
 
 
-def _flags(data: Dataset, used: Sequence[Member], rows: refit.NewRows) -> tuple[Mask, Mask, Mask]:
+def _flags(
+    saved: SavedPredictor, used: Sequence[Member], rows: refit.NewRows
+) -> tuple[Mask, Mask, Mask]:
     """Return the views that each sample lacks wholly or in part, and those outside the training
     range, each as (samples, views). Also return whether each sample lacks them all.
     """
+    data = saved.data
     flags = np.zeros((2, len(rows.first), len(data.views)), bool)
     empty = np.ones(len(rows.first), bool)
     for name, features in data.sets.items():
-        means = rows.mean(rows.values[name], rows.sample)
+        means, ranges = rows.mean(rows.values[name], rows.sample), saved.ranges(name)
         for view in views_in_set(data, used, name):
             block = features.blocks[view]
-            gaps, usual = np.isnan(means[:, block]), ~np.isnan(features.values[:, block])
-            always = usual[features.present[view]].all(axis=0)
-            flags[0, :, view] |= gaps.all(axis=1) | gaps[:, always].any(axis=1)
-            flags[1, :, view] |= _outside(features.values[:, block], means[:, block])
+            gaps, trained = np.isnan(means[:, block]), ranges.take(block)
+            flags[0, :, view] |= gaps.all(axis=1) | gaps[:, trained.always].any(axis=1)
+            flags[1, :, view] |= _outside(trained, means[:, block])
             empty &= gaps.all(axis=1)
     return flags[0], flags[1], empty
 
 
-def _outside(train: Floats, new: Floats) -> Mask:
-    low, high = np.fmin.reduce(train), np.fmax.reduce(train)
+def _outside(trained: FeatureRanges, new: Floats) -> Mask:
+    low, high = trained.low, trained.high
     varies = high - low > 1e-12 * np.abs(high)  # The models ignore the others.
-    beyond = np.maximum(low - new, new - high)[:, varies] / np.nanstd(train[:, varies], axis=0)
+    beyond = np.maximum(low - new, new - high)[:, varies] / trained.deviation[varies]
     many = (beyond > FAR).sum(axis=1) >= max(FAR_SHARE * varies.sum(), 1)
     return np.asarray(many | (beyond > VERY_FAR).any(axis=1))

@@ -54,7 +54,7 @@ class ExtractionSpec:
     """How many features each channel had."""
     patches: bool
     """Whether samples kept their patches as rows."""
-    files: dict[str, bytes]
+    files: Mapping[str, bytes]
     """The content of each file that a setting names."""
     acquisition: dict[str, list[Any]] = field(default_factory=dict)
     """How the training samples were acquired, from `summarise_acquisition`."""

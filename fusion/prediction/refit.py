@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import cloudpickle
 import numpy as np
@@ -81,6 +81,22 @@ class Scores(NamedTuple):
     samples: Floats
     subjects: Floats
     prior: Floats
+
+
+class Scorer(Protocol):
+    """A predictor that is ready to score new rows, whether it was refitted or exported."""
+
+    saved: SavedPredictor
+    use: str
+    drift: float
+    prior: Floats
+    members_used: list[Member]
+
+    def scores(self, rows: NewRows, clipped: bool = False) -> Scores:
+        """Score each sample and subject. With `clipped`, values are first brought into range."""
+
+    def spreads(self, rows: NewRows) -> tuple[Floats, Floats] | None:
+        """Return the SD over an ensemble's voters of each sample's and each subject's score."""
 
 
 def search_space_of(saved: SavedPredictor) -> SearchSpace:
@@ -181,7 +197,7 @@ class FittedPredictor:
         self.members = FittedCandidates(search_space, candidates, everyone)
         voting = by_voter(search_space, candidates[0]) if len(candidates) == 1 else None
         self._voters = FittedCandidates(*voting, everyone) if voting else None
-        self.drift = drift(saved, use)
+        self.drift, self.prior = drift(saved, use), self.members.prior
         self.members_used = [
             member._replace(views=[saved.data.views[view] for view in views])
             for member, views in zip(members, self.members.views_used, strict=True)
@@ -191,7 +207,7 @@ class FittedPredictor:
     def scores(self, rows: NewRows, clipped: bool = False) -> Scores:
         """Score each new sample and subject by the mean of the members."""
         samples, subjects = self._each(self.members, rows, clipped)
-        return Scores(samples.mean(axis=0), subjects.mean(axis=0), self.members.prior)
+        return Scores(samples.mean(axis=0), subjects.mean(axis=0), self.prior)
 
     def spreads(self, rows: NewRows) -> tuple[Floats, Floats] | None:
         """Return the SD over an ensemble's voters of each sample's and each subject's score."""
@@ -204,7 +220,7 @@ class FittedPredictor:
         self, fitted: FittedCandidates, rows: NewRows, clipped: bool = False
     ) -> tuple[Floats, Floats]:
         predict_rows = partial(fitted.predict, clipped=clipped)
-        return _score_each(predict_rows, fitted.data, rows, self.saved.averaged)
+        return score_each(predict_rows, fitted.data, rows, self.saved.averaged)
 
 
 def scores(
@@ -231,7 +247,7 @@ def scores(
             found.update(zip(own, predicted, strict=True))
         return data.outcome.round_ties(np.array([found[each] for each in candidates]))
 
-    samples, subjects = _score_each(predict_rows, data, rows, averaged)
+    samples, subjects = score_each(predict_rows, data, rows, averaged)
     return Scores(samples.mean(axis=0), subjects.mean(axis=0), next(iter(folds.values())).prior)
 
 
@@ -268,7 +284,7 @@ def _clip(rows: Rows, train: Sequence[Floats]) -> Rows:
     return Rows([new.clip(old.min(axis=0), old.max(axis=0)) for new, old in pairs], rows.present)
 
 
-def _score_each(
+def score_each(
     predict_rows: Callable[[Mapping[str, Floats], Integers], Floats],
     data: Dataset,
     rows: NewRows,

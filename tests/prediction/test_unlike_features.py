@@ -137,7 +137,7 @@ def test_the_samples_of_one_unusual_subject_are_no_shared_shift(count):
         values = rng.normal(size=(count + 20, 10))[subject] + rng.normal(0, 0.3, (len(subject), 10))
         is_old = subject < count
         spread = TrainingSpread(values[is_old], subject[is_old])
-        shift = SharedShift(spread.held_out, subject[is_old], np.zeros((20 * count, 0), bool))
+        shift = SharedShift.of(spread.held_out, subject[is_old], np.zeros((20 * count, 0), bool))
         for each in (spread.excess(values[~is_old])[:, 1] > 0).reshape(20, 20):
             shown.append(shift.is_shown(each, np.zeros(20, int)))
             unusual.append(each.mean() > 0.5)

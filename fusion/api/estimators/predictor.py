@@ -118,7 +118,7 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
         """
         called, data = self.predict(X, **rows), self.trained_.data
         check_consistent_length(y, called)
-        return data.outcome.score_calls(np.asarray(y), called, data.targets)
+        return data.outcome.score_calls(np.asarray(y), called, self._caller.fitted.prior)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion.evaluation.fitting import sklearn_fit
+from fusion.evaluation.fitting.select_in_fold import select_columns
 from fusion.interfaces import Integers, Model, Subset
 from fusion.interfaces.parameters.equation import Equation, HasEquation
 
@@ -19,13 +20,21 @@ CERTAIN = 1000.0
 
 
 def fit_equation(model: Model, fold: CachedFold, subset: Subset) -> Equation:
-    """Fit the model's estimator to the subset's features side by side, on all training rows."""
+    """Fit the model's estimator as the fold does: to the selected features of the rows that have
+    any of the views. The equation's columns are the subset's, side by side.
+    """
     assert isinstance(model, HasEquation)
-    train, (task, labels) = fold.training_rows.side_by_side(subset), fold.labels_for(model)
+    if not (having := np.asarray(fold.train_present[list(subset)].any(axis=0))).any():
+        return constant_equation(fold)
+    fold = fold.trained_on(having)
+    columns = select_columns(fold, subset)
+    train = fold.training_rows.side_by_side(subset)[:, columns]
+    task, labels = fold.labels_for(model)
     if sklearn_fit.has_nothing_to_learn(train, labels):
         return constant_equation(fold)
-    about = labels, fold.seed, fold.subjects, fold.view_of_columns(subset)
-    equation = model.equation(fitted := sklearn_fit.fit(model, task, train, *about))
+    views = None if fold.selects else fold.view_of_columns(subset)
+    fitted = sklearn_fit.fit(model, task, train, labels, fold.seed, fold.subjects, views)
+    equation = model.equation(fitted).renumbered(columns.tolist())
     if equation.link != "identity" and len(fitted.classes_) < len(fold.prior):
         return _with_all_classes(equation, fitted.classes_, len(fold.prior))
     return equation

@@ -235,10 +235,14 @@ class CachedFold:
 
     def _fit_on(self, rows: Mask, model: Model, subsets: Sequence[Subset]) -> Fitted:
         """Fit the model to each subset, on only some of the training rows."""
-        if rows.all():
-            return self._fit(model, subsets)
-        if not rows.any():
+        if len(rows) and not rows.any():  # An empty mask stands for all rows.
             return lambda new: np.tile(self.prior, (len(subsets), len(new), 1))
+        return self.trained_on(rows)._fit(model, subsets)
+
+    def trained_on(self, rows: Mask) -> CachedFold:
+        """Return this fold with only some of its training rows."""
+        if rows.all():
+            return self
         if (fold := self.cache.parts.get(rows.tobytes())) is None:
             fold = replace(
                 self,
@@ -248,8 +252,7 @@ class CachedFold:
                 train_rows=self.train_rows[rows],
             )
             self.cache.keep_part(rows.tobytes(), fold)
-        fold = fold._copy(learner=self.learner, keeps_fits=self.keeps_fits, choices=self.choices)
-        return fold._fit(model, subsets)
+        return fold._copy(learner=self.learner, keeps_fits=self.keeps_fits, choices=self.choices)
 
     def _fit(self, model: Model, subsets: Sequence[Subset]) -> Fitted:
         """Fit the model to each subset, on all of this fold's training rows."""

@@ -9,6 +9,7 @@ from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.fitting.code_levels import fit_level_coding
 from fusion.evaluation.fitting.exchange_shifts import exchange_shifts
 from fusion.evaluation.fitting.fold import CachedFold
+from fusion.evaluation.fitting.rare_values import hide_rare_values
 from fusion.evaluation.fitting.standardise_combat import fit_scaler, standardise_again
 from fusion.interfaces import Metric, Rows
 
@@ -23,6 +24,7 @@ class FoldFactory:
     harmonise: bool = False
     as_in_0_2_0: bool = False
     """Set for that release's predictors. It standardised again even if ComBat changed nothing."""
+    hides_rare_values: bool = False
 
     def fold(self, split: splits.Split, *, augmented: bool = False) -> CachedFold:
         """Return a split's fold. Augmented rows are among the held-out rows only if `augmented`."""
@@ -31,6 +33,8 @@ class FoldFactory:
         train_rows = split.train[data.subject].nonzero()[0]
         test_rows = (held_out if augmented else held_out & ~data.augmented).nonzero()[0]
         rows, count = np.concatenate([train_rows, test_rows]), len(train_rows)
+        if self.hides_rare_values:
+            features = hide_rare_values(features, train_rows, data.subject)
         coding = fit_level_coding(features, train_rows)
         values, blocks, is_level = coding(features.values[rows]), coding.blocks, coding.is_level
         present = coding.present(values) if features.levels else features.present[:, rows]

@@ -70,6 +70,8 @@ class SearchSpace:
     as_in_0_2_0: bool = False
     reference: Subset = ()
     """The views that are had anyway. They change neither the ranking nor the estimate."""
+    hides_rare_values: bool = False
+    """Whether the models are for export, and so must not learn what only a few subjects hold."""
 
     @cached_property
     def families(self) -> list[Method]:
@@ -106,8 +108,8 @@ class SearchSpace:
 
     def fold(self, features: str, split: Split) -> CachedFold:
         split = balanced(self.data, split) if self.balance else split
-        source = FoldFactory(self.data, features, self.metric, self.harmonise, self.as_in_0_2_0)
-        return source.fold(split)
+        switches = self.harmonise, self.as_in_0_2_0, self.hides_rare_values
+        return FoldFactory(self.data, features, self.metric, *switches).fold(split)
 
     def model(self, label: str) -> Model:
         """Return the model that has this label in the tables."""

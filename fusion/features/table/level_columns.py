@@ -74,7 +74,7 @@ def as_answers(name: str, codes: Floats, levels: Sequence[str]) -> Floats:
 def new_level_notes(new: dict[str, list[str]]) -> list[str]:
     """Say which levels of each category no training subject has."""
     return [
-        f"No training subject has these levels of {name}, so they count as missing: "
+        f"These levels of {name} were not learnt in training, so they count as missing: "
         f"{listed(levels, 5)}."
         for name, levels in new.items()
         if levels

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -87,6 +87,11 @@ class Equation:
         terms = [(Factor(column),) for column in range(len(table))]
         constants = np.ravel(intercepts).astype(float)
         return cls(terms, table if table.ndim == 2 else table[:, None], constants, link)
+
+    def renumbered(self, columns: Sequence[int] | Mapping[int, int]) -> Equation:
+        """Return the same equation for a table in which column `n` is at `columns[n]`."""
+        terms = [[each._replace(column=columns[each.column]) for each in t] for t in self.terms]
+        return replace(self, terms=terms)
 
     def term_values(self, values: Floats) -> Floats:
         """Return the (rows, terms) of (rows, columns) values, in which NaN is missing."""

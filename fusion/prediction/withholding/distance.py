@@ -67,9 +67,7 @@ class TrainingSpread:
         fold = np.unique(subject, return_inverse=True)[1] % FOLDS
         self._robust, self._plain = Neighbours(train, True), Neighbours(train, False)
         held_out = _held_out_distances(train, fold, True)
-        median, self._usual = np.quantile(held_out, [0.5, USUAL_QUANTILE]) + 1e-9
-        margin = np.clip((self._usual / median) ** 2, *MARGINS)
-        self._far = max(margin * self._usual, SMALLEST_LIMIT) * (1 + (FEW_ROWS / len(train)) ** 2)
+        self._usual, self._far = usual_and_far(held_out)
         self.held_out = _held_out_distances(train, fold, False)
         """Each training row's distance on the models' own scale, when its subject is held out."""
         self._unusual = np.quantile(self.held_out, UNUSUAL_QUANTILE)
@@ -86,6 +84,13 @@ class TrainingSpread:
         """
         far, unusual = self._robust.distances(rows), self._plain.distances(rows)
         return np.column_stack([far - self._far, unusual - self._unusual])
+
+
+def usual_and_far(held_out: Floats) -> tuple[float, float]:
+    """Return the distance that few of the held-out training rows exceed, and that which is far."""
+    median, usual = np.quantile(held_out, [0.5, USUAL_QUANTILE]) + 1e-9
+    margin = np.clip((usual / median) ** 2, *MARGINS)
+    return usual, max(margin * usual, SMALLEST_LIMIT) * (1 + (FEW_ROWS / len(held_out)) ** 2)
 
 
 def _held_out_distances(train: Floats, fold: Integers, robust: bool) -> Floats:

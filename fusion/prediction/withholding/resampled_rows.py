@@ -11,6 +11,7 @@ import numpy as np
 from xarray import DataArray
 
 from fusion.interfaces import Floats, Integers, Mask
+from fusion.prediction.feature_ranges import FeatureRanges
 from fusion.prediction.file import SavedPredictor
 from fusion.prediction.refit import NewRows
 from fusion.prediction.unlike_acquisition import describe_rows
@@ -42,10 +43,10 @@ def without_resampling_errors(
     if not any(map(len, resampled.values())):
         return rows
     rows = rows.averaged() if saved.averaged else rows
-    sets, values = saved.reference_rows().sets, {}
+    sets, values = saved.data.sets, {}
     for name, own in rows.values.items():
         applies = _cells(resampled, rows.sample, list(sets[name].channels))
-        values[name] = np.where(applies, _drawn_in(sets[name].values, own), own)
+        values[name] = np.where(applies, _drawn_in(saved.ranges(name, of_samples=True), own), own)
     return replace(rows, values=values)
 
 
@@ -57,9 +58,8 @@ def _cells(resampled: Mapping[str, Integers], sample: Integers, channels: Sequen
     return found
 
 
-def _drawn_in(train: Floats, new: Floats) -> Floats:
-    known = np.ma.masked_invalid(train)
-    edge = new.clip(np.fmin.reduce(train), np.fmax.reduce(train))
+def _drawn_in(trained: FeatureRanges, new: Floats) -> Floats:
+    edge = new.clip(trained.low, trained.high)
     beyond = np.abs(new - edge)
-    is_wild = beyond > WILD * known.std(axis=0).filled(np.inf)
+    is_wild = beyond > WILD * trained.deviation
     return np.where(is_wild & (beyond <= RESAMPLING_ERROR * np.abs(edge)), edge, new)

@@ -1,5 +1,7 @@
 """Finds a shift that is too small to see in one new sample, but that most of them share."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import betainc
 
@@ -12,6 +14,7 @@ CHANCE = 0.005
 USUAL_SHARE = 1 - UNUSUAL_QUANTILE
 
 
+@dataclass(frozen=True)
 class SharedShift:
     """Knows how unusual rows gather, in one view, among training subjects who were held out.
 
@@ -19,23 +22,29 @@ class SharedShift:
     training too, such a manifest has not been shifted.
     """
 
-    def __init__(self, distances: Floats, subject: Integers, classes: Mask) -> None:
+    limit: float
+    """The share of unusual samples that a manifest may have."""
+    likeness: float
+    """The correlation between two rows of one subject."""
+
+    @classmethod
+    def of(cls, distances: Floats, subject: Integers, classes: Mask) -> "SharedShift":
         """Each argument describes the held-out training rows. `classes` is (rows, classes)."""
         unusual = distances > np.quantile(distances, UNUSUAL_QUANTILE)
         worst = max((unusual[each].mean() for each in classes.T if each.any()), default=USUAL_SHARE)
-        self._limit = (1 + worst) / 2
         # A few subjects have few unusual rows between them, so the order of all rows counts too.
         ranks = np.searchsorted(np.sort(distances), distances)
-        self._likeness = max(_likeness(each.astype(float), subject) for each in (unusual, ranks))
+        likeness = max(_likeness(each.astype(float), subject) for each in (unusual, ranks))
+        return cls(float(1 + worst) / 2, likeness)
 
     def is_shown(self, unusual: Mask, subject: Integers) -> bool:
         """Return whether most of these new samples are unusual, and more than chance explains."""
         if len(unusual) < FEWEST_SAMPLES:
             return False
         shares, counts = _by_subject(unusual.astype(float), subject)
-        independent = counts / (1 + (counts - 1) * self._likeness)  # Kish's design effect.
+        independent = counts / (1 + (counts - 1) * self.likeness)  # Kish's design effect.
         hits, trials = shares @ independent, independent.sum()
-        if hits <= self._limit * trials:
+        if hits <= self.limit * trials:
             return False
         return bool(betainc(hits, trials - hits + 1, USUAL_SHARE) < CHANCE)  # The binomial tail.
 

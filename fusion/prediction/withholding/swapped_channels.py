@@ -61,7 +61,7 @@ class ChannelOrder:
         from scipy.optimize import linear_sum_assignment  # It is slow to import.
 
         everything = [Member(list(self._data.views), self._set, "", "")]
-        values = aligned(self._data, everything, table, lenient=True)
+        values = aligned(self._data, everything, table, [], lenient=True)
         rows = NewRows({self._set: values[self._set]}, sample, sample, np.zeros_like(sample))
         rows = rows.averaged() if self._saved.averaged else rows
         places = range(len(self.channels))

@@ -1,12 +1,14 @@
 """Finds the new samples whose features lie where the training samples say nothing."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from fusion.errors import listed
+from fusion.evaluation.data.dataset import Dataset
 from fusion.interfaces import Floats, Mask
-from fusion.prediction.refit import FittedPredictor, NewRows, Scores
+from fusion.prediction.refit import FittedPredictor, NewRows, Scorer, Scores
 from fusion.prediction.withholding.distance import TrainingSpread
 from fusion.prediction.withholding.shared_shift import FEWEST_SAMPLES, SharedShift
 
@@ -18,20 +20,18 @@ COLLAPSED, COLLAPSED_CHANGE = 0.1, 0.08
 """A score that keeps only this share of its distance from the prior need move only this far."""
 
 
-class FeatureCheck:
+class FeatureCheck(ABC):
     """Compares new samples with the training ones, in the features that a predictor uses."""
 
-    def __init__(self, fitted: FittedPredictor) -> None:
-        self._fitted, self._spreads, self._shifts = fitted, {}, {}
-        data = fitted.saved.reference_rows()
-        inputs = fitted.members.inputs({n: each.values for n, each in data.sets.items()}, data.site)
-        classes = data.outcome.membership(data.targets, np.arange(data.rows))
-        for (name, view), columns in fitted.members.quantities_used.items():
-            present = inputs[name].present[view]
-            if len(set(subject := data.subject[present])) > 1:
-                train = inputs[name].views[view][np.ix_(present, columns)]
-                spread = self._spreads[name, view] = TrainingSpread(train, subject)
-                self._shifts[name, view] = SharedShift(spread.held_out, subject, classes[present])
+    def __init__(self, fitted: Scorer, label_deviation: Floats) -> None:
+        self._fitted, self._label_deviation = fitted, label_deviation
+
+    @abstractmethod
+    def excesses(self, rows: NewRows) -> Iterator[tuple[int, Floats, SharedShift]]:
+        """Yield each view, by how much its rows are far and unusual, and how such rows gather.
+
+        The excess is (rows, 2), and is NaN in a row that lacks the view.
+        """
 
     def reasons(
         self, rows: NewRows, scores: Scores, differences: Sequence[Sequence[str]], notes: list[str]
@@ -83,16 +83,12 @@ class FeatureCheck:
         """
         if self._fitted.saved.averaged:
             rows = rows.averaged()
-        inputs = self._fitted.members.inputs(rows.values, rows.site)
         subject = rows.subject[rows.first]
         found = np.zeros((3, len(rows.first), len(self._fitted.saved.data.views)), bool)
-        for (name, view), spread in self._spreads.items():
-            columns = self._fitted.members.quantities_used[name, view]
-            excess = spread.excess(inputs[name].views[view][:, columns])
-            excess[~inputs[name].present[view]] = np.nan
+        for view, excess, shift in self.excesses(rows):
             far, unusual = rows.mean(excess, rows.sample).T
             near = far <= 0
-            is_shifted = self._shifts[name, view].is_shown(unusual[near] > 0, subject[near])
+            is_shifted = shift.is_shown(unusual[near] > 0, subject[near])
             found[:, :, view] |= [far > 0, unusual > 0, (unusual > 0) & is_shifted]
         return found
 
@@ -106,8 +102,7 @@ class FeatureCheck:
         outcome = saved.data.outcome
         change: Floats = np.abs(scores.samples - clipped.samples)
         if not outcome.classes:
-            deviation = outcome.fit_targets(saved.data.targets).std(axis=0)
-            return np.asarray((change > VALUE_CHANGE * deviation).any(axis=1))
+            return np.asarray((change > VALUE_CHANGE * self._label_deviation).any(axis=1))
         calibration = saved.method(self._fitted.use).calibration.get("sample")
         called, at_edge = (
             outcome.calibrated_calls(each.samples, each.prior, calibration)["prediction"]
@@ -116,3 +111,33 @@ class FeatureCheck:
         left, whole = (np.abs(each.samples - each.prior).max(axis=1) for each in (scores, clipped))
         limit = np.where(left < COLLAPSED * whole, COLLAPSED_CHANGE, CLASS_CHANGE)
         return np.asarray((called != at_edge) & (change.max(axis=1) > limit))
+
+
+class NeighbourCheck(FeatureCheck):
+    """Judges a row by its distance from the nearest training row."""
+
+    def __init__(self, fitted: FittedPredictor) -> None:
+        super().__init__(fitted, label_deviation(fitted.saved.data))
+        self._members, self._spreads, self._shifts = fitted.members, {}, {}
+        data = fitted.saved.reference_rows()
+        inputs = fitted.members.inputs({n: each.values for n, each in data.sets.items()}, data.site)
+        classes = data.outcome.membership(data.targets, np.arange(data.rows))
+        for (name, view), columns in fitted.members.quantities_used.items():
+            present = inputs[name].present[view]
+            if len(set(subject := data.subject[present])) > 1:
+                train = inputs[name].views[view][np.ix_(present, columns)]
+                own = self._spreads[name, view] = TrainingSpread(train, subject)
+                self._shifts[name, view] = SharedShift.of(own.held_out, subject, classes[present])
+
+    def excesses(self, rows: NewRows) -> Iterator[tuple[int, Floats, SharedShift]]:
+        inputs = self._members.inputs(rows.values, rows.site)
+        for (name, view), spread in self._spreads.items():
+            columns = self._members.quantities_used[name, view]
+            excess = spread.excess(inputs[name].views[view][:, columns])
+            excess[~inputs[name].present[view]] = np.nan
+            yield view, excess, self._shifts[name, view]
+
+
+def label_deviation(data: Dataset) -> Floats:
+    """Return the SD of what the models are fitted to."""
+    return np.asarray(data.outcome.fit_targets(data.targets).std(axis=0))

@@ -1,0 +1,1 @@
+"""The predictor of `fusion export`, which holds parameters and no training row."""

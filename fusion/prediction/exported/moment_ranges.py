@@ -1,0 +1,75 @@
+"""Describes where training rows lie by moments alone, and judges new rows against that."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fusion.evaluation.fitting.rare_values import FEWEST_SUBJECTS, extremes_by_subject
+from fusion.interfaces import Floats, Integers, Mask
+from fusion.interfaces.parameters.moments import known_moments
+from fusion.prediction.withholding.distance import FOLDS, UNUSUAL_QUANTILE, usual_and_far
+from fusion.prediction.withholding.shared_shift import SharedShift
+
+LEAST_REACH = 3
+FEWEST_TO_CLIP = 4 * FEWEST_SUBJECTS
+"""Clipping fewer subjects would leave little more than two values, which the moments would tell."""
+
+
+class Moments(NamedTuple):
+    """Each feature's mean and SD, and by how many whole SDs its range reaches below and above.
+
+    The two most extreme subjects at each end are clipped first, so that no number follows them.
+    """
+
+    centre: Floats
+    spread: Floats
+    below: Floats
+    above: Floats
+
+    @classmethod
+    def of(cls, values: Floats, subject: Integers) -> "Moments":
+        lowest, highest = extremes_by_subject(values, subject)
+        place = min(FEWEST_SUBJECTS, len(lowest)) - 1
+        low, high = np.sort(lowest, axis=0)[place], -np.sort(-highest, axis=0)[place]
+        clips = ((~np.isnan(lowest)).sum(axis=0) >= FEWEST_TO_CLIP) & (low < high)
+        clipped = np.where(clips, values.clip(low, high), values)
+        centre, spread = known_moments(clipped, ~np.isnan(values))
+        spread[spread <= 1e-12 * np.abs(centre)] = 0
+        reach = np.array([centre - low, high - centre]) / np.where(spread > 0, spread, np.inf)
+        return cls(centre, spread, *np.fmax(np.ceil(reach), LEAST_REACH))
+
+    def take(self, columns: Integers) -> "Moments":
+        return self._make(each[columns] for each in self)
+
+    def distances(self, values: Floats) -> Floats:
+        """Return two root mean square distances of each row from the centre, as (rows, 2).
+
+        The first shortens long tails, as `Neighbours` does. A row without values has NaN.
+        """
+        scaled = (values - self.centre) / np.where(self.spread > 0, self.spread, np.inf)
+        squares = np.nansum(np.square([np.arcsinh(scaled), scaled]), axis=2)
+        count = (~np.isnan(values)).sum(axis=1)
+        return np.asarray(np.sqrt(squares / np.where(count > 0, count, np.nan)).T)
+
+
+@dataclass(frozen=True)
+class ViewLimits:
+    """The distances beyond which a row is far and unusual in one view."""
+
+    far: float
+    unusual: float
+    shift: SharedShift
+
+    @classmethod
+    def of(cls, values: Floats, subject: Integers, classes: Mask) -> "ViewLimits":
+        """Learn them from the distances that the training subjects have when they are held out."""
+        fold = np.unique(subject, return_inverse=True)[1] % FOLDS
+        held_out = np.empty((len(values), 2))
+        for own in (fold == each for each in np.unique(fold)):
+            held_out[own] = Moments.of(values[~own], subject[~own]).distances(values[own])
+        robust, plain = held_out.T
+        limits = usual_and_far(robust)[1], np.quantile(plain, UNUSUAL_QUANTILE)
+        # A quantile is one subject's distance, so it is rounded.
+        far, unusual = (float(f"{each:.2g}") for each in limits)
+        return cls(far, unusual, SharedShift.of(plain, subject, classes))
