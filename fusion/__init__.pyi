@@ -11,6 +11,9 @@ from .api.check import check as check
 from .api.compare import compare as compare
 from .api.estimators.strategy import StrategyClassifier as StrategyClassifier
 from .api.estimators.strategy import StrategyRegressor as StrategyRegressor
+from .api.export import Export as Export
+from .api.export import export as export
+from .api.export import load_export as load_export
 from .api.group_tests import group_tests as group_tests
 from .api.information import information as information
 from .api.init import init as init

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from fusion.api.export import Export
 from fusion.api.export_features import check_csv, save_csv
 from fusion.cluster import runner_for
 from fusion.errors import InputError, nearest, refuse
 from fusion.pipeline.input_files import as_paths, input_files
 from fusion.pipeline.resume import resuming_file
-from fusion.prediction import file as predictor
+from fusion.prediction.exported.file import read_predictor
 from fusion.prediction.predict import Caller
 from fusion.prediction.read_new_samples import Request, read_new
 from fusion.results.folder import STUDY, archived_study, opened
@@ -25,7 +26,7 @@ from fusion.tasks.failures import blaming_plugins
 
 @blaming_plugins()
 def predict(
-    run: RunData | str | Path,
+    run: RunData | Export | str | Path,
     manifest: str | Path,
     out: str | Path | None = None,
     *,
@@ -48,8 +49,8 @@ def predict(
 
     Parameters
     ----------
-    run : Result, str or Path
-        A result, a run folder, or that folder's `predictor.npz`.
+    run : Result, Export, str or Path
+        A result, a run folder, that folder's `predictor.npz`, or what `export` returned or wrote.
     manifest : str or Path
         The table of new samples. It needs no labels.
     out : str or Path, optional
@@ -99,7 +100,7 @@ def predict(
     >>> calls["reason"][2]
     'Its features of ct lie far outside the training range.'
     """
-    saved = run.saved() if isinstance(run, RunData) else predictor.read(Path(run))
+    saved = run.saved() if isinstance(run, RunData | Export) else read_predictor(Path(run))
     # An unknown name or an impossible time is refused before anything is read.
     saved.data.outcome.at_times(times, saved.method(use).calibration.get("subject"))
     manifest, sheets = Path(manifest), as_paths(tables)
@@ -123,11 +124,15 @@ def predict(
     return frame
 
 
-def _run_files(run: RunData | str | Path) -> Iterator[Path]:
+def _run_files(run: RunData | Export | str | Path) -> Iterator[Path]:
     """Yield the files of the run that is predicted from, and those that it was trained on."""
+    if isinstance(run, Export):
+        return
     if isinstance(run, RunData):
         yield from input_files(run.study) if run.study else ()
         return
+    if Path(run).is_file():
+        yield Path(run)
     folder = Path(run) if Path(run).is_dir() else Path(run).parent
     yield from (folder / name for name in own_files(folder))
     # The predictor may have been moved away from its run, and the study file may be edited.

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import fusion
-from fusion.cli import cache, information, init_check, plan, plugins, report, run, segment
+from fusion.cli import cache, export, information, init_check, plan, plugins, report, run, segment
 from fusion.cli import options as o
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ for command in (
     information.information,
     run.extract,
     run.predict,
+    export.export,
     report.report,
     plan.plan,
 ):

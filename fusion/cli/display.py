@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
     from xarray import DataArray
 
-    from fusion import Result, SizePlan, tasks
+    from fusion import Export, Result, SizePlan, tasks
     from fusion.api.check import Check
     from fusion.api.init import Proposal
 
@@ -160,6 +160,17 @@ def show_plan(plan: SizePlan, folder: Path | None) -> None:
         out.print(f"Plan: {folder}", soft_wrap=True)
     elif len(curve):
         out.print("Add --out DIR for the figure and the tables.", style="dim")
+
+
+def show_export(exported: Export, file: Path) -> None:
+    from fusion.report.export import answers
+
+    out = console()
+    out.print(exported.equation, soft_wrap=True, end="\n\n")
+    out.print(_grid(answers(exported.saved())))
+    for note in exported.notes:
+        out.print(f"Note: {note}", style="yellow")
+    out.print(f"\nPredictor, with this equation and no training row: {file}", soft_wrap=True)
 
 
 def show_features(table: DataArray, file: Path) -> None:

@@ -120,7 +120,7 @@ def extract(
 
 
 def predict(
-    run: Annotated[Path, typer.Argument(help="A run folder, or its predictor.npz.")],
+    run: Annotated[Path, typer.Argument(help="A run folder, or an exported predictor.")],
     manifest: Annotated[Path, typer.Argument(help="The new samples. It needs no labels.")],
     out: Annotated[Path, o.option("The CSV file to write.", metavar="FILE")],
     use: Annotated[str, typer.Option(help="Which predictor.", metavar="best|blend")] = "best",

@@ -95,7 +95,9 @@ def _replace(
 
 def _refuse_small_classes(data: Dataset) -> None:
     counts = data.holds[~data.is_external].sum(axis=0)
-    rare = [name for name, n in zip(data.outcome.classes, counts, strict=False) if n < FEWEST_SUBJECTS]
+    rare = [
+        name for name, n in zip(data.outcome.classes, counts, strict=False) if n < FEWEST_SUBJECTS
+    ]
     if rare:
         raise InputError(
             f"These classes have fewer than {FEWEST_SUBJECTS} subjects, whose features an equation "

@@ -7,7 +7,7 @@ from fusion.errors import listed
 from fusion.evaluation.data.dataset import Dataset
 from fusion.interfaces import Mask
 from fusion.prediction import refit
-from fusion.prediction.file import SavedPredictor
+from fusion.prediction.file import Ensemble, SavedPredictor
 from fusion.prediction.withholding.decide import explain_reasons
 
 DRIFT = 1e-6
@@ -70,11 +70,7 @@ def predictor_notes(
             f"These samples have the very features of a training sample, so their predictions test "
             f"nothing: {listed(seen, 5)}. If they are new, check which files were read."
         )
-    if method.calibration and not method.calibration["subject"].slope:
-        notes.append(
-            "The training subjects' held-out predictions showed no signal, so every sample gets "
-            "the same probability, and its call is a guess."
-        )
+    notes += signal_notes(method)
     if (drift := fitted.drift) > DRIFT:
         notes.append(
             f"The refitted predictor has drifted: it misses the run's stored predictions by up to "
@@ -82,6 +78,16 @@ def predictor_notes(
             "or run the study again."
         )
     return notes
+
+
+def signal_notes(method: Ensemble) -> list[str]:
+    """Say if the predictor has learnt nothing."""
+    if not method.calibration or method.calibration["subject"].slope:
+        return []
+    return [
+        "The training subjects' held-out predictions showed no signal, so every sample gets "
+        "the same probability, and its call is a guess."
+    ]
 
 
 def _trained_on(data: Dataset, rows: refit.NewRows) -> Mask:

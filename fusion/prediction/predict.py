@@ -12,13 +12,14 @@ from fusion.features.table.schema import coordinate
 from fusion.interfaces import Floats, Mask
 from fusion.prediction import refit
 from fusion.prediction.align import aligned, features_of, number_rows, rows_to_score, views_in_set
+from fusion.prediction.exported.predictor import ExportedPredictor, ExportedScorer, MomentCheck
 from fusion.prediction.feature_ranges import FeatureRanges
 from fusion.prediction.file import Member, SavedPredictor
 from fusion.prediction.notes import confounding_notes, predictor_notes, sample_notes
 from fusion.prediction.withholding.decide import NOTHING_TO_GO_ON, acquisition_reasons
 from fusion.prediction.withholding.resampled_rows import without_resampling_errors
 from fusion.prediction.withholding.swapped_channels import ChannelOrder
-from fusion.prediction.withholding.unlike_features import NeighbourCheck
+from fusion.prediction.withholding.unlike_features import FeatureCheck, NeighbourCheck
 
 FAR, FAR_SHARE, VERY_FAR = 3, 0.1, 30
 """A view is outside if a tenth of its features lie 3 SDs beyond their range, or any lies 30."""
@@ -28,11 +29,11 @@ class Caller:
     """Gives new samples their calls, or the reasons why they get none."""
 
     def __init__(self, saved: SavedPredictor, use: str) -> None:
-        self.fitted = refit.FittedPredictor(saved, use)
-        self._check = NeighbourCheck(self.fitted)
+        self.fitted, self._check = _prepare(saved, use)
         self.features = features_of(saved.data, self.fitted.members_used)
         """The channel of each feature that it needs."""
-        self._orders = ChannelOrder.of_predictor(saved, set(self.features.values()))
+        used = set(self.features.values())
+        self._orders = ChannelOrder.of_predictor(saved, used) if saved.data.rows else []
 
     def predictions(
         self, table: DataArray, withhold: bool = True, from_files: bool = False, times: Any = None
@@ -81,6 +82,13 @@ class Caller:
         views = [name for name in data.views if any(name in each.views for each in used)]
         frame.attrs = {"use": fitted.use, "views": views, "drift": fitted.drift, "notes": notes}
         return frame
+
+
+def _prepare(saved: SavedPredictor, use: str) -> tuple[refit.Scorer, FeatureCheck]:
+    """Return what scores new rows, and what compares them with the training ones."""
+    if isinstance(saved, ExportedPredictor):
+        return (scorer := ExportedScorer(saved, use)), MomentCheck(scorer, saved)
+    return (fitted := refit.FittedPredictor(saved, use)), NeighbourCheck(fitted)
 
 
 def _calls(

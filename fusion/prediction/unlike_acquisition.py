@@ -41,7 +41,7 @@ Described = Mapping[str, Any]
 def summarise_acquisition(table: DataArray) -> dict[str, list[Any]]:
     """Return what the table's training rows show of their acquisition, with nothing per subject."""
     seen, training = {}, ~coordinate(table, "external")
-    found = {name: values[training] for name, values in _descriptors(table).items()}
+    found = {name: values[training] for name, values in descriptors_of_rows(table).items()}
     for name, values in found.items():
         if known := sorted(filter(_is_known, set(values.tolist()))):
             seen[name] = known if isinstance(known[0], str) else [known[0], known[-1]]
@@ -59,14 +59,14 @@ def summarise_acquisition(table: DataArray) -> dict[str, list[Any]]:
 
 def describe_rows(table: DataArray) -> list[Described]:
     """Return the known descriptors of each of the table's rows."""
-    values = {name: each.tolist() for name, each in _descriptors(table).items()}
+    values = {name: each.tolist() for name, each in descriptors_of_rows(table).items()}
     return [
         {name: each[row] for name, each in values.items() if _is_known(each[row])}
         for row in range(len(table))
     ]
 
 
-def _descriptors(table: DataArray) -> dict[str, np.ndarray[Any, Any]]:
+def descriptors_of_rows(table: DataArray) -> dict[str, np.ndarray[Any, Any]]:
     """Return the table's descriptors, and the size of what each row measures in each channel.
 
     Many texture features count pixels, so a smaller field of view passes for another texture.

@@ -66,7 +66,9 @@ def equation_lines(saved: ExportedPredictor) -> list[str]:
         averaged = "features" if saved.averaged else "scores"
         lines.append(f"# Take the mean of the {averaged} of a sample's patches.")
     if len(outputs) > 1:
-        lines.append(f"# The classes: {', '.join(f'{n} is {c!r}' for n, c in enumerate(outputs, 1))}")
+        lines.append(
+            f"# The classes: {', '.join(f'{n} is {c!r}' for n, c in enumerate(outputs, 1))}"
+        )
     if len(saved.fits) == 1:
         lines += _fit_lines(saved.fits[0].equation, features, scores)
     else:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion.evaluation.fitting import sklearn_fit
+from fusion.evaluation.fitting.code_levels import number_features
 from fusion.evaluation.fitting.select_in_fold import select_columns
 from fusion.interfaces import Integers, Model, Subset
 from fusion.interfaces.parameters.equation import Equation, HasEquation
@@ -33,7 +34,10 @@ def fit_equation(model: Model, fold: CachedFold, subset: Subset) -> Equation:
     if sklearn_fit.has_nothing_to_learn(train, labels):
         return constant_equation(fold)
     views = None if fold.selects else fold.view_of_columns(subset)
-    fitted = sklearn_fit.fit(model, task, train, labels, fold.seed, fold.subjects, views)
+    # A smoother counts a category once, however many columns it has.
+    count = int(number_features(fold.categories_of(subset)[columns])[-1]) + 1
+    about = fold.seed, fold.subjects, views, count if model.smoother else None
+    fitted = sklearn_fit.fit(model, task, train, labels, *about)
     equation = model.equation(fitted).renumbered(columns.tolist())
     if equation.link != "identity" and len(fitted.classes_) < len(fold.prior):
         return _with_all_classes(equation, fitted.classes_, len(fold.prior))

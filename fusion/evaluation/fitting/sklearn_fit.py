@@ -18,11 +18,12 @@ def fit(
     seed: int,
     subjects: Integers,
     views: Integers | None = None,
+    features: int | None = None,
 ) -> Any:
-    """Return the model's estimator, fitted to `train`."""
+    """Return the model's estimator, fitted to `train`. By default each column is a feature."""
     from sklearn.base import is_classifier
 
-    estimator = model.estimator(task, len(train), train.shape[1], seed)
+    estimator = model.estimator(task, len(train), features or train.shape[1], seed)
     more = {"subjects": subjects} if model.needs_subjects else {}
     if views is not None and isinstance(model, NeedsViews):
         more["views"] = views

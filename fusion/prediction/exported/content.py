@@ -68,7 +68,9 @@ def content_of(
     calibration, outcome = method.calibration, data.outcome
     if horizon := outcome.settings().get("horizon"):
         truth = replace(saved.data, level="subject").truth
-        calibration = {n: coarsen.coarse_baseline(c, truth, horizon) for n, c in calibration.items()}
+        calibration = {
+            n: coarsen.coarse_baseline(c, truth, horizon) for n, c in calibration.items()
+        }
     study, files, large = detach_files(saved.reading.study, saved.reading.files)
     values = {
         "summary": summary,
@@ -155,7 +157,9 @@ def predictor_of(content: Content) -> ExportedPredictor:
     restored = {
         "study": attach_large(reading["study"], content.large_files),
         "files": content.files,
-        "signatures": {c: coarsen.stand_in_signatures(**m) for c, m in reading["signatures"].items()},
+        "signatures": {
+            c: coarsen.stand_in_signatures(**m) for c, m in reading["signatures"].items()
+        },
     }
     return ExportedPredictor(
         data=_layout(values, member),

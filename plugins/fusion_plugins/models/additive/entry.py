@@ -77,9 +77,9 @@ class Additive(Model, DirectFit, NeedsSubjects, NeedsViews):
     def _predict(self, fold: Fold, subset: Subset) -> Floats:
         """Where terms outnumber rows, subsets share their views' inner products."""
         from fusion_plugins.models.additive.terms import total_sizes
-        from fusion_plugins.models.smoothers.matrices import solve_kernel, width
+        from fusion_plugins.models.smoothers.matrices import solve_kernel
 
-        if 2 * width(fold, subset) <= len(fold.targets):
+        if 2 * sum(fold.train[view].shape[1] for view in subset) <= len(fold.targets):
             return self.fit_directly(fold, subset)(fold.held_out)
         kernels = np.sum(
             [fold.remember(("bounded kernels", v), partial(_kernels, fold, v)) for v in subset], 0
