@@ -133,15 +133,19 @@ COHORTS = {
 }
 
 
-def trials(table, shifted, seed=0):
+def trials(table, shifted, seed=0, exported=False):
     """Yield the predictor's name, the shift, and for each held-out sample what became of it."""
     subject = np.unique(table["subject"].values, return_inverse=True)[1]
     fold = (np.random.default_rng(seed).permutation(subject.max() + 1) % FOLDS)[subject]
     for held_out in (fold == each for each in range(FOLDS)):
         result = fusion.compare(table[~held_out], **QUICK, jobs=1)
         labels = table["label"].values[held_out]
-        for use, cases in (("best", {"none": table, **shifted}), ("blend", {"none": table})):
-            predictor = result.predictor(use).set_params(withhold=False)
+        asked = [("best", {"none": table, **shifted}), ("blend", {"none": table})]
+        for use, cases in asked[:1] if exported else asked:
+            source = (
+                fusion.export(result, jobs=1).predictor() if exported else result.predictor(use)
+            )
+            predictor = source.set_params(withhold=False)
             calls = {
                 title: predictor.predict_table(each[held_out]) for title, each in cases.items()
             }
@@ -165,11 +169,12 @@ def report(found):
     print(shares.groupby(["kind", "shift"], sort=False).mean().round(1).to_string())
 
 
-def main(names):
+def main(names, exported=False):
     found = []
     for name in names or COHORTS:
         kind = "images" if COHORTS[name].func is image_cohort else "tables"
-        found += [each.assign(cohort=name, kind=kind) for each in trials(*COHORTS[name]())]
+        own = trials(*COHORTS[name](), exported=exported)
+        found += [each.assign(cohort=name, kind=kind) for each in own]
     report(pd.concat(found))
 
 

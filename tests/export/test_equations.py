@@ -93,7 +93,7 @@ def test_the_score_is_that_of_the_exported_model_and_not_of_the_run():
     result = compare("binary", {"v": x}, hidden, models="knn", strategies="stacking")
     exported = fusion.export(result, jobs=1)
     assert exported.summary["run_estimate"] == result.summary["estimate"]
-    assert exported.summary["estimate"]["high"] < 0.8 < result.summary["estimate"]["low"]
+    assert exported.summary["estimate"]["value"] < 0.65 < 0.9 < result.summary["estimate"]["value"]
     direct = compare("binary", {"v": x}, hidden, models="additive")
     assert exported.summary["estimate"] == pytest.approx(direct.summary["estimate"])
     assert "knn cannot be stored" in repr(exported)
