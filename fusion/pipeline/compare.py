@@ -160,7 +160,8 @@ def compare_table(
     kept = None
     if registered:
         reading = reading_of(study, table, images)
-        kept = build_predictor(evaluation, whole, reading, found["acquisition"])
+        about = control.training, settings.ignore_acquisition
+        kept = build_predictor(evaluation, whole, reading, *about)
         found["notes"] += notes_on_test_set(kept, table)
     exhibits = step_exhibits(table, images.recipe, images.records) if images else []
     predictions = tables.predictions(evaluation, runner)

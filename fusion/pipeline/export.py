@@ -35,8 +35,8 @@ def export_run(record: RunData, models: Sequence[EntrySpec], runner: Runner) -> 
         _refuse_small_classes(whole)
         search_space = replace(plan.search_space, hides_rare_values=True)
         evaluation = evaluate(replace(plan, search_space=search_space), runner)
-        acquisition = {"status": control.training.status, "causes": control.training.causes}
-        saved = build_predictor(evaluation, whole, reading, acquisition)
+        about = control.training, settings.ignore_acquisition
+        saved = build_predictor(evaluation, whole, reading, *about)
         summary = _summarise(record, evaluation, control, notes)
         content = content_of(saved, evaluation.plan.search_space, record.features, summary)
     lines = equation_lines(predictor_of(content))

@@ -71,6 +71,8 @@ class SavedPredictor:
     """The differences in acquisition that the run could not tell from its labels."""
     adjusted_for: Sequence[str] = ()
     """Those that followed the labels, and that the run's models and scores allowed for."""
+    ignore_acquisition: Sequence[str] = ()
+    """The run's setting, for training again."""
 
     @property
     def is_from_0_2_0(self) -> bool:
@@ -146,6 +148,7 @@ def write(saved: SavedPredictor, path: Path, folder: Path | None = None) -> None
         "balance": saved.balance,
         "confounders": list(saved.confounders),
         "adjusted_for": list(saved.adjusted_for),
+        "ignore_acquisition": list(saved.ignore_acquisition),
         "check_seed": saved.check.seed,
         "reading": {**vars(reading), "files": list(reading.files)},
     }
@@ -225,6 +228,7 @@ def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> SavedPredictor:
         samples=_dataset(header, arrays, _SAMPLES) if f"{_SAMPLES}subject" in arrays else None,
         confounders=header.get("confounders", ()),
         adjusted_for=header.get("adjusted_for", ()),
+        ignore_acquisition=header.get("ignore_acquisition", ()),
         methods=methods,
         check=Split(~held_out, held_out, header["check_seed"]),
         reading=ExtractionSpec(**{**header["reading"], "files": files}),

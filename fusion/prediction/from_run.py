@@ -1,11 +1,12 @@
 """Makes the saved predictor from what a run has already computed."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from fusion.analysis.confounding.control import Confounding
 from fusion.evaluation.data.average_patches import average_patches
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
@@ -39,11 +40,12 @@ def build_predictor(
     evaluation: Evaluation,
     whole: Dataset,
     reading: ExtractionSpec,
-    acquisition: Mapping[str, Any] | None = None,
+    confounding: Confounding,
+    ignored: Sequence[str] | None,
 ) -> SavedPredictor:
     """Save the run's best candidate and its blend.
 
-    `whole` is the dataset before any averaging, and `acquisition` is the summary's.
+    `whole` is the dataset before any averaging, and `ignored` is `ignore_acquisition`.
     """
     plan, scoreboard = evaluation.plan, evaluation.interval_scores
     search_space, blend = plan.search_space, InnerChoice.of(evaluation.scoreboard).quarter
@@ -65,9 +67,17 @@ def build_predictor(
         "models": {each.model: _model(plan, each.model) for each in families},
     }
     saved = saved_of(scoreboard, whole, methods, entries, plan.seed, reading)
-    if acquisition and acquisition["status"] == "inseparable":
-        return replace(saved, confounders=acquisition["causes"])
-    return replace(saved, adjusted_for=acquisition["causes"] if acquisition else ())
+    return with_confounding(saved, confounding, ignored)
+
+
+def with_confounding(
+    saved: SavedPredictor, found: Confounding, ignored: Sequence[str] | None
+) -> SavedPredictor:
+    """Record what followed the training labels, so that every prediction can say so."""
+    saved = replace(saved, ignore_acquisition=ignored or ())
+    if found.status == "inseparable":
+        return replace(saved, confounders=found.causes)
+    return replace(saved, adjusted_for=found.causes)
 
 
 def saved_of(

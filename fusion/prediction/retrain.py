@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from xarray import DataArray
 
+from fusion.analysis.confounding.control import find_confounding, with_training_groups
 from fusion.cohort.tables.covariates import without_gaps
 from fusion.errors import InputError, listed
 from fusion.evaluation import splits
@@ -26,7 +27,8 @@ from fusion.features.table.schema import (
 )
 from fusion.prediction.align import find_features
 from fusion.prediction.file import SavedPredictor
-from fusion.prediction.from_run import method_of, saved_of
+from fusion.prediction.from_run import method_of, saved_of, with_confounding
+from fusion.prediction.notes import confounding_notes
 from fusion.prediction.refit import candidates_of, search_space_of
 from fusion.prediction.unlike_acquisition import summarise_acquisition
 from fusion.study import Compare
@@ -35,9 +37,12 @@ FOLDS = 5
 
 
 def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredictor:
-    """Return a predictor with the same candidates, trained and calibrated on `table` alone."""
+    """Return a predictor with the same candidates, trained and calibrated on `table` alone.
+
+    As in a run, the models are kept from learning an acquisition that follows the label.
+    """
     old, members = saved.data, saved.method(use).members
-    table = _in_trained_kinds(table, find_features(old, members, table), old)
+    given = table = _in_trained_kinds(table, find_features(old, members, table), old)
     found, names = find_features(old, members, table), coordinate(table, "name")
     levels = levels_of(table)
     categories = {n: tuple(levels[names[at]]) for n, at in found.items() if names[at] in levels}
@@ -63,12 +68,12 @@ def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredict
     padded = np.column_stack([table.values, np.full(len(table), np.nan)])
     values = padded[:, [found.get(column.name, -1) for column in columns]]
     rows = {name: coordinate(table, name) for name in ROW_DEFAULTS}
-    table = new_table(values, rows, columns, **table.attrs)
+    arranged = new_table(values, rows, columns, **table.attrs)
     outcome = old.outcome
     positive = outcome.positive if outcome.positive in rows["label"].tolist() else None
     level = None if old.level == old.label_level else old.level
     settings = Compare(by="view", level=level, horizon=outcome.settings().get("horizon"))
-    whole = prepare(table, settings, positive, outcome.task, [], stages=outcome.order)[0]
+    whole = prepare(arranged, settings, positive, outcome.task, [], stages=outcome.order)[0]
     if absent := {view for each in members for view in each.views} - set(whole.views):
         raise InputError(f"There are no values of {listed(sorted(absent))} to train on. Add some.")
     data = average_patches(whole, saved.seed, [])
@@ -77,6 +82,9 @@ def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredict
             "Fitting needs two subjects in each class, or six for a continuous target."
         )
     search_space = replace(search_space_of(saved), data=data)
+    control = find_confounding(given, whole, saved.ignore_acquisition, saved.seed)
+    if control.learnt_from:
+        search_space = with_training_groups(search_space, control.learnt_from, len(table))
     scoreboard = Scoreboard(
         search_space, splits.kfold(data, ~data.is_external, folds, 1, saved.seed), False
     )
@@ -84,7 +92,11 @@ def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredict
     for cause in scoreboard.failed.values():
         raise InputError(f"A model could not be fitted ({cause}). Check the features.")
     methods = {use: method_of(scoreboard, candidates, whole, None)}
-    return saved_of(scoreboard, whole, methods, saved.entries, saved.seed, reading)
+    new = saved_of(scoreboard, whole, methods, saved.entries, saved.seed, reading)
+    new = with_confounding(new, control.training, saved.ignore_acquisition)
+    for note in confounding_notes(new):
+        warnings.warn(note, stacklevel=3)
+    return new
 
 
 def _in_trained_kinds(table: DataArray, found: dict[str, int], old: Dataset) -> DataArray:

@@ -120,7 +120,7 @@ def allow_for(plan: Plan, control: Control, rows: int, notes: list[str]) -> Plan
 
     search_space = within(plan.search_space, [each.scored for each in parts])
     if control.learnt_from:
-        search_space = _with_training_groups(search_space, control.learnt_from, rows)
+        search_space = with_training_groups(search_space, control.learnt_from, rows)
     if search_space.data.group is not None and plan.scheme == "leave-one-subject-out":
         # Leaving a subject out moves its group's mean away from its label, which reverses a score.
         plan = replace(plan, scheme="kfold")
@@ -139,7 +139,7 @@ def allow_for(plan: Plan, control: Control, rows: int, notes: list[str]) -> Plan
     )
 
 
-def _with_training_groups(space: SearchSpace, found: Confounding, rows: int) -> SearchSpace:
+def with_training_groups(space: SearchSpace, found: Confounding, rows: int) -> SearchSpace:
     """Name the groups that the models must not learn. Augmented rows are in their sample's."""
     data, by_row = space.data, np.full(rows, -1)
     by_row[found.data.table_row] = found.scored.groups[found.data.unit]

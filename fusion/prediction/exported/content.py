@@ -31,7 +31,7 @@ from fusion.prediction.refit import candidates_of
 from fusion.prediction.withholding.shared_shift import SharedShift
 from fusion.prediction.withholding.unlike_features import label_deviation
 
-_COPIED = ("seed", "balance", "averaged", "confounders", "adjusted_for")
+_COPIED = ("seed", "balance", "averaged", "confounders", "adjusted_for", "ignore_acquisition")
 
 
 @dataclass(frozen=True)
