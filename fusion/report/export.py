@@ -130,8 +130,8 @@ def _call_lines(
     if not outcome.has_probabilities:
         yield f"log_hazard = {_number(slope)} * (score {_signed(-prior[0] - rule[0, 1])})"
         yield f"# The risk group is high if score is above {_number(prior[0] + rule[0, 1])}."
-        yield "# Between these times, the cumulative hazard rises in a straight line."
-        for time, hazard in rule[1:]:
+        yield "# From 0 and between these times, the cumulative hazard rises in a straight line."
+        for time, hazard in rule[2:]:
             name = f"survival_{time:.15g}"
             yield f"{name} = exp({_number(-hazard)} * exp(log_hazard))"
         return
