@@ -9,17 +9,10 @@ from time import process_time
 
 import fusion
 from benchmarks import withholding
+from benchmarks.survival import HANCOCK
 from benchmarks.timing import DATA
 from fusion.report.numbers import interval
 
-HANCOCK = {
-    "clinical": "clinical.csv",
-    "pathology": "pathological.csv",
-    "blood": "blood.csv",
-    "cells": "tma_cell_density.csv",
-    "he": "texture_HE.csv.gz",
-    "cd8": "texture_CD8.csv.gz",
-}
 SURVIVAL = {"duration": "days_to_last_information", "event": "survival_status"}
 STUDIES = {
     "sarcoma": ("sts-pet-ct-mr/manifest.csv", {"label": "label", "subject": "subject"}, {}),

@@ -124,6 +124,12 @@ from .interfaces import spacing_of as spacing_of
 from .interfaces.analysis import Analysis as Analysis
 from .interfaces.analysis import Findings as Findings
 from .interfaces.analysis import ReportSection as ReportSection
+from .interfaces.parameters.equation import AveragesFits as AveragesFits
+from .interfaces.parameters.equation import Equation as Equation
+from .interfaces.parameters.equation import Factor as Factor
+from .interfaces.parameters.equation import HasEquation as HasEquation
+from .interfaces.parameters.moments import known_moments as known_moments
+from .interfaces.parameters.moments import winsorised_moments as winsorised_moments
 from .interfaces.summary import Summary as Summary
 from .pipeline.run_view import RunView as RunView
 from .registry import Listing as Listing
@@ -137,9 +143,3 @@ from .study import Study as Study
 
 __version__: str
 _MODULES: dict[str, str]
-from .interfaces.parameters.equation import AveragesFits as AveragesFits
-from .interfaces.parameters.equation import Equation as Equation
-from .interfaces.parameters.equation import Factor as Factor
-from .interfaces.parameters.equation import HasEquation as HasEquation
-from .interfaces.parameters.moments import known_moments as known_moments
-from .interfaces.parameters.moments import winsorised_moments as winsorised_moments

@@ -92,6 +92,12 @@ def predict(scale):
     return Case(COHORT, python, f"predict run manifest.csv {ONE_JOB}/new.csv")
 
 
+def export(scale):
+    _stored_run(scale)
+    python = partial(fusion.export, "run", f"{OUT}/model.json", jobs=1)
+    return Case(COHORT, python, f"export run {ONE_JOB}/model.json")
+
+
 def report(scale):
     _stored_run(scale)
     return Case(COHORT, partial(fusion.redraw, "run"), "report run")
@@ -134,6 +140,7 @@ CASES = {
         f.__name__: f
         for f in (demo, init, check, compare, run, information, extract, predict, report, plan)
     },
+    "export": export,
     "segment train": segment_train,
     "segment predict": partial(segment, "predict", fusion.segment),
     "segment evaluate": partial(segment, "evaluate", fusion.evaluate_segmenter),

@@ -261,6 +261,7 @@ FOLDERS = {  # Any other page gets `clinic`.
     "docs/modalities.md": bands,
     "docs/networks.md": channels,
     "docs/planning.md": finished_run,
+    "docs/exporting.md": finished_run,
     "docs/predicting.md": finished_run,
     "docs/radiomics.md": protocol,
     "docs/registration.md": labelled_sections,
