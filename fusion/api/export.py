@@ -132,14 +132,14 @@ def export(
 
     Examples
     --------
-    >>> density = np.random.default_rng(0).normal(size=30)
+    >>> density, noise = np.random.default_rng(0).normal(size=(2, 200))
     >>> views = {"ct": pd.DataFrame({"density": density})}
-    >>> result = fusion.compare(views, 5 + 2 * density, subject_per_row=True, repeats=1)
-    >>> exported = fusion.export(result, "model.json", models={"use": "ridge", "penalty": 1e-9})
-    >>> print(exported.equation.splitlines()[2][:25])
-      + 2 * ([ct_density] + 0
+    >>> result = fusion.compare(views, 5 + 2 * density + noise, subject_per_row=True, repeats=1)
+    >>> exported = fusion.export(result, "model.json", models={"use": "ridge", "penalty": 0.01})
+    >>> exported.equation.splitlines()[2]  # doctest: +ELLIPSIS
+    '  + 1.9... * ([ct_density] - 0.01...)'
     >>> pd.DataFrame({"ct_density": [0.5]}).to_csv("new.csv", index=False)
-    >>> fusion.predict("model.json", "new.csv")["prediction"].round(3).tolist()
+    >>> fusion.predict("model.json", "new.csv")["prediction"].round().tolist()
     [6.0]
     """
     if not isinstance(run, RunData | str | Path):
