@@ -118,6 +118,21 @@ def follow_up():
         sheet.assign(months=3 * truth[:, 0], status=status).to_csv(file, index=False)
 
 
+def clinical_sheets():
+    """Simulated stand-ins for the sarcoma files. tests/cli/test_clinical_studies.py reads those."""
+    names, ages = [f"STS_{number:03}" for number in range(1, 25)], noise(24)
+    for name, pixels in zip(names, noise(24, 6, 56, 56), strict=True):
+        save(f"sts-pet-ct-mr/{name}/ct.nii.gz", pixels)
+        save(f"sts-pet-ct-mr/{name}/ct_mask.nii.gz", np.uint8(BALL))
+    Path("sts-clinical").mkdir()
+    baseline = {"Age": ages, "Sex": np.tile(SEXES, 2), "Grade": np.tile(STAGES, 2)}
+    later = {"Outcome (recurrence, mets)": ["Mets - lungs", "--"] * 12, "LungMets": [1, 0] * 12}
+    sheet = pd.DataFrame({"Patient ID": names, **baseline, **later})
+    sheet.to_excel("sts-clinical/INFOclinical_STS.xlsx", index=False)
+    times = {"subject": names, "dfs_days": noise(24, seed=1), "dfs_event": [1, 1, 0] * 8}
+    pd.DataFrame(times).to_csv("sts-clinical/outcomes.csv", index=False)
+
+
 def protocol():
     clinic()
     Path("protocol.yaml").write_text("featureClass:\n  firstorder: [Mean]\n")
@@ -246,6 +261,7 @@ def skin():
 FOLDERS = {  # Any other page gets `clinic`.
     "README.md": tree,
     "docs/bone-study.md": lambda: demo("osteon", 8),
+    "docs/clinical-sheets.md": clinical_sheets,
     "docs/cohorts.md": tables,
     "docs/common-form.md": knees,
     "docs/confocal-study.md": stacks,
