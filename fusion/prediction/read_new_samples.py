@@ -218,8 +218,10 @@ def _read_table(
     needs_no_visits = has_features or reading.changes.keys().isdisjoint(channels)
     if needs_no_visits and "visit" in cohort and sheet.find(cohort["visit"]) is None:
         cohort |= dict.fromkeys(("visit", "visits", "change"))
+    changing = {each for between in reading.changes.values() for each in between}
     if has_features:
-        inputs = Inputs(Study.checked({"cohort": cohort}), known=Known([], [], sheet))
+        known = Known([], [], sheet, (), changing)
+        inputs = Inputs(Study.checked({"cohort": cohort}), known=known)
         refuse(inputs.problems)
         numbers = {n: channel for n, channel in features.items() if n not in reading.categories}
         values = read_numbers(sheet, [place[name] for name in numbers], cohort.get("decimal"))
@@ -243,12 +245,13 @@ def _read_table(
     views = {name: each for name, each in patterns.items() if name in given}
     images = [c for c in reading.images if any(c in reading.needs.get(n, ()) for n in channels)]
     if not images:
-        known = Known([], [], sheet, features)
+        known = Known([], [], sheet, features, changing)
         inputs = Inputs(Study.checked({"cohort": cohort, "views": views}), known=known)
         refuse(inputs.problems)
         return inputs.table([])
 
-    known = _match_columns(reading, images, sheet, channels)._replace(features=features)
+    known = _match_columns(reading, images, sheet, channels)
+    known = known._replace(features=features, changing=changing)
     with TemporaryDirectory() as folder:
         for name, content in reading.files.items():
             file = Path(folder, name).resolve()

@@ -129,7 +129,8 @@ class Cohort(Section):
     """The column that tells each row's time point. The change between two becomes a view."""
     visits: Annotated[list[Text], Field(min_length=2, max_length=2)] | None = None
     """The earlier and the later time point: ["pre", "post"]. Without `visit`, they are words in
-    the names of columns or views, as in `ct_pre` and `ct_post`."""
+    the names of columns or views, as in `ct_pre` and `ct_post`. With it, they are needed only if
+    the cells do not tell their order. ["first", "last"] picks from each subject's dates."""
     change: Literal["difference", "relative"] | None = None
     """The later value less the earlier, which is the default, or that over the earlier's size."""
     spacing: float | list[float] | None = None

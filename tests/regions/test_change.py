@@ -53,11 +53,76 @@ def test_visits_in_columns_give_the_same_change(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "names", [("pre", "post"), ("T2", "T10"), ("01/02/2020", "02/01/2020"), ("baseline", "6")]
+    "names",
+    [
+        ("pre", "post"),
+        ("Pre-treatment", "Post-treatment"),
+        ("Baseline", "Follow-up"),
+        ("before", "after"),
+        ("T2", "T10"),
+        ("ses-01", "ses-02"),
+        ("baseline", "6 weeks"),
+        ("6 weeks", "3 months"),
+        ("day -7", "day -1"),
+        ("0,5", "2"),
+        ("2020-12-30", "2021-01-02"),
+        ("30.12.2020", "02.01.2021"),
+        ("12/30/2020", "01/02/2021"),
+    ],
 )
-def test_the_order_of_words_and_dates_is_never_guessed(tmp_path, names):
-    with pytest.raises(fusion.InputError, match="which came first"):
+def test_visits_are_ordered_as_people_write_them(tmp_path, names):
+    rows, before, after = visit_rows(0, names)
+    table = in_order(table_of(manifest(tmp_path, rows), {"visit": "visit"}, **GIVEN))
+    assert table.values == pytest.approx(np.hstack([before, after - before]))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("A", "B"),
+        ("01/02/2020", "02/01/2020"),
+        ("2 weeks before", "1 week before"),
+        ("D-7", "D-1"),
+        ("baseline", "visit 1"),
+        ("post", "week 6"),
+    ],
+)
+def test_an_unclear_order_is_never_guessed(tmp_path, names):
+    with pytest.raises(fusion.InputError, match=r"which (visit )?came first"):
         table_of(manifest(tmp_path, visit_rows(0, names)[0]), {"visit": "visit"}, **GIVEN)
+
+
+def test_each_subject_may_have_dates_of_its_own(tmp_path):
+    rows, before, after = visit_rows(0, (0, 60))
+    rows = pd.concat([rows, rows[rows.visit == 0].assign(visit=30, ct_a=0, ct_b=0)])
+    days = rows.visit + 45 * rows.subject.str[1:].astype(int)
+    for cells in (days, pd.to_datetime(days, unit="D", origin="2019-06-01")):
+        file = manifest(tmp_path, rows.assign(visit=cells))
+        with pytest.raises(fusion.InputError, match="first,last"):
+            table_of(file, {"visit": "visit"}, **GIVEN)
+        for later, expected in (("last", after - before), ("second", -before)):
+            table = table_of(file, {"visit": "visit", "visits": ["first", later]}, **GIVEN)
+            assert in_order(table).values[:, 2:] == pytest.approx(expected)
+
+
+def test_a_view_that_never_changes_is_read_from_either_visit(tmp_path):
+    rows = visit_rows(0, subjects=30)[0]
+    rows["age"] = 40 + 20 * rows.label + rows.subject.str[1:].astype(int)
+    rows["sex"] = np.where(rows.age % 3, "F", "M")
+    late = rows[(rows.subject != "P01") | (rows.visit == "post")]
+    study = study_of(
+        manifest(tmp_path, late), ROWS, views={"clinical": ["age", "sex"], "ct": "ct_*"}
+    )
+    table = in_order(fusion.feature_table(study, jobs=1))
+    assert views(table) == ["clinical", "ct", "ct_change"]
+    assert feature(table, "clinical_age")[1] == 61
+    assert np.isnan(feature(table, "ct_a")[1])
+
+
+def test_subjects_that_are_named_anew_at_each_visit_are_refused(tmp_path):
+    rows = visit_rows(0)[0]
+    with pytest.raises(fusion.InputError, match="No subject has both"):
+        table_of(manifest(tmp_path, rows.assign(subject=rows.subject + rows.visit)), ROWS, **GIVEN)
 
 
 def test_two_numbers_give_their_order_and_the_predictor_keeps_it(tmp_path):
@@ -120,6 +185,25 @@ def test_a_shrinking_sphere_is_measured_and_predicted(tmp_path, layout):
     result = fusion.run(study_of(file, cohort, features=sets, compare=QUICK), jobs=1)
     (name,) = (n for n in result.features["name"].values if "change" in n and "VoxelVolume" in n)
     assert feature(result.features, name) == pytest.approx(np.diff(volumes[:14])[:, 0])
+    (name,) = (n for n in result.features.coords if n.startswith("simple:change in region size"))
+    assert result.features[name].values == pytest.approx(np.diff(volumes[:14])[:, 0])
     new = manifest(tmp_path, [*chain(*subjects[14:])][::-1], "new.csv")
     found = fusion.predict(result, new, jobs=1, withhold=False).sort_values("subject")
     assert found["prediction"].tolist() == ["a", "b"]
+
+
+def test_a_lesion_that_has_gone_has_no_burden_and_a_lost_mask_an_unknown_one(tmp_path):
+    lesion = ball((14, 20, 20), 7)
+    drawn, gone = save(tmp_path, "drawn", lesion), save(tmp_path, "gone", np.zeros_like(lesion))
+    rows = [
+        {"subject": name, "label": "a", "visit": visit, "mask": mask}
+        | {"ct": save(tmp_path, name + visit, tissue((ord(name), len(visit))))}
+        for name, later in (("A", gone), ("B", drawn), ("C", ""))
+        for visit, mask in (("pre", drawn), ("post", later))
+    ]
+    cohort = {**ROWS, "lesions": "volume", "change": "relative", "rim": 3}
+    sets = {"plain": [{"use": "base_texture"}, {"use": "burden", "for": "masks"}]}
+    table = table_of(manifest(tmp_path, rows), cohort, features=sets)
+    found = feature(table, "burden_change_mask_total_volume")
+    assert found == pytest.approx([-1, 0, np.nan], nan_ok=True)
+    assert np.isnan(feature(table, "ct_change_mean")).tolist() == [True, False, True]

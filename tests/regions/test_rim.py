@@ -44,6 +44,23 @@ def test_the_width_is_in_millimetres_for_an_image_in_micrometres():
     assert np.array_equal(rim_of(FIRST, fine, unit="µm"), within(FIRST, 5))
 
 
+def test_a_cavity_of_the_lesion_is_no_rim():
+    hollow = FIRST & ~ball((14, 20, 13), 3)
+    assert np.array_equal(rim_of(hollow, SPACING), within(FIRST, 5))
+    assert np.array_equal(rim_of(hollow[7], (1, 1)), within(FIRST[7], 5, (1, 1)))
+    assert np.array_equal(rim_of(hollow[7:8], SPACING), within(FIRST[7:8], 5))
+
+
+def test_the_filling_of_an_oblique_scan_is_no_rim():
+    z, y, x = np.indices(SHAPE)
+    filling = 2 * z + y - x > 33
+    assert (filling & within(FIRST, 5)).sum() > 50
+    sample = scan_of(np.where(filling, 0, tissue(0)), FIRST, SPACING)
+    assert np.array_equal(Rim().apply(sample).masks["ct_rim"], within(FIRST, 5) & ~filling)
+    phantom = scan_of(1.0 * within(FIRST, 3) + 2 * FIRST, FIRST, SPACING)
+    assert np.array_equal(Rim().apply(phantom).masks["ct_rim"], within(FIRST, 5))
+
+
 def test_air_and_bone_are_left_out_of_a_rim_in_hounsfield_units():
     pixels = tissue(0)
     pixels[:, :16], pixels[:, 26:] = -1000, 900

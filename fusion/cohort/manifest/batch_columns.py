@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fusion.cohort.manifest.dates import read_dates
 from fusion.cohort.manifest.rows import Manifest, column_cells
 from fusion.cohort.tables.covariates import UNKNOWN
 from fusion.interfaces import Floats
@@ -27,7 +28,6 @@ CLINICAL_WORDS = re.compile(
     "|treat.*|therapy|dose|stage|grade|tumou?r|primary|lesion|metasta.*|anatom.*|body|biopsy"
     "|disease|histolog.*|outcome|status|response|genotype|diet"
 )
-DATE_FORMATS = ("%Y-%m-%d", "%Y%m%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y", "%d-%b-%Y")
 MOST_PERIODS = 12
 
 
@@ -63,7 +63,7 @@ def find_other_columns(
             continue
         cells = [cell.strip() for cell in column_cells(manifests, header)]
         cells = ["" if normalise_name(cell) in UNKNOWN else cell for cell in cells]
-        if (dates := _read_dates(cells)) is not None:
+        if (dates := next(read_dates(cells), None)) is not None:
             # A date with any other header is as likely to be one in the patient's history.
             found += [_by_period(header, dates)] if may_be_date and dates.nunique() > 1 else []
         elif _has_groups(cells):
@@ -74,18 +74,6 @@ def find_other_columns(
 def _has_groups(cells: Sequence[str]) -> bool:
     known = list(filter(None, cells))
     return 1 < len(set(known)) <= len(known) / 2
-
-
-def _read_dates(cells: Sequence[str]) -> "pd.Series[pd.Timestamp] | None":
-    """Return the day of each cell, if one format fits all that are filled."""
-    if not all(re.match(r"\d{8}\b|\d+[-/.]\w+[-/.]\d+|$", cell) for cell in cells):
-        return None
-    days = pd.Series([re.sub("[/.]", "-", re.split(r"\s|(?<=\d)T", cell)[0]) for cell in cells])
-    for form in DATE_FORMATS:
-        dates = pd.to_datetime(days, format=form, errors="coerce")
-        if (dates.notna() == (days != "")).all():
-            return dates
-    return None
 
 
 def _by_period(header: str, dates: "pd.Series[pd.Timestamp]") -> OtherColumn:

@@ -2,15 +2,22 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from fusion.cohort.manifest.rows import Manifest
+from fusion.cohort.manifest.dates import read_dates
+from fusion.cohort.manifest.rows import Manifest, ManifestRow
+from fusion.cohort.manifest.visit_names import comes_before, visit_key
 from fusion.cohort.tables.numbers import to_number
 from fusion.errors import InputError, listed, nearest
 from fusion.interfaces import Integers
-from fusion.spelling import normalise_name
+from fusion.spelling import identifier_key
 from fusion.study import Cohort, Study
+
+OWN_VISITS = (["first", "second"], ["first", "last"])
+"""Where no cell has these names, they pick from each subject's own dates or numbers."""
 
 
 def order_visits(
@@ -18,44 +25,97 @@ def order_visits(
 ) -> Study:
     """Return the study with its `visits`, once they are found in the column `visit`.
 
-    Only two numbers tell their own order. New samples for a predictor may lack one of the visits.
+    New samples for a predictor may lack one of the visits.
     """
-    if not (cells := [row.visit for each in manifests for row in each.records if row.visit]):
+    cohort, records = study.cohort, [r for each in manifests for r in each.records if r.visit]
+    if not records:
         return study
     try:
-        cohort = study.cohort.model_copy(update={"visits": _find_two(study.cohort, cells, is_new)})
+        visits = cohort.visits or _propose_visits(cohort, records)
+        cohort = cohort.model_copy(update={"visits": visits})
+        _check_visits(cohort, records, is_new)
     except InputError as error:
         problems.append(str(error))
         return study
     return study.model_copy(update={"cohort": cohort})
 
 
-def _find_two(cohort: Cohort, cells: Sequence[str], is_new: bool) -> list[str]:
-    found = {normalise_name(cell): cell for cell in reversed(cells)}
-    names = sorted(found.values())
-    if cohort.visits is None:
-        read = ((to_number(name, cohort.decimal or "."), name) for name in names)
-        numbered = sorted((number, name) for number, name in read if number is not None)
-        if len(names) == len(numbered) == 2 and numbered[0][0] < numbered[1][0]:
-            return [name for _, name in numbered]
+def _propose_visits(cohort: Cohort, records: Sequence[ManifestRow]) -> list[str]:
+    cells = [record.visit.strip() for record in records]
+    names = sorted({visit_key(cell): cell for cell in reversed(cells)}.values())
+    if next(read_dates(cells), None) is not None:
+        if _rank_in_subjects(cohort, records).max() < 2:
+            return OWN_VISITS[0]
         raise InputError(
-            f"The column '{cohort.visit}' holds {listed(names, 8)}, which does not say which two "
-            "visits to compare, or which came first. Name the earlier and then the later one, as "
-            'in --visits pre,post or visits = ["pre", "post"].'
+            f"Some subjects have more than two dates in the column '{cohort.visit}'. Choose two, "
+            "with --visits first,second or --visits first,last."
         )
-    absent = [name for name in cohort.visits if normalise_name(name) not in found]
+    for pair in (names, names[::-1]):
+        if len(pair) == 2 and comes_before(*pair):
+            return pair
+    raise InputError(
+        f"The column '{cohort.visit}' holds {listed(names, 8)}, which does not say which two "
+        "visits to compare, or which came first. Name the earlier and then the later one, as "
+        'in --visits pre,post or visits = ["pre", "post"]. For numbers that differ between '
+        "subjects, give first,second or first,last."
+    )
+
+
+def _check_visits(cohort: Cohort, records: Sequence[ManifestRow], is_new: bool) -> None:
+    numbers, (earlier, later) = number_visits(cohort, records), cohort.visits or ("", "")
+    subjects = np.array([identifier_key(record.subject) for record in records])
+    absent = [name for at, name in enumerate((earlier, later)) if at not in numbers]
     if len(absent) > is_new:
         raise InputError(
             f"No row has the visit '{absent[0]}' in the column '{cohort.visit}'. "
-            + nearest(absent[0], names)
+            + nearest(absent[0], sorted({record.visit for record in records}))
         )
-    return list(cohort.visits)
+    if not is_new and set(subjects[numbers == 0]).isdisjoint(subjects[numbers == 1]):
+        raise InputError(
+            f"No subject has both of the visits {earlier} and {later}, so there is no change to "
+            "measure. Check that the subject column has the same identifier at both."
+        )
 
 
-def number_visits(cells: Sequence[str], visits: Sequence[str]) -> Integers:
-    """Return 0 for a cell of the earlier visit, 1 for one of the later, and -1 for any other."""
-    numbers = {normalise_name(name): at for at, name in enumerate(visits)}
-    return np.array([numbers.get(normalise_name(cell), -1) for cell in cells])
+def number_visits(cohort: Cohort, records: Sequence[ManifestRow]) -> Integers:
+    """Return 0 for a row of the earlier visit, 1 for one of the later, and -1 for any other."""
+    wanted = [visit_key(name) for name in cohort.visits or ()]
+    keys = {cell: visit_key(cell) for cell in {record.visit for record in records}}
+    if wanted in OWN_VISITS and set(wanted).isdisjoint(keys.values()):
+        ranks = _rank_in_subjects(cohort, records)
+        later = _by_subject(ranks, records).transform("max") if "last" in wanted else 1
+        return np.select([ranks == 0, ranks == later], [0, 1], -1)
+    numbers = {key: at for at, key in enumerate(wanted)}
+    return np.array([numbers.get(keys[record.visit], -1) for record in records])
+
+
+def _rank_in_subjects(cohort: Cohort, records: Sequence[ManifestRow]) -> Integers:
+    """Count each subject's distinct dates or numbers from 0. A row without one gets -1."""
+    cells = [record.visit.strip() for record in records]
+    readings: list[Any] = list(read_dates(cells))
+    if not readings:
+        readings = [[to_number(cell, cohort.decimal or ".") for cell in cells]]
+        if None in readings[0]:
+            raise InputError(
+                f"The column '{cohort.visit}' holds '{cells[readings[0].index(None)]}'. To find "
+                "each subject's first visit, it needs numbers, or dates that are all written in "
+                "one way, such as 2021-03-25."
+            )
+    ranks, *others = (
+        _by_subject(each, records).rank(method="dense").fillna(0).to_numpy(int) - 1
+        for each in readings
+    )
+    if unclear := [at for each in others for at in np.flatnonzero(each != ranks)]:
+        raise InputError(
+            f"{records[unclear[0]].place}: which visit came first depends on whether "
+            f"'{cells[unclear[0]]}' starts with the day or with the month. Write the dates as "
+            "2021-03-25."
+        )
+    return np.asarray(ranks)
+
+
+def _by_subject(values: Any, records: Sequence[ManifestRow]) -> Any:
+    return pd.Series(values).groupby([identifier_key(record.subject) for record in records])
 
 
 def rename_visit(name: str, visit: str, new: str) -> str:

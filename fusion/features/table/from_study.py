@@ -72,6 +72,8 @@ class Known(NamedTuple):
     """The new manifest with its further tables, and with the headers under which it is read."""
     features: Collection[str] = ()
     """The predictor's features, which stay features whatever the new values look like."""
+    changing: Collection[str] = ()
+    """The channels that had a change between visits."""
 
 
 class Inputs:
@@ -109,7 +111,7 @@ class Inputs:
             study = with_lesion_step(study) if images else study
             found += find_unlike_visits(study, images)
         self.study = study = order_visits(study, self.manifests, bool(known), found)
-        self.is_new = known is not None
+        self.changing = known.changing if known else None
         self.about = _describe_labels(study, self.manifests[0])
         """The table's attributes that describe its labels."""
         recipe = make_recipe(study, readers, images, masks, found)
@@ -254,7 +256,7 @@ class Inputs:
         if baselines:
             table.attrs["baselines"] = baselines
         of_rows = [records[at] for at in layout.record]
-        return combine_rows(table, cohort, of_rows, weights, self.recipe.wanted, self.is_new)
+        return combine_rows(table, cohort, of_rows, weights, self.recipe.wanted, self.changing)
 
 
 def _describe_labels(study: Study, manifest: Manifest) -> dict[str, str]:

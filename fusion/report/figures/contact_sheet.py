@@ -13,6 +13,7 @@ from PIL import Image, PngImagePlugin
 
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError
+from fusion.features.extraction.settings.scopes import made_from
 from fusion.features.extraction.steps.apply_steps import PreparedSample
 from fusion.interfaces import Mask, Region
 from fusion.results.ownership import check_not_of_run
@@ -64,14 +65,7 @@ def write(
 
     Each sample comes with the name of its batch, if it has one. Only one is in memory at a time.
     """
-    rows = [
-        (
-            record,
-            batch,
-            {n: _shrink(sample.regions[n]) for n in list(sample.regions)[:MOST_COLUMNS]},
-        )
-        for record, batch, sample in samples
-    ]
+    rows = [(record, batch, _panels(sample)) for record, batch, sample in samples]
     channels = list(dict.fromkeys(name for *_, panels in rows for name in panels))[:MOST_COLUMNS]
     across = min(len(rows), MOST_COLUMNS // max(len(channels), 1))
     rows = rows[: across * MOST_LINES]
@@ -119,11 +113,20 @@ class _Panel(NamedTuple):
     remark: str
 
 
-def _shrink(region: Region) -> _Panel:
-    """A volume shows the slice with most of the region, and the middle one if several are equal."""
+def _panels(prepared: PreparedSample) -> dict[str, _Panel]:
+    """A rim is shown in the slice of its lesion, since its own fullest slice is only a cap."""
+    regions, images = prepared.regions, prepared.sample.images
+    return {
+        name: _shrink(region, regions.get(made_from(images[name]), region).mask)
+        for name, region in list(regions.items())[:MOST_COLUMNS]
+    }
+
+
+def _shrink(region: Region, guide: Mask) -> _Panel:
+    """A volume shows the slice with most of `guide`, and the middle one if several are equal."""
     pixels, mask, remark = region.image, region.mask, ""
     if pixels.ndim == 3:
-        areas = np.array([np.count_nonzero(plane) for plane in mask])
+        areas = np.array([np.count_nonzero(plane) for plane in guide])
         largest = np.flatnonzero(areas == areas.max())
         z = largest[len(largest) // 2]
         pixels, mask, remark = pixels[z], mask[z], f", z {z + 1}/{len(areas)}"

@@ -50,10 +50,11 @@ def describe_combining(reading: Mapping[str, Any]) -> Iterator[str]:
     if how := reading.get("lesions"):
         yield f"Each lesion was measured on its own, and a subject was given {POOLING[how]}."
     if visits := reading.get("visits"):
-        text = f"The change in a feature was its value at {visits[1]} less that at {visits[0]}"
+        earlier, later = (f"the visit '{name}'" for name in visits)
+        text = f"The change in a feature was its value at {later} less that at {earlier}"
         if reading.get("change") == "relative":
             text += ", over the magnitude of the latter; a change from zero counted as missing"
-        yield f"{text}. Changes formed views of their own, beside those of {visits[0]}."
+        yield f"{text}. Changes formed views of their own, beside those of {earlier}."
 
 
 def _describe_lengths(reading: Mapping[str, Any]) -> Iterator[str]:

@@ -1,11 +1,11 @@
 """Turns the features of a later visit into their change from the earlier one."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from xarray import DataArray
 
-from fusion.cohort.manifest.visits import rename_visit
+from fusion.cohort.manifest.visits import pair_visits, rename_visit
 from fusion.errors import InputError, listed
 from fusion.features.inspection.descriptors import MISSING
 from fusion.features.table.by_subject.merge_rows import group_rows, merge_rows
@@ -16,6 +16,7 @@ from fusion.features.table.schema import (
     SIMPLE,
     acquisition_of,
     coordinate,
+    levels_of,
     simple_of,
 )
 from fusion.interfaces import Floats, Integers
@@ -32,19 +33,31 @@ def subtract(before: Floats, after: Floats, relative: bool) -> Floats:
 
 
 def change_between_rows(
-    table: DataArray, visit: Integers, names: Sequence[str], relative: bool, is_new: bool
+    table: DataArray,
+    visit: Integers,
+    names: Sequence[str],
+    relative: bool,
+    changing: Collection[str] | None,
 ) -> DataArray:
     """Return a row for each subject, from at most one for each `visit`, which is 0 or 1.
 
-    A given column that changes in no subject, as sex does, gets no change unless `is_new` says
-    that these are new samples for a predictor.
+    A given column that changes in no subject, as sex does, gets no change. A view that has only
+    such columns is read from either visit. For new samples, `changing` names the other views.
     """
     groups = [rows[np.argsort(visit[rows])] for rows in group_rows(table, np.arange(len(table)))]
     at = np.full((2, len(groups)), -1)
     for number, rows in enumerate(groups):
         at[visit[rows], number] = rows
     before, after = np.vstack([table.values, np.full(table.shape[1], np.nan)])[at]
-    merged = merge_rows(table, groups, before)
+    changes, channels = subtract(before, after, relative), coordinate(table, "channel")
+    if changing is None:
+        is_measured = coordinate(table, "feature_set") != EVERY_SET
+        differs = np.nan_to_num(after - before).any(axis=0)
+        has_change = _is_number(table) & (is_measured | differs)
+    else:
+        has_change = _is_number(table) & np.isin(channels, list(changing))
+    is_constant = ~np.isin(channels, channels[has_change])
+    merged = merge_rows(table, groups, np.where(is_constant & np.isnan(before), after, before))
 
     coords, units = {}, dict(table.attrs.get("acquisition_units", {}))
     for name, values in simple_of(table).items():
@@ -58,9 +71,7 @@ def change_between_rows(
     merged = merged.assign_coords({name: ("row", each) for name, each in coords.items()})
     merged = merged.assign_attrs({"acquisition_units": units} if units else {})
 
-    changes = subtract(before, after, relative)
-    is_idle = ~np.nan_to_num(changes).any(axis=0) & (coordinate(table, "feature_set") == EVERY_SET)
-    chosen = np.flatnonzero(_is_number(table) & (is_new | ~is_idle))
+    chosen = np.flatnonzero(has_change)
     changed = _add_changes(merged, merged, chosen, chosen, changes[:, chosen], "")
     subjects, samples = (coordinate(changed, name) for name in ("subject", "sample"))
     gaps = [
@@ -69,7 +80,15 @@ def change_between_rows(
         for row in np.flatnonzero(rows < 0)
         for view in changed.attrs[CHANGES]
     ]
-    return changed.assign_attrs(excluded=[*changed.attrs["excluded"], *gaps])
+    notes = [*changed.attrs["notes"], _describe_change(at, names)]
+    return changed.assign_attrs(excluded=[*changed.attrs["excluded"], *gaps], notes=notes)
+
+
+def _describe_change(at: Integers, names: Sequence[str]) -> str:
+    text = f"The change runs from the visit '{names[0]}' to the visit '{names[1]}'."
+    if not (lacking := int((at < 0).any(axis=0).sum())):
+        return text
+    return f"{text} It is missing for {lacking} of {at.shape[1]} subjects, who have only one."
 
 
 def change_between_columns(
@@ -102,11 +121,23 @@ def change_between_columns(
     before = np.array([pairs[at] for at in after.tolist()], int)
     changes = subtract(table.values[:, before], table.values[:, after], relative)
     kept = table[:, np.setdiff1d(np.arange(table.shape[1]), after)]
+    kept = _with_simple_changes(kept, names, relative)
     return _add_changes(kept, table, before, after, changes, earlier)
 
 
+def _with_simple_changes(table: DataArray, names: Sequence[str], relative: bool) -> DataArray:
+    """Replace the simple measures of the later visit's channels by their change, too."""
+    simple = simple_of(table)
+    for later, earlier in pair_visits(simple, names).items():
+        if rename_visit(later, names[1], "") != later:
+            title = f"{SIMPLE}{CHANGE} in {rename_visit(earlier, names[0], '')}"
+            change = subtract(simple[earlier], simple[later], relative)
+            table = table.drop_vars(SIMPLE + later).assign_coords({title: ("row", change)})
+    return table
+
+
 def _is_number(table: DataArray) -> np.ndarray:
-    return ~np.isin(coordinate(table, "name"), list(table.attrs.get("levels", ())))
+    return ~np.isin(coordinate(table, "name"), list(levels_of(table)))
 
 
 def _add_changes(

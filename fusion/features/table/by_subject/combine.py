@@ -1,6 +1,6 @@
 """Applies a cohort's `lesions` and `visits` to its feature table."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from xarray import DataArray
@@ -12,7 +12,7 @@ from fusion.features.extraction.settings.recipe import ExtractorSpec
 from fusion.features.table.by_subject.change import change_between_columns, change_between_rows
 from fusion.features.table.by_subject.lesions import SUM, pool_across_rows
 from fusion.features.table.by_subject.merge_rows import group_rows
-from fusion.features.table.schema import coordinate
+from fusion.features.table.schema import coordinate, levels_of
 from fusion.interfaces import Floats, Integers
 from fusion.study import Cohort
 
@@ -23,19 +23,20 @@ def combine_rows(
     records: Sequence[ManifestRow],
     weights: Floats,
     wanted: Sequence[ExtractorSpec],
-    is_new: bool,
+    changing: Collection[str] | None,
 ) -> DataArray:
     """Pool each subject's lesions at each visit, and then take the change between the visits.
 
     `records` has each row's record, and `weights` the weights of the measured features, from
-    `pool_within_samples`. `is_new` says that the samples are new to a predictor.
+    `pool_within_samples`. Samples that are new to a predictor have `changing`: the channels that
+    had a change in its study.
     """
     relative, visit = cohort.change == "relative", np.zeros(len(table), int)
     if cohort.visit and cohort.visits:
-        visit = number_visits([record.visit for record in records], cohort.visits)
+        visit = number_visits(cohort, records)
         if others := dict.fromkeys(r.visit for r, at in zip(records, visit, strict=True) if at < 0):
             table.attrs["notes"].append(
-                f"The rows of other visits were left out: {listed(others)}."
+                f"The rows of other visits were left out: {listed(others, 8)}."
             )
     if cohort.lesions or cohort.visit:
         rows = np.flatnonzero((visit >= 0) & ~coordinate(table, "augmented"))
@@ -46,10 +47,10 @@ def combine_rows(
         else:
             table = _average(table, groups)
     if cohort.visit and cohort.visits:
-        return change_between_rows(table, visit, cohort.visits, relative, is_new)
-    return (
-        change_between_columns(table, cohort.visits, relative, is_new) if cohort.visits else table
-    )
+        table = change_between_rows(table, visit, cohort.visits, relative, changing)
+    elif cohort.visits:
+        table = change_between_columns(table, cohort.visits, relative, changing is not None)
+    return table
 
 
 def _pool_lesions(
@@ -81,6 +82,6 @@ def _choosing_categories(
     table: DataArray, weights: Floats, rules: np.ndarray
 ) -> tuple[Floats, list[str]]:
     """A category has no mean, so it takes the value of the heaviest row that has one."""
-    is_category = np.isin(coordinate(table, "name"), list(table.attrs.get("levels", ())))
+    is_category = np.isin(coordinate(table, "name"), list(levels_of(table)))
     weights = np.where(is_category & np.isnan(table.values), 0, weights)
     return weights, np.where(is_category, "largest", rules).tolist()

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 from xarray import DataArray
 
+from fusion.cohort.images.foreground.padding import BLANK
 from fusion.errors import InputError, listed
 from fusion.features.extraction.sample_job import Measurement
 from fusion.features.extraction.settings.recipe import ExtractorSpec
@@ -58,7 +59,13 @@ def _pool_sample(
                     "Lesions are measured whole. Remove the step that makes other patches."
                 )
             weights = np.array(block.sizes if block.sizes and how != "mean" else [1.0])[:, None]
-            found = pool(block.values, weights, SUM if spec.extractor.is_additive else how)
+            if not spec.extractor.is_additive:
+                found = pool(block.values, weights, how)
+            elif np.isnan(block.values).all() and BLANK not in facts.missing.values():
+                # The mask is empty, as after a complete response.
+                found = pool(np.zeros(block.values.shape), weights, SUM)
+            else:
+                found = pool(block.values, weights, SUM)
             whole = replace(block, patches=None, augmented=[False], sizes=None)
             for own, values in zip((pooled, weighed), found, strict=True):
                 own.blocks[at].append(replace(whole, values=values[None]))

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from fusion import MICROMETRES, RGB, Exhibit, InputError, Mask, Patch, Sample, Step, spacing_of
@@ -20,6 +21,7 @@ from fusion_plugins.steps.masks.segment_figure import draw
 if TYPE_CHECKING:
     from xarray import DataArray
 
+TISSUE_HU = (-900, 400)
 MUCH = 0.1
 """A rim that loses more than this share of its pixels gets a note."""
 CUT, NO_TISSUE, SLICES = "share cut off", "share of air and bone", "slices spanned"
@@ -30,8 +32,9 @@ class Rim(Step):
     """Measure the tissue within `mm` of each channel's mask, as a view such as `ct_rim`.
 
     Distances run between the centres of pixels, on each image's own grid. The rim lies outside all
-    parts of the mask, and outside the masks that other rows have for the same image. It ends at the
-    image's edge and at its padding. A channel whose pixels are wider than `mm` gets none.
+    parts of the mask and their cavities, and outside the masks that other rows have for the same
+    image. It ends at the image's edge and at its padding. A channel whose pixels are wider than
+    `mm` gets none.
     """
 
     threadsafe = True
@@ -40,7 +43,7 @@ class Rim(Step):
 
     mm: float = Field(default=5, gt=0, le=100)
     """Its width in millimetres, also for images in micrometres."""
-    hu: IntensityRange | Literal["all"] = (-900, 400)
+    hu: IntensityRange | Literal["all"] = TISSUE_HU
     """The [low, high] that it keeps of an image in Hounsfield units. The default leaves out air
     and bone."""
     name: str = Field(default="rim", pattern=r"^\w+$")
@@ -117,18 +120,23 @@ class Rim(Step):
         beyond = np.maximum([reach - first, reach + end - lesion.shape], 0)
         beyond[:, np.equal(lesion.shape, 1)] = 0
         padded, pixels = np.pad(lesion[box], beyond.T), image.values[box]
-        whole = grow(padded, spacing, width) & ~padded
+        whole = grow(padded, spacing, width) & ~_with_cavities(padded)
         within = tuple(map(slice, beyond[0], beyond[0] + pixels.shape))
         if "other_regions" in image.coords:
             whole[within] &= ~image.coords["other_regions"].values[box]
         shown = whole[within] & np.isfinite(pixels)
         if "padding" in image.coords:
             shown &= ~image.coords["padding"].values[box]
+        is_hu = image.attrs.get("value_unit") == "HU"
+        if image.attrs["unit"] == "mm":  # In a micrograph, a flat background is a dark one.
+            # Air and bone are flat where a scan's values were clipped.
+            unclipped = shown & _between(pixels, TISSUE_HU) if is_hu else shown
+            shown &= ~_find_filling(image.values, box, unclipped)
         found = {CUT: 1 - shown.sum() / max(whole.sum(), 1)}
         rim = np.zeros(lesion.shape, bool)
         rim[box] = shown
-        if image.attrs.get("value_unit") == "HU" and self.hu != "all":
-            rim[box] &= (self.hu[0] <= pixels) & (pixels <= self.hu[1])
+        if is_hu and self.hu != "all":
+            rim[box] &= _between(pixels, self.hu)
             found[NO_TISSUE] = (shown.sum() - rim[box].sum()) / max(whole.sum(), 1)
         if image.sizes.get("z", 1) > 1:
             found[SLICES] = reach[0]
@@ -164,7 +172,8 @@ class Rim(Step):
             if what == COARSE:
                 yield (
                     f"{view} was not measured in {len(values)} samples, whose pixels are wider "
-                    f"than the rim: up to {max(values):.4g} mm against {self.mm:g} mm."
+                    f"than the rim: up to {max(values):.4g} mm against {self.mm:g} mm. A wider rim "
+                    "would measure it."
                 )
             elif what == SLICES and not min(values):
                 yield (
@@ -179,12 +188,43 @@ class Rim(Step):
 
     def describe_for_methods(self, channels: str) -> str:
         text = (
-            f"The {self.name} of {channels} held the pixels outside the mask whose centres lay "
-            f"within {self.mm:g} mm of that of a pixel inside it, as far as the image reached."
+            f"The {self.name} of {channels} held the pixels outside the mask and its cavities "
+            f"whose centres lay within {self.mm:g} mm of that of a pixel inside it, as far as the "
+            "image reached. Unless stated otherwise, it was measured with the extractors and "
+            "settings of its channel. A channel whose pixels were wider had none."
         )
         if self.hu == "all":
             return text
         return f"{text} In any image in HU, it kept only {self.hu[0]:g} to {self.hu[1]:g} HU."
+
+
+def _between(pixels: NDArray[Any], ends: Sequence[float]) -> Mask:
+    return (ends[0] <= pixels) & (pixels <= ends[1])
+
+
+def _with_cavities(lesion: Mask) -> Mask:
+    """Add what a lesion encloses, such as the necrosis that a threshold has left out."""
+    from scipy.ndimage import binary_fill_holes
+
+    return np.asarray(binary_fill_holes(np.atleast_1d(lesion.squeeze()))).reshape(lesion.shape)
+
+
+def _find_filling(pixels: NDArray[Any], box: tuple[slice, ...], rim: Mask) -> Mask:
+    """Return the part of a rim, within its box, in which a scan was filled with one value.
+
+    A scan that was resampled from an oblique one, or stripped of its skull, has such a filling. It
+    reaches a corner of the image, and is flat where the rest has noise.
+    """
+    from scipy.ndimage import binary_opening, label
+
+    found, corners = np.zeros(rim.shape, bool), np.ix_(*[[0, -1]] * rim.ndim)
+    square, own = np.ones((1, 3, 3)[-rim.ndim :], bool), pixels[box]
+    for value in np.intersect1d(pixels[corners], own[rim]):
+        if (binary_opening(own == value, square) & rim).any():
+            areas = label(pixels == value)[0]
+            found |= (own == value) & np.isin(areas[box], areas[corners])
+    varies = (own[..., 1:] != own[..., :-1])[~found[..., 1:]]
+    return found & rim & (2 * varies.sum() > varies.size)
 
 
 def _close_up(image: DataArray, rim: Mask) -> tuple[DataArray, Mask]:
