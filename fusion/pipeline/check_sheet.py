@@ -40,7 +40,9 @@ def write_sheet(
     for sample in found.samples:
         (label,) = name_labels([sample.record.label])
         groups.setdefault(class_key(label), {}).setdefault(batch(sample), []).append(sample)
-    most = contact_sheet.room_for(len(found.channels))
+    # Steps and modalities may add channels to those of the files.
+    channels = {name for sample in found.samples for name in sample.outline.facts.origins}
+    most = contact_sheet.room_for(len(channels))
     classes = [[groups[key][name] for name in sorted(groups[key])] for key in sorted(groups)]
     if len(found.samples) > most:
         classes = [[_pick_evenly(each, max(1, most // len(classes)))] for each in classes]

@@ -68,6 +68,9 @@ def test_visits_in_columns_give_the_same_change(tmp_path):
         ("2020-12-30", "2021-01-02"),
         ("30.12.2020", "02.01.2021"),
         ("12/30/2020", "01/02/2021"),
+        ("30 Dec 2020", "2 Jan 2021"),
+        ("December 30, 2020", "January 2, 2021"),
+        ("2020-12-30T08:15:00", "2021-01-02 07:00"),
     ],
 )
 def test_visits_are_ordered_as_people_write_them(tmp_path, names):
@@ -83,6 +86,7 @@ def test_visits_are_ordered_as_people_write_them(tmp_path, names):
         ("01/02/2020", "02/01/2020"),
         ("2 weeks before", "1 week before"),
         ("D-7", "D-1"),
+        ("20-12-30", "21-01-02"),
         ("baseline", "visit 1"),
         ("post", "week 6"),
     ],

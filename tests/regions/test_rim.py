@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import fusion
+from fusion.report.figures import contact_sheet
 from fusion_plugins.steps.masks.rim import Rim
 from tests.features.cohorts import QUICK, feature, image_cohort, noise, study_of, table_of, views
 from tests.regions.scans import PLAIN, SHAPE, SPACING, ball, manifest, save, tissue, within
@@ -154,3 +155,17 @@ def test_a_signal_around_the_lesion_is_found_stored_and_predicted(tmp_path):
     assert new["prediction"].tolist() == ["a", "b", "a", "b"]
     again = fusion.feature_table(tmp_path / "run" / "study.toml", jobs=1)
     assert np.array_equal(again.values, result.features.values)
+
+
+def test_the_contact_sheet_shows_both_classes_and_each_rim_beside_its_lesion(tmp_path, monkeypatch):
+    texts, mask = [], save(tmp_path, "mask", FIRST)
+    monkeypatch.setattr(contact_sheet, "_letter", lambda _, each: texts.extend(t[2] for t in each))
+    monkeypatch.setattr(contact_sheet, "MOST_LINES", 2)
+    rows = [
+        {"subject": at, "label": "ab"[at % 2], "ct": save(tmp_path, at, tissue(at)), "mask": mask}
+        for at in range(12)
+    ]
+    study = study_of(manifest(tmp_path, rows), {"rim": 5}, **PLAIN)
+    fusion.check(study, out=tmp_path / "sheet.png", jobs=1)
+    assert (texts.count("a"), texts.count("b")) == (6, 6)
+    assert texts.count("ct, z 8/16") == texts.count("ct_rim, z 8/16") == 6

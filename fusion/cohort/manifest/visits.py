@@ -108,8 +108,8 @@ def _rank_in_subjects(cohort: Cohort, records: Sequence[ManifestRow]) -> Integer
     if unclear := [at for each in others for at in np.flatnonzero(each != ranks)]:
         raise InputError(
             f"{records[unclear[0]].place}: which visit came first depends on whether "
-            f"'{cells[unclear[0]]}' starts with the day or with the month. Write the dates as "
-            "2021-03-25."
+            f"'{cells[unclear[0]]}' starts with the day, the month or the year. Write the dates "
+            "as 2021-03-25."
         )
     return np.asarray(ranks)
 
