@@ -40,6 +40,18 @@ def v_shape(age):
     return np.abs(age - 0.3)
 
 
+def threshold(age):
+    return 1.0 * (age > 0.6)
+
+
+def with_sex(rng, subjects):
+    """Age raises the risk of women and lowers that of men, and imaging shows the risk."""
+    clinical = rng.normal(size=(subjects, 4))
+    clinical[:, 1] = rng.integers(2, size=subjects)
+    risk = standard(clinical[:, 0] * (2 * clinical[:, 1] - 1))
+    return {"clinical": clinical, "imaging": factors(rng, 3 * risk), "risk": risk}
+
+
 def category(rng, subjects):
     """One of six tumour types sets the risk, in no order, and shows in the images."""
     kind = rng.integers(6, size=subjects)
@@ -75,6 +87,8 @@ CASES = {
     "A noisy copy of age": partial(case, effect=np.positive, shows=np.positive),
     "A V-shaped effect of age": partial(case, effect=v_shape, shows=v_shape),
     "A U-shaped effect of age": partial(case, effect=np.square, shows=np.square),
+    "A threshold of age": partial(case, effect=threshold, shows=threshold),
+    "Age times sex": with_sex,
     "Age among ten irrelevant": partial(case, effect=np.positive, shows=np.positive, columns=11),
     "A sum of eight columns": score,
     "A category's effect": category,
