@@ -1,20 +1,23 @@
 """How often is imaging said to add to a clinical reference, where it does and where it does not?
 
-python -m benchmarks.reference [COHORTS] [WORD]...     COHORTS for each cell, 200 by default
+python -m benchmarks.reference [COHORTS] [WORD]... [--plain]
 
-Words keep only the lines whose outcome and case contain them all. Every cohort is simulated.
+COHORTS are simulated for each outcome, case and size, 100 by default. Words keep only the lines
+whose outcome and case contain one of them. `--plain` takes the test of a run without a reference.
 """
 
 import sys
+from dataclasses import replace
 from functools import partial
 from itertools import product
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.adds import dataset_of, factors, noisy
-from fusion.cohort.manifest.events import label_of
-from fusion.evaluation.added_value import LEVEL, added_to_reference
+from fusion.evaluation.added_value import LEVEL, added_to_reference, added_value
+from fusion.evaluation.outcomes.survival import Survival
 from fusion.tasks import Runner
 
 SIZES = 50, 120, 400
@@ -62,9 +65,32 @@ def category(rng, subjects):
 
 
 def site(rng, subjects):
-    found, sites = case(rng, subjects, np.positive), rng.integers(4, size=subjects)
+    """The site moves the risk and the images, beside a V-shaped effect of age."""
+    found, sites = case(rng, subjects, v_shape, v_shape), rng.integers(4, size=subjects)
     found["imaging"] += 2 * rng.normal(size=(4, 30))[sites]
     return found | {"risk": standard(found["risk"] + standard(sites)), "sites": sites}
+
+
+def gaps(rng, subjects, effect=np.positive, adds=0.0):
+    """A fifth of the clinical values are missing, and a tenth of the images."""
+    found = case(rng, subjects, effect, None if adds else effect, adds=adds)
+    found["clinical"][rng.random((subjects, 3)) < 0.2] = np.nan
+    found["imaging"][rng.random(subjects) < 0.1] = np.nan
+    return found
+
+
+def telling_gap(rng, subjects):
+    """A test is not done in those who are worst off, and imaging shows who they are."""
+    clinical, is_ill = rng.normal(size=(subjects, 4)), rng.random(subjects) < 0.3
+    clinical[is_ill, 1] = np.nan
+    risk = standard(is_ill * 1.0)
+    return {"clinical": clinical, "imaging": factors(rng, 3 * risk), "risk": risk}
+
+
+def patches(rng, subjects):
+    """Each subject has 1 to 6 patches, which show a V-shaped effect of age."""
+    owner = np.repeat(np.arange(subjects), rng.integers(1, 7, subjects))
+    return case(rng, subjects, v_shape, v_shape) | {"owner": owner}
 
 
 def wide(rng, subjects, adds=0.0):
@@ -92,9 +118,16 @@ CASES = {
     "Age among ten irrelevant": partial(case, effect=np.positive, shows=np.positive, columns=11),
     "A sum of eight columns": score,
     "A category's effect": category,
-    "The site": site,
+    "Sites and a V shape": site,
+    "Patches and a V shape": patches,
+    "Gaps in age, and a copy": gaps,
+    "Gaps in age, and a V shape": partial(gaps, effect=v_shape),
+    "A gap that tells the risk": telling_gap,
     "A wide reference": wide,
+}
+GAINS = {
     "Imaging adds": partial(case, effect=np.positive, adds=0.7),
+    "Imaging adds, with gaps": partial(gaps, adds=0.7),
     "Imaging adds to a wide one": partial(wide, adds=0.7),
 }
 
@@ -114,10 +147,9 @@ def quantity(rng, found):
 
 def survival(rng, found, hazard=1.0, on_risk=0.0, on_imaging=0.0):
     """About half are censored. The arguments are log hazard ratios for one standard deviation."""
-    risk, seen = found["risk"], standard(found["imaging"][:, 0])
+    risk, seen = found["risk"], standard(np.nan_to_num(found["imaging"][:, 0]))
     event, end = rng.exponential(np.exp([-hazard * risk, -on_risk * risk - on_imaging * seen]))
-    labels = list(map(label_of, np.minimum(event, end).tolist(), (event <= end).tolist()))
-    return {"labels": labels, "task": "survival"}
+    return {"labels": 1 * (event <= end), "durations": np.minimum(event, end)}
 
 
 OUTCOMES = {
@@ -132,23 +164,46 @@ OUTCOMES = {
 }
 
 
-def p_value(simulate, outcome, subjects, seed):
-    rng = np.random.default_rng([seed, subjects])
-    found = simulate(rng, subjects)
-    views = {name: found[name] for name in ("clinical", "imaging")}
-    about = {"subjects": np.arange(subjects), "sites": found.get("sites")}
-    return added_to_reference(dataset_of(views, **outcome(rng, found), **about), (0,)).p_value
+def simulated(outcome, name, subjects, seed):
+    """Return one cohort's dataset, whose first view is the reference."""
+    rng = np.random.default_rng([seed, subjects, crc32(f"{outcome}{name}".encode())])
+    found = (CASES | GAINS)[name](rng, subjects)
+    about, owner = OUTCOMES[outcome](rng, found), found.get("owner", np.arange(subjects))
+    imaging = noisy(rng, found["imaging"][owner], 2 if "owner" in found else 0)
+    views = {"clinical": found["clinical"].take(owner, axis=0), "imaging": imaging}
+    labels = about["labels"][owner]
+    data = dataset_of(views, labels, owner, found.get("sites"), about.get("order"))
+    if "durations" not in about:
+        return data
+    truth = np.column_stack([about["durations"][owner], labels])
+    return replace(data, outcome=Survival(), targets=truth[data.table_row])
 
 
-def main(cohorts, words):
-    print(f"{'Said to add, with so many subjects':62}" + "".join(f"{n:7}" for n in SIZES))
-    for (kind, outcome), (name, simulate) in product(OUTCOMES.items(), CASES.items()):
-        if all(word in f"{kind}: {name}" for word in words):
-            cells = (partial(p_value, simulate, outcome, subjects) for subjects in SIZES)
-            rates = [np.mean(np.array(Runner().map(c, range(cohorts))) <= LEVEL) for c in cells]
-            print(f"{kind + ': ' + name:62}" + "".join(f"{r:7.1%}" for r in rates), flush=True)
+def p_value(outcome, name, subjects, seed, plain=False):
+    data = simulated(outcome, name, subjects, seed)
+    if plain:
+        return added_value(data, each_view=False).others_add[0]
+    return added_to_reference(data, (0,)).p_value
+
+
+def main(cohorts, words, plain):
+    lines = []
+    for cell in product(OUTCOMES, CASES | GAINS, SIZES):
+        if not words or any(word in f"{cell[0]}: {cell[1]}" for word in words):
+            found = Runner().map(partial(p_value, *cell, plain=plain), range(cohorts))
+            lines.append((*cell, 100 * np.mean(np.array(found) <= LEVEL)))
+    rates = pd.DataFrame(lines, columns=["outcome", "case", "subjects", "said"])
+    false = rates[rates["case"].isin(CASES)]
+    for title, part, by in (
+        ("Said to add", rates, ["outcome", "case"]),
+        ("Said to add, over the outcomes", rates, "case"),
+        ("Falsely said to add, over the cases", false, "outcome"),
+    ):
+        table = part.pivot_table("said", by, "subjects", sort=False)
+        print(f"{title}, in %\n{table.round(1).to_string()}\n")
 
 
 if __name__ == "__main__":
-    numbers = [int(each) for each in sys.argv[1:] if each.isdigit()]
-    main(numbers[0] if numbers else 200, [each for each in sys.argv[1:] if not each.isdigit()])
+    given = [each for each in sys.argv[1:] if each != "--plain"]
+    count = next((int(each) for each in given if each.isdigit()), 100)
+    main(count, [each for each in given if not each.isdigit()], "--plain" in sys.argv)

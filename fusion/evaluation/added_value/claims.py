@@ -11,10 +11,12 @@ from scipy.special import ndtri
 from fusion.evaluation.added_value.algebra import axes_of
 from fusion.evaluation.added_value.cohort import Contrast, prepare
 from fusion.evaluation.added_value.flips import combine, flip_test, smallest_p
+from fusion.evaluation.added_value.gaps import prepare_recorded
 from fusion.evaluation.added_value.given import model_label
+from fusion.evaluation.added_value.indices import indices_of, sure_terms
 from fusion.evaluation.added_value.kernels import kernels_of
 from fusion.evaluation.added_value.repeats import beyond_given
-from fusion.evaluation.added_value.terms import Block, curves_of
+from fusion.evaluation.added_value.terms import Block, curves_of, features_near
 from fusion.evaluation.data.dataset import Dataset
 from fusion.interfaces import Floats, Subset
 from fusion.tasks import Runner
@@ -24,6 +26,8 @@ LEVEL = 0.05
 WEIGHTS = (0.96, 0.02, 0.02)
 """The weights of a monotone effect, of a V-shaped one, and of an interaction."""
 AXES_IN_PRODUCTS = 6
+REFITS = 2
+"""An outcome with working targets is refitted so often to the model of a reference."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,8 @@ class AddedToReference:
 
     p_value: float
     each: Floats
+    subjects: int
+    """The number that were tested."""
     smallest_p: float
 
     def corrected(self) -> Floats:
@@ -79,22 +85,35 @@ class Question(NamedTuple):
     added: Subset
 
 
+class Answers(NamedTuple):
+    """Each question's p-value, if the cohort allows a test."""
+
+    p_values: dict[Question, float]
+    subjects: int = 0
+    smallest_p: float = 1.0
+
+
 def added_value(
-    data: Dataset, runner: Runner | None = None, each_view: bool = True
+    data: Dataset, runner: Runner | None = None, each_view: bool = True, reference: Subset = ()
 ) -> AddedValue | None:
     """Test what the views add to each other, on the cross-validated subjects.
 
     Without `each_view`, only what the verdict on fusion needs is tested, in half the time. Return
-    None if there is one view, or if too few labels differ within the sites and groups.
+    None if there is one view, or if too few labels differ within the sites and groups. Where a
+    view of the `reference` is given, the test is that of `added_to_reference`.
     """
     every = tuple(range(len(data.views)))
     if len(every) < 2:
         return None
     to_each = [Question((view,), every[:view] + every[view + 1 :]) for view in every]
     by_each = [Question(added, given) for given, added in to_each]
-    found, smallest = _answer(data, to_each + by_each if each_view else to_each, runner)
+    asked = to_each + by_each if each_view else to_each
+    strict = [each for each in asked if set(each.given) & set(reference)]
+    found, _, smallest = _answer(data, [each for each in asked if each not in strict], runner)
     if not found:
         return None
+    if strict:
+        found |= dict.fromkeys(strict, 1.0) | _answer(data, strict, runner, reference).p_values
     return AddedValue(
         np.array([found[each] for each in to_each]),
         np.array([found.get(each, np.nan) for each in by_each]),
@@ -109,31 +128,39 @@ def added_to_reference(
     """Test whether the other views add to the `reference`, together and each by itself."""
     others = tuple(view for view in range(len(data.views)) if view not in reference)
     asked = [Question(reference, added) for added in (others, *((view,) for view in others))]
-    found, smallest = _answer(data, asked, runner)
+    found, subjects, smallest = _answer(data, asked, runner, reference)
     if not found:
         return None
     together, *each = (found[question] for question in asked)
-    return AddedToReference(together, np.array(each), smallest)
+    return AddedToReference(together, np.array(each), subjects, smallest)
 
 
 def _answer(
-    data: Dataset, questions: Sequence[Question], runner: Runner | None
-) -> tuple[dict[Question, float], float]:
-    """Return each question's p-value, if the cohort allows a test, and the smallest possible."""
+    data: Dataset, questions: Sequence[Question], runner: Runner | None, reference: Subset = ()
+) -> Answers:
+    """Test each question. With a `reference`, more is done to explain the label without imaging."""
     with single_threaded():
-        views, contrasts = prepare(data)
+        views, contrasts = prepare_recorded(data, reference) if reference else prepare(data)
         parts = [(each, [Block.of(view, each) for view in views]) for each in contrasts]
     if not parts:
-        return {}, 1.0
-    asked = list(dict.fromkeys(questions))
-    p_values = (runner or Runner(1)).map(partial(_over_contrasts, parts), asked, "Added value")
-    return dict(zip(asked, p_values, strict=True)), smallest_p(max(c.subjects for c in contrasts))
+        return Answers({})
+    asked, test = list(dict.fromkeys(questions)), partial(_over_contrasts, parts, bool(reference))
+    p_values = (runner or Runner(1)).map(test, asked, "Added value")
+    return Answers(
+        dict(zip(asked, p_values, strict=True)),
+        contrasts[0].data.subjects,
+        smallest_p(max(each.subjects for each in contrasts)),
+    )
 
 
-def _over_contrasts(parts: Sequence[tuple[Contrast, Sequence[Block]]], asked: Question) -> float:
+def _over_contrasts(
+    parts: Sequence[tuple[Contrast, Sequence[Block]]], strict: bool, asked: Question
+) -> float:
     """Return the p-value over the contrasts, each weighted by how much the label varies in it."""
     p_values = [
-        _in_contrast(contrast, *([blocks[view] for view in views] for views in asked))
+        _in_contrast(
+            contrast, [blocks[v] for v in asked.given], [blocks[v] for v in asked.added], strict
+        )
         for contrast, blocks in parts
     ]
     weights = [float(np.square(contrast.label).mean()) for contrast, _ in parts]
@@ -141,8 +168,15 @@ def _over_contrasts(parts: Sequence[tuple[Contrast, Sequence[Block]]], asked: Qu
     return float(f"{combine(p_values, weights):.6g}")
 
 
-def _in_contrast(contrast: Contrast, first: Sequence[Block], added: Sequence[Block]) -> float:
-    curves, kernels = curves_of(first, contrast), kernels_of(first, contrast)
+def _in_contrast(
+    contrast: Contrast, first: Sequence[Block], added: Sequence[Block], strict: bool
+) -> float:
+    scores, kernels = features_near(first), kernels_of(first, contrast)
+    curves, sure = curves_of(scores, contrast, contrast.free), contrast.label[:, :0]
+    if strict:
+        indices = indices_of(added, contrast.average(scores), curves, contrast)
+        curves = np.hstack([curves, curves_of(indices, contrast, contrast.settle)])
+        sure = sure_terms(indices, kernels[0], contrast)
     known = np.hstack([each.known for each in added])
     raw = np.hstack([each.values for each in added]), np.hstack([each.folded for each in added])
     straight, folded = (beyond_given(each, known, curves, kernels, contrast) for each in raw)
@@ -154,7 +188,12 @@ def _in_contrast(contrast: Contrast, first: Sequence[Block], added: Sequence[Blo
         parts = np.split(effects[0], edges, axis=1), effects[1:2], effects[2:]
         return combine([flip_test(label, each, fixed, contrast.blocks) for each in parts], WEIGHTS)
 
-    model = model_label(curves, kernels, leading, contrast)
+    model = model_label(curves, sure, kernels, leading, contrast)
+    for _ in range(REFITS if strict else 0):
+        if not (refitted := contrast.refitted(*model.prior())):
+            break
+        contrast = refitted
+        model = model_label(curves, sure, kernels, leading, contrast)
     whitened = [model(each) for each in (straight, folded, products)]
     fixed = np.hstack([contrast.fixed, model.whitened_terms])
     p_value = test(model(contrast.label), fixed, whitened)

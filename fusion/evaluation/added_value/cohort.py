@@ -40,6 +40,13 @@ class Contrast:
         axes = axes_of(unit_length(fixed))[0]
         return cls(data, within, without(axes, label), axes)
 
+    def refitted(self, columns: Floats, penalties: Floats) -> Contrast | None:
+        """Return the contrast with the outcome's `working_targets` for this model, if it has any."""
+        columns = np.hstack([self.fixed, columns])
+        penalties = np.concatenate([np.zeros(self.fixed.shape[1]), penalties])
+        label = self.data.outcome.working_targets(self.data.truth, columns, penalties)
+        return None if label is None else replace(self, label=self.settle(label))
+
     @property
     def freedom(self) -> int:
         """The number of dimensions in which the label can vary."""

@@ -14,11 +14,9 @@ import numpy as np
 from fusion.evaluation.added_value.algebra import TINY, axes_of, unit_length, without
 from fusion.evaluation.added_value.cohort import Contrast
 from fusion.evaluation.added_value.kernels import Kernel
-from fusion.evaluation.added_value.terms import strongest
+from fusion.evaluation.added_value.terms import most_terms, strongest
 from fusion.interfaces import Floats
 
-ROWS_PER_TERM = 6
-MOST_TERMS = 30
 ADDED_AXES = 3
 CLEAR_BEND = 8.0
 """The chi-squared at which the label is taken to level off."""
@@ -63,6 +61,13 @@ class LabelModel:
     def fitted(self, label: Floats) -> Floats:
         return label - self.kernel.shrink(self(label), np.sqrt(self.noise_share))
 
+    def prior(self) -> tuple[Floats, Floats]:
+        """Return the model as a ridge regression: its orthonormal columns, and their penalties."""
+        share = self.noise_share[:, 0]
+        used = share < 1 - TINY
+        penalties = [np.zeros(self.terms.shape[1]), share[used] / (1 - share[used])]
+        return np.hstack([self.terms, self.kernel.axes[:, used]]), np.concatenate(penalties)
+
     @property
     def spent(self) -> float:
         """The effective number of parameters."""
@@ -70,15 +75,19 @@ class LabelModel:
 
 
 def model_label(
-    curves: Floats, kernels: tuple[Kernel, Kernel], added: Floats, contrast: Contrast
+    curves: Floats,
+    sure: Floats,
+    kernels: tuple[Kernel, Kernel],
+    added: Floats,
+    contrast: Contrast,
 ) -> LabelModel:
     """Return the likeliest model of the label, from the given views' curves and kernels.
 
-    `added` are the leading axes of the added views.
+    The axes `sure` are always among its terms. `added` are the leading axes of the added views.
     """
     terms = curves.reshape(len(curves), curves.shape[1] * curves.shape[2])
-    most = min(contrast.freedom // ROWS_PER_TERM, MOST_TERMS)
-    shared = _shared_terms(terms, added, contrast.freedom, most)
+    most = most_terms(contrast)
+    shared = np.hstack([sure, _shared_terms(terms, added, sure, contrast.freedom, most)])
     freedom = contrast.freedom - shared.shape[1]
     chosen = strongest(terms, contrast.label, shared, freedom, most)
     options = [shared, np.hstack([shared, chosen])] if chosen.size else [shared]
@@ -96,15 +105,15 @@ def model_label(
     return _saturating(best, linear, contrast)
 
 
-def _shared_terms(terms: Floats, added: Floats, freedom: int, most: int) -> Floats:
+def _shared_terms(terms: Floats, added: Floats, sure: Floats, freedom: int, most: int) -> Floats:
     """Return the given terms that follow the added views' leading axes, whatever the label.
 
     This is the second half of double selection (Belloni et al. 2014, doi:10.1093/restud/rdt044).
     """
     shared = terms[:, :0]
     for axis in added.T[:ADDED_AXES]:
-        used = shared.shape[1]
-        more = strongest(terms, axis[:, None], shared, freedom - used, min(2, most - used))
+        used, room = np.hstack([sure, shared]), min(2, most - shared.shape[1])
+        more = strongest(terms, axis[:, None], used, freedom - used.shape[1], room)
         shared = np.hstack([shared, more])
     return shared
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,8 @@ MOST_CURVES = 128
 LEADING_AXES = 4
 ROWS_FOR_KNOTS = (25, 80, 300)
 """A curve gains a pair of knots at each of these numbers of rows."""
+ROWS_PER_TERM = 6
+MOST_TERMS = 30
 CLEAR = 0.05
 """A term is clear if chance gives one as good, among all that were tried, less often than this."""
 
@@ -53,25 +55,36 @@ class Block:
         return cls(values, folded, contrast.known(view), factor, scores[:, kept], nearness[kept])
 
 
-def curves_of(blocks: Sequence[Block], contrast: Contrast) -> Floats:
-    """Return a linear spline for each feature near the label, as (rows, features, terms).
+def features_near(blocks: Sequence[Block]) -> Floats:
+    """Return the patches' scores for the features of these views that lie nearest the label."""
+    kept = _nearest(np.concatenate([each.nearness for each in blocks]))
+    return np.hstack([each.near for each in blocks])[:, kept]
+
+
+def curves_of(scores: Floats, contrast: Contrast, free: Callable[[Floats], Floats]) -> Floats:
+    """Return a linear spline for each feature, as (rows, features, terms), made `free`.
 
     The first two terms are the feature and its absolute value. Patches are bent before they are
     averaged, so a spread among a subject's patches counts as given too.
     """
-    kept = _nearest(np.concatenate([each.nearness for each in blocks]))
-    scores = np.hstack([each.near for each in blocks])[:, kept]
     pairs = sum(contrast.freedom >= rows for rows in ROWS_FOR_KNOTS)
     terms = [scores, np.abs(scores)]
     for knot in ndtri(0.5 + np.arange(1, pairs + 1) / (2 * pairs + 2)):
         terms += [scores.clip(-knot, knot), np.abs(scores).clip(None, knot)]
-    return np.stack([contrast.free(each) for each in terms], axis=2)
+    return np.stack([free(each) for each in terms], axis=2)
 
 
-def strongest(terms: Floats, target: Floats, beside: Floats, freedom: int, most: int) -> Floats:
+def most_terms(contrast: Contrast) -> int:
+    return min(contrast.freedom // ROWS_PER_TERM, MOST_TERMS)
+
+
+def strongest(
+    terms: Floats, target: Floats, beside: Floats, freedom: int, most: int, tried: int = 0
+) -> Floats:
     """Return axes for the terms that clearly explain `target`, chosen one after another.
 
-    They are orthogonal to the axes `beside`, which `freedom` already allows for.
+    They are orthogonal to the axes `beside`, which `freedom` already allows for. If the terms are
+    a shortlist, `tried` is the number that they were taken from.
     """
     terms, target = unit_length(without(beside, terms)), without(beside, target)
     axes, outputs = terms[:, :0], len(axes_of(target)[1])
@@ -79,7 +92,7 @@ def strongest(terms: Floats, target: Floats, beside: Floats, freedom: int, most:
         shares = np.square(terms.T @ target).sum(axis=1) / total
         at = int(shares.round(12).argmax())
         left = (freedom - axes.shape[1]) * outputs
-        if chance_of_share(shares[at], outputs, left) * terms.shape[1] > CLEAR:
+        if chance_of_share(shares[at], outputs, left) * (tried or terms.shape[1]) > CLEAR:
             break
         axis = terms[:, [at]]
         axes = np.hstack([axes, axis])

@@ -137,6 +137,13 @@ class Outcome(ABC):
         """
         return Labels(self, truth)
 
+    def working_targets(self, truth: Floats, columns: Floats, penalties: Floats) -> Floats | None:
+        """Return targets whose ridge regression on `columns` leaves the outcome's own residuals.
+
+        The columns have length 1. It is None where the `permutation_scores` serve as they are.
+        """
+        return None
+
     def round_ties(self, predicted: Floats) -> Floats:
         """Round predictions so that those that are equal in exact arithmetic are equal here."""
         return predicted

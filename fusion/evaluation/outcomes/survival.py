@@ -17,7 +17,7 @@ from fusion.evaluation.outcomes.continuous import Continuous
 from fusion.evaluation.outcomes.horizon import unit_of, usual_horizon
 from fusion.evaluation.outcomes.outcome import SMALLEST_FOLD, Labels, LinkFamily, Outcome
 from fusion.evaluation.outcomes.within_groups import Scorer, average_over_groups
-from fusion.hazards import martingale_residuals
+from fusion.hazards import PartialLikelihood, cumulative_hazard, martingale_residuals
 from fusion.interfaces import Floats, Integers, Mask, Metric, Task
 from fusion.registry import create
 
@@ -108,6 +108,19 @@ class Survival(Outcome):
 
     def permutation_scores(self, truth: Floats) -> Labels:
         return Labels(Continuous(), self.fit_targets(truth))
+
+    def working_targets(self, truth: Floats, columns: Floats, penalties: Floats) -> Floats:
+        """Return a Cox model's log hazards, scaled, plus its martingale residuals.
+
+        Those of the model without covariates grow with the follow-up of a subject at high risk,
+        so a feature that follows only the follow-up would seem to tell of the event.
+        """
+        rate = truth[:, 1].mean()
+        penalties = rate * penalties + risk_rule.PENALTY / len(truth)
+        log_hazards = columns @ PartialLikelihood(truth).maximise(columns, penalties[None])[0]
+        relative = (log_hazards - log_hazards.max()).clip(-100)
+        expected = np.exp(relative) * cumulative_hazard(relative, truth, truth[:, 0])
+        return np.asarray(rate * log_hazards + truth[:, 1] - expected)[:, None]
 
     def round_ties(self, predicted: Floats) -> Floats:
         return predicted.round(12)
