@@ -2,7 +2,7 @@
 
 python -m benchmarks.reference [COHORTS] [WORD]... [--plain]
 
-COHORTS are simulated for each outcome, case and size, 100 by default. Words keep only the lines
+COHORTS are simulated for each outcome, case and size, 20 by default. Words keep only the lines
 whose outcome and case contain one of them. `--plain` takes the test of a run without a reference.
 """
 
@@ -34,7 +34,7 @@ def case(rng, subjects, effect, shows=None, columns=3, adds=0.0):
     """
     clinical, hidden = rng.normal(size=(subjects, columns)), rng.normal(size=subjects)
     age = clinical[:, 0]
-    shown = hidden * bool(adds) if shows is None else standard(shows(age))
+    shown = hidden * bool(adds) + (standard(shows(age)) if shows else 0)
     risk = standard(effect(age)) + adds * hidden
     return {"clinical": clinical, "imaging": factors(rng, 3 * shown), "risk": risk}
 
@@ -45,6 +45,10 @@ def v_shape(age):
 
 def threshold(age):
     return 1.0 * (age > 0.6)
+
+
+def band(age):
+    return 1.0 * (np.abs(age - 0.3) < 0.5)
 
 
 def with_sex(rng, subjects):
@@ -108,12 +112,22 @@ def score(rng, subjects):
     return {"clinical": clinical, "imaging": factors(rng, 3 * risk), "risk": risk}
 
 
+def distilled(rng, subjects):
+    """Three bent effects make a strong risk, and imaging shows it with hardly any noise."""
+    clinical = rng.normal(size=(subjects, 3))
+    age, size, weight = clinical.T
+    risk = standard(v_shape(age) + threshold(size) + np.square(weight) / 2)
+    imaging = noisy(rng, np.tile(risk[:, None], 3), 0.2)
+    return {"clinical": clinical, "imaging": imaging, "risk": 2 * risk}
+
+
 CASES = {
     "Noise": partial(case, effect=np.positive),
     "A noisy copy of age": partial(case, effect=np.positive, shows=np.positive),
     "A V-shaped effect of age": partial(case, effect=v_shape, shows=v_shape),
     "A U-shaped effect of age": partial(case, effect=np.square, shows=np.square),
     "A threshold of age": partial(case, effect=threshold, shows=threshold),
+    "A band of age": partial(case, effect=band, shows=band),
     "Age times sex": with_sex,
     "Age among ten irrelevant": partial(case, effect=np.positive, shows=np.positive, columns=11),
     "A sum of eight columns": score,
@@ -125,11 +139,14 @@ CASES = {
     "A gap that tells the risk": telling_gap,
     "A wide reference": wide,
 }
+LIMITS = {"Three bent effects, shown sharply": distilled}
 GAINS = {
     "Imaging adds": partial(case, effect=np.positive, adds=0.7),
+    "Imaging adds, beside a V shape": partial(case, effect=v_shape, shows=v_shape, adds=0.7),
     "Imaging adds, with gaps": partial(gaps, adds=0.7),
     "Imaging adds to a wide one": partial(wide, adds=0.7),
 }
+EVERY_CASE = CASES | LIMITS | GAINS
 
 
 def classes(rng, found, count=2):
@@ -167,7 +184,7 @@ OUTCOMES = {
 def simulated(outcome, name, subjects, seed):
     """Return one cohort's dataset, whose first view is the reference."""
     rng = np.random.default_rng([seed, subjects, crc32(f"{outcome}{name}".encode())])
-    found = (CASES | GAINS)[name](rng, subjects)
+    found = EVERY_CASE[name](rng, subjects)
     about, owner = OUTCOMES[outcome](rng, found), found.get("owner", np.arange(subjects))
     imaging = noisy(rng, found["imaging"][owner], 2 if "owner" in found else 0)
     views = {"clinical": found["clinical"].take(owner, axis=0), "imaging": imaging}
@@ -186,24 +203,30 @@ def p_value(outcome, name, subjects, seed, plain=False):
     return added_to_reference(data, (0,)).p_value
 
 
-def main(cohorts, words, plain):
-    lines = []
-    for cell in product(OUTCOMES, CASES | GAINS, SIZES):
-        if not words or any(word in f"{cell[0]}: {cell[1]}" for word in words):
-            found = Runner().map(partial(p_value, *cell, plain=plain), range(cohorts))
-            lines.append((*cell, 100 * np.mean(np.array(found) <= LEVEL)))
-    rates = pd.DataFrame(lines, columns=["outcome", "case", "subjects", "said"])
-    false = rates[rates["case"].isin(CASES)]
-    for title, part, by in (
-        ("Said to add", rates, ["outcome", "case"]),
-        ("Said to add, over the outcomes", rates, "case"),
-        ("Falsely said to add, over the cases", false, "outcome"),
+def rate(cohorts, plain, cell):
+    return 100 * np.mean([p_value(*cell, seed, plain) <= LEVEL for seed in range(cohorts)])
+
+
+def show(rates):
+    for title, cases, by in (
+        ("Said to add", EVERY_CASE, ["outcome", "case"]),
+        ("Said to add, over the outcomes", EVERY_CASE, "case"),
+        ("Falsely said to add, over the cases but the limit", CASES, "outcome"),
+        ("Rightly said to add, over the cases", GAINS, "outcome"),
     ):
-        table = part.pivot_table("said", by, "subjects", sort=False)
-        print(f"{title}, in %\n{table.round(1).to_string()}\n")
+        if len(part := rates[rates["case"].isin(cases)]):
+            table = part.pivot_table("said", by, "subjects", sort=False)
+            print(f"{title}, in %\n{table.round(1).to_string()}\n")
+
+
+def main(cohorts, words, plain):
+    cells = product(OUTCOMES, EVERY_CASE, SIZES)
+    cells = [cell for cell in cells if any(w in f"{cell[0]}: {cell[1]}" for w in words or [""])]
+    rates = pd.DataFrame(cells, columns=["outcome", "case", "subjects"])
+    show(rates.assign(said=Runner().map(partial(rate, cohorts, plain), cells)))
 
 
 if __name__ == "__main__":
     given = [each for each in sys.argv[1:] if each != "--plain"]
-    count = next((int(each) for each in given if each.isdigit()), 100)
+    count = next((int(each) for each in given if each.isdigit()), 20)
     main(count, [each for each in given if not each.isdigit()], "--plain" in sys.argv)

@@ -113,6 +113,7 @@ class Reference(TypedDict):
     useful_gain: float | None
     p_value: float | None
     smallest_p: float | None
+    left_out: int
     adds: list[ViewClaim]
 
 

@@ -137,12 +137,15 @@ def compare_table(
     harmonised = bool(done["harmonised"] and done["harmonised"]["sites"])
     if settings.harmonise and not harmonised:
         notes.append("No site was harmonised: that needs two sites whose training rows vary.")
+    added = None
+    if plan.is_tested:
+        added = added_value(plan.permuted.data, runner, reference=plan.search_space.reference)
     found = summary.summarise(
         evaluation,
         scores,
         _costs(table, settings),
         harmonised,
-        added_value(plan.permuted.data, runner) if plan.is_tested else None,
+        added,
         reference=compare_with_reference(evaluation, table, settings.by, runner),
         samples=int(whole.sample[-1]) + 1,
         rows=whole.rows,

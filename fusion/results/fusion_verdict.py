@@ -80,6 +80,7 @@ def compare_with_reference(
         "other_views": others,
         "imaging": set(compress(view_of_features(table, by), is_measured)) == set(others),
         **dict.fromkeys(("scores", "gain", "verdict", "useful_gain", "p_value", "smallest_p")),
+        "left_out": 0,
         "adds": [],
     }
     test = None
@@ -88,7 +89,7 @@ def compare_with_reference(
     if test:
         claims = zip(others, test.each, test.corrected(), strict=True)
         found["adds"] = [{"view": view, "p_value": p, "corrected": c} for view, p, c in claims]
-        found |= {"p_value": test.p_value, "smallest_p": test.smallest_p}
+        found |= {"p_value": test.p_value, "smallest_p": test.smallest_p, "left_out": test.left_out}
     if evaluation.nested and not _has_failed_side(evaluation):
         found |= _side_by_side(evaluation, test is not None and test.p_value <= LEVEL)
     return found

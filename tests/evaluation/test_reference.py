@@ -3,10 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from lifelines import KaplanMeierFitter
+from lifelines.utils import concordance_index
 from sklearn.metrics import roc_auc_score
 
 import fusion
 from fusion.report import wording
+from fusion.report.sections import decision_curves, headlines
+from tests.cli.conftest import cli  # noqa: F401
 
 QUICK = {"models": "ridge", "repeats": 1, "permutations": 0, "jobs": 1}
 SIDES = "reference", "others", "both"
@@ -48,7 +52,12 @@ WAYS = {
 def test_a_side_scores_as_a_run_of_its_views_alone_and_nothing_else_changes(way):
     data, options = cohort(), WAYS[way]
     result, plain = compare(**options), compare(**options, reference=None)
-    assert {**result.summary, "reference": None} == plain.summary
+    stricter = dict.fromkeys(("reference", "added_value"))
+    assert result.summary | stricter == plain.summary | stricter
+    # Only the tests that take the reference as given may differ.
+    for view, claim in ((0, "adds"), (1, "others_add"), (2, "others_add")):
+        ours, theirs = (r.summary["added_value"]["views"][view][claim] for r in (result, plain))
+        assert ours["p_value"] == theirs["p_value"]
     pd.testing.assert_frame_equal(result.scores, plain.scores)
     scores = result.summary["reference"]["scores"][result.summary["metric"]]
     for side, names in (("reference", ["clinical"]), ("others", ["ct", "pet"])):
@@ -123,6 +132,66 @@ def test_net_benefit_by_hand(tmp_path):
     )
 
 
+def test_survival_has_the_scores_and_the_decision_curves_of_lifelines(tmp_path):
+    rng = np.random.default_rng(1)
+    age, tumour = rng.normal(size=(2, 150))
+    event, end = rng.exponential([np.exp(-age - tumour), np.full(150, 2)])
+    views = {
+        "clinical": pd.DataFrame({"age": age, "sex": rng.choice(["F", "M"], 150)}),
+        "ct": tumour[:, None] + 0.5 * rng.normal(size=(150, 3)),
+    }
+    times = {"durations": np.minimum(event, end).round(2) + 0.01, "events": event <= end}
+    result = compare({"views": views, "subjects": np.arange(150), **times}, repeats=2, horizon=1)
+    assert result.summary["reference"]["verdict"] == "helps"
+    result.save(tmp_path / "run")
+    curves = pd.read_csv(tmp_path / "run/figures/reference_decision.csv").set_index("threshold")
+    for side in SIDES:
+        rows = rows_of(result, side)
+        folds = [each for _, each in rows.groupby(["repeat", "fold"])]
+        scores = [concordance_index(f["duration"], -f["prediction"], f["event"]) for f in folds]
+        ours = result.summary["reference"]["scores"]["c_index"][side]["value"]
+        assert ours == pytest.approx(np.mean(scores))
+        for threshold in (0.01, 0.3, 0.6):
+            acted = rows[1 - rows["survival"] >= threshold]
+            free = KaplanMeierFitter().fit(acted["duration"], acted["event"]).predict(1)
+            expected = ((1 - free) - free * threshold / (1 - threshold)) * len(acted) / len(rows)
+            assert curves.loc[threshold, side] == pytest.approx(expected)
+    assert "probability of the event by time 1" in (tmp_path / "run/report.html").read_text()
+
+
+def test_no_risk_is_made_up_beyond_the_follow_up():
+    truth = np.array([[1, 1], [2, 0], [3, 1], [9, 0]], float)
+    risk_among = decision_curves.risk_by(5, truth, np.ones(4))
+    assert risk_among(np.arange(4) >= 0) == pytest.approx(1 - 3 / 4 * 1 / 2)
+    assert risk_among(np.arange(4) < 3) == 1
+    assert np.isnan(risk_among(np.arange(4) < 2))
+
+
+def test_a_better_score_from_a_v_shape_is_no_yes_anywhere_on_the_page():
+    rng = np.random.default_rng(2)
+    age = rng.uniform(30, 90, (200, 1))
+    risk = np.abs(age - 60) / 9
+    views = {"clinical": age, "ct": risk + 0.3 * rng.normal(size=(200, 3))}
+    labels = 1 * (risk[:, 0] + 0.7 * rng.normal(size=200) > 1.7)
+    summary = compare({"views": views, "labels": labels, "subjects": np.arange(200)}).summary
+    assert summary["reference"]["gain"]["value"] > 0.2
+    assert summary["reference"]["gain"]["low"] <= 0
+    first = headlines.main(summary)[0]
+    assert first[:2] == ("Does ct add to clinical?", "Not shown")
+    assert "can also come from repeating clinical in an easier form" in first.detail
+    assert summary["fusion_verdict"] != "helps"
+    assert summary["added_value"]["views"][1]["adds"]["p_value"] == summary["reference"]["p_value"]
+
+
+def test_subjects_with_a_gap_that_matters_are_scored_but_not_tested():
+    data = cohort(120, effects=(2, 2, 0))
+    data["views"]["clinical"][:15, 0] = np.nan
+    result = compare(data)
+    assert result.summary["reference"]["left_out"] == 15
+    assert rows_of(result, "both")["subject"].nunique() == 120
+    assert "leaves out 15 subjects with gaps in clinical." in wording.answers(result.summary)[0][1]
+
+
 @pytest.mark.parametrize("outcome", ["classes", "stages", "quantity"])
 def test_every_outcome_with_patches_and_gaps(outcome, tmp_path):
     rng = np.random.default_rng(0)
@@ -152,3 +221,22 @@ def test_without_nesting_there_is_only_the_test():
 def test_refusals(reference, message):
     with pytest.raises(fusion.InputError, match=message):
         compare(reference=reference)
+
+
+def test_the_only_view_is_refused():
+    data = cohort()
+    with pytest.raises(fusion.InputError, match="none is left that could add"):
+        compare(data | {"views": {"clinical": data["views"]["clinical"]}})
+
+
+def test_the_command_and_the_study_that_it_writes(cli, tmp_path):  # noqa: F811
+    data = cohort()
+    table = pd.DataFrame({"id": data["subjects"], "ill": data["labels"]})
+    table["age"], table["size"] = data["views"]["clinical"][:, 0], data["views"]["ct"][:, 0]
+    table.to_csv(tmp_path / "cohort.csv", index=False)
+    line = "compare cohort.csv --label ill --subject id --view clinical=age --view ct=size"
+    line += " --model ridge --repeats 1 --jobs 1 --out run --reference"
+    assert "Did you mean 'clinical'" in cli(f"{line} clinic", status=2)
+    assert "ct adds to clinical" in cli(f"{line} clinical")
+    again = fusion.run(tmp_path / "run/study.toml", jobs=1)
+    assert again.summary["reference"] == fusion.load(tmp_path / "run").summary["reference"]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from fusion.evaluation.added_value.algebra import axes_of
-from fusion.evaluation.added_value.cohort import Contrast, prepare
+from fusion.evaluation.added_value.cohort import Contrast
 from fusion.evaluation.added_value.flips import combine, flip_test, smallest_p
 from fusion.evaluation.added_value.gaps import prepare_recorded
 from fusion.evaluation.added_value.given import model_label
@@ -69,8 +69,8 @@ class AddedToReference:
 
     p_value: float
     each: Floats
-    subjects: int
-    """The number that were tested."""
+    left_out: int
+    """The number of subjects who were not tested, because of a gap in their reference."""
     smallest_p: float
 
     def corrected(self) -> Floats:
@@ -89,7 +89,7 @@ class Answers(NamedTuple):
     """Each question's p-value, if the cohort allows a test."""
 
     p_values: dict[Question, float]
-    subjects: int = 0
+    left_out: int = 0
     smallest_p: float = 1.0
 
 
@@ -128,11 +128,11 @@ def added_to_reference(
     """Test whether the other views add to the `reference`, together and each by itself."""
     others = tuple(view for view in range(len(data.views)) if view not in reference)
     asked = [Question(reference, added) for added in (others, *((view,) for view in others))]
-    found, subjects, smallest = _answer(data, asked, runner, reference)
+    found, left_out, smallest = _answer(data, asked, runner, reference)
     if not found:
         return None
     together, *each = (found[question] for question in asked)
-    return AddedToReference(together, np.array(each), subjects, smallest)
+    return AddedToReference(together, np.array(each), left_out, smallest)
 
 
 def _answer(
@@ -140,7 +140,7 @@ def _answer(
 ) -> Answers:
     """Test each question. With a `reference`, more is done to explain the label without imaging."""
     with single_threaded():
-        views, contrasts = prepare_recorded(data, reference) if reference else prepare(data)
+        views, contrasts, left_out = prepare_recorded(data, reference)
         parts = [(each, [Block.of(view, each) for view in views]) for each in contrasts]
     if not parts:
         return Answers({})
@@ -148,7 +148,7 @@ def _answer(
     p_values = (runner or Runner(1)).map(test, asked, "Added value")
     return Answers(
         dict(zip(asked, p_values, strict=True)),
-        contrasts[0].data.subjects,
+        left_out,
         smallest_p(max(each.subjects for each in contrasts)),
     )
 

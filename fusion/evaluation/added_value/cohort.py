@@ -41,7 +41,7 @@ class Contrast:
         return cls(data, within, without(axes, label), axes)
 
     def refitted(self, columns: Floats, penalties: Floats) -> Contrast | None:
-        """Return the contrast with the outcome's `working_targets` for this model, if it has any."""
+        """Return the contrast with the outcome's `working_targets` for this model, if any."""
         columns = np.hstack([self.fixed, columns])
         penalties = np.concatenate([np.zeros(self.fixed.shape[1]), penalties])
         label = self.data.outcome.working_targets(self.data.truth, columns, penalties)

@@ -19,12 +19,18 @@ LEAST_KEPT = 0.5
 FEWEST_GAPS = 3
 
 
-def prepare_recorded(data: Dataset, reference: Subset) -> tuple[list[Floats], list[Contrast]]:
-    """Return what `prepare` does, for the subjects whose reference has no gap that matters."""
-    views, contrasts = prepare(data)
-    if contrasts and not (kept := _recorded(views, reference, contrasts[-1])).all():
-        views, contrasts = prepare(contrasts[-1].data.take(kept))
-    return [_with_gaps(v) if at in reference else v for at, v in enumerate(views)], contrasts
+def prepare_recorded(data: Dataset, reference: Subset) -> tuple[list[Floats], list[Contrast], int]:
+    """Return what `prepare` does, without the subjects whose reference has a gap that matters.
+
+    Their number comes last.
+    """
+    (views, contrasts), left_out = prepare(data), 0
+    if reference and contrasts and not (kept := _recorded(views, reference, contrasts[-1])).all():
+        recorded = contrasts[-1].data.take(kept)
+        left_out = contrasts[-1].data.subjects - recorded.subjects
+        views, contrasts = prepare(recorded)
+    views = [_with_gaps(view) if at in reference else view for at, view in enumerate(views)]
+    return views, contrasts, left_out
 
 
 def _recorded(views: Sequence[Floats], reference: Subset, contrast: Contrast) -> Mask:

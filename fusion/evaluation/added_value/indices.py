@@ -5,6 +5,7 @@ then holds nothing new. Each such function is fitted as one index, which counts 
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,12 +14,16 @@ from fusion.evaluation.added_value.cohort import Contrast
 from fusion.evaluation.added_value.given import ADDED_AXES
 from fusion.evaluation.added_value.kernels import Kernel
 from fusion.evaluation.added_value.terms import Block, most_terms, strongest
-from fusion.interfaces import Floats
+from fusion.interfaces import Floats, Integers
 
-ROUNDS = 3
-"""A later round multiplies what an earlier one found, as for a threshold in one sex."""
-SHORTLIST = 32
-"""So many steps, and as many products, are fitted exactly in each round."""
+ROUNDS = 8
+"""A later round builds on what an earlier one found, as for a threshold in one sex."""
+SHORTLIST = 16
+"""So many steps, as many hinges and as many products are offered in each round."""
+CUTS_APART = 20
+"""Neighbouring cuts are alike, so all those of a feature count as so many tries."""
+STRONG_FIT = 0.3
+"""The share of a target's variance from which a fit counts as strong."""
 ROWS_PER_COLUMN = 4
 """With so many rows for each given column, all of them are fitted without a penalty."""
 
@@ -33,7 +38,8 @@ def indices_of(
     if not scores.size:
         return scores
     terms = curves.reshape(len(curves), -1)
-    fits = [_fit(each, scores, terms, contrast) for each in _suspects(added, contrast)]
+    fits = [_fit(contrast.label, scores, terms, contrast, eager=False)]
+    fits += [_fit(each, scores, terms, contrast, eager=True) for each in _suspects(added, contrast)]
     found = unit_length(np.hstack(fits))
     return np.asarray(found[:, found.any(axis=0)] * np.sqrt(len(found)))
 
@@ -48,38 +54,86 @@ def sure_terms(indices: Floats, linear: Kernel, contrast: Contrast) -> Floats:
 
 
 def _suspects(added: Sequence[Block], contrast: Contrast) -> list[Floats]:
-    """Return the label, and the directions of the added views that could get credit for it."""
+    """Return the directions of the added views that could get credit for the label."""
     values = np.hstack([each.values for each in added])
     nearness = np.square(contrast.label.T @ unit_length(values)).sum(axis=0).round(9)
     nearest = values[:, np.argsort(-nearness, kind="stable")[:1]]
     directions = np.hstack([axes_of(values)[0][:, :ADDED_AXES], nearest])
-    return [contrast.label, *(each[:, None] for each in directions.T if each.any())]
+    return [each[:, None] for each in directions.T if each.any()]
 
 
-def _fit(target: Floats, scores: Floats, terms: Floats, contrast: Contrast) -> Floats:
-    """Return the fit of `target` if a step or a product clearly improves it, or else no column."""
+def _fit(target: Floats, scores: Floats, terms: Floats, contrast: Contrast, eager: bool) -> Floats:
+    """Return the fit of `target` by stepwise regression, or no column if one spline term will do.
+
+    Each round offers steps, hinges and products of the features, and of the fit so far. An `eager`
+    fit takes doubtful terms once it is strong: in an added view, too rough a fit gives false
+    credit. In the label, too close a fit would hide what is added.
+    """
     freedom, most, smooth = contrast.freedom, most_terms(contrast), terms.shape[1]
-    axes = strongest(terms, target, terms[:, :0], freedom, most)
-    parents = np.hstack([scores, np.abs(scores)])
+    merit, steps = partial(_merit, target, freedom), _staircase(target, scores, contrast)
+    axes = max(strongest(terms, target, terms[:, :0], freedom, most), steps, key=merit)
+    terms = np.hstack([terms, steps])
     for _ in range(ROUNDS):
-        left, factors = without(axes, target), np.hstack([parents, axes])
-        more = contrast.settle(np.hstack([_steps(scores, left), _products(factors, scores, left)]))
-        tried = scores.shape[1] * (factors.shape[1] + len(scores) // 4)
+        left = without(axes, target)
+        features = np.hstack([scores, unit_length(target - left) * np.sqrt(len(left))])
+        factors = np.hstack([features, np.abs(scores), axes])
+        cuts = _cuts(features, left, np.hstack([contrast.fixed, axes]))
+        more = contrast.settle(np.hstack([*cuts, _products(factors, features, left)]))
+        is_eager = eager and np.square(left).sum() < (1 - STRONG_FIT) * np.square(target).sum()
+        tried = features.shape[1] * (2 if is_eager else factors.shape[1] + CUTS_APART)
         if not strongest(more, left, axes, freedom - axes.shape[1], 1, tried).size:
             break
         terms = np.hstack([terms, more])
-        axes = strongest(terms, target, terms[:, :0], freedom, most)
-    return axes @ (axes.T @ target) if terms.shape[1] > smooth else target[:, :0]
+        # Terms that are chosen afresh can drop an early, rough one. They can also fit worse.
+        afresh = strongest(terms, target, terms[:, :0], freedom, most)
+        further = strongest(terms, left, axes, freedom - axes.shape[1], most - axes.shape[1], tried)
+        axes = max(afresh, np.hstack([axes, further]), key=merit)
+    is_needed = terms.shape[1] > smooth or axes.shape[1] > 1
+    return axes @ (axes.T @ target) if is_needed else target[:, :0]
 
 
-def _steps(scores: Floats, target: Floats) -> Floats:
-    """Return the thresholds of single features that follow the centred `target` most closely."""
-    order = np.argsort(scores, axis=0, kind="stable")
-    cuts, below = np.take_along_axis(scores, order, 0), np.arange(1, len(scores))[:, None]
-    sums = np.square(target[order].cumsum(axis=0)[:-1]).sum(axis=2)
-    shares = sums / (below * below[::-1]) * (np.diff(cuts, axis=0) > TINY)
-    row, feature = _shortlist(shares)
-    return np.asarray(scores[:, feature] > cuts[row, feature] + TINY, float)
+def _staircase(target: Floats, scores: Floats, contrast: Contrast) -> Floats:
+    """Return axes for a fit by steps alone. Curves that were fitted first would blur a step."""
+    axes, tried = target[:, :0], scores.shape[1] * CUTS_APART
+    for used in range(most_terms(contrast)):
+        steps, _ = _cuts(scores, without(axes, target), np.hstack([contrast.fixed, axes]))
+        axis = strongest(contrast.settle(steps), target, axes, contrast.freedom - used, 1, tried)
+        if not axis.size:
+            break
+        axes = np.hstack([axes, axis])
+    return axes
+
+
+def _merit(target: Floats, freedom: int, axes: Floats) -> float:
+    """Return minus the Bayesian information criterion of a fit."""
+    left = np.square(without(axes, target)).sum() / np.square(target).sum()
+    return round(-freedom * np.log(left + TINY) - axes.shape[1] * np.log(freedom), 6)
+
+
+def _cuts(features: Floats, target: Floats, beside: Floats) -> tuple[Floats, Floats]:
+    """Return the steps and the hinges that explain most of `target` beside the axes `beside`.
+
+    Running sums over each feature's sorted rows try every place for the cut at once.
+    """
+    order = np.argsort(features.round(9), axis=0, kind="stable")
+    ordered, below = np.take_along_axis(features, order, 0), np.arange(1, len(features))[:, None]
+    cuts, widths = ordered[1:], np.diff(ordered, axis=0)
+
+    def squared_products(column: Floats) -> Floats:
+        steps = column[order].cumsum(axis=0)[:-1]
+        return np.square([steps, (steps * widths).cumsum(axis=0)])
+
+    sums, squares = (each.cumsum(axis=0)[:-1] for each in (ordered, np.square(ordered)))
+    lengths = np.array([below + 0 * cuts, below * cuts**2 - 2 * cuts * sums + squares])
+    lengths -= sum(map(squared_products, beside.T))
+    is_cut = (widths > 1e-6) & (lengths > 1e-6)
+    shares = sum(map(squared_products, target.T)) / np.where(is_cut, lengths, np.inf)
+    found = []
+    for kind in shares:
+        rows = _relative(kind).argmax(axis=0)
+        (best,) = _shortlist(kind.max(axis=0))
+        found.append((cuts[rows[best], best] - features[:, best]).clip(0))
+    return np.asarray(found[0] > 1e-7, float), found[1]
 
 
 def _products(factors: Floats, scores: Floats, target: Floats) -> Floats:
@@ -89,7 +143,11 @@ def _products(factors: Floats, scores: Floats, target: Floats) -> Floats:
     return factors[:, first] * scores[:, second]
 
 
-def _shortlist(shares: Floats) -> tuple[np.ndarray, ...]:
-    relative = (shares / (shares.max(initial=0) or 1)).round(9)
-    best = np.argsort(-relative, axis=None, kind="stable")[:SHORTLIST]
+def _relative(shares: Floats) -> Floats:
+    """Scale and round, so that rounding errors do not choose among equals."""
+    return np.asarray(shares / (shares.max(initial=0) or 1)).round(9)
+
+
+def _shortlist(shares: Floats) -> tuple[Integers, ...]:
+    best = np.argsort(-_relative(shares), axis=None, kind="stable")[:SHORTLIST]
     return np.unravel_index(best, shares.shape)

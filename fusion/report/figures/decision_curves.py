@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 
 from fusion.report.drawing.style import GREY, INK, SIDE, Chart, Legend, line_style, one_axes
 from fusion.report.sections.decision_curves import side_curves
-from fusion.report.sections.reference import event, side_names
+from fusion.report.sections.reference import event, is_asked, side_names
 from fusion.results.record import RunData
 
 
 def against_reference(record: RunData) -> Chart | None:
     found = record.summary["reference"]
-    if not (found and found["scores"] and event(record.summary)):
+    if not (is_asked(record.summary) and found["scores"] and event(record.summary)):
         return None
     titles = {side: f"Act by {name}" for side, name in side_names(found).items()}
     return chart_of(side_curves(record), titles, 1.5 * SIDE)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fusion.evaluation.search.reference import SIDES
+from fusion.hazards import kaplan_meier
 from fusion.interfaces import Floats, Mask
 from fusion.report.sections.predictions import unit_columns
 from fusion.results.record import RunData
@@ -40,6 +41,20 @@ def share_among(truth: Floats, weight: Floats) -> Callable[[Mask], float]:
     return lambda cases: float(np.average(truth[cases], weights=weight[cases]))
 
 
+def risk_by(horizon: float, truth: Floats, weight: Floats) -> Callable[[Mask], float]:
+    """Return the `risk_among` of censored times (doi:10.1186/1472-6947-8-53), by Kaplan-Meier.
+
+    It is NaN for cases whose follow-up ends before the horizon, unless it ends in their events.
+    """
+
+    def risk_among(cases: Mask) -> float:
+        (survival,) = kaplan_meier(truth[cases], [horizon], weight[cases])
+        is_known = survival < 1e-9 or truth[cases, 0].max() >= horizon
+        return float(1 - survival) if is_known else np.nan
+
+    return risk_among
+
+
 def side_curves(record: RunData) -> pd.DataFrame:
     """Return the net benefit of the reference, of the other views and of both.
 
@@ -48,6 +63,10 @@ def side_curves(record: RunData) -> pd.DataFrame:
     sides = {side: record.predictions[record.predictions["method"] == side] for side in SIDES}
     rows = sides["both"]
     weight = 1 / rows.groupby(unit_columns(rows))["method"].transform("size").to_numpy()
+    if (horizon := record.summary["horizon"]) is not None:
+        risks = {side: 1 - each["survival"].to_numpy(float) for side, each in sides.items()}
+        times = rows[["duration", "event"]].to_numpy(float)
+        return net_benefit(risks, weight, risk_by(horizon, times, weight))
     truth = (rows["label"] == record.summary["positive"]).to_numpy(float)
     probabilities = {side: each["probability"].to_numpy(float) for side, each in sides.items()}
     return net_benefit(probabilities, weight, share_among(truth, weight))

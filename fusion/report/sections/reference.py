@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from fusion.evaluation.added_value import LEVEL
 from fusion.evaluation.search.reference import SIDES
-from fusion.report.numbers import Summary, interval, metric_name
+from fusion.report.numbers import Summary, counted, interval, metric_name
+from fusion.report.sections.acquisition import inseparable
 from fusion.report.sections.added_value import gain_text, is_shown, join_names, p_equals
+from fusion.report.survival.wording import horizon_of
 
 ADDED, SIDE_BY_SIDE = "Added value", "Side by side"
 
@@ -30,7 +32,14 @@ def statement(found: Summary, verbs: tuple[str, str] = ("adds", "add")) -> str:
 
 def event(summary: Summary) -> str | None:
     """Name the event whose probability the decision curves act on, if the outcome has one."""
-    return summary["positive"]
+    if summary["horizon"] is not None:
+        return f"the event by {horizon_of(summary)}"
+    return None if summary["positive"] is None else f"the class '{summary['positive']}'"
+
+
+def is_asked(summary: Summary) -> bool:
+    """Return whether the run names a reference, and can tell its label from the acquisition."""
+    return bool(summary["reference"]) and not inseparable(summary)
 
 
 def short_answer(found: Summary) -> str:
@@ -60,6 +69,9 @@ def answer(summary: Summary) -> str:
         text += " The test needs no model, and the models are not shown to beat chance."
     if not _is_shown(found) and found["gain"] and (found["gain"]["low"] or 0) >= 0:
         text += _higher_score(summary)
+    if count := found["left_out"]:
+        reference = side_names(found)["reference"]
+        text += f" The test leaves out {counted(count, 'subject')} with gaps in {reference}."
     return text
 
 
@@ -78,11 +90,27 @@ def describe_methods(summary: Summary) -> Iterator[str]:
     if found["p_value"] is not None:
         each = ", and for each view with Hochberg's correction" if len(found["adds"]) > 1 else ""
         yield f"Added information was tested by the same kernel score test{each}."
+        yield (
+            "Where the reference was given, stepwise regression also fitted steps, hinges and "
+            "products of its features."
+        )
+        if summary["horizon"] is not None:
+            yield "Those tests used the martingale residuals of a Cox model of the given views."
+        if count := found["left_out"]:
+            yield (
+                f"They left out {counted(count, 'subject')} without a reference view, or without a "
+                "reference feature that was related to both the outcome and the other views."
+            )
     if found["scores"] and event(summary):
         yield (
             "Decision curves (Vickers and Elkin 2006) used held-out probabilities that were "
             "calibrated by cross-validation among the training subjects."
         )
+        if summary["horizon"] is not None:
+            yield (
+                f"The risk of {event(summary)} among those above a threshold was estimated by the "
+                "Kaplan-Meier method (Vickers et al. 2008)."
+            )
 
 
 def _is_shown(found: Summary) -> bool:
@@ -95,7 +123,9 @@ def _verb(found: Summary, singular: str, plural: str) -> str:
 
 def _claim(found: Summary) -> str:
     p_value, verbs = found["p_value"], ("is not shown to add", "are not shown to add")
-    if p_value is None or found["smallest_p"] > LEVEL:
+    if p_value is None:
+        return f"{statement(found, verbs)} (too few comparable subjects for a test)"
+    if found["smallest_p"] > LEVEL:
         return f"{statement(found, verbs)} (too few subjects for a test)"
     if _is_shown(found):
         is_used = found["verdict"] in ("helps", None)
@@ -134,4 +164,7 @@ def _higher_score(summary: Summary) -> str:
         return ""
     who = "The test subjects show a gain, but a" if summary["scheme"] == "external" else "A"
     reference = side_names(found)["reference"]
-    return f" {who} better score can also come from repeating {reference} in an easier form."
+    how = f"repeating {reference} in an easier form"
+    if found["left_out"]:
+        how += ", or from filling its gaps"
+    return f" {who} better score can also come from {how}."
