@@ -37,6 +37,22 @@ def kaplan_meier(truth: Floats, times: ArrayLike, weights: Floats | None = None)
     return np.append(1.0, left)[steps.searchsorted(np.asarray(times), "right")]
 
 
+def quantiles(truth: Floats, shares: ArrayLike) -> Floats:
+    """Return the first time by which each of `shares` has had the event, or NaN if it never has.
+
+    >>> quantiles(np.array([[1, 1], [2, 0], [3, 1], [4, 0]]), [0.25, 0.5, 0.75])
+    array([ 1.,  3., nan])
+    """
+    times = np.unique(truth[:, 0])
+    reached = (1 - kaplan_meier(truth, times)).searchsorted(np.asarray(shares) - 1e-12)
+    return np.asarray(np.append(times, np.nan)[reached])
+
+
+def reverse(truth: Floats) -> Floats:
+    """Exchange events and censoring, so that the estimates describe the length of follow-up."""
+    return np.column_stack([truth[:, 0], 1 - truth[:, 1]])
+
+
 def censoring(truth: Floats, times: ArrayLike) -> Floats:
     """Estimate the chance to be followed beyond each of `times`, by the reverse Kaplan-Meier."""
     steps, events, ended = _tally(truth, None)

@@ -8,6 +8,12 @@ from decimal import Decimal
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 """The cells that mean "not known", after `normalise_name`."""
+NOT_KNOWN = BLANKS | {
+    *("unknown", "missing", "n.a.", "?", "--", "'--"),
+    *("not available", "not known", "not recorded", "not reported"),
+    *("[unknown]", "[not available]", "[not evaluated]"),
+}
+"""Those, and what clinical sheets say for it. A lone dash or `n.d.` may mean zero."""
 _WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:[.,]0+)?")
 # Both R and NumPy may write 100000 as 1e+05. Without the plus, 1E05 may name a plate's well.
 _WITH_EXPONENT = re.compile(r"[0-9](?:\.[0-9]+)?e\+[01][0-9]")

@@ -31,7 +31,7 @@ class ReportSection:
     title : str
         Its heading.
     chapter : str
-        "Views", "Honest score", "Checks", "Explanations", or the title of a new chapter.
+        "Views", "Honest score", "Checks", "Cohort", "Explanations", or the title of a new chapter.
     exploring : bool
         Whether to mark it "For exploring", because its numbers are not fit to quote.
     blocks : tuple of dict
@@ -90,6 +90,13 @@ class ReportSection:
     def exhibit(self, exhibit: Exhibit) -> ReportSection:
         """Add an exhibit, which also joins `result.explanations` and gets its own files."""
         return self._with("exhibit", exhibit=exhibit)
+
+    def listing(self, exhibit: Exhibit, numbers: int = 0) -> ReportSection:
+        """Add an exhibit's whole table, with its caption below. It gets a file, as any exhibit.
+
+        Rows with the same first cell form a group. The last `numbers` columns are aligned right.
+        """
+        return self._with("exhibit", exhibit=exhibit, whole=True, numbers=int(numbers))
 
     def _with(self, kind: str, **content: Any) -> ReportSection:
         return replace(self, blocks=(*self.blocks, {"kind": kind, **content}))

@@ -89,7 +89,8 @@ def _store_section(section: ReportSection, explanations: dict[str, Explanation])
             if block["kind"] == "exhibit":
                 drawn = render_exhibits([with_text(block["exhibit"])], explanations)
                 explanations.update(drawn)
-                yield {"kind": "exhibit", "name": next(iter(drawn))}
+                kept = {key: value for key, value in block.items() if key != "exhibit"}
+                yield kept | {"name": next(iter(drawn))}
             else:
                 yield block
 

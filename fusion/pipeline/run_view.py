@@ -63,9 +63,14 @@ class RunView(Refitting):
     @cached_property
     def data(self) -> Dataset:
         """The rows that were fitted, as arrays, with their outcome and each feature set."""
-        data = self._evaluation.plan.search_space.data
-        sets = {name: replace(f, values=_read_only(f.values)) for name, f in data.sets.items()}
-        return replace(_with_read_only_arrays(data), sets=sets)
+        return _read_only_dataset(self._evaluation.plan.search_space.data)
+
+    @cached_property
+    def cohort(self) -> Dataset:
+        """Like `data`, before any averaging and without augmented rows. Each unit has one label."""
+        data = self._whole
+        data = data.take(~data.augmented) if data.augmented.any() else data
+        return _read_only_dataset(replace(data, level=data.label_level))
 
     @property
     def settings(self) -> Compare:
@@ -165,10 +170,9 @@ class RunView(Refitting):
         """Return the subjects that the nested predictions ever called wrongly, the worst first."""
         return ranked(self._record.predictions)
 
-    def covariates(self, notes: list[str]) -> list[Covariate]:
-        """Return the study's covariates. Values that had to be dropped are told in `notes`."""
-        data = self._evaluation.plan.search_space.data
-        return read_covariates(self._record.features, data, notes)
+    def covariates(self, notes: list[str], data: Dataset | None = None) -> list[Covariate]:
+        """Return the covariates of each unit of `data`. Dropped values are told in `notes`."""
+        return read_covariates(self._record.features, data or self.data, notes)
 
     def nested_predictions(self, centred: bool = False) -> tuple[Integers, Floats]:
         """Return the held-out predictions behind the estimate, which the run must have.
@@ -211,6 +215,11 @@ def _read_only(array: NDArray[Any]) -> NDArray[Any]:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def _read_only_dataset(data: Dataset) -> Dataset:
+    sets = {name: replace(f, values=_read_only(f.values)) for name, f in data.sets.items()}
+    return replace(_with_read_only_arrays(data), sets=sets)
 
 
 def _with_read_only_arrays(record: Arrays) -> Arrays:

@@ -184,7 +184,8 @@ def test_a_run_that_stored_no_sections_gets_this_one_from_its_summary(tmp_path):
     rng = np.random.default_rng(0)
     covariates = {"age": rng.normal(size=24), "sex": rng.choice(["f", "m"], 24)}
     views = {"a": rng.normal(size=(24, 3))}
-    result = fusion.compare(views, np.arange(24) % 2, covariates=covariates, **QUICK)
+    earlier = {**QUICK, "skipped_analyses": ["table_1"]}  # Such a run had none.
+    result = fusion.compare(views, np.arange(24) % 2, covariates=covariates, **earlier)
     result.save(tmp_path / "new")
     replace(result, sections=None).save(tmp_path / "old")
     assert fusion.load(tmp_path / "old").sections is None

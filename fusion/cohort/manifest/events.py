@@ -14,12 +14,12 @@ from fusion.cohort.tables.numbers import read_numbers
 from fusion.cohort.tables.sheets import Sheet
 from fusion.errors import InputError, listed, nearest, refuse
 from fusion.interfaces import Floats
-from fusion.spelling import BLANKS, normalise_name
+from fusion.spelling import NOT_KNOWN, normalise_name
 from fusion.study import Cohort
 
 CENSORED = "+"
 TIME_ROLES = ("duration", "event")
-_UNKNOWN = BLANKS | {"unknown", "not reported", "not available", "[not available]", "?", "-", "--"}
+_UNKNOWN = NOT_KNOWN | {"-"}
 _YES, _NO = "1|yes|y|true|t", "0|no|n|false|f"
 _RELAPSE = "(relapse|recurrence|progression|metastas[ie]s|event|failure|disease)"
 _EVENTS = (

@@ -9,9 +9,9 @@ import numpy as np
 from fusion.cohort.tables.numbers import is_number, read_numbers
 from fusion.cohort.tables.sheets import Sheet
 from fusion.errors import InputError, listed
-from fusion.spelling import BLANKS, normalise_name
+from fusion.spelling import NOT_KNOWN, normalise_name
 
-UNKNOWN = BLANKS | {"?", "-", "--", ".", "\N{EN DASH}", "unknown", "missing", "n.a.", "n.d."}
+UNKNOWN = NOT_KNOWN | {"-", ".", "\N{EN DASH}", "n.d."}
 MOST_CATEGORIES = 20
 _WITH_UNIT = re.compile(r"([+-]?\d[\d.,]*) ?([^\W\d].*|%)")
 

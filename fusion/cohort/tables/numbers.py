@@ -12,7 +12,7 @@ from fusion.cohort.tables.sheets import Origin, Sheet
 from fusion.cohort.tables.workbooks import cell_reference
 from fusion.errors import InputError, refuse
 from fusion.interfaces import Floats
-from fusion.spelling import BLANKS, normalise_name
+from fusion.spelling import BLANKS, NOT_KNOWN, normalise_name
 
 _MINUS = "\N{MINUS SIGN}"
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -30,7 +30,7 @@ _NOTATIONS = {
 def read_numbers(sheet: Sheet, columns: Sequence[int], decimal: str | None = None) -> Floats:
     """Return the cells of `columns` as an array of (rows, columns).
 
-    A blank or infinite value becomes NaN, and any other text is refused.
+    A blank or infinite value becomes NaN, as does a word such as `unknown`. Other text is refused.
     """
     if sheet.origins.keys().isdisjoint(columns):
         return _read_one_file(sheet, columns, decimal)
@@ -86,13 +86,18 @@ def _read_one_file(sheet: Sheet, columns: Sequence[int], decimal: str | None) ->
             numbers = [to_number(cell, mark) for cell in cells]
         else:
             numbers = _workbook_numbers(sheet, column, mark, workbook_marks)
-        if bad := [row for row, number in enumerate(numbers) if number is None]:
+        words = (row for row, number in enumerate(numbers) if number is None)
+        if bad := [row for row in words if not _is_said_unknown(cells[row])]:
             problems += sheet.cell_problems(column) or [_describe_bad_number(sheet, bad, column)]
         else:
-            values[:, place] = numbers
+            values[:, place] = np.array(numbers, float)
     refuse(problems)
     values[np.isinf(values)] = np.nan
     return values
+
+
+def _is_said_unknown(cell: str) -> bool:
+    return normalise_name(cell) in NOT_KNOWN and not isinstance(cell, Unreadable)
 
 
 def to_number(cell: str, mark: str) -> float | None:

@@ -44,7 +44,8 @@ _DATE = re.compile(
     )([t,\ ]+\d\d?:?\d\d.*)?""",
     re.VERBOSE,
 )
-_PATH = re.compile(r".*\w\.[a-z][a-z0-9]{1,4}|.*\\.*|(\.{0,2}|~|[a-z]+:/?)/\w.*")
+_PATH = re.compile(r"(?![a-z]\.\w+$).*\w\.[a-z][a-z0-9]{1,4}|.*\\.*|(\.{0,2}|~|[a-z]+:/?)/\w.*")
+"""One letter before the point is no file's name, but a variant or a species: p.G12D, E.coli."""
 
 
 class Reason(Enum):

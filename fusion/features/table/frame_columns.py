@@ -23,7 +23,7 @@ from fusion.features.table.categories import (
 from fusion.features.table.category_columns import Category, category_notes
 from fusion.features.table.schema import FeatureInfo, given_column
 from fusion.interfaces import Floats
-from fusion.spelling import BLANKS, normalise_name
+from fusion.spelling import NOT_KNOWN, normalise_name
 
 _DATE_TYPES = ("date", "datetime", "datetime64", "period", "time")
 
@@ -112,7 +112,7 @@ def _read_column(
     if not is_declared:
         with suppress(TypeError, ValueError):
             return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
-    cells = ["" if normalise_name(cell) in BLANKS else cell for cell in texts_of(column)]
+    cells = ["" if normalise_name(cell) in NOT_KNOWN else cell for cell in texts_of(column)]
     if not is_declared:
         with suppress(ValueError):
             return np.array([cell or "nan" for cell in cells], float)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fusion.evaluation.outcomes import stored_outcome
 from fusion.evaluation.outcomes.survival import TIMES_SCORED
-from fusion.hazards import kaplan_meier
+from fusion.hazards import kaplan_meier, quantiles, reverse
 from fusion.interfaces import Floats, Metric
 from fusion.registry import create
 from fusion.report.numbers import Summary, counted, number
@@ -17,7 +17,7 @@ def follow_up(found: RiskGroups, summary: Summary) -> str:
     """Say how many of the scored subjects had the event, and for how long they were followed."""
     truth = truth_of(found.subjects)
     text = f"Of {counted(len(truth), 'scored subject')}, {truth[:, 1].sum():,.0f} had the event."
-    if (median := _median(np.column_stack([truth[:, 0], 1 - truth[:, 1]]))) is None:
+    if (median := _median(reverse(truth))) is None:
         return text
     return f"{text} The median follow-up was {with_unit(median, summary)} (reverse Kaplan-Meier)."
 
@@ -54,5 +54,5 @@ def _describe(truth: Floats, summary: Summary) -> list[str]:
 
 def _median(truth: Floats) -> float | None:
     """Return the first time at which Kaplan-Meier's estimate is at most a half, if there is one."""
-    times = np.unique(truth[:, 0])
-    return next(iter(times[kaplan_meier(truth, times) <= 0.5 + 1e-12].tolist()), None)
+    (median,) = quantiles(truth, [0.5]).tolist()
+    return None if np.isnan(median) else median

@@ -61,6 +61,8 @@ def cycle(*cells):
         (("<50", ">=50"), ["<50", ">=50"], 0),
         (("yes", "yes", "Y", "no", "no", "N"), ["no", "yes"], 0),
         (("AA", "Aa", "aa"), ["AA", "Aa", "aa"], 0),
+        (("p.G12D", "p.G12V", "E.coli"), ["E.coli", "p.G12D", "p.G12V"], 0),
+        (("a", "b", "[Not Available]", "not reported", "'--"), ["a", "b"], 36),
     ],
 )
 def test_levels_are_read_as_people_type_them(read, cells, levels, gaps):
@@ -76,6 +78,14 @@ def test_numbers_with_a_stray_entry_are_refused(read, numbers, stray):
     cells[[3, 17, 40]] = stray
     with pytest.raises(InputError, match=stray):
         read(SHEET.assign(marker=cells))
+
+
+@pytest.mark.parametrize("marker", ["Unknown", "?", "--", "[Not Available]"])
+@pytest.mark.parametrize("numbers", [np.arange(COUNT) * 7 % 31 / 2, np.arange(COUNT) * 7 % 9 // 3])
+def test_numbers_that_are_said_to_be_unknown_are_missing(read, numbers, marker):
+    cells = np.where(np.arange(COUNT) % 7, numbers.astype(object), marker)
+    table = read(SHEET[["age"]].assign(marker=cells))
+    assert_allclose(table.values[:, 1], np.where(np.arange(COUNT) % 7, numbers, np.nan))
 
 
 DAYS = pd.to_datetime("2020-01-01") + pd.to_timedelta(cycle(0, 40, 80).astype(int), "D")

@@ -75,6 +75,14 @@ def _imaging(record: Result) -> dict[str, Support]:
             AUTHOR,
             "If Condition 2 is met. The command fusion segment evaluate does it.",
         ),
+        "protocol": _given(
+            "acquisition_settings" in record.explanations,
+            PARTLY,
+            "A table has the settings that the files state. Add the rest, such as any contrast.",
+        ),
+        "characteristics": _given(
+            "table_1" in record.explanations, PARTLY, "See Table 1. Add what it lacks."
+        ),
         "readers": (AUTHOR, "If regions were segmented."),
         "steps": _given(
             seen, PARTLY, "The steps are listed. Justify them, and add any earlier ones.", unseen

@@ -164,6 +164,8 @@ def _make_exhibits(found: ShapValues) -> list[Exhibit]:
             "Do not read this ranking: it is mostly sampling noise, as happens when predictions "
             "move in jumps over many features. Use a smooth model or fewer features. " + caption
         )
+    if np.isnan(found.standardised).any():
+        caption += " A black dot is of a missing view, or of a category with over two levels."
     if len(found.outputs) > MOST_PANELS:
         caption += f" The first {MOST_PANELS} classes are drawn."
     lines, order = [], list(ranked.index)

@@ -1,0 +1,1 @@
+"""The tables that describe a cohort in a paper: its subjects, and how they were imaged."""
