@@ -35,6 +35,7 @@ from .api.plots import plot_kaplan_meier as plot_kaplan_meier
 from .api.plots import plot_paths as plot_paths
 from .api.plots import plot_picked as plot_picked
 from .api.plots import plot_predicted as plot_predicted
+from .api.plots import plot_reference_decision as plot_reference_decision
 from .api.plots import plot_roc as plot_roc
 from .api.plots import plot_shapley as plot_shapley
 from .api.plots import plot_stability as plot_stability

@@ -30,6 +30,7 @@ __all__ = [
     "plot_paths",
     "plot_picked",
     "plot_predicted",
+    "plot_reference_decision",
     "plot_roc",
     "plot_shapley",
     "plot_stability",
@@ -205,6 +206,22 @@ def plot_predicted(result: RunData) -> Figure:
     matplotlib.figure.Figure
     """
     return _plot("predicted", result, "a nested score and a continuous target")
+
+
+def plot_reference_decision(result: RunData) -> Figure:
+    """Plot the decision curves of the reference, of the other views and of both.
+
+    Parameters
+    ----------
+    result : Result
+        A result with a reference, a nested score, and what a decision curve needs.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    needs = "a reference, a nested score, and an outcome that has decision curves"
+    return _plot("reference_decision", result, needs)
 
 
 def plot_roc(result: RunData) -> Figure:

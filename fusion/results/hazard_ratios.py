@@ -43,14 +43,14 @@ def log_ratio(rows: pd.DataFrame, values: Floats, scheme: str) -> tuple[float, f
     if scheme == "leave-one-site-out":
         within.append("fold")
     weights = 1 / rows.groupby("subject")["subject"].transform("size").to_numpy()
-    strata = rows.groupby(within).ngroup().to_numpy()
+    strata = np.asarray(rows.groupby(within).ngroup(), np.int64)
     (estimate,), ((variance,),) = fit_cox(values[:, None], truth_of(rows), 0, weights, strata)
     return (estimate, np.sqrt(variance)) if variance > 0 else (np.nan, np.nan)
 
 
 def is_high(rows: pd.DataFrame) -> Floats:
     """Return 1 for each prediction of the high-risk group, and 0 for the others."""
-    return (rows["risk_group"] == GROUPS[1]).to_numpy(float)
+    return np.where(rows["risk_group"] == GROUPS[1], 1.0, 0.0)
 
 
 def truth_of(rows: pd.DataFrame) -> Floats:

@@ -32,6 +32,7 @@ def test_each_figure_has_three_files_and_a_plot_function(result, tmp_path):
             "budgets",
             "kaplan_meier",
             "hazard_ratios",
+            "reference_decision",
         ):
             with pytest.raises(fusion.InputError, match="It needs"):
                 plot(result)

@@ -29,7 +29,7 @@ class RiskGroups(NamedTuple):
 
 def risk_groups(record: RunData) -> RiskGroups | None:
     """Return the tables behind the figures of survival, or None for a run that has none."""
-    if not record.summary["hazard_ratios"]:
+    if not record.summary["hazard_ratios"] or (horizon := record.summary["horizon"]) is None:
         return None
     shown = one_per_subject(nested(record), record.summary["scheme"])
     groups = {name: shown[shown["risk_group"] == name] for name in GROUPS}
@@ -39,7 +39,7 @@ def risk_groups(record: RunData) -> RiskGroups | None:
     return RiskGroups(
         shown,
         pd.concat(curves, ignore_index=True),
-        calibration(shown, record.summary["horizon"]),
+        calibration(shown, horizon),
     )
 
 
@@ -55,7 +55,7 @@ def one_per_subject(rows: pd.DataFrame, scheme: str) -> pd.DataFrame:
         }
     )
     # Of two middle values the lower is taken, so that rounding never decides between them.
-    distance = (ratios - ratios.quantile(0.5, interpolation="lower")).abs()
+    distance = (ratios - float(ratios.quantile(0.5, interpolation="lower"))).abs()
     order = rows["repeat"].map(distance.rank(method="first", na_option="bottom"))
     return rows.iloc[np.argsort(order, kind="stable")].drop_duplicates("subject")
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fusion.evaluation.inference.scoring import score
 from fusion.evaluation.outcomes import stored_outcome
 from fusion.evaluation.outcomes.survival import TIMES_SCORED
 from fusion.hazards import kaplan_meier, quantiles, reverse
@@ -36,7 +37,7 @@ def error_without_features(found: RiskGroups, summary: Summary) -> str:
     metrics = (create(Metric, name) for name in stored_outcome(summary).default_metrics())
     metric = next(each for each in metrics if each.needs_calls)
     predicted = np.tile(survival, (1, len(truth), 1))
-    return number(metric.model_copy(update={"horizon": horizon}).score(truth, predicted)[0])
+    return number(score(metric.model_copy(update={"horizon": horizon}), truth, predicted)[0])
 
 
 def _describe(truth: Floats, summary: Summary) -> list[str]:
