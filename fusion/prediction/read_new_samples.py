@@ -30,6 +30,8 @@ from fusion.spelling import normalise_name
 from fusion.study import Cohort, Study
 from fusion.tasks import Runner
 
+_THE_MANIFEST = "<manifest>"
+"""Stands for a view's file that was the manifest itself. For new samples it is theirs."""
 _ROLES = ("subject", "label", "sample", "site")
 COMBINING_OPTIONS = ("lesions", "lesion_size", "visit", "visits", "change")
 READING_OPTIONS = (
@@ -82,7 +84,8 @@ def reading_of(study: Study | None, table: DataArray, images: ImageSource | None
         unread = study.cohort.model_copy(update={"manifest": Path(), "test": None, "tables": None})
         folder = study.cohort.manifest.parent
         views = {
-            name: [_make_portable(p, folder) for p in each] for name, each in study.views.items()
+            name: list(dict.fromkeys(_store_pattern(pattern, study.cohort) for pattern in each))
+            for name, each in study.views.items()
         }
         written = (
             study.model_copy(update={"cohort": unread, "views": views})
@@ -124,6 +127,15 @@ def reading_of(study: Study | None, table: DataArray, images: ImageSource | None
     return ExtractionSpec(
         written, *columns, needs, widths, patches, files, seen, signatures, categories, changes
     )
+
+
+def _store_pattern(pattern: str, cohort: Cohort) -> str:
+    """Return a view's pattern as it applies to new samples."""
+    folder = cohort.manifest.parent
+    manifests = {path.resolve() for path in (cohort.manifest, cohort.test) if path}
+    if pattern.lower().endswith(SUFFIXES) and (folder / pattern).resolve() in manifests:
+        return _THE_MANIFEST
+    return _make_portable(pattern, folder)
 
 
 def _make_portable(pattern: str, folder: Path) -> str:
@@ -233,7 +245,10 @@ def _read_table(
             inputs.given.append((codes[:, None], [column]))
         return inputs.table([])
 
-    patterns = {**written.get("views", {}), **request.views}
+    patterns = {
+        name: [str(sheet.path.absolute()) if p == _THE_MANIFEST else p for p in each]
+        for name, each in {**written.get("views", {}), **request.views}.items()
+    }
     given = {each for name in channels for each in reading.changes.get(name, [name])}
     made = (*patterns, *reading.needs, *reading.changes)
     if unknown := [name for name in channels if name not in made]:

@@ -336,6 +336,14 @@ def test_new_samples_take_their_features_from_a_table(way):
     assert calls["prediction"].tolist() == ["well", "ill", "well"]
 
 
+@pytest.mark.parametrize("file", ["later.csv", "elsewhere/later.csv"])
+def test_a_view_of_the_manifests_own_file_is_read_from_the_new_manifest(file):
+    save(pd.DataFrame({"patient": IDS, "mean": CLINIC["Age"]}), "scans.csv")
+    result = fusion.run(study(views={"ct": "scans.csv"}), jobs=1)
+    save(pd.DataFrame({"patient": ["P01", "P02"], "mean": [40, 70]}), file)
+    assert fusion.predict(result, file)["prediction"].tolist() == ["well", "ill"]
+
+
 LUNGS = "Mets \N{EN DASH} lungs"
 
 
