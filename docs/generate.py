@@ -20,8 +20,10 @@ from pydantic.fields import FieldInfo
 import fusion
 from fusion import registry, study
 from fusion.cli.app import app
+from fusion.cli.robustness import RobustnessOptions
 from fusion.cli.study_options import CohortOptions, Comparison
 from fusion.interfaces import optional
+from fusion.study.robustness import Robustness
 
 FOLDER = Path(__file__).with_name("reference")
 NOTICE = "<!-- `make docs` writes this page from the source. Edit the source instead. -->"
@@ -173,6 +175,7 @@ def study_keys() -> Lines:
         (study.Cohort, "compare", CohortOptions.__annotations__),
         (study.Compare, "compare", Comparison.__annotations__),
         (study.Information, "information", ("metric", *study.Information.model_fields)),
+        (Robustness, "robustness", RobustnessOptions.__annotations__),
     ):
         flags = {p.name: code(p.opts) for p in commands[command].params if p.name in offered}
         rows = [

@@ -5,6 +5,7 @@ from . import hazards as hazards
 from . import wording as wording
 from .analysis.confounding.covariates import Covariate as Covariate
 from .analysis.labelled_rows import LabelledRows as LabelledRows
+from .analysis.robustness import Repeatability as Repeatability
 from .analysis.row_images import RowImages as RowImages
 from .analysis.small_folds import SmallFold as SmallFold
 from .api.check import check as check
@@ -44,6 +45,8 @@ from .api.predict import predict as predict
 from .api.redraw import redraw as redraw
 from .api.result import Result as Result
 from .api.result import load as load
+from .api.robustness import icc as icc
+from .api.robustness import robustness as robustness
 from .api.run import demo as demo
 from .api.run import feature_table as feature_table
 from .api.run import run as run

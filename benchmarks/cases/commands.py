@@ -71,6 +71,14 @@ def information(scale):
     return Case(COHORT, python, f"information study.toml {ONE_JOB}")
 
 
+def robustness(scale):
+    """Each of the five perturbations measures the cohort once more."""
+    _cohort(scale)
+    Path("study.toml").write_text(f'{STUDY}[robustness]\nperturbations = "all"\n')
+    python = partial(fusion.robustness, "study.toml", OUT, jobs=1)
+    return Case(COHORT, python, f"robustness study.toml {ONE_JOB}")
+
+
 def extract(scale):
     _cohort(scale)
     some = pd.read_csv("manifest.csv")[:6]
@@ -141,6 +149,7 @@ CASES = {
         for f in (demo, init, check, compare, run, information, extract, predict, report, plan)
     },
     "export": export,
+    "robustness": robustness,
     "segment train": segment_train,
     "segment predict": partial(segment, "predict", fusion.segment),
     "segment evaluate": partial(segment, "evaluate", fusion.evaluate_segmenter),

@@ -33,6 +33,7 @@ from fusion.pipeline.preflight import (
     refuse_all,
     run_preflight,
 )
+from fusion.pipeline.repeats.measure import perturbations_of
 from fusion.report.check import foretell, in_words, tabulate
 from fusion.report.figures import contact_sheet
 from fusion.report.information.wording import unmeasured_notes
@@ -65,7 +66,7 @@ class Check:
     channels: pd.DataFrame
     """The shapes, pixel sizes, numeric types and saturation of each channel as stored."""
     candidates: int
-    """The number of candidates. It is 0 for a study that only measures information."""
+    """The number of candidates. It is 0 for a study that has no label."""
     seconds: dict[str, float]
     """A rough estimate for each stage of a run, with nothing cached."""
     notes: list[str]
@@ -270,7 +271,9 @@ def check(
         with collecting(problems):
             table = found.outline()
             checks = [_check_information(table, study.information)] if study.information else []
-            if not study.only_informs:
+            if study.compares_nothing and not checks:
+                checks.append(_check_repeats(table))
+            if not study.compares_nothing:
                 comparison, data = _check_comparison(table, study, cores)
                 checks.append(comparison)
     refuse_all(problems)
@@ -282,6 +285,11 @@ def check(
     sheet = Path(out) if out is not None and found.samples else None
     if sheet:
         write_sheet(sheet, found, table, batches, list(last.acquisition.index))
+    if study.robustness:  # Each repeat is measured as its original is.
+        again = sum(len(each.records) for each in found.inputs.repeats.supplied) / len(
+            found.inputs.records
+        )
+        extraction *= 1 + again + len(perturbations_of(study.robustness))
     seconds = {"extraction": first_use + extraction / cores} if found.samples else {}
     return replace(
         last,
@@ -306,6 +314,22 @@ def _check_information(table: DataArray, settings: Information) -> Check:
         candidates=0,
         seconds={"information": FIXED_SECONDS + seconds_of(comparisons, settings)},
         notes=unmeasured_notes(comparisons),
+        contact_sheet=None,
+    )
+
+
+def _check_repeats(table: DataArray) -> Check:
+    subjects = distinct_subjects(table, []).names.tolist()
+    return Check(
+        subjects=len(set(subjects)),
+        classes={},
+        samples=len(set(zip(subjects, coordinate(table, "sample"), strict=True))),
+        rows=len(table),
+        views=list(dict.fromkeys(coordinate(table, "channel").tolist())),
+        channels=pd.DataFrame(),
+        candidates=0,
+        seconds={"robustness": FIXED_SECONDS},
+        notes=[],
         contact_sheet=None,
     )
 

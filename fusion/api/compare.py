@@ -1,6 +1,7 @@
 """Compares views whose features are already in memory."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from types import MappingProxyType
 from typing import Any, Never
 
@@ -8,13 +9,16 @@ from xarray import DataArray
 
 from fusion.api.result import Result
 from fusion.cluster import runner_for
+from fusion.errors import InputError
 from fusion.evaluation.outcomes import check_task, order_of
 from fusion.features.screening.screen_table import screen_table
 from fusion.features.table.from_arrays import covariate_rows, table_of
 from fusion.features.table.schema import check_passed
 from fusion.interfaces import Task
 from fusion.pipeline.compare import Target, compare_table, study_of_table
+from fusion.pipeline.repeats.in_memory import agreement_in_memory
 from fusion.study import Compare
+from fusion.study.robustness import RETEST, SECOND_READER
 from fusion.study.sections import Level, Scheme, Search
 from fusion.tasks import Progress
 from fusion.tasks.failures import blaming_plugins
@@ -22,6 +26,7 @@ from fusion.tasks.failures import blaming_plugins
 ColumnLike = Sequence[Any] | Any
 Entries = str | Mapping[str, Any] | Sequence[Any] | Any
 """One entry or several: each a name, a mapping such as {"use": NAME, ...}, or an object."""
+Repeated = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
 @blaming_plugins()
@@ -39,6 +44,9 @@ def compare(
     covariates: Any = None,
     test: ColumnLike | None = None,
     augmented: ColumnLike | None = None,
+    second_reader: Repeated | None = None,
+    retest: Repeated | None = None,
+    min_icc: float | None = None,
     positive: Any = None,
     order: ColumnLike | None = None,
     task: Task | None = None,
@@ -108,6 +116,12 @@ def compare(
         Marks the rows of an external test set.
     augmented : array-like of bool, optional
         Marks the rows that train models and are never scored.
+    second_reader, retest : mapping or list of mappings, optional
+        The features of some views from another reader's masks or from a repeat scan, as
+        `{"ct": X2}`. They give ICCs, and never train a model. A DataFrame may lack some of its
+        view's rows, and an array has NaN in them.
+    min_icc : float, optional
+        In each training fold, drop the features whose ICC with those repeats is lower.
     positive : str or number, optional
         The positive one of two classes.
     order : sequence, optional
@@ -213,10 +227,25 @@ def compare(
     target = Target(None if positive is None else str(positive), task, order_of(order))
     check_task(task)
     runner = runner_for(jobs, progress, scheduler)
+    given = {SECOND_READER: second_reader, RETEST: retest}
+    sources = {source: each for source, each in given.items() if each is not None}
+    if min_icc is not None and not sources:
+        raise InputError("min_icc needs repeats. Pass them as second_reader= or retest=.")
     if not isinstance(views, DataArray):
-        table = screen_table(table_of(views, rows, subject_per_row, event_values))
-        return Result(
-            **vars(compare_table(table, options, target, runner, study_of_table(table, options)))
+        lay_out = partial(
+            table_of, rows=rows, subject_per_row=subject_per_row, event_values=event_values
+        )
+        table, agreement = screen_table(lay_out(views)), None
+        if sources:
+            again = partial(lay_out, are_new=True)
+            agreement = agreement_in_memory(views, table, sources, min_icc, again)
+        # The run's own features.csv has no repeats, so no study could filter as this run does.
+        study = study_of_table(table, options) if min_icc is None else None
+        data = compare_table(table, options, target, runner, study, agreement=agreement)
+        return Result(**vars(data))
+    if sources:
+        raise InputError(
+            "With repeats, pass the views as a dict, or give fusion.run a study with [robustness]."
         )
     check_passed(views, subject_per_row or any(values is not None for values in rows.values()))
     return Result(**vars(compare_table(screen_table(views), options, target, runner, None)))

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from fusion.results import folder as run_folder
-from fusion.results import information
+from fusion.results import information, robustness
+from fusion.results.record import RunData
 from fusion.tasks.failures import blaming_plugins
 
 
@@ -24,16 +25,25 @@ def redraw(run: str | Path) -> Path:
         The report's path.
     """
     from fusion.report import page
+    from fusion.report import robustness as robustness_page
     from fusion.report.information import page as information_page  # matplotlib is slow to import.
 
     folder = Path(run)
-    informs = run_folder.informs(run_folder.opened(folder)[0])
-    stored = information.read(folder) if informs else run_folder.read(folder)
+    summary = run_folder.opened(folder)[0]
+    stored: information.InformationResult | robustness.RobustnessResult | RunData
+    if run_folder.informs(summary):
+        stored = information.read(folder)
+    elif run_folder.measures_robustness(summary):
+        stored = robustness.read(folder)
+    else:
+        stored = run_folder.read(folder)
 
     def draw(stage: Path) -> None:
         run_folder.write_explanations(stored.explanations, stage)
         if isinstance(stored, information.InformationResult):
             information_page.write_report(stored, stage)
+        elif isinstance(stored, robustness.RobustnessResult):
+            robustness_page.write_report(stored, stage)
         else:
             page.write_report(run_folder.shareable(stored), stage)
 

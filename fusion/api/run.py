@@ -1,5 +1,6 @@
 """Runs a study or a demo, or extracts a study's features."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -7,15 +8,17 @@ from xarray import DataArray
 
 from fusion.api.information import information
 from fusion.api.result import Result, write_run
+from fusion.api.robustness import robustness
 from fusion.cluster import runner_for
 from fusion.errors import InputError
 from fusion.features.cache.store import Cache
 from fusion.interfaces import Demo
 from fusion.pipeline.compare import Target, compare_table
-from fusion.pipeline.extract import measure_study
+from fusion.pipeline.extract import measure_checked
 from fusion.pipeline.information import measure_information, save_information
 from fusion.pipeline.input_files import input_files, input_tables
 from fusion.pipeline.preflight import as_study, run_preflight
+from fusion.pipeline.repeats.agreement import measure_agreement
 from fusion.pipeline.resume import resuming
 from fusion.registry import create, defaults
 from fusion.results.folder import check_free, holds_edited_study, is_unfinished
@@ -63,7 +66,7 @@ def run(
     Result or DataFrame
         A study with `[information]` and no label gives the table that `information` does. If it has
         a label too, that table is among the result's explanations, and its report is in
-        `out/information`.
+        `out/information`. One with `[robustness]` and no label gives what `robustness` does.
 
     Examples
     --------
@@ -82,8 +85,14 @@ def run(
     # `Result` without ruling the DataFrame out first.
     study = as_study(study)
     cohort = study.cohort
-    if study.only_informs:
-        return information(
+    if study.compares_nothing:
+        if study.information and study.robustness:
+            raise InputError(
+                "Without a label, a run measures either information or robustness. Give this "
+                "study to `fusion information` and to `fusion robustness`, with a folder for each."
+            )
+        measure: Callable[..., Any] = information if study.information else robustness
+        return measure(
             study,
             out=out,
             force=force,
@@ -99,7 +108,11 @@ def run(
             check_free(Path(out) / "information", force, input_files(study), INFORMATION_FILES)
     keep_study = out is not None and holds_edited_study(Path(out), study)
     with resuming(out, runner_for(jobs, progress, scheduler), cache) as (runner, store):
-        study, table, images = measure_study(study, runner, store, "run")
+        found = run_preflight(study, runner, store, "run")
+        study, table, images = measure_checked(found, runner, "run")
+        agreement = None
+        if study.robustness:
+            agreement = measure_agreement(study, found.inputs, table, store, runner)
         measured = study.information and measure_information(
             table, study.information, runner, study, images
         )
@@ -111,6 +124,7 @@ def run(
             study,
             images,
             input_tables(study),
+            agreement,
         )
         result = Result(**vars(data))
         if measured:

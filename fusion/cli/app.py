@@ -5,7 +5,18 @@ from typing import Annotated
 import typer
 
 import fusion
-from fusion.cli import cache, export, information, init_check, plan, plugins, report, run, segment
+from fusion.cli import (
+    cache,
+    export,
+    information,
+    init_check,
+    plan,
+    plugins,
+    report,
+    robustness,
+    run,
+    segment,
+)
 from fusion.cli import options as o
 
 app = typer.Typer(
@@ -21,6 +32,7 @@ for command in (
     run.compare,
     run.run,
     information.information,
+    robustness.robustness,
     run.extract,
     run.predict,
     export.export,

@@ -7,6 +7,7 @@ import typer
 
 import fusion
 from fusion.cli import options as o
+from fusion.cli.robustness import RobustnessOptions
 from fusion.cli.study_options import CohortOptions, Comparison, FeatureOptions, study_from
 
 
@@ -30,6 +31,7 @@ def check(
     cohort: CohortOptions,
     features: FeatureOptions,
     comparison: Comparison,
+    repeats: RobustnessOptions,
     out: Annotated[
         Path | None, o.option("The contact sheet. ./fusion-check.png by default.", metavar="FILE")
     ] = None,
@@ -43,6 +45,7 @@ def check(
     from fusion.report.figures.contact_sheet import default_path
 
     study = study_from(source, cohort, features, comparison, needs_subjects=True)
+    study = repeats.added_to(study, source)
     with display.progress() as progress:
         found = fusion.check(
             study,

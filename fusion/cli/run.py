@@ -7,6 +7,7 @@ import typer
 
 import fusion
 from fusion.cli import options as o
+from fusion.cli.robustness import RobustnessOptions
 from fusion.cli.study_options import (
     CohortOptions,
     Comparison,
@@ -43,6 +44,7 @@ def compare(
     cohort: CohortOptions,
     features: FeatureOptions,
     comparison: Comparison,
+    repeats: RobustnessOptions,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
     no_cache: o.NoCache = False,
@@ -50,7 +52,8 @@ def compare(
     registry: o.Registry = None,
 ) -> None:
     """Compare a manifest's channels and their combinations."""
-    _run(study_of(manifest, cohort, features, comparison), out, force, no_cache, jobs, scheduler)
+    study = repeats.added_to(study_of(manifest, cohort, features, comparison), manifest)
+    _run(study, out, force, no_cache, jobs, scheduler)
 
 
 def run(

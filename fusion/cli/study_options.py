@@ -194,7 +194,7 @@ def study_of(
     about["tables"] = [find_file(name, manifest) for name in cohort.tables or ()] or None
     views: dict[str, list[str]] = {}
     for name, pattern in pairs(features.view, "--view", "NAME=GLOB, such as 'ct=CT_*'"):
-        views.setdefault(name, []).append(_from_here(pattern, manifest.parent))
+        views.setdefault(name, []).append(from_here(pattern, manifest.parent))
     modalities = named(features.modality, "--modality", "COL=NAME")
     extractors, tile = entries(features.extractor), features.tile
     tiles = [] if tile is None else [{"use": defaults("patches")[0], "size": tile}]
@@ -236,7 +236,7 @@ def _given(group: object) -> dict[str, Any]:
     return {name: value for name, value in values if value is not False and value not in (None, [])}
 
 
-def _from_here(pattern: str, manifest_folder: Path) -> str:
+def from_here(pattern: str, manifest_folder: Path) -> str:
     """In a study, files start from the manifest's folder. In a shell, they may start from here."""
     from fusion.cohort.tables.sheets import SUFFIXES
 

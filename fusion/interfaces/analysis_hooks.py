@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from fusion.analysis.labelled_rows import LabelledRows
+    from fusion.analysis.robustness import Repeatability
+    from fusion.interfaces.analysis import Findings
     from fusion.results.record import RunData
 
 
@@ -18,6 +20,14 @@ class ComparesGroups(Protocol):
 
     def compare_groups(self, rows: LabelledRows, factor: str | None) -> DataFrame:
         """Test each feature against the label. A `factor` names `rows.site` as a second factor."""
+
+
+@runtime_checkable
+class ShowsRepeatability(Protocol):
+    """The analysis behind `fusion.robustness`."""
+
+    def show_repeatability(self, found: Repeatability) -> Findings:
+        """Return the summary's values and the report's section, for a study without labels."""
 
 
 @runtime_checkable

@@ -321,6 +321,7 @@ class Summary(TypedDict):
     simple: Simple | None
     baseline: Baseline | None
     covariates: dict[str, Any] | None
+    robustness: dict[str, Any] | None
     title: str
     outcome_columns: list[str]
     tables: list[JoinedTable]

@@ -67,21 +67,21 @@ def add_findings(record: RunData, name: str, findings: Findings) -> RunData:
     if not isinstance(findings, Findings):
         raise TypeError(f"It must return fusion.Findings, not {type(findings).__name__}.")
     summary: Any = dict(record.summary)
-    if values := _as_json(dict(findings.summary)):
+    if values := as_json(dict(findings.summary)):
         if _is_built_in(name):
             summary |= values
         else:
             summary["analyses"] = {**summary.get("analyses", {}), name: values}
     notes = [findings.notes] if isinstance(findings.notes, str) else findings.notes
-    summary["notes"] = summary["notes"] + _as_json([without_folders(str(note)) for note in notes])
+    summary["notes"] = summary["notes"] + as_json([without_folders(str(note)) for note in notes])
     explanations = dict(record.explanations)
-    sections = [_store_section(section, explanations) for section in findings.sections]
+    sections = [store_section(section, explanations) for section in findings.sections]
     explanations |= render_exhibits(map(with_text, findings.exhibits), explanations)
     sections = [*(record.sections or ()), *sections]
     return replace(record, summary=summary, explanations=explanations, sections=sections)
 
 
-def _store_section(section: ReportSection, explanations: dict[str, Explanation]) -> ReportSection:
+def store_section(section: ReportSection, explanations: dict[str, Explanation]) -> ReportSection:
     """Draw the section's exhibits into `explanations`, and return it with their names instead."""
 
     def blocks() -> Iterator[Mapping[str, Any]]:
@@ -96,10 +96,10 @@ def _store_section(section: ReportSection, explanations: dict[str, Explanation])
 
     if not all(isinstance(text, str) for text in (section.name, section.title, section.chapter)):
         raise TypeError("A section's name, title and chapter must be text.")
-    return ReportSection(**_as_json(asdict(replace(section, blocks=tuple(blocks())))))
+    return ReportSection(**as_json(asdict(replace(section, blocks=tuple(blocks())))))
 
 
-def _as_json(values: Any) -> Any:
+def as_json(values: Any) -> Any:
     """Return the values as strict JSON holds them. An undefined or unbounded number is None."""
 
     def convert(value: object) -> object:

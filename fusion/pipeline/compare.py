@@ -1,6 +1,6 @@
 """Takes a feature table through the evaluation and the analyses, to the data of a run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -28,6 +28,7 @@ from fusion.features.screening.screen_table import refuse_only_leaks
 from fusion.features.table.schema import DURATION, NAMED, coordinate, covariates_of
 from fusion.interfaces import Analysis, Metric, Task
 from fusion.pipeline.analyses import choose_analyses, run_analyses
+from fusion.pipeline.repeats.agreement import Agreement
 from fusion.pipeline.run_view import RunView
 from fusion.pipeline.step_exhibits import step_exhibits
 from fusion.prediction.external_test import notes_on_test_set
@@ -64,13 +65,18 @@ def _costs(table: DataArray, settings: Compare) -> dict[str, float]:
 
 
 def plan_table(
-    table: DataArray, settings: Compare, target: Target, notes: list[str]
+    table: DataArray,
+    settings: Compare,
+    target: Target,
+    notes: list[str],
+    with_filter: Callable[[Dataset], Dataset] | None = None,
 ) -> tuple[Dataset, Excluded, Plan]:
     """Return the dataset before any averaging, the samples that it leaves out, and the plan."""
     choose_analyses(settings)
     whole, excluded = prepare(
         table, settings, target.positive, target.task, notes, stages=target.order
     )
+    whole = with_filter(whole) if with_filter else whole
     costs = _costs(table, settings)
     if costs and (unpriced := [v for v in whole.views if v not in costs]):
         strays = [name for name in settings.costs if name not in whole.views]
@@ -100,10 +106,12 @@ def compare_table(
     study: Study | None,
     images: ImageSource | None = None,
     files: Sequence[Path] = (),
+    agreement: Agreement | None = None,
 ) -> RunData:
     """Score the candidates, and run the analyses. `files` are the tables that the study read."""
     notes = list(table.attrs.get("notes", ()))
-    whole, excluded, plan = plan_table(table, settings, target, notes)
+    with_filter = agreement.with_filter if agreement else None
+    whole, excluded, plan = plan_table(table, settings, target, notes, with_filter)
     control = find_confounding(table, whole, settings.ignore_acquisition, settings.seed)
     plan = allow_for(plan, control, len(table), notes)
     averaged = was_averaged(plan.search_space.data, whole)
@@ -154,6 +162,7 @@ def compare_table(
         split_by_patch=split_by_patch(whole, plan, runner) if plan.nested else None,
         **against_simple_measures(evaluation, whole, table),
         covariates=None,  # The format fixes its place. An analysis fills it in.
+        robustness=None,
         title=title,
         outcome_columns=outcome_columns,
         tables=table.attrs.get("tables", []),
@@ -184,7 +193,7 @@ def compare_table(
     return run_analyses(
         record,
         settings,
-        lambda so_far: RunView(so_far, settings, whole, evaluation, images, runner),
+        lambda so_far: RunView(so_far, settings, whole, evaluation, images, runner, agreement),
     )
 
 

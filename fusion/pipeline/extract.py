@@ -10,7 +10,7 @@ from fusion.features.cache.store import Cache
 from fusion.features.extraction.settings.proposals import with_extraction_defaults
 from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.pipeline.batches import note_batches_of_run
-from fusion.pipeline.preflight import run_preflight
+from fusion.pipeline.preflight import Preflight, run_preflight
 from fusion.registry import defaults
 from fusion.study import EntrySpec, Study, earlier_defaults
 from fusion.tasks import Runner
@@ -24,7 +24,13 @@ def measure_study(
     study: Study, runner: Runner, cache: Cache | None, purpose: Literal["run", "extract"]
 ) -> tuple[Study, DataArray, ImageSource | None]:
     """Extract the features, and return the resolved study, its table and its images."""
-    found = run_preflight(study, runner, cache, purpose)
+    return measure_checked(run_preflight(study, runner, cache, purpose), runner, purpose)
+
+
+def measure_checked(
+    found: Preflight, runner: Runner, purpose: Literal["run", "extract"]
+) -> tuple[Study, DataArray, ImageSource | None]:
+    """Do as `measure_study` does, for a study that has passed its checks."""
     study = found.study
     if study.defaults == earlier_defaults.EARLIER:
         found.inputs.notes.append(earlier_defaults.NOTE)

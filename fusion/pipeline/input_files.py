@@ -20,6 +20,7 @@ def input_tables(study: Study) -> list[Path]:
     """Return the study's manifests, its further tables, and the table files of its views."""
     cohort = study.cohort
     patterns = [pattern for patterns in study.views.values() for pattern in patterns]
+    patterns += study.robustness.patterns if study.robustness else []
     files = [file for pattern in patterns for file in view_files(pattern, cohort.manifest.parent)]
     return [*filter(None, (cohort.manifest, cohort.test)), *(cohort.tables or ()), *files]
 

@@ -30,6 +30,7 @@ from fusion.features.screening.screen_table import screen_table
 from fusion.features.table.from_study import Inputs
 from fusion.features.table.schema import FeatureInfo, new_table
 from fusion.pipeline.compare import Target, plan_table
+from fusion.pipeline.repeats.measure import check_repeats
 from fusion.spelling import BLANKS, normalise_name
 from fusion.study import Cohort, Study
 from fusion.tasks import Runner
@@ -80,7 +81,7 @@ def run_preflight(
     study = study.pinned()
     cohort, checking = study.cohort, purpose == "check"
     target = Target(cohort.positive, cohort.task, cohort.order)
-    compares = purpose in ("check", "run") and not study.only_informs
+    compares = purpose in ("check", "run") and not study.compares_nothing
     own = check_entries(study.compare) if compares else []
     if compares and not cohort.has_outcome:
         own.append(
@@ -95,6 +96,9 @@ def run_preflight(
     problems, has_images = inputs.problems, bool(inputs.recipe.loader.images)
     problems += idle_mask_columns(inputs.manifests, inputs.recipe)
     problems += _unknown_columns(cohort, inputs.recipe.loader.images)
+    if study.robustness:
+        with collecting(problems):
+            check_repeats(study.robustness, inputs)
     if compares and (has_images or problems):
         with collecting(problems):
             _check_labels(inputs, study, target)

@@ -1,11 +1,13 @@
 """Rebuilds the dataset and the plan of a finished run from what it stored, without its images."""
 
 from dataclasses import replace
+from functools import partial
 from glob import escape
 
 from fusion.analysis.confounding.acquisition_summary import MOST_LISTED
 from fusion.analysis.confounding.control import Control, allow_for, find_confounding
 from fusion.analysis.confounding.descriptors import descriptors_of
+from fusion.errors import InputError
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.outcomes import stored_outcome
 from fusion.evaluation.plan import Plan
@@ -36,10 +38,24 @@ def replan(record: RunData, settings: Compare) -> tuple[Dataset, Plan, Control]:
     """Plan the run's table with these settings. The dataset is that before any averaging."""
     outcome, table = stored_outcome(record.summary), record.features
     target = Target(outcome.positive, outcome.task, outcome.order)
-    whole, _, plan = plan_table(table, settings, target, [])
+    whole, _, plan = plan_table(table, settings, target, [], partial(_with_filter, record))
     ignored = settings.ignore_acquisition if record.study else _ignored(record, whole)
     control = find_confounding(table, whole, ignored, settings.seed)
     return whole, allow_for(plan, control, len(table), []), control
+
+
+def _with_filter(record: RunData, whole: Dataset) -> Dataset:
+    """Give the dataset the run's ICC filter, which only its predictor holds."""
+    if not (record.summary["robustness"] or {}).get("filter") and not _asks_for_filter(record):
+        return whole
+    if isinstance(saved := record.kept, str):
+        raise InputError(f"The run's ICC filter is kept in its predictor. {saved}")
+    names, kept = whole.subject_names[~whole.is_external], saved.data.icc_filter
+    return replace(whole, icc_filter=kept and kept.renamed(saved.data.subject_names, names))
+
+
+def _asks_for_filter(record: RunData) -> bool:
+    return bool(record.study and record.study.robustness and record.study.robustness.min_icc)
 
 
 def _recorded_settings(record: RunData, notes: list[str]) -> Compare:

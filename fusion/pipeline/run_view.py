@@ -15,6 +15,7 @@ from fusion.analysis.confounding.covariates import Covariate, read_covariates
 from fusion.analysis.labelled_rows import LabelledRows, labelled_rows
 from fusion.analysis.nested_scores import pool_nested, score_units
 from fusion.analysis.refitting import Refitting
+from fusion.analysis.robustness import Repeatability
 from fusion.analysis.row_images import RowImages, open_row
 from fusion.analysis.subject_images import Channels, open_subject
 from fusion.evaluation.data.dataset import Dataset
@@ -24,6 +25,8 @@ from fusion.features.extraction.settings.recipe import ExtractorSpec, ImageSourc
 from fusion.features.table.schema import view_of_features
 from fusion.interfaces import Floats, Integers, Mask, Metric
 from fusion.interfaces.summary import Score
+from fusion.pipeline.repeats.agreement import Agreement
+from fusion.pipeline.repeats.of_run import repeatability_of
 from fusion.report.sections.misclassified import ranked
 from fusion.results.record import RunData
 from fusion.study import Compare
@@ -49,8 +52,10 @@ class RunView(Refitting):
         evaluation: Evaluation,
         images: ImageSource | None,
         runner: Runner,
+        agreement: Agreement | None = None,
     ) -> None:
         super().__init__(evaluation, runner)
+        self._agreement = agreement
         self._record, self._settings, self._whole, self._images = record, settings, whole, images
 
     @property
@@ -173,6 +178,14 @@ class RunView(Refitting):
     def covariates(self, notes: list[str], data: Dataset | None = None) -> list[Covariate]:
         """Return the covariates of each unit of `data`. Dropped values are told in `notes`."""
         return read_covariates(self._record.features, data or self.data, notes)
+
+    def repeatability(self) -> Repeatability | None:
+        """Return the features' ICCs and how far predictions move, if the study has repeats."""
+        if self._agreement is None:
+            return None
+        return repeatability_of(
+            self._agreement, self._settings.by, self._evaluation, self._whole, self._runner
+        )
 
     def nested_predictions(self, centred: bool = False) -> tuple[Integers, Floats]:
         """Return the held-out predictions behind the estimate, which the run must have.

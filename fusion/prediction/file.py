@@ -18,6 +18,7 @@ from fusion.interfaces import Floats, Mask
 from fusion.prediction import format_1
 from fusion.prediction.feature_ranges import FeatureRanges
 from fusion.prediction.read_new_samples import ExtractionSpec
+from fusion.prediction.stored_filter import pack_filter, unpack_filter
 from fusion.storage import read_arrays, write_arrays
 from fusion.storage.paths import conceal_paths, reveal_paths
 from fusion.study import Level
@@ -84,7 +85,7 @@ class SavedPredictor:
 
     def ranges(self, feature_set: str, of_samples: bool = False) -> FeatureRanges:
         """Return the ranges of the rows that trained the models, or else of `reference_rows`."""
-        data = self.reference_rows() if of_samples else self.data
+        data = self.reference_rows() if of_samples else self.data.filtered()
         return FeatureRanges.of(data.sets[feature_set])
 
     def reference_rows(self) -> Dataset:
@@ -152,7 +153,9 @@ def write(saved: SavedPredictor, path: Path, folder: Path | None = None) -> None
         "check_seed": saved.check.seed,
         "reading": {**vars(reading), "files": list(reading.files)},
     }
-    arrays = _arrays_of(data)
+    of_filter, arrays = pack_filter(data.icc_filter)
+    header |= of_filter
+    arrays |= _arrays_of(data)
     if saved.samples:
         arrays |= {_SAMPLES + name: each for name, each in _arrays_of(saved.samples).items()}
     arrays |= {f"check/{name}": each.expected for name, each in saved.methods.items()}
@@ -208,6 +211,7 @@ def _dataset(header: dict[str, Any], arrays: dict[str, Any], prefix: str = "") -
             for at, (name, about) in enumerate(header["sets"].items())
         },
         training_group=arrays.get(f"{prefix}training_group"),
+        icc_filter=None if prefix else unpack_filter(header, arrays),
         **{name: arrays[prefix + name] for name in _PER_ROW},
     )
 

@@ -114,7 +114,11 @@ def _training_rows(data: Dataset, feature_sets: Collection[str]) -> Dataset:
     names = (
         "outcome views sets level site_names targets subject sample site augmented training_group"
     )
-    return anonymous_dataset(**{name: getattr(training, name) for name in names.split()})
+    numbered = anonymous_dataset(**{name: getattr(training, name) for name in names.split()})
+    kept = data.icc_filter and data.icc_filter.renamed(
+        training.subject_names, numbered.subject_names
+    )
+    return replace(numbered, icc_filter=kept)
 
 
 def _sample_means(whole: Dataset, seed: int) -> Dataset:

@@ -67,6 +67,8 @@ def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredict
         warnings.warn(note, stacklevel=3)
     padded = np.column_stack([table.values, np.full(len(table), np.nan)])
     values = padded[:, [found.get(column.name, -1) for column in columns]]
+    if old.icc_filter:  # The new cohort has no repeats, so the old one's verdict stands.
+        values[:, old.icc_filter.dropped(old.subject_names, [c.name for c in columns])] = np.nan
     rows = {name: coordinate(table, name) for name in ROW_DEFAULTS}
     arranged = new_table(values, rows, columns, **table.attrs)
     outcome = old.outcome

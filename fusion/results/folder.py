@@ -216,12 +216,22 @@ def informs(summary: Mapping[str, Any]) -> bool:
     return "comparisons" in summary and "best" not in summary
 
 
+def measures_robustness(summary: Mapping[str, Any]) -> bool:
+    """Return whether the run measures robustness, and compares no models."""
+    return "robustness" in summary and "best" not in summary
+
+
 def read(folder: Path) -> RunData:
     summary, header, arrays = opened(folder)
     if informs(summary):
         raise InputError(
             f"{folder} measures information, and holds no models or predictions. "
             "Open its report.html or information.csv."
+        )
+    if measures_robustness(summary):
+        raise InputError(
+            f"{folder} measures robustness, and holds no models or predictions. "
+            "Open its report.html or explanations/icc.csv."
         )
     parts = record_parts(header, arrays)
     study = None

@@ -21,6 +21,7 @@ from fusion.settings_errors import Keys
 from fusion.study.base import Section, Several
 from fusion.study.earlier_defaults import EARLIER, earlier_sections, is_from_earlier_run
 from fusion.study.entry_spec import EntrySpec, ModalitySpec
+from fusion.study.robustness import Robustness
 from fusion.study.sections import Cohort, Compare, Information
 
 FORMAT = 1
@@ -70,11 +71,19 @@ class Study(Section):
     information: Information | None = None
     """Measures information. An empty section asks for the defaults. Without a label, it is all
     that a run does."""
+    robustness: Robustness | None = None
+    """Measures how well the features agree with their repeats. Without a label, it is all that a
+    run does."""
+
+    @property
+    def compares_nothing(self) -> bool:
+        """Whether it measures information or robustness, and has no label to compare by."""
+        return bool(self.information or self.robustness) and not self.cohort.has_outcome
 
     @property
     def only_informs(self) -> bool:
         """Whether it measures information, and has no label to compare by."""
-        return self.information is not None and not self.cohort.has_outcome
+        return self.information is not None and self.compares_nothing
 
     @classmethod
     def _keys(cls) -> Keys:
@@ -82,6 +91,7 @@ class Study(Section):
             "cohort": Cohort,
             "compare": Compare,
             "information": Information,
+            "robustness": Robustness,
         }
         inner: Keys = {(name,): list(table.model_fields) for name, table in tables.items()}
         return {**super()._keys(), **inner}
@@ -191,13 +201,14 @@ class Study(Section):
         for modality in self.modalities.values():
             uses += [modality, *(modality.steps or ()), *(modality.extractors or ())]
         uses += self.information.metrics if self.information else []
+        uses += self.robustness.perturbations if self.robustness else []
         return all(use.registered for use in uses)
 
     def with_paths(self, change: Callable[[Path], Path]) -> Study:
         paths = {"manifest": self.cohort.manifest, "test": self.cohort.test}
         changed: dict[str, Any] = {name: change(file) for name, file in paths.items() if file}
         changed["tables"] = [change(file) for file in self.cohort.tables or ()] or None
-        sections = {
+        sections: dict[str, Any] = {
             "cohort": self.cohort.model_copy(update=changed),
             "modalities": {
                 name: use.with_paths("modality", change) for name, use in self.modalities.items()
@@ -208,6 +219,9 @@ class Study(Section):
                 for name, uses in self.features.items()
             },
         }
+        if self.robustness:
+            steps = [use.with_paths("step", change) for use in self.robustness.perturbations]
+            sections["robustness"] = self.robustness.model_copy(update={"perturbations": steps})
         return self.model_copy(update=sections)
 
 

@@ -72,6 +72,11 @@ def clinic():
     return cohort({**images, "ct_mask": masks, "pet_mask": masks, **about, **centres})
 
 
+def second_reader():
+    masks = column("{}/roi_2.nii.gz", [np.uint8(np.roll(BALL, 1, axis=2))] * 12)
+    clinic().assign(ct_mask_2=masks).to_csv("manifest.csv", index=False)
+
+
 def knees():
     scans, photos = noise(12, 6, 24, 24), np.uint8(noise(12, 24, 24) > 0) * 99 + 1
     cohort({"mri": column("{}/mri.nii.gz", scans), "photo": column("{}/photo.png", photos)})
@@ -282,6 +287,7 @@ FOLDERS = {  # Any other page gets `clinic`.
     "docs/radiomics.md": protocol,
     "docs/registration.md": labelled_sections,
     "docs/report.md": finished_run,
+    "docs/robustness.md": second_reader,
     "docs/rsom-study.md": skin,
     "docs/run-folder.md": finished_run,
     "docs/segmentation.md": annotated,

@@ -99,7 +99,7 @@ class Reader:
         }
         reduced = values | {"features": sets, "compare": compare | FEWER_SPLITS}
         Path("study.toml").write_text(tomli_w.dumps(reduced))
-        if given.keys() & {"cohort", "compare", "information"}:
+        if given.keys() & {"cohort", "compare", "information", "robustness"}:
             fusion.run("study.toml")
         else:
             assert fusion.feature_table("study.toml").notnull().any()

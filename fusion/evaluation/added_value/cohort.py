@@ -122,7 +122,7 @@ def prepare(data: Dataset) -> tuple[list[Floats], list[Contrast]]:
 
     A view holds its varying features of every feature set, as normal scores for each patch.
     """
-    data = data.take(data.is_cross_validated[data.subject] & ~data.augmented)
+    data = data.filtered().take(data.is_cross_validated[data.subject] & ~data.augmented)
     data = _bounded(replace(data, level=data.label_level))
     views = [_view(data, at) for at in range(len(data.views))]
     label, fixed = _label(data)[data.unit], _fixed_terms(data, views)

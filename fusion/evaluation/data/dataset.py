@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion.evaluation.outcomes import Outcome
+from fusion.evaluation.robustness.feature_filter import IccFilter
 from fusion.interfaces import Floats, Integers, Mask
 from fusion.study import Level
 
@@ -104,6 +105,30 @@ class Dataset:
     """Quantities of the acquisition, as (rows, quantities), that earn no credit in the p-value."""
     training_group: Integers | None = None
     """Each row's acquisition group, where models must be kept from learning the groups."""
+    icc_filter: IccFilter | None = None
+    """What tells each fold which features to drop, from the repeats of its training subjects."""
+
+    def dropped(self, feature_set: str, training: Mask) -> Mask:
+        """Return which columns the ICC filter drops, where these subjects are those in training."""
+        features = self.sets[feature_set]
+        if self.icc_filter is None:
+            return np.zeros(features.edges[-1], bool)
+        return self.icc_filter.dropped(self.subject_names[training], features.names)
+
+    def filtered(self) -> Dataset:
+        """Return the dataset with no values of the features that fail among all training subjects.
+
+        The filter reads no label, so this is for the tests that hold nobody out.
+        """
+        if self.icc_filter is None:
+            return self
+        sets = {
+            name: replace(
+                f, values=np.where(self.dropped(name, ~self.is_external), np.nan, f.values)
+            )
+            for name, f in self.sets.items()
+        }
+        return replace(self, sets=sets, icc_filter=None)
 
     def take(self, rows: NDArray[Any]) -> Dataset:
         """Return these rows alone, with subjects and samples numbered afresh."""

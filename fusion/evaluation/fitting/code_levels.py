@@ -1,6 +1,6 @@
 """Codes a feature set's categories with the levels that the training rows have."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -30,6 +30,26 @@ class LevelCoding:
     seen: list[Integers]
     """For each category, the set's columns of the levels that the training rows have."""
     scales: list[float]
+    blanked: Integers | None = None
+    """After a filter, the set's columns that stand, as NaN, for views that have no other."""
+
+    @property
+    def changes_nothing(self) -> bool:
+        return not self.seen and self.blanked is None
+
+    def without(self, dropped: Mask) -> "LevelCoding":
+        """Leave out some of the set's quantities. A view that loses them all is missing."""
+        kept = ~dropped[self.columns]
+        emptied = [b.start for b in self.blocks if b.start < b.stop and not kept[b].any()]
+        kept[emptied] = True
+        before = np.concatenate([[0], kept.cumsum()]).tolist()
+        return replace(
+            self,
+            columns=self.columns[kept],
+            category=self.category[kept],
+            blocks=[slice(before[each.start], before[each.stop]) for each in self.blocks],
+            blanked=self.columns[emptied],
+        )
 
     @property
     def is_level(self) -> Mask:
@@ -37,9 +57,11 @@ class LevelCoding:
 
     def __call__(self, values: Floats) -> Floats:
         """Return the rows in the fold's columns. A level that training lacks is NaN."""
-        if not self.seen:
+        if self.changes_nothing:
             return values
         values = values.copy()
+        if self.blanked is not None:
+            values[:, self.blanked] = np.nan
         for levels, scale in zip(self.seen, self.scales, strict=True):
             values[:, levels] = _shares(values[:, levels]) * scale
         return values.take(self.columns, axis=1)

@@ -36,8 +36,10 @@ class FoldFactory:
         if self.hides_rare_values:
             features = hide_rare_values(features, train_rows, data.subject)
         coding = fit_level_coding(features, train_rows)
+        if data.icc_filter:
+            coding = coding.without(data.dropped(self.feature_set, split.train))
         values, blocks, is_level = coding(features.values[rows]), coding.blocks, coding.is_level
-        present = coding.present(values) if features.levels else features.present[:, rows]
+        present = features.present[:, rows] if coding.changes_nothing else coding.present(values)
         harmonised = blocks if self.harmonise else []
         values, scaler = fit_scaler(
             values, data.site[rows], count, harmonised, is_level, self.as_in_0_2_0

@@ -90,7 +90,7 @@ def permutation_test(
     overall = highest
     if tests_features:
         batches_of = np.array_split(every, -(-len(every) * data.truth.size // ROW_PREDICTIONS))
-        evidence = partial(_single_features, data, labellings)
+        evidence = partial(_single_features, data.filtered(), labellings)
         overall = combine(highest, np.concatenate(runner.map(evidence, batches_of)))
     return PermutationResult(
         p_value=float(np.mean(overall >= overall[0] - 1e-9)),

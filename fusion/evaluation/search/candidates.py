@@ -164,7 +164,8 @@ class SearchSpace:
         for subset, columns in fold.choices.columns.items():
             for view, kept in split_by_view(fold, subset, columns).items():
                 taken[view][kept] = True
-        return np.bincount(fold.feature, np.concatenate(taken)) > 0
+        count = len(self.data.sets[fold.source.feature_set].first_column)
+        return np.bincount(fold.feature, np.concatenate(taken), count) > 0
 
     def explain(self, family: Method, trials: Iterable[Trial]) -> Sequence[Exhibit]:
         """Ask the family's strategy to show how it fuses all views in these trials."""

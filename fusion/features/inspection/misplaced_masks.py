@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -54,6 +55,9 @@ def masks_among_images(recipe: Recipe, samples: Sequence[PendingSample]) -> list
                 if images
                 else "Add a column of images, and rename this one 'mask'."
             )
+            if first := region_columns([own] if own else images, recipe.loader.masks):
+                pair = shlex.quote(f"{first[0]}={column}")
+                remedy += f" If a second reader drew them, add --second-reader {pair}."
             problems.append(f"The files in the column {column} are masks. {remedy} {way_out}")
         elif column not in of_masks:
             strays = [

@@ -38,6 +38,8 @@ from fusion.features.inspection.descriptors import describe_acquisition
 from fusion.features.inspection.images_by_subject import digests_by_subject, refuse_other_values
 from fusion.features.inspection.step_notes import note_findings
 from fusion.features.inspection.unused_masks import idle_masks, reserved_masks
+from fusion.features.repeats.repeat import Repeats
+from fusion.features.repeats.set_aside import Originals, hide_repeats
 from fusion.features.table.by_subject.combine import combine_rows
 from fusion.features.table.by_subject.lesions import pool_within_samples
 from fusion.features.table.category_columns import ColumnRules
@@ -60,6 +62,7 @@ from fusion.interfaces.optional import ExplainsGaps, KnowsConventions, KnowsImag
 from fusion.spelling import identifier_key, normalise_name
 from fusion.study import Study
 from fusion.study.earlier_defaults import EARLIER
+from fusion.study.robustness import Robustness
 from fusion.tasks import Runner
 
 
@@ -101,7 +104,9 @@ class Inputs:
             refuse([*found, str(error)])
         for each in self.manifests if known else ():  # No label may bear on a prediction.
             each.records[:] = [replace(record, label="") for record in each.records]
-        self.manifests = with_objects(self.manifests, study.views)
+        whole = self.manifests = with_objects(self.manifests, study.views)
+        if study.robustness:
+            self.manifests = hide_repeats(whole, study.robustness)
         images = list(dict.fromkeys(name for each in self.manifests for name in each.images))
         masks = list(dict.fromkeys(name for each in self.manifests for name in each.masks))
         images, masks = (known.images, known.masks) if known else (images, masks)
@@ -127,8 +132,6 @@ class Inputs:
         numbers = [*self.recipe.columns, *filter(None, [cohort.lesion_size])]
         self.manifests = [with_cells(m, numbers, cohort.decimal, found) for m in self.manifests]
         self.records = _records(self.manifests, cohort.subject_per_row)
-        if any(step.needs_other_regions for step in self.recipe.all_steps):
-            self.records = with_other_masks(self.records)
         answers = self.recipe.reference_columns
         if unread := [name for name in (*images, *masks) if normalise_name(name) in answers]:
             self.leave_out(unread)
@@ -157,6 +160,10 @@ class Inputs:
                 found.append(str(error))
         if not (found or known):
             found += rules.unmatched(column for _, columns in self.given for column in columns)
+        self.repeats = Repeats()
+        if study.robustness and not found:
+            self._set_repeats_aside(study.robustness, whole, found)
+        self.find_other_masks()
         if not (images or study.views or known):
             found.append(
                 f"{cohort.manifest} has no column of image files. For columns of numbers, name "
@@ -166,6 +173,23 @@ class Inputs:
         if not images and (study.steps or study.features):
             found.append(f"Steps and extractors need images, and {cohort.manifest} lists none.")
         self.problems = found + joined.passed_over if found else found
+
+    def _set_repeats_aside(
+        self, settings: Robustness, whole: list[Manifest], problems: list[str]
+    ) -> None:
+        kept = Originals(
+            self.study, whole, self.manifests, self.records, self.given, self.notes, problems
+        )
+        try:
+            self.repeats = kept.set_aside(settings)
+        except InputError as error:
+            problems.append(str(error))
+        self.manifests, self.records, self.given = kept.manifests, kept.records, kept.given
+
+    def find_other_masks(self) -> None:
+        """Tell each record of the masks that other rows have for its images, if a step asks."""
+        if any(step.needs_other_regions for step in self.recipe.all_steps):
+            self.records = with_other_masks(self.records)
 
     def leave_out(self, columns: Sequence[str]) -> None:
         """Read neither images nor masks from these columns."""

@@ -64,6 +64,20 @@ def information_paragraphs(
     return _paragraphs(topics)
 
 
+def robustness_paragraphs(
+    table: DataArray, sentences: Iterable[str], made: Provenance
+) -> dict[str, str]:
+    """Return the methods of a run that measures only robustness, which `sentences` describe."""
+    views = list(dict.fromkeys(coordinate(table, "channel").tolist()))
+    topics: dict[str, Iterable[str]] = {
+        "Features": _measured(table, views, made),
+        "Robustness": sentences,
+        "Other settings": remaining_settings(made.entries),
+        "Software and inputs": _made_with(made, None),
+    }
+    return _paragraphs(topics)
+
+
 def _paragraphs(topics: Mapping[str, Iterable[str]]) -> dict[str, str]:
     return {topic: text for topic, sentences in topics.items() if (text := " ".join(sentences))}
 
@@ -388,8 +402,9 @@ def _software(record: RunData, made: Provenance) -> Iterator[str]:
             yield "It has no study file either, so options such as harmonising are unknown."
 
 
-def _made_with(made: Provenance, seed: int) -> Iterator[str]:
-    yield f"The analysis used {versions(made.software)}, with the seed {seed}."
+def _made_with(made: Provenance, seed: int | None) -> Iterator[str]:
+    seeded = "" if seed is None else f", with the seed {seed}"
+    yield f"The analysis used {versions(made.software)}{seeded}."
     if not made.inputs:
         return
     known = {f"{name} {version}" for name, version in made.software.items()}

@@ -20,7 +20,8 @@ Support = tuple[str, str]
 
 def support(record: Result) -> dict[str, Support]:
     """Return the status and note of each topic that a run can bear on."""
-    return _imaging(record) | _fitting(record) | _testing(record) | _sharing(record)
+    parts = _imaging, _repeats, _fitting, _testing, _sharing
+    return {topic: found for part in parts for topic, found in part(record).items()}
 
 
 def _has_supplied_features(record: Result) -> bool:
@@ -107,6 +108,21 @@ def _imaging(record: Result) -> dict[str, Support]:
         ),
         "families": (PARTLY, "features.csv names every feature. Describe their families."),
         "count": (FULL, f"{len(set(record.features['name'].values)):,} features."),
+    }
+
+
+def _repeats(record: Result) -> dict[str, Support]:
+    about = record.summary["robustness"] or {}
+    return {
+        "stability": _given(
+            about.get("filter"), FULL, "By their ICC, on the training rows.", "None were removed."
+        ),
+        "reliability": _given(
+            any(each["source"] == "second reader" for each in about.get("sources", ())),
+            PARTLY,
+            "The features' ICCs between readers are reported. Say who the readers were.",
+            "If regions were segmented.",
+        ),
     }
 
 

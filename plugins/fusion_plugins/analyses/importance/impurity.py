@@ -72,4 +72,5 @@ def _measure_shares(part: SmallFold) -> tuple[Floats, int]:
     if len(columns):
         with np.errstate(invalid="ignore"):  # Boosting divides by 0 where no tree has a split.
             shares[columns] = np.nan_to_num(np.asarray(fitted.feature_importances_, float))
-    return np.bincount(feature, shares) / (shares.sum() or 1), len(set(feature[columns]))
+    count = len(part.data.sets[part.family.features].first_column)
+    return np.bincount(feature, shares, count) / (shares.sum() or 1), len(set(feature[columns]))

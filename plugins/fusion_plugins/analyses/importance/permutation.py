@@ -55,13 +55,12 @@ def measure_losses(groupings: list[tuple[Integers, int]], part: SmallFold) -> li
     """
     fold, data = part.fold, part.data
     values, rows = np.hstack(fold.test), np.arange(len(fold.test_rows))
-    groupings = [(group[fold.feature], repeats) for group, repeats in groupings]
-    rng = np.random.default_rng(fold.seed)
+    rng, feature = np.random.default_rng(fold.seed), fold.feature
     subject, sample = data.subject[fold.test_rows], data.sample[fold.test_rows]
     most = max(repeats for _, repeats in groupings)
     exchanged = [values[choose_donors(subject, sample, rng)] for _ in range(most)]
     changed = (
-        (np.where(group == each, other, values), rows)
+        (np.where(group[feature] == each, other, values), rows)
         for group, repeats in groupings
         for other in exchanged[:repeats]
         for each in range(group.max() + 1)

@@ -131,7 +131,8 @@ def _explain_fold(
     player: Integers, pairs: int, part: SmallFold
 ) -> tuple[pd.DataFrame, list[Floats]]:
     fold, data = part.fold, part.data
-    values, rows, player = np.hstack(fold.test), fold.test_rows, player[fold.feature]
+    values, rows, players = np.hstack(fold.test), fold.test_rows, player.max() + 1
+    playing, player = np.unique(player[fold.feature], return_inverse=True)
     background = summarise_background(np.hstack(fold.train), fold.seed)
     names = {
         "subject": data.subject_names[data.subject[rows]],
@@ -145,9 +146,12 @@ def _explain_fold(
     count = len(rows)
     asked = np.r_[:count, :count:AGAIN]
     found = shap_values(part.predict, (values[asked], asked), background, player, pairs, fold.seed)
-    differences = found[0][count:] - found[0][:count:AGAIN]
-    kept = (each[:count] for each in found)
-    return pd.DataFrame(names), [means / np.bincount(player), *kept, differences]
+    # A feature that the fold has dropped moves no prediction.
+    shap = np.zeros((len(asked), players, len(fold.prior)))
+    standardised = np.full((count, players), np.nan)
+    shap[:, playing], standardised[:, playing] = found[0], means / np.bincount(player)
+    kept = (each[:count] for each in (shap, *found[1:]))
+    return pd.DataFrame(names), [standardised, *kept, shap[count:] - shap[:count:AGAIN]]
 
 
 def _make_exhibits(found: ShapValues) -> list[Exhibit]:

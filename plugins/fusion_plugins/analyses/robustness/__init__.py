@@ -1,0 +1,1 @@
+"""Shows how well the features and the predictions agree with their repeats."""
