@@ -25,6 +25,8 @@ from fusion.study import Compare, EntrySpec
 from fusion.tasks import Runner
 from fusion.tasks.threads import single_threaded
 
+SMALLEST_COHORT, SMALL_COHORT = 8, 20
+
 
 def export_run(record: RunData, models: Sequence[EntrySpec], runner: Runner) -> Content:
     """Score the exportable procedure on the run's splits, and fit it to all training subjects."""
@@ -32,7 +34,7 @@ def export_run(record: RunData, models: Sequence[EntrySpec], runner: Runner) -> 
     reading, settings = _reading(record), _exportable(run_settings(record, []), models, notes)
     with single_threaded():
         whole, plan, control = replan(record, settings)
-        _refuse_small_classes(whole)
+        _check_size(whole, notes)
         search_space = replace(plan.search_space, hides_rare_values=True)
         evaluation = evaluate(replace(plan, search_space=search_space), runner)
         about = control.training, settings.ignore_acquisition
@@ -93,7 +95,15 @@ def _replace(
     return [*(EntrySpec(use=name) for name in defaults(usual) if name not in names), *kept]
 
 
-def _refuse_small_classes(data: Dataset) -> None:
+def _check_size(data: Dataset, notes: list[str]) -> None:
+    """Refuse a cohort, or a class, that is too small to hide its subjects among each other."""
+    if (subjects := int((~data.is_external).sum())) < SMALLEST_COHORT:
+        raise InputError(
+            f"An equation from {subjects} subjects would give their features away. Exporting needs "
+            f"at least {SMALLEST_COHORT}."
+        )
+    if subjects < SMALL_COHORT:
+        notes.append(f"With only {subjects} subjects, the parameters say much about each of them.")
     counts = data.holds[~data.is_external].sum(axis=0)
     rare = [
         name for name, n in zip(data.outcome.classes, counts, strict=False) if n < FEWEST_SUBJECTS

@@ -97,7 +97,7 @@ def test_the_baseline_hazard_has_round_times_with_several_events_between():
         predictor.predict_survival(flat(views), durations.max())
 
 
-@given(st.integers(0, 10**6), st.integers(1, 12), st.integers(1, 3))
+@given(st.integers(0, 10**6), st.integers(1, 16), st.integers(1, 3))
 def test_a_quantity_is_hidden_unless_three_subjects_differ_from_its_commonest_value(seed, n, rows):
     rng = np.random.default_rng(seed)
     by_subject = rng.choice([0, 1, 2.5, np.nan], (n + 2, 30), p=[0.5, 0.2, 0.1, 0.2])
@@ -105,8 +105,16 @@ def test_a_quantity_is_hidden_unless_three_subjects_differ_from_its_commonest_va
     features = FeatureMatrix(by_subject[subject], (0, 30))
     hidden = hide_rare_values(features, np.flatnonzero(subject < n), subject).values
     counts = [pd.Series(column).value_counts() for column in by_subject[:n].T]
-    is_kept = np.array([each.iloc[1:].sum() >= 3 for each in counts])
+    is_kept = np.array(
+        [each.iloc[1:].sum() >= 3 and each.sum() >= min(10, n - 1) for each in counts]
+    )
     np.testing.assert_array_equal(hidden, np.where(is_kept, features.values, np.nan))
+
+
+def test_a_tiny_cohort_is_refused():
+    x = np.random.default_rng(0).normal(size=(7, 2))
+    with pytest.raises(fusion.InputError, match="from 7 subjects would give their features away"):
+        fusion.export(compare("continuous", {"v": x}, x.sum(axis=1), models="ridge"), jobs=1)
 
 
 def test_a_class_of_two_subjects_is_refused():

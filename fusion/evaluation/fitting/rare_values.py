@@ -9,18 +9,22 @@ from fusion.interfaces import Floats, Integers, Mask
 
 FEWEST_SUBJECTS = 3
 """The mean and the SD of one or two values tell what those values are."""
+FEWEST_MEASURED = 10
+"""An equation may hold six numbers for a feature, and fewer values could be solved for."""
 
 
 def hide_rare_values(features: FeatureMatrix, rows: Integers, subject: Integers) -> FeatureMatrix:
     """Make missing, in every row, what is rare in the training `rows`. `subject` covers all rows.
 
     A level is rare if fewer than `FEWEST_SUBJECTS` have it. A quantity is rare if fewer than that
-    differ from its commonest value.
+    differ from its commonest value, or if it is measured in fewer than `FEWEST_MEASURED`. Where
+    there are hardly that many subjects, it must be measured in all but one.
     """
     lowest, highest = extremes_by_subject(features.values[rows], subject[rows])
     is_level, quantities = features.is_level, _is_nearly_constant(highest)
     if len(highest) < len(rows):
         quantities &= _is_nearly_constant(lowest)
+    quantities |= (~np.isnan(highest)).sum(axis=0) < min(FEWEST_MEASURED, len(highest) - 1)
     rare = np.where(is_level, (highest > 0).sum(axis=0) < FEWEST_SUBJECTS, quantities)
     if not rare.any():
         return features

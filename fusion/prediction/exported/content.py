@@ -115,7 +115,7 @@ def _describe_features(
     """Return what is stored of each of these columns of a feature set, and each view's limits."""
     data = saved.reference_rows()
     features, always = data.sets[name], saved.ranges(name).always
-    moments = Moments.of(features.values[:, columns], data.subject)
+    moments = Moments.of(features.values[:, columns], data.subject).rounded()
     described = [
         {
             "name": features.names[column],

@@ -39,6 +39,12 @@ class Moments(NamedTuple):
         reach = np.array([centre - low, high - centre]) / np.where(spread > 0, spread, np.inf)
         return cls(centre, spread, *np.fmax(np.ceil(reach), LEAST_REACH))
 
+    def rounded(self) -> "Moments":
+        """Return them with two digits of each SD, which is all that a range needs."""
+        places = 1 - np.floor(np.log10(np.where(self.spread > 0, self.spread, 1))).astype(int)
+        centre, spread = (list(map(round, each.tolist(), places.tolist())) for each in self[:2])
+        return self._replace(centre=np.array(centre), spread=np.array(spread))
+
     def take(self, columns: Integers) -> "Moments":
         return self._make(each[columns] for each in self)
 
