@@ -187,7 +187,7 @@ class Survival(Outcome):
         numbers = np.array([number_of(str(each)) for each in asked], float)
         if not len(numbers) or not ((numbers >= 0) & (numbers <= last)).all():
             raise InputError(
-                f"The training subjects were followed for up to {self._with_unit(last)}, and later "
+                f"The predictor has follow-up to {self._with_unit(last)}, and later "
                 f"survival is not known. Give times from 0 to that, not {listed(asked) or 'none'}."
             )
         return replace(self, times=tuple(numbers.tolist()))
