@@ -36,6 +36,7 @@ from fusion.features.extraction.settings.recipe import ExtractorSpec, Recipe, ma
 from fusion.features.extraction.settings.stated_modalities import with_stated_modalities
 from fusion.features.inspection.descriptors import describe_acquisition
 from fusion.features.inspection.images_by_subject import digests_by_subject, refuse_other_values
+from fusion.features.inspection.protocols import list_protocols
 from fusion.features.inspection.step_notes import note_findings
 from fusion.features.inspection.unused_masks import idle_masks, reserved_masks
 from fusion.features.repeats.repeat import Repeats
@@ -270,6 +271,8 @@ class Inputs:
         )
         if self.joins:
             table.attrs["tables"] = self.joins
+        if protocols := list_protocols(records, facts, self.recipe.loader.images):
+            table.attrs["protocols"] = protocols
         if acquisition.units:
             table.attrs["acquisition_units"] = acquisition.units
         if any(each.facts.findings for each in measurements):
