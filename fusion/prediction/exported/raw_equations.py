@@ -24,6 +24,7 @@ def fit_raw(search_space: SearchSpace, fold: CachedFold, candidate: Candidate) -
         return [
             Fit(_in_raw_features(fit_equation(model, fold, subset), fold, subset), weight)
             for subset, weight in weights.items()
+            if fold.train_present[list(subset)].any()  # A view that nobody has gets no say.
         ]
 
 
