@@ -234,3 +234,11 @@ def test_second_masks_are_never_measured_as_images(settings, message, scans, tmp
     study = study_of(scans[[*ORIGINAL, "ct_mask_2"]], tmp_path, robustness=settings, **MEASURES)
     with pytest.raises(fusion.InputError, match=message):
         fusion.feature_table(study, jobs=1)
+
+
+def test_one_column_repeats_another_whatever_their_names(tmp_path):
+    about, first, second = readings()
+    frame = about.assign(SUVmax=first["f3"], again=second["f3"])
+    study = study_of(frame, tmp_path, {"suv": "SUVmax"}, {"retest": {"suv": "again"}})
+    expected = fusion.icc([first["f3"], second["f3"]], form="ICC(1,1)")
+    np.testing.assert_allclose(fusion.robustness(study, jobs=1)[BOUNDED], expected[BOUNDED])

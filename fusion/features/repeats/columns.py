@@ -92,7 +92,7 @@ def in_order_of(
     """Return a repeat's values in the columns of the view that `patterns` select.
 
     Two columns are one feature if they have the same name, or if their wildcards stand for the
-    same text, as in `manual_*` and `auto_*`.
+    same text, as in `manual_*` and `auto_*`. So are the only columns of both.
     """
     values, others = repeat
     place = {_stem(each, [pattern]): at for at, each in enumerate(others)}
@@ -101,6 +101,8 @@ def in_order_of(
         stems = [_stem(each, []) for each in columns]
     place |= {_stem(each, []): at for at, each in enumerate(others)}
     at = [place.get(_stem(c, []), place.get(s, -1)) for c, s in zip(columns, stems, strict=True)]
+    if len(columns) == len(others) == 1:
+        at = [0]
     at = [
         n if c.levels is None and others[n].levels is None else -1
         for c, n in zip(columns, at, strict=True)
