@@ -292,12 +292,14 @@ def _read_table(
 
 def _cohort(trained: Mapping[str, Any], sheet: Sheet, subject: str | None) -> dict[str, Any]:
     """Return the cohort's settings, with those of the study's columns that the new manifest has."""
-    cohort = {**trained, "manifest": sheet.path.absolute(), "images": [], "tables": None}
+    cohort = dict(trained)
+    cohort.update(manifest=sheet.path.absolute(), images=[], tables=None)
     for role in _ROLES:
         names = filter(None, (trained.get(role), role))
         cohort[role] = next((name for name in names if sheet.find(name) is not None), None)
     # A table that lacks some of the new subjects must not hold up the others for want of a site.
-    if cohort["site"] and (site := sheet.find(cohort["site"])) in sheet.origins:
+    site = sheet.find(cohort["site"]) if cohort["site"] else None
+    if site is not None and site in sheet.origins:
         is_complete = all(sheet.source(row, site) for row in range(len(sheet.lines)))
         cohort["site"] = cohort["site"] if is_complete else None
     cohort["covariates"] = [n for n in trained.get("covariates", ()) if sheet.find(n) is not None]
