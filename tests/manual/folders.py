@@ -77,6 +77,16 @@ def second_reader():
     clinic().assign(ct_mask_2=masks).to_csv("manifest.csv", index=False)
 
 
+def visits():
+    lesion = np.pad(np.ones((4, 10, 10), np.uint8), 6)
+    masks = column("{}/roi.nii.gz", [lesion] * 12)
+    first, second = (column(f"{{}}/ct{n}.nii.gz", noise(12, 16, 22, 22, seed=n)) for n in (0, 1))
+    table = cohort({"timepoint": "baseline", "ct": first, "ct_mask": masks})
+    pd.concat([table, table.assign(timepoint="week 6", ct=second)]).to_csv(
+        "visits.csv", index=False
+    )
+
+
 def knees():
     scans, photos = noise(12, 6, 24, 24), np.uint8(noise(12, 24, 24) > 0) * 99 + 1
     cohort({"mri": column("{}/mri.nii.gz", scans), "photo": column("{}/photo.png", photos)})
@@ -285,6 +295,7 @@ FOLDERS = {  # Any other page gets `clinic`.
     "docs/exporting.md": finished_run,
     "docs/predicting.md": finished_run,
     "docs/radiomics.md": protocol,
+    "docs/regions.md": visits,
     "docs/registration.md": labelled_sections,
     "docs/report.md": finished_run,
     "docs/robustness.md": second_reader,

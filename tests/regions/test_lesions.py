@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import fusion
+from fusion.features.extraction import sample_job
 from tests.features.cohorts import QUICK, feature, study_of, table_of
 from tests.regions.scans import PLAIN, SPACING, ball, manifest, save, tissue, within
 
@@ -50,6 +51,14 @@ def test_the_default_features_are_those_of_each_lesion_alone_and_the_burden(tmp_
     assert feature(table, "mask_lesions") == 3
     assert feature(table, "mask_total_volume") == pytest.approx(VOLUMES.sum())
     assert any("too small to count as lesions: 1 in ct" in n for n in table.attrs["notes"])
+
+
+def test_the_cache_keeps_each_lesion_for_another_way_of_pooling(tmp_path, monkeypatch):
+    file = cohort_of(tmp_path, [ALL])
+    table_of(file, {"lesions": "mean"}, **PLAIN)
+    monkeypatch.setattr(sample_job, "open_sample", lambda *_, **__: pytest.fail("Read again."))
+    table = table_of(file, {"lesions": "largest"}, **PLAIN)
+    assert feature(table, "ct_mean") == pytest.approx(IMAGE[LESIONS[1]].mean(dtype=float))
 
 
 def lesion_rows(seed, subjects=12):

@@ -103,6 +103,21 @@ def test_a_second_outline_of_the_same_lesion_takes_nothing_from_the_rim(tmp_path
     assert feature(table, "ct_rim_mean")[0] == pytest.approx(tissue(0)[within(FIRST, 5)].mean())
 
 
+@pytest.mark.parametrize("resample", [False, [1, 1]])
+def test_a_missing_tile_and_a_margin_of_a_picture_are_no_rim(tmp_path, resample):
+    pixels, spacing = tissue(0, (128, 128)), (0.5, 0.5)
+    pixels[:64, 64:] = pixels[:, :16] = 0
+    mask = ball((35, 20), 9, pixels.shape, spacing)
+    file = image_cohort(tmp_path, 1, ct=lambda _: pixels, mask=lambda _: np.uint8(mask))
+    cohort = {"rim": 7, "spacing": 500, "unit": "µm"}
+    cohort |= {"resample": [1000 * size for size in resample]} if resample else {}
+    around = within(mask, 7, spacing)
+    assert (pixels[around] == 0).mean() > 0.1
+    table = table_of(file, cohort, **PLAIN)
+    expected = pixels[around & (pixels > 0)].mean()
+    assert feature(table, "ct_rim_mean") == pytest.approx(expected, rel=3e-3 if resample else 1e-6)
+
+
 def test_a_resampled_rim_is_averaged_like_the_lesion(tmp_path):
     cohort = {"rim": 6, "resample": [2, 2, 2]}
     table = table_of(cohort_of(tmp_path, FIRST), cohort, **PLAIN)

@@ -105,7 +105,7 @@ def _rank_in_subjects(cohort: Cohort, records: Sequence[ManifestRow]) -> Integer
         _by_subject(each, records).rank(method="dense").fillna(0).to_numpy(int) - 1
         for each in readings
     )
-    if unclear := [at for each in others for at in np.flatnonzero(each != ranks)]:
+    if unclear := [at for each in others for at in np.flatnonzero(each != ranks).tolist()]:
         raise InputError(
             f"{records[unclear[0]].place}: which visit came first depends on whether "
             f"'{cells[unclear[0]]}' starts with the day, the month or the year. Write the dates "
@@ -136,7 +136,7 @@ def rename_visit(name: str, visit: str, new: str) -> str:
 def pair_visits(names: Iterable[str], visits: Sequence[str]) -> dict[str, str]:
     """Return, in both directions, the names that differ only in their visit."""
     spelt = {name.casefold(): name for name in names}
-    pairs = {}
+    pairs: dict[str, str] = {}
     for name in spelt.values() if visits else ():
         other = spelt.get(rename_visit(name, visits[1], visits[0]).casefold(), name)
         pairs |= {name: other, other: name} if other != name else {}

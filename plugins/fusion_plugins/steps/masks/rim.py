@@ -76,7 +76,8 @@ class Rim(Step):
     def _add_rim(self, sample: Sample, channel: str) -> Sample:
         image, name = sample.images[channel], self._name_rim(sample, channel)
         width = self.mm * MICROMETRES["mm"] / MICROMETRES[image.attrs["unit"]]
-        rim, found, emptied = np.zeros(image.shape, bool), {}, dict(sample.emptied)
+        rim, emptied = np.zeros(image.shape, bool), dict(sample.emptied)
+        found: dict[str, float] = {}
         if (lesion := region_of(sample, channel)).any():
             rim, found = self._draw(image, lesion, width)
         if not rim.any():
@@ -224,7 +225,7 @@ def _find_filling(pixels: NDArray[Any], box: tuple[slice, ...], rim: Mask) -> Ma
             areas = label(pixels == value)[0]
             found |= (own == value) & np.isin(areas[box], areas[corners])
     varies = (own[..., 1:] != own[..., :-1])[~found[..., 1:]]
-    return found & rim & (2 * varies.sum() > varies.size)
+    return np.asarray(found & rim & (2 * varies.sum() > varies.size))
 
 
 def _close_up(image: DataArray, rim: Mask) -> tuple[DataArray, Mask]:
@@ -270,7 +271,9 @@ def _with_nearest_objects(rim: DataArray, lesions: DataArray) -> DataArray:
     if "object" not in lesions.coords or not rim.values.any():
         return rim
     box = box_around(rim.values | lesions.values, [0] * rim.ndim)
-    nearest = distance_transform_edt(~lesions.values[box], spacing_of(rim), False, True)
+    nearest = distance_transform_edt(
+        ~lesions.values[box], spacing_of(rim), return_distances=False, return_indices=True
+    )
     numbers = np.zeros(rim.shape, lesions.coords["object"].dtype)
     numbers[box] = lesions.coords["object"].values[box][tuple(nearest)]
     return rim.assign_coords(object=(rim.dims, numbers))

@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import NonNegativeFloat, PositiveInt
 
 from fusion import InputError, Patch, Sample, Step, spacing_of
@@ -61,6 +63,7 @@ class Lesions(Step):
         image, region = sample.images[channel], region_of(sample, channel)
         box = box_around(region, [0] * region.ndim)
         inside = region[box]
+        parts: NDArray[Any]
         if "object" in (coords := sample.masks.get(channel, image).coords):
             parts = np.zeros(inside.shape, np.int32)
             parts[inside] = 1 + np.unique(coords["object"].values[box][inside], False, True)[1]
@@ -77,7 +80,8 @@ class Lesions(Step):
                 f"The mask of {channel} has {len(kept):,} lesions, and the limit is "
                 f"{MOST_LESIONS:,}. Raise `min_pixels` of the step lesions, or use `objects`."
             )
-        boxes, patches = find_objects(parts), []
+        boxes = find_objects(parts)
+        patches: list[Patch] = []
         for at in kept.tolist():
             spans = zip(box, boxes[at], strict=True)
             own = tuple(slice(a.start + b.start, a.start + b.stop) for a, b in spans)
