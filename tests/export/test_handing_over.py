@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 import fusion
 from fusion.cli.app import app
 from tests.export.cohorts import by_hand, cohort, compare, flat, names, outcome
+from tests.features.cohorts import QUICK, study_of
 from tests.prediction.test_unlike_images import COARSE, FINE, Microscope
 
 STORED = Path(__file__).parents[1] / "stored" / "release_0_2_0"
@@ -100,6 +101,25 @@ def test_a_swap_of_channels_shows_without_any_file_s_own_traits_or_pixel_size(tm
     kept, swapped = fusion.predict(file, new, jobs=1)["reason"]
     assert not kept
     assert "seem to be in the order 2, 1" in swapped
+
+
+def test_a_change_between_visits_is_taken_anew_and_an_unused_view_is_not_named(tmp_path):
+    def visits(seed):
+        rng, label = np.random.default_rng(seed), np.arange(30) % 2
+        before, about = rng.normal(0, 9, 30), {"subject": names(30), "label": label}
+        sizes = {"pre": before, "post": before + 3 * label + rng.normal(0, 0.3, 30)}
+        rows = (pd.DataFrame({**about, "visit": v, "size": each}) for v, each in sizes.items())
+        frame = pd.concat(rows).assign(private_assay=rng.normal(size=60))
+        frame.to_csv(manifest := tmp_path / f"{seed}.csv", index=False)
+        return manifest
+
+    views, settings = {"ct": "size", "lab": "private_*"}, {"visit": "visit"}
+    result = fusion.run(study_of(visits(0), settings, views=views, compare=QUICK), jobs=1)
+    fusion.export(result, file := tmp_path / "model.json", jobs=1)
+    assert "[ct_change_size]" in file.read_text()
+    assert "private" not in file.read_text()
+    found = fusion.predict(file, visits(1), jobs=1).sort_values("subject")
+    assert found["prediction"].tolist() == ["0", "1"] * 15
 
 
 @pytest.mark.parametrize("name", ["pictures", "volumes"])

@@ -71,7 +71,7 @@ def content_of(
         calibration = {
             n: coarsen.coarse_baseline(c, truth, horizon) for n, c in calibration.items()
         }
-    study, files, large = detach_files(saved.reading.study, saved.reading.files)
+    study, files, large = detach_files(_needed_study(saved.reading, features), saved.reading.files)
     values = {
         "summary": summary,
         "task": outcome.task,
@@ -135,6 +135,14 @@ def _describe_features(
         if len(set(data.subject[has])) > 1:
             limits[title] = ViewLimits.of(values[has], data.subject[has], classes[has])
     return described, limits
+
+
+def _needed_study(reading: ExtractionSpec, features: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return the study without the columns and sheets of the views that are not used."""
+    channels = {each["channel"] for each in features}
+    needed = channels.union(*(reading.changes.get(name, ()) for name in channels))
+    views = {name: each for name, each in reading.study.get("views", {}).items() if name in needed}
+    return {**reading.study, "views": views}
 
 
 def _describe_fit(equation: Equation, weight: float) -> dict[str, Any]:
