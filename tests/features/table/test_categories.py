@@ -186,7 +186,8 @@ def test_a_stored_predictor_knows_its_levels(tmp_path):
     found = fusion.predict(tmp_path / "run", tmp_path / "new.csv", jobs=1)
     usual, retyped, other, unseen, gap = found["probability"]
     assert usual == retyped > unseen == gap > other
-    assert any("v_where, so they count as missing: sinus" in each for each in found.attrs["notes"])
+    note = "These levels of v_where were not learnt in training, so they count as missing: sinus."
+    assert note in found.attrs["notes"]
     predictor = fusion.load(tmp_path / "run").predictor()
     for rows in ([0], [3], [0, 1, 2, 3, 4]):
         frame = predictor.predict_table({"v": new.iloc[rows, 1:]})
