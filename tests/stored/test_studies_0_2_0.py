@@ -14,6 +14,7 @@ import pytest
 import fusion
 from fusion import registry
 from fusion_plugins import release_0_2_0
+from fusion_plugins.metrics.intervals import newcombe
 from tests.features.cohorts import views
 from tests.later_release import other_defaults
 
@@ -35,7 +36,12 @@ def assert_repeats(result, run):
     stored = fusion.load(run)
     assert result.features["name"].values.tolist() == stored.features["name"].values.tolist()
     np.testing.assert_allclose(result.features, stored.features, rtol=1e-9, atol=1e-12)
-    pd.testing.assert_frame_equal(result.scores, stored.scores, atol=1e-8)
+    # An AUC below chance has since been given the upper limit of one at chance.
+    expected = stored.scores.copy()
+    below = (expected["metric"] == "auc") & (expected["value"] < 0.5)
+    _, at_chance = newcombe(np.array(0.5), *stored.summary["classes"].values())
+    expected.loc[below, "high"] = expected.loc[below, "high"].clip(lower=at_chance)
+    pd.testing.assert_frame_equal(result.scores, expected, atol=1e-8)
     assert result.summary["estimate"] == pytest.approx(stored.summary["estimate"])
     assert result.summary["p_value"] == stored.summary["p_value"]
 
