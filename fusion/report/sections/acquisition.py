@@ -7,7 +7,7 @@ from fusion.errors import listed
 from fusion.report.numbers import Summary, interval, metric_name, number
 
 MOST_NAMED = 3
-UNIFORM = "No difference in how the subjects were imaged was found."
+UNIFORM = "No difference in how the data were acquired was found."
 REMEDY = (
     "Image subjects in the same ways, whatever their label. If the difference is itself biology, "
     "name it with --ignore-acquisition."
@@ -35,7 +35,7 @@ def answer(summary: Summary) -> str:
         text += f" In the test set, the label follows {causes(test)}."
     if found["unadjusted"] is not None:
         across = (
-            "across sites" if found["scored_within"] == ["site"] else "however they were imaged"
+            "across sites" if found["scored_within"] == ["site"] else "however they were measured"
         )
         text += f" Comparing subjects {across} would give {number(found['unadjusted'])}."
     return text
