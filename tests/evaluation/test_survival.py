@@ -143,3 +143,5 @@ def test_survival_has_a_column_for_each_time_that_is_asked_for():
     predictor = compare(views, outcome, repeats=1).predictor()
     late, start, early = predictor.predict_survival(views, [1, 0, 0.5]).T
     assert (start == 1).all() and (late < early).all() and (early < 1).all()
+    with pytest.raises(fusion.InputError, match="each time once"):
+        predictor.predict_survival(views, [1, 1])

@@ -190,6 +190,8 @@ class Survival(Outcome):
                 f"The predictor has follow-up to {self._with_unit(last)}, and later "
                 f"survival is not known. Give times from 0 to that, not {listed(asked) or 'none'}."
             )
+        if len(set(numbers)) < len(numbers):
+            raise InputError(f"Give each time once, not {listed(asked)}.")
         return replace(self, times=tuple(numbers.tolist()))
 
     def columns_of(self, y: Any) -> dict[str, Any]:
@@ -235,7 +237,10 @@ class Survival(Outcome):
         return f"there are {membership.sum()} events, and a fold needs {SMALLEST_FOLD}"
 
     def explain_unranked(self, where: str) -> str:
-        return f"Nobody in {where} outlived an event there, so those subjects have no C-index."
+        return (
+            f"In {where}, no event came before another subject's duration ended, so those subjects "
+            "have no C-index."
+        )
 
     def explain_too_few(self, membership: Mask, where: str = "") -> str:
         return (
