@@ -59,7 +59,7 @@ class Survival(Outcome):
         if positive is not None or order is not None:
             raise InputError("A time to an event has no positive class or order. Leave them out.")
         truth = split_labels(texts)
-        if wrong := sorted({texts[row] for row in np.flatnonzero(~(truth[:, 0] >= 0))}):
+        if wrong := sorted({texts[row] for row in np.flatnonzero(~(truth[:, 0] >= 0)).tolist()}):
             raise InputError(
                 f"Some labels are no times: {listed(wrong, 5)}. Name the columns with --duration "
                 "and --event, or write a time as 12, and a censored one as 12+."

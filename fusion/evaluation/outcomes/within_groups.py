@@ -31,7 +31,8 @@ def average_over_groups(
     (Mantel-Haenszel).
     """
     if weights is None:
-        weights = np.bincount(groups, np.square(centre_within(truth, groups)).sum(axis=1))
+        squares = np.square(centre_within(truth, groups)).sum(axis=1)
+        weights = np.asarray(np.bincount(groups, squares), np.float64)
     total, weight = np.zeros((2, len(predicted)))
     for group in np.flatnonzero(weights):
         values = score(truth[groups == group], predicted[:, groups == group])

@@ -32,7 +32,7 @@ def time_copies(values: Floats, truth: Floats, subject: Integers, headers: Seque
     for column in np.flatnonzero(equal.mean(axis=0) >= SHARED):
         copies[column] |= len(set(durations[equal[:, column]])) >= FEWEST_SHARED
     copies |= _in_another_unit(values, durations)
-    events = events_of((headers[at] for at in np.flatnonzero(copies)), headers)
+    events = events_of((headers[at] for at in np.flatnonzero(copies).tolist()), headers)
     return np.asarray(copies | np.isin(headers, list(events)))
 
 
