@@ -61,7 +61,7 @@ def shape(scale):
 def burden(scale):
     images, masks = _crops(scale)
     peer = "NumPy", lambda: list(map(np.count_nonzero, masks))
-    return _case("burden", f"{CROPS}, masked", images, masks, peer)
+    return _case("burden", f"{CROPS}, masked", images, masks, peer, " --lesions mean")
 
 
 def cells(scale):

@@ -88,6 +88,8 @@ def test_what_cannot_be_pooled_is_refused(tmp_path):
     rows, given = lesion_rows(0), {"views": {"ct": "ct_*"}}
     with pytest.raises(fusion.InputError, match="--lesion-size"):
         table_of(manifest(tmp_path, rows), {"lesions": "largest"}, **given)
+    with pytest.raises(fusion.InputError, match="Say how they are pooled"):
+        table_of(cohort_of(tmp_path, [ALL]), features={"count": [{"use": "burden"}]})
     torn = rows.assign(label=np.arange(len(rows)) % 2)
     with pytest.raises(fusion.InputError, match="one outcome for each subject"):
         table_of(manifest(tmp_path, torn), {"lesions": "mean"}, **given)

@@ -12,7 +12,8 @@ class Burden(Extractor):
     """The number of a subject's lesions and their total volume, or in 2D their total area.
 
     It needs `lesions` under `[cohort]`, which adds it to the default feature set. Its values are
-    summed over the lesions, however the other features are pooled.
+    summed over the lesions, however the other features are pooled. `fusion.extract` counts each
+    mask as one lesion.
     """
 
     level = "object"

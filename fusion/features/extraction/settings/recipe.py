@@ -174,5 +174,11 @@ def make_recipe(
     steps = create_steps("", study.steps)
     if not (masks or any(step.segments for step in chain(steps, *own_steps.values()))):
         wanted = [each for each in wanted if not each.of_masks] or wanted
+    problems += [
+        f"The extractor '{name}' adds up a subject's lesions. Say how they are pooled, as in "
+        "--lesions volume."
+        for name in dict.fromkeys(each.name for each in wanted if each.extractor.is_additive)
+        if not cohort.lesions
+    ]
     visits = () if cohort.visit else cohort.visits or ()
     return Recipe(loader, own_steps, steps, wanted, study.ranges, step_scopes, visits)
