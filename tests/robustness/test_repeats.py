@@ -102,8 +102,8 @@ def test_predictions_of_the_originals_are_those_of_the_estimate(outcome, tmp_pat
     assert same["repeated"] == pytest.approx(same["original"], abs=0.01)
     assert noisy["icc"]["value"] < 0.95 < same["icc"]["value"]
     assert noisy["shift"] > 100 * same["shift"]
-    if outcome in ("binary", "classes"):
-        assert noisy["changed_calls"] > same["changed_calls"] == 0
+    if outcome != "quantity":
+        assert 0.8 > noisy["changed_calls"] > same["changed_calls"] == 0
 
 
 def test_a_moved_prediction_is_that_of_the_saved_predictor(tmp_path):

@@ -164,4 +164,6 @@ def _compare(
 def _changes_call(data: Dataset, held: HeldOut) -> np.ndarray:
     assert held.rules is not None
     calls = [data.outcome.calls(each, held.prior, held.rules[0]) for each in held.predicted]
-    return np.asarray(calls[0]["prediction"] != calls[1]["prediction"])
+    # Where the prediction is a risk, which any change moves, its group is the call.
+    before, after = (each.get("risk_group", each["prediction"]) for each in calls)
+    return np.asarray(before != after)
