@@ -91,7 +91,9 @@ def run(
                 "Without a label, a run measures either information or robustness. Give this "
                 "study to `fusion information` and to `fusion robustness`, with a folder for each."
             )
-        measure: Callable[..., Any] = information if study.information else robustness
+        measure: Callable[..., Any] = robustness
+        if study.information:
+            measure = information
         return measure(
             study,
             out=out,
