@@ -18,6 +18,7 @@ STUDIES = {
     "sarcoma": ("sts-pet-ct-mr/manifest.csv", {"label": "label", "subject": "subject"}, {}),
     "hancock": ("hancock/targets.csv", {"subject": "patient_id", **SURVIVAL}, HANCOCK),
 }
+CALLED = ["sarcoma", "Head-Neck-PET-CT", "Song2020", "WORC-Desmoid", "ISPY1", "HCC-TACE-Seg"]
 LINEAR = {"sarcoma": "logistic", "hancock": "cox"}
 
 
@@ -34,6 +35,6 @@ def scores():
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["calls"]:
-        withholding.main(sys.argv[2:], exported=True)
+        withholding.main(sys.argv[2:] or CALLED, exported=True)
     else:
         scores()

@@ -10,6 +10,7 @@ from fusion.errors import InputError, listed, refuse
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation, evaluate
 from fusion.evaluation.fitting.rare_values import FEWEST_SUBJECTS
+from fusion.evaluation.outcomes import stored_outcome
 from fusion.evaluation.search.nested import ESTIMATE
 from fusion.interfaces import Entry, Model, Strategy
 from fusion.interfaces.parameters.equation import AveragesFits, HasEquation
@@ -17,7 +18,7 @@ from fusion.pipeline.reopen import replan, run_settings
 from fusion.prediction.exported.content import Content, content_of, predictor_of
 from fusion.prediction.from_run import build_predictor
 from fusion.prediction.read_new_samples import ExtractionSpec, reading_of
-from fusion.registry import defaults
+from fusion.registry import create, defaults
 from fusion.report.export import equation_lines
 from fusion.results.gains import figures_of
 from fusion.results.record import RunData
@@ -31,7 +32,7 @@ SMALLEST_COHORT, SMALL_COHORT = 8, 20
 def export_run(record: RunData, models: Sequence[EntrySpec], runner: Runner) -> Content:
     """Score the exportable procedure on the run's splits, and fit it to all training subjects."""
     notes: list[str] = []
-    reading, settings = _reading(record), _exportable(run_settings(record, []), models, notes)
+    reading, settings = _reading(record), _exportable(record, models, notes)
     with single_threaded():
         whole, plan, control = replan(record, settings)
         _check_size(whole, notes)
@@ -52,12 +53,14 @@ def _reading(record: RunData) -> ExtractionSpec:
     return record.saved().reading
 
 
-def _exportable(settings: Compare, models: Sequence[EntrySpec], notes: list[str]) -> Compare:
+def _exportable(record: RunData, models: Sequence[EntrySpec], notes: list[str]) -> Compare:
     """Return the run's settings, with other entries in place of those that need training rows."""
+    settings, outcome = run_settings(record, []), stored_outcome(record.summary)
+    usual = [n for n in defaults("export_models") if not outcome.check_entry(n, create(Model, n))]
     refuse(
         [
             f"The model '{use.label}' cannot be exported, since it is not registered as an "
-            f"equation. Choose one that is, such as {listed(defaults('export_models'))}."
+            f"equation. Choose one that is, such as {listed(usual)}."
             for use in models
             if not (use.registered and isinstance(use.create(Model), HasEquation))
         ]
@@ -68,8 +71,10 @@ def _exportable(settings: Compare, models: Sequence[EntrySpec], notes: list[str]
             "sites, and its score is that without harmonising."
         )
     changes = {
-        "models": models or _replace(settings.models, Model, HasEquation, "export_models", notes),
-        "strategies": _replace(settings.strategies, Strategy, AveragesFits, "strategies", notes),
+        "models": models or _replace(settings.models, Model, HasEquation, usual, notes),
+        "strategies": _replace(
+            settings.strategies, Strategy, AveragesFits, defaults("strategies"), notes
+        ),
         "harmonise": False,
         "nested": True,
         "reference": None,
@@ -80,7 +85,11 @@ def _exportable(settings: Compare, models: Sequence[EntrySpec], notes: list[str]
 
 
 def _replace(
-    uses: Sequence[EntrySpec], kind: type[Entry], ability: type, usual: str, notes: list[str]
+    uses: Sequence[EntrySpec],
+    kind: type[Entry],
+    ability: type,
+    usual: Sequence[str],
+    notes: list[str],
 ) -> list[EntrySpec]:
     """Return the entries that have this ability, with the `usual` ones in place of any others."""
     kept = [use for use in uses if use.registered and isinstance(use.create(kind), ability)]
@@ -88,11 +97,11 @@ def _replace(
         return kept
     if lost := dict.fromkeys(use.use for use in uses if use not in kept):
         notes.append(
-            f"The run's {listed(lost)} cannot be stored as parameters, so "
-            f"{listed(defaults(usual))} was tried instead."
+            f"The run's {listed(lost)} cannot be stored as parameters, so the export tried "
+            f"{listed(usual)} instead."
         )
     names = {use.use for use in kept}
-    return [*(EntrySpec(use=name) for name in defaults(usual) if name not in names), *kept]
+    return [*(EntrySpec(use=name) for name in usual if name not in names), *kept]
 
 
 def _check_size(data: Dataset, notes: list[str]) -> None:

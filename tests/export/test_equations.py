@@ -99,6 +99,13 @@ def test_the_score_is_that_of_the_exported_model_and_not_of_the_run():
     assert "knn cannot be stored" in repr(exported)
 
 
+def test_a_cox_model_joins_the_stand_in_for_a_time_to_an_event():
+    found = fusion.export(compare("survival"), jobs=1).summary
+    direct = compare("survival", models=["additive", "cox"]).summary
+    assert found["estimate"] == pytest.approx(direct["estimate"])
+    assert found["candidates"] == direct["candidates"] == 6
+
+
 def test_a_test_set_gives_the_score_and_trains_nothing():
     views, hidden = cohort(count=80)
     test = np.arange(80) >= 60
