@@ -59,13 +59,13 @@ def _chance_of_following(given: Floats, targets: Floats, contrast: Contrast) -> 
         return np.ones(given.shape[1])
     targets = unit_length(targets)
     forms = (unit_length(contrast.free(each)) for each in (given, centred(np.abs(given))))
-    share = sum(np.square(targets.T @ each) for each in forms).max(axis=0)
+    share = np.square([targets.T @ each for each in forms]).sum(axis=0).max(axis=0)
     return np.asarray(chance_of_share(share, 2, contrast.freedom) * targets.shape[1])
 
 
 def _with_gaps(view: Floats) -> Floats:
     """Add a feature for each pattern of missing values."""
-    is_absent = np.isnan(view).all(axis=1)
+    is_absent = np.asarray(np.isnan(view).all(axis=1))
     gaps = np.unique(np.isnan(view), axis=1)
     gaps = gaps[:, gaps[~is_absent].sum(axis=0) >= FEWEST_GAPS]
     marks = centred(np.where(is_absent[:, None], np.nan, gaps))

@@ -107,7 +107,7 @@ def _staircase(target: Floats, scores: Floats, contrast: Contrast) -> Floats:
 def _merit(target: Floats, freedom: int, axes: Floats) -> float:
     """Return minus the Bayesian information criterion of a fit."""
     left = np.square(without(axes, target)).sum() / np.square(target).sum()
-    return round(-freedom * np.log(left + TINY) - axes.shape[1] * np.log(freedom), 6)
+    return float(np.round(-freedom * np.log(left + TINY) - axes.shape[1] * np.log(freedom), 6))
 
 
 def _cuts(features: Floats, target: Floats, beside: Floats) -> tuple[Floats, Floats]:

@@ -27,7 +27,7 @@ def net_benefit(
         if not acted.any():
             return 0.0
         risk = risk_among(acted)
-        return weight[acted].sum() / weight.sum() * (risk - threshold) / (1 - threshold)
+        return float(weight[acted].sum() / weight.sum()) * (risk - threshold) / (1 - threshold)
 
     curves = {
         name: [benefit(each >= threshold, threshold) for threshold in THRESHOLDS]
@@ -67,6 +67,6 @@ def side_curves(record: RunData) -> pd.DataFrame:
         risks = {side: 1 - each["survival"].to_numpy(float) for side, each in sides.items()}
         times = rows[["duration", "event"]].to_numpy(float)
         return net_benefit(risks, weight, risk_by(horizon, times, weight))
-    truth = (rows["label"] == record.summary["positive"]).to_numpy(float)
+    truth = np.asarray(rows["label"] == record.summary["positive"], float)
     probabilities = {side: each["probability"].to_numpy(float) for side, each in sides.items()}
     return net_benefit(probabilities, weight, share_among(truth, weight))
