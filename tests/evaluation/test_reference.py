@@ -223,6 +223,12 @@ def test_refusals(reference, message):
         compare(reference=reference)
 
 
+def test_a_label_that_is_the_site_gets_no_answer(tmp_path):
+    compare(sites=cohort()["labels"]).save(tmp_path / "run")
+    assert "add to clinical" not in (tmp_path / "run/report.html").read_text()
+    assert "The reference was" not in (tmp_path / "run/methods.md").read_text()
+
+
 def test_the_only_view_is_refused():
     data = cohort()
     with pytest.raises(fusion.InputError, match="none is left that could add"):

@@ -77,8 +77,9 @@ def answer(summary: Summary) -> str:
 
 def describe_methods(summary: Summary) -> Iterator[str]:
     """Yield the sentences of a paper's methods on the comparison with the reference."""
-    if not (found := summary["reference"]):
+    if not is_asked(summary):
         return
+    found = summary["reference"]
     reference, others = join_names(found["views"], most=99), join_names(found["other_views"])
     yield f"The reference was {reference}, and the added value of {others} was assessed against it."
     if found["scores"]:
