@@ -167,7 +167,7 @@ class PartialLikelihood:
 
         def curvature(change: Floats) -> Floats:
             shared = self._sum_over_events(scale * self._sum_at_risk(hazards * change))
-            return expected * change - hazards * shared
+            return np.asarray(expected * change - hazards * shared)
 
         loss = np.log(at_risk) @ self._event_weights - logs @ self._observed
         return _Expansion(loss, expected - self._observed, curvature)
@@ -215,7 +215,7 @@ class PartialLikelihood:
         values.cumsum(axis=1, out=sums[:, 1:])
         later = sums.take(self._tie_start, 1)
         tied = sums.take(self._tie_end, 1) - later
-        return later - sums.take(self._stratum_start, 1) + self._share * tied
+        return np.asarray(later - sums.take(self._stratum_start, 1) + self._share * tied)
 
     def _sum_over_events(self, values: Floats) -> Floats:
         """For each row, sum the `values` of the events that it is at risk of."""
@@ -224,11 +224,8 @@ class PartialLikelihood:
         (values * self._share)[:, ::-1].cumsum(axis=1, out=sums[1, :, -2::-1])
         whole, shared = sums
         earlier = (whole - shared).take(self._first_earlier_event, 1)
-        return (
-            earlier
-            + shared.take(self._first_tied_event, 1)
-            - whole.take(self._next_stratum_event, 1)
-        )
+        tied = shared.take(self._first_tied_event, 1)
+        return np.asarray(earlier + tied - whole.take(self._next_stratum_event, 1))
 
 
 def _newton_step(
@@ -263,7 +260,8 @@ def _tally(truth: Floats, weights: Floats | None) -> tuple[Floats, Floats, Float
     """Return the distinct times, and the weight of the events and of all rows that end at each."""
     steps, at = np.unique(truth[:, 0], return_inverse=True)
     weights = np.ones(len(truth)) if weights is None else weights
-    return steps, np.bincount(at, weights * truth[:, 1]), np.bincount(at, weights)
+    events, ended = np.bincount(at, weights * truth[:, 1]), np.bincount(at, weights)
+    return steps, np.asarray(events, float), np.asarray(ended, float)
 
 
 def _sum_from(values: Floats) -> Floats:

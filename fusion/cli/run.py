@@ -156,7 +156,7 @@ def predict(
     for name, pattern in o.pairs(view, "--view", "NAME=GLOB"):
         views.setdefault(name, []).append(pattern)
     with display.progress() as progress:
-        table = fusion.predict(
+        predictions = fusion.predict(
             run,
             manifest,
             out,
@@ -172,4 +172,4 @@ def predict(
             scheduler=scheduler,
             progress=progress,
         )
-    display.show_predictions(table, out)
+    display.show_predictions(predictions, out)

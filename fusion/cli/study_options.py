@@ -166,7 +166,10 @@ def study_from(
     per_row = cohort.subject_per_row or not (subject or needs_subjects)
     if not (cohort.label or cohort.duration or cohort.event):
         cohort = replace(
-            cohort, **{role: name for role, name in usual.items() if role != "subject"}
+            cohort,
+            label=usual.get("label"),
+            duration=usual.get("duration"),
+            event=usual.get("event"),
         )
     cohort = replace(cohort, subject=subject, subject_per_row=per_row)
     return study_of(source, cohort, features, comparison)

@@ -21,9 +21,10 @@ class FeatureRanges(NamedTuple):
     @classmethod
     def of(cls, features: FeatureMatrix) -> "FeatureRanges":
         values, known = features.values, ~np.isnan(features.values)
-        always = (known | ~features.present[features.view].T).all(axis=0)
+        always = np.all(known | ~features.present[features.view].T, axis=0)
         deviation = known_moments(values, known)[1]
         return cls(np.fmin.reduce(values), np.fmax.reduce(values), deviation, always)
 
     def take(self, columns: slice) -> "FeatureRanges":
-        return self._make(each[columns] for each in self)
+        low, high, deviation, always = self
+        return FeatureRanges(low[columns], high[columns], deviation[columns], always[columns])

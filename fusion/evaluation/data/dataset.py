@@ -43,7 +43,7 @@ class FeatureMatrix:
         if self.levels:
             first[1:] |= np.array(self.names[1:]) != np.array(self.names[:-1])
             first[0] = True
-        return first.cumsum() - 1
+        return np.cumsum(first, dtype=np.int64) - 1
 
     @cached_property
     def first_column(self) -> Integers:

@@ -110,7 +110,8 @@ def calibrate_risks(own: Scored, horizon: float, honest: Sequence[Scored] = ()) 
     """
 
     def fit(scored: Scored, trusted: float = 1) -> Floats:
-        return fit_risk_rules(scored.truth, scored.centred.T, scored.weight, horizon, trusted)[0]
+        rules = fit_risk_rules(scored.truth, scored.centred.T, scored.weight, horizon, trusted)
+        return np.asarray(rules[0])
 
     trusted = 1.0
     if honest:

@@ -234,7 +234,7 @@ def _composites(table: DataArray) -> dict[str, str]:
 def to_frame(table: DataArray) -> pd.DataFrame:
     """One line for each row: what it is, then each feature once."""
     always = ("subject", "sample", "label")
-    about = {
+    about: dict[str, Any] = {
         name: values
         for name, default in ROW_DEFAULTS.items()
         if ((values := coordinate(table, name)) != default).any() or name in always

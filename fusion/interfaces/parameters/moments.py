@@ -12,6 +12,18 @@ TO_SD = 1.134
 def known_moments(values: Floats, known: Mask) -> tuple[Floats, Floats]:
     """Return each column's mean and SD over its `known` values, or 0 if it has none.
 
+    Parameters
+    ----------
+    values : ndarray of shape (rows, columns)
+        The numbers.
+    known : ndarray of bool, of the same shape
+        Which of them count.
+
+    Returns
+    -------
+    tuple of two ndarrays of shape (columns,)
+        The means and the SDs.
+
     Examples
     --------
     >>> values = np.array([[1.0], [3.0], [np.nan]])
@@ -28,6 +40,18 @@ def winsorised_moments(values: Floats, known: Mask) -> tuple[Floats, Floats]:
     """Return a mean and an SD of each column that outliers hardly move (Huber's proposal 2).
 
     Unlike a median or a quantile, neither is the value of any one row.
+
+    Parameters
+    ----------
+    values : ndarray of shape (rows, columns)
+        The numbers.
+    known : ndarray of bool, of the same shape
+        Which of them count.
+
+    Returns
+    -------
+    tuple of two ndarrays of shape (columns,)
+        The means and the SDs.
 
     Examples
     --------

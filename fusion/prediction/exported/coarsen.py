@@ -26,7 +26,8 @@ def coarse_baseline(calibration: Calibration, truth: Floats, horizon: float) -> 
     Breslow's estimate steps at each event and ends at the longest follow-up, and the cut between
     the risk groups is the median subject's risk. `truth` has a row for each subject.
     """
-    (slope, cut), *steps = calibration.rule or ()
+    assert calibration.rule is not None
+    (slope, cut), *steps = calibration.rule
     events = truth[truth[:, 1] == 1, 0]
 
     def has_enough(start: float, end: float) -> bool:

@@ -46,7 +46,7 @@ class Moments(NamedTuple):
         return self._replace(centre=np.array(centre), spread=np.array(spread))
 
     def take(self, columns: Integers) -> "Moments":
-        return self._make(each[columns] for each in self)
+        return Moments(*(each[columns] for each in self))
 
     def distances(self, values: Floats) -> Floats:
         """Return two root mean square distances of each row from the centre, as (rows, 2).

@@ -14,7 +14,7 @@ from fusion.results.record import RunData
 
 def against_reference(record: RunData) -> Chart | None:
     found = record.summary["reference"]
-    if not (is_asked(record.summary) and found["scores"] and event(record.summary)):
+    if not (found and is_asked(record.summary) and found["scores"] and event(record.summary)):
         return None
     titles = {side: f"Act by {name}" for side, name in side_names(found).items()}
     return chart_of(side_curves(record), titles, 1.5 * SIDE)

@@ -73,7 +73,7 @@ class IntegratedBrier(_UpToHorizon):
         survival, is_later = predicted[:, :, :count].clip(0, 1), truth[:, :1] > times[:count]
         weights = np.where(is_later, 1 / followed[:count], event_weights(truth)[:, None])
         errors = np.einsum("cst,st->ct", (survival - is_later) ** 2, weights) / len(truth)
-        return np.trapezoid(errors) / (count - 1) if count > 1 else errors[:, 0]
+        return np.asarray(np.trapezoid(errors) / (count - 1) if count > 1 else errors[:, 0])
 
     def interval(
         self, values: Floats, counts: Integers, subjects: int
@@ -92,4 +92,4 @@ def event_weights(truth: Floats) -> Floats:
     Where that chance is 0, the chance to be followed up to the time takes its place.
     """
     beyond, up_to = censoring(truth, [truth[:, 0], np.nextafter(truth[:, 0], -np.inf)])
-    return truth[:, 1] / np.where(beyond > 0, beyond, up_to)
+    return np.asarray(truth[:, 1] / np.where(beyond > 0, beyond, up_to))

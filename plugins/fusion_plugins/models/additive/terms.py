@@ -1,6 +1,7 @@
 """Turns a view's features into bounded terms, from moments alone and without any rank."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -12,6 +13,7 @@ FILLED = 1e-12
 """A standardised value this close to 0 is missing."""
 WIDTH = 2
 """A feature is divided by this many of its robust SDs before the tanh."""
+SHAPES: tuple[Literal["tanh", "tanh2"], ...] = ("tanh", "tanh2")
 
 
 class BoundedView:
@@ -58,7 +60,7 @@ class BoundedView:
             Factor(column)
             if self._is_plain[at]
             else Factor(column, shape, self._centre[at], self._scale[at], offsets[at])
-            for shape, offsets in zip(("tanh", "tanh2"), self._offset.reshape(2, -1), strict=True)
+            for shape, offsets in zip(SHAPES, self._offset.reshape(2, -1), strict=True)
             for at, column in enumerate(columns)
         ]
         kept = np.flatnonzero(self._factor)

@@ -33,4 +33,4 @@ class RidgeCox(BaseEstimator):
         return self
 
     def predict(self, X: Floats) -> Floats:
-        return np.asarray(X, float) @ self.coef_ + self.intercept_
+        return np.asarray(np.asarray(X, float) @ self.coef_ + self.intercept_)
