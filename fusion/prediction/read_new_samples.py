@@ -211,7 +211,7 @@ def _with_tables(
         joined.add(path)
     for name in () if request.tables else trained["tables"]:
         with suppress(InputError):  # The predictor may not need it, and says so if it does.
-            joined.add(sheet.path.parent / name, in_order=False, merges=False)
+            joined.add(sheet.path.parent / name, merges=False)
     for each in joined.tables:  # A sheet of new subjects often has the training ones too.
         each["not_in_manifest"].clear()
     return joined.sheets[0], joined.notes()

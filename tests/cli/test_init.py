@@ -11,6 +11,13 @@ from tests.features.cohorts import noise
 CLASSES = {"P01": "healthy", "P02": "healthy", "P03": "fibrosis", "P04": "fibrosis"}
 
 
+@pytest.fixture
+def tmp_path(tmp_path):
+    """A folder without neighbours, since `init` looks for sheets in the folders beside its own."""
+    (alone := tmp_path / "alone").mkdir()
+    return alone
+
+
 def tree(folder, names):
     for seed, name in enumerate(names):
         (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -185,6 +192,41 @@ def test_an_event_with_a_duration_is_proposed_as_a_time_to_an_event(tmp_path, du
     sheet[duration] = sheet[duration].where(sheet[event] == 1)  # The censored have no time.
     sheet.to_csv(tmp_path / "sheet.csv", index=False)
     assert fusion.Study.read(fusion.init(tmp_path, force=True).study).cohort.duration is None
+
+
+@pytest.mark.parametrize(
+    ("path", "name"),
+    [
+        ("LC-{n:03}/{ch}.tif", "LC-{n:03}"),
+        ("LC-{n:03}/{ch}.tif", "LC_{n:03}"),
+        ("LUNG1-{n:03}/{ch}.tif", "LUNG1-{n:03}"),
+        ("Patient {n}/field{f}_{ch}.tif", "Patient {n}"),
+        ("TCGA-A{n}-X{n}QZ/visit{f}/{ch}.tif", "TCGA-A{n}-X{n}QZ"),
+        ("HN-CHUS-P{n:02}_{f}_{ch}.tif", "HN-CHUS-P{n:02}"),
+        ("{n:03}/{f}/{ch}.tif", "{n}"),
+    ],
+)
+def test_subjects_keep_the_names_that_their_sheet_has(tmp_path, path, name):
+    fields = [{"n": n, "f": f, "ch": ch} for n, f, ch in product(range(1, 10), "12", ("ct", "pet"))]
+    tree(tmp_path / "scans", sorted({path.format(**each) for each in fields}))
+    relapsed = {name.format(n=n): "yes" if n % 3 else "no" for n in range(8, 0, -1)}
+    sheet = pd.DataFrame({"PatientID": relapsed.keys(), "Relapse": relapsed.values()})
+    sheet.to_csv(tmp_path / "sheet.csv", index=False)
+    proposal = fusion.init(tmp_path / "scans")
+    assert "8 subjects matched" in proposal.inferred["Tables"]
+    found = pd.read_csv(proposal.manifest, dtype=str).set_index("ct")["subject"]
+    for each in (each for each in fields if each["ch"] == "ct" and each["n"] < 9):
+        assert found[path.format(**each)] == name.format(**each)
+
+
+@pytest.mark.parametrize("path", ["slide{a}/{b}.tif", "{a}/slide{b}.tif"])
+def test_numbered_fields_and_visits_are_not_a_sheets_numbered_patients(tmp_path, path):
+    tree(tmp_path / "scans", [path.format(a=a, b=b) for a, b in product("12", "123456")])
+    sheet = pd.DataFrame({"patient": range(1, 7), "relapse": [0, 1] * 3})
+    sheet.to_csv(tmp_path / "clinical.csv", index=False)
+    proposal = fusion.init(tmp_path / "scans")
+    assert pd.read_csv(proposal.manifest)["subject"].isna().all()
+    assert "clinical.csv" in proposal.inferred["Not joined"]
 
 
 def test_a_sheet_never_overrules_the_classes_in_the_names(tmp_path):

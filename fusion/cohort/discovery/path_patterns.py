@@ -132,7 +132,7 @@ def find_subjects(paths: Sequence[Parts]) -> tuple[list[str], str] | None:
         # After something else that varies, "p2" is as likely a position within a subject.
         before = {match.string[: match.start()] for match in matches}
         if len(before) == 1 or not any(match["letter"] for match in matches):
-            return [match[0] for match in matches], f"names such as '{matches[0][0]}'"
+            return [match[0] for match in matches], "names"
     for at in range(min(map(len, paths)) - 1):
         folders = ["_".join(path[at]) for path in paths]
         names = set(folders)
@@ -141,6 +141,6 @@ def find_subjects(paths: Sequence[Parts]) -> tuple[list[str], str] | None:
             # "left_1" and "right_1" may be one subject.
             one_series = len({re.sub(r"\d", "", name).lower() for name in names}) == 1
             if numbered and one_series and not any(map(_PART_OF_SUBJECT.fullmatch, names)):
-                return folders, f"numbered folders such as '{folders[0]}'"
+                return folders, "numbered folders"
             break
     return None

@@ -13,7 +13,7 @@ from fusion.cohort.discovery.path_patterns import (
     is_split,
     split_off_channels,
 )
-from fusion.cohort.discovery.walk import Item, Words
+from fusion.cohort.discovery.walk import SEPARATOR, Item, Words
 from fusion.errors import listed
 from fusion.spelling import normalise_name
 
@@ -50,7 +50,8 @@ def infer_layout(items: Sequence[Item]) -> ProposedManifest:
     placed, twins = [], []
     for item, channel, rest in zip(images, channels, rests, strict=True):
         column = spelling.setdefault(normalise_name(channel), channel or "image")
-        row = rows.setdefault(rest, Row(rest, "_".join(_words(rest)) or item.path.name))
+        sample = "_".join(as_typed(part, item.path) for part in rest if part)
+        row = rows.setdefault(rest, Row(rest, sample or item.path.name))
         if column in row.files:
             twins.append(item)
         else:
@@ -72,6 +73,12 @@ def infer_layout(items: Sequence[Item]) -> ProposedManifest:
     return layout
 
 
+def as_typed(words: Sequence[str], path: Path) -> str:
+    """Join words as `path` does, so that `LUNG-001` stays the name that other sheets know."""
+    pattern = SEPARATOR.join(map(re.escape, words))
+    return str(["_".join(words), *re.findall(pattern, path.as_posix())][-1])
+
+
 def _add_labels(layout: ProposedManifest) -> list[Parts]:
     paths = [row.parts for row in layout.rows]
     if not (found := find_labels(paths)):
@@ -90,13 +97,11 @@ def _add_subjects(layout: ProposedManifest, paths: list[Parts]) -> None:
         return
     names, evidence = found
     spelling: dict[str, str] = {}  # "P01" and "p_1" may well be one subject.
-    subjects = [
-        spelling.setdefault(re.sub(r"_|(?<!\d)0+", "", normalise_name(name)), name)
-        for name in names
-    ]
-    for row, subject in zip(layout.rows, subjects, strict=True):
-        row.subject = subject
-    layout.inferred["Subjects"] = f"{len(spelling):,}, from {evidence}"
+    for row, name in zip(layout.rows, names, strict=True):
+        typed = as_typed(name.split("_"), min(row.files.values()))
+        row.subject = spelling.setdefault(re.sub(r"_|(?<!\d)0+", "", normalise_name(name)), typed)
+    example = layout.rows[0].subject
+    layout.inferred["Subjects"] = f"{len(spelling):,}, from {evidence} such as '{example}'"
     classes = Counter(subject for subject, _ in {(row.subject, row.label) for row in layout.rows})
     if both := sorted(subject for subject, count in classes.items() if count > 1):
         layout.unresolved.append(

@@ -7,19 +7,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from fusion.cohort.discovery.listed_subjects import find_listed_subjects
 from fusion.cohort.discovery.propose_manifest import NO_CLASSES, NO_SUBJECTS, ProposedManifest
 from fusion.cohort.images.read import Readers
 from fusion.cohort.manifest.classes import FEW_CLASSES, class_names
 from fusion.cohort.manifest.further_tables import JoinedSheets
 from fusion.cohort.manifest.time_labels import find_endpoints
 from fusion.cohort.tables.identifiers import has_identifier_header, header_words, role_of_header
-from fusion.cohort.tables.sheets import SUFFIXES, Sheet, is_blank, read_sheet
+from fusion.cohort.tables.sheets import SUFFIXES, Sheet, is_blank, read_every_sheet, read_sheet
 from fusion.errors import InputError, listed
 from fusion.interfaces.summary import JoinedTable
 from fusion.study import Cohort
 
 MOST_TRIED, MOST_BYTES = 20, 5_000_000
-_CLINICAL_FOLDER = re.compile(r"(?i).*(clinic|metadata|outcome|spreadsheet).*|tables?|sheets?")
+_CLINICAL = re.compile(r"(?i).*(clinic|metadata|outcome|spreadsheet).*|tables?|sheets?")
 _OWN_FILES = re.compile(r"(?i)[.~].*|(manifest|features|predictions)(\.kept[^.]*)?\.csv")
 """Hidden files, a spreadsheet program's locks, and the tables that fusion itself writes."""
 _LABEL_WORDS = (
@@ -52,11 +53,7 @@ def _find_table_files(folder: Path, inside: Sequence[Path]) -> list[Path]:
         near = sorted(folder.resolve().parent.iterdir())
         beside += near
         for other in near:
-            if (
-                _CLINICAL_FOLDER.fullmatch(other.name)
-                and other.is_dir()
-                and not other.samefile(folder)
-            ):
+            if _CLINICAL.fullmatch(other.name) and other.is_dir() and not other.samefile(folder):
                 beside += sorted(other.iterdir())
 
     def tables(files: Sequence[Path]) -> list[Path]:
@@ -77,38 +74,22 @@ def propose_tables(
     """
     if not (files := _find_table_files(folder, inside)):
         return ProposedTables()
-    sheet, has_subjects = read_sheet(manifest), any(row.subject for row in layout.rows)
-    if not has_subjects:
-        sheet = replace(
-            sheet, headers=[each if each != "subject" else "" for each in sheet.headers]
-        )
-    cohort = Cohort(manifest=manifest, subject="subject", label="label")
-    joined, found = (
-        JoinedSheets([sheet], cohort, Readers.installed(), views={}),
-        ProposedTables(),
-    )
-    subjects, refusals = len({row.subject or row.sample for row in layout.rows}), []
-    for file in files:
-        tried = replace(joined, sheets=[*joined.sheets], tables=[], passed_over=[])
-        try:
-            tried.add(file, in_order=False)
-        except InputError as error:
-            if file.parent == folder and file.suffix.lower() != ".txt":
-                refusals.append(str(error))
-            continue
-        if any(_is_of_cohort(table, subjects) for table in tried.tables):
-            joined = replace(tried, tables=joined.tables + tried.tables)
-            found.files.append(file)
+    sheet = read_sheet(manifest)
+    joined, found, refusals = _join_tables(layout, sheet, files)
+    if not found.files and _take_listed_subjects(layout, files):
+        joined, found, refusals = _join_tables(layout, sheet, files)
     if not found.files:
-        if refusals:
-            layout.inferred["Not joined"] = refusals[0]
+        for file, refusal in refusals.items():
+            is_meant = file.parent == folder or any(map(_CLINICAL.fullmatch, file.parts[-2:]))
+            if is_meant and file.suffix.lower() != ".txt":
+                layout.inferred.setdefault("Not joined", refusal)
         return found
 
     merged = joined.sheets[0]
     layout.inferred["Tables"] = "\n".join(joined.notes())
     layout.unresolved += merged.cell_problems(merged.headers.index("label"))
     found.columns = [merged.headers[at] for at in merged.origins]
-    if not has_subjects:
+    if not any(row.subject for row in layout.rows):
         _add_subjects(layout, merged, joined.tables)
     found.endpoints = find_endpoints(
         {merged.headers[at]: merged.texts(at) for at in merged.origins}
@@ -116,6 +97,56 @@ def propose_tables(
     if not any(row.label for row in layout.rows):
         layout.unresolved[layout.unresolved.index(NO_CLASSES)] = _guess_outcome(found, merged)
     return found
+
+
+def _join_tables(
+    layout: ProposedManifest, sheet: Sheet, files: Sequence[Path]
+) -> tuple[JoinedSheets, ProposedTables, dict[Path, str]]:
+    """Join those of the files that describe the cohort, and say why others were refused."""
+    at, names = sheet.headers.index("subject"), tuple(row.subject for row in layout.rows)
+    headers, columns = list(sheet.headers), list(sheet.columns)
+    headers[at], columns[at] = "subject" if any(names) else "", names
+    cohort = Cohort(manifest=sheet.path, subject="subject", label="label")
+    sheets = [replace(sheet, headers=headers, columns=columns)]
+    joined, found = JoinedSheets(sheets, cohort, Readers.installed(), views={}), ProposedTables()
+    subjects, refusals = len({row.subject or row.sample for row in layout.rows}), {}
+    for file in files:
+        tried = replace(joined, sheets=[*joined.sheets], tables=[], passed_over=[])
+        try:
+            tried.add(file)
+        except InputError as error:
+            refusals[file] = str(error)
+            continue
+        if any(_is_of_cohort(table, subjects) for table in tried.tables):
+            joined = replace(tried, tables=joined.tables + tried.tables)
+            found.files.append(file)
+    return joined, found, refusals
+
+
+def _take_listed_subjects(layout: ProposedManifest, files: Sequence[Path]) -> bool:
+    """Set the subjects to those of a table's column of patients, if the paths hold them."""
+    for sheet, at in _subject_columns(files):
+        if names := find_listed_subjects(layout.rows, sheet.texts(at)):
+            for row, name in zip(layout.rows, names, strict=True):
+                row.subject = name
+            layout.inferred["Subjects"] = (
+                f"{len(set(names)):,}, from names such as '{names[0]}', as in the column "
+                f"'{sheet.headers[at]}' of {sheet.name}"
+            )
+            with suppress(ValueError):
+                layout.unresolved.remove(NO_SUBJECTS)
+            return True
+    return False
+
+
+def _subject_columns(files: Sequence[Path]) -> Iterator[tuple[Sheet, int]]:
+    for file in files:
+        with suppress(InputError):
+            sheets = read_every_sheet(file, ["subject"], None)
+            for sheet in (each for each in sheets if isinstance(each, Sheet)):
+                for at, header in enumerate(sheet.headers):
+                    if role_of_header(header) == "subject":
+                        yield sheet, at
 
 
 def _is_of_cohort(table: JoinedTable, subjects: int) -> bool:

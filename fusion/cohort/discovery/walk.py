@@ -11,6 +11,12 @@ from fusion.errors import InputError
 from fusion.registry import defaults
 
 Words = tuple[str, ...]
+SEPARATOR = r"[_\s.-]+"
+
+
+def split_words(name: str) -> Words:
+    """Split a name at its separators."""
+    return tuple(filter(None, re.split(SEPARATOR, name)))
 
 
 def any_of(role: str) -> str:
@@ -114,7 +120,7 @@ def _item(path: Path, folder: Path, readers: Readers) -> Item:
     stem = re.sub(r"(?i)^(mask|image|img)(?=\d)", r"\1_", stem)
     # Folders such as "roi_2" and "image_2" are fields of view, so they keep their word.
     folders = [re.sub(r"(?i)^(roi|image|img)[_ -](?=\d)", r"\1", each) for each in folders]
-    parts = [re.findall(r"[^_\s.-]+", part) for part in (*folders, stem)]
+    parts = list(map(split_words, (*folders, stem)))
     is_mask |= any(_MASK.fullmatch(word) for part in parts for word in part)
     kept = [tuple(w for w in p if not (_MASK.fullmatch(w) or _FILLER.fullmatch(w))) for p in parts]
     return Item(path, (*filter(None, kept[:-1]), kept[-1]), is_mask)

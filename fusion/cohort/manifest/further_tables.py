@@ -52,10 +52,9 @@ class JoinedSheets:
             for sheet in self.sheets
         ]
 
-    def add(self, path: Path, in_order: bool = True, merges: bool = True) -> None:
+    def add(self, path: Path, merges: bool = True) -> None:
         """Join a table, or each of a workbook's sheets that names rows of the manifest.
 
-        With `in_order`, a lone sheet that has no column of names is taken in the manifest's order.
         Without `merges`, only the columns that the manifest lacks are added.
         """
         expected = role_names(self.cohort).values()
@@ -64,14 +63,14 @@ class JoinedSheets:
             try:
                 if isinstance(sheet, InputError):
                     raise sheet
-                self._add_sheet(sheet, in_order and len(sheets) == 1, merges)
+                self._add_sheet(sheet, merges)
             except InputError as error:
                 errors.append(str(error))
         if len(errors) == len(sheets):
             refuse(errors)
         self.passed_over += [f"A sheet of {path.name} was passed over. {each}" for each in errors]
 
-    def _add_sheet(self, table: Sheet, in_order: bool, merges: bool) -> None:
+    def _add_sheet(self, table: Sheet, merges: bool) -> None:
         manifests = self.parse([])
         if any(_is_same_table(table, each) for each in self.sheets):
             return
@@ -83,12 +82,7 @@ class JoinedSheets:
         typed = [pattern for patterns in self.views.values() for pattern in patterns]
         patterns = (*typed, *(name for each in typed for name in split_list(each)))
         values |= {at for at in map(table.headed, patterns) if at is not None}
-        match = match_rows(table, manifests, [], values)
-        if not (match.keys or in_order):
-            raise InputError(
-                f"{table.location} has no column that names the manifest's rows. Give it the "
-                "manifest's subject column."
-            )
+        match = match_rows(table, manifests, [], values, in_order=False)
         if any(len(rows) > 1 for rows in match.rows.values()):
             raise InputError(
                 f"{table.location} lists several objects for each sample. Make it a view, with "
@@ -124,11 +118,6 @@ class JoinedSheets:
 
 def _describe_in_words(table: JoinedTable) -> str:
     columns = " and ".join(f"'{header}'" for header in table["joined_by"])
-    if not columns:
-        return (
-            f"{table['name']} has no column of names, so its rows were taken in the manifest's "
-            "order. Check that this is their order, or give it the subject column."
-        )
     subjects = "subject" if table["matched"] == 1 else "subjects"
     text = f"{table['name']} was joined by {columns}: {table['matched']:,} {subjects} matched."
     if absent := table["not_in_table"]:

@@ -52,9 +52,16 @@ def join(
 
 
 def match_rows(
-    sheet: Sheet, manifests: Sequence[Manifest], notes: list[str], features: Collection[int] = ()
+    sheet: Sheet,
+    manifests: Sequence[Manifest],
+    notes: list[str],
+    features: Collection[int] = (),
+    in_order: bool = True,
 ) -> Match:
-    """Find the columns that name the sheet's rows, and then its rows for each record."""
+    """Find the columns that name the sheet's rows, and then its rows for each record.
+
+    A sheet without such a column is taken in the manifest's order, or refused unless `in_order`.
+    """
     records = [record for manifest in manifests for record in manifest.records]
     roles = _role_columns(sheet, manifests[0])
     naming = {column for role, column in roles.items() if role in NAMING_ROLES}
@@ -62,7 +69,8 @@ def match_rows(
         return Match(rows, [], naming)
     found, unmatched = _find_keys(sheet, manifests, roles, features)
     if not found:
-        rows = _join_by_order(sheet, unmatched, records)
+        _refuse_unmatched(sheet, unmatched, records, in_order)
+        rows = _join_by_order(sheet, records, notes)
         if "label" in roles:
             _check_labels(sheet, roles["label"], records)
         return Match(rows, [], naming)
@@ -199,15 +207,17 @@ def _check_one_subject(
             )
 
 
-def _join_by_order(sheet: Sheet, unmatched: Sequence[int], records: Sequence[ManifestRow]) -> Rows:
-    """Take the rows in order, which is safe only if the table has nothing that could name them."""
+def _refuse_unmatched(
+    sheet: Sheet, unmatched: Sequence[int], records: Sequence[ManifestRow], in_order: bool
+) -> None:
+    """Refuse a sheet without a key, unless it may go `in_order` and nothing could name its rows."""
     if (images := sheet.exported("sample")) is not None:
         raise InputError(
             f"{sheet.location} does not say which row of the manifest each image is. Give the "
             f"manifest the column '{sheet.headers[images]}' too, or export the images' file names "
             "or the subjects with the measurements."
         )
-    if unmatched:
+    if unmatched and (in_order or not identifiers.counts_rows(sheet.columns[unmatched[0]])):
         column = unmatched[0]
         refuse(sheet.cell_problems(column))
         if identifiers.counts_rows(sheet.columns[column]):
@@ -215,17 +225,29 @@ def _join_by_order(sheet: Sheet, unmatched: Sequence[int], records: Sequence[Man
                 f"{sheet.location}: {sheet.describe(column)} could count the rows or name them. "
                 "Give it the manifest's header if it names them, and otherwise remove it."
             )
+        otherwise = " If the rows are in the same order, remove that column." if in_order else ""
         raise InputError(
             f"{sheet.location} names no row of the manifest, or too few: {sheet.describe(column)} "
             f"looks like an identifier, but has {listed(sheet.texts(column)[:3])} where the "
             f"manifest has {listed(record.subject for record in records[:3])}. Use the same names "
-            "under the same header in both. If the rows are in the same order, remove that column."
+            f"under the same header in both.{otherwise}"
         )
+    if not in_order:
+        raise InputError(
+            f"{sheet.location} has no column that names the manifest's rows, and their order is no "
+            "proof of whose they are. Give it the manifest's subject column, under the same header."
+        )
+
+
+def _join_by_order(sheet: Sheet, records: Sequence[ManifestRow], notes: list[str]) -> Rows:
     if len(sheet.lines) != len(records):
         raise InputError(
             f"{sheet.location} has {len(sheet.lines)} rows for the manifest's {len(records)}, and "
             "no column that names them. Give it the manifest's sample or subject column."
         )
+    notes.append(
+        f"{sheet.path.name} has no column of names, so its rows were taken in the manifest's order."
+    )
     return {row: [row] for row in range(len(records))}
 
 

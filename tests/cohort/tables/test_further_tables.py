@@ -242,10 +242,17 @@ def test_a_footnote_is_no_subject(footnote):
         assert found.attrs["tables"][0]["not_in_manifest"] == []
 
 
-def test_rows_that_are_taken_in_order_are_not_said_to_match():
-    [note] = table(save(CLINIC.drop(columns="Patient ID"), "clinic.csv")).attrs["notes"]
-    assert "taken in the manifest's order" in note
-    assert "matched" not in note
+@pytest.mark.parametrize("counter", [{}, {"No.": range(1, 21)}])
+def test_a_table_without_names_is_never_taken_in_order(counter):
+    by_age = CLINIC.sort_values("Age").drop(columns="Patient ID").assign(**counter)
+    with pytest.raises(InputError, match="has no column that names the manifest's rows"):
+        table(save(by_age, "clinic.csv"))
+
+
+def test_a_view_of_bare_numbers_is_taken_in_order_with_a_note():
+    found = table(views={"clinic": save(CLINIC[["Age"]], "ages.csv")})
+    assert_clean(found)
+    assert "ages.csv has no column of names" in found.attrs["notes"][-1]
 
 
 @pytest.mark.parametrize(
