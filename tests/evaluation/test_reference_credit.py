@@ -116,3 +116,12 @@ def test_random_small_cohorts_give_p_values_that_agree_with_the_table_of_all_vie
         found, table = added_to_reference(data, (0,)), added_value(data, reference=(0,))
         assert 0 < found.p_value <= found.corrected().min() <= 1
         assert found.p_value == table.others_add[0]
+
+
+def test_without_a_reference_too_uneven_censoring_gives_a_copy_no_credit():
+    cells = [
+        (outcome, "A sum of eight columns", 300) for outcome in OUTCOMES if "censored" in outcome
+    ]
+    found = [reference.p_value(*cell, seed, plain=True) for cell in cells for seed in range(30)]
+    said = int(np.count_nonzero(np.array(found) <= LEVEL))
+    assert stats.binomtest(said, len(found), LEVEL, alternative="greater").pvalue > 0.01

@@ -27,7 +27,7 @@ WEIGHTS = (0.96, 0.02, 0.02)
 """The weights of a monotone effect, of a V-shaped one, and of an interaction."""
 AXES_IN_PRODUCTS = 6
 REFITS = 2
-"""An outcome with working targets is refitted so often to the model of a reference."""
+"""An outcome with working targets is refitted so often to the model of the given views."""
 
 
 @dataclass(frozen=True)
@@ -189,7 +189,7 @@ def _in_contrast(
         return combine([flip_test(label, each, fixed, contrast.blocks) for each in parts], WEIGHTS)
 
     model = model_label(curves, sure, kernels, leading, contrast)
-    for _ in range(REFITS if strict else 0):
+    for _ in range(REFITS):
         if not (refitted := contrast.refitted(*model.prior())):
             break
         contrast = refitted
