@@ -98,6 +98,18 @@ def test_a_lesion_in_another_row_stays_out_of_the_rim(tmp_path):
     assert feature(alone, "ct_rim_mean")[0] != pytest.approx(expected[0])
 
 
+@pytest.mark.parametrize(("part", "cohort"), [("#2", {}), ("", {"mask_label": 2})])
+def test_a_separate_label_stays_out_of_the_rim_and_the_organ_in_it(tmp_path, part, cohort):
+    organ = ball((14, 20, 13), 14)
+    labels = np.select([FIRST, SECOND, organ], [2, 3, 1]).astype(np.uint8)
+    files = {"ct": save(tmp_path, "ct", tissue(0)), "mask": save(tmp_path, "m", labels) + part}
+    file = manifest(tmp_path, [{"subject": "A", "label": "a", **files}])
+    table = table_of(file, {"rim": 7, **cohort}, **PLAIN)
+    assert (within(FIRST, 7) & SECOND).sum() > 50
+    expected = tissue(0)[within(FIRST, 7) & ~SECOND].mean(dtype=float)
+    assert feature(table, "ct_rim_mean") == pytest.approx(expected)
+
+
 def test_a_second_outline_of_the_same_lesion_takes_nothing_from_the_rim(tmp_path):
     table = table_of(cohort_of(tmp_path, FIRST, ball((14, 20, 14), 7)), {"rim": 5}, **PLAIN)
     assert feature(table, "ct_rim_mean")[0] == pytest.approx(tissue(0)[within(FIRST, 5)].mean())
@@ -130,7 +142,7 @@ def test_a_rim_that_the_image_cuts_off_is_noted(tmp_path):
     assert any("ct_rim" in n and "beyond the image's edge" in n for n in table.attrs["notes"])
 
 
-def test_a_channel_with_pixels_wider_than_the_rim_gets_none(tmp_path):
+def test_a_channel_with_pixels_wider_than_the_rim_gets_one_pixel_or_none(tmp_path):
     coarse = (6.0, 6.0, 6.0)
     row = {
         "subject": "A",
@@ -141,10 +153,14 @@ def test_a_channel_with_pixels_wider_than_the_rim_gets_none(tmp_path):
         "pet_mask": save(tmp_path, "pet_mask", FIRST, coarse),
     }
     table = table_of(manifest(tmp_path, [row]), {"rim": 5}, **PLAIN)
+    expected = tissue(1)[within(FIRST, 6, coarse)].mean(dtype=float)
+    assert feature(table, "pet_rim_mean") == pytest.approx(expected)
+    assert any("pet_rim is one pixel wide" in note for note in table.attrs["notes"])
+    table = table_of(manifest(tmp_path, [row]), {"rim": 2.9}, **PLAIN)
     assert views(table) == ["ct", "pet", "ct_rim"]
     assert any(note.startswith("pet_rim was not measured") for note in table.attrs["notes"])
-    with pytest.raises(fusion.InputError, match="thinner than a pixel of ct"):
-        table_of(manifest(tmp_path, [row]), {"rim": 0.5}, **PLAIN)
+    with pytest.raises(fusion.InputError, match="thinner than half a pixel of ct"):
+        table_of(manifest(tmp_path, [row]), {"rim": 0.4}, **PLAIN)
 
 
 def test_an_unknown_pixel_size_and_a_missing_mask_are_named(tmp_path):

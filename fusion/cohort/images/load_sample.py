@@ -90,6 +90,8 @@ class Loader:
     """
     keeps_padding: bool = False
     """Whether images stay as their files have them, so that masks drawn on them fit the files."""
+    finds_other_regions: bool = False
+    """Whether masked images get the coordinate `other_regions`, if they show other lesions."""
 
     @property
     def removes_padding(self) -> bool:
@@ -178,9 +180,10 @@ class Loader:
                 behind = _bands_behind(channel, names)
                 loaded.blank.update([channel] if specimen.has_blank(behind) else ())
                 image, inside = specimen.leave_out_padding(image, placed.get(channel), behind)
-                if region and (files := record.other_masks.get(region)):
-                    others = masks.other_regions(region, files, image)
-                    image = image.assign_coords(other_regions=(image.dims, others))
+                if region and self.finds_other_regions:
+                    others = masks.other_regions(region, record.other_masks.get(region, ()), image)
+                    if others.any():
+                        image = image.assign_coords(other_regions=(image.dims, others))
                 placed.update({} if inside is None else {channel: inside})
                 images[channel], loaded.origins[channel] = image, origin
                 loaded.forms[channel] = forms

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -73,17 +74,37 @@ class SampleMasks:
         return placed
 
     def other_regions(self, column: str, files: Sequence[Address], grid: DataArray) -> Mask:
-        """Return what further files of a mask column mark, as one mask on a channel's grid.
+        """Return the other lesions that a mask column marks, as one mask on a channel's grid.
 
-        One that mostly overlaps the column's own mask is that drawn again, and is left out.
+        They are in further `files`, or are separate labels of its own. A file that mostly overlaps
+        the column's own mask is that drawn again, and is left out.
         """
-        own, found = self.region(column, grid).values, np.zeros(grid.shape, bool)
+        own, found = self.region(column, grid).values, self._separate_labels(column, grid)
         for file in files:
             masks = replace(self, files={**self.files, column: file}, _placed={})
             other = masks.region(column, grid).values
             if 2 * (own & other).sum() < min(own.sum(), other.sum()):
                 found |= other
         return found
+
+    def _separate_labels(self, column: str, grid: DataArray) -> Mask:
+        """Return the labels that do not touch the one that was chosen by its number.
+
+        A label that does touch it is more often the organ or the oedema than another lesion.
+        """
+        from scipy.ndimage import maximum_filter
+
+        file, labels = self.files[column], None
+        is_numbered = (file.part or "").isdecimal()
+        if is_numbered or (not file.part and str(self.choices.mask_label).isdecimal()):
+            files, choices = {column: Address(file.path)}, replace(self.choices, mask_label=ALL)
+            with suppress(InputError):  # The number chose one of the file's images, and no label.
+                whole = replace(self, files={**self.files, **files}, choices=choices)
+                labels = whole.region(column, grid).coords.get("object")
+        if labels is None:
+            return np.zeros(grid.shape, bool)
+        touching = labels.values[maximum_filter(self.region(column, grid).values, 3)]
+        return ~np.isin(labels.values, np.union1d(touching, [0]))
 
     def named(self, column: str, grid: DataArray) -> DataArray:
         """Return a mask that steps and extractors ask for by name.

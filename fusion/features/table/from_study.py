@@ -129,6 +129,8 @@ class Inputs:
             cohort.resample,
         )
         loader = replace(recipe.loader, common=common, reserved_masks=reserved_masks(recipe))
+        if any(step.needs_other_regions for step in recipe.all_steps):
+            loader = replace(loader, finds_other_regions=True)
         self.recipe: Recipe = replace(recipe, loader=loader)
         numbers = [*self.recipe.columns, *filter(None, [cohort.lesion_size])]
         self.manifests = [with_cells(m, numbers, cohort.decimal, found) for m in self.manifests]
@@ -189,7 +191,7 @@ class Inputs:
 
     def find_other_masks(self) -> None:
         """Tell each record of the masks that other rows have for its images, if a step asks."""
-        if any(step.needs_other_regions for step in self.recipe.all_steps):
+        if self.recipe.loader.finds_other_regions:
             self.records = with_other_masks(self.records)
 
     def leave_out(self, columns: Sequence[str]) -> None:

@@ -34,7 +34,7 @@ class Step(Entry, StepFlags):
     """Whether it runs a segmenter. `fusion segment` stops before the first step that does."""
     needs_other_regions: ClassVar[bool] = False
     """Whether images are to have the coordinate `other_regions` where other rows of the manifest
-    draw other things in the same file."""
+    draw other things in the same file, or their mask's file has separate labels."""
     reads_intensities: ClassVar[bool] = True
     """Whether it depends on the scale of an image's values, so that no modality may change that
     scale unasked."""

@@ -25,16 +25,17 @@ TISSUE_HU = (-900, 400)
 MUCH = 0.1
 """A rim that loses more than this share of its pixels gets a note."""
 CUT, NO_TISSUE, SLICES = "share cut off", "share of air and bone", "slices spanned"
-COARSE = "pixel in mm"
+COARSE, WIDENED, OTHERS = "pixel in mm", "width in mm", "share of other lesions"
 
 
 class Rim(Step):
     """Measure the tissue within `mm` of each channel's mask, as a view such as `ct_rim`.
 
     Distances run between the centres of pixels, on each image's own grid. The rim lies outside all
-    parts of the mask and their cavities, and outside the masks that other rows have for the same
-    image. It ends at the image's edge and at its padding. A channel whose pixels are wider than
-    `mm` gets none.
+    parts of the mask and their cavities, and outside other lesions: the masks that other rows have
+    for the same image, and the mask file's other numbered labels that do not touch the chosen one.
+    It ends at the image's edge and at its padding. It is at least one pixel wide, but a channel
+    whose pixels are over twice as wide as `mm` gets none.
     """
 
     threadsafe = True
@@ -61,25 +62,29 @@ class Rim(Step):
                 "that draws one first."
             )
         pixels = {name: _pixel_in_mm(name, sample.images[name]) for name in masked}
-        coarse = {name: mm for name, mm in pixels.items() if not pixels_within(self.mm, [mm])[0]}
+        coarse = {
+            name: mm for name, mm in pixels.items() if not pixels_within(2 * self.mm, [mm])[0]
+        }
         if coarse and coarse == pixels and not sample.incomplete:
             finest = min(coarse, key=coarse.__getitem__)
             raise InputError(
-                f"A rim of {self.mm:g} mm is thinner than a pixel of {finest}, which is "
+                f"A rim of {self.mm:g} mm is thinner than half a pixel of {finest}, which is "
                 f"{coarse[finest]:.4g} mm wide. Make the rim wider."
             )
         for channel in (name for name in masked if name not in coarse):
-            sample = self._add_rim(sample, channel)
+            sample = self._add_rim(sample, channel, pixels[channel])
         found = {f"{self._name_rim(sample, name)}: {COARSE}": mm for name, mm in coarse.items()}
         return replace(sample, findings={**sample.findings, **found})
 
-    def _add_rim(self, sample: Sample, channel: str) -> Sample:
+    def _add_rim(self, sample: Sample, channel: str, pixel_mm: float) -> Sample:
         image, name = sample.images[channel], self._name_rim(sample, channel)
-        width = self.mm * MICROMETRES["mm"] / MICROMETRES[image.attrs["unit"]]
+        width = max(self.mm, pixel_mm) * MICROMETRES["mm"] / MICROMETRES[image.attrs["unit"]]
         rim, emptied = np.zeros(image.shape, bool), dict(sample.emptied)
         found: dict[str, float] = {}
         if (lesion := region_of(sample, channel)).any():
             rim, found = self._draw(image, lesion, width)
+        if not pixels_within(self.mm, [pixel_mm])[0]:
+            found[WIDENED] = pixel_mm
         if not rim.any():
             emptied[name] = "no tissue is shown around its region"
         elif (values := image.values[rim]).min() == values.max():
@@ -123,8 +128,11 @@ class Rim(Step):
         padded, pixels = np.pad(lesion[box], beyond.T), image.values[box]
         whole = grow(padded, spacing, width) & ~_with_cavities(padded)
         within = tuple(map(slice, beyond[0], beyond[0] + pixels.shape))
+        found = {}
         if "other_regions" in image.coords:
-            whole[within] &= ~image.coords["other_regions"].values[box]
+            others = whole[within] & image.coords["other_regions"].values[box]
+            found[OTHERS] = others.sum() / max(whole.sum(), 1)
+            whole[within] &= ~others
         shown = whole[within] & np.isfinite(pixels)
         if "padding" in image.coords:
             shown &= ~image.coords["padding"].values[box]
@@ -133,7 +141,7 @@ class Rim(Step):
             # Air and bone are flat where a scan's values were clipped.
             unclipped = shown & _between(pixels, TISSUE_HU) if is_hu else shown
             shown &= ~_find_filling(image.values, box, unclipped)
-        found = {CUT: 1 - shown.sum() / max(whole.sum(), 1)}
+        found[CUT] = 1 - shown.sum() / max(whole.sum(), 1)
         rim = np.zeros(lesion.shape, bool)
         rim[box] = shown
         if is_hu and self.hu != "all":
@@ -165,6 +173,8 @@ class Rim(Step):
             CUT: "lies beyond the image's edge or in its padding. Such rims are not comparable "
             "with the others: use a narrower rim, or images with a wider margin",
             NO_TISSUE: "is air or bone, which was left out. `hu` sets what is kept",
+            OTHERS: "lies in another row's mask, or in a separate label of its own mask file. That "
+            "was taken for another lesion, and left out",
         }
         for title, values in findings.items():
             view, _, what = title.rpartition(": ")
@@ -172,9 +182,14 @@ class Rim(Step):
                 continue
             if what == COARSE:
                 yield (
-                    f"{view} was not measured in {len(values)} samples, whose pixels are wider "
-                    f"than the rim: up to {max(values):.4g} mm against {self.mm:g} mm. A wider rim "
-                    "would measure it."
+                    f"{view} was not measured in {len(values)} samples, whose pixels are over "
+                    f"twice as wide as the rim: up to {max(values):.4g} mm against {self.mm:g} mm. "
+                    "A wider rim would measure it."
+                )
+            elif what == WIDENED:
+                yield (
+                    f"In {len(values)} samples, {view} is one pixel wide, which is up to "
+                    f"{max(values):.4g} mm and not {self.mm:g} mm."
                 )
             elif what == SLICES and not min(values):
                 yield (
@@ -191,8 +206,9 @@ class Rim(Step):
         text = (
             f"The {self.name} of {channels} held the pixels outside the mask and its cavities "
             f"whose centres lay within {self.mm:g} mm of that of a pixel inside it, as far as the "
-            "image reached. Unless stated otherwise, it was measured with the extractors and "
-            "settings of its channel. A channel whose pixels were wider had none."
+            "image reached and apart from other lesions. Unless stated otherwise, it was measured "
+            "with the extractors and settings of its channel. Where pixels were wider, it was one "
+            "pixel wide, and where they were over twice as wide there was none."
         )
         if self.hu == "all":
             return text
