@@ -16,7 +16,7 @@ MOST_STEPS = 60
 """Newton's method needs under ten steps, unless a coefficient has no finite estimate."""
 _CONVERGED, _ROUNDING = 1e-16, 1e-11
 _LOWEST_LOG_HAZARD = -300.0
-"""Below the highest. The square of a hazard then stays above 0."""
+"""No log hazard is taken to lie further below the highest, so that no squared hazard is 0."""
 
 
 class CoxFit(NamedTuple):
@@ -26,15 +26,46 @@ class CoxFit(NamedTuple):
     covariance: Floats
 
 
+class LifeTable(NamedTuple):
+    """Each distinct duration, with the weight of the rows that reach it and that end there."""
+
+    times: Floats
+    at_risk: Floats
+    events: Floats
+    censored: Floats
+
+
+def life_table(truth: Floats, weights: Floats | None = None) -> LifeTable:
+    """Count the rows that are at risk, have the event and are censored at each duration.
+
+    >>> life_table(np.array([[1, 1], [1, 0], [3, 1]])).at_risk
+    array([3., 1.])
+    """
+    times, at = np.unique(truth[:, 0], return_inverse=True)
+    weights = np.ones(len(truth)) if weights is None else weights
+    events = np.asarray(np.bincount(at, weights * truth[:, 1]), float)
+    ended = np.asarray(np.bincount(at, weights), float)
+    return LifeTable(times, ended[::-1].cumsum()[::-1], events, ended - events)
+
+
 def kaplan_meier(truth: Floats, times: ArrayLike, weights: Floats | None = None) -> Floats:
     """Estimate the chance to be free of the event beyond each of `times`.
 
     >>> kaplan_meier(np.array([[1, 1], [2, 0], [3, 1], [4, 0]]), [0, 1, 3])
     array([1.   , 0.75 , 0.375])
     """
-    steps, events, ended = _tally(truth, weights)
-    left = np.cumprod(1 - events / _sum_from(ended))
-    return np.append(1.0, left)[steps.searchsorted(np.asarray(times), "right")]
+    table = life_table(truth, weights)
+    return _read_steps(table.times, 1, np.cumprod(1 - table.events / table.at_risk), times)
+
+
+def observed_survival(truth: Floats, time: float, weights: Floats | None = None) -> float:
+    """Return Kaplan-Meier's estimate at one time, or NaN if the follow-up is too short to tell.
+
+    >>> observed_survival(np.array([[1, 1], [2, 0]]), 3)
+    nan
+    """
+    (survival,) = kaplan_meier(truth, [time], weights)
+    return float(survival) if survival < 1e-9 or truth[:, 0].max() >= time else np.nan
 
 
 def quantiles(truth: Floats, shares: ArrayLike) -> Floats:
@@ -55,9 +86,9 @@ def reverse(truth: Floats) -> Floats:
 
 def censoring(truth: Floats, times: ArrayLike) -> Floats:
     """Estimate the chance to be followed beyond each of `times`, by the reverse Kaplan-Meier."""
-    steps, events, ended = _tally(truth, None)
-    left = np.cumprod(1 - (ended - events) / np.maximum(_sum_from(ended) - events, 1))
-    return np.append(1.0, left)[steps.searchsorted(np.asarray(times), "right")]
+    table = life_table(truth)
+    lost = table.censored / np.maximum(table.at_risk - table.events, 1)
+    return _read_steps(table.times, 1, np.cumprod(1 - lost), times)
 
 
 def cumulative_hazard(
@@ -65,11 +96,9 @@ def cumulative_hazard(
 ) -> Floats:
     """Return Breslow's cumulative hazard, up to each of `times`, of a row whose log hazard is 0."""
     weights = np.ones(len(truth)) if weights is None else weights
-    steps, events, _ = _tally(truth, weights)
-    at_risk = _sum_from(_tally(truth, weights * np.exp(log_hazard))[2])
-    return np.append(0.0, np.cumsum(events / at_risk))[
-        steps.searchsorted(np.asarray(times), "right")
-    ]
+    table = life_table(truth, weights)
+    at_risk = life_table(truth, weights * np.exp(log_hazard)).at_risk
+    return _read_steps(table.times, 0, np.cumsum(table.events / at_risk), times)
 
 
 def martingale_residuals(truth: Floats) -> Floats:
@@ -256,13 +285,6 @@ def _newton_step(
     return step
 
 
-def _tally(truth: Floats, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
-    """Return the distinct times, and the weight of the events and of all rows that end at each."""
-    steps, at = np.unique(truth[:, 0], return_inverse=True)
-    weights = np.ones(len(truth)) if weights is None else weights
-    events, ended = np.bincount(at, weights * truth[:, 1]), np.bincount(at, weights)
-    return steps, np.asarray(events, float), np.asarray(ended, float)
-
-
-def _sum_from(values: Floats) -> Floats:
-    return values[::-1].cumsum()[::-1]
+def _read_steps(steps: Floats, start: float, levels: ArrayLike, times: ArrayLike) -> Floats:
+    """Return the value at `times` of a function that goes from `start` to `levels` at `steps`."""
+    return np.append(start, levels)[steps.searchsorted(np.asarray(times), "right")]

@@ -56,3 +56,8 @@ def one_spelling(texts: Iterable[str], key: Callable[[str], str] = normalise_nam
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
         chosen.setdefault(keys[text], text.strip())
     return [chosen[keys[text]] for text in texts]
+
+
+def capitalise(text: str) -> str:
+    """Give the text a capital, and leave the case of its other letters alone."""
+    return text[:1].upper() + text[1:]

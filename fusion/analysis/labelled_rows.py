@@ -126,7 +126,7 @@ def labelled_rows(
         sample=np.unique(samples, axis=0, return_inverse=True)[1],
         site=site,
         source=source,
-        times=truth if "horizon" in outcome.settings() else None,
+        times=truth if outcome.is_time_to_event else None,
         levels=frozenset(names[(levels != "") & ~rare].tolist()),
     ).take(training)
 

@@ -15,7 +15,7 @@ from fusion.prediction.exported.predictor import USE, ExportedPredictor
 from fusion.prediction.exported.setting_files import folder_beside
 from fusion.prediction.notes import confounding_notes, signal_notes
 from fusion.report.export import answers
-from fusion.results.ownership import check_not_of_run
+from fusion.results.ownership import check_replaceable
 from fusion.results.record import RunData
 from fusion.storage import guard
 from fusion.study import Compare
@@ -173,8 +173,6 @@ def load_export(file: str | Path) -> Export:
 def _check_free(files: Iterable[Path], inputs: Iterable[Path], force: bool) -> None:
     guard.check_outputs(files := list(files), inputs)
     for file in files:
-        check_not_of_run(file)
         if file.is_dir():
             raise InputError(f"{file} is a folder. Give a file, such as {file / 'model.json'}.")
-        if file.exists() and not force:
-            raise InputError(f"{file} exists. Choose another file, or pass --force to replace it.")
+        check_replaceable(file, force)

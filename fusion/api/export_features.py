@@ -12,7 +12,7 @@ from fusion.features.table.schema import to_frame
 from fusion.pipeline.input_files import input_files
 from fusion.pipeline.preflight import as_study, run_preflight
 from fusion.pipeline.resume import resuming_file
-from fusion.results.ownership import check_not_of_run
+from fusion.results.ownership import check_replaceable
 from fusion.storage import guard, write_csv
 from fusion.study import Study
 from fusion.tasks import Progress
@@ -46,9 +46,7 @@ def check_csv(out: Path, content: str, inputs: Iterable[Path], force: bool) -> N
     guard.check_outputs([out], inputs)
     if out.is_dir() or not out.name.lower().endswith((".csv", ".csv.gz")):
         raise InputError(f"{out} is not the name of a CSV file. Give one such as {content}.csv.")
-    check_not_of_run(out)
-    if out.exists() and not force:
-        raise InputError(f"{out} exists. Choose another file, or pass --force to replace it.")
+    check_replaceable(out, force)
 
 
 def save_csv(frame: DataFrame, out: Path) -> None:

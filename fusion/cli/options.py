@@ -77,6 +77,14 @@ def pairs(texts: list[str] | None, flag: str, form: str) -> list[tuple[str, str]
     return [(name.strip(), value.strip()) for name, _, value in found]
 
 
+def grouped(texts: list[str] | None, flag: str, form: str) -> dict[str, list[str]]:
+    """Parse NAME=VALUE options as `pairs` does, and gather the values of each name."""
+    found: dict[str, list[str]] = {}
+    for name, value in pairs(texts, flag, form):
+        found.setdefault(name, []).append(value)
+    return found
+
+
 def named(texts: list[str] | None, flag: str, form: str) -> dict[str, str]:
     """Parse NAME=VALUE options as `pairs` does, but refuse a name with two different values."""
     found: dict[str, str] = {}

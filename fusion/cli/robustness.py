@@ -11,10 +11,11 @@ from fusion.cli.study_options import (
     Comparison,
     FeatureOptions,
     Text,
-    from_here,
+    given_options,
+    named_patterns,
+    refuse_beside_study,
     study_from,
 )
-from fusion.errors import InputError
 
 REPEAT = "NAME=REPEAT|COL"
 
@@ -51,11 +52,9 @@ class RobustnessOptions:
         """Return the study with these options as its `[robustness]`, if any is given."""
         from fusion.study.robustness import Robustness
 
-        values = {k: v for k, v in vars(self).items() if v is not False and v not in (None, [])}
-        if not values:
+        refuse_beside_study(source, self)
+        if not (values := given_options(self)):
             return study
-        if source.suffix.lower() == ".toml":
-            raise InputError(f"{source} states the whole study. Leave out those options.")
         values |= {
             "second_reader": _repeats(self.second_reader, "--second-reader", source),
             "retest": _repeats(self.retest, "--retest", source),
@@ -67,10 +66,8 @@ class RobustnessOptions:
 def _repeats(texts: o.Names, flag: str, manifest: Path) -> str | dict[str, list[str]] | None:
     if texts and len(texts) == 1 and "=" not in texts[0]:
         return texts[0]
-    found: dict[str, list[str]] = {}
-    for name, pattern in o.pairs(texts, flag, "NAME=REPEAT, such as mask=mask_2, or as one column"):
-        found.setdefault(name, []).append(from_here(pattern, manifest.parent))
-    return found or None
+    form = "NAME=REPEAT, such as mask=mask_2, or as one column"
+    return named_patterns(texts, flag, form, manifest) or None
 
 
 @o.spread

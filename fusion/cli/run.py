@@ -152,9 +152,7 @@ def predict(
     """Predict new samples with a run's saved predictor."""
     from fusion.cli import display
 
-    views: dict[str, list[str]] = {}
-    for name, pattern in o.pairs(view, "--view", "NAME=GLOB"):
-        views.setdefault(name, []).append(pattern)
+    views = o.grouped(view, "--view", "NAME=GLOB")
     with display.progress() as progress:
         predictions = fusion.predict(
             run,

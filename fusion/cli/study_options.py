@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import fusion
-from fusion.cli.options import Names, entries, named, option, pairs
+from fusion.cli.options import Names, entries, grouped, named, option, pairs
 from fusion.errors import InputError
 
 Text = str | None
@@ -155,8 +155,7 @@ def study_from(
     from fusion.pipeline.preflight import named_columns
 
     if source.suffix.lower() == ".toml":
-        if _given(cohort) or _given(features) or _given(comparison):
-            raise InputError(f"{source} states the whole study. Leave out those options.")
+        refuse_beside_study(source, cohort, features, comparison)
         return fusion.Study.read(source)
     tables = [find_file(name, source) for name in cohort.tables or ()]
     usual = named_columns(
@@ -180,7 +179,7 @@ def study_of(
 ) -> "fusion.Study":
     from fusion.registry import defaults
 
-    about = {"manifest": manifest, **_given(cohort)}
+    about = {"manifest": manifest, **given_options(cohort)}
     if cohort.spacing and "x" in cohort.spacing:
         about["spacing"] = cohort.spacing.split("x")
     if cohort.resample:
@@ -195,14 +194,12 @@ def study_of(
     elif test:
         about["test"] = find_file(test, manifest)
     about["tables"] = [find_file(name, manifest) for name in cohort.tables or ()] or None
-    views: dict[str, list[str]] = {}
-    for name, pattern in pairs(features.view, "--view", "NAME=GLOB, such as 'ct=CT_*'"):
-        views.setdefault(name, []).append(from_here(pattern, manifest.parent))
+    views = named_patterns(features.view, "--view", "NAME=GLOB, such as 'ct=CT_*'", manifest)
     modalities = named(features.modality, "--modality", "COL=NAME")
     extractors, tile = entries(features.extractor), features.tile
     tiles = [] if tile is None else [{"use": defaults("patches")[0], "size": tile}]
     set_name = ", ".join(dict.fromkeys(each["use"] for each in extractors))
-    compare = _given(comparison)
+    compare = given_options(comparison)
     compare |= {
         name: entries(compare.get(name))
         for name in ("models", "strategies", "metrics", "selectors")
@@ -234,12 +231,27 @@ def _pixel_sizes(texts: list[str]) -> Any:
     return {column: False if size == "off" else size for column, size in sizes.items()}
 
 
-def _given(group: object) -> dict[str, Any]:
+def refuse_beside_study(source: Path, *groups: object) -> None:
+    """Refuse any of these groups' options if `source` is a study file."""
+    if source.suffix.lower() == ".toml" and any(map(given_options, groups)):
+        raise InputError(f"{source} states the whole study. Leave out those options.")
+
+
+def given_options(group: object) -> dict[str, Any]:
+    """Return the options of a group that the user has set."""
     values = vars(group).items()
     return {name: value for name, value in values if value is not False and value not in (None, [])}
 
 
-def from_here(pattern: str, manifest_folder: Path) -> str:
+def named_patterns(texts: Names, flag: str, form: str, manifest: Path) -> dict[str, list[str]]:
+    """Parse NAME=GLOB options into each name's patterns, as a study file would hold them."""
+    return {
+        name: [_from_here(pattern, manifest.parent) for pattern in patterns]
+        for name, patterns in grouped(texts, flag, form).items()
+    }
+
+
+def _from_here(pattern: str, manifest_folder: Path) -> str:
     """In a study, files start from the manifest's folder. In a shell, they may start from here."""
     from fusion.cohort.tables.sheets import SUFFIXES
 

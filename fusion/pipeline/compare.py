@@ -216,7 +216,7 @@ def _resolved(study: Study, plan: Plan, metrics: Sequence[str]) -> Study:
         "permutation_strategies": plan.stand_ins.get("strategy"),
         "permutation_models": plan.stand_ins.get("model"),
         "level": search_space.data.level,
-        "horizon": search_space.data.outcome.settings().get("horizon"),
+        "horizon": search_space.data.outcome.horizon,
     }
     outcome = search_space.data.outcome
     labels = {"task": outcome.task, "positive": outcome.positive, "order": outcome.order}

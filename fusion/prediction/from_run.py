@@ -148,7 +148,7 @@ def method_of(
             by_sample = _by_sample(scoreboard, candidates, whole)
             rule = calibration["subject"].rule or ()
             calibration["sample"] = calibrate(by_sample, trusted, steepest).with_rule(rule)
-    elif horizon := data.outcome.settings().get("horizon"):
+    elif horizon := data.outcome.horizon:
         both = (own, honest) if honest else ()
         calibration = dict.fromkeys(("subject", "sample"), calibrate_risks(own, horizon, both))
         if data.level == "subject" and several:

@@ -64,7 +64,7 @@ def measure_new(
             files[name].append(answer.facts)
     sizes = {column: size for column in loader.images if (size := loader.common.size_of(column))}
     table = _lay_out(inputs, found, patches or bool(inputs.study.cohort.visit))
-    if inputs.study.cohort.lesions or inputs.study.cohort.visit:
+    if inputs.study.cohort.merges_rows:
         unusable, files = _by_subject(unusable, table), _by_subject(files, table)
     return table.assign_attrs(unusable=dict(unusable), files=dict(files), resampled_to=sizes)
 

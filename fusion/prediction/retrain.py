@@ -74,7 +74,7 @@ def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredict
     outcome = old.outcome
     positive = outcome.positive if outcome.positive in rows["label"].tolist() else None
     level = None if old.level == old.label_level else old.level
-    settings = Compare(by="view", level=level, horizon=outcome.settings().get("horizon"))
+    settings = Compare(by="view", level=level, horizon=outcome.horizon)
     whole = prepare(arranged, settings, positive, outcome.task, [], stages=outcome.order)[0]
     if absent := {view for each in members for view in each.views} - set(whole.views):
         raise InputError(f"There are no values of {listed(sorted(absent))} to train on. Add some.")

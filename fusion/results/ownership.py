@@ -55,6 +55,13 @@ def spare_others(folder: Path, names: Iterable[str], own: set[str]) -> None:
         )
 
 
+def check_replaceable(file: Path, force: bool) -> None:
+    """Refuse to replace a file without `force`, or one of a run's files even with it."""
+    check_not_of_run(file)
+    if file.exists() and not force:
+        raise InputError(f"{file} exists. Choose another file, or pass --force to replace it.")
+
+
 def check_not_of_run(file: Path) -> None:
     """Refuse to replace one file of a run, which the rest of that run would then contradict."""
     for folder in file.resolve().parents[:2] if file.is_file() else ():

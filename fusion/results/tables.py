@@ -98,7 +98,7 @@ def predictions(evaluation: Evaluation, runner: Runner) -> pd.DataFrame:
         if method in SIDES and data.outcome.has_probabilities:
             shares = np.concatenate([each.probabilities(place) for each in evaluation.nested])
             columns |= data.outcome.by_output("probability", shares)
-        if data.unit_group is not None and "kaplan_meier" in data.outcome.figures:
+        if data.unit_group is not None and data.outcome.is_time_to_event:
             columns[STRATUM] = data.unit_group[np.concatenate([each.units for each in held])]
         picked = picks.get(method, [])
         if any(by_voter(scoreboard.search_space, each) for each in set(picked)):

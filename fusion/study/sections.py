@@ -182,6 +182,16 @@ class Cohort(Section):
         """Whether it names something to predict."""
         return bool(self.label or self.duration)
 
+    @property
+    def merges_rows(self) -> bool:
+        """Whether each subject's rows become one, as its lesions or its visits do."""
+        return bool(self.lesions or self.visit)
+
+    @property
+    def visits_in_names(self) -> list[str]:
+        """The two visits, if they are words in the names of columns and not rows of their own."""
+        return [] if self.visit else self.visits or []
+
     @model_validator(mode="after")
     def _one_outcome(self) -> Self:
         if (self.duration or self.event or self.event_values) and not (

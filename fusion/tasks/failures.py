@@ -13,6 +13,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from fusion.errors import InputError, PluginError, disk_is_full
+from fusion.spelling import capitalise
 
 _ENTRY = "fusion.interfaces.entry"
 _OWN_PACKAGES = ("fusion", "fusion_plugins")
@@ -46,7 +47,7 @@ def blaming_plugins() -> Iterator[None]:
         if disk_is_full(fault) or not (plugin := find_plugin(fault)):
             raise
         raise PluginError(
-            f"{plugin[0].upper()}{plugin[1:]} {describe_failure(fault)}. "
+            f"{capitalise(plugin)} {describe_failure(fault)}. "
             "Correct the plugin, or report this to its author."
         ) from fault
 

@@ -11,6 +11,7 @@ from fusion.evaluation.data.from_table import prepare
 from fusion.evaluation.fitting.fold import CachedFold
 from fusion.evaluation.fitting.fold_factory import FoldFactory
 from fusion.evaluation.outcomes import read_labels
+from fusion.evaluation.outcomes.kinds import OUTCOMES
 from fusion.evaluation.splits import Split
 from fusion.features.table.from_arrays import table_of
 from fusion.interfaces import Floats, Integers, Metric, Task
@@ -37,8 +38,10 @@ def targets_of(task: Task) -> Floats:
 
 def _texts_of(task: Task) -> list[str]:
     """Return the labels as a table holds them. A higher value is a shorter time to an event."""
-    times = [label_of(np.exp(-value), row % 4) for row, value in enumerate(labels_of(task))]
-    return {"survival": times}.get(task) or list(map(str, labels_of(task).tolist()))
+    values = labels_of(task).tolist()
+    if OUTCOMES[task].is_time_to_event:
+        return [label_of(np.exp(-value), row % 4) for row, value in enumerate(values)]
+    return list(map(str, values))
 
 
 def class_sizes(task: Task) -> Integers:

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from fusion.evaluation.outcomes.kinds import OUTCOMES
 from fusion.interfaces import CurveFit, Floats, Mask, MaskMetric, Metric, SpectrumMetric, Task
 from fusion.testing.cohorts import CLASSES, class_sizes, targets_of
 from fusion.testing.images import SHAPES, blob
@@ -22,7 +23,8 @@ def check_metric(metric: Metric) -> None:
     unmoved = []
     for task in metric.tasks:
         truth = targets_of(task)
-        predicted = _candidates({"survival": _foresight(metric, truth)}.get(task, truth))
+        perfect = _predict_durations(metric, truth) if OUTCOMES[task].is_time_to_event else truth
+        predicted = _candidates(perfect)
         values = repeatable(partial(_score, metric), truth, predicted)
         alone = np.concatenate([_score(metric, truth, each[None]) for each in predicted])
         require(same(alone, values), "scores candidates together as it does one by one")
@@ -36,7 +38,7 @@ def check_metric(metric: Metric) -> None:
     )
 
 
-def _foresight(metric: Metric, truth: Floats) -> Floats:
+def _predict_durations(metric: Metric, truth: Floats) -> Floats:
     """Return the best prediction of durations: a risk that falls with them, or who survives."""
     if not metric.needs_calls:
         return np.exp(-truth[:, :1])

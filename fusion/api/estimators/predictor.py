@@ -104,7 +104,7 @@ class Predictor(BaseEstimator):  # type: ignore[misc]
             shares = frame[[f"probability_{name}" for name in classes]].to_numpy()
         return np.asarray(shares[:, self._columns()])
 
-    @available_if(lambda self: "horizon" in self.saved.data.outcome.settings())  # type: ignore[untyped-decorator]
+    @available_if(lambda self: self.saved.data.outcome.is_time_to_event)  # type: ignore[untyped-decorator]
     def predict_survival(self, X: Any, times: Any = None, **rows: Any) -> Floats:
         """Return survival as (samples, times). The default time is the run's horizon."""
         frame = self._warned(X, {"times": times, **rows})

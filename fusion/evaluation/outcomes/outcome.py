@@ -48,6 +48,8 @@ class Outcome(ABC):
         Whether its scores are calibrated into the probabilities of classes.
     has_threshold : bool
         Whether its scores become calls, or risk groups, by a rule that the training subjects fit.
+    is_time_to_event : bool
+        Whether its truth is a duration and an event. It then has a `horizon`.
     has_swappable_labels : bool
         Whether exchanging two labels throughout the cohort leaves every score as it was.
     estimator_type : {"regressor", "classifier"}
@@ -63,6 +65,7 @@ class Outcome(ABC):
     task: ClassVar[Task]
     has_probabilities: ClassVar[bool] = False
     has_threshold: ClassVar[bool] = False
+    is_time_to_event: ClassVar[bool] = False
     has_swappable_labels: ClassVar[bool] = False
     estimator_type: ClassVar[Literal["regressor", "classifier"]] = "regressor"
     figures: ClassVar[tuple[str, ...]] = ()
@@ -84,8 +87,9 @@ class Outcome(ABC):
         return cls(classes, ordered)
 
     def settle(self, data: Dataset, horizon: float | None, header: str) -> Outcome:
-        """Refuse a cohort that does not suit the outcome, and choose its `settings` for one that
-        does. `data` is at the level of subjects, and `header` names its durations, if it has any.
+        """Return the outcome with its `settings` chosen for a cohort, or refuse that cohort.
+
+        `data` is at the level of subjects, and `header` names its durations, if it has any.
         """
         if horizon is not None:
             raise InputError("A horizon is for a time to an event. Leave it out.")
@@ -98,6 +102,11 @@ class Outcome(ABC):
     def count_events(self, membership: Mask) -> dict[str, int]:
         """Return the summary's `events`, for an outcome that has any."""
         return {}
+
+    @property
+    def horizon(self) -> float | None:
+        """The time at which survival is reported. Only a time to an event has one."""
+        return None
 
     @property
     def positive(self) -> str | None:

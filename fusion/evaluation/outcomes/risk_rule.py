@@ -7,7 +7,7 @@ columns. Its first row is the slope and the cut. Each other row is a time and th
 
 import numpy as np
 
-from fusion.interfaces import Floats
+from fusion.interfaces import Floats, Mask
 
 STEPS = 40
 """The hazard is kept at so many even steps up to the horizon, and as many from there on."""
@@ -16,14 +16,17 @@ PENALTY = 0.25
 
 
 class _RiskSets:
-    """The subjects in the order of their durations, with who is still at risk at each event."""
+    """The subjects in the order of their durations, with who is still at risk at each event.
+
+    Unlike the functions of `fusion.hazards`, it serves all the candidates of a search at once.
+    """
 
     def __init__(self, truth: Floats, weight: Floats) -> None:
         self.order = np.argsort(truth[:, 0], kind="stable")
         self.durations, events = truth[self.order].T
-        self.weight, self.died = weight[self.order], np.flatnonzero(events)
-        self.deaths = self.weight[self.died]
-        self._first = self.durations.searchsorted(self.durations[self.died])
+        self.weight, self.had_event = weight[self.order], np.flatnonzero(events)
+        self.event_weights = self.weight[self.had_event]
+        self._first = self.durations.searchsorted(self.durations[self.had_event])
 
     def sums(self, values: Floats) -> Floats:
         """Sum sorted (..., subjects) values over those at risk at each event."""
@@ -31,8 +34,8 @@ class _RiskSets:
 
     def cumulative_hazard(self, ratios: Floats, times: Floats) -> Floats:
         """Return Breslow's estimate at `times`, from the sorted subjects' hazard `ratios`."""
-        steps = np.insert((self.deaths / self.sums(ratios)).cumsum(axis=-1), 0, 0, axis=-1)
-        return steps[..., self.durations[self.died].searchsorted(times, "right")]
+        steps = np.insert((self.event_weights / self.sums(ratios)).cumsum(axis=-1), 0, 0, axis=-1)
+        return steps[..., self.durations[self.had_event].searchsorted(times, "right")]
 
 
 def fit_risk_rules(
@@ -61,7 +64,7 @@ def log_hazards(risks: Floats, rules: Floats) -> Floats:
     return np.asarray(rules[..., :1, 0] * (risks - rules[..., :1, 1]))
 
 
-def is_high(risks: Floats, rule: Floats) -> Floats:
+def is_high(risks: Floats, rule: Floats) -> Mask:
     """Return whether each risk lies above the cut."""
     return np.asarray((risks - rule[0, 1]).round(12) > 0)
 
@@ -80,14 +83,14 @@ def last_time(rule: Floats) -> float:
 
 def _fit_slopes(sets: _RiskSets, scores: Floats) -> Floats:
     """Maximise all candidates' partial likelihoods at once, with no slope below 0."""
-    slopes, observed = np.zeros(len(scores)), scores[:, sets.died] @ sets.deaths
+    slopes, observed = np.zeros(len(scores)), scores[:, sets.had_event] @ sets.event_weights
     low, high = np.zeros(len(scores)), 200 / np.maximum(np.abs(scores).max(axis=1), 1)
     for _ in range(60):
         ratios = np.exp(slopes[:, None] * scores)
         total, first, second = sets.sums(np.array([ratios, ratios * scores, ratios * scores**2]))
         means = first / total
-        gradient = observed - means @ sets.deaths - PENALTY * slopes
-        curvature = (second / total - means**2) @ sets.deaths + PENALTY
+        gradient = observed - means @ sets.event_weights - PENALTY * slopes
+        curvature = (second / total - means**2) @ sets.event_weights + PENALTY
         low, high = np.where(gradient > 0, slopes, low), np.where(gradient > 0, high, slopes)
         # A step of Newton's that leaves the bracket gives way to bisection.
         newton = slopes + gradient / curvature

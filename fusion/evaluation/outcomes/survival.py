@@ -47,6 +47,7 @@ class Survival(Outcome):
 
     task = "survival"
     has_threshold = True
+    is_time_to_event = True
     figures = ("kaplan_meier",)
     horizon: float = 0.0
     unit: str | None = None
@@ -126,11 +127,10 @@ class Survival(Outcome):
         return predicted.round(12)
 
     def can_be_ranked(self, truth: Floats) -> bool:
-        events = truth[truth[:, 1] == 1, 0]
-        return bool(
-            events.size
-            and (truth[:, 0].max() > events.min() or [events.min(), 0] in truth.tolist())
-        )
+        """Return whether anyone outlived the first event. To be censored at its time counts."""
+        durations, had_event = truth[:, 0], truth[:, 1] == 1
+        first = durations[had_event].min(initial=np.inf)
+        return bool(((durations > first) | ((durations == first) & ~had_event)).any())
 
     def score_within(
         self, score: Scorer, truth: Floats, predicted: Floats, groups: Integers
@@ -166,8 +166,7 @@ class Survival(Outcome):
     def apply_rules(self, centred: Floats, rules: Floats, metric: Metric) -> Floats:
         """Return survival at `TIMES_SCORED` even steps up to the metric's horizon."""
         horizon = getattr(metric, "horizon", None) or self.horizon
-        times = horizon * np.arange(1, TIMES_SCORED + 1) / TIMES_SCORED
-        return risk_rule.survival_at(centred[:, :, 0], rules, times)
+        return risk_rule.survival_at(centred[:, :, 0], rules, scored_times(horizon))
 
     def calls(self, predicted: Floats, prior: Floats, rule: Floats | None) -> dict[str, Any]:
         assert rule is not None
@@ -215,11 +214,8 @@ class Survival(Outcome):
         return "cox", truth, predicted / (predicted.std() or 1)
 
     def describe(self, counts: Mapping[str, int] | None = None) -> str:
-        return (
-            f"a time to an event, with {counts['events']:,} events"
-            if counts
-            else "a time to an event"
-        )
+        events = f", with {counts['events']:,} events" if counts else ""
+        return f"a time to an event{events}"
 
     def describe_for_methods(self, counts: Mapping[str, int]) -> str:
         return (
@@ -248,6 +244,11 @@ class Survival(Outcome):
             f"{where} had one, and at least {2 * SMALLEST_FOLD} must. Check how the events are "
             "written, or add subjects or follow-up."
         )
+
+
+def scored_times(horizon: float) -> Floats:
+    """Return the times at which a metric is given survival."""
+    return horizon * np.arange(1.0, TIMES_SCORED + 1) / TIMES_SCORED
 
 
 def _risk_columns(

@@ -94,7 +94,7 @@ def entries_for(data: Dataset, settings: Compare, notes: list[str]) -> Entries:
 
 def _at_horizon(use: EntrySpec, data: Dataset) -> EntrySpec:
     """Give a metric the study's horizon, if it has that setting and leaves it unset."""
-    horizon = data.outcome.settings().get("horizon")
+    horizon = data.outcome.horizon
     if horizon is None or not hasattr(use.create(Metric), "horizon"):
         return use
     return use.filled_from({"horizon": horizon})

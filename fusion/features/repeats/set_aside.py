@@ -56,7 +56,7 @@ class Originals:
     def set_aside(self, settings: Robustness) -> Repeats:
         """Return the repeats that the study supplies."""
         groups = [""] * len(self.records)
-        if settings.per and (self.study.cohort.lesions or self.study.cohort.visit):
+        if settings.per and self.study.cohort.merges_rows:
             raise InputError(
                 "`per` gives each region its own ICCs, whereas `lesions` and `visit` merge a "
                 "subject's rows into one. Leave one of them out."
@@ -80,7 +80,7 @@ class Originals:
         self.manifests = rows.only_rows(self.manifests, kept.tolist())
         self.records = [record for record, stays in zip(self.records, kept, strict=True) if stays]
         self.given = [(values[kept], about) for values, about in self.given]
-        if self.study.cohort.lesions or self.study.cohort.visit:
+        if self.study.cohort.merges_rows:
             supplied = [only_complete(each, self.records, self.notes) for each in supplied]
         return Repeats(supplied, of_samples)
 

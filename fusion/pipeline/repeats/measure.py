@@ -114,7 +114,7 @@ def measure_repeats(
         else:
             again.leave_out([*recipe.loader.images, *recipe.loader.masks])
             measured = again.table([])
-        if cohort.lesions or cohort.visit:
+        if cohort.merges_rows:
             measured = _named_by_subject(measured, table)
         yield beside_originals(repeat, measured, table, recipe.loader.masks)
 

@@ -66,7 +66,7 @@ def content_of(
     place = {column: at for at, column in enumerate(columns.tolist())}
     features, limits = _describe_features(saved, member.features, columns)
     calibration, outcome = method.calibration, data.outcome
-    if horizon := outcome.settings().get("horizon"):
+    if horizon := outcome.horizon:
         truth = replace(saved.data, level="subject").truth
         calibration = {
             n: coarsen.coarse_baseline(c, truth, horizon) for n, c in calibration.items()

@@ -16,7 +16,7 @@ from fusion.errors import InputError
 from fusion.features.extraction.settings.scopes import made_from
 from fusion.features.extraction.steps.apply_steps import PreparedSample
 from fusion.interfaces import Mask, Region
-from fusion.results.ownership import check_not_of_run
+from fusion.results.ownership import check_replaceable
 from fusion.storage import guard, replacing
 
 MOST_COLUMNS, MOST_LINES = 6, 8
@@ -45,9 +45,7 @@ def check_free(path: Path, force: bool, inputs: Iterable[Path]) -> None:
     guard.check_outputs([path], inputs)
     if path.is_dir() or path.suffix.lower() != ".png":
         raise InputError(f"{path} is not the name of a PNG file. Give one such as sheet.png.")
-    check_not_of_run(path)
-    if path.exists() and not (force or _is_ours(path)):
-        raise InputError(f"{path} exists. Choose another file, or pass --force to replace it.")
+    check_replaceable(path, force or _is_ours(path))
 
 
 def room_for(channels: int) -> int:

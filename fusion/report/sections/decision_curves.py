@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from fusion.evaluation.search.reference import SIDES
-from fusion.hazards import kaplan_meier
+from fusion.hazards import observed_survival
 from fusion.interfaces import Floats, Mask
 from fusion.report.sections.predictions import unit_columns
+from fusion.results.hazard_ratios import truth_of
 from fusion.results.record import RunData
 
 THRESHOLDS = np.arange(1, 96) / 100
@@ -46,13 +47,7 @@ def risk_by(horizon: float, truth: Floats, weight: Floats) -> Callable[[Mask], f
 
     It is NaN for cases whose follow-up ends before the horizon, unless it ends in their events.
     """
-
-    def risk_among(cases: Mask) -> float:
-        (survival,) = kaplan_meier(truth[cases], [horizon], weight[cases])
-        is_known = survival < 1e-9 or truth[cases, 0].max() >= horizon
-        return float(1 - survival) if is_known else np.nan
-
-    return risk_among
+    return lambda cases: 1 - observed_survival(truth[cases], horizon, weight[cases])
 
 
 def side_curves(record: RunData) -> pd.DataFrame:
@@ -65,8 +60,7 @@ def side_curves(record: RunData) -> pd.DataFrame:
     weight = 1 / rows.groupby(unit_columns(rows))["method"].transform("size").to_numpy()
     if (horizon := record.summary["horizon"]) is not None:
         risks = {side: 1 - each["survival"].to_numpy(float) for side, each in sides.items()}
-        times = rows[["duration", "event"]].to_numpy(float)
-        return net_benefit(risks, weight, risk_by(horizon, times, weight))
+        return net_benefit(risks, weight, risk_by(horizon, truth_of(rows), weight))
     truth = np.asarray(rows["label"] == record.summary["positive"], float)
     probabilities = {side: each["probability"].to_numpy(float) for side, each in sides.items()}
     return net_benefit(probabilities, weight, share_among(truth, weight))

@@ -17,6 +17,7 @@ from fusion.report.wording import (
     metric_name,
     number,
 )
+from fusion.spelling import capitalise
 
 FUSION = {
     "helps": "Yes",
@@ -62,7 +63,7 @@ def main(summary: Summary) -> list[Headline]:
         )
         if where := within(summary, "scored_within"):
             detail += f" Subjects were compared{where}."
-        score = f"{metric[:1].upper()}{metric[1:]} {interval(summary['estimate'])}"
+        score = f"{capitalise(metric)} {interval(summary['estimate'])}"
         found.append(Headline("How well will it do on new subjects?", score, detail))
     if gain := summary["fusion_gain"]:
         sense = "" if summary["higher_is_better"] else ", counting a fall as a gain,"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fusion.hazards import kaplan_meier
+from fusion.hazards import kaplan_meier, life_table, observed_survival
 from fusion.interfaces import Floats
 from fusion.report.sections.predictions import nested, wilson
 from fusion.results.hazard_ratios import GROUPS, Z, is_high, log_ratio, truth_of
@@ -62,13 +62,13 @@ def one_per_subject(rows: pd.DataFrame, scheme: str) -> pd.DataFrame:
 
 def curve(truth: Floats) -> pd.DataFrame:
     """Return Kaplan-Meier's estimate at each duration, with Greenwood's log-log 95% limits."""
-    times, at, ended = np.unique(truth[:, 0], return_inverse=True, return_counts=True)
-    events, at_risk = np.bincount(at, truth[:, 1]).astype(int), ended[::-1].cumsum()[::-1]
+    times, *tallies = life_table(truth)
+    at_risk, events, censored = (each.astype(int) for each in tallies)
     survival = kaplan_meier(truth, times)
     with np.errstate(divide="ignore", invalid="ignore"):
         error = np.sqrt(np.cumsum(events / (at_risk * (at_risk - events)))) / np.log(survival)
     power = np.exp(-Z * np.nan_to_num(error))
-    counts = {"time": times, "at_risk": at_risk, "events": events, "censored": ended - events}
+    counts = {"time": times, "at_risk": at_risk, "events": events, "censored": censored}
     limits = {"low": survival**power, "high": survival ** (1 / power)}
     return pd.DataFrame(counts | {"survival": survival} | limits)
 
@@ -89,10 +89,9 @@ def calibration(subjects: pd.DataFrame, horizon: float) -> pd.DataFrame:
     risk = subjects["prediction"].to_numpy(float)
     bins, lines = np.quantile(risk, np.arange(1, count) / count).searchsorted(risk), []
     for at in (bins == number for number in np.unique(bins)):
-        (observed,) = kaplan_meier(truth[at], [horizon])
-        if observed > 0 and truth[at, 0].max() < horizon:
+        if np.isnan(observed := observed_survival(truth[at], horizon)):
             continue
-        limits = wilson(observed, is_known[at].sum())
+        limits = wilson(np.asarray(observed), is_known[at].sum())
         if 0 < observed < 1:
             steps = curve(truth[at])
             limits = tuple(steps.loc[steps["time"] <= horizon, ["low", "high"]].iloc[-1])

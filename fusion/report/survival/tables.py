@@ -4,8 +4,8 @@ import numpy as np
 
 from fusion.evaluation.inference.scoring import score
 from fusion.evaluation.outcomes import stored_outcome
-from fusion.evaluation.outcomes.survival import TIMES_SCORED
-from fusion.hazards import kaplan_meier, quantiles, reverse
+from fusion.evaluation.outcomes.survival import scored_times
+from fusion.hazards import kaplan_meier, observed_survival, quantiles, reverse
 from fusion.interfaces import Floats, Metric
 from fusion.registry import create
 from fusion.report.numbers import Summary, counted, number
@@ -33,7 +33,7 @@ def group_rows(found: RiskGroups, summary: Summary) -> list[tuple[str, ...]]:
 def error_without_features(found: RiskGroups, summary: Summary) -> str:
     """Return the integrated Brier score of one Kaplan-Meier curve for all scored subjects."""
     truth, horizon = truth_of(found.subjects), summary["horizon"]
-    survival = kaplan_meier(truth, horizon * np.arange(1, TIMES_SCORED + 1) / TIMES_SCORED)
+    survival = kaplan_meier(truth, scored_times(horizon))
     metrics = (create(Metric, name) for name in stored_outcome(summary).default_metrics())
     metric = next(each for each in metrics if each.needs_calls)
     predicted = np.tile(survival, (1, len(truth), 1))
@@ -43,13 +43,12 @@ def error_without_features(found: RiskGroups, summary: Summary) -> str:
 def _describe(truth: Floats, summary: Summary) -> list[str]:
     if not len(truth):
         return ["0", "0", "n/a", "n/a"]
-    (survival,), median = kaplan_meier(truth, [summary["horizon"]]), _median(truth)
-    is_known = survival == 0 or truth[:, 0].max() >= summary["horizon"]
+    survival, median = observed_survival(truth, summary["horizon"]), _median(truth)
     return [
         f"{len(truth):,}",
         f"{truth[:, 1].sum():,.0f}",
         "Not reached" if median is None else with_unit(median, summary),
-        f"{survival:.0%}" if is_known else "Not followed",
+        "Not followed" if np.isnan(survival) else f"{survival:.0%}",
     ]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fusion import Mask
+from fusion import Integers, Mask
 from fusion_plugins.imaging.masks import extent
 
 ROUNDING = 1 + 1e-5
@@ -48,3 +48,11 @@ def shrink(mask: Mask, spacing: Sequence[float], distance: float) -> Mask:
         box = box_around(mask, [1] * mask.ndim)
         shrunk[box] = ~grow(~mask[box], spacing, distance)
     return shrunk
+
+
+def nearest_objects(objects: Integers, inside: Mask, spacing: Sequence[float]) -> Integers:
+    """Give every pixel the number that `objects` has at the nearest pixel `inside` them."""
+    from scipy.ndimage import distance_transform_edt
+
+    nearest = distance_transform_edt(~inside, spacing, return_distances=False, return_indices=True)
+    return np.asarray(objects[tuple(nearest)])

@@ -39,7 +39,6 @@ def with_lesion_step(study: Study) -> Study:
 def find_unlike_visits(study: Study, images: Sequence[str]) -> list[str]:
     """Return a problem for each setting that would measure the two visits' columns differently."""
     cohort = study.cohort
-    visits = () if cohort.visit else cohort.visits or ()
     settings: dict[str, Mapping[str, object]] = {
         "modality": {name: (use.use, use.settings) for name, use in study.modalities.items()},
         "pixel size under `resample`": cohort.resample if isinstance(cohort.resample, dict) else {},
@@ -51,7 +50,7 @@ def find_unlike_visits(study: Study, images: Sequence[str]) -> list[str]:
         problems += [
             f"{a} and {b} are two visits, and a change needs them measured alike. Give both the "
             f"same {what}."
-            for a, b in pair_visits([*given, *images], visits).items()
+            for a, b in pair_visits([*given, *images], cohort.visits_in_names).items()
             if a < b and own.get(normalise_name(a)) != own.get(normalise_name(b))
         ]
     return problems

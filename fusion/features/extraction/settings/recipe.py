@@ -180,5 +180,5 @@ def make_recipe(
         for name in dict.fromkeys(each.name for each in wanted if each.extractor.is_additive)
         if not cohort.lesions
     ]
-    visits = () if cohort.visit else cohort.visits or ()
+    visits = cohort.visits_in_names
     return Recipe(loader, own_steps, steps, wanted, study.ranges, step_scopes, visits)

@@ -38,7 +38,7 @@ def combine_rows(
             table.attrs["notes"].append(
                 f"The rows of other visits were left out: {listed(others, 8)}."
             )
-    if cohort.lesions or cohort.visit:
+    if cohort.merges_rows:
         rows = np.flatnonzero((visit >= 0) & ~coordinate(table, "augmented"))
         groups = group_rows(table, rows, visit)
         visit = visit[[group[0] for group in groups]]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fusion import Analysis, Exhibit, Findings, ReportSection, RunView
+from fusion.wording import capitalise
 from fusion_plugins.analyses.cohort import cells
 
 NAME, TITLE = "acquisition_settings", "Acquisition settings"
@@ -91,7 +92,7 @@ def _describe_files(groups: Sequence[Sequence[Settings]]) -> Iterator[tuple[str,
                 title = f"pixel size {unit}"
         title += "".join(f" ({unit})" for start, unit in UNITS.items() if name.startswith(start))
         said = (_summarise([file.get(name) for file in files]) for files in groups)
-        yield cells.capitalise(title), *said
+        yield capitalise(title), *said
 
 
 def _summarise(values: Sequence[str | float | None]) -> str:

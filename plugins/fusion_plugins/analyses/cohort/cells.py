@@ -41,8 +41,3 @@ def _choose_style(groups: Floats) -> str:
 def format_share(count: int, total: int) -> str:
     """Write a count with its percentage, such as "27 (52.9%)"."""
     return f"{count} ({count / total:.1%})" if total else "0"
-
-
-def capitalise(text: str) -> str:
-    """Give the text a capital, and leave the case of its other letters alone."""
-    return text[:1].upper() + text[1:]

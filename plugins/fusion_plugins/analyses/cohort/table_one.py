@@ -35,7 +35,7 @@ class TableOne(Analysis):
     def analyse(self, run: RunView) -> Findings:
         data, notes = run.cohort, list[str]()
         columns = list_characteristics(run, self.views, notes)
-        is_timed = run.summary["events"] is not None
+        is_timed = data.outcome.is_time_to_event
         if not (columns or is_timed):
             return Findings()
         groups = _form_groups(data, is_timed)

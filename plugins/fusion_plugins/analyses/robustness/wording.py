@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from fusion.wording import capitalise
+
 GOOD, EXCELLENT = 0.75, 0.9
 """The marks of Koo and Li 2016 (doi:10.1016/j.jcm.2016.02.012)."""
 FORMS = {
@@ -21,7 +23,7 @@ def title(source: About) -> str:
 def answers(about: About) -> list[tuple[str, str]]:
     sentences = []
     for each in about["sources"]:
-        name = title(each)[0].upper() + title(each)[1:]
+        name = capitalise(title(each))
         if not each["features"]:
             sentences.append(f"{name}: no feature has an ICC.")
             continue

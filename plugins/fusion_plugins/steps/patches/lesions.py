@@ -66,7 +66,8 @@ class Lesions(Step):
         parts: NDArray[Any]
         if "object" in (coords := sample.masks.get(channel, image).coords):
             parts = np.zeros(inside.shape, np.int32)
-            parts[inside] = 1 + np.unique(coords["object"].values[box][inside], False, True)[1]
+            objects = coords["object"].values[box][inside]
+            parts[inside] = 1 + np.unique(objects, return_inverse=True)[1]
         else:
             parts = label(inside, np.ones((3,) * inside.ndim, bool))[0]
         counts, pixel = np.bincount(parts[inside])[1:], math.prod(spacing_of(image))

@@ -10,7 +10,13 @@ import numpy as np
 from pydantic import Field
 
 from fusion import Floats, Mask, Sample, Step, spacing_of
-from fusion_plugins.imaging.distances import box_around, grow, pixels_within, shrink
+from fusion_plugins.imaging.distances import (
+    box_around,
+    grow,
+    nearest_objects,
+    pixels_within,
+    shrink,
+)
 from fusion_plugins.imaging.grids import on_grid
 from fusion_plugins.steps.perturbations.seeds import generator_for
 
@@ -55,14 +61,9 @@ class _MovesOutlines(Step):
         changed[box] = self.move(inside[box], spacing, distance)
         if "object" not in mask.coords:
             return on_grid(changed, mask)
-        from scipy.ndimage import distance_transform_edt
-
-        # A new pixel joins the nearest object.
-        nearest = distance_transform_edt(
-            ~inside[box], spacing, return_distances=False, return_indices=True
-        )
-        numbers = np.zeros_like(mask["object"].values)
-        numbers[box] = mask["object"].values[box][tuple(nearest)] * changed[box]
+        objects = mask["object"].values
+        numbers = np.zeros_like(objects)
+        numbers[box] = nearest_objects(objects[box], inside[box], spacing_of(mask)) * changed[box]
         return on_grid(changed, mask).assign_coords(object=(mask.dims, numbers))
 
 
