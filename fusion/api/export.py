@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from fusion.api.compare import Entries
 from fusion.api.result import load
 from fusion.errors import InputError
-from fusion.pipeline.export import export_run
+from fusion.pipeline.after_run.export import export_run
 from fusion.pipeline.input_files import input_files
 from fusion.prediction.exported import file as export_file
 from fusion.prediction.exported.content import Content, predictor_of

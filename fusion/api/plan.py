@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from fusion.analysis.planning.size_plan import PlanData
 from fusion.api.result import load
 from fusion.errors import InputError, listed
-from fusion.pipeline.pilot import plan_from
+from fusion.pipeline.after_run.pilot import plan_from
 from fusion.report.planning.wording import answers, as_text
 from fusion.results.ownership import check_not_of_run
 from fusion.results.record import RunData

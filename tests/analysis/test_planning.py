@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 import fusion
 from fusion.analysis.planning.learning_curve import thin
 from fusion.evaluation import splits
-from fusion.pipeline.reopen import reopen
+from fusion.pipeline.after_run.reopen import reopen
 from fusion.storage.guard import digest_files
 
 STORED = Path(__file__).parents[1] / "stored"

@@ -4,7 +4,7 @@ import pytest
 
 import fusion
 from fusion.evaluation.splits import Split
-from fusion.pipeline.reopen import reopen
+from fusion.pipeline.after_run.reopen import reopen
 from tests.robustness.readings import QUICK, STABLE, laid_out, readings, run, study_of
 
 FILTERED = {"retest": {"v": "b_*"}, "min_icc": 0.8}

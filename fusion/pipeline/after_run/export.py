@@ -14,7 +14,7 @@ from fusion.evaluation.outcomes import stored_outcome
 from fusion.evaluation.search.nested import ESTIMATE
 from fusion.interfaces import Entry, Model, Strategy
 from fusion.interfaces.parameters.equation import AveragesFits, HasEquation
-from fusion.pipeline.reopen import replan, run_settings
+from fusion.pipeline.after_run.reopen import replan, run_settings
 from fusion.prediction.exported.content import Content, content_of, predictor_of
 from fusion.prediction.from_run import build_predictor
 from fusion.prediction.read_new_samples import ExtractionSpec, reading_of

@@ -15,7 +15,7 @@ from fusion.evaluation.added_value import LEVEL, AddedValue, added_value
 from fusion.evaluation.evaluate import against_chance
 from fusion.evaluation.plan import Plan
 from fusion.evaluation.search.candidates import Candidate, Method, SearchSpace
-from fusion.pipeline.reopen import reopen
+from fusion.pipeline.after_run.reopen import reopen
 from fusion.report.sections import reference
 from fusion.report.sections.acquisition import REMEDY, why_inseparable
 from fusion.results.fusion_verdict import verdict_of
