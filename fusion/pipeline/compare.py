@@ -37,12 +37,12 @@ from fusion.prediction.from_run import build_predictor, was_averaged
 from fusion.prediction.read_new_samples import reading_of
 from fusion.report.drawing.render_exhibits import render_exhibits
 from fusion.results import summary, tables
-from fusion.results.fusion_verdict import compare_with_reference
+from fusion.results.comparisons.reference import compare_with_reference
+from fusion.results.comparisons.simple_measures import against_simple_measures
 from fusion.results.hazard_ratios import hazard_ratios
 from fusion.results.procedure import what_was_done
 from fusion.results.provenance import provenance
 from fusion.results.record import RunData
-from fusion.results.simple_measures import against_simple_measures
 from fusion.spelling import normalise_name
 from fusion.study import Cohort, Compare, Study
 from fusion.study.entry_spec import labels_of

@@ -21,8 +21,13 @@ from fusion.evaluation.inference.scoring import merit
 from fusion.evaluation.search.candidates import Candidate
 from fusion.evaluation.search.nested import BLEND, ESTIMATE, FIRST_VIEW
 from fusion.interfaces.summary import Summary
-from fusion.results.fusion_verdict import describe_added_value, fewer_views, judge_fusion, tied_sets
-from fusion.results.gains import figures_of, paired_gain
+from fusion.results.comparisons.fusion_verdict import (
+    describe_added_value,
+    fewer_views,
+    judge_fusion,
+    tied_sets,
+)
+from fusion.results.comparisons.gains import figures_of, paired_gain
 from fusion.storage.paths import without_folders_in_notes
 
 FORMAT = 1

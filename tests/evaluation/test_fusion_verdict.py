@@ -8,7 +8,7 @@ import fusion
 from benchmarks import adds
 from fusion.report import wording
 from fusion.report.sections import headlines
-from fusion.results.fusion_verdict import verdict_of
+from fusion.results.comparisons.fusion_verdict import verdict_of
 
 
 def compare(simulated, **settings):

@@ -20,7 +20,7 @@ from fusion.prediction.from_run import build_predictor
 from fusion.prediction.read_new_samples import ExtractionSpec, reading_of
 from fusion.registry import create, defaults
 from fusion.report.export import equation_lines
-from fusion.results.gains import figures_of
+from fusion.results.comparisons.gains import figures_of
 from fusion.results.record import RunData
 from fusion.study import Compare, EntrySpec
 from fusion.tasks import Runner

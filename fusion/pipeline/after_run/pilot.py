@@ -18,8 +18,8 @@ from fusion.evaluation.search.candidates import Candidate, Method, SearchSpace
 from fusion.pipeline.after_run.reopen import reopen
 from fusion.report.sections import reference
 from fusion.report.sections.acquisition import REMEDY, why_inseparable
-from fusion.results.fusion_verdict import verdict_of
-from fusion.results.gains import useful_gain
+from fusion.results.comparisons.fusion_verdict import verdict_of
+from fusion.results.comparisons.gains import useful_gain
 from fusion.results.record import RunData
 from fusion.tasks import Runner
 

@@ -19,7 +19,7 @@ from fusion.evaluation.inference.simple_measures import (
 )
 from fusion.features.table.schema import simple_of
 from fusion.interfaces import Floats, Metric
-from fusion.results.gains import figures_of, judge_gain, paired_gain
+from fusion.results.comparisons.gains import figures_of, judge_gain, paired_gain
 
 VERDICTS = {"helps": "beaten", "no useful gain": "not beaten"}
 

@@ -1,24 +1,19 @@
-"""Whether fusion helps or adds to a reference, whether fewer views are enough, and which tie."""
+"""Decides whether fusion helps, whether fewer views are enough, and which sets of views tie."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import compress
 from math import isfinite
 from typing import Any
 
 import numpy as np
-from xarray import DataArray
 
-from fusion.evaluation.added_value import LEVEL, AddedValue, added_to_reference
+from fusion.evaluation.added_value import LEVEL, AddedValue
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.intervals import ScoreWithSpread
 from fusion.evaluation.inference.scoring import merit
 from fusion.evaluation.search.candidates import Candidate
-from fusion.evaluation.search.nested import BOTH, FUSED, REFERENCE, SINGLE
-from fusion.evaluation.search.reference import SIDES, side_of
-from fusion.features.table.schema import EVERY_SET, coordinate, view_of_features
-from fusion.results.gains import figures_of, paired_gain, useful_gain
-from fusion.tasks import Runner
+from fusion.evaluation.search.nested import FUSED, SINGLE
+from fusion.results.comparisons.gains import figures_of, paired_gain, useful_gain
 
 LARGE_SPLIT, LEAST_LASTING = 10, 0.6
 """All of the gain's spread lasts in a split of so many units, and at least this share in any."""
@@ -54,7 +49,7 @@ def judge_fusion(
 ) -> dict[str, Any]:
     """Return the summary's keys on fusion, from the nested scores and the direct test."""
     metric = evaluation.plan.search_space.metric
-    gain = paired_gain(metric, _without_split_noise(evaluation, measured), ways, FUSED, SINGLE)
+    gain = paired_gain(metric, without_split_noise(evaluation, measured), ways, FUSED, SINGLE)
     shown = added is not None and added.p_value <= LEVEL
     # The direct test never sees an external test set, whose own interval is as good a test.
     shown |= evaluation.plan.scheme == "external" and gain["low"] > 1e-12
@@ -65,65 +60,6 @@ def judge_fusion(
     return {"fusion_gain": gain, "fusion_verdict": verdict, "useful_gain": useful}
 
 
-def compare_with_reference(
-    evaluation: Evaluation, table: DataArray, by: str, runner: Runner
-) -> dict[str, Any] | None:
-    """Return the summary's `reference`, if the study names one. `by` is what forms the views."""
-    plan, space = evaluation.plan, evaluation.plan.search_space
-    if not space.reference:
-        return None
-    given = [space.data.views[view] for view in space.reference]
-    others = [name for name in space.data.views if name not in given]
-    is_measured = coordinate(table, "feature_set") != EVERY_SET
-    found: dict[str, Any] = {
-        "views": given,
-        "other_views": others,
-        "imaging": set(compress(view_of_features(table, by), is_measured)) == set(others),
-        **dict.fromkeys(("scores", "gain", "verdict", "useful_gain", "p_value", "smallest_p")),
-        "left_out": 0,
-        "adds": [],
-    }
-    test = None
-    if plan.is_tested:
-        test = added_to_reference(plan.permuted.data, space.reference, runner)
-    if test:
-        claims = zip(others, test.each, test.corrected(), strict=True)
-        found["adds"] = [{"view": view, "p_value": p, "corrected": c} for view, p, c in claims]
-        found |= {"p_value": test.p_value, "smallest_p": test.smallest_p, "left_out": test.left_out}
-    if evaluation.nested and not _has_failed_side(evaluation):
-        found |= _side_by_side(evaluation, test is not None and test.p_value <= LEVEL)
-    return found
-
-
-def _side_by_side(evaluation: Evaluation, shown: bool) -> dict[str, Any]:
-    """Return the three nested scores, and the gain of both. `shown` is the direct test's answer."""
-    plan, metric = evaluation.plan, evaluation.plan.search_space.metric
-    measured = {name: evaluation.choices(each) for name, each in plan.metrics.items()}
-    ways = {name: figures_of(evaluation, plan.metrics[name], m) for name, m in measured.items()}
-    first = next(iter(plan.metrics))
-    spread = _without_split_noise(evaluation, measured[first])
-    gain = paired_gain(metric, spread, ways[first], BOTH, REFERENCE)
-    if not isfinite(gain["value"]):
-        return {}
-    # A higher score is no proof, even on a test set: it may only follow a bend of the reference.
-    if not shown and plan.scheme != "external":
-        gain["low"] = min(gain["low"], 0.0)
-    useful = useful_gain(metric, measured[first].value[REFERENCE])
-    return {
-        "scores": {name: dict(zip(SIDES, ways[name][REFERENCE:], strict=True)) for name in ways},
-        "gain": gain,
-        "verdict": verdict_of(gain, useful, shown),
-        "useful_gain": useful,
-    }
-
-
-def _has_failed_side(evaluation: Evaluation) -> bool:
-    """Return whether all of a side's candidates failed. Their priors must not pass for a score."""
-    failed, reference = evaluation.scoreboard.failed, evaluation.plan.search_space.reference
-    fitted = {side_of(each.views, reference) for each in evaluation.ranking if each not in failed}
-    return any(side_of(each.views, reference) in set(SIDES) - fitted for each in failed)
-
-
 def verdict_of(gain: Mapping[str, float], useful: float, shown: bool) -> str:
     """Return the verdict on a gain. `shown` says whether a test found that the views add."""
     if gain["high"] < useful:
@@ -131,7 +67,7 @@ def verdict_of(gain: Mapping[str, float], useful: float, shown: bool) -> str:
     return "helps" if shown and gain["value"] > 1e-12 else "this cohort cannot tell"
 
 
-def _without_split_noise(evaluation: Evaluation, measured: ScoreWithSpread) -> ScoreWithSpread:
+def without_split_noise(evaluation: Evaluation, measured: ScoreWithSpread) -> ScoreWithSpread:
     """Narrow Nadeau and Bengio's correction by the noise that repeating the splits averages out.
 
     In a split of a few subjects, the gain varies mostly with the candidates that were picked and

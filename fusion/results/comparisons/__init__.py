@@ -1,0 +1,1 @@
+"""Compares fusion with single views, a reference and simple measures, for the summary."""
