@@ -20,7 +20,7 @@ from scipy.ndimage import gaussian_filter
 
 import fusion
 from benchmarks.timing import DATA
-from fusion.prediction.read_new_samples import Request, read_new
+from fusion.prediction.new_samples.read import Request, read_new
 from fusion.tasks import Runner
 
 QUICK = {"repeats": 1, "permutations": 0, "nested": False, "analyses": []}

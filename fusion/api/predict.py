@@ -14,8 +14,8 @@ from fusion.errors import InputError, nearest, refuse
 from fusion.pipeline.input_files import as_paths, input_files
 from fusion.pipeline.resume import resuming_file
 from fusion.prediction.exported.file import read_predictor
+from fusion.prediction.new_samples.read import Request, read_new
 from fusion.prediction.predict import Caller
-from fusion.prediction.read_new_samples import Request, read_new
 from fusion.results.folder import STUDY, archived_study, opened
 from fusion.results.ownership import own_files
 from fusion.results.record import RunData

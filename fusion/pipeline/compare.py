@@ -34,7 +34,7 @@ from fusion.pipeline.step_exhibits import step_exhibits
 from fusion.prediction.external_test import notes_on_test_set
 from fusion.prediction.file import UNNAMED
 from fusion.prediction.from_run import build_predictor, was_averaged
-from fusion.prediction.read_new_samples import reading_of
+from fusion.prediction.new_samples.extraction_spec import reading_of
 from fusion.report.drawing.render_exhibits import render_exhibits
 from fusion.results import summary, tables
 from fusion.results.comparisons.reference import compare_with_reference

@@ -17,7 +17,7 @@ from fusion.evaluation.splits import Split
 from fusion.interfaces import Floats, Mask
 from fusion.prediction import format_1
 from fusion.prediction.feature_ranges import FeatureRanges
-from fusion.prediction.read_new_samples import ExtractionSpec
+from fusion.prediction.new_samples.extraction_spec import ExtractionSpec
 from fusion.prediction.stored_filter import pack_filter, unpack_filter
 from fusion.storage import read_arrays, write_arrays
 from fusion.storage.paths import conceal_paths, reveal_paths

@@ -30,7 +30,7 @@ from fusion.prediction.file import (
     anonymous_dataset,
     evenly_spaced,
 )
-from fusion.prediction.read_new_samples import ExtractionSpec
+from fusion.prediction.new_samples.extraction_spec import ExtractionSpec
 from fusion.prediction.refit import NewRows, scores
 
 SPLITS_BY_SAMPLE = 5

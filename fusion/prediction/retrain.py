@@ -28,9 +28,9 @@ from fusion.features.table.schema import (
 from fusion.prediction.align import find_features
 from fusion.prediction.file import SavedPredictor
 from fusion.prediction.from_run import method_of, saved_of, with_confounding
+from fusion.prediction.new_samples.unlike_acquisition import summarise_acquisition
 from fusion.prediction.notes import confounding_notes
 from fusion.prediction.refit import candidates_of, search_space_of
-from fusion.prediction.unlike_acquisition import summarise_acquisition
 from fusion.study import Compare
 
 FOLDS = 5

@@ -21,7 +21,7 @@ from fusion.features.extraction.steps.early_steps import steps_in_order
 from fusion.interfaces import INTERFACES, Entry, Step, Task
 from fusion.interfaces.optional import DescribesItself, HasIdleSettings
 from fusion.interfaces.sklearn_model import Estimator
-from fusion.prediction.read_new_samples import COMBINING_OPTIONS, READING_OPTIONS
+from fusion.prediction.new_samples.extraction_spec import COMBINING_OPTIONS, READING_OPTIONS
 from fusion.registry import BUILT_IN, Listing
 from fusion.results.input_hashes import hash_arrays, hash_files
 from fusion.software.versions import DISTRIBUTION, providers, requires, versions

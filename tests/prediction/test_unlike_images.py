@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import fusion
 from fusion.cli.app import app
 from fusion.features.table.schema import ACQUISITION, FeatureInfo, new_table
-from fusion.prediction.unlike_acquisition import TrainedColumn, summarise_acquisition
+from fusion.prediction.new_samples.unlike_acquisition import TrainedColumn, summarise_acquisition
 from fusion.storage import read_arrays
 from tests.features.cohorts import QUICK, study_of
 

@@ -23,8 +23,8 @@ from fusion.features.table.limits import check_views
 from fusion.interfaces import Floats, Integers
 from fusion.prediction.align import features_of
 from fusion.prediction.file import Member, SavedPredictor
+from fusion.prediction.new_samples.read import Request, read_new
 from fusion.prediction.predict import Caller
-from fusion.prediction.read_new_samples import Request, read_new
 from fusion.prediction.retrain import retrained
 from fusion.tasks import Runner
 from fusion.tasks.failures import blaming_plugins

@@ -17,7 +17,7 @@ from fusion.interfaces.parameters.equation import AveragesFits, HasEquation
 from fusion.pipeline.after_run.reopen import replan, run_settings
 from fusion.prediction.exported.content import Content, content_of, predictor_of
 from fusion.prediction.from_run import build_predictor
-from fusion.prediction.read_new_samples import ExtractionSpec, reading_of
+from fusion.prediction.new_samples.extraction_spec import ExtractionSpec, reading_of
 from fusion.registry import create, defaults
 from fusion.report.export import equation_lines
 from fusion.results.comparisons.gains import figures_of

@@ -19,7 +19,7 @@ from fusion.features.table.from_study import Inputs
 from fusion.features.table.schema import CHANGES, coordinate, levels_of
 from fusion.interfaces import Floats, Integers, Mask, Step
 from fusion.interfaces.optional import DescribesItself, stage_of
-from fusion.prediction.measure_new_samples import measure_new
+from fusion.prediction.new_samples.measure import measure_new
 from fusion.registry import defaults
 from fusion.spelling import identifier_key
 from fusion.study import EntrySpec, Study

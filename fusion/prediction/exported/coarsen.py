@@ -13,7 +13,7 @@ from fusion.evaluation.inference.calibration import Calibration
 from fusion.features.inspection.channel_signatures import Signature
 from fusion.features.table.schema import coordinate
 from fusion.interfaces import Floats
-from fusion.prediction.unlike_acquisition import NO_UNIT, descriptors_of_rows
+from fusion.prediction.new_samples.unlike_acquisition import NO_UNIT, descriptors_of_rows
 
 STEPS_TO_HORIZON = 4
 STAND_INS = 60

@@ -26,7 +26,7 @@ from fusion.prediction.exported.predictor import USE, ExportedPredictor, Fit, co
 from fusion.prediction.exported.raw_equations import fit_raw
 from fusion.prediction.exported.setting_files import attach_large, detach_files
 from fusion.prediction.file import Ensemble, Member, SavedPredictor, anonymous_dataset
-from fusion.prediction.read_new_samples import ExtractionSpec
+from fusion.prediction.new_samples.extraction_spec import ExtractionSpec
 from fusion.prediction.refit import candidates_of
 from fusion.prediction.withholding.shared_shift import SharedShift
 from fusion.prediction.withholding.unlike_features import label_deviation

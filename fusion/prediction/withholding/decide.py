@@ -9,8 +9,8 @@ from xarray import DataArray
 from fusion.errors import listed
 from fusion.features.table.schema import coordinate
 from fusion.interfaces import Integers
-from fusion.prediction.read_new_samples import ExtractionSpec
-from fusion.prediction.unlike_acquisition import (
+from fusion.prediction.new_samples.extraction_spec import ExtractionSpec
+from fusion.prediction.new_samples.unlike_acquisition import (
     TrainedColumn,
     describe_rows,
     image_columns,

@@ -13,8 +13,8 @@ from xarray import DataArray
 from fusion.interfaces import Floats, Integers, Mask
 from fusion.prediction.feature_ranges import FeatureRanges
 from fusion.prediction.file import SavedPredictor
+from fusion.prediction.new_samples.unlike_acquisition import describe_rows
 from fusion.prediction.refit import NewRows
-from fusion.prediction.unlike_acquisition import describe_rows
 from fusion.prediction.withholding.decide import trained_columns
 
 RESAMPLING_ERROR = 0.15
