@@ -239,7 +239,7 @@ def _check_labels(inputs: Inputs, study: Study, target: Target) -> None:
     # A missing subject has been reported, and must not also pass for a class that is too small.
     rows["subject"] = [record.subject or record.place for record in records]
     blank = new_table(
-        np.zeros((len(records), 1)), rows, [FeatureInfo("", "images")], **inputs.about
+        np.zeros((len(records), 1)), rows, [FeatureInfo("", "images")], **inputs.label_attrs
     )
     plain: dict[str, object] = {"by": "channel", "models": [], "costs": {}, "reference": None}
     if inputs.problems:

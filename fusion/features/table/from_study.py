@@ -1,4 +1,4 @@
-"""A study's cohort to its feature table."""
+"""Reads a study's input, and joins it with the measurements of its images into a table."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -32,12 +32,12 @@ from fusion.features.extraction.settings.lesions_and_visits import (
     with_lesion_step,
     with_rim_step,
 )
-from fusion.features.extraction.settings.recipe import ExtractorSpec, Recipe, make_recipe
+from fusion.features.extraction.settings.recipe import Recipe, make_recipe
 from fusion.features.extraction.settings.stated_modalities import with_stated_modalities
 from fusion.features.inspection.descriptors import describe_acquisition
 from fusion.features.inspection.images_by_subject import digests_by_subject, refuse_other_values
+from fusion.features.inspection.measurement_notes import note_findings, note_irregularities
 from fusion.features.inspection.protocols import list_protocols
-from fusion.features.inspection.step_notes import note_findings
 from fusion.features.inspection.unused_masks import idle_masks, reserved_masks
 from fusion.features.repeats.repeat import Repeats
 from fusion.features.repeats.set_aside import Originals, hide_repeats
@@ -59,7 +59,7 @@ from fusion.features.table.schema import (
 )
 from fusion.features.table.simple_columns import simple_columns
 from fusion.interfaces import Floats
-from fusion.interfaces.optional import ExplainsGaps, KnowsConventions, KnowsImages
+from fusion.interfaces.optional import KnowsConventions, KnowsImages
 from fusion.spelling import identifier_key, normalise_name
 from fusion.study import Study
 from fusion.study.earlier_defaults import EARLIER
@@ -92,7 +92,8 @@ class Inputs:
     ) -> None:
         """What is wrong joins `problems`. Only a manifest that cannot be read is refused here.
 
-        With `finds_modalities`, the attribute `study` gains the modalities that the files state.
+        With `finds_modalities`, the attribute `study` gains the modalities that the files state,
+        and the steps that `rim` and `lesions` stand for.
         """
         cohort, found = study.cohort, list(problems)
         readers = Readers.installed()
@@ -118,20 +119,9 @@ class Inputs:
             found += find_unlike_visits(study, images)
         self.study = study = order_visits(study, self.manifests, bool(known), found)
         self.changing = known.changing if known else None
-        self.about = _describe_labels(study, self.manifests[0])
+        self.label_attrs = _describe_labels(study, self.manifests[0])
         """The table's attributes that describe its labels."""
-        recipe = make_recipe(study, readers, images, masks, found)
-        common = CommonForm(
-            cohort.length_unit,
-            cohort.colour_images,
-            cohort.planes,
-            cohort.pixel_images,
-            cohort.resample,
-        )
-        loader = replace(recipe.loader, common=common, reserved_masks=reserved_masks(recipe))
-        if any(step.needs_other_regions for step in recipe.all_steps):
-            loader = replace(loader, finds_other_regions=True)
-        self.recipe: Recipe = replace(recipe, loader=loader)
+        self.recipe = _make_recipe(study, readers, images, masks, found)
         numbers = [*self.recipe.columns, *filter(None, [cohort.lesion_size])]
         self.manifests = [with_cells(m, numbers, cohort.decimal, found) for m in self.manifests]
         self.records = _records(self.manifests, cohort.subject_per_row)
@@ -153,16 +143,7 @@ class Inputs:
             self.notes.append(
                 f"Rows with the same sample name count as one subject: {listed(twice, 5)}."
             )
-
-        self.given: list[tuple[Floats, list[FeatureInfo]]] = []
-        rules = ColumnRules.of_study(study, known.features if known else ())
-        for name, patterns in study.views.items():
-            try:
-                self.given.append(given_view(name, patterns, self.manifests, rules, self.notes))
-            except InputError as error:
-                found.append(str(error))
-        if not (found or known):
-            found += rules.unmatched(column for _, columns in self.given for column in columns)
+        self.given = self._read_views(known, found)
         self.repeats = Repeats()
         if study.robustness and not found:
             self._set_repeats_aside(study.robustness, whole, found)
@@ -176,6 +157,20 @@ class Inputs:
         if not images and (study.steps or study.features):
             found.append(f"Steps and extractors need images, and {cohort.manifest} lists none.")
         self.problems = found + joined.passed_over if found else found
+
+    def _read_views(
+        self, known: Known | None, problems: list[str]
+    ) -> list[tuple[Floats, list[FeatureInfo]]]:
+        """Return the values and the columns of each view that the study gives as a table."""
+        given, rules = [], ColumnRules.of_study(self.study, known.features if known else ())
+        for name, patterns in self.study.views.items():
+            try:
+                given.append(given_view(name, patterns, self.manifests, rules, self.notes))
+            except InputError as error:
+                problems.append(str(error))
+        if not (problems or known):
+            problems += rules.unmatched(column for _, columns in given for column in columns)
+        return given
 
     def _set_repeats_aside(
         self, settings: Robustness, whole: list[Manifest], problems: list[str]
@@ -229,39 +224,20 @@ class Inputs:
             if cohort.lesions:
                 pooled, weights = pool_within_samples(pooled, self.recipe.wanted, cohort.lesions)
             layout = lay_out(pooled, self.recipe.wanted, notes)
-            not_finite: Counter[str] = Counter()
-            for record, measurement in zip(records, measurements, strict=True):
-                not_finite.update(measurement.facts.not_finite)
-                about = {"subject": record.subject, "sample": record.sample}
-                missing = measurement.facts.missing.items()
-                excluded += [{**about, "view": view, "reason": why} for view, why in missing]
-            causes = dict.fromkeys(filter(None, (each.facts.read_whole for each in measurements)))
-            notes += [f"Large images were read whole, because {cause}." for cause in causes]
-            notes += _unlike_channels(measurements)
-            notes += _undefined(records, measurements, self.recipe.wanted)
-            notes += [
-                f"{pixels:,} NaN or infinite pixels of {channel} were left out of their regions."
-                for channel, pixels in not_finite.items()
+            notes += note_irregularities(records, measurements, self.recipe.wanted)
+            excluded = [
+                {"subject": record.subject, "sample": record.sample, "view": view, "reason": why}
+                for record, measurement in zip(records, measurements, strict=True)
+                for view, why in measurement.facts.missing.items()
             ]
         given = sum(len(columns) for _, columns in self.given)
         check_table(len(layout.record), len(layout.columns) + given)
-        rows = {
-            name: np.array([getattr(record, name) for record in records])[layout.record]
-            for name in ROW_DEFAULTS
-        }
-        for name in records[0].covariates:
-            texts = np.array([record.covariates[name] for record in records])
-            rows[COVARIATE + name] = texts[layout.record]
-        if measurements:
-            seen = np.array([each.facts.train_only for each in measurements])
-            rows["train_only"] |= seen[layout.record]
         facts = [each.facts for each in measurements]
         acquisition = describe_acquisition(facts, self.recipe.loader.images)
-        rows |= {ACQUISITION + name: v[layout.record] for name, v in acquisition.values.items()}
         simple, baselines = simple_columns(self.recipe, [each.simple for each in facts], layout)
+        rows = _describe_rows(records, measurements, layout)
+        rows |= {ACQUISITION + name: v[layout.record] for name, v in acquisition.values.items()}
         rows |= {SIMPLE + name: values for name, values in simple.items()}
-        rows["patch"] = np.strings.add(rows["patch"], layout.patch)
-        rows["augmented"] |= layout.augmented
         table = new_table(
             np.hstack([layout.values, *(values[layout.record] for values, _ in self.given)]),
             rows,
@@ -269,7 +245,7 @@ class Inputs:
             excluded=excluded,
             notes=notes,
             numbered_subjects=self.numbered_subjects,
-            **self.about,
+            **self.label_attrs,
         )
         if self.joins:
             table.attrs["tables"] = self.joins
@@ -288,6 +264,43 @@ class Inputs:
         return combine_rows(table, cohort, of_rows, weights, self.recipe.wanted, self.changing)
 
 
+def _describe_rows(
+    records: Sequence[ManifestRow], measurements: Sequence[Measurement], layout: TableLayout
+) -> dict[str, np.ndarray]:
+    """Return each row's subject, sample, label, covariates and so on."""
+    rows = {
+        name: np.array([getattr(record, name) for record in records])[layout.record]
+        for name in ROW_DEFAULTS
+    }
+    for name in records[0].covariates:
+        texts = np.array([record.covariates[name] for record in records])
+        rows[COVARIATE + name] = texts[layout.record]
+    if measurements:
+        seen = np.array([each.facts.train_only for each in measurements])
+        rows["train_only"] |= seen[layout.record]
+    rows["patch"] = np.strings.add(rows["patch"], layout.patch)
+    rows["augmented"] |= layout.augmented
+    return rows
+
+
+def _make_recipe(
+    study: Study, readers: Readers, images: list[str], masks: list[str], problems: list[str]
+) -> Recipe:
+    """Return the study's recipe, with a loader that gives its images their common form."""
+    recipe, cohort = make_recipe(study, readers, images, masks, problems), study.cohort
+    common = CommonForm(
+        cohort.length_unit,
+        cohort.colour_images,
+        cohort.planes,
+        cohort.pixel_images,
+        cohort.resample,
+    )
+    loader = replace(recipe.loader, common=common, reserved_masks=reserved_masks(recipe))
+    if any(step.needs_other_regions for step in recipe.all_steps):
+        loader = replace(loader, finds_other_regions=True)
+    return replace(recipe, loader=loader)
+
+
 def _describe_labels(study: Study, manifest: Manifest) -> dict[str, str]:
     """Return the attributes that say that the labels are, or seem to be, times to an event."""
     if study.cohort.duration:
@@ -300,45 +313,6 @@ def _describe_labels(study: Study, manifest: Manifest) -> dict[str, str]:
         dict(zip(manifest.sheet.headers, manifest.sheet.columns, strict=True)),
     )
     return {TIME_AS_LABEL: refusal} if refusal else {}
-
-
-def _unlike_channels(measurements: Sequence[Measurement]) -> list[str]:
-    """Files of one column that hold different channels give views with gaps."""
-    complete = [each for each in measurements if not each.facts.missing]
-    counts = Counter(normalise_name(band) for each in complete for band in each.facts.bands)
-    some = [f"{band} ({count})" for band, count in counts.items() if count < len(complete)]
-    if not some:
-        return []
-    return [
-        f"The files do not all hold the same channels. Of {len(complete)} samples, only some have: "
-        f"{listed(some)}. Channels are matched by name, or by position where they have none."
-    ]
-
-
-def _undefined(
-    records: Sequence[ManifestRow],
-    measurements: Sequence[Measurement],
-    wanted: Sequence[ExtractorSpec],
-) -> list[str]:
-    """The extractors' reasons for NaN in regions that they did measure."""
-    samples: dict[tuple[str, str], dict[str, None]] = {}
-    explaining = {
-        at: each.extractor
-        for at, each in enumerate(wanted)
-        if isinstance(each.extractor, ExplainsGaps)
-    }
-    for record, measurement in zip(records, measurements, strict=True):
-        for at, extractor in explaining.items():
-            for block in measurement.blocks[at]:
-                gaps = np.isnan(block.values)
-                for row in block.values[gaps.any(axis=1) & ~gaps.all(axis=1)]:
-                    named = dict(zip(block.names, row.tolist(), strict=True))
-                    if why := extractor.why_undefined(named):
-                        samples.setdefault((block.view, why), {})[record.sample] = None
-    return [
-        f"Some features of {view} are undefined for {listed(names, 5)}: {why}."
-        for (view, why), names in samples.items()
-    ]
 
 
 def _records(manifests: Sequence[Manifest], subject_per_row: bool) -> list[ManifestRow]:
