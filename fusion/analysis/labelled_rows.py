@@ -134,7 +134,7 @@ def labelled_rows(
 def _untested_levels(
     table: DataArray, levels: NDArray[np.str_], rows: Integers, subject: Integers, notes: list[str]
 ) -> Mask:
-    """Return which columns are rare levels, or the first of two, which says what the other says."""
+    """Return which columns are rare levels, or the first of two levels, which mirrors the other."""
     names, untested, rare = coordinate(table, "name"), np.zeros(len(levels), bool), []
     for name in dict.fromkeys(names[levels != ""].tolist()):
         own = np.flatnonzero(names == name)

@@ -1,4 +1,4 @@
-"""What a study's repeats have shown, as the analysis that reports it is given it."""
+"""The results of a study's repeats, which the analysis of robustness is given to report."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,7 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class Repeatability:
-    """docs/robustness.md describes the columns and the keys."""
+    """How well features and predictions agree with their repeats. See docs/robustness.md."""
 
     iccs: pd.DataFrame
     """A row for each source, group and feature."""

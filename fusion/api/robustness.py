@@ -13,7 +13,7 @@ from fusion.errors import InputError, nearest
 from fusion.evaluation.robustness.icc import FEWEST_SUBJECTS, intraclass_correlation
 from fusion.pipeline.input_files import input_files
 from fusion.pipeline.preflight import as_study
-from fusion.pipeline.repeats.in_memory import aligned
+from fusion.pipeline.repeats.in_memory import align_measurements
 from fusion.pipeline.resume import resuming
 from fusion.pipeline.robustness import measure_robustness, save_robustness
 from fusion.results.folder import check_free, holds_edited_study
@@ -60,7 +60,7 @@ def icc(
         raise InputError(f"There is no form '{form}'. {nearest(str(form), get_args(IccForm))}")
     if not isinstance(measurements, list | tuple) or len(measurements) < 2:
         raise InputError("Pass a list of two or more arrays or DataFrames, one for each reader.")
-    frames = aligned(measurements)
+    frames = align_measurements(measurements)
     try:
         values = np.stack([each.to_numpy(float, na_value=np.nan) for each in frames])
     except (TypeError, ValueError) as error:

@@ -48,13 +48,8 @@ def write_sheet(
         classes = [[_pick_evenly(each, max(1, most // len(classes)))] for each in classes]
     shown = spread([sample for each in classes for part in each for sample in part], most)
     panels = ((s.record, batch(s), picture(found.job.recipe, s.record)) for s in shown)
-    plots = _plots(
-        table,
-        rows,
-        batch_name,
-        found.study.cohort.label or found.study.cohort.event or "label",
-        first,
-    )
+    label_name = found.study.cohort.label or found.study.cohort.event or "label"
+    plots = _plots(table, rows, batch_name, label_name, first)
     contact_sheet.write(path, panels, len(found.samples), plots)
 
 

@@ -172,8 +172,9 @@ def compare_table(
     kept = None
     if registered:
         reading = reading_of(study, table, images)
-        about = control.training, settings.ignore_acquisition
-        kept = build_predictor(evaluation, whole, reading, *about)
+        kept = build_predictor(
+            evaluation, whole, reading, control.training, settings.ignore_acquisition
+        )
         found["notes"] += notes_on_test_set(kept, table)
     exhibits = step_exhibits(table, images.recipe, images.records) if images else []
     predictions = tables.predictions(evaluation, runner)

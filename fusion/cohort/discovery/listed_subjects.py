@@ -25,7 +25,9 @@ def find_listed_subjects(rows: Sequence[Row], names: Iterable[str]) -> list[str]
         among = len(keys | listed.keys()) if all(map(str.isdecimal, keys)) else len(keys)
         if (matched := len(keys & listed.keys())) > most and 2 * matched >= among:
             best, most = found, matched
-    return best and [
+    if best is None:
+        return None
+    return [
         listed.get(_key(words)) or as_typed(words, min(row.files.values()))
         for words, row in zip(best, rows, strict=True)
     ]

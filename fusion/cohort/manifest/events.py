@@ -34,7 +34,7 @@ _CENSORINGS = (
     "censor(ed)?",
     f"none|ned|remission|no ?{_RELAPSE}|{_RELAPSE} ?free",
 )
-"""Each pattern holds the ways to write one answer."""
+"""In both tuples, each pattern matches the ways to write one answer."""
 _REVERSED = re.compile(r"cens|cnsr|alive|living|surviv(ed|or)|^survival$|free$|^(no|non|not) ")
 """Under such a header, "yes" may well mean that the event did not happen."""
 _STATE_IT = (
@@ -117,7 +117,7 @@ def _label_times(
 
 def label_of(duration: float, event: float) -> str:
     """Write a duration as a label."""
-    return f"{duration + 0.0:.15g}{'' if event else CENSORED}"
+    return f"{duration:z.15g}{'' if event else CENSORED}"
 
 
 def split_labels(labels: Sequence[str]) -> Floats:

@@ -16,8 +16,8 @@ from fusion.interfaces import Integers
 from fusion.spelling import identifier_key
 from fusion.study import Cohort, Study
 
-OWN_VISITS = (["first", "second"], ["first", "last"])
-"""Where no cell has these names, they pick from each subject's own dates or numbers."""
+RANKED_VISITS = (["first", "second"], ["first", "last"])
+"""Unless a cell has these names, they pick visits by the order of each subject's dates."""
 
 
 def order_visits(
@@ -45,7 +45,7 @@ def _propose_visits(cohort: Cohort, records: Sequence[ManifestRow]) -> list[str]
     names = sorted({visit_key(cell): cell for cell in reversed(cells)}.values())
     if next(read_dates(cells), None) is not None:
         if _rank_in_subjects(cohort, records).max() < 2:
-            return OWN_VISITS[0]
+            return RANKED_VISITS[0]
         raise InputError(
             f"Some subjects have more than two dates in the column '{cohort.visit}'. Choose two, "
             "with --visits first,second or --visits first,last."
@@ -65,7 +65,7 @@ def _check_visits(cohort: Cohort, records: Sequence[ManifestRow], is_new: bool) 
     numbers, (earlier, later) = number_visits(cohort, records), cohort.visits or ("", "")
     subjects = np.array([identifier_key(record.subject) for record in records])
     absent = [name for at, name in enumerate((earlier, later)) if at not in numbers]
-    if len(absent) > is_new:
+    if len(absent) > (1 if is_new else 0):
         raise InputError(
             f"No row has the visit '{absent[0]}' in the column '{cohort.visit}'. "
             + nearest(absent[0], sorted({record.visit for record in records}))
@@ -81,7 +81,7 @@ def number_visits(cohort: Cohort, records: Sequence[ManifestRow]) -> Integers:
     """Return 0 for a row of the earlier visit, 1 for one of the later, and -1 for any other."""
     wanted = [visit_key(name) for name in cohort.visits or ()]
     keys = {cell: visit_key(cell) for cell in {record.visit for record in records}}
-    if wanted in OWN_VISITS and set(wanted).isdisjoint(keys.values()):
+    if wanted in RANKED_VISITS and set(wanted).isdisjoint(keys.values()):
         ranks = _rank_in_subjects(cohort, records)
         later = _by_subject(ranks, records).transform("max") if "last" in wanted else 1
         return np.select([ranks == 0, ranks == later], [0, 1], -1)

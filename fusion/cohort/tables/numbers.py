@@ -45,8 +45,8 @@ def read_numbers(sheet: Sheet, columns: Sequence[int], decimal: str | None = Non
 def _split_by_file(sheet: Sheet, columns: Sequence[int]) -> Iterator[tuple[Sheet, dict[int, int]]]:
     """Yield each file that joined columns come from, since each has a notation of its own.
 
-    It has the manifest's rows, with only the cells that it gave. With it comes its column for each
-    position in `columns`.
+    Each file comes as a sheet with the manifest's rows and only the cells that the file gave, and
+    with a mapping from positions in `columns` to that sheet's columns.
     """
     rows = range(len(sheet.lines))
     parts: dict[str, tuple[Sheet, dict[int, int]]] = {}

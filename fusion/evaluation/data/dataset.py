@@ -122,12 +122,10 @@ class Dataset:
         """
         if self.icc_filter is None:
             return self
-        sets = {
-            name: replace(
-                f, values=np.where(self.dropped(name, ~self.is_external), np.nan, f.values)
-            )
-            for name, f in self.sets.items()
-        }
+        sets = {}
+        for name, features in self.sets.items():
+            values = np.where(self.dropped(name, ~self.is_external), np.nan, features.values)
+            sets[name] = replace(features, values=values)
         return replace(self, sets=sets, icc_filter=None)
 
     def take(self, rows: NDArray[Any]) -> Dataset:

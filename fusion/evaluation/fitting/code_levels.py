@@ -9,8 +9,9 @@ from fusion.evaluation.data.dataset import FeatureMatrix, starts
 from fusion.interfaces import Floats, Integers, Mask
 
 LEAST_VARIANCE = 0.18
-"""A category that varies less than a split of one in ten is scaled as such a split is. So no two
-levels lie more than 3.3 apart, where standardising would put a lone subject at the root of n."""
+"""The variance of two levels with shares of 10% and 90%. A category with less is scaled as if it
+had this much, so no two levels lie more than 3.3 apart. Plain standardising would put a subject
+with a level of its own at the square root of the number of subjects."""
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,13 @@ class LevelCoding:
     category: Integers
     """For each of those, the number of its category, or -1 for a quantity."""
     blocks: list[slice]
-    """Those of each view."""
+    """The fold's columns of each view."""
     seen: list[Integers]
     """For each category, the set's columns of the levels that the training rows have."""
     scales: list[float]
+    """The factor on each category's columns."""
     blanked: Integers | None = None
-    """After a filter, the set's columns that stand, as NaN, for views that have no other."""
+    """A view that a filter has emptied keeps one of the set's columns, which is set to NaN."""
 
     @property
     def changes_nothing(self) -> bool:

@@ -21,8 +21,10 @@ CERTAIN = 1000.0
 
 
 def fit_equation(model: Model, fold: CachedFold, subset: Subset) -> Equation:
-    """Fit the model's estimator as the fold does: to the selected features of the rows that have
-    any of the views. The equation's columns are the subset's, side by side.
+    """Fit the model's estimator as the fold does, and return its equation.
+
+    It is fitted to the selected features of the rows that have any of the views. The equation's
+    columns are the subset's, side by side.
     """
     assert isinstance(model, HasEquation)
     if not (having := np.asarray(fold.train_present[list(subset)].any(axis=0))).any():
@@ -36,8 +38,8 @@ def fit_equation(model: Model, fold: CachedFold, subset: Subset) -> Equation:
     views = None if fold.selects else fold.view_of_columns(subset)
     # A smoother counts a category once, however many columns it has.
     count = int(number_features(fold.categories_of(subset)[columns])[-1]) + 1
-    about = fold.seed, fold.subjects, views, count if model.smoother else None
-    fitted = sklearn_fit.fit(model, task, train, labels, *about)
+    features = count if model.smoother else None
+    fitted = sklearn_fit.fit(model, task, train, labels, fold.seed, fold.subjects, views, features)
     equation = model.equation(fitted).renumbered(columns.tolist())
     if equation.link != "identity" and len(fitted.classes_) < len(fold.prior):
         return _with_all_classes(equation, fitted.classes_, len(fold.prior))

@@ -289,8 +289,10 @@ class CachedFold:
         def fit(subset: Subset) -> Callable[[Rows], Floats]:
             train = self.training_rows.side_by_side(subset)
             task, labels = self.labels_for(model)
-            about = labels, self.seed, self.subjects, self.view_of_columns(subset)
-            fitted = sklearn_fit.fit_predictor(model, task, train, *about, prior=self.prior)
+            views = self.view_of_columns(subset)
+            fitted = sklearn_fit.fit_predictor(
+                model, task, train, labels, self.seed, self.subjects, views, prior=self.prior
+            )
             return lambda rows: fitted(rows.side_by_side(subset))
 
         return self.fit_each(fit, subsets)

@@ -25,6 +25,7 @@ class FoldFactory:
     as_in_0_2_0: bool = False
     """Set for that release's predictors. It standardised again even if ComBat changed nothing."""
     hides_rare_values: bool = False
+    """Whether what only a few training subjects hold is made missing, as an export needs."""
 
     def fold(self, split: splits.Split, *, augmented: bool = False) -> CachedFold:
         """Return a split's fold. Augmented rows are among the held-out rows only if `augmented`."""

@@ -44,7 +44,7 @@ def extremes_by_subject(values: Floats, subject: Integers) -> tuple[Floats, Floa
 def _is_nearly_constant(values: Floats) -> Mask:
     """Return whether all but a few of each column's known values are equal, up to rounding."""
     ordered, known = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0)
-    first = np.arange(FEWEST_SUBJECTS)[:, None]  # A run that long starts at one of these places.
+    first = np.arange(FEWEST_SUBJECTS)[:, None]  # Such a run of equals starts at one of these.
     low, high = (
         np.take_along_axis(ordered, at.clip(0, len(values) - 1), axis=0)
         for at in (first, first + known - FEWEST_SUBJECTS)

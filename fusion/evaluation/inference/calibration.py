@@ -106,7 +106,8 @@ def calibrate(scored: Scored, trusted: float = 1, steepest: float = np.inf) -> C
 def calibrate_risks(own: Scored, horizon: float, honest: Sequence[Scored] = ()) -> Calibration:
     """Fit the rule that turns risks into survival.
 
-    `honest` may hold the two arguments of `trust`, and the slope is then shrunk as it describes.
+    `honest` may hold the pick's own scores, and those of picks that were made without the scored
+    subjects. The slope is then shrunk by as much as the second are weaker, as in `trust`.
     """
 
     def fit(scored: Scored, trusted: float = 1) -> Floats:

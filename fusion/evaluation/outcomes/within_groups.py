@@ -27,8 +27,9 @@ def centre_within(values: Floats, groups: Integers) -> Floats:
 def average_over_groups(
     score: Scorer, truth: Floats, predicted: Floats, groups: Integers, weights: Floats | None = None
 ) -> Floats:
-    """Score each group by itself, and by default weigh it by how much its labels vary
-    (Mantel-Haenszel).
+    """Score each group by itself, and return the weighted mean.
+
+    By default a group is weighed by how much its labels vary, as in the Mantel-Haenszel test.
     """
     if weights is None:
         squares = np.square(centre_within(truth, groups)).sum(axis=1)

@@ -50,8 +50,8 @@ class IccFilter:
     unlabelled: NDArray[np.str_]
     """The subjects who have repeats and no label. No fold holds them out, so they count in all."""
 
-    def judged(self, subjects: NDArray[np.str_]) -> Iterator[Floats]:
-        """Yield what each source gives to hold to the threshold, or NaN where it has too few."""
+    def criteria(self, subjects: NDArray[np.str_]) -> Iterator[Floats]:
+        """Yield each source's ICCs, or their lower bounds. With too few subjects they are NaN."""
         subjects = np.concatenate([subjects, self.unlabelled])
         for each in self.repeats:
             icc = each.of_subjects(subjects).icc(self.lower_bound)
@@ -59,7 +59,7 @@ class IccFilter:
 
     def dropped(self, subjects: NDArray[np.str_], features: Sequence[str]) -> Mask:
         """Return which of the named features fail among these subjects."""
-        fails = np.any([each < self.threshold for each in self.judged(subjects)], axis=0)
+        fails = np.any([each < self.threshold for each in self.criteria(subjects)], axis=0)
         failing = set(self.features[fails].tolist())
         return np.array([name in failing for name in features], bool)
 

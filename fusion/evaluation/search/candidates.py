@@ -108,8 +108,15 @@ class SearchSpace:
 
     def fold(self, features: str, split: Split) -> CachedFold:
         split = balanced(self.data, split) if self.balance else split
-        switches = self.harmonise, self.as_in_0_2_0, self.hides_rare_values
-        return FoldFactory(self.data, features, self.metric, *switches).fold(split)
+        factory = FoldFactory(
+            self.data,
+            features,
+            self.metric,
+            harmonise=self.harmonise,
+            as_in_0_2_0=self.as_in_0_2_0,
+            hides_rare_values=self.hides_rare_values,
+        )
+        return factory.fold(split)
 
     def model(self, label: str) -> Model:
         """Return the model that has this label in the tables."""
@@ -152,8 +159,10 @@ class SearchSpace:
         train = fold.training_rows.side_by_side(candidate.views)[:, columns]
         views = None if learner.selection else fold.view_of_columns(candidate.views)
         task, labels = fold.labels_for(learner.model)
-        about = labels, fold.seed, fold.subjects, views
-        return sklearn_fit.fit(learner.model, task, train, *about), columns
+        fitted = sklearn_fit.fit(
+            learner.model, task, train, labels, fold.seed, fold.subjects, views
+        )
+        return fitted, columns
 
     def features_selected(self, fold: CachedFold, candidate: Candidate) -> Mask:
         """Return, for each feature of the set, whether the candidate's selector takes it."""

@@ -85,7 +85,7 @@ class InnerChoice:
 
     @property
     def candidates(self) -> list[Candidate]:
-        """Those to fit. A fold keeps its last choice of views, so the most views come last."""
+        """The candidates to fit, with the most views last, since a fold keeps its last choice."""
         wanted = dict.fromkeys([*self.quarter, *self.ways])
         return sorted(wanted, key=lambda candidate: len(candidate.views))
 
@@ -98,10 +98,10 @@ class NestedPredictions(HeldOut):
     views: Subset
     """The views that `best` used."""
     calibrations: Floats | None = None
-    """As in `InnerChoice`."""
+    """With a reference, the slope and then the intercepts that calibrate each side."""
 
     def probabilities(self, place: int) -> Floats:
-        """Return those of `REFERENCE`, `OTHERS` or `BOTH`, as (units, outputs)."""
+        """Return the (units, outputs) probabilities of `REFERENCE`, `OTHERS` or `BOTH`."""
         assert self.calibrations is not None
         slope, *intercepts = self.calibrations[place]
         centred = self.predicted[place] - self.prior
@@ -154,5 +154,12 @@ def _gather(
     chosen = predictions(picks.ways)
     chosen[BLEND] = predictions(picks.quarter).mean(axis=0)
     views = outcome.used.get(picks.best, picks.best.views)
-    about = picks.best, views, picks.calibrations
-    return NestedPredictions(outcome.units, outcome.prior, chosen, *about, rules=picks.rules)
+    return NestedPredictions(
+        outcome.units,
+        outcome.prior,
+        chosen,
+        picks.best,
+        views,
+        picks.calibrations,
+        rules=picks.rules,
+    )

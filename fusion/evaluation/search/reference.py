@@ -1,10 +1,10 @@
-"""Picks a candidate for the reference, for the other views, and for both together."""
+"""Picks a candidate for each *side*: the reference, the other views, and both together."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from fusion.errors import InputError, listed, nearest, refuse
-from fusion.evaluation.search.candidates import Candidate, SearchSpace
+from fusion.evaluation.search.candidates import Candidate, Method, SearchSpace
 from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.interfaces import Subset
 from fusion.spelling import normalise_name
@@ -27,7 +27,8 @@ def search_sides(scoreboard: Scoreboard) -> Scoreboard:
     An exhaustive search has already fitted them all. Any other may have passed a side by.
     """
     space, wider = scoreboard.search_space, scoreboard.fork()
-    reference, start, walkers = space.reference, [], []
+    reference, start = space.reference, []
+    walkers: list[tuple[Method, Subset, Subset]] = []
     for family in space.families:
         views = space.views(family)
         others = tuple(view for view in views if view not in reference)
@@ -37,7 +38,9 @@ def search_sides(scoreboard: Scoreboard) -> Scoreboard:
         if others and not space.searched(family):
             start.append(space.candidate(family, others))
         elif others:
-            walkers += [(family, others, kept) for kept in ((), reference)[: 1 + has_reference]]
+            walkers.append((family, others, ()))
+            if has_reference:
+                walkers.append((family, others, reference))
     wider.add(start)
     if space.direction:
         wider.walk(walkers)

@@ -88,7 +88,10 @@ def _views(prepared: PreparedSample, wanted: ExtractorSpec) -> Mapping[str, Sequ
 
 
 def _measures(prepared: PreparedSample, wanted: ExtractorSpec, channel: str) -> bool:
-    """A rim is measured like its channel unless `for` names it, and its shape not at all."""
+    """Return whether an extractor measures a channel.
+
+    A rim is measured like its channel unless `for` names it, but its shape is not measured.
+    """
     parent = made_from(prepared.sample.images[channel])
     is_named = any(each.fit(channel, "") == CHANNEL for each in (wanted.scope, *wanted.rivals))
     if is_named or parent not in prepared.origins:

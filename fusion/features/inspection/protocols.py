@@ -61,6 +61,6 @@ def _geometry(band: Band) -> Settings:
     steps, counts = zip(*reversed(axes), strict=True)
     sizes = zip(("pixel width", "pixel height", descriptors.SLICE_SPACING), steps, strict=False)
     stated = sizes if band.unit != "pixel" else ()
-    return {f"{name} ({band.unit})": float(f"{size:.4g}") for name, size in stated} | dict(
-        zip(("width (pixels)", "height (pixels)", "number of slices"), counts, strict=False)
-    )
+    settings: Settings = {f"{name} ({band.unit})": float(f"{size:.4g}") for name, size in stated}
+    names = "width (pixels)", "height (pixels)", "number of slices"
+    return settings | dict(zip(names, counts, strict=False))

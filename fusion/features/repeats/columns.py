@@ -82,7 +82,7 @@ def with_files(
     return replace(record, images=images, masks=regions).without(absent)
 
 
-def in_order_of(
+def match_repeat_columns(
     columns: Sequence[FeatureInfo],
     patterns: Sequence[str],
     repeat: tuple[Floats, Sequence[FeatureInfo]],
@@ -132,7 +132,7 @@ def _stem(column: FeatureInfo, patterns: Sequence[str]) -> str:
     return name
 
 
-def original_named(name: str, known: Collection[str], source: str) -> str:
+def find_original(name: str, known: Collection[str], source: str) -> str:
     """Return the image column, mask column or view that a key of `[robustness]` stands for."""
     for each in known:
         if normalise_name(each) == normalise_name(name):
@@ -143,7 +143,7 @@ def original_named(name: str, known: Collection[str], source: str) -> str:
     )
 
 
-def mask_meant(name: str, repeats: Sequence[str], source: str, manifest: Manifest) -> str:
+def resolve_mask_column(name: str, repeats: Sequence[str], source: str, manifest: Manifest) -> str:
     """Return the column that `repeats` stand in for. If `name` is an image, it may be its mask.
 
     Another reader draws masks, and a column that is headed as a mask repeats no image.

@@ -10,7 +10,9 @@ from fusion.features.repeats.repeat import Repeat
 from fusion.spelling import identifier_key, normalise_name
 
 
-def only_complete(repeat: Repeat, originals: Sequence[ManifestRow], notes: list[str]) -> Repeat:
+def drop_partial_repeats(
+    repeat: Repeat, originals: Sequence[ManifestRow], notes: list[str]
+) -> Repeat:
     """Return the repeat without whatever it has for only some of a subject's samples at a visit.
 
     A value that is pooled over fewer lesions is another quantity, and no repeat of the original.

@@ -18,7 +18,7 @@ class Repeat:
     given: Sequence[Floats]
     """Their values in each of the study's given views."""
     has_same_readers: bool = True
-    """Whether the same person made all of the originals, and the same all of this repeat."""
+    """Whether one reader made all of the originals, and one made all of this repeat."""
     methods: str = ""
     """What a perturbation did, in a sentence for a paper."""
 

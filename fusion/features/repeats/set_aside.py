@@ -10,7 +10,7 @@ from fusion.cohort.images.address import Address
 from fusion.cohort.manifest.rows import Manifest, ManifestRow
 from fusion.errors import InputError, listed
 from fusion.features.repeats import columns, rows
-from fusion.features.repeats.pooled import only_complete
+from fusion.features.repeats.pooled import drop_partial_repeats
 from fusion.features.repeats.repeat import Repeat, Repeats
 from fusion.features.table.category_columns import ColumnRules
 from fusion.features.table.from_files import given_view
@@ -81,7 +81,7 @@ class Originals:
         self.records = [record for record, stays in zip(self.records, kept, strict=True) if stays]
         self.given = [(values[kept], about) for values, about in self.given]
         if self.study.cohort.merges_rows:
-            supplied = [only_complete(each, self.records, self.notes) for each in supplied]
+            supplied = [drop_partial_repeats(each, self.records, self.notes) for each in supplied]
         return Repeats(supplied, of_samples)
 
     def _name_samples_apart(self, groups: Sequence[str]) -> None:
@@ -96,6 +96,7 @@ class Originals:
     def _in_rows(
         self, source: str, column: str, marks: Sequence[str], pairs: Mapping[int, tuple[int, int]]
     ) -> Iterator[Repeat]:
+        """Yield the repeats that have rows of their own. `pairs` comes from `pair_rows`."""
         if not pairs:
             raise InputError(
                 f"No subject has rows with two values of '{column}', so there is no {source}. "
@@ -111,13 +112,7 @@ class Originals:
             own = {row: original for row, (at, original) in pairs.items() if at == occasion}
             own = dict(sorted(own.items(), key=lambda pair: pair[::-1]))
             records = [
-                replace(
-                    self.records[original],
-                    **{
-                        name: getattr(self.records[row], name)
-                        for name in ("place", "patch", "images", "masks", "cells")
-                    },
-                )
+                _as_repeat_of(self.records[original], self.records[row])
                 for row, original in own.items()
             ]
             readers = {tuple(identifier_key(marks[at]) for at in pair) for pair in own.items()}
@@ -128,10 +123,13 @@ class Originals:
     def _in_columns(
         self, source: str, named: Mapping[str, Sequence[str]], kept: Sequence[int]
     ) -> Iterator[Repeat]:
+        """Yield the repeats that the `kept` rows have in other columns or files."""
         first, views = self.manifests[0], list(self.study.views)
         known = [*first.images, *first.masks, *views]
-        named = {columns.original_named(name, known, source): each for name, each in named.items()}
-        named = {columns.mask_meant(n, each, source, first): each for n, each in named.items()}
+        named = {columns.find_original(name, known, source): each for name, each in named.items()}
+        named = {
+            columns.resolve_mask_column(n, each, source, first): each for n, each in named.items()
+        }
         for occasion in range(max(map(len, named.values()))):
             here = {name: each[occasion] for name, each in named.items() if occasion < len(each)}
             files = self._files({name: each for name, each in here.items() if name not in views})
@@ -170,4 +168,18 @@ class Originals:
     def _values(self, view: str, pattern: str, about: Sequence[FeatureInfo]) -> Floats:
         rules = ColumnRules.of_study(self.study, ())
         repeat = given_view(view, [pattern], self.whole, rules, self.notes)
-        return columns.in_order_of(about, self.study.views[view], repeat, pattern, self.notes)
+        return columns.match_repeat_columns(
+            about, self.study.views[view], repeat, pattern, self.notes
+        )
+
+
+def _as_repeat_of(original: ManifestRow, row: ManifestRow) -> ManifestRow:
+    """Return a row's files and cells under the names and the label of its original."""
+    return replace(
+        original,
+        place=row.place,
+        patch=row.patch,
+        images=row.images,
+        masks=row.masks,
+        cells=row.cells,
+    )

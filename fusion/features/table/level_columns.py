@@ -32,7 +32,9 @@ def with_level_columns(table: DataArray, notes: list[str]) -> tuple[DataArray, N
     for name, codes in zip(names, table.values.T, strict=True):
         trained = name in categories and ~np.isnan(codes) & training
         if not np.any(trained):
-            blocks.append(codes[:, None] * (np.nan if name in categories else 1))
+            blocks.append(
+                np.full((len(codes), 1), np.nan) if name in categories else codes[:, None]
+            )
             levels.append("")
             continue
         seen = np.unique(codes[trained])

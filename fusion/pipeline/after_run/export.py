@@ -32,14 +32,15 @@ SMALLEST_COHORT, SMALL_COHORT = 8, 20
 def export_run(record: RunData, models: Sequence[EntrySpec], runner: Runner) -> Content:
     """Score the exportable procedure on the run's splits, and fit it to all training subjects."""
     notes: list[str] = []
-    reading, settings = _reading(record), _exportable(record, models, notes)
+    reading, settings = _reading(record), _exportable_settings(record, models, notes)
     with single_threaded():
         whole, plan, control = replan(record, settings)
         _check_size(whole, notes)
         search_space = replace(plan.search_space, hides_rare_values=True)
         evaluation = evaluate(replace(plan, search_space=search_space), runner)
-        about = control.training, settings.ignore_acquisition
-        saved = build_predictor(evaluation, whole, reading, *about)
+        saved = build_predictor(
+            evaluation, whole, reading, control.training, settings.ignore_acquisition
+        )
         summary = _summarise(record, evaluation, control, notes)
         content = content_of(saved, evaluation.plan.search_space, record.features, summary)
     lines = equation_lines(predictor_of(content))
@@ -53,7 +54,7 @@ def _reading(record: RunData) -> ExtractionSpec:
     return record.saved().reading
 
 
-def _exportable(record: RunData, models: Sequence[EntrySpec], notes: list[str]) -> Compare:
+def _exportable_settings(record: RunData, models: Sequence[EntrySpec], notes: list[str]) -> Compare:
     """Return the run's settings, with other entries in place of those that need training rows."""
     settings, outcome = run_settings(record, []), stored_outcome(record.summary)
     usual = [n for n in defaults("export_models") if not outcome.check_entry(n, create(Model, n))]
@@ -71,8 +72,9 @@ def _exportable(record: RunData, models: Sequence[EntrySpec], notes: list[str]) 
             "sites, and its score is that without harmonising."
         )
     changes = {
-        "models": models or _replace(settings.models, Model, HasEquation, usual, notes),
-        "strategies": _replace(
+        "models": models
+        or _replace_unexportable(settings.models, Model, HasEquation, usual, notes),
+        "strategies": _replace_unexportable(
             settings.strategies, Strategy, AveragesFits, defaults("strategies"), notes
         ),
         "harmonise": False,
@@ -84,7 +86,7 @@ def _exportable(record: RunData, models: Sequence[EntrySpec], notes: list[str]) 
     return settings.model_copy(update=changes)
 
 
-def _replace(
+def _replace_unexportable(
     uses: Sequence[EntrySpec],
     kind: type[Entry],
     ability: type,

@@ -76,8 +76,8 @@ def _questions(
     if found:
         questions += _on_fusion(summary, plan, found, directions)
         if (asked := summary["reference"]) and asked["p_value"] is not None:
-            about = asked["p_value"], directions, plan.search_space.reference
-            questions.insert(0, ask.adds_to_reference(reference.statement(asked), *about))
+            text, given = reference.statement(asked), plan.search_space.reference
+            questions.insert(0, ask.adds_to_reference(text, asked["p_value"], directions, given))
         else:
             questions += ask.views_add(found, directions, data.views)
     elif len(data.views) > 1:

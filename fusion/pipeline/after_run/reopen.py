@@ -22,9 +22,9 @@ _KEYS = {"strategy": "strategies", "model": "models", "selector": "selectors", "
 def reopen(record: RunData, notes: list[str]) -> tuple[Plan, Control]:
     """Return the run's plan and its acquisition control. The plan always has permutations."""
     settings = run_settings(record, notes)
-    return replan(
-        record, settings.model_copy(update={"permutations": settings.permutations or None})
-    )[1:]
+    settings = settings.model_copy(update={"permutations": settings.permutations or None})
+    _, plan, control = replan(record, settings)
+    return plan, control
 
 
 def run_settings(record: RunData, notes: list[str]) -> Compare:

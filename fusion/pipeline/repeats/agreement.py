@@ -24,7 +24,7 @@ from fusion.interfaces import Floats
 from fusion.pipeline.repeats.measure import (
     MeasuredRepeat,
     measure_repeats,
-    rows_of,
+    rows_like,
     samples_of,
 )
 from fusion.spelling import identifier_key, one_spelling
@@ -57,7 +57,7 @@ class Agreement:
             np.setdiff1d(subjects, subjects[~is_outside]),
         ).renamed(subjects[whole.table_row], whole.subject_names[whole.subject])
         training = whole.subject_names[~whole.is_external]
-        if all(np.isnan(each).all() for each in found.judged(training)):
+        if all(np.isnan(each).all() for each in found.criteria(training)):
             raise InputError(
                 f"min_icc needs repeats of at least {FEWEST_TO_FILTER} training subjects. Add "
                 "repeats, or leave min_icc out."
@@ -112,7 +112,7 @@ class Agreement:
 def measure_agreement(
     study: Study, inputs: Inputs, table: DataArray, cache: Cache | None, runner: Runner
 ) -> Agreement:
-    """Measure the study's repeats. What is to be said of them joins the table's notes."""
+    """Measure the study's repeats. Any notes on them are added to the table's."""
     assert study.robustness
     repeats = list(measure_repeats(study, inputs, table, cache, runner))
     return agreement_of(study.robustness, table, repeats, inputs.repeats.groups)
@@ -140,7 +140,7 @@ def _by_source(
     of_samples: Mapping[tuple[str, str], str],
 ) -> Iterator[RepeatedFeatures]:
     samples, notes = samples_of(table).unique(), table.attrs["notes"]
-    originals = rows_of(table, table).means(len(samples))
+    originals = rows_like(table, table).means(len(samples))
     subjects = _subjects_of(table)[~samples_of(table).duplicated()]
     groups = np.array([of_samples.get(each, "") for each in samples])
     for source in dict.fromkeys(each.repeat.source for each in repeats):
@@ -159,7 +159,7 @@ def _by_source(
         is_crossed = has[:, repeated].all() and all(each.repeat.has_same_readers for each in own)
         usual: IccForm = "ICC(2,1)" if source == SECOND_READER and is_crossed else "ICC(1,1)"
         values = np.stack([each[repeated] for each in (originals, *changing)])
-        notes += _standardised_apart(source, values)
+        notes += _note_separate_scaling(source, values)
         for group in sorted(set(groups[repeated].tolist())):
             inside = groups[repeated] == group
             names = subjects[repeated][inside]
@@ -172,7 +172,7 @@ def _by_source(
             yield RepeatedFeatures(source, group, settings.form or usual, names, values[:, inside])
 
 
-def _standardised_apart(source: str, values: Floats) -> list[str]:
+def _note_separate_scaling(source: str, values: Floats) -> list[str]:
     """Return a note if the originals and their repeats were each scaled to the same moments."""
     spread = values.std(axis=1)
     is_scaled = (np.abs(values.mean(axis=1)) < 0.01) & (np.abs(spread - spread[0]) < 0.01 * spread)

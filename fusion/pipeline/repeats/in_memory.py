@@ -10,7 +10,7 @@ from xarray import DataArray
 from fusion.errors import InputError, nearest
 from fusion.features.repeats.repeat import Repeat
 from fusion.pipeline.repeats.agreement import Agreement, agreement_of
-from fusion.pipeline.repeats.measure import beside_originals
+from fusion.pipeline.repeats.measure import match_with_originals
 from fusion.study.robustness import Robustness
 
 
@@ -25,7 +25,7 @@ def agreement_in_memory(
     keys = {source.replace(" ", "_"): {"views": "in memory"} for source in sources}
     settings = Robustness.checked(keys | {"min_icc": min_icc})
     repeats = [
-        beside_originals(Repeat(source, f"{source} {n}", [], []), table_of(each), table)
+        match_with_originals(Repeat(source, f"{source} {n}", [], []), table_of(each), table)
         for source, given in sources.items()
         for n, each in enumerate(_occasions(views, source, given), 1)
     ]
@@ -47,7 +47,7 @@ def _occasions(views: Mapping[str, Any], source: str, given: Any) -> Iterator[di
                     f"The {source} repeats '{name}', which is no view. "
                     + nearest(str(name), list(map(str, views)))
                 )
-            original, repeat = aligned([views[name], values])
+            original, repeat = align_measurements([views[name], values])
             repeat = repeat.set_axis(original.index).set_axis(original.columns, axis=1)
             if isinstance(views[name], pd.Series):
                 again[name] = repeat.iloc[:, 0]
@@ -56,7 +56,7 @@ def _occasions(views: Mapping[str, Any], source: str, given: Any) -> Iterator[di
         yield again
 
 
-def aligned(measurements: Sequence[Any]) -> list[pd.DataFrame]:
+def align_measurements(measurements: Sequence[Any]) -> list[pd.DataFrame]:
     """Return the measurements with the rows and the columns of the first."""
     if any(np.ndim(each) not in (1, 2) for each in measurements):
         raise InputError("Each measurement must be (samples, features), or a single feature.")

@@ -13,7 +13,7 @@ from fusion.features.cache.store import Cache
 from fusion.features.extraction.outlines import views_of_masks
 from fusion.features.extraction.settings.recipe import Recipe
 from fusion.features.extraction.settings.scopes import Scope
-from fusion.features.extraction.steps.ahead import Ahead
+from fusion.features.extraction.steps.before_resampling import BeforeResampling
 from fusion.features.repeats.repeat import Repeat
 from fusion.features.table.from_study import Inputs
 from fusion.features.table.schema import CHANGES, coordinate, levels_of
@@ -31,7 +31,7 @@ ALL = "all"
 
 
 @dataclass(frozen=True)
-class Rows:
+class MeasuredRows:
     """Measured rows in the columns of the study's table, without the augmented ones."""
 
     sample: Integers
@@ -48,7 +48,7 @@ class Rows:
 @dataclass(frozen=True)
 class MeasuredRepeat:
     repeat: Repeat
-    rows: Rows
+    rows: MeasuredRows
     means: Floats
     """Each sample's features. They are NaN wherever the repeat measured nothing anew."""
 
@@ -78,14 +78,14 @@ def samples_of(table: DataArray) -> pd.MultiIndex:
     return pd.MultiIndex.from_arrays([coordinate(table, name) for name in ("subject", "sample")])
 
 
-def rows_of(table: DataArray, like: DataArray) -> Rows:
+def rows_like(table: DataArray, like: DataArray) -> MeasuredRows:
     """Return a table's rows with the samples and the columns of the study's table, `like`."""
     sample = samples_of(like).unique().get_indexer(samples_of(table))
     kept = (sample >= 0) & ~coordinate(table, "augmented")
     place = {name: at for at, name in enumerate(coordinate(table, "name").tolist())}
     columns = [place.get(name, -1) for name in coordinate(like, "name").tolist()]
     values = np.column_stack([table.values, np.full(len(table), np.nan)])[np.ix_(kept, columns)]
-    return Rows(sample[kept], coordinate(table, "patch")[kept], values)
+    return MeasuredRows(sample[kept], coordinate(table, "patch")[kept], values)
 
 
 def measure_repeats(
@@ -100,7 +100,7 @@ def measure_repeats(
         channels = listed(use.scope) if use.scope else "every channel"
         methods = step.describe_for_methods(channels) if isinstance(step, DescribesItself) else ""
         repeat = Repeat(PERTURBATION, label, inputs.records, given, methods=methods)
-        jobs.append((repeat, _perturbed(inputs.recipe, step, Scope.of(use, study))))
+        jobs.append((repeat, _with_perturbation(inputs.recipe, step, Scope.of(use, study))))
     has_patches = bool((coordinate(table, "patch") != "").any())
     changing = {each for between in table.attrs.get(CHANGES, {}).values() for each in between}
     for repeat, recipe in jobs:
@@ -115,22 +115,19 @@ def measure_repeats(
             again.leave_out([*recipe.loader.images, *recipe.loader.masks])
             measured = again.table([])
         if cohort.merges_rows:
-            measured = _named_by_subject(measured, table)
-        yield beside_originals(repeat, measured, table, recipe.loader.masks)
+            measured = _rename_by_subject(measured, table)
+        yield match_with_originals(repeat, measured, table, recipe.loader.masks)
 
 
-def beside_originals(
+def match_with_originals(
     repeat: Repeat, measured: DataArray, table: DataArray, masks: Sequence[str] = ()
 ) -> MeasuredRepeat:
-    """Return what a repeat has measured anew. What is to be said of it joins the table's notes."""
-    samples, parts, rows = (
-        samples_of(table).unique(),
-        _parts(table, masks),
-        rows_of(measured, table),
-    )
-    originals, means = (each.means(len(samples)) for each in (rows_of(table, table), rows))
+    """Return what a repeat has measured anew. Any notes on it are added to the table's."""
+    samples, parts = samples_of(table).unique(), _features_by_part(table, masks)
+    rows = rows_like(measured, table)
+    originals, means = (each.means(len(samples)) for each in (rows_like(table, table), rows))
     if repeat.source == PERTURBATION:
-        table.attrs["notes"] += _lost(repeat.name, table, originals, means, parts)
+        table.attrs["notes"] += _note_lost_samples(repeat.name, table, originals, means, parts)
     means[:, np.isin(coordinate(table, "name"), list(levels_of(table)))] = np.nan
     # A view that is as it was in every sample was not repeated, as PET is not by a second CT mask.
     differs = np.abs(originals - means) > 0
@@ -147,7 +144,7 @@ def beside_originals(
     return MeasuredRepeat(repeat, rows, means)
 
 
-def _named_by_subject(measured: DataArray, table: DataArray) -> DataArray:
+def _rename_by_subject(measured: DataArray, table: DataArray) -> DataArray:
     """Give each subject's merged row the names that it has in the study's table."""
     known = {identifier_key(names[0]): names for names in samples_of(table)}
     subjects, samples = zip(
@@ -156,7 +153,7 @@ def _named_by_subject(measured: DataArray, table: DataArray) -> DataArray:
     return measured.assign_coords(subject=("row", [*subjects]), sample=("row", [*samples]))
 
 
-def _perturbed(recipe: Recipe, step: Step, scope: Scope) -> Recipe:
+def _with_perturbation(recipe: Recipe, step: Step, scope: Scope) -> Recipe:
     """Return the recipe with a perturbation ahead of the steps, which then act on its result.
 
     Where the manifest has no masks, the steps draw them. A perturbation that names no stage of its
@@ -164,7 +161,7 @@ def _perturbed(recipe: Recipe, step: Step, scope: Scope) -> Recipe:
     """
     steps, stage = recipe.scoped_steps(), stage_of(step)
     if stage == "channels" or (stage is None and recipe.loader.masks):
-        steps.insert(0, (Ahead(step=step), scope))
+        steps.insert(0, (BeforeResampling(step=step), scope))
     else:
         cuts = (at for at, (each, _) in enumerate(steps) if each.lays_out)
         steps.insert(next(cuts, len(steps)), (step, scope))
@@ -172,7 +169,7 @@ def _perturbed(recipe: Recipe, step: Step, scope: Scope) -> Recipe:
     return replace(recipe, steps=[each for each, _ in steps], step_scopes=scopes)
 
 
-def _parts(table: DataArray, masks: Sequence[str]) -> dict[str, Mask]:
+def _features_by_part(table: DataArray, masks: Sequence[str]) -> dict[str, Mask]:
     """Return the features of each channel, and those of the shape of each mask."""
     of_masks = views_of_masks(table)
     masks = sorted(masks, key=len, reverse=True)
@@ -186,7 +183,7 @@ def _parts(table: DataArray, masks: Sequence[str]) -> dict[str, Mask]:
     return {name: owners == name for name in dict.fromkeys(owners.tolist())}
 
 
-def _lost(
+def _note_lost_samples(
     name: str, table: DataArray, originals: Floats, means: Floats, parts: dict[str, Mask]
 ) -> Sequence[str]:
     """Return a note on the samples in which a perturbation left nothing to measure."""

@@ -15,15 +15,16 @@ from fusion.tasks import Runner
 def repeatability_of(
     agreement: Agreement, by: str, evaluation: Evaluation, whole: Dataset, runner: Runner
 ) -> Repeatability:
+    """Return the ICCs, what the filter dropped, and how far the predictions move."""
     iccs = agreement.iccs(by)
     if whole.icc_filter:
         training = whole.subject_names[~whole.is_external]
         iccs["kept"] = ~whole.icc_filter.dropped(training, iccs["feature"].tolist())
     predictions = shifts_of_predictions(agreement, evaluation, whole, runner)
-    return Repeatability(iccs, agreement.describe(), _filtering(evaluation), predictions)
+    return Repeatability(iccs, agreement.describe(), _describe_filter(evaluation), predictions)
 
 
-def _filtering(evaluation: Evaluation) -> dict[str, Any] | None:
+def _describe_filter(evaluation: Evaluation) -> dict[str, Any] | None:
     """Count what the filter left of each view, in the outer folds and in the saved predictor."""
     data = evaluation.plan.search_space.data
     if not (icc_filter := data.icc_filter):
@@ -39,7 +40,7 @@ def _filtering(evaluation: Evaluation) -> dict[str, Any] | None:
     )
 
     def judged(training: np.ndarray) -> list[bool]:
-        found = icc_filter.judged(data.subject_names[training])
+        found = icc_filter.criteria(data.subject_names[training])
         return [bool(np.isfinite(each).any()) for each in found]
 
     everyone = judged(~data.is_external)

@@ -19,7 +19,7 @@ from fusion.evaluation.splits import Split
 from fusion.features.table.schema import coordinate
 from fusion.interfaces import Floats, Integers
 from fusion.pipeline.repeats.agreement import Agreement
-from fusion.pipeline.repeats.measure import MeasuredRepeat, Rows, rows_of, samples_of
+from fusion.pipeline.repeats.measure import MeasuredRepeat, MeasuredRows, rows_like, samples_of
 from fusion.prediction.from_run import was_averaged
 from fusion.prediction.refit import NewRows, scores
 from fusion.study.robustness import PERTURBATION, IccForm
@@ -31,10 +31,11 @@ class _Pairs:
     """The rows of all repeats and of their originals, ready for a model."""
 
     rows: NewRows
-    """A "subject" of these is one version of one scored unit."""
+    """Each original and each repeat of a scored unit counts as a subject of its own here."""
     version: Integers
-    """For each of those: twice the number of its repeat, plus 1 unless it is the original."""
+    """For each of those subjects, 2n if it is the original of repeat n, and 2n + 1 otherwise."""
     unit: Integers
+    """The scored unit that each of those subjects stands for."""
 
 
 def shifts_of_predictions(
@@ -61,17 +62,18 @@ def shifts_of_predictions(
 def _pair_up(
     agreement: Agreement, repeats: Sequence[MeasuredRepeat], data: Dataset, whole: Dataset
 ) -> _Pairs | None:
+    """Stack the rows of each repeat below their originals. Return None if there are none."""
     table = agreement.table
     samples = samples_of(table)
     sample_of_row = samples.unique().get_indexer(samples)[whole.table_row]
     unit, site = np.full((2, len(samples.unique())), -1)
     unit[sample_of_row] = whole.subject if data.level == "subject" else whole.sample
     site[sample_of_row] = whole.site
-    originals, versions = rows_of(table, table), []
+    originals, versions = rows_like(table, table), []
     for each in repeats:
-        again = _completed(each, originals)
+        again = _fill_from_originals(each, originals)
         kept = np.intersect1d(again.sample, np.flatnonzero(unit >= 0))
-        versions += [_measured(rows, kept) for rows in (originals, again)]
+        versions += [_rows_with_values(rows, kept) for rows in (originals, again)]
     sample = np.concatenate([each.sample for each in versions])
     if not len(sample):
         return None
@@ -88,18 +90,18 @@ def _pair_up(
     return _Pairs(NewRows(by_set, numbered, subject, site[sample]), *units)
 
 
-def _measured(rows: Rows, samples: Integers) -> Rows:
+def _rows_with_values(rows: MeasuredRows, samples: Integers) -> MeasuredRows:
     """Return those rows of these samples that have any value."""
     kept = np.isin(rows.sample, samples) & np.isfinite(rows.values).any(axis=1)
-    return Rows(rows.sample[kept], rows.patch[kept], rows.values[kept])
+    return MeasuredRows(rows.sample[kept], rows.patch[kept], rows.values[kept])
 
 
-def _completed(repeat: MeasuredRepeat, originals: Rows) -> Rows:
+def _fill_from_originals(repeat: MeasuredRepeat, originals: MeasuredRows) -> MeasuredRows:
     """Return the repeat's rows, with the original values of whatever it does not supply.
 
     A view that a perturbation has left without values stays missing, as it would for a predictor.
     """
-    rows = _measured(repeat.rows, np.flatnonzero(np.isfinite(repeat.means).any(axis=1)))
+    rows = _rows_with_values(repeat.rows, np.flatnonzero(np.isfinite(repeat.means).any(axis=1)))
     if repeat.repeat.source == PERTURBATION:
         return rows
     by_patch = pd.DataFrame(originals.values).groupby([originals.sample, originals.patch]).mean()
@@ -138,6 +140,7 @@ def _predict(
 def _compare(
     held: Sequence[HeldOut], data: Dataset, evaluation: Evaluation, form: IccForm
 ) -> dict[str, Any]:
+    """Sum up how the predictions of one repeat differ from those of its originals."""
     subject = data.subject[data.first_row[np.concatenate([each.units for each in held])]]
     centred: Floats = np.concatenate([each.predicted - each.prior for each in held], axis=1)
     icc = intraclass_correlation(centred, form, subject)
@@ -162,6 +165,7 @@ def _compare(
 
 
 def _changes_call(data: Dataset, held: HeldOut) -> np.ndarray:
+    """Return whether each unit's repeat gets another call than its original."""
     assert held.rules is not None
     calls = [data.outcome.calls(each, held.prior, held.rules[0]) for each in held.predicted]
     # Where the prediction is a risk, which any change moves, its group is the call.

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os.path import normpath
 from pathlib import Path
 from typing import Any
@@ -96,10 +96,11 @@ def reading_of(study: Study | None, table: DataArray, images: ImageSource | None
     patches = bool((coordinate(table, "patch") != "").any())
     seen, categories = summarise_acquisition(table), list(levels_of(table))
     changes = table.attrs.get(CHANGES, {})
+    spec = ExtractionSpec(
+        written, [], [], {}, widths, patches, files, seen, categories=categories, changes=changes
+    )
     if not images:
-        return ExtractionSpec(
-            written, [], [], {}, widths, patches, files, seen, {}, categories, changes
-        )
+        return spec
     loader, found = images.recipe.loader, columns_of_channels(images.recipe, images.records)
     measured = dict.fromkeys(channels[coordinate(table, "feature_set") != ""].tolist())
     for name, between in changes.items():
@@ -111,9 +112,8 @@ def reading_of(study: Study | None, table: DataArray, images: ImageSource | None
         for column, kept in table.attrs.get("signatures", {}).items()
         if normalise_name(column) not in trusted
     }
-    columns = [*loader.images], [*loader.masks]
-    return ExtractionSpec(
-        written, *columns, needs, widths, patches, files, seen, signatures, categories, changes
+    return replace(
+        spec, images=[*loader.images], masks=[*loader.masks], needs=needs, signatures=signatures
     )
 
 

@@ -8,6 +8,7 @@ from fusion.report.numbers import Summary, counted, interval, metric_name
 from fusion.report.sections.acquisition import inseparable
 from fusion.report.sections.added_value import gain_text, is_shown, join_names, p_equals
 from fusion.report.survival.wording import horizon_of
+from fusion.spelling import capitalise
 
 ADDED, SIDE_BY_SIDE = "Added value", "Side by side"
 
@@ -139,15 +140,15 @@ def _size(summary: Summary) -> str:
     if not (gain := found["gain"]):
         return "; there is no honest score of the gain"
     sense = "" if summary["higher_is_better"] else ", counting a fall as a gain,"
-    size = f"he gain in {metric}{sense} is {interval(gain, signed=True)}"
+    size = f"the gain in {metric}{sense} is {interval(gain, signed=True)}"
     if found["verdict"] == "helps":
-        return f": t{size}" + (", so its size is uncertain" if (gain["low"] or 0) <= 0 else "")
+        return f": {size}" + (", so its size is uncertain" if (gain["low"] or 0) <= 0 else "")
     if found["verdict"] == "no useful gain":
         limit = f"a gain of {gain_text(found['useful_gain'])} or more is ruled out for these models"
-        return f"{', but' if _is_shown(found) else ';'} {limit}. T{size}"
+        return f"{', but' if _is_shown(found) else ';'} {limit}. {capitalise(size)}"
     most = "" if gain["high"] is None else f" of up to {gain_text(gain['high'])}"
     unused = ", but the score has not risen" if _is_shown(found) else ""
-    return f"{unused}; a gain{most} remains possible. T{size}"
+    return f"{unused}; a gain{most} remains possible. {capitalise(size)}"
 
 
 def _each_view(found: Summary) -> str:

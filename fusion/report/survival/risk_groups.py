@@ -36,11 +36,7 @@ def risk_groups(record: RunData) -> RiskGroups | None:
     curves = [
         curve(truth_of(each)).assign(group=name) for name, each in groups.items() if len(each)
     ]
-    return RiskGroups(
-        shown,
-        pd.concat(curves, ignore_index=True),
-        calibration(shown, horizon),
-    )
+    return RiskGroups(shown, pd.concat(curves, ignore_index=True), calibration(shown, horizon))
 
 
 def one_per_subject(rows: pd.DataFrame, scheme: str) -> pd.DataFrame:

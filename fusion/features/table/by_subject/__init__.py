@@ -1,1 +1,1 @@
-"""Makes one row of all of a subject's: its lesions are pooled, and its visits give a change."""
+"""Merges each subject's rows into one, by pooling lesions and by subtracting visits."""

@@ -64,7 +64,8 @@ def change_between_rows(
         coords[SIMPLE + name], later = np.append(values, np.nan)[at]
         coords[f"{SIMPLE}{CHANGE} in {name}"] = subtract(coords[SIMPLE + name], later, relative)
     for name, values in acquisition_of(table).items():
-        gap = "yes" if name.startswith(MISSING) else np.nan if values.dtype.kind == "f" else ""
+        unknown = np.nan if values.dtype.kind == "f" else ""
+        gap = "yes" if name.startswith(MISSING) else unknown
         later = f"{name} at {names[1]}"
         coords[ACQUISITION + name], coords[ACQUISITION + later] = np.append(values, gap)[at]
         units |= {later: units[name]} if name in units else {}

@@ -61,7 +61,7 @@ def _pool_lesions(
     weights: Floats,
     wanted: Sequence[ExtractorSpec],
 ) -> DataArray:
-    """Given features are weighed by the column `lesion_size`."""
+    """Pool each group of rows. Features from tables are weighed by the column `lesion_size`."""
     sizes = np.array([record.cells.get(cohort.lesion_size or "", np.nan) for record in records])
     sizes = np.ones(len(table)) if cohort.lesions == "mean" else np.where(sizes > 0, sizes, np.nan)
     given = np.broadcast_to(sizes[:, None], (len(table), table.shape[1] - weights.shape[1]))

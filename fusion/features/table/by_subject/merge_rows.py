@@ -34,7 +34,7 @@ def group_rows(table: DataArray, rows: Integers, *keys: NDArray[Any]) -> list[In
 def merge_rows(
     table: DataArray, groups: Sequence[Integers], values: Floats, adds_sizes: bool = False
 ) -> DataArray:
-    """Return a row of `values` for each group. What describes it is the first that is known.
+    """Return a row of `values` for each group, with the first known label, site and so on.
 
     Simple measures are averaged. With `adds_sizes`, sizes add up and the highest peak counts.
     """

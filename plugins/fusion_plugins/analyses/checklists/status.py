@@ -177,9 +177,7 @@ def _fitting(record: Result) -> dict[str, Support]:
         "predictors": _given(
             summary["covariates"] or summary["reference"], PARTLY, "They are named. Define them."
         ),
-        "outcome": (AUTHOR, "Say how the labels were established.")
-        if summary["events"] is None
-        else (AUTHOR, "Define the event, the start of follow-up, and why subjects were censored."),
+        "outcome": _outcome(record),
         "missing": (FULL, "Gaps were filled with the training mean, and missing views counted.")
         if made.done.get("gaps", True)
         else (FULL, "No value was missing among the features that were analysed."),
@@ -202,6 +200,12 @@ def _fitting(record: Result) -> dict[str, Support]:
             "The run's own exclusions are listed. Add earlier ones, and draw it.",
         ),
     }
+
+
+def _outcome(record: Result) -> Support:
+    if record.summary["events"] is None:
+        return AUTHOR, "Say how the labels were established."
+    return AUTHOR, "Define the event, the start of follow-up, and why subjects were censored."
 
 
 def _against_other_predictors(record: Result) -> Support:

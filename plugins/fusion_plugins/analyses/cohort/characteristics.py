@@ -30,7 +30,7 @@ def list_characteristics(
     """
     data, table = run.cohort, run.table
     found = run.covariates([], data)
-    taken = [each.name for each in found] + ["Site"] * bool(len(data.site_names))
+    taken = [each.name for each in found] + (["Site"] if len(data.site_names) else [])
     columns = list(_choose_columns(run, table, views, notes))
     headers = [header.casefold() for header in (*taken, *(header for _, header, _ in columns))]
     for view, header, at in columns:
@@ -53,16 +53,16 @@ def combine(column: Covariate, group: Integers, weight: Floats | None = None) ->
 
     A group that disagrees gets the position after the last category.
     """
+    by_group = pd.Series(column.values).groupby(group)
     if column.categories:
-        by_group = pd.Series(column.values).groupby(group)
         return np.where(by_group.nunique() > 1, len(column.categories), by_group.first())
     known = ~np.isnan(column.values)
     weight = known * (1.0 if weight is None else weight)
     with np.errstate(invalid="ignore"):
         total = np.bincount(group, np.where(known, column.values, 0) * weight)
         mean = total / np.bincount(group, weight)
-    by_group = pd.Series(column.values).groupby(group)
-    return np.where(by_group.nunique() == 1, by_group.first(), mean)  # A mean of 59s is 59.
+    # Equal values keep their last digit, which a weighted mean might not.
+    return np.where(by_group.nunique() == 1, by_group.first(), mean)
 
 
 def _summarise_rows(column: Covariate, data: Dataset) -> Covariate:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from math import ceil
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -135,7 +136,7 @@ def _draw(iccs: pd.DataFrame, figure: Figure) -> None:
     rows = sorted(rows, key=lambda row: (views.index(row[0]), row[1]))[:MOST_ROWS]
     panels = list(iccs.groupby(["source", "group"], sort=False))[:MOST_PANELS]
     abreast = min(len(panels), PANELS_ABREAST)
-    lines = -(-len(panels) // abreast)
+    lines = ceil(len(panels) / abreast)
     figure.set_size_inches(WIDTH, lines * (1.2 + 0.24 * len(rows)))
     grid = figure.subplots(lines, abreast, sharey=True, squeeze=False).ravel()
     for axes, ((source, group), own) in zip(grid, panels, strict=False):

@@ -1,6 +1,6 @@
 """The entry of the cumulative link model, for ordered classes."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field, PositiveInt
 
@@ -32,7 +32,9 @@ class Ordinal(Model, NeedsOrder, NeedsSubjects):
 
     def equation(self, fitted: Any) -> Equation:
         terms = [tuple(map(Factor, term)) for term in fitted.terms_]
-        link: Any = "cumulative" if len(fitted.classes_) > 2 else "logistic"
+        link: Literal["cumulative", "logistic"] = (
+            "cumulative" if len(fitted.classes_) > 2 else "logistic"
+        )
         return Equation(terms, fitted.coef_[:, None], -fitted.thresholds_, link)
 
     def cost(self, rows: int, features: int) -> float:

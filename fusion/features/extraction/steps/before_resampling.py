@@ -6,7 +6,7 @@ from fusion.interfaces import Entry, Sample, Step
 from fusion.interfaces.optional import Stage
 
 
-class Ahead(Step):
+class BeforeResampling(Step):
     """Apply another step before the resampling, and before the modalities' and the study's own."""
 
     step: Step
