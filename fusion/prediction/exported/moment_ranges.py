@@ -12,6 +12,8 @@ from fusion.prediction.withholding.distance import FOLDS, UNUSUAL_QUANTILE, usua
 from fusion.prediction.withholding.shared_shift import SharedShift
 
 LEAST_REACH = 3
+LEANING = 1.5
+"""A row follows a displacement if it lies so many SDs to that side, in half of those features."""
 FEWEST_TO_CLIP = 4 * FEWEST_SUBJECTS
 """Clipping fewer subjects would leave little more than two values, which the moments would tell."""
 
@@ -48,12 +50,33 @@ class Moments(NamedTuple):
     def take(self, columns: Integers) -> "Moments":
         return Moments(*(each[columns] for each in self))
 
+    def standardise(self, values: Floats) -> Floats:
+        return np.asarray((values - self.centre) / np.where(self.spread > 0, self.spread, np.inf))
+
+    def find_displaced(
+        self, values: Floats, subject: Integers, shift: SharedShift
+    ) -> tuple[Integers, Mask]:
+        """Return the features in which most rows lie beyond one end of the range, and the rows
+        that lean that way.
+
+        Another gain or unit moves only some of a view's features, and a distance dilutes that.
+        """
+        scaled, known = self.standardise(values), ~np.isnan(values)
+        side = np.zeros(len(self.centre))
+        for sign, reach in ((-1, self.below), (1, self.above)):
+            beyond = sign * scaled > reach
+            for at in np.flatnonzero(2 * beyond.sum(axis=0) > known.sum(axis=0)):
+                if shift.is_shown(beyond[known[:, at], at], subject[known[:, at]], len(side)):
+                    side[at] = sign
+        leaning = (side * scaled > LEANING).sum(axis=1)
+        return np.flatnonzero(side), 2 * leaning >= np.maximum(known[:, side != 0].sum(axis=1), 1)
+
     def distances(self, values: Floats) -> Floats:
         """Return two root mean square distances of each row from the centre, as (rows, 2).
 
         The first shortens long tails, as `Neighbours` does. A row without values has NaN.
         """
-        scaled = (values - self.centre) / np.where(self.spread > 0, self.spread, np.inf)
+        scaled = self.standardise(values)
         squares = np.nansum(np.square([np.arcsinh(scaled), scaled]), axis=2)
         count = (~np.isnan(values)).sum(axis=1)
         return np.asarray(np.sqrt(squares / np.where(count > 0, count, np.nan)).T)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fusion.errors import listed
 from fusion.interfaces import Floats, Integers, Mask
 from fusion.interfaces.parameters.equation import Equation
 from fusion.prediction.exported.moment_ranges import Moments, ViewLimits
@@ -98,13 +99,48 @@ class MomentCheck(FeatureCheck):
         self._saved = saved
 
     def excesses(self, rows: NewRows) -> Iterator[tuple[int, Floats, SharedShift]]:
-        saved = self._saved
-        ((name, features),) = saved.data.sets.items()
-        for view, title in enumerate(saved.data.views):
-            if limits := saved.limits.get(title):
-                columns = np.flatnonzero((features.view == view) & ~features.is_level)
-                distances = saved.moments.take(columns).distances(rows.values[name][:, columns])
-                yield view, distances - [limits.far, limits.unusual], limits.shift
+        (values,) = rows.values.values()
+        for view, columns, limits in self._judged_views():
+            distances = self._saved.moments.take(columns).distances(values[:, columns])
+            yield view, distances - [limits.far, limits.unusual], limits.shift
+
+    def reasons(
+        self, rows: NewRows, scores: Scores, differences: Sequence[Sequence[str]], notes: list[str]
+    ) -> tuple[list[str], Mask]:
+        """Also withhold the calls of samples that follow a displacement of most of the manifest.
+
+        If the samples that still have a call do not follow it, the manifest is a mixed one, and
+        they keep their calls.
+        """
+        reasons, blamed = super().reasons(rows, scores, differences, notes)
+        ((name, features),) = self._saved.data.sets.items()
+        means, subject = rows.mean(rows.values[name], rows.sample), rows.subject[rows.first]
+        for view, columns, limits in self._judged_views():
+            moments, values = self._saved.moments.take(columns), means[:, columns]
+            displaced, leans = moments.find_displaced(values, subject, limits.shift)
+            if not len(displaced):
+                continue
+            names = listed([features.names[at] for at in columns[displaced]], 3)
+            notes.append(
+                f"Most of these samples lie beyond the training range in {names}. Check that the "
+                "units, the scanner's scale and the processing are those of the training samples."
+            )
+            left = (np.array(reasons) == "") & ~np.isnan(values[:, displaced]).all(axis=1)
+            if 2 * leans[left].sum() > left.sum():
+                blamed[leans, view] = True
+                for at in np.flatnonzero(leans & left):
+                    reasons[at] = (
+                        f"Most of these samples lie beyond the training range in {names}, and it "
+                        "lies to the same side, so it seems to have been measured in another way."
+                    )
+        return reasons, blamed
+
+    def _judged_views(self) -> Iterator[tuple[int, Integers, ViewLimits]]:
+        """Yield each view that has limits, with the columns of its quantities."""
+        (features,) = self._saved.data.sets.values()
+        for view, title in enumerate(self._saved.data.views):
+            if limits := self._saved.limits.get(title):
+                yield view, np.flatnonzero((features.view == view) & ~features.is_level), limits
 
 
 def columns_of(equation: Equation) -> list[int]:

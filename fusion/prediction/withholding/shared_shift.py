@@ -37,8 +37,11 @@ class SharedShift:
         likeness = max(_likeness(each.astype(float), subject) for each in (unusual, ranks))
         return cls(float(1 + worst) / 2, likeness)
 
-    def is_shown(self, unusual: Mask, subject: Integers) -> bool:
-        """Return whether most of these new samples are unusual, and more than chance explains."""
+    def is_shown(self, unusual: Mask, subject: Integers, tests: int = 1) -> bool:
+        """Return whether most of these new samples are unusual, and more than chance explains.
+
+        `tests` is the number of times that this is asked of them.
+        """
         if len(unusual) < FEWEST_SAMPLES:
             return False
         shares, counts = _by_subject(unusual.astype(float), subject)
@@ -46,7 +49,8 @@ class SharedShift:
         hits, trials = shares @ independent, independent.sum()
         if hits <= self.limit * trials:
             return False
-        return bool(betainc(hits, trials - hits + 1, USUAL_SHARE) < CHANCE)  # The binomial tail.
+        binomial_tail = betainc(hits, trials - hits + 1, USUAL_SHARE)
+        return bool(binomial_tail < CHANCE / tests)
 
 
 def _likeness(values: Floats, subject: Integers) -> float:
