@@ -7,7 +7,7 @@ from textwrap import fill
 import pandas as pd
 import tomli_w
 
-from fusion.cohort.discovery.propose_manifest import infer_layout
+from fusion.cohort.discovery.propose_manifest import ProposedManifest, infer_layout
 from fusion.cohort.discovery.propose_tables import ProposedTables, propose_tables
 from fusion.cohort.discovery.walk import find_items
 from fusion.cohort.images.read import Readers
@@ -112,6 +112,8 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
             | {column: cell(file) for column, file in row.files.items()}
             for row in layout.rows
         )
+        if (visits := layout.visits()) and "visit" not in frame:
+            frame.insert(3, "visit", visits)
         write_csv(frame, manifest)
 
     # Filling in subjects and labels is work that even `force` must not throw away.
@@ -123,7 +125,13 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
             write_manifest()
         with replacing(study) as temporary:
             text = _write_study(tables, [from_study(file) for file in tables.files])
-            temporary.write_text(text, encoding="utf-8")
+            temporary.write_text(text + _write_readers(layout), encoding="utf-8")
+    if visits := layout.visits():
+        layout.unresolved.append(
+            f"The names show visits: {listed(sorted(set(visits) - {''}), 5)}. All are used alike, "
+            'unless you add visit = "visit" under [cohort] for their change, or retest = "visit" '
+            "under [robustness] for repeat scans."
+        )
     if unused := [file.name for file in others if file not in tables.files]:
         layout.inferred["Passed over"] = listed(unused, 5)
     return Proposal(manifest, study, layout.inferred, layout.unresolved)
@@ -144,6 +152,17 @@ def _write_study(tables: ProposedTables, files: list[str]) -> str:
         columns=f"\n{columns}{_CLINICAL_VIEW}",
         reference=_REFERENCE,
     )
+
+
+def _write_readers(layout: ProposedManifest) -> str:
+    """Return the section that keeps further readers' masks for their agreement with the first."""
+    filled = {column for row in layout.rows for column in row.files}
+    further = {
+        first: own
+        for first, columns in layout.second_reader.items()
+        if first in filled and (own := sorted(filled.intersection(columns)))
+    }
+    return "\n" + tomli_w.dumps({"robustness": {"second_reader": further}}) if further else ""
 
 
 def _write_outcome(tables: ProposedTables) -> str:

@@ -90,7 +90,10 @@ def _fit_lines(equation: Equation, features: FeatureMatrix, names: Sequence[str]
     terms = [[_factor(factor, features) for factor in term] for term in equation.terms]
     divisors = np.array([np.prod([by for _, by in term]) for term in terms])
     for at, name in enumerate(sums):
-        yield f"{name} = {_number(0 if link == 'cumulative' else equation.intercepts[at])}"
+        # The mean of centred targets is 0 but for rounding.
+        is_zero = abs(equation.intercepts[at]) < 1e-14 * np.abs(equation.weights).max(initial=0)
+        start = 0 if is_zero or link == "cumulative" else equation.intercepts[at]
+        yield f"{name} = {_number(start)}"
         for weight, term in zip(equation.weights[:, at] / divisors, terms, strict=True):
             yield f"  {_signed(weight)} * {' * '.join(text for text, _ in term)}"
     if link == "logistic":

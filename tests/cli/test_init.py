@@ -263,3 +263,27 @@ def test_a_sheet_that_cannot_be_joined_is_explained(tmp_path):
     proposal, _ = proposed(tmp_path, [f"{label}/{name}/shg.tif" for name, label in CLASSES.items()])
     assert "names no row of the manifest" in proposal.inferred["Not joined"]
     assert fusion.Study.read(proposal.study).cohort.tables is None
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("{s}/mask_reader1.tif", "{s}/mask_reader2.tif"),
+        ("{s}/ct_mask.tif", "{s}/ct_mask_R2.tif"),
+        ("masks/rater_A/{s}/ct.tif", "masks/rater_B/{s}/ct.tif"),
+    ],
+)
+def test_a_second_reader_s_masks_are_proposed_as_repeats(tmp_path, first, second):
+    names = [each.format(s=s) for s in CLASSES for each in ("{s}/ct.tif", first, second)]
+    proposal, manifest = proposed(tmp_path, names[:-1])
+    ((mask, [again]),) = fusion.Study.read(proposal.study).robustness.second_reader.items()
+    assert manifest[mask].tolist() == names[1::3]
+    assert manifest[again].tolist() == [*names[2:-1:3], ""]
+    assert fusion.feature_table(proposal.study, jobs=1).sizes["row"] == 4
+
+
+def test_visits_in_the_names_get_a_column_and_a_remark(tmp_path):
+    names = [f"{s}/{visit}/ct.tif" for s in CLASSES for visit in ("baseline", "week_6")]
+    proposal, manifest = proposed(tmp_path, names)
+    assert manifest["visit"].tolist() == ["baseline", "week_6"] * 4
+    assert any("visits: baseline, week_6" in each for each in proposal.unresolved)

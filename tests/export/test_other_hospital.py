@@ -40,3 +40,21 @@ def test_like_samples_keep_their_calls_even_in_one_class_or_among_unlike_ones(pr
         assert predictor.predict_table({"pet": views["pet"][kept]})["prediction"].notna().all()
     mixed = predictor.predict_table(features(seed, 60, gain=[1] * 15 + [1000] * 45)[0])
     assert mixed["prediction"].notna().tolist() == [True] * 15 + [False] * 45
+
+
+def test_other_names_of_visits_and_absent_lesion_sizes_are_named(tmp_path):
+    rows = pd.MultiIndex.from_product([range(16), ["baseline", "week 8"], [1, 2]])
+    rows = rows.to_frame(index=False, name=["subject", "visit", "ml"])
+    rows["label"], rows["f"] = rows["subject"] % 2, np.random.default_rng(0).normal(size=64)
+    rows.to_csv(file := tmp_path / "rows.csv", index=False)
+    cohort = {"manifest": file, "subject": "subject", "label": "label", "visit": "visit"}
+    cohort |= {"lesions": "volume", "lesion_size": "ml"}
+    study = fusion.Study(cohort=cohort, views={"ct": "f"}, compare={"repeats": 1, "analyses": []})
+    exported = fusion.export(fusion.run(study, jobs=1), jobs=1)
+    for new, message in [
+        (rows.replace("week 8", "week 6"), "no row has 'week 8'.*rows of week 6"),
+        (rows.drop(columns="ml"), "its volume in the column 'ml'"),
+    ]:
+        new.to_csv(file, index=False)
+        with pytest.raises(fusion.InputError, match=message):
+            fusion.predict(exported, file, jobs=1)

@@ -139,7 +139,7 @@ def test_two_numbers_give_their_order_and_the_predictor_keeps_it(tmp_path):
     new = manifest(tmp_path, visit_rows(1, ("2", "10"))[0], "new.csv")
     found = fusion.predict(tmp_path / "run", new, jobs=1, withhold=False).sort_values("subject")
     assert found["prediction"].astype(int).tolist() == [0, 1] * 10
-    with pytest.raises(fusion.InputError, match="No row has the visit"):
+    with pytest.raises(fusion.InputError, match=r"no row has '2'.*the rows of 1, 3"):
         fusion.predict(result, manifest(tmp_path, visit_rows(1, ("1", "3"))[0], "new.csv"))
 
 

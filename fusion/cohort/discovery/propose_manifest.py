@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fusion.cohort.discovery.path_patterns import (
@@ -13,7 +13,8 @@ from fusion.cohort.discovery.path_patterns import (
     is_split,
     split_off_channels,
 )
-from fusion.cohort.discovery.walk import SEPARATOR, Item, Words
+from fusion.cohort.discovery.walk import SEPARATOR, Item, Words, split_words
+from fusion.cohort.manifest.repeat_words import ONE_READER, ONE_VISIT
 from fusion.errors import listed
 from fusion.spelling import normalise_name
 
@@ -38,6 +39,16 @@ class ProposedManifest:
     rows: list[Row] = field(default_factory=list)
     inferred: dict[str, str] = field(default_factory=dict)
     unresolved: list[str] = field(default_factory=list)
+    second_reader: dict[str, list[str]] = field(default_factory=dict)
+    """For each mask column, the columns of further readers' masks."""
+
+    def visits(self) -> list[str]:
+        """Return the visit that each row's path names, or nothing if no subject has several."""
+        found = [ONE_VISIT.findall("_".join(_words(row.parts))) for row in self.rows]
+        visits = [each[0] if each else "" for each in found]
+        pairs = {(row.subject, visit) for row, visit in zip(self.rows, visits, strict=True)}
+        counts = Counter(subject for subject, visit in pairs if subject and visit)
+        return visits if max(counts.values(), default=0) > 1 else []
 
 
 def infer_layout(items: Sequence[Item]) -> ProposedManifest:
@@ -126,9 +137,13 @@ def _add_masks(
         }
     claims: dict[tuple[Parts, str], list[tuple[Row, Item]]] = {}
     strays = []
-    for mask in masks:
+    for mask, reader in _split_off_readers(masks, [item for item, _, _ in placed]):
         if owner := next((owners[name] for name in _names(mask.parts) if name in owners), None):
             row, column = owner[0]
+            if reader:
+                further = layout.second_reader.setdefault(column, [])
+                column = f"{column}_{reader}"
+                further += [] if column in further else [column]
             claims.setdefault((row.parts, column), []).append((row, mask))
         else:
             strays.append(mask)
@@ -152,6 +167,23 @@ def _add_masks(
             f"These images lack the mask that others have, and will not be measured: "
             f"{listed(bare, 5)}. Add their masks to the manifest."
         )
+
+
+def _split_off_readers(masks: list[Item], images: list[Item]) -> list[tuple[Item, str]]:
+    """Return each mask without its reader's name, and that name unless it is the first reader's.
+
+    A name that the images have too, such as "r1" for a rat, is no reader's.
+    """
+    taken = {name for each in images for name in ONE_READER.findall("_".join(_words(each.parts)))}
+    found = []
+    for mask in masks:
+        texts = ["_".join(part) for part in mask.parts]
+        name = next((n for text in texts for n in ONE_READER.findall(text) if n not in taken), "")
+        *folders, last = (tuple(split_words(text.replace(name, ""))) for text in texts)
+        parts = (*filter(None, folders), last) if name else mask.parts
+        found.append((replace(mask, parts=parts), normalise_name(name)))
+    first = min((name for _, name in found), default="")
+    return [(mask, "" if name == first else name) for mask, name in found]
 
 
 def _names(parts: Parts) -> list[tuple[str, Words]]:

@@ -65,6 +65,13 @@ def _check_visits(cohort: Cohort, records: Sequence[ManifestRow], is_new: bool) 
     numbers, (earlier, later) = number_visits(cohort, records), cohort.visits or ("", "")
     subjects = np.array([identifier_key(record.subject) for record in records])
     absent = [name for at, name in enumerate((earlier, later)) if at not in numbers]
+    if absent and is_new and -1 in numbers:
+        others = sorted({r.visit for r, at in zip(records, numbers, strict=True) if at < 0})
+        raise InputError(
+            f"The predictor takes the change from the visit '{earlier}' to the visit '{later}', "
+            f"but no row has '{absent[0]}' in the column '{cohort.visit}'. Give the rows of "
+            f"{listed(others, 5)} the predictor's names for their visits, or remove them."
+        )
     if len(absent) > (1 if is_new else 0):
         raise InputError(
             f"No row has the visit '{absent[0]}' in the column '{cohort.visit}'. "

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from fusion.cohort.manifest.file_columns import MASK, MASK_LIKE
+from fusion.cohort.manifest.repeat_words import ONE_READER
 from fusion.cohort.manifest.rows import Manifest
 from fusion.cohort.masks.content import Content
 from fusion.cohort.masks.of_sample import region_columns
@@ -103,6 +104,14 @@ def idle_mask_columns(manifests: Sequence[Manifest], recipe: Recipe) -> list[str
             for name in loader.masks
             if _PATH_HEADER.fullmatch(name) and name not in loader.reserved_masks
         ]
+        free = (name for name in loader.masks if name not in loader.reserved_masks)
+        if readers := [n for n in free if ONE_READER.search(n) and n not in meant]:
+            again = shlex.quote(f"mask={readers[-1]}")
+            problems.append(
+                f"{sheet.path}: {listed(readers)} would mask no image. Rename the first reader's "
+                f"column 'mask', or '{loader.images[0]}_mask' to mask only that image."
+                + (f" Then add --second-reader {again}." if readers[1:] else "")
+            )
     return problems
 
 

@@ -1,9 +1,10 @@
 """Finds the masks that steps and extractors ask for, and those that change no feature."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from fusion.cohort.manifest.file_columns import MASK
+from fusion.cohort.manifest.file_columns import MASK, mask_columns
 from fusion.errors import InputError, listed
 from fusion.features.extraction.sample_job import Measurement
 from fusion.features.extraction.settings.recipe import Recipe
@@ -23,6 +24,9 @@ def idle_masks(recipe: Recipe, measurements: Sequence[Measurement]) -> list[str]
             f"No image is masked by {listed(idle)}. A mask column is called 'mask', or after "
             f"its image, as in '{images[0]}_mask'."
         )
+        if first := mask_columns(images[0], given):
+            again = shlex.quote(f"{first[0]}={idle[0]}")
+            notes[-1] += f" If a second reader drew it, add --second-reader {again}."
     if idle := [name for name, drawn in present.items() if drawn and name not in used]:
         notes.append(
             f"A segmenter drew {listed(idle)}, which no extractor and no step's setting names. "

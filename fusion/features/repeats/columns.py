@@ -164,13 +164,17 @@ def resolve_mask_column(name: str, repeats: Sequence[str], source: str, manifest
 
 
 def refuse_files_as_marks(name: str, source: str, manifest: Manifest) -> None:
-    """Refuse a column of files that is given as the one that tells readers or scans apart."""
-    files = [*manifest.masks, *manifest.images]
+    """Refuse files or a pattern that are given as the column that tells readers or scans apart."""
+    files, option = [*manifest.masks, *manifest.images], f"--{source.replace(' ', '-')}"
+    if manifest.sheet.find(name) is None and (name.lower().endswith(SUFFIXES) or "*" in name):
+        raise InputError(
+            f"Say which view '{name}' repeats, as in {option} {shlex.quote(f'VIEW={name}')}."
+        )
     if (at := manifest.sheet.find(name)) is None or manifest.sheet.headers[at] not in files:
         return
     others = [each for each in files if each != manifest.sheet.headers[at]] or ["mask"]
     example = others[0] if source == SECOND_READER else next(iter(manifest.images), "ct")
     raise InputError(
         f"The column '{name}' holds files. Say which column it repeats, as in "
-        f"--{source.replace(' ', '-')} {shlex.quote(f'{example}={name}')}."
+        f"{option} {shlex.quote(f'{example}={name}')}."
     )

@@ -41,6 +41,7 @@ from fusion.features.inspection.protocols import list_protocols
 from fusion.features.inspection.unused_masks import idle_masks, reserved_masks
 from fusion.features.repeats.repeat import Repeats
 from fusion.features.repeats.set_aside import Originals, hide_repeats
+from fusion.features.repeats.undeclared import note_undeclared
 from fusion.features.table.by_subject.combine import combine_rows
 from fusion.features.table.by_subject.lesions import pool_within_samples
 from fusion.features.table.category_columns import ColumnRules
@@ -122,7 +123,10 @@ class Inputs:
         self.label_attrs = _describe_labels(study, self.manifests[0])
         """The table's attributes that describe its labels."""
         self.recipe = _make_recipe(study, readers, images, masks, found)
-        numbers = [*self.recipe.columns, *filter(None, [cohort.lesion_size])]
+        numbers = [*self.recipe.columns]
+        # New subjects who have one lesion each need no sizes.
+        if cohort.lesion_size and not (known and known.sheet.find(cohort.lesion_size) is None):
+            numbers.append(cohort.lesion_size)
         self.manifests = [with_cells(m, numbers, cohort.decimal, found) for m in self.manifests]
         self.records = _records(self.manifests, cohort.subject_per_row)
         answers = self.recipe.reference_columns
@@ -147,6 +151,8 @@ class Inputs:
         self.repeats = Repeats()
         if study.robustness and not found:
             self._set_repeats_aside(study.robustness, whole, found)
+        if not (found or known):
+            self.notes += note_undeclared(self.manifests[0])
         self.find_other_masks()
         if not (images or study.views or known):
             found.append(

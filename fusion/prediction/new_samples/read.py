@@ -180,8 +180,6 @@ def _cohort(trained: Mapping[str, Any], sheet: Sheet, subject: str | None) -> di
         is_complete = all(sheet.source(row, site) for row in range(len(sheet.lines)))
         cohort["site"] = cohort["site"] if is_complete else None
     cohort["covariates"] = [n for n in trained.get("covariates", ()) if sheet.find(n) is not None]
-    if sheet.find(trained.get("lesion_size", "")) is None:
-        cohort["lesion_size"] = None
     cohort["subject"] = subject or cohort["subject"]
     return {**cohort, "subject_per_row": not cohort["subject"]}
 

@@ -68,7 +68,8 @@ def _pool_lesions(
     weights = np.hstack([weights, given])
     additive = [each.name for each in wanted if each.extractor.is_additive]
     rules = np.where(np.isin(coordinate(table, "extractor"), additive), SUM, str(cohort.lesions))
-    return pool_across_rows(table, groups, *_choosing_categories(table, weights, rules))
+    weights, ways = _choosing_categories(table, weights, rules)
+    return pool_across_rows(table, groups, weights, ways, size_column=cohort.lesion_size)
 
 
 def _average(table: DataArray, groups: Sequence[Integers]) -> DataArray:

@@ -78,11 +78,18 @@ def pool_across_rows(
     weights: Floats,
     rules: Sequence[str],
     adds_sizes: bool = True,
+    size_column: str | None = None,
 ) -> DataArray:
     """Return a row for each group of rows. `rules` says how each feature is pooled.
 
     A weight of NaN is refused where it matters, which is where the lesions' values differ.
     """
+    remedy = (
+        f"Give each its volume in the column '{size_column}'."
+        if size_column
+        else "Name the column with their volumes (lesion_size, or --lesion-size) and fill it in, "
+        "or pool by the mean."
+    )
     values, ways = np.empty((len(groups), table.shape[1])), np.array(rules)
     columns = {how: np.flatnonzero(ways == how) for how in set(rules)}
     for at, rows in enumerate(groups):
@@ -92,8 +99,7 @@ def pool_across_rows(
             raise InputError(
                 f"The rows of {coordinate(table, 'subject')[rows[0]]} differ in "
                 f"{listed(coordinate(table, 'name')[unclear].tolist(), 3)}, and not all of those "
-                "lesions have a size. Name the column with their volumes (lesion_size, or "
-                "--lesion-size) and fill it in, or pool by the mean."
+                f"lesions have a size. {remedy}"
             )
         for how, chosen in columns.items():
             values[at, chosen] = pool(own[:, chosen], weights[np.ix_(rows, chosen)], how)[0]

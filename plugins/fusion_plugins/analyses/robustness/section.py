@@ -86,7 +86,7 @@ def _by_family(about: About) -> pd.DataFrame:
 def _counts(tally: About) -> dict[str, str]:
     return {
         "Features": f"{tally['features']:,}",
-        "Median ICC": number(tally["median"]),
+        "Median ICC": number(tally["median"] and round(tally["median"], 2)),
         f"≥\N{NO-BREAK SPACE}{GOOD}": f"{tally['good']:,}",
         f"≥\N{NO-BREAK SPACE}{EXCELLENT}": f"{tally['excellent']:,}",
         f"Lower bound ≥\N{NO-BREAK SPACE}{GOOD}": f"{tally['surely_good']:,}",

@@ -81,11 +81,15 @@ class Additive(Model, DirectFit, NeedsSubjects, NeedsViews):
 
         if 2 * sum(fold.train[view].shape[1] for view in subset) <= len(fold.targets):
             return self.fit_directly(fold, subset)(fold.held_out)
-        kernels = np.sum(
-            [fold.remember(("bounded kernels", v), partial(_kernels, fold, v)) for v in subset], 0
+        first, *others = (
+            fold.remember(("bounded kernels", v), partial(_kernels, fold, v)) for v in subset
         )
-        kernels /= total_sizes([_bounded(fold, view) for view in subset])[:, None, None]
-        members = zip(kernels, (self.penalty, self.sparse_penalty), strict=True)
+        kernels = first + others.pop() if others else first.copy()
+        for each in others:
+            kernels += each
+        # Dividing a kernel by its size is the same as multiplying its penalty.
+        sizes = total_sizes([_bounded(fold, view) for view in subset])
+        members = zip(kernels, sizes * (self.penalty, self.sparse_penalty), strict=True)
         return np.asarray(np.mean([solve_kernel(fold, *member) for member in members], axis=0))
 
 
