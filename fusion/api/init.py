@@ -100,7 +100,7 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
         file = file.resolve() if ".." in file.parts else file.absolute()
         return (file.relative_to(start) if file.is_relative_to(start) else file).as_posix()
 
-    def from_study(file: Path) -> str:
+    def path_from_study(file: Path) -> str:
         beside = out.resolve().parent
         if file.is_relative_to(beside) and not file.is_relative_to(out.resolve()):
             return f"../{file.relative_to(beside).as_posix()}"
@@ -124,7 +124,7 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
         if tables.files:  # They may have given the subjects.
             write_manifest()
         with replacing(study) as temporary:
-            text = _write_study(tables, [from_study(file) for file in tables.files])
+            text = _write_study(tables, [path_from_study(file) for file in tables.files])
             temporary.write_text(text + _write_readers(layout), encoding="utf-8")
     if visits := layout.visits():
         layout.unresolved.append(

@@ -30,7 +30,7 @@ def measure_study(
 def measure_checked(
     found: Preflight, runner: Runner, purpose: Literal["run", "extract"]
 ) -> tuple[Study, DataArray, ImageSource | None]:
-    """Do as `measure_study` does, for a study that has passed its checks."""
+    """Extract the features of a study that has passed its checks, as `measure_study` does."""
     study = found.study
     if study.defaults == earlier_defaults.EARLIER:
         found.inputs.notes.append(earlier_defaults.NOTE)

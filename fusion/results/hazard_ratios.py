@@ -7,7 +7,7 @@ from scipy.special import ndtr, ndtri
 from fusion.hazards import fit_cox
 from fusion.interfaces import Floats
 from fusion.interfaces.summary import HazardRatio, HazardRatios
-from fusion.results.tables import STRATUM
+from fusion.results.tables import STRATUM, weigh_once
 
 GROUPS = ("low", "high")
 SHARED_TRAINING = 2.0
@@ -42,7 +42,7 @@ def log_ratio(rows: pd.DataFrame, values: Floats, scheme: str) -> tuple[float, f
     within = ["repeat", *rows.columns.intersection([STRATUM])]
     if scheme == "leave-one-site-out":
         within.append("fold")
-    weights = 1 / rows.groupby("subject")["subject"].transform("size").to_numpy()
+    weights = weigh_once(rows, ["subject"])
     strata = np.asarray(rows.groupby(within).ngroup(), np.int64)
     (estimate,), ((variance,),) = fit_cox(values[:, None], truth_of(rows), 0, weights, strata)
     return (estimate, np.sqrt(variance)) if variance > 0 else (np.nan, np.nan)

@@ -154,3 +154,8 @@ def _about(data: Dataset, splits: Sequence[Split], held: Sequence[HeldOut]) -> d
     if len(data.site_names):
         about["site"] = data.site_names[data.site[rows]]
     return about | data.outcome.label_columns(data.targets[rows])
+
+
+def weigh_once(rows: pd.DataFrame, unit: Sequence[str]) -> Floats:
+    """Return weights that sum to 1 over the predictions that agree in the columns `unit`."""
+    return np.asarray(1 / rows.groupby(list(unit))[unit[0]].transform("size"), float)

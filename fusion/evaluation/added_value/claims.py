@@ -13,7 +13,7 @@ from fusion.evaluation.added_value.cohort import Contrast
 from fusion.evaluation.added_value.flips import combine, flip_test, smallest_p
 from fusion.evaluation.added_value.gaps import prepare_recorded
 from fusion.evaluation.added_value.given import model_label
-from fusion.evaluation.added_value.indices import indices_of, sure_terms
+from fusion.evaluation.added_value.indices import indices_of, unpenalised_terms
 from fusion.evaluation.added_value.kernels import kernels_of
 from fusion.evaluation.added_value.repeats import beyond_given
 from fusion.evaluation.added_value.terms import Block, curves_of, features_near
@@ -172,11 +172,11 @@ def _in_contrast(
     contrast: Contrast, first: Sequence[Block], added: Sequence[Block], strict: bool
 ) -> float:
     scores, kernels = features_near(first), kernels_of(first, contrast)
-    curves, sure = curves_of(scores, contrast, contrast.free), contrast.label[:, :0]
+    curves, unpenalised = curves_of(scores, contrast, contrast.free), contrast.label[:, :0]
     if strict:
         indices = indices_of(added, contrast.average(scores), curves, contrast)
         curves = np.hstack([curves, curves_of(indices, contrast, contrast.settle)])
-        sure = sure_terms(indices, kernels[0], contrast)
+        unpenalised = unpenalised_terms(indices, kernels[0], contrast)
     known = np.hstack([each.known for each in added])
     raw = np.hstack([each.values for each in added]), np.hstack([each.folded for each in added])
     straight, folded = (beyond_given(each, known, curves, kernels, contrast) for each in raw)
@@ -188,12 +188,12 @@ def _in_contrast(
         parts = np.split(effects[0], edges, axis=1), effects[1:2], effects[2:]
         return combine([flip_test(label, each, fixed, contrast.blocks) for each in parts], WEIGHTS)
 
-    model = model_label(curves, sure, kernels, leading, contrast)
+    model = model_label(curves, unpenalised, kernels, leading, contrast)
     for _ in range(REFITS):
         if not (refitted := contrast.refitted(*model.prior())):
             break
         contrast = refitted
-        model = model_label(curves, sure, kernels, leading, contrast)
+        model = model_label(curves, unpenalised, kernels, leading, contrast)
     whitened = [model(each) for each in (straight, folded, products)]
     fixed = np.hstack([contrast.fixed, model.whitened_terms])
     p_value = test(model(contrast.label), fixed, whitened)

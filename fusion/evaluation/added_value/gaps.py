@@ -22,7 +22,7 @@ FEWEST_GAPS = 3
 def prepare_recorded(data: Dataset, reference: Subset) -> tuple[list[Floats], list[Contrast], int]:
     """Return what `prepare` does, without the subjects whose reference has a gap that matters.
 
-    Their number comes last.
+    The last item is the number of subjects who were left out.
     """
     (views, contrasts), left_out = prepare(data), 0
     if reference and contrasts and not (kept := _recorded(views, reference, contrasts[-1])).all():
@@ -43,8 +43,9 @@ def _recorded(views: Sequence[Floats], reference: Subset, contrast: Contrast) ->
     others += [axes_of(each)[0][:, :LEADING_AXES] for each in others]
     on_label = _chance_of_following(given, contrast.label, contrast)
     on_others = _chance_of_following(given, np.hstack(others), contrast)
-    order = np.argsort(np.maximum(on_label, on_others).round(12), kind="stable")
-    columns = order[np.maximum(on_label, on_others)[order] < CLEAR]
+    chance = np.maximum(on_label, on_others)
+    order = np.argsort(chance.round(12), kind="stable")
+    columns = order[chance[order] < CLEAR]
     whole = [np.isnan(views[at]).all(axis=1) for at in reference if views[at].size]
     unit, kept = contrast.data.unit, np.ones(len(contrast.data.truth), bool)
     for is_missing in (*whole, *np.isnan(given[:, columns]).T):

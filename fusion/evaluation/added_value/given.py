@@ -76,18 +76,20 @@ class LabelModel:
 
 def model_label(
     curves: Floats,
-    sure: Floats,
+    unpenalised: Floats,
     kernels: tuple[Kernel, Kernel],
     added: Floats,
     contrast: Contrast,
 ) -> LabelModel:
     """Return the likeliest model of the label, from the given views' curves and kernels.
 
-    The axes `sure` are always among its terms. `added` are the leading axes of the added views.
+    The `unpenalised` axes are always among its terms. `added` are the added views' leading axes.
     """
     terms = curves.reshape(len(curves), curves.shape[1] * curves.shape[2])
     most = most_terms(contrast)
-    shared = np.hstack([sure, _shared_terms(terms, added, sure, contrast.freedom, most)])
+    shared = np.hstack(
+        [unpenalised, _shared_terms(terms, added, unpenalised, contrast.freedom, most)]
+    )
     freedom = contrast.freedom - shared.shape[1]
     chosen = strongest(terms, contrast.label, shared, freedom, most)
     options = [shared, np.hstack([shared, chosen])] if chosen.size else [shared]
@@ -105,14 +107,16 @@ def model_label(
     return _saturating(best, linear, contrast)
 
 
-def _shared_terms(terms: Floats, added: Floats, sure: Floats, freedom: int, most: int) -> Floats:
+def _shared_terms(
+    terms: Floats, added: Floats, unpenalised: Floats, freedom: int, most: int
+) -> Floats:
     """Return the given terms that follow the added views' leading axes, whatever the label.
 
     This is the second half of double selection (Belloni et al. 2014, doi:10.1093/restud/rdt044).
     """
     shared = terms[:, :0]
     for axis in added.T[:ADDED_AXES]:
-        used, room = np.hstack([sure, shared]), min(2, most - shared.shape[1])
+        used, room = np.hstack([unpenalised, shared]), min(2, most - shared.shape[1])
         more = strongest(terms, axis[:, None], used, freedom - used.shape[1], room)
         shared = np.hstack([shared, more])
     return shared

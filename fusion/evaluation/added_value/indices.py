@@ -19,13 +19,13 @@ from fusion.interfaces import Floats, Integers
 ROUNDS = 8
 """A later round builds on what an earlier one found, as for a threshold in one sex."""
 SHORTLIST = 16
-"""So many steps, as many hinges and as many products are offered in each round."""
+"""Each round offers this many steps, this many hinges and this many products."""
 CUTS_APART = 20
-"""Neighbouring cuts are alike, so all those of a feature count as so many tries."""
+"""Neighbouring cuts are alike, so all those of one feature count as this many tests."""
 STRONG_FIT = 0.3
 """The share of a target's variance from which a fit counts as strong."""
 ROWS_PER_COLUMN = 4
-"""With so many rows for each given column, all of them are fitted without a penalty."""
+"""With this many rows for each given column, all of them are fitted without a penalty."""
 
 
 def indices_of(
@@ -38,13 +38,16 @@ def indices_of(
     if not scores.size:
         return scores
     terms = curves.reshape(len(curves), -1)
-    fits = [_fit(contrast.label, scores, terms, contrast, eager=False)]
-    fits += [_fit(each, scores, terms, contrast, eager=True) for each in _suspects(added, contrast)]
+    fits = [_fit_index(contrast.label, scores, terms, contrast, eager=False)]
+    fits += [
+        _fit_index(each, scores, terms, contrast, eager=True)
+        for each in _directions_to_explain(added, contrast)
+    ]
     found = unit_length(np.hstack(fits))
     return np.asarray(found[:, found.any(axis=0)] * np.sqrt(len(found)))
 
 
-def sure_terms(indices: Floats, linear: Kernel, contrast: Contrast) -> Floats:
+def unpenalised_terms(indices: Floats, linear: Kernel, contrast: Contrast) -> Floats:
     """Return axes for the indices, and for every given column if there are few.
 
     A penalty leaves a little of each column's effect, and a copy of their sum would collect it all.
@@ -53,7 +56,7 @@ def sure_terms(indices: Floats, linear: Kernel, contrast: Contrast) -> Floats:
     return axes_of(unit_length(np.hstack([indices, linear.axes]) if is_narrow else indices))[0]
 
 
-def _suspects(added: Sequence[Block], contrast: Contrast) -> list[Floats]:
+def _directions_to_explain(added: Sequence[Block], contrast: Contrast) -> list[Floats]:
     """Return the directions of the added views that could get credit for the label."""
     values = np.hstack([each.values for each in added])
     nearness = np.square(contrast.label.T @ unit_length(values)).sum(axis=0).round(9)
@@ -62,7 +65,9 @@ def _suspects(added: Sequence[Block], contrast: Contrast) -> list[Floats]:
     return [each[:, None] for each in directions.T if each.any()]
 
 
-def _fit(target: Floats, scores: Floats, terms: Floats, contrast: Contrast, eager: bool) -> Floats:
+def _fit_index(
+    target: Floats, scores: Floats, terms: Floats, contrast: Contrast, eager: bool
+) -> Floats:
     """Return the fit of `target` by stepwise regression, or no column if one spline term will do.
 
     Each round offers steps, hinges and products of the features, and of the fit so far. An `eager`
@@ -70,15 +75,15 @@ def _fit(target: Floats, scores: Floats, terms: Floats, contrast: Contrast, eage
     credit. In the label, too close a fit would hide what is added.
     """
     freedom, most, smooth = contrast.freedom, most_terms(contrast), terms.shape[1]
-    merit, steps = partial(_merit, target, freedom), _staircase(target, scores, contrast)
+    merit, steps = partial(_minus_bic, target, freedom), _fit_steps(target, scores, contrast)
     axes = max(strongest(terms, target, terms[:, :0], freedom, most), steps, key=merit)
     terms = np.hstack([terms, steps])
     for _ in range(ROUNDS):
         left = without(axes, target)
         features = np.hstack([scores, unit_length(target - left) * np.sqrt(len(left))])
         factors = np.hstack([features, np.abs(scores), axes])
-        cuts = _cuts(features, left, np.hstack([contrast.fixed, axes]))
-        more = contrast.settle(np.hstack([*cuts, _products(factors, features, left)]))
+        cuts = _best_cuts(features, left, np.hstack([contrast.fixed, axes]))
+        more = contrast.settle(np.hstack([*cuts, _best_products(factors, features, left)]))
         is_eager = eager and np.square(left).sum() < (1 - STRONG_FIT) * np.square(target).sum()
         tried = features.shape[1] * (2 if is_eager else factors.shape[1] + CUTS_APART)
         if not strongest(more, left, axes, freedom - axes.shape[1], 1, tried).size:
@@ -92,11 +97,11 @@ def _fit(target: Floats, scores: Floats, terms: Floats, contrast: Contrast, eage
     return axes @ (axes.T @ target) if is_needed else target[:, :0]
 
 
-def _staircase(target: Floats, scores: Floats, contrast: Contrast) -> Floats:
+def _fit_steps(target: Floats, scores: Floats, contrast: Contrast) -> Floats:
     """Return axes for a fit by steps alone. Curves that were fitted first would blur a step."""
     axes, tried = target[:, :0], scores.shape[1] * CUTS_APART
     for used in range(most_terms(contrast)):
-        steps, _ = _cuts(scores, without(axes, target), np.hstack([contrast.fixed, axes]))
+        steps, _ = _best_cuts(scores, without(axes, target), np.hstack([contrast.fixed, axes]))
         axis = strongest(contrast.settle(steps), target, axes, contrast.freedom - used, 1, tried)
         if not axis.size:
             break
@@ -104,13 +109,13 @@ def _staircase(target: Floats, scores: Floats, contrast: Contrast) -> Floats:
     return axes
 
 
-def _merit(target: Floats, freedom: int, axes: Floats) -> float:
+def _minus_bic(target: Floats, freedom: int, axes: Floats) -> float:
     """Return minus the Bayesian information criterion of a fit."""
     left = np.square(without(axes, target)).sum() / np.square(target).sum()
     return float(np.round(-freedom * np.log(left + TINY) - axes.shape[1] * np.log(freedom), 6))
 
 
-def _cuts(features: Floats, target: Floats, beside: Floats) -> tuple[Floats, Floats]:
+def _best_cuts(features: Floats, target: Floats, beside: Floats) -> tuple[Floats, Floats]:
     """Return the steps and the hinges that explain most of `target` beside the axes `beside`.
 
     Running sums over each feature's sorted rows try every place for the cut at once.
@@ -136,7 +141,7 @@ def _cuts(features: Floats, target: Floats, beside: Floats) -> tuple[Floats, Flo
     return np.asarray(found[0] > 1e-7, float), found[1]
 
 
-def _products(factors: Floats, scores: Floats, target: Floats) -> Floats:
+def _best_products(factors: Floats, scores: Floats, target: Floats) -> Floats:
     """Return the products of a factor and a feature that follow `target` most closely."""
     sums = np.square([(factors * each[:, None]).T @ scores for each in target.T]).sum(axis=0)
     first, second = _shortlist(sums / (np.square(factors).T @ np.square(scores) + TINY))

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from fusion.evaluation.inference.calibration import Calibration
 
 TIMES_SCORED = 20
-"""A metric of survival gets it at so many even steps up to its horizon."""
+"""The number of evenly spaced times, up to its horizon, at which a metric is given survival."""
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,12 @@ from fusion.prediction.new_samples.unlike_acquisition import NO_UNIT, descriptor
 
 STEPS_TO_HORIZON = 4
 STAND_INS = 60
+"""The number of simulated files that take the place of the training files' signatures."""
 _TWO_DIGITS = Context(prec=2)
 
 
 def coarse_baseline(calibration: Calibration, truth: Floats, horizon: float) -> Calibration:
-    """Make the baseline hazard piecewise constant, between round times with several events between.
+    """Make the baseline hazard constant over intervals that each hold several events.
 
     Breslow's estimate steps at each event and ends at the longest follow-up, and the cut between
     the risk groups is the median subject's risk. `truth` has a row for each subject.

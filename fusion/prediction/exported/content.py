@@ -43,7 +43,7 @@ class Content:
     files: Mapping[str, bytes]
     """The files that its settings name."""
     large_files: Mapping[str, str]
-    """Where those lie that were too large to copy."""
+    """The paths of the files that were too large to copy."""
 
 
 def content_of(

@@ -20,7 +20,7 @@ def detach_files(
 ) -> tuple[dict[str, Any], dict[str, bytes], dict[str, str]]:
     """Return the study without folders or needless file names, and its files under their new names.
 
-    Last come the absolute paths, by their new names, of the files that were too large to copy.
+    The third item gives the absolute path of each file that was too large to copy, by its new name.
     """
     renamed: dict[str, bytes] = {}
     large: dict[str, str] = {}

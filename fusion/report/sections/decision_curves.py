@@ -11,6 +11,7 @@ from fusion.interfaces import Floats, Mask
 from fusion.report.sections.predictions import unit_columns
 from fusion.results.hazard_ratios import truth_of
 from fusion.results.record import RunData
+from fusion.results.tables import weigh_once
 
 THRESHOLDS = np.arange(1, 96) / 100
 
@@ -57,7 +58,7 @@ def side_curves(record: RunData) -> pd.DataFrame:
     """
     sides = {side: record.predictions[record.predictions["method"] == side] for side in SIDES}
     rows = sides["both"]
-    weight = 1 / rows.groupby(unit_columns(rows))["method"].transform("size").to_numpy()
+    weight = weigh_once(rows, unit_columns(rows))
     if (horizon := record.summary["horizon"]) is not None:
         risks = {side: 1 - each["survival"].to_numpy(float) for side, each in sides.items()}
         return net_benefit(risks, weight, risk_by(horizon, truth_of(rows), weight))

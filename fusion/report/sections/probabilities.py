@@ -15,6 +15,7 @@ from fusion.interfaces import Floats, Integers
 from fusion.report.sections import decision_curves
 from fusion.report.sections.predictions import nested, training_priors, unit_columns, wilson
 from fusion.results.record import RunData
+from fusion.results.tables import weigh_once
 
 GROUPS = 5
 """Subjects are dealt into this many groups, and each class needs as many subjects."""
@@ -47,7 +48,7 @@ def cross_fitted(record: RunData) -> Probabilities | None:
     if not np.isfinite(raw).all():
         return None
     truth = (rows["label"].to_numpy()[:, None] == np.array(classes)).astype(float)
-    weight = 1 / rows.groupby(unit_columns(rows))["label"].transform("size").to_numpy()
+    weight = weigh_once(rows, unit_columns(rows))
     subject = pd.factorize(rows["subject"])[0]
     # Dealt in the order of their labels, the groups have like shares of each class.
     order = pd.DataFrame(truth, columns=classes).groupby(subject).mean().sort_values(classes)

@@ -21,7 +21,7 @@ from fusion import (
 from fusion_plugins.models.cox.ridge import as_risk, fit_subsets
 
 FITTED_TOGETHER = 64
-"""So many subsets share each matrix product."""
+"""This many subsets are fitted at once, and share each matrix product."""
 
 
 class Cox(Model, DirectFit, NeedsSubjects, NeedsViews):

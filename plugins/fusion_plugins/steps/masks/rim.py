@@ -13,7 +13,7 @@ from pydantic import Field
 
 from fusion import MICROMETRES, RGB, Exhibit, InputError, Mask, Patch, Sample, Step, spacing_of
 from fusion_plugins.extractors.texture.settings import IntensityRange
-from fusion_plugins.imaging.distances import box_around, grow, pixels_within
+from fusion_plugins.imaging.distances import box_around, grow, nearest_objects, pixels_within
 from fusion_plugins.imaging.grids import on_grid, region_of
 from fusion_plugins.imaging.masks import extent
 from fusion_plugins.steps.masks.segment_figure import draw
@@ -282,14 +282,10 @@ def rims_of(lesions: Sequence[Patch], rim: DataArray) -> tuple[Patch, ...]:
 
 def _with_nearest_objects(rim: DataArray, lesions: DataArray) -> DataArray:
     """Number each pixel of a rim as its nearest object, so that `objects` pairs them."""
-    from scipy.ndimage import distance_transform_edt
-
     if "object" not in lesions.coords or not rim.values.any():
         return rim
     box = box_around(rim.values | lesions.values, [0] * rim.ndim)
-    nearest = distance_transform_edt(
-        ~lesions.values[box], spacing_of(rim), return_distances=False, return_indices=True
-    )
-    numbers = np.zeros(rim.shape, lesions.coords["object"].dtype)
-    numbers[box] = lesions.coords["object"].values[box][tuple(nearest)]
+    objects = lesions.coords["object"].values
+    numbers = np.zeros(rim.shape, objects.dtype)
+    numbers[box] = nearest_objects(objects[box], lesions.values[box], spacing_of(rim))
     return rim.assign_coords(object=(rim.dims, numbers))
