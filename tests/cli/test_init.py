@@ -287,3 +287,10 @@ def test_visits_in_the_names_get_a_column_and_a_remark(tmp_path):
     proposal, manifest = proposed(tmp_path, names)
     assert manifest["visit"].tolist() == ["baseline", "week_6"] * 4
     assert any("visits: baseline, week_6" in each for each in proposal.unresolved)
+
+
+def test_a_further_mask_does_not_cost_an_image_its_own(tmp_path):
+    names = [f"{s}/{name}.tif" for s in CLASSES for name in ("ct", "ct_mask", "ct_mask_2")]
+    proposal, manifest = proposed(tmp_path, names)
+    assert manifest["image_mask"].tolist() == names[1::3]
+    assert any("ct_mask_2.tif" in each for each in proposal.unresolved)

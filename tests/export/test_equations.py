@@ -143,3 +143,16 @@ def test_a_run_that_was_adjusted_for_its_sites_is_exported_so():
     assert exported.summary["estimate"] == pytest.approx(result.summary["estimate"])
     assert "the label followed the site" in repr(exported)
     np.testing.assert_allclose(*(calls(e, {"v": x})["score"] for e in (exported, result)), 0, 1e-9)
+
+
+def test_the_equation_of_wide_views_predicts_as_their_kernels_were_scored():
+    rng = np.random.default_rng(0)
+    views = {name: pd.DataFrame(rng.lognormal(size=(40, 30))).add_prefix("f") for name in "ab"}
+    hidden = np.log(views["a"]["f0"] * views["b"]["f0"] * views["a"]["f1"]).to_numpy()
+    is_test = np.arange(40) >= 30
+    result = compare("continuous", views, hidden, models="additive", test=is_test)
+    exported = fusion.export(result, jobs=1)
+    labels = 100 + 7 * hidden[is_test]
+    hand = [by_hand(exported.equation, row)["score"] for _, row in flat(views)[30:].iterrows()]
+    explained = 1 - np.square(labels - hand).mean() / labels.var()
+    assert exported.summary["estimate"]["value"] == pytest.approx(explained, abs=1e-6)

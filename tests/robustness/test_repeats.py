@@ -170,6 +170,29 @@ def test_second_masks_and_scans_are_measured_as_a_cohort_of_their_own_would_be(s
         np.testing.assert_allclose(own[BOUNDED], expected[BOUNDED], atol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("mask", "again"),
+    [("mask", "ct_2_mask"), ("mask", "mask_2"), ("ct_mask", "ct_mask_2"), ("mask", None)],
+)
+def test_a_repeat_scan_is_measured_in_its_own_mask(scans, tmp_path, mask, again):
+    scans = scans[:6]
+    frame = scans[["subject", "ct", "pet"]].assign(ct_2=scans["again"], **{mask: scans["ct_mask"]})
+    frame = frame.assign(**{again: scans["again_mask"]}) if again else frame
+    study = study_of(frame, tmp_path, robustness={"retest": {"ct": "ct_2"}}, **MEASURES)
+    found = fusion.robustness(study, tmp_path / "icc", jobs=1).set_index("feature")
+    assert not found.index.str.contains("pet").any()
+
+    def mean(image, region):
+        return tifffile.imread(tmp_path / image)[tifffile.imread(tmp_path / region) > 0].mean()
+
+    pairs = ("ct", mask), ("ct_2", again or mask)
+    means = [list(map(mean, frame[image], frame[region])) for image, region in pairs]
+    expected = fusion.icc([np.c_[each] for each in means], form="ICC(1,1)")["icc"].item()
+    assert found["icc"]["ct_mean"] == pytest.approx(expected, abs=1e-7)
+    page = (tmp_path / "icc" / "report.html").read_text(encoding="utf-8")
+    assert ("no masks of their own" in page) == (again is None)
+
+
 def test_perturbations_act_before_the_steps_and_a_mask_may_vanish(scans, tmp_path):
     names, steps = ["grow", "shrink", "noise"], [{"use": "gaussian"}]
     settings = {"perturbations": names}

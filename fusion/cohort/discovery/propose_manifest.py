@@ -148,7 +148,10 @@ def _add_masks(
         else:
             strays.append(mask)
     columns = []
-    for (_, column), claim in claims.items():
+    for (_, column), rivals in claims.items():
+        # Of `ct_mask` and `ct_mask_2`, the first has the image's very name.
+        claim = [each for each in rivals if _names(each[1].parts)[0] in owners] or rivals
+        strays += [mask for row, mask in rivals if (row, mask) not in claim]
         if len(claim) == 1:
             claim[0][0].files[column] = claim[0][1].path
             columns.append(column)

@@ -38,6 +38,25 @@ def own_masks(image: str, masks: Sequence[str]) -> list[str]:
     return [name for name in mask_columns(image, masks) if normalise_name(name) != "mask"]
 
 
+def masks_of_scans(
+    named: Mapping[str, str], manifest: Manifest, declared: Collection[str]
+) -> dict[str, tuple[str, str | None]]:
+    """Return the mask column of each image column that is `named`, and that of its repeat, if any.
+
+    The mask of `ct_2` is `ct_2_mask`, or else is marked as it is: `mask_2` or `ct_mask_2`. A column
+    that the study has `declared` as a repeat is not taken for that.
+    """
+    free = {normalise_name(each): each for each in (*manifest.images, *manifest.masks)}
+    free = {key: each for key, each in free.items() if key not in map(normalise_name, declared)}
+    found = {}
+    for image, repeat in named.items():
+        for mask in mask_columns(image, manifest.masks)[:1]:
+            marked = normalise_name(repeat).replace(normalise_name(image), normalise_name(mask), 1)
+            own = [*own_masks(repeat, manifest.masks), free.get(marked)]
+            found[image] = mask, own[0]
+    return found
+
+
 def without_columns(manifest: Manifest, hidden: Collection[str]) -> Manifest:
     """Return the manifest as if it did not have these columns."""
     headers = ["" if header in hidden else header for header in manifest.sheet.headers]
@@ -74,9 +93,13 @@ def with_files(
         return record.without([*record.images, *record.masks])
     absent = [name for name, file in files.items() if not file]
     absent += [name for name in record.images if set(mask_columns(name, masks)[:1]) & set(absent)]
+    # A mask that was drawn on a repeat scan does not fit the first scans of other channels.
+    own = {name: mask_columns(name, masks)[:1] for name in record.images}
+    redrawn = [own[name] for name in own if name in files and files.keys() & own[name]]
+    absent += [name for name in own if name not in files and own[name] in redrawn]
     images, regions = (
-        {name: files.get(name) or file for name, file in own.items()}
-        for own in (record.images, record.masks)
+        {name: files.get(name) or file for name, file in each.items()}
+        for each in (record.images, record.masks)
     )
     regions |= {name: file for name, file in files.items() if file and name in masks}
     return replace(record, images=images, masks=regions).without(absent)

@@ -18,7 +18,7 @@ from fusion.features.table.schema import FeatureInfo
 from fusion.interfaces import Floats
 from fusion.spelling import identifier_key, one_spelling
 from fusion.study import Study
-from fusion.study.robustness import Robustness
+from fusion.study.robustness import RETEST, Robustness
 
 Given = list[tuple[Floats, list[FeatureInfo]]]
 
@@ -27,6 +27,10 @@ def hide_repeats(manifests: Sequence[Manifest], settings: Robustness) -> list[Ma
     """Return the manifests without the columns that hold repeats. Their rows all stay."""
     sources = settings.sources.values()
     hidden = columns.matching_headers(manifests, settings.patterns)
+    for image, repeats in settings.retest.items() if isinstance(settings.retest, dict) else ():
+        for repeat in repeats:
+            masks = columns.masks_of_scans({image: repeat}, manifests[0], settings.patterns)
+            hidden.update(own for _, own in masks.values() if own)
     marking = [each for each in (*sources, settings.per) if isinstance(each, str)]
     found = []
     for manifest in manifests:
@@ -132,7 +136,7 @@ class Originals:
         }
         for occasion in range(max(map(len, named.values()))):
             here = {name: each[occasion] for name, each in named.items() if occasion < len(each)}
-            files = self._files({name: each for name, each in here.items() if name not in views})
+            files = self._files(source, {n: each for n, each in here.items() if n not in views})
             given = [
                 self._values(view, here[view], about) if view in here else np.nan * values
                 for view, (values, about) in zip(views, self.given, strict=True)
@@ -155,12 +159,27 @@ class Originals:
                 source, name, [records[row] for row in repeated], [v[repeated] for v in given]
             )
 
-    def _files(self, named: Mapping[str, str]) -> dict[str, list[Address | None]]:
+    def _files(self, source: str, named: Mapping[str, str]) -> dict[str, list[Address | None]]:
         """Return the files that stand in for those of each column. A scan brings its own mask."""
-        named, masks = dict(named), self.whole[0].masks
-        for original, repeat in list(named.items()):
-            own = (columns.own_masks(name, masks) for name in (original, repeat))
-            named = dict(zip(*own, strict=False)) | named
+        assert self.study.robustness
+        scans = {name: each for name, each in named.items() if name in self.manifests[0].images}
+        masks = columns.masks_of_scans(scans, self.whole[0], self.study.robustness.patterns)
+        brought: dict[str, str] = {}
+        for image, (mask, own) in masks.items():
+            if mask in named:
+                continue
+            if own and brought.setdefault(mask, own) != own:
+                raise InputError(
+                    f"The repeats have masks of their own in {brought[mask]} and {own}, but the "
+                    f"originals share '{mask}'. Give each a column, as in '{image}_mask'."
+                )
+            if not own and source == RETEST:
+                self.notes.append(
+                    f"The scans in {scans[image]} have no masks of their own, so they are measured "
+                    f"with those in '{mask}'. Unless they are registered to the first scans, add "
+                    f"a column '{scans[image]}_mask'."
+                )
+        named = brought | dict(named)
         return {
             name: columns.files_in(self.whole, each, self.problems) for name, each in named.items()
         }

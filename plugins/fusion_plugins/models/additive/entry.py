@@ -102,6 +102,4 @@ def _bounded(fold: Fold, view: int) -> "BoundedView":
 
 
 def _kernels(fold: Fold, view: int) -> Floats:
-    """Return the members' inner products of the training and then the held-out rows."""
-    bounded = _bounded(fold, view)
-    return bounded.kernels(np.vstack([bounded.train, bounded.terms(fold.test[view])]))
+    return _bounded(fold, view).kernels(fold.test[view])

@@ -50,9 +50,15 @@ class BoundedView:
         known = np.tile(np.abs(rows) > FILLED, 2)
         return np.asarray((self._unscaled(rows) - self._offset) * self._factor * known)
 
-    def kernels(self, terms: Floats) -> Floats:
-        """Return each member's inner products of these rows with the training rows."""
-        return np.array([terms * weights @ self.train.T for weights in self.weights])
+    def kernels(self, held_out: Floats) -> Floats:
+        """Return each member's inner products of the training and then the `held_out` rows."""
+        count, terms = len(self.train), np.vstack([self.train, self.terms(held_out)])
+        found = np.empty((len(self.weights), len(terms), count))
+        for kernel, weights in zip(found, self.weights, strict=True):
+            scaled = terms.compress(weights > 0, axis=1) * np.sqrt(weights[weights > 0])
+            train = scaled[:count]
+            kernel[:count], kernel[count:] = train @ train.T, scaled[count:] @ train.T
+        return found
 
     def equation(self, weights: Floats, columns: Sequence[int]) -> tuple[list[Factor], Floats]:
         """Return the factors of the terms that vary, with their weights before standardising."""
