@@ -160,6 +160,11 @@ class FittedCandidates:
         self.prior = self._fitted[0].prior
         self.views_used = [each.views for each in self._fitted]
 
+    def raw_columns(self, name: str, view: int) -> Integers:
+        """Return where the `quantities_used` of a view lie among its feature set's raw columns."""
+        coding = self._folds[name].coding
+        return np.asarray(coding.columns[coding.blocks[view]][self.quantities_used[name, view]])
+
     def inputs(self, values: Mapping[str, Floats], site: Integers) -> dict[str, Rows]:
         """Standardise and harmonise raw rows, as the models get them in each feature set."""
         return {name: fold.new_rows(values[name], site) for name, fold in self._folds.items()}

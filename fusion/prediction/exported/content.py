@@ -21,13 +21,14 @@ from fusion.evaluation.splits import Split
 from fusion.interfaces import Integers
 from fusion.interfaces.parameters.equation import Equation, Factor
 from fusion.prediction.exported import coarsen
-from fusion.prediction.exported.moment_ranges import Moments, ViewLimits
 from fusion.prediction.exported.predictor import USE, ExportedPredictor, Fit, columns_of
 from fusion.prediction.exported.raw_equations import fit_raw
 from fusion.prediction.exported.setting_files import attach_large, detach_files
+from fusion.prediction.exported.view_limits import ViewLimits
 from fusion.prediction.file import Ensemble, Member, SavedPredictor, anonymous_dataset
 from fusion.prediction.new_samples.extraction_spec import ExtractionSpec
 from fusion.prediction.refit import candidates_of
+from fusion.prediction.withholding.moments import Moments
 from fusion.prediction.withholding.shared_shift import SharedShift
 from fusion.prediction.withholding.unlike_features import label_deviation
 

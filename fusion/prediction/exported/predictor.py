@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusion.errors import listed
 from fusion.interfaces import Floats, Integers, Mask
 from fusion.interfaces.parameters.equation import Equation
-from fusion.prediction.exported.moment_ranges import Moments, ViewLimits
+from fusion.prediction.exported.view_limits import ViewLimits
 from fusion.prediction.feature_ranges import FeatureRanges
 from fusion.prediction.file import SavedPredictor
 from fusion.prediction.refit import NewRows, Scores, score_each
+from fusion.prediction.withholding.moments import Moments
 from fusion.prediction.withholding.shared_shift import SharedShift
-from fusion.prediction.withholding.unlike_features import FeatureCheck
+from fusion.prediction.withholding.unlike_features import FeatureCheck, ViewRanges
 from fusion.study import Level
 
 USE = "best"
@@ -104,36 +104,10 @@ class MomentCheck(FeatureCheck):
             distances = self._saved.moments.take(columns).distances(values[:, columns])
             yield view, distances - [limits.far, limits.unusual], limits.shift
 
-    def reasons(
-        self, rows: NewRows, scores: Scores, differences: Sequence[Sequence[str]], notes: list[str]
-    ) -> tuple[list[str], Mask]:
-        """Also withhold the calls of samples that follow a displacement of most of the manifest.
-
-        If the samples that still have a call do not follow it, the manifest is a mixed one, and
-        they keep their calls.
-        """
-        reasons, blamed = super().reasons(rows, scores, differences, notes)
-        ((name, features),) = self._saved.data.sets.items()
-        means, subject = rows.mean(rows.values[name], rows.sample), rows.subject[rows.first]
+    def ranges(self) -> Iterator[ViewRanges]:
+        (name,) = self._saved.data.sets
         for view, columns, limits in self._judged_views():
-            moments, values = self._saved.moments.take(columns), means[:, columns]
-            displaced, leans = moments.find_displaced(values, subject, limits.shift)
-            if not len(displaced):
-                continue
-            names = listed([features.names[at] for at in columns[displaced]], 3)
-            notes.append(
-                f"Most of these samples lie beyond the training range in {names}. Check that the "
-                "units, the scanner's scale and the processing are those of the training samples."
-            )
-            left = (np.array(reasons) == "") & ~np.isnan(values[:, displaced]).all(axis=1)
-            if 2 * leans[left].sum() > left.sum():
-                blamed[leans, view] = True
-                for at in np.flatnonzero(leans & left):
-                    reasons[at] = (
-                        f"Most of these samples lie beyond the training range in {names}, and it "
-                        "lies to the same side, so it seems to have been measured in another way."
-                    )
-        return reasons, blamed
+            yield ViewRanges(name, view, columns, self._saved.moments.take(columns), limits.shift)
 
     def _judged_views(self) -> Iterator[tuple[int, Integers, ViewLimits]]:
         """Yield each view that has limits, with the columns of its quantities."""

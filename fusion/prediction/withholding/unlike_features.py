@@ -2,14 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fusion.errors import listed
 from fusion.evaluation.data.dataset import Dataset
-from fusion.interfaces import Floats, Mask
+from fusion.interfaces import Floats, Integers, Mask
 from fusion.prediction.refit import FittedPredictor, NewRows, Scorer, Scores
 from fusion.prediction.withholding.distance import TrainingSpread
+from fusion.prediction.withholding.moments import Moments
 from fusion.prediction.withholding.shared_shift import FEWEST_SAMPLES, SharedShift
 
 VALUE_CHANGE = 1.0
@@ -18,6 +20,16 @@ CLASS_CHANGE = 0.25
 """The same for a class's score, which runs from 0 to 1. One neighbour of five moves it by less."""
 COLLAPSED, COLLAPSED_CHANGE = 0.1, 0.08
 """A score that keeps only this share of its distance from the prior need move only this far."""
+
+
+class ViewRanges(NamedTuple):
+    """Where the training rows lie in some columns of one view of a feature set."""
+
+    feature_set: str
+    view: int
+    columns: Integers
+    moments: Moments
+    shift: SharedShift
 
 
 class FeatureCheck(ABC):
@@ -32,6 +44,10 @@ class FeatureCheck(ABC):
 
         The excess is (rows, 2), and is NaN in a row that lacks the view.
         """
+
+    @abstractmethod
+    def ranges(self) -> Iterator[ViewRanges]:
+        """Yield the training range of each view's quantities."""
 
     def reasons(
         self, rows: NewRows, scores: Scores, differences: Sequence[Sequence[str]], notes: list[str]
@@ -73,7 +89,41 @@ class FeatureCheck(ABC):
                     f"It differs from the training samples in the {listed(own, 3)}, and so do its "
                     f"features of {listed(views[distant])}."
                 )
-        return reasons, far | shifted | (unusual & extrapolated[:, None])
+        blamed = far | shifted | (unusual & extrapolated[:, None])
+        for ranges in self.ranges():
+            blamed[:, ranges.view] |= self._add_displacement(ranges, rows, reasons, notes)
+        return reasons, blamed
+
+    def _add_displacement(
+        self, ranges: ViewRanges, rows: NewRows, reasons: list[str], notes: list[str]
+    ) -> Mask:
+        """Give a reason to the samples that follow a displacement of most samples, and return them.
+
+        If the samples that still have a call do not follow it, the manifest is a mixed one, and
+        they keep their calls.
+        """
+        values = rows.mean(rows.values[ranges.feature_set][:, ranges.columns], rows.sample)
+        subject = rows.subject[rows.first]
+        displaced, leans = ranges.moments.find_displaced(values, subject, ranges.shift)
+        if not len(displaced):
+            return np.zeros(len(values), bool)
+        names = self._fitted.saved.data.sets[ranges.feature_set].names
+        beyond = (
+            "Most of these samples lie beyond the training range in "
+            f"{listed([names[at] for at in ranges.columns[displaced]], 3)}"
+        )
+        notes.append(
+            f"{beyond}. Check that the units, the scanner's scale and the processing are those of "
+            "the training samples."
+        )
+        left = (np.array(reasons) == "") & ~np.isnan(values[:, displaced]).all(axis=1)
+        leans &= 2 * leans[left].sum() > left.sum()
+        for at in np.flatnonzero(leans & left):
+            reasons[at] = (
+                f"{beyond}, and it lies to the same side, so it seems to have been measured in "
+                "another way."
+            )
+        return leans
 
     def _distant_views(self, rows: NewRows) -> Mask:
         """Return whether each view is far, unusual, and shifted, as (3, samples, views).
@@ -118,7 +168,8 @@ class NeighbourCheck(FeatureCheck):
 
     def __init__(self, fitted: FittedPredictor) -> None:
         super().__init__(fitted, label_deviation(fitted.saved.data))
-        self._members, self._spreads, self._shifts = fitted.members, {}, {}
+        self._members, self._spreads = fitted.members, {}
+        self._ranges: list[ViewRanges] = []
         data = fitted.saved.reference_rows()
         inputs = fitted.members.inputs({n: each.values for n, each in data.sets.items()}, data.site)
         classes = data.outcome.membership(data.targets, np.arange(data.rows))
@@ -127,15 +178,21 @@ class NeighbourCheck(FeatureCheck):
             if len(set(subject := data.subject[present])) > 1:
                 train = inputs[name].views[view][np.ix_(present, columns)]
                 own = self._spreads[name, view] = TrainingSpread(train, subject)
-                self._shifts[name, view] = SharedShift.of(own.held_out, subject, classes[present])
+                shift = SharedShift.of(own.held_out, subject, classes[present])
+                raw = fitted.members.raw_columns(name, view)
+                moments = Moments.of(data.sets[name].values[np.ix_(present, raw)], subject)
+                self._ranges.append(ViewRanges(name, view, raw, moments, shift))
+
+    def ranges(self) -> Iterator[ViewRanges]:
+        return iter(self._ranges)
 
     def excesses(self, rows: NewRows) -> Iterator[tuple[int, Floats, SharedShift]]:
         inputs = self._members.inputs(rows.values, rows.site)
-        for (name, view), spread in self._spreads.items():
+        for name, view, _, _, shift in self._ranges:
             columns = self._members.quantities_used[name, view]
-            excess = spread.excess(inputs[name].views[view][:, columns])
+            excess = self._spreads[name, view].excess(inputs[name].views[view][:, columns])
             excess[~inputs[name].present[view]] = np.nan
-            yield view, excess, self._shifts[name, view]
+            yield view, excess, shift
 
 
 def label_deviation(data: Dataset) -> Floats:

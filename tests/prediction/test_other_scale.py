@@ -1,4 +1,4 @@
-"""An export withholds its calls where the other hospital measures on another scale."""
+"""A predictor withholds its calls where the other hospital measures on another scale."""
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,10 @@ def features(seed, count, gain=1.0):
     return {"pet": frame}, uptake[:, 0] > 0
 
 
-@pytest.fixture(scope="module")
-def predictor():
+@pytest.fixture(scope="module", params=["export", "run"])
+def predictor(request):
     result = fusion.compare(*features(0, 60), subject_per_row=True, **QUICK)
-    return fusion.export(result, jobs=1).predictor()
+    return (fusion.export(result, jobs=1) if request.param == "export" else result).predictor()
 
 
 @pytest.mark.filterwarnings("ignore")
