@@ -18,6 +18,7 @@ from fusion.analysis.information.comparisons import comparisons_of, seconds_of
 from fusion.cluster import runner_for
 from fusion.errors import InputError, listed
 from fusion.evaluation.data.dataset import Dataset
+from fusion.features.extraction.sample_job import PendingSample
 from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.table.schema import coordinate
 from fusion.interfaces import Task
@@ -45,8 +46,11 @@ from fusion.tasks.failures import blaming_plugins
 TRIALS = 5
 TRIAL_SECONDS = 5
 """No further sample is timed after this long."""
-LONG_SECONDS = 20
-"""A first sample that takes this long is not timed again to tell loading from measuring."""
+LONG_SECONDS, MANY_PIXELS = 20, 10_000_000
+"""A first sample that is this slow and large is not timed again to tell loading from measuring.
+
+A small one is, since its time may have gone into compiling code or loading a network.
+"""
 FIXED_SECONDS = 2
 """The time that it takes to start up and to write the report."""
 CORE_USE = 0.7
@@ -365,10 +369,11 @@ def _time_extraction(found: Preflight) -> tuple[float, float]:
 
     A few samples are measured to find out. If one is refused, that joins `found.problems`.
     """
-    by_size = sorted(
-        found.samples,
-        key=lambda s: sum(np.prod(band.shape) for band in s.outline.facts.bands.values()),
-    )
+
+    def pixels(sample: PendingSample) -> int:
+        return sum(int(np.prod(band.shape)) for band in sample.outline.facts.bands.values())
+
+    by_size = sorted(found.samples, key=pixels)
     trials = spread(by_size, TRIALS)
     trials = trials[len(trials) // 2 :] + trials[: len(trials) // 2]  # The median one first.
     seconds: list[float] = []
@@ -377,7 +382,7 @@ def _time_extraction(found: Preflight) -> tuple[float, float]:
         if isinstance(answer := found.job.finish(sample), list):
             found.problems.extend(answer)
         seconds.append(time.perf_counter() - start)
-        if seconds[0] > LONG_SECONDS:
+        if seconds[0] > LONG_SECONDS and pixels(trials[0]) > MANY_PIXELS:
             return 0.0, seconds[0] * len(by_size)
         if sum(seconds[1:]) > TRIAL_SECONDS:
             break

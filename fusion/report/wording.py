@@ -24,14 +24,19 @@ counts = describe_counts
 CANNOT_TELL = "No answer"
 
 
+def outcome_name(summary: Summary) -> str:
+    """Name the label's column, or those of the duration and the event."""
+    return ", with the event in ".join(summary["outcome_columns"])
+
+
 def answers(summary: Summary) -> list[tuple[str, str]]:
     """Return the questions that a run answers, each with its answer."""
     best, metric = summary["best"], metric_name(summary["metric"])
     found = [(CANNOT_TELL, why)] if (why := acquisition.inseparable(summary)) else []
     if summary["reference"] and not why:
         found += reference.answers(summary)
-    if summary["outcome_columns"]:
-        found.append(("Outcome", " with ".join(summary["outcome_columns"])))
+    if outcome := outcome_name(summary):
+        found.append(("Outcome", outcome))
     found += [
         ("Cohort", _cohort(summary)),
         ("Best", _best(summary)),

@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from lifelines import NelsonAalenFitter
 from scipy.stats import spearmanr
 
 import fusion
 from fusion.evaluation.outcomes import read_labels
+from fusion.evaluation.outcomes.risk_rule import fit_risk_rules, survival_at
 from fusion.evaluation.outcomes.survival import Survival
 from fusion.prediction.file import read
 from tests.censored import structured
@@ -127,6 +129,17 @@ def test_differences_of_dates_count_in_days(unit):
         held_out = result.predictions.query("method == 'estimate'")
         assert sorted(held_out["duration"]) == sorted(days)
         assert result.summary["unit"] == "days"
+
+
+@pytest.mark.parametrize(("tick", "horizon"), [(1, 3), (6, 18), (0.5, 1.7)])
+def test_survival_takes_the_whole_jump_where_times_are_coarse(tick, horizon):
+    rng = np.random.default_rng(0)
+    truth = np.column_stack([tick * rng.integers(1, 9, 200), rng.random(200) < 0.7]) * 1.0
+    rules = fit_risk_rules(truth, np.zeros((1, 200)), np.ones(200), horizon)
+    times = np.append(tick * np.arange(9.0), horizon)
+    oracle = NelsonAalenFitter(nelson_aalen_smoothing=False).fit(*truth.T)
+    expected = np.exp(-oracle.cumulative_hazard_at_times(times).to_numpy())
+    assert survival_at(np.zeros((1, 1)), rules, times)[0, 0] == pytest.approx(expected)
 
 
 def test_a_pair_of_columns_is_no_label():

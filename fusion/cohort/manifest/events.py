@@ -4,6 +4,7 @@ A time to an event is labelled as survival tables print it: "12", or "12+" if it
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -20,26 +21,26 @@ from fusion.study import Cohort
 CENSORED = "+"
 TIME_ROLES = ("duration", "event")
 _UNKNOWN = NOT_KNOWN | {"-"}
-_YES, _NO = "1|yes|y|true|t", "0|no|n|false|f"
+_YES, _NO, _DEAD = "1|yes|y|true|t", "0|no|n|false|f", "dead|deceased|died|death|expired"
 _RELAPSE = "(relapse|recurrence|progression|metastas[ie]s|event|failure|disease)"
 _EVENTS = (
     _YES,
-    "dead|deceased|died|death|expired",
+    _DEAD,
     "event|observed|fail(ed|ure)",
     "relapsed?|recur(red|rence)|progress(ed|ion)|recurred progressed|metastas[ie]s",
 )
 _CENSORINGS = (
     _NO,
     "alive|living|surviv(ed|or|ing)",
-    "censor(ed)?",
+    "censor(ed)?|lost( to (follow ?up|fu))?|lt?fu",
     f"none|ned|remission|no ?{_RELAPSE}|{_RELAPSE} ?free",
 )
 """In both tuples, each pattern matches the ways to write one answer."""
 _REVERSED = re.compile(r"cens|cnsr|alive|living|surviv(ed|or)|^survival$|free$|^(no|non|not) ")
 """Under such a header, "yes" may well mean that the event did not happen."""
 _STATE_IT = (
-    "State which value is the event with --event-value VALUE, or event_values. Every other value "
-    "then counts as censored."
+    "Name each value that is an event with --event-value VALUE, or in event_values. Every other "
+    "value then counts as censored."
 )
 
 
@@ -138,12 +139,33 @@ def event_names(labels: Sequence[str]) -> list[str]:
     return [text and ("censored" if text.endswith(CENSORED) else "event") for text in labels]
 
 
-def is_event_column(cells: Sequence[str]) -> bool:
-    """Return whether these cells are two answers that could be an event and a censoring."""
-    answers = {_answer(key) for key in set(map(_key, set(cells))) - {""}}
-    return len(answers) == 2 and not (
-        answers.isdisjoint(_EVENTS) or answers.isdisjoint(_CENSORINGS)
+def event_notes(events: Sequence[str], labels: Sequence[str]) -> list[str]:
+    """Say how the events were read, if they have over two values, so that a misspelling shows."""
+    keys = {text: _key(text) for text in sorted(set(events))}
+    spelt = {key: text.strip() for text, key in keys.items()}
+    pairs = zip(event_names(labels), events, strict=True)
+    counts = Counter((kind, keys[text]) for kind, text in pairs if kind).most_common()
+    happened, censored = (
+        listed((f"{spelt[key]} ({count:,})" for (kind, key), count in counts if kind == side), 10)
+        for side in ("event", "censored")
     )
+    note = f"These values count as the event: {happened}. These count as censored: {censored}."
+    return [note] if len(counts) > 2 and happened and censored else []
+
+
+def is_event_column(cells: Sequence[str]) -> bool:
+    """Return whether these cells are answers that could be an event and a censoring."""
+    answers = {_answer(key) for key in set(map(_key, set(cells))) - {""}}
+    return len(answers) > 1 and not answers.isdisjoint(_EVENTS) and _are_clear(answers)
+
+
+def _are_clear(answers: set[str | None]) -> bool:
+    """Return whether these patterns hold one kind of event at most, and otherwise censorings.
+
+    Beside "alive", "lost to follow-up" is clear, but a 0 could be anything.
+    """
+    is_mixed = len(answers) > 2 and not answers.isdisjoint((_YES, _NO))
+    return None not in answers and not is_mixed and len(answers & {*_EVENTS}) <= 1
 
 
 def _key(text: str) -> str:
@@ -173,10 +195,13 @@ def _read_events(texts: Sequence[str], header: str, stated: Sequence[str], colum
             if _key(value) not in spelt
         ]
     )
-    if not stated:
-        answers = {key: _answer(key) for key in spelt}
+    answers = {key: _answer(key) for key in spelt}
+    if stated:  # To name "dead" is to name "deceased", unless codes tell the two apart.
+        meant = {answers[key] for key in events} & {_YES, _NO, _DEAD}
+        events |= {key for key, answer in answers.items() if answer in meant and ":" not in key}
+    else:
         found, values = set(answers.values()), listed(map(repr, spelt.values()), 6)
-        if None in found or max(len(found & {*side}) for side in (_EVENTS, _CENSORINGS)) > 1:
+        if not _are_clear(found):
             raise InputError(f"{column} has the values {values}, which is unclear. {_STATE_IT}")
         if found <= {_YES, _NO} and _REVERSED.search(header_words(header)):
             raise InputError(

@@ -136,8 +136,9 @@ def _usable_rows(table: DataArray) -> tuple[DataArray, Excluded]:
         return table, []
     samples = list(zip(coordinate(table, "subject"), coordinate(table, "sample"), strict=True))
     kept = {samples[row] for row in np.flatnonzero(~unusable & ~coordinate(table, "augmented"))}
+    lacking = "it lacks a duration or a status" if DURATION in table.attrs else "it has no label"
     reasons = {
-        samples[row]: "it has no label" if unlabelled[row] else "it has no feature values"
+        samples[row]: lacking if unlabelled[row] else "it has no feature values"
         for row in np.flatnonzero(unusable)
         if samples[row] not in kept
     }

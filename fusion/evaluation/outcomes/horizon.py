@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from fusion.cohort.tables.identifiers import header_words
+from fusion.cohort.manifest.time_labels import endpoint_words
 from fusion.interfaces import Floats
 
 _ROUND = {
@@ -13,11 +13,13 @@ _ROUND = {
     "months": (1, 3, 6, 12, 18, 24, 36, 60, 120),
     "years": (0.5, 1, 2, 3, 5, 10, 20),
 }
+_SHORT = {"days": "d$", "weeks": "wks?", "months": "mos?|mths?", "years": "yrs?"}
 
 
 def unit_of(header: str) -> str | None:
     """Return the unit of time that a column's header names, if it names one."""
-    units = [unit for unit in _ROUND if re.search(rf"\b{unit}?\b", header_words(header))]
+    words = endpoint_words(header)
+    units = [unit for unit, short in _SHORT.items() if re.search(rf"\b({unit}?|{short})\b", words)]
     return units[0] if len(units) == 1 else None
 
 

@@ -51,12 +51,29 @@ def fit_risk_rules(
     spread[spread < 1e-9] = np.inf
     scores = ((risks - cuts) / spread)[:, sets.order]
     slopes = trusted * _fit_slopes(sets, scores)
-    later = np.linspace(horizon, max(horizon, sets.durations[-1]), STEPS + 1)
-    times = np.concatenate([horizon * np.arange(STEPS) / STEPS, later])
+    times = _kept_times(sets.durations[sets.died], horizon, sets.durations[-1])
     rules = np.empty((len(risks), 1 + len(times), 2))
     rules[:, 0], rules[:, 1:, 0] = np.hstack([slopes / spread, cuts]), times
     rules[:, 1:, 1] = sets.cumulative_hazard(np.exp(slopes * scores), times)
     return rules
+
+
+def _kept_times(events: Floats, horizon: float, last: float) -> Floats:
+    """Return the times at which the hazard is kept.
+
+    Where events are recorded in whole years, or at visits every six months, the hazard jumps at
+    those times. A step is moved back onto each, or else survival there would miss part of the jump.
+    """
+    later = np.linspace(horizon, max(horizon, last), STEPS + 1)
+    times = np.concatenate([horizon * np.arange(STEPS) / STEPS, later])
+    hundredths = (100 * events).round()
+    if 0 < hundredths.max(initial=0) < 2**53 and np.allclose(hundredths, 100 * events, 0, 1e-6):
+        tick = np.gcd.reduce(hundredths.astype(np.int64))
+        jumps = (100 * times + 1e-6) // tick * tick / 100
+        moves = jumps > np.append(0, times[:-1])
+        moves[[STEPS, -1]] = False
+        times = np.where(moves, jumps, times)
+    return times
 
 
 def log_hazards(risks: Floats, rules: Floats) -> Floats:

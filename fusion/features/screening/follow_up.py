@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from fusion.cohort.manifest.time_labels import endpoint_words
 from fusion.cohort.tables.identifiers import header_words
 
 _OUTCOME = re.compile(
@@ -12,17 +13,17 @@ _OUTCOME = re.compile(
     r"|last(contact|information|seen|visit|news)|mets|metastas[ie]s"
 )
 _ABBREVIATED = re.compile(
-    r"(os|dfs|pfs|rfs|dss|dmfs|lrfs)(time|event|status)?|rfstime|futime|fustat"
-    r"|(last|length( of)?) fu"
+    r"(os|dfs|pfs|rfs|dss|dmfs|lrfs)(time|event|status)?|fustat"
+    r"|(last|len(gth)?( of)?) (fup?|fol)"
 )
-_AMBIGUOUS = re.compile(r"efs|css|mfs|lrc|dfi|pfi|ttp|ttr|fu")
+_AMBIGUOUS = re.compile(r"efs|css|mfs|lrc|dfi|pfi|ttp|ttr|tte|fup?")
 """By themselves these are also genes, drugs or a time to peak."""
 _TIME = re.compile(r"time|days?|weeks?|months?|years?|yrs?")
 _ORDINARY = re.compile(
     rf"{_TIME.pattern}|\d+[a-z]{{0,6}}|[a-z]|to|of|from|in|at|or|and|with|since|until|after"
     r"|status|cause|diagnosis|surgery|treatment|last|first|overall|disease|cancer|free|specific"
     r"|local|regional|locoregional|distant|any|yes|no|ned|awd|dod|indicator|flag|patient|length"
-    r"|duration|interval|date|type|site|new|tumou?r|observed|failure"
+    r"|duration|interval|date|type|site|new|tumou?r|observed|failure|mos?|mths?|evt?|len|fol"
 )
 _BASELINE = re.compile(
     r"scores?|risk|rate|index|signature|prior|previous|history|hx|baseline|family|cells?|ligand"
@@ -33,7 +34,7 @@ _KEY_WORD = re.compile(rf"\b({_OUTCOME.pattern}|{_ABBREVIATED.pattern}|{_AMBIGUO
 _PHRASES = re.compile(
     r"\b(follow|vital|last|disease(?= free)) (up|status|contact|information|seen|visit|news|free)\b"
 )
-_SPAN = re.compile(rf"{_TIME.pattern}|status|\d+(y|yrs?|years?|mo|months?)")
+_SPAN = re.compile(rf"{_TIME.pattern}|status|evt?|m|mos?|mths?|\d+(y|yrs?|years?|mo|months?)")
 """Beside an abbreviation, such a word shows that it stands for an endpoint."""
 _STATES = re.compile(
     r"(\d ?:? ?)?(alive|dead|deceased|died|censored|relapsed|recurred|progressed|ned|awd|dod)\b.*"
@@ -47,7 +48,7 @@ def is_follow_up(header: str) -> bool:
     `Outcome (recurrence, mets)`, `os_days` and `days_to_last_information` do. `smoking_status`,
     `recurrence_score` and `RNFL_OS` do not, since they have a word that belongs to something else.
     """
-    text = _PHRASES.sub(r"\1\2", header_words(header))
+    text = _PHRASES.sub(r"\1\2", endpoint_words(header))
     if not _KEY_WORD.search(text) or "at diagnosis" in text:
         return False
     words = text.split()
@@ -89,7 +90,7 @@ def events_of(times: Iterable[str], headers: Iterable[str]) -> set[str]:
 
 
 def _words(header: str) -> list[str]:
-    return header_words(header).split()
+    return endpoint_words(header).split()
 
 
 def _stem(header: str) -> str:

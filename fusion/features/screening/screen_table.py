@@ -15,7 +15,7 @@ from fusion.errors import InputError, listed
 from fusion.features.screening.counters import FEWEST_ROWS, counters
 from fusion.features.screening.label_copies import label_copies
 from fusion.features.screening.level_copies import level_copies
-from fusion.features.screening.time_copies import time_copies
+from fusion.features.screening.time_copies import later_events, time_copies
 from fusion.features.table.schema import DURATION, EVERY_SET, NAMED, coordinate, levels_of
 from fusion.interfaces import Floats, Integers, Mask
 from fusion.spelling import identifier_key
@@ -84,7 +84,8 @@ def leaking_columns(table: DataArray, notes: list[str]) -> Mask:
     headers = [name.removeprefix(f"{view}_") for name, view in pairs]
 
     is_category = np.isin(names, list(levels_of(table)))
-    unasked = is_category & ~np.isin(names, table.attrs.get(NAMED, ()))
+    is_named = np.isin(names, table.attrs.get(NAMED, ()))
+    unasked = is_category & ~is_named
     amounts = np.where(is_category, np.nan, values) if is_category.any() else values
     # Scores such as 0, 1+ and 2+ are written like censored times, but there are few of them.
     is_timed = DURATION in table.attrs or (are_times(labels) and len(set(labels)) > FEW_CLASSES)
@@ -92,6 +93,8 @@ def leaking_columns(table: DataArray, notes: list[str]) -> Mask:
     telling = np.zeros(len(names), bool)
     for each in outcomes if unasked.any() else ():
         telling[unasked] |= level_copies(values[:, unasked], each, subject)
+    if is_timed:
+        telling |= later_events(values, split_labels(labels), subject, is_category) & ~is_named
 
     with np.errstate(invalid="ignore", over="ignore"):
         findings = (

@@ -6,6 +6,7 @@ import numpy as np
 
 from fusion.features.screening.follow_up import events_of
 from fusion.features.screening.label_copies import label_copies
+from fusion.hazards import cumulative_hazard, reverse
 from fusion.interfaces import Floats, Integers, Mask
 
 FEWEST_SHARED = 8
@@ -17,6 +18,8 @@ DAYS_IN = np.array([1, 7, 30.44, 365.25])
 TOLERANCE = 0.02
 """Times in two units agree to within this share. It allows for rounding, and months of 30 days."""
 PROBE_ROWS = 200
+UNLIKELY = 1e-3
+"""The chance that any of a table's baseline columns is taken for a later event."""
 
 
 def time_copies(values: Floats, truth: Floats, subject: Integers, headers: Sequence[str]) -> Mask:
@@ -34,6 +37,30 @@ def time_copies(values: Floats, truth: Floats, subject: Integers, headers: Seque
     copies |= _in_another_unit(values, durations)
     events = events_of((headers[at] for at in np.flatnonzero(copies).tolist()), headers)
     return np.asarray(copies | np.isin(headers, list(events)))
+
+
+def later_events(values: Floats, truth: Floats, subject: Integers, is_category: Mask) -> Mask:
+    """Return which categories and two-valued columns have a level that implies the event.
+
+    Death implies the end of disease-free survival, and so does a relapse at any one site. However
+    high a baseline risk, some who have it are censored before their event comes. The chance that
+    none is, is at most exp(-H), where H is the sum of their cumulative hazards of censoring.
+    """
+    found, rows = np.zeros(values.shape[1], bool), np.unique(subject, return_index=True)[1]
+    rows = rows[~np.isnan(truth[rows, 0])]
+    if not len(rows):
+        return found
+    values, truth = values[rows], truth[rows]
+    hazards = cumulative_hazard(np.zeros(len(rows)), reverse(truth), np.nextafter(truth[:, 0], -1))
+    is_end = (values == np.fmin.reduce(values)) | (values == np.fmax.reduce(values))
+    columns = np.flatnonzero(is_category | (is_end | np.isnan(values)).all(axis=0))
+    for column in columns:
+        known = ~np.isnan(values[:, column])
+        level = np.unique(values[known, column], return_inverse=True)[1]
+        uncensored = np.bincount(level, 1 - truth[known, 1]) == 0
+        most = np.bincount(level, hazards[known])[uncensored].max(initial=0)
+        found[column] = len(uncensored) > 1 and most > np.log(len(columns) / UNLIKELY)
+    return found
 
 
 def _in_another_unit(values: Floats, durations: Floats) -> Mask:

@@ -73,7 +73,8 @@ def level_keys(texts: Iterable[str], among: Iterable[str]) -> dict[str, str]:
 
 
 def _key(text: str) -> str:
-    plain = re.sub(r"(?<=[^\W\d_]{3})\.$", "", normalise_name(text))  # "High." is "High".
+    # "High." is "High", and "II." is "II".
+    plain = re.sub(r"([^\W\d_]{3}|^[^\W\d_]+)\.$", r"\1", normalise_name(text))
     if _GENOTYPE.fullmatch(plain):  # Aa is not aa.
         return text.strip()
     return identifier_key(with_hyphens(plain.removeprefix(PREFIX)).replace(" ", ""))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,6 +75,8 @@ def read_view(name: str, view: Any, training: dict[int, str] | None) -> GivenVie
     left_out = {at: Reason.FOLLOW_UP for at, header in enumerate(headers) if header in later}
     is_plain = np.array([each.kind in "biuf" for each in frame.dtypes], bool)
     values, columns = np.empty(frame.shape), [given_column(name, each) for each in headers]
+    if is_named:
+        columns = [replace(columns[0], is_named=True)]
     values[:, is_plain] = frame.loc[:, is_plain].to_numpy(dtype=float, na_value=np.nan)
     for at in (at for at in np.flatnonzero(~is_plain).tolist() if at not in left_out):
         read = _read_column(name, headers[at], frame.iloc[:, at], training, is_named)

@@ -10,7 +10,7 @@ import pandas as pd
 from xarray import DataArray
 
 from fusion.cohort.manifest.classes import FEW_CLASSES, missing_labels
-from fusion.cohort.manifest.events import TIME_ROLES, times_of
+from fusion.cohort.manifest.events import TIME_ROLES, event_notes, times_of
 from fusion.cohort.manifest.time_labels import names_status, time_as_label
 from fusion.cohort.tables.covariates import tidied
 from fusion.cohort.tables.identifiers import is_bookkeeping
@@ -77,12 +77,13 @@ def table_of(
         if has_gaps:
             raise InputError(f"Some rows have no {name}. Fill it in, or leave those rows out.")
 
-    about = {}
+    about, notes = {}, []
     if "duration" in texts:
         header, about[DURATION] = (_header(rows, role) for role in ("event", "duration"))
         about[DURATION] = "days" if is_timedelta else about[DURATION]
         stated = [] if event_values is None else _to_texts("event value", np.ravel(event_values))
-        texts["label"] = times_of(texts.pop("duration"), texts.pop("event"), header, stated)
+        texts["label"] = times_of(texts.pop("duration"), texts["event"], header, stated)
+        notes = event_notes(texts.pop("event"), texts["label"])
     elif refusal := time_as_label(_header(rows, "label"), texts["label"], _statuses(views)):
         about[TIME_AS_LABEL] = refusal
     coords: dict[str, Any] = {"sample": [f"row {row}" for row in range(count)], **texts}
@@ -113,7 +114,7 @@ def table_of(
         coords,
         columns,
         numbered_subjects=subject_per_row and "sample" not in texts,
-        notes=[note for each in blocks.values() for note in each.notes],
+        notes=notes + [note for each in blocks.values() for note in each.notes],
         **about,
     )
     if left_out := [name for name, each in blocks.items() for _ in range(each.left_out)]:

@@ -101,9 +101,12 @@ def given_view(
     if tested.any() and (absent := known.any(axis=0) & ~tested).any():
         notes.append(f"The view {name}: the test set has no values of {listed(titles[absent], 5)}.")
     columns = [given_column(name, header) for header in headers.values()]
+    named = {same(each.sheet.headers[at]) for each in matches for at in each.named}
     for at, header in enumerate(headers.values()):
         if found_levels := categories.get(normalise_name(header)):
             columns[at] = found_levels.describing(columns[at])
+        elif same(header) in named:
+            columns[at] = replace(columns[at], is_named=True)
     if not rules.trained:
         notes += category_notes(name, columns)
     return values, columns

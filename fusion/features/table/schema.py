@@ -49,7 +49,7 @@ LEVELS = "levels"
 Such a feature's values are positions among its levels, and no quantities.
 """
 NAMED = "named_in_full"
-"""The attribute that lists the categories which the user asked for one by one."""
+"""The attribute that lists the columns which the user asked for one by one."""
 CHANGES = "changes"
 """The attribute that gives, for each view of a change, the channels that it was taken between."""
 SIMPLE = "simple:"
@@ -69,7 +69,7 @@ class FeatureInfo:
     levels: tuple[str, ...] | None = None
     """Those of a category."""
     is_named: bool = False
-    """Whether the user asked for this very category, and not by a wildcard or a whole file."""
+    """Whether the user asked for this very column, and not by a wildcard or a whole file."""
 
 
 def check_passed(table: DataArray, with_rows: bool = False) -> None:
@@ -132,7 +132,8 @@ def new_table(
     categories = {n: c for n, c in zip(names, columns, strict=True) if c.levels is not None}
     if categories:
         attrs[LEVELS] = {name: list(each.levels or ()) for name, each in categories.items()}
-        attrs[NAMED] = [name for name, each in categories.items() if each.is_named]
+    if named := [name for name, each in zip(names, columns, strict=True) if each.is_named]:
+        attrs[NAMED] = named
     for name in ("channel", "modality", "extractor", "feature_set"):
         coords[name] = ("feature", np.array([getattr(column, name) for column in columns], str))
     for tag in dict.fromkeys(tag for column in columns for tag in column.tags):

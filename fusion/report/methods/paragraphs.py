@@ -22,7 +22,7 @@ from fusion.report.sections import acquisition, added_value, reference
 from fusion.report.sections.analyses import standard_analyses
 from fusion.report.sections.simple_measures import describe_simple_methods
 from fusion.report.survival import wording as survival
-from fusion.report.wording import counted
+from fusion.report.wording import counted, outcome_name
 from fusion.results.provenance import BASELINE, PERMUTATION_TEST, PREDICTIVE_GAIN, Provenance
 from fusion.results.record import RunData
 from fusion.study import Compare, Information
@@ -101,7 +101,7 @@ def _cohort(record: RunData, made: Provenance) -> Iterator[str]:
     if tables := [each["name"] for each in summary["tables"]]:
         yield f"Further data on them came from {joined(tables)}."
     label = study.cohort.label if study else None
-    label = " with ".join(summary["outcome_columns"]) or label  # Release 0.2.0 stored none.
+    label = outcome_name(summary) or label  # Release 0.2.0 stored none.
     outcome = f"The outcome ({label})" if label and label != "label" else "The outcome"
     yield f"{outcome} {stored_outcome(summary).describe_for_methods(summary['classes'])}."
     if summary["test_subjects"]:

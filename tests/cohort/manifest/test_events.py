@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from lifelines.datasets import load_lymph_node
 
 import fusion
 from fusion.cohort.manifest.events import split_labels
+from fusion.cohort.manifest.time_labels import find_endpoints
 from fusion.features.screening.follow_up import follow_up_columns
-from fusion.features.screening.time_copies import time_copies
+from fusion.features.screening.time_copies import later_events, time_copies
 
 RNG = np.random.default_rng(0)
 DAYS, DIED = RNG.permutation(900)[:30] + 1.0, np.arange(30) % 5 < 3
@@ -69,6 +71,23 @@ def test_an_unclear_coding_is_refused_until_the_event_is_stated(study, header, e
     assert truth_of(study(column, header, event_values=event))[:, 1].tolist() == DIED.tolist()
 
 
+def test_several_words_for_censoring_are_clear(study):
+    column = {"status": np.where(DIED, "dead", np.resize(["alive", "Lost to follow-up"], 30))}
+    assert truth_of(study(column))[:, 1].tolist() == DIED.tolist()
+
+
+def test_a_stated_event_takes_its_synonyms_along_and_a_misspelling_shows(study):
+    states = changed(np.where(DIED, "Dead", "Other cause"), {0: "deceased", 1: "Daed"})
+    note = (
+        "These values count as the event: Dead (16), deceased (1). These count as censored: "
+        "Other cause (12), Daed (1)."
+    )
+    assert note in fusion.check(study({"status": states}, event_values="dead")).notes
+    quick = {"subject_per_row": True, "repeats": 1, "permutations": 0, "jobs": 1}
+    result = fusion.compare(FEATURES, durations=DAYS, events=states, event_values="dead", **quick)
+    assert note in result.summary["notes"]
+
+
 def test_words_need_no_help_under_a_misleading_header(study):
     column = {"alive": np.where(DIED, "dead", "alive")}
     assert truth_of(study(column, "alive"))[:, 1].tolist() == DIED.tolist()
@@ -110,6 +129,7 @@ def test_a_duration_of_zero_counts_and_an_empty_cell_does_not(study):
     columns["status"] = changed(DIED * 1, {6: "NA", 8: "unknown"})
     found = fusion.check(study(columns))
     assert (found.subjects, found.outcome) == (27, "a time to an event, with 16 events")
+    assert "Left out row 7, row 8, row 10: it lacks a duration or a status." in found.notes
 
 
 def test_copies_of_the_outcome_are_no_features(study):
@@ -151,11 +171,51 @@ def test_no_measurement_passes_for_an_endpoint_where_follow_up_ends_at_a_fixed_t
     assert not time_copies(values, truth, np.arange(40), list(map(str, range(2000)))).any()
 
 
+def test_an_event_that_implies_the_studys_own_is_no_feature_whatever_its_header():
+    sheet = load_lymph_node().rename(columns={"censdead": "x"})  # Death, in the GBSG2 trial.
+    outcome = {"durations": sheet["rectime"], "events": sheet["censrec"], "event_values": 1}
+    outcome |= {"subject_per_row": True, "repeats": 1, "permutations": 0, "models": "ridge"}
+    views = {"clinic": sheet[["menopause", "hormone", "x"]], "asked": sheet[["x"]]}
+    result = fusion.compare(views, nested=False, jobs=1, **outcome)
+    assert "clinic_x gives the outcome away, and was left out." in result.summary["notes"]
+    assert result.summary["views"] == ["clinic", "asked"]
+
+
+@pytest.mark.parametrize("log_ratio", [0, 2, 5])
+def test_a_baseline_risk_is_no_later_event_however_high_it_is(log_ratio):
+    flagged = 0
+    for rng in map(np.random.default_rng, range(100)):
+        values = (rng.random((300, 5)) < [0.2, 0.02, 0.05, 0.1, 0.5]) * 1.0
+        death, end = rng.exponential(np.exp(-log_ratio * values[:, 0])), rng.uniform(0, 3, 300)
+        truth = np.column_stack([np.minimum(death, end), death < end])
+        flagged += later_events(values, truth, np.arange(300), np.zeros(5, bool)).any()
+    assert flagged <= 1
+
+
+@pytest.mark.parametrize(
+    ("duration", "event"),
+    [
+        *(("rectime", "censrec"), ("survtime", "censdead"), ("lenfol", "fstat"), ("T", "E")),
+        *(("t.tdm", "e.tdm"), ("duration", "observed"), ("Survival (months)", "Vital status")),
+        *(("days_to_last_information", "survival_status"), ("Follow-up (years)", "Dead")),
+    ],
+)
+def test_the_times_of_public_cohorts_are_paired_with_their_events(study, duration, event):
+    with pytest.raises(fusion.InputError, match=f"with --event '{event}'"):
+        fusion.check(study({duration: DAYS}, event, label=duration))
+    answers = list(map(str, DIED * 1))
+    columns = {"HPV status": answers, "Vitamin E": answers, event: answers, "Age (years)": DAYS}
+    columns[duration] = DAYS
+    texts = {header: list(map(str, cells)) for header, cells in columns.items()}
+    assert find_endpoints(texts) == [(duration, event)]
+
+
 def test_the_endpoints_of_public_clinical_sheets_are_follow_up():
     later = {"PFI", "PFI.time", "DFI", "DFI.time", "Disease Free (Months)", "Disease Free Status"}
     later |= {"Length FU", "os_2y", "pfs_cens", "CNSR", "survtime", "rfstime", "osevent"}
     baseline = {"disease_duration", "Disease status", "free T4", "RNFL_OS", "TTP", "5-FU", "TTR"}
-    baseline |= {"OS_length"}
+    later |= {"censdead", "censrec", "osmonths", "daystodeath", "time2death", "DFS(mo)", "lenfol"}
+    baseline |= {"OS_length", "progrec", "estrec", "Fstat", "daytime", "tofu", "OS (D)"}
     assert follow_up_columns(later | baseline) == later
 
 
