@@ -51,7 +51,7 @@ def fit_risk_rules(
     spread[spread < 1e-9] = np.inf
     scores = ((risks - cuts) / spread)[:, sets.order]
     slopes = trusted * _fit_slopes(sets, scores)
-    times = _kept_times(sets.durations[sets.died], horizon, sets.durations[-1])
+    times = _kept_times(truth[truth[:, 1] == 1, 0], horizon, truth[:, 0].max())
     rules = np.empty((len(risks), 1 + len(times), 2))
     rules[:, 0], rules[:, 1:, 0] = np.hstack([slopes / spread, cuts]), times
     rules[:, 1:, 1] = sets.cumulative_hazard(np.exp(slopes * scores), times)

@@ -10,6 +10,7 @@ from xarray import DataArray
 
 from fusion.cohort.images.common_form import CommonForm
 from fusion.cohort.images.read import Readers
+from fusion.cohort.manifest.events import event_notes
 from fusion.cohort.manifest.further_tables import JoinedSheets
 from fusion.cohort.manifest.rows import (
     Manifest,
@@ -101,6 +102,8 @@ class Inputs:
         joined = JoinedSheets([known.sheet] if known else [], cohort, readers, study.views)
         self.manifests = joined.parse(found) if known else joined.read(found)
         self.notes, self.joins = joined.notes(), joined.tables
+        if cohort.event and not known:
+            self.notes += _describe_events(self.manifests)
         try:
             self.manifests = with_two_classes(self.manifests, cohort, self.notes)
         except InputError as error:
@@ -305,6 +308,12 @@ def _make_recipe(
     if any(step.needs_other_regions for step in recipe.all_steps):
         loader = replace(loader, finds_other_regions=True)
     return replace(recipe, loader=loader)
+
+
+def _describe_events(manifests: Sequence[Manifest]) -> list[str]:
+    timed = [each for each in manifests if "event" in each.roles]
+    events = [text for each in timed for text in each.sheet.texts(each.roles["event"])]
+    return event_notes(events, [record.label for each in timed for record in each.records])
 
 
 def _describe_labels(study: Study, manifest: Manifest) -> dict[str, str]:
