@@ -6,8 +6,8 @@ from pathlib import Path
 
 from fusion.cohort.images.read import Readers
 from fusion.cohort.manifest.rows import Manifest, parse_manifest, role_names
-from fusion.cohort.tables.join import Match, match_rows
-from fusion.cohort.tables.merge import merge_columns
+from fusion.cohort.tables.joining.join import Match, match_rows
+from fusion.cohort.tables.joining.merge import merge_columns
 from fusion.cohort.tables.sheets import Sheet, normalise_header, read_every_sheet, read_sheet
 from fusion.errors import InputError, listed, refuse
 from fusion.interfaces.summary import JoinedTable

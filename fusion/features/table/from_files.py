@@ -13,10 +13,10 @@ import numpy as np
 
 from fusion.cohort.manifest.rows import Manifest
 from fusion.cohort.tables.formats import installed_formats
-from fusion.cohort.tables.join import join
+from fusion.cohort.tables.joining.join import join
+from fusion.cohort.tables.joining.tool_rows import object_names
 from fusion.cohort.tables.numbers import read_numbers
 from fusion.cohort.tables.sheets import SUFFIXES, Sheet, normalise_header, read_sheet
-from fusion.cohort.tables.tool_rows import object_names
 from fusion.errors import InputError, listed, nearest
 from fusion.features.table.categories import MOST_LISTED, Reason
 from fusion.features.table.category_columns import (

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from fusion.cohort.manifest.rows import Manifest, column_cells
-from fusion.cohort.tables.join_keys import Evidence, Identifier, Key
+from fusion.cohort.tables.joining.join_keys import Evidence, Identifier, Key
 from fusion.cohort.tables.sheets import Sheet
 from fusion.interfaces import FileColumn
 from fusion.spelling import normalise_name

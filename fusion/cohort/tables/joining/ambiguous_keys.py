@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from fusion.cohort.tables.cells import StoredNumber
-from fusion.cohort.tables.join_keys import Key
+from fusion.cohort.tables.joining.join_keys import Key
 from fusion.cohort.tables.sheets import Sheet
 from fusion.errors import InputError, listed
 from fusion.spelling import normalise_name

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from fusion.cohort.manifest.classes import class_key, missing_labels
 from fusion.cohort.manifest.rows import Manifest, ManifestRow
 from fusion.cohort.tables import identifiers
-from fusion.cohort.tables.ambiguous_keys import check_unambiguous, exact_names
-from fusion.cohort.tables.choose_keys import check_agreement, credible_keys, necessary_keys
-from fusion.cohort.tables.guess_keys import other_keys
-from fusion.cohort.tables.join_keys import (
+from fusion.cohort.tables.joining.ambiguous_keys import check_unambiguous, exact_names
+from fusion.cohort.tables.joining.choose_keys import check_agreement, credible_keys, necessary_keys
+from fusion.cohort.tables.joining.guess_keys import other_keys
+from fusion.cohort.tables.joining.join_keys import (
     NAMING_ROLES,
     Evidence,
     Key,
@@ -17,9 +17,9 @@ from fusion.cohort.tables.join_keys import (
     declared_keys,
     manifest_identifiers,
 )
+from fusion.cohort.tables.joining.tool_rows import image_keys, object_names
 from fusion.cohort.tables.numbers import to_number
 from fusion.cohort.tables.sheets import Sheet
-from fusion.cohort.tables.tool_rows import image_keys, object_names
 from fusion.errors import InputError, listed, refuse
 from fusion.spelling import identifier_key, normalise_name
 

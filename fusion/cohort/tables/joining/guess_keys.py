@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import islice
 
 from fusion.cohort.tables import identifiers
-from fusion.cohort.tables.join_keys import Evidence, Identifier, Key, normalise_identifiers
+from fusion.cohort.tables.joining.join_keys import Evidence, Identifier, Key, normalise_identifiers
 from fusion.cohort.tables.sheets import Sheet
 
 _LARGE = 1000

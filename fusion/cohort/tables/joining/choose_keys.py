@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from fusion.cohort.tables.identifiers import counts_rows, is_row_labels
-from fusion.cohort.tables.join_keys import Evidence, Key
+from fusion.cohort.tables.joining.join_keys import Evidence, Key
 from fusion.cohort.tables.sheets import Sheet
 from fusion.errors import InputError
 
