@@ -61,3 +61,8 @@ def one_spelling(texts: Iterable[str], key: Callable[[str], str] = normalise_nam
 def capitalise(text: str) -> str:
     """Give the text a capital, and leave the case of its other letters alone."""
     return text[:1].upper() + text[1:]
+
+
+def normalise_header(name: str) -> str:
+    """Return a header without its case, spacing, underscores and kinds of dash."""
+    return with_hyphens(normalise_name(name.replace("_", " ")))

@@ -15,7 +15,8 @@ from fusion.analysis.confounding.acquisition import Channels, acquisition_notes,
 from fusion.analysis.information.comparisons import comparisons_of, metrics_of
 from fusion.cohort.manifest.events import TIME_ROLES
 from fusion.cohort.manifest.rows import ManifestRow
-from fusion.cohort.tables.sheets import Sheet, read_every_sheet, read_sheet
+from fusion.cohort.tables.read import read_every_sheet, read_sheet
+from fusion.cohort.tables.sheets import Sheet
 from fusion.errors import MOST_LISTED, InputError, Stopped, nearest, refuse
 from fusion.evaluation.search.resolve_entries import check_entries
 from fusion.features.cache.store import Cache

@@ -14,7 +14,8 @@ from fusion.cohort.manifest.classes import FEW_CLASSES, class_names
 from fusion.cohort.manifest.further_tables import JoinedSheets
 from fusion.cohort.manifest.time_labels import find_endpoints
 from fusion.cohort.tables.identifiers import has_identifier_header, header_words, role_of_header
-from fusion.cohort.tables.sheets import SUFFIXES, Sheet, is_blank, read_every_sheet, read_sheet
+from fusion.cohort.tables.read import read_every_sheet, read_sheet
+from fusion.cohort.tables.sheets import SUFFIXES, Sheet, is_blank
 from fusion.errors import InputError, listed
 from fusion.interfaces.summary import JoinedTable
 from fusion.study import Cohort

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fusion.cohort.images.read import Readers
-from fusion.cohort.tables.sheets import MOST_ROWS, SUFFIXES
+from fusion.cohort.tables.lines import MOST_ROWS
+from fusion.cohort.tables.sheets import SUFFIXES
 from fusion.errors import InputError
 from fusion.registry import defaults
 

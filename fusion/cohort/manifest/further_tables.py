@@ -8,10 +8,11 @@ from fusion.cohort.images.read import Readers
 from fusion.cohort.manifest.rows import Manifest, parse_manifest, role_names
 from fusion.cohort.tables.joining.join import Match, match_rows
 from fusion.cohort.tables.joining.merge import merge_columns
-from fusion.cohort.tables.sheets import Sheet, normalise_header, read_every_sheet, read_sheet
+from fusion.cohort.tables.read import read_every_sheet, read_sheet
+from fusion.cohort.tables.sheets import Sheet
 from fusion.errors import InputError, listed, refuse
 from fusion.interfaces.summary import JoinedTable
-from fusion.spelling import identifier_key, split_list
+from fusion.spelling import identifier_key, normalise_header, split_list
 from fusion.study import Cohort
 
 

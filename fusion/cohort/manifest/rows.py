@@ -15,7 +15,8 @@ from fusion.cohort.manifest.events import TIME_ROLES, read_times
 from fusion.cohort.manifest.file_columns import MASK, addresses, file_columns, mask_columns
 from fusion.cohort.tables.covariates import read_covariate
 from fusion.cohort.tables.numbers import read_numbers, to_number
-from fusion.cohort.tables.sheets import Sheet, read_sheet
+from fusion.cohort.tables.read import read_sheet
+from fusion.cohort.tables.sheets import Sheet
 from fusion.errors import InputError
 from fusion.spelling import BLANKS, identifier_key, normalise_name
 from fusion.study import Cohort

@@ -16,7 +16,8 @@ from fusion.cohort.tables.formats import installed_formats
 from fusion.cohort.tables.joining.join import join
 from fusion.cohort.tables.joining.tool_rows import object_names
 from fusion.cohort.tables.numbers import read_numbers
-from fusion.cohort.tables.sheets import SUFFIXES, Sheet, normalise_header, read_sheet
+from fusion.cohort.tables.read import read_sheet
+from fusion.cohort.tables.sheets import SUFFIXES, Sheet
 from fusion.errors import InputError, listed, nearest
 from fusion.features.table.categories import MOST_LISTED, Reason
 from fusion.features.table.category_columns import (
@@ -29,7 +30,7 @@ from fusion.features.table.category_columns import (
 from fusion.features.table.feature_columns import non_features
 from fusion.features.table.schema import FeatureInfo, given_column
 from fusion.interfaces import Floats
-from fusion.spelling import normalise_name, split_list
+from fusion.spelling import normalise_header, normalise_name, split_list
 
 
 class Part(NamedTuple):

@@ -9,7 +9,7 @@ from itertools import islice
 from numbers import Integral
 from typing import Any
 
-from fusion.cohort.tables.sheets import MOST_ROWS
+from fusion.cohort.tables.lines import MOST_ROWS
 from fusion.errors import InputError
 from fusion.features.table.schema import MOST_CELLS
 from fusion.interfaces import MOST_PIXELS

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from xarray import DataArray
 
 from fusion.cohort.manifest.events import TIME_ROLES, split_labels
-from fusion.cohort.tables.sheets import MOST_ROWS
+from fusion.cohort.tables.lines import MOST_ROWS
 from fusion.errors import InputError, nearest
 from fusion.features.table.categories import written_levels
 from fusion.interfaces import Floats

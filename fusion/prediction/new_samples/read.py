@@ -13,7 +13,8 @@ from fusion.cohort.images.read import Readers
 from fusion.cohort.manifest.file_columns import MASK, mask_columns
 from fusion.cohort.manifest.further_tables import JoinedSheets
 from fusion.cohort.tables.numbers import read_numbers
-from fusion.cohort.tables.sheets import Sheet, read_sheet
+from fusion.cohort.tables.read import read_sheet
+from fusion.cohort.tables.sheets import Sheet
 from fusion.errors import InputError, listed, refuse
 from fusion.features.cache.store import Cache
 from fusion.features.table.categories import read_levels

@@ -11,7 +11,7 @@ from openpyxl import Workbook
 
 from fusion import InputError
 from fusion.cohort.tables.numbers import read_numbers, to_number
-from fusion.cohort.tables.sheets import read_sheet
+from fusion.cohort.tables.read import read_sheet
 from fusion.spelling import one_spelling
 from fusion.storage import write_csv
 
