@@ -25,7 +25,8 @@ from fusion.pipeline.step_exhibits import step_exhibits
 from fusion.registry import create, defaults
 from fusion.report.drawing.render_exhibits import render_exhibits
 from fusion.report.information.wording import CAUTION, answers, fit_notes, unmeasured_notes
-from fusion.report.methods.paragraphs import PREDICTIVE_REPEATS, information_paragraphs
+from fusion.report.methods.information import PREDICTIVE_REPEATS
+from fusion.report.methods.paragraphs import information_paragraphs
 from fusion.report.wording import gap_notes
 from fusion.results.information import InformationResult, write
 from fusion.results.provenance import PREDICTIVE_GAIN, recorded

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from fusion.interfaces.analysis_hooks import FillsChecklists
-from fusion.report.methods import paragraphs as methods_wording
+from fusion.report.methods.paragraphs import comparison_paragraphs
 from fusion.report.methods.settings import all_settings
+from fusion.report.methods.software import versions
 from fusion.report.sections.analyses import standard_analyses
 from fusion.results.record import RunData
 
@@ -60,7 +61,7 @@ class Methods:
         """Return the text of `methods.md`."""
         parts = [as_markdown(self.paragraphs, self.title).rstrip()]
         parts += ["## Settings", _table(self.entries)]
-        parts += ["## Versions", _escape(methods_wording.versions(self.versions)) + "."]
+        parts += ["## Versions", _escape(versions(self.versions)) + "."]
         if self.guidelines:
             parts += ["## Reporting checklists", self.caution]
         for name, about, table in self.guidelines:
@@ -78,7 +79,7 @@ def methods_of(record: RunData) -> Methods:
     checkers = [each for each in standard_analyses(skipped) if isinstance(each, FillsChecklists)]
     entries = [(e.kind, e.name, e.scope, all_settings(e), e.source) for e in made.entries]
     return Methods(
-        paragraphs=methods_wording.paragraphs(record, made),
+        paragraphs=comparison_paragraphs(record, made),
         guidelines=[table for each in checkers for table in each.fill_checklists(record)],
         caution=" ".join(each.caution for each in checkers),
         entries=pd.DataFrame(entries, columns=["kind", "name", "applies_to", "settings", "source"]),
