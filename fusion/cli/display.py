@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
     from fusion import Export, Result, SizePlan, tasks
-    from fusion.api.check import Check
     from fusion.api.init import Proposal
+    from fusion.pipeline.check.describe import Check
 
 CANDIDATES_SHOWN = 8
 

@@ -241,5 +241,7 @@ def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):
 def test_a_slow_first_use_is_not_counted_for_every_small_image(tmp_path, monkeypatch):
     manifest = image_cohort(tmp_path, 20, ct=noise)
     ticks = iter([0, *np.arange(60, 61, 0.01)])  # The first sample takes a minute to compile.
-    monkeypatch.setattr("fusion.api.check.time", SimpleNamespace(perf_counter=lambda: next(ticks)))
+    monkeypatch.setattr(
+        "fusion.pipeline.check.timing.time", SimpleNamespace(perf_counter=lambda: next(ticks))
+    )
     assert fusion.check(manifest, jobs=1).seconds["extraction"] == pytest.approx(60.2, 0.01)

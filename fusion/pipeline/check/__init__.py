@@ -1,0 +1,1 @@
+"""The stages of `fusion check`, which describes a study without running it."""
