@@ -11,7 +11,7 @@ from fusion.cohort.manifest.subjects import subject_names
 from fusion.errors import InputError, listed
 from fusion.evaluation.data.dataset import Dataset
 from fusion.features.table.level_columns import as_answers, in_trained_levels, new_level_notes
-from fusion.features.table.schema import coordinate, levels_of
+from fusion.features.table.schema import coordinate, levels_of, take_columns
 from fusion.interfaces import Floats, Integers
 from fusion.prediction import refit
 from fusion.prediction.file import Member, SavedPredictor
@@ -43,10 +43,10 @@ def aligned(
     found = find_features(data, members, table, lenient)
     names, levels = coordinate(table, "name"), levels_of(table)
     given = {name: levels[names[at]] for name, at in found.items() if names[at] in levels}
-    padded = np.column_stack([table.values, np.full(len(table), np.nan)])
     arranged, new = {}, {}
     for title, features in data.sets.items():
-        values = arranged[title] = padded[:, [found.get(each, -1) for each in features.names]]
+        places = [found.get(each, -1) for each in features.names]
+        values = arranged[title] = take_columns(table.values, places)
         for columns in features.categories:
             name, trained = features.names[columns[0]], [features.levels[at] for at in columns]
             values[:, columns], new[name] = in_trained_levels(

@@ -24,6 +24,7 @@ from fusion.features.table.schema import (
     coordinate,
     levels_of,
     new_table,
+    take_columns,
 )
 from fusion.prediction.align import find_features
 from fusion.prediction.file import SavedPredictor
@@ -65,8 +66,7 @@ def retrained(saved: SavedPredictor, use: str, table: DataArray) -> SavedPredict
     table = table.copy(data=np.where(leaking_columns(table, notes), np.nan, table.values))
     for note in notes:
         warnings.warn(note, stacklevel=3)
-    padded = np.column_stack([table.values, np.full(len(table), np.nan)])
-    values = padded[:, [found.get(column.name, -1) for column in columns]]
+    values = take_columns(table.values, [found.get(column.name, -1) for column in columns])
     if old.icc_filter:  # The new cohort has no repeats, so the old one's verdict stands.
         values[:, old.icc_filter.dropped(old.subject_names, [c.name for c in columns])] = np.nan
     rows = {name: coordinate(table, name) for name in ROW_DEFAULTS}

@@ -10,7 +10,12 @@ from xarray import DataArray
 
 from fusion.errors import InputError, listed, nearest
 from fusion.features.extraction.outlines import views_of_masks
-from fusion.features.table.schema import EVERY_SET, coordinate, levels_of, view_of_features
+from fusion.features.table.schema import (
+    EVERY_SET,
+    coordinate,
+    is_category,
+    view_of_features,
+)
 from fusion.interfaces import Integers, Mask, Metric, SpectrumMetric, Subset
 from fusion.registry import defaults
 from fusion.spelling import normalise_name
@@ -66,7 +71,7 @@ def comparisons_of(table: DataArray, settings: Information) -> list[Comparison]:
     """
     known, real = np.isfinite(table.values), ~coordinate(table, "augmented")
     asked = {name: _match_sides(table, name, sides) for name, sides in settings.comparisons.items()}
-    found, is_quantity = [], ~np.isin(coordinate(table, "name"), [*levels_of(table)])
+    found, is_quantity = [], ~is_category(table)
     for name, sides in (asked or {ALL_VIEWS: _views(table, settings.by)}).items():
         if coded := [side for side, of in sides.items() if of.any() and not is_quantity[of].any()]:
             raise InputError(

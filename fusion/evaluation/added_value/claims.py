@@ -27,7 +27,7 @@ WEIGHTS = (0.96, 0.02, 0.02)
 """The weights of a monotone effect, of a V-shaped one, and of an interaction."""
 AXES_IN_PRODUCTS = 6
 REFITS = 2
-"""An outcome with working targets is refitted so often to the model of the given views."""
+"""How often an outcome's working targets are computed anew from the given views' model."""
 
 
 @dataclass(frozen=True)

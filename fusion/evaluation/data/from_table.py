@@ -103,9 +103,8 @@ def prepare(
         train_only=train_only[order],
         table_row=coordinate(table, TABLE_ROW)[order],
     )
-    data = replace(
-        data, outcome=outcome.settle(data, settings.horizon, table.attrs.get(DURATION, ""))
-    )
+    header = table.attrs.get(DURATION, "")
+    data = replace(data, outcome=outcome.for_cohort(data, settings.horizon, header))
     if data.label_level == "sample":
         if settings.level == "subject":
             raise InputError("Labels vary within subjects, so subjects cannot be the scored level.")

@@ -86,7 +86,7 @@ class Outcome(ABC):
         """Rebuild the outcome that a summary or a saved predictor describes."""
         return cls(classes, ordered)
 
-    def settle(self, data: Dataset, horizon: float | None, header: str) -> Outcome:
+    def for_cohort(self, data: Dataset, horizon: float | None, header: str) -> Outcome:
         """Return the outcome with its `settings` chosen for a cohort, or refuse that cohort.
 
         `data` is at the level of subjects, and `header` names its durations, if it has any.

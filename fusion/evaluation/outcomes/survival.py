@@ -67,7 +67,7 @@ class Survival(Outcome):
             )
         return Labels(cls(), truth)
 
-    def settle(self, data: Dataset, horizon: float | None, header: str) -> Outcome:
+    def for_cohort(self, data: Dataset, horizon: float | None, header: str) -> Outcome:
         differs = (data.targets != data.truth[data.subject]).any(axis=1)
         if len(names := data.subject_names[np.unique(data.subject[differs])]):
             raise InputError(

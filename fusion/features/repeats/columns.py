@@ -6,15 +6,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-import numpy as np
-
 from fusion.cohort.images.address import Address
 from fusion.cohort.images.read import Readers
 from fusion.cohort.manifest.file_columns import addresses, mask_columns
 from fusion.cohort.manifest.rows import Manifest, ManifestRow
 from fusion.cohort.tables.sheets import SUFFIXES
 from fusion.errors import InputError, listed, nearest
-from fusion.features.table.schema import FeatureInfo
+from fusion.features.table.schema import FeatureInfo, take_columns
 from fusion.interfaces import Floats
 from fusion.spelling import normalise_name
 from fusion.study.robustness import SECOND_READER
@@ -141,7 +139,7 @@ def match_repeat_columns(
         )
     if lone:
         notes.append(f"'{pattern}' has no repeat of these features of {view}: {listed(lone, 5)}.")
-    return np.column_stack([values, np.full(len(values), np.nan)])[:, at]
+    return take_columns(values, at)
 
 
 def _stem(column: FeatureInfo, patterns: Sequence[str]) -> str:

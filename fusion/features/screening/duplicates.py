@@ -13,7 +13,7 @@ from fusion.cohort.manifest.classes import class_names
 from fusion.cohort.manifest.subjects import subject_names
 from fusion.errors import InputError, listed
 from fusion.features.screening.ties import are_copies, row_patterns
-from fusion.features.table.schema import EVERY_SET, coordinate, covariates_of
+from fusion.features.table.schema import coordinate, covariates_of, is_extracted
 from fusion.interfaces import Integers, Mask
 
 FEW_COPIES, COMMON_SHARE = 3, 0.25
@@ -100,7 +100,7 @@ def _identical_subjects(table: DataArray, subject: Integers) -> tuple[Integers, 
     """Return each row's pattern, and the groups of subjects that are copies of each other."""
     values, external = np.asarray(table.values, float), coordinate(table, "external")
     compared = ~coordinate(table, "augmented")
-    if (extracted := coordinate(table, "feature_set") != EVERY_SET).any():
+    if (extracted := is_extracted(table)).any():
         # Before the images are measured, zeros stand in for their features.
         unknown = np.isnan(values) | ~extracted
         compared &= unknown.all(axis=1) | ((values != 0) & ~unknown).any(axis=1)

@@ -13,7 +13,7 @@ from fusion.cohort.manifest.events import TIME_ROLES, split_labels
 from fusion.cohort.tables.lines import MOST_ROWS
 from fusion.errors import InputError, nearest
 from fusion.features.table.categories import written_levels
-from fusion.interfaces import Floats
+from fusion.interfaces import Floats, Mask
 
 MOST_CELLS = 2**30
 DEFAULT_SET = "default"
@@ -182,6 +182,21 @@ def levels_of(table: DataArray) -> dict[str, list[str]]:
     return {name: levels[name] for name in coordinate(table, "name").tolist() if name in levels}
 
 
+def is_category(table: DataArray) -> Mask:
+    """Return whether each feature is a category."""
+    return np.isin(coordinate(table, "name"), list(levels_of(table)))
+
+
+def is_extracted(table: DataArray) -> Mask:
+    """Return whether each feature was measured in images, and not supplied as a table."""
+    return np.asarray(coordinate(table, "feature_set") != EVERY_SET)
+
+
+def take_columns(values: Floats, columns: Sequence[int]) -> Floats:
+    """Return these columns of `values`, with a column of NaN for each -1."""
+    return np.column_stack([values, np.full(len(values), np.nan)])[:, list(columns)]
+
+
 def covariates_of(table: DataArray) -> dict[str, np.ndarray[Any, Any]]:
     return _starting_with(table, COVARIATE)
 
@@ -219,7 +234,7 @@ def _composites(table: DataArray) -> dict[str, str]:
 
     A network sees `he` where radiomics sees `he_red`, `he_green` and `he_blue`. That is one view.
     """
-    extracted = coordinate(table, "feature_set") != EVERY_SET
+    extracted = is_extracted(table)
     about = (coordinate(table, name)[extracted].tolist() for name in ("channel", "extractor"))
     extractors: dict[str, set[str]] = {}
     for channel, extractor in dict.fromkeys(zip(*about, strict=True)):

@@ -16,7 +16,7 @@ from fusion.features.extraction.settings.scopes import Scope
 from fusion.features.extraction.steps.before_resampling import BeforeResampling
 from fusion.features.repeats.repeat import Repeat
 from fusion.features.table.from_study import Inputs
-from fusion.features.table.schema import CHANGES, coordinate, levels_of
+from fusion.features.table.schema import CHANGES, coordinate, is_category, take_columns
 from fusion.interfaces import Floats, Integers, Mask, Step
 from fusion.interfaces.optional import DescribesItself, stage_of
 from fusion.prediction.new_samples.measure import measure_new
@@ -84,7 +84,7 @@ def rows_like(table: DataArray, like: DataArray) -> MeasuredRows:
     kept = (sample >= 0) & ~coordinate(table, "augmented")
     place = {name: at for at, name in enumerate(coordinate(table, "name").tolist())}
     columns = [place.get(name, -1) for name in coordinate(like, "name").tolist()]
-    values = np.column_stack([table.values, np.full(len(table), np.nan)])[np.ix_(kept, columns)]
+    values = take_columns(table.values, columns)[kept]
     return MeasuredRows(sample[kept], coordinate(table, "patch")[kept], values)
 
 
@@ -128,7 +128,7 @@ def match_with_originals(
     originals, means = (each.means(len(samples)) for each in (rows_like(table, table), rows))
     if repeat.source == PERTURBATION:
         table.attrs["notes"] += _note_lost_samples(repeat.name, table, originals, means, parts)
-    means[:, np.isin(coordinate(table, "name"), list(levels_of(table)))] = np.nan
+    means[:, is_category(table)] = np.nan
     # A view that is as it was in every sample was not repeated, as PET is not by a second CT mask.
     differs = np.abs(originals - means) > 0
     for own in parts.values():

@@ -12,7 +12,7 @@ from xarray import DataArray
 from fusion.cohort.tables.sheets import SUFFIXES
 from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.features.inspection.channel_signatures import Signature
-from fusion.features.table.schema import CHANGES, coordinate, levels_of
+from fusion.features.table.schema import CHANGES, coordinate, is_extracted, levels_of
 from fusion.prediction.new_samples.channel_sources import columns_of_channels
 from fusion.prediction.new_samples.unlike_acquisition import summarise_acquisition
 from fusion.spelling import normalise_name
@@ -102,7 +102,7 @@ def reading_of(study: Study | None, table: DataArray, images: ImageSource | None
     if not images:
         return spec
     loader, found = images.recipe.loader, columns_of_channels(images.recipe, images.records)
-    measured = dict.fromkeys(channels[coordinate(table, "feature_set") != ""].tolist())
+    measured = dict.fromkeys(channels[is_extracted(table)].tolist())
     for name, between in changes.items():
         found[name] = list(dict.fromkeys(c for n in between for c in found.get(n) or loader.images))
     needs = {name: found.get(name) or list(loader.images) for name in measured}

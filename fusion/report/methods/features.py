@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from xarray import DataArray
 
 from fusion.errors import MOST_LISTED, listed
-from fusion.features.table.schema import EVERY_SET, coordinate, levels_of
+from fusion.features.table.schema import coordinate, is_extracted, levels_of
 from fusion.report.methods.images import describe_combining, describe_reading
 from fusion.report.methods.settings import joined, named, own_words
 from fusion.report.wording import counted
@@ -26,7 +26,7 @@ def describe_features(record: RunData, made: Provenance) -> Iterator[str]:
 
 
 def describe_measuring(table: DataArray, views: Sequence[str], made: Provenance) -> Iterator[str]:
-    extracted = coordinate(table, "feature_set") != EVERY_SET
+    extracted = is_extracted(table)
     yield from describe_reading(made.reading)
     if modalities := made.of_kind("modality"):
         yield f"Channels were formed by {named('modality', modalities)}."

@@ -10,7 +10,7 @@ from fusion.evaluation.added_value import LEVEL, added_to_reference
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.search.nested import BOTH, REFERENCE
 from fusion.evaluation.search.reference import SIDES, side_of
-from fusion.features.table.schema import EVERY_SET, coordinate, view_of_features
+from fusion.features.table.schema import is_extracted, view_of_features
 from fusion.results.comparisons.fusion_verdict import verdict_of, without_split_noise
 from fusion.results.comparisons.gains import figures_of, paired_gain, useful_gain
 from fusion.tasks import Runner
@@ -25,7 +25,7 @@ def compare_with_reference(
         return None
     given = [space.data.views[view] for view in space.reference]
     others = [name for name in space.data.views if name not in given]
-    is_measured = coordinate(table, "feature_set") != EVERY_SET
+    is_measured = is_extracted(table)
     found: dict[str, Any] = {
         "views": given,
         "other_views": others,

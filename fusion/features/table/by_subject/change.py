@@ -16,7 +16,8 @@ from fusion.features.table.schema import (
     SIMPLE,
     acquisition_of,
     coordinate,
-    levels_of,
+    is_category,
+    is_extracted,
     simple_of,
 )
 from fusion.interfaces import Floats, Integers
@@ -51,11 +52,11 @@ def change_between_rows(
     before, after = np.vstack([table.values, np.full(table.shape[1], np.nan)])[at]
     changes, channels = subtract(before, after, relative), coordinate(table, "channel")
     if changing is None:
-        is_measured = coordinate(table, "feature_set") != EVERY_SET
+        is_measured = is_extracted(table)
         differs = np.nan_to_num(after - before).any(axis=0)
-        has_change = _is_number(table) & (is_measured | differs)
+        has_change = ~is_category(table) & (is_measured | differs)
     else:
-        has_change = _is_number(table) & np.isin(channels, list(changing))
+        has_change = ~is_category(table) & np.isin(channels, list(changing))
     is_constant = ~np.isin(channels, channels[has_change])
     merged = merge_rows(table, groups, np.where(is_constant & np.isnan(before), after, before))
 
@@ -110,7 +111,7 @@ def change_between_columns(
             tries += [view + rename_visit(rest, later, earlier), rename_visit(name, later, earlier)]
         found = (folded.get((view.casefold(), each.casefold(), own), at) for each in tries)
         pairs[at] = next((other for other in found if other != at), at)
-    is_number = _is_number(table)
+    is_number = ~is_category(table)
     after = np.array([at for at, other in pairs.items() if other != at and is_number[at]], int)
     if not (len(after) or is_new):
         raise InputError(
@@ -135,10 +136,6 @@ def _with_simple_changes(table: DataArray, names: Sequence[str], relative: bool)
             change = subtract(simple[earlier], simple[later], relative)
             table = table.drop_vars(SIMPLE + later).assign_coords({title: ("row", change)})
     return table
-
-
-def _is_number(table: DataArray) -> np.ndarray:
-    return ~np.isin(coordinate(table, "name"), list(levels_of(table)))
 
 
 def _add_changes(

@@ -12,7 +12,7 @@ from fusion.features.extraction.settings.recipe import ExtractorSpec
 from fusion.features.table.by_subject.change import change_between_columns, change_between_rows
 from fusion.features.table.by_subject.lesions import SUM, pool_across_rows
 from fusion.features.table.by_subject.merge_rows import group_rows
-from fusion.features.table.schema import coordinate, levels_of
+from fusion.features.table.schema import coordinate, is_category
 from fusion.interfaces import Floats, Integers
 from fusion.study import Cohort
 
@@ -83,6 +83,6 @@ def _choosing_categories(
     table: DataArray, weights: Floats, rules: np.ndarray
 ) -> tuple[Floats, list[str]]:
     """A category has no mean, so it takes the value of the heaviest row that has one."""
-    is_category = np.isin(coordinate(table, "name"), list(levels_of(table)))
-    weights = np.where(is_category & np.isnan(table.values), 0, weights)
-    return weights, np.where(is_category, "largest", rules).tolist()
+    categorical = is_category(table)
+    weights = np.where(categorical & np.isnan(table.values), 0, weights)
+    return weights, np.where(categorical, "largest", rules).tolist()
