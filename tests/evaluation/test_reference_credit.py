@@ -11,7 +11,7 @@ from benchmarks.adds import cohort, dataset_of
 from fusion.cohort.manifest.events import label_of
 from fusion.evaluation.added_value import LEVEL, added_to_reference, added_value
 from fusion.evaluation.added_value.algebra import axes_of, unit_length, without
-from fusion.evaluation.added_value.indices import _cuts
+from fusion.evaluation.added_value.indices import _best_cuts
 from fusion.tasks import Runner
 
 OUTCOMES = list(reference.OUTCOMES)
@@ -54,7 +54,9 @@ def test_running_sums_find_the_cuts_that_trying_each_one_finds():
         feature, other, target = rng.normal(size=(3, 60, 1)).round(1)
         beside = axes_of(np.hstack([np.ones_like(other), other, feature]))[0]
         target, hinges = without(beside, target), (np.unique(feature)[1:] - feature).clip(0)
-        for ours, every in zip(_cuts(feature, target, beside), (hinges > 0, hinges), strict=True):
+        for ours, every in zip(
+            _best_cuts(feature, target, beside), (hinges > 0, hinges), strict=True
+        ):
             shares = [np.square(target.T @ unit_length(without(beside, c))) for c in (ours, every)]
             assert shares[0].item() == pytest.approx(shares[1].max())
 
