@@ -229,6 +229,13 @@ def test_numbered_fields_and_visits_are_not_a_sheets_numbered_patients(tmp_path,
     assert "clinical.csv" in proposal.inferred["Not joined"]
 
 
+def test_earlier_predictions_are_no_clinical_sheet(tmp_path):
+    calls = {"subject": PATIENTS, "prediction": range(8), "risk_group": ["low", "high"] * 4}
+    pd.DataFrame(calls).to_csv(tmp_path / "new.csv", index=False)
+    proposal, _ = proposed(tmp_path, [f"{name}/shg.tif" for name in PATIENTS])
+    assert not fusion.Study.read(proposal.study).cohort.tables
+
+
 def test_a_sheet_never_overrules_the_classes_in_the_names(tmp_path):
     sheet = pd.DataFrame({"patient": list(CLASSES), "outcome": list("abab"), "label": "healthy"})
     sheet.to_csv(tmp_path / "sheet.csv", index=False)

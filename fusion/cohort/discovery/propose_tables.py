@@ -118,7 +118,8 @@ def _join_tables(
         except InputError as error:
             refusals[file] = str(error)
             continue
-        if any(_is_of_cohort(table, subjects) for table in tried.tables):
+        is_output = tried.sheets[0].find("prediction") is not None  # As `fusion predict` writes.
+        if not is_output and any(_is_of_cohort(table, subjects) for table in tried.tables):
             joined = replace(tried, tables=joined.tables + tried.tables)
             found.files.append(file)
     return joined, found, refusals
