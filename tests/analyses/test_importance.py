@@ -220,7 +220,8 @@ def test_conditional_probability_follows_from_the_runs_own_predictions():
     run = evaluated(random_cohort(3, subjects=40), strategies=["stacking"])
     scoreboard, truth = run._evaluation.scoreboard, run.data.truth
     accuracy = fusion.create(fusion.Metric, "accuracy")
-    called = [each.seen_by(accuracy) for each in scoreboard.with_rules(scoreboard.candidates)]
+    ruled = scoreboard.with_rules(scoreboard.candidates)
+    called = [each.seen_by(run._evaluation.data_for(accuracy), accuracy) for each in ruled]
     right = np.hstack([(each.predicted == truth[each.units])[..., 0] for each in called])
     by_views = {each.views: right[place] for each, place in scoreboard.place.items()}
     (table,) = tables_of("strategies", run).values()

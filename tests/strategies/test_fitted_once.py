@@ -15,6 +15,7 @@ from fusion.evaluation.search.candidates import Candidate, SearchSpace
 from fusion.prediction.refit import FittedCandidates
 from fusion.registry import catalogue
 from fusion.testing import check
+from fusion_plugins.models.additive.entry import Additive
 from fusion_plugins.models.ranks.entries import RankEnsemble, RankRidge
 from fusion_plugins.models.smoothers import kernel_ridge, knn, matrices, ridge
 from fusion_plugins.strategies import cca
@@ -43,6 +44,7 @@ def fits(monkeypatch):
     for model in (knn.Knn, ridge.Ridge, kernel_ridge.KernelRidge, RankRidge, RankEnsemble):
         count(model, "smooth")
         count(model, "fit_directly")
+    count(Additive, "fit_directly")
     return counts
 
 
@@ -123,9 +125,10 @@ def test_entries_for_interface_1_predict_what_the_search_does(kind, fits):
     compare_with_the_search(create(Strategy, "stacking"), old_model, 2, fits)
 
 
-@pytest.mark.parametrize(
-    "model", [each.name for each in catalogue().listings if each.kind == "model"]
-)
+MODELS = [each.name for each in catalogue().listings if each.kind == "model"]
+
+
+@pytest.mark.parametrize("model", [n for n in MODELS if "multiclass" in create(Model, n).tasks])
 def test_no_model_is_fitted_when_a_classifier_predicts(model, fits):
     few = {"trees": 3} if "trees" in type(create(Model, model)).model_fields else {}
     fused = fusion.StrategyClassifier(VIEWS, "late", {"use": model, **few}, order=[0, 1, 2])

@@ -40,6 +40,7 @@ class Band:
     """Its fields are kept in the cache as JSON, so they are plain values and never NaN."""
 
     shape: list[int]
+    """As it was stored, before any margin was cropped."""
     spacing: list[float]
     unit: str
     dtype: str
@@ -183,7 +184,7 @@ def _describe(
         # Calibrated values, such as HU and SUV, have no detector offset.
         is_calibrated = bool(attrs.get("value_unit"))
         found[name] = Band(
-            shape=list(band.shape),
+            shape=list(attrs[CANVAS][0][-band.ndim :] if CANVAS in attrs else band.shape),
             spacing=list(spacing_of(band)),
             unit=str(attrs.get("unit", "pixel")),
             dtype=band.dtype.name,
