@@ -220,4 +220,6 @@ def main(share):
 
 
 if __name__ == "__main__":
-    main(next((float(each) for each in sys.argv[1:] if each != "--tests"), 1))
+    from benchmarks import adds  # Workers cannot find a cached function of the main script.
+
+    adds.main(next((float(each) for each in sys.argv[1:] if each != "--tests"), 1))

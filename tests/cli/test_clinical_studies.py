@@ -34,7 +34,8 @@ def answer(cli, data, monkeypatch, shared_cache):
         assert all(each["matched"] == 51 for each in result.summary["tables"])
         check_clinical_view(pd.read_csv(data / "sts-clinical/clinical.csv", index_col="subject"))
         check_answer(result.summary["reference"], " ".join(printed.split()))
-        assert f"Outcome {' with '.join(outcome.split()[1::2])} " in " ".join(printed.split())
+        columns = ", with the event in ".join(outcome.split()[1::2])
+        assert f"Outcome {columns} " in " ".join(printed.split())
         return result
 
     return run

@@ -125,11 +125,12 @@ def test_entries_for_interface_1_predict_what_the_search_does(kind, fits):
     compare_with_the_search(create(Strategy, "stacking"), old_model, 2, fits)
 
 
-MODELS = [each.name for each in catalogue().listings if each.kind == "model"]
-
-
-@pytest.mark.parametrize("model", [n for n in MODELS if "multiclass" in create(Model, n).tasks])
+@pytest.mark.parametrize(
+    "model", [each.name for each in catalogue().listings if each.kind == "model"]
+)
 def test_no_model_is_fitted_when_a_classifier_predicts(model, fits):
+    if "multiclass" not in create(Model, model).tasks:
+        pytest.skip(f"{model} is no classifier.")
     few = {"trees": 3} if "trees" in type(create(Model, model)).model_fields else {}
     fused = fusion.StrategyClassifier(VIEWS, "late", {"use": model, **few}, order=[0, 1, 2])
     fused.fit(X, CLASSES, subjects=range(24))

@@ -105,7 +105,9 @@ def idle_mask_columns(manifests: Sequence[Manifest], recipe: Recipe) -> list[str
             if _PATH_HEADER.fullmatch(name) and name not in loader.reserved_masks
         ]
         free = (name for name in loader.masks if name not in loader.reserved_masks)
-        if readers := [n for n in free if ONE_READER.search(n) and n not in meant]:
+        readers = [name for name in free if ONE_READER.search(name) and name not in meant]
+        # Beside a segmenter's references, another reader's masks are only there to score it.
+        if readers and not recipe.reference_columns:
             again = shlex.quote(f"mask={readers[-1]}")
             problems.append(
                 f"{sheet.path}: {listed(readers)} would mask no image. Rename the first reader's "
