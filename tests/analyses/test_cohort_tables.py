@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import SimpleITK as sitk
-from lifelines import KaplanMeierFitter
 
 import fusion
 from fusion_plugins.analyses.cohort.cells import format_quartiles
@@ -143,6 +142,7 @@ def test_users_text_stays_text_in_the_page_and_the_file(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:Approximating using")
 def test_hancock_equals_pandas_and_lifelines(data):
+    lifelines = pytest.importorskip("lifelines")
     folder = data / "hancock"
     times = {"duration": "days_to_last_information", "event": "survival_status", "label": None}
     views = {name: str(folder / f"{name}.csv") for name in ("clinical", "pathological")}
@@ -151,7 +151,7 @@ def test_hancock_equals_pandas_and_lifelines(data):
     assert headings == ["Overall (n = 763)", "Event (n = 213)", "Censored (n = 550)"]
     sheet = pd.read_csv(folder / "targets.csv").merge(pd.read_csv(views["pathological"]))
     alive = sheet["survival_status"] == "living"
-    curve = KaplanMeierFitter().fit(sheet["days_to_last_information"], alive)
+    curve = lifelines.KaplanMeierFitter().fit(sheet["days_to_last_information"], alive)
     followed = [curve.percentile(share) for share in (0.5, 0.75, 0.25)]
     assert numbers_in(rows["Follow-up (days)", "median [IQR]"][0]) == followed
     name = "infiltration_depth_in_mm"

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from lifelines.utils import concordance_index
 from sklearn.metrics import roc_auc_score
 
 import fusion
@@ -73,6 +72,7 @@ def test_whether_imaging_adds_to_age_sex_and_grade_for_lung_metastases(answer, d
 
 
 def test_whether_it_does_for_the_time_to_relapse(answer, data):
+    lifelines = pytest.importorskip("lifelines")
     result = answer("--duration dfs_days --event dfs_event", WORKBOOK, "outcomes.csv")
     summary = result.summary
     assert (summary["task"], summary["metric"], summary["events"]) == ("survival", "c_index", 27)
@@ -81,7 +81,9 @@ def test_whether_it_does_for_the_time_to_relapse(answer, data):
         result,
         "prediction",
         outcomes,
-        lambda truth, risk: concordance_index(truth["dfs_days"], -risk, truth["dfs_event"]),
+        lambda truth, risk: lifelines.utils.concordance_index(
+            truth["dfs_days"], -risk, truth["dfs_event"]
+        ),
     )
     assert summary["estimate"]["value"] == pytest.approx(c_index)
     assert c_index > 0.55

@@ -3,8 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from lifelines import KaplanMeierFitter
-from lifelines.utils import concordance_index
 from sklearn.metrics import roc_auc_score
 
 import fusion
@@ -133,6 +131,7 @@ def test_net_benefit_by_hand(tmp_path):
 
 
 def test_survival_has_the_scores_and_the_decision_curves_of_lifelines(tmp_path):
+    lifelines = pytest.importorskip("lifelines")
     rng = np.random.default_rng(1)
     age, tumour = rng.normal(size=(2, 150))
     event, end = rng.exponential([np.exp(-age - tumour), np.full(150, 2)])
@@ -148,12 +147,15 @@ def test_survival_has_the_scores_and_the_decision_curves_of_lifelines(tmp_path):
     for side in SIDES:
         rows = rows_of(result, side)
         folds = [each for _, each in rows.groupby(["repeat", "fold"])]
-        scores = [concordance_index(f["duration"], -f["prediction"], f["event"]) for f in folds]
+        scores = [
+            lifelines.utils.concordance_index(f["duration"], -f["prediction"], f["event"])
+            for f in folds
+        ]
         ours = result.summary["reference"]["scores"]["c_index"][side]["value"]
         assert ours == pytest.approx(np.mean(scores))
         for threshold in (0.01, 0.3, 0.6):
             acted = rows[1 - rows["survival"] >= threshold]
-            free = KaplanMeierFitter().fit(acted["duration"], acted["event"]).predict(1)
+            free = lifelines.KaplanMeierFitter().fit(acted["duration"], acted["event"]).predict(1)
             expected = ((1 - free) - free * threshold / (1 - threshold)) * len(acted) / len(rows)
             assert curves.loc[threshold, side] == pytest.approx(expected)
     assert "probability of the event by time 1" in (tmp_path / "run/report.html").read_text()

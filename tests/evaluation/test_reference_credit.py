@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from lifelines import CoxPHFitter
 from scipy import stats
 
 from benchmarks import adds, reference
@@ -35,6 +34,7 @@ def test_every_outcome_finds_what_is_new(case):
 
 
 def test_one_added_feature_gets_the_p_value_of_a_cox_model():
+    lifelines = pytest.importorskip("lifelines")
     ours, classical = [], []
     for rng in np.random.default_rng(0).spawn(8):
         given, added = rng.normal(size=(2, 300, 1))
@@ -44,7 +44,7 @@ def test_one_added_feature_gets_the_p_value_of_a_cox_model():
         ours.append(against([given, added], labels, task="survival").p_value)
         # Flipping the subjects' scores takes their variance as it is, as the sandwich does.
         table = table.assign(given=given, added=added)
-        fit = CoxPHFitter().fit(table, "time", "event", robust=True)
+        fit = lifelines.CoxPHFitter().fit(table, "time", "event", robust=True)
         classical.append(fit.summary.loc["added", "p"])
     np.testing.assert_allclose(stats.norm.isf(ours), stats.norm.isf(classical), atol=0.5)
 

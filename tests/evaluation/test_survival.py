@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from lifelines import NelsonAalenFitter
 from scipy.stats import spearmanr
 
 import fusion
@@ -133,11 +132,12 @@ def test_differences_of_dates_count_in_days(unit):
 
 @pytest.mark.parametrize(("tick", "horizon"), [(1, 3), (6, 18), (0.5, 1.7)])
 def test_survival_takes_the_whole_jump_where_times_are_coarse(tick, horizon):
+    lifelines = pytest.importorskip("lifelines")
     rng = np.random.default_rng(0)
     truth = np.column_stack([tick * rng.integers(1, 9, 200), rng.random(200) < 0.7]) * 1.0
     rules = fit_risk_rules(truth, np.zeros((1, 200)), np.ones(200), horizon)
     times = np.append(tick * np.arange(9.0), horizon)
-    oracle = NelsonAalenFitter(nelson_aalen_smoothing=False).fit(*truth.T)
+    oracle = lifelines.NelsonAalenFitter(nelson_aalen_smoothing=False).fit(*truth.T)
     expected = np.exp(-oracle.cumulative_hazard_at_times(times).to_numpy())
     assert survival_at(np.zeros((1, 1)), rules, times)[0, 0] == pytest.approx(expected)
 

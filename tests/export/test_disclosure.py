@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from lifelines import KaplanMeierFitter
 
 import fusion
 from fusion.evaluation.data.dataset import FeatureMatrix
@@ -79,6 +78,7 @@ def test_the_stored_ranges_do_not_follow_the_most_extreme_subjects(tmp_path):
 
 
 def test_the_baseline_hazard_has_round_times_with_several_events_between():
+    lifelines = pytest.importorskip("lifelines")
     views, hidden = cohort(count=300)
     labels = outcome("survival", hidden)
     exported = fusion.export(compare("survival", views, hidden, horizon=200), jobs=1)
@@ -91,7 +91,7 @@ def test_the_baseline_hazard_has_round_times_with_several_events_between():
     predictor, between = exported.predictor().set_params(withhold=False), [130, 333, 777]
     with pytest.warns(UserWarning, match="lack a view"):
         survival = predictor.predict_survival(flat(views), between).mean(axis=0)
-    peer = KaplanMeierFitter().fit(durations, events).survival_function_at_times(between)
+    peer = lifelines.KaplanMeierFitter().fit(durations, events).survival_function_at_times(between)
     np.testing.assert_allclose(survival, peer, atol=0.03)
     with pytest.raises(fusion.InputError, match="later survival is not known"):
         predictor.predict_survival(flat(views), durations.max())
