@@ -111,6 +111,7 @@ from .interfaces import Rows as Rows
 from .interfaces import Sample as Sample
 from .interfaces import Segmenter as Segmenter
 from .interfaces import Selector as Selector
+from .interfaces import SeparatesObjects as SeparatesObjects
 from .interfaces import SpectrumMetric as SpectrumMetric
 from .interfaces import Step as Step
 from .interfaces import Strategy as Strategy

@@ -14,6 +14,7 @@ from fusion.interfaces.abilities import (
     NeedsViews,
     PredictsStacks,
     ProposesSteps,
+    SeparatesObjects,
     ToleratesNoise,
     Voting,
 )
@@ -105,6 +106,7 @@ __all__ = [
     "Sample",
     "Segmenter",
     "Selector",
+    "SeparatesObjects",
     "SpectrumMetric",
     "Step",
     "Strategy",

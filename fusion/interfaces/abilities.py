@@ -122,6 +122,34 @@ class PredictsStacks(Protocol):
 
 
 @runtime_checkable
+class SeparatesObjects(Protocol):
+    """A segmenter with this member numbers its objects, so that those which touch stay apart."""
+
+    def find_objects(
+        self, image: NDArray[Any], spacing: tuple[float, ...], folder: Path | None
+    ) -> Sequence[NDArray[Any]] | None:
+        """Find the objects of a whole image or stack, in place of `predict` and `cut`.
+
+        Parameters
+        ----------
+        image : ndarray
+            The pixels as (channels, y, x) or (channels, z, y, x).
+        spacing : tuple of float
+            The pixel size along each axis but the first, in the image's unit.
+        folder : Path or None
+            The folder that `fit` wrote, or None for a segmenter that does not learn.
+
+        Returns
+        -------
+        list of ndarray, or None
+            For each output, a label image of the shape of one channel: integers, with 0 for the
+            background and a positive number for each object. An output that has no objects, such
+            as a tissue's outline, may be a boolean mask instead. None says that these settings or
+            this model separate nothing, and `predict` and `cut` are then used.
+        """
+
+
+@runtime_checkable
 class ImpliesByTask(Protocol):
     """A strategy or model with this member has unset settings whose values depend on the task."""
 

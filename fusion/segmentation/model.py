@@ -14,7 +14,14 @@ from numpy.typing import NDArray
 from fusion.cohort.images.grids import same_grid
 from fusion.cohort.images.orientation import reordering
 from fusion.errors import InputError, listed, nearest
-from fusion.interfaces import CONVENTIONS, PredictsStacks, Sample, Segmenter
+from fusion.interfaces import (
+    CONVENTIONS,
+    PredictsStacks,
+    Sample,
+    Segmenter,
+    SeparatesObjects,
+    spacing_of,
+)
 from fusion.segmentation.setting_files import locate_setting_files
 from fusion.spelling import normalise_name
 from fusion.study import EntrySpec, Section
@@ -151,7 +158,8 @@ class SegmentationModel:
         Returns
         -------
         dict of str to DataArray
-            Each output's boolean mask.
+            Each output's boolean mask. Where the segmenter separates objects, the mask's coordinate
+            `object` is their label image.
         """
         channels = channels or self.card.channels or list(sample.images)
         if self.folder is None:  # Each channel stands alone, so their grids may differ.
@@ -179,12 +187,28 @@ class SegmentationModel:
         to_learnt = reordering(given[0], self.card.plane if self.folder else None)
         images = dict(zip(channels, map(to_learnt.apply, given), strict=True))
         grid, slices = slices_of(replace(sample, images=images), channels)
+        drawn = self._draw(grid, slices, weights)
+        return [to_learnt.inverse.apply(_as_mask(each, grid)) for each in drawn]
+
+    def _draw(
+        self, grid: DataArray, slices: NDArray[Any], weights: Path | None
+    ) -> Sequence[NDArray[Any]]:
+        """Return a label image or a boolean mask for each output."""
+        if isinstance(self.segmenter, SeparatesObjects):
+            image = slices.swapaxes(0, 1).reshape(-1, *grid.shape)
+            if (found := self.segmenter.find_objects(image, spacing_of(grid), weights)) is not None:
+                return found
         if isinstance(self.segmenter, PredictsStacks):
             scores = self.segmenter.predict_stack(slices, weights)
         else:
             scores = np.stack([self.segmenter.predict(each, weights) for each in slices], axis=1)
-        masks = (self.segmenter.cut(each.reshape(grid.shape)) for each in scores)
-        return [to_learnt.inverse.apply(grid.copy(deep=False, data=mask)) for mask in masks]
+        return [self.segmenter.cut(each.reshape(grid.shape)).astype(bool) for each in scores]
+
+
+def _as_mask(drawn: NDArray[Any], grid: DataArray) -> DataArray:
+    """Return a boolean mask on `grid`. A label image becomes its coordinate `object`."""
+    mask = grid.copy(deep=False, data=drawn > 0).drop_vars("object", errors="ignore")
+    return mask if drawn.dtype == bool else mask.assign_coords(object=(mask.dims, drawn))
 
 
 def lacks(sample: Sample, channels: Sequence[str]) -> bool:

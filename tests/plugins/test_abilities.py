@@ -78,3 +78,21 @@ def test_a_stack_is_segmented_by_slice_unless_the_segmenter_takes_stacks(segment
     sample = fusion.Sample("a", {"ct": fusion.as_image([[[0, 0]], [[0, 9]]], "zyx")})
     mask = fusion.SegmentationModel.untrained(segmenter()).segment(sample)["ct_mask"]
     assert mask.values.tolist() == [first_slice, [[False, True]]]
+
+
+class ByBrightness(Bright):
+    separate: bool = True
+
+    def find_objects(self, image, spacing, folder):
+        assert spacing == (3, 1, 0.5)
+        return [np.where(each > 5, each, 0) for each in image] if self.separate else None
+
+
+@pytest.mark.parametrize("separate", [True, False])
+def test_a_segmenter_that_separates_objects_numbers_its_mask(separate):
+    image = fusion.as_image([[[7, 1]], [[8, 9]]], "zyx", spacing={"z": 3, "x": 0.5})
+    model = fusion.SegmentationModel.untrained(ByBrightness(separate=separate))
+    mask = model.segment(fusion.Sample("a", {"dna": image}))["dna_mask"]
+    assert mask.values.tolist() == [[[True, False]], [[True, True]]]
+    numbers = mask.coords["object"].values.tolist() if "object" in mask.coords else None
+    assert numbers == ([[[7, 0]], [[8, 9]]] if separate else None)
