@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from fusion.evaluation.outcomes import read_labels, task_of
 from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.screening.screen_table import leaking_columns, refuse_only_leaks
 from fusion.features.table.level_columns import with_level_columns
-from fusion.features.table.schema import coordinate
+from fusion.features.table.schema import coordinate, units_of
 from fusion.interfaces import Floats, Integers, Mask, Task
 from fusion.spelling import one_spelling
 
@@ -47,6 +47,8 @@ class LabelledRows:
     levels : frozenset of str
         The `names`, such as "sex = male", of the columns that are 1 for a level of a category and
         0 for its other levels. Two levels have one column, and a rare level has none.
+    units : mapping of str to str
+        The physical unit of each of the `names` that has one.
     """
 
     names: NDArray[np.str_]
@@ -61,6 +63,7 @@ class LabelledRows:
     source: Integers
     times: Floats | None = None
     levels: frozenset[str] = frozenset()
+    units: Mapping[str, str] = field(default_factory=dict)
 
     def take(self, rows: Integers | Mask) -> LabelledRows:
         """Return these rows alone."""
@@ -128,6 +131,7 @@ def labelled_rows(
         source=source,
         times=truth if outcome.is_time_to_event else None,
         levels=frozenset(names[(levels != "") & ~rare].tolist()),
+        units=units_of(table),
     ).take(training)
 
 

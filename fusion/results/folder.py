@@ -16,7 +16,7 @@ import pandas as pd
 import tomli_w
 
 from fusion.errors import InputError, listed
-from fusion.features.table.schema import to_frame
+from fusion.features.table.schema import to_frame, units_of
 from fusion.interfaces.summary import Summary
 from fusion.prediction import file as predictor
 from fusion.results.archive import record_packed, record_parts
@@ -44,6 +44,7 @@ RESUME = ".fusion-resume"
 RESOLVED_STUDY = "study.resolved.toml"
 """The run writes its study here if `STUDY` is the user's own file, from which it was made."""
 HASHES = "input_hashes.csv"
+UNITS = "feature_units.csv"
 FILES = (
     ARCHIVE,
     predictor.PREDICTOR,
@@ -51,6 +52,7 @@ FILES = (
     "scores.csv",
     "predictions.csv",
     "features.csv",
+    UNITS,
     HASHES,
     METHODS,
     "report.html",
@@ -101,6 +103,8 @@ def write(
         write_csv(record.scores, stage / "scores.csv")
         write_csv(record.predictions, stage / "predictions.csv")
         write_csv(to_frame(record.features), stage / "features.csv")
+        if units := units_of(record.features):
+            write_csv(pd.DataFrame(list(units.items()), columns=["feature", "unit"]), stage / UNITS)
         if record.provenance.inputs:
             write_csv(pd.DataFrame(record.provenance.inputs), stage / HASHES)
         write_explanations(record.explanations, stage)

@@ -82,6 +82,8 @@ def _check_names(extractor: Extractor, ndim: int) -> None:
     tags = [text for name in names for pair in extractor.tags(name).items() for text in pair]
     tags += [text for pair in view_tags(extractor, "image", ndim).items() for text in pair]
     require(all(isinstance(text, str) for text in tags), "tags its features with text")
+    units = extractor.feature_units(ndim, "µm", "ns").values()
+    require(all(isinstance(unit, str) for unit in units), "states its features' units as text")
 
 
 def _check_arrays(extractor: Extractor, region: Region, values: Floats) -> None:

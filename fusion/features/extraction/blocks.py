@@ -44,6 +44,8 @@ class Block:
     tags: dict[str, str] = field(default_factory=dict)
     sizes: list[float] | None = None
     """The size of each row's lesion, if the patches are lesions."""
+    units: dict[str, str] = field(default_factory=dict)
+    """The physical unit of each feature that has one."""
 
 
 def blocks_of(
@@ -92,6 +94,8 @@ def _extract(
         if len(kept) < values.shape[1]:
             # An outline repeats one column, and stays that small.
             values = values[:, list(kept.values())] if values.strides[1] else values[:, : len(kept)]
+        value = _value_unit(prepared, wanted, channels)
+        units = wanted.extractor.feature_units(ndim, regions[0].unit, value)
         blocks.append(
             Block(
                 view=view,
@@ -103,9 +107,22 @@ def _extract(
                 extents={name: extent(region) for name, region in ranged},
                 tags=view_tags(wanted.extractor, view, ndim),
                 sizes=[patch.size for patch in patches if patch.size is not None] or None,
+                units={name: str(units[name]) for name in kept if units.get(name)},
             )
         )
     return blocks
+
+
+def _value_unit(prepared: PreparedSample, wanted: ExtractorSpec, channels: Sequence[str]) -> str:
+    """Return the unit that the channels share as the extractor sees them. Grey levels have none."""
+    units = set()
+    for channel in channels:
+        sees_stored = prepared.sources.get(channel) in wanted.unscaled
+        is_rescaled = channel in prepared.unscaled and not sees_stored
+        units.add(
+            "" if is_rescaled else prepared.sample.images[channel].attrs.get("value_unit", "")
+        )
+    return str(units.pop()) if len(units) == 1 else ""
 
 
 def _joined(

@@ -72,7 +72,7 @@ def lay_out(
 
     distinct = {(wanted[number].label, view, name) for number, view, name in features}
     times = Counter(f"{view}_{name}" for _, view, name in distinct)
-    columns, order = [], []
+    columns, order, units = [], [], _agreed_units(measurements)
     for (number, view, name), index in features.items():
         each = wanted[number]
         title = f"{view}_{name}" if times[f"{view}_{name}"] == 1 else f"{view}_{each.label}_{name}"
@@ -80,10 +80,25 @@ def lay_out(
         channel, source = view, blocks_of[number, view].source or view
         if each.of_masks:  # Its blocks are named for their masks, and together form one view.
             channel = source = each.name
-        for feature_set in each.sets:
-            columns.append(FeatureInfo(title, channel, source, each.name, feature_set, tags))
+        unit = units[number, view].get(name, "")
+        for own in each.sets:
+            columns.append(FeatureInfo(title, channel, source, each.name, own, tags, unit=unit))
             order.append(index)
     return TableLayout(np.array(record), patch, augmented, np.concatenate(parts)[:, order], columns)
+
+
+def _agreed_units(measurements: Sequence[Measurement]) -> dict[tuple[int, str], dict[str, str]]:
+    """Return the features' units by extractor and view. Where samples disagree, there is none."""
+    agreed: dict[tuple[int, str], dict[str, str]] = {}
+    for measurement in measurements:
+        for number, blocks in enumerate(measurement.blocks):
+            for block in blocks:
+                units = agreed.setdefault((number, block.view), {})
+                for name in block.names:
+                    own = block.units.get(name, "")
+                    if units.setdefault(name, own) != own:
+                        units[name] = ""
+    return agreed
 
 
 def _in_view_order(

@@ -50,6 +50,8 @@ Such a feature's values are positions among its levels, and no quantities.
 """
 NAMED = "named_in_full"
 """The attribute that lists the columns which the user asked for one by one."""
+UNITS = "feature_units"
+"""The attribute that gives, by name, the physical unit of each feature that has one."""
 CHANGES = "changes"
 """The attribute that gives, for each view of a change, the channels that it was taken between."""
 SIMPLE = "simple:"
@@ -70,6 +72,8 @@ class FeatureInfo:
     """Those of a category."""
     is_named: bool = False
     """Whether the user asked for this very column, and not by a wildcard or a whole file."""
+    unit: str = ""
+    """Its physical unit, such as "µm²", or "" if it has none or none is known."""
 
 
 def check_passed(table: DataArray, with_rows: bool = False) -> None:
@@ -134,6 +138,8 @@ def new_table(
         attrs[LEVELS] = {name: list(each.levels or ()) for name, each in categories.items()}
     if named := [name for name, each in zip(names, columns, strict=True) if each.is_named]:
         attrs[NAMED] = named
+    if units := {name: each.unit for name, each in zip(names, columns, strict=True) if each.unit}:
+        attrs[UNITS] = units
     for name in ("channel", "modality", "extractor", "feature_set"):
         coords[name] = ("feature", np.array([getattr(column, name) for column in columns], str))
     for tag in dict.fromkeys(tag for column in columns for tag in column.tags):
@@ -180,6 +186,12 @@ def levels_of(table: DataArray) -> dict[str, list[str]]:
     if not (levels := table.attrs.get(LEVELS)):
         return {}
     return {name: levels[name] for name in coordinate(table, "name").tolist() if name in levels}
+
+
+def units_of(table: DataArray) -> dict[str, str]:
+    """Return the physical unit of each of the table's features that has one, by name."""
+    units = table.attrs.get(UNITS, {})
+    return {name: units[name] for name in coordinate(table, "name").tolist() if name in units}
 
 
 def is_category(table: DataArray) -> Mask:

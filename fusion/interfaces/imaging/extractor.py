@@ -130,3 +130,23 @@ class Extractor(Entry):
     def tags(self, feature: str) -> Mapping[str, str]:
         """Return a feature's labels, such as {"scale": "fine"}, by which `--by` forms views."""
         return {}
+
+    def feature_units(self, ndim: int, length: str, value: str) -> Mapping[str, str]:
+        """State the features' physical units, which the feature table carries to the figures.
+
+        Parameters
+        ----------
+        ndim : int
+            The number of dimensions of the regions, 2 or 3.
+        length : str
+            The unit of the regions' `spacing`: "µm", "mm", or "pixel" where none is stated.
+        value : str
+            The unit of the pixel values, such as "HU" or "ns", from the channel's attribute
+            `value_unit`. It is "" if that is unknown, or differs between the view's channels.
+
+        Returns
+        -------
+        mapping of str to str
+            The unit of each feature that has one, as in ``{"area": f"{length}²", "mean": value}``.
+        """
+        return {}

@@ -1,7 +1,7 @@
 """Measures statistics of a region's intensity histogram."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -36,6 +36,9 @@ class BaseTexture(GreyLevels):
 
     def features(self, ndim: int) -> Sequence[str]:
         return FEATURES
+
+    def feature_units(self, ndim: int, length: str, value: str) -> Mapping[str, str]:
+        return {"mean": value, "std": value}
 
     def extract(self, regions: Sequence[Region]) -> Floats:
         rows = [self._measure(region) for region in regions]

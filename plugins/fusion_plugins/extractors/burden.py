@@ -1,7 +1,7 @@
 """Measures how much disease there is: what adds up over a subject's lesions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -22,6 +22,9 @@ class Burden(Extractor):
 
     def features(self, ndim: int) -> Sequence[str]:
         return ["lesions", "total_volume" if ndim == 3 else "total_area"]
+
+    def feature_units(self, ndim: int, length: str, value: str) -> Mapping[str, str]:
+        return {"total_area": f"{length}²", "total_volume": f"{length}³"}
 
     def extract(self, regions: Sequence[Region]) -> list[list[float]]:
         return [[1, np.count_nonzero(each.mask) * math.prod(each.spacing)] for each in regions]

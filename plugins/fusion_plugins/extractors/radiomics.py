@@ -18,6 +18,10 @@ from fusion_plugins.extractors.texture.settings import ONE_OR_MORE, IntensityRan
 from fusion_plugins.extractors.texture.stray_pixels import GreyLevels
 
 BINS = 32
+IN_UNIT_OF_VALUES = (
+    *("10Percentile", "90Percentile", "InterquartileRange", "Maximum", "Mean", "Median", "Minimum"),
+    *("MeanAbsoluteDeviation", "Range", "RobustMeanAbsoluteDeviation", "RootMeanSquared"),
+)
 
 
 class Radiomics(GreyLevels, Preprocessed):
@@ -115,6 +119,14 @@ class Radiomics(GreyLevels, Preprocessed):
     def tags(self, feature: str) -> Mapping[str, str]:
         *image, family, _ = feature.split("_")
         return {"family": family, "filter": image[0] if image else "original"}
+
+    def feature_units(self, ndim: int, length: str, value: str) -> Mapping[str, str]:
+        if self.normalise or not value:
+            return {}
+        squared = f"{value}²" if value.isalpha() else f"({value})²"
+        units = dict.fromkeys(IN_UNIT_OF_VALUES, value)
+        units |= {"Variance": squared, "Energy": squared}
+        return {f"firstorder_{name}": unit for name, unit in units.items()}
 
     def extract(self, regions: Sequence[Region]) -> Floats:
         repaired = [self.repaired(region, self.intensity_range) for region in regions]

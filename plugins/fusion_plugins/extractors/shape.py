@@ -1,7 +1,7 @@
 """Measures the size and shape of a mask."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -38,6 +38,18 @@ FEATURES_3D = (
     "SurfaceVolumeRatio",
     "VoxelVolume",
 )
+UNITS = {
+    **{
+        name: "{}"
+        for name in (*FEATURES_2D, *FEATURES_3D)
+        if "Length" in name or "Diameter" in name
+    },
+    "Perimeter": "{}",
+    **dict.fromkeys(("MeshSurface", "PixelSurface", "SurfaceArea"), "{}²"),
+    **dict.fromkeys(("MeshVolume", "VoxelVolume"), "{}³"),
+    **dict.fromkeys(("PerimeterSurfaceRatio", "SurfaceVolumeRatio"), "1/{}"),
+}
+"""The unit of each feature that has one, with a place for the unit of length."""
 _ROUNDING = 1e-15
 """A variance below this share of the largest is the eigenvalue solver's rounding error."""
 
@@ -63,6 +75,10 @@ class Shape(Preprocessed):
         if ndim == 2:
             return [f"shape2D_{name}" for name in FEATURES_2D]
         return [f"shape_{name}" for name in FEATURES_3D]
+
+    def feature_units(self, ndim: int, length: str, value: str) -> Mapping[str, str]:
+        prefix = "shape2D" if ndim == 2 else "shape"
+        return {f"{prefix}_{name}": unit.format(length) for name, unit in UNITS.items()}
 
     def extract(self, regions: Sequence[Region]) -> Floats:
         rows, ddof = [], int(self.convention == "ibsi")

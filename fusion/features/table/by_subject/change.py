@@ -14,11 +14,13 @@ from fusion.features.table.schema import (
     CHANGES,
     EVERY_SET,
     SIMPLE,
+    UNITS,
     acquisition_of,
     coordinate,
     is_category,
     is_extracted,
     simple_of,
+    units_of,
 )
 from fusion.interfaces import Floats, Integers
 
@@ -74,7 +76,7 @@ def change_between_rows(
     merged = merged.assign_attrs({"acquisition_units": units} if units else {})
 
     chosen = np.flatnonzero(has_change)
-    changed = _add_changes(merged, merged, chosen, chosen, changes[:, chosen], "")
+    changed = _add_changes(merged, merged, chosen, chosen, changes[:, chosen], "", relative)
     subjects, samples = (coordinate(changed, name) for name in ("subject", "sample"))
     gaps = [
         {"subject": str(subjects[row]), "sample": str(samples[row]), "view": view, "reason": why}
@@ -124,7 +126,7 @@ def change_between_columns(
     changes = subtract(table.values[:, before], table.values[:, after], relative)
     kept = table[:, np.setdiff1d(np.arange(table.shape[1]), after)]
     kept = _with_simple_changes(kept, names, relative)
-    return _add_changes(kept, table, before, after, changes, earlier)
+    return _add_changes(kept, table, before, after, changes, earlier, relative)
 
 
 def _with_simple_changes(table: DataArray, names: Sequence[str], relative: bool) -> DataArray:
@@ -139,7 +141,13 @@ def _with_simple_changes(table: DataArray, names: Sequence[str], relative: bool)
 
 
 def _add_changes(
-    kept: DataArray, table: DataArray, before: Integers, after: Integers, values: Floats, visit: str
+    kept: DataArray,
+    table: DataArray,
+    before: Integers,
+    after: Integers,
+    values: Floats,
+    visit: str,
+    relative: bool,
 ) -> DataArray:
     """Return `kept` with the changes of some features of `table`, which lose the name `visit`."""
     import xarray
@@ -168,4 +176,8 @@ def _add_changes(
         v: list(dict.fromkeys(pair)) for v, *pair in zip(views, channels, later, strict=True)
     }
     joined = xarray.concat([kept, changes], "feature", coords="minimal", compat="override")
+    units = units_of(table)
+    if units and not relative:  # A relative change is a ratio, which has no unit.
+        renamed = zip(coords["name"], names, strict=True)
+        joined.attrs[UNITS] = units | {new: units[old] for new, old in renamed if old in units}
     return joined.assign_attrs({CHANGES: sources})

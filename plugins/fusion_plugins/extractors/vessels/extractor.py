@@ -88,6 +88,13 @@ class Vessels(Extractor):
             return "every vessel thins to a point, which has no length or direction"
         return "every branch is a closed loop, which has no tortuosity"
 
+    def feature_units(self, ndim: int, length: str, value: str) -> Mapping[str, str]:
+        length = "pixel" if length == "pixel" else "µm"
+        lengths = ("branch_length", "diameter", "diameter_sd", "length", "layer_thickness")
+        density = f"1/{length}" if ndim == 2 else f"1/{length}²"
+        others = {"area": f"{length}²", "volume": f"{length}³", "length_density": density}
+        return dict.fromkeys(lengths, length) | others
+
     def extract(self, regions: Sequence[Region]) -> Floats:
         return np.array([self._measure(region) for region in regions], float)
 
