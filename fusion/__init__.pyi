@@ -101,7 +101,9 @@ from .interfaces import Model as Model
 from .interfaces import NeedsOrder as NeedsOrder
 from .interfaces import NeedsSubjects as NeedsSubjects
 from .interfaces import NeedsViews as NeedsViews
+from .interfaces import ObjectMetric as ObjectMetric
 from .interfaces import Patch as Patch
+from .interfaces import PicksChannels as PicksChannels
 from .interfaces import PredictsStacks as PredictsStacks
 from .interfaces import ProposesSteps as ProposesSteps
 from .interfaces import Range as Range
@@ -117,6 +119,7 @@ from .interfaces import Step as Step
 from .interfaces import Strategy as Strategy
 from .interfaces import Subset as Subset
 from .interfaces import TableFormat as TableFormat
+from .interfaces import TakesObjects as TakesObjects
 from .interfaces import Task as Task
 from .interfaces import ToleratesNoise as ToleratesNoise
 from .interfaces import Training as Training

@@ -12,9 +12,11 @@ from fusion.interfaces.abilities import (
     NeedsOrder,
     NeedsSubjects,
     NeedsViews,
+    PicksChannels,
     PredictsStacks,
     ProposesSteps,
     SeparatesObjects,
+    TakesObjects,
     ToleratesNoise,
     Voting,
 )
@@ -35,7 +37,7 @@ from fusion.interfaces.sample import (
     check_size,
     spacing_of,
 )
-from fusion.interfaces.segmentation import Example, Lesson, MaskMetric, Segmenter
+from fusion.interfaces.segmentation import Example, Lesson, MaskMetric, ObjectMetric, Segmenter
 from fusion.interfaces.selection import Selector, Training
 from fusion.interfaces.tables import FileColumn, TableFormat
 
@@ -94,7 +96,9 @@ __all__ = [
     "NeedsOrder",
     "NeedsSubjects",
     "NeedsViews",
+    "ObjectMetric",
     "Patch",
+    "PicksChannels",
     "PredictsStacks",
     "ProposesSteps",
     "Range",
@@ -112,6 +116,7 @@ __all__ = [
     "Strategy",
     "Subset",
     "TableFormat",
+    "TakesObjects",
     "Task",
     "ToleratesNoise",
     "Training",

@@ -105,6 +105,13 @@ class LaysOutPatches(StepFlags):
     lays_out = True
 
 
+class TakesObjects:
+    """A second base class for a step or an extractor that works on each object of a mask.
+
+    In a study that names one, every label of a mask file is read, as with `mask_label = "all"`.
+    """
+
+
 @runtime_checkable
 class ProposesSteps(Protocol):
     """A modality with this member has steps that depend on its settings."""
@@ -147,6 +154,14 @@ class SeparatesObjects(Protocol):
             as a tissue's outline, may be a boolean mask instead. None says that these settings or
             this model separate nothing, and `predict` and `cut` are then used.
         """
+
+
+@runtime_checkable
+class PicksChannels(Protocol):
+    """An untrained segmenter with this member knows its channels by name, such as DAPI."""
+
+    def pick_channels(self, channels: Sequence[str]) -> Sequence[str]:
+        """Return those to segment where the user names none. An empty list stands for all."""
 
 
 @runtime_checkable

@@ -135,3 +135,37 @@ class MaskMetric(Metric):
 
     def score(self, truth: Floats, predicted: Floats) -> ArrayLike:
         raise InputError(f"{type(self).__name__} compares masks, and cannot score predictions.")
+
+
+class ObjectMetric(MaskMetric):
+    """Scores how well separate objects, such as nuclei, match those of a reference."""
+
+    @abstractmethod
+    def compare_objects(
+        self, reference: NDArray[Any], found: NDArray[Any], spacing: tuple[float, ...]
+    ) -> float:
+        """Score one label image against its reference.
+
+        Parameters
+        ----------
+        reference, found : ndarray of int
+            Both 2D or both 3D, with 0 for the background. The numbers may have gaps.
+        spacing : tuple of float
+            The pixel size along each axis.
+
+        Returns
+        -------
+        float
+            The score, or NaN where it is undefined.
+        """
+
+    def compare(self, reference: Mask, found: Mask, spacing: tuple[float, ...]) -> float:
+        """Score two plain masks by their connected parts, which are joined at corners."""
+        return self.compare_objects(connected_parts(reference), connected_parts(found), spacing)
+
+
+def connected_parts(mask: Mask) -> NDArray[Any]:
+    """Return a label image of a mask's parts. Pixels that touch at a corner are connected."""
+    from scipy.ndimage import label
+
+    return np.asarray(label(mask, np.ones((3,) * mask.ndim, bool))[0])

@@ -16,6 +16,7 @@ from fusion.cohort.images.orientation import reordering
 from fusion.errors import InputError, listed, nearest
 from fusion.interfaces import (
     CONVENTIONS,
+    PicksChannels,
     PredictsStacks,
     Sample,
     Segmenter,
@@ -145,6 +146,12 @@ class SegmentationModel:
         """Tell whether an empty manifest cell may have left `sample` without an input channel."""
         return lacks(sample, channels or self.card.channels)
 
+    def input_channels(self, sample: Sample) -> list[str]:
+        """Return the channels of `sample` that are segmented where none is named."""
+        if self.card.channels or not isinstance(self.segmenter, PicksChannels):
+            return self.card.channels or list(sample.images)
+        return list(self.segmenter.pick_channels(list(sample.images)) or sample.images)
+
     def segment(self, sample: Sample, channels: Sequence[str] = ()) -> dict[str, DataArray]:
         """Draw a sample's masks, with a network that never saw its subject if there is one.
 
@@ -161,7 +168,7 @@ class SegmentationModel:
             Each output's boolean mask. Where the segmenter separates objects, the mask's coordinate
             `object` is their label image.
         """
-        channels = channels or self.card.channels or list(sample.images)
+        channels = channels or self.input_channels(sample)
         if self.folder is None:  # Each channel stands alone, so their grids may differ.
             return {f"{c}_mask": self._masks(sample, [c], None)[0] for c in channels}
         if len(channels) != len(own := self.card.channels):

@@ -8,6 +8,7 @@ from fusion.cohort.manifest.file_columns import MASK, mask_columns
 from fusion.errors import InputError, listed
 from fusion.features.extraction.sample_job import Measurement
 from fusion.features.extraction.settings.recipe import Recipe
+from fusion.interfaces import TakesObjects
 
 
 def idle_masks(recipe: Recipe, measurements: Sequence[Measurement]) -> list[str]:
@@ -27,7 +28,8 @@ def idle_masks(recipe: Recipe, measurements: Sequence[Measurement]) -> list[str]
         if first := mask_columns(images[0], given):
             again = shlex.quote(f"{first[0]}={idle[0]}")
             notes[-1] += f" If a second reader drew it, add --second-reader {again}."
-    if idle := [name for name, drawn in present.items() if drawn and name not in used]:
+    idle = [name for name, drawn in present.items() if drawn and name not in used]
+    if idle and not any(isinstance(step, TakesObjects) for step in recipe.all_steps):
         notes.append(
             f"A segmenter drew {listed(idle)}, which no extractor and no step's setting names. "
             "Make it a channel or a region, or give it the name that an extractor looks for."

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain, repeat
 from typing import TypeVar
 
+from fusion.cohort.images.address import ALL
 from fusion.cohort.images.axes import parse_axes
 from fusion.cohort.images.load_sample import Loader, ModalityBands
 from fusion.cohort.images.read import Readers, ReadOptions
@@ -23,7 +24,7 @@ from fusion.features.extraction.settings.extractor_specs import (
 from fusion.features.extraction.settings.proposals import with_extraction_defaults
 from fusion.features.extraction.settings.scopes import Scope
 from fusion.features.table.schema import DEFAULT_SET
-from fusion.interfaces import CONVENTIONS, Entry, Extractor, Modality, Range, Step
+from fusion.interfaces import CONVENTIONS, Entry, Extractor, Modality, Range, Step, TakesObjects
 from fusion.interfaces.optional import KnowsReferences, NeedsColumns
 from fusion.registry import defaults
 from fusion.spelling import normalise_name
@@ -159,11 +160,14 @@ def make_recipe(
         parse_axes(cohort.axes or "yx")
     except InputError as error:
         refuse([*problems, str(error)])
+    steps = create_steps("", study.steps)
+    named = chain(steps, *own_steps.values(), (each.extractor for each in chosen))
+    takes_objects = any(isinstance(entry, TakesObjects) for entry in named)
     choices = ReadOptions(
         axes=cohort.axes,
         scene=cohort.scene,
         time=cohort.time,
-        mask_label=cohort.mask_label,
+        mask_label=ALL if takes_objects and cohort.mask_label is None else cohort.mask_label,
         spacing=sizes,
         unit=cohort.unit,
         level=cohort.level,
@@ -171,7 +175,6 @@ def make_recipe(
         conventions=cohort.conventions or CONVENTIONS,
     )
     loader = Loader(readers, sources, fallback, images, masks, choices)
-    steps = create_steps("", study.steps)
     if not (masks or any(step.segments for step in chain(steps, *own_steps.values()))):
         wanted = [each for each in wanted if not each.of_masks] or wanted
     problems += [

@@ -77,9 +77,9 @@ class Segment(Step):
 
     def _outputs(self, sample: Sample) -> dict[str, str]:
         """Return the channel that each output is drawn on, by the output's name."""
-        card = self._load_model().card
-        channels = _as_list(self.channels) or card.channels or list(sample.images)
-        own = dict.fromkeys(card.outputs, channels[0]) if card.outputs else {}
+        model = self._load_model()
+        channels = _as_list(self.channels) or model.input_channels(sample)
+        own = dict.fromkeys(model.card.outputs, channels[0]) if model.card.outputs else {}
         own = own or {f"{channel}_mask": channel for channel in channels}
         names = _as_list(self.masks) or list(own)
         if not len(set(names)) == len(names) == len(own):

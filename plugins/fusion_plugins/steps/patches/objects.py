@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveInt
 
-from fusion import InputError, Patch, Sample, Step
+from fusion import InputError, Patch, Sample, Step, TakesObjects
 from fusion_plugins.imaging.grids import channels_by_grid, empty_mask
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
 
-class Objects(Step):
+class Objects(Step, TakesObjects):
     """Make a patch of each label or drawn shape, or of each connected part of a plain mask.
 
     Pixels that touch at a corner are connected. A patch is named for its number, as in `object7`.
