@@ -83,3 +83,20 @@ def network(name, images):
     ready = ready[..., None].repeat(3, axis=-1)
     model.predict(ready[:2], verbose=0)
     return lambda: model.predict(ready, batch_size=16, verbose=0)
+
+
+def onnx(file, images):
+    """A plain onnxruntime loop on one thread, which resizes each image and pools the output."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(file, options)
+    (given,) = session.get_inputs()
+
+    def features(image):
+        picture = np.float32(resize(image / image.max(), given.shape[1:3]))
+        batch = picture[None, ..., None].repeat(3, axis=-1)
+        return session.run(None, {given.name: batch})[0].mean(axis=(0, 1, 2))
+
+    return lambda: list(map(features, images))

@@ -12,6 +12,7 @@ import fusion
 from fusion.registry import BUILT_IN, catalogue
 from fusion.testing import check, check_named
 from tests.networks.small_model import save_small_model
+from tests.networks.small_onnx import save_small_onnx
 from tests.readers import constructed
 from tests.readers.drawings import write_drawing
 from tests.readers.pyramids import write_ome_zarr
@@ -75,6 +76,8 @@ def test_built_in_entry(listing, tmp_path, request):
         few = {"size": NETWORK_SIZES[listing.name], "slices": 2}
     if listing.name == "keras_model":
         few = {"file": save_small_model(tmp_path / "own.keras"), "input_range": (0, 1)}
+    if listing.name == "onnx":
+        few = {"file": save_small_onnx(tmp_path / "own.onnx"), "input_range": (0, 1)}
     if (listing.kind, listing.name) == ("step", "segment"):
         few = {"segmenter": "threshold"}
     if listing.kind == "segmenter" and listing.name not in ("threshold", "tubeness"):

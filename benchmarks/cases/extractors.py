@@ -13,7 +13,7 @@ from benchmarks.cases.case import OUT, Case
 from benchmarks.cases.inputs import brightest, grown, tissue, write_manifest
 from benchmarks.radiomics import with_pyradiomics
 from benchmarks.timing import DATA
-from tests.networks.small_model import save_small_model
+from tests.networks.small_model import export_mobilenet, save_small_model
 
 SHAPE = (157, 203)
 CROPS = "8 two-photon crops of 157 x 203"
@@ -90,12 +90,20 @@ def keras_model(scale):
     return _case("keras_model", f"{CROPS}, a tiny model", images, None, (), setting, **settings)
 
 
+def onnx(scale):
+    images, file = tissue(8 * scale, SHAPE), export_mobilenet("own.onnx")
+    setting, settings = f":file={file},input_range=[0,1]", {"file": file, "input_range": (0, 1)}
+    peer = "onnxruntime", peers.onnx(file, images)
+    return _case("onnx", f"{CROPS}, MobileNetV2", images, None, peer, setting, **settings)
+
+
 NETWORKS = ("vgg16", "resnet50", "densenet121", "inceptionv3", "mobilenetv2", "dinov2")
 CASES = {
     "base_texture": partial(masked, "base_texture", "SciPy", peers.histogram),
     "orientation": partial(masked, "orientation", "scikit-image", peers.orientation),
     "mazda": partial(masked, "mazda", "", None),
     **{name: partial(radiomics, name) for name in ("radiomics", "pyradiomics")},
+    "onnx": onnx,
     **{name: partial(network, name) for name in NETWORKS},
     **{case.__name__: case for case in (glcm, shape, burden, cells, vessels, keras_model)},
 }

@@ -73,7 +73,7 @@ class Entry(BaseModel):
         Returns
         -------
         sequence of Path
-            Each is a `Path` setting, or lies in a folder that is one.
+            Each is a `Path` setting, lies in a folder that is one, or lies beside a file that is.
         """
         return [value for _, value in self if isinstance(value, Path) and value.is_file()]
 

@@ -193,6 +193,9 @@ def encoder():
 def channels():
     cohort(planes("cars_2930", "tpef_525", "shg"))
     encoder()
+    from tests.networks.small_onnx import save_small_onnx
+
+    save_small_onnx("foundation.onnx", ("batch", 3, 8, 8))
 
 
 def files():

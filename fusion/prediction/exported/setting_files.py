@@ -38,6 +38,11 @@ def detach_files(
         new = old if is_extractor else old.with_name(f"file{suffix}")
         inside = [name for name in files if PurePosixPath(name).is_relative_to(old)]
         renamed.update({str(new / PurePosixPath(n).relative_to(old)): files[n] for n in inside})
+        if value in files:  # The files that it refers to, by their names, lie beside it.
+            beside = [
+                n for n in files if PurePosixPath(n).is_relative_to(old.parent) and n != value
+            ]
+            renamed.update({n: files[n] for n in beside})
         return str(new) if inside else value
 
     return map_values(study, rename), renamed, large

@@ -13,6 +13,7 @@ from fusion.cohort.tables.sheets import SUFFIXES
 from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.features.inspection.channel_signatures import Signature
 from fusion.features.table.schema import CHANGES, coordinate, is_extracted, levels_of
+from fusion.interfaces import Entry
 from fusion.prediction.new_samples.channel_sources import columns_of_channels
 from fusion.prediction.new_samples.unlike_acquisition import summarise_acquisition
 from fusion.spelling import normalise_name
@@ -56,15 +57,27 @@ class ExtractionSpec:
     """For each view of a change, the channels that it is taken between."""
 
 
+def _companions(entry: Entry, file: Path) -> list[Path]:
+    """List the files beside a setting's `file` that the entry needs and no setting names."""
+    named, needed = [value for _, value in entry if isinstance(value, Path)], entry.files()
+    if file not in named or file not in needed:
+        return []
+    unnamed = [each for each in needed if not any(map(each.is_relative_to, named))]
+    return [each for each in unnamed if each.is_relative_to(file.parent)]
+
+
 def reading_of(study: Study | None, table: DataArray, images: ImageSource | None) -> ExtractionSpec:
     files: dict[str, bytes] = {}
 
-    used = [file for entry in images.recipe.entries for file in entry.files()] if images else []
+    entries = list(images.recipe.entries) if images else []
+    used = [file for entry in entries for file in entry.files()]
 
     def keep(path: Path) -> Path:
         name = Path(str(len(files)), path.name)  # The names of features may include the file's.
         inside = [file for file in used if path.is_absolute() and file.is_relative_to(path)]
         files.update({(name / f.relative_to(path)).as_posix(): f.read_bytes() for f in inside})
+        for file in (each for entry in entries for each in _companions(entry, path)):
+            files[(name.parent / file.relative_to(path.parent)).as_posix()] = file.read_bytes()
         return name if inside else path
 
     written: dict[str, Any] = {"cohort": {}}

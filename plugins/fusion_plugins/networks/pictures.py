@@ -24,27 +24,65 @@ def slices_of(region: Region, most: int) -> dict[int, int]:
     return {int(z): int(areas[z]) for z in met}
 
 
+def weights_of(region: Region, shape: tuple[int, ...], most: int) -> list[int]:
+    """Return the weight of each of `pictures_of` in the region's features."""
+    return [1] if len(shape) == 4 else list(slices_of(region, most).values())
+
+
 def pictures_of(region: Region, shape: tuple[int, ...], most: int) -> Iterator[NDArray[np.float32]]:
-    """Yield a picture of `shape` (y, x, colours), with values from 0 to 1, for each of
-    `slices_of`.
+    """Yield pictures of `shape`, with values from 0 to 1.
+
+    A shape of (y, x, colours) gives one for each of `slices_of`, and (z, y, x, colours) gives the
+    whole region as one volume.
     """
     channels = [*region.channels.values()] or [region.image]
-    if len(region.ranges) != len(channels):
+    _check(region, len(channels), shape)
+    mask, sides = _volume(region.mask), shape[:-1]
+    first, last = extent(mask if len(sides) == 3 else np.asarray(mask.any(axis=0)))
+    box, lengths = tuple(map(slice, first, last)), (last - first) * region.spacing[-len(sides) :]
+    fitted = np.maximum(np.rint(lengths * (sides / lengths).min()), 1).astype(int)
+    start = (sides - fitted) // 2
+    place = tuple(map(slice, start, start + fitted))
+
+    def plane(n: int, z: int) -> NDArray[np.float32]:
+        (low, high), crop = region.ranges[n], (z, *box[-2:])
+        values = np.subtract(_volume(channels[n])[crop], low, dtype=float) / (high - low)
+        return _resized(np.where(mask[crop], values.clip(0, 1), 0), *fitted[-2:])
+
+    def volume(n: int) -> NDArray[np.float32]:
+        rows = np.array([plane(n, z).ravel() for z in range(first[0], last[0])])
+        return _resized(rows, fitted[0], rows.shape[1]).reshape(fitted)
+
+    for z in [None] if len(sides) == 3 else slices_of(region, most):
+        planes = np.zeros((*sides, len(channels)), np.float32)
+        for n in range(len(channels)):
+            planes[(*place, n)] = volume(n) if z is None else plane(n, z)
+        if shape[-1] == 1:
+            yield in_colour(planes).mean(axis=-1, keepdims=True)
+        else:
+            yield in_colour(planes) if shape[-1] == 3 else planes
+
+
+def in_colour(planes: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Mix the channels, which lie along the last axis, into red, green and blue."""
+    return planes @ _colours(planes.shape[-1])
+
+
+def _check(region: Region, channels: int, shape: tuple[int, ...]) -> None:
+    if len(region.ranges) != channels:
         raise InputError("A network needs each channel's intensity range. Use fusion.extract.")
-    mask = _volume(region.mask)
-    first, last = extent(np.asarray(mask.any(axis=0)))
-    box, sides = tuple(map(slice, first, last)), (last - first) * region.spacing[-2:]
-    height, width = np.maximum(np.rint(sides * (shape[:2] / sides).min()), 1).astype(int)
-    top, left = (shape[0] - height) // 2, (shape[1] - width) // 2
-    for z in slices_of(region, most):
-        planes = np.zeros((*shape[:2], len(channels)), np.float32)
-        for n, (channel, (low, high)) in enumerate(zip(channels, region.ranges, strict=True)):
-            values = np.subtract(_volume(channel)[z][box], low, dtype=float) / (high - low)
-            plane = np.where(mask[z][box], values.clip(0, 1), 0).astype(np.float32)
-            resized = Image.fromarray(plane).resize((width, height), Image.Resampling.BILINEAR)
-            planes[top : top + height, left : left + width, n] = np.asarray(resized)
-        picture = planes @ _colours(len(channels))
-        yield picture if shape[2] == 3 else picture.mean(axis=2, keepdims=True)
+    if len(shape) == 4 and region.mask.ndim == 2:
+        raise InputError("This network takes volumes, and the image is 2D. Use a 2D network.")
+    if shape[-1] not in (1, 3, channels):
+        raise InputError(
+            f"This network takes {shape[-1]} channels at once, and was given {channels}. Name "
+            "them in the network's order in `composites`, or set `channels` to together."
+        )
+
+
+def _resized(plane: NDArray[Any], height: int, width: int) -> NDArray[np.float32]:
+    picture = Image.fromarray(plane.astype(np.float32, copy=False))
+    return np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR))
 
 
 def _volume(pixels: NDArray[Any]) -> NDArray[Any]:

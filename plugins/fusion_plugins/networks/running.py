@@ -1,39 +1,13 @@
 """Runs a Keras model for its features."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from fusion_plugins.networks.backend import keras, ops
+from fusion_plugins.networks.batches import GPU_BATCH, Running
 from fusion_plugins.networks.loader import Array, Tensor
-
-GPU_BATCH = 16
-
-
-@dataclass(frozen=True)
-class Running:
-    """A model that is ready to run. Any number of threads may share it."""
-
-    call: Callable[[Array], Any]
-    batch: int
-    shape: tuple[int, ...]
-    """The shape of one picture."""
-    width: int
-    """The number of features."""
-
-    def features(self, pictures: Iterable[Array]) -> Iterator[Array]:
-        """Yield each picture's features.
-
-        Every batch is filled up to one shape, so that a picture's rounding never depends on the
-        others.
-        """
-        waiting = iter(pictures)
-        while taken := list(islice(waiting, self.batch)):
-            filling = [taken[0]] * (self.batch - len(taken))
-            yield from np.asarray(self.call(np.stack(taken + filling)))[: len(taken)]
 
 
 def pooled(x: Tensor) -> Tensor:

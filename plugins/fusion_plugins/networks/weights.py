@@ -40,10 +40,15 @@ def find(source: str | Path, revision: str | None = None) -> Weights:
             )
         config = file.with_name(CONFIG)  # Its colour means change a checkpoint's features too.
         used = file.suffix == ".safetensors" and config.is_file()
-        configured = f"+{_digest(config)[:12]}" if used else ""
-        found = Weights(file, _digest(file) + configured)
+        configured = f"+{digest(config)[:12]}" if used else ""
+        found = Weights(file, digest(file) + configured)
     else:
         found = _from_hub(source, revision)
+    return at_revision(found, revision, source)
+
+
+def at_revision(found: Weights, revision: str | None, source: str | Path) -> Weights:
+    """Return the weights, unless another revision was asked for."""
     if revision not in (None, found.revision):
         raise InputError(
             f"The weights {source} are at revision {found.revision}, not {revision}. Restore "
@@ -52,7 +57,8 @@ def find(source: str | Path, revision: str | None = None) -> Weights:
     return found
 
 
-def _digest(file: Path) -> str:
+def digest(file: Path) -> str:
+    """Return a file's SHA-256. It is read again only when it has changed."""
     status = file.stat()
     return _digest_as_of(file.absolute(), status.st_size, status.st_mtime_ns)
 

@@ -14,7 +14,7 @@ from fusion_plugins.networks.keras_models import load_own
 from fusion_plugins.networks.weights import Weights, find
 
 if TYPE_CHECKING:
-    from fusion_plugins.networks.running import Running
+    from fusion_plugins.networks.batches import Running
 
 
 class KerasModel(Network):

@@ -7,26 +7,27 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache
 from textwrap import fill
 from threading import Lock
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, cast
 
 import numpy as np
 from pydantic import Field
 
 from fusion import RGB, Exhibit, Extractor, Floats, InputError, Region
-from fusion_plugins.networks.pictures import pictures_of, slices_of
+from fusion_plugins.networks.pictures import in_colour, pictures_of, weights_of
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     from matplotlib.figure import Figure
 
-    from fusion_plugins.networks.running import Running
+    from fusion_plugins.networks.batches import Running
 
 KEPT_BYTES = 32 * 2**20
 """The most bytes of a user's weights that a predictor keeps. Of more, it keeps path and
 revision.
 """
 _building = Lock()
+T = TypeVar("T")
 
 
 class Network(Extractor):
@@ -48,7 +49,7 @@ class Network(Extractor):
     @abstractmethod
     def network(self) -> Running: ...
 
-    def implied(self) -> Mapping[str, str]:
+    def implied(self) -> Mapping[str, Any]:
         return {} if self.channels or self.composites else {"channels": "colour"}
 
     def picture_shape(self) -> tuple[int, ...]:
@@ -61,7 +62,7 @@ class Network(Extractor):
         )
         rows = np.empty((len(regions), network.width))
         for row, region in zip(rows, regions, strict=True):
-            areas = list(slices_of(region, self.slices).values())
+            areas = weights_of(region, network.shape, self.slices)
             row[:] = np.average([next(features) for _ in areas], axis=0, weights=areas)
         return rows
 
@@ -101,7 +102,8 @@ class Network(Extractor):
         def draw(figure: Figure) -> None:
             panels = figure.subplots(1, len(seen), squeeze=False)[0]
             for axes, (caption, picture) in zip(panels, seen.items(), strict=True):
-                axes.imshow(np.broadcast_to(picture.clip(0, 1), (*shape[:2], 3)))
+                middle = picture[len(picture) // 2] if picture.ndim == 4 else picture
+                axes.imshow(in_colour(middle).clip(0, 1))
                 axes.set_title(
                     fill(caption, 110 // len(seen) + 1), fontsize="small", parse_math=False
                 )
@@ -117,15 +119,22 @@ class Network(Extractor):
 
 
 def start_network(load: Callable[..., Any], *arguments: Hashable) -> Running:
-    """Return the model that `load` makes from `arguments`, ready to run and cached in the
-    process.
-    """
+    """Return the Keras model that `load` makes from `arguments`, ready to run."""
+    return start_once(_start_keras, load, *arguments)
+
+
+def start_once(start: Callable[..., T], *arguments: Hashable) -> T:
+    """Return what `start` makes from `arguments`. All threads of the process share it."""
     with _building:
-        return _start_once(load, *arguments)
+        return cast(T, _remembered(start, *arguments))
 
 
 @lru_cache(8)
-def _start_once(load: Callable[..., Any], *arguments: Hashable) -> Running:
+def _remembered(start: Callable[..., Any], *arguments: Hashable) -> Any:
+    return start(*arguments)
+
+
+def _start_keras(load: Callable[..., Any], *arguments: Hashable) -> Running:
     from fusion_plugins.networks.running import running
 
     return running(load(*arguments))

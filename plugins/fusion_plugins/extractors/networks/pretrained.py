@@ -15,7 +15,7 @@ from fusion_plugins.networks.keras_models import Application
 from fusion_plugins.networks.weights import CONFIG, TENSORS, Weights, find
 
 if TYPE_CHECKING:
-    from fusion_plugins.networks.running import Running
+    from fusion_plugins.networks.batches import Running
 
 KERAS = "keras"
 

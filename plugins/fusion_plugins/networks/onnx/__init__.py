@@ -1,0 +1,1 @@
+"""Runs a network from an ONNX file. Nothing here imports Keras or TensorFlow."""
