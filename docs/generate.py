@@ -23,6 +23,7 @@ from fusion.cli.app import app
 from fusion.cli.robustness import RobustnessOptions
 from fusion.cli.study_options import CohortOptions, Comparison
 from fusion.interfaces import optional
+from fusion.interfaces.imaging import band_options
 from fusion.study.robustness import Robustness
 
 FOLDER = Path(__file__).with_name("reference")
@@ -249,8 +250,9 @@ def api() -> Lines:
     yield "An entry opts in to one of these by defining the method. There is nothing to subclass."
     protocols = [
         each
-        for each in vars(optional).values()
-        if inspect.isclass(each) and each.__module__ == optional.__name__
+        for module in (optional, band_options)
+        for each in vars(module).values()
+        if inspect.isclass(each) and each.__module__ == module.__name__
     ]
     rows = [[prose(each.__doc__), *row] for each in protocols for row in members(each)]
     yield table(["For", "Method", "Meaning"], rows)

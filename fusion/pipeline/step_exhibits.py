@@ -6,10 +6,13 @@ from functools import partial
 import pandas as pd
 from xarray import DataArray
 
+from fusion.cohort.images.load_sample import ModalityBands
 from fusion.cohort.manifest.rows import ManifestRow
+from fusion.features.extraction.given_bands import bands_given_to
 from fusion.features.extraction.open_sample import excerpt
 from fusion.features.extraction.settings.recipe import Recipe
 from fusion.interfaces import Exhibit, Sample, Step
+from fusion.interfaces.imaging.band_options import ExplainsBands
 from fusion.report.drawing.render_exhibits import try_exhibits
 
 
@@ -19,6 +22,10 @@ def step_exhibits(
     """Return the steps' findings and pictures. Every run shows them, as a bad step spoils it."""
     findings = pd.DataFrame(table.attrs.get("findings", ()))
     exhibits = []
+    for source in recipe.loader.sources:
+        if isinstance(source.modality, ExplainsBands):
+            shown = partial(_of_modality, source, recipe, records)
+            exhibits += try_exhibits(source.name, f"The modality {source.name}", shown)
     if len(findings):
         caption = "What the steps measured while they prepared each sample."
         exhibits.append(Exhibit("findings", "Findings of the steps", caption, findings))
@@ -26,6 +33,17 @@ def step_exhibits(
         make = partial(_of_steps, recipe, _examples(findings, records))
         exhibits += try_exhibits("steps", "The steps", make)
     return exhibits
+
+
+def _of_modality(
+    source: ModalityBands, recipe: Recipe, records: Sequence[ManifestRow]
+) -> list[Exhibit]:
+    assert isinstance(source.modality, ExplainsBands)
+    fullest = max(len(record.images) for record in records)
+    chosen = _examples(pd.DataFrame(), [each for each in records if len(each.images) == fullest])
+    bands = {each.sample: bands_given_to(source, recipe, each) for each in chosen}
+    examples = {name: each for name, each in bands.items() if each}
+    return list(source.modality.explain_bands(examples, source.name))
 
 
 def _explains(entry: object) -> bool:

@@ -17,6 +17,7 @@ from fusion.cohort.images.common_form import CommonForm, Forms
 from fusion.cohort.images.foreground.canvas import CANVAS, Specimen, cut_box, uncrop_grid
 from fusion.cohort.images.orientation import AS_STORED, Reordering, in_anatomical_order
 from fusion.cohort.images.read import Readers, ReadOptions, blaming
+from fusion.cohort.images.stacks import gather_stacks, overview_of, spread_stacks, stack_of
 from fusion.cohort.images.windows import whole
 from fusion.cohort.manifest.file_columns import mask_columns
 from fusion.cohort.manifest.rows import ManifestRow
@@ -25,6 +26,7 @@ from fusion.cohort.masks.ratio_regions import follow_outline
 from fusion.cohort.masks.regions import place_mask
 from fusion.errors import InputError, nearest
 from fusion.interfaces import Modality, Sample
+from fusion.interfaces.imaging.band_options import TakesStacks
 from fusion.interfaces.optional import KeepsVoxelOrder, NeedsMasks
 from fusion.spelling import normalise_name
 
@@ -46,6 +48,11 @@ class ModalityBands:
     """The column or channel for each band of the modality. If empty, the column `name` has them."""
     prefix: str = ""
     """A prefix for the channels' names, which tells apart two sources that use one modality."""
+
+    @property
+    def takes_stack(self) -> bool:
+        modality = self.modality
+        return not self.bands and isinstance(modality, TakesStacks) and modality.takes_stacks()
 
 
 @dataclass
@@ -92,6 +99,13 @@ class Loader:
     """Whether images stay as their files have them, so that masks drawn on them fit the files."""
     finds_other_regions: bool = False
     """Whether masked images get the coordinate `other_regions`, if they show other lesions."""
+    stacks: Sequence[str] = ()
+    """The columns whose bands stay together. By default, those whose modality asks for it."""
+
+    def __post_init__(self) -> None:
+        asked = {normalise_name(source.name) for source in self.sources if source.takes_stack}
+        stacks = self.stacks or [name for name in self.images if normalise_name(name) in asked]
+        object.__setattr__(self, "stacks", stacks)
 
     @property
     def removes_padding(self) -> bool:
@@ -110,8 +124,11 @@ class Loader:
         missing = self._missing(record)
         images = {}
         for column in (column for column in self.images if column not in missing):
-            image = self.readers.read(address := record.images[column], self.choices, True)
+            is_stack = column in self.stacks
+            choices = replace(self.choices, stack=is_stack)
+            image = self.readers.read(address := record.images[column], choices, not is_stack)
             with blaming(address, address.path):
+                image = overview_of(image) if is_stack else image
                 images[column] = self.common.apply(column, image)
         return images
 
@@ -149,11 +166,15 @@ class Loader:
 
         findings: Mapping[str, float] = {}
         if correct:
-            by_source = {each.name: names for each, names in chosen if each is not self.fallback}
+            planes, origins = spread_stacks(bands, columns)
+            shared = self._share_out(origins, complete=not loaded.missing)
+            by_source = {each.name: names for each, names in shared if each is not self.fallback}
             sources = {band: name for name, names in by_source.items() for band in names.values()}
-            raw = Sample(record.sample, with_aliases(bands, columns, by_source), cells=record.cells)
+            raw = Sample(
+                record.sample, with_aliases(planes, origins, by_source), cells=record.cells
+            )
             done = correct(replace(raw, incomplete=bool(loaded.missing)), sources, loaded)
-            bands, findings = dict(done.images), done.findings
+            bands, findings = gather_stacks(bands, done.images, origins), done.findings
 
         reorders = mask is None and self.choices.conventions > 1  # A window keeps its order.
         scans = {columns[name]: band for name, band in bands.items()} if reorders else {}
@@ -240,6 +261,8 @@ class Loader:
         given = {name: bands[band] for name, band in names.items()}
         if reorders:
             given = {n: Reordering.between(band, first).apply(band) for n, band in given.items()}
+        if source.takes_stack:
+            given = {name: stack_of(band) for name, band in given.items()}
         channels = source.modality.channels(given)
         modality = source.modality
         as_stored = isinstance(modality, KeepsVoxelOrder) and modality.keeps_voxel_order()

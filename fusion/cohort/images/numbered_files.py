@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 _NUMBER = re.compile(r"[0-9]+")
+_DECIMAL = re.compile(r"[0-9]+\.[0-9]+")
 
 
 def numbered_files(folder: Path, suffix_of: Callable[[Path], str | None]) -> list[list[Path]]:
@@ -45,11 +46,27 @@ def read_folder(
             f"It holds {len(groups)} series of names, such as "
             f"{listed(files[0].name for files in groups)}. Give each series a folder of its own."
         )
-    files = _by_number(groups[0])
     bands = dims is not None and dims[0] == "channel"
+    if bands and (shifts := _by_decimal(groups[0])):
+        image = standardise(_stack(list(shifts.values()), read), dims)
+        return image.assign_coords(channel=list(map(str, shifts)))
+    files = _by_number(groups[0])
     _check_gaps(files, even=dims is not None and not bands)
     image = standardise(_stack(list(files.values()), read), dims)
     return image.assign_coords(channel=list(map(str, files))) if bands else image
+
+
+def _by_decimal(files: list[Path]) -> dict[float, Path]:
+    """Sort files that differ in one number with a changing fraction, as in "srs_2850.5.tif"."""
+    found = {}
+    for file in files:
+        if number := _DECIMAL.search(file.name):
+            found[float(number[0])] = file
+    is_alike = len({_DECIMAL.sub("", file.name, 1) for file in files}) == 1
+    both_vary = len({n // 1 for n in found}) > 1 and len({round(n % 1, 9) for n in found}) > 1
+    return (
+        dict(sorted(found.items())) if is_alike and both_vary and len(found) == len(files) else {}
+    )
 
 
 def _by_number(files: Iterable[Path]) -> dict[int, Path]:

@@ -19,6 +19,7 @@ from fusion.cohort.images.axes import at_time, parse_axes, standardise
 from fusion.cohort.images.numbered_files import numbered_files, read_folder
 from fusion.cohort.images.read_errors import explain
 from fusion.cohort.images.spacing import as_sizes, parse_spacing, with_spacing
+from fusion.cohort.images.stacks import as_stack
 from fusion.cohort.images.windows import pack_mask, whole
 from fusion.cohort.masks.exif_rotation import ORIENTATION, follow_rotation
 from fusion.cohort.masks.placement import in_scanner_space
@@ -51,6 +52,8 @@ class ReadOptions:
     level: int | None = None
     conventions: int = CONVENTIONS
     stored_units: bool = False
+    stack: bool = False
+    """Whether the file is wanted as a stack of bands."""
 
 
 @dataclass(frozen=True)
@@ -203,7 +206,11 @@ class Readers:
                 raise InputError(self._explain_no_reader(address.path))
             reader = _set_up(reader, choices, as_mask=mask_of is not None)
             if groups:
-                image = read_folder(groups, partial(_read_member, read, reader), dims)
+                member = partial(
+                    _read_member, read, reader_for(reader, choices.conventions, reader.as_mask)
+                )
+                dims = parse_axes("cyx") if choices.stack and len(dims or ()) < 4 else dims
+                image = read_folder(groups, member, dims)
             else:
                 image = read(reader, address.path)
                 if math.prod(image.shape) > MOST_LAZY:
@@ -213,7 +220,7 @@ class Readers:
                     )
                 # A drawing already has the axes of its image.
                 drawn = reader.as_mask and draws(reader) and image.dtype == bool
-                image = standardise(image, None if drawn else dims)
+                image = (as_stack if choices.stack else standardise)(image, None if drawn else dims)
             # A drawing lies on the stored pixels, unless its reader says that it lies upright.
             if mask_of is not None and (ORIENTATION in image.attrs or not draws(reader)):
                 image = follow_rotation(image, mask_of, choices.conventions)
@@ -267,7 +274,7 @@ _installed: tuple[list[Listing], Readers] | None = None
 def _set_up(reader: Reader, choices: ReadOptions, as_mask: bool = False) -> Reader:
     if choices.stored_units and isinstance(reader, ConvertsUnits):
         reader = reader.in_stored_units()
-    return reader_for(reader, choices.conventions, as_mask)
+    return reader_for(reader, choices.conventions, as_mask, choices.stack)
 
 
 def draws(reader: Reader) -> bool:
@@ -286,6 +293,7 @@ def read_image(
     unit: str | None = None,
     level: int | None = None,
     stored_units: bool = False,
+    stack: bool = False,
 ) -> DataArray:
     """Read an image file, or a folder of slices or bands, with its values unchanged.
 
@@ -312,6 +320,9 @@ def read_image(
         A level of a pyramid. The default is 0, the full resolution.
     stored_units : bool
         Leave DICOM PET in the units of its file, such as Bq/ml, and do not convert it to SUV.
+    stack : bool
+        Read a spectral stack. The one axis besides y and x becomes `channel`, whatever the file
+        calls it, and a vector of wavenumbers in an .npz, .mat or .h5 file names the bands.
 
     Returns
     -------
@@ -330,7 +341,9 @@ def read_image(
     address = locate(os.fspath(path), Path()) or Address(Path(path))
     sizes = as_sizes(spacing)
     part = None if scene is None else str(scene)
-    choices = ReadOptions(axes, part, time, None, sizes, unit, level, stored_units=stored_units)
+    choices = ReadOptions(
+        axes, part, time, None, sizes, unit, level, stored_units=stored_units, stack=stack
+    )
     return Readers.installed().read(address, choices)
 
 

@@ -73,6 +73,7 @@ class Reader(Entry):
 
     _conventions: int = CONVENTIONS
     _as_mask: bool = False
+    _as_stack: bool = False
 
     @property
     def conventions(self) -> int:
@@ -83,6 +84,11 @@ class Reader(Entry):
     def as_mask(self) -> bool:
         """Whether the file is wanted as a mask. Its coordinate `alpha` then counts too."""
         return self._as_mask
+
+    @property
+    def as_stack(self) -> bool:
+        """Whether the file is read as a stack of bands. Its attribute `band_names` then counts."""
+        return self._as_stack
 
     @abstractmethod
     def read(self, path: Path, choose: Choose) -> DataArray:
@@ -148,8 +154,10 @@ class Reader(Entry):
         return ()
 
 
-def reader_for(reader: Reader, conventions: int = CONVENTIONS, as_mask: bool = False) -> Reader:
+def reader_for(
+    reader: Reader, conventions: int = CONVENTIONS, as_mask: bool = False, as_stack: bool = False
+) -> Reader:
     """Return a copy of a reader that is told how its files are wanted."""
     copy = reader.model_copy()
-    copy._conventions, copy._as_mask = conventions, as_mask
+    copy._conventions, copy._as_mask, copy._as_stack = conventions, as_mask, as_stack
     return copy

@@ -10,9 +10,11 @@ from zipfile import ZipFile
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.typing import NDArray
 
 from fusion import Choose, InputError, Reader, as_image, check_size
 from fusion_plugins.readers.microscopes.axes import summary
+from fusion_plugins.readers.spectral_arrays import cubes_among, spectral_stack
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -31,14 +33,23 @@ class Numpy(Reader):
                 choose_array({path.stem: shape}, choose)
                 pixels = np.fromfile(file, dtype, math.prod(shape))
             pixels = pixels.reshape(shape, order="F" if fortran else "C").squeeze()
+            if self.as_stack:
+                return spectral_stack(pixels, {}, np.asarray)
         else:
             with ZipFile(path) as archive:
                 shapes = {}
                 for member in filter(lambda name: name.endswith(".npy"), archive.namelist()):
                     with archive.open(member) as stream:
                         shapes[member.removesuffix(".npy")] = _header(stream)[0]
-                with archive.open(f"{choose_array(shapes, choose)}.npy") as stream:
-                    pixels = npy.read_array(stream, allow_pickle=False).squeeze()
+
+                def load(name: str) -> NDArray[Any]:
+                    with archive.open(f"{name}.npy") as stream:
+                        return npy.read_array(stream, allow_pickle=False).squeeze()
+
+                if self.as_stack:
+                    chosen = choose_array(cubes_among(shapes), choose)
+                    return spectral_stack(load(chosen), shapes, load)
+                pixels = load(choose_array(shapes, choose))
         return as_image(pixels, [*unknown(pixels.ndim - 2), "y", "x"])
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fusion import Choose, InputError, Reader
 from fusion_plugins.readers.arrays import choose_array
 from fusion_plugins.readers.microscopes.axes import micrograph
+from fusion_plugins.readers.spectral_arrays import cubes_among, spectral_stack
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -36,18 +37,28 @@ class Hdf5(Reader):
                 name: (it.shape or ()) if it.dtype.kind in "biufc" else ()
                 for name, it in found.items()
             }
-            dataset = found[choose_array(shapes, choose)]
+            dataset = found[choose_array(cubes_among(shapes) if self.as_stack else shapes, choose)]
             pixels, attrs = stored_pixels(dataset), dataset.attrs
             labelled = dataset.dims if "DIMENSION_LABELS" in attrs else ()
             axes = [CODES.get(dim.label.lower(), "?") for dim in labelled]
             steps = np.ravel(attrs[SIZES]).tolist() if SIZES in attrs else []
+            sizes = dict(zip("xyz", steps[::-1], strict=False))
+            if self.as_stack:
+                stack = spectral_stack(pixels.squeeze(), shapes, lambda n: stored_pixels(found[n]))
+                if not {"Y", "X"} <= set(axes):
+                    codes = [CODES.get(str(dim), "?") for dim in stack.dims]
+                    if "Y" not in codes:
+                        return stack
+                    pixels, axes = stack.values, codes
+                image = micrograph(pixels, axes, {"C": ()}, sizes)
+                return image.assign_attrs(band_names=stack.attrs.get("band_names", ()))
 
         if not {"Y", "X"} <= set(axes):
             pixels = pixels.squeeze()
             # With three lengths for three axes, all of them are space.
             stack = "Z" if pixels.ndim == len(steps) == 3 else "?" * (pixels.ndim - 2)
             axes = [*stack, "Y", "X"]
-        return micrograph(pixels, axes, {"C": ()}, dict(zip("xyz", steps[::-1], strict=False)))
+        return micrograph(pixels, axes, {"C": ()}, sizes)
 
 
 def stored_pixels(dataset: Any) -> NDArray[Any]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fusion import Choose, InputError, Reader, as_image
 from fusion_plugins.readers.arrays import choose_array, unknown
 from fusion_plugins.readers.hdf5 import stored_pixels
+from fusion_plugins.readers.spectral_arrays import Shapes, cubes_among, spectral_stack
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -30,27 +31,41 @@ class Matlab(Reader):
         from scipy.io.matlab import matfile_version
 
         is_hdf5 = matfile_version(str(path), appendmat=False)[0] == 2
-        pixels, kind = (_from_hdf5 if is_hdf5 else _from_classic)(path, choose)
-        if pixels.dtype.kind not in "biuf":
-            raise InputError("Its pixels are complex. Save their magnitude or their real part.")
-        # MATLAB stores doubles that are whole numbers in a narrower type.
-        pixels = pixels.squeeze().astype(TYPES[kind], copy=False)
+        kinds, shapes = (_list_hdf5 if is_hdf5 else _list_classic)(path)
+
+        def load(name: str) -> NDArray[Any]:
+            pixels = (_from_hdf5 if is_hdf5 else _from_classic)(path, name)
+            if pixels.dtype.kind not in "biuf":
+                raise InputError("Its pixels are complex. Save their magnitude or their real part.")
+            # MATLAB stores doubles that are whole numbers in a narrower type.
+            return pixels.squeeze().astype(TYPES[kinds[name]], copy=False)
+
+        if self.as_stack:
+            chosen = choose_array(cubes_among(shapes), choose, REMEDY)
+            return spectral_stack(load(chosen), shapes, load)
+        pixels = load(choose_array(shapes, choose, REMEDY))
         return as_image(pixels, ["y", "x", *unknown(pixels.ndim - 2)])
 
 
-def _from_classic(path: Path, choose: Choose) -> tuple[NDArray[Any], str]:
-    from scipy.io import loadmat, whosmat
+def _list_classic(path: Path) -> tuple[dict[str, str], Shapes]:
+    """Return the class and the shape of each variable."""
+    from scipy.io import whosmat
 
     listed = sorted(whosmat(str(path), appendmat=False))
     shapes = {name: shape if kind in TYPES else () for name, shape, kind in listed}
-    chosen = choose_array(shapes, choose, REMEDY)
-    pixels = loadmat(str(path), appendmat=False, variable_names=[chosen])[chosen]
+    return {name: kind for name, _, kind in listed}, shapes
+
+
+def _from_classic(path: Path, name: str) -> NDArray[Any]:
+    from scipy.io import loadmat
+
+    pixels = loadmat(str(path), appendmat=False, variable_names=[name])[name]
     if not isinstance(pixels, np.ndarray):
-        raise InputError(f"'{chosen}' is sparse. Save full({chosen}).")
-    return pixels, next(kind for name, _, kind in listed if name == chosen)
+        raise InputError(f"'{name}' is sparse. Save full({name}).")
+    return pixels
 
 
-def _from_hdf5(path: Path, choose: Choose) -> tuple[NDArray[Any], str]:
+def _list_hdf5(path: Path) -> tuple[dict[str, str], Shapes]:
     import h5py
 
     with h5py.File(path, locking=False) as file:
@@ -61,5 +76,11 @@ def _from_hdf5(path: Path, choose: Choose) -> tuple[NDArray[Any], str]:
             name: item.shape[::-1] if kinds[name] in TYPES and hasattr(item, "shape") else ()
             for name, item in items.items()
         }
-        chosen = choose_array(shapes, choose, REMEDY)
-        return stored_pixels(items[chosen]).T, kinds[chosen]
+    return kinds, shapes
+
+
+def _from_hdf5(path: Path, name: str) -> NDArray[Any]:
+    import h5py
+
+    with h5py.File(path, locking=False) as file:
+        return stored_pixels(file[name]).T

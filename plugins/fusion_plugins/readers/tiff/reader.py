@@ -75,6 +75,8 @@ class Tiff(Reader):
             samples = () if "C" in axes else names
         image = micrograph(pixels, axes, {"C": names, "S": samples}, sizes)
         image.attrs |= instrument.attrs
+        if self.as_stack:  # ImageJ keeps bands as slices, each with a label.
+            image.attrs["band_names"] = list(names)
         if page.compression in JPEG:
             image.attrs["lossy"] = True
         if orientation > 1:

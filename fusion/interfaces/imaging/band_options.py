@@ -1,0 +1,51 @@
+"""Methods that few modalities need. A modality opts in by defining them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+
+from numpy.typing import NDArray
+
+from fusion.interfaces.exhibit import Exhibit
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+
+@runtime_checkable
+class TakesStacks(Protocol):
+    """A modality for files of very many bands, such as spectra."""
+
+    def takes_stacks(self) -> bool:
+        """Return whether its column is given as one band, which keeps the dimension `channel`.
+
+        The files are read as `read_image` does with `stack=True`, and the checks of the acquisition
+        see one average of the bands. A study that lists `bands` gets them one by one as usual.
+        """
+
+
+@runtime_checkable
+class FitsBands(Protocol):
+    """A modality that takes some of its settings from the training samples, without labels."""
+
+    def needs_fit(self) -> bool:
+        """Return whether those settings are still unset."""
+
+    def summarise_bands(
+        self, bands: Mapping[str, DataArray], samples: int
+    ) -> Mapping[str, NDArray[Any]]:
+        """Return a few arrays from one sample's bands. Those of all `samples` are held at once."""
+
+    def fit(self, summaries: Sequence[Mapping[str, NDArray[Any]]]) -> Mapping[str, Any]:
+        """Return the settings as plain data. The run's study file and its predictor keep them."""
+
+
+@runtime_checkable
+class ExplainsBands(Protocol):
+    """A modality that shows in every report how it made its channels."""
+
+    def explain_bands(
+        self, examples: Mapping[str, Mapping[str, DataArray]], name: str
+    ) -> Sequence[Exhibit]:
+        """Return exhibits, given the bands of a few samples, and its `name` in the study."""
