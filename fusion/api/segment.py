@@ -6,11 +6,13 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from fusion.cluster import runner_for
+from fusion.errors import InputError
 from fusion.pipeline.preflight import as_study, named_columns
-from fusion.pipeline.segment import Named, score_masks, train_model, write_masks
+from fusion.pipeline.segment import Named, is_trained, score_masks, train_model, write_masks
 from fusion.segmentation.summary import MaskScores
 from fusion.study import Study
-from fusion.tasks import Progress, Runner
+from fusion.tasks import Progress
 from fusion.tasks.failures import blaming_plugins
 
 Source: TypeAlias = Study | str | Path
@@ -23,13 +25,16 @@ def train_segmenter(
     out: str | Path,
     *,
     segmenter: Named | None = None,
-    masks: Names | Mapping[str, str] = "mask",
+    masks: Names | Mapping[str, str] | None = None,
     channels: Names = (),
     folds: int | None = None,
     held_out: float = 0.2,
     seed: int = 0,
+    subject: str | None = None,
+    subject_per_row: bool = False,
     force: bool = False,
     jobs: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> MaskScores:
     """Train a segmenter on reference masks, and score it on subjects that it has not seen.
@@ -44,8 +49,9 @@ def train_segmenter(
         The folder for the trained model.
     segmenter : str or mapping, optional
         The segmenter's name, or `{"use": NAME, ...}` with its settings.
-    masks : str, list of str or mapping
-        The manifest columns of reference masks, or a name for each as `{name: column}`.
+    masks : str, list of str or mapping, optional
+        The manifest columns of reference masks, or a name for each as `{name: column}`. By
+        default `mask`, or the only mask column.
     channels : str or list of str
         The input channels. By default, all of them.
     folds : int, optional
@@ -54,10 +60,16 @@ def train_segmenter(
         Without `folds`, the share of subjects that is kept for the score.
     seed : int
         Seeds the split and the training.
+    subject : str, optional
+        A manifest's column of subjects, unless it is called "subject".
+    subject_per_row : bool
+        States that each row of a manifest is a different subject.
     force : bool
         Whether to replace an earlier output.
     jobs : int, optional
         The number of cores to use. By default, all of them.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers take the tasks.
     progress : callable, optional
         Called with the name of a stage, the steps done and their total.
 
@@ -66,8 +78,11 @@ def train_segmenter(
     MaskScores
         The scores of the `samples`, their `summary` over subjects, and `notes`.
     """
-    outputs = dict(masks) if isinstance(masks, Mapping) else {c: c for c in _names(masks)}
-    study, runner = _study(source, needs_subjects=True), Runner(jobs, progress)
+    if isinstance(masks, str | Sequence):
+        masks = {column: column for column in _names(masks)}
+    outputs = None if masks is None else dict(masks)
+    study = _study(source, subject, subject_per_row, needs_subjects=True)
+    runner = runner_for(jobs, progress, scheduler)
     return train_model(
         study, out, segmenter, outputs, _names(channels), folds, held_out, seed, force, runner
     )
@@ -80,10 +95,14 @@ def segment(
     out: str | Path,
     *,
     channels: Names = (),
+    subject: str | None = None,
+    subject_per_row: bool = False,
     force: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    """Draw each sample's masks, and write them as TIFF files.
+    """Draw each sample's masks, and write them as TIFF files, with separate objects as labels.
 
     Parameters
     ----------
@@ -95,8 +114,16 @@ def segment(
         The folder for the masks, and for `masks.csv`, which lists them.
     channels : str or list of str
         The input channels. By default, those that the model was trained on, or else all of them.
+    subject : str, optional
+        A manifest's column of subjects, unless it is called "subject".
+    subject_per_row : bool
+        States that each row of a manifest is a different subject.
     force : bool
         Whether to replace an earlier output.
+    jobs : int, optional
+        The number of cores to use. By default, all of them.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers take the tasks.
     progress : callable, optional
         Called with the name of a stage, the steps done and their total.
 
@@ -114,7 +141,8 @@ def segment(
     >>> int(fusion.segment("threshold", "manifest.csv", "masks").loc[0, "ct_mask_count"])
     1
     """
-    return write_masks(model, _study(source), out, _names(channels), force, progress)
+    study, runner = _study(source, subject, subject_per_row), runner_for(jobs, progress, scheduler)
+    return write_masks(model, study, out, _names(channels), force, runner)
 
 
 @blaming_plugins()
@@ -129,7 +157,11 @@ def evaluate_segmenter(
     measured: Mapping[str, str] | None = None,
     metrics: Sequence[Named] = (),
     min_pixels: int = 1,
+    subject: str | None = None,
+    subject_per_row: bool = False,
     force: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> MaskScores:
     """Score a model's masks, and those of other observers, against reference masks.
@@ -143,7 +175,8 @@ def evaluate_segmenter(
     out : str or Path, optional
         A folder for the tables and figures.
     masks : str or list of str
-        The manifest columns of reference masks. By default, those that the model was trained on.
+        The manifest columns of reference masks. By default, those that the model was trained on,
+        or else `mask` or the only mask column.
     channels : str or list of str
         The input channels. By default, those that the model was trained on, or else all of them.
     observers : str or list of str
@@ -152,11 +185,20 @@ def evaluate_segmenter(
         Maps "area" or "count" to a column of numbers to take as the reference. With several
         outputs, name one as in "bone_area".
     metrics : list of str or mapping
-        The metrics that compare masks, such as "dice". By default, the usual ones.
+        The metrics that compare masks, such as "dice". By default the usual ones, which begin
+        with "object_f1" and "count_error" where the references have objects.
     min_pixels : int
-        Objects with fewer pixels are not counted.
+        Objects with fewer pixels are neither counted nor matched.
+    subject : str, optional
+        A manifest's column of subjects, unless it is called "subject".
+    subject_per_row : bool
+        States that each row of a manifest is a different subject.
     force : bool
         Whether to replace an earlier output.
+    jobs : int, optional
+        The number of cores to use. By default, all of them.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers take the tasks.
     progress : callable, optional
         Called with the name of a stage, the steps done and their total.
 
@@ -168,7 +210,7 @@ def evaluate_segmenter(
     """
     return score_masks(
         model,
-        _study(source, needs_subjects=True),
+        _study(source, subject, subject_per_row, needs_subjects=is_trained(model)),
         out,
         masks=_names(masks),
         channels=_names(channels),
@@ -177,15 +219,19 @@ def evaluate_segmenter(
         metrics=metrics,
         min_pixels=min_pixels,
         force=force,
-        progress=progress,
+        runner=runner_for(jobs, progress, scheduler),
     )
 
 
-def _study(source: Source, needs_subjects: bool = False) -> Study:
+def _study(
+    source: Source, subject: str | None, per_row: bool, needs_subjects: bool = False
+) -> Study:
     if isinstance(source, Study) or Path(source).suffix.lower() == ".toml":
+        if subject or per_row:
+            raise InputError("A study names its own subjects. Set them under [cohort].")
         return as_study(source)
-    subject = named_columns(Path(source), False).get("subject")
-    per_row = not (subject or needs_subjects)
+    subject = subject or named_columns(Path(source), per_row).get("subject")
+    per_row = per_row or not (subject or needs_subjects)
     cohort = {"manifest": source, "subject": subject, "subject_per_row": per_row}
     return as_study(Study.checked({"cohort": cohort}))
 

@@ -44,14 +44,15 @@ def train(
     step: Steps = None,
     seed: Annotated[int, typer.Option(help="Seeds the split and the training.", min=0)] = 0,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     force: o.Force = False,
     registry: o.Registry = None,
 ) -> None:
     """Learn masks from annotated images. After a kill, the same command resumes."""
     from fusion.cli import display
 
-    columns = [text if "=" in text else f"{text}={text}" for text in mask or ["mask"]]
-    masks = o.named(columns, "--mask", "COL or NAME=COL")
+    columns = [text if "=" in text else f"{text}={text}" for text in mask or ()]
+    masks = o.named(columns, "--mask", "COL or NAME=COL") or None
     study = _study(source, cohort, modality, step, True)
     with display.progress() as progress:
         scores = fusion.train_segmenter(
@@ -65,6 +66,7 @@ def train(
             seed=seed,
             force=force,
             jobs=jobs,
+            scheduler=scheduler,
             progress=progress,
         )
     _show(scores, f"Model: {out}")
@@ -80,16 +82,25 @@ def predict(
     channel: Channels = None,
     modality: Modalities = None,
     step: Steps = None,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     force: o.Force = False,
     registry: o.Registry = None,
 ) -> None:
-    """Write each sample's masks as TIFF files."""
+    """Write each sample's masks as TIFF files, with separate objects as labels."""
     from fusion.cli import display
 
     study = _study(source, cohort, modality, step, False)
     with display.progress() as progress:
         table = fusion.segment(
-            _model(model), study, out, channels=channel or (), force=force, progress=progress
+            _model(model),
+            study,
+            out,
+            channels=channel or (),
+            force=force,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
         )
     console = display.console()
     for note in table.attrs["notes"]:
@@ -116,13 +127,16 @@ def evaluate(
     channel: Channels = None,
     modality: Modalities = None,
     step: Steps = None,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     force: o.Force = False,
     registry: o.Registry = None,
 ) -> None:
     """Score masks, and measurements from them, on the subjects that the model never saw."""
     from fusion.cli import display
+    from fusion.pipeline.segment import is_trained
 
-    study = _study(source, cohort, modality, step, True)
+    study = _study(source, cohort, modality, step, is_trained(_model(model)))
     with display.progress() as progress:
         scores = fusion.evaluate_segmenter(
             _model(model),
@@ -135,6 +149,8 @@ def evaluate(
             metrics=o.entries(metric),
             min_pixels=min_pixels,
             force=force,
+            jobs=jobs,
+            scheduler=scheduler,
             progress=progress,
         )
     _show(scores, f"Tables and plots: {out}" if out else "")

@@ -1,30 +1,29 @@
 """Takes a study's samples through the training, use and scoring of a segmenter."""
 
-import re
 import shutil
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 
-from fusion.cohort.images.orientation import AS_STORED, reordering
+from fusion.cohort.images.orientation import AS_STORED
+from fusion.cohort.tables.read import read_sheet
 from fusion.errors import InputError, listed, nearest
-from fusion.interfaces import Example, Exhibit, Segmenter
+from fusion.interfaces import Exhibit, Segmenter
 from fusion.pipeline.input_files import input_files
 from fusion.registry import catalogue, defaults
 from fusion.report.drawing.render_exhibits import render_exhibits
 from fusion.results.folder import write_explanations
 from fusion.segmentation import training
-from fusion.segmentation.cases import Case, Cases, placed, read_cases
+from fusion.segmentation.cases import Cases, placed, read_cases, usual_reference
+from fusion.segmentation.mask_files import MASKS, write_case
 from fusion.segmentation.model import CARD, WEIGHTS, Card, SegmentationModel, channels_of
 from fusion.segmentation.output_folder import claim, staged, work_folder
-from fusion.segmentation.scoring import MEASUREMENTS, measure, score_case
+from fusion.segmentation.scoring import MEASUREMENTS, score_case
 from fusion.segmentation.setting_files import keep_setting_files
 from fusion.segmentation.splitting import split
 from fusion.segmentation.summary import (
@@ -34,25 +33,29 @@ from fusion.segmentation.summary import (
     MaskScores,
     mask_metrics,
     scores_of,
+    where_objects_are,
     write_scores,
 )
+from fusion.spelling import BLANKS, normalise_name
 from fusion.storage import write_csv
 from fusion.study import EntrySpec, Study
-from fusion.tasks import Progress, Runner
+from fusion.tasks import Runner
 
 Named: TypeAlias = str | Mapping[str, Any]
 
 AGREEMENT, FIGURES = "agreement.csv", "figures"
-CURVES, MASKS, LISTING = "training", "masks", "masks.csv"
-EXIF_ORIENTATION = 274
-"""The TIFF tag by which a mask says that it is turned as its photograph is."""
+CURVES, LISTING = "training", "masks.csv"
+PER_ROW = (
+    "Each row counts as a subject of its own. If some are from one patient, animal or donor, the "
+    "intervals are too narrow: name the subjects' column with --subject."
+)
 
 
 def train_model(
     study: Study,
     out: str | Path,
     segmenter: Named | None,
-    outputs: dict[str, str],
+    outputs: dict[str, str] | None,
     channels: Sequence[str],
     folds: int | None,
     held_out: float,
@@ -62,7 +65,7 @@ def train_model(
 ) -> MaskScores:
     """Train a segmenter on the columns that `outputs` names, score it, and write it to `out`."""
     use = EntrySpec.model_validate(segmenter or defaults("segmenter")[0]).pinned(Segmenter)
-    entry, progress = use.create(Segmenter), runner.progress
+    entry = use.create(Segmenter)
     own = (WEIGHTS, CURVES, SAMPLES, SUMMARY, NOTES)
     named = [value for _, value in entry if isinstance(value, Path)]
     folder = claim(out, force, CARD, own, chain(input_files(study), named))
@@ -71,6 +74,8 @@ def train_model(
             f"'{use.use}' is not the name of a segmenter that learns. One that needs no training "
             "takes a model's place in `fusion segment predict` and `evaluate`."
         )
+    if outputs is None:
+        outputs = {column: column for column in [usual_reference(study)]}
     if not outputs or seed < 0:
         raise InputError("Name at least one column of reference masks, and a seed of 0 or more.")
     columns = list(outputs.values())
@@ -90,18 +95,9 @@ def train_model(
     # Neither the segmenter nor the folder learns a subject's name.
     known = {case.record.subject: case.record.known for case in annotated}
     aliases = {name: f"subject {n}" for n, name in enumerate(sorted(known), start=1)}
-    examples: dict[str, list[Example]] = defaultdict(list)
-    for case in _with_progress(annotated, "Reading examples", progress):
-        subject = case.record.subject
-        examples[subject] += training.examples_of(cases, case, channels, columns, aliases[subject])
-
-    learnt = []
-    for number, part in enumerate(parts, start=1):
-        report = partial(_report, progress, f"Fold {number} of {folds}: " if folds else "")
-        work, cores = work_folder(folder), runner.workers
-        learnt.append(
-            training.learn(entry, examples, part, work, seed, cores, report, _write_exhibits)
-        )
+    taught, work = replace(cases, rows=annotated), work_folder(folder)
+    course = training.Course(entry, taught, channels, columns, aliases, work, seed, _write_exhibits)
+    learnt = training.learn_each(course, parts, runner)
     card = Card(
         segmenter=EntrySpec.checked({"use": use.use, **entry.model_dump(mode="json")}),
         channels=list(channels),
@@ -122,17 +118,15 @@ def train_model(
         unseen = {s for s in known if any(s not in (*p.train, *p.validation) for p in parts)}
         scored = [c for c in annotated if c.record.subject in (unseen or parts[0].validation)]
         model, metrics = SegmentationModel(entry, card, stage), mask_metrics(())
-        rows = [
-            row
-            for case in _with_progress(scored, "Scoring", progress)
-            for row in score_case(model, cases, case, columns, metrics)
-        ]
+        score = partial(score_case, model, cases.without_rows(), columns, metrics)
+        rows = pd.DataFrame(chain.from_iterable(runner.map(score, scored, "Scoring")))
         train, validation = map(len, parts[0])
         summary = (
             f"{'The first network' if folds else 'It'} learnt {listed(outputs)} from "
             f"{listed(channels)}. Subjects: {train} to learn from, {validation} to stop early on."
         )
-        scores = scores_of(pd.DataFrame(rows), metrics, [summary, *notes], "early stopping used")[0]
+        rows, metrics = where_objects_are(rows, metrics)
+        scores = scores_of(rows, metrics, [summary, *notes], "early stopping used")[0]
         nameless = scores.samples.assign(subject=scores.samples["subject"].map(aliases))
         write_scores(scores, nameless.drop(columns="sample"), stage)
     return scores
@@ -144,43 +138,18 @@ def write_masks(
     out: str | Path,
     channels: Sequence[str],
     force: bool,
-    progress: Progress | None,
+    runner: Runner,
 ) -> pd.DataFrame:
     """Write each sample's masks into `out` as TIFF files, and return the table that lists them."""
-    import tifffile
-
     folder, ready = claim(out, force, LISTING, (MASKS,), input_files(study)), _model(model)
     unread = list(ready.card.outputs.values())
-    cases = read_cases(_read_as_learnt(study, ready), (), Runner(1, progress), unread)
+    cases = read_cases(_read_as_learnt(_with_subjects(study), ready), (), runner, unread)
     notes = _preparation_notes(ready, cases)
     cases = cases.having(channels or ready.card.channels, notes)
-    rows = []
     with staged(folder) as stage:
         (stage / MASKS).mkdir()
-        for number, case in enumerate(_with_progress(cases.rows, "Segmenting", progress), start=1):
-            with placed(case):
-                sample = cases.sample(case)
-                masks = ready.segment(sample, channels)
-            row = {"subject": case.record.subject, "sample": sample.name}
-            row_masks: dict[str, Any] = {"train_only": ready.has_seen(sample)}
-            for at, (name, mask) in enumerate(masks.items(), start=1):
-                words = (re.sub(r"[^\w-]+", "_", text)[-30:] for text in (sample.name, name))
-                file = f"{MASKS}/{number}-{at}_{'_'.join(words)}.tif"
-                axes = {"axes": "ZYX"[-mask.ndim :]}
-                # A TIFF file has no geometry, so it must match its image's file pixel for pixel.
-                pixels = reordering(mask, AS_STORED).apply(mask).values * np.uint8(255)
-                tifffile.imwrite(
-                    stage / file,
-                    pixels,
-                    photometric="minisblack",
-                    compression="zlib",
-                    metadata=axes,
-                    extratags=[
-                        (EXIF_ORIENTATION, "H", 1, mask.attrs.get("exif_orientation", 1), True)
-                    ],
-                )
-                row_masks |= {name: file, **{f"{name}_{k}": v for k, v in measure(mask).items()}}
-            rows.append(row | row_masks)
+        write = partial(write_case, ready, cases.without_rows(), channels, stage)
+        rows = runner.map(write, list(enumerate(cases.rows, start=1)), "Segmenting")
         write_csv(table := pd.DataFrame(rows), stage / LISTING)
     table.attrs["notes"] = notes
     return table
@@ -198,23 +167,24 @@ def score_masks(
     metrics: Sequence[Named],
     min_pixels: int,
     force: bool,
-    progress: Progress | None,
+    runner: Runner,
 ) -> MaskScores:
     """Score a model's masks, and those of the observers, against the reference masks."""
     own = (SAMPLES, NOTES, AGREEMENT, FIGURES)
     folder = None if out is None else claim(out, force, SUMMARY, own, input_files(study))
     ready, chosen = _model(model), mask_metrics(metrics)
     learnt = list(ready.card.outputs.values())
-    columns = masks or ([] if measured else learnt or ["mask"])
-    study, runner = _read_as_learnt(study, ready), Runner(1, progress)
+    study = _read_as_learnt(study, ready) if ready.folder else _with_subjects(study)
+    columns = masks or ([] if measured else learnt or [usual_reference(study)])
     cases = read_cases(study, [*columns, *observers], runner, learnt, list(measured.values()))
     notes = _preparation_notes(ready, cases)
     cases = cases.having(channels or ready.card.channels, notes)
     if not (scored := [c for c in cases.rows if measured or c.references.keys() & set(columns)]):
         raise InputError(f"No row has both an image and {listed(columns)}. Fill in the manifest.")
     rows = []
-    for case in _with_progress(scored, "Scoring", progress):
-        found = score_case(ready, cases, case, columns, chosen, channels, observers, min_pixels)
+    score = partial(score_case, ready, cases.without_rows(), columns, chosen)
+    score = partial(score, channels=channels, observers=observers, min_pixels=min_pixels)
+    for case, found in zip(scored, runner.map(score, scored, "Scoring"), strict=True):
         targets = {f"{r['output']}_{m}": (r["output"], m) for r in found for m in MEASUREMENTS}
         if len(targets) == len(MEASUREMENTS):
             targets |= {target[1]: target for target in targets.values()}
@@ -224,7 +194,12 @@ def score_masks(
             for row in (row for row in found if row["output"] == targets[name][0]):
                 row[f"reference_{targets[name][1]}"] = case.record.cells[column]
         rows += found
-    scores, figures = scores_of(pd.DataFrame(rows), chosen, notes, "the model learnt from")
+    samples = pd.DataFrame(rows)
+    if not metrics:
+        samples, chosen = where_objects_are(samples, chosen)
+    scores, figures = scores_of(samples, chosen, notes, "the model learnt from")
+    if study.cohort.subject_per_row and len(scored) > 1:
+        scores.notes.append(PER_ROW)
     if folder:
         with staged(folder) as stage:
             write_scores(scores, scores.samples, stage)
@@ -250,9 +225,25 @@ def _read_as_learnt(study: Study, model: SegmentationModel) -> Study:
     return study.model_copy(update={"cohort": study.cohort.model_copy(update=unset)})
 
 
-def _model(model: Named | Path) -> SegmentationModel:
+def _with_subjects(study: Study) -> Study:
+    """Return the study with a subject for each row, if its column of subjects is still blank."""
+    if (name := study.cohort.subject) is None:
+        return study
+    sheet = read_sheet(study.cohort.manifest, [name])
+    if (at := sheet.find(name)) is None or set(map(normalise_name, sheet.texts(at))) - set(BLANKS):
+        return study
+    cohort = study.cohort.model_copy(update={"subject": None, "subject_per_row": True})
+    return study.model_copy(update={"cohort": cohort})
+
+
+def is_trained(model: Named | Path) -> bool:
+    """Tell whether `model` is the folder of a trained model, and not a segmenter's name."""
     names = [each.name for each in catalogue().listings if each.kind == Segmenter.kind]
-    if isinstance(model, Path | str) and (model not in names or Path(model, CARD).exists()):
+    return isinstance(model, Path | str) and (model not in names or Path(model, CARD).exists())
+
+
+def _model(model: Named | Path) -> SegmentationModel:
+    if isinstance(model, Path | str) and is_trained(model):
         return SegmentationModel.read(model)
     return SegmentationModel.untrained(str(model) if isinstance(model, Path) else model)
 
@@ -262,15 +253,3 @@ def _preparation_notes(model: SegmentationModel, cases: Cases) -> list[str]:
         return []
     then, now = (listed(each) or "nothing" for each in (model.card.preparation, cases.preparation))
     return [f"The model learnt from images prepared by {then}, and these by {now}."]
-
-
-def _report(progress: Progress | None, prefix: str, stage: str, done: int, total: int) -> None:
-    if progress:
-        progress(prefix + stage, done, total)
-
-
-def _with_progress(cases: Sequence[Case], stage: str, progress: Progress | None) -> Iterator[Case]:
-    for done, case in enumerate(cases):
-        _report(progress, "", stage, done, len(cases))
-        yield case
-    _report(progress, "", stage, len(cases), len(cases))

@@ -54,6 +54,10 @@ class Cases:
         loaded = early.on_stored_grid(loader.assemble(record, images, correct=early.correction))
         return through_steps(self.recipe, case.record, loaded)[0]
 
+    def without_rows(self) -> Cases:
+        """Return what a task needs to load one case."""
+        return replace(self, rows=[])
+
     def having(self, channels: Sequence[str], notes: list[str]) -> Cases:
         """Return the cases without those that lack one of `channels` because a cell is empty."""
         rows = []
@@ -101,7 +105,7 @@ def read_cases(
     the columns in `numbers` are put in each record's `cells`.
     """
     steps = list(takewhile(lambda use: not _is_segmenter(use), study.steps))
-    inputs = Inputs(study.model_copy(update={"steps": steps, "features": {}, "views": {}}))
+    inputs = _inputs(study, steps)
     refuse(problems := inputs.problems)
     loader, hidden = inputs.recipe.loader, set(map(normalise_name, [*references, *unread]))
     inputs.leave_out(
@@ -147,6 +151,16 @@ def read_cases(
         if r.images
     ]
     return Cases(recipe, rows, tuple(use.use for use in (*study.modalities.values(), *steps)))
+
+
+def usual_reference(study: Study) -> str:
+    """Return the column of references where none is named: `mask`, or the only mask column."""
+    masks = _inputs(study, []).recipe.loader.masks
+    return masks[0] if len(masks) == 1 else "mask"
+
+
+def _inputs(study: Study, steps: Sequence[EntrySpec]) -> Inputs:
+    return Inputs(study.model_copy(update={"steps": steps, "features": {}, "views": {}}))
 
 
 def _is_segmenter(use: EntrySpec) -> bool:

@@ -61,7 +61,7 @@ def staged(out: Path) -> Iterator[Path]:
         yield new
         guard.list_files(new / CHECKSUMS, "By these, --force knows that no file here was edited.")
     except BaseException:
-        shutil.rmtree(new)
+        shutil.rmtree(new, ignore_errors=True)  # Other workers may still be writing there.
         if not any(work.iterdir()):
             work.rmdir()
         raise

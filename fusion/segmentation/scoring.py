@@ -5,25 +5,31 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage, stats
+from numpy.typing import NDArray
+from scipy import stats
 from xarray import DataArray
 
+from fusion.cohort.masks.objects import are_blobs, joined_across_slices, parts_of_reused_labels
 from fusion.errors import InputError, listed
-from fusion.interfaces import MaskMetric, spacing_of
+from fusion.interfaces import MaskMetric, ObjectMetric, spacing_of
+from fusion.interfaces.segmentation import connected_parts
 from fusion.segmentation.cases import Case, Cases, placed
 from fusion.segmentation.model import SegmentationModel
 
 MODEL = "segmenter"
 """The value of the column `source` for masks that the segmenter drew, and not an observer."""
 MEASUREMENTS = ("area", "count")
+REFERENCE = "reference"
+"""The column that says what a reference holds. It is empty for a blank or a missing one."""
+NUMBERED, BLOBS, REGION = "numbered objects", "blobs", "region"
 
 
 def score_case(
     model: SegmentationModel,
     cases: Cases,
-    case: Case,
     columns: Sequence[str],
     metrics: Mapping[str, MaskMetric],
+    case: Case,
     channels: Sequence[str] = (),
     observers: Sequence[str] = (),
     min_pixels: int = 1,
@@ -42,11 +48,16 @@ def score_case(
             )
         rows = []
         for at, (output, mask) in enumerate(masks.items()):
-            drawn = [name for name in observers[at :: len(masks)] if name in case.references]
-            sources = {MODEL: mask, **{name: cases.reference(case, name, mask) for name in drawn}}
-            annotated = columns and columns[at] in case.references
-            truth = cases.reference(case, columns[at], mask) if annotated else None
-            wanted = {} if truth is None else measure(truth, min_pixels)
+            spacing = spacing_of(mask)
+            sources = {MODEL: labels_of(mask)} | {
+                name: read_objects(cases.reference(case, name, mask))[0]
+                for name in observers[at :: len(masks)]
+                if name in case.references
+            }
+            truth, holds = None, ""
+            if columns and columns[at] in case.references:
+                truth, holds = read_objects(cases.reference(case, columns[at], mask))
+            wanted = {} if truth is None else _measure(truth, spacing, min_pixels)
             for source, found in sources.items():
                 row: dict[str, Any] = {
                     "subject": case.record.subject,
@@ -58,26 +69,67 @@ def score_case(
                     **dict.fromkeys(metrics, np.nan),
                 }
                 if truth is not None:
-                    for name, metric in metrics.items():
-                        row[name] = metric.compare(truth.values, found.values, spacing_of(mask))
-                for name, value in measure(found, min_pixels).items():
+                    row |= _compare(metrics, truth, found, spacing, min_pixels)
+                for name, value in _measure(found, spacing, min_pixels).items():
                     row |= {name: value, f"reference_{name}": wanted.get(name, np.nan)}
-                rows.append(row)
+                rows.append(row | {REFERENCE: holds})
     return rows
+
+
+def _compare(
+    metrics: Mapping[str, MaskMetric],
+    truth: NDArray[Any],
+    found: NDArray[Any],
+    spacing: tuple[float, ...],
+    min_pixels: int,
+) -> dict[str, float]:
+    wanted, drawn = (_without_small(labels, min_pixels) for labels in (truth, found))
+    return {
+        name: metric.compare_objects(wanted, drawn, spacing)
+        if isinstance(metric, ObjectMetric)
+        else metric.compare(truth != 0, found != 0, spacing)
+        for name, metric in metrics.items()
+    }
+
+
+def _without_small(labels: NDArray[Any], min_pixels: int) -> NDArray[Any]:
+    if min_pixels <= 1:
+        return labels
+    numbers, sizes = np.unique(labels[labels != 0], return_counts=True)
+    return np.where(np.isin(labels, numbers[sizes < min_pixels]), 0, labels)
+
+
+def labels_of(mask: DataArray) -> NDArray[Any]:
+    """Return the label image of a mask's objects, or else of its connected parts."""
+    if "object" in mask.coords:
+        return np.asarray(mask.coords["object"].values * mask.values)
+    return connected_parts(mask.values)
+
+
+def read_objects(annotation: DataArray) -> tuple[NDArray[Any], str]:
+    """Return the label image of an annotation's objects, and what the annotation holds."""
+    labels = labels_of(annotation)
+    if not labels.any():
+        return labels, ""
+    if "object" in annotation.coords:
+        if (parts := parts_of_reused_labels(labels)) is not None:
+            return parts, NUMBERED if are_blobs(parts, spacing_of(annotation)) else REGION
+        labels = joined_across_slices(labels)
+        return labels, NUMBERED if np.ptp(labels[labels != 0]) else REGION
+    return labels, BLOBS if are_blobs(labels, spacing_of(annotation)) else REGION
 
 
 def measure(mask: DataArray, min_pixels: int = 1) -> dict[str, float]:
     """Return a mask's area in physical units, and its count of objects of at least `min_pixels`.
 
-    The area of a stack is its volume. Pixels that meet at a corner are one object, unless the mask
-    numbers its objects itself.
+    The area of a stack is its volume.
     """
-    if "object" in mask.coords:
-        numbers = mask.coords["object"].values
-    else:
-        numbers = ndimage.label(mask.values, np.ones((3,) * mask.ndim, bool))[0]
-    sizes = np.unique(numbers[mask.values], return_counts=True)[1]
-    area = float(sizes.sum() * np.prod(spacing_of(mask)))
+    return _measure(labels_of(mask), spacing_of(mask), min_pixels)
+
+
+def _measure(labels: NDArray[Any], spacing: Sequence[float], min_pixels: int) -> dict[str, float]:
+    sizes = np.unique(labels[labels != 0], return_counts=True)[1]
+    area = float(sizes.sum() * np.prod(spacing))
     return {"area": area, "count": int((sizes >= min_pixels).sum())}
 
 

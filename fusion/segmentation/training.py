@@ -1,7 +1,10 @@
 """Turns cases into examples, and trains a segmenter on them, resuming where it stopped."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -13,8 +16,9 @@ from fusion.features.cache.store import digest, identity
 from fusion.interfaces import Example, Exhibit, Lesson, Sample, Segmenter
 from fusion.segmentation.cases import Case, Cases, placed
 from fusion.segmentation.model import slices_of
+from fusion.segmentation.scoring import read_objects
 from fusion.segmentation.splitting import Part
-from fusion.tasks import Progress
+from fusion.tasks import Progress, Runner
 
 MODEL, EXHIBITS = "model", "exhibits"
 
@@ -35,9 +39,10 @@ def every_channel(sample: Sample) -> list[str]:
 
 
 def examples_of(
-    cases: Cases, case: Case, channels: Sequence[str], columns: Sequence[str], subject: str
+    cases: Cases, channels: Sequence[str], columns: Sequence[str], task: tuple[Case, str]
 ) -> list[Example]:
-    """Return a training example for each slice of a case."""
+    """Return a training example for each slice of a case, which comes with its subject's alias."""
+    case, subject = task
     with placed(case):
         grid, slices = slices_of(cases.sample(case), channels)
         references = [cases.reference(case, column, grid) for column in columns]
@@ -51,7 +56,7 @@ def examples_of(
                     "answer away. Use the image as it was before masking."
                 )
     numbers = [
-        each.coords["object"].values.reshape(shape) if "object" in each.coords else None
+        read_objects(each)[0].reshape(shape) if "object" in each.coords else None
         for each in references
     ]
     numbers = numbers if any(each is not None for each in numbers) else []
@@ -61,21 +66,71 @@ def examples_of(
     ]
 
 
-def learn(
-    segmenter: Segmenter,
-    examples: dict[str, list[Example]],
-    part: Part,
-    work: Path,
-    seed: int,
-    jobs: int,
-    progress: Progress,
-    keep: Callable[[Sequence[Exhibit], Path], None],
-) -> Path:
-    """Train the segmenter, and return a folder in `work` that holds `MODEL` and `EXHIBITS`.
+@dataclass(frozen=True)
+class Course:
+    """What the networks of one model have in common while they are trained."""
 
-    The folder is named by a hash of the settings, the seed and the examples, so that only the same
-    training resumes from its checkpoints.
+    segmenter: Segmenter
+    cases: Cases
+    """The annotated cases."""
+    channels: Sequence[str]
+    columns: Sequence[str]
+    aliases: Mapping[str, str]
+    """What the segmenter is told of each subject, in place of its name."""
+    work: Path
+    seed: int
+    keep: Callable[[Sequence[Exhibit], Path], None]
+    """Writes the exhibits of a training into a folder."""
+
+
+def learn_each(course: Course, parts: Sequence[Part], runner: Runner) -> list[Path]:
+    """Train a network on each part, and return the folders that hold `MODEL` and `EXHIBITS`.
+
+    Here they are trained in turn, on all cores. On a cluster, each is the task of one worker.
     """
+    if runner.cluster:
+        course.work.mkdir(parents=True, exist_ok=True)  # So that workers are checked to see it.
+        return runner.map(partial(_read_and_learn, course, runner.jobs), parts, "Training")
+    examples, learnt = _read(course, parts, runner), []
+    for number, part in enumerate(parts, start=1):
+        prefix = f"Fold {number} of {len(parts)}: " if len(parts) > 1 else ""
+        report = partial(_report, runner.progress, prefix)
+        learnt.append(_learn(course, examples, part, runner.workers, report))
+    return learnt
+
+
+def _read_and_learn(course: Course, jobs: int | None, part: Part) -> Path:
+    examples = _read(course, [part], Runner(1))
+    return _learn(course, examples, part, Runner(jobs).workers, partial(_report, None, ""))
+
+
+def _read(course: Course, parts: Sequence[Part], runner: Runner) -> dict[str, list[Example]]:
+    """Return the examples of each subject that one of the parts has."""
+    subjects = {subject for part in parts for side in part for subject in side}
+    rows = [case for case in course.cases.rows if case.record.subject in subjects]
+    read = partial(examples_of, course.cases.without_rows(), course.channels, course.columns)
+    tasks = [(case, course.aliases[case.record.subject]) for case in rows]
+    examples: dict[str, list[Example]] = defaultdict(list)
+    # They are read here, since a worker would send a stack's slices as copies beside the stack.
+    found = Runner(1, runner.progress).map(read, tasks, "Reading examples")
+    for case, own in zip(rows, found, strict=True):
+        examples[case.record.subject] += own
+    return examples
+
+
+def _report(progress: Progress | None, prefix: str, stage: str, done: int, total: int) -> None:
+    if progress:
+        progress(prefix + stage, done, total)
+
+
+def _learn(
+    course: Course, examples: dict[str, list[Example]], part: Part, jobs: int, progress: Progress
+) -> Path:
+    """Train the segmenter, in a folder that is named by a hash of its settings, seed and examples.
+
+    So only the same training resumes from its checkpoints.
+    """
+    segmenter, seed, work, keep = course.segmenter, course.seed, course.work, course.keep
     train, validation = ([e for subject in side for e in examples[subject]] for side in part)
     code = module_key(__name__), identity(segmenter)
     place = work / digest(code, seed, _digest(train), _digest(validation))[:24]
