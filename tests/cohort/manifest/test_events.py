@@ -172,9 +172,8 @@ def test_no_measurement_passes_for_an_endpoint_where_follow_up_ends_at_a_fixed_t
 
 def test_an_event_that_implies_the_studys_own_is_no_feature_whatever_its_header():
     datasets = pytest.importorskip("lifelines.datasets")
-    sheet = datasets.load_lymph_node().rename(
-        columns={"censdead": "x"}
-    )  # Death, in the GBSG2 trial.
+    # In the GBSG2 trial, `censdead` marks a death.
+    sheet = datasets.load_lymph_node().rename(columns={"censdead": "x"})
     outcome = {"durations": sheet["rectime"], "events": sheet["censrec"], "event_values": 1}
     outcome |= {"subject_per_row": True, "repeats": 1, "permutations": 0, "models": "ridge"}
     views = {"clinic": sheet[["menopause", "hormone", "x"]], "asked": sheet[["x"]]}
