@@ -75,6 +75,7 @@ class CohortOptions:
     ] = None
     mask_label: Annotated[Text, _cohort("The mask's label to use.", "NAME|N")] = None
     rim: Annotated[float | None, _cohort("Add the tissue around masks as views.", "MM")] = None
+    nuclei: Annotated[Text, _cohort("The nuclear stain. Measure each cell.", "CHANNEL")] = None
     lesions: Annotated[Text, _cohort("Pool each subject's lesions.", "mean|volume|largest")] = None
     lesion_size: Annotated[Text, _cohort("The column with a table's lesion sizes.", "COL")] = None
     visit: Annotated[Text, _cohort("The column with each row's time point.", "COL")] = None

@@ -25,6 +25,7 @@ from fusion.interfaces.entry import Demo, Entry, Floats, Integers, Mask, Range
 from fusion.interfaces.exhibit import Exhibit, scale_bar
 from fusion.interfaces.fold import Fitted, Fold, Rows, Subset, Task, Trial
 from fusion.interfaces.imaging import CONVENTIONS, Choose, Extractor, Modality, Reader, Step
+from fusion.interfaces.imaging.objects import LabelledImage, MeasuresObjects, ObjectMeasures
 from fusion.interfaces.learning import FittableStrategy, Metric, Model, SpectrumMetric, Strategy
 from fusion.interfaces.sample import (
     MICROMETRES,
@@ -86,16 +87,19 @@ __all__ = [
     "HasLabelFreePart",
     "ImpliesByTask",
     "Integers",
+    "LabelledImage",
     "LaysOutPatches",
     "Lesson",
     "Mask",
     "MaskMetric",
+    "MeasuresObjects",
     "Metric",
     "Modality",
     "Model",
     "NeedsOrder",
     "NeedsSubjects",
     "NeedsViews",
+    "ObjectMeasures",
     "ObjectMetric",
     "Patch",
     "PicksChannels",

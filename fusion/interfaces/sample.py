@@ -150,6 +150,8 @@ class Patch:
     size: float | None = None
     """The volume or area of the lesion that it stands for, if it does. Every extractor then
     measures it, and `lesions` under `[cohort]` pools it with the others."""
+    number: int | None = None
+    """The label of the object that it stands for, if it does. Its `mask` is then that object."""
 
 
 @dataclass(frozen=True)

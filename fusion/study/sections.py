@@ -120,6 +120,9 @@ class Cohort(Section):
     rim: float | None = Field(default=None, gt=0, le=100)
     """Also measure the tissue within this many millimetres of each mask, as a view of its own. It
     is short for the step `rim`, which has more settings."""
+    nuclei: Text | None = None
+    """The channel with the nuclear stain, or the mask column with the nuclei. Each cell is then a
+    row, with its measurements. It is short for the step `cells`, which has more settings."""
     lesions: Literal["mean", "volume", "largest"] | None = None
     """Measure each lesion alone, and pool a subject's: by their mean, by their mean weighted by
     volume, or by taking the largest."""

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from fusion.features.extraction.by_window import WindowedSample
 from fusion.features.extraction.empty_parts import shows_nothing
+from fusion.features.extraction.measure import zeros
+from fusion.features.extraction.objects import measure_objects
 from fusion.features.extraction.regions import ranged_regions, regions_of
 from fusion.features.extraction.settings.recipe import ExtractorSpec
 from fusion.features.extraction.simple_measures import complete_measures
@@ -22,7 +24,7 @@ from fusion.features.extraction.steps.intensity_ranges import (
     thinned,
 )
 from fusion.features.table.schema import check_table
-from fusion.interfaces import Extractor, Floats, Range, Region
+from fusion.interfaces import Extractor, Floats, MeasuresObjects, Range, Region
 from fusion.interfaces.optional import TagsViews
 
 Measure = Callable[[Extractor, Sequence[Region], int], Floats]
@@ -46,6 +48,8 @@ class Block:
     """The size of each row's lesion, if the patches are lesions."""
     units: dict[str, str] = field(default_factory=dict)
     """The physical unit of each feature that has one."""
+    places: dict[str, list[float]] = field(default_factory=dict)
+    """Each row's object number and centroid, if the rows are objects. They are no features."""
 
 
 def blocks_of(
@@ -86,6 +90,8 @@ def blocks_of(
 def _extract(
     prepared: PreparedSample, wanted: ExtractorSpec, measure: Measure, ranges: Mapping[str, Range]
 ) -> list[Block]:
+    if isinstance(wanted.extractor, MeasuresObjects):
+        return _extract_objects(prepared, wanted, is_outline=measure is zeros)
     blocks, seen = [], ranged_regions(prepared, wanted)
     for view, source, patches, regions, channels in regions_of(prepared, wanted, ranges):
         ndim = regions[0].image.ndim
@@ -108,6 +114,30 @@ def _extract(
                 tags=view_tags(wanted.extractor, view, ndim),
                 sizes=[patch.size for patch in patches if patch.size is not None] or None,
                 units={name: str(units[name]) for name in kept if units.get(name)},
+            )
+        )
+    return blocks
+
+
+def _extract_objects(
+    prepared: PreparedSample, wanted: ExtractorSpec, is_outline: bool
+) -> list[Block]:
+    blocks = []
+    for found in measure_objects(prepared, wanted, is_outline):
+        region = prepared.regions[found.channels[0]]
+        value = _value_unit(prepared, wanted, found.channels)
+        units = wanted.extractor.feature_units(region.image.ndim, region.unit, value)
+        blocks.append(
+            Block(
+                view=found.view,
+                source=prepared.sources.get(found.view, ""),
+                names=list(map(sys.intern, found.names)),
+                patches=[patch.name for patch in found.patches] or None,
+                augmented=[False] * len(found.values),
+                values=found.values,
+                tags=view_tags(wanted.extractor, found.view, region.image.ndim),
+                units={name: str(units[name]) for name in found.names if units.get(name)},
+                places=found.places,
             )
         )
     return blocks

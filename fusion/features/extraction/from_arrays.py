@@ -1,6 +1,6 @@
 """Extracts features from images that are already in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial, reduce
 from typing import Any
@@ -15,9 +15,20 @@ from fusion.cohort.images.grids import same_grid
 from fusion.cohort.masks.regions import place_mask
 from fusion.errors import InputError, listed
 from fusion.features.extraction.measure import measure
+from fusion.features.extraction.object_arrays import label_images, object_table, planes_of
 from fusion.features.extraction.steps.intensity_ranges import extent, spanning
 from fusion.features.table.limits import checked_images
-from fusion.interfaces import RGB, Extractor, Floats, Mask, Range, Region, spacing_of
+from fusion.interfaces import (
+    RGB,
+    Extractor,
+    Floats,
+    LabelledImage,
+    Mask,
+    MeasuresObjects,
+    Range,
+    Region,
+    spacing_of,
+)
 from fusion.interfaces.optional import HasPublishedForm
 from fusion.interfaces.sample import SPACE
 from fusion.registry import catalogue, create, load
@@ -29,10 +40,10 @@ BATCH_PICTURES = 16
 
 @blaming_plugins()
 def extract(
-    images: Sequence[ArrayLike],
+    images: Sequence[ArrayLike | Mapping[str, ArrayLike]],
     extractor: str | Extractor,
     *,
-    masks: Sequence[ArrayLike | None] | None = None,
+    masks: Sequence[ArrayLike | Mapping[str, ArrayLike] | None] | None = None,
     spacing: float | Sequence[float] | None = None,
     intensity_range: Range | None = None,
     jobs: int | None = None,
@@ -49,7 +60,10 @@ def extract(
     extractor : str or Extractor
         The extractor, or its name.
     masks : sequence of array-like or None, optional
-        A mask, or None, for each image. By default whole images are measured.
+        A mask, or None, for each image. By default whole images are measured. An extractor that
+        measures each object takes a label image, or several by name, as in
+        ``{"cells": cells, "nuclei": nuclei}``. Its images may have a channel axis, or be mappings
+        from names to channels.
     spacing : float or sequence of float, optional
         The pixel size, or one for each axis. By default, images from `read_image` use their own and
         plain arrays use 1.
@@ -67,6 +81,8 @@ def extract(
     -------
     DataFrame
         One row for each image and one column for each feature. An empty region gives a row of NaN.
+        An extractor that measures each object gives a row for each. The index then has the image's
+        position in the list, the object's label, its centroid, and whether the edge cuts it.
 
     Examples
     --------
@@ -91,6 +107,14 @@ def extract(
         raise InputError(
             f"There are {len(images)} images and {len(masks)} masks. "
             "Pass a list of images, and a list with one mask for each."
+        )
+    if isinstance(extractor, MeasuresObjects):
+        labelled = [
+            _labelled(extractor, *each, spacing) for each in zip(images, masks, strict=True)
+        ]
+        runner = runner_for(jobs, None, scheduler)
+        return object_table(
+            runner.map(extractor.extract_objects, labelled, threads=extractor.threadsafe)
         )
     regions = [
         _composite(extractor, image, mask, spacing) or _region(image, mask, spacing)
@@ -161,6 +185,12 @@ def _composite(extractor: Extractor, image: Any, mask: Any, spacing: Any) -> Reg
     inside = reduce(np.logical_and, (part.mask for part in parts.values()))
     channels = {name: part.image for name, part in parts.items()}
     return replace(parts[views[0][0]], mask=inside, channels=channels)
+
+
+def _labelled(extractor: MeasuresObjects, image: Any, mask: Any, spacing: Any) -> LabelledImage:
+    labels, masks = label_images(mask, extractor.object_masks())
+    channels = {n: _region(plane, None, spacing) for n, plane in planes_of(image, labels).items()}
+    return LabelledImage(labels, channels, masks)
 
 
 def _region(image: Any, mask: Any, spacing: Any) -> Region:

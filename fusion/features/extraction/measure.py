@@ -21,3 +21,9 @@ def measure(extractor: Extractor, regions: Sequence[Region], ndim: int) -> Float
             )
         values[filled] = np.where(np.isfinite(measured), measured, np.nan)
     return values
+
+
+def zeros(extractor: Extractor, regions: Sequence[Region], ndim: int) -> Floats:
+    """Stand in for `measure` with zeros of the same shape, which take almost no memory."""
+    rows = np.array([[0.0 if region.mask.any() else np.nan] for region in regions])
+    return np.broadcast_to(rows, (len(regions), len(extractor.features(ndim))))

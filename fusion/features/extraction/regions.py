@@ -56,10 +56,10 @@ def regions_of(
     known = {normalise_name(name): each for name, each in (ranges or {}).items()}
     seen = ranged_regions(prepared, wanted)
     prepared = replace(prepared, regions={name: region for name, (_, region) in seen.items()})
-    for view, channels in _views(prepared, wanted).items():
+    for view, channels in channels_of_views(prepared, wanted).items():
         source = prepared.sources.get(channels[0], "")
         if wanted.suits(source):
-            optional = extractor.masks_for(view, _named_masks(sample, channels[0]))
+            optional = extractor.masks_for(view, named_masks(sample, channels[0]))
             if optional is None:
                 continue
             whole = _with_needs(prepared, channels, wanted, optional)
@@ -78,7 +78,9 @@ def regions_of(
             yield Cut(view or wanted.name, source, patches, regions, channels)
 
 
-def _views(prepared: PreparedSample, wanted: ExtractorSpec) -> Mapping[str, Sequence[str]]:
+def channels_of_views(
+    prepared: PreparedSample, wanted: ExtractorSpec
+) -> Mapping[str, Sequence[str]]:
     """Return the channels of each view, or of each mask if the extractor is for masks."""
     origins = {n: each for n, each in prepared.origins.items() if _measures(prepared, wanted, n)}
     if wanted.of_masks:
@@ -100,7 +102,8 @@ def _measures(prepared: PreparedSample, wanted: ExtractorSpec, channel: str) -> 
     return not is_of_shape and wanted.measures(parent, prepared.origins[parent])
 
 
-def _named_masks(sample: Sample, channel: str) -> list[str]:
+def named_masks(sample: Sample, channel: str) -> list[str]:
+    """Return the masks on a channel's grid, other than the channels' regions."""
     names = (name for name in sample.masks if name not in sample.images)
     return [name for name in names if same_grid(sample.masks[name], sample.images[channel])]
 

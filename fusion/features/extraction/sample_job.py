@@ -21,12 +21,11 @@ from fusion.features.cache.keys import module_key
 from fusion.features.cache.store import Cache, check_unchanged, content_digest, digest, identity
 from fusion.features.extraction.blocks import Block, blocks_of
 from fusion.features.extraction.by_window import WindowedSample, read_alike
-from fusion.features.extraction.measure import measure
+from fusion.features.extraction.measure import measure, zeros
 from fusion.features.extraction.open_sample import open_sample, screen_sample
 from fusion.features.extraction.settings.recipe import Recipe
 from fusion.features.extraction.steps.apply_steps import PreparedSample, SampleInfo
 from fusion.features.inspection.stored_bands import Band
-from fusion.interfaces import Extractor, Floats, Region
 from fusion.spelling import normalise_name as spelling
 
 T = TypeVar("T")
@@ -189,7 +188,7 @@ class ExtractionJob:
             facts = kept[0][0]
         else:
             sample, stored = opening()
-            facts, outlines = blocks_of(sample, [wanted[number] for number in new], _zeros, {})
+            facts, outlines = blocks_of(sample, [wanted[number] for number in new], zeros, {})
             facts = replace(facts, **vars(stored))
             blocks.update(zip(new, outlines, strict=True))
         for number in ranged:
@@ -227,12 +226,6 @@ def _cause(error: InputError | PermissionError) -> str:
     if isinstance(error, PermissionError):
         return f"{error.filename} cannot be opened. Check its permissions."
     return str(error)
-
-
-def _zeros(extractor: Extractor, regions: Sequence[Region], ndim: int) -> Floats:
-    """Stand in for `measure` with zeros of the same shape, which take almost no memory."""
-    rows = np.array([[0.0 if region.mask.any() else np.nan] for region in regions])
-    return np.broadcast_to(rows, (len(regions), len(extractor.features(ndim))))
 
 
 def _one_column(outline: Block) -> Block:

@@ -1,8 +1,8 @@
 """Lays the samples' measurements out as rows and columns."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class TableLayout:
     augmented: list[bool]
     values: Floats
     columns: list[FeatureInfo]
+    places: Mapping[str, Floats] = field(default_factory=dict)
+    """The number and the centroid of each row's object, if an extractor gave them."""
 
 
 def lay_out(
@@ -57,6 +59,7 @@ def lay_out(
     check_table(rows, sum(len(wanted[number].sets) for number, _, _ in features))
 
     parts, record, patch, augmented = [], [], [], []
+    objects: dict[str, Floats] = defaultdict(lambda: np.full(rows, np.nan))
     for position, measurement in enumerate(measurements):
         found = [(n, block) for n, blocks in enumerate(measurement.blocks) for block in blocks]
         tiled = next((block for _, block in found if block.patches and by_patch), None)
@@ -65,6 +68,8 @@ def lay_out(
         for number, block in found:
             place = places[number, block.view, tuple(block.names)]
             values[:, place] = block.values if by_patch else _mean_of_patches(block)
+            for key, own in block.places.items() if by_patch else ():
+                objects[key][len(record) : len(record) + len(own)] = own
         parts.append(values)
         record += [position] * len(values)
         patch += names_of_rows
@@ -84,7 +89,8 @@ def lay_out(
         for own in each.sets:
             columns.append(FeatureInfo(title, channel, source, each.name, own, tags, unit=unit))
             order.append(index)
-    return TableLayout(np.array(record), patch, augmented, np.concatenate(parts)[:, order], columns)
+    values = np.concatenate(parts)[:, order]
+    return TableLayout(np.array(record), patch, augmented, values, columns, dict(objects))
 
 
 def _agreed_units(measurements: Sequence[Measurement]) -> dict[tuple[int, str], dict[str, str]]:

@@ -28,6 +28,7 @@ from fusion.errors import InputError, listed, refuse
 from fusion.features.cache.store import Cache
 from fusion.features.extraction.common_form import conversion_notes
 from fusion.features.extraction.sample_job import Measurement
+from fusion.features.extraction.settings.cells import with_cell_step
 from fusion.features.extraction.settings.lesions_and_visits import (
     find_unlike_visits,
     with_lesion_step,
@@ -52,6 +53,7 @@ from fusion.features.table.schema import (
     ACQUISITION,
     COVARIATE,
     DURATION,
+    PLACE,
     ROW_DEFAULTS,
     SIMPLE,
     TIME_AS_LABEL,
@@ -95,7 +97,7 @@ class Inputs:
         """What is wrong joins `problems`. Only a manifest that cannot be read is refused here.
 
         With `finds_modalities`, the attribute `study` gains the modalities that the files state,
-        and the steps that `rim` and `lesions` stand for.
+        and the steps that `rim`, `nuclei` and `lesions` stand for.
         """
         cohort, found = study.cohort, list(problems)
         readers = Readers.installed()
@@ -118,7 +120,7 @@ class Inputs:
         images, masks = (known.images, known.masks) if known else (images, masks)
         if finds_modalities:
             study = with_stated_modalities(study, readers, images, self.manifests[0].records)
-            study = with_rim_step(study)
+            study = with_cell_step(with_rim_step(study))
             study = with_lesion_step(study) if images else study
             found += find_unlike_visits(study, images)
         self.study = study = order_visits(study, self.manifests, bool(known), found)
@@ -247,6 +249,8 @@ class Inputs:
         rows = _describe_rows(records, measurements, layout)
         rows |= {ACQUISITION + name: v[layout.record] for name, v in acquisition.values.items()}
         rows |= {SIMPLE + name: values for name, values in simple.items()}
+        if not (cohort.merges_rows or cohort.visits):
+            rows |= {PLACE + name: values for name, values in layout.places.items()}
         table = new_table(
             np.hstack([layout.values, *(values[layout.record] for values, _ in self.given)]),
             rows,

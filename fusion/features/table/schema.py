@@ -56,6 +56,10 @@ CHANGES = "changes"
 """The attribute that gives, for each view of a change, the channels that it was taken between."""
 SIMPLE = "simple:"
 """Starts the name of each row coordinate that holds a simple measure, such as a region's size."""
+PLACE = "place:"
+"""Starts the name of each row coordinate that says which object the row is, and where it lies."""
+PLACE_HEADERS = {"object": "object", "x": "position_x", "y": "position_y", "z": "position_z"}
+"""The header under which each of those is written."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,7 @@ def new_table(
     values: Floats, rows: Mapping[str, ArrayLike], columns: Sequence[FeatureInfo], **attrs: Any
 ) -> DataArray:
     """Build a table. `rows` gives any of the coordinates in `ROW_DEFAULTS`, and those whose names
-    start with `COVARIATE`, `ACQUISITION` or `SIMPLE`.
+    start with `COVARIATE`, `ACQUISITION`, `SIMPLE` or `PLACE`.
 
     The attributes are `excluded` (what could not be measured, and why), `notes`, and
     `numbered_subjects` (true where the subjects' names are only row numbers).
@@ -129,7 +133,7 @@ def new_table(
         is_site = name == "site" and ((coords[name][1] == texts) | (coords[name][1] == "")).all()
         if (name in ROW_DEFAULTS and not is_site) or (name in TIME_ROLES and DURATION in attrs):
             raise InputError(f"A covariate cannot be called '{name}', which is taken. Rename it.")
-    for name in (name for name in rows if name.startswith((ACQUISITION, SIMPLE))):
+    for name in (name for name in rows if name.startswith((ACQUISITION, SIMPLE, PLACE))):
         coords[name] = ("row", np.asarray(rows[name]))
     names = _distinct_names(columns, covariates)
     coords["name"] = ("feature", np.array(names, str))
@@ -270,6 +274,9 @@ def to_frame(table: DataArray) -> pd.DataFrame:
     if DURATION in table.attrs:
         durations, events = split_labels(about.pop("label").tolist()).T
         about |= {"duration": durations, "event": pd.array(events, "Int64")}
+    if places := _starting_with(table, PLACE):
+        about |= {header: places[key] for key, header in PLACE_HEADERS.items() if key in places}
+        about["object"] = pd.array(places["object"], "Int64")
     about |= covariates_of(table)
     features = pd.DataFrame(table.values, columns=coordinate(table, "name"))
     features, subjects = features.loc[:, ~features.columns.duplicated()], about["subject"].tolist()

@@ -1,7 +1,7 @@
 """Lists the structures that the usual markers of bone show."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 BONE = "bone"
 MARKERS = {
@@ -24,6 +24,19 @@ def structure_of(channel: str) -> str | None:
     if words and words[-1] in MARKERS:
         return str(words[-1])
     return next((known[word] for word in reversed(words) if word in known), None)
+
+
+def channel_called(name: str, channels: Iterable[str]) -> str | None:
+    """Return the one channel of this name, in any case and with or without its column before it.
+
+    >>> channel_called("dapi", ["stack_DAPI", "stack_GFP"])
+    'stack_DAPI'
+    """
+    wanted, spelt = name.casefold(), {each: each.casefold() for each in channels}
+    found = [each for each in spelt if each == name]
+    found = found or [each for each in spelt if spelt[each] == wanted]
+    found = found or [each for each in spelt if spelt[each].endswith(f"_{wanted}")]
+    return found[0] if len(found) == 1 else None
 
 
 def mask_of(structure: str | None, masks: Container[str]) -> str | None:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from fusion.errors import InputError
+from fusion.features.extraction.settings.cells import finds_cells
 from fusion.features.table.schema import DEFAULT_SET
 from fusion.interfaces import Extractor, Modality, Step
 from fusion.interfaces.imaging import steps_proposed_by
@@ -39,6 +40,8 @@ def with_extraction_defaults(study: Study) -> Study:
 def _default_set(study: Study) -> list[EntrySpec]:
     if study.defaults == earlier_defaults.EARLIER:
         return earlier_defaults.default_extractors()
+    if finds_cells(study):
+        return [*map(_proposed, defaults("cell_extractors"))]
     names = [*defaults("mask_extractors")]
     names += defaults("lesion_extractors") if study.cohort.lesions else []
     of_masks = [_proposed({"use": name, FOR: MASKS}) for name in names]

@@ -1,0 +1,76 @@
+"""Gives a whole sample to an extractor that measures all its objects at once."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from xarray import DataArray
+
+from fusion.errors import InputError
+from fusion.features.extraction.regions import channels_of_views, named_masks, ranged_regions
+from fusion.features.extraction.settings.recipe import ExtractorSpec
+from fusion.features.extraction.steps.apply_steps import PreparedSample
+from fusion.interfaces import Floats, LabelledImage, MeasuresObjects, Patch
+
+
+class ObjectView(NamedTuple):
+    """One view's features, with a row for each patch, or one row of NaN if there is no object."""
+
+    view: str
+    channels: Sequence[str]
+    patches: Sequence[Patch]
+    names: list[str]
+    values: Floats
+    places: dict[str, list[float]]
+
+
+def measure_objects(
+    prepared: PreparedSample, wanted: ExtractorSpec, is_outline: bool
+) -> Iterator[ObjectView]:
+    """Yield each view. An outline has the features' names, but zeros for their values."""
+    sample, extractor = prepared.sample, wanted.extractor
+    assert isinstance(extractor, MeasuresObjects)
+    views = {
+        view: channels
+        for view, channels in channels_of_views(prepared, wanted).items()
+        if wanted.suits(prepared.sources.get(channels[0], ""))
+    }
+    seen = ranged_regions(prepared, wanted)
+    channels = {name: seen[name][1] for each in views.values() for name in each}
+    if not channels:
+        return
+    first = next(iter(channels))
+    patches = sample.patches.get(first, ())
+    is_numbered = all(patch.number and not patch.augmented for patch in patches)
+    if not (is_numbered and prepared.facts.aligned and channels.keys() <= sample.patches.keys()):
+        raise InputError(
+            f"The extractor '{wanted.name}' measures the same objects in all channels. Let the "
+            "step that makes the objects come last, without tiles or augmented copies, and apply "
+            "it to all the channels that are measured."
+        )
+    labels = np.zeros(sample.images[first].shape, np.int64)
+    for patch in () if is_outline else patches:
+        labels[patch.box][patch.mask] = patch.number
+    roles = extractor.masks_for(first, named_masks(sample, first)) or {}
+    masks = {role: _numbers_of(sample.masks[name]) for role, name in roles.items()}
+    found = extractor.extract_objects(LabelledImage(labels, channels, masks))
+    # An object that later ones cover entirely is not found, and gets the last row, which is NaN.
+    row_of = {number: row for row, number in enumerate(found.numbers.tolist())}
+    rows = [row_of.get(patch.number, -1) for patch in patches] or [-1]
+    places = {"object": [float(patch.number or 0) for patch in patches] or [np.nan]}
+    places |= {axis: np.append(at, np.nan)[rows].tolist() for axis, at in found.centroids.items()}
+    for view, own in views.items():
+        columns = found.views[view]
+        if is_outline:
+            is_empty = not (patches and channels[own[0]].mask.any())
+            values = np.broadcast_to(np.nan if is_empty else 0.0, (len(rows), len(columns)))
+        else:
+            values = np.array([np.append(each, np.nan)[rows] for each in columns.values()]).T
+            values[np.isinf(values)] = np.nan
+        yield ObjectView(view, own, patches, list(columns), values, places)
+        places = {}  # The views share their rows, so the first keeps the places for all.
+
+
+def _numbers_of(mask: DataArray) -> NDArray[Any]:
+    return mask.coords["object"].values * mask.values if "object" in mask.coords else mask.values

@@ -1,0 +1,266 @@
+"""The step that finds the cells of a sample."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from fusion import (
+    Entry,
+    Exhibit,
+    InputError,
+    Patch,
+    Sample,
+    SegmentationModel,
+    Step,
+    TakesObjects,
+    spacing_of,
+)
+from fusion_plugins.imaging.grids import channels_by_grid, empty_mask, on_grid, region_of
+from fusion_plugins.imaging.label_images import as_labels, cut_by_edge, parts_within, renumber
+from fusion_plugins.modalities.markers import channel_called
+from fusion_plugins.steps.cells import growth
+from fusion_plugins.steps.cells.figure import Outlines, draw
+from fusion_plugins.steps.cells.sources import Sources, find_sources
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+CELLS, NUCLEI, CYTOPLASM = "cells_mask", "nuclei_mask", "cytoplasm_mask"
+GUIDED_RADII = 4
+"""Along a stain, cells grow by at most this many radii of a nucleus."""
+
+
+class Cells(Step, TakesObjects):
+    """Make a patch of each cell, and the masks `cells_mask`, `nuclei_mask` and `cytoplasm_mask`.
+
+    Cells are grown from their nuclei and keep their numbers, unless label images give them. A
+    patch is named for its number, as in `object7`. With this step, the default feature set is
+    `cell_measurements`.
+    """
+
+    threadsafe = True
+
+    nuclei: str | None = None
+    """The channel with the nuclear stain, or the mask column with the nuclei. By default a mask
+    called `nuclei_mask`, a channel named for DAPI or Hoechst, or else the only channel."""
+    cells: str | None = None
+    """The mask column with the cells. By default `cells_mask`, or else a region with labels."""
+    stain: str | None = None
+    """A channel that shows whole cells or their cytoplasm. Cells are grown as far as it does."""
+    membrane: str | None = None
+    """Instead of `stain`: a channel that shows the cells' outlines, up to which they are grown."""
+    distance: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """How far cells grow from their nuclei, in the image's unit. By default it is the median radius
+    of the training samples' nuclei, or at most four times that along a stain."""
+    grow: bool | None = None
+    """Whether cells are grown. By default they are, unless training samples have their masks."""
+    edge: Literal["drop", "keep"] = "drop"
+    """Whether the cells that a side of the image cuts are measured. They are always neighbours."""
+    segmenter: str | dict[str, Any] = "nuclei"
+    """What finds the nuclei in their stain: a name, or { use = NAME, ... } with its settings."""
+
+    @model_validator(mode="after")
+    def _check_guides(self) -> Self:
+        if self.stain and self.membrane:
+            raise ValueError("give stain or membrane, but not both")
+        if self.cells and (self.stain or self.membrane or self.distance is not None or self.grow):
+            raise ValueError("cells are either read from masks or grown, so set cells alone")
+        SegmentationModel.untrained(self.segmenter)
+        return self
+
+    def implied(self) -> Mapping[str, Any]:
+        return {"segmenter": self.inner_entries()[0]}
+
+    def inner_entries(self) -> Sequence[Entry]:
+        return [SegmentationModel.untrained(self.segmenter).segmenter]
+
+    def needs_fit(self) -> bool:
+        return not self.cells and self.grow is not False and None in (self.grow, self.distance)
+
+    def summarise(self, sample: Sample) -> Mapping[str, NDArray[Any]]:
+        if (sources := self._sources(sample)) is None:
+            return {}
+        if sources.cells is not None:
+            return {"has_cells": np.ones(1)}
+        nuclei = None if self.distance is not None else self._nuclei(sources)
+        if nuclei is None or not nuclei.any():
+            return {}
+        return {"radius": np.median(growth.radii_of(nuclei, _spacing(sample)), keepdims=True)}
+
+    def fit(self, summaries: Sequence[Mapping[str, NDArray[Any]]]) -> Mapping[str, Any]:
+        """One distance serves all samples, or else a cell's size would hide that of its nucleus."""
+        if any("has_cells" in each for each in summaries):
+            return {"grow": False}
+        radius = np.median([each["radius"] for each in summaries]) if summaries else 0
+        return {"grow": True, "distance": self._distance(float(radius))}
+
+    def _distance(self, radius: float) -> float:
+        radii = GUIDED_RADII if self.stain or self.membrane else 1
+        return float(f"{radii * radius:.3g}") if self.distance is None else self.distance
+
+    def _sources(self, sample: Sample) -> Sources | None:
+        """Return None for a sample that lacks what the others have, through an empty cell."""
+        if len(channels_by_grid(sample)) > 1:
+            raise InputError(
+                f"The channels of sample '{sample.name}' lie on different grids, so they cannot "
+                "share their cells. Resample or register them first, or choose some with `images`."
+            )
+        try:
+            sources = find_sources(sample, self.nuclei, self.cells)
+            guide = self._guide(sources.rest)
+        except InputError:
+            if sample.incomplete or not sample.images:
+                return None
+            raise
+        if self.grow or guide or self.distance is not None:
+            sources = replace(sources, cells=None)
+        has_nuclei = sources.nuclei is not None or sources.nuclear_stain
+        if sources.cells is not None or (has_nuclei and self.grow is not False):
+            return sources if sources.rest.images else None
+        if sample.incomplete or self.grow is False:
+            return None
+        raise InputError(
+            f"The step cells finds neither nuclei nor cells in sample '{sample.name}'. Name the "
+            f"nuclear stain among {', '.join(sample.images)}, as in --nuclei CHANNEL, or add "
+            "label images in a column called 'cells_mask' or 'nuclei_mask'."
+        )
+
+    def _guide(self, sample: Sample) -> str | None:
+        """Return the channel along which cells are grown, if there is one."""
+        if not (name := self.stain or self.membrane):
+            return None
+        if channel := channel_called(name, sample.images):
+            return channel
+        raise InputError(
+            f"The step cells grows cells along '{name}', which is no channel of sample "
+            f"'{sample.name}'. Choose from {', '.join(sample.images)}."
+        )
+
+    def _nuclei(self, sources: Sources) -> NDArray[Any] | None:
+        """Return the nuclei as a label image, without those that lie mostly outside the region."""
+        if sources.nuclear_stain:
+            model = SegmentationModel.untrained(self.segmenter)
+            (mask,) = model.segment(sources.rest, [sources.nuclear_stain]).values()
+            nuclei = mask.coords.get("object", mask).values
+        elif (nuclei := sources.nuclei) is None:
+            return None
+        region = _region(sources.rest)
+        if sources.cells is not None and sources.cells.dtype != bool:
+            return nuclei  # A mask without numbers is shared out among the cells as it is.
+        nuclei = as_labels(nuclei)
+        return nuclei if region.all() else nuclei * parts_within(region.astype(np.int32), nuclei)
+
+    def _cells(self, sources: Sources, nuclei: NDArray[Any] | None) -> NDArray[Any]:
+        sample, given = sources.rest, sources.cells
+        spacing = _spacing(sample)
+        if given is not None:
+            if given.dtype == bool and nuclei is not None:
+                return growth.share_out(given, nuclei, spacing)
+            return as_labels(given)
+        assert nuclei is not None
+        if not nuclei.any():
+            return nuclei
+        limit = self._distance(float(np.median(growth.radii_of(nuclei, spacing))))
+        if limit and (guide := self._guide(sample)):
+            stain = sample.images[guide].values
+            return growth.grow_along_stain(nuclei, stain, spacing, limit, bool(self.membrane))
+        return growth.grow_by_distance(nuclei, spacing, limit)
+
+    def apply(self, sample: Sample) -> Sample:
+        if (sources := self._sources(sample)) is None:
+            return _without_cells(sample, "the image or the mask that gives its cells is missing")
+        sample, nuclei = sources.rest, self._nuclei(sources)
+        grid = next(iter(sample.images.values()))
+        cells = self._cells(sources, nuclei) * _region(sample)
+        index, numbers = renumber(cells)
+        masks = {CELLS: _numbered(cells, grid)}
+        if nuclei is not None:
+            inside = parts_within(index, nuclei)
+            masks[NUCLEI] = _numbered(cells * inside, grid)
+            masks[CYTOPLASM] = _numbered(cells * (np.isin(cells, cells[inside]) & ~inside), grid)
+        cut = _cut_cells(cells, grid) if self.edge == "drop" else set()
+        patches = _patches(index, numbers.tolist(), cut)
+        sample = replace(
+            sample,
+            masks={**sample.masks, **masks},
+            patches={**sample.patches, **dict.fromkeys(sample.images, patches)},
+            findings={**sample.findings, "cells": len(patches), "cells_cut_by_edge": len(cut)},
+        )
+        if patches:
+            return sample
+        reason = "the image's edge cuts all its cells" if cut else "no cell was found"
+        return _without_cells(sample, reason)
+
+    def note_findings(self, findings: Mapping[str, Sequence[float]]) -> Iterable[str]:
+        if cut := sum(findings.get("cells_cut_by_edge", ())):
+            yield (
+                f"Of {cut + sum(findings['cells']):,.0f} cells, {cut:,.0f} were left out because "
+                'the image\'s edge cuts them. To measure them, give the step cells edge = "keep".'
+            )
+
+    def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
+        shown = {}
+        for name, (_, after) in examples.items():
+            if CELLS in after.masks and "cells" in after.findings:
+                usual = channel_called(self.nuclei or "", after.images) or next(iter(after.images))
+                channel = self._guide(after) or usual
+                cells = after.masks[CELLS].coords["object"].values
+                nuclei = cells * (after.masks[NUCLEI].values if NUCLEI in after.masks else 0)
+                measured = [patch.number or 0 for patch in after.patches[channel]]
+                shown[name] = Outlines(after.images[channel], cells, nuclei, measured)
+        caption = (
+            "Measured cells are outlined in orange, cells that the edge cuts in grey, and nuclei "
+            "in blue. A large image shows its middle, and a stack its fullest slice."
+        )
+        exhibit = Exhibit("cell_outlines", "Cells found", caption, draw=partial(draw, shown))
+        return [exhibit] if shown else []
+
+
+def _spacing(sample: Sample) -> tuple[float, ...]:
+    return spacing_of(next(iter(sample.images.values())))
+
+
+def _region(sample: Sample) -> NDArray[np.bool_]:
+    """Return where any channel is measured."""
+    return np.asarray(np.any([region_of(sample, name) for name in sample.images], axis=0))
+
+
+def _numbered(labels: NDArray[Any], grid: DataArray) -> DataArray:
+    return on_grid(labels > 0, grid).assign_coords(object=(grid.dims, labels))
+
+
+def _cut_cells(cells: NDArray[Any], grid: DataArray) -> set[int]:
+    """Return the cells that reach a side of the image, or padding that was never acquired."""
+    from scipy.ndimage import maximum_filter
+
+    cut = set(cut_by_edge(cells).tolist())
+    if "padding" in grid.coords:
+        beside = maximum_filter(grid.coords["padding"].values, 3, axes=(-2, -1))
+        cut.update(np.unique(cells[beside & (cells > 0)]).tolist())
+    return cut
+
+
+def _patches(index: NDArray[Any], numbers: Sequence[int], left_out: set[int]) -> tuple[Patch, ...]:
+    from scipy.ndimage import find_objects
+
+    return tuple(
+        Patch(f"object{number}", box, index[box] == place, number=number)
+        for place, (number, box) in enumerate(zip(numbers, find_objects(index), strict=True), 1)
+        if number not in left_out
+    )
+
+
+def _without_cells(sample: Sample, reason: str) -> Sample:
+    return replace(
+        sample,
+        masks={**sample.masks, **{name: empty_mask(a) for name, a in sample.images.items()}},
+        patches=dict.fromkeys(sample.images, ()),
+        emptied={**dict.fromkeys(sample.images, reason), **sample.emptied},
+    )
