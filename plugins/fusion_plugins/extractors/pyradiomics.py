@@ -13,6 +13,8 @@ from pydantic import field_validator
 from fusion import Extractor, Floats, InputError, Region
 from fusion_plugins.extractors.preprocessing.pixels import to_itk, usable
 from fusion_plugins.extractors.preprocessing.resampling import lattice
+from fusion_plugins.extractors.radiomics import Radiomics
+from fusion_plugins.extractors.shape import Shape
 
 # The library raises a plain ValueError for these and for faulty settings alike.
 _TOO_SMALL = re.compile(
@@ -49,6 +51,12 @@ class PyRadiomics(Extractor):
     def tags(self, feature: str) -> Mapping[str, str]:
         image, family, _ = feature.rsplit("_", 2)
         return {"family": family, "filter": image}
+
+    def feature_units(self, ndim: int, length: str, value: str) -> Mapping[str, str]:
+        units = dict(Shape().feature_units(ndim, length, value))
+        if not _library(self.parameters).settings["normalize"]:
+            units |= Radiomics().feature_units(ndim, length, value)
+        return {f"original_{name}": unit for name, unit in units.items()}
 
     def extract(self, regions: Sequence[Region]) -> Floats:
         library, names = _library(self.parameters), self.features(regions[0].image.ndim)

@@ -1,5 +1,7 @@
 """Features carry their physical units from the extractor to the run folder."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,8 +39,9 @@ def ball(ndim):
     return (grid[0] ** 2 + 4 * (grid[1:] ** 2).sum(axis=0)) < 70
 
 
-@pytest.mark.parametrize("ndim", [2, 3])
-@pytest.mark.parametrize("name", ["shape", "burden", "vessels"])
+@pytest.mark.parametrize(
+    ("name", "ndim"), [*product(["shape", "burden", "vessels"], [2, 3]), ("cells", 2)]
+)
 def test_a_feature_scales_with_the_pixel_size_as_its_unit_says(name, ndim):
     extractor, shape = fusion.create(fusion.Extractor, name), ball(ndim)
     mask = np.ones_like(shape) if name == "vessels" else shape

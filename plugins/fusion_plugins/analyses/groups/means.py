@@ -12,7 +12,10 @@ def average_by(rows: LabelledRows, *keys: Integers | Floats) -> LabelledRows:
     """Average the rows that agree in all keys, ignoring gaps, and sort them by the keys."""
     group = number_combinations(*keys)
     order = np.argsort(group, kind="stable")
-    values, first = rows.values[order], starts(group[order])
+    first = starts(group[order])
+    if len(first) == len(order):  # A table of cells has as many samples as rows.
+        return rows.take(order)
+    values = rows.values[order]
     with np.errstate(invalid="ignore"):
         sums = np.add.reduceat(np.nan_to_num(values), first)
         means = sums / np.add.reduceat(~np.isnan(values), first)

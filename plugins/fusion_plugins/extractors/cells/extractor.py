@@ -62,6 +62,10 @@ class Cells(Extractor):
     def features(self, ndim: int) -> Sequence[str]:
         return FEATURES
 
+    def feature_units(self, ndim: int, length: str, value: str) -> Mapping[str, str]:
+        areas = {"area": f"{length}²", "mean_area": f"{length}²", "density": f"1/{length}²"}
+        return {**areas, "centroid_x": length, "centroid_y": length, "bone_coverage": "%"}
+
     def views(self, origins: Mapping[str, str]) -> Mapping[str, Sequence[str]]:
         views = {channel: [channel] for channel in origins}
         structures = {channel: structure_of(channel) for channel in origins}
