@@ -5,6 +5,8 @@ from . import hazards as hazards
 from . import wording as wording
 from .analysis.confounding.covariates import Covariate as Covariate
 from .analysis.labelled_rows import LabelledRows as LabelledRows
+from .analysis.patch_places import Footprint as Footprint
+from .analysis.patch_places import PlacedSample as PlacedSample
 from .analysis.robustness import Repeatability as Repeatability
 from .analysis.row_images import RowImages as RowImages
 from .analysis.small_folds import SmallFold as SmallFold
@@ -135,6 +137,7 @@ from .interfaces import spacing_of as spacing_of
 from .interfaces.analysis import Analysis as Analysis
 from .interfaces.analysis import Findings as Findings
 from .interfaces.analysis import ReportSection as ReportSection
+from .interfaces.attachment import Attachment as Attachment
 from .interfaces.parameters.equation import AveragesFits as AveragesFits
 from .interfaces.parameters.equation import Equation as Equation
 from .interfaces.parameters.equation import Factor as Factor
@@ -143,6 +146,8 @@ from .interfaces.parameters.moments import known_moments as known_moments
 from .interfaces.parameters.moments import winsorised_moments as winsorised_moments
 from .interfaces.summary import Summary as Summary
 from .pipeline.run_view import RunView as RunView
+from .prediction.evidence.patch_evidence import PatchEvidence as PatchEvidence
+from .prediction.evidence.patch_evidence import ScoredSample as ScoredSample
 from .registry import Listing as Listing
 from .registry import add_registry as add_registry
 from .registry import create as create

@@ -11,10 +11,11 @@ from fusion.api.export import Export
 from fusion.api.export_features import check_csv, save_csv
 from fusion.cluster import runner_for
 from fusion.errors import InputError, nearest, refuse
+from fusion.pipeline.after_run.new_maps import maps_folder, write_maps
 from fusion.pipeline.input_files import as_paths, input_files
 from fusion.pipeline.resume import resuming_file
 from fusion.prediction.exported.file import read_predictor
-from fusion.prediction.new_samples.read import Request, read_new
+from fusion.prediction.new_samples.read import NewImages, Request, read_new
 from fusion.prediction.predict import Caller
 from fusion.results.folder import STUDY, archived_study, opened
 from fusion.results.ownership import own_files
@@ -36,6 +37,7 @@ def predict(
     tables: str | Path | Sequence[str | Path] | None = None,
     times: float | Sequence[float] | None = None,
     withhold: bool = True,
+    evidence: bool | str | Path = True,
     force: bool = False,
     cache: bool = True,
     jobs: int | None = None,
@@ -69,6 +71,10 @@ def predict(
     withhold : bool
         Whether a sample that cannot be compared with the training ones goes without a call. If
         not, it gets one that may well be wrong. The column `reason` says why in either case.
+    evidence : bool, str or Path
+        Whether to write evidence maps beside `out`, if the samples are cut into patches, or else
+        the folder for them. For `calls.csv` that is `calls_evidence`. If a folder of that name
+        holds anything of yours, the name gets a number.
     force : bool
         Whether to replace an earlier output.
     cache : bool
@@ -83,8 +89,8 @@ def predict(
     Returns
     -------
     DataFrame
-        One row for each sample. Its `attrs` hold `notes`, the `views` that were read, and the
-        `drift` of the refitted predictor from the run's own.
+        One row for each sample. Its `attrs` hold `notes`, the `views` that were read, the
+        `drift` of the refitted predictor from the run's own, and any folder of `evidence` maps.
 
     Examples
     --------
@@ -114,13 +120,17 @@ def predict(
         new = Study.checked({"cohort": cohort, "views": patterns})
         check_csv(Path(out), "predictions", chain(input_files(new), _run_files(run)), force)
     runner = runner_for(jobs, progress, scheduler)
-    with resuming_file(out, cache) as store:
-        request = Request(manifest, subject, given, store, runner, saved.is_from_0_2_0, sheets)
+    folder = maps_folder(evidence, out)
+    with resuming_file(out, cache) as store, NewImages() as images:
+        strict = saved.is_from_0_2_0
+        request = Request(manifest, subject, given, store, runner, strict, sheets, images)
         caller = Caller(saved, use)
         table = read_new(saved.reading, caller.features, request)
         frame = caller.predictions(table, withhold, from_files=True, times=times)
         if out is not None:
             save_csv(frame, Path(out))
+        if folder and images.source:
+            write_maps(caller.fitted, table, frame, images.source, runner, folder, force)
     return frame
 
 

@@ -45,6 +45,7 @@ def redraw(run: str | Path) -> Path:
         elif isinstance(stored, robustness.RobustnessResult):
             robustness_page.write_report(stored, stage)
         else:
+            run_folder.write_files(stored.files, stage)
             page.write_report(run_folder.shareable(stored), stage)
 
     run_folder.redraw(folder, draw)

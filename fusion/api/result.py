@@ -34,6 +34,9 @@ class Result(RunData):
         The study with its defaults filled in, or None if it cannot be written as a file.
     explanations : dict
         The figures and tables of the analyses, by name.
+    files : dict of str to Attachment
+        The further files of the analyses, such as the evidence maps, by their paths in the run
+        folder.
     """
 
     def save(self, folder: str | Path, *, force: bool = False) -> None:

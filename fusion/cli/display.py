@@ -194,3 +194,5 @@ def show_predictions(table: DataFrame, file: Path) -> None:
     out.print(
         f"{counts}, by {about['use']} on {' + '.join(about['views'])}: {file}", soft_wrap=True
     )
+    if "evidence" in about:
+        out.print(f"Evidence maps: {about['evidence']}", soft_wrap=True)

@@ -143,6 +143,9 @@ def predict(
         bool,
         typer.Option("--no-withhold", help="Call even samples unlike the training ones."),
     ] = False,
+    no_evidence: Annotated[
+        bool, typer.Option("--no-evidence", help="Write no evidence maps beside the CSV file.")
+    ] = False,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
     no_cache: o.NoCache = False,
@@ -164,6 +167,7 @@ def predict(
             tables=[find_file(name, manifest) for name in table or ()],
             times=time or None,
             withhold=not no_withhold,
+            evidence=not no_evidence,
             force=force,
             cache=not no_cache,
             jobs=jobs,

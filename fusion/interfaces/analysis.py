@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
+from fusion.interfaces.attachment import Attachment
 from fusion.interfaces.entry import Entry
 from fusion.interfaces.exhibit import Exhibit
 
@@ -124,12 +125,16 @@ class Findings:
         Sections that the analysis lays out itself.
     notes : sequence of str
         Sentences for "Keep in mind", at the head of the report and in the terminal.
+    files : dict of str to Attachment
+        Further files of the run folder, by a path such as ``"maps/first.tif"``: one folder and one
+        name, of letters, digits, dots, dashes and underscores.
     """
 
     summary: Mapping[str, Any] = field(default_factory=dict)
     exhibits: Sequence[Exhibit] = ()
     sections: Sequence[ReportSection] = ()
     notes: Sequence[str] = ()
+    files: Mapping[str, Attachment] = field(default_factory=dict)
 
 
 class Analysis(Entry):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
     from fusion.interfaces import Choose, Extractor, Reader
-    from fusion.interfaces.sample import Sample
+    from fusion.interfaces.sample import Patch, Sample
 
 Stage = Literal["detector", "bands", "channels"]
 
@@ -118,6 +118,17 @@ class SharesRegions(Protocol):
 
     def shares_regions(self) -> bool:
         """Return whether the regions that it draws also narrow the modality's other channels."""
+
+
+@runtime_checkable
+class LocatesPatches(Protocol):
+    """A step that bends images before it cuts them, so that its patches lie on no file's grid."""
+
+    def locate_patches(self, sample: Sample) -> Mapping[str, Sequence[Patch]]:
+        """Return each channel's patches as they lie in `sample`, which is what the step is given.
+
+        They have the names that `apply` gives them. The evidence maps draw these.
+        """
 
 
 @runtime_checkable

@@ -1,6 +1,7 @@
 """Chooses a run's analyses from the registry, runs them, and adds what they find to the run."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, replace
 from functools import partial
@@ -10,6 +11,7 @@ import numpy as np
 
 from fusion.errors import Stopped
 from fusion.interfaces import Analysis, Findings, ReportSection
+from fusion.interfaces.attachment import Attachment
 from fusion.pipeline.run_view import RunView
 from fusion.registry import BUILT_IN, catalogue, create
 from fusion.report.drawing.render_exhibits import describe_error, render_exhibits, with_text
@@ -17,6 +19,9 @@ from fusion.results.record import Explanation, RunData
 from fusion.storage.paths import without_folders
 from fusion.study import Compare
 from fusion.study.entry_spec import labels_of
+
+_FILE = re.compile(r"(?!(figures|explanations|information|images)/)\w[\w-]*/\w[\w.-]*")
+"""A path in a folder that no other part of a run writes to."""
 
 
 def choose_analyses(settings: Compare) -> dict[str, Callable[[], Analysis]]:
@@ -78,7 +83,13 @@ def add_findings(record: RunData, name: str, findings: Findings) -> RunData:
     sections = [store_section(section, explanations) for section in findings.sections]
     explanations |= render_exhibits(map(with_text, findings.exhibits), explanations)
     sections = [*(record.sections or ()), *sections]
-    return replace(record, summary=summary, explanations=explanations, sections=sections)
+    for path, file in findings.files.items():
+        if not (_FILE.fullmatch(path) and isinstance(file, Attachment)) or path in record.files:
+            raise ValueError(f"'{path}' must be a fusion.Attachment, in a folder of its own.")
+    files = {**record.files, **findings.files}
+    return replace(
+        record, summary=summary, explanations=explanations, sections=sections, files=files
+    )
 
 
 def store_section(section: ReportSection, explanations: dict[str, Explanation]) -> ReportSection:

@@ -15,7 +15,7 @@ from fusion.analysis.confounding.sites_and_missing import missing_views
 from fusion.analysis.confounding.split_by_patch import split_by_patch
 from fusion.errors import InputError, listed, nearest
 from fusion.evaluation.added_value import added_value
-from fusion.evaluation.data.average_patches import average_patches
+from fusion.evaluation.data.average_patches import average_patches, was_averaged
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.data.from_table import Excluded, prepare
 from fusion.evaluation.evaluate import evaluate
@@ -33,7 +33,7 @@ from fusion.pipeline.run_view import RunView
 from fusion.pipeline.step_exhibits import step_exhibits
 from fusion.prediction.external_test import notes_on_test_set
 from fusion.prediction.file import UNNAMED
-from fusion.prediction.from_run import build_predictor, was_averaged
+from fusion.prediction.from_run import build_predictor
 from fusion.prediction.new_samples.extraction_spec import reading_of
 from fusion.report.drawing.render_exhibits import render_exhibits
 from fusion.results import summary, tables

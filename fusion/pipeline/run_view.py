@@ -27,6 +27,8 @@ from fusion.interfaces import Floats, Integers, Mask, Metric
 from fusion.interfaces.summary import Score
 from fusion.pipeline.repeats.agreement import Agreement
 from fusion.pipeline.repeats.of_run import repeatability_of
+from fusion.prediction.evidence.of_run import held_out_evidence
+from fusion.prediction.evidence.patch_evidence import PatchEvidence
 from fusion.report.sections.misclassified import ranked
 from fusion.results.record import RunData
 from fusion.study import Compare
@@ -170,6 +172,13 @@ class RunView(Refitting):
             Each channel's image and region. It is empty if the subject has no images.
         """
         return open_subject(self._images, subject, label, sample) if self._images else ("", {})
+
+    def patch_evidence(self) -> PatchEvidence | None:
+        """Score each patch by models that never saw its subject, if steps cut images into any."""
+        if self._images is None:
+            return None
+        table = self._record.features
+        return held_out_evidence(self._evaluation, self._whole, table, self._images, self._runner)
 
     def misclassified(self) -> pd.DataFrame:
         """Return the subjects that the nested predictions ever called wrongly, the worst first."""

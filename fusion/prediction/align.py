@@ -98,6 +98,13 @@ def number_rows(table: DataArray, notes: list[str]) -> tuple[Integers, Integers]
     return subject, _numbered(list(zip(subject, coordinate(table, "sample"), strict=True)))
 
 
+def number_sites(saved: SavedPredictor, table: DataArray) -> Integers:
+    """Return the number that each row's site had in training, or -1 for a new site."""
+    sites = {normalise_name(name): at for at, name in enumerate(saved.data.site_names.tolist())}
+    names = coordinate(table, "site").tolist()
+    return np.array([sites.get(normalise_name(name), -1) for name in names])
+
+
 def rows_to_score(
     saved: SavedPredictor,
     table: DataArray,
@@ -112,8 +119,7 @@ def rows_to_score(
     measured = np.any([~np.isnan(each).all(axis=1) for each in values.values()], axis=0)
     kept = measured | (np.bincount(sample, measured) == 0)[sample]
 
-    sites = {normalise_name(name): at for at, name in enumerate(saved.data.site_names.tolist())}
-    site = np.array([sites.get(normalise_name(name), -1) for name in names])
+    site = number_sites(saved, table)
     if saved.harmonise and "" in names:
         raise InputError(
             "This predictor harmonises sites, so it needs each sample's site. Add the site "

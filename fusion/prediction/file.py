@@ -27,7 +27,7 @@ FORMAT = 2
 PREDICTOR = "predictor.npz"
 UNNAMED = "No study file or predictor can be saved: an entry was passed as an object."
 _PER_ROW = ("targets", "subject", "sample", "site", "augmented")
-_SAMPLES = "samples/"
+_SAMPLES, _PATCHES = "samples/", "patches/"
 _SETTINGS = ("seed", "harmonise", "averaged", "entries")
 
 
@@ -68,6 +68,10 @@ class SavedPredictor:
     balance: bool
     samples: Dataset | None = None
     """Single training samples to compare new ones with, if `data` has only subjects' means."""
+    patches: Dataset | None = None
+    """Single training patches for the evidence maps, if `data` has only their means."""
+    p_value: float | None = None
+    """That of the run's permutation test, by which its evidence maps are faded."""
     confounders: Sequence[str] = ()
     """The differences in acquisition that the run could not tell from its labels."""
     adjusted_for: Sequence[str] = ()
@@ -150,14 +154,15 @@ def write(saved: SavedPredictor, path: Path, folder: Path | None = None) -> None
         "confounders": list(saved.confounders),
         "adjusted_for": list(saved.adjusted_for),
         "ignore_acquisition": list(saved.ignore_acquisition),
+        "p_value": saved.p_value,
         "check_seed": saved.check.seed,
         "reading": {**vars(reading), "files": list(reading.files)},
     }
     of_filter, arrays = pack_filter(data.icc_filter)
     header |= of_filter
     arrays |= _arrays_of(data)
-    if saved.samples:
-        arrays |= {_SAMPLES + name: each for name, each in _arrays_of(saved.samples).items()}
+    for prefix, rows in ((_SAMPLES, saved.samples), (_PATCHES, saved.patches)):
+        arrays |= {prefix + name: each for name, each in _arrays_of(rows).items()} if rows else {}
     arrays |= {f"check/{name}": each.expected for name, each in saved.methods.items()}
     arrays |= {f"files/{name}": np.frombuffer(b, np.uint8) for name, b in reading.files.items()}
     header = conceal_paths(header, folder or path.parent)
@@ -211,7 +216,7 @@ def _dataset(header: dict[str, Any], arrays: dict[str, Any], prefix: str = "") -
             for at, (name, about) in enumerate(header["sets"].items())
         },
         training_group=arrays.get(f"{prefix}training_group"),
-        icc_filter=None if prefix else unpack_filter(header, arrays),
+        icc_filter=None if prefix == _SAMPLES else unpack_filter(header, arrays),
         **{name: arrays[prefix + name] for name in _PER_ROW},
     )
 
@@ -230,6 +235,8 @@ def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> SavedPredictor:
     return SavedPredictor(
         data=_dataset(header, arrays),
         samples=_dataset(header, arrays, _SAMPLES) if f"{_SAMPLES}subject" in arrays else None,
+        patches=_dataset(header, arrays, _PATCHES) if f"{_PATCHES}subject" in arrays else None,
+        p_value=header.get("p_value"),
         confounders=header.get("confounders", ()),
         adjusted_for=header.get("adjusted_for", ()),
         ignore_acquisition=header.get("ignore_acquisition", ()),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fusion.analysis.confounding.control import Confounding
-from fusion.evaluation.data.average_patches import average_patches
+from fusion.evaluation.data.average_patches import average_patches, was_averaged
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.calibration import (
@@ -23,6 +23,7 @@ from fusion.evaluation.search.candidates import Candidate
 from fusion.evaluation.search.nested import BLEND, ESTIMATE, InnerChoice
 from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.evaluation.splits import Split
+from fusion.prediction.evidence.scores import training_patches
 from fusion.prediction.file import (
     Ensemble,
     Member,
@@ -67,6 +68,7 @@ def build_predictor(
         "models": {each.model: _model(plan, each.model) for each in families},
     }
     saved = saved_of(scoreboard, whole, methods, entries, plan.seed, reading)
+    saved = replace(saved, p_value=evaluation.test.p_value if evaluation.test else None)
     return with_confounding(saved, confounding, ignored)
 
 
@@ -94,7 +96,9 @@ def saved_of(
     averaged = was_averaged(data, whole)
     merges_samples = averaged and data.level == "subject" and whole.sample[-1] >= whole.subjects
     check = Split(first.train[~data.is_external], first.test[~data.is_external], first.seed)
+    has_maps = averaged and reading.patches and bool(reading.images)
     return SavedPredictor(
+        patches=_training_rows(training_patches(whole, data, seed), used) if has_maps else None,
         data=_training_rows(data, used),
         samples=_training_rows(_sample_means(whole, seed), used) if merges_samples else None,
         seed=seed,
@@ -170,10 +174,6 @@ def _by_sample(scoreboard: Scoreboard, candidates: Sequence[Candidate], whole: D
         firsts.append(at[rows.first])
         centred.append(found.samples - found.prior)
     return Scored.of_rows(whole, np.concatenate(firsts), np.concatenate(centred))
-
-
-def was_averaged(data: Dataset, whole: Dataset) -> bool:
-    return data.rows < int((~whole.augmented).sum())
 
 
 def _written(plan: Plan, kind: str, label: str) -> Any:

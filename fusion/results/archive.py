@@ -9,12 +9,14 @@ import pandas as pd
 from xarray import DataArray
 
 from fusion.interfaces import ReportSection
+from fusion.interfaces.attachment import Attachment
 from fusion.results.provenance import Provenance
 from fusion.results.record import Explanation, RunData
 from fusion.results.summary import FORMAT
 
 _FRAMES = ("scores", "predictions")
 _ARRAYS = ("held_out", "features")
+_FILES = "files/"
 
 
 def to_archive(
@@ -55,6 +57,7 @@ def record_packed(record: RunData) -> tuple[dict[str, Any], dict[str, Any]]:
     )
     if record.sections is not None:
         header["sections"] = list(map(asdict, record.sections))
+    arrays |= {_FILES + n: np.frombuffer(f.packed, np.uint8) for n, f in record.files.items()}
     header["provenance"] = asdict(record.provenance)
     for name in _ARRAYS:
         array: DataArray = getattr(record, name)
@@ -79,6 +82,11 @@ def record_parts(header: Any, arrays: Any) -> dict[str, Any]:
     """Return the fields of a `RunData` that `record_packed` stored."""
     parts: dict[str, Any] = {name: from_archive(name, header, arrays) for name in _FRAMES}
     parts["explanations"] = explanations_in(header, arrays)
+    parts["files"] = {
+        name.removeprefix(_FILES): Attachment(packed.tobytes())
+        for name, packed in arrays.items()
+        if name.startswith(_FILES)
+    }
     for name in _ARRAYS:
         about = header[name]
         coords = enumerate(about["coords"].items())

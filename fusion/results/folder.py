@@ -17,6 +17,7 @@ import tomli_w
 
 from fusion.errors import InputError, listed
 from fusion.features.table.schema import to_frame, units_of
+from fusion.interfaces.attachment import Attachment
 from fusion.interfaces.summary import Summary
 from fusion.prediction import file as predictor
 from fusion.results.archive import record_packed, record_parts
@@ -108,6 +109,7 @@ def write(
         if record.provenance.inputs:
             write_csv(pd.DataFrame(record.provenance.inputs), stage / HASHES)
         write_explanations(record.explanations, stage)
+        write_files(record.files, stage)
         if not isinstance(record.kept, str):
             predictor.write(record.kept, stage / predictor.PREDICTOR, folder)
         report(record, stage)
@@ -195,6 +197,14 @@ def write_explanations(
             write_csv(explanation.table, folder / within / f"{name}.csv")
         for kind, picture in explanation.pictures.items():
             (folder / within / f"{name}.{kind}").write_bytes(picture)
+
+
+def write_files(files: Mapping[str, Attachment], folder: Path) -> None:
+    for name, file in files.items():
+        if not (folder / name).resolve().is_relative_to(folder.resolve()):
+            raise InputError(f"The run is damaged: it holds a file called {name}. Run it again.")
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(file.content)
 
 
 def opened(folder: Path) -> tuple[dict[str, Any], Any, dict[str, Any]]:

@@ -9,6 +9,7 @@ from xarray import DataArray
 
 from fusion.errors import InputError
 from fusion.interfaces import ReportSection
+from fusion.interfaces.attachment import Attachment
 from fusion.interfaces.summary import Summary
 from fusion.prediction.file import UNNAMED, SavedPredictor
 from fusion.results.provenance import Provenance
@@ -67,6 +68,8 @@ class RunData:
 
     sections: list[ReportSection] | None = None
     """What analyses add to the report. None for a run from before sections were stored."""
+    files: dict[str, Attachment] = field(default_factory=dict)
+    """The files that analyses add, by their paths in the run folder."""
 
     def saved(self) -> SavedPredictor:
         if isinstance(self.kept, str):

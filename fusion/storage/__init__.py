@@ -69,10 +69,19 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """Write a CSV file, with an apostrophe before text that a spreadsheet would run as a
     formula.
     """
+    with replacing(path) as temporary:
+        _without_formulas(frame).to_csv(temporary, index=False, lineterminator="\n")
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    """Return what `write_csv` writes."""
+    return _without_formulas(frame).to_csv(index=False, lineterminator="\n")
+
+
+def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:
     texts = frame.select_dtypes(exclude=["number", "bool"])
     safe = frame.assign(**{str(name): texts[name].map(_as_text) for name in texts})
-    with replacing(path) as temporary:
-        safe.rename(columns=_as_text).to_csv(temporary, index=False, lineterminator="\n")
+    return safe.rename(columns=_as_text)
 
 
 def without_apostrophe(cell: str) -> str:

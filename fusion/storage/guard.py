@@ -15,6 +15,8 @@ from tempfile import TemporaryFile
 
 from fusion.errors import InputError, disk_is_full
 
+OUTPUT_LISTING = "fusion-output.txt"
+"""Lists the files of a folder of evidence maps, which no search for images enters."""
 _KEPT = re.compile(r"\.kept(-\d+)?(\.[^./]*)?$")
 
 

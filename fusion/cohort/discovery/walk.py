@@ -10,6 +10,7 @@ from fusion.cohort.tables.lines import MOST_ROWS
 from fusion.cohort.tables.sheets import SUFFIXES
 from fusion.errors import InputError
 from fusion.registry import defaults
+from fusion.storage.guard import OUTPUT_LISTING
 
 Words = tuple[str, ...]
 SEPARATOR = r"[_\s.-]+"
@@ -53,7 +54,8 @@ def find_items(folder: Path, readers: Readers) -> tuple[list[Item], list[Path]]:
     visited: set[Path] = set()
     for root, folders, names in os.walk(folder, followlinks=True):
         here = Path(root)
-        is_run = {"summary.json", "report.html"} <= set(names) and here != folder
+        is_output = {"summary.json", "report.html"} <= set(names) or OUTPUT_LISTING in names
+        is_run = is_output and here != folder
         if is_run or here.resolve() in visited:
             folders.clear()
             continue

@@ -45,6 +45,10 @@ def average_patches(data: Dataset, seed: int, notes: list[str]) -> Dataset:
     return replace(data.take(order[first]), sets=sets)
 
 
+def was_averaged(data: Dataset, whole: Dataset) -> bool:
+    return data.rows < int((~whole.augmented).sum())
+
+
 def surplus_rows(data: Dataset, present: Mask, seed: int) -> Integers:
     """Return the rows to drop from a view so that its counts say nothing of the label.
 

@@ -27,11 +27,18 @@ MARGIN = 8
 
 
 def open_sample(
-    recipe: Recipe, record: ManifestRow, described: bool = False, watch: Watch | None = None
+    recipe: Recipe,
+    record: ManifestRow,
+    described: bool = False,
+    watch: Watch | None = None,
+    images: Mapping[str, DataArray] | None = None,
 ) -> tuple[PreparedSample | WindowedSample, Stored]:
-    """Return the sample after its steps and, if `described`, how its files were stored."""
+    """Return the sample after its steps and, if `described`, how its files were stored.
+
+    `images` are its files, if the loader has opened them already.
+    """
     loader = recipe.loader
-    images = loader.open(record)
+    images = loader.open(record) if images is None else images
     forms = forms_of(images)
     saved = partial(replace, forms=forms, conversions=loader.common.conversions(forms))
     large, early = as_large(recipe, record, images), EarlySteps(recipe, watch)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fusion.evaluation.data.average_patches import was_averaged
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.inference.intervals import mean_of_defined
@@ -20,7 +21,6 @@ from fusion.features.table.schema import coordinate
 from fusion.interfaces import Floats, Integers
 from fusion.pipeline.repeats.agreement import Agreement
 from fusion.pipeline.repeats.measure import MeasuredRepeat, MeasuredRows, rows_like, samples_of
-from fusion.prediction.from_run import was_averaged
 from fusion.prediction.refit import NewRows, scores
 from fusion.study.robustness import PERTURBATION, IccForm
 from fusion.tasks import Runner

@@ -1,7 +1,7 @@
 """Reads and measures new samples in the same way as a study's own."""
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +17,7 @@ from fusion.cohort.tables.read import read_sheet
 from fusion.cohort.tables.sheets import Sheet
 from fusion.errors import InputError, listed, refuse
 from fusion.features.cache.store import Cache
+from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.features.table.categories import read_levels
 from fusion.features.table.from_study import Inputs, Known
 from fusion.features.table.schema import FeatureInfo
@@ -25,6 +26,12 @@ from fusion.prediction.new_samples.measure import measure_new
 from fusion.spelling import normalise_name
 from fusion.study import Cohort, Study
 from fusion.tasks import Runner
+
+
+class NewImages(ExitStack):
+    """While it is entered, the images of new samples can be opened again after they are read."""
+
+    source: ImageSource | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,8 @@ class Request:
     """Whether one unusable sample is refused with all the others, as in release 0.2.0."""
     tables: Sequence[Path] = ()
     """Further sheets. Without any, the study's own are looked for beside the new manifest."""
+    images: NewImages | None = None
+    """Takes the samples' images, and keeps the files that their steps need."""
 
 
 def read_new(reading: ExtractionSpec, features: Mapping[str, str], request: Request) -> DataArray:
@@ -145,7 +154,9 @@ def _read_table(
 
     known = _match_columns(reading, images, sheet, channels)
     known = known._replace(features=features, changing=changing)
-    with TemporaryDirectory() as folder:
+    with NewImages() as own:
+        kept = request.images or own
+        folder = kept.enter_context(TemporaryDirectory())
         for name, content in reading.files.items():
             file = Path(folder, name).resolve()
             if not file.is_relative_to(Path(folder).resolve()):
@@ -154,13 +165,11 @@ def _read_table(
             file.write_bytes(content)
         cohort["images"] = images
         study = Study.checked({**written, "cohort": cohort, "views": views}).within(Path(folder))
+        inputs = Inputs(study, known=known)
         table = measure_new(
-            Inputs(study, known=known),
-            reading.patches,
-            request.cache,
-            request.runner,
-            request.all_or_nothing,
+            inputs, reading.patches, request.cache, request.runner, request.all_or_nothing
         )
+        kept.source = ImageSource(inputs.recipe, inputs.records)
     unread = set(reading.images) - set(images)
     gaps = [each for each in table.attrs["excluded"] if each["view"] not in unread]
     empty = {each["view"] for each in gaps}

@@ -140,8 +140,8 @@ def _osteon(traits: Floats, rng: np.random.Generator) -> dict[str, NDArray[np.un
     bone, layers = _ring(rng)
     amounts = {}
     for (name, substance), (brightness, grain) in zip(SUBSTANCES.items(), traits, strict=True):
-        texture = _texture(substance.grain * np.exp(0.15 * grain), rng)
-        pattern = np.where(bone, np.exp(0.18 * (texture + substance.lamellae * layers)), 0.1)
+        blobs = texture(substance.grain * np.exp(0.15 * grain), rng)
+        pattern = np.where(bone, np.exp(0.18 * (blobs + substance.lamellae * layers)), 0.1)
         amounts[name] = substance.counts * np.exp(0.1 * brightness) * pattern
     images: dict[str, NDArray[np.unsignedinteger]] = {}
     for band, weights in BANDS.items():
@@ -160,10 +160,9 @@ def _ring(rng: np.random.Generator) -> tuple[Mask, Floats]:
     return bone, np.sin(2 * np.pi * (radius / rng.uniform(7, 9) + rng.random()))
 
 
-def _texture(grain: float, rng: np.random.Generator) -> Floats:
+def texture(grain: float, rng: np.random.Generator, side: int = SIDE) -> Floats:
     """Return white noise blurred by a Gaussian of width `grain`, with unit variance."""
-    frequencies = np.hypot(np.fft.fftfreq(SIDE)[:, None], np.fft.rfftfreq(SIDE))
+    frequencies = np.hypot(np.fft.fftfreq(side)[:, None], np.fft.rfftfreq(side))
     blur = np.exp(-2 * (np.pi * grain * frequencies) ** 2)
-    field = np.fft.irfft2(np.fft.rfft2(rng.normal(size=(SIDE, SIDE))) * blur)
-    texture: Floats = field / field.std()
-    return texture
+    field = np.fft.irfft2(np.fft.rfft2(rng.normal(size=(side, side))) * blur)
+    return np.asarray(field / field.std())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
@@ -50,14 +51,10 @@ class PolarSectors(Step):
                 "column called 'mask', or put the step ring or kmeans_region first."
             )
         images, masks, patches = dict(sample.images), dict(sample.masks), dict(sample.patches)
-        for channels in channels_by_grid(sample):
-            regions = [region_of(sample, name) for name in channels if name in sample.masks]
-            if not regions or not (region := reduce(np.logical_or, regions)).any():
-                continue
+        for channels, region, centre in self._rings(sample):
             first = sample.images[channels[0]]
-            canal = named_mask(sample, self.canal, channels[0]) if self.canal else None
             spacing = spacing_of(first)
-            polar = _polar(region, centre_of(region, canal, sample.name), spacing, self.count)
+            polar = _polar(region, centre, spacing, self.count)
             dims = tuple(map(str, first.dims))
             # No affine map leads from polar indices to the scanner's space, so none is stated.
             wrap = partial(
@@ -73,6 +70,31 @@ class PolarSectors(Step):
                 images[name] = wrap(polar.image(images[name].values, region_of(sample, name)))
             patches.update(dict.fromkeys(channels, self._sectors(polar.mask(region))))
         return replace(sample, images=images, masks=masks, patches=patches)
+
+    def locate_patches(self, sample: Sample) -> Mapping[str, Sequence[Patch]]:
+        from scipy.ndimage import find_objects
+
+        located: dict[str, Sequence[Patch]] = {}
+        for channels, region, centre in self._rings(sample):
+            dy, dx = spacing_of(sample.images[channels[0]])[-2:]
+            y, x = np.ogrid[: region.shape[-2], : region.shape[-1]]
+            turns = np.arctan2((y - centre[0]) * dy, (x - centre[1]) * dx) / (2 * np.pi)
+            numbers = (np.floor(turns * self.count).astype(np.int16) % self.count + 1) * region
+            sectors = [
+                Patch(f"sector{number}", box, numbers[box] == number)
+                for number, box in enumerate(find_objects(numbers), 1)
+                if box
+            ]
+            located.update(dict.fromkeys(channels, sectors))
+        return located
+
+    def _rings(self, sample: Sample) -> Iterator[tuple[list[str], Mask, Floats]]:
+        """Yield the channels of each grid that has a region, with that region and its centre."""
+        for channels in channels_by_grid(sample):
+            regions = [region_of(sample, name) for name in channels if name in sample.masks]
+            if regions and (region := reduce(np.logical_or, regions)).any():
+                canal = named_mask(sample, self.canal, channels[0]) if self.canal else None
+                yield channels, region, centre_of(region, canal, sample.name)
 
     def _sectors(self, region: Mask) -> tuple[Patch, ...]:
         depth = tuple(slice(0, size) for size in region.shape[:-2])

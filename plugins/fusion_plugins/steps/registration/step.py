@@ -83,7 +83,7 @@ class Register(Step):
             for name in group:
                 images[name] = moved_image(
                     images[name], grid, matrix, self.interpolation == "linear"
-                )
+                ).assign_attrs(grid_of=fixed[0])
             for name, mask in sample.masks.items():
                 if _owner(sample, name) in group:
                     masks[name] = moved_mask(mask, grid, matrix)

@@ -1,0 +1,137 @@
+"""The evidence of each patch, with the means to find the patch in its image."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from xarray import DataArray
+
+from fusion.analysis.patch_places import PlacedSample, place_patches
+from fusion.cohort.manifest.rows import ManifestRow
+from fusion.evaluation.outcomes import Outcome
+from fusion.features.extraction.settings.recipe import ImageSource, Recipe
+from fusion.features.table.schema import coordinate
+from fusion.interfaces import Floats, Integers
+from fusion.tasks import Runner
+
+T = TypeVar("T")
+R = TypeVar("R")
+Patches = dict[str, int]
+"""The row of the feature table that each patch of one image has, by the name that a step gave."""
+
+
+@dataclass(frozen=True)
+class ScoredSample:
+    """One row of the manifest, with the evidence of its patches. It can be sent to a worker.
+
+    Attributes
+    ----------
+    subject, name, label : str
+        Its subject, its name and its label. A new sample has no label.
+    part : str
+        Its cell in the manifest's column of patches, if there is one.
+    patches : list of str
+        The names of its scored patches.
+    evidence : ndarray of shape (layers, patches, outputs)
+        The fused evidence, and then that of each view. It is NaN where a patch lacks the view.
+    """
+
+    subject: str
+    name: str
+    label: str
+    part: str
+    patches: list[str]
+    evidence: Floats
+    _recipe: Recipe
+    _record: ManifestRow
+
+    def open(self) -> PlacedSample:
+        """Read the sample and run its steps again, to find where its patches lie."""
+        return place_patches(self._recipe, self._record)
+
+
+@dataclass(frozen=True)
+class PatchEvidence:
+    """What each patch says of the outcome, by models that never saw its subject.
+
+    Evidence is how far a patch moves the expected outcome, in standard deviations of the outcome.
+
+    Attributes
+    ----------
+    outcome : Outcome
+        What is predicted. Its `outputs` name the last axis of the evidence.
+    views : list of str
+        The views that have evidence of their own.
+    fused : list of str
+        The views behind the fused evidence, the most often picked first.
+    samples : list of ScoredSample
+        The samples that were scored.
+    is_calibrated : bool
+        Whether the scale was fitted to single patches. Some predictors hold none to fit it to.
+    """
+
+    outcome: Outcome
+    views: list[str]
+    fused: list[str]
+    samples: list[ScoredSample]
+    is_calibrated: bool
+    _runner: Runner
+
+    def map(self, function: Callable[[T], R], tasks: Sequence[T], stage: str = "") -> list[R]:
+        """Call a function on each task, as `RunView.map` does.
+
+        Parameters
+        ----------
+        function : callable
+        tasks : sequence
+        stage : str
+
+        Returns
+        -------
+        list
+        """
+        return self._runner.map(function, tasks, stage)
+
+
+def patches_by_image(table: DataArray, images: ImageSource) -> list[tuple[ManifestRow, Patches]]:
+    """Return the manifest's rows that a step cut into patches, unless each is a single patch."""
+    records: dict[tuple[str, str], dict[str, list[ManifestRow]]] = defaultdict(dict)
+    for record in (each for each in images.records if not each.augmented):
+        records[record.subject, record.sample].setdefault(record.patch, []).append(record)
+    named: dict[tuple[str, str, str], list[Patches]] = defaultdict(lambda: [{}])
+    names = (coordinate(table, each).tolist() for each in ("subject", "sample", "patch"))
+    augmented = coordinate(table, "augmented")
+    for row, (subject, sample, patch) in enumerate(zip(*names, strict=True)):
+        parts = [part for part in records[subject, sample] if patch.startswith(part)]
+        if parts and not augmented[row]:
+            part = max(parts, key=len)
+            own, name = named[subject, sample, part], patch.removeprefix(part)
+            # Rows of the manifest may share all their names. The table has them one after another.
+            if own[-1] and (not name or name in own[-1] or "" in own[-1]):
+                own.append({})
+            own[-1][name] = row
+    found = [
+        (record, patches)
+        for (subject, sample, part), own in named.items()
+        if len(own) == len(records[subject, sample][part])
+        for record, patches in zip(records[subject, sample][part], own, strict=True)
+        if "" not in patches
+    ]
+    return found if any(len(patches) > 1 for _, patches in found) else []
+
+
+def scored_samples(
+    images: ImageSource,
+    cut: Sequence[tuple[ManifestRow, Patches]],
+    evidence: Floats,
+    labels: Mapping[int, str],
+) -> Iterator[ScoredSample]:
+    """Share out the (layers, rows of the table, outputs) evidence. `labels` is by row too."""
+    is_scored = ~np.isnan(evidence).all(axis=(0, 2))
+    for record, patches in cut:
+        if scored := {name: row for name, row in patches.items() if is_scored[row]}:
+            rows: Integers = np.array(list(scored.values()))
+            names = record.subject, record.sample, labels.get(rows[0], record.label), record.patch
+            yield ScoredSample(*names, list(scored), evidence[:, rows], images.recipe, record)
