@@ -22,6 +22,7 @@ from .api.information import information as information
 from .api.init import init as init
 from .api.plan import SizePlan as SizePlan
 from .api.plan import plan as plan
+from .api.plots.cells import plot_cells as plot_cells
 from .api.plots.predictions import plot_calibration as plot_calibration
 from .api.plots.predictions import plot_confusion as plot_confusion
 from .api.plots.predictions import plot_decision as plot_decision

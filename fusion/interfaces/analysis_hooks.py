@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fusion.analysis.labelled_rows import LabelledRows
     from fusion.analysis.robustness import Repeatability
     from fusion.interfaces.analysis import Findings
+    from fusion.interfaces.exhibit import Exhibit
     from fusion.results.record import RunData
 
 
@@ -20,6 +21,16 @@ class ComparesGroups(Protocol):
 
     def compare_groups(self, rows: LabelledRows, factor: str | None) -> DataFrame:
         """Test each feature against the label. A `factor` names `rows.site` as a second factor."""
+
+
+@runtime_checkable
+class ShowsCells(Protocol):
+    """The analysis behind `fusion.plot_cells`."""
+
+    def show_cells(
+        self, rows: LabelledRows, subjects: Sequence[str], ordered: bool
+    ) -> Exhibit | None:
+        """Return the figure, if it applies. `subjects` has a name for each row of the table."""
 
 
 @runtime_checkable

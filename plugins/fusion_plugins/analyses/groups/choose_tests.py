@@ -48,6 +48,11 @@ def run_tests(rows: LabelledRows, factor: str | None = None) -> Tests:
     return Tests(table_of_terms(terms, means), means, within, left_out)
 
 
+def select_label_tests(tests: Tests) -> pd.DataFrame:
+    """Return the tests of the label alone: a row for each feature, with the smallest p first."""
+    return tests.table[(tests.table["term"] == LABEL) & (tests.table["pair"] == "")]
+
+
 def keep_commoner_design(
     means: LabelledRows, level: Integers | Floats
 ) -> tuple[LabelledRows, bool]:
@@ -108,9 +113,10 @@ def table_of_terms(terms: Terms, means: LabelledRows) -> pd.DataFrame:
         for number, name in enumerate(means.classes)
     }
     about = {"feature": means.names, "channel": means.channels}
+    units = {"unit": [means.units.get(name, "") for name in means.names]} if means.units else {}
     parts = [
         pd.DataFrame(
-            {**about, "term": term, "pair": pair, **_with_q(result).columns, **by_class}
+            {**about, "term": term, "pair": pair, **_with_q(result).columns, **by_class, **units}
         ).sort_values("p", kind="stable")
         for (term, pair), result in sorted(terms.items(), key=lambda each: bool(each[0][1]))
     ]

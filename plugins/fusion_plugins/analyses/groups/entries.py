@@ -51,7 +51,7 @@ def _describe_stages(run: RunView) -> list[Exhibit]:
 
 def _describe_groups(run: RunView) -> list[Exhibit]:
     from fusion_plugins.analyses.groups import group_exhibits
-    from fusion_plugins.analyses.groups.choose_tests import run_tests
+    from fusion_plugins.analyses.groups.choose_tests import run_tests, select_label_tests
 
     rows = run.labelled_rows()
     tests = run_tests(rows)
@@ -62,7 +62,7 @@ def _describe_groups(run: RunView) -> list[Exhibit]:
     subjects = run.table["subject"].values[means.source].tolist()
     exhibits.append(group_exhibits.matrix_exhibit(means, subjects))
     if run.has_images:
-        show = partial(_show_typical_samples, run, rows, group_exhibits.select_label_tests(tests))
+        show = partial(_show_typical_samples, run, rows, select_label_tests(tests))
         exhibits += try_exhibits("composites", "Typical samples", show)
     return exhibits
 

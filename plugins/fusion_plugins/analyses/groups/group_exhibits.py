@@ -11,15 +11,10 @@ from scipy.special import stdtrit
 from fusion import Exhibit, LabelledRows
 from fusion.drawing import COLOURS, GREY, INK, label, labels, room_for
 from fusion_plugins.analyses.groups.arrays import starts, varies, z_scores
-from fusion_plugins.analyses.groups.choose_tests import LABEL, Tests
+from fusion_plugins.analyses.groups.choose_tests import Tests, select_label_tests
 
 MOST_TESTS, MOST_SCATTERS, MOST_NAMED, MOST_COLUMNS, MOST_BANDS = 8, 3, 50, 800, 20
 Z_LIMIT = 3
-
-
-def select_label_tests(tests: Tests) -> pd.DataFrame:
-    """Return the tests of the label alone: a row for each feature, with the smallest p first."""
-    return tests.table[(tests.table["term"] == LABEL) & (tests.table["pair"] == "")]
 
 
 def tests_exhibit(tests: Tests) -> Exhibit:
@@ -89,28 +84,36 @@ def _filled(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _dots(means: LabelledRows, tested: pd.DataFrame, figure: Figure) -> None:
+    """Draw each feature on a scale of its own, in its unit."""
     top, count = tested.head(MOST_TESTS), len(means.classes)
-    scores = z_scores(means.values[:, pd.Index(means.names).get_indexer(pd.Index(top["feature"]))])
-    names, height = labels(top["feature"]), 1.3 + len(top) * (0.14 + 0.16 * count)
-    left, above = room_for(names), 0.2 + 0.22 * -(-count // 3)
+    units = (means.units.get(name) for name in top["feature"])
+    names = [
+        f"{name}\n({label(unit)})" if unit else name
+        for name, unit in zip(labels(top["feature"]), units, strict=True)
+    ]
+    left, above, tall = room_for(names), 0.2 + 0.22 * -(-count // 3), 0.1 + 0.16 * count
+    pitch = tall + 0.3
+    height = above + len(top) * pitch
     figure.set_size_inches(9, height)
     figure.set_layout_engine("none")
-    axes = figure.add_axes((left / 9, 0.55 / height, (7.7 - left) / 9, 1 - (0.55 + above) / height))
-    lines, marks = np.arange(len(top)), []
-    for number in range(count):
-        own = pd.DataFrame(scores[means.label == number])
-        y = lines + 0.7 * ((number + 0.5) / count - 0.5)
-        x = own.to_numpy().ravel()
-        marks += axes.plot(x, np.tile(y, len(own)), "o", color=COLOURS[number], alpha=0.55, mew=0)
-        half = stdtrit(own.count() - 1, 0.975) * own.sem()
-        axes.errorbar(own.mean(), y, xerr=half, fmt="|", color=INK, linewidth=1, markersize=8)
-    axes.set_yticks(lines, names)
-    axes.set(ylim=(len(top) - 0.5, -0.5), xlabel="Standard deviations from the feature's mean")
-    axes.set_xlim(np.nanmin(scores) - 0.3, np.nanmax(scores) + 0.3)
-    axes.hlines(lines[1:] - 0.5, *axes.get_xlim(), color=GREY, linewidth=0.4)
-    for line, q, test in zip(lines.tolist(), top["q"], top["test"], strict=True):
-        place = axes.get_yaxis_transform()
-        axes.text(1.01, line, f"q = {q:.2g}\n{test}", va="center", size=8, transform=place)
+    for line, (name, row) in enumerate(zip(names, top.to_dict("records"), strict=True)):
+        bottom = height - above - line * pitch - tall
+        axes = figure.add_axes((left / 9, bottom / height, (7.7 - left) / 9, tall / height))
+        values, marks = means.values[:, means.names == row["feature"]][:, 0], []
+        for number in range(count):
+            own = pd.Series(values[means.label == number])
+            y = np.full(len(own), number)
+            marks += axes.plot(own, y, "o", color=COLOURS[number], alpha=0.55, mew=0)
+            half = stdtrit(own.count() - 1, 0.975) * own.sem()
+            axes.errorbar(own.mean(), number, xerr=half, fmt="|", color=INK, lw=1, markersize=8)
+        axes.set(ylim=(count - 0.25, -0.75), yticks=[])
+        axes.spines["left"].set_visible(False)
+        axes.locator_params("x", nbins=5)
+        axes.xaxis.set_major_formatter("{x:.5g}")
+        axes.tick_params(labelsize=8)
+        axes.text(-0.02, 0.5, name, ha="right", va="center", transform=axes.transAxes)
+        verdict = f"q = {row['q']:.2g}\n{row['test']}"
+        axes.text(1.01, 0.5, verdict, va="center", size=8, transform=axes.transAxes)
     legend = figure.legend(marks, [""] * count, loc="upper right", ncols=3, frameon=False)
     for text, name in zip(legend.get_texts(), means.classes, strict=True):
         text.set_text(label(name))
@@ -124,6 +127,7 @@ def _scatters(means: LabelledRows, tested: pd.DataFrame, figure: Figure) -> None
         panels, top["feature"], labels(top["feature"]), top["q"], top["effect_size"], strict=True
     ):
         values = means.values[:, means.names == name]
+        axes.set_ylabel(label(means.units.get(name, "")))
         if means.times is None:
             axes.plot(means.label, values, "o", alpha=0.6, mew=0)
             axes.set_title(f"{title}\nrho = {rho:.2f}, q = {q:.2g}", size=8)

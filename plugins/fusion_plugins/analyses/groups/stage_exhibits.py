@@ -76,6 +76,7 @@ def _trends(means: LabelledRows, shown: pd.DataFrame, figure: Figure) -> None:
         axes.set_title(f"{title}\n{row['direction']}, q = {row['q']:.2g}", size=8)
         axes.set_xticks(stages, map(label, means.classes), rotation=_slant(means.classes))
         axes.set_xlim(-0.5, len(stages) - 0.5)
+        axes.set_ylabel(label(means.units.get(row["feature"], "")))
         axes.tick_params(labelsize=8)
         axes.yaxis.set_major_formatter("{x:.4g}")
 

@@ -1,0 +1,1 @@
+"""SuperPlots: every cell or patch, within the subject that it belongs to."""
