@@ -1,0 +1,90 @@
+"""Times `cell_measurements` beside cp_measure, on 10,000 real cells in five channels.
+
+    python -m benchmarks.cells [CELLS]
+
+It needs `pip install cp_measure`. Each family of features is timed alone, and then all together.
+"""
+
+import sys
+import time
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+import tifffile
+
+import fusion
+from benchmarks.timing import DATA, race
+
+FAMILIES = ("intensity", "texture", "shape", "colocalisation", "neighbours")
+
+
+def mosaic(cells):
+    """Lay the three images of imc-pancreas side by side until they hold about so many cells."""
+    side = max(round((cells / 120) ** 0.5), 1)
+    stack = np.zeros((5, 100 * side, 100 * side), np.float32)
+    labels = np.zeros(stack.shape[1:], np.int32)
+    for at, (row, column) in enumerate(np.ndindex(side, side)):
+        name = DATA / "imc-pancreas" / ("E34", "G01", "J02")[at % 3]
+        box = np.s_[..., 100 * row : 100 * row + 100, 100 * column : 100 * column + 100]
+        own = np.unique(tifffile.imread(f"{name}_mask.tiff"), return_inverse=True)[1]
+        stack[box], labels[box] = (
+            tifffile.imread(f"{name}_imc.tiff"),
+            (own + labels.max()) * (own > 0),
+        )
+    return stack / stack.max(), labels
+
+
+def with_cp_measure(stack, labels, families=FAMILIES, backend=None):
+    """Ask cp_measure for the same families, with the same settings and no optional feature."""
+    import cp_measure
+    from cp_measure import bulk
+
+    cp_measure.set_accelerator(backend)
+    core = bulk.get_core_measurements(sanitize=False)
+    paired = bulk.get_correlation_measurements(sanitize=False)
+    for channel in stack:
+        if "intensity" in families:
+            core["intensity"](labels, channel, edge_measurements=False)
+        if "texture" in families:
+            core["texture"](labels, channel, scale=1, gray_levels=8)
+    if "shape" in families:
+        core["sizeshape"](labels, None, new_features=False)
+    for a, b in combinations(stack, 2) if "colocalisation" in families else ():
+        paired["pearson"](a, b, labels)
+        paired["manders_fold"](a, b, labels)
+    if "neighbours" in families:
+        bulk.get_multimask_measurements()["neighbors"](labels, labels, "Adjacent")
+
+
+def main(cells=10_800):
+    stack, labels = mosaic(cells)
+    print(f"{labels.max():,} cells. CPU seconds, and how many times as long cp_measure takes:")
+    print("| Family | fusion | cp_measure | With its numba backend |\n|---|---|---|---|")
+    totals = np.zeros(2)
+    for families in (*((each,) for each in FAMILIES), FAMILIES):
+        ours = partial(
+            fusion.extract, [stack], "cell_measurements", masks=[labels], measure=families, jobs=1
+        )
+        own = race({"": ours}, clock=time.process_time)[""]
+        theirs = totals
+        if len(families) == 1:
+            for backend in (None, "numba"):  # Compile on a small image.
+                with_cp_measure(*mosaic(1), families, backend)
+            peers = {
+                str(b): partial(with_cp_measure, stack, labels, families, b)
+                for b in (None, "numba")
+            }
+            theirs = np.array(
+                [*race(peers, 3, clock=time.process_time, budget=3, warm_up=False).values()]
+            )
+            totals += theirs
+        columns = " | ".join(f"{each:.3g} ({each / own:.1f})" for each in theirs)
+        print(
+            f"| {families[0] if len(families) == 1 else 'all'} | {own:.3g} | {columns} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
