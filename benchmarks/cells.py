@@ -1,10 +1,12 @@
 """Times `cell_measurements` beside cp_measure, on 10,000 real cells in five channels.
 
-    python -m benchmarks.cells [CELLS]
+    python -m benchmarks.cells [default] [numba]
 
-It needs `pip install cp_measure`. Each family of features is timed alone, and then all together.
+It needs `pip install cp_measure`, whose two backends can be named.
+Each family of features is timed alone, and then all together.
 """
 
+import math
 import sys
 import time
 from functools import partial
@@ -17,11 +19,13 @@ import fusion
 from benchmarks.timing import DATA, race
 
 FAMILIES = ("intensity", "texture", "shape", "colocalisation", "neighbours")
+BACKENDS = {"default": None, "numba": "numba"}
+CELLS = 10_000
 
 
 def mosaic(cells):
-    """Lay the three images of imc-pancreas side by side until they hold about so many cells."""
-    side = max(round((cells / 120) ** 0.5), 1)
+    """Lay the three images of imc-pancreas side by side until they hold so many cells."""
+    side = math.ceil((cells / 113) ** 0.5)
     stack = np.zeros((5, 100 * side, 100 * side), np.float32)
     labels = np.zeros(stack.shape[1:], np.int32)
     for at, (row, column) in enumerate(np.ndindex(side, side)):
@@ -32,7 +36,9 @@ def mosaic(cells):
             tifffile.imread(f"{name}_imc.tiff"),
             (own + labels.max()) * (own > 0),
         )
-    return stack / stack.max(), labels
+    labels[labels > cells] = 0
+    height = labels.any(axis=1).nonzero()[0][-1] + 1
+    return stack[:, :height] / stack.max(), labels[:height]
 
 
 def with_cp_measure(stack, labels, families=FAMILIES, backend=None):
@@ -57,34 +63,29 @@ def with_cp_measure(stack, labels, families=FAMILIES, backend=None):
         bulk.get_multimask_measurements()["neighbors"](labels, labels, "Adjacent")
 
 
-def main(cells=10_800):
-    stack, labels = mosaic(cells)
+def main(backends):
+    stack, labels = mosaic(CELLS)
     print(f"{labels.max():,} cells. CPU seconds, and how many times as long cp_measure takes:")
-    print("| Family | fusion | cp_measure | With its numba backend |\n|---|---|---|---|")
-    totals = np.zeros(2)
+    print(f"| Family | fusion | {' | '.join(backends)} |")
+    totals = np.zeros(len(backends))
     for families in (*((each,) for each in FAMILIES), FAMILIES):
         ours = partial(
             fusion.extract, [stack], "cell_measurements", masks=[labels], measure=families, jobs=1
         )
-        own = race({"": ours}, clock=time.process_time)[""]
-        theirs = totals
+        own, theirs = race({"": ours}, clock=time.process_time)[""], totals
         if len(families) == 1:
-            for backend in (None, "numba"):  # Compile on a small image.
-                with_cp_measure(*mosaic(1), families, backend)
-            peers = {
-                str(b): partial(with_cp_measure, stack, labels, families, b)
-                for b in (None, "numba")
-            }
-            theirs = np.array(
-                [*race(peers, 3, clock=time.process_time, budget=3, warm_up=False).values()]
-            )
+            theirs = [_time_peer(stack, labels, families, BACKENDS[name]) for name in backends]
             totals += theirs
         columns = " | ".join(f"{each:.3g} ({each / own:.1f})" for each in theirs)
-        print(
-            f"| {families[0] if len(families) == 1 else 'all'} | {own:.3g} | {columns} |",
-            flush=True,
-        )
+        name = families[0] if len(families) == 1 else "all"
+        print(f"| {name} | {own:.3g} | {columns} |", flush=True)
+
+
+def _time_peer(stack, labels, families, backend):
+    with_cp_measure(*mosaic(100), families, backend)  # It compiles on a small image.
+    run = partial(with_cp_measure, stack, labels, families, backend)
+    return race({"": run}, 3, clock=time.process_time, budget=2, warm_up=False)[""]
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(sys.argv[1:] or list(BACKENDS))

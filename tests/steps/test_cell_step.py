@@ -1,0 +1,166 @@
+"""The step that finds cells, alone and in studies."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+from scipy import ndimage
+from typer.testing import CliRunner
+
+import fusion
+from fusion.cli.app import app
+
+CENTRES = [(20, 20), (20, 36), (50, 60), (62, 25), (2, 75)]
+
+
+def discs(radius, numbers=(4, 9, 11, 20, 31)):
+    """Draw five discs, each up to its nearest neighbour. The edge cuts the last."""
+    y, x = np.indices((80, 90))
+    distances = np.array([np.hypot(y - j, x - i) for j, i in CENTRES])
+    return np.where(distances.min(0) <= radius, np.array(numbers)[distances.argmin(0)], 0)
+
+
+def stepped(images, masks, spacing=None, **settings):
+    def wrap(pixels):
+        dims = "zyx"[-pixels.ndim :]
+        return fusion.as_image(pixels, dims, spacing=dict(zip(dims, spacing or (), strict=False)))
+
+    masks = {n: wrap(m > 0).assign_coords(object=(wrap(m).dims, m)) for n, m in masks.items()}
+    sample = fusion.Sample("a", {name: wrap(each) for name, each in images.items()}, masks)
+    return fusion.create(fusion.Step, "cells", **settings).apply(sample)
+
+
+def labels_of(sample, name="cells_mask"):
+    return sample.masks[name].coords["object"].values
+
+
+def noisy(pixels, seed=0):
+    blurred = ndimage.gaussian_filter(np.asarray(pixels, float), 0.7)
+    return np.random.default_rng(seed).poisson(blurred + 10).astype("u2")
+
+
+def extracted(folder, rows, *options):
+    """Write each row's arrays as files, and return the table and the messages of the command."""
+    for at, row in enumerate(rows):
+        for column, pixels in row.items():
+            if isinstance(pixels, np.ndarray):
+                row[column] = f"{column}{at}.tif"
+                tifffile.imwrite(folder / row[column], pixels.astype("u2"))
+    pd.DataFrame(rows).to_csv(folder / "m.csv", index=False)
+    command = ["extract", folder / "m.csv", "--out", folder / "f.csv", "--jobs", "1", *options]
+    result = CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return pd.read_csv(folder / "f.csv"), " ".join(result.output.split())
+
+
+def test_cells_grow_by_a_physical_distance_and_keep_their_numbers():
+    nuclei, spacing = np.zeros((9, 31, 31), int), (2, 0.5, 0.5)
+    nuclei[4, 15, 15] = 77
+    sample = stepped({"a": nuclei * 0.5}, {"nuclei_mask": nuclei}, spacing, distance=4)
+    offsets = (np.indices(nuclei.shape).T - (4, 15, 15)) * spacing
+    assert (labels_of(sample) == 77 * (np.linalg.norm(offsets, axis=-1).T <= 4)).all()
+    assert (labels_of(sample, "cytoplasm_mask") == labels_of(sample) - nuclei).all()
+    assert [(patch.name, patch.number) for patch in sample.patches["a"]] == [("object77", 77)]
+
+
+def test_a_stain_gives_the_outlines_of_real_cells(data):
+    cells, nuclei, stain = (
+        tifffile.imread(data / "redox-cells" / f"HPDE_2DG_10n_{name}.tiff")
+        for name in ("mask_cells", "mask_nuclei", "photons")
+    )
+    grown = labels_of(stepped({"nadh": stain}, {"nuclei_mask": nuclei}, stain="nadh"))
+    pairs = [(grown == number, cells == number) for number in range(1, 46)]
+    assert np.mean([(a & b).sum() / (a | b).sum() for a, b in pairs]) > 0.8
+
+
+def test_cells_end_on_a_membrane():
+    from skimage.segmentation import find_boundaries
+
+    cells = discs(11)
+    images = {"wga": noisy(100 * find_boundaries(cells))}
+    grown = labels_of(stepped(images, {"nuclei_mask": discs(4)}, membrane="WGA"))
+    assert np.count_nonzero(grown != cells) < 0.12 * np.count_nonzero(cells)
+
+
+def test_cut_cells_get_no_row_but_are_neighbours(tmp_path):
+    cells = np.kron(np.arange(1, 10).reshape(3, 3), np.ones((10, 10), int))
+    rows = [{"gfp": noisy(cells), "mask": cells}]
+    table, said = extracted(tmp_path, rows, "--extractor", "cell_measurements")
+    columns = ["object", "position_x", "neighbours_touching", "neighbours_contact"]
+    assert table[columns].values.tolist() == [[5, 14.5, 4, 1]]
+    assert "Of 9 cells, 8 were left out" in said
+
+
+@pytest.mark.parametrize(
+    ("nuclei", "cells", "step"),
+    [
+        ("nuclei_mask", "cells_mask", "cells"),
+        ("mask_nucleus", "mask", "cells"),
+        ("dapi_mask", "gfp_mask", "cells"),
+        ("nuclei", "cell_labels", "cells"),
+        ("stardist_mask", "cellpose_mask", "cells:nuclei=stardist_mask,cells=cellpose_mask"),
+        ("stardist", "cellpose", "cells:nuclei=stardist,cells=cellpose"),
+    ],
+)
+def test_label_files_are_paired_by_overlap(tmp_path, nuclei, cells, step):
+    inner, outer = discs(4, (5, 3, 1, 2, 4)), discs(10)
+    dapi, gfp = noisy(200 * (discs(6) > 0)), noisy(outer + inner * 9)
+    rows = [{"dapi": dapi, "gfp": gfp, nuclei: inner, cells: outer}]
+    table, said = extracted(tmp_path, rows, "--step", step)
+    assert table["object"].tolist() == [4, 9, 11, 20]
+    assert table["gfp_nucleus_mean"].tolist() == pytest.approx(ndimage.mean(gfp, inner, [5, 3, 1, 2]))
+    assert table["shape_cell_area"].tolist() == np.bincount(outer.ravel())[[4, 9, 11, 20]].tolist()
+    assert {"dapi", "gfp"} == {name[:-10] for name in table if name.endswith("_cell_mean")}
+    assert "masked by" not in said
+
+
+@pytest.mark.parametrize("column", ["mask", "gfp_mask", "nuclei_mask"])
+def test_cells_grow_beyond_a_mask_column_of_nuclei(tmp_path, column):
+    rows = [{"gfp": noisy(discs(10)), column: discs(4)}]
+    table, _ = extracted(tmp_path, rows, "--nuclei", column)
+    assert (table["shape_cytoplasm_area"] > 2 * table["shape_nucleus_area"]).tolist() == [True] * 4
+
+
+def test_one_distance_serves_the_cohort_and_a_field_may_be_empty(tmp_path):
+    rows = [
+        {"dapi": noisy(200 * (discs(radius) > 0), at), "gfp": noisy(discs(9), at)}
+        for at, radius in enumerate([4, 6, 6, -1])
+    ]
+    table, _ = extracted(tmp_path, rows, "--nuclei", "DAPI")
+    by_sample = table.groupby("sample", sort=False)
+    assert by_sample["object"].count().tolist() == [4, 4, 4, 0]
+    widths = (table["shape_cell_diameter"] - table["shape_nucleus_diameter"]) / 2
+    assert widths.groupby(table["sample"]).max().dropna().tolist() == pytest.approx([6] * 3, abs=0.8)
+
+
+def test_a_plain_mask_is_the_tissue_in_which_cells_count(tmp_path):
+    tissue = np.indices((80, 90))[0] > 35
+    rows = [{"dapi": noisy(200 * (discs(5) > 0)), "mask": tissue}]
+    table, _ = extracted(tmp_path, rows, "--nuclei", "dapi")
+    assert sorted(table["position_y"].round()) == [50, 62]
+
+
+def test_a_sample_without_its_label_file_is_missing(tmp_path):
+    rows = [{"dapi": noisy(discs(5) * 9, at), "cells_mask": discs(9)} for at in range(2)]
+    rows[1]["cells_mask"] = ""
+    table, _ = extracted(tmp_path, rows, "--step", "cells")
+    assert table.groupby("sample")["dapi_cell_mean"].count().tolist() == [4, 0]
+
+
+def test_places_are_no_features_when_the_table_is_read_again(tmp_path):
+    rows = [{"subject": f"s{n}", "gfp": noisy(discs(9), n), "mask": discs(9)} for n in range(3)]
+    table, _ = extracted(tmp_path, rows, "--step", "cells")
+    cohort = {"manifest": tmp_path / "f.csv", "subject": "subject", "images": []}
+    again = fusion.feature_table(fusion.Study.checked({"cohort": cohort, "views": {"all": "*"}}))
+    names = again["name"].values.tolist()
+    assert "all_gfp_cell_mean" in names
+    assert not [name for name in names if "position" in name or "object" in name]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({}, "neither nuclei nor cells"), ({"nuclei": "dapi"}, "Its channels are: a, b")],
+)
+def test_a_sample_without_nuclei_is_refused(settings, message):
+    with pytest.raises(fusion.InputError, match=message):
+        stepped({"a": noisy(discs(5)), "b": noisy(discs(5))}, {}, **settings)
