@@ -108,7 +108,9 @@ def test_label_files_are_paired_by_overlap(tmp_path, nuclei, cells, step):
     rows = [{"dapi": dapi, "gfp": gfp, nuclei: inner, cells: outer}]
     table, said = extracted(tmp_path, rows, "--step", step)
     assert table["object"].tolist() == [4, 9, 11, 20]
-    assert table["gfp_nucleus_mean"].tolist() == pytest.approx(ndimage.mean(gfp, inner, [5, 3, 1, 2]))
+    assert table["gfp_nucleus_mean"].tolist() == pytest.approx(
+        ndimage.mean(gfp, inner, [5, 3, 1, 2])
+    )
     assert table["shape_cell_area"].tolist() == np.bincount(outer.ravel())[[4, 9, 11, 20]].tolist()
     assert {"dapi", "gfp"} == {name[:-10] for name in table if name.endswith("_cell_mean")}
     assert "masked by" not in said
@@ -130,7 +132,9 @@ def test_one_distance_serves_the_cohort_and_a_field_may_be_empty(tmp_path):
     by_sample = table.groupby("sample", sort=False)
     assert by_sample["object"].count().tolist() == [4, 4, 4, 0]
     widths = (table["shape_cell_diameter"] - table["shape_nucleus_diameter"]) / 2
-    assert widths.groupby(table["sample"]).max().dropna().tolist() == pytest.approx([6] * 3, abs=0.8)
+    assert widths.groupby(table["sample"]).max().dropna().tolist() == pytest.approx(
+        [6] * 3, abs=0.8
+    )
 
 
 def test_a_plain_mask_is_the_tissue_in_which_cells_count(tmp_path):

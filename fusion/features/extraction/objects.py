@@ -10,6 +10,7 @@ from xarray import DataArray
 from fusion.errors import InputError
 from fusion.features.extraction.regions import channels_of_views, named_masks, ranged_regions
 from fusion.features.extraction.settings.recipe import ExtractorSpec
+from fusion.features.extraction.simple_measures import draw_objects
 from fusion.features.extraction.steps.apply_steps import PreparedSample
 from fusion.interfaces import Floats, LabelledImage, MeasuresObjects, Patch
 
@@ -49,9 +50,7 @@ def measure_objects(
             "step that makes the objects come last, without tiles or augmented copies, and apply "
             "it to all the channels that are measured."
         )
-    labels = np.zeros(sample.images[first].shape, np.int64)
-    for patch in () if is_outline else patches:
-        labels[patch.box][patch.mask] = patch.number
+    labels = draw_objects(() if is_outline else patches, sample.images[first].shape)
     roles = extractor.masks_for(first, named_masks(sample, first)) or {}
     masks = {role: _numbers_of(sample.masks[name]) for role, name in roles.items()}
     found = extractor.extract_objects(LabelledImage(labels, channels, masks))

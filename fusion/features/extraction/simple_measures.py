@@ -5,11 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TypedDict
 
 import numpy as np
+import pandas as pd
 
 from fusion.features.extraction.empty_parts import SMALLEST_TILE
 from fusion.features.extraction.settings.recipe import Recipe
 from fusion.features.extraction.signal_share import Probes, count_signal, place_probes
-from fusion.interfaces import Modality, Patch, Region, Sample, spacing_of
+from fusion.interfaces import Integers, Modality, Patch, Region, Sample, spacing_of
 from fusion.interfaces.optional import MeasuresBaseline
 
 WHOLE = ""
@@ -49,7 +50,7 @@ def measure_simply(
     `sample` may be one window of a sample. Either way, `complete_measures` has the last word.
     """
     named = {each.name: each.modality for each in recipe.loader.sources if each.modality.baseline}
-    found = {}
+    found, drawn = {}, {}
     for channel, image in sample.images.items():
         source = sources.get(channel, "")
         modality = named.pop(source, None)  # Only its first channel has the baseline.
@@ -71,10 +72,45 @@ def measure_simply(
         )
         # Hounsfield units and ratios have no dark background: every value that is there counts.
         has_background = measures["value_unit"] != "HU" and not image.attrs.get("is_ratio")
-        for patch in sample.patches.get(channel) or [Patch(WHOLE, (slice(None),) * image.ndim)]:
+        patches = sample.patches.get(channel) or [Patch(WHOLE, (slice(None),) * image.ndim)]
+        if all(p.number and not p.augmented for p in patches) and not isinstance(
+            modality, MeasuresBaseline
+        ):
+            if id(patches) not in drawn:  # Channels mostly share their objects.
+                drawn[id(patches)] = draw_objects(patches, image.shape)
+            _add_objects(measures, region, patches, drawn[id(patches)], has_background)
+            continue
+        for patch in patches:
             if not patch.augmented:
                 _add_patch(measures, region, patch, modality, has_background)
     return found
+
+
+def draw_objects(patches: Sequence[Patch], shape: tuple[int, ...]) -> Integers:
+    """Return the label image of patches that are numbered objects."""
+    labels = np.zeros(shape, np.int64)
+    for patch in patches:
+        labels[patch.box][patch.mask] = patch.number
+    return labels
+
+
+def _add_objects(
+    measures: ChannelMeasures,
+    region: Region,
+    patches: Sequence[Patch],
+    labels: Integers,
+    has_background: bool,
+) -> None:
+    """Add all the objects at once, since there may be many thousands."""
+    inside = region.mask & (labels > 0)
+    _add_patch(measures, region, Patch(WHOLE, (), inside), None, has_background)
+    owners, numbers = pd.factorize(labels[inside])
+    names = {patch.number: patch.name for patch in patches}
+    present = [names[number] for number in numbers.tolist()]
+    sizes = np.bincount(owners)
+    means = np.bincount(owners, region.image[inside]) / sizes
+    measures["means"] = dict(zip(present, means.tolist(), strict=True))
+    measures["patch_pixels"] = dict(zip(present, sizes.tolist(), strict=True))
 
 
 def _add_patch(

@@ -16,6 +16,7 @@ from fusion.cohort.masks.of_sample import region_columns
 from fusion.errors import listed
 from fusion.features.extraction.settings.recipe import Recipe
 from fusion.features.inspection.unused_masks import reserved_masks
+from fusion.interfaces import TakesObjects
 from fusion.spelling import BLANKS, normalise_name
 
 if TYPE_CHECKING:
@@ -44,6 +45,10 @@ def masks_among_images(recipe: Recipe, samples: Sequence[PendingSample]) -> list
         or (not files and MASK_LIKE.fullmatch(column) and _has_files(samples, column))
     ]
     images = [column for column in columns if column not in of_masks]
+    if any(isinstance(step, TakesObjects) for step in recipe.all_steps):
+        # Such a step may take label images out of the channels, so that they are never measured.
+        left = {origin for each in samples for origin in each.outline.facts.origins.values()}
+        columns = [column for column in columns if column in left or column not in of_masks]
     for column in (column for column in columns if not _is_read_as_masks(recipe, column)):
         way_out = f"To measure them as they are, name {column} with `images` or --image."
         if column in of_masks and (images or MASK_LIKE.fullmatch(column)):

@@ -1,7 +1,8 @@
-"""Finds the objects of a 2D mask or label image, held as runs of pixels along its rows."""
+"""Finds the objects of a mask or label image, held as runs of pixels along its rows."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from fusion import Floats, Integers, Mask
 from fusion_plugins.imaging.compiled import kernel
+from fusion_plugins.imaging.label_images import as_labels
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,9 @@ class Components:
         return np.bincount(self.owners, self.lengths).astype(float)
 
     def centroids(self) -> Floats:
-        """Return the row and the column of each object's centroid, as (objects, 2)."""
-        rows, columns = np.divmod(self.starts, self.shape[1] + 1)
-        middles = rows, columns + (self.lengths - 1) / 2
+        """Return each object's centroid in pixels, as (objects, axes)."""
+        *rows, columns = np.unravel_index(self.starts, (*self.shape[:-1], self.shape[-1] + 1))
+        middles = *rows, columns + (self.lengths - 1) / 2
         sums = [np.bincount(self.owners, self.lengths * middle) for middle in middles]
         return np.asarray(np.divide(sums, self.sizes()).T)
 
@@ -38,27 +40,33 @@ class Components:
         return Components(self.shape, self.starts[runs], self.lengths[runs], owners)
 
     def mask(self) -> Mask:
-        height, width = self.shape
+        height = math.prod(self.shape[:-1])
         edges = np.column_stack([self.starts, self.starts + self.lengths]).ravel()
-        spans = np.diff(edges, prepend=0, append=height * (width + 1))
-        return np.repeat(np.arange(len(spans)) % 2 == 1, spans).reshape(height, -1)[:, :-1]
+        spans = np.diff(edges, prepend=0, append=height * (self.shape[-1] + 1))
+        return np.repeat(np.arange(len(spans)) % 2 == 1, spans).reshape(*self.shape[:-1], -1)[
+            ..., :-1
+        ]
 
 
 def components(image: NDArray[Any]) -> Components:
-    """Return an object for each non-zero value or, with only one value, for each 8-connected part.
+    """Return an object for each non-zero value or, with only one value, for each connected part.
+
+    Pixels that touch at a corner are connected.
 
     >>> components(np.array([[1, 0, 0, 1], [0, 1, 0, 0]])).sizes().tolist()
     [2.0, 1.0]
     """
-    height, width = image.shape
+    height, width = math.prod(image.shape[:-1]), image.shape[-1]
     flat = np.zeros(1 + height * (width + 1), image.dtype)
-    flat[1:].reshape(height, -1)[:, :-1] = image
+    flat[1:].reshape(*image.shape[:-1], -1)[..., :-1] = image
     edges = np.flatnonzero(flat[1:] != flat[:-1])
     values = flat[1:][edges]
     runs = np.flatnonzero(values)
     starts, stops, values = edges[runs], edges[runs + 1], values[runs]
     if (values != values[:1]).any():
         owners = np.unique(values, return_inverse=True)[1]
+    elif image.ndim == 3:
+        owners = as_labels(image != 0).take(starts - starts // (width + 1)).astype(np.int64) - 1
     else:
         owners = _link_runs(starts, stops, width + 1)
     return Components(image.shape, starts, stops - starts, owners)

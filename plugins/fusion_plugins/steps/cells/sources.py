@@ -141,5 +141,5 @@ def _owner(mask: str) -> str:
 
 
 def _holds_labels(image: DataArray) -> bool:
-    pixels = image.values
-    return bool(np.nan_to_num(pixels).any()) and is_labels(pixels, np.isfinite(pixels))
+    """Tell whether a channel is a label image. One of zeros is that of a field without cells."""
+    return is_labels(image.values, np.isfinite(image.values))
