@@ -1,6 +1,7 @@
 """`fusion.extract` on arrays, and `fusion extract` on the same images as files."""
 
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 import SimpleITK as sitk
@@ -11,6 +12,7 @@ import fusion
 from benchmarks import peers
 from benchmarks.cases.case import OUT, Case
 from benchmarks.cases.inputs import brightest, grown, tissue, write_manifest
+from benchmarks.cells import mosaic, with_cp_measure
 from benchmarks.radiomics import with_pyradiomics
 from benchmarks.timing import DATA
 from tests.networks.small_model import export_mobilenet, save_small_model
@@ -70,6 +72,22 @@ def cells(scale):
     return _case("cells", f"The spots of {CROPS}", masks, None, peer)
 
 
+def cell_measurements(scale):
+    stack, labels = mosaic(1000 * scale)
+    write_manifest(
+        **{f"ch{at}": [each] for at, each in enumerate(stack, 1)}, mask=[labels.astype("u2")]
+    )
+    python = partial(fusion.extract, [stack], "cell_measurements", masks=[labels], jobs=1)
+    cli = f"extract manifest.csv --step cells --jobs 1 --out {OUT}/features.csv"
+    peer = "cp_measure, with numba", partial(with_cp_measure, stack, labels, backend="numba")
+    return Case(
+        "1,000 pancreas cells in 5 channels",
+        python,
+        cli,
+        *(peer if find_spec("cp_measure") else ()),
+    )
+
+
 def vessels(scale):
     files = sorted(DATA.glob("chase-db1/*_2ndHO.png"))[-4:]
     box = tuple(slice(480 - side // 2, 480 + side // 2 + 1) for side in grown((271, 299), scale))
@@ -104,6 +122,7 @@ CASES = {
     "mazda": partial(masked, "mazda", "", None),
     **{name: partial(radiomics, name) for name in ("radiomics", "pyradiomics")},
     "onnx": onnx,
+    "cell_measurements": cell_measurements,
     **{name: partial(network, name) for name in NETWORKS},
     **{case.__name__: case for case in (glcm, shape, burden, cells, vessels, keras_model)},
 }

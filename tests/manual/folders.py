@@ -159,6 +159,18 @@ def objects():
     table.rename(columns={"patient": "donor", "diagnosis": "treatment"}).to_csv("cells.csv")
 
 
+def stained_cells():
+    nuclei = np.tile(np.hypot(*np.ogrid[-14:14, -14:14]) < 6, (3, 3))
+    dapi, gfp = noise(2, 12, 84, 84)
+    table = cohort(
+        {
+            "dapi": column("{}/dapi.tif", dapi + np.int16(400) * nuclei),
+            "gfp": column("{}/gfp.tif", gfp),
+        }
+    )
+    table.rename(columns={"patient": "subject", "diagnosis": "label"}).to_csv("cells.csv")
+
+
 def vessel_masks():
     lines = [np.uint8(DISC & (np.arange(56) % (8 + number) < 3)) for number in range(12)]
     table = cohort({"vessels": column("{}/vessels.tif", lines)})
@@ -279,6 +291,7 @@ def skin():
 FOLDERS = {  # Any other page gets `clinic`.
     "README.md": tree,
     "docs/bone-study.md": lambda: demo("osteon", 8),
+    "docs/cells.md": stained_cells,
     "docs/clinical-sheets.md": clinical_sheets,
     "docs/cohorts.md": tables,
     "docs/common-form.md": knees,

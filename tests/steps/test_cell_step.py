@@ -153,7 +153,7 @@ def test_a_sample_without_its_label_file_is_missing(tmp_path):
 
 def test_places_are_no_features_when_the_table_is_read_again(tmp_path):
     rows = [{"subject": f"s{n}", "gfp": noisy(discs(9), n), "mask": discs(9)} for n in range(3)]
-    table, _ = extracted(tmp_path, rows, "--step", "cells")
+    extracted(tmp_path, rows, "--step", "cells")
     cohort = {"manifest": tmp_path / "f.csv", "subject": "subject", "images": []}
     again = fusion.feature_table(fusion.Study.checked({"cohort": cohort, "views": {"all": "*"}}))
     names = again["name"].values.tolist()
