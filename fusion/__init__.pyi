@@ -61,6 +61,7 @@ from .cohort.images.foreground.lone_pixels import find_lone_pixels as find_lone_
 from .cohort.images.foreground.signal import find_signal as find_signal
 from .cohort.images.grids import same_grid as same_grid
 from .cohort.images.read import read_image as read_image
+from .cohort.masks.content import is_label_image as is_label_image
 from .errors import InputError as InputError
 from .errors import PluginError as PluginError
 from .evaluation.data.dataset import Dataset as Dataset

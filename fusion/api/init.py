@@ -7,6 +7,11 @@ from textwrap import fill
 import pandas as pd
 import tomli_w
 
+from fusion.cohort.discovery.label_images import (
+    are_label_images,
+    image_and_labels,
+    without_by_products,
+)
 from fusion.cohort.discovery.propose_manifest import ProposedManifest, infer_layout
 from fusion.cohort.discovery.propose_tables import ProposedTables, propose_tables
 from fusion.cohort.discovery.walk import find_items
@@ -26,12 +31,15 @@ manifest = "manifest.csv"
 # replace the next line with: subject_per_row = true
 subject = "subject"
 # axes = "zyx"     # For stacks that do not say what their pages are: "zyx" or "cyx".
-# mask_label = 1   # For masks with several labels or structures: a number or a name.
-{columns}
+{labels}{columns}
 # `fusion plugins list` shows what can be named under [features] and [compare].
 [compare]
 # folds = 5
 {reference}"""
+_ONE_LABEL = """\
+# mask_label = 1   # For masks with several labels or structures: a number or a name.
+"""
+_ALL_LABELS = 'mask_label = "all"   # The masks are label images, so each label is an object.\n'
 _CLINICAL_VIEW = """\
 # [views]
 # clinical = ["age", "sex"]   # Only what was known when the images were taken.
@@ -85,7 +93,8 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
         raise InputError(
             f"That would replace {listed(taken)}. Write elsewhere with --out, or pass --force."
         )
-    items, others = find_items(folder, Readers.installed())
+    items, others = find_items(folder, readers := Readers.installed())
+    items, by_products = without_by_products(items)
     if all(item.is_mask for item in items):
         only_masks = ", only masks" if items else ""
         raise InputError(
@@ -94,6 +103,11 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
         )
     layout = infer_layout(items)
     others = [file for file in others if file.name != manifest.name and file.suffix]
+    has_objects = are_label_images([item.path for item in items if item.is_mask], readers)
+    alone = {row.sample: row.files["image"] for row in layout.rows if row.files.keys() == {"image"}}
+    arrays = {name: two for name, file in alone.items() if (two := image_and_labels(file, readers))}
+    if arrays:
+        layout.inferred["Masks"] = f"mask ({len(arrays):,}), inside the images' files"
     start = out.absolute()
 
     def cell(file: Path) -> str:
@@ -110,6 +124,10 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
         frame = pd.DataFrame(
             {"sample": row.sample, "subject": row.subject, "label": row.label}
             | {column: cell(file) for column, file in row.files.items()}
+            | {
+                column: f"{cell(row.files['image'])}#{name}"
+                for column, name in zip(("image", "mask"), arrays.get(row.sample, ()), strict=False)
+            }
             for row in layout.rows
         )
         if (visits := layout.visits()) and "visit" not in frame:
@@ -124,7 +142,7 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
         if tables.files:  # They may have given the subjects.
             write_manifest()
         with replacing(study) as temporary:
-            text = _write_study(tables, [path_from_study(file) for file in tables.files])
+            text = _write_study(tables, list(map(path_from_study, tables.files)), has_objects)
             temporary.write_text(text + _write_readers(layout), encoding="utf-8")
     if visits := layout.visits():
         layout.unresolved.append(
@@ -132,16 +150,16 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
             'unless you add visit = "visit" under [cohort] for their change, or retest = "visit" '
             "under [robustness] for repeat scans."
         )
-    if unused := [file.name for file in others if file not in tables.files]:
+    if unused := [file.name for file in (*others, *by_products) if file not in tables.files]:
         layout.inferred["Passed over"] = listed(unused, 5)
     return Proposal(manifest, study, layout.inferred, layout.unresolved)
 
 
-def _write_study(tables: ProposedTables, files: list[str]) -> str:
+def _write_study(tables: ProposedTables, files: list[str], has_objects: bool) -> str:
     """Return the text of the study file. `files` are the tables' paths from its folder."""
-    outcome = _write_outcome(tables)
+    outcome, labels = _write_outcome(tables), _ALL_LABELS if has_objects else _ONE_LABEL
     if not files:
-        return _STUDY.format(tables="", outcome=outcome, columns="", reference="")
+        return _STUDY.format(tables="", outcome=outcome, labels=labels, columns="", reference="")
     columns = _comment(
         "The tables' columns are used only where you name them: as `covariates` above, or as "
         f"features under [views]. They are: {_quote(tables.columns, 40)}."
@@ -149,6 +167,7 @@ def _write_study(tables: ProposedTables, files: list[str]) -> str:
     return _STUDY.format(
         tables=tomli_w.dumps({"tables": files}),
         outcome=outcome,
+        labels=labels,
         columns=f"\n{columns}{_CLINICAL_VIEW}",
         reference=_REFERENCE,
     )

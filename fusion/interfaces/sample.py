@@ -207,6 +207,9 @@ class Region:
     """The unit of `spacing`: "µm", "mm", or "pixel" where none is stated."""
     padded: bool = False
     """Whether its NaN pixels are a scanner's padding, so that the rest may have been integers."""
+    objects: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """If the extractor `TakesObjects`: the label image of each of `masks` that numbers its objects.
+    Under "" is that of a boolean `image`, or else of the label image that marks the region."""
 
     @classmethod
     def of(

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from xarray import DataArray
 
 from fusion.cohort.images.orientation import AS_STORED, reordering
+from fusion.cohort.masks.objects import labels_of
 from fusion.interfaces import spacing_of
 from fusion.segmentation.cases import Case, Cases, placed
 from fusion.segmentation.model import SegmentationModel
-from fusion.segmentation.scoring import labels_of, measure
+from fusion.segmentation.scoring import measure
 
 MASKS = "masks"
 EXIF_ORIENTATION = 274

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from fusion.cohort.images.grids import same_grid
 from fusion.cohort.images.orientation import reordering
+from fusion.cohort.masks.objects import OF_OBJECTS
 from fusion.errors import InputError, listed, nearest
 from fusion.interfaces import (
     CONVENTIONS,
@@ -215,7 +216,9 @@ class SegmentationModel:
 def _as_mask(drawn: NDArray[Any], grid: DataArray) -> DataArray:
     """Return a boolean mask on `grid`. A label image becomes its coordinate `object`."""
     mask = grid.copy(deep=False, data=drawn > 0).drop_vars("object", errors="ignore")
-    return mask if drawn.dtype == bool else mask.assign_coords(object=(mask.dims, drawn))
+    if drawn.dtype == bool:
+        return mask
+    return mask.assign_coords(object=(mask.dims, drawn)).assign_attrs({OF_OBJECTS: True})
 
 
 def lacks(sample: Sample, channels: Sequence[str]) -> bool:

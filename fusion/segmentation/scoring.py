@@ -9,10 +9,14 @@ from numpy.typing import NDArray
 from scipy import stats
 from xarray import DataArray
 
-from fusion.cohort.masks.objects import are_blobs, joined_across_slices, parts_of_reused_labels
+from fusion.cohort.masks.objects import (
+    are_blobs,
+    joined_across_slices,
+    labels_of,
+    parts_of_reused_labels,
+)
 from fusion.errors import InputError, listed
 from fusion.interfaces import MaskMetric, ObjectMetric, spacing_of
-from fusion.interfaces.segmentation import connected_parts
 from fusion.segmentation.cases import Case, Cases, placed
 from fusion.segmentation.model import SegmentationModel
 
@@ -97,13 +101,6 @@ def _without_small(labels: NDArray[Any], min_pixels: int) -> NDArray[Any]:
         return labels
     numbers, sizes = np.unique(labels[labels != 0], return_counts=True)
     return np.where(np.isin(labels, numbers[sizes < min_pixels]), 0, labels)
-
-
-def labels_of(mask: DataArray) -> NDArray[Any]:
-    """Return the label image of a mask's objects, or else of its connected parts."""
-    if "object" in mask.coords:
-        return np.asarray(mask.coords["object"].values * mask.values)
-    return connected_parts(mask.values)
 
 
 def read_objects(annotation: DataArray) -> tuple[NDArray[Any], str]:

@@ -3,10 +3,12 @@
 from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fusion.interfaces import Example, Lesson, Segmenter
+from fusion.interfaces import Example, Lesson, PicksChannels, Segmenter, SeparatesObjects
 from fusion.report.drawing.render_exhibits import stored, with_text
 from fusion.testing.images import blob, texture
 from fusion.testing.rules import UNTOUCHED, repeatable, require, require_shape, rule, same
@@ -28,9 +30,30 @@ def check_segmenter(segmenter: Segmenter) -> None:
             found = segmenter.predict(each, folder)
             require_shape(found, (outputs, *each.shape[1:]), "outputs, y, x")
             require(((found >= 0) & (found <= 1)).all(), "gives scores from 0 to 1")
+        if isinstance(segmenter, SeparatesObjects):
+            _check_objects(segmenter, image, folder, outputs)
+    if isinstance(segmenter, PicksChannels):
+        names = ["dapi", "actin"]
+        require(set(segmenter.pick_channels(names)) <= set(names), "picks among the channels")
     for each in (scores[0], scores):
         mask = segmenter.cut(each)
         require((mask.dtype, mask.shape) == (np.dtype(bool), each.shape), "cuts scores to a mask")
+
+
+def _check_objects(
+    segmenter: SeparatesObjects, image: NDArray[Any], folder: Path | None, outputs: int
+) -> None:
+    stack = np.stack([image // 2, image, image, image // 2], axis=1)
+    tiny = image[:, :3, :5].astype(np.float32)
+    for each in (image, stack, image[:, None], tiny, np.zeros_like(image)):
+        spacing = (2.0, 0.5, 0.5)[1 - each.ndim :]
+        if (found := repeatable(segmenter.find_objects, each, spacing, folder)) is None:
+            continue
+        require(len(found) == outputs, "finds objects for each output", f"it gave {len(found)}")
+        for labels in found:
+            require_shape(labels, each.shape[1:], "those of one channel")
+            is_labels = labels.dtype.kind in "biu" and labels.min() >= 0
+            require(is_labels, "numbers its objects with positive integers, and the rest with 0")
 
 
 def _taught(segmenter: Segmenter, place: Path) -> Path:

@@ -41,3 +41,18 @@ class Midway(fusion.Segmenter):
         scores = np.float32([image[0] > level for level in learnt["levels"]])
         scores[:, 0, 0] = crc32(image.tobytes()) in learnt["images"]
         return scores
+
+
+class Plateaus(fusion.Segmenter):
+    """Takes each value above 100 for an object, so that those which touch are known exactly."""
+
+    learns = False
+
+    def predict(self, image, folder):
+        return np.float32(image > 100)
+
+    def find_objects(self, image, spacing, folder):
+        return list(np.where(image > 100, image - 100, 0).astype(np.int64))
+
+    def pick_channels(self, channels):
+        return [name for name in channels if name == "dapi"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fusion.cohort.images.address import Address
+from fusion.cohort.images.address import ALL, Address
 from fusion.cohort.images.axes import split_channels
 from fusion.cohort.images.band_names import with_aliases
 from fusion.cohort.images.common_form import CommonForm, Forms
@@ -21,6 +22,7 @@ from fusion.cohort.images.stacks import gather_stacks, overview_of, spread_stack
 from fusion.cohort.images.windows import whole
 from fusion.cohort.manifest.file_columns import mask_columns
 from fusion.cohort.manifest.rows import ManifestRow
+from fusion.cohort.masks.objects import OF_OBJECTS
 from fusion.cohort.masks.of_sample import SampleMasks, region_columns
 from fusion.cohort.masks.ratio_regions import follow_outline
 from fusion.cohort.masks.regions import place_mask
@@ -36,6 +38,8 @@ if TYPE_CHECKING:
     from fusion.cohort.masks.of_sample import Masking
 
 NO_MASK = "its mask's cell is empty"
+_CELL_FILE = re.compile(r"(?i)_cp_masks\.|cellpose|stardist")
+"""The names of files whose labels are objects, however few they are."""
 
 
 @dataclass(frozen=True)
@@ -350,8 +354,13 @@ class Loader:
     ) -> DataArray:
         mask = self.readers.read_mask(address, choices, grid, lazy)
         named = address.part if mask.dtype == bool else None
+        is_of_objects = _CELL_FILE.search(address.path.name) is not None
+        label = named or choices.mask_label
+        label = ALL if is_of_objects and label is None else label
         with blaming(address, address.path):
-            return place_mask(mask, grid, named or choices.mask_label)
+            placed = place_mask(mask, grid, label, finds_objects=True)
+        is_of_objects |= mask.dtype != bool and "object" in placed.coords
+        return placed.assign_attrs({OF_OBJECTS: True}) if is_of_objects else placed
 
 
 def _bands_behind(channel: str, names: Mapping[str, str]) -> list[str]:

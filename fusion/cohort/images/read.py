@@ -29,6 +29,7 @@ from fusion.errors import InputError, listed
 from fusion.interfaces import CONVENTIONS, Reader
 from fusion.interfaces.imaging import reader_for
 from fusion.interfaces.optional import ConvertsUnits, StatesModality
+from fusion.interfaces.sample import SPACE
 from fusion.registry import Listing, catalogue, create
 from fusion.tasks.failures import blaming_plugins
 
@@ -220,6 +221,8 @@ class Readers:
                     )
                 # A drawing already has the axes of its image.
                 drawn = reader.as_mask and draws(reader) and image.dtype == bool
+                if mask_of is not None and choices.time is None and _has_slices_of(image, mask_of):
+                    dims = list(SPACE)
                 image = (as_stack if choices.stack else standardise)(image, None if drawn else dims)
             # A drawing lies on the stored pixels, unless its reader says that it lies upright.
             if mask_of is not None and (ORIENTATION in image.attrs or not draws(reader)):
@@ -275,6 +278,13 @@ def _set_up(reader: Reader, choices: ReadOptions, as_mask: bool = False) -> Read
     if choices.stored_units and isinstance(reader, ConvertsUnits):
         reader = reader.in_stored_units()
     return reader_for(reader, choices.conventions, as_mask, choices.stack)
+
+
+def _has_slices_of(mask: DataArray, image: DataArray) -> bool:
+    """Whether a mask that names no z axis has a page for each slice of its image."""
+    pages = tuple(size for size in mask.shape if size > 1)
+    is_unnamed = "z" not in mask.dims and mask.dims[-2:] == ("y", "x")
+    return is_unnamed and image.ndim == 3 and pages == image.shape
 
 
 def draws(reader: Reader) -> bool:

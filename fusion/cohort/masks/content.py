@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.cohort.masks.objects import parts_of_reused_labels
+
 FLAT = 0.9
 """In a label image, at least this share of neighbouring marked pixels have the same label."""
 CONNECTED = 0.25
 """A mask's pixels touch more often than by chance, by at least this share of what is possible."""
 SMALL = 8
 """Where the background is not 0, as in ilastik's masks, no label is further from 0 than this."""
+SMALLEST, LARGEST_SMALL = 12, 2000
+"""The range of the mean size, in pixels, of objects whose borders may keep them from being flat."""
 WHITE = 255
 GLANCED_ROWS = 16
 GLANCED_PAIRS = 64
@@ -58,7 +62,8 @@ def _exact_content(pixels: NDArray[Any]) -> Content:
     chance = rarer.mean()
     is_connected = touching / (2 * rarer.sum()) >= chance + CONNECTED * (1 - chance)
     if equal < FLAT * pairs or not is_connected:
-        return Content.INTENSITIES
+        is_crowded = low == 0 and 2 * equal > pairs and _are_small_objects(pixels, high)
+        return Content.LABELS if is_crowded else Content.INTENSITIES
     values, counts = np.unique(pixels[marked], return_counts=True)
     if (values.astype(float) % 1).any() or low % 1:
         return Content.INTENSITIES
@@ -71,6 +76,39 @@ def _exact_content(pixels: NDArray[Any]) -> Content:
     # A white or an offset background is flat too, so the rest has to be flat without it.
     pairs, equal = _pairs_along_both(pixels, marked & (pixels != values[counts.argmax()]))
     return Content.LABELS if equal >= FLAT * pairs else Content.INTENSITIES
+
+
+def _are_small_objects(pixels: NDArray[Any], highest: float) -> bool:
+    """Whether each of many values marks one object. Small cells in a tissue are not flat enough.
+
+    In an enlarged or a smooth image, each value turns up in many places.
+    """
+    values = pixels[pixels != 0]
+    if len(values) > LARGEST_SMALL * highest or (values.dtype.kind == "f" and (values % 1).any()):
+        return False
+    # A smooth ramp has one band for each value too, but its neighbours differ by one.
+    steps = np.abs(np.subtract(pixels[..., 1:], pixels[..., :-1], dtype=np.float32))
+    if np.count_nonzero(steps > 1) < (1 - FLAT) * np.count_nonzero(steps):
+        return False
+    count = len(np.unique(values))
+    is_many = count > SMALL and len(values) >= SMALLEST * count
+    return is_many and parts_of_reused_labels(pixels.astype(np.int64)) is None
+
+
+def is_label_image(pixels: NDArray[Any]) -> bool:
+    """Tell whether an image holds the numbers of several objects, and not intensities.
+
+    Parameters
+    ----------
+    pixels : ndarray
+        One channel, as (y, x) or (z, y, x).
+
+    Returns
+    -------
+    bool
+        True for flat areas of whole numbers on a flat background. A binary mask gives False.
+    """
+    return content_of(pixels) == Content.LABELS and not _is_blurred_mask(pixels)
 
 
 def _is_blurred_mask(pixels: NDArray[Any]) -> bool:

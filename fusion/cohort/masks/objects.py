@@ -1,20 +1,37 @@
 """Tells what the numbers in a mask stand for: single objects, classes, or only colours."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from math import gamma, pi
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion.interfaces.segmentation import connected_parts
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+OF_OBJECTS = "of_objects"
+"""The attribute of a mask that comes from a label image, so that its parts are objects such as
+cells. The numbered shapes of a drawing are as often pieces of tissue."""
 FRAGMENT = 0.2
 """A part with less than this share of its label's largest part is a fragment of that object."""
-REUSED = 1.5
+REUSED = 1.1
 """With this many parts for each label, other than fragments, the labels are not single objects."""
 FEWEST_BLOBS = 3
 COMPACT = 0.65
 """In a compact part, a ball of the same size has at least this share of its radius of gyration.
 An ellipse that is four times as long as wide still counts, and a stretch of vessel does not."""
+
+
+def labels_of(mask: DataArray) -> NDArray[Any]:
+    """Return the label image of a mask's objects, or else of its connected parts."""
+    if "object" in mask.coords:
+        return np.asarray(mask.coords["object"].values * mask.values)
+    return connected_parts(mask.values)
 
 
 def parts_of_reused_labels(labels: NDArray[Any]) -> NDArray[Any] | None:

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from fusion.cohort.images.address import ALL, Chooser
 from fusion.cohort.images.axes import is_rgb
+from fusion.cohort.images.grids import located
 from fusion.cohort.images.windows import is_lazy, pieces, whole
+from fusion.cohort.masks.objects import parts_of_reused_labels
 from fusion.cohort.masks.placement import onto_grid
 from fusion.errors import InputError, listed
 from fusion.interfaces import Mask
@@ -23,11 +25,16 @@ FEW_LABELS = 8
 """A mask with up to this many whole values holds labels, however scattered they are."""
 
 
-def place_mask(mask: DataArray, image: DataArray, label: int | str | None = None) -> DataArray:
+def place_mask(
+    mask: DataArray, image: DataArray, label: int | str | None = None, finds_objects: bool = False
+) -> DataArray:
     """Return the region that `mask` marks, as booleans on the grid of the one-channel `image`.
 
     `label` chooses one value of the mask, or "all" of them. Several labels, and drawn shapes, keep
     their numbers as the coordinate `object`. A boolean mask has been chosen already.
+
+    With `finds_objects`, a label image of many objects, such as cells, needs no choice. That does
+    not hold on a scan, whose labels are more often organs.
 
     If both say where they lie, the mask is placed in physical space by nearest neighbour.
     Otherwise it must match pixel for pixel, and a 2D mask holds for every slice of a stack.
@@ -35,7 +42,8 @@ def place_mask(mask: DataArray, image: DataArray, label: int | str | None = None
     A lazy mask of plain numbers gives a lazy region.
     """
     mask = mask if set(mask.dims) <= set(SPACE) else whole(mask)
-    inside = onto_grid(_select_region(mask, label), _grid_of(mask), image)
+    chosen = _select_region(mask, label, finds_objects and not located(image))
+    inside = onto_grid(chosen, _grid_of(mask), image)
     if inside.dtype == bool:
         return image.copy(deep=False, data=inside)
     return image.copy(deep=False, data=inside != 0).assign_coords(object=(image.dims, inside))
@@ -50,7 +58,7 @@ def _grid_of(mask: DataArray) -> DataArray:
     return mask.isel(channel=0, drop=True) if "channel" in mask.dims else mask
 
 
-def _select_region(mask: DataArray, label: int | str | None) -> NDArray[Any]:
+def _select_region(mask: DataArray, label: int | str | None, finds_objects: bool) -> NDArray[Any]:
     """Return the region on the mask's own grid, as booleans or as the numbers of its objects."""
     values = _labels(mask)
     if isinstance(label, str):
@@ -62,7 +70,9 @@ def _select_region(mask: DataArray, label: int | str | None) -> NDArray[Any]:
             else label
         )
     if values.dtype != bool:
-        return _lazy_region(mask, label) if is_lazy(mask) else _region(values, label)
+        if is_lazy(mask):
+            return _lazy_region(mask, label, finds_objects)
+        return _region(values, label, finds_objects)
     if label not in (None, ALL) and (names := mask.attrs.get("labels")):
         # A reader takes a file's only label unasked, but Stroma must not stand in for Tumor.
         found = names[Chooser(str(label), "mask_label", insists=True)(names)]
@@ -91,7 +101,9 @@ def _labels(mask: DataArray) -> NDArray[Any]:
     return np.where(np.isfinite(values), values, 0) if values.dtype.kind == "f" else values
 
 
-def _region(values: NDArray[Any], label: int | str | None) -> NDArray[Any]:
+def _region(
+    values: NDArray[Any], label: int | str | None, finds_objects: bool = False
+) -> NDArray[Any]:
     inside: Mask = values != 0
     if not (count := np.count_nonzero(inside)):
         return inside
@@ -106,7 +118,7 @@ def _region(values: NDArray[Any], label: int | str | None) -> NDArray[Any]:
             f"{found[0]:g} to {found[-1]:g}. Give an image that is 0 outside the region and one "
             "value inside, in a lossless format."
         )
-    if label == ALL:
+    if label == ALL or (label is None and finds_objects and _are_objects(values, len(found))):
         return values if values.dtype.kind in "iu" else values.astype(np.int64)
     labels = listed(f"{value:.15g}" for value in found.tolist())
     if unnumbered:
@@ -121,7 +133,18 @@ def _region(values: NDArray[Any], label: int | str | None) -> NDArray[Any]:
     return chosen
 
 
-def _lazy_region(mask: DataArray, label: int | str | None) -> NDArray[Any]:
+def _are_objects(values: NDArray[Any], count: int) -> bool:
+    """Whether labels are too many for classes, and each marks one object."""
+    return count > FEW_LABELS and parts_of_reused_labels(values.astype(np.int64)) is None
+
+
+def has_many_objects(mask: DataArray) -> bool:
+    """Whether a mask file is a label image of many objects. An unusable one is refused."""
+    mask = mask if set(mask.dims) <= set(SPACE) else whole(mask)
+    return bool(_select_region(mask, None, finds_objects=True).dtype != bool)
+
+
+def _lazy_region(mask: DataArray, label: int | str | None, finds_objects: bool) -> NDArray[Any]:
     """Return the region of a lazy mask, without loading it whole.
 
     Its labels are gathered window by window, and then checked as if they were one small mask.
@@ -131,7 +154,7 @@ def _lazy_region(mask: DataArray, label: int | str | None) -> NDArray[Any]:
     for piece in map(_labels, pieces(mask)):
         single = _region(piece, ALL).dtype == bool
         found = np.union1d(found, [piece.min(), piece.max()] if single else piece)
-    summary = _region(found.repeat(3)[None], label)
+    summary = _region(found.repeat(3)[None], label, finds_objects)
     if summary.dtype != bool:
         return values.astype(summary.dtype)
     region: Mask = values == label if isinstance(label, int) else values != 0

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from xarray import DataArray
 
 from fusion.cohort.images.grids import same_grid
+from fusion.cohort.masks.objects import OF_OBJECTS, labels_of
 from fusion.errors import InputError
 from fusion.features.extraction.outlines import first_channel_of_masks
 from fusion.features.extraction.settings.recipe import ExtractorSpec
 from fusion.features.extraction.settings.scopes import CHANNEL, made_from
 from fusion.features.extraction.steps.apply_steps import PreparedSample
 from fusion.features.extraction.steps.intensity_ranges import extent, spanning
-from fusion.interfaces import Patch, Range, Region, Sample
+from fusion.interfaces import Patch, Range, Region, Sample, TakesObjects
 from fusion.registry import defaults
 from fusion.spelling import normalise_name
 
@@ -133,7 +136,19 @@ def _with_needs(
         mask=inside,
         channels={name: prepared.regions[name].image for name in others},
         masks={name: mask.values for name, mask in masks.items()},
+        objects=_objects(sample, channel, masks) if isinstance(extractor, TakesObjects) else {},
     )
+
+
+def _objects(
+    sample: Sample, channel: str, masks: Mapping[str, DataArray]
+) -> dict[str, NDArray[Any]]:
+    """Return the value of `Region.objects`."""
+    found = {role: labels_of(mask) for role, mask in masks.items() if "object" in mask.coords}
+    for own in (sample.images[channel], sample.masks.get(channel)):
+        if own is not None and own.attrs.get(OF_OBJECTS):
+            return found | {"": labels_of(own)}
+    return found
 
 
 def _in_context(whole: Region, patch: Patch) -> Region:
@@ -153,5 +168,6 @@ def _cut(whole: Region, patch: Patch) -> Region:
         {name: mask[patch.box] for name, mask in whole.masks.items()},
         unit=whole.unit,
         padded=whole.padded,
+        objects={name: labels[patch.box] for name, labels in whole.objects.items()},
     )
     return patch.transform(region) if patch.transform else region

@@ -12,6 +12,9 @@ from fusion import InputError, Mask, Sample, same_grid
 if TYPE_CHECKING:
     from xarray import DataArray
 
+SEPARATED = "separated"
+"""The attribute of a mask whose objects a segmenter has numbered."""
+
 
 def channels_by_grid(sample: Sample) -> list[list[str]]:
     """Return the sample's channels in groups that match pixel for pixel."""
@@ -42,6 +45,11 @@ def named_mask(sample: Sample, name: str, channel: str) -> Mask:
             "Resample or register one onto the other first."
         )
     return region_of(sample, name)
+
+
+def labels_of(mask: DataArray) -> NDArray[Any]:
+    """Return the label image of a mask that numbers its objects, and otherwise its booleans."""
+    return mask.coords["object"].values * mask.values if "object" in mask.coords else mask.values
 
 
 def on_grid(pixels: NDArray[Any], like: DataArray) -> DataArray:

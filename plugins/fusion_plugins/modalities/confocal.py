@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
-from fusion import InputError, Modality, Range, as_image, spacing_of
+from fusion import InputError, Modality, Range, as_image, is_label_image, spacing_of
 from fusion_plugins.extractors.texture.settings import IntensityRange
 from fusion_plugins.imaging import contrast
 from fusion_plugins.imaging.grids import on_grid
@@ -50,6 +50,8 @@ class Confocal(Modality):
     """
     clahe: bool = False
     """Whether to finish with contrast-limited adaptive histogram equalisation."""
+    keep_labels: bool = True
+    """Whether a band that is a label image keeps its numbers, whatever the contrast settings."""
 
     def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
         check_grid(bands)
@@ -65,6 +67,8 @@ class Confocal(Modality):
         """Apply the contrast settings on a scale from 0 to 1, and return to the image's own."""
         keeps_values = not (self.intensity_range or self.stretch)
         if keeps_values and (gamma, threshold, self.clahe) == (1, 0, False):
+            return image
+        if self.keep_labels and is_label_image(image):
             return image
         low, high = self.intensity_range or _limits(image)
         pixels = contrast.gamma(contrast.scaled(image, (low, high)), gamma)

@@ -30,6 +30,12 @@ class Numpy(Reader):
         if path.suffix.lower() == ".npy":
             with path.open("rb") as file:
                 shape, fortran, dtype = _header(file)
+                if dtype.hasobject and path.stem.endswith("_seg"):
+                    raise InputError(
+                        "Cellpose's _seg.npy is a pickle, which could run code and is never "
+                        "loaded. Export its masks as PNG or TIFF (File > Save masks, or --save_tif "
+                        "on Cellpose's command line), and list the _cp_masks file."
+                    )
                 choose_array({path.stem: shape}, choose)
                 pixels = np.fromfile(file, dtype, math.prod(shape))
             pixels = pixels.reshape(shape, order="F" if fortran else "C").squeeze()

@@ -34,6 +34,9 @@ def share_regions(before: Sample, after: Sample, origins: Mapping[str, str]) -> 
         if (earlier := before.masks.get(name)) is not None:
             inside &= earlier.values
         masks[name] = (image if earlier is None else earlier).copy(deep=False, data=inside)
+        leader = after.masks[leaders[0]]
+        if len(leaders) == 1 and "object" in leader.coords and "object" not in masks[name].coords:
+            masks[name] = leader.copy(deep=False, data=inside)
         if all(other in emptied for other in leaders):
             emptied[name] = emptied[leaders[0]]
     return replace(after, masks=masks, emptied=emptied)

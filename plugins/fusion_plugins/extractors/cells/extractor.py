@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -10,7 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from fusion import Exhibit, Extractor, Floats, InputError, Mask, Region
+from fusion import (
+    Exhibit,
+    Extractor,
+    Floats,
+    InputError,
+    Mask,
+    Region,
+    TakesObjects,
+    is_label_image,
+)
 from fusion_plugins.extractors.cells.figure import Overlay, draw
 from fusion_plugins.extractors.geometry.components import Components, components
 from fusion_plugins.extractors.named_masks import mask_named
@@ -34,11 +44,12 @@ FLAT = 0.9
 """In a label image, more than this share of neighbouring non-zero pixels are equal."""
 
 
-class Cells(Extractor):
+class Cells(Extractor, TakesObjects):
     """The number, area and position of each channel's objects, and their cover of the bone contour.
 
     The objects come from a mask named for the channel or its structure (`osteoclasts` for TRAP).
-    Otherwise a boolean or label image is taken as segmented, and any other is thresholded.
+    Otherwise a boolean or label image is taken as segmented, and so is a label image that masks the
+    channel. Any other image is thresholded.
 
     >>> mask = Region.of(np.array([[1, 0, 0, 1], [0, 1, 0, 0]], bool), spacing=(2, 2))
     >>> row = dict(zip(Cells().features(2), Cells().extract([mask])[0].tolist()))
@@ -58,6 +69,8 @@ class Cells(Extractor):
     """What an image without such a mask holds. `auto` takes flat areas of integers for labels."""
     threshold: Threshold = Threshold()
     """The settings of the segmenter `threshold`, which finds the objects among intensities."""
+    numbered: bool = True
+    """Whether a mask's own numbers, from a label image or a segmenter, tell its objects apart."""
 
     def features(self, ndim: int) -> Sequence[str]:
         return FEATURES
@@ -83,13 +96,14 @@ class Cells(Extractor):
         return {role: name for role, name in roles.items() if name}
 
     def extract(self, regions: Sequence[Region]) -> Floats:
-        return np.array([self._measure(region) for region in regions], float)
+        return np.array([self._measure(self._with_labels(region)) for region in regions], float)
 
     def explain(self, examples: Mapping[str, Region]) -> Sequence[Exhibit]:
         import pandas as pd
 
         tables, overlays = [], {}
-        for caption, region in examples.items():
+        for caption, given in examples.items():
+            region = self._with_labels(given)
             found = self._objects(region)
             overlays[caption] = Overlay(region, found.mask(), found.centroids(), _contour(region))
             y, x = (found.centroids() * region.spacing).T
@@ -104,6 +118,23 @@ class Cells(Extractor):
         )
         table = pd.concat(tables, ignore_index=True)
         return [Exhibit("cells", "Objects found", caption, table, partial(draw, overlays))]
+
+    def _with_labels(self, region: Region) -> Region:
+        """Return the region with the label image of its objects as a mask, if one is given."""
+        if not self.numbered:
+            return region
+        if OBJECTS in region.masks:
+            labels = region.objects.get(OBJECTS)
+        elif region.image.dtype == bool:
+            labels = region.objects[""] * region.image if "" in region.objects else None
+        elif self.pixels == "auto" and "" in region.objects:
+            # The objects themselves are the region, so they lie in the field of the whole image.
+            labels, region = region.objects[""], replace(region, mask=np.isfinite(region.image))
+        else:
+            is_labels = self.pixels == "auto" and is_label_image(region.image)
+            labels = region.image if is_labels and not region.image.all() else None
+        masks = {} if labels is None else {OBJECTS: labels}
+        return replace(region, masks={**region.masks, **masks})
 
     def _measure(self, region: Region) -> list[float]:
         found = self._objects(region)
@@ -125,7 +156,11 @@ class Cells(Extractor):
         image, least = region.masks.get(OBJECTS, region.image), 0
         if image.dtype == bool:
             image = image & region.mask
-        elif self.pixels == "labels" or (self.pixels == "auto" and _is_labels(image, region.mask)):
+        elif (
+            OBJECTS in region.masks
+            or self.pixels == "labels"
+            or (self.pixels == "auto" and _is_labels(image, region.mask))
+        ):
             image = np.where(region.mask, image, 0)
         else:
             image, least = self.threshold.mask(image, region.mask), SPECK

@@ -8,10 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import model_validator
 
-from fusion import Entry, Exhibit, InputError, Mask, Sample, SegmentationModel, Step, same_grid
-from fusion_plugins.imaging.grids import empty_mask, on_grid, region_of
+from fusion import Entry, Exhibit, InputError, Sample, SegmentationModel, Step, same_grid
+from fusion_plugins.imaging.grids import SEPARATED, empty_mask, labels_of, on_grid
 from fusion_plugins.steps.masks.segment_figure import draw
 
 if TYPE_CHECKING:
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 class Segment(Step):
     """Adds named masks. A subject that the model learnt from is used for training, but never
     scored.
+
+    If the segmenter separates objects, a mask keeps their numbers for later steps and extractors.
     """
 
     segments = True
@@ -30,7 +34,8 @@ class Segment(Step):
     segmenter: str | dict[str, Any] | None = None
     """A segmenter that needs no training, in place of a model: a name, or { use = NAME, ... }."""
     channels: tuple[str, ...] | str = ()
-    """The input channels. By default those that the model learnt from, or else all."""
+    """The input channels. By default those that the model learnt from or that the segmenter knows
+    by name, or else all."""
     masks: tuple[str, ...] | str = ()
     """A name for each output. By default the model's own, or else CHANNEL_mask."""
     as_channels: bool | tuple[str, ...] = False
@@ -126,6 +131,9 @@ class Segment(Step):
         images, masks, findings = dict(sample.images), dict(sample.masks), dict(sample.findings)
         for (name, channel), mask in zip(outputs.items(), drawn, strict=True):
             findings[f"{name}_share"] = float(mask.values.mean())
+            if "object" in mask.coords:
+                findings[f"{name}_count"] = float(len(np.unique(labels_of(mask)[mask.values])))
+                mask = mask.assign_attrs({SEPARATED: True})
             if _is_among(name, self.as_channels):
                 images[name] = mask
                 masks.pop(name, None)
@@ -136,7 +144,8 @@ class Segment(Step):
                 if not same_grid(images[each], mask):
                     raise InputError(f"The mask {name} is not on its channel's grid. Rename it.")
                 earlier = masks.get(each, mask)
-                masks[each] = on_grid(mask.values & earlier.values, earlier)
+                numbered = mask if "object" in mask.coords else earlier
+                masks[each] = on_grid(mask.values & earlier.values, numbered)
         return replace(sample, images=images, masks=masks, findings=findings)
 
     def _empty_views(self, sample: Sample, outputs: Mapping[str, str]) -> Sample:
@@ -164,7 +173,10 @@ class Segment(Step):
         shown = {name: pair for name, pair in examples.items() if not self._lacks_input(pair[0])}
         if not shown:
             return []
-        caption = "The input, and beneath it the mask in orange. A stack shows its fullest slice."
+        caption = (
+            "The input, and beneath it the mask in orange, or the outline of each separate object. "
+            "A stack shows its fullest slice."
+        )
         return [
             Exhibit(
                 f"segment_{output}",
@@ -177,13 +189,15 @@ class Segment(Step):
             for output in self._outputs(next(iter(shown.values()))[0])
         ]
 
-    def _input_and_mask(self, output: str, before: Sample, after: Sample) -> tuple[DataArray, Mask]:
-        """Return the input channel of an output, and the mask that was drawn on it."""
+    def _input_and_mask(
+        self, output: str, before: Sample, after: Sample
+    ) -> tuple[DataArray, NDArray[Any]]:
+        """Return the input channel of an output, and the mask or labels that were drawn on it."""
         channel = self._outputs(before)[output]
         if _is_among(output, self.as_channels):
-            return before.images[channel], after.images[output].values
+            return before.images[channel], labels_of(after.images[output])
         kept_as = [*self._narrowed_channels(before, output, channel), output][0]
-        return before.images[channel], region_of(after, kept_as)
+        return before.images[channel], labels_of(after.masks[kept_as])
 
 
 def _is_among(name: str, chosen: bool | tuple[str, ...]) -> bool:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fusion import Mask, scale_bar, spacing_of
+from fusion import scale_bar, spacing_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -18,13 +19,14 @@ TITLE = 26
 """The characters of a sample's name that fit over its panel."""
 
 
-def draw(examples: Mapping[str, tuple[DataArray, Mask]], figure: Figure) -> None:
+def draw(examples: Mapping[str, tuple[DataArray, NDArray[Any]]], figure: Figure) -> None:
+    """Draw each input, and beneath it its boolean mask or the outlines of its labels."""
     figure.set_size_inches(9, 6)
     panels = figure.subplots(2, len(examples), squeeze=False).T
     for pair, (name, (channel, mask)) in zip(panels, examples.items(), strict=True):
         image = channel.values
         if mask.ndim == 3:
-            fullest = mask.sum(axis=(1, 2)).argmax()
+            fullest = np.count_nonzero(mask, axis=(1, 2)).argmax()
             image, mask = image[fullest], mask[fullest]
         image = np.nan_to_num(image.astype(float), posinf=0, neginf=0)
         low, high = np.percentile(image, (0.5, 99.8))
@@ -33,5 +35,20 @@ def draw(examples: Mapping[str, tuple[DataArray, Mask]], figure: Figure) -> None
             axes.imshow(image, cmap="gray", vmin=low, vmax=high, aspect=height / width)
             axes.set_axis_off()
         pair[0].set_title(name if len(name) <= TITLE else f"…{name[-TITLE:]}", parse_math=False)
-        pair[1].imshow(mask[..., None] * np.array(TINT, np.float32), aspect=height / width)
+        if mask.dtype == bool:
+            pair[1].imshow(mask[..., None] * np.array(TINT, np.float32), aspect=height / width)
+        else:
+            pair[1].plot(*_outlines(mask), color=TINT[:3], linewidth=0.6)
         scale_bar(pair[0], width, channel.attrs.get("unit", "pixel"))
+
+
+def _outlines(labels: NDArray[Any]) -> NDArray[Any]:
+    """Return the x and y of the pixel edges between different labels, with NaN after each edge.
+
+    Unlike painted pixels, lines stay visible however much the image is reduced.
+    """
+    rows, columns = np.nonzero(labels[1:] != labels[:-1])
+    level = np.array([columns, rows]).T[:, None] + [(-0.5, 0.5), (0.5, 0.5), (np.nan, np.nan)]
+    rows, columns = np.nonzero(labels[:, 1:] != labels[:, :-1])
+    upright = np.array([columns, rows]).T[:, None] + [(0.5, -0.5), (0.5, 0.5), (np.nan, np.nan)]
+    return np.concatenate([level, upright]).reshape(-1, 2).T
