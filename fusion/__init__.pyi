@@ -115,6 +115,7 @@ from .interfaces import PredictsStacks as PredictsStacks
 from .interfaces import ProposesSteps as ProposesSteps
 from .interfaces import Range as Range
 from .interfaces import Reader as Reader
+from .interfaces import ReadsColour as ReadsColour
 from .interfaces import Region as Region
 from .interfaces import Rows as Rows
 from .interfaces import Sample as Sample

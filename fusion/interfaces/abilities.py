@@ -165,6 +165,14 @@ class PicksChannels(Protocol):
 
 
 @runtime_checkable
+class ReadsColour(Protocol):
+    """A segmenter with this member sees all of a colour picture from which it picks one colour."""
+
+    def from_colours(self, picture: NDArray[Any]) -> NDArray[Any]:
+        """Return the one channel to segment, given red, green and blue along the first axis."""
+
+
+@runtime_checkable
 class ImpliesByTask(Protocol):
     """A strategy or model with this member has unset settings whose values depend on the task."""
 

@@ -17,8 +17,10 @@ from fusion.cohort.masks.objects import OF_OBJECTS
 from fusion.errors import InputError, listed, nearest
 from fusion.interfaces import (
     CONVENTIONS,
+    RGB,
     PicksChannels,
     PredictsStacks,
+    ReadsColour,
     Sample,
     Segmenter,
     SeparatesObjects,
@@ -169,7 +171,9 @@ class SegmentationModel:
             Each output's boolean mask. Where the segmenter separates objects, the mask's coordinate
             `object` is their label image.
         """
-        channels = channels or self.input_channels(sample)
+        if not channels:
+            channels = self.input_channels(sample)
+            sample = self._with_whole_pictures(sample, channels)
         if self.folder is None:  # Each channel stands alone, so their grids may differ.
             return {f"{c}_mask": self._masks(sample, [c], None)[0] for c in channels}
         if len(channels) != len(own := self.card.channels):
@@ -180,6 +184,19 @@ class SegmentationModel:
         weights = self._weights(min(self._networks_new_to(sample), default=0))
         masks = self._masks(sample, channels, weights)
         return dict(zip(self.card.outputs, masks, strict=True))
+
+    def _with_whole_pictures(self, sample: Sample, picked: Sequence[str]) -> Sample:
+        """Replace each colour that the segmenter picked by what it makes of the whole picture."""
+        if self.card.channels or not isinstance(self.segmenter, ReadsColour):
+            return sample
+        images = dict(sample.images)
+        for channel in picked:
+            colours = [f"{channel.rpartition('_')[0]}_{colour}" for colour in RGB]
+            if set(colours) <= images.keys() and set(colours) & set(picked) == {channel}:
+                picture = np.stack([each.values for each in channels_of(sample, colours)])
+                pixels = self.segmenter.from_colours(picture)
+                images[channel] = images[channel].copy(deep=False, data=pixels)
+        return replace(sample, images=images)
 
     def _networks_new_to(self, sample: Sample) -> list[int]:
         """Return the numbers of the networks that were not trained on the sample's subject."""

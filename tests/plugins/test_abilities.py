@@ -96,3 +96,20 @@ def test_a_segmenter_that_separates_objects_numbers_its_mask(separate):
     assert mask.values.tolist() == [[[True, False]], [[True, True]]]
     numbers = mask.coords["object"].values.tolist() if "object" in mask.coords else None
     assert numbers == ([[[7, 0]], [[8, 9]]] if separate else None)
+
+
+class BrightInAnyColour(Bright):
+    def pick_channels(self, channels):
+        return ["he_blue"]
+
+    def from_colours(self, picture):
+        return picture.max(axis=0)
+
+
+def test_a_segmenter_sees_the_whole_picture_unless_the_user_names_a_colour():
+    colours = zip(("he_red", "he_green", "he_blue"), 9 * np.eye(3)[:, None], strict=True)
+    sample = fusion.Sample("a", {name: fusion.as_image(row, "yx") for name, row in colours})
+    model = fusion.SegmentationModel.untrained(BrightInAnyColour())
+    for channels, expected in (([], 3), (["he_blue"], 1)):
+        masks = model.segment(sample, channels)
+        assert {name: mask.sum() for name, mask in masks.items()} == {"he_blue_mask": expected}
