@@ -194,6 +194,7 @@ def one_node(operator, inputs=("image",), **attributes):
         (save_small_onnx, {"size": 32, **UNIT}, "`size` contradicts"),
         (save_small_onnx, {"colours": "grey", **UNIT}, "not grey"),
         (save_small_onnx, {"layer": "pool", **UNIT}, r"no tensor named pool.*edges"),
+        (save_small_onnx, {"layer": "out", "output": "edges", **UNIT}, "another name"),
         (save_small_onnx, {"pooling": "class_token", **UNIT}, "no class token"),
         (save_small_onnx, {"revision": "0" * 64, **UNIT}, "are at revision"),
     ],

@@ -23,7 +23,8 @@ subject = "subject"
 use = "onnx"
 file = "network/own.onnx"
 mean = [0.485, 0.456, 0.406]
-std = [0.229, 0.224, 0.225]
+output = "out"
+sd = [0.229, 0.224, 0.225]
 
 [compare]
 models = ["ridge"]

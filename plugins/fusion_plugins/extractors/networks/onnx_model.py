@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from pydantic import Field, FiniteFloat, field_validator
+from pydantic import Field, FiniteFloat, field_validator, model_validator
 
 from fusion import InputError
 from fusion_plugins.extractors.networks.network import Network, name_units, small, start_once
@@ -24,6 +24,7 @@ BATCH_VALUES = 2**22
 """A GPU's batch holds no more values than this, unless one picture does."""
 MOST_PIXELS = 2**25
 """The most pixels of one picture or volume."""
+_OTHER_NAMES = {"output": "layer", "sd": "std"}
 _SPELLINGS = {
     **dict.fromkeys(("nchw", "ncdhw"), "channels_first"),
     **dict.fromkeys(("nhwc", "ndhwc"), "channels_last"),
@@ -68,6 +69,15 @@ class OnnxModel(Network):
     """How a map or a sequence of tokens becomes one row. The class token is the first token."""
     output_layout: Layout | None = None
     """Where that map or sequence has its features, if its shape misleads."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_other_names(cls, given: dict[str, Any]) -> dict[str, Any]:
+        settings = dict(given)
+        for other, name in _OTHER_NAMES.items():
+            if other in given and settings.setdefault(name, settings.pop(other)) != given[other]:
+                raise ValueError(f"`{other}` is another name for `{name}`. Set only one of them")
+        return settings
 
     @field_validator("colours", "layout", "output_layout", "pooling", mode="before")
     @classmethod
