@@ -34,10 +34,11 @@ def test_numbered_cells_that_touch_get_a_weighted_gap(tmp_path):
     numbers[4:12, 4:12], numbers[4:12, 12:20], numbers[12:20, 20:28] = 1, 2, 3
     touching = fusion.Example(numbers[None], numbers[None] > 0, "a", [numbers])
     given = lesson(tmp_path, examples=[touching] * 3)
-    (target,) = prepare(UNet(), given).patches[0].target
+    (target,) = prepare(UNet(separate_objects=False), given).patches[0].target
     assert label(target > 0, connectivity=2).max() == 3
     assert (target[4:12, 11] < -90).all()
-    assert np.array_equal(prepare(UNet(gap_weight=0), given).patches[0].target > 0, touching.masks)
+    plain = prepare(UNet(gap_weight=0, separate_objects=False), given)
+    assert np.array_equal(plain.patches[0].target > 0, touching.masks)
 
 
 @given(st.integers(1, 5000), st.integers(32, 512))

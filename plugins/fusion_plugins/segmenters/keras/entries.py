@@ -33,7 +33,24 @@ class KerasSegmenter(Network):
     def predict_stack(self, stack: NDArray[Any], folder: Path | None) -> NDArray[np.float32]:
         from fusion_plugins.segmenters.keras.model_file import read
 
-        return read(folder).scores(stack, self.tile)
+        trained = read(folder)
+        return trained.scores(stack, self.tile)[: trained.outputs]
+
+    def find_objects(
+        self, image: NDArray[Any], spacing: tuple[float, ...], folder: Path | None
+    ) -> Sequence[NDArray[Any]] | None:
+        from fusion_plugins.segmenters.keras.model_file import read
+        from fusion_plugins.segmenters.keras.objects import grow_objects
+
+        trained = read(folder)
+        if self.separate_objects is False or not trained.separated:
+            return None
+        stack = image.reshape(len(image), -1, *image.shape[-2:]).swapaxes(0, 1)
+        masks, interiors = np.split(trained.scores(stack, self.tile), [trained.outputs])
+        found: list[NDArray[Any]] = [self.cut(scores) for scores in masks]
+        for (output, least_area), interior in zip(trained.separated, interiors, strict=True):
+            found[output] = grow_objects(found[output], interior, least_area)
+        return [each.reshape(image.shape[1:]) for each in found]
 
     def cut(self, scores: NDArray[np.float32]) -> Mask:
         if self.threshold != "otsu":

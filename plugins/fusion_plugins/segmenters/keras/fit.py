@@ -44,7 +44,7 @@ def teach(network: Network, lesson: Lesson) -> list[Exhibit]:
         exhibits.append(Exhibit("search", "Hyperband trials", caption, pd.DataFrame(trials)))
     final = course(network)
     history = final.run(network.epochs, partial(lesson.progress, "Training"))
-    write(lesson.folder, final.best(), material.ranges, material.background)
+    write(lesson.folder, final.best(), material.ranges, material.background, material.separated)
     return [_curves(history, material), *exhibits]
 
 

@@ -112,7 +112,7 @@ class Course:
         return [Epoch(*epoch) for epoch in header["history"]], state
 
     def _validate(self, model: Any, margin: int) -> tuple[float, float]:
-        """Return the loss, and the Dice at a score of 0.5, over all validation pixels."""
+        """Return the loss, and the masks' Dice at a score of 0.5, over all validation pixels."""
         totals, areas = [], []
         for whole in self.material.validation:
             tiles = tiled_logits(model, margin, whole.image, whole.ranges, self.network.tile)
@@ -124,7 +124,8 @@ class Course:
                 areas.append([x.sum(axis=(1, 2)) for x in (true & found, true, found)])
         both, true, found = np.sum(areas, axis=0)
         dice = np.where(true + found, 2 * both / np.maximum(true + found, 1), 1)
-        return float(loss(self.network, sum(totals))), float(dice.mean())
+        of_masks = dice[: len(dice) - len(self.material.separated)]
+        return float(loss(self.network, sum(totals))), float(of_masks.mean())
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """A trained network's file: tensors and a JSON header, from which no code is run."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,6 +15,7 @@ from scipy.special import expit
 
 from fusion import Floats, InputError
 from fusion_plugins.segmenters.keras.graph import Arrays, Node, assemble, describe, reach
+from fusion_plugins.segmenters.keras.objects import Separated
 from fusion_plugins.segmenters.keras.scaling import levels_of
 from fusion_plugins.segmenters.keras.tiles import tiled_logits
 
@@ -52,9 +54,15 @@ class Trained:
     """The training set's, or None where each image is scaled by its own."""
     background: Floats
     """For `Levels.ranges`."""
+    separated: Sequence[Separated] = ()
+
+    @property
+    def outputs(self) -> int:
+        """The number of masks. The interiors of those that are `separated` follow them."""
+        return int(self.model.output_shape[-1]) - len(self.separated)
 
     def scores(self, stack: NDArray[Any], tile: int) -> NDArray[np.float32]:
-        """Score a stack as `predict_stack` does. A pixel missing in every channel scores 0."""
+        """Score a stack's masks and interiors. A pixel missing in every channel scores 0."""
         channels, outputs = self.model.input_shape[-1], self.model.output_shape[-1]
         if (given := stack.shape[1]) != channels:
             raise InputError(
@@ -69,12 +77,19 @@ class Trained:
         return scores
 
 
-def write(folder: Path, model: Any, ranges: Floats | None, background: Floats) -> None:
+def write(
+    folder: Path,
+    model: Any,
+    ranges: Floats | None,
+    background: Floats,
+    separated: Sequence[Separated] = (),
+) -> None:
     nodes, weights = describe(model)
     header = {
         "channels": model.input_shape[-1],
         "ranges": None if ranges is None else ranges.tolist(),
         "background": [None if np.isnan(level) else level for level in background.tolist()],
+        "separated": separated,
         "layers": nodes,
     }
     write_tensors(folder / NAME, header, weights)
@@ -99,6 +114,8 @@ def _read(file: Path, *state: int) -> Trained:
         nodes, ranges = [Node(*node) for node in header["layers"]], header["ranges"]
         model = assemble(nodes, weights, header["channels"])
         shared = None if ranges is None else np.array(ranges, float)
-        return Trained(model, reach(nodes), shared, np.array(header.get("background"), float))
+        background = np.array(header.get("background"), float)
+        separated = [Separated(*each) for each in header.get("separated", ())]
+        return Trained(model, reach(nodes), shared, background, separated)
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{file} does not describe a network ({error!r}). {remedy}") from error

@@ -10,6 +10,12 @@ from numpy.typing import NDArray
 
 from fusion import Example, Floats, InputError, Lesson
 from fusion_plugins.imaging.contrast import clahe, gamma, stretched
+from fusion_plugins.segmenters.keras.objects import (
+    Separated,
+    interiors,
+    reference_objects,
+    separated_outputs,
+)
 from fusion_plugins.segmenters.keras.scaling import background_of, levels_of, scale_channels
 from fusion_plugins.segmenters.keras.settings import Network
 from fusion_plugins.segmenters.keras.tiles import on_grid, pad_by_mirroring
@@ -18,6 +24,8 @@ from fusion_plugins.segmenters.keras.weight_map import separate_objects, weight_
 Array: TypeAlias = NDArray[np.float32]
 
 MOST_GAMMA, MOST_THRESHOLD, CLAHE_SHARE = 1.5, 0.05, 0.25
+INTERIOR_GAP_SHARE = 0.1
+"""The share of `gap_weight` between interiors, whose gaps are wide and have many pixels."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,7 @@ class Labelled:
     image: NDArray[Any]
     ranges: Floats
     target: NDArray[np.float16]
-    """(outputs, y, x): each pixel's weight, negative on the background."""
+    """Each pixel's weight, negative on the background: the masks, and then the interiors."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,7 @@ class Material:
     """Those of all images, if they share them."""
     background: Floats
     """Otherwise the level of each channel in an image of mere noise."""
+    separated: Sequence[Separated] = ()
 
     def steps(self, network: Network) -> int:
         return max(-(-len(self.patches) // network.batch), network.least_steps)
@@ -75,10 +84,13 @@ def prepare(network: Network, lesson: Lesson) -> Material:
     if network.scaling == "training":
         each = np.array([own.ranges() for own in levels[: len(lesson.train)]])
         shared = np.stack([each[..., 0].min(axis=0), each[..., 1].max(axis=0)], axis=1)
+    separated: list[Separated] = []
+    if network.separate_objects is not False:
+        separated = separated_outputs(lesson.train, always=bool(network.separate_objects))
     everything: list[Labelled] = []
     for example, own in zip(examples, levels, strict=True):
         ranges = own.ranges(background) if shared is None else shared
-        everything.append(_labelled(example, network, ranges))
+        everything.append(_labelled(example, network, ranges, [each.output for each in separated]))
         lesson.progress("Preparing images", len(everything), len(examples))
     train, validation = everything[: len(lesson.train)], everything[len(lesson.train) :]
     side = min(network.patch, on_grid(np.median([min(each.image.shape[1:]) for each in train])))
@@ -94,17 +106,24 @@ def prepare(network: Network, lesson: Lesson) -> Material:
             f"No patch has {network.least_foreground:.1%} of foreground; the fullest has "
             f"{max(shares):.2%}. Lower `least_foreground`, or `patch` for smaller patches."
         )
-    return Material(kept, len(patches) - len(kept), side, validation or train, shared, background)
+    dropped = len(patches) - len(kept)
+    return Material(kept, dropped, side, validation or train, shared, background, separated)
 
 
-def _labelled(example: Example, network: Network, ranges: Floats) -> Labelled:
-    masks = example.masks & np.isfinite(example.image).any(axis=0)
+def _labelled(example: Example, network: Network, ranges: Floats, separated: list[int]) -> Labelled:
+    """Weigh the gaps between objects: in the interiors where those are learnt, else in the mask."""
+    present = np.isfinite(example.image).any(axis=0)
+    masks = example.masks & present
     for output, numbers in enumerate(example.objects if network.gap_weight else ()):
-        if numbers is not None:
+        if numbers is not None and output not in separated:
             masks[output] = separate_objects(masks[output], numbers)
-    amplitude = network.gap_weight if network.cross_entropy else 0
-    weights = np.array([weight_map(mask, amplitude, network.gap_sigma) for mask in masks])
-    return Labelled(example.image, ranges, np.where(masks, weights, -weights).astype(np.float16))
+    gap = network.gap_weight if network.cross_entropy else 0
+    planes = [(mask, 0 if output in separated else gap) for output, mask in enumerate(masks)]
+    for output in separated:
+        inner = interiors(reference_objects(example, output)) & present
+        planes.append((inner, INTERIOR_GAP_SHARE * gap))
+    target = [weight_map(x, amplitude, network.gap_sigma) * (2 * x - 1) for x, amplitude in planes]
+    return Labelled(example.image, ranges, np.array(target, np.float16))
 
 
 def _cut(images: Sequence[Labelled], side: int) -> Iterator[Labelled]:

@@ -43,6 +43,9 @@ class Network(Segmenter):
     """The amplitude of the cross-entropy's extra weight between two objects. 0 turns it off."""
     gap_sigma: float = Field(default=5, gt=0)
     """How fast that weight falls as the gap widens, in pixels."""
+    separate_objects: bool | None = None
+    """Whether it also learns each object's interior, and gives a label image in which touching
+    objects stay apart. By default it does where the reference numbers its objects."""
     batch: int = Field(default=2, ge=1)
     """Patches in one step."""
     epochs: int = Field(default=30, ge=1)
