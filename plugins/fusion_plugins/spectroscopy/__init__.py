@@ -1,0 +1,1 @@
+"""Routines for spectral stacks. Their spectra are the rows of an array."""

@@ -1,0 +1,82 @@
+"""Finds the narrowest cone around a cloud of points, whose edges are the pure components.
+
+Many non-negative factorisations fit mixed spectra equally well. The one of least volume is unique
+if each component is absent from enough pixels, and needs no pure pixel (Fu, Huang and Sidiropoulos
+2018, https://doi.org/10.1109/LSP.2018.2789405). Here the cone's faces are as soft as the noise.
+"""
+
+import numpy as np
+
+from fusion import Floats
+
+SOFTNESS = (0.2, 0.05, 0.01, 0.002)
+"""The least softness of a face in each round, as a share of a component's mean amount."""
+NOISE_SHARE = 0.35
+"""A face's softness in SDs of the noise across it."""
+COARSE = 2000
+"""How many points all rounds but the last one use."""
+
+
+def separate(points: Floats, noise: Floats) -> Floats:
+    """Return the square matrix that takes points to the amounts of their components.
+
+    `points` is (points, directions), with a mean square of 1 along uncorrelated directions, and
+    `noise` has the variance of the noise along each.
+    """
+    from scipy.optimize import minimize
+
+    size = points.shape[1]
+    if size == 1:
+        return np.array([[1.0 if points.mean() >= 0 else -1.0]])
+    few = points[:: -(-len(points) // COARSE)]
+
+    def descend(start: Floats, cloud: Floats, softness: float) -> tuple[float, Floats]:
+        given = np.ascontiguousarray(cloud.T, np.float32), noise, softness
+        options = {"maxiter": 150, "ftol": 1e-6}
+        found = minimize(_cost, start.ravel(), given, "L-BFGS-B", True, options=options)
+        return float(found.fun), found.x.reshape(size, size)
+
+    tried = []
+    for start in _starts(few):
+        for softness in SOFTNESS[:2]:
+            cost, start = descend(start, few, softness)  # noqa: PLW2901
+        tried.append((round(cost, 3), start))
+    best = min(tried, key=lambda each: each[0])[1]
+    best = descend(best, few, SOFTNESS[2])[1]
+    return descend(best, points, SOFTNESS[3])[1].T
+
+
+def _starts(points: Floats) -> list[Floats]:
+    """Return the cone through the purest points, and a regular one around the mean."""
+    size, mean = points.shape[1], points.mean(axis=0)
+    rest, purest = points.copy(), []
+    for _ in range(size):  # The successive projection algorithm.
+        purest.append(int(np.square(rest).sum(axis=1).argmax()))
+        edge = rest[purest[-1]] / (np.linalg.norm(rest[purest[-1]]) or 1)
+        rest -= np.outer(rest @ edge, edge)
+    mirror = mean / (np.linalg.norm(mean) or 1) + size**-0.5
+    regular = 2 * np.outer(mirror, mirror) / (mirror @ mirror) - np.eye(size)
+    starts = [regular]
+    if np.linalg.cond(points[purest]) < 1e6:
+        starts.insert(0, np.linalg.inv(points[purest].T))
+    return [each / np.abs(points @ each.T).mean(axis=0)[:, None] for each in starts]
+
+
+def _cost(flat: Floats, points: Floats, noise: Floats, least: float) -> tuple[float, Floats]:
+    """Return minus the log likelihood of amounts that are exponential with a soft edge at 0."""
+    faces = flat.reshape(len(noise), -1)
+    sign, volume = np.linalg.slogdet(faces)
+    if not sign:
+        return np.inf, np.zeros_like(flat)
+    soft = np.sqrt(least**2 + NOISE_SHARE**2 * (faces**2 @ noise))
+    z = (faces / soft[:, None]).astype(np.float32) @ points
+    fading = np.exp(-np.minimum(np.abs(z), 30))
+    rounded = np.log1p(fading).mean(axis=1, dtype=float)
+    inside = np.maximum(z, 0).mean(axis=1, dtype=float) + rounded
+    outside = np.maximum(-z, 0).mean(axis=1, dtype=float) + rounded
+    share = 1 / (1 + fading) - 0.5
+    by_z = (np.copysign(share, z) + 0.5) * (soft[:, None] + 1).astype(np.float32) - 1
+    direct = (by_z @ points.T) / (points.shape[1] * soft[:, None])
+    by_soft = inside - (direct * faces).sum(axis=1) / soft
+    slope = direct + (by_soft / soft)[:, None] * NOISE_SHARE**2 * faces * noise
+    return float((soft * inside + outside).sum() - volume), (slope - np.linalg.inv(faces).T).ravel()

@@ -1,0 +1,134 @@
+"""Finds how many components a set of spectra holds, and how flexible its baseline must be."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion import Floats
+from fusion_plugins.spectroscopy.baseline import polynomials, without
+
+MOST_FOUND = 8
+"""The most components that are found unasked."""
+ABOVE_NOISE = 2
+"""A direction counts as signal if it has this many times the energy of one of noise."""
+STRONG, FAINT, GAP = 1e-3, 1e-4, 5
+"""A component has a `STRONG` share of the energy. A `FAINT` one will do for the last before the
+noise, or for one with `GAP` times the energy of the next."""
+SMOOTH = 0.02
+"""A direction is baseline if a polynomial describes it to within this share."""
+FEWEST_FOR_BASELINE = 12
+HIGHEST_DEGREE = 10
+
+
+@dataclass(frozen=True)
+class Subspace:
+    """The principal directions of spectra, uncentred, with the noisier bands weighted down."""
+
+    energies: Floats
+    """The mean square along each direction, from the highest."""
+    filters: Floats
+    """The matrix of (bands, directions) that takes spectra to their coordinates."""
+    shapes: Floats
+    """The spectrum of each direction, as (bands, directions)."""
+    total: float
+
+    @classmethod
+    def of(cls, moments: Floats, noise: Floats, baseline: Floats, most: int = 0) -> Subspace:
+        """Decompose the bands' mean products, without what the `baseline` basis describes."""
+        from scipy.linalg import eigh
+
+        basis = np.linalg.qr(baseline / noise[:, None])[0]
+        weighted = without(without(moments / np.outer(noise, noise), basis).T, basis)
+        bands = len(noise)
+        count = min(max(MOST_FOUND + 7, most + 1), bands - baseline.shape[1])
+        energies, vectors = eigh(weighted, subset_by_index=(bands - count, bands - 1))
+        energies, vectors = np.maximum(energies[::-1], 0), vectors[:, ::-1]
+        scale = noise[:, None]
+        return cls(energies, vectors / scale, vectors * scale, float(np.trace(weighted)))
+
+    @property
+    def floor(self) -> float:
+        """The energy of a direction that holds only noise, or the errors of rounding."""
+        return max(float(self.energies[-1]), 1e-10 * self.total)
+
+    @property
+    def above_noise(self) -> int:
+        return max(1, int((self.energies > ABOVE_NOISE * self.floor).sum()))
+
+    @property
+    def components(self) -> int:
+        """The number of components that are both real and large enough to matter."""
+        energies = np.append(self.energies, 0)
+        for count in range(min(self.above_noise, MOST_FOUND), 1, -1):
+            last, after = energies[count - 1 : count + 1]
+            stands_out = count == self.above_noise or last > GAP * after
+            if last >= (FAINT if stands_out else STRONG) * self.total:
+                return count
+        return 1
+
+
+def moments_of(spectra: NDArray[Any]) -> Floats:
+    """Return the mean product of each two bands."""
+    rows = np.asarray(spectra, dtype=float)
+    return rows.T @ rows / len(rows)
+
+
+def relative_noise(moments: Floats, spectra: int) -> Floats:
+    """Return each band's noise over the usual, from 1 to 5. Shot noise is higher on peaks.
+
+    A band's noise is what a regression on all other bands leaves of it.
+    """
+    bands = len(moments)
+    if bands < 2 * FEWEST_FOR_BASELINE or spectra < 2 * bands:
+        return np.ones(bands)
+    ridge = 1e-8 * np.trace(moments) / bands * np.eye(bands)
+    noise = np.diag(np.linalg.inv(moments + ridge)) ** -0.5
+    return np.asarray(np.clip(noise / np.median(noise), 1, 5))
+
+
+def choose_degree(moments: Floats, noise: Floats, axis: Floats, spectra: int) -> int:
+    """Return the degree of the baseline that suits the spectra, or -1 for none.
+
+    Narrow peaks leave room for a flexible baseline, whereas broad ones get only an offset. The
+    degree rises beyond that only as far as a smooth background, which varies on its own, needs it.
+    """
+    if len(axis) < FEWEST_FOR_BASELINE:
+        return -1
+    signal = Subspace.of(moments, noise, polynomials(axis, 0))
+    peaks = _peaks_across(signal, axis)
+    lowest = min(int(peaks / 10), 6) if peaks >= 20 else 0
+    highest = int(np.clip(peaks / 3, 2, min(HIGHEST_DEGREE, len(axis) // 6)))
+    count = signal.above_noise
+    shapes = signal.shapes[:, :count] / np.linalg.norm(signal.shapes[:, :count], axis=0)
+    blur = len(axis) / spectra * signal.floor / np.maximum(signal.energies[:count], signal.floor)
+    allowed = SMOOTH**2 * shapes.T @ shapes + np.diag(2 * blur)
+
+    from scipy.linalg import eigh
+
+    rough = without(shapes.T, polynomials(axis, highest))
+    misfits, mixes = eigh(rough @ rough.T, allowed)
+    smooth = (shapes @ mixes[:, misfits < 1]).T
+    if not len(smooth):
+        return lowest
+    if lowest:
+        return max(lowest, highest)
+    left = [np.square(without(smooth, polynomials(axis, d))).sum(1) for d in range(highest + 1)]
+    return next(d for d in range(highest + 1) if (left[d] <= 2 * left[-1] + 0.25).all())
+
+
+def _peaks_across(signal: Subspace, axis: Floats) -> float:
+    """Return how many peaks of the typical width would fit side by side into the range."""
+    count = signal.above_noise
+    shapes = without(signal.shapes[:, :count].T, polynomials(axis, 2))
+    slopes = np.diff(shapes * np.sqrt(signal.energies[:count, None]), axis=1)
+    # The slope of a Gaussian peak is uncorrelated with itself at 0.6 of its full width.
+    padded = np.abs(np.fft.rfft(slopes, 2 * len(axis))) ** 2
+    alike = np.fft.irfft(padded.sum(axis=0))[: len(axis)]
+    lag = 2 + int(np.argmax(alike[2:] <= 0))
+    before, after = max(alike[lag - 1], 0), min(alike[lag], 0)
+    crossing = lag - 1 + before / (before - after or 1)
+    return float(0.6 * len(axis) / crossing)
