@@ -30,7 +30,9 @@ def maps_of(rng, count, side, kind):
     """Return amounts as (components, y, x)."""
     fields = gaussian_filter(rng.normal(size=(count, side, side)), (0, 2, 2))
     fields /= fields.std()
-    if kind == "patches":  # Each component is absent from half of the field, so some pixels are pure.
+    if (
+        kind == "patches"
+    ):  # Each component is absent from half of the field, so some pixels are pure.
         return np.maximum(fields, 0)
     if kind == "mixed":  # No component makes up more than 80% of any pixel.
         shares = rng.dirichlet(np.ones(count), 4 * side**2)
@@ -66,3 +68,8 @@ def worst_correlations(spectra, maps, found_spectra, found_maps):
     of_maps = np.corrcoef(*flat)[:count, count:]
     pairs = linear_sum_assignment(-np.nan_to_num(of_spectra + of_maps))
     return float(of_spectra[pairs].min()), float(of_maps[pairs].min())
+
+
+def susceptibility(axis, centres, width):
+    """Return the resonant third-order susceptibility of Lorentzian lines with their peaks at 1."""
+    return sum(width / (centre - axis - 1j * width) for centre in centres)

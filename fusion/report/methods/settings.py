@@ -59,9 +59,10 @@ def value_text(value: Any) -> str:
     if isinstance(value, dict):
         parts = [f"{k} = {value_text(v)}" for k, v in value.items() if not _is_unset(v)]
         return f"{{{', '.join(parts)}}}"
-    is_long = isinstance(value, list) and len(value) > MOST_NUMBERS
-    if is_long and all(isinstance(each, float) for each in value):
-        return f"{len(value)} numbers, as in study.toml"
+    rows = value if isinstance(value, list) else []
+    numbers = [each for row in rows for each in (row if isinstance(row, list) else [row])]
+    if len(numbers) > MOST_NUMBERS and all(isinstance(each, float) for each in numbers):
+        return f"{len(numbers)} numbers, as in study.toml"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 

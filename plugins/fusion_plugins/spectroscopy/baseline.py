@@ -47,8 +47,13 @@ def baselines(spectra: ArrayLike, degree: int, axis: ArrayLike | None = None) ->
     """
     rows = np.atleast_2d(np.asarray(spectra))
     basis = polynomials(np.arange(rows.shape[1]) if axis is None else axis, degree)
+    return fit_under(rows, basis)
+
+
+def fit_under(rows: NDArray[Any], basis: Floats) -> Floats:
+    """Return the baselines that `baselines` would, from any orthonormal basis of curves."""
     found = np.zeros(rows.shape)
-    for start in range(0, len(rows) if degree >= 0 else 0, ROWS_AT_ONCE):
+    for start in range(0, len(rows) if basis.size else 0, ROWS_AT_ONCE):
         part = slice(start, start + ROWS_AT_ONCE)
         found[part] = _coefficients(rows[part].astype(float), basis) @ basis.T
     return found

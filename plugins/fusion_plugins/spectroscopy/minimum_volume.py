@@ -34,16 +34,18 @@ def separate(points: Floats, noise: Floats) -> Floats:
         given = np.ascontiguousarray(cloud.T, np.float32), noise, softness
         options = {"maxiter": 150, "ftol": 1e-6}
         found = minimize(_cost, start.ravel(), given, "L-BFGS-B", True, options=options)
-        return float(found.fun), found.x.reshape(size, size)
+        return float(found.fun), found.x
 
     tried = []
     for start in _starts(few):
         for softness in SOFTNESS[:2]:
-            cost, start = descend(start, few, softness)  # noqa: PLW2901
+            cost, start = descend(start, few, softness)
         tried.append((round(cost, 3), start))
     best = min(tried, key=lambda each: each[0])[1]
     best = descend(best, few, SOFTNESS[2])[1]
-    return descend(best, points, SOFTNESS[3])[1].T
+    # Pixels without a component would push its face outward by their noise, unless they are known.
+    best = descend(np.append(best, np.zeros(size)), few, SOFTNESS[2])[1]
+    return descend(best, points, SOFTNESS[3])[1][: size**2].reshape(size, size).T
 
 
 def _starts(points: Floats) -> list[Floats]:
@@ -63,20 +65,36 @@ def _starts(points: Floats) -> list[Floats]:
 
 
 def _cost(flat: Floats, points: Floats, noise: Floats, least: float) -> tuple[float, Floats]:
-    """Return minus the log likelihood of amounts that are exponential with a soft edge at 0."""
-    faces = flat.reshape(len(noise), -1)
+    """Return minus the log likelihood of the amounts, and its gradient.
+
+    Amounts are exponential, with a soft edge at 0. If `flat` has a value for each component after
+    the faces, these are the log odds that it is absent from a pixel, which then shows only noise.
+    """
+    size, count = points.shape
+    faces, odds = flat[: size**2].reshape(size, size), flat[size**2 :]
     sign, volume = np.linalg.slogdet(faces)
     if not sign:
         return np.inf, np.zeros_like(flat)
-    soft = np.sqrt(least**2 + NOISE_SHARE**2 * (faces**2 @ noise))
-    z = (faces / soft[:, None]).astype(np.float32) @ points
+    soft = np.sqrt(least**2 + NOISE_SHARE**2 * (faces**2 @ noise))[:, None]
+    width = soft.astype(np.float32)
+    z = (faces / soft).astype(np.float32) @ points
     fading = np.exp(-np.minimum(np.abs(z), 30))
-    rounded = np.log1p(fading).mean(axis=1, dtype=float)
-    inside = np.maximum(z, 0).mean(axis=1, dtype=float) + rounded
-    outside = np.maximum(-z, 0).mean(axis=1, dtype=float) + rounded
-    share = 1 / (1 + fading) - 0.5
-    by_z = (np.copysign(share, z) + 0.5) * (soft[:, None] + 1).astype(np.float32) - 1
-    direct = (by_z @ points.T) / (points.shape[1] * soft[:, None])
-    by_soft = inside - (direct * faces).sum(axis=1) / soft
-    slope = direct + (by_soft / soft)[:, None] * NOISE_SHARE**2 * faces * noise
-    return float((soft * inside + outside).sum() - volume), (slope - np.linalg.inv(faces).T).ravel()
+    by_soft = np.maximum(z, 0) + np.log1p(fading)
+    costs = (width + 1) * by_soft - z
+    by_z = (np.copysign(1 / (1 + fading) - 0.5, z) + 0.5) * (width + 1) - 1
+    by_odds, prior = np.empty(0), 0.0
+    if len(odds):
+        level = np.log(soft / NOISE_SHARE * np.sqrt(2 * np.pi)) - odds[:, None]
+        if_absent = (NOISE_SHARE * z) ** 2 / 2 + level.astype(np.float32)
+        lead = costs - if_absent
+        fading = np.exp(-np.minimum(np.abs(lead), 30))
+        absent = np.copysign(1 / (1 + fading) - 0.5, lead) + 0.5
+        costs = np.minimum(costs, if_absent) - np.log1p(fading)
+        by_z += absent * (NOISE_SHARE**2 * z - by_z)
+        by_soft += absent * (1 / width - by_soft)
+        by_odds = (1 + np.tanh(odds / 2)) / 2 - absent.mean(axis=1, dtype=float)
+        prior = float(np.logaddexp(0, odds).sum())
+    direct = (by_z @ points.T) / (count * soft)
+    through = by_soft.mean(axis=1, dtype=float)[:, None] - (direct * faces).sum(1)[:, None] / soft
+    slope = direct + through / soft * NOISE_SHARE**2 * faces * noise - np.linalg.inv(faces).T
+    return float(costs.sum(dtype=float) / count + prior - volume), np.append(slope, by_odds)

@@ -17,6 +17,8 @@ HEIGHT = 6
 SUSPECT = 4.5
 """A spectrum is looked at closely if a residual is this many times their mean size."""
 MOST_REPAIRS = 6
+LONE = 0.2
+"""A spectrum of more than this leverage has no say in what counts as a real peak."""
 
 
 def without_spikes(spectra: NDArray[Any]) -> NDArray[np.float32]:
@@ -26,16 +28,19 @@ def without_spikes(spectra: NDArray[Any]) -> NDArray[np.float32]:
         return cleaned
     bands = cleaned.shape[1]
     rough = _clip_lone_peaks(cleaned)
-    for _ in range(2):
-        signal = Subspace.of(moments_of(rough), np.ones(bands), np.empty((bands, 0)))
+    moments, count = moments_of(rough), len(rough)
+    for turn in range(3):
+        signal = Subspace.of(moments, np.ones(bands), np.empty((bands, 0)))
         shapes = signal.shapes[:, : signal.above_noise]
-        scores = np.square(rough @ shapes.astype(np.float32))
-        # A direction that lives in a few spectra and a few bands is a spike that was missed.
-        is_lone = scores.max(axis=0) > 0.2 * scores.sum(axis=0)
-        is_narrow = np.sort(shapes**2, axis=0)[-WIDEST:].sum(axis=0) > 0.5
-        rough = cleaned.copy()
-        repair_spikes(rough, shapes[:, ~(is_lone & is_narrow)])
-    return rough
+        # A spike that was missed gives a direction in which its spectrum stands nearly alone.
+        squares = np.square(rough @ shapes.astype(np.float32))
+        is_lone = squares @ (1 / np.maximum(squares.sum(axis=0), 1e-30)) > max(LONE, 30 / count)
+        if turn == 2 or not is_lone.any():
+            break
+        moments -= moments_of(rough[is_lone]) * is_lone.sum() / count
+        rough[is_lone] = 0
+    repair_spikes(cleaned, shapes)
+    return cleaned
 
 
 def repair_spikes(spectra: NDArray[np.float32], basis: Floats) -> None:

@@ -9,15 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats
-from fusion_plugins.spectroscopy.baseline import polynomials, without
+from fusion_plugins.spectroscopy.baseline import baselines, polynomials, without
 
 MOST_FOUND = 8
 """The most components that are found unasked."""
 ABOVE_NOISE = 2
 """A direction counts as signal if it has this many times the energy of one of noise."""
-STRONG, FAINT, GAP = 1e-3, 1e-4, 5
-"""A component has a `STRONG` share of the energy. A `FAINT` one will do for the last before the
-noise, or for one with `GAP` times the energy of the next."""
+STRONG, FAINT, GAP = 1e-3, 1e-6, 5
+"""A component has a `STRONG` share of the energy. Down to a `FAINT` one will do for the last before
+the noise, or for one with `GAP` times the energy of the next."""
+BROAD = 10
+"""Peaks are broad if fewer than this many would fill the range."""
 SMOOTH = 0.02
 """A direction is baseline if a polynomial describes it to within this share."""
 FEWEST_FOR_BASELINE = 12
@@ -66,7 +68,9 @@ class Subspace:
         for count in range(min(self.above_noise, MOST_FOUND), 1, -1):
             last, after = energies[count - 1 : count + 1]
             stands_out = count == self.above_noise or last > GAP * after
-            if last >= (FAINT if stands_out else STRONG) * self.total:
+            # The first direction may be a background that is far stronger than any component.
+            least = STRONG * energies[1:].sum() + FAINT * self.total
+            if last >= STRONG * self.total or (stands_out and last >= least):
                 return count
         return 1
 
@@ -90,18 +94,22 @@ def relative_noise(moments: Floats, spectra: int) -> Floats:
     return np.asarray(np.clip(noise / np.median(noise), 1, 5))
 
 
-def choose_degree(moments: Floats, noise: Floats, axis: Floats, spectra: int) -> int:
-    """Return the degree of the baseline that suits the spectra, or -1 for none.
+def choose_degree(signal: Subspace, mean: Floats, axis: Floats, spectra: int) -> int:
+    """Return the degree of the baseline, or -1 for none, given the signal without its offset.
 
     Narrow peaks leave room for a flexible baseline, whereas broad ones get only an offset. The
     degree rises beyond that only as far as a smooth background, which varies on its own, needs it.
     """
     if len(axis) < FEWEST_FOR_BASELINE:
         return -1
-    signal = Subspace.of(moments, noise, polynomials(axis, 0))
-    peaks = _peaks_across(signal, axis)
-    lowest = min(int(peaks / 10), 6) if peaks >= 20 else 0
-    highest = int(np.clip(peaks / 3, 2, min(HIGHEST_DEGREE, len(axis) // 6)))
+    peaks = peaks_across(signal, axis)
+    lowest = min(int(peaks / 10), 6) if peaks >= 2 * BROAD else 0
+    if peaks >= BROAD:  # A background that all spectra share shows under their mean.
+        areas = [
+            np.abs(mean - baselines(mean, d, axis)).sum() for d in range(min(int(peaks / 4), 6) + 1)
+        ]
+        lowest = max(lowest, next(d for d, area in enumerate(areas) if area <= 1.5 * areas[-1]))
+    highest = int(np.clip(peaks / 2, 2, min(HIGHEST_DEGREE, len(axis) // 6)))
     count = signal.above_noise
     shapes = signal.shapes[:, :count] / np.linalg.norm(signal.shapes[:, :count], axis=0)
     blur = len(axis) / spectra * signal.floor / np.maximum(signal.energies[:count], signal.floor)
@@ -114,21 +122,22 @@ def choose_degree(moments: Floats, noise: Floats, axis: Floats, spectra: int) ->
     smooth = (shapes @ mixes[:, misfits < 1]).T
     if not len(smooth):
         return lowest
-    if lowest:
+    if peaks >= 3 * BROAD or lowest >= highest:
         return max(lowest, highest)
     left = [np.square(without(smooth, polynomials(axis, d))).sum(1) for d in range(highest + 1)]
-    return next(d for d in range(highest + 1) if (left[d] <= 2 * left[-1] + 0.25).all())
+    hidden = min(0.25, signal.floor / signal.energies[0] / SMOOTH**2)
+    return next(d for d in range(lowest, highest + 1) if (left[d] <= 2 * left[-1] + hidden).all())
 
 
-def _peaks_across(signal: Subspace, axis: Floats) -> float:
+def peaks_across(signal: Subspace, axis: Floats) -> float:
     """Return how many peaks of the typical width would fit side by side into the range."""
-    count = signal.above_noise
-    shapes = without(signal.shapes[:, :count].T, polynomials(axis, 2))
-    slopes = np.diff(shapes * np.sqrt(signal.energies[:count, None]), axis=1)
+    slopes = np.diff(without(signal.shapes[:, : signal.above_noise].T, polynomials(axis, 2)))
+    found = []
     # The slope of a Gaussian peak is uncorrelated with itself at 0.6 of its full width.
-    padded = np.abs(np.fft.rfft(slopes, 2 * len(axis))) ** 2
-    alike = np.fft.irfft(padded.sum(axis=0))[: len(axis)]
-    lag = 2 + int(np.argmax(alike[2:] <= 0))
-    before, after = max(alike[lag - 1], 0), min(alike[lag], 0)
-    crossing = lag - 1 + before / (before - after or 1)
-    return float(0.6 * len(axis) / crossing)
+    for alike in np.fft.irfft(np.abs(np.fft.rfft(slopes, 2 * len(axis))) ** 2):
+        lag = 2 + int(np.argmax(alike[2 : len(axis)] <= 0))
+        before, after = max(alike[lag - 1], 0), min(alike[lag], 0)
+        found.append(0.6 * len(axis) / (lag - 1 + before / (before - after or 1)))
+    # The strongest direction may be a background, and the weakest ones are mostly noise.
+    clear = signal.energies[: len(found)] > min(10 * signal.floor, 0.99 * signal.energies[0])
+    return float(np.quantile(np.array(found)[clear], 0.5, method="higher")) if clear.any() else 0
