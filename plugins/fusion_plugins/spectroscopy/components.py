@@ -120,13 +120,17 @@ def _off_peak_removed(shapes: Floats, mean: Floats, axis: Floats, degree: int) -
 def _by_spectra(shapes: Floats, points: Floats, noise: Floats, otherwise: Floats) -> Floats:
     """Return the faces that make the spectra as distinct as they can be without going negative.
 
-    Where every pixel holds every component, only bands that lack one can tell them apart. If that
-    would need negative amounts, `otherwise` is returned.
+    Where every pixel holds every component, only bands that lack one can tell them apart. If some
+    component has no peak of its own, or amounts would be negative, `otherwise` is returned.
     """
     left, sizes, right = np.linalg.svd(shapes, full_matrices=False)
     scale = shapes.shape[1] ** 0.5
     mixes = separate(right.T * scale, np.full(len(shapes), noise.max() / len(points)))
     faces = np.linalg.inv(mixes.T / sizes @ left.T)
+    found = np.linalg.solve(faces, shapes)
+    is_own = (found > 0.85 * np.abs(found).sum(axis=0)) & (found > 0.3 * found.max(1)[:, None])
+    if not is_own.any(axis=1).all():
+        return otherwise
     amounts = points @ faces
     lowest = -3 * np.sqrt(noise @ faces**2) - 0.1 * np.abs(amounts).mean(axis=0)
     return faces if (amounts < lowest).mean(axis=0).max() < 0.02 else otherwise
