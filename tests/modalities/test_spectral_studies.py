@@ -109,16 +109,14 @@ def test_a_run_stores_and_shows_components_that_no_order_or_test_set_changes(coh
     assert fitted(tmp_path / "again") == fitted(tmp_path / "run")
 
     np.savez(tmp_path / "10.npz", stack=np.random.default_rng(0).random((20, 9, 9)), wn=AXIS[:20])
-    with pytest.raises(fusion.InputError, match="do not cover"):
-        fusion.predict(tmp_path / "run", tmp_path / "new.csv", jobs=1)
+    called = fusion.predict(tmp_path / "run", tmp_path / "new.csv", jobs=1)
+    assert "do not cover" in called["reason"].iloc[0]
+    assert called["prediction"].iloc[0] not in ("a", "b")
 
 
 def test_corrections_act_on_every_band_before_the_components_are_found(cohort, tmp_path):
     modalities = {"srs": {"use": "spectral", "baseline_degree": -1}}
-    steps = [{"use": "dark_offset", "value": 20}]
-    study = write_study(tmp_path, cohort[:6], modalities=modalities, steps=steps)
-    assert {name[:11] for name in fusion.extract_study(study, jobs=1) if "component" in name} == {
-        "component_1",
-        "component_2",
-        "component_3",
-    }
+    for name, steps, count in ("raw", [], 4), ("less", [{"use": "dark_offset", "level": 20}], 3):
+        study = write_study(tmp_path, cohort, modalities=modalities, steps=steps)
+        fusion.run(study, out=tmp_path / name, jobs=1)
+        assert len(fitted(tmp_path / name)["spectra"]) == count  # An offset is a component.

@@ -34,9 +34,15 @@ def axis_in_names(names: Sequence[str]) -> Floats | None:
     return None
 
 
-def given_axis(given: Sequence[float] | Path, bands: int) -> Floats:
-    """Return the axis that a setting gives: every band's value, both ends, or a file of values."""
+def given_axis(given: Sequence[float] | Path, bands: int, stated: Floats | None) -> Floats:
+    """Return the axis that a setting gives: every band's value, both ends, or a file of values.
+
+    An axis that the file has `stated` in the same range is the better one. Elsewhere its numbers
+    are taken to be something else, such as the positions of a delay stage.
+    """
     values = read_columns(given)[:, 0] if isinstance(given, Path) else np.array(given, dtype=float)
+    if stated is not None and values.min() < np.median(stated) < values.max():
+        return stated
     if len(values) == 2:
         values = np.linspace(values[0], values[1], bands)
     if len(values) != bands or len(set(values)) < bands:

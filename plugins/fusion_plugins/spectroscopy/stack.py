@@ -57,7 +57,7 @@ class Stack:
                 "or list the columns that hold them in `bands`."
             )
         if wavenumbers:
-            axis = given_axis(wavenumbers, len(values))
+            axis = given_axis(wavenumbers, len(values), axis)
         pixels = values.reshape(len(values), -1)
         places = np.arange(1.0, len(values) + 1) if axis is None else axis
         order = np.argsort(places)

@@ -51,8 +51,8 @@ class Spectral(Modality):
     phasor: bool = False
     """Whether `phasor_g` and `phasor_s` are channels besides the components."""
     wavenumbers: Wavenumbers = None
-    """The axis, in place of what the files say: each band's wavenumber or wavelength, those of the
-    first and the last, or a text file of them."""
+    """The axis of files that state none in this range: each band's wavenumber or wavelength, those
+    of the first and the last, or a text file of them."""
     spectral_range: tuple[FiniteFloat, FiniteFloat] | None = None
     """Use only the bands between these two values of the axis."""
     despike: bool = True
