@@ -275,6 +275,14 @@ def stacks():
     table.assign(osteoclasts=drawn).to_csv("manifest.csv", index=False)
 
 
+def cultures():
+    fusion.create(fusion.Demo, "cells", subjects=6).write(Path(), 0)
+    for file in (Path("manifest.csv"), Path("study.toml"), *Path("images").glob("*/*_field2.*")):
+        file.unlink()
+    rows = [(file.name[:7], file.parent.name, file) for file in sorted(Path("images").glob("*/*"))]
+    pd.DataFrame(rows, columns=["donor", "condition", "image"]).to_csv("manifest.csv", index=False)
+
+
 def skin():
     table = demo("rsom", 8).rename(columns={"subject": "patient", "low": "lf", "high": "hf"})
     depth, _, width = tifffile.imread(table["lf"][0]).shape
@@ -292,6 +300,7 @@ FOLDERS = {  # Any other page gets `clinic`.
     "README.md": tree,
     "docs/bone-study.md": lambda: demo("osteon", 8),
     "docs/cells.md": stained_cells,
+    "docs/cell-study.md": cultures,
     "docs/clinical-sheets.md": clinical_sheets,
     "docs/cohorts.md": tables,
     "docs/common-form.md": knees,
