@@ -63,6 +63,15 @@ def planes(*names):
     return {n: column(f"{{}}/{n}.tif", noise(12, 56, 56, seed=s)) for s, n in enumerate(names)}
 
 
+def spectral_stacks():
+    axis = np.linspace(600, 1800, 40)
+    spectra = np.exp(-(((axis - np.array([[1000], [1450]])) / 60) ** 2))
+    for name, maps in zip(IDS, noise(12, 2, 16, 16), strict=True):
+        Path(name).mkdir()
+        np.savez(f"{name}/raman.npz", stack=maps.T @ spectra, wavenumber=axis)
+    cohort({"raman": [f"{name}/raman.npz" for name in IDS]})
+
+
 def clinic():
     masks = column("{}/roi.nii.gz", [np.uint8(BALL)] * 12)
     ct, pet = noise(2, 12, 6, 56, 56)
@@ -315,6 +324,7 @@ FOLDERS = {  # Any other page gets `clinic`.
     "docs/large-images.md": slides,
     "docs/masks.md": objects,
     "docs/modalities.md": bands,
+    "docs/spectral.md": spectral_stacks,
     "docs/networks.md": channels,
     "docs/planning.md": finished_run,
     "docs/exporting.md": finished_run,
