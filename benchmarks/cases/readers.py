@@ -15,9 +15,11 @@ import liffile
 import nd2
 import numpy as np
 import oiffile
+import ptufile
 import pydicom
 import roifile
 import scipy.io
+import sdtfile
 import SimpleITK as sitk
 import tifffile
 import zarr
@@ -28,6 +30,7 @@ import fusion
 from benchmarks.cases.case import OUT, Case
 from benchmarks.cases.inputs import grown, tissue, write_manifest
 from benchmarks.timing import DATA
+from tests import decays
 from tests.readers import constructed
 from tests.readers.drawings import write_drawing
 from tests.readers.pyramids import write_ome_zarr
@@ -79,6 +82,21 @@ def nikon(_):
     """No library writes this format."""
     path = DATA / "formats" / "nd2" / "example-multichannel.nd2"
     return _case("A real .nd2", path, "nd2", nd2.imread, grows=False)
+
+
+def lifetimes(suffix, library, bare, scale):
+    counts = decays.stack(decays.decay([2]), 100, grown((97, 113), scale))
+    path = decays.write_decays(Path(f"image{suffix}"), counts)
+    return _case(f"256 x 97 x 113 {suffix}", path, library, bare)
+
+
+def _sdt(path):
+    with sdtfile.SdtFile(path) as file:
+        return np.moveaxis(file.data[0], -1, 0)
+
+
+def _ptu(path):
+    return np.moveaxis(ptufile.imread(path, frame=-1, dtime=256), -1, 0)
 
 
 def drawing(name, suffix, points_in, scale):
@@ -152,4 +170,6 @@ CASES = {
     **{name: partial(stack, *each) for name, each in STACKS.items()},
     **{name: partial(drawing, name, *each) for name, each in DRAWINGS.items()},
     "nd2": nikon,
+    "sdt": partial(lifetimes, ".sdt", "sdtfile", _sdt),
+    "ptu": partial(lifetimes, ".ptu", "ptufile", _ptu),
 }

@@ -13,6 +13,7 @@ from fusion.cohort.discovery.label_images import (
     without_by_products,
 )
 from fusion.cohort.discovery.propose_manifest import ProposedManifest, infer_layout
+from fusion.cohort.discovery.propose_modalities import propose_modalities
 from fusion.cohort.discovery.propose_tables import ProposedTables, propose_tables
 from fusion.cohort.discovery.walk import find_items
 from fusion.cohort.images.read import Readers
@@ -108,6 +109,9 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
     arrays = {name: two for name, file in alone.items() if (two := image_and_labels(file, readers))}
     if arrays:
         layout.inferred["Masks"] = f"mask ({len(arrays):,}), inside the images' files"
+    if modalities := propose_modalities(layout):
+        uses = (f"{each['use']} for {name}" for name, each in modalities.items())
+        layout.inferred["Modalities"] = listed(uses, 5)
     start = out.absolute()
 
     def cell(file: Path) -> str:
@@ -143,6 +147,7 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
             write_manifest()
         with replacing(study) as temporary:
             text = _write_study(tables, list(map(path_from_study, tables.files)), has_objects)
+            text += "\n" + tomli_w.dumps({"modalities": modalities}) if modalities else ""
             temporary.write_text(text + _write_readers(layout), encoding="utf-8")
     if visits := layout.visits():
         layout.unresolved.append(

@@ -43,7 +43,7 @@ def check_reader(reader: Reader, examples: Sequence[Path]) -> None:
         require(wrapped, "wraps its pixels with as_image", path.name)
         known = {str(dim) for dim in image.dims if not str(dim).startswith("unknown_")}
         require(
-            {"y", "x"} <= known <= {"time", "channel", *SPACE},
+            {"y", "x"} <= known <= {"time", "channel", "decay", *SPACE},
             "names its axes y and x, and any others time, channel, z or unknown_N",
             f"{path.name} has {image.dims}",
         )

@@ -9,6 +9,8 @@ import imagecodecs
 import numpy as np
 import tifffile
 
+from tests.decays import write_decays
+
 
 def czi(path, tiles, channels=(), scenes=(), compression=0):
     """`tiles` pairs a (y, x) or (y, x, 3) plane with its start along each axis, as {"Z": 2}."""
@@ -172,6 +174,8 @@ def example(path, pixels):
             (np.save if path.suffix == ".npy" else np.savez)(path, pixels)
         case ".asc":
             np.savetxt(path, pixels, "%d")
+        case ".sdt" | ".ptu":
+            write_decays(path, np.broadcast_to(pixels % 3, (1, 16, *pixels.shape)))
         case _:
             return None
     return path

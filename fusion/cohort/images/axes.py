@@ -14,7 +14,9 @@ from fusion.interfaces.sample import SPACE
 if TYPE_CHECKING:
     from xarray import DataArray
 
-DIMS = {"t": "time", "c": "channel", "z": "z", "y": "y", "x": "x"}
+DIMS = {"t": "time", "c": "channel", "h": "decay", "z": "z", "y": "y", "x": "x"}
+DECAYS = "decays"
+"""The attribute of an image of photon counts that holds each channel's decays."""
 
 
 def split_channels(image: DataArray, name: str) -> dict[str, DataArray]:
@@ -30,6 +32,8 @@ def split_channels(image: DataArray, name: str) -> dict[str, DataArray]:
     planes = [image.isel(channel=n, drop=True) for n in range(image.sizes["channel"])]
     if len(planes) == 1:
         return {name: planes[0]}
+    if stacks := image.attrs.get(DECAYS):
+        planes = [plane.assign_attrs({DECAYS: stacks[n : n + 1]}) for n, plane in enumerate(planes)]
     names = channel_names(image)
     if len(set(names)) < len(planes):
         names = [str(n + 1) for n in range(len(planes))]
@@ -71,7 +75,8 @@ def parse_axes(axes: str) -> list[str]:
     letters = axes.lower()
     if len(set(letters)) < len(letters) or not {"y", "x"} <= set(letters) <= DIMS.keys():
         raise InputError(
-            f"axes = {axes!r} is not valid. Give y, x and any of t (time), c (channel) and z, "
+            f"axes = {axes!r} is not valid. Give y, x and any of t (time), c (channel), h (decay) "
+            "and z, "
             'each once and in the order of the file, such as "zyx" or "cyx".'
         )
     return [DIMS[letter] for letter in letters]
@@ -130,7 +135,11 @@ def _relabel(image: DataArray, dims: list[str]) -> DataArray:
     renamed = dict(zip(old, dims, strict=True))
     if old == dims:
         return image
-    fixed = [*(SPACE if "affine" in image.attrs else ()), *(["channel"] if channels else [])]
+    fixed = [
+        *(SPACE if "affine" in image.attrs else ()),
+        *(["channel"] if channels else []),
+        "decay",
+    ]
     if any(renamed.get(dim, dim) != dim for dim in fixed):
         return image
     image = image.squeeze([dim for dim in dims if image.sizes.get(dim) == 1], drop=True)

@@ -15,6 +15,7 @@ from fusion.cohort.images.address import ALL, Address
 from fusion.cohort.images.axes import split_channels
 from fusion.cohort.images.band_names import with_aliases
 from fusion.cohort.images.common_form import CommonForm, Forms
+from fusion.cohort.images.decays import decays_of, photons_of, without_decays
 from fusion.cohort.images.foreground.canvas import CANVAS, Specimen, cut_box, uncrop_grid
 from fusion.cohort.images.orientation import AS_STORED, Reordering, in_anatomical_order
 from fusion.cohort.images.read import Readers, ReadOptions, blaming
@@ -28,7 +29,7 @@ from fusion.cohort.masks.ratio_regions import follow_outline
 from fusion.cohort.masks.regions import place_mask
 from fusion.errors import InputError, nearest
 from fusion.interfaces import Modality, Sample
-from fusion.interfaces.imaging.band_options import TakesStacks
+from fusion.interfaces.imaging.band_options import TakesDecays, TakesStacks
 from fusion.interfaces.optional import KeepsVoxelOrder, NeedsMasks
 from fusion.spelling import normalise_name
 
@@ -57,6 +58,10 @@ class ModalityBands:
     def takes_stack(self) -> bool:
         modality = self.modality
         return not self.bands and isinstance(modality, TakesStacks) and modality.takes_stacks()
+
+    @property
+    def takes_decays(self) -> bool:
+        return isinstance(self.modality, TakesDecays) and self.modality.takes_decays()
 
 
 @dataclass
@@ -105,11 +110,17 @@ class Loader:
     """Whether masked images get the coordinate `other_regions`, if they show other lesions."""
     stacks: Sequence[str] = ()
     """The columns whose bands stay together. By default, those whose modality asks for it."""
+    decays: Sequence[str] = ()
+    """The columns whose files may hold decays. By default, those whose modality takes them."""
 
     def __post_init__(self) -> None:
         asked = {normalise_name(source.name) for source in self.sources if source.takes_stack}
         stacks = self.stacks or [name for name in self.images if normalise_name(name) in asked]
         object.__setattr__(self, "stacks", stacks)
+        timed = (each for each in self.sources if each.takes_decays)
+        asked = {normalise_name(name) for s in timed for name in (s.name, *s.bands.values())}
+        decays = self.decays or [name for name in self.images if normalise_name(name) in asked]
+        object.__setattr__(self, "decays", decays)
 
     @property
     def removes_padding(self) -> bool:
@@ -129,10 +140,12 @@ class Loader:
         images = {}
         for column in (column for column in self.images if column not in missing):
             is_stack = column in self.stacks
-            choices = replace(self.choices, stack=is_stack)
+            choices = replace(self.choices, stack=is_stack, decays=column in self.decays)
             image = self.readers.read(address := record.images[column], choices, not is_stack)
             with blaming(address, address.path):
-                image = overview_of(image) if is_stack else image
+                image = overview_of(image) if is_stack else photons_of(image)
+                if choices.decays:
+                    image = image.assign_attrs(file_name=address.path.name)
                 images[column] = self.common.apply(column, image)
         return images
 
@@ -202,7 +215,7 @@ class Loader:
                     loaded.missing[channel] = NO_MASK
                     continue
                 image = follow_outline(image, placed.get(channel))
-                behind = _bands_behind(channel, names)
+                behind = _bands_behind(image.attrs.get("from_band", channel), names)
                 loaded.blank.update([channel] if specimen.has_blank(behind) else ())
                 image, inside = specimen.leave_out_padding(image, placed.get(channel), behind)
                 if region and self.finds_other_regions:
@@ -267,7 +280,8 @@ class Loader:
             given = {n: Reordering.between(band, first).apply(band) for n, band in given.items()}
         if source.takes_stack:
             given = {name: stack_of(band) for name, band in given.items()}
-        channels = source.modality.channels(given)
+        unpack = decays_of if source.takes_decays else without_decays
+        channels = source.modality.channels({name: unpack(band) for name, band in given.items()})
         modality = source.modality
         as_stored = isinstance(modality, KeepsVoxelOrder) and modality.keeps_voxel_order()
         anatomical = self.choices.conventions > 1 and not as_stored

@@ -16,6 +16,7 @@ import numpy as np
 
 from fusion.cohort.images.address import Address, Chooser, locate
 from fusion.cohort.images.axes import at_time, parse_axes, standardise
+from fusion.cohort.images.decays import as_decays
 from fusion.cohort.images.numbered_files import numbered_files, read_folder
 from fusion.cohort.images.read_errors import explain
 from fusion.cohort.images.spacing import as_sizes, parse_spacing, with_spacing
@@ -55,6 +56,8 @@ class ReadOptions:
     stored_units: bool = False
     stack: bool = False
     """Whether the file is wanted as a stack of bands."""
+    decays: bool = False
+    """Whether an axis of the file may be time bins, though the file does not call it so."""
 
 
 @dataclass(frozen=True)
@@ -211,6 +214,7 @@ class Readers:
                     _read_member, read, reader_for(reader, choices.conventions, reader.as_mask)
                 )
                 dims = parse_axes("cyx") if choices.stack and len(dims or ()) < 4 else dims
+                dims = parse_axes("hyx") if choices.decays and len(dims or ()) < 4 else dims
                 image = read_folder(groups, member, dims)
             else:
                 image = read(reader, address.path)
@@ -223,7 +227,8 @@ class Readers:
                 drawn = reader.as_mask and draws(reader) and image.dtype == bool
                 if mask_of is not None and choices.time is None and _has_slices_of(image, mask_of):
                     dims = list(SPACE)
-                image = (as_stack if choices.stack else standardise)(image, None if drawn else dims)
+                name_axes = as_stack if choices.stack else standardise
+                image = (as_decays if choices.decays else name_axes)(image, None if drawn else dims)
             # A drawing lies on the stored pixels, unless its reader says that it lies upright.
             if mask_of is not None and (ORIENTATION in image.attrs or not draws(reader)):
                 image = follow_rotation(image, mask_of, choices.conventions)
@@ -304,6 +309,7 @@ def read_image(
     level: int | None = None,
     stored_units: bool = False,
     stack: bool = False,
+    decays: bool = False,
 ) -> DataArray:
     """Read an image file, or a folder of slices or bands, with its values unchanged.
 
@@ -333,13 +339,16 @@ def read_image(
     stack : bool
         Read a spectral stack. The one axis besides y and x becomes `channel`, whatever the file
         calls it, and a vector of wavenumbers in an .npz, .mat or .h5 file names the bands.
+    decays : bool
+        Read a lifetime image from a format such as TIFF. Its axis of time bins becomes `decay`,
+        as it always does in .sdt and .ptu files.
 
     Returns
     -------
     DataArray
-        Its dimensions are among time, channel, z, y and x, in that order. Time and channel appear
-        only if they are longer than one, and grey that was saved as RGB is one channel. The pixels
-        may be a strided view, laid out as in the file.
+        Its dimensions are among time, channel, decay, z, y and x, in that order. The first three
+        appear only if they are longer than one, and grey that was saved as RGB is one channel. The
+        pixels may be a strided view, laid out as in the file.
 
     Examples
     --------
@@ -352,7 +361,16 @@ def read_image(
     sizes = as_sizes(spacing)
     part = None if scene is None else str(scene)
     choices = ReadOptions(
-        axes, part, time, None, sizes, unit, level, stored_units=stored_units, stack=stack
+        axes,
+        part,
+        time,
+        None,
+        sizes,
+        unit,
+        level,
+        stored_units=stored_units,
+        stack=stack,
+        decays=decays,
     )
     return Readers.installed().read(address, choices)
 

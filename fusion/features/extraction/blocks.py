@@ -96,7 +96,9 @@ def _extract(
     for view, source, patches, regions, channels in regions_of(prepared, wanted, ranges):
         ndim = regions[0].image.ndim
         ranged = [seen[name] for name in channels if wanted.extractor.needs_range]
-        kept, values = wanted.kept_features(source, ndim), measure(wanted.extractor, regions, ndim)
+        keeps_all = all(prepared.sample.images[c].attrs.get("keeps_all_features") for c in channels)
+        kept = wanted.kept_features("" if channels and keeps_all else source, ndim)
+        values = measure(wanted.extractor, regions, ndim)
         if len(kept) < values.shape[1]:
             # An outline repeats one column, and stays that small.
             values = values[:, list(kept.values())] if values.strides[1] else values[:, : len(kept)]

@@ -24,9 +24,13 @@ class _Stop(Modality):
     """Stands in for a modality, to get its bands."""
 
     stacks: bool
+    decays: bool
 
     def takes_stacks(self) -> bool:
         return self.stacks
+
+    def takes_decays(self) -> bool:
+        return self.decays
 
     def channels(self, bands: Mapping[str, DataArray]) -> NoReturn:
         raise _ReachedModalityError(bands)
@@ -37,7 +41,7 @@ def bands_given_to(
 ) -> Mapping[str, DataArray]:
     """Return a modality's bands after their corrections. A sample that lacks them has none."""
     loader = recipe.loader
-    stop = replace(source, modality=_Stop(stacks=source.takes_stack))
+    stop = replace(source, modality=_Stop(stacks=source.takes_stack, decays=source.takes_decays))
     others = [each for each in loader.sources if each.name != source.name]
     plain = [replace(each, modality=loader.fallback.modality) for each in others]
     loader = replace(loader, sources=[stop, *plain])

@@ -26,6 +26,29 @@ class TakesStacks(Protocol):
 
 
 @runtime_checkable
+class TakesDecays(Protocol):
+    """A modality for lifetime images."""
+
+    def takes_decays(self) -> bool:
+        """Return whether its bands keep the dimension `decay`, where their files have time bins.
+
+        The files are read as `read_image` does with `decays=True`, and their bands have the
+        attribute `file_name`. Corrections, checks and other modalities see the photon counts.
+        """
+
+
+@runtime_checkable
+class ProposesBands(Protocol):
+    """A modality that `fusion init` proposes for the files that it recognises."""
+
+    def propose_bands(self, files: Mapping[str, str]) -> Mapping[str, Mapping[str, str]]:
+        """Return its uses by name, each with its `bands`, given the name of a file of each column.
+
+        A use that has a column's name needs no bands.
+        """
+
+
+@runtime_checkable
 class FitsBands(Protocol):
     """A modality that takes some of its settings from the training samples, without labels."""
 

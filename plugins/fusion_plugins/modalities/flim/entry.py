@@ -1,0 +1,234 @@
+"""The modality `flim`."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, model_validator
+
+from fusion import Exhibit, Floats, InputError, Mask, Modality, find_signal
+from fusion_plugins.modalities.bands import check_grid, floats, joined
+from fusion_plugins.modalities.flim.exported_fits import combine_fits, split_name
+from fusion_plugins.modalities.flim.references import Curves, read_curves
+from fusion_plugins.modalities.flim.timing import timing_of
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+Nanoseconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+CALIBRATIONS = ("irf", "reference")
+"""A band with one of these names calibrates the others."""
+NOISY = (
+    "*firstorder_[!M]*",
+    "*firstorder_M[!e]*",
+    "*firstorder_Me[!a]*",
+    "*Deviation",
+    "gl*",
+    "ngtdm*",
+)
+"""All radiomic features but the mean. In a lifetime map they follow the number of photons."""
+
+
+class Flim(Modality):
+    """Fluorescence lifetimes, from stacks of decays or from exported fits.
+
+    The channels are `lifetime`, which is the amplitude-weighted mean in ns, `bound_fraction`,
+    `phasor_g`, `phasor_s` and `photons`.
+    """
+
+    example_bands = ("a1", "a2", "t1", "t2", "photons")
+    baseline = "mean lifetime"
+
+    period: Nanoseconds | None = None
+    """The time between laser pulses in ns, such as 12.5 at 80 MHz. By default the file's."""
+    bin_width: Nanoseconds | None = None
+    """The width of a time bin in ns, for files that state none. By default the bins fill the
+    period."""
+    irf: Path | None = None
+    """A measured instrument response. By default it is fitted to each decay's rising edge."""
+    reference: Path | None = None
+    """A measurement of a dye with one known lifetime, from which to derive the IRF."""
+    reference_lifetime: Nanoseconds | None = None
+    """The lifetime of the `reference`, in ns."""
+    bound: Literal["long", "short"] | None = None
+    """Which component is bound to protein. By default the long one, as in NAD(P)H, and the short
+    one in a band that has FAD in its name."""
+    threshold: NonNegativeFloat | None = None
+    """Pixels with fewer photons than this have no lifetime. By default, those that show only the
+    field's background."""
+    binning: Annotated[int, Field(ge=0, le=10)] = 3
+    """The most rings of neighbours that a pixel is pooled with. 0 pools none."""
+    binned_photons: NonNegativeFloat = 5000
+    """A pixel is pooled with its neighbours only until it has this many photons."""
+
+    @model_validator(mode="after")
+    def _check_calibration(self) -> Self:
+        if self.irf and self.reference:
+            raise InputError("Give `irf` or `reference`, not both.")
+        if self.reference:
+            self._lifetime_of("reference")
+        if path := self.irf or self.reference:
+            read_curves(path)
+        return self
+
+    def takes_decays(self) -> bool:
+        return True
+
+    def propose_bands(self, files: Mapping[str, str]) -> Mapping[str, Mapping[str, str]]:
+        decays: dict[str, Mapping[str, str]] = {
+            c: {} for c, file in files.items() if file.lower().endswith((".sdt", ".ptu"))
+        }
+        maps = {c: split_name(Path(file).stem)[1] for c, file in files.items() if c not in decays}
+        # Without an amplitude, t1 and t2 are more likely to be MRI.
+        if not {"a1", "a2"} & set(maps.values()) or not {"t1", "t2", "tm"} & set(maps.values()):
+            return decays
+        names = {c: "_".join(filter(None, (split_name(c)[0], q))) for c, q in maps.items() if q}
+        bands = {name: c for c, name in names.items() if maps[c] != "unused"}
+        return {**decays, "fits" if decays else "flim": bands}
+
+    def skipped_features(self, name: str) -> Sequence[str]:
+        return NOISY if name == "radiomics" else ()
+
+    def describe_for_methods(self, channels: str) -> str:
+        response = "a measured instrument response"
+        if not self.irf:
+            response = "the instrument response, fitted to each image's rising edge"
+        if self.reference_lifetime:
+            response = f"a reference of {self.reference_lifetime:g} ns"
+        return (
+            f"The mean lifetime and the bound fraction ({channels}) were amplitude-weighted. Where "
+            f"they came from decays, they and the phasors were calibrated by {response}, and "
+            f"pixels were binned to {self.binned_photons:,.0f} photons over at most "
+            f"{2 * self.binning + 1} x {2 * self.binning + 1} pixels."
+        )
+
+    def explain_bands(
+        self, examples: Mapping[str, Mapping[str, DataArray]], name: str
+    ) -> Sequence[Exhibit]:
+        # matplotlib is slow to import.
+        from fusion_plugins.modalities.flim.figure import show_lifetimes
+
+        return show_lifetimes({each: self.channels(b) for each, b in examples.items()}, name)
+
+    def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
+        stacks = {n: b for n, b in bands.items() if "decay" in b.dims and not _calibration_in(n)}
+        fits = _group_fits({n: b for n, b in bands.items() if "decay" not in b.dims})
+        if not (stacks or fits):
+            raise InputError(f"flim has only a calibration, {', '.join(bands)}. Add the sample.")
+        groups = [
+            (n, self._from_decays(n, b, bands, at)) for at, (n, b) in enumerate(stacks.items())
+        ]
+        groups += [(name, self._from_fits(name, own, bands)) for name, own in fits.items()]
+        if len(groups) == 1:
+            return groups[0][1]
+        return joined(*({f"{n}_{c}".lstrip("_"): own[c] for c in own} for n, own in groups))
+
+    def _from_decays(
+        self, name: str, stack: DataArray, bands: Mapping[str, DataArray], position: int
+    ) -> dict[str, DataArray]:
+        # Numba and SciPy's optimisers are slow to import.
+        from fusion_plugins.modalities.flim.decay_model import Instrument
+        from fusion_plugins.modalities.flim.maps import map_lifetimes
+
+        stack = stack.transpose("decay", ...)
+        counts = stack.values
+        grid = stack.isel(decay=0, drop=True).reset_coords(drop=True)
+        photons = stack["photons"].values if "photons" in stack.coords else counts.sum(axis=0)
+        bin_width, period = timing_of(name, stack, self.bin_width, self.period)
+        response = self._response(name, bands, position, bin_width)
+        instrument = Instrument(len(counts), bin_width, period, measured=response)
+        inside = self._bright(photons)
+        found = map_lifetimes(counts, inside, instrument, self.binned_photons, self.binning)
+        grid = grid.assign_attrs(from_band=name, period=period)
+        return self._wrap(name, found, grid.copy(deep=False, data=photons), inside)
+
+    def _from_fits(
+        self, name: str, own: Mapping[str, str], bands: Mapping[str, DataArray]
+    ) -> dict[str, DataArray]:
+        """`own` has the band of each quantity."""
+        check_grid({band: bands[band] for band in own.values()})
+        maps = {quantity: floats(bands[band]) for quantity, band in own.items()}
+        grid = bands[own.get("photons") or next(iter(own.values()))]
+        if self.threshold and "photons" not in maps:
+            raise InputError("`threshold` needs the photon counts. Add them as the band `photons`.")
+        inside = maps["photons"] >= self.threshold if self.threshold else np.ones(grid.shape, bool)
+        about = " ".join([name, *own.values(), grid.attrs.get("file_name", "")])
+        channels = self._wrap(about, combine_fits(maps), grid, inside)
+        return {name: each for name, each in channels.items() if name != "photons" or name in own}
+
+    def _wrap(
+        self, about: str, maps: Mapping[str, Floats], photons: DataArray, inside: Mask
+    ) -> dict[str, DataArray]:
+        """Make channels on the grid of `photons`. `about` may say that the fluorophore is FAD."""
+        is_fad = re.search(r"(?i)(?<![a-z])(fad|flavin)", about)
+        channels = {}
+        for name, values in maps.items():
+            if name == "long_fraction":
+                is_short = self.bound == "short" or (is_fad and not self.bound)
+                name, values = "bound_fraction", 1 - values if is_short else values
+            channel = photons.copy(deep=False, data=np.where(inside, values, np.nan))
+            channel.attrs |= {"is_ratio": True, "value_unit": "ns" if "lifetime" in name else ""}
+            if self.threshold is None:  # A mask that outlines the cells keeps their dim parts.
+                channel.attrs["ratio_everywhere"] = values
+            channels[name] = channel
+        return channels | {"photons": photons.assign_attrs(keeps_all_features=True)}
+
+    def _bright(self, photons: Floats) -> Mask:
+        if self.threshold is not None:
+            return photons >= self.threshold
+        # An evenly dim field looks like dark counts, and only its decay can tell them apart.
+        return signal if (signal := find_signal([photons])).any() else np.isfinite(photons)
+
+    def _response(
+        self, name: str, bands: Mapping[str, DataArray], position: int, bin_width: float
+    ) -> Floats | None:
+        """Return the measured IRF of the band `name`, from the sample's bands or else a file."""
+        if own := [band for band in bands if _calibration_in(band)]:
+            counts = [Curves.of(band, bands[band]) for band in own]
+            curves = Curves(own[0], [each.counts[0] for each in counts], counts[0].bin_width)
+            return curves.response(position, bin_width, self._lifetime_of(_calibration_in(own[0])))
+        if path := self.irf or self.reference:
+            detector = re.search(r"(?:_|ch)(\d+)$", name)
+            channel = int(detector[1]) - 1 if detector else position
+            kind = "irf" if self.irf else "reference"
+            return read_curves(path).response(channel, bin_width, self._lifetime_of(kind))
+        if self.reference_lifetime:
+            raise InputError("`reference_lifetime` needs a `reference`, as a file or as a band.")
+        return None
+
+    def _lifetime_of(self, calibration: str) -> float:
+        if calibration == "irf":
+            return 0
+        if not self.reference_lifetime:
+            raise InputError("Give the lifetime of the `reference` in ns, as `reference_lifetime`.")
+        return self.reference_lifetime
+
+
+def _calibration_in(band: str) -> str:
+    """Return "irf" or "reference" if a band's name has that word, or else ""."""
+    return next((each for each in CALIBRATIONS if each in band.casefold().split("_")), "")
+
+
+def _group_fits(bands: Mapping[str, DataArray]) -> dict[str, dict[str, str]]:
+    """Return the band of each quantity, for each fit, by what the names of its bands begin with."""
+    fits: dict[str, dict[str, str]] = defaultdict(dict)
+    for band, image in bands.items():
+        fit, quantity = split_name(band)
+        if not quantity:
+            fit, quantity = "", split_name(Path(image.attrs.get("file_name", "")).stem)[1]
+        if not quantity:
+            raise InputError(
+                f"The band {band} has no time bins, and its name is not that of a fitted map. Give "
+                "a stack of decays, or say what each map is, as in "
+                'bands = { a1 = "...", t1 = "...", t2 = "...", photons = "..." }.'
+            )
+        if quantity in fits[fit]:
+            raise InputError(f"{fits[fit][quantity]} and {band} are both {quantity}. Give one.")
+        if quantity != "unused":
+            fits[fit][quantity] = band
+    return {fit: own for fit, own in fits.items() if own}

@@ -1,0 +1,92 @@
+"""Turns one stack of decays into maps of phasor, mean lifetime and component fraction."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion import Floats, Mask
+from fusion_plugins.imaging.phasors import weighted_sums
+from fusion_plugins.modalities.flim.binning import pool
+from fusion_plugins.modalities.flim.decay_model import Instrument
+from fusion_plugins.modalities.flim.estimators import weights_for
+from fusion_plugins.modalities.flim.global_fit import fit_decay, shows_decay
+from fusion_plugins.modalities.flim.live_bins import find_live_bins
+from fusion_plugins.modalities.flim.populations import find_populations
+
+MAPS = ("lifetime", "long_fraction", "phasor_g", "phasor_s")
+"""The mean lifetime in ns and the long component's share, both by amplitude, and the phasor."""
+FEWEST_PHOTONS = 50
+"""A pixel that has fewer after binning has no lifetime."""
+TO_SORT, MOST_REACH = 2000, 3
+"""Pixels are sorted into populations after binning to this many photons, over this many rings."""
+
+
+def sum_decays(stack: NDArray[Any], inside: Mask) -> Floats:
+    """Return the summed decay of the pixels `inside`, from a stack of shape (bins, ..., y, x)."""
+    total = np.zeros(len(stack))
+    for row in np.ndindex(inside.shape[:-1]):
+        total += stack[:, *row][:, inside[row]].sum(axis=1, dtype=float)
+    return total
+
+
+def map_lifetimes(
+    stack: NDArray[Any], inside: Mask, instrument: Instrument, enough: float, reach: int
+) -> dict[str, Floats]:
+    """Measure every pixel of a (bins, ..., y, x) stack, and return the `MAPS` by name.
+
+    They are NaN where there are too few photons, or they show no decay. The pixels `inside`
+    calibrate the stack. `pool` explains `enough` and `reach`.
+    """
+    total = sum_decays(stack, inside)
+    if total.sum() < FEWEST_PHOTONS or not shows_decay(total[live := find_live_bins(total)]):
+        return {name: np.full(inside.shape, np.nan) for name in MAPS}
+    angles = np.linspace(0, 2 * np.pi, len(stack), endpoint=False)
+    waves = np.zeros((3, len(stack)))
+    waves[:, live] = np.array([np.ones(len(stack)), np.cos(angles), np.sin(angles)])[:, live]
+    raw = np.moveaxis(weighted_sums(stack, waves), 0, -1)
+    populations = find_populations(_pooled(raw, inside, TO_SORT, MOST_REACH), raw[..., 0], inside)
+    members = [populations == each for each in range(populations.max() + 1)]
+    decays = [sum_decays(stack, inside & each) for each in members] if members[1:] else [total]
+    sums = np.zeros((*inside.shape, 14), np.float32)
+    sums[..., :3] = raw
+    for own, decay in zip(members, decays, strict=True):
+        if not shows_decay(decay[live]):
+            continue
+        weights = weights_for(fit_decay(decay, live, instrument), instrument.period)
+        photons, _, _, amplitude, long = weights
+        # For Poisson counts, the covariance of two sums is the sum under both their weights.
+        products = [*(weights[:4] * photons), amplitude * amplitude, long * amplitude]
+        sums[own, 3:] = weighted_sums(stack, np.vstack([weights, products]))[:, own].T
+    counts, _, _, photons, g, s, amplitude, long, *noise = np.moveaxis(
+        _pooled(sums, inside, enough, reach), -1, 0
+    )
+    of_photons, of_g, of_s, of_both, of_amplitude, of_long = noise
+    defined = (counts >= FEWEST_PHOTONS) & (photons > 0)
+    photons = np.where(defined, photons, np.nan).astype(float)
+    amplitude = np.where(defined & (amplitude > 0), amplitude, np.nan).astype(float)
+    maps = (
+        _ratio(photons, amplitude, of_both, of_amplitude),
+        _ratio(long, amplitude, of_long, of_amplitude),
+        _ratio(g, photons, of_g, of_photons),
+        _ratio(s, photons, of_s, of_photons),
+    )
+    return dict(zip(MAPS, maps, strict=True))
+
+
+def _pooled(
+    sums: NDArray[np.float32], inside: Mask, enough: float, reach: int
+) -> NDArray[np.float32]:
+    """Bin each slice by itself."""
+    planes = np.ascontiguousarray(sums).reshape(-1, *sums.shape[-3:])
+    masks = np.array(inside).reshape(-1, *inside.shape[-2:])
+    pooled = [pool(*each, float(enough), reach) for each in zip(planes, masks, strict=True)]
+    return np.reshape(pooled, sums.shape)
+
+
+def _ratio(above: Floats, below: Floats, covariance: Floats, variance: Floats) -> Floats:
+    """Divide two noisy sums by Beale's estimator, which removes the bias of a plain ratio.
+
+    See Tin 1965, https://doi.org/10.1080/01621459.1965.10480792.
+    """
+    return (above * below + covariance) / (below**2 + variance)

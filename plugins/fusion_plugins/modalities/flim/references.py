@@ -1,0 +1,117 @@
+"""Reads a measured IRF, or derives one from the decay of a reference of known lifetime."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fusion import Floats, InputError, read_image
+from fusion_plugins.modalities.flim.live_bins import find_live_bins
+from fusion_plugins.readers.decays.ptu import ptu_curves
+from fusion_plugins.readers.decays.sdt import sdt_curves
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+BEFORE, AFTER = 0.8, 3.0
+"""The IRF is kept from this many ns before its peak until this many after."""
+WIDEST = 1.2
+"""An IRF falls to a fifth of its peak within this many ns, on both sides together."""
+TEXT = (".txt", ".csv", ".tsv", ".dat", ".asc", ".irf")
+_ROW = re.compile(r"[-+.\d][-+.\deE\s,;]*")
+
+
+@dataclass(frozen=True)
+class Curves:
+    """The summed decay of each channel of a calibration measurement."""
+
+    name: str
+    counts: list[Floats]
+    bin_width: float | None
+    """In ns, or None if it is that of the sample."""
+    has_unknown_unit: bool = False
+    """Whether `bin_width` may as well be in ps or in s."""
+
+    @classmethod
+    def of(cls, name: str, image: DataArray) -> Curves:
+        """Sum an image of decays over its pixels."""
+        if "decay" not in image.dims:
+            raise InputError(f"{name} has no time bins. Give a decay, or a stack of decays.")
+        channels = image.transpose("channel", ...) if "channel" in image.dims else [image]
+        stacks = (each.transpose("decay", ...).values for each in channels)
+        counts = [each.sum(tuple(range(1, each.ndim)), dtype=float) for each in stacks]
+        return cls(name, counts, image.attrs.get("bin_width"))
+
+    def response(self, channel: int, bin_width: float, lifetime: float) -> Floats:
+        """Return the IRF in bins of the sample's width, from a decay with this lifetime, or 0."""
+        lit = [each for each in self.counts if each.any()]
+        if len(lit) != 1 and not (channel < len(self.counts) and self.counts[channel].any()):
+            raise InputError(f"{self.name} has no photons for channel {channel + 1}.")
+        counts = lit[0] if len(lit) == 1 else self.counts[channel]
+        step = self.bin_width or bin_width
+        if self.has_unknown_unit:
+            steps = step * np.array([1, 1e-3, 1e9])
+            step = float(steps[np.argmin(abs(np.log(steps / bin_width)))])
+        if lifetime:  # This undoes the convolution with one exponential.
+            live = counts[find_live_bins(counts)]
+            counts = live - np.exp(-step / lifetime) * np.roll(live, 1)
+            counts[0] = counts[0] if live[0] > live.max() / 2 else counts[1]
+        counts = np.roll(counts, round(BEFORE / step) - int(counts.argmax()))
+        kept = min(round((BEFORE + AFTER) / step), len(counts) * 3 // 4)
+        # A reference's noise cancels in its mean, and an IRF's dead bins do not move its median.
+        counts = counts[:kept] - (np.mean if lifetime else np.median)(counts[kept:])
+        if np.count_nonzero(counts > counts.max() / 5) * step > WIDEST + step or counts.sum() <= 0:
+            remedy = "Check `reference_lifetime`, which is in ns."
+            if not lifetime:
+                remedy = "For a dye, give it as `reference`, with its `reference_lifetime`."
+            raise InputError(f"{self.name} does not give a short pulse, as an IRF is. {remedy}")
+        edges = np.arange(kept + 1) * step
+        wanted = np.arange(0, edges[-1] + bin_width / 2, bin_width)
+        shares = np.diff(np.interp(wanted, edges, np.append(0, counts.cumsum()))) / counts.sum()
+        # Its bins have blurred it. This takes back a little too much, and the fit adds the rest.
+        return np.convolve(shares, [-0.15, 1.3, -0.15], "same")
+
+
+def read_curves(path: Path) -> Curves:
+    """Read a calibration file: a single decay, or an image of decays."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Check the path.")
+    stat = path.stat()
+    try:
+        return _read_once(path.absolute(), (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size))
+    except InputError:
+        raise
+    except Exception as error:  # The formats' libraries raise errors of many kinds.
+        raise InputError(
+            f"{path.name} is damaged, or holds no decay ({error}). Give an .sdt or .ptu file, a "
+            "stack of decays, or a text file with the counts of one bin in each line."
+        ) from error
+
+
+@lru_cache(maxsize=8)
+def _read_once(path: Path, _: tuple[int, ...]) -> Curves:
+    suffix = path.suffix.lower()
+    if read := {".sdt": sdt_curves, ".ptu": ptu_curves}.get(suffix):
+        return Curves(path.name, *read(path))
+    if suffix in TEXT:
+        lines = map(str.strip, path.read_text("utf-8-sig", "replace").splitlines())
+        rows = [re.split(r"[\s,;]+", line.strip(",;")) for line in lines if _ROW.fullmatch(line)]
+        return _from_table(path.name, np.array(rows, float))
+    if suffix == ".npy" and (table := np.load(path, mmap_mode="r").squeeze()).ndim < 3:
+        return _from_table(path.name, np.array(table, float))
+    return Curves.of(path.name, read_image(path, decays=True))
+
+
+def _from_table(name: str, table: Floats) -> Curves:
+    """Read one column of counts, or one of times and one of counts."""
+    columns = table.reshape(len(table), -1)
+    columns = columns.T if len(columns) > columns.shape[1] else columns
+    if len(columns) > 2 or columns.shape[1] < 8 or not np.isfinite(columns).all():
+        raise ValueError("it is not one column of counts, or two of times and counts")
+    step = float(np.diff(columns[0]).mean()) if len(columns) == 2 else 1
+    return Curves(name, [columns[-1]], None if step == 1 else step, step != 1)

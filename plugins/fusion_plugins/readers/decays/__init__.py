@@ -1,0 +1,1 @@
+"""Readers of time-correlated single photon counting, for lifetime imaging."""
