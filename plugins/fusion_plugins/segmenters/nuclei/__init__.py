@@ -1,0 +1,1 @@
+"""Finds and separates nuclei or round cells, without training."""

@@ -1,0 +1,119 @@
+"""Finds the nuclei of one stack, at a known size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusion import Floats, Mask
+from fusion_plugins.segmenters.nuclei.cleaning import noise_of, twists_of
+from fusion_plugins.segmenters.nuclei.ellipses import Labels, half_axes, misfits, moments_of
+from fusion_plugins.segmenters.nuclei.filters import (
+    Stack,
+    blur,
+    depth,
+    dilate,
+    enlarge,
+    repeat,
+    shrink,
+)
+from fusion_plugins.segmenters.nuclei.foreground import OUTLINE, fill_holes, find_foreground
+from fusion_plugins.segmenters.nuclei.splitting import split
+
+PIXELS = 7
+"""Large nuclei are found on a coarser grid, on which their radius is at least this many pixels."""
+CLEARANCE = 6
+"""The mean height of a nucleus exceeds this many of its standard errors."""
+DEBRIS = 0.05
+"""The least product of relative height and squared relative thickness: an object may be faint or
+small, but not both."""
+
+
+@dataclass(frozen=True)
+class Found:
+    """The nuclei of a stack, with medians in which each counts by its size."""
+
+    labels: Labels
+    radius: float
+    """In pixels along x."""
+    height: float
+    """Above the background."""
+    misfit: float
+    """By how much the ellipse with a nucleus's moments is larger than the nucleus, as a share."""
+    softness: float
+    """The area of the slopes around the nuclei, as a share of their own."""
+
+
+def find_at_size(stack: Stack, radii: Floats, height: float | None = None) -> Found | None:
+    """Find nuclei of about these `radii`, in pixels along each axis, if there are any.
+
+    `height` is that of a typical nucleus above the background, if it is known from elsewhere.
+    """
+    shape, radius = stack.shape, radii[2]
+    factors = np.clip(radii // PIXELS, 1, shape).astype(int).tolist()
+    stack, radii = shrink(stack, factors), radii / factors
+    noise = noise_of(stack)
+    above, share = find_foreground(stack, radii, noise, height)
+    mask = fill_holes(share > OUTLINE, np.pi * radii[1] * radii[2])
+    if not mask.any():
+        return None
+    depths = depth(mask, radii, 2)
+    labels = split(mask, _relief(mask, depths, share, radii), radii)
+
+    moments = moments_of(labels, labels.max() + 1)[1:]
+    sizes, numbers = moments[:, 0], labels[mask] - 1
+    heights = np.bincount(numbers, above[mask]) / sizes
+    long, short = half_axes(moments, radii)
+    kept = heights * np.sqrt(sizes) > CLEARANCE * np.maximum(noise, _noise_within(labels, stack))
+    # Fibres and slanting stripes are long and thin.
+    kept &= (long < 4) | (long < 5 * short)
+    if not kept.any():
+        return None
+
+    def median(values: Floats) -> float:
+        return float(np.quantile(values[kept], 0.5, weights=sizes[kept], method="inverted_cdf"))
+
+    height = height or median(heights)
+    deepest = np.zeros(len(sizes), np.float32)
+    np.maximum.at(deepest, numbers, depths[mask])
+    kept &= np.minimum(heights / height, 1) * (deepest - 0.5 / radii.max()) ** 2 > DEBRIS
+    if not kept.any():
+        return None
+    labels = np.r_[0, np.cumsum(kept) * kept].astype(np.int32)[labels]
+    slopes = np.count_nonzero(np.abs(share - OUTLINE) < 0.15)
+    return Found(
+        _at_full_size(labels, mask, share, factors, shape),
+        radius * median(np.sqrt(long * short)),
+        height,
+        median(misfits(moments, 2 if len(mask) == 1 else 3)),
+        slopes / len(numbers),
+    )
+
+
+def _relief(mask: Mask, depths: Stack, share: Stack, radii: Floats) -> Stack:
+    """Return a landscape with a hill for each nucleus, and a pass at each neck or dark seam."""
+    sharpened = share + 4 * (share - blur(share, 0.45 * radii))
+    cores = mask & fill_holes(mask & (sharpened > 0.6), np.pi * radii[1] * radii[2])
+    shape = blur(depths + depth(cores, radii, 2), max(0.1, 0.7 / radii.max()) * radii)
+    return shape + blur(share, 0.18 * radii)
+
+
+def _noise_within(labels: Labels, stack: Stack) -> Floats:
+    """Return the SD of the noise in each object. A few photons are then no object."""
+    twists = twists_of(stack)
+    owners = labels[:, : 2 * twists.shape[1] : 2, : 2 * twists.shape[2] : 2]
+    inside, count = owners > 0, labels.max()
+    numbers = owners[inside] - 1
+    pixels = np.bincount(numbers, minlength=count)
+    squares = np.bincount(numbers, twists[inside] ** 2, count)
+    return np.where(pixels > 1, np.sqrt(squares / pixels.clip(1)), np.inf)
+
+
+def _at_full_size(
+    labels: Labels, mask: Mask, share: Stack, factors: list[int], shape: tuple[int, ...]
+) -> Labels:
+    """Return labels that were found on a coarser grid, with smooth outlines."""
+    if max(factors) == 1:
+        return labels
+    wider = np.where(mask, labels, dilate(labels, np.greater(factors, 1).astype(float)))
+    filled = np.where(mask & (share <= OUTLINE), np.float32(1), share)
+    return repeat(wider, factors, shape) * (enlarge(filled, factors, shape) > OUTLINE)
