@@ -14,7 +14,7 @@ from fusion_plugins.segmenters.nuclei.filters import Stack
 NECK = 0.07
 """Two hills are one nucleus if their pass is less than this share below the lower."""
 MISFIT, OVERSIZE = 3, 0.05
-"""The weights, beside the depth of the pass, of a worse fit by an ellipse and of an unusual size."""
+"""The weights, beside the depth of the pass, of a worse fit by an ellipse and of a large size."""
 
 
 def split(mask: Mask, relief: Stack, radii: Floats) -> Labels:
