@@ -29,7 +29,7 @@ from fusion.cohort.masks.ratio_regions import follow_outline
 from fusion.cohort.masks.regions import place_mask
 from fusion.errors import InputError, nearest
 from fusion.interfaces import Modality, Sample
-from fusion.interfaces.imaging.band_options import TakesDecays, TakesStacks
+from fusion.interfaces.imaging.band_options import HasCalibrations, TakesDecays, TakesStacks
 from fusion.interfaces.optional import KeepsVoxelOrder, NeedsMasks
 from fusion.spelling import normalise_name
 
@@ -121,6 +121,17 @@ class Loader:
         asked = {normalise_name(name) for s in timed for name in (s.name, *s.bands.values())}
         decays = self.decays or [name for name in self.images if normalise_name(name) in asked]
         object.__setattr__(self, "decays", decays)
+
+    @property
+    def calibrations(self) -> set[str]:
+        """The columns whose files calibrate a modality, and so may be shared by subjects."""
+        named = {
+            normalise_name(column)
+            for source in self.sources
+            for band, column in source.bands.items()
+            if isinstance(source.modality, HasCalibrations) and source.modality.is_calibration(band)
+        }
+        return {column for column in self.images if normalise_name(column) in named}
 
     @property
     def removes_padding(self) -> bool:

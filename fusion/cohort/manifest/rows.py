@@ -206,12 +206,15 @@ def with_cells(
     return replace(manifest, records=records)
 
 
-def shared_files(records: Sequence[ManifestRow]) -> list[str]:
-    """Return a problem for each image file that is listed under two subjects."""
+def shared_files(records: Sequence[ManifestRow], calibrations: Collection[str] = ()) -> list[str]:
+    """Return a problem for each image file that is listed under two subjects.
+
+    The columns `calibrations` show no subject, and are passed over.
+    """
     owners: dict[Address, ManifestRow] = {}
     problems = []
     for record in records:
-        for file in record.images.values():
+        for file in (file for c, file in record.images.items() if c not in calibrations):
             owner = owners.setdefault(file, record)
             if identifier_key(owner.subject) != identifier_key(record.subject):
                 problems.append(

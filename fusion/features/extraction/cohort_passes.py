@@ -34,7 +34,7 @@ def screen_samples(
     answers = runner.map(job.screen, records, "Opening files", is_threadsafe(job, records))
     sound = [answer for answer in answers if isinstance(answer, ScreenedSample)]
     problems += [problem for answer in answers if isinstance(answer, list) for problem in answer]
-    problems += _shared_pixels((each.record, each.pixels) for each in sound)
+    problems += _shared_pixels(job, ((each.record, each.pixels) for each in sound))
     return sound
 
 
@@ -78,7 +78,7 @@ def open_samples(
             except InputError:  # Only the true outline can tell, and that is made next.
                 measuring = False
         start += len(batch)
-    problems += _shared_pixels((each.record, each.outline.facts.pixels) for each in samples)
+    problems += _shared_pixels(job, ((s.record, s.outline.facts.pixels) for s in samples))
     return samples
 
 
@@ -148,11 +148,13 @@ def is_threadsafe(job: ExtractionJob, records: Iterable[ManifestRow]) -> bool:
     return all(entry.threadsafe for entry in entries)
 
 
-def _shared_pixels(samples: Iterable[tuple[ManifestRow, Mapping[str, str]]]) -> list[str]:
+def _shared_pixels(
+    job: ExtractionJob, samples: Iterable[tuple[ManifestRow, Mapping[str, str]]]
+) -> list[str]:
     owners: dict[str, tuple[ManifestRow, str]] = {}
-    problems = []
+    problems, calibrations = [], job.recipe.loader.calibrations
     for record, digests in samples:
-        for column, pixels in digests.items():
+        for column, pixels in (each for each in digests.items() if each[0] not in calibrations):
             owner, its_column = owners.setdefault(pixels, (record, column))
             if identifier_key(owner.subject) != identifier_key(record.subject):
                 problems.append(

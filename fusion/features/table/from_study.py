@@ -143,7 +143,7 @@ class Inputs:
                 f"{listed(unread)}. To use it as a region or an image, rename it."
             )
         self.numbered_subjects = cohort.subject_per_row and self.manifests[0].numbered
-        found += shared_files(self.records)
+        found += shared_files(self.records, self.recipe.loader.calibrations)
         if not known:  # New samples may have plain masks where those in training had names.
             files = [file for record in self.records for file in record.masks.values()]
             found += readers.check_mask_name(files, self.recipe.loader.choices)

@@ -38,6 +38,14 @@ class TakesDecays(Protocol):
 
 
 @runtime_checkable
+class HasCalibrations(Protocol):
+    """A modality with bands that show the instrument, and no subject."""
+
+    def is_calibration(self, band: str) -> bool:
+        """Return whether this is such a band. Several subjects may then share its file."""
+
+
+@runtime_checkable
 class ProposesBands(Protocol):
     """A modality that `fusion init` proposes for the files that it recognises."""
 

@@ -79,6 +79,9 @@ class Flim(Modality):
     def takes_decays(self) -> bool:
         return True
 
+    def is_calibration(self, band: str) -> bool:
+        return bool(_calibration_in(band))
+
     def propose_bands(self, files: Mapping[str, str]) -> Mapping[str, Mapping[str, str]]:
         decays: dict[str, Mapping[str, str]] = {
             c: {} for c, file in files.items() if file.lower().endswith((".sdt", ".ptu"))
