@@ -86,8 +86,8 @@ def lay_out(
         if each.of_masks:  # Its blocks are named for their masks, and together form one view.
             channel = source = each.name
         unit = units[number, view].get(name, "")
-        for own in each.sets:
-            columns.append(FeatureInfo(title, channel, source, each.name, own, tags, unit=unit))
+        for in_set in each.sets:
+            columns.append(FeatureInfo(title, channel, source, each.name, in_set, tags, unit=unit))
             order.append(index)
     values = np.concatenate(parts)[:, order]
     return TableLayout(np.array(record), patch, augmented, values, columns, dict(objects))

@@ -104,7 +104,7 @@ def _dots(means: LabelledRows, tested: pd.DataFrame, figure: Figure) -> None:
             own = pd.Series(values[means.label == number])
             y = np.full(len(own), number)
             marks += axes.plot(own, y, "o", color=COLOURS[number], alpha=0.55, mew=0)
-            half = stdtrit(own.count() - 1, 0.975) * own.sem()
+            half = stdtrit(own.count() - 1, 0.975) * own.std() / np.sqrt(own.count())
             axes.errorbar(own.mean(), number, xerr=half, fmt="|", color=INK, lw=1, markersize=8)
         axes.set(ylim=(count - 0.25, -0.75), yticks=[])
         axes.spines["left"].set_visible(False)

@@ -76,10 +76,10 @@ def _place(panels: Panels, width: float) -> _Places:
     is_open = ~panels.is_tested
     if means.classes:
         x = np.empty(count)
-        lengths = list(map(len, panels.subjects))  # They put m2 before m10.
+        lengths = np.array(list(map(len, panels.subjects)))  # They put m2 before m10.
         x[np.lexsort((means.subject, lengths, means.label))] = np.arange(count)
         x += means.label * max(GAP * count, 0.5)
-        reach, points = 0.38, 72 * width / (np.ptp(x) + 1)
+        reach, points = 0.38, 72 * width / float(np.ptp(x) + 1)
     else:
         x = means.label if means.times is None else means.times[:, 0]
         is_open = is_open if means.times is None else means.times[:, 1] == 0
