@@ -22,6 +22,7 @@ from fusion.features.extraction.steps.early_steps import EarlySteps
 from fusion.features.inspection.images_by_subject import digests_by_subject
 from fusion.features.table.from_study import Inputs
 from fusion.interfaces import Sample, Step
+from fusion.interfaces.imaging.band_options import FitsBands
 from fusion.registry import catalogue, load
 from fusion.segmentation.model import lacks
 from fusion.spelling import identifier_key, normalise_name
@@ -122,6 +123,12 @@ def read_cases(
         common = loader.common.decided_by(probe_forms(loader, inputs.records))
         loader = replace(loader, common=common)
     recipe = replace(inputs.recipe, own_steps=own, loader=loader)
+    problems += [
+        f"The modality {source.name} takes its channels from a whole cohort, which is not done "
+        "here. Run the study first, and give this command the run's study.toml."
+        for source in loader.sources
+        if isinstance(source.modality, FitsBands) and source.modality.needs_fit()
+    ]
 
     files: dict[str, list[Address | None]] = {column: [] for column in references}
     cells = []

@@ -87,7 +87,7 @@ def test_other_bands_give_the_same_amounts(axis):
 
 def test_bands_that_cannot_be_matched_are_refused():
     stack = simulated()[2]
-    named, unnamed = (find_components(stack, wavenumbers=a).modality for a in (RAMAN, None))
+    named, unnamed = (find_components(image(stack, a)["stack"]).modality for a in (RAMAN, None))
     gap = np.r_[:100, 160:300]
     for modality, bands, words in [
         (named, image(stack[:200], RAMAN[:200]), "do not cover"),
