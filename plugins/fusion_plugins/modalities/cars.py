@@ -62,8 +62,8 @@ class Cars(Modality):
 
     @property
     def local(self) -> bool:  # type: ignore[override]
-        """Where there is signal depends on the whole image's background."""
-        return not (self.ratios and self.where_signal)
+        """Where there is signal depends on the whole image's background, and a stack is whole."""
+        return not ((self.ratios and self.where_signal) or self._must_retrieve)
 
     def takes_stacks(self) -> bool:
         return self._must_retrieve

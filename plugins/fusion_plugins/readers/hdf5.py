@@ -44,14 +44,14 @@ class Hdf5(Reader):
             steps = np.ravel(attrs[SIZES]).tolist() if SIZES in attrs else []
             sizes = dict(zip("xyz", steps[::-1], strict=False))
             if self.as_stack:
-                stack = spectral_stack(pixels.squeeze(), shapes, lambda n: stored_pixels(found[n]))
+                cube = spectral_stack(pixels.squeeze(), shapes, lambda n: stored_pixels(found[n]))
                 if not {"Y", "X"} <= set(axes):
-                    codes = [CODES.get(str(dim), "?") for dim in stack.dims]
+                    codes = [CODES.get(str(dim), "?") for dim in cube.dims]
                     if "Y" not in codes:
-                        return stack
-                    pixels, axes = stack.values, codes
+                        return cube
+                    pixels, axes = cube.values, codes
                 image = micrograph(pixels, axes, {"C": ()}, sizes)
-                return image.assign_attrs(band_names=stack.attrs.get("band_names", ()))
+                return image.assign_attrs(band_names=cube.attrs.get("band_names", ()))
 
         if not {"Y", "X"} <= set(axes):
             pixels = pixels.squeeze()

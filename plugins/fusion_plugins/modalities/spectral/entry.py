@@ -225,7 +225,7 @@ class Spectral(Modality):
                 f"It does not say where its {len(stack.axis)} bands lie, and the components were "
                 f"found on {describe(np.array(self.axis))}. Save it with its wavenumbers."
             )
-        places = stack.order + 1.0 if not stack.has_axis else np.arange(1.0, len(stack.axis) + 1)
+        places = np.arange(len(stack.axis), dtype=float) + 1 if stack.has_axis else stack.axis
         axis = places[self._chosen(places)]
         if len(axis) != len(self.spectra[0]):
             raise InputError(
