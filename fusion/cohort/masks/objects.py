@@ -41,7 +41,7 @@ def parts_of_reused_labels(labels: NDArray[Any]) -> NDArray[Any] | None:
     """
     from skimage.measure import label
 
-    parts: NDArray[Any] = label(labels)  # type: ignore[no-untyped-call]
+    parts: NDArray[Any] = label(labels)
     inside = parts != 0
     _, first, sizes = np.unique(parts[inside], return_index=True, return_counts=True)
     values, owners = np.unique(labels[inside][first], return_inverse=True)
