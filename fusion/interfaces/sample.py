@@ -210,6 +210,8 @@ class Region:
     objects: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """If the extractor `TakesObjects`: the label image of each of `masks` that numbers its objects.
     Under "" is that of a boolean `image`, or else of the label image that marks the region."""
+    channel: str = ""
+    """The name of the channel that `image` shows, or "" for a plain array."""
 
     @classmethod
     def of(

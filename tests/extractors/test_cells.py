@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import tifffile
@@ -60,3 +62,49 @@ def test_touching_nuclei_keep_their_labels(data):
     assert measured(labels)["count"] == 125
     assert measured(labels > 0)["count"] == label(labels > 0).max()
     assert measured(labels)["area"] == np.count_nonzero(labels)
+
+
+def test_touching_nuclei_in_a_stained_image_are_counted_apart(data):
+    image = tifffile.imread(data / "nuclei-stardist/img2d.tif")
+    assert measured(image)["count"] == pytest.approx(125, rel=0.05)
+    assert measured(image, separate=False)["count"] == 84
+
+
+def test_a_bright_scan_edge_is_not_the_only_cell():
+    y, x = np.indices((128, 128))
+    image = 20 + 60 * (np.hypot(y - 70, x - 60) < 12) + 400 * (x < 2)
+    row = measured(np.random.default_rng(0).poisson(image))
+    assert row[["count", "centroid_x", "centroid_y"]].tolist() == pytest.approx(
+        [1, 60, 70], abs=0.5
+    )
+
+
+def test_a_channel_of_vessels_is_not_cut_into_round_cells():
+    y, x = np.indices((100, 160))
+    image = np.random.default_rng(0).poisson(10 + 90 * (np.abs(y - 50 - 20 * np.sin(x / 20)) < 5))
+    region = replace(fusion.Region.of(image), channel="stack_cd31")
+    count, _, area, *_ = fusion.create(fusion.Extractor, "cells").extract([region])[0]
+    assert (count, area) == (1, pytest.approx(1600, rel=0.1))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_objects_of_a_volume_equal_those_of_scikit_image(seed):
+    mask, spacing = np.random.default_rng(seed).random((7, 9, 11)) < 0.1, (3, 1, 0.5)
+    objects = regionprops(label(mask), spacing=spacing)
+    expected = [
+        len(objects),
+        1.5 * mask.sum(),
+        *np.mean([each.centroid for each in objects], axis=0),
+    ]
+    for image in (mask, label(mask)):
+        row = measured(image, spacing=spacing, pixels="labels")
+        names = ["count", "volume", "centroid_z", "centroid_y", "centroid_x"]
+        assert row[names].tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("separate", "count"), [(None, 3), (False, 2)])
+def test_touching_balls_in_a_stained_volume(separate, count):
+    z, y, x = np.indices((16, 48, 80))
+    balls = [np.hypot(np.hypot(2 * (z - 8), y - 24), x - at) < 9 for at in (14, 31, 62)]
+    image = np.random.default_rng(0).poisson(10 + 90 * np.any(balls, axis=0))
+    assert measured(image, spacing=(2, 1, 1), separate=separate)["count"] == count

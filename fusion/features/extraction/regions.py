@@ -134,6 +134,7 @@ def _with_needs(
     return replace(
         region,
         mask=inside,
+        channel=channel,
         channels={name: prepared.regions[name].image for name in others},
         masks={name: mask.values for name, mask in masks.items()},
         objects=_objects(sample, channel, masks) if isinstance(extractor, TakesObjects) else {},
@@ -168,6 +169,7 @@ def _cut(whole: Region, patch: Patch) -> Region:
         {name: mask[patch.box] for name, mask in whole.masks.items()},
         unit=whole.unit,
         padded=whole.padded,
+        channel=whole.channel,
         objects={name: labels[patch.box] for name, labels in whole.objects.items()},
     )
     return patch.transform(region) if patch.transform else region

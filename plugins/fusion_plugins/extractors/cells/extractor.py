@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any, Literal
+from functools import partial, reduce
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from fusion import (
     Exhibit,
     Extractor,
     Floats,
-    InputError,
     Mask,
     Region,
     TakesObjects,
@@ -24,32 +22,45 @@ from fusion import (
 from fusion_plugins.extractors.cells.figure import Overlay, draw
 from fusion_plugins.extractors.geometry.components import Components, components
 from fusion_plugins.extractors.named_masks import mask_named
+from fusion_plugins.imaging.label_images import is_labels
 from fusion_plugins.modalities.markers import BONE, mask_of, structure_of
+from fusion_plugins.segmenters.nuclei.entry import Nuclei
 from fusion_plugins.segmenters.threshold import SPECK, Threshold
 
-FEATURES = (
-    "count",
-    "density",
-    "area",
-    "area_fraction",
-    "mean_area",
-    "centroid_x",
-    "centroid_y",
-    "bone_coverage",
-)
+FEATURES = {
+    2: (
+        "count",
+        "density",
+        "area",
+        "area_fraction",
+        "mean_area",
+        "centroid_x",
+        "centroid_y",
+        "bone_coverage",
+    ),
+    3: (
+        "count",
+        "density",
+        "volume",
+        "volume_fraction",
+        "mean_volume",
+        "centroid_x",
+        "centroid_y",
+        "centroid_z",
+        "bone_coverage",
+    ),
+}
 OBJECTS = "objects"
 BONE_VIEW = "bone_mask"
 """The name of the view that measures the bone mask, if no channel shows bone."""
-FLAT = 0.9
-"""In a label image, more than this share of neighbouring non-zero pixels are equal."""
 
 
 class Cells(Extractor, TakesObjects):
-    """The number, area and position of each channel's objects, and their cover of the bone contour.
+    """The number, size and position of each channel's objects, and their cover of the bone contour.
 
     The objects come from a mask named for the channel or its structure (`osteoclasts` for TRAP).
     Otherwise a boolean or label image is taken as segmented, and so is a label image that masks the
-    channel. Any other image is thresholded.
+    channel. In any other image, the segmenter `nuclei` or `threshold` finds them.
 
     >>> mask = Region.of(np.array([[1, 0, 0, 1], [0, 1, 0, 0]], bool), spacing=(2, 2))
     >>> row = dict(zip(Cells().features(2), Cells().extract([mask])[0].tolist()))
@@ -62,22 +73,29 @@ class Cells(Extractor, TakesObjects):
     threadsafe = True
 
     min_area: float = Field(default=0, ge=0, allow_inf_nan=False)
-    """Only objects above this area count. It is in the square of the image's unit."""
+    """Only objects above this area count, or in 3D above this volume, in the image's unit."""
     masks: dict[str, str] = Field(default_factory=dict)
     """For each channel, the mask that holds its objects, such as one from the step `segment`."""
     pixels: Literal["auto", "labels", "intensities"] = "auto"
     """What an image without such a mask holds. `auto` takes flat areas of integers for labels."""
+    separate: bool | None = None
+    """Whether the segmenter `nuclei` finds the objects among intensities, and separates those that
+    touch, or `threshold` does. By default `nuclei` does, unless `threshold` has settings or the
+    channel is named for osteoclasts, osteoblasts, vessels or bone, which are not round."""
+    nuclei: Nuclei = Nuclei()
+    """The settings of the segmenter `nuclei`."""
     threshold: Threshold = Threshold()
-    """The settings of the segmenter `threshold`, which finds the objects among intensities."""
+    """The settings of the segmenter `threshold`."""
     numbered: bool = True
     """Whether a mask's own numbers, from a label image or a segmenter, tell its objects apart."""
 
     def features(self, ndim: int) -> Sequence[str]:
-        return FEATURES
+        return FEATURES[ndim]
 
     def feature_units(self, ndim: int, length: str, value: str) -> Mapping[str, str]:
-        areas = {"area": f"{length}²", "mean_area": f"{length}²", "density": f"1/{length}²"}
-        return {**areas, "centroid_x": length, "centroid_y": length, "bone_coverage": "%"}
+        size, unit = ("area", f"{length}²") if ndim == 2 else ("volume", f"{length}³")
+        units = {size: unit, f"mean_{size}": unit, "density": f"1/{unit}", "bone_coverage": "%"}
+        return units | {f"centroid_{axis}": length for axis in "xyz"[:ndim]}
 
     def views(self, origins: Mapping[str, str]) -> Mapping[str, Sequence[str]]:
         views = {channel: [channel] for channel in origins}
@@ -106,15 +124,15 @@ class Cells(Extractor, TakesObjects):
             region = self._with_labels(given)
             found = self._objects(region)
             overlays[caption] = Overlay(region, found.mask(), found.centroids(), _contour(region))
-            y, x = (found.centroids() * region.spacing).T
-            areas = found.sizes() * np.prod(region.spacing)
-            numbers = np.arange(len(areas)) + 1
-            columns = {"example": caption, "object": numbers, "x": x, "y": y, "area": areas}
+            sizes = found.sizes() * np.prod(region.spacing)
+            columns = {"example": caption, "object": np.arange(len(sizes)) + 1}
+            columns |= zip("xyz", (found.centroids() * region.spacing).T[::-1], strict=False)
+            columns["area" if region.image.ndim == 2 else "volume"] = sizes
             tables.append(pd.DataFrame(columns))
         caption = (
             "Objects are outlined in orange, with a dot at each centroid. The dilated bone contour "
             "is blue, and yellow where they cover it. The table lists each object, in the image's "
-            "unit and from its top left pixel."
+            "unit and from its top left pixel. A stack shows its fullest slice."
         )
         table = pd.concat(tables, ignore_index=True)
         return [Exhibit("cells", "Objects found", caption, table, partial(draw, overlays))]
@@ -131,8 +149,8 @@ class Cells(Extractor, TakesObjects):
             # The objects themselves are the region, so they lie in the field of the whole image.
             labels, region = region.objects[""], replace(region, mask=np.isfinite(region.image))
         else:
-            is_labels = self.pixels == "auto" and is_label_image(region.image)
-            labels = region.image if is_labels and not region.image.all() else None
+            has_labels = self.pixels == "auto" and is_label_image(region.image)
+            labels = region.image if has_labels and not region.image.all() else None
         masks = {} if labels is None else {OBJECTS: labels}
         return replace(region, masks={**region.masks, **masks})
 
@@ -140,61 +158,67 @@ class Cells(Extractor, TakesObjects):
         found = self._objects(region)
         sizes, pixel = found.sizes(), float(np.prod(region.spacing))
         count, area, field = len(sizes), sizes.sum() * pixel, np.count_nonzero(region.mask) * pixel
-        y, x = found.centroids().mean(axis=0) * region.spacing if count else (np.nan, np.nan)
+        centre = found.centroids().mean(axis=0) if count else np.full(region.image.ndim, np.nan)
         coverage = np.nan
         if (contour := _contour(region)) is not None and contour.any():
             coverage = 100 * np.count_nonzero(contour & found.mask()) / np.count_nonzero(contour)
         mean = area / count if count else np.nan
-        return [count, count / field, area, area / field, mean, x, y, coverage]
+        return [
+            count,
+            count / field,
+            area,
+            area / field,
+            mean,
+            *(centre * region.spacing)[::-1],
+            coverage,
+        ]
 
     def _objects(self, region: Region) -> Components:
-        if region.image.ndim != 2:
-            raise InputError(
-                "The extractor cells takes 2D images. Project stacks with the modality confocal, "
-                "and list every channel of the file in its `bands`."
-            )
         image, least = region.masks.get(OBJECTS, region.image), 0
         if image.dtype == bool:
             image = image & region.mask
         elif (
             OBJECTS in region.masks
             or self.pixels == "labels"
-            or (self.pixels == "auto" and _is_labels(image, region.mask))
+            or (self.pixels == "auto" and is_labels(image, region.mask))
         ):
             image = np.where(region.mask, image, 0)
+        elif self._separates(region.channel):
+            pixels = image if region.mask.all() else np.where(region.mask, image, np.nan)
+            image = self.nuclei.find_objects(pixels[None], region.spacing, None)[0] * region.mask
         else:
-            image, least = self.threshold.mask(image, region.mask), SPECK
+            # A stack's slices are laid end to end, so that they share one threshold.
+            rows = (each.reshape(-1, image.shape[-1]) for each in (image, region.mask))
+            image, least = self.threshold.mask(*rows).reshape(image.shape), SPECK
         found = components(image)
         sizes = found.sizes()
         return found.only((sizes >= least) & (sizes * np.prod(region.spacing) > self.min_area))
 
-
-def _is_labels(image: NDArray[Any], inside: Mask) -> bool:
-    marked = inside & (image != 0)
-    pairs = marked[:, 1:] & marked[:, :-1]
-    equal = np.count_nonzero(pairs & (image[:, 1:] == image[:, :-1]))
-    if equal < FLAT * np.count_nonzero(pairs) or np.array_equal(marked, inside):
-        return False
-    return image.dtype.kind != "f" or not (image[marked] % 1).any()
+    def _separates(self, channel: str) -> bool:
+        if self.separate is not None:
+            return self.separate
+        has_settings = self.threshold.model_dump() != Threshold().model_dump()
+        return not has_settings and structure_of(channel) in (None, "nuclei")
 
 
 def _contour(region: Region) -> Mask | None:
     """Return the bone's contour, or None if the region has no bone mask.
 
-    The contour is the bone pixels that share a side with other tissue, dilated by 3 x 3. The edge
-    of the region is no part of it.
+    The contour is the bone pixels that share a side with other tissue, dilated by one pixel along
+    every axis and diagonal. The edge of the region is no part of it.
     """
     if BONE not in region.masks:
         return None
-    bone = region.masks[BONE]
+    bone, axes = region.masks[BONE], range(region.mask.ndim)
     other = region.mask & ~bone
-    edge = region.mask & bone & (_dilate_rows(other) | _dilate_rows(other.T).T)
-    return region.mask & _dilate_rows(_dilate_rows(edge).T).T
+    edge = region.mask & bone & reduce(np.logical_or, (_dilate(other, axis) for axis in axes))
+    return region.mask & reduce(_dilate, axes, edge)
 
 
-def _dilate_rows(mask: Mask) -> Mask:
-    """Dilate a mask by one pixel along its first axis."""
+def _dilate(mask: Mask, axis: int) -> Mask:
+    """Dilate a mask by one pixel along an axis."""
     wider = mask.copy(order="K")
-    wider[1:] |= mask[:-1]
-    wider[:-1] |= mask[1:]
+    source, target = mask.swapaxes(0, axis), wider.swapaxes(0, axis)
+    target[1:] |= source[:-1]
+    target[:-1] |= source[1:]
     return wider

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,13 @@ def draw(overlays: Mapping[str, Overlay], figure: Figure) -> None:
     figure.set_size_inches(9, rows * min(9 / columns, 4.2))
     figure.set_layout_engine("constrained")
     for place, (caption, (region, objects, centroids, contour)) in enumerate(overlays.items(), 1):
-        grey = scaled(np.where(region.mask, region.image, np.nan))
+        count = len(centroids)
+        plane: Any = ...
+        if objects.ndim == 3:
+            plane = objects.sum(axis=(1, 2)).argmax()
+            centroids = centroids[objects[plane][*centroids[:, 1:].round().astype(int).T], 1:]
+        objects, contour = objects[plane], None if contour is None else contour[plane]
+        grey = scaled(np.where(region.mask[plane], region.image[plane], np.nan))
         picture = np.repeat(0.8 * grey[..., None], 3, axis=-1)
         thickness = 1 + max(grey.shape) // 500
         picture[objects & ~binary_erosion(objects, iterations=thickness)] = ORANGE
@@ -39,8 +45,8 @@ def draw(overlays: Mapping[str, Overlay], figure: Figure) -> None:
             picture[contour] = BLUE
             picture[contour & objects] = YELLOW
         panel = figure.add_subplot(rows, columns, place)
-        panel.imshow(picture, aspect=region.spacing[0] / region.spacing[1])
+        panel.imshow(picture, aspect=region.spacing[-2] / region.spacing[-1])
         panel.plot(centroids[:, 1], centroids[:, 0], ".", color=ORANGE, markersize=3)
-        panel.set_title(f"{caption} ({len(centroids)})", parse_math=False)
-        scale_bar(panel, region.spacing[1], region.unit)
+        panel.set_title(f"{caption} ({count})", parse_math=False)
+        scale_bar(panel, region.spacing[-1], region.unit)
         panel.set_axis_off()

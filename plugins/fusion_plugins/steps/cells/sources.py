@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import InputError, Sample
-from fusion_plugins.imaging.label_images import is_labels
+from fusion import InputError, Sample, is_label_image
+from fusion_plugins.imaging.grids import labels_of
 from fusion_plugins.modalities.markers import channel_called, structure_of
 
 if TYPE_CHECKING:
@@ -123,12 +123,11 @@ def _take_mask(sample: Sample, name: str) -> Taken:
     """Take a mask. Channels that had it as their region are then measured everywhere."""
     mask = sample.masks[name]
     masks = {key: each for key, each in sample.masks.items() if not _is_same(mask, each)}
-    labels = mask.coords["object"].values * mask.values if "object" in mask.coords else mask.values
     if name not in sample.images:  # Another named mask may have the same pixels by chance.
         masks |= {
             key: each for key, each in sample.masks.items() if key not in (name, *sample.images)
         }
-    return replace(sample, masks=masks), labels
+    return replace(sample, masks=masks), labels_of(mask)
 
 
 def _is_same(mask: DataArray, other: DataArray | None) -> bool:
@@ -141,5 +140,7 @@ def _owner(mask: str) -> str:
 
 
 def _holds_labels(image: DataArray) -> bool:
-    """Tell whether a channel is a label image. One of zeros is that of a field without cells."""
-    return is_labels(image.values, np.isfinite(image.values))
+    """Tell whether a channel is a label image or a mask. A blank one is a field without cells."""
+    pixels = np.nan_to_num(image.values)
+    is_binary = pixels.min() == 0 and not pixels[pixels != pixels.max()].any()
+    return bool(is_binary) or is_label_image(pixels)

@@ -63,7 +63,7 @@ class Cells(Step, TakesObjects):
     """Whether cells are grown. By default they are, unless training samples have their masks."""
     edge: Literal["drop", "keep"] = "drop"
     """Whether the cells that a side of the image cuts are measured. They are always neighbours."""
-    segmenter: str | dict[str, Any] = "threshold"
+    segmenter: str | dict[str, Any] = "nuclei"
     """What finds the nuclei in their stain: a name, or { use = NAME, ... } with its settings."""
 
     @model_validator(mode="after")
