@@ -58,7 +58,8 @@ def lay_out(
     rows = sum(each.rows for each in measurements) if by_patch else len(measurements)
     check_table(rows, sum(len(wanted[number].sets) for number, _, _ in features))
 
-    parts, record, patch, augmented = [], [], [], []
+    parts, patch, augmented = [], [], []
+    record: list[int] = []
     objects: dict[str, Floats] = defaultdict(lambda: np.full(rows, np.nan))
     for position, measurement in enumerate(measurements):
         found = [(n, block) for n, blocks in enumerate(measurement.blocks) for block in blocks]
@@ -68,8 +69,8 @@ def lay_out(
         for number, block in found:
             place = places[number, block.view, tuple(block.names)]
             values[:, place] = block.values if by_patch else _mean_of_patches(block)
-            for key, own in block.places.items() if by_patch else ():
-                objects[key][len(record) : len(record) + len(own)] = own
+            for key, where in block.places.items() if by_patch else ():
+                objects[key][len(record) : len(record) + len(where)] = where
         parts.append(values)
         record += [position] * len(values)
         patch += names_of_rows

@@ -22,7 +22,7 @@ def measure_colocalisation(
     A channel that is not in `thresholds` has Otsu's threshold of its values in all the cells.
     """
     levels = {n: thresholds[n] if n in thresholds else _otsu(v) for n, v in channels.items()}
-    found = {}
+    found: dict[str, Floats] = {}
     for a, b in combinations(channels, 2):
         columns = _compare(channels[a], channels[b], starts, float(levels[a]), float(levels[b])).T
         names = f"{a}_{b}_pearson", f"{a}_in_{b}_manders", f"{b}_in_{a}_manders"

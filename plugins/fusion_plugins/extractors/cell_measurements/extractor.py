@@ -138,7 +138,8 @@ class CellMeasurements(Extractor, TakesObjects):
         return ObjectMeasures(numbers, places, np.isin(numbers, cut_by_edge(drawn)), views)
 
     def _measure_channel(self, channel: Region, parts: Mapping[str, PixelLists]) -> Columns:
-        found, means = {}, {}
+        found: Columns = {}
+        means: Columns = {}
         for part, lists in parts.items():
             values = lists.values(channel)
             summary = intensity.measure_intensity(values, lists.starts)
@@ -196,7 +197,7 @@ def _measure_shapes(parts: Mapping[str, PixelLists], spacing: Sequence[float]) -
     }
     if "nucleus" in parts:
         size = next(iter(shape.POWERS[len(spacing)]))
-        cytoplasm = parts["cytoplasm"].sizes * math.prod(spacing)
+        cytoplasm = parts["cytoplasm"].sizes.astype(float) * math.prod(spacing)
         found[f"cytoplasm_{size}"] = np.where(parts["nucleus"].sizes > 0, cytoplasm, np.nan)
         found[f"{RATIO}_{size}"] = _ratio(found[f"nucleus_{size}"], cytoplasm)
     return found

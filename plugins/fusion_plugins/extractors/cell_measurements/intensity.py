@@ -34,7 +34,7 @@ def _summarise(values: Floats, starts: Integers) -> Floats:
             for at in range(count):
                 squares += (kept[at] - mean) ** 2
             out[each, 0], out[each, 1] = mean, math.sqrt(squares / count)
-            out[each, 2] = _median(kept, np.int64(count))
+            out[each, 2] = _median(kept, int(np.int64(count)))
             out[each, 3], out[each, 4], out[each, 5] = low, high, total
     return out
 

@@ -30,7 +30,8 @@ def measure_neighbours(
     pairs, faces = _borders(stack, count, gaps, sizes.prod() / sizes)
     touching, adjacent = _count_distinct(pairs, count)
     places = lists.centroids * sizes
-    distances = KDTree(places, balanced_tree=False).query(places, NEAREST + 1)[0][:, 1:]
+    tree = KDTree(places, balanced_tree=False)
+    distances = np.asarray(tree.query(places, NEAREST + 1)[0])[:, 1:]
     distances[np.isinf(distances)] = np.nan
     with np.errstate(invalid="ignore"):
         contact = faces[1:, 1] / faces[1:, 0]

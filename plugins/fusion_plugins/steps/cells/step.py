@@ -145,6 +145,7 @@ class Cells(Step, TakesObjects):
 
     def _nuclei(self, sources: Sources) -> NDArray[Any] | None:
         """Return the nuclei as a label image, without those that lie mostly outside the region."""
+        nuclei: NDArray[Any] | None
         if sources.nuclear_stain:
             model = SegmentationModel.untrained(self.segmenter)
             (mask,) = model.segment(sources.rest, [sources.nuclear_stain]).values()
