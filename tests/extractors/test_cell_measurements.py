@@ -199,3 +199,20 @@ def test_an_image_without_cells_has_the_columns_and_no_row():
 def test_unusable_label_images_are_refused(mask, message):
     with pytest.raises(fusion.InputError, match=message):
         measured(np.ones((20, 20)), mask)
+
+
+@pytest.mark.parametrize(("slices", "is_cut"), [(5, False), (12, True)])
+def test_only_a_deep_stack_cuts_cells_at_its_ends(slices, is_cut):
+    labels = np.zeros((slices, 9, 9), int)
+    labels[:4, 2:7, 2:7] = 1
+    assert measured(labels, labels).index.get_level_values("on_edge").tolist() == [is_cut]
+
+
+def test_named_channels_are_compared_at_their_thresholds():
+    image = {"a": np.array([[1, 3, 4]]), "B": np.array([[0, 5, 9]]), "c": np.array([[1, 1, 2]])}
+    settings = {"measure": "colocalisation", "thresholds": {"b": 6}}
+    table = measured(image, np.ones((1, 3), int), colocalise=["a", "b"], **settings)
+    assert table.shape == (1, 3)
+    assert table["colocalisation_a_in_b_manders"].item() == 0.5
+    with pytest.raises(fusion.InputError, match="'d', which is not one of"):
+        measured(image, np.ones((1, 3), int), colocalise=["a", "d"], **settings)

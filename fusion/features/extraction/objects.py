@@ -53,7 +53,7 @@ def measure_objects(
     labels = draw_objects(() if is_outline else patches, sample.images[first].shape)
     roles = extractor.masks_for(first, named_masks(sample, first)) or {}
     masks = {role: _numbers_of(sample.masks[name]) for role, name in roles.items()}
-    found = extractor.extract_objects(LabelledImage(labels, channels, masks))
+    found = extractor.extract_objects(LabelledImage(labels, channels, masks, sample.incomplete))
     # An object that later ones cover entirely is not found, and gets the last row, which is NaN.
     row_of = {number: row for row, number in enumerate(found.numbers.tolist())}
     rows = [row_of.get(patch.number, -1) for patch in patches] or [-1]

@@ -23,6 +23,8 @@ class LabelledImage:
     """Each channel whole, on the grid of `labels`."""
     masks: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """The extractor's `masks_for`, each as a label image if it has numbers, or else boolean."""
+    incomplete: bool = False
+    """Whether the sample lacks some of the study's channels."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from fusion_plugins.imaging.compiled import frozen, kernel
 
 Labels = NDArray[np.int32]
 """A label image whose objects are numbered 1, 2, 3 and so on, without gaps."""
+DEEP = 2.5
+"""A deep stack has at least this many times the slices of its median object."""
 FLAT = 0.9
 """In a label image, more than this share of neighbouring non-zero pixels are equal."""
 
@@ -87,9 +89,15 @@ def _owners(objects: Labels, parts: Labels, count: int) -> Labels:
 def cut_by_edge(labels: NDArray[Any]) -> Integers:
     """Return the numbers of the objects that reach a side of the image.
 
-    The first and last slice of a stack do not count, since a layer of cells often fills a stack.
+    The first and last slice count only in a deep stack, since a layer of cells fills a thin one.
     """
+    from scipy.ndimage import find_objects
+
     sides = [labels[..., [0, -1], :].ravel(), labels[..., [0, -1]].ravel()]
+    if labels.ndim == 3:
+        depths = [box[0].stop - box[0].start for box in find_objects(renumber(labels)[0])]
+        if depths and len(labels) >= DEEP * np.median(depths):
+            sides.append(labels[[0, -1]].ravel())
     numbers = np.unique(np.concatenate(sides)).astype(np.int64)
     return numbers[numbers > 0]
 

@@ -2,7 +2,12 @@
 
 import re
 from collections.abc import Container, Iterable
+from typing import Annotated
 
+from pydantic import Field
+
+ChannelName = Annotated[str, Field(coerce_numbers_to_str=True)]
+"""A setting that names a channel. An unnamed one is called by its number."""
 BONE = "bone"
 MARKERS = {
     "osteoblasts": ("alp", "sp7", "osterix", "ob", "osteoblast"),
@@ -31,11 +36,15 @@ def channel_called(name: str, channels: Iterable[str]) -> str | None:
 
     >>> channel_called("dapi", ["stack_DAPI", "stack_GFP"])
     'stack_DAPI'
+    >>> channel_called("ch2", ["stack_1", "stack_2"])
+    'stack_2'
     """
     wanted, spelt = name.casefold(), {each: each.casefold() for each in channels}
     found = [each for each in spelt if each == name]
     found = found or [each for each in spelt if spelt[each] == wanted]
     found = found or [each for each in spelt if spelt[each].endswith(f"_{wanted}")]
+    if not found and (numbered := re.fullmatch(r"(?:ch|channel)[ _]?(\d+)", wanted)):
+        return channel_called(numbered[1], spelt)
     return found[0] if len(found) == 1 else None
 
 

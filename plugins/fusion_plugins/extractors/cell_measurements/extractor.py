@@ -28,7 +28,7 @@ from fusion_plugins.imaging.label_images import (
     parts_within,
     renumber,
 )
-from fusion_plugins.modalities.markers import channel_called, mask_of
+from fusion_plugins.modalities.markers import ChannelName, channel_called, mask_of
 
 Family = Literal["intensity", "texture", "shape", "neighbours", "colocalisation"]
 Columns = dict[str, Floats]
@@ -63,7 +63,7 @@ class CellMeasurements(Extractor, TakesObjects):
     """For texture, the number of grey levels between each cell's lowest and highest value."""
     gap: int = Field(default=2, ge=0, le=100)
     """Cells with at most this many pixels of background between them are adjacent."""
-    colocalise: tuple[str, ...] = ()
+    colocalise: tuple[ChannelName, ...] = ()
     """The channels whose pairs are compared. By default all, unless there are more than eight."""
     thresholds: dict[str, FiniteFloat] = Field(default_factory=dict)
     """A channel's threshold for Manders' coefficients. By default it is Otsu's threshold of the
@@ -118,6 +118,7 @@ class CellMeasurements(Extractor, TakesObjects):
         return np.array(rows)
 
     def extract_objects(self, image: LabelledImage) -> ObjectMeasures:
+        self._check_names(image)
         spacing = next(iter(image.channels.values())).spacing
         drawn = as_labels(image.labels)
         cells, numbers = renumber(drawn)
@@ -136,6 +137,21 @@ class CellMeasurements(Extractor, TakesObjects):
         centroids = parts["cell"].centroids[:, -len(spacing) :] * spacing
         places = dict(zip("xyz", centroids.T[::-1], strict=False))
         return ObjectMeasures(numbers, places, np.isin(numbers, cut_by_edge(drawn)), views)
+
+    def describe_for_methods(self, channels: str) -> str:
+        if "colocalisation" not in self.measure:
+            return ""
+        others = "Where no threshold was given, " if self.thresholds else ""
+        rule = "Otsu's threshold of a channel's values in all the measured cells of an image."
+        return f"{others}Manders' coefficients used {rule}"
+
+    def _check_names(self, image: LabelledImage) -> None:
+        for name in () if image.incomplete else (*self.colocalise, *self.thresholds):
+            if not channel_called(name, image.channels):
+                raise InputError(
+                    f"The extractor cell_measurements is to compare '{name}', which is not one of "
+                    f"the channels that it measures. Choose from {', '.join(image.channels)}."
+                )
 
     def _measure_channel(self, channel: Region, parts: Mapping[str, PixelLists]) -> Columns:
         found: Columns = {}
@@ -165,14 +181,8 @@ class CellMeasurements(Extractor, TakesObjects):
         return {name: column[:count] for name, column in found.items()}
 
     def _colocalise(self, channels: Mapping[str, Region], cells: PixelLists) -> Columns:
-        thresholds = {}
-        for name, level in self.thresholds.items():
-            if (channel := channel_called(name, channels)) is None:
-                raise InputError(
-                    f"The extractor cell_measurements has a threshold for '{name}', which is not "
-                    f"among the channels that it compares. Choose from {', '.join(channels)}."
-                )
-            thresholds[channel.casefold()] = level
+        named = {channel_called(name, channels): level for name, level in self.thresholds.items()}
+        thresholds = {name.casefold(): level for name, level in named.items() if name}
         # Files may spell one channel in different cases, and must still give the same columns.
         values = {name.casefold(): cells.values(each) for name, each in channels.items()}
         return measure_colocalisation(values, cells.starts, thresholds)

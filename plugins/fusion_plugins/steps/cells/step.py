@@ -24,7 +24,7 @@ from fusion import (
 )
 from fusion_plugins.imaging.grids import channels_by_grid, empty_mask, on_grid, region_of
 from fusion_plugins.imaging.label_images import as_labels, cut_by_edge, parts_within, renumber
-from fusion_plugins.modalities.markers import channel_called
+from fusion_plugins.modalities.markers import ChannelName, channel_called
 from fusion_plugins.steps.cells import growth
 from fusion_plugins.steps.cells.figure import Outlines, draw
 from fusion_plugins.steps.cells.sources import Sources, find_sources
@@ -47,14 +47,14 @@ class Cells(Step, TakesObjects):
 
     threadsafe = True
 
-    nuclei: str | None = None
+    nuclei: ChannelName | None = None
     """The channel with the nuclear stain, or the mask column with the nuclei. By default a mask
     called `nuclei_mask`, a channel named for DAPI or Hoechst, or else the only channel."""
     cells: str | None = None
     """The mask column with the cells. By default `cells_mask`, or else a region with labels."""
-    stain: str | None = None
+    stain: ChannelName | None = None
     """A channel that shows whole cells or their cytoplasm. Cells are grown as far as it does."""
-    membrane: str | None = None
+    membrane: ChannelName | None = None
     """Instead of `stain`: a channel that shows the cells' outlines, up to which they are grown."""
     distance: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """How far cells grow from their nuclei, in the image's unit. By default it is the median radius
@@ -62,7 +62,7 @@ class Cells(Step, TakesObjects):
     grow: bool | None = None
     """Whether cells are grown. By default they are, unless training samples have their masks."""
     edge: Literal["drop", "keep"] = "drop"
-    """Whether the cells that a side of the image cuts are measured. They are always neighbours."""
+    """Whether the cells that the image's edge cuts are measured. They are always neighbours."""
     segmenter: str | dict[str, Any] = "nuclei"
     """What finds the nuclei in their stain: a name, or { use = NAME, ... } with its settings."""
 
@@ -205,6 +205,16 @@ class Cells(Step, TakesObjects):
                 f"Of {cut + sum(findings['cells']):,.0f} cells, {cut:,.0f} were left out because "
                 'the image\'s edge cuts them. To measure them, give the step cells edge = "keep".'
             )
+
+    def describe_for_methods(self, channels: str) -> str:
+        if not self.grow:
+            how = "Cells were read from masks, and given any nuclei that they mostly covered."
+        elif guide := self.stain or self.membrane:
+            how = f"Cells were grown from their nuclei by a watershed of the channel {guide}."
+        else:
+            how = "Cells were grown from their nuclei by a fixed distance, up to their neighbours."
+        cut = "left out" if self.edge == "drop" else "kept"
+        return f"{how} Those that the edge of the image cut were {cut}."
 
     def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
         shown = {}
