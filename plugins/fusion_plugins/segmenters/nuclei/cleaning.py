@@ -131,6 +131,10 @@ def _level_stripes(stack: Stack) -> None:
     is_step = (weakest > np.abs(steps) / 4) & (np.abs(steps) > 4 * np.median(np.abs(changes)))
     if not is_step.any():
         return
+    # Small nuclei in a regular row brighten every part of it, but not the pixels between them.
+    by_pixel = np.diff(stack.mean(axis=0), axis=0) * np.sign(steps)[:, None]
+    least = np.quantile(by_pixel, 1 / 8, axis=1)
+    is_step &= least - min(np.median(least), 0) > np.abs(steps) / 4
     stack[:, 1:] -= np.cumsum(steps * is_step, dtype=np.float32)[:, None]
     bands = np.r_[0, np.cumsum(is_step)]
     wide = np.bincount(bands)[bands] > THIN
