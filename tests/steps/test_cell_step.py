@@ -82,6 +82,15 @@ def test_cells_end_on_a_membrane():
     assert np.count_nonzero(grown != cells) < 0.12 * np.count_nonzero(cells)
 
 
+def test_no_cell_takes_the_bright_cortex_of_its_neighbour():
+    from skimage.segmentation import find_boundaries
+
+    cells = discs(11)
+    actin = (cells > 0) * np.where(cells == 9, 90, 60) * (1 + find_boundaries(cells > 0))
+    grown = labels_of(stepped({"actin": noisy(actin)}, {"nuclei_mask": discs(4)}, stain="actin"))
+    assert np.mean(grown[cells == 4] == 4) > 0.95
+
+
 def test_cut_cells_get_no_row_but_are_neighbours(tmp_path):
     cells = np.kron(np.arange(1, 10).reshape(3, 3), np.ones((10, 10), int))
     rows = [{"gfp": noisy(cells), "mask": cells}]

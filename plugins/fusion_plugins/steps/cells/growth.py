@@ -13,8 +13,8 @@ from fusion_plugins.imaging.label_images import renumber
 
 DIMMEST = 0.3
 """A cell ends where its stain falls to this share of its usual height above the background."""
-ROUNDNESS = 0.5
-"""How much the full distance weighs against the stain's full range, where two cells meet."""
+MEMBRANE_SLOPE, STAIN_SLOPE = 0.5, 2
+"""How much the full distance weighs against the stain's range, where two cells meet."""
 
 
 def radii_of(nuclei: NDArray[Any], spacing: Sequence[float]) -> Floats:
@@ -55,15 +55,18 @@ def grow_along_stain(
     pixels = np.nan_to_num(stain.astype(np.float32), posinf=0, neginf=0)
     smooth = gaussian_filter(pixels, min(spacing) / np.array(spacing))
     low, high = np.percentile(smooth[~beyond], (1, 99))
-    height = (smooth - low) / ((high - low) or 1)
-    slope = ROUNDNESS * np.minimum(distances / limit, 1)
+    reach = np.minimum(distances / limit, 1)
     if is_membrane:
+        relief = MEMBRANE_SLOPE * reach + (smooth - low) / ((high - low) or 1)
         outside = int(nuclei.max()) + 1  # The background floods too, up to the outer membranes.
-        cells = watershed(height + slope, np.where(beyond, outside, nuclei.astype(np.int64)))
+        cells = watershed(relief, np.where(beyond, outside, nuclei.astype(np.int64)))
         return np.where(cells == outside, 0, cells)
     around = ~inside & (distances <= max(limit / 8, min(spacing)))
     stained = inside | (~beyond & _above_background(smooth, around, beyond))
-    return np.asarray(watershed(slope - height, nuclei, mask=stained))
+    # Brightness is capped, or else a cell would flood along its neighbour's cortex.
+    top = np.percentile(smooth[around], 25) if around.any() else high
+    relief = STAIN_SLOPE * reach - np.minimum((smooth - low) / (max(top - low, 0) or 1), 1)
+    return np.asarray(watershed(relief, nuclei, mask=stained))
 
 
 def _above_background(smooth: NDArray[Any], around: Mask, beyond: Mask) -> Mask:
