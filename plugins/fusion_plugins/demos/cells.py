@@ -42,7 +42,7 @@ bands = { dapi = "dapi", p65 = "p65", actin = "actin" }
 [[steps]]                  # find the nuclei, and grow a cell around each: one row per cell
 use = "cells"
 nuclei = "dapi"
-stain = "actin"            # cells grow as far as this channel shows them
+segmenter = "nuclei"       # it separates nuclei that touch
 
 [compare]
 models = ["ridge"]         # quicker than the default on a thousand cells
