@@ -203,6 +203,17 @@ def bands():
     savemat("references.mat", {"spectra": np.eye(5, 4) + 0.1})
 
 
+def lifetimes():
+    from tests.decays import decay, stack, write_decays
+
+    for seed, name in enumerate(IDS):
+        Path(name).mkdir()
+        counts = stack(decay([1 + seed % 2], bins=64), 300, (16, 16), seed=seed)
+        write_decays(Path(name, "nadh.sdt"), counts)
+    np.savetxt("irf.txt", decay([], bins=64))
+    cohort({"nadh": [f"{name}/nadh.sdt" for name in IDS]})
+
+
 def encoder():
     from fusion_plugins.networks.backend import keras, layers
 
@@ -318,6 +329,7 @@ FOLDERS = {  # Any other page gets `clinic`.
     "docs/dicom.md": files,
     "docs/explanations.md": sites,
     "docs/feature-tables.md": tables,
+    "docs/flim.md": lifetimes,
     "docs/histology-study.md": sections_and_encoder,
     "docs/images.md": files,
     "docs/information.md": sections_and_encoder,

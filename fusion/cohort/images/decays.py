@@ -91,7 +91,7 @@ def _has_bins_last(pixels: NDArray[Any]) -> bool:
         return last > first
     bins, rows, columns = pixels.shape
     if (bins == rows) != (rows == columns):  # Most fields are square.
-        return bins == rows and columns >= FEWEST_BINS
+        return bool(bins == rows and columns >= FEWEST_BINS)
     if max(first, last) <= 0:
         return False
     raise InputError(

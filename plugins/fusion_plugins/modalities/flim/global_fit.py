@@ -177,8 +177,11 @@ class _Problem:
             fields = dict(zip(free, values.tolist(), strict=False))
             return _Model(replace(instrument, **fields), np.exp(values[len(free) :]), free)
 
+        def residuals(values: Floats) -> Floats:
+            return self._amounts(unpack(values))[1]
+
         found = least_squares(
-            lambda values: self._amounts(unpack(values))[1],
+            residuals,
             np.clip(start, low, high),
             bounds=(low, high),
             x_scale=[{"period": 10, "tail_share": 1}.get(name, 0.1) for name in free] + [1] * count,
