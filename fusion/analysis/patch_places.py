@@ -21,8 +21,9 @@ from fusion.spelling import normalise_name
 if TYPE_CHECKING:
     from xarray import DataArray
 
-CONTEXT = 0.3
-"""The margin around a picture of an outlined patch, as a share of the patch's size."""
+CONTEXT, SMALLEST_SIDE = 0.3, 24
+"""The margin around a picture of an outlined patch, as a share of the patch's size, and the fewest
+pixels across that picture."""
 
 
 class Footprint(NamedTuple):
@@ -135,7 +136,7 @@ def place_patches(recipe: Recipe, record: ManifestRow) -> PlacedSample:
             patches={**opened.sample.patches, **{n: each[1] for n, each in located.items()}},
         )
         channel, patches = next((n, own) for n, own in sample.patches.items() if own)
-        fixed = sample.images[channel].attrs.get("grid_of")
+        fixed = sample.images[channel].attrs.get("grid_of", channel)
         channel = fixed if fixed in sample.images else channel
         grid, origin = sample.images[channel], opened.origins.get(channel, "")
     column, file, matrix = _find_file(recipe, record, files, grid, origin)
@@ -188,7 +189,7 @@ def _with_context(patch: Patch, shape: tuple[int, ...]) -> tuple[slice, ...]:
     """Return a tile's box, or a square around an outlined patch."""
     if patch.mask is None:
         return patch.box
-    side = round(max(patch.mask.shape[-2:]) * (1 + 2 * CONTEXT))
+    side = max(round(max(patch.mask.shape[-2:]) * (1 + 2 * CONTEXT)), SMALLEST_SIDE)
     starts = ((span.start + span.stop - side) // 2 for span in patch.box[-2:])
     spans = zip(starts, shape[-2:], strict=True)
     return (*patch.box[:-2], *(slice(max(at, 0), min(at + side, size)) for at, size in spans))

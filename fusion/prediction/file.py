@@ -70,8 +70,8 @@ class SavedPredictor:
     """Single training samples to compare new ones with, if `data` has only subjects' means."""
     patches: Dataset | None = None
     """Single training patches for the evidence maps, if `data` has only their means."""
-    p_value: float | None = None
-    """That of the run's permutation test, by which its evidence maps are faded."""
+    fading: float = 1
+    """The factor on its evidence maps, which is below 1 if the run found nothing."""
     confounders: Sequence[str] = ()
     """The differences in acquisition that the run could not tell from its labels."""
     adjusted_for: Sequence[str] = ()
@@ -154,7 +154,7 @@ def write(saved: SavedPredictor, path: Path, folder: Path | None = None) -> None
         "confounders": list(saved.confounders),
         "adjusted_for": list(saved.adjusted_for),
         "ignore_acquisition": list(saved.ignore_acquisition),
-        "p_value": saved.p_value,
+        "fading": saved.fading,
         "check_seed": saved.check.seed,
         "reading": {**vars(reading), "files": list(reading.files)},
     }
@@ -236,7 +236,7 @@ def _saved(header: dict[str, Any], arrays: dict[str, Any]) -> SavedPredictor:
         data=_dataset(header, arrays),
         samples=_dataset(header, arrays, _SAMPLES) if f"{_SAMPLES}subject" in arrays else None,
         patches=_dataset(header, arrays, _PATCHES) if f"{_PATCHES}subject" in arrays else None,
-        p_value=header.get("p_value"),
+        fading=header.get("fading", 1),
         confounders=header.get("confounders", ()),
         adjusted_for=header.get("adjusted_for", ()),
         ignore_acquisition=header.get("ignore_acquisition", ()),

@@ -23,7 +23,7 @@ from fusion.evaluation.search.candidates import Candidate
 from fusion.evaluation.search.nested import BLEND, ESTIMATE, InnerChoice
 from fusion.evaluation.search.scoreboard import Scoreboard
 from fusion.evaluation.splits import Split
-from fusion.prediction.evidence.scores import training_patches
+from fusion.prediction.evidence.scores import fading, training_patches
 from fusion.prediction.file import (
     Ensemble,
     Member,
@@ -68,7 +68,7 @@ def build_predictor(
         "models": {each.model: _model(plan, each.model) for each in families},
     }
     saved = saved_of(scoreboard, whole, methods, entries, plan.seed, reading)
-    saved = replace(saved, p_value=evaluation.test.p_value if evaluation.test else None)
+    saved = replace(saved, fading=fading(evaluation))
     return with_confounding(saved, confounding, ignored)
 
 

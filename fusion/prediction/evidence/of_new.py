@@ -17,7 +17,7 @@ from fusion.prediction.evidence.patch_evidence import (
     patches_by_image,
     scored_samples,
 )
-from fusion.prediction.evidence.scores import BATCH, PatchScorer, fading, training_patches
+from fusion.prediction.evidence.scores import BATCH, PatchScorer, training_patches
 from fusion.prediction.exported.predictor import ExportedPredictor
 from fusion.tasks import Runner
 
@@ -47,7 +47,7 @@ def new_evidence(
         batches = np.split(rows, range(BATCH, len(rows), BATCH))
         found = np.concatenate([_as_samples(fitted, values, site, at) for at in batches])[None]
     evidence = np.full((len(found), len(table), found.shape[-1]), np.nan)
-    evidence[:, rows] = found * fading(saved.p_value)
+    evidence[:, rows] = found * saved.fading
     samples = list(scored_samples(images, cut, evidence, {}))
     return (
         PatchEvidence(data.outcome, views, fused, samples, has_patches, runner) if samples else None

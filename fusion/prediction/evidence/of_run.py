@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from xarray import DataArray
@@ -18,7 +19,7 @@ from fusion.prediction.evidence.patch_evidence import (
     patches_by_image,
     scored_samples,
 )
-from fusion.prediction.evidence.scores import PatchScorer, fading, training_patches
+from fusion.prediction.evidence.scores import PatchScorer, fading, slopes_of, training_patches
 from fusion.tasks import Runner
 
 
@@ -32,20 +33,25 @@ def held_out_evidence(
     space = evaluation.plan.search_space
     training = training_patches(whole, space.data, evaluation.plan.seed)
     space, trained = replace(space, data=training), ~whole.is_external
+    has_test_set = not trained.all()  # Its labels must not even set the scale.
     picks = list(_covering_splits(evaluation))
     tasks = [
         (space, picked, replace(split, train=split.train[trained], test=split.test[trained]))
         for split, picked in picks
     ]
-    scorers = runner.map(_fit, tasks, "Scoring patches")
+    scorers = runner.map(partial(_fit, scaled=has_test_set), tasks, "Scoring patches")
     views = sorted({view for scorer in scorers for view in scorer.views})
     evidence: Floats = np.full((1 + len(views), len(table), len(whole.outcome.outputs)), np.nan)
     values = {name: each.values for name, each in whole.sets.items()}
     for (split, _), scorer in zip(picks, scorers, strict=True):
         rows = np.flatnonzero(split.test[whole.subject] & ~whole.augmented)
-        layers = [0, *(1 + views.index(view) for view in scorer.views)]
+        layers = np.array([0, *(1 + views.index(view) for view in scorer.views)])
         evidence[np.ix_(layers, whole.table_row[rows])] = scorer(values, whole.site, rows)
-    evidence *= fading(evaluation.test.p_value if evaluation.test else None)
+    if not has_test_set:
+        held_out = np.any([split.test for split, _ in picks], axis=0)
+        rows = np.flatnonzero(held_out[whole.subject] & ~whole.augmented)
+        slopes = slopes_of(whole, rows, np.nan_to_num(evidence[:, whole.table_row[rows]]))
+        evidence *= fading(evaluation) * slopes[:, None]
     labels = {}
     if whole.outcome.classes:
         classes = whole.outcome.label_column(whole.targets).tolist()
@@ -71,6 +77,6 @@ def _covering_splits(evaluation: Evaluation) -> Iterator[tuple[Split, Candidate]
             yield replace(split, test=new), picked
 
 
-def _fit(task: tuple[SearchSpace, Candidate, Split]) -> PatchScorer:
+def _fit(task: tuple[SearchSpace, Candidate, Split], scaled: bool) -> PatchScorer:
     space, picked, split = task
-    return PatchScorer(space, picked, range(len(space.data.views)), split)
+    return PatchScorer(space, picked, range(len(space.data.views)), split, scaled)

@@ -129,7 +129,7 @@ def scored_samples(
     labels: Mapping[int, str],
 ) -> Iterator[ScoredSample]:
     """Share out the (layers, rows of the table, outputs) evidence. `labels` is by row too."""
-    is_scored = ~np.isnan(evidence).all(axis=(0, 2))
+    is_scored = np.asarray(~np.isnan(evidence).all(axis=(0, 2)))
     for record, patches in cut:
         if scored := {name: row for name, row in patches.items() if is_scored[row]}:
             rows: Integers = np.array(list(scored.values()))

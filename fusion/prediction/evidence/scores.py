@@ -1,8 +1,8 @@
 """Fits a method to single patches, and turns its scores into evidence.
 
 Evidence is how far one patch moves the expected outcome from the training subjects' mean, in
-standard deviations of the outcome. Scores become evidence by a slope, which is fitted by
-cross-validation among the training subjects, so a model that predicts nothing gives next to none.
+standard deviations of the outcome. Scores become evidence by one slope for all patches, which is
+fitted to cross-validated scores, so a model that predicts nothing gives next to none.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,24 +14,28 @@ import numpy as np
 from fusion.evaluation import splits
 from fusion.evaluation.data.average_patches import subsample, was_averaged
 from fusion.evaluation.data.dataset import Dataset, FeatureMatrix, starts
+from fusion.evaluation.evaluate import Evaluation
 from fusion.evaluation.search.candidates import Candidate, SearchSpace
 from fusion.interfaces import Floats, Integers, Mask
 from fusion.prediction.refit import FittedCandidates
 
-MOST_PATCHES = 600
+MOST_PATCHES = 1000
 """How many patches train the models, where the run itself was fitted to their means."""
-HALVED_AT = 3
-"""A slope of so many standard errors is halved. One of 2 keeps a sixth, and one of 5 nearly all."""
+HALVED_AT = 2
+"""A slope of so many standard errors is halved. One of 1 keeps 6%, and one of 4 keeps 94%."""
 SIGNIFICANCE = 0.05
 BATCH = 2000
 
 
-def fading(p_value: float | None) -> float:
+def fading(evaluation: Evaluation) -> float:
     """Return the factor by which all evidence of a run that found nothing is faded.
 
     A small cohort has chance associations that its training folds cannot tell from real ones.
+    The p-value counts an external test set too, so a run that has one is not faded.
     """
-    return min(SIGNIFICANCE / p_value, 1) if p_value else 1
+    if not evaluation.test or evaluation.plan.search_space.data.is_external.any():
+        return 1
+    return min(SIGNIFICANCE / evaluation.test.p_value, 1) ** 2
 
 
 def training_patches(whole: Dataset, fitted: Dataset, seed: int) -> Dataset:
@@ -64,12 +68,20 @@ class PatchScorer:
     """A candidate, and its method on single views, fitted to the patches of some subjects."""
 
     def __init__(
-        self, space: SearchSpace, picked: Candidate, views: Sequence[int], split: splits.Split
+        self,
+        space: SearchSpace,
+        picked: Candidate,
+        views: Sequence[int],
+        split: splits.Split,
+        scaled: bool = True,
     ) -> None:
-        """`space` holds `training_patches`. Of `views`, those that vary within samples are used."""
+        """`space` holds `training_patches`. Of `views`, those that vary within samples are used.
+
+        Unless it is `scaled`, it gives scores less their prior, which `slopes_of` can scale.
+        """
         family, self._set = picked.family, picked.family.features
         features = space.data.sets[self._set]
-        self._columns = ~np.isnan(features.values).all(axis=0)
+        self._columns = np.asarray(~np.isnan(features.values).all(axis=0))
         self._features = _with_columns(features, self._columns)
         data = replace(space.data, sets={self._set: self._features})
         space = replace(space, data=data)
@@ -79,8 +91,10 @@ class PatchScorer:
         self._layers = [self.fused, *((view,) for view in self.views)]
         self._outputs = len(data.outcome.outputs)
         candidates = [Candidate(family, each) for each in dict.fromkeys(self._layers) if each]
-        slopes = _slopes(space, candidates, split) if candidates else np.empty((0, 0))
-        telling = slopes.any(axis=1)
+        slopes = np.ones((len(candidates), 1))
+        if candidates and scaled:
+            slopes = _inner_slopes(space, candidates, split)
+        telling = np.asarray(slopes.any(axis=1))
         self._slopes, useful = slopes[telling], list(compress(candidates, telling))
         self._subsets = [each.views for each in useful]
         self._fitted = FittedCandidates(space, useful, split) if useful else None
@@ -111,8 +125,10 @@ def _with_columns(features: FeatureMatrix, kept: Mask) -> FeatureMatrix:
     return FeatureMatrix(features.values[:, kept], tuple(edges.tolist()), names, channels)
 
 
-def _slopes(space: SearchSpace, candidates: Sequence[Candidate], split: splits.Split) -> Floats:
-    """Return the evidence that a unit of each candidate's score is worth: (candidates, outputs)."""
+def _inner_slopes(
+    space: SearchSpace, candidates: Sequence[Candidate], split: splits.Split
+) -> Floats:
+    """Fit each candidate's slope by cross-validation among a split's training subjects."""
     data, family = space.data, candidates[0].family
     rows = np.flatnonzero(split.train[data.subject] & ~data.augmented)
     centred = np.zeros((len(candidates), data.rows, len(data.outcome.outputs)))
@@ -120,10 +136,18 @@ def _slopes(space: SearchSpace, candidates: Sequence[Candidate], split: splits.S
         fold = space.fold(family.features, inner)
         predicted = space.predict_rows(fold, family, [each.views for each in candidates])
         centred[:, fold.test_rows] = predicted - fold.prior
-    first, scores = starts(data.subject[rows]), centred[:, rows]
+    return slopes_of(data, rows, centred[:, rows])
+
+
+def slopes_of(data: Dataset, rows: Integers, scores: Floats) -> Floats:
+    """Return the evidence that a unit of each layer's score is worth, as (layers, outputs).
+
+    `scores` are the held-out ones of `rows` less their prior, as (layers, rows, outputs).
+    """
+    first = starts(data.subject[rows])
 
     def by_subject(values: Floats) -> Floats:
-        return np.add.reduceat(values, first, axis=-1) / np.diff([*first, len(rows)])
+        return np.asarray(np.add.reduceat(values, first, axis=-1) / np.diff([*first, len(rows)]))
 
     targets = data.outcome.fit_targets(data.targets[rows])
     targets = targets - by_subject(targets.T).mean(axis=1)

@@ -111,7 +111,8 @@ def most_telling(
     for side in range(min(len(legend.sides), MOST_SIDES)):
         best = []
         for at, sample in enumerate(samples):
-            own = legend.by_side(sample.evidence[0])[:, side]
+            sides = legend.by_side(sample.evidence[0])
+            own = np.where(sides.argmax(axis=1) == side, sides[:, side], 0)
             leading = np.argsort(-own, kind="stable")[:GALLERY_COLUMNS].tolist()
             best += [(at, patch, float(own[patch])) for patch in leading if own[patch] >= UNCLEAR]
         turns: dict[str, Iterator[int]] = defaultdict(count)
@@ -151,8 +152,8 @@ def _describe_maps(legend: Legend, has_more: bool) -> str:
 def _gallery(rows: dict[int, list[Panel]], table: pd.DataFrame, legend: Legend) -> Exhibit:
     channels = {name for row in rows.values() for each in row for name in each.picture.channels}
     caption = (
-        "Each row has the patches with the most fused evidence for one side, from as many subjects "
-        "as have any, so these are extremes and not typical. Above each stand its sample, its name "
+        "Each row has the patches with the most fused evidence for what it names, from as many "
+        "subjects as have any, so they are extremes. Above each stand its sample, its name "
         f"and its evidence. They show {', '.join(sorted(channels))} on one grey scale."
     )
     draw = partial(draw_gallery, rows, legend)

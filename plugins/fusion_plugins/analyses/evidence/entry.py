@@ -67,8 +67,8 @@ def _doubt(p_value: float | None) -> str:
         return "**This run was not tested against chance**, so a pattern below may be noise."
     if p_value > 0.05:
         return (
-            f"**This run found nothing beyond chance (p = {p_value:.2g})**, so the maps are "
-            "faded, and any colour that is left is noise."
+            f"**This run found nothing beyond chance (p = {p_value:.2g})**, so read any colour "
+            "below as noise."
         )
     return ""
 

@@ -14,8 +14,8 @@ from fusion_plugins.analyses.evidence.one_sample import Picture
 from fusion_plugins.analyses.image_panels import GAP, PERCENTILES
 
 GALLERY_COLUMNS, FEWEST_COLUMNS = 6, 4
-TEXTURE = 0.3
-"""How much of a map's brightness the image beneath it decides."""
+TEXTURE = 0.45
+"""How much a map is darkened where the image beneath it differs most from its background."""
 _NAMES, _HEAD, _KEY = 0.25, 0.42, 0.55
 """The room for the rows' names, for two lines of text and for a line of the key, in inches."""
 
@@ -49,8 +49,9 @@ def draw_maps(
         for line, (name, layer) in enumerate(layers.items(), 1):
             grey = _grey(picture, name, limits)
             evidence = picture.evidence[:, layer]
-            is_scored = ~np.isnan(evidence).all(axis=1, keepdims=True)[picture.areas]
-            tinted = legend.tint(evidence.astype(float))[picture.areas] * (1 - TEXTURE * (1 - grey))
+            is_scored = ~np.isnan(evidence[picture.areas]).all(axis=-1, keepdims=True)
+            shade = 1 - TEXTURE * np.abs(grey - np.median(grey[..., 0]))
+            tinted = legend.tint(evidence.astype(float))[picture.areas] * shade
             pixels = np.where(is_scored, tinted, 0.5 * grey)
             _place(axes, picture, pixels, x, top + line * pitch, step, has_bar=False)
 

@@ -128,7 +128,7 @@ def _picture(
 
 def _fullest_slice(patches: Sequence[Footprint], depth: int) -> int:
     """Return the middle one of the slices of which the patches cover most."""
-    areas, centres = np.zeros(depth), [np.arange(depth) + 0.5]
+    areas, centres = np.zeros(depth), [np.arange(0.5, depth, dtype=np.float64)]
     for low, high, mask in patches:
         shares = np.ones(1) if mask is None else mask.mean(axis=(1, 2))
         box, own = sample_at(Footprint(low[:1], high[:1], shares), centres)
