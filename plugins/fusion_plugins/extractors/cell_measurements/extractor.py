@@ -46,6 +46,7 @@ class CellMeasurements(Extractor, TakesObjects):
     Each channel is a view, and so are `shape`, `neighbours` and `colocalisation`. The cells come
     from the step `cells`, which a study gains if it has no step that makes objects.
 
+    >>> import fusion
     >>> cells = np.array([[1, 1, 0, 7], [1, 1, 0, 7]])
     >>> table = fusion.extract([cells * 10], "cell_measurements", masks=[cells], spacing=2)
     >>> table[["cell_mean", "shape_cell_area"]].values.tolist()
