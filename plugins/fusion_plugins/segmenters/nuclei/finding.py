@@ -23,6 +23,8 @@ PIXELS = 7
 """Large nuclei are found on a coarser grid, on which their radius is at least this many pixels."""
 CLEARANCE = 6
 """The mean height of a nucleus exceeds this many of its standard errors."""
+SEAM = 0.5
+"""The least curvature across a dark seam, in heights per squared radius."""
 DEBRIS = 0.05
 """The least product of relative height and squared relative thickness: an object may be faint or
 small, but not both."""
@@ -91,10 +93,22 @@ def find_at_size(stack: Stack, radii: Floats, height: float | None = None) -> Fo
 
 def _relief(mask: Mask, depths: Stack, share: Stack, radii: Floats) -> Stack:
     """Return a landscape with a hill for each nucleus, and a pass at each neck or dark seam."""
-    sharpened = share + 4 * (share - blur(share, 0.45 * radii))
-    cores = mask & fill_holes(mask & (sharpened > 0.6), np.pi * radii[1] * radii[2])
+    valleys = _valleys(blur(share, 0.12 * radii), radii)
+    # Chromatin and noise make valleys too, so a seam must be deeper than most.
+    seams = valleys > max(SEAM, 2.5 * np.median(np.abs(valleys[mask])))
+    cores = mask & fill_holes(mask & ~seams & (share > 0.55), np.pi * radii[1] * radii[2])
     shape = blur(depths + depth(cores, radii, 2), max(0.1, 0.7 / radii.max()) * radii)
     return shape + blur(share, 0.18 * radii)
+
+
+def _valleys(stack: Stack, radii: Floats) -> Stack:
+    """Return the strongest upward curvature within each slice, with lengths in `radii`."""
+    s = np.pad(stack, ((0, 0), (1, 1), (1, 1)), "edge")
+    down, across = float(radii[1]), float(radii[2])
+    yy = (s[:, 2:, 1:-1] + s[:, :-2, 1:-1] - 2 * stack) * (down**2 / 2)
+    xx = (s[:, 1:-1, 2:] + s[:, 1:-1, :-2] - 2 * stack) * (across**2 / 2)
+    xy = (s[:, 2:, 2:] + s[:, :-2, :-2] - s[:, 2:, :-2] - s[:, :-2, 2:]) * (down * across / 4)
+    return np.asarray(yy + xx + np.sqrt((yy - xx) ** 2 + xy**2))
 
 
 def _noise_within(labels: Labels, stack: Stack) -> Floats:

@@ -4,6 +4,7 @@ import numpy as np
 
 from fusion import Floats
 from fusion_plugins.segmenters.nuclei.cleaning import sample
+from fusion_plugins.segmenters.nuclei.ellipses import Labels
 from fusion_plugins.segmenters.nuclei.filters import Stack, shrink
 from fusion_plugins.segmenters.nuclei.finding import Found, find_at_size
 from fusion_plugins.segmenters.nuclei.size import Blobs, find_blobs
@@ -49,8 +50,16 @@ def _search(stack: Stack, aspect: Floats, radius: float | None, largest: float) 
         return _search(stack, aspect, radius, blobs.radius / 3)
     if found is None or found.radius < SMALLEST:
         return None
+    if found.misfit > ROUND and _hug_the_border(found.labels):
+        return None
     is_crowd = found.misfit < ROUND + PIXELATION / found.radius**2 and found.labels.max() >= 8
     return found if blobs.stand_out or is_crowd else None
+
+
+def _hug_the_border(labels: Labels) -> bool:
+    """Say whether there are several objects and all touch the border, as on a slope of light."""
+    rim = np.r_[labels[:, [0, -1]].ravel(), labels[:, :, [0, -1]].ravel()]
+    return bool(1 < len(np.unique(rim[rim > 0])) == labels.max())
 
 
 def _refine(stack: Stack, aspect: Floats, blobs: Blobs) -> Found | None:
