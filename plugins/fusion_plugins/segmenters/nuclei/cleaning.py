@@ -27,7 +27,7 @@ def measured_pixels(stack: NDArray[Any]) -> Mask:
     """
     from scipy.ndimage import binary_fill_holes, find_objects, label
 
-    finite = np.isfinite(stack)
+    finite: Mask = np.isfinite(stack)
     field = (stack != 0).any(axis=0)
     if field[[0, 0, -1, -1], [0, -1, 0, -1]].all() or not 0.05 < field.mean() < 0.995:
         return finite
@@ -89,7 +89,7 @@ def twists_of(stack: Stack) -> Stack:
     """Return mixed differences over squares of 4 pixels, which cancel slopes and keep the noise."""
     rows, columns = (length // 2 * 2 for length in stack.shape[1:])
     down = stack[:, 1:rows:2] - stack[:, :rows:2]
-    return (down[..., 1:columns:2] - down[..., :columns:2]) / np.float32(2)
+    return np.asarray((down[..., 1:columns:2] - down[..., :columns:2]) / 2, np.float32)
 
 
 @kernel

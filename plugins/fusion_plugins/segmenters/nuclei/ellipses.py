@@ -41,7 +41,7 @@ def moments_of(labels: Labels, count: int) -> Floats:
 @kernel
 def added_misfit(first: Floats, second: Floats, ndim: int) -> float:
     """Return how much worse one ellipse fits two parts than one for each, as a share of them."""
-    size = first[0] + second[0]
+    size: float = first[0] + second[0]
     return (_ellipse(first + second, ndim) - _ellipse(first, ndim) - _ellipse(second, ndim)) / size
 
 

@@ -45,7 +45,7 @@ def depth(mask: Mask, radii: Floats, deepest: float) -> Stack:
     for axis, radius in enumerate(radii):
         steps = _offsets(np.floor(deepest * radius)) / radius
         squares = _filter(squares, axis, np.round(steps**2 / unit), start=2**20)
-    return np.sqrt(squares.astype(np.float32) * np.float32(unit))
+    return np.asarray(np.sqrt(squares.astype(np.float32) * np.float32(unit)))
 
 
 def shrink(stack: Stack, factors: Sequence[int]) -> Stack:

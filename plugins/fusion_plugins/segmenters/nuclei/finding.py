@@ -23,6 +23,8 @@ PIXELS = 7
 """Large nuclei are found on a coarser grid, on which their radius is at least this many pixels."""
 CLEARANCE = 6
 """The mean height of a nucleus exceeds this many of its standard errors."""
+CORE = 0.55
+"""The share of its height above which a nucleus has its core."""
 SEAM = 0.5
 """The least curvature across a dark seam, in heights per squared radius."""
 DEBRIS = 0.05
@@ -55,7 +57,7 @@ def find_at_size(stack: Stack, radii: Floats, height: float | None = None) -> Fo
     stack, radii = shrink(stack, factors), radii / factors
     noise = noise_of(stack)
     above, share = find_foreground(stack, radii, noise, height)
-    mask = fill_holes(share > OUTLINE, np.pi * radii[1] * radii[2])
+    mask = fill_holes(share > OUTLINE, np.pi * radii[1] * radii[2], bare=share < 0.1)
     if not mask.any():
         return None
     depths = depth(mask, radii, 2)
@@ -96,7 +98,7 @@ def _relief(mask: Mask, depths: Stack, share: Stack, radii: Floats) -> Stack:
     valleys = _valleys(blur(share, 0.12 * radii), radii)
     # Chromatin and noise make valleys too, so a seam must be deeper than most.
     seams = valleys > max(SEAM, 2.5 * np.median(np.abs(valleys[mask])))
-    cores = mask & fill_holes(mask & ~seams & (share > 0.55), np.pi * radii[1] * radii[2])
+    cores = mask & fill_holes(mask & ~seams & (share > CORE), np.pi * radii[1] * radii[2])
     shape = blur(depths + depth(cores, radii, 2), max(0.1, 0.7 / radii.max()) * radii)
     return shape + blur(share, 0.18 * radii)
 
@@ -130,4 +132,5 @@ def _at_full_size(
         return labels
     wider = np.where(mask, labels, dilate(labels, np.greater(factors, 1).astype(float)))
     filled = np.where(mask & (share <= OUTLINE), np.float32(1), share)
-    return repeat(wider, factors, shape) * (enlarge(filled, factors, shape) > OUTLINE)
+    inside = enlarge(filled, factors, shape) > OUTLINE
+    return np.asarray(repeat(wider, factors, shape) * inside)

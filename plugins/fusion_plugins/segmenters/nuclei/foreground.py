@@ -85,17 +85,24 @@ def _smoothing(radii: Floats, shape: tuple[int, ...], noise: float) -> float:
     """Return the least sigma, in radii, that brings the noise well below the nuclei's height."""
     sigmas = np.linspace(FINE, MOST, 12)
     averaged = np.clip(2 * np.sqrt(np.pi) * sigmas[:, None] * radii, 1, shape).prod(axis=1)
-    return float(sigmas[min(np.count_nonzero(noise / np.sqrt(averaged) > 1 / 10), 11)])
+    return float(sigmas[min(int(np.sum(noise / np.sqrt(averaged) > 0.1)), 11)])
 
 
-def fill_holes(mask: Mask, largest: float) -> Mask:
-    """Fill the holes of each slice that have at most `largest` pixels."""
+def fill_holes(mask: Mask, largest: float, bare: Mask | None = None) -> Mask:
+    """Fill the holes of each slice that have at most `largest` pixels.
+
+    A small hole that holds `bare` background is a gap between nuclei that touch, and stays.
+    """
     from scipy.ndimage import label
 
     within_slices = np.zeros((3, 3, 3), bool)
     within_slices[1, 1, :] = within_slices[1, :, 1] = True
-    holes, count = label(~mask, within_slices, output=np.intp)
-    filled = np.bincount(holes.ravel(), minlength=count + 1) <= largest
+    holes = np.empty(mask.shape, np.intp)
+    count = label(~mask, within_slices, output=holes)
+    sizes = np.bincount(holes.ravel(), minlength=count + 1)
+    filled = sizes <= largest
+    if bare is not None:
+        filled &= (sizes > largest / 2) | (np.bincount(holes[bare], minlength=count + 1) == 0)
     filled[holes[:, [0, -1]]] = filled[holes[:, :, [0, -1]]] = False
     filled[0] = True
     return np.asarray(filled[holes])
