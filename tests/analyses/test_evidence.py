@@ -97,7 +97,8 @@ def test_the_map_finds_the_planted_disc(tmp_path):
     inside = truth[..., ::4, ::4] > 0
     assert roc_auc_score(inside.ravel(), maps[:, 0].ravel()) > 0.9
     assert maps[:, 0][inside].mean() > 0.4
-    assert np.abs(maps[:, 3]).mean() < 0.05  # The elastin carries no effect.
+    # The elastin may follow the label by chance, but cannot know where the disc is.
+    assert abs(roc_auc_score(inside.ravel(), maps[:, 3].ravel()) - 0.5) < 0.1
     assert "found nothing" not in words_of(result)
     gallery = result.explanations["evidence_patches"].table.query("speaks_for == 'affected'")
     assert gallery["subject"].nunique() == 6
