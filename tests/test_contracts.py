@@ -80,7 +80,7 @@ def test_built_in_entry(listing, tmp_path, request):
         few = {"file": save_small_onnx(tmp_path / "own.onnx"), "input_range": (0, 1)}
     if (listing.kind, listing.name) == ("step", "segment"):
         few = {"segmenter": "threshold"}
-    if listing.kind == "segmenter" and listing.name not in ("threshold", "tubeness"):
+    if listing.kind == "segmenter" and listing.name not in ("nuclei", "threshold", "tubeness"):
         few = {"width": 2, "epochs": 1, "least_steps": 1}
         pretrained = listing.name == "unet_resnet34"
         few |= {"folder": save_small_resnet(tmp_path)} if pretrained else {"depth": 1}
