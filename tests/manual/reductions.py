@@ -69,6 +69,13 @@ ELSEWHERE = {  # By page: how a block or a command starts, the reason, and the t
         ("make test", "it is this suite", _MAKE),
     ],
     "docs/architecture.md": [("manifest -> images", "a diagram", None)],
+    "docs/flim.md": [
+        (
+            "[modalities.flim]",
+            "it needs exported fits",
+            "modalities/test_flim_studies.py::test_init_proposes_it_for_exported_fits",
+        )
+    ],
     "docs/getting-started.md": [("scans/tumour", "the tree that the README's commands get", None)],
     "docs/modalities.md": [
         ("band 2850 =", "two equations", "modalities/test_nonlinear.py::test_published_matrix")

@@ -68,7 +68,11 @@ def ptu_curves(path: Path) -> tuple[list[Floats], float]:
 def _open(path: Path) -> Iterator[PtuFile]:
     from ptufile import PtuFile
 
-    with refusing_damage("ptufile", "records, got"), PtuFile(path, trimdims="TC") as file:
+    try:
+        file = PtuFile(path, trimdims="TC")
+    except UnboundLocalError as error:  # ptufile raises this where not even one tag is whole.
+        raise ValueError("it ends inside its header") from error
+    with refusing_damage("ptufile", "records, got"), file:
         if not file.is_t3:
             raise InputError("It was recorded in T2 mode, which has no decays. Record in T3 mode.")
         if file.record_offset + 4 * file.number_records > path.stat().st_size:
