@@ -90,7 +90,7 @@ def draw_objects(patches: Sequence[Patch], shape: tuple[int, ...]) -> Integers:
     """Return the label image of patches that are numbered objects."""
     labels = np.zeros(shape, np.int64)
     for patch in patches:
-        labels[patch.box][patch.mask] = patch.number
+        labels[patch.box][patch.mask] = patch.number or 0
     return labels
 
 
