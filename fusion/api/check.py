@@ -51,6 +51,7 @@ def check(
     stored_units: bool | None = None,
     mask_label: int | str | None = None,
     rim: float | None = None,
+    nuclei: str | None = None,
     lesions: str | None = None,
     lesion_size: str | None = None,
     visit: str | None = None,
@@ -118,6 +119,8 @@ def check(
         The mask value that is the region, the name of a drawn structure, or "all".
     rim : float, optional
         The width in millimetres of a rim around each mask, which becomes a view.
+    nuclei : str, optional
+        The channel with the nuclear stain. Each cell then becomes a row.
     lesions, lesion_size : str, optional
         How to pool a subject's lesions, and the column with their sizes in a table of features.
     visit, visits, change : optional
