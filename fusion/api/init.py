@@ -12,12 +12,13 @@ from fusion.cohort.discovery.label_images import (
     image_and_labels,
     without_by_products,
 )
-from fusion.cohort.discovery.propose_manifest import ProposedManifest, infer_layout
+from fusion.cohort.discovery.propose_manifest import COMPARTMENTS, ProposedManifest, infer_layout
 from fusion.cohort.discovery.propose_modalities import propose_modalities
 from fusion.cohort.discovery.propose_tables import ProposedTables, propose_tables
 from fusion.cohort.discovery.walk import find_items
 from fusion.cohort.images.read import Readers
 from fusion.errors import InputError, listed
+from fusion.registry import defaults
 from fusion.storage import guard, replacing, write_csv
 from fusion.tasks.failures import blaming_plugins
 
@@ -148,6 +149,7 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
         with replacing(study) as temporary:
             text = _write_study(tables, list(map(path_from_study, tables.files)), has_objects)
             text += "\n" + tomli_w.dumps({"modalities": modalities}) if modalities else ""
+            text += _write_cell_step(layout) if has_objects else ""
             temporary.write_text(text + _write_readers(layout), encoding="utf-8")
     if visits := layout.visits():
         layout.unresolved.append(
@@ -176,6 +178,16 @@ def _write_study(tables: ProposedTables, files: list[str], has_objects: bool) ->
         columns=f"\n{columns}{_CLINICAL_VIEW}",
         reference=_REFERENCE,
     )
+
+
+def _write_cell_step(layout: ProposedManifest) -> str:
+    """Return the step that gives a row for each cell, as a comment unless masks are named so."""
+    are_cells = any(COMPARTMENTS.keys() & row.files.keys() for row in layout.rows)
+    lines = (
+        "[[steps]]   # A row for each cell of the label images.",
+        f'use = "{defaults("cells")[0]}"',
+    )
+    return "\n" + "".join(f"{'' if are_cells else '# '}{line}\n" for line in lines)
 
 
 def _write_readers(layout: ProposedManifest) -> str:

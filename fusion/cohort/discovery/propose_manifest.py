@@ -23,6 +23,12 @@ NO_SUBJECTS = (
     "The names do not show which patient, animal or donor each sample is from. Fill in the subject "
     "column: samples of one subject under different names inflate the scores."
 )
+COMPARTMENTS = {
+    "cells_mask": ("cell", "cells"),
+    "nuclei_mask": ("nuc", "nuclei", "nucleus", "nuclear"),
+    "cytoplasm_mask": ("cyto", "cytoplasm"),
+}
+"""The mask columns for the parts of cells, each with the words that name it in a path."""
 
 
 @dataclass
@@ -127,7 +133,12 @@ def _add_masks(
     """Give each mask to the one image or sample that has its path, its name, or else its folder."""
     owners: dict[tuple[str, Words], list[tuple[Row, str]]] = {}
     targets = [(item.parts, row, f"{column}_mask") for item, row, column in placed]
-    for each in (targets, [(row.parts, row, "mask") for row in layout.rows]):
+    samples = [(row.parts, row, "mask") for row in layout.rows]
+    # Masks may lack a word that every image has, as `E34_mask` does beside `E34_imc`.
+    shared = set.intersection(*(set(row.parts[-1] if row.parts else ()) for row in layout.rows))
+    shared -= {word for mask in masks for word in mask.parts[-1]}
+    shorter = [(_without(parts, shared), row, column) for parts, row, column in samples]
+    for each in (targets, samples, shorter):
         found: dict[tuple[str, Words], list[tuple[Row, str]]] = {}
         for parts, row, column in each:
             for name in _names(parts):
@@ -136,10 +147,11 @@ def _add_masks(
             name: them for name, them in found.items() if len(them) == 1 and name not in owners
         }
     claims: dict[tuple[Parts, str], list[tuple[Row, Item]]] = {}
-    strays = []
+    strays, of_images = [], {word for item, _, _ in placed for word in _words(item.parts)}
     for mask, reader in _split_off_readers(masks, [item for item, _, _ in placed]):
+        mask, compartment = _split_off_compartment(mask, of_images)
         if owner := next((owners[name] for name in _names(mask.parts) if name in owners), None):
-            row, column = owner[0]
+            row, column = owner[0][0], compartment or owner[0][1]
             if reader:
                 further = layout.second_reader.setdefault(column, [])
                 column = f"{column}_{reader}"
@@ -170,6 +182,20 @@ def _add_masks(
             f"These images lack the mask that others have, and will not be measured: "
             f"{listed(bare, 5)}. Add their masks to the manifest."
         )
+
+
+def _split_off_compartment(mask: Item, of_images: set[str]) -> tuple[Item, str]:
+    """Return a mask without a word such as "nuclei" that no image has, and that word's column."""
+    for word in _words(mask.parts):
+        for column, spellings in COMPARTMENTS.items():
+            if word.lower() in spellings and word not in of_images:
+                return replace(mask, parts=_without(mask.parts, {word})), column
+    return mask, ""
+
+
+def _without(parts: Parts, words: set[str]) -> Parts:
+    kept = [tuple(word for word in part if word not in words) for part in parts]
+    return (*filter(None, kept[:-1]), *kept[-1:])
 
 
 def _split_off_readers(masks: list[Item], images: list[Item]) -> list[tuple[Item, str]]:
