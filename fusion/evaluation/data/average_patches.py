@@ -10,14 +10,17 @@ from fusion.evaluation.data.dataset import Dataset, starts
 from fusion.interfaces import Floats, Integers, Mask
 
 MOST_ROWS = 2000
+MOST_CELLS = 300
+"""Cells are averaged sooner, since they come in so many views that each split has many fits."""
 
 
 def average_patches(data: Dataset, seed: int, notes: list[str]) -> Dataset:
-    """Average the rows of each scored unit (at each site), if there are over `MOST_ROWS`."""
-    if data.rows <= MOST_ROWS or len(data.truth) == data.rows:
+    """Average the rows of each scored unit (at each site), if there are too many to fit."""
+    most = MOST_CELLS if data.are_cells else MOST_ROWS
+    if data.rows <= most or len(data.truth) == data.rows:
         return data
     if data.augmented.any():
-        notes.append(f"Augmented rows were left out: with them there are over {MOST_ROWS:,} rows.")
+        notes.append(f"Augmented rows were left out: with them there are over {most:,} rows.")
         return average_patches(data.take(~data.augmented), seed, notes)
     before, uneven = data.rows, {}
     order = np.lexsort((data.site, data.unit))

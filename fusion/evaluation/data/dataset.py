@@ -107,6 +107,8 @@ class Dataset:
     """Each row's acquisition group, where models must be kept from learning the groups."""
     icc_filter: IccFilter | None = None
     """What tells each fold which features to drop, from the repeats of its training subjects."""
+    are_cells: bool = False
+    """Whether the rows are the single cells of images."""
 
     def dropped(self, feature_set: str, training: Mask) -> Mask:
         """Return which columns the ICC filter drops, where these subjects are those in training."""

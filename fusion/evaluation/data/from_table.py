@@ -15,6 +15,7 @@ from fusion.features.screening.duplicates import distinct_subjects
 from fusion.features.screening.screen_table import leaking_columns
 from fusion.features.table.level_columns import with_level_columns
 from fusion.features.table.schema import (
+    CELLS,
     DEFAULT_SET,
     DURATION,
     EVERY_SET,
@@ -102,6 +103,7 @@ def prepare(
         external=external[order],
         train_only=train_only[order],
         table_row=coordinate(table, TABLE_ROW)[order],
+        are_cells=bool(table.attrs.get(CELLS)),
     )
     header = table.attrs.get(DURATION, "")
     data = replace(data, outcome=outcome.for_cohort(data, settings.horizon, header))

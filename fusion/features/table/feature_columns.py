@@ -6,7 +6,7 @@ from fusion.cohort.manifest.rows import ManifestRow
 from fusion.cohort.tables import identifiers
 from fusion.cohort.tables.sheets import Sheet
 from fusion.features.table.categories import Reason
-from fusion.features.table.schema import PLACE_HEADERS
+from fusion.features.table.schema import PLACE_HEADERS, has_places
 
 
 def non_features(
@@ -23,13 +23,13 @@ def non_features(
     from_tool = any(sheet.headers[column] in measured for column in columns)
     names = [[getattr(r, role) for r in records.values()] for role in ("subject", "sample")]
 
-    has_places = {PLACE_HEADERS[key] for key in ("object", "x", "y")} <= set(sheet.headers)
+    places = PLACE_HEADERS.values() if has_places(sheet.headers) else ()
 
     def reason(column: int) -> Reason | None:
         header, cells = sheet.headers[column], sheet.columns[column]
         if from_tool and header not in measured:
             return Reason.BOOKKEEPING
-        if has_places and header in PLACE_HEADERS.values():  # As `fusion extract` writes them.
+        if header in places:
             return Reason.IDENTIFIER
         if identifiers.has_identifier_header(header, cells, strict=from_tool):
             return Reason.IDENTIFIER

@@ -51,6 +51,7 @@ from fusion.features.table.from_files import given_view, with_objects
 from fusion.features.table.from_measurements import TableLayout, lay_out
 from fusion.features.table.schema import (
     ACQUISITION,
+    CELLS,
     COVARIATE,
     DURATION,
     PLACE,
@@ -59,6 +60,7 @@ from fusion.features.table.schema import (
     TIME_AS_LABEL,
     FeatureInfo,
     check_table,
+    has_places,
     new_table,
 )
 from fusion.features.table.simple_columns import simple_columns
@@ -260,6 +262,8 @@ class Inputs:
             numbered_subjects=self.numbered_subjects,
             **self.label_attrs,
         )
+        if layout.places or has_places(self.manifests[0].sheet.headers):
+            table.attrs[CELLS] = True
         if self.joins:
             table.attrs["tables"] = self.joins
         if protocols := list_protocols(records, facts, self.recipe.loader.images):

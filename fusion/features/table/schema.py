@@ -1,6 +1,6 @@
 """The feature table: an `xarray.DataArray` over (row, feature)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -52,6 +52,8 @@ NAMED = "named_in_full"
 """The attribute that lists the columns which the user asked for one by one."""
 UNITS = "feature_units"
 """The attribute that gives, by name, the physical unit of each feature that has one."""
+CELLS = "rows_are_cells"
+"""The attribute that is true if the rows are single cells, with their places in an image."""
 CHANGES = "changes"
 """The attribute that gives, for each view of a change, the channels that it was taken between."""
 SIMPLE = "simple:"
@@ -190,6 +192,11 @@ def levels_of(table: DataArray) -> dict[str, list[str]]:
     if not (levels := table.attrs.get(LEVELS)):
         return {}
     return {name: levels[name] for name in coordinate(table, "name").tolist() if name in levels}
+
+
+def has_places(headers: Iterable[str]) -> bool:
+    """Tell whether a sheet gives each row's object and position, as `fusion extract` does."""
+    return {PLACE_HEADERS[key] for key in ("object", "x", "y")} <= set(headers)
 
 
 def units_of(table: DataArray) -> dict[str, str]:

@@ -42,11 +42,6 @@ bands = { dapi = "dapi", p65 = "p65", actin = "actin" }
 [[steps]]                  # find the nuclei, and grow a cell around each: one row per cell
 use = "cells"
 nuclei = "dapi"
-segmenter = "nuclei"       # it separates nuclei that touch
-
-[compare]
-models = ["ridge"]         # quicker than the default on a thousand cells
-repeats = 2                # of the five folds
 """
 
 
