@@ -8,7 +8,7 @@ from xarray import DataArray
 
 from fusion.cluster import runner_for
 from fusion.errors import InputError
-from fusion.features.table.schema import to_frame
+from fusion.features.table.schema import CELLS, to_frame, units_of
 from fusion.pipeline.input_files import input_files
 from fusion.pipeline.preflight import as_study, run_preflight
 from fusion.pipeline.resume import resuming_file
@@ -28,7 +28,7 @@ def export_features(
     scheduler: str | None,
     progress: Progress | None,
 ) -> DataArray:
-    """Write the feature table to `out`, and return it."""
+    """Write the feature table to `out`, and return it. That of cells has its units beside it."""
     check_csv(out, "features", input_files(study), force)
     runner = runner_for(jobs, progress, scheduler)
     with resuming_file(out, cache) as store:
@@ -37,8 +37,17 @@ def export_features(
         # Sample names under the header "subject" would later pass for real subjects, and leak.
         known = {"subject": study.cohort.subject, "label": study.cohort.has_outcome}
         unknown = [role for role, is_known in known.items() if not is_known]
+        if units_file := units_file_of(table, out):
+            check_csv(units_file, "units", input_files(study), force)
+            save_csv(DataFrame([*units_of(table).items()], columns=["feature", "unit"]), units_file)
         save_csv(frame.drop(columns=unknown), out)
     return table
+
+
+def units_file_of(table: DataArray, out: Path) -> Path | None:
+    """Return the file that lists the units of the table in `out`, if it gets one."""
+    name = out.name[: out.name.lower().rindex(".csv")]
+    return out.with_name(f"{name}_units.csv") if CELLS in table.attrs and units_of(table) else None
 
 
 def check_csv(out: Path, content: str, inputs: Iterable[Path], force: bool) -> None:

@@ -173,7 +173,7 @@ def show_export(exported: Export, file: Path) -> None:
     out.print(f"\nPredictor, with this equation and no training row: {file}", soft_wrap=True)
 
 
-def show_features(table: DataArray, file: Path) -> None:
+def show_features(table: DataArray, file: Path, units: Path | None) -> None:
     out = console()
     for note in table.attrs["notes"]:
         out.print(f"Note: {note}", style="yellow")
@@ -183,6 +183,8 @@ def show_features(table: DataArray, file: Path) -> None:
         )
     features = len(set(table["name"].values))
     out.print(f"{len(table):,} rows of {features:,} features: {file}", soft_wrap=True)
+    if units:
+        out.print(f"Their units: {units}", soft_wrap=True)
 
 
 def show_predictions(table: DataFrame, file: Path) -> None:

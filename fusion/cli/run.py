@@ -105,7 +105,7 @@ def extract(
     registry: o.Registry = None,
 ) -> None:
     """Write the feature table, and compare nothing."""
-    from fusion.api.export_features import export_features
+    from fusion.api.export_features import export_features, units_file_of
     from fusion.cli import display
 
     study = study_from(source, cohort, features, Comparison(), needs_subjects=False)
@@ -119,7 +119,7 @@ def extract(
             scheduler=scheduler,
             progress=progress,
         )
-    display.show_features(table, out)
+    display.show_features(table, out, units_file_of(table, out))
 
 
 def predict(

@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 import tifffile
 from scipy import ndimage
+from skimage.segmentation import expand_labels
 from typer.testing import CliRunner
 
 import fusion
 from fusion.cli.app import app
+from fusion_plugins.steps.cells import samples
 
 CENTRES = [(20, 20), (20, 36), (50, 60), (62, 25), (2, 75)]
 
@@ -177,3 +179,69 @@ def test_places_are_no_features_when_the_table_is_read_again(tmp_path):
 def test_a_sample_without_nuclei_is_refused(settings, message):
     with pytest.raises(fusion.InputError, match=message):
         stepped({"a": noisy(discs(5)), "b": noisy(discs(5))}, {}, **settings)
+
+
+def test_init_pairs_masks_of_cells_and_nuclei_and_adds_the_step(tmp_path):
+    for at, field in enumerate(("E34", "G01")):
+        tifffile.imwrite(tmp_path / f"{field}_imc.tif", noisy(crowd(5) > 0, at))
+        for name, radius in (("mask_cells", 5), ("nuclei_mask", 2)):
+            tifffile.imwrite(tmp_path / f"{field}_{name}.tif", crowd(radius))
+    proposal = fusion.init(tmp_path)
+    rows = pd.read_csv(proposal.manifest)
+    assert rows["cells_mask"].tolist() == ["E34_mask_cells.tif", "G01_mask_cells.tif"]
+    assert rows["nuclei_mask"].tolist() == ["E34_nuclei_mask.tif", "G01_nuclei_mask.tif"]
+    rows.assign(subject=[1, 2], label=["a", "b"]).to_csv(proposal.manifest, index=False)
+    table = fusion.feature_table(proposal.study, jobs=1)
+    assert table.values[:, table["name"] == "shape_nucleus_area"].ravel().tolist() == [13] * 72
+
+
+def test_init_pairs_the_masks_of_imaging_mass_cytometry(tmp_path, data):
+    rows = pd.read_csv(fusion.init(data / "imc-pancreas", tmp_path).manifest)
+    assert rows["mask"].tolist() == rows["image"].str.replace("_imc.", "_mask.").tolist()
+
+
+def crowd(radius):
+    """Draw 36 numbered discs, none of which reaches the edge."""
+    seeds = np.zeros((76, 76), "u2")
+    seeds[8::12, 8::12] = np.arange(1, 37).reshape(6, 6)
+    return expand_labels(seeds, radius)
+
+
+@pytest.mark.parametrize("nuclei", [None, "image"])
+def test_a_colour_picture_needs_no_choice_of_colour(nuclei):
+    dark = np.zeros((80, 90))
+    colours = {"red": dark, "green": 200 * (discs(5) > 0), "blue": dark}
+    images = {f"image_{name}": noisy(each, len(name)) for name, each in colours.items()}
+    assert stepped(images, {}, nuclei=nuclei).findings["cells"] == 4
+
+
+def test_a_labelled_cell_that_lies_mostly_outside_the_tissue_gets_no_row(tmp_path):
+    rows = [{"gfp": noisy(discs(9)), "cells_mask": discs(9), "mask": np.indices((80, 90))[0] > 25}]
+    table, said = extracted(tmp_path, rows, "--step", "cells")
+    assert table["object"].tolist() == [11, 20]
+    units = pd.read_csv(tmp_path / "f_units.csv", index_col="feature")["unit"]
+    assert units["shape_cell_area"] == "pixel²"
+    assert "f_units.csv" in said.replace(" ", "")
+
+
+@pytest.mark.parametrize("corner", [False, True])
+def test_the_middle_of_a_large_image_gives_the_distance_unless_it_is_empty(monkeypatch, corner):
+    monkeypatch.setattr(samples, "MIDDLE", 50)
+    nuclei = np.pad(crowd(4), (0, 150) if corner else 0)
+    sample = fusion.Sample("a", {"dapi": fusion.as_image(noisy(200 * (nuclei > 0)), "yx")}, {})
+    radius = fusion.create(fusion.Step, "cells").summarise(sample)["radius"]
+    assert radius == pytest.approx([4], abs=0.4)
+
+
+def test_many_cells_are_fitted_by_their_means_also_from_the_exported_table(tmp_path):
+    rows = [
+        {"subject": n, "label": "ab"[n % 2], "gfp": noisy(crowd(5) * 0, n), "mask": crowd(5)}
+        for n in range(10)
+    ]
+    extracted(tmp_path, rows, "--step", "cells", "--subject", "subject", "--label", "label")
+    cohort = {"manifest": tmp_path / "f.csv", "subject": "subject", "label": "label"}
+    of_table = {"cohort": cohort, "views": {"gfp": "gfp_*"}}
+    of_images = {"cohort": cohort | {"manifest": tmp_path / "m.csv"}, "steps": ["cells"]}
+    for study in (of_table, of_images):
+        notes = fusion.check(fusion.Study.checked(study), jobs=1).notes
+        assert "360 rows were averaged into one for each subject before fitting." in notes

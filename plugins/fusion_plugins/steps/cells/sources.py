@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import InputError, Sample, is_label_image
+from fusion import RGB, InputError, Sample, is_label_image
 from fusion_plugins.imaging.grids import labels_of
 from fusion_plugins.modalities.markers import channel_called, structure_of
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _MASK = re.compile(r"(?:(.+)[_ -])?mask|mask[_ -](.+)", re.IGNORECASE)
 _NUCLEI = re.compile(r"nuc|nucle(i|us|ar)")
+_DNA = re.compile(r"(?<![a-z])(dna|draq5|h2b)(?![a-z])", re.IGNORECASE)
 _CELLS = re.compile(r"cells?")
 _CYTOPLASM = re.compile(r"cyto(plasm)?")
 
@@ -31,21 +32,21 @@ class Sources:
     cells: NDArray[Any] | None = None
     nuclei: NDArray[Any] | None = None
     nuclear_stain: str | None = None
-    """The channel in which the nuclei are yet to be found."""
+    """The channel in which the nuclei are yet to be found, or the column of a colour picture."""
 
 
 def find_sources(sample: Sample, nuclei: str | None, cells: str | None) -> Sources:
     """Look up the settings `nuclei` and `cells`. Where they are unset, go by the usual names."""
-    stain = None
-    if nuclei and (stain := channel_called(nuclei, sample.images)):
-        stain = None if _holds_labels(sample.images[stain]) else stain
+    stain = channel_called(nuclei, [*sample.images, *_pictures(sample)]) if nuclei else None
+    if stain in sample.images and _holds_labels(sample.images[stain]):
+        stain = None
     own_nuclei = _take_named(sample, nuclei, "nuclei") if nuclei and not stain else None
     sample = own_nuclei[0] if own_nuclei else sample
     own_cells = _take_named(sample, cells, "cells") if cells else _take_usual(sample, _CELLS)
     sample = own_cells[0] if own_cells else sample
     if not own_nuclei:
         own_nuclei = _take_usual(sample, _NUCLEI)
-        stain = stain or next((c for c in sample.images if structure_of(c) == "nuclei"), None)
+        stain = stain or next(filter(_is_nuclear, sample.images), None)
         if stain and not own_nuclei:
             own_nuclei = _take_drawn_on(sample, stain)
         sample = own_nuclei[0] if own_nuclei else sample
@@ -58,14 +59,25 @@ def find_sources(sample: Sample, nuclei: str | None, cells: str | None) -> Sourc
             sample = own_cells[0]
     if unused := _take_usual(sample, _CYTOPLASM):  # It is the cell less the nucleus anyway.
         sample = unused[0]
-    if not (stain or own_nuclei or own_cells) and len(sample.images) == 1:
-        stain = next(iter(sample.images))
+    alone = _pictures(sample) if len(sample.images) == len(RGB) else [*sample.images]
+    if not (stain or own_nuclei or own_cells) and len(alone) == 1:
+        stain = alone[0]
     return Sources(
         sample,
         own_cells[1] if own_cells else None,
         own_nuclei[1] if own_nuclei else None,
         None if own_nuclei else stain,
     )
+
+
+def _is_nuclear(channel: str) -> bool:
+    return structure_of(channel) == "nuclei" or bool(_DNA.search(channel))
+
+
+def _pictures(sample: Sample) -> list[str]:
+    """Return the columns whose channels are the three colours of a picture."""
+    columns = dict.fromkeys(channel.rpartition("_")[0] for channel in sample.images)
+    return [each for each in columns if all(f"{each}_{c}" in sample.images for c in RGB)]
 
 
 Taken = tuple[Sample, NDArray[Any]]

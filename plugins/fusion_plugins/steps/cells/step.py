@@ -5,36 +5,44 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from fusion import (
+    RGB,
     Entry,
     Exhibit,
     InputError,
-    Patch,
     Sample,
     SegmentationModel,
     Step,
     TakesObjects,
-    spacing_of,
 )
-from fusion_plugins.imaging.grids import channels_by_grid, empty_mask, on_grid, region_of
+from fusion_plugins.imaging.grids import channels_by_grid
 from fusion_plugins.imaging.label_images import as_labels, cut_by_edge, parts_within, renumber
 from fusion_plugins.modalities.markers import ChannelName, channel_called
 from fusion_plugins.steps.cells import growth
 from fusion_plugins.steps.cells.figure import Outlines, draw
+from fusion_plugins.steps.cells.samples import (
+    cut_cells,
+    measured_region,
+    middle_of,
+    mostly_in,
+    numbered_mask,
+    patches_of,
+    sample_spacing,
+    without_cells,
+)
 from fusion_plugins.steps.cells.sources import Sources, find_sources
-
-if TYPE_CHECKING:
-    from xarray import DataArray
 
 CELLS, NUCLEI, CYTOPLASM = "cells_mask", "nuclei_mask", "cytoplasm_mask"
 GUIDED_RADII = 4
 """Along a stain, cells grow by at most this many radii of a nucleus."""
+ENOUGH_NUCLEI = 10
+"""So many whole nuclei tell their usual size in an image."""
 
 
 class Cells(Step, TakesObjects):
@@ -49,7 +57,7 @@ class Cells(Step, TakesObjects):
 
     nuclei: ChannelName | None = None
     """The channel with the nuclear stain, or the mask column with the nuclei. By default a mask
-    called `nuclei_mask`, a channel named for DAPI or Hoechst, or else the only channel."""
+    called `nuclei_mask`, a channel named for DAPI or Hoechst, or else the only image."""
     cells: str | None = None
     """The mask column with the cells. By default `cells_mask`, or else a region with labels."""
     stain: ChannelName | None = None
@@ -89,10 +97,20 @@ class Cells(Step, TakesObjects):
             return {}
         if sources.cells is not None:
             return {"has_cells": np.ones(1)}
-        nuclei = None if self.distance is not None else self._nuclei(sources)
+        nuclei = None if self.distance is not None else self._typical_nuclei(sources)
         if nuclei is None or not nuclei.any():
             return {}
-        return {"radius": np.median(growth.radii_of(nuclei, _spacing(sample)), keepdims=True)}
+        return {"radius": np.median(growth.radii_of(nuclei, sample_spacing(sample)), keepdims=True)}
+
+    def _typical_nuclei(self, sources: Sources) -> NDArray[Any] | None:
+        """Return the nuclei in the middle of a large image, which spares segmenting it twice."""
+        if sources.nuclear_stain and (middle := middle_of(sources.rest)):
+            nuclei = self._nuclei(replace(sources, rest=middle))
+            assert nuclei is not None
+            nuclei = nuclei * ~np.isin(nuclei, cut_by_edge(nuclei))
+            if len(renumber(nuclei)[1]) >= ENOUGH_NUCLEI:
+                return nuclei
+        return self._nuclei(sources)
 
     def fit(self, summaries: Sequence[Mapping[str, NDArray[Any]]]) -> Mapping[str, Any]:
         """One distance serves all samples, or else a cell's size would hide that of its nucleus."""
@@ -148,23 +166,28 @@ class Cells(Step, TakesObjects):
         nuclei: NDArray[Any] | None
         if sources.nuclear_stain:
             model = SegmentationModel.untrained(self.segmenter)
-            (mask,) = model.segment(sources.rest, [sources.nuclear_stain]).values()
+            stain, images = sources.nuclear_stain, sources.rest.images
+            if stain in images:
+                drawn = model.segment(sources.rest, [stain])
+            else:  # Given a colour picture alone, the segmenter chooses how to read it.
+                picture = {name: images[name] for name in (f"{stain}_{each}" for each in RGB)}
+                drawn = model.segment(replace(sources.rest, images=picture))
+            mask = next(iter(drawn.values()))
             nuclei = mask.coords.get("object", mask).values
         elif (nuclei := sources.nuclei) is None:
             return None
-        region = _region(sources.rest)
+        region = measured_region(sources.rest)
         if sources.cells is not None and sources.cells.dtype != bool:
             return nuclei  # A mask without numbers is shared out among the cells as it is.
-        nuclei = as_labels(nuclei)
-        return nuclei if region.all() else nuclei * parts_within(region.astype(np.int32), nuclei)
+        return mostly_in(region, as_labels(nuclei))
 
     def _cells(self, sources: Sources, nuclei: NDArray[Any] | None) -> NDArray[Any]:
         sample, given = sources.rest, sources.cells
-        spacing = _spacing(sample)
+        spacing = sample_spacing(sample)
         if given is not None:
             if given.dtype == bool and nuclei is not None:
                 return growth.share_out(given, nuclei, spacing)
-            return as_labels(given)
+            return mostly_in(measured_region(sample), as_labels(given))
         assert nuclei is not None
         if not nuclei.any():
             return nuclei
@@ -176,18 +199,20 @@ class Cells(Step, TakesObjects):
 
     def apply(self, sample: Sample) -> Sample:
         if (sources := self._sources(sample)) is None:
-            return _without_cells(sample, "the image or the mask that gives its cells is missing")
+            return without_cells(sample, "the image or the mask that gives its cells is missing")
         sample, nuclei = sources.rest, self._nuclei(sources)
         grid = next(iter(sample.images.values()))
-        cells = self._cells(sources, nuclei) * _region(sample)
+        cells = self._cells(sources, nuclei) * measured_region(sample)
         index, numbers = renumber(cells)
-        masks = {CELLS: _numbered(cells, grid)}
+        masks = {CELLS: numbered_mask(cells, grid)}
         if nuclei is not None:
             inside = parts_within(index, nuclei)
-            masks[NUCLEI] = _numbered(cells * inside, grid)
-            masks[CYTOPLASM] = _numbered(cells * (np.isin(cells, cells[inside]) & ~inside), grid)
-        cut = _cut_cells(cells, grid) if self.edge == "drop" else set()
-        patches = _patches(index, numbers.tolist(), cut)
+            masks[NUCLEI] = numbered_mask(cells * inside, grid)
+            masks[CYTOPLASM] = numbered_mask(
+                cells * (np.isin(cells, cells[inside]) & ~inside), grid
+            )
+        cut = cut_cells(cells, grid) if self.edge == "drop" else set()
+        patches = patches_of(index, numbers.tolist(), cut)
         sample = replace(
             sample,
             masks={**sample.masks, **masks},
@@ -197,7 +222,7 @@ class Cells(Step, TakesObjects):
         if patches:
             return sample
         reason = "the image's edge cuts all its cells" if cut else "no cell was found"
-        return _without_cells(sample, reason)
+        return without_cells(sample, reason)
 
     def note_findings(self, findings: Mapping[str, Sequence[float]]) -> Iterable[str]:
         if cut := sum(findings.get("cells_cut_by_edge", ())):
@@ -232,46 +257,3 @@ class Cells(Step, TakesObjects):
         )
         exhibit = Exhibit("cell_outlines", "Cells found", caption, draw=partial(draw, shown))
         return [exhibit] if shown else []
-
-
-def _spacing(sample: Sample) -> tuple[float, ...]:
-    return spacing_of(next(iter(sample.images.values())))
-
-
-def _region(sample: Sample) -> NDArray[np.bool_]:
-    """Return where any channel is measured."""
-    return np.asarray(np.any([region_of(sample, name) for name in sample.images], axis=0))
-
-
-def _numbered(labels: NDArray[Any], grid: DataArray) -> DataArray:
-    return on_grid(labels > 0, grid).assign_coords(object=(grid.dims, labels))
-
-
-def _cut_cells(cells: NDArray[Any], grid: DataArray) -> set[int]:
-    """Return the cells that reach a side of the image, or padding that was never acquired."""
-    from scipy.ndimage import maximum_filter
-
-    cut = set(cut_by_edge(cells).tolist())
-    if "padding" in grid.coords:
-        beside = maximum_filter(grid.coords["padding"].values, 3, axes=(-2, -1))
-        cut.update(np.unique(cells[beside & (cells > 0)]).tolist())
-    return cut
-
-
-def _patches(index: NDArray[Any], numbers: Sequence[int], left_out: set[int]) -> tuple[Patch, ...]:
-    from scipy.ndimage import find_objects
-
-    return tuple(
-        Patch(f"object{number}", box, index[box] == place, number=number)
-        for place, (number, box) in enumerate(zip(numbers, find_objects(index), strict=True), 1)
-        if number not in left_out
-    )
-
-
-def _without_cells(sample: Sample, reason: str) -> Sample:
-    return replace(
-        sample,
-        masks={**sample.masks, **{name: empty_mask(a) for name, a in sample.images.items()}},
-        patches=dict.fromkeys(sample.images, ()),
-        emptied={**dict.fromkeys(sample.images, reason), **sample.emptied},
-    )
