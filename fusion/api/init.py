@@ -149,7 +149,7 @@ def init(folder: str | Path, out: str | Path | None = None, *, force: bool = Fal
         with replacing(study) as temporary:
             text = _write_study(tables, list(map(path_from_study, tables.files)), has_objects)
             text += "\n" + tomli_w.dumps({"modalities": modalities}) if modalities else ""
-            text += _write_cell_step(layout) if has_objects else ""
+            text += _write_cell_step(layout, has_objects)
             temporary.write_text(text + _write_readers(layout), encoding="utf-8")
     if visits := layout.visits():
         layout.unresolved.append(
@@ -180,13 +180,12 @@ def _write_study(tables: ProposedTables, files: list[str], has_objects: bool) ->
     )
 
 
-def _write_cell_step(layout: ProposedManifest) -> str:
+def _write_cell_step(layout: ProposedManifest, has_objects: bool) -> str:
     """Return the step that gives a row for each cell, as a comment unless masks are named so."""
     are_cells = any(COMPARTMENTS.keys() & row.files.keys() for row in layout.rows)
-    lines = (
-        "[[steps]]   # A row for each cell of the label images.",
-        f'use = "{defaults("cells")[0]}"',
-    )
+    if not (are_cells or has_objects):
+        return ""
+    lines = "[[steps]]   # A row for each cell of the masks.", f'use = "{defaults("cells")[0]}"'
     return "\n" + "".join(f"{'' if are_cells else '# '}{line}\n" for line in lines)
 
 

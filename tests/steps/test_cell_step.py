@@ -245,3 +245,21 @@ def test_many_cells_are_fitted_by_their_means_also_from_the_exported_table(tmp_p
     for study in (of_table, of_images):
         notes = fusion.check(fusion.Study.checked(study), jobs=1).notes
         assert "360 rows were averaged into one for each subject before fitting." in notes
+
+
+def test_cells_without_a_nucleus_are_counted_in_a_note(tmp_path):
+    nuclei = discs(4, (0, 0, 1, 2, 0))
+    rows = [{"gfp": noisy(discs(9)), "cells_mask": discs(9), "nuclei_mask": nuclei}]
+    table, said = extracted(tmp_path, rows, "--step", "cells")
+    assert table["gfp_cytoplasm_mean"].isna().tolist() == [True, True, False, False]
+    assert "No nucleus was found for 2 of 4 cells" in said
+
+
+def test_init_takes_the_only_mask_of_a_folder_for_the_region(tmp_path):
+    for at in range(2):
+        (folder := tmp_path / f"P0{at}").mkdir()
+        tifffile.imwrite(folder / "gfp.tif", noisy(discs(9), at))
+        tifffile.imwrite(folder / "cell_mask.tif", np.uint8(discs(9) == 11))
+    proposal = fusion.init(tmp_path)
+    assert pd.read_csv(proposal.manifest).filter(like="mask").columns.tolist() == ["image_mask"]
+    assert not fusion.Study.read(proposal.study).steps

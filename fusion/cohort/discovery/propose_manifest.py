@@ -148,8 +148,12 @@ def _add_masks(
         }
     claims: dict[tuple[Parts, str], list[tuple[Row, Item]]] = {}
     strays, of_images = [], {word for item, _, _ in placed for word in _words(item.parts)}
+    compartments = {_split_off_compartment(mask, of_images)[1] for mask in masks}
     for mask, reader in _split_off_readers(masks, [item for item, _, _ in placed]):
-        mask, compartment = _split_off_compartment(mask, of_images)
+        compartment = ""
+        # The only kind of mask is the region, whatever it shows, if it pairs off as it is named.
+        if len(compartments) > 1 or owners.keys().isdisjoint(_names(mask.parts)):
+            mask, compartment = _split_off_compartment(mask, of_images)
         if owner := next((owners[name] for name in _names(mask.parts) if name in owners), None):
             row, column = owner[0][0], compartment or owner[0][1]
             if reader:

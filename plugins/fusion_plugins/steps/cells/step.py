@@ -204,20 +204,21 @@ class Cells(Step, TakesObjects):
         grid = next(iter(sample.images.values()))
         cells = self._cells(sources, nuclei) * measured_region(sample)
         index, numbers = renumber(cells)
-        masks = {CELLS: numbered_mask(cells, grid)}
+        masks, nucleated = {CELLS: numbered_mask(cells, grid)}, numbers
         if nuclei is not None:
             inside = parts_within(index, nuclei)
             masks[NUCLEI] = numbered_mask(cells * inside, grid)
-            masks[CYTOPLASM] = numbered_mask(
-                cells * (np.isin(cells, cells[inside]) & ~inside), grid
-            )
+            nucleated = np.unique(cells[inside])
+            masks[CYTOPLASM] = numbered_mask(cells * (np.isin(cells, nucleated) & ~inside), grid)
         cut = cut_cells(cells, grid) if self.edge == "drop" else set()
         patches = patches_of(index, numbers.tolist(), cut)
+        counts = {"cells": len(patches), "cells_cut_by_edge": len(cut)}
+        counts["cells_without_nucleus"] = len({*numbers.tolist()} - {*nucleated.tolist()} - cut)
         sample = replace(
             sample,
             masks={**sample.masks, **masks},
             patches={**sample.patches, **dict.fromkeys(sample.images, patches)},
-            findings={**sample.findings, "cells": len(patches), "cells_cut_by_edge": len(cut)},
+            findings={**sample.findings, **counts},
         )
         if patches:
             return sample
@@ -229,6 +230,11 @@ class Cells(Step, TakesObjects):
             yield (
                 f"Of {cut + sum(findings['cells']):,.0f} cells, {cut:,.0f} were left out because "
                 'the image\'s edge cuts them. To measure them, give the step cells edge = "keep".'
+            )
+        if bare := sum(findings.get("cells_without_nucleus", ())):
+            yield (
+                f"No nucleus was found for {bare:,.0f} of {sum(findings['cells']):,.0f} cells, so "
+                "their nucleus and cytoplasm were not measured."
             )
 
     def describe_for_methods(self, channels: str) -> str:
