@@ -22,7 +22,7 @@ from fusion.features.extraction.steps.early_steps import EarlySteps
 from fusion.features.inspection.images_by_subject import digests_by_subject
 from fusion.features.table.from_study import Inputs
 from fusion.interfaces import Sample, Step
-from fusion.interfaces.imaging.band_options import FitsBands
+from fusion.interfaces.imaging.band_options import FitsBands, HasCalibrations
 from fusion.registry import catalogue, load
 from fusion.segmentation.model import lacks
 from fusion.spelling import identifier_key, normalise_name
@@ -128,6 +128,8 @@ def read_cases(
         "here. Run the study first, and give this command the run's study.toml."
         for source in loader.sources
         if isinstance(source.modality, FitsBands) and source.modality.needs_fit()
+        # A calibration can also be fitted to each image alone, and the channels mean the same.
+        if not isinstance(source.modality, HasCalibrations)
     ]
 
     files: dict[str, list[Address | None]] = {column: [] for column in references}

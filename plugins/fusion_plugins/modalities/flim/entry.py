@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from fusion import Exhibit, Floats, InputError, Mask, Modality, find_signal
 from fusion_plugins.modalities.bands import check_grid, floats, joined
-from fusion_plugins.modalities.flim.exported_fits import combine_fits, split_name
-from fusion_plugins.modalities.flim.references import Curves, read_curves
+from fusion_plugins.modalities.flim.exported_fits import combine_fits, group_fits, propose_fit
+from fusion_plugins.modalities.flim.references import Curves, FittedIrf, read_curves
 from fusion_plugins.modalities.flim.timing import timing_of
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Flim(Modality):
     """The width of a time bin in ns, for files that state none. By default the bins fill the
     period."""
     irf: Path | None = None
-    """A measured instrument response. By default it is fitted to each decay's rising edge."""
+    """A measured instrument response. By default it is fitted to the training images' decays."""
     reference: Path | None = None
     """A measurement of a dye with one known lifetime, from which to derive the IRF."""
     reference_lifetime: Nanoseconds | None = None
@@ -65,6 +65,9 @@ class Flim(Modality):
     """The most rings of neighbours that a pixel is pooled with. 0 pools none."""
     binned_photons: NonNegativeFloat = 5000
     """A pixel is pooled with its neighbours only until it has this many photons."""
+    fitted_irfs: dict[str, FittedIrf] | None = None
+    """The shape of each band's IRF where none was measured, which a run fills in. Remove it to fit
+    the shapes again."""
 
     @model_validator(mode="after")
     def _check_calibration(self) -> Self:
@@ -82,16 +85,39 @@ class Flim(Modality):
     def is_calibration(self, band: str) -> bool:
         return bool(_calibration_in(band))
 
+    def needs_fit(self) -> bool:
+        return self.fitted_irfs is None and not (self.irf or self.reference_lifetime)
+
+    def summarise_bands(
+        self, bands: Mapping[str, DataArray], samples: int
+    ) -> Mapping[str, NDArray[Any]]:
+        """Return a row for each population of each band: the bin width, the period, the decay."""
+        from fusion_plugins.modalities.flim.maps import survey
+
+        summary = {}
+        for name, stack in ({} if any(map(_calibration_in, bands)) else _stacks(bands)).items():
+            timing = timing_of(name, stack, self.bin_width, self.period)
+            if found := survey(stack.values, self._bright(_photons(stack))):
+                summary[name] = np.array([[*timing, *decay] for decay in found.decays])
+        return summary
+
+    def fit(self, summaries: Sequence[Mapping[str, NDArray[Any]]]) -> Mapping[str, Any]:
+        from fusion_plugins.modalities.flim.response import estimate_irf
+
+        names = sorted({name for each in summaries for name in each})
+        irfs = {n: estimate_irf([each[n] for each in summaries if n in each]) for n in names}
+        plain = {n: irf.model_dump(mode="json", exclude_unset=True) for n, irf in irfs.items()}
+        return {"fitted_irfs": plain}
+
+    def idle_settings(self) -> Collection[str]:
+        return ("fitted_irfs",)
+
     def propose_bands(self, files: Mapping[str, str]) -> Mapping[str, Mapping[str, str]]:
         decays: dict[str, Mapping[str, str]] = {
             c: {} for c, file in files.items() if file.lower().endswith((".sdt", ".ptu"))
         }
-        maps = {c: split_name(Path(file).stem)[1] for c, file in files.items() if c not in decays}
-        # Without an amplitude, t1 and t2 are more likely to be MRI.
-        if not {"a1", "a2"} & set(maps.values()) or not {"t1", "t2", "tm"} & set(maps.values()):
+        if not (bands := propose_fit({c: file for c, file in files.items() if c not in decays})):
             return decays
-        names = {c: "_".join(filter(None, (split_name(c)[0], q))) for c, q in maps.items() if q}
-        bands = {name: c for c, name in names.items() if maps[c] != "unused"}
         return {**decays, "fits" if decays else "flim": bands}
 
     def skipped_features(self, name: str) -> Sequence[str]:
@@ -100,7 +126,9 @@ class Flim(Modality):
     def describe_for_methods(self, channels: str) -> str:
         response = "a measured instrument response"
         if not self.irf:
-            response = "the instrument response, fitted to each image's rising edge"
+            response = "an instrument response that was fitted to the training images' decays"
+        if any(each.pulse for each in (self.fitted_irfs or {}).values()):
+            response += ", or taken from a structure in them that decays at once"
         if self.reference_lifetime:
             response = f"a reference of {self.reference_lifetime:g} ns"
         return (
@@ -119,8 +147,8 @@ class Flim(Modality):
         return show_lifetimes({each: self.channels(b) for each, b in examples.items()}, name)
 
     def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
-        stacks = {n: b for n, b in bands.items() if "decay" in b.dims and not _calibration_in(n)}
-        fits = _group_fits({n: b for n, b in bands.items() if "decay" not in b.dims})
+        stacks = _stacks(bands)
+        fits = group_fits({n: b for n, b in bands.items() if "decay" not in b.dims})
         if not (stacks or fits):
             raise InputError(f"flim has only a calibration, {', '.join(bands)}. Add the sample.")
         groups = [
@@ -138,17 +166,24 @@ class Flim(Modality):
         from fusion_plugins.modalities.flim.decay_model import Instrument
         from fusion_plugins.modalities.flim.maps import map_lifetimes
 
-        stack = stack.transpose("decay", ...)
-        counts = stack.values
+        counts, photons = stack.values, _photons(stack)
         grid = stack.isel(decay=0, drop=True).reset_coords(drop=True)
-        photons = stack["photons"].values if "photons" in stack.coords else counts.sum(axis=0)
         bin_width, period = timing_of(name, stack, self.bin_width, self.period)
         response = self._response(name, bands, position, bin_width)
         instrument = Instrument(len(counts), bin_width, period, measured=response)
+        if response is None:
+            instrument = self._fitted_irf(name, stack).applied_to(instrument)
         inside = self._bright(photons)
         found = map_lifetimes(counts, inside, instrument, self.binned_photons, self.binning)
         grid = grid.assign_attrs(from_band=name, period=period)
         return self._wrap(name, found, grid.copy(deep=False, data=photons), inside)
+
+    def _fitted_irf(self, name: str, stack: DataArray) -> FittedIrf:
+        """Return the shape that the cohort showed, or else that which this stack shows."""
+        if name in (known := self.fitted_irfs or {}):
+            return known[name]
+        own = self.fit([self.summarise_bands({name: stack}, 1)])["fitted_irfs"]
+        return FittedIrf(**own.get(name, {}))
 
     def _from_fits(
         self, name: str, own: Mapping[str, str], bands: Mapping[str, DataArray]
@@ -212,26 +247,19 @@ class Flim(Modality):
         return self.reference_lifetime
 
 
+def _stacks(bands: Mapping[str, DataArray]) -> dict[str, DataArray]:
+    """Return the bands that hold the sample's decays, with the time bins first."""
+    return {
+        name: band.transpose("decay", ...)
+        for name, band in bands.items()
+        if "decay" in band.dims and not _calibration_in(name)
+    }
+
+
+def _photons(stack: DataArray) -> Floats:
+    return np.asarray(stack["photons"] if "photons" in stack.coords else stack.values.sum(axis=0))
+
+
 def _calibration_in(band: str) -> str:
     """Return "irf" or "reference" if a band's name has that word, or else ""."""
     return next((each for each in CALIBRATIONS if each in band.casefold().split("_")), "")
-
-
-def _group_fits(bands: Mapping[str, DataArray]) -> dict[str, dict[str, str]]:
-    """Return the band of each quantity, for each fit, by what the names of its bands begin with."""
-    fits: dict[str, dict[str, str]] = defaultdict(dict)
-    for band, image in bands.items():
-        fit, quantity = split_name(band)
-        if not quantity:
-            fit, quantity = "", split_name(Path(image.attrs.get("file_name", "")).stem)[1]
-        if not quantity:
-            raise InputError(
-                f"The band {band} has no time bins, and its name is not that of a fitted map. Give "
-                "a stack of decays, or say what each map is, as in "
-                'bands = { a1 = "...", t1 = "...", t2 = "...", photons = "..." }.'
-            )
-        if quantity in fits[fit]:
-            raise InputError(f"{fits[fit][quantity]} and {band} are both {quantity}. Give one.")
-        if quantity != "unused":
-            fits[fit][quantity] = band
-    return {fit: own for fit, own in fits.items() if own}

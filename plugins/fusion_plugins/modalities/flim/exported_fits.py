@@ -1,11 +1,19 @@
 """Turns the maps that SPCImage and similar programs export into the channels of `flim`."""
 
+from __future__ import annotations
+
 import re
+from collections import defaultdict
 from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fusion import Floats, InputError
+
+if TYPE_CHECKING:
+    from xarray import DataArray
 
 QUANTITIES = {
     "a1": r"(a|alpha)_?1",
@@ -39,6 +47,36 @@ def split_name(name: str) -> tuple[str, str]:
         if found := re.fullmatch(rf"(?:(.*?)_)??(?:{pattern}){_UNIT}", plain):
             return found[1] or "", quantity
     return plain, ""
+
+
+def group_fits(bands: Mapping[str, DataArray]) -> dict[str, dict[str, str]]:
+    """Return the band of each quantity, for each fit, by what the names of its bands begin with."""
+    fits: dict[str, dict[str, str]] = defaultdict(dict)
+    for band, image in bands.items():
+        fit, quantity = split_name(band)
+        if not quantity:
+            fit, quantity = "", split_name(Path(image.attrs.get("file_name", "")).stem)[1]
+        if not quantity:
+            raise InputError(
+                f"The band {band} has no time bins, and its name is not that of a fitted map. Give "
+                "a stack of decays, or say what each map is, as in "
+                'bands = { a1 = "...", t1 = "...", t2 = "...", photons = "..." }.'
+            )
+        if quantity in fits[fit]:
+            raise InputError(f"{fits[fit][quantity]} and {band} are both {quantity}. Give one.")
+        if quantity != "unused":
+            fits[fit][quantity] = band
+    return {fit: own for fit, own in fits.items() if own}
+
+
+def propose_fit(files: Mapping[str, str]) -> dict[str, str]:
+    """Return the column of each band, if the columns' files are named as exported maps are."""
+    maps = {column: split_name(Path(file).stem)[1] for column, file in files.items()}
+    # Without an amplitude, t1 and t2 are more likely to be MRI.
+    if not {"a1", "a2"} & set(maps.values()) or not {"t1", "t2", "tm"} & set(maps.values()):
+        return {}
+    names = {c: "_".join(filter(None, (split_name(c)[0], q))) for c, q in maps.items() if q}
+    return {name: c for c, name in names.items() if maps[c] != "unused"}
 
 
 def combine_fits(maps: Mapping[str, Floats]) -> dict[str, Floats]:

@@ -1,5 +1,6 @@
 """Turns one stack of decays into maps of phasor, mean lifetime and component fraction."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from fusion_plugins.imaging.phasors import weighted_sums
 from fusion_plugins.modalities.flim.binning import pool
 from fusion_plugins.modalities.flim.decay_model import Instrument
 from fusion_plugins.modalities.flim.estimators import weights_for
-from fusion_plugins.modalities.flim.global_fit import fit_decay, shows_decay
+from fusion_plugins.modalities.flim.global_fit import GlobalFit, fit_decay, shows_decay
 from fusion_plugins.modalities.flim.live_bins import find_live_bins
 from fusion_plugins.modalities.flim.populations import find_populations
 
@@ -30,17 +31,24 @@ def sum_decays(stack: NDArray[Any], inside: Mask) -> Floats:
     return total
 
 
-def map_lifetimes(
-    stack: NDArray[Any], inside: Mask, instrument: Instrument, enough: float, reach: int
-) -> dict[str, Floats]:
-    """Measure every pixel of a (bins, ..., y, x) stack, and return the `MAPS` by name.
+@dataclass(frozen=True)
+class Survey:
+    """What a first pass over a stack shows."""
 
-    They are NaN where there are too few photons, or they show no decay. The pixels `inside`
-    calibrate the stack. `pool` explains `enough` and `reach`.
-    """
+    live: slice
+    raw: NDArray[np.float32]
+    """Each pixel's photons, and their sums of the cosine and the sine, as (..., y, x, 3)."""
+    members: list[Mask]
+    """The pixels of each population."""
+    decays: Floats
+    """The summed decay of each population."""
+
+
+def survey(stack: NDArray[Any], inside: Mask) -> Survey | None:
+    """Sort the pixels of a (bins, ..., y, x) stack, unless those `inside` show no decay."""
     total = sum_decays(stack, inside)
     if total.sum() < FEWEST_PHOTONS or not shows_decay(total[live := find_live_bins(total)]):
-        return {name: np.full(inside.shape, np.nan) for name in MAPS}
+        return None
     angles = np.linspace(0, 2 * np.pi, len(stack), endpoint=False)
     waves = np.zeros((3, len(stack)))
     waves[:, live] = np.array([np.ones(len(stack)), np.cos(angles), np.sin(angles)])[:, live]
@@ -48,12 +56,26 @@ def map_lifetimes(
     populations = find_populations(_pooled(raw, inside, TO_SORT, MOST_REACH), raw[..., 0], inside)
     members = [populations == each for each in range(populations.max() + 1)]
     decays = [sum_decays(stack, inside & each) for each in members] if members[1:] else [total]
+    return Survey(live, raw, members, np.array(decays))
+
+
+def map_lifetimes(
+    stack: NDArray[Any], inside: Mask, instrument: Instrument, enough: float, reach: int
+) -> dict[str, Floats]:
+    """Measure every pixel of a (bins, ..., y, x) stack, and return the `MAPS` by name.
+
+    They are NaN where there are too few photons, or they show no decay. The pixels `inside`
+    place the IRF. `pool` explains `enough` and `reach`.
+    """
+    if not (found := survey(stack, inside)):
+        return {name: np.full(inside.shape, np.nan) for name in MAPS}
     sums = np.zeros((*inside.shape, 14), np.float32)
-    sums[..., :3] = raw
-    for own, decay in zip(members, decays, strict=True):
-        if not shows_decay(decay[live]):
+    sums[..., :3] = found.raw
+    for own, decay in zip(found.members, found.decays, strict=True):
+        if not shows_decay(decay[found.live]):
             continue
-        weights = weights_for(fit_decay(decay, live, instrument), instrument.period)
+        fit = GlobalFit.of(fit_decay(decay, found.live, instrument))
+        weights = weights_for(fit, instrument.period)
         photons, _, _, amplitude, long = weights
         # For Poisson counts, the covariance of two sums is the sum under both their weights.
         products = [*(weights[:4] * photons), amplitude * amplitude, long * amplitude]

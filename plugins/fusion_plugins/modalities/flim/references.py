@@ -1,14 +1,15 @@
-"""Reads a measured IRF, or derives one from the decay of a reference of known lifetime."""
+"""Gives the IRF from a measurement, from a reference of known lifetime, or from a stored fit."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from fusion import Floats, InputError, read_image
 from fusion_plugins.modalities.flim.live_bins import find_live_bins
@@ -17,6 +18,8 @@ from fusion_plugins.readers.decays.sdt import sdt_curves
 
 if TYPE_CHECKING:
     from xarray import DataArray
+
+    from fusion_plugins.modalities.flim.decay_model import Instrument
 
 BEFORE, AFTER = 0.8, 3.0
 """The IRF is kept from this many ns before its peak until this many after."""
@@ -75,6 +78,28 @@ class Curves:
         shares = np.diff(np.interp(wanted, edges, np.append(0, counts.cumsum()))) / counts.sum()
         # Its bins have blurred it. This takes back a little too much, and the fit adds the rest.
         return np.convolve(shares, [-0.15, 1.3, -0.15], "same")
+
+
+class FittedIrf(BaseModel):
+    """The shape of an IRF that a cohort's decays show, in ns. `Instrument` explains the fields."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    tail: float = Field(0.1, gt=0)
+    tail_share: float = Field(0, ge=0, le=1)
+    echo: float = 1
+    echo_share: float = Field(0, ge=0, le=1)
+    pulse: tuple[FiniteFloat, ...] = ()
+    """The counts of a structure in the images that answers at once, if there is one."""
+    bin_width: float = Field(1, gt=0)
+    """That of `pulse`."""
+
+    def applied_to(self, instrument: Instrument) -> Instrument:
+        """Return the instrument with an IRF of this shape."""
+        if not self.pulse:
+            return replace(instrument, **self.model_dump(exclude={"pulse", "bin_width"}))
+        curves = Curves("The `pulse` of `fitted_irfs`", [np.array(self.pulse)], self.bin_width)
+        return replace(instrument, measured=curves.response(0, instrument.bin_width, 0))
 
 
 def read_curves(path: Path) -> Curves:
