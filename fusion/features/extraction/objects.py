@@ -53,14 +53,17 @@ def measure_objects(
     labels = draw_objects(() if is_outline else patches, sample.images[first].shape)
     roles = extractor.masks_for(first, named_masks(sample, first)) or {}
     masks = {role: _numbers_of(sample.masks[name]) for role, name in roles.items()}
-    found = extractor.extract_objects(LabelledImage(labels, channels, masks, sample.incomplete))
+    mean_only = frozenset(name for name in channels if sample.images[name].attrs.get("mean_only"))
+    image = LabelledImage(labels, channels, masks, sample.incomplete, mean_only)
+    found = extractor.extract_objects(image)
     # An object that later ones cover entirely is not found, and gets the last row, which is NaN.
     row_of = {number: row for row, number in enumerate(found.numbers.tolist())}
     rows = [row_of.get(patch.number, -1) for patch in patches] or [-1]
     places = {"object": [float(patch.number or 0) for patch in patches] or [np.nan]}
     places |= {axis: np.append(at, np.nan)[rows].tolist() for axis, at in found.centroids.items()}
     for view, own in views.items():
-        columns = found.views[view]
+        if not (columns := found.views[view]):
+            continue
         if is_outline:
             is_empty = not (patches and channels[own[0]].mask.any())
             values = np.broadcast_to(np.nan if is_empty else 0.0, (len(rows), len(columns)))

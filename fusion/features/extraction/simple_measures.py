@@ -79,10 +79,11 @@ def measure_simply(
             if id(patches) not in drawn:  # Channels mostly share their objects.
                 drawn[id(patches)] = draw_objects(patches, image.shape)
             _add_objects(measures, region, patches, drawn[id(patches)], has_background)
-            continue
-        for patch in patches:
-            if not patch.augmented:
+        else:
+            for patch in (patch for patch in patches if not patch.augmented):
                 _add_patch(measures, region, patch, modality, has_background)
+        if image.attrs.get("mean_only"):  # The peak of a lifetime map is the noise of a dim pixel.
+            measures["peak"] = None
     return found
 
 

@@ -77,6 +77,8 @@ def _measures_of(measured: Mapping[int, ChannelMeasures], layout: TableLayout) -
     size, peak, signal = of_sample[:, layout.record]
     means = _by_patch({at: each["means"] for at, each in measured.items()}, layout)
     found = {SIZE: size, MEAN: means, PEAK: peak, SIGNAL: signal}
+    if np.isnan(peak).all():
+        del found[PEAK]
     if any(each["patch_pixels"] for each in measured.values()):
         sizes = {
             at: {patch: count * each["pixel_size"] for patch, count in each["patch_pixels"].items()}

@@ -25,6 +25,9 @@ class LabelledImage:
     """The extractor's `masks_for`, each as a label image if it has numbers, or else boolean."""
     incomplete: bool = False
     """Whether the sample lacks some of the study's channels."""
+    mean_only: frozenset[str] = frozenset()
+    """The channels with the attribute `mean_only`, such as lifetimes. Their pixels scatter with
+    the number of photons, so any measure but a mean would follow the brightness."""
 
 
 @dataclass(frozen=True)

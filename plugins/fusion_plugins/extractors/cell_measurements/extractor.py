@@ -127,14 +127,18 @@ class CellMeasurements(Extractor, TakesObjects):
         views: dict[str, Columns] = {}
         for view, channels in self.views(dict.fromkeys(image.channels, "")).items():
             found = views[view] = {}
-            if view in image.channels:
+            if view in image.mean_only:
+                every = self._measure_channel(image.channels[view], parts)
+                found |= {name: each for name, each in every.items() if name.endswith("_mean")}
+            elif view in image.channels:
                 found |= self._measure_channel(image.channels[view], parts)
             if view == "shape":
                 found |= _measure_shapes(parts, spacing)
             elif view == "neighbours":
                 found |= self._measure_neighbours(cells, parts["cell"], image, spacing)
             elif view == "colocalisation":
-                found |= self._colocalise({c: image.channels[c] for c in channels}, parts["cell"])
+                paired = (c for c in channels if self.colocalise or c not in image.mean_only)
+                found |= self._colocalise({c: image.channels[c] for c in paired}, parts["cell"])
         centroids = parts["cell"].centroids[:, -len(spacing) :] * spacing
         places = dict(zip("xyz", centroids.T[::-1], strict=False))
         return ObjectMeasures(numbers, places, np.isin(numbers, cut_by_edge(drawn)), views)

@@ -210,7 +210,8 @@ class Flim(Modality):
                 is_short = self.bound == "short" or (is_fad and not self.bound)
                 name, values = "bound_fraction", 1 - values if is_short else values
             channel = photons.copy(deep=False, data=np.where(inside, values, np.nan))
-            channel.attrs |= {"is_ratio": True, "value_unit": "ns" if "lifetime" in name else ""}
+            unit = "ns" if "lifetime" in name else ""
+            channel.attrs |= {"is_ratio": True, "mean_only": True, "value_unit": unit}
             if self.threshold is None:  # A mask that outlines the cells keeps their dim parts.
                 channel.attrs["ratio_everywhere"] = values
             channels[name] = channel

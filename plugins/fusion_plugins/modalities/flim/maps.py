@@ -21,6 +21,8 @@ FEWEST_PHOTONS = 50
 """A pixel that has fewer after binning has no lifetime."""
 TO_SORT, MOST_REACH = 2000, 3
 """Pixels are sorted into populations after binning to this many photons, over this many rings."""
+PROBES, NOISE_FREE = 256, 1e6
+"""Noise is measured in so many pixels. A pixel without any counts as so many photons."""
 
 
 def sum_decays(stack: NDArray[Any], inside: Mask) -> Floats:
@@ -31,11 +33,28 @@ def sum_decays(stack: NDArray[Any], inside: Mask) -> Floats:
     return total
 
 
+def photons_per_unit(stack: NDArray[Any], inside: Mask) -> float:
+    """Return 1 for counts. For normalised or averaged decays, it is what their noise suggests."""
+    if stack.dtype.kind != "f" or not inside.any():
+        return 1
+    places = np.argwhere(inside)
+    probes = stack[:, *places[:: -(-len(places) // PROBES)].T].astype(float)
+    levels = probes[1:-1].mean(axis=1)
+    if (probes == probes.round()).all() or not (is_lit := levels > 0).any():
+        return 1
+    # The second difference of counts has six times their variance, which equals their mean.
+    variances = np.mean(np.diff(probes, 2, axis=0) ** 2, axis=1) / 6
+    unit = np.median(variances[is_lit] / levels[is_lit])
+    return float(1 / max(unit, levels[is_lit].sum() / NOISE_FREE))
+
+
 @dataclass(frozen=True)
 class Survey:
     """What a first pass over a stack shows."""
 
     live: slice
+    scale: float
+    """The photons that a value of 1 stands for."""
     raw: NDArray[np.float32]
     """Each pixel's photons, and their sums of the cosine and the sine, as (..., y, x, 3)."""
     members: list[Mask]
@@ -46,17 +65,18 @@ class Survey:
 
 def survey(stack: NDArray[Any], inside: Mask) -> Survey | None:
     """Sort the pixels of a (bins, ..., y, x) stack, unless those `inside` show no decay."""
-    total = sum_decays(stack, inside)
+    scale = photons_per_unit(stack, inside)
+    total = scale * sum_decays(stack, inside)
     if total.sum() < FEWEST_PHOTONS or not shows_decay(total[live := find_live_bins(total)]):
         return None
     angles = np.linspace(0, 2 * np.pi, len(stack), endpoint=False)
     waves = np.zeros((3, len(stack)))
     waves[:, live] = np.array([np.ones(len(stack)), np.cos(angles), np.sin(angles)])[:, live]
-    raw = np.moveaxis(weighted_sums(stack, waves), 0, -1)
+    raw = np.moveaxis(weighted_sums(stack, scale * waves), 0, -1)
     populations = find_populations(_pooled(raw, inside, TO_SORT, MOST_REACH), raw[..., 0], inside)
     members = [populations == each for each in range(populations.max() + 1)]
-    decays = [sum_decays(stack, inside & each) for each in members] if members[1:] else [total]
-    return Survey(live, raw, members, np.array(decays))
+    decays = [scale * sum_decays(stack, inside & each) for each in members if members[1:]]
+    return Survey(live, scale, raw, members, np.array(decays or [total]))
 
 
 def map_lifetimes(
@@ -79,7 +99,8 @@ def map_lifetimes(
         photons, _, _, amplitude, long = weights
         # For Poisson counts, the covariance of two sums is the sum under both their weights.
         products = [*(weights[:4] * photons), amplitude * amplitude, long * amplitude]
-        sums[own, 3:] = weighted_sums(stack, np.vstack([weights, products]))[:, own].T
+        rows = found.scale * np.vstack([weights, products])
+        sums[own, 3:] = weighted_sums(stack, rows)[:, own].T
     counts, _, _, photons, g, s, amplitude, long, *noise = np.moveaxis(
         _pooled(sums, inside, enough, reach), -1, 0
     )
