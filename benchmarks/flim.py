@@ -35,32 +35,37 @@ def errors(irf, measured):
     return np.round(found, 1)
 
 
+def cohort_errors(irf):
+    """The same error for each mixture, if the shape of the IRF comes from 12 such fields."""
+    flim, found = fusion.create(fusion.Modality, "flim", period=12.5), []
+    for mixture in MIXTURES:
+        fields = [stack(decay(*mixture, irf), 16_000, (16, 16), 800, seed) for seed in range(12)]
+        bands = [{"decays": fusion.as_image(each, ("decay", "y", "x"))} for each in fields]
+        shapes = flim.fit([flim.summarise_bands(each, 12) for each in bands])
+        means = [lifetime_maps(each, period=12.5, **shapes)["lifetime"].mean() for each in fields]
+        found.append(100 * (np.mean(means) / np.dot(*mixture) - 1))
+    return np.round(found, 1)
+
+
 def agreement(folder):
-    """Compare the T cells with SPCImage's maps, without an IRF and with one from the field."""
+    """Compare the T cells with SPCImage's maps, by default and with a Gaussian IRF."""
     names = ("a1[%]", "a2[%]", "t1", "t2")
     maps = {n: fusion.read_image(folder / f"Tcells-002-Ch2-_{n}.asc") for n in names}
     theirs = fusion.create(fusion.Modality, "flim").channels(maps)
+    theirs = {name: each.values for name, each in theirs.items()}
     image = fusion.read_image(folder / "Tcells-002.sdt")
     # SPCImage's fit ends at its limit of 20 ps in some cells, presumably red blood cells.
-    is_instant = theirs["lifetime"].values < 0.06
-    is_cell = (theirs["lifetime"].values > 0.2) & (theirs["short_lifetime"].values > 0.1)
-    pulse, medium = (
-        image.values[:, each].sum(axis=1) for each in (is_instant, ~(is_instant | is_cell))
-    )
-    with TemporaryDirectory() as scratch:
-        late = slice(180, 235)
-        np.save(
-            irf := Path(scratch, "irf.npy"), pulse - medium * pulse[late].sum() / medium[late].sum()
-        )
-        ways = {
-            "rising edge": lifetime_maps(image),
-            "red blood cells": lifetime_maps(image, irf=irf),
-        }
+    is_cell = (theirs["lifetime"] > 0.2) & (theirs["short_lifetime"] > 0.1)
+    short, long = theirs["short_lifetime"], theirs["long_lifetime"]
+    share, turn = theirs["bound_fraction"] * long / theirs["lifetime"], 2j * np.pi / 12.5
+    phasor = (1 - share) / (1 - turn * short) + share / (1 - turn * long)
+    theirs |= {"phasor_g": phasor.real, "phasor_s": phasor.imag}
+    ways = {
+        "default": lifetime_maps(image),
+        "Gaussian": lifetime_maps(image, fitted_irfs={"decays": {}}),
+    }
     return {
-        way: {
-            c: _compare(ours[c].values, theirs[c].values, is_cell)
-            for c in ("lifetime", "bound_fraction")
-        }
+        way: {c: _compare(ours[c].values, theirs[c], is_cell) for c in ours if c != "photons"}
         for way, ours in ways.items()
     }
 
@@ -88,6 +93,7 @@ def main():
     print("Errors in percent for", *MIXTURES)
     for irf in ("none", "narrow", "gaussian", "wide", "tailed"):
         print(f"{irf}: {errors(irf, False)}")
+    print(f"tailed, 12 fields: {cohort_errors('tailed')}")
     print(f"tailed, measured: {errors('tailed', True)}")
     for way, channels in agreement(DATA / "flim-tcells").items():
         for channel, figures in channels.items():

@@ -196,7 +196,8 @@ def study_of(
         about["test"] = find_file(test, manifest)
     about["tables"] = [find_file(name, manifest) for name in cohort.tables or ()] or None
     views = named_patterns(features.view, "--view", "NAME=GLOB, such as 'ct=CT_*'", manifest)
-    modalities = named(features.modality, "--modality", "COL=NAME")
+    given = [each if "=" in each else f"{each}={each}" for each in features.modality or ()]
+    modalities = named(given, "--modality", "COL=NAME")
     extractors, tile = entries(features.extractor), features.tile
     tiles = [] if tile is None else [{"use": defaults("patches")[0], "size": tile}]
     set_name = ", ".join(dict.fromkeys(each["use"] for each in extractors))

@@ -153,8 +153,45 @@ def test_real_decays_follow_their_fitted_maps(data):
     from benchmarks.flim import agreement
 
     figures = agreement(data / "flim-tcells")
-    assert figures["rising edge"]["lifetime"]["pixel correlation"] > 0.6
-    assert figures["rising edge"]["lifetime"]["cell correlation"] > 0.7
+    assert figures["default"]["lifetime"]["pixel correlation"] > 0.6
+    assert figures["default"]["lifetime"]["cell correlation"] > 0.7
     # SPCImage's IRF is unknown, but the field's own instant decays come nearer to it.
-    ratios = [figures[way]["lifetime"]["ratio"] for way in ("red blood cells", "rising edge")]
+    ratios = [figures[way]["lifetime"]["ratio"] for way in ("default", "Gaussian")]
     assert abs(ratios[0] - 1) < abs(ratios[1] - 1) / 2
+
+
+@pytest.mark.parametrize("scale", [1, 1e-3])
+def test_decays_that_are_not_counts(scale):
+    shares = decay(*NADH)
+    for values in (np.tile(shares[:, None, None], (8, 8)), stack(shares, 5000) / 4999):
+        assert measured(scale * values)["lifetime"].mean() == pytest.approx(0.925, rel=0.02)
+
+
+@pytest.mark.parametrize("mixture", [NADH, ((0.5, 3), (0.6, 0.4))])
+def test_background_without_anything_left_of_earlier_pulses(mixture):
+    counts = stack(decay(*mixture, period=100, window=12.5), 20_000, (12, 12), background=5000)
+    assert measured(counts)["lifetime"].mean() == pytest.approx(np.dot(*mixture), rel=0.03)
+
+
+def test_time_that_runs_backwards_is_refused():
+    with pytest.raises(fusion.InputError, match="backwards"):
+        measured(stack(decay(*NADH))[::-1])
+
+
+def test_a_short_lifetime_is_not_taken_for_the_irf():
+    truth = np.repeat([0.15, 2], 12)
+    counts = stack(np.array([decay([each]) for each in truth]).T[:, None], 2000, (48, 24))
+    np.testing.assert_allclose(measured(counts)["lifetime"].mean("y"), truth, rtol=0.03)
+
+
+def test_a_structure_that_answers_at_once_gives_the_irf():
+    # The IRF has two afterpulses, which a Gaussian with a tail and one echo cannot follow.
+    def recorded(*mixture):
+        return sum(
+            share * decay(*mixture, irf="tailed", at=at)
+            for share, at in ((0.85, 1.5), (0.1, 2), (0.05, 3))
+        )
+
+    parts = [stack(recorded(*NADH), 5000), stack(recorded([]), 5000, (12, 24), seed=1)]
+    lifetimes = measured(np.concatenate(parts, axis=1))["lifetime"]
+    assert lifetimes[:24].mean() == pytest.approx(0.925, rel=0.03)

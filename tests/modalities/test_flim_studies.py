@@ -105,3 +105,49 @@ def test_init_proposes_it_for_exported_fits(cli, data):  # noqa: F811
     )
     expected = ((a1 * t1 + a2 * t2) / 1e5)[t1 > 0].mean()
     np.testing.assert_allclose(table[MEAN], expected, rtol=0.01)
+
+
+def test_dim_and_bright_images_share_the_tail_of_the_irf(cli):  # noqa: F811
+    """Alone, a dim image does not show the tail, and its lifetime is a tenth too long."""
+    shares = decay((0.4, 2.5), (0.75, 0.25), irf="tailed", bins=128)
+    for seed in range(8):
+        counts = stack(shares, (600, 30_000)[seed % 2], (16, 16), seed=seed)
+        write_decays(Path(f"{seed}.sdt"), counts)
+    about = {"subject": range(8), "label": ["a", "b"] * 4, "scan": [f"{n}.sdt" for n in range(8)]}
+    pd.DataFrame(about).to_csv("manifest.csv", index=False)
+    pd.DataFrame(about)[::2].to_csv("dim.csv", index=False)
+    options = "--label label --subject subject --folds 2 --repeats 1 --permutations 0 --jobs 1"
+    cli(f"compare manifest.csv {options} --out run")
+    trained = pd.read_csv("run/features.csv")
+    np.testing.assert_allclose(trained.groupby("label")[MEAN].mean(), 0.925, rtol=0.03)
+    assert not any(
+        "peak intensity of lifetime" in p.read_text() for p in Path("run").glob("*.json")
+    )
+    # The run's study keeps the shape, so the dim images alone get the same values.
+    study = Path("run/study.toml")
+    study.write_text(study.read_text().replace("manifest.csv", "dim.csv"))
+    np.testing.assert_allclose(extracted(cli, str(study))[MEAN], trained[MEAN][::2], rtol=1e-5)
+
+
+def test_cells_get_only_the_means_of_lifetime_channels(cli):  # noqa: F811
+    cohort(".sdt", cells_mask="cells.tif")
+    cells = np.zeros((16, 20), np.uint8)
+    cells[2:14, 2:9], cells[2:14, 11:18] = 1, 2
+    tifffile.imwrite("cells.tif", cells)
+    table = extracted(cli, "manifest.csv", "--step", "cells")
+    derived = [name for name in table if any(w in name for w in ("lifetime", "bound", "phasor"))]
+    assert sorted(derived) == [
+        f"{name}_cell_mean" for name in ("bound_fraction", "lifetime", "phasor_g", "phasor_s")
+    ]
+    assert "photons_cell_sd" in table
+    np.testing.assert_allclose(table["lifetime_cell_mean"], np.repeat(LIFETIMES, 2), rtol=0.03)
+
+
+def test_the_modality_finds_the_columns_of_exported_fits(cli):  # noqa: F811
+    for subject in (1, 2):
+        for name, value in {"a1": 75, "t1": 400 * subject, "t2": 2400}.items():
+            np.savetxt(f"s{subject}_{name}.asc", np.pad(np.full((8, 8), value), 2))
+    columns = {name: [f"s1_{name}.asc", f"s2_{name}.asc"] for name in ("a1", "t1", "t2")}
+    pd.DataFrame(columns).to_csv("manifest.csv", index=False)
+    table = extracted(cli, "manifest.csv", "--modality", "flim")
+    np.testing.assert_allclose(table[MEAN], [0.9, 1.2])

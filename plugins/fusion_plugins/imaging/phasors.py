@@ -24,7 +24,14 @@ def weighted_sums(stack: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.floa
     ndarray of shape (sums, ...)
     """
     sums = np.empty((*stack.shape[1:], len(weights)), np.float32)
-    _fill(sums, np.moveaxis(stack, 0, -1), np.ascontiguousarray(weights.T, np.float32))
+    pixels = np.moveaxis(stack, 0, -1)
+    if len(weights) == 3 and pixels.flags.c_contiguous and pixels.dtype in (np.uint8, np.uint16):
+        from fusion_plugins.imaging.count_sums import sum_counts
+
+        rows = np.ascontiguousarray(weights, np.float32)
+        sum_counts(sums.reshape(-1, 3), pixels.reshape(-1, len(stack)), rows)
+    else:
+        _fill(sums, pixels, np.ascontiguousarray(weights.T, np.float32))
     return np.moveaxis(sums, -1, 0)
 
 

@@ -1,6 +1,7 @@
 """Gives an image column the modality that its files state, as DICOM's Modality tag does."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 
 from fusion.cohort.images.read import Readers, ReadOptions
@@ -8,6 +9,7 @@ from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError
 from fusion.interfaces import Modality, Step
 from fusion.interfaces.imaging import steps_proposed_by
+from fusion.interfaces.imaging.band_options import ProposesBands
 from fusion.spelling import normalise_name
 from fusion.study import EntrySpec, Study
 from fusion.study.entry_spec import ModalitySpec
@@ -27,6 +29,7 @@ def with_stated_modalities(
     """
     if study.cohort.conventions == 1:
         return study
+    study = _with_proposed_bands(study, images, records)
     choices = ReadOptions(scene=study.cohort.scene, stored_units=study.cohort.stored_units)
     bands = (band for use in study.modalities.values() for band in use.bands.values())
     claimed = set(map(normalise_name, (*study.modalities, *bands)))
@@ -41,6 +44,30 @@ def with_stated_modalities(
             if not (steps_proposed_by(use.create(Modality)) and _reads_intensities(study.steps)):
                 found[column] = use
     return study.model_copy(update={"modalities": {**study.modalities, **found}})
+
+
+def _with_proposed_bands(
+    study: Study, images: Sequence[str], records: Sequence[ManifestRow]
+) -> Study:
+    """Give a modality that names no column the columns that it recognises, as `init` would."""
+    bands = (band for use in study.modalities.values() for band in use.bands.values())
+    claimed = set(map(normalise_name, (*study.modalities, *bands)))
+    files = {
+        column: address.path.name
+        for record in records
+        for column, address in record.images.items()
+        if normalise_name(column) not in claimed
+    }
+    modalities = dict(study.modalities)
+    for name, use in study.modalities.items():
+        if use.bands or normalise_name(name) in map(normalise_name, images):
+            continue
+        with suppress(InputError):  # It is reported with the study's other problems.
+            modality = use.create(Modality)
+            if isinstance(modality, ProposesBands) and (uses := modality.propose_bands(files)):
+                del modalities[name]
+                modalities |= {n: use.model_copy(update={"bands": dict(uses[n])}) for n in uses}
+    return study.model_copy(update={"modalities": modalities})
 
 
 def _reads_intensities(steps: Sequence[EntrySpec]) -> bool:

@@ -32,6 +32,8 @@ class Instrument:
     echo_share: float = 0
     measured: Floats | None = None
     """Weights that sum to 1, one bin apart. The largest lies at `centre`."""
+    fits_period: bool = False
+    """Whether `period` is in doubt, so that the counts before the pulse are to decide it."""
 
     def decays(self, lifetimes: ArrayLike) -> Floats:
         """Return the share of each lifetime's photons in each bin, as (lifetimes, bins)."""

@@ -118,7 +118,8 @@ def _place_pulse(
     rise = int(np.argmax(before < (counts[peak] + floor) / 2))
     centre = (live.start + peak + 1 - rise) * step
     width = max(0.05 if instrument.measured is None else 0, step / 2)
-    return replace(instrument, centre=centre, width=width), ("centre", "width")
+    free = ("centre", "width", "period") if instrument.fits_period else ("centre", "width")
+    return replace(instrument, centre=centre, width=width), free
 
 
 def with_another_lifetime(model: Model) -> Model:
@@ -128,9 +129,15 @@ def with_another_lifetime(model: Model) -> Model:
     return replace(model, lifetimes=spread)
 
 
+def with_free_period(model: Model) -> Model:
+    """Return the model with its period to be fitted too, if its decay has a rising edge."""
+    can_show = model.free and "period" not in model.free
+    return replace(model, free=(*model.free, "period")) if can_show else model
+
+
 def _richer(model: Model) -> Iterator[Model]:
     """Yield the models with one thing more: a lifetime or another period."""
     if len(model.lifetimes) < MOST_COMPONENTS:
         yield with_another_lifetime(model)
-    if model.free and "period" not in model.free:
-        yield replace(model, free=(*model.free, "period"))
+    if (freed := with_free_period(model)) is not model:
+        yield freed

@@ -1,4 +1,4 @@
-"""Finds the bins of a decay that recorded photons in full."""
+"""Finds the bins of a decay that recorded photons in full, and the direction of time."""
 
 import numpy as np
 
@@ -16,6 +16,13 @@ def find_live_bins(decay: Floats) -> slice:
     start = max(first, _count_dead(decay, first))
     stop = min(last, len(decay) - _count_dead(decay[::-1], len(decay) - last, is_end=True))
     return slice(start, stop) if stop - start >= 2 * NEIGHBOURS else slice(0, len(decay))
+
+
+def runs_backwards(decay: Floats) -> bool:
+    """Tell whether a decay has many photons before its peak, and far fewer after it."""
+    excess, reach = np.roll(decay - np.quantile(decay, 0.05), -decay.argmax()), len(decay) // 4
+    before, after = excess[-reach:-1].sum(), excess[2 : reach + 1].sum()
+    return bool(before > max(3 * after, 0.2 * excess.sum(), 10 * np.sqrt(decay.sum())))
 
 
 def _count_dead(decay: Floats, empty: int, is_end: bool = False) -> int:

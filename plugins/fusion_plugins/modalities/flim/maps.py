@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import Floats, Mask
+from fusion import Floats, InputError, Mask
 from fusion_plugins.imaging.phasors import weighted_sums
 from fusion_plugins.modalities.flim.binning import pool
 from fusion_plugins.modalities.flim.decay_model import Instrument
 from fusion_plugins.modalities.flim.estimators import weights_for
 from fusion_plugins.modalities.flim.global_fit import GlobalFit, fit_decay, shows_decay
-from fusion_plugins.modalities.flim.live_bins import find_live_bins
+from fusion_plugins.modalities.flim.live_bins import find_live_bins, runs_backwards
 from fusion_plugins.modalities.flim.populations import find_populations
 
 MAPS = ("lifetime", "long_fraction", "phasor_g", "phasor_s")
@@ -69,10 +69,15 @@ def survey(stack: NDArray[Any], inside: Mask) -> Survey | None:
     total = scale * sum_decays(stack, inside)
     if total.sum() < FEWEST_PHOTONS or not shows_decay(total[live := find_live_bins(total)]):
         return None
+    if runs_backwards(total[live]):
+        raise InputError(
+            "Its counts rise slowly and fall at once, so time seems to run backwards, as in raw "
+            "reverse start-stop timing. Reverse the axis of the time bins, or check `axes`."
+        )
     angles = np.linspace(0, 2 * np.pi, len(stack), endpoint=False)
     waves = np.zeros((3, len(stack)))
     waves[:, live] = np.array([np.ones(len(stack)), np.cos(angles), np.sin(angles)])[:, live]
-    raw = np.moveaxis(weighted_sums(stack, scale * waves), 0, -1)
+    raw = np.moveaxis(np.nan_to_num(weighted_sums(stack, scale * waves), copy=False), 0, -1)
     populations = find_populations(_pooled(raw, inside, TO_SORT, MOST_REACH), raw[..., 0], inside)
     members = [populations == each for each in range(populations.max() + 1)]
     decays = [scale * sum_decays(stack, inside & each) for each in members if members[1:]]

@@ -89,6 +89,7 @@ class FittedIrf(BaseModel):
     tail_share: float = Field(0, ge=0, le=1)
     echo: float = 1
     echo_share: float = Field(0, ge=0, le=1)
+    fits_period: bool = False
     pulse: tuple[FiniteFloat, ...] = ()
     """The counts of a structure in the images that answers at once, if there is one."""
     bin_width: float = Field(1, gt=0)

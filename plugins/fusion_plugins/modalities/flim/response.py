@@ -13,9 +13,11 @@ from fusion import Floats, InputError
 from fusion_plugins.modalities.flim.decay_model import Instrument
 from fusion_plugins.modalities.flim.global_fit import (
     LEAST_GAIN,
+    LEAST_GAIN_PER_PHOTON,
     fit_decay,
     shows_decay,
     with_another_lifetime,
+    with_free_period,
 )
 from fusion_plugins.modalities.flim.least_squares import Model, solve, solve_together
 from fusion_plugins.modalities.flim.live_bins import find_live_bins
@@ -37,12 +39,19 @@ class _JointFit:
     def misfit(self) -> float:
         return sum(model.misfit for model in self.models)
 
+    @property
+    def frees_period(self) -> bool:
+        return all("period" in model.free for model in self.models)
+
     def gain_over(self, simpler: "_JointFit") -> float:
         """Return the fall in chi-squared, discounted by what this fit still leaves unexplained."""
         bins = sum(len(model.decay[model.live]) for model in self.models)
-        added = sum(len(m.lifetimes) for m in self.models)
-        added -= sum(len(m.lifetimes) for m in simpler.models)
-        return (simpler.misfit - self.misfit) / max(1, self.misfit / bins) - 4 * added
+        added = sum(len(m.lifetimes) + len(m.free) for m in self.models)
+        added -= sum(len(m.lifetimes) + len(m.free) for m in simpler.models)
+        gain = simpler.misfit - self.misfit
+        if self.frees_period and not simpler.frees_period:
+            gain -= LEAST_GAIN_PER_PHOTON * sum(model.decay.sum() for model in self.models)
+        return gain / max(1, self.misfit / bins) - 4 * added
 
 
 def estimate_irf(images: Sequence[Floats]) -> FittedIrf:
@@ -71,8 +80,8 @@ def estimate_irf(images: Sequence[Floats]) -> FittedIrf:
         pulse = FittedIrf(pulse=counts.round(1).tolist(), bin_width=step)
         if _explains_better(pulse, fit):
             return pulse
-    shape = fit.models[0].instrument
-    return FittedIrf.model_validate({n: round(getattr(shape, n), 4) for n in fit.shared})
+    shape = {name: round(getattr(fit.models[0].instrument, name), 4) for name in fit.shared}
+    return FittedIrf.model_validate(shape | ({"fits_period": True} if fit.frees_period else {}))
 
 
 def _width_of(counts: Floats) -> int:
@@ -96,15 +105,18 @@ def _fit_shape(fit: _JointFit) -> _JointFit:
 
 
 def _richer(fit: _JointFit) -> Iterator[_JointFit]:
-    """Yield the fits with one thing more: a tail, an echo, or a lifetime in each decay."""
+    """Yield the fits with one thing more: a tail, an echo, another period or a lifetime each."""
     starts = [(TAIL, (0.15, 0.3)), (ECHO, (1.2, 0.02))]
     for names, values in (start for start in starts if start[0][0] not in fit.shared):
         shared, shape = (*fit.shared, *names), dict(zip(names, values, strict=True))
         models = [replace(m, instrument=replace(m.instrument, **shape)) for m in fit.models]
         yield _JointFit(solve_together(models, shared), shared)
-    if any(len(model.lifetimes) < MOST_LIFETIMES for model in fit.models):
-        models = [solve(_with_room(model)) for model in fit.models]
-        yield _JointFit(solve_together(models, fit.shared) if fit.shared else models, fit.shared)
+    for enrich in (_with_room, with_free_period):
+        if any(enrich(model) is not model for model in fit.models):
+            models = [solve(enrich(model)) for model in fit.models]
+            yield _JointFit(
+                solve_together(models, fit.shared) if fit.shared else models, fit.shared
+            )
 
 
 def _with_room(model: Model) -> Model:
