@@ -58,7 +58,8 @@ def agreement(folder):
     is_cell = (theirs["lifetime"] > 0.2) & (theirs["short_lifetime"] > 0.1)
     short, long = theirs["short_lifetime"], theirs["long_lifetime"]
     share, turn = theirs["bound_fraction"] * long / theirs["lifetime"], 2j * np.pi / 12.5
-    phasor = (1 - share) / (1 - turn * short) + share / (1 - turn * long)
+    with np.errstate(invalid="ignore"):  # Pixels that were not fitted are NaN.
+        phasor = (1 - share) / (1 - turn * short) + share / (1 - turn * long)
     theirs |= {"phasor_g": phasor.real, "phasor_s": phasor.imag}
     ways = {
         "default": lifetime_maps(image),

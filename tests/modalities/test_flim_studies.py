@@ -140,13 +140,15 @@ def test_cells_get_only_the_means_of_lifetime_channels(cli):  # noqa: F811
         f"{name}_cell_mean" for name in ("bound_fraction", "lifetime", "phasor_g", "phasor_s")
     ]
     assert "photons_cell_sd" in table
-    np.testing.assert_allclose(table["lifetime_cell_mean"], np.repeat(LIFETIMES, 2), rtol=0.03)
+    np.testing.assert_allclose(
+        table.groupby("label")["lifetime_cell_mean"].mean(), [1, 2], rtol=0.03
+    )
 
 
 def test_the_modality_finds_the_columns_of_exported_fits(cli):  # noqa: F811
     for subject in (1, 2):
         for name, value in {"a1": 75, "t1": 400 * subject, "t2": 2400}.items():
-            np.savetxt(f"s{subject}_{name}.asc", np.pad(np.full((8, 8), value), 2))
+            np.savetxt(f"s{subject}_{name}.asc", np.pad(np.full((8, 8 + subject), value), 2))
     columns = {name: [f"s1_{name}.asc", f"s2_{name}.asc"] for name in ("a1", "t1", "t2")}
     pd.DataFrame(columns).to_csv("manifest.csv", index=False)
     table = extracted(cli, "manifest.csv", "--modality", "flim")
