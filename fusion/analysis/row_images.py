@@ -13,7 +13,7 @@ from fusion.features.extraction.regions import regions_of
 from fusion.features.extraction.settings.recipe import ExtractorSpec, ImageSource, Recipe
 from fusion.features.extraction.steps.apply_steps import PreparedSample
 from fusion.features.table.schema import coordinate
-from fusion.interfaces import Region, spacing_of
+from fusion.interfaces import Range, Region, spacing_of
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,12 @@ class RowImages:
     made: frozenset[str]
     _prepared: PreparedSample
     _patch: str
+    _ranges: Mapping[str, Range]
 
     def regions(self, spec: ExtractorSpec) -> dict[str, Region]:
         """Return, by view, the region that this extractor measured for the row."""
         found = {}
-        for view, _, patches, regions, _ in regions_of(self._prepared, spec):
+        for view, _, patches, regions, _ in regions_of(self._prepared, spec, self._ranges):
             named = {p.name: r for p, r in zip(patches, regions, strict=False) if not p.augmented}
             if usable := [r for r in (named.values() if patches else regions) if r.mask.any()]:
                 # A row that averages several patches is shown by the largest of them.
@@ -63,7 +64,7 @@ def open_row(table: DataArray, row: int, images: ImageSource) -> RowImages:
     patch = patch.removeprefix(record.patch)
     prepared = excerpt(images.recipe, record, patch)
     channels, made = _originals(images.recipe, record, prepared)
-    return RowImages(prepared.sample.name, channels, made, prepared, patch)
+    return RowImages(prepared.sample.name, channels, made, prepared, patch, images.recipe.ranges)
 
 
 def _originals(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial, reduce
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -45,7 +45,7 @@ def extract(
     *,
     masks: Sequence[ArrayLike | Mapping[str, ArrayLike] | None] | None = None,
     spacing: float | Sequence[float] | None = None,
-    intensity_range: Range | None = None,
+    intensity_range: Range | Literal["cohort"] | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     **settings: Any,
@@ -67,9 +67,9 @@ def extract(
     spacing : float or sequence of float, optional
         The pixel size, or one for each axis. By default, images from `read_image` use their own and
         plain arrays use 1.
-    intensity_range : (float, float), optional
-        The lowest and highest intensity, for an extractor that needs them. By default the range
-        spans all the images.
+    intensity_range : (float, float) or "cohort", optional
+        The lowest and highest intensity, for an extractor that takes them. "cohort" spans all the
+        images, which is the default for networks.
     jobs : int, optional
         The number of cores to use. By default, all of them.
     scheduler : str, optional
@@ -91,8 +91,9 @@ def extract(
     """
     if isinstance(extractor, str):
         kind = load(catalogue().find(Extractor.kind, extractor))
-        if intensity_range is not None and not getattr(kind, "needs_range", False):
-            settings["intensity_range"] = intensity_range  # A setting of its own, if it has one.
+        # An extractor that does not always need a range has a setting for it, or refuses one.
+        if intensity_range is not None and getattr(kind, "needs_range", False) is not True:
+            settings["intensity_range"], intensity_range = intensity_range, None
         extractor = create(Extractor, extractor, **settings)
     elif not isinstance(extractor, Extractor):
         raise InputError('Pass one extractor or its name, as in extract(images, "glcm").')
@@ -124,7 +125,7 @@ def extract(
     if any(region.image.ndim != ndim for region in regions):
         raise InputError("The images are a mixture of 2D and 3D. Extract each kind by itself.")
     if extractor.needs_range:
-        regions = _with_ranges(regions, intensity_range)
+        regions = _with_ranges(regions, None if intensity_range == "cohort" else intensity_range)
     job, runner = partial(measure, extractor, ndim=ndim), runner_for(jobs, None, scheduler)
     batches = _batches(regions)
     if extractor.needs_range:  # It makes pictures of one size, so small images cost no less.

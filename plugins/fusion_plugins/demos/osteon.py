@@ -56,8 +56,11 @@ sigma = 1
 use = "polar_sectors"
 count = 8
 
-[features]
-texture = ["base_texture", "glcm"]
+[features]                 # each channel has one grey scale for the whole cohort
+texture = [
+    {{ use = "base_texture", intensity_range = "cohort" }},
+    {{ use = "glcm", intensity_range = "cohort" }},
+]
 
 [compare]
 models = ["knn", "ridge"]

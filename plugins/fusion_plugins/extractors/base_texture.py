@@ -9,16 +9,16 @@ from fusion import Floats, Region
 from fusion_plugins.extractors.texture.crop import crop, floats
 from fusion_plugins.extractors.texture.entropy import entropy
 from fusion_plugins.extractors.texture.first_order import moments
+from fusion_plugins.extractors.texture.grey_scale import ScaledGreyLevels
 from fusion_plugins.extractors.texture.grid import Cells
 from fusion_plugins.extractors.texture.quantise import bins_by_count, quantise
-from fusion_plugins.extractors.texture.settings import IntensityRange, Levels
-from fusion_plugins.extractors.texture.stray_pixels import GreyLevels
+from fusion_plugins.extractors.texture.settings import Levels
 from fusion_plugins.imaging.compiled import kernel
 
 FEATURES = ("mean", "std", "skewness", "kurtosis", "smoothness", "uniformity", "entropy")
 
 
-class BaseTexture(GreyLevels):
+class BaseTexture(ScaledGreyLevels):
     """Four moments of the intensities, their smoothness, and two measures of their histogram.
 
     Half of the pixels at 0 and half at 4:
@@ -31,8 +31,6 @@ class BaseTexture(GreyLevels):
 
     levels: Levels = 256
     """The number of histogram bins, for uniformity and entropy."""
-    intensity_range: IntensityRange | None = None
-    """The [low, high] of the bins in all regions. By default, each region's own extremes."""
 
     def features(self, ndim: int) -> Sequence[str]:
         return FEATURES
@@ -45,10 +43,11 @@ class BaseTexture(GreyLevels):
         return np.array(rows, dtype=float).reshape(len(regions), len(FEATURES))
 
     def _measure(self, region: Region) -> tuple[float, ...]:
-        statistics, repaired = _moments(region), self.repaired(region, self.intensity_range)
+        limits = self.limits(region)
+        statistics, repaired = _moments(region), self.repaired(region, limits)
         box, std = crop(repaired), (statistics if repaired is region else _moments(repaired))[1]
-        grid = quantise(box, bins_by_count(box, self.levels, self.intensity_range), reach=0)
-        low, high = self.intensity_range or (box.low, box.high)
+        grid = quantise(box, bins_by_count(box, self.levels, limits), reach=0)
+        low, high = limits or (box.low, box.high)
         # 1 - 1 / (1 + (std / range)^2), in a form that neither cancels nor overflows.
         smoothness = (std / math.hypot(std, high - low)) ** 2 if std else 0.0
         return *statistics, smoothness, *_evenness(grid.cells, grid.levels)

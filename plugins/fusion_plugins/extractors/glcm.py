@@ -12,17 +12,17 @@ from fusion import Exhibit, Floats, Region
 from fusion_plugins.extractors.texture.cooccurrence import cooccurrences
 from fusion_plugins.extractors.texture.crop import Crop, crop
 from fusion_plugins.extractors.texture.entropy import log2_count
+from fusion_plugins.extractors.texture.grey_scale import ScaledGreyLevels
 from fusion_plugins.extractors.texture.grid import directions
 from fusion_plugins.extractors.texture.matrix_exhibit import matrix_exhibit
 from fusion_plugins.extractors.texture.quantise import Bins, bins_by_count, quantise
-from fusion_plugins.extractors.texture.settings import ONE_OR_MORE, IntensityRange, Levels
-from fusion_plugins.extractors.texture.stray_pixels import GreyLevels
+from fusion_plugins.extractors.texture.settings import ONE_OR_MORE, Levels
 from fusion_plugins.imaging.compiled import kernel
 
 FEATURES = ("homogeneity", "correlation", "contrast", "entropy", "asm")
 
 
-class Glcm(GreyLevels):
+class Glcm(ScaledGreyLevels):
     """Five features of symmetric co-occurrence matrices, averaged over 4 or 13 directions.
 
     After Haralick, Shanmugam and Dinstein (1973), doi:10.1109/TSMC.1973.4309314.
@@ -40,8 +40,6 @@ class Glcm(GreyLevels):
     """The number of grey levels: equal bins over the intensity range."""
     distance: Annotated[tuple[PositiveInt, ...], ONE_OR_MORE] = (1,)
     """The distance in pixels between the two of a pair, along each axis: one number or a list."""
-    intensity_range: IntensityRange | None = None
-    """The [low, high] of the grey levels in all regions. By default, each region's own extremes."""
 
     @field_validator("distance")
     @classmethod
@@ -61,8 +59,8 @@ class Glcm(GreyLevels):
         terms = np.zeros_like(sums)
         reach = max(self.distance)
         for row, region in enumerate(regions):
-            box = crop(self.repaired(region, self.intensity_range))
-            grid = quantise(box, self._bins(box), reach)
+            box = crop(self.repaired(region, self.limits(region)))
+            grid = quantise(box, self._bins(box, region), reach)
             for column, distance in enumerate(self.distance):
                 for counts in cooccurrences(grid, directions(region.image.ndim, distance)):
                     _add_features(counts, sums[row, column], terms[row, column])
@@ -70,11 +68,11 @@ class Glcm(GreyLevels):
         return means.reshape(len(regions), len(self.distance) * len(FEATURES))
 
     def explain(self, examples: Mapping[str, Region]) -> Sequence[Exhibit]:
-        shown = {name: self.repaired(each, self.intensity_range) for name, each in examples.items()}
+        shown = {name: self.repaired(each, self.limits(each)) for name, each in examples.items()}
         return matrix_exhibit(shown, self._bins, self.distance)
 
-    def _bins(self, box: Crop) -> Bins:
-        return bins_by_count(box, self.levels, self.intensity_range)
+    def _bins(self, box: Crop, region: Region) -> Bins:
+        return bins_by_count(box, self.levels, self.limits(region))
 
     def _distances(self) -> dict[str, int]:
         """Return the distance of each feature, by the feature's name."""

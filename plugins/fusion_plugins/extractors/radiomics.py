@@ -151,7 +151,7 @@ class Radiomics(GreyLevels, Preprocessed):
         shown = {name: self.repaired(each, self.intensity_range) for name, each in examples.items()}
         ready = {name: next(self._images(region), None) for name, region in shown.items()}
         regions = {name: region for name, region in ready.items() if region}
-        return matrix_exhibit(regions, self._bins, by_slice=self.by_slice)
+        return matrix_exhibit(regions, lambda box, _: self._bins(box), by_slice=self.by_slice)
 
     def _bins(self, box: Crop) -> Bins:
         if self.bin_width and self.bin_origin is not None:

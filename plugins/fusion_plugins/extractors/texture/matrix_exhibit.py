@@ -25,7 +25,7 @@ _WIDTH, _LEFT, _RIGHT, _HEAD, _GAP = 9.0, 0.3, 0.85, 0.5, 0.08
 
 def matrix_exhibit(
     examples: Mapping[str, Region],
-    bins: Callable[[Crop], Bins],
+    bins: Callable[[Crop, Region], Bins],
     distances: Sequence[int] = (1,),
     by_slice: bool = False,
 ) -> list[Exhibit]:
@@ -35,7 +35,7 @@ def matrix_exhibit(
     pictures, matrices = [], []
     for region in examples.values():
         box = crop(region)
-        scale, ndim = bins(box), 2 if by_slice else region.image.ndim
+        scale, ndim = bins(box, region), 2 if by_slice else region.image.ndim
         pictures.append((*_picture(box, scale, region.spacing), region.unit))
         matrices.append([matrix(box, scale, ndim, distance) for distance in distances])
     caption = (
