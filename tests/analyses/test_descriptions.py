@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_rgb
 from skimage.feature import graycomatrix
 
 import fusion
@@ -17,6 +18,8 @@ from fusion.report.drawing.render_exhibits import render_exhibits
 from fusion.tasks import Runner
 from fusion.testing import check
 from fusion_plugins.analyses.groups.typical_samples import typical_rows
+from fusion_plugins.analyses.image_panels import plane_of
+from fusion_plugins.analyses.pictures.overlay import Overlay
 from fusion_plugins.extractors.glcm import Glcm
 from fusion_plugins.extractors.texture.crop import crop
 from fusion_plugins.extractors.texture.matrix_exhibit import matrix
@@ -83,6 +86,45 @@ def test_volumes_other_grids_and_a_channel_that_one_class_lacks(tmp_path):
     assert list(found) == ["group_tests", "feature_matrix", "composites", "cooccurrence"]
     assert all(each.png for each in found.values())
     assert len(found["composites"].table) == 3
+
+
+def test_line_profiles_are_the_files_own_pixels(tmp_path):
+    y, x = np.indices((21, 30))
+    ring = (np.hypot(y - 8, x - 12) < 7.5) & (np.hypot(y - 8, x - 12) > 2.5)
+    makers = {f"c{n}": lambda row, n=n: noise(10 * row + n, ring.shape) for n in range(5)}
+    manifest = image_cohort(tmp_path, 6, **makers, mask=lambda _: ring.astype("u1"))
+    found = described(manifest, {"spacing": 2, "unit": "um"})
+    assert all(f"{name} is " in found["composites"].caption for name in makers)
+    assert found["line_profiles"].png
+    lines = found["line_profiles"].table.groupby(["group", "channel"])
+    assert len(lines) == 2 * 5
+    for (group, channel), line in lines:
+        assert line["x"].tolist() == list(range(11, 40, 2)) and set(line["y"]) == {17}
+        assert line["in_region"].tolist() == ring[8, 5:20].tolist()
+        rows = [makers[channel](row)[8, 5:20] for row in range(group == "b", 6, 2)]
+        assert any(np.array_equal(line["value"], row) for row in rows)
+
+
+def test_line_profiles_of_volumes_state_their_slice(tmp_path):
+    makers = {f"c{n}": lambda row, n=n: noise(10 * row + n, (5, 12, 12)) for n in range(2)}
+    found = described(image_cohort(tmp_path, 6, **makers), {"axes": "zyx"})["line_profiles"]
+    assert found.png and set(found.table["z"]) == {2.5} and len(found.table) == 2 * 2 * 12
+
+
+def test_each_of_five_channels_keeps_its_colour_over_a_bright_background():
+    images = 0.6 + 0.4 * np.eye(5)[:, None]
+    planes = {str(n): plane_of(None, fusion.Region.of(each)) for n, each in enumerate(images)}
+    overlay = Overlay(dict.fromkeys(planes, (0, 1)))
+    colours = [to_rgb(each) for each in overlay.colours.values()]
+    np.testing.assert_allclose(overlay.composite(planes).pixels[0], colours, atol=0.06)
+
+
+def test_the_matrices_are_drawn_on_the_cohorts_grey_scale(tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr(Glcm, "explain", lambda _, examples: seen.extend(examples.values()) or [])
+    manifest = image_cohort(tmp_path, 6, ct=lambda row: (1 + row) * noise(row).astype(float))
+    described(manifest, features={"glcm": [{"use": "glcm", "intensity_range": "cohort"}]})
+    assert len(seen) == 2 and seen[0].ranges == seen[1].ranges
 
 
 def test_a_continuous_target(tmp_path):

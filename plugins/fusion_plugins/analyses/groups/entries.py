@@ -70,12 +70,12 @@ def _describe_groups(run: RunView) -> list[Exhibit]:
 def _show_typical_samples(run: RunView, rows: LabelledRows, ranked: pd.DataFrame) -> list[Exhibit]:
     """Show the images, and what each extractor sees in them. `ranked` has the smallest p first."""
     from fusion_plugins.analyses.groups import typical_samples
-    from fusion_plugins.analyses.groups.composites import composite_exhibit
+    from fusion_plugins.analyses.pictures.composites import sample_exhibits
 
     p = dict(zip(ranked["feature"], ranked["p"], strict=True))
     channels = list(dict.fromkeys(ranked["channel"]))
     typical = {name: run.open_row(row) for name, row in typical_samples.typical_rows(rows).items()}
-    exhibits = [composite_exhibit(typical, channels)]
+    exhibits = sample_exhibits(typical, channels)
     for each in typical_samples.leading_extractors(run.table, p, run.extractors):
         show = partial(typical_samples.extractor_exhibits, each, typical, channels)
         exhibits += try_exhibits(each.name, f"The extractor {each.name}", show)

@@ -1,0 +1,1 @@
+"""Pictures of a typical sample of each group, in all its channels."""
