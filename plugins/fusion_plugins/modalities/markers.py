@@ -31,6 +31,17 @@ def structure_of(channel: str) -> str | None:
     return next((known[word] for word in reversed(words) if word in known), None)
 
 
+def looks_like(channel: str) -> str | None:
+    """Return the structure whose shape a channel shows, even if it does not stand for its mask.
+
+    Laminin lines the vessels of bone, but other basement membranes too.
+
+    >>> looks_like("stack_Laminin"), structure_of("stack_Laminin")
+    ('vessels', None)
+    """
+    return structure_of(channel) or ("vessels" if "laminin" in channel.casefold() else None)
+
+
 def channel_called(name: str, channels: Iterable[str]) -> str | None:
     """Return the one channel of this name, in any case and with or without its column before it.
 

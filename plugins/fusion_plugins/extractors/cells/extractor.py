@@ -23,7 +23,7 @@ from fusion_plugins.extractors.cells.figure import Overlay, draw
 from fusion_plugins.extractors.geometry.components import Components, components
 from fusion_plugins.extractors.named_masks import mask_named
 from fusion_plugins.imaging.label_images import is_labels
-from fusion_plugins.modalities.markers import BONE, mask_of, structure_of
+from fusion_plugins.modalities.markers import BONE, looks_like, mask_of, structure_of
 from fusion_plugins.segmenters.nuclei.entry import Nuclei
 from fusion_plugins.segmenters.threshold import SPECK, Threshold
 
@@ -198,7 +198,7 @@ class Cells(Extractor, TakesObjects):
         if self.separate is not None:
             return self.separate
         has_settings = self.threshold.model_dump() != Threshold().model_dump()
-        return not has_settings and structure_of(channel) in (None, "nuclei")
+        return not has_settings and looks_like(channel) in (None, "nuclei")
 
 
 def _contour(region: Region) -> Mask | None:

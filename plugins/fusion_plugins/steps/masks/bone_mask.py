@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from fusion import InputError, Mask, Sample, Step, spacing_of
+from fusion_plugins.imaging.distances import grow, pixels_within
 from fusion_plugins.imaging.grids import channels_by_grid, on_grid, region_of
 from fusion_plugins.imaging.lengths import in_micrometres
 from fusion_plugins.imaging.masks import without_islands
-from fusion_plugins.modalities.markers import BONE, mask_of, structure_of
-from fusion_plugins.segmenters.threshold import Threshold
+from fusion_plugins.modalities.markers import BONE, looks_like, mask_of, structure_of
+from fusion_plugins.segmenters.threshold import MAD_TO_SD, Threshold
+from fusion_plugins.steps.masks.acellular import acellular_areas
 
 OVERLAP = 2
 """How many pixels the bone reaches beyond the dark areas.
@@ -21,10 +25,13 @@ Those end where the cells begin, so no cell would otherwise cover the bone's con
 """
 DRAWN = "drawn_by_bone_mask"
 """The attribute by which a later use of the step knows the mask that it may replace."""
+FAINTEST, CLEARANCE = 0.15, 2.5
+"""A faint cell stands above its surroundings by this share of the brighter cells' height, and by
+this many SDs of a single pixel's noise."""
 
 
 class BoneMask(Step):
-    """Adds the mask `bone`: where SHG is bright, or without SHG, where all channels are dark.
+    """Adds the mask `bone`: where SHG is bright, or without SHG, where there are hardly any cells.
 
     A mask of that name from the manifest or a segmenter is kept.
     """
@@ -32,11 +39,15 @@ class BoneMask(Step):
     threadsafe = True
 
     width: float = Field(default=20, ge=0, allow_inf_nan=False)
-    """Holes and islands smaller than a square of this side are removed, and without SHG, so are
-    dark gaps narrower than it. It is in µm, or in pixels if their size is unknown.
+    """Holes and islands smaller than a square of this side are removed. Without SHG it is also the
+    finest detail, about three nuclei wide. It is in µm, or in pixels if their size is unknown.
     """
     threshold: Threshold = Threshold()
     """Settings of the segmenter `threshold`, which finds each channel's signal."""
+    method: Literal["smooth", "discs"] = "smooth"
+    """Without SHG: `smooth` weighs each dark area against the crowding of the marrow and the length
+    of its outline. `discs` takes what a disc of diameter `width` covers without touching a cell.
+    """
 
     def apply(self, sample: Sample) -> Sample:
         given = mask_of(BONE, sample.masks.keys() - sample.images.keys())
@@ -49,18 +60,72 @@ class BoneMask(Step):
         image = sample.images[channels[0]]
         if image.ndim != 2:
             raise InputError("The step bone_mask takes 2D images. Use the modality confocal.")
-        signal = np.zeros(image.shape, bool)
-        for name in shg or channels:
-            signal |= self.threshold.mask(sample.images[name].values, region_of(sample, name))
+        signals = {
+            name: self.threshold.mask(sample.images[name].values, region_of(sample, name))
+            for name in shg or channels
+        }
+        bone = np.any(list(signals.values()), axis=0)
         spacing = in_micrometres(spacing_of(image), image.attrs.get("unit"))
         least = self.width**2 / float(np.prod(spacing))
-        if shg or not signal.any():
-            bone = ~without_islands(~signal, least)
-        else:
-            bone = ~without_islands(~_gaps(signal, self.width / 2, spacing), least)
-        mask = on_grid(without_islands(bone, least), image).assign_attrs({DRAWN: True})
+        if not shg and bone.any():
+            if self.method == "discs":
+                bone = _gaps(bone, self.width / 2, spacing)
+            else:
+                areas = without_islands(self._acellular(sample, signals, spacing), least)
+                bone = grow(areas, spacing, OVERLAP * max(spacing))
+        bone = without_islands(~without_islands(~bone, least), least)
+        mask = on_grid(bone, image).assign_attrs({DRAWN: True})
         name = f"{BONE}_mask" if BONE in sample.images else BONE
         return replace(sample, masks={**sample.masks, name: mask})
+
+    def _acellular(
+        self, sample: Sample, signals: dict[str, Mask], spacing: tuple[float, ...]
+    ) -> Mask:
+        seen = (
+            region_of(sample, name) & np.isfinite(sample.images[name].values) for name in signals
+        )
+        inside = np.all(list(seen), axis=0)
+        if self.threshold.model_dump() == Threshold().model_dump():
+            window = [2 * max(count, 1) + 1 for count in pixels_within(self.width / 2, spacing)]
+            signals = {
+                name: _with_faint_cells(sample.images[name].values, signal, inside, window)
+                for name, signal in signals.items()
+            }
+        in_marrow = _marrow_channels(signals)
+        cells, lining = np.zeros((2, *inside.shape), bool)
+        for name, signal in signals.items():
+            (cells if name in in_marrow else lining)[signal] = True
+        return acellular_areas(cells, lining, inside, spacing, self.width)
+
+
+def _marrow_channels(signals: dict[str, Mask]) -> list[str]:
+    """Return the channels that show marrow. The others may show cells that line the bone.
+
+    Where no channel is named for nuclei, they are the unknown stain with the longest outline.
+    """
+    structures = {name: looks_like(name) for name in signals}
+    found = [name for name in signals if structures[name] in ("nuclei", "vessels")]
+    unknown = [name for name in signals if structures[name] is None]
+    if unknown and "nuclei" not in structures.values():
+        found.append(max(unknown, key=lambda name: np.count_nonzero(np.diff(signals[name]))))
+    return found
+
+
+def _with_faint_cells(image: NDArray[Any], signal: Mask, inside: Mask, window: list[int]) -> Mask:
+    """Add the cells that one threshold misses, in dim areas or where they are packed together."""
+    from scipy.ndimage import gaussian_filter, maximum_filter, white_tophat
+
+    background = inside & ~signal
+    if image.dtype == bool or not signal.any() or not background.any():
+        return signal
+    pixels = np.where(inside, image, np.median(image[background])).astype(np.float32)
+    smooth = gaussian_filter(pixels, 1)
+    height = white_tophat(smooth, window)
+    noise = MAD_TO_SD * np.median(np.abs(pixels - smooth)[inside])
+    usual = np.median(smooth[signal]) - np.median(smooth[background])
+    # Each cell ends at half of its own height.
+    level = np.maximum(maximum_filter(height, 7) / 2, max(CLEARANCE * noise, FAINTEST * usual))
+    return np.asarray(signal | (inside & (height > level)))
 
 
 def _gaps(signal: Mask, radius: float, spacing: tuple[float, ...]) -> Mask:
