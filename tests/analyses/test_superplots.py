@@ -37,7 +37,7 @@ def marks(axes):
 def test_subjects_that_differ_give_no_small_p_however_many_cells_they_have():
     found, by_cell = [], []
     for seed in range(200):
-        subject, frame = simulate(8, 300, 20, seed)
+        subject, frame = simulate(8, 100, 20, seed)
         found.append(show(frame, subject % 2, subject).table["q"].min())
         by_cell.append(stats.ttest_ind(frame[subject % 2 == 0], frame[subject % 2 == 1]).pvalue)
     assert np.mean(np.array(by_cell) < 0.05) > 0.7

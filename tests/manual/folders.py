@@ -299,8 +299,6 @@ def cultures():
     fusion.create(fusion.Demo, "cells", subjects=6).write(Path(), 0)
     for file in (Path("manifest.csv"), Path("study.toml"), *Path("images").glob("*/*_field2.*")):
         file.unlink()
-    rows = [(file.name[:7], file.parent.name, file) for file in sorted(Path("images").glob("*/*"))]
-    pd.DataFrame(rows, columns=["donor", "condition", "image"]).to_csv("manifest.csv", index=False)
 
 
 def skin():
