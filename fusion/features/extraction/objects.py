@@ -1,6 +1,6 @@
 """Gives a whole sample to an extractor that measures all its objects at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from fusion.features.extraction.regions import channels_of_views, named_masks, r
 from fusion.features.extraction.settings.recipe import ExtractorSpec
 from fusion.features.extraction.simple_measures import draw_objects
 from fusion.features.extraction.steps.apply_steps import PreparedSample
-from fusion.interfaces import Floats, LabelledImage, MeasuresObjects, Patch
+from fusion.interfaces import Floats, LabelledImage, MeasuresObjects, Patch, spacing_of
 
 
 class ObjectView(NamedTuple):
@@ -60,7 +60,8 @@ def measure_objects(
     row_of = {number: row for row, number in enumerate(found.numbers.tolist())}
     rows = [row_of.get(patch.number, -1) for patch in patches] or [-1]
     places = {"object": [float(patch.number or 0) for patch in patches] or [np.nan]}
-    places |= {axis: np.append(at, np.nan)[rows].tolist() for axis, at in found.centroids.items()}
+    for axis, at in _in_file(found.centroids, sample.images[first]).items():
+        places[axis] = np.append(at, np.nan)[rows].tolist()
     for view, own in views.items():
         if not (columns := found.views[view]):
             continue
@@ -72,6 +73,14 @@ def measure_objects(
             values[np.isinf(values)] = np.nan
         yield ObjectView(view, own, patches, list(columns), values, places)
         places = {}  # The views share their rows, so the first keeps the places for all.
+
+
+def _in_file(centroids: Mapping[str, Floats], grid: DataArray) -> dict[str, Floats]:
+    """Count positions from the file's first pixel, even after a crop or a flip."""
+    stored = grid.attrs.get("stored_index", np.eye(4))
+    start = np.linalg.solve(stored[:3, :3], stored[:3, 3])[-grid.ndim :] * spacing_of(grid)
+    offsets = dict(zip("xyz", start[::-1], strict=False))
+    return {axis: np.abs(at + offsets[axis]) for axis, at in centroids.items()}
 
 
 def _numbers_of(mask: DataArray) -> NDArray[Any]:
