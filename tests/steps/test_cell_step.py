@@ -263,3 +263,18 @@ def test_init_takes_the_only_mask_of_a_folder_for_the_region(tmp_path):
     proposal = fusion.init(tmp_path)
     assert pd.read_csv(proposal.manifest).filter(like="mask").columns.tolist() == ["image_mask"]
     assert not fusion.Study.read(proposal.study).steps
+
+
+def test_positions_count_from_the_files_corner_although_its_margin_is_cropped(tmp_path):
+    margins = (30, 0), (12, 0)
+    rows = [{"gfp": np.pad(noisy(discs(9)), margins), "mask": np.pad(discs(9), margins)}]
+    table, _ = extracted(tmp_path, rows, "--step", "cells")
+    assert table[["position_y", "position_x"]].values.tolist()[2:] == [[80, 72], [92, 37]]
+
+
+def test_the_number_of_cells_is_a_simple_measure(tmp_path):
+    drawn = [discs(9), discs(9, (0, 0, 1, 2, 0))]
+    extracted(tmp_path, [{"gfp": noisy(m, m.max()), "mask": m} for m in drawn], "--step", "cells")
+    cohort = {"manifest": tmp_path / "m.csv", "subject_per_row": True}
+    table = fusion.feature_table(fusion.Study.checked({"cohort": cohort, "steps": ["cells"]}))
+    assert table["simple:number of cells"].values.tolist() == [4, 4, 4, 4, 2, 2]

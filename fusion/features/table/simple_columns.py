@@ -14,6 +14,7 @@ from fusion.interfaces.optional import MeasuresBaseline
 from fusion.spelling import one_spelling
 
 SIZE, PATCH_SIZE, SIGNAL = "region size", "patch size", "share of signal"
+COUNT = "number of cells"
 MEAN, PEAK = "mean intensity", "peak intensity"
 NAMES_BY_UNIT = {
     "HU": {MEAN: "mean HU", PEAK: "peak HU"},
@@ -47,7 +48,10 @@ def simple_columns(
                 names[MEAN] = name
             baselines[source] = name, channel
         columns |= {(names.get(what, what), channel): values for what, values in found.items()}
-    simplest_first = sorted(columns, key=lambda each: (each[0] != SIGNAL, each[0] != SIZE))
+    if layout.places and columns:
+        cells = np.bincount(layout.record, np.isfinite(np.asarray(layout.places["object"], float)))
+        columns[COUNT, next(iter(columns))[1]] = cells[layout.record]
+    simplest_first = sorted(columns, key=lambda each: [each[0] != w for w in (COUNT, SIGNAL, SIZE)])
     titles = _titles({column: columns[column] for column in simplest_first})
     about = [
         {"name": each.baseline, "caution": each.baseline_caution, "measure": titles[column]}
