@@ -3,7 +3,8 @@
     python -m benchmarks.cells [default] [numba]
 
 It needs `pip install cp_measure`, whose two backends can be named.
-Each family of features is timed alone, and then all together.
+Each family of features is timed alone, then the four for which cp_measure has numba code in one
+call, and then all five.
 """
 
 import math
@@ -67,17 +68,18 @@ def main(backends):
     stack, labels = mosaic(CELLS)
     print(f"{labels.max():,} cells. CPU seconds, and how many times as long cp_measure takes:")
     print(f"| Family | fusion | {' | '.join(backends)} |")
-    totals = np.zeros(len(backends))
-    for families in (*((each,) for each in FAMILIES), FAMILIES):
+    rows = {each: (each,) for each in FAMILIES} | {"first four": FAMILIES[:4], "all": FAMILIES}
+    peers = {
+        family: [_time_peer(stack, labels, (family,), BACKENDS[name]) for name in backends]
+        for family in FAMILIES
+    }
+    for name, families in rows.items():
         ours = partial(
             fusion.extract, [stack], "cell_measurements", masks=[labels], measure=families, jobs=1
         )
-        own, theirs = race({"": ours}, clock=time.process_time)[""], totals
-        if len(families) == 1:
-            theirs = [_time_peer(stack, labels, families, BACKENDS[name]) for name in backends]
-            totals += theirs
+        own = race({"": ours}, clock=time.process_time)[""]
+        theirs = np.sum([peers[family] for family in families], axis=0)
         columns = " | ".join(f"{each:.3g} ({each / own:.1f})" for each in theirs)
-        name = families[0] if len(families) == 1 else "all"
         print(f"| {name} | {own:.3g} | {columns} |", flush=True)
 
 

@@ -160,17 +160,15 @@ class CellMeasurements(Extractor, TakesObjects):
 
     def _measure_channel(self, channel: Region, parts: Mapping[str, PixelLists]) -> Columns:
         found: Columns = {}
-        means: Columns = {}
         for part, lists in parts.items():
-            values = lists.values(channel)
-            summary = intensity.measure_intensity(values, lists.starts)
-            own, means[part] = dict(summary) if "intensity" in self.measure else {}, summary["mean"]
+            values, own = lists.values(channel), {}
+            if "intensity" in self.measure:
+                own |= intensity.measure_intensity(values, lists.starts)
             if "texture" in self.measure and part != "cytoplasm":
-                limits = summary["min"], summary["max"]
-                own |= texture.measure_texture(values, lists, *limits, self.levels)
+                own |= texture.measure_texture(values, lists, self.levels)
             found |= {f"{part}_{name}": column for name, column in own.items()}
         if "nucleus" in parts and "intensity" in self.measure:
-            found[f"{RATIO}_mean"] = _ratio(means["nucleus"], means["cytoplasm"])
+            found[f"{RATIO}_mean"] = _ratio(found["nucleus_mean"], found["cytoplasm_mean"])
         return found
 
     def _measure_neighbours(

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fusion import Floats, Integers
-from fusion_plugins.imaging.compiled import kernel
+from fusion_plugins.imaging.compiled import kernel, summing_kernel
 
 FEATURES = ("mean", "sd", "median", "min", "max", "total")
 
@@ -30,13 +30,19 @@ def _summarise(values: Floats, starts: Integers) -> Floats:
                 count, total = count + np.uint64(1), total + value
                 low, high = min(low, value), max(high, value)
         if count:
-            mean, squares = total / count, 0.0
-            for at in range(count):
-                squares += (kept[at] - mean) ** 2
-            out[each, 0], out[each, 1] = mean, math.sqrt(squares / count)
+            mean = total / count
+            out[each, 0], out[each, 1] = mean, math.sqrt(_squares(kept[:count], mean) / count)
             out[each, 2] = _median(kept, int(np.int64(count)))
             out[each, 3], out[each, 4], out[each, 5] = low, high, total
     return out
+
+
+@summing_kernel
+def _squares(values: Floats, mean: float) -> float:
+    total = 0.0
+    for at in range(len(values)):
+        total += (values[at] - mean) ** 2
+    return total
 
 
 @kernel

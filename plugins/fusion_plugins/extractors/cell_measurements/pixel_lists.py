@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fusion import Floats, Integers, Region
-from fusion_plugins.imaging.compiled import kernel
+from fusion_plugins.imaging.compiled import frozen, kernel
 from fusion_plugins.imaging.label_images import Labels
 
 
@@ -41,10 +41,19 @@ class PixelLists(NamedTuple):
 
     def values(self, channel: Region) -> Floats:
         """Return a channel's value at each pixel, or NaN where that lies outside its region."""
-        values = channel.image.take(self.pixels).astype(float, copy=False)
+        image = np.ascontiguousarray(channel.image, np.promote_types(channel.image.dtype, "f4"))
+        values = _gather(frozen(image.reshape(-1)), self.pixels)
         if not channel.mask.all():
             values[~channel.mask.take(self.pixels)] = np.nan
         return values
+
+
+@kernel
+def _gather(image: Floats, pixels: Integers) -> Floats:
+    values = np.empty(len(pixels))
+    for at in range(len(pixels)):
+        values[at] = image[np.uint64(pixels[at])]
+    return values
 
 
 @kernel
