@@ -134,6 +134,7 @@ from .interfaces import Training as Training
 from .interfaces import Trial as Trial
 from .interfaces import Voting as Voting
 from .interfaces import as_image as as_image
+from .interfaces import axis_in_names as axis_in_names
 from .interfaces import check_size as check_size
 from .interfaces import scale_bar as scale_bar
 from .interfaces import spacing_of as spacing_of

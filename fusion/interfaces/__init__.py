@@ -26,6 +26,7 @@ from fusion.interfaces.entry import Demo, Entry, Floats, Integers, Mask, Range
 from fusion.interfaces.exhibit import Exhibit, scale_bar
 from fusion.interfaces.fold import Fitted, Fold, Rows, Subset, Task, Trial
 from fusion.interfaces.imaging import CONVENTIONS, Choose, Extractor, Modality, Reader, Step
+from fusion.interfaces.imaging.band_names import axis_in_names
 from fusion.interfaces.imaging.objects import LabelledImage, MeasuresObjects, ObjectMeasures
 from fusion.interfaces.learning import FittableStrategy, Metric, Model, SpectrumMetric, Strategy
 from fusion.interfaces.sample import (
@@ -129,6 +130,7 @@ __all__ = [
     "Trial",
     "Voting",
     "as_image",
+    "axis_in_names",
     "check_size",
     "scale_bar",
     "spacing_of",

@@ -136,3 +136,41 @@ def test_a_component_of_the_cartilage_marks_its_cells(data):
     assert found.maps.shape[1:] == (25, 35)
     assert found.axis[[0, -1]].tolist() == [602, 1798]
     assert max(roc_auc_score(clusters == "cell", each.ravel()) for each in found.maps) > 0.95
+
+
+def broad_lines(rng):
+    """Three spectra of two wide Lorentzians each, whose wings never reach 0."""
+    centres = np.array([[2850, 2960], [2885, 3010], [2930, 2830]])[..., None]
+    spectra = (rng.uniform(0.5, 1, (3, 2, 1)) / (1 + ((STRETCH - centres) / 14) ** 2)).sum(axis=1)
+    return spectra, np.linspace(0, 1, len(STRETCH))
+
+
+@pytest.mark.parametrize("background", ["fixed slope", "fixed curve", "varying curve"])
+def test_a_background_does_not_distort_the_spectra_of_amounts_that_add_up(background):
+    rng = np.random.default_rng(0)
+    (spectra, t), maps = broad_lines(rng), rng.dirichlet(np.ones(3), 900).T
+    under = {
+        "fixed slope": 0.3 + 1.5 * t,
+        "fixed curve": 0.3 + 4 * (t - 0.3) ** 2,
+        "varying curve": rng.random((900, 3)) @ [t**0, t, t**2],
+    }[background]
+    found = find_components(maps.T @ spectra + under + rng.normal(0, 0.01, (900, len(t))))
+    assert len(found.spectra) == 3
+    assert min(worst_correlations(spectra, maps, found.spectra, found.maps)) > 0.97
+
+
+def test_the_shot_noise_of_a_short_sweep_gives_no_components():
+    rng, axis = np.random.default_rng(0), np.linspace(500, 700, 16)
+    spectra = np.exp(-(((axis - [[530], [570]]) / 22) ** 2))
+    maps = 30 * maps_of(rng, 2, 48, "patches").reshape(2, -1)
+    found = find_components(rng.poisson(maps.T @ spectra + 0.05))
+    assert len(found.spectra) == 2
+    assert min(worst_correlations(spectra, maps, found.spectra, found.maps)) > 0.95
+
+
+@pytest.mark.parametrize("scene", [1, 2])
+def test_a_real_sweep_has_the_one_spectrum_that_its_pixels_show(data, scene):
+    file = data / "formats/lif/LeicaLASX_wavelength-sweep_example.lif"
+    stack = fusion.read_image(file, stack=True, scene=scene)
+    (spectrum,) = find_components(stack).spectra
+    assert np.corrcoef(spectrum, stack.values.mean(axis=(1, 2)))[0, 1] > 0.99

@@ -57,6 +57,17 @@ class ProposesBands(Protocol):
 
 
 @runtime_checkable
+class RecognisesStacks(Protocol):
+    """A modality that `fusion init` proposes by what one file of a column holds."""
+
+    def recognises(self, stack: DataArray) -> bool:
+        """Return whether it suits an image, which is read as `read_image` does with `stack=True`.
+
+        The pixels may still be in the file, so look only at the sizes and the names.
+        """
+
+
+@runtime_checkable
 class FitsBands(Protocol):
     """A modality that takes some of its settings from the training samples, without labels."""
 

@@ -11,27 +11,10 @@ from numpy.typing import NDArray
 
 from fusion import Floats, InputError
 
-NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 LEAST_SHARED = 0.5
 """The share of the usual file's range that all files must have in common."""
 LEAST_COVERED = 0.95
 """The share of an axis at which a sample must have bands."""
-
-
-def axis_in_names(names: Sequence[str]) -> Floats | None:
-    """Return the number in which the bands' names differ, unless it only counts them.
-
-    >>> axis_in_names(["day1_2845 cm-1", "day1_2930 cm-1"]).tolist(), axis_in_names(["c1", "c2"])
-    ([2845.0, 2930.0], None)
-    """
-    numbers = [NUMBER.findall(name) for name in names]
-    if len(set(map(len, numbers))) != 1:
-        return None
-    for column in np.array(numbers, dtype=float).T[::-1]:
-        steps = np.diff(np.sort(column))
-        if steps.all() and not (column.min() <= 1 and (steps == 1).all()):
-            return np.array(column)
-    return None
 
 
 def given_axis(given: Sequence[float] | Path, bands: int, stated: Floats | None) -> Floats:

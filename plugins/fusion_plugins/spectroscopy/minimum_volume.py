@@ -48,19 +48,24 @@ def separate(points: Floats, noise: Floats) -> Floats:
     return descend(best, points, SOFTNESS[3])[1][: size**2].reshape(size, size).T
 
 
-def _starts(points: Floats) -> list[Floats]:
-    """Return the cone through the purest points, and a regular one around the mean."""
-    size, mean = points.shape[1], points.mean(axis=0)
+def purest_points(points: Floats) -> Floats:
+    """Return one outermost point for each direction, by the successive projection algorithm."""
     rest, purest = points.copy(), []
-    for _ in range(size):  # The successive projection algorithm.
+    for _ in range(points.shape[1]):
         purest.append(int(np.square(rest).sum(axis=1).argmax()))
         edge = rest[purest[-1]] / (np.linalg.norm(rest[purest[-1]]) or 1)
         rest -= np.outer(rest @ edge, edge)
+    return points[purest]
+
+
+def _starts(points: Floats) -> list[Floats]:
+    """Return the cone through the purest points, and a regular one around the mean."""
+    size, mean, purest = points.shape[1], points.mean(axis=0), purest_points(points)
     mirror = mean / (np.linalg.norm(mean) or 1) + size**-0.5
     regular = 2 * np.outer(mirror, mirror) / (mirror @ mirror) - np.eye(size)
     starts = [regular]
-    if np.linalg.cond(points[purest]) < 1e6:
-        starts.insert(0, np.linalg.inv(points[purest].T))
+    if np.linalg.cond(purest) < 1e6:
+        starts.insert(0, np.linalg.inv(purest.T))
     return [each / np.abs(points @ each.T).mean(axis=0)[:, None] for each in starts]
 
 

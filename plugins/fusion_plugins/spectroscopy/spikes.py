@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats, Integers
-from fusion_plugins.spectroscopy.subspace import Subspace, moments_of
+from fusion_plugins.spectroscopy.subspace import Noise, Subspace, moments_of
 
 FEWEST_BANDS = 20
 """With fewer bands, a spike cannot be told from a difference in composition."""
@@ -30,7 +30,7 @@ def without_spikes(spectra: NDArray[Any]) -> NDArray[np.float32]:
     rough = _clip_lone_peaks(cleaned)
     moments, count = moments_of(rough), len(rough)
     for turn in range(3):
-        signal = Subspace.of(moments, np.ones(bands), np.empty((bands, 0)))
+        signal = Subspace.of(moments, Noise(np.ones(bands)), np.empty((bands, 0)))
         shapes = signal.shapes[:, : signal.above_noise]
         # A spike that was missed gives a direction in which its spectrum stands nearly alone.
         squares = np.square(rough @ shapes.astype(np.float32))

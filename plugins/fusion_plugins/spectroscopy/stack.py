@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import FiniteFloat
 
-from fusion import Floats, InputError, Integers
+from fusion import Floats, InputError, Integers, axis_in_names
 from fusion_plugins.modalities.bands import check_grid
-from fusion_plugins.spectroscopy.axis import axis_in_names, describe, given_axis
+from fusion_plugins.spectroscopy.axis import describe, given_axis
 
 if TYPE_CHECKING:
     from xarray import DataArray

@@ -22,7 +22,7 @@ BROAD = 10
 """Peaks are broad if fewer than this many would fill the range."""
 SMOOTH = 0.02
 """A direction is baseline if a polynomial describes it to within this share."""
-FEWEST_FOR_BASELINE = 12
+FEWEST_FOR_BASELINE, FEWEST_FOR_NOISE = 12, 10
 HIGHEST_DEGREE = 10
 
 
@@ -37,25 +37,23 @@ class Subspace:
     shapes: Floats
     """The spectrum of each direction, as (bands, directions)."""
     total: float
+    floor: float
+    """The energy of a direction that holds only noise, or the errors of rounding."""
 
     @classmethod
-    def of(cls, moments: Floats, noise: Floats, baseline: Floats, most: int = 0) -> Subspace:
+    def of(cls, moments: Floats, noise: Noise, baseline: Floats, most: int = 0) -> Subspace:
         """Decompose the bands' mean products, without what the `baseline` basis describes."""
         from scipy.linalg import eigh
 
-        basis = np.linalg.qr(baseline / noise[:, None])[0]
-        weighted = without(without(moments / np.outer(noise, noise), basis).T, basis)
-        bands = len(noise)
+        scale, bands = noise.relative[:, None], len(moments)
+        basis = np.linalg.qr(baseline / scale)[0]
+        weighted = without(without(moments / (scale * scale.T), basis).T, basis)
         count = min(max(MOST_FOUND + 7, most + 1), bands - baseline.shape[1])
         energies, vectors = eigh(weighted, subset_by_index=(bands - count, bands - 1))
         energies, vectors = np.maximum(energies[::-1], 0), vectors[:, ::-1]
-        scale = noise[:, None]
-        return cls(energies, vectors / scale, vectors * scale, float(np.trace(weighted)))
-
-    @property
-    def floor(self) -> float:
-        """The energy of a direction that holds only noise, or the errors of rounding."""
-        return max(float(self.energies[-1]), 1e-10 * self.total)
+        total = float(np.trace(weighted))
+        floor = max(float(energies[-1]), noise.variance, 1e-10 * total)
+        return cls(energies, vectors / scale, vectors * scale, total, floor)
 
     @property
     def above_noise(self) -> int:
@@ -81,17 +79,25 @@ def moments_of(spectra: NDArray[Any]) -> Floats:
     return rows.T @ rows / len(rows)
 
 
-def relative_noise(moments: Floats, spectra: int) -> Floats:
-    """Return each band's noise over the usual, from 1 to 5. Shot noise is higher on peaks.
+@dataclass(frozen=True)
+class Noise:
+    """How noisy the bands are. Shot noise is higher on peaks, and dark bands may have none."""
 
-    A band's noise is what a regression on all other bands leaves of it.
-    """
-    bands = len(moments)
-    if bands < 2 * FEWEST_FOR_BASELINE or spectra < 2 * bands:
-        return np.ones(bands)
-    ridge = 1e-8 * np.trace(moments) / bands * np.eye(bands)
-    noise = np.diag(np.linalg.inv(moments + ridge)) ** -0.5
-    return np.asarray(np.clip(noise / np.median(noise), 1, 5))
+    relative: Floats
+    """Each band's noise over the usual, from 1 to 5."""
+    variance: float = 0
+    """The usual variance, or 0 if it is not known."""
+
+    @classmethod
+    def of(cls, moments: Floats, spectra: int) -> Noise:
+        """Take a band's noise to be what a regression on all other bands leaves of it."""
+        bands = len(moments)
+        if bands < FEWEST_FOR_NOISE or spectra < 2 * bands:
+            return cls(np.ones(bands))
+        ridge = 1e-8 * np.trace(moments) / bands * np.eye(bands)
+        noise = np.diag(np.linalg.inv(moments + ridge)) ** -0.5
+        usual = max(np.median(noise), np.quantile(noise, 0.9) / 2)
+        return cls(np.clip(noise / usual, 1, 5), float(usual**2))
 
 
 def choose_degree(signal: Subspace, mean: Floats, axis: Floats, spectra: int) -> int:

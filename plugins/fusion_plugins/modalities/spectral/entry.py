@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
-from fusion import Exhibit, Floats, InputError, Modality
+from fusion import Exhibit, Floats, InputError, Modality, axis_in_names
 from fusion_plugins.imaging.grids import on_grid
 from fusion_plugins.imaging.phasors import phasors
+from fusion_plugins.spectroscopy.amounts import Unmixing
 from fusion_plugins.spectroscopy.axis import bands_within, common_axis, describe, resample
 from fusion_plugins.spectroscopy.baseline import polynomials
-from fusion_plugins.spectroscopy.components import Unmixing, factorise
+from fusion_plugins.spectroscopy.components import factorise
 from fusion_plugins.spectroscopy.phase import Retrieval
 from fusion_plugins.spectroscopy.spikes import repair_spikes, without_spikes
 from fusion_plugins.spectroscopy.stack import Spectra, Stack, Wavenumbers
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 SPECTRA_TO_FIT, VALUES_TO_FIT = 20_000, 8_000_000
 """The components are found from at most so many spectra and values of the whole cohort."""
 FEWEST_OF_A_SAMPLE = 16
+SWEEP, SWEPT = 10, (300, 4000)
+"""So many bands, whose names run through this range of nm or cm⁻¹, are taken for a spectrum."""
 PHASOR = ("phasor_g", "phasor_s")
 Method = Annotated[
     Literal["nmf", "phasor"], BeforeValidator(lambda v: str(v).lower().replace("mcr", "nmf"))
@@ -81,6 +84,12 @@ class Spectral(Modality):
 
     def takes_stacks(self) -> bool:
         return True
+
+    def recognises(self, stack: DataArray) -> bool:
+        axis = axis_in_names(list(map(str, stack.coords.get("channel", np.empty(0)).data)))
+        if axis is None or len(axis) < SWEEP or abs(np.sign(np.diff(axis)).mean()) < 1:
+            return False
+        return bool(SWEPT[0] < np.median(axis) < SWEPT[1])
 
     def needs_fit(self) -> bool:
         is_edited = self.components not in (None, len(self.spectra))
