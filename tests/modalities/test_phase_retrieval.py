@@ -68,3 +68,12 @@ def test_a_few_bands_are_refused():
     bands = {name: fusion.as_image(np.ones((2, 2)), "yx") for name in ("2845", "2930")}
     with pytest.raises(fusion.InputError, match="at least 20 bands"):
         fusion.create(fusion.Modality, "cars", retrieve_phase=True).channels(bands)
+
+
+@pytest.mark.parametrize("settings", [{}, {"background": "off"}])
+def test_a_background_band_is_subtracted_however_many_bands_there_are(settings):
+    off = settings.get("background", "background")
+    names = [*(f"{n:g}" for n in STRETCH[:-1]), off]
+    bands = bands_of(STRETCH, susceptibility(STRETCH, [2850], 10), names)
+    found = fusion.create(fusion.Modality, "cars", **settings).channels(bands)
+    np.testing.assert_allclose(found["cars_2850"], bands["2850"] - bands[off], rtol=1e-5)

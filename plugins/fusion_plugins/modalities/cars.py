@@ -43,7 +43,7 @@ class Cars(Modality):
     """A factor for the background, in case that band was taken at another power or gain."""
     retrieve_phase: bool | None = None
     """Whether to turn each spectrum into a Raman-like one, by the Kramers-Kronig relation.
-    By default, if there are 20 bands or more."""
+    By default, if there are 20 bands or more and none is a background to subtract."""
     nonresonant: Path | None = None
     """For phase retrieval, the spectrum of glass or water: a text file of one value for each band,
     or of wavenumbers and values. By default a smooth one is estimated."""
@@ -75,7 +75,8 @@ class Cars(Modality):
 
     def channels(self, bands: Mapping[str, DataArray]) -> Mapping[str, DataArray]:
         check_grid(bands)
-        is_spectrum = self.retrieve_phase is None and len(bands) >= FEWEST_BANDS
+        subtracts = self.retrieve_phase is False or self.background or find(bands, "background")
+        is_spectrum = len(bands) >= FEWEST_BANDS and not subtracts
         retrieves = self._must_retrieve or is_spectrum
         resonant = self._retrieve(bands) if retrieves else self._subtract_background(bands)
         ratios = {}
