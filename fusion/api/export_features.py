@@ -9,6 +9,7 @@ from xarray import DataArray
 from fusion.cluster import runner_for
 from fusion.errors import InputError
 from fusion.features.table.schema import CELLS, to_frame, units_of
+from fusion.pipeline.found_channels import write_found_channels
 from fusion.pipeline.input_files import input_files
 from fusion.pipeline.preflight import as_study, run_preflight
 from fusion.pipeline.resume import resuming_file
@@ -32,7 +33,8 @@ def export_features(
     check_csv(out, "features", input_files(study), force)
     runner = runner_for(jobs, progress, scheduler)
     with resuming_file(out, cache) as store:
-        table = run_preflight(as_study(study), runner, store, "extract").extract(runner)
+        found = run_preflight(as_study(study), runner, store, "extract")
+        table = found.extract(runner)
         frame = to_frame(table)
         # Sample names under the header "subject" would later pass for real subjects, and leak.
         known = {"subject": study.cohort.subject, "label": study.cohort.has_outcome}
@@ -41,6 +43,7 @@ def export_features(
             check_csv(units_file, "units", input_files(study), force)
             save_csv(DataFrame([*units_of(table).items()], columns=["feature", "unit"]), units_file)
         save_csv(frame.drop(columns=unknown), out)
+        table.attrs["notes"] += write_found_channels(found, out, force)
     return table
 
 

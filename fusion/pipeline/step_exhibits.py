@@ -21,17 +21,23 @@ def step_exhibits(
 ) -> list[Exhibit]:
     """Return the steps' findings and pictures. Every run shows them, as a bad step spoils it."""
     findings = pd.DataFrame(table.attrs.get("findings", ()))
-    exhibits = []
-    for source in recipe.loader.sources:
-        if isinstance(source.modality, ExplainsBands):
-            shown = partial(_of_modality, source, recipe, records)
-            exhibits += try_exhibits(source.name, f"The modality {source.name}", shown)
+    exhibits = modality_exhibits(recipe, records)
     if len(findings):
         caption = "What the steps measured while they prepared each sample."
         exhibits.append(Exhibit("findings", "Findings of the steps", caption, findings))
     if any(map(_explains, recipe.preparation)):
         make = partial(_of_steps, recipe, _examples(findings, records))
         exhibits += try_exhibits("steps", "The steps", make)
+    return exhibits
+
+
+def modality_exhibits(recipe: Recipe, records: Sequence[ManifestRow]) -> list[Exhibit]:
+    """Return how the modalities made their channels, if they can show that."""
+    exhibits = []
+    for source in recipe.loader.sources:
+        if isinstance(source.modality, ExplainsBands):
+            shown = partial(_of_modality, source, recipe, records)
+            exhibits += try_exhibits(source.name, f"The modality {source.name}", shown)
     return exhibits
 
 

@@ -9,9 +9,11 @@ import pytest
 import tifffile
 import tomli_w
 from scipy.io import savemat
+from typer.testing import CliRunner
 
 import fusion
 from benchmarks.simulated_spectra import maps_of, peaks, stack_of
+from fusion.cli.app import app
 
 AXIS = np.linspace(2800, 3050, 41)
 
@@ -120,3 +122,59 @@ def test_corrections_act_on_every_band_before_the_components_are_found(cohort, t
         study = write_study(tmp_path, cohort, modalities=modalities, steps=steps)
         fusion.run(study, out=tmp_path / name, jobs=1)
         assert len(fitted(tmp_path / name)["spectra"]) == count  # An offset is a component.
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "order"),
+    [("a.npy", 20, "cyx"), ("a.npy", 20, "yxc"), ("a.tif", 30, "cyx"), ("a.tif", 30, "yxc")],
+)
+def test_the_values_show_where_an_array_has_its_bands(name, rows, order, tmp_path):
+    rng = np.random.default_rng(0)
+    maps = maps_of(rng, 3, 30, "patches")[:, :rows]
+    stack = stack_of(rng, peaks(rng, AXIS, 3)(AXIS), maps, spikes=True)
+    save = np.save if name.endswith("npy") else tifffile.imwrite
+    save(tmp_path / name, np.einsum(f"cyx->{order}", stack))
+    np.testing.assert_array_equal(fusion.read_image(tmp_path / name, stack=True), stack)
+
+
+@pytest.mark.parametrize(
+    ("names", "proposed"),
+    [
+        ([f"{each:g} cm-1" for each in AXIS], {"image": {"use": "spectral"}}),
+        ([f"Yb{140 + n}" for n in range(41)], None),
+        ([f"channel {n}" for n in range(41)], None),
+    ],
+)
+def test_init_proposes_it_for_bands_that_are_named_by_wavenumber(names, proposed, tmp_path):
+    for number in range(2):
+        stack = np.random.default_rng(number).random((41, 8, 8), np.float32)
+        about = {"axes": "CYX", "Channel": {"Name": names}}
+        tifffile.imwrite(tmp_path / f"mouse{number}.ome.tif", stack, metadata=about)
+    study = tomllib.loads(fusion.init(tmp_path).study.read_text())
+    assert study.get("modalities") == proposed
+
+
+def test_groups_that_differ_only_in_their_bands_are_told_so(tmp_path):
+    rng = np.random.default_rng(0)
+    at, rows = peaks(rng, AXIS, 2), []
+    for number in range(16):
+        axis = AXIS + 3 * (number % 2)
+        stack = stack_of(rng, at(axis), maps_of(rng, 2, 12, "patches"))
+        np.savez(tmp_path / f"{number}.npz", stack=stack, wavenumber=axis)
+        rows.append({"id": f"p{number}", "group": "ab"[number % 2], "srs": f"{number}.npz"})
+    assert "lowest band of srs" in str(fusion.check(write_study(tmp_path, pd.DataFrame(rows))))
+
+
+def test_extract_keeps_the_components_for_further_samples(cohort, tmp_path):
+    def extract(study, name):
+        call = ["extract", str(study), "--out", str(tmp_path / name), "--jobs", "1"]
+        assert CliRunner().invoke(app, call).exit_code == 0
+        return pd.read_csv(tmp_path / name)
+
+    first, folder = extract(write_study(tmp_path, cohort[:6]), "a.csv"), tmp_path / "a_channels"
+    spectra = pd.read_csv(folder / "srs_spectra.csv").iloc[:, 1:].T
+    np.testing.assert_allclose(spectra, fitted(folder)["spectra"])
+    assert (folder / "srs_components.png").is_file()
+    cohort[4:8].to_csv(tmp_path / "manifest.csv", index=False)
+    second = extract(folder / "study.toml", "b.csv")
+    pd.testing.assert_frame_equal(second[:2], first[4:].reset_index(drop=True))

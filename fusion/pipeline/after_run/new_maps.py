@@ -1,9 +1,6 @@
 """Writes the evidence maps of new samples into a folder beside their predictions."""
 
-import shutil
-from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Protocol, cast
 
 from pandas import DataFrame
@@ -18,10 +15,9 @@ from fusion.prediction.refit import Scorer
 from fusion.registry import create, defaults
 from fusion.report.drawing.render_exhibits import describe_error, render_exhibits
 from fusion.results.folder import write_explanations, write_files
+from fusion.results.side_folder import filling, free_folder
 from fusion.storage import guard
 from fusion.tasks import Runner
-
-HEADING = "The files that `fusion predict` wrote. It never replaces a folder with other content."
 
 
 class MapsNewSamples(Protocol):
@@ -57,7 +53,10 @@ def write_maps(
         if evidence := new_evidence(fitted, table, called, images, runner):
             analysis = cast(MapsNewSamples, create(Analysis, defaults("evidence")[0]))
             findings = analysis.map_new_samples(evidence)
-            calls.attrs["evidence"] = str(_write(findings, folder, force))
+            with filling(folder := free_folder(folder, force), "fusion predict") as stage:
+                write_explanations(render_exhibits(findings.exhibits), stage, within=".")
+                write_files(findings.files, stage)
+            calls.attrs["evidence"] = str(folder)
             calls.attrs["notes"] += findings.notes
     except Stopped:
         raise
@@ -66,27 +65,3 @@ def write_maps(
             f"The evidence maps failed; the predictions are not affected. {describe_error(error)}"
         )
         calls.attrs["notes"].append(note)
-
-
-def _write(findings: Findings, wanted: Path, force: bool) -> Path:
-    """Write into `wanted`, or under its name with a number if that would replace anything."""
-    names = (wanted.with_name(f"{wanted.name}_{n}") if n > 1 else wanted for n in count(1))
-    folder = next(each for each in names if _is_free(each, force))
-    with guard.writing(folder):
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".unfinished-", dir=folder.parent) as place:
-            (stage := Path(place, "maps")).mkdir()
-            write_explanations(render_exhibits(findings.exhibits), stage, within=".")
-            write_files(findings.files, stage)
-            guard.list_files(stage / guard.OUTPUT_LISTING, HEADING)
-            shutil.rmtree(folder, ignore_errors=True)
-            stage.rename(folder)
-    return folder
-
-
-def _is_free(folder: Path, force: bool) -> bool:
-    if folder.is_symlink() or folder.is_file():
-        return False
-    if not folder.exists() or not any(folder.iterdir()):
-        return True
-    return force and guard.changed_files(folder / guard.OUTPUT_LISTING) == []
