@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 from scipy.optimize import least_squares, nnls
@@ -73,7 +74,7 @@ def solve_together(models: Sequence[Model], shared: Sequence[str]) -> list[Model
     @cache  # A step in one model's own value leaves the other models as they were.
     def trial(number: int, values: tuple[float, ...]) -> tuple[Model, Floats]:
         model = models[number]
-        fields = dict(zip((*shared, *model.free), values, strict=False))
+        fields: dict[str, Any] = dict(zip((*shared, *model.free), values, strict=False))
         instrument = replace(model.instrument, **fields)
         model = replace(model, instrument=instrument, lifetimes=np.exp(values[len(fields) :]))
         return model, model.amounts()[1]
@@ -85,9 +86,12 @@ def solve_together(models: Sequence[Model], shared: Sequence[str]) -> list[Model
             for number, (start, stop) in enumerate(spans)
         ]
 
+    def all_residuals(values: Floats) -> Floats:
+        return np.concatenate([residuals for _, residuals in trials(values)])
+
     low, high = np.transpose([model.limits(name) for model, name, _ in unknowns])
     found = least_squares(
-        lambda values: np.concatenate([residuals for _, residuals in trials(values)]),
+        all_residuals,
         np.clip([start for *_, start in unknowns], low, high),
         bounds=(low, high),
         x_scale=[SCALES.get(name, 0.1) for _, name, _ in unknowns],

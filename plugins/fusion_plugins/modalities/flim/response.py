@@ -6,6 +6,7 @@ bright ones would show the tail, and their lifetimes would be shorter for that r
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,8 @@ MOST_DECAYS, MOST_LIFETIMES = 12, 3
 """The shape is fitted to so many of the brightest decays, with at most so many lifetimes each."""
 WIDEST_PULSE = 0.4
 """A decay may be the IRF itself if it is narrower than this many ns at half its height."""
-TAIL, ECHO = ("tail", "tail_share"), ("echo", "echo_share")
+PARTS: list[dict[str, Any]] = [{"tail": 0.15, "tail_share": 0.3}, {"echo": 1.2, "echo_share": 0.02}]
+"""What an IRF may have besides its Gaussian, with the values from which a fit starts."""
 
 
 @dataclass(frozen=True)
@@ -106,9 +108,8 @@ def _fit_shape(fit: _JointFit) -> _JointFit:
 
 def _richer(fit: _JointFit) -> Iterator[_JointFit]:
     """Yield the fits with one thing more: a tail, an echo, another period or a lifetime each."""
-    starts = [(TAIL, (0.15, 0.3)), (ECHO, (1.2, 0.02))]
-    for names, values in (start for start in starts if start[0][0] not in fit.shared):
-        shared, shape = (*fit.shared, *names), dict(zip(names, values, strict=True))
+    for shape in (part for part in PARTS if part.keys().isdisjoint(fit.shared)):
+        shared = (*fit.shared, *shape)
         models = [replace(m, instrument=replace(m.instrument, **shape)) for m in fit.models]
         yield _JointFit(solve_together(models, shared), shared)
     for enrich in (_with_room, with_free_period):
