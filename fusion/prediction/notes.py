@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fusion.errors import listed
-from fusion.evaluation.data.dataset import Dataset
-from fusion.interfaces import Mask
+from fusion.interfaces import Floats, Mask
 from fusion.prediction import refit
 from fusion.prediction.file import Ensemble, SavedPredictor
 from fusion.prediction.withholding.decide import explain_reasons
@@ -64,8 +63,8 @@ def predictor_notes(
     fitted: refit.Scorer, rows: refit.NewRows, frame: pd.DataFrame, from_files: bool
 ) -> list[str]:
     """Say if the predictor has seen these samples, has learnt nothing, or has changed."""
-    data, method, notes = fitted.saved.data, fitted.saved.method(fitted.use), []
-    if from_files and len(seen := frame["sample"][_trained_on(data, rows)]):
+    method, notes = fitted.saved.method(fitted.use), []
+    if from_files and len(seen := frame["sample"][_trained_on(fitted.saved, rows)]):
         notes.append(
             f"These samples have the very features of a training sample, so their predictions test "
             f"nothing: {listed(seen, 5)}. If they are new, check which files were read."
@@ -90,16 +89,25 @@ def signal_notes(method: Ensemble) -> list[str]:
     ]
 
 
-def _trained_on(data: Dataset, rows: refit.NewRows) -> Mask:
-    """Return whether each sample has a row that equals a training row."""
+def _trained_on(saved: SavedPredictor, rows: refit.NewRows) -> Mask:
+    """Return whether each sample has a row that equals a training row, or a mean that does."""
+    data, rows = saved.samples or saved.data, rows.averaged() if saved.averaged else rows
+    as_keys = _rounded if saved.averaged else np.asarray
     seen = np.zeros(len(rows.first), bool)
     for name, features in data.sets.items():
         read = ~np.isnan(rows.values[name]).all(axis=0)
-        known = {row.tobytes() for row in features.values[:, read]}
+        known = {row.tobytes() for row in as_keys(features.values[:, read])}
         # Where training rows repeat, as with coded values, so may new ones.
         if read.any() and len(known) > 0.9 * data.rows:
-            seen[rows.sample[[row.tobytes() in known for row in rows.values[name][:, read]]]] = True
+            new = as_keys(rows.values[name][:, read])
+            seen[rows.sample[[row.tobytes() in known for row in new]]] = True
     return seen
+
+
+def _rounded(means: Floats) -> Floats:
+    """Drop the digits of means that depend on the order in which their terms were added."""
+    fractions, exponents = np.frexp(np.nan_to_num(means))
+    return np.asarray(np.ldexp(fractions.astype(np.float32).astype(float), exponents))
 
 
 def _cases(frame: pd.DataFrame, column: str) -> str:

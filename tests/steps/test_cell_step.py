@@ -245,6 +245,11 @@ def test_many_cells_are_fitted_by_their_means_also_from_the_exported_table(tmp_p
     for study in (of_table, of_images):
         notes = fusion.check(fusion.Study.checked(study), jobs=1).notes
         assert "360 rows were averaged into one for each subject before fitting." in notes
+    quick = {"models": ["ridge"], "repeats": 1, "permutations": 0, "nested": False}
+    quick["skipped_analyses"] = ["evidence", "superplots"]
+    result = fusion.run(fusion.Study.checked(of_table | {"compare": quick}), jobs=1)
+    notes = fusion.predict(result, tmp_path / "f.csv").attrs["notes"]
+    assert "very features of a training sample" in " ".join(notes)
 
 
 def test_cells_without_a_nucleus_are_counted_in_a_note(tmp_path):
