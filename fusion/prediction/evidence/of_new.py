@@ -42,13 +42,14 @@ def new_evidence(
         space = replace(refit.search_space_of(saved), data=training)
         scorer = PatchScorer(space, picked, picked.views, Split(everyone, ~everyone, saved.seed))
         views, fused = ([data.views[v] for v in each] for each in (scorer.views, scorer.fused))
-        found = scorer(values, site, rows)
+        plain = scorer(values, site, rows)
+        found = np.stack([plain, plain * scorer.slopes[:, None]])
     else:
         batches = np.split(rows, range(BATCH, len(rows), BATCH))
-        found = np.concatenate([_as_samples(fitted, values, site, at) for at in batches])[None]
-    evidence = np.full((len(found), len(table), found.shape[-1]), np.nan)
-    evidence[:, rows] = found * saved.fading
-    samples = list(scored_samples(images, cut, evidence, {}))
+        found = np.hstack([_as_samples(fitted, values, site, at) for at in batches])[:, None]
+    scores, evidence = np.full((*found.shape[:2], len(table), found.shape[-1]), np.nan)
+    scores[:, rows], evidence[:, rows] = found
+    samples = list(scored_samples(images, cut, scores, evidence * saved.fading, {}))
     return (
         PatchEvidence(data.outcome, views, fused, samples, has_patches, runner) if samples else None
     )
@@ -57,11 +58,15 @@ def new_evidence(
 def _as_samples(
     fitted: refit.Scorer, values: Mapping[str, Floats], site: Integers, rows: Integers
 ) -> Floats:
-    """Score patches as if each were a sample, for a predictor that holds no training patches."""
+    """Return the scores and the evidence of patches, as if each were a sample.
+
+    This serves a predictor that holds no training patches.
+    """
     saved, each = fitted.saved, np.arange(len(rows))
     own = {name: of_set[rows] for name, of_set in values.items()}
     scores = fitted.scores(refit.NewRows(own, each, each, site[rows]), clipped=True)
-    outcome, shift = saved.data.outcome, scores.samples - scores.prior
+    plain = scores.samples - scores.prior
+    outcome, shift = saved.data.outcome, plain
     if outcome.has_probabilities:
         shares = saved.method(fitted.use).calibration["sample"].probabilities
         shift = (shares(shift) - shares(0 * shift))[:, -len(outcome.outputs) :]
@@ -70,4 +75,4 @@ def _as_samples(
     else:
         shift = shift / outcome.fit_targets(saved.data.targets).std(axis=0)
     is_empty = np.all([np.isnan(of_set).all(axis=1) for of_set in own.values()], axis=0)
-    return np.where(is_empty[:, None], np.nan, shift)
+    return np.where(is_empty[:, None], np.nan, np.stack([plain, shift]))

@@ -39,24 +39,26 @@ def held_out_evidence(
         (space, picked, replace(split, train=split.train[trained], test=split.test[trained]))
         for split, picked in picks
     ]
-    scorers = runner.map(partial(_fit, scaled=has_test_set), tasks, "Scoring patches")
+    scorers = runner.map(partial(_fit, find_slopes=has_test_set), tasks, "Scoring patches")
     views = sorted({view for scorer in scorers for view in scorer.views})
-    evidence: Floats = np.full((1 + len(views), len(table), len(whole.outcome.outputs)), np.nan)
+    scores: Floats = np.full((1 + len(views), len(table), len(whole.outcome.outputs)), np.nan)
     values = {name: each.values for name, each in whole.sets.items()}
     for (split, _), scorer in zip(picks, scorers, strict=True):
         rows = np.flatnonzero(split.test[whole.subject] & ~whole.augmented)
         layers = np.array([0, *(1 + views.index(view) for view in scorer.views)])
-        evidence[np.ix_(layers, whole.table_row[rows])] = scorer(values, whole.site, rows)
-    if not has_test_set:
+        scores[np.ix_(layers, whole.table_row[rows])] = scorer(values, whole.site, rows)
+    if has_test_set:
+        slopes = scorers[0].slopes
+    else:
         held_out = np.any([split.test for split, _ in picks], axis=0)
         rows = np.flatnonzero(held_out[whole.subject] & ~whole.augmented)
-        slopes = slopes_of(whole, rows, np.nan_to_num(evidence[:, whole.table_row[rows]]))
-        evidence *= fading(evaluation) * slopes[:, None]
+        slopes = slopes_of(whole, rows, np.nan_to_num(scores[:, whole.table_row[rows]]))
+    evidence = scores * fading(evaluation) * slopes[:, None]
     labels = {}
     if whole.outcome.classes:
         classes = whole.outcome.label_column(whole.targets).tolist()
         labels = dict(zip(whole.table_row.tolist(), classes, strict=True))
-    if not (samples := list(scored_samples(images, cut, evidence, labels))):
+    if not (samples := list(scored_samples(images, cut, scores, evidence, labels))):
         return None
     fused: Subset = tuple(v for v, _ in Counter(v for s in scorers for v in s.fused).most_common())
     named = ([whole.views[view] for view in each] for each in (views, fused))
@@ -77,6 +79,6 @@ def _covering_splits(evaluation: Evaluation) -> Iterator[tuple[Split, Candidate]
             yield replace(split, test=new), picked
 
 
-def _fit(task: tuple[SearchSpace, Candidate, Split], scaled: bool) -> PatchScorer:
+def _fit(task: tuple[SearchSpace, Candidate, Split], find_slopes: bool) -> PatchScorer:
     space, picked, split = task
-    return PatchScorer(space, picked, range(len(space.data.views)), split, scaled)
+    return PatchScorer(space, picked, range(len(space.data.views)), split, find_slopes)

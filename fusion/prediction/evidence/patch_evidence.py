@@ -34,8 +34,11 @@ class ScoredSample:
         Its cell in the manifest's column of patches, if there is one.
     patches : list of str
         The names of its scored patches.
+    scores : ndarray of shape (layers, patches, outputs)
+        The fused held-out scores, and then those of each view, less the training subjects' mean
+        outcome. They are NaN where a patch lacks the view.
     evidence : ndarray of shape (layers, patches, outputs)
-        The fused evidence, and then that of each view. It is NaN where a patch lacks the view.
+        The scores, scaled by how well each layer predicts.
     """
 
     subject: str
@@ -43,6 +46,7 @@ class ScoredSample:
     label: str
     part: str
     patches: list[str]
+    scores: Floats
     evidence: Floats
     _recipe: Recipe
     _record: ManifestRow
@@ -125,13 +129,15 @@ def patches_by_image(table: DataArray, images: ImageSource) -> list[tuple[Manife
 def scored_samples(
     images: ImageSource,
     cut: Sequence[tuple[ManifestRow, Patches]],
+    scores: Floats,
     evidence: Floats,
     labels: Mapping[int, str],
 ) -> Iterator[ScoredSample]:
-    """Share out the (layers, rows of the table, outputs) evidence. `labels` is by row too."""
+    """Share out the (layers, rows of the table, outputs) values. `labels` is by row too."""
     is_scored = np.asarray(~np.isnan(evidence).all(axis=(0, 2)))
     for record, patches in cut:
         if scored := {name: row for name, row in patches.items() if is_scored[row]}:
             rows: Integers = np.array(list(scored.values()))
             names = record.subject, record.sample, labels.get(rows[0], record.label), record.patch
-            yield ScoredSample(*names, list(scored), evidence[:, rows], images.recipe, record)
+            values = scores[:, rows], evidence[:, rows]
+            yield ScoredSample(*names, list(scored), *values, images.recipe, record)

@@ -73,12 +73,9 @@ class PatchScorer:
         picked: Candidate,
         views: Sequence[int],
         split: splits.Split,
-        scaled: bool = True,
+        find_slopes: bool = True,
     ) -> None:
-        """`space` holds `training_patches`. Of `views`, those that vary within samples are used.
-
-        Unless it is `scaled`, it gives scores less their prior, which `slopes_of` can scale.
-        """
+        """`space` holds `training_patches`. Of `views`, those that vary within samples are used."""
         family, self._set = picked.family, picked.family.features
         features = space.data.sets[self._set]
         self._columns = np.asarray(~np.isnan(features.values).all(axis=0))
@@ -91,30 +88,29 @@ class PatchScorer:
         self._layers = [self.fused, *((view,) for view in self.views)]
         self._outputs = len(data.outcome.outputs)
         candidates = [Candidate(family, each) for each in dict.fromkeys(self._layers) if each]
-        slopes = np.ones((len(candidates), 1))
-        if candidates and scaled:
+        self._subsets = [each.views for each in candidates]
+        self._fitted = FittedCandidates(space, candidates, split) if candidates else None
+        self.slopes: Floats = np.zeros((len(self._layers), self._outputs))
+        """With `find_slopes`, the evidence per unit of score, by the training subjects alone."""
+        if candidates and find_slopes:
             slopes = _inner_slopes(space, candidates, split)
-        telling = np.asarray(slopes.any(axis=1))
-        self._slopes, useful = slopes[telling], list(compress(candidates, telling))
-        self._subsets = [each.views for each in useful]
-        self._fitted = FittedCandidates(space, useful, split) if useful else None
+            self.slopes = slopes[[self._subsets.index(each) for each in self._layers]]
 
     def __call__(self, values: Mapping[str, Floats], site: Integers, rows: Integers) -> Floats:
-        """Return the evidence of `rows`: (fused and then each of `views`, rows, outputs).
+        """Return the scores less their prior: (fused and then each of `views`, rows, outputs).
 
-        It is NaN where a row has none of the views.
+        They are NaN where a row has none of the views.
         """
-        found = np.zeros((len(self._layers), len(rows), self._outputs))
+        found = np.full((len(self._layers), len(rows), self._outputs), np.nan)
+        if not self._fitted:
+            return found
         for start in range(0, len(rows), BATCH):
             at, part = rows[start : start + BATCH], found[:, start : start + BATCH]
             own = values[self._set][at][:, self._columns]
-            evidence = {}
-            if self._fitted:
-                centred = self._fitted.predict({self._set: own}, site[at]) - self._fitted.prior
-                evidence = dict(zip(self._subsets, centred * self._slopes[:, None], strict=True))
+            centred = self._fitted.predict({self._set: own}, site[at]) - self._fitted.prior
             present = replace(self._features, values=own).present
             for layer, subset in zip(part, self._layers, strict=True):
-                layer[:] = evidence.get(subset, 0)
+                layer[:] = centred[self._subsets.index(subset)]
                 layer[~present[list(subset)].any(axis=0)] = np.nan
         return found
 

@@ -84,9 +84,9 @@ def make_atlas(evidence: PatchEvidence, shown: Sequence[int]) -> Atlas:
 
 
 def typical_samples(evidence: PatchEvidence, number: int) -> list[int]:
-    """Choose samples at evenly spaced ranks of their mean evidence, within each class if any."""
+    """Choose samples at evenly spaced ranks of their mean score, within each class if any."""
     legend, samples = Legend.of(evidence), evidence.samples
-    means = np.array([legend.by_side(each.evidence[0]).mean(axis=0) for each in samples])
+    means = np.array([legend.by_side(each.scores[0]).mean(axis=0) for each in samples])
     classes = evidence.outcome.classes[:MOST_SIDES]
     groups = {
         side: [at for at, each in enumerate(samples) if each.label == name]
@@ -135,7 +135,7 @@ def _stems(samples: Sequence[ScoredSample]) -> Iterator[str]:
         stem = re.sub(r"[^\w-]+", "_", _title(sample)).strip("_-")
         stem = stem.encode()[-120:].decode(errors="ignore").lstrip("_-") or "sample"
         seen[key := stem.casefold()] += 1
-        yield f"{stem}_evidence" + (f"_{seen[key]}" if seen[key] > 1 else "")
+        yield stem + "_{}" + (f"_{seen[key]}" if seen[key] > 1 else "")
 
 
 def _describe_maps(legend: Legend, has_more: bool) -> str:

@@ -32,10 +32,11 @@ class EvidenceMaps(Analysis):
         scored = "of the test set " if run.data.is_external.any() else ""
         section = section.text(
             f"Each patch {scored}was scored by models that never saw its subject. Its **evidence** "
-            "is how far it alone moves the expected outcome, in standard deviations of the "
-            "outcome: between two equally large classes, 1 or more is certainty. **Fused** is "
+            "is that score, scaled by how well its view predicts in the cohort. It says how far "
+            "the patch alone moves the expected outcome, in standard deviations of the outcome: "
+            "between two equally large classes, 1 or more is certainty. **Fused** is "
             f"the candidate that each split picked, which drew on {', '.join(evidence.fused)}. "
-            "The samples shown are evenly spaced by their mean evidence, and are not the clearest."
+            "The samples shown are evenly spaced by their mean score, and are not the clearest."
         )
         for exhibit in (*atlas.maps, *atlas.gallery):
             section = section.exhibit(exhibit)
@@ -44,7 +45,8 @@ class EvidenceMaps(Analysis):
         section = section.note(
             "Features of a whole sample, such as its shape or a clinical value, have no place and "
             f"are left out. The folder `{FOLDER}` has each sample's map as a TIFF for Fiji and as "
-            f"GeoJSON for QuPath, and `{TABLE}` with every patch. {_unplaced(atlas.without_files)}"
+            f"GeoJSON for QuPath, and `{TABLE}` with every patch. They hold the evidence and the "
+            f"plain scores. {_unplaced(atlas.without_files)}"
         )
         files = {f"{FOLDER}/{name}": file for name, file in atlas.files.items()}
         return Findings(sections=[section], files=files)
@@ -67,8 +69,9 @@ def _doubt(p_value: float | None) -> str:
         return "**This run was not tested against chance**, so a pattern below may be noise."
     if p_value > 0.05:
         return (
-            f"**This run found nothing beyond chance (p = {p_value:.2g})**, so read any colour "
-            "below as noise."
+            f"**This run found nothing beyond chance (p = {p_value:.2g})**, so the colours "
+            "below are faded, and may be noise. The files also hold the plain held-out scores, "
+            "which are not faded."
         )
     return ""
 

@@ -12,11 +12,13 @@ from fusion import Floats, Footprint, Mask
 from fusion_plugins.analyses.evidence.legend import NOTHING, Legend
 
 
-def as_geojson(patches: Mapping[str, Footprint], values: Floats, legend: Legend) -> bytes:
-    """Return a feature for each patch and slice. `values` is (patches, channels)."""
-    fused = values[:, : legend.outputs]
+def as_geojson(
+    patches: Mapping[str, Footprint], evidence: Floats, scores: Floats, legend: Legend
+) -> bytes:
+    """Return a feature for each patch and slice. Both kinds of values are (patches, channels)."""
+    fused, values = evidence[:, : legend.outputs], np.hstack([evidence, scores])
     colours = dict(zip(legend.sides, _bytes(legend.colours), strict=True)) | {NOTHING: [200] * 3}
-    titles = [f"Evidence: {name}" for name in legend.channels]
+    titles = [f"{kind}: {name}" for kind in ("Evidence", "Score") for name in legend.channels]
     about = zip(values.tolist(), legend.speaks_for(fused), _bytes(legend.tint(fused)), strict=True)
     features = []
     for (name, patch), (own, side, tint) in zip(patches.items(), about, strict=True):

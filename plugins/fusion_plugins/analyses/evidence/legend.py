@@ -28,6 +28,8 @@ class Legend:
     layers: list[str]
     sides: list[str]
     outputs: int
+    score_range: float
+    """The size that only a hundredth of the cohort's plain scores exceed."""
 
     @classmethod
     def of(cls, evidence: PatchEvidence) -> "Legend":
@@ -35,7 +37,9 @@ class Legend:
         quantity = "risk" if outcome.is_time_to_event else "value"
         sides = list(outcome.classes) or [f"lower {quantity}", f"higher {quantity}"]
         views = [f"{name} (view)" if name == FUSED else name for name in evidence.views]
-        return cls([FUSED, *views], sides, len(outcome.outputs))
+        sizes = np.abs(np.concatenate([each.scores.ravel() for each in evidence.samples]))
+        score_range = float(np.nanpercentile(sizes, 99)) or FULL
+        return cls([FUSED, *views], sides, len(outcome.outputs), score_range)
 
     @property
     def channels(self) -> list[str]:

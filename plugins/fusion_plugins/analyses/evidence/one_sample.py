@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from fusion import Attachment, Floats, Footprint, PlacedSample, ScoredSample
 from fusion_plugins.analyses.evidence.geojson import as_geojson
-from fusion_plugins.analyses.evidence.legend import Legend
-from fusion_plugins.analyses.evidence.raster import Painting, as_tiff, sample_at
+from fusion_plugins.analyses.evidence.legend import FULL, Legend
+from fusion_plugins.analyses.evidence.raster import Painting, as_tiff, paint_file, sample_at
 
 MAP_PIXELS, PATCH_PIXELS = 400, 160
 """The pixels along the longer side of the picture of a sample, and of a patch."""
@@ -24,7 +24,7 @@ class Order(NamedTuple):
 
     sample: ScoredSample
     stem: str
-    """The start of its files' names."""
+    """The name of its files, with {} for what each holds."""
     legend: Legend
     views: Sequence[str]
     """The views that the figures show, the most telling first."""
@@ -64,10 +64,14 @@ def map_sample(order: Order) -> Mapped:
     patches = {sample.patches[at]: placed.patches[sample.patches[at]] for at in known}
     evidence = sample.evidence[:, known].swapaxes(0, 1).round(DIGITS) + 0.0
     values, files = evidence.reshape(len(known), -1), {}
+    scores = _rounded(sample.scores[:, known].swapaxes(0, 1).reshape(values.shape))
     if placed.column:
-        tiff = as_tiff(placed, list(patches.values()), values, legend.channels)
-        files[f"{order.stem}.tif"] = Attachment.of(tiff)
-        files[f"{order.stem}.geojson"] = Attachment.of(as_geojson(patches, values, legend))
+        painting = paint_file(placed, list(patches.values()), len(legend.channels))
+        for kind, own, full in ("evidence", values, FULL), ("scores", scores, legend.score_range):
+            tiff = as_tiff(placed, painting, own, legend.channels, full)
+            files[f"{order.stem.format(kind)}.tif"] = Attachment.of(tiff)
+        outlines = as_geojson(patches, values, scores, legend)
+        files[f"{order.stem.format('evidence')}.geojson"] = Attachment.of(outlines)
     whole, place = None, {name: at for at, name in enumerate(patches)}
     if order.is_shown:
         whole = _picture(placed, None, list(patches.values()), evidence, order.views)
@@ -76,23 +80,36 @@ def map_sample(order: Order) -> Mapped:
         for name in order.gallery
         if name in patches
     }
-    return Mapped(_rows(order, placed, patches, values), files, whole, gallery)
+    return Mapped(_rows(order, placed, patches, values, scores), files, whole, gallery)
+
+
+def _rounded(scores: Floats) -> Floats:
+    """Keep enough digits, whatever the outcome's unit."""
+    return scores.round(DIGITS - int(np.floor(np.log10(np.nanmax(np.abs(scores)) or 1)))) + 0.0
 
 
 def _rows(
-    order: Order, placed: PlacedSample, patches: Mapping[str, Footprint], values: Floats
+    order: Order,
+    placed: PlacedSample,
+    patches: Mapping[str, Footprint],
+    values: Floats,
+    scores: Floats,
 ) -> pd.DataFrame:
     sample, legend = order.sample, order.legend
     columns: dict[str, Any] = {"subject": sample.subject, "sample": sample.name}
     columns["patch"] = [sample.part + name for name in patches]
     columns |= {"label": sample.label} if sample.label else {}
-    columns |= {"image": placed.column, "map": order.stem if placed.column else ""}
+    columns |= {
+        "image": placed.column,
+        "map": order.stem.format("evidence") if placed.column else "",
+    }
     low, high = (np.array([each[end] for each in patches.values()])[:, ::-1] for end in (0, 1))
     columns |= dict(zip("xyz", low.T.round(2), strict=False))
     columns |= dict(zip(("width", "height", "depth"), (high - low).T.round(2), strict=False))
     columns["speaks_for"] = legend.speaks_for(values[:, : legend.outputs])
-    scores = pd.DataFrame(values, columns=[f"evidence_{name}" for name in legend.channels])
-    return pd.concat([pd.DataFrame(columns), scores], axis=1)
+    headers = [f"{kind}_{name}" for kind in ("evidence", "score") for name in legend.channels]
+    numbers = pd.DataFrame(np.hstack([values, scores]), columns=headers)
+    return pd.concat([pd.DataFrame(columns), numbers], axis=1)
 
 
 def _picture(

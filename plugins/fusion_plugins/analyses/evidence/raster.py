@@ -59,21 +59,24 @@ class Painting:
         return np.asarray(means, np.float32)
 
 
-def as_tiff(
-    placed: PlacedSample, patches: Sequence[Footprint], values: Floats, channels: Sequence[str]
-) -> bytes:
-    """Return a calibrated hyperstack of (patches, channels) values that covers the whole file."""
-    from tifffile import imwrite
-
+def paint_file(placed: PlacedSample, patches: Sequence[Footprint], channels: int) -> Painting:
+    """Lay the patches on the file's own pixels or, if those are too many, on coarser ones."""
     *depth, height, width = placed.shape
-    step = math.ceil(math.sqrt(math.prod(placed.shape) * len(channels) / MOST_VALUES))
+    step = math.ceil(math.sqrt(math.prod(placed.shape) * channels / MOST_VALUES))
     sizes = [*depth, math.ceil(height / step), math.ceil(width / step)]
     scales = np.divide(placed.shape, sizes)
-    painting = Painting(
-        patches, [(np.arange(n) + 0.5) * s for n, s in zip(sizes, scales, strict=True)]
-    )
+    return Painting(patches, [(np.arange(n) + 0.5) * s for n, s in zip(sizes, scales, strict=True)])
+
+
+def as_tiff(
+    placed: PlacedSample, painting: Painting, values: Floats, channels: Sequence[str], full: float
+) -> bytes:
+    """Return a calibrated hyperstack of (patches, channels) values, shown within ±`full`."""
+    from tifffile import imwrite
+
+    sizes = painting.areas.shape
     by_area, slices = painting.by_area(values).T, painting.areas.reshape(-1, *sizes[-2:])
-    *dz, dy, dx = (scales * placed.spacing).tolist()
+    *dz, dy, dx = (np.divide(placed.shape, sizes) * placed.spacing).tolist()
 
     def planes() -> Iterator[NDArray[np.float32]]:
         return (channel.take(areas) for areas in slices for channel in by_area)
@@ -83,7 +86,7 @@ def as_tiff(
         "mode": "grayscale",
         "unit": placed.unit.replace("µ", "u"),
         "Labels": list(channels) * len(slices),
-        "Ranges": (-1.0, 1.0) * len(channels),
+        "Ranges": (-full, full) * len(channels),
         **({"spacing": dz[0]} if dz else {}),
     }
     imwrite(
