@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.features.extraction.by_window import WindowedSample
-from fusion.features.extraction.open_sample import open_sample
 from fusion.features.extraction.settings.recipe import Recipe
-from fusion.interfaces import Floats, Patch, Sample, Step, spacing_of
-from fusion.interfaces.optional import LocatesPatches
-from fusion.interfaces.sample import SPACE
-from fusion.spelling import normalise_name
+from fusion.features.extraction.steps.patch_layout import PatchLayout, open_with_layout
+from fusion.interfaces import Patch
 
 if TYPE_CHECKING:
     from xarray import DataArray
+
+Opened: TypeAlias = "Mapping[str, DataArray] | WindowedSample"
 
 CONTEXT, SMALLEST_SIDE = 0.3, 24
 """The margin around a picture of an outlined patch, as a share of the patch's size, and the fewest
@@ -45,8 +45,9 @@ class Footprint(NamedTuple):
 class _ToFile:
     """Takes boxes from a measured grid to the file's, which may be finer, larger and reordered."""
 
-    def __init__(self, matrix: Floats) -> None:
-        """`matrix` takes a measured index, with a 1 appended, to the file's index."""
+    def __init__(self, rows: Sequence[Sequence[float]]) -> None:
+        """`rows` take a measured index, with a 1 appended, to the file's index."""
+        matrix = np.array(rows)
         self.axes = np.abs(matrix[:, :-1]).argmax(axis=1).tolist()
         self.steps = [float(row[axis]) for row, axis in zip(matrix, self.axes, strict=True)]
         self.starts = (matrix[:, -1] + (1 - np.array(self.steps)) / 2).tolist()
@@ -86,13 +87,19 @@ class PlacedSample:
     spacing: tuple[float, ...]
     unit: str
     patches: Mapping[str, Footprint]
-    _sample: Sample | WindowedSample
-    _laid: Mapping[str, Patch]
-    _grid: tuple[int, ...]
-    _to_file: _ToFile
+    _recipe: Recipe
+    _record: ManifestRow
+    _layout: PatchLayout
+    _opened: Opened | None
+
+    @cached_property
+    def _channels(self) -> Opened:
+        return self._opened or _open(self._recipe, self._record)[0]
 
     def pictures(self, patch: str | None = None) -> dict[str, Footprint]:
-        """Show the channels that lie on the patches' grid. A large image is not loaded whole.
+        """Show the channels that lie on the patches' grid.
+
+        The first call reads the sample and runs its steps. A large image is not loaded whole.
 
         Parameters
         ----------
@@ -104,85 +111,31 @@ class PlacedSample:
         dict of str to Footprint
             Each channel's pixels, with their place in the file.
         """
-        sample, box = self._sample, tuple(slice(0, size) for size in self._grid)
-        if isinstance(sample, WindowedSample):
-            shown = sample.part([self._laid[patch]]) if patch else sample.overview()
-            box = (*box[:-2], *self._laid[patch].box[-2:]) if patch else box
-            return {n: self._to_file(box, each.values) for n, each in shown.sample.images.items()}
-        if patch:
-            box = _with_context(self._laid[patch], self._grid)
-        on_grid = {name: each for name, each in sample.images.items() if each.shape == self._grid}
-        return {name: self._to_file(box, each.values[box]) for name, each in on_grid.items()}
+        channels, grid = self._channels, tuple(self._layout.grid)
+        box, to_file = tuple(slice(0, size) for size in grid), _ToFile(self._layout.matrix)
+        laid = next(each for each in self._layout.patches if each.name == patch) if patch else None
+        if isinstance(channels, WindowedSample):
+            shown = channels.part([laid]) if laid else channels.overview()
+            box = (*box[:-2], *laid.box[-2:]) if laid else box
+            return {name: to_file(box, each.values) for name, each in shown.sample.images.items()}
+        box = _with_context(laid, grid) if laid else box
+        on_grid = {name: each for name, each in channels.items() if each.shape == grid}
+        return {name: to_file(box, each.values[box]) for name, each in on_grid.items()}
 
 
-def place_patches(recipe: Recipe, record: ManifestRow) -> PlacedSample:
-    """Take a sample through its steps again, and find its patches in its file."""
-    located: dict[str, tuple[DataArray, Any]] = {}
-
-    def watch(step: Step, before: Sample, _: Sample) -> None:
-        if isinstance(step, LocatesPatches):
-            for name, patches in step.locate_patches(before).items():
-                located[name] = before.images[name], patches
-
-    files = recipe.loader.open(record)
-    opened, _ = open_sample(recipe, record, watch=watch, images=files)
-    sample: Sample | WindowedSample
-    if isinstance(opened, WindowedSample):
-        sample, grid, patches, origin = opened, opened.slide.grid, opened.patches, ""
-    else:
-        sample = replace(
-            opened.sample,
-            images={**opened.sample.images, **{n: each[0] for n, each in located.items()}},
-            patches={**opened.sample.patches, **{n: each[1] for n, each in located.items()}},
-        )
-        channel, patches = next((n, own) for n, own in sample.patches.items() if own)
-        fixed = sample.images[channel].attrs.get("grid_of", channel)
-        channel = fixed if fixed in sample.images else channel
-        grid, origin = sample.images[channel], opened.origins.get(channel, "")
-    column, file, matrix = _find_file(recipe, record, files, grid, origin)
-    to_file, laid = _ToFile(matrix), {p.name: p for p in patches if not p.augmented}
-    return PlacedSample(
-        column,
-        _shape_of(file, grid.ndim),
-        spacing_of(file)[-grid.ndim :],
-        file.attrs.get("unit", "pixel"),
-        {name: to_file(patch.box, patch.mask) for name, patch in laid.items()},
-        sample,
-        laid,
-        grid.shape,
-        to_file,
-    )
+def place_patches(recipe: Recipe, record: ManifestRow, packed: str) -> PlacedSample:
+    """Find a sample's patches in its file. Without a `packed` layout, it is opened for that."""
+    opened, layout = (None, PatchLayout.unpack(packed)) if packed else _open(recipe, record)
+    to_file = _ToFile(layout.matrix)
+    patches = {each.name: to_file(each.box, each.mask) for each in layout.patches}
+    file = layout.column, tuple(layout.shape), tuple(layout.spacing), layout.unit
+    return PlacedSample(*file, patches, recipe, record, layout, opened)
 
 
-def _find_file(
-    recipe: Recipe,
-    record: ManifestRow,
-    files: Mapping[str, DataArray],
-    grid: DataArray,
-    origin: str,
-) -> tuple[str, DataArray, Floats]:
-    """Return the column and the image that `grid` comes from, and the matrix into that image."""
-    loader, ndim = recipe.loader, grid.ndim
-    bands = [band for each in loader.sources if each.name == origin for band in each.bands.values()]
-    own = set(map(normalise_name, [origin, *bands, *(f"{origin}_{band}" for band in bands)]))
-    columns = [column for column in files if normalise_name(column) in own] or list(files)
-    matrix = grid.attrs.get("stored_index", np.eye(4))[-ndim - 1 : -1, -ndim - 1 :]
-    for column in columns:
-        file = files[column]
-        shape = _shape_of(file, ndim)
-        if shape == grid.shape or ("stored_index" in grid.attrs and len(shape) == ndim):
-            if loader.choices.level:
-                finest = replace(loader.choices, level=None)
-                file = loader.readers.read(record.images[column], finest, lazy=True)
-                scales = np.divide(_shape_of(file, ndim), shape)
-                matrix = matrix * scales[:, None]
-                matrix[:, -1] += (scales - 1) / 2
-            return column, file, matrix
-    return "", grid, np.eye(ndim + 1)[:-1]
-
-
-def _shape_of(image: DataArray, ndim: int) -> tuple[int, ...]:
-    return tuple(image.sizes[dim] for dim in SPACE[-ndim:] if dim in image.dims)
+def _open(recipe: Recipe, record: ManifestRow) -> tuple[Opened, PatchLayout]:
+    opened, _, images, layout = open_with_layout(recipe, record)
+    assert layout, "A sample that had patches has none when its steps are run again."
+    return opened if isinstance(opened, WindowedSample) else images, layout
 
 
 def _with_context(patch: Patch, shape: tuple[int, ...]) -> tuple[slice, ...]:

@@ -50,7 +50,8 @@ def measure_checked(
         if any(each.outline.blocks[number] for each in found.samples)
     ]
     records = [each.record for each in found.samples]
-    return study, table, ImageSource(replace(recipe, wanted=busy), records)
+    layouts = [each.outline.facts.layout for each in found.samples]
+    return study, table, ImageSource(replace(recipe, wanted=busy), records, layouts)
 
 
 def with_tiles(study: Study, count: int | None, runner: Runner, cache: bool) -> Study:

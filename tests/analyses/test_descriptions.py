@@ -34,7 +34,7 @@ def described(manifest, cohort=None, **sections):
     found = run_preflight(study, runner, None, "run")
     table = found.extract(runner)
     data = prepare(table, study.compare, None, study.cohort.task, [])[0]
-    images = ImageSource(found.inputs.recipe, found.inputs.records)
+    images = ImageSource(found.inputs.recipe, found.inputs.records, [])
     # The group tests look at no model, so nothing needs to be fitted.
     run = fusion.RunView(SimpleNamespace(features=table), study.compare, data, None, images, runner)
     return render_exhibits(fusion.create(fusion.Analysis, "group_tests").analyse(run).exhibits)

@@ -12,6 +12,8 @@ from sklearn.metrics import roc_auc_score
 
 import fusion
 from fusion.evaluation.data import average_patches
+from fusion.features.extraction.steps import patch_layout
+from fusion.report.drawing import style
 from fusion_plugins.analyses.evidence.raster import Painting
 from fusion_plugins.demos.focal import Focal
 from fusion_plugins.demos.osteon import Null
@@ -19,6 +21,16 @@ from fusion_plugins.demos.osteon import Null
 QUICK = {"models": ["ridge"], "repeats": 1, "folds": 3, "permutations": 0, "nested": False}
 SPOT = np.s_[16:32, 32:48]
 TILES = {"use": "tiles", "size": 16}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def draw():
+    """Drawing is most of a small run's time, so a test that wants figures puts this back."""
+    real = style.to_files
+    blank = real(lambda figure: style.sheet(figure, 0.1))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(style, "to_files", lambda _: blank)
+        yield real
 
 
 def picture(rng, is_ill, shape=(48, 64), spot=SPOT):
@@ -44,7 +56,7 @@ def run(folder, rows, steps=(TILES,), cohort=None, compare=None, out=None, **mor
         | (cohort or {}),
         "steps": list(steps),
         "features": {"base": ["base_texture"]},
-        "compare": QUICK | {"skipped_analyses": ["misclassified"]} | (compare or {}),
+        "compare": QUICK | {"skipped_analyses": ["misclassified", "superplots"]} | (compare or {}),
     }
     result = fusion.run(fusion.Study.checked(study | more), out, jobs=1, cache=False)
     assert not [note for note in result.summary["notes"] if "failed" in note]
@@ -55,8 +67,8 @@ def patches_of(result):
     return pd.read_csv(BytesIO(result.files["evidence/patches.csv"].content))
 
 
-def map_of(result, name):
-    return tifffile.imread(BytesIO(result.files[f"evidence/{name}_evidence.tif"].content))
+def map_of(result, name, kind="evidence"):
+    return tifffile.imread(BytesIO(result.files[f"evidence/{name}_{kind}.tif"].content))
 
 
 def features_of(result, name):
@@ -238,6 +250,39 @@ def test_a_test_set_teaches_its_maps_nothing(tmp_path, monkeypatch, averaged):
     np.testing.assert_allclose(new["evidence_fused"], before["evidence_fused"], atol=2e-4)
 
 
+def test_the_files_hold_plain_held_out_scores_even_if_the_run_finds_nothing(tmp_path):
+    """Each subject's own brightness hides the spot from the mean of its tiles."""
+    rows, rng = write_cohort(tmp_path), np.random.default_rng(0)
+    for n in range(12):
+        pixels = picture(rng, 0) + 40 * (n // 2)
+        pixels[SPOT] += n % 2 * rng.normal(0, 5, (16, 16))
+        tifffile.imwrite(tmp_path / f"{n}.tif", pixels + rng.normal(0, n // 2, pixels.shape))
+    result = run(tmp_path, rows, compare={"permutations": 9})
+    found = patches_of(result)
+    assert "found nothing" in words_of(result)
+    assert found["evidence_fused"].abs().max() < 0.25 * found["score_fused"].abs().max()
+    # A linear model's score of a subject is the mean of its patches', and each fold is balanced.
+    held_out = result.predictions.query("method == 'best'").set_index("subject")["score"]
+    means = found.groupby("subject")["score_fused"].mean()
+    np.testing.assert_allclose(means + 0.5, held_out[means.index], atol=1e-4)
+    own = found.query("subject == 's1'")
+    np.testing.assert_allclose(
+        map_of(result, "s1", "scores")[0, ::16, ::16].ravel(), own["score_fused"], rtol=1e-6
+    )
+    written = [f["properties"]["measurements"]["Score: fused"] for f in features_of(result, "s1")]
+    np.testing.assert_allclose(written, own["score_fused"])
+
+
+def test_only_the_samples_in_the_figures_are_opened_again(tmp_path, monkeypatch):
+    opened, plain = [], patch_layout.open_sample
+    monkeypatch.setattr(
+        patch_layout, "open_sample", lambda *a: opened.append(a[1].sample) or plain(*a)
+    )
+    result = run(tmp_path, write_cohort(tmp_path, subjects=24))
+    gallery = set(result.explanations["evidence_patches"].table["sample"])
+    assert len(gallery) <= len(opened) - 24 <= len(gallery) + 4
+
+
 def test_a_subject_cannot_be_recognised_by_its_own_patches(tmp_path):
     """Each subject has a brightness of its own, which a neighbour in training would give away."""
     rows, rng = write_cohort(tmp_path), np.random.default_rng(0)
@@ -287,7 +332,9 @@ def test_what_has_no_place_or_is_never_held_out_gets_no_map(tmp_path):
     ],
     ids=["several", "ordered", "quantity", "survival"],
 )
-def test_every_outcome_is_mapped(tmp_path, columns, cohort, column, side):
+def test_every_outcome_is_mapped(tmp_path, columns, cohort, column, side, draw, monkeypatch):
+    if "y" in columns and "order" not in cohort:  # One figure has several outputs, and one has one.
+        monkeypatch.setattr(style, "to_files", draw)
     rows = write_cohort(tmp_path, subjects=16).drop(columns="label").assign(**columns)
     result = run(tmp_path, rows, cohort=cohort)
     assert most_telling(result, "s1", column)[["patch", "speaks_for"]].tolist() == ["y16_x32", side]
@@ -310,7 +357,7 @@ def finished(tmp_path_factory):
 
 def test_the_run_folder_owns_the_maps(finished):
     maps = finished / "run" / "evidence"
-    names = {each.name for each in maps.glob("*.tif")}
+    names = {each.name for each in maps.glob("*_evidence*.tif")}
     assert len({name.casefold() for name in names}) == 24
     assert {"s0_evidence.tif", "s1_é_evidence.tif", "s3_SAME_evidence_2.tif"} <= names
     assert ",'=s2," in (maps / "patches.csv").read_text("utf-8")
@@ -356,7 +403,7 @@ def test_an_exported_predictor_maps_too(finished):
     assert any("holds no training patches" in note for note in calls.attrs["notes"])
 
 
-def test_a_large_image_is_mapped_without_being_loaded_whole(tmp_path, monkeypatch):
+def test_a_large_image_is_mapped_without_being_loaded_whole(tmp_path, monkeypatch, draw):
     from fusion.cohort.images.load_sample import Loader
 
     def write(path, pixels):
@@ -369,6 +416,7 @@ def test_a_large_image_is_mapped_without_being_loaded_whole(tmp_path, monkeypatc
     monkeypatch.setattr("fusion.cohort.images.windows.WINDOW_VALUES", 32 * 32)
     monkeypatch.setattr("fusion_plugins.analyses.evidence.raster.MOST_VALUES", 2 * 24 * 32)
     monkeypatch.delattr(Loader, "in_memory")
+    monkeypatch.setattr(style, "to_files", draw)
     result = run(tmp_path, rows)
     np.testing.assert_allclose(map_of(result, "s1"), map_of(whole, "s1")[:, ::2, ::2], atol=2e-4)
     assert result.explanations["evidence_maps"].png

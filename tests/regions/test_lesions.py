@@ -56,7 +56,8 @@ def test_the_default_features_are_those_of_each_lesion_alone_and_the_burden(tmp_
 def test_the_cache_keeps_each_lesion_for_another_way_of_pooling(tmp_path, monkeypatch):
     file = cohort_of(tmp_path, [ALL])
     table_of(file, {"lesions": "mean"}, **PLAIN)
-    monkeypatch.setattr(sample_job, "open_sample", lambda *_, **__: pytest.fail("Read again."))
+    for name in ("open_sample", "open_noting_layout"):
+        monkeypatch.setattr(sample_job, name, lambda *_, **__: pytest.fail("Read again."))
     table = table_of(file, {"lesions": "largest"}, **PLAIN)
     assert feature(table, "ct_mean") == pytest.approx(IMAGE[LESIONS[1]].mean(dtype=float))
 

@@ -25,6 +25,7 @@ from fusion.features.extraction.measure import measure, zeros
 from fusion.features.extraction.open_sample import open_sample, screen_sample
 from fusion.features.extraction.settings.recipe import Recipe
 from fusion.features.extraction.steps.apply_steps import PreparedSample, SampleInfo
+from fusion.features.extraction.steps.patch_layout import open_noting_layout
 from fusion.features.inspection.stored_bands import Band
 from fusion.spelling import normalise_name as spelling
 
@@ -183,13 +184,13 @@ class ExtractionJob:
         blocks = {number: each for number, (_, each) in kept.items()}
         new = [number for number in range(len(wanted)) if number not in kept]
         ranged = [number for number, each in enumerate(wanted) if each.extractor.needs_range]
-        opening = once(partial(open_sample, self.recipe, record, described=True))
+        opening = once(partial(open_noting_layout, self.recipe, record))
         if kept and not new:
             facts = kept[0][0]
         else:
-            sample, stored = opening()
+            sample, stored, layout = opening()
             facts, outlines = blocks_of(sample, [wanted[number] for number in new], zeros, {})
-            facts = replace(facts, **vars(stored))
+            facts = replace(facts, **vars(stored), layout=layout)
             blocks.update(zip(new, outlines, strict=True))
         for number in ranged:
             # Its features' key waits for the cohort's ranges, so this one holds the outline.

@@ -110,7 +110,9 @@ def measure_repeats(
         again.find_other_masks()
         if any(record.images for record in repeat.records):
             # A file that the user supplied must be sound, whereas a perturbed mask may vanish.
-            measured = measure_new(again, has_patches, cache, runner, repeat.source != PERTURBATION)
+            _, measured = measure_new(
+                again, has_patches, cache, runner, repeat.source != PERTURBATION
+            )
         else:
             again.leave_out([*recipe.loader.images, *recipe.loader.masks])
             measured = again.table([])

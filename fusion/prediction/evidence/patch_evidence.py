@@ -50,10 +50,11 @@ class ScoredSample:
     evidence: Floats
     _recipe: Recipe
     _record: ManifestRow
+    _layout: str
 
     def open(self) -> PlacedSample:
-        """Read the sample and run its steps again, to find where its patches lie."""
-        return place_patches(self._recipe, self._record)
+        """Find where the patches lie in the sample's file."""
+        return place_patches(self._recipe, self._record, self._layout)
 
 
 @dataclass(frozen=True)
@@ -99,11 +100,12 @@ class PatchEvidence:
         return self._runner.map(function, tasks, stage)
 
 
-def patches_by_image(table: DataArray, images: ImageSource) -> list[tuple[ManifestRow, Patches]]:
-    """Return the manifest's rows that a step cut into patches, unless each is a single patch."""
-    records: dict[tuple[str, str], dict[str, list[ManifestRow]]] = defaultdict(dict)
-    for record in (each for each in images.records if not each.augmented):
-        records[record.subject, record.sample].setdefault(record.patch, []).append(record)
+def patches_by_image(table: DataArray, images: ImageSource) -> list[tuple[int, Patches]]:
+    """Return the position of each record that a step cut up, unless each is a single patch."""
+    records: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(dict)
+    for at, record in enumerate(images.records):
+        if not record.augmented:
+            records[record.subject, record.sample].setdefault(record.patch, []).append(at)
     named: dict[tuple[str, str, str], list[Patches]] = defaultdict(lambda: [{}])
     names = (coordinate(table, each).tolist() for each in ("subject", "sample", "patch"))
     augmented = coordinate(table, "augmented")
@@ -117,10 +119,10 @@ def patches_by_image(table: DataArray, images: ImageSource) -> list[tuple[Manife
                 own.append({})
             own[-1][name] = row
     found = [
-        (record, patches)
+        (at, patches)
         for (subject, sample, part), own in named.items()
         if len(own) == len(records[subject, sample][part])
-        for record, patches in zip(records[subject, sample][part], own, strict=True)
+        for at, patches in zip(records[subject, sample][part], own, strict=True)
         if "" not in patches
     ]
     return found if any(len(patches) > 1 for _, patches in found) else []
@@ -128,16 +130,18 @@ def patches_by_image(table: DataArray, images: ImageSource) -> list[tuple[Manife
 
 def scored_samples(
     images: ImageSource,
-    cut: Sequence[tuple[ManifestRow, Patches]],
+    cut: Sequence[tuple[int, Patches]],
     scores: Floats,
     evidence: Floats,
     labels: Mapping[int, str],
 ) -> Iterator[ScoredSample]:
     """Share out the (layers, rows of the table, outputs) values. `labels` is by row too."""
     is_scored = np.asarray(~np.isnan(evidence).all(axis=(0, 2)))
-    for record, patches in cut:
+    for at, patches in cut:
+        record = images.records[at]
         if scored := {name: row for name, row in patches.items() if is_scored[row]}:
             rows: Integers = np.array(list(scored.values()))
             names = record.subject, record.sample, labels.get(rows[0], record.label), record.patch
             values = scores[:, rows], evidence[:, rows]
-            yield ScoredSample(*names, list(scored), *values, images.recipe, record)
+            source = images.recipe, record, images.layouts[at]
+            yield ScoredSample(*names, list(scored), *values, *source)

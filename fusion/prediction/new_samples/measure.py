@@ -13,6 +13,7 @@ from fusion.features.cache.store import Cache
 from fusion.features.extraction.cohort_passes import is_threadsafe
 from fusion.features.extraction.common_form import missing_pixel_sizes
 from fusion.features.extraction.sample_job import ExtractionJob, Measurement, PendingSample
+from fusion.features.extraction.settings.recipe import ImageSource
 from fusion.features.table.from_study import Inputs
 from fusion.features.table.schema import coordinate
 from fusion.spelling import identifier_key
@@ -24,8 +25,10 @@ BySample = dict[tuple[str, str], list[T]]
 
 def measure_new(
     inputs: Inputs, patches: bool, cache: Cache | None, runner: Runner, all_or_nothing: bool
-) -> DataArray:
-    """Return the samples' feature table. `patches` says whether patches stayed rows in training.
+) -> tuple[ImageSource, DataArray]:
+    """Return the samples' images and their feature table.
+
+    `patches` says whether patches stayed rows in training.
 
     A sample that cannot be measured has no features. If that is every sample, or with
     `all_or_nothing` any sample, the causes are raised. Two attributes describe samples, by subject
@@ -66,7 +69,10 @@ def measure_new(
     table = _lay_out(inputs, found, patches or bool(inputs.study.cohort.visit))
     if inputs.study.cohort.merges_rows:
         unusable, files = _by_subject(unusable, table), _by_subject(files, table)
-    return table.assign_attrs(unusable=dict(unusable), files=dict(files), resampled_to=sizes)
+    images = ImageSource(inputs.recipe, records, [each.facts.layout for each in found])
+    return images, table.assign_attrs(
+        unusable=dict(unusable), files=dict(files), resampled_to=sizes
+    )
 
 
 def _by_subject(of_samples: BySample[T], table: DataArray) -> BySample[T]:

@@ -166,10 +166,9 @@ def _read_table(
         cohort["images"] = images
         study = Study.checked({**written, "cohort": cohort, "views": views}).within(Path(folder))
         inputs = Inputs(study, known=known)
-        table = measure_new(
+        kept.source, table = measure_new(
             inputs, reading.patches, request.cache, request.runner, request.all_or_nothing
         )
-        kept.source = ImageSource(inputs.recipe, inputs.records)
     unread = set(reading.images) - set(images)
     gaps = [each for each in table.attrs["excluded"] if each["view"] not in unread]
     empty = {each["view"] for each in gaps}

@@ -8,6 +8,7 @@ import tifffile
 import fusion
 from fusion import InputError, registry
 from fusion.features.extraction import sample_job
+from fusion.features.extraction.steps import patch_layout
 from tests.features.cohorts import (
     QUICK,
     feature,
@@ -237,8 +238,9 @@ def test_a_costly_sample_is_prepared_once_where_the_first_rows_share_a_label(tmp
     manifest = image_cohort(tmp_path, 20, ct=lambda row: noise(row, (16, 16)))
     pd.read_csv(manifest).assign(label=["a"] * 16 + ["b"] * 4).to_csv(manifest, index=False)
     opened, plain = [], sample_job.open_sample
-    monkeypatch.setattr(
-        sample_job, "open_sample", lambda *a, **k: opened.append(a[1].sample) or plain(*a, **k)
-    )
+    for module in (sample_job, patch_layout):
+        monkeypatch.setattr(
+            module, "open_sample", lambda *a, **k: opened.append(a[1].sample) or plain(*a, **k)
+        )
     fusion.run(study_of(manifest, steps=["gaussian"], compare=QUICK), jobs=1, cache=False)
     assert len(opened) == len(set(opened)) == 20

@@ -98,6 +98,8 @@ class ImageSource:
 
     recipe: Recipe
     records: list[ManifestRow]
+    layouts: list[str]
+    """For each record, the packed layout of its patches, or "" if none was noted."""
 
 
 def make_recipe(

@@ -44,6 +44,8 @@ class SampleInfo(Stored):
     """Each channel's modality or manifest column."""
     offered: dict[str, list[str]] = field(default_factory=dict)
     """For each name under a step's `for`, the names that the step could have matched."""
+    layout: str = field(default="", repr=False)
+    """Where its patches lie, as a packed `PatchLayout`, if that was noted."""
 
 
 @dataclass(frozen=True)

@@ -74,8 +74,8 @@ def make_atlas(evidence: PatchEvidence, shown: Sequence[int]) -> Atlas:
         for at, patch, value in row:
             sample, name = samples[at], samples[at].patches[patch]
             if picture := mapped[at].patches.get(name):
-                title = f"{_title(sample)} ({sample.label})" if sample.label else _title(sample)
-                rows[side].append(Panel(title, f"{name}: {value:.2f}", picture))
+                about = f"{sample.label}\n{name}: {value:.2f}".lstrip()
+                rows[side].append(Panel(_title(sample), about, picture))
                 names = sample.subject, sample.name, sample.part + name
                 listed.append((legend.sides[side], *names, round(value, 4)))
     table = pd.DataFrame(listed, columns=["speaks_for", "subject", "sample", "patch", "evidence"])
@@ -153,8 +153,8 @@ def _gallery(rows: dict[int, list[Panel]], table: pd.DataFrame, legend: Legend) 
     channels = {name for row in rows.values() for each in row for name in each.picture.channels}
     caption = (
         "Each row has the patches with the most fused evidence for what it names, from as many "
-        "subjects as have any, so they are extremes. Above each stand its sample, its name "
-        f"and its evidence. They show {', '.join(sorted(channels))} on one grey scale."
+        "subjects as have any, so they are extremes. Above each stand its sample, any label, its "
+        f"name and its evidence. They show {', '.join(sorted(channels))} on one grey scale."
     )
     draw = partial(draw_gallery, rows, legend)
     return Exhibit("evidence_patches", "The most telling patches", caption, table, draw)

@@ -1,11 +1,14 @@
 """Draws the sheet of evidence maps, and the gallery of the most telling patches."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 
 from fusion import Floats, scale_bar
 from fusion.drawing import GREY, WIDTH, label, sheet
@@ -16,8 +19,10 @@ from fusion_plugins.analyses.image_panels import GAP, PERCENTILES
 GALLERY_COLUMNS, FEWEST_COLUMNS = 6, 4
 TEXTURE = 0.45
 """How much a map is darkened where the image beneath it differs most from its background."""
-_NAMES, _HEAD, _KEY = 0.25, 0.42, 0.55
-"""The room for the rows' names, for two lines of text and for a line of the key, in inches."""
+SHADES = 6
+"""The steps of grey in the image beneath a map. More would make the figure's file much larger."""
+_NAMES, _HEAD, _KEY = 0.25, 0.52, 0.55
+"""The room for the rows' names, for a heading and for a line of the key, in inches."""
 
 
 class Panel(NamedTuple):
@@ -41,13 +46,12 @@ def draw_maps(
         y, name = top + (line + 0.5) * pitch, label(name, int(14 * pitch))
         axes.text(0.1, y, name, rotation=90, ha="center", va="center", size=9)
     for column, (title, about, picture) in enumerate(panels):
-        x, letters = _NAMES + column * step, int(12 * step)
+        x = _NAMES + column * step
         about = ", ".join(filter(None, [about, "" if picture.z is None else f"z = {picture.z}"]))
-        axes.text(x, top - 0.23, label(title, letters), weight="bold", size=9)
-        axes.text(x, top - 0.08, label(about, letters + 4), size=8)
+        _heading(axes, [title, about], x, top, step, 8.5)
         _place(axes, picture, _grey(picture, first, limits), x, top, step)
         for line, (name, layer) in enumerate(layers.items(), 1):
-            grey = _grey(picture, name, limits)
+            grey = (_grey(picture, name, limits) * SHADES).round() / SHADES
             evidence = picture.evidence[:, layer]
             is_scored = ~np.isnan(evidence[picture.areas]).all(axis=-1, keepdims=True)
             shade = 1 - TEXTURE * np.abs(grey - np.median(grey[..., 0]))
@@ -69,12 +73,28 @@ def draw_gallery(rows: Mapping[int, Sequence[Panel]], legend: Legend, figure: Fi
         axes.text(0.1, middle, name, rotation=90, ha="center", va="center", size=9, weight="bold")
         for column, (title, about, picture) in enumerate(row):
             x = _NAMES + column * step
-            axes.text(x, y - 0.21, label(title, 24), weight="bold", size=7.5)
-            axes.text(x, y - 0.07, label(about, 26), size=7.5)
+            _heading(axes, [title, *about.split("\n")], x, y, step, 7.5)
             left, right, bottom = _place(axes, picture, _grey(picture, "", limits), x, y, step)
             down, across = ((np.arange(n + 2) - 0.5) / n for n in picture.areas.shape)
             edge = left + across * (right - left), y + down * (bottom - y), np.pad(picture.areas, 1)
             axes.contour(*edge, [0.5], colors=[colour], linewidths=1.5)
+
+
+def _heading(
+    axes: Axes, lines: Sequence[str], x: float, y: float, step: float, size: float
+) -> None:
+    """Write lines above (x, y), the first in bold, each shortened until it fits its column."""
+    for number, line in enumerate(lines):
+        font = FontProperties(size=size, weight="normal" if number else "bold")
+        cuts = (label(line, letters) for letters in range(min(len(line), 40) + 1, 5, -1))
+        fitting = (cut for cut in cuts if _inches(cut, font) <= step - GAP)
+        above = 0.07 + (len(lines) - 1 - number) * size / 54
+        axes.text(x, y - above, next(fitting, label(line, 6)), fontproperties=font)
+
+
+def _inches(text: str, font: FontProperties) -> float:
+    with warnings.catch_warnings(action="ignore"):  # Of missing glyphs.
+        return float(text_to_path.get_text_width_height_descent(text, font, False)[0] / 72)
 
 
 def _pitch(pictures: Sequence[Picture], step: float) -> float:
@@ -112,7 +132,8 @@ def _place(
     """Draw pixels from (x, y) on a sheet, and return their left, right and bottom edges."""
     scale = (step - GAP) / max(picture.extent)
     edges = x, x + scale * picture.extent[1], y + scale * picture.extent[0]
-    axes.imshow((255 * pixels).astype(np.uint8), extent=(*edges, y), aspect="auto")
+    as_bytes = (255 * pixels).astype(np.uint8)
+    axes.imshow(as_bytes, extent=(*edges, y), aspect="auto", interpolation="none")
     if has_bar:
         scale_bar(axes, 1 / scale, label(picture.unit), edges)
     return edges

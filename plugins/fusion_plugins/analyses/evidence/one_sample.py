@@ -13,7 +13,7 @@ from fusion_plugins.analyses.evidence.geojson import as_geojson
 from fusion_plugins.analyses.evidence.legend import FULL, Legend
 from fusion_plugins.analyses.evidence.raster import Painting, as_tiff, paint_file, sample_at
 
-MAP_PIXELS, PATCH_PIXELS = 400, 160
+MAP_PIXELS, PATCH_PIXELS = 256, 160
 """The pixels along the longer side of the picture of a sample, and of a patch."""
 MARGIN = 0.1
 DIGITS = 4
