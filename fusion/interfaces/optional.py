@@ -140,6 +140,14 @@ class NotesFindings(Protocol):
 
 
 @runtime_checkable
+class MakesAssumptions(Protocol):
+    """An extractor that had to assume something which the user should confirm."""
+
+    def assumptions(self) -> Iterable[str]:
+        """Return a note on each. `fusion.extract` gives them as warnings."""
+
+
+@runtime_checkable
 class NeedsColumns(Protocol):
     """A step that reads numbers from the manifest."""
 

@@ -150,6 +150,31 @@ def test_an_inner_tensor_equals_the_same_as_an_output(file, options):
     assert inner.min() < 0 <= measure(file, **UNIT).min()
 
 
+def test_a_range_that_nothing_shows_is_assumed_aloud(file):
+    found = measure(save_mirror(file, (1, 18, 20, 3)))
+    np.testing.assert_allclose(found, COLOUR.ravel() / 255, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("operator", "number", "settings", "expected"),
+    [
+        ("Mul", 1 / 255, {}, COLOUR / 255),
+        ("Div", 127.5, {}, COLOUR / 127.5),
+        ("Sub", 110, {}, COLOUR - 110.0),
+        ("Mul", 1, {"mean": 120, "std": 60}, (COLOUR - 120.0) / 60),
+    ],
+)
+def test_scaling_that_is_meant_for_bytes_gets_bytes(file, operator, number, settings, expected):
+    nodes = [
+        ("Identity", ["image"], "same", {}),
+        (operator, ["same", "number"], "scaled", {}),
+        ("Flatten", ["scaled"], "out", {}),
+    ]
+    save_graph(file, nodes, (1, 18, 20, 3), weights={"number": np.array(number, "float32")})
+    np.testing.assert_allclose(measure(file, **settings), expected.ravel(), atol=1e-4)
+
+
 def test_stating_the_implied_rule_changes_nothing(file):
     save_small_onnx(file, ("n", 3, "y", "x"))
     implied = fusion.create(fusion.Extractor, "onnx", file=file, **IMAGENET).implied()
@@ -188,8 +213,6 @@ def one_node(operator, inputs=("image",), **attributes):
         (lambda file: save_mirror(file, (1, 3, 8, 3)), UNIT, "Set `layout`"),
         (lambda file: save_small_onnx(file, outputs=("edges", "out")), UNIT, "edges, out"),
         (lambda file: save_small_onnx(file, (1, 3, "y", "x")), {"size": 2, **UNIT}, "fails on"),
-        (save_small_onnx, {}, "Set `input_range`"),
-        (save_small_onnx, {"mean": 120, "std": 60}, "Set `input_range`"),
         (save_small_onnx, {"mean": (0.5, 0.5), **UNIT}, "one for each channel"),
         (save_small_onnx, {"size": 32, **UNIT}, "`size` contradicts"),
         (save_small_onnx, {"colours": "grey", **UNIT}, "not grey"),

@@ -83,6 +83,12 @@ def test_a_run_states_the_rule_and_its_predictors_keep_the_network(study, tmp_pa
         np.testing.assert_allclose(after, before, atol=1e-3)
 
 
+def test_a_run_notes_the_range_that_it_assumed(study):
+    study.write_text(STUDY.replace("mean =", "# mean =").replace("sd =", "# sd ="))
+    notes = fusion.run(study, jobs=1).summary["notes"]
+    assert any("0 for black and 1 for white" in note for note in notes)
+
+
 def test_other_external_data_are_measured_anew(study, tmp_path):
     graph = (tmp_path / "network" / "own.onnx").read_bytes()
     first = fusion.feature_table(study, jobs=1)

@@ -11,18 +11,22 @@ from fusion.cohort.manifest.rows import (
 from fusion.errors import listed
 from fusion.features.extraction.sample_job import Measurement
 from fusion.features.extraction.settings.recipe import ExtractorSpec, Recipe
-from fusion.interfaces.optional import ExplainsGaps, NotesFindings
+from fusion.interfaces.optional import ExplainsGaps, MakesAssumptions, NotesFindings
 from fusion.spelling import normalise_name
 
 
 def note_findings(recipe: Recipe, measurements: Sequence[Measurement]) -> list[str]:
-    """Ask the steps which notes their findings call for."""
+    """Ask the steps which notes their findings call for, and the extractors what they assumed."""
     findings: dict[str, list[float]] = {}
     for each in measurements:
         for name, value in each.facts.findings.items():
             findings.setdefault(name, []).append(value)
     steps = (step for step in recipe.all_steps if isinstance(step, NotesFindings))
-    return list(dict.fromkeys(note for step in steps for note in step.note_findings(findings)))
+    notes = [note for step in steps for note in step.note_findings(findings)]
+    for each_wanted in recipe.wanted:
+        if isinstance(each_wanted.extractor, MakesAssumptions):
+            notes += each_wanted.extractor.assumptions()
+    return list(dict.fromkeys(notes))
 
 
 def note_irregularities(

@@ -43,9 +43,9 @@ class PatchLayout:
 
     def packed(self) -> str:
         """Return it as compressed text, which is small enough to keep for a whole cohort."""
-        masks = [np.packbits(each.mask) for each in self.patches if each.mask is not None]
+        masks = [np.packbits(np.asarray(p.mask, bool)) for p in self.patches if p.mask is not None]
         patches = [
-            (each.name, [(int(s.start), int(s.stop)) for s in each.box], np.shape(each.mask))
+            (each.name, list(map(slice.indices, each.box, self.grid)), np.shape(each.mask))
             for each in self.patches
         ]
         header = json.dumps(vars(self) | {"patches": patches}, default=float).encode()

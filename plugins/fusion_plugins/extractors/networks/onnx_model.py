@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from math import prod
 from pathlib import Path
@@ -15,7 +15,15 @@ from fusion import InputError
 from fusion_plugins.extractors.networks.network import Network, name_units, small, start_once
 from fusion_plugins.networks.batches import GPU_BATCH, Running
 from fusion_plugins.networks.onnx.file import external_data, find_network
-from fusion_plugins.networks.onnx.input_rule import Colours, InputRule, Layout, Stated, input_rule
+from fusion_plugins.networks.onnx.input_rule import (
+    USUAL_RANGE,
+    Colours,
+    InputRule,
+    Layout,
+    Stated,
+    input_rule,
+    known_range,
+)
 from fusion_plugins.networks.onnx.output_rule import OutputRule, Pooling, output_rule
 from fusion_plugins.networks.onnx.session import Session, start_session
 from fusion_plugins.networks.weights import Weights
@@ -50,8 +58,10 @@ class OnnxModel(Network):
     file: Path | None = None
     """A .onnx file, with any files of external data beside it. It must be set."""
     input_range: tuple[FiniteFloat, FiniteFloat] | None = None
-    """What the network expects for black and white, such as [0, 1] or [0, 255]. It must be set,
-    unless the file states it, or `mean` and `std` lie between 0 and 1."""
+    """What the network expects for black and white, such as [0, 1] or [0, 255]. If neither the
+    file nor `mean` and `std` show it, [0, 1] is assumed, and a note says so."""
+    range_is_assumed: bool | None = None
+    """Whether that note is due. A run writes it beside the `input_range` that it used."""
     mean: tuple[FiniteFloat, ...] | None = None
     """What is then subtracted: one value, or one for each of the network's channels."""
     std: tuple[Spread, ...] | None = None
@@ -100,6 +110,7 @@ class OnnxModel(Network):
         session, given, output, _ = self._prepare()
         rule = {
             "input_range": given.input_range,
+            "range_is_assumed": self._assumes_range(),
             "mean": given.mean,
             "std": given.std,
             "colours": given.colours,
@@ -110,6 +121,17 @@ class OnnxModel(Network):
         }
         unset = {name: value for name, value in rule.items() if getattr(self, name) is None}
         return {**super().implied(), **unset}
+
+    def assumptions(self) -> Iterator[str]:
+        if self._assumes_range():
+            yield (
+                f"{self._prepare().session.file.name} does not say how its input is scaled, so it "
+                "was given 0 for black and 1 for white. If its authors state otherwise, its "
+                "features suffer: set `input_range`, as in input_range=[0,255], or `mean` and "
+                "`std`. Most networks from PyTorch need ImageNet's, "
+                "mean=[0.485,0.456,0.406],std=[0.229,0.224,0.225]. To confirm the assumption, set "
+                "input_range=[0,1]."
+            )
 
     def files(self) -> Sequence[Path]:
         file = self.file
@@ -153,8 +175,18 @@ class OnnxModel(Network):
         if self.input_range and not self.input_range[0] < self.input_range[1]:
             raise InputError("`input_range` gives black and then white, as in [0, 255].")
         session = start_once(start_session, self._find_weights(), self.layer)
-        stated = Stated(self.layout, self.size, self.colours, self.input_range, self.mean, self.std)
-        return _try_out(session, input_rule(session, stated), self.output_layout, self.pooling)
+        given = input_rule(session, self._stated())
+        return _try_out(session, given, self.output_layout, self.pooling)
+
+    def _assumes_range(self) -> bool:
+        session, given, *_ = self._prepare()
+        if self.range_is_assumed is None:
+            return not known_range(session, self._stated())
+        is_unedited = given.input_range == USUAL_RANGE and not any(given.mean)
+        return self.range_is_assumed and is_unedited
+
+    def _stated(self) -> Stated:
+        return Stated(self.layout, self.size, self.colours, self.input_range, self.mean, self.std)
 
 
 @lru_cache(8)

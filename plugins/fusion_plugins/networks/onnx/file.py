@@ -9,6 +9,9 @@ from typing import Any
 from fusion import InputError
 from fusion_plugins.networks.weights import Weights, at_revision, digest, find
 
+_BYTE_SIZED = 32
+"""A mean or a standard deviation above this belongs to values from 0 to 255."""
+
 
 def find_network(file: Path, revision: str | None) -> Weights:
     """Find a network. Its revision is its file's SHA-256, and the start of its external data's."""
@@ -51,6 +54,30 @@ def read_model(file: Path) -> Any:
             "as ONNX, for example with torch.onnx.export."
         )
     return model
+
+
+def scales_bytes(model: Any, name: str) -> bool:
+    """Tell whether a graph's first arithmetic on its input `name` is meant for 0 to 255.
+
+    That is so if it divides by a large number or subtracts one, as Keras' `Rescaling` does.
+    """
+    from onnx.numpy_helper import to_array
+
+    nodes = model.graph.node
+    tensors = {each.name: each for each in model.graph.initializer}
+    tensors |= {n.output[0]: n.attribute[0].t for n in nodes if n.op_type == "Constant"}
+    for node in (each for each in nodes if name in each.input and each.op_type != "Shape"):
+        if node.op_type in ("Cast", "Identity", "Transpose"):
+            name = node.output[0]
+            continue
+        other = next((tensors[each] for each in node.input if each in tensors), None)
+        is_arithmetic = node.op_type in ("Mul", "Div", "Sub", "Add")
+        if not is_arithmetic or other is None or not other.data_type or other.external_data:
+            return False
+        sizes = abs(to_array(other).astype(float))
+        is_factor = node.op_type == "Mul"
+        return bool(sizes.max() < 1 / _BYTE_SIZED if is_factor else sizes.min() > _BYTE_SIZED)
+    return False
 
 
 @lru_cache(64)

@@ -20,6 +20,7 @@ TYPES = {
 }
 USUAL_SIDES = {2: 224, 3: 96}
 """The side of the picture where the graph leaves it free, by the number of dimensions."""
+USUAL_RANGE = 0.0, 1.0
 NOMINAL_RANGES = {
     "nominalrange_0_255": (0.0, 255.0),
     "normalized_0_1": (0.0, 1.0),
@@ -97,7 +98,7 @@ def input_rule(session: Session, stated: Stated) -> InputRule:
         _sides(fixed, stated.size, takes),
         channels,
         stated.colours or usual.get(channels),
-        stated.input_range or _range_of(session, stated),
+        known_range(session, stated) or USUAL_RANGE,
         mean,
         std,
         TYPES[kind],
@@ -136,17 +137,14 @@ def _sides(
     return sides
 
 
-def _range_of(session: Session, stated: Stated) -> Range:
-    """Return black and white where something states them. A wrong guess would go unnoticed."""
+def known_range(session: Session, stated: Stated) -> Range | None:
+    """Return black and white, if the settings or the file show them."""
+    if stated.input_range:
+        return stated.input_range
     if nominal := NOMINAL_RANGES.get(session.metadata.get("image.nominalpixelrange", "")):
         return nominal
     if session.input.type == "tensor(uint8)":
         return 0.0, 255.0
-    if stated.mean and stated.std and all(0 <= x <= 1 for x in (*stated.mean, *stated.std)):
-        return 0.0, 1.0
-    raise InputError(
-        f"{session.file} does not say how its input is scaled; its authors do. Set `input_range` "
-        "to what it expects for black and white, as in input_range=[0,1] or input_range=[0,255]. "
-        "Most networks from PyTorch also need `mean` and `std`, often those of ImageNet: "
-        "mean=[0.485,0.456,0.406],std=[0.229,0.224,0.225]."
-    )
+    if given := (*(stated.mean or ()), *(stated.std or ())):
+        return (0.0, 1.0) if max(given) <= 1 else (0.0, 255.0)
+    return (0.0, 255.0) if session.scales_bytes else None

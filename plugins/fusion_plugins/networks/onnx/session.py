@@ -10,7 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from fusion import InputError
-from fusion_plugins.networks.onnx.file import read_model
+from fusion_plugins.networks.onnx.file import read_model, scales_bytes
 from fusion_plugins.networks.weights import Weights
 
 CPU, DIRECT_ML = "CPUExecutionProvider", "DmlExecutionProvider"
@@ -31,6 +31,8 @@ class Session:
     file: Path
     runtime: Any
     output: str
+    scales_bytes: bool
+    """Whether the graph starts by scaling values from 0 to 255."""
     on_gpu: bool
     turn: AbstractContextManager[Any]
     """Threads take turns on a GPU, so that its memory holds one batch."""
@@ -61,7 +63,10 @@ def start_session(network: Weights, layer: str | None) -> Session:
     import onnxruntime
 
     file = network.file
-    source, output = _with_output(file, layer)
+    model = read_model(file)
+    source, output = _with_output(model, file, layer)
+    scaling = {each.name: scales_bytes(model, each.name) for each in model.graph.input}
+    del model  # Its weights would otherwise be in memory twice.
     gpus = [name for name in GPUS if name in onnxruntime.get_available_providers()][:1]
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # Each of the jobs runs it on its own thread.
@@ -87,12 +92,12 @@ def start_session(network: Weights, layer: str | None) -> Session:
             "the image encoder alone, with the image as its only input."
         )
     on_gpu = runtime.get_providers()[0] != CPU  # A provider that finds no device is left out.
-    return Session(file, runtime, output, on_gpu, Lock() if on_gpu else nullcontext())
+    turn = Lock() if on_gpu else nullcontext()
+    return Session(file, runtime, output, scaling[inputs[0].name], on_gpu, turn)
 
 
-def _with_output(file: Path, layer: str | None) -> tuple[str | bytes, str]:
+def _with_output(model: Any, file: Path, layer: str | None) -> tuple[str | bytes, str]:
     """Return the file's path, or its graph with `layer` as a further output, and the output."""
-    model = read_model(file)
     outputs = [each.name for each in model.graph.output]
     if layer in outputs or (layer is None and len(outputs) == 1):
         return str(file), layer or outputs[0]
