@@ -151,7 +151,8 @@ def test_an_inner_tensor_equals_the_same_as_an_output(file, options):
 
 
 def test_a_range_that_nothing_shows_is_assumed_aloud(file):
-    found = measure(save_mirror(file, (1, 18, 20, 3)))
+    with pytest.warns(UserWarning, match="0 for black and 1 for white"):
+        found = measure(save_mirror(file, (1, 18, 20, 3)))
     np.testing.assert_allclose(found, COLOUR.ravel() / 255, atol=1e-6)
 
 

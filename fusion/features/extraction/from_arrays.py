@@ -1,5 +1,6 @@
 """Extracts features from images that are already in memory."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial, reduce
@@ -29,7 +30,7 @@ from fusion.interfaces import (
     Region,
     spacing_of,
 )
-from fusion.interfaces.optional import HasPublishedForm
+from fusion.interfaces.optional import HasPublishedForm, MakesAssumptions
 from fusion.interfaces.sample import SPACE
 from fusion.registry import catalogue, create, load
 from fusion.tasks.failures import blaming_plugins
@@ -100,6 +101,8 @@ def extract(
     elif settings or (intensity_range is not None and not extractor.needs_range):
         raise InputError("Give settings to the extractor itself, or pass its name.")
     extractor = _as_published(extractor)
+    for note in extractor.assumptions() if isinstance(extractor, MakesAssumptions) else ():
+        warnings.warn(note, stacklevel=2)
     if hasattr(images, "dims"):
         raise InputError("Pass a list of images: [image], or list(image) for its slices.")
     images = checked_images(images, "image")
