@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+import tifffile
 from scipy import ndimage
 
 import fusion
 from benchmarks.nuclei import dsb, object_f1, ours, stack, stardist
-from fusion_plugins.segmenters.nuclei.filters import blur, depth, dilate
+from fusion_plugins.segmenters.nuclei.filters import blur, depth, dilate, enlarge, shrink
 from fusion_plugins.segmenters.nuclei.tiles import find_nuclei
 
 
@@ -34,6 +35,7 @@ CHANGES = {
     "tiny floats": lambda image: image * 1e-12,
     "dark": lambda image: 255 - image,
     "uneven": lambda image: (image + 60) * np.linspace(0.4, 1, len(image)),
+    "steep slope": lambda image: image + np.linspace(0, 3000, len(image)),
     "hot": lambda image: np.where(np.random.default_rng(1).random(image.shape) < 0.003, 9e3, image),
     "gaps": lambda image: np.where(np.indices(image.shape).sum(axis=0) < 20, np.nan, image),
     "scan edges": with_stripes,
@@ -56,6 +58,35 @@ def test_simulated_discs_are_all_found(kind):
     assert object_f1(labels, ours(image, (1, 1))) == 1
 
 
+@pytest.mark.parametrize(
+    ("radius", "apart", "profile"), [(10, 1.4, "flat"), (4, 1.8, "flat"), (10, 2.2, "gaussian")]
+)
+def test_a_field_of_nothing_but_pairs_is_not_taken_for_long_nuclei(radius, apart, profile):
+    places = np.indices((5 * radius, 7 * radius)) / radius
+    centres = (3.5 - apart / 2, 3.5 + apart / 2)
+    distances = np.array([np.hypot(places[0] - 2.5, places[1] - x) for x in centres])
+    labels = (distances.argmin(axis=0) + 1) * (distances.min(axis=0) < 1)
+    pair = labels > 0 if profile == "flat" else np.exp(-0.92 * distances**2).sum(axis=0)
+    found = ours(np.tile(pair, (3, 2)), (1, 1))
+    assert found.max() == 12
+    assert object_f1(labels, found[: 5 * radius, : 7 * radius]) == 1
+
+
+@pytest.mark.parametrize(
+    ("side", "noise", "profile"),
+    [
+        (400, 0.3, lambda distance: distance < 5),
+        (128, 0.02, lambda distance: np.exp(-0.92 * (distance / 20) ** 2)),
+        (48, 0.02, lambda distance: (distance < 22) * (0.5 + 0.5 * (distance > 15))),
+    ],
+    ids=["small in noise", "wide and soft", "with a bright rim in a tight crop"],
+)
+def test_one_cell_alone_is_found(side, noise, profile):
+    cell = profile(np.hypot(*(np.indices((side, side)) - side / 2))) * 1.0
+    found = ours(cell + np.random.default_rng(0).normal(0, noise, cell.shape), (1, 1))
+    assert object_f1((cell > 0.4).astype(int), found) == 1
+
+
 def test_padding_with_zeros_changes_nothing():
     image = field()[0] + 500
     assert np.array_equal(ours(np.pad(image, 30), (1, 1)), np.pad(ours(image, (1, 1)), 30))
@@ -65,6 +96,7 @@ def test_padding_with_zeros_changes_nothing():
 def test_images_without_nuclei_give_none(seed):
     rng, shape = np.random.default_rng(seed), (200, 200)
     vignette = 200 * np.exp(-2 * ((np.indices(shape) / 200 - 0.5) ** 2).sum(axis=0))
+    y, x = np.indices(shape) / 200
     blanks = [
         np.full(shape, 7),
         np.full(shape, np.nan),
@@ -73,6 +105,10 @@ def test_images_without_nuclei_give_none(seed):
         rng.poisson(vignette),
         ndimage.gaussian_filter(rng.normal(size=shape), 2),
         with_stripes(rng.poisson(5, shape)),
+        vignette,
+        1000 * x + rng.normal(size=shape),
+        x + y,
+        rng.poisson(2000 * x * y + 5),
     ]
     assert [ours(blank, (1, 1)).max() for blank in blanks] == [0] * len(blanks)
 
@@ -111,6 +147,10 @@ def test_filters_equal_scipys():
     smooth = ndimage.gaussian_filter(pixels, sizes, truncate=3)
     np.testing.assert_allclose(blur(pixels, sizes), smooth, atol=1e-5)
     np.testing.assert_array_equal(dilate(pixels, sizes), ndimage.maximum_filter(pixels, (3, 5, 7)))
+    small = shrink(pixels, (1, 2, 3))
+    np.testing.assert_allclose(small, pixels.reshape(5, 10, 2, 10, 3).mean(axis=(2, 4)), atol=1e-6)
+    large = ndimage.zoom(small, (1, 2, 3), order=1, mode="nearest", grid_mode=True)
+    np.testing.assert_allclose(enlarge(small, (1, 2, 3), pixels.shape), large, atol=1e-6)
     distances = ndimage.distance_transform_edt(mask, 1 / sizes).clip(0, 2)
     np.testing.assert_allclose(depth(mask, sizes, 2), distances, atol=1e-4)
 
@@ -121,9 +161,29 @@ def test_real_fluorescence_images(data):
     assert np.mean(scores) >= 0.85
 
 
-def test_real_count(data):
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose, np.flip])
+def test_real_count(data, turn):
     image, _, spacing = stardist(data)
-    assert ours(image, spacing).max() == pytest.approx(125, rel=0.05)
+    assert ours(turn(image), spacing).max() == pytest.approx(125, rel=0.05)
+
+
+def test_real_cells_are_found_and_not_their_mitochondria(data):
+    folder = data / "redox-cells"
+    found = ours(np.loadtxt(folder / "HPDE_2DG_10f_photons.asc"), (1, 1))
+    cells = tifffile.imread(folder / "HPDE_2DG_10n_mask_cells.tiff").astype(int)
+    assert object_f1(cells, found) > 0.7
+
+
+def test_a_bright_scan_edge_leaves_real_cells_as_they_are(data):
+    image = np.loadtxt(data / "flim-tcells" / "Tcells-002-Ch2-_photons.asc")
+    edged = image.copy()
+    edged[:, :2] = np.random.default_rng(0).poisson(20 * image.max(), (len(image), 2))
+    assert object_f1(ours(image, (1, 1)), ours(edged, (1, 1))) > 0.85
+
+
+def test_the_lines_of_a_real_line_scan_are_no_nuclei(data):
+    lines = fusion.read_image(data / "formats" / "czi" / "xt-scan-lsm980.czi").values.squeeze()
+    assert ours(lines, (1, 1)).max() == 0
 
 
 def test_real_stack(data):

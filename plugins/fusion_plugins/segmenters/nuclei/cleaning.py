@@ -1,4 +1,4 @@
-"""Removes what the instrument added to an image: padding, hot pixels and scan lines."""
+"""Removes what the instrument added to an image: padding, hot pixels, scan lines and slopes."""
 
 from typing import Any
 
@@ -9,8 +9,9 @@ from fusion import Mask
 from fusion_plugins.imaging.compiled import kernel
 from fusion_plugins.imaging.distances import nearest_objects
 from fusion_plugins.segmenters.nuclei.filters import Stack, blur, shrink
+from fusion_plugins.segmenters.nuclei.lighting import remove_slope
+from fusion_plugins.segmenters.nuclei.quantiles import quantile, robust_sd, sample
 
-MAD_TO_SD = 1.4826
 HOT = 6
 """A hot pixel exceeds its neighbours by this many SDs of the noise."""
 SEGMENTS = 24
@@ -52,14 +53,14 @@ def clean(pixels: NDArray[Any], measured: Mask) -> tuple[Stack, float]:
     whole = measured.all()
     values = pixels if whole else pixels[measured]
     low, high = float(values.min()), float(values.max())
-    origin = np.median(sample(values).astype(float))
+    origin = np.float64(quantile(sample(values), 0.5))
     with np.errstate(invalid="ignore", over="ignore"):
         stack = ((pixels - origin) / (high - low or 1)).astype(np.float32, order="C")
     if not whole:
         stack[~measured] = 0
     if min(stack.shape[1:]) > 2:
         twists = np.abs(sample(twists_of(stack[:: 1 + len(stack) // 4])))
-        noise = MAD_TO_SD * np.median(twists) or (twists[twists > 0].min() if twists.any() else 0)
+        noise = robust_sd(twists) or (twists[twists > 0].min() if twists.any() else 0)
         _replace_hot_pixels(stack.copy(), HOT * float(noise), stack)
     if not whole:
         sigmas = np.array([0, 2.0, 2.0])
@@ -67,12 +68,8 @@ def clean(pixels: NDArray[Any], measured: Mask) -> tuple[Stack, float]:
         stack = np.where(measured, stack, nearest_objects(near, measured, (1, 1, 1)))
     _level_stripes(stack)
     _level_stripes(stack.swapaxes(1, 2))
+    remove_slope(stack)
     return stack, high - low or 1
-
-
-def sample(values: NDArray[Any]) -> NDArray[Any]:
-    """Return enough of the values for their quantiles."""
-    return values.reshape(-1)[:: values.size // 8000 | 1]
 
 
 def noise_of(stack: Stack) -> float:
@@ -81,8 +78,8 @@ def noise_of(stack: Stack) -> float:
         return 0
     twists = twists_of(stack[:: 1 + len(stack) // 8])
     if twists.size < 2000:
-        return float(MAD_TO_SD * np.median(np.abs(twists)))
-    return float(np.sqrt(np.quantile(shrink(twists**2, (1, 8, 8)), 0.6)))
+        return robust_sd(twists)
+    return float(np.sqrt(quantile(shrink(twists**2, (1, 8, 8)), 0.6)))
 
 
 def twists_of(stack: Stack) -> Stack:
@@ -128,7 +125,7 @@ def _level_stripes(stack: Stack) -> None:
     steps = changes[:, SEGMENTS // 2]
     # Seven eighths of the row must change by at least a quarter as much as its median does.
     weakest = np.where(steps > 0, changes[:, SEGMENTS // 8], -changes[:, -1 - SEGMENTS // 8])
-    is_step = (weakest > np.abs(steps) / 4) & (np.abs(steps) > 4 * np.median(np.abs(changes)))
+    is_step = (weakest > np.abs(steps) / 4) & (np.abs(steps) > 4 * quantile(np.abs(changes), 0.5))
     if not is_step.any():
         return
     # Small nuclei in a regular row brighten every part of it, but not the pixels between them.

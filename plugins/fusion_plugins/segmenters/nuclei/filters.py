@@ -5,6 +5,7 @@ Lengths are given for each axis, in pixels. Beyond its border, a stack is mirror
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,8 @@ Stack = NDArray[np.float32]
 def blur(stack: Stack, sigmas: Floats) -> Stack:
     """Smooth with a Gaussian."""
     for axis, sigma in enumerate(sigmas):
-        if sigma > 0.25:
-            weights = np.exp(-0.5 * (_offsets(np.ceil(3 * sigma)) / sigma) ** 2)
-            stack = _filter(stack, axis, weights / weights.sum(), start=0)
+        if sigma > 0.25 and stack.shape[axis] > 1:
+            stack = _filter(stack, axis, _gaussian(sigma), start=0)
     return stack
 
 
@@ -52,11 +52,10 @@ def shrink(stack: Stack, factors: Sequence[int]) -> Stack:
     """Return the means of blocks of pixels. The last block of an axis repeats its last pixel."""
     for axis, factor in enumerate(factors):
         if factor > 1:
-            starts = np.arange(0, stack.shape[axis], factor)
-            total = stack.take(starts, axis)
-            for offset in range(1, factor):
-                total += stack.take(starts + offset, axis, mode="clip")
-            stack = total / np.float32(factor)
+            lines = _lines(stack, axis)
+            means = np.zeros((len(lines), -(-lines.shape[1] // factor), lines.shape[2]), np.float32)
+            _shrink_lines(lines, factor, means)
+            stack = means.reshape(*stack.shape[:axis], -1, *stack.shape[axis + 1 :])
     return stack
 
 
@@ -64,11 +63,10 @@ def enlarge(stack: Stack, factors: Sequence[int], shape: Sequence[int]) -> Stack
     """Undo `shrink`, by linear interpolation."""
     for axis in (2, 1, 0):
         if (factor := factors[axis]) > 1:
-            places = ((np.arange(shape[axis]) + 0.5) / factor - 0.5).clip(0)
-            share = (places % 1).astype(np.float32).reshape(-1, *[1] * (2 - axis))
-            slopes = np.diff(stack, axis=axis, append=stack.take([-1], axis))
-            stack = stack.take(places.astype(int), axis)
-            stack += slopes.take(places.astype(int), axis) * share
+            lines = _lines(stack, axis)
+            larger = np.empty((len(lines), shape[axis], lines.shape[2]), np.float32)
+            _enlarge_lines(lines, factor, larger)
+            stack = larger.reshape(*stack.shape[:axis], -1, *stack.shape[axis + 1 :])
     return stack
 
 
@@ -80,14 +78,26 @@ def repeat(stack: NDArray[Any], factors: Sequence[int], shape: Sequence[int]) ->
     return stack
 
 
+@lru_cache(maxsize=64)
+def _gaussian(sigma: float) -> Floats:
+    weights = np.exp(-0.5 * (_offsets(np.ceil(3 * sigma)) / sigma) ** 2)
+    return np.asarray(weights / weights.sum())
+
+
 def _offsets(reach: float) -> Floats:
     return np.arange(-reach, reach + 1, dtype=float)
 
 
+@lru_cache(maxsize=64)
 def _sources(length: int, reach: int) -> NDArray[np.intp]:
     """Return the pixels of a line that is extended at both ends by its mirror image."""
     places = np.arange(-reach, length + reach) % (2 * length)
     return np.asarray(np.minimum(places, 2 * length - 1 - places))
+
+
+def _lines(stack: NDArray[Any], axis: int) -> NDArray[Any]:
+    """Reshape a stack so that `axis` is the middle one of three."""
+    return np.ascontiguousarray(stack).reshape(math.prod(stack.shape[:axis]), stack.shape[axis], -1)
 
 
 def _filter(stack: NDArray[Any], axis: int, weights: Floats, start: int) -> NDArray[Any]:
@@ -95,28 +105,31 @@ def _filter(stack: NDArray[Any], axis: int, weights: Floats, start: int) -> NDAr
     length, reach = stack.shape[axis], len(weights) // 2
     if length == 1 or not reach:
         return stack
-    lines = np.ascontiguousarray(stack).reshape(math.prod(stack.shape[:axis]), length, -1)
-    filtered = np.full(lines.shape, start, stack.dtype)
-    _filter_lines(lines, _sources(length, reach), weights.astype(stack.dtype), start > 0, filtered)
+    lines = _lines(stack, axis)
+    filtered = np.empty(lines.shape, stack.dtype)
+    _filter_lines(lines, _sources(length, reach), weights.astype(stack.dtype), start, filtered)
     return filtered.reshape(stack.shape)
 
 
 @kernel
 def _filter_lines(
-    lines: Stack, sources: NDArray[np.intp], weights: Stack, least: bool, filtered: Stack
+    lines: Stack, sources: NDArray[np.intp], weights: Stack, start: int, filtered: Stack
 ) -> None:
     """Filter along the middle axis, always with an inner loop over adjacent memory."""
     count, length, width = lines.shape
+    least = start > 0
     padded = np.empty(len(sources), lines.dtype)
     for i in range(count):
         if width == 1:
             for j in range(len(sources)):
                 padded[j] = lines[i, sources[j], 0]
             line = filtered[i].reshape(length)
+            line[:] = start
             for k in range(len(weights)):
                 _accumulate(line, padded[k:], weights[k], least)
         else:
             for j in range(length):
+                filtered[i, j] = start
                 for k in range(len(weights)):
                     _accumulate(filtered[i, j], lines[i, sources[j + k]], weights[k], least)
 
@@ -129,3 +142,39 @@ def _accumulate(total: Stack, values: Stack, weight: float, least: bool) -> None
     else:
         for i in range(len(total)):
             total[i] += values[i] * weight
+
+
+@kernel
+def _shrink_lines(lines: Stack, factor: int, means: Stack) -> None:
+    count, length, width = lines.shape
+    weight = np.float32(1 / factor)
+    for i in range(count):
+        for offset in range(factor):
+            if width == 1:
+                for j in range(means.shape[1]):
+                    means[i, j, 0] += lines[i, min(j * factor + offset, length - 1), 0] * weight
+            else:
+                for j in range(means.shape[1]):
+                    source = min(j * factor + offset, length - 1)
+                    for k in range(width):
+                        means[i, j, k] += lines[i, source, k] * weight
+
+
+@kernel
+def _enlarge_lines(lines: Stack, factor: int, larger: Stack) -> None:
+    count, length, width = lines.shape
+    shares = np.empty(larger.shape[1], np.float32)
+    before, after = np.empty(len(shares), np.uint32), np.empty(len(shares), np.uint32)
+    for j in range(len(shares)):
+        place = max((j + 0.5) / factor - 0.5, 0)
+        before[j], after[j], shares[j] = int(place), min(int(place) + 1, length - 1), place % 1
+    for i in range(count):
+        if width == 1:
+            for j in range(len(shares)):
+                low = lines[i, before[j], 0]
+                larger[i, j, 0] = low + (lines[i, after[j], 0] - low) * shares[j]
+        else:
+            for j in range(len(shares)):
+                for k in range(width):
+                    low = lines[i, before[j], k]
+                    larger[i, j, k] = low + (lines[i, after[j], k] - low) * shares[j]

@@ -17,6 +17,7 @@ from fusion_plugins.segmenters.nuclei.filters import (
     shrink,
 )
 from fusion_plugins.segmenters.nuclei.foreground import OUTLINE, fill_holes, find_foreground
+from fusion_plugins.segmenters.nuclei.quantiles import quantile, sample
 from fusion_plugins.segmenters.nuclei.splitting import split
 
 PIXELS = 7
@@ -27,9 +28,15 @@ CORE = 0.55
 """The share of its height above which a nucleus has its core."""
 SEAM = 0.5
 """The least curvature across a dark seam, in heights per squared radius."""
+LINE = 15
+"""What is this many times longer than wide is no row of nuclei."""
 DEBRIS = 0.05
 """The least product of relative height and squared relative thickness: an object may be faint or
 small, but not both."""
+RAGGED = 2.5
+"""The least ratio of relative height to misfit: nor may it be both faint and ragged."""
+DEEPEST = 1.5
+"""In radii. Further inside a clump, its outline says nothing of where the nuclei lie."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +65,10 @@ def find_at_size(stack: Stack, radii: Floats, height: float | None = None) -> Fo
     noise = noise_of(stack)
     above, share = find_foreground(stack, radii, noise, height)
     mask = fill_holes(share > OUTLINE, np.pi * radii[1] * radii[2], bare=share < 0.1)
+    mask = _without_lines(mask, radii)
     if not mask.any():
         return None
-    depths = depth(mask, radii, 2)
+    depths = depth(mask, radii, DEEPEST)
     labels = split(mask, _relief(mask, depths, share, radii), radii)
 
     moments = moments_of(labels, labels.max() + 1)[1:]
@@ -74,32 +82,49 @@ def find_at_size(stack: Stack, radii: Floats, height: float | None = None) -> Fo
         return None
 
     def median(values: Floats) -> float:
-        return float(np.quantile(values[kept], 0.5, weights=sizes[kept], method="inverted_cdf"))
+        order = np.argsort(values)
+        below = np.cumsum((sizes * kept)[order])
+        return float(values[order[np.searchsorted(below, below[-1] / 2)]])
 
     height = height or median(heights)
     deepest = np.zeros(len(sizes), np.float32)
     np.maximum.at(deepest, numbers, depths[mask])
     kept &= np.minimum(heights / height, 1) * (deepest - 0.5 / radii.max()) ** 2 > DEBRIS
+    misfit = misfits(moments, 2 if len(mask) == 1 else 3)
+    kept &= heights / height > RAGGED * np.minimum(misfit, 0.3)
     if not kept.any():
         return None
     labels = np.r_[0, np.cumsum(kept) * kept].astype(np.int32)[labels]
     slopes = np.count_nonzero(np.abs(share - OUTLINE) < 0.15)
+    # Nuclei that are still joined must not pass for large ones, so their thickness caps the radius.
+    widest = np.where(deepest < 0.99 * DEEPEST, 1.2 * deepest, np.inf)
     return Found(
         _at_full_size(labels, mask, share, factors, shape),
-        radius * median(np.sqrt(long * short)),
+        radius * median(np.minimum(np.sqrt(long * short), widest)),
         height,
-        median(misfits(moments, 2 if len(mask) == 1 else 3)),
+        median(misfit),
         slopes / len(numbers),
     )
+
+
+def _without_lines(mask: Mask, radii: Floats) -> Mask:
+    """Remove straight bands, such as scan lines, before their noise can split them into pieces."""
+    from scipy.ndimage import label
+
+    parts, count = label(mask)
+    long, short = half_axes(moments_of(parts, count + 1)[1:], radii)
+    lines = (long > LINE * short) & (long > 4)
+    return np.asarray(np.r_[False, ~lines][parts]) if lines.any() else mask
 
 
 def _relief(mask: Mask, depths: Stack, share: Stack, radii: Floats) -> Stack:
     """Return a landscape with a hill for each nucleus, and a pass at each neck or dark seam."""
     valleys = _valleys(blur(share, 0.12 * radii), radii)
     # Chromatin and noise make valleys too, so a seam must be deeper than most.
-    seams = valleys > max(SEAM, 2.5 * np.median(np.abs(valleys[mask])))
+    seams = valleys > max(SEAM, 2.5 * quantile(np.abs(sample(valleys[mask])), 0.5))
     cores = mask & fill_holes(mask & ~seams & (share > CORE), np.pi * radii[1] * radii[2])
-    shape = blur(depths + depth(cores, radii, 2), max(0.1, 0.7 / radii.max()) * radii)
+    both = 0.8 * depths + 1.2 * depth(cores, radii, DEEPEST)
+    shape = blur(both, max(0.1, 0.7 / radii.max()) * radii)
     return shape + blur(share, 0.18 * radii)
 
 

@@ -4,15 +4,16 @@ import numpy as np
 
 from fusion import Floats, Mask
 from fusion_plugins.imaging.thresholds import signal_of
-from fusion_plugins.segmenters.nuclei.cleaning import MAD_TO_SD, sample
 from fusion_plugins.segmenters.nuclei.filters import Stack, blur, dilate, enlarge, shrink
+from fusion_plugins.segmenters.nuclei.quantiles import quantile, robust_sd, sample
 
 OUTLINE = 0.4
 """A nucleus ends where it has fallen to this share of its height."""
 FAINTEST = 0.25
 """Anything fainter than this share of the typical height is compared with that share instead."""
 FINE, COARSE, MOST = 0.1, 0.2, 0.35
-"""Sigmas in radii: for the outlines, for the heights, and for both in the noisiest images."""
+"""Sigmas in radii: for the outlines in images, for those in stacks and for the heights, and for all
+in the noisiest images."""
 SPECK, REACH = 0.25, 0.9
 """In radii: bright spots up to the first do not set a height, which holds as far as the second."""
 
@@ -27,7 +28,8 @@ def find_foreground(
     factors = np.maximum(radii // 3, 1).astype(int).tolist()
     coarse_radii = radii / factors
     coarse = blur(shrink(stack, factors), COARSE * coarse_radii)
-    background, typical, least = _background(coarse, coarse_radii, typical)
+    left = noise / np.sqrt(_averaged(np.array([COARSE]), radii, stack.shape)[0])
+    background, typical, least = _background(coarse, coarse_radii, typical, left)
 
     sigma = _smoothing(radii, stack.shape, noise / typical)
     if sigma > COARSE:
@@ -37,8 +39,13 @@ def find_foreground(
     return height, np.minimum(height / enlarge(peaks, factors, stack.shape), np.float32(1))
 
 
-def _background(stack: Stack, radii: Floats, typical: float | None) -> tuple[Stack, float, float]:
-    """Return the mean between the nuclei, their typical height, and the least height of one."""
+def _background(
+    stack: Stack, radii: Floats, typical: float | None, noise: float
+) -> tuple[Stack, float, float]:
+    """Return the mean between the nuclei, their typical height, and the least height of one.
+
+    `noise` is the SD that smoothing has left of the pixels' independent noise.
+    """
     factors = np.maximum(radii // 1.5, 1).astype(int).tolist()
 
     def local_mean(free: Mask, reach: float) -> Stack:
@@ -52,21 +59,22 @@ def _background(stack: Stack, radii: Floats, typical: float | None) -> tuple[Sta
     height = stack - local_mean(np.ones(stack.shape, bool), 3)
     free, values = height <= 0, sample(height)
     # Sparse nuclei skew the heights upward. The less they do, the less of the image is background.
-    skew = np.mean(values**3) / max(np.mean(values**2) ** 1.5, 1e-30)
-    for _ in range(int(skew < 0.6) + int(skew < 0)):
+    skew = np.mean(values * values * values) / max(np.mean(values**2) ** 1.5, 1e-30)
+    is_more_than_noise = values.std() > 1.5 * noise
+    for _ in range(is_more_than_noise * (int(skew < 0.6) + int(skew < 0))):
         free &= stack <= local_mean(free, 3)
     for _ in range(2):
         background = local_mean(free, 1.5)
         height = stack - background
         # Nuclei only add, so what lies below the background shows its grain.
         values = sample(height)
-        grain = MAD_TO_SD * float(np.median(np.abs(values[sample(free)])))
-        clear = values[values > min(3 * grain, values.max() / 2)]
+        grain = robust_sd(values[sample(free)])
+        clear = sample(height[height > min(max(3 * grain, 5 * noise), height.max() / 2)])
         if typical or not clear.size:
             usual = typical or 1
         else:
-            usual = float(np.median(clear[signal_of(np.sqrt(clear), "otsu")]))
-        least = max(FAINTEST * usual, min(5 * grain, usual))
+            usual = quantile(clear[signal_of(np.sqrt(clear), "otsu")], 0.5)
+        least = max(FAINTEST * usual, min(5 * grain if is_more_than_noise else 10 * noise, usual))
         taken = height > 0.9 * OUTLINE * _peaks(height, radii, least)
         free = dilate(taken, FINE * radii) == 0
         if free.mean() < 0.05:
@@ -83,9 +91,14 @@ def _peaks(height: Stack, radii: Floats, least: float) -> Stack:
 
 def _smoothing(radii: Floats, shape: tuple[int, ...], noise: float) -> float:
     """Return the least sigma, in radii, that brings the noise well below the nuclei's height."""
-    sigmas = np.linspace(FINE, MOST, 12)
-    averaged = np.clip(2 * np.sqrt(np.pi) * sigmas[:, None] * radii, 1, shape).prod(axis=1)
+    sigmas = np.linspace(FINE if shape[0] == 1 else COARSE, MOST, 12)
+    averaged = _averaged(sigmas, radii, shape)
     return float(sigmas[min(int(np.sum(noise / np.sqrt(averaged) > 0.1)), 11)])
+
+
+def _averaged(sigmas: Floats, radii: Floats, shape: tuple[int, ...]) -> Floats:
+    """Return how many independent pixels each Gaussian averages. The sigmas are in `radii`."""
+    return np.asarray(np.clip(2 * np.sqrt(np.pi) * sigmas[:, None] * radii, 1, shape).prod(axis=1))
 
 
 def fill_holes(mask: Mask, largest: float, bare: Mask | None = None) -> Mask:

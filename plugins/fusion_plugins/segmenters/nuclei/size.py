@@ -11,8 +11,9 @@ import numpy as np
 
 from fusion import Floats
 from fusion_plugins.imaging.compiled import kernel
-from fusion_plugins.segmenters.nuclei.cleaning import MAD_TO_SD, noise_of, sample
+from fusion_plugins.segmenters.nuclei.cleaning import noise_of
 from fusion_plugins.segmenters.nuclei.filters import Stack, blur, shrink
+from fusion_plugins.segmenters.nuclei.quantiles import quantile, robust_sd, sample
 
 FINEST, STEP = 1.6, 2 ** (1 / 2)
 """The first Gaussian's sigma in pixels, and the ratio of each to the one before."""
@@ -38,8 +39,8 @@ def find_blobs(stack: Stack, aspect: Floats, largest: float) -> Blobs | None:
 
     `aspect` holds the pixels along each axis that are as long as one along x.
     """
-    smooth = blur(stack, aspect)
-    low, high = np.quantile(sample(smooth), (0.05, 0.999))
+    values = sample(blur(stack, aspect))
+    low, high = quantile(values, 0.05), quantile(values, 0.999)
     # The root keeps a few brilliant specks from outweighing the nuclei. It is straight within the
     # noise, which would otherwise turn lopsided.
     knee = np.float32(max(0.05 * (high - low), 2 * noise_of(stack), 1e-6))
@@ -50,7 +51,7 @@ def find_blobs(stack: Stack, aspect: Floats, largest: float) -> Blobs | None:
 def _dominant(stack: Stack, aspect: Floats, largest: float) -> Blobs | None:
     noise, sigma = noise_of(stack), FINEST
     sizes, blurred = 1 / aspect, np.zeros(3)
-    levels = []
+    levels, smoothed = [], []
     while min(stack.shape[1:]) >= 4 and sigma < min(largest, *stack.shape[1:] * sizes[1:] / 2):
         stack = blur(stack, np.sqrt(sigma**2 - blurred**2) / sizes)
         blurred[:] = sigma
@@ -59,18 +60,17 @@ def _dominant(stack: Stack, aspect: Floats, largest: float) -> Blobs | None:
         floor = CLEAR * noise * np.sqrt(0.75 / averaged.prod())
         down, across = np.sqrt((sigma / sizes[1:]) ** 2 + 1 / 3)  # Differences blur a little.
         bright, dark, strongest = _weigh_blobs(stack, down, across, floor)
-        twists = np.diff(np.diff(stack[:: 1 + len(stack) // 4], axis=1), axis=2)
-        grain = MAD_TO_SD * np.median(np.abs(sample(twists)[::5])) * down * across
         bright *= strongest > CERTAIN * floor / CLEAR
         weight = sigma * sizes[0]
-        levels.append((sigma, bright * weight, dark * weight, strongest > STRIKING * grain))
+        levels.append((sigma, bright * weight, dark * weight, strongest / down / across))
+        smoothed.append(stack[:: 1 + len(stack) // 4].copy())
         sigma *= STEP
         factors = np.where((sigma / sizes > 3) & (np.array(stack.shape) >= 8), 2, 1)
         blurred = np.hypot(blurred, (factors - 1) * sizes / 2)
         stack, sizes = shrink(stack, factors.tolist()), sizes * factors
     if not levels:
         return None
-    sigmas, bright, dark, striking = np.array(levels).T
+    sigmas, bright, dark, curvatures = np.array(levels).T
     # The gaps of a crowd are dark blobs too, so they count only in part.
     excess = bright - 0.3 * dark
     best = int(excess.argmax())
@@ -78,8 +78,10 @@ def _dominant(stack: Stack, aspect: Floats, largest: float) -> Blobs | None:
         return None
     near = slice(max(best - 1, 0), best + 2)
     centre = np.exp(np.average(np.log(sigmas[near]), weights=excess[near].clip(0) ** 2))
+    grain = robust_sd(sample(np.diff(np.diff(smoothed[best], axis=1), axis=2)))
+    is_striking = curvatures[best] > STRIKING * grain
     lead = bright[best] - dark[best]
-    return Blobs(float(np.sqrt(2) * centre), bool(lead > (0 if striking[best] else dark.max() / 2)))
+    return Blobs(float(np.sqrt(2) * centre), bool(lead > (0 if is_striking else dark.max() / 2)))
 
 
 @kernel

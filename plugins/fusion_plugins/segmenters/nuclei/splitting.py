@@ -11,9 +11,9 @@ from fusion_plugins.imaging.compiled import kernel
 from fusion_plugins.segmenters.nuclei.ellipses import Labels, added_misfit, moments_of
 from fusion_plugins.segmenters.nuclei.filters import Stack
 
-NECK = 0.07
+NECK = 0.03
 """Two hills are one nucleus if their pass is less than this share below the lower."""
-MISFIT, OVERSIZE = 3, 0.05
+MISFIT, OVERSIZE = 2.5, 0.03
 """The weights, beside the depth of the pass, of a worse fit by an ellipse and of a large size."""
 
 
