@@ -195,3 +195,10 @@ def test_a_structure_that_answers_at_once_gives_the_irf():
     parts = [stack(recorded(*NADH), 5000), stack(recorded([]), 5000, (12, 24), seed=1)]
     lifetimes = measured(np.concatenate(parts, axis=1))["lifetime"]
     assert lifetimes[:24].mean() == pytest.approx(0.925, rel=0.03)
+
+
+def test_an_image_without_the_tail_of_its_cohort():
+    shapes = {"decays": {"tail": 0.25, "tail_share": 0.17}}
+    for irf in ("gaussian", "tailed"):
+        maps = measured(stack(decay(*NADH, irf=irf), 20_000, (12, 12)), fitted_irfs=shapes)
+        assert maps["lifetime"].mean() == pytest.approx(0.925, rel=0.03)

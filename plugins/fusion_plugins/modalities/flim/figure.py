@@ -75,7 +75,7 @@ def _draw(shown: Mapping[str, Channels], has_phasors: bool, figure: Figure) -> N
         scale_bar(column[0], spacing_of(plane)[-1], image.attrs.get("unit", "pixel"))
         if has_phasors:
             _draw_phasors(column[1], own["phasor_g"], own["phasor_s"])
-    figure.colorbar(picture, ax=grid[0], label="Mean lifetime (ns)", shrink=0.9)
+    figure.colorbar(picture, ax=grid[0], label="Mean lifetime (ns)", shrink=0.9, panchor=False)
 
 
 def _draw_phasors(axes: Axes, g: DataArray, s: DataArray) -> None:

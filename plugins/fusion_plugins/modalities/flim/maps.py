@@ -14,6 +14,7 @@ from fusion_plugins.modalities.flim.estimators import weights_for
 from fusion_plugins.modalities.flim.global_fit import GlobalFit, fit_decay, shows_decay
 from fusion_plugins.modalities.flim.live_bins import find_live_bins, runs_backwards
 from fusion_plugins.modalities.flim.populations import find_populations
+from fusion_plugins.modalities.flim.response import unless_contradicted
 
 MAPS = ("lifetime", "long_fraction", "phasor_g", "phasor_s")
 """The mean lifetime in ns and the long component's share, both by amplitude, and the phasor."""
@@ -94,6 +95,7 @@ def map_lifetimes(
     """
     if not (found := survey(stack, inside)):
         return {name: np.full(inside.shape, np.nan) for name in MAPS}
+    instrument = unless_contradicted(instrument, max(found.decays, key=np.sum), found.live)
     sums = np.zeros((*inside.shape, 14), np.float32)
     sums[..., :3] = found.raw
     for own, decay in zip(found.members, found.decays, strict=True):

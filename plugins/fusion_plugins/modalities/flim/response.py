@@ -86,6 +86,16 @@ def estimate_irf(images: Sequence[Floats]) -> FittedIrf:
     return FittedIrf.model_validate(shape | ({"fits_period": True} if fit.frees_period else {}))
 
 
+def unless_contradicted(instrument: Instrument, decay: Floats, live: slice) -> Instrument:
+    """Drop the cohort's tail and echo if a decay clearly has neither, as from another detector."""
+    if not (instrument.tail_share or instrument.echo_share):
+        return instrument
+    plain = replace(instrument, tail_share=0, echo_share=0)
+    shared = fit_decay(decay, live, instrument)
+    own = solve(replace(fit_decay(decay, live, plain), variances=shared.variances))
+    return plain if _JointFit([own]).gain_over(_JointFit([shared])) > LEAST_GAIN else instrument
+
+
 def _width_of(counts: Floats) -> int:
     return int(np.count_nonzero(counts > (counts.max() + np.quantile(counts, 0.05)) / 2))
 
