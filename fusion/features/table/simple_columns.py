@@ -50,7 +50,7 @@ def simple_columns(
         columns |= {(names.get(what, what), channel): values for what, values in found.items()}
     if layout.places and columns:
         cells = np.bincount(layout.record, np.isfinite(np.asarray(layout.places["object"], float)))
-        columns[COUNT, next(iter(columns))[1]] = cells[layout.record]
+        columns[COUNT, next(iter(columns))[1]] = cells[layout.record].astype(float)
     simplest_first = sorted(columns, key=lambda each: [each[0] != w for w in (COUNT, SIGNAL, SIZE)])
     titles = _titles({column: columns[column] for column in simplest_first})
     about = [

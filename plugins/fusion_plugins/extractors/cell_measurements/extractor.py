@@ -161,7 +161,7 @@ class CellMeasurements(Extractor, TakesObjects):
     def _measure_channel(self, channel: Region, parts: Mapping[str, PixelLists]) -> Columns:
         found: Columns = {}
         for part, lists in parts.items():
-            values, own = lists.values(channel), {}
+            values, own = lists.values(channel), Columns()
             if "intensity" in self.measure:
                 own |= intensity.measure_intensity(values, lists.starts)
             if "texture" in self.measure and part != "cytoplasm":

@@ -70,11 +70,11 @@ def _haralick(
                 squared_gaps += weight * (i - j) * (i - j)
                 near += weight * closeness[a - b]
                 energy += float(weight) * count
-                bits += weight * log2_count(count)
+                bits += weight * log2_count(float(count))
         if total:
             contrast, tendency = squared_gaps / total, squared_sums / total - (sums / total) ** 2
             spread = tendency + contrast
             out[each, 0], out[each, 1] = contrast, (tendency - contrast) / spread if spread else 1.0
             out[each, 2], out[each, 3] = near / total, energy / total / total
-            out[each, 4] = max(log2_count(total) - bits / total, 0.0)
+            out[each, 4] = max(log2_count(float(total)) - bits / total, 0.0)
     return out

@@ -38,7 +38,7 @@ class Sources:
 def find_sources(sample: Sample, nuclei: str | None, cells: str | None) -> Sources:
     """Look up the settings `nuclei` and `cells`. Where they are unset, go by the usual names."""
     stain = channel_called(nuclei, [*sample.images, *_pictures(sample)]) if nuclei else None
-    if stain in sample.images and _holds_labels(sample.images[stain]):
+    if stain and stain in sample.images and _holds_labels(sample.images[stain]):
         stain = None
     own_nuclei = _take_named(sample, nuclei, "nuclei") if nuclei and not stain else None
     sample = own_nuclei[0] if own_nuclei else sample

@@ -107,9 +107,9 @@ class Cells(Step, TakesObjects):
         if sources.nuclear_stain and (middle := middle_of(sources.rest)):
             nuclei = self._nuclei(replace(sources, rest=middle))
             assert nuclei is not None
-            nuclei = nuclei * ~np.isin(nuclei, cut_by_edge(nuclei))
-            if len(renumber(nuclei)[1]) >= ENOUGH_NUCLEI:
-                return nuclei
+            whole = np.where(np.isin(nuclei, cut_by_edge(nuclei)), 0, nuclei)
+            if len(renumber(whole)[1]) >= ENOUGH_NUCLEI:
+                return whole
         return self._nuclei(sources)
 
     def fit(self, summaries: Sequence[Mapping[str, NDArray[Any]]]) -> Mapping[str, Any]:
