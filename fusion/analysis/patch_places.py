@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.features.extraction.by_window import WindowedSample
+from fusion.features.extraction.patch_layout import PatchLayout, open_with_layout
 from fusion.features.extraction.settings.recipe import Recipe
-from fusion.features.extraction.steps.patch_layout import PatchLayout, open_with_layout
 from fusion.interfaces import Patch
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import fusion
 from fusion.evaluation.data import average_patches
-from fusion.features.extraction.steps import patch_layout
+from fusion.features.extraction import patch_layout
 from fusion.report.drawing import style
 from fusion_plugins.analyses.evidence.raster import Painting
 from fusion_plugins.demos.focal import Focal

@@ -23,9 +23,9 @@ from fusion.features.extraction.blocks import Block, blocks_of
 from fusion.features.extraction.by_window import WindowedSample, read_alike
 from fusion.features.extraction.measure import measure, zeros
 from fusion.features.extraction.open_sample import open_sample, screen_sample
+from fusion.features.extraction.patch_layout import open_noting_layout
 from fusion.features.extraction.settings.recipe import Recipe
 from fusion.features.extraction.steps.apply_steps import PreparedSample, SampleInfo
-from fusion.features.extraction.steps.patch_layout import open_noting_layout
 from fusion.features.inspection.stored_bands import Band
 from fusion.spelling import normalise_name as spelling
 

@@ -7,8 +7,7 @@ import tifffile
 
 import fusion
 from fusion import InputError, registry
-from fusion.features.extraction import sample_job
-from fusion.features.extraction.steps import patch_layout
+from fusion.features.extraction import patch_layout, sample_job
 from tests.features.cohorts import (
     QUICK,
     feature,
