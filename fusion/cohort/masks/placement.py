@@ -35,9 +35,14 @@ def onto_grid(inside: NDArray[Any], mask: DataArray, image: DataArray) -> NDArra
             plane = resample(plane, *grids)
         if plane.shape == image.shape[-2:]:
             return np.broadcast_to(plane, image.shape).copy()
+    remedy = "Draw the mask on this image, or save it at the same size."
+    if inside.shape[1:] == image.shape:
+        remedy = (
+            "The mask is a stack, and the image is flat or was projected by its modality. "
+            "Draw the mask on the flat image, or read the stack with the modality `generic`."
+        )
     raise InputError(
-        f"The mask does not have its image's shape. {both_grids(mask, image)} "
-        "Draw the mask on this image, or save it at the same size."
+        f"The mask does not have its image's shape. {both_grids(mask, image)} {remedy}"
     )
 
 
