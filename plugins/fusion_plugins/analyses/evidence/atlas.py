@@ -42,6 +42,7 @@ def make_atlas(evidence: PatchEvidence, shown: Sequence[int]) -> Atlas:
     strength = sum(np.nansum(each.evidence[1:] ** 2, axis=(1, 2)) for each in samples)
     order = np.argsort(-np.asarray(strength), kind="stable")[:MOST_VIEWS].tolist()
     views = [evidence.views[at] for at in order] or evidence.fused
+    views = sorted(views, key=lambda view: view not in evidence.fused)  # The first is pictured.
     telling, wanted = most_telling(samples, legend), defaultdict(list)
     for sample, patch, _ in (each for row in telling.values() for each in row):
         wanted[sample].append(samples[sample].patches[patch])
@@ -56,7 +57,7 @@ def make_atlas(evidence: PatchEvidence, shown: Sequence[int]) -> Atlas:
     # With one view, the fused evidence is that view's.
     layers = {FUSED: 0} | {legend.layers[1 + at]: 1 + at for at in order if len(order) > 1}
     panels = [
-        Panel(_title(samples[at]), samples[at].label, picture)
+        Panel(_title(samples[at], short=True), samples[at].label, picture)
         for at in shown
         if (picture := mapped[at].picture)
     ]
@@ -75,7 +76,7 @@ def make_atlas(evidence: PatchEvidence, shown: Sequence[int]) -> Atlas:
             sample, name = samples[at], samples[at].patches[patch]
             if picture := mapped[at].patches.get(name):
                 about = f"{sample.label}\n{name}: {value:.2f}".lstrip()
-                rows[side].append(Panel(_title(sample), about, picture))
+                rows[side].append(Panel(_title(sample, short=True), about, picture))
                 names = sample.subject, sample.name, sample.part + name
                 listed.append((legend.sides[side], *names, round(value, 4)))
     table = pd.DataFrame(listed, columns=["speaks_for", "subject", "sample", "patch", "evidence"])
@@ -122,9 +123,10 @@ def most_telling(
     return found
 
 
-def _title(sample: ScoredSample) -> str:
-    """Name a sample, with its subject unless the sample's name shows that."""
-    name = sample.name if sample.subject in sample.name else f"{sample.subject} {sample.name}"
+def _title(sample: ScoredSample, short: bool = False) -> str:
+    """Name a sample, with its subject unless the name shows that. A short name has no folders."""
+    name = re.sub(r".*[/\\](?=.*\.[A-Za-z])", "", sample.name) if short else sample.name
+    name = name if sample.subject in name else f"{sample.subject} {name}"
     return f"{name} {sample.part}".strip()
 
 
