@@ -43,11 +43,11 @@ class PatchLayout:
 
     def packed(self) -> str:
         """Return it as compressed text, which is small enough to keep for a whole cohort."""
-        masks = [np.packbits(np.asarray(p.mask, bool)) for p in self.patches if p.mask is not None]
-        patches = [
-            (each.name, list(map(slice.indices, each.box, self.grid)), np.shape(each.mask))
-            for each in self.patches
-        ]
+        masks, patches = [], []
+        for each in self.patches:
+            shape = () if each.mask is None else each.mask.shape
+            masks.append(np.packbits(np.asarray(each.mask, bool)).tobytes() if shape else b"")
+            patches.append((each.name, list(map(slice.indices, each.box, self.grid)), shape))
         header = json.dumps(vars(self) | {"patches": patches}, default=float).encode()
         return b64encode(zlib.compress(b"".join([header, b"\n", *masks]), 1)).decode()
 

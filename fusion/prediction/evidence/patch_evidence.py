@@ -142,6 +142,5 @@ def scored_samples(
         if scored := {name: row for name, row in patches.items() if is_scored[row]}:
             rows: Integers = np.array(list(scored.values()))
             names = record.subject, record.sample, labels.get(rows[0], record.label), record.patch
-            values = scores[:, rows], evidence[:, rows]
-            source = images.recipe, record, images.layouts[at]
-            yield ScoredSample(*names, list(scored), *values, *source)
+            own = list(scored), scores[:, rows], evidence[:, rows]
+            yield ScoredSample(*names, *own, images.recipe, record, images.layouts[at])
