@@ -61,7 +61,7 @@ def measure(demo, seed, timed):
 
 
 if __name__ == "__main__":
-    most = int(sys.argv[1]) if sys.argv[1:] else 20
+    most = int(sys.argv[1]) if sys.argv[1:] else 16
     for effect, seeds in (1, max(most // 4, 1)), (0, most):
         rows = [
             measure(Focal(effect=effect), FIRST_SEED + n, timed=effect and not n)

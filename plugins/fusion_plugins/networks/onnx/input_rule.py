@@ -1,5 +1,6 @@
 """Settles what a network is given, from its graph and from what the user states."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -109,7 +110,7 @@ def input_rule(session: Session, stated: Stated) -> InputRule:
 def _layout_of(axes: list[Any]) -> Layout | None:
     """Find the one end of an image's axes that holds the channels. Free axes have names."""
     sides = [each for each in axes[1:-1] if isinstance(each, int) and each > 0]
-    signs = (
+    signs: tuple[Callable[[Any], bool], ...] = (
         lambda axis: isinstance(axis, str) and (axis.lower() == "c" or "channel" in axis.lower()),
         lambda axis: axis in (1, 3),
         lambda axis: isinstance(axis, int) and 0 < axis < min(sides, default=np.inf),
