@@ -111,7 +111,8 @@ def _without_lines(mask: Mask, radii: Floats) -> Mask:
     """Remove straight bands, such as scan lines, before their noise can split them into pieces."""
     from scipy.ndimage import label
 
-    parts, count = label(mask)
+    parts = np.empty(mask.shape, np.int32)
+    count = label(mask, output=parts)
     long, short = half_axes(moments_of(parts, count + 1)[1:], radii)
     lines = (long > LINE * short) & (long > 4)
     return np.asarray(np.r_[False, ~lines][parts]) if lines.any() else mask

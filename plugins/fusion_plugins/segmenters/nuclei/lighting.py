@@ -28,7 +28,8 @@ def remove_slope(stack: Stack) -> None:
         middle = quantile(distances, 0.5)
         close = distances <= middle
     if np.abs(weights[1:]).sum() > STEEP * middle + 0.01:
-        for weight, places in zip(weights[1:], np.indices(stack.shape, sparse=True), strict=True):
+        axes = np.ix_(*(np.arange(length) for length in stack.shape))
+        for weight, places in zip(weights[1:], axes, strict=True):
             stack -= (weight * (places / places.size - 0.5)).astype(np.float32)
         if np.ptp(stack) < 1e-5:  # Only rounding errors are left.
             stack[:] = 0
@@ -55,7 +56,7 @@ def _spread(size: int) -> NDArray[np.intp]:
     """Return places in a flat array that follow neither its rows nor its columns."""
     if size <= POINTS:
         return np.arange(size)
-    return (np.arange(POINTS) * (np.sqrt(5) - 1) / 2 % 1 * size).astype(np.intp)
+    return np.asarray(np.arange(POINTS) * (np.sqrt(5) - 1) / 2 % 1 * size, np.intp)
 
 
 def _linear_terms(pixels: NDArray[np.intp], shape: tuple[int, ...]) -> Floats:
