@@ -19,7 +19,7 @@ from fusion.tasks import Runner
 from fusion.testing import check
 from fusion_plugins.analyses.groups.typical_samples import typical_rows
 from fusion_plugins.analyses.image_panels import plane_of
-from fusion_plugins.analyses.pictures.overlay import Overlay
+from fusion_plugins.analyses.pictures.overlay import Overlay, overlay_of
 from fusion_plugins.extractors.glcm import Glcm
 from fusion_plugins.extractors.texture.crop import crop
 from fusion_plugins.extractors.texture.matrix_exhibit import matrix
@@ -117,6 +117,20 @@ def test_each_of_five_channels_keeps_its_colour_over_a_bright_background():
     overlay = Overlay(dict.fromkeys(planes, (0, 1)))
     colours = [to_rgb(each) for each in overlay.colours.values()]
     np.testing.assert_allclose(overlay.composite(planes).pixels[0], colours, atol=0.06)
+
+
+def test_a_photograph_keeps_its_colours_and_three_markers_do_not():
+    def shown(images):
+        names = ("he_red", "he_green", "he_blue")
+        image = fusion.as_image(images[0], "yx")
+        regions = dict(zip(names, map(fusion.Region.of, images), strict=True))
+        planes = {name: plane_of(image, regions[name]) for name in reversed(names)}
+        return overlay_of([planes], dict.fromkeys(planes, (0, 1))).composite(planes).pixels
+
+    markers = np.random.default_rng(0).random((3, 20, 20))
+    stained = 1 - markers[0] * np.reshape([0.3, 0.9, 0.5], (3, 1, 1))
+    np.testing.assert_allclose(shown(stained), np.moveaxis(stained, 0, -1))
+    assert not np.allclose(shown(markers), np.moveaxis(markers, 0, -1))
 
 
 def test_the_matrices_are_drawn_on_the_cohorts_grey_scale(tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from fusion import Exhibit, RowImages
 from fusion.drawing import GREY, INK, WIDTH, label, sheet
 from fusion_plugins.analyses.image_panels import GAP, Plane, in_grey, limits_of, panel, plane_of
-from fusion_plugins.analyses.pictures.overlay import Overlay, aligned_channels
+from fusion_plugins.analyses.pictures.overlay import Overlay, overlay_of
 from fusion_plugins.analyses.pictures.profiles import profile_exhibit
 
 MOST_CHANNELS = 5
@@ -29,7 +29,7 @@ def sample_exhibits(by_group: Mapping[str, RowImages], order: Sequence[str]) -> 
     shown = channels[:MOST_CHANNELS]
     planes = [{c: plane_of(*t.channels[c]) for c in shown if c in t.channels} for t in typical]
     limits = {c: limits_of([each[c] for each in planes if c in each]) for c in shown}
-    overlay = Overlay({name: limits[name] for name in aligned_channels(planes, shown)})
+    overlay = overlay_of(planes, limits)
     made = [name for name in shown if any(name in each.made for each in typical)]
     stage = "before any step"
     if made == shown:

@@ -67,7 +67,7 @@ def profile_exhibit(
     )
     if table["z"].isna().all():
         table = table.drop(columns="z")
-    draw = partial(_draw, profiles, overlay.colours)
+    draw = partial(_draw, profiles, overlay)
     return Exhibit("line_profiles", "Composites and line profiles", caption, table, draw)
 
 
@@ -107,12 +107,13 @@ def _table(profile: Profile, channel: str) -> pd.DataFrame:
     )
 
 
-def _draw(profiles: Sequence[Profile], colours: Mapping[str, str], figure: Figure) -> None:
+def _draw(profiles: Sequence[Profile], overlay: Overlay, figure: Figure) -> None:
+    limits = overlay.limits
     step = min((WIDTH - _LEFT - _RIGHT + _GAP) / len(profiles), _LARGEST + _GAP)
     # All samples are drawn at one magnification, so a length is the same in each.
     inches = (step - _GAP) / max(max(each.picture.extent) for each in profiles)
     tallest = inches * max(each.picture.extent[0] for each in profiles)
-    height = _TITLE + tallest + len(colours) * (_STRIP + _GAP) + _FOOT
+    height = _TITLE + tallest + len(limits) * (_STRIP + _GAP) + _FOOT
     figure.set_layout_engine("none")
     figure.set_size_inches(WIDTH, height)
 
@@ -126,7 +127,7 @@ def _draw(profiles: Sequence[Profile], colours: Mapping[str, str], figure: Figur
         x, (down, across) = _LEFT + column * step, profile.picture.extent
         axes = place(x, _TITLE + tallest - inches * down, inches * across, inches * down)
         _draw_composite(axes, profile, letters=int(11 * step))
-        for number, (name, colour) in enumerate(colours.items()):
+        for number, (name, ends) in enumerate(limits.items()):
             top = _TITLE + tallest + _GAP + number * (_STRIP + _GAP)
             axes = place(x, top, inches * across, _STRIP)
             if name in firsts:
@@ -134,11 +135,14 @@ def _draw(profiles: Sequence[Profile], colours: Mapping[str, str], figure: Figur
             else:
                 firsts[name] = axes
                 middle = 1 - (top + _STRIP / 2) / height
-                style = {"facecolor": colour, "edgecolor": INK, "linewidth": 0.5, "pad": 1}
-                figure.text(0.01, middle + 0.09 / height, "      ", size=6, bbox=style)
+                if colour := overlay.colours.get(name):
+                    style = {"facecolor": colour, "edgecolor": INK, "linewidth": 0.5, "pad": 1}
+                    figure.text(0.01, middle + 0.09 / height, "      ", size=6, bbox=style)
                 figure.text(0.01, middle, label(name, 18), size=9, va="top")
+            # Without the picture's range, a line through no signal would magnify the noise.
+            axes.update_datalim([(0, end) for end in ends])
             _draw_values(axes, profile, name)
-            axes.tick_params(labelleft=column == 0, labelbottom=number == len(colours) - 1)
+            axes.tick_params(labelleft=column == 0, labelbottom=number == len(limits) - 1)
         axes.set_xlabel(f"x ({label(profile.unit)})", size=9)
 
 

@@ -120,7 +120,7 @@ def _with_faint_cells(image: NDArray[Any], signal: Mask, inside: Mask, window: l
         return signal
     pixels = np.where(inside, image, np.median(image[background])).astype(np.float32)
     smooth = gaussian_filter(pixels, 1)
-    height = white_tophat(smooth, window)
+    height = white_tophat(smooth, tuple(window))
     noise = MAD_TO_SD * np.median(np.abs(pixels - smooth)[inside])
     usual = np.median(smooth[signal]) - np.median(smooth[background])
     # Each cell ends at half of its own height.
