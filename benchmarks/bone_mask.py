@@ -28,6 +28,7 @@ TISSUES = {
     "packed marrow": {"nuclei": 20000},
     "hardly any lining": {"lined": 0.1},
     "uneven staining": {"uneven": 0.6},
+    "glowing bone": {"glow": 0.2},
     "pixels of 0.6 µm": {"pixel": 0.6},
 }
 
@@ -52,7 +53,7 @@ def scanned_bone(rng, side):
     return ndimage.zoom(image[y : y + 80, x : x + 80], side / 80) > threshold_otsu(image)
 
 
-def stained(rng, shape, nuclei=6000, lined=0.6, uneven=0.2, pixel=1.2):
+def stained(rng, shape, nuclei=6000, lined=0.6, uneven=0.2, pixel=1.2, glow=0.0):
     """Return the channels, the bone, its osteoblasts and the pixel size. Nuclei are per mm²."""
     side = round(FIELD / pixel)
     bone = shape(rng, side)
@@ -82,6 +83,9 @@ def stained(rng, shape, nuclei=6000, lined=0.6, uneven=0.2, pixel=1.2):
         name: rng.poisson(3 + light * ndimage.gaussian_filter(1.0 * stain, 0.7 / pixel))
         for name, stain in stains.items()
     }
+    if glow:  # Autofluorescence, as a share of a cell's brightness.
+        for each in channels.values():
+            each += rng.poisson(30 * glow * bone * np.exp(0.3 * field(3.6)))
     return channels, bone, stains["alp"], pixel
 
 

@@ -40,7 +40,7 @@ class Profile:
     @property
     def x(self) -> Floats:
         """The pixels' centres, from the image's left edge and in its unit."""
-        return (np.array(self.columns) + 0.5) * self.spacing[-1]
+        return np.asarray((np.array(self.columns) + 0.5) * self.spacing[-1])
 
     @property
     def y(self) -> float:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from fusion import InputError, Mask, Sample, Step, spacing_of
@@ -15,8 +14,9 @@ from fusion_plugins.imaging.grids import channels_by_grid, on_grid, region_of
 from fusion_plugins.imaging.lengths import in_micrometres
 from fusion_plugins.imaging.masks import without_islands
 from fusion_plugins.modalities.markers import BONE, looks_like, mask_of, structure_of
-from fusion_plugins.segmenters.threshold import MAD_TO_SD, Threshold
+from fusion_plugins.segmenters.threshold import Threshold
 from fusion_plugins.steps.masks.acellular import acellular_areas
+from fusion_plugins.steps.masks.stained_cells import stained_cells
 
 OVERLAP = 2
 """How many pixels the bone reaches beyond the dark areas.
@@ -25,9 +25,6 @@ Those end where the cells begin, so no cell would otherwise cover the bone's con
 """
 DRAWN = "drawn_by_bone_mask"
 """The attribute by which a later use of the step knows the mask that it may replace."""
-FAINTEST, CLEARANCE = 0.15, 2.5
-"""A faint cell stands above its surroundings by this share of the brighter cells' height, and by
-this many SDs of a single pixel's noise."""
 
 
 class BoneMask(Step):
@@ -85,10 +82,10 @@ class BoneMask(Step):
             region_of(sample, name) & np.isfinite(sample.images[name].values) for name in signals
         )
         inside = np.all(list(seen), axis=0)
-        if self.threshold.model_dump() == Threshold().model_dump():
+        if isinstance(self.threshold.level, str) and self.threshold.objects == "bright":
             window = [2 * max(count, 1) + 1 for count in pixels_within(self.width / 2, spacing)]
             signals = {
-                name: _with_faint_cells(sample.images[name].values, signal, inside, window)
+                name: stained_cells(sample.images[name].values, signal, inside, window)
                 for name, signal in signals.items()
             }
         in_marrow = _marrow_channels(signals)
@@ -109,23 +106,6 @@ def _marrow_channels(signals: dict[str, Mask]) -> list[str]:
     if unknown and "nuclei" not in structures.values():
         found.append(max(unknown, key=lambda name: np.count_nonzero(np.diff(signals[name]))))
     return found
-
-
-def _with_faint_cells(image: NDArray[Any], signal: Mask, inside: Mask, window: list[int]) -> Mask:
-    """Add the cells that one threshold misses, in dim areas or where they are packed together."""
-    from scipy.ndimage import gaussian_filter, maximum_filter, white_tophat
-
-    background = inside & ~signal
-    if image.dtype == bool or not signal.any() or not background.any():
-        return signal
-    pixels = np.where(inside, image, np.median(image[background])).astype(np.float32)
-    smooth = gaussian_filter(pixels, 1)
-    height = white_tophat(smooth, tuple(window))
-    noise = MAD_TO_SD * np.median(np.abs(pixels - smooth)[inside])
-    usual = np.median(smooth[signal]) - np.median(smooth[background])
-    # Each cell ends at half of its own height.
-    level = np.maximum(maximum_filter(height, 7) / 2, max(CLEARANCE * noise, FAINTEST * usual))
-    return np.asarray(signal | (inside & (height > level)))
 
 
 def _gaps(signal: Mask, radius: float, spacing: tuple[float, ...]) -> Mask:
