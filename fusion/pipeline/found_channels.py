@@ -7,7 +7,7 @@ from fusion.pipeline.preflight import Preflight
 from fusion.pipeline.step_exhibits import modality_exhibits
 from fusion.report.drawing.render_exhibits import render_exhibits
 from fusion.results.folder import STUDY, write_explanations
-from fusion.results.side_folder import filling, free_folder
+from fusion.results.side_folder import filling, folder_beside, free_folder
 
 
 def write_found_channels(found: Preflight, out: Path, force: bool) -> list[str]:
@@ -18,8 +18,7 @@ def write_found_channels(found: Preflight, out: Path, force: bool) -> list[str]:
     recipe, records = found.job.recipe, [each.record for each in found.samples]
     if not (records and any(isinstance(s.modality, FitsBands) for s in recipe.loader.sources)):
         return []
-    stem = Path(out.name.removesuffix(".gz")).stem
-    folder = free_folder(out.with_name(f"{stem}_channels"), force)
+    folder = free_folder(folder_beside(out, "channels"), force)
     with filling(folder, "fusion extract") as stage:
         write_explanations(render_exhibits(modality_exhibits(recipe, records)), stage, within=".")
         (stage / STUDY).write_text(found.study.located().to_toml(folder), encoding="utf-8")

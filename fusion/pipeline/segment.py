@@ -31,9 +31,9 @@ from fusion.segmentation.summary import (
     SAMPLES,
     SUMMARY,
     MaskScores,
+    drop_needless_object_scores,
     mask_metrics,
     scores_of,
-    where_objects_are,
     write_scores,
 )
 from fusion.spelling import BLANKS, normalise_name
@@ -96,8 +96,10 @@ def train_model(
     known = {case.record.subject: case.record.known for case in annotated}
     aliases = {name: f"subject {n}" for n, name in enumerate(sorted(known), start=1)}
     taught, work = replace(cases, rows=annotated), work_folder(folder)
-    course = training.Course(entry, taught, channels, columns, aliases, work, seed, _write_exhibits)
-    learnt = training.learn_each(course, parts, runner)
+    setup = training.TrainingSetup(
+        entry, taught, channels, columns, aliases, work, seed, _write_exhibits
+    )
+    learnt = training.learn_each(setup, parts, runner)
     card = Card(
         segmenter=EntrySpec.checked({"use": use.use, **entry.model_dump(mode="json")}),
         channels=list(channels),
@@ -125,7 +127,7 @@ def train_model(
             f"{'The first network' if folds else 'It'} learnt {listed(outputs)} from "
             f"{listed(channels)}. Subjects: {train} to learn from, {validation} to stop early on."
         )
-        rows, metrics = where_objects_are(rows, metrics)
+        rows, metrics = drop_needless_object_scores(rows, metrics)
         scores = scores_of(rows, metrics, [summary, *notes], "early stopping used")[0]
         nameless = scores.samples.assign(subject=scores.samples["subject"].map(aliases))
         write_scores(scores, nameless.drop(columns="sample"), stage)
@@ -196,7 +198,7 @@ def score_masks(
         rows += found
     samples = pd.DataFrame(rows)
     if not metrics:
-        samples, chosen = where_objects_are(samples, chosen)
+        samples, chosen = drop_needless_object_scores(samples, chosen)
     scores, figures = scores_of(samples, chosen, notes, "the model learnt from")
     if study.cohort.subject_per_row and len(scored) > 1:
         scores.notes.append(PER_ROW)

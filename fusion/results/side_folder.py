@@ -10,6 +10,12 @@ from tempfile import TemporaryDirectory
 from fusion.storage import guard
 
 
+def folder_beside(file: Path, content: str) -> Path:
+    """Return the folder for a file's further `content`, as `calls_evidence` for `calls.csv`."""
+    stem = Path(file.name.removesuffix(".gz")).stem
+    return file.with_name(f"{stem}_{content}")
+
+
 def free_folder(wanted: Path, force: bool) -> Path:
     """Return `wanted`, or its name with a number if writing there would replace anything."""
     names = (wanted.with_name(f"{wanted.name}_{n}") if n > 1 else wanted for n in count(1))

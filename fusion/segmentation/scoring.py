@@ -12,7 +12,7 @@ from xarray import DataArray
 from fusion.cohort.masks.objects import (
     are_blobs,
     joined_across_slices,
-    labels_of,
+    number_objects,
     parts_of_reused_labels,
 )
 from fusion.errors import InputError, listed
@@ -53,7 +53,7 @@ def score_case(
         rows = []
         for at, (output, mask) in enumerate(masks.items()):
             spacing = spacing_of(mask)
-            sources = {MODEL: labels_of(mask)} | {
+            sources = {MODEL: number_objects(mask)} | {
                 name: read_objects(cases.reference(case, name, mask))[0]
                 for name in observers[at :: len(masks)]
                 if name in case.references
@@ -105,7 +105,7 @@ def _without_small(labels: NDArray[Any], min_pixels: int) -> NDArray[Any]:
 
 def read_objects(annotation: DataArray) -> tuple[NDArray[Any], str]:
     """Return the label image of an annotation's objects, and what the annotation holds."""
-    labels = labels_of(annotation)
+    labels = number_objects(annotation)
     if not labels.any():
         return labels, ""
     if "object" in annotation.coords:
@@ -121,7 +121,7 @@ def measure(mask: DataArray, min_pixels: int = 1) -> dict[str, float]:
 
     The area of a stack is its volume.
     """
-    return _measure(labels_of(mask), spacing_of(mask), min_pixels)
+    return _measure(number_objects(mask), spacing_of(mask), min_pixels)
 
 
 def _measure(labels: NDArray[Any], spacing: Sequence[float], min_pixels: int) -> dict[str, float]:

@@ -43,10 +43,10 @@ def mask_metrics(given: Sequence[str | Mapping[str, Any]]) -> dict[str, MaskMetr
     return metrics
 
 
-def where_objects_are(
+def drop_needless_object_scores(
     samples: pd.DataFrame, metrics: Mapping[str, MaskMetric]
 ) -> tuple[pd.DataFrame, dict[str, MaskMetric]]:
-    """Keep the scores of objects only for outputs of which half the references have objects."""
+    """Keep the scores of objects only for outputs where at least half the references have any."""
     holds = samples[samples[REFERENCE] != ""]
     shares = holds[REFERENCE].isin([NUMBERED, BLOBS]).groupby(holds["output"]).mean()
     has_objects = samples["output"].map(shares) >= 0.5

@@ -67,7 +67,7 @@ def examples_of(
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingSetup:
     """What the networks of one model have in common while they are trained."""
 
     segmenter: Segmenter
@@ -83,33 +83,33 @@ class Course:
     """Writes the exhibits of a training into a folder."""
 
 
-def learn_each(course: Course, parts: Sequence[Part], runner: Runner) -> list[Path]:
+def learn_each(setup: TrainingSetup, parts: Sequence[Part], runner: Runner) -> list[Path]:
     """Train a network on each part, and return the folders that hold `MODEL` and `EXHIBITS`.
 
     Here they are trained in turn, on all cores. On a cluster, each is the task of one worker.
     """
     if runner.cluster:
-        course.work.mkdir(parents=True, exist_ok=True)  # So that workers are checked to see it.
-        return runner.map(partial(_read_and_learn, course, runner.jobs), parts, "Training")
-    examples, learnt = _read(course, parts, runner), []
+        setup.work.mkdir(parents=True, exist_ok=True)  # So that workers are checked to see it.
+        return runner.map(partial(_read_and_learn, setup, runner.jobs), parts, "Training")
+    examples, learnt = _read(setup, parts, runner), []
     for number, part in enumerate(parts, start=1):
         prefix = f"Fold {number} of {len(parts)}: " if len(parts) > 1 else ""
         report = partial(_report, runner.progress, prefix)
-        learnt.append(_learn(course, examples, part, runner.workers, report))
+        learnt.append(_learn(setup, examples, part, runner.workers, report))
     return learnt
 
 
-def _read_and_learn(course: Course, jobs: int | None, part: Part) -> Path:
-    examples = _read(course, [part], Runner(1))
-    return _learn(course, examples, part, Runner(jobs).workers, partial(_report, None, ""))
+def _read_and_learn(setup: TrainingSetup, jobs: int | None, part: Part) -> Path:
+    examples = _read(setup, [part], Runner(1))
+    return _learn(setup, examples, part, Runner(jobs).workers, partial(_report, None, ""))
 
 
-def _read(course: Course, parts: Sequence[Part], runner: Runner) -> dict[str, list[Example]]:
+def _read(setup: TrainingSetup, parts: Sequence[Part], runner: Runner) -> dict[str, list[Example]]:
     """Return the examples of each subject that one of the parts has."""
     subjects = {subject for part in parts for side in part for subject in side}
-    rows = [case for case in course.cases.rows if case.record.subject in subjects]
-    read = partial(examples_of, course.cases.without_rows(), course.channels, course.columns)
-    tasks = [(case, course.aliases[case.record.subject]) for case in rows]
+    rows = [case for case in setup.cases.rows if case.record.subject in subjects]
+    read = partial(examples_of, setup.cases.without_rows(), setup.channels, setup.columns)
+    tasks = [(case, setup.aliases[case.record.subject]) for case in rows]
     examples: dict[str, list[Example]] = defaultdict(list)
     # They are read here, since a worker would send a stack's slices as copies beside the stack.
     found = Runner(1, runner.progress).map(read, tasks, "Reading examples")
@@ -124,13 +124,17 @@ def _report(progress: Progress | None, prefix: str, stage: str, done: int, total
 
 
 def _learn(
-    course: Course, examples: dict[str, list[Example]], part: Part, jobs: int, progress: Progress
+    setup: TrainingSetup,
+    examples: dict[str, list[Example]],
+    part: Part,
+    jobs: int,
+    progress: Progress,
 ) -> Path:
     """Train the segmenter, in a folder that is named by a hash of its settings, seed and examples.
 
     So only the same training resumes from its checkpoints.
     """
-    segmenter, seed, work, keep = course.segmenter, course.seed, course.work, course.keep
+    segmenter, seed, work, keep = setup.segmenter, setup.seed, setup.work, setup.keep
     train, validation = ([e for subject in side for e in examples[subject]] for side in part)
     code = module_key(__name__), identity(segmenter)
     place = work / digest(code, seed, _digest(train), _digest(validation))[:24]

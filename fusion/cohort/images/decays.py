@@ -86,7 +86,7 @@ def without_decays(band: DataArray) -> DataArray:
 
 def _has_bins_last(pixels: NDArray[Any]) -> bool:
     """Tell whether the decay runs along the last of three axes, and not along the first."""
-    first, last = (_likeness(pixels.sum(axes, dtype=float)) for axes in ((1, 2), (0, 1)))
+    first, last = (_decay_score(pixels.sum(axes, dtype=float)) for axes in ((1, 2), (0, 1)))
     if min(first, last) <= 0.25 * max(first, last, 0) and max(first, last) > 0.5:
         return last > first
     bins, rows, columns = pixels.shape
@@ -100,7 +100,7 @@ def _has_bins_last(pixels: NDArray[Any]) -> bool:
     )
 
 
-def _likeness(profile: NDArray[np.float64]) -> float:
+def _decay_score(profile: NDArray[np.float64]) -> float:
     """Score a profile as a decay, which has much contrast, rises quickly and falls slowly."""
     steps = profile - np.roll(profile, 1)
     if len(profile) < FEWEST_BINS or not (steps.any() and profile.mean() > 0):

@@ -19,8 +19,10 @@ if TYPE_CHECKING:
 
 STACK = "stack"
 """The attribute of an overview that holds the pixels and the names of its bands."""
-FEW_SPECTRA, CLEARLY = 5, 1.25
-"""The bands lie along the axis where so many curves leave an error that is so many times lower."""
+FEW_SPECTRA = 5
+"""About this many spectra are enough to describe every pixel of a stack."""
+CLEARLY = 1.25
+"""An axis holds the bands if those spectra leave an error this many times lower along it."""
 
 
 def as_stack(image: DataArray, dims: list[str] | None) -> DataArray:

@@ -28,10 +28,13 @@ An ellipse that is four times as long as wide still counts, and a stretch of ves
 
 
 def labels_of(mask: DataArray) -> NDArray[Any]:
+    """Return the label image of a mask that numbers its objects, and otherwise its booleans."""
+    return mask.coords["object"].values * mask.values if "object" in mask.coords else mask.values
+
+
+def number_objects(mask: DataArray) -> NDArray[Any]:
     """Return the label image of a mask's objects, or else of its connected parts."""
-    if "object" in mask.coords:
-        return np.asarray(mask.coords["object"].values * mask.values)
-    return connected_parts(mask.values)
+    return labels_of(mask) if "object" in mask.coords else connected_parts(mask.values)
 
 
 def parts_of_reused_labels(labels: NDArray[Any]) -> NDArray[Any] | None:

@@ -1,12 +1,12 @@
 """Gives a whole sample to an extractor that measures all its objects at once."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from xarray import DataArray
 
+from fusion.cohort.masks.objects import labels_of
 from fusion.errors import InputError
 from fusion.features.extraction.regions import channels_of_views, named_masks, ranged_regions
 from fusion.features.extraction.settings.recipe import ExtractorSpec
@@ -52,7 +52,7 @@ def measure_objects(
         )
     labels = draw_objects(() if is_outline else patches, sample.images[first].shape)
     roles = extractor.masks_for(first, named_masks(sample, first)) or {}
-    masks = {role: _numbers_of(sample.masks[name]) for role, name in roles.items()}
+    masks = {role: labels_of(sample.masks[name]) for role, name in roles.items()}
     mean_only = frozenset(name for name in channels if sample.images[name].attrs.get("mean_only"))
     image = LabelledImage(labels, channels, masks, sample.incomplete, mean_only)
     found = extractor.extract_objects(image)
@@ -81,7 +81,3 @@ def _in_file(centroids: Mapping[str, Floats], grid: DataArray) -> dict[str, Floa
     start = np.linalg.solve(stored[:3, :3], stored[:3, 3])[-grid.ndim :] * spacing_of(grid)
     offsets = dict(zip("xyz", start[::-1], strict=False))
     return {axis: np.abs(at + offsets[axis]) for axis, at in centroids.items()}
-
-
-def _numbers_of(mask: DataArray) -> NDArray[Any]:
-    return mask.coords["object"].values * mask.values if "object" in mask.coords else mask.values

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from xarray import DataArray
 
 from fusion.cohort.images.grids import same_grid
-from fusion.cohort.masks.objects import OF_OBJECTS, labels_of
+from fusion.cohort.masks.objects import OF_OBJECTS, number_objects
 from fusion.errors import InputError
 from fusion.features.extraction.outlines import first_channel_of_masks
 from fusion.features.extraction.settings.recipe import ExtractorSpec
@@ -145,10 +145,10 @@ def _objects(
     sample: Sample, channel: str, masks: Mapping[str, DataArray]
 ) -> dict[str, NDArray[Any]]:
     """Return the value of `Region.objects`."""
-    found = {role: labels_of(mask) for role, mask in masks.items() if "object" in mask.coords}
+    found = {role: number_objects(mask) for role, mask in masks.items() if "object" in mask.coords}
     for own in (sample.images[channel], sample.masks.get(channel)):
         if own is not None and own.attrs.get(OF_OBJECTS):
-            return found | {"": labels_of(own)}
+            return found | {"": number_objects(own)}
     return found
 
 

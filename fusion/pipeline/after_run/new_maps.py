@@ -15,7 +15,7 @@ from fusion.prediction.refit import Scorer
 from fusion.registry import create, defaults
 from fusion.report.drawing.render_exhibits import describe_error, render_exhibits
 from fusion.results.folder import write_explanations, write_files
-from fusion.results.side_folder import filling, free_folder
+from fusion.results.side_folder import filling, folder_beside, free_folder
 from fusion.storage import guard
 from fusion.tasks import Runner
 
@@ -34,8 +34,7 @@ def maps_folder(evidence: bool | str | Path, out: str | Path | None) -> Path | N
         return Path(evidence).resolve() if Path(evidence).name in ("", "..") else Path(evidence)
     if not evidence or out is None:
         return None
-    stem = Path(Path(out).name.removesuffix(".gz")).stem
-    return Path(out).with_name(f"{stem}_evidence")
+    return folder_beside(Path(out), "evidence")
 
 
 def write_maps(

@@ -61,8 +61,8 @@ def held_out_evidence(
     if not (samples := list(scored_samples(images, cut, scores, evidence, labels))):
         return None
     fused: Subset = tuple(v for v, _ in Counter(v for s in scorers for v in s.fused).most_common())
-    named = ([whole.views[view] for view in each] for each in (views, fused))
-    return PatchEvidence(whole.outcome, next(named), next(named), samples, True, runner)
+    view_names, fused_names = ([whole.views[view] for view in each] for each in (views, fused))
+    return PatchEvidence(whole.outcome, view_names, fused_names, samples, True, runner)
 
 
 def _covering_splits(evaluation: Evaluation) -> Iterator[tuple[Split, Candidate]]:

@@ -42,7 +42,7 @@ def training_patches(whole: Dataset, fitted: Dataset, seed: int) -> Dataset:
     """Return the rows that train the maps' models, without the features of whole samples.
 
     Those are the same in all of a sample's patches, so they cannot say where anything lies. Where
-    the run `fitted` the means of patches, as many are drawn from each subject.
+    the run was fitted to the means of patches, equally many patches are drawn from each subject.
     """
     rows = np.flatnonzero(~whole.external & ~whole.augmented)
     first = starts(whole.sample[rows])
@@ -75,7 +75,10 @@ class PatchScorer:
         split: splits.Split,
         find_slopes: bool = True,
     ) -> None:
-        """`space` holds `training_patches`. Of `views`, those that vary within samples are used."""
+        """Fit to the data of `space`, which come from `training_patches`.
+
+        Only those of `views` that vary within samples get a score.
+        """
         family, self._set = picked.family, picked.family.features
         features = space.data.sets[self._set]
         self._columns = np.asarray(~np.isnan(features.values).all(axis=0))

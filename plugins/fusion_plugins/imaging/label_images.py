@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fusion import Integers, Mask
 from fusion_plugins.imaging.compiled import frozen, kernel
+from fusion_plugins.imaging.masks import connected_parts
 
 Labels = NDArray[np.int32]
 """A label image whose objects are numbered 1, 2, 3 and so on, without gaps."""
@@ -18,9 +19,7 @@ FLAT = 0.9
 
 def as_labels(drawn: NDArray[Any]) -> NDArray[Any]:
     """Return a label image as it is, and for a boolean mask number its connected parts."""
-    from scipy.ndimage import label
-
-    return label(drawn, np.ones((3,) * drawn.ndim, bool))[0] if drawn.dtype == bool else drawn
+    return connected_parts(drawn) if drawn.dtype == bool else drawn
 
 
 def renumber(labels: NDArray[Any]) -> tuple[Labels, Integers]:

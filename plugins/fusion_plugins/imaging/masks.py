@@ -15,11 +15,16 @@ def extent(mask: Mask) -> tuple[NDArray[Any], NDArray[Any]]:
     return np.array([each[0] for each in filled]), np.array([each[-1] + 1 for each in filled])
 
 
-def without_islands(mask: Mask, least: float) -> Mask:
-    """Remove the connected parts with fewer than `least` pixels. Pixels connect at corners too."""
+def connected_parts(mask: Mask) -> NDArray[Any]:
+    """Return a label image of a mask's parts. Pixels that touch at a corner are connected."""
     from scipy.ndimage import label
 
-    parts, _ = label(mask, np.ones((3,) * mask.ndim, bool))
+    return np.asarray(label(mask, np.ones((3,) * mask.ndim, bool))[0])
+
+
+def without_islands(mask: Mask, least: float) -> Mask:
+    """Remove the connected parts with fewer than `least` pixels. Pixels connect at corners too."""
+    parts = connected_parts(mask)
     return np.asarray(mask & (np.bincount(parts[mask], minlength=1) >= least)[parts])
 
 

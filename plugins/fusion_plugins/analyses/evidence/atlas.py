@@ -19,7 +19,7 @@ from fusion_plugins.analyses.evidence.figures import (
     draw_maps,
 )
 from fusion_plugins.analyses.evidence.legend import FUSED, UNCLEAR, Legend
-from fusion_plugins.analyses.evidence.one_sample import Order, map_sample
+from fusion_plugins.analyses.evidence.one_sample import MapRequest, map_sample
 
 TABLE = "patches.csv"
 MOST_VIEWS, MOST_SIDES = 6, 12
@@ -46,11 +46,11 @@ def make_atlas(evidence: PatchEvidence, shown: Sequence[int]) -> Atlas:
     telling, wanted = most_telling(samples, legend), defaultdict(list)
     for sample, patch, _ in (each for row in telling.values() for each in row):
         wanted[sample].append(samples[sample].patches[patch])
-    orders = [
-        Order(sample, stem, legend, views, at in shown, wanted[at])
+    requests = [
+        MapRequest(sample, stem, legend, views, at in shown, wanted[at])
         for at, (sample, stem) in enumerate(zip(samples, _stems(samples), strict=True))
     ]
-    mapped = evidence.map(map_sample, orders, "Evidence maps")
+    mapped = evidence.map(map_sample, requests, "Evidence maps")
     files = {name: file for each in mapped for name, file in each.files.items()}
     files[TABLE] = Attachment.of(pd.concat([each.rows for each in mapped]))
 

@@ -19,7 +19,7 @@ MARGIN = 0.1
 DIGITS = 4
 
 
-class Order(NamedTuple):
+class MapRequest(NamedTuple):
     """What is wanted of one sample."""
 
     sample: ScoredSample
@@ -49,18 +49,20 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Mapped:
+class SampleMap:
+    """One sample's rows of the table of patches, its files, and the pictures that were wanted."""
+
     rows: pd.DataFrame
     files: dict[str, Attachment]
     picture: Picture | None = None
     patches: dict[str, Picture] = field(default_factory=dict)
 
 
-def map_sample(order: Order) -> Mapped:
-    sample, legend, placed = order.sample, order.legend, order.sample.open()
+def map_sample(request: MapRequest) -> SampleMap:
+    sample, legend, placed = request.sample, request.legend, request.sample.open()
     known = [at for at, name in enumerate(sample.patches) if name in placed.patches]
     if not known:
-        return Mapped(pd.DataFrame(), {})
+        return SampleMap(pd.DataFrame(), {})
     patches = {sample.patches[at]: placed.patches[sample.patches[at]] for at in known}
     evidence = sample.evidence[:, known].swapaxes(0, 1).round(DIGITS) + 0.0
     values, files = evidence.reshape(len(known), -1), {}
@@ -69,18 +71,18 @@ def map_sample(order: Order) -> Mapped:
         painting = paint_file(placed, list(patches.values()), len(legend.channels))
         for kind, own, full in ("evidence", values, FULL), ("scores", scores, legend.score_range):
             tiff = as_tiff(placed, painting, own, legend.channels, full)
-            files[f"{order.stem.format(kind)}.tif"] = Attachment.of(tiff)
+            files[f"{request.stem.format(kind)}.tif"] = Attachment.of(tiff)
         outlines = as_geojson(patches, values, scores, legend)
-        files[f"{order.stem.format('evidence')}.geojson"] = Attachment.of(outlines)
+        files[f"{request.stem.format('evidence')}.geojson"] = Attachment.of(outlines)
     whole, place = None, {name: at for at, name in enumerate(patches)}
-    if order.is_shown:
-        whole = _picture(placed, None, list(patches.values()), evidence, order.views)
+    if request.is_shown:
+        whole = _picture(placed, None, list(patches.values()), evidence, request.views)
     gallery = {
-        name: _picture(placed, name, [patches[name]], evidence[[place[name]]], order.views)
-        for name in order.gallery
+        name: _picture(placed, name, [patches[name]], evidence[[place[name]]], request.views)
+        for name in request.gallery
         if name in patches
     }
-    return Mapped(_rows(order, placed, patches, values, scores), files, whole, gallery)
+    return SampleMap(_rows(request, placed, patches, values, scores), files, whole, gallery)
 
 
 def _rounded(scores: Floats) -> Floats:
@@ -89,19 +91,19 @@ def _rounded(scores: Floats) -> Floats:
 
 
 def _rows(
-    order: Order,
+    request: MapRequest,
     placed: PlacedSample,
     patches: Mapping[str, Footprint],
     values: Floats,
     scores: Floats,
 ) -> pd.DataFrame:
-    sample, legend = order.sample, order.legend
+    sample, legend = request.sample, request.legend
     columns: dict[str, Any] = {"subject": sample.subject, "sample": sample.name}
     columns["patch"] = [sample.part + name for name in patches]
     columns |= {"label": sample.label} if sample.label else {}
     columns |= {
         "image": placed.column,
-        "map": order.stem.format("evidence") if placed.column else "",
+        "map": request.stem.format("evidence") if placed.column else "",
     }
     low, high = (np.array([each[end] for each in patches.values()])[:, ::-1] for end in (0, 1))
     columns |= dict(zip("xyz", low.T.round(2), strict=False))

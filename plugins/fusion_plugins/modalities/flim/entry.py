@@ -188,7 +188,7 @@ class Flim(Modality):
     def _from_fits(
         self, name: str, own: Mapping[str, str], bands: Mapping[str, DataArray]
     ) -> dict[str, DataArray]:
-        """`own` has the band of each quantity."""
+        """Return the channels of one exported fit. `own` has the band of each quantity."""
         check_grid({band: bands[band] for band in own.values()})
         maps = {quantity: floats(bands[band]) for quantity, band in own.items()}
         grid = bands[own.get("photons") or next(iter(own.values()))]

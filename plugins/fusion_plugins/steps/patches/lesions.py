@@ -14,6 +14,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from fusion import InputError, Patch, Sample, Step, spacing_of
 from fusion_plugins.imaging.distances import box_around
 from fusion_plugins.imaging.grids import region_of
+from fusion_plugins.imaging.masks import connected_parts
 from fusion_plugins.steps.masks.rim import rims_of
 
 MOST_LESIONS = 1000
@@ -58,7 +59,7 @@ class Lesions(Step):
 
     def _find(self, sample: Sample, channel: str) -> tuple[tuple[Patch, ...], int]:
         """Return a channel's lesions, and the number of specks beside them."""
-        from scipy.ndimage import find_objects, label
+        from scipy.ndimage import find_objects
 
         image, region = sample.images[channel], region_of(sample, channel)
         box = box_around(region, [0] * region.ndim)
@@ -69,7 +70,7 @@ class Lesions(Step):
             objects = coords["object"].values[box][inside]
             parts[inside] = 1 + np.unique(objects, return_inverse=True)[1]
         else:
-            parts = label(inside, np.ones((3,) * inside.ndim, bool))[0]
+            parts = connected_parts(inside)
         counts, pixel = np.bincount(parts[inside])[1:], math.prod(spacing_of(image))
         diameter = self.min_diameter
         if diameter is None:

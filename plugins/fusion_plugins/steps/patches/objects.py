@@ -13,6 +13,7 @@ from pydantic import PositiveInt
 
 from fusion import InputError, Patch, Sample, Step, TakesObjects, same_grid
 from fusion_plugins.imaging.grids import SEPARATED, channels_by_grid, empty_mask, labels_of
+from fusion_plugins.imaging.masks import connected_parts
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -100,7 +101,6 @@ class Objects(Step, TakesObjects):
 
 def _numbers(masks: Mapping[str, DataArray]) -> dict[str, NDArray[Any]]:
     """Return the object numbers of the masks that have them, or else the connected parts of all."""
-    from scipy.ndimage import label
 
     distinct = {id(mask): mask for mask in masks.values()}
     stated = {
@@ -109,4 +109,4 @@ def _numbers(masks: Mapping[str, DataArray]) -> dict[str, NDArray[Any]]:
     if stated:
         return {name: stated[id(mask)] for name, mask in masks.items() if id(mask) in stated}
     inside = reduce(np.logical_or, (mask.values for mask in distinct.values()))
-    return dict.fromkeys(masks, label(inside, np.ones((3,) * inside.ndim, bool))[0])
+    return dict.fromkeys(masks, connected_parts(inside))
