@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -78,16 +78,23 @@ class Cells(Extractor, TakesObjects):
     """For each channel, the mask that holds its objects, such as one from the step `segment`."""
     pixels: Literal["auto", "labels", "intensities"] = "auto"
     """What an image without such a mask holds. `auto` takes flat areas of integers for labels."""
-    separate: bool | None = None
+    separate: bool | Literal["by_name"] | None = None
     """Whether the segmenter `nuclei` finds the objects among intensities, and separates those that
-    touch, or `threshold` does. By default `nuclei` does, unless `threshold` has settings or the
-    channel is named for osteoclasts, osteoblasts, vessels or bone, which are not round."""
+    touch, or `threshold` does. With `by_name`, `nuclei` does unless the channel is named for
+    osteoclasts, osteoblasts, vessels or bone, which are not round. That is the default, unless
+    `threshold` has settings."""
     nuclei: Nuclei = Nuclei()
     """The settings of the segmenter `nuclei`."""
     threshold: Threshold = Threshold()
     """The settings of the segmenter `threshold`."""
     numbered: bool = True
     """Whether a mask's own numbers, from a label image or a segmenter, tell its objects apart."""
+
+    def implied(self) -> Mapping[str, Any]:
+        if self.separate is not None:
+            return {}
+        has_settings = self.threshold.model_dump() != Threshold().model_dump()
+        return {"separate": False if has_settings else "by_name"}
 
     def features(self, ndim: int) -> Sequence[str]:
         return FEATURES[ndim]
@@ -195,10 +202,8 @@ class Cells(Extractor, TakesObjects):
         return found.only((sizes >= least) & (sizes * np.prod(region.spacing) > self.min_area))
 
     def _separates(self, channel: str) -> bool:
-        if self.separate is not None:
-            return self.separate
-        has_settings = self.threshold.model_dump() != Threshold().model_dump()
-        return not has_settings and looks_like(channel) in (None, "nuclei")
+        separate = self.implied().get("separate", self.separate)
+        return looks_like(channel) in (None, "nuclei") if separate == "by_name" else bool(separate)
 
 
 def _contour(region: Region) -> Mask | None:
