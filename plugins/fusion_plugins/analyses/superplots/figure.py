@@ -28,7 +28,7 @@ class _Places:
     means: Floats
     dots: Floats
     colours: NDArray[np.str_]
-    """Of each mean."""
+    """The colour of each mean."""
     is_open: NDArray[np.bool_]
     size: float
     """The area of a large marker, in square points."""

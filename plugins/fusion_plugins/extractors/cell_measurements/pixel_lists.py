@@ -23,7 +23,7 @@ class PixelLists(NamedTuple):
     boxes: Integers
     """The (depth, height, width) of each box, which has a margin of one pixel along y and x."""
     centroids: Floats
-    """As (objects, 3) in pixels, along z, y and x."""
+    """The objects' centres, as (objects, 3) in pixels, along z, y and x."""
     covariances: Floats
     """Those of the pixels' places, as (objects, 3, 3)."""
 

@@ -33,7 +33,10 @@ def _haralick(
     levels: int,
     box: NDArray[np.uint8],
 ) -> Floats:
-    """`box` is empty working space, in which level 0 stands for all that is not the object."""
+    """Return the `FEATURES` of each object, as (objects, features).
+
+    `box` is empty working space, in which level 0 stands for all that is not the object.
+    """
     out = np.full((len(boxes), len(FEATURES)), np.nan)
     counts = np.zeros((levels + 1, levels + 1), np.uint32)
     closeness, one = 1 / (1 + np.arange(levels) ** 2), np.uint32(1)

@@ -36,7 +36,7 @@ class Curves:
     name: str
     counts: list[Floats]
     bin_width: float | None
-    """In ns, or None if it is that of the sample."""
+    """The width of a time bin in ns, or None if it is that of the sample."""
     has_unknown_unit: bool = False
     """Whether `bin_width` may as well be in ps or in s."""
 
@@ -93,7 +93,7 @@ class FittedIrf(BaseModel):
     pulse: tuple[FiniteFloat, ...] = ()
     """The counts of a structure in the images that answers at once, if there is one."""
     bin_width: float = Field(1, gt=0)
-    """That of `pulse`."""
+    """The width of each time bin of `pulse`."""
 
     def applied_to(self, instrument: Instrument) -> Instrument:
         """Return the instrument with an IRF of this shape."""

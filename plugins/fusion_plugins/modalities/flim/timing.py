@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 USUAL_PERIOD = 12.5
-"""That of a titanium-sapphire laser at 80 MHz, in ns."""
+"""The period of a titanium-sapphire laser at 80 MHz, in ns."""
 SHORTEST_WINDOW, LONGEST_WINDOW = 1, 2000
 
 

@@ -26,7 +26,7 @@ class Nuclei(Segmenter):
     threadsafe = True
 
     diameter: FiniteFloat | None = Field(default=None, gt=0)
-    """Of a typical nucleus, in the image's unit. By default it is found from each image."""
+    """A typical nucleus's diameter, in the image's unit. By default it is found from each image."""
     objects: Literal["auto", "bright", "dark"] = "auto"
     """Whether nuclei are brighter or darker than their background. By default, whichever gives the
     rounder objects."""

@@ -36,7 +36,7 @@ small, but not both."""
 RAGGED = 2.5
 """The least ratio of relative height to misfit: nor may it be both faint and ragged."""
 DEEPEST = 1.5
-"""In radii. Further inside a clump, its outline says nothing of where the nuclei lie."""
+"""More than this many radii inside a clump, its outline says nothing of where the nuclei lie."""
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,9 @@ class Found:
 
     labels: Labels
     radius: float
-    """In pixels along x."""
+    """The radius of a nucleus, in pixels along x."""
     height: float
-    """Above the background."""
+    """The brightness of a nucleus above the background."""
     misfit: float
     """By how much the ellipse with a nucleus's moments is larger than the nucleus, as a share."""
     softness: float

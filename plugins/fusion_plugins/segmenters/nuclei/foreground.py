@@ -14,8 +14,10 @@ FAINTEST = 0.25
 FINE, COARSE, MOST = 0.1, 0.2, 0.35
 """Sigmas in radii: for the outlines in images, for those in stacks and for the heights, and for all
 in the noisiest images."""
-SPECK, REACH = 0.25, 0.9
-"""In radii: bright spots up to the first do not set a height, which holds as far as the second."""
+SPECK = 0.25
+"""A bright spot of up to this many radii does not set the local height of the nuclei."""
+REACH = 0.9
+"""The height of a nucleus holds for this many radii around it."""
 
 
 def find_foreground(

@@ -29,7 +29,7 @@ class Blobs:
     """The bright blobs that dominate an image."""
 
     radius: float
-    """In pixels along x."""
+    """Their radius, in pixels along x."""
     stand_out: bool
     """Whether they outweigh the dark blobs by more than the grain of an empty image could."""
 

@@ -19,7 +19,7 @@ Box = tuple[slice, ...]
 TILE = 2**23
 """The most pixels in a tile, without its margin."""
 MARGIN = 4
-"""In radii."""
+"""A tile is widened by this many radii of a nucleus on each side."""
 
 
 def find_nuclei(

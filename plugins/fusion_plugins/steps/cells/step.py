@@ -113,7 +113,10 @@ class Cells(Step, TakesObjects):
         return self._nuclei(sources)
 
     def fit(self, summaries: Sequence[Mapping[str, NDArray[Any]]]) -> Mapping[str, Any]:
-        """One distance serves all samples, or else a cell's size would hide that of its nucleus."""
+        """Settle whether cells are grown, and how far.
+
+        One distance serves all samples, or else a cell's size would hide that of its nucleus.
+        """
         if any("has_cells" in each for each in summaries):
             return {"grow": False}
         radius = np.median([each["radius"] for each in summaries]) if summaries else 0
