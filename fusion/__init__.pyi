@@ -60,7 +60,7 @@ from .cohort.images.foreground.canvas import cut_box as cut_box
 from .cohort.images.foreground.lone_pixels import find_lone_pixels as find_lone_pixels
 from .cohort.images.foreground.signal import find_signal as find_signal
 from .cohort.images.grids import same_grid as same_grid
-from .cohort.images.read import read_image as read_image
+from .cohort.images.reading.read_image import read_image as read_image
 from .cohort.masks.content import is_label_image as is_label_image
 from .errors import InputError as InputError
 from .errors import PluginError as PluginError
@@ -70,7 +70,7 @@ from .evaluation.search.candidates import Method as Method
 from .features.cache.store import CacheInfo as CacheInfo
 from .features.cache.store import cache_info as cache_info
 from .features.cache.store import clear_cache as clear_cache
-from .features.extraction.from_arrays import extract as extract
+from .features.extraction.from_arrays.extract import extract as extract
 from .features.extraction.settings.recipe import ExtractorSpec as ExtractorSpec
 from .features.table.schema import check_table as check_table
 from .interfaces import MICROMETRES as MICROMETRES

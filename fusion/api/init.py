@@ -16,7 +16,7 @@ from fusion.cohort.discovery.propose_manifest import COMPARTMENTS, ProposedManif
 from fusion.cohort.discovery.propose_modalities import propose_modalities
 from fusion.cohort.discovery.propose_tables import ProposedTables, propose_tables
 from fusion.cohort.discovery.walk import find_items
-from fusion.cohort.images.read import Readers
+from fusion.cohort.images.reading.readers import Readers
 from fusion.errors import InputError, listed
 from fusion.registry import defaults
 from fusion.storage import guard, replacing, write_csv

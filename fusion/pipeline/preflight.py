@@ -20,10 +20,13 @@ from fusion.cohort.tables.sheets import Sheet
 from fusion.errors import MOST_LISTED, InputError, Stopped, nearest, refuse
 from fusion.evaluation.search.resolve_entries import check_entries
 from fusion.features.cache.store import Cache
-from fusion.features.extraction.cohort_passes import measure_samples, with_ranges
-from fusion.features.extraction.common_form import missing_pixel_sizes, open_in_common_form
-from fusion.features.extraction.fit_steps import with_fitted_settings
 from fusion.features.extraction.sample_job import ExtractionJob, Measurement, PendingSample
+from fusion.features.extraction.whole_cohort.common_form import (
+    missing_pixel_sizes,
+    open_in_common_form,
+)
+from fusion.features.extraction.whole_cohort.fit_steps import with_fitted_settings
+from fusion.features.extraction.whole_cohort.passes import measure_samples, with_ranges
 from fusion.features.inspection.channel_order import Described, check_channels, gather_signatures
 from fusion.features.inspection.misplaced_masks import idle_mask_columns, masks_among_images
 from fusion.features.inspection.unknown_scopes import find_unknown_scopes

@@ -6,11 +6,11 @@ from functools import partial
 import pandas as pd
 from xarray import DataArray
 
-from fusion.cohort.images.load_sample import ModalityBands
+from fusion.cohort.images.loading.modality_bands import ModalityBands
 from fusion.cohort.manifest.rows import ManifestRow
-from fusion.features.extraction.given_bands import bands_given_to
 from fusion.features.extraction.open_sample import excerpt
 from fusion.features.extraction.settings.recipe import Recipe
+from fusion.features.extraction.whole_cohort.given_bands import bands_given_to
 from fusion.interfaces import Exhibit, Sample, Step
 from fusion.interfaces.imaging.band_options import ExplainsBands
 from fusion.report.drawing.render_exhibits import try_exhibits

@@ -15,10 +15,10 @@ from fusion.cohort.manifest.rows import ManifestRow, with_cells
 from fusion.cohort.manifest.subjects import subject_names
 from fusion.errors import InputError, listed, refuse
 from fusion.features.cache.store import Cache
-from fusion.features.extraction.common_form import probe_forms
 from fusion.features.extraction.settings.recipe import Recipe
 from fusion.features.extraction.steps.apply_steps import through_steps
 from fusion.features.extraction.steps.early_steps import EarlySteps
+from fusion.features.extraction.whole_cohort.common_form import probe_forms
 from fusion.features.inspection.images_by_subject import digests_by_subject
 from fusion.features.table.from_study import Inputs
 from fusion.interfaces import Sample, Step

@@ -9,7 +9,7 @@ import numpy as np
 from xarray import DataArray
 
 from fusion.cohort.images.address import ALL, Chooser
-from fusion.cohort.images.read import draws
+from fusion.cohort.images.reading.readers import draws
 from fusion.cohort.masks.regions import place_mask
 from fusion.errors import InputError
 from fusion.features.cache.store import content_digest

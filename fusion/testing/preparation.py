@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter
 from xarray import DataArray
 
 from fusion.cohort.images.grids import same_grid
-from fusion.cohort.images.read import read_image
+from fusion.cohort.images.reading.read_image import read_image
 from fusion.errors import InputError
 from fusion.interfaces import Extractor, Modality, Patch, Sample, Step
 from fusion.interfaces.imaging import steps_proposed_by

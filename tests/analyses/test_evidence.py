@@ -404,7 +404,7 @@ def test_an_exported_predictor_maps_too(finished):
 
 
 def test_a_large_image_is_mapped_without_being_loaded_whole(tmp_path, monkeypatch, draw):
-    from fusion.cohort.images.load_sample import Loader
+    from fusion.cohort.images.loading.load_sample import Loader
 
     def write(path, pixels):
         tifffile.imwrite(path, pixels, tile=(16, 16))

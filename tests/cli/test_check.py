@@ -9,7 +9,7 @@ from PIL import Image
 
 import fusion
 from fusion import InputError
-from fusion.cohort.images.read import Readers
+from fusion.cohort.images.reading.readers import Readers
 from fusion.evaluation import plan
 from fusion.features.extraction import sample_job
 from fusion.features.table import schema

@@ -7,7 +7,8 @@ from scipy.spatial.transform import Rotation
 
 from fusion import read_image
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Readers, ReadOptions
+from fusion.cohort.images.reading.options import ReadOptions
+from fusion.cohort.images.reading.readers import Readers
 from tests.features.cohorts import feature, table_of, write
 
 STORED = np.random.default_rng(0).integers(0, 4000, (6, 12, 14)).astype(np.uint16)

@@ -12,8 +12,9 @@ from scipy.ndimage import gaussian_filter
 
 from fusion import InputError, as_image, read_image
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.load_sample import Loader
-from fusion.cohort.images.read import Readers, ReadOptions
+from fusion.cohort.images.loading.load_sample import Loader
+from fusion.cohort.images.reading.options import ReadOptions
+from fusion.cohort.images.reading.readers import Readers
 from tests.features.cohorts import table_of, write
 from tests.readers.drawings import write_drawing
 

@@ -12,7 +12,7 @@ from PIL import Image
 from scipy.io import savemat
 
 from fusion import InputError, read_image
-from fusion.cohort.images.read import Readers
+from fusion.cohort.images.reading.readers import Readers
 from tests.readers.pyramids import write_ome_tiff
 
 STACK = np.random.default_rng(0).integers(0, 256, (5, 32, 48), dtype=np.uint8)

@@ -6,7 +6,7 @@ from skimage.measure import label, regionprops
 
 import fusion
 from fusion import InputError, Sample, as_image
-from fusion.cohort.images.read import Readers
+from fusion.cohort.images.reading.readers import Readers
 from fusion.cohort.masks.regions import place_mask
 from tests.features.cohorts import feature, image_cohort, noise, table_of, write
 

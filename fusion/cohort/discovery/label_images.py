@@ -8,7 +8,9 @@ from pathlib import Path
 
 from fusion.cohort.discovery.walk import Item
 from fusion.cohort.images.address import Address, Chooser
-from fusion.cohort.images.read import Readers, ReadOptions, blaming
+from fusion.cohort.images.reading.errors import blaming
+from fusion.cohort.images.reading.options import ReadOptions
+from fusion.cohort.images.reading.readers import Readers
 from fusion.cohort.masks.regions import has_many_objects
 from fusion.errors import InputError
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from fusion.cohort.discovery.propose_manifest import ProposedManifest
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Readers, ReadOptions
+from fusion.cohort.images.reading.options import ReadOptions
+from fusion.cohort.images.reading.readers import Readers
 from fusion.errors import InputError
 from fusion.interfaces import Modality
 from fusion.interfaces.imaging.band_options import ProposesBands, RecognisesStacks

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fusion.cohort.discovery.listed_subjects import find_listed_subjects
 from fusion.cohort.discovery.propose_manifest import NO_CLASSES, NO_SUBJECTS, ProposedManifest
-from fusion.cohort.images.read import Readers
+from fusion.cohort.images.reading.readers import Readers
 from fusion.cohort.manifest.classes import FEW_CLASSES, class_names
 from fusion.cohort.manifest.further_tables import JoinedSheets
 from fusion.cohort.manifest.time_labels import find_endpoints

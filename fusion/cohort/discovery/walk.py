@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from fusion.cohort.images.read import Readers
+from fusion.cohort.images.reading.readers import Readers
 from fusion.cohort.tables.lines import MOST_ROWS
 from fusion.cohort.tables.sheets import SUFFIXES
 from fusion.errors import InputError

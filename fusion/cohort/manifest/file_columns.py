@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path, PurePath
 
 from fusion.cohort.images.address import Address, locate
-from fusion.cohort.images.read import Readers
+from fusion.cohort.images.reading.readers import Readers
 from fusion.cohort.tables.cells import cell_problem
 from fusion.cohort.tables.numbers import to_number
 from fusion.cohort.tables.sheets import Sheet

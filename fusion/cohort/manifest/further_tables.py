@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fusion.cohort.images.read import Readers
+from fusion.cohort.images.reading.readers import Readers
 from fusion.cohort.manifest.rows import Manifest, parse_manifest, role_names
 from fusion.cohort.tables.joining.join import Match, match_rows
 from fusion.cohort.tables.joining.merge import merge_columns

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Readers
+from fusion.cohort.images.reading.readers import Readers
 from fusion.cohort.manifest.events import TIME_ROLES, read_times
 from fusion.cohort.manifest.file_columns import MASK, addresses, file_columns, mask_columns
 from fusion.cohort.tables.covariates import read_covariate

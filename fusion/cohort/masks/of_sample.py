@@ -12,7 +12,7 @@ import numpy as np
 from fusion.cohort.images.address import ALL, Address
 from fusion.cohort.images.grids import same_grid
 from fusion.cohort.images.orientation import Reordering
-from fusion.cohort.images.read import ReadOptions
+from fusion.cohort.images.reading.options import ReadOptions
 from fusion.cohort.manifest.file_columns import mask_columns
 from fusion.errors import InputError, listed
 from fusion.interfaces import Mask, spacing_of

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from fusion.cohort.images.foreground.canvas import crop_large
 from fusion.cohort.images.grids import same_grid
-from fusion.cohort.images.load_window import Slide
-from fusion.cohort.images.read import blaming
+from fusion.cohort.images.loading.load_window import Slide
+from fusion.cohort.images.reading.errors import blaming
 from fusion.cohort.images.windows import Window, is_lazy
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError

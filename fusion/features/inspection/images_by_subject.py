@@ -7,11 +7,12 @@ from dataclasses import asdict, replace
 from functools import partial
 
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.load_sample import Loader, pixel_digest
+from fusion.cohort.images.loading.load_sample import Loader
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, listed
 from fusion.features.cache.keys import module_key
 from fusion.features.cache.store import Cache, content_digest, digest, identity
+from fusion.features.inspection.pixel_digest import pixel_digest
 from fusion.spelling import identifier_key
 from fusion.tasks import Runner
 

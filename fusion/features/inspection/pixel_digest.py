@@ -9,6 +9,28 @@ from numpy.typing import NDArray
 from fusion.cohort.images.windows import Window
 
 
+def pixel_digest(pixels: np.ndarray) -> str:
+    """Return a hash of the pixels' values, or "" for a blank image.
+
+    A copy that was saved with another bit depth has the same hash.
+    """
+    if not (pixels.size and (pixels != pixels.flat[0]).any()):
+        return ""
+    for narrower in (np.int32, np.float32):
+        if pixels.dtype.kind == "f" and pixels.dtype != narrower:
+            with np.errstate(over="ignore", invalid="ignore"):
+                copy = pixels.astype(narrower)
+            pixels = copy if np.array_equal(copy, pixels) else pixels
+    if pixels.dtype.kind in "iu" and pixels.dtype != np.uint8:
+        low, high = int(pixels.min()), int(pixels.max())
+        pixels = pixels.astype(
+            np.min_scalar_type(high if low >= 0 else min(low, -high - 1)), copy=False
+        )
+    digest = sha256(repr(pixels.shape).encode())
+    digest.update(np.ascontiguousarray(pixels).data)
+    return digest.hexdigest()
+
+
 class Fingerprint:
     """A hash of an image that is built up window by window.
 

@@ -16,8 +16,8 @@ from fusion.cohort.images.common_form import FileForm
 from fusion.cohort.images.foreground.canvas import BLANK_BANDS, CANVAS
 from fusion.cohort.images.foreground.lone_pixels import has_hot_pixels
 from fusion.cohort.images.foreground.padding import find_padding
-from fusion.cohort.images.load_sample import Loaded
-from fusion.cohort.images.load_window import Slide
+from fusion.cohort.images.loading.load_window import Slide
+from fusion.cohort.images.loading.loaded import Loaded
 from fusion.cohort.images.orientation import anatomical
 from fusion.cohort.images.windows import cut, windows
 from fusion.cohort.masks.content import content_of

@@ -7,7 +7,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Readers
+from fusion.cohort.images.reading.readers import Readers
 from fusion.cohort.manifest.file_columns import addresses, mask_columns
 from fusion.cohort.manifest.rows import Manifest, ManifestRow
 from fusion.cohort.tables.sheets import SUFFIXES

@@ -9,7 +9,7 @@ import numpy as np
 from xarray import DataArray
 
 from fusion.cohort.images.common_form import CommonForm
-from fusion.cohort.images.read import Readers
+from fusion.cohort.images.reading.readers import Readers
 from fusion.cohort.manifest.events import event_notes
 from fusion.cohort.manifest.further_tables import JoinedSheets
 from fusion.cohort.manifest.rows import (
@@ -26,7 +26,6 @@ from fusion.cohort.manifest.visits import order_visits
 from fusion.cohort.tables.sheets import Sheet
 from fusion.errors import InputError, listed, refuse
 from fusion.features.cache.store import Cache
-from fusion.features.extraction.common_form import conversion_notes
 from fusion.features.extraction.sample_job import Measurement
 from fusion.features.extraction.settings.cells import with_cell_step
 from fusion.features.extraction.settings.lesions_and_visits import (
@@ -36,6 +35,7 @@ from fusion.features.extraction.settings.lesions_and_visits import (
 )
 from fusion.features.extraction.settings.recipe import Recipe, make_recipe
 from fusion.features.extraction.settings.stated_modalities import with_stated_modalities
+from fusion.features.extraction.whole_cohort.common_form import conversion_notes
 from fusion.features.inspection.descriptors import describe_acquisition
 from fusion.features.inspection.images_by_subject import digests_by_subject, refuse_other_values
 from fusion.features.inspection.measurement_notes import note_findings, note_irregularities

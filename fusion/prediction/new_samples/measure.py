@@ -10,10 +10,10 @@ from xarray import DataArray
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import refuse
 from fusion.features.cache.store import Cache
-from fusion.features.extraction.cohort_passes import is_threadsafe
-from fusion.features.extraction.common_form import missing_pixel_sizes
 from fusion.features.extraction.sample_job import ExtractionJob, Measurement, PendingSample
 from fusion.features.extraction.settings.recipe import ImageSource
+from fusion.features.extraction.whole_cohort.common_form import missing_pixel_sizes
+from fusion.features.extraction.whole_cohort.passes import is_threadsafe
 from fusion.features.table.from_study import Inputs
 from fusion.features.table.schema import coordinate
 from fusion.spelling import identifier_key

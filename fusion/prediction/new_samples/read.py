@@ -9,7 +9,7 @@ from typing import Any
 
 from xarray import DataArray
 
-from fusion.cohort.images.read import Readers
+from fusion.cohort.images.reading.readers import Readers
 from fusion.cohort.manifest.file_columns import MASK, mask_columns
 from fusion.cohort.manifest.further_tables import JoinedSheets
 from fusion.cohort.tables.numbers import read_numbers

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 from PIL import Image
 
 import fusion
-from fusion.cohort.images.load_sample import Loader
+from fusion.cohort.images.loading.load_sample import Loader
 from tests.cohort.studies import features, manifest, study, texture, tiff
 
 

@@ -10,7 +10,8 @@ from PIL import Image
 from fusion import InputError, Listing, Reader, as_image, read_image, spacing_of
 from fusion.cohort.images.address import Address
 from fusion.cohort.images.axes import split_channels
-from fusion.cohort.images.read import Readers, ReadOptions
+from fusion.cohort.images.reading.options import ReadOptions
+from fusion.cohort.images.reading.readers import Readers
 from fusion.registry import catalogue
 
 STACK = np.random.default_rng(0).integers(0, 256, (5, 9, 7), dtype=np.uint8)

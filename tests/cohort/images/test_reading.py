@@ -11,7 +11,8 @@ from PIL import Image
 import fusion
 from fusion import InputError, as_image, read_image
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Readers, ReadOptions
+from fusion.cohort.images.reading.options import ReadOptions
+from fusion.cohort.images.reading.readers import Readers
 from tests.features.cohorts import feature, noise, table_of, write
 
 LARGE_FAMILY = 30

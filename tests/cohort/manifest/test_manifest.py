@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Readers
+from fusion.cohort.images.reading.readers import Readers
 from fusion.cohort.manifest.rows import read_manifest
 from fusion.study import Cohort
 from tests.features.cohorts import write

@@ -10,7 +10,7 @@ import tifffile
 
 import fusion
 from fusion import InputError
-from fusion.features.extraction import fit_steps
+from fusion.features.extraction.whole_cohort import fit_steps
 from fusion.segmentation.cases import read_cases
 from fusion.tasks import Runner
 from tests.cohort.studies import features, manifest, study, texture, tiff

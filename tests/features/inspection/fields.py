@@ -5,7 +5,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.stats import norm
 
 from fusion import as_image
-from fusion.cohort.images.load_sample import Loaded
+from fusion.cohort.images.loading.loaded import Loaded
 from fusion.features.inspection.descriptors import describe_acquisition
 from fusion.features.inspection.stored_bands import describe_loaded
 

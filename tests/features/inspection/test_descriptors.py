@@ -8,7 +8,7 @@ from PIL import Image
 
 import fusion
 from fusion.cohort.images import windows
-from fusion.cohort.images.load_sample import Loaded
+from fusion.cohort.images.loading.loaded import Loaded
 from fusion.features.extraction import open_sample
 from fusion.features.inspection.descriptors import describe_acquisition
 from fusion.features.inspection.stored_bands import describe_loaded, describe_slide

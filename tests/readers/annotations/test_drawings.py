@@ -13,7 +13,8 @@ from skimage.measure import points_in_poly
 import fusion
 from fusion import InputError, as_image
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Readers, ReadOptions
+from fusion.cohort.images.reading.options import ReadOptions
+from fusion.cohort.images.reading.readers import Readers
 from fusion.cohort.masks.regions import place_mask
 from fusion.testing import check
 from fusion_plugins.readers.annotations.geojson import GeoJson

@@ -17,7 +17,8 @@ from pydicom.encaps import encapsulate
 
 from fusion import InputError, read_image, spacing_of
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Readers, ReadOptions
+from fusion.cohort.images.reading.options import ReadOptions
+from fusion.cohort.images.reading.readers import Readers
 from tests.readers.scans import STORED, dataset, picture, save
 
 SOURCES = {

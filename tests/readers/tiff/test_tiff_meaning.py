@@ -13,7 +13,8 @@ from scipy.ndimage import gaussian_filter
 
 from fusion import InputError, Reader, read_image, spacing_of
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Readers, ReadOptions
+from fusion.cohort.images.reading.options import ReadOptions
+from fusion.cohort.images.reading.readers import Readers
 from fusion_plugins.readers import lazy
 
 STORED = np.random.default_rng(0).integers(0, 2**16, (32, 48), dtype=np.uint16)

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 from numpy.testing import assert_array_equal
 
 from fusion import InputError, read_image
-from fusion.cohort.images.read import Readers
+from fusion.cohort.images.reading.readers import Readers
 
 VOXELS = np.random.default_rng(0).integers(0, 9, (3, 20, 20), np.uint8)
 HEADERS = {

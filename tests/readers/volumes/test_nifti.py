@@ -12,7 +12,8 @@ from scipy.spatial.transform import Rotation
 from fusion import read_image, spacing_of
 from fusion.cohort.discovery.walk import find_items
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.read import Readers, ReadOptions
+from fusion.cohort.images.reading.options import ReadOptions
+from fusion.cohort.images.reading.readers import Readers
 
 VOXELS = np.random.default_rng(0).integers(-100, 100, (7, 9, 5)).astype(np.int16)
 """As nibabel holds them: x, y, z."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from fusion.cohort.images.common_form import CommonForm, Forms
 from fusion.cohort.images.grids import same_grid
-from fusion.cohort.images.load_sample import Loaded
+from fusion.cohort.images.loading.loaded import Loaded
 from fusion.cohort.images.pixel_sizes import ROUNDING
 from fusion.cohort.images.resampling.area_average import (
     Axis,

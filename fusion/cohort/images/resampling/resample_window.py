@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fusion.cohort.images.load_sample import Loaded
-from fusion.cohort.images.load_window import Slide
+from fusion.cohort.images.loading.load_window import Slide
+from fusion.cohort.images.loading.loaded import Loaded
 from fusion.cohort.images.resampling.area_average import (
     Axis,
     axes_of,

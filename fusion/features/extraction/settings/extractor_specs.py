@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from fusion.cohort.images.load_sample import ModalityBands
+from fusion.cohort.images.loading.modality_bands import ModalityBands
 from fusion.errors import InputError
 from fusion.features.extraction.settings.scopes import Scope
 from fusion.features.table.schema import DEFAULT_SET

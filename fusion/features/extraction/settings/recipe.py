@@ -10,8 +10,10 @@ from typing import TypeVar
 
 from fusion.cohort.images.address import ALL
 from fusion.cohort.images.axes import parse_axes
-from fusion.cohort.images.load_sample import Loader, ModalityBands
-from fusion.cohort.images.read import Readers, ReadOptions
+from fusion.cohort.images.loading.load_sample import Loader
+from fusion.cohort.images.loading.modality_bands import ModalityBands
+from fusion.cohort.images.reading.options import ReadOptions
+from fusion.cohort.images.reading.readers import Readers
 from fusion.cohort.images.spacing import as_sizes, parse_spacing
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, nearest, refuse

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 
-from fusion.cohort.images.read import Readers, ReadOptions
+from fusion.cohort.images.reading.options import ReadOptions
+from fusion.cohort.images.reading.readers import Readers
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError
 from fusion.interfaces import Modality, Step

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from fusion.cohort.images.grids import same_grid
-from fusion.cohort.images.load_sample import Loaded
+from fusion.cohort.images.loading.loaded import Loaded
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, listed
 from fusion.features.extraction.empty_parts import leave_out_empty

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, get_args
 
-from fusion.cohort.images.load_sample import Correct, Loaded
+from fusion.cohort.images.loading.loaded import Correct, Loaded
 from fusion.features.extraction.settings.recipe import Recipe
 from fusion.features.extraction.settings.scopes import Scope, apply_within
 from fusion.interfaces import Sample, Step

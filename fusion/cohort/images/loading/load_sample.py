@@ -2,34 +2,32 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from hashlib import sha256
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from fusion.cohort.images.address import ALL, Address
+from fusion.cohort.images.address import Address
 from fusion.cohort.images.axes import split_channels
-from fusion.cohort.images.band_names import with_aliases
-from fusion.cohort.images.common_form import CommonForm, Forms
+from fusion.cohort.images.common_form import CommonForm
 from fusion.cohort.images.decays import decays_of, photons_of, without_decays
-from fusion.cohort.images.foreground.canvas import CANVAS, Specimen, cut_box, uncrop_grid
+from fusion.cohort.images.foreground.canvas import CANVAS, Specimen
+from fusion.cohort.images.loading.band_names import with_aliases
+from fusion.cohort.images.loading.load_mask import load_mask
+from fusion.cohort.images.loading.loaded import Correct, Loaded
+from fusion.cohort.images.loading.modality_bands import ModalityBands
 from fusion.cohort.images.orientation import AS_STORED, Reordering, in_anatomical_order
-from fusion.cohort.images.read import Readers, ReadOptions, blaming
+from fusion.cohort.images.reading.errors import blaming
+from fusion.cohort.images.reading.options import ReadOptions
+from fusion.cohort.images.reading.readers import Readers
 from fusion.cohort.images.stacks import gather_stacks, overview_of, spread_stacks, stack_of
 from fusion.cohort.images.windows import whole
 from fusion.cohort.manifest.file_columns import mask_columns
 from fusion.cohort.manifest.rows import ManifestRow
-from fusion.cohort.masks.objects import OF_OBJECTS
 from fusion.cohort.masks.of_sample import SampleMasks, region_columns
 from fusion.cohort.masks.ratio_regions import follow_outline
-from fusion.cohort.masks.regions import place_mask
 from fusion.errors import InputError, nearest
-from fusion.interfaces import Modality, Sample
-from fusion.interfaces.imaging.band_options import HasCalibrations, TakesDecays, TakesStacks
+from fusion.interfaces import Sample
+from fusion.interfaces.imaging.band_options import HasCalibrations
 from fusion.interfaces.optional import KeepsVoxelOrder, NeedsMasks
 from fusion.spelling import normalise_name
 
@@ -39,55 +37,6 @@ if TYPE_CHECKING:
     from fusion.cohort.masks.of_sample import Masking
 
 NO_MASK = "its mask's cell is empty"
-_CELL_FILE = re.compile(r"(?i)_cp_masks\.|cellpose|stardist")
-"""The names of files whose labels are objects, however few they are."""
-
-
-@dataclass(frozen=True)
-class ModalityBands:
-    """A modality, and where its bands come from."""
-
-    name: str
-    modality: Modality
-    bands: Mapping[str, str]
-    """The column or channel for each band of the modality. If empty, the column `name` has them."""
-    prefix: str = ""
-    """A prefix for the channels' names, which tells apart two sources that use one modality."""
-
-    @property
-    def takes_stack(self) -> bool:
-        modality = self.modality
-        return not self.bands and isinstance(modality, TakesStacks) and modality.takes_stacks()
-
-    @property
-    def takes_decays(self) -> bool:
-        return isinstance(self.modality, TakesDecays) and self.modality.takes_decays()
-
-
-@dataclass
-class Loaded:
-    parts: dict[str, Sample] = field(default_factory=dict)
-    """The channels and masks of each source that the sample has."""
-    missing: dict[str, str] = field(default_factory=dict)
-    """The reason for each image or source that is absent."""
-    origins: dict[str, str] = field(default_factory=dict)
-    """Each channel's source, or its column if no source claims it."""
-    blank: set[str] = field(default_factory=set)
-    """The channels that are made of a blank band."""
-    padded: set[str] = field(default_factory=set)
-    """The bands that were saved with padding."""
-    lacks_first: bool = False
-    """The value for `Sample.lacks_first`."""
-    mask_columns: dict[str, str] = field(default_factory=dict)
-    """The mask column that each masked channel takes its region from."""
-    forms: dict[str, Forms] = field(default_factory=dict)
-    """For each channel, how the files that it was made from were saved."""
-    offered: dict[str, list[str]] = field(default_factory=dict)
-    """For each name under an early step's `for`, the names that the step could have matched."""
-
-
-Correct = Callable[[Sample, Mapping[str, str], Loaded], Sample]
-"""Corrects a sample's bands, given the source of each. It adds to `Loaded.offered`."""
 
 
 @dataclass(frozen=True)
@@ -367,25 +316,7 @@ class Loader:
         self, address: Address, choices: ReadOptions, grid: DataArray, lazy: bool = False
     ) -> DataArray:
         """Read a mask file, and return its region on the grid of a channel."""
-        if CANVAS in grid.attrs:
-            canvas, box = uncrop_grid(grid)
-            # The mask may also have been drawn on another column, which was not padded.
-            with suppress(InputError):
-                return cut_box(self._mask(address, choices, canvas, lazy), box)
-        return self._mask(address, choices, grid, lazy)
-
-    def _mask(
-        self, address: Address, choices: ReadOptions, grid: DataArray, lazy: bool
-    ) -> DataArray:
-        mask = self.readers.read_mask(address, choices, grid, lazy)
-        named = address.part if mask.dtype == bool else None
-        is_of_objects = _CELL_FILE.search(address.path.name) is not None
-        label = named or choices.mask_label
-        label = ALL if is_of_objects and label is None else label
-        with blaming(address, address.path):
-            placed = place_mask(mask, grid, label, finds_objects=True)
-        is_of_objects |= mask.dtype != bool and "object" in placed.coords
-        return placed.assign_attrs({OF_OBJECTS: True}) if is_of_objects else placed
+        return load_mask(self.readers, address, choices, grid, lazy)
 
 
 def _bands_behind(channel: str, names: Mapping[str, str]) -> list[str]:
@@ -405,25 +336,3 @@ def _split_into_bands(
                 raise InputError(f"Two columns give a band '{band}'. Rename one of them.")
             bands[band], columns[band] = plane, column
     return bands, columns
-
-
-def pixel_digest(pixels: np.ndarray) -> str:
-    """Return a hash of the pixels' values, or "" for a blank image.
-
-    A copy that was saved with another bit depth has the same hash.
-    """
-    if not (pixels.size and (pixels != pixels.flat[0]).any()):
-        return ""
-    for narrower in (np.int32, np.float32):
-        if pixels.dtype.kind == "f" and pixels.dtype != narrower:
-            with np.errstate(over="ignore", invalid="ignore"):
-                copy = pixels.astype(narrower)
-            pixels = copy if np.array_equal(copy, pixels) else pixels
-    if pixels.dtype.kind in "iu" and pixels.dtype != np.uint8:
-        low, high = int(pixels.min()), int(pixels.max())
-        pixels = pixels.astype(
-            np.min_scalar_type(high if low >= 0 else min(low, -high - 1)), copy=False
-        )
-    digest = sha256(repr(pixels.shape).encode())
-    digest.update(np.ascontiguousarray(pixels).data)
-    return digest.hexdigest()

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion.cohort.images.address import Address
-from fusion.cohort.images.load_sample import Correct, Loaded, Loader
-from fusion.cohort.images.read import ReadOptions, blaming
+from fusion.cohort.images.loading.load_sample import Loader
+from fusion.cohort.images.loading.loaded import Correct, Loaded
+from fusion.cohort.images.reading.errors import blaming
+from fusion.cohort.images.reading.options import ReadOptions
 from fusion.cohort.images.windows import Window, cut, window_shape
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.interfaces import Sample

@@ -7,22 +7,22 @@ from dataclasses import replace
 from functools import partial
 
 from fusion.cohort.images.common_form import CommonForm, Forms, by_column
-from fusion.cohort.images.load_sample import Loader
+from fusion.cohort.images.loading.load_sample import Loader
 from fusion.cohort.images.pixel_sizes import ODD_SHARE, size_in_words
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.cohort.manifest.visits import pair_visits
 from fusion.errors import InputError, listed
 from fusion.features.extraction.by_window import read_alike
-from fusion.features.extraction.cohort_passes import (
+from fusion.features.extraction.open_sample import forms_of
+from fusion.features.extraction.sample_job import ExtractionJob, PendingSample
+from fusion.features.extraction.settings.recipe import Recipe
+from fusion.features.extraction.whole_cohort.fit_steps import fit_steps, unfitted_steps
+from fusion.features.extraction.whole_cohort.passes import (
     Vet,
     is_threadsafe,
     open_samples,
     screen_samples,
 )
-from fusion.features.extraction.fit_steps import fit_steps, unfitted_steps
-from fusion.features.extraction.open_sample import forms_of
-from fusion.features.extraction.sample_job import ExtractionJob, PendingSample
-from fusion.features.extraction.settings.recipe import Recipe
 from fusion.interfaces.optional import Resamples, stage_of
 from fusion.tasks import Runner
 

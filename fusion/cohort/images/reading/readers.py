@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-import os
 import stat
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,12 +13,13 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from fusion.cohort.images.address import Address, Chooser, locate
+from fusion.cohort.images.address import Address, Chooser
 from fusion.cohort.images.axes import at_time, parse_axes, standardise
 from fusion.cohort.images.decays import as_decays
-from fusion.cohort.images.numbered_files import numbered_files, read_folder
-from fusion.cohort.images.read_errors import explain
-from fusion.cohort.images.spacing import as_sizes, parse_spacing, with_spacing
+from fusion.cohort.images.reading.errors import blaming
+from fusion.cohort.images.reading.numbered_files import numbered_files, read_folder
+from fusion.cohort.images.reading.options import ReadOptions
+from fusion.cohort.images.spacing import parse_spacing, with_spacing
 from fusion.cohort.images.stacks import as_stack
 from fusion.cohort.images.windows import pack_mask, whole
 from fusion.cohort.masks.exif_rotation import ORIENTATION, follow_rotation
@@ -27,37 +27,17 @@ from fusion.cohort.masks.placement import in_scanner_space
 from fusion.cohort.masks.regions import is_name, place_mask
 from fusion.cohort.masks.transparency import apply_alpha
 from fusion.errors import InputError, listed
-from fusion.interfaces import CONVENTIONS, Reader
+from fusion.interfaces import Reader
 from fusion.interfaces.imaging import reader_for
 from fusion.interfaces.optional import ConvertsUnits, StatesModality
 from fusion.interfaces.sample import SPACE
 from fusion.registry import Listing, catalogue, create
-from fusion.tasks.failures import blaming_plugins
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
 MOST_LAZY = 2**38
 """The most values that an image may have, even if it is read by windows."""
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """The settings of a study that apply to the reading of all its files."""
-
-    axes: str | None = None
-    scene: str | None = None
-    time: int | None = None
-    mask_label: int | str | None = None
-    spacing: tuple[float, ...] | None = None
-    unit: str | None = None
-    level: int | None = None
-    conventions: int = CONVENTIONS
-    stored_units: bool = False
-    stack: bool = False
-    """Whether the file is wanted as a stack of bands."""
-    decays: bool = False
-    """Whether an axis of the file may be time bins, though the file does not call it so."""
 
 
 @dataclass(frozen=True)
@@ -297,84 +277,6 @@ def draws(reader: Reader) -> bool:
     return type(reader).read_mask is not Reader.read_mask
 
 
-@blaming_plugins()
-def read_image(
-    path: str | os.PathLike[str],
-    *,
-    axes: str | None = None,
-    scene: str | int | None = None,
-    time: int | None = None,
-    spacing: float | Sequence[float] | None = None,
-    unit: str | None = None,
-    level: int | None = None,
-    stored_units: bool = False,
-    stack: bool = False,
-    decays: bool = False,
-) -> DataArray:
-    """Read an image file, or a folder of slices or bands, with its values unchanged.
-
-    DICOM is the exception: CT is read in Hounsfield units, and PET as body-weight SUV.
-
-    Parameters
-    ----------
-    path : str or path-like
-        The file or folder. It may end in a scene, as in "plate.lif#2".
-    axes : str, optional
-        The file's axes that are longer than one, in stored order, such as "zyx" or "cyx". So that
-        one value can serve a whole cohort, it is ignored for a 2D file, a file with another number
-        of axes, and a file whose named channels or place in the scanner it contradicts.
-    scene : str or int, optional
-        One of the file's scenes, series or variables, by name or by number from 1.
-    time : int, optional
-        A time point, from 1.
-    spacing : float or sequence of float, optional
-        The pixel size along the axes for which the file states none: one size for every axis, or
-        (y, x), or (z, y, x).
-    unit : {"µm", "mm"}, optional
-        The unit of `spacing`.
-    level : int, optional
-        A level of a pyramid. The default is 0, the full resolution.
-    stored_units : bool
-        Leave DICOM PET in the units of its file, such as Bq/ml, and do not convert it to SUV.
-    stack : bool
-        Read a spectral stack. The one axis besides y and x becomes `channel`, whatever the file
-        calls it, and a vector of wavenumbers in an .npz, .mat or .h5 file names the bands.
-    decays : bool
-        Read a lifetime image from a format such as TIFF. Its axis of time bins becomes `decay`,
-        as it always does in .sdt and .ptu files.
-
-    Returns
-    -------
-    DataArray
-        Its dimensions are among time, channel, decay, z, y and x, in that order. The first three
-        appear only if they are longer than one, and grey that was saved as RGB is one channel. The
-        pixels may be a strided view, laid out as in the file.
-
-    Examples
-    --------
-    >>> np.save("stack.npy", np.zeros((5, 20, 30)))
-    >>> image = fusion.read_image("stack.npy", axes="zyx", spacing=(2, 0.5, 0.5), unit="µm")
-    >>> image.dims, fusion.spacing_of(image)
-    (('z', 'y', 'x'), (2.0, 0.5, 0.5))
-    """
-    address = locate(os.fspath(path), Path()) or Address(Path(path))
-    sizes = as_sizes(spacing)
-    part = None if scene is None else str(scene)
-    choices = ReadOptions(
-        axes,
-        part,
-        time,
-        None,
-        sizes,
-        unit,
-        level,
-        stored_units=stored_units,
-        stack=stack,
-        decays=decays,
-    )
-    return Readers.installed().read(address, choices)
-
-
 def _read_image(choose: Chooser, level: int | None, reader: Reader, path: Path) -> DataArray:
     if not level:
         return reader.read(path, choose)
@@ -403,16 +305,3 @@ def _read_member(
 ) -> DataArray:
     with blaming(file.name, file):
         return whole(read(reader, file))
-
-
-@contextmanager
-def blaming(name: object, path: Path) -> Iterator[None]:
-    """Turn whatever a library raises into a refusal that names the file."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
-    except MemoryError:
-        raise
-    except Exception as error:
-        raise InputError(f"{name}: {explain(error, path)}") from error

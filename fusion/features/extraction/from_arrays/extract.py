@@ -1,4 +1,4 @@
-"""Extracts features from images that are already in memory."""
+"""The public call that runs one extractor on a list of images and their masks."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -15,8 +15,8 @@ from fusion.cohort.images.axes import channel_names
 from fusion.cohort.images.grids import same_grid
 from fusion.cohort.masks.regions import place_mask
 from fusion.errors import InputError, listed
+from fusion.features.extraction.from_arrays.objects import label_images, object_table, planes_of
 from fusion.features.extraction.measure import measure
-from fusion.features.extraction.object_arrays import label_images, object_table, planes_of
 from fusion.features.extraction.steps.intensity_ranges import extent, spanning
 from fusion.features.table.limits import checked_images
 from fusion.interfaces import (

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, NoReturn
 
-from fusion.cohort.images.load_sample import ModalityBands
+from fusion.cohort.images.loading.modality_bands import ModalityBands
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.features.extraction.settings.recipe import Recipe
 from fusion.features.extraction.steps.early_steps import EarlySteps

@@ -9,17 +9,17 @@ from typing import Any, NoReturn, TypeVar
 
 from numpy.typing import NDArray
 
-from fusion.cohort.images.load_sample import ModalityBands
+from fusion.cohort.images.loading.modality_bands import ModalityBands
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, refuse
 from fusion.features.cache.store import check_unchanged, digest
-from fusion.features.extraction.cohort_passes import is_threadsafe
-from fusion.features.extraction.given_bands import bands_given_to
 from fusion.features.extraction.open_sample import open_sample
 from fusion.features.extraction.sample_job import ExtractionJob
 from fusion.features.extraction.settings.proposals import with_extraction_defaults
 from fusion.features.extraction.settings.recipe import Recipe
 from fusion.features.extraction.steps.early_steps import PlacedStep, steps_in_order
+from fusion.features.extraction.whole_cohort.given_bands import bands_given_to
+from fusion.features.extraction.whole_cohort.passes import is_threadsafe
 from fusion.interfaces import Entry, Sample, Step
 from fusion.interfaces.imaging.band_options import FitsBands
 from fusion.interfaces.optional import FitsCohort, Stage, stage_of

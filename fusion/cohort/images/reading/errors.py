@@ -1,14 +1,30 @@
 """Says why a file could not be read, without calling it damaged when the fault lies elsewhere."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from fusion.errors import InputError
 from fusion.tasks.failures import describe_failure, find_plugin
 
 UNSUPPORTED = re.compile(
     r"not (yet )?(supported|implemented)|unsupported|not a known", re.IGNORECASE
 )
 NEEDS_LIBRARY = re.compile(r"requires the .* package|codec not available", re.IGNORECASE)
+
+
+@contextmanager
+def blaming(name: object, path: Path) -> Iterator[None]:
+    """Turn whatever a library raises into a refusal that names the file."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise InputError(f"{name}: {explain(error, path)}") from error
 
 
 def explain(error: Exception, path: Path) -> str:

@@ -1,0 +1,1 @@
+"""Extracts features from images that are already in memory."""
