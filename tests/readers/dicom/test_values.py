@@ -13,7 +13,7 @@ from pydicom import uid
 from pydicom.data import get_testdata_file
 
 from fusion import Sample, Step, create, feature_table, read_image, spacing_of
-from fusion_plugins.steps.registration.moving import moved_image
+from fusion_plugins.steps.registration.moving import Placement, moved_image
 from tests.features.cohorts import write
 from tests.readers.scans import (
     HOUNSFIELD,
@@ -259,7 +259,9 @@ def test_padding_does_not_move_a_threshold(tmp_path):
 def test_padding_does_not_spread_when_a_scan_is_moved(tmp_path):
     with_padding, plain = padded_and_plain(tmp_path)
     shift = np.array([[1, 0, -1 / np.pi], [0, 1, 1 / np.e], [0, 0, 1]])
-    found, expected = (moved_image(each, plain, shift, True) for each in (with_padding, plain))
+    found, expected = (
+        moved_image(each, plain, Placement(shift), True) for each in (with_padding, plain)
+    )
     assert found.attrs["padded"]
     assert np.isnan(found[:3]).all()
     assert_array_equal(found[3:], expected[3:])

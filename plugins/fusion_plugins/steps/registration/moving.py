@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,53 +16,68 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 
-def find_overlap(source: DataArray, grid: DataArray, matrix: Floats) -> Mask:
+@dataclass(frozen=True)
+class Placement:
+    """Where each pixel of a grid lies in the moving image."""
+
+    matrix: Floats
+    """The matrix from the grid's indices to the moving image's."""
+    displacement: Floats | None = None
+    """What is first added to the indices along y and x, as (2, y, x)."""
+
+    def pull(self, pixels: NDArray[Any], grid: DataArray, order: Any, mode: Any) -> NDArray[Any]:
+        """Return the pixels on `grid`, with SciPy's `order` and `mode` of interpolation."""
+        if self.displacement is None:
+            return ndimage.affine_transform(
+                pixels, self.matrix, output_shape=grid.shape, order=order, mode=mode
+            )
+        indices = np.indices(grid.shape, float)
+        indices[-2:] += self.displacement.reshape(2, *grid.shape)
+        places = self.matrix[:-1, :-1] @ indices.reshape(grid.ndim, -1) + self.matrix[:-1, -1:]
+        return ndimage.map_coordinates(pixels, places, order=order, mode=mode).reshape(grid.shape)
+
+
+def find_overlap(source: DataArray, grid: DataArray, placement: Placement) -> Mask:
     """Return which pixels of `grid` have their middles inside `source`."""
-    return _move_by_nearest(np.ones(source.shape, bool), grid, matrix, "grid-constant")
+    return placement.pull(np.ones(source.shape, bool), grid, 0, "grid-constant")
 
 
-def moved_image(image: DataArray, grid: DataArray, matrix: Floats, linear: bool) -> DataArray:
+def moved_image(image: DataArray, grid: DataArray, placement: Placement, linear: bool) -> DataArray:
     """Move an image onto `grid`, in its own numeric type. Past its edge, the nearest pixel
     repeats.
     """
     padded = bool(image.attrs.get("padded"))
     if not linear or image.dtype == bool:
-        pixels = _move_by_nearest(image.values, grid, matrix, "nearest")
+        pixels = placement.pull(image.values, grid, 0, "nearest")
     elif padded:  # Interpolation would spread the padding into the scan.
-        filled = _move_linearly(usable(image.values, padded), grid, matrix)
+        filled = _move_linearly(usable(image.values, padded), grid, placement)
         pixels = filled.astype(image.dtype)
-        pixels[_move_by_nearest(np.isnan(image.values), grid, matrix, "nearest")] = np.nan
+        pixels[placement.pull(np.isnan(image.values), grid, 0, "nearest")] = np.nan
     else:
-        pixels = _move_linearly(image.values, grid, matrix)
+        pixels = _move_linearly(image.values, grid, placement)
     # The attributes that say what the values mean come from the image, not from the grid.
     meaning = {name: image.attrs.get(name, False) for name in ("padded", "is_ratio")}
     meaning["value_unit"] = image.attrs.get("value_unit", "")
     shown = ~image.coords["padding"] if "padding" in image.coords else np.ones(image.shape, bool)
-    padding = ~_move_by_nearest(np.asarray(shown), grid, matrix, "grid-constant")
+    padding = ~placement.pull(np.asarray(shown), grid, 0, "grid-constant")
     moved = grid.copy(deep=False, data=pixels).assign_attrs(meaning)
     return moved.assign_coords(padding=(grid.dims, padding))
 
 
-def _move_linearly(values: NDArray[Any], grid: DataArray, matrix: Floats) -> NDArray[Any]:
+def _move_linearly(values: NDArray[Any], grid: DataArray, placement: Placement) -> NDArray[Any]:
     pixels = values.astype(np.result_type(values.dtype, np.float32))
     # Smaller pixels are averaged, since picking among them would turn fine texture into noise.
-    shrink = np.linalg.norm(matrix[:-1, :-1], axis=1)
+    shrink = np.linalg.norm(placement.matrix[:-1, :-1], axis=1)
     sigma = np.where(shrink > 1.5, np.sqrt(np.abs(shrink**2 - 1) / 12), 0)
     pixels = ndimage.gaussian_filter(pixels, sigma)
-    out = ndimage.affine_transform(pixels, matrix, output_shape=grid.shape, order=1, mode="nearest")
+    out = placement.pull(pixels, grid, 1, "nearest")
     return out if values.dtype.kind == "f" else np.rint(out).astype(values.dtype)
 
 
-def moved_mask(mask: DataArray, grid: DataArray, matrix: Floats) -> DataArray:
+def moved_mask(mask: DataArray, grid: DataArray, placement: Placement) -> DataArray:
     """Move a mask and its object numbers onto `grid`."""
-    out = grid.copy(deep=False, data=_move_by_nearest(mask.values, grid, matrix, "grid-constant"))
+    out = grid.copy(deep=False, data=placement.pull(mask.values, grid, 0, "grid-constant"))
     if "object" in mask.coords:
-        numbers = _move_by_nearest(mask.coords["object"].values, grid, matrix, "grid-constant")
+        numbers = placement.pull(mask.coords["object"].values, grid, 0, "grid-constant")
         out = out.assign_coords(object=(out.dims, numbers))
     return out
-
-
-def _move_by_nearest(
-    pixels: NDArray[Any], grid: DataArray, matrix: Floats, mode: Any
-) -> NDArray[Any]:
-    return ndimage.affine_transform(pixels, matrix, output_shape=grid.shape, order=0, mode=mode)

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from fusion import Floats, Mask
-from fusion_plugins.steps.registration.interpolation import interpolate_at
+from fusion_plugins.steps.registration.filters import moments, rank_shares, smooth
+from fusion_plugins.steps.registration.interpolation import interpolate_grid
 
 MOST_COMPONENTS = 3
 THINNEST = 4
@@ -42,7 +43,9 @@ def picture_of(channels: Sequence[NDArray[Any]], side: int) -> Picture:
     counts = shape // block
     box = tuple(map(slice, counts * block))
     split, inner = np.column_stack([counts, block]).ravel(), tuple(range(1, 2 * len(shape), 2))
-    values = np.stack([c[box].reshape(split).mean(inner, np.float32) for c in channels])
+    if block.max() > 1:
+        channels = [each[box].reshape(split).mean(inner, np.float32) for each in channels]
+    values = np.array(channels, np.float32)
     valid = np.asarray(np.isfinite(values).all(axis=0))
     return Picture(np.where(valid, values, 0), valid, matrix_of(np.diag(block), (block - 1) / 2))
 
@@ -56,16 +59,21 @@ def reduce_picture(picture: Picture, steps: Floats) -> Picture:
     to_source = matrix_of(np.diag(steps), start)
 
     def shrink(pixels: NDArray[Any]) -> NDArray[Any]:
-        smooth = ndimage.gaussian_filter(pixels, steps / 2, truncate=3, output=np.float32)
-        return ndimage.affine_transform(smooth, steps, start, shape, order=1, mode="nearest")
+        out = smooth(pixels, steps / 2, truncate=3)
+        for axis in np.flatnonzero(steps > 1):
+            last = out.shape[axis] - 1
+            places = np.clip(start[axis] + steps[axis] * np.arange(shape[axis]), 0, last)
+            below = places.astype(int)
+            low, high = out.take(below, axis), out.take(np.minimum(below + 1, last), axis)
+            part = (places - below).astype(np.float32).reshape(-1, *[1] * (out.ndim - axis - 1))
+            out = low + part * (high - low)
+        return out
 
-    weight = np.ones(shape) if picture.valid.all() else shrink(picture.valid)
+    weight = np.ones(shape, np.float32) if picture.valid.all() else shrink(picture.valid)
     valid = weight > 0.5
     ranks = np.zeros((len(picture.values), *shape), np.float32)
     for rank, channel in zip(ranks, picture.values, strict=True):
-        values = shrink(channel)[valid] / weight[valid]
-        _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-        rank[valid] = (np.cumsum(counts) - counts / 2)[which] / max(len(values), 1)
+        rank[valid] = rank_shares(shrink(channel)[valid] / weight[valid])
     return Picture(whiten(ranks, valid, MOST_COMPONENTS), valid, picture.to_image @ to_source)
 
 
@@ -73,16 +81,16 @@ def whiten(values: NDArray[Any], valid: Mask, most: int) -> NDArray[Any]:
     """Return the leading principal components at unit variance. A blank picture gives only
     zeros.
     """
-    out = np.zeros((min(most, len(values)), *valid.shape), np.float32)
-    inside = np.array([each[valid] for each in values], float)  # Faster than values[:, valid].
-    if inside.size:
-        inside -= inside.mean(axis=1, keepdims=True)
-        variances, axes = np.linalg.eigh(inside @ inside.T / inside.shape[1])
-        kept = np.flatnonzero(variances > max(1e-4 * variances[-1], 1e-12))[::-1][:most]
-        out = out[: max(len(kept), 1)]
-        for at, component in enumerate((axes[:, kept] / np.sqrt(variances[kept])).T @ inside):
-            out[at][valid] = component
-    return out
+    flat = np.ascontiguousarray(values, np.float32).reshape(len(values), -1)
+    means, covariances = moments(flat, valid.ravel())
+    variances, axes = np.linalg.eigh(covariances)
+    kept = np.flatnonzero(variances > max(1e-4 * variances[-1], 1e-12))[::-1][:most]
+    if not len(kept):
+        return np.zeros((1, *valid.shape), np.float32)
+    weights = (axes[:, kept] / np.sqrt(variances[kept])).T.astype(np.float32)
+    components = np.dot(weights, flat - means[:, None].astype(np.float32))
+    components *= valid.ravel()
+    return np.asarray(components.reshape(-1, *valid.shape))
 
 
 def detail(picture: Picture, unlike: bool = False) -> Picture:
@@ -91,10 +99,10 @@ def detail(picture: Picture, unlike: bool = False) -> Picture:
     `unlike` adds the strength of edges and the square, which match where intensities do not.
     """
     valid, values = picture.valid, picture.values
-    weight = np.maximum(ndimage.gaussian_filter(valid, BACKGROUND, output=np.float32), 1e-3)
+    weight = np.maximum(smooth(valid, BACKGROUND), 1e-3)
 
     def around(pixels: NDArray[Any]) -> NDArray[Any]:
-        return np.asarray(ndimage.gaussian_filter(pixels * valid, BACKGROUND) / weight)
+        return np.asarray(smooth(pixels * valid, BACKGROUND) / weight)
 
     if unlike:
         slopes = [ndimage.gaussian_gradient_magnitude(each, 0.7) for each in values]
@@ -107,7 +115,5 @@ def detail(picture: Picture, unlike: bool = False) -> Picture:
 def onto(moving: Picture, fixed: Picture, matrix: Floats) -> Picture:
     """Resample `moving` onto the grid of `fixed`, by the matrix between the full images."""
     between = (np.linalg.inv(moving.to_image) @ matrix @ fixed.to_image)[:-1]
-    shape = fixed.valid.shape
-    places = between[:, :-1] @ np.indices(shape, float).reshape(len(shape), -1) + between[:, -1:]
-    values, valid = interpolate_at(moving.values, moving.valid, places)
-    return Picture(values.reshape(-1, *shape), valid.reshape(shape), fixed.to_image)
+    values, valid = interpolate_grid(moving.values, moving.valid, between, fixed.valid.shape)
+    return Picture(values, valid, fixed.to_image)

@@ -7,9 +7,11 @@ from itertools import combinations
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg, ndimage, optimize
 
 from fusion import Floats, Mask
+from fusion_plugins.imaging.compiled import summing_kernel
 from fusion_plugins.steps.registration.interpolation import interpolate_at
 from fusion_plugins.steps.registration.pictures import Picture, matrix_of, onto
 
@@ -23,79 +25,93 @@ ITERATIONS = 30
 
 
 @dataclass(frozen=True)
-class Problem:
+class Matched:
     """Points of the fixed picture, and the moving picture in which to find them."""
 
-    points: Floats
-    """The points as homogeneous (ndim + 1, points), in units of length from the picture's
-    middle.
-    """
+    places: Floats
+    """The points as (ndim, points) indices of the fixed picture."""
     wanted: Floats
     layers: Floats
     """The moving picture, then its slope along each axis."""
     valid: Mask
+
+    def read(self, places: Floats) -> tuple[Floats, Mask]:
+        return interpolate_at(self.layers, self.valid, places)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The matched points, and the ways in which they may move."""
+
+    matched: Matched
+    points: Floats
+    """The points as homogeneous (ndim + 1, points), in units of length from their middle."""
     start: Floats
     """The matrix from `points` to the moving picture's indices."""
     moves: Floats
     """The transform's generators, each scaled to move the points by about a pixel."""
 
-    def at(self, change: Floats) -> tuple[Floats, Floats, Floats]:
-        """Return the fixed values, the moving values and their (moves, points) slopes in the
-        overlap.
+    def at(self, change: Floats) -> tuple[Floats, Mask, Floats]:
+        """Return the moving layers at the points, and which of those lie in the overlap.
+
+        Last comes what each move does to the matrix that leads there.
         """
         matrix = self.start @ change
-        layers, inside = interpolate_at(self.layers, self.valid, matrix[:-1] @ self.points)
-        layers, points = (each.compress(inside, axis=1) for each in (layers, self.points))
-        by_entry = (layers[1:, None] * points).reshape(matrix[:-1].size, -1)
-        per_move = (matrix @ self.moves)[:, :-1].reshape(len(self.moves), -1)
-        return self.wanted[inside], layers[0], per_move @ by_entry
+        layers, inside = self.matched.read(matrix[:-1] @ self.points)
+        return layers, inside, (matrix @ self.moves)[:, :-1].reshape(len(self.moves), -1)
 
     def change(self, amounts: Floats) -> Floats:
         return np.asarray(linalg.expm(np.tensordot(amounts, self.moves, 1)))
+
+
+def matched_points(fixed: Picture, moving: Picture, matrix: Floats) -> Matched | None:
+    """Return points of the overlap, or None if it is too small."""
+    moved = onto(moving, fixed, matrix)
+    both = fixed.valid & moved.valid
+    flat = np.flatnonzero(both)
+    if len(flat) < FEWEST_POINTS:
+        return None
+    # Find the mixture of each side's channels that correlates best with the other's.
+    ours, theirs = (each.reshape(len(each), -1) for each in (fixed.values, moved.values * both))
+    left, _, right = np.linalg.svd(ours @ theirs.T)
+    target = np.tensordot(left[:, 0], fixed.values, 1)
+    source = np.tensordot(right[0], moving.values, 1)
+
+    # Points off the lattice keep interpolation from favouring whole-pixel shifts.
+    rng = np.random.default_rng(0)
+    flat = flat[np.sort(rng.permutation(len(flat))[:MOST_POINTS])]
+    places = np.unravel_index(flat, both.shape) + rng.uniform(-0.5, 0.5, (len(flat), both.ndim)).T
+    within = np.clip(places, 0, np.subtract(both.shape, 1)[:, None])
+    wanted = interpolate_at(target[None], both, within)[0][0]
+    slopes = [
+        ndimage.correlate1d(source, [-0.5, 0, 0.5], axis, mode="nearest")
+        for axis in range(source.ndim)
+    ]
+    return Matched(places, wanted.astype(float), np.array([source, *slopes]), moving.valid)
 
 
 def refine(
     fixed: Picture, moving: Picture, matrix: Floats, spacing: Floats, kind: Transform, by: Method
 ) -> Floats:
     """Return an improved `matrix`. `spacing` is the fixed image's, which defines what is rigid."""
-    moved = onto(moving, fixed, matrix)
-    both = fixed.valid & moved.valid
-    if np.count_nonzero(both) < FEWEST_POINTS:
+    matched = matched_points(fixed, moving, matrix)
+    if matched is None:
         return matrix
-    # Find the mixture of each side's channels that correlates best with the other's.
-    left, _, right = np.linalg.svd(fixed.values[:, both] @ moved.values[:, both].T)
-    target = np.tensordot(left[:, 0], fixed.values, 1).astype(float)
-    source = np.tensordot(right[0], moving.values, 1).astype(float)
-
-    # Points off the lattice keep interpolation from favouring whole-pixel shifts.
-    rng = np.random.default_rng(0)
-    indices = np.argwhere(both)
-    indices = indices[np.sort(rng.permutation(len(indices))[:MOST_POINTS])]
-    places = (indices + rng.uniform(-0.5, 0.5, indices.shape)).T
     pixel = spacing * np.diag(fixed.to_image)[:-1]
-    centred = matrix_of(np.diag(pixel), -pixel * places.mean(axis=1))
-    points = centred @ np.vstack([places, np.ones(len(indices))])
-    moves = _generators(kind, len(pixel))
-    moves *= pixel.min() / np.sqrt(np.square(moves @ points).sum(1).mean(1))[:, None, None]
+    centred = matrix_of(np.diag(pixel), -pixel * matched.places.mean(axis=1))
+    points = centred @ np.vstack([matched.places, np.ones(len(matched.wanted))])
+    moves = generators(kind, len(pixel))
+    squares = np.einsum("mab,bc,mac->m", moves, points @ points.T / points.shape[1], moves)
+    moves *= pixel.min() / np.sqrt(squares)[:, None, None]
     to_image = fixed.to_image @ np.linalg.inv(centred)
-    slopes = [
-        ndimage.correlate1d(source, [-0.5, 0, 0.5], axis, mode="nearest")
-        for axis in range(source.ndim)
-    ]
-    problem = Problem(
-        points,
-        ndimage.map_coordinates(target, places, order=1, mode="nearest"),
-        np.array([source, *slopes]),
-        moving.valid,
-        np.linalg.inv(moving.to_image) @ matrix @ to_image,
-        moves,
-    )
+    problem = Problem(matched, points, np.linalg.inv(moving.to_image) @ matrix @ to_image, moves)
     change = _lucas_kanade(problem) if by == "lucas_kanade" else _maximise_information(problem)
     refined = matrix @ to_image @ change @ np.linalg.inv(to_image)
     return matrix_of(refined[:-1, :-1], refined[:-1, -1])
 
 
-def _generators(kind: Transform, ndim: int) -> Floats:
+def generators(kind: Transform, ndim: int) -> Floats:
+    """Return the matrices whose combinations, exponentiated, are the transforms of a kind."""
     unit = np.eye((ndim + 1) ** 2).reshape((ndim + 1,) * 4)
     axes = range(ndim)
     turns = [unit[a, b] - unit[b, a] for a, b in combinations(axes, 2)]
@@ -112,11 +128,12 @@ def _lucas_kanade(problem: Problem) -> Floats:
     """Minimise the squared difference by Gauss-Newton steps, allowing for a gain and an offset."""
     change = np.eye(len(problem.start))
     for _ in range(ITERATIONS):
-        wanted, values, slopes = problem.at(change)
-        if len(values) < FEWEST_POINTS:
+        layers, inside, per_move = problem.at(change)
+        if np.count_nonzero(inside) < FEWEST_POINTS:
             break
-        terms = np.vstack([slopes, values, np.ones_like(values)])
-        *amounts, gain, _ = np.linalg.lstsq(terms @ terms.T, terms @ wanted)[0]
+        slopes = per_move @ (layers[1:, None] * problem.points).reshape(per_move.shape[1], -1)
+        terms = np.vstack([slopes, layers[0], inside]) * inside
+        *amounts, gain, _ = np.linalg.lstsq(terms @ terms.T, terms @ problem.matched.wanted)[0]
         step = np.clip(np.divide(amounts, max(gain, 1e-6)), -1, 1)
         change = change @ problem.change(step)
         if np.abs(step).max() < 0.005:
@@ -125,12 +142,14 @@ def _lucas_kanade(problem: Problem) -> Floats:
 
 
 def _maximise_information(problem: Problem) -> Floats:
+    rows = _rows(problem.matched.wanted)
+
     def loss(amounts: Floats) -> tuple[float, Floats]:
-        wanted, values, slopes = problem.at(problem.change(amounts))
-        if len(values) < FEWEST_POINTS:
+        layers, inside, per_move = problem.at(problem.change(amounts))
+        if np.count_nonzero(inside) < FEWEST_POINTS:
             return 0.0, np.zeros_like(amounts)
-        information, by_value = mutual_information(wanted, values)
-        return -information, -(slopes @ by_value)
+        information, by_value = _information(rows, np.tanh(layers[0] / 2), inside)
+        return -information, -(per_move @ ((layers[1:] * by_value) @ problem.points.T).ravel())
 
     count = len(problem.moves)
     best = optimize.minimize(
@@ -150,16 +169,33 @@ def mutual_information(fixed: Floats, moving: Floats) -> tuple[float, Floats]:
 
     A moving value is spread over three bins by a quadratic spline, which makes the slope smooth.
     """
-    half = (BINS - 1) / 2
-    rows = np.rint(half * (1 + np.tanh(fixed / 2))).astype(int)
-    squashed = np.tanh(moving / 2)
-    place = half * (1 + squashed)
-    off = place - np.rint(place)
-    cells = rows * (BINS + 2) + np.rint(place).astype(int) + np.arange(3)[:, None]
-    weights = np.array([(0.5 - off) ** 2 / 2, 0.75 - off**2, (0.5 + off) ** 2 / 2])
-    counts = np.bincount(cells.ravel(), weights.ravel(), BINS * (BINS + 2))
-    joint = counts.reshape(BINS, -1) / len(fixed) + 1e-12
-    pointwise = np.log(joint / joint.sum(axis=0) / joint.sum(axis=1, keepdims=True))
-    below, middle, above = pointwise.ravel()[cells]
-    slope = (off - 0.5) * below - 2 * off * middle + (off + 0.5) * above
-    return float((joint * pointwise).sum()), slope * half * (1 - squashed**2) / 2 / len(fixed)
+    return _information(_rows(fixed), np.tanh(moving / 2), np.ones(len(fixed), bool))
+
+
+def _rows(fixed: Floats) -> NDArray[np.uint8]:
+    return np.asarray(np.rint((BINS - 1) / 2 * (1 + np.tanh(fixed / 2))), np.uint8)
+
+
+@summing_kernel
+def _information(rows: NDArray[np.uint8], squashed: Floats, inside: Mask) -> tuple[float, Floats]:
+    half, count = (BINS - 1) / 2, np.count_nonzero(inside)
+    joint, slopes = np.zeros((BINS, BINS + 2)), np.zeros(len(rows))
+    for at in range(len(rows)):
+        if inside[at]:
+            place = half * (1 + squashed[at])
+            row, column = rows[at], np.uint8(place + 0.5)
+            off = place - column
+            joint[row, column] += (0.5 - off) ** 2 / 2
+            joint[row, column + 1] += 0.75 - off**2
+            joint[row, column + 2] += (0.5 + off) ** 2 / 2
+    joint = joint / count + 1e-12
+    pointwise = np.log(joint / np.outer(joint.sum(axis=1), joint.sum(axis=0)))
+    for at in range(len(rows)):
+        if inside[at]:
+            place = half * (1 + squashed[at])
+            row, column = rows[at], np.uint8(place + 0.5)
+            off = place - column
+            slope = (off - 0.5) * pointwise[row, column] - 2 * off * pointwise[row, column + 1]
+            slope += (off + 0.5) * pointwise[row, column + 2]
+            slopes[at] = slope * (1 - squashed[at] ** 2) * (half / 2 / count)
+    return (joint * pointwise).sum(), slopes

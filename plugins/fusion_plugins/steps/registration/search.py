@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
+from scipy.spatial.transform import Rotation
 
 from fusion import Floats
 from fusion_plugins.steps.registration.pictures import Picture, matrix_of, onto
@@ -62,3 +64,15 @@ def distinctness(fixed: Picture, moving: Picture, matrix: Floats) -> float:
     aligned = float(scores.flat[0])
     scores[np.ix_(*(np.arange(-PEAK, PEAK + 1) % size for size in scores.shape))] = 0
     return float(np.sqrt(aligned / scores.max())) if scores.max() > 0 else 0.0
+
+
+def turns_within(reaches: Floats, stride: float) -> list[Floats]:
+    """Return rotation matrices such that any turn up to `reaches` radians is near one of them.
+
+    Both `reaches` and the matrices are in the order of the three axes. No turn comes first.
+    """
+    counts = np.ceil(reaches / stride - 0.5).astype(int)
+    vectors = stride * np.array(list(product(*(range(-n, n + 1) for n in counts))), float)
+    lengths = np.linalg.norm(vectors, axis=1)
+    kept = vectors[np.argsort(lengths, kind="stable")][np.sort(lengths) <= np.pi + stride / 2]
+    return list(Rotation.from_rotvec(kept).as_matrix())

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from math import radians
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -17,6 +18,9 @@ from fusion_plugins.steps.registration import overlay
 
 if TYPE_CHECKING:
     from xarray import DataArray
+
+    from fusion_plugins.steps.registration.moving import Placement
+    from fusion_plugins.steps.registration.refinement import Transform
 
 Names = str | tuple[str, ...]
 
@@ -38,10 +42,20 @@ class Register(Step):
     """The channels that move. By default all others."""
     method: Literal["mutual_information", "lucas_kanade"] = "mutual_information"
     """How the alignment is refined. Lucas-Kanade assumes that the contrasts are alike."""
-    transform: Literal["translation", "rigid", "similarity", "affine"] = "affine"
-    """What may change: a shift, also a turn, also one scale, or also any stretch and shear."""
+    transform: Literal["translation", "rigid", "similarity", "affine", "auto", "none"] = "auto"
+    """What may change: a shift, also a turn, also one scale, or also any stretch and shear. `auto`
+    is rigid for scans that state their place, and else affine. `none` trusts the files unchecked.
+    """
+    deformable: bool = False
+    """Whether a section is then also bent smoothly, as cutting and staining bend it."""
+    stiffness: float = Field(default=1, ge=0.1, le=100)
+    """How strongly a deformable section resists bending. At 2, half as much is expected."""
+    start: Literal["position", "middles"] = "position"
+    """Whether scans start from the place that their files state, or are treated as any image is."""
     max_rotation: float = Field(default=20, ge=0, le=180)
     """The largest turn to search for, in degrees."""
+    max_tilt: float | None = Field(default=None, ge=0, le=180)
+    """The same for a volume's turns about y and x. By default `max_rotation`, but at most 45."""
     max_scale: float = Field(default=1.25, ge=1, le=4)
     """The largest scale factor to search for, beyond that of the pixel sizes or the image sizes."""
     min_quality: float = Field(default=2, ge=0)
@@ -71,9 +85,13 @@ class Register(Step):
         shared, emptied = np.ones(grid.shape, bool), dict(sample.emptied)
         registered = [*fixed, *(name for group in groups for name in group)]
         for group in groups:
-            matrix, quality = self._find_or_refuse(sample, fixed, group)
-            overlap = find_overlap(images[group[0]], grid, matrix)
-            findings[_finding("quality", group)] = quality
+            placement, quality = self._place_or_refuse(sample, fixed, group)
+            overlap = find_overlap(images[group[0]], grid, placement)
+            if self.transform != "none":
+                findings[_finding("quality", group)] = quality
+            if placement.displacement is not None:
+                bend = np.linalg.norm(placement.displacement, axis=0)[overlap.squeeze()]
+                findings[_finding("bend in pixels", group)] = float(bend.max(initial=0))
             findings[_finding("overlap", group)] = float(overlap.mean())
             shared &= overlap
             if quality < self.min_quality:
@@ -82,11 +100,11 @@ class Register(Step):
                 emptied |= dict.fromkeys(registered, why)
             for name in group:
                 images[name] = moved_image(
-                    images[name], grid, matrix, self.interpolation == "linear"
+                    images[name], grid, placement, self.interpolation == "linear"
                 ).assign_attrs(grid_of=fixed[0])
             for name, mask in sample.masks.items():
                 if _owner(sample, name) in group:
-                    masks[name] = moved_mask(mask, grid, matrix)
+                    masks[name] = moved_mask(mask, grid, placement)
         for name in registered:
             own = masks[name].values if name in masks else True
             masks[name] = on_grid(shared & own, masks.get(name, grid))
@@ -96,12 +114,45 @@ class Register(Step):
         """Return the matrix from a fixed index ([z,] y, x, 1) to the moving one, and its
         quality.
         """
-        from fusion_plugins.steps.registration.estimate import estimate
+        from fusion_plugins.steps.registration.estimate import Pyramid, Search, estimate
+        from fusion_plugins.steps.registration.refinement import refine
+        from fusion_plugins.steps.registration.scans.align import align_scans, is_scan
 
+        if self.transform == "none":
+            return _as_stated(fixed[0], moving[0]), np.nan
+        are_scans = self.start == "position" and is_scan(fixed[0]) and is_scan(moving[0])
+        usual: Transform = "rigid" if are_scans else "affine"
+        kind = usual if self.transform == "auto" else self.transform
+        tilt = min(self.max_rotation, 45) if self.max_tilt is None else self.max_tilt
+        search = Search(
+            kind, self.method, radians(self.max_rotation), radians(tilt), self.max_scale
+        )
         with threadpool_limits(1):
-            return estimate(
-                fixed, moving, self.transform, self.method, self.max_rotation, self.max_scale
+            if not are_scans:
+                return estimate(fixed, moving, search)
+            matrix, quality = align_scans(fixed, moving, kind, search.reaches)
+            if self.method == "lucas_kanade":
+                both = Pyramid(fixed, moving)
+                matrix = refine(*both.details(2, matrix), matrix, both.spacing, kind, self.method)
+            return matrix, quality
+
+    def find_displacement(
+        self, fixed: Sequence[DataArray], moving: Sequence[DataArray], matrix: Floats
+    ) -> Floats:
+        """Return a section's bend as (2, y, x): what to add to a fixed index before `matrix`."""
+        from fusion_plugins.steps.registration.bending import find_bend
+        from fusion_plugins.steps.registration.estimate import Pyramid
+
+        if fixed[0].sizes.get("z", 1) > 1:
+            raise InputError(
+                "The deformable stage of register is for sections, and these images are volumes. "
+                'Remove deformable. With transform = "affine", a volume may still stretch.'
             )
+        both = Pyramid(*([e[0] if e.ndim == 3 else e for e in side] for side in (fixed, moving)))
+        shape, flat = fixed[0].shape[-2:], matrix[-3:, -3:]
+        with threadpool_limits(1):
+            levels = [both.details(at, flat) for at in range(3)]
+            return find_bend(levels, shape, flat, self.method, self.stiffness).displacement(shape)
 
     def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
         rows = []
@@ -112,7 +163,7 @@ class Register(Step):
                 continue
             rows += [
                 overlay.Row(
-                    f"{name}: {group[0]}, quality {after.findings[_finding('quality', group)]:.1f}",
+                    _caption(name, group, after),
                     [before.images[each] for each in fixed],
                     [before.images[each] for each in group],
                     [after.images[each] for each in group],
@@ -122,8 +173,7 @@ class Register(Step):
             ]
         caption = (
             "The fixed channels in magenta and the moved ones in green; the pale part is outside "
-            "the region. Quality is the correlation as "
-            "aligned over the best at any other shift: "
+            "the region. Quality compares the agreement as aligned with what chance gives: "
             f"unrelated images give 1 to 1.8, and below {self.min_quality:g} counts as failed."
         )
         draw = partial(overlay.draw, rows)
@@ -162,18 +212,52 @@ class Register(Step):
             )
         return fixed, channels_by_grid(replace(sample, images=others))
 
-    def _find_or_refuse(
+    def _place_or_refuse(
         self, sample: Sample, fixed: list[str], group: list[str]
-    ) -> tuple[Floats, float]:
-        matrix, quality = self.find(*([sample.images[n] for n in side] for side in (fixed, group)))
+    ) -> tuple[Placement, float]:
+        from fusion_plugins.steps.registration.moving import Placement, find_overlap
+
+        ours, theirs = ([sample.images[name] for name in side] for side in (fixed, group))
+        matrix, quality = self.find(ours, theirs)
+        cause = f"the quality is {quality:.2f}, and min_quality is {self.min_quality:g}."
+        remedy = (
+            "Check that they show the same field, unmirrored, or raise max_rotation or max_scale."
+        )
+        if all("affine" in each[0].attrs for each in (ours, theirs)):
+            remedy = (
+                "Check that both are this subject's, and of the same part. If the scanner has "
+                'aligned them, as in PET/CT, transform = "none" keeps them as they lie.'
+            )
+        if (
+            self.transform == "none"
+            and not find_overlap(theirs[0], ours[0], Placement(matrix)).any()
+        ):
+            quality, cause = -np.inf, "their files put them in different places."
+            remedy = 'Remove transform = "none".'
         if quality < self.min_quality and self.failed == "refuse":
             raise InputError(
                 f"In sample '{sample.name}', {', '.join(group)} could not be registered to "
-                f"{', '.join(fixed)}: the quality is {quality:.2f}, and min_quality is "
-                f"{self.min_quality:g}. Check that they show the same field, unmirrored, or raise "
-                'max_rotation or max_scale. With failed = "exclude", the run goes on without it.'
+                f'{", ".join(fixed)}: {cause} {remedy} With failed = "exclude", the run goes on '
+                "without it."
             )
-        return matrix, quality
+        if self.deformable and not quality < self.min_quality:
+            return Placement(matrix, self.find_displacement(ours, theirs, matrix)), quality
+        return Placement(matrix), quality
+
+
+def _as_stated(fixed: DataArray, moving: DataArray) -> Floats:
+    """Return the matrix by the files' places. Images without one have their middles together."""
+    from fusion_plugins.steps.registration.estimate import starting_matrices
+    from fusion_plugins.steps.registration.scans.align import in_millimetres
+
+    if all(each.ndim == 3 and "affine" in each.attrs for each in (fixed, moving)):
+        return np.linalg.solve(in_millimetres(moving), in_millimetres(fixed))
+    return starting_matrices(fixed, moving)[-1]
+
+
+def _caption(name: str, group: Sequence[str], after: Sample) -> str:
+    quality = after.findings.get(_finding("quality", group))
+    return f"{name}: {group[0]}, " + ("unchecked" if quality is None else f"quality {quality:.1f}")
 
 
 def _find_channels(sample: Sample, names: Names, setting: str) -> list[str]:

@@ -1,0 +1,100 @@
+"""Smooths and ranks pictures in single precision, several times as fast as SciPy does."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion import Floats
+from fusion_plugins.imaging.compiled import kernel, summing_kernel
+
+
+def smooth(pixels: NDArray[Any], sigma: float | Floats, truncate: float = 4) -> NDArray[Any]:
+    """Return what `scipy.ndimage.gaussian_filter` does, as float32."""
+    out = np.ascontiguousarray(pixels, np.float32)
+    for axis, spread in enumerate(np.broadcast_to(sigma, out.ndim)):
+        radius, size = int(truncate * spread + 0.5), out.shape[axis]
+        weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / spread) ** 2)
+        weights = (weights / weights.sum()).astype(np.float32)
+        around = np.arange(-radius, size + radius) % (2 * size)
+        reflected = np.minimum(around, 2 * size - 1 - around)
+        if axis == out.ndim - 1:
+            mixed = _along_rows(out.reshape(-1, size), reflected, weights)
+        else:
+            lines = out.reshape(-1, size, int(np.prod(out.shape[axis + 1 :])))
+            mixed = _across_rows(lines, reflected, weights)
+        out = mixed.reshape(out.shape)
+    return out
+
+
+@summing_kernel
+def _along_rows(rows: NDArray[Any], source: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
+    out, padded = np.zeros_like(rows), np.empty(len(source), np.float32)
+    for y in range(len(rows)):
+        row, total = rows[y], out[y]
+        for x in range(len(source)):
+            padded[x] = row[source[x]]
+        for tap in range(len(weights)):
+            weight, shifted = weights[tap], padded[tap:]
+            for x in range(len(total)):
+                total[x] += weight * shifted[x]
+    return out
+
+
+@summing_kernel
+def _across_rows(rows: NDArray[Any], source: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
+    out = np.zeros_like(rows)
+    for z in range(rows.shape[0]):
+        for y in range(rows.shape[1]):
+            total = out[z, y]
+            for tap in range(len(weights)):
+                weight, row = weights[tap], rows[z, source[y + tap]]
+                for x in range(len(total)):
+                    total[x] += weight * row[x]
+    return out
+
+
+def rank_shares(values: NDArray[Any]) -> NDArray[Any]:
+    """Return the share of the values that lie below each, counting half of the equal ones."""
+    keys = _sort_keys(np.add(values, 0, dtype=np.float32).view(np.int32))  # Adding makes -0 into 0.
+    keys.sort()  # Sorting numbers is much faster than finding their order.
+    return _shares(keys)
+
+
+@kernel
+def _sort_keys(bits: NDArray[Any]) -> NDArray[Any]:
+    """Return integers that sort as the floats with these bits do, and end in their index."""
+    keys = np.empty(len(bits), np.int64)
+    for at in range(len(bits)):
+        keys[at] = (np.int64(bits[at] ^ 0x7FFFFFFF if bits[at] < 0 else bits[at]) << 32) | at
+    return keys
+
+
+@kernel
+def _shares(keys: NDArray[Any]) -> NDArray[Any]:
+    out, first = np.empty(len(keys), np.float32), 0
+    for end in range(1, len(keys) + 1):
+        if end == len(keys) or keys[end] >> 32 != keys[first] >> 32:
+            share = (first + end) / 2 / len(keys)
+            for at in range(first, end):
+                out[keys[at] & 0xFFFFFFFF] = share
+            first = end
+    return out
+
+
+@summing_kernel
+def moments(values: NDArray[Any], valid: NDArray[Any]) -> tuple[Floats, Floats]:
+    """Return the means and the covariances of (channel, pixel) values over the valid pixels."""
+    count, channels = max(np.count_nonzero(valid), 1), len(values)
+    means, covariances = np.zeros(channels), np.zeros((channels, channels))
+    for a in range(channels):
+        total = 0.0
+        for at in range(len(valid)):
+            total += values[a, at] if valid[at] else 0.0
+        means[a] = total / count
+        for b in range(a + 1):
+            total, ours, theirs = 0.0, means[a], means[b]
+            for at in range(len(valid)):
+                total += (values[a, at] - ours) * (values[b, at] - theirs) if valid[at] else 0.0
+            covariances[a, b] = covariances[b, a] = total / count
+    return means, covariances
