@@ -57,6 +57,15 @@ def test_oblique_scan_of_another_contrast(mistake, ct_is_fixed):
     assert error_of(Register(), *scans, mistake) < 0.6
 
 
+def test_a_scan_and_its_mask_arrive_on_the_fixed_grid():
+    mri = oblique_mri()
+    mri = scan(mri.values, shift([5, 6, -4]) @ turn(5, 0, -7) @ mri.attrs["affine"])
+    sample = fusion.Sample("one", {"ct": ct(), "mri": mri}, {"mri": mri.copy(data=mri > 600)})
+    after = Register(fixed="ct").apply(sample)
+    assert np.median(ct().values[after.masks["mri"].values]) == pytest.approx(-100, abs=15)
+    assert np.median(after.images["mri"].values[after.masks["mri"].values]) > 700
+
+
 def test_large_tilts_when_asked():
     step = Register(max_rotation=0, max_tilt=45)
     assert error_of(step, ct(), oblique_mri(), turn(40, -35, 0)) < 0.6

@@ -29,7 +29,7 @@ class Placement:
         """Return the pixels on `grid`, with SciPy's `order` and `mode` of interpolation."""
         if self.displacement is None:
             return ndimage.affine_transform(
-                pixels, self.matrix, output_shape=grid.shape, order=order, mode=mode
+                pixels, self.matrix[:-1], output_shape=grid.shape, order=order, mode=mode
             )
         indices = np.indices(grid.shape, float)
         indices[-2:] += self.displacement.reshape(2, *grid.shape)

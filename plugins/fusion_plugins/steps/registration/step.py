@@ -165,7 +165,7 @@ class Register(Step):
                 overlay.Row(
                     _caption(name, group, after),
                     [before.images[each] for each in fixed],
-                    [before.images[each] for each in group],
+                    [_as_it_lay(before.images[each], before.images[fixed[0]]) for each in group],
                     [after.images[each] for each in group],
                     region_of(after, group[0]),
                 )
@@ -253,6 +253,17 @@ def _as_stated(fixed: DataArray, moving: DataArray) -> Floats:
     if all(each.ndim == 3 and "affine" in each.attrs for each in (fixed, moving)):
         return np.linalg.solve(in_millimetres(moving), in_millimetres(fixed))
     return starting_matrices(fixed, moving)[-1]
+
+
+def _as_it_lay(image: DataArray, grid: DataArray) -> DataArray:
+    """Return a scan on `grid` as its file places it, and any other image as it is."""
+    from fusion_plugins.steps.registration.moving import Placement
+    from fusion_plugins.steps.registration.scans.align import is_scan
+
+    if not (is_scan(image) and is_scan(grid)):
+        return image
+    placement, pixels = Placement(_as_stated(grid, image)), image.values.astype(np.float32)
+    return grid.copy(deep=False, data=placement.pull(pixels, grid, 1, "nearest"))
 
 
 def _caption(name: str, group: Sequence[str], after: Sample) -> str:
