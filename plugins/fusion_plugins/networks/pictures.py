@@ -39,13 +39,14 @@ def pictures_of(region: Region, shape: tuple[int, ...], most: int) -> Iterator[N
     _check(region, len(channels), shape)
     mask, sides = _volume(region.mask), shape[:-1]
     first, last = extent(mask if len(sides) == 3 else np.asarray(mask.any(axis=0)))
-    box, lengths = tuple(map(slice, first, last)), (last - first) * region.spacing[-len(sides) :]
+    box: list[slice] = list(map(slice, first, last))
+    lengths = (last - first) * region.spacing[-len(sides) :]
     fitted = np.maximum(np.rint(lengths * (sides / lengths).min()), 1).astype(int)
     start = (sides - fitted) // 2
-    place = tuple(map(slice, start, start + fitted))
+    place: tuple[slice, ...] = tuple(map(slice, start, start + fitted))
 
     def plane(n: int, z: int) -> NDArray[np.float32]:
-        (low, high), crop = region.ranges[n], (z, *box[-2:])
+        (low, high), crop = region.ranges[n], (z, box[-2], box[-1])
         values = np.subtract(_volume(channels[n])[crop], low, dtype=float) / (high - low)
         return _resized(np.where(mask[crop], values.clip(0, 1), 0), *fitted[-2:])
 
@@ -56,7 +57,7 @@ def pictures_of(region: Region, shape: tuple[int, ...], most: int) -> Iterator[N
     for z in [None] if len(sides) == 3 else slices_of(region, most):
         planes = np.zeros((*sides, len(channels)), np.float32)
         for n in range(len(channels)):
-            planes[(*place, n)] = volume(n) if z is None else plane(n, z)
+            planes[..., n][place] = volume(n) if z is None else plane(n, z)
         if shape[-1] == 1:
             yield in_colour(planes).mean(axis=-1, keepdims=True)
         else:

@@ -66,7 +66,7 @@ def common_axis(axes: Sequence[Floats]) -> Floats:
             f"The files share too few bands to be unmixed together: {'; '.join(ranges[:5])}. "
             "Check that all use one unit, and give each spectral range a column of its own."
         )
-    return usual[is_shared]
+    return np.asarray(usual[is_shared])
 
 
 def bands_within(own: Floats, axis: Floats) -> slice:

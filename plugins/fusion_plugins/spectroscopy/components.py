@@ -130,7 +130,7 @@ def _by_spectra(
     Where every pixel holds every component, only bands that lack one can tell them apart. There is
     no answer if amounts would be negative.
     """
-    faces = np.linalg.pinv(purest_points(points))
+    faces = np.asarray(np.linalg.pinv(purest_points(points)), float)
     found = restored(faces)
     for _ in range(2):  # Purer spectra show their baselines better.
         left, sizes, right = np.linalg.svd(faces @ found, full_matrices=False)

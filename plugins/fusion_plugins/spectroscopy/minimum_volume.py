@@ -32,8 +32,9 @@ def separate(points: Floats, noise: Floats) -> Floats:
 
     def descend(start: Floats, cloud: Floats, softness: float) -> tuple[float, Floats]:
         given = np.ascontiguousarray(cloud.T, np.float32), noise, softness
-        options = {"maxiter": 150, "ftol": 1e-6}
-        found = minimize(_cost, start.ravel(), given, "L-BFGS-B", True, options=options)
+        found = minimize(
+            _cost, start.ravel(), given, "L-BFGS-B", True, options={"maxiter": 150, "ftol": 1e-6}
+        )
         return float(found.fun), found.x
 
     tried = []

@@ -98,7 +98,8 @@ class Stack:
             if sum(map(len, found)) >= count:
                 break
         spectra = np.concatenate(found)
-        return spectra[np.linspace(0, len(spectra) - 1, min(count, len(spectra))).astype(int)]
+        chosen = np.linspace(0, len(spectra) - 1, min(count, len(spectra))).astype(int)
+        return np.asarray(spectra[chosen])
 
     def map_spectra(self, compute: Callable[[Spectra], NDArray[Any]], count: int) -> Spectra:
         """Return `count` images, which `compute` gives as (count, spectra) for any spectra.

@@ -76,7 +76,7 @@ class Subspace:
 def moments_of(spectra: NDArray[Any]) -> Floats:
     """Return the mean product of each two bands."""
     rows = np.asarray(spectra, dtype=float)
-    return rows.T @ rows / len(rows)
+    return np.asarray(rows.T @ rows / len(rows))
 
 
 @dataclass(frozen=True)

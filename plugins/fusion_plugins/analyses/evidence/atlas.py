@@ -44,8 +44,8 @@ def make_atlas(evidence: PatchEvidence, shown: Sequence[int]) -> Atlas:
     views = [evidence.views[at] for at in order] or evidence.fused
     views = sorted(views, key=lambda view: view not in evidence.fused)  # The first is pictured.
     telling, wanted = most_telling(samples, legend), defaultdict(list)
-    for sample, patch, _ in (each for row in telling.values() for each in row):
-        wanted[sample].append(samples[sample].patches[patch])
+    for at, patch, _ in (each for row in telling.values() for each in row):
+        wanted[at].append(samples[at].patches[patch])
     requests = [
         MapRequest(sample, stem, legend, views, at in shown, wanted[at])
         for at, (sample, stem) in enumerate(zip(samples, _stems(samples), strict=True))
