@@ -35,13 +35,17 @@ def marks(axes):
 
 
 def test_subjects_that_differ_give_no_small_p_however_many_cells_they_have():
-    found, by_cell = [], []
+    """Student's test of the subjects' means is exact here, so it sets the rate to be kept."""
+    found, exact, by_cell = [], [], []
     for seed in range(200):
         subject, frame = simulate(8, 100, 20, seed)
         found.append(show(frame, subject % 2, subject).table["q"].min())
+        means = frame.groupby(subject).mean()
+        by_subject = stats.ttest_ind(means[::2], means[1::2]).pvalue
+        exact.append(stats.false_discovery_control(by_subject).min())
         by_cell.append(stats.ttest_ind(frame[subject % 2 == 0], frame[subject % 2 == 1]).pvalue)
     assert np.mean(np.array(by_cell) < 0.05) > 0.7
-    assert stats.binomtest(sum(q < 0.05 for q in found), 200, 0.05, "greater").pvalue > 0.05
+    assert sum(q < 0.05 for q in found) <= sum(q < 0.05 for q in exact)
 
 
 def test_paired_donors_equal_scipy_on_real_cells(data, tmp_path):
