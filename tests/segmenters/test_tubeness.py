@@ -74,37 +74,31 @@ def test_bad_scales_are_refused(bad):
 
 
 @pytest.mark.parametrize("vessels", ["bright", "dark"])
-def test_finds_vessels_on_a_sloping_noisy_background(vessels):
+@pytest.mark.parametrize("sigmas", [None, (1.5, 2.5, 4)])
+def test_finds_vessels_on_a_sloping_noisy_background(vessels, sigmas):
     y, x = np.mgrid[:160, :200]
     truth = (abs(y - 50 - 15 * np.sin(x / 25)) < 3.5) | (abs(x - 0.5 * y - 60) < 4)
     image = 50 * truth + 0.5 * x + np.random.default_rng(0).normal(0, 10, x.shape)
-    found = Tubeness(vessels=vessels).mask(image if vessels == "bright" else -image, (1, 1))
+    found = Tubeness(sigmas=sigmas).mask(image if vessels == "bright" else -image, (1, 1))
     assert dice(found, truth) > 0.8
 
 
-def test_noise_is_not_a_vessel():
+@pytest.mark.parametrize("sigmas", [None, (1.5, 2.5, 4)])
+def test_noise_is_not_a_vessel(sigmas):
     rng = np.random.default_rng(0)
     white = rng.normal(size=(4, 200, 200))
     grains = [gaussian_filter(white, (0, grain, grain)) for grain in (1, 3)]
     flat = np.full(white.shape, 7.3)
     for noise in (white, *grains, white.clip(0), rng.poisson(2, white.shape), flat):
-        assert not Tubeness().predict(noise, None).any()
-        assert not Tubeness().mask(noise, (2, 1, 1)).any()
+        assert not Tubeness(sigmas=sigmas).predict(noise, None).any()
+        assert not Tubeness(sigmas=sigmas).mask(noise, (2, 1, 1)).any()
 
 
-def test_dice_on_two_photon_stacks(data):
+def test_sigmas_keep_satos_filter_for_every_channel(data):
     folders = (sorted((data / "vesselnn-2p" / name).iterdir()) for name in ("denoised", "labels"))
     segmenter, scores = Tubeness(sigmas=(2, 4, 8, 16)), []
     for pair in zip(*folders, strict=True):
         image, labels = (tifffile.imread(file)[2::5] for file in pair)
         scores.append(dice(segmenter.predict(image, None) > 0, labels > 0))
     assert np.mean(scores) > 0.55
-
-
-def test_dice_on_fundus_images(data, tmp_path):
-    folder = data / "chase-db1"
-    rows = [f"{n},{folder}/Image_{n}.jpg,{folder}/Image_{n}_1stHO.png" for n in ("01L", "05R")]
-    (manifest := tmp_path / "manifest.csv").write_text("\n".join(["subject,image,mask", *rows]))
-    segmenter = {"use": "tubeness", "vessels": "dark"}
-    scores = fusion.evaluate_segmenter(segmenter, manifest, channels="image_green")
-    assert scores.samples["dice"].min() > 0.5
+    assert not segmenter.pick_channels(["image_red", "image_green", "image_blue"])

@@ -16,6 +16,7 @@ from fusion_plugins.extractors.vessels.network import Network, network_of
 from fusion_plugins.imaging.lengths import in_micrometres
 from fusion_plugins.imaging.masks import without_islands
 from fusion_plugins.segmenters.threshold import SPECK, Threshold
+from fusion_plugins.segmenters.tubeness import Tubeness
 
 SCALES = {
     "vessels": "meso",
@@ -42,8 +43,9 @@ VESSELS = "vessels"
 class Vessels(Extractor):
     """Counts, lengths and diameters of the vessels in a 2D or 3D region, from their skeleton.
 
-    A boolean image, or one of zero and one other value, is taken as segmented. Any other is
-    thresholded. Lengths are in µm, or in the units of `spacing` where the image states none.
+    A boolean image, or one of zero and one other value, is taken as segmented. Any other goes
+    through the segmenter `tubeness`. Lengths are in µm, or in the units of `spacing` where the
+    image states none.
 
     >>> tee = np.zeros((12, 21), bool)
     >>> tee[1], tee[1:, 10] = True, True
@@ -65,8 +67,11 @@ class Vessels(Extractor):
     """Whether junctions whose inscribed spheres touch count once, as where vessels cross."""
     masks: dict[str, str] = Field(default_factory=dict)
     """For each channel, the mask that holds its vessels, such as one from the step `segment`."""
-    threshold: Threshold = Threshold()
-    """The settings of the segmenter `threshold`, for a grey image. A volume goes slice by slice."""
+    tubeness: Tubeness = Tubeness()
+    """The settings of the segmenter `tubeness`, for a grey image. Its `sigmas` are in µm."""
+    threshold: Threshold | None = None
+    """Settings, even empty ones, that put the segmenter `threshold` in its place. A volume then
+    goes slice by slice."""
 
     def features(self, ndim: int) -> Sequence[str]:
         return [name for name in SCALES if name != ("volume" if ndim == 2 else "area")]
@@ -136,6 +141,8 @@ class Vessels(Extractor):
         values = image[marked]
         if (values == values[:1]).all() and len(values) < np.count_nonzero(inside):
             return marked
+        if self.threshold is None:
+            return self.tubeness.mask(np.where(inside, image, np.nan), _spacing(region).tolist())
         planes = (each.reshape(-1, *image.shape[-2:]) for each in (image, inside))
         found = [self.threshold.mask(*plane) for plane in zip(*planes, strict=True)]
         return without_islands(np.reshape(found, image.shape), SPECK)

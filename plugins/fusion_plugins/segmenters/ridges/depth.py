@@ -1,0 +1,65 @@
+"""Uses the neighbouring slices of a stack: to lower its noise, and to end vessels in depth."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fusion import Floats
+from fusion_plugins.segmenters.ridges.sections import Sections
+
+SMOOTHING = 0.6
+"""The sigma along z, in pixel widths. Slices that lie much farther apart are not mixed."""
+DEEP = 2
+"""In radii. A section's peak is sought this far along z."""
+
+
+def smoothed_slice(stack: NDArray[Any], z: int, gap: float) -> Floats:
+    """Return a slice, averaged with its neighbours, which are `gap` pixel widths apart."""
+    sigma = SMOOTHING / gap
+    if not (reach := min(int(2.5 * sigma), len(stack) - 1)):
+        return stack[z].astype(float)
+    near = np.arange(max(z - reach, 0), min(z + reach + 1, len(stack)))
+    weights = np.exp(-(((near - z) / sigma) ** 2) / 2)
+    plane, change = stack[z].astype(float), np.zeros(stack.shape[1:])
+    for other, weight in zip(near, weights / weights.sum(), strict=True):
+        if other != z:
+            change += weight * np.nan_to_num(stack[other] - plane, posinf=0, neginf=0)
+    return plane + change
+
+
+def rises_of(stack: NDArray[Any], z: int, gap: float, sections: Sections, sign: int) -> Floats:
+    """Return how much higher each section peaks in another slice, with no dip on the way there.
+
+    This tells the blur above and beneath a vessel from a faint vessel. A vessel that is wider
+    than the stack is deep has no known peak, and is taken as it is in each slice.
+    """
+    own, scatter = _heights(stack[z], sections, sign)
+    dips = sections["contrast"] / 3 + 2 * scatter
+    rises = np.zeros(len(sections))
+    within = np.flatnonzero(2 * sections["radius"] < gap * len(stack))
+    for way in (-1, 1):
+        going = within
+        for other in range(z + way, len(stack) if way > 0 else -1, way):
+            going = going[abs(other - z) * gap <= DEEP * sections["radius"][going]]
+            if not len(going):
+                break
+            rise = (_heights(stack[other], sections[going], sign)[0] - own[:, going]).min(axis=0)
+            rises[going] = np.fmax(rises[going], rise)
+            going = going[rise > -dips[going]]
+    return rises
+
+
+def _heights(plane: NDArray[Any], sections: Sections, sign: int) -> tuple[Floats, Floats]:
+    """Return the mean in each section's middle with its excess over the sides, and the SD there."""
+    across = np.repeat([-0.3, 0, 0.3, -5, 5], 3)[:, None] * sections["radius"]
+    along = np.tile([-0.5, 0, 0.5], 5)[:, None] * sections["radius"]
+    y = sections["y"] + across * sections["across_y"] + along * sections["across_x"]
+    x = sections["x"] + across * sections["across_x"] - along * sections["across_y"]
+    rows, columns = (
+        np.rint(at).astype(int).clip(0, size - 1)
+        for at, size in zip((y, x), plane.shape, strict=True)
+    )
+    values = plane[rows, columns].astype(float)
+    middle = values[:9].mean(axis=0)
+    return sign * np.array([middle, middle - values[9:].mean(axis=0)]), values[:9].std(axis=0)

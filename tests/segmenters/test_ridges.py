@@ -1,0 +1,140 @@
+"""The segmenter `tubeness` with no settings."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+import tifffile
+from scipy.ndimage import binary_erosion, gaussian_filter
+
+import fusion
+from fusion.study.earlier_defaults import fill_all
+from fusion_plugins.segmenters.tubeness import Tubeness
+
+PROFILES = {
+    "flat": lambda away, radius: np.clip(radius - away + 0.5, 0, 1),
+    "gaussian": lambda away, radius: 0.5 ** ((away / radius) ** 2),
+}
+
+
+def dice(a, b):
+    return 2 * (a & b).sum() / (a.sum() + b.sum())
+
+
+def tube(width, direction, shape, spacing=None, profile="flat", noise=0.05):
+    """Return a simulated tube of height 1 through the middle, and where it exceeds one half."""
+    spacing = spacing or (1,) * len(shape)
+    axes = [(np.arange(n) - n / 2 + 0.3) * step for n, step in zip(shape, spacing, strict=True)]
+    points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+    unit = np.divide(direction, np.linalg.norm(direction))
+    away = np.linalg.norm(points - (points @ unit)[..., None] * unit, axis=-1)
+    image = PROFILES[profile](away, width / 2) + np.random.default_rng(0).normal(0, noise, shape)
+    return image, away < width / 2
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("width", [3, 6, 12, 30, 60])
+@pytest.mark.parametrize("direction", [(0.1, 1), (1, 0.7)])
+def test_tubes_are_solid_and_end_near_half_their_height(profile, width, direction):
+    image, truth = tube(width, direction, (300, 300), profile=profile)
+    found = Tubeness().mask(image, (1, 1))
+    assert found.sum() == pytest.approx(truth.sum(), rel=0.12)
+    assert dice(found, truth) > 0.9
+    assert found[binary_erosion(truth, iterations=1 + width // 10)].all()
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("spacing", [(1, 1, 1), (1.5, 0.5, 0.5)])
+@pytest.mark.parametrize("direction", [(0, 0.5, 1), (0.6, 0.5, 1), (1, 0, 0.1)])
+def test_a_tube_in_a_stack_also_ends_in_depth(profile, spacing, direction):
+    image, truth = tube(10 * spacing[1], direction, (30, 64, 64), spacing, profile)
+    (found,) = Tubeness().find_objects(image[None], spacing, None)
+    # A whole slice can lie within the noise of one half, and may then fall to either side.
+    heights = tube(10 * spacing[1], direction, (30, 64, 64), spacing, profile, noise=0)[0]
+    decided = abs(heights - 0.5) > 0.05
+    assert dice(found & decided, truth & decided) > 0.9
+
+
+def test_pixels_need_not_be_square():
+    image, truth = tube(40, (1, 1), (300, 75), (3, 12))
+    assert dice(Tubeness().find_objects(image[None], (3, 12), None)[0], truth) > 0.9
+
+
+def test_gain_offset_and_sign_make_no_difference():
+    image = tube(9, (1, 2), (128, 128))[0]
+    found = Tubeness().mask(image, (1, 1))
+    for copy in (1e-9 * image, 1e6 + image, 500 - 40 * image):
+        assert dice(Tubeness().mask(copy, (1, 1)), found) > 0.999
+
+
+@pytest.mark.parametrize("outside", [0, np.nan])
+def test_the_rim_of_the_field_is_no_vessel(outside):
+    image, truth = tube(7, (1, 2), (256, 256))
+    away = np.hypot(*(np.mgrid[:256, :256] - 128))
+    found = Tubeness().mask(np.where(away < 115, 5 - image - away / 100, outside), (1, 1))
+    assert dice(found, truth & (away < 115)) > 0.9
+    assert not found[
+        ~truth & (abs(away - 115) < 5) & (gaussian_filter(1.0 * truth, 4) < 0.01)
+    ].any()
+
+
+def test_photons_scan_lines_and_shading_are_no_vessels():
+    rng = np.random.default_rng(1)
+    white = rng.normal(size=(300, 300))
+    lines, shading = white + rng.normal(size=(300, 1)), gaussian_filter(white, 8)
+    for noise in (rng.poisson(0.02, white.shape), rng.standard_t(2, white.shape), lines, shading):
+        assert not Tubeness().mask(noise, (1, 1)).any()
+
+
+def test_a_deeper_stack_needs_only_a_few_more_bytes_for_each_voxel():
+    peaks = []
+    for depth in (4, 10, 40):
+        stack = tube(8, (0.3, 1, 1), (depth, 128, 128))[0]
+        tracemalloc.start()
+        Tubeness().mask(stack, (2, 1, 1))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] - peaks[1] < 8 * 30 * 128**2
+
+
+def test_channels_are_picked_by_name_and_a_colour_by_its_detail():
+    colours = ["eye_red", "eye_green", "eye_blue"]
+    assert Tubeness().pick_channels(colours) == ["eye_green"]
+    assert Tubeness().pick_channels(["dapi", "cd31"]) == ["cd31"]
+    assert Tubeness().pick_channels(["low", "high"]) == ["low", "high"]
+    image = tube(9, (1, 2), (64, 64))[0]
+    assert np.array_equal(Tubeness().from_colours(np.stack([image, 0 * image, 0 * image])), image)
+
+
+def test_the_extractor_finds_dark_vessels_on_a_slope_unless_it_is_from_0_2_0():
+    image, truth = tube(9, (1, 2), (128, 128))
+    region = fusion.Region.of(np.linspace(5, 9, 128) - image)
+    (earlier,) = fill_all("extractor", ["vessels"])
+    areas = []
+    for extractor in (fusion.create(fusion.Extractor, "vessels"), earlier.create(fusion.Extractor)):
+        areas.append(extractor.extract([region])[0, list(extractor.features(2)).index("area")])
+    assert areas[0] == pytest.approx(truth.sum(), rel=0.05)
+    assert areas[1] != pytest.approx(truth.sum(), rel=0.5)
+
+
+def test_a_study_of_0_2_0_keeps_satos_filter():
+    (earlier,) = fill_all("segmenter", ["tubeness"])
+    assert earlier.create(fusion.Segmenter) == Tubeness(sigmas=(1.5, 2.5, 4), vessels="bright")
+
+
+def test_dice_on_two_photon_stacks(data):
+    folders = (sorted((data / "vesselnn-2p" / name).iterdir()) for name in ("denoised", "labels"))
+    scores = []
+    for pair in zip(*folders, strict=True):
+        image, labels = map(tifffile.imread, pair)
+        scores.append(dice(Tubeness().mask(image, (1, 1, 1)), labels > 0))
+    assert np.mean(scores) > 0.65
+
+
+@pytest.mark.parametrize("channels", [(), "image_green"])
+def test_dice_on_fundus_images(data, tmp_path, channels):
+    folder = data / "chase-db1"
+    rows = [f"{n},{folder}/Image_{n}.jpg,{folder}/Image_{n}_1stHO.png" for n in ("01L", "05R")]
+    (manifest := tmp_path / "manifest.csv").write_text("\n".join(["subject,image,mask", *rows]))
+    scores = fusion.evaluate_segmenter("tubeness", manifest, channels=channels, jobs=1)
+    assert scores.samples["dice"].min() > 0.68
