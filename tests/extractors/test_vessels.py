@@ -154,7 +154,7 @@ def test_a_named_mask_replaces_the_pixels():
         extractor.masks_for("skin", ["other"])
 
 
-def test_grey_images_are_thresholded_and_two_values_are_a_mask():
+def test_grey_images_are_segmented_and_two_values_are_a_mask():
     rng = np.random.default_rng(3)
     for ndim in (2, 3):
         mask = tubes(turned(NETWORKS["H"][0], ndim, None), 3, (1,) * ndim)
