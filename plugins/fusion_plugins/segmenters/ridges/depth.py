@@ -18,14 +18,14 @@ def smoothed_slice(stack: NDArray[Any], z: int, gap: float) -> Floats:
     """Return a slice, averaged with its neighbours, which are `gap` pixel widths apart."""
     sigma = SMOOTHING / gap
     if not (reach := min(int(2.5 * sigma), len(stack) - 1)):
-        return stack[z].astype(float)
+        return np.array(stack[z], float)
     near = np.arange(max(z - reach, 0), min(z + reach + 1, len(stack)))
     weights = np.exp(-(((near - z) / sigma) ** 2) / 2)
     plane, change = stack[z].astype(float), np.zeros(stack.shape[1:])
     for other, weight in zip(near, weights / weights.sum(), strict=True):
         if other != z:
             change += weight * np.nan_to_num(stack[other] - plane, posinf=0, neginf=0)
-    return plane + change
+    return np.asarray(plane + change)
 
 
 def rises_of(stack: NDArray[Any], z: int, gap: float, sections: Sections, sign: int) -> Floats:

@@ -61,9 +61,7 @@ def scales_of(plane: Plane, inside: Mask) -> list[Scale]:
         if sigma > 2 * step:
             image, step = image[::2, ::2].copy(), 2 * step
         real = inside[::step, ::step]
-        noise = _noise(image, real[::2, ::2], least) * np.float32(
-            (sigma / step) ** 2
-        )
+        noise = _noise(image, real[::2, ::2], least) * np.float32((sigma / step) ** 2)
         noise = np.maximum(noise, max(grain / sigma, least))
         streaks = _streaks(image, least) if step == 1 else 1
         scales.append(Scale(sigma, step, image, real, noise, streaks, bands / math.sqrt(sigma)))
