@@ -132,4 +132,4 @@ _MEASURES = {"mutual_information": mutual_information, "lucas_kanade": _linear_i
 def _basis(places: Floats, count: int) -> Floats:
     """Return the weight of each of `count` knots at each place. The first knot lies at -1."""
     away = np.abs(places[:, None] - np.arange(-1, count - 1))
-    return np.asarray(np.maximum(2 - away, 0) ** 3 - 4 * np.maximum(1 - away, 0) ** 3) / 6
+    return np.asarray((np.maximum(2 - away, 0) ** 3 - 4 * np.maximum(1 - away, 0) ** 3) / 6)

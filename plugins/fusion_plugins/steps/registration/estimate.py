@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -93,7 +94,7 @@ def _estimate(
     search: Search,
     turns: Callable[[Pyramid, Search, float], list[Floats]],
 ) -> tuple[Floats, float]:
-    how = (pyramid.spacing, search.kind, search.method)
+    improve = partial(refine, spacing=pyramid.spacing, kind=search.kind, by=search.method)
     found = []
     for guess in guesses:
         coarse, middle = pyramid.level(0, guess), pyramid.level(1, guess)
@@ -102,12 +103,12 @@ def _estimate(
         linears = turns(pyramid, search, STRIDE / max(coarse[0].valid.shape))
         starts = [guess @ _about_middle(each, pyramid) for each in linears]
         for matrix in best_shifts(searched[0], searched[1], starts, CANDIDATES):
-            found.append((refine(*stages[0], matrix, *how), stages[1], judged))
+            found.append((improve(*stages[0], matrix), stages[1], judged))
     if len(found) > 1:
         found = [max(found, key=lambda each: distinctness(each[2][0], each[2][1], each[0]))]
     matrix, stage, judged = found[0]
     for pair in (stage, pyramid.details(2, matrix)):
-        matrix = refine(*pair, matrix, *how)
+        matrix = improve(*pair, matrix)
     return matrix, distinctness(judged[0], judged[1], matrix)
 
 

@@ -85,7 +85,7 @@ def _shares(keys: NDArray[Any]) -> NDArray[Any]:
 @summing_kernel
 def moments(values: NDArray[Any], valid: NDArray[Any]) -> tuple[Floats, Floats]:
     """Return the means and the covariances of (channel, pixel) values over the valid pixels."""
-    count, channels = max(np.count_nonzero(valid), 1), len(values)
+    count, channels = max(int(np.count_nonzero(valid)), 1), len(values)
     means, covariances = np.zeros(channels), np.zeros((channels, channels))
     for a in range(channels):
         total = 0.0

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 SHOWN = 600
+SOFT_TISSUE = (-160, 240)
 
 
 @dataclass(frozen=True)
@@ -56,14 +57,17 @@ def _plane(pixels: np.ndarray) -> np.ndarray:
 
 def _brightness(channels: Sequence[DataArray]) -> Floats:
     """Return the channels' mean from 0 to 1. A mostly bright picture, such as a stain, is
-    inverted.
+    inverted. A scan is not, and one with values far below zero gets CT's soft-tissue window.
     """
+    is_scan = channels[0].sizes.get("z", 1) > 1 and "affine" in channels[0].attrs
     total = np.zeros(channels[0].shape[-2:])
     for channel in channels[:3]:
         pixels = np.nan_to_num(_plane(channel.values).astype(float), posinf=0, neginf=0)
         low, high = np.percentile(pixels, [0.5, 99.5])
+        if is_scan and low < SOFT_TISSUE[0]:
+            low, high = SOFT_TISSUE
         total += np.clip((pixels - low) / (high - low or 1), 0, 1) / len(channels[:3])
-    return np.asarray(1 - total if np.median(total) > 0.5 else total) ** 0.7
+    return np.asarray(1 - total if np.median(total) > 0.5 and not is_scan else total) ** 0.7
 
 
 def _resize(pixels: Floats, shape: tuple[int, ...]) -> Floats:

@@ -251,7 +251,7 @@ def _as_stated(fixed: DataArray, moving: DataArray) -> Floats:
     from fusion_plugins.steps.registration.scans.align import in_millimetres
 
     if all(each.ndim == 3 and "affine" in each.attrs for each in (fixed, moving)):
-        return np.linalg.solve(in_millimetres(moving), in_millimetres(fixed))
+        return np.asarray(np.linalg.solve(in_millimetres(moving), in_millimetres(fixed)), float)
     return starting_matrices(fixed, moving)[-1]
 
 

@@ -58,7 +58,7 @@ class ScanPair:
         `cover` is the weight in the score of the volume that both scans cover.
         """
         indices = self.places @ (self.to_index @ matrix)[:3].T
-        is_near = ((indices > -2) & (indices < np.add(self.field.shape[:3], 1))).all(axis=1)
+        is_near = np.asarray(((indices > -2) & (indices < np.add(self.field.shape[:3], 1))).all(1))
         anywhere = self._pick(is_near, self.most_points)
         on_edges = self._pick(is_near & self.is_edge, self.most_points // 2)
         if len(anywhere) < FEWEST_POINTS:

@@ -65,7 +65,7 @@ def align_scans(
         for side, affine in zip((fixed, moving), affines, strict=True)
     )
     if min(np.count_nonzero(each.picture.valid) for each in (ours, theirs)) < FEWEST_POINTS:
-        return np.linalg.solve(affines[1], affines[0]), 0.0
+        return np.asarray(np.linalg.solve(affines[1], affines[0]), float), 0.0
     axes = np.linalg.qr(affines[0][:3, :3])[0]
     turns = [axes @ turn @ axes.T for turn in turns_within(reaches, STRIDE)]
     # The scan that tells tissues apart best explains the other: CT, or else the finer one.
@@ -74,7 +74,7 @@ def align_scans(
         matrix = np.linalg.inv(back)
     else:
         matrix, quality = _align(ours, theirs, kind, turns)
-    return np.linalg.solve(affines[1], matrix @ affines[0]), quality
+    return np.asarray(np.linalg.solve(affines[1], matrix @ affines[0]), float), quality
 
 
 def _align(first: Scan, second: Scan, kind: Transform, turns: list[Floats]) -> tuple[Floats, float]:

@@ -54,7 +54,7 @@ class Edges:
     def places(self) -> Floats:
         """Return the scanner's coordinates of the valid voxels, as homogeneous (voxels, 4)."""
         indices = np.argwhere(self.valid)
-        return np.column_stack([indices, np.ones(len(indices))]) @ self.affine.T
+        return np.asarray(np.column_stack([indices, np.ones(len(indices))]) @ self.affine.T, float)
 
     def mirrored(self, middle: Floats) -> Edges:
         """Return the edges mirrored through a point, along all three axes."""
@@ -94,7 +94,7 @@ def _find_filling(pixels: NDArray[Any]) -> Mask:
     if not boxes or filling[boxes[0]].mean() > 1 / 3:
         return none  # The rest is no box, so this is the empty background of an object.
     # The voxels next to it may be mixed with it, but a short axis cannot spare them.
-    return np.asarray(ndimage.maximum_filter(filling, np.where(np.array(pixels.shape) > 40, 3, 1)))
+    return np.asarray(ndimage.maximum_filter(filling, [3 if n > 40 else 1 for n in pixels.shape]))
 
 
 def _sample(values: NDArray[Any], valid: Mask) -> NDArray[Any]:
@@ -114,7 +114,8 @@ def tissue_layers(scan: Scan) -> NDArray[Any]:
         quiet = _smooth(values[:1], valid, sigma, np.ones(3, int))[0][0]
         return np.array([np.clip((quiet - a) / (b - a), 0, 1) * h for a, b, h in TISSUE_BORDERS])
     level = brightness(scan)[0]
-    knots = np.linspace(*np.percentile(_sample(level, valid), [0.1, 99.9]), 4, dtype=np.float32)
+    low, high = np.percentile(_sample(level, valid), [0.1, 99.9])
+    knots = np.linspace(low, high, 4, dtype=np.float32)
     return np.array([np.clip(level, knots[at], knots[at + 1]) for at in range(3)])
 
 
@@ -152,7 +153,7 @@ def _spread(level: NDArray[Any], valid: Mask) -> NDArray[Any]:
     shares = np.linspace(0, 1, 33)
     knots = np.quantile(_sample(level, valid), shares)
     linear = (knots - knots[0]) / (np.ptp(knots) or 1)
-    return np.interp(level, knots, (shares + linear) / 2).astype(np.float32)
+    return np.asarray(np.interp(level, knots, (shares + linear) / 2), np.float32)
 
 
 def _smooth(
