@@ -55,6 +55,13 @@ def test_a_tube_in_a_stack_also_ends_in_depth(profile, spacing, direction):
     assert dice(found & decided, truth & decided) > 0.9
 
 
+def test_the_far_glow_of_a_tube_is_no_second_vessel():
+    z, y, _ = np.indices((40, 40, 40))
+    for seed in range(4):
+        image = np.random.default_rng(seed).normal(100 * 0.5 ** (np.hypot(z - 20, y - 20) / 4), 3)
+        assert not Tubeness().mask(image, (1, 1, 1))[abs(z - 20) > 10].any()
+
+
 def test_pixels_need_not_be_square():
     image, truth = tube(40, (1, 1), (300, 75), (3, 12))
     assert dice(Tubeness().find_objects(image[None], (3, 12), None)[0], truth) > 0.9

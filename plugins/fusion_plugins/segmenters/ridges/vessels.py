@@ -48,16 +48,17 @@ def find_vessels(
         return _with_square_pixels(stack, spacing, signs, faintest, clearance).reshape(image.shape)
     gap = spacing[0] / spacing[-1] if len(spacing) == 3 else np.inf
     sign, surveys = _vote(stack, gap, signs, clearance)
-    found = np.zeros(stack.shape, bool)
+    found, strong = np.zeros(stack.shape, bool), np.zeros(len(stack))
     for z, mask in enumerate(found):
         survey = surveys.pop(z, None) or _survey(stack, z, gap, [sign], clearance)
         if len(sections := survey.sections[sign]):
             contrasts, lengths = sections["contrast"], sections["length"]
-            strong = np.quantile(contrasts, 0.9, weights=lengths, method="inverted_cdf")
-            sections = sections[contrasts >= faintest * strong]
+            strong[z] = np.quantile(contrasts, 0.9, weights=lengths, method="inverted_cdf")
+            sections = sections[contrasts >= faintest * strong[z]]
             rises = rises_of(stack, z, gap, sections, sign)
             drawn = draw(survey.plane, survey.scales, sections, sign, rises)
             mask[...] = drawn & np.isfinite(stack[z])
+    found[strong < faintest * strong.max()] = False  # Only the far glow of other slices is there.
     return without_islands(found, SPECK).reshape(image.shape)
 
 
