@@ -65,6 +65,9 @@ def test_the_far_glow_of_a_tube_is_no_second_vessel():
 def test_pixels_need_not_be_square():
     image, truth = tube(40, (1, 1), (300, 75), (3, 12))
     assert dice(Tubeness().find_objects(image[None], (3, 12), None)[0], truth) > 0.9
+    assert dice(Tubeness().mask(image.T, (12, 3)), truth.T) > 0.9
+    noise = np.random.default_rng(0).normal(size=(150, 150))
+    assert not any(Tubeness().mask(noise, spacing).any() for spacing in ((1, 4), (4, 1)))
 
 
 def test_gain_offset_and_sign_make_no_difference():

@@ -76,6 +76,9 @@ def _with_square_pixels(
 ) -> Mask:
     from scipy.ndimage import zoom
 
+    if spacing[-2] > spacing[-1]:  # Stretched noise has streaks, which are allowed for along rows.
+        turned = (*spacing[:-2], spacing[-1], spacing[-2])
+        return _with_square_pixels(stack.mT, turned, signs, faintest, clearance).mT
     side = max(min(spacing[-2:]), max(spacing[-2:]) / MOST_STRETCH)
     factors = np.maximum(np.divide(spacing[-2:], side), 1 / np.array(stack.shape[1:]))
     stretch = partial(zoom, zoom=tuple(factors), order=1, mode="nearest", grid_mode=True)
