@@ -212,6 +212,9 @@ class Region:
     Under "" is that of a boolean `image`, or else of the label image that marks the region."""
     channel: str = ""
     """The name of the channel that `image` shows, or "" for a plain array."""
+    intensities: NDArray[Any] | None = None
+    """The grey values that a segmented `image` was drawn from, if its step attached them to it as
+    the coordinate "intensity"."""
 
     @classmethod
     def of(

@@ -64,6 +64,7 @@ def test_three_formats_give_the_same_64_features_of_the_drawn_graph(scan, tmp_pa
         assert found[f"epidermis_{view}_vessels"] == pytest.approx(len(drawn.capillaries), abs=1)
         assert found[f"dermis_{view}_junctions"] == pytest.approx(drawn.junctions, abs=1)
         assert found[f"dermis_{view}_diameter"] == pytest.approx(44, rel=0.1)
+    assert found["epidermis_3d_diameter"] == pytest.approx(28, rel=0.1)
     length = np.linalg.norm(np.diff(drawn.dermal, axis=1), axis=2).sum()
     assert found["dermis_3d_length"] == pytest.approx(length, rel=0.1)
 
@@ -104,29 +105,32 @@ def test_the_layer_follows_a_tilted_sheet_which_is_no_vessel(by_slice, melanin):
     assert sample.images["dermis_3d"].values[vessel].mean() > 0.9
 
 
-def skin_with(vessels):
+def skin_with(vessels, channel="dermis_3d"):
     """Under a sheet of melanin, in voxels of 5 µm."""
     z = np.arange(len(vessels))[:, None, None]
     band = vessels + 0.4 * ((z > 10) & (z < 30))
-    return segmented([band], dict.fromkeys("zyx", 5)).images["dermis_3d"].values
+    return segmented([band], dict.fromkeys("zyx", 5)).images[channel]
 
 
-@pytest.mark.parametrize("width", [30, 45, 60])
-@pytest.mark.parametrize("power", [2, 8])
+@pytest.mark.parametrize("width", [15, 30, 45, 60])
+@pytest.mark.parametrize("power", [1, 2, 8])
 def test_a_vessel_has_its_width_at_half_maximum(width, power):
     z, y, x = np.ogrid[:120, :40, :160]
     away = 5 * np.hypot(0.96 * (z - 60) - 0.28 * x, y - 19.3)
-    mask = skin_with(0.5 ** (2 * away / width) ** power)
-    found = fusion.extract([mask], "vessels", spacing=(5, 5, 5)).iloc[0]
-    assert (found["vessels"], found["junctions"]) == (1, 0)
-    assert found["diameter"] == pytest.approx(width, rel=0.1)
+    # The nearest slice is 1.5 µm off the axis, which blunts the peak of the projection.
+    projected = 2 * np.sqrt(((width / 2) ** power + 1.5**power) ** (2 / power) - 1.5**2)
+    for channel, expected in (("dermis_2d", projected), ("dermis_3d", width)):
+        mask = skin_with(0.5 ** (2 * away / width) ** power, channel)
+        found = fusion.extract([mask], "vessels").iloc[0]
+        assert (found["vessels"], found["junctions"]) == (1, 0)
+        assert found["diameter"] == pytest.approx(expected, rel=0.1)
 
 
 def test_a_branch_under_half_as_bright_stays_joined():
     z, y, x = np.ogrid[:130, :30, :120]
     trunk = 0.5 ** (((z - 60) ** 2 + (y - 15) ** 2) / 16)
     branch = 0.45 * 0.5 ** (((x - 60) ** 2 + (y - 15) ** 2) / 16) * (z > 60)
-    found = fusion.extract([skin_with(np.maximum(trunk, branch))], "vessels", spacing=(5, 5, 5))
+    found = fusion.extract([skin_with(np.maximum(trunk, branch))], "vessels")
     assert found.loc[0, ["vessels", "junctions", "branches_j2e"]].tolist() == [1, 1, 3]
 
 
@@ -154,6 +158,37 @@ def test_an_upside_down_volume_is_named_and_not_measured(scan):
     for channel in CHANNELS:
         assert not sample.masks[channel].any()
         assert "upside down" in sample.emptied[channel]
+
+
+def is_called_upside_down(projections, spacing=(10, 15), **settings):
+    sample = segmented(projections, dict(zip("yx", spacing, strict=True)), **settings)
+    is_named = "upside down" in sample.emptied["dermis_2d"]
+    assert sample.masks["epidermis_2d"].any() != is_named
+    return is_named
+
+
+@pytest.mark.parametrize("damage", [0, 0.5, 1])
+@pytest.mark.parametrize("slope", [0, 0.2])
+def test_an_upside_down_projection_is_named_too(damage, slope):
+    rng = np.random.default_rng(0)
+    rows = np.arange(140)[:, None] - (slope * np.arange(skin.SHAPE[2])).astype(int)
+    bands = [
+        np.take_along_axis(band.max(axis=1), rows * ((rows > 0) & (rows < len(band))), axis=0)
+        for band in skin.scanned(skin.graph(rng, damage), rng)
+    ]
+    assert not is_called_upside_down(bands)
+    assert is_called_upside_down([band[::-1] for band in bands])
+    assert not is_called_upside_down([band[::-1] for band in bands], check_projection=False)
+
+
+@pytest.mark.parametrize("thickness", [3, 15])
+def test_neither_a_hair_nor_a_deep_wide_vessel_turns_a_projection(thickness):
+    z, x = np.ogrid[:120, :128]
+    sheet = 0.3 * ((z >= 30) & (z < 30 + thickness)) + 0 * x
+    hair, deep = 0.5 ** ((z - 0.3 * x) ** 2 / 2) * (z < 30), 0.5 ** ((z - 90) ** 2 / 25)
+    oblique = 0.5 ** ((z - 60 - 0.4 * x) ** 2 / 4)
+    for band in (sheet, sheet + deep, sheet + hair + oblique):
+        assert not is_called_upside_down([band])
 
 
 @pytest.mark.parametrize(
@@ -238,6 +273,9 @@ def test_real_projections_agree_with_their_published_overlay(data, tmp_path, axi
         2 * (a & b).sum() / (a.sum() + b.sum()) for a, b in ((layer, veiled), (vessels, theirs))
     ]
     assert min(dices) > 0.5
+    for spacing in ((1.5, 6), (3, 12)):
+        assert not is_called_upside_down([plain[..., 0], plain[..., 1]], spacing)
+        assert is_called_upside_down([plain[::-1, :, 0], plain[::-1, :, 1]], spacing)
 
 
 def test_two_unets_learn_from_projections_and_segment_volumes(tmp_path):

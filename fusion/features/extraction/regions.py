@@ -171,5 +171,6 @@ def _cut(whole: Region, patch: Patch) -> Region:
         padded=whole.padded,
         channel=whole.channel,
         objects={name: labels[patch.box] for name, labels in whole.objects.items()},
+        intensities=None if whole.intensities is None else whole.intensities[patch.box],
     )
     return patch.transform(region) if patch.transform else region

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from fusion.cluster import runner_for
 from fusion.cohort.images.axes import channel_names
 from fusion.cohort.images.grids import same_grid
+from fusion.cohort.images.pixel_coords import with_pixel_facts
 from fusion.cohort.masks.regions import place_mask
 from fusion.errors import InputError, listed
 from fusion.features.extraction.from_arrays.objects import label_images, object_table, planes_of
@@ -215,8 +216,8 @@ def _region(image: Any, mask: Any, spacing: Any) -> Region:
     if spacing is not None and not np.iterable(spacing):
         spacing = [spacing] * pixels.ndim
     inside = None if mask is None else _inside(_placed(mask, image))
-    padded = getattr(image, "attrs", {}).get("padded", False)
-    region = replace(Region.of(pixels, inside, spacing, unit), padded=padded)
+    region = Region.of(pixels, inside, spacing, unit)
+    region = with_pixel_facts(region, image) if hasattr(image, "dims") else region
     if np.ma.is_masked(image):
         return replace(region, mask=region.mask & ~image.mask)
     return region

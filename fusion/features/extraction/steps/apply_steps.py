@@ -8,6 +8,7 @@ import numpy as np
 
 from fusion.cohort.images.grids import same_grid
 from fusion.cohort.images.loading.loaded import Loaded
+from fusion.cohort.images.pixel_coords import with_pixel_facts
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, listed
 from fusion.features.extraction.empty_parts import leave_out_empty
@@ -126,7 +127,7 @@ def prepare_loaded(
         mask = sample.masks[channel].values if channel in sample.masks else None
         unit = image.attrs.get("unit", "pixel")
         region = Region.of(image.values, mask, spacing_of(image), unit)
-        regions[channel] = replace(region, padded=image.attrs.get("padded", False))
+        regions[channel] = with_pixel_facts(region, image)
         if image is not (earlier := stepped.images[channel]):
             finite = Region.of(earlier.values, region.mask).mask
             unscaled[channel] = replace(regions[channel], image=earlier.values, mask=finite)

@@ -23,10 +23,16 @@ def diameters(voxels: Voxels, spacing: Floats, most: int, graph: Graph, chosen: 
     Rays run from the centre line to the wall, at right angles. Up to `most` sections keep clear
     of junctions, where rays would run along another vessel.
     """
-    starts, line, ends, lengths, _ = graph.branches
-    within = 1.5 * graph.radii[ends[chosen]] * (graph.degrees[ends[chosen]] > 2)
-    skipped = np.clip(within / np.maximum(lengths[chosen], spacing.min())[:, None], 0.05, 0.45)
+    starts, line = graph.branches.starts, graph.branches.line
+    skipped = skipped_shares(graph, chosen, spacing.min())
     return _sections(voxels, spacing, line, starts[chosen], starts[chosen + 1] - 1, skipped, most)
+
+
+def skipped_shares(graph: Graph, chosen: Integers, shortest: float) -> Floats:
+    """Return the share of each `chosen` branch, at either end, that is too near the end to use."""
+    ends, lengths = graph.branches.ends[chosen], graph.branches.lengths[chosen]
+    within = 1.5 * graph.radii[ends] * (graph.degrees[ends] > 2)
+    return np.asarray(np.clip(within / np.maximum(lengths, shortest)[:, None], 0.05, 0.45))
 
 
 @kernel

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from fusion import Exhibit, Extractor, Floats, Mask, Region
 from fusion_plugins.extractors.named_masks import mask_named
 from fusion_plugins.extractors.vessels.figure import Overlay, branch_table, draw
+from fusion_plugins.extractors.vessels.half_maximum import Scene, half_maximum_widths
 from fusion_plugins.extractors.vessels.network import Network, network_of
 from fusion_plugins.imaging.lengths import in_micrometres
 from fusion_plugins.imaging.masks import without_islands
@@ -65,6 +69,9 @@ class Vessels(Extractor):
     """
     merge_junctions: bool = True
     """Whether junctions whose inscribed spheres touch count once, as where vessels cross."""
+    diameters: Literal["half_maximum", "mask"] = "half_maximum"
+    """Whether a diameter is the full width at half maximum of the grey values, wherever there are
+    any, or always the width of the mask."""
     masks: dict[str, str] = Field(default_factory=dict)
     """For each channel, the mask that holds its vessels, such as one from the step `segment`."""
     tubeness: Tubeness = Tubeness()
@@ -131,21 +138,31 @@ class Vessels(Extractor):
         return [found[name] for name in self.features(mask.ndim)]
 
     def _network(self, mask: Mask, region: Region) -> Network:
-        return network_of(mask, _spacing(region).tolist(), self.min_spur, self.merge_junctions)
+        spacing = _spacing(region)
+        network = network_of(mask, spacing.tolist(), self.min_spur, self.merge_junctions)
+        grey = region.image if region.intensities is None else region.intensities
+        if self.diameters == "mask" or _is_segmented(grey, region.mask):
+            return network
+        widths = half_maximum_widths(network, Scene(grey, mask, region.mask, spacing))
+        return replace(network, diameters=widths)
 
     def _mask(self, region: Region) -> Mask:
         image, inside = region.masks.get(VESSELS, region.image), region.mask
-        if image.dtype == bool:
-            return np.asarray(image & inside)
-        marked: Mask = inside & (image != 0)
-        values = image[marked]
-        if (values == values[:1]).all() and len(values) < np.count_nonzero(inside):
-            return marked
+        if _is_segmented(image, inside):
+            return np.logical_and(image, inside)
         if self.threshold is None:
             return self.tubeness.mask(np.where(inside, image, np.nan), _spacing(region).tolist())
         planes = (each.reshape(-1, *image.shape[-2:]) for each in (image, inside))
         found = [self.threshold.mask(*plane) for plane in zip(*planes, strict=True)]
         return without_islands(np.reshape(found, image.shape), SPECK)
+
+
+def _is_segmented(image: NDArray[Any], inside: Mask) -> bool:
+    """Whether an image is boolean, or has only zero and one other value in its region."""
+    if image.dtype == bool:
+        return True
+    values = image[inside & (image != 0)]
+    return bool((values == values[:1]).all() and len(values) < np.count_nonzero(inside))
 
 
 def _spacing(region: Region) -> Floats:

@@ -22,7 +22,7 @@ ROUGH, FINE = 2, 24
 class Network:
     graph: Graph
     diameters: Floats
-    """The diameter of each branch."""
+    """The diameter of each branch, or NaN if its grey values show no tube."""
     origin: Floats
     """The offset to add to the graph's positions, to measure them from the image's first voxel."""
 
@@ -38,8 +38,10 @@ class Network:
 
     def measurements(self) -> dict[str, float]:
         graph, lengths, chords = self.graph, self.graph.branches.lengths, self.chords
-        pieces, diameter = graph.pieces(), _ratio(float(lengths @ self.diameters), lengths.sum())
-        spread = float(lengths @ (self.diameters - diameter) ** 2)
+        pieces, is_known = graph.pieces(), np.isfinite(self.diameters)
+        widths, weights = self.diameters[is_known], lengths[is_known]
+        diameter = _ratio(float(weights @ widths), weights.sum())
+        spread = float(weights @ (widths - diameter) ** 2)
         return {
             "vessels": pieces,
             "junctions": int((graph.degrees > 2).sum()),
@@ -52,7 +54,7 @@ class Network:
             "branch_length": _ratio(lengths.sum(), len(lengths)),
             "tortuosity": _ratio(lengths[chords > 0].sum(), chords.sum()),
             "diameter": diameter,
-            "diameter_sd": _ratio(spread, lengths.sum()) ** 0.5,
+            "diameter_sd": _ratio(spread, weights.sum()) ** 0.5,
         }
 
 

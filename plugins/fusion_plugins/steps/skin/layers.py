@@ -14,6 +14,8 @@ in µm.
 """
 SLACK = 30
 """How far the surface may be misjudged without leaving a rim of melanin, in µm."""
+STRIP, THINNEST = 400, 60
+"""A sheet spans strips of this width, and is thicker than most vessels, in µm."""
 ONSET, FADED, CLEARANCE = 0.25, 0.05, 6
 
 
@@ -50,11 +52,41 @@ def layers_of(slices: NDArray[Any], spacing: Sequence[float], plexus: float) -> 
 def is_upside_down(epidermis: Mask, dermis: Mask, vessels: Mask) -> bool:
     """Whether more vessels lie above the skin than in it, and next to none in the dermis.
 
-    In a volume the sheet of melanin is found either way up. In a projection it may not be.
+    In a volume the sheet of melanin is found either way up. In a projection it may not be, so
+    that has `is_projection_upside_down`.
     """
     outside = np.arange(vessels.shape[1])[:, None] < epidermis.argmax(axis=1, keepdims=True)
     above, upper, lower = (np.count_nonzero(vessels & at) for at in (outside, epidermis, dermis))
     return bool(above > upper + 10 * lower)
+
+
+def is_projection_upside_down(grey: NDArray[Any], spacing: Sequence[float]) -> bool:
+    """Whether a (depth, x) projection has much signal above its sheet of melanin, and little below.
+
+    The sheet is all that is bright all across the image or, if it is thick, across a
+    strip of it. So it may be tilted, and a wide vessel beneath it cannot take its place.
+    """
+    from scipy.ndimage import gaussian_filter1d, maximum_filter1d, minimum_filter1d
+
+    smooth = gaussian_filter1d(grey, BLUR / spacing[0], axis=0)
+    across = np.quantile(smooth, 0.1, axis=1)
+    across, mean = (each - np.quantile(each, 0.1) for each in (across, smooth.mean(axis=1)))
+    across[across < mean / 2] = 0  # A vessel that wanders across the image is no sheet.
+    sums = np.zeros(3)
+    strips = min(max(round(grey.shape[1] * spacing[1] / STRIP), 1), grey.shape[1])
+    for strip in np.array_split(smooth, strips, axis=1):
+        even, signal = np.quantile(strip, 0.1, axis=1), strip.mean(axis=1)
+        even = minimum_filter1d(even, 2 * round(THINNEST / 2 / spacing[0]) + 1)
+        even = np.maximum(even - np.quantile(even, 0.1), across)
+        signal -= np.quantile(signal, 0.1)
+        if even.max() > ONSET * signal.max():
+            is_sheet = (even > even.max() / 2) | (across > ONSET * even.max())
+            rim = round((THINNEST / 2 + SLACK) / spacing[0])
+            top, end = np.flatnonzero(maximum_filter1d(is_sheet, 2 * rim + 1))[[0, -1]]
+            signal = (signal - FADED * signal.max()).clip(0)
+            sums += [part.sum() for part in np.split(signal, [top, end])]
+    above, within, below = sums
+    return bool(above > 4 * below + within / 10)
 
 
 def subtract_melanin(slices: NDArray[Any], epidermis: Mask, spacing: Sequence[float]) -> None:

@@ -18,7 +18,12 @@ from fusion_plugins.segmenters.tubeness import Length, Tubeness
 from fusion_plugins.steps.masks.segment import Segment
 from fusion_plugins.steps.skin import figure
 from fusion_plugins.steps.skin.halo import bright_cores, smooth_slices, to_half_maximum
-from fusion_plugins.steps.skin.layers import is_upside_down, layers_of, subtract_melanin
+from fusion_plugins.steps.skin.layers import (
+    is_projection_upside_down,
+    is_upside_down,
+    layers_of,
+    subtract_melanin,
+)
 from fusion_plugins.steps.skin.projection import (
     FLAT,
     GREY,
@@ -33,7 +38,7 @@ if TYPE_CHECKING:
 LAYERS = ("epidermis", "dermis")
 UPSIDE_DOWN = (
     "most vessels lie above the skin's surface, so the scan is probably upside down (flip it, so "
-    "that the surface comes first along z)"
+    "that the surface comes first along z, or in the top rows of a projection)"
 )
 
 
@@ -57,6 +62,8 @@ class SkinSettings(BaseModel):
     """Whether a volume is filtered in slices along y, and not in 3D."""
     subtract_melanin: bool = True
     """Whether the even part of the epidermal signal is taken out before the filter."""
+    check_projection: bool = True
+    """Whether a projection that seems to be upside down is listed as missing, as a volume is."""
     composite: Literal["magenta_green", "green_magenta", "red_green", "green_red"] = "magenta_green"
     """The colours of the low and the high band in the report. The paper's are red and green, which
     many colour-blind readers cannot tell apart."""
@@ -65,6 +72,7 @@ class SkinSettings(BaseModel):
 class Skin(Step, SkinSettings):
     """After `skin_projection`, replaces the bands with epidermis_2d and dermis_2d, and for a volume
     also epidermis_3d and dermis_3d. Their pixels mark vessels, and their regions are the layers.
+    Each carries the signal that was segmented, from which `vessels` takes diameters.
     """
 
     segments = True
@@ -109,15 +117,24 @@ class Skin(Step, SkinSettings):
         for dimension, view in views.items():
             grid = next(iter(view.values()))
             inside = region if grid.ndim == region.ndim else region.any(axis=1)
-            layers, vessels, seen = self._segment(sample, view)
+            layers, vessels, grey, seen = self._segment(sample, view)
             sample = replace(sample, train_only=seen)
+            signal = grey[0] if grid.ndim == 2 else grey.swapaxes(0, 1)
             for name, layer in zip(LAYERS, layers, strict=True):
                 channel, layer = f"{name}_{dimension}", _from_slices(layer, grid) & inside
                 masks[channel] = on_grid(layer, grid)
-                images[channel] = on_grid(_from_slices(vessels, grid) & layer, grid)
+                image = on_grid(_from_slices(vessels, grid) & layer, grid)
+                images[channel] = image.assign_coords(intensity=(grid.dims, signal))
                 findings[f"{channel}_share"] = float(layer.mean())
-            if dimension == "3d" and is_upside_down(layers[0], layers[1], vessels):
-                masks, why = {name: empty_mask(mask) for name, mask in masks.items()}, UPSIDE_DOWN
+        if region.ndim == 3:
+            is_turned = is_upside_down(layers[0], layers[1], vessels)
+        else:
+            flat = sample.images[GREY + FLAT]
+            is_turned = self.check_projection and is_projection_upside_down(
+                flat.values, micrometres(flat)
+            )
+        if is_turned:
+            masks, why = {name: empty_mask(mask) for name, mask in masks.items()}, UPSIDE_DOWN
         emptied = dict.fromkeys(images, why)
         return replace(
             sample, images=images, masks=masks, patches={}, findings=findings, emptied=emptied
@@ -125,9 +142,9 @@ class Skin(Step, SkinSettings):
 
     def _segment(
         self, sample: Sample, bands: Mapping[str, DataArray]
-    ) -> tuple[Sequence[Mask], Mask, bool]:
-        """Return the layers and vessels as (slices, depth, x), and whether a model saw the
-        subject.
+    ) -> tuple[Sequence[Mask], Mask, contrast.Unit, bool]:
+        """Return the layers, the vessels and their signal as (slices, depth, x), and whether a
+        model saw the subject.
         """
         depth, *between, width = micrometres(next(iter(bands.values())))
         spacing = (between[0] if between else width, depth, width)
@@ -166,7 +183,7 @@ class Skin(Step, SkinSettings):
             smooth = smooth_slices(grey, spacing, min(self.sigmas) / 2)
             vessels = tubeness.mask(grey, filtered, bright_cores(smooth, spacing, max(self.sigmas)))
             vessels = to_half_maximum(vessels, smooth, spacing)
-        return layers, vessels, sample.train_only
+        return layers, vessels, grey, sample.train_only
 
     def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
         shown = {name: pair for name, pair in examples.items() if pair[0].images}
