@@ -49,8 +49,6 @@ def settings(kind: str, name: str, given: Mapping[str, Any], task: str) -> dict[
             defaults["count"] = 3
         case "modality", "srs" if "spectra" not in chosen:
             defaults["matrix"] = {"2850": [0.93, 0.18], "2930": [0.85, 1.0]}
-        case "modality", "cars":
-            defaults["retrieve_phase"] = False
         case "step", "segment" if "segmenter" in chosen:
             defaults["segmenter"] = _nested_settings("segmenter", chosen["segmenter"], task)
         case "strategy", "stacking":
