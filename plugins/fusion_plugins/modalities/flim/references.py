@@ -26,7 +26,7 @@ BEFORE, AFTER = 0.8, 3.0
 WIDEST = 1.2
 """An IRF falls to a fifth of its peak within this many ns, on both sides together."""
 TEXT = (".txt", ".csv", ".tsv", ".dat", ".asc", ".irf")
-_ROW = re.compile(r"[-+.\d][-+.\deE\s,;]*")
+_ROW = re.compile(r"[-+.]*\d[-+.\deE\s,;]*")
 
 
 @dataclass(frozen=True)
@@ -125,12 +125,31 @@ def _read_once(path: Path, _: tuple[int, ...]) -> Curves:
     if read := {".sdt": sdt_curves, ".ptu": ptu_curves}.get(suffix):
         return Curves(path.name, *read(path))
     if suffix in TEXT:
-        lines = map(str.strip, path.read_text("utf-8-sig", "replace").splitlines())
-        rows = [re.split(r"[\s,;]+", line.strip(",;")) for line in lines if _ROW.fullmatch(line)]
-        return _from_table(path.name, np.array(rows, float))
+        return _from_table(path.name, _numbers_in(path.read_text("utf-8-sig", "replace")))
     if suffix == ".npy" and (table := np.load(path, mmap_mode="r").squeeze()).ndim < 3:
         return _from_table(path.name, np.array(table, float))
     return Curves.of(path.name, read_image(path, decays=True))
+
+
+def _numbers_in(text: str) -> Floats:
+    """Return the rows of numbers between a file's header and its footer, none of them skipped."""
+    stripped = (line.replace('"', "").strip().strip(",;") for line in text.splitlines())
+    lines = [(number, line) for number, line in enumerate(stripped, 1) if line]
+    numeric = [at for at, (_, line) in enumerate(lines) if _ROW.fullmatch(line)]
+    if not numeric:
+        raise ValueError("no line holds only numbers")
+    rows: list[list[str]] = []
+    for number, line in lines[numeric[0] : numeric[-1] + 1]:
+        rows.append(re.split(r"[\s,;]+", line))
+        if not _ROW.fullmatch(line) or len(rows[-1]) != len(rows[0]):
+            raise ValueError(f"line {number} is unlike the first row of numbers: {line[:40]!r}")
+    return np.array(rows, float)
+
+
+def _rises_evenly(values: Floats) -> bool:
+    """Whether the values could be the times of the bins, up to their rounding."""
+    steps = np.diff(values)
+    return bool(steps.mean() > 0 and np.ptp(steps) <= 1.5 * steps.mean())
 
 
 def _from_table(name: str, table: Floats) -> Curves:
@@ -138,6 +157,13 @@ def _from_table(name: str, table: Floats) -> Curves:
     columns = table.reshape(len(table), -1)
     columns = columns.T if len(columns) > columns.shape[1] else columns
     if len(columns) > 2 or columns.shape[1] < 8 or not np.isfinite(columns).all():
-        raise ValueError("it is not one column of counts, or two of times and counts")
+        raise ValueError(
+            "it is not one column of counts, or two of times and counts, with decimal points"
+        )
+    columns = columns[::-1] if _rises_evenly(columns[-1]) else columns
+    if _rises_evenly(columns[-1]):
+        raise ValueError("it has times and no counts")
+    if len(columns) == 2 and not _rises_evenly(columns[0]):
+        raise ValueError("neither of its two columns rises in even steps, as times do")
     step = float(np.diff(columns[0]).mean()) if len(columns) == 2 else 1
     return Curves(name, [columns[-1]], None if step == 1 else step, step != 1)
