@@ -62,6 +62,7 @@ from .cohort.images.foreground.signal import find_signal as find_signal
 from .cohort.images.grids import same_grid as same_grid
 from .cohort.images.reading.read_image import read_image as read_image
 from .cohort.masks.content import is_label_image as is_label_image
+from .cohort.masks.objects import labels_of as labels_of
 from .errors import InputError as InputError
 from .errors import PluginError as PluginError
 from .evaluation.data.dataset import Dataset as Dataset
@@ -148,6 +149,7 @@ from .interfaces.parameters.equation import Factor as Factor
 from .interfaces.parameters.equation import HasEquation as HasEquation
 from .interfaces.parameters.moments import known_moments as known_moments
 from .interfaces.parameters.moments import winsorised_moments as winsorised_moments
+from .interfaces.segmentation import connected_parts as connected_parts
 from .interfaces.summary import Summary as Summary
 from .pipeline.run_view import RunView as RunView
 from .prediction.evidence.patch_evidence import PatchEvidence as PatchEvidence

@@ -56,7 +56,7 @@ class Lesson:
 
 
 class Segmenter(Entry):
-    """Finds structures in 2D images. Stacks go through it slice by slice.
+    """Finds structures in 2D images. Stacks go through `predict` slice by slice.
 
     Examples
     --------
@@ -165,7 +165,23 @@ class ObjectMetric(MaskMetric):
 
 
 def connected_parts(mask: Mask) -> NDArray[Any]:
-    """Return a label image of a mask's parts. Pixels that touch at a corner are connected."""
+    """Return a label image of a mask's parts. Pixels that touch at a corner are connected.
+
+    Parameters
+    ----------
+    mask : ndarray of bool
+        A 2D or 3D mask.
+
+    Returns
+    -------
+    ndarray of int
+        The parts, numbered from 1 without gaps, and 0 elsewhere.
+
+    Examples
+    --------
+    >>> fusion.connected_parts(np.array([[1, 0, 0, 1], [0, 1, 0, 0]], bool)).tolist()
+    [[1, 0, 0, 2], [0, 1, 0, 0]]
+    """
     from scipy.ndimage import label
 
     return np.asarray(label(mask, np.ones((3,) * mask.ndim, bool))[0])

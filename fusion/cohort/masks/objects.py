@@ -28,7 +28,18 @@ An ellipse that is four times as long as wide still counts, and a stretch of ves
 
 
 def labels_of(mask: DataArray) -> NDArray[Any]:
-    """Return the label image of a mask that numbers its objects, and otherwise its booleans."""
+    """Return the label image of a mask that numbers its objects, and otherwise its booleans.
+
+    Parameters
+    ----------
+    mask : DataArray
+        One of a sample's masks. The numbers of its objects are its coordinate `object`.
+
+    Returns
+    -------
+    ndarray
+        Each object's number, and 0 elsewhere; or the mask's own booleans.
+    """
     return mask.coords["object"].values * mask.values if "object" in mask.coords else mask.values
 
 

@@ -47,11 +47,6 @@ def named_mask(sample: Sample, name: str, channel: str) -> Mask:
     return region_of(sample, name)
 
 
-def labels_of(mask: DataArray) -> NDArray[Any]:
-    """Return the label image of a mask that numbers its objects, and otherwise its booleans."""
-    return mask.coords["object"].values * mask.values if "object" in mask.coords else mask.values
-
-
 def on_grid(pixels: NDArray[Any], like: DataArray) -> DataArray:
     """Wrap new pixels on the grid of an image or a mask. They keep a mask's object numbers."""
     return like.copy(deep=False, data=pixels)

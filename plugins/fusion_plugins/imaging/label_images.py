@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import Integers, Mask
+from fusion import Integers, Mask, connected_parts
 from fusion_plugins.imaging.compiled import frozen, kernel
-from fusion_plugins.imaging.masks import connected_parts
 
 Labels = NDArray[np.int32]
 """A label image whose objects are numbered 1, 2, 3 and so on, without gaps."""

@@ -1,11 +1,11 @@
-"""Finds the extent and the connected parts of a mask."""
+"""Finds the extent of a mask, and removes its small parts."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import Mask
+from fusion import Mask, connected_parts
 
 
 def extent(mask: Mask) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -13,13 +13,6 @@ def extent(mask: Mask) -> tuple[NDArray[Any], NDArray[Any]]:
     axes = set(range(mask.ndim))
     filled = [np.flatnonzero(mask.any(tuple(axes - {axis}))) for axis in range(mask.ndim)]
     return np.array([each[0] for each in filled]), np.array([each[-1] + 1 for each in filled])
-
-
-def connected_parts(mask: Mask) -> NDArray[Any]:
-    """Return a label image of a mask's parts. Pixels that touch at a corner are connected."""
-    from scipy.ndimage import label
-
-    return np.asarray(label(mask, np.ones((3,) * mask.ndim, bool))[0])
 
 
 def without_islands(mask: Mask, least: float) -> Mask:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from fusion import Floats, Mask
 
 TOP = 255
+MAD_TO_SD = 1.4826
+"""The SD of normal noise, over its median absolute deviation."""
 
 
 def signal_of(values: NDArray[Any], above: Literal["imagej", "otsu"] | float) -> Mask:

@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 from pydantic import Field, FiniteFloat
 
 from fusion import Mask, Segmenter
-from fusion_plugins.imaging.thresholds import signal_of
+from fusion_plugins.imaging.thresholds import MAD_TO_SD, signal_of
 
-MAD_TO_SD = 1.4826
 LEAST_SPAN = 30
 """Of a scale from 0 to 1, in SDs of the noise: an image without objects stays dark."""
 SPECK = 16

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-MAD_TO_SD = 1.4826
+from fusion_plugins.imaging.thresholds import MAD_TO_SD
 
 
 def sample(values: NDArray[Any]) -> NDArray[Any]:

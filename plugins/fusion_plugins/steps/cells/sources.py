@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import RGB, InputError, Sample, is_label_image
-from fusion_plugins.imaging.grids import labels_of
+from fusion import RGB, InputError, Sample, is_label_image, labels_of
 from fusion_plugins.modalities.markers import channel_called, structure_of
 
 if TYPE_CHECKING:

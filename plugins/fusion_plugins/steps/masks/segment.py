@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import model_validator
 
-from fusion import Entry, Exhibit, InputError, Sample, SegmentationModel, Step, same_grid
-from fusion_plugins.imaging.grids import SEPARATED, empty_mask, labels_of, on_grid
+from fusion import Entry, Exhibit, InputError, Sample, SegmentationModel, Step, labels_of, same_grid
+from fusion_plugins.imaging.grids import SEPARATED, empty_mask, on_grid
 from fusion_plugins.steps.masks.segment_figure import draw
 
 if TYPE_CHECKING:

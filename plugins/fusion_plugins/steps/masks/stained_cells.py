@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Mask
-from fusion_plugins.imaging.thresholds import signal_of
-from fusion_plugins.segmenters.threshold import MAD_TO_SD
+from fusion_plugins.imaging.thresholds import MAD_TO_SD, signal_of
 
 FAINTEST = 0.15
 """A cell stands above its surroundings by at least this share of a usual cell's height."""

@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import NonNegativeFloat, PositiveInt
 
-from fusion import InputError, Patch, Sample, Step, spacing_of
+from fusion import InputError, Patch, Sample, Step, connected_parts, spacing_of
 from fusion_plugins.imaging.distances import box_around
 from fusion_plugins.imaging.grids import region_of
-from fusion_plugins.imaging.masks import connected_parts
 from fusion_plugins.steps.masks.rim import rims_of
 
 MOST_LESIONS = 1000

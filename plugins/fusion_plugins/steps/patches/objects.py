@@ -11,9 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveInt
 
-from fusion import InputError, Patch, Sample, Step, TakesObjects, same_grid
-from fusion_plugins.imaging.grids import SEPARATED, channels_by_grid, empty_mask, labels_of
-from fusion_plugins.imaging.masks import connected_parts
+from fusion import (
+    InputError,
+    Patch,
+    Sample,
+    Step,
+    TakesObjects,
+    connected_parts,
+    labels_of,
+    same_grid,
+)
+from fusion_plugins.imaging.grids import SEPARATED, channels_by_grid, empty_mask
 
 if TYPE_CHECKING:
     from xarray import DataArray
