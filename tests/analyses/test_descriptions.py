@@ -21,9 +21,9 @@ from fusion_plugins.analyses.groups.typical_samples import typical_rows
 from fusion_plugins.analyses.image_panels import plane_of
 from fusion_plugins.analyses.pictures.overlay import Overlay, overlay_of
 from fusion_plugins.extractors.glcm import Glcm
-from fusion_plugins.extractors.texture.crop import crop
+from fusion_plugins.extractors.texture.levels.crop import crop
+from fusion_plugins.extractors.texture.levels.quantise import bins_by_count
 from fusion_plugins.extractors.texture.matrix_exhibit import matrix
-from fusion_plugins.extractors.texture.quantise import bins_by_count
 from tests.features.cohorts import QUICK, image_cohort, noise, study_of
 
 GLCM = {"glcm": ["glcm"]}

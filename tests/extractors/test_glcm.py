@@ -10,10 +10,10 @@ from skimage.feature import graycomatrix, graycoprops
 import fusion
 from fusion import InputError, Region
 from fusion_plugins.extractors.glcm import Glcm
-from fusion_plugins.extractors.texture.cooccurrence import cooccurrences
-from fusion_plugins.extractors.texture.crop import crop
-from fusion_plugins.extractors.texture.grid import directions
-from fusion_plugins.extractors.texture.quantise import bins_by_count, quantise
+from fusion_plugins.extractors.texture.levels.crop import crop
+from fusion_plugins.extractors.texture.levels.grid import directions
+from fusion_plugins.extractors.texture.levels.quantise import bins_by_count, quantise
+from fusion_plugins.extractors.texture.matrices.cooccurrence import cooccurrences
 from tests.extractors.regions import grey_levels, regions
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -4,8 +4,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from fusion import InputError, Region
-from fusion_plugins.extractors.texture.crop import crop
-from fusion_plugins.extractors.texture.quantise import bins_by_count, bins_by_width, quantise
+from fusion_plugins.extractors.texture.levels.crop import crop
+from fusion_plugins.extractors.texture.levels.quantise import bins_by_count, bins_by_width, quantise
 from tests.extractors.regions import grey_levels, regions
 
 

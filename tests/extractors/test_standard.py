@@ -13,15 +13,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
 from fusion import InputError, Region
-from fusion_plugins.extractors.texture.cooccurrence import cooccurrences
-from fusion_plugins.extractors.texture.crop import crop
-from fusion_plugins.extractors.texture.grid import directions, inside, shifts
-from fusion_plugins.extractors.texture.neighbours import count_neighbours
-from fusion_plugins.extractors.texture.quantise import bins_by_count, bins_by_width, quantise
-from fusion_plugins.extractors.texture.runs import run_lengths
-from fusion_plugins.extractors.texture.spectrum import spectral_radius
+from fusion_plugins.extractors.texture.formulas.spectrum import spectral_radius
+from fusion_plugins.extractors.texture.levels.crop import crop
+from fusion_plugins.extractors.texture.levels.grid import directions, inside, shifts
+from fusion_plugins.extractors.texture.levels.quantise import bins_by_count, bins_by_width, quantise
+from fusion_plugins.extractors.texture.matrices.cooccurrence import cooccurrences
+from fusion_plugins.extractors.texture.matrices.neighbours import count_neighbours
+from fusion_plugins.extractors.texture.matrices.runs import run_lengths
+from fusion_plugins.extractors.texture.matrices.zones import count_zones, join_zones, links
 from fusion_plugins.extractors.texture.standard import NAMES, measure
-from fusion_plugins.extractors.texture.zones import count_zones, join_zones, links
 from tests.extractors.regions import regions
 
 DEFAULTS = {"bins": 32, "bin_width": None, "intensity_range": None, "merged": False}

@@ -6,7 +6,7 @@ from scipy.ndimage import gaussian_filter
 
 import fusion
 from fusion import Region
-from fusion_plugins.extractors.texture.stray_pixels import repair
+from fusion_plugins.extractors.texture.levels.stray_pixels import repair
 
 INTENSITIES = "(?i)firstorder_(?!Entropy|Uniformity)|^(mean|std|variance|skewness|kurtosis|perc)"
 

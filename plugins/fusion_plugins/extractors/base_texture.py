@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fusion import Floats, Region
-from fusion_plugins.extractors.texture.crop import crop, floats
-from fusion_plugins.extractors.texture.entropy import entropy
-from fusion_plugins.extractors.texture.first_order import moments
-from fusion_plugins.extractors.texture.grey_scale import ScaledGreyLevels
-from fusion_plugins.extractors.texture.grid import Cells
-from fusion_plugins.extractors.texture.quantise import bins_by_count, quantise
-from fusion_plugins.extractors.texture.settings import Levels
+from fusion_plugins.extractors.texture.formulas.entropy import entropy
+from fusion_plugins.extractors.texture.formulas.first_order import moments
+from fusion_plugins.extractors.texture.levels.crop import crop, floats
+from fusion_plugins.extractors.texture.levels.grey_scale import ScaledGreyLevels
+from fusion_plugins.extractors.texture.levels.grid import Cells
+from fusion_plugins.extractors.texture.levels.quantise import bins_by_count, quantise
+from fusion_plugins.extractors.texture.levels.settings import Levels
 from fusion_plugins.imaging.compiled import kernel
 
 FEATURES = ("mean", "std", "skewness", "kurtosis", "smoothness", "uniformity", "entropy")

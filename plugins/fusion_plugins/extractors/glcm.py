@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from pydantic import PositiveInt, field_validator
 
 from fusion import Exhibit, Floats, Region
-from fusion_plugins.extractors.texture.cooccurrence import cooccurrences
-from fusion_plugins.extractors.texture.crop import Crop, crop
-from fusion_plugins.extractors.texture.entropy import log2_count
-from fusion_plugins.extractors.texture.grey_scale import ScaledGreyLevels
-from fusion_plugins.extractors.texture.grid import directions
+from fusion_plugins.extractors.texture.formulas.entropy import log2_count
+from fusion_plugins.extractors.texture.levels.crop import Crop, crop
+from fusion_plugins.extractors.texture.levels.grey_scale import ScaledGreyLevels
+from fusion_plugins.extractors.texture.levels.grid import directions
+from fusion_plugins.extractors.texture.levels.quantise import Bins, bins_by_count, quantise
+from fusion_plugins.extractors.texture.levels.settings import ONE_OR_MORE, Levels
+from fusion_plugins.extractors.texture.matrices.cooccurrence import cooccurrences
 from fusion_plugins.extractors.texture.matrix_exhibit import matrix_exhibit
-from fusion_plugins.extractors.texture.quantise import Bins, bins_by_count, quantise
-from fusion_plugins.extractors.texture.settings import ONE_OR_MORE, Levels
 from fusion_plugins.imaging.compiled import kernel
 
 FEATURES = ("homogeneity", "correlation", "contrast", "entropy", "asm")

@@ -11,11 +11,16 @@ from fusion_plugins.extractors.preprocessing import filters
 from fusion_plugins.extractors.preprocessing.intensities import normalise
 from fusion_plugins.extractors.preprocessing.settings import Positive, Preprocessed
 from fusion_plugins.extractors.texture import standard
-from fusion_plugins.extractors.texture.crop import Crop
+from fusion_plugins.extractors.texture.levels.crop import Crop
+from fusion_plugins.extractors.texture.levels.quantise import (
+    Bins,
+    bins_by_count,
+    bins_by_width,
+    bins_from,
+)
+from fusion_plugins.extractors.texture.levels.settings import ONE_OR_MORE, IntensityRange, Levels
+from fusion_plugins.extractors.texture.levels.stray_pixels import GreyLevels
 from fusion_plugins.extractors.texture.matrix_exhibit import matrix_exhibit
-from fusion_plugins.extractors.texture.quantise import Bins, bins_by_count, bins_by_width, bins_from
-from fusion_plugins.extractors.texture.settings import ONE_OR_MORE, IntensityRange, Levels
-from fusion_plugins.extractors.texture.stray_pixels import GreyLevels
 
 BINS = 32
 IN_UNIT_OF_VALUES = (

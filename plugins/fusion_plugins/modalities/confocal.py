@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
 from fusion import InputError, Modality, Range, as_image, is_label_image, spacing_of
-from fusion_plugins.extractors.texture.settings import IntensityRange
+from fusion_plugins.extractors.texture.levels.settings import IntensityRange
 from fusion_plugins.imaging import contrast
 from fusion_plugins.imaging.grids import on_grid
 from fusion_plugins.modalities.bands import check_grid, find, named

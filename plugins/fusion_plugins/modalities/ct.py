@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from fusion import Extractor, InputError, Mask, Modality
-from fusion_plugins.extractors.texture.settings import IntensityRange
+from fusion_plugins.extractors.texture.levels.settings import IntensityRange
 from fusion_plugins.imaging.grids import on_grid
 from fusion_plugins.modalities.bands import named
 from fusion_plugins.modalities.slices import match_slices

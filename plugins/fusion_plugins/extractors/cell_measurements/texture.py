@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fusion import Floats, Integers
 from fusion_plugins.extractors.cell_measurements.pixel_lists import PixelLists
-from fusion_plugins.extractors.texture.entropy import log2_count
+from fusion_plugins.extractors.texture.formulas.entropy import log2_count
 from fusion_plugins.imaging.compiled import kernel
 
 _NAMES = ("contrast", "correlation", "homogeneity", "uniformity", "entropy")

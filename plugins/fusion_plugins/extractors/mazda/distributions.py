@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from fusion import Floats
-from fusion_plugins.extractors.texture.crop import Crop
-from fusion_plugins.extractors.texture.first_order import Values, moments
-from fusion_plugins.extractors.texture.grid import Cells, Grid, shifts
+from fusion_plugins.extractors.texture.formulas.first_order import Values, moments
+from fusion_plugins.extractors.texture.levels.crop import Crop
+from fusion_plugins.extractors.texture.levels.grid import Cells, Grid, shifts
 from fusion_plugins.imaging.compiled import kernel
 
 _MOMENTS = ("Mean", "Variance", "Skewness", "Kurtosis")

@@ -6,10 +6,10 @@ import numpy as np
 
 from fusion import Floats, Region
 from fusion_plugins.extractors.mazda import autoregression, distributions, galloway, haar, haralick
-from fusion_plugins.extractors.texture.crop import crop
-from fusion_plugins.extractors.texture.quantise import bins_by_count, quantise
-from fusion_plugins.extractors.texture.settings import IntensityRange, Levels
-from fusion_plugins.extractors.texture.stray_pixels import GreyLevels
+from fusion_plugins.extractors.texture.levels.crop import crop
+from fusion_plugins.extractors.texture.levels.quantise import bins_by_count, quantise
+from fusion_plugins.extractors.texture.levels.settings import IntensityRange, Levels
+from fusion_plugins.extractors.texture.levels.stray_pixels import GreyLevels
 
 _FAMILIES = {
     "histogram": distributions.HISTOGRAM,

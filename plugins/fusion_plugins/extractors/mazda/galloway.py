@@ -3,8 +3,8 @@
 import numpy as np
 
 from fusion import Floats
-from fusion_plugins.extractors.texture.grid import Grid
-from fusion_plugins.extractors.texture.runs import run_lengths
+from fusion_plugins.extractors.texture.levels.grid import Grid
+from fusion_plugins.extractors.texture.matrices.runs import run_lengths
 
 _OFFSETS = {"Horzl": (0, 0, 1), "Vertl": (0, 1, 0), "45dgr": (0, 1, -1), "135dr": (0, 1, 1)}
 _FEATURES = ("RLNonUni", "GLevNonU", "LngREmph", "ShrtREmp", "Fraction")

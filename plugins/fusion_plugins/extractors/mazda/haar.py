@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats
-from fusion_plugins.extractors.texture.crop import Crop
+from fusion_plugins.extractors.texture.levels.crop import Crop
 from fusion_plugins.imaging.compiled import kernel
 
 _SCALES = 6

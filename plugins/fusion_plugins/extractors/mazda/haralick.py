@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats
-from fusion_plugins.extractors.texture.cooccurrence import cooccurrences
-from fusion_plugins.extractors.texture.entropy import entropy, log2_count
-from fusion_plugins.extractors.texture.grid import Grid
+from fusion_plugins.extractors.texture.formulas.entropy import entropy, log2_count
+from fusion_plugins.extractors.texture.levels.grid import Grid
+from fusion_plugins.extractors.texture.matrices.cooccurrence import cooccurrences
 from fusion_plugins.imaging.compiled import kernel
 
 REACH = 5

@@ -18,7 +18,7 @@ from fusion_plugins.extractors.orientation.tensor import (
     smoothed,
     windowed,
 )
-from fusion_plugins.extractors.texture.crop import crop
+from fusion_plugins.extractors.texture.levels.crop import crop
 
 EDGES = range(-90, 91, 15)
 STRENGTH = ("energy_mean", "energy_std", "coherency_mean", "coherency_std", "local_coherency")

@@ -15,7 +15,7 @@ from fusion_plugins.extractors.orientation.tensor import (
     orientation_maps,
     products,
 )
-from fusion_plugins.extractors.texture.crop import crop
+from fusion_plugins.extractors.texture.levels.crop import crop
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -14,7 +14,7 @@ from fusion_plugins.extractors.preprocessing.resampling import (
     resample_image,
     resample_mask,
 )
-from fusion_plugins.extractors.texture.settings import ONE_OR_MORE
+from fusion_plugins.extractors.texture.levels.settings import ONE_OR_MORE
 
 Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Size: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]

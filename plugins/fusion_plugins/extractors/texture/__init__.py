@@ -1,4 +1,5 @@
 """Holds what the texture extractors share: a quantiser, and a kernel for each kind of matrix.
 
-region -> crop -> bins -> grid of grey levels -> matrices -> features
+A region becomes a grid of grey `levels`, from which `matrices` are counted, to which the `formulas`
+of the features are applied. `standard` joins the three for the default features of `radiomics`.
 """

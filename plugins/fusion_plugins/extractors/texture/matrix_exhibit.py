@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion import Exhibit, Floats, Region, scale_bar
-from fusion_plugins.extractors.texture.cooccurrence import cooccurrences
-from fusion_plugins.extractors.texture.crop import Crop, crop
-from fusion_plugins.extractors.texture.grid import directions
-from fusion_plugins.extractors.texture.quantise import Bins, quantise
+from fusion_plugins.extractors.texture.levels.crop import Crop, crop
+from fusion_plugins.extractors.texture.levels.grid import directions
+from fusion_plugins.extractors.texture.levels.quantise import Bins, quantise
+from fusion_plugins.extractors.texture.matrices.cooccurrence import cooccurrences
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,23 +9,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats, Integers, Region
-from fusion_plugins.extractors.texture import first_order, neighbours, pair_features, size_features
-from fusion_plugins.extractors.texture.cooccurrence import block_size, count_pairs
-from fusion_plugins.extractors.texture.crop import crop, floats
-from fusion_plugins.extractors.texture.entropy import entropy
-from fusion_plugins.extractors.texture.grid import Cells, Grid, Offsets, directions, inside, shifts
-from fusion_plugins.extractors.texture.neighbours import count_neighbours, tone_features
-from fusion_plugins.extractors.texture.pair_features import add_pair_features, fold
-from fusion_plugins.extractors.texture.quantise import (
+from fusion_plugins.extractors.texture.formulas import first_order, pair_features, size_features
+from fusion_plugins.extractors.texture.formulas.entropy import entropy
+from fusion_plugins.extractors.texture.formulas.pair_features import add_pair_features, fold
+from fusion_plugins.extractors.texture.formulas.size_features import add_size_features
+from fusion_plugins.extractors.texture.formulas.spectrum import spectral_radius
+from fusion_plugins.extractors.texture.levels.crop import crop, floats
+from fusion_plugins.extractors.texture.levels.grid import (
+    Cells,
+    Grid,
+    Offsets,
+    directions,
+    inside,
+    shifts,
+)
+from fusion_plugins.extractors.texture.levels.quantise import (
     bins_by_count,
     bins_by_width,
     bins_from,
     quantise,
 )
-from fusion_plugins.extractors.texture.runs import count_reached, end_runs, spans
-from fusion_plugins.extractors.texture.size_features import add_size_features
-from fusion_plugins.extractors.texture.spectrum import spectral_radius
-from fusion_plugins.extractors.texture.zones import count_zones, join_zones, links
+from fusion_plugins.extractors.texture.matrices import neighbours
+from fusion_plugins.extractors.texture.matrices.cooccurrence import block_size, count_pairs
+from fusion_plugins.extractors.texture.matrices.neighbours import count_neighbours, tone_features
+from fusion_plugins.extractors.texture.matrices.runs import count_reached, end_runs, spans
+from fusion_plugins.extractors.texture.matrices.zones import count_zones, join_zones, links
 from fusion_plugins.imaging.compiled import kernel
 
 _RUN_NAMES, _ZONE_NAMES, _DEPENDENCE_NAMES = zip(*size_features.FEATURES, strict=True)

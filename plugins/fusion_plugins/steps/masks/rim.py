@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from fusion import MICROMETRES, RGB, Exhibit, InputError, Mask, Patch, Sample, Step, spacing_of
-from fusion_plugins.extractors.texture.settings import IntensityRange
+from fusion_plugins.extractors.texture.levels.settings import IntensityRange
 from fusion_plugins.imaging.distances import box_around, grow, nearest_objects, pixels_within
 from fusion_plugins.imaging.grids import on_grid, region_of
 from fusion_plugins.imaging.masks import extent

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Extractor, Floats, Region
-from fusion_plugins.extractors.texture.crop import Crop, crop
-from fusion_plugins.extractors.texture.settings import IntensityRange
+from fusion_plugins.extractors.texture.levels.crop import Crop, crop
+from fusion_plugins.extractors.texture.levels.settings import IntensityRange
 from fusion_plugins.imaging.compiled import kernel
 
 FEWEST_PIXELS = 16

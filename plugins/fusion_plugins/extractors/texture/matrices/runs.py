@@ -4,7 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Integers
-from fusion_plugins.extractors.texture.grid import Cells, Grid, Offsets, Places, inside, shifts
+from fusion_plugins.extractors.texture.levels.grid import (
+    Cells,
+    Grid,
+    Offsets,
+    Places,
+    inside,
+    shifts,
+)
 from fusion_plugins.imaging.compiled import kernel
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats, Integers
-from fusion_plugins.extractors.texture.grid import Cells
+from fusion_plugins.extractors.texture.levels.grid import Cells
 from fusion_plugins.imaging.compiled import kernel, summing_kernel
 
 TONE_FEATURES = ("Busyness", "Coarseness", "Complexity", "Contrast", "Strength")

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Floats, Integers
-from fusion_plugins.extractors.texture.entropy import entropy, log2_count
+from fusion_plugins.extractors.texture.formulas.entropy import entropy, log2_count
 from fusion_plugins.imaging.compiled import kernel
 
 FEATURES = (

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Integers
-from fusion_plugins.extractors.texture.grid import Cells, Grid, Offsets, shifts
+from fusion_plugins.extractors.texture.levels.grid import Cells, Grid, Offsets, shifts
 from fusion_plugins.imaging.compiled import kernel
 
 BLOCK_COUNTS = 2**21

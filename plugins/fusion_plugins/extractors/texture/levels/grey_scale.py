@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import ValidatorFunctionWrapHandler, WrapValidator
 
 from fusion import Region
-from fusion_plugins.extractors.texture.settings import IntensityRange
-from fusion_plugins.extractors.texture.stray_pixels import GreyLevels
+from fusion_plugins.extractors.texture.levels.settings import IntensityRange
+from fusion_plugins.extractors.texture.levels.stray_pixels import GreyLevels
 
 COHORT = "cohort"
 

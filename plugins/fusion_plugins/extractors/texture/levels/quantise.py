@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import InputError
-from fusion_plugins.extractors.texture.crop import Crop
-from fusion_plugins.extractors.texture.grid import Cells, Grid, layout
-from fusion_plugins.extractors.texture.settings import MOST_LEVELS, IntensityRange
+from fusion_plugins.extractors.texture.levels.crop import Crop
+from fusion_plugins.extractors.texture.levels.grid import Cells, Grid, layout
+from fusion_plugins.extractors.texture.levels.settings import MOST_LEVELS, IntensityRange
 from fusion_plugins.imaging.compiled import kernel
 
 _ONE = np.float32(1)  # A plain 1 would widen float32 arithmetic in a kernel.

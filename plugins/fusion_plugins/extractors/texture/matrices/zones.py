@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Integers
-from fusion_plugins.extractors.texture.grid import Cells, Offsets, Places
+from fusion_plugins.extractors.texture.levels.grid import Cells, Offsets, Places
 from fusion_plugins.imaging.compiled import frozen, kernel
 
 _ROOT = np.uint32(2**31)

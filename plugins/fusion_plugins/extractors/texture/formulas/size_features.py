@@ -3,7 +3,7 @@
 import numpy as np
 
 from fusion import Floats, Integers
-from fusion_plugins.extractors.texture.entropy import log2_count
+from fusion_plugins.extractors.texture.formulas.entropy import log2_count
 from fusion_plugins.imaging.compiled import kernel
 
 FEATURES = (

@@ -1,0 +1,1 @@
+"""Computes features from intensities and from matrices of counts."""

@@ -1,0 +1,1 @@
+"""Turns a region into a grid of grey levels."""

@@ -1,0 +1,1 @@
+"""Counts pairs, runs, zones and neighbours in a grid of grey levels."""
