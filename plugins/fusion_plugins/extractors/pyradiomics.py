@@ -11,10 +11,10 @@ import numpy as np
 from pydantic import field_validator
 
 from fusion import Extractor, Floats, InputError, Region
-from fusion_plugins.extractors.preprocessing.pixels import to_itk, usable
 from fusion_plugins.extractors.preprocessing.resampling import lattice
 from fusion_plugins.extractors.radiomics import Radiomics
 from fusion_plugins.extractors.shape import Shape
+from fusion_plugins.imaging.pixels import to_itk, usable
 
 # The library raises a plain ValueError for these and for faulty settings alike.
 _TOO_SMALL = re.compile(

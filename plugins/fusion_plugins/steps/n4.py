@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import Field
 
 from fusion import Sample, Step, spacing_of
-from fusion_plugins.extractors.preprocessing.pixels import to_itk
 from fusion_plugins.imaging.foreground import find_foreground
 from fusion_plugins.imaging.grids import on_grid
+from fusion_plugins.imaging.pixels import to_itk
 
 if TYPE_CHECKING:
     from xarray import DataArray

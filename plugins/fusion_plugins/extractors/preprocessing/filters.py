@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 
 from fusion import Region
-from fusion_plugins.extractors.preprocessing.pixels import through, usable
 from fusion_plugins.imaging.masks import extent
+from fusion_plugins.imaging.pixels import through, usable
 
 SHORTEST_AXIS = 4
 """ITK's recursive Gaussian needs this many pixels."""

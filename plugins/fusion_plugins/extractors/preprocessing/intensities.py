@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fusion import Region
-from fusion_plugins.extractors.preprocessing.pixels import through, usable
+from fusion_plugins.imaging.pixels import through, usable
 
 
 def normalise(region: Region, scale: float) -> Region:

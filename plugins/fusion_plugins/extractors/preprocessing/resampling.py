@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import MOST_PIXELS, InputError, Mask, Region
-from fusion_plugins.extractors.preprocessing.pixels import through, usable
 from fusion_plugins.imaging.masks import extent
+from fusion_plugins.imaging.pixels import through, usable
 
 Convention: TypeAlias = Literal["pyradiomics", "ibsi"]
 Interpolation: TypeAlias = Literal["spline", "linear", "nearest"]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from fusion import Exhibit, InputError, Sample, Step, spacing_of
-from fusion_plugins.extractors.preprocessing.pixels import usable
+from fusion_plugins.imaging.pixels import usable
 from fusion_plugins.steps.corrections.bands import corrected, real_values
 from fusion_plugins.steps.corrections.figures import before_and_after
 

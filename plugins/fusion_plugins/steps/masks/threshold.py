@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import FiniteFloat
 
 from fusion import InputError, Region, Sample, Step
-from fusion_plugins.extractors.preprocessing.pixels import as_integers
 from fusion_plugins.imaging.grids import on_grid, region_of
+from fusion_plugins.imaging.pixels import as_integers
 from fusion_plugins.imaging.thresholds import signal_of
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from fusion import Floats, Mask
-from fusion_plugins.extractors.preprocessing.pixels import usable
+from fusion_plugins.imaging.pixels import usable
 
 if TYPE_CHECKING:
     from xarray import DataArray
