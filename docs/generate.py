@@ -25,6 +25,7 @@ from fusion.cli.study_options import CohortOptions, Comparison
 from fusion.interfaces import optional
 from fusion.interfaces.imaging import band_options
 from fusion.study.robustness import Robustness
+from fusion_plugins.extractors.ibsi import ibsi_names
 
 FOLDER = Path(__file__).with_name("reference")
 NOTICE = "<!-- `make docs` writes this page from the source. Edit the source instead. -->"
@@ -309,8 +310,19 @@ def commands() -> Lines:
         yield from (f"## {group} options", table(["Option", "Meaning"], rows))
 
 
+def ibsi_features() -> Lines:
+    yield "# IBSI's names and codes"
+    yield (
+        "The columns of `radiomics` and `shape` that [IBSI](../ibsi.md) defines. The names and "
+        "codes are those of its manual (Zwanenburg et al., arXiv:1612.07003, CC BY 4.0)."
+    )
+    rows = (f"| `{row.Index}` | {row.name} | {row.code} |" for row in ibsi_names().itertuples())
+    yield "\n".join(["| Column | IBSI's name | Code |", "|---|---|---|", *rows])
+
+
 def pages() -> dict[Path, str]:
     parts = {"entries": entries(), "study": study_keys(), "api": api(), "commands": commands()}
+    parts["ibsi-features"] = ibsi_features()
     return {
         FOLDER / f"{name}.md": "\n\n".join(filter(None, [NOTICE, *lines])) + "\n"
         for name, lines in parts.items()

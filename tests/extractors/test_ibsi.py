@@ -1,138 +1,96 @@
-"""`radiomics` and `shape` against the reference values of IBSI (arXiv:1612.07003)."""
+"""`radiomics` and `shape` against every reference value of IBSI 1 (arXiv:1612.07003).
+
+The settings are read from the manual, so that the ones it shows are the ones that pass.
+"""
+
+import re
+import tomllib
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import fusion
+from fusion_plugins.extractors.ibsi import ibsi_names
 
-
-def tags(family, prefix, pairs):
-    return {
-        f"{family}_{ours}": f"{prefix}_{theirs}"
-        for ours, theirs in (pair.split("=") for pair in pairs.split())
-    }
-
-
-SHAPE = tags(
-    "shape",
-    "morph",
-    """MeshVolume=volume VoxelVolume=vol_approx SurfaceArea=area_mesh SurfaceVolumeRatio=av
-    Sphericity=sphericity Maximum3DDiameter=diam MajorAxisLength=pca_maj_axis
-    MinorAxisLength=pca_min_axis LeastAxisLength=pca_least_axis Elongation=pca_elongation
-    Flatness=pca_flatness""",
-)
-FIRST_ORDER = tags("firstorder", "ih", "Entropy=entropy Uniformity=uniformity") | tags(
-    "firstorder",
-    "stat",
-    """Mean=mean Variance=var Skewness=skew Kurtosis=kurt Median=median Minimum=min
-    10Percentile=p10 90Percentile=p90 Maximum=max InterquartileRange=iqr Range=range
-    MeanAbsoluteDeviation=mad RobustMeanAbsoluteDeviation=rmad Energy=energy RootMeanSquared=rms""",
-)
-DIRECTED = tags(
-    "glcm",
-    "cm",
-    """MaximumProbability=joint_max JointAverage=joint_avg SumSquares=joint_var
-    JointEntropy=joint_entr DifferenceAverage=diff_avg DifferenceVariance=diff_var
-    DifferenceEntropy=diff_entr SumAverage=sum_avg SumEntropy=sum_entr JointEnergy=energy
-    Contrast=contrast Id=inv_diff Idn=inv_diff_norm Idm=inv_diff_mom Idmn=inv_diff_mom_norm
-    InverseVariance=inv_var Correlation=corr Autocorrelation=auto_corr ClusterTendency=clust_tend
-    ClusterShade=clust_shade ClusterProminence=clust_prom Imc1=info_corr1 Imc2=info_corr2""",
-) | tags(
-    "glrlm",
-    "rlm",
-    """ShortRunEmphasis=sre LongRunEmphasis=lre LowGrayLevelRunEmphasis=lgre
-    HighGrayLevelRunEmphasis=hgre ShortRunLowGrayLevelEmphasis=srlge
-    ShortRunHighGrayLevelEmphasis=srhge LongRunLowGrayLevelEmphasis=lrlge
-    LongRunHighGrayLevelEmphasis=lrhge GrayLevelNonUniformity=glnu
-    GrayLevelNonUniformityNormalized=glnu_norm RunLengthNonUniformity=rlnu
-    RunLengthNonUniformityNormalized=rlnu_norm RunPercentage=r_perc GrayLevelVariance=gl_var
-    RunVariance=rl_var RunEntropy=rl_entr""",
-)
-UNDIRECTED = {
-    **tags(
-        "glszm",
-        "szm",
-        """SmallAreaEmphasis=sze LargeAreaEmphasis=lze LowGrayLevelZoneEmphasis=lgze
-        HighGrayLevelZoneEmphasis=hgze SmallAreaLowGrayLevelEmphasis=szlge
-        SmallAreaHighGrayLevelEmphasis=szhge LargeAreaLowGrayLevelEmphasis=lzlge
-        LargeAreaHighGrayLevelEmphasis=lzhge GrayLevelNonUniformity=glnu
-        GrayLevelNonUniformityNormalized=glnu_norm SizeZoneNonUniformity=zsnu
-        SizeZoneNonUniformityNormalized=zsnu_norm ZonePercentage=z_perc GrayLevelVariance=gl_var
-        ZoneVariance=zs_var ZoneEntropy=zs_entr""",
-    ),
-    **tags(
-        "gldm",
-        "ngl",
-        """SmallDependenceEmphasis=lde LargeDependenceEmphasis=hde LowGrayLevelEmphasis=lgce
-        HighGrayLevelEmphasis=hgce SmallDependenceLowGrayLevelEmphasis=ldlge
-        SmallDependenceHighGrayLevelEmphasis=ldhge LargeDependenceLowGrayLevelEmphasis=hdlge
-        LargeDependenceHighGrayLevelEmphasis=hdhge GrayLevelNonUniformity=glnu
-        DependenceNonUniformity=dcnu DependenceNonUniformityNormalized=dcnu_norm
-        GrayLevelVariance=gl_var DependenceVariance=dc_var DependenceEntropy=dc_entr""",
-    ),
-    **tags(
-        "ngtdm",
-        "ngt",
-        """Coarseness=coarseness Contrast=contrast Busyness=busyness Complexity=complexity
-        Strength=strength""",
-    ),
+MANUAL = Path(__file__).parents[2] / "docs" / "ibsi.md"
+SETS = tomllib.loads(re.findall(r"```toml\n(.*?)```", MANUAL.read_text("utf-8"), re.S)[-1])
+AGGREGATIONS = {
+    "2D": {"by_slice": True, "slices": "averaged"},
+    "2_5D": {"by_slice": True, "slices": "merged"},
+    "3D": {"by_slice": False, "slices": "merged"},
 }
-
-LINEAR = {"interpolation": "linear", "rounded": True}
-SOFT, WIDE = [-500, 400], [-1000, 400]
-# The grid, which `shape` shares; the intensities; and the aggregations that have reference values.
-CONFIGURATIONS = {
-    "dig_phantom": ({}, {"bin_width": 1}, ["2_5D", "3D"]),
-    "chest_config_a": (
-        {},
-        {"resegment_range": SOFT, "intensity_range": SOFT, "bin_width": 25},
-        ["2_5D"],
-    ),
-    "chest_config_b": ({**LINEAR, "resample": [0, 2, 2]}, {"resegment_range": SOFT}, ["2_5D"]),
-    "chest_config_c": (
-        {**LINEAR, "resample": 2},
-        {"resegment_range": WIDE, "intensity_range": WIDE, "bin_width": 25},
-        ["3D"],
-    ),
-    "chest_config_d": ({**LINEAR, "resample": 2}, {"resegment_sigma": 3}, ["3D"]),
-    "chest_config_e": (
-        {"resample": 2, "rounded": True},
-        {"resegment_range": WIDE, "resegment_sigma": 3},
-        ["3D"],
-    ),
+# The feature set, its aggregations, and the number of rows that have a reference value.
+CASES = {
+    "dig_phantom": ("digital", ["2D", "2_5D", "3D"], 482),
+    "chest_config_a": ("a", ["2D", "2_5D"], 406),
+    "chest_config_b": ("b", ["2D", "2_5D"], 406),
+    "chest_config_c": ("c", ["3D"], 270),
+    "chest_config_d": ("d", ["3D"], 270),
+    "chest_config_e": ("e", ["3D"], 270),
 }
+DIAGNOSTICS = {
+    r"Image(Size)([XYZ])": r"img_dim_\2_{}_img",
+    r"Image(Spacing)([XYZ])": r"vox_dim_\2_{}_img",
+    r"Image(Mean|Min|Max)(imum)?": r"\1_int_{}_img",
+    r"MaskSize([XYZ])": r"int_mask_dim_\1_{}_roi",
+    r"(Int|Morph)[a-z]+MaskBox([XYZ])": r"\1_mask_bb_dim_\2_{}_roi",
+    r"(Int|Morph)[a-z]+MaskCount": r"\1_mask_vox_count_{}_roi",
+    r"IntensityMask(Mean|Min|Max)(imum)?": r"int_mask_\1_int_{}_roi",
+}
+STAGES = {"Initial": "init", "Resampled": "interp", "Resegmented": "reseg"}
 
 
-def measured(data, name):
-    """Our values under IBSI's tags."""
-    grid, intensities, aggregations = CONFIGURATIONS[name]
+def diagnostic_tag(column):
+    stage, rest = re.fullmatch(rf"diagnostics_({'|'.join(STAGES)})(.*)", column).groups()
+    (tag,) = (m.expand(tag) for ours, tag in DIAGNOSTICS.items() if (m := re.fullmatch(ours, rest)))
+    return tag.format(STAGES[stage]).lower()
+
+
+def under_tags(row, space="3D", directions="avg"):
+    """Return the values that IBSI defines, under the tags of its tables."""
+    tags = ibsi_names(row.index)["tag"]
+    families = tags.str.partition("_")[0]
+    tags[families.isin(["cm", "rlm"])] += f"_{space}_{directions}"
+    tags[families.isin(["szm", "dzm", "ngt", "ngl"])] += f"_{space}"
+    return row[tags.index].set_axis(tags)
+
+
+def files_of(data, name):
     folder = data / "ibsi" / ("digital_phantom" if name == "dig_phantom" else "ct_phantom")
-    image = fusion.read_image(folder / "nifti" / "image" / "phantom.nii.gz")
-    mask = fusion.read_image(folder / "nifti" / "mask" / "mask.nii.gz")
-
-    def row(extractor, names, suffix="", **settings):
-        settings |= {**grid, "convention": "ibsi"}
-        values = fusion.extract([image], extractor, masks=[mask], **settings).iloc[0]
-        return {tag + suffix: values[ours] for ours, tag in names.items()}
-
-    found = row("shape", SHAPE) | row("radiomics", FIRST_ORDER, **intensities)
-    found["stat_kurt"] -= 3  # IBSI's is the excess kurtosis.
-    for space in aggregations:
-        settings = {**intensities, "by_slice": space == "2_5D"}
-        found |= row("radiomics", UNDIRECTED, f"_{space}", **settings)
-        found |= row("radiomics", DIRECTED, f"_{space}_avg", **settings)
-        found |= row("radiomics", DIRECTED, f"_{space}_comb", directions="merged", **settings)
-    return pd.Series(found)
+    return folder / "nifti/image/phantom.nii.gz", folder / "nifti/mask/mask.nii.gz"
 
 
-@pytest.mark.parametrize("name", CONFIGURATIONS)
-def test_every_shared_feature_is_within_tolerance(data, name):
+def references(data, name):
     path = data / "ibsi" / "reference_values" / f"ibsi_1_{name}.csv"
-    found = measured(data, name)
-    table = pd.read_csv(path, sep=";", index_col="tag").loc[found.index].assign(found=found)
-    reference, tolerance = table["reference value"], table["tolerance"]
+    return pd.read_csv(path, sep=";", index_col="tag").dropna(subset="reference value")
+
+
+def require_agreement(found, table):
+    table = table.join(found.rename("found"))
+    reference, found = table["reference value"], table["found"]
     # The references are published to three significant digits.
     rounded = found.map(lambda value: float(f"{value:.3g}"))
-    within = ((found - reference).abs() <= tolerance) | (rounded == reference)
+    within = ((found - reference).abs() <= table["tolerance"]) | (rounded == reference)
     assert within.all(), table[~within].to_string()
-    assert len(within) == (254 if name == "dig_phantom" else 141)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_reference_value_is_met(data, name):
+    feature_set, spaces, count = CASES[name]
+    image, mask = map(fusion.read_image, files_of(data, name))
+    radiomics, shape = SETS["features"][feature_set]
+
+    def row(use, **settings):
+        return fusion.extract([image], use, masks=[mask], **settings).iloc[0]
+
+    parts = [under_tags(row(**shape))]
+    parts.append(row(**radiomics | {"families": "diagnostics"}).rename(diagnostic_tag))
+    for space in spaces:
+        settings = radiomics | AGGREGATIONS[space]
+        parts.append(under_tags(row(**settings), space))
+        merged = settings | {"families": ["glcm", "glrlm"], "directions": "merged"}
+        parts.append(under_tags(row(**merged), space, "comb"))
+    table = references(data, name)
+    assert len(table) == count
+    require_agreement(pd.concat(parts), table)

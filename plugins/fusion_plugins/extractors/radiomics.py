@@ -1,15 +1,22 @@
-"""PyRadiomics' default intensity and texture features, of an image and of its filtered forms."""
+"""The intensity and texture features of PyRadiomics and IBSI, with or without filters."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import FiniteFloat, field_validator, model_validator
 
 from fusion import Exhibit, Floats, Region
+from fusion_plugins.extractors.ibsi.diagnostics import diagnose
+from fusion_plugins.extractors.ibsi.measurement import Measurement, name_by_family
+from fusion_plugins.extractors.ibsi.morphology import measure_morphology
+from fusion_plugins.extractors.ibsi.peaks import measure_peaks, standard_radius
+from fusion_plugins.extractors.ibsi.settings import DEFAULT_FAMILIES, SYNONYMS, FeatureChoice
 from fusion_plugins.extractors.preprocessing import filters
 from fusion_plugins.extractors.preprocessing.intensities import normalise
-from fusion_plugins.extractors.preprocessing.settings import Positive, Preprocessed
+from fusion_plugins.extractors.preprocessing.settings import WIDEST_MARGIN, Positive, Preprocessed
 from fusion_plugins.extractors.texture import standard
 from fusion_plugins.extractors.texture.levels.crop import Crop
 from fusion_plugins.extractors.texture.levels.quantise import (
@@ -26,13 +33,15 @@ BINS = 32
 IN_UNIT_OF_VALUES = (
     *("10Percentile", "90Percentile", "InterquartileRange", "Maximum", "Mean", "Median", "Minimum"),
     *("MeanAbsoluteDeviation", "Range", "RobustMeanAbsoluteDeviation", "RootMeanSquared"),
+    "MedianAbsoluteDeviation",
 )
 
 
-class Radiomics(GreyLevels, Preprocessed):
+class Radiomics(FeatureChoice, GreyLevels, Preprocessed):
     """First-order, GLCM, GLRLM, GLSZM, GLDM and NGTDM features, with PyRadiomics' values.
 
     Defined in Zwanenburg et al., Image biomarker standardisation initiative, arXiv:1612.07003.
+    Its other families are measured on request.
     """
 
     threadsafe = True
@@ -52,8 +61,6 @@ class Radiomics(GreyLevels, Preprocessed):
     """The [low, high] of the bins in unfiltered regions. By default, each region's own extremes."""
     directions: Literal["averaged", "merged"] = "averaged"
     """Average each direction's features, or merge the directions' matrices first."""
-    by_slice: bool = False
-    """In a volume, look for neighbours and take wavelets within each slice only."""
     energy_shift: FiniteFloat = 0.0
     """A shift that is added to the intensities for Energy, TotalEnergy and RootMeanSquared."""
     normalise: Positive | None = None
@@ -94,7 +101,8 @@ class Radiomics(GreyLevels, Preprocessed):
 
     @property
     def reads_context(self) -> bool:  # type: ignore[override]
-        return bool(self.resample or self.normalise or self.log_sigma or self.wavelet)
+        looks_around = {"peak", "diagnostics"}.intersection(self.chosen_families)
+        return bool(self.resample or self.normalise or self._filters(2) or looks_around)
 
     def implied(self) -> Mapping[str, int]:
         return {} if self.bins or self.bin_width else {"bins": BINS}
@@ -103,7 +111,9 @@ class Radiomics(GreyLevels, Preprocessed):
         binning = ["intensity_range"] if self.bin_origin is not None else []
         binning += [] if self.bin_width else ["bin_origin"]
         binning += ["repair_stray_pixels"] if self.intensity_range else []
-        return [*super().idle_settings(), *binning, *([] if self.resample else ["convention"])]
+        unused = [*self._unused_settings(), *([] if self.by_slice else ["slices"])]
+        unused += [] if self.resample else ["convention"]
+        return [*super().idle_settings(), *binning, *unused]
 
     def describe_for_methods(self, channels: str) -> str:
         span = "each region's range"
@@ -118,22 +128,31 @@ class Radiomics(GreyLevels, Preprocessed):
         )
 
     def features(self, ndim: int) -> Sequence[str]:
-        filtered = (f"{image}_{name}" for image in self._filters(ndim) for name in standard.NAMES)
-        return [*standard.NAMES, *filtered]
+        names = self.columns(ndim, is_filtered=True)
+        filtered = (f"{image}_{name}" for image in self._filters(ndim) for name in names)
+        return [*self.columns(ndim), *filtered]
 
     def tags(self, feature: str) -> Mapping[str, str]:
         *image, family, _ = feature.split("_")
         return {"family": family, "filter": image[0] if image else "original"}
 
     def feature_units(self, ndim: int, length: str, value: str) -> Mapping[str, str]:
-        if self.normalise or not value:
-            return {}
-        squared = f"{value}²" if value.isalpha() else f"({value})²"
-        units = dict.fromkeys(IN_UNIT_OF_VALUES, value)
-        units |= {"Variance": squared, "Energy": squared}
-        return {f"firstorder_{name}": unit for name, unit in units.items()}
+        units = {"morphology_CentreOfMassShift": length}
+        if value and not self.normalise:
+            squared = f"{value}²" if value.isalpha() else f"({value})²"
+            units |= {f"firstorder_{name}": value for name in IN_UNIT_OF_VALUES}
+            units |= {"firstorder_Variance": squared, "firstorder_Energy": squared}
+            units |= {"peak_Global": value, "peak_Local": value}
+            units["morphology_IntegratedIntensity"] = f"{value}·{length}{'²³'[ndim - 2]}"
+            if not self.ivh_bins:
+                units |= dict.fromkeys(("ivh_I10", "ivh_I90", "ivh_I10MinusI90"), value)
+        return {name: unit for name, unit in units.items() if name in self.columns(ndim)}
 
     def extract(self, regions: Sequence[Region]) -> Floats:
+        if not self.is_standard:
+            names = self.features(regions[0].image.ndim)
+            rows = map(self._measure_choice, regions)
+            return np.array([[row.get(name, math.nan) for name in names] for row in rows], float)
         repaired = [self.repaired(region, self.intensity_range) for region in regions]
         values = self._measure_all_images(repaired)
         for row, region, measured in zip(values, regions, repaired, strict=True):
@@ -152,18 +171,80 @@ class Radiomics(GreyLevels, Preprocessed):
                     row[place] = self._measure([image], is_filtered=place > 0)[0]
         return values.reshape(len(regions), -1)
 
+    def _measure_choice(self, region: Region) -> dict[str, float]:
+        """Return a region's features by name. Those that cannot be measured are left out."""
+        whole = self._resampled(region)
+        if not (whole and (ready := self.resegmented(whole))):
+            return {}
+        found = self._measure_surroundings(region, whole, ready)
+        outline, levelled = whole.mask, ready
+        # Grey levels and filters see the repaired pixels, and the other features the true ones.
+        if (repaired := self.repaired(region, self.intensity_range)) is not region:
+            mended = self._resampled(repaired)
+            if not (mended and (narrowed := self.resegmented(mended))):
+                return found
+            outline, levelled = mended.mask, narrowed
+        measurement = Measurement(self, self.directions == "merged", levelled.mask, outline)
+        found |= self._measure_image(measurement, ready, levelled, is_filtered=False)
+        filtered = zip(self._filters(region.image.ndim), self._filtered(levelled), strict=True)
+        for name, image in filtered:
+            if image and image.mask.any():
+                own = self._measure_image(measurement, image, image, is_filtered=True)
+                found |= name_by_family(name, own)
+        return found
+
+    def _measure_image(
+        self, measurement: Measurement, image: Region, levelled: Region, is_filtered: bool
+    ) -> dict[str, float]:
+        """Return one image's features. Its grey levels are taken from `levelled`."""
+        found = measurement.of_intensities(image, None if is_filtered else self.resegment_range)
+        if set(self.chosen_families).intersection(DEFAULT_FAMILIES):
+            row = self._measure([levelled], is_filtered)[0]
+            if levelled is not image:
+                standard.overwrite_intensities(row, image, self.energy_shift)
+            found |= zip(standard.NAMES, row.tolist(), strict=True)
+        found |= measurement.of_grey_levels(levelled, partial(self._bins, is_filtered=is_filtered))
+        return found | {name: found[same] for name, same in SYNONYMS.items() if same in found}
+
+    def _measure_surroundings(
+        self, region: Region, whole: Region, ready: Region
+    ) -> dict[str, float]:
+        """Return the families that only the unfiltered image has.
+
+        `whole` is the region after resampling, and `ready` after resegmentation too.
+        """
+
+        def with_margin(pixels: int) -> tuple[Region, Region]:
+            if self.resample and pixels > self.margin:
+                wider = self.model_copy(update={"margin": min(pixels, WIDEST_MARGIN)})
+                if (wide := wider._resampled(region)) and (narrowed := self.resegmented(wide)):
+                    return wide, narrowed
+            return whole, ready
+
+        found = {}
+        if "morphology" in self.chosen_families:
+            found |= name_by_family("morphology", measure_morphology(ready, whole.mask))
+        if "peak" in self.chosen_families:
+            radius = self.peak_radius or standard_radius(region.unit)
+            _, wide = with_margin(int(radius / min(ready.spacing)))
+            found |= name_by_family("peak", measure_peaks(wide, radius))
+        if "diagnostics" in self.chosen_families:
+            found |= name_by_family("diagnostics", diagnose(region, *with_margin(WIDEST_MARGIN)))
+        return found
+
     def explain(self, examples: Mapping[str, Region]) -> Sequence[Exhibit]:
         shown = {name: self.repaired(each, self.intensity_range) for name, each in examples.items()}
         ready = {name: next(self._images(region), None) for name, region in shown.items()}
         regions = {name: region for name, region in ready.items() if region}
         return matrix_exhibit(regions, lambda box, _: self._bins(box), by_slice=self.by_slice)
 
-    def _bins(self, box: Crop) -> Bins:
-        if self.bin_width and self.bin_origin is not None:
+    def _bins(self, box: Crop, is_filtered: bool = False) -> Bins:
+        if self.bin_width and self.bin_origin is not None and not is_filtered:
             return bins_from(box, self.bin_origin, self.bin_width)
+        limits = None if is_filtered else self.intensity_range
         if self.bin_width:
-            return bins_by_width(box, self.bin_width, self.intensity_range)
-        return bins_by_count(box, self.bins or BINS, self.intensity_range)
+            return bins_by_width(box, self.bin_width, limits)
+        return bins_by_count(box, self.bins or BINS, limits)
 
     def _filters(self, ndim: int) -> list[str]:
         bands = filters.wavelet_names(2 if self.by_slice else ndim) if self.wavelet else []
@@ -173,15 +254,21 @@ class Radiomics(GreyLevels, Preprocessed):
         """Yield the prepared region and then each filtered image, or nothing if no pixel is
         left.
         """
+        if (whole := self._resampled(region)) and (ready := self.resegmented(whole)):
+            yield ready
+            yield from self._filtered(ready)
+
+    def _resampled(self, region: Region) -> Region | None:
         if self.normalise:
             region = normalise(region, self.normalise)
-        if region.mask.any() and (ready := self.prepared(region)):
-            yield ready
-            for sigma in self.log_sigma:
-                yield filters.laplacian_of_gaussian(ready, sigma)
-            if self.wavelet:
-                axes = 2 if self.by_slice else ready.image.ndim
-                yield from filters.wavelet_bands(ready, self.wavelet, axes)
+        return self.resampled(region) if region.mask.any() else None
+
+    def _filtered(self, ready: Region) -> Iterator[Region | None]:
+        for sigma in self.log_sigma:
+            yield filters.laplacian_of_gaussian(ready, sigma)
+        if self.wavelet:
+            axes = 2 if self.by_slice else ready.image.ndim
+            yield from filters.wavelet_bands(ready, self.wavelet, axes)
 
     def _measure(self, regions: Sequence[Region], is_filtered: bool = False) -> Floats:
         # A filter's response has a scale of its own, which no fixed range or origin describes.

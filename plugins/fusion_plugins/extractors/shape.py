@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fusion import Floats, Integers, Mask, Region
-from fusion_plugins.extractors.geometry.boundary import boundary
-from fusion_plugins.extractors.geometry.diameters import diameters, widest_plane
+from fusion_plugins.extractors.geometry.boundary import Boundary, boundary
+from fusion_plugins.extractors.geometry.diameters import diameters, outer_vertices, widest_plane
+from fusion_plugins.extractors.geometry.enclosures import enclosures
 from fusion_plugins.extractors.geometry.mesh import area_and_volume, perimeter_and_area
 from fusion_plugins.extractors.preprocessing.settings import Preprocessed
 
@@ -38,6 +39,12 @@ FEATURES_3D = (
     "SurfaceVolumeRatio",
     "VoxelVolume",
 )
+_SOLIDS = ("AABB", "AEE", "ConvexHull", "MVEE", "OMBB")
+FURTHER_3D = (
+    *("Asphericity", "Compactness1", "Compactness2", "SphericalDisproportion"),
+    *(f"{measure}Density{solid}" for measure in ("Area", "Volume") for solid in _SOLIDS),
+)
+"""The features that IBSI defines, and PyRadiomics lacks or leaves out by default."""
 UNITS = {
     **{
         name: "{}"
@@ -71,10 +78,16 @@ class Shape(Preprocessed):
     level = "object"
     threadsafe = True
 
+    all_features: bool = False
+    """Also measure the 14 other features of IBSI 1 that need no intensities, if the mask is 3D."""
+
     def features(self, ndim: int) -> Sequence[str]:
+        return [f"{'shape2D' if ndim == 2 else 'shape'}_{name}" for name in self._names(ndim)]
+
+    def _names(self, ndim: int) -> Sequence[str]:
         if ndim == 2:
-            return [f"shape2D_{name}" for name in FEATURES_2D]
-        return [f"shape_{name}" for name in FEATURES_3D]
+            return FEATURES_2D
+        return (*FEATURES_3D, *FURTHER_3D) if self.all_features else FEATURES_3D
 
     def feature_units(self, ndim: int, length: str, value: str) -> Mapping[str, str]:
         prefix = "shape2D" if ndim == 2 else "shape"
@@ -84,16 +97,15 @@ class Shape(Preprocessed):
         rows, ddof = [], int(self.convention == "ibsi")
         for region in regions:
             if ready := self.prepared(region, mask_only=True):
-                rows.append(_measure(ready.mask, np.array(ready.spacing, float), ddof))
+                mask, spacing = ready.mask, np.array(ready.spacing, float)
+                if mask.ndim == 2:
+                    found = _measure_2d(mask, spacing, ddof)
+                else:
+                    found = _measure_3d(mask, spacing, ddof, self.all_features)
+                rows.append([found[name] for name in self._names(mask.ndim)])
             else:
                 rows.append([math.nan] * len(self.features(region.image.ndim)))
         return np.array(rows)
-
-
-def _measure(mask: Mask, spacing: Floats, ddof: int) -> list[float]:
-    if mask.ndim == 2:
-        return list(map(_measure_2d(mask, spacing, ddof).__getitem__, FEATURES_2D))
-    return list(map(_measure_3d(mask, spacing, ddof).__getitem__, FEATURES_3D))
 
 
 def _measure_2d(mask: Mask, spacing: Floats, ddof: int) -> dict[str, float]:
@@ -114,12 +126,13 @@ def _measure_2d(mask: Mask, spacing: Floats, ddof: int) -> dict[str, float]:
     }
 
 
-def _measure_3d(mask: Mask, spacing: Floats, ddof: int) -> dict[str, float]:
+def _measure_3d(mask: Mask, spacing: Floats, ddof: int, further: bool) -> dict[str, float]:
     found = boundary(mask)
     area, volume = area_and_volume(found.cubes, spacing)
     overall, in_slice, in_column, in_row = diameters(found, spacing)
-    least, minor, major = _axes(found.moments, spacing, ddof)
+    least, minor, major = axes = _axes(found.moments, spacing, ddof)
     return {
+        **(_measure_further(found, spacing, area, volume, axes) if further else {}),
         "Elongation": minor / major if major else math.nan,
         "Flatness": least / major if major else math.nan,
         "LeastAxisLength": least,
@@ -135,6 +148,24 @@ def _measure_3d(mask: Mask, spacing: Floats, ddof: int) -> dict[str, float]:
         "SurfaceVolumeRatio": area / volume if volume else math.nan,
         "VoxelVolume": found.moments[0, 0] * spacing.prod(),
     }
+
+
+def _measure_further(
+    found: Boundary, spacing: Floats, area: float, volume: float, axes: Floats
+) -> dict[str, float]:
+    """Return `FURTHER_3D`. A density is NaN where its solid is flat, as the AEE of a slice is."""
+    compactness = 36 * math.pi * volume**2 / area**3
+    disproportion = 1 / math.cbrt(compactness) if compactness else math.nan
+    features = {
+        "Asphericity": disproportion - 1,
+        "Compactness1": volume / math.sqrt(math.pi * area**3),
+        "Compactness2": compactness,
+        "SphericalDisproportion": disproportion,
+    }
+    for name, solid in enclosures(outer_vertices(found, spacing), axes).items():
+        features[f"AreaDensity{name}"] = area / solid.area if solid.area else math.nan
+        features[f"VolumeDensity{name}"] = volume / solid.volume if solid.volume else math.nan
+    return features
 
 
 def _axes(moments: Integers, spacing: Floats, ddof: int) -> Floats:

@@ -19,6 +19,11 @@ def diameters(found: Boundary, spacing: Floats) -> tuple[float, float, float, fl
     return overall, in_slice, in_column, in_row
 
 
+def outer_vertices(found: Boundary, spacing: Floats) -> Floats:
+    """Return few of the mesh's vertices as (z, y, x), among them all those of its convex hull."""
+    return widest_plane(found.along_x, *spacing / 2)[1]
+
+
 def widest_plane(ends: Ends, between: float, across: float, along: float) -> tuple[float, Floats]:
     """Return the largest diameter in any plane, and the corners of all the planes' convex hulls.
 

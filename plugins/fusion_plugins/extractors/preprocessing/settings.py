@@ -16,6 +16,7 @@ from fusion_plugins.extractors.preprocessing.resampling import (
 )
 from fusion_plugins.extractors.texture.levels.settings import ONE_OR_MORE
 
+WIDEST_MARGIN = 2**20
 Positive: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Size: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -31,7 +32,7 @@ class Preprocessed(Extractor):
     """Whose rules place the new grid, resample the mask and scale the axis lengths of a shape."""
     rounded: bool = False
     """Round interpolated intensities to whole numbers, as IBSI does for Hounsfield units."""
-    margin: Annotated[int, Field(ge=0, le=2**20)] = 5
+    margin: Annotated[int, Field(ge=0, le=WIDEST_MARGIN)] = 5
     """The number of resampled pixels to keep around the mask's box, for filters to read."""
     resegment_range: tuple[float, float] | None = None
     """Keep only the pixels from low to high, both included. Either may be inf or -inf."""
@@ -60,19 +61,26 @@ class Preprocessed(Extractor):
 
         With `mask_only`, the caller will not read the intensities, which saves interpolating them.
         """
-        narrowed = self.resegment_range or self.resegment_sigma
-        if not (self.resample or narrowed):
+        mask_only = mask_only and not (self.resegment_range or self.resegment_sigma)
+        resampled = self.resampled(region, mask_only=mask_only)
+        return resampled and self.resegmented(resampled)
+
+    def resampled(self, region: Region, *, mask_only: bool = False) -> Region | None:
+        """Return the region on its new grid, or None if no pixel is left."""
+        if not self.resample:
             return region
-        if self.resample:
-            onto = lattice(region, self.resample, self.convention, self.margin)
-            mask = resample_mask(region, onto, self.convention)
-            if mask_only and not narrowed:
-                region = Region(mask, mask, onto.spacing)
-            else:
-                image = resample_image(
-                    region, onto, self.convention, self.interpolation, self.rounded
-                )
-                region = Region.of(image, mask, onto.spacing)
-        if narrowed:
-            region = resegment(region, self.resegment_range, self.resegment_sigma)
+        onto = lattice(region, self.resample, self.convention, self.margin)
+        mask = resample_mask(region, onto, self.convention)
+        if mask_only:
+            region = Region(mask, mask, onto.spacing)
+        else:
+            image = resample_image(region, onto, self.convention, self.interpolation, self.rounded)
+            region = Region.of(image, mask, onto.spacing)
+        return region if region.mask.any() else None
+
+    def resegmented(self, region: Region) -> Region | None:
+        """Return the region without the unwanted intensities, or None if no pixel is left."""
+        if not (self.resegment_range or self.resegment_sigma):
+            return region
+        region = resegment(region, self.resegment_range, self.resegment_sigma)
         return region if region.mask.any() else None
