@@ -38,41 +38,72 @@ def add_pair_features(matrix: Floats, levels: Integers, total: float, out: Float
 
     `matrix` becomes the one whose spectral radius is the maximal correlation coefficient.
     """
-    side, top = len(levels), levels[-1]
-    marginal, sums, gaps = np.zeros(side), np.zeros(2 * top + 1), np.zeros(top)
+    side, top, filled = len(levels), levels[-1], 0
+    cells, work = np.empty((3, side * (side + 1) // 2), np.uint64), np.zeros((5, 2 * top + 1))
+    for i in range(side):
+        for j in range(i + 1):
+            cells[0, filled], cells[1, filled], cells[2, filled] = i, j, matrix[i, j]
+            filled += matrix[i, j] > 0
+    add_features_of_cells(cells, filled, levels, side, top, total, work, out)
+    remove_independent_part(matrix, side, total, work[0], work[1])
+
+
+@kernel
+def add_features_of_cells(
+    cells: NDArray[np.uint64],
+    filled: int,
+    levels: Integers,
+    side: int,
+    top: int,
+    total: float,
+    work: Floats,
+    out: Floats,
+) -> None:
+    """Do what `add_pair_features` does for a sparse matrix of `side` rows, and allocate nothing.
+
+    `cells` lists the row, the column and the count of the `filled` cells of the lower triangle.
+    `top` is the level by which Idn and Idmn divide. `work` is (5, 2 * top + 1) of zeros at first,
+    and can be passed again as it is. Its first row is left holding the matrix's row sums.
+    """
+    marginal, by_sum, by_gap, keys, counts = work[0], work[1], work[2], work[3], work[4]
+    for i in range(side):
+        marginal[i] = 0.0
     bits = log2_count(total)
     joint = energy = most = 0.0
-    for i in range(side):
-        across = 0.0
-        for j in range(i + 1):
-            count = matrix[i, j]
-            weight = count if i == j else 2 * count
-            across += weight - count
-            marginal[j] += count
-            sums[np.uint64(levels[i] + levels[j])] += weight
-            gaps[np.uint64(levels[i] - levels[j])] += weight
-            joint += weight * (bits - log2_count(count))
-            energy += weight * count
-            most = max(most, count)
-        marginal[i] += across
+    lowest, highest, widest = 2 * top, 0, 0
+    for cell in range(filled):
+        i, j, count = cells[0, cell], cells[1, cell], float(np.int64(cells[2, cell]))
+        weight = count * (1 + (i != j))
+        marginal[i] += weight - count
+        marginal[j] += count
+        both, apart = levels[i] + levels[j], levels[i] - levels[j]
+        by_sum[np.uint64(both)] += weight
+        by_gap[np.uint64(apart)] += weight
+        lowest, highest, widest = min(lowest, both), max(highest, both), max(widest, apart)
+        joint += weight * (bits - log2_count(count))
+        energy += weight * count
+        most = max(most, count)
     joint /= total
 
+    sums = _take_filled(by_sum, lowest, highest, keys, counts)
     mean = tendency = shade = prominence = 0.0
-    for k in range(len(sums)):
-        mean += k * sums[k]
+    for index in range(sums):
+        mean += keys[index] * counts[index]
     mean /= 2 * total
-    for k in range(len(sums)):
-        deviation = k - 2 * mean
-        term = sums[k] / total * deviation * deviation
+    for index in range(sums):
+        deviation = keys[index] - 2 * mean
+        term = counts[index] / total * deviation * deviation
         tendency, shade = tendency + term, shade + term * deviation
         prominence += term * deviation * deviation
+    sum_entropy = entropy(counts[:sums], total)
 
+    gaps = _take_filled(by_gap, 0, widest, keys, counts)
     gap = contrast = scatter = near = near_scaled = close = close_scaled = inverse = 0.0
-    for k in range(top):
-        gap += k * gaps[k]
+    for index in range(gaps):
+        gap += keys[index] * counts[index]
     gap /= total
-    for k in range(top):
-        share = gaps[k] / total
+    for index in range(gaps):
+        k, share = keys[index], counts[index] / total
         contrast += share * k * k
         scatter += share * (k - gap) * (k - gap)
         near, near_scaled = near + share / (1 + k), near_scaled + share * top / (top + k)
@@ -81,13 +112,13 @@ def add_pair_features(matrix: Floats, levels: Integers, total: float, out: Float
         inverse += share / (k * k) if k else 0.0
 
     variance, covariance = (tendency + contrast) / 4, (tendency - contrast) / 4
-    single = entropy(marginal, total)
+    single = entropy(marginal[:side], total)
     mutual = max(2 * single - joint, 0.0)
     values = (
         covariance + mean * mean, mean, 2 * mean, variance,
         covariance / variance if variance else 1.0,
-        tendency, shade, prominence, entropy(sums, total),
-        contrast, gap, scatter, entropy(gaps, total),
+        tendency, shade, prominence, sum_entropy,
+        contrast, gap, scatter, entropy(counts[:gaps], total),
         near, near_scaled, close, close_scaled, inverse,
         energy / (total * total), joint, most / total,
         -mutual / single if single else 0.0, math.sqrt(-math.expm1(-2 * mutual)),
@@ -95,12 +126,30 @@ def add_pair_features(matrix: Floats, levels: Integers, total: float, out: Float
     for index in range(len(values)):
         out[index] += values[index]
 
-    # Haralick's Q has the squared eigenvalues of p(i, j) / sqrt(p(i) p(j)). Taking away the
-    # independent part removes the largest, which is always 1.
-    scales = sums
+
+@kernel
+def remove_independent_part(
+    matrix: Floats, side: int, total: float, marginal: Floats, scales: Floats
+) -> None:
+    """Turn `side` rows of counts into the matrix whose spectral radius is their MCC.
+
+    Haralick's Q has the squared eigenvalues of p(i, j) / sqrt(p(i) p(j)). Taking away the
+    independent part removes the largest, which is always 1. `scales` is working space.
+    """
     for i in range(side):
         scales[i] = 1 / math.sqrt(marginal[i]) if marginal[i] else 0.0
     for i in range(side):
         share, scale = marginal[i] / total, scales[i]
         for j in range(side):
             matrix[i, j] = (matrix[i, j] - share * marginal[j]) * scale * scales[j]
+
+
+@kernel
+def _take_filled(histogram: Floats, first: int, last: int, keys: Floats, counts: Floats) -> int:
+    """Move the bins that are not empty to `keys` and `counts`, and return their number."""
+    taken = np.uint64(0)
+    for key in range(first, last + 1):
+        count = histogram[np.uint64(key)]
+        keys[taken], counts[taken], histogram[np.uint64(key)] = key, count, 0.0
+        taken += np.uint64(count > 0)
+    return np.int64(taken)  # type: ignore[return-value]

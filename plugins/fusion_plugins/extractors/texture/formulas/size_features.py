@@ -35,11 +35,32 @@ FEATURES = (
 @kernel
 def add_size_features(counts: Integers, sizes: Integers, out: Floats) -> None:
     """Add `FEATURES` to `out`. Column j holds size `sizes[j]`; row and column 0 are ignored."""
-    by_level, by_size = np.zeros(len(counts)), np.zeros(len(sizes))
+    rows, columns = len(counts), len(sizes)
+    work = np.zeros((2, max(rows, columns)))
+    add_features_of_sizes(counts, np.arange(rows), rows, sizes, columns, work, out)
+
+
+@kernel
+def add_features_of_sizes(
+    counts: Integers,
+    levels: Integers,
+    rows: int,
+    sizes: Integers,
+    columns: int,
+    work: Floats,
+    out: Floats,
+) -> None:
+    """Do what `add_size_features` does for a corner of `counts`, and allocate nothing.
+
+    Row i holds level `levels[i]`. `work` is working space of (2, `rows` or `columns`).
+    """
+    by_level, by_size = work[0, :rows], work[1, :columns]
+    for j in range(columns):
+        by_size[j] = 0.0
     short_low = short_high = long_low = long_high = information = 0.0
-    for i in range(1, len(counts)):
-        small = large = 0.0
-        for j in range(1, len(sizes)):
+    for i in range(1, rows):
+        by_level[i] = small = large = 0.0
+        for j in range(1, columns):
             if counts[i, j]:
                 count, square = float(counts[i, j]), float(sizes[j] * sizes[j])
                 by_level[i] += count
@@ -47,9 +68,10 @@ def add_size_features(counts: Integers, sizes: Integers, out: Floats) -> None:
                 small += count / square
                 large += count * square
                 information += count * log2_count(count)
-        short_low, short_high = short_low + small / (i * i), short_high + small * (i * i)
-        long_low, long_high = long_low + large / (i * i), long_high + large * (i * i)
-    total, _, level_variance, low, high, level_peaks = _margin(by_level, np.arange(len(counts)))
+        weight = float(levels[i] * levels[i])
+        short_low, short_high = short_low + small / weight, short_high + small * weight
+        long_low, long_high = long_low + large / weight, long_high + large * weight
+    total, _, level_variance, low, high, level_peaks = _margin(by_level, levels)
     total, mean, size_variance, small, large, size_peaks = _margin(by_size, sizes)
     values = (
         level_peaks, level_peaks / total, level_variance, low, high,
