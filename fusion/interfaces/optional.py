@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
     from fusion.interfaces import Choose, Extractor, Reader
-    from fusion.interfaces.sample import Patch, Sample
+    from fusion.interfaces.sample import Patch, Region, Sample
 
 Stage = Literal["detector", "bands", "channels"]
 
@@ -110,6 +110,39 @@ class FitsCohort(Protocol):
 
     def fit(self, summaries: Sequence[Mapping[str, NDArray[Any]]]) -> Mapping[str, Any]:
         """Return the settings as plain data. The run's study file and its predictor keep them."""
+
+
+@runtime_checkable
+class FitsRegions(Protocol):
+    """An extractor that takes some of its settings from the training samples, without labels."""
+
+    def needs_fit(self) -> bool:
+        """Return whether those settings are still unset."""
+
+    def summarise_region(self, region: Region, parts: int) -> Mapping[str, NDArray[Any]]:
+        """Return a few small arrays from a view's whole region, which is not empty.
+
+        A large image comes in `parts` windows, whose arrays are joined along their first axis.
+        """
+
+    def fit_subjects(
+        self, summaries: Sequence[Sequence[Mapping[str, NDArray[Any]]]]
+    ) -> Mapping[str, Any]:
+        """Return the settings as plain data, given the summaries of each subject's samples.
+
+        The run's study file and its predictor keep them.
+        """
+
+
+@runtime_checkable
+class JoinsGrids(Protocol):
+    """An extractor that measures channels together even if they lie on different grids."""
+
+    def join_channels(self, sample: Sample) -> Region:
+        """Return a view's channels as one region. `sample` holds those and their masks.
+
+        Once the extractor is fitted, the region must lie on the grid of the first.
+        """
 
 
 @runtime_checkable

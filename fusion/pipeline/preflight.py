@@ -25,6 +25,7 @@ from fusion.features.extraction.whole_cohort.common_form import (
     missing_pixel_sizes,
     open_in_common_form,
 )
+from fusion.features.extraction.whole_cohort.fit_extractors import with_fitted_extractors
 from fusion.features.extraction.whole_cohort.fit_steps import with_fitted_settings
 from fusion.features.extraction.whole_cohort.passes import measure_samples, with_ranges
 from fusion.features.inspection.channel_order import Described, check_channels, gather_signatures
@@ -140,7 +141,7 @@ def run_preflight(
         read_as = {"conventions": loader.choices.conventions, **asdict(loader.common)}
         cohort = cohort.model_copy(update=read_as)
         study = study.model_copy(update={"ranges": job.recipe.ranges, "cohort": cohort})
-        study = with_fitted_settings(study, job)
+        study = with_fitted_extractors(with_fitted_settings(study, job), job)
     found = Preflight(study, inputs, job, samples, problems)
     if not checking:
         refuse_all(problems)

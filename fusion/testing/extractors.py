@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fusion.features.extraction.blocks import view_tags
 from fusion.features.extraction.measure import measure
 from fusion.features.extraction.steps.intensity_ranges import extent, spanning
+from fusion.features.extraction.whole_cohort.fit_extractors import fit_to_regions
 from fusion.interfaces import Extractor, Floats, Mask, Region
 from fusion.report.drawing.render_exhibits import stored, with_text
 from fusion.testing.images import SHAPES, SPACING, blob, texture
@@ -32,6 +33,7 @@ Change = Callable[[NDArray[Any]], NDArray[Any]]
 
 def check_extractor(extractor: Extractor) -> None:
     simulated = [_regions(extractor, shape) for shape in SHAPES]
+    extractor, _ = fit_to_regions(extractor, simulated[0])
     batches = accepted(simulated, partial(_extract, extractor))
     # All in one task: a worker that has loaded a large network is replaced afterwards.
     answers = repeatable(partial(_extract_each, extractor), batches)

@@ -51,6 +51,9 @@ class WindowedSample:
         # `map` would take a StopIteration from a step for the end of the parts.
         return (self.part(group) for group in self._groups)
 
+    def count_parts(self) -> int:
+        return len(self._groups)
+
     def around(self, patch: str, watch: Watch | None = None) -> PreparedSample:
         """Prepare the window that holds the named patch, or else the one with most patches."""
         named = (each for each in self._groups if any(p.name == patch for p in each))

@@ -17,6 +17,7 @@ from fusion.features.extraction.settings.scopes import CHANNEL, made_from
 from fusion.features.extraction.steps.apply_steps import PreparedSample
 from fusion.features.extraction.steps.intensity_ranges import extent, spanning
 from fusion.interfaces import Patch, Range, Region, Sample, TakesObjects
+from fusion.interfaces.optional import JoinsGrids
 from fusion.registry import defaults
 from fusion.spelling import normalise_name
 
@@ -53,32 +54,55 @@ def regions_of(
 
     Where `ranges` has no intensity range for a channel, the sample's own is used.
     """
+    extractor, seen = wanted.extractor, ranged_regions(prepared, wanted)
+    known = {normalise_name(name): each for name, each in (ranges or {}).items()}
+    for view, source, _, (whole,), channels in whole_regions_of(prepared, wanted):
+        patches = prepared.sample.patches.get(channels[0], ())
+        objects = extractor.level == "object" and all(p.mask is not None for p in patches)
+        lesions = all(patch.size is not None for patch in patches)
+        patches = patches if objects or lesions or extractor.level == "patch" else ()
+        cut = _in_context if lesions and extractor.reads_context else _cut
+        regions = [cut(whole, patch) for patch in patches] or [whole]
+        if extractor.needs_range:
+            spans = tuple(
+                known.get(normalise_name(name)) or spanning([extent(region)])
+                for name, region in map(seen.__getitem__, channels)
+            )
+            regions = [replace(region, ranges=spans) for region in regions]
+        yield Cut(view, source, patches, regions, channels)
+
+
+def whole_regions_of(prepared: PreparedSample, wanted: ExtractorSpec) -> Iterator[Cut]:
+    """Yield the one region of each view that the extractor measures, before it is cut up."""
     sample, extractor = prepared.sample, wanted.extractor
     if not set(extractor.needs_masks) <= sample.masks.keys():
         return
-    known = {normalise_name(name): each for name, each in (ranges or {}).items()}
     seen = ranged_regions(prepared, wanted)
     prepared = replace(prepared, regions={name: region for name, (_, region) in seen.items()})
     for view, channels in channels_of_views(prepared, wanted).items():
         source = prepared.sources.get(channels[0], "")
-        if wanted.suits(source):
-            optional = extractor.masks_for(view, named_masks(sample, channels[0]))
-            if optional is None:
-                continue
+        if not wanted.suits(source):
+            continue
+        optional = extractor.masks_for(view, named_masks(sample, channels[0]))
+        if optional is None:
+            continue
+        if isinstance(extractor, JoinsGrids):
+            whole = extractor.join_channels(_only(prepared, channels))
+            if any(prepared.sources.get(name, "") != source for name in channels):
+                source = ""  # A view of several modalities belongs to none of them.
+        else:
             whole = _with_needs(prepared, channels, wanted, optional)
-            patches = sample.patches.get(channels[0], ())
-            objects = extractor.level == "object" and all(p.mask is not None for p in patches)
-            lesions = all(patch.size is not None for patch in patches)
-            patches = patches if objects or lesions or extractor.level == "patch" else ()
-            cut = _in_context if lesions and extractor.reads_context else _cut
-            regions = [cut(whole, patch) for patch in patches] or [whole]
-            if extractor.needs_range:
-                spans = tuple(
-                    known.get(normalise_name(name)) or spanning([extent(region)])
-                    for name, region in map(seen.__getitem__, channels)
-                )
-                regions = [replace(region, ranges=spans) for region in regions]
-            yield Cut(view or wanted.name, source, patches, regions, channels)
+        yield Cut(view or wanted.name, source, (), [whole], channels)
+
+
+def _only(prepared: PreparedSample, channels: Sequence[str]) -> Sample:
+    """Return a sample of these channels, with the values and the regions that are measured."""
+    images, masks = {}, {}
+    for name in channels:
+        grid, region = prepared.sample.images[name], prepared.regions[name]
+        images[name] = grid.copy(deep=False, data=region.image)
+        masks[name] = grid.copy(deep=False, data=region.mask)
+    return Sample(prepared.sample.name, images, masks)
 
 
 def channels_of_views(
@@ -89,6 +113,9 @@ def channels_of_views(
     if wanted.of_masks:
         channels = (name for name in origins if wanted.suits(prepared.sources.get(name, "")))
         return first_channel_of_masks(prepared.sample, prepared.outlines, channels)
+    if isinstance(wanted.extractor, JoinsGrids):
+        sources = prepared.sources
+        origins = {n: each for n, each in origins.items() if wanted.suits(sources.get(n, ""))}
     return wanted.extractor.views(origins) if origins else {}
 
 

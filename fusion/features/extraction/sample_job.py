@@ -75,6 +75,8 @@ class ExtractionJob:
     form, and the caller checks it with `read_alike`."""
     fitted: Mapping[tuple[str, int], Mapping[str, Any]] = field(default_factory=dict)
     """The settings that steps took from the cohort, by each step's modality and position."""
+    fitted_extractors: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
+    """The settings that extractors took from the cohort, by their position in the recipe."""
 
     @classmethod
     def of(cls, recipe: Recipe, cache: Cache | None) -> ExtractionJob:

@@ -19,6 +19,7 @@ from fusion.errors import InputError, listed
 from fusion.features.extraction.from_arrays.objects import label_images, object_table, planes_of
 from fusion.features.extraction.measure import measure
 from fusion.features.extraction.steps.intensity_ranges import extent, spanning
+from fusion.features.extraction.whole_cohort.fit_extractors import fit_to_regions
 from fusion.features.table.limits import checked_images
 from fusion.interfaces import (
     RGB,
@@ -85,6 +86,8 @@ def extract(
         One row for each image and one column for each feature. An empty region gives a row of NaN.
         An extractor that measures each object gives a row for each. The index then has the image's
         position in the list, the object's label, its centroid, and whether the edge cuts it.
+        An extractor that learns from a cohort takes each image for one subject, and leaves what it
+        learnt in ``attrs["fitted"]``. Give that as its settings to measure other images alike.
 
     Examples
     --------
@@ -130,6 +133,7 @@ def extract(
         raise InputError("The images are a mixture of 2D and 3D. Extract each kind by itself.")
     if extractor.needs_range:
         regions = _with_ranges(regions, None if intensity_range == "cohort" else intensity_range)
+    extractor, fitted = fit_to_regions(extractor, regions)
     job, runner = partial(measure, extractor, ndim=ndim), runner_for(jobs, None, scheduler)
     batches = _batches(regions)
     if extractor.needs_range:  # It makes pictures of one size, so small images cost no less.
@@ -137,7 +141,10 @@ def extract(
         batches = [regions[start : start + size] for start in range(0, len(regions), size)]
     parts: list[Floats] = runner.map(job, batches, threads=extractor.threadsafe)
     columns = _columns(tuple(extractor.features(ndim))).copy(deep=True)
-    return pd.DataFrame(np.concatenate(parts), columns=columns, copy=False)
+    frame = pd.DataFrame(np.concatenate(parts), columns=columns, copy=False)
+    if fitted:
+        frame.attrs["fitted"] = fitted
+    return frame
 
 
 def _as_published(extractor: Extractor) -> Extractor:

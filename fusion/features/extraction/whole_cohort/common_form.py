@@ -16,6 +16,10 @@ from fusion.features.extraction.by_window import read_alike
 from fusion.features.extraction.open_sample import forms_of
 from fusion.features.extraction.sample_job import ExtractionJob, PendingSample
 from fusion.features.extraction.settings.recipe import Recipe
+from fusion.features.extraction.whole_cohort.fit_extractors import (
+    fit_extractors,
+    unfitted_extractors,
+)
 from fusion.features.extraction.whole_cohort.fit_steps import fit_steps, unfitted_steps
 from fusion.features.extraction.whole_cohort.passes import (
     Vet,
@@ -43,21 +47,21 @@ def open_in_common_form(
 
     Most cohorts were saved alike, so all samples are first opened as they are, and only those that
     turn out to differ are opened again. Samples that are costly to prepare are instead only read at
-    first, so that each is prepared once. Steps that learn from the cohort are fitted in between. A
-    test set has no say in the form or the fit.
+    first, so that each is prepared once. Entries that learn from the cohort are fitted in between.
+    A test set has no say in the form or the fit.
     """
     if job.recipe.loader.choices.conventions == 1:
-        job = job if problems else fit_steps(job, records, runner)
+        job = job if problems else _fit(job, records, runner)
         return job, open_samples(job, records, runner, problems, vet)
     faults = list(problems)
-    if (vet and job.recipe.is_costly) or unfitted_steps(job.recipe):
+    if (vet and job.recipe.is_costly) or unfitted_steps(job.recipe) or unfitted_extractors(job):
         screened = screen_samples(job, records, runner, faults)
         known = {each.record.place: each.forms for each in screened}
         job = _in_common_form(job, records, known, runner, problems)
         if len(screened) < len(records) or faults != problems:
             return job, open_samples(job, records, runner, problems, vet)
         records = [each.record for each in screened]
-        job = job if problems else fit_steps(job, records, runner)
+        job = job if problems else _fit(job, records, runner)
         return job, open_samples(job, records, runner, problems, vet, is_screened=True)
 
     samples = open_samples(replace(job, is_provisional=True), records, runner, faults)
@@ -70,6 +74,10 @@ def open_in_common_form(
     unlike = [each.record for each in samples if not read_alike(job.recipe, each.outline.facts)]
     again = {each.record.place: each for each in open_samples(job, unlike, runner, problems)}
     return job, [again.get(each.record.place, each) for each in samples]
+
+
+def _fit(job: ExtractionJob, records: Sequence[ManifestRow], runner: Runner) -> ExtractionJob:
+    return fit_extractors(fit_steps(job, records, runner), records, runner)
 
 
 def _in_common_form(

@@ -42,10 +42,14 @@ def unfitted_steps(recipe: Recipe) -> list[PlacedStep | ModalityBands]:
     return [*steps[:early], *learning, *steps[early:]]
 
 
+def training_rows(records: Sequence[ManifestRow]) -> list[ManifestRow]:
+    """Return the rows to learn from. The manifest's order must not change a sum's last digit."""
+    return sorted((r for r in records if not r.external), key=lambda r: (r.sample, r.subject))
+
+
 def fit_steps(job: ExtractionJob, records: Sequence[ManifestRow], runner: Runner) -> ExtractionJob:
     """Return the job with its entries fitted, each to the samples as earlier ones leave them."""
-    # The manifest's order must not change a sum, even in its last digit.
-    training = sorted((r for r in records if not r.external), key=lambda r: (r.sample, r.subject))
+    training = training_rows(records)
     for placed in unfitted_steps(job.recipe):
         if isinstance(placed, PlacedStep):
             entry: Entry = placed.step
@@ -55,14 +59,14 @@ def fit_steps(job: ExtractionJob, records: Sequence[ManifestRow], runner: Runner
             entry, place, count = placed.modality, (placed.name, MODALITY), len(training)
             summarise = partial(_summary_for_modality, job.recipe, placed, count)
         assert isinstance(entry, FitsCohort | FitsBands)
-        task = partial(_summarise, job, summarise, (*place, count))
+        task = partial(cached_summary, job, summarise, (*place, count))
         answers = runner.map(task, training, "Fitting steps", is_threadsafe(job, training))
         refuse([answer for answer in answers if isinstance(answer, str)])
         settings = entry.fit([each for each in answers if isinstance(each, Mapping) and each])
         if isinstance(placed, PlacedStep):
-            recipe = _with_step(job.recipe, placed, _with_settings(placed.step, settings))
+            recipe = _with_step(job.recipe, placed, with_settings(placed.step, settings))
         else:
-            source = replace(placed, modality=_with_settings(placed.modality, settings))
+            source = replace(placed, modality=with_settings(placed.modality, settings))
             recipe = job.recipe
             sources = [source if s.name == source.name else s for s in recipe.loader.sources]
             recipe = replace(recipe, loader=replace(recipe.loader, sources=sources))
@@ -70,7 +74,8 @@ def fit_steps(job: ExtractionJob, records: Sequence[ManifestRow], runner: Runner
     return job
 
 
-def _with_settings(entry: E, settings: Mapping[str, Any]) -> E:
+def with_settings(entry: E, settings: Mapping[str, Any]) -> E:
+    """Return a copy of the entry with these settings added to those that it was given."""
     given = {name: getattr(entry, name) for name in entry.model_fields_set}
     return type(entry)(**{**given, **settings})
 
@@ -126,7 +131,7 @@ def _summary_for_modality(
     return source.modality.summarise_bands(bands, samples) if bands else {}
 
 
-def _summarise(
+def cached_summary(
     job: ExtractionJob,
     summarise: Callable[[ManifestRow], Summary],
     asker: Sequence[object],

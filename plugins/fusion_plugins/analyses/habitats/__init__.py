@@ -1,0 +1,1 @@
+"""Shows the habitats that a run has learnt."""

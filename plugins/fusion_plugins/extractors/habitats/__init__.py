@@ -1,0 +1,1 @@
+"""Habitats: the clusters of a cohort's voxels across co-registered channels."""
