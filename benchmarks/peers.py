@@ -100,3 +100,13 @@ def onnx(file, images):
         return session.run(None, {given.name: batch})[0].mean(axis=(0, 1, 2))
 
     return lambda: list(map(features, images))
+
+
+def habitats(images, count):
+    """Cluster all pixels of (images, channels, y, x), and count the clusters in each image."""
+    from sklearn.cluster import KMeans
+    from sklearn.preprocessing import scale
+
+    pixels = scale(np.moveaxis(images, 1, -1).reshape(-1, images.shape[1]))
+    labels = KMeans(count, n_init=10, random_state=0).fit_predict(pixels)
+    return [np.bincount(each, minlength=count) for each in labels.reshape(len(images), -1)]

@@ -66,6 +66,16 @@ def burden(scale):
     return _case("burden", f"{CROPS}, masked", images, masks, peer, " --lesions mean")
 
 
+def habitats(scale):
+    images = np.reshape(tissue(24, grown(SHAPE, scale)), (8, 3, *grown(SHAPE, scale)))
+    write_manifest(**{name: list(images[:, at]) for at, name in enumerate("abc")})
+    stacks = [fusion.as_image(each, ("channel", "y", "x"), channels=[*"abc"]) for each in images]
+    python = partial(fusion.extract, stacks, "habitats", count=4, jobs=1)
+    cli = f"extract manifest.csv --extractor habitats:count=4 --jobs 1 --out {OUT}/features.csv"
+    peer = "scikit-learn", partial(peers.habitats, images, 4)
+    return Case(f"{CROPS}, in 3 channels", python, cli, *peer)
+
+
 def cells(scale):
     masks = [brightest(image, 0.2, sigma=1.5) for image in _crops(scale)[0]]
     peer = "scikit-image", lambda: list(map(peers.cells, masks))
@@ -122,6 +132,7 @@ CASES = {
     "mazda": partial(masked, "mazda", "", None),
     **{name: partial(radiomics, name) for name in ("radiomics", "pyradiomics")},
     "onnx": onnx,
+    "habitats": habitats,
     "cell_measurements": cell_measurements,
     **{name: partial(network, name) for name in NETWORKS},
     **{case.__name__: case for case in (glcm, shape, burden, cells, vessels, keras_model)},

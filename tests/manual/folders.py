@@ -328,6 +328,7 @@ FOLDERS = {  # Any other page gets `clinic`.
     "docs/explanations.md": sites,
     "docs/feature-tables.md": tables,
     "docs/flim.md": lifetimes,
+    "docs/habitats.md": lambda: cohort(planes("cars_2930", "tpef_525", "shg")),
     "docs/histology-study.md": sections_and_encoder,
     "docs/images.md": files,
     "docs/information.md": sections_and_encoder,

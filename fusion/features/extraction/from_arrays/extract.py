@@ -32,7 +32,7 @@ from fusion.interfaces import (
     Region,
     spacing_of,
 )
-from fusion.interfaces.optional import HasPublishedForm, MakesAssumptions
+from fusion.interfaces.optional import FitsRegions, HasPublishedForm, MakesAssumptions
 from fusion.interfaces.sample import SPACE
 from fusion.registry import catalogue, create, load
 from fusion.tasks.failures import blaming_plugins
@@ -191,6 +191,8 @@ def _composite(extractor: Extractor, image: Any, mask: Any, spacing: Any) -> Reg
     else:
         planes = {name: pixels[..., n] for n, name in enumerate(RGB)}
     views = list(extractor.views(dict.fromkeys(planes, "image")).values())
+    if not views and isinstance(extractor, FitsRegions):  # It says which channels it lacks.
+        views = [list(planes)]
     if len(views) != 1 or len(views[0]) < 2:
         return None
     parts = {name: _region(planes[name], mask, spacing) for name in views[0]}

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fusion.cohort.manifest.rows import ManifestRow
 from fusion.errors import InputError, refuse
@@ -114,10 +113,9 @@ def _summarise_sample(recipe: Recipe, spec: ExtractorSpec, record: ManifestRow) 
     sample, _ = open_sample(recipe, record)
     parts = sample.parts() if isinstance(sample, WindowedSample) else [sample]
     count = sample.count_parts() if isinstance(sample, WindowedSample) else 1
-    found: dict[str, list[NDArray[Any]]] = defaultdict(list)
-    for part in parts:
-        for cut in whole_regions_of(part, spec):
-            if cut.regions[0].mask.any():
-                for name, array in spec.extractor.summarise_region(cut.regions[0], count).items():
-                    found[name].append(array)
-    return {name: np.concatenate(arrays) for name, arrays in found.items()}
+    regions = (cut.regions[0] for part in parts for cut in whole_regions_of(part, spec))
+    found = [spec.extractor.summarise_region(each, count) for each in regions if each.mask.any()]
+    # A window in which a channel shows nothing may give fewer arrays, and cannot be joined.
+    names = list(max(found, key=len, default={}))
+    whole = [each for each in found if list(each) == names]
+    return {name: np.concatenate([each[name] for each in whole]) for name in names}

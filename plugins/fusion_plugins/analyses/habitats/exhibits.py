@@ -31,7 +31,8 @@ def show_habitats(run: RunView, spec: ExtractorSpec) -> list[Exhibit]:
     """Return what each habitat is, and its map in a typical sample of each group."""
     habitats = spec.extractor
     assert isinstance(habitats, Habitats) and habitats.centres and habitats.channels
-    rows, count = _rows_of_shares(run.labelled_rows(), habitats.name), len(habitats.centres)
+    count = len(habitats.centres)
+    rows = _rows_of_shares(run.labelled_rows(), habitats.name, spec.label, count)
     subjects = average_subjects(rows)
     shares = {"all": subjects.values.mean(axis=0)} | {
         name: subjects.values[subjects.label == at].mean(axis=0)
@@ -74,9 +75,13 @@ def show_habitats(run: RunView, spec: ExtractorSpec) -> list[Exhibit]:
     return [profiles, Exhibit(f"{habitats.name}_maps", title, caption, draw=draw)]
 
 
-def _rows_of_shares(rows: LabelledRows, view: str) -> LabelledRows:
+def _rows_of_shares(rows: LabelledRows, view: str, extractor: str, count: int) -> LabelledRows:
     """Keep only the habitats' shares, and the rows that have them."""
-    own = (rows.channels == view) & np.strings.endswith(rows.names, "_share")
+    places = {name: at for at, name in enumerate(rows.names.tolist())}
+    shares = [f"h{number}_share" for number in range(1, count + 1)]
+    # Where two extractors give a view the same feature, its name also says whose it is.
+    names = [(f"{view}_{extractor}_{each}", f"{view}_{each}") for each in shares]
+    own = [places[long if long in places else short] for long, short in names]
     rows = replace(
         rows, names=rows.names[own], channels=rows.channels[own], values=rows.values[:, own]
     )

@@ -15,6 +15,7 @@ from fusion import Extractor, Floats, InputError, Region, Sample
 from fusion_plugins.extractors.habitats.clustering import USUAL_COUNTS, Draw, find_clusters
 from fusion_plugins.extractors.habitats.joining import coarsest_first, on_first_grid
 from fusion_plugins.imaging.distances import box_around
+from fusion_plugins.imaging.grids import region_of
 
 MOST_HABITATS = 20
 DRAWN = 1000
@@ -75,6 +76,7 @@ class Habitats(Extractor):
     def join_channels(self, sample: Sample) -> Region:
         names = list(sample.images)
         if self.needs_fit():
+            names = [name for name in names if region_of(sample, name).any()] or names
             # A rim shares no voxel with its lesion, so it is clustered only if nothing else is.
             own = [name for name in names if "made_from" not in sample.images[name].attrs] or names
             names = coarsest_first(sample, own)
@@ -96,7 +98,7 @@ class Habitats(Extractor):
         if not summaries:
             raise InputError(
                 "Habitats need voxels that lie in the regions of all channels, and no training "
-                "sample has any. Check the masks, or leave out blank channels with `for`."
+                "sample has any. Check the masks, or choose other channels with `for`."
             )
         channels = _usual_channels(summaries)
         draws = [draw for own in summaries if (draw := _pool_samples(own, channels))]
@@ -165,7 +167,9 @@ class Habitats(Extractor):
     def describe_for_methods(self, channels: str) -> str:
         if not (self.channels and self.centres):
             return ""
-        chosen = f" (the best of {USUAL_COUNTS[0]} to {USUAL_COUNTS[-1]} by Calinski-Harabasz index)"
+        chosen = (
+            f" (the best of {USUAL_COUNTS[0]} to {USUAL_COUNTS[-1]} by Calinski-Harabasz index)"
+        )
         return (
             f"For the view {self.name}, the voxels of {', '.join(self.channels)} were clustered "
             f"into {len(self.centres)} habitats{'' if self.count else chosen} by k-means, on the "
