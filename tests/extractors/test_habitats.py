@@ -72,6 +72,11 @@ def test_overlapping_clusters_are_those_of_scikit_learn():
     assert adjusted_rand_score(best, ours) > 0.97
 
 
+def test_channels_without_names_are_numbered():
+    image = fusion.as_image(planted(0)[0], ("channel", "y", "x"))
+    assert fusion.extract([image], "habitats").attrs["fitted"]["channels"] == ["ch1", "ch2"]
+
+
 def test_features_by_hand():
     fitted = {"channels": ["image"], "limits": [[0, 20]], "scales": [1]}
     image = np.array([[1, 3, 9], [2, 11, 99]])

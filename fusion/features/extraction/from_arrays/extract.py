@@ -178,7 +178,7 @@ def _with_ranges(regions: Sequence[Region], given: Range | None) -> list[Region]
 def _composite(extractor: Extractor, image: Any, mask: Any, spacing: Any) -> Region | None:
     """Return the channels of `image` as one region, or None if they are not measured together."""
     if "channel" in getattr(image, "dims", ()):
-        names = channel_names(image)
+        names = channel_names(image) or [f"ch{n + 1}" for n in range(image.sizes["channel"])]
         planes = {name: image.isel(channel=n, drop=True) for n, name in enumerate(names)}
         if len(planes) < len(names):
             return None

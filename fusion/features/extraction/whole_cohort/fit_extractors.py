@@ -116,6 +116,6 @@ def _summarise_sample(recipe: Recipe, spec: ExtractorSpec, record: ManifestRow) 
     regions = (cut.regions[0] for part in parts for cut in whole_regions_of(part, spec))
     found = [spec.extractor.summarise_region(each, count) for each in regions if each.mask.any()]
     # A window in which a channel shows nothing may give fewer arrays, and cannot be joined.
-    names = list(max(found, key=len, default={}))
+    names = max((list(each) for each in found), key=len, default=[])
     whole = [each for each in found if list(each) == names]
     return {name: np.concatenate([each[name] for each in whole]) for name in names}

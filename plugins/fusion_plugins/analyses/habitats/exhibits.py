@@ -85,7 +85,7 @@ def _rows_of_shares(rows: LabelledRows, view: str, extractor: str, count: int) -
     rows = replace(
         rows, names=rows.names[own], channels=rows.channels[own], values=rows.values[:, own]
     )
-    return rows.take(np.isfinite(rows.values).all(axis=1))
+    return rows.take(np.flatnonzero(np.isfinite(rows.values).all(axis=1)))
 
 
 def _planes(habitats: Habitats, region: Region, channels: Sequence[int]) -> list[Plane]:
