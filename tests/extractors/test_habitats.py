@@ -234,7 +234,7 @@ def test_tiles_of_a_large_image_are_measured_by_windows(tmp_path, stream):  # no
     for row in range(3):
         pixels, truth = planted(row, shape=(96, 96))
         truths.append((truth == 0).reshape(3, 32, 3, 32).mean(axis=(1, 3)).ravel())
-        about = {"tile": (32, 32), "metadata": {"axes": "CYX"}}
+        about = {"tile": (16, 16), "metadata": {"axes": "CYX"}}
         tifffile.imwrite(tmp_path / f"{row}.ome.tif", pixels.astype(np.float32), **about)
         lines.append(f"P{row},{row % 2},{row}.ome.tif")
     (tmp_path / "manifest.csv").write_text("\n".join(lines))
