@@ -1,13 +1,17 @@
 """Makes wavelet and Laplacian-of-Gaussian images, under PyRadiomics' names."""
 
+import math
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
 from fusion import Region
+from fusion_plugins.extractors.preprocessing import recursive_gaussian
 from fusion_plugins.imaging.masks import extent
-from fusion_plugins.imaging.pixels import through, usable
+from fusion_plugins.imaging.pixels import usable
+from fusion_plugins.steps.filters.base import window_around
+from fusion_plugins.steps.filters.wavelet import Wavelet
 
 SHORTEST_AXIS = 4
 """ITK's recursive Gaussian needs this many pixels."""
@@ -22,16 +26,13 @@ def laplacian_of_gaussian(region: Region, sigma: float) -> Region | None:
 
     `sigma` is in physical units.
     """
-    import SimpleITK
-
     needed = np.maximum(np.ceil(sigma / np.array(region.spacing)) + 1, SHORTEST_AXIS)
     if (region.image.shape < needed).any():
         return None
-    laplacian = SimpleITK.LaplacianRecursiveGaussianImageFilter()
-    laplacian.SetNormalizeAcrossScale(True)
-    laplacian.SetSigma(sigma)
-    filtered = through(laplacian, usable(region.image, region.padded), region.spacing)
-    return Region.of(filtered, region.mask, region.spacing)
+    reaches = [math.ceil(recursive_gaussian.REACH * sigma / size) + 4 for size in region.spacing]
+    pixels, box, mask = window_around(region, reaches)
+    filtered = recursive_gaussian.laplacian(pixels, region.spacing, sigma, box)
+    return Region.of(filtered, mask, region.spacing)
 
 
 def wavelet_names(axes: int) -> list[str]:
@@ -48,19 +49,23 @@ def wavelet_bands(region: Region, wavelet: str, axes: int) -> Iterator[Region]:
     import pywt
 
     reach = pywt.Wavelet(wavelet).dec_len
-    window, inside = [], []
+    box, window, inside = [], [], []
     for start, stop, length in zip(*extent(region.mask), region.mask.shape, strict=True):
         # Pixels out of the filter's reach change nothing, unless it wraps round the image.
         first, end = start - reach, stop + reach
         if first < 0 or end >= length:
             first, end = 0, length
-        window.append(np.arange(first, end + (end - first) % 2) % length)
-        inside.append((start, stop, first))
-    box = tuple(slice(start - first, stop - first) for start, stop, first in inside)
-    pixels = usable(region.image[np.ix_(*window)], region.padded)
-    mask = region.mask[np.ix_(*window)][box]
-    order = [pixels.ndim - 1 - axis for axis in range(axes)]
-    (bands,) = pywt.swtn(pixels, wavelet, level=1, axes=order)
-    for name in wavelet_names(axes):
-        key = name.removeprefix("wavelet-").replace("L", "a").replace("H", "d")
-        yield Region.of(bands[key][box], mask, region.spacing)
+        box.append(slice(start, stop))
+        window.append(slice(first, end + (end - first) % 2))
+        inside.append(slice(start - first, stop - first))
+    pixels = region.image[tuple(window)]
+    missing = [(0, length % 2) for length in pixels.shape]
+    pixels = usable(np.pad(pixels, missing, "wrap"), region.padded)
+    # PyWavelets, which PyRadiomics calls, works in float32 only on images of that type.
+    pixels = pixels.astype(pixels.dtype if pixels.dtype == np.float32 else float, copy=False)
+    bands = Wavelet(wavelet=wavelet, padding="periodic", by_slice=axes < pixels.ndim)
+    responses = bands.respond(pixels, region.spacing, tuple(inside))
+    smooth = next(responses)
+    mask = np.ascontiguousarray(region.mask[tuple(box)])
+    for band in chain(responses, [smooth]):
+        yield Region.of(band, mask, region.spacing)

@@ -1,0 +1,158 @@
+"""Convolves an image along one axis, which is all that a separable filter needs."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fusion import Floats, Integers
+from fusion_plugins.imaging.compiled import frozen, kernel
+from fusion_plugins.steps.filters.padding import Padding, padded_indices
+
+Pixels: TypeAlias = NDArray[np.floating[Any]]
+
+_GROUP = 6
+"""The number of taps that one pass over the pixels adds up."""
+_BLOCK = 2048
+"""The number of pixels that are worked on together, so that they stay in the fastest cache."""
+
+
+class Taps(NamedTuple):
+    """A kernel of one dimension: the weight of the pixel at each offset from the one filtered."""
+
+    offsets: Integers
+    weights: Floats
+
+    @classmethod
+    def of(cls, weights: ArrayLike, dilation: int = 1) -> "Taps":
+        """Return the taps that convolve with `weights`, which lie `dilation` pixels apart.
+
+        A kernel of even length is centred as if it ended in one more zero, as IBSI 2 asks.
+        """
+        values = np.asarray(weights, float)
+        return cls(dilation * (len(values) // 2 - np.arange(len(values))), values)
+
+    @property
+    def reach(self) -> int:
+        return max(map(abs, self.offsets.tolist()))
+
+    def flipped(self) -> "Taps":
+        return Taps(-self.offsets, self.weights)
+
+    def symmetrised(self) -> "Taps":
+        """Return the mean of the kernel and its mirror image."""
+        weights = np.bincount(self.offsets + self.reach, self.weights, 2 * self.reach + 1)
+        return Taps.of((weights + weights[::-1]) / 2)
+
+
+def as_floats(pixels: NDArray[Any]) -> Pixels:
+    """Return contiguous pixels in float32 if that holds any value of their type, or in float64."""
+    return np.require(pixels, np.result_type(pixels.dtype, np.float32), "CA")
+
+
+def convolve(pixels: Pixels, axis: int, taps: Taps, padding: Padding) -> Pixels:
+    """Convolve contiguous pixels along an axis, in their own precision.
+
+    Every sum is taken in the order of the taps, so that a pixel's value does not depend on where
+    the array was cut from a larger one.
+
+    >>> convolve(np.array([[1.0, 2, 4]]), -1, Taps.of([1, 0, -1]), "nearest").tolist()
+    [[1.0, 3.0, 2.0]]
+    """
+    axis %= pixels.ndim
+    length, inner = pixels.shape[axis], math.prod(pixels.shape[axis + 1 :])
+    count, reach = len(taps.offsets), taps.reach
+    places = np.full(count + -count % _GROUP, reach)
+    weights = np.zeros(len(places), pixels.dtype)
+    places[:count], weights[:count] = taps.offsets + reach, taps.weights
+    out = np.empty(pixels.shape, pixels.dtype)
+    arrays = frozen(pixels.reshape(-1)), padded_indices(length, reach, padding), places, weights
+    if inner == 1:
+        _along_rows(*arrays, length, out.reshape(-1))
+    else:
+        _across_rows(*arrays, length, inner, out.reshape(-1))
+    return out
+
+
+def convolve_axes(pixels: Pixels, kernels: Sequence[Taps], padding: Padding) -> Pixels:
+    """Convolve with one kernel along x, the next along y, and a third along z."""
+    for axis, taps in enumerate(kernels):
+        pixels = convolve(pixels, -1 - axis, taps, padding)
+    return pixels
+
+
+@kernel
+def _add_up(
+    source: Pixels, starts: Integers, weights: Pixels, out: Pixels, at: int, count: int
+) -> None:
+    """Write `count` weighted sums to `out` from `at` on. Each tap reads on from its own start.
+
+    The indices are unsigned, since the check for negative ones prevents vector instructions.
+    """
+    for first in range(0, count, _BLOCK):
+        size, to = np.uint64(min(_BLOCK, count - first)), np.uint64(at + first)
+        for tap in range(0, len(starts), _GROUP):
+            a, b = np.uint64(starts[tap] + first), np.uint64(starts[tap + 1] + first)
+            c, d = np.uint64(starts[tap + 2] + first), np.uint64(starts[tap + 3] + first)
+            e, f = np.uint64(starts[tap + 4] + first), np.uint64(starts[tap + 5] + first)
+            wa, wb, wc = weights[tap], weights[tap + 1], weights[tap + 2]
+            wd, we, wf = weights[tap + 3], weights[tap + 4], weights[tap + 5]
+            for i in range(size):
+                total = wa * source[a + i]
+                if tap:
+                    total += out[to + i]
+                total = total + wb * source[b + i] + wc * source[c + i] + wd * source[d + i]
+                out[to + i] = total + we * source[e + i] + wf * source[f + i]
+
+
+@kernel
+def _across_rows(
+    source: Pixels,
+    padded: Integers,
+    places: Integers,
+    weights: Pixels,
+    length: int,
+    inner: int,
+    out: Pixels,
+) -> None:
+    """Convolve along an axis whose `length` lines each hold `inner` contiguous pixels."""
+    reach = (len(padded) - length) // 2
+    starts, used = np.empty_like(places), np.empty_like(weights)
+    for first in range(0, len(source), length * inner):
+        line = 0
+        while line < length:
+            # The lines that need no padding make one long run.
+            lines = max(length - 2 * reach, 1) if line == reach else 1
+            for tap in range(len(places)):
+                read = padded[line + places[tap]]
+                starts[tap] = first + max(read, 0) * inner
+                used[tap] = weights[tap] if read >= 0 else 0
+            _add_up(source, starts, used, out, first + line * inner, lines * inner)
+            line += lines
+
+
+@kernel
+def _along_rows(
+    source: Pixels, padded: Integers, places: Integers, weights: Pixels, length: int, out: Pixels
+) -> None:
+    """Convolve along the last axis. A few padded rows are laid end to end, as one long run."""
+    width, rows = len(padded), len(source) // length
+    reach, most = (width - length) // 2, max(_BLOCK // width, 1)
+    block, sums = np.zeros(most * width, out.dtype), np.empty(most * width, out.dtype)
+    for first in range(0, rows, most):
+        count = min(most, rows - first)
+        for row in range(count):
+            start, to = (first + row) * length, row * width
+            for i in range(np.uint64(length)):
+                block[np.uint64(to + reach) + i] = source[np.uint64(start) + i]
+            for left in range(reach if padded[0] >= 0 else 0):
+                right = width - 1 - left
+                block[np.uint64(to + left)] = source[np.uint64(start + padded[left])]
+                block[np.uint64(to + right)] = source[np.uint64(start + padded[right])]
+        _add_up(block, places, weights, sums, np.int64(0), count * width - 2 * reach)
+        for row in range(count):
+            start, to = row * width, (first + row) * length
+            for i in range(np.uint64(length)):
+                out[np.uint64(to) + i] = sums[np.uint64(start) + i]
