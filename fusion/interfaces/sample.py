@@ -162,7 +162,8 @@ class Sample:
     images: Mapping[str, DataArray]
     """Each channel, with dimensions (y, x) or (z, y, x). The coordinate `padding` marks pixels that
     were never acquired. A step may add a channel whose attribute `made_from` names another: it is
-    then measured with the extractors and the settings of that one."""
+    then measured with the extractors and the settings of that one. A channel with the attribute
+    `is_response` has left its modality's scale, and is measured like an image of no modality."""
     masks: Mapping[str, DataArray] = field(default_factory=dict)
     """Boolean images. A mask with a channel's name is the region that is measured in that channel.
     A channel without such a mask is measured everywhere."""

@@ -102,7 +102,9 @@ def test_laplacian_of_gaussian(region, sigma):
     assert (ours is None) == (not theirs)
     for image, name, _ in theirs:
         assert filters.log_name(sigma) == name
-        np.testing.assert_array_equal(ours.image, array(image))
+        np.testing.assert_array_equal(ours.values, array(image)[region.mask])
+        whole = filters.laplacian_of_gaussian(Region.of(region.image, None, region.spacing), sigma)
+        np.testing.assert_array_equal(whole.image, array(image))
 
 
 @settings(max_examples=6)

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import FiniteFloat, field_validator, model_validator
+from pydantic import FiniteFloat, model_validator
 
 from fusion import Exhibit, Floats, Region
 from fusion_plugins.extractors.ibsi.diagnostics import diagnose
@@ -14,9 +14,9 @@ from fusion_plugins.extractors.ibsi.measurement import Measurement, name_by_fami
 from fusion_plugins.extractors.ibsi.morphology import measure_morphology
 from fusion_plugins.extractors.ibsi.peaks import measure_peaks, standard_radius
 from fusion_plugins.extractors.ibsi.settings import DEFAULT_FAMILIES, SYNONYMS, FeatureChoice
-from fusion_plugins.extractors.preprocessing import filters
+from fusion_plugins.extractors.preprocessing.filter_settings import Filtered
 from fusion_plugins.extractors.preprocessing.intensities import normalise
-from fusion_plugins.extractors.preprocessing.settings import WIDEST_MARGIN, Positive, Preprocessed
+from fusion_plugins.extractors.preprocessing.settings import WIDEST_MARGIN, Positive
 from fusion_plugins.extractors.texture import standard
 from fusion_plugins.extractors.texture.levels.crop import Crop
 from fusion_plugins.extractors.texture.levels.quantise import (
@@ -25,9 +25,10 @@ from fusion_plugins.extractors.texture.levels.quantise import (
     bins_by_width,
     bins_from,
 )
-from fusion_plugins.extractors.texture.levels.settings import ONE_OR_MORE, IntensityRange, Levels
+from fusion_plugins.extractors.texture.levels.settings import IntensityRange, Levels
 from fusion_plugins.extractors.texture.levels.stray_pixels import GreyLevels
 from fusion_plugins.extractors.texture.matrix_exhibit import matrix_exhibit
+from fusion_plugins.steps.filters.base import Filter
 
 BINS = 32
 IN_UNIT_OF_VALUES = (
@@ -37,7 +38,7 @@ IN_UNIT_OF_VALUES = (
 )
 
 
-class Radiomics(FeatureChoice, GreyLevels, Preprocessed):
+class Radiomics(FeatureChoice, GreyLevels, Filtered):
     """First-order, GLCM, GLRLM, GLSZM, GLDM and NGTDM features, with PyRadiomics' values.
 
     Defined in Zwanenburg et al., Image biomarker standardisation initiative, arXiv:1612.07003.
@@ -65,27 +66,6 @@ class Radiomics(FeatureChoice, GreyLevels, Preprocessed):
     """A shift that is added to the intensities for Energy, TotalEnergy and RootMeanSquared."""
     normalise: Positive | None = None
     """First give the whole image a mean of 0 and this standard deviation."""
-    log_sigma: Annotated[tuple[Positive, ...], ONE_OR_MORE] = ()
-    """Also measure the Laplacian of Gaussian at these scales, in the image's unit of length."""
-    wavelet: str | None = None
-    """Also measure each band of this wavelet, such as "coif1" or "haar"."""
-
-    @field_validator("log_sigma")
-    @classmethod
-    def _check_distinct(cls, sigmas: tuple[float, ...]) -> tuple[float, ...]:
-        if len(set(sigmas)) < len(sigmas):
-            raise ValueError("give each scale only once")
-        return sigmas
-
-    @field_validator("wavelet")
-    @classmethod
-    def _check_wavelet(cls, wavelet: str | None) -> str | None:
-        if wavelet is not None:
-            import pywt
-
-            if wavelet not in pywt.wavelist(kind="discrete"):
-                raise ValueError("name a discrete wavelet of PyWavelets, such as coif1 or haar")
-        return wavelet
 
     @model_validator(mode="after")
     def _check_binning(self) -> Self:
@@ -102,10 +82,15 @@ class Radiomics(FeatureChoice, GreyLevels, Preprocessed):
     @property
     def reads_context(self) -> bool:  # type: ignore[override]
         looks_around = {"peak", "diagnostics"}.intersection(self.chosen_families)
-        return bool(self.resample or self.normalise or self._filters(2) or looks_around)
+        filtered = self.log_sigma or self.wavelet or self.filters
+        return bool(self.resample or self.normalise or filtered or looks_around)
 
-    def implied(self) -> Mapping[str, int]:
-        return {} if self.bins or self.bin_width else {"bins": BINS}
+    def works_by_slice(self) -> bool:
+        return self.by_slice
+
+    def implied(self) -> Mapping[str, Any]:
+        bins = {} if self.bins or self.bin_width else {"bins": BINS}
+        return {**bins, **({"filters": self.filters_in_full()} if self.filters else {})}
 
     def idle_settings(self) -> Sequence[str]:
         binning = ["intensity_range"] if self.bin_origin is not None else []
@@ -113,6 +98,7 @@ class Radiomics(FeatureChoice, GreyLevels, Preprocessed):
         binning += ["repair_stray_pixels"] if self.intensity_range else []
         unused = [*self._unused_settings(), *([] if self.by_slice else ["slices"])]
         unused += [] if self.resample else ["convention"]
+        unused += [] if self.filters else ["filters", "filter_bins"]
         return [*super().idle_settings(), *binning, *unused]
 
     def describe_for_methods(self, channels: str) -> str:
@@ -122,14 +108,18 @@ class Radiomics(FeatureChoice, GreyLevels, Preprocessed):
         bins = f"bins of width {self.bin_width:g}" if self.bin_width else ""
         reach = f"over {span}" if self.bin_origin is None else f"from {self.bin_origin:g}"
         repairs = self.repair_stray_pixels and not self.intensity_range
+        own = [self._binning_for(each) is not self for each in self.chosen_filters()]
+        count = self.filter_bins or BINS
+        responses = f" The responses of {'its' if all(own) else 'some'} filters had {count} bins."
         return (
             f"Texture ({channels}) was measured in {bins or f'{self.bins or BINS} bins'} {reach}"
             f"{', after any hot or dead pixels were repaired' if repairs else ''}."
+            f"{responses if any(own) else ''}"
         )
 
     def features(self, ndim: int) -> Sequence[str]:
         names = self.columns(ndim, is_filtered=True)
-        filtered = (f"{image}_{name}" for image in self._filters(ndim) for name in names)
+        filtered = (f"{image}_{name}" for image in self.filtered_names(ndim) for name in names)
         return [*self.columns(ndim), *filtered]
 
     def tags(self, feature: str) -> Mapping[str, str]:
@@ -156,19 +146,22 @@ class Radiomics(FeatureChoice, GreyLevels, Preprocessed):
         repaired = [self.repaired(region, self.intensity_range) for region in regions]
         values = self._measure_all_images(repaired)
         for row, region, measured in zip(values, regions, repaired, strict=True):
-            if measured is not region and (original := next(self._images(region), None)):
+            if measured is not region and (original := self._ready(region)):
                 standard.overwrite_intensities(row, original, self.energy_shift)
         return values
 
     def _measure_all_images(self, regions: Sequence[Region]) -> Floats:
         if not (self.reads_context or self.resegment_range or self.resegment_sigma):
             return self._measure(regions)
-        images = 1 + len(self._filters(regions[0].image.ndim))
+        images = 1 + len(self.filtered_names(regions[0].image.ndim))
         values = np.full((len(regions), images, len(standard.NAMES)), np.nan)
         for row, region in zip(values, regions, strict=True):
-            for place, image in enumerate(self._images(region)):
+            if not (ready := self._ready(region)):
+                continue
+            row[0] = self._measure([ready])[0]
+            for place, (image, binning) in enumerate(self._filtered(region, ready), 1):
                 if image and image.mask.any():
-                    row[place] = self._measure([image], is_filtered=place > 0)[0]
+                    row[place] = binning._measure([image], is_filtered=True)[0]
         return values.reshape(len(regions), -1)
 
     def _measure_choice(self, region: Region) -> dict[str, float]:
@@ -186,10 +179,10 @@ class Radiomics(FeatureChoice, GreyLevels, Preprocessed):
             outline, levelled = mended.mask, narrowed
         measurement = Measurement(self, self.directions == "merged", levelled.mask, outline)
         found |= self._measure_image(measurement, ready, levelled, is_filtered=False)
-        filtered = zip(self._filters(region.image.ndim), self._filtered(levelled), strict=True)
-        for name, image in filtered:
+        names, filtered = self.filtered_names(region.image.ndim), self._filtered(repaired, levelled)
+        for name, (image, binning) in zip(names, filtered, strict=True):
             if image and image.mask.any():
-                own = self._measure_image(measurement, image, image, is_filtered=True)
+                own = binning._measure_image(measurement, image, image, is_filtered=True)
                 found |= name_by_family(name, own)
         return found
 
@@ -234,7 +227,7 @@ class Radiomics(FeatureChoice, GreyLevels, Preprocessed):
 
     def explain(self, examples: Mapping[str, Region]) -> Sequence[Exhibit]:
         shown = {name: self.repaired(each, self.intensity_range) for name, each in examples.items()}
-        ready = {name: next(self._images(region), None) for name, region in shown.items()}
+        ready = {name: self._ready(region) for name, region in shown.items()}
         regions = {name: region for name, region in ready.items() if region}
         return matrix_exhibit(regions, lambda box, _: self._bins(box), by_slice=self.by_slice)
 
@@ -246,29 +239,27 @@ class Radiomics(FeatureChoice, GreyLevels, Preprocessed):
             return bins_by_width(box, self.bin_width, limits)
         return bins_by_count(box, self.bins or BINS, limits)
 
-    def _filters(self, ndim: int) -> list[str]:
-        bands = filters.wavelet_names(2 if self.by_slice else ndim) if self.wavelet else []
-        return [*map(filters.log_name, self.log_sigma), *bands]
+    def _ready(self, region: Region) -> Region | None:
+        """Return the region as it is measured, or None if no pixel is left."""
+        whole = self._resampled(region)
+        return whole and self.resegmented(whole)
 
-    def _images(self, region: Region) -> Iterator[Region | None]:
-        """Yield the prepared region and then each filtered image, or nothing if no pixel is
-        left.
-        """
-        if (whole := self._resampled(region)) and (ready := self.resegmented(whole)):
-            yield ready
-            yield from self._filtered(ready)
+    def _normalised(self, region: Region) -> Region:
+        return normalise(region, self.normalise) if self.normalise else region
 
     def _resampled(self, region: Region) -> Region | None:
-        if self.normalise:
-            region = normalise(region, self.normalise)
+        region = self._normalised(region)
         return self.resampled(region) if region.mask.any() else None
 
-    def _filtered(self, ready: Region) -> Iterator[Region | None]:
-        for sigma in self.log_sigma:
-            yield filters.laplacian_of_gaussian(ready, sigma)
-        if self.wavelet:
-            axes = 2 if self.by_slice else ready.image.ndim
-            yield from filters.wavelet_bands(ready, self.wavelet, axes)
+    def _filtered(self, region: Region, ready: Region) -> Iterator[tuple[Region | None, Self]]:
+        """Yield each filtered image, with this extractor as it bins that image."""
+        for image, made_by in self.filtered_images(ready, partial(self._normalised, region)):
+            yield image, self._binning_for(made_by) if made_by else self
+
+    def _binning_for(self, made_by: Filter) -> Self:
+        if self.filter_bins or (self.bin_width and not made_by.takes_bin_width):
+            return self.model_copy(update={"bins": self.filter_bins or BINS, "bin_width": None})
+        return self
 
     def _measure(self, regions: Sequence[Region], is_filtered: bool = False) -> Floats:
         # A filter's response has a scale of its own, which no fixed range or origin describes.

@@ -53,7 +53,8 @@ class SampleInfo(Stored):
 class PreparedSample:
     sample: Sample
     sources: Mapping[str, str]
-    """Each channel's source. A channel that a step made has that of its `made_from`, or none."""
+    """Each channel's source. A channel that a step made has that of its `made_from`, or none.
+    A filter's response has none."""
     origins: Mapping[str, str]
     """Each channel's modality or manifest column, as `Extractor.views` takes them."""
     regions: Mapping[str, Region]
@@ -89,7 +90,9 @@ def through_steps(
     sample = replace(sample, incomplete=bool(loaded.missing), lacks_first=loaded.lacks_first)
     sample = _apply(recipe, "", sample, loaded.origins, watch)
     made = {name: made_from(image) for name, image in sample.images.items()}
-    return sample, sources | {name: sources[of] for name, of in made.items() if of in sources}
+    sources |= {name: sources[of] for name, of in made.items() if of in sources}
+    responses = [name for name, image in sample.images.items() if image.attrs.get("is_response")]
+    return sample, {name: source for name, source in sources.items() if name not in responses}
 
 
 def prepare_loaded(

@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain, product
+from typing import Any
 
 import numpy as np
 
 from fusion import Region
 from fusion_plugins.extractors.preprocessing import recursive_gaussian
+from fusion_plugins.imaging.compiled import frozen, kernel
 from fusion_plugins.imaging.masks import extent
 from fusion_plugins.imaging.pixels import usable
 from fusion_plugins.steps.filters.base import window_around
-from fusion_plugins.steps.filters.wavelet import Wavelet
+from fusion_plugins.steps.filters.convolution import Pixels, Taps, convolve
+from fusion_plugins.steps.filters.rotations import separable_responses
 
 SHORTEST_AXIS = 4
 """ITK's recursive Gaussian needs this many pixels."""
@@ -62,10 +66,48 @@ def wavelet_bands(region: Region, wavelet: str, axes: int) -> Iterator[Region]:
     missing = [(0, length % 2) for length in pixels.shape]
     pixels = usable(np.pad(pixels, missing, "wrap"), region.padded)
     # PyWavelets, which PyRadiomics calls, works in float32 only on images of that type.
-    pixels = pixels.astype(pixels.dtype if pixels.dtype == np.float32 else float, copy=False)
-    bands = Wavelet(wavelet=wavelet, padding="periodic", by_slice=axes < pixels.ndim)
-    responses = bands.respond(pixels, region.spacing, tuple(inside))
-    smooth = next(responses)
+    pixels = np.require(pixels, np.float32 if pixels.dtype == np.float32 else float, "CA")
+    kernels = _wavelet_kernels(wavelet, pixels.dtype)
+
+    def along(source: Pixels, axis: int, letter: str) -> Pixels:
+        out = convolve(source, axis, Taps.of(kernels[letter]), "periodic")
+        lines = math.prod(source.shape[:axis]), source.shape[axis], -1
+        _redo_last_lines(frozen(source.reshape(lines)), kernels[letter], out.reshape(lines))
+        return out
+
     mask = np.ascontiguousarray(region.mask[tuple(box)])
-    for band in chain(responses, [smooth]):
-        yield Region.of(band, mask, region.spacing)
+    responses = separable_responses(pixels, product("LH", repeat=axes), along)
+    smooth = next(responses)
+    for _, band in chain(responses, [smooth]):
+        yield Region.of(band[tuple(inside)], mask, region.spacing)
+
+
+@cache
+def _wavelet_kernels(wavelet: str, dtype: np.dtype[Any]) -> dict[str, Pixels]:
+    """Return the kernels L and H as PyWavelets rounds them for this type, from its impulse
+    response.
+    """
+    import pywt
+
+    length = pywt.Wavelet(wavelet).dec_len
+    ((low, high),) = pywt.swt(np.eye(1, 2 * length, length // 2, dtype)[0], wavelet, level=1)
+    return {"L": low[:length], "H": high[:length]}
+
+
+@kernel
+def _redo_last_lines(source: Pixels, weights: Pixels, out: Pixels) -> None:
+    """Take the sums that wrap round the end of the middle axis again, in PyWavelets' order.
+
+    It starts at the edge and works outwards. A last digit can move a pixel to another grey level.
+    """
+    blocks, length, width = source.shape
+    half = len(weights) // 2
+    for line in range(max(length - half + 1, 0), length):
+        beyond = line + half - length
+        for step in range(len(weights)):
+            tap = beyond - step if step <= beyond else step
+            weight, read = weights[tap], (line + half - tap) % length
+            for block in range(blocks):
+                for i in range(width):
+                    term = weight * source[block, read, i]
+                    out[block, line, i] = out[block, line, i] + term if step else term

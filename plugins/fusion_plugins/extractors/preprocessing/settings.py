@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, TypeAlias
 
+import numpy as np
 from pydantic import Field, field_validator
 
 from fusion import Extractor, Region
@@ -33,7 +34,7 @@ class Preprocessed(Extractor):
     rounded: bool = False
     """Round interpolated intensities to whole numbers, as IBSI does for Hounsfield units."""
     margin: Annotated[int, Field(ge=0, le=WIDEST_MARGIN)] = 5
-    """The number of resampled pixels to keep around the mask's box, for filters to read."""
+    """The number of resampled pixels to keep around the mask's box, for PyRadiomics' filters."""
     resegment_range: tuple[float, float] | None = None
     """Keep only the pixels from low to high, both included. Either may be inf or -inf."""
     resegment_sigma: Positive | None = None
@@ -77,6 +78,17 @@ class Preprocessed(Extractor):
             image = resample_image(region, onto, self.convention, self.interpolation, self.rounded)
             region = Region.of(image, mask, onto.spacing)
         return region if region.mask.any() else None
+
+    def widened(self, region: Region, ready: Region, margin: int) -> Region:
+        """Return `ready`, which `prepared` made of `region`, with more resampled pixels around."""
+        near, far = (
+            lattice(region, self.resample, self.convention, each) for each in (self.margin, margin)
+        )
+        image = resample_image(region, far, self.convention, self.interpolation, self.rounded)
+        starts = np.rint(np.subtract(near.origin, far.origin) / far.spacing).astype(int)
+        mask = np.zeros(image.shape, bool)
+        mask[tuple(map(slice, starts, starts + ready.mask.shape))] = ready.mask
+        return Region(image, mask, far.spacing)
 
     def resegmented(self, region: Region) -> Region | None:
         """Return the region without the unwanted intensities, or None if no pixel is left."""

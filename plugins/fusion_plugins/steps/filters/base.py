@@ -31,6 +31,8 @@ class Filter(Step):
     threadsafe = True
     keeps_scale: ClassVar[bool] = False
     """Whether the response has the unit of the image, and lies within its range."""
+    takes_bin_width: ClassVar[bool] = False
+    """Whether a bin width that was chosen for the image is used on the response too."""
 
     keep_original: bool = False
     """As a step, add the response as a new channel instead of replacing the channel's pixels."""
@@ -142,8 +144,8 @@ def reach_of(length: float, pixel: float) -> int:
     """Return the radius in pixels of a kernel that ends `length` from its centre."""
     if not length / pixel <= LONGEST_REACH:
         raise InputError(
-            f"The filter would reach {length / pixel:.0f} pixels of size {pixel:g}, and the limit is "
-            f"{LONGEST_REACH}. Give a smaller `sigma`, in the unit of the image's pixel size."
+            f"The filter would reach {length / pixel:.0f} pixels of size {pixel:g}, and the limit "
+            f"is {LONGEST_REACH}. Give a smaller `sigma`, in the unit of the image's pixel size."
         )
     return max(math.floor(length / pixel + 0.5), 1)
 
@@ -153,8 +155,8 @@ def window_around(
 ) -> tuple[NDArray[Any], Box, Mask]:
     """Return the pixels within reach of a region's box, where the box lies in them, and its mask.
 
-    NaN and infinity are filled as in the whole image. If the filter `wraps` round the image, an axis
-    is kept whole once the reach passes an edge.
+    NaN and infinity are filled as in the whole image. If the filter `wraps` round the image, an
+    axis is kept whole once the reach passes an edge.
     """
     box, window, inside = [], [], []
     starts, stops = (each.tolist() for each in extent(region.mask))

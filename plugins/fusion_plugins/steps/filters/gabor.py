@@ -138,5 +138,8 @@ class Gabor(ConvolutionalFilter):
             part = slices[first : first + batch].astype(out.dtype, order="C")
             padded = part.take(columns, axis=2).take(rows, axis=1)
             padded[:, rows < 0] = padded[:, :, columns < 0] = 0
-            spectra = fft.fft2(padded, (height, width))
+            # With its level kept out of the transform, a flat slice stays exactly flat.
+            level = padded[:, :1, :1]
+            spectra = fft.fft2(padded - level, (height, width))
+            spectra[:, :1, :1] += level * (height * width)
             out[first : first + batch] = pool((respond(spectra, *b) for b in bands), self.pooling)

@@ -16,6 +16,7 @@ class Mean(ConvolutionalFilter):
     """Replace each pixel by the mean of the square or cube around it, as in IBSI 2."""
 
     keeps_scale = True
+    takes_bin_width = True
 
     size: int = Field(default=5, ge=3, le=255)
     """The window's side in pixels, an odd number."""

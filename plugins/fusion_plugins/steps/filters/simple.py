@@ -18,6 +18,7 @@ from fusion_plugins.steps.filters.convolution import Pixels
 class ToneCurve(Filter):
     """Maps each intensity to another, so that the image's largest magnitude stays as it is."""
 
+    takes_bin_width = True
     image_type: ClassVar[str]
 
     @abstractmethod
@@ -74,6 +75,8 @@ class Exponential(ToneCurve):
 
 class Gradient(Filter):
     """Take the magnitude of the gradient per unit of length, as PyRadiomics does."""
+
+    takes_bin_width = True
 
     by_slice: bool = False
     """In a volume, leave out the change from slice to slice. PyRadiomics never does."""
