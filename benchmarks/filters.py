@@ -66,7 +66,7 @@ def pictologics_filter(name):
         "riesz-log": partial(filters.riesz_log, sigma_mm=1.5, order=(0, 2, 0), **mirror),
         "riesz-simoncelli": partial(filters.riesz_simoncelli, level=1, order=(0, 2, 0)),
     }[name]
-    return lambda pixels: partial(function, pixels.astype(np.float32))
+    return lambda pixels: partial(function, pixels)
 
 
 def zrad_filter(name):

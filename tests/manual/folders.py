@@ -340,6 +340,7 @@ FOLDERS = {  # Any other page gets `clinic`.
     "docs/planning.md": finished_run,
     "docs/exporting.md": finished_run,
     "docs/predicting.md": finished_run,
+    "docs/filters.md": protocol,
     "docs/radiomics.md": protocol,
     "docs/regions.md": visits,
     "docs/registration.md": labelled_sections,

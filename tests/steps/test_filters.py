@@ -8,9 +8,11 @@ import pytest
 import pywt
 import SimpleITK
 from scipy import ndimage, signal
+from typer.testing import CliRunner
 
 import fusion
 from fusion import InputError, Region
+from fusion.cli.app import app
 from fusion_plugins.extractors.radiomics import Radiomics
 
 MODES = {"mirror": "reflect", "nearest": "nearest", "periodic": "wrap", "zero": "constant"}
@@ -245,12 +247,34 @@ def test_a_bin_width_is_used_only_where_it_suits_the_response():
     assert width["square_glcm_Contrast"] != count["square_glcm_Contrast"]
     assert own["square_glcm_Contrast"] == count["square_glcm_Contrast"]
     assert own["glcm_Contrast"] == width["glcm_Contrast"]
+    as_on_ct = fusion.extract([pixels], "radiomics", filters=filters, bin_width=25, bin_origin=-999)
+    assert as_on_ct["square_glcm_Contrast"][0] == count["square_glcm_Contrast"]
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_a_response_of_ct_is_not_binned_as_hounsfield_units(tmp_path, keep):
+    pixels = noise((6, 20, 24), "i2")
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(pixels), tmp_path / "a.nii")
+    (manifest := tmp_path / "manifest.csv").write_text("subject,label,ct\na,x,a.nii\n")
+    step = f"laplacian_of_gaussian:sigma=2,keep_original={str(keep).lower()}"
+    out = tmp_path / "out" / "features.csv"
+    words = ["extract", manifest, "--modality", "ct=ct", "--step", step, "--jobs", 1, "--out", out]
+    result = CliRunner().invoke(app, list(map(str, words)))
+    assert result.exit_code == 0, result.output
+    row = pd.read_csv(out).iloc[0]
+    filters = {"use": "laplacian_of_gaussian", "sigma": 2}
+    expected = fusion.extract([pixels], "radiomics", filters=filters).iloc[0]
+    found = row[f"ct{'_log-sigma-2' if keep else ''}_firstorder_Entropy"]
+    assert found == pytest.approx(expected["log-sigma-2_firstorder_Entropy"], rel=1e-3)
+    if keep:
+        shares = np.unique(pixels // 25, return_counts=True)[1] / pixels.size
+        assert row["ct_firstorder_Entropy"] == pytest.approx(-shares @ np.log2(shares))
 
 
 @pytest.mark.parametrize(
     ("filters", "message"),
     [
-        ("tiles", "not a filter"),
+        ("tiles", "not a built-in filter"),
         ({"size": 3}, "with `use`"),
         (["mean", {"use": "mean", "size": 5}], "mean-5 comes twice"),
         ({"use": "mean", "size": 4}, "odd size"),

@@ -42,7 +42,8 @@ def lay_out(
             kinds.setdefault((number, block.view, tuple(block.names)), block)
     used = {number for number, _, _ in kinds}
     busy = {wanted[number].label for number in used}
-    idle = [each for each in wanted if each.label not in busy]
+    filtered = {origin for each in measurements for origin in each.facts.filtered} if used else ()
+    idle = [each for each in wanted if each.label not in busy and each.source not in filtered]
     refuse(
         [_explain_unused_extractor(each) for each in idle if not (used and _may_idle(each, wanted))]
     )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import FiniteFloat, model_validator
@@ -88,9 +88,8 @@ class Radiomics(FeatureChoice, GreyLevels, Filtered):
     def works_by_slice(self) -> bool:
         return self.by_slice
 
-    def implied(self) -> Mapping[str, Any]:
-        bins = {} if self.bins or self.bin_width else {"bins": BINS}
-        return {**bins, **({"filters": self.filters_in_full()} if self.filters else {})}
+    def implied(self) -> Mapping[str, int]:
+        return {} if self.bins or self.bin_width else {"bins": BINS}
 
     def idle_settings(self) -> Sequence[str]:
         binning = ["intensity_range"] if self.bin_origin is not None else []
@@ -257,7 +256,9 @@ class Radiomics(FeatureChoice, GreyLevels, Filtered):
             yield image, self._binning_for(made_by) if made_by else self
 
     def _binning_for(self, made_by: Filter) -> Self:
-        if self.filter_bins or (self.bin_width and not made_by.takes_bin_width):
+        # Bins from a fixed origin are for a calibrated unit, which few responses keep.
+        suits = made_by.takes_bin_width if self.bin_origin is None else made_by.keeps_scale
+        if self.filter_bins or (self.bin_width and not suits):
             return self.model_copy(update={"bins": self.filter_bins or BINS, "bin_width": None})
         return self
 

@@ -47,6 +47,8 @@ class SampleInfo(Stored):
     """For each name under a step's `for`, the names that the step could have matched."""
     layout: str = field(default="", repr=False)
     """Where its patches lie, as a packed `PatchLayout`, if that was noted."""
+    filtered: list[str] = field(default_factory=list)
+    """The origins of the channels that hold a filter's response."""
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,13 @@ def through_steps(
     sample = _apply(recipe, "", sample, loaded.origins, watch)
     made = {name: made_from(image) for name, image in sample.images.items()}
     sources |= {name: sources[of] for name, of in made.items() if of in sources}
-    responses = [name for name, image in sample.images.items() if image.attrs.get("is_response")]
+    responses = _responses(sample)
     return sample, {name: source for name, source in sources.items() if name not in responses}
+
+
+def _responses(sample: Sample) -> list[str]:
+    """Return the channels that a filter has taken off their modality's scale."""
+    return [name for name, image in sample.images.items() if image.attrs.get("is_response")]
 
 
 def prepare_loaded(
@@ -150,7 +157,8 @@ def prepare_loaded(
     masks = {name: name in drawn for name in sample.masks if name not in sample.images}
     origins = {name: _origin(name, made_from(a), loaded) for name, a in sample.images.items()}
     facts = SampleInfo(missing, not_finite, aligned, simple, findings, sample.train_only, masks)
-    facts = replace(facts, origins=origins, offered=offered)
+    filtered = [origins[name] for name in _responses(sample)]
+    facts = replace(facts, origins=origins, offered=offered, filtered=filtered)
     return PreparedSample(sample, sources, origins, regions, facts, unscaled, outlines)
 
 

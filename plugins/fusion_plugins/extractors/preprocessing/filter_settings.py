@@ -1,14 +1,15 @@
 """The settings that choose an extractor's filtered images, and the making of those images."""
 
+import inspect
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, field_validator, model_validator
 from pydantic_core import to_json
 
-from fusion import Entry, InputError, Region, Step, create
+from fusion import InputError, Region, Step, create
 from fusion_plugins.extractors.preprocessing import filters
 from fusion_plugins.extractors.preprocessing.settings import Positive, Preprocessed
 from fusion_plugins.extractors.texture.levels.settings import ONE_OR_MORE, Levels
@@ -55,16 +56,14 @@ class Filtered(Preprocessed):
         by_slice = self.works_by_slice()
         return [_create_filter(to_json(each), by_slice) for each in self.filters]
 
-    def inner_entries(self) -> Sequence[Entry]:
-        return self.chosen_filters()
-
-    def filters_in_full(self) -> list[dict[str, Any]]:
-        """Return `filters` with every setting spelled out, for a run to store."""
+    def pinned(self) -> Mapping[str, Any]:
+        """Spell out every setting of `filters`, so that a predictor outlives their defaults."""
         uses = (each if isinstance(each, str) else each["use"] for each in self.filters)
-        return [
+        in_full = [
             {"use": use, **made.model_dump(mode="json", exclude={"keep_original"})}
             for use, made in zip(uses, self.chosen_filters(), strict=True)
         ]
+        return {"filters": in_full} if in_full else {}
 
     def filtered_names(self, ndim: int) -> list[str]:
         axes = 2 if self.works_by_slice() else ndim
@@ -102,13 +101,17 @@ class Filtered(Preprocessed):
 @lru_cache(maxsize=256)
 def _create_filter(written: bytes, by_slice: bool) -> Filter:
     """Create a filter from the JSON form of its name, or of its table of settings."""
+    # The feature cache watches the modules that are imported, but not those found by a name.
+    from fusion_plugins.steps.filters import fourier, gabor, laplacian, laws, mean, simple, wavelet
+
     given = json.loads(written)
     settings = {"use": given} if isinstance(given, str) else given
     if not isinstance(name := settings.pop("use", None), str):
         raise InputError('Name each of `filters` with `use`, as in { use = "mean", size = 5 }.')
     made = create(Step, name, **settings)
-    if not isinstance(made, Filter):
-        raise InputError(f"The step {name} is not a filter. List it among the steps instead.")
+    modules = fourier, gabor, laplacian, laws, mean, simple, wavelet
+    if not (isinstance(made, Filter) and inspect.getmodule(type(made)) in modules):
+        raise InputError(f"The step {name} is not a built-in filter. List it among the steps.")
     if isinstance(made, ConvolutionalFilter) and "by_slice" not in settings:
         return made.model_copy(update={"by_slice": by_slice})
     return made

@@ -32,7 +32,7 @@ class Filter(Step):
     keeps_scale: ClassVar[bool] = False
     """Whether the response has the unit of the image, and lies within its range."""
     takes_bin_width: ClassVar[bool] = False
-    """Whether a bin width that was chosen for the image is used on the response too."""
+    """Whether a bin width without an origin is used on the response too, as PyRadiomics does."""
 
     keep_original: bool = False
     """As a step, add the response as a new channel instead of replacing the channel's pixels."""
@@ -52,6 +52,11 @@ class Filter(Step):
     def wraps(self) -> bool:
         """Return whether the filter reads past one edge of an image into the opposite one."""
         return False
+
+    def describe_for_methods(self, channels: str) -> str:
+        if self.keeps_scale:
+            return ""
+        return f"The filter's response in {channels} was measured like an image of no modality."
 
     def filter_region(self, region: Region) -> Iterator[Region]:
         """Yield each response map in the box of a region that is not empty.
@@ -75,7 +80,7 @@ class Filter(Step):
             for name, response in zip(names, responses, strict=True):
                 filtered = on_grid(response, image)
                 if not self.keeps_scale:
-                    filtered = filtered.assign_attrs(value_unit="", is_response=True)
+                    filtered.attrs = {**image.attrs, "value_unit": "", "is_response": True}
                 if not adds:
                     images[channel] = filtered
                     continue
