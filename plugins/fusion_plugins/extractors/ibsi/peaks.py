@@ -1,14 +1,19 @@
 """Finds intensity peaks: the mean within a ball around a pixel of the region."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from fusion import Floats, Mask, Region
+from fusion import Floats, Integers, Mask, Region
+from fusion_plugins.imaging.compiled import frozen, kernel
 from fusion_plugins.imaging.masks import extent
 
 FEATURES = ("Global", "Local")
+_ROUNDING = 1e-9
+"""A pixel that lies this share of the radius outside the ball is taken to lie on it."""
+_MOST_LINES = 512
+"""A ball of more lines is summed by FFT, whose cost does not grow with their number."""
 
 
 def standard_radius(unit: str) -> float:
@@ -22,40 +27,81 @@ def measure_peaks(region: Region, radius: float) -> dict[str, float]:
     The ball takes in every finite pixel of the image whose centre it holds, in the mask or not.
     """
     shape = np.array(region.mask.shape)
-    reach = np.minimum(radius / np.array(region.spacing) + 1e-9, shape - 1).astype(int)
+    reach = np.minimum(radius / np.array(region.spacing) * (1 + _ROUNDING), shape - 1).astype(int)
     start, stop = extent(region.mask)
     box = tuple(map(slice, np.maximum(start - reach, 0), np.minimum(stop + reach, shape)))
-    pixels, mask = region.image[box].astype(float), region.mask[box]
-    values, known = pixels[mask], np.isfinite(pixels)
-    top = values.max()
-    total = _sum_in_ball(mask, region.spacing, radius, reach.tolist())
+    image, mask = region.image[box], region.mask[box]
+    values, known = image[mask], np.isfinite(image)
+    chords, top = _half_chords(region.spacing, radius, reach), float(values.max())
     # Measured from the maximum, the means of a flat image have no rounding error.
-    means = top + total(np.where(known, pixels - top, 0)) / total(known.astype(float)).round()
-    return {"Global": means.max(), "Local": means[values == top].max()}
+    rises = np.subtract(image, top, out=np.zeros(mask.shape), where=known, dtype=float)
+    means = top + _sum_in_balls(rises, mask, chords) / _count_in_balls(known, mask, chords, reach)
+    return {"Global": means.max(), "Local": means[values == values.max()].max()}
 
 
-def _sum_in_ball(
-    mask: Mask, spacing: Sequence[float], radius: float, reach: Sequence[int]
-) -> Callable[[Floats], Floats]:
-    """Return a function that sums an image over the ball around each pixel of the mask.
+def _half_chords(spacing: Sequence[float], radius: float, reach: Integers) -> Integers:
+    """Return how many pixels the ball reaches along x on each (z, y) line, or -1 for none."""
+    *others, last = spacing
+    offsets = (np.arange(-most, most + 1) * step for most, step in zip(reach, others, strict=False))
+    left = radius * radius * (1 + _ROUNDING) - sum(np.square(each) for each in np.ix_(*offsets))
+    chords = np.minimum(np.sqrt(np.abs(left)) / last, reach[-1])
+    return np.atleast_2d(np.where(left < 0, -1, chords).astype(np.int64))
 
-    It convolves by FFT, so the cost does not grow with the number of pixels in the ball.
-    """
-    from scipy import fft
 
-    # The transform wraps round, so the ball must fit into the gap between the image's copies.
-    start, stop = extent(mask)
-    spans = np.maximum(stop, mask.shape - start) + reach
-    size = [fft.next_fast_len(int(length), real=True) for length in np.maximum(spans, mask.shape)]
-    squares = []
-    for length, step, most in zip(size, spacing, reach, strict=True):
-        apart = np.minimum(np.arange(length), length - np.arange(length))
-        squares.append(np.where(apart <= most, np.square(apart * step), np.inf))
-    ball = sum(np.ix_(*squares), np.zeros(())) <= radius * radius * (1 + 1e-9)
-    weights = fft.rfftn(ball.astype(float)).real
-    inside = tuple(map(slice, mask.shape))
+def _count_in_balls(known: Mask, mask: Mask, chords: Integers, reach: Integers) -> Floats:
+    """Return the number of known pixels in the ball around each pixel of the mask."""
+    unsure = mask.copy()
+    if known.all():
+        unsure[tuple(map(slice, reach, mask.shape - reach))] = False
+    counts = np.full(np.count_nonzero(mask), (2.0 * chords[chords >= 0] + 1).sum())
+    if unsure.any():
+        counts[unsure[mask]] = _sum_in_balls(known.astype(float), unsure, chords).round()
+    return counts
 
-    def total(image: Floats) -> Floats:
-        return np.asarray(fft.irfftn(fft.rfftn(image, size) * weights, size)[inside][mask])
 
-    return total
+def _sum_in_balls(image: Floats, mask: Mask, chords: Integers) -> Floats:
+    """Return the sum of an image over the ball around each pixel of the mask."""
+    image, mask = (np.ascontiguousarray(a).reshape(-1, *a.shape[-2:]) for a in (image, mask))
+    if chords.size > _MOST_LINES:
+        from scipy.signal import fftconvolve
+
+        ball = np.abs(np.arange(-chords.max(), chords.max() + 1)) <= chords[..., None]
+        return np.asarray(fftconvolve(image, ball.astype(float), "same")[mask])
+    sums = np.zeros(np.count_nonzero(mask))
+    _add_lines(image, frozen(mask), chords, sums)
+    return sums
+
+
+@kernel
+def _add_lines(image: Floats, mask: Mask, chords: Integers, sums: Floats) -> None:
+    """Sum each of the ball's lines as the difference between two running sums along x."""
+    depth, height, width = image.shape
+    above, before = len(chords) // 2, chords.shape[1] // 2
+    reach = chords[above, before]
+    running = np.zeros((depth, height, width + 2 * reach + 1))
+    for z in range(depth):
+        for y in range(height):
+            total = 0.0
+            for x in range(width + reach):
+                total += image[z, y, x] if x < width else 0.0
+                running[z, y, x + reach + 1] = total
+    line, done = np.zeros(width), 0
+    for z in range(depth):
+        for y in range(height):
+            start, stop = width, 0
+            for x in range(width):
+                if mask[z, y, x]:
+                    start, stop = min(start, x), x + 1
+            for k in range(max(z - above, 0), min(z + above + 1, depth) if stop else 0):
+                for j in range(max(y - before, 0), min(y + before + 1, height)):
+                    chord = chords[k - z + above, j - y + before]
+                    if chord >= 0:
+                        ends = running[k, j, start + reach + chord + 1 :]
+                        starts = running[k, j, start + reach - chord :]
+                        for x in range(stop - start):
+                            line[x] += ends[x] - starts[x]
+            for x in range(stop - start):
+                if mask[z, y, start + x]:
+                    sums[done] = line[x]
+                    done += 1
+                line[x] = 0.0
