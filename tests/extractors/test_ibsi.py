@@ -9,9 +9,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import tomli_w
 
 import fusion
 from fusion_plugins.extractors.ibsi import ibsi_names
+from tests.cli.conftest import cli  # noqa: F401
 
 MANUAL = Path(__file__).parents[2] / "docs" / "ibsi.md"
 SETS = tomllib.loads(re.findall(r"```toml\n(.*?)```", MANUAL.read_text("utf-8"), re.S)[-1])
@@ -94,3 +96,36 @@ def test_every_reference_value_is_met(data, name):
     table = references(data, name)
     assert len(table) == count
     require_agreement(pd.concat(parts), table)
+
+
+@pytest.mark.parametrize(("name", "space", "count"), [("a", "2D", 169), ("e", "3D", 169)])
+def test_a_study_file_gives_them_on_the_command_line(data, cli, name, space, count):  # noqa: F811
+    image, mask = files_of(data, name)
+    pd.DataFrame({"patient": ["PAT1"], "ct": image, "mask": mask}).to_csv("ct.csv", index=False)
+    study = {
+        "cohort": {"manifest": "ct.csv", "subject": "patient"},
+        "modalities": {"ct": {}},
+        "features": {name: SETS["features"][name]},
+    }
+    Path("study.toml").write_text(tomli_w.dumps(study))
+    cli("extract study.toml --out features.csv --jobs 1 --no-cache")
+    found = under_tags(pd.read_csv("features.csv").iloc[0], space).astype(float)
+    table = references(data, f"chest_config_{name}").filter(found.index.unique(), axis=0)
+    assert len(table) == count
+    require_agreement(found, table)
+
+
+def test_each_of_the_174_features_has_a_column_and_a_code():
+    uses = (
+        fusion.create(fusion.Extractor, use, all_features=True) for use in ("radiomics", "shape")
+    )
+    columns = [name for use in uses for name in use.features(3)]
+    names = ibsi_names(columns)
+    assert set(names.index) == set(ibsi_names().index)
+    assert names["tag"].nunique() == 174
+    assert names["code"].str.fullmatch("[0-9A-Z]{4}").all()
+    assert names["code"].nunique() == 172  # V10 and V90 share one, as do I10 and I90.
+    assert set(columns) - set(names.index) == {
+        *("firstorder_Kurtosis", "firstorder_TotalEnergy", "glcm_MCC"),
+        *(f"shape_Maximum2DDiameter{plane}" for plane in ("Column", "Row", "Slice")),
+    }

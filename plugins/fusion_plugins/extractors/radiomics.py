@@ -135,7 +135,7 @@ class Radiomics(FeatureChoice, GreyLevels, Filtered):
             units["morphology_IntegratedIntensity"] = f"{value}·{length}{'²³'[ndim - 2]}"
             if not self.ivh_bins:
                 units |= dict.fromkeys(("ivh_I10", "ivh_I90", "ivh_I10MinusI90"), value)
-        return {name: unit for name, unit in units.items() if name in self.columns(ndim)}
+        return {name: units[name] for name in self.columns(ndim) if name in units}
 
     def extract(self, regions: Sequence[Region]) -> Floats:
         if not self.is_standard:
@@ -225,6 +225,8 @@ class Radiomics(FeatureChoice, GreyLevels, Filtered):
         return found
 
     def explain(self, examples: Mapping[str, Region]) -> Sequence[Exhibit]:
+        if "glcm" not in self.chosen_families:
+            return ()
         shown = {name: self.repaired(each, self.intensity_range) for name, each in examples.items()}
         ready = {name: self._ready(region) for name, region in shown.items()}
         regions = {name: region for name, region in ready.items() if region}

@@ -58,8 +58,10 @@ def _scale(
 ) -> Scale:
     low, high = float(values[0]), float(values[-1])
     if bins:
-        places = np.floor(bins * (values - low) / (high - low or 1))
-        return Scale(np.minimum(places, bins - 1), bins - 1 if high > low else 0, 1, 1, 1)
+        if low == high:
+            return Scale(values - low, 0, 0, 1, 1)
+        places = np.floor(bins * (values - low) / (high - low))
+        return Scale(np.minimum(places, bins - 1), bins - 1, 1, 1, 1)
     start, stop = limits or (-math.inf, math.inf)
     low, high = start if math.isfinite(start) else low, stop if math.isfinite(stop) else high
     if width:
@@ -67,7 +69,8 @@ def _scale(
         end = np.ceil((high - low) / width - _ROUNDING) - 1 if math.isfinite(stop) else places[-1]
         end = max(float(end), 0)
         return Scale(np.minimum(places, end), end, 1, low + width / 2, width)
-    if (values == values.round()).all():
+    # One value, such as the 0 of a blank tile, does not show that the image has whole numbers.
+    if values[0] < values[-1] and (values == values.round()).all():
         first = float(math.ceil(low))
         return Scale(values - first, math.floor(high) - first, 1, first, 1)
     return Scale(values - low, high - low, 0, low, 1)
