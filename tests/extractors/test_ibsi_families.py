@@ -1,5 +1,7 @@
 """IBSI's further features against their definitions, written out plainly, and on odd regions."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,8 +51,9 @@ def test_morphology_equals_the_sums_over_all_pairs(shape):
     np.testing.assert_allclose(found, list(expected.values()), rtol=1e-9)
 
 
-@pytest.mark.parametrize("radius", [0.1, 3, None, 1e9])
-@pytest.mark.parametrize("shape", [*SHAPES, (13, 14, 5)])
+@pytest.mark.parametrize(
+    ("shape", "radius"), [*product(SHAPES, [0.1, 3, None, 1e9]), ((25, 30, 2), 35), ((1300, 2), 900)]
+)
 def test_peaks_equal_the_means_in_a_ball(shape, radius):
     image, mask, spacing = speckled(shape)
     image.flat[3::17] = np.nan if radius == 3 else 9

@@ -213,7 +213,7 @@ class Radiomics(FeatureChoice, GreyLevels, Filtered):
                     return wide, narrowed
             return whole, ready
 
-        found = {}
+        found: dict[str, float] = {}
         if "morphology" in self.chosen_families:
             found |= name_by_family("morphology", measure_morphology(ready, whole.mask))
         if "peak" in self.chosen_families:

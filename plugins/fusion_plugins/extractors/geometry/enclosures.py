@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusion import Floats, Integers
+from fusion import Floats, Integers, Mask
 from fusion_plugins.imaging.compiled import kernel
 
 _FACES = 64
@@ -28,12 +28,13 @@ def enclosures(points: Floats, axis_lengths: Floats) -> dict[str, Solid]:
     hull = ConvexHull(points)
     corners = points[hull.vertices]
     faces = np.searchsorted(hull.vertices, hull.simplices)
+    adjacent = hull.neighbors.astype(np.int64)
     return {
         "AABB": _box(np.ptp(corners, axis=0)),
         "AEE": ellipsoid(axis_lengths / 2),
         "ConvexHull": Solid(hull.volume, hull.area),
         "MVEE": ellipsoid(smallest_ellipsoid(corners)),
-        "OMBB": _box(_oriented_box(corners, faces, hull.neighbors, hull.equations[:, :3])),
+        "OMBB": _box(_oriented_box(corners, faces, adjacent, hull.equations[:, :3])),
     }
 
 
@@ -132,13 +133,13 @@ def _oriented_box(corners: Floats, faces: Integers, adjacent: Integers, normals:
     across /= np.linalg.norm(across, axis=1, keepdims=True)
     seen = np.stack([across, np.cross(ups, across), ups], axis=1) @ corners.T
     sides = np.column_stack([np.zeros((len(ups), 2)), np.ptp(seen[:, 2], axis=1)])
-    _fit_rectangles(seen, ups @ normals.T > 1e-9, faces, adjacent.astype(np.int64), sides)
+    _fit_rectangles(seen, ups @ normals.T > 1e-9, faces, adjacent, sides)
     return np.asarray(sides[sides.prod(axis=1).argmin()])
 
 
 @kernel
 def _fit_rectangles(
-    seen: Floats, facing: Integers, faces: Integers, adjacent: Integers, sides: Floats
+    seen: Floats, facing: Mask, faces: Integers, adjacent: Integers, sides: Floats
 ) -> None:
     """For each view of a hull, write the two sides of the smallest rectangle around it.
 

@@ -25,9 +25,9 @@ def border_distances(mask: Mask, outline: Mask, by_slice: bool) -> Depths:
     """
     box = tuple(map(slice, *extent(outline)))
     inside = outline[box].reshape(-1, *outline[box].shape[-2:])
-    depths = np.zeros(np.add(inside.shape, 2), np.int32)
+    depths = np.zeros([length + 2 for length in inside.shape], np.int32)
     depths[1:-1, 1:-1, 1:-1] = inside
-    _, height, width = depths.shape
+    height, width = depths[0].shape
     _deepen(depths.ravel(), width, width if by_slice or mask.ndim == 2 else height * width)
     return np.asarray(depths[1:-1, 1:-1, 1:-1][mask[box].reshape(inside.shape)])
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fusion import Mask, Region
+from fusion import Floats, Mask, Region
 from fusion_plugins.extractors.ibsi import textures
 from fusion_plugins.extractors.ibsi.distance_zones import Depths, border_distances
 from fusion_plugins.extractors.ibsi.settings import FeatureChoice
@@ -33,7 +33,8 @@ class Measurement:
 
     def of_intensities(self, image: Region, limits: tuple[float, float] | None) -> dict[str, float]:
         """Return the features that need no grey levels. The values lie within `limits`."""
-        choice, found = self._choice, {}
+        choice = self._choice
+        found: dict[str, float] = {}
         adds_statistics = choice.all_features and "firstorder" in self._families
         if adds_statistics or "ivh" in self._families:
             ordered = np.sort(floats(image.values))
@@ -53,7 +54,7 @@ class Measurement:
         box = crop(image)
         grid = quantise(box, bins := binning(box))
         counts = np.bincount(grid.cells)[1:]
-        found = {}
+        found: dict[str, float] = {}
         if "histogram" in self._families:
             found |= name_by_family("histogram", measure_histogram(counts))
         if np.count_nonzero(self._mask) != counts.sum():  # A filter overflowed in some pixels.
@@ -76,16 +77,16 @@ class Measurement:
     def _textures(self, grids: Sequence[Grid], families: Sequence[str]) -> dict[str, float]:
         """Return each feature's mean over all the matrices of all the grids."""
         offsets = directions(2 if self._choice.by_slice else self._mask.ndim)
-        rows: dict[str, list[np.ndarray]] = {family: [] for family in families}
+        rows: dict[str, list[Floats]] = {family: [] for family in families}
         start = 0
         for grid in grids if families else ():
-            stop = start + np.count_nonzero(grid.cells)
+            stop = start + int(np.count_nonzero(grid.cells))
             depths = self._depths[start:stop] if "gldzm" in families else None
             matrices = textures.Textures(grid, offsets, self._merged, depths)
             for family in families:
                 rows[family] += matrices.rows(family)
             start = stop
-        found = {}
+        found: dict[str, float] = {}
         for family, own in rows.items():
             names = textures.FEATURES[family]
             means = np.mean(own, axis=0) if own else np.full(len(names), np.nan)

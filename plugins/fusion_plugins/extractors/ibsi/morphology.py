@@ -1,7 +1,6 @@
 """Computes the features of IBSI's morphology that depend on the intensities."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -33,9 +32,9 @@ def measure_morphology(region: Region, outline: Mask) -> dict[str, float]:
 
 
 def _centre(weights: Floats | Mask) -> Floats:
-    axes: Sequence[int] = range(weights.ndim)
+    axes = range(weights.ndim)
     sums = [weights.sum(tuple(other for other in axes if other != axis)) for axis in axes]
-    return np.array([each @ np.arange(len(each)) for each in sums]) / float(weights.sum())
+    return np.array([each @ np.arange(len(each)) / each.sum() for each in sums])
 
 
 def _enclosed(mask: Mask, spacing: Floats) -> float:

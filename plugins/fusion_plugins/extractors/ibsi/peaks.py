@@ -35,6 +35,8 @@ def measure_peaks(region: Region, radius: float) -> dict[str, float]:
     chords, top = _half_chords(region.spacing, radius, reach), float(values.max())
     # Measured from the maximum, the means of a flat image have no rounding error.
     rises = np.subtract(image, top, out=np.zeros(mask.shape), where=known, dtype=float)
+    if radius >= math.hypot(*np.subtract(mask.shape, 1) * region.spacing):  # Each ball holds all.
+        return dict.fromkeys(FEATURES, top + rises.sum() / np.count_nonzero(known))
     means = top + _sum_in_balls(rises, mask, chords) / _count_in_balls(known, mask, chords, reach)
     return {"Global": means.max(), "Local": means[values == values.max()].max()}
 
@@ -61,15 +63,25 @@ def _count_in_balls(known: Mask, mask: Mask, chords: Integers, reach: Integers) 
 
 def _sum_in_balls(image: Floats, mask: Mask, chords: Integers) -> Floats:
     """Return the sum of an image over the ball around each pixel of the mask."""
-    image, mask = (np.ascontiguousarray(a).reshape(-1, *a.shape[-2:]) for a in (image, mask))
+    image = np.ascontiguousarray(image).reshape(-1, *image.shape[-2:])
+    mask = np.ascontiguousarray(mask).reshape(image.shape)
     if chords.size > _MOST_LINES:
-        from scipy.signal import fftconvolve
-
-        ball = np.abs(np.arange(-chords.max(), chords.max() + 1)) <= chords[..., None]
-        return np.asarray(fftconvolve(image, ball.astype(float), "same")[mask])
+        return _convolve(image, chords)[mask]
     sums = np.zeros(np.count_nonzero(mask))
     _add_lines(image, frozen(mask), chords, sums)
     return sums
+
+
+def _convolve(image: Floats, chords: Integers) -> Floats:
+    from scipy import fft
+
+    ball = np.abs(np.arange(-chords.max(), chords.max() + 1)) <= chords[..., None]
+    reach = np.array(ball.shape) // 2
+    # What wraps round lands in the first `reach` pixels, which are cut off.
+    size = [fft.next_fast_len(length, real=True) for length in (image.shape + reach).tolist()]
+    spectrum = fft.rfftn(image, size)
+    spectrum *= fft.rfftn(ball.astype(float), size)
+    return np.asarray(fft.irfftn(spectrum, size)[tuple(map(slice, reach, image.shape + reach))])
 
 
 @kernel

@@ -27,7 +27,7 @@ def measure_statistics(ordered: first_order.Values) -> dict[str, float]:
     row = np.zeros(len(first_order.FEATURES))
     first_order.first_order(ordered, 0.0, 1.0, row)
     found = dict(zip(first_order.FEATURES, row.tolist(), strict=True))
-    lower, upper = (_quantile(ordered, share) for share in (0.25, 0.75))
+    lower, upper = (first_order.quantile(ordered, share) for share in (0.25, 0.75))
     deviations = np.subtract(ordered, found["Median"], dtype=float)
     return found | {
         "CoefficientOfVariation": _ratio(math.sqrt(found["Variance"]), found["Mean"]),
@@ -45,7 +45,7 @@ def measure_histogram(counts: Integers) -> dict[str, float]:
     levels, total = np.arange(1, len(counts) + 1), float(counts.sum())
     found = measure_statistics(np.repeat(levels.astype(np.float32), counts))
     modes = levels[counts == counts.max()]
-    gradient = np.gradient(counts) if len(counts) > 1 else np.zeros(1)
+    gradient = np.asarray(np.gradient(counts) if len(counts) > 1 else [0.0])
     return found | {
         "Entropy": entropy(counts.astype(float), total),
         "Uniformity": np.square(counts / total).sum(),
@@ -55,12 +55,6 @@ def measure_histogram(counts: Integers) -> dict[str, float]:
         "MinimumGradient": gradient.min(),
         "MinimumGradientLevel": levels[gradient.argmin()],
     }
-
-
-def _quantile(ordered: first_order.Values, share: float) -> float:
-    index, part = divmod(share * (len(ordered) - 1), 1)
-    around = ordered[int(index) : int(index) + 2].tolist()
-    return float(around[0] + part * (around[-1] - around[0]))
 
 
 def _ratio(above: float, below: float) -> float:

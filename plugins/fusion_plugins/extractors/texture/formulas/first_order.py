@@ -23,7 +23,7 @@ def first_order(ordered: Values, shift: float, pixel_size: float, out: Floats) -
     """Write `FEATURES` of sorted intensities. `shift` is added to them for the energies."""
     count = len(ordered)
     low, high = np.float64(ordered[0]), np.float64(ordered[-1])
-    tenth, ninetieth = _quantile(ordered, 0.1), _quantile(ordered, 0.9)
+    tenth, ninetieth = quantile(ordered, 0.1), quantile(ordered, 0.9)
     mean, deviation, std, skewness, kurtosis = moments(ordered, low, high)
     if low == high and count > 1:
         skewness = kurtosis = 0.0
@@ -39,10 +39,10 @@ def first_order(ordered: Values, shift: float, pixel_size: float, out: Floats) -
         robust = moments(middle, np.float64(middle[0]), np.float64(middle[-1]))[1]
     root_mean_square = math.hypot(mean + shift, std)
     energy = count * root_mean_square**2
-    quartile_range = _quantile(ordered, 0.75) - _quantile(ordered, 0.25)
+    quartile_range = quantile(ordered, 0.75) - quantile(ordered, 0.25)
     out[0], out[1], out[2], out[3] = tenth, ninetieth, energy, quartile_range
     out[4], out[5], out[6], out[7] = kurtosis, high, deviation, mean
-    out[8], out[9], out[10], out[11] = _quantile(ordered, 0.5), low, high - low, robust
+    out[8], out[9], out[10], out[11] = quantile(ordered, 0.5), low, high - low, robust
     out[12], out[13], out[14], out[15] = root_mean_square, skewness, energy * pixel_size, std**2
 
 
@@ -74,7 +74,7 @@ def moments(values: Values, low: float, high: float) -> tuple[float, float, floa
 
 
 @kernel
-def _quantile(ordered: Values, share: float) -> float:
+def quantile(ordered: Values, share: float) -> float:
     """Return a quantile, interpolated from the nearer neighbour so that it rounds as
     NumPy's does.
     """
