@@ -52,7 +52,8 @@ def test_morphology_equals_the_sums_over_all_pairs(shape):
 
 
 @pytest.mark.parametrize(
-    ("shape", "radius"), [*product(SHAPES, [0.1, 3, None, 1e9]), ((25, 30, 2), 35), ((1300, 2), 900)]
+    ("shape", "radius"),
+    [*product(SHAPES, [0.1, 3, None, 1e9]), ((30, 40, 2), 50), ((1300, 2), 900)],
 )
 def test_peaks_equal_the_means_in_a_ball(shape, radius):
     image, mask, spacing = speckled(shape)
