@@ -151,8 +151,8 @@ def threads():
         print(f"(plain hashing: {alone / together:.2f} x)")
 
 
-def in_new_process(call, **environment):
-    command = [sys.executable, "-c", f"from benchmarks import radiomics; radiomics.{call}"]
+def in_new_process(call, module="radiomics", **environment):
+    command = [sys.executable, "-c", f"from benchmarks import {module}; {module}.{call}"]
     root = Path(__file__).parents[1]
     subprocess.run(command, check=True, cwd=root, env=os.environ | environment)
 

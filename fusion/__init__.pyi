@@ -73,6 +73,8 @@ from .features.cache.store import cache_info as cache_info
 from .features.cache.store import clear_cache as clear_cache
 from .features.extraction.from_arrays.extract import extract as extract
 from .features.extraction.settings.recipe import ExtractorSpec as ExtractorSpec
+from .features.maps.feature_maps import feature_maps as feature_maps
+from .features.maps.result import FeatureMaps as FeatureMaps
 from .features.table.schema import check_table as check_table
 from .interfaces import MICROMETRES as MICROMETRES
 from .interfaces import MOST_PIXELS as MOST_PIXELS
@@ -99,6 +101,8 @@ from .interfaces import Integers as Integers
 from .interfaces import LabelledImage as LabelledImage
 from .interfaces import LaysOutPatches as LaysOutPatches
 from .interfaces import Lesson as Lesson
+from .interfaces import MapPlan as MapPlan
+from .interfaces import MapsWindows as MapsWindows
 from .interfaces import Mask as Mask
 from .interfaces import MaskMetric as MaskMetric
 from .interfaces import MeasuresObjects as MeasuresObjects
@@ -134,6 +138,7 @@ from .interfaces import ToleratesNoise as ToleratesNoise
 from .interfaces import Training as Training
 from .interfaces import Trial as Trial
 from .interfaces import Voting as Voting
+from .interfaces import Windows as Windows
 from .interfaces import as_image as as_image
 from .interfaces import axis_in_names as axis_in_names
 from .interfaces import check_size as check_size

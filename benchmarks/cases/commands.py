@@ -4,12 +4,14 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import tifffile
 
 import fusion
 from benchmarks.cases.case import CACHE, OUT, Case
 from benchmarks.cases.inputs import brightest, tissue, write_manifest
+from benchmarks.maps import with_pyradiomics as pyradiomics_maps
 from benchmarks.radiomics import with_pyradiomics
 from fusion.registry import catalogue, load
 from fusion.scaffold import write_package
@@ -93,6 +95,16 @@ def extract(scale):
     return Case(COHORT, python, cli, "PyRadiomics", script, len(some) / SUBJECTS / scale)
 
 
+def maps(scale):
+    """PyRadiomics maps a corner of the image."""
+    (image,) = tissue(1, (SHAPE[0] * scale, SHAPE[1]))
+    tifffile.imwrite("image.tif", image)
+    python = partial(fusion.feature_maps, "image.tif", "radiomics", out=OUT, jobs=1)
+    corner = np.pad(image[None, :20, :20], 1), np.pad(np.ones((1, 20, 20), bool), 1)
+    peer, cli = pyradiomics_maps(*corner), f"maps image.tif {ONE_JOB}"
+    return Case("93 maps of 83 x 101", python, cli, "PyRadiomics", peer, 400 / image.size)
+
+
 def predict(scale):
     _stored_run(1)
     _cohort(scale)
@@ -149,6 +161,7 @@ CASES = {
         for f in (demo, init, check, compare, run, information, extract, predict, report, plan)
     },
     "export": export,
+    "maps": maps,
     "robustness": robustness,
     "segment train": segment_train,
     "segment predict": partial(segment, "predict", fusion.segment),

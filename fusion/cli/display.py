@@ -33,11 +33,11 @@ def console() -> Console:
 
 
 @contextmanager
-def progress() -> Iterator[tasks.Progress]:
+def progress(first: str = "Reading the study") -> Iterator[tasks.Progress]:
     errors = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
-        task = bar.add_task("Reading the study", total=None)
+        task = bar.add_task(first, total=None)
 
         def report(stage: str, done: int, total: int) -> None:
             if not done:

@@ -28,6 +28,7 @@ from fusion.interfaces.fold import Fitted, Fold, Rows, Subset, Task, Trial
 from fusion.interfaces.imaging import CONVENTIONS, Choose, Extractor, Modality, Reader, Step
 from fusion.interfaces.imaging.band_names import axis_in_names
 from fusion.interfaces.imaging.objects import LabelledImage, MeasuresObjects, ObjectMeasures
+from fusion.interfaces.imaging.windows import MapPlan, MapsWindows, Windows
 from fusion.interfaces.learning import FittableStrategy, Metric, Model, SpectrumMetric, Strategy
 from fusion.interfaces.sample import (
     MICROMETRES,
@@ -92,6 +93,8 @@ __all__ = [
     "LabelledImage",
     "LaysOutPatches",
     "Lesson",
+    "MapPlan",
+    "MapsWindows",
     "Mask",
     "MaskMetric",
     "MeasuresObjects",
@@ -129,6 +132,7 @@ __all__ = [
     "Training",
     "Trial",
     "Voting",
+    "Windows",
     "as_image",
     "axis_in_names",
     "check_size",

@@ -259,7 +259,11 @@ class Region:
                 f"The mask has shape {inside.shape} and its image {pixels.shape}. "
                 "Give a mask on the image's grid."
             )
-        if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
+        # Any NaN or infinity shows in the extremes, which take no memory to find.
+        if pixels.dtype.kind == "f" and not (
+            math.isfinite(pixels.min(initial=0)) and math.isfinite(pixels.max(initial=0))
+        ):
+            finite = np.isfinite(pixels)
             inside = np.logical_and(finite, inside, out=finite)
         steps = (1.0,) * pixels.ndim if spacing is None else tuple(map(float, spacing))
         if len(steps) != pixels.ndim or not all(0 < step < np.inf for step in steps):

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import FiniteFloat, model_validator
 
-from fusion import Exhibit, Floats, Region
+from fusion import Exhibit, Floats, MapPlan, Region
 from fusion_plugins.extractors.ibsi.diagnostics import diagnose
 from fusion_plugins.extractors.ibsi.measurement import Measurement, name_by_family
 from fusion_plugins.extractors.ibsi.morphology import measure_morphology
@@ -16,6 +17,7 @@ from fusion_plugins.extractors.ibsi.peaks import measure_peaks, standard_radius
 from fusion_plugins.extractors.ibsi.settings import DEFAULT_FAMILIES, SYNONYMS, FeatureChoice
 from fusion_plugins.extractors.preprocessing.filter_settings import Filtered
 from fusion_plugins.extractors.preprocessing.intensities import normalise
+from fusion_plugins.extractors.preprocessing.resampling import lattice
 from fusion_plugins.extractors.preprocessing.settings import WIDEST_MARGIN, Positive
 from fusion_plugins.extractors.texture import standard
 from fusion_plugins.extractors.texture.levels.crop import Crop
@@ -231,6 +233,45 @@ class Radiomics(FeatureChoice, GreyLevels, Filtered):
         ready = {name: self._ready(region) for name, region in shown.items()}
         regions = {name: region for name, region in ready.items() if region}
         return matrix_exhibit(regions, lambda box, _: self._bins(box), by_slice=self.by_slice)
+
+    def plan_maps(self, region: Region, features: Sequence[str]) -> Iterator[MapPlan]:
+        """Prepare, filter and bin the whole region once, as PyRadiomics does for its maps."""
+        from fusion_plugins.extractors.texture_maps import plans
+
+        repaired, ready = self.repaired(region, self.intensity_range), self._ready(region)
+        levelled = ready if repaired is region else self._ready(repaired)
+        if not (ready and levelled):
+            return
+        ndim, wanted, origin = region.image.ndim, set(features), np.zeros(region.image.ndim)
+        if self.resample:
+            origin += lattice(region, self.resample, self.convention, self.margin).origin
+        merged = self.directions == "merged"
+        settings = plans.MapSettings(
+            self, self._bins, merged, self.energy_shift, self.resegment_range
+        )
+        if columns := {name: name for name in self.columns(ndim) if name in wanted}:
+            image = plans.binned_from(ready, levelled)
+            if any(name.startswith("peak_") for name in columns):
+                radius, wide = self.peak_radius or standard_radius(region.unit), image
+                if self.resample and (reach := int(radius / min(ready.spacing))) > self.margin:
+                    wide = self.widened(self._normalised(region), image, min(reach, WIDEST_MARGIN))
+                image = plans.with_ball_means(image, wide, radius)
+            yield plans.plan_image(image, origin, columns, settings)
+        names = self.columns(ndim, is_filtered=True)
+        by_image = {
+            prefix: {name: column for name in names if (column := f"{prefix}_{name}") in wanted}
+            for prefix in self.filtered_names(ndim)
+        }
+        needed = self.with_only({prefix for prefix, columns in by_image.items() if columns}, ndim)
+        filtered = zip(
+            needed.filtered_names(ndim), needed._filtered(repaired, levelled), strict=True
+        )
+        for prefix, (response, binning) in filtered:
+            if by_image[prefix] and response and response.mask.any():
+                bins = partial(binning._bins, is_filtered=True)
+                own = replace(settings, choose_bins=bins, limits=None)
+                start = origin + plans.offset_of(response, levelled)
+                yield plans.plan_image(response, start, by_image[prefix], own)
 
     def _bins(self, box: Crop, is_filtered: bool = False) -> Bins:
         if self.bin_width and self.bin_origin is not None and not is_filtered:

@@ -94,19 +94,7 @@ def extract(
     >>> float(fusion.extract([np.array([[1, 2], [3, 6]])], "base_texture").loc[0, "mean"])
     3.0
     """
-    if isinstance(extractor, str):
-        kind = load(catalogue().find(Extractor.kind, extractor))
-        # An extractor that does not always need a range has a setting for it, or refuses one.
-        if intensity_range is not None and getattr(kind, "needs_range", False) is not True:
-            settings["intensity_range"], intensity_range = intensity_range, None
-        extractor = create(Extractor, extractor, **settings)
-    elif not isinstance(extractor, Extractor):
-        raise InputError('Pass one extractor or its name, as in extract(images, "glcm").')
-    elif settings or (intensity_range is not None and not extractor.needs_range):
-        raise InputError("Give settings to the extractor itself, or pass its name.")
-    extractor = _as_published(extractor)
-    for note in extractor.assumptions() if isinstance(extractor, MakesAssumptions) else ():
-        warnings.warn(note, stacklevel=2)
+    extractor, fixed = choose_extractor(extractor, intensity_range, settings)
     if hasattr(images, "dims"):
         raise InputError("Pass a list of images: [image], or list(image) for its slices.")
     images = checked_images(images, "image")
@@ -125,14 +113,14 @@ def extract(
             runner.map(extractor.extract_objects, labelled, threads=extractor.threadsafe)
         )
     regions = [
-        _composite(extractor, image, mask, spacing) or _region(image, mask, spacing)
+        _composite(extractor, image, mask, spacing) or region_of_array(image, mask, spacing)
         for image, mask in zip(images, masks, strict=True)
     ]
     ndim = regions[0].image.ndim
     if any(region.image.ndim != ndim for region in regions):
         raise InputError("The images are a mixture of 2D and 3D. Extract each kind by itself.")
     if extractor.needs_range:
-        regions = _with_ranges(regions, None if intensity_range == "cohort" else intensity_range)
+        regions = with_ranges(regions, fixed)
     extractor, fitted = fit_to_regions(extractor, regions)
     job, runner = partial(measure, extractor, ndim=ndim), runner_for(jobs, None, scheduler)
     batches = _batches(regions)
@@ -145,6 +133,28 @@ def extract(
     if fitted:
         frame.attrs["fitted"] = fitted
     return frame
+
+
+def choose_extractor(
+    extractor: str | Extractor,
+    intensity_range: Range | Literal["cohort"] | None,
+    settings: Mapping[str, Any],
+) -> tuple[Extractor, Range | None]:
+    """Return the extractor that a call names, and the fixed range for its regions, if any."""
+    if isinstance(extractor, str):
+        kind = load(catalogue().find(Extractor.kind, extractor))
+        # An extractor that does not always need a range has a setting for it, or refuses one.
+        if intensity_range is not None and getattr(kind, "needs_range", False) is not True:
+            settings, intensity_range = {**settings, "intensity_range": intensity_range}, None
+        extractor = create(Extractor, extractor, **settings)
+    elif not isinstance(extractor, Extractor):
+        raise InputError('Pass one extractor or its name, as in extract(images, "glcm").')
+    elif settings or (intensity_range is not None and not extractor.needs_range):
+        raise InputError("Give settings to the extractor itself, or pass its name.")
+    extractor = _as_published(extractor)
+    for note in extractor.assumptions() if isinstance(extractor, MakesAssumptions) else ():
+        warnings.warn(note, stacklevel=3)
+    return extractor, None if intensity_range == "cohort" else intensity_range
 
 
 def _as_published(extractor: Extractor) -> Extractor:
@@ -161,7 +171,7 @@ def _columns(names: tuple[str, ...]) -> "pd.Index[str]":
     return pd.Index(names)
 
 
-def _with_ranges(regions: Sequence[Region], given: Range | None) -> list[Region]:
+def with_ranges(regions: Sequence[Region], given: Range | None) -> list[Region]:
     if given and not (len(given) == 2 and -np.inf < given[0] < given[1] < np.inf):
         raise InputError(f"intensity_range = {given}: give (lowest, highest).")
     extents: dict[str, list[Range | None]] = {}
@@ -195,7 +205,7 @@ def _composite(extractor: Extractor, image: Any, mask: Any, spacing: Any) -> Reg
         views = [list(planes)]
     if len(views) != 1 or len(views[0]) < 2:
         return None
-    parts = {name: _region(planes[name], mask, spacing) for name in views[0]}
+    parts = {name: region_of_array(planes[name], mask, spacing) for name in views[0]}
     inside = reduce(np.logical_and, (part.mask for part in parts.values()))
     channels = {name: part.image for name, part in parts.items()}
     return replace(parts[views[0][0]], mask=inside, channels=channels)
@@ -203,11 +213,14 @@ def _composite(extractor: Extractor, image: Any, mask: Any, spacing: Any) -> Reg
 
 def _labelled(extractor: MeasuresObjects, image: Any, mask: Any, spacing: Any) -> LabelledImage:
     labels, masks = label_images(mask, extractor.object_masks())
-    channels = {n: _region(plane, None, spacing) for n, plane in planes_of(image, labels).items()}
+    channels = {
+        n: region_of_array(plane, None, spacing) for n, plane in planes_of(image, labels).items()
+    }
     return LabelledImage(labels, channels, masks)
 
 
-def _region(image: Any, mask: Any, spacing: Any) -> Region:
+def region_of_array(image: Any, mask: Any, spacing: Any) -> Region:
+    """Return the region of an array or an image of one channel, with or without a mask."""
     unit = "pixel"
     if spacing is None and hasattr(image, "dims"):
         if not set(image.dims) <= set(SPACE):
@@ -265,6 +278,8 @@ def _inside(mask: Any) -> Mask:
         raise InputError(f"A mask must be an array of numbers, not {values.dtype}.")
     if values.dtype == bool:
         return values
+    if values.dtype == np.uint8 and values.max(initial=0) <= 1:
+        return values.view(bool)
     inside: Mask = values != 0
     if values.dtype.kind == "f":
         inside &= np.isfinite(values)

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fusion import Floats, Integers, Mask, Region
 from fusion_plugins.imaging.compiled import frozen, kernel
@@ -22,7 +24,17 @@ def standard_radius(unit: str) -> float:
 
 
 def measure_peaks(region: Region, radius: float) -> dict[str, float]:
-    """Return the highest mean around any pixel of the region, and around its brightest ones.
+    """Return the highest mean around any pixel of the region, and around its brightest ones."""
+    return find_peaks(region.values, ball_means(region, radius))
+
+
+def find_peaks(values: NDArray[Any], means: Floats) -> dict[str, float]:
+    """Return `FEATURES` of the pixels that have these values, and these means around them."""
+    return {"Global": means.max(), "Local": means[values == values.max()].max()}
+
+
+def ball_means(region: Region, radius: float) -> Floats:
+    """Return the mean within a ball around each pixel of the region.
 
     The ball takes in every finite pixel of the image whose centre it holds, in the mask or not.
     """
@@ -36,9 +48,8 @@ def measure_peaks(region: Region, radius: float) -> dict[str, float]:
     # Measured from the maximum, the means of a flat image have no rounding error.
     rises = np.subtract(image, top, out=np.zeros(mask.shape), where=known, dtype=float)
     if radius >= math.hypot(*np.subtract(mask.shape, 1) * region.spacing):  # Each ball holds all.
-        return dict.fromkeys(FEATURES, top + rises.sum() / np.count_nonzero(known))
-    means = top + _sum_in_balls(rises, mask, chords) / _count_in_balls(known, mask, chords, reach)
-    return {"Global": means.max(), "Local": means[values == values.max()].max()}
+        return np.full(len(values), top + rises.sum() / np.count_nonzero(known))
+    return top + _sum_in_balls(rises, mask, chords) / _count_in_balls(known, mask, chords, reach)
 
 
 def _half_chords(spacing: Sequence[float], radius: float, reach: Integers) -> Integers:

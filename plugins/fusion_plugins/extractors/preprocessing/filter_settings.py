@@ -71,6 +71,17 @@ class Filtered(Preprocessed):
         chosen = (name for each in self.chosen_filters() for name in each.names(ndim))
         return [*map(filters.log_name, self.log_sigma), *bands, *chosen]
 
+    def with_only(self, names: set[str], ndim: int) -> Self:
+        """Return a copy without the filters that make none of these `filtered_names`."""
+        bands = filters.wavelet_names(2 if self.works_by_slice() else ndim)
+        made = zip(self.filters, self.chosen_filters(), strict=True)
+        kept = {
+            "log_sigma": tuple(each for each in self.log_sigma if filters.log_name(each) in names),
+            "wavelet": self.wavelet if names & set(bands) else None,
+            "filters": tuple(given for given, each in made if names & set(each.names(ndim))),
+        }
+        return self.model_copy(update=kept)
+
     def filtered_images(
         self, ready: Region, original: Callable[[], Region]
     ) -> Iterator[tuple[Region | None, Filter | None]]:

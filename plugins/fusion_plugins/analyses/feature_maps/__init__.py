@@ -1,0 +1,1 @@
+"""Maps of the leading features on typical samples."""

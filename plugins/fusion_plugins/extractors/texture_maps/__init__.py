@@ -1,0 +1,1 @@
+"""The standard intensity and texture features in a sliding window."""
