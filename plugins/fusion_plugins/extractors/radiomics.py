@@ -97,7 +97,7 @@ class Radiomics(FeatureChoice, GreyLevels, Filtered):
         binning = ["intensity_range"] if self.bin_origin is not None else []
         binning += [] if self.bin_width else ["bin_origin"]
         binning += ["repair_stray_pixels"] if self.intensity_range else []
-        unused = [*self._unused_settings(), *([] if self.by_slice else ["slices"])]
+        unused = self.idle_choices()
         unused += [] if self.resample else ["convention"]
         unused += [] if self.filters else ["filters", "filter_bins"]
         return [*super().idle_settings(), *binning, *unused]

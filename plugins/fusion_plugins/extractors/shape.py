@@ -81,6 +81,9 @@ class Shape(Preprocessed):
     all_features: bool = False
     """Also measure the 14 other features of IBSI 1 that need no intensities, if the mask is 3D."""
 
+    def idle_settings(self) -> Sequence[str]:
+        return [*super().idle_settings(), *([] if self.all_features else ["all_features"])]
+
     def features(self, ndim: int) -> Sequence[str]:
         return [f"{'shape2D' if ndim == 2 else 'shape'}_{name}" for name in self._names(ndim)]
 

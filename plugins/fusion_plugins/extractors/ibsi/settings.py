@@ -88,6 +88,11 @@ class FeatureChoice(Extractor):
         ]
         return _columns(tuple(families), self.all_features, ndim)
 
+    def idle_choices(self) -> list[str]:
+        """Return those of these settings that a run's methods need not state."""
+        idle = [name for name in ("all_features", "families") if not getattr(self, name)]
+        return [*idle, *self._unused_settings(), *([] if self.by_slice else ["slices"])]
+
     def _unused_settings(self) -> list[str]:
         names = ("ivh_bins", "ivh_bin_width", "peak_radius")
         return [name for name in names if name.partition("_")[0] not in self.chosen_families]
