@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from fusion import Floats, Integers, Region
 from fusion_plugins.extractors.texture.formulas import first_order, pair_features, size_features
 from fusion_plugins.extractors.texture.formulas.entropy import entropy
-from fusion_plugins.extractors.texture.formulas.pair_features import add_pair_features, fold
+from fusion_plugins.extractors.texture.formulas.pair_features import add_pair_features
 from fusion_plugins.extractors.texture.formulas.size_features import add_size_features
 from fusion_plugins.extractors.texture.formulas.spectrum import spectral_radius
-from fusion_plugins.extractors.texture.levels.crop import crop, floats
+from fusion_plugins.extractors.texture.levels.crop import as_line, floats
 from fusion_plugins.extractors.texture.levels.grid import (
     Cells,
     Grid,
@@ -28,9 +28,10 @@ from fusion_plugins.extractors.texture.levels.quantise import (
     bins_by_width,
     bins_from,
     quantise,
+    spread_over,
 )
 from fusion_plugins.extractors.texture.matrices import neighbours
-from fusion_plugins.extractors.texture.matrices.cooccurrence import block_size, count_pairs
+from fusion_plugins.extractors.texture.matrices.pairs_and_runs import add_pairs, add_reached, steps_at_once, tally_pairs_and_runs
 from fusion_plugins.extractors.texture.matrices.neighbours import count_neighbours, tone_features
 from fusion_plugins.extractors.texture.matrices.runs import count_reached, end_runs, spans
 from fusion_plugins.extractors.texture.matrices.zones import count_zones, join_zones, links
@@ -87,13 +88,16 @@ def measure(
     energies and the root mean square.
     """
 
-    def grey_levels(region: Region) -> Grid:
-        box = crop(region)
+    def grey_levels(region: Region, row: Floats) -> Grid:
+        values = floats(region.values)
+        line = as_line(values, *_measure_intensities(values, region, energy_shift, row), region)
         if bin_width is None:
-            return quantise(box, bins_by_count(box, bins or 0, intensity_range))
-        if bin_origin is not None:
-            return quantise(box, bins_from(box, bin_origin, bin_width))
-        return quantise(box, bins_by_width(box, bin_width, intensity_range))
+            chosen = bins_by_count(line, bins or 0, intensity_range)
+        elif bin_origin is not None:
+            chosen = bins_from(line, bin_origin, bin_width)
+        else:
+            chosen = bins_by_width(line, bin_width, intensity_range)
+        return spread_over(quantise(line, chosen, reach=0), region.mask)
 
     rows = np.zeros((len(regions), _END))
     volumes = not by_slice and any(region.image.ndim == 3 for region in regions)
@@ -103,8 +107,7 @@ def measure(
         held = 0
         with _TURN if regions[done].image.size < _SMALL else nullcontext():
             while held < _BATCH_CELLS and done < len(regions):
-                _measure_intensities(regions[done], float(energy_shift), rows[done])
-                grids.append(grey_levels(regions[done]))
+                grids.append(grey_levels(regions[done], rows[done]))
                 held += grids[-1].layout.size
                 done += 1
         _measure_grids(grids, directions(2 + volumes), merged, rows[done - len(grids) : done])
@@ -114,14 +117,17 @@ def measure(
 def overwrite_intensities(row: Floats, region: Region, energy_shift: float) -> None:
     """In a row of `measure`, replace the features that need no grey levels by those of `region`."""
     written = np.zeros(_END)
-    _measure_intensities(region, float(energy_shift), written)
+    _measure_intensities(floats(region.values), region, energy_shift, written)
     np.copyto(row[: len(NAMES)], written.take(_ORDER), where=_IS_INTENSITY)
 
 
-def _measure_intensities(region: Region, shift: float, row: Floats) -> None:
-    values = floats(region.values)
-    values.sort()
-    first_order.first_order(values, shift, float(math.prod(region.spacing)), row)
+def _measure_intensities(
+    values: first_order.Values, region: Region, shift: float, row: Floats
+) -> tuple[float, float]:
+    """Write the first-order features of a region's values to `row`, and return their extremes."""
+    ordered = np.sort(values)
+    first_order.first_order(ordered, float(shift), float(math.prod(region.spacing)), row)
+    return float(ordered[0]), float(ordered[-1])
 
 
 def _measure_grids(grids: Sequence[Grid], offsets: Offsets, merged: bool, rows: Floats) -> None:
@@ -154,7 +160,7 @@ def _textures(
         start += size
         places = inside(cells)
         pixels = float(len(places))
-        alike, work = np.zeros(size, np.uint16), np.empty(size, np.uint32)
+        alike, work = np.empty(size, np.uint16), np.empty(size, np.uint32)
 
         counts, differences = count_neighbours(cells, margin, steps, top, alike)
         add_size_features(counts, np.arange(counts.shape[1]), out[_DEPENDENCES:])
@@ -175,29 +181,28 @@ def _textures(
         counts, sizes = count_zones(cells, places, top, work)
         add_size_features(counts, sizes, out[_ZONES:])
 
-        # With no direction to average over, features come out as 0 / 0.
         shape = (top + 1, max(box[0], box[1], box[2]) + 1)
-        counts, terms, waiting = np.zeros(shape, np.int64), 0, False
-        for index in range(len(steps)):
-            if spans(cells, places, box, offsets[index], steps[index]):
-                count_reached(cells, places, steps[index], work, counts)
-                waiting = True
-            if waiting and (not merged or index == len(steps) - 1):
-                add_size_features(counts, np.arange(end_runs(counts) + 1), out[_RUNS:])
-                counts, terms, waiting = np.zeros(shape, np.int64), terms + 1, False
-        for column in range(_RUNS, _ZONES):
-            out[column] /= terms
-
-        matrix, terms, total, most = np.zeros((present, present)), 0, 0.0, block_size(top)
+        counts, run_terms, waiting = np.zeros(shape, np.int64), 0, False
+        matrix, pair_terms, total = np.zeros((present, present)), 0, 0.0
+        most = steps_at_once(top)
         for first in range(0, len(steps), most):
-            block = steps[first : first + most]
-            pairs = np.zeros((len(block), top + 1, top + 1), np.uint32)
-            count_pairs(cells, margin, block, pairs)
-            for index in range(len(block)):
-                total += fold(pairs[index], levels, matrix)
-                if total and (not merged or first + index == len(steps) - 1):
+            tallies = tally_pairs_and_runs(cells, margin, steps[first : first + most], top)
+            for own in range(tallies.shape[1]):
+                index = first + own
+                is_last = not merged or index == len(steps) - 1
+                pairs = add_pairs(tallies, own, levels, matrix)
+                total += pairs
+                if total and is_last:
                     add_pair_features(matrix, levels, total, out[_PAIRS:])
                     out[_RUNS - 1] += spectral_radius(matrix) if present > 1 else 1.0
-                    matrix, terms, total = np.zeros((present, present)), terms + 1, 0.0
-        for column in range(_PAIRS, _RUNS):
-            out[column] /= terms
+                    matrix, pair_terms, total = np.zeros((present, present)), pair_terms + 1, 0.0
+                if pairs or spans(cells, places, box, offsets[index], steps[index]):
+                    if not add_reached(tallies, own, counts):
+                        count_reached(cells, places, steps[index], work, counts)
+                    waiting = True
+                if waiting and is_last:
+                    add_size_features(counts, np.arange(end_runs(counts) + 1), out[_RUNS:])
+                    counts, run_terms, waiting = np.zeros(shape, np.int64), run_terms + 1, False
+        # With no direction to average over, features come out as 0 / 0.
+        for column in range(_PAIRS, _ZONES):
+            out[column] /= pair_terms if column < _RUNS else run_terms

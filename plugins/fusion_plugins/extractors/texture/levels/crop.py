@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import Region
+from fusion import Mask, Region
 from fusion_plugins.imaging.compiled import frozen, kernel
 
 
@@ -25,16 +25,25 @@ class Crop(NamedTuple):
 
 def crop(region: Region) -> Crop:
     """Cut out a region that is not empty. A 2D region becomes one slice."""
-    image, mask = region.image, frozen(np.ascontiguousarray(region.mask).view(np.uint8))
-    if image.ndim == 2:
-        image, mask = image[None], mask[None]
-    z0, z1, y0, y1, x0, x1 = _box(mask)
-    if (z1 - z0, y1 - y0, x1 - x0) != mask.shape:
-        image = image[z0:z1, y0:y1, x0:x1]
-        mask = frozen(np.ascontiguousarray(mask[z0:z1, y0:y1, x0:x1]))
+    mask, box = box_of(region.mask)
+    image, mask = region.image.reshape(mask.shape)[box], frozen(np.ascontiguousarray(mask[box]))
     pixels = frozen(floats(image))
     low, high = _extremes(pixels, mask)
     return Crop(pixels, mask, low, high, image.dtype.type is np.float32)
+
+
+def as_line(values: NDArray[np.floating[Any]], low: float, high: float, region: Region) -> Crop:
+    """Return a region's `floats` as one row, which spares all work on the rest of its box."""
+    mask = frozen(np.ones((1, 1, len(values)), np.uint8))
+    return Crop(frozen(values[None, None]), mask, low, high, region.image.dtype.type is np.float32)
+
+
+def box_of(mask: Mask) -> tuple[NDArray[np.uint8], tuple[slice, ...]]:
+    """Return a mask that is not empty as read-only, contiguous (z, y, x) bytes, and its box."""
+    whole = frozen(np.ascontiguousarray(mask).view(np.uint8))
+    whole = whole[None] if whole.ndim == 2 else whole
+    z0, z1, y0, y1, x0, x1 = _box(whole)
+    return whole, (slice(z0, z1), slice(y0, y1), slice(x0, x1))
 
 
 def floats(array: NDArray[Any]) -> NDArray[np.floating[Any]]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import InputError, Integers
+from fusion_plugins.extractors.texture.levels.lanes import LANES, filled_blocks
 from fusion_plugins.imaging.compiled import frozen, kernel
 
 Cells: TypeAlias = NDArray[np.uint16]
@@ -54,6 +55,8 @@ def layout(shape: tuple[int, ...], reach: int) -> Layout:
     plane = (height + gap_y) * row
     margin = gap_z * plane + gap_y * row + gap_x
     filled = (depth - 1) * plane + (height - 1) * row + width
+    if reach:  # Kernels read whole blocks of cells.
+        filled += -filled % LANES
     if filled + 2 * margin >= 2**31:
         raise InputError(
             f"A region of {depth} x {height} x {width} pixels is too large for texture features. "
@@ -78,7 +81,12 @@ def shifts(places: Layout, offsets: Offsets) -> Integers:
 def inside(cells: Cells) -> Places:
     """Return the indices of the cells that hold a pixel of the region, in order."""
     places, count = np.empty(len(cells), np.uint32), np.uint64(0)
-    for place in range(len(cells)):
+    ragged = len(cells) % LANES
+    for start in filled_blocks(cells[: len(cells) - ragged], 0):
+        for lane in range(LANES):
+            places[count] = start + lane
+            count += np.uint64(cells[np.uint64(start + lane)] != 0)
+    for place in range(len(cells) - ragged, len(cells)):
         places[count] = place
         count += np.uint64(cells[place] != 0)
     return places[: np.int64(count)]

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import InputError
-from fusion_plugins.extractors.texture.levels.crop import Crop
+from fusion import InputError, Mask
+from fusion_plugins.extractors.texture.levels.crop import Crop, box_of
 from fusion_plugins.extractors.texture.levels.grid import Cells, Grid, layout
 from fusion_plugins.extractors.texture.levels.settings import MOST_LEVELS, IntensityRange
 from fusion_plugins.imaging.compiled import kernel
@@ -93,6 +93,16 @@ def quantise(crop: Crop, bins: Bins, reach: int = 1) -> Grid:
     return Grid(cells, bins.levels, places)
 
 
+def spread_over(line: Grid, mask: Mask) -> Grid:
+    """Return the grey levels of a region's values, which `as_line` has listed, in their places."""
+    whole, box = box_of(mask)
+    places = layout(tuple(span.stop - span.start for span in box), 1)
+    cells = np.zeros(places.size, np.uint16)
+    corner = tuple(span.start for span in box)
+    _spread(cells[places.margin :], places.plane, places.row, line.cells, whole, corner, places.shape)
+    return Grid(cells, line.levels, places)
+
+
 def _swamps(width: float, crop: Crop) -> bool:
     """Whether one grey level comes from a width on the wrong scale, not from a flat region."""
     if width <= max(abs(crop.low), abs(crop.high)):
@@ -143,3 +153,35 @@ def _fill(
             for x in range(width):
                 level = _level(pixels[z, y, x], origin, step, levels)
                 line[x] = level if mask[z, y, x] else 0
+
+
+@kernel
+def _spread(
+    cells: Cells,
+    plane: int,
+    row: int,
+    levels: Cells,
+    mask: NDArray[np.uint8],
+    corner: tuple[int, ...],
+    shape: tuple[int, ...],
+) -> None:
+    taken = 0
+    for z in range(shape[0]):
+        for y in range(shape[1]):
+            inside = mask[corner[0] + z, corner[1] + y, corner[2] : corner[2] + shape[2]]
+            first, end, count = np.int32(len(inside)), np.int32(0), np.int32(0)
+            for x in range(len(inside)):
+                is_in = inside[x] != 0
+                first = np.int32(min(first, np.int32(x) if is_in else np.int32(2**31 - 1)))
+                end = np.int32(max(end, np.int32(x + 1) if is_in else np.int32(0)))
+                count = np.int32(count + is_in)
+            line, own = cells[z * plane + y * row + first :], levels[taken:]
+            if count == end - first:  # Most rows have no gap, and are copied in one piece.
+                for x in range(count):
+                    line[x] = own[x]
+            else:
+                at = 0
+                for x in range(end - first):
+                    line[x] = own[at] if inside[first + x] else 0
+                    at += inside[first + x] != 0
+            taken += count

@@ -5,17 +5,11 @@ from numpy.typing import NDArray
 
 from fusion import Floats, Integers
 from fusion_plugins.extractors.texture.levels.grid import Cells
+from fusion_plugins.extractors.texture.levels.lanes import LANES, equal, filled_blocks, load, repeat, store
 from fusion_plugins.imaging.compiled import kernel, summing_kernel
 
 TONE_FEATURES = ("Busyness", "Coarseness", "Complexity", "Contrast", "Strength")
 FLAT_COARSENESS = 1e6
-_RUN = 2048
-"""The number of pixels compared at a time, few enough to stay in the processor's cache."""
-_PRESENT, _ALIKE = 17, 22
-"""The bits at which a tally's counts of present and of equal neighbours start.
-
-The bits below them hold the sum of the neighbours' levels.
-"""
 
 
 @kernel
@@ -24,34 +18,41 @@ def count_neighbours(
 ) -> tuple[Integers, Floats]:
     """Return the dependence matrix, and each level's summed distance from its neighbours' mean.
 
-    Entry [i, j] counts the pixels of level i with j - 1 neighbours of that level. `alike` must be
-    zero; a cell's bit k is set where the cell `steps[k]` before it has its level.
+    Entry [i, j] counts the pixels of level i with j - 1 neighbours of that level. In `alike`, a
+    pixel's bit k is set where the cell `steps[k]` before it has its level.
     """
     most = 2 * len(steps)
     dependences = np.zeros((levels + 1, most + 2), np.int64)
     gaps = np.zeros((levels + 1, most + 1), np.int64)
-    tallies = np.zeros(_RUN, np.uint32)
-    end = len(cells) - margin
-    for start in range(margin, end, _RUN):
-        run, bits = cells[start : min(start + _RUN, end)], alike[start:]
+    found, zero = np.zeros(4 * LANES, np.uint16), repeat(0)
+    reached = 0
+    for index in range(len(steps)):
+        reached += 2 * (steps[index] != 0)
+    for start in filled_blocks(cells, margin):
+        own, around, same = load(cells, start), repeat(reached), repeat(1)
+        # The levels before and after are summed apart, since together they could exceed 16 bits.
+        bits = sum_before = sum_after = zero
         for index in range(len(steps)):
-            if steps[index]:
-                before, after = cells[start - steps[index] :], cells[start + steps[index] :]
-                bit = np.uint16(1 << index)
-                for place in range(len(run)):
-                    level, a, b = run[place], before[place], after[place]
-                    bits[place] |= bit if a == level else np.uint16(0)
-                    present = np.uint16(a != 0) + np.uint16(b != 0)
-                    same = np.uint16(a == level) + np.uint16(b == level)
-                    both = np.uint16(present + (same << (_ALIKE - _PRESENT)))
-                    tallies[place] += np.uint32(np.uint16(a + b) + (both << _PRESENT))
-        for place in range(len(run)):
-            level, tally = run[place], np.int64(tallies[place])
-            tallies[place] = 0
+            step = steps[index]
+            if step:
+                before, after = load(cells, start - step), load(cells, start + step)
+                is_alike = equal(before, own)
+                bits = bits | (is_alike & repeat(1 << index))
+                same = same - is_alike - equal(after, own)
+                around = around + equal(before, zero) + equal(after, zero)
+                sum_before, sum_after = sum_before + before, sum_after + after
+        store(alike, start, bits)
+        store(found, 0, same)
+        store(found, LANES, around)
+        store(found, 2 * LANES, sum_before)
+        store(found, 3 * LANES, sum_after)
+        for lane in range(LANES):
+            level = cells[np.uint64(start + lane)]
             if level:
-                around = (tally >> _PRESENT) & 31
-                dependences[level, (tally >> _ALIKE) + 1] += 1
-                gaps[level, around] += abs(level * around - (tally & (2**_PRESENT - 1)))
+                count = found[LANES + lane]
+                total = np.int64(found[2 * LANES + lane]) + np.int64(found[3 * LANES + lane])
+                dependences[level, found[lane]] += 1
+                gaps[level, count] += abs(np.int64(level) * np.int64(count) - total)
     differences = np.zeros(levels + 1)
     for row in range(levels + 1):
         for count in range(1, most + 1):

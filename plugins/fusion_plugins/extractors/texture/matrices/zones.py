@@ -28,7 +28,8 @@ def links(offsets: Offsets) -> NDArray[np.uint64]:
     for index, row in enumerate(apart):
         around[sets >> index & 1 > 0] |= sum(1 << int(other) for other in np.flatnonzero(row < 2))
     packed, left = np.zeros_like(sets), sets.copy()
-    for index in range(len(offsets)):
+    # The farthest of a group is taken, since the scan need not wait for it to be labelled.
+    for index in reversed(range(len(offsets))):
         group = left & (1 << index)
         packed = np.where(group, packed << 4 | index + 1, packed)
         while ((grown := around[group] & left) != group).any():
@@ -80,27 +81,31 @@ def count_zones(
     Sizes up to the root of the pixel count are their own column. The few larger ones follow.
     This uses up `parents`, which comes from `join_zones`.
     """
-    for index in range(len(places)):
-        parents[places[index]] = parents[parents[places[index]]]
+    roots, zones = np.empty(len(places) + 1, np.uint32), np.uint64(0)
     for index in range(len(places)):
         place = places[index]
-        root = parents[place]
-        parents[place] = _ROOT if root == place else root
+        parent = parents[place]
+        is_first = parent == place
+        parents[place] = _ROOT
+        # An earlier pixel is by now either the first of its zone, or points straight to that.
+        above = parents[parent]
+        root = parent if above >= _ROOT else above
+        parents[place] = _ROOT if is_first else root
         parents[root] += np.uint32(1)
+        roots[zones] = place
+        zones += np.uint64(is_first)
     small = int(math.sqrt(len(places))) + 1
     counts, sizes = np.zeros((levels + 1, 2 * small), np.int64), np.zeros(2 * small, np.int64)
     for size in range(small):
         sizes[size] = size
     used = small
-    for index in range(len(places)):
-        place = places[index]
-        column = int(max(parents[place], _ROOT) - _ROOT)
+    for index in range(np.int64(zones)):
+        place = roots[index]
+        column = int(parents[place] - _ROOT)
         if column >= small:
             sizes[used], column = column, small
             while sizes[column] != sizes[used]:
                 column += 1
             used += column == used
         counts[cells[place], np.uint64(column)] += 1
-    for level in range(levels + 1):
-        counts[level, 0] = 0
     return counts, sizes[:used]
