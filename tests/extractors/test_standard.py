@@ -20,7 +20,7 @@ from fusion_plugins.extractors.texture.levels.quantise import bins_by_count, bin
 from fusion_plugins.extractors.texture.matrices.cooccurrence import cooccurrences
 from fusion_plugins.extractors.texture.matrices.neighbours import count_neighbours
 from fusion_plugins.extractors.texture.matrices.runs import run_lengths
-from fusion_plugins.extractors.texture.matrices.zones import count_zones, join_zones, links
+from fusion_plugins.extractors.texture.matrices.zones import count_zones, label_zones, links, ring_for
 from fusion_plugins.extractors.texture.standard import NAMES, measure
 from tests.extractors.regions import regions
 
@@ -142,13 +142,13 @@ def test_matrices_equal_the_stored_baselines(data, case):
     assert_allclose(pairs / pairs.sum(axis=(0, 1)), stored("glcm"))
     assert_array_equal(filled(run_lengths(grid, offsets)[::-1].transpose(1, 2, 0)), stored("glrlm"))
 
-    alike, parents = np.zeros_like(cells), np.zeros(len(cells), np.uint32)
-    counts, differences = count_neighbours(cells, grid.layout.margin, steps, top, alike)
+    alike, margin = np.zeros_like(cells), grid.layout.margin
+    counts, differences = count_neighbours(cells, margin, steps, top, alike)
     assert_array_equal(filled(counts), stored("gldm"))
     tones = np.c_[counts.sum(axis=1)[levels], differences[levels], levels]
     assert_allclose(tones, stored("ngtdm"))
-    join_zones(places, steps, alike, links(offsets), parents)
-    counts, sizes = count_zones(cells, places, top, parents)
+    _, *parts = label_zones(cells, margin, steps, alike, links(offsets), ring_for(margin))
+    counts, sizes = count_zones(*parts, top, len(places))
     assert_array_equal(filled(counts[:, np.argsort(sizes)]), stored("glszm"))
 
 

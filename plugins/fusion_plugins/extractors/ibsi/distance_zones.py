@@ -46,19 +46,16 @@ def _deepen(depths: Depths, row: int, plane: int) -> None:
 
 @kernel
 def count_distance_zones(
-    cells: Cells, places: Places, parents: NDArray[np.uint32], depths: Depths, counts: Integers
+    zones: NDArray[np.uint32], levels: Cells, depths: Depths, counts: Integers
 ) -> None:
     """Add to entry [i, j] the zones of level i whose outermost pixel is j from the border.
 
-    `depths` has a distance for each of `places`. This uses up `parents`, from `join_zones`.
+    `zones` and `depths` have each pixel's zone and its distance, and `levels` each zone's level.
     """
-    least = np.empty(len(cells), np.int32)
-    for index in range(len(places)):
-        place = places[index]
-        root = parents[parents[place]]
-        parents[place] = root
-        least[root] = depths[index] if root == place else min(least[root], depths[index])
-    for index in range(len(places)):
-        place = places[index]
-        if parents[place] == place:
-            counts[cells[place], least[place]] += 1
+    unseen = counts.shape[1]
+    least = np.full(len(levels), unseen, np.int32)
+    for pixel in range(len(zones)):
+        least[zones[pixel]] = min(least[zones[pixel]], depths[pixel])
+    for zone in range(len(levels)):
+        if least[zone] < unseen:
+            counts[levels[zone], least[zone]] += 1

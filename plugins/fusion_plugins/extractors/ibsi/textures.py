@@ -10,11 +10,11 @@ from fusion import Floats, Integers
 from fusion_plugins.extractors.ibsi.distance_zones import Depths, count_distance_zones
 from fusion_plugins.extractors.texture.formulas import pair_features, size_features
 from fusion_plugins.extractors.texture.formulas.spectrum import spectral_radius
-from fusion_plugins.extractors.texture.levels.grid import Grid, Offsets, inside, shifts
+from fusion_plugins.extractors.texture.levels.grid import Cells, Grid, Offsets, inside, shifts
 from fusion_plugins.extractors.texture.matrices import neighbours
 from fusion_plugins.extractors.texture.matrices.cooccurrence import cooccurrences
 from fusion_plugins.extractors.texture.matrices.runs import run_lengths
-from fusion_plugins.extractors.texture.matrices.zones import count_zones, join_zones, links
+from fusion_plugins.extractors.texture.matrices.zones import Labels, count_zones, label_zones, links, ring_for
 
 _RUNS, _ZONES, _DEPENDENCES = zip(*size_features.FEATURES, strict=True)
 _PERCENTAGE = _ZONES.index("ZonePercentage")
@@ -64,10 +64,12 @@ class Textures:
         alike = np.zeros(len(cells), np.uint16)
         return *neighbours.count_neighbours(cells, layout.margin, self._steps, levels, alike), alike
 
-    def _zones(self) -> NDArray[np.uint32]:
-        parents = np.empty(len(self._grid.cells), np.uint32)
-        join_zones(self._places, self._steps, self._neighbours[2], links(self._offsets), parents)
-        return parents
+    @cached_property
+    def _zones(self) -> tuple[Labels, Labels, Cells, Labels]:
+        """What `label_zones` returns, and then each cell's part."""
+        cells, _, layout = self._grid
+        alike, joins, parts = self._neighbours[2], links(self._offsets), ring_for(len(cells))
+        return *label_zones(cells, layout.margin, self._steps, alike, joins, parts), parts
 
     def _pairs(self) -> list[Floats]:
         # The grid's top level stays in the matrix even if it is absent: Idn and Idmn divide by it.
@@ -89,13 +91,14 @@ class Textures:
         return [_by_size(each) for each in ([matrices.sum(axis=0)] if self._merged else matrices)]
 
     def _size_zones(self) -> list[Floats]:
-        cells, levels, _ = self._grid
-        return [_by_size(*count_zones(cells, self._places, levels, self._zones()))]
+        _, sizes, levels, _ = self._zones
+        return [_by_size(*count_zones(sizes, levels, self._grid.levels, len(self._places)))]
 
     def _distance_zones(self) -> list[Floats]:
         assert self._depths is not None
         counts = np.zeros((self._grid.levels + 1, self._depths.max() + 1), np.int64)
-        count_distance_zones(self._grid.cells, self._places, self._zones(), self._depths, counts)
+        zones, _, levels, parts = self._zones
+        count_distance_zones(zones[parts[self._places]], levels, self._depths, counts)
         row = _by_size(counts)
         row[_PERCENTAGE] = counts.sum() / len(self._places)
         return [row]

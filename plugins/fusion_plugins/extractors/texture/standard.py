@@ -34,7 +34,7 @@ from fusion_plugins.extractors.texture.matrices import neighbours
 from fusion_plugins.extractors.texture.matrices.pairs_and_runs import add_pairs, add_reached, steps_at_once, tally_pairs_and_runs
 from fusion_plugins.extractors.texture.matrices.neighbours import count_neighbours, tone_features
 from fusion_plugins.extractors.texture.matrices.runs import count_reached, end_runs, spans
-from fusion_plugins.extractors.texture.matrices.zones import count_zones, join_zones, links
+from fusion_plugins.extractors.texture.matrices.zones import count_zones, label_zones, links, ring_for
 from fusion_plugins.imaging.compiled import kernel
 
 _RUN_NAMES, _ZONE_NAMES, _DEPENDENCE_NAMES = zip(*size_features.FEATURES, strict=True)
@@ -158,10 +158,7 @@ def _textures(
         margin, size, top = box[3], box[6], box[7]
         cells = batch[start : start + size]
         start += size
-        places = inside(cells)
-        pixels = float(len(places))
-        alike, work = np.empty(size, np.uint16), np.empty(size, np.uint32)
-
+        alike = np.empty(size, np.uint16)
         counts, differences = count_neighbours(cells, margin, steps, top, alike)
         add_size_features(counts, np.arange(counts.shape[1]), out[_DEPENDENCES:])
         histogram, levels, present = np.zeros(top + 1), np.zeros(top, np.int64), 0
@@ -170,21 +167,21 @@ def _textures(
                 histogram[level] += counts[level, column]
             levels[present] = level
             present += histogram[level] > 0
-        levels = levels[:present]
+        levels, pixels = levels[:present], histogram.sum()
         out[_PAIRS - 2], out[_PAIRS - 1] = entropy(histogram, pixels), out[_DEPENDENCES + 1]
-        tone_features(histogram, differences, len(places), out[_TONES:])
+        tone_features(histogram, differences, int(pixels), out[_TONES:])
         if pixels == 1:
             for column in range(_TONES, _END):
                 out[column] = np.nan
 
-        join_zones(places, steps, alike, joins, work)
-        counts, sizes = count_zones(cells, places, top, work)
+        _, parts, of_parts = label_zones(cells, margin, steps, alike, joins, ring_for(margin))
+        counts, sizes = count_zones(parts, of_parts, top, int(pixels))
         add_size_features(counts, sizes, out[_ZONES:])
 
         shape = (top + 1, max(box[0], box[1], box[2]) + 1)
         counts, run_terms, waiting = np.zeros(shape, np.int64), 0, False
         matrix, pair_terms, total = np.zeros((present, present)), 0, 0.0
-        most = steps_at_once(top)
+        most, places = steps_at_once(top), np.empty(0, np.uint32)
         for first in range(0, len(steps), most):
             tallies = tally_pairs_and_runs(cells, margin, steps[first : first + most], top)
             for own in range(tallies.shape[1]):
@@ -196,9 +193,10 @@ def _textures(
                     add_pair_features(matrix, levels, total, out[_PAIRS:])
                     out[_RUNS - 1] += spectral_radius(matrix) if present > 1 else 1.0
                     matrix, pair_terms, total = np.zeros((present, present)), pair_terms + 1, 0.0
-                if pairs or spans(cells, places, box, offsets[index], steps[index]):
+                if pairs or spans(cells, box, offsets[index], steps[index]):
                     if not add_reached(tallies, own, counts):
-                        count_reached(cells, places, steps[index], work, counts)
+                        places = places if len(places) else inside(cells)
+                        count_reached(cells, places, steps[index], counts)
                     waiting = True
                 if waiting and is_last:
                     add_size_features(counts, np.arange(end_runs(counts) + 1), out[_RUNS:])

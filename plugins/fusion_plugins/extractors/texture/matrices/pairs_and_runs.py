@@ -52,7 +52,7 @@ def tally_pairs_and_runs(cells: Cells, margin: int, steps: Integers, top: int) -
         ring *= 2
     # The odd block keeps the rings from competing for the same lines of the processor's cache.
     stride = ring + 3 * LANES
-    lengths = np.zeros(len(steps) * stride, np.uint16)
+    lengths = np.empty(len(steps) * stride, np.uint16)
     columns = np.zeros(len(steps) * LANES, np.uint16)
     one, longest = repeat(1), repeat(LONGEST)
     for start in filled_blocks(cells, margin):

@@ -1,7 +1,6 @@
 """Counts runs: unbroken lines of pixels with one grey level."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fusion import Integers
 from fusion_plugins.extractors.texture.levels.grid import (
@@ -22,22 +21,22 @@ def run_lengths(grid: Grid, offsets: Offsets) -> Integers:
     offset that the box is too thin for, every pixel is a run of length 1.
     """
     counts = np.zeros((len(offsets), grid.levels + 1, max(grid.layout.shape) + 1), np.int64)
-    places, lengths = inside(grid.cells), np.empty(len(grid.cells), np.uint32)
+    places = inside(grid.cells)
     for step, matrix in zip(shifts(grid.layout, offsets).tolist(), counts, strict=True):
-        count_reached(grid.cells, places, step, lengths, matrix)
+        count_reached(grid.cells, places, step, matrix)
         end_runs(matrix)
     return counts
 
 
 @kernel
 def count_reached(
-    cells: Cells, places: Places, step: int, lengths: NDArray[np.uint32], reached: Integers
+    cells: Cells, places: Places, step: int, reached: Integers
 ) -> None:
-    """Add to entry [i, j] the runs of level i with j pixels or more. `lengths` is working space.
+    """Add to entry [i, j] the runs of level i with j pixels or more.
 
     Each pixel counts the length of its run so far, so the loop has no branch to mispredict.
     """
-    back = np.uint64(abs(step))
+    back, lengths = np.uint64(abs(step)), np.empty(len(cells), np.uint32)
     for index in range(len(places)):
         place = places[index]
         level = cells[place]
@@ -61,13 +60,15 @@ def end_runs(counts: Integers) -> int:
 
 
 @kernel
-def spans(cells: Cells, places: Places, box: Integers, offset: Integers, step: int) -> bool:
+def spans(cells: Cells, box: Integers, offset: Integers, step: int) -> bool:
     """Whether any line along `offset` meets the region twice. `box` is `Layout.numbers`."""
     if step == 0:
         return False
     margin, plane, row = box[3], box[4], box[5]
-    for index in range(len(places)):
-        place = np.int64(places[index])
+    for first in range(len(cells)):
+        place = first
+        if not cells[place]:
+            continue
         z, rest = divmod(place - margin, plane)
         y, x = divmod(rest, row)
         while True:

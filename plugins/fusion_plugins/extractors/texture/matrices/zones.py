@@ -2,16 +2,19 @@
 
 import math
 from functools import cache
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Integers
-from fusion_plugins.extractors.texture.levels.grid import Cells, Offsets, Places
+from fusion_plugins.extractors.texture.levels.grid import Cells, Offsets
+from fusion_plugins.extractors.texture.levels.lanes import LANES, filled_blocks
 from fusion_plugins.imaging.compiled import frozen, kernel
 
-_ROOT = np.uint32(2**31)
-"""A flag that is added to a zone's size in its first cell, to tell it from a cell's index."""
+Labels: TypeAlias = NDArray[np.uint32]
+_NOTED = 256
+"""The number of pairs of touching parts that are joined at a time."""
 
 
 @cache
@@ -39,73 +42,104 @@ def links(offsets: Offsets) -> NDArray[np.uint64]:
 
 
 @kernel
-def join_zones(
-    places: Places,
+def label_zones(
+    cells: Cells,
+    margin: int,
     steps: Integers,
     alike: NDArray[np.uint16],
     joins: NDArray[np.uint64],
-    parents: NDArray[np.uint32],
-) -> None:
-    """Point each pixel to an earlier one of its zone, or to itself if it is the first.
+    labels: Labels,
+) -> tuple[Labels, Labels, Cells]:
+    """Number the parts of zones. Return each part's zone, as its first part, its size and its level.
 
-    `alike` comes from `count_neighbours`, and `joins` from `links`.
+    The first part of a zone has the size of the whole, and the others have 0. `alike` comes from
+    `count_neighbours`, and `joins` from `links`. `labels` gets each pixel's part. Its length is a
+    power of 2 above `margin`, and it is used as a ring if that is less than the number of cells.
     """
-    backs = np.zeros(16, np.uint32)
+    backs, ring = np.zeros(16, np.uint64), np.uint64(len(labels) - 1)
     for index in range(len(steps)):
         backs[index + 1] = steps[index]
-    digit, width = np.uint64(15), np.uint64(4)
-    for index in range(len(places)):
-        place = places[index]
-        left = joins[alike[place]]
-        parents[place] = place
-        own = parents[parents[place - backs[left & digit]]]
-        left >>= width
-        while left:
-            other = parents[parents[place - backs[left & digit]]]
-            left >>= width
-            # Climb from whichever is later, hanging it under the other (Rem's algorithm).
-            while own != other:
-                later, own = max(own, other), min(own, other)
-                other = parents[later]
-                parents[later] = min(own, other)
-                other = own if other == later else other
-        parents[place] = own
+    starts = filled_blocks(cells, margin)
+    most = len(starts) * LANES + 1
+    zones, sizes = np.empty(most, np.uint32), np.empty(most, np.uint32)
+    levels = np.empty(most, np.uint16)
+    # Parts that touch are noted and joined later, so that the scan has few branches to mispredict.
+    touching = np.empty((_NOTED + LANES * len(steps) + 1, 2), np.uint32)
+    digit, width, parts, noted = np.uint64(15), np.uint64(4), np.uint64(0), np.uint64(0)
+    for start in starts:
+        for lane in range(LANES):
+            place = np.uint64(start + lane)
+            level = cells[place]
+            if level:
+                left = joins[alike[place]]
+                zones[parts], sizes[parts], levels[parts] = parts, 0, level
+                labels[place & ring] = parts
+                parts += np.uint64(left == np.uint64(0))
+                own = labels[(place - backs[left & digit]) & ring]
+                labels[place & ring] = own
+                sizes[own] += np.uint32(1)
+                while True:
+                    left >>= width
+                    other = labels[(place - backs[left & digit]) & ring]
+                    touching[noted, 0], touching[noted, 1] = own, other
+                    noted += np.uint64(own != other)
+                    if left <= digit:
+                        break
+        if noted > _NOTED or start == starts[-1]:
+            _join_parts(touching, np.int64(noted), zones)
+            noted = np.uint64(0)
+    for part in range(np.int64(parts)):
+        first, size = zones[zones[part]], sizes[part]
+        zones[part], sizes[part] = first, 0
+        sizes[first] += size
+    count = np.int64(parts)
+    return zones[:count], sizes[:count], levels[:count]
 
 
 @kernel
-def count_zones(
-    cells: Cells, places: Places, levels: int, parents: NDArray[np.uint32]
-) -> tuple[Integers, Integers]:
+def _join_parts(touching: Labels, count: int, zones: Labels) -> None:
+    """Join pairs of parts. Each part points to an earlier one of its zone, or to itself."""
+    for index in range(count):
+        own, other = zones[touching[index, 0]], zones[touching[index, 1]]
+        own, other = zones[own], zones[other]
+        # Climb from whichever is later, hanging it under the other (Rem's algorithm).
+        while own != other:
+            later, own = max(own, other), min(own, other)
+            other = zones[later]
+            zones[later] = min(own, other)
+            other = own if other == later else other
+        zones[touching[index, 0]] = zones[touching[index, 1]] = own
+
+
+@kernel
+def ring_for(cells: int) -> Labels:
+    """Return working space for `label_zones` that reaches back this many cells."""
+    size = 1
+    while size <= cells:
+        size *= 2
+    return np.empty(size, np.uint32)
+
+
+@kernel
+def count_zones(sizes: Labels, levels: Cells, top: int, pixels: int) -> tuple[Integers, Integers]:
     """Return the count of zones by level (row) and size (column), and each column's size.
 
-    Sizes up to the root of the pixel count are their own column. The few larger ones follow.
-    This uses up `parents`, which comes from `join_zones`.
+    `sizes` and `levels` come from `label_zones`. Sizes up to the root of the number of `pixels` are
+    their own column, and the few larger ones follow.
     """
-    roots, zones = np.empty(len(places) + 1, np.uint32), np.uint64(0)
-    for index in range(len(places)):
-        place = places[index]
-        parent = parents[place]
-        is_first = parent == place
-        parents[place] = _ROOT
-        # An earlier pixel is by now either the first of its zone, or points straight to that.
-        above = parents[parent]
-        root = parent if above >= _ROOT else above
-        parents[place] = _ROOT if is_first else root
-        parents[root] += np.uint32(1)
-        roots[zones] = place
-        zones += np.uint64(is_first)
-    small = int(math.sqrt(len(places))) + 1
-    counts, sizes = np.zeros((levels + 1, 2 * small), np.int64), np.zeros(2 * small, np.int64)
+    small = int(math.sqrt(pixels)) + 1
+    counts, columns = np.zeros((top + 1, 2 * small), np.int64), np.zeros(2 * small, np.int64)
     for size in range(small):
-        sizes[size] = size
+        columns[size] = size
     used = small
-    for index in range(np.int64(zones)):
-        place = roots[index]
-        column = int(parents[place] - _ROOT)
+    for part in range(len(sizes)):
+        column = int(sizes[part])
         if column >= small:
-            sizes[used], column = column, small
-            while sizes[column] != sizes[used]:
+            columns[used], column = column, small
+            while columns[column] != columns[used]:
                 column += 1
             used += column == used
-        counts[cells[place], np.uint64(column)] += 1
-    return counts, sizes[:used]
+        counts[levels[part], np.uint64(column)] += 1
+    for level in range(top + 1):
+        counts[level, 0] = 0
+    return counts, columns[:used]
