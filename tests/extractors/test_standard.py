@@ -14,13 +14,19 @@ from scipy import ndimage
 
 from fusion import InputError, Region
 from fusion_plugins.extractors.texture.formulas.spectrum import spectral_radius
-from fusion_plugins.extractors.texture.levels.crop import crop
+from fusion_plugins.extractors.texture.levels.crop import crop, floats
 from fusion_plugins.extractors.texture.levels.grid import directions, inside, shifts
+from fusion_plugins.extractors.texture.levels.order import in_order
 from fusion_plugins.extractors.texture.levels.quantise import bins_by_count, bins_by_width, quantise
 from fusion_plugins.extractors.texture.matrices.cooccurrence import cooccurrences
 from fusion_plugins.extractors.texture.matrices.neighbours import count_neighbours
 from fusion_plugins.extractors.texture.matrices.runs import run_lengths
-from fusion_plugins.extractors.texture.matrices.zones import count_zones, label_zones, links, ring_for
+from fusion_plugins.extractors.texture.matrices.zones import (
+    count_zones,
+    label_zones,
+    links,
+    ring_for,
+)
 from fusion_plugins.extractors.texture.standard import NAMES, measure
 from tests.extractors.regions import regions
 
@@ -160,6 +166,34 @@ def test_tangled_zones_equal_scipy_labels(shape, bins):
     found = ours(Region.of(image), bins=bins)
     assert found["glszm_ZonePercentage"] == pytest.approx(len(sizes) / image.size, rel=1e-12)
     assert found["glszm_ZoneVariance"] == pytest.approx(sizes.var(), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "shape", [(3, 150), (150, 3), (70, 17), (4, 15, 80), (70, 5, 16), (9, 33, 31)]
+)
+@pytest.mark.parametrize("merged", [False, True])
+def test_long_runs_and_rows_of_any_width_match_pyradiomics(theirs, shape, merged):
+    """Runs cross blocks of cells, and some are longer than the tallies hold."""
+    rng = np.random.default_rng(len(shape))
+    image = ndimage.gaussian_filter(rng.normal(size=shape), 12)
+    image[(slice(2),) * len(shape)] = rng.normal(size=(2,) * len(shape)) * image.std() * 4
+    region, options = Region.of(image, rng.random(shape) < 0.998), {"bins": 4, "merged": merged}
+    assert_same(ours(region, **options), theirs(region, **options))
+
+
+def test_the_highest_levels_do_not_overflow_a_sum_of_neighbours():
+    image = np.full((3, 3, 20), 4095)
+    image[0, 0, 0], image[1, 1, 10] = 0, 4000
+    box = crop(Region.of(image))
+    grid = quantise(box, bins_by_width(box, 1))
+    steps, alike = shifts(grid.layout, directions(3)).copy(), np.zeros_like(grid.cells)
+    assert count_neighbours(grid.cells, grid.layout.margin, steps, 4096, alike)[1][4001] == 95
+
+
+@pytest.mark.parametrize(("dtype", "span"), [("i2", 900), ("u1", 2), ("i4", 10**6), ("i8", 2**40)])
+def test_whole_numbers_are_put_in_order(dtype, span):
+    values = floats((np.random.default_rng(0).integers(0, span, 10**4) - span // 3).astype(dtype))
+    assert_array_equal(in_order(values, is_whole=True), np.sort(values))
 
 
 def test_runs_in_a_drawn_row():

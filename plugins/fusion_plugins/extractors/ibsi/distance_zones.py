@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Integers, Mask
-from fusion_plugins.extractors.texture.levels.grid import Cells, Places
+from fusion_plugins.extractors.texture.levels.grid import Cells
 from fusion_plugins.imaging.compiled import kernel
 from fusion_plugins.imaging.masks import extent
 

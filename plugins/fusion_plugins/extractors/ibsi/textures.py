@@ -14,7 +14,13 @@ from fusion_plugins.extractors.texture.levels.grid import Cells, Grid, Offsets, 
 from fusion_plugins.extractors.texture.matrices import neighbours
 from fusion_plugins.extractors.texture.matrices.cooccurrence import cooccurrences
 from fusion_plugins.extractors.texture.matrices.runs import run_lengths
-from fusion_plugins.extractors.texture.matrices.zones import Labels, count_zones, label_zones, links, ring_for
+from fusion_plugins.extractors.texture.matrices.zones import (
+    Labels,
+    count_zones,
+    label_zones,
+    links,
+    ring_for,
+)
 
 _RUNS, _ZONES, _DEPENDENCES = zip(*size_features.FEATURES, strict=True)
 _PERCENTAGE = _ZONES.index("ZonePercentage")

@@ -23,6 +23,7 @@ from fusion_plugins.extractors.texture.levels.grid import (
     inside,
     shifts,
 )
+from fusion_plugins.extractors.texture.levels.order import in_order
 from fusion_plugins.extractors.texture.levels.quantise import (
     bins_by_count,
     bins_by_width,
@@ -31,10 +32,20 @@ from fusion_plugins.extractors.texture.levels.quantise import (
     spread_over,
 )
 from fusion_plugins.extractors.texture.matrices import neighbours
-from fusion_plugins.extractors.texture.matrices.pairs_and_runs import add_pairs, add_reached, steps_at_once, tally_pairs_and_runs
 from fusion_plugins.extractors.texture.matrices.neighbours import count_neighbours, tone_features
+from fusion_plugins.extractors.texture.matrices.pairs_and_runs import (
+    add_pairs,
+    add_reached,
+    steps_at_once,
+    tally_pairs_and_runs,
+)
 from fusion_plugins.extractors.texture.matrices.runs import count_reached, end_runs, spans
-from fusion_plugins.extractors.texture.matrices.zones import count_zones, label_zones, links, ring_for
+from fusion_plugins.extractors.texture.matrices.zones import (
+    count_zones,
+    label_zones,
+    links,
+    ring_for,
+)
 from fusion_plugins.imaging.compiled import kernel
 
 _RUN_NAMES, _ZONE_NAMES, _DEPENDENCE_NAMES = zip(*size_features.FEATURES, strict=True)
@@ -59,7 +70,7 @@ NAMES: tuple[str, ...] = tuple(
 )
 _ORDER = np.array([_WRITTEN.index(name) for name in NAMES])
 _IS_INTENSITY = np.less(_ORDER, len(first_order.FEATURES))
-_BATCH_CELLS = 2**19
+_BATCH_CELLS = 2**17
 _SMALL = 2**14
 _TURN = Lock()
 """A lock that threads hold while they prepare a batch of small regions.
@@ -125,7 +136,7 @@ def _measure_intensities(
     values: first_order.Values, region: Region, shift: float, row: Floats
 ) -> tuple[float, float]:
     """Write the first-order features of a region's values to `row`, and return their extremes."""
-    ordered = np.sort(values)
+    ordered = in_order(values, is_whole=region.image.dtype.kind in "biu")
     first_order.first_order(ordered, float(shift), float(math.prod(region.spacing)), row)
     return float(ordered[0]), float(ordered[-1])
 

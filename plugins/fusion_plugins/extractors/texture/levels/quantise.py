@@ -99,7 +99,9 @@ def spread_over(line: Grid, mask: Mask) -> Grid:
     places = layout(tuple(span.stop - span.start for span in box), 1)
     cells = np.zeros(places.size, np.uint16)
     corner = tuple(span.start for span in box)
-    _spread(cells[places.margin :], places.plane, places.row, line.cells, whole, corner, places.shape)
+    _spread(
+        cells[places.margin :], places.plane, places.row, line.cells, whole, corner, places.shape
+    )
     return Grid(cells, line.levels, places)
 
 
@@ -165,23 +167,24 @@ def _spread(
     corner: tuple[int, ...],
     shape: tuple[int, ...],
 ) -> None:
-    taken = 0
+    # Slices of each row would cost more than its pixels. Unsigned indices need no check of sign.
+    taken, width, left = np.uint64(0), np.uint64(shape[2]), np.uint64(corner[2])
     for z in range(shape[0]):
         for y in range(shape[1]):
-            inside = mask[corner[0] + z, corner[1] + y, corner[2] : corner[2] + shape[2]]
-            first, end, count = np.int32(len(inside)), np.int32(0), np.int32(0)
-            for x in range(len(inside)):
-                is_in = inside[x] != 0
-                first = np.int32(min(first, np.int32(x) if is_in else np.int32(2**31 - 1)))
-                end = np.int32(max(end, np.int32(x + 1) if is_in else np.int32(0)))
-                count = np.int32(count + is_in)
-            line, own = cells[z * plane + y * row + first :], levels[taken:]
-            if count == end - first:  # Most rows have no gap, and are copied in one piece.
-                for x in range(count):
-                    line[x] = own[x]
+            at_z, at_y = np.uint64(corner[0] + z), np.uint64(corner[1] + y)
+            start = np.uint64(z * plane + y * row)
+            first, end, count = np.uint32(width), np.uint32(0), np.uint32(0)
+            for x in range(width):
+                is_in = mask[at_z, at_y, left + x] != 0
+                first = min(first, np.uint32(x) if is_in else np.uint32(width))
+                end = max(end, np.uint32(x + np.uint64(1)) if is_in else np.uint32(0))
+                count = np.uint32(count + np.uint32(is_in))
+            if first + count == end:  # Most rows have no gap, and are copied in one piece.
+                for step in range(np.uint64(count)):
+                    cells[start + first + step] = levels[taken + step]
+                taken += count
             else:
-                at = 0
-                for x in range(end - first):
-                    line[x] = own[at] if inside[first + x] else 0
-                    at += inside[first + x] != 0
-            taken += count
+                for x in range(np.uint64(first), np.uint64(end)):
+                    if mask[at_z, at_y, left + x]:
+                        cells[start + x] = levels[taken]
+                        taken += np.uint64(1)

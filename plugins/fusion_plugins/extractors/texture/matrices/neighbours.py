@@ -5,7 +5,14 @@ from numpy.typing import NDArray
 
 from fusion import Floats, Integers
 from fusion_plugins.extractors.texture.levels.grid import Cells
-from fusion_plugins.extractors.texture.levels.lanes import LANES, equal, filled_blocks, load, repeat, store
+from fusion_plugins.extractors.texture.levels.lanes import (
+    LANES,
+    equal,
+    filled_blocks,
+    load,
+    repeat,
+    store,
+)
 from fusion_plugins.imaging.compiled import kernel, summing_kernel
 
 TONE_FEATURES = ("Busyness", "Coarseness", "Complexity", "Contrast", "Strength")

@@ -26,6 +26,8 @@ from fusion_plugins.imaging.compiled import kernel
 
 LONGEST = 63
 """Longer runs are tallied as this long, and have to be counted again."""
+_IN_VOLUMES = 13
+"""The number of directions in 3D."""
 Tallies = NDArray[np.uint32]
 
 
@@ -75,7 +77,10 @@ def tally_pairs_and_runs(cells: Cells, margin: int, steps: Integers, top: int) -
             store(columns, index * LANES, column + repeat(index * width))
         for lane in range(LANES):
             level = cells[np.uint64(start + lane)]
-            if level:
+            if level and len(steps) == _IN_VOLUMES:  # A loop of known length is unrolled.
+                for index in range(_IN_VOLUMES):
+                    rows[level, columns[np.uint64(index * LANES + lane)]] += np.uint32(1)
+            elif level:
                 for index in range(len(steps)):
                     rows[level, columns[np.uint64(index * LANES + lane)]] += np.uint32(1)
     return tallies

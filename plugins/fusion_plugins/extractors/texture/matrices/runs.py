@@ -29,9 +29,7 @@ def run_lengths(grid: Grid, offsets: Offsets) -> Integers:
 
 
 @kernel
-def count_reached(
-    cells: Cells, places: Places, step: int, reached: Integers
-) -> None:
+def count_reached(cells: Cells, places: Places, step: int, reached: Integers) -> None:
     """Add to entry [i, j] the runs of level i with j pixels or more.
 
     Each pixel counts the length of its run so far, so the loop has no branch to mispredict.

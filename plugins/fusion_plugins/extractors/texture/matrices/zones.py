@@ -50,11 +50,11 @@ def label_zones(
     joins: NDArray[np.uint64],
     labels: Labels,
 ) -> tuple[Labels, Labels, Cells]:
-    """Number the parts of zones. Return each part's zone, as its first part, its size and its level.
+    """Number the parts of zones, and return the zone, the size and the level of each part.
 
-    The first part of a zone has the size of the whole, and the others have 0. `alike` comes from
-    `count_neighbours`, and `joins` from `links`. `labels` gets each pixel's part. Its length is a
-    power of 2 above `margin`, and it is used as a ring if that is less than the number of cells.
+    A pixel without an equal neighbour before it starts a part. A zone has the number of its first
+    part, which is given the size of the whole, and the others 0. `alike` comes from
+    `count_neighbours`, and `joins` from `links`. `labels`, from `ring_for`, gets each pixel's part.
     """
     backs, ring = np.zeros(16, np.uint64), np.uint64(len(labels) - 1)
     for index in range(len(steps)):
@@ -113,7 +113,7 @@ def _join_parts(touching: Labels, count: int, zones: Labels) -> None:
 
 @kernel
 def ring_for(cells: int) -> Labels:
-    """Return working space for `label_zones` that reaches back this many cells."""
+    """Return working space for `label_zones` that remembers this many cells: `margin` or more."""
     size = 1
     while size <= cells:
         size *= 2
