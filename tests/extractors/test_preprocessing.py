@@ -149,6 +149,24 @@ def test_nan_pixels_do_not_spread(chosen):
     assert 0 < round(pixels[0] - pixels[2]) <= 8
 
 
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8"])
+@pytest.mark.parametrize("size", [0.7, 1, 2])
+@pytest.mark.parametrize("is_flat", [False, True])
+def test_splines_in_a_large_image_equal_pyradiomics(dtype, size, is_flat):
+    """Far pixels are not read, splines overshoot the type's range, and a flat area lies on a step."""
+    pixels = np.random.default_rng(0).integers(0, 256, (7, 90, 110)).astype(dtype)
+    pixels[:, :, 30:] = 100 if is_flat else pixels[:, :, 30:]
+    mask = np.zeros(pixels.shape, bool)
+    mask[1:, 2:9, 52:61] = True
+    region = Region.of(pixels, mask, (3, 1, 1))
+    theirs = imageoperations.resampleImage(
+        *itk(region), resampledPixelSpacing=[size] * 3, padDistance=5
+    )
+    ours = Radiomics(resample=size).prepared(region)
+    np.testing.assert_array_equal(ours.mask, array(theirs[1]))
+    np.testing.assert_allclose(ours.image, array(theirs[0]), rtol=1e-9, atol=1e-9)
+
+
 def test_ibsi_resampling_keeps_the_centre_and_rounds():
     ramp = Region.of(np.tile(np.array([0, 7, 14, 21, 28], "i2"), (2, 1)))
     linear = {"resample": [0, 1.5], "interpolation": "linear"}

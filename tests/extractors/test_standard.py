@@ -16,7 +16,7 @@ from fusion import InputError, Region
 from fusion_plugins.extractors.texture.formulas.spectrum import spectral_radius
 from fusion_plugins.extractors.texture.levels.crop import crop, floats
 from fusion_plugins.extractors.texture.levels.grid import directions, inside, shifts
-from fusion_plugins.extractors.texture.levels.order import in_order
+from fusion_plugins.extractors.texture.levels.order import sort_whole_numbers
 from fusion_plugins.extractors.texture.levels.quantise import bins_by_count, bins_by_width, quantise
 from fusion_plugins.extractors.texture.matrices.cooccurrence import cooccurrences
 from fusion_plugins.extractors.texture.matrices.neighbours import count_neighbours
@@ -193,7 +193,9 @@ def test_the_highest_levels_do_not_overflow_a_sum_of_neighbours():
 @pytest.mark.parametrize(("dtype", "span"), [("i2", 900), ("u1", 2), ("i4", 10**6), ("i8", 2**40)])
 def test_whole_numbers_are_put_in_order(dtype, span):
     values = floats((np.random.default_rng(0).integers(0, span, 10**4) - span // 3).astype(dtype))
-    assert_array_equal(in_order(values, is_whole=True), np.sort(values))
+    expected = np.sort(values)
+    sort_whole_numbers(values, expected[0], expected[-1])
+    assert_array_equal(values, expected)
 
 
 def test_runs_in_a_drawn_row():

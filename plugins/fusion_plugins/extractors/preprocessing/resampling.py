@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import MOST_PIXELS, InputError, Mask, Region
+from fusion import MOST_PIXELS, Floats, InputError, Integers, Mask, Region
+from fusion_plugins.extractors.preprocessing.spline import evaluate_spline
+from fusion_plugins.imaging.compiled import kernel
 from fusion_plugins.imaging.masks import extent
 from fusion_plugins.imaging.pixels import through, usable
 
@@ -15,6 +18,8 @@ Convention: TypeAlias = Literal["pyradiomics", "ibsi"]
 Interpolation: TypeAlias = Literal["spline", "linear", "nearest"]
 
 _INTERPOLATORS = {"spline": "sitkBSpline", "linear": "sitkLinear", "nearest": "sitkNearestNeighbor"}
+_NOISE = 1e-12
+"""A bound on the rounding errors of an interpolated value, as a share of the largest pixel."""
 
 
 class Lattice(NamedTuple):
@@ -87,11 +92,81 @@ def resample_image(
         return region.image[onto.box]
     real = rounded or convention == "ibsi"
     filled = usable(region.image, region.padded)
-    pixels = _interpolate(filled, region.spacing, onto, interpolation, real)
+    pixels = _interpolate(filled, region.spacing, onto, interpolation, real, rounded)
     return pixels.round() if rounded else pixels
 
 
 def _interpolate(
+    pixels: NDArray[Any],
+    spacing: tuple[float, ...],
+    onto: Lattice,
+    interpolation: Interpolation,
+    real: bool = False,
+    rounded: bool = False,
+) -> NDArray[Any]:
+    """Return what ITK's resampling gives, by a faster way where there is one.
+
+    `real` asks for float64, and `rounded` says that the caller will round the values.
+    """
+    kind = np.dtype(float) if real else pixels.dtype
+    if interpolation == "linear":
+        return _by_itk(pixels, spacing, onto, interpolation, real)
+    nearest = _nearest_pixels(pixels.shape, tuple(spacing), onto)
+    if interpolation == "nearest":
+        for axis in reversed(range(pixels.ndim)):
+            pixels = pixels.take(nearest[axis], axis)
+        return _blank_beyond(pixels, nearest).astype(kind, copy=False)
+
+    axes = zip(onto.origin, onto.spacing, onto.shape, spacing, pixels.shape, strict=True)
+    places = [
+        ((first + np.arange(n) * new) / old).clip(-1, end) for first, new, n, old, end in axes
+    ]
+    values = _blank_beyond(evaluate_spline(pixels, places), nearest)
+    if rounded or kind.kind != "f":
+        noise = _NOISE * max(abs(float(pixels.min())), abs(float(pixels.max())))
+        if _is_near_a_step(values.reshape(-1), 0.5 if rounded else 0.0, noise):
+            # The last bits decide a whole number, so only ITK's own give PyRadiomics' values.
+            return _by_itk(pixels, spacing, onto, interpolation, real)
+    limits = np.finfo(kind) if kind.kind == "f" else np.iinfo(kind)
+    return values.clip(limits.min, limits.max, out=values).astype(kind, copy=False)
+
+
+def _blank_beyond(values: NDArray[Any], nearest: Sequence[Integers]) -> NDArray[Any]:
+    """Set the new pixels that lie beyond the old image to 0, in place."""
+    for axis, own in enumerate(nearest):
+        np.moveaxis(values, axis, 0)[own < 0] = 0
+    return values
+
+
+@lru_cache(8)  # A mask and its image ask in turn.
+def _nearest_pixels(
+    shape: tuple[int, ...], spacing: tuple[float, ...], onto: Lattice
+) -> list[Integers]:
+    """Return the nearest old pixel to each new one along each axis, or -1 beyond the image.
+
+    ITK is asked, because its rounding decides where a new pixel lies midway between two old ones.
+    """
+    found = []
+    for axis, length in enumerate(shape):
+        only = np.arange(len(shape)) == axis
+        numbers = np.arange(1, length + 1).reshape(np.where(only, length, 1))
+        origin, sizes = np.where(only, onto.origin, 0), np.where(only, onto.shape, 1)
+        line = Lattice(tuple(origin.tolist()), onto.spacing, tuple(sizes.tolist()))
+        found.append(_by_itk(numbers, spacing, line, "nearest").ravel() - 1)
+    return found
+
+
+@kernel
+def _is_near_a_step(values: Floats, offset: float, noise: float) -> bool:
+    """Tell whether a value is within `noise` of a whole number plus `offset`, other than 0."""
+    count = 0
+    for place in range(len(values)):
+        step = np.rint(values[place] - offset) + offset
+        count += (abs(values[place] - step) <= noise) & (step != 0)
+    return count > 0
+
+
+def _by_itk(
     pixels: NDArray[Any],
     spacing: Sequence[float],
     onto: Lattice,

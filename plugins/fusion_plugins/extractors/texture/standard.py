@@ -23,7 +23,7 @@ from fusion_plugins.extractors.texture.levels.grid import (
     inside,
     shifts,
 )
-from fusion_plugins.extractors.texture.levels.order import in_order
+from fusion_plugins.extractors.texture.levels.order import sort_whole_numbers
 from fusion_plugins.extractors.texture.levels.quantise import (
     bins_by_count,
     bins_by_width,
@@ -100,15 +100,22 @@ def measure(
     """
 
     def grey_levels(region: Region, row: Floats) -> Grid:
+        """Return a region's grey levels, and write its first-order features to `row`."""
         values = floats(region.values)
-        line = as_line(values, *_measure_intensities(values, region, energy_shift, row), region)
+        line = as_line(values, region)
         if bin_width is None:
             chosen = bins_by_count(line, bins or 0, intensity_range)
         elif bin_origin is not None:
             chosen = bins_from(line, bin_origin, bin_width)
         else:
             chosen = bins_by_width(line, bin_width, intensity_range)
-        return spread_over(quantise(line, chosen, reach=0), region.mask)
+        levels = quantise(line, chosen, reach=0)
+        if region.image.dtype.kind == "f":
+            values.sort()
+        else:
+            sort_whole_numbers(values, line.low, line.high)
+        _measure_intensities(values, region, energy_shift, row)
+        return spread_over(levels, region.mask)
 
     rows = np.zeros((len(regions), _END))
     volumes = not by_slice and any(region.image.ndim == 3 for region in regions)
@@ -128,17 +135,14 @@ def measure(
 def overwrite_intensities(row: Floats, region: Region, energy_shift: float) -> None:
     """In a row of `measure`, replace the features that need no grey levels by those of `region`."""
     written = np.zeros(_END)
-    _measure_intensities(floats(region.values), region, energy_shift, written)
+    _measure_intensities(np.sort(floats(region.values)), region, energy_shift, written)
     np.copyto(row[: len(NAMES)], written.take(_ORDER), where=_IS_INTENSITY)
 
 
 def _measure_intensities(
-    values: first_order.Values, region: Region, shift: float, row: Floats
-) -> tuple[float, float]:
-    """Write the first-order features of a region's values to `row`, and return their extremes."""
-    ordered = in_order(values, is_whole=region.image.dtype.kind in "biu")
+    ordered: first_order.Values, region: Region, shift: float, row: Floats
+) -> None:
     first_order.first_order(ordered, float(shift), float(math.prod(region.spacing)), row)
-    return float(ordered[0]), float(ordered[-1])
 
 
 def _measure_grids(grids: Sequence[Grid], offsets: Offsets, merged: bool, rows: Floats) -> None:

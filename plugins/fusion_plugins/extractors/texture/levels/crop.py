@@ -32,9 +32,10 @@ def crop(region: Region) -> Crop:
     return Crop(pixels, mask, low, high, image.dtype.type is np.float32)
 
 
-def as_line(values: NDArray[np.floating[Any]], low: float, high: float, region: Region) -> Crop:
+def as_line(values: NDArray[np.floating[Any]], region: Region) -> Crop:
     """Return a region's `floats` as one row, which spares all work on the rest of its box."""
     mask = frozen(np.ones((1, 1, len(values)), np.uint8))
+    low, high = float(values.min()), float(values.max())
     return Crop(frozen(values[None, None]), mask, low, high, region.image.dtype.type is np.float32)
 
 

@@ -59,8 +59,9 @@ def label_zones(
     backs, ring = np.zeros(16, np.uint64), np.uint64(len(labels) - 1)
     for index in range(len(steps)):
         backs[index + 1] = steps[index]
-    starts = filled_blocks(cells, margin)
-    most = len(starts) * LANES + 1
+    starts, most = filled_blocks(cells, margin), 1
+    for cell in range(len(cells)):
+        most += (cells[cell] != 0) & (alike[cell] == 0)
     zones, sizes = np.empty(most, np.uint32), np.empty(most, np.uint32)
     levels = np.empty(most, np.uint16)
     # Parts that touch are noted and joined later, so that the scan has few branches to mispredict.
