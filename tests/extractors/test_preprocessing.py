@@ -153,7 +153,7 @@ def test_nan_pixels_do_not_spread(chosen):
 @pytest.mark.parametrize("size", [0.7, 1, 2])
 @pytest.mark.parametrize("is_flat", [False, True])
 def test_splines_in_a_large_image_equal_pyradiomics(dtype, size, is_flat):
-    """Far pixels are not read, splines overshoot the type's range, and a flat area lies on a step."""
+    """Far pixels are not read, splines overshoot the type, and a flat area lies on a step."""
     pixels = np.random.default_rng(0).integers(0, 256, (7, 90, 110)).astype(dtype)
     pixels[:, :, 30:] = 100 if is_flat else pixels[:, :, 30:]
     mask = np.zeros(pixels.shape, bool)

@@ -22,7 +22,8 @@ def evaluate_spline(pixels: NDArray[Any], places: Sequence[Floats]) -> Floats:
 
     The image is mirrored at its outermost pixels.
 
-    >>> evaluate_spline(np.array([[0, 10], [20, 30]]), [np.array([0.5]), np.array([0, 0.5])]).round(9)
+    >>> places = [np.array([0.5]), np.array([0, 0.5])]
+    >>> evaluate_spline(np.array([[0, 10], [20, 30]]), places).round(9)
     array([[10., 15.]])
     """
     box = [slice(max(int(each[0]) - _REACH, 0), int(each[-1]) + _REACH) for each in places]
