@@ -58,6 +58,7 @@ from .api.segment import segment as segment
 from .api.segment import train_segmenter as train_segmenter
 from .cohort.images.foreground.canvas import cut_box as cut_box
 from .cohort.images.foreground.lone_pixels import find_lone_pixels as find_lone_pixels
+from .cohort.images.foreground.padding import find_padding as find_padding
 from .cohort.images.foreground.signal import find_signal as find_signal
 from .cohort.images.grids import same_grid as same_grid
 from .cohort.images.reading.read_image import read_image as read_image

@@ -49,10 +49,8 @@ def test_tubes_are_solid_and_end_near_half_their_height(profile, width, directio
 def test_a_tube_in_a_stack_also_ends_in_depth(profile, spacing, direction):
     image, truth = tube(10 * spacing[1], direction, (30, 64, 64), spacing, profile)
     (found,) = Tubeness().find_objects(image[None], spacing, None)
-    # A whole slice can lie within the noise of one half, and may then fall to either side.
-    heights = tube(10 * spacing[1], direction, (30, 64, 64), spacing, profile, noise=0)[0]
-    decided = abs(heights - 0.5) > 0.05
-    assert dice(found & decided, truth & decided) > 0.9
+
+    assert dice(found, truth) > 0.9
 
 
 def test_the_far_glow_of_a_tube_is_no_second_vessel():
@@ -94,6 +92,68 @@ def test_photons_scan_lines_and_shading_are_no_vessels():
     lines, shading = white + rng.normal(size=(300, 1)), gaussian_filter(white, 8)
     for noise in (rng.poisson(0.02, white.shape), rng.standard_t(2, white.shape), lines, shading):
         assert not Tubeness().mask(noise, (1, 1)).any()
+
+
+@pytest.mark.parametrize("grain", [1, 2, 4])
+def test_speckle_is_no_vessel(grain):
+    parts = gaussian_filter(
+        np.random.default_rng(grain).normal(size=(2, 300, 300)), (0, grain, grain)
+    )
+    for speckle in (np.hypot(*parts), np.hypot(*parts) ** 2):
+        assert not Tubeness().mask(speckle, (1, 1)).any()
+
+
+def network(cover, width, side=256):
+    """Return simulated wavy vessels that cover a share of the image."""
+    rng, places = np.random.default_rng(0), np.indices((side, side)).T
+    vessels = np.zeros((side, side), bool)
+    while vessels.mean() < cover:
+        turn = rng.uniform(0, np.pi)
+        frame = [[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]
+        across, along = ((places - rng.uniform(0, side, 2)) @ frame).T
+        vessels |= abs(across + 15 * np.sin(along / 40)) < width / 2 * rng.uniform(0.6, 1.4)
+    return vessels
+
+
+def noisy(image):
+    return np.random.default_rng(1).normal(gaussian_filter(1.0 * image, 1), 0.05)
+
+
+@pytest.mark.parametrize("width", [5, 10, 20])
+def test_vessels_that_merge_are_filled(width):
+    assert dice(Tubeness().mask(noisy(truth := network(0.55, width)), (1, 1)), truth) > 0.9
+
+
+def test_a_vessel_along_the_edge_is_found_but_not_a_wide_bright_area():
+    vessels, x = network(0.15, 8), np.arange(256)
+    assert Tubeness().mask(noisy(vessels | (x < 8)), (1, 1))[:, :7].mean() > 0.9
+    assert not Tubeness().mask(noisy(vessels | (x < 80)), (1, 1))[:, :70].any()
+
+
+@pytest.mark.parametrize("contrast", [0.5, 3])
+@pytest.mark.parametrize("radius", [45, 70])
+def test_a_small_piece_of_tissue_is_no_wide_vessel(contrast, radius):
+    vessels, tissue = network(0.15, 5), np.hypot(*(np.indices((256, 256)) - 128)) < radius
+    found = Tubeness().mask(noisy(tissue * (1 + contrast * vessels)), (1, 1))
+    assert dice(found, vessels & tissue) > 0.85
+
+
+@pytest.mark.parametrize("canvas", [-1, 0, 1, 5])
+def test_padding_changes_nothing(canvas):
+    image = noisy(network(0.2, 12, 128))
+    found = Tubeness().mask(np.pad(image, 12, constant_values=canvas), (1, 1))
+    assert dice(found, np.pad(Tubeness().mask(image, (1, 1)), 12)) > 0.97
+
+
+def test_the_black_beside_a_straight_vessel_is_no_padding():
+    truth = tube(10, (0, 1), (64, 64))[1]
+    assert dice(Tubeness().mask(np.random.default_rng(0).poisson(50 * truth), (1, 1)), truth) > 0.9
+
+
+def test_a_wide_vessel_keeps_the_lower_side_that_it_shades():
+    image, truth = tube(20, (0, 0.3, 1), (30, 64, 64), noise=0)
+    image = np.random.default_rng(0).normal(image * 0.9 ** np.arange(30)[:, None, None], 0.005)
+    assert dice(Tubeness().mask(image, (1, 1, 1)), truth) > 0.85
 
 
 def test_a_deeper_stack_needs_only_a_few_more_bytes_for_each_voxel():

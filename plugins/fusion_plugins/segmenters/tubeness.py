@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, FiniteFloat
 
-from fusion import RGB, Mask, Segmenter
+from fusion import RGB, Mask, Segmenter, find_padding
 from fusion_plugins.modalities.markers import structure_of
 from fusion_plugins.segmenters.threshold import noise_of
 
@@ -99,7 +99,7 @@ class Tubeness(Segmenter):
         """Find the vessels of an image or a stack, and cut them back to `trim`.
 
         With only a (y, x) `spacing`, a stack goes slice by slice. Pixels that are not finite lie
-        outside.
+        outside, and so does padding.
         """
         if self._is_sato:
             if not (inside := np.isfinite(image)).all():
@@ -108,7 +108,13 @@ class Tubeness(Segmenter):
             return self._filtered(image, spacing, trim)
         from fusion_plugins.segmenters.ridges.vessels import find_vessels
 
-        found = find_vessels(image, spacing, SIGNS[self.vessels], self.faintest, self.clearance)
+        settings = spacing, SIGNS[self.vessels], self.faintest, self.clearance
+        if (padding := find_padding(image)) is None:
+            found = find_vessels(image, *settings)
+        else:
+            found = find_vessels(np.where(padding, np.float32("nan"), image), *settings)
+            if not found.any():  # The "canvas" may be the black beside one straight vessel.
+                found = find_vessels(image, *settings)
         return found if trim is None else found & trim
 
     def _kind(self, image: NDArray[Any]) -> str:

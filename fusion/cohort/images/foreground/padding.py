@@ -58,6 +58,22 @@ def find_padding(pixels: NDArray[Any]) -> Mask | None:
 
     That is a constant margin on any side, the corners around a rotated image, the missing tiles of
     a stitched one, and what lies outside a CT's field of view. Masks and label images have none.
+
+    Parameters
+    ----------
+    pixels : ndarray
+        The band's values.
+
+    Returns
+    -------
+    ndarray of bool, or None
+        True for the padding, in the shape of `pixels`.
+
+    Examples
+    --------
+    >>> noise = np.random.default_rng(0).random((30, 30))
+    >>> int(fusion.find_padding(np.pad(noise, 5)).sum())
+    700
     """
     if pixels.dtype == bool or not pixels.size:
         return None

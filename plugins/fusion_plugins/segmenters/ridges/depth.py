@@ -5,13 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import Floats
+from fusion import Floats, Mask
+from fusion_plugins.segmenters.ridges.scales import Scale
 from fusion_plugins.segmenters.ridges.sections import Sections
 
 SMOOTHING = 0.6
 """The sigma along z, in pixel widths. Slices that lie much farther apart are not mixed."""
 DEEP = 2
 """In radii. A section's peak is sought this far along z."""
+SHARP = 0.5
+"""A wall is sharp if this share of its fall lies within 0.3 radii of it. A Gaussian has 0.4."""
+SHADOW = 4
+"""Blood shades its own lower side, so a section in focus counts down to a fifth of the peak."""
 
 
 def smoothed_slice(stack: NDArray[Any], z: int, gap: float) -> Floats:
@@ -48,6 +53,17 @@ def rises_of(stack: NDArray[Any], z: int, gap: float, sections: Sections, sign: 
             rises[going] = np.fmax(rises[going], rise)
             going = going[rise > -dips[going]]
     return rises
+
+
+def is_in_focus(finest: Scale, sections: Sections, sign: int) -> Mask:
+    """Tell which sections have sharp walls, which the blur from another slice does not have."""
+    from scipy.ndimage import map_coordinates
+
+    across = np.array([-0.7, 0.7, -1.3, 1.3])[:, None] * sections["radius"]
+    places = [sections[axis] + across * sections[f"across_{axis}"] for axis in "yx"]
+    values = map_coordinates(finest.image, places, order=1, mode="nearest")
+    fall = sign * (values[:2].mean(axis=0) - values[2:].mean(axis=0))
+    return np.asarray(fall > SHARP * sections["contrast"] + 2 * finest.grain)
 
 
 def _heights(plane: NDArray[Any], sections: Sections, sign: int) -> tuple[Floats, Floats]:

@@ -16,6 +16,8 @@ SOLID = 0.85
 CLEAN = 9
 """A vessel is drawn from the finest scale at which its contrast is this many SDs of the noise,
 or whose sigma is half its radius."""
+GRAZING = 0.8
+"""A section that another slice tops by this share of its contrast only grazes its vessel."""
 SMOOTH = 6
 """That sigma is also at least the radius divided by this, or a wide vessel would fray."""
 
@@ -44,7 +46,7 @@ def _draw(
 ) -> None:
     for number in range(len(sections)):
         each, rise = sections[number], rises[number]
-        if rise >= each.contrast:
+        if rise >= GRAZING * each.contrast:
             continue
         level = each.peak + (rise - each.contrast) / 2
         core, reach = CORE * each.radius * (1 - rise / each.contrast), REACH * each.radius

@@ -21,6 +21,8 @@ STREAKS = 3
 """The most by which scan lines are taken to raise the noise."""
 NEARBY = 15
 """The side of the square that gives the local noise, in every other sample: about 20 sigmas."""
+LUMPY = 2
+"""A texture curves this many times as much as the grain. In white noise the ratio is 0.87."""
 ROUNDING = 1e-6
 """Curvatures under this share of the image's range are those of a blank area."""
 WHITE_NOISE = math.sqrt(3 / (16 * math.pi))
@@ -44,6 +46,13 @@ class Scale:
     """How many times larger that noise is across the rows, as scan lines make it."""
     bands: float
     """The noise that is added across the rows where each whole row has an offset of its own."""
+    grain: float
+    """The SD that the noise of independent pixels still has in `image`."""
+
+    @property
+    def is_lumpy(self) -> bool:
+        """Whether the background has a texture at this scale, which outweighs the pixels' noise."""
+        return bool(self.noise.mean() > LUMPY * self.grain)
 
 
 def scales_of(plane: Plane, inside: Mask) -> list[Scale]:
@@ -52,7 +61,7 @@ def scales_of(plane: Plane, inside: Mask) -> list[Scale]:
 
     side, least = min(plane.shape), ROUNDING * float(np.ptp(plane))
     largest = max(LARGEST * side, min(SMALL_PLANE, side / 4))
-    grain = WHITE_NOISE * _white_noise(plane, inside)
+    white = _white_noise(plane, inside)
     bands = 2 * ROW_NOISE * _row_noise(plane)  # Twice, since a row is as long as any vessel.
     scales: list[Scale] = []
     image, step, last = plane, 1, 0.0
@@ -62,9 +71,11 @@ def scales_of(plane: Plane, inside: Mask) -> list[Scale]:
             image, step = image[::2, ::2].copy(), 2 * step
         real = inside[::step, ::step]
         noise = _noise(image, real[::2, ::2], least) * np.float32((sigma / step) ** 2)
-        noise = np.maximum(noise, max(grain / sigma, least))
+        noise = np.maximum(noise, max(WHITE_NOISE * white / sigma, least))
         streaks = _streaks(image, least) if step == 1 else 1
-        scales.append(Scale(sigma, step, image, real, noise, streaks, bands / math.sqrt(sigma)))
+        grain = white / (2 * math.sqrt(math.pi) * sigma)
+        lines = bands / math.sqrt(sigma)
+        scales.append(Scale(sigma, step, image, real, noise, streaks, lines, grain))
         last = sigma
     return scales
 

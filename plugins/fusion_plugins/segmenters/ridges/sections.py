@@ -23,6 +23,7 @@ SECTION = np.dtype(
         *[(name, np.float32) for name in ("peak", "contrast")],  # With the vessel made bright.
         ("clarity", np.float32),  # In SDs of the noise.
         ("length", np.float32),  # Of the vessel that it stands for, in pixels.
+        ("is_certain", np.bool_),  # Whether its chain alone proves that the image has vessels.
     ]
 )
 
@@ -30,6 +31,9 @@ FINER = 4
 """Profiles are read this many scales lower, at a quarter of the sigma."""
 FAINT = 2.0
 """In SDs of the noise. Only what a section has above this counts as evidence."""
+CERTAIN = 4
+"""A texture, such as speckle, has more outliers than noise. It makes chains with up to this many
+times the evidence that is needed."""
 SHARP_WALLS = 0.8
 """The weight of the walls' steepness, which tells a wide vessel from the background's shading."""
 LEAST_RADIUS, MOST_RADIUS = 0.7, 2.0
@@ -72,6 +76,7 @@ def sections_at(
     chains = label(marks, np.ones((3, 3), bool))[0][found["row"], found["column"]]
     evidence = np.bincount(chains, found["clarity"] - FAINT) * scale.step / scale.sigma
     needed = clearance * math.log10(plane.size / scale.sigma**2)
+    found["is_certain"] = evidence[chains] > needed * (CERTAIN if scale.is_lumpy else 1)
     fits = found["radius"] < MOST_RADIUS * scale.sigma
     return np.asarray(found[(evidence[chains] > needed) & fits])
 

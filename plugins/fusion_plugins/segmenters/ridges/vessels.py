@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from fusion import Floats, Mask
 from fusion_plugins.imaging.masks import without_islands
-from fusion_plugins.segmenters.ridges.depth import rises_of, smoothed_slice
+from fusion_plugins.segmenters.ridges.depth import SHADOW, is_in_focus, rises_of, smoothed_slice
 from fusion_plugins.segmenters.ridges.drawing import draw
+from fusion_plugins.segmenters.ridges.filling import fill
 from fusion_plugins.segmenters.ridges.scales import Plane, Scale, scales_of
 from fusion_plugins.segmenters.ridges.sections import SECTION, Sections, sections_at
+from fusion_plugins.segmenters.ridges.tissue import without_tissue
 from fusion_plugins.segmenters.threshold import SPECK
 
 VOTING_SLICES = 3
@@ -49,16 +51,21 @@ def find_vessels(
     gap = spacing[0] / spacing[-1] if len(spacing) == 3 else np.inf
     sign, surveys = _vote(stack, gap, signs, clearance)
     found, strong = np.zeros(stack.shape, bool), np.zeros(len(stack))
+    is_certain = False
     for z, mask in enumerate(found):
         survey = surveys.pop(z, None) or _survey(stack, z, gap, [sign], clearance)
         if len(sections := survey.sections[sign]):
+            is_certain |= bool(sections["is_certain"].any())
             contrasts, lengths = sections["contrast"], sections["length"]
             strong[z] = np.quantile(contrasts, 0.9, weights=lengths, method="inverted_cdf")
             sections = sections[contrasts >= faintest * strong[z]]
             rises = rises_of(stack, z, gap, sections, sign)
+            rises[is_in_focus(survey.scales[0], sections, sign)] /= SHADOW
             drawn = draw(survey.plane, survey.scales, sections, sign, rises)
+            drawn = fill(drawn, survey.scales, sections, sign, rises)
             mask[...] = drawn & np.isfinite(stack[z])
     found[strong < faintest * strong.max()] = False  # Only the far glow of other slices is there.
+    found &= is_certain
     return without_islands(found, SPECK).reshape(image.shape)
 
 
@@ -116,7 +123,8 @@ def _survey(
     for sign in signs:
         parts = [sections_at(plane, scales, n, sign, clearance) for n in range(len(scales))]
         sections[sign] = np.concatenate([np.empty(0, SECTION), *parts])
-    return _Survey(plane, scales, sections)
+    every = np.concatenate(list(sections.values()))
+    return _Survey(plane, scales, {n: without_tissue(each, every) for n, each in sections.items()})
 
 
 def _filled(pixels: Floats) -> tuple[Plane, Mask]:
