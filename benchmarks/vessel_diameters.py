@@ -12,7 +12,7 @@ PROFILES = {
     "Gaussian": lambda away, width: 0.5 ** (2 * away / width) ** 2,
     "exponential": lambda away, width: 0.5 ** (2 * away / width),
 }
-TUBES = {2: 40, 3: 10}
+TUBES = {2: 40, 3: 20}
 
 
 def tube(ndim: int, rng: np.random.Generator) -> tuple[np.ndarray, float]:
@@ -34,7 +34,7 @@ if __name__ == "__main__":
         rng = np.random.default_rng(ndim)
         tubes = [tube(ndim, rng) for _ in range(count)]
         widths = [width for _, width in tubes]
-        for noise in (0.02, 0.1):
+        for noise in (0.02, 0.05, 0.1):
             cells = [
                 errors([rng.normal(profile(*each), noise) for each in tubes], widths)
                 for profile in PROFILES.values()

@@ -74,6 +74,15 @@ def test_heavy_noise_gives_no_bias(profile, ndim):
     assert np.mean(found) == pytest.approx(4, rel=0.05)
 
 
+@pytest.mark.parametrize(("ndim", "noise"), [(2, 0.1), (3, 0.05)])
+def test_noisy_tubes_that_fade_slowly_are_within_a_tenth(ndim, noise):
+    rng = np.random.default_rng(7)
+    for width in (3.5, 6):
+        tubes = [PROFILES["exponential"](away, width) for away in distances(ndim, width, rng)]
+        found = fusion.extract([rng.normal(tube, noise) for tube in tubes], "vessels")["diameter"]
+        assert found.to_numpy() == pytest.approx(width, rel=0.1)
+
+
 @pytest.mark.parametrize("profile", PROFILES)
 @pytest.mark.parametrize("ndim", [2, 3])
 @pytest.mark.parametrize("combine", [np.add, np.maximum])

@@ -273,7 +273,7 @@ def test_real_projections_agree_with_their_published_overlay(data, tmp_path, axi
         2 * (a & b).sum() / (a.sum() + b.sum()) for a, b in ((layer, veiled), (vessels, theirs))
     ]
     assert min(dices) > 0.5
-    for spacing in ((1.5, 6), (3, 12)):
+    for spacing in ((1.5, 6), (3, 12), (4, 20), (10, 15), (20, 20)):
         assert not is_called_upside_down([plain[..., 0], plain[..., 1]], spacing)
         assert is_called_upside_down([plain[::-1, :, 0], plain[::-1, :, 1]], spacing)
 

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import tifffile
-from scipy.ndimage import binary_erosion, gaussian_filter
+from scipy.ndimage import binary_erosion, gaussian_filter, label
 
 import fusion
 from fusion.study.earlier_defaults import fill_all
@@ -15,6 +15,7 @@ PROFILES = {
     "flat": lambda away, radius: np.clip(radius - away + 0.5, 0, 1),
     "gaussian": lambda away, radius: 0.5 ** ((away / radius) ** 2),
 }
+SHAPES = PROFILES | {"exponential": lambda away, radius: 0.5 ** (away / radius)}
 
 
 def dice(a, b):
@@ -28,7 +29,7 @@ def tube(width, direction, shape, spacing=None, profile="flat", noise=0.05):
     points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
     unit = np.divide(direction, np.linalg.norm(direction))
     away = np.linalg.norm(points - (points @ unit)[..., None] * unit, axis=-1)
-    image = PROFILES[profile](away, width / 2) + np.random.default_rng(0).normal(0, noise, shape)
+    image = SHAPES[profile](away, width / 2) + np.random.default_rng(0).normal(0, noise, shape)
     return image, away < width / 2
 
 
@@ -58,6 +59,13 @@ def test_the_far_glow_of_a_tube_is_no_second_vessel():
     for seed in range(4):
         image = np.random.default_rng(seed).normal(100 * 0.5 ** (np.hypot(z - 20, y - 20) / 4), 3)
         assert not Tubeness().mask(image, (1, 1, 1))[abs(z - 20) > 10].any()
+
+
+@pytest.mark.parametrize("direction", [(1, 0.2, 0.2), (1, 0, 0), (0.2, 0.5, 1)])
+@pytest.mark.parametrize("width", [3.5, 6])
+def test_a_noisy_tube_in_a_stack_is_one_piece(width, direction):
+    image = tube(width, direction, (36, 36, 36), profile="exponential", noise=0.1)[0]
+    assert label(Tubeness().mask(image, (1, 1, 1)), np.ones((3, 3, 3)))[1] == 1
 
 
 def test_pixels_need_not_be_square():

@@ -24,14 +24,17 @@ def diameters(voxels: Voxels, spacing: Floats, most: int, graph: Graph, chosen: 
     of junctions, where rays would run along another vessel.
     """
     starts, line = graph.branches.starts, graph.branches.line
-    skipped = skipped_shares(graph, chosen, spacing.min())
+    skipped = skipped_shares(graph, chosen, spacing.min(), 1.5)
     return _sections(voxels, spacing, line, starts[chosen], starts[chosen + 1] - 1, skipped, most)
 
 
-def skipped_shares(graph: Graph, chosen: Integers, shortest: float) -> Floats:
-    """Return the share of each `chosen` branch, at either end, that is too near the end to use."""
+def skipped_shares(graph: Graph, chosen: Integers, shortest: float, radii: float) -> Floats:
+    """Return the share of each `chosen` branch, at either end, that is too near the end to use.
+
+    At a junction, that is so many of its `radii`.
+    """
     ends, lengths = graph.branches.ends[chosen], graph.branches.lengths[chosen]
-    within = 1.5 * graph.radii[ends] * (graph.degrees[ends] > 2)
+    within = radii * graph.radii[ends] * (graph.degrees[ends] > 2)
     return np.asarray(np.clip(within / np.maximum(lengths, shortest)[:, None], 0.05, 0.45))
 
 

@@ -14,17 +14,26 @@ from fusion_plugins.extractors.vessels.calibre import GOLDEN, skipped_shares
 from fusion_plugins.extractors.vessels.network import Network
 from fusion_plugins.extractors.vessels.profile_fit import fitted_radii
 
-MOST_PIECES, BATCH = 12, 128
-"""So many short pieces are fitted along a branch, and so many are fitted together."""
-RAYS = {2: 12, 3: 24}
-STEPS, LOOKOUT = 10, 22
+PIECES, ALL_PIECES = 12, 500
+"""A branch is fitted in up to so many short pieces, or more while the network has under so many."""
+RAYS, ALL_RAYS = {2: (10, 32), 3: (20, 300)}, 10_000
+"""The fewest and the most rays of a piece, and how many a network is given. A small one is read
+pixel by pixel, since it has few branches to average its noise."""
+BATCH = 2_000
+"""So many rays are read together."""
+STEPS, LOOKOUT = 16, 32
 """A ray reads so many pixels, and goes on to the second number to look for other vessels."""
-REACH = 3
-"""In radii. Pixels are read this far from the centre line, and one and a half voxels farther."""
+REACH, CROWDED = 5, 3
+"""In radii. Pixels are read this far from the centre line, and one and a half voxels farther.
+Beside another vessel, whose glow is only roughly known, the second number holds."""
+CROSSING = 3
+"""In a junction's radii. Pieces keep this far from it, and so from the other vessel's glow."""
 ALONGSIDE = 2
 """In radii. A ray that stays in the mask for a voxel more than this runs along another vessel."""
 MISJUDGED, TRIES = 1.3, 3
 """A piece whose radius differs from the guess by more than this factor is read and fitted again."""
+OUTLIER = 1.6
+"""A piece that differs from its branch's median by more than this factor is left out."""
 WIDEST = 4
 """A tube that is so many times as wide as the mask is something else, such as shading."""
 FEWEST = 0.2
@@ -44,7 +53,7 @@ class Scene:
 
 
 def half_maximum_widths(network: Network, scene: Scene) -> Floats:
-    """Return the median width of each branch's pieces, or NaN if most of them show no tube.
+    """Return the mean width of each branch's pieces, or NaN if most of them show no tube.
 
     Where hardly any branch shows one, the mask was drawn from other pixels, and its widths count.
     """
@@ -53,30 +62,41 @@ def half_maximum_widths(network: Network, scene: Scene) -> Floats:
     branch, centres, ways = _pieces(network, len(scene.spacing))
     walls = network.diameters[branch].clip(scene.spacing.min()) / 2
     radii, unsettled = walls.copy(), np.arange(len(branch))
+    fewest, most = RAYS[len(scene.spacing)]
+    rays = min(max(ALL_RAYS // len(branch) // 2 * 2, fewest), most)
     for _ in range(TRIES):
         guesses = radii[unsettled]
-        for first in range(0, len(unsettled), BATCH):
-            at = unsettled[first : first + BATCH]
-            radii[at] *= _fit(scene, centres[at], ways[at], walls[at], radii[at])
+        for first in range(0, len(unsettled), BATCH // rays):
+            at = unsettled[first : first + BATCH // rays]
+            radii[at] *= _fit(scene, centres[at], ways[at], walls[at], radii[at], rays)
         unsettled = unsettled[abs(np.log(radii[unsettled] / guesses)) > math.log(MISJUDGED)]
     radii[radii > WIDEST * walls + network.graph.voxel] = np.nan
 
-    ordered, pieces = radii[np.lexsort((radii, branch))], np.bincount(branch)
-    firsts, clear = pieces.cumsum() - pieces, np.bincount(branch, np.isfinite(radii)).astype(int)
-    widths = ordered[firsts + (clear - 1).clip(0) // 2] + ordered[firsts + clear // 2]
-    is_tube, lengths = 2 * clear >= pieces, network.graph.branches.lengths
+    is_tube = 2 * np.bincount(branch, np.isfinite(radii)) >= np.bincount(branch)
+    lengths = network.graph.branches.lengths
     if lengths[is_tube].sum() < FEWEST * lengths.sum():
         return network.diameters
-    return np.where(is_tube, widths, np.nan)
+    return np.where(is_tube, 2 * _trimmed_means(radii, branch), np.nan)
+
+
+def _trimmed_means(radii: Floats, branch: Integers) -> Floats:
+    """Return each branch's mean over the radii near its median, or else that median."""
+    ordered, pieces = radii[np.lexsort((radii, branch))], np.bincount(branch)
+    firsts, clear = pieces.cumsum() - pieces, np.bincount(branch, np.isfinite(radii)).astype(int)
+    medians = (ordered[firsts + (clear - 1).clip(0) // 2] + ordered[firsts + clear // 2]) / 2
+    is_near = abs(np.log(radii / medians[branch])) < math.log(OUTLIER)
+    sums, counts = np.bincount(branch, np.where(is_near, radii, 0)), np.bincount(branch, is_near)
+    return np.asarray(np.divide(sums, counts, out=medians, where=counts > 0))
 
 
 def _pieces(network: Network, ndim: int) -> tuple[Integers, Floats, Floats]:
     """Return the branch, centre and direction of pieces that keep clear of junctions."""
     graph = network.graph
     starts, line, _, lengths, _ = graph.branches
-    skipped = skipped_shares(graph, np.arange(len(lengths)), graph.voxel)
+    skipped = skipped_shares(graph, np.arange(len(lengths)), graph.voxel, CROSSING)
     spans, halves = 1 - skipped.sum(axis=1), _half_length(network.diameters / 2, graph.voxel)
-    counts = (spans * lengths / (2 * halves)).astype(int).clip(1, MOST_PIECES)
+    counts = (spans * lengths / (2 * halves)).astype(int)
+    counts = counts.clip(1, max(PIECES, ALL_PIECES // len(counts)))
     branch = np.repeat(np.arange(len(counts)), counts)
     number = np.arange(len(branch)) - (counts.cumsum() - counts)[branch]
     share = skipped[branch, 0] + spans[branch] * (number + 0.5) / counts[branch]
@@ -95,13 +115,15 @@ def _half_length(radii: Floats, voxel: float) -> Floats:
     return np.maximum(0.75 * radii, 2 * voxel)
 
 
-def _fit(scene: Scene, centres: Floats, ways: Floats, walls: Floats, radii: Floats) -> Floats:
+def _fit(
+    scene: Scene, centres: Floats, ways: Floats, walls: Floats, radii: Floats, count: int
+) -> Floats:
     """Return the radii of some pieces, as multiples of the guessed `radii`.
 
-    Rays at right angles to each piece choose the pixels, which keep their own values and places.
-    `walls` are the radii of the mask.
+    `count` rays at right angles to each piece choose the pixels, which keep their own values and
+    places. `walls` are the radii of the mask.
     """
-    voxel, frames, count = float(scene.spacing.max()), _frames(ways), RAYS[len(scene.spacing)]
+    voxel, frames = float(scene.spacing.max()), _frames(ways)
     ray = np.arange(count)
     angles = 2 * np.pi * ray * (GOLDEN if len(scene.spacing) == 3 else 0.5)
     outward = np.column_stack([np.cos(angles), np.sin(angles)])[:, : len(scene.spacing) - 1]
@@ -119,14 +141,27 @@ def _fit(scene: Scene, centres: Floats, ways: Floats, walls: Floats, radii: Floa
         used &= index[-1] == nearest
     wall, other = _wall_and_neighbour(scene.vessels[tuple(index)] & used, distances, walls)
     used &= 2 * distances + np.diff(distances[..., :2]) < (wall + other)[..., None]
+    used &= distances < np.maximum(other.min(axis=1), CROWDED * radii + 1.5 * voxel)[:, None, None]
     used &= (wall < ALONGSIDE * walls[:, None] + voxel)[..., None]
     read = tuple(each[..., :STEPS].reshape(len(radii), -1) for each in index)
     used = used[..., :STEPS].reshape(len(radii), -1) & scene.inside[read]
+    read, used = _without_repeats(read, used, scene.inside.shape)
     offsets = np.stack(read, axis=1) * scene.spacing[:, None] - centres[..., None]
     places = (frames / radii[:, None, None] @ offsets).swapaxes(0, 1)
     apart = _from_neighbours(places[1:], outward, (other + walls[:, None]) / radii[:, None])
     values = np.where(used, scene.intensities[read], 0).astype(np.float32)
     return fitted_radii(np.array([*apart, *places], np.float32), values, used)
+
+
+def _without_repeats(
+    read: tuple[Integers, ...], used: Mask, shape: tuple[int, ...]
+) -> tuple[tuple[Integers, ...], Mask]:
+    """Keep each piece's pixels once, however many rays meet them, or their noise would add up."""
+    unused = math.prod(shape)
+    flat = np.sort(np.where(used, np.ravel_multi_index(read, shape), unused))
+    flat[:, 1:][flat[:, 1:] == flat[:, :-1]] = unused
+    flat = np.sort(flat)[:, : max((flat < unused).sum(axis=1).max(), 1)]
+    return np.unravel_index(flat % unused, shape), flat < unused
 
 
 def _wall_and_neighbour(marked: Mask, distances: Floats, walls: Floats) -> tuple[Floats, Floats]:

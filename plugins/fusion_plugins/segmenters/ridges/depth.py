@@ -13,6 +13,8 @@ SMOOTHING = 0.6
 """The sigma along z, in pixel widths. Slices that lie much farther apart are not mixed."""
 DEEP = 2
 """In radii. A section's peak is sought this far along z."""
+LONGEST_GAP = 4
+"""In slices."""
 SHARP = 0.5
 """A wall is sharp if this share of its fall lies within 0.3 radii of it. A Gaussian has 0.4."""
 SHADOW = 4
@@ -40,7 +42,7 @@ def rises_of(stack: NDArray[Any], z: int, gap: float, sections: Sections, sign: 
     than the stack is deep has no known peak, and is taken as it is in each slice.
     """
     own, scatter = _heights(stack[z], sections, sign)
-    dips = sections["contrast"] / 3 + 2 * scatter
+    dips = sections["contrast"] / 3 + 2 * np.fmax(scatter, np.median(scatter))
     rises = np.zeros(len(sections))
     within = np.flatnonzero(2 * sections["radius"] < gap * len(stack))
     for way in (-1, 1):
@@ -49,9 +51,9 @@ def rises_of(stack: NDArray[Any], z: int, gap: float, sections: Sections, sign: 
             going = going[abs(other - z) * gap <= DEEP * sections["radius"][going]]
             if not len(going):
                 break
-            rise = (_heights(stack[other], sections[going], sign)[0] - own[:, going]).min(axis=0)
-            rises[going] = np.fmax(rises[going], rise)
-            going = going[rise > -dips[going]]
+            rise = _heights(stack[other], sections[going], sign)[0] - own[:, going]
+            rises[going] = np.fmax(rises[going], rise.min(axis=0))
+            going = going[rise.mean(axis=0) > -dips[going]]
     return rises
 
 
@@ -64,6 +66,25 @@ def is_in_focus(finest: Scale, sections: Sections, sign: int) -> Mask:
     values = map_coordinates(finest.image, places, order=1, mode="nearest")
     fall = sign * (values[:2].mean(axis=0) - values[2:].mean(axis=0))
     return np.asarray(fall > SHARP * sections["contrast"] + 2 * finest.grain)
+
+
+def bridge_gaps(found: Mask, stack: NDArray[Any], contrasts: Floats, sign: int) -> None:
+    """Join, in place, the vessels that a few slices missed although the image has no dip there.
+
+    A vessel that runs along z is only a spot in each slice, which noise can hide. `contrasts`
+    are those of each slice's vessels.
+    """
+    for first in range(len(stack) - 2):
+        y, x = np.nonzero(found[first] & ~found[first + 1])
+        for last in range(first + 2, min(first + 2 + LONGEST_GAP, len(stack))):
+            ends = found[last, y, x]
+            rows = (y[ends, None] + [0, 0, 0, -1, 1]).clip(0, stack.shape[1] - 1)
+            columns = (x[ends, None] + [0, -1, 1, 0, 0]).clip(0, stack.shape[2] - 1)
+            values = sign * stack[first : last + 1, rows, columns].mean(axis=2, dtype=float)
+            dips = (values[0] + values[-1]) / 2 - values[1:-1].min(axis=0)
+            is_even = dips < contrasts[[first, last]].min() / 4
+            found[first:last, y[ends][is_even], x[ends][is_even]] = True
+            y, x = y[~ends], x[~ends]
 
 
 def _heights(plane: NDArray[Any], sections: Sections, sign: int) -> tuple[Floats, Floats]:

@@ -10,7 +10,13 @@ from numpy.typing import NDArray
 
 from fusion import Floats, Mask
 from fusion_plugins.imaging.masks import without_islands
-from fusion_plugins.segmenters.ridges.depth import SHADOW, is_in_focus, rises_of, smoothed_slice
+from fusion_plugins.segmenters.ridges.depth import (
+    SHADOW,
+    bridge_gaps,
+    is_in_focus,
+    rises_of,
+    smoothed_slice,
+)
 from fusion_plugins.segmenters.ridges.drawing import draw
 from fusion_plugins.segmenters.ridges.filling import fill
 from fusion_plugins.segmenters.ridges.scales import Plane, Scale, scales_of
@@ -20,6 +26,8 @@ from fusion_plugins.segmenters.threshold import SPECK
 
 VOTING_SLICES = 3
 """So many slices decide whether a stack's vessels are bright or dark."""
+GLOW = 0.25
+"""Where most sections are the glow of other slices, the rest need this share of the best contrast."""
 SQUARE, MOST_STRETCH = 1.2, 4
 """Pixels whose sides differ by more than the first factor are made square, up to the second."""
 
@@ -51,7 +59,7 @@ def find_vessels(
     gap = spacing[0] / spacing[-1] if len(spacing) == 3 else np.inf
     sign, surveys = _vote(stack, gap, signs, clearance)
     found, strong = np.zeros(stack.shape, bool), np.zeros(len(stack))
-    is_certain = False
+    is_certain, least = False, np.full(len(stack), faintest)
     for z, mask in enumerate(found):
         survey = surveys.pop(z, None) or _survey(stack, z, gap, [sign], clearance)
         if len(sections := survey.sections[sign]):
@@ -62,9 +70,14 @@ def find_vessels(
             rises = rises_of(stack, z, gap, sections, sign)
             rises[is_in_focus(survey.scales[0], sections, sign)] /= SHADOW
             drawn = draw(survey.plane, survey.scales, sections, sign, rises)
-            drawn = fill(drawn, survey.scales, sections, sign, rises)
+            if np.mean(rises > sections["contrast"]) > 0.5:
+                least[z] = max(faintest, GLOW)
+            else:
+                drawn = fill(drawn, survey.scales, sections, sign, rises)
             mask[...] = drawn & np.isfinite(stack[z])
-    found[strong < faintest * strong.max()] = False  # Only the far glow of other slices is there.
+    found[strong < least * strong.max()] = False  # Only the far glow of other slices is there.
+    if np.isfinite(gap):
+        bridge_gaps(found, stack, strong, sign)
     found &= is_certain
     return without_islands(found, SPECK).reshape(image.shape)
 

@@ -16,6 +16,8 @@ SLACK = 30
 """How far the surface may be misjudged without leaving a rim of melanin, in µm."""
 STRIP, THINNEST = 400, 60
 """A sheet spans strips of this width, and is thicker than most vessels, in µm."""
+LARGER = (1, 2, 4, 8)
+"""The factors by which those lengths are tried in a projection."""
 ONSET, FADED, CLEARANCE = 0.25, 0.05, 6
 
 
@@ -63,6 +65,19 @@ def is_upside_down(epidermis: Mask, dermis: Mask, vessels: Mask) -> bool:
 def is_projection_upside_down(grey: NDArray[Any], spacing: Sequence[float]) -> bool:
     """Whether a (depth, x) projection has much signal above its sheet of melanin, and little below.
 
+    Wide vessels can pass for parts of the sheet, and then leave nothing on either side of it. So
+    until one side prevails, the skin's structures are taken to be ever larger.
+    """
+    for size in LARGER:
+        above, within, below = _signal_around_sheet(grey, np.divide(spacing, size))
+        if max(above, below) > 4 * min(above, below) + within / 10:
+            return bool(above > below)
+    return False
+
+
+def _signal_around_sheet(grey: NDArray[Any], spacing: Floats) -> Floats:
+    """Return the signal above the sheet of melanin, within it and below it.
+
     The sheet is all that is bright all across the image or, if it is thick, across a
     strip of it. So it may be tilted, and a wide vessel beneath it cannot take its place.
     """
@@ -85,8 +100,7 @@ def is_projection_upside_down(grey: NDArray[Any], spacing: Sequence[float]) -> b
             top, end = np.flatnonzero(maximum_filter1d(is_sheet, 2 * rim + 1))[[0, -1]]
             signal = (signal - FADED * signal.max()).clip(0)
             sums += [part.sum() for part in np.split(signal, [top, end])]
-    above, within, below = sums
-    return bool(above > 4 * below + within / 10)
+    return sums
 
 
 def subtract_melanin(slices: NDArray[Any], epidermis: Mask, spacing: Sequence[float]) -> None:
