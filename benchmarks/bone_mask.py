@@ -29,6 +29,7 @@ TISSUES = {
     "hardly any lining": {"lined": 0.1},
     "uneven staining": {"uneven": 0.6},
     "glowing bone": {"glow": 0.2},
+    "brightly glowing bone": {"glow": 0.5},
     "pixels of 0.6 µm": {"pixel": 0.6},
 }
 

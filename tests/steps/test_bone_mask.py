@@ -30,6 +30,18 @@ def test_the_shapes_of_real_trabeculae(data, tissue):
     assert dice(found_bone(channels, pixel), bone) > 0.85
 
 
+@pytest.mark.parametrize("glow", [0.2, 0.5])
+def test_bone_that_glows_is_found(glow):
+    channels, bone, _, pixel = stained(np.random.default_rng(10), random_bone, glow=glow)
+    assert dice(found_bone(channels, pixel), bone) > 0.85
+
+
+def test_a_haze_over_the_marrow_is_no_glowing_bone():
+    channels, bone, _, pixel = stained(rng := np.random.default_rng(10), random_bone)
+    hazy = {name: each + rng.poisson(10 * ~bone) for name, each in channels.items()}
+    assert dice(found_bone(hazy, pixel), bone) > 0.8
+
+
 def test_marrow_alone_has_next_to_no_bone():
     def corner(rng, side):
         return np.indices((side, side)).sum(axis=0) == 0

@@ -27,7 +27,7 @@ from fusion_plugins.segmenters.threshold import SPECK
 VOTING_SLICES = 3
 """So many slices decide whether a stack's vessels are bright or dark."""
 GLOW = 0.25
-"""Where most sections are the glow of other slices, the rest need this share of the best contrast."""
+"""Where most sections are other slices' glow, the rest need this share of the best contrast."""
 SQUARE, MOST_STRETCH = 1.2, 4
 """Pixels whose sides differ by more than the first factor are made square, up to the second."""
 

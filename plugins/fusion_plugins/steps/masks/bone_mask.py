@@ -16,6 +16,7 @@ from fusion_plugins.imaging.masks import without_islands
 from fusion_plugins.modalities.markers import BONE, looks_like, mask_of, structure_of
 from fusion_plugins.segmenters.threshold import Threshold
 from fusion_plugins.steps.masks.acellular import acellular_areas
+from fusion_plugins.steps.masks.bone_glow import glowing_bone
 from fusion_plugins.steps.masks.stained_cells import stained_cells
 
 OVERLAP = 2
@@ -82,17 +83,19 @@ class BoneMask(Step):
             region_of(sample, name) & np.isfinite(sample.images[name].values) for name in signals
         )
         inside = np.all(list(seen), axis=0)
+        glow = np.zeros_like(inside)
         if isinstance(self.threshold.level, str) and self.threshold.objects == "bright":
             window = [2 * max(count, 1) + 1 for count in pixels_within(self.width / 2, spacing)]
-            signals = {
-                name: stained_cells(sample.images[name].values, signal, inside, window)
-                for name, signal in signals.items()
-            }
+            images = {name: sample.images[name].values for name in signals}
+            signals = {n: stained_cells(images[n], signals[n], inside, window) for n in signals}
+            glow = glowing_bone(images, _marrow_channels(signals), inside, window)
+            glow = without_islands(glow, self.width**2 / float(np.prod(spacing)))
+            signals = {name: signal & ~glow for name, signal in signals.items()}
         in_marrow = _marrow_channels(signals)
         cells, lining = np.zeros((2, *inside.shape), bool)
         for name, signal in signals.items():
             (cells if name in in_marrow else lining)[signal] = True
-        return acellular_areas(cells, lining, inside, spacing, self.width)
+        return np.asarray(glow | acellular_areas(cells, lining, inside, spacing, self.width))
 
 
 def _marrow_channels(signals: dict[str, Mask]) -> list[str]:
