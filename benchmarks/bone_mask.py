@@ -3,7 +3,7 @@
 The tissue is that of the demo `confocal`, and a second simulation with osteocytes in the bone and
 nuclei of unequal brightness. Its bone is a random field, or slices of real trabecular bone from
 micro-CT, shrunk to the size of a mouse's. The argument is the first seed: the method's constants
-were chosen on the demo and the random fields, with seeds 0 to 3.
+were chosen with seeds 0 to 3.
 """
 
 import sys

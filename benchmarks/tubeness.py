@@ -16,7 +16,6 @@ import fusion
 from benchmarks.timing import DATA, race
 
 SEGMENTER = fusion.create(fusion.Segmenter, "tubeness")
-DEVELOPMENT_STACKS = ("bbbDisruption", "noisySparseVessels")
 
 
 def ours(image):
@@ -41,11 +40,10 @@ def eyes(subjects):
         yield SEGMENTER.from_colours(picture), np.asarray(truth) > 0
 
 
-def stacks(development):
+def stacks():
     folders = (sorted((DATA / "vesselnn-2p" / name).iterdir()) for name in ("denoised", "labels"))
     for image, labels in zip(*folders, strict=True):
-        if any(name in image.name for name in DEVELOPMENT_STACKS) == development:
-            yield tifffile.imread(image), tifffile.imread(labels) > 0
+        yield tifffile.imread(image), tifffile.imread(labels) > 0
 
 
 def copies(image, truth):
@@ -68,8 +66,7 @@ def main():
         "CHASE 1 to 5 (development)": eyes(range(1, 6)),
         "CHASE 6 to 10": eyes(range(6, 11)),
         "CHASE 11 to 14": eyes(range(11, 15)),
-        "Two stacks (development)": stacks(True),
-        "Three other stacks": stacks(False),
+        "Five stacks (development)": stacks(),
     }
     for title, cases in groups.items():
         show(title, [dice(ours(image), truth) for image, truth in cases])
@@ -81,7 +78,7 @@ def main():
         show(f"Left eyes of CHASE 6 to 10, {name}", scores)
     for title, image, dark in (
         ("eye", next(eyes([6]))[0], True),
-        ("stack", next(stacks(True))[0], False),
+        ("stack", next(stacks())[0], False),
     ):
         both = {"fusion": partial(ours, image), "peer": partial(peer, image, dark)}
         times = race(both, 1, clock=time.process_time, warm_up=False)

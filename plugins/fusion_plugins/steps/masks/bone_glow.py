@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion import Mask
+from fusion_plugins.imaging.distances import shrink
 from fusion_plugins.imaging.thresholds import MAD_TO_SD, signal_of
 
 SMOOTHING = 1.5
 """In pixels."""
 CLEARANCE = 4
 """A channel glows if it is brighter by this many times the noise that is left after smoothing."""
+INSET = 1.5
+"""In pixels. The glow is ended this far in, where a dark area would end at the lining cells."""
 SCARCE = 1 / 3
 """Bone has at most this share of the other tissue's cells. A haze over the marrow has more."""
 
@@ -58,7 +61,9 @@ def glowing_bone(
         return nothing
     bone = inside & np.all(glowing, axis=0)
     heights = [smooth[name] - broad[name] for name in marrow if name in smooth]
-    return bone if _lacks_cells(bone, inside, heights) else nothing
+    if not _lacks_cells(bone, inside, heights):
+        return nothing
+    return inside & shrink(gaussian_filter(bone.astype(np.float32), 2) > 0.5, (1, 1), INSET)
 
 
 def _lacks_cells(area: Mask, inside: Mask, heights: Sequence[NDArray[Any]]) -> bool:
