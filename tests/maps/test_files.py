@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 import tifffile
+import xarray
 from scipy.spatial.transform import Rotation
 
 import fusion
@@ -108,6 +109,13 @@ def test_an_ome_tiff_has_named_channels_and_the_pixel_size(tmp_path, pixels):
     np.testing.assert_allclose(sitk.ReadImage(first).GetSpacing()[:2], (0.25e-3, 0.5e-3), 1e-6)
 
 
+def test_a_data_array_needs_no_attributes_and_no_channel_names():
+    bare = xarray.DataArray(PIXELS, dims=("channel", "y", "x"))
+    made = mean_map(bare, channel="ch2", spacing=2, unit="mm")[MEAN]
+    np.testing.assert_array_equal(made, mean_map(PIXELS[1])[MEAN])
+    assert (fusion.spacing_of(made), made.attrs["unit"]) == ((2, 2), "mm")
+
+
 def test_nothing_is_replaced_without_force_and_no_input_even_with_it(tmp_path):
     write_scan(scan := tmp_path / "scan.nii")
     (notes := tmp_path / "notes.txt").write_text("mine")
@@ -142,6 +150,7 @@ def test_nothing_is_replaced_without_force_and_no_input_even_with_it(tmp_path):
         (PIXELS, {"families": "diagnostics", "features": None}, "whole image"),
         (PIXELS, {"out": "maps.nrrd"}, "cannot be written as"),
         (PIXELS, {"out": "maps.nii", "features": "glcm*"}, "Name a folder"),
+        (xarray.DataArray(PIXELS), {}, "only z, y and x"),
         (PIXELS[0, 0], {}, "2D or 3D"),
         (fusion.as_image(PIXELS, ["channel", "y", "x"], channels=list("abcdef")), {}, "--channel"),
     ],

@@ -39,10 +39,16 @@ def open_input(
     elif choices.axes or choices.time:
         raise InputError("`axes` and `time` are for files. Of an array, pass the part to map.")
     elif isinstance(image, DataArray):
+        image = image.assign_attrs({"spacing": {}, "unit": "pixel"} | image.attrs)
         image = with_spacing(image, parse_spacing(choices.spacing, choices.unit), choices.unit)
     else:
         image = _from_array(np.asanyarray(image), choices)
     image = _one_channel(image, channel)
+    if not set(image.dims) <= set(SPACE):
+        raise InputError(
+            f"The image has the axes {listed(image.dims)}, and only z, y and x can be mapped. "
+            "Say what a file's axes are with --axes (axes=), or pass a plain array."
+        )
     if _is_path(mask):
         mask = load_mask(Readers.installed(), address_of(mask), choices, image, lazy=False).values
     elif choices.mask_label is not None:
@@ -73,7 +79,7 @@ def _is_path(given: object) -> bool:
 
 
 def _one_channel(image: DataArray, channel: str | None) -> DataArray:
-    names = channel_names(image)
+    names = channel_names(image) or [f"ch{n + 1}" for n in range(image.sizes.get("channel", 0))]
     if channel is not None:
         if str(channel) not in names:
             remedy = nearest(str(channel), names) if names else "It has only one, so name none."

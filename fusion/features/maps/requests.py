@@ -102,7 +102,7 @@ def _per_axis(name: str, given: Any, least: int, shape: tuple[int, ...]) -> tupl
         isinstance(number, Integral) and int(number) >= least for number in numbers
     ):
         raise InputError(
-            f"{name} = {given}: give a whole number of pixels, {least} or more, or one for each of "
-            f"the image's {len(shape)} axes."
+            f"{name} = {given!r}: give a whole number of pixels, {least} or more, or one for "
+            f"each of the image's {len(shape)} axes."
         )
     return tuple(map(int, numbers))
