@@ -171,6 +171,12 @@ def take_turns(contestants, cases):
 def one_filter(name, peers, volumes):
     ours, rivals = fusion_filter(name), {peer: build(name) for peer, build in peers.items()}
     few, rivalry = [image.values for image, _ in load("STS_002/*")], ""
+    for peer in list(rivals):
+        try:
+            rivals[peer](few[0])()
+        except ValueError as error:  # MIRP's Riesz transform fails where the sides differ.
+            print(f"  {peer} fails, so it is left out: {error}")
+            del rivals[peer]
     if rivals:
         expected = ours(few[0])()
         for peer, seconds in (trial := take_turns(rivals, few)).items():

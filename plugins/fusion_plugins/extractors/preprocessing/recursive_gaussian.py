@@ -27,7 +27,7 @@ REACH = 24
 _W, _L = (0.6681, 2.0787), (-1.3932, -1.3732)
 _GAUSSIAN = (1.3530, -0.3531), (1.8151, 0.0902)
 _SECOND_DERIVATIVE = (-1.3563, 0.3446), (5.2318, -2.2355)
-_LANES = 128
+_LANES = 64
 """The number of lines that are filtered side by side."""
 
 
@@ -56,10 +56,8 @@ def laplacian(
                 part, order = part.swapaxes(-1, -2), [*order[:-2], order[-1], order[-2]]
             recursion = _recursions(sigma, spacing[axis])[axis == derived]
             part = _filter(np.ascontiguousarray(part), order.index(axis), recursion, box[axis])
-        scaled = np.multiply(
-            part.transpose(np.argsort(order)), 1 / spacing[derived] ** 2, dtype=float
-        )
-        np.add(total, scaled, out=total, casting="same_kind")
+        in_order = part.transpose(np.argsort(order))
+        _add_scaled(total.reshape(-1), np.ravel(in_order), 1 / spacing[derived] ** 2)
     return total
 
 
@@ -128,43 +126,68 @@ def _both_ways(forwards: Floats, denominator: Floats) -> _Recursion:
 
 
 @kernel
+def _add_scaled(total: Singles, term: Singles, scale: float) -> None:
+    for i in range(len(total)):
+        total[i] += term[i] * scale
+
+
+@kernel
 def _recurse(
     lines: NDArray[Any], inputs: Floats, feedback: Floats, edge: Floats, start: int, out: Singles
 ) -> None:
     """Filter along the middle axis. `out` takes the places from `start` on."""
     blocks, length, width = lines.shape
-    stop = start + out.shape[1]
-    # Four rows at each end repeat the edge's pixel, among the inputs and among the outputs.
-    values = np.empty((length + 8, _LANES))
-    forwards, backwards = np.empty((length + 8, _LANES)), np.empty((length + 8, _LANES))
-    for block in range(blocks):
-        for first in range(0, width, _LANES):
-            lanes, lane0 = np.uint64(min(_LANES, width - first)), np.uint64(first)
+    stop, size = start + out.shape[1], (length + 8) * _LANES
+    # Each has a row of lanes for every place, and four more at each end for the edge's pixel.
+    values, forwards, backwards = np.zeros(size), np.zeros(size), np.zeros(size)
+    for first in range(0, blocks * width, _LANES):
+        # The lanes are filled from as many blocks as it takes.
+        end = min(first + _LANES, blocks * width)
+        for block in range(first // width, (end - 1) // width + 1):
+            column, lane = max(first - block * width, 0), max(block * width - first, 0)
+            count = np.uint64(min(width - column, _LANES - lane))
             for row in range(length + 8):
-                read = min(max(row - 4, 0), length - 1)
-                for i in range(lanes):
-                    values[row, i] = lines[block, read, lane0 + i]
-            for way in range(2):
-                sums, step = (backwards, -1) if way else (forwards, 1)
-                origin = length + 3 if way else 4
-                for behind in range(1, 5):
-                    for i in range(lanes):
-                        sums[origin - behind * step, i] = values[origin, i]
-                n0, n1, n2, n3 = inputs[way, 0], inputs[way, 1], inputs[way, 2], inputs[way, 3]
-                for done in range(length - start if way else stop):
-                    d1 = feedback[0] if done > 0 else edge[way, 0]
-                    d2 = feedback[1] if done > 1 else edge[way, 1]
-                    d3 = feedback[2] if done > 2 else edge[way, 2]
-                    d4 = feedback[3] if done > 3 else edge[way, 3]
-                    row = origin + done * step
-                    new = row + way
-                    for i in range(lanes):
-                        fed = values[new, i] * n0 + values[new - step, i] * n1
-                        fed = fed + values[new - 2 * step, i] * n2 + values[new - 3 * step, i] * n3
-                        back = sums[row - step, i] * d1 + sums[row - 2 * step, i] * d2
-                        back = back + sums[row - 3 * step, i] * d3 + sums[row - 4 * step, i] * d4
-                        sums[row, i] = fed - back
+                read, to = np.uint64(min(max(row - 4, 0), length - 1)), row * _LANES + lane
+                for i in range(count):
+                    values[np.uint64(to) + i] = lines[block, read, np.uint64(column) + i]
+        _run(values, inputs[0], feedback, edge[0], 4, stop, False, forwards)
+        _run(values, inputs[1], feedback, edge[1], length + 3, length - start, True, backwards)
+        for block in range(first // width, (end - 1) // width + 1):
+            column, lane = max(first - block * width, 0), max(block * width - first, 0)
+            count = np.uint64(min(width - column, _LANES - lane))
             for place in range(start, stop):
-                for i in range(lanes):
-                    total = forwards[place + 4, i] + backwards[place + 4, i]
-                    out[block, place - start, lane0 + i] = total
+                at, row = np.uint64((place + 4) * _LANES + lane), np.uint64(place - start)
+                for i in range(count):
+                    out[block, row, np.uint64(column) + i] = forwards[at + i] + backwards[at + i]
+
+
+@kernel
+def _run(
+    values: Floats,
+    inputs: Floats,
+    feedback: Floats,
+    edge: Floats,
+    origin: int,
+    count: int,
+    is_backwards: bool,
+    sums: Floats,
+) -> None:
+    """Run the recursion over `count` rows, from the row `origin` on."""
+    step = -_LANES if is_backwards else _LANES
+    for behind in range(1, 5):
+        for i in range(_LANES):
+            sums[origin * _LANES - behind * step + i] = values[origin * _LANES + i]
+    n0, n1, n2, n3 = inputs[0], inputs[1], inputs[2], inputs[3]
+    for done in range(count):
+        d1, d2 = feedback[0] if done > 0 else edge[0], feedback[1] if done > 1 else edge[1]
+        d3, d4 = feedback[2] if done > 2 else edge[2], feedback[3] if done > 3 else edge[3]
+        at = origin * _LANES + done * step
+        new = at - step if is_backwards else at
+        v0, v1 = np.uint64(new), np.uint64(new - step)
+        v2, v3 = np.uint64(new - 2 * step), np.uint64(new - 3 * step)
+        s0, s1, s2 = np.uint64(at), np.uint64(at - step), np.uint64(at - 2 * step)
+        s3, s4 = np.uint64(at - 3 * step), np.uint64(at - 4 * step)
+        for i in range(np.uint64(_LANES)):
+            fed = values[v0 + i] * n0 + values[v1 + i] * n1 + values[v2 + i] * n2
+            back = sums[s1 + i] * d1 + sums[s2 + i] * d2 + sums[s3 + i] * d3 + sums[s4 + i] * d4
+            sums[s0 + i] = fed + values[v3 + i] * n3 - back

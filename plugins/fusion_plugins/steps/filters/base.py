@@ -13,7 +13,7 @@ from fusion import InputError, Mask, Region, Sample, Step, spacing_of
 from fusion_plugins.imaging.grids import on_grid
 from fusion_plugins.imaging.masks import extent
 from fusion_plugins.imaging.pixels import usable
-from fusion_plugins.steps.filters.convolution import Pixels
+from fusion_plugins.steps.filters.convolution import Pixels, reuse_freed_memory
 from fusion_plugins.steps.filters.padding import Padding
 
 Box: TypeAlias = tuple[slice, ...]
@@ -68,6 +68,7 @@ class Filter(Step):
             yield Region.of(response, mask, region.spacing)
 
     def apply(self, sample: Sample) -> Sample:
+        reuse_freed_memory()
         images, masks, patches = {}, dict(sample.masks), dict(sample.patches)
         emptied = dict(sample.emptied)
         for channel, image in sample.images.items():
@@ -163,6 +164,7 @@ def window_around(
     NaN and infinity are filled as in the whole image. If the filter `wraps` round the image, an
     axis is kept whole once the reach passes an edge.
     """
+    reuse_freed_memory()
     box, window, inside = [], [], []
     starts, stops = (each.tolist() for each in extent(region.mask))
     for start, stop, length, reach in zip(starts, stops, region.mask.shape, reaches, strict=True):

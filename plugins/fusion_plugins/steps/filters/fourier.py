@@ -26,6 +26,7 @@ from fusion_plugins.steps.filters.base import (
 from fusion_plugins.steps.filters.convolution import Pixels
 from fusion_plugins.steps.filters.laplacian import CUTOFF
 from fusion_plugins.steps.filters.padding import NUMPY_MODES, Padding
+from fusion_plugins.steps.filters.spectra import apply_transfers
 
 Level = Annotated[int, Field(ge=1, le=6)]
 Order = Annotated[int, Field(ge=0, le=4)]
@@ -54,6 +55,10 @@ class FourierFilter(ConvolutionalFilter):
     def transfers(self, shape: Sequence[int], spacing: Spacing) -> Iterator[NDArray[Any]]:
         """Yield the transfer function of each response map, laid out as `rfftn` does it."""
 
+    @abstractmethod
+    def highest(self) -> float:
+        """Return the highest frequency that is passed, as a share of the pixels' highest."""
+
     def reach(self, spacing: Spacing) -> tuple[int, ...]:
         return along_last(self.count_filtered(len(spacing)), WHOLE_AXIS, spacing)
 
@@ -70,10 +75,9 @@ class FourierFilter(ConvolutionalFilter):
         # A level changes no response, and without it a flat image gives exactly 0.
         level = pixels[(slice(None),) * axes[0] + (slice(1),) * len(axes)]
         centred = np.subtract(pixels, level, dtype=np.result_type(pixels.dtype, np.float32))
-        spectrum, shape = fft.rfftn(centred, axes=axes), pixels.shape[axes[0] :]
-        for transfer in self.transfers(shape, spacing[axes[0] :]):
-            transfer[(0,) * len(axes)] = 0
-            yield fft.irfftn(spectrum * transfer, shape, axes, overwrite_x=True)[box]
+        transfers = self.transfers(pixels.shape[axes[0] :], spacing[axes[0] :])
+        for response in apply_transfers(centred, len(axes), transfers, self.highest()):
+            yield response[box]
 
 
 class Simoncelli(FourierFilter):
@@ -90,6 +94,9 @@ class Simoncelli(FourierFilter):
 
     def margin(self, pixel: float) -> int:
         return _MARGIN << (self.level - 1)
+
+    def highest(self) -> float:
+        return 0.5 ** (self.level - 1)
 
     def transfers(self, shape: Sequence[int], spacing: Spacing) -> Iterator[NDArray[Any]]:
         yield _simoncelli_band(shape, self.level)
@@ -133,6 +140,9 @@ class Riesz(FourierFilter):
         if self.sigma:
             return _MARGIN + reach_of(CUTOFF * self.sigma, pixel)
         return _MARGIN + (_MARGIN << (self.level or 1) - 1)
+
+    def highest(self) -> float:
+        return 0.5 ** ((self.level or 1) - 1)
 
     def transfers(self, shape: Sequence[int], spacing: Spacing) -> Iterator[NDArray[Any]]:
         # In radians per shortest side of a pixel, so that directions are the physical ones.
@@ -193,4 +203,5 @@ def _simoncelli_band(shape: Sequence[int], level: int) -> NDArray[np.float32]:
 
     band = look_up(1)
     band += look_up(-1)
+    band[(0,) * len(shape)] = 0
     return band

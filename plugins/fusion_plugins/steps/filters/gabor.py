@@ -16,7 +16,7 @@ from fusion_plugins.steps.filters.rotations import Pooling, pool
 
 CUTOFF = 5
 """The kernel ends this many standard deviations from its centre."""
-_NEGLIGIBLE = 1e-6
+_NEGLIGIBLE = 3e-6
 """Frequencies that a kernel passes more weakly than this, against its strongest, are dropped."""
 _BATCH = 2**16
 """The number of pixels that are transformed together, so that they stay in the cache."""
