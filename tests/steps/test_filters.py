@@ -120,7 +120,7 @@ def test_invariant_laws_is_the_largest_response_of_the_turned_image(kernels):
 
 
 @pytest.mark.parametrize("padding", MODES)
-@pytest.mark.parametrize("shape", [(23, 40), (40, 23), (2, 3)])
+@pytest.mark.parametrize("shape", [(23, 40), (41, 24), (2, 3), (171, 175)])
 def test_gabor_equals_a_plain_convolution(shape, padding):
     pixels, spacing = noise(shape), (0.8, 0.5)
     y, x = (np.indices((81, 81)) - 40) * np.reshape(spacing, (2, 1, 1))

@@ -10,7 +10,7 @@ import numpy as np
 
 from fusion import Region
 from fusion_plugins.extractors.preprocessing import recursive_gaussian
-from fusion_plugins.imaging.compiled import frozen, kernel
+from fusion_plugins.imaging.compiled import kernel
 from fusion_plugins.imaging.masks import extent
 from fusion_plugins.imaging.pixels import usable
 from fusion_plugins.steps.filters.base import window_around
@@ -67,13 +67,13 @@ def wavelet_bands(region: Region, wavelet: str, axes: int) -> Iterator[Region]:
     missing = [(0, length % 2) for length in pixels.shape]
     pixels = usable(np.pad(pixels, missing, "wrap"), region.padded)
     # PyWavelets, which PyRadiomics calls, works in float32 only on images of that type.
-    pixels = np.require(pixels, np.float32 if pixels.dtype == np.float32 else float, "CA")
+    pixels = np.require(pixels, np.float32 if pixels.dtype == np.float32 else float, "CAW")
     kernels = _wavelet_kernels(wavelet, pixels.dtype)
 
     def along(source: Pixels, axis: int, letter: str) -> Pixels:
         out = convolve(source, axis, Taps.of(kernels[letter]), "periodic")
         lines = math.prod(source.shape[:axis]), source.shape[axis], -1
-        _redo_last_lines(frozen(source.reshape(lines)), kernels[letter], out.reshape(lines))
+        _redo_last_lines(source.reshape(lines), kernels[letter], out.reshape(lines))
         return out
 
     mask = np.ascontiguousarray(region.mask[tuple(box)])

@@ -13,6 +13,8 @@ from fusion_plugins.imaging.compiled import frozen, kernel
 from fusion_plugins.steps.filters.padding import Padding, padded_indices
 
 Pixels: TypeAlias = NDArray[np.floating[Any]]
+_Tables: TypeAlias = tuple[Integers, Integers, Pixels]
+"""An axis's padded indices, and each tap's place among them and its weight, in whole groups."""
 
 _GROUP = 6
 """The number of taps that one pass over the pixels adds up."""
@@ -53,7 +55,7 @@ def reuse_freed_memory() -> None:
     """Let one pass of a filter reuse the memory that the one before it has freed.
 
     Fresh memory from the system costs several times as much as a pass. The C library of Linux
-    keeps freed blocks up to the size of the largest that it has handed back, which is at most 32 MiB
+    keeps freed blocks up to the size of the largest that it has handed back, at most 32 MiB
     (see M_MMAP_THRESHOLD in mallopt(3)). The block here is never touched, so it costs nothing.
     """
     np.empty(31 << 20, np.uint8)
@@ -61,7 +63,7 @@ def reuse_freed_memory() -> None:
 
 def as_floats(pixels: NDArray[Any]) -> Pixels:
     """Return contiguous pixels in float32 if that holds any value of their type, or in float64."""
-    return np.require(pixels, np.result_type(pixels.dtype, np.float32), "CA")
+    return np.require(pixels, np.result_type(pixels.dtype, np.float32), "CAW")
 
 
 def convolve(pixels: Pixels, axis: int, taps: Taps, padding: Padding) -> Pixels:
@@ -75,29 +77,44 @@ def convolve(pixels: Pixels, axis: int, taps: Taps, padding: Padding) -> Pixels:
     """
     axis %= pixels.ndim
     length, inner = pixels.shape[axis], math.prod(pixels.shape[axis + 1 :])
-    count, reach = len(taps.offsets), taps.reach
-    places = np.full(count + -count % _GROUP, reach)
-    weights = np.zeros(len(places), pixels.dtype)
-    places[:count], weights[:count] = taps.offsets + reach, taps.weights
-    out = np.empty(pixels.shape, pixels.dtype)
-    arrays = frozen(pixels.reshape(-1)), padded_indices(length, reach, padding), places, weights
+    out, tables = np.empty(pixels.shape, pixels.dtype), _tables(taps, length, padding, pixels.dtype)
     if inner == 1:
-        _along_rows(*arrays, length, out.reshape(-1))
+        _along_rows(pixels.reshape(-1), *tables, length, out.reshape(-1))
     else:
-        _across_rows(*arrays, length, inner, out.reshape(-1))
+        _across_rows(pixels.reshape(-1), *tables, length, inner, out.reshape(-1))
     return out
 
 
-def convolve_axes(pixels: Pixels, kernels: Sequence[Taps], padding: Padding) -> Pixels:
-    """Convolve with one kernel along x, the next along y, and a third along z."""
-    for axis, taps in enumerate(kernels):
-        pixels = convolve(pixels, -1 - axis, taps, padding)
-    return pixels
+def convolve_axes(
+    pixels: NDArray[Any], kernels: Sequence[Taps], padding: Padding, divisor: float = 1
+) -> Pixels:
+    """Convolve with one kernel along x, the next along y, and any third along z, and then divide.
+
+    The work is done slice by slice, so that the image passes through memory only once.
+    """
+    if pixels.dtype not in (np.int16, np.float32):  # Each further type would be compiled anew.
+        pixels = as_floats(pixels)
+    volume = np.require(pixels, requirements="CA").reshape(-1, *pixels.shape[-2:])
+    out = np.empty(volume.shape, np.result_type(pixels.dtype, np.float32))
+    x, y, z = (
+        _tables(taps, length, padding, out.dtype)
+        for taps, length in zip((*kernels, Taps.of([1])), volume.shape[::-1], strict=False)
+    )
+    _slice_by_slice(frozen(volume.reshape(-1)), z, y, x, out.dtype.type(divisor), out)
+    return out.reshape(pixels.shape)
+
+
+def _tables(taps: Taps, length: int, padding: Padding, dtype: np.dtype[Any]) -> _Tables:
+    count, reach = len(taps.offsets), taps.reach
+    places = np.full(count + -count % _GROUP, reach)
+    weights = np.zeros(len(places), dtype)
+    places[:count], weights[:count] = taps.offsets + reach, taps.weights
+    return padded_indices(length, reach, padding), places, weights
 
 
 @kernel
 def _add_up(
-    source: Pixels, starts: Integers, weights: Pixels, out: Pixels, at: int, count: int
+    source: NDArray[Any], starts: Integers, weights: Pixels, out: Pixels, at: int, count: int
 ) -> None:
     """Write `count` weighted sums to `out` from `at` on. Each tap reads on from its own start.
 
@@ -120,6 +137,24 @@ def _add_up(
 
 
 @kernel
+def _aim(
+    padded: Integers,
+    places: Integers,
+    weights: Pixels,
+    line: int,
+    first: int,
+    inner: int,
+    starts: Integers,
+    used: Pixels,
+) -> None:
+    """Write where each tap starts to read for one line, and its weight there."""
+    for tap in range(len(places)):
+        read = padded[line + places[tap]]
+        starts[tap] = first + max(read, 0) * inner
+        used[tap] = weights[tap] if read >= 0 else 0
+
+
+@kernel
 def _across_rows(
     source: Pixels,
     padded: Integers,
@@ -137,10 +172,7 @@ def _across_rows(
         while line < length:
             # The lines that need no padding make one long run.
             lines = max(length - 2 * reach, 1) if line == reach else 1
-            for tap in range(len(places)):
-                read = padded[line + places[tap]]
-                starts[tap] = first + max(read, 0) * inner
-                used[tap] = weights[tap] if read >= 0 else 0
+            _aim(padded, places, weights, line, first, inner, starts, used)
             _add_up(source, starts, used, out, first + line * inner, lines * inner)
             line += lines
 
@@ -168,3 +200,22 @@ def _along_rows(
             start, to = row * width, (first + row) * length
             for i in range(np.uint64(length)):
                 out[np.uint64(to) + i] = sums[np.uint64(start) + i]
+
+
+@kernel
+def _slice_by_slice(
+    source: NDArray[Any], z: _Tables, y: _Tables, x: _Tables, divisor: float, out: Pixels
+) -> None:
+    depth, height, width = out.shape
+    area, start = height * width, np.int64(0)
+    after_z, after_y = np.empty(area, out.dtype), np.empty(area, out.dtype)
+    starts, used = np.empty_like(z[1]), np.empty_like(z[2])
+    for index in range(depth):
+        _aim(z[0], z[1], z[2], index, start, area, starts, used)
+        _add_up(source, starts, used, after_z, start, area)
+        _across_rows(after_z, y[0], y[1], y[2], height, width, after_y)
+        plane = out[index].reshape(area)
+        _along_rows(after_y, x[0], x[1], x[2], width, plane)
+        if divisor != 1:
+            for i in range(area):
+                plane[i] /= divisor

@@ -6,20 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, FiniteFloat
-from scipy import fft
 
-from fusion import Floats, InputError, Integers
+from fusion import Floats, InputError
 from fusion_plugins.steps.filters.base import Box, ConvolutionalFilter, Spacing, reach_of
 from fusion_plugins.steps.filters.convolution import Pixels
-from fusion_plugins.steps.filters.padding import padded_indices
+from fusion_plugins.steps.filters.narrow_band import convolve_slices
 from fusion_plugins.steps.filters.rotations import Pooling, pool
 
 CUTOFF = 5
 """The kernel ends this many standard deviations from its centre."""
-_NEGLIGIBLE = 3e-6
-"""Frequencies that a kernel passes more weakly than this, against its strongest, are dropped."""
-_BATCH = 2**16
-"""The number of pixels that are transformed together, so that they stay in the cache."""
 
 
 class Gabor(ConvolutionalFilter):
@@ -36,7 +31,7 @@ class Gabor(ConvolutionalFilter):
     """The Gaussian's extent along the wave, over its extent along the stripes."""
     angle: FiniteFloat = 0.0
     """The direction in which the wave runs, in degrees from x towards y."""
-    orientations: int = Field(default=1, ge=1, le=180)
+    orientations: int = Field(default=1, ge=1, le=64)
     """Pool this many directions, spread evenly over half a turn, for invariance to rotation."""
     pooling: Pooling = "mean"
     """How those directions are pooled."""
@@ -82,7 +77,7 @@ class Gabor(ConvolutionalFilter):
             *(np.arange(-reaches[a], reaches[a] + 1) * spacing[a] for a in axes)
         )
         first, second = (box[axis].stop - box[axis].start for axis in axes)
-        if first < second:  # The convolution is faster with the shorter axis last.
+        if first > second:  # The convolution is faster with the longer axis last.
             axes, kernels = axes[::-1], kernels.swapaxes(1, 2)
         out = np.empty(pixels[box].shape, np.result_type(pixels.dtype, np.float32))
         within = tuple(slice(None) if a in axes else box[a] for a in range(-pixels.ndim, 0))
@@ -90,7 +85,8 @@ class Gabor(ConvolutionalFilter):
             np.moveaxis(each, axes, (-2, -1))[(None,) * (3 - pixels.ndim)]
             for each in (pixels[within], out)
         )
-        self._convolve(slices, kernels, (box[axes[0]], box[axes[1]]), responses)
+        part = box[axes[0]], box[axes[1]]
+        convolve_slices(slices, kernels, self.padding, self.pooling, part, responses)
         return out
 
     def _kernels(self, down: Floats, across: Floats) -> NDArray[np.complex128]:
@@ -101,45 +97,3 @@ class Gabor(ConvolutionalFilter):
         envelope = np.exp(-(along**2 + (self.gamma * aside) ** 2) / (2 * self.sigma**2))
         turns = 2j * np.pi / self.wavelength
         return np.asarray(envelope * np.exp(turns * across * cos) * np.exp(turns * down * sin))
-
-    def _convolve(
-        self, slices: NDArray[Any], kernels: NDArray[np.complex128], box: Box, out: Pixels
-    ) -> None:
-        """Write the pooled modulus of each slice's responses within `box`, using its spectrum.
-
-        A kernel passes a narrow band, so only some rows of a spectrum need to be transformed back.
-        """
-        reaches = [side // 2 for side in kernels.shape[1:]]
-        rows, columns = (
-            padded_indices(length, reach, self.padding)[part.start : part.stop + 2 * reach]
-            for length, reach, part in zip(slices.shape[1:], reaches, box, strict=True)
-        )
-        height, width = (fft.next_fast_len(len(each), real=True) for each in (rows, columns))
-        valid_rows, valid_columns = (
-            slice(2 * reaches[0], len(rows)),
-            slice(2 * reaches[1], len(columns)),
-        )
-        precision = np.result_type(out.dtype, np.complex64)
-        bands = []
-        for halfway in fft.fft(kernels, height, axis=1):
-            strength = np.abs(halfway).max(axis=1)
-            passed = np.flatnonzero(strength > _NEGLIGIBLE * strength.max())
-            bands.append((passed, fft.fft(halfway[passed].astype(precision), width)))
-
-        def respond(spectra: NDArray[Any], passed: Integers, transfer: NDArray[Any]) -> Pixels:
-            band = spectra.take(passed, axis=1)
-            band *= transfer
-            halfway = np.zeros((len(spectra), height, out.shape[2]), precision)
-            halfway[:, passed] = fft.ifft(band, overwrite_x=True)[..., valid_columns]
-            return np.abs(fft.ifft(halfway, axis=1, overwrite_x=True)[:, valid_rows])
-
-        batch = max(_BATCH // (height * width), 1)
-        for first in range(0, len(slices), batch):
-            part = slices[first : first + batch].astype(out.dtype, order="C")
-            padded = part.take(columns, axis=2).take(rows, axis=1)
-            padded[:, rows < 0] = padded[:, :, columns < 0] = 0
-            # With its level kept out of the transform, a flat slice stays exactly flat.
-            level = padded[:, :1, :1]
-            spectra = fft.fft2(padded - level, (height, width))
-            spectra[:, :1, :1] += level * (height * width)
-            out[first : first + batch] = pool((respond(spectra, *b) for b in bands), self.pooling)

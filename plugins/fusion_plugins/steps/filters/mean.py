@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from fusion_plugins.steps.filters.base import Box, ConvolutionalFilter, Spacing, along_last
-from fusion_plugins.steps.filters.convolution import Pixels, Taps, as_floats, convolve_axes
+from fusion_plugins.steps.filters.convolution import Pixels, Taps, convolve_axes
 from fusion_plugins.steps.filters.padding import Padding
 
 
@@ -36,14 +36,12 @@ class Mean(ConvolutionalFilter):
 
     def respond(self, pixels: NDArray[Any], spacing: Spacing, box: Box) -> Iterator[Pixels]:
         axes = self.count_axes(pixels.ndim)
-        yield local_mean(as_floats(pixels), self.size, axes, self.padding)[box]
+        yield local_mean(pixels, self.size, axes, self.padding)[box]
 
 
-def local_mean(pixels: Pixels, size: int, axes: int, padding: Padding) -> Pixels:
+def local_mean(pixels: NDArray[Any], size: int, axes: int, padding: Padding) -> Pixels:
     """Average over a window along the last `axes` axes.
 
     The sums are divided only once, so that whole numbers with the same sum get the same mean.
     """
-    sums = convolve_axes(pixels, [Taps.of(np.ones(size))] * axes, padding)
-    sums /= size**axes
-    return sums
+    return convolve_axes(pixels, [Taps.of(np.ones(size))] * axes, padding, size**axes)

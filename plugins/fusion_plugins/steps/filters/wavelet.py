@@ -9,7 +9,13 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, Field
 
 from fusion_plugins.steps.filters.base import Box, ConvolutionalFilter, Spacing, along_last
-from fusion_plugins.steps.filters.convolution import Pixels, Taps, as_floats, convolve
+from fusion_plugins.steps.filters.convolution import (
+    Pixels,
+    Taps,
+    as_floats,
+    convolve,
+    convolve_axes,
+)
 from fusion_plugins.steps.filters.rotations import Pooling, pool, rotations, separable_responses
 
 _Pass: TypeAlias = tuple[str, bool | Literal["both"]]
@@ -57,7 +63,12 @@ class Wavelet(ConvolutionalFilter):
         return along_last(len(self._bands(len(spacing))[0]), reach, spacing)
 
     def respond(self, pixels: NDArray[Any], spacing: Spacing, box: Box) -> Iterator[Pixels]:
-        pixels, bands = as_floats(pixels), self._bands(pixels.ndim)
+        bands = self._bands(pixels.ndim)
+        if self.band and self.level == 1 and not self.rotation_invariant:  # One pass will do.
+            kernels = [_cascade(self.wavelet, 1, letter)[0] for letter in self.band]
+            yield convolve_axes(pixels, kernels, self.padding)[box]
+            return
+        pixels = as_floats(pixels)
         if not self.rotation_invariant:
             filters: list[list[_Pass]] = [[(letter, False) for letter in band] for band in bands]
             yield from (each[box] for _, each in separable_responses(pixels, filters, self._along))
