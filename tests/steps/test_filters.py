@@ -200,6 +200,14 @@ def test_a_region_gets_the_values_of_the_whole_image(settings):
         assert_close(region.values, whole[mask], 1e-5 if settings["use"] == "gabor" else 0)
 
 
+@pytest.mark.parametrize("dtype", ["f8", ">i2", "?"])
+@pytest.mark.parametrize("use", [*dict.fromkeys(each["use"] for each in CONVOLUTIONAL), *SIMPLE])
+def test_read_only_pixels_of_any_type(use, dtype):
+    pixels = noise((5, 7, 11), dtype)
+    pixels.setflags(write=False)
+    assert_close(np.array(responses(pixels, use)), np.array(responses(pixels * 1.0, use)), 1e-4)
+
+
 @pytest.mark.parametrize("padding", ["mirror", "periodic"])
 @pytest.mark.parametrize("convention", ["pyradiomics", "ibsi"])
 def test_resampling_keeps_all_that_a_filter_reads(convention, padding):

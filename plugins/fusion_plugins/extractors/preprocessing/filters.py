@@ -67,7 +67,9 @@ def wavelet_bands(region: Region, wavelet: str, axes: int) -> Iterator[Region]:
     missing = [(0, length % 2) for length in pixels.shape]
     pixels = usable(np.pad(pixels, missing, "wrap"), region.padded)
     # PyWavelets, which PyRadiomics calls, works in float32 only on images of that type.
-    pixels = np.require(pixels, np.float32 if pixels.dtype == np.float32 else float, "CAW")
+    pixels = np.require(
+        pixels, np.float32 if pixels.dtype == np.float32 else float, ["C", "A", "W"]
+    )
     kernels = _wavelet_kernels(wavelet, pixels.dtype)
 
     def along(source: Pixels, axis: int, letter: str) -> Pixels:

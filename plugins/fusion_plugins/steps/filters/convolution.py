@@ -15,6 +15,8 @@ from fusion_plugins.steps.filters.padding import Padding, padded_indices
 Pixels: TypeAlias = NDArray[np.floating[Any]]
 _Tables: TypeAlias = tuple[Integers, Integers, Pixels]
 """An axis's padded indices, and each tap's place among them and its weight, in whole groups."""
+_Index: TypeAlias = int | np.int64
+"""A kernel passes np.int64(0) for 0, since a literal would compile its callee once more."""
 
 _GROUP = 6
 """The number of taps that one pass over the pixels adds up."""
@@ -39,7 +41,7 @@ class Taps(NamedTuple):
 
     @property
     def reach(self) -> int:
-        return max(map(abs, self.offsets.tolist()))
+        return int(max(map(abs, self.offsets.tolist())))
 
     def flipped(self) -> "Taps":
         return Taps(-self.offsets, self.weights)
@@ -63,7 +65,7 @@ def reuse_freed_memory() -> None:
 
 def as_floats(pixels: NDArray[Any]) -> Pixels:
     """Return contiguous pixels in float32 if that holds any value of their type, or in float64."""
-    return np.require(pixels, np.result_type(pixels.dtype, np.float32), "CAW")
+    return np.require(pixels, np.result_type(pixels.dtype, np.float32), ["C", "A", "W"])
 
 
 def convolve(pixels: Pixels, axis: int, taps: Taps, padding: Padding) -> Pixels:
@@ -94,7 +96,7 @@ def convolve_axes(
     """
     if pixels.dtype not in (np.int16, np.float32):  # Each further type would be compiled anew.
         pixels = as_floats(pixels)
-    volume = np.require(pixels, requirements="CA").reshape(-1, *pixels.shape[-2:])
+    volume = np.require(pixels, requirements=["C", "A"]).reshape(-1, *pixels.shape[-2:])
     out = np.empty(volume.shape, np.result_type(pixels.dtype, np.float32))
     x, y, z = (
         _tables(taps, length, padding, out.dtype)
@@ -114,7 +116,7 @@ def _tables(taps: Taps, length: int, padding: Padding, dtype: np.dtype[Any]) -> 
 
 @kernel
 def _add_up(
-    source: NDArray[Any], starts: Integers, weights: Pixels, out: Pixels, at: int, count: int
+    source: NDArray[Any], starts: Integers, weights: Pixels, out: Pixels, at: _Index, count: int
 ) -> None:
     """Write `count` weighted sums to `out` from `at` on. Each tap reads on from its own start.
 
@@ -142,7 +144,7 @@ def _aim(
     places: Integers,
     weights: Pixels,
     line: int,
-    first: int,
+    first: _Index,
     inner: int,
     starts: Integers,
     used: Pixels,

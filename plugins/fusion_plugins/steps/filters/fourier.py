@@ -187,7 +187,7 @@ def _simoncelli_band(shape: Sequence[int], level: int) -> NDArray[np.float32]:
     distances = [fft.ifftshift(np.abs(np.arange(1 - length, length, 2))) for length in shape]
     # The band is computed for the positive frequencies only, and then looked up.
     positive = [
-        np.arange((length + 1) % 2, length, 2, np.float32) * (2**level / max(length - 1, 1))
+        np.arange((length + 1) % 2, length, 2, dtype=np.float32) * (2**level / max(length - 1, 1))
         for length in shape
     ]
     squares = reduce(np.add.outer, (each**2 for each in positive)).clip(1 / 4, 4)

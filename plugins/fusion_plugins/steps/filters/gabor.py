@@ -74,7 +74,7 @@ class Gabor(ConvolutionalFilter):
     ) -> Pixels:
         reaches = self.reach(spacing)
         kernels = self._kernels(
-            *(np.arange(-reaches[a], reaches[a] + 1) * spacing[a] for a in axes)
+            *(np.arange(-reaches[a], reaches[a] + 1, dtype=float) * spacing[a] for a in axes)
         )
         first, second = (box[axis].stop - box[axis].start for axis in axes)
         if first > second:  # The convolution is faster with the longer axis last.

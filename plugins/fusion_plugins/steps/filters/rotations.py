@@ -41,10 +41,10 @@ def separable_responses(
     rests: dict[Kernel, list[Sequence[Kernel]]] = {}
     for first, *rest in filters:
         rests.setdefault(first, []).append(rest)
-    for first, rest in rests.items():
+    for first, remaining in rests.items():
         filtered = along(pixels, -1 - len(done), first)
-        if rest[0]:
-            yield from separable_responses(filtered, rest, along, (*done, first))
+        if remaining[0]:
+            yield from separable_responses(filtered, remaining, along, (*done, first))
         else:
             yield (*done, first), filtered
 

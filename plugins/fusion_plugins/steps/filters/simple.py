@@ -122,6 +122,7 @@ class LocalBinaryPattern(Filter):
         from skimage.feature import local_binary_pattern
 
         warnings.filterwarnings("ignore", "Applying `local_binary_pattern` to floating-point")
-        planes = pixels.reshape(-1, *pixels.shape[-2:])
+        # scikit-image refuses a read-only float64 plane, so each is copied.
+        planes = (each.astype(float) for each in pixels.reshape(-1, *pixels.shape[-2:]))
         codes = [local_binary_pattern(each, self.points, self.radius, "uniform") for each in planes]
         yield np.array(codes, np.float32).reshape(pixels.shape)[box]
