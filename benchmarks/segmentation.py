@@ -39,7 +39,7 @@ def network(name, mask, folder, **settings):
     )
     model = Course(segmenter, material, 0, folder).model()
     batch = next(material.batches(segmenter, 0, 0))
-    write(folder, model, None, material.background)
+    write(folder, model, None, material.background, (), segmenter.local_contrast)
     step, predicting = race(
         {
             "step": lambda: model.train_on_batch(*batch),
@@ -63,4 +63,4 @@ if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         for each in sys.argv[1:] or NAMES:
             network(each, drawn, Path(scratch))
-        network("unet", drawn, Path(scratch), patch=128, batch=4)
+        network("unet", drawn, Path(scratch), strided=False)

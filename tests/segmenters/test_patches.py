@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
 from skimage.measure import label
 
 import fusion
 from benchmarks.weight_map import cells, one_transform_per_cell
 from fusion_plugins.segmenters.keras.entries import UNet
 from fusion_plugins.segmenters.keras.patches import prepare, starts
-from fusion_plugins.segmenters.keras.scaling import levels_of
+from fusion_plugins.segmenters.keras.scaling import add_local_contrast, levels_of
 from fusion_plugins.segmenters.keras.weight_map import weight_map
 from tests.segmenters.discs import example, lesson
 
@@ -49,14 +50,14 @@ def test_the_fewest_patches_lose_no_pixel(length, side):
     assert (len(found) - 1) * side < length
 
 
-def test_sparse_patches_are_dropped(tmp_path):
+def test_sparse_patches_are_set_apart(tmp_path):
     masks = np.zeros((1, 512, 1536), bool)
     masks[0, :13, :512] = masks[0, :12, 512:1024] = True  # 2.54% and 2.34%
     given = lesson(tmp_path, examples=[fusion.Example(masks * 1.0, masks, "a")] * 3)
-    material = prepare(UNet(), given)
-    assert (len(material.patches), material.dropped, material.side) == (1, 2, 512)
+    material = prepare(UNet(patch=512), given)
+    assert (len(material.patches), len(material.sparse), material.side) == (1, 2, 512)
     with pytest.raises(fusion.InputError, match=r"fullest has 2\.54%"):
-        prepare(UNet(least_foreground=0.1), given)
+        prepare(UNet(patch=512, least_foreground=0.1), given)
     with pytest.raises(fusion.InputError, match="all empty"):
         prepare(UNet(), replace(given, train=[replace(given.train[0], masks=masks & False)]))
 
@@ -79,8 +80,8 @@ def test_slices_are_scaled_as_their_stack(tmp_path):
     stack = np.array([masks * 100.0, masks * 10.0])
     slices = [fusion.Example(image, masks, "a", stack=stack) for image in stack]
     patches = prepare(UNet(), lesson(tmp_path, examples=slices * 2)).patches
-    assert patches[0].ranges.tolist() == patches[1].ranges.tolist()
-    assert patches[1].ranges[0, 1] >= 100
+    assert patches[0].whole.ranges.tolist() == patches[1].whole.ranges.tolist()
+    assert patches[1].whole.ranges[0, 1] >= 100
 
 
 @pytest.mark.parametrize(("turns", "poses"), [(True, 8), (False, 1)])
@@ -88,7 +89,7 @@ def test_variation_keeps_image_and_mask_together(tmp_path, turns, poses):
     masks = example(0, (50, 60)).masks
     image = np.where(masks, 0.7, 0.2) + np.random.default_rng(0).uniform(0, 0.1, masks.shape)
     image[0, 0, :3] = np.nan
-    network = UNet(turns=turns, least_steps=40)
+    network = UNet(turns=turns, least_steps=20, local_contrast=0)
     material = prepare(network, lesson(tmp_path, examples=[fusion.Example(image, masks, "a")] * 3))
     images, targets = map(np.concatenate, zip(*material.batches(network, 0, 0), strict=True))
     assert images.shape == targets.shape == (80, 64, 64, 1)
@@ -96,3 +97,38 @@ def test_variation_keeps_image_and_mask_together(tmp_path, turns, poses):
         assert image[target > 0].mean() - image[target < 0].mean() > 0.3
     assert len({x.tobytes() for x in targets}) == poses
     assert 20 < len({round(float(x.mean()), 5) for x in images}) < 60
+
+
+@pytest.mark.parametrize(("share", "count"), [(0, 0), (0.2, 4), (0.5, 16), (0.99, 240)])
+def test_an_epoch_takes_its_share_of_sparse_patches(tmp_path, share, count):
+    masks = np.zeros((1, 512, 512), bool)
+    masks[0, :128:2, :128] = True  # 16 of the 256 patches.
+    image = np.indices((1, 512, 512))[1] * 1.0
+    network = UNet(patch=32, batch=1, least_steps=1, sparse_share=share)
+    material = prepare(network, lesson(tmp_path, examples=[fusion.Example(image, masks, "a")] * 3))
+    epochs = [list(material.batches(network, 0, epoch)) for epoch in range(2)]
+    assert [len(batches) for batches in epochs] == [16 + count] * 2
+    empty = sum(not (target > 0).any() for _, target in epochs[0])
+    assert 0.7 * count <= empty <= count  # A shift can bring a sparse patch to the foreground.
+
+
+def test_shifted_patches_stay_inside_and_keep_their_masks(tmp_path):
+    image = np.random.default_rng(0).random((1, 70, 100))
+    given = lesson(tmp_path, examples=[fusion.Example(image, image > 0.5, "a")] * 3)
+    random, patch = np.random.default_rng(0), prepare(UNet(patch=32), given).patches[4]
+    shifted = [patch.shift(random) for _ in range(999)]
+    assert patch.corner == (19, 0)
+    assert {y for y, _ in (each.corner for each in shifted)} == set(range(3, 36))
+    assert {x for _, x in (each.corner for each in shifted)} == set(range(17))
+    for each in shifted:
+        assert each.image.shape == (1, 32, 32)
+        assert np.array_equal(each.image > 0.5, each.target > 0)
+
+
+@given(st.integers(0, 999), st.integers(1, 6))
+def test_local_contrast_is_webers_against_the_mean_of_a_square(seed, radius):
+    image = np.random.default_rng(seed).uniform(0.4, 0.6, (2, 20, 17)).astype(np.float32)
+    padded = np.pad(image, [(0, 0), (radius, radius), (radius, radius)], "symmetric")
+    mean = sliding_window_view(padded, (2 * radius + 1,) * 2, (1, 2)).mean(axis=(3, 4))
+    expected = [*image, *np.clip(2 * (image - mean) / (mean + 0.1), -0.5, 0.5)]
+    np.testing.assert_allclose(add_local_contrast(image, radius), expected, atol=1e-5)

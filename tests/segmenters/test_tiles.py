@@ -13,6 +13,7 @@ pytest.importorskip("keras")
 from fusion_plugins.networks.backend import layers
 from fusion_plugins.segmenters.keras.architectures import Builder
 from fusion_plugins.segmenters.keras.model_file import read, write
+from fusion_plugins.segmenters.keras.scaling import add_local_contrast
 from fusion_plugins.segmenters.keras.tiles import _cuts
 
 
@@ -20,6 +21,8 @@ from fusion_plugins.segmenters.keras.tiles import _cuts
     ("name", "settings", "shape"),
     [
         ("unet", {}, (333, 301)),
+        ("unet", {"strided": False, "local_contrast": 0}, (333, 301)),
+        ("unet", {"depth": 1, "local_contrast": 64}, (333, 301)),
         ("unetpp", {"depth": 3}, (230, 201)),
         ("resnet", {}, (270, 211)),
         ("unet_resnet34", {}, (20, 1300)),
@@ -27,13 +30,14 @@ from fusion_plugins.segmenters.keras.tiles import _cuts
 )
 def test_tiles_equal_the_whole_image(name, settings, shape, tmp_path):
     network, random = fusion.create(fusion.Segmenter, name, **settings), np.random.default_rng(0)
-    model = Builder(4, 0).model(network.body, 2, 3)
+    image = random.random((2, *shape), np.float32)
+    planes = add_local_contrast(image, network.local_contrast)
+    model = Builder(4, 0).model(network.body, len(planes), 3)
     for layer in model.layers:
         if isinstance(layer, layers.BatchNormalization):
             layer.set_weights([x + random.uniform(0, 0.1, x.shape) for x in layer.get_weights()])
-    write(tmp_path, model, np.array([[0, 1], [0, 1]]), np.zeros(2))
-    image = random.random((2, *shape), np.float32)
-    padded = np.pad(image, [(0, 0), *((0, -n % 32) for n in shape)], "symmetric")
+    write(tmp_path, model, np.array([[0, 1], [0, 1]]), np.zeros(2), (), network.local_contrast)
+    padded = np.pad(planes, [(0, 0), *((0, -n % 32) for n in shape)], "symmetric")
     whole = expit(np.moveaxis(model(np.moveaxis(padded, 0, -1)[None])[0], -1, 0))
     assert whole.std(axis=(1, 2)).min() > 1e-3
     trained = read(tmp_path)

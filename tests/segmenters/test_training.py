@@ -139,7 +139,8 @@ def test_the_loss_equals_keras_own():
     # Keras' alpha multiplies the false positives.
     tversky = keras.losses.tversky(true, ops.sigmoid(logits), alpha=0.3, beta=0.7)
     entropy = keras.losses.BinaryCrossentropy(from_logits=True)(true, logits, weights[..., 0])
-    assert float(loss(unet(cross_entropy=0), totals)) == pytest.approx(float(tversky), abs=5e-4)
+    found = loss(unet(cross_entropy=0, false_positives=0.3), totals)
+    assert float(found) == pytest.approx(float(tversky), abs=5e-4)
     assert float(loss(unet(tversky=0), totals)) == pytest.approx(float(entropy), rel=1e-4)
 
 
@@ -198,7 +199,7 @@ def test_bad_models_and_images_are_refused(trained, tmp_path):
         unet().predict(image, tmp_path)
     header, arrays = read_tensors(trained[0].folder / NAME, "")
     for change, cause in (
-        ({"format": 2}, "has format 2"),
+        ({"format": 3}, "has format 3"),
         ({"layers": [["Lambda", {}, [0]]]}, "does not describe a network"),
     ):
         write_tensors(file, header | change, arrays)

@@ -16,7 +16,7 @@ Tensor: TypeAlias = Any
 class Builder:
     """Applies layers with seeded weights. Each halving of the image doubles the `width`."""
 
-    def __init__(self, width: int, seed: int) -> None:
+    def __init__(self, width: int, seed: int | np.random.Generator) -> None:
         self.width, self._random = width, np.random.default_rng(seed)
 
     def model(
@@ -28,6 +28,11 @@ class Builder:
         rare = keras.initializers.Constant(-2.0)  # Most pixels are background.
         head = layers.Conv2D(outputs, 1, kernel_initializer=self._start(), bias_initializer=rare)
         return keras.Model(image, head(features))
+
+    def at_half_resolution(self, x: Tensor, body: Callable[["Builder", Tensor], Tensor]) -> Tensor:
+        """Build `body` between a convolution that halves the image and one that doubles it."""
+        x = layers.Activation("relu")(self._normed(x, 1, size=4, stride=2))
+        return self._up(body(Builder(2 * self.width, self._random), x), 0)
 
     def encode(self, x: Tensor, depth: int) -> list[Tensor]:
         """Build an encoder, and return its features from the full resolution down."""
@@ -83,10 +88,11 @@ class Builder:
     def _unit(self, x: Tensor, level: int) -> Tensor:
         return layers.Activation("relu")(self._normed(x, level))
 
-    def _normed(self, x: Tensor, level: int) -> Tensor:
-        x = layers.Conv2D(
-            self.width << level, 3, padding="same", use_bias=False, kernel_initializer=self._start()
-        )(x)
+    def _normed(self, x: Tensor, level: int, size: int = 3, stride: int = 1) -> Tensor:
+        filters, start = self.width << level, self._start()
+        x = layers.Conv2D(filters, size, stride, "same", use_bias=False, kernel_initializer=start)(
+            x
+        )
         return layers.BatchNormalization(momentum=0.9)(x)
 
     def _start(self) -> Any:

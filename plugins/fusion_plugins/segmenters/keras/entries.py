@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from pydantic import Field
 from fusion import Exhibit, Lesson, Mask
 from fusion_plugins.imaging.thresholds import otsu_level
 from fusion_plugins.networks.weights import find
-from fusion_plugins.segmenters.keras.settings import Network
+from fusion_plugins.segmenters.keras.settings import GRID, Network
 
 if TYPE_CHECKING:
     from fusion_plugins.segmenters.keras.architectures import Builder, Tensor
@@ -66,16 +67,25 @@ class UNet(KerasSegmenter):
 
     depth: int = Field(default=4, ge=1, le=5)
     """How many times it halves the image."""
+    strided: bool = True
+    """Whether the first halving is a strided convolution of the image itself, in place of the
+    layers at full resolution. A step then takes half the time."""
 
     def body(self, net: Builder, x: Tensor) -> Tensor:
-        return net.decode(net.encode(x, self.depth))
+        if self.strided:
+            return net.at_half_resolution(x, partial(self.levels, depth=self.depth - 1))
+        return self.levels(net, x, self.depth)
+
+    def levels(self, net: Builder, x: Tensor, depth: int) -> Tensor:
+        """Build the encoder and the decoder."""
+        return net.decode(net.encode(x, depth))
 
 
 class UNetPlusPlus(UNet):
     """Zhou et al. 2018, arXiv:1807.10165, without deep supervision."""
 
-    def body(self, net: Builder, x: Tensor) -> Tensor:
-        return net.decode_nested(net.encode(x, self.depth))
+    def levels(self, net: Builder, x: Tensor, depth: int) -> Tensor:
+        return net.decode_nested(net.encode(x, depth))
 
 
 class ResNet(KerasSegmenter):
@@ -91,6 +101,16 @@ class ResNet(KerasSegmenter):
 class UNetResNet34(KerasSegmenter):
     """Bo-Net, doi:10.1371/journal.pone.0353796: a U-Net whose encoder is a pretrained ResNet34."""
 
+    local_contrast: int = Field(default=0, ge=0, le=64)
+    """As for `unet`. It is left out by default, since the encoder was trained on plain pictures."""
+    patch: int = Field(default=512, ge=GRID, multiple_of=GRID)
+    """The side of a training patch in pixels, as in the paper. It shrinks to fit smaller images."""
+    sparse_share: float = Field(default=0, ge=0, lt=1)
+    """The share of an epoch's patches that may be sparse. The paper drops them all."""
+    false_positives: float = Field(default=0.3, ge=0, le=1)
+    """Their weight in the Tversky loss. The paper's 0.3 favours recall; 0.5 is the Dice loss."""
+    batch: int = Field(default=2, ge=1)
+    """Patches in one step."""
     rate: float = Field(default=0.001, gt=0)
     """Adam's first learning rate."""
     weights: str = "timm/resnet34.a1_in1k"

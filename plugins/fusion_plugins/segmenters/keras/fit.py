@@ -44,8 +44,9 @@ def teach(network: Network, lesson: Lesson) -> list[Exhibit]:
         exhibits.append(Exhibit("search", "Hyperband trials", caption, pd.DataFrame(trials)))
     final = course(network)
     history = final.run(network.epochs, partial(lesson.progress, "Training"))
-    write(lesson.folder, final.best(), material.ranges, material.background, material.separated)
-    return [_curves(history, material), *exhibits]
+    scale = material.ranges, material.background
+    write(lesson.folder, final.best(), *scale, material.separated, network.local_contrast)
+    return [_curves(history, material, network), *exhibits]
 
 
 def limit_threads(jobs: int) -> None:
@@ -57,7 +58,7 @@ def limit_threads(jobs: int) -> None:
             tf.config.threading.set_inter_op_parallelism_threads(1)
 
 
-def _curves(history: list[Epoch], material: Material) -> Exhibit:
+def _curves(history: list[Epoch], material: Material, network: Network) -> Exhibit:
     table, kept = pd.DataFrame(history), best_of(history) + 1
     table.insert(0, "epoch", table.index + 1)
 
@@ -74,8 +75,9 @@ def _curves(history: list[Epoch], material: Material) -> Exhibit:
         losses.legend()
 
     caption = (
-        f"Trained on {len(material.patches)} patches of {material.side} x {material.side} pixels; "
-        f"{material.dropped} more had too little foreground. The model is that of epoch {kept} of "
+        f"Each epoch went over {len(material.patches)} patches of {material.side} x "
+        f"{material.side} pixels, and {material.sparse_count(network)} of the "
+        f"{len(material.sparse)} with little foreground. The model is that of epoch {kept} of "
         f"{len(history)}. The validation images chose it, so their Dice is not a held-out score."
     )
     return Exhibit("learning_curves", "Learning curves", caption, table, draw)

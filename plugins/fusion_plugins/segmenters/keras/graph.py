@@ -77,8 +77,9 @@ def reach(nodes: list[Node]) -> int:
             first, last = first - shift, last - shift
         elif kind in ("Conv2D", "MaxPooling2D"):
             size = settings["kernel_size" if kind == "Conv2D" else "pool_size"][0]
-            before = size // 2 if settings.get("padding") == "same" else 0
+            stride = settings["strides"][0]
+            before = max(size - stride, 0) // 2 if settings.get("padding") == "same" else 0
             first, last = first - before * step, last + (size - 1 - before) * step
-            step *= settings["strides"][0]
+            step *= stride
         spans.append((first, last, step))
     return max(-spans[-1][0], spans[-1][1])

@@ -59,9 +59,10 @@ class Course:
 
     def model(self) -> Any:
         """Build the untrained model, ready for training."""
-        network, patch = self.network, self.material.patches[0]
+        network, example = self.network, self.material.patches[0].whole
         builder = Builder(network.width, self.seed)
-        model = builder.model(network.body, len(patch.image), len(patch.target))
+        planes = len(example.image) * (2 if network.local_contrast else 1)
+        model = builder.model(network.body, planes, len(example.target))
         schedule = Sigmoid(network.rate, network.epochs * self.material.steps(network))
         optimizer = keras.optimizers.Adam(schedule, weight_decay=network.decay or None)
         model.compile(optimizer, lambda y, x: loss(network, sums(y, x)), jit_compile=False)
@@ -114,8 +115,9 @@ class Course:
     def _validate(self, model: Any, margin: int) -> tuple[float, float]:
         """Return the loss, and the masks' Dice at a score of 0.5, over all validation pixels."""
         totals, areas = [], []
+        tile, radius = self.network.tile, self.network.local_contrast
         for whole in self.material.validation:
-            tiles = tiled_logits(model, margin, whole.image, whole.ranges, self.network.tile)
+            tiles = tiled_logits(model, margin, whole.image, whole.ranges, tile, radius)
             for place, logits in tiles:
                 target = whole.target[place].astype(np.float32)
                 pair = (ops.convert_to_tensor(np.moveaxis(x, 0, -1)) for x in (target, logits))

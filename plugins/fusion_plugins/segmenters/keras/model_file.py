@@ -19,7 +19,8 @@ from fusion_plugins.segmenters.keras.objects import Separated
 from fusion_plugins.segmenters.keras.scaling import levels_of
 from fusion_plugins.segmenters.keras.tiles import tiled_logits
 
-NAME, FORMAT = "network.safetensors", 1
+NAME, FORMAT = "network.safetensors", 2
+"""Format 1 is the same without `local_contrast`."""
 
 
 def write_tensors(file: Path, header: dict[str, Any], arrays: Arrays) -> None:
@@ -39,9 +40,10 @@ def read_tensors(file: Path, remedy: str) -> tuple[dict[str, Any], Arrays]:
             arrays = {name: stored.get_tensor(name) for name in names}
     except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{file} cannot be read ({error}). {remedy}") from error
-    if found != FORMAT:
+    if found not in range(1, FORMAT + 1):
         raise InputError(
-            f"{file} has format {found}, and this version reads format {FORMAT}. Upgrade fusion."
+            f"{file} has format {found}, and this version reads formats up to {FORMAT}. "
+            "Upgrade fusion."
         )
     return header, arrays
 
@@ -55,6 +57,8 @@ class Trained:
     background: Floats
     """For `Levels.ranges`."""
     separated: Sequence[Separated] = ()
+    local_contrast: int = 0
+    """The radius of the local contrast that follows the channels in the model's input, if any."""
 
     @property
     def outputs(self) -> int:
@@ -63,7 +67,8 @@ class Trained:
 
     def scores(self, stack: NDArray[Any], tile: int) -> NDArray[np.float32]:
         """Score a stack's masks and interiors. A pixel missing in every channel scores 0."""
-        channels, outputs = self.model.input_shape[-1], self.model.output_shape[-1]
+        channels = self.model.input_shape[-1] // (2 if self.local_contrast else 1)
+        outputs = self.model.output_shape[-1]
         if (given := stack.shape[1]) != channels:
             raise InputError(
                 f"The network was trained on {channels} channels, and this image has {given}. "
@@ -72,7 +77,8 @@ class Trained:
         ranges = levels_of(stack).ranges(self.background) if self.ranges is None else self.ranges
         scores = np.empty((outputs, len(stack), *stack.shape[2:]), np.float32)
         for z, image in enumerate(stack):
-            for place, logits in tiled_logits(self.model, self.reach, image, ranges, tile):
+            tiles = tiled_logits(self.model, self.reach, image, ranges, tile, self.local_contrast)
+            for place, logits in tiles:
                 scores[:, z][place] = expit(logits) * np.isfinite(image[place]).any(axis=0)
         return scores
 
@@ -83,6 +89,7 @@ def write(
     ranges: Floats | None,
     background: Floats,
     separated: Sequence[Separated] = (),
+    local_contrast: int = 0,
 ) -> None:
     nodes, weights = describe(model)
     header = {
@@ -90,6 +97,7 @@ def write(
         "ranges": None if ranges is None else ranges.tolist(),
         "background": [None if np.isnan(level) else level for level in background.tolist()],
         "separated": separated,
+        "local_contrast": local_contrast,
         "layers": nodes,
     }
     write_tensors(folder / NAME, header, weights)
@@ -116,6 +124,7 @@ def _read(file: Path, *state: int) -> Trained:
         shared = None if ranges is None else np.array(ranges, float)
         background = np.array(header.get("background"), float)
         separated = [Separated(*each) for each in header.get("separated", ())]
-        return Trained(model, reach(nodes), shared, background, separated)
+        radius = int(header.get("local_contrast", 0))
+        return Trained(model, reach(nodes), shared, background, separated, radius)
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{file} does not describe a network ({error!r}). {remedy}") from error

@@ -1,7 +1,7 @@
 """Cuts a lesson's images into patches, and varies them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, TypeAlias
 
@@ -16,7 +16,12 @@ from fusion_plugins.segmenters.keras.objects import (
     reference_objects,
     separated_outputs,
 )
-from fusion_plugins.segmenters.keras.scaling import background_of, levels_of, scale_channels
+from fusion_plugins.segmenters.keras.scaling import (
+    add_local_contrast,
+    background_of,
+    levels_of,
+    scale_channels,
+)
 from fusion_plugins.segmenters.keras.settings import Network
 from fusion_plugins.segmenters.keras.tiles import on_grid, pad_by_mirroring
 from fusion_plugins.segmenters.keras.weight_map import separate_objects, weight_map
@@ -30,7 +35,7 @@ INTERIOR_GAP_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Labelled:
-    """An image or a patch. A patch's arrays are views of its image's."""
+    """An image with what the network should give for it."""
 
     image: NDArray[Any]
     ranges: Floats
@@ -39,9 +44,38 @@ class Labelled:
 
 
 @dataclass(frozen=True)
+class Patch:
+    """A square of an image, which is smaller only where the image is."""
+
+    whole: Labelled
+    corner: tuple[int, int]
+    side: int
+
+    @property
+    def image(self) -> NDArray[Any]:
+        return self._cut(self.whole.image)
+
+    @property
+    def target(self) -> NDArray[np.float16]:
+        return self._cut(self.whole.target)
+
+    def shift(self, random: np.random.Generator) -> "Patch":
+        """Return the patch moved by up to half its side along each axis, within the image."""
+        steps = random.integers(-self.side // 2, self.side // 2, 2, endpoint=True)
+        last = np.maximum(np.subtract(self.whole.image.shape[1:], self.side), 0)
+        y, x = np.clip(self.corner + steps, 0, last).tolist()
+        return replace(self, corner=(y, x))
+
+    def _cut(self, planes: NDArray[Any]) -> NDArray[Any]:
+        y, x = self.corner
+        return planes[:, y : y + self.side, x : x + self.side]
+
+
+@dataclass(frozen=True)
 class Material:
-    patches: list[Labelled]
-    dropped: int
+    patches: list[Patch]
+    sparse: list[Patch]
+    """The patches with too little foreground. Each epoch draws a few of them anew."""
     side: int
     validation: list[Labelled]
     """Whole images, so that false positives in empty places count."""
@@ -52,16 +86,22 @@ class Material:
     separated: Sequence[Separated] = ()
 
     def steps(self, network: Network) -> int:
-        return max(-(-len(self.patches) // network.batch), network.least_steps)
+        count = len(self.patches) + self.sparse_count(network)
+        return max(-(-count // network.batch), network.least_steps)
+
+    def sparse_count(self, network: Network) -> int:
+        """Return how many sparse patches an epoch takes."""
+        odds = network.sparse_share / (1 - network.sparse_share)
+        return min(round(odds * len(self.patches)), len(self.sparse))
 
     def batches(self, network: Network, seed: int, epoch: int) -> Iterator[tuple[Array, Array]]:
         """Yield images and targets as (batch, y, x, planes), whatever earlier epochs drew."""
         random = np.random.default_rng([seed, epoch])
-        order = np.resize(
-            random.permutation(len(self.patches)), (self.steps(network), network.batch)
-        )
+        drawn = random.permutation(len(self.sparse))[: self.sparse_count(network)]
+        patches = [*self.patches, *(self.sparse[n] for n in drawn)]
+        order = np.resize(random.permutation(len(patches)), (self.steps(network), network.batch))
         for chosen in order:
-            varied = [_varied(self.patches[n], self.side, network, random) for n in chosen]
+            varied = [_varied(patches[n].shift(random), network, random) for n in chosen]
             images, targets = (
                 np.stack([np.stack(list(planes), -1, dtype=np.float32) for planes in part])
                 for part in zip(*varied, strict=True)
@@ -96,9 +136,10 @@ def prepare(network: Network, lesson: Lesson) -> Material:
     side = min(network.patch, on_grid(np.median([min(each.image.shape[1:]) for each in train])))
     patches = list(_cut(train, side))
     shares = [(patch.target > 0).any(axis=0).mean() for patch in patches]
-    kept = [
-        x for x, share in zip(patches, shares, strict=True) if share >= network.least_foreground
-    ]
+    kept: list[Patch] = []
+    sparse: list[Patch] = []
+    for patch, share in zip(patches, shares, strict=True):
+        (kept if share >= network.least_foreground else sparse).append(patch)
     if not max(shares):
         raise InputError("The training masks are all empty. Mark the structure in some of them.")
     if not kept:
@@ -106,8 +147,7 @@ def prepare(network: Network, lesson: Lesson) -> Material:
             f"No patch has {network.least_foreground:.1%} of foreground; the fullest has "
             f"{max(shares):.2%}. Lower `least_foreground`, or `patch` for smaller patches."
         )
-    dropped = len(patches) - len(kept)
-    return Material(kept, dropped, side, validation or train, shared, background, separated)
+    return Material(kept, sparse, side, validation or train, shared, background, separated)
 
 
 def _labelled(example: Example, network: Network, ranges: Floats, separated: list[int]) -> Labelled:
@@ -126,23 +166,21 @@ def _labelled(example: Example, network: Network, ranges: Floats, separated: lis
     return Labelled(example.image, ranges, np.array(target, np.float16))
 
 
-def _cut(images: Sequence[Labelled], side: int) -> Iterator[Labelled]:
+def _cut(images: Sequence[Labelled], side: int) -> Iterator[Patch]:
     for whole in images:
         for y, x in product(*(starts(length, side) for length in whole.image.shape[1:])):
-            place = np.s_[:, y : y + side, x : x + side]
-            yield Labelled(whole.image[place], whole.ranges, whole.target[place])
+            yield Patch(whole, (y, x), side)
 
 
-def _varied(
-    patch: Labelled, side: int, network: Network, random: np.random.Generator
-) -> list[NDArray[Any]]:
-    image = scale_channels(patch.image, patch.ranges)
+def _varied(patch: Patch, network: Network, random: np.random.Generator) -> list[NDArray[Any]]:
+    image, side = scale_channels(patch.image, patch.whole.ranges), patch.side
     if random.random() < network.contrast:
         if random.random() < CLAHE_SHARE:
             image = np.array([clahe(channel) for channel in image])
         else:
             power, floor = MOST_GAMMA ** random.uniform(-1, 1), random.uniform(0, MOST_THRESHOLD)
             image = stretched(gamma(image, power), floor)
+    image = add_local_contrast(image, network.local_contrast)
     pair = [pad_by_mirroring(planes, side, side) for planes in (image, patch.target)]
     if not network.turns:
         return pair

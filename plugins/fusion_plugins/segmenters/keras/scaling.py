@@ -18,6 +18,10 @@ SAMPLED = 2048
 """More pixels than its square are thinned, so that a huge image needs little memory."""
 GLANCED = 256
 """Objects are first looked for in a copy of this size, which is quicker and mostly enough."""
+DARK = 0.1
+"""It is added to the local mean, so that the noise of dark places does not count as contrast."""
+MOST_CONTRAST = 0.25
+"""Stronger local contrast is clipped. The channel itself still shows it."""
 
 
 class Levels(NamedTuple):
@@ -80,3 +84,17 @@ def background_of(levels: Sequence[Levels]) -> Floats:
 def scale_channels(image: NDArray[Any], ranges: Floats) -> NDArray[np.float32]:
     """Scale a (channels, y, x) image to between 0 and 1. Missing pixels become 0."""
     return np.array([contrast.scaled(x, ends) for x, ends in zip(image, ranges, strict=True)])
+
+
+def add_local_contrast(image: NDArray[np.float32], radius: int) -> NDArray[np.float32]:
+    """Append each scaled channel's Weber contrast with its mean within `radius` pixels.
+
+    A radius of 0 appends nothing.
+    """
+    from scipy.ndimage import uniform_filter
+
+    if not radius:
+        return image
+    mean = uniform_filter(image, 2 * radius + 1, axes=(1, 2))
+    weber = (image - mean) / (mean + DARK)
+    return np.concatenate([image, np.clip(weber / MOST_CONTRAST, -1, 1) / 2])

@@ -25,18 +25,23 @@ class Network(Segmenter):
     """Filters at full resolution. The original U-Net has 64, so 8 is one eighth of its width."""
     scaling: Literal["image", "training"] = "image"
     """Whether channels are scaled to 0..1 by an image's or stack's range, or the training set's."""
-    patch: int = Field(default=512, ge=GRID, multiple_of=GRID)
+    local_contrast: int = Field(default=20, ge=0, le=64)
+    """The network also sees each channel's contrast with its mean within so many pixels, which
+    uneven light hardly changes. 0 leaves that out."""
+    patch: int = Field(default=128, ge=GRID, multiple_of=GRID)
     """The side of a training patch in pixels. It shrinks to fit smaller images."""
     least_foreground: float = Field(default=0.025, ge=0, le=1)
-    """Training patches with a smaller share of foreground are dropped."""
+    """Training patches with a smaller share of foreground count as sparse."""
+    sparse_share: float = Field(default=0.15, ge=0, lt=1)
+    """The share of an epoch's patches that may be sparse, so that empty places are learnt too."""
     turns: bool = True
     """Whether patches are turned by quarters and transposed at random."""
     contrast: float = Field(default=0.5, ge=0, le=1)
     """The share of patches that get a random gamma and threshold, or CLAHE."""
     tversky: float = Field(default=1, ge=0)
     """The weight of the Tversky loss."""
-    false_positives: float = Field(default=0.3, ge=0, le=1)
-    """Their weight in the Tversky loss. False negatives get the rest."""
+    false_positives: float = Field(default=0.5, ge=0, le=1)
+    """Their weight in the Tversky loss. False negatives get the rest. 0.5 is the Dice loss."""
     cross_entropy: float = Field(default=1, ge=0)
     """The weight of the cross-entropy."""
     gap_weight: float = Field(default=100, ge=0, le=10_000)
@@ -46,7 +51,7 @@ class Network(Segmenter):
     separate_objects: bool | None = None
     """Whether it also learns each object's interior, and gives a label image in which touching
     objects stay apart. By default it does where the reference numbers its objects."""
-    batch: int = Field(default=2, ge=1)
+    batch: int = Field(default=4, ge=1)
     """Patches in one step."""
     epochs: int = Field(default=30, ge=1)
     """The most passes over the patches."""
