@@ -1,14 +1,14 @@
 """A U-Net on the retinal vessels of CHASE_DB1, beside the second observer and a threshold.
 
-    python -m benchmarks.chase [FOLDER]
+    python -m benchmarks.chase [SEED ...]
 
 Subjects 1 to 10 serve for training and early stopping. Subjects 11 to 14, the usual test set,
-are only scored. The reference is the first observer.
+are only scored. The reference is the first observer. The network has its default settings.
 """
 
+import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,7 +16,6 @@ import pandas as pd
 
 from benchmarks.timing import DATA
 
-NETWORK = "unet:patch=128,batch=4,epochs=12"
 THRESHOLD = "threshold:objects=dark,window=25,sigma=2"
 
 
@@ -28,20 +27,25 @@ def manifest(file, subjects):
 
 
 def segment(*arguments):
-    subprocess.run([sys.executable, "-m", "fusion", "segment", *arguments], check=True)
+    """Run `fusion segment` on one core, and return the CPU seconds that it took."""
+    before = os.times()
+    subprocess.run([sys.executable, "-m", "fusion", "segment", *arguments, "--jobs=1"], check=True)
+    after = os.times()
+    return sum(after[2:4]) - sum(before[2:4])
 
 
-def main(folder):
-    folder.mkdir(exist_ok=True)
+def main(folder, seeds):
     known = manifest(folder / "train.csv", range(1, 11))
-    unseen, model = manifest(folder / "test.csv", range(11, 15)), folder / "model"
-    start = time.perf_counter()
-    segment("train", *known, "--segmenter", NETWORK, "--held-out=0", "--jobs=1", "--out", model)
-    print(f"Training took {time.perf_counter() - start:.0f} s on one core.", flush=True)
-    segment("evaluate", model, *unseen, "--observer", "second")
+    unseen = manifest(folder / "test.csv", range(11, 15))
+    for seed in seeds:
+        model = folder / f"model-{seed}"
+        options = ["--segmenter", "unet", "--held-out=0", f"--seed={seed}", "--out", model]
+        seconds = segment("train", *known, *options)
+        print(f"Training with seed {seed} took {seconds:.0f} CPU seconds on one core.", flush=True)
+        segment("evaluate", model, *unseen, "--observer", "second")
     segment("evaluate", THRESHOLD, *unseen, "--channel", "fundus_green")
 
 
 if __name__ == "__main__":
     with TemporaryDirectory() as temporary:
-        main(Path(sys.argv[1] if sys.argv[1:] else temporary))
+        main(Path(temporary), sys.argv[1:] or range(3))

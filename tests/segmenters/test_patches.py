@@ -131,4 +131,4 @@ def test_local_contrast_is_webers_against_the_mean_of_a_square(seed, radius):
     padded = np.pad(image, [(0, 0), (radius, radius), (radius, radius)], "symmetric")
     mean = sliding_window_view(padded, (2 * radius + 1,) * 2, (1, 2)).mean(axis=(3, 4))
     expected = [*image, *np.clip(2 * (image - mean) / (mean + 0.1), -0.5, 0.5)]
-    np.testing.assert_allclose(add_local_contrast(image, radius), expected, atol=1e-5)
+    np.testing.assert_allclose(add_local_contrast(image, [radius] * 2), expected, atol=1e-5)

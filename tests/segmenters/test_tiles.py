@@ -13,7 +13,7 @@ pytest.importorskip("keras")
 from fusion_plugins.networks.backend import layers
 from fusion_plugins.segmenters.keras.architectures import Builder
 from fusion_plugins.segmenters.keras.model_file import read, write
-from fusion_plugins.segmenters.keras.scaling import add_local_contrast
+from fusion_plugins.segmenters.keras.scaling import add_local_contrast, contrast_radii
 from fusion_plugins.segmenters.keras.tiles import _cuts
 
 
@@ -31,7 +31,7 @@ from fusion_plugins.segmenters.keras.tiles import _cuts
 def test_tiles_equal_the_whole_image(name, settings, shape, tmp_path):
     network, random = fusion.create(fusion.Segmenter, name, **settings), np.random.default_rng(0)
     image = random.random((2, *shape), np.float32)
-    planes = add_local_contrast(image, network.local_contrast)
+    planes = add_local_contrast(image, contrast_radii(network.local_contrast, [False] * 2))
     model = Builder(4, 0).model(network.body, len(planes), 3)
     for layer in model.layers:
         if isinstance(layer, layers.BatchNormalization):

@@ -61,7 +61,7 @@ class Course:
         """Build the untrained model, ready for training."""
         network, example = self.network, self.material.patches[0].whole
         builder = Builder(network.width, self.seed)
-        planes = len(example.image) * (2 if network.local_contrast else 1)
+        planes = len(example.image) + len(example.radii)
         model = builder.model(network.body, planes, len(example.target))
         schedule = Sigmoid(network.rate, network.epochs * self.material.steps(network))
         optimizer = keras.optimizers.Adam(schedule, weight_decay=network.decay or None)
@@ -115,9 +115,10 @@ class Course:
     def _validate(self, model: Any, margin: int) -> tuple[float, float]:
         """Return the loss, and the masks' Dice at a score of 0.5, over all validation pixels."""
         totals, areas = [], []
-        tile, radius = self.network.tile, self.network.local_contrast
         for whole in self.material.validation:
-            tiles = tiled_logits(model, margin, whole.image, whole.ranges, tile, radius)
+            tiles = tiled_logits(
+                model, margin, whole.image, whole.ranges, self.network.tile, whole.radii
+            )
             for place, logits in tiles:
                 target = whole.target[place].astype(np.float32)
                 pair = (ops.convert_to_tensor(np.moveaxis(x, 0, -1)) for x in (target, logits))

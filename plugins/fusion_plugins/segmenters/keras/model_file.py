@@ -16,7 +16,7 @@ from scipy.special import expit
 from fusion import Floats, InputError
 from fusion_plugins.segmenters.keras.graph import Arrays, Node, assemble, describe, reach
 from fusion_plugins.segmenters.keras.objects import Separated
-from fusion_plugins.segmenters.keras.scaling import levels_of
+from fusion_plugins.segmenters.keras.scaling import contrast_radii, levels_of
 from fusion_plugins.segmenters.keras.tiles import tiled_logits
 
 NAME, FORMAT = "network.safetensors", 2
@@ -74,10 +74,14 @@ class Trained:
                 f"The network was trained on {channels} channels, and this image has {given}. "
                 "Give it the channels that it was trained on."
             )
-        ranges = levels_of(stack).ranges(self.background) if self.ranges is None else self.ranges
+        ranges, is_noise = self.ranges, np.zeros(channels, bool)
+        if ranges is None:
+            levels = levels_of(stack)
+            ranges, is_noise = levels.ranges(self.background), levels.is_noise(self.background)
+        radii = contrast_radii(self.local_contrast, is_noise)
         scores = np.empty((outputs, len(stack), *stack.shape[2:]), np.float32)
         for z, image in enumerate(stack):
-            tiles = tiled_logits(self.model, self.reach, image, ranges, tile, self.local_contrast)
+            tiles = tiled_logits(self.model, self.reach, image, ranges, tile, radii)
             for place, logits in tiles:
                 scores[:, z][place] = expit(logits) * np.isfinite(image[place]).any(axis=0)
         return scores

@@ -19,6 +19,7 @@ from fusion_plugins.segmenters.keras.objects import (
 from fusion_plugins.segmenters.keras.scaling import (
     add_local_contrast,
     background_of,
+    contrast_radii,
     levels_of,
     scale_channels,
 )
@@ -39,6 +40,8 @@ class Labelled:
 
     image: NDArray[Any]
     ranges: Floats
+    radii: Sequence[int]
+    """Those of each channel's local contrast."""
     target: NDArray[np.float16]
     """Each pixel's weight, negative on the background: the masks, and then the interiors."""
 
@@ -130,7 +133,9 @@ def prepare(network: Network, lesson: Lesson) -> Material:
     everything: list[Labelled] = []
     for example, own in zip(examples, levels, strict=True):
         ranges = own.ranges(background) if shared is None else shared
-        everything.append(_labelled(example, network, ranges, [each.output for each in separated]))
+        radii = contrast_radii(network.local_contrast, own.is_noise(background) & (shared is None))
+        target = _target(example, network, [each.output for each in separated])
+        everything.append(Labelled(example.image, ranges, radii, target))
         lesson.progress("Preparing images", len(everything), len(examples))
     train, validation = everything[: len(lesson.train)], everything[len(lesson.train) :]
     side = min(network.patch, on_grid(np.median([min(each.image.shape[1:]) for each in train])))
@@ -150,7 +155,7 @@ def prepare(network: Network, lesson: Lesson) -> Material:
     return Material(kept, sparse, side, validation or train, shared, background, separated)
 
 
-def _labelled(example: Example, network: Network, ranges: Floats, separated: list[int]) -> Labelled:
+def _target(example: Example, network: Network, separated: list[int]) -> NDArray[np.float16]:
     """Weigh the gaps between objects: in the interiors where those are learnt, else in the mask."""
     present = np.isfinite(example.image).any(axis=0)
     masks = example.masks & present
@@ -163,7 +168,7 @@ def _labelled(example: Example, network: Network, ranges: Floats, separated: lis
         inner = interiors(reference_objects(example, output)) & present
         planes.append((inner, INTERIOR_GAP_SHARE * gap))
     target = [weight_map(x, amplitude, network.gap_sigma) * (2 * x - 1) for x, amplitude in planes]
-    return Labelled(example.image, ranges, np.array(target, np.float16))
+    return np.array(target, np.float16)
 
 
 def _cut(images: Sequence[Labelled], side: int) -> Iterator[Patch]:
@@ -180,7 +185,7 @@ def _varied(patch: Patch, network: Network, random: np.random.Generator) -> list
         else:
             power, floor = MOST_GAMMA ** random.uniform(-1, 1), random.uniform(0, MOST_THRESHOLD)
             image = stretched(gamma(image, power), floor)
-    image = add_local_contrast(image, network.local_contrast)
+    image = add_local_contrast(image, patch.whole.radii)
     pair = [pad_by_mirroring(planes, side, side) for planes in (image, patch.target)]
     if not network.turns:
         return pair

@@ -1,7 +1,7 @@
 """Brings channels of any numeric type to 0..1."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -41,7 +41,11 @@ class Levels(NamedTuple):
         span = np.maximum(LEAST_SPAN * self.noise, self.high - self.low)
         span[span == 0] = 1  # A blank image.
         low = self.median - span * background
-        return np.where(np.isnan(low), [self.low, self.high], [low, low + span]).T
+        return np.where(self.is_noise(background), [low, low + span], [self.low, self.high]).T
+
+    def is_noise(self, background: ArrayLike) -> NDArray[np.bool_]:
+        """Return which channels hold no object, although every training image showed some."""
+        return np.asarray(~np.isnan(self.noise * background))
 
 
 def levels_of(stack: NDArray[Any]) -> Levels:
@@ -86,15 +90,20 @@ def scale_channels(image: NDArray[Any], ranges: Floats) -> NDArray[np.float32]:
     return np.array([contrast.scaled(x, ends) for x, ends in zip(image, ranges, strict=True)])
 
 
-def add_local_contrast(image: NDArray[np.float32], radius: int) -> NDArray[np.float32]:
-    """Append each scaled channel's Weber contrast with its mean within `radius` pixels.
+def add_local_contrast(image: NDArray[np.float32], radii: Sequence[int]) -> NDArray[np.float32]:
+    """Append each scaled channel's Weber contrast with its mean within its radius in pixels.
 
-    A radius of 0 appends nothing.
+    A radius of 0 gives no contrast, and without radii nothing is appended.
     """
     from scipy.ndimage import uniform_filter
 
-    if not radius:
+    if not radii:
         return image
-    mean = uniform_filter(image, 2 * radius + 1, axes=(1, 2))
+    mean = np.array([uniform_filter(x, 2 * r + 1) for x, r in zip(image, radii, strict=True)])
     weber = (image - mean) / (mean + DARK)
     return np.concatenate([image, np.clip(weber / MOST_CONTRAST, -1, 1) / 2])
+
+
+def contrast_radii(radius: int, is_noise: Iterable[bool]) -> list[int]:
+    """Return the radii for `add_local_contrast`. Contrast would turn mere noise into objects."""
+    return [0 if noise else radius for noise in is_noise] if radius else []

@@ -53,9 +53,9 @@ class Network(Segmenter):
     objects stay apart. By default it does where the reference numbers its objects."""
     batch: int = Field(default=4, ge=1)
     """Patches in one step."""
-    epochs: int = Field(default=30, ge=1)
+    epochs: int = Field(default=20, ge=1)
     """The most passes over the patches."""
-    least_steps: int = Field(default=20, ge=1)
+    least_steps: int = Field(default=30, ge=1)
     """An epoch goes over a small training set again until it has taken so many steps."""
     patience: int = Field(default=10, ge=1)
     """Training stops after so many epochs without a lower validation loss."""

@@ -1,6 +1,6 @@
 """Runs a network over an image of any size, a tile at a time and without seams."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
@@ -25,16 +25,23 @@ def pad_by_mirroring(planes: NDArray[Any], height: int, width: int) -> NDArray[A
 
 
 def tiled_logits(
-    model: Any, reach: int, image: NDArray[Any], ranges: Floats, tile: int, local_contrast: int = 0
+    model: Any,
+    reach: int,
+    image: NDArray[Any],
+    ranges: Floats,
+    tile: int,
+    radii: Sequence[int] = (),
 ) -> Iterator[tuple[tuple[slice, slice, slice], NDArray[np.float32]]]:
     """Yield each tile's place in (outputs, y, x), and its logits.
 
     A tile is computed with all the pixels that can change it, on the whole image's pooling grid. So
     nothing is blended, and the result is that of the whole image.
     """
-    cuts = (_cuts(length, tile, on_grid(reach + local_contrast)) for length in image.shape[1:])
+    cuts = (
+        _cuts(length, tile, on_grid(reach + max(radii, default=0))) for length in image.shape[1:]
+    )
     for (y, rows, kept_rows), (x, columns, kept_columns) in product(*cuts):
-        window = add_local_contrast(scale_channels(image[:, rows, columns], ranges), local_contrast)
+        window = add_local_contrast(scale_channels(image[:, rows, columns], ranges), radii)
         window = pad_by_mirroring(window, *map(on_grid, window.shape[1:]))
         logits = model.predict_on_batch(np.moveaxis(window, 0, -1)[None])[0]
         yield (slice(None), y, x), np.moveaxis(logits[kept_rows, kept_columns], -1, 0)
