@@ -20,7 +20,7 @@ from skimage.measure import label
 import fusion
 from benchmarks.timing import DATA
 
-NETWORK = {"use": "unet", "patch": 128, "batch": 4, "epochs": 12}
+NETWORK = {"use": "unet", "epochs": 12}
 
 
 def fluorescence():

@@ -28,7 +28,7 @@ from fusion.interfaces import (
 )
 from fusion.segmentation.setting_files import locate_setting_files
 from fusion.spelling import normalise_name
-from fusion.study import EntrySpec, Section
+from fusion.study import EntrySpec, Section, earlier_defaults
 from fusion.study.sections import Plane
 
 if TYPE_CHECKING:
@@ -98,6 +98,9 @@ class SegmentationModel:
                 "Upgrade fusion."
             )
         card = Card.checked(values, f"{file}: ")
+        if written == 1:  # Settings that were added later must not take their present defaults.
+            segmenter = earlier_defaults.fill("segmenter", card.segmenter)
+            card = card.model_copy(update={"segmenter": segmenter})
         use = locate_setting_files(card.segmenter, Path(folder).absolute())
         model = cls(use.create(Segmenter), card, Path(folder).absolute())
         if not (card.seen and all(model._weights(n).is_dir() for n in range(len(card.seen)))):

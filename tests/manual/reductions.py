@@ -51,7 +51,7 @@ SUBSTITUTIONS = {  # By page: a pattern, its replacement, and the reason.
     "docs/selection.md": [("random_state=0", "3, random_state=0", "time: 3 trees, not 100")],
     "docs/training.md": [
         ("unet ", "unet:width=2,depth=1,epochs=1,least_steps=1 ", "time"),
-        ("batch=4", "batch=4,width=2,depth=1,epochs=1,least_steps=1", "time"),
+        ("epochs=5", "width=2,depth=1,epochs=1,least_steps=1", "time"),
     ],
 }
 

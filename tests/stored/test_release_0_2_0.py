@@ -72,3 +72,10 @@ def test_the_first_conventions_give_the_features_that_they_did(name):
     table = fusion.feature_table(result.study.model_copy(update={"cohort": cohort}), jobs=1)
     assert table["name"].values.tolist() == result.features["name"].values.tolist()
     np.testing.assert_allclose(table, result.features, rtol=1e-9, atol=1e-12)
+
+
+def test_a_segmenter_states_the_network_that_it_was_trained_as():
+    pytest.importorskip("keras")
+    network = fusion.SegmentationModel.read(KEPT / "segmenter").segmenter
+    assert (network.width, network.patch, network.false_positives) == (4, 32, 0.3)
+    assert (network.strided, network.local_contrast, network.sparse_share) == (False, 0, 0)
