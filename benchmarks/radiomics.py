@@ -1,7 +1,7 @@
 """Measures `radiomics` beside PyRadiomics and pictologics: python -m benchmarks.radiomics [PART]...
 
-The parts are speed, cohort, threads, compilation and memory; all by default. Each engine gets the
-same arrays and 32 bins, and computes the same six families and nothing else.
+The parts are speed, cohort, resampling, threads, compilation and memory; all by default. Each
+engine gets the same arrays and 32 bins, and computes the same six families and nothing else.
 """
 
 import hashlib
@@ -23,6 +23,7 @@ from scipy.ndimage import gaussian_filter
 
 import fusion
 from benchmarks.timing import DATA, race
+from fusion_plugins.extractors.radiomics import Radiomics
 
 SARCOMA = DATA / "sts-pet-ct-mr"
 BINS = 32
@@ -115,7 +116,10 @@ def compare(cases, rounds):
             theirs = list(with_pyradiomics(images[:1], masks[:1])()[0].items())
             ours = with_fusion(images[:1], masks[:1])().add_prefix("original_").iloc[0]
             np.testing.assert_allclose([ours[k] for k, _ in theirs], [v for _, v in theirs], 1e-6)
-        times = {name: 1e3 * best / len(images) for name, best in race(runs, rounds).items()}
+        times = {
+            name: 1e3 * best / len(images)
+            for name, best in race(runs, rounds, clock=time.process_time).items()
+        }
         print(f"{case}: {times['averaged']:.3f} ms averaged, {times['merged']:.3f} ms merged")
         for name, _, mode in peers:
             print(f"  {name}: {times[name]:.3f} ms, {times[name] / times[mode]:.1f} x {mode}")
@@ -133,6 +137,26 @@ def speed():
 def cohort():
     images, masks = tumours("*/*")
     compare({f"the sarcoma cohort's {len(images)} volumes, each": (images, masks)}, rounds=1)
+
+
+def resampling():
+    """Every eighth sarcoma volume, brought to 1 mm by cubic splines as PyRadiomics does it."""
+    from radiomics.imageoperations import resampleImage
+
+    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
+    masks = sorted(SARCOMA.glob("*/*_mask.nii.gz"))[::8]
+    pairs = [(sitk.ReadImage(str(p).replace("_mask", "")), sitk.ReadImage(p)) for p in masks]
+    regions = [
+        fusion.Region.of(*map(sitk.GetArrayFromImage, pair), pair[0].GetSpacing()[::-1])
+        for pair in pairs
+    ]
+    extractor = Radiomics(resample=(1,))
+    runs = {
+        "fusion": lambda: [extractor.prepared(region) for region in regions],
+        "PyRadiomics": lambda: [resampleImage(*p, resampledPixelSpacing=[1] * 3) for p in pairs],
+    }
+    ours, theirs = race(runs, rounds=1, clock=time.process_time).values()
+    print(f"To 1 mm: {1e3 * ours / len(pairs):.1f} ms a volume, {theirs / ours:.0f} x PyRadiomics")
 
 
 def threads():
@@ -189,6 +213,8 @@ def memory():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, cohort, threads, compilation, memory)}
+    parts = {
+        part.__name__: part for part in (speed, cohort, resampling, threads, compilation, memory)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()

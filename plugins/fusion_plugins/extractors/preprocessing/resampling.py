@@ -108,10 +108,10 @@ def _interpolate(
 
     `real` asks for float64, and `rounded` says that the caller will round the values.
     """
-    kind = np.dtype(float) if real else pixels.dtype
+    kind: np.dtype[Any] = np.dtype(float) if real else pixels.dtype
     if interpolation == "linear":
         return _by_itk(pixels, spacing, onto, interpolation, real)
-    nearest = _nearest_pixels(pixels.shape, tuple(spacing), onto)
+    nearest = _nearest_pixels(pixels.shape, tuple(spacing), onto[:3])
     if interpolation == "nearest":
         for axis in reversed(range(pixels.ndim)):
             pixels = pixels.take(nearest[axis], axis)
@@ -140,13 +140,13 @@ def _blank_beyond(values: NDArray[Any], nearest: Sequence[Integers]) -> NDArray[
 
 @lru_cache(8)  # A mask and its image ask in turn.
 def _nearest_pixels(
-    shape: tuple[int, ...], spacing: tuple[float, ...], onto: Lattice
+    shape: tuple[int, ...], spacing: tuple[float, ...], grid: tuple[Any, ...]
 ) -> list[Integers]:
     """Return the nearest old pixel to each new one along each axis, or -1 beyond the image.
 
     ITK is asked, because its rounding decides where a new pixel lies midway between two old ones.
     """
-    found = []
+    found, onto = [], Lattice(*grid)
     for axis, length in enumerate(shape):
         only = np.arange(len(shape)) == axis
         numbers = np.arange(1, length + 1).reshape(np.where(only, length, 1))

@@ -26,7 +26,7 @@ class _LanesType(types.Type):
     """The type that Numba gives a vector."""
 
 
-_LANES = _LanesType("lanes")  # type: ignore[no-untyped-call]
+_LANES = _LanesType("lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
@@ -43,6 +43,11 @@ for _name in ("add", "sub", "and_", "or_", "xor"):
     _define_operator(_name)
 
 
+def _operation(definition: Callable[..., Any]) -> Any:
+    """Make an operation for kernels, which call it without the definition's first argument."""
+    return intrinsic(definition)
+
+
 def _address(context: Any, builder: Any, signature: Any, given: Any) -> Any:
     """Return the address of the vector at an array's index, which are the first two arguments."""
     array = context.make_array(signature.args[0])(context, builder, given[0])
@@ -53,7 +58,8 @@ def _holds_cells(array: Any) -> bool:
     return isinstance(array, types.Array) and (array.dtype, array.layout) == (types.uint16, "C")
 
 
-def _load(_: Any, array: Any, start: Any) -> Any:
+@_operation
+def load(_: Any, array: Any, start: Any) -> Any:
     """Return the 16 cells of a contiguous array from `start` on."""
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
@@ -62,7 +68,8 @@ def _load(_: Any, array: Any, start: Any) -> Any:
     return (_LANES(array, types.intp), build) if _holds_cells(array) else None
 
 
-def _store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+@_operation
+def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     """Write a vector to a contiguous array from `start` on."""
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
@@ -72,7 +79,8 @@ def _store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     return (types.none(array, types.intp, _LANES), build) if _holds_cells(array) else None
 
 
-def _repeat(_: Any, number: Any) -> Any:
+@_operation
+def repeat(_: Any, number: Any) -> Any:
     """Return a vector with this number in every lane."""
 
     def build(_context: Any, builder: Any, _signature: Any, given: Any) -> Any:
@@ -82,7 +90,8 @@ def _repeat(_: Any, number: Any) -> Any:
     return _LANES(types.uint16), build
 
 
-def _equal(_: Any, a: Any, b: Any) -> Any:
+@_operation
+def equal(_: Any, a: Any, b: Any) -> Any:
     """Return all bits set, which counts as -1, in the lanes where two vectors are equal, else 0."""
 
     def build(_context: Any, builder: Any, _signature: Any, given: Any) -> Any:
@@ -91,7 +100,8 @@ def _equal(_: Any, a: Any, b: Any) -> Any:
     return _LANES(_LANES, _LANES), build
 
 
-def _smaller(_: Any, a: Any, b: Any) -> Any:
+@_operation
+def smaller(_: Any, a: Any, b: Any) -> Any:
     """Return the smaller of two vectors in each lane."""
 
     def build(_context: Any, builder: Any, _signature: Any, given: Any) -> Any:
@@ -100,7 +110,8 @@ def _smaller(_: Any, a: Any, b: Any) -> Any:
     return _LANES(_LANES, _LANES), build
 
 
-def _count_along(_: Any, goes_on: Any, before: Any) -> Any:
+@_operation
+def count_along(_: Any, goes_on: Any, before: Any) -> Any:
     """Return each lane's place in its run, from 1. `goes_on` is as `equal` gives it.
 
     `before` has, in every lane, the length of the run that ends just before the first.
@@ -121,7 +132,8 @@ def _count_along(_: Any, goes_on: Any, before: Any) -> Any:
     return _LANES(_LANES, _LANES), build
 
 
-def _is_zero(_: Any, lanes: Any) -> Any:
+@_operation
+def is_zero(_: Any, lanes: Any) -> Any:
     """Tell whether all lanes are 0."""
 
     def build(_context: Any, builder: Any, _signature: Any, given: Any) -> Any:
@@ -129,15 +141,6 @@ def _is_zero(_: Any, lanes: Any) -> Any:
         return builder.icmp_unsigned("==", builder.bitcast(given[0], whole), whole(0))
 
     return types.boolean(_LANES), build
-
-
-load: Callable[[NDArray[np.uint16], Any], Any] = intrinsic(_load)
-store: Callable[[NDArray[np.uint16], Any, Any], None] = intrinsic(_store)
-repeat: Callable[[Any], Any] = intrinsic(_repeat)
-equal: Callable[[Any, Any], Any] = intrinsic(_equal)
-smaller: Callable[[Any, Any], Any] = intrinsic(_smaller)
-count_along: Callable[[Any, Any], Any] = intrinsic(_count_along)
-is_zero: Callable[[Any], bool] = intrinsic(_is_zero)
 
 
 @kernel

@@ -95,11 +95,11 @@ def add_pairs(tallies: Tallies, index: int, levels: Integers, matrix: Floats) ->
     counts = tallies[:, index]
     total = fold(counts, levels, matrix)
     for i in range(len(levels)):
-        alike = 0
+        alike = np.int64(0)
         for column in range(len(tallies), counts.shape[1]):
             alike += 2 * np.int64(counts[levels[i], column])
         matrix[i, i] += alike
-        total += alike
+        total += float(alike)
     return total
 
 
@@ -111,7 +111,7 @@ def add_reached(tallies: Tallies, index: int, reached: Integers) -> bool:
         if tallies[level, index, top + LONGEST]:
             return False
     for level in range(1, top + 1):
-        started = 0
+        started = np.int64(0)
         for column in range(top + 1):
             started += np.int64(tallies[level, index, column])
         reached[level, 1] += started

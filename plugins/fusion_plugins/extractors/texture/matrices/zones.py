@@ -87,7 +87,7 @@ def label_zones(
                     if left <= digit:
                         break
         if noted > _NOTED or start == starts[-1]:
-            _join_parts(touching, np.int64(noted), zones)
+            _join_parts(touching, int(noted), zones)
             noted = np.uint64(0)
     for part in range(np.int64(parts)):
         first, size = zones[zones[part]], sizes[part]
