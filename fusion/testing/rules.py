@@ -18,6 +18,8 @@ T = TypeVar("T")
 UNTOUCHED = "leaves its input untouched"
 EMPTY = "accepts empty masks"
 ROUNDING = 1e-6
+SINGLE_ROUNDING = 1e-5
+"""For float32, whose sums change in the sixth digit with the number of threads."""
 
 
 class BrokenRule(Exception):
@@ -90,6 +92,8 @@ def same(one: Any, other: Any, tolerance: float = ROUNDING) -> bool:
     one, other = np.asarray(one), np.asarray(other)
     if one.dtype.kind != "f" or one.shape != other.shape:
         return np.array_equal(one, other)
+    if tolerance and one.dtype == np.float32:
+        tolerance = max(tolerance, SINGLE_ROUNDING)
     return np.allclose(one, other, rtol=tolerance, atol=tolerance / 100, equal_nan=True)
 
 
