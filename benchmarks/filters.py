@@ -4,7 +4,8 @@ A part is `extraction`, or a filter of `FILTERS`; all by default. `--every` take
 Times are CPU seconds on one thread, with the contestants taking turns on each volume.
 
 A filter is applied to whole volumes, as its step does. Voxels count as 1 mm cubes, because MIRP and
-Z-Rad assume equal sides. All peers run on three volumes, and the fastest then on every one.
+Z-Rad assume equal sides. All peers run on three volumes. Those that take less than three times as
+long as the fastest then run on every one.
 """
 
 import argparse
@@ -183,10 +184,10 @@ def one_filter(name, peers, volumes):
             apart = np.abs(rivals[peer](few[0])() - expected).max() / np.ptp(expected)
             taken = f"{1e3 * seconds / len(few):.2f} ms on STS_002"
             print(f"  {peer}: {taken}, and {apart:.0e} of the range from ours")
-        rivals = {(fastest := min(trial, key=trial.get)): rivals[fastest]}
+        rivals = {peer: rivals[peer] for peer in trial if trial[peer] < 3 * min(trial.values())}
     times = take_turns({"fusion": ours, **rivals}, [image.values for image, _ in volumes])
     for peer in rivals:
-        rivalry = f", {times[peer] / times['fusion']:.2f} x {peer}"
+        rivalry += f", {times[peer] / times['fusion']:.2f} x {peer}"
     print(f"{name}: {1e3 * times['fusion'] / len(volumes):.2f} ms a volume{rivalry}", flush=True)
 
 
