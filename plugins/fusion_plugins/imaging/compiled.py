@@ -5,11 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.extending import is_jitted
 from numpy.typing import NDArray
 
 F = TypeVar("F", bound=Callable[..., Any])
+ZERO = cast(int, np.int64(0))
+"""A 0 to pass from one kernel to another. A literal 0 would compile the other a second time."""
 
 
 def kernel(function: F) -> F:

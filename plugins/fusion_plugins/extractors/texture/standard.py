@@ -177,12 +177,14 @@ def _textures(
         counts, differences = count_neighbours(cells, margin, steps, top, alike)
         add_size_features(counts, np.arange(counts.shape[1]), out[_DEPENDENCES:])
         histogram, levels, present = np.zeros(top + 1), np.zeros(top, np.int64), 0
+        pixels = 0.0
         for level in range(1, top + 1):
             for column in range(counts.shape[1]):
                 histogram[level] += counts[level, column]
+            pixels += histogram[level]
             levels[present] = level
             present += histogram[level] > 0
-        levels, pixels = levels[:present], histogram.sum()
+        levels = levels[:present]
         out[_PAIRS - 2], out[_PAIRS - 1] = entropy(histogram, pixels), out[_DEPENDENCES + 1]
         tone_features(histogram, differences, int(pixels), out[_TONES:])
         if pixels == 1:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fusion import Floats, Integers
 from fusion_plugins.extractors.texture.formulas.entropy import entropy, log2_count
-from fusion_plugins.imaging.compiled import kernel
+from fusion_plugins.imaging.compiled import ZERO, kernel
 
 FEATURES = (
     *("Autocorrelation", "JointAverage", "SumAverage", "SumSquares", "Correlation"),
@@ -38,7 +38,7 @@ def add_pair_features(matrix: Floats, levels: Integers, total: float, out: Float
 
     `matrix` becomes the one whose spectral radius is the maximal correlation coefficient.
     """
-    side, top, filled = len(levels), levels[-1], 0
+    side, top, filled = len(levels), levels[-1], ZERO
     cells, work = np.empty((3, side * (side + 1) // 2), np.uint64), np.zeros((5, 2 * top + 1))
     for i in range(side):
         for j in range(i + 1):
@@ -70,7 +70,7 @@ def add_features_of_cells(
         marginal[i] = 0.0
     bits = log2_count(total)
     joint = energy = most = 0.0
-    lowest, highest, widest = 2 * top, 0, 0
+    lowest, highest, widest = 2 * top, ZERO, ZERO
     for cell in range(filled):
         i, j, count = cells[0, cell], cells[1, cell], float(np.int64(cells[2, cell]))
         weight = count * (1 + (i != j))
@@ -97,7 +97,7 @@ def add_features_of_cells(
         prominence += term * deviation * deviation
     sum_entropy = entropy(counts[:sums], total)
 
-    gaps = _take_filled(by_gap, 0, widest, keys, counts)
+    gaps = _take_filled(by_gap, ZERO, widest, keys, counts)
     gap = contrast = scatter = near = near_scaled = close = close_scaled = inverse = 0.0
     for index in range(gaps):
         gap += keys[index] * counts[index]

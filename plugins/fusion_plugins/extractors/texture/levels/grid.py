@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fusion import InputError, Integers
 from fusion_plugins.extractors.texture.levels.lanes import LANES, filled_blocks
-from fusion_plugins.imaging.compiled import frozen, kernel
+from fusion_plugins.imaging.compiled import ZERO, frozen, kernel
 
 Cells: TypeAlias = NDArray[np.uint16]
 Places: TypeAlias = NDArray[np.uint32]
@@ -82,7 +82,7 @@ def inside(cells: Cells) -> Places:
     """Return the indices of the cells that hold a pixel of the region, in order."""
     places, count = np.empty(len(cells), np.uint32), np.uint64(0)
     ragged = len(cells) % LANES
-    for start in filled_blocks(cells[: len(cells) - ragged], 0):
+    for start in filled_blocks(cells[: len(cells) - ragged], ZERO):
         for lane in range(LANES):
             places[count] = start + lane
             count += np.uint64(cells[np.uint64(start + lane)] != 0)
