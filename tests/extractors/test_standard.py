@@ -181,6 +181,15 @@ def test_long_runs_and_rows_of_any_width_match_pyradiomics(theirs, shape, merged
     assert_same(ours(region, **options), theirs(region, **options))
 
 
+@pytest.mark.parametrize("shape", [(130, 131), (9, 45, 47)])
+def test_a_large_region_with_holes_matches_pyradiomics(theirs, shape):
+    rng = np.random.default_rng(0)
+    mask = ndimage.gaussian_filter(rng.normal(size=shape), 3) > -0.02
+    mask[0], mask[..., :3] = False, False
+    region = Region.of(rng.integers(-40, 300, shape, np.int16), mask)
+    assert_same(ours(region), theirs(region))
+
+
 def test_the_highest_levels_do_not_overflow_a_sum_of_neighbours():
     image = np.full((3, 3, 20), 4095)
     image[0, 0, 0], image[1, 1, 10] = 0, 4000

@@ -14,7 +14,7 @@ from fusion_plugins.extractors.texture.formulas.entropy import entropy
 from fusion_plugins.extractors.texture.formulas.pair_features import add_pair_features
 from fusion_plugins.extractors.texture.formulas.size_features import add_size_features
 from fusion_plugins.extractors.texture.formulas.spectrum import spectral_radius
-from fusion_plugins.extractors.texture.levels.crop import as_line, floats
+from fusion_plugins.extractors.texture.levels.crop import as_line, crop, floats
 from fusion_plugins.extractors.texture.levels.grid import (
     Cells,
     Grid,
@@ -101,21 +101,23 @@ def measure(
 
     def grey_levels(region: Region, row: Floats) -> Grid:
         """Return a region's grey levels, and write its first-order features to `row`."""
-        values = floats(region.values)
-        line = as_line(values, region)
+        # A large region is quantised without the rest of its box. For a small one, the further
+        # calls would cost more than that saves.
+        values, is_small = floats(region.values), region.image.size < _SMALL
+        box = crop(region) if is_small else as_line(values, region)
         if bin_width is None:
-            chosen = bins_by_count(line, bins or 0, intensity_range)
+            chosen = bins_by_count(box, bins or 0, intensity_range)
         elif bin_origin is not None:
-            chosen = bins_from(line, bin_origin, bin_width)
+            chosen = bins_from(box, bin_origin, bin_width)
         else:
-            chosen = bins_by_width(line, bin_width, intensity_range)
-        levels = quantise(line, chosen, reach=0)
+            chosen = bins_by_width(box, bin_width, intensity_range)
+        grid = quantise(box, chosen, reach=1 if is_small else 0)
         if region.image.dtype.kind == "f":
             values.sort()
         else:
-            sort_whole_numbers(values, line.low, line.high)
+            sort_whole_numbers(values, box.low, box.high)
         _measure_intensities(values, region, energy_shift, row)
-        return spread_over(levels, region.mask)
+        return grid if is_small else spread_over(grid, region.mask)
 
     rows = np.zeros((len(regions), _END))
     volumes = not by_slice and any(region.image.ndim == 3 for region in regions)
