@@ -10,7 +10,7 @@ from fusion_plugins.extractors.texture.formulas.pair_features import (
 )
 from fusion_plugins.extractors.texture.formulas.spectrum import radius_of_corner
 from fusion_plugins.extractors.texture_maps.window import Indices
-from fusion_plugins.imaging.compiled import kernel
+from fusion_plugins.imaging.compiled import ZERO, kernel
 
 
 @kernel
@@ -35,7 +35,7 @@ def map_pairs(
         own, own_levels, values, terms = ranks[window], levels[window], out[window], 0
         side = own_levels[0] + 1
         for direction in range(len(starts) - 1):
-            filled = total = 0
+            filled = total = ZERO
             for pair in range(np.uint64(starts[direction]), np.uint64(starts[direction + 1])):
                 a, b = own[pairs[pair, 0]], own[pairs[pair, 1]]
                 i, j = max(a, b), min(a, b)
@@ -107,7 +107,7 @@ def _solve_mcc(
     spare: Floats,
 ) -> float:
     """Return the MCC from the matrix of the levels that are in a pair."""
-    rows = 0
+    rows = ZERO
     for rank in range(side):
         row_of[rank], spare[3, rows] = rows, marginal[rank]
         rows += marginal[rank] > 0

@@ -10,7 +10,7 @@ import numpy as np
 from fusion import Floats, Integers
 from fusion_plugins.extractors.texture.formulas.size_features import add_features_of_sizes
 from fusion_plugins.extractors.texture_maps.window import Indices
-from fusion_plugins.imaging.compiled import kernel
+from fusion_plugins.imaging.compiled import ZERO, kernel
 
 _MOST_NEIGHBOURS = 26
 
@@ -62,7 +62,7 @@ def map_zones(ranks: Indices, levels: Integers, pairs: Indices, out: Floats) -> 
     sizes, work = np.zeros(counts.shape[1] + 1, np.int64), np.zeros((2, max(counts.shape)))
     parents, members = np.zeros(pixels, np.uint32), np.zeros(pixels, np.uint32)
     for window in range(len(ranks)):
-        own, rows, columns = ranks[window], levels[window, 0] + 1, 1
+        own, rows, columns = ranks[window], levels[window, 0] + 1, ZERO + 1
         for pixel in range(pixels):
             parents[pixel], members[pixel] = pixel, 0
         for pair in range(len(pairs)):

@@ -6,7 +6,7 @@ from fusion import Floats, Integers
 from fusion_plugins.extractors.texture.formulas.entropy import entropy
 from fusion_plugins.extractors.texture.matrices.neighbours import tone_features
 from fusion_plugins.extractors.texture_maps.window import Indices
-from fusion_plugins.imaging.compiled import kernel
+from fusion_plugins.imaging.compiled import ZERO, kernel
 
 
 @kernel
@@ -24,7 +24,7 @@ def map_tones(ranks: Indices, levels: Integers, pairs: Indices, top: int, out: F
             a, b = pairs[pair, 0], pairs[pair, 1]
             tallies[a] += tones[b]
             tallies[b] += tones[a]
-        pixels = high = 0
+        pixels = high = ZERO
         for pixel in range(size):
             level = tones[pixel] >> 8
             if level:
