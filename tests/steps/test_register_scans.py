@@ -105,7 +105,7 @@ def test_release_0_2_0_still_starts_from_the_middles():
     assert np.array_equal(step.find([ct()], [mri])[0], step.find([ct()], [away])[0])
 
 
-@pytest.mark.parametrize(("name", "subject"), [("pet", "028"), ("mr_t1", "010")])
+@pytest.mark.parametrize(("name", "subject"), [("pet", "010"), ("pet", "028"), ("mr_t1", "010")])
 def test_real_sarcoma_returns_and_another_patient_is_refused(data, name, subject):
     """These are scans whose files are well aligned. The benchmark has the rates over all."""
     fixed, own, other = (

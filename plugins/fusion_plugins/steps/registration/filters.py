@@ -1,11 +1,15 @@
-"""Smooths and ranks pictures in single precision, several times as fast as SciPy does."""
+"""Smooths and ranks pictures, several times as fast as SciPy does.
+
+Sums are taken in double precision and rounded once, so that their order does not show in the
+result. A fit would magnify such a difference to a tenth of a pixel.
+"""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion import Floats
+from fusion import Floats, Mask
 from fusion_plugins.imaging.compiled import kernel, summing_kernel
 
 
@@ -15,7 +19,7 @@ def smooth(pixels: NDArray[Any], sigma: float | Floats, truncate: float = 4) -> 
     for axis, spread in enumerate(np.broadcast_to(sigma, out.ndim)):
         radius, size = int(truncate * spread + 0.5), out.shape[axis]
         weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / spread) ** 2)
-        weights = (weights / weights.sum()).astype(np.float32)
+        weights = weights[radius:] / weights.sum()
         around = np.arange(-radius, size + radius) % (2 * size)
         reflected = np.minimum(around, 2 * size - 1 - around)
         if axis == out.ndim - 1:
@@ -28,29 +32,38 @@ def smooth(pixels: NDArray[Any], sigma: float | Floats, truncate: float = 4) -> 
 
 
 @summing_kernel
-def _along_rows(rows: NDArray[Any], source: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
-    out, padded = np.zeros_like(rows), np.empty(len(source), np.float32)
+def _along_rows(rows: NDArray[Any], source: NDArray[Any], weights: Floats) -> NDArray[Any]:
+    """Filter each row, padded as `source` says, with symmetric weights given from the middle on."""
+    out, padded, total = np.empty_like(rows), np.empty(len(source)), np.empty(rows.shape[1])
+    radius = len(weights) - 1
     for y in range(len(rows)):
-        row, total = rows[y], out[y]
         for x in range(len(source)):
-            padded[x] = row[source[x]]
-        for tap in range(len(weights)):
-            weight, shifted = weights[tap], padded[tap:]
+            padded[x] = rows[y, source[x]]
+        total[:] = 0
+        for tap in range(radius + 1):
+            weight = weights[tap] if tap else weights[0] / 2
+            before, after = padded[radius - tap :], padded[radius + tap :]
             for x in range(len(total)):
-                total[x] += weight * shifted[x]
+                total[x] += weight * (before[x] + after[x])
+        for x in range(len(total)):
+            out[y, x] = total[x]
     return out
 
 
 @summing_kernel
-def _across_rows(rows: NDArray[Any], source: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
-    out = np.zeros_like(rows)
+def _across_rows(rows: NDArray[Any], source: NDArray[Any], weights: Floats) -> NDArray[Any]:
+    """Filter along the middle one of three axes, as `_along_rows` does along the last."""
+    out, total, radius = np.empty_like(rows), np.empty(rows.shape[2]), len(weights) - 1
     for z in range(rows.shape[0]):
         for y in range(rows.shape[1]):
-            total = out[z, y]
-            for tap in range(len(weights)):
-                weight, row = weights[tap], rows[z, source[y + tap]]
+            total[:] = 0
+            for tap in range(radius + 1):
+                weight = weights[tap] if tap else weights[0] / 2
+                before, after = rows[z, source[y + radius - tap]], rows[z, source[y + radius + tap]]
                 for x in range(len(total)):
-                    total[x] += weight * row[x]
+                    total[x] += weight * (np.float64(before[x]) + np.float64(after[x]))
+            for x in range(len(total)):
+                out[z, y, x] = total[x]
     return out
 
 
@@ -98,3 +111,20 @@ def moments(values: NDArray[Any], valid: NDArray[Any]) -> tuple[Floats, Floats]:
                 total += (values[a, at] - ours) * (values[b, at] - theirs) if valid[at] else 0.0
             covariances[a, b] = covariances[b, a] = total / count
     return means, covariances
+
+
+@summing_kernel
+def mix_channels(values: NDArray[Any], valid: Mask, means: Floats, weights: Floats) -> NDArray[Any]:
+    """Return `weights` times the centred (channel, pixel) values, with zero where not valid."""
+    out = np.empty((len(weights), len(valid)), np.float32)
+    for start in range(0, len(valid), 1024):
+        inside = valid[start : start + 1024]
+        for a in range(len(weights)):
+            total, mixed = np.zeros(len(inside)), out[a, start:]
+            for b in range(len(values)):
+                weight, mean, channel = weights[a, b], means[b], values[b, start:]
+                for at in range(len(inside)):
+                    total[at] += weight * (channel[at] - mean)
+            for at in range(len(inside)):
+                mixed[at] = total[at] if inside[at] else 0.0
+    return out

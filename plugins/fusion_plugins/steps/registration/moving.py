@@ -15,6 +15,15 @@ from fusion_plugins.imaging.pixels import usable
 if TYPE_CHECKING:
     from xarray import DataArray
 
+OF_THE_GRID = frozenset(
+    {"affine", "canvas", "exif_orientation", "frame_of_reference", "grid_of", "other_affines"}
+    | {"plane", "slice_positions", "slice_thickness", "space", "spacing", "stored_index"}
+    | {"unit", "unstated"}
+)
+"""The attributes that say where pixels lie. The others say what their values mean."""
+OF_OLD_PIXELS = frozenset({"decays", "ratio_everywhere", "stack"})
+"""The attributes that hold more values for each pixel, and so do not fit another grid."""
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -55,13 +64,9 @@ def moved_image(image: DataArray, grid: DataArray, placement: Placement, linear:
         pixels[placement.pull(np.isnan(image.values), grid, 0, "nearest")] = np.nan
     else:
         pixels = _move_linearly(image.values, grid, placement)
-    # The attributes that say what the values mean come from the image, not from the grid.
-    meaning = {name: image.attrs.get(name, False) for name in ("padded", "is_ratio")}
-    meaning["value_unit"] = image.attrs.get("value_unit", "")
     shown = ~image.coords["padding"] if "padding" in image.coords else np.ones(image.shape, bool)
     padding = ~placement.pull(np.asarray(shown), grid, 0, "grid-constant")
-    moved = grid.copy(deep=False, data=pixels).assign_attrs(meaning)
-    return moved.assign_coords(padding=(grid.dims, padding))
+    return _wrap(pixels, image, grid).assign_coords(padding=(grid.dims, padding))
 
 
 def _move_linearly(values: NDArray[Any], grid: DataArray, placement: Placement) -> NDArray[Any]:
@@ -76,8 +81,16 @@ def _move_linearly(values: NDArray[Any], grid: DataArray, placement: Placement) 
 
 def moved_mask(mask: DataArray, grid: DataArray, placement: Placement) -> DataArray:
     """Move a mask and its object numbers onto `grid`."""
-    out = grid.copy(deep=False, data=placement.pull(mask.values, grid, 0, "grid-constant"))
+    out = _wrap(placement.pull(mask.values, grid, 0, "grid-constant"), mask, grid)
     if "object" in mask.coords:
         numbers = placement.pull(mask.coords["object"].values, grid, 0, "grid-constant")
         out = out.assign_coords(object=(out.dims, numbers))
     return out
+
+
+def _wrap(pixels: NDArray[Any], source: DataArray, grid: DataArray) -> DataArray:
+    """Return pixels that lie where those of `grid` do, and mean what those of `source` mean."""
+    moved = grid.copy(deep=False, data=pixels).drop_vars("object", errors="ignore")
+    meaning = source.attrs.keys() - OF_THE_GRID - OF_OLD_PIXELS
+    moved.attrs = {name: value for name, value in grid.attrs.items() if name in OF_THE_GRID}
+    return moved.assign_attrs({name: source.attrs[name] for name in sorted(meaning)})

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from fusion import Floats, Mask
-from fusion_plugins.steps.registration.filters import moments, rank_shares, smooth
+from fusion_plugins.steps.registration.filters import mix_channels, moments, rank_shares, smooth
 from fusion_plugins.steps.registration.interpolation import interpolate_grid
 
 MOST_COMPONENTS = 3
@@ -65,9 +65,9 @@ def reduce_picture(picture: Picture, steps: Floats) -> Picture:
             places = np.clip(start[axis] + steps[axis] * np.arange(shape[axis]), 0, last)
             below = places.astype(int)
             low, high = out.take(below, axis), out.take(np.minimum(below + 1, last), axis)
-            part = (places - below).astype(np.float32).reshape(-1, *[1] * (out.ndim - axis - 1))
-            out = low + part * (high - low)
-        return out
+            part = (places - below).reshape(-1, *[1] * (out.ndim - axis - 1))
+            out = (1 - part) * low + part * high
+        return out.astype(np.float32, copy=False)
 
     weight = np.ones(shape, np.float32) if picture.valid.all() else shrink(picture.valid)
     valid = weight > 0.5
@@ -87,10 +87,8 @@ def whiten(values: NDArray[Any], valid: Mask, most: int) -> NDArray[Any]:
     kept = np.flatnonzero(variances > max(1e-4 * variances[-1], 1e-12))[::-1][:most]
     if not len(kept):
         return np.zeros((1, *valid.shape), np.float32)
-    weights = (axes[:, kept] / np.sqrt(variances[kept])).T.astype(np.float32)
-    components = np.dot(weights, flat - means[:, None].astype(np.float32))
-    components *= valid.ravel()
-    return np.asarray(components.reshape(-1, *valid.shape))
+    weights = (axes[:, kept] / np.sqrt(variances[kept])).T.copy()
+    return mix_channels(flat, valid.ravel(), means, weights).reshape(-1, *valid.shape)
 
 
 def detail(picture: Picture, unlike: bool = False) -> Picture:

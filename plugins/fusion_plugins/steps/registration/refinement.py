@@ -72,10 +72,12 @@ def matched_points(fixed: Picture, moving: Picture, matrix: Floats) -> Matched |
     if len(flat) < FEWEST_POINTS:
         return None
     # Find the mixture of each side's channels that correlates best with the other's.
-    ours, theirs = (each.reshape(len(each), -1) for each in (fixed.values, moved.values * both))
+    ours, theirs = (
+        each.values.reshape(len(each.values), -1).T.take(flat, axis=0).T for each in (fixed, moved)
+    )
     left, _, right = np.linalg.svd(ours @ theirs.T)
-    target = np.tensordot(left[:, 0], fixed.values, 1)
-    source = np.tensordot(right[0], moving.values, 1)
+    target = np.tensordot(left[:, 0], fixed.values, 1).astype(float)
+    source = np.tensordot(right[0], moving.values, 1).astype(float)
 
     # Points off the lattice keep interpolation from favouring whole-pixel shifts.
     rng = np.random.default_rng(0)
@@ -87,7 +89,7 @@ def matched_points(fixed: Picture, moving: Picture, matrix: Floats) -> Matched |
         ndimage.correlate1d(source, [-0.5, 0, 0.5], axis, mode="nearest")
         for axis in range(source.ndim)
     ]
-    return Matched(places, wanted.astype(float), np.array([source, *slopes]), moving.valid)
+    return Matched(places, wanted, np.array([source, *slopes]), moving.valid)
 
 
 def refine(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion import MICROMETRES, Floats
-from fusion_plugins.steps.registration.pictures import THINNEST
+from fusion_plugins.steps.registration.pictures import THINNEST, matrix_of
 from fusion_plugins.steps.registration.refinement import FEWEST_POINTS, Transform
 from fusion_plugins.steps.registration.scans.agreement import Fit, ScanPair
 from fusion_plugins.steps.registration.scans.edges import (
@@ -25,17 +25,25 @@ from fusion_plugins.steps.registration.search import turns_within
 if TYPE_CHECKING:
     from xarray import DataArray
 
-NEAR, FAR = 12.0, 28.0
-"""In millimetres, how far a scan may move and still confirm its file, and where that ends."""
-MARGINS = (0.12, 0.33)
-"""In nats, what a scan must share beyond its mirror image for a quality of 2, near and far."""
-SHARP_MARGIN = 0.2
-"""The least for scans of like resolution, which share more than PET and CT can."""
+NEAR, FAR = 16.0, 32.0
+"""How far a scan may move and still confirm its file, and where that ends, as `_distance` says."""
+NEEDED = (0.18, 0.3)
+"""The evidence that gives a quality of 2, near the stated place and far from it."""
+ASIDE = 10.0
+"""The shift in millimetres that is clearly a wrong one."""
+USUAL_VOLUME, LARGEST_VOLUME = 1e5, 2e6
+"""In cubic millimetres, the overlap at which the evidence is in nats, and where it stops rising."""
+PRIOR = 0.1
+"""The weight of the stated place in the choice between fits."""
+BEHIND = 0.25
+"""A fit whose score is further behind the best is not taken to the next resolution."""
+POINTS = (1500, 4000, 16_000)
+"""The points that are compared at each resolution."""
 SMALLEST = 40.0
 """A specimen under this many millimetres across is treated as if it were enlarged to that."""
 STRIDE = np.radians(14)
-MANY_VOXELS = 100_000
-"""With more voxels than this, the last fit hardly needs a large overlap to hold it in place."""
+SLIDE = 6.0
+"""A limb changes little along the body, so fits start again this many millimetres up and down."""
 
 
 def is_scan(image: DataArray) -> bool:
@@ -78,11 +86,7 @@ def align_scans(
 
 
 def _align(first: Scan, second: Scan, kind: Transform, turns: list[Floats]) -> tuple[Floats, float]:
-    """Return the matrix between the scans' coordinates, and its quality.
-
-    Smooth scans of anyone agree somewhere. The second scan's mirror image, which is as smooth and
-    has the same box, shows how well; the quality counts only what the scan shares beyond that.
-    """
+    """Return the matrix between the scans' coordinates, and its quality."""
     layers, level = tissue_layers(first), brightness(second)
     small, large = sorted((first.volume, second.volume))
     fine = max(first.voxel, second.voxel, np.cbrt(large / 2e6))
@@ -93,23 +97,47 @@ def _align(first: Scan, second: Scan, kind: Transform, turns: list[Floats]) -> t
         for each in set(resolutions)
     }
     levels = [edges[each] for each in resolutions]
-    cover = 0.3 if small / fine**3 > MANY_VOXELS else 1.0
-    best = ScanPair(*levels[2], 20_000).fit(_search(levels, kind, turns).matrix, kind, 25, cover)
-    mirrored = [(ours, theirs.mirrored(second.middle)) for ours, theirs in levels]
-    # Turned far enough, the mirror image of a symmetric head would fit as well as the head.
-    slight = [turn for turn in turns if np.trace(turn) > 1 + 2 * np.cos(2 * STRIDE)]
-    chance = ScanPair(*mirrored[2], 20_000).fit(_search(mirrored, kind, slight).matrix, kind, 5)
-    middle = np.array([*second.middle, 1])
-    needed = np.interp(np.linalg.norm(best.matrix @ middle - middle), (NEAR, FAR), MARGINS)
-    if second.voxel < 2 * first.voxel:
-        needed = max(needed, SHARP_MARGIN)
-    return best.matrix, max(1 + float((best.information - chance.information) / needed), 0.0)
+    best = _search(levels, kind, turns, second.middle)
+    loss, volume = ScanPair(levels[2], 8000).measure_loss(best, ASIDE)
+    # Smooth scans of anyone agree somewhere, and more easily in a small overlap. But only the same
+    # anatomy agrees much less as soon as it is shifted.
+    evidence = max(loss, 0) * np.cbrt(min(volume, LARGEST_VOLUME) / USUAL_VOLUME)
+    needed = np.interp(_distance(best, second.middle), (NEAR, FAR), NEEDED)
+    return best, float(2 * evidence / needed)
 
 
-def _search(levels: list[tuple[Edges, Edges]], kind: Transform, turns: list[Floats]) -> Fit:
-    """Return the best fit from the stated place, and from the best places near it and anywhere."""
+def _search(
+    levels: list[tuple[Edges, Edges]], kind: Transform, turns: list[Floats], middle: Floats
+) -> Floats:
+    """Return the best matrix from the stated place, and the best places near it and anywhere."""
+
+    def refit(pair: ScanPair, starts: Sequence[Floats], rounds: int) -> list[Fit]:
+        return sorted((pair.fit(each, kind, rounds) for each in starts), key=cost)
+
+    def cost(fit: Fit) -> float:
+        return float(PRIOR * np.log1p((_distance(fit.matrix, middle) / 20) ** 2) - fit.score)
+
     near, anywhere = best_places(*levels[0], turns, FAR)
     starts = {each.tobytes(): each for each in (np.eye(4), *near[:3], *anywhere[:2])}
-    rough, finer = ScanPair(*levels[0], 1500), ScanPair(*levels[1], 4000)
-    fits = sorted((rough.fit(each, kind, 12) for each in starts.values()), key=lambda f: -f.score)
-    return max((finer.fit(each.matrix, kind, 15) for each in fits[:3]), key=lambda f: f.score)
+    rough, finer, finest = map(ScanPair, levels, POINTS)
+    fits = refit(rough, list(starts.values()), 12)
+    fits = refit(finer, _pick_distinct(fits, middle), 20)
+    slid = [matrix_of(np.eye(3), np.array([0, 0, by])) @ fits[0].matrix for by in (SLIDE, -SLIDE)]
+    fits = sorted(fits + refit(finer, slid, 20), key=cost)
+    return refit(finest, _pick_distinct(fits, middle), 30)[0].matrix
+
+
+def _pick_distinct(fits: list[Fit], middle: Floats) -> list[Floats]:
+    """Return the matrices of up to three fits that differ, and score nearly as the first does."""
+    kept: list[Floats] = []
+    for fit in fits:
+        is_new = all(_distance(np.linalg.solve(each, fit.matrix), middle) > 2 for each in kept)
+        if is_new and fit.score >= fits[0].score - BEHIND:
+            kept.append(fit.matrix)
+    return kept[:3]
+
+
+def _distance(matrix: Floats, middle: Floats) -> float:
+    """Return how far a matrix moves a scan. A degree of turn counts as a millimetre of shift."""
+    turn = np.linalg.norm(matrix[:3, :3] - np.eye(3)) * np.degrees(0.5**0.5)
+    return float(np.hypot(np.linalg.norm(matrix[:3] @ [*middle, 1] - middle), turn))

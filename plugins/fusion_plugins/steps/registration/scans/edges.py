@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -44,22 +46,35 @@ class Scan:
 
 @dataclass(frozen=True)
 class Edges:
+    """A scan at one resolution."""
+
     gradients: NDArray[Any]
-    """The gradients as (z, y, x, layer, 3), along the scanner's axes and shorter than 1."""
+    """The gradients as (layer, 3, z, y, x), along the scanner's axes and shorter than 1."""
+    layers: NDArray[Any]
+    """The smoothed layers, as (layer, z, y, x)."""
     level: NDArray[Any]
     """The brightness, from 0 to 1."""
     valid: Mask
     affine: Floats
+    resolution: float
 
-    def places(self) -> Floats:
-        """Return the scanner's coordinates of the valid voxels, as homogeneous (voxels, 4)."""
-        indices = np.argwhere(self.valid)
-        return np.asarray(np.column_stack([indices, np.ones(len(indices))]) @ self.affine.T, float)
+    def corners(self) -> Floats:
+        """Return the scanner's coordinates of the grid's corners, as homogeneous (4, 8)."""
+        indices = list(product(*((0, size - 1) for size in self.valid.shape), [1]))
+        return np.asarray(self.affine @ np.transpose(indices))
 
-    def mirrored(self, middle: Floats) -> Edges:
-        """Return the edges mirrored through a point, along all three axes."""
-        mirror = matrix_of(-np.eye(3), 2 * middle)
-        return replace(self, gradients=-self.gradients, affine=mirror @ self.affine)
+    @cached_property
+    def fields(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The level and the first layer's gradients, each as (z, y, x, channel) with a weight last.
+
+        A border of one voxel without weight lets each point fade out of the overlap smoothly.
+        """
+        weight = np.pad(self.valid, 1)
+        levels, gradients = (
+            np.stack([*(np.pad(each, 1, "edge") for each in channels), weight], axis=-1)
+            for channels in ([self.level], self.gradients[0])
+        )
+        return levels, gradients
 
 
 def scan_of(channels: Sequence[NDArray[Any]], affine: Floats) -> Scan:
@@ -116,7 +131,8 @@ def tissue_layers(scan: Scan) -> NDArray[Any]:
     level = brightness(scan)[0]
     low, high = np.percentile(_sample(level, valid), [0.1, 99.9])
     knots = np.linspace(low, high, 4, dtype=np.float32)
-    return np.array([np.clip(level, knots[at], knots[at + 1]) for at in range(3)])
+    thirds = [np.clip(level, knots[at], knots[at + 1]) for at in range(3)]
+    return np.array(thirds) * np.float32(3 / ((high - low) or 1))
 
 
 def brightness(scan: Scan) -> NDArray[Any]:
@@ -137,15 +153,14 @@ def edges_of(scan: Scan, layers: NDArray[Any], resolution: float, pitch: float) 
     steps = np.maximum(np.minimum(pitch / spacing, np.divide(layers.shape[1:], 4)), 1).astype(int)
     smooth, valid, start = _smooth(layers, scan.picture.valid, sigma, steps)
     affine = scan.affine @ matrix_of(np.diag(steps), start)
-    slopes = np.stack(np.gradient(smooth, axis=(1, 2, 3)), axis=-1)
-    gradients = slopes.reshape(-1, 3) @ np.linalg.inv(affine[:3, :3]).astype(np.float32)
-    gradients = np.moveaxis(gradients.reshape(slopes.shape), 0, 3)
-    squares = np.einsum("...ka,...ka->...", gradients, gradients)
+    slopes = np.stack(np.gradient(smooth, axis=(1, 2, 3)), axis=1).reshape(len(layers), 3, -1)
+    gradients = np.linalg.inv(affine[:3, :3]).T.astype(np.float32) @ slopes
+    squares = np.einsum("kap,kap->p", gradients, gradients).reshape(valid.shape)
     faint = np.sqrt(_sample(squares, valid)).mean() * (1 if len(layers) > 1 else 2)
-    lengths = np.sqrt(squares + faint**2 + 1e-12)
-    gradients = np.asarray(gradients / lengths[..., None, None], np.float32, "C")
+    gradients /= np.sqrt(squares + faint**2 + 1e-12).ravel()
     level = _smooth(layers.sum(axis=0, keepdims=True), scan.picture.valid, sigma / 2, steps)[0][0]
-    return Edges(gradients, _spread(level, valid), valid, affine)
+    gradients = gradients.reshape(-1, 3, *valid.shape)
+    return Edges(gradients, smooth, _spread(level, valid), valid, affine, resolution)
 
 
 def _spread(level: NDArray[Any], valid: Mask) -> NDArray[Any]:
@@ -170,4 +185,5 @@ def _smooth(
         mixed = np.tensordot(stack, weights.astype(np.float32), (axis + 1, 1))
         stack = np.moveaxis(mixed, -1, axis + 1)
     kept = valid[tuple(slice(a, None, b) for a, b in zip(start, steps, strict=True))]
-    return stack[:-1] / np.maximum(stack[-1], 1e-20), kept, start
+    smooth = np.divide(stack[:-1], np.maximum(stack[-1], 1e-20), order="C")
+    return smooth, np.ascontiguousarray(kept), start

@@ -11,8 +11,10 @@ from fusion_plugins.imaging.compiled import summing_kernel
 BINS = 16
 RIDGE = 0.003
 """Keeps a layer that has hardly an edge in the overlap from fitting noise."""
-LEVEL, WEIGHT, VALUE = 3, 4, 3
-"""A field has three gradients, a level and a weight. A reading has three slopes and a value."""
+LEVEL, WEIGHT, VALUE = 0, -1, 3
+"""A field has a level or three gradients, then a weight. A reading has three slopes and a value."""
+FLAT_LAYER, FLAT_LEVEL = 0.003, 0.001
+"""The variances within a window, of a layer and of the level, that count as no contrast."""
 
 
 @summing_kernel
@@ -64,7 +66,7 @@ def explained_edges(
                     products[k, j] += weight * layers[at, k, a] * layers[at, j, a]
     mixture = np.linalg.solve(products + (RIDGE * np.trace(products) + 1e-9) * np.eye(kinds), cross)
     share = (mixture * cross).sum() / energy
-    by_place, by_back, by_read = np.zeros((count, 3)), np.zeros((3, 3)), np.zeros(WEIGHT + 1)
+    by_place, by_back, by_read = np.zeros((count, 3)), np.zeros((3, 3)), np.zeros(4)
     for at in range(count):
         by_read[:] = 0
         for a in range(3):
@@ -77,7 +79,7 @@ def explained_edges(
                 by_read[b] += by_seen * back[a, b]
                 by_back[a, b] += by_seen * read[at, b, VALUE]
         for a in range(3):
-            for c in range(WEIGHT + 1):
+            for c in range(4):
                 by_place[at, a] += by_read[c] * read[at, c, a]
     return share, by_place / energy, by_back / energy
 
@@ -113,3 +115,75 @@ def shared_information(bins: NDArray[Any], read: NDArray[Any]) -> tuple[float, f
         for a in range(3):
             by_place[at, a] = by_weight * read[at, WEIGHT, a] + by_level * read[at, LEVEL, a]
     return information, total, by_place / total
+
+
+@summing_kernel
+def local_information(
+    layers: NDArray[Any], windows: NDArray[Any], read: NDArray[Any]
+) -> tuple[float, Floats]:
+    """Return the nats that three `layers` tell of the read levels, and the derivative by place.
+
+    Each window has a linear fit of its own, so shading, and a tumour that only one scan shows, do
+    no harm elsewhere (after Wein et al. 2008, doi:10.1016/j.media.2008.06.006).
+    """
+    sums, terms = np.zeros((windows.max() + 1, 5, 5)), np.ones(5)
+    for at in range(len(layers)):
+        terms[0], terms[1], terms[2] = layers[at, 0], layers[at, 1], layers[at, 2]
+        terms[3] = read[at, LEVEL, VALUE]
+        for side in range(2):
+            window = windows[at, side]
+            for a in range(5):
+                weighted = read[at, WEIGHT, VALUE] * terms[a]
+                for b in range(a + 1):
+                    sums[window, a, b] += weighted * terms[b]
+    fits = np.zeros((len(sums), 11))
+    information, total = 0.0, 1e-9
+    for window in range(len(sums)):
+        if sums[window, 4, 4] > 1e-6:
+            _fit_window(sums[window], fits[window])
+            information += sums[window, 4, 4] * fits[window, 10]
+            total += sums[window, 4, 4]
+    information /= total
+    by_place = np.zeros((len(layers), 3))
+    for at in range(len(layers)):
+        by_level, by_weight = 0.0, 0.0
+        for side in range(2):
+            fit = fits[windows[at, side]]
+            seen = read[at, LEVEL, VALUE] - fit[3]
+            left = seen - fit[4] * (layers[at, 0] - fit[0])
+            left -= fit[5] * (layers[at, 1] - fit[1]) + fit[6] * (layers[at, 2] - fit[2])
+            by_level += seen * fit[7] - left * fit[8]
+            by_weight += (seen**2 * fit[7] - left**2 * fit[8]) / 2 + fit[9] - information
+        by_level *= read[at, WEIGHT, VALUE]
+        for a in range(3):
+            by_place[at, a] = by_weight * read[at, WEIGHT, a] + by_level * read[at, LEVEL, a]
+    return information, by_place / total
+
+
+@summing_kernel
+def _fit_window(sums: Floats, fit: Floats) -> None:
+    """Fit the level to the layers, from the lower triangle of the sums of their products.
+
+    `fit` gets the four means, the three slopes, the inverse variances of the level and of what is
+    left of it, the constant in the derivative by a point's weight, and the information.
+    """
+    moments = np.empty((4, 4))
+    for a in range(4):
+        fit[a] = sums[4, a] / sums[4, 4]
+        for b in range(a + 1):
+            moments[a, b] = moments[b, a] = sums[a, b] / sums[4, 4] - fit[a] * fit[b]
+        moments[a, a] += FLAT_LAYER if a < 3 else FLAT_LEVEL
+    fit[7] = 1 / moments[3, 3]
+    # Elimination leaves the slopes in the last column, and the residual variance below them.
+    for a in range(3):
+        for b in range(4):
+            if b != a:
+                factor = moments[b, a] / moments[a, a]
+                for c in range(4):
+                    moments[b, c] -= factor * moments[a, c]
+    fit[8], penalty = 1 / moments[3, 3], FLAT_LEVEL
+    for a in range(3):
+        fit[4 + a] = moments[a, 3] / moments[a, a]
+        penalty += FLAT_LAYER * fit[4 + a] ** 2
+    fit[10] = np.log(fit[8] / fit[7]) / 2
+    fit[9] = fit[10] + (FLAT_LEVEL * fit[7] - penalty * fit[8]) / 2

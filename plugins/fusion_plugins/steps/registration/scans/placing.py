@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -27,8 +26,7 @@ def best_places(
     The first list has only shifts within `reach` of the stated position, and the second any.
     """
     linear, ours = first.affine[:3, :3], np.array(first.valid.shape)
-    corners = np.array(list(product(*((0, size - 1) for size in second.valid.shape))))
-    corners = corners @ second.affine[:3, :3].T + second.affine[:3, 3]
+    corners = second.corners()[:3].T
     middle = corners.mean(axis=0)
     # The second scan is turned about its middle, and put on a grid that is parallel to the first's.
     theirs = np.ceil(np.ptp(np.linalg.solve(linear, corners.T), axis=1)).astype(int) + 1
@@ -50,11 +48,10 @@ def best_places(
     by_layer, by_square, by_valid = (fft.rfftn(each, shape) for each in (layers, squares, ones))
     ridge = 0.01 * squares.sum(axis=0).mean(where=first.valid) + 1e-9
     to_index = np.linalg.inv(second.affine)
-    field = np.ascontiguousarray(np.moveaxis(second.gradients[..., 0, :], -1, 0))
     found: tuple[list[tuple[float, Floats]], ...] = ([], [])
     for turn in turns:
         places = to_index[:3, :3] @ (turn @ offsets + middle[:, None]) + to_index[:3, 3:]
-        values, valid = interpolate_at(field, second.valid, places)
+        values, valid = interpolate_at(second.gradients[0], second.valid, places)
         values = turn.T.astype(np.float32) @ values * valid
         stack = np.vstack([values, np.square(values).sum(axis=0), valid], dtype=np.float32)
         spectra = fft.rfftn(stack.reshape(5, *theirs), shape).conj()
@@ -74,6 +71,6 @@ def best_places(
 
 def _uncorrelated(edges: Edges) -> NDArray[Any]:
     """Return mixtures of the layers' gradients that do not correlate, as (layer, 3, z, y, x)."""
-    gradients = edges.gradients * edges.valid[..., None, None]
-    _, axes = np.linalg.eigh(np.einsum("zyxka,zyxja->kj", gradients, gradients))
-    return np.asarray(np.einsum("zyxka,kj->jazyx", gradients, axes), np.float32, "C")
+    gradients = edges.gradients * edges.valid
+    _, axes = np.linalg.eigh(np.einsum("kazyx,jazyx->kj", gradients, gradients))
+    return np.asarray(np.einsum("kazyx,kj->jazyx", gradients, axes), np.float32, "C")
