@@ -101,7 +101,10 @@ def _align(first: Scan, second: Scan, kind: Transform, turns: list[Floats]) -> t
     loss, volume = ScanPair(levels[2], 8000).measure_loss(best, ASIDE)
     # Smooth scans of anyone agree somewhere, and more easily in a small overlap. But only the same
     # anatomy agrees much less as soon as it is shifted.
-    evidence = max(loss, 0) * np.cbrt(min(volume, LARGEST_VOLUME) / USUAL_VOLUME)
+    largest = LARGEST_VOLUME
+    if first.is_ct == second.is_ct and second.voxel < 2 * first.voxel:
+        largest = USUAL_VOLUME  # In scans of one kind, any two heads agree over a large volume.
+    evidence = max(loss, 0) * np.cbrt(min(volume, largest) / USUAL_VOLUME)
     needed = np.interp(_distance(best, second.middle), (NEAR, FAR), NEEDED)
     return best, float(2 * evidence / needed)
 
