@@ -136,6 +136,17 @@ def test_channels_masks_and_patches_move_together():
     assert patches["he"] == patches["shg"] == patches["tpef"]
 
 
+@pytest.mark.parametrize(("marked", "plain"), [("he", "shg"), ("shg", "he")])
+def test_what_the_values_mean_stays_with_each_channel(marked, plain):
+    meaning, sample = {"mean_only": True, "is_ratio": True, "value_unit": "ns"}, shifted()
+    images = {**sample.images, marked: sample.images[marked].assign_attrs(meaning)}
+    masks = {"tpef": sample.masks["tpef"].assign_attrs(of_objects=True)}
+    after = Register(transform="translation").apply(replace(sample, images=images, masks=masks))
+    assert after.images[marked].attrs.items() >= meaning.items()
+    assert not meaning.keys() & after.images[plain].attrs.keys()
+    assert [name for name, mask in after.masks.items() if mask.attrs.get("of_objects")] == ["tpef"]
+
+
 @pytest.mark.parametrize(("first", "owner"), [("he", "shg"), ("shg", "shg"), ("shg", "he")])
 def test_a_drawn_mask_goes_with_the_channel_that_it_is_named_for(first, owner):
     sample = shifted()

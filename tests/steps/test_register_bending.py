@@ -71,5 +71,7 @@ def test_volumes_are_not_bent():
 @pytest.mark.parametrize("shape", [(40, 31), (3, 20, 9)])
 def test_filters_agree_with_scipy(shape):
     pixels = np.random.default_rng(0).normal(size=shape).round(1)
-    assert smooth(pixels, 2.5) == pytest.approx(ndimage.gaussian_filter(pixels, 2.5), abs=1e-5)
+    # A difference in the last digit would move the fits of stored predictors.
+    expected = ndimage.gaussian_filter(pixels.astype(np.float32), 2.5)
+    assert np.array_equal(smooth(pixels, 2.5), expected)
     assert rank_shares(pixels.ravel()) == pytest.approx((rankdata(pixels) - 0.5) / pixels.size)

@@ -8,6 +8,14 @@ from scipy.spatial.transform import Rotation
 import fusion
 from benchmarks.scan_registration import middle, moved, scan, shift
 from fusion_plugins import release_0_2_0
+from fusion_plugins.steps.registration.refinement import generators
+from fusion_plugins.steps.registration.scans.agreement import ScanPair
+from fusion_plugins.steps.registration.scans.edges import (
+    brightness,
+    edges_of,
+    scan_of,
+    tissue_layers,
+)
 from fusion_plugins.steps.registration.step import Register
 from tests.steps.test_register import image, pair, worst_error
 
@@ -95,6 +103,40 @@ def test_the_files_can_be_trusted():
     away = scan(mri.values, shift([500, 0, 0]) @ mri.attrs["affine"])
     with pytest.raises(fusion.InputError, match="different places"):
         step.apply(fusion.Sample("one", {"ct": ct(), "mri": away}))
+
+
+def test_the_slope_of_the_score_is_its_derivative():
+    first, second = (scan_of([each.values], each.attrs["affine"]) for each in (ct(), oblique_mri()))
+    edges = edges_of(first, tissue_layers(first), 3, 3), edges_of(second, brightness(second), 3, 2)
+    scans, matrix = ScanPair(edges, 3000), shift([2, -1, 1]) @ turn(3, 2, -4)
+    points = scans._scatter_points(matrix)
+    for step in 1e-4 * generators("rigid", 3):
+        ahead, behind = (scans._score(points, matrix + each)[0].score for each in (step, -step))
+        slope = np.sum(scans._score(points, matrix)[1] * step[:3])
+        assert (ahead - behind) / 2 == pytest.approx(slope, rel=0.03, abs=2e-7)
+
+
+def test_noise_does_not_pull_a_scan_to_half_a_voxel():
+    """Interpolation averages noise away most between voxels, which a lattice of points rewards."""
+    tissues = ct()
+    smooth = ndimage.gaussian_filter(np.clip(tissues.values, -300, 100), (2, 3, 3))
+    noise = np.random.default_rng(0).normal(0, 0.5 * smooth.std(), smooth.shape)
+    pet = scan((smooth + noise + 600)[:, ::3, ::3], CT_AFFINE @ np.diag([1, 3, 3, 1]))
+    matrix, _ = Register(transform="translation").find([tissues], [pet])
+    assert abs(matrix[0, 3]) < 0.2
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ("pyradiomics/brain1_image.nrrd", "pyradiomics/brain2_image.nrrd"),
+        ("sts-pet-ct-mr/STS_002/ct.nii.gz", "sts-pet-ct-mr/STS_051/pet.nii.gz"),
+    ],
+    ids=["two heads", "two round tumours"],
+)
+def test_another_patient_of_like_anatomy_is_refused(data, files):
+    own, other = (fusion.read_image(data / each) for each in files)
+    assert Register().find([own], [other])[1] < 2
 
 
 def test_release_0_2_0_still_starts_from_the_middles():

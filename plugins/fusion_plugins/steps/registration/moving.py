@@ -66,7 +66,7 @@ def moved_image(image: DataArray, grid: DataArray, placement: Placement, linear:
         pixels = _move_linearly(image.values, grid, placement)
     shown = ~image.coords["padding"] if "padding" in image.coords else np.ones(image.shape, bool)
     padding = ~placement.pull(np.asarray(shown), grid, 0, "grid-constant")
-    return _wrap(pixels, image, grid).assign_coords(padding=(grid.dims, padding))
+    return _wrap(pixels, image, grid, placement).assign_coords(padding=(grid.dims, padding))
 
 
 def _move_linearly(values: NDArray[Any], grid: DataArray, placement: Placement) -> NDArray[Any]:
@@ -81,16 +81,17 @@ def _move_linearly(values: NDArray[Any], grid: DataArray, placement: Placement) 
 
 def moved_mask(mask: DataArray, grid: DataArray, placement: Placement) -> DataArray:
     """Move a mask and its object numbers onto `grid`."""
-    out = _wrap(placement.pull(mask.values, grid, 0, "grid-constant"), mask, grid)
-    if "object" in mask.coords:
-        numbers = placement.pull(mask.coords["object"].values, grid, 0, "grid-constant")
-        out = out.assign_coords(object=(out.dims, numbers))
-    return out
+    return _wrap(placement.pull(mask.values, grid, 0, "grid-constant"), mask, grid, placement)
 
 
-def _wrap(pixels: NDArray[Any], source: DataArray, grid: DataArray) -> DataArray:
+def _wrap(
+    pixels: NDArray[Any], source: DataArray, grid: DataArray, placement: Placement
+) -> DataArray:
     """Return pixels that lie where those of `grid` do, and mean what those of `source` mean."""
     moved = grid.copy(deep=False, data=pixels).drop_vars("object", errors="ignore")
+    if "object" in source.coords:
+        numbers = placement.pull(source.coords["object"].values, grid, 0, "grid-constant")
+        moved = moved.assign_coords(object=(grid.dims, numbers))
     meaning = source.attrs.keys() - OF_THE_GRID - OF_OLD_PIXELS
     moved.attrs = {name: value for name, value in grid.attrs.items() if name in OF_THE_GRID}
     return moved.assign_attrs({name: source.attrs[name] for name in sorted(meaning)})

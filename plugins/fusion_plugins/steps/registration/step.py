@@ -59,7 +59,7 @@ class Register(Step):
     max_scale: float = Field(default=1.25, ge=1, le=4)
     """The largest scale factor to search for, beyond that of the pixel sizes or the image sizes."""
     min_quality: float = Field(default=2, ge=0)
-    """A registration below this quality has failed. Unrelated images give 1 to 1.8."""
+    """A registration below this quality has failed. Unrelated images rarely reach 1.8."""
     failed: Literal["refuse", "exclude"] = "refuse"
     """Whether a failure, or a missing image, stops the run, or empties that sample's regions."""
     interpolation: Literal["linear", "nearest"] = "linear"
@@ -107,7 +107,7 @@ class Register(Step):
                     masks[name] = moved_mask(mask, grid, placement)
         for name in registered:
             own = masks[name].values if name in masks else True
-            masks[name] = on_grid(shared & own, masks.get(name, grid))
+            masks[name] = on_grid(shared & own, masks.get(name, images[name]))
         return replace(sample, images=images, masks=masks, findings=findings, emptied=emptied)
 
     def find(self, fixed: Sequence[DataArray], moving: Sequence[DataArray]) -> tuple[Floats, float]:
@@ -174,7 +174,7 @@ class Register(Step):
         caption = (
             "The fixed channels in magenta and the moved ones in green; the pale part is outside "
             "the region. Quality compares the agreement as aligned with what chance gives: "
-            f"unrelated images give 1 to 1.8, and below {self.min_quality:g} counts as failed."
+            f"unrelated images rarely reach 1.8, and below {self.min_quality:g} counts as failed."
         )
         draw = partial(overlay.draw, rows)
         return [Exhibit("registration", "Registration", caption, draw=draw)] if rows else []

@@ -24,8 +24,6 @@ STRONGEST = 0.25
 """The share of the first scan's points that count as edges."""
 WEIGHTS = np.array([0.4, 0.3, 0.3])
 """The weights in the score of the mutual information, the local information and the edges."""
-COVER = 0.7
-"""The weight in the score of the volume that both scans cover."""
 WINDOW = 7.0
 """The side of the windows in which the local information is measured, in units of resolution."""
 
@@ -57,8 +55,9 @@ class Points:
 class ScanPair:
     """Two scans at one resolution: points of the first, which are looked up in the second."""
 
-    def __init__(self, scans: tuple[Edges, Edges], count: int) -> None:
-        (self.first, self.second), self.count = scans, count
+    def __init__(self, scans: tuple[Edges, Edges], count: int, cover: float = 1.0) -> None:
+        """Compare about `count` points. `cover` is the power of the volume in the evidence."""
+        (self.first, self.second), self.count, self.cover = scans, count, cover
         self.levels, self.gradients = self.second.fields
         self.to_index = matrix_of(np.eye(3), np.ones(3)) @ np.linalg.inv(self.second.affine)
 
@@ -117,10 +116,10 @@ class ScanPair:
             matrix[:3, :3].T.copy(),
         )
         parts = np.maximum([shared, local, edges], 0) + 1e-6
-        score = WEIGHTS @ np.log(parts) + COVER * np.log(weight * points.cell)
+        score = WEIGHTS @ np.log(parts) + self.cover * np.log(weight * points.cell)
         gains = WEIGHTS / parts
         by_place = gains[0] * by_shared + gains[1] * by_local
-        by_place += levels[:, -1, :3] * (COVER / weight)
+        by_place += levels[:, -1, :3] * (self.cover / weight)
         slope = by_place.T @ points.places + gains[2] * by_edges.T @ edge_places
         slope = self.to_index[:3, :3].T @ slope
         slope[:, :3] += gains[2] * by_back.T

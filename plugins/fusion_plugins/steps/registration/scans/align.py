@@ -25,10 +25,14 @@ from fusion_plugins.steps.registration.search import turns_within
 if TYPE_CHECKING:
     from xarray import DataArray
 
-NEAR, FAR = 16.0, 32.0
-"""How far a scan may move and still confirm its file, and where that ends, as `_distance` says."""
-NEEDED = (0.18, 0.3)
-"""The evidence that gives a quality of 2, near the stated place and far from it."""
+NEAR, FAR, ELSEWHERE = 16.0, 32.0, 48.0
+"""As `_distance` counts, how far a scan may move and still confirm its file, where that ends, and
+where the file's place means nothing."""
+NEEDED, NEEDED_IF_COARSE = (0.18, 0.3, 0.3), (0.125, 0.3, 0.4)
+"""The evidence that gives a quality of 2 at those distances. A coarse scan such as PET shows little
+in a small crop, but one round tumour's fits another's CT somewhere."""
+COVER, COVER_IF_COARSE = 0.7, 1.0
+"""The weight of the overlap's volume in a fit. A coarse scan has less else to hold it in place."""
 ASIDE = 10.0
 """The shift in millimetres that is clearly a wrong one."""
 USUAL_VOLUME, LARGEST_VOLUME = 1e5, 2e6
@@ -97,20 +101,26 @@ def _align(first: Scan, second: Scan, kind: Transform, turns: list[Floats]) -> t
         for each in set(resolutions)
     }
     levels = [edges[each] for each in resolutions]
-    best = _search(levels, kind, turns, second.middle)
+    is_coarse = second.voxel >= 2 * first.voxel
+    best = _search(levels, kind, turns, second.middle, COVER_IF_COARSE if is_coarse else COVER)
     loss, volume = ScanPair(levels[2], 8000).measure_loss(best, ASIDE)
     # Smooth scans of anyone agree somewhere, and more easily in a small overlap. But only the same
     # anatomy agrees much less as soon as it is shifted.
     largest = LARGEST_VOLUME
-    if first.is_ct == second.is_ct and second.voxel < 2 * first.voxel:
+    if first.is_ct == second.is_ct and not is_coarse:
         largest = USUAL_VOLUME  # In scans of one kind, any two heads agree over a large volume.
     evidence = max(loss, 0) * np.cbrt(min(volume, largest) / USUAL_VOLUME)
-    needed = np.interp(_distance(best, second.middle), (NEAR, FAR), NEEDED)
+    bars = NEEDED_IF_COARSE if is_coarse else NEEDED
+    needed = np.interp(_distance(best, second.middle), (NEAR, FAR, ELSEWHERE), bars)
     return best, float(2 * evidence / needed)
 
 
 def _search(
-    levels: list[tuple[Edges, Edges]], kind: Transform, turns: list[Floats], middle: Floats
+    levels: list[tuple[Edges, Edges]],
+    kind: Transform,
+    turns: list[Floats],
+    middle: Floats,
+    cover: float,
 ) -> Floats:
     """Return the best matrix from the stated place, and the best places near it and anywhere."""
 
@@ -122,7 +132,7 @@ def _search(
 
     near, anywhere = best_places(*levels[0], turns, FAR)
     starts = {each.tobytes(): each for each in (np.eye(4), *near[:3], *anywhere[:2])}
-    rough, finer, finest = map(ScanPair, levels, POINTS)
+    rough, finer, finest = map(ScanPair, levels, POINTS, [cover] * 3)
     fits = refit(rough, list(starts.values()), 12)
     fits = refit(finer, _pick_distinct(fits, middle), 20)
     slid = [matrix_of(np.eye(3), np.array([0, 0, by])) @ fits[0].matrix for by in (SLIDE, -SLIDE)]
