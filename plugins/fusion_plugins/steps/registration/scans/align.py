@@ -25,12 +25,12 @@ from fusion_plugins.steps.registration.search import turns_within
 if TYPE_CHECKING:
     from xarray import DataArray
 
-NEAR, FAR, ELSEWHERE = 16.0, 32.0, 48.0
-"""As `_distance` counts, how far a scan may move and still confirm its file, where that ends, and
-where the file's place means nothing."""
-NEEDED, NEEDED_IF_COARSE = (0.18, 0.3, 0.3), (0.125, 0.3, 0.4)
-"""The evidence that gives a quality of 2 at those distances. A coarse scan such as PET shows little
-in a small crop, but one round tumour's fits another's CT somewhere."""
+FAR = 32.0
+"""How many millimetres from its stated place a scan no longer counts as near it."""
+NEEDED = ((16.0, FAR), (0.18, 0.3))
+"""Distances from the stated place, and the evidence that gives a quality of 2 at each."""
+NEEDED_IF_COARSE = ((16.0, 24.0, 48.0), (0.125, 0.3, 0.4))
+"""PET shows little in a small crop, but one round tumour's PET fits another's CT somewhere."""
 COVER, COVER_IF_COARSE = 0.7, 1.0
 """The weight of the overlap's volume in a fit. A coarse scan has less else to hold it in place."""
 ASIDE = 10.0
@@ -110,8 +110,8 @@ def _align(first: Scan, second: Scan, kind: Transform, turns: list[Floats]) -> t
     if first.is_ct == second.is_ct and not is_coarse:
         largest = USUAL_VOLUME  # In scans of one kind, any two heads agree over a large volume.
     evidence = max(loss, 0) * np.cbrt(min(volume, largest) / USUAL_VOLUME)
-    bars = NEEDED_IF_COARSE if is_coarse else NEEDED
-    needed = np.interp(_distance(best, second.middle), (NEAR, FAR, ELSEWHERE), bars)
+    distances, amounts = NEEDED_IF_COARSE if is_coarse else NEEDED
+    needed = np.interp(_distance(best, second.middle), distances, amounts)
     return best, float(2 * evidence / needed)
 
 
