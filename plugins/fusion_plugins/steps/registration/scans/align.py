@@ -144,7 +144,8 @@ def _pick_distinct(fits: list[Fit], middle: Floats) -> list[Floats]:
     """Return the matrices of up to three fits that differ, and score nearly as the first does."""
     kept: list[Floats] = []
     for fit in fits:
-        is_new = all(_distance(np.linalg.solve(each, fit.matrix), middle) > 2 for each in kept)
+        changes = (np.asarray(np.linalg.solve(each, fit.matrix), float) for each in kept)
+        is_new = all(_distance(each, middle) > 2 for each in changes)
         if is_new and fit.score >= fits[0].score - BEHIND:
             kept.append(fit.matrix)
     return kept[:3]

@@ -132,7 +132,7 @@ def tissue_layers(scan: Scan) -> NDArray[Any]:
     low, high = np.percentile(_sample(level, valid), [0.1, 99.9])
     knots = np.linspace(low, high, 4, dtype=np.float32)
     thirds = [np.clip(level, knots[at], knots[at + 1]) for at in range(3)]
-    return np.array(thirds) * np.float32(3 / ((high - low) or 1))
+    return np.asarray(np.array(thirds) * np.float32(3 / ((high - low) or 1)))
 
 
 def brightness(scan: Scan) -> NDArray[Any]:
