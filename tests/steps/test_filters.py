@@ -259,6 +259,56 @@ def test_a_bin_width_is_used_only_where_it_suits_the_response():
     assert as_on_ct["square_glcm_Contrast"][0] == count["square_glcm_Contrast"]
 
 
+@pytest.mark.parametrize("all_features", [False, True])
+@pytest.mark.parametrize(
+    "bins", [{"bin_width": 25, "bin_origin": -1000}, {"intensity_range": (-2000, 2000)}]
+)
+def test_a_mean_is_binned_like_the_image(bins, all_features):
+    pixels, settings = noise((20, 24)), {**bins, "all_features": all_features}
+    found = fusion.extract([pixels], "radiomics", filters="mean", **settings).iloc[0]
+    smooth = ndimage.uniform_filter(pixels.astype(float), 5)
+    expected = fusion.extract([smooth], "radiomics", **settings).iloc[0]
+    for name in ("glcm_JointAverage", "gldm_HighGrayLevelEmphasis"):
+        assert found[f"mean-5_{name}"] == pytest.approx(expected[name])
+
+
+def test_filter_bins_reach_the_wavelet_and_the_laplacian_of_pyradiomics():
+    pixels, images = noise((20, 24)), {"wavelet": "haar", "log_sigma": 2}
+    found = fusion.extract([pixels], "radiomics", bin_width=25, filter_bins=8, **images)
+    expected = fusion.extract([pixels], "radiomics", bins=8, **images)
+    pd.testing.assert_frame_equal(found.iloc[:, 93:], expected.iloc[:, 93:])
+
+
+def test_the_methods_say_which_response_had_which_bins():
+    filters = ["mean", "laws", "gradient"]
+    extractor = Radiomics(bin_width=25, bin_origin=-1000, wavelet="haar", filters=filters)
+    assert extractor.describe_for_methods("ct").endswith(
+        "Its filtered images (wavelet) had bins of width 25 over each region's range. "
+        "Its filtered images (laws, gradient) had 32 bins over each region's range."
+    )
+
+
+def test_filters_that_add_channels_do_not_filter_each_other():
+    sample = fusion.Sample("one", {"ct": fusion.as_image(noise((20, 24)), "yx")})
+    for use in ("gradient", "mean", "square"):
+        step = fusion.create(fusion.Step, use, keep_original=True)
+        sample = step.apply(sample)
+    assert list(sample.images) == ["ct", "ct_square", "ct_mean-5", "ct_gradient"]
+    alone = fusion.Sample("one", {"ct_gradient": sample.images["ct_gradient"]})
+    assert list(step.apply(alone).images) == ["ct_gradient", "ct_gradient_square"]
+
+
+def test_settings_of_filters_may_be_numbers_of_numpy():
+    filters = [{"use": "riesz", "order": np.array([0, 2]), "level": n} for n in np.arange(1, 3)]
+    assert Radiomics(filters=filters).filtered_names(2) == [
+        f"riesz-02-simoncelli-level-{level}" for level in (1, 2)
+    ]
+
+
+def test_a_riesz_scale_beyond_the_image_lets_no_fine_texture_through():
+    assert not np.any(responses(noise((20, 24)), "riesz", sigma=100))
+
+
 @pytest.mark.parametrize("keep", [False, True])
 def test_a_response_of_ct_is_not_binned_as_hounsfield_units(tmp_path, keep):
     pixels = noise((6, 20, 24), "i2")
@@ -291,6 +341,9 @@ def test_a_response_of_ct_is_not_binned_as_hounsfield_units(tmp_path, keep):
         ({"use": "wavelet", "band": "LLH", "by_slice": True}, "works by slice"),
         ({"use": "gabor", "wavelength": 1.5}, "Give at least 2"),
         ({"use": "laplacian_of_gaussian", "sigma": 1e6}, "the limit is 512"),
+        ({"use": "gabor", "sigma": 0.005}, "sees only one pixel"),
+        ({"use": "riesz", "sigma": 1e200}, "the limit is 512"),
+        ({"use": "mean", "size": len}, "plain settings"),
         ({"use": "riesz", "order": [0, 0]}, "order above 0"),
         ({"use": "riesz", "sigma": 1, "level": 1}, "not both"),
     ],

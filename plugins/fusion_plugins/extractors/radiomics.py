@@ -99,24 +99,36 @@ class Radiomics(FeatureChoice, GreyLevels, Filtered):
         binning += ["repair_stray_pixels"] if self.intensity_range else []
         unused = self.idle_choices()
         unused += [] if self.resample else ["convention"]
-        unused += [] if self.filters else ["filters", "filter_bins"]
+        unused += [] if self.filters else ["filters"]
+        unused += [] if self.filters or self.filter_bins else ["filter_bins"]
         return [*super().idle_settings(), *binning, *unused]
 
     def describe_for_methods(self, channels: str) -> str:
+        repairs = self.repair_stray_pixels and not self.intensity_range
+        names = ["log_sigma"] * bool(self.log_sigma) + ["wavelet"] * bool(self.wavelet)
+        makers = [(name, None) for name in names]
+        binned: dict[str, dict[str, None]] = {}
+        for name, made_by in (
+            *makers,
+            *zip(self.filter_uses(), self.chosen_filters(), strict=True),
+        ):
+            binned.setdefault(self._binning_for(made_by)._describe_bins(), {})[name] = None
+        return (
+            f"Texture ({channels}) was measured in {self._describe_bins()}"
+            f"{', after any hot or dead pixels were repaired' if repairs else ''}."
+        ) + "".join(
+            f" Its filtered images ({', '.join(uses)}) had {bins}."
+            for bins, uses in binned.items()
+            if bins != self._describe_bins()
+        )
+
+    def _describe_bins(self) -> str:
         span = "each region's range"
         if self.intensity_range:
             span = "{:g} to {:g}".format(*self.intensity_range)
         bins = f"bins of width {self.bin_width:g}" if self.bin_width else ""
         reach = f"over {span}" if self.bin_origin is None else f"from {self.bin_origin:g}"
-        repairs = self.repair_stray_pixels and not self.intensity_range
-        own = [self._binning_for(each) is not self for each in self.chosen_filters()]
-        count = self.filter_bins or BINS
-        responses = f" The responses of {'its' if all(own) else 'some'} filters had {count} bins."
-        return (
-            f"Texture ({channels}) was measured in {bins or f'{self.bins or BINS} bins'} {reach}"
-            f"{', after any hot or dead pixels were repaired' if repairs else ''}."
-            f"{responses if any(own) else ''}"
-        )
+        return f"{bins or f'{self.bins or BINS} bins'} {reach}"
 
     def features(self, ndim: int) -> Sequence[str]:
         names = self.columns(ndim, is_filtered=True)
@@ -162,7 +174,7 @@ class Radiomics(FeatureChoice, GreyLevels, Filtered):
             row[0] = self._measure([ready])[0]
             for place, (image, binning) in enumerate(self._filtered(region, ready), 1):
                 if image and image.mask.any():
-                    row[place] = binning._measure([image], is_filtered=True)[0]
+                    row[place] = binning._measure([image])[0]
         return values.reshape(len(regions), -1)
 
     def _measure_choice(self, region: Region) -> dict[str, float]:
@@ -193,11 +205,11 @@ class Radiomics(FeatureChoice, GreyLevels, Filtered):
         """Return one image's features. Its grey levels are taken from `levelled`."""
         found = measurement.of_intensities(image, None if is_filtered else self.resegment_range)
         if set(self.chosen_families).intersection(DEFAULT_FAMILIES):
-            row = self._measure([levelled], is_filtered)[0]
+            row = self._measure([levelled])[0]
             if levelled is not image:
                 standard.overwrite_intensities(row, image, self.energy_shift)
             found |= zip(standard.NAMES, row.tolist(), strict=True)
-        found |= measurement.of_grey_levels(levelled, partial(self._bins, is_filtered=is_filtered))
+        found |= measurement.of_grey_levels(levelled, self._bins)
         return found | {name: found[same] for name, same in SYNONYMS.items() if same in found}
 
     def _measure_surroundings(
@@ -268,18 +280,16 @@ class Radiomics(FeatureChoice, GreyLevels, Filtered):
         )
         for prefix, (response, binning) in filtered:
             if by_image[prefix] and response and response.mask.any():
-                bins = partial(binning._bins, is_filtered=True)
-                own = replace(settings, choose_bins=bins, limits=None)
+                own = replace(settings, choose_bins=binning._bins, limits=None)
                 start = origin + plans.offset_of(response, levelled)
                 yield plans.plan_image(response, start, by_image[prefix], own)
 
-    def _bins(self, box: Crop, is_filtered: bool = False) -> Bins:
-        if self.bin_width and self.bin_origin is not None and not is_filtered:
+    def _bins(self, box: Crop) -> Bins:
+        if self.bin_width and self.bin_origin is not None:
             return bins_from(box, self.bin_origin, self.bin_width)
-        limits = None if is_filtered else self.intensity_range
         if self.bin_width:
-            return bins_by_width(box, self.bin_width, limits)
-        return bins_by_count(box, self.bins or BINS, limits)
+            return bins_by_width(box, self.bin_width, self.intensity_range)
+        return bins_by_count(box, self.bins or BINS, self.intensity_range)
 
     def _ready(self, region: Region) -> Region | None:
         """Return the region as it is measured, or None if no pixel is left."""
@@ -296,23 +306,26 @@ class Radiomics(FeatureChoice, GreyLevels, Filtered):
     def _filtered(self, region: Region, ready: Region) -> Iterator[tuple[Region | None, Self]]:
         """Yield each filtered image, with this extractor as it bins that image."""
         for image, made_by in self.filtered_images(ready, partial(self._normalised, region)):
-            yield image, self._binning_for(made_by) if made_by else self
+            yield image, self._binning_for(made_by)
 
-    def _binning_for(self, made_by: Filter) -> Self:
-        # Bins from a fixed origin are for a calibrated unit, which few responses keep.
-        suits = made_by.takes_bin_width if self.bin_origin is None else made_by.keeps_scale
+    def _binning_for(self, made_by: Filter | None) -> Self:
+        """Return this extractor as it bins a response. None stands for `log_sigma` or `wavelet`."""
+        if made_by and made_by.keeps_scale and not self.filter_bins:
+            return self
+        # Any other response has a scale of its own, which no fixed range or origin describes.
+        update: dict[str, int | None] = {"bin_origin": None, "intensity_range": None}
+        suits = not made_by or (made_by.takes_bin_width and self.bin_origin is None)
         if self.filter_bins or (self.bin_width and not suits):
-            return self.model_copy(update={"bins": self.filter_bins or BINS, "bin_width": None})
-        return self
+            update |= {"bins": self.filter_bins or BINS, "bin_width": None}
+        return self.model_copy(update=update)
 
-    def _measure(self, regions: Sequence[Region], is_filtered: bool = False) -> Floats:
-        # A filter's response has a scale of its own, which no fixed range or origin describes.
+    def _measure(self, regions: Sequence[Region]) -> Floats:
         return standard.measure(
             regions,
             bins=None if self.bin_width else self.bins or BINS,
             bin_width=self.bin_width,
-            bin_origin=None if is_filtered else self.bin_origin,
-            intensity_range=None if is_filtered else self.intensity_range,
+            bin_origin=self.bin_origin,
+            intensity_range=self.intensity_range,
             merged=self.directions == "merged",
             by_slice=self.by_slice,
             energy_shift=self.energy_shift,

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import BeforeValidator, field_validator, model_validator
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
 from fusion import InputError, Region, Step, create
 from fusion_plugins.extractors.preprocessing import filters
@@ -18,7 +19,15 @@ from fusion_plugins.steps.filters.wavelet import WaveletName
 
 
 def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | Mapping) else value
+    """Return one filter as a list of one, and NumPy's numbers among the settings as Python's."""
+    filters = [value] if isinstance(value, str | Mapping) else value
+    return to_jsonable_python(filters, fallback=_from_numpy)
+
+
+def _from_numpy(value: Any) -> Any:
+    if not isinstance(value, np.generic | np.ndarray):
+        raise ValueError("give each filter as a name, or as a table of plain settings")
+    return value.tolist()
 
 
 class Filtered(Preprocessed):
@@ -31,8 +40,8 @@ class Filtered(Preprocessed):
     filters: Annotated[tuple[str | dict[str, Any], ...], BeforeValidator(_as_list)] = ()
     """Also measure the responses of these filter steps. Each is a name, or { use = NAME, ... }."""
     filter_bins: Levels | None = None
-    """The number of bins in the responses of `filters`. By default they are binned like the image,
-    but get 32 bins where `bin_width` does not suit their unit."""
+    """The number of bins in every filtered image. By default they are binned like the image, but
+    the responses of `filters` get 32 bins where `bin_width` does not suit their unit."""
 
     @field_validator("log_sigma")
     @classmethod
@@ -52,16 +61,19 @@ class Filtered(Preprocessed):
         """Return whether filters work within each slice of a volume, unless they say otherwise."""
         return False
 
+    def filter_uses(self) -> list[str]:
+        """Return the step that each of `filters` names."""
+        return [each if isinstance(each, str) else each["use"] for each in self.filters]
+
     def chosen_filters(self) -> list[Filter]:
         by_slice = self.works_by_slice()
         return [_create_filter(to_json(each), by_slice) for each in self.filters]
 
     def pinned(self) -> Mapping[str, Any]:
         """Spell out every setting of `filters`, so that a predictor outlives their defaults."""
-        uses = (each if isinstance(each, str) else each["use"] for each in self.filters)
         in_full = [
             {"use": use, **made.model_dump(mode="json", exclude={"keep_original"})}
-            for use, made in zip(uses, self.chosen_filters(), strict=True)
+            for use, made in zip(self.filter_uses(), self.chosen_filters(), strict=True)
         ]
         return {"filters": in_full} if in_full else {}
 

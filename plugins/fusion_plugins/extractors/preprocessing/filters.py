@@ -14,7 +14,7 @@ from fusion_plugins.imaging.compiled import kernel
 from fusion_plugins.imaging.masks import extent
 from fusion_plugins.imaging.pixels import usable
 from fusion_plugins.steps.filters.base import window_around
-from fusion_plugins.steps.filters.convolution import Pixels, Taps, convolve, reuse_freed_memory
+from fusion_plugins.steps.filters.convolution import Pixels, Taps, convolve
 from fusion_plugins.steps.filters.rotations import separable_responses
 
 SHORTEST_AXIS = 4
@@ -53,7 +53,6 @@ def wavelet_bands(region: Region, wavelet: str, axes: int) -> Iterator[Region]:
     import pywt
 
     reach = pywt.Wavelet(wavelet).dec_len
-    reuse_freed_memory()
     box, window, inside = [], [], []
     for start, stop, length in zip(*extent(region.mask), region.mask.shape, strict=True):
         # Pixels out of the filter's reach change nothing, unless it wraps round the image.

@@ -13,7 +13,7 @@ from fusion import InputError, Mask, Region, Sample, Step, spacing_of
 from fusion_plugins.imaging.grids import on_grid
 from fusion_plugins.imaging.masks import extent
 from fusion_plugins.imaging.pixels import usable
-from fusion_plugins.steps.filters.convolution import Pixels, reuse_freed_memory
+from fusion_plugins.steps.filters.convolution import Pixels
 from fusion_plugins.steps.filters.padding import Padding
 
 Box: TypeAlias = tuple[slice, ...]
@@ -56,7 +56,10 @@ class Filter(Step):
     def describe_for_methods(self, channels: str) -> str:
         if self.keeps_scale:
             return ""
-        return f"The filter's response in {channels} was measured like an image of no modality."
+        return (
+            f"A filtered image of {channels} was measured without the bins, the window or the "
+            "further extractors of its modality."
+        )
 
     def filter_region(self, region: Region) -> Iterator[Region]:
         """Yield each response map in the box of a region that is not empty.
@@ -68,7 +71,6 @@ class Filter(Step):
             yield Region.of(response, mask, region.spacing)
 
     def apply(self, sample: Sample) -> Sample:
-        reuse_freed_memory()
         images, masks, patches = {}, dict(sample.masks), dict(sample.patches)
         emptied = dict(sample.emptied)
         for channel, image in sample.images.items():
@@ -76,6 +78,8 @@ class Filter(Step):
             adds = self.keep_original or len(names) > 1
             if adds:
                 images[channel] = image
+                if image.attrs.get("filtered_from") in sample.images:
+                    continue  # Filters that add channels work side by side, not on each other.
             padded = image.attrs.get("padded", False)
             responses = self._filter_whole(image.values, spacing_of(image), padded)
             for name, response in zip(names, responses, strict=True):
@@ -90,7 +94,7 @@ class Filter(Step):
                         f"There is a channel '{added}' already. List each filter once."
                     )
                 images[added] = filtered.assign_attrs(
-                    made_from=image.attrs.get("made_from", channel)
+                    made_from=image.attrs.get("made_from", channel), filtered_from=channel
                 )
                 for each in (masks, patches, emptied):
                     _copy_entry(each, channel, added)
@@ -150,7 +154,7 @@ def reach_of(length: float, pixel: float) -> int:
     """Return the radius in pixels of a kernel that ends `length` from its centre."""
     if not length / pixel <= LONGEST_REACH:
         raise InputError(
-            f"The filter would reach {length / pixel:.0f} pixels of size {pixel:g}, and the limit "
+            f"The filter would reach {length / pixel:.4g} pixels of size {pixel:g}, and the limit "
             f"is {LONGEST_REACH}. Give a smaller `sigma`, in the unit of the image's pixel size."
         )
     return max(math.floor(length / pixel + 0.5), 1)
@@ -164,7 +168,6 @@ def window_around(
     NaN and infinity are filled as in the whole image. If the filter `wraps` round the image, an
     axis is kept whole once the reach passes an edge.
     """
-    reuse_freed_memory()
     box, window, inside = [], [], []
     starts, stops = (each.tolist() for each in extent(region.mask))
     for start, stop, length, reach in zip(starts, stops, region.mask.shape, reaches, strict=True):

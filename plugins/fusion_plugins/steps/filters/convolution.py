@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -50,17 +49,6 @@ class Taps(NamedTuple):
         """Return the mean of the kernel and its mirror image."""
         weights = np.bincount(self.offsets + self.reach, self.weights, 2 * self.reach + 1)
         return Taps.of((weights + weights[::-1]) / 2)
-
-
-@cache
-def reuse_freed_memory() -> None:
-    """Let one pass of a filter reuse the memory that the one before it has freed.
-
-    Fresh memory from the system costs several times as much as a pass. The C library of Linux
-    keeps freed blocks up to the size of the largest that it has handed back, at most 32 MiB
-    (see M_MMAP_THRESHOLD in mallopt(3)). The block here is never touched, so it costs nothing.
-    """
-    np.empty(31 << 20, np.uint8)
 
 
 def as_floats(pixels: NDArray[Any]) -> Pixels:

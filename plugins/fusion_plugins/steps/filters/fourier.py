@@ -34,7 +34,7 @@ Order = Annotated[int, Field(ge=0, le=4)]
 _MARGIN = 8
 """How many pixels of padding the finest scale gets."""
 _FAINTEST = -40
-"""The least exponent of a Gaussian. Numbers near the smallest float32 are slow to work with."""
+"""A Gaussian is 0 below this exponent. Numbers near the smallest float32 are slow to work with."""
 
 
 class FourierFilter(ConvolutionalFilter):
@@ -157,8 +157,9 @@ class Riesz(FourierFilter):
         total = sum(orders[0])
         radial = 1 / (np.sqrt(squares) ** total if total % 2 else squares ** (total // 2))
         if self.sigma:
-            decay = -0.5 * (self.sigma / min(spacing)) ** 2
-            radial *= -squares * np.exp(np.maximum(decay * squares, _FAINTEST))
+            reach_of(CUTOFF * self.sigma, min(spacing))  # It refuses a sigma beyond the limit.
+            exponents = -0.5 * (self.sigma / min(spacing)) ** 2 * squares
+            radial *= -squares * np.exp(np.maximum(exponents, _FAINTEST)) * (exponents > _FAINTEST)
         if self.level:
             radial *= _simoncelli_band(shape, self.level)
         for order in orders:

@@ -27,7 +27,7 @@ class Gabor(ConvolutionalFilter):
     """The Gaussian's standard deviation along the wave, in the image's unit of length."""
     wavelength: float = Field(default=5.0, gt=0, allow_inf_nan=False)
     """The wave's length, in the image's unit. It must span at least two pixels."""
-    gamma: float = Field(default=1.0, gt=0, allow_inf_nan=False)
+    gamma: float = Field(default=1.0, ge=0.01, le=100)
     """The Gaussian's extent along the wave, over its extent along the stripes."""
     angle: FiniteFloat = 0.0
     """The direction in which the wave runs, in degrees from x towards y."""
@@ -54,6 +54,11 @@ class Gabor(ConvolutionalFilter):
             raise InputError(
                 f"Pixels of size {longest:g} cannot show a Gabor wavelength of "
                 f"{self.wavelength:g}. Give at least {2 * longest:g}, or resample the image."
+            )
+        if self.sigma < (shortest := min(spacing[-axes:])) / 4:
+            raise InputError(
+                f"A Gabor filter with a sigma of {self.sigma:g} sees only one pixel of size "
+                f"{shortest:g}. Give a larger `sigma`, in the unit of the image's pixel size."
             )
         extent = CUTOFF * self.sigma / min(self.gamma, 1)
         return (0,) * (len(spacing) - axes) + tuple(reach_of(extent, s) for s in spacing[-axes:])
