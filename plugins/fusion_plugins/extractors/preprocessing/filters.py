@@ -75,13 +75,14 @@ def wavelet_bands(region: Region, wavelet: str, axes: int) -> Iterator[Region]:
         out = convolve(source, axis, Taps.of(kernels[letter]), "periodic")
         lines = math.prod(source.shape[:axis]), source.shape[axis], -1
         _redo_last_lines(source.reshape(lines), kernels[letter], out.reshape(lines))
-        return out
+        # The later passes run along other axes, so they need only the box's part of this one.
+        return np.ascontiguousarray(out[(..., inside[axis], *[slice(None)] * (-1 - axis))])
 
     mask = np.ascontiguousarray(region.mask[tuple(box)])
-    responses = separable_responses(pixels, product("LH", repeat=axes), along)
+    responses = separable_responses(pixels[tuple(inside[:-axes])], product("LH", repeat=axes), along)
     smooth = next(responses)
     for _, band in chain(responses, [smooth]):
-        yield Region.of(np.ascontiguousarray(band[tuple(inside)]), mask, region.spacing)
+        yield Region.of(band, mask, region.spacing)
 
 
 @cache
