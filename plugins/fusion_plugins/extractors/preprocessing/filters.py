@@ -79,7 +79,8 @@ def wavelet_bands(region: Region, wavelet: str, axes: int) -> Iterator[Region]:
         return np.ascontiguousarray(out[(..., inside[axis], *[slice(None)] * (-1 - axis))])
 
     mask = np.ascontiguousarray(region.mask[tuple(box)])
-    responses = separable_responses(pixels[tuple(inside[:-axes])], product("LH", repeat=axes), along)
+    slices = pixels[tuple(inside[:-axes])]  # By slice, those outside the box are not read.
+    responses = separable_responses(slices, product("LH", repeat=axes), along)
     smooth = next(responses)
     for _, band in chain(responses, [smooth]):
         yield Region.of(band, mask, region.spacing)
