@@ -4,14 +4,13 @@ python -m benchmarks.segmentation [NAME ...]
 """
 
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 import fusion
-from benchmarks.timing import race
+from benchmarks.timing import cpu_time, race
 from benchmarks.weight_map import cells, one_transform_per_cell
 from fusion_plugins.segmenters.keras.fit import limit_threads
 from fusion_plugins.segmenters.keras.loop import Course
@@ -46,10 +45,11 @@ def network(name, mask, folder, **settings):
             "predict": lambda: segmenter.predict(image, folder),
         },
         rounds=2,
+        clock=cpu_time,
     ).values()
-    start = time.perf_counter()
+    start = cpu_time()
     count = sum(1 for epoch in range(3) for _ in material.batches(segmenter, 0, epoch))
-    feeding = (time.perf_counter() - start) / count
+    feeding = (cpu_time() - start) / count
     print(
         f"{name}, {segmenter.batch} patches of {material.side}: a step takes {step:.3f} s and its "
         f"input {feeding / step:.1%} of that; "
