@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from textwrap import fill
 from typing import TYPE_CHECKING
 
@@ -37,18 +38,41 @@ def draw(rows: Sequence[Row], figure: Figure) -> None:
         before = _resize(_brightness(row.before), fixed.shape)
         inside = _plane(row.region)
         aligned = np.dstack([fixed, after, fixed])
-        aligned[~inside] = 0.6 + 0.4 * aligned[~inside]
-        middle = aligned[tuple(slice(size // 3, size - size // 3) for size in fixed.shape)]
-        pictures = (np.dstack([fixed, before, fixed]), aligned, middle)
+        # A scan's landmarks lie around its region, so they must stay visible.
+        pale = np.zeros_like(inside) if _is_scan(row.fixed[0]) else ~inside
+        aligned[pale] = 0.6 + 0.4 * aligned[pale]
+        detail = aligned[find_detail(fixed, after, ~pale)]
+        pictures = (np.dstack([fixed, before, fixed]), aligned, detail)
         *_, height, width = spacing_of(row.fixed[0])
         for panel, picture in zip(panels, pictures, strict=True):
             stride = max(max(picture.shape) // SHOWN, 1)
             panel.imshow(picture[::stride, ::stride], aspect=height / width)
             panel.set(xticks=[], yticks=[])
             scale_bar(panel, width * stride, row.fixed[0].attrs.get("unit", "pixel"))
+        if _is_scan(row.fixed[0]) and inside.any() and not inside.all() and min(inside.shape) > 1:
+            box = panels[1].get_images()[0].get_extent()
+            panels[1].contour(inside, [0.5], colors="y", linewidths=0.7, extent=box, origin="upper")
         panels[0].set_ylabel(fill(row.caption, 34), parse_math=False)
-    for panel, title in zip(axes[0], ("Before", "After", "After, the middle"), strict=True):
+    for panel, title in zip(axes[0], ("Before", "After", "After, a detail"), strict=True):
         panel.set_title(title)
+
+
+def find_detail(fixed: Floats, moved: Floats, shown: Mask) -> tuple[slice, ...]:
+    """Return the window, a third as wide as the pictures, in which both have the most contrast."""
+    along_axes = []
+    for size in fixed.shape:
+        side = max(size // 3, 1)
+        along_axes.append(
+            [slice(at, at + side) for at in np.linspace(0, size - side, 7, dtype=int)]
+        )
+    return max(
+        product(*along_axes),
+        key=lambda window: (shown[window].mean(), fixed[window].std() * moved[window].std()),
+    )
+
+
+def _is_scan(image: DataArray) -> bool:
+    return image.sizes.get("z", 1) > 1 and "affine" in image.attrs
 
 
 def _plane(pixels: np.ndarray) -> np.ndarray:
@@ -59,7 +83,7 @@ def _brightness(channels: Sequence[DataArray]) -> Floats:
     """Return the channels' mean from 0 to 1. A mostly bright picture, such as a stain, is
     inverted. A scan is not, and one with values far below zero gets CT's soft-tissue window.
     """
-    is_scan = channels[0].sizes.get("z", 1) > 1 and "affine" in channels[0].attrs
+    is_scan = _is_scan(channels[0])
     total = np.zeros(channels[0].shape[-2:])
     for channel in channels[:3]:
         pixels = np.nan_to_num(_plane(channel.values).astype(float), posinf=0, neginf=0)

@@ -172,8 +172,9 @@ class Register(Step):
                 for group in groups
             ]
         caption = (
-            "The fixed channels in magenta and the moved ones in green; the pale part is outside "
-            "the region. Quality compares the agreement as aligned with what chance gives: "
+            "The fixed channels in magenta and the moved ones in green. What lies outside the "
+            "region is pale, or in a scan beyond the yellow line. Quality compares the agreement "
+            "as aligned with what chance gives: "
             f"unrelated images rarely reach 1.8, and below {self.min_quality:g} counts as failed."
         )
         draw = partial(overlay.draw, rows)
