@@ -61,6 +61,7 @@ def seconds(*arguments):
     with tempfile.TemporaryDirectory() as cache:
         before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
         environment = {**os.environ, "FUSION_CACHE": cache}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
         command = [sys.executable, *arguments]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=environment)
         after, wall = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter() - start

@@ -125,10 +125,10 @@ def spacing_of(image: DataArray) -> tuple[float, ...]:
     tuple of float
         The size along each spatial axis, in the image's order and unit.
     """
-    stated = image.attrs.get("spacing", {})
+    stated, coords = image.attrs.get("spacing", {}), image.coords.variables
     sizes = []
     for dim in (dim for dim in image.dims if dim in SPACE):
-        places = image.coords.variables[dim].values if dim in image.coords else np.empty(0)
+        places = coords[dim].values if dim in coords else np.empty(0)
         sizes.append(float(abs(places[1] - places[0]) if len(places) > 1 else stated.get(dim, 1)))
     return tuple(sizes)
 

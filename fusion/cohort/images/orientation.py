@@ -60,7 +60,7 @@ class Reordering:
         orders = list(permutations(new.tolist()))
         if across is not None and abs(cosines[0, across]) > STEEPEST:
             orders = [old for old in orders if old[0] == across]
-        axes = max(orders, key=lambda old: np.abs(cosines[new, old]).sum())
+        axes = orders[np.abs(cosines)[new, orders].sum(axis=1).argmax()]
         return cls(axes, tuple((cosines[new, axes] < 0).tolist()))
 
     @classmethod
@@ -135,7 +135,8 @@ def _across_slices(image: DataArray) -> int | None:
         return sizes.index(1)
     lengths = np.linalg.norm(image.attrs["affine"][:3, :3], axis=0)
     # Sizes such as 1 and 1.5 are common, and a header rounds them either way.
-    return int(lengths.argmax()) if lengths.max() >= (THICK - 1e-3) * np.median(lengths) else None
+    _, middle, longest = sorted(lengths.tolist())
+    return int(lengths.argmax()) if longest >= (THICK - 1e-3) * middle else None
 
 
 def in_anatomical_order(parts: Mapping[str, Sample]) -> dict[str, Sample]:
@@ -179,7 +180,7 @@ def reordering(image: DataArray, plane: str | None) -> Reordering:
         across = _across_slices(image) if "z" in image.dims else None
     else:
         steps = np.eye(3)
-    count = len(spacing_of(image))
+    count = sum(dim in SPACE for dim in image.dims)
     return Reordering.nearest_to(steps[-count:, -count:], across)
 
 

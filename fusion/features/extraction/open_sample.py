@@ -16,7 +16,12 @@ from fusion.features.extraction.by_window import WindowedSample, as_large
 from fusion.features.extraction.settings.recipe import Recipe
 from fusion.features.extraction.steps.apply_steps import PreparedSample, Watch, prepare_loaded
 from fusion.features.extraction.steps.early_steps import EarlySteps
-from fusion.features.inspection.stored_bands import Stored, describe_loaded, describe_slide
+from fusion.features.inspection.stored_bands import (
+    Stored,
+    describe_loaded,
+    describe_slide,
+    digest_images,
+)
 from fusion.interfaces.optional import NeedsMasks, halo_of, stage_of
 
 if TYPE_CHECKING:
@@ -84,8 +89,8 @@ def screen_sample(recipe: Recipe, record: ManifestRow) -> tuple[dict[str, str], 
     loader, record = loader.without(later), record.without(later)
     plain = [replace(source, modality=loader.fallback.modality) for source in loader.sources]
     images = loader.in_memory(record, images)
-    loaded = replace(loader, sources=plain).assemble(record, images)
-    return describe_loaded(images, loaded).pixels, forms_of(images)
+    replace(loader, sources=plain).assemble(record, images)  # This refuses unusable masks.
+    return digest_images(images), forms_of(images)
 
 
 def excerpt(

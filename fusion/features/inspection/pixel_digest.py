@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from fusion.cohort.images.windows import Window
 
+PIXELS_AT_ONCE = 2**15
+"""So many pixels stay in the processor's cache while they are hashed."""
+
 
 def pixel_digest(pixels: np.ndarray) -> str:
     """Return a hash of the pixels' values, or "" for a blank image.
@@ -44,10 +47,15 @@ class Fingerprint:
         self._extremes: set[int] = set()
 
     def add(self, window: Window, pixels: NDArray[Any]) -> None:
-        bits = np.add(pixels, 0.0, dtype=float).view(np.uint64)  # Adding 0 turns -0 into 0.
-        self._extremes |= {int(bits.min()), int(bits.max())}
-        bits ^= bits >> np.uint64(32)  # Whole numbers differ only in their high bits.
-        self._sums[..., window[0]] += bits @ self._weights[window[1]]
+        sums, weights = self._sums[..., window[0]], self._weights[window[1]]
+        step = max(PIXELS_AT_ONCE * len(pixels) // pixels.size, 1)
+        for part in (slice(start, start + step) for start in range(0, len(pixels), step)):
+            # Adding 0 turns -0 into 0.
+            bits = np.add(pixels[part], 0.0, dtype=float).view(np.uint64)
+            if len(self._extremes) < 2:
+                self._extremes |= {int(bits.min()), int(bits.max())}
+            bits ^= bits >> np.uint64(32)  # Whole numbers differ only in their high bits.
+            sums[part] += np.einsum("...x,x->...", bits, weights)
 
     @property
     def digest(self) -> str:

@@ -98,17 +98,25 @@ class Stored:
     """What tells the channels apart, for each column whose file does not name them."""
 
 
-def describe_loaded(images: Mapping[str, DataArray], loaded: Loaded) -> Stored:
-    masks = {name: mask for part in loaded.parts.values() for name, mask in part.masks.items()}
-    stored = Stored(signatures=describe_unnamed(images))
+def digest_images(images: Mapping[str, DataArray]) -> dict[str, str]:
+    """Return a digest of each image in memory that is not blank, by column."""
+    digests = {}
     for column, as_stored in images.items():
         image = anatomical(as_stored)
-        stored.contents[column] = int(content_of(image.values))
         fingerprint = Fingerprint(image.shape)
         for window in windows(image):
             fingerprint.add(window, image.values[..., window[0], window[1]])
         if digest := fingerprint.digest:
-            stored.pixels[column] = digest
+            digests[column] = digest
+    return digests
+
+
+def describe_loaded(images: Mapping[str, DataArray], loaded: Loaded) -> Stored:
+    masks = {name: mask for part in loaded.parts.values() for name, mask in part.masks.items()}
+    stored = Stored(pixels=digest_images(images), signatures=describe_unnamed(images))
+    for column, as_stored in images.items():
+        image = anatomical(as_stored)
+        stored.contents[column] = int(content_of(image.values))
         bands, pieces = split_channels(image, column), {}
         for name, band in bands.items():
             mask = anatomical(masks[name]) if name in masks else None
