@@ -6,6 +6,8 @@ from scipy.special import betainc
 from fusion.interfaces import Floats
 
 TINY = 1e-9
+SHORTEST = 1e-6
+"""A column that is no longer than this holds nothing but rounding errors."""
 
 
 def axes_of(columns: Floats) -> tuple[Floats, Floats]:
@@ -20,13 +22,19 @@ def axes_of(columns: Floats) -> tuple[Floats, Floats]:
 
 def without(axes: Floats, columns: Floats) -> Floats:
     """Return what is left of `columns` beside the orthonormal `axes`."""
-    return np.asarray(columns - axes @ (axes.T @ columns))
+    along = axes @ (axes.T @ columns)
+    return np.asarray(np.subtract(columns, along, out=along))
+
+
+def sums_of_squares(columns: Floats) -> Floats:
+    """Return the squared length of each column."""
+    return np.asarray(np.einsum("ij,ij->j", columns, columns))
 
 
 def unit_length(columns: Floats) -> Floats:
     """Scale each column to length 1, or to 0 if it holds nothing but rounding errors."""
-    lengths = np.linalg.norm(columns, axis=0)
-    return np.asarray(columns / np.where(lengths > 1e-6, lengths, np.inf))
+    lengths = np.sqrt(sums_of_squares(columns))
+    return np.asarray(columns / np.where(lengths > SHORTEST, lengths, np.inf))
 
 
 def chance_of_share(share: Floats | float, dimensions: int, freedom: float) -> Floats:

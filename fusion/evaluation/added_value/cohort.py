@@ -75,7 +75,8 @@ class Contrast:
         A missing value does not count, and the mean of none is 0.
         """
         data = self.data
-        values = np.nan_to_num(self._of_units(values))
+        if len(starts(data.unit)) < data.rows or not np.isfinite(values).all():
+            values = np.nan_to_num(self._of_units(values))
         if self.within or len(values) == data.subjects:
             return values
         subject = data.subject[data.first_row]

@@ -8,7 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fusion.evaluation.added_value.algebra import TINY, chance_of_share, unit_length
+from fusion.evaluation.added_value.algebra import (
+    TINY,
+    chance_of_share,
+    sums_of_squares,
+    unit_length,
+)
 from fusion.evaluation.added_value.cohort import Contrast
 from fusion.evaluation.added_value.kernels import Kernel
 from fusion.evaluation.added_value.terms import CLEAR
@@ -32,7 +37,7 @@ def beyond_given(
         part = slice(start, start + step)
         left = _less_twins(values[:, part], known[:, part], curves, contrast)
         # What is left of an exact copy is rounding error.
-        left *= np.square(left).sum(axis=0) > TINY * np.square(values[:, part]).sum(axis=0)
+        left *= sums_of_squares(left) > TINY * sums_of_squares(values[:, part])
         smoothed = _less_kernel(left, kernels, contrast.freedom)
         # A kernel would predict a value for a gap, and so put the given views into it.
         values[:, part] = np.where(known[:, part] > 0, smoothed, left)
@@ -42,7 +47,8 @@ def beyond_given(
 def _less_twins(values: Floats, known: Floats, curves: Floats, contrast: Contrast) -> Floats:
     """Regress each column on the few given curves that follow it most closely."""
     left, (rows, features, size) = values.copy(), curves.shape
-    probes = unit_length(curves[:, :, :2].reshape(rows, 2 * features))
+    by_feature = curves.transpose(1, 2, 0)
+    probes = unit_length(by_feature[:, :2].reshape(2 * features, rows).T)
     active, twins = np.arange(values.shape[1]), np.empty((values.shape[1], 0), int)
     for _ in range(min(MOST_TWINS, features, max(1, contrast.freedom // (3 * size)))):
         shares = np.square(probes.T @ unit_length(left[:, active])).round(12)
@@ -50,27 +56,28 @@ def _less_twins(values: Floats, known: Floats, curves: Floats, contrast: Contras
         twins = np.column_stack([twins, shares.argmax(axis=0) // 2])[clear]
         if not len(active := active[clear]):
             break
-        terms = curves[:, twins].reshape(rows, len(active), -1)
+        terms = by_feature[twins].reshape(len(active), -1, rows)
         left[:, active] = _residuals(values[:, active], terms, known[:, active], contrast)
     return left
 
 
 def _residuals(values: Floats, terms: Floats, known: Floats, contrast: Contrast) -> Floats:
-    """Regress each column, where it was measured, on its own of (rows, columns, terms)."""
+    """Regress each column, where it was measured, on its own of (columns, terms, rows)."""
     if known.min() < 1 - TINY:
-        terms = np.concatenate([terms, np.ones_like(terms[:, :, :1])], axis=2) * known[:, :, None]
-        terms = contrast.settle(terms.reshape(len(terms), -1)).reshape(terms.shape)
-    terms = np.ascontiguousarray(terms.transpose(1, 2, 0))
+        terms = np.concatenate([terms, np.ones_like(terms[:, :1])], axis=1) * known.T[:, None]
+        terms = contrast.settle(terms.reshape(-1, len(values)).T).T.reshape(terms.shape)
+    terms, targets = np.ascontiguousarray(terms), np.ascontiguousarray(values.T)
     gram = terms @ terms.transpose(0, 2, 1) + TINY * len(values) * np.eye(terms.shape[1])
-    slopes = np.linalg.solve(gram, terms @ values.T[:, :, None])
-    return np.asarray(values - (slopes * terms).sum(axis=1).T)
+    slopes = np.linalg.solve(gram, terms @ targets[:, :, None])
+    return np.asarray(values - (slopes.transpose(0, 2, 1) @ terms)[:, 0].T)
 
 
 def _less_kernel(values: Floats, kernels: Sequence[Kernel], freedom: int) -> Floats:
     """Replace each column that a kernel explains by the residuals of its kernel regression."""
     left, best = values.copy(), np.full(values.shape[1], CLEAR_FIT)
+    directions = unit_length(values)
     for kernel in kernels:
-        shares, along = kernel.noise_shares, np.square(kernel.axes.T @ unit_length(values))
+        shares, along = kernel.noise_shares, np.square(kernel.axes.T @ directions)
         noise = np.maximum(1 - (1 - shares) @ along, TINY)
         gains = ((np.log(shares).sum(axis=1)[:, None] - freedom * np.log(noise)) / 2).round(9)
         better, best = gains.max(axis=0) > best, np.maximum(best, gains.max(axis=0))

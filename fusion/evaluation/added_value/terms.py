@@ -8,7 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from fusion.evaluation.added_value.algebra import axes_of, chance_of_share, unit_length, without
+from fusion.evaluation.added_value.algebra import (
+    SHORTEST,
+    axes_of,
+    chance_of_share,
+    sums_of_squares,
+    unit_length,
+    without,
+)
 from fusion.evaluation.added_value.cohort import Contrast, centred
 from fusion.interfaces import Floats, Integers
 
@@ -21,6 +28,8 @@ ROWS_PER_TERM = 6
 MOST_TERMS = 30
 CLEAR = 0.05
 """A term is clear if chance gives one as good, among all that were tried, less often than this."""
+LITTLE_LEFT = 0.01
+"""Below this share of a term's sum of squares, subtraction would lose too many digits."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +80,11 @@ def curves_of(scores: Floats, contrast: Contrast, free: Callable[[Floats], Float
     terms = [scores, np.abs(scores)]
     for knot in ndtri(0.5 + np.arange(1, pairs + 1) / (2 * pairs + 2)):
         terms += [scores.clip(-knot, knot), np.abs(scores).clip(None, knot)]
-    return np.stack([free(each) for each in terms], axis=2)
+    # Each term's rows lie together in memory, since the terms are later picked one by one.
+    curves = np.empty((scores.shape[1], len(terms), len(contrast.label)))
+    for at, term in enumerate(terms):
+        curves[:, at] = free(term).T
+    return curves.transpose(2, 0, 1)
 
 
 def most_terms(contrast: Contrast) -> int:
@@ -86,18 +99,59 @@ def strongest(
     They are orthogonal to the axes `beside`, which `freedom` already allows for. If the terms are
     a shortlist, `tried` is the number that they were taken from.
     """
-    terms, target = unit_length(without(beside, terms)), without(beside, target)
+    remainders, target = _Remainders(terms, beside), without(beside, target)
     axes, outputs = terms[:, :0], len(axes_of(target)[1])
-    while axes.shape[1] < most and terms.any() and (total := np.square(target).sum()) > 1e-9:
-        shares = np.square(terms.T @ target).sum(axis=1) / total
+    while axes.shape[1] < most and remainders.any() and (total := np.square(target).sum()) > 1e-9:
+        shares = remainders.explained(target) / total
         at = int(shares.round(12).argmax())
         left = (freedom - axes.shape[1]) * outputs
         if chance_of_share(shares[at], outputs, left) * (tried or terms.shape[1]) > CLEAR:
             break
-        axis = terms[:, [at]]
-        axes = np.hstack([axes, axis])
-        target, terms = without(axis, target), unit_length(without(axis, terms))
+        axis = remainders.direction(at)
+        axes, target = np.hstack([axes, axis]), without(axis, target)
+        remainders.remove(axis)
     return axes
+
+
+class _Remainders:
+    """What is left of many terms beside a growing set of orthonormal axes.
+
+    Rewriting every term for each axis is slow, so only their squared lengths are kept up. As in a
+    pivoted QR decomposition, a term of which little is left is computed in full.
+    """
+
+    def __init__(self, terms: Floats, axes: Floats) -> None:
+        self._terms, self._axes = terms, axes[:, :0]
+        self._whole = self._squares = sums_of_squares(terms)
+        self._is_left = np.ones(terms.shape[1], bool)
+        self._remove(axes, SHORTEST**2)
+
+    def any(self) -> bool:
+        return bool(self._is_left.any())
+
+    def remove(self, axis: Floats) -> None:
+        """Take a further axis out of the terms, and drop those that lay along it."""
+        self._remove(axis, SHORTEST**2 * self._squares)
+
+    def explained(self, target: Floats) -> Floats:
+        """Return the sum of squares that each remainder explains of a target beside the axes."""
+        products = self._terms.T @ target
+        products[self._short] = self._in_full.T @ target
+        squares = np.where(self._is_left, self._squares, np.inf)
+        return np.asarray(np.square(products).sum(axis=1) / squares)
+
+    def direction(self, at: int) -> Floats:
+        """Return one remainder, as a column of length 1."""
+        column = without(self._axes, without(self._axes, self._terms[:, [at]]))
+        return np.asarray(column / np.linalg.norm(column))
+
+    def _remove(self, axes: Floats, least: Floats | float) -> None:
+        self._axes = np.hstack([self._axes, axes])
+        self._squares = self._squares - sums_of_squares(axes.T @ self._terms)
+        self._short = np.flatnonzero(self._is_left & (self._squares < LITTLE_LEFT * self._whole))
+        self._in_full = without(self._axes, self._terms[:, self._short])
+        self._squares[self._short] = sums_of_squares(self._in_full)
+        self._is_left &= self._squares > least
 
 
 def _weighed(values: Floats) -> Floats:

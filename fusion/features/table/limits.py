@@ -9,6 +9,8 @@ from itertools import islice
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from fusion.cohort.tables.lines import MOST_ROWS
 from fusion.errors import InputError
 from fusion.features.table.schema import MOST_CELLS
@@ -55,6 +57,8 @@ def _shape(array: Any) -> tuple[int, ...]:
 
     A nested list is judged by its first item, and a length that is unknown counts as 1.
     """
+    if isinstance(array, np.ndarray):
+        return array.shape
     if isinstance(array, list | tuple | range):
         return len(array), *(_shape(array[0]) if array else ())
     return tuple(int(n) if isinstance(n, Integral) else 1 for n in getattr(array, "shape", ()))

@@ -30,9 +30,14 @@ def known_moments(values: Floats, known: Mask) -> tuple[Floats, Floats]:
     >>> fusion.known_moments(values, ~np.isnan(values))
     (array([2.]), array([1.]))
     """
-    count = np.maximum(known.sum(axis=0), 1)
-    mean = np.where(known, values, 0).sum(axis=0) / count
-    deviations = np.where(known, values - mean, 0)
+    if known.all():
+        count = np.int64(max(len(values), 1))
+        mean = values.sum(axis=0) / count
+        deviations = values - mean
+    else:
+        count = np.maximum(known.sum(axis=0), 1)
+        mean = np.where(known, values, 0).sum(axis=0) / count
+        deviations = np.where(known, values - mean, 0)
     return mean, np.sqrt(np.einsum("ij,ij->j", deviations, deviations) / count)
 
 
@@ -61,7 +66,8 @@ def winsorised_moments(values: Floats, known: Mask) -> tuple[Floats, Floats]:
     """
     mean, spread = known_moments(values, known)
     for _ in range(ROUNDS):
-        clipped = values.clip(mean - CLIPPED * spread, mean + CLIPPED * spread)
+        clipped = np.maximum(values, mean - CLIPPED * spread)
+        np.minimum(clipped, mean + CLIPPED * spread, out=clipped)
         mean, spread = known_moments(clipped, known)
         spread *= TO_SD
     return mean, spread

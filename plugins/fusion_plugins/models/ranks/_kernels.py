@@ -119,10 +119,12 @@ def standardise_terms(scores: Floats, moments: Floats) -> Floats:
 
 
 @summing_kernel
-def add_gaussian(products: Floats, training_norms: Floats) -> Floats:
+def add_gaussian(products: Floats, training_norms: Floats, symmetric: int) -> Floats:
     """Return each member's linear plus Gaussian kernel, from products laid out as a view's.
 
-    Both are scaled by the mean of the `training_norms`, which are (members, training rows).
+    Both are scaled by the mean of the `training_norms`, which are (members, training rows). The
+    first `symmetric` rows are the training rows. Theirs are filled only from the diagonal onward,
+    which is all that `solve` reads.
     """
     members, rows, width = products.shape
     kernels = np.empty((members, rows, width - 1))
@@ -130,10 +132,11 @@ def add_gaussian(products: Floats, training_norms: Floats) -> Floats:
         norms = training_norms[member]
         factor = 1 / max(norms.mean(), 1e-300)
         for row in range(rows):
-            inner, out = products[member, row], kernels[member, row]
-            own = inner[width - 1]
-            for at in range(width - 1):
-                exponent = (inner[at] - (own + norms[at]) / 2) * factor
+            first, own = row if row < symmetric else 0, products[member, row, width - 1]
+            inner, out = products[member, row, first:], kernels[member, row, first:]
+            others = norms[first:]
+            for at in range(len(out)):
+                exponent = (inner[at] - (own + others[at]) / 2) * factor
                 out[at] = inner[at] * factor + _exp(exponent)
     return kernels
 

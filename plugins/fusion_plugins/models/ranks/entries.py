@@ -55,8 +55,7 @@ class _OnRanks(Model, DirectFit, NeedsSubjects, NeedsViews):
         from fusion_plugins.models.ranks.machine import mix, predict
 
         def multiply(view: int) -> Floats:
-            weighted = self._weigh(fold, view)
-            return np.hstack([weighted.training_products(), weighted.products(fold.test[view])])
+            return self._weigh(fold, view).all_products(fold.test[view])
 
         key = "rank products", len(self.penalties())
         products = (fold.remember((key, view), partial(multiply, view)) for view in weights)

@@ -6,7 +6,8 @@ only once, however many subsets it is in.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial, reduce
+from functools import partial
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -40,14 +41,23 @@ class WeightedView:
     def products(self, rows: Floats) -> Floats:
         return self._products(self._weigh(self._scores.terms(rows)))
 
+    def all_products(self, held_out: Floats) -> Floats:
+        """Return the products of the training rows, and below them those of `held_out`."""
+        return self._products(self._train, self._weigh(self._scores.terms(held_out)))
+
     def _weigh(self, terms: Floats) -> list[Floats]:
         return [terms[: len(scale)] * scale for scale in self._scales]
 
-    def _products(self, members: Sequence[Floats]) -> Floats:
-        products = np.empty((len(members), members[0].shape[1], self._train[0].shape[1] + 1))
-        for out, terms, train in zip(products, members, self._train, strict=True):
-            out[:, :-1] = terms.T @ train
-            out[:, -1] = np.einsum("ij,ij->j", terms, terms)
+    def _products(self, *blocks: Sequence[Floats]) -> Floats:
+        """Return the products of blocks of rows, each of which has every member's terms."""
+        ends = list(accumulate((members[0].shape[1] for members in blocks), initial=0))
+        products = np.empty((len(self._train), ends[-1], self._train[0].shape[1] + 1))
+        for members, (start, stop) in zip(blocks, pairwise(ends), strict=True):
+            for out, terms, train in zip(
+                products[:, start:stop], members, self._train, strict=True
+            ):
+                np.matmul(terms.T, train, out=out[:, :-1])
+                out[:, -1] = np.einsum("ij,ij->j", terms, terms)
         return products
 
 
@@ -56,14 +66,20 @@ def mix(products: Iterable[Floats], shares: Iterable[float]) -> Floats:
     parts = (
         each if share == 1 else each * share for each, share in zip(products, shares, strict=True)
     )
-    return reduce(np.add, parts)
+    total = next(parts)
+    for count, each in enumerate(parts):  # The first view's own products must stay as they are.
+        total = np.add(total, each, out=total if count else None)
+    return total
 
 
 def predict(products: Floats, penalties: Sequence[float], centred: Floats) -> Floats:
     """Return the members' mean prediction for the rows of `products` below the training rows."""
     rows = len(centred)
-    members = zip(add_gaussian(products, products[:, :rows, -1].copy()), penalties, strict=True)
-    total = sum(solve_between(k[rows:], k[:rows], penalty, centred) for k, penalty in members)
+    total: Floats | float = 0.0
+    for at, penalty in enumerate(penalties):  # One kernel at a time stays in the processor's cache.
+        own = products[at : at + 1]
+        kernel = add_gaussian(own, own[:, :rows, -1].copy(), rows)[0]
+        total = total + solve_between(kernel[rows:], kernel[:rows], penalty, centred)
     return np.asarray(total / len(penalties))
 
 
@@ -76,7 +92,7 @@ def fit(
     """Return a function from other rows' views to what `predict` would give for them."""
     products = mix((view.training_products() for view in views), shares)
     norms = products[:, :, -1].copy()
-    members = zip(add_gaussian(products, norms), penalties, strict=True)
+    members = zip(add_gaussian(products, norms, len(centred)), penalties, strict=True)
     duals = np.array([solve(kernel, penalty, centred) for kernel, penalty in members])
     return partial(_predict_new, views, shares, norms, duals)
 
@@ -89,4 +105,4 @@ def _predict_new(
     rows: Sequence[Floats],
 ) -> Floats:
     products = mix(map(WeightedView.products, views, rows), shares)
-    return np.asarray((add_gaussian(products, norms) @ duals).mean(axis=0))
+    return np.asarray((add_gaussian(products, norms, 0) @ duals).mean(axis=0))

@@ -66,7 +66,10 @@ def sum_over_views(
 
 
 def solve(system: Floats, penalty: float, right: Floats) -> Floats:
-    """Return `inverse(system + penalty * I) @ right`. The symmetric `system` is overwritten."""
+    """Return `inverse(system + penalty * I) @ right`.
+
+    The symmetric `system` is read only on and above its diagonal, and is overwritten.
+    """
     system.reshape(-1)[:: len(system) + 1] += penalty
     _, solved, failed = dposv(system.T, right, lower=1, overwrite_a=1)
     if failed:
