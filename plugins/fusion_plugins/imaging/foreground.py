@@ -20,8 +20,16 @@ def find_foreground(pixels: NDArray[Any]) -> Mask:
     measured = np.isfinite(pixels) & (pixels != 0)
     if not measured.any():
         return np.asarray(measured)
-    lowest, high = np.percentile(pixels[measured], (1, 99), method="nearest").astype(float)
+    values = pixels[measured].astype(np.result_type(pixels.dtype, np.float32), copy=False)
+    lowest, high = (_nearest_quantile(values, share) for share in (0.01, 0.99))
     zero = min(lowest, 0)
     # Rounding keeps a pixel that lies exactly at a limit on the same side at every gain.
     heights = ((pixels.astype(float) - zero) / (high - zero or 1)).astype(np.float32)
     return np.asarray(measured & (heights >= AIR) & (heights <= OUTLIER))
+
+
+def _nearest_quantile(values: NDArray[Any], share: float) -> float:
+    """Reorder `values` to find a quantile. Unlike `np.quantile`, this uses vector instructions."""
+    rank = round((len(values) - 1) * share)
+    values.partition(rank)
+    return float(values[rank])
