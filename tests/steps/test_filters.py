@@ -279,6 +279,17 @@ def test_filter_bins_reach_the_wavelet_and_the_laplacian_of_pyradiomics():
     pd.testing.assert_frame_equal(found.iloc[:, 93:], expected.iloc[:, 93:])
 
 
+@pytest.mark.parametrize("axes", [2, 3])
+def test_the_wavelet_of_an_inner_region_equals_pywavelets(axes):
+    pixels, box = noise((20, 24, 26)), np.s_[8:11, 9:14, 7:17]
+    (mask := np.zeros(pixels.shape, bool))[box] = True
+    row = fusion.extract([pixels], "radiomics", masks=[mask], wavelet="db2", by_slice=axes == 2)
+    (bands,) = pywt.swtn(pixels, "db2", 1, axes=range(2, 2 - axes, -1))
+    for key, band in bands.items():
+        name = key.replace("a", "L").replace("d", "H")
+        assert row[f"wavelet-{name}_firstorder_Variance"][0] == pytest.approx(band[box].var())
+
+
 def test_the_methods_say_which_response_had_which_bins():
     filters = ["mean", "laws", "gradient"]
     extractor = Radiomics(bin_width=25, bin_origin=-1000, wavelet="haar", filters=filters)

@@ -76,7 +76,7 @@ def wavelet_bands(region: Region, wavelet: str, axes: int) -> Iterator[Region]:
         lines = math.prod(source.shape[:axis]), source.shape[axis], -1
         _redo_last_lines(source.reshape(lines), kernels[letter], out.reshape(lines))
         # The later passes run along other axes, so they need only the box's part of this one.
-        return np.ascontiguousarray(out[(..., inside[axis], *[slice(None)] * (-1 - axis))])
+        return np.ascontiguousarray(out[(slice(None),) * (out.ndim + axis) + (inside[axis],)])
 
     mask = np.ascontiguousarray(region.mask[tuple(box)])
     slices = pixels[tuple(inside[:-axes])]  # By slice, those outside the box are not read.
