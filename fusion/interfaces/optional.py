@@ -144,6 +144,9 @@ class JoinsGrids(Protocol):
         Once the extractor is fitted, the region must lie on the grid of the first.
         """
 
+    def joined_views(self) -> Mapping[str, Sequence[str]]:
+        """Return each view's channels, so that the report does not take it for a single channel."""
+
 
 @runtime_checkable
 class SharesRegions(Protocol):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,15 @@ RGB = ("red", "green", "blue")
 """The channel names that mark a colour image."""
 MICROMETRES: Mapping[str, float] = {"µm": 1.0, "mm": 1e3}
 """The micrometres in each unit that an image may have, besides "pixel"."""
+
+
+def in_parts(*arrays: NDArray[Any]) -> Iterator[tuple[NDArray[Any], ...]]:
+    """Yield matching runs of the values of arrays of one shape, so that a scan takes no memory.
+
+    Each run is valid only until the next is asked for.
+    """
+    for runs in np.nditer(arrays, ["external_loop", "buffered", "zerosize_ok"], buffersize=2**16):
+        yield runs if isinstance(runs, tuple) else (runs,)
 
 
 def check_size(shape: Sequence[int]) -> None:
@@ -260,9 +269,10 @@ class Region:
                 "Give a mask on the image's grid."
             )
         # Any NaN or infinity shows in the extremes, which take no memory to find.
-        if pixels.dtype.kind == "f" and not (
+        has_gaps = pixels.dtype.kind == "f" and not (
             math.isfinite(pixels.min(initial=0)) and math.isfinite(pixels.max(initial=0))
-        ):
+        )
+        if has_gaps and any((own > np.isfinite(v)).any() for v, own in in_parts(pixels, inside)):
             finite = np.isfinite(pixels)
             inside = np.logical_and(finite, inside, out=finite)
         steps = (1.0,) * pixels.ndim if spacing is None else tuple(map(float, spacing))

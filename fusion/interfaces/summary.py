@@ -327,4 +327,5 @@ class Summary(TypedDict):
     tables: list[JoinedTable]
     excluded: list[Exclusion]
     notes: list[str]
+    fused_views: NotRequired[dict[str, list[str]]]
     analyses: NotRequired[dict[str, dict[str, Any]]]

@@ -27,6 +27,7 @@ from fusion.features.screening.follow_up import follow_up_columns
 from fusion.features.screening.screen_table import refuse_only_leaks
 from fusion.features.table.schema import DURATION, NAMED, coordinate, covariates_of
 from fusion.interfaces import Analysis, Metric, Task
+from fusion.interfaces.optional import JoinsGrids
 from fusion.pipeline.analyses import choose_analyses, run_analyses
 from fusion.pipeline.repeats.agreement import Agreement
 from fusion.pipeline.run_view import RunView
@@ -57,6 +58,18 @@ class Target:
     positive: str | None
     task: Task | None
     order: Sequence[str] | None = None
+
+
+def _fused_views(images: ImageSource, views: Sequence[str]) -> dict[str, list[str]]:
+    """Return the channels of each view that an extractor has joined from several."""
+    joining = [each.extractor for each in images.recipe.wanted]
+    return {
+        view: list(channels)
+        for extractor in joining
+        if isinstance(extractor, JoinsGrids)
+        for view, channels in extractor.joined_views().items()
+        if view in views and len(channels) > 1
+    }
 
 
 def _costs(table: DataArray, settings: Compare) -> dict[str, float]:
@@ -169,6 +182,8 @@ def compare_table(
         excluded=[*table.attrs.get("excluded", ()), *excluded],
         notes=notes,
     )
+    if images and (fused := _fused_views(images, found["views"])):
+        found["fused_views"] = fused
     kept = None
     if registered:
         reading = reading_of(study, table, images)

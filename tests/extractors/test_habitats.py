@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fusion
 from fusion.pipeline.preflight import run_preflight
+from fusion.report.wording import answers
 from fusion.tasks import Runner
 from fusion_plugins.extractors.habitats.extractor import Habitats
 from tests.features.cohorts import QUICK, feature, image_cohort, study_of, table_of, views
@@ -147,6 +148,10 @@ def test_an_effect_that_only_the_joint_values_carry_is_found_and_predicted_alike
     result = fusion.run(study, tmp_path / "run", jobs=1)
     scores = result.scores.query("metric == 'auc'").set_index("views")["value"]
     assert scores["habitats"] > 0.95 and scores[["a", "b", "a+b"]].max() < 0.75
+    assert result.summary["fused_views"] == {"habitats": ["a", "b"]}
+    said = dict(answers(result.summary))["Fusion"]
+    assert "habitats, itself fuses a and b, and gains +0." in said
+    assert "One view is enough" not in said
     assert result.explanations["habitats_maps"].png
     shown = result.explanations["habitats"].table
     assert shown.loc[0, ["share in a", "share in b"]].tolist() == pytest.approx([0.315, 0.185], 0.1)
@@ -169,7 +174,7 @@ def test_feature_sets_compare_counts_of_habitats_and_each_is_shown(tmp_path):
     study = study_of(two_channels(tmp_path, joint_only, 12), features=sets, compare=QUICK)
     shown = fusion.run(study, tmp_path / "run", jobs=1).explanations
     for name, count in (("habitats", 2), ("habitats_2", 8)):
-        shares = shown[name].table["share in all"]
+        shares = shown[name].table["share in all subjects"]
         assert len(shares) == count and shares.sum() == pytest.approx(1)
 
 

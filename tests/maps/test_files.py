@@ -145,6 +145,7 @@ def test_nothing_is_replaced_without_force_and_no_input_even_with_it(tmp_path):
         (PIXELS, {"stride": (2, 2)}, "3 axes"),
         (PIXELS, {"features": "glcm_contrast"}, "Did you mean 'glcm_Contrast'"),
         (PIXELS, {"mask": PIXELS < 0}, "mask is empty"),
+        (PIXELS, {"resegment_range": (-9, -8)}, "leave no pixel"),
         (PIXELS, {"mask": PIXELS[0] > 0}, "image's grid"),
         (PIXELS, {"mask": PIXELS % 3}, "mask == 1"),
         (PIXELS, {"families": "diagnostics", "features": None}, "whole image"),

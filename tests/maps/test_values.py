@@ -281,16 +281,38 @@ def test_a_few_features_run_only_their_kernels_and_filters(monkeypatch):
     assert list(maps) == names and all(each.notnull().all() for each in maps.values())
 
 
-def test_memory_beyond_the_maps_does_not_grow_with_the_volume():
+@pytest.mark.parametrize("kind", ["u1", ">i2", "f4"])
+def test_a_label_anywhere_in_a_large_mask_is_the_region_and_a_second_is_refused(kind):
+    image, mask = texture((400, 400)).astype(np.longdouble), np.zeros((400, 400), kind)
+    mask[-2:, :3], image[0, 0] = 7, np.nan
+    found = maps_of(image, mask=mask, features="firstorder_Maximum")["firstorder_Maximum"].values
+    assert np.array_equal(np.isfinite(found), mask > 0) and found[-1, 1] == image[-2:, :3].max()
+    mask[0, 1] = 2
+    with pytest.raises(fusion.InputError, match="values: 2, 7"):
+        maps_of(image, mask=mask)
+
+
+@pytest.mark.parametrize(
+    ("kind", "label", "gaps", "most_bytes"),
+    [("u1", 1, None, 0), ("?", 1, 0, 0), ("?", 1, 1, 1), ("i4", 3, 0, 1), ("f8", 255, None, 1)],
+)
+def test_memory_beyond_the_maps_is_fixed_but_for_a_mask_that_must_be_made(
+    kind, label, gaps, most_bytes
+):
+    """`gaps` is the slice of NaN. The mask holds all but the first."""
+
     def beyond_output(side):
         image = np.random.default_rng(0).random((side,) * 3, np.float32)
-        mask = np.ones(image.shape, np.uint8)
+        mask = np.full(image.shape, label, kind)
+        mask[0] = 0
+        if gaps is not None:
+            image[gaps] = np.nan
         tracemalloc.start()
         maps = maps_of(image, mask=mask, features="firstorder_Entropy")
         kept, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         assert kept < 1.1 * maps["firstorder_Entropy"].nbytes + 2**17
-        return peak - kept
+        return peak - kept - most_bytes * image.size
 
     maps_of(np.eye(3, dtype=np.float32), features="firstorder_Entropy")
     # A single byte for each voxel would add 2 MB.

@@ -129,6 +129,11 @@ def feature_maps(
     parts: dict[str, tuple[Sequence[Block], int]] = dict.fromkeys(chosen, ((), 0))
     for measured, blocks in slide_over(region, wanted, extractor, chosen, slide, runner):
         parts |= {feature: (blocks, row) for row, feature in enumerate(measured)}
+    if not any(blocks for blocks, _ in parts.values()):
+        raise InputError(
+            f"There is nothing to map: the settings of {name} leave no pixel of the region. "
+            "Check any resegmentation and resampling against the image's values and pixel size."
+        )
     given = extractor.model_dump(mode="json", exclude_defaults=True) | dict(extractor.implied())
     about = {"extractor": {"use": name, **given}, "radius": slide.radius, "stride": slide.stride}
     maps = FeatureMaps(parts, grid, slide, about, inputs)

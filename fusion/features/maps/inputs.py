@@ -63,10 +63,11 @@ def open_input(
 
 def _from_array(pixels: NDArray[Any], choices: ReadOptions) -> DataArray:
     sizes = choices.spacing[0] if choices.spacing and len(choices.spacing) == 1 else choices.spacing
-    region = region_of_array(pixels, np.broadcast_to(True, pixels.shape), sizes)
-    values = (
-        np.where(region.mask, region.image, np.nan) if np.ma.is_masked(pixels) else region.image
-    )
+    values = np.asarray(pixels)
+    # This only checks the pixels and their size, so it is given a mask that takes no memory.
+    region = region_of_array(values, np.broadcast_to(False, values.shape), sizes)
+    if np.ma.is_masked(pixels):
+        values = np.where(np.ma.getmask(pixels), np.nan, values)
     dims = SPACE[-pixels.ndim :]
     if choices.unit:
         stated = parse_spacing(choices.spacing, choices.unit)

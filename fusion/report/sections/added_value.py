@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from fusion.evaluation.added_value import LEVEL
-from fusion.report.numbers import Summary, metric_name, number, places_for
+from fusion.report.numbers import Summary, interval, metric_name, number, places_for
 
 MOST_NAMED = 5
 
@@ -62,6 +62,24 @@ def _claims(test: Summary) -> str:
 
 def explain_verdict(summary: Summary) -> str:
     """Say how the direct test and the gain's interval lead to the verdict."""
+    fusing = _leading_fusion(summary)
+    enough = "No further view is needed" if fusing else "One view is enough"
+    return fusing + _reasons_for_verdict(summary, enough)
+
+
+def _leading_fusion(summary: Summary) -> str:
+    """Say so if the best single view is itself made of several channels, and what that gains."""
+    fused, pairs = summary.get("fused_views", {}), summary["differences"] or []
+    if not pairs or (leader := pairs[0]["views"][0]) not in fused:
+        return ""
+    plain = [each for each in pairs if each["views"][0] == leader and each["views"][1] not in fused]
+    lead = "".join(
+        f", and gains {interval(each, signed=True)} over {each['views'][1]}" for each in plain[:1]
+    )
+    return f"The best single view, {leader}, itself fuses {join_names(fused[leader])}{lead}. "
+
+
+def _reasons_for_verdict(summary: Summary, enough: str) -> str:
     gain, test, verdict = (summary[key] for key in ("fusion_gain", "added_value", "fusion_verdict"))
     shown = test is not None and test["p_value"] <= LEVEL
     adds = (
@@ -76,7 +94,7 @@ def explain_verdict(summary: Summary) -> str:
         return text
     if verdict == "no useful gain":
         useful = f"a gain of {gain_text(summary['useful_gain'])} or more is ruled out"
-        return f"{adds}, but {useful}." if shown else f"One view is enough: {useful}."
+        return f"{adds}, but {useful}." if shown else f"{enough}: {useful}."
     possible = f"of up to {most} remains possible" if gain["high"] is not None else "is possible"
     if shown:
         return f"{adds}, but fusing them has not raised the score. A gain {possible}."
@@ -94,7 +112,11 @@ def best_sets(summary: Summary) -> str:
 
 def fewest_views(summary: Summary) -> str:
     """Say whether the smallest set that scores near the best is shown to be enough."""
-    views = " + ".join(summary["smallest_sufficient"]["views"])
+    fused = summary.get("fused_views", {})
+    views = " + ".join(
+        f"{view} (made of {join_names(fused[view])})" if view in fused else view
+        for view in summary["smallest_sufficient"]["views"]
+    )
     near = f"{views}, within one standard error of the best"
     if not (fewer := summary["fewer_views"]):
         return near

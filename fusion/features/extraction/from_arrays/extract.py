@@ -33,7 +33,7 @@ from fusion.interfaces import (
     spacing_of,
 )
 from fusion.interfaces.optional import FitsRegions, HasPublishedForm, MakesAssumptions
-from fusion.interfaces.sample import SPACE
+from fusion.interfaces.sample import SPACE, in_parts
 from fusion.registry import catalogue, create, load
 from fusion.tasks.failures import blaming_plugins
 
@@ -280,16 +280,18 @@ def _inside(mask: Any) -> Mask:
         return values
     if values.dtype == np.uint8 and values.max(initial=0) <= 1:
         return values.view(bool)
-    inside: Mask = values != 0
-    if values.dtype.kind == "f":
-        inside &= np.isfinite(values)
-    marked = values[inside]
-    if marked.size and marked.min() != marked.max():
+    label = next((own[0] for (part,) in in_parts(values) if len(own := _marked(part))), 1)
+    if any((_marked(part) != label).any() for (part,) in in_parts(values)):
+        labels = np.unique(_marked(values))
         raise InputError(
-            f"A mask has several non-zero values: {listed(f'{v:g}' for v in np.unique(marked))}. "
+            f"A mask has several non-zero values: {listed(f'{v:g}' for v in labels)}. "
             "Say which are the region, as in mask == 1 or mask > 0."
         )
-    return inside
+    return np.asarray(values == label)
+
+
+def _marked(values: NDArray[Any]) -> NDArray[Any]:
+    return values[(values != 0) & np.isfinite(values)]
 
 
 def _batches(regions: Sequence[Region]) -> list[list[Region]]:

@@ -34,13 +34,13 @@ def show_habitats(run: RunView, spec: ExtractorSpec) -> list[Exhibit]:
     count = len(habitats.centres)
     rows = _rows_of_shares(run.labelled_rows(), habitats.name, spec.label, count)
     subjects = average_subjects(rows)
-    shares = {"all": subjects.values.mean(axis=0)} | {
+    shares = {"all subjects": subjects.values.mean(axis=0)} | {
         name: subjects.values[subjects.label == at].mean(axis=0)
         for at, name in enumerate(subjects.classes)
         if (subjects.label == at).any()
     }
     centres = np.array(habitats.centres)
-    scores = (centres - shares["all"] @ centres) / habitats.scales
+    scores = (centres - shares["all subjects"] @ centres) / habitats.scales
     table = pd.DataFrame(
         {
             "habitat": [f"h{number}" for number in range(1, count + 1)],
@@ -50,12 +50,14 @@ def show_habitats(run: RunView, spec: ExtractorSpec) -> list[Exhibit]:
         }
     )
     caption = (
-        f"The voxels of all subjects form {count} clusters, found without the labels. Left: each "
+        f"The voxels were split into {count} clusters, without the labels. Left: each "
         "habitat's mean in the channel's own unit, coloured by its distance from the cohort's "
         "mean. Right: the mean share of each habitat, with subjects counting alike. A subject "
-        f"has a habitat if that fills {FEWEST_PRESENT:.0%} of its region. The view "
-        f"{habitats.name} needs all these channels, so it is itself a fusion."
+        f"has a habitat if that fills {FEWEST_PRESENT:.0%} of its region. The method "
+        "splits smooth gradients too, so a habitat need not be a distinct kind of tissue."
     )
+    if len(habitats.channels) > 1:
+        caption += f" The view {habitats.name} needs all these channels, so it is itself a fusion."
     draw = partial(_draw_profiles, habitats.channels, centres, scores, shares)
     profiles = Exhibit(habitats.name, f"What the {habitats.name} are", caption, table, draw)
 

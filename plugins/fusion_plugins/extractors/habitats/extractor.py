@@ -82,6 +82,9 @@ class Habitats(Extractor):
             names = coarsest_first(sample, own)
         return on_first_grid(sample, names)
 
+    def joined_views(self) -> Mapping[str, Sequence[str]]:
+        return {self.name: self.channels or ()}
+
     def needs_fit(self) -> bool:
         return self.centres is None
 

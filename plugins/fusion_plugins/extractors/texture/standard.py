@@ -34,6 +34,7 @@ from fusion_plugins.extractors.texture.levels.quantise import (
 from fusion_plugins.extractors.texture.matrices import neighbours
 from fusion_plugins.extractors.texture.matrices.neighbours import count_neighbours, tone_features
 from fusion_plugins.extractors.texture.matrices.pairs_and_runs import (
+    LONGEST,
     add_pairs,
     add_reached,
     steps_at_once,
@@ -200,9 +201,10 @@ def _textures(
         shape = (top + 1, max(box[0], box[1], box[2]) + 1)
         counts, run_terms, waiting = np.zeros(shape, np.int64), 0, False
         matrix, pair_terms, total = np.zeros((present, present)), 0, 0.0
-        most, places = steps_at_once(top), np.empty(0, np.uint32)
+        longest = min(shape[1], LONGEST)
+        most, places = steps_at_once(top, longest), np.empty(0, np.uint32)
         for first in range(0, len(steps), most):
-            tallies = tally_pairs_and_runs(cells, margin, steps[first : first + most], top)
+            tallies = tally_pairs_and_runs(cells, margin, steps[first : first + most], top, longest)
             for own in range(tallies.shape[1]):
                 index = first + own
                 is_last = not merged or index == len(steps) - 1

@@ -107,7 +107,7 @@ class StandardFeatures:
         places = [_PLACES[SYNONYMS.get(name, name)] for name in self.features]
         outs = {kernel: np.zeros((len(corners), len(_WRITTEN[kernel]))) for kernel, _ in places}
         if "firstorder" in outs:
-            pixels = np.where(mask, padded(region.image), np.float64(np.inf)).ravel()
+            pixels = np.where(mask, padded(region.image).astype(float), np.inf).ravel()
             size, shift = float(math.prod(region.spacing)), float(self.energy_shift)
             map_intensities(pixels, corners, shifts, shift, size, outs["firstorder"])
         if self.scale and outs.keys() - {"firstorder"}:

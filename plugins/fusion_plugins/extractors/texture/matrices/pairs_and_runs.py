@@ -24,27 +24,30 @@ from fusion_plugins.extractors.texture.levels.lanes import (
 from fusion_plugins.extractors.texture.matrices.cooccurrence import BLOCK_COUNTS
 from fusion_plugins.imaging.compiled import kernel
 
-LONGEST = 63
-"""Longer runs are tallied as this long, and have to be counted again."""
+LONGEST = 255
+"""The most lengths of runs that get a tally. With more, a column's number could exceed 16 bits."""
 _IN_VOLUMES = 13
 """The number of directions in 3D."""
 Tallies = NDArray[np.uint32]
 
 
 @kernel
-def steps_at_once(top: int) -> int:
+def steps_at_once(top: int, longest: int) -> int:
     """Return how many directions to tally at once, so that the tallies stay small."""
-    return max(1, BLOCK_COUNTS // ((top + 1) * (top + 1 + LONGEST)))
+    return max(1, BLOCK_COUNTS // ((top + 1) * (top + 1 + longest)))
 
 
 @kernel
-def tally_pairs_and_runs(cells: Cells, margin: int, steps: Integers, top: int) -> Tallies:
-    """Return the tallies as (top + 1, steps, top + 1 + `LONGEST`). No step may be negative.
+def tally_pairs_and_runs(
+    cells: Cells, margin: int, steps: Integers, top: int, longest: int
+) -> Tallies:
+    """Return the tallies as (top + 1, steps, top + 1 + longest). No step may be negative.
 
     Column j up to `top` counts the pixels that follow another level j. Column `top + k` counts
-    those that are the k-th of their run, from k = 2. A step of 0 stands for no neighbour.
+    those that are the k-th of their run, from k = 2. Longer runs than `longest` are tallied as that
+    long, and have to be counted again. A step of 0 stands for no neighbour.
     """
-    width = top + 1 + LONGEST
+    width = top + 1 + longest
     tallies = np.zeros((top + 1, len(steps), width), np.uint32)
     rows = tallies.reshape(top + 1, -1)
     # Each direction keeps the lengths of the runs in a ring that reaches back one step. The ring's
@@ -56,7 +59,7 @@ def tally_pairs_and_runs(cells: Cells, margin: int, steps: Integers, top: int) -
     stride = ring + 3 * LANES
     lengths = np.empty(len(steps) * stride, np.uint16)
     columns = np.zeros(len(steps) * LANES, np.uint16)
-    one, longest = repeat(1), repeat(LONGEST)
+    one, most = repeat(1), repeat(longest)
     for start in filled_blocks(cells, margin):
         own, here = load(cells, start), (start - margin) & (ring - 1)
         for index in range(len(steps)):
@@ -65,11 +68,11 @@ def tally_pairs_and_runs(cells: Cells, margin: int, steps: Integers, top: int) -
             same = equal(own, before)
             back = first + ((here - step) & (ring - 1))
             if step >= LANES:
-                length = smaller((load(lengths, back) & same) + one, longest)
+                length = smaller((load(lengths, back) & same) + one, most)
             elif step == 1:
-                length = smaller(count_along(same, repeat(lengths[np.uint64(back)])), longest)
+                length = smaller(count_along(same, repeat(lengths[np.uint64(back)])), most)
             else:  # The run may start within this block. That is rare, and is left to the recount.
-                length = longest
+                length = most
             store(lengths, first + here, length)
             if here == 0:
                 store(lengths, first + ring, length)
@@ -106,15 +109,15 @@ def add_pairs(tallies: Tallies, index: int, levels: Integers, matrix: Floats) ->
 @kernel
 def add_reached(tallies: Tallies, index: int, reached: Integers) -> bool:
     """Add what `count_reached` would for a direction, or return False if a run is too long."""
-    top = len(tallies) - 1
+    top, longest = len(tallies) - 1, tallies.shape[2] - len(tallies)
     for level in range(1, top + 1):
-        if tallies[level, index, top + LONGEST]:
+        if tallies[level, index, top + longest]:
             return False
     for level in range(1, top + 1):
         started = np.int64(0)
         for column in range(top + 1):
             started += np.int64(tallies[level, index, column])
         reached[level, 1] += started
-        for length in range(2, min(LONGEST, reached.shape[1])):
+        for length in range(2, longest):
             reached[level, length] += tallies[level, index, top + length]
     return True
