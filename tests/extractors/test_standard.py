@@ -20,6 +20,7 @@ from fusion_plugins.extractors.texture.levels.order import sort_whole_numbers
 from fusion_plugins.extractors.texture.levels.quantise import bins_by_count, bins_by_width, quantise
 from fusion_plugins.extractors.texture.matrices.cooccurrence import cooccurrences
 from fusion_plugins.extractors.texture.matrices.neighbours import count_neighbours
+from fusion_plugins.extractors.texture.matrices.pairs_and_runs import LONGEST
 from fusion_plugins.extractors.texture.matrices.runs import run_lengths
 from fusion_plugins.extractors.texture.matrices.zones import (
     count_zones,
@@ -173,12 +174,21 @@ def test_tangled_zones_equal_scipy_labels(shape, bins):
 )
 @pytest.mark.parametrize("merged", [False, True])
 def test_long_runs_and_rows_of_any_width_match_pyradiomics(theirs, shape, merged):
-    """Runs cross blocks of cells, and some are longer than the tallies hold."""
+    """Runs cross blocks of cells."""
     rng = np.random.default_rng(len(shape))
     image = ndimage.gaussian_filter(rng.normal(size=shape), 12)
     image[(slice(2),) * len(shape)] = rng.normal(size=(2,) * len(shape)) * image.std() * 4
     region, options = Region.of(image, rng.random(shape) < 0.998), {"bins": 4, "merged": merged}
     assert_same(ours(region, **options), theirs(region, **options))
+
+
+@pytest.mark.parametrize("length", [LONGEST - 1, LONGEST, LONGEST + 1, 2 * LONGEST])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_runs_about_as_long_as_the_tallies_hold_match_pyradiomics(theirs, length, axis):
+    image = np.random.default_rng(length).integers(0, 4, (length + 3, 17))
+    image[1:-1, 5], image[1, 5], image[-1, 5] = 1, 2, 2
+    region = Region.of(np.moveaxis(image, 0, axis))
+    assert_same(ours(region, bins=4), theirs(region, bins=4))
 
 
 @pytest.mark.parametrize("shape", [(130, 131), (9, 45, 47)])

@@ -32,9 +32,10 @@ def count_neighbours(
     dependences = np.zeros((levels + 1, most + 2), np.int64)
     gaps = np.zeros((levels + 1, most + 1), np.int64)
     found, zero = np.zeros(4 * LANES, np.uint16), repeat(0)
-    reached = 0
+    reached, flags = 0, np.zeros(len(steps) * LANES, np.uint16)
     for index in range(len(steps)):
         reached += 2 * (steps[index] != 0)
+        store(flags, index * LANES, repeat(1 << index))
     for start in filled_blocks(cells, margin):
         own, around, same = load(cells, start), repeat(reached), repeat(1)
         # The levels before and after are summed apart, since together they could exceed 16 bits.
@@ -44,7 +45,7 @@ def count_neighbours(
             if step:
                 before, after = load(cells, start - step), load(cells, start + step)
                 is_alike = equal(before, own)
-                bits = bits | (is_alike & repeat(1 << index))
+                bits = bits | (is_alike & load(flags, index * LANES))
                 same = same - is_alike - equal(after, own)
                 around = around + equal(before, zero) + equal(after, zero)
                 sum_before, sum_after = sum_before + before, sum_after + after

@@ -60,9 +60,13 @@ def label_zones(
     for index in range(len(steps)):
         backs[index + 1] = steps[index]
     starts, most = filled_blocks(cells, margin), 1
-    for cell in range(len(cells)):
-        most += (cells[cell] != 0) & (alike[cell] == 0)
-    zones, sizes = np.empty(most, np.uint32), np.empty(most, np.uint32)
+    for start in starts:
+        for lane in range(LANES):
+            place = np.uint64(start + lane)
+            most += (cells[place] != 0) & (alike[place] == 0)
+    zones, sizes = np.empty(most, np.uint32), np.zeros(most, np.uint32)
+    for part in range(most):
+        zones[part] = part
     levels = np.empty(most, np.uint16)
     # Parts that touch are noted and joined later, so that the scan has few branches to mispredict.
     touching = np.empty((_NOTED + LANES * len(steps) + 1, 2), np.uint32)
@@ -73,7 +77,7 @@ def label_zones(
             level = cells[place]
             if level:
                 left = joins[alike[place]]
-                zones[parts], sizes[parts], levels[parts] = parts, 0, level
+                levels[parts] = level
                 labels[place & ring] = parts
                 parts += np.uint64(left == np.uint64(0))
                 own = labels[(place - backs[left & digit]) & ring]
