@@ -45,7 +45,7 @@ class Levels(NamedTuple):
 
     def is_noise(self, background: ArrayLike) -> NDArray[np.bool_]:
         """Return which channels hold no object, although every training image showed some."""
-        return np.asarray(~np.isnan(self.noise * background))
+        return np.asarray(~np.isnan(self.noise) & ~np.isnan(background))
 
 
 def levels_of(stack: NDArray[Any]) -> Levels:
