@@ -7,6 +7,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from radiomics import imageoperations
 from radiomics.featureextractor import RadiomicsFeatureExtractor
+from scipy.ndimage import map_coordinates
 
 import fusion
 from fusion import InputError, Region
@@ -165,6 +166,17 @@ def test_splines_in_a_large_image_equal_pyradiomics(dtype, size, is_flat):
     ours = Radiomics(resample=size).prepared(region)
     np.testing.assert_array_equal(ours.mask, array(theirs[1]))
     np.testing.assert_allclose(ours.image, array(theirs[0]), rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", ["i2", "f8"])
+def test_a_spline_along_an_axis_of_two_pixels_mirrors_it_as_scipy_does(dtype):
+    """ITK reads beyond such an image. The flat part lies on a step between whole numbers."""
+    pixels = np.random.default_rng(0).integers(0, 999, (2, 30)).astype(dtype)
+    pixels[:, 15:] = 100
+    ours = Radiomics(resample=[1, 0]).prepared(Region.of(pixels, spacing=(4, 1))).image
+    places = np.meshgrid((np.arange(8) - 1.5) / 4, np.arange(30), indexing="ij")
+    expected = map_coordinates(pixels.astype(float), places, mode="mirror")
+    np.testing.assert_allclose(ours, expected.round(6).astype(dtype), atol=1e-5)
 
 
 def test_ibsi_resampling_keeps_the_centre_and_rounds():

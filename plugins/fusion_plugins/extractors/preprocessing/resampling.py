@@ -122,7 +122,11 @@ def _interpolate(
         ((first + np.arange(n) * new) / old).clip(-1, end) for first, new, n, old, end in axes
     ]
     values = _blank_beyond(evaluate_spline(pixels, places), nearest)
-    if rounded or kind.kind != "f":
+    is_whole = rounded or kind.kind != "f"
+    if is_whole and 2 in pixels.shape:
+        # ITK mirrors only once, so on an axis of two pixels its spline reads beyond the image.
+        values = values.round(6)
+    elif is_whole:
         noise = _NOISE * max(abs(float(pixels.min())), abs(float(pixels.max())))
         if _is_near_a_step(values.reshape(-1), 0.5 if rounded else 0.0, noise):
             # The last bits decide a whole number, so only ITK's own give PyRadiomics' values.
