@@ -291,7 +291,7 @@ def _inside(mask: Any) -> Mask:
 
 
 def _marked(values: NDArray[Any]) -> NDArray[Any]:
-    return values[(values != 0) & np.isfinite(values)]
+    return np.asarray(values[(values != 0) & np.isfinite(values)])
 
 
 def _batches(regions: Sequence[Region]) -> list[list[Region]]:
