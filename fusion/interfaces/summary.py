@@ -322,10 +322,10 @@ class Summary(TypedDict):
     baseline: Baseline | None
     covariates: dict[str, Any] | None
     robustness: dict[str, Any] | None
+    fused_views: dict[str, list[str]]
     title: str
     outcome_columns: list[str]
     tables: list[JoinedTable]
     excluded: list[Exclusion]
     notes: list[str]
-    fused_views: NotRequired[dict[str, list[str]]]
     analyses: NotRequired[dict[str, dict[str, Any]]]

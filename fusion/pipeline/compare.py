@@ -176,14 +176,13 @@ def compare_table(
         **against_simple_measures(evaluation, whole, table),
         covariates=None,  # The format fixes its place. An analysis fills it in.
         robustness=None,
+        fused_views=_fused_views(images, plan.search_space.data.views) if images else {},
         title=title,
         outcome_columns=outcome_columns,
         tables=table.attrs.get("tables", []),
         excluded=[*table.attrs.get("excluded", ()), *excluded],
         notes=notes,
     )
-    if images and (fused := _fused_views(images, found["views"])):
-        found["fused_views"] = fused
     kept = None
     if registered:
         reading = reading_of(study, table, images)

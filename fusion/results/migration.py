@@ -22,7 +22,7 @@ def migrate(summary: dict[str, Any], study: Study | None, parts: dict[str, Any])
     added |= dict.fromkeys(("horizon", "unit", "events", "hazard_ratios"))
     added |= dict.fromkeys(("tied", "useful_gain", "added_value", "fewer_views", "reference"))
     added |= {"acquisition": None, "calls": None, "ordered": False, "failed": [], "tables": []}
-    added |= {"kept_all_views": False, "outcome_columns": [], "robustness": None}
+    added |= {"kept_all_views": False, "outcome_columns": [], "robustness": None, "fused_views": {}}
     whole = cast(Summary, summary | {key: added[key] for key in added if key not in summary})
     features = parts["features"]
     if "train_only" not in features.coords:

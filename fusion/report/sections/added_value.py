@@ -69,7 +69,7 @@ def explain_verdict(summary: Summary) -> str:
 
 def _leading_fusion(summary: Summary) -> str:
     """Say so if the best single view is itself made of several channels, and what that gains."""
-    fused, pairs = summary.get("fused_views", {}), summary["differences"] or []
+    fused, pairs = summary["fused_views"], summary["differences"] or []
     if not pairs or (leader := pairs[0]["views"][0]) not in fused:
         return ""
     plain = [each for each in pairs if each["views"][0] == leader and each["views"][1] not in fused]
@@ -112,7 +112,7 @@ def best_sets(summary: Summary) -> str:
 
 def fewest_views(summary: Summary) -> str:
     """Say whether the smallest set that scores near the best is shown to be enough."""
-    fused = summary.get("fused_views", {})
+    fused = summary["fused_views"]
     views = " + ".join(
         f"{view} (made of {join_names(fused[view])})" if view in fused else view
         for view in summary["smallest_sufficient"]["views"]
