@@ -58,7 +58,7 @@ def _shape(array: Any) -> tuple[int, ...]:
     A nested list is judged by its first item, and a length that is unknown counts as 1.
     """
     if isinstance(array, np.ndarray):
-        return array.shape
+        return tuple(array.shape)
     if isinstance(array, list | tuple | range):
         return len(array), *(_shape(array[0]) if array else ())
     return tuple(int(n) if isinstance(n, Integral) else 1 for n in getattr(array, "shape", ()))
