@@ -1,8 +1,8 @@
 """The default sarcoma study from files to report, beside a PyRadiomics and scikit-learn script.
 
 Both are new processes, measured in CPU time with their imports and workers. The script resamples
-to the pixel sizes that the study chose, extracts the same features with the same bins, and makes
-one un-nested pass over the same candidates; it draws no report.
+to the pixel sizes that the study chose, extracts the same radiomics features with the same bins
+(but not MaZda's), and makes one un-nested pass over the same candidates; it draws no report.
 """
 
 import argparse
