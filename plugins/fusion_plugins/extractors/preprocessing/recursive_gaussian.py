@@ -156,9 +156,9 @@ def _recurse(
             column, lane = max(first - block * width, 0), max(block * width - first, 0)
             count = np.uint64(min(width - column, _LANES - lane))
             for place in range(start, stop):
-                at, row = np.uint64((place + 4) * _LANES + lane), np.uint64(place - start)
+                at, line = np.uint64((place + 4) * _LANES + lane), np.uint64(place - start)
                 for i in range(count):
-                    out[block, row, np.uint64(column) + i] = forwards[at + i] + backwards[at + i]
+                    out[block, line, np.uint64(column) + i] = forwards[at + i] + backwards[at + i]
 
 
 @kernel
