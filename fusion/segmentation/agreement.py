@@ -64,3 +64,5 @@ def _draw(title: str, reference: Floats, found: Floats, figure: Figure) -> None:
     bias, low, high = (f"{float(f'{about[k]:.3g}'):,.10g}" for k in ("bias", "low", "high"))
     limits = f"Bias {bias}, limits {low} to {high}"
     right.set(xlabel="Mean of both", ylabel="Found minus reference", title=limits)
+    for axes in (left, right):
+        axes.locator_params(axis="x", nbins=4)  # Areas have long numbers.

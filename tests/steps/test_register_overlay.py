@@ -20,7 +20,7 @@ def test_the_detail_is_where_both_pictures_have_contrast_and_are_shown():
 
 @pytest.mark.parametrize(("attrs", "darkest"), [({"affine": np.eye(4)}, 0), ({}, 0.6)])
 def test_only_a_scan_keeps_its_contrast_around_the_region(attrs, darkest):
-    pixels = np.random.default_rng(0).random((3, 40, 40))
+    pixels = np.random.default_rng(0).random((12, 40, 40))
     region = np.zeros(pixels.shape, bool)
     region[:, 10:30, 10:30] = True
     image = [DataArray(pixels, dims=("z", "y", "x"), attrs=attrs)]

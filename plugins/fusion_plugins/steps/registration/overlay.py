@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion import Floats, Mask, scale_bar, spacing_of
+from fusion_plugins.steps.registration.scans.align import is_scan
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,7 +40,7 @@ def draw(rows: Sequence[Row], figure: Figure) -> None:
         inside = _plane(row.region)
         aligned = np.dstack([fixed, after, fixed])
         # A scan's landmarks lie around its region, so they must stay visible.
-        pale = np.zeros_like(inside) if _is_scan(row.fixed[0]) else ~inside
+        pale = np.zeros_like(inside) if is_scan(row.fixed[0]) else ~inside
         aligned[pale] = 0.6 + 0.4 * aligned[pale]
         detail = aligned[find_detail(fixed, after, ~pale)]
         pictures = (np.dstack([fixed, before, fixed]), aligned, detail)
@@ -49,7 +50,7 @@ def draw(rows: Sequence[Row], figure: Figure) -> None:
             panel.imshow(picture[::stride, ::stride], aspect=height / width)
             panel.set(xticks=[], yticks=[])
             scale_bar(panel, width * stride, row.fixed[0].attrs.get("unit", "pixel"))
-        if _is_scan(row.fixed[0]) and inside.any() and not inside.all() and min(inside.shape) > 1:
+        if is_scan(row.fixed[0]) and inside.any() and not inside.all():
             box = panels[1].get_images()[0].get_extent()
             panels[1].contour(inside, [0.5], colors="y", linewidths=0.7, extent=box, origin="upper")
         panels[0].set_ylabel(fill(row.caption, 34), parse_math=False)
@@ -71,10 +72,6 @@ def find_detail(fixed: Floats, moved: Floats, shown: Mask) -> tuple[slice, ...]:
     )
 
 
-def _is_scan(image: DataArray) -> bool:
-    return image.sizes.get("z", 1) > 1 and "affine" in image.attrs
-
-
 def _plane(pixels: np.ndarray) -> np.ndarray:
     return pixels[len(pixels) // 2] if pixels.ndim == 3 else pixels
 
@@ -83,15 +80,15 @@ def _brightness(channels: Sequence[DataArray]) -> Floats:
     """Return the channels' mean from 0 to 1. A mostly bright picture, such as a stain, is
     inverted. A scan is not, and one with values far below zero gets CT's soft-tissue window.
     """
-    is_scan = _is_scan(channels[0])
+    of_scan = is_scan(channels[0])
     total = np.zeros(channels[0].shape[-2:])
     for channel in channels[:3]:
         pixels = np.nan_to_num(_plane(channel.values).astype(float), posinf=0, neginf=0)
         low, high = np.percentile(pixels, [0.5, 99.5])
-        if is_scan and low < SOFT_TISSUE[0]:
+        if of_scan and low < SOFT_TISSUE[0]:
             low, high = SOFT_TISSUE
         total += np.clip((pixels - low) / (high - low or 1), 0, 1) / len(channels[:3])
-    return np.asarray(1 - total if np.median(total) > 0.5 and not is_scan else total) ** 0.7
+    return np.asarray(1 - total if np.median(total) > 0.5 and not of_scan else total) ** 0.7
 
 
 def _resize(pixels: Floats, shape: tuple[int, ...]) -> Floats:

@@ -14,7 +14,6 @@ from threadpoolctl import threadpool_limits
 
 from fusion import Exhibit, Floats, InputError, Sample, Step, same_grid
 from fusion_plugins.imaging.grids import channels_by_grid, empty_mask, on_grid, region_of
-from fusion_plugins.steps.registration import overlay
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -155,6 +154,8 @@ class Register(Step):
             return find_bend(levels, shape, flat, self.method, self.stiffness).displacement(shape)
 
     def explain(self, examples: Mapping[str, tuple[Sample, Sample]]) -> Sequence[Exhibit]:
+        from fusion_plugins.steps.registration import overlay
+
         rows = []
         for name, (before, after) in examples.items():
             try:
