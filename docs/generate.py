@@ -146,7 +146,8 @@ def entry_section(listing: registry.Listing, told: dict[str, str]) -> Lines:
 def entries() -> Lines:
     yield "# Entries"
     yield (
-        "Every built-in entry, with its settings. [study.md](../study.md) shows how to name one. "
+        "Every built-in entry, with its settings. [The study file](../how-to/study-file.md) "
+        "shows how to name one. "
         "`fusion plugins list` and `fusion plugins show NAME` also cover your own plugins."
     )
     built_in = [each for each in registry.catalogue().listings if each.source == registry.BUILT_IN]
@@ -166,7 +167,8 @@ def entries() -> Lines:
 def study_keys() -> Lines:
     yield "# Keys of the study file"
     yield (
-        "[study.md](../study.md) explains the file. The keys of `[compare]` and `[information]` "
+        "[The study file](../how-to/study-file.md) has examples. "
+        "The keys of `[compare]` and `[information]` "
         "are also keywords of `fusion.compare` and `fusion.information`."
     )
     yield "## Top level"
@@ -218,7 +220,8 @@ def members(kind: type) -> Iterator[list[str]]:
 def api() -> Lines:
     yield "# The public API"
     yield (
-        "Every top-level name of `fusion`. [python.md](../python.md) shows them in use. The "
+        "Every top-level name of `fusion`. [From Python](../how-to/python.md) "
+        "shows them in use. The "
         "examples assume that `fusion`, `Path`, NumPy as `np` and pandas as `pd` are imported."
     )
     public = {name: getattr(fusion, name) for name in fusion.__all__}
@@ -313,7 +316,7 @@ def commands() -> Lines:
 def ibsi_features() -> Lines:
     yield "# IBSI's names and codes"
     yield (
-        "The columns of `radiomics` and `shape` that [IBSI](../ibsi.md) defines. The names and "
+        "The columns of `radiomics` and `shape` that [IBSI](ibsi.md) defines. The names and "
         "codes are those of its manual (Zwanenburg et al., arXiv:1612.07003, CC BY 4.0)."
     )
     rows = (f"| `{row.Index}` | {row.name} | {row.code} |" for row in ibsi_names().itertuples())

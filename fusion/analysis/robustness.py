@@ -8,7 +8,7 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class Repeatability:
-    """How well features and predictions agree with their repeats. See docs/robustness.md."""
+    """How well features and predictions agree with their repeats. See docs/how-to/robustness.md."""
 
     iccs: pd.DataFrame
     """A row for each source, group and feature."""

@@ -1,4 +1,4 @@
-"""The types of `summary.json`. docs/run-folder.md describes each key.
+"""The types of `summary.json`. docs/reference/run-folder.md describes each key.
 
 At run time these are plain dictionaries. A number that is undefined or was not computed is None.
 """
@@ -261,7 +261,7 @@ class Summary(TypedDict):
     """The findings of a comparison, as `result.summary` and `summary.json` hold them.
 
     It is a plain dictionary whose keys come in this order. An analysis from another package adds
-    its values under ``["analyses"][NAME]``. docs/run-folder.md describes each key.
+    its values under ``["analyses"][NAME]``. docs/reference/run-folder.md describes each key.
     """
 
     format: int

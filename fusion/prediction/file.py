@@ -1,4 +1,4 @@
-"""The saved predictor and its file. docs/predicting.md describes the format."""
+"""The saved predictor and its file. docs/how-to/predicting.md describes the format."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The content of `summary.json`. docs/run-folder.md describes each key."""
+"""The content of `summary.json`. docs/reference/run-folder.md describes each key."""
 
 from collections import Counter
 from collections.abc import Mapping

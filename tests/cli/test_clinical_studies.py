@@ -1,4 +1,4 @@
-"""The worked example of docs/clinical-sheets.md, on the sarcoma cohort's files as published."""
+"""The worked example of docs/how-to/clinical-sheets.md, on the published sarcoma files."""
 
 import shlex
 from pathlib import Path

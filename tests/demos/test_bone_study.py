@@ -1,4 +1,4 @@
-"""The study file in docs/bone-study.md runs, cut down, on simulated osteons."""
+"""The study file in docs/how-to/bone-study.md runs, cut down, on simulated osteons."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ import pandas as pd
 import fusion
 from fusion_plugins.demos.osteon import Osteon
 
-PAGE = Path(__file__).parents[2] / "docs" / "bone-study.md"
+PAGE = Path(__file__).parents[2] / "docs" / "how-to" / "bone-study.md"
 
 
 def test_the_documented_study(tmp_path):

@@ -1,4 +1,4 @@
-"""The simulated vertebrae, and the study files in docs/ct-study.md cut down to run on them."""
+"""The simulated vertebrae, and the studies in docs/how-to/ct-study.md cut down to run on them."""
 
 import re
 from pathlib import Path
@@ -11,7 +11,7 @@ import SimpleITK
 import fusion
 from fusion_plugins.demos.vertebra import Vertebra
 
-PAGE = Path(__file__).parents[2] / "docs" / "ct-study.md"
+PAGE = Path(__file__).parents[2] / "docs" / "how-to" / "ct-study.md"
 
 
 @pytest.fixture(scope="module")

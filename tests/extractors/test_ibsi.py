@@ -15,7 +15,7 @@ import fusion
 from fusion_plugins.extractors.ibsi import ibsi_names
 from tests.cli.conftest import cli  # noqa: F401
 
-MANUAL = Path(__file__).parents[2] / "docs" / "ibsi.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "ibsi.md"
 SETS = tomllib.loads(re.findall(r"```toml\n(.*?)```", MANUAL.read_text("utf-8"), re.S)[-1])
 AGGREGATIONS = {
     "2D": {"by_slice": True, "slices": "averaged"},

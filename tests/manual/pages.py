@@ -7,11 +7,14 @@ from string import Template
 
 from markdown_it import MarkdownIt
 
+from docs.generate import NOTICE
+
 ROOT = Path(__file__).parents[2]
 PAGES = {
     file.relative_to(ROOT).as_posix(): MarkdownIt().enable("table").parse(file.read_text("utf-8"))
     for file in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
 }
+GENERATED = {page for page in PAGES if (ROOT / page).read_text("utf-8").startswith(NOTICE)}
 
 
 def blocks(page):

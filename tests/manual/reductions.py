@@ -10,20 +10,22 @@ SMALL_DEMOS = {"subjects": 8}
 
 _AS_OPTION = "--extractor keras_model:file=encoder.keras,input_range=[0,1]"
 _DOWNLOADS = "pretrained weights are downloads: tests/networks/test_references.py runs them"
-_TRAINS = "a stand-in learns in place of many networks: docs/training.md trains real ones"
+_TRAINS = "a stand-in learns in place of many networks: docs/how-to/training.md trains real ones"
 _LEARNER = "--segmenter midway"
 
 SUBSTITUTIONS = {  # By page: a pattern, its replacement, and the reason.
-    "docs/confocal-study.md": [("--folds 4", f"--folds 4 {_LEARNER}", _TRAINS)],
-    "docs/histology-study.md": [
+    "docs/how-to/confocal-study.md": [("--folds 4", f"--folds 4 {_LEARNER}", _TRAINS)],
+    "docs/how-to/histology-study.md": [
         ("--extractor vgg16 .* --extractor mobilenetv2", _AS_OPTION, _DOWNLOADS),
         ("--grid 10", "--grid 3", "time"),
     ],
-    "docs/images.md": [
+    "docs/reference/images.md": [
         (r"plate\.(czi|lif)", "plate.ome.tif", "no writer is at hand: tests/readers has real files")
     ],
-    "docs/information.md": [("--extractor mobilenetv2", f"{_AS_OPTION} --grid 3", _DOWNLOADS)],
-    "docs/networks.md": [
+    "docs/how-to/information.md": [
+        ("--extractor mobilenetv2", f"{_AS_OPTION} --grid 3", _DOWNLOADS)
+    ],
+    "docs/how-to/networks.md": [
         ("--extractor resnet50", _AS_OPTION, _DOWNLOADS),
         (r'"resnet50"\)', '"keras_model", file="encoder.keras", input_range=[0, 1])', _DOWNLOADS),
         (
@@ -32,9 +34,9 @@ SUBSTITUTIONS = {  # By page: a pattern, its replacement, and the reason.
             _DOWNLOADS,
         ),
     ],
-    "docs/registration.md": [("count=10", "count=2", "time")],
-    "docs/rsom-study.md": [(r"--segmenter unet\S+", _LEARNER, _TRAINS)],
-    "docs/scaling.md": [
+    "docs/how-to/registration.md": [("count=10", "count=2", "time")],
+    "docs/how-to/rsom-study.md": [(r"--segmenter unet\S+", _LEARNER, _TRAINS)],
+    "docs/how-to/scaling.md": [
         (r" --scheduler \S+", "", "it needs a server: tests/scaling/test_cluster.py has one"),
         (
             "from dask_jobqueue import SLURMCluster",
@@ -44,12 +46,12 @@ SUBSTITUTIONS = {  # By page: a pattern, its replacement, and the reason.
         ),
         ('"run", scheduler', '"again", scheduler', "the block before it wrote that folder"),
     ],
-    "docs/segmentation.md": [
+    "docs/how-to/segmentation.md": [
         ("--segmenter unet", _LEARNER, _TRAINS),
         ("folds=5", 'folds=5, segmenter="midway"', _TRAINS),
     ],
-    "docs/selection.md": [("random_state=0", "3, random_state=0", "time: 3 trees, not 100")],
-    "docs/training.md": [
+    "docs/how-to/selection.md": [("random_state=0", "3, random_state=0", "time: 3 trees, not 100")],
+    "docs/how-to/training.md": [
         ("unet ", "unet:width=2,depth=1,epochs=1,least_steps=1 ", "time"),
         ("epochs=5", "width=2,depth=1,epochs=1,least_steps=1", "time"),
     ],
@@ -68,26 +70,28 @@ ELSEWHERE = {  # By page: how a block or a command starts, the reason, and the t
         ("make demo", _INSTALLS, _MAKE),
         ("make test", "it is this suite", _MAKE),
     ],
-    "docs/architecture.md": [("manifest -> images", "a diagram", None)],
-    "docs/flim.md": [
+    "docs/explanations/architecture.md": [("manifest -> images", "a diagram", None)],
+    "docs/how-to/flim.md": [
         (
             "[modalities.flim]",
             "it needs exported fits",
             "modalities/test_flim_studies.py::test_init_proposes_it_for_exported_fits",
         )
     ],
-    "docs/getting-started.md": [("scans/tumour", "the tree that the README's commands get", None)],
-    "docs/modalities.md": [
+    "docs/tutorials/getting-started.md": [
+        ("scans/tumour", "the tree that the README's commands get", None)
+    ],
+    "docs/reference/modalities.md": [
         ("band 2850 =", "two equations", "modalities/test_nonlinear.py::test_published_matrix")
     ],
-    "docs/networks.md": [
+    "docs/how-to/networks.md": [
         (
             "from fusion_plugins.networks.convolutional",
             "it downloads weights",
             "networks/test_references.py::test_a_trunk_takes_any_size_and_can_be_trained",
         )
     ],
-    "docs/plugins.md": [
+    "docs/how-to/plugins.md": [
         ("fusion plugins new extractor spots", _OWN_PROCESS, _PACKAGE),
         ("pip install --editable ./spots", _INSTALLS, _PACKAGE),
         ("fusion plugins check spots", _OWN_PROCESS, _PACKAGE),
@@ -97,10 +101,10 @@ ELSEWHERE = {  # By page: how a block or a command starts, the reason, and the t
         ("fusion plugins check --registry registry.toml", _OWN_PROCESS, _LOOSE),
         ("fusion extract manifest.csv --extractor bright", _OWN_PROCESS, _LOOSE),
     ],
-    "docs/radiomics.md": [
+    "docs/reference/radiomics.md": [
         ("pip install '.[pyradiomics]'", _INSTALLS, "manual/test_pages.py::test_extras_exist")
     ],
-    "docs/scaling.md": [
+    "docs/how-to/scaling.md": [
         ("dask scheduler", "it starts a server", _CLUSTER),
         ("dask worker", "it starts a server", _CLUSTER),
     ],

@@ -11,7 +11,7 @@ import typer
 import fusion
 from docs import generate
 from fusion.cli.app import app
-from tests.manual.pages import PAGES, ROOT, anchors, blocks, spans
+from tests.manual.pages import GENERATED, PAGES, ROOT, anchors, blocks, spans
 from tests.manual.reductions import ELSEWHERE, SUBSTITUTIONS
 
 
@@ -33,7 +33,7 @@ def code(pattern):
 
 
 def test_the_reference_is_up_to_date():
-    stored = {file: file.read_text("utf-8") for file in generate.FOLDER.iterdir()}
+    stored = {ROOT / page: (ROOT / page).read_text("utf-8") for page in GENERATED}
     pages = generate.pages()
     stale = [file.name for file in stored | pages if stored.get(file) != pages.get(file)]
     if f"typer=={typer.__version__}\n" not in (ROOT / "constraints.txt").read_text("utf-8"):

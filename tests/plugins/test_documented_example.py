@@ -1,4 +1,4 @@
-"""The examples in docs/plugins.md work as they are written."""
+"""The examples in docs/how-to/plugins.md work as they are written."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-PAGE = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "how-to" / "plugins.md").read_text(encoding="utf-8")
 PACKAGED, LOOSE = re.findall(r"^```sh\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
 ASIDE = "--no-deps --no-index --no-build-isolation --target site"
 

@@ -11,7 +11,7 @@ import pytest
 import fusion
 from fusion_plugins.extractors.ibsi import ibsi_names
 
-MANUAL = Path(__file__).parents[2] / "docs" / "filters.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "filters.md"
 SETS = tomllib.loads(re.findall(r"```toml\n(.*?)```", MANUAL.read_text("utf-8"), re.S)[-1])
 
 LOG, ZERO, TURNED = "laplacian_of_gaussian", {"padding": "zero"}, {"rotation_invariant": True}

@@ -1,6 +1,6 @@
 """The acquisition control: finds what follows the label, and makes a plan allow for it.
 
-docs/acquisition-control.md gives the method.
+docs/explanations/acquisition-control.md gives the method.
 """
 
 from collections.abc import Sequence

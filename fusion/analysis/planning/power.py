@@ -1,7 +1,7 @@
 """Turns a pilot's p-value into the power of the same test in a cohort of another size.
 
 A test's statistic is taken to be a noncentral chi-squared, whose noncentrality grows in proportion
-to the number of subjects. docs/planning.md gives the method.
+to the number of subjects. docs/how-to/planning.md gives the method.
 """
 
 from collections.abc import Callable

@@ -1,6 +1,8 @@
 """The direct test of whether some views add information on the label to others.
 
-docs/added-value.md gives the method. `cohort` prepares the arrays. `given` takes out of the label
+docs/explanations/added-value.md gives the method.
+
+`cohort` prepares the arrays. `given` takes out of the label
 what the given views explain, `repeats` does the same for the added views, and `flips` tests
 whether what is left of the two is related. `claims` asks each question, and corrects for their
 number. Against a reference, `gaps` and `indices` keep a view from getting credit for filling its

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from xarray import DataArray
 
 CONVENTIONS = 2
-"""The newest edition of the rules by which files become images. docs/images.md lists them all."""
+"""The newest edition of the rules by which files become images.
+
+docs/reference/images.md lists them all.
+"""
 
 
 class Choose(Protocol):

@@ -1,7 +1,7 @@
 """Converts a fitted candidate to the content of an exported file, and that content to a predictor.
 
 Whatever an exported predictor knows has passed through `content_of`, even if it was never saved.
-docs/exporting.md describes the keys.
+docs/how-to/exporting.md describes the keys.
 """
 
 from collections.abc import Mapping
