@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from docs.generate import NOTICE
 
 ROOT = Path(__file__).parents[2]
+INDEX = "docs/index.md"
 PAGES = {
     file.relative_to(ROOT).as_posix(): MarkdownIt().enable("table").parse(file.read_text("utf-8"))
     for file in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))

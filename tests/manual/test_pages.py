@@ -11,7 +11,7 @@ import typer
 import fusion
 from docs import generate
 from fusion.cli.app import app
-from tests.manual.pages import GENERATED, PAGES, ROOT, anchors, blocks, spans
+from tests.manual.pages import GENERATED, INDEX, PAGES, ROOT, anchors, blocks, spans
 from tests.manual.reductions import ELSEWHERE, SUBSTITUTIONS
 
 
@@ -51,8 +51,8 @@ def test_links_and_anchors_exist(page):
     assert not broken
 
 
-def test_the_readme_lists_every_page():
-    assert set(PAGES) - {file for file, _ in links("README.md")} == {"README.md"}
+def test_the_index_lists_every_page():
+    assert set(PAGES) - {file for file, _ in links(INDEX)} == {"README.md", INDEX}
 
 
 def test_commands_and_options_in_the_text_exist():
