@@ -29,6 +29,9 @@ from fusion_plugins.extractors.ibsi import ibsi_names
 
 FOLDER = Path(__file__).with_name("reference")
 NOTICE = "<!-- `make docs` writes this page from the source. Edit the source instead. -->"
+LONGEST_CELL = 25
+"""The most words in a table's cell. Longer text is easier to read in a list."""
+REQUIRED = "Required"
 Lines = Iterator[str]
 
 
@@ -61,8 +64,10 @@ def docstring(text: str | None) -> Lines:
     """Render a numpydoc docstring as Markdown."""
     for heading, body in sections(text).items():
         if heading in ("Parameters", "Other Parameters", "Attributes"):
-            rows = [[code(n.split(", ")), prose(kind), prose(d)] for n, kind, d in items(body)]
-            yield table([heading.removesuffix("s").capitalize(), "Type", "Meaning"], rows)
+            yield f"**{heading.capitalize()}**"
+            yield "\n".join(
+                bullet(code(n.split(", ")), prose(d), prose(k)) for n, k, d in items(body)
+            )
         elif heading in ("Returns", "Yields", "Raises"):
             for name, kind, description in items(body):
                 yield f"**{heading}** {code([kind or name])}. {prose(description)}".strip()
@@ -73,20 +78,41 @@ def docstring(text: str | None) -> Lines:
             yield (heading and f"**{heading}.** ") + paragraphs(body)
 
 
-def in_one_cell(text: str) -> str:
-    """Render a method's numpydoc docstring on one line, without its examples."""
+def bullet(name: str, meaning: str, aside: str = "") -> str:
+    return f"- {name}" + (aside and f" ({aside})") + (meaning and f": {meaning}")
+
+
+def member(label: str, text: str) -> str:
+    """Render a member's numpydoc docstring as an item of a list, without its examples."""
     parts = sections(text)
-    lines = [prose(parts[""])]
+    lines = [bullet(label, prose(parts[""]))]
     for name, _, description in items(parts.get("Parameters", "")):
-        lines.append(f"{code(name.split(', '))}: {prose(description)}")
+        lines.append(bullet(code(name.split(", ")), prose(description)))
     for name, kind, description in items(parts.get("Returns", "")):
-        lines.append(f"Returns {code([kind or name])}. {prose(description)}".strip())
-    return "<br>".join(lines)
+        lines.append(f"- Returns {code([kind or name])}. {prose(description)}".strip())
+    return "\n    ".join(lines)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     cells = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(c.replace("|", r"\|") for c in row) + " |" for row in cells)
+
+
+def table_or_list(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Lay out named rows as a table, or as a list if a cell would be too long."""
+    if all(len(cell.split()) <= LONGEST_CELL for row in rows for cell in row):
+        return table(header, rows)
+    bullets = []
+    for name, *cells in rows:
+        facts = dict(zip(header[1:], cells, strict=True))
+        meaning = facts.pop("Meaning")
+        asides = (
+            fact.lower() if fact == REQUIRED else f"{title.split()[0].lower()} {fact}"
+            for title, fact in facts.items()
+            if fact
+        )
+        bullets.append(bullet(name, meaning, ", ".join(asides)))
+    return "\n".join(bullets)
 
 
 def code(words: Iterable[object]) -> str:
@@ -111,7 +137,7 @@ def choices(annotation: Any) -> list[Any]:
 def setting(name: str, field: FieldInfo) -> list[str]:
     value = field.get_default(call_default_factory=True)
     unset = value in (None, "", (), [], {}) or isinstance(value, BaseModel)
-    default = "Required" if field.is_required() else "" if unset else code([written(value)])
+    default = REQUIRED if field.is_required() else "" if unset else code([written(value)])
     # Sorted, because `typing` caches unions, so their order depends on what was imported first.
     options = code(sorted(map(written, choices(field.annotation))))
     meaning = prose(field.description) + (options and f" Choices: {options}.")
@@ -140,7 +166,7 @@ def entry_section(listing: registry.Listing, told: dict[str, str]) -> Lines:
         rows = [row for row in rows if row[0] not in shared]
         yield f"As for [`{like}`](#{listing.kind}-{like}): {', '.join(shared)}."
     if rows:
-        yield table(["Setting", "Default", "Meaning"], rows)
+        yield table_or_list(["Setting", "Default", "Meaning"], rows)
 
 
 def entries() -> Lines:
@@ -156,7 +182,7 @@ def entries() -> Lines:
         f"[{kind}](#{kind})": ", ".join(f"[`{e.name}`](#{kind}-{e.name})" for e in listings)
         for kind, listings in kinds.items()
     }
-    yield table(["Kind", "Entries"], links.items())
+    yield "\n".join(bullet(f"**{kind}**", names) for kind, names in links.items())
     for kind, listings in kinds.items():
         yield f"## {kind}"
         told: dict[str, str] = {}
@@ -173,7 +199,7 @@ def study_keys() -> Lines:
     )
     yield "## Top level"
     fields = study.Study.model_fields
-    yield table(["Key", "Default", "Meaning"], [setting(*each) for each in fields.items()])
+    yield table_or_list(["Key", "Default", "Meaning"], [setting(*each) for each in fields.items()])
     commands = typer.main.get_command(app).commands
     for model, command, offered in (
         (study.Cohort, "compare", CohortOptions.__annotations__),
@@ -187,7 +213,7 @@ def study_keys() -> Lines:
             for key, field in model.model_fields.items()
         ]
         yield f"## `[{model.__name__.lower()}]`"
-        yield table(["Key", "Default", "Meaning", f"Option of `fusion {command}`"], rows)
+        yield table_or_list(["Key", "Default", "Meaning", f"Option of `fusion {command}`"], rows)
 
 
 def call(name: str, function: Any) -> str:
@@ -199,8 +225,8 @@ def call(name: str, function: Any) -> str:
     return code([f"{name}{inspect.Signature(bare)}"])
 
 
-def members(kind: type) -> Iterator[list[str]]:
-    """Yield a row for each class variable, and each field or method that has a docstring."""
+def members(kind: type) -> Lines:
+    """Yield a list item for each class variable, and each field or method that has a docstring."""
     body = ast.parse(inspect.getsource(kind)).body[0].body
     for node, following in pairwise([*body, None]):
         if isinstance(node, ast.AnnAssign) and kind is not study.Study:
@@ -209,12 +235,12 @@ def members(kind: type) -> Iterator[list[str]]:
             if "ClassVar" in ast.unparse(node.annotation) and hasattr(kind, name):
                 text += f" By default `{getattr(kind, name)!r}`."
         elif isinstance(node, ast.FunctionDef):
-            name, text, member = node.name, ast.get_docstring(node), getattr(kind, node.name, None)
-            label = call(name, member) if callable(member) else code([name])
+            name, text, value = node.name, ast.get_docstring(node), getattr(kind, node.name, None)
+            label = call(name, value) if callable(value) else code([name])
         else:
             continue
         if text and not name.startswith("_"):
-            yield [label, in_one_cell(text)]
+            yield member(label, text)
 
 
 def api() -> Lines:
@@ -248,8 +274,8 @@ def api() -> Lines:
             if b.__module__.startswith("fusion.") and b not in classes.values()
         ]
         bases = [kind] if "Attributes" in sections(kind.__doc__) else [kind, *hidden]
-        if rows := [row for base in bases for row in members(base)]:
-            yield table(["Member", "Meaning"], rows)
+        if listed := [item for base in bases for item in members(base)]:
+            yield from ("**Members**", "\n".join(listed))
     yield "## Optional methods"
     yield "An entry opts in to one of these by defining the method. There is nothing to subclass."
     protocols = [
@@ -258,8 +284,8 @@ def api() -> Lines:
         for each in vars(module).values()
         if inspect.isclass(each) and each.__module__ == module.__name__
     ]
-    rows = [[prose(each.__doc__), *row] for each in protocols for row in members(each)]
-    yield table(["For", "Method", "Meaning"], rows)
+    for each in protocols:
+        yield from (prose(each.__doc__), "\n".join(members(each)))
     yield "## Other names"
     yield f"For plugins: {code(n for n in public if n not in functions | classes)}."
 
@@ -308,9 +334,9 @@ def commands() -> Lines:
             links = (f"[{group}](#{group.lower()}-options)" for group in taken)
             yield f"It takes these groups of options: {', '.join(links)}."
         if rows:
-            yield table(["Argument", "Meaning"], rows)
+            yield table_or_list(["Argument", "Meaning"], rows)
     for group, rows in groups.items():
-        yield from (f"## {group} options", table(["Option", "Meaning"], rows))
+        yield from (f"## {group} options", table_or_list(["Option", "Meaning"], rows))
 
 
 def ibsi_features() -> Lines:
