@@ -15,7 +15,7 @@ define install_for_tests
 	else $(1)/bin/python -m pip install --quiet $(2) pyradiomics-cuda; fi
 endef
 
-.PHONY: demo test test-newest test-newest-short test-oldest lint benchmark docs setup
+.PHONY: demo test test-newest test-newest-short test-oldest lint benchmark docs site setup
 
 demo: .venv/base.stamp
 	$(BIN)/fusion demo --out demo-run --force
@@ -50,6 +50,9 @@ lint: setup
 docs: setup
 	$(BIN)/python docs/generate.py
 
+site: setup
+	$(BIN)/mkdocs build
+
 benchmark: setup
 	$(BIN)/python -m benchmarks $(ONLY)
 
@@ -64,5 +67,5 @@ $(BIN)/python:
 
 .venv/dev.stamp: pyproject.toml constraints.txt | $(BIN)/python
 	$(call install_for_tests,.venv,--constraint constraints.txt)
-	$(INSTALL) --editable '.[lint,survival-peers]'
+	$(INSTALL) --editable '.[lint,site,survival-peers]'
 	touch $@ .venv/base.stamp

@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 INDEX = "docs/index.md"
 PAGES = {
     file.relative_to(ROOT).as_posix(): MarkdownIt().enable("table").parse(file.read_text("utf-8"))
-    for file in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
+    for file in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md")))
 }
 GENERATED = {page for page in PAGES if (ROOT / page).read_text("utf-8").startswith(NOTICE)}
 

@@ -70,6 +70,7 @@ ELSEWHERE = {  # By page: how a block or a command starts, the reason, and the t
         ("make demo", _INSTALLS, _MAKE),
         ("make test", "it is this suite", _MAKE),
     ],
+    "CONTRIBUTING.md": [("make setup", _INSTALLS, _MAKE)],
     "docs/explanations/architecture.md": [("manifest -> images", "a diagram", None)],
     "docs/how-to/flim.md": [
         (
