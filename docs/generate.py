@@ -44,7 +44,7 @@ def prose(text: str | None) -> str:
 
 def paragraphs(text: str | None) -> str:
     parts = inspect.cleandoc(text or "").split("\n\n")
-    return "\n\n".join(prose(part) for part in parts if not part.startswith(">>>"))
+    return "\n\n".join(f"```pycon\n{p}\n```" if p.startswith(">>>") else prose(p) for p in parts)
 
 
 def sections(text: str | None) -> dict[str, str]:
@@ -72,8 +72,7 @@ def docstring(text: str | None) -> Lines:
             for name, kind, description in items(body):
                 yield f"**{heading}** {code([kind or name])}. {prose(description)}".strip()
         elif heading == "Examples":
-            for part in body.strip().split("\n\n"):
-                yield f"```pycon\n{part}\n```" if part.startswith(">>>") else prose(part)
+            yield paragraphs(body)
         else:
             yield (heading and f"**{heading}.** ") + paragraphs(body)
 
@@ -166,7 +165,7 @@ def entry_section(listing: registry.Listing, told: dict[str, str]) -> Lines:
         rows = [row for row in rows if row[0] not in shared]
         yield f"As for [`{like}`](#{listing.kind}-{like}): {', '.join(shared)}."
     if rows:
-        yield table_or_list(["Setting", "Default", "Meaning"], rows)
+        yield from ("**Settings**", table_or_list(["Setting", "Default", "Meaning"], rows))
 
 
 def entries() -> Lines:
