@@ -51,6 +51,7 @@ from .api.result import load as load
 from .api.robustness import icc as icc
 from .api.robustness import robustness as robustness
 from .api.run import demo as demo
+from .api.run import demo_files as demo_files
 from .api.run import feature_table as feature_table
 from .api.run import run as run
 from .api.segment import evaluate_segmenter as evaluate_segmenter

@@ -25,6 +25,7 @@ NETWORK_SIZES = {
     "dinov2": 28,
 }
 DEMO_SUBJECTS = {"ct": 6, "confocal": 6, "histology": 2, "rsom": 8, "osteon": 12, "null": 12}
+DEMO_SUBJECTS |= {"mice": 8, "hospital": 8}
 PIXELS = np.arange(120, dtype=np.uint8).reshape(10, 12)
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from shutil import copytree
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from xarray import DataArray
@@ -231,6 +233,41 @@ def demo(
             scheduler=scheduler,
             progress=progress,
         )
+
+
+@blaming_plugins()
+def demo_files(
+    out: str | Path, name: str | None = None, *, seed: int = 0, force: bool = False
+) -> None:
+    """Write a demo's simulated images and sheets, without a manifest or a study file.
+
+    Nothing is run. The folder is like one that a lab starts from, so you can try `init` on it.
+
+    Parameters
+    ----------
+    out : str or Path
+        The folder to write.
+    name : str, optional
+        The demo, such as "mice" or "hospital". By default, the first.
+    seed : int
+        Seeds the simulation.
+    force : bool
+        Whether to write into a folder that holds files, and replace those of the same names.
+    """
+    simulator, folder = create(Demo, name or defaults("demo")[0]), Path(out)
+    guard.check_writable(folder)
+    if not force and folder.exists() and any(folder.iterdir()):
+        raise InputError(
+            f"{folder} is not empty. Choose another folder, or pass --force (force=True) to "
+            "replace the files there that have the demo's names."
+        )
+    with TemporaryDirectory() as temporary:
+        (simulated := Path(temporary, "cohort")).mkdir()
+        study = simulator.write(simulated, seed)
+        Study.read(study).cohort.manifest.unlink()
+        study.unlink()
+        with guard.writing(folder):
+            copytree(simulated, folder, dirs_exist_ok=True)
 
 
 def _simulate(simulator: Demo, marker: Path, seed: int) -> Path:

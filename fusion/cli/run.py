@@ -1,5 +1,6 @@
 """The commands that compute: `demo`, `compare`, `run`, `extract` and `predict`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +23,12 @@ def demo(
     name: Annotated[str | None, typer.Argument(help="A demo from `fusion plugins list`.")] = None,
     out: o.Out = Path("demo-run"),
     seed: Annotated[int, typer.Option(min=0, help="Seeds the simulation.", metavar="N")] = 0,
+    files_only: Annotated[
+        bool,
+        typer.Option(
+            "--files-only", help="Write only the images and sheets, to try `fusion init` on."
+        ),
+    ] = False,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
     force: o.Force = False,
@@ -30,6 +37,10 @@ def demo(
     """Simulate a cohort, write its study.toml and run it."""
     from fusion.cli import display
 
+    if files_only:
+        fusion.demo_files(out, name, seed=seed, force=force)
+        typer.echo(f"Wrote simulated files into {out}. Next: fusion init {shlex.quote(str(out))}")
+        return
     with display.progress() as progress:
         result = fusion.demo(
             out, name, seed=seed, force=force, jobs=jobs, scheduler=scheduler, progress=progress

@@ -16,6 +16,7 @@ PAGES = {
     for file in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md")))
 }
 GENERATED = {page for page in PAGES if (ROOT / page).read_text("utf-8").startswith(NOTICE)}
+TUTORIALS = {page for page in PAGES if page.startswith("docs/tutorials/")}
 
 
 def blocks(page):

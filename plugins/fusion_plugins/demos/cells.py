@@ -53,6 +53,11 @@ class Donor(NamedTuple):
     response: float
     """What the stimulus adds to that, in a cell that responds."""
 
+    @classmethod
+    def drawn(cls, rng: np.random.Generator) -> "Donor":
+        """Return a random donor."""
+        return cls(rng.uniform(6.5, 8), rng.normal(-0.6, 0.2), rng.normal(0.9, 0.2))
+
 
 class Culture(NamedTuple):
     """A simulated field, with the truth behind it."""
@@ -81,7 +86,7 @@ class Cells(Demo):
         metadata |= dict.fromkeys(("PhysicalSizeX", "PhysicalSizeY"), str(PIXEL))
         rows = []
         for number, rng in enumerate(np.random.default_rng(seed).spawn(self.subjects), 1):
-            donor = Donor(rng.uniform(6.5, 8), rng.normal(-0.6, 0.2), rng.normal(0.9, 0.2))
+            donor = Donor.drawn(rng)
             for condition in CONDITIONS:
                 gains = rng.uniform(0.7, 1.3, len(MARKERS))
                 for field in range(1, FIELDS + 1):

@@ -1,7 +1,10 @@
-"""Writes a simulated CT scan as a DICOM series."""
+"""Writes a simulated CT scan as a DICOM series, and a mask that lies on it."""
 
 from pathlib import Path
 
+import numpy as np
+import SimpleITK
+from numpy.typing import NDArray
 from pydicom import Dataset
 from pydicom.uid import CTImageStorage, generate_uid
 
@@ -10,17 +13,19 @@ from fusion import Floats
 INTERCEPT = -1024
 
 
-def write_series(folder: Path, units: Floats, sizes: tuple[float, float], scan: str) -> None:
+def write_series(
+    folder: Path, units: Floats, sizes: tuple[float, float], patient: str, seed: int
+) -> None:
     """Write axial slices in Hounsfield units, from z = 0 up.
 
-    `sizes` are the slice thickness and the pixel size, in mm.
-    The folder's name describes the series. Series of one `scan` share a frame of reference.
+    `sizes` are the slice thickness and the pixel size, in mm. The folder's name describes the
+    series. Series of one patient and seed share a frame of reference.
     """
     folder.mkdir(parents=True, exist_ok=True)
     thickness, pixel = sizes
-    tags = Dataset()
+    scan, tags = f"{patient}-{seed}", Dataset()
     tags.SOPClassUID, tags.Modality, tags.SeriesDescription = CTImageStorage, "CT", folder.name
-    tags.PatientName, tags.PatientID = "Simulated", scan
+    tags.PatientName, tags.PatientID = "Simulated", patient
     tags.StudyInstanceUID = generate_uid(entropy_srcs=[scan, "study"])
     tags.FrameOfReferenceUID = generate_uid(entropy_srcs=[scan, "frame"])
     tags.SeriesInstanceUID = generate_uid(entropy_srcs=[scan, folder.name])
@@ -33,3 +38,12 @@ def write_series(folder: Path, units: Floats, sizes: tuple[float, float], scan: 
         tags.ImagePositionPatient = [0, 0, (number + 0.5) * thickness]
         tags.set_pixel_data(plane, "MONOCHROME2", 12, generate_instance_uid=False)
         tags.save_as(folder / f"{number + 1:03}.dcm", enforce_file_format=True)
+
+
+def write_mask(file: Path, inside: NDArray[np.bool_], sizes: tuple[float, float]) -> None:
+    """Write a (z, y, x) mask on the grid that `write_series` gives a scan with these `sizes`."""
+    thickness, pixel = sizes
+    mask = SimpleITK.GetImageFromArray(inside.astype(np.uint8))
+    mask.SetSpacing((pixel, pixel, thickness))
+    mask.SetOrigin((0, 0, thickness / 2))
+    SimpleITK.WriteImage(mask, file)

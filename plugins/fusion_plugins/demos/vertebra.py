@@ -76,16 +76,21 @@ class Vertebra(Demo):
         rows = []
         for number, rng in enumerate(np.random.default_rng(seed).spawn(self.subjects)):
             subject, group = f"s{number + 1:03}", number % 2
-            density, coarseness = rng.normal(size=2) + group * np.array([-EFFECT, EFFECT])
-            y, x = (SIDE // 2 + rng.integers(-3, 4, 2)).tolist()
-            scan = _vertebra(density, coarseness, y, x, rng)
+            scan, y, x = scan_of(group, rng)
             row = {"sample": subject, "subject": subject, "diagnosis": CLASSES[group]}
             for kernel, (thickness, blur) in KERNELS.items():
                 row[kernel] = f"images/{subject}/{kernel}"
-                units = _reconstruct(scan, thickness, blur)
-                write_series(folder / row[kernel], units, (thickness, PIXEL), f"{subject}-{seed}")
+                units = reconstruct(scan, thickness, blur)
+                write_series(folder / row[kernel], units, (thickness, PIXEL), subject, seed)
             rows.append({**row, "centre_x": x, "centre_y": y})
         return write_study(folder, rows, STUDY)
+
+
+def scan_of(group: int, rng: np.random.Generator) -> tuple[Floats, int, int]:
+    """Return a healthy (0) or ill (1) subject's thin slices, and the bone's centre as y and x."""
+    density, coarseness = rng.normal(size=2) + group * np.array([-EFFECT, EFFECT])
+    y, x = (SIDE // 2 + rng.integers(-3, 4, 2)).tolist()
+    return _vertebra(density, coarseness, y, x, rng), y, x
 
 
 def _vertebra(
@@ -105,7 +110,8 @@ def _vertebra(
     return np.asarray(tissue + rng.normal(0, 80, shape))
 
 
-def _reconstruct(scan: Floats, thickness: float, blur: float) -> Floats:
+def reconstruct(scan: Floats, thickness: float, blur: float) -> Floats:
+    """Average thin slices to `thickness`, and blur them by `blur`, both in mm."""
     from scipy.ndimage import gaussian_filter
 
     thick = scan.reshape(-1, round(thickness / THINNEST), SIDE, SIDE).mean(axis=1)
