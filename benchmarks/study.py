@@ -1,8 +1,10 @@
 """The default sarcoma study from files to report, beside a PyRadiomics and scikit-learn script.
 
-Both are new processes, measured in CPU time with their imports and workers. The script resamples
+Both are new processes on one thread, measured in CPU time with their imports. The script resamples
 to the pixel sizes that the study chose, extracts the same radiomics features with the same bins
-(but not MaZda's), and makes one un-nested pass over the same candidates; it draws no report.
+(but not MaZda's), and scores the same subsets of views in the same nested cross-validation. It
+makes no permutation test, checks nothing and draws no report. Its time is also given up to the end
+of its first, un-nested pass.
 """
 
 import argparse
@@ -27,19 +29,46 @@ PYRADIOMICS = {
     "mr_t1": {"binCount": 32, "normalize": True},
 }
 """PyRadiomics' nearest settings to the defaults of those modalities."""
+INNER_FOLDS = 4
+ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"], "1"
+)
 
 
 def script(sizes):
+    """Print the CPU seconds that were spent before the nested loops."""
+    import numpy as np
+    import pandas as pd
+    from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
+
+    from benchmarks.cohorts import plain_table
+
+    manifest = pd.read_csv(MANIFEST)
+    views = extract_views(manifest, sizes)
+    labels, subjects = np.array(manifest["label"] == "lung_mets", int), np.arange(len(manifest))
+
+    def score_subsets(rows, folds):
+        held_out = [rows[test].astype(str) for _, test in folds.split(rows, labels[rows])]
+        own = {name: values[rows] for name, values in views.items()}
+        cohort = {"views": own, "labels": labels[rows], "subjects": rows}
+        return plain_table(cohort, held_out, "rank_ensemble")
+
+    outer = RepeatedStratifiedKFold(n_splits=5, n_repeats=10, random_state=0)
+    score_subsets(subjects, outer)
+    print(time.process_time())
+    # The pass above has already scored whichever subset each inner loop picks.
+    for train, _ in outer.split(subjects, labels):
+        score_subsets(train, StratifiedKFold(INNER_FOLDS))
+
+
+def extract_views(manifest, sizes):
     """`sizes` has each column's pixel size as (z, y, x). Scans that have it are not resampled."""
     import numpy as np
     import pandas as pd
     from radiomics.featureextractor import RadiomicsFeatureExtractor
-    from sklearn.model_selection import RepeatedStratifiedKFold
-
-    from benchmarks.cohorts import plain_table
 
     logging.disable(logging.WARNING)
-    manifest, views = pd.read_csv(MANIFEST), {}
+    views, shapes = {}, []
     for view, settings in PYRADIOMICS.items():
         extractor = RadiomicsFeatureExtractor(
             **settings,
@@ -48,46 +77,43 @@ def script(sizes):
             additionalInfo=False,
         )
         files = manifest[[view, f"{view}_mask"]].map(lambda name: str(MANIFEST.parent / name))
-        views[view] = np.array([[*extractor.execute(*pair).values()] for pair in files.to_numpy()])
-    labels, subjects = np.array(manifest["label"] == "lung_mets", int), np.arange(len(manifest))
-    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=10, random_state=0)
-    held_out = [test.astype(str) for _, test in folds.split(subjects, labels)]
-    cohort = {"views": views, "labels": labels, "subjects": subjects}
-    plain_table(cohort, held_out, "rank_ensemble")
+        table = pd.DataFrame(extractor.execute(*pair) for pair in files.to_numpy()).astype(float)
+        is_shape = table.columns.str.contains("_shape_")
+        views[view] = table.loc[:, ~is_shape].to_numpy()
+        shapes.append(table.loc[:, is_shape].to_numpy())
+    return views | {"shape": np.hstack(shapes)}
 
 
 def seconds(*arguments):
-    """CPU and wall time of a Python command, with an empty feature cache."""
+    """Return the CPU time of a Python command with an empty feature cache, and what it printed."""
     with tempfile.TemporaryDirectory() as cache:
-        before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-        environment = {**os.environ, "FUSION_CACHE": cache}
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        environment = {**os.environ, **ONE_THREAD, "FUSION_CACHE": cache}
         environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
-        command = [sys.executable, *arguments]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=environment)
-        after, wall = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter() - start
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, wall
+        printed = subprocess.check_output([sys.executable, *arguments], env=environment)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, printed
 
 
 def run_study(resample):
-    """Return the study's best times of three, and the pixel sizes that it used."""
+    """Return the study's best time of three, and the pixel sizes that it used."""
     command = ["-m", "fusion", "compare", str(MANIFEST), "--label", "label", "--subject", "subject"]
     command += [f"--modality={column}={name}" for column, name in MODALITIES.items()]
-    command += ["--resample", resample] if resample else []
+    command += ["--jobs=1", *(["--resample", resample] if resample else [])]
     with tempfile.TemporaryDirectory() as folder:
         runs = [Path(folder, str(number)) for number in range(3)]  # The first may compile.
-        best = min(seconds(*command, "--out", str(run)) for run in runs)
+        best = min(seconds(*command, "--out", str(run))[0] for run in runs)
         study = tomllib.loads((runs[0] / "study.toml").read_text(encoding="utf-8"))
     return best, study["cohort"]["resample"]
 
 
 def main(resample):
     ours, sizes = run_study(resample)
-    theirs = seconds("-m", "benchmarks.study", "--script", json.dumps(sizes))
-    times = {"fusion": ours, "fusion, --resample off": run_study("off")[0], "script": theirs}
+    nested, printed = seconds("-m", "benchmarks.study", "--script", json.dumps(sizes))
     print(f"Pixel sizes in mm: {sizes}")
-    for name, (cpu, wall) in times.items():
-        print(f"{name:24}{cpu:6.1f} s CPU {wall:6.1f} s wall")
-    print(f"CPU time ratio {theirs[0] / ours[0]:.1f}")
+    print(f"fusion: {ours:.1f} s")
+    for name, theirs in {"script": nested, "script, un-nested": float(printed)}.items():
+        print(f"{name}: {theirs:.1f} s, {theirs / ours:.1f} times as long")
 
 
 if __name__ == "__main__":

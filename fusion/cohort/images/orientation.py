@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import permutations
+from operator import getitem
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -55,13 +56,12 @@ class Reordering:
         `directions` has a column for each old axis, with its direction along the new axes. The old
         axis `across`, which leads from slice to slice, comes first if it can.
         """
-        cosines = directions / np.linalg.norm(directions, axis=0)
-        new = np.arange(len(cosines))
-        orders = list(permutations(new.tolist()))
-        if across is not None and abs(cosines[0, across]) > STEEPEST:
+        cosines = (directions / np.linalg.norm(directions, axis=0)).tolist()
+        orders = list(permutations(range(len(cosines))))
+        if across is not None and abs(cosines[0][across]) > STEEPEST:
             orders = [old for old in orders if old[0] == across]
-        axes = orders[np.abs(cosines)[new, orders].sum(axis=1).argmax()]
-        return cls(axes, tuple((cosines[new, axes] < 0).tolist()))
+        axes = max(orders, key=lambda order: sum(map(abs, map(getitem, cosines, order))))
+        return cls(axes, tuple(cosine < 0 for cosine in map(getitem, cosines, axes)))
 
     @classmethod
     def between(cls, image: DataArray, other: DataArray) -> Reordering:
@@ -69,7 +69,7 @@ class Reordering:
 
         It changes nothing unless both are volumes that state their position.
         """
-        if not all(located(each) and each.ndim == 3 for each in (image, other)):
+        if image is other or not all(located(each) and each.ndim == 3 for each in (image, other)):
             return cls((), ())
         to_other = np.linalg.solve(other.attrs["affine"], image.attrs["affine"])
         return cls.nearest_to(to_other[:3, :3])

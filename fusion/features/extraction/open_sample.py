@@ -89,7 +89,8 @@ def screen_sample(recipe: Recipe, record: ManifestRow) -> tuple[dict[str, str], 
     loader, record = loader.without(later), record.without(later)
     plain = [replace(source, modality=loader.fallback.modality) for source in loader.sources]
     images = loader.in_memory(record, images)
-    replace(loader, sources=plain).assemble(record, images)  # This refuses unusable masks.
+    # This refuses unusable masks.
+    replace(loader, sources=plain, keeps_padding=True).assemble(record, images)
     return digest_images(images), forms_of(images)
 
 

@@ -133,10 +133,11 @@ class ExtractionJob:
             wanted = [self.recipe.wanted[number] for number in keys]
             _, found = blocks_of(sample(), wanted, measure, self.recipe.ranges)
             check_unchanged(opened.record.digests)
+            plain_facts = asdict(facts)
             for (number, key), each in zip(keys.items(), found, strict=True):
                 blocks[number] = each
                 if self.cache:
-                    self.cache.put(key, *_for_cache(facts, each))
+                    self.cache.put(key, *_for_cache(plain_facts, each))
         return Measurement(facts, blocks)
 
     def _with_ranges(self, key: str, outline: Sequence[Block]) -> str:
@@ -198,7 +199,8 @@ class ExtractionJob:
             # Its features' key waits for the cohort's ranges, so this one holds the outline.
             if cache and number in new:
                 check_unchanged(record.digests)
-                cache.put(keys[number], *_for_cache(facts, list(map(_one_column, blocks[number]))))
+                narrow = list(map(_one_column, blocks[number]))
+                cache.put(keys[number], *_for_cache(asdict(facts), narrow))
 
         outline = Measurement(facts, [blocks[number] for number in range(len(wanted))])
         pending = {number: keys[number] for number in sorted({*new, *ranged})}
@@ -235,10 +237,10 @@ def _one_column(outline: Block) -> Block:
     return replace(outline, values=outline.values[:, :1])
 
 
-def _for_cache(facts: SampleInfo, blocks: Sequence[Block]) -> tuple[Any, dict[str, Any]]:
+def _for_cache(facts: dict[str, Any], blocks: Sequence[Block]) -> tuple[Any, dict[str, Any]]:
     about = [{**vars(block), "values": block.values.shape} for block in blocks]
     values = np.concatenate([np.empty(0), *(block.values.ravel() for block in blocks)])
-    return {"facts": asdict(facts), "blocks": about}, {"values": values}
+    return {"facts": facts, "blocks": about}, {"values": values}
 
 
 def _from_cache(content: Any, arrays: Mapping[str, Any]) -> tuple[SampleInfo, list[Block]]:

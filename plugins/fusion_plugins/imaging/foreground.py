@@ -23,9 +23,18 @@ def find_foreground(pixels: NDArray[Any]) -> Mask:
     values = pixels[measured].astype(np.result_type(pixels.dtype, np.float32), copy=False)
     lowest, high = (_nearest_quantile(values, share) for share in (0.01, 0.99))
     zero = min(lowest, 0)
-    # Rounding keeps a pixel that lies exactly at a limit on the same side at every gain.
-    heights = ((pixels.astype(float) - zero) / (high - zero or 1)).astype(np.float32)
+    heights = standardise(pixels, zero, high - zero or 1)
     return np.asarray(measured & (heights >= AIR) & (heights <= OUTLIER))
+
+
+def standardise(pixels: NDArray[Any], centre: float, scale: float) -> NDArray[np.float32]:
+    """Return `(pixels - centre) / scale`, computed in double precision and rounded to single.
+
+    The rounding absorbs errors that differ from gain to gain, so a pixel that lies exactly at a
+    limit stays on the same side of it.
+    """
+    result = np.empty_like(pixels, np.float32)
+    return np.divide(np.subtract(pixels, centre, dtype=float), scale, out=result)
 
 
 def _nearest_quantile(values: NDArray[Any], share: float) -> float:

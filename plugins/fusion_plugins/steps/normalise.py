@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from fusion import InputError, Sample, Step
-from fusion_plugins.imaging.foreground import find_foreground
+from fusion_plugins.imaging.foreground import find_foreground, standardise
 from fusion_plugins.imaging.grids import named_mask, on_grid, region_of
 from fusion_plugins.steps.n4 import N4
 
@@ -48,9 +48,7 @@ class Normalise(NormaliseSettings, Step):
             return sample
         images = {}
         for channel, image in sample.images.items():
-            centre, scale = self._centre_and_scale(sample, channel)
-            # Single precision absorbs the rounding errors, which differ from gain to gain.
-            values = ((image.values.astype(float) - centre) / scale).astype(np.float32)
+            values = standardise(image.values, *self._centre_and_scale(sample, channel))
             images[channel] = on_grid(values, image).assign_attrs(value_unit="normalised")
         return replace(sample, images=images)
 

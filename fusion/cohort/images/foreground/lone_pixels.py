@@ -15,6 +15,8 @@ FEWEST_COUNTS = 16
 MOST_SHARE, MOST_COUNT = 0.005, 24
 """Hot pixels are at most this share of a band, or this many. More of them are a stain."""
 
+_PIXELS_AT_ONCE = 2**15
+"""Small slices are searched together, up to so many pixels, which stay in the processor's cache."""
 _AROUND = np.array([(y, x) for y in range(3) for x in range(3) if (y, x) != (1, 1)]).T
 
 
@@ -48,17 +50,24 @@ def find_lone_pixels(
     ([4095], [100.0])
     """
     found, levels = [], []
-    for number, plane in enumerate(pixels.reshape(-1, *pixels.shape[-2:])):
-        real = plane.astype(np.result_type(plane.dtype, np.float32))
+    planes = pixels.reshape(-1, *pixels.shape[-2:])
+    height, width = planes.shape[1:]
+    step = max(_PIXELS_AT_ONCE // max(height * width, 1), 1)
+    for start in range(0, len(planes), step):
+        some = planes[start : start + step]
+        shape = len(some), height + 2, width + 2
+        padded = np.full(shape, np.nan, np.result_type(pixels.dtype, np.float32))
+        real = padded[:, 1:-1, 1:-1]
+        real[...] = some
         real[np.isinf(real)] = np.nan
-        padded = np.pad(real, 1, constant_values=np.nan)
         low, high = (_around(padded, extreme) for extreme in (np.fmin, np.fmax))
         is_lone = np.maximum(real - high, low - real) > np.maximum(apart * (high - low), least)
-        y, x = np.nonzero(is_lone)
-        around = np.sort(padded[y[:, None] + _AROUND[0], x[:, None] + _AROUND[1]])
+        places = np.flatnonzero(is_lone)
+        z, y, x = np.unravel_index(places[:, None], some.shape)
+        around = np.sort(padded[z, y + _AROUND[0], x + _AROUND[1]])
         rows, known = np.arange(len(y)), np.isfinite(around).sum(axis=1)
         levels.append((around[rows, (known - 1) // 2] + around[rows, known // 2]) / 2)
-        found.append(number * plane.size + y * plane.shape[1] + x)
+        found.append(start * height * width + places)
     return np.unravel_index(np.concatenate(found), pixels.shape), np.concatenate(levels)
 
 
@@ -117,6 +126,6 @@ def _is_brightest_alone(pixels: NDArray[Any], most: int) -> bool:
 
 def _around(padded: NDArray[Any], extreme: np.ufunc) -> NDArray[Any]:
     """Return the minimum or maximum of the eight neighbours of each pixel inside the padding."""
-    sides = extreme(padded[:, :-2], padded[:, 2:])
-    rows = extreme(sides, padded[:, 1:-1])
-    return np.asarray(extreme(sides[1:-1], extreme(rows[:-2], rows[2:])))
+    sides = extreme(padded[..., :-2], padded[..., 2:])
+    rows = extreme(sides, padded[..., 1:-1])
+    return np.asarray(extreme(sides[:, 1:-1], extreme(rows[:, :-2], rows[:, 2:])))

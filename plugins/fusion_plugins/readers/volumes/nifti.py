@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ ALIGNED, FIRST_TEMPLATE = 2, 3
 MILLIMETRES = {1: 1e3, 3: 1e-3}
 """The millimetres in a unit, by its code: 1 is a metre, and 3 a micrometre."""
 PAIRED = re.compile(r"(.*)\.(?:hdr|img)(?:\.gz)?", re.IGNORECASE)
+REMEMBERED_HEADERS = 2048
+"""A run opens each file more than once, and a header takes longer to parse than a small scan."""
 
 # nibabel reports each repair that it makes to a header.
 _repairs = logging.Logger(__name__)
@@ -40,7 +43,10 @@ def partner(path: Path, suffix: str) -> Path | None:
 
 
 def read_header(path: Path) -> Any:
-    """Return nibabel's header, with the small errors repaired that many programs write."""
+    """Return nibabel's header, with the small errors repaired that many programs write.
+
+    Files with the same header share the result, so it must not be changed.
+    """
     from nibabel import Nifti1Header, Nifti2Header, Spm2AnalyzeHeader
 
     source = partner(path, ".hdr") or path
@@ -55,9 +61,7 @@ def read_header(path: Path) -> Any:
         kinds.append(Spm2AnalyzeHeader)
     for kind in kinds:
         if kind.may_contain_header(start):
-            header = kind(start[: kind.sizeof_hdr], check=False)
-            header.check_fix(_repairs, error_level=logging.CRITICAL)
-            return header
+            return _repaired(kind, start[: kind.sizeof_hdr])
     refuse_other_format(source, ".nii")
     raise ValueError("it does not start with a NIfTI or Analyze header")
 
@@ -94,11 +98,36 @@ def read_voxels(path: Path, header: Any) -> tuple[NDArray[Any], list[str]]:
 
 def read_geometry(path: Path, header: Any) -> Geometry:
     """Place the volume by its sform, or else its qform, or else the .mat file that SPM writes."""
+    if "sform_code" in header:
+        return _stated_geometry(type(header), header.binaryblock)
+    return _geometry(header, _spm_form(path))
+
+
+def companions(path: Path) -> Sequence[Path]:
+    found = (partner(path, suffix) for suffix in (".hdr", ".img", ".mat"))
+    return [file for file in found if file and file != path]
+
+
+@lru_cache(maxsize=REMEMBERED_HEADERS)
+def _repaired(kind: Any, block: bytes) -> Any:
+    header = kind(block, check=False)
+    header.check_fix(_repairs, error_level=logging.CRITICAL)
+    if not np.isfinite(header["scl_inter"]):
+        header["scl_inter"] = 0
+    return header
+
+
+@lru_cache(maxsize=REMEMBERED_HEADERS)
+def _stated_geometry(kind: Any, block: bytes) -> Geometry:
+    header = kind(block, check=False)
+    return _geometry(header, _forms(header))
+
+
+def _geometry(header: Any, forms: Sequence[tuple[Floats, int]]) -> Geometry:
     sizes = np.ones(3)
     stated = header.get_zooms()[:3]
     sizes[: len(stated)] = np.where(np.isfinite(stated), stated, 1)
     unit = MILLIMETRES.get(int(header.get("xyzt_units", 0)) % 8, 1)
-    forms = _forms(header) if "sform_code" in header else _spm_form(path)
     if not forms:
         return Geometry(np.diag([*sizes, 1]), sizes, UNKNOWN).in_millimetres(unit)
     (affine, code), *rest = forms
@@ -109,11 +138,6 @@ def read_geometry(path: Path, header: Any) -> Geometry:
     if not np.allclose(steps, sizes, rtol=1e-5, atol=0) and not (others and code >= FIRST_TEMPLATE):
         sizes = steps
     return Geometry(affine, sizes, SPACES[code], others).in_millimetres(unit)
-
-
-def companions(path: Path) -> Sequence[Path]:
-    found = (partner(path, suffix) for suffix in (".hdr", ".img", ".mat"))
-    return [file for file in found if file and file != path]
 
 
 def _forms(header: Any) -> list[tuple[Floats, int]]:
@@ -143,8 +167,6 @@ def _spm_form(path: Path) -> list[tuple[Floats, int]]:
 
 
 def _scale(voxels: NDArray[Any], header: Any) -> NDArray[Any]:
-    if not np.isfinite(header["scl_inter"]):
-        header["scl_inter"] = 0
     slope, intercept = header.get_slope_inter()
     if slope is None or (slope == 1 and not intercept):
         return voxels
