@@ -14,6 +14,7 @@ import fusion
 from fusion import InputError, Region
 from fusion.cli.app import app
 from fusion_plugins.extractors.radiomics import Radiomics
+from fusion_plugins.steps.filters.convolution import Taps, convolve
 
 MODES = {"mirror": "reflect", "nearest": "nearest", "periodic": "wrap", "zero": "constant"}
 NUMPY_MODES = {"mirror": "symmetric", "nearest": "edge", "periodic": "wrap", "zero": "constant"}
@@ -362,3 +363,15 @@ def test_a_response_of_ct_is_not_binned_as_hounsfield_units(tmp_path, keep):
 def test_bad_filters(filters, message):
     with pytest.raises(InputError, match=message):
         fusion.extract([noise((20, 24))], "radiomics", filters=filters)
+
+
+@pytest.mark.parametrize("padding", MODES)
+def test_part_of_a_convolution_equals_that_part_of_scipys(padding):
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        pixels = rng.normal(size=rng.integers(1, 14, 3))
+        axis, weights = rng.integers(3), rng.normal(size=rng.choice([1, 3, 7, 9]))
+        start, stop = sorted(rng.choice(pixels.shape[axis] + 1, 2, replace=False).tolist())
+        whole = ndimage.convolve1d(pixels, weights, axis, mode=MODES[padding])
+        part = convolve(pixels, axis, Taps.of(weights), padding, slice(start, stop))
+        np.testing.assert_allclose(part, whole.take(range(start, stop), axis), atol=1e-12)

@@ -72,11 +72,12 @@ def wavelet_bands(region: Region, wavelet: str, axes: int) -> Iterator[Region]:
     kernels = _wavelet_kernels(wavelet, pixels.dtype)
 
     def along(source: Pixels, axis: int, letter: str) -> Pixels:
-        out = convolve(source, axis, Taps.of(kernels[letter]), "periodic")
-        lines = math.prod(source.shape[:axis]), source.shape[axis], -1
-        _redo_last_lines(source.reshape(lines), kernels[letter], out.reshape(lines))
         # The later passes run along other axes, so they need only the box's part of this one.
-        return np.ascontiguousarray(out[(slice(None),) * (out.ndim + axis) + (inside[axis],)])
+        out = convolve(source, axis, Taps.of(kernels[letter]), "periodic", inside[axis])
+        blocks = math.prod(source.shape[:axis])
+        lines, made = (each.reshape(blocks, each.shape[axis], -1) for each in (source, out))
+        _redo_last_lines(lines, kernels[letter], int(inside[axis].start), made)
+        return out
 
     mask = np.ascontiguousarray(region.mask[tuple(box)])
     slices = pixels[tuple(inside[:-axes])]  # By slice, those outside the box are not read.
@@ -99,19 +100,20 @@ def _wavelet_kernels(wavelet: str, dtype: np.dtype[Any]) -> dict[str, Pixels]:
 
 
 @kernel
-def _redo_last_lines(source: Pixels, weights: Pixels, out: Pixels) -> None:
+def _redo_last_lines(source: Pixels, weights: Pixels, start: int, out: Pixels) -> None:
     """Take the sums that wrap round the end of the middle axis again, in PyWavelets' order.
 
     It starts at the edge and works outwards. A last digit can move a pixel to another grey level.
+    `out` has the lines from `start` on.
     """
     blocks, length, width = source.shape
     half = len(weights) // 2
-    for line in range(max(length - half + 1, 0), length):
-        beyond = line + half - length
+    for line in range(max(length - half + 1, start), start + out.shape[1]):
+        beyond, to = line + half - length, line - start
         for step in range(len(weights)):
             tap = beyond - step if step <= beyond else step
             weight, read = weights[tap], (line + half - tap) % length
             for block in range(blocks):
                 for i in range(width):
                     term = weight * source[block, read, i]
-                    out[block, line, i] = out[block, line, i] + term if step else term
+                    out[block, to, i] = out[block, to, i] + term if step else term

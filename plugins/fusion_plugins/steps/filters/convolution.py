@@ -56,8 +56,10 @@ def as_floats(pixels: NDArray[Any]) -> Pixels:
     return np.require(pixels, np.result_type(pixels.dtype, np.float32), ["C", "A", "W"])
 
 
-def convolve(pixels: Pixels, axis: int, taps: Taps, padding: Padding) -> Pixels:
-    """Convolve contiguous pixels along an axis, in their own precision.
+def convolve(
+    pixels: Pixels, axis: int, taps: Taps, padding: Padding, kept: slice = slice(None)
+) -> Pixels:
+    """Convolve contiguous pixels along an axis, in their own precision, and return its part `kept`.
 
     Every sum is taken in the order of the taps, so that a pixel's value does not depend on where
     the array was cut from a larger one.
@@ -67,11 +69,13 @@ def convolve(pixels: Pixels, axis: int, taps: Taps, padding: Padding) -> Pixels:
     """
     axis %= pixels.ndim
     length, inner = pixels.shape[axis], math.prod(pixels.shape[axis + 1 :])
-    out, tables = np.empty(pixels.shape, pixels.dtype), _tables(taps, length, padding, pixels.dtype)
+    start, stop, _ = kept.indices(length)
+    out = np.empty((*pixels.shape[:axis], stop - start, *pixels.shape[axis + 1 :]), pixels.dtype)
+    tables = _tables(taps, length, padding, pixels.dtype)
     if inner == 1:
-        _along_rows(pixels.reshape(-1), *tables, length, out.reshape(-1))
+        _along_rows(pixels.reshape(-1), *tables, length, (start, stop), out.reshape(-1))
     else:
-        _across_rows(pixels.reshape(-1), *tables, length, inner, out.reshape(-1))
+        _across_rows(pixels.reshape(-1), *tables, length, (start, stop), inner, out.reshape(-1))
     return out
 
 
@@ -151,25 +155,34 @@ def _across_rows(
     places: Integers,
     weights: Pixels,
     length: int,
+    kept: tuple[int, int],
     inner: int,
     out: Pixels,
 ) -> None:
     """Convolve along an axis whose `length` lines each hold `inner` contiguous pixels."""
     reach = (len(padded) - length) // 2
     starts, used = np.empty_like(places), np.empty_like(weights)
+    written = np.int64(0)
     for first in range(0, len(source), length * inner):
-        line = 0
-        while line < length:
+        line, stop = kept
+        while line < stop:
             # The lines that need no padding make one long run.
-            lines = max(length - 2 * reach, 1) if line == reach else 1
+            lines = max(min(length - reach, stop) - line, 1) if line >= reach else 1
             _aim(padded, places, weights, line, first, inner, starts, used)
-            _add_up(source, starts, used, out, first + line * inner, lines * inner)
+            _add_up(source, starts, used, out, written, lines * inner)
             line += lines
+            written += lines * inner
 
 
 @kernel
 def _along_rows(
-    source: Pixels, padded: Integers, places: Integers, weights: Pixels, length: int, out: Pixels
+    source: Pixels,
+    padded: Integers,
+    places: Integers,
+    weights: Pixels,
+    length: int,
+    kept: tuple[int, int],
+    out: Pixels,
 ) -> None:
     """Convolve along the last axis. A few padded rows are laid end to end, as one long run."""
     width, rows = len(padded), len(source) // length
@@ -187,8 +200,8 @@ def _along_rows(
                 block[np.uint64(to + right)] = source[np.uint64(start + padded[right])]
         _add_up(block, places, weights, sums, np.int64(0), count * width - 2 * reach)
         for row in range(count):
-            start, to = row * width, (first + row) * length
-            for i in range(np.uint64(length)):
+            start, to = row * width + kept[0], (first + row) * (kept[1] - kept[0])
+            for i in range(np.uint64(kept[1] - kept[0])):
                 out[np.uint64(to) + i] = sums[np.uint64(start) + i]
 
 
@@ -203,9 +216,9 @@ def _slice_by_slice(
     for index in range(depth):
         _aim(z[0], z[1], z[2], index, start, area, starts, used)
         _add_up(source, starts, used, after_z, start, area)
-        _across_rows(after_z, y[0], y[1], y[2], height, width, after_y)
+        _across_rows(after_z, y[0], y[1], y[2], height, (start, height), width, after_y)
         plane = out[index].reshape(area)
-        _along_rows(after_y, x[0], x[1], x[2], width, plane)
+        _along_rows(after_y, x[0], x[1], x[2], width, (start, width), plane)
         if divisor != 1:
             for i in range(area):
                 plane[i] /= divisor
