@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import permutations
-from operator import getitem
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -60,8 +59,8 @@ class Reordering:
         orders = list(permutations(range(len(cosines))))
         if across is not None and abs(cosines[0][across]) > STEEPEST:
             orders = [old for old in orders if old[0] == across]
-        axes = max(orders, key=lambda order: sum(map(abs, map(getitem, cosines, order))))
-        return cls(axes, tuple(cosine < 0 for cosine in map(getitem, cosines, axes)))
+        axes = max(orders, key=lambda order: sum(abs(cosines[n][o]) for n, o in enumerate(order)))
+        return cls(axes, tuple(cosines[new][old] < 0 for new, old in enumerate(axes)))
 
     @classmethod
     def between(cls, image: DataArray, other: DataArray) -> Reordering:

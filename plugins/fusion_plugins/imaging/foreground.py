@@ -34,7 +34,8 @@ def standardise(pixels: NDArray[Any], centre: float, scale: float) -> NDArray[np
     limit stays on the same side of it.
     """
     result = np.empty_like(pixels, np.float32)
-    return np.divide(np.subtract(pixels, centre, dtype=float), scale, out=result)
+    np.divide(np.subtract(pixels, centre, dtype=float), scale, out=result)
+    return result
 
 
 def _nearest_quantile(values: NDArray[Any], share: float) -> float:

@@ -99,7 +99,8 @@ def read_voxels(path: Path, header: Any) -> tuple[NDArray[Any], list[str]]:
 def read_geometry(path: Path, header: Any) -> Geometry:
     """Place the volume by its sform, or else its qform, or else the .mat file that SPM writes."""
     if "sform_code" in header:
-        return _stated_geometry(type(header), header.binaryblock)
+        kind: Any = type(header)
+        return _stated_geometry(kind, header.binaryblock)
     return _geometry(header, _spm_form(path))
 
 

@@ -155,7 +155,7 @@ def _across_rows(
     places: Integers,
     weights: Pixels,
     length: int,
-    kept: tuple[int, int],
+    kept: tuple[_Index, int],
     inner: int,
     out: Pixels,
 ) -> None:
@@ -181,7 +181,7 @@ def _along_rows(
     places: Integers,
     weights: Pixels,
     length: int,
-    kept: tuple[int, int],
+    kept: tuple[_Index, int],
     out: Pixels,
 ) -> None:
     """Convolve along the last axis. A few padded rows are laid end to end, as one long run."""
