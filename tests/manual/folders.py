@@ -327,6 +327,7 @@ FOLDERS = {  # Any other page gets `clinic`.
     "docs/reference/dicom.md": files,
     "docs/explanations/importance.md": sites,
     "docs/how-to/feature-tables.md": tables,
+    "docs/how-to/from-pyradiomics-or-cellprofiler.md": tables,
     "docs/how-to/flim.md": lifetimes,
     "docs/how-to/habitats.md": lambda: cohort(planes("cars_2930", "tpef_525", "shg")),
     "docs/how-to/histology-study.md": sections_and_encoder,

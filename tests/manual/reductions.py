@@ -79,9 +79,6 @@ ELSEWHERE = {  # By page: how a block or a command starts, the reason, and the t
             "modalities/test_flim_studies.py::test_init_proposes_it_for_exported_fits",
         )
     ],
-    "docs/tutorials/getting-started.md": [
-        ("scans/tumour", "the tree that the README's commands get", None)
-    ],
     "docs/reference/modalities.md": [
         ("band 2850 =", "two equations", "modalities/test_nonlinear.py::test_published_matrix")
     ],

@@ -16,7 +16,7 @@ from fusion.api import run
 from fusion.cli.options import entries
 from tests.cli.conftest import cli  # noqa: F401
 from tests.manual.folders import FOLDERS, arrays, clinic
-from tests.manual.pages import GENERATED, PAGES, blocks, command_lines
+from tests.manual.pages import GENERATED, PAGES, TUTORIALS, blocks, command_lines
 from tests.manual.reductions import (
     ELSEWHERE,
     FEWER_SPLITS,
@@ -113,7 +113,8 @@ class Reader:
 
 
 # The examples in the generated reference are docstrings, which tests/api runs as doctests.
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p) and p not in GENERATED])
+# test_tutorials.py runs the tutorials.
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p) and p not in GENERATED | TUTORIALS])
 def test_every_block_runs(page, cli, monkeypatch):  # noqa: F811
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setattr(fusion.tasks, "WORTH_PROCESSES", float("inf"))

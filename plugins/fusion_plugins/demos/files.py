@@ -25,8 +25,8 @@ def write_workbook(file: Path, rows: Sequence[Mapping[str, object]]) -> None:
 
     book, stamped = Workbook(), BytesIO()
     book.properties.created = book.properties.modified = datetime(2026, 1, 1)
-    for cells in (rows[0].keys(), *(row.values() for row in rows)):
-        book.active.append(list(cells))
+    for cells in (list(rows[0]), *(list(row.values()) for row in rows)):
+        book.active.append(cells)
     ExcelWriter(book, ZipFile(stamped, "w")).save()
     with ZipFile(stamped) as parts, ZipFile(file, "w") as plain:
         for name in parts.namelist():
