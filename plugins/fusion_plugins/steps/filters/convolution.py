@@ -155,7 +155,7 @@ def _across_rows(
     places: Integers,
     weights: Pixels,
     length: int,
-    kept: tuple[_Index, int],
+    kept: tuple[int, int],
     inner: int,
     out: Pixels,
 ) -> None:
@@ -181,7 +181,7 @@ def _along_rows(
     places: Integers,
     weights: Pixels,
     length: int,
-    kept: tuple[_Index, int],
+    kept: tuple[int, int],
     out: Pixels,
 ) -> None:
     """Convolve along the last axis. A few padded rows are laid end to end, as one long run."""
@@ -211,14 +211,15 @@ def _slice_by_slice(
 ) -> None:
     depth, height, width = out.shape
     area, start = height * width, np.int64(0)
+    all_y, all_x = (int(start), height), (int(start), width)
     after_z, after_y = np.empty(area, out.dtype), np.empty(area, out.dtype)
     starts, used = np.empty_like(z[1]), np.empty_like(z[2])
     for index in range(depth):
         _aim(z[0], z[1], z[2], index, start, area, starts, used)
         _add_up(source, starts, used, after_z, start, area)
-        _across_rows(after_z, y[0], y[1], y[2], height, (start, height), width, after_y)
+        _across_rows(after_z, y[0], y[1], y[2], height, all_y, width, after_y)
         plane = out[index].reshape(area)
-        _along_rows(after_y, x[0], x[1], x[2], width, (start, width), plane)
+        _along_rows(after_y, x[0], x[1], x[2], width, all_x, plane)
         if divisor != 1:
             for i in range(area):
                 plane[i] /= divisor
