@@ -5,7 +5,6 @@ import os
 import re
 import sys
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from importlib.util import find_spec
@@ -60,8 +59,15 @@ def reach(package: str, known: Collection[str]) -> tuple[list[str], dict[str, st
 def imports_of(package: str) -> Iterator[str]:
     """Yield the dotted names that a package's files import."""
     for file in _files_of(package):
-        with suppress(SyntaxError, ValueError):  # A file that Python cannot parse never runs.
-            yield from _imported_names(ast.parse(file.read_bytes()))
+        yield from _imports_in(file.read_bytes())
+
+
+@cache  # Each entry of a plugin asks about its whole package.
+def _imports_in(source: bytes) -> tuple[str, ...]:
+    try:
+        return tuple(_imported_names(ast.parse(source)))
+    except (SyntaxError, ValueError):  # A file that Python cannot parse never runs.
+        return ()
 
 
 def modules_used(names: Iterable[str], own: tuple[str, ...]) -> dict[str, str]:
