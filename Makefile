@@ -3,6 +3,8 @@ OLDEST_PYTHON ?= python3.11
 NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# The tests start hundreds of processes, which would each compile the package without bytecode.
+pytest_in = PYTHONDONTWRITEBYTECODE= $(1)/bin/pytest --numprocesses auto --dist worksteal
 SHORT_TESTS := tests/readers tests/cohort tests/stored tests/features/extraction/test_streaming.py \
 	tests/cli/test_commands.py tests/report/test_page.py
 
@@ -15,31 +17,35 @@ define install_for_tests
 	else $(1)/bin/python -m pip install --quiet $(2) pyradiomics-cuda; fi
 endef
 
-.PHONY: demo test test-newest test-newest-short test-oldest lint benchmark docs site setup
+.PHONY: demo quick test test-newest test-newest-short test-oldest lint benchmark docs site setup
 
 demo: .venv/base.stamp
 	$(BIN)/fusion demo --out demo-run --force
 
 test: setup
-	$(BIN)/pytest --numprocesses auto
+	$(call pytest_in,.venv)
+
+# A fixed sample of the tests, picked in tests/conftest.py. The demos and the manual run whole studies.
+quick: setup
+	$(call pytest_in,.venv) --quick --ignore tests/demos --ignore tests/manual/test_blocks.py
 
 # These three make their environment anew each time, because new releases appear.
 test-newest:
 	$(NEWEST_PYTHON) -m venv --clear .venv-newest
 	$(call install_for_tests,.venv-newest,)
-	.venv-newest/bin/pytest --numprocesses auto
+	$(call pytest_in,.venv-newest)
 
 # What a plain `pip install .` gives, on the tests that lean most on other libraries.
 test-newest-short:
 	$(NEWEST_PYTHON) -m venv --clear .venv-newest
 	.venv-newest/bin/python -m pip install --quiet --no-compile --editable . hypothesis pytest-xdist
-	.venv-newest/bin/pytest --numprocesses auto $(SHORT_TESTS)
+	$(call pytest_in,.venv-newest) $(SHORT_TESTS)
 
 test-oldest:
 	$(OLDEST_PYTHON) -m venv --clear .venv-oldest
 	sed -n 's/^    "\([[:alnum:]_-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > .venv-oldest/minimums.txt
 	$(call install_for_tests,.venv-oldest,--constraint .venv-oldest/minimums.txt)
-	.venv-oldest/bin/pytest --numprocesses auto
+	$(call pytest_in,.venv-oldest)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -54,7 +54,14 @@ def example_files(reader, folder):
     return paths
 
 
-@pytest.mark.parametrize("listing", LISTINGS, ids=lambda each: f"{each.kind}-{each.name}")
+def case_of(listing):
+    slow = listing.kind == "demo" or listing.extra == "deep"
+    return pytest.param(
+        listing, id=f"{listing.kind}-{listing.name}", marks=[pytest.mark.slow] * slow
+    )
+
+
+@pytest.mark.parametrize("listing", list(map(case_of, LISTINGS)))
 def test_built_in_entry(listing, tmp_path, request):
     if not listing.available:
         pytest.skip(f"needs {', '.join(listing.missing)}")

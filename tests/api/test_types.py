@@ -10,7 +10,7 @@ import pytest
 
 import fusion
 
-pytestmark = pytest.mark.install
+pytestmark = [pytest.mark.install, pytest.mark.slow]
 
 PROGRAM = """
 import fusion

@@ -61,6 +61,7 @@ def test_estimate_blend_and_gain_equal_a_nested_scikit_learn_script():
     assert summary["fusion_gain"] == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_a_short_calibration_on_null_cohorts():
     cases = [((11, 11), 90), ((4, 4), 30), ((3, 19), 30)]
     trials = [

@@ -10,6 +10,8 @@ from fusion_plugins.networks.pictures import pictures_of
 from fusion_plugins.networks.weights import find
 from tests.networks.make_references import FILE, TIMM, pictures
 
+pytestmark = pytest.mark.slow
+
 CATS = range(281, 286)  # ImageNet's tabby, tiger, Persian, Siamese and Egyptian cats.
 
 

@@ -18,6 +18,8 @@ import fusion
 from fusion.registry import KINDS
 from fusion.scaffold import TEMPLATES, write_package
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 STUDY = """
 [cohort]

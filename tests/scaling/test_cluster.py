@@ -20,6 +20,8 @@ from fusion.cluster import client as cluster_client
 from fusion.cluster import runner_for
 from tests.features.cohorts import noise, study_of, write
 
+pytestmark = pytest.mark.slow
+
 # A scheduler always serves HTTP too, by default on every interface.
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 PLUGIN = """

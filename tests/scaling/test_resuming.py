@@ -78,6 +78,7 @@ def failing(monkeypatch, module, name, error, call=1):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+@pytest.mark.slow
 def test_twenty_kills_leave_nothing_false_and_reruns_give_the_same(study, tmp_path):
     command = [sys.executable, Path(__file__).with_name("killing.py")]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
@@ -97,6 +98,7 @@ def test_twenty_kills_leave_nothing_false_and_reruns_give_the_same(study, tmp_pa
 
 
 @pytest.mark.parametrize("search", ["exhaustive", "forward"])
+@pytest.mark.slow
 def test_finished_samples_and_folds_are_skipped(
     study, tmp_path, eager, computed, extractions, feature_cache, search
 ):

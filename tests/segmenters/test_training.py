@@ -23,6 +23,8 @@ from fusion_plugins.segmenters.keras.loss import loss, sums
 from fusion_plugins.segmenters.keras.model_file import NAME, read_tensors, write_tensors
 from fusion_plugins.segmenters.keras.patches import prepare
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"depth": 2, "epochs": 5, "least_steps": 20, "rate": 0.01}
 TINY = {"depth": 1, "width": 2, "least_steps": 1}
 KILLED = f"""
