@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from fusion.pipeline.input_files import input_files
 from fusion.report.methods.document import Methods, methods_of
-from fusion.report.wording import answers, cautions
+from fusion.report.opening.story import story_of
 from fusion.results import folder as run_folder
 from fusion.results.record import RunData
 
@@ -83,8 +83,7 @@ class Result(RunData):
         return for_notebook(self)
 
     def __repr__(self) -> str:
-        lines = [f"{question}: {answer}" for question, answer in answers(self.summary)]
-        return "\n".join([*lines, *(f"Note: {note}" for note in cautions(self.summary))])
+        return str(story_of(self))
 
 
 def write_run(result: Result, folder: Path, keep_study: bool = False) -> None:

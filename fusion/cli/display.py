@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
+from rich.padding import Padding
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
@@ -110,10 +111,24 @@ def _show_information(table: DataFrame, folder: Path) -> None:
 
 
 def _show_comparison(result: Result, folder: Path) -> None:
-    summary, out = result.summary, console()
+    from fusion.report.opening.story import story_of
+
+    summary, story, out = result.summary, story_of(result), console()
     if summary["title"]:
         out.print(summary["title"], style="bold", end="\n\n")
-    out.print(_grid(wording.answers(summary)))
+    out.print(_grid(story.about))
+    for each in story.answers:
+        colour = "yellow" if each.tone == "warning" else ""
+        out.print(f"\n{each.question} {each.verdict}.", style=f"bold {colour}")
+        out.print(Padding(each.detail, (0, 0, 0, 2), expand=False))
+    if story.further:
+        out.print(Padding(_grid(story.further), (1, 0, 0, 0), expand=False))
+    if story.cautions:
+        out.print()
+    for caution in story.cautions:
+        out.print(f"Note: {caution}", style="yellow")
+    out.print("\nIn technical terms", style="bold")
+    out.print(_grid(story.details))
 
     scores = result.scores.head(summary["candidates"])
     # The leaders, and then each view's best by itself.
@@ -122,23 +137,25 @@ def _show_comparison(result: Result, folder: Path) -> None:
     if "selector" in scores:
         top = scores["keep"].astype(str) + " by " + scores["selector"]
         scores = scores.assign(model=scores["base_model"], selection=top)
-    columns = [name for name in ("strategy", "model", "features") if scores[name].nunique() > 1]
+    columns = [name for name in ("model", "features") if scores[name].nunique() > 1]
+    if scores["strategy"][scores["views"].str.contains("+", regex=False)].nunique() > 1:
+        columns.insert(0, "strategy")
     if "selection" in scores:
         columns.append("selection")
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     table.add_column("#", justify="right")
-    for name in ("views", *columns):
+    for name in (story.terms.views, *columns):
         table.add_column(name, overflow="fold")
     table.add_column(wording.metric_name(summary["metric"]), no_wrap=True)
     for rank in shown:
         row = {str(name): value for name, value in scores.loc[rank].items()}
+        if "+" not in row["views"]:  # A single view is not fused by anything.
+            row["strategy"] = ""
         views = row["views"].replace("+", " + ")
         table.add_row(str(rank + 1), views, *(row[name] for name in columns), wording.interval(row))
     out.print("\nCandidates, for exploring (picking the top one inflates its score):", style="bold")
     out.print(table)
     out.print(wording.procedure(summary), style="dim")
-    for caution in wording.cautions(summary):
-        out.print(f"Note: {caution}", style="yellow")
     out.print(f"\nReport: {folder / 'report.html'}", soft_wrap=True)
 
 

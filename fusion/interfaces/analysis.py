@@ -33,6 +33,7 @@ class ReportSection:
         Its heading.
     chapter : str
         "Views", "Honest score", "Checks", "Cohort", "Explanations", or the title of a new chapter.
+        A section of the chapter "Specimens" stands beside the answers at the top of the page.
     exploring : bool
         Whether to mark it "For exploring", because its numbers are not fit to quote.
     blocks : tuple of dict

@@ -34,6 +34,8 @@ class Exhibit:
     draw: Callable[[Figure], None] | None = None
     """Draws on an empty figure of 9 x 4 inches, which it may resize. The colours "C0" to "C5"
     are the report's, which colour-blind readers can tell apart."""
+    reading: str = ""
+    """One sentence on how to read the figure. The report prints it above the figure."""
 
 
 def scale_bar(

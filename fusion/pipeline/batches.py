@@ -10,6 +10,7 @@ from fusion.errors import listed
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.data.from_table import prepare
 from fusion.features.table.from_study import Inputs
+from fusion.report.sections.acquisition import BATCH, FOLLOWS_LABEL
 from fusion.study import Study
 
 MOST_NOTED = 5
@@ -39,9 +40,9 @@ def note_batches_of_check(
 
 def _note(batch: Batch, follows_label: bool | None, study: Study) -> str:
     header, period = batch.column.header, batch.column.period
-    sentences = [f"The column '{header}' could be a batch."]
+    sentences = [BATCH.format(header)]
     if follows_label:
-        sentences.append("It follows the label, so a score could come from the batch alone.")
+        sentences.append(FOLLOWS_LABEL)
     elif follows_label is not None:
         sentences.append("It is not shown to follow the label.")
     if batch.explains:

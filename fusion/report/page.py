@@ -19,22 +19,24 @@ from fusion.report.drawing.render_exhibits import describe_failed_exhibit
 from fusion.report.drawing.style import WIDTH
 from fusion.report.figures.catalogue import charts, written
 from fusion.report.methods.document import methods_of
+from fusion.report.opening.story import story_of
 from fusion.report.sections import (
     acquisition,
     added_value,
     candidates,
-    headlines,
     misclassified,
     predictions,
     reference,
     selectors,
+    simple_measures,
 )
-from fusion.report.sections.analyses import render_markup, sections_of
+from fusion.report.sections.analyses import render_commands, render_markup, sections_of
 from fusion.report.sections.bar_axis import Scale
 from fusion.report.survival import tables as survival_tables
 from fusion.report.survival import wording as survival_wording
 from fusion.report.survival.risk_groups import risk_groups
 from fusion.results.record import Explanation, RunData
+from fusion.spelling import capitalise
 
 LARGEST_SVG = 150_000
 """In bytes. The page holds the PNG of a figure whose SVG is larger than both."""
@@ -56,8 +58,10 @@ def write_report(record: RunData, folder: Path) -> None:
         placed.append(misclassified.NAME)
     else:  # An analysis may have given its own exhibit that name.
         thumbnails = None
-    methods = methods_of(record)
+    methods, story = methods_of(record), story_of(record)
     text = page.render(
+        story=story,
+        terms=story.terms,
         methods=methods,
         summary=record.summary,
         figures=figures,
@@ -95,7 +99,8 @@ def for_notebook(record: RunData) -> str:
     """Return the answers and the leading sets of views, as a fragment of HTML."""
     singles, combinations = candidates.leaders(record)
     fragment = environment().get_template("notebook.html")
-    return fragment.render(summary=record.summary, leaders=combinations[:5] + singles[:10])
+    leaders = combinations[:5] + singles[:10]
+    return fragment.render(summary=record.summary, story=story_of(record), leaders=leaders)
 
 
 @cache
@@ -108,12 +113,13 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(
-        wording=wording, headlines=headlines, acquisition=acquisition, Scale=Scale
-    )
+    templates.globals.update(wording=wording, acquisition=acquisition, Scale=Scale)
+    templates.globals.update(simple_measures=simple_measures)
+    templates.filters.update(upper_first=capitalise)
     templates.globals.update(added_value=added_value, reference=reference)
     templates.globals.update(survival_wording=survival_wording, survival_tables=survival_tables)
     templates.filters.update(largest_first=_largest_first, metric_name=wording.metric_name)
+    templates.filters.update(commands=render_commands)
     templates.filters.update(data_uri=_data_uri, digest=_digest, inches=_inches)
     templates.filters.update(
         markup=render_markup, cell=format_cell, format_count=predictions.format_count

@@ -7,7 +7,6 @@ from fusion.errors import InputError, listed
 from fusion.evaluation.outcomes import stored_outcome
 from fusion.evaluation.outcomes.classes import describe_counts
 from fusion.interfaces import Metric
-from fusion.interfaces.analysis_hooks import WordsFindings
 from fusion.registry import create
 from fusion.report.numbers import Summary as Summary
 from fusion.report.numbers import counted as counted
@@ -15,13 +14,12 @@ from fusion.report.numbers import interval as interval
 from fusion.report.numbers import metric_name as metric_name
 from fusion.report.numbers import number as number
 from fusion.report.numbers import places_for as places_for
-from fusion.report.sections import acquisition, added_value, reference
-from fusion.report.sections.analyses import standard_analyses
-from fusion.report.sections.simple_measures import compare_with_simple
+from fusion.report.sections import acquisition, added_value
 from fusion.report.survival import wording as survival
+from fusion.report.terms import GENERAL, Terms
+from fusion.spelling import capitalise
 
 counts = describe_counts
-CANNOT_TELL = "No answer"
 
 
 def outcome_name(summary: Summary) -> str:
@@ -29,55 +27,42 @@ def outcome_name(summary: Summary) -> str:
     return ", with the event in ".join(summary["outcome_columns"])
 
 
-def answers(summary: Summary) -> list[tuple[str, str]]:
-    """Return the questions that a run answers, each with its answer."""
-    best, metric = summary["best"], metric_name(summary["metric"])
-    found = [(CANNOT_TELL, why)] if (why := acquisition.inseparable(summary)) else []
-    if summary["reference"] and not why:
-        found += reference.answers(summary)
-    if outcome := outcome_name(summary):
-        found.append(("Outcome", outcome))
-    found += [
-        ("Cohort", _cohort(summary)),
-        ("Best", _best(summary)),
+def about(summary: Summary, terms: Terms) -> list[tuple[str, str]]:
+    """Say what was studied."""
+    plain = [view for view in summary["views"] if view not in terms.derived]
+    derived = [view for view in summary["views"] if view in terms.derived]
+    views = "; also ".join(listed(each, 8) for each in (plain, derived) if each)
+    found = [
+        ("Outcome", outcome_name(summary)),
+        ("Cohort", _cohort(summary, terms)),
+        (capitalise(terms.views), views),
     ]
+    return [each for each in found if each[1]]
+
+
+def details(summary: Summary, terms: Terms = GENERAL) -> list[tuple[str, str]]:
+    """Return a run's findings in the words of the methods, each under its topic."""
+    best, metric = summary["best"], metric_name(summary["metric"])
+    found = [("Best", _best(summary, terms))]
     if summary["estimate"]:
         scored = "test" if summary["scheme"] == "external" else "held-out"
-        scored += f" subjects{acquisition.within(summary, 'scored_within')}"
+        scored += f" subjects{acquisition.within(summary, 'scored_within', terms)}"
         found += [
             ("Honest score", f"{metric} {interval(summary['estimate'])} on {scored}"),
             ("Blend", f"{metric} {interval(summary['blend'])}, averaging the best candidates"),
         ]
     if summary["hazard_ratios"]:
         found.append(("Risk groups", survival.answer(summary)))
-    if summary["acquisition"] and not why:
-        found.append(("Acquisition", acquisition.answer(summary)))
-    if summary["simple"]:
-        found.append(("Simple measures", compare_with_simple(summary)))
-    elif summary["baseline"]:  # A run of release 0.2.0 has no other simple measure.
-        found.append(("Baseline", _baseline(summary["baseline"], metric)))
-    for analysis in standard_analyses():
-        if isinstance(analysis, WordsFindings):
-            found += analysis.answers(summary)
     if len(summary["views"]) == 2 and summary["differences"]:
-        found.append(("View against view", _compare_two_views(summary)))
+        found.append((f"{capitalise(terms.view)} against {terms.view}", _compare_two(summary)))
     if summary["fusion_gain"]:
-        verdict = summary["fusion_verdict"].capitalize()
-        gain = interval(summary["fusion_gain"], signed=True)
-        text = f"{verdict}: {gain} over the best single view{_direction_note(summary)}"
-        if summary["useful_gain"] is not None:  # Release 0.2.0 judged by the interval alone.
-            text += f". {added_value.explain_verdict(summary)}"
-        found.append(("Fusion", text))
+        found.append(("Fusion", _fusion(summary, terms)))
     if summary["added_value"] and not summary["reference"]:
-        found.append(("What adds", added_value.what_adds(summary)))
+        found.append(("What adds", added_value.what_adds(summary, terms)))
     if summary["permutation"]:
-        found.append(("Better than chance", _chance(summary)))
+        found.append(("Better than chance", _chance(summary, terms)))
     if summary["smallest_sufficient"]["views"] != best["views"]:
-        found.append(("Fewest views", added_value.fewest_views(summary)))
-    is_open = (summary["p_value"] or 0) > 0.05
-    verdicts = summary["fusion_verdict"], (summary["reference"] or {}).get("verdict")
-    if not why and (is_open or "this cohort cannot tell" in verdicts):
-        found.append(("Next", "`fusion plan RUN` says how many subjects would settle what is open"))
+        found.append((f"Fewest {terms.views}", added_value.fewest_views(summary, terms)))
     return found
 
 
@@ -106,7 +91,7 @@ def procedure(summary: Summary) -> str:
     )
 
 
-def cautions(summary: Summary) -> list[str]:
+def cautions(summary: Summary, terms: Terms = GENERAL) -> list[str]:
     """List what a reader should know before trusting the answers."""
     found = list(summary["notes"])
     found += [
@@ -116,19 +101,18 @@ def cautions(summary: Summary) -> list[str]:
         if each["follows_label"] and not (summary["acquisition"] or {}).get("causes")
     ]
     if (test := summary["permutation"]) and not test["covers_best"]:
-        covered = f"{listed(test['models'])} with {listed(test['strategies'])}"
-        covered += ", without a selector" if summary["selection"] and not test["refitted"] else ""
-        found.append(
-            f"The p-value covers {covered}, and the best candidate is not among them. Refit the "
-            "permutations to cover it."
-        )
+        found.append("The p-value comes from other models than the one that scored best.")
     sites = summary["sites"]
-    if sites and summary["estimate"] and not acquisition.within(summary, "scored_within"):
-        within = (
-            f"{metric_name(summary['metric'])} within a site is {number(sites['within_site'])}."
+    is_pooled = sites and summary["estimate"] and not acquisition.within(summary, "scored_within")
+    if is_pooled and (score := sites["within_site"]) is not None:
+        found.append(
+            f"{metric_name(summary['metric'])} within one {terms.site} is {number(score)}."
         )
-        confounded = "No site holds two different labels: the score may be the sites' alone."
-        found.append(confounded if sites["within_site"] is None else within)
+    elif is_pooled:
+        found.append(
+            f"No {terms.site} holds two different labels: the score may come from the "
+            f"{terms.site} alone."
+        )
     if excluded := summary["excluded"]:
         first = excluded[0]
         what = f"{first['view']} of {first['sample']}" if first["view"] else first["sample"]
@@ -171,18 +155,18 @@ def honest_chance(summary: Summary) -> float | None:
     return None if elsewhere else chance_of(summary)
 
 
-def _best(summary: Summary) -> str:
+def _best(summary: Summary, terms: Terms) -> str:
     taken = ". The predictor takes the first" if summary["tied"] else ""
     taken = ". The predictor takes them all" if summary["kept_all_views"] else taken
-    return f"{added_value.best_sets(summary)}{taken}, with {method(summary['best'])}"
+    return f"{added_value.best_sets(summary, terms)}{taken}, with {method(summary['best'])}"
 
 
-def _cohort(summary: Summary) -> str:
+def _cohort(summary: Summary, terms: Terms) -> str:
     text = counted(summary["subjects"], "subject")
     if summary["samples"] > summary["subjects"]:
         text += f", {counted(summary['samples'], 'sample')}"
     if summary["rows"] > summary["samples"]:
-        text += f", {summary['rows']:,} patches"
+        text += f", {summary['rows']:,} {terms.rows}"
     # Where samples are scored, a subject may have several classes, so counts would mislead.
     sizes = summary["classes"] if summary["level"] == "subject" else None
     if summary["events"] is not None:
@@ -190,15 +174,19 @@ def _cohort(summary: Summary) -> str:
     return f"{text}; {stored_outcome(summary).describe(sizes)}"
 
 
-def _baseline(baseline: Summary, metric: str) -> str:
-    text = f"{metric} {interval(baseline['score'])} from {baseline['name']} alone."
-    if gain := baseline["gain"]:
-        verdict = "Beaten" if (gain["low"] or 0) > 1e-12 else "Not shown to be beaten"
-        text = f"{verdict}: a gain of {interval(gain, signed=True)} over {text}"
-    return f"{text} {baseline['caution']}".strip()
+def _fusion(summary: Summary, terms: Terms) -> str:
+    verdict = summary["fusion_verdict"].capitalize()
+    if (lead := added_value.lead_of_fused_view(summary)) and (lead["low"] or 0) > 0:
+        beyond = summary["fusion_verdict"].replace("helps", "it helps too")
+        verdict = f"Helps within {lead['views'][0]}. Beyond that, {beyond}"
+    gain = interval(summary["fusion_gain"], signed=True)
+    text = f"{verdict}: {gain} over the best single {terms.view}{_direction_note(summary)}"
+    if summary["useful_gain"] is None:  # Release 0.2.0 judged by the interval alone.
+        return text
+    return f"{text}. {added_value.explain_verdict(summary, terms)}"
 
 
-def _compare_two_views(summary: Summary) -> str:
+def _compare_two(summary: Summary) -> str:
     (difference,) = summary["differences"]
     first, second = difference["views"]
     verdict = f"{first} is better" if (difference["low"] or 0) > 1e-12 else "No clear difference"
@@ -213,15 +201,24 @@ def _direction_note(summary: Summary) -> str:
     return "" if summary["higher_is_better"] else f" (a gain is a fall in {metric})"
 
 
-def _chance(summary: Summary) -> str:
+def _chance(summary: Summary, terms: Terms) -> str:
     p_value, test = summary["p_value"], summary["permutation"]
     verdict = "Yes" if p_value <= 0.05 else "Not shown"
     tried = f"{test['labellings'] - 1} permutations"
     if test["complete"]:
         tried = f"all {test['labellings']} labellings; at best {test['smallest_p']:.2g}"
     where = " of the training subjects" if summary["scheme"] == "external" else ""
-    where += acquisition.within(summary, "shuffled_within")
-    return f"{verdict}: p = {p_value:.2g} ({tried}{where})"
+    where += acquisition.within(summary, "shuffled_within", terms)
+    text = f"{verdict}: {added_value.p_equals(p_value)} ({tried}{where})"
+    if test["covers_best"]:
+        return text
+    covered = listed(test["models"])
+    covered += f" with {listed(test['strategies'])}" if len(summary["views"]) > 1 else ""
+    covered += ", without a selector" if summary["selection"] and not test["refitted"] else ""
+    return (
+        f"{text}. It covers {covered}, and the best candidate is not among them. Refit the "
+        "permutations to cover it."
+    )
 
 
 def gap_notes(excluded: Iterable[Mapping[str, str]]) -> list[str]:

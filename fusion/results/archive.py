@@ -28,6 +28,8 @@ def to_archive(
     frames = dict(tables)
     for name, each in explanations.items():
         header["explanations"][name] = each.title, each.caption
+        if each.reading:
+            header.setdefault("readings", {})[name] = each.reading
         if each.table is not None:
             frames[f"explanations/{name}"] = each.table
         for kind, picture in each.pictures.items():
@@ -47,7 +49,8 @@ def explanations_in(header: Any, arrays: Any) -> dict[str, Explanation]:
             arrays[key].tobytes() if key in arrays else None
             for key in (f"{place}/png", f"{place}/svg")
         )
-        found[name] = Explanation(title, caption, table, png, svg)
+        reading = header.get("readings", {}).get(name, "")
+        found[name] = Explanation(title, caption, table, png, svg, reading)
     return found
 
 

@@ -26,6 +26,8 @@ class Explanation:
     png: bytes | None = field(repr=False)
     svg: bytes | None = field(default=None, repr=False)
     """Runs of release 0.1.0 stored none."""
+    reading: str = ""
+    """One sentence on how to read the figure. Runs up to release 0.2.0 stored none."""
 
     @property
     def pictures(self) -> dict[str, bytes]:
@@ -33,7 +35,8 @@ class Explanation:
         return {kind: each for kind, each in (("png", self.png), ("svg", self.svg)) if each}
 
     def _repr_html_(self) -> str:
-        parts = [f"<h4>{escape(self.title)}</h4><p>{escape(self.caption)}</p>"]
+        text = f"{self.reading} {self.caption}".strip()
+        parts = [f"<h4>{escape(self.title)}</h4><p>{escape(text)}</p>"]
         if self.png:
             source = f"data:image/png;base64,{b64encode(self.png).decode()}"
             parts.append(f'<img src="{source}" alt="{escape(self.title)}" width="760">')

@@ -46,7 +46,15 @@ def agreement(samples: pd.DataFrame) -> tuple[pd.DataFrame, list[Exhibit]]:
             rows.append({**about, **agree(reference, found), "subjects": len(means)})
             title = f"{output}: {name} by {source}"
             draw = partial(_draw, title, reference, found)
-            figures.append(Exhibit(title, title, "Each point is a subject's mean.", draw=draw))
+            figures.append(
+                Exhibit(
+                    title,
+                    title,
+                    "Each point is a subject's mean.",
+                    draw=draw,
+                    reading="The two measurements agree where the points lie close to the line.",
+                )
+            )
     names = ["output", "source", "measurement", "pearson", "p", "bias", "low", "high", "subjects"]
     return pd.DataFrame(rows, columns=names), figures
 

@@ -13,6 +13,9 @@ from fusion.evaluation.inference.scoring import score
 from fusion.evaluation.outcomes.within_groups import average_over_groups, score_deviations
 from fusion.features.table.from_arrays import table_of
 from fusion.report import wording
+from fusion.report.opening import finding
+from fusion.report.opening.story import story_of
+from fusion.report.terms import GENERAL
 
 QUICK = {"repeats": 2, "permutations": 199, "jobs": 1, "skipped_analyses": "checklists"}
 
@@ -43,13 +46,13 @@ def test_a_label_that_goes_with_the_scanner_gets_no_score_and_the_cause_comes_fi
     assert summary["acquisition"]["status"] == "inseparable"
     assert summary["acquisition"]["value"] == 1
     assert summary["p_value"] is summary["estimate"] is summary["fusion_verdict"] is None
-    question, answer = wording.answers(summary)[0]
-    assert question == "No answer"
-    assert "the scanner (0: old in 12 of 12; 1: new in 12 of 12)" in answer
+    found, instrument, *_ = story_of(result).answers
+    assert found.verdict == "No answer is possible"
+    assert "the scanner (0: old in 12 of 12; 1: new in 12 of 12)" in instrument.detail
     result.save(tmp_path / "run")
     page = (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
-    assert page.index("be told apart from the acquisition") < page.index("Which view")
-    assert "honest score and its" not in page
+    assert page.index("No answer is possible") < page.index("Which view")
+    assert "The honest score, on" not in page
     assert fusion.load(tmp_path / "run").summary == summary
 
 
@@ -115,7 +118,7 @@ def test_a_real_effect_is_found_beside_a_confounder_and_scored_within_its_groups
     assert found["value"] == pytest.approx(0.8, abs=0.02)  # Four subjects in five follow.
     assert summary["p_value"] <= 0.01
     assert summary["estimate"]["value"] > 0.85
-    assert "within groups of like scanner" in dict(wording.answers(summary))["Honest score"]
+    assert "within groups of like scanner" in dict(wording.details(summary))["Honest score"]
 
 
 def test_the_score_of_a_pure_confounder_is_chance_within_groups_and_across_them():
@@ -195,7 +198,7 @@ def test_a_confounded_test_set_is_not_scored_and_does_not_sway_the_training():
         for new in (test & (labels == 1), test)
     )
     assert confounded["estimate"] is None
-    assert wording.answers(confounded)[0][1].startswith("In the test set, the label goes with")
+    assert finding.answer(confounded, GENERAL).verdict == "No answer is possible for the test set"
     assert clean["estimate"]["value"] > 0.7
     assert (confounded["best"], confounded["p_value"]) == (clean["best"], clean["p_value"])
 

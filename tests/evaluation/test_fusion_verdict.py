@@ -7,7 +7,6 @@ import pytest
 import fusion
 from benchmarks import adds
 from fusion.report import wording
-from fusion.report.sections import headlines
 from fusion.results.comparisons.fusion_verdict import verdict_of
 
 
@@ -17,7 +16,7 @@ def compare(simulated, **settings):
 
 
 def said(result):
-    return dict(wording.answers(result.summary))
+    return dict(wording.details(result.summary))
 
 
 @pytest.mark.parametrize(
@@ -83,7 +82,7 @@ def test_equal_views_tie():
     assert result.summary["tied"] == [["v1"], ["v0", "v1"]]
     assert said(result)["Best"].startswith("A tie between v0, v1 and v0 + v1.")
     assert said(result)["View against view"].startswith("A tie")
-    assert headlines.main(result.summary)[0].answer.startswith("A tie")
+    assert "Which views are needed? v0 or v1 alone is enough." in str(result)
 
 
 def test_a_clear_winner_has_no_tie():
@@ -95,11 +94,11 @@ def test_a_clear_winner_has_no_tie():
 
 def test_answers_that_seem_to_disagree_are_explained():
     summary = compare(adds.shifted(np.random.default_rng(3), 200, (1.5, 1.5))).summary
-    plain = dict(wording.answers(summary))
+    plain = dict(wording.details(summary))
     assert "alone" not in plain["Fusion"] and "test" not in plain["What adds"]
 
     def changed(question, **keys):
-        return dict(wording.answers({**summary, **keys}))[question]
+        return dict(wording.details({**summary, **keys}))[question]
 
     single = changed("Fusion", best=summary["best"] | {"views": ["v1"]})
     assert single.startswith("Helps") and single.endswith("the predictor takes, is v1 alone.")
@@ -119,4 +118,4 @@ def test_the_report_of_a_run_that_cannot_tell_points_to_the_plan(tmp_path):
     assert result.summary["fusion_verdict"] == "this cohort cannot tell"
     result.save(tmp_path / "run")
     page = (tmp_path / "run/report.html").read_text(encoding="utf-8")
-    assert "<code>fusion plan RUN</code> says" in page
+    assert "<code>fusion plan RUN</code> estimates" in page

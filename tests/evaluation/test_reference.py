@@ -6,8 +6,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import fusion
-from fusion.report import wording
-from fusion.report.sections import decision_curves, headlines
+from fusion.report.opening.story import story_of
+from fusion.report.sections import decision_curves, reference
 from tests.cli.conftest import cli  # noqa: F401
 
 QUICK = {"models": "ridge", "repeats": 1, "permutations": 0, "jobs": 1}
@@ -102,13 +102,13 @@ def test_test_labels_reach_no_pick_and_no_probability():
 
 
 def test_the_first_line_answers_the_question():
-    adds = compare(cohort(120), repeats=3).summary
-    question, text = wording.answers(adds)[0]
-    assert question == "Added value"
+    result = compare(cohort(120), repeats=3)
+    adds, (question, verdict, text, _) = result.summary, story_of(result).answers[0]
+    assert (question, verdict) == ("Do ct and pet add to clinical?", "Yes")
     assert text.startswith("ct and pet add to clinical (p < 0.001): the gain in AUC is +")
     assert "Taken singly, ct (p < 0.001) adds." in text
     assert adds["reference"]["p_value"] == adds["added_value"]["views"][0]["others_add"]["p_value"]
-    text = wording.answers(compare(cohort(effects=(1.2, 0, 0))).summary)[0][1]
+    text = story_of(compare(cohort(effects=(1.2, 0, 0)))).answers[0].detail
     assert text.startswith("ct and pet are not shown to add to clinical (p = ")
 
 
@@ -175,10 +175,11 @@ def test_a_better_score_from_a_v_shape_is_no_yes_anywhere_on_the_page():
     risk = np.abs(age - 60) / 9
     views = {"clinical": age, "ct": risk + 0.3 * rng.normal(size=(200, 3))}
     labels = 1 * (risk[:, 0] + 0.7 * rng.normal(size=200) > 1.7)
-    summary = compare({"views": views, "labels": labels, "subjects": np.arange(200)}).summary
+    result = compare({"views": views, "labels": labels, "subjects": np.arange(200)})
+    summary = result.summary
     assert summary["reference"]["gain"]["value"] > 0.2
     assert summary["reference"]["gain"]["low"] <= 0
-    first = headlines.main(summary)[0]
+    first = story_of(result).answers[0]
     assert first[:2] == ("Does ct add to clinical?", "Not shown")
     assert "can also come from repeating clinical in an easier form" in first.detail
     assert summary["fusion_verdict"] != "helps"
@@ -191,7 +192,7 @@ def test_subjects_with_a_gap_that_matters_are_scored_but_not_tested():
     result = compare(data)
     assert result.summary["reference"]["left_out"] == 15
     assert rows_of(result, "both")["subject"].nunique() == 120
-    assert "leaves out 15 subjects with gaps in clinical." in wording.answers(result.summary)[0][1]
+    assert "leaves out 15 subjects with gaps in clinical." in str(result)
 
 
 @pytest.mark.parametrize("outcome", ["classes", "stages", "quantity"])
@@ -213,7 +214,7 @@ def test_every_outcome_with_patches_and_gaps(outcome, tmp_path):
 def test_without_nesting_there_is_only_the_test():
     summary = compare(cohort(120), nested=False).summary
     assert summary["reference"]["scores"] is None
-    assert "add to clinical (p < 0.001); there is no honest" in wording.answers(summary)[0][1]
+    assert "add to clinical (p < 0.001); there is no honest" in reference.answer(summary)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ from sklearn.metrics import roc_auc_score
 
 import fusion
 from fusion.features.table.schema import SIMPLE, given_column, new_table
-from fusion.report.wording import answers
 
 SUBJECTS = 60
 CLASSES = np.arange(SUBJECTS) % 2
@@ -33,17 +32,17 @@ def own_scores(result):
 
 
 def test_a_feature_table_has_no_simple_measures():
-    summary = compare(draws(0)[0], {}).summary
-    assert summary["simple"] is None
-    assert "Simple measures" not in dict(answers(summary))
+    result = compare(draws(0)[0], {})
+    assert result.summary["simple"] is None
+    assert "simple measure? Not tested." in str(result)
 
 
 @pytest.mark.parametrize(
     ("in_features", "in_size", "verdict", "words"),
     [
-        (3, 0, "beaten", "The features beat"),
-        (0, 3, "not beaten", "are no better than size alone"),
-        (9, 9, "not beaten", "are no better than size alone, which scores AUC 1.00"),
+        (3, 0, "beaten", "simple measure? Yes."),
+        (0, 3, "not beaten", "does as well.\nOne simple measure, size,"),
+        (9, 9, "not beaten", "does as well.\nOne simple measure, size, gives AUC 1.00"),
     ],
 )
 def test_the_verdict(in_features, in_size, verdict, words):
@@ -62,7 +61,7 @@ def test_features_that_are_as_good_as_a_measure_are_seldom_said_to_differ():
     for seed in range(30):
         features, size, _ = draws(seed)
         found.append(compare(features[:, :1] + CLASSES[:, None], {"size": size + CLASSES}))
-    undecided = ["cannot be told from size alone" in str(result) for result in found]
+    undecided = ["may do as well.\nOne simple measure, size," in str(result) for result in found]
     assert np.mean(undecided) >= 0.8
 
 
@@ -153,7 +152,7 @@ def test_the_report_and_the_methods_name_the_simplest_of_equal_measures(tmp_path
     measures = {"share of signal": share + 9 * CLASSES, "mean intensity": mean + 90 * CLASSES}
     compare(features, measures).save(tmp_path / "run")
     first_screen, rest = (tmp_path / "run/report.html").read_text("utf-8").split("</header>")
-    assert "no better than share of signal alone" in first_screen
+    assert "does as well</b> One simple measure, share of signal," in first_screen
     assert "mean intensity" in rest.partition('<section id="simple">')[2].partition("</section>")[0]
     assert "mean intensity; share of signal" in (tmp_path / "run/methods.md").read_text("utf-8")
 
@@ -163,7 +162,7 @@ def test_without_an_estimate_the_measures_are_scored_and_nothing_is_claimed():
     result = compare(features, {"size": size + 9 * CLASSES}, nested=False)
     simple = result.summary["simple"]
     assert (simple["value"], simple["gain"], simple["verdict"]) == (1, None, None)
-    assert "no estimate to set against size alone" in str(result)
+    assert "no honest score to compare that with" in str(result)
 
 
 def test_the_baseline_of_release_0_2_0_is_still_shown_and_can_be_compared_again(tmp_path):
@@ -180,7 +179,8 @@ def test_the_baseline_of_release_0_2_0_is_still_shown_and_can_be_compared_again(
     (tmp_path / "run/summary.json").write_text(json.dumps(stored), "utf-8")
 
     opened = fusion.load(tmp_path / "run")
-    assert "from mean HU alone. It is circular." in str(opened)
+    assert "One simple measure, mean HU, gives" in str(opened)
+    assert "A caution on mean HU: It is circular." in str(opened)
     again = fusion.compare(opened.features, repeats=2, permutations=0, jobs=1).summary
     assert again["simple"]["leader"] == "mean HU"
     assert again["baseline"]["score"]["value"] == 1

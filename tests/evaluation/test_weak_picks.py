@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import pearsonr
 
 import fusion
-from fusion.report.wording import answers
+from fusion.report.wording import details
 
 NAMES = ["a", "b", "c"]
 
@@ -31,7 +31,7 @@ def test_noise_keeps_all_views_and_says_so():
     for result in overruled:
         assert result.summary["best"]["views"] == NAMES
         assert result.summary["kept_all_views"]
-        assert dict(answers(result.summary))["Best"].startswith("No set of views stands out")
+        assert dict(details(result.summary))["Best"].startswith("No set of views stands out")
 
 
 @pytest.mark.parametrize("subjects", [8, 40])

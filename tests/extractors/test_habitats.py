@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fusion
 from fusion.pipeline.preflight import run_preflight
-from fusion.report.wording import answers
+from fusion.report.wording import details
 from fusion.tasks import Runner
 from fusion_plugins.extractors.habitats.extractor import Habitats
 from tests.features.cohorts import QUICK, feature, image_cohort, study_of, table_of, views
@@ -149,9 +149,10 @@ def test_an_effect_that_only_the_joint_values_carry_is_found_and_predicted_alike
     scores = result.scores.query("metric == 'auc'").set_index("views")["value"]
     assert scores["habitats"] > 0.95 and scores[["a", "b", "a+b"]].max() < 0.75
     assert result.summary["fused_views"] == {"habitats": ["a", "b"]}
-    said = dict(answers(result.summary))["Fusion"]
+    said = dict(details(result.summary))["Fusion"]
     assert "habitats, itself fuses a and b, and gains +0." in said
-    assert "One view is enough" not in said
+    assert said.startswith("Helps within habitats") and "One view is enough" not in said
+    assert "Which channels are needed? a and b together, as habitats." in str(result)
     assert result.explanations["habitats_maps"].png
     shown = result.explanations["habitats"].table
     assert shown.loc[0, ["share in a", "share in b"]].tolist() == pytest.approx([0.315, 0.185], 0.1)

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import fusion
-from fusion.report.wording import answers
 from fusion_plugins.modalities.ct import Ct
 
 
@@ -112,7 +111,7 @@ def test_the_baseline_is_mean_hu_alone_on_the_same_splits(cohort, scheme):
     assert score == pytest.approx(alone.summary["estimate"], abs=slack)
     assert gain["value"] == pytest.approx(result.summary["estimate"]["value"] - score["value"])
     assert gain["low"] <= gain["value"] <= gain["high"]
-    assert "circular" in dict(answers(result.summary))["Simple measures"]
+    assert "circular" in str(result)
 
 
 def test_the_baseline_survives_the_cache_and_the_run_folder(cohort, tmp_path):

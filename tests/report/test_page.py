@@ -10,9 +10,10 @@ import pytest
 
 import fusion
 from fusion.report import wording
-from fusion.report.sections import candidates, headlines
+from fusion.report.opening.story import story_of
+from fusion.report.sections import candidates
 
-ALWAYS = {"head", "first", "leaders", "candidates", "methods", "checklists"}
+ALWAYS = {"head", "first", "leaders", "technical", "candidates", "methods", "checklists"}
 
 
 def svg_texts(svg):
@@ -32,11 +33,12 @@ def full(compare):
 def test_the_first_screen_has_the_answers_and_cautions(full, report):
     page = report(full)
     summary, first = full.summary, page.sections["first"]
-    assert f"scored best? {' + '.join(summary['best']['views'])} Method: ridge" in first
-    assert f"new subjects? AUC {wording.interval(summary['estimate'])}" in first
-    assert f"single view? {headlines.FUSION[summary['fusion_verdict']]}" in first
+    value, low, high = (summary["estimate"][key] for key in ("value", "low", "high"))
+    assert f"AUC {value:.2f} (95% interval {low:.2f} to {high:.2f})" in first
+    for each in story_of(full).answers:
+        assert f"{each.question} {each.verdict}" in first
     groups = "within groups of like site, missing view pet"
-    assert f"p = {summary['p_value']:.2g} (19 permutations {groups})" in first
+    assert f"p = {summary['p_value']:.2g} (19 permutations {groups})" in page.sections["technical"]
     assert "Cohort 24 subjects" in first
     assert " ".join(["Keep in mind", *wording.cautions(summary)]) in page.sections["cautions"]
     assert "3-fold cross-validation by subject, repeated 2 times" in page.sections["methods"]
@@ -51,7 +53,8 @@ def test_the_checks_show_the_summary_s_numbers(full, report):
     assert "pet 0 of 12 7 of 12 Yes" in sections["missing"]
     assert "The whole sample it has no label" in sections["exclusions"]
     assert "Cost 1: ct" in sections["budgets"]
-    assert "Exact Shapley values, for ridge and concatenation" in sections["shapley"]
+    assert "Exact Shapley values" in sections["shapley"]
+    assert "Model: ridge and concatenation" in sections["shapley"]
 
 
 def test_scores_that_picking_inflates_say_so(full, report):

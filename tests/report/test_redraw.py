@@ -46,7 +46,7 @@ def test_a_released_run_gains_the_figures_as_its_own(tmp_path):
         fusion.redraw(run)
     assert files(run) == before
     (run / "figures/roc.png").unlink()
-    assert "Which views scored best?" in fusion.redraw(run).read_text(encoding="utf-8")
+    assert "What was found?" in fusion.redraw(run).read_text(encoding="utf-8")
     assert (run / "figures/combinations.csv").is_file()
     assert fusion.load(run).scores.equals(fusion.load(RELEASED).scores)
     fusion.load(run).save(run, force=True)

@@ -48,16 +48,16 @@ def test_the_page_and_the_terminal_show_the_selection(selecting, report, tmp_pat
     assert "selection" in capsys.readouterr().out
 
 
-def test_two_views_are_compared_on_the_first_screen_and_more_with_a_caution(compare, report):
+def test_two_views_are_compared_in_one_line_and_more_with_a_caution(compare, report):
     two, three = compare(), compare(views=["a", "b", "c"])
     gain = wording.interval(two.summary["differences"][0], signed=True)
     sections = report(two).sections
-    assert f"{gain} for ct over pet" in sections["first"]
+    assert f"{gain} for ct over pet" in sections["technical"]
     assert f"ct over pet {gain}" in sections["differences"]
     assert f"ct {wording.interval(two.summary['alone']['ct'])}" in sections["alone"]
     assert "not corrected" not in sections["differences"]
     assert "not corrected" in report(three).sections["differences"]
-    assert "View against view" not in dict(wording.answers(three.summary))
+    assert "View against view" not in dict(wording.details(three.summary))
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_two_views_are_compared_on_the_first_screen_and_more_with_a_caution(comp
 )
 def test_a_view_is_better_only_if_the_interval_excludes_0(selecting, low, answer):
     difference = {"views": ["pet", "ct"], "value": 0.1, "low": low, "high": 0.2}
-    found = dict(wording.answers(selecting.summary | {"differences": [difference]}))
+    found = dict(wording.details(selecting.summary | {"differences": [difference]}))
     assert found["View against view"] == f"{answer} for pet over ct (a gain is a fall in MAE)"
 
 

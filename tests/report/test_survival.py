@@ -13,7 +13,6 @@ import fusion
 from fusion.hazards import kaplan_meier, martingale_residuals
 from fusion.report.survival import risk_groups as groups
 from fusion.report.survival import tables
-from fusion.report.wording import answers
 from fusion.results.hazard_ratios import hazard_ratios, truth_of
 from tests.censored import censored_cohort, structured
 
@@ -175,7 +174,7 @@ def test_a_saved_run_speaks_of_survival_only(result, tmp_path):
     assert stored["groups"]["low"] > 1
     assert f"Hazard ratio {stored['groups']['value']:.2f}" in text
     assert "Kaplan-Meier curves of the held-out risk groups" in methods
-    assert not LEFTOVERS.findall(" ".join([text, methods, *map(str, answers(result.summary))]))
+    assert not LEFTOVERS.findall(" ".join([text, methods, str(result)]))
     loaded = fusion.load(tmp_path)
     for name in ("kaplan_meier", "hazard_ratios", "calibration"):
         assert len(list((tmp_path / "figures").glob(f"{name}.*"))) == 3

@@ -65,13 +65,15 @@ def stored(exhibit: Exhibit) -> Explanation:
         if table.columns.has_duplicates:
             raise ValueError("Its table repeats a column's name.")
     png, svg = to_files(exhibit.draw) if exhibit.draw else (None, None)
-    return Explanation(exhibit.title, without_folders(exhibit.caption), table, png, svg)
+    caption, reading = without_folders(exhibit.caption), without_folders(exhibit.reading)
+    return Explanation(exhibit.title, caption, table, png, svg, reading if png else "")
 
 
 def with_text(exhibit: Exhibit) -> Exhibit:
     """Return the exhibit, after checking that its name, title and caption are text."""
-    if not all(isinstance(text, str) for text in (exhibit.name, exhibit.title, exhibit.caption)):
-        raise TypeError("An exhibit's name, title and caption must be text.")
+    texts = exhibit.name, exhibit.title, exhibit.caption, exhibit.reading
+    if not all(isinstance(text, str) for text in texts):
+        raise TypeError("An exhibit's name, title and caption must be text, as must its reading.")
     return exhibit
 
 

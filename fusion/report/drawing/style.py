@@ -210,10 +210,10 @@ def _two_lines(text: str) -> str:
     return f"{text[:at]}\n{text[at:]}"
 
 
-def sheet(figure: Figure, height: float) -> Axes:
+def sheet(figure: Figure, height: float, width: float = WIDTH) -> Axes:
     """Return axes that fill the figure and count inches from its top left corner."""
     figure.set_layout_engine("none")
-    figure.set_size_inches(WIDTH, height)
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(height, 0))
+    figure.set_size_inches(width, height)
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
     axes.set_axis_off()
     return axes

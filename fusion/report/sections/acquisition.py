@@ -4,61 +4,24 @@ from collections.abc import Iterator
 
 from fusion.analysis.confounding.mixes import MIX
 from fusion.errors import listed
-from fusion.report.numbers import Summary, interval, metric_name, number
+from fusion.report.numbers import Summary
+from fusion.report.terms import GENERAL, Terms
 
 MOST_NAMED = 3
 UNIFORM = "No difference in how the data were acquired was found."
+BATCH = "The column '{}' could be a batch."
+FOLLOWS_LABEL = "It follows the label, so a score could come from the batch alone."
+"""A note that starts with these two sentences changes the report's first answers."""
 REMEDY = (
     "Image subjects in the same ways, whatever their label. If the difference is itself biology, "
     "name it with --ignore-acquisition."
 )
 
 
-def answer(summary: Summary) -> str:
-    """Say whether the acquisition follows the label, and what it scores alone."""
-    found, metric = summary["acquisition"], metric_name(summary["metric"])
-    test = found["test_set"]
-    if found["causes"]:
-        text = (
-            f"The label follows {causes(found)}. The acquisition alone scores {metric} "
-            f"{interval(found)}. The other figures are those of what the features add to it."
-        )
-    elif found["descriptors"]:
-        names = listed((each["name"] for each in found["descriptors"]), 2)
-        text = (
-            f"It varies ({names}), but is not shown to follow the label. Alone it scores "
-            f"{metric} {interval(found)}."
-        )
-    else:
-        text = UNIFORM
-    if test and test["causes"]:
-        text += f" In the test set, the label follows {causes(test)}."
-    if found["unadjusted"] is not None:
-        across = (
-            "across sites" if found["scored_within"] == ["site"] else "however they were measured"
-        )
-        text += f" Comparing subjects {across} would give {number(found['unadjusted'])}."
-    return text
-
-
-def inseparable(summary: Summary) -> str:
-    """Return why the label cannot be told apart from the acquisition, or "" if it can."""
+def inseparable(summary: Summary) -> bool:
+    """Return whether the label cannot be told from the acquisition, in training or in the test."""
     found = summary["acquisition"] or {}
-    if found.get("status") == "inseparable":
-        return f"{why_inseparable(found)} So there is no p-value and no honest score. {REMEDY}"
-    if (test := found.get("test_set")) and test["status"] == "inseparable":
-        return f"{why_inseparable(test, is_test=True)} So the test set was not scored. {REMEDY}"
-    return ""
-
-
-def inseparable_headline(summary: Summary) -> tuple[str, str]:
-    """Return the question that `inseparable` answers, and what that means for the pick."""
-    if summary["acquisition"]["status"] != "inseparable":  # The test set had no part in the pick.
-        return "Can the test set's label be told apart from its acquisition?", ""
-    return (
-        "Can the label be told apart from the acquisition?",
-        " This pick may be the view that best shows the acquisition.",
-    )
+    return "inseparable" in (found.get("status"), (found.get("test_set") or {}).get("status"))
 
 
 def why_inseparable(found: Summary, is_test: bool = False) -> str:
@@ -70,21 +33,22 @@ def why_inseparable(found: Summary, is_test: bool = False) -> str:
     )
 
 
-def causes(found: Summary) -> str:
+def causes(found: Summary, terms: Terms = GENERAL) -> str:
     """Name what follows the label, with each class's values of the first."""
-    first, *others = found["causes"]
+    first = found["causes"][0]
     by_class = next(each["by_class"] for each in found["descriptors"] if each["name"] == first)
     values = "; ".join(f"{name}: {value}" for name, value in by_class.items())
+    first, *others = map(terms.descriptor, found["causes"])
     shown = f"the {first} ({values})" if 0 < len(by_class) <= 4 else f"the {first}"
     return f"{shown}, and also the {listed(others, MOST_NAMED)}" if others else shown
 
 
-def within(summary: Summary, key: str) -> str:
+def within(summary: Summary, key: str, terms: Terms = GENERAL) -> str:
     """Say among whom subjects were compared ("scored_within") or exchanged ("shuffled_within")."""
     names = (summary["acquisition"] or {}).get(key, [])
     if names == ["site"] or (not names and key == "shuffled_within" and summary["sites"]):
-        return " within sites"
-    names = [name.replace(MIX, "acquisition") for name in names]
+        return f" {terms.within_sites}"
+    names = [terms.descriptor(name).replace(MIX, "acquisition") for name in names]
     return f" within groups of like {listed(names, MOST_NAMED)}" if names else ""
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from fusion.evaluation.added_value import LEVEL
 from fusion.report.numbers import Summary, interval, metric_name, number, places_for
+from fusion.report.terms import GENERAL, Terms, plural
 
 MOST_NAMED = 5
 
@@ -20,10 +21,10 @@ def is_shown(claim: Summary) -> bool:
     return bool(claim["corrected"] <= LEVEL)
 
 
-def what_adds(summary: Summary) -> str:
+def what_adds(summary: Summary, terms: Terms = GENERAL) -> str:
     """Say which views are shown to add to which, after correction for the number of claims."""
     test = summary["added_value"]
-    text = _claims(test)
+    text = _claims(test, terms)
     if summary["scheme"] == "external":
         text += " This tests the training subjects only."
     if (summary["p_value"] or 0) > LEVEL and any(is_shown(r["others_add"]) for r in test["views"]):
@@ -31,14 +32,14 @@ def what_adds(summary: Summary) -> str:
     return text
 
 
-def _claims(test: Summary) -> str:
+def _claims(test: Summary, terms: Terms) -> str:
     rows = test["views"]
     if test["smallest_p"] > LEVEL:
         return f"Too few subjects to show it: p cannot fall below {test['smallest_p']:.2g}."
     improved = [row for row in rows if is_shown(row["others_add"])]
     others = [row["view"] for row in rows if row not in improved]
     if not improved:
-        return "No view is shown to add to another."
+        return f"No {terms.view} is shown to add to another."
     if len(rows) == 2:
         claims = [
             f"{row['view']} adds to {other['view']} ({p_equals(row['adds']['corrected'])})"
@@ -49,22 +50,30 @@ def _claims(test: Summary) -> str:
     adding = [
         f"{r['view']} ({p_equals(r['adds']['corrected'])})" for r in rows if is_shown(r["adds"])
     ]
-    first = "No one view is shown to add to all the rest."
+    first = f"No one {terms.view} is shown to add to all the rest."
     if adding:
-        first = f"{join_names(adding)} {'each add' if len(adding) > 1 else 'adds'} to all the rest."
+        first = f"{join_names(adding, noun=terms.view)} {'each add' if len(adding) > 1 else 'adds'}"
+        first += " to all the rest."
     if not others:
-        return f"{first} The other views add to every single view."
-    names = join_names([row["view"] for row in improved])
-    return (
-        f"{first} The others add to {names}; nothing is shown to add to {join_names(others, 'or')}."
-    )
+        return f"{first} The other {terms.views} add to every single {terms.view}."
+    names = join_names([row["view"] for row in improved], noun=terms.view)
+    rest = join_names(others, "or", noun=terms.view)
+    return f"{first} The others add to {names}; nothing is shown to add to {rest}."
 
 
-def explain_verdict(summary: Summary) -> str:
+def explain_verdict(summary: Summary, terms: Terms) -> str:
     """Say how the direct test and the gain's interval lead to the verdict."""
     fusing = _leading_fusion(summary)
-    enough = "No further view is needed" if fusing else "One view is enough"
-    return fusing + _reasons_for_verdict(summary, enough)
+    enough = "Nothing further is needed" if fusing else f"One {terms.view} is enough"
+    return fusing + _reasons_for_verdict(summary, enough, terms)
+
+
+def lead_of_fused_view(summary: Summary) -> Summary | None:
+    """If the best single view is made of several channels, return its gain over a plain one."""
+    fused, pairs = summary["fused_views"], summary["differences"] or []
+    if not pairs or (leader := pairs[0]["views"][0]) not in fused:
+        return None
+    return next((p for p in pairs if p["views"][0] == leader and p["views"][1] not in fused), None)
 
 
 def _leading_fusion(summary: Summary) -> str:
@@ -72,19 +81,16 @@ def _leading_fusion(summary: Summary) -> str:
     fused, pairs = summary["fused_views"], summary["differences"] or []
     if not pairs or (leader := pairs[0]["views"][0]) not in fused:
         return ""
-    plain = [each for each in pairs if each["views"][0] == leader and each["views"][1] not in fused]
-    lead = "".join(
-        f", and gains {interval(each, signed=True)} over {each['views'][1]}" for each in plain[:1]
-    )
-    return f"The best single view, {leader}, itself fuses {join_names(fused[leader])}{lead}. "
+    lead = lead_of_fused_view(summary)
+    gains = f", and gains {interval(lead, signed=True)} over {lead['views'][1]}" if lead else ""
+    return f"The best of them, {leader}, itself fuses {join_names(fused[leader])}{gains}. "
 
 
-def _reasons_for_verdict(summary: Summary, enough: str) -> str:
+def _reasons_for_verdict(summary: Summary, enough: str, terms: Terms) -> str:
     gain, test, verdict = (summary[key] for key in ("fusion_gain", "added_value", "fusion_verdict"))
     shown = test is not None and test["p_value"] <= LEVEL
-    adds = (
-        f"The other views add to every single view ({p_equals(test['p_value'])})" if shown else ""
-    )
+    adds = f"The other {terms.views} add to every single {terms.view}"
+    adds += f" ({p_equals(test['p_value'])})" if shown else ""
     most = gain_text(gain["high"])
     if verdict == "helps":
         doubt = ", though the size of the gain is uncertain" * (_low(gain) <= 0)
@@ -102,15 +108,15 @@ def _reasons_for_verdict(summary: Summary, enough: str) -> str:
     return f"No gain is shown{tested}, and one {possible}."
 
 
-def best_sets(summary: Summary) -> str:
+def best_sets(summary: Summary, terms: Terms) -> str:
     """Name the best set of views, or the sets that tie."""
     if summary["kept_all_views"]:
-        return "No set of views stands out"
+        return f"No set of {terms.views} stands out"
     sets = [" + ".join(views) for views in [summary["best"]["views"], *(summary["tied"] or ())]]
     return sets[0] if len(sets) == 1 else f"A tie between {join_names(sets, most=3, noun='set')}"
 
 
-def fewest_views(summary: Summary) -> str:
+def fewest_views(summary: Summary, terms: Terms) -> str:
     """Say whether the smallest set that scores near the best is shown to be enough."""
     fused = summary["fused_views"]
     views = " + ".join(
@@ -121,9 +127,11 @@ def fewest_views(summary: Summary) -> str:
     if not (fewer := summary["fewer_views"]):
         return near
     if fewer["enough"]:
-        return f"{views} is enough: a useful gain from more views is ruled out"
+        return f"{views} is enough: a useful gain from more {terms.views} is ruled out"
     most, metric = fewer["possible_gain"], metric_name(summary["metric"])
-    more = "" if most is None else f": more views may gain up to {gain_text(most)} in {metric}"
+    more = (
+        "" if most is None else f": more {terms.views} may gain up to {gain_text(most)} in {metric}"
+    )
     return f"{near}, but not shown to be enough{more}"
 
 
@@ -169,5 +177,5 @@ def join_names(
     names: Sequence[str], last: str = "and", most: int = MOST_NAMED, noun: str = "view"
 ) -> str:
     if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1:,} other {noun}s"]
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} other {plural(noun)}"]
     return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else names[0]

@@ -32,3 +32,8 @@ def render_markup(text: str) -> Markup:
     """Escape the text, and then set off what is in double asterisks or backticks."""
     html = re.sub(r"\*\*(.+?)\*\*", r"<strong>\1</strong>", str(escape(text)))
     return Markup(re.sub(r"`([^`<]+)`", r"<code>\1</code>", html))
+
+
+def render_commands(text: str) -> Markup:
+    """Escape text that holds users' names, and set off only the commands and settings in it."""
+    return Markup(re.sub(r"`([\w. -]+)`", r"<code>\1</code>", str(escape(text))))

@@ -36,7 +36,7 @@ def ties_by_size(record: RunData) -> dict[int, str]:
         size, shown = len(best["views"]), number(best["value"])
         alike = (r["views"] for r in rows if number(r["value"]) == shown)
         if tied := [" + ".join(v) for v in alike if len(v) == size and v != best["views"]]:
-            found[size] = f"; ties with {listed(tied, 3)}"
+            found[size] = f"ties with {listed(tied, 3)}"
     return found
 
 

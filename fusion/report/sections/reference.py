@@ -10,8 +10,6 @@ from fusion.report.sections.added_value import gain_text, is_shown, join_names, 
 from fusion.report.survival.wording import horizon_of
 from fusion.spelling import capitalise
 
-ADDED, SIDE_BY_SIDE = "Added value", "Side by side"
-
 
 def side_names(found: Summary) -> dict[str, str]:
     """Name each of the three sides. The other views are "imaging" only if the run measured them."""
@@ -49,17 +47,21 @@ def short_answer(found: Summary) -> str:
         return "No useful gain"
     if not _is_shown(found):
         return "Not shown"
-    return "In information, not in score" if found["verdict"] not in ("helps", None) else "Yes"
+    return (
+        "It adds information, but the score has not risen usefully"
+        if found["verdict"] not in ("helps", None)
+        else "Yes"
+    )
 
 
-def answers(summary: Summary) -> list[tuple[str, str]]:
-    """Return the lines that open a run with a reference."""
-    found, lines = summary["reference"], [(ADDED, answer(summary))]
-    if found["scores"]:
-        names, scores = side_names(found), found["scores"][summary["metric"]]
-        each = "; ".join(f"{names[side]} {interval(scores[side])}" for side in SIDES)
-        lines.append((SIDE_BY_SIDE, f"{metric_name(summary['metric'])} of {each}"))
-    return lines
+def with_scores(summary: Summary) -> str:
+    """Give the `answer`, and then the three sides' scores."""
+    found = summary["reference"]
+    if not found["scores"]:
+        return answer(summary)
+    names, scores = side_names(found), found["scores"][summary["metric"]]
+    each = "; ".join(f"{names[side]} {interval(scores[side])}" for side in SIDES)
+    return f"{answer(summary)} {capitalise(metric_name(summary['metric']))} of {each}."
 
 
 def answer(summary: Summary) -> str:

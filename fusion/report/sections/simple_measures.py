@@ -1,43 +1,28 @@
-"""Says whether the features beat the simple measures, for the headline and for the methods."""
+"""Words for the simple measures, in their section and in the methods."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from fusion.errors import listed
-from fusion.report.numbers import Summary, interval, metric_name, number
-
-ANSWERS = {
-    "beaten": "Yes",
-    "not beaten": "No",
-    "this cohort cannot tell": "This cohort cannot tell",
-}
-_COMPARISONS = {
-    "beaten": "beat",
-    "not beaten": "are no better than",
-    "this cohort cannot tell": "cannot be told from",
-}
+from fusion.report.numbers import Summary, number
 
 
-def compare_with_simple(summary: Summary) -> str:
-    """Say how the features compare with the simple measures, and name the one that leads."""
-    simple, metric = summary["simple"], metric_name(summary["metric"])
+def describe_ties(summary: Summary) -> str:
+    """Name the simple measures that score as well as the leading one, if any do."""
+    simple = summary["simple"]
     leader = next(each for each in simple["measures"] if each["name"] == simple["leader"])
-    score = f"{metric} {interval(simple)}"
-    if interval(leader) == interval(simple):
-        rival = f"{leader['name']} alone, which scores {score}"
-    else:
-        rival = f"the simple measures, led by {leader['name']}, which score {score}"
-    if verdict := simple["verdict"]:
-        gain = interval(simple["gain"], signed=True)
-        text = f"The features {_COMPARISONS[verdict]} {rival}. The features' gain is {gain}."
-    else:
-        text = f"The features have no estimate to set against {rival}."
-    if tied := [e["name"] for e in simple["measures"] if e is not leader and _ties(e, leader)]:
-        text += f" There is a tie between {leader['name']} and {listed(tied, 3)}."
-    warned = (each for each in simple["measures"] if each["caution"])
-    return " ".join([text, *(f"A caution on {each['name']}: {each['caution']}" for each in warned)])
+    tied = [e["name"] for e in simple["measures"] if e is not leader and ties(e, leader)]
+    return f"There is a tie between {leader['name']} and {listed(tied, 3)}." if tied else ""
 
 
-def _ties(first: Summary, second: Summary) -> bool:
+def describe_cautions(measures: Iterable[Summary]) -> list[str]:
+    """Give each of these measures' cautions once, under the first measure that has it."""
+    named: dict[str, str] = {}
+    for each in measures:
+        named.setdefault(each["caution"], each["name"])
+    return [f"A caution on {name}: {text}" for text, name in named.items() if text]
+
+
+def ties(first: Summary, second: Summary) -> bool:
     return number(first["value"]) == number(second["value"])
 
 

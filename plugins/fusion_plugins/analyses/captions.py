@@ -10,8 +10,9 @@ def describe_folds(folds: Sequence[SmallFold]) -> str:
     family = folds[0].family
     subjects = {name for each in folds for name in each.data.subject_names[each.split.test]}
     where = "the test set" if folds[0].data.external.any() else f"{len(folds)} folds"
+    fused = f" with {family.strategy} on all views" if len(folds[0].data.views) > 1 else ""
     return (
-        f"From {family.model} with {family.strategy} on all views{name_feature_set(family)}, "
+        f"From {family.model}{fused}{name_feature_set(family)}, "
         f"trained on at most {SmallFold.MOST_ROWS:,} rows, and {count_held_out(folds):,} held-out "
         f"rows of {len(subjects):,} subjects in {where}."
     )

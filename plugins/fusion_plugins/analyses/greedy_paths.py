@@ -39,7 +39,19 @@ class GreedyPaths(Analysis):
         )
         name, metric = next(iter(run.metrics.items()))
         draw = partial(_draw_paths, steps, name, metric.limits)
-        return Findings(exhibits=[Exhibit("greedy_paths", "Greedy paths", caption, steps, draw)])
+        return Findings(
+            exhibits=[
+                Exhibit(
+                    "greedy_paths",
+                    "Greedy paths",
+                    caption,
+                    steps,
+                    draw,
+                    reading="Follow each line from step to step: where it levels off, adding more "
+                    "no longer helps.",
+                )
+            ]
+        )
 
 
 def _walk_paths(run: RunView, candidate: Candidate, quick: bool) -> pd.DataFrame:

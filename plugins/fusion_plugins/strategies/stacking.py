@@ -114,7 +114,17 @@ class Stacking(FittableStrategy):
             "useless view is right by chance, so compare the views with each other."
         )
         title = "Conditional probability in stacking"
-        return [Exhibit("conditional_probability", title, caption, table, draw)]
+        return [
+            Exhibit(
+                "conditional_probability",
+                title,
+                caption,
+                table,
+                draw,
+                reading="A view with a higher share is more often right when the fused model is "
+                "right.",
+            )
+        ]
 
 
 def _create(given: str | dict[str, Any]) -> Model:

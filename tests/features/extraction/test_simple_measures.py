@@ -136,4 +136,4 @@ def test_a_real_study_is_told_that_empty_pixels_separate_its_classes(data, tmp_p
     result = fusion.run(study, jobs=1)
     lit = [(np.asarray(Image.open(file)) > 0).mean() for file in rows["shg_intensity"]]
     assert simple_of(result.features)["share of signal"] == pytest.approx(lit)
-    assert "no better than share of signal alone, which scores AUC 1.00" in str(result)
+    assert "does as well.\nOne simple measure, share of signal, gives AUC 1.00" in str(result)

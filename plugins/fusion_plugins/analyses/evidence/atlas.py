@@ -65,7 +65,13 @@ def make_atlas(evidence: PatchEvidence, shown: Sequence[int]) -> Atlas:
     caption = _describe_maps(legend, len(evidence.views) > len(order))
     maps = [
         Exhibit(
-            "evidence_maps", "Evidence maps", caption, None, partial(draw_maps, own, legend, layers)
+            "evidence_maps",
+            "Evidence maps",
+            caption,
+            None,
+            partial(draw_maps, own, legend, layers),
+            reading="The stronger a patch's colour, the more it looks like the outcome that "
+            "the colour bar names at that end.",
         )
         for own in (panels[at : at + columns] for at in range(0, len(panels), columns))
     ]
@@ -159,4 +165,12 @@ def _gallery(rows: dict[int, list[Panel]], table: pd.DataFrame, legend: Legend) 
         f"name and its evidence. They show {', '.join(sorted(channels))} on one grey scale."
     )
     draw = partial(draw_gallery, rows, legend)
-    return Exhibit("evidence_patches", "The most telling patches", caption, table, draw)
+    return Exhibit(
+        "evidence_patches",
+        "The most telling patches",
+        caption,
+        table,
+        draw,
+        reading="Look for what the patches of one row share, since the model takes that "
+        "as a sign of the row's outcome.",
+    )

@@ -51,7 +51,15 @@ def maps_exhibit(name: str, title: str, shown: Shown) -> Exhibit:
     )
     if any(each.plane.z is not None for _, slices in shown for each in slices):
         caption += " A volume shows the slice with most of its region."
-    return Exhibit(name, title, caption, table, partial(_draw, shown, scales))
+    return Exhibit(
+        name,
+        title,
+        caption,
+        table,
+        partial(_draw, shown, scales),
+        reading="Compare a feature's colours between the groups to see where in the "
+        "tissue that feature differs.",
+    )
 
 
 def _describe(each: MappedSlice) -> tuple[str, str, int, int, float]:

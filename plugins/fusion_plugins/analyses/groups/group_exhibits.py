@@ -27,7 +27,15 @@ def tests_exhibit(tests: Tests) -> Exhibit:
         draw = partial(_dots if classes else _scatters, tests.means, tested)
         caption += " The figure shows the features with the smallest p. A dot is a subject's mean"
         caption += "; a bar is its class's mean with a 95% interval." if classes else "."
-    return Exhibit("group_tests", "Group tests", caption, _filled(tests.table), draw)
+    return Exhibit(
+        "group_tests",
+        "Group tests",
+        caption,
+        _filled(tests.table),
+        draw,
+        reading="Each dot is a subject, and a feature follows the label where the dots "
+        "shift along the horizontal axis.",
+    )
 
 
 def site_exhibit(tests: Tests) -> Exhibit:
@@ -61,7 +69,13 @@ def matrix_exhibit(means: LabelledRows, subjects: list[str]) -> Exhibit:
         _matrix, table.iloc[:, 2 + drawn], labels, means.channels[columns][drawn].tolist()
     )
     return Exhibit(
-        "feature_matrix", "Features by subject", caption, table, draw if len(drawn) else None
+        "feature_matrix",
+        "Features by subject",
+        caption,
+        table,
+        draw if len(drawn) else None,
+        reading="Look for columns that change colour from one label to the next, since "
+        "those features follow the label.",
     )
 
 

@@ -38,7 +38,14 @@ def trend_exhibit(tests: Tests) -> Exhibit:
         draw = partial(_trends, tests.means, shown.sort_values("direction", kind="stable"))
         which = "strongest of each direction" if len(found) else "smallest p all the same"
         caption += f" The figure shows the {which}. A dot is a subject; the line joins the means."
-    return Exhibit("stage_trends", "Features that change with stage", caption, table, draw)
+    return Exhibit(
+        "stage_trends",
+        "Features that change with stage",
+        caption,
+        table,
+        draw,
+        reading="A line that climbs or falls steadily marks a feature that changes with stage.",
+    )
 
 
 def map_exhibit(tests: Tests, groups: Mapping[str, str], grouping: str) -> Exhibit:
@@ -58,7 +65,14 @@ def map_exhibit(tests: Tests, groups: Mapping[str, str], grouping: str) -> Exhib
             f" Of {len(table):,} features, the {len(drawn)} with the clearest trend are drawn."
         )
     draw = partial(_segments, drawn, tests.means.classes) if len(drawn) else None
-    return Exhibit("segmental_map", "Segmental feature map", caption, table, draw)
+    return Exhibit(
+        "segmental_map",
+        "Segmental feature map",
+        caption,
+        table,
+        draw,
+        reading="Follow one feature across the stages: a deeper colour means a higher mean.",
+    )
 
 
 def _trends(means: LabelledRows, shown: pd.DataFrame, figure: Figure) -> None:

@@ -59,7 +59,15 @@ def show_habitats(run: RunView, spec: ExtractorSpec) -> list[Exhibit]:
     if len(habitats.channels) > 1:
         caption += f" The view {habitats.name} needs all these channels, so it is itself a fusion."
     draw = partial(_draw_profiles, habitats.channels, centres, scores, shares)
-    profiles = Exhibit(habitats.name, f"What the {habitats.name} are", caption, table, draw)
+    profiles = Exhibit(
+        habitats.name,
+        f"What the {habitats.name} are",
+        caption,
+        table,
+        draw,
+        reading="The left side says what each habitat is made of, and the right side "
+        "how much of it each group has.",
+    )
 
     differing = np.sort(np.argsort(-np.ptp(scores, axis=0), kind="stable")[:MOST_CHANNELS])
     pictures = {}
@@ -74,7 +82,17 @@ def show_habitats(run: RunView, spec: ExtractorSpec) -> list[Exhibit]:
     )
     draw = partial(_draw_maps, [habitats.channels[at] for at in differing], pictures, count)
     title = f"The {habitats.name} in typical samples"
-    return [profiles, Exhibit(f"{habitats.name}_maps", title, caption, draw=draw)]
+    return [
+        profiles,
+        Exhibit(
+            f"{habitats.name}_maps",
+            title,
+            caption,
+            draw=draw,
+            reading="Each colour is one habitat, so compare where it lies and how much it "
+            "covers in each group.",
+        ),
+    ]
 
 
 def _rows_of_shares(rows: LabelledRows, view: str, extractor: str, count: int) -> LabelledRows:

@@ -31,7 +31,14 @@ def bar_exhibit(
         return Exhibit(name, title, f"No single {by} makes a difference here. {caption}", table)
     if len(table) > MOST_SHOWN:
         caption += f" The top {MOST_SHOWN} of {len(table):,} are drawn."
-    return Exhibit(name, title, caption, table, partial(_draw_bars, table, by, axis, hue, groups))
+    return Exhibit(
+        name,
+        title,
+        caption,
+        table,
+        partial(_draw_bars, table, by, axis, hue, groups),
+        reading="The longer the bar, the more the model relies on what it names.",
+    )
 
 
 def _draw_bars(

@@ -183,6 +183,14 @@ def _make_exhibits(found: ShapValues) -> list[Exhibit]:
     outputs = found.outputs[:MOST_PANELS]
     draw = partial(draw_beeswarm, names, outputs, found.values[:, top], found.standardised[:, top])
     return [
-        Exhibit("shap", "SHAP values", caption, ranked, draw),
+        Exhibit(
+            "shap",
+            "SHAP values",
+            caption,
+            ranked,
+            draw,
+            reading="A dot on the right means that the feature raised a prediction, and its "
+            "colour says whether the feature was high or low.",
+        ),
         Exhibit("shap_by_row", "SHAP values by row", every, pd.concat(lines)),
     ]

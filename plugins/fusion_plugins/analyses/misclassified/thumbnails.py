@@ -43,7 +43,15 @@ def _exhibit(
     )
     if len(channels) < len(present):
         caption += f" These are {len(channels)} of {len(present):,} channels."
-    return Exhibit(NAME, TITLE, caption, shown, partial(_draw, shown, planes, limits))
+    return Exhibit(
+        NAME,
+        TITLE,
+        caption,
+        shown,
+        partial(_draw, shown, planes, limits),
+        reading="Each column is a subject that was often classified wrongly, so look "
+        "for a poor image, a misplaced region or a wrong label.",
+    )
 
 
 def _draw(

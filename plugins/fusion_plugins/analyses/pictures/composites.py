@@ -58,7 +58,18 @@ def sample_exhibits(by_group: Mapping[str, RowImages], order: Sequence[str]) -> 
     titles = [f"{label(group)}: {label(each.name)}" for group, each in by_group.items()]
     draw = partial(_draw, titles, planes, limits, overlay)
     profiles = [profile_exhibit(by_group, planes, overlay)] if overlay.limits else []
-    return [Exhibit("composites", "Typical samples", caption, table, draw), *profiles]
+    return [
+        Exhibit(
+            "composites",
+            "Typical samples",
+            caption,
+            table,
+            draw,
+            reading="Each row is a typical sample of one group, so look down a column to "
+            "compare the groups in one channel.",
+        ),
+        *profiles,
+    ]
 
 
 def _draw(

@@ -68,7 +68,15 @@ def profile_exhibit(
     if table["z"].isna().all():
         table = table.drop(columns="z")
     draw = partial(_draw, profiles, overlay)
-    return Exhibit("line_profiles", "Composites and line profiles", caption, table, draw)
+    return Exhibit(
+        "line_profiles",
+        "Composites and line profiles",
+        caption,
+        table,
+        draw,
+        reading="Where the curves peak at the same place, the channels are bright in "
+        "the same structure.",
+    )
 
 
 def _profile(

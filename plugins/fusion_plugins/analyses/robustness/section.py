@@ -41,7 +41,17 @@ def make_section(about: About, iccs: pd.DataFrame, metric: str) -> ReportSection
     if len(about["sources"]) > MOST_PANELS or defined["view"].nunique() > MOST_ROWS:
         caption += f" The figure has room for {MOST_PANELS} panels and {MOST_ROWS} views."
     draw = partial(_draw, defined) if len(defined) else None
-    section = section.exhibit(Exhibit("icc", "ICC by view and family", caption, iccs, draw))
+    section = section.exhibit(
+        Exhibit(
+            "icc",
+            "ICC by view and family",
+            caption,
+            iccs,
+            draw,
+            reading="A feature whose dot is near 1 gives nearly the same value when the "
+            "measurement is repeated.",
+        )
+    )
     if len(families := _by_family(about)):
         section = section.table(families, numbers=5)
     if used := about["filter"]:

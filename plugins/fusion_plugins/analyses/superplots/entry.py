@@ -46,4 +46,12 @@ class SuperPlots(Analysis):
         panels = choose_panels(rows, subjects, ordered, self.features)
         if panels is None:
             return None
-        return Exhibit(NAME, TITLE, caption(panels), table(panels), partial(draw, panels))
+        return Exhibit(
+            NAME,
+            TITLE,
+            caption(panels),
+            table(panels),
+            partial(draw, panels),
+            reading="Judge a difference by the large markers, which are subjects, and not "
+            "by the many small dots.",
+        )

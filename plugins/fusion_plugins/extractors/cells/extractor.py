@@ -142,7 +142,17 @@ class Cells(Extractor, TakesObjects):
             "unit and from its top left pixel. A stack shows its fullest slice."
         )
         table = pd.concat(tables, ignore_index=True)
-        return [Exhibit("cells", "Objects found", caption, table, partial(draw, overlays))]
+        return [
+            Exhibit(
+                "cells",
+                "Objects found",
+                caption,
+                table,
+                partial(draw, overlays),
+                reading="Check that each orange outline holds one object, and that no object is "
+                "missed.",
+            )
+        ]
 
     def _with_labels(self, region: Region) -> Region:
         """Return the region with the label image of its objects as a mask, if one is given."""

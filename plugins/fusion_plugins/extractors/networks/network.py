@@ -114,7 +114,18 @@ class Network(Extractor):
             "too dark or washed out, set the channels' [ranges] in the study file."
         )
         return (
-            [Exhibit("network_input", "What the network sees", caption, draw=draw)] if seen else []
+            [
+                Exhibit(
+                    "network_input",
+                    "What the network sees",
+                    caption,
+                    draw=draw,
+                    reading="Check that the structures that matter to you are visible here, since "
+                    "the network sees nothing else.",
+                )
+            ]
+            if seen
+            else []
         )
 
 

@@ -63,7 +63,13 @@ class Orientation(Extractor):
             "horizontal, its coherency and its energy. A volume shows its fullest slice."
         )
         figure = partial(draw, examples, self.block, self.sigma)
-        exhibit = Exhibit("orientation", "Fibre orientation", caption, draw=figure)
+        exhibit = Exhibit(
+            "orientation",
+            "Fibre orientation",
+            caption,
+            draw=figure,
+            reading="Check that the short lines run along the fibres that you can see.",
+        )
         return [exhibit] if examples else []
 
     def _measure(self, region: Region) -> list[float]:

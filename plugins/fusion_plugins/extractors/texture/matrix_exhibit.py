@@ -44,7 +44,15 @@ def matrix_exhibit(
         "directions, from the darkest at the top left. Smooth texture keeps close to the diagonal."
     )
     draw = partial(_draw, list(examples), pictures, matrices, distances)
-    return [Exhibit("cooccurrence", "Co-occurrence matrices", caption, draw=draw)]
+    return [
+        Exhibit(
+            "cooccurrence",
+            "Co-occurrence matrices",
+            caption,
+            draw=draw,
+            reading="A matrix that spreads further from its diagonal belongs to a rougher texture.",
+        )
+    ]
 
 
 def matrix(box: Crop, bins: Bins, ndim: int, distance: int) -> Floats:

@@ -125,7 +125,17 @@ class Vessels(Extractor):
         table = branch_table(overlays)
         units = {name: "pixel" if each.unit == "pixel" else "µm" for name, each in examples.items()}
         figure = partial(draw, overlays, units)
-        return [Exhibit("vessels", "Vessel skeletons", caption, table, figure)]
+        return [
+            Exhibit(
+                "vessels",
+                "Vessel skeletons",
+                caption,
+                table,
+                figure,
+                reading="Check that the coloured lines follow the vessels, and that the dots "
+                "lie on real junctions.",
+            )
+        ]
 
     def _measure(self, region: Region) -> list[float]:
         mask, spacing = self._mask(region), _spacing(region)

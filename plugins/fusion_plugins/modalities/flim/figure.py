@@ -51,7 +51,15 @@ def _exhibit(shown: Mapping[str, Channels], name: str) -> Exhibit:
             "are marked in ns, and mixtures inside it. A cloud outside it is badly calibrated."
         )
     draw = partial(_draw, shown, has_phasors)
-    return Exhibit(f"{name}_lifetimes", f"Lifetimes of {name}", caption, table, draw)
+    return Exhibit(
+        f"{name}_lifetimes",
+        f"Lifetimes of {name}",
+        caption,
+        table,
+        draw,
+        reading="Colour is lifetime, so check that it follows the structures and lies "
+        "in the range that you expect.",
+    )
 
 
 def _draw(shown: Mapping[str, Channels], has_phasors: bool, figure: Figure) -> None:

@@ -33,6 +33,8 @@ def exhibits(name: str, axis: Floats, spectra: Mapping[str, Floats], maps: Maps)
             "The maps of a row share one scale, on which 1 is the spectrum as drawn. A volume "
             "shows its middle slice.",
             draw=partial(_draw_components, axis, heading, spectra, maps),
+            reading="Tell from each spectrum which substance the component is, and from its "
+            "maps where that substance lies.",
         ),
         Exhibit(
             f"{name}_spectra",
@@ -46,6 +48,7 @@ def exhibits(name: str, axis: Floats, spectra: Mapping[str, Floats], maps: Maps)
             "The pixels of the samples above, placed by the first harmonic of their spectra "
             "without the baseline. Mixtures lie between their components, which are numbered.",
             draw=partial(_draw_phasor, axis, spectra, maps),
+            reading="Pixels that lie close together here have spectra of a similar shape.",
         ),
     ]
 

@@ -80,4 +80,11 @@ def _curves(history: list[Epoch], material: Material, network: Network) -> Exhib
         f"{len(material.sparse)} with little foreground. The model is that of epoch {kept} of "
         f"{len(history)}. The validation images chose it, so their Dice is not a held-out score."
     )
-    return Exhibit("learning_curves", "Learning curves", caption, table, draw)
+    return Exhibit(
+        "learning_curves",
+        "Learning curves",
+        caption,
+        table,
+        draw,
+        reading="Training went well if the validation curve improves and then levels off.",
+    )

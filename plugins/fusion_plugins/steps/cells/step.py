@@ -264,5 +264,11 @@ class Cells(Step, TakesObjects):
             "Measured cells are outlined in orange, cells that the edge cuts in grey, and nuclei "
             "in blue. A large image shows its middle, and a stack its fullest slice."
         )
-        exhibit = Exhibit("cell_outlines", "Cells found", caption, draw=partial(draw, shown))
+        exhibit = Exhibit(
+            "cell_outlines",
+            "Cells found",
+            caption,
+            draw=partial(draw, shown),
+            reading="Check that each orange outline holds one whole cell.",
+        )
         return [exhibit] if shown else []

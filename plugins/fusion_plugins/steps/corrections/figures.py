@@ -48,7 +48,20 @@ def before_and_after(
     caption = "Each panel has the grey scale beside it. A stack shows one slice."
     caption += " Replaced pixels are ringed." if ringed else ""
     draw = partial(_draw, pairs, what, change, ringed)
-    return [Exhibit(name, title, caption, draw=draw)] if pairs else []
+    return (
+        [
+            Exhibit(
+                name,
+                title,
+                caption,
+                draw=draw,
+                reading="Check that the correction removed the flaw and left the specimen as it "
+                "was.",
+            )
+        ]
+        if pairs
+        else []
+    )
 
 
 def _draw(pairs: Pairs, what: str, change: Change | None, ringed: bool, figure: Figure) -> None:

@@ -163,7 +163,13 @@ class Rim(Step):
             "slice in which it is widest."
         )
         return [
-            Exhibit(f"rim_{rim}", f"The region of {rim}", caption, draw=partial(draw, pictures))
+            Exhibit(
+                f"rim_{rim}",
+                f"The region of {rim}",
+                caption,
+                draw=partial(draw, pictures),
+                reading="Check that the orange rim lies in the tissue that you meant to measure.",
+            )
             for rim, pictures in shown.items()
             if not rim.endswith(tuple(f"_{colour}" for colour in RGB[1:]))
         ]

@@ -185,6 +185,7 @@ class Segment(Step):
                 draw=partial(
                     draw, {n: self._input_and_mask(output, *pair) for n, pair in shown.items()}
                 ),
+                reading="Check that the mask covers what you meant to measure, and nothing else.",
             )
             for output in self._outputs(next(iter(shown.values()))[0])
         ]

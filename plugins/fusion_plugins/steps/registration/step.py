@@ -179,7 +179,20 @@ class Register(Step):
             f"unrelated images rarely reach 1.8, and below {self.min_quality:g} counts as failed."
         )
         draw = partial(overlay.draw, rows)
-        return [Exhibit("registration", "Registration", caption, draw=draw)] if rows else []
+        return (
+            [
+                Exhibit(
+                    "registration",
+                    "Registration",
+                    caption,
+                    draw=draw,
+                    reading="Images are well aligned where the magenta and the green structures "
+                    "lie on each other.",
+                )
+            ]
+            if rows
+            else []
+        )
 
     def _sides(self, sample: Sample) -> tuple[list[str], list[list[str]]]:
         """Return the fixed channels, and the moving channels grouped by grid."""

@@ -194,7 +194,20 @@ class Skin(Step, SkinSettings):
             "layers: epidermal in orange, and dermal in blue. A volume's are shown as a projection."
         )
         draw = partial(figure.draw, shown, LAYERS, {"low": low, "high": high})
-        return [Exhibit("skin", "Skin layers and vessels", caption, draw=draw)] if shown else []
+        return (
+            [
+                Exhibit(
+                    "skin",
+                    "Skin layers and vessels",
+                    caption,
+                    draw=draw,
+                    reading="Check that the border between the layers and the coloured vessels "
+                    "follow the scan above them.",
+                )
+            ]
+            if shown
+            else []
+        )
 
 
 def _apply_model(model: Path, slices: Sample) -> tuple[dict[str, Mask], Sample]:

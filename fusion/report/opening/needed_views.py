@@ -1,0 +1,127 @@
+"""Answers "Which channels are needed?"."""
+
+from fusion.evaluation.added_value import LEVEL
+from fusion.report.numbers import Summary, interval, metric_name
+from fusion.report.opening.answer import Answer, sentences
+from fusion.report.opening.finding import UNCLEAR, Evidence, evidence_of
+from fusion.report.sections.added_value import gain_text, is_shown, join_names, lead_of_fused_view
+from fusion.report.terms import Terms
+
+
+def answer(summary: Summary, terms: Terms) -> Answer:
+    return Answer(f"Which {terms.views} are needed?", *_judge(summary, terms))
+
+
+def is_open(summary: Summary) -> bool:
+    """Return whether more subjects would be needed to say if fusion helps."""
+    verdicts = summary["fusion_verdict"], (summary["reference"] or {}).get("verdict")
+    return "this cohort cannot tell" in verdicts
+
+
+def _judge(summary: Summary, terms: Terms) -> tuple[str, str]:
+    views, evidence = summary["views"], evidence_of(summary)
+    best = " + ".join(summary["best"]["views"])
+    if len(views) == 1:
+        detail = f"There is no other {terms.view} to compare it with."
+        return f"Only {views[0]} was analysed", sentences(
+            detail, _made_of(summary, terms, views[0])
+        )
+    if evidence is Evidence.CONFOUNDED:
+        return "This cannot be said", f"The top {terms.view} may just show the instrument best."
+    if evidence in UNCLEAR:
+        detail = f"Without a clear result, the ranking of the {terms.views} may be luck."
+        return (
+            f"No {terms.view} is shown to be useful",
+            f"{detail} Do not drop any on the strength of this run.",
+        )
+    if not summary["fusion_gain"]:
+        detail = f"The top score is that of {best}, but the top of many scores is partly luck."
+        return "Not tested", detail
+    if summary["fusion_verdict"] == "helps":
+        return _several(summary, terms)
+    return _one(summary, terms)
+
+
+def _gain(summary: Summary, terms: Terms) -> str:
+    metric = metric_name(summary["metric"])
+    verb = "changes" if summary["higher_is_better"] else "lowers"
+    gain = interval(summary["fusion_gain"], signed=True)
+    return f"Against the best single one, combining {terms.views} {verb} {metric} by {gain}"
+
+
+def _several(summary: Summary, terms: Terms) -> tuple[str, str]:
+    """Word a run in which fusion helps."""
+    rows = summary["added_value"]["views"] if summary["added_value"] else []
+    needed = [row["view"] for row in rows if is_shown(row["adds"])]
+    needed = summary["views"] if len(summary["views"]) == 2 else needed
+    rest = [view for view in summary["views"] if view not in needed]
+    doubt = ", so the size of the gain is uncertain" if _low(summary["fusion_gain"]) <= 0 else ""
+    gain = f"{_gain(summary, terms)}{doubt}."
+    smallest = summary["smallest_sufficient"]["views"]
+    fewest = ""
+    if len(smallest) > 1 and set(smallest) != set(needed):
+        fewest = f"The smallest set that scores near the top is {' + '.join(smallest)}."
+    if len(needed) < 2:
+        including = f", including {needed[0]}" if needed else ""
+        which = "No other one" if needed else "No single one"
+        unclear = f"{which} is shown to be essential, so some may replace each other."
+        return f"More than one{including}", sentences(gain, unclear if rows else "", fewest)
+    each = "Each holds information that the others lack." if rest else ""
+    if rest:
+        each += f" That is not shown for {join_names(rest, 'or', noun=terms.view)}."
+    names = join_names(needed, noun=terms.view)
+    return f"{names} together", sentences(each, gain, fewest)
+
+
+def _one(summary: Summary, terms: Terms) -> tuple[str, str]:
+    """Word a run in which combining views is not shown to help."""
+    gain, test = summary["fusion_gain"], summary["added_value"]
+    is_ruled_out = summary["fusion_verdict"] == "no useful gain"
+    if is_ruled_out:
+        limit = f" of {gain_text(summary['useful_gain'])} or more" if summary["useful_gain"] else ""
+        rest = f"a useful gain{limit} is ruled out"
+    else:
+        limit = "" if gain["high"] is None else f" of up to {gain_text(gain['high'])}"
+        rest = f"a gain{limit} is possible but not shown"
+    if (lead := lead_of_fused_view(summary)) and _low(lead) > 0:
+        fused, plain = lead["views"]
+        channels = join_names(summary["fused_views"][fused], noun=terms.view)
+        detail = (
+            f"The signal lies in how they go together: {fused} gains {interval(lead, signed=True)} "
+            f"in {metric_name(summary['metric'])} over {plain} alone. From adding more to that, "
+            f"{rest}."
+        )
+        return f"{channels} together, as {fused}", detail
+    leaders = _leading_singles(summary)
+    unused = ""
+    if test and test["p_value"] <= LEVEL:
+        unused = f"The other {terms.views} do hold further information."
+    detail = sentences(
+        _made_of(summary, terms, leaders[0]), f"{_gain(summary, terms)}, so {rest}.", unused
+    )
+    if is_ruled_out:
+        return f"{join_names(leaders, 'or', 3, terms.view)} alone is enough", detail
+    names = join_names(leaders, most=3, noun=terms.view)
+    best = "do equally well" if len(leaders) > 1 else "is the best one"
+    return f"{names} {best}; combining may or may not help", detail
+
+
+def _leading_singles(summary: Summary) -> list[str]:
+    """Return the best single view, and those that tie with it for the top score."""
+    first = summary["best_by_size"][0]["views"][0]
+    top = [
+        each[0] for each in (summary["best"]["views"], *(summary["tied"] or ())) if len(each) == 1
+    ]
+    return top if first in top else [first]
+
+
+def _made_of(summary: Summary, terms: Terms, view: str) -> str:
+    if channels := summary["fused_views"].get(view):
+        return f"Measuring {view} takes {join_names(channels, noun='channel')} together."
+    if view in terms.derived:
+        return f"Measuring {view} takes a mask or several channels."
+    return ""
+
+
+def _low(gain: Summary) -> float:
+    return float(gain["low"] or 0)

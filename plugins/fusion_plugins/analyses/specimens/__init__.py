@@ -1,0 +1,1 @@
+"""A typical sample of each group, for the top of the report."""
