@@ -16,7 +16,7 @@ from fusion.evaluation.added_value import AddedValue, added_value
 from fusion.evaluation.added_value.cohort import prepare
 from fusion.evaluation.added_value.flips import flip_test
 from fusion.evaluation.added_value.given import LabelModel
-from fusion.evaluation.added_value.kernels import RATIOS, Kernel
+from fusion.evaluation.added_value.kernels import RATIOS, Kernel, _inverse_root
 from fusion.tasks import Runner
 from tests.folds import dataset
 
@@ -164,3 +164,11 @@ def test_a_large_cohort_keeps_its_rare_class_in_bounded_memory():
     tracemalloc.stop()
     assert found.p_value < 0.001
     assert peak < 100e6
+
+
+@pytest.mark.parametrize("features", [1, 2, 30])
+def test_the_landmarks_root_gives_their_pseudo_inverse(features):
+    rows = np.random.default_rng(features).normal(size=(40, features)) / np.sqrt(features)
+    kernel = np.exp(-np.square(rows[:, None] - rows).sum(axis=2) / 2)
+    root, expected = _inverse_root(kernel), np.linalg.pinv(kernel, 1e-8, hermitian=True)
+    np.testing.assert_allclose(root @ root.T, expected, atol=1e-6 * np.abs(expected).max())

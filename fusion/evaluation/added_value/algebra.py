@@ -22,7 +22,7 @@ def axes_of(columns: Floats) -> tuple[Floats, Floats]:
 
 def without(axes: Floats, columns: Floats) -> Floats:
     """Return what is left of `columns` beside the orthonormal `axes`."""
-    along = axes @ (axes.T @ columns)
+    along = np.dot(axes, axes.T @ columns)  # Unlike `@`, this uses BLAS for a single axis too.
     return np.asarray(np.subtract(columns, along, out=along))
 
 

@@ -7,6 +7,7 @@ over all flips of the signs is taken from its moments, so no random numbers are 
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 from scipy.special import chdtrc, ndtr
@@ -27,7 +28,7 @@ def flip_test(label: Floats, views: Sequence[Floats], fixed: Floats, blocks: Int
     """
 
     def products(features: Floats) -> Floats:
-        scores = (np.add.reduceat(features * each[:, None], blocks) for each in label.T)
+        scores = (_scores(features, each, blocks) for each in label.T)
         return np.asarray(sum(each @ each.T for each in scores))
 
     squares = np.add.reduceat(np.square(label).sum(axis=1), blocks)
@@ -35,9 +36,12 @@ def flip_test(label: Floats, views: Sequence[Floats], fixed: Floats, blocks: Int
     if not views or squares.sum() < TINY:
         return 1.0
     length = np.diag(squares) - products(fixed)
-    together = apart = _quadratic(products(np.hstack(views)), length)
     if 1 < len(views) <= MOST_VIEWS_APART:
-        apart = combine([_quadratic(products(each), length) for each in views])
+        kernels = [products(each) for each in views]
+        together = _quadratic(reduce(np.add, kernels), length)
+        apart = combine([_quadratic(each, length) for each in kernels])
+    else:
+        together = apart = _quadratic(products(np.hstack(views)), length)
     single = combine([combine(_by_feature(label, each, fixed, blocks)) for each in views])
     subjects = int((squares > TINY * squares.max()).sum())
     return max(combine([together, apart, single], WEIGHTS), smallest_p(subjects))
@@ -55,8 +59,15 @@ def combine(p_values: Sequence[float] | Floats, weights: Sequence[float] | None 
     """
     if not len(p_values):
         return 1.0
-    mean = np.average(1 / np.tan(np.pi * np.clip(p_values, SMALLEST_P, 0.9)), weights=weights)
+    quantiles = 1 / np.tan(np.pi * np.asarray(p_values).clip(SMALLEST_P, 0.9))
+    mean = quantiles.mean() if weights is None else np.dot(quantiles, weights) / sum(weights)
     return float(np.arctan2(1, mean) / np.pi)
+
+
+def _scores(features: Floats, label: Floats, blocks: Integers) -> Floats:
+    """Return each block's sums of feature times label."""
+    products = features * label[:, None]
+    return products if len(blocks) == len(label) else np.add.reduceat(products, blocks)
 
 
 def _quadratic(kernel: Floats, length: Floats) -> float:
@@ -67,11 +78,11 @@ def _quadratic(kernel: Floats, length: Floats) -> float:
     """
     form = kernel - length * (kernel.sum() / length.sum())
     np.fill_diagonal(form, 0)
-    spread = np.sqrt(2 * np.square(form).sum())
+    spread = np.sqrt(2 * np.vdot(form, form))
     if spread <= TINY * np.trace(kernel):
         return 1.0
     form /= spread
-    z, skew = form.sum(), 8 * np.sum((form @ form) * form)
+    z, skew = form.sum(), 8 * np.vdot(form @ form.T, form)
     if skew < 1e-3:
         return float(ndtr(-z))
     freedom = 8 / skew**2  # That of the chi-squared distribution with this skew.
@@ -83,7 +94,7 @@ def _by_feature(label: Floats, features: Floats, fixed: Floats, blocks: Integers
     room = np.sqrt(np.maximum(1 - np.square(fixed).sum(axis=1), TINY))
     found = []
     for each in label.T:
-        scores = np.add.reduceat(features * (each / room)[:, None], blocks)
+        scores = _scores(features, each / room, blocks)
         spread = np.square(scores).sum(axis=0)
         varies = spread > TINY * spread.max()
         share = np.square(each @ features)[varies] / spread[varies] / len(blocks)

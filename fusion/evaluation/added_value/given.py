@@ -7,11 +7,19 @@ behind. But each unpenalised term costs power, so it has to earn its place.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
-from fusion.evaluation.added_value.algebra import TINY, axes_of, unit_length, without
+from fusion.evaluation.added_value.algebra import (
+    TINY,
+    axes_of,
+    sums_of_squares,
+    unit_length,
+    without,
+)
 from fusion.evaluation.added_value.cohort import Contrast
 from fusion.evaluation.added_value.kernels import Kernel
 from fusion.evaluation.added_value.terms import most_terms, strongest
@@ -34,7 +42,6 @@ class LabelModel:
     noise_share: Floats
     terms: Floats
     """The unpenalised terms."""
-    whitened_terms: Floats
     likelihood: float
 
     @classmethod
@@ -49,11 +56,15 @@ class LabelModel:
         noise = total - (1 - shares) @ np.square(on_label).sum(axis=1)
         noise -= (cross * np.linalg.solve(gram, cross)).sum(axis=(1, 2))
         noise = np.maximum(noise, TINY * np.square(contrast.label).sum())
-        volume = np.log(shares).sum(axis=1) - np.linalg.slogdet(gram)[1]
+        volume = kernel.log_volumes - np.linalg.slogdet(gram)[1]
         likelihoods = ((volume - freedom * np.log(noise)) / 2).round(9)
         share = shares[likelihoods.argmax(), :, None]
-        whitened = np.linalg.qr(kernel.shrink(terms, np.sqrt(share)))[0]
-        return cls(kernel, share, terms, whitened, float(likelihoods.max()))
+        return cls(kernel, share, terms, float(likelihoods.max()))
+
+    @cached_property
+    def whitened_terms(self) -> Floats:
+        """Orthonormal axes for the whitened `terms`."""
+        return np.linalg.qr(self.kernel.shrink(self.terms, np.sqrt(self.noise_share)))[0]
 
     def __call__(self, values: Floats) -> Floats:
         return without(self.whitened_terms, self.kernel.shrink(values, np.sqrt(self.noise_share)))
@@ -86,12 +97,10 @@ def model_label(
     The `unpenalised` axes are always among its terms. `added` are the added views' leading axes.
     """
     terms = curves.reshape(len(curves), curves.shape[1] * curves.shape[2])
-    most = most_terms(contrast)
-    shared = np.hstack(
-        [unpenalised, _shared_terms(terms, added, unpenalised, contrast.freedom, most)]
-    )
+    most, choose = most_terms(contrast), partial(strongest, terms, squares=sums_of_squares(terms))
+    shared = _with_shared_terms(choose, added, unpenalised, contrast.freedom, most)
     freedom = contrast.freedom - shared.shape[1]
-    chosen = strongest(terms, contrast.label, shared, freedom, most)
+    chosen = choose(contrast.label, shared, freedom, most)
     options = [shared, np.hstack([shared, chosen])] if chosen.size else [shared]
     choice = np.log(max(curves.shape[1], 1)) / len(axes_of(contrast.label)[1])
     cost = COST_OF_TERMS * (np.log(freedom) / 2 + choice)
@@ -107,19 +116,19 @@ def model_label(
     return _saturating(best, linear, contrast)
 
 
-def _shared_terms(
-    terms: Floats, added: Floats, unpenalised: Floats, freedom: int, most: int
+def _with_shared_terms(
+    choose: Callable[..., Floats], added: Floats, unpenalised: Floats, freedom: int, most: int
 ) -> Floats:
-    """Return the given terms that follow the added views' leading axes, whatever the label.
+    """Add to `unpenalised` the given terms that follow the added views' leading axes.
 
-    This is the second half of double selection (Belloni et al. 2014, doi:10.1093/restud/rdt044).
+    This is the second half of double selection (Belloni et al. 2014, doi:10.1093/restud/rdt044),
+    and ignores the label. `choose` is `strongest` for the given terms.
     """
-    shared = terms[:, :0]
+    used = unpenalised
     for axis in added.T[:ADDED_AXES]:
-        used, room = np.hstack([unpenalised, shared]), min(2, most - shared.shape[1])
-        more = strongest(terms, axis[:, None], used, freedom - used.shape[1], room)
-        shared = np.hstack([shared, more])
-    return shared
+        room = min(2, most + unpenalised.shape[1] - used.shape[1])
+        used = np.hstack([used, choose(axis[:, None], used, freedom - used.shape[1], room)])
+    return used
 
 
 def _saturating(best: LabelModel, linear: LabelModel, contrast: Contrast) -> LabelModel:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fusion.evaluation.added_value.algebra import (
+    SHORTEST,
     TINY,
     chance_of_share,
     sums_of_squares,
@@ -23,6 +24,8 @@ MOST_TWINS = 3
 CLEAR_FIT = 3.0
 """The gain in log likelihood at which a kernel is taken to explain a feature."""
 VALUES_AT_ONCE = 100_000
+TERMS_AT_ONCE = 200_000
+"""So many values of the twins' curves stay in the processor's cache."""
 
 
 def beyond_given(
@@ -32,7 +35,7 @@ def beyond_given(
 
     `known` is the share of each value that was measured.
     """
-    values, step = values.copy(), max(1, VALUES_AT_ONCE // len(values))
+    values, step = values.copy(order="F"), max(1, VALUES_AT_ONCE // len(values))
     for start in range(0, values.shape[1], step):
         part = slice(start, start + step)
         left = _less_twins(values[:, part], known[:, part], curves, contrast)
@@ -46,7 +49,7 @@ def beyond_given(
 
 def _less_twins(values: Floats, known: Floats, curves: Floats, contrast: Contrast) -> Floats:
     """Regress each column on the few given curves that follow it most closely."""
-    left, (rows, features, size) = values.copy(), curves.shape
+    left, (rows, features, size) = values.copy(order="F"), curves.shape
     by_feature = curves.transpose(1, 2, 0)
     probes = unit_length(by_feature[:, :2].reshape(2 * features, rows).T)
     active, twins = np.arange(values.shape[1]), np.empty((values.shape[1], 0), int)
@@ -56,8 +59,11 @@ def _less_twins(values: Floats, known: Floats, curves: Floats, contrast: Contras
         twins = np.column_stack([twins, shares.argmax(axis=0) // 2])[clear]
         if not len(active := active[clear]):
             break
-        terms = by_feature[twins].reshape(len(active), -1, rows)
-        left[:, active] = _residuals(values[:, active], terms, known[:, active], contrast)
+        step = max(1, TERMS_AT_ONCE // (twins.shape[1] * size * rows))
+        for start in range(0, len(active), step):
+            at = active[start : start + step]
+            terms = by_feature[twins[start : start + step]].reshape(len(at), -1, rows)
+            left[:, at] = _residuals(values[:, at], terms, known[:, at], contrast)
     return left
 
 
@@ -74,12 +80,15 @@ def _residuals(values: Floats, terms: Floats, known: Floats, contrast: Contrast)
 
 def _less_kernel(values: Floats, kernels: Sequence[Kernel], freedom: int) -> Floats:
     """Replace each column that a kernel explains by the residuals of its kernel regression."""
-    left, best = values.copy(), np.full(values.shape[1], CLEAR_FIT)
-    directions = unit_length(values)
-    for kernel in kernels:
-        shares, along = kernel.noise_shares, np.square(kernel.axes.T @ directions)
-        noise = np.maximum(1 - (1 - shares) @ along, TINY)
-        gains = ((np.log(shares).sum(axis=1)[:, None] - freedom * np.log(noise)) / 2).round(9)
-        better, best = gains.max(axis=0) > best, np.maximum(best, gains.max(axis=0))
-        left[:, better] = kernel.shrink(values[:, better], shares[gains.argmax(axis=0)[better]].T)
+    squares = sums_of_squares(values)
+    squares[squares <= SHORTEST**2] = np.inf
+    products, gains = [kernel.axes.T @ values for kernel in kernels], []
+    for kernel, along in zip(kernels, products, strict=True):
+        noise = np.maximum(1 - (1 - kernel.noise_shares) @ np.square(along) / squares, TINY)
+        gains.append(((kernel.log_volumes[:, None] - freedom * np.log(noise)) / 2).round(9))
+    left, best = values.copy(order="F"), np.max(gains, axis=1)
+    for at, kernel in enumerate(kernels):
+        own = (best.argmax(axis=0) == at) & (best[at] > CLEAR_FIT)
+        shares = kernel.noise_shares[gains[at][:, own].argmax(axis=0)].T
+        left[:, own] = kernel.shrink(values[:, own], shares, products[at][:, own])
     return left

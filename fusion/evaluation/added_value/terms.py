@@ -42,8 +42,10 @@ class Block:
     """The same for the features' absolute values, which show an effect that is not monotone."""
     known: Floats
     """The share of each of those values that was measured."""
-    factor: Floats
-    """At most as many columns as rows, with the same products between rows as `values`."""
+    axes: Floats
+    """The principal axes of `values`."""
+    squares: Floats
+    """Their sums of squares."""
     near: Floats
     """The patches' scores for those of its features and leading axes that lie nearest the label."""
     nearness: Floats
@@ -60,8 +62,8 @@ class Block:
         label = contrast.label / np.linalg.norm(contrast.label)
         straight, bent = (unit_length(contrast.free(each)) for each in (scores, np.abs(scores)))
         nearness = (np.square(label.T @ straight) + np.square(label.T @ bent)).sum(axis=0)
-        kept, factor = _nearest(nearness), axes * np.sqrt(squares)
-        return cls(values, folded, contrast.known(view), factor, scores[:, kept], nearness[kept])
+        kept, known = _nearest(nearness), contrast.known(view)
+        return cls(values, folded, known, axes, squares, scores[:, kept], nearness[kept])
 
 
 def features_near(blocks: Sequence[Block]) -> Floats:
@@ -92,14 +94,22 @@ def most_terms(contrast: Contrast) -> int:
 
 
 def strongest(
-    terms: Floats, target: Floats, beside: Floats, freedom: int, most: int, tried: int = 0
+    terms: Floats,
+    target: Floats,
+    beside: Floats,
+    freedom: int,
+    most: int,
+    tried: int = 0,
+    squares: Floats | None = None,
 ) -> Floats:
     """Return axes for the terms that clearly explain `target`, chosen one after another.
 
     They are orthogonal to the axes `beside`, which `freedom` already allows for. If the terms are
-    a shortlist, `tried` is the number that they were taken from.
+    a shortlist, `tried` is the number that they were taken from. Pass `squares` if the terms'
+    sums of squares are at hand.
     """
-    remainders, target = _Remainders(terms, beside), without(beside, target)
+    squares = sums_of_squares(terms) if squares is None else squares
+    remainders, target = _Remainders(terms, squares, beside), without(beside, target)
     axes, outputs = terms[:, :0], len(axes_of(target)[1])
     while axes.shape[1] < most and remainders.any() and (total := np.square(target).sum()) > 1e-9:
         shares = remainders.explained(target) / total
@@ -109,7 +119,8 @@ def strongest(
             break
         axis = remainders.direction(at)
         axes, target = np.hstack([axes, axis]), without(axis, target)
-        remainders.remove(axis)
+        if axes.shape[1] < most:
+            remainders.remove(axis)
     return axes
 
 
@@ -120,9 +131,9 @@ class _Remainders:
     pivoted QR decomposition, a term of which little is left is computed in full.
     """
 
-    def __init__(self, terms: Floats, axes: Floats) -> None:
+    def __init__(self, terms: Floats, squares: Floats, axes: Floats) -> None:
         self._terms, self._axes = terms, axes[:, :0]
-        self._whole = self._squares = sums_of_squares(terms)
+        self._whole = self._squares = squares
         self._is_left = np.ones(terms.shape[1], bool)
         self._remove(axes, SHORTEST**2)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, log_softmax, logit, softmax
+from scipy.special import expit, logit, softmax
 
 from fusion.evaluation.data.dataset import Dataset
 from fusion.evaluation.inference.scoring import (
@@ -185,27 +185,35 @@ def _fit(scored: Scored, slope: float | None = None) -> tuple[float, list[float]
 
 def _newton(scores: Floats, targets: Floats, weight: Floats, slope: float | None) -> Floats:
     """Return the slope and the intercepts with the least cross-entropy. A given slope is kept."""
+    # Classes come first, since sums over a short last axis are slow.
+    scores, wanted, weight = scores.T.copy(), (weight * targets).T.copy(), weight[:, 0]
 
-    def loss(point: Floats) -> float:
-        return -float(np.sum(weight * targets * log_softmax(point[0] * scores + point[1:], axis=1)))
+    def fit_at(point: Floats) -> tuple[float, Floats]:
+        """Return the cross-entropy, and the probabilities."""
+        logits = point[0] * scores + point[1:, None]
+        logits -= logits.max(axis=0)
+        totals = (odds := np.exp(logits)).sum(axis=0)
+        return -float(np.vdot(wanted, logits - np.log(totals))), odds / totals
 
-    point = np.r_[slope or 0.0, np.zeros(targets.shape[1])]
+    point = np.r_[slope or 0.0, np.zeros(len(scores))]
     free = np.arange(len(point)) != 1  # Only differences between intercepts matter.
     free[0] = slope is None
+    loss, shares = fit_at(point)
+    gradient, curvature = np.empty(len(point)), np.empty((len(point), len(point)))
     for _ in range(100):
-        shares = softmax(point[0] * scores + point[1:], axis=1)
-        errors, mass = weight * (shares - targets), weight * shares
-        deviations = scores - (shares * scores).sum(axis=1, keepdims=True)
-        gradient = np.r_[np.sum(errors * scores), errors.sum(axis=0)]
-        curvature = np.empty((len(point), len(point)))
-        curvature[0, 0] = np.sum(mass * deviations**2)
-        curvature[0, 1:] = curvature[1:, 0] = (mass * deviations).sum(axis=0)
-        curvature[1:, 1:] = np.diag(mass.sum(axis=0)) - mass.T @ shares
+        mass, deviations = weight * shares, scores - (shares * scores).sum(axis=0)
+        errors, moments = mass - wanted, mass * deviations
+        gradient[0], gradient[1:] = np.vdot(errors, scores), errors.sum(axis=1)
+        curvature[0, 0] = np.vdot(moments, deviations)
+        curvature[0, 1:] = curvature[1:, 0] = moments.sum(axis=1)
+        curvature[1:, 1:] = np.diag(mass.sum(axis=1)) - mass @ shares.T
         step = np.zeros(len(point))
-        step[free] = np.linalg.lstsq(curvature[np.ix_(free, free)], gradient[free], rcond=1e-12)[0]
-        while np.abs(step).max() > 1e-7 and loss(point - step) > loss(point):
+        step[free] = np.linalg.lstsq(curvature[free][:, free], gradient[free], rcond=1e-12)[0]
+        while np.abs(step).max() > 1e-7:
+            if not (tried := fit_at(point - step))[0] > loss:
+                break
             step /= 2
-        if np.abs(step).max() <= 1e-7:
+        else:
             break
-        point -= step
+        point, (loss, shares) = point - step, tried
     return np.asarray(point)
