@@ -18,6 +18,7 @@ from fusion.evaluation.fitting import sklearn_fit
 from fusion.evaluation.fitting.feature_selection import Learner, Selection
 from fusion.evaluation.fitting.fold import CachedFold, fill_unknown
 from fusion.evaluation.fitting.fold_factory import FoldFactory
+from fusion.evaluation.fitting.reuse_memory import reuse_freed_memory
 from fusion.evaluation.fitting.select_in_fold import select_columns, split_by_view
 from fusion.evaluation.inference.scoring import HeldOut
 from fusion.evaluation.splits import Split, balanced
@@ -294,6 +295,7 @@ def predict(
     folds: dict[str, CachedFold] | None = None,
 ) -> SplitPredictions:
     """Predict the held-out units with each candidate. `folds` keeps work between calls."""
+    reuse_freed_memory()
     places: dict[str, dict[Method, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, candidate in enumerate(candidates):
         places[candidate.family.features][candidate.family].append(index)
