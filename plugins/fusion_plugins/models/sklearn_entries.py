@@ -23,10 +23,10 @@ class Logistic(Model):
     """Give each class the same total weight."""
 
     def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
-        from sklearn.linear_model import LogisticRegression
+        from fusion_plugins.models.lean_logistic import LeanLogisticRegression
 
         weights = "balanced" if self.balanced else None
-        return LogisticRegression(C=self.c, class_weight=weights, max_iter=2000)
+        return LeanLogisticRegression(C=self.c, class_weight=weights, max_iter=2000)
 
     def equation(self, fitted: Any) -> Equation:
         if len(fitted.classes_) == 2:

@@ -33,15 +33,16 @@ class OrPrior(ClassifierMixin, BaseEstimator):
         self.classifier = classifier
 
     def fit(self, X: Floats, y: Integers) -> Self:
-        self.fitted_ = DummyClassifier().fit(X, y)
-        self.classes_ = self.fitted_.classes_
+        fitted = None
         if np.ptp(X, axis=0).any():
             try:
-                self.fitted_ = clone(self.classifier).fit(X, y)
+                fitted = clone(self.classifier).fit(X, y)
             except ValueError as error:
                 # AdaBoost raises this when its first tree does no better than chance.
                 if "worse than random" not in str(error):
                     raise
+        self.fitted_ = DummyClassifier().fit(X, y) if fitted is None else fitted
+        self.classes_ = self.fitted_.classes_
         return self
 
     def predict_proba(self, X: Floats) -> Any:
@@ -91,8 +92,8 @@ class FeasibleNuSvc(ClassifierMixin, BaseEstimator):
 class ShrunkDiscriminant(ClassifierMixin, BaseEstimator):
     """Gaussian classes, with covariances shrunk towards the features' mean variance.
 
-    Each covariance is held as a thin SVD plus a multiple of the identity. So a class may have a
-    single row, and the time is linear in the features where they outnumber the rows.
+    Each covariance is held as its principal axes plus a multiple of the identity. So a class may
+    have a single row, and the time is linear in the features where they outnumber the rows.
     """
 
     def __init__(self, shrinkage: float, pooled: bool) -> None:
@@ -125,8 +126,13 @@ class ShrunkDiscriminant(ClassifierMixin, BaseEstimator):
 
     def _spread(self, residuals: Floats) -> tuple[Floats, Floats]:
         """Return the principal axes, and each one's variance above `floor_`, divided by it."""
-        _, lengths, axes = np.linalg.svd(residuals, full_matrices=False)
-        return axes, (1 - self.shrinkage) * lengths**2 / len(residuals) / self.floor_
+        if len(residuals) > residuals.shape[1]:  # The scatter matrix is the quicker way to them.
+            squares, vectors = np.linalg.eigh(residuals.T @ residuals)
+            axes, squares = vectors.T, squares.clip(0)
+        else:
+            _, lengths, axes = np.linalg.svd(residuals, full_matrices=False)
+            squares = lengths**2
+        return axes, (1 - self.shrinkage) * squares / len(residuals) / self.floor_
 
 
 class _Budgeted(BaseEstimator):

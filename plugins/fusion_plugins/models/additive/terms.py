@@ -84,13 +84,16 @@ def fit_weights(
     train = np.hstack([view.train for view in views])
     members = np.hstack([view.weights for view in views]) / total_sizes(views)[:, None]
     total = np.zeros((train.shape[1], centred.shape[1]))
+    scatter = train.T @ train if train.shape[1] <= len(train) else None
     for weights, penalty in zip(members, penalties, strict=True):
-        root = np.sqrt(weights)
-        scaled = train * root
-        if scaled.shape[1] <= len(scaled):
-            total += root[:, None] * solve(scaled.T @ scaled, penalty, scaled.T @ centred)
-        else:
-            total += root[:, None] * (scaled.T @ solve(scaled @ scaled.T, penalty, centred))
+        used = np.flatnonzero(weights)
+        root = np.sqrt(weights[used])[:, None]
+        if scatter is None:
+            scaled = train.take(used, 1) * root.T
+            total[used] += root * (scaled.T @ solve(scaled @ scaled.T, penalty, centred))
+        elif len(used):
+            system = scatter.take(used, 0).take(used, 1) * root * root.T
+            total[used] += root * solve(system, penalty, root * (train.T @ centred)[used])
     return total / len(penalties)
 
 

@@ -18,6 +18,9 @@ from fusion_plugins.models.smoothers.matrices import (
     training_views,
 )
 
+BAND = 64
+"""The rows of a kernel that are computed at once."""
+
 
 class KernelRidge(Model, DirectFit):
     """Fits centred targets with the kernel exp(-squared distance / (2 x scale x features))."""
@@ -84,9 +87,14 @@ class KernelRidge(Model, DirectFit):
         return mixture
 
     def _kernel(self, fold: Fold, subset: Subset, out: Floats) -> Floats:
+        """Write the kernel into `out`, but for training rows only the half that `solve` reads."""
         sum_over_views(squared_distances, fold, subset, out)
         out *= -self._gamma(fold.count_features(subset))
-        return np.exp(out, out=out)
+        rows = out.shape[1]
+        bands = (out[at : min(at + BAND, rows), at:] for at in range(0, rows, BAND))
+        for part in (*bands, out[rows:]):
+            np.exp(part, out=part)
+        return out
 
     def _gamma(self, features: int) -> float:
         return 1 / (2 * self.scale * features)
