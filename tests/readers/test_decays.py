@@ -92,3 +92,12 @@ def test_whatever_imagej_calls_the_bins(tmp_path, axes):
     image = fusion.read_image(tmp_path / "a.tif", decays=True)
     np.testing.assert_array_equal(image, COUNTS if len(axes) == 4 else COUNTS[0])
     assert "decay" in image.dims
+
+
+def test_files_of_one_layout_share_no_attributes(tmp_path):
+    path = write_decays(tmp_path / "a.sdt", np.ones((1, 16, 2, 3), int))
+    first = fusion.read_image(path)
+    first.attrs["spacing"]["x"] = first.attrs["scanner"]["number of time bins"] = -1
+    second = fusion.read_image(path)
+    assert second.attrs["spacing"]["x"] > 0
+    assert second.attrs["scanner"]["number of time bins"] == 16

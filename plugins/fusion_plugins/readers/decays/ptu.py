@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fusion import Choose, Floats, InputError, Reader, check_size
 from fusion_plugins.readers.damage import refusing_damage
@@ -37,12 +38,7 @@ class Ptu(Reader):
             bins = min(int(period / bin_width + 1e-6), file.number_bins_max)
             merged = -(-bins // MOST_BINS)
             check_size((*file.shape[1:-1], bins // merged))
-            # No bin can hold more than its pixel does, so this type is the smallest safe one.
-            totals: Any = file.decode_image(frame=-1, dtime=-1, dtype=np.uint32)
-            counts: Any = file.decode_image(
-                (SUMMED, ..., slice(0, bins - bins % merged, merged)),
-                dtype=np.min_scalar_type(totals.max()),
-            )
+            counts = _decode(file, slice(0, bins - bins % merged, merged))
             first = min(file.active_channels, default=0) + 1
             return decay_image(
                 counts[0],
@@ -62,6 +58,19 @@ def ptu_curves(path: Path) -> tuple[list[Floats], float]:
     with _open(path) as file:
         curves = np.asarray(file.decode_histogram(dtype=np.uint64, dtime=0), float)
         return list(curves), 1e9 * file.tcspc_resolution
+
+
+def _decode(file: PtuFile, bins: slice) -> NDArray[Any]:
+    """Return the counts with their frames summed, in the smallest type that holds a pixel's sum."""
+    selection = SUMMED, ..., bins
+    counts: Any = file.decode_image(selection, dtype=np.uint16)
+    totals: Any = counts.sum(axis=-1, dtype=np.uint32)
+    # A bin that overflows loses 65,536 photons. If fewer are missing, the totals need no decoding.
+    if file.number_photons - int(totals.sum()) >= 2**16:
+        totals = file.decode_image(frame=-1, dtime=-1, dtype=np.uint32)
+    if (dtype := np.min_scalar_type(totals.max())).itemsize > counts.itemsize:
+        counts = file.decode_image(selection, dtype=dtype)
+    return np.asarray(counts, dtype)
 
 
 @contextmanager

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,18 +30,30 @@ def decay_image(
     pixel_size: float | None,
 ) -> DataArray:
     """Wrap counts with their timing in ns and their pixel size in µm. None is what is unknown."""
+    blank = _blank(counts.shape, tuple(dims), tuple(detectors), bin_width, pixel_size)
+    image, bins = blank.copy(deep=False, data=counts), blank.sizes["decay"]
+    # They are rounded, since a laser's rate drifts a little and that is no other setting.
+    scanner = {"time bin in ps": float(f"{1000 * bin_width:.3g}"), "number of time bins": bins}
+    scanner |= {"laser period in ns": float(f"{period:.2g}")} if period else {}
+    timing = {"bin_width": bin_width} | ({"period": period} if period else {})
+    image.attrs = deepcopy(blank.attrs) | timing | {"scanner": scanner}
+    return image
+
+
+@lru_cache(maxsize=16)
+def _blank(
+    shape: tuple[int, ...],
+    dims: tuple[str, ...],
+    detectors: tuple[int, ...],
+    bin_width: float,
+    pixel_size: float | None,
+) -> DataArray:
+    """Build coordinates without counts. That is slow, and a cohort's files can share them."""
     image = as_image(
-        counts,
+        np.broadcast_to(False, shape),
         dims,
         spacing={"y": pixel_size, "x": pixel_size} if pixel_size else None,
         unit="µm" if pixel_size else "pixel",
         channels=list(map(str, detectors)),
     )
-    bins = image.sizes["decay"]
-    # They are rounded, since a laser's rate drifts a little and that is no other setting.
-    scanner = {"time bin in ps": float(f"{1000 * bin_width:.3g}"), "number of time bins": bins}
-    scanner |= {"laser period in ns": float(f"{period:.2g}")} if period else {}
-    timing = {"bin_width": bin_width} | ({"period": period} if period else {})
-    return image.assign_coords(decay=np.arange(bins) * bin_width).assign_attrs(
-        timing, scanner=scanner
-    )
+    return image.assign_coords(decay=np.arange(image.sizes["decay"]) * bin_width)
