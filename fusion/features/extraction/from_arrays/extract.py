@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial, reduce
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,7 @@ from fusion.tasks.failures import blaming_plugins
 
 BATCH_PIXELS = 2**18
 BATCH_PICTURES = 16
+Ability = TypeVar("Ability")
 
 
 @blaming_plugins()
@@ -104,7 +105,7 @@ def extract(
             f"There are {len(images)} images and {len(masks)} masks. "
             "Pass a list of images, and a list with one mask for each."
         )
-    if isinstance(extractor, MeasuresObjects):
+    if _is(extractor, MeasuresObjects):
         labelled = [
             _labelled(extractor, *each, spacing) for each in zip(images, masks, strict=True)
         ]
@@ -121,7 +122,9 @@ def extract(
         raise InputError("The images are a mixture of 2D and 3D. Extract each kind by itself.")
     if extractor.needs_range:
         regions = with_ranges(regions, fixed)
-    extractor, fitted = fit_to_regions(extractor, regions)
+    fitted = None
+    if _is(extractor, FitsRegions):
+        extractor, fitted = fit_to_regions(extractor, regions)
     job, runner = partial(measure, extractor, ndim=ndim), runner_for(jobs, None, scheduler)
     batches = _batches(regions)
     if extractor.needs_range:  # It makes pictures of one size, so small images cost no less.
@@ -152,17 +155,23 @@ def choose_extractor(
     elif settings or (intensity_range is not None and not extractor.needs_range):
         raise InputError("Give settings to the extractor itself, or pass its name.")
     extractor = _as_published(extractor)
-    for note in extractor.assumptions() if isinstance(extractor, MakesAssumptions) else ():
+    for note in extractor.assumptions() if _is(extractor, MakesAssumptions) else ():
         warnings.warn(note, stacklevel=3)
     return extractor, None if intensity_range == "cohort" else intensity_range
 
 
 def _as_published(extractor: Extractor) -> Extractor:
     """Return the extractor with the published definitions, wherever the user has not chosen."""
-    if not isinstance(extractor, HasPublishedForm):
+    published = extractor.published_settings() if _is(extractor, HasPublishedForm) else {}
+    if not published:
         return extractor
-    given, published = extractor.model_fields_set, extractor.published_settings()
+    given = extractor.model_fields_set
     return extractor.model_copy(update={k: v for k, v in published.items() if k not in given})
+
+
+def _is(extractor: object, ability: type[Ability]) -> TypeGuard[Ability]:
+    """Ask the class, whose answer is cached. `isinstance` takes longer than a small image does."""
+    return issubclass(type(extractor), ability)
 
 
 @lru_cache(16)
