@@ -1,5 +1,6 @@
 """Simulated feature tables, and the plain scikit-learn script that the engine is held against."""
 
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -68,21 +69,31 @@ def plain_table(cohort, held_out, model):
 
     `model` is a name for `fit_plainly`, or a function from the views' widths to a classifier.
     """
+    table = mean_aucs(cohort, held_out, partial(plain_scores, model), subsets(cohort["views"]))
+    return {"+".join(subset): auc for subset, auc in table.items()}
+
+
+def plain_scores(model, cohort, subset, train, test):
+    """Fit a model of `plain_table` to the rows `train`, and score the rows `test`."""
+    blocks, labels = [cohort["views"][name] for name in subset], cohort["labels"][train]
+    rows, widths = np.hstack(blocks), [each.shape[1] for each in blocks]
+    if callable(model):
+        fitted = make_pipeline(StandardScaler(), model(widths)).fit(rows[train], labels)
+    else:
+        fitted = fit_plainly(model, rows[train], labels, widths, cohort["subjects"][train])
+    return scores_of(fitted, rows[test])
+
+
+def mean_aucs(cohort, held_out, scores, candidates):
+    """Each candidate subset's mean AUC. `scores` is called as `plain_scores` is, less `model`."""
     labels, subjects = cohort["labels"], cohort["subjects"]
     tests = [np.isin(subjects.astype(str), names) for names in held_out]
-    table = {}
-    for subset in subsets(cohort["views"]):
-        rows = np.hstack([cohort["views"][name] for name in subset])
-        widths, aucs = [cohort["views"][name].shape[1] for name in subset], []
-        for test in tests:
-            if callable(model):
-                pipeline = make_pipeline(StandardScaler(), model(widths))
-                fitted = pipeline.fit(rows[~test], labels[~test])
-            else:
-                fitted = fit_plainly(model, rows[~test], labels[~test], widths, subjects[~test])
-            aucs.append(subject_auc(labels[test], subjects[test], scores_of(fitted, rows[test])))
-        table["+".join(subset)] = np.mean(aucs)
-    return table
+    return {
+        each: np.mean(
+            [subject_auc(labels[t], subjects[t], scores(cohort, each, ~t, t)) for t in tests]
+        )
+        for each in candidates
+    }
 
 
 def plain_estimator(name, rows, features):

@@ -1,6 +1,8 @@
 """One un-nested pass of 5 folds over the 7 subsets of 3 views, beside a scikit-learn script.
 
-The command also explains the result, stores a predictor and draws the report.
+Both sides also set a threshold in each fold, from 4 inner folds, for the best subset and for each
+view. Only fusion tests what each view adds. The command also explains the result, stores a
+predictor and draws the report.
 """
 
 import warnings
@@ -15,7 +17,8 @@ from sklearn import discriminant_analysis as discriminant
 from sklearn import ensemble, svm
 from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_score
+from sklearn.metrics import roc_curve
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -25,7 +28,7 @@ from sklearn.tree import DecisionTreeClassifier
 import fusion
 from benchmarks.cases.case import OUT, Case
 from benchmarks.cases.inputs import digits
-from benchmarks.cohorts import held_out_subjects, plain_table, subject_auc, subsets
+from benchmarks.cohorts import held_out_subjects, mean_aucs, plain_scores, subsets
 from benchmarks.ordinal import stepwise
 
 ROWS = 60
@@ -104,10 +107,28 @@ def _case(model, strategy, cohort, script, peer_name="scikit-learn", order=None)
     return Case(text, python, cli, peer_name, peer, len(timed) / len(folds))
 
 
+def _compare(scores, cohort, held_out, sizes=(1, 2, 3)):
+    """Score the subsets of these sizes, and set the thresholds of the best and of each view."""
+    candidates = [each for each in subsets(cohort["views"]) if len(each) in sizes]
+    table = mean_aucs(cohort, held_out, scores, candidates)
+    called = {max(table, key=table.get), *((view,) for view in cohort["views"])}
+    trains = [np.flatnonzero(~np.isin(cohort["subjects"].astype(str), n)) for n in held_out]
+    return table, [_threshold(scores, cohort, each, rows) for each in called for rows in trains]
+
+
+def _threshold(scores, cohort, subset, train):
+    """Return where sensitivity equals specificity among the training rows' held-out scores."""
+    labels, found = cohort["labels"][train], np.empty(len(train))
+    for inner, test in StratifiedKFold(4).split(train, labels):
+        found[test] = scores(cohort, subset, train[inner], train[test])
+    false, true, cuts = roc_curve(labels, found)
+    return cuts[np.abs(true + false - 1).argmin()]
+
+
 def model(name, scale):
     plain = (lambda _: ESTIMATORS[name]) if name in ESTIMATORS else name
     peer_name = "LightGBM" if name == "lightgbm" else "scikit-learn"
-    script = partial(plain_table, model=plain)
+    script = partial(_compare, partial(plain_scores, plain))
     return _case(name, "concatenation", digits(ROWS * scale, 2), script, peer_name)
 
 
@@ -163,24 +184,21 @@ def _weighted(widths):
     return make_pipeline(ColumnTransformer(_blocks(widths), transformer_weights=weights), LOGISTIC)
 
 
-def _greedy(cohort, held_out):
-    """Each view alone, and the best subset on a forward path through the training rows."""
-    views, labels, subjects = cohort.values()
-    pipeline = make_pipeline(StandardScaler(), LOGISTIC)
-    for names in held_out:
-        test, path = np.isin(subjects.astype(str), names), [(0, [])]
-        for _ in views:
-            steps = [[*path[-1][1], view] for view in views if view not in path[-1][1]]
-            tables = (np.hstack([views[view][~test] for view in step]) for step in steps)
-            aucs = [
-                cross_val_score(pipeline, x, labels[~test], cv=4, scoring="roc_auc").mean()
-                for x in tables
-            ]
-            path.append(max(zip(aucs, steps, strict=True)))
-        for subset in [*([view] for view in views), max(path)[1]]:
-            rows = np.hstack([views[view] for view in subset])
-            scores = pipeline.fit(rows[~test], labels[~test]).predict_proba(rows[test])[:, 1]
-            subject_auc(labels[test], subjects[test], scores)
+def _greedy(cohort, subset, train, test):
+    """Score with the best views on a forward path through the training rows."""
+    views, labels, _ = cohort.values()
+    pipeline, path = make_pipeline(StandardScaler(), LOGISTIC), [(0, list(subset[:1]))]
+    chosen = []
+    for _ in subset if len(subset) > 1 else ():
+        steps = [[*chosen, view] for view in subset if view not in chosen]
+        tables = (np.hstack([views[view][train] for view in step]) for step in steps)
+        aucs = [
+            cross_val_score(pipeline, x, labels[train], cv=4, scoring="roc_auc").mean()
+            for x in tables
+        ]
+        path.append(max(zip(aucs, steps, strict=True)))
+        chosen = path[-1][1]
+    return plain_scores(lambda _: LOGISTIC, cohort, max(path)[1], train, test)
 
 
 FUSED = {
@@ -189,8 +207,8 @@ FUSED = {
     "late": partial(_members, partial(ensemble.VotingClassifier, voting="soft")),
     "kernel": _weighted,
 }
-SCRIPTS = {name: partial(plain_table, model=build) for name, build in FUSED.items()}
-SCRIPTS |= {"greedy": _greedy, "cca": None}
+SCRIPTS = {name: partial(_compare, partial(plain_scores, build)) for name, build in FUSED.items()}
+SCRIPTS |= {"greedy": partial(_compare, _greedy, sizes=(1, 3)), "cca": None}
 
 
 def strategy(name, scale):
