@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial, reduce
-from typing import Any, Literal, TypeGuard, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -36,6 +36,9 @@ from fusion.interfaces.optional import FitsRegions, HasPublishedForm, MakesAssum
 from fusion.interfaces.sample import SPACE, in_parts
 from fusion.registry import catalogue, create, load
 from fusion.tasks.failures import blaming_plugins
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
 
 BATCH_PIXELS = 2**18
 BATCH_PICTURES = 16
@@ -169,7 +172,7 @@ def _as_published(extractor: Extractor) -> Extractor:
     return extractor.model_copy(update={k: v for k, v in published.items() if k not in given})
 
 
-def _is(extractor: object, ability: type[Ability]) -> TypeGuard[Ability]:
+def _is(extractor: object, ability: type[Ability]) -> "TypeIs[Ability]":
     """Ask the class, whose answer is cached. `isinstance` takes longer than a small image does."""
     return issubclass(type(extractor), ability)
 
