@@ -10,6 +10,7 @@ from scipy import special, stats
 from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import AdaBoostClassifier
+from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import NuSVC
 
 from fusion_plugins.models.sklearn_entries import Bayes, Lda, Logistic, Mlp, NuSvm, Qda, Svm
@@ -117,6 +118,15 @@ def test_qda_equals_the_full_gaussian_densities(features):
         densities.append(gaussian.logpdf(test) + np.log(len(own)))
     fitted = fit(Qda(shrinkage=0.7), "binary", rows, labels)
     assert_allclose(fitted.predict_proba(test), special.softmax(densities, axis=0).T)
+
+
+@pytest.mark.parametrize("sizes", [[5, 9], [1, 20, 7]])
+def test_bayes_equals_scikit_learns(sizes):
+    rows, labels = simulate(sizes, 6, effect=0.5)
+    rows = rows * np.arange(6)
+    expected = GaussianNB(var_smoothing=0.01).fit(rows, labels).predict_proba(rows + 1)
+    fitted = fit(Bayes(smoothing=0.01), "multiclass", rows, labels)
+    assert_allclose(fitted.predict_proba(rows + 1), expected, atol=1e-12)
 
 
 def test_adaboost_has_importances_and_bayes_has_none():

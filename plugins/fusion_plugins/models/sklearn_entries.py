@@ -98,11 +98,9 @@ class Bayes(Model):
     """The share of the largest feature variance that is added to every variance."""
 
     def estimator(self, task: Task, rows: int, features: int, seed: int) -> Any:
-        from sklearn.naive_bayes import GaussianNB
+        from fusion_plugins.models.sklearn_wrappers import NaiveBayes
 
-        from fusion_plugins.models.sklearn_wrappers import OrPrior
-
-        return OrPrior(GaussianNB(var_smoothing=self.smoothing))
+        return NaiveBayes(self.smoothing)
 
     def cost(self, rows: int, features: int) -> float:
         return 8e-4 + 5e-9 * rows * features

@@ -6,6 +6,7 @@ Importing this module imports scikit-learn, so models do it inside `estimator`.
 # mypy: allow-subclassing-any
 
 import warnings
+from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, NuSVC
 
-from fusion import Floats, Integers
+from fusion import Floats, Integers, Mask
 
 
 def with_scaled_targets(regressor: Any) -> Any:
@@ -26,8 +27,8 @@ def with_scaled_targets(regressor: Any) -> Any:
     return TransformedTargetRegressor(regressor, transformer=StandardScaler(), check_inverse=False)
 
 
-class OrPrior(ClassifierMixin, BaseEstimator):
-    """Fits a classifier, but predicts the class frequencies if it finds nothing to learn."""
+class TreesOrPrior(ClassifierMixin, BaseEstimator):
+    """Fits boosted trees, but predicts the class frequencies if it finds nothing to learn."""
 
     def __init__(self, classifier: Any) -> None:
         self.classifier = classifier
@@ -51,12 +52,9 @@ class OrPrior(ClassifierMixin, BaseEstimator):
     def predict(self, X: Floats) -> Any:
         return self.fitted_.predict(X)
 
-
-class TreesOrPrior(OrPrior):
-    """`OrPrior` for a classifier that has impurity importances. They are 0 if it did not learn."""
-
     @property
     def feature_importances_(self) -> Any:
+        """The impurity importances. They are 0 if it did not learn."""
         if isinstance(self.fitted_, DummyClassifier):
             return np.zeros(self.fitted_.n_features_in_)
         return self.fitted_.feature_importances_
@@ -89,7 +87,49 @@ class FeasibleNuSvc(ClassifierMixin, BaseEstimator):
         return self.fitted_.predict(X)
 
 
-class ShrunkDiscriminant(ClassifierMixin, BaseEstimator):
+class _GaussianClasses(ClassifierMixin, BaseEstimator, ABC):
+    """Classes that are Gaussian around their means, with their frequencies as priors."""
+
+    def fit(self, X: Floats, y: Integers) -> Self:
+        self.classes_, members, self.sizes_ = np.unique(y, return_inverse=True, return_counts=True)
+        masks = [members == kind for kind in range(len(self.classes_))]
+        self.means_ = np.array([X[each].mean(axis=0) for each in masks])
+        variances = X.var(axis=0) if np.ptp(X, axis=0).any() else np.ones(1)
+        self._fit_spreads(X - self.means_[members], masks, variances)
+        return self
+
+    def predict_proba(self, X: Floats) -> Any:
+        deviances = [self._deviances(X - mean, kind) for kind, mean in enumerate(self.means_)]
+        return softmax(np.log(self.sizes_) - np.transpose(deviances) / 2, axis=1)
+
+    def predict(self, X: Floats) -> Any:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    @abstractmethod
+    def _fit_spreads(self, residuals: Floats, masks: list[Mask], variances: Floats) -> None:
+        """Fit the covariances. `masks` mark each class, and `variances` are over all rows."""
+
+    @abstractmethod
+    def _deviances(self, offsets: Floats, kind: int) -> Floats:
+        """Return minus twice the log density of rows less a class's mean, up to a constant."""
+
+
+class NaiveBayes(_GaussianClasses):
+    """Predicts as scikit-learn's `GaussianNB`, whose checks take longer than its fit."""
+
+    def __init__(self, smoothing: float) -> None:
+        self.smoothing = smoothing
+
+    def _fit_spreads(self, residuals: Floats, masks: list[Mask], variances: Floats) -> None:
+        own = np.array([np.square(residuals[each]).mean(axis=0) for each in masks])
+        self.variances_ = own + self.smoothing * variances.max()
+
+    def _deviances(self, offsets: Floats, kind: int) -> Floats:
+        variances = self.variances_[kind]
+        return np.asarray(np.square(offsets) @ (1 / variances) + np.log(variances).sum())
+
+
+class ShrunkDiscriminant(_GaussianClasses):
     """Gaussian classes, with covariances shrunk towards the features' mean variance.
 
     Each covariance is held as its principal axes plus a multiple of the identity. So a class may
@@ -100,29 +140,18 @@ class ShrunkDiscriminant(ClassifierMixin, BaseEstimator):
         self.shrinkage = shrinkage
         self.pooled = pooled
 
-    def fit(self, X: Floats, y: Integers) -> Self:
-        self.classes_, members, self.sizes_ = np.unique(y, return_inverse=True, return_counts=True)
-        kinds = range(len(self.classes_))
-        self.means_ = np.array([X[members == kind].mean(axis=0) for kind in kinds])
-        self.floor_ = self.shrinkage * (X.var(axis=0).mean() if np.ptp(X, axis=0).any() else 1)
-        residuals = X - self.means_[members]
+    def _fit_spreads(self, residuals: Floats, masks: list[Mask], variances: Floats) -> None:
+        self.floor_ = self.shrinkage * variances.mean()
         if self.pooled:
-            self.spreads_ = [self._spread(residuals)] * len(kinds)
+            self.spreads_ = [self._spread(residuals)] * len(masks)
         else:
-            self.spreads_ = [self._spread(residuals[members == kind]) for kind in kinds]
-        return self
+            self.spreads_ = [self._spread(residuals[each]) for each in masks]
 
-    def predict_proba(self, X: Floats) -> Any:
-        deviances = []
-        for mean, (axes, excess) in zip(self.means_, self.spreads_, strict=True):
-            offsets = X - mean
-            discount = np.square(offsets @ axes.T) @ (excess / (1 + excess))
-            distances = (np.square(offsets).sum(axis=1) - discount) / self.floor_
-            deviances.append(distances + np.log1p(excess).sum())
-        return softmax(np.log(self.sizes_) - np.transpose(deviances) / 2, axis=1)
-
-    def predict(self, X: Floats) -> Any:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+    def _deviances(self, offsets: Floats, kind: int) -> Floats:
+        axes, excess = self.spreads_[kind]
+        discount = np.square(offsets @ axes.T) @ (excess / (1 + excess))
+        distances = (np.square(offsets).sum(axis=1) - discount) / self.floor_
+        return np.asarray(distances + np.log1p(excess).sum())
 
     def _spread(self, residuals: Floats) -> tuple[Floats, Floats]:
         """Return the principal axes, and each one's variance above `floor_`, divided by it."""
