@@ -71,7 +71,7 @@ def follow(page, command, capsys):
 
 @pytest.mark.parametrize("page", sorted(TUTORIALS))
 def test_a_tutorial_prints_what_it_shows(page, cli, capsys, monkeypatch):  # noqa: F811
-    monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setenv("COLUMNS", "84")
     monkeypatch.setattr(fusion.tasks, "WORTH_PROCESSES", float("inf"))
     outputs = list(follow(page, cli, capsys))
     assert outputs
