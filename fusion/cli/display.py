@@ -79,9 +79,16 @@ def show_check(check: Check) -> None:
 
 def show_proposal(proposal: Proposal) -> None:
     out = console()
-    out.print(_grid(proposal.inferred.items()), end="\n")
+    rows = (
+        (f"{topic} (a guess)" if topic in proposal.guesses else topic, text)
+        for topic, text in proposal.inferred.items()
+    )
+    out.print(_grid(rows), end="\n")
     for doubt in proposal.unresolved:
-        out.print(f"To do: {doubt}", style="yellow")
+        first, *choices = doubt.split("\n")
+        out.print(f"To do: {first}", style="yellow")
+        for choice in choices:  # A pattern is copied from here, so no line may break it.
+            out.print(choice, soft_wrap=True)
     out.print(f"\nWrote {proposal.manifest} and {proposal.study}", soft_wrap=True)
     following = shlex.join(["fusion", "check", str(proposal.study)])
     out.print(f"Read them through, then: {following}", soft_wrap=True)

@@ -16,13 +16,24 @@ def init(
     out: Annotated[
         Path | None, o.option("Where to write. That folder by default.", metavar="DIR")
     ] = None,
+    pattern: Annotated[
+        str | None,
+        o.option(
+            "What the parts of the names mean, as in '{date}_{subject}_FOV{field}.tif'.",
+            metavar="TEXT",
+        ),
+    ] = None,
+    mask: Annotated[
+        str | None,
+        o.option("The structure to measure, where several were outlined.", metavar="NAME"),
+    ] = None,
     force: o.Force = False,
     registry: o.Registry = None,
 ) -> None:
-    """Propose a manifest.csv and a study.toml from file and folder names."""
+    """Propose a manifest.csv and a study.toml for a folder of images and sheets."""
     from fusion.cli import display
 
-    display.show_proposal(fusion.init(folder, out, force=force))
+    display.show_proposal(fusion.init(folder, out, pattern=pattern, mask=mask, force=force))
 
 
 @o.spread

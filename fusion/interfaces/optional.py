@@ -266,6 +266,20 @@ class StatesModality(Protocol):
 
 
 @runtime_checkable
+class GroupsSeries(Protocol):
+    """A reader whose files `fusion init` groups by their tags, and not by their names."""
+
+    def series_of(self, path: Path) -> Mapping[str, Any]:
+        """Return the `kind` of one file ("image", "mask" or "other") and its `series`' identifier.
+
+        Further keys may be left out: `subject`, `study`, `date` (as 20240312), `method` (such as
+        "CT"), `description`, the `name` by which a folder's part is chosen, the number of `frames`,
+        the identifier of its `space`, and for a mask the series that it was `drawn_on` and the
+        names of its `structures`.
+        """
+
+
+@runtime_checkable
 class NeedsMasks(Protocol):
     """A modality whose steps read masks other than its channels' regions."""
 

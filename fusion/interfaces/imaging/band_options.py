@@ -68,6 +68,17 @@ class RecognisesStacks(Protocol):
 
 
 @runtime_checkable
+class RecognisesScans(Protocol):
+    """A modality that `fusion init` proposes for volumes, by their names and their values."""
+
+    def scan_words(self) -> str:
+        """Return a regular expression for the lower-case words that name such a scan."""
+
+    def suits(self, scan: DataArray) -> bool:
+        """Return whether a scan with such a name has the values that the modality needs."""
+
+
+@runtime_checkable
 class FitsBands(Protocol):
     """A modality that takes some of its settings from the training samples, without labels."""
 

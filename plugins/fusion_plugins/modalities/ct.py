@@ -50,6 +50,13 @@ class Ct(Modality):
         has_levels = getattr(extractor, "intensity_range", None) == (0, LEVELS)
         return self._is_windowed(name) or extractor.needs_range or has_levels
 
+    def scan_words(self) -> str:
+        return "ct|cect|ncct"
+
+    def suits(self, scan: DataArray) -> bool:
+        """Whether the scan has fat or air, which Hounsfield units put below 0 and others do not."""
+        return bool(scan.min() <= -20)
+
     def describe_for_methods(self, channels: str) -> str:
         low, high = self.window
         span = "each region's mean ± 3 SD" if self.normalise else f"{low:g} to {high:g} HU"

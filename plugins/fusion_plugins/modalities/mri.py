@@ -23,6 +23,12 @@ class Mri(NormaliseSettings, Modality):
     steps = ("normalise",)
     example_bands = ("t1", "t2")
 
+    def scan_words(self) -> str:
+        return r"mri?|t[12](w|c|n|f|ce|gd|fs)?|flair|stir|dwi"
+
+    def suits(self, scan: DataArray) -> bool:
+        return True  # Its units are arbitrary.
+
     def needs_masks(self) -> Sequence[str]:
         return [self.reference] if self.reference else []
 

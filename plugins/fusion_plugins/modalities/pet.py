@@ -31,6 +31,16 @@ class Pet(Modality):
     def extractor_settings(self) -> Mapping[str, Mapping[str, Any]]:
         return {"radiomics": {"bin_width": 0.25, "bin_origin": 0}}
 
+    def scan_words(self) -> str:
+        return "pet|pt|suv|fdg"
+
+    def suits(self, scan: DataArray) -> bool:
+        try:
+            _check_suv("pet", scan)
+        except InputError:
+            return False
+        return scan.dtype.kind == "f"
+
     def describe_for_methods(self, channels: str) -> str:
         return (
             f"The values of {channels} were standardised uptake values (SUV) by body weight, as "

@@ -54,7 +54,7 @@ def test_each_layout_gives_its_values_and_its_place(tmp_path, kind, saved, named
     assert_allclose(image.attrs["affine"], in_lps(OBLIQUE), atol=1e-5)
     assert_allclose(spacing_of(image), SIZES[::-1], rtol=1e-6)
     assert set(Readers.installed().files(tmp_path / named)) == set(tmp_path.iterdir())
-    assert len(find_items(tmp_path, Readers.installed())[0]) == 1
+    assert len(find_items(tmp_path, Readers.installed()).items) == 1
 
 
 @pytest.mark.parametrize("name", ["a.hdr", "a.nii"])

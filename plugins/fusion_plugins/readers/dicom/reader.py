@@ -5,11 +5,12 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from fusion import Choose, InputError, Reader
 from fusion_plugins.readers.dicom.files import SUFFIXES, File, is_dicom, open_files
 from fusion_plugins.readers.dicom.frames import frames_of
+from fusion_plugins.readers.dicom.grouping import describe_series, series_name
 from fusion_plugins.readers.dicom.rtstruct import draw_structures
 from fusion_plugins.readers.dicom.scanner import stated_modality
 from fusion_plugins.readers.dicom.segmentation import draw_segments, read_segmentation
@@ -37,6 +38,10 @@ class Dicom(Reader):
             files = self._choose_series(open_files(path), choose)
             file = next((file for file in files if not file.is_localiser), None)
             return stated_modality(frames_of(file)[0], self._stored_units) if file else ""
+
+    def series_of(self, path: Path) -> dict[str, Any]:
+        with warnings.catch_warnings(action="ignore"):
+            return describe_series(path)
 
     def read(self, path: Path, choose: Choose) -> DataArray:
         # pydicom warns of every value that strays from the standard, as most scanners' do.
@@ -93,8 +98,7 @@ class Dicom(Reader):
         for file in scans if scans and self.conventions > 1 else images:
             by_uid.setdefault(file.text("SeriesInstanceUID"), []).append(file)
         found = sorted(by_uid.values(), key=lambda each: each[0].numbers("SeriesNumber"))
-        firsts = [series[0].tags for series in found]
-        names = [str(t.get("SeriesDescription") or t.get("Modality") or "unnamed") for t in firsts]
+        names = [series_name(series[0].tags) for series in found]
         details = [f"{series[0].name} and {len(series) - 1} more files" for series in found]
         proper = [
             at

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from fusion.cohort.discovery.walk import Item
-from fusion.cohort.images.address import Address, Chooser
-from fusion.cohort.images.reading.errors import blaming
+from fusion.cohort.discovery.layout import Item
+from fusion.cohort.discovery.scenes import CONTAINERS, list_parts
+from fusion.cohort.images.address import Address
 from fusion.cohort.images.reading.options import ReadOptions
 from fusion.cohort.images.reading.readers import Readers
 from fusion.cohort.masks.regions import has_many_objects
@@ -22,7 +22,6 @@ _LABEL_FILES = ("_cp_masks.tif", "_cp_masks.png", "_masks.tif", "_masks.png")
 _SAME_OBJECTS = (*_LABEL_FILES, "_rois.zip", "_seg.npy")
 """The ways in which Cellpose saves one image's objects, from the most to the least useful."""
 _PICTURES = (".png", ".tif", ".tiff")
-_CONTAINERS = (".h5", ".hdf5", ".npz", ".mat")
 _LABEL_PART = re.compile(r"(?i)(.*/)?(labels?|masks?|seg|segmentation|gt)")
 
 
@@ -72,12 +71,7 @@ def are_label_images(masks: Sequence[Path], readers: Readers) -> bool:
 
 def image_and_labels(file: Path, readers: Readers) -> tuple[str, str] | None:
     """Return the names of a file's two arrays, if they are an image and its labels."""
-    if file.suffix.lower() not in _CONTAINERS or not (reader := readers.find(file.name)):
-        return None
-    # No array has this name, so the reader lists them and reads none.
-    choose = Chooser("#", "scene", insists=True)
-    with suppress(InputError), blaming(file, file):
-        reader.read(file, choose)
-    labels = [name for name in choose.offered if _LABEL_PART.fullmatch(name)]
-    images = [name for name in choose.offered if name not in labels]
+    names = list_parts(file, readers) if file.suffix.lower() in CONTAINERS else []
+    labels = [name for name in names if _LABEL_PART.fullmatch(name)]
+    images = [name for name in names if name not in labels]
     return (images[0], labels[0]) if len(images) == len(labels) == 1 else None

@@ -1,0 +1,1 @@
+"""Tells masks from images, and gives each mask to its image."""

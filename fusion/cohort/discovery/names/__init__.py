@@ -1,0 +1,1 @@
+"""Reads subjects, classes, channels, dates and wells from the names of files and folders."""
