@@ -174,8 +174,8 @@ def test_of_several_structures_the_tumour_is_taken_and_another_can_be_asked_for(
     masks = [f"P{s}/{name}.nii.gz" for s in own for name in (own[s], "CTV", "Lung_L")]
     write(folder, [f"P{s}/ct.nii.gz" for s in (*own, 4)], [*masks, "P4/CTV.nii.gz"])
     proposal, table = propose(folder)
-    assert table["mask"].tolist() == [*masks[::3], ""] and "Structure" in proposal.guesses
-    assert propose(folder, mask="lung l")[1]["mask"].tolist() == [*masks[2::3], ""]
+    assert table["image_mask"].tolist() == [*masks[::3], ""] and "Structure" in proposal.guesses
+    assert propose(folder, mask="lung l")[1]["image_mask"].tolist() == [*masks[2::3], ""]
     with pytest.raises(fusion.InputError, match="one of these: CTV"):
         propose(folder, mask="liver")
 
@@ -217,3 +217,12 @@ def test_a_mask_in_an_image_column_stops_a_check_and_a_run(folder, tmp_path):
         fusion.check(proposal.study, jobs=1)
     with pytest.raises(fusion.InputError, match="column GTV are masks"):
         fusion.run(proposal.study, tmp_path / "run", jobs=1)
+
+
+@pytest.mark.parametrize("channels", [("dapi", "p65", "actin"), ("DAPI", "CD31", "Sox9", "p21")])
+@pytest.mark.parametrize("form", ["M{m}_FOV{f}_{k}.tif", "{k}_M{m}_FOV{f}.tif", "M{m}/{k}/{f}.tif"])
+def test_one_known_stain_shows_where_the_others_stand(folder, form, channels):
+    write(folder, [form.format(**each) for each in crossed(m=MICE[:2], f=(1, 2), k=channels)])
+    _, table = propose(folder)
+    assert set(list(table)[3:]) == set(channels)
+    assert table["subject"].tolist() == ["M412", "M412", "M413", "M413"]

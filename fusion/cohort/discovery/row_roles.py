@@ -31,8 +31,10 @@ def add_roles(layout: ProposedManifest, source: str) -> None:
     stated = {role: [row.stated[role] for row in rows] for role in rows[0].stated}
     paths = _add_labels(layout, stated.get("label"))
     taken = ("subject", "label", "channel", "field", "visit")
-    layout.columns = {role: cells for role, cells in stated.items() if role not in taken}
-    if dates := stated.get("date") or find_dates([row.parts for row in rows]):
+    layout.columns = {
+        role: cells for role, cells in stated.items() if role not in taken and any(cells)
+    }
+    if dates := layout.columns.get("date") or find_dates([row.parts for row in rows]):
         layout.columns["date"] = in_iso_form(["-".join(split_words(each)) for each in dates])
     if "batch" not in stated and (batches := find_batches(paths)):
         layout.columns["batch"] = batches

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 
@@ -67,6 +67,10 @@ def split_off_channels(paths: Sequence[Parts]) -> Channels | None:
     for *_, way in ways:
         if not way.is_guess and (rests := pair_loosely(way.names, way.rests)):
             return Channels(way.names, rests)
+    # Channels that were imaged in different fields must still not share a column.
+    for *_, way in ways:
+        if all(is_named_channel(name) and not name.isdecimal() for name in set(way.names)):
+            return replace(way, is_guess=True)
     return None
 
 
@@ -114,11 +118,13 @@ def _apply(cut: Cut, paths: Sequence[Parts]) -> tuple[list[Words], list[Parts]] 
 
 
 def _names_no_channel(name: Words) -> bool:
+    subject = SUBJECT.search("_".join(name))
     others = [word for word in name if not is_named_channel(word)]
     is_numbered = len(name) > 1 and name[0] in others and name[0][-1].isdigit()
     return (
         (is_numbered and not NUMBERED_CHANNEL.fullmatch(name[0]))
-        or bool(SUBJECT.search("_".join(name)))
+        # Alone, `p65` may be a protein. It counts only beside a channel that is known.
+        or bool(subject and not (subject["letter"] and len(name) == 1))
         or any(CLASS.fullmatch(word) or PIECE.fullmatch(word) or is_date(word) for word in others)
     )
 
@@ -146,11 +152,11 @@ def _share_known(names: set[Words]) -> float:
     filled = [name for name in names if name]
     if {(f"{at:04}",) for at in range(len(names))} == names and _INDEX.fullmatch(max(names)[0]):
         return 0.1
-    # Beside `B02`, `C02` is a well.
-    if any(len(name) == 1 and well_name(name[0]) and not weight(name[0]) for name in filled):
-        return 0.0
-    if 3 * sum(any(map(weight, name)) for name in filled) < len(filled):
-        return 0.0
+    if not any(is_named_channel(w) and not w.isdecimal() for name in filled for w in name):
+        # Beside `B02`, `C02` is a well.
+        has_wells = any(len(n) == 1 and well_name(n[0]) and not weight(n[0]) for n in filled)
+        if has_wells or 2 * sum(any(map(weight, name)) for name in filled) < len(filled):
+            return 0.0
     weights = [1.0 if _is_wavelength(word) else weight(word) for name in filled for word in name]
     return sum(weights) / len(weights)
 

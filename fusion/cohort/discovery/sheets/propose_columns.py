@@ -86,7 +86,7 @@ def _choose_outcome(found: ProposedColumns, layout: ProposedManifest, columns: C
         return
     # A treatment is the question of an experiment, but beside a follow-up it is a covariate.
     if best < (len(_LABEL_WORDS) - 1 if found.endpoints else len(_LABEL_WORDS)):
-        reason = "its header"
+        reason = "from its header"
     elif found.endpoints:
         found.is_timed = True
         duration, event = found.endpoints[0]
@@ -96,7 +96,7 @@ def _choose_outcome(found: ProposedColumns, layout: ProposedManifest, columns: C
         )
         return
     elif len(ranked) == 1:
-        reason = "being the only column with a few classes"
+        reason = "as it is the only column with a few classes"
     else:
         layout.unresolved.append(_ask_for_label(found.rivals, bool(columns)))
         return
@@ -105,7 +105,7 @@ def _choose_outcome(found: ProposedColumns, layout: ProposedManifest, columns: C
     layout.say("Classes", f"{classes}, from the column '{found.label}'", is_guess=True)
     also = f" It could also be: {listed(map(repr, found.rivals), 5)}." if found.rivals else ""
     layout.unresolved.append(
-        f"The label '{found.label}' is only a guess, from {reason}. Check it in study.toml.{also}"
+        f"The label '{found.label}' is only a guess, {reason}. Check it in study.toml.{also}"
     )
 
 
