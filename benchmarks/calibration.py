@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 import fusion
-from benchmarks.cohorts import fit_plainly, scores_of, simulate
+from benchmarks.cohorts import UNDRAWN, fit_plainly, scores_of, simulate
 from fusion.tasks import Runner
 
 CASES = [  # Subjects in each class, the effect, and the number of cohorts.
@@ -25,15 +25,15 @@ CASES = [  # Subjects in each class, the effect, and the number of cohorts.
 NEW_SUBJECTS = 1000
 
 
-def cohort_of(sizes, effect, seed):
-    patches = 10 if sum(sizes) < 60 else 4
+def cohort_of(sizes, effect, seed, patches=None):
+    patches = patches or (10 if sum(sizes) < 60 else 4)
     return simulate(sizes, [*sizes, round(10 * effect), seed], patches, effect=effect)
 
 
-def trial(sizes, effect, seed, **settings):
+def trial(sizes, effect, seed, patches=None, **settings):
     """One cohort's estimate, its p-value, whether its interval holds the truth, and its verdict."""
-    cohort = cohort_of(sizes, effect, seed)
-    summary = fusion.compare(**cohort, seed=seed, jobs=1, **settings).summary
+    cohort = cohort_of(sizes, effect, seed, patches)
+    summary = fusion.compare(**cohort, **UNDRAWN, seed=seed, jobs=1, **settings).summary
     truth = true_auc(cohort, summary["best"], effect, seed) if effect else 0.5
     estimate = summary["estimate"]
     covered = estimate["low"] <= truth <= estimate["high"]
@@ -73,7 +73,7 @@ def p_values(sizes, count):
 
 
 def p_value_of(sizes, seed):
-    settings = {"nested": False, "repeats": 1, "seed": seed, "jobs": 1}
+    settings = {"nested": False, "repeats": 1, "seed": seed, "jobs": 1, **UNDRAWN}
     return fusion.compare(**cohort_of(sizes, 0, seed), **settings).summary["p_value"]
 
 

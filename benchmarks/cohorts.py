@@ -15,6 +15,9 @@ import fusion
 from benchmarks.plain_ensemble import PENALTIES, PlainEnsemble
 from fusion_plugins.models.sklearn_wrappers import TreesOrPrior
 
+UNDRAWN = {"skipped_analyses": ["superplots", "stage_trends"]}
+"""Keywords for `fusion.compare` that spare a loop over cohorts the figures that nobody sees."""
+
 
 def simulate(sizes, seed, patches=10, views=5, features=5, effect=0.0):
     """Keywords for `fusion.compare`. Subjects vary with SD 1 and their patches with SD 0.7.

@@ -1,6 +1,6 @@
 """How often "the score adds value" is claimed on simulated cohorts, beside the plain test.
 
-python benchmarks/covariates.py [COHORTS] [CASE ...]
+python -m benchmarks.covariates [COHORTS] [CASE ...]
 """
 
 import sys
@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import fusion
+from benchmarks.cohorts import UNDRAWN
 
 FOREST = {"models": [{"use": "fast_rf", "trees": 30}], "selectors": ["anova"], "keep": [8]}
 CASES = {
@@ -53,7 +54,7 @@ def trial(
 
 def calls(views, label, subject, age, ordered, settings):
     """Whether the plain test, and ours, find that the score adds to age."""
-    settings = {"repeats": 2, "permutations": 0, "jobs": 1, **settings}
+    settings = {"repeats": 2, "permutations": 0, "jobs": 1, **UNDRAWN, **settings}
     order = np.unique(label) if ordered else None
     result = fusion.compare(views, label, subject, order=order, covariates={"age": age}, **settings)
     (test,) = result.summary["covariates"]["tests"]

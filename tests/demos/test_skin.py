@@ -3,6 +3,7 @@ import pandas as pd
 
 import fusion
 from benchmarks.covariates import skin_pool, skin_trial
+from fusion.evaluation.inference import intervals
 from fusion_plugins.extractors.vessels.extractor import SCALES
 
 
@@ -24,8 +25,9 @@ def test_both_planted_directions_are_recovered(tmp_path):
         assert np.abs(found[f"dermis_{view}_junctions"] - drawn["drawn_junctions"]).mean() < 1
 
 
-def test_where_age_alone_drives_the_vessels_the_check_holds_its_level(tmp_path):
+def test_where_age_alone_drives_the_vessels_the_check_holds_its_level(tmp_path, monkeypatch):
     """One set of scans, with stages drawn from age 100 times."""
+    monkeypatch.setattr(intervals, "BOOTSTRAPS", 10)  # They give only the subgroups' intervals.
     views, age = skin_pool(tmp_path, 48)
     assert np.corrcoef(age, views["dermis"][:, list(SCALES).index("branches")])[0, 1] < -0.7
     found = [skin_trial(seed, views, age, models=["ridge"]) for seed in range(100)]

@@ -64,8 +64,9 @@ def test_estimate_blend_and_gain_equal_a_nested_scikit_learn_script():
 @pytest.mark.slow
 def test_a_short_calibration_on_null_cohorts():
     cases = [((11, 11), 90), ((4, 4), 30), ((3, 19), 30)]
+    null = partial(trial, patches=4)  # Every setting of the comparison is its default.
     trials = [
-        each for sizes, n in cases for each in Runner().map(partial(trial, sizes, 0), range(n))
+        each for sizes, n in cases for each in Runner().map(partial(null, sizes, 0), range(n))
     ]
     estimate, p_value, covered, helps = np.array(trials, float).T
     assert 0.46 < estimate.mean() < 0.54
