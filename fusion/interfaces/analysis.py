@@ -79,15 +79,19 @@ class ReportSection:
         values: Mapping[str, float | None],
         format: str = ".3g",
         limits: Sequence[float] = (0,),
+        reading: str = "",
     ) -> ReportSection:
-        """Add a bar for each name, on an axis that includes `limits`, with values in `format`."""
+        """Add a bar for each name, on an axis that includes `limits`, with values in `format`.
+
+        `reading` is one sentence on how to read the bars, which stands above them.
+        """
         rows = [
             [str(name), None, "n/a"]
             if value is None or not abs(value) < float("inf")
             else [str(name), float(value), f"{value:{format}}"]
             for name, value in values.items()
         ]
-        return self._with("bars", rows=rows, limits=list(map(float, limits)))
+        return self._with("bars", rows=rows, limits=list(map(float, limits)), reading=str(reading))
 
     def exhibit(self, exhibit: Exhibit) -> ReportSection:
         """Add an exhibit, which also joins `result.explanations` and gets its own files."""

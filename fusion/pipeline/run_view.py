@@ -30,6 +30,7 @@ from fusion.pipeline.repeats.of_run import repeatability_of
 from fusion.prediction.evidence.of_run import held_out_evidence
 from fusion.prediction.evidence.patch_evidence import PatchEvidence
 from fusion.report.sections.misclassified import ranked
+from fusion.report.terms import terms_of
 from fusion.results.record import RunData
 from fusion.study import Compare
 from fusion.tasks import Runner
@@ -88,6 +89,11 @@ class RunView(Refitting):
     def summary(self) -> dict[str, Any]:
         """The content of `summary.json`, with what earlier analyses have added."""
         return deepcopy(dict(self._record.summary))
+
+    @property
+    def view_noun(self) -> str:
+        """What the report calls a view of this run, such as "channel" or "modality"."""
+        return terms_of(self._record).view
 
     @property
     def scores(self) -> pd.DataFrame:

@@ -143,7 +143,9 @@ def test_subgroups_score_their_own_subjects_and_survive_the_run_folder(tmp_path)
     assert auc["low"] < auc["value"] < auc["high"]
 
     result.save(tmp_path / "run")
-    assert "Beyond age and sex" in (tmp_path / "run/report.html").read_text(encoding="utf-8")
+    assert "Does it add to age and sex?" in (tmp_path / "run/report.html").read_text(
+        encoding="utf-8"
+    )
     assert "covariate:age" in fusion.load(tmp_path / "run").features.coords
     again = fusion.run(tmp_path / "run/study.toml", jobs=1)
     p_values = [[t["p_value"] for t in r.summary["covariates"]["tests"]] for r in (result, again)]

@@ -1,12 +1,15 @@
 """Gives all figures one style, and turns a drawing into PNG and SVG."""
 
 import re
+import struct
 import warnings
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from typing import Any, NamedTuple
 
+import imagecodecs
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -30,6 +33,8 @@ WIDTH = 9.0
 PIXELS = 1080
 """The width of a PNG."""
 MOST_VECTOR_MARKS = 500
+_PNG_HEADER = 33
+"""The bytes of a PNG's signature and first chunk."""
 _NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 # In inches. Fixed margins spare the layout passes, which draw a figure twice.
@@ -71,7 +76,8 @@ class _Shown(Figure):
 
     def _repr_png_(self) -> bytes:
         with _styled():
-            return _png(self)
+            self.savefig(png := BytesIO(), format="png", dpi=self.dpi)
+        return png.getvalue()
 
 
 @contextmanager
@@ -118,10 +124,14 @@ def _drawn(draw: Draw) -> Figure:
 
 
 def _png(figure: Figure) -> bytes:
-    png = BytesIO()
-    quick = {"compress_level": 3}
-    figure.savefig(png, format="png", dpi=figure.dpi, metadata={"Software": None}, pil_kwargs=quick)
-    return png.getvalue()
+    """Draw and encode the figure. Without PNG's row filters, that is thrice as fast as Pillow."""
+    (canvas := FigureCanvasAgg(figure)).draw()
+    pixels = np.asarray(canvas.buffer_rgba())
+    png = bytes(imagecodecs.png_encode(pixels, level=3, filter=imagecodecs.PNG.FILTER.NONE))
+    # The chunk that gives the resolution, by which a word processor sizes the picture.
+    chunk = b"pHYs" + struct.pack(">IIB", *[round(figure.dpi / 0.0254)] * 2, 1)
+    resolution = struct.pack(">I13sI", 9, chunk, zlib.crc32(chunk))
+    return png[:_PNG_HEADER] + resolution + png[_PNG_HEADER:]
 
 
 def one_axes(

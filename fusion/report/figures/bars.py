@@ -19,6 +19,7 @@ from fusion.report.drawing.style import (
     pitch,
     room_for,
 )
+from fusion.report.terms import terms_of
 from fusion.report.wording import honest_chance, interval, metric_name, number, places_for
 from fusion.results.record import RunData
 
@@ -47,7 +48,7 @@ def picked(record: RunData) -> Chart | None:
     if not summary["picked"] or len(summary["views"]) < 2 or summary["scheme"] == "external":
         return None
     table = _largest_first(summary["picked"], "share")
-    return _shares(table, labels(table["view"]), "Splits that picked the view")
+    return _shares(table, labels(table["view"]), f"Splits that picked the {terms_of(record).view}")
 
 
 def stability(record: RunData) -> Chart | None:
@@ -71,7 +72,7 @@ def honest(record: RunData) -> Chart | None:
     ways += [(f"{view} alone", figure) for view, figure in alone.items()]
     table = pd.DataFrame([{"of": name, **figure} for name, figure in ways if figure])
     colours = [INK, INK, *[COLOURS[0]] * len(alone)]
-    how = "on test subjects" if summary["scheme"] == "external" else "nested"
+    how = "on test subjects" if summary["scheme"] == "external" else "on unseen subjects"
     return _scores(table, table["of"], colours, f"{_metric(record)}, {how}", honest_chance(summary))
 
 

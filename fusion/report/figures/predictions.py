@@ -142,7 +142,7 @@ def _confusion(
     axes.set_xticks(np.arange(shares.shape[1]) + 0.5, labels(shares.columns), rotation=90 * upright)
     axes.set_yticks(np.arange(len(shares)) + 0.5, names)
     axes.set(xlabel=about, xlim=(0, shares.shape[1]), ylim=(len(shares), 0))
-    axes.set_ylabel("View and true class, for exploring" if views[0] else "True class")
+    axes.set_ylabel("True class, for exploring" if views[0] else "True class")
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
 
@@ -166,7 +166,9 @@ def _roc(table: pd.DataFrame, point: list[float] | None, axes: Axes) -> Legend:
         axes.fill_between(*ends, color=line_style(number)["color"], alpha=shade, linewidth=0)
     if point:
         return {
-            "The calls": axes.plot(*point, "o", color=INK, markersize=7, markeredgecolor="white")[0]
+            "At the chosen threshold": axes.plot(
+                *point, "o", color=INK, markersize=7, markeredgecolor="white"
+            )[0]
         }
     return legend if len(curves) > 1 else {}
 

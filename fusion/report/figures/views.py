@@ -30,6 +30,7 @@ from fusion.report.drawing.style import (
 )
 from fusion.report.sections import candidates, selectors
 from fusion.report.sections.candidates import Row
+from fusion.report.terms import Terms, terms_of
 from fusion.report.wording import Summary, chance_of, metric_name
 from fusion.results.record import RunData
 
@@ -46,21 +47,21 @@ def combinations(record: RunData) -> Chart | None:
         return None
     singles = best[single].head(MOST_SINGLES)
     shown = pd.concat([singles, best[~single].head(MOST_SETS - len(singles))]).sort_index()
-    return Chart(shown, partial(_upset, record.summary, shown))
+    return Chart(shown, partial(_upset, record.summary, terms_of(record), shown))
 
 
 def by_size(record: RunData) -> Chart | None:
     rows = record.summary["best_by_size"]
     if len(rows) < 2:
         return None
-    return Chart(_table(rows), one_axes(partial(_by_size, record.summary)))
+    return Chart(_table(rows), one_axes(partial(_by_size, record.summary, terms_of(record))))
 
 
 def paths(record: RunData) -> Chart | None:
     if not (found := candidates.paths(record.summary)):
         return None
     table = _table([{"search": name, **step} for name, path in found.items() for step in path])
-    return Chart(table, one_axes(partial(_paths, record.summary, found)))
+    return Chart(table, one_axes(partial(_paths, record.summary, terms_of(record), found)))
 
 
 def by_count(record: RunData) -> Chart | None:
@@ -69,7 +70,7 @@ def by_count(record: RunData) -> Chart | None:
     return Chart(pd.concat(lines.values()), one_axes(partial(_by_count, record.summary, lines)))
 
 
-def _upset(summary: Summary, sets: pd.DataFrame, figure: Figure) -> None:
+def _upset(summary: Summary, terms: Terms, sets: pd.DataFrame, figure: Figure) -> None:
     """Draw a column for each set, with its score above, and its views beneath."""
     members = [set(each.split("+")) for each in sets["views"]]
     views = [view for view in summary["views"] if any(view in each for each in members)]
@@ -88,7 +89,7 @@ def _upset(summary: Summary, sets: pd.DataFrame, figure: Figure) -> None:
     value, low, high = sets[["value", "low", "high"]].to_numpy(float).T
     for name, at, colour, mark in (
         ("Combination", ~single, COLOURS[1], "o"),
-        ("Single view", single, COLOURS[0], "s"),
+        (f"Single {terms.view}", single, COLOURS[0], "s"),
     ):
         scores.vlines(across[at], low[at], high[at], colour, linewidth=3, alpha=0.35)
         scores.plot(across[at], value[at], mark, color=colour, markersize=6, label=name)
@@ -115,18 +116,20 @@ def _table(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     )
 
 
-def _by_size(summary: Summary, axes: Axes) -> None:
+def _by_size(summary: Summary, terms: Terms, axes: Axes) -> None:
     sizes, value, low, high = _columns(summary["best_by_size"])
     axes.vlines(sizes, low, high, color=COLOURS[0], linewidth=3, alpha=0.3)
     axes.plot(sizes, value, marker="o", **line_style(0))
-    _score_by_views(summary, axes)
+    _score_by_views(summary, terms, axes)
 
 
-def _paths(summary: Summary, paths: Mapping[str, Sequence[Row]], axes: Axes) -> Legend:
+def _paths(
+    summary: Summary, terms: Terms, paths: Mapping[str, Sequence[Row]], axes: Axes
+) -> Legend:
     legend = {}
     for at, (name, path) in enumerate(paths.items()):
         legend[name] = axes.plot(*_columns(path)[:2], marker=".", **line_style(at))[0]
-    _score_by_views(summary, axes)
+    _score_by_views(summary, terms, axes)
     if summary["search"] == "backward":
         axes.invert_xaxis()
     return legend
@@ -151,9 +154,9 @@ def _columns(rows: Sequence[Row]) -> Floats:
     return np.array([[len(r["views"]), r["value"], r["low"], r["high"]] for r in rows], float).T
 
 
-def _score_by_views(summary: Summary, axes: Axes) -> None:
+def _score_by_views(summary: Summary, terms: Terms, axes: Axes) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    _score_by("Number of views", summary, axes)
+    _score_by(f"Number of {terms.views}", summary, axes)
 
 
 def _score_by(what: str, summary: Summary, axes: Axes) -> None:

@@ -56,6 +56,9 @@ def values(alike: Sequence[EntryRecord], names: Iterable[str]) -> str:
 
 
 def value_text(value: Any) -> str:
+    if isinstance(value, dict) and isinstance(value.get("use"), str):  # An entry, such as a filter.
+        own = value_text({name: each for name, each in value.items() if name != "use"})[1:-1]
+        return f"{value['use']} ({own})" if own else str(value["use"])
     if isinstance(value, dict):
         parts = [f"{k} = {value_text(v)}" for k, v in value.items() if not _is_unset(v)]
         return f"{{{', '.join(parts)}}}"
@@ -63,6 +66,8 @@ def value_text(value: Any) -> str:
     numbers = [each for row in rows for each in (row if isinstance(row, list) else [row])]
     if len(numbers) > MOST_NUMBERS and all(isinstance(each, float) for each in numbers):
         return f"{len(numbers)} numbers, as in study.toml"
+    if any(isinstance(each, str | dict) for each in rows):
+        return f"[{', '.join(map(value_text, rows))}]"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 

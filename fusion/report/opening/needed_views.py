@@ -6,6 +6,7 @@ from fusion.report.opening.answer import Answer, sentences
 from fusion.report.opening.finding import UNCLEAR, Evidence, evidence_of
 from fusion.report.sections.added_value import gain_text, is_shown, join_names, lead_of_fused_view
 from fusion.report.terms import Terms
+from fusion.report.wording import fixed_scale
 
 
 def answer(summary: Summary, terms: Terms) -> Answer:
@@ -101,6 +102,11 @@ def _one(summary: Summary, terms: Terms) -> tuple[str, str]:
     )
     if is_ruled_out:
         return f"{join_names(leaders, 'or', 3, terms.view)} alone is enough", detail
+    scale, alone = fixed_scale(summary), (summary["alone"] or {}).get(leaders[0])
+    if scale and alone and alone["value"] == scale[1]:
+        detail = "Combining could not do better in these subjects, though it might in others."
+        verdict = f"{leaders[0]} alone already scores perfectly"
+        return verdict, sentences(_made_of(summary, terms, leaders[0]), detail)
     names = join_names(leaders, most=3, noun=terms.view)
     best = "do equally well" if len(leaders) > 1 else "is the best one"
     return f"{names} {best}; combining may or may not help", detail

@@ -29,7 +29,7 @@ class Story(NamedTuple):
         blocks = [
             [f"{topic}: {text}" for topic, text in self.about],
             *([f"{each.question} {each.verdict}.", each.detail] for each in self.answers),
-            [f"{topic}: {text}" for topic, text in self.further],
+            [f"{question} {text}" for question, text in self.further],
             [f"Note: {note}" for note in self.cautions],
             ["In technical terms", *(f"{topic}: {text}" for topic, text in self.details)],
         ]

@@ -55,7 +55,7 @@ def _claims(test: Summary, terms: Terms) -> str:
         first = f"{join_names(adding, noun=terms.view)} {'each add' if len(adding) > 1 else 'adds'}"
         first += " to all the rest."
     if not others:
-        return f"{first} The other {terms.views} add to every single {terms.view}."
+        return f"{first} No {terms.view} holds all the information by itself."
     names = join_names([row["view"] for row in improved], noun=terms.view)
     rest = join_names(others, "or", noun=terms.view)
     return f"{first} The others add to {names}; nothing is shown to add to {rest}."

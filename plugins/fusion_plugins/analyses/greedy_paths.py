@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from fusion import Analysis, Candidate, Exhibit, Findings, Range, RunView
 from fusion.drawing import label, line_style
-from fusion.wording import metric_name
+from fusion.wording import metric_name, plural
 from fusion_plugins.analyses.captions import name_feature_set
 
 MOST_NAMED_STEPS = 12
@@ -31,14 +31,14 @@ class GreedyPaths(Analysis):
         quick = chooses or run.search != "exhaustive"  # Otherwise the run has every score.
         steps, family = _walk_paths(run, candidate, quick), candidate.family
         caption = (
-            "Forward adds the view that helps most (+), and backward drops the one that is missed "
-            "least (\N{MINUS SIGN}); in a tie, the first. Scores are those of "
+            f"Forward adds the {run.view_noun} that helps most (+), and backward drops the one "
+            "that is missed least (\N{MINUS SIGN}); in a tie, the first. Scores are those of "
             f"{family.model} with {family.strategy}{name_feature_set(family)} over "
             f"{len(run.first_splits if quick else run.splits)} splits, which also chose the steps, "
             "so the peak is too high to quote."
         )
         name, metric = next(iter(run.metrics.items()))
-        draw = partial(_draw_paths, steps, name, metric.limits)
+        draw = partial(_draw_paths, steps, name, metric.limits, run.view_noun)
         return Findings(
             exhibits=[
                 Exhibit(
@@ -74,7 +74,7 @@ def _walk_paths(run: RunView, candidate: Candidate, quick: bool) -> pd.DataFrame
     return pd.DataFrame(steps)
 
 
-def _draw_paths(steps: pd.DataFrame, metric: str, limits: Range, figure: Figure) -> None:
+def _draw_paths(steps: pd.DataFrame, metric: str, limits: Range, noun: str, figure: Figure) -> None:
     figure.set_layout_engine("none")
     axes = figure.add_axes((0.1, 0.14, 0.88, 0.76))
     sizes = int(steps["size"].max())
@@ -92,10 +92,10 @@ def _draw_paths(steps: pd.DataFrame, metric: str, limits: Range, figure: Figure)
                     ha="center",
                     color=style["color"],
                     fontsize=9 if sizes < 8 else 7,
-                    bbox={"color": "white", "alpha": 0.8, "pad": 0},
+                    bbox={"color": "white", "pad": 0},
                 )
     axes.set(
-        xlabel="Views",
+        xlabel=f"Number of {plural(noun)}",
         ylabel=metric_name(metric),
         xticks=range(1, sizes + 1, 1 + sizes // 20),
     )

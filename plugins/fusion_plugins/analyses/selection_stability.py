@@ -121,10 +121,12 @@ def _write_section(found: Mapping[str, Any], best: Mapping[str, Any]) -> ReportS
             "index above 0."
         )
     section = ReportSection("stability", "Stability of the selection", "Views", exploring=True)
-    section = section.text(text).bars(dict(shares), ".0%", (0, 1))
+    reading = "A feature near 100% is selected whichever subjects the model is trained on."
+    section = section.text(text).bars(dict(shares), ".0%", (0, 1), reading)
     section = section.note(f"{note} `figures/stability.svg, .png, .csv`")
     if len(indices := found["by_selector"]) > 1:
         order = sorted(indices, key=lambda name: inf if indices[name] is None else -indices[name])
         section = section.heading(f"Stability index of each selector, keeping {found['keep']}")
-        section = section.bars({name: indices[name] for name in order}, "z.2f", (0, 1))
+        reading = "The longer the bar, the more often that selector takes the same features."
+        section = section.bars({name: indices[name] for name in order}, "z.2f", (0, 1), reading)
     return section

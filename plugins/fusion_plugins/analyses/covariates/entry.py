@@ -20,9 +20,7 @@ class CovariateChecks(Analysis):
         if not (covariates := run.covariates(notes)):
             return Findings()
         if not run.summary["estimate"]:
-            return Findings(
-                notes=["The covariates were not checked: that needs the nested estimate."]
-            )
+            return Findings(notes=["The covariates were not checked: that needs the honest score."])
         from fusion_plugins.analyses.covariates.checks import check_covariates
 
         found = {"covariates": check_covariates(run, covariates)}

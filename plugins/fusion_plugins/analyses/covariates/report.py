@@ -17,7 +17,7 @@ def answer(checks: Mapping[str, Any]) -> tuple[str, str]:
     others = [each for each in checks["tests"] if set(each["covariates"]) - {*main["covariates"]}]
     sentences = [_verdict(main)]
     sentences += [f"For {_join(each['covariates'])}: {_verdict(each)}" for each in others]
-    return f"Beyond {_join(main['covariates'])}", ". ".join(sentences)
+    return f"Does it add to {_join(main['covariates'])}?", ". ".join(sentences)
 
 
 def describe_methods(checks: Mapping[str, Any]) -> Iterator[str]:

@@ -32,10 +32,11 @@ class EvidenceMaps(Analysis):
         scored = "of the test set " if run.data.is_external.any() else ""
         section = section.text(
             f"Each patch {scored}was scored by models that never saw its subject. Its **evidence** "
-            "is that score, scaled by how well its view predicts in the cohort. It says how far "
+            f"is that score, scaled by how well its {run.view_noun} predicts in the cohort. "
+            "It says how far "
             "the patch alone moves the expected outcome, in standard deviations of the outcome: "
             "between two equally large classes, 1 or more is certainty. **Fused** is "
-            f"the candidate that each split picked, which drew on {', '.join(evidence.fused)}. "
+            f"the model that each split picked, which drew on {', '.join(evidence.fused)}. "
             "The samples shown are evenly spaced by their mean score, and are not the clearest."
         )
         for exhibit in (*atlas.maps, *atlas.gallery):

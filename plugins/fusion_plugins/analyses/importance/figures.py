@@ -22,13 +22,18 @@ def rank(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def bar_exhibit(
-    method: str, by: str, caption: str, table: pd.DataFrame, axis: str, hue: str
+    method: str, by: str, caption: str, table: pd.DataFrame, axis: str, hue: str, noun: str = ""
 ) -> Exhibit:
-    """Show a table of importances as bars, named by the column `by` and coloured by `hue`."""
+    """Show a table of importances as bars, named by the column `by` and coloured by `hue`.
+
+    `noun` is what the text calls a line of the table, if that is not `by`.
+    """
     groups, table = list(table[hue].unique()), rank(table)
-    name, title = f"{method}_by_{by}", f"{method.title()} importance by {by}"
+    name, title = f"{method}_by_{by}", f"{method.title()} importance by {noun or by}"
     if not table["importance"].fillna(0).any():
-        return Exhibit(name, title, f"No single {by} makes a difference here. {caption}", table)
+        return Exhibit(
+            name, title, f"No single {noun or by} makes a difference here. {caption}", table
+        )
     if len(table) > MOST_SHOWN:
         caption += f" The top {MOST_SHOWN} of {len(table):,} are drawn."
     return Exhibit(

@@ -36,14 +36,15 @@ class PermutationImportance(Analysis):
         metric, exhibits = metric_name(next(iter(run.metrics))), {}
         for (by, table), count, of_folds in zip(tables.items(), repeats, losses, strict=True):
             lost = pd.DataFrame(np.vstack(of_folds))
+            noun = run.view_noun if by == "view" else by
             caption = (
                 f"How much worse the {metric} gets when held-out subjects exchange their values of "
-                f"one {by}: the mean and standard deviation over {count} exchanges in each fold. "
-                f"A {by} that others can replace scores near 0. {describe_folds(parts)}"
+                f"one {noun}: the mean and standard deviation over {count} exchanges in each fold. "
+                f"One that others can replace scores near 0. {describe_folds(parts)}"
             )
             shown = table.assign(importance=lost.mean(), sd=lost.std())
             exhibits[by] = bar_exhibit(
-                "permutation", by, caption, shown, f"Loss in {metric}", "view"
+                "permutation", by, caption, shown, f"Loss in {metric}", "view", noun
             )
         return Findings(exhibits=[exhibits["view"], exhibits["feature"]])
 

@@ -48,10 +48,17 @@ def show_specimens(run: RunView) -> list[Exhibit]:
         columns=["group", "sample", "channel", "black", "white"],
     )
     caption = _describe(planes, len(rows.classes), len(channels), len(present))
-    reading = (
-        "Compare the groups by eye, but remember that one typical sample each proves no difference."
-    )
-    return [Exhibit(NAME, TITLE, caption, shown, partial(_draw, planes, limits), reading)]
+    return [
+        Exhibit(
+            NAME,
+            TITLE,
+            caption,
+            shown,
+            partial(_draw, planes, limits),
+            reading="Compare the groups by eye, but remember that one typical sample each proves "
+            "no difference.",
+        )
+    ]
 
 
 def _leading_views(run: RunView) -> list[str]:
@@ -75,14 +82,16 @@ def _describe(planes: Planes, classes: int, shown: int, channels: int) -> str:
 
 
 def _draw(planes: Planes, limits: Mapping[str, tuple[float, float]], figure: Figure) -> None:
-    """Draw a grid whose longer side lies across, so that it fits beside the answers."""
+    """Draw a grid that fits beside the answers, with the pictures as large as that allows."""
     groups, channels = list(planes), list(limits)
-    groups_across = len(groups) > len(channels)
-    columns, lines = (groups, channels) if groups_across else (channels, groups)
-    step = (_WIDTH - _NAMES) / max(len(columns), 2)
-    side = step - GAP
     tallest = max(p.extent[0] / max(p.extent) for each in planes.values() for p in each.values())
-    pitch = max(tallest, 0.6) * side + GAP
+    fewer, more = sorted((len(groups), len(channels)))
+    fits_upright = more * max(tallest, 0.4) <= fewer
+    groups_across = len(groups) < len(channels) if fits_upright else len(groups) > len(channels)
+    columns, lines = (groups, channels) if groups_across else (channels, groups)
+    step = (_WIDTH - _NAMES) / max(len(columns), 1 if fits_upright else 2)
+    side = step - GAP
+    pitch = max(tallest * side, 0.6) + GAP
     axes = sheet(figure, _NAMES + len(lines) * pitch, _WIDTH)
 
     def write(name: str, x: float, y: float, room: float, rotation: int) -> None:

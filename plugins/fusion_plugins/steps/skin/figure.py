@@ -35,7 +35,8 @@ def draw(
             axes.imshow(picture, extent=(0, width, depth, 0))
             axes.set_axis_on()
             axes.set_title(title or name, parse_math=False)
-            axes.set_ylabel("Depth (µm)")
+    for axes in panels[0]:
+        axes.set_ylabel("Depth (µm)")
     figure.set_size_inches(9, rows * (0.7 + min(7.5 / len(examples) * depth / width, 3.5)))
 
 
