@@ -94,11 +94,17 @@ def _one(summary: Summary, terms: Terms) -> tuple[str, str]:
         )
         return f"{channels} together, as {fused}", detail
     leaders = _leading_singles(summary)
-    unused = ""
+    rows, unused = test["views"] if test else [], ""
+    own = [row["view"] for row in rows if row["view"] in leaders and is_shown(row["adds"])]
+    unique = (
+        f"{'It' if len(leaders) == 1 else own[0]} holds information that the rest lack."
+        if own
+        else ""
+    )
     if test and test["p_value"] <= LEVEL:
         unused = f"The other {terms.views} do hold further information."
     detail = sentences(
-        _made_of(summary, terms, leaders[0]), f"{_gain(summary, terms)}, so {rest}.", unused
+        _made_of(summary, terms, leaders[0]), unique, f"{_gain(summary, terms)}, so {rest}.", unused
     )
     if is_ruled_out:
         return f"{join_names(leaders, 'or', 3, terms.view)} alone is enough", detail
