@@ -1,6 +1,7 @@
 """Proposes a manifest and a study file for a folder of images."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -131,9 +132,10 @@ def init(
 
 def _manifest_table(layout: ProposedManifest, out: Path) -> pd.DataFrame:
     start = out.absolute()
+    folder_of = cache(lambda folder: _path_from(folder, start) + "/")
 
     def cell(item: Item) -> str:
-        path = _path_from(item.path, start)
+        path = (folder_of(item.path.parent) + item.path.name).removeprefix("./") or "."
         return f"{path}#{item.part}" if item.part else path
 
     names = pd.DataFrame(

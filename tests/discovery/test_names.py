@@ -226,3 +226,38 @@ def test_one_known_stain_shows_where_the_others_stand(folder, form, channels):
     _, table = propose(folder)
     assert set(list(table)[3:]) == set(channels)
     assert table["subject"].tolist() == ["M412", "M412", "M413", "M413"]
+
+
+@pytest.mark.parametrize(
+    "form", ["WT/m{m}_f{f}_{k}.tif", "STS_{m}/{f}/{k}.tif", "B{n:02}_s{f}_{k}.tif"]
+)
+def test_a_stray_image_is_left_out_by_name_and_spoils_nothing(folder, form):
+    every = crossed(m=MICE, f=(1, 2), k=("shg", "tpef"))
+    write(folder, ["beads.tif", *(form.format(**e, n=MICE.index(e["m"]) + 1) for e in every)])
+    proposal, table = propose(folder)
+    assert table["subject"].value_counts().tolist() == [2] * 8 and "image" not in table
+    assert "beads.tif" in proposal.unresolved[0]
+
+
+def test_mice_that_are_numbered_afresh_in_each_class_are_parted_by_a_pattern(folder):
+    write(
+        folder,
+        ["{g}/mouse{m}_f{f}.tif".format(**e) for e in crossed(g=("WT", "KO"), m="12", f="12")],
+    )
+    proposal, table = propose(folder)
+    assert table["subject"].nunique() == 2 and "numbered afresh" in proposal.unresolved[0]
+    _, table = propose(folder, pattern="{subject}/{subject}_f{field}.tif")
+    assert table["subject"].nunique() == 4 and table["label"].tolist() == ["KO"] * 4 + ["WT"] * 4
+
+
+def test_a_mask_in_a_folder_beside_the_scan_s_is_its_patient_s(folder):
+    write(
+        folder, [f"P{s}/axial/scan_a{s}.nii" for s in "12"], [f"P{s}/drawn/GTV.nii" for s in "12"]
+    )
+    assert propose(folder)[1]["mask"].tolist() == ["P1/drawn/GTV.nii", "P2/drawn/GTV.nii"]
+
+
+def test_a_stack_that_does_not_name_its_axes_is_pointed_out(folder):
+    for mouse in MICE[:2]:
+        tifffile.imwrite(folder / f"m{mouse}.tif", np.random.default_rng(mouse).random((5, 8, 8)))
+    assert "axes" in propose(folder)[0].unresolved[0]

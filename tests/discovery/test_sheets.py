@@ -123,3 +123,38 @@ def test_letters_and_numbers_without_a_plate_are_not_wells(folder):
         [f"{specimen}{section}_f{f}.tif" for specimen in "AB" for section in "12" for f in "12"],
     )
     assert not any(propose(folder)[1]["subject"])
+
+
+@pytest.mark.parametrize("header", ["ID", "Name", "Image", "Lesion ID"])
+@pytest.mark.parametrize("mouse", ["m{m}", "K{m}x"])
+def test_a_sheet_of_fields_does_not_make_them_subjects(folder, header, mouse):
+    stems = [f"{mouse.format(m=m)}_FOV{f}" for m in MICE for f in (1, 2)]
+    write(folder, [f"{stem}.tif" for stem in stems])
+    sheet = {header: stems, "group": sorted(GENOTYPES * 2)}
+    pd.DataFrame(sheet).to_csv(folder / "fields.csv", index=False)
+    subjects = propose(folder)[1]["subject"].tolist()
+    assert subjects[::2] == subjects[1::2]
+
+
+@pytest.mark.parametrize(
+    "place", ["2024-03-1{t}", "{t}4h", "TimePoint_{t}", "BR01__2021-05-0{t}T16_02-Measurement{t}"]
+)
+def test_a_well_that_was_imaged_twice_is_one_subject(folder, place):
+    every = crossed(t=(1, 2), r="BC", c=(2, 3), f=(1, 2))
+    write(folder, [(place + "/{r}{c:02}_s{f}.tif").format(**each) for each in every])
+    assert propose(folder)[1]["subject"].value_counts().tolist() == [4] * 4
+
+
+def test_numbered_slices_are_not_the_patients_of_another_study(folder):
+    write(folder, [f"bone_{number:04}.tif" for number in range(20)])
+    sheet = {"Patient": [f"STS_{n:03}" for n in range(1, 13)], "relapse": [0, 1] * 6}
+    pd.DataFrame(sheet).to_csv(folder.parent / "clinical.csv", index=False)
+    assert not any(propose(folder)[1]["subject"])
+
+
+@pytest.mark.parametrize(("sites", "site"), [(("larynx", "tongue"), None), (("A", "B"), "Site")])
+def test_a_tumour_s_site_is_no_batch(folder, sites, site):
+    write(folder, [f"P{m}.tif" for m in MICE])
+    sheet = {"Patient": MICE, "Site": sites * 4, "group": GENOTYPES}
+    pd.DataFrame(sheet).to_csv(folder / "clinical.csv", index=False)
+    assert fusion.Study.read(propose(folder)[0].study).cohort.site == site

@@ -83,10 +83,24 @@ def propose_modalities(layout: ProposedManifest, readers: Readers) -> dict[str, 
                     if _is_scan(modality, column, layout, readers):
                         # As where the files state it, all columns keep one feature set.
                         found[column] = {"use": name, "extractors": []}
+    claimed = {
+        *found,
+        *(band for each in found.values() for band in each.get("bands", {}).values()),
+    }
+    _try_reading(layout, [item for c, item in examples.items() if c not in claimed], readers)
     if found:
         uses = (f"{each['use']} for {name}" for name, each in found.items())
         layout.say("Modalities", listed(uses, 8), is_guess=True)
     return found
+
+
+def _try_reading(layout: ProposedManifest, items: list[Item], readers: Readers) -> None:
+    """Pass on why the first of these files cannot be read, such as a stack without named axes."""
+    try:
+        for item in (each for each in items if each.path.is_file()):
+            readers.read(item.address, ReadOptions(), lazy=True)
+    except InputError as error:
+        layout.unresolved.append(str(error))
 
 
 def _is_scan(

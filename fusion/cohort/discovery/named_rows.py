@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from fusion.cohort.discovery.layout import Item, ProposedManifest, Row, tally
 from fusion.cohort.discovery.names.channels import Channels, pair_loosely, split_off_channels
+from fusion.cohort.discovery.names.odd_names import find_odd_names
 from fusion.cohort.discovery.names.pattern import Pattern
 from fusion.cohort.discovery.names.words import Parts, as_typed
 from fusion.cohort.discovery.walk import name_item
@@ -18,9 +19,13 @@ def add_named_images(
     layout: ProposedManifest, images: Sequence[Item], pattern: Pattern | None
 ) -> None:
     """Add a row for each sample, with a column for each channel."""
-    stated: list[Stated] = [{}] * len(images)
     if pattern:
         images, stated = _read_by(pattern, images, layout)
+    else:
+        odd = find_odd_names([item.parts for item in images])
+        layout.leave_out([images[at] for at in sorted(odd)], "they are named unlike the others")
+        images = [item for at, item in enumerate(images) if at not in odd]
+        stated = [{}] * len(images)
     channels = _find_channels(images, stated, pattern)
     spelling: dict[str, str] = {}
     rows: dict[tuple[Parts, tuple[str, ...]], Row] = {}

@@ -98,10 +98,18 @@ def doubts_on_subjects(layout: ProposedManifest) -> list[str]:
     if lacking := [row.sample for row in rows if not row.subject]:
         return [f"Fill in the subject of these samples: {listed(lacking, 5)}."]
     if layout.has_wells_as_subjects:
+        dates = layout.columns.get("date", [""] * len(rows))
+        subjects = [row.subject for row in rows]
+        is_reread = len(set(zip(subjects, dates, strict=True))) > len(set(subjects))
+        again = (
+            "A well of several dates counts once. If those are different plates, run init again "
+            "with --force and a pattern that has {plate} in the place of the date."
+        )
         return [
+            *([again] if is_reread else []),
             "Each well counts as one subject, so the result holds for these cultures only. If the "
             "wells come from several donors or animals, add a column 'donor' to the plate map and "
-            "run init again."
+            "run init again.",
         ]
     if both := subjects_in_several_classes(layout):
         return [

@@ -104,12 +104,13 @@ def _read(file: Path, readers: Readers) -> Tags | None:
 
 
 def _split_copies(files: Mapping[Path, Tags]) -> list[Mapping[Path, Tags]]:
-    """Keep folders apart whose files have the very same names, as copies of a series have."""
+    """Keep folders apart that name no patient, or whose files have the very same names."""
     folders: dict[Path, dict[Path, Tags]] = {}
     for file, tags in files.items():
         folders.setdefault(file.parent, {})[file] = tags
     names = {frozenset(file.name for file in each) for each in folders.values()}
-    return list(folders.values()) if len(names) == 1 else [files]
+    is_one = len(names) > 1 and all(tags.subject for tags in files.values())
+    return [files] if is_one else list(folders.values())
 
 
 def _locate(

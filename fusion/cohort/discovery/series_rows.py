@@ -8,7 +8,7 @@ from dataclasses import replace
 from fusion.cohort.discovery.layout import ProposedManifest, Row, tally
 from fusion.cohort.discovery.masks.structures import choose_structures
 from fusion.cohort.discovery.names.channels import is_named_channel
-from fusion.cohort.discovery.names.words import Parts, split_words
+from fusion.cohort.discovery.names.words import Parts, Words, split_words
 from fusion.cohort.discovery.series import Series
 
 _CONTRAST = re.compile(r"(?i)post|gd|gad|ce|km|contrast|\+c|c\+")
@@ -120,7 +120,7 @@ def _samples(own: Sequence[tuple[str, Series]]) -> list[dict[str, Series]]:
 
 
 def _shared_parts(paths: Sequence[Parts]) -> Parts:
-    shared = []
+    shared: list[Words] = []
     for parts in zip(*paths, strict=False):
         if len(set(parts)) > 1:
             return (*shared, ())
@@ -144,6 +144,9 @@ def _add_masks(
         for column, image in sample.items():
             fitting = [mask for mask in own if image.tags.series in mask.tags.drawn_on]
             fitting = fitting or [m for m in own if m.tags.space == image.tags.space != ""]
+            fitting.sort(
+                key=lambda mask: -len(set(mask.item.path.parents) & set(image.item.path.parents))
+            )
             if fitting:
                 row.files[f"{column}_mask"] = fitting[0].item
                 used.add(fitting[0].item)

@@ -1,8 +1,9 @@
 """Gives each mask to its image or its sample, by their names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from fusion.cohort.discovery.layout import Item, ProposedManifest, Row, tally
 from fusion.cohort.discovery.masks.structures import choose_structures
@@ -47,7 +48,7 @@ def add_masks(layout: ProposedManifest, masks: list[Item], wanted: str | None) -
     shared = set.intersection(*(set(row.parts[-1] if row.parts else ()) for row in layout.rows))
     shared -= {word for mask in masks for word in mask.parts[-1]}
     shorter = [(without(parts, shared), row, column) for parts, row, column in samples]
-    for each in (targets, samples, shorter):
+    for each in (targets, samples, shorter) if masks else ():
         found: dict[tuple[str, Words], list[tuple[Row, str]]] = {}
         for parts, row, column in each:
             for name in _names(parts):
@@ -59,7 +60,11 @@ def add_masks(layout: ProposedManifest, masks: list[Item], wanted: str | None) -
     def owner_of(mask: Item) -> tuple[Row, str] | None:
         return next((owners[name][0] for name in _names(mask.parts) if name in owners), None)
 
-    claims: dict[tuple[int, str], list[tuple[Row, Item]]] = {}
+    below: dict[Path, dict[int, Row]] = {}
+    for item, row, _ in placed if masks else ():
+        for folder in Path(item.name).parents[:-1]:
+            below.setdefault(folder, {})[id(row)] = row
+    claims: Claims = {}
     strays = []
     compartments = {_split_off_compartment(mask, of_images)[1] for mask in masks}
     for mask, reader in _split_off_readers(masks, [item for item, _, _ in placed]):
@@ -69,7 +74,7 @@ def add_masks(layout: ProposedManifest, masks: list[Item], wanted: str | None) -
             mask, compartment = _split_off_compartment(mask, of_images)
         owner, mask = owner_of(mask), _split_off_structure(mask, of_images)
         if not owner or owner[1] == "mask":  # Without its structure, it may have an image's name.
-            owner = owner_of(mask) or owner or _owner_by_subject(mask, layout.rows)
+            owner = owner_of(mask) or owner or _owner_nearby(mask, below, layout.rows)
         if owner:
             row, column = owner[0], compartment or owner[1]
             if reader:
@@ -131,13 +136,25 @@ def _split_off_structure(mask: Item, of_images: set[str]) -> Item:
     )
 
 
-def _owner_by_subject(mask: Item, rows: Sequence[Row]) -> tuple[Row, str] | None:
-    """Return the only row of the patient whom a mask's path names, where tags gave the patients."""
-    if not rows or "subject" not in rows[0].stated or "field" in rows[0].stated:
-        return None
+def _owner_nearby(
+    mask: Item, below: Mapping[Path, Mapping[int, Row]], rows: Sequence[Row]
+) -> tuple[Row, str] | None:
+    """Return the only row `below` a folder of the mask, or that of the patient whom it names.
+
+    The second needs patients that tags or a pattern gave.
+    """
     path = f" {loose_key(mask.name.replace('/', ' '))} "
-    found = [row for row in rows if f" {loose_key(row.stated['subject'])} " in path]
-    if len(found) != 1:
+    nearest = next((below[each] for each in Path(mask.name).parents if each in below), {})
+    found = list(nearest.values())
+    if len(found) != 1 and "subject" in rows[0].stated and "field" not in rows[0].stated:
+        found = [row for row in rows if f" {loose_key(row.stated['subject'])} " in path]
+    # A mask of a field or a subject that has no image must not go to the one that is left.
+    if len(found) != 1 or any(
+        (PIECE.fullmatch(word) or SUBJECT.match(word))
+        and f" {loose_key(word)} " not in f" {loose_key(found[0].name.replace('/', ' '))} "
+        and loose_key(word) != loose_key(found[0].stated.get("subject", ""))
+        for word in all_words(mask.parts)
+    ):
         return None
     own = [name for name in found[0].files if f" {loose_key(name)} " in path]
     return found[0], f"{own[0]}_mask" if len(own) == 1 else "mask"

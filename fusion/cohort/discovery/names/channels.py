@@ -65,8 +65,8 @@ def split_off_channels(paths: Sequence[Parts]) -> Channels | None:
             if _share_paired(way.rests) >= least:
                 return way
     for *_, way in ways:
-        if not way.is_guess and (rests := pair_loosely(way.names, way.rests)):
-            return Channels(way.names, rests)
+        if not way.is_guess and (loose := pair_loosely(way.names, way.rests)):
+            return Channels(way.names, loose)
     # Channels that were imaged in different fields must still not share a column.
     for *_, way in ways:
         if all(is_named_channel(name) and not name.isdecimal() for name in set(way.names)):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 
 _DAY, _MONTH, _YEAR = r"(?:0[1-9]|[12]\d|3[01])", "(?:0[1-9]|1[0-2])", r"(?:19[89]|20[0-6])\d"
@@ -65,7 +65,7 @@ def in_iso_form(dates: Sequence[str]) -> list[str]:
 
     Of several orders that fit, that is taken in which the dates lie closest together.
     """
-    readings = []
+    readings: list[tuple[timedelta, int, dict[str, date]]] = []
     for order in (*_ORDERS, *(each.replace("Y", "y") for each in _ORDERS)):
         with suppress(ValueError):
             days = {text: _read(text, order) for text in set(dates) - {""}}

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import dropwhile, takewhile
 
-from fusion.cohort.discovery.names.words import FIELD, Parts, all_words
+from fusion.cohort.discovery.names.dates import is_date
+from fusion.cohort.discovery.names.words import FIELD, Parts, Words, all_words
 
 WELL = r"[A-P][-_ ]*(?:0?[1-9]|1\d|2[0-4])(?!\d)"
 _WELL = re.compile(rf"(?i)(?:well[-_ ]*)?({WELL})|r(0?[1-9]|1[0-6])c(\d\d?)")
 _PLATE = re.compile(r"(?i)(?<![^_])plate_?(\d+|[a-z](?![^_]))")
+_REPEATS = r"(?i)(?<![a-z])(time|tp|t\d|z|day|d\d|hour|\d+_?(h|hrs?|min)\b|f\d|fov|field|s\d|site)"
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ def find_plates(paths: Sequence[Parts], wells: Wells) -> list[str] | None:
         return names
     before = [_before(path, word) for path, word in zip(paths, wells.words, strict=True)]
     for depth in range(min(map(len, before))):
-        names = ["_".join(path[depth]) for path in before]
+        names = [_undated(path[depth]) for path in before]
         if len(set(names)) > 1:
             # Time points and planes get folders too, and one well must not become several.
             is_repeat = any(re.search(_REPEATS, name) for name in set(names))
@@ -78,7 +81,9 @@ def find_plates(paths: Sequence[Parts], wells: Wells) -> list[str] | None:
     return None
 
 
-_REPEATS = r"(?i)(?<![a-z])(time|tp|t\d|z|day|d\d|hour|\d+_?(h|hrs?|min)\b|f\d|fov|field|s\d|site)"
+def _undated(words: Words) -> str:
+    """Return a folder's name up to its date, since one plate may be read on several days."""
+    return "_".join(takewhile(lambda word: not is_date(word), dropwhile(is_date, words)))
 
 
 def _before(path: Parts, well: str) -> Parts:

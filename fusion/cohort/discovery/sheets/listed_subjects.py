@@ -112,13 +112,14 @@ def find_listed(
             for key, text in own.items()
             if key in numbers and _may_be_same(text, numbers[key], place)
         }
+        least = 0.5
         if len(by_number) > len(found):
-            found, is_bare = by_number, True
+            found, is_bare, least = by_number, True, 0.5 if place.is_known else 0.75
         if is_bare and found and min(int(_number(text) or 0) for text in found) < LARGE:
             # Any small numbers are among those of a long list, so they must make up much of it.
             is_sure = names_subjects and not place.may_be_counter
             among = len(texts) if place.is_known else len(texts) + len(names) - len(found)
-            found = found if is_sure and 2 * len(found) >= among else {}
+            found = found if is_sure and len(found) >= least * among else {}
         matched = len(set(found.values()))
         if matched > (best.matched if best else 1) and 2 * len(found) >= len(texts):
             best = Listed([found.get(text, text) for text in place.texts], matched, place.is_known)

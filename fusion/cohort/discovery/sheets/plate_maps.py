@@ -114,23 +114,23 @@ def _is_row_letter(cell: str) -> bool:
 
 
 def describe_wells(
-    maps: Sequence[PlateMap], wells: Sequence[str], plates: Sequence[str] | None
+    maps: Sequence[PlateMap], wells: Sequence[str], plates: Sequence[str]
 ) -> tuple[dict[str, list[str]], list[Path]]:
     """Return the maps' columns with a cell for each of `wells`, and the files that gave them.
 
     A map serves the plate that it is named for. One that is named for none serves them all, unless
-    another such map says otherwise.
+    another map has the same column.
     """
-    plates = plates or [""] * len(wells)
     own = {name: [m for m in maps if _is_for(m, name)] for name in set(plates)}
     general = [m for m in maps if not any(m is e for each in own.values() for e in each)]
-    headers = Counter(header for each in general for header in each.cells)
+    headers = Counter(header for each in maps for header in each.cells)
+    rivalled = {header for header, count in headers.items() if count > 1}
     columns: dict[str, list[str]] = {}
     files: dict[Path, None] = {}
     for at, (well, plate) in enumerate(zip(wells, plates, strict=True)):
-        for each in own[plate] or general:
+        for each in (*general, *own[plate]):
             for header, cells in each.cells.items():
-                is_clear = own[plate] or (headers[header] == 1 and not any(own.values()))
+                is_clear = header not in rivalled or any(each is mine for mine in own[plate])
                 if is_clear and not is_blank(cell := cells.get(well, "")):
                     columns.setdefault(header, [""] * len(wells))[at] = cell
                     files[each.file] = None
@@ -138,6 +138,6 @@ def describe_wells(
 
 
 def _is_for(plate_map: PlateMap, plate: str) -> bool:
-    """Whether one name is part of the other, as `1` and `plate1_map` are of and have `Plate 1`."""
+    """Whether one name is part of the other, as `Plate 1` is of `plate1_map`."""
     ours, theirs = (f" {loose_key(name)} " for name in (plate, plate_map.plate))
-    return bool(plate and plate_map.plate) and (ours in theirs or theirs in ours)
+    return bool(ours.strip() and theirs.strip()) and (ours in theirs or theirs in ours)

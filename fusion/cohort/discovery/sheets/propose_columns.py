@@ -139,7 +139,7 @@ def _choose_batch(
         is_usable = (size >= SUBJECTS_IN_A_BATCH or is_confounded) and not any(
             map(is_blank, groups)
         )
-        if found.site or not is_usable:
+        if found.site or not is_usable or _may_be_anatomy(header, groups):
             found.batches.append(header)
             continue
         found.site = header
@@ -152,5 +152,10 @@ def _choose_batch(
                 "from the batches. Image some subjects of each class in the same batch."
             )
     if found.batches and not found.site:
-        text = f"none: '{found.batches[0]}' has gaps, or too few subjects in each to compare them"
-        layout.say("Batches", text)
+        layout.say("Batches", f"none is named, but study.toml offers '{found.batches[0]}'")
+
+
+def _may_be_anatomy(header: str, cells: set[str]) -> bool:
+    """Whether a column of sites has plain words, such as "larynx", where centres have codes."""
+    is_coded = any(re.search(r"\d|^[A-Z]+$|(?i:site|hospital|cent|clinic)", c) for c in cells)
+    return "site" in header_words(header).split() and not is_coded

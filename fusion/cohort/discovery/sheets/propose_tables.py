@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fusion.cohort.discovery.layout import ProposedManifest
 from fusion.cohort.discovery.names.wells import find_wells
+from fusion.cohort.discovery.names.words import FIELD, split_words
 from fusion.cohort.discovery.row_roles import add_wells, take_wells_as_subjects, well_subjects
 from fusion.cohort.discovery.sheets.listed_subjects import Listed, find_listed, find_places
 from fusion.cohort.discovery.sheets.plate_maps import describe_wells, read_plate_maps
@@ -25,7 +26,10 @@ MOST_TRIED, MOST_BYTES = 20, 5_000_000
 _CLINICAL = re.compile(r"(?i).*(clinic|metadata|outcome|spreadsheet).*|tables?|sheets?")
 _OWN_FILES = re.compile(r"(?i)[.~].*|(manifest|features|predictions)(\.kept[^.]*)?\.csv")
 """Hidden files, a spreadsheet program's locks, and the tables that fusion itself writes."""
-_NAMES_SUBJECT = re.compile(r"(.+ )?(id|tag|mrn|no|nr|number)|name|#|maus|tier|souris")
+_NAMES_SUBJECT = re.compile(
+    r"((ear|study|research|record|hospital|anon\w*|maus|tier) ?)?(id|tag|mrn|no|nr|number)"
+    r"|name|maus|tier|souris|pseudonym"
+)
 
 
 @dataclass
@@ -69,7 +73,7 @@ def propose_tables(
     """
     found = ProposedTables()
     files = _find_table_files(folder, inside)
-    maps = _take_plate_maps(layout, files, found)
+    maps = _take_plate_maps(layout, files, found, folder.resolve().name)
     if not (files := [file for file in files if file not in found.copied]):
         return found
     sheets = [sheet for file in files if file not in maps for sheet in _sheets_of(file)]
@@ -117,7 +121,7 @@ def _rename_clashes(
 
 
 def _take_plate_maps(
-    layout: ProposedManifest, files: Sequence[Path], found: ProposedTables
+    layout: ProposedManifest, files: Sequence[Path], found: ProposedTables, folder: str
 ) -> list[Path]:
     """Describe the wells by the plate maps among `files`, and return those.
 
@@ -137,7 +141,7 @@ def _take_plate_maps(
         not layout.rows[0].subject or layout.rows[0].subject in (wells.words if wells else ())
     ):
         take_wells_as_subjects(layout)
-    columns, used = describe_wells(maps, names, layout.columns.get("plate"))
+    columns, used = describe_wells(maps, names, layout.columns.get("plate", [folder] * len(names)))
     donors = [h for h, c in columns.items() if role_of_header(h) == "subject" and len(set(c)) > 1]
     is_joinable = len(maps) == 1 and maps[0].spelling and "plate" not in layout.columns
     if is_joinable and layout.has_wells_as_subjects and not donors:
@@ -149,7 +153,7 @@ def _take_plate_maps(
             "Not joined",
             f"{listed({m.file.name: None for m in maps})} describes wells, but not for each plate "
             f"by its name. Give it a column 'plate' with: "
-            f"{listed(dict.fromkeys(layout.columns.get('plate', ['one name'])), 5)}.",
+            f"{listed(dict.fromkeys(layout.columns.get('plate', [folder])), 5)}.",
         )
         return []
     if donors and layout.has_wells_as_subjects:
@@ -218,8 +222,9 @@ def _take_listed_subjects(layout: ProposedManifest, sheets: Sequence[Sheet]) -> 
             tried = places if finds else [place for place in places if place.is_known]
             is_headed = is_subject or is_name or roles[at] == "sample"
             found = find_listed(tried, sheet.texts(at), is_headed) if is_headed or not at else None
-            # Beside a pattern or tags, another part of the path may only rename the subjects.
-            if found and (found.is_known or not is_stated or _keeps_together(layout, found.names)):
+            # Only a column that is headed as subjects may part what the names have put together.
+            may_split = is_subject and not is_stated
+            if found and (may_split or _keeps_together(layout, found.names)):
                 options.append((found, sheet, at))
     if not options:
         return
@@ -242,8 +247,11 @@ def _take_listed_subjects(layout: ProposedManifest, sheets: Sequence[Sheet]) -> 
 
 
 def _keeps_together(layout: ProposedManifest, names: Sequence[str]) -> bool:
+    """Whether the rows of each subject get one name, and no name counts fields."""
+    if not layout.rows[0].subject:
+        return not any(FIELD.fullmatch(word) for word in split_words(names[0]))
     pairs = {(row.subject, name) for row, name in zip(layout.rows, names, strict=True)}
-    return len(pairs) == len({row.subject for row in layout.rows}) == len(set(names))
+    return len(pairs) == len({row.subject for row in layout.rows})
 
 
 def _take_subjects_of_pieces(
