@@ -43,7 +43,7 @@ class Register(Step):
     """How the alignment is refined. Lucas-Kanade assumes that the contrasts are alike."""
     transform: Literal["translation", "rigid", "similarity", "affine", "auto", "none"] = "auto"
     """What may change: a shift, also a turn, also one scale, or also any stretch and shear. `auto`
-    is rigid for scans that state their place, and else affine. `none` trusts the files unchecked.
+    is rigid for scans that state their place, and else affine. `none` takes the files as they lie.
     """
     deformable: bool = False
     """Whether a section is then also bent smoothly, as cutting and staining bend it."""
