@@ -17,6 +17,25 @@ settings.load_profile("seeded")
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 QUICK_ONE_IN = 24
+NOT_ABOUT_FIGURES = (
+    "analysis/",
+    "cli/test_clinical_studies.py",
+    "cli/test_commands.py",
+    "cli/test_predict.py",
+    "cohort/",
+    "evaluation/",
+    "export/",
+    "features/",
+    "networks/",
+    "plugins/test_failing_plugins.py",
+    "prediction/",
+    "regions/",
+    "results/test_forest_score.py",
+    "results/test_recorded_settings.py",
+    "robustness/",
+    "selectors/",
+    "strategies/",
+)
 
 
 def pytest_addoption(parser):
@@ -76,3 +95,18 @@ def feature_cache(feature_caches, monkeypatch):
     folder = tempfile.mkdtemp(dir=feature_caches)  # mktemp would list all the earlier ones.
     monkeypatch.setenv("FUSION_CACHE", folder)
     return Path(folder)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def blank_figures(request):
+    """Where no test looks at figures, the plotting code runs but matplotlib renders nothing.
+
+    Rendering is most of a small run. A file that does look has `pytestmark = pytest.mark.renders`.
+    """
+    name = request.path.relative_to(Path(__file__).parent).as_posix()
+    with pytest.MonkeyPatch.context() as patch:
+        if name.startswith(NOT_ABOUT_FIGURES) and not request.node.get_closest_marker("renders"):
+            patch.setattr("matplotlib.figure.Figure.draw", lambda *_: None)
+            patch.setattr("matplotlib.layout_engine.ConstrainedLayoutEngine.execute", lambda *_: {})
+            patch.setattr("fusion.report.drawing.style.PIXELS", 100)
+        yield

@@ -8,6 +8,8 @@ from scipy.ndimage import gaussian_filter
 
 import fusion
 
+pytestmark = pytest.mark.renders
+
 UNLABELLED = """
 cohort = { manifest = "m.csv", sample = "sample", subject_per_row = true }
 steps = [

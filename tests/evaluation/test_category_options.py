@@ -12,7 +12,7 @@ from fusion.registry import BUILT_IN, catalogue
 QUICK = {"folds": 3, "repeats": 1, "permutations": 0, "jobs": 1, "subject_per_row": True}
 KEYWORDS = {"strategy": "strategies", "model": "models", "selector": "selectors"}
 ORGANS = ["a", "b", "c", "d", "e"]
-pytestmark = pytest.mark.filterwarnings("ignore:Some samples got no call")
+pytestmark = [pytest.mark.filterwarnings("ignore:Some samples got no call"), pytest.mark.renders]
 
 
 def simulate(seed, count=72):

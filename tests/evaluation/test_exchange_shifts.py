@@ -54,8 +54,9 @@ def test_new_samples_with_the_other_classs_offset_get_their_own_class(model, wid
         return np.mean(calls.astype(str) != labels.astype(str))
 
     # The best possible rule errs in 5%.
-    assert errors() < 0.17
-    assert errors(ignore_acquisition="*") > errors() + 0.05
+    adjusted = errors()
+    assert adjusted < 0.17
+    assert errors(ignore_acquisition="*") > adjusted + 0.05
 
 
 @pytest.mark.parametrize("task", ["multiclass", "ordered", "regression"])

@@ -55,7 +55,8 @@ def test_every_outcome_withholds_a_far_sample(task, use):
     values, labels = cohort(classes=2 if task == "binary" else 3)
     target = labels + values[:, 0] / 9 if task == "regression" else labels
     settings = {"order": ["0", "1", "2"]} if task == "ordered" else {}
-    predictor = compare({"v": values}, target, models=["ridge", "rf"], **settings).predictor(use)
+    models = ["ridge", {"use": "rf", "trees": 20}]
+    predictor = compare({"v": values}, target, models=models, **settings).predictor(use)
     new = np.vstack([values[:2] + 0.1, np.full(5, 40)])
     table = predictor.predict_table(new)
     answers = table.filter(regex="prediction|probability|score|spread")

@@ -10,6 +10,8 @@ from tests.features.cohorts import QUICK, feature, image_cohort, noise, study_of
 from tests.regions.scans import PLAIN, SHAPE, SPACING, ball, manifest, save, tissue, within
 from tests.steps.drawn import sample_of
 
+pytestmark = pytest.mark.renders
+
 FIRST, SECOND = ball((14, 20, 13), 6), ball((14, 20, 25), 4)
 
 

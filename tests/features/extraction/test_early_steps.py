@@ -15,6 +15,8 @@ from fusion.segmentation.cases import read_cases
 from fusion.tasks import Runner
 from tests.cohort.studies import features, manifest, study, texture, tiff
 
+pytestmark = pytest.mark.renders
+
 SHAPE = (48, 64)
 Y, X = np.indices(SHAPE)
 LIGHT = np.exp(-((X - 24) ** 2 + (Y - 24) ** 2) / 2500)

@@ -20,6 +20,8 @@ from tests.networks.small_model import save_small_model
 from tests.readers.drawings import write_drawing
 from tests.readers.pyramids import write_ome_tiff, write_ome_zarr
 
+pytestmark = pytest.mark.renders
+
 SHAPE = (100, 130)
 TILES = {"use": "tiles", "size": 12}
 PLAIN = {"a": ["base_texture"]}
