@@ -2,6 +2,7 @@
 
 import shutil
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -43,8 +44,16 @@ def demo(_):
 
 
 def init(scale):
-    _cohort(scale)
-    return Case(COHORT, partial(fusion.init, ".", OUT), f"init . --out {OUT}")
+    mice = range(400, 400 + 25 * scale)
+    Path("lab").mkdir()
+    for channel, pixels in zip(("shg", "tpef", "dapi", "gfp"), tissue(4, SHAPE, 0), strict=True):
+        tifffile.imwrite(source := Path(f"{channel}.tif"), pixels)
+        for mouse, field in product(mice, range(10)):
+            Path(f"lab/2403{10 + mouse % 5}_m{mouse}_FOV{field}_{source}").hardlink_to(source)
+    genotypes = [("WT", "KO")[mouse % 2] for mouse in mice]
+    pd.DataFrame({"Mouse": mice, "Genotype": genotypes}).to_csv("lab/mice.csv", index=False)
+    about = "1,000 files of 25 mice, and a sheet"
+    return Case(about, partial(fusion.init, "lab", OUT), f"init lab --out {OUT}")
 
 
 def check(scale):

@@ -114,6 +114,15 @@ def tree():
             save(f"scans/{label}/{name}/{file}.nii.gz", pixels)
 
 
+def dated_fields():
+    mice = pd.DataFrame({"Mouse": range(412, 424), "Genotype": ["WT", "WT", "KO", "KO"] * 3})
+    names = ("FOV1_SHG", "FOV1_TPEF", "FOV2_SHG", "FOV2_TPEF")
+    for mouse, images in zip(mice["Mouse"], noise(12, 4, 24, 24), strict=True):
+        for name, pixels in zip(names, images, strict=True):
+            save(f"lab/{240312 + mouse % 2 * 7}_m{mouse}_{name}.tif", pixels)
+    mice.to_csv("lab/genotypes.csv", index=False)
+
+
 def finished_run():
     X = arrays()["X"]
     views = {"ct": X[:, :3], "pet": X[:, 3:]}
@@ -328,6 +337,7 @@ FOLDERS = {  # Any other page gets `clinic`.
     "docs/explanations/importance.md": sites,
     "docs/how-to/feature-tables.md": tables,
     "docs/how-to/from-pyradiomics-or-cellprofiler.md": tables,
+    "docs/how-to/from-a-folder.md": dated_fields,
     "docs/how-to/flim.md": lifetimes,
     "docs/how-to/habitats.md": lambda: cohort(planes("cars_2930", "tpef_525", "shg")),
     "docs/how-to/histology-study.md": sections_and_encoder,

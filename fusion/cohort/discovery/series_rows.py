@@ -81,11 +81,10 @@ def _name_columns(images: Sequence[Series]) -> list[str]:
             names.append(method)
     # A patient's series of the usual kind is not to give way to a larger one of another.
     has_usual = {(s, k[0]) for k, s in zip(kinds, subjects, strict=True) if k in usual and k[1]}
-    names = [
+    return [
         "" if kind not in usual and (subject, kind[0]) in has_usual and kind[0] == "MR" else name
         for name, kind, subject in zip(names, kinds, subjects, strict=True)
     ]
-    return names if len(set(names) - {""}) > 1 else [name and "image" for name in names]
 
 
 def _kind(series: Series) -> str:
