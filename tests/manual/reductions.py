@@ -72,6 +72,10 @@ ELSEWHERE = {  # By page: how a block or a command starts, the reason, and the t
     ],
     "CONTRIBUTING.md": [("make setup", _INSTALLS, _MAKE)],
     "docs/explanations/architecture.md": [("manifest -> images", "a diagram", None)],
+    "docs/how-to/from-a-folder.md": [
+        ("lab/genotypes.csv", "a list of files", None),
+        ("Samples  ", "what the command above prints", None),
+    ],
     "docs/how-to/flim.md": [
         (
             "[modalities.flim]",
