@@ -27,6 +27,11 @@ def outcome_name(summary: Summary) -> str:
     return ", with the event in ".join(summary["outcome_columns"])
 
 
+def is_bare(name: str) -> bool:
+    """Return whether a class's name, such as "yes" or "1", says nothing without its column's."""
+    return not name[:1].isalpha() or name.casefold() in ("yes", "no", "y", "n", "true", "false")
+
+
 def about(summary: Summary, terms: Terms) -> list[tuple[str, str]]:
     """Say what was studied."""
     plain = [view for view in summary["views"] if view not in terms.derived]

@@ -92,3 +92,17 @@ def test_a_wide_figure_keeps_its_text_readable_on_a_phone(page):
     scales = page.evaluate("[...document.images].map(image => image.width / image.naturalWidth)")
     assert min(scales) * 10 * 96 / 72 > 8, "Ten-point text is under 8 pixels."
     assert page.evaluate("[...document.querySelectorAll('.far')].every(e => e.scrollWidth > 360)")
+
+
+def test_six_answers_fit_the_first_screen(browser, compare, tmp_path):
+    sites = ["north", "south"] * 6 + ["north"] * 3 + ["south"] * 21
+    views = ["clinical", "second_harmonic", "autofluorescence"]
+    compare(views, count=36, reference="clinical", sites=sites, permutations=39).save(
+        tmp_path / "r"
+    )
+    page = browser.new_page(viewport={"width": 1280, "height": 800})
+    page.goto((tmp_path / "r/report.html").as_uri())
+    assert page.locator(".headlines > div").count() == 6
+    box = page.locator(".headlines").bounding_box()
+    assert box["y"] + box["height"] <= 800
+    page.close()

@@ -7,7 +7,9 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import tifffile
 from matplotlib.text import Text
 from PIL import Image
 
@@ -126,3 +128,27 @@ def test_a_png_has_the_pixels_and_the_resolution_that_matplotlib_would_save():
 def test_the_methods_name_filters_in_words():
     filters = ["mean", {"use": "gabor", "sigma": 2.5, "angle": None, "pool": "max"}, {"use": "log"}]
     assert value_text(filters) == "[mean, gabor (sigma = 2.5, pool = max), log]"
+
+
+@pytest.mark.slow
+def test_long_names_fit_the_figures_of_the_analyses(tmp_path, monkeypatch):
+    rng, rows = np.random.default_rng(0), []
+    stages = ["healthy adjacent tissue", "high-grade dysplasia", "metastatic adenocarcinoma"]
+    for at in range(12):
+        row = {"mouse": f"2024-03-11_cohortB_mouse_{at:03d}", "stage": stages[at % 3]}
+        for name in LONG:
+            row[name] = f"{name}_{at}.tif"
+            tifffile.imwrite(tmp_path / row[name], rng.normal(1000, 50 + at % 3 * 4, (32, 32)))
+        rows.append(row)
+    pd.DataFrame(rows).to_csv(tmp_path / "manifest.csv", index=False)
+    faults = []
+    monkeypatch.setattr(style, "to_files", lambda draw: (faults.append(label_faults(draw)), b""))
+    study = fusion.Study(
+        cohort={"manifest": tmp_path / "manifest.csv", "label": "stage", "subject": "mouse"},
+        steps=[{"use": "tiles", "size": 16}],
+        features={"own": ["base_texture"]},
+        compare={"models": ["ridge"], "repeats": 1, "folds": 3, "permutations": 0, "explain": True},
+    )
+    fusion.run(study, jobs=1)
+    assert len(faults) > 12
+    assert not any(faults), faults

@@ -183,3 +183,8 @@ def test_the_terminal_tells_what_print_tells_and_no_strategy_beside_a_single_vie
             assert f"{each.question} {each.text}" in " ".join(text.split())
     assert re.search(r"\d +a \+ b +late", printed)
     assert len(re.findall(r"\d +[ab] +\d\.\d\d \(", printed)) == 2
+
+
+def test_classes_named_yes_and_no_are_told_by_their_column(two_matter):
+    names = {"classes": {"no": 60, "yes": 60}, "positive": "yes", "outcome_columns": ["Fracture"]}
+    assert verdicts(changed(two_matter, **names))[0].endswith("predict Fracture better than chance")

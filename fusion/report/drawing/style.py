@@ -27,7 +27,7 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 """These are from the palette of Okabe and Ito, which colour-blind readers can tell apart."""
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 DASHES = ("-", "--", "-.", ":")
-LONGEST_LABEL = 40
+LONGEST_LABEL, _FEWEST_LETTERS = 40, 6
 WIDTH = 9.0
 """The width of a sheet of images, in inches."""
 PIXELS = 1080
@@ -165,11 +165,23 @@ def one_axes(
 
 def room_for(names: Iterable[str]) -> float:
     """Return the inches that the longest of these tick labels needs."""
-    font = FontProperties(family="DejaVu Sans", size=10)
-    lines = (line for name in names for line in name.splitlines())
+    widths = [_inches(line, 10) for name in names for line in name.splitlines()]
+    return max(widths, default=0) + 0.2
+
+
+def fit_label(name: str, inches: float, size: float = 9, bold: bool = False) -> str:
+    """Shorten a name until it is at most so many inches long, in letters of `size` points."""
+    text = label(name, 4 * LONGEST_LABEL)
+    while len(text) > _FEWEST_LETTERS and (needed := _inches(text, size, bold)) > inches:
+        letters = min(int(len(text) * inches / needed) + 1, len(text) - 1)
+        text = label(name, max(letters, _FEWEST_LETTERS))
+    return text
+
+
+def _inches(text: str, size: float, bold: bool = False) -> float:
+    font = FontProperties(family="DejaVu Sans", size=size, weight="bold" if bold else "normal")
     with warnings.catch_warnings(action="ignore"):  # Of missing glyphs.
-        widths = [text_to_path.get_text_width_height_descent(n, font, False)[0] for n in lines]
-    return max(widths, default=0) / 72 + 0.2
+        return float(text_to_path.get_text_width_height_descent(text, font, False)[0] / 72)
 
 
 def pitch(names: Sequence[str]) -> float:

@@ -9,7 +9,7 @@ from fusion.report.sections.acquisition import inseparable
 from fusion.report.sections.added_value import join_names, p_equals
 from fusion.report.survival.wording import hazard_ratio
 from fusion.report.terms import Terms
-from fusion.report.wording import fixed_scale, honest_chance, outcome_name
+from fusion.report.wording import fixed_scale, honest_chance, is_bare, outcome_name
 
 QUESTION = "What was found?"
 
@@ -100,13 +100,13 @@ def _verdict(summary: Summary, terms: Terms, evidence: Evidence) -> str:
 
 def _aim(summary: Summary) -> str:
     """Say what the models try to do, as a verb with its object."""
-    classes = [n if n[:1].isalpha() else f"class {n}" for n in summary["classes"]]
+    classes = list(summary["classes"])
     if summary["events"] is not None:
         return "predict the risk of the event"
-    if not classes:
+    if len(classes) <= 2 and all(map(is_bare, classes)):
         return f"predict {outcome_name(summary) or 'the outcome'}"
     if len(classes) == 2:
-        is_first = summary["positive"] == next(iter(summary["classes"]))
+        is_first = summary["positive"] == classes[0]
         return "tell {} from {}".format(*(classes if is_first else classes[::-1]))
     if summary["ordered"]:
         return f"put the {len(classes)} stages in order"

@@ -30,7 +30,10 @@ def answer(summary: Summary, terms: Terms) -> Answer:
         rival = f"One simple measure, {leader['name']},"
     compared = "There is no honest score to compare that with."
     if verdict:
-        compared = f"The full analysis gains {interval(gain, signed=True)} over that."
+        tables = (
+            "" if terms.only_images or not terms.has_images else ", which includes your tables,"
+        )
+        compared = f"The full analysis{tables} gains {interval(gain, signed=True)} over that."
     near = (e for e in simple["measures"] if e is leader or e["picked"] or ties(e, leader))
     detail = sentences(
         f"{rival} gives {metric} {interval(simple)}.", compared, *describe_cautions(near)

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from fusion import Analysis, Candidate, Exhibit, Findings, Range, RunView
-from fusion.drawing import label, line_style
+from fusion.drawing import fit_label, line_style
 from fusion.wording import metric_name, plural
 from fusion_plugins.analyses.captions import name_feature_set
 
@@ -78,6 +78,7 @@ def _draw_paths(steps: pd.DataFrame, metric: str, limits: Range, noun: str, figu
     figure.set_layout_engine("none")
     axes = figure.add_axes((0.1, 0.14, 0.88, 0.76))
     sizes = int(steps["size"].max())
+    letters = 9 if sizes < 8 else 7
     looks = [("forward", "+", "o", 9), ("backward", "\N{MINUS SIGN}", "x", -16)]
     for number, (direction, sign, marker, rise) in enumerate(looks):
         path, style = steps[steps["direction"] == direction], line_style(number)
@@ -85,13 +86,13 @@ def _draw_paths(steps: pd.DataFrame, metric: str, limits: Range, noun: str, figu
         for size, value, view in path[["size", "value", "changed"]].itertuples(index=False):
             if view and sizes <= MOST_NAMED_STEPS:
                 axes.annotate(
-                    sign + label(view),
+                    fit_label(sign + view, min(6.4 / max(sizes - 1, 1) - 0.1, 1.3), letters),
                     (size, value),
                     (0, rise),
                     textcoords="offset points",
                     ha="center",
                     color=style["color"],
-                    fontsize=9 if sizes < 8 else 7,
+                    fontsize=letters,
                     bbox={"color": "white", "pad": 0},
                 )
     axes.set(

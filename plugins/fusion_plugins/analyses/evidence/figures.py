@@ -1,17 +1,14 @@
 """Draws the sheet of evidence maps, and the gallery of the most telling patches."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
-from matplotlib.textpath import text_to_path
 
 from fusion import Floats, scale_bar
-from fusion.drawing import GREY, WIDTH, label, sheet
+from fusion.drawing import GREY, WIDTH, fit_label, label, sheet
 from fusion_plugins.analyses.evidence.legend import FULL, NOTHING, Legend
 from fusion_plugins.analyses.evidence.one_sample import Picture
 from fusion_plugins.analyses.image_panels import GAP, PERCENTILES
@@ -43,7 +40,7 @@ def draw_maps(
     _key(axes, legend)
     first = next(iter(pictures[0].channels))
     for line, name in enumerate([f"image: {first}", *layers]):
-        y, name = top + (line + 0.5) * pitch, label(name, int(14 * pitch))
+        y, name = top + (line + 0.5) * pitch, fit_label(name, pitch - GAP)
         axes.text(0.1, y, name, rotation=90, ha="center", va="center", size=9)
     for column, (title, about, picture) in enumerate(panels):
         x = _NAMES + column * step
@@ -68,7 +65,7 @@ def draw_gallery(rows: Mapping[int, Sequence[Panel]], legend: Legend, figure: Fi
     axes = sheet(figure, len(rows) * pitch)
     for line, (side, row) in enumerate(rows.items()):
         y, colour = line * pitch + _HEAD, tuple(legend.colours[side])
-        name = label(f"for {legend.sides[side]}", int(12 * pitch))
+        name = fit_label(f"for {legend.sides[side]}", pitch - _HEAD, bold=True)
         middle = y + (pitch - _HEAD) / 2
         axes.text(0.1, middle, name, rotation=90, ha="center", va="center", size=9, weight="bold")
         for column, (title, about, picture) in enumerate(row):
@@ -85,16 +82,9 @@ def _heading(
 ) -> None:
     """Write lines above (x, y), the first in bold, each shortened until it fits its column."""
     for number, line in enumerate(lines):
-        font = FontProperties(size=size, weight="normal" if number else "bold")
-        cuts = (label(line, letters) for letters in range(min(len(line), 40) + 1, 5, -1))
-        fitting = (cut for cut in cuts if _inches(cut, font) <= step - GAP)
         above = 0.07 + (len(lines) - 1 - number) * size / 54
-        axes.text(x, y - above, next(fitting, label(line, 6)), fontproperties=font)
-
-
-def _inches(text: str, font: FontProperties) -> float:
-    with warnings.catch_warnings(action="ignore"):  # Of missing glyphs.
-        return float(text_to_path.get_text_width_height_descent(text, font, False)[0] / 72)
+        text = fit_label(line, step - GAP, size, bold=not number)
+        axes.text(x, y - above, text, size=size, weight="normal" if number else "bold")
 
 
 def _pitch(pictures: Sequence[Picture], step: float) -> float:
@@ -160,4 +150,4 @@ def _key(axes: Axes, legend: Legend) -> None:
         left, y = _NAMES + number % 4 * 2.2, number // 4 * _KEY
         ramp = np.linspace(0, FULL, 51)[:, None] * np.eye(legend.outputs)[number]
         bar(ramp, left, 1.8, y, ["0", f"{FULL:g}"])
-        axes.text(left, y + 0.15, f"for {label(side, 24)}", size=9)
+        axes.text(left, y + 0.15, fit_label(f"for {side}", 2.1), size=9)

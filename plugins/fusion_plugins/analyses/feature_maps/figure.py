@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fusion import Exhibit, Range
-from fusion.drawing import GREY, WIDTH, label, sheet
+from fusion.drawing import GREY, WIDTH, fit_label, sheet
 from fusion_plugins.analyses.feature_maps.leading import ALIKE, LeadingFeature
 from fusion_plugins.analyses.feature_maps.slices import MappedSlice
 from fusion_plugins.analyses.image_panels import GAP, in_grey, limits_of, panel
@@ -86,14 +86,20 @@ def _draw(shown: Shown, scales: Sequence[Range], figure: Figure) -> None:
     axes = sheet(figure, sum(heights))
     tops = np.cumsum([0, *heights[:-1]]).tolist()
     for (feature, slices), (low, high), top in zip(shown, scales, tops, strict=True):
-        axes.text(0.04, top + _HEAD - 0.06, label(feature.column, 64), weight="bold")
+        axes.text(
+            0.04,
+            top + _HEAD - 0.06,
+            fit_label(feature.column, 2 * pairs * step - 2, 10, True),
+            weight="bold",
+        )
         about = f"rank {feature.rank:,}, window radius {slices[0].radius}"
         axes.text(2 * pairs * step - GAP, top + _HEAD - 0.06, about, ha="right", size=9, c=GREY)
         greys = limits_of([each.plane for each in slices])
         for number, each in enumerate(slices):
             line, place = divmod(number, pairs)
             x, y = 2 * place * step, top + _HEAD + _NAME + line * (_NAME + step)
-            axes.text(x + 0.04, y - 0.06, f"{label(each.group)}: {label(each.sample)}", size=9)
+            name = fit_label(f"{each.group}: {each.sample}", 2 * step - 0.2)
+            axes.text(x + 0.04, y - 0.06, name, size=9)
             grey = in_grey(each.plane, greys)
             shares = np.nan_to_num((each.values - low) / (high - low or 1))
             colours = colormaps[COLOUR_MAP](shares.clip(0, 1))[..., :3]

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fusion import Exhibit, Floats
-from fusion.drawing import COLOURS, GREY, INK, label, labels, room_for
+from fusion.drawing import COLOURS, GREY, INK, WIDTH, fit_label, labels, room_for
 
 MOST_SHOWN = 15
 MOST_PANELS = 4
@@ -83,8 +83,11 @@ def draw_beeswarm(
             plotnonfinite=True,
         )
         towards = "Towards\n" if len(outputs) > 1 else "SHAP value, towards "
+        room = 0.85 * axes.get_position().width * WIDTH if len(outputs) > 1 else 3
         axes.set_xlabel(
-            towards + label(name) if name else "SHAP value, towards a higher prediction"
+            towards + fit_label(name, room, 10)
+            if name
+            else "SHAP value, towards a higher prediction"
         )
     figure.colorbar(
         dots, ax=panels, label="Feature, in SDs from its mean", aspect=35, pad=0.02, fraction=0.11

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from fusion import Exhibit, RunView
-from fusion.drawing import GREY, WIDTH, label, sheet
+from fusion.drawing import GREY, WIDTH, fit_label, sheet
 from fusion_plugins.analyses.image_panels import GAP, Plane, in_grey, limits_of, panel, plane_of
 
 NAME, TITLE = "misclassified", "The subjects most often misclassified"
@@ -68,12 +68,13 @@ def _draw(
     for line, name in enumerate(limits):
         y = _HEAD + (line + 0.5) * pitch
         axes.text(
-            0.1, y, label(name, int(14 * pitch)), rotation=90, ha="center", va="center", size=9
+            0.1, y, fit_label(name, pitch - GAP), rotation=90, ha="center", va="center", size=9
         )
     for column, (row, found) in enumerate(zip(shown.to_dict("records"), planes, strict=True)):
         x = _NAMES + column * step
-        axes.text(x, 0.16, label(row["subject"], 18), weight="bold", size=9)
-        about = f"{label(row['label'], 22)}\nwrong in {row['wrong']:,} of {row['predictions']:,}"
+        axes.text(x, 0.16, fit_label(row["subject"], side, bold=True), weight="bold", size=9)
+        about = fit_label(row["label"], side, 8)
+        about += f"\nwrong in {row['wrong']:,} of {row['predictions']:,}"
         axes.text(x, 0.21, about, va="top", size=8)
         for line, (name, ends) in enumerate(limits.items()):
             y = _HEAD + line * pitch

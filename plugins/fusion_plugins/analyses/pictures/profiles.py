@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
 from fusion import Exhibit, Floats, Mask, RowImages, scale_bar
-from fusion.drawing import INK, WIDTH, label
+from fusion.drawing import INK, WIDTH, fit_label, label
 from fusion_plugins.analyses.image_panels import Plane
 from fusion_plugins.analyses.pictures.overlay import Overlay
 
@@ -134,7 +134,7 @@ def _draw(profiles: Sequence[Profile], overlay: Overlay, figure: Figure) -> None
     for column, profile in enumerate(profiles):
         x, (down, across) = _LEFT + column * step, profile.picture.extent
         axes = place(x, _TITLE + tallest - inches * down, inches * across, inches * down)
-        _draw_composite(axes, profile, letters=int(11 * step))
+        _draw_composite(axes, profile, step - _GAP)
         for number, (name, ends) in enumerate(limits.items()):
             top = _TITLE + tallest + _GAP + number * (_STRIP + _GAP)
             axes = place(x, top, inches * across, _STRIP)
@@ -146,7 +146,7 @@ def _draw(profiles: Sequence[Profile], overlay: Overlay, figure: Figure) -> None
                 if colour := overlay.colours.get(name):
                     style = {"facecolor": colour, "edgecolor": INK, "linewidth": 0.5, "pad": 1}
                     figure.text(0.01, middle + 0.09 / height, "      ", size=6, bbox=style)
-                figure.text(0.01, middle, label(name, 18), size=9, va="top")
+                figure.text(0.01, middle, fit_label(name, _LEFT - 0.6), size=9, va="top")
             # Without the picture's range, a line through no signal would magnify the noise.
             axes.update_datalim([(0, end) for end in ends])
             _draw_values(axes, profile, name)
@@ -154,7 +154,7 @@ def _draw(profiles: Sequence[Profile], overlay: Overlay, figure: Figure) -> None
         axes.set_xlabel(f"x ({label(profile.unit)})", size=9)
 
 
-def _draw_composite(axes: Axes, profile: Profile, letters: int) -> None:
+def _draw_composite(axes: Axes, profile: Profile, room: float) -> None:
     down, across = profile.picture.extent
     pixels = (profile.picture.pixels * 255).astype(np.uint8)
     axes.imshow(pixels, extent=(0, across, down, 0), aspect="auto", interpolation="nearest")
@@ -162,7 +162,7 @@ def _draw_composite(axes: Axes, profile: Profile, letters: int) -> None:
     line.set_path_effects([withStroke(linewidth=3, foreground="black")])
     axes.set(xlim=(0, across), ylim=(down, 0))
     axes.set_axis_off()
-    title = label(f"{profile.group}: {profile.sample}", letters)
+    title = fit_label(f"{profile.group}: {profile.sample}", room, bold=True)
     axes.set_title(title, loc="left", weight="bold", size=9)
     scale_bar(axes, 1, label(profile.unit))
 

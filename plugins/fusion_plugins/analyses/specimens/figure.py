@@ -9,7 +9,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from fusion import Exhibit, RunView
-from fusion.drawing import GREY, label, sheet
+from fusion.drawing import GREY, fit_label, sheet
+from fusion.wording import is_bare
 from fusion_plugins.analyses.groups.typical_samples import typical_rows
 from fusion_plugins.analyses.image_panels import GAP, Plane, in_grey, limits_of, panel, plane_of
 
@@ -17,7 +18,6 @@ NAME, TITLE = "specimens", "Typical specimens"
 MOST_GROUPS, MOST_CHANNELS = 4, 3
 _WIDTH, _NAMES = 4.2, 0.24
 """The figure's width, and the room for the names above and beside the pictures, in inches."""
-_LETTERS_PER_INCH = 13
 _WHO = "subject", "label", "sample"
 Planes = Mapping[str, Mapping[str, Plane]]
 """The pictures by group and by channel."""
@@ -26,7 +26,8 @@ Planes = Mapping[str, Mapping[str, Plane]]
 def show_specimens(run: RunView) -> list[Exhibit]:
     """Show the sample nearest each group's median features, if any of them has images."""
     rows, table = run.labelled_rows(), run.table
-    typical = list(typical_rows(rows).items())
+    outcome = "".join(run.summary["outcome_columns"][:1]) or "label"
+    typical = [(f"{outcome}: {n}" if is_bare(n) else n, at) for n, at in typical_rows(rows).items()]
     # Evenly spaced, so that the first and the last of several stages are both there.
     spaced = np.linspace(0, len(typical) - 1, min(len(typical), MOST_GROUPS)).round().astype(int)
     samples, opened = {}, {}
@@ -95,8 +96,8 @@ def _draw(planes: Planes, limits: Mapping[str, tuple[float, float]], figure: Fig
     axes = sheet(figure, _NAMES + len(lines) * pitch, _WIDTH)
 
     def write(name: str, x: float, y: float, room: float, rotation: int) -> None:
-        size = float(np.clip(9 * room * _LETTERS_PER_INCH / max(len(name), 1), 7, 9))
-        text = label(name, int(room * _LETTERS_PER_INCH * 9 / size + 0.01))
+        size = 9 if fit_label(name, room) == name else 7.5
+        text = fit_label(name, room, size)
         axes.text(x, y, text, size=size, rotation=rotation, ha="center", va="center")
 
     for column, name in enumerate(columns):
