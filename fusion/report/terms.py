@@ -50,18 +50,18 @@ GENERAL = Terms()
 def terms_of(record: RunData) -> Terms:
     table, cohort = record.features, record.study and record.study.cohort
     extracted = is_extracted(table)
-    columns = (
-        coordinate(table, n)[extracted].tolist() for n in ("channel", "modality", "extractor")
-    )
-    about = set(zip(*columns, strict=True))
+    columns = (coordinate(table, name)[extracted].tolist() for name in ("channel", "modality"))
+    sources = dict(zip(*columns, strict=True))
+    methods = {each.scope: each.name for each in record.provenance.of_kind("modality")}
     by = record.provenance.switches["by"]
-    derived = {channel for channel, _, extractor in about if channel == extractor}
+    # A view that comes from no one image has its own name in place of a modality's.
+    derived = {name for name, source in sources.items() if name == source and name not in methods}
     derived = {*derived, *record.summary["fused_views"]} if by == "channel" else set()
     if by in ("channel", "modality") and not extracted.all():
         by = "view"
-    elif by == "channel":
-        sources = {channel: source for channel, source, _ in about if channel not in derived}
-        by = "modality" if _are_modalities(list(sources.values()), record) else by
+    elif by == "channel":  # They are modalities if each comes from an imaging method of its own.
+        used = [methods.get(source) for name, source in sources.items() if name not in derived]
+        by = "modality" if None not in used and len(set(used)) == len(used) > 1 else by
     return Terms(
         by.replace("_", " "),
         (cohort and cohort.site) or SITE,
@@ -70,13 +70,6 @@ def terms_of(record: RunData) -> Terms:
         frozenset(derived),
         "cells" if table.attrs.get(CELLS) else "patches",
     )
-
-
-def _are_modalities(sources: list[str], record: RunData) -> bool:
-    """Return whether each channel, given by its source, comes from an imaging method of its own."""
-    methods = {each.scope: each.name for each in record.provenance.of_kind("modality")}
-    used = {methods.get(source) for source in sources}
-    return None not in used and len(used) == len(sources) > 1
 
 
 def plural(noun: str) -> str:

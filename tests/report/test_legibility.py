@@ -151,4 +151,4 @@ def test_long_names_fit_the_figures_of_the_analyses(tmp_path, monkeypatch):
     )
     fusion.run(study, jobs=1)
     assert len(faults) > 12
-    assert not any(faults), faults
+    assert [each for found in faults for each in found] == []

@@ -73,7 +73,9 @@ def answer(summary: Summary, terms: Terms) -> Answer:
     tones: dict[Evidence, Tone] = {Evidence.SHOWN: "good", Evidence.TOO_FEW: "warning"}
     included = ""
     if summary["reference"] and evidence is Evidence.SHOWN:
-        included = f"That includes what {join_names(summary['reference']['views'])} can predict."
+        included = (
+            f"The score includes what {join_names(summary['reference']['views'])} can predict."
+        )
     detail = sentences(
         _score(summary), _chance(summary), _doubt(summary, evidence), _risks(summary), included
     )

@@ -28,18 +28,20 @@ def answer(summary: Summary, terms: Terms) -> Answer:
     rival = f"The best simple measure, most often {leader['name']},"
     if interval(leader) == interval(simple):
         rival = f"One simple measure, {leader['name']},"
+    has_tables = terms.has_images and not terms.only_images
     compared = "There is no honest score to compare that with."
     if verdict:
-        tables = (
-            "" if terms.only_images or not terms.has_images else ", which includes your tables,"
-        )
+        tables = ", which includes your tables," if has_tables else ""
         compared = f"The full analysis{tables} gains {interval(gain, signed=True)} over that."
-    near = (e for e in simple["measures"] if e is leader or e["picked"] or ties(e, leader))
+    near = (e for e in simple["measures"] if e is leader or ties(e, leader))
     detail = sentences(
         f"{rival} gives {metric} {interval(simple)}.", compared, *describe_cautions(near)
     )
     if verdict and evidence_of(summary) in UNCLEAR and not useful_measure(summary):
         return Answer(QUESTION, "Neither is shown to beat chance", detail)
+    if verdict == "beaten" and has_tables:
+        detail += " That does not show that the images alone beat it."
+        return Answer(QUESTION, "Yes, together with your tables", detail)
     return Answer(QUESTION, _VERDICTS[verdict], detail, "good" if verdict == "beaten" else "plain")
 
 

@@ -181,6 +181,7 @@ def _matrix(
             rule(edge - 0.5, color=INK, linewidth=1)
     if len(set(channels)) * max(map(len, channels)) > 80:
         top.tick_params(labelrotation=90, labelsize=8)
+        figure.set_figheight(figure.get_figheight() + 0.8 * room_for(map(label, set(channels))))
     shown = [name.replace("\n", "") for name in labels(scores.columns)] if named else []
     figure.set_figheight(figure.get_figheight() + 0.055 * max([0, *(len(n) - 40 for n in shown)]))
     axes.set_xticks(range(len(shown)), shown, rotation=90, size=7)
