@@ -261,3 +261,21 @@ def test_a_stack_that_does_not_name_its_axes_is_pointed_out(folder):
     for mouse in MICE[:2]:
         tifffile.imwrite(folder / f"m{mouse}.tif", np.random.default_rng(mouse).random((5, 8, 8)))
     assert "axes" in propose(folder)[0].unresolved[0]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_sheet_finds_bare_numbers_in_any_order_with_one_channel_or_two(folder, seed):
+    names, truth = shuffled(seed, ["{m}", "K{m}", "STS_{m}"])
+    truth = truth[truth["k"].str[1] <= 1 + seed % 2]
+    write(folder, names := [names[at] for at in truth.index])
+    pd.DataFrame({"mouse": MICE, "age": 9}).to_csv(folder / "mice.csv", index=False)
+    _, table = propose(folder)
+    rows, columns = map(list, zip(*cells(table, names), strict=True))
+    assert groups(columns) == groups(truth["k"]), names[0]
+    assert table["subject"][rows].tolist() == truth["m"].astype(str).tolist(), names[0]
+
+
+@pytest.mark.parametrize("form", ["STS_{s:03}/ct.nii.gz", "STS_{s:03}_ct.nii.gz", "ct_{s}.nii.gz"])
+def test_patients_are_not_the_channels_of_one_scan(folder, form):
+    write(folder, names := [form.format(s=s) for s in range(1, 9)])
+    assert propose(folder)[1]["image"].tolist() == names

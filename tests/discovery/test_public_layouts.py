@@ -45,6 +45,18 @@ LAYOUTS = {
         plate("Well{r}{c:02}_Point{r}{c:02}_{f:04}_Channel{k}.tif", ("DAPI", "GFP")),
         None,
     ),
+    "Cytation": (
+        plate("Plate 1/{r}{c}_01_{k[0]}_{f}_{k[1]}_001.tif", ((1, "DAPI"), (2, "GFP"))),
+        None,
+    ),
+    "rows and columns": (plate("Row{r}_Col{c:02}_Field{f}_{k}.tif", ("DAPI", "GFP")), None),
+    "wells that look like channels": (plate("exp_{r}{c:02}_F{f:02}_C{k:02}.tif"), None),
+    "time points": (cohort("m{m}_t{f}_ch{k}.tif", (1, 2), (1, 2)), None),
+    "times of day": (
+        cohort("m{m}_2024-03-12_11-30-1{k[0]}_f{f}_{k[1]}.tif", ((1, "DAPI"), (7, "GFP")), (1, 2)),
+        None,
+    ),
+    "unknown markers": (cohort("20240312-m{m}-{k}-{f:03}.tif", ("CD31", "aSMA"), (1, 2)), None),
     "Leica LAS X": (cohort("mouse{m}.lif_Series{f:03}_ch{k:02}.tif", (0, 1), (1, 2)), None),
     "Zeiss ZEN": (
         cohort("m{m}-Image Export-01/m{m}-Image Export-01_s{f}c{k}_ORG.tif", (1, 2), (1, 2)),

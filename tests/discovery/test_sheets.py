@@ -18,6 +18,8 @@ GENOTYPES = ["WT", "WT", "KO", "KO"] * 2
         ("M-{m}", "Animal no.", "mouse {m}"),
         ("{m}", "mouse_id", "M{m}"),
         ("K{m}", "Mouse", "{m}"),
+        ("{sex}{m}", "Mouse", "{m}"),
+        ("{sex}{n}", "Mouse", "{sex}{n}"),
         ("P14_{m}", "Mouse", "{m}"),
         ("mouse{n:02}", "mouse", "{n}"),
         ("{n}", "mouse", "m{n}"),
@@ -25,6 +27,7 @@ GENOTYPES = ["WT", "WT", "KO", "KO"] * 2
 )
 def test_a_sheet_may_spell_the_mice_otherwise(folder, file, header, cell):
     every = [{"m": m, "n": n, "day": 240312 + 7 * (n % 2)} for n, m in enumerate(MICE, start=1)]
+    every = [each | {"sex": "MF"[each["n"] > 4]} for each in every]
     write(folder, [f"{e['day']}_{file.format(**e)}_FOV{f}.tif" for e in every for f in (1, 2)])
     names = [cell.format(**each) for each in every]
     sheet = {"No": range(8, 0, -1), header: names, "Sex": list("MF" * 4), "Genotype": GENOTYPES}

@@ -49,20 +49,25 @@ def split_off_channels(paths: Sequence[Parts]) -> Channels | None:
     """Return each path's channel, or None if nothing in the paths varies as a channel does."""
     has_subjects = all(SUBJECT.search("_".join(all_words(path))) for path in paths[:20])
     ways, seen = [], set()
-    for is_last, cut in _cuts(paths):
+    for is_last, cut in (*_cuts(paths), (False, _cut_known_words)):
         if not (found := _apply(cut, paths)) or (key := tuple(found[0])) in seen:
             continue
         seen.add(key)
         words, rests = found
-        names = _shorten(set(words))
-        known = _share_known(set(names.values()))
-        if known or (is_last and _may_be_channels(set(names.values()), len(paths), has_subjects)):
-            named = ["_".join(names[each]) for each in words]
-            ways.append((known, len(names), Channels(named, rests, is_guess=not known)))
-    ways.sort(key=lambda way: (-way[0], -way[1]))
+        # A word that every path has, as "ct" may be, says nothing of those that vary beside it.
+        shared = set.intersection(*map(set, set(words)))
+        varying = {tuple(word for word in name if word not in shared) for name in set(words)}
+        known = _share_known(varying, has_subjects)
+        is_plain = is_last and _may_be_channels(varying, len(paths), has_subjects)
+        if known or is_plain or (has_subjects and _are_markers(varying)):
+            names = _shorten(set(words))
+            way = Channels(["_".join(names[each]) for each in words], rests, is_guess=not known)
+            size = 0 if cut is _cut_known_words else len(names)
+            ways.append((known, _share_paired(rests), size, way))
+    ways.sort(key=lambda way: way[:3], reverse=True)
     for least in (0.95, PAIRED):
-        for *_, way in ways:
-            if _share_paired(way.rests) >= least:
+        for _, paired, _, way in ways:
+            if paired >= least:
                 return way
     for *_, way in ways:
         if not way.is_guess and (loose := pair_loosely(way.names, way.rests)):
@@ -87,10 +92,6 @@ def _cuts(paths: Sequence[Parts]) -> Iterator[tuple[bool, Cut]]:
     def of_folder(at: int) -> Cut:
         return lambda path: (path[at], (*path[:at], *path[at + 1 :]))
 
-    def of_known_words(path: Parts) -> tuple[Words, Parts]:
-        words = [w for w in all_words(path) if is_named_channel(w) or NUMBERED_CHANNEL.fullmatch(w)]
-        return tuple(words), without(path, words)
-
     longest, depth = max(len(path[-1]) for path in paths), min(map(len, paths))
     yield from ((True, of_name(start, None)) for start in (*range(longest), -1))
     for start in range(longest):
@@ -100,7 +101,11 @@ def _cuts(paths: Sequence[Parts]) -> Iterator[tuple[bool, Cut]]:
     if depth > 1:
         yield False, of_folder(-2)
         yield False, lambda path: (path[-2] + path[-1], (*path[:-2], ()))
-    yield False, of_known_words
+
+
+def _cut_known_words(path: Parts) -> tuple[Words, Parts]:
+    words = [w for w in all_words(path) if is_named_channel(w) or NUMBERED_CHANNEL.fullmatch(w)]
+    return tuple(words), without(path, words)
 
 
 def _apply(cut: Cut, paths: Sequence[Parts]) -> tuple[list[Words], list[Parts]] | None:
@@ -108,6 +113,8 @@ def _apply(cut: Cut, paths: Sequence[Parts]) -> tuple[list[Words], list[Parts]] 
     words, rests, names = [], [], set()
     for path in paths:
         name, rest = cut(path)
+        if not name and any(map(is_named_channel, rest[-1])):
+            return None
         if name not in names:
             names.add(name)
             if len(names) > MOST_CHANNELS or _names_no_channel(name):
@@ -139,12 +146,12 @@ def _shorten(names: set[Words]) -> dict[Words, Words]:
     return short if is_usable else {name: name for name in names}
 
 
-def _share_known(names: set[Words]) -> float:
+def _share_known(names: set[Words], has_subjects: bool) -> float:
     """Return how much of the names is known to name channels, or 0 if too few of them are known."""
 
     def weight(word: str) -> float:
-        if is_named_channel(word):
-            return 1.0
+        if is_named_channel(word):  # In a microscope's names, t1 is the first time point.
+            return 0.8 if word.lower() in ("t1", "t2") else 1.0
         if NUMBERED_CHANNEL.fullmatch(word):  # A lone c may also count cells, or be a plate's row.
             return 0.5 if re.match(r"(?i)c\d", word) else 0.9
         return 0.0
@@ -155,10 +162,17 @@ def _share_known(names: set[Words]) -> float:
     if not any(is_named_channel(w) and not w.isdecimal() for name in filled for w in name):
         # Beside `B02`, `C02` is a well.
         has_wells = any(len(n) == 1 and well_name(n[0]) and not weight(n[0]) for n in filled)
-        if has_wells or 2 * sum(any(map(weight, name)) for name in filled) < len(filled):
+        if (
+            not filled
+            or has_wells
+            or 2 * sum(any(map(weight, name)) for name in filled) < len(filled)
+        ):
             return 0.0
-    weights = [1.0 if _is_wavelength(word) else weight(word) for name in filled for word in name]
-    return sum(weights) / len(weights)
+    words = [word for name in filled for word in name]
+    if any(word.isdecimal() and not _is_wavelength(word) for word in words):
+        return 0.0
+    wavelength = 1.0 if has_subjects else 0.5  # Otherwise it may be a mouse's number.
+    return sum(weight(w) or wavelength * _is_wavelength(w) for w in words) / len(words)
 
 
 def _is_wavelength(word: str) -> bool:
@@ -169,7 +183,7 @@ def _is_wavelength(word: str) -> bool:
 def _may_be_channels(names: set[Words], images: int, has_subjects: bool) -> bool:
     """Whether unknown words at the end of the names may be channels."""
     texts = {"_".join(name) for name in names if name}
-    if images < 2 * len(texts):
+    if not texts or images < 2 * len(texts):
         return False
     if all(map(_is_wavelength, texts)):
         # Animals have such numbers too, and there are more of them than fields of each.
@@ -180,6 +194,14 @@ def _may_be_channels(names: set[Words], images: int, has_subjects: bool) -> bool
         re.search(r"\d[a-zA-Z]?$|\d_", text) or REPEAT.fullmatch(text.rpartition("_")[2])
         for text in texts
     )
+
+
+def _are_markers(names: set[Words]) -> bool:
+    """Whether the words are written as proteins are, and are no series such as CA1 and CA3."""
+    texts = {"_".join(name) for name in names}
+    stems = {re.sub(r"\d+", "", text) for text in texts}
+    is_marker = re.compile(r"[A-Z][A-Za-z]+\d+[a-z]?|[a-z]?[A-Z]{3,}").fullmatch
+    return len(stems) == len(texts) and all(map(is_marker, texts))
 
 
 def _share_paired(rests: Sequence[Parts]) -> float:

@@ -29,8 +29,12 @@ _PIECE_KEYS = (
 _CHANNEL_KEYS = "channel|chan|ch|band|c|w"
 _KEYS = f"{SUBJECT_KEYS}|{FIELD_KEYS}|{_PIECE_KEYS}|{_CHANNEL_KEYS}"
 
-FIELD = re.compile(rf"(?i)({FIELD_KEYS}|roi|img|image)_?\d+")
-PIECE = re.compile(rf"(?i)({FIELD_KEYS}|{_PIECE_KEYS}|roi|img|image|lesion)_?\d+|well[a-z]\d+")
+_NO_NAME = r"(?![fs]_?0*[1-9]\d\d)"
+"""`F413` is a female's number and `S120` a specimen's, since fields are not counted so far."""
+FIELD = re.compile(rf"(?i){_NO_NAME}({FIELD_KEYS}|roi|img|image|time)_?\d+")
+PIECE = re.compile(
+    rf"(?i){_NO_NAME}({FIELD_KEYS}|time|{_PIECE_KEYS}|roi|img|image|lesion)_?\d+|well[a-z]\d+"
+)
 """A numbered piece of a subject, or of an experiment, which is never a subject itself."""
 NUMBERED_CHANNEL = re.compile(r"(?i)(channel|chan|ch|c|band)\d{1,3}|w\d")
 SUBJECT = re.compile(
@@ -51,13 +55,16 @@ _COUNTED = re.compile(r"[A-Za-z]+\d+")
 _GLUED = re.compile(rf"(?i)(?<=\d)(?=({_KEYS}|roi|m)\d)")
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PHENIX = re.compile(r"r(0[1-9]|1\d|2[0-6])c(\d\d)f(\d+)p(\d+)-ch(\d+)(?:sk(\d+)fk\d+fl\d+)?")
-_PLATE_READERS = (
+_INSTRUMENTS = (
     # Yokogawa CellVoyager, Cellomics, IN Cell, Olympus ScanR and Incucyte.
     (r"([A-P]\d\d)_(T\d{4})(F\d{3})L\d\dA\d\d(Z\d+)C(\d\d)", r"well\1_\2_\3_\4_ch\5"),
     (r"(?<![A-Za-z])([A-P]\d\d)(f\d\d)d(\d)", r"well\1_\2_ch\3"),
     (r"(?<![A-Za-z])([A-P]) - (\d+)\((?=fld|wv)", r"well\1\2_"),
     (r"([A-P]\d+)--W\d{5}--P(\d{5})", r"well\1_pos\2"),
     (r"([A-P]\d+)_(\d+)_(\d\d)d(\d\dh\d\dm)", r"well\1_f\2_day\3_\4"),
+    (r"(?i)row[ _-]?([A-P])[ _-]?col(?:umn)?[ _-]?(\d+)", r"well\1\2"),
+    # The time of day, after a date, could pass for another date.
+    (r"(\d{4}[-_.]?\d\d[-_.]?\d\d)[T _-]+(\d\d)[-_.h](\d\d)[-_.m](\d\d)s?", r"\1_time\2\3\4"),
 )
 
 
@@ -86,17 +93,17 @@ def split_words(name: str) -> Words:
 
 
 def _spell_out(name: str) -> str:
-    """Rewrite the names that plate readers give, in words that say what each number is."""
+    """Rewrite the names that instruments give, in words that say what each number is."""
     if "-" in name:
         name = _UUID.sub("", name) if not _UUID.match(name) else name
         name = _PHENIX.sub(
             lambda found: (
                 f"well{ascii_uppercase[int(found[1]) - 1]}{found[2]}_f{found[3]}_z{found[4]}"
-                f"_t{found[6] or 1}_ch{found[5]}"
+                f"_time{found[6] or 1}_ch{found[5]}"
             ),
             name,
         )
-    for pattern, replacement in _PLATE_READERS:
+    for pattern, replacement in _INSTRUMENTS:
         name = re.sub(pattern, replacement, name)
     return name
 

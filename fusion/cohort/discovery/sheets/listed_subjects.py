@@ -75,7 +75,7 @@ def _runs(rows: Sequence[Row]) -> Iterator[tuple[list[Words], bool]]:
                         for row, part in zip(rows, parts, strict=True)
                     }
                     yield runs, len(before) > 1 or any(map(PIECE.fullmatch, runs[0]))
-            if not any(map(_is_explained, rows[0].parts[depth])):
+            if all(part == row.parts[depth] for part, row in zip(parts, rows, strict=True)):
                 break
         if all(ends := [row.parts[depth][-1:] for row in rows]):
             yield ends, True
@@ -122,8 +122,15 @@ def find_listed(
             found = found if is_sure and len(found) >= least * among else {}
         matched = len(set(found.values()))
         if matched > (best.matched if best else 1) and 2 * len(found) >= len(texts):
-            best = Listed([found.get(text, text) for text in place.texts], matched, place.is_known)
+            # What stands there in the other paths is a subject only if it looks like the rest.
+            shapes = set(map(_shape, found))
+            found |= {t: t for t in texts - found.keys() if place.is_known or _shape(t) in shapes}
+            best = Listed([found.get(text, "") for text in place.texts], matched, place.is_known)
     return best
+
+
+def _shape(name: str) -> str:
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", name))
 
 
 def _unique(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:

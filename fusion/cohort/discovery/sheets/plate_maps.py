@@ -63,7 +63,7 @@ def _read_list(sheet: Sheet) -> list[PlateMap]:
 def _wells_of(sheet: Sheet, headers: Sequence[str]) -> tuple[list[str], list[int]]:
     """Return each row's well, and the one or two columns that give it."""
     for at, header in enumerate(headers):
-        if re.search(r"\b(wells?|position)\b", header):
+        if re.search(r"\b(wells?|pos|position|location)\b", header):
             wells = list(map(well_name, sheet.texts(at)))
             if 2 * wells.count("") < len(wells):
                 return wells, [at]

@@ -19,13 +19,15 @@ Columns = Mapping[str, Sequence[str]]
 SUBJECTS_IN_A_BATCH = 4
 """With fewer on average, too few subjects could be compared within their batches."""
 _LABEL_WORDS = (
-    re.compile(r"\b(label|target|class|diagnosis|group|condition|genotype|phenotype)$"),
+    re.compile(r"\b(label|target|class|diagnosis|group|condition|genotype?|phenotype)$"),
     re.compile(r"\b(outcome|response|responder|relapse|recurrence|mets|metasta\w+|malignan\w+)\b"),
     re.compile(r"^(vital |survival )?status\b|\b(event|death|dead|died)\b"),
-    re.compile(r"\b(treatment|compound|drug|perturbation|si ?rna|stimulus|diet|geno|strain)\b"),
+    re.compile(r"\b(treatment|compound|drug|perturbation|si ?rna|stimulus|diet|geno|gt|strain)\b"),
 )
 """The words in a label's header, with the likeliest first."""
-_NO_LABEL = re.compile(r"\b(sex|gender|age|cage|litter|date|dob|born|side|weight|replicate|id)\b")
+_NO_LABEL = re.compile(
+    r"\b(sex|gender|age|cage|litter|date|dob|born|side|weight|replicate|id|by)\b"
+)
 
 
 @dataclass
