@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import fusion
+from fusion.evaluation.inference import intervals
 from fusion.registry import BUILT_IN, catalogue
 from fusion.testing import check, check_named
 from tests.networks.small_model import save_small_model
@@ -62,9 +63,10 @@ def case_of(listing):
 
 
 @pytest.mark.parametrize("listing", list(map(case_of, LISTINGS)))
-def test_built_in_entry(listing, tmp_path, request):
+def test_built_in_entry(listing, tmp_path, request, monkeypatch):
     if not listing.available:
         pytest.skip(f"needs {', '.join(listing.missing)}")
+    monkeypatch.setattr(intervals, "BOOTSTRAPS", 20)  # The runs that analyses get have subgroups.
     examples = []
     if listing.kind == "reader":
         examples = example_files(fusion.create(fusion.Reader, listing.name), tmp_path)

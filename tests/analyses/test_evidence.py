@@ -403,6 +403,7 @@ def test_an_exported_predictor_maps_too(finished):
     assert any("holds no training patches" in note for note in calls.attrs["notes"])
 
 
+@pytest.mark.slow
 def test_a_large_image_is_mapped_without_being_loaded_whole(tmp_path, monkeypatch, draw):
     from fusion.cohort.images.loading.load_sample import Loader
 

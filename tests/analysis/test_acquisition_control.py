@@ -246,6 +246,7 @@ def three_artefacts(seed, share=0.8, subjects=36):
     return values, labels, dict(zip(names, np.where(has.T, "odd", "plain"), strict=True))
 
 
+@pytest.mark.slow
 def test_a_mix_of_artefacts_is_no_finding():
     """One at a time, none follows the label closely, and over a third of these gave p <= 0.05."""
     found = [compare(*three_artefacts(seed), permutations=39, repeats=1) for seed in range(20)]

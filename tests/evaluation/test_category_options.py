@@ -42,6 +42,7 @@ NEEDS = {"cox": "survival", "ordinal": "ordered"}
 
 
 @pytest.mark.parametrize(("kind", "name"), names(*KEYWORDS))
+@pytest.mark.slow
 def test_every_entry_learns_from_the_levels(kind, name):
     options = {KEYWORDS[kind]: name, "nested": False, **OUTCOMES[NEEDS.get(name, "binary")]}
     options |= {"keep": 1, "models": "ridge"} if kind == "selector" else {}

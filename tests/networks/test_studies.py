@@ -75,6 +75,7 @@ def test_bfloat16_holds_on_dark_microscopy(data, name):
     assert ((one * other).sum(axis=1) / lengths).min() >= 0.995
 
 
+@pytest.mark.slow
 def test_pictures_do_not_pile_up():
     network = fusion.create(fusion.Extractor, "mobilenetv2")
     region = fusion.Region(np.eye(8), np.ones((8, 8), bool), (1, 1), ranges=((0, 1),))
