@@ -12,7 +12,7 @@ import fusion
 from fusion_plugins.readers.dicom import Dicom
 from tests.discovery.trees import propose
 from tests.readers.dicom.test_segmentation import seg
-from tests.readers.scans import ORIGIN, box, ct_slice, place, save, structures
+from tests.readers.scans import ORIGIN, box, ct_slice, place, save, series, structures
 
 PATIENTS = range(1, 5)
 KINDS = {"Thorax 2.0": {}, "t2_tse": {"Modality": "MR", "RescaleIntercept": 0}}
@@ -112,3 +112,18 @@ def test_few_headers_of_a_sorted_series_are_read(folder, monkeypatch):
     read, series_of = [], Dicom.series_of
     monkeypatch.setattr(Dicom, "series_of", lambda *a: read.append(a) or series_of(*a))
     assert propose(folder)[1]["image"].tolist() == ["ct"] and len(read) <= 10
+
+
+def test_mri_sequences_are_channels_however_they_are_spelt_and_a_later_study_is_a_sample(folder):
+    studies = [(1, "20200101", "t1_tse_tra", "t2_tse"), (1, "20210101", "T1 AX", "AX T2")]
+    studies += [(2, "20200301", "Ax T1 SE", "T2 FSE", "perfusion"), (3, "20200401", "T1", "T2")]
+    for at, (patient, date, *descriptions) in enumerate(studies):
+        own = {"PatientID": f"X{patient}", "StudyDate": date, "StudyInstanceUID": f"1.{at}"}
+        for number, description in enumerate(descriptions):
+            tags = {"SeriesInstanceUID": f"1.{at}.{number}", "SeriesDescription": description}
+            series(folder / f"{at}{number}", range(2), Modality="MR", **tags, **own)
+    proposal, table = propose(folder)
+    assert table[["subject", "MR_t1", "MR_t2"]].values.tolist() == [
+        [f"X{patient}", f"{at}0", f"{at}1"] for at, (patient, *_) in enumerate(studies)
+    ]
+    assert "'perfusion' of X2" in proposal.unresolved[0]

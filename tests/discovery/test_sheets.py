@@ -77,10 +77,10 @@ def as_list(plates):
 
 
 def save_grid(file, plate=1, title=""):
-    lines = [[title], [], ["", *range(1, 13)]]
+    lines = [[title, *[""] * 12], [], ["", *range(1, 13)]]
     for row in "ABCD":
         lines += [[row, *(treatment(row, c, plate) if row in "BC" else "" for c in range(1, 13))]]
-    pd.DataFrame(lines).to_csv(file, index=False, header=False)
+    file.write_text("".join(",".join(map(str, line)) + "\n" for line in lines))
 
 
 @pytest.mark.parametrize("kind", ["B2", "B02", "rows", "grid", "plates", "grids", "one for all"])

@@ -79,7 +79,9 @@ def _choose_outcome(found: ProposedColumns, layout: ProposedManifest, columns: C
         if header in timed or (not kinds and (is_other or _NO_LABEL.search(words))):
             continue
         counts = Counter(filter(None, class_names(list(cells))))
-        if 2 <= len(counts) <= FEW_CLASSES and min(counts.values()) > 1:
+        # One odd cell, such as "not evaluable", does not rule out a column that is headed so.
+        filled = sum(count > 1 for count in counts.values())
+        if filled >= max(2, len(counts) - bool(kinds)) and len(counts) <= FEW_CLASSES:
             ranked.append(([*kinds, len(_LABEL_WORDS)][0], len(counts), at, header))
     ranked.sort()
     found.rivals = [header for *_, header in ranked]

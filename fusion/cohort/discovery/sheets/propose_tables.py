@@ -84,13 +84,9 @@ def propose_tables(
         _take_subjects_of_pieces(layout, sheets, found)
         files = [file for file in files if file not in found.copied]
     joined, found.files, refusals = _join_tables(layout, write(), files)
-    for file, refusal in refusals.items():
+    for file, refusal in refusals.items() if not (found.files or found.copied) else ():
         is_meant = file.parent == folder or any(map(_CLINICAL.fullmatch, file.parts[-2:]))
-        if (
-            is_meant
-            and file.suffix.lower() != ".txt"
-            and not found.columns | dict.fromkeys(found.files)
-        ):
+        if is_meant and file.suffix.lower() != ".txt":
             unknown = f"{file.name}, as no part of the images' names is among its subjects"
             layout.inferred.setdefault("Not joined", refusal if layout.rows[0].subject else unknown)
     if found.files:
