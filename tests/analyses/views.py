@@ -7,11 +7,15 @@ from fusion.study import Compare
 from fusion.tasks import Runner
 
 
+class WithoutRecord(fusion.RunView):
+    view_noun = "view"
+
+
 def view_of(data, jobs=1, **settings):
     """Return the view of a comparison that has been fitted, but has no summary or tables."""
     settings = Compare.checked(settings)
     evaluation = evaluate(make_plan(data, settings, []), Runner(1))
-    return fusion.RunView(None, settings, data, evaluation, None, Runner(jobs))
+    return WithoutRecord(None, settings, data, evaluation, None, Runner(jobs))
 
 
 def tables_of(name, run):

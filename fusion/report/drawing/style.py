@@ -125,7 +125,8 @@ def _drawn(draw: Draw) -> Figure:
 
 def _png(figure: Figure) -> bytes:
     """Draw and encode the figure. Without PNG's row filters, that is thrice as fast as Pillow."""
-    (canvas := FigureCanvasAgg(figure)).draw()
+    canvas: Any = FigureCanvasAgg(figure)
+    canvas.draw()
     pixels = np.asarray(canvas.buffer_rgba())
     png = bytes(imagecodecs.png_encode(pixels, level=3, filter=imagecodecs.PNG.FILTER.NONE))
     # The chunk that gives the resolution, by which a word processor sizes the picture.

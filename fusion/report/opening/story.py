@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fusion.interfaces.analysis_hooks import WordsFindings
 from fusion.report import wording
 from fusion.report.opening import finding, instrument, needed_views, next_step, simple_measure
-from fusion.report.opening.answer import Answer
+from fusion.report.opening.answer import Answer, Tone
 from fusion.report.sections import reference
 from fusion.report.sections.analyses import standard_analyses
 from fusion.report.terms import Terms, terms_of
@@ -45,10 +45,9 @@ def story_of(record: RunData) -> Story:
         needed_views.answer(summary, terms),
         next_step.answer(record, terms),
     ]
-    if reference.is_asked(summary):
-        asked = summary["reference"] or {}
+    if (asked := summary["reference"]) and reference.is_asked(summary):
         question, verdict = reference.question(asked), reference.short_answer(asked)
-        tone = "good" if verdict == "Yes" else "plain"
+        tone: Tone = "good" if verdict == "Yes" else "plain"
         answers.insert(0, Answer(question, verdict, reference.with_scores(summary), tone))
     able = [each for each in standard_analyses() if isinstance(each, WordsFindings)]
     return Story(
