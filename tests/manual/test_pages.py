@@ -3,6 +3,7 @@
 import re
 import subprocess
 import tomllib
+from itertools import pairwise
 from posixpath import dirname, join, normpath
 
 import pytest
@@ -49,6 +50,12 @@ def test_links_and_anchors_exist(page):
         if not (ROOT / file).exists() or (anchor and anchor not in anchors(file))
     ]
     assert not broken
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_no_table_cell_holds_a_paragraph(page):
+    cells = [text.content for cell, text in pairwise(PAGES[page]) if cell.type == "td_open"]
+    assert not [cell for cell in cells if len(cell.split()) > generate.LONGEST_CELL]
 
 
 def test_the_index_lists_every_page():
