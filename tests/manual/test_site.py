@@ -44,6 +44,7 @@ def site(tmp_path_factory):
     return {page: Built(folder / f"{path[:-3]}.html") for page, path in ON_SITE.items()}
 
 
+@pytest.mark.slow
 def test_the_site(site):
     """One test, so that only one of several workers builds the site."""
     menu = {a["href"] for _, a in site["docs/index.md"].tags if a.get("href") and is_menu(a)}

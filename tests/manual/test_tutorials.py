@@ -69,6 +69,7 @@ def follow(page, command, capsys):
             printed = "".join(command(shlex.join(words[1:])) for words in lines)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", sorted(TUTORIALS))
 def test_a_tutorial_prints_what_it_shows(page, cli, capsys, monkeypatch):  # noqa: F811
     monkeypatch.setenv("COLUMNS", "84")
