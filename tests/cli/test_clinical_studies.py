@@ -48,7 +48,7 @@ def check_clinical_view(clinical):
 
 def check_answer(reference, printed):
     report = Path("run/report.html").read_text("utf-8")
-    assert printed.startswith("Added value Imaging ")
+    assert 0 < printed.index("Does imaging add to clinical?") < printed.index("What was found?")
     assert f"p = {reference['p_value']:.2g}" in printed
     assert "like mix" not in printed
     assert "Does imaging add to clinical?" in report
