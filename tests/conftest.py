@@ -106,7 +106,8 @@ def blank_figures(request):
     name = request.path.relative_to(Path(__file__).parent).as_posix()
     with pytest.MonkeyPatch.context() as patch:
         if name.startswith(NOT_ABOUT_FIGURES) and not request.node.get_closest_marker("renders"):
+            # This import comes first: a subclass of Figure keeps the `draw` that it was made with.
+            patch.setattr("fusion.report.drawing.style.PIXELS", 100)
             patch.setattr("matplotlib.figure.Figure.draw", lambda *_: None)
             patch.setattr("matplotlib.layout_engine.ConstrainedLayoutEngine.execute", lambda *_: {})
-            patch.setattr("fusion.report.drawing.style.PIXELS", 100)
         yield
