@@ -264,6 +264,17 @@ def test_a_mix_is_named_only_where_it_is_the_cause():
     assert found["descriptors"][0]["by_class"]["0"] == "old in 24 of 30, else new"
 
 
+def test_a_subject_that_was_imaged_on_two_days_is_described_by_both():
+    subjects = np.repeat(np.arange(12), 2)
+    days = np.where(np.arange(24) < 5, "May", "June")
+    values = np.random.default_rng(0).normal(size=(24, 3))
+    found = compare(values, subjects % 2, {"day": days}, subjects, permutations=0).summary
+    assert found["acquisition"]["descriptors"][0]["by_class"] == {
+        "0": "June in 4 of 6, else June and May or May",
+        "1": "June in 5 of 6, else May",
+    }
+
+
 def test_a_confounded_test_set_casts_no_doubt_on_the_training(tmp_path):
     values, labels, _ = two_scanners(0, 40)
     test = np.arange(40) >= 28

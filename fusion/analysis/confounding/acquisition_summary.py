@@ -56,6 +56,10 @@ def describe_confounding(found: Confounding) -> dict[str, Any]:
 def _by_class(descriptor: Descriptor, data: Dataset) -> dict[str, str]:
     """Give each class's commonest value and its few others, or else its median, as text."""
     members = data.outcome.membership(data.truth, np.arange(len(data.truth)))
+    if descriptor.mixtures:
+        names, codes = np.unique(descriptor.mixtures, return_inverse=True)
+        positions = np.where(descriptor.levels < 0, np.nan, codes)
+        descriptor = Descriptor(descriptor.name, positions, tuple(names.tolist()))
     described = {}
     for name, member in zip(data.outcome.classes, members.T, strict=False):
         values = descriptor.values[member & (descriptor.levels >= 0)]

@@ -33,6 +33,8 @@ class Descriptor:
     categories: tuple[str, ...] = ()
     is_mix: bool = False
     """Whether it only sums up other descriptors."""
+    mixtures: tuple[str, ...] = ()
+    """Where the values are one category's shares, all that each unit has, as in "A and B"."""
 
     @cached_property
     def levels(self) -> Integers:
@@ -108,8 +110,12 @@ def _by_unit(name: str, values: NDArray[Any], data: Dataset) -> Iterator[Descrip
     if np.array_equal(lowest, highest, equal_nan=True):
         yield Descriptor(name, lowest, tuple(map(str, categories)))
         return
+    held: list[list[str]] = [[] for _ in data.first_row]
+    for unit, level in np.unique(np.c_[data.unit, levels][levels >= 0], axis=0).tolist():
+        held[unit].append(str(categories[level]))
+    mixtures = tuple(map(" and ".join, held))
     for column in _indicators(levels).T[: 1 if len(categories) == 2 else None]:
-        yield Descriptor(name, _mean_by_unit(column, data))
+        yield Descriptor(name, _mean_by_unit(column, data), mixtures=mixtures)
 
 
 def _mean_by_unit(values: Floats, data: Dataset) -> Floats:
