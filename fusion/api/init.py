@@ -91,7 +91,7 @@ def init(
     layout, unsorted = propose_manifest(folder, out, readers, parsed, mask)
     name_channels(layout, readers)
     modalities = propose_modalities(layout, readers)
-    others = [file for file in layout.passed_over if file.name != manifest.name and file.suffix]
+    others = [f for f in layout.passed_over if f.suffix and not f.match("manifest.*csv")]
 
     def write_manifest() -> Sheet:
         write_csv(_manifest_table(layout, out), manifest)
@@ -103,7 +103,6 @@ def init(
         for series in unsorted:
             link(series)
         tables = propose_tables(layout, write_manifest, folder, others)
-        write_csv(_manifest_table(layout, out), manifest)
         own = {
             name: cells
             for role in ("plate", "batch", "date")
@@ -111,11 +110,15 @@ def init(
             if name in (role, f"image_{role}")
         }
         chosen = propose_columns(layout, tables.columns, own)
+        table = _manifest_table(layout, out)
+        if chosen.has_outcome and chosen.label != "label" and not any(table["label"]):
+            del table["label"]
+        write_csv(table, manifest)
         files = [_path_from_study(file, out) for file in tables.files]
         with replacing(study) as temporary:
             text = write_study(layout, chosen, files, list(tables.columns), modalities)
             temporary.write_text(text, encoding="utf-8")
-    doubts = [*layout.unresolved, *doubts_on_subjects(layout)]
+    doubts = [*layout.unresolved, *doubts_on_subjects(layout, not chosen.has_outcome)]
     if visits := layout.visits():
         doubts.append(
             f"The names show visits: {listed(sorted(set(visits) - {''}), 5)}. All are used alike, "

@@ -130,7 +130,8 @@ def test_real_cohorts_agree_with_their_own_manifests(data, tmp_path, name, subje
     ours = pd.read_csv(fusion.init(data / name, tmp_path).manifest, keep_default_na=False)
     theirs = pd.read_csv(data / name / "manifest.csv")
     files = theirs.loc[:, theirs.iloc[0].str.contains("/")].map(lambda f: str(data / name / f))
-    assert set(map(frozenset, ours.iloc[:, 3:].values)) == set(map(frozenset, files.values))
+    found = ours.drop(columns=["sample", "subject", "label"], errors="ignore")
+    assert set(map(frozenset, found.values)) == set(map(frozenset, files.values))
     assert ours["subject"].tolist() == (
         theirs["subject"].tolist() if subjects else [""] * len(ours)
     )

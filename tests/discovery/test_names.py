@@ -161,7 +161,9 @@ def test_a_wrong_pattern_is_refused_and_nothing_is_written(folder, pattern, mess
 
 def test_the_planes_of_several_mice_are_not_one_stack(folder):
     write(folder, [f"m{m}_z{z}.tif" for m in MICE[:2] for z in (1, 2)])
-    assert propose(folder)[1]["subject"].tolist() == ["m412", "m412", "m413", "m413"]
+    proposal, table = propose(folder)
+    assert table["subject"].tolist() == ["m412", "m412", "m413", "m413"]
+    assert "planes of 2 stacks" in proposal.unresolved[0]
 
 
 def test_fields_that_are_called_roi_are_images(folder):
@@ -239,15 +241,14 @@ def test_a_stray_image_is_left_out_by_name_and_spoils_nothing(folder, form):
     assert "beads.tif" in proposal.unresolved[0]
 
 
-def test_mice_that_are_numbered_afresh_in_each_class_are_parted_by_a_pattern(folder):
-    write(
-        folder,
-        ["{g}/mouse{m}_f{f}.tif".format(**e) for e in crossed(g=("WT", "KO"), m="12", f="12")],
-    )
+def test_mice_that_may_have_tissue_of_each_class_are_parted_only_by_a_pattern(folder):
+    every = crossed(g=("sham", "treated"), m="12", f="12")
+    write(folder, ["{g}/mouse{m}_f{f}.tif".format(**each) for each in every])
     proposal, table = propose(folder)
     assert table["subject"].nunique() == 2 and "numbered afresh" in proposal.unresolved[0]
     _, table = propose(folder, pattern="{subject}/{subject}_f{field}.tif")
-    assert table["subject"].nunique() == 4 and table["label"].tolist() == ["KO"] * 4 + ["WT"] * 4
+    assert table["subject"].nunique() == 4
+    assert table["label"].tolist() == [each["g"] for each in every]
 
 
 def test_a_mask_in_a_folder_beside_the_scan_s_is_its_patient_s(folder):

@@ -60,6 +60,8 @@ class ProposedManifest:
     mask_label: str | None = None
     """The study's setting, where the masks hold several structures or many objects."""
     has_wells_as_subjects: bool = False
+    has_parted_subjects: bool = False
+    """Whether animals of one number were told apart by their cage, sex or genotype."""
     has_sure_classes: bool = False
     """Whether the pattern, or a word such as "control", gave the classes."""
     passed_over: list[Path] = field(default_factory=list)

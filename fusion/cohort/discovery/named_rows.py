@@ -1,18 +1,26 @@
 """Makes a manifest's rows from the names of the images, with or without a pattern."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from fusion.cohort.discovery.layout import Item, ProposedManifest, Row, tally
-from fusion.cohort.discovery.names.channels import Channels, pair_loosely, split_off_channels
+from fusion.cohort.discovery.names.animal_groups import find_short_cages
+from fusion.cohort.discovery.names.channels import (
+    Channels,
+    is_named_channel,
+    pair_loosely,
+    split_off_channels,
+)
 from fusion.cohort.discovery.names.odd_names import find_odd_names
 from fusion.cohort.discovery.names.pattern import Pattern
-from fusion.cohort.discovery.names.words import Parts, as_typed
+from fusion.cohort.discovery.names.words import Parts, all_words, as_typed, without
 from fusion.cohort.discovery.walk import name_item
 from fusion.errors import InputError, listed
 from fusion.spelling import normalise_name
 
 Stated = Mapping[str, str]
+_PLANE = re.compile(r"(?i)z\d+")
 
 
 def add_named_images(
@@ -44,8 +52,20 @@ def add_named_images(
             twins.append(item)
     layout.rows = list(rows.values())
     layout.say("Samples", f"{len(rows):,}, from {len(images) - len(twins):,} images")
+    stacks = {without(rest, filter(_PLANE.fullmatch, all_words(rest))) for rest, _ in rows}
+    if len(stacks) < len({rest for rest, _ in rows}):
+        layout.unresolved.append(
+            f"The files are planes of {len(stacks):,} stacks, and each plane is measured as a 2D "
+            "sample. To measure in 3D, save each stack as one file."
+        )
     columns = (column for row in layout.rows for column in row.files)
     layout.say("Channels", tally(columns), channels.is_guess)
+    if channels.is_guess and not any(map(is_named_channel, spelling.values())):
+        layout.unresolved.append(
+            f"These words were taken for channels: {listed(spelling.values(), 5)}. If they are "
+            "classes or regions, run init again with --force and a pattern that has {label} or "
+            "{region} in their place."
+        )
     layout.leave_out(twins, "other images have the same names but for the suffix or separators")
 
 
@@ -81,7 +101,7 @@ def _find_channels(
             for item in images
         ]
         return Channels(names, pair_loosely(names, rests) or rests)
-    found = split_off_channels(paths)
+    found = split_off_channels(paths, find_short_cages([item.name for item in images]))
     if found and pattern:
         # Only a known channel's name may be read out of what the pattern calls the field.
         said = [tuple(each.values()) if found.is_guess else _identity(each) for each in stated]

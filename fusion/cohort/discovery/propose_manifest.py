@@ -16,7 +16,7 @@ from fusion.cohort.discovery.masks.pairing import add_masks
 from fusion.cohort.discovery.named_rows import add_named_images
 from fusion.cohort.discovery.names.offers import offer_patterns
 from fusion.cohort.discovery.names.pattern import Pattern
-from fusion.cohort.discovery.row_roles import add_roles, subjects_in_several_classes
+from fusion.cohort.discovery.row_roles import add_roles, subjects_in_several
 from fusion.cohort.discovery.scenes import split_scenes
 from fusion.cohort.discovery.series import Series, find_series
 from fusion.cohort.discovery.series_rows import add_series, name_patients, name_structures
@@ -82,10 +82,10 @@ def _add_inner_masks(layout: ProposedManifest, readers: Readers) -> None:
         layout.say("Masks", f"mask ({count:,}), inside the images' files")
 
 
-def doubts_on_subjects(layout: ProposedManifest) -> list[str]:
+def doubts_on_subjects(layout: ProposedManifest, has_named_classes: bool) -> list[str]:
     """Return what the user must settle about the subjects, once names and sheets have been read."""
-    rows = layout.rows
-    if not any(row.subject for row in rows):
+    rows, subjects = layout.rows, [row.subject for row in layout.rows]
+    if not any(subjects):
         layout.say("Subjects", "not found")
         offers = offer_patterns([row.name for row in rows], [row.parts for row in rows])
         return [
@@ -98,9 +98,7 @@ def doubts_on_subjects(layout: ProposedManifest) -> list[str]:
     if lacking := [row.sample for row in rows if not row.subject]:
         return [f"Fill in the subject of these samples: {listed(lacking, 5)}."]
     if layout.has_wells_as_subjects:
-        dates = layout.columns.get("date", [""] * len(rows))
-        subjects = [row.subject for row in rows]
-        is_reread = len(set(zip(subjects, dates, strict=True))) > len(set(subjects))
+        is_reread = subjects_in_several(subjects, layout.columns.get("date", subjects))
         again = (
             "A well of several dates counts once. If those are different plates, run init again "
             "with --force and a pattern that has {plate} in the place of the date."
@@ -111,13 +109,29 @@ def doubts_on_subjects(layout: ProposedManifest) -> list[str]:
             "wells come from several donors or animals, add a column 'donor' to the plate map and "
             "run init again.",
         ]
-    if both := subjects_in_several_classes(layout):
-        return [
-            f"These occur in several classes, and count as one subject each: {listed(both, 5)}. "
-            "If each class is numbered afresh, run init again with --force and a pattern that has "
-            "{subject} in the place of both the class and the number."
-        ]
-    return []
+    doubts = []
+    if layout.has_parted_subjects:
+        doubts.append(
+            "Animals that share a number were taken for different ones, as their cage, sex or "
+            "genotype differs. If they are the same, run init again with --force and a pattern "
+            "that has {subject} in the place of the number alone."
+        )
+    if has_named_classes and (both := subjects_in_several(subjects, [row.label for row in rows])):
+        return [*doubts, _may_be_numbered_afresh(both, "class", "classes")]
+    for column, plural in (("batch", "batches"), ("date", "dates")):
+        both = subjects_in_several(subjects, layout.columns.get(column, subjects))
+        # A few subjects may well be imaged twice, and tags or a pattern leave no doubt of that.
+        if 4 * len(both) > len(set(subjects)) and "subject" not in rows[0].stated:
+            return [*doubts, _may_be_numbered_afresh(both, column, plural)]
+    return doubts
+
+
+def _may_be_numbered_afresh(subjects: Sequence[str], kind: str, plural: str) -> str:
+    return (
+        f"These occur in several {plural}, and count as one subject each: {listed(subjects, 5)}. "
+        f"If each {kind} is numbered afresh, run init again with --force and a pattern that has "
+        f"{{subject}} in the place of both the {kind} and the number."
+    )
 
 
 def _offer(pattern: str, subjects: Sequence[str]) -> str:

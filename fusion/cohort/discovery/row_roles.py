@@ -1,9 +1,11 @@
 """Fills in each row's class, subject, date, plate and well."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
 from fusion.cohort.discovery.layout import ProposedManifest, tally
+from fusion.cohort.discovery.names.animal_groups import GENOTYPE, find_groups, number_within_groups
 from fusion.cohort.discovery.names.dates import in_iso_form
 from fusion.cohort.discovery.names.roles import (
     find_batches,
@@ -50,12 +52,9 @@ def add_roles(layout: ProposedManifest, source: str) -> None:
 
     if "subject" in stated:
         layout.set_subjects(one_spelling(stated["subject"], loose_key), source)
-    elif (found := find_subjects(paths)) and not _are_plates(layout, found[0]):
-        typed = [as_typed(n.split("_"), row.name) for n, row in zip(found[0], rows, strict=True)]
-        spelling: dict[str, str] = {}  # "P01" and "p_1" may well be one subject.
-        names = [spelling.setdefault(loose_key(name), name) for name in typed]
-        layout.set_subjects(names, found[1], is_guess=found[1] != "names")
-    elif "well" in layout.columns:
+    else:
+        _add_named_subjects(layout, paths)
+    if "Subjects" not in layout.inferred and "well" in layout.columns:
         take_wells_as_subjects(layout)
     splits = {"_".join(part) for row in rows for part in row.parts[:-1] if is_split(part)}
     if len(splits := splits - set(layout.columns.get("batch", ()))) > 1:
@@ -63,6 +62,30 @@ def add_roles(layout: ProposedManifest, source: str) -> None:
             f"The folders {listed(sorted(splits), 5)} were pooled. If they are sites or a test "
             "set, add a column, and name it with `site` or `test_where`."
         )
+
+
+def _add_named_subjects(layout: ProposedManifest, paths: Sequence[Parts]) -> None:
+    """Fill in the subjects, if the `paths` show them."""
+    rows, labels = layout.rows, [row.label for row in layout.rows]
+    groups = find_groups(paths, [row.name for row in rows])
+    found = find_subjects(list(map(without, paths, groups)))
+    if not found or _are_plates(layout, found[0]) or _are_ages(found[0], labels):
+        return
+    typed = [as_typed(n.split("_"), row.name) for n, row in zip(found[0], rows, strict=True)]
+    source = found[1]
+    if parted := number_within_groups(typed, groups, labels):
+        typed, source = parted, f"{source}, where each cage, sex or genotype is numbered afresh"
+        layout.has_parted_subjects = True
+    spelling: dict[str, str] = {}  # "P01" and "p_1" may well be one subject.
+    names = [spelling.setdefault(loose_key(name), name) for name in typed]
+    layout.set_subjects(names, source, is_guess=source != "names")
+
+
+def _are_ages(names: Sequence[str], labels: Sequence[str]) -> bool:
+    """Whether words such as `P14` are postnatal days, as they are if one has two genotypes."""
+    is_day = all(re.fullmatch(r"P\d+", name) for name in set(names))
+    has_genotypes = all(map(GENOTYPE.fullmatch, set(labels)))
+    return is_day and has_genotypes and bool(subjects_in_several(names, labels))
 
 
 def _add_labels(layout: ProposedManifest, stated: Sequence[str] | None) -> list[Parts]:
@@ -111,6 +134,7 @@ def take_wells_as_subjects(layout: ProposedManifest) -> None:
     layout.has_wells_as_subjects = True
 
 
-def subjects_in_several_classes(layout: ProposedManifest) -> list[str]:
-    pairs = {(row.subject, row.label) for row in layout.rows if row.subject and row.label}
+def subjects_in_several(subjects: Sequence[str], cells: Sequence[str]) -> list[str]:
+    """Return the subjects whose rows differ in a column, such as the class or the batch."""
+    pairs = set(filter(all, zip(subjects, cells, strict=True)))
     return sorted(name for name, count in Counter(s for s, _ in pairs).items() if count > 1)

@@ -104,7 +104,7 @@ def _write_outcome(chosen: ProposedColumns) -> str:
         keys = dict(zip(("duration", "event"), chosen.endpoints[0], strict=True))
         times.pop(0)
     lines = tomli_w.dumps(keys)
-    if chosen.label or chosen.is_timed:
+    if chosen.has_outcome:
         lines = _comment("A GUESS: check it.") + lines
     if chosen.rivals:
         lines += _comment(f"The label could also be: {_quote(chosen.rivals, 8)}.")

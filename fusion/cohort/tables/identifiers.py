@@ -66,6 +66,11 @@ def role_of_header(header: str) -> str | None:
     return None
 
 
+def is_headed_as_subjects(header: str) -> bool:
+    """Whether a header says no more than "Patient" or "Mouse ID", unlike "Mouse strain"."""
+    return bool(re.fullmatch(f"({_SUBJECT})( ?({_SUFFIX}))?", header_words(header)))
+
+
 def has_identifier_header(header: str, cells: Sequence[str], strict: bool = False) -> bool:
     """Whether a column's header says that it holds identifiers, and its cells allow that.
 

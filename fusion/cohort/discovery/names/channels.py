@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
@@ -11,6 +11,7 @@ from fusion.cohort.discovery.names.dates import is_date
 from fusion.cohort.discovery.names.wells import well_name
 from fusion.cohort.discovery.names.words import (
     CLASS,
+    GROUP,
     NUMBERED_CHANNEL,
     PIECE,
     SUBJECT,
@@ -25,7 +26,11 @@ from fusion.cohort.discovery.names.words import (
 MOST_CHANNELS = 32
 PAIRED = 0.7
 """At least this share of the images must have another channel beside them."""
-REPEAT = re.compile(r"(?i)[a-z]|left|right|pre|post|before|after|baseline|followup|top|bottom")
+REPEAT = re.compile(
+    r"(?i)[a-z]|left|right|pre|post|before|after|baseline|followup|top|bottom|(fe)?male"
+    r"|(ipsi|contra)(lateral)?|proximal|distal|medial|lateral|anterior|posterior|dorsal|ventral"
+)
+"""Words that tell the samples of one kind apart, and so name no channel."""
 _INDEX = re.compile(r"000\d")
 """How nnU-Net numbers the channels."""
 
@@ -45,7 +50,7 @@ def is_named_channel(word: str) -> bool:
     return listed_words("channel_words").fullmatch(word) is not None
 
 
-def split_off_channels(paths: Sequence[Parts]) -> Channels | None:
+def split_off_channels(paths: Sequence[Parts], cages: Set[str]) -> Channels | None:
     """Return each path's channel, or None if nothing in the paths varies as a channel does."""
     has_subjects = all(SUBJECT.search("_".join(all_words(path))) for path in paths[:20])
     ways, seen = [], set()
@@ -54,11 +59,14 @@ def split_off_channels(paths: Sequence[Parts]) -> Channels | None:
             continue
         seen.add(key)
         words, rests = found
+        if not all(map(cages.isdisjoint, set(words))):
+            continue
         # A word that every path has, as "ct" may be, says nothing of those that vary beside it.
         shared = set.intersection(*map(set, set(words)))
         varying = {tuple(word for word in name if word not in shared) for name in set(words)}
         known = _share_known(varying, has_subjects)
-        is_plain = is_last and _may_be_channels(varying, len(paths), has_subjects)
+        is_placed = is_last or (has_subjects and _is_within_name(words[0], paths[0][-1]))
+        is_plain = is_placed and _may_be_channels(varying, len(paths), has_subjects)
         if known or is_plain or (has_subjects and _are_markers(varying)):
             names = _shorten(set(words))
             way = Channels(["_".join(names[each]) for each in words], rests, is_guess=not known)
@@ -103,6 +111,13 @@ def _cuts(paths: Sequence[Parts]) -> Iterator[tuple[bool, Cut]]:
         yield False, lambda path: (path[-2] + path[-1], (*path[:-2], ()))
 
 
+def _is_within_name(channel: Words, name: Words) -> bool:
+    """Whether one plain word stands after the subject in a file's name, as in `m1_elastin_f1`."""
+    if len(channel) != 1 or not channel[0].isalpha() or channel[0] not in name:
+        return False
+    return not SUBJECT.search("_".join(name[name.index(channel[0]) :]))
+
+
 def _cut_known_words(path: Parts) -> tuple[Words, Parts]:
     words = [w for w in all_words(path) if is_named_channel(w) or NUMBERED_CHANNEL.fullmatch(w)]
     return tuple(words), without(path, words)
@@ -132,7 +147,8 @@ def _names_no_channel(name: Words) -> bool:
         (is_numbered and not NUMBERED_CHANNEL.fullmatch(name[0]))
         # Alone, `p65` may be a protein. It counts only beside a channel that is known.
         or bool(subject and not (subject["letter"] and len(name) == 1))
-        or any(CLASS.fullmatch(word) or PIECE.fullmatch(word) or is_date(word) for word in others)
+        or any(kind.fullmatch(word) for word in others for kind in (CLASS, PIECE, GROUP))
+        or any(map(is_date, others))
     )
 
 
@@ -181,7 +197,7 @@ def _is_wavelength(word: str) -> bool:
 
 
 def _may_be_channels(names: set[Words], images: int, has_subjects: bool) -> bool:
-    """Whether unknown words at the end of the names may be channels."""
+    """Whether unknown words may be channels."""
     texts = {"_".join(name) for name in names if name}
     if not texts or images < 2 * len(texts):
         return False

@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 from functools import lru_cache
 
 _DAY, _MONTH, _YEAR = r"(?:0[1-9]|[12]\d|3[01])", "(?:0[1-9]|1[0-2])", r"(?:19[89]|20[0-6])\d"
-_NAME = (
+MONTH_NAME = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
@@ -18,15 +18,15 @@ _WITH_CENTURY = "|".join(
         f"(?:{_DAY}{_GAP}{_MONTH}|{_MONTH}{_GAP}{_DAY}){_GAP}{_YEAR}",
         rf"{_YEAR}-\d\d?-\d\d?|\d\d?\.\d\d?\.{_YEAR}",
         f"{_YEAR}{_MONTH}{_DAY}|(?:{_DAY}{_MONTH}|{_MONTH}{_DAY}){_YEAR}",
-        rf"\d\d?{_GAP}?{_NAME}{_GAP}?{_YEAR}|{_YEAR}{_GAP}?{_NAME}{_GAP}?\d\d?",
-        rf"{_NAME}{_GAP}?(?:\d\d?,?{_GAP})?{_YEAR}",
+        rf"\d\d?{_GAP}?{MONTH_NAME}{_GAP}?{_YEAR}|{_YEAR}{_GAP}?{MONTH_NAME}{_GAP}?\d\d?",
+        rf"{MONTH_NAME}{_GAP}?(?:\d\d?,?{_GAP})?{_YEAR}",
     )
 )
 _SHORT = "|".join(
     (
         rf"\d\d{_MONTH}{_DAY}|(?:{_DAY}{_MONTH}|{_MONTH}{_DAY})\d\d",
         rf"\d\d{_GAP}{_MONTH}{_GAP}{_DAY}|(?:{_DAY}{_GAP}{_MONTH}|{_MONTH}{_GAP}{_DAY}){_GAP}\d\d",
-        rf"\d\d?{_GAP}?{_NAME}(?:{_GAP}?\d\d)?(?![a-z])|{_NAME}{_GAP}?\d\d?",
+        rf"\d\d?{_GAP}?{MONTH_NAME}(?:{_GAP}?\d\d)?(?![a-z])|{MONTH_NAME}{_GAP}?\d\d?",
     )
 )
 DATE = f"{_WITH_CENTURY}|{_SHORT}"

@@ -8,10 +8,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from fusion.cohort.discovery.names.channels import REPEAT
-from fusion.cohort.discovery.names.dates import is_date
+from fusion.cohort.discovery.names.dates import MONTH_NAME, is_date
 from fusion.cohort.discovery.names.words import (
     CLASS,
     FIELD,
+    GROUP,
     PIECE,
     SUBJECT,
     Parts,
@@ -22,8 +23,8 @@ from fusion.cohort.discovery.names.words import (
 
 MOST_CLASSES = 12
 _SET = r"train(ing)?|test(ing)?|val(idation)?"
-_BATCH = r"(site|cent(re|er)|hospital|batch|scanner)_?[^_]*"
-_NO_CLASS = re.compile(rf"(?i){_SET}|{_BATCH}")
+_BATCH = rf"(site|cent(re|er)|hospital|batch|scanner)_?[^_]*|{MONTH_NAME}"
+_NO_CLASS = re.compile(rf"(?i){_SET}|{_BATCH}|\d+x")
 _OCCASION = re.compile(r"(?i)(plate|run|exp|experiment|session|day|cohort|round)_?(\d+|[a-z])")
 _NUMBERED_BATCH = re.compile(r"(?i)(batch|run|exp|experiment|round|cohort)\d+")
 _NUMBERED_CLASS = re.compile(r"(?i)(controls?|ctrl|wt|c?ko|het|sham|treated|mutant)\d+")
@@ -61,6 +62,7 @@ def _classes_of_folders(folders: Sequence[Words], depth: int, known: bool) -> li
     is_dated = any(is_date(word) for folder in set(folders) for word in folder)
     is_other = any(
         re.search(r"\d$", name)
+        or GROUP.fullmatch(name)
         or SUBJECT.search(name)
         or _OCCASION.fullmatch(name)
         or any(PIECE.fullmatch(word) or _NUMBERED_CLASS.fullmatch(word) for word in name.split("_"))
@@ -87,7 +89,7 @@ def _class_words(paths: Sequence[Parts]) -> Iterator[list[str]]:
 
 
 def is_split(folder: Words) -> bool:
-    """Whether the folder is named as a site, a batch, or a training or test set."""
+    """Whether the folder is named as a site, a batch, a magnification, or a set such as "test"."""
     return bool(_NO_CLASS.fullmatch("_".join(folder)))
 
 
@@ -142,11 +144,14 @@ def find_subjects(paths: Sequence[Parts]) -> tuple[list[str], str] | None:
 def _count_subjects(matches: Sequence[re.Match[str]], letter: str) -> bool:
     """Whether words such as "m2" or "p2" name subjects, rather than tiles or positions within one.
 
-    After something else that varies they may be either, unless numbered as mice are.
+    After something else that varies they may be either, unless numbered as mice are: with large
+    numbers, or straight through folders such as those of two microscopes.
     """
     before = {match.string[: match.start()] for match in matches}
     numbers = {int(match[0].lstrip("mMpP_")) for match in matches}
-    return len(before) == 1 or (letter == "m" and min(numbers) > len(numbers))
+    is_once = len({match.string[: match.end()] for match in matches}) == len(numbers)
+    runs_through = is_once and not any(re.search(r"\d", text) for text in before)
+    return len(before) == 1 or (letter == "m" and (min(numbers) > len(numbers) or runs_through))
 
 
 def _are_one_series(names: set[str]) -> bool:

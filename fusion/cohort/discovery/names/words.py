@@ -26,6 +26,7 @@ _PIECE_KEYS = (
     "slide|slice|section|sec|core|well|plate|scan|day|visit|ses|session|week|sample|specimen|"
     "biopsy|cell|region|area|rep|run|exp|study|acq|site|coverslip|dish|batch|timepoint"
 )
+_GROUP_KEYS = "cage|litter|tank"
 _CHANNEL_KEYS = "channel|chan|ch|band|c|w"
 _KEYS = f"{SUBJECT_KEYS}|{FIELD_KEYS}|{_PIECE_KEYS}|{_CHANNEL_KEYS}"
 
@@ -36,6 +37,8 @@ PIECE = re.compile(
     rf"(?i){_NO_NAME}({FIELD_KEYS}|time|{_PIECE_KEYS}|roi|img|image|lesion)_?\d+|well[a-z]\d+"
 )
 """A numbered piece of a subject, or of an experiment, which is never a subject itself."""
+GROUP = re.compile(rf"(?i)({_GROUP_KEYS})(\d+|[a-z])")
+"""Animals that were kept together."""
 NUMBERED_CHANNEL = re.compile(r"(?i)(channel|chan|ch|c|band)\d{1,3}|w\d")
 SUBJECT = re.compile(
     rf"(?i)(?<![^_])(({SUBJECT_KEYS}|pt)(_?(id|no|nr))?_?(\d+|(?-i:[A-Z]{{1,3}})\d+"
@@ -49,7 +52,7 @@ CLASS = re.compile(
 
 _SEPARATOR = re.compile(f"[{SEPARATORS}]+")
 _ATOM = re.compile(rf"\d+|[^\d{SEPARATORS}]+")
-_KEY = re.compile(rf"(?i){_KEYS}|[a-z]")
+_KEY = re.compile(rf"(?i){_KEYS}|{_GROUP_KEYS}|[a-z]")
 _TAKES_LETTER = re.compile(rf"(?i){SUBJECT_KEYS}|plate|group|reader|rater|observer")
 _COUNTED = re.compile(r"[A-Za-z]+\d+")
 _GLUED = re.compile(rf"(?i)(?<=\d)(?=({_KEYS}|roi|m)\d)")
@@ -126,7 +129,8 @@ def _join_numbers(words: Sequence[str]) -> list[str]:
         # In `mouse_A_1`, the letter names the mouse and the number is something else.
         is_name = len(last) == 1 and len(joined) > 1 and _TAKES_LETTER.fullmatch(joined[-2])
         is_well = last.lower() == "well" and _COUNTED.fullmatch(word)
-        if is_well or (word.isdecimal() and _KEY.fullmatch(last) and not is_name):
+        is_group = len(word) == 1 and GROUP.fullmatch(last + word) and last.isalpha()
+        if is_well or is_group or (word.isdecimal() and _KEY.fullmatch(last) and not is_name):
             joined[-1] += word
         else:
             joined.append(word)

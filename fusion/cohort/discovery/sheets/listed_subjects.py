@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from fusion.cohort.discovery.layout import Row
+from fusion.cohort.discovery.layout import ProposedManifest, Row
 from fusion.cohort.discovery.names.dates import is_date
 from fusion.cohort.discovery.names.words import (
     FIELD,
@@ -15,11 +15,18 @@ from fusion.cohort.discovery.names.words import (
     all_words,
     as_typed,
     loose_key,
+    split_words,
 )
-from fusion.spelling import identifier_key
+from fusion.cohort.tables.identifiers import header_words, role_of_header
+from fusion.cohort.tables.sheets import Sheet
+from fusion.spelling import identifier_key, normalise_header
 
 LARGE = 100
 """Fields and visits are not counted up to this, so such a number is a name."""
+_NAMES_SUBJECT = re.compile(
+    r"((ear|study|research|record|hospital|anon\w*|maus|tier) ?)?(id|tag|mrn|no|nr|number)"
+    r"|name|maus|tier|souris|pseudonym"
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,55 @@ class Listed:
     """Each row's name, in the sheet's spelling if the sheet has it."""
     matched: int
     is_known: bool
+
+
+def take_listed_subjects(layout: ProposedManifest, sheets: Sequence[Sheet]) -> None:
+    """Spell the subjects as a table does, or take them from it if the paths hold its names."""
+    places = find_places(layout.rows)
+    if layout.has_parted_subjects:  # A column of the numbers alone would merge the animals again.
+        places = places[:1]
+    is_stated = "subject" in layout.rows[0].stated
+    options: list[tuple[Listed, Sheet, int]] = []
+    for sheet in sheets:
+        roles = [role_of_header(header) for header in sheet.headers]
+        for at, header in enumerate(sheet.headers):
+            is_subject = roles[at] == "subject"
+            is_name = not roles[at] and bool(_NAMES_SUBJECT.fullmatch(header_words(header)))
+            # Any other column may respell the subjects, but does not say what a subject is.
+            finds = is_subject or (is_name and "subject" not in roles)
+            tried = places if finds else [place for place in places if place.is_known]
+            is_headed = is_subject or is_name or roles[at] == "sample"
+            found = find_listed(tried, sheet.texts(at), is_headed) if is_headed or not at else None
+            # Only a column that is headed as subjects may part what the names have put together.
+            may_split = is_subject and not is_stated
+            if found and (may_split or _keeps_together(layout, found.names)):
+                options.append((found, sheet, at))
+    if not options:
+        return
+    found, sheet, at = max(options, key=lambda option: (option[0].matched, option[0].is_known))
+    changed = [
+        (r.subject, n) for r, n in zip(layout.rows, found.names, strict=True) if r.subject != n
+    ]
+    if not changed:
+        return
+    column = f"the column '{sheet.headers[at]}' of {sheet.name}"
+    source = f"the names, spelt as in {column}"
+    if found.is_known:
+        source = f"the names, where '{changed[0][0]}' is taken for '{changed[0][1]}' of {column}"
+    layout.set_subjects(found.names, source, role_of_header(sheet.headers[at]) != "subject")
+    # Folders with a name each, which passed for classes, may turn out to be the subjects.
+    if all(normalise_header(row.label) == normalise_header(row.subject) for row in layout.rows):
+        for row in layout.rows:
+            row.label = ""
+        del layout.inferred["Classes"]
+
+
+def _keeps_together(layout: ProposedManifest, names: Sequence[str]) -> bool:
+    """Whether the rows of each subject get one name, and no name counts fields."""
+    if not layout.rows[0].subject:
+        return not any(FIELD.fullmatch(word) for word in split_words(names[0]))
+    pairs = {(row.subject, name) for row, name in zip(layout.rows, names, strict=True)}
+    return len(pairs) == len({row.subject for row in layout.rows})
 
 
 def find_places(rows: Sequence[Row]) -> list[Place]:
@@ -156,6 +212,7 @@ def _may_be_same(ours: str, theirs: str, place: Place) -> bool:
     if PIECE.fullmatch(ours) or (len(re.findall(r"\d+", ours)) > 1 and not place.is_known):
         return False
     return any(
-        identifier_key(name).isdecimal() or SUBJECT.fullmatch(loose_key(name).replace(" ", "_"))
+        identifier_key(name).lstrip("# ").isdecimal()
+        or SUBJECT.fullmatch(loose_key(name).replace(" ", "_"))
         for name in (ours, theirs)
     )

@@ -26,7 +26,7 @@ _LABEL_WORDS = (
 )
 """The words in a label's header, with the likeliest first."""
 _NO_LABEL = re.compile(
-    r"\b(sex|gender|age|cage|litter|date|dob|born|side|weight|replicate|id|by)\b"
+    r"\b(sex|gender|age|blood|cage|litter|date|dob|born|side|weight|replicate|id|by)\b"
 )
 
 
@@ -43,6 +43,11 @@ class ProposedColumns:
     site: str = ""
     batches: list[str] = field(default_factory=list)
     """Other columns that could be the batch."""
+
+    @property
+    def has_outcome(self) -> bool:
+        """Whether a sheet gives the outcome, so that a run does not read the manifest's label."""
+        return bool(self.label) or self.is_timed
 
 
 def propose_columns(layout: ProposedManifest, columns: Columns, own: Columns) -> ProposedColumns:
@@ -76,7 +81,9 @@ def _choose_outcome(found: ProposedColumns, layout: ProposedManifest, columns: C
         words = header_words(header)
         kinds = [rank for rank, pattern in enumerate(_LABEL_WORDS) if pattern.search(words)]
         is_other = _is_batch(header, cells) or is_remarks(header, cells) or role_of_header(header)
-        if header in timed or (not kinds and (is_other or _NO_LABEL.search(words))):
+        if _NO_LABEL.search(words):
+            is_other, kinds = True, [] if words.endswith("group") else kinds  # As in "Age group".
+        if header in timed or (is_other and not kinds):
             continue
         counts = Counter(filter(None, class_names(list(cells))))
         # One odd cell, such as "not evaluable", does not rule out a column that is headed so.

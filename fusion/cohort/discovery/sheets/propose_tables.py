@@ -8,13 +8,20 @@ from pathlib import Path
 
 from fusion.cohort.discovery.layout import ProposedManifest
 from fusion.cohort.discovery.names.wells import find_wells
-from fusion.cohort.discovery.names.words import FIELD, split_words
 from fusion.cohort.discovery.row_roles import add_wells, take_wells_as_subjects, well_subjects
-from fusion.cohort.discovery.sheets.listed_subjects import Listed, find_listed, find_places
+from fusion.cohort.discovery.sheets.listed_subjects import (
+    find_listed,
+    find_places,
+    take_listed_subjects,
+)
 from fusion.cohort.discovery.sheets.plate_maps import describe_wells, read_plate_maps
 from fusion.cohort.images.reading.readers import Readers
 from fusion.cohort.manifest.further_tables import JoinedSheets
-from fusion.cohort.tables.identifiers import has_identifier_header, header_words, role_of_header
+from fusion.cohort.tables.identifiers import (
+    has_identifier_header,
+    is_headed_as_subjects,
+    role_of_header,
+)
 from fusion.cohort.tables.read import read_every_sheet
 from fusion.cohort.tables.sheets import SUFFIXES, Sheet, is_blank
 from fusion.errors import InputError, listed
@@ -22,14 +29,10 @@ from fusion.interfaces.summary import JoinedTable
 from fusion.spelling import normalise_header
 from fusion.study import Cohort
 
-MOST_TRIED, MOST_BYTES = 20, 5_000_000
+MOST_TRIED, MOST_BYTES, MANY_FEATURES = 20, 5_000_000, 10
 _CLINICAL = re.compile(r"(?i).*(clinic|metadata|outcome|spreadsheet).*|tables?|sheets?")
 _OWN_FILES = re.compile(r"(?i)[.~].*|(manifest|features|predictions)(\.kept[^.]*)?\.csv")
 """Hidden files, a spreadsheet program's locks, and the tables that fusion itself writes."""
-_NAMES_SUBJECT = re.compile(
-    r"((ear|study|research|record|hospital|anon\w*|maus|tier) ?)?(id|tag|mrn|no|nr|number)"
-    r"|name|maus|tier|souris|pseudonym"
-)
 
 
 @dataclass
@@ -72,16 +75,17 @@ def propose_tables(
     images. Subjects are spelt as a table spells them, and taken from it if the names show none.
     """
     found = ProposedTables()
-    files = _find_table_files(folder, inside)
+    read = {file: _sheets_of(file) for file in _find_table_files(folder, inside)}
+    files = [file for file in read if not any(_is_output(sheet, layout) for sheet in read[file])]
     maps = _take_plate_maps(layout, files, found, folder.resolve().name)
     if not (files := [file for file in files if file not in found.copied]):
         return found
-    sheets = [sheet for file in files if file not in maps for sheet in _sheets_of(file)]
-    _rename_clashes(layout, [sheet for file in files for sheet in _sheets_of(file)], found)
-    if not layout.has_wells_as_subjects:
-        _take_listed_subjects(layout, sheets)
-    if sheets and not layout.rows[0].subject:
-        _take_subjects_of_pieces(layout, sheets, found)
+    sheets = [sheet for file in files if file not in maps for sheet in read[file]]
+    _rename_clashes(layout, [sheet for file in files for sheet in read[file]], found)
+    if sheets and not layout.has_wells_as_subjects:
+        take_listed_subjects(layout, sheets)
+        if "subject" not in layout.rows[0].stated:
+            _take_subjects_of_pieces(layout, sheets, found)
         files = [file for file in files if file not in found.copied]
     joined, found.files, refusals = _join_tables(layout, write(), files)
     for file, refusal in refusals.items() if not (found.files or found.copied) else ():
@@ -103,6 +107,14 @@ def _sheets_of(file: Path) -> list[Sheet]:
     with suppress(InputError):
         return [s for s in read_every_sheet(file, ["subject"], None) if isinstance(s, Sheet)]
     return []
+
+
+def _is_output(sheet: Sheet, layout: ProposedManifest) -> bool:
+    """Whether `fusion predict` or `fusion extract` wrote a table, whatever it was named."""
+    channels = tuple(f"{column}_" for column in layout.rows[0].files)
+    has_features = sum(header.startswith(channels) for header in sheet.headers) >= MANY_FEATURES
+    is_extracted = has_features and {"subject", "sample"} <= set(sheet.headers)
+    return is_extracted or sheet.find("prediction") is not None
 
 
 def _rename_clashes(
@@ -196,80 +208,55 @@ def _join_tables(
         except InputError as error:
             refusals[file] = str(error)
             continue
-        is_output = tried.sheets[0].find("prediction") is not None  # As `fusion predict` writes.
-        if not is_output and any(_is_of_cohort(table, subjects) for table in tried.tables):
+        if any(_is_of_cohort(table, subjects) for table in tried.tables):
             joined = replace(tried, tables=joined.tables + tried.tables)
             found.append(file)
     return joined, found, refusals
 
 
-def _take_listed_subjects(layout: ProposedManifest, sheets: Sequence[Sheet]) -> None:
-    """Spell the subjects as a table does, or take them from it if the paths hold its names."""
-    places = find_places(layout.rows) if sheets else []
-    is_stated = "subject" in layout.rows[0].stated
-    options: list[tuple[Listed, Sheet, int]] = []
-    for sheet in sheets:
-        roles = [role_of_header(header) for header in sheet.headers]
-        for at, header in enumerate(sheet.headers):
-            is_subject = roles[at] == "subject"
-            is_name = not roles[at] and bool(_NAMES_SUBJECT.fullmatch(header_words(header)))
-            # Any other column may respell the subjects, but does not say what a subject is.
-            finds = is_subject or (is_name and "subject" not in roles)
-            tried = places if finds else [place for place in places if place.is_known]
-            is_headed = is_subject or is_name or roles[at] == "sample"
-            found = find_listed(tried, sheet.texts(at), is_headed) if is_headed or not at else None
-            # Only a column that is headed as subjects may part what the names have put together.
-            may_split = is_subject and not is_stated
-            if found and (may_split or _keeps_together(layout, found.names)):
-                options.append((found, sheet, at))
-    if not options:
-        return
-    found, sheet, at = max(options, key=lambda option: (option[0].matched, option[0].is_known))
-    changed = [
-        (r.subject, n) for r, n in zip(layout.rows, found.names, strict=True) if r.subject != n
-    ]
-    if not changed:
-        return
-    column = f"the column '{sheet.headers[at]}' of {sheet.name}"
-    source = f"the names, spelt as in {column}"
-    if found.is_known:
-        source = f"the names, where '{changed[0][0]}' is taken for '{changed[0][1]}' of {column}"
-    layout.set_subjects(found.names, source, role_of_header(sheet.headers[at]) != "subject")
-    # Folders with a name each, which passed for classes, may turn out to be the subjects.
-    if all(normalise_header(row.label) == normalise_header(row.subject) for row in layout.rows):
-        for row in layout.rows:
-            row.label = ""
-        del layout.inferred["Classes"]
-
-
-def _keeps_together(layout: ProposedManifest, names: Sequence[str]) -> bool:
-    """Whether the rows of each subject get one name, and no name counts fields."""
-    if not layout.rows[0].subject:
-        return not any(FIELD.fullmatch(word) for word in split_words(names[0]))
-    pairs = {(row.subject, name) for row, name in zip(layout.rows, names, strict=True)}
-    return len(pairs) == len({row.subject for row in layout.rows})
-
-
 def _take_subjects_of_pieces(
     layout: ProposedManifest, sheets: Sequence[Sheet], found: ProposedTables
 ) -> None:
-    """Take the subjects from a table that says whose each slide or specimen in the paths is."""
-    places = find_places(layout.rows)
-    samples = {row.sample for row in layout.rows}
+    """Take the subjects from a table that says whose each slide or lesion in the paths is.
+
+    Pieces may have passed for subjects, as numbered folders do. The table then puts them together.
+    """
+    is_named = bool(layout.rows[0].subject)
+    places = find_places(layout.rows)[: 1 if is_named else None]
+    # A table that lists the samples of unknown subjects is joined by those, and need not be copied.
+    samples = set() if is_named else {row.sample for row in layout.rows}
     for sheet in sheets:
-        owners = [at for at, h in enumerate(sheet.headers) if role_of_header(h) == "subject"]
-        for key in (at for at in range(len(sheet.headers)) if owners and at not in owners):
+        if (owner := _column_of_owners(sheet, is_named)) is None:
+            continue
+        owned = find_listed(places, sheet.texts(owner), True) if is_named else None
+        for key in (at for at in range(len(sheet.headers)) if at != owner):
             lines = {cell: line for line, cell in enumerate(sheet.texts(key))}
             is_key = len(lines) == len(sheet.lines) and samples.isdisjoint(lines)
-            if is_key and (pieces := find_listed(places, lines, False)):
+            is_headed = is_named and has_identifier_header(sheet.headers[key], list(lines))
+            pieces = find_listed(places, lines, is_headed) if is_key else None
+            if pieces and not (owned and owned.matched >= pieces.matched):
                 columns = {}
                 for at, header in enumerate(sheet.headers):
                     cells = sheet.texts(at)
                     columns[header] = [cells[lines[n]] if n in lines else "" for n in pieces.names]
-                owner = sheet.headers[owners[0]]
-                layout.set_subjects(columns.pop(owner), f"the column '{owner}' of {sheet.name}")
+                source = f"the column '{sheet.headers[owner]}' of {sheet.name}"
+                layout.set_subjects(columns.pop(sheet.headers[owner]), source, is_guess=is_named)
                 _copy_columns(layout, {h: c for h, c in columns.items() if h}, [sheet.path], found)
                 return
+
+
+def _column_of_owners(sheet: Sheet, must_repeat: bool) -> int | None:
+    """Return the column that names subjects, and of several the one with the fewest."""
+    counts = {
+        at: len(set(cells))
+        for at, header in enumerate(sheet.headers)
+        if role_of_header(header) == "subject"
+        and (is_headed_as_subjects(header) or has_identifier_header(header, sheet.texts(at)))
+        and (cells := [cell for cell in sheet.texts(at) if not is_blank(cell)])
+        # Two values under "Case" are cases and controls.
+        and (not must_repeat or 2 < len(set(cells)) < len(cells))
+    }
+    return min(counts, key=counts.__getitem__, default=None)
 
 
 def _is_of_cohort(table: JoinedTable, subjects: int) -> bool:
