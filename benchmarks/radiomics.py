@@ -136,7 +136,7 @@ def speed():
 
 def cohort():
     images, masks = tumours("*/*")
-    compare({f"the sarcoma cohort's {len(images)} volumes, each": (images, masks)}, rounds=1)
+    compare({f"the sarcoma cohort's {len(images)} volumes, each": (images, masks)}, rounds=3)
 
 
 def resampling():
