@@ -18,6 +18,7 @@ from fusion_plugins.steps.filters.convolution import Pixels
 
 _LONGEST = 256
 """The longest axis for which the matrices are used. Their cost for each voxel grows with it."""
+_ROW = _LONGEST // 2 + 1
 
 
 def apply_transfers(
@@ -95,6 +96,8 @@ def _multiply(parts: Pixels, transfer: NDArray[Any], out: Pixels) -> None:
     The eight shares of a triple of frequencies make four complex numbers: those of the waves that
     run up or down along z, and up or down along y.
     """
+    # Writing the eight shares straight to `out` would prevent vector instructions.
+    rows, quarter = np.empty(8 * _ROW, parts.dtype), parts.dtype.type(0.25)
     for z in range(parts.shape[1]):
         for y in range(parts.shape[3]):
             for x in range(parts.shape[5]):
@@ -110,7 +113,12 @@ def _multiply(parts: Pixels, transfer: NDArray[Any], out: Pixels) -> None:
                 sin_sin = down_down + up_up - (up_down + down_up)
                 cos_sin = down_down - up_up + (up_down - down_up)
                 sin_cos = down_down - up_up - (up_down - down_up)
-                out[0, z, 0, y, 0, x], out[0, z, 0, y, 1, x] = cos_cos.real / 4, -cos_cos.imag / 4
-                out[0, z, 1, y, 1, x], out[0, z, 1, y, 0, x] = cos_sin.real / 4, cos_sin.imag / 4
-                out[1, z, 0, y, 1, x], out[1, z, 0, y, 0, x] = sin_cos.real / 4, sin_cos.imag / 4
-                out[1, z, 1, y, 0, x], out[1, z, 1, y, 1, x] = -sin_sin.real / 4, sin_sin.imag / 4
+                rows[x], rows[_ROW + x] = cos_cos.real, -cos_cos.imag
+                rows[2 * _ROW + x], rows[3 * _ROW + x] = cos_sin.imag, cos_sin.real
+                rows[4 * _ROW + x], rows[5 * _ROW + x] = sin_cos.imag, sin_cos.real
+                rows[6 * _ROW + x], rows[7 * _ROW + x] = -sin_sin.real, sin_sin.imag
+            for share in range(8):
+                for x in range(parts.shape[5]):
+                    out[share // 4, z, share // 2 % 2, y, share % 2, x] = (
+                        rows[share * _ROW + x] * quarter
+                    )
