@@ -63,7 +63,8 @@ def show_check(check: Check) -> None:
     out = console()
     out.print(f"{VERDICTS.get(check.confounding, 'No problems found.')}\n", style="bold")
     out.print(_grid(check.overview))
-    for heading, frame in (("channel", check.channels), ("varies", in_words(check.acquisition))):
+    varying = in_words(check.acquisition, check.site)
+    for heading, frame in (("channel", check.channels), ("varies", varying)):
         if len(frame):
             table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
             for name in (heading, *frame.columns):
@@ -71,10 +72,16 @@ def show_check(check: Check) -> None:
             for row in frame.itertuples():
                 table.add_row(*map(str, row))
             out.print(table)
-    for note in check.notes:
-        out.print(f"Note: {note}", style="yellow")
+    _show_notes(check.notes)
     if check.contact_sheet:
         out.print(f"Contact sheet: {check.contact_sheet}", soft_wrap=True)
+
+
+def _show_notes(notes: Iterable[str]) -> None:
+    from fusion.report.wording import is_routine
+
+    for note in notes:
+        console().print(f"Note: {note}", style="" if is_routine(note) else "yellow")
 
 
 def show_proposal(proposal: Proposal) -> None:
@@ -130,10 +137,9 @@ def _show_comparison(result: Result, folder: Path) -> None:
         out.print(Padding(each.detail, (0, 0, 0, 2), expand=False))
     if story.further:
         out.print(Padding(_grid(story.further), (1, 0, 0, 0), expand=False))
-    if story.cautions:
+    if notes := story.cautions + story.routine:
         out.print()
-    for caution in story.cautions:
-        out.print(f"Note: {caution}", style="yellow")
+    _show_notes(notes)
     out.print("\nIn technical terms", style="bold")
     out.print(_grid(story.details))
 

@@ -196,6 +196,8 @@ class Metric(Entry):
     """What it scores."""
     display_name: ClassVar[str | None] = None
     """What the report calls it, if its name with spaces for underscores will not do."""
+    display_meaning: ClassVar[str | None] = None
+    """A phrase that explains it on the report's first screen, after "NAME is"."""
     tasks: ClassVar[tuple[Task, ...]] = ("binary", "multiclass")
     """The tasks that it can score."""
     needs_order: ClassVar[bool] = False

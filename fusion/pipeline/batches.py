@@ -44,7 +44,7 @@ def _note(batch: Batch, follows_label: bool | None, study: Study) -> str:
     if follows_label:
         sentences.append(FOLLOWS_LABEL)
     elif follows_label is not None:
-        sentences.append("It is not shown to follow the label.")
+        sentences.append("There is no evidence that it is linked to the outcome.")
     if batch.explains:
         sentences.append(f"The acquisition changes with it: {listed(batch.explains, 3)}.")
     if study.cohort.site:

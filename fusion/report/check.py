@@ -5,30 +5,33 @@ import pandas as pd
 from fusion.errors import listed
 from fusion.report.numbers import Summary
 from fusion.report.sections.acquisition import REMEDY, UNIFORM, causes, why_inseparable
+from fusion.report.terms import Terms
 
 VERDICTS = {
-    "adjusted": "The study can run, but its label follows the acquisition.",
+    "adjusted": "The study can run, but its outcome is linked to the acquisition.",
     "inseparable": "The study can run, but its label cannot be told apart from the acquisition.",
 }
 MOST_CLASSES = 4
 MOST_LINES = 15
 
 
-def foretell(training: Summary, test: Summary | None) -> str:
+def foretell(training: Summary, test: Summary | None, terms: Terms) -> str:
     """Say what a run will do about the acquisition. Both come from `describe_confounding`."""
     if training["status"] == "inseparable":
-        text = f"{why_inseparable(training)} A run will give no p-value and no honest score."
+        text = why_inseparable(training, terms=terms)
+        text += " A run will give no p-value and no honest score."
     elif training["causes"]:
-        text = f"The label follows {causes(training)}. A run will score what the features add."
+        text = f"The outcome is linked to {causes(training, terms)}."
+        text += " A run will score what the features add."
     elif training["descriptors"]:
-        names = listed((each["name"] for each in training["descriptors"]), 2)
-        text = f"It varies ({names}), but is not shown to follow the label."
+        names = listed((terms.descriptor(each["name"]) for each in training["descriptors"]), 2)
+        text = f"It varies ({names}), with no evidence of a link to the outcome."
     else:
         text = UNIFORM
     if test and test["status"] == "inseparable":
-        text += f" {why_inseparable(test, is_test=True)} A run will not score the test set."
+        text += f" {why_inseparable(test, True, terms)} A run will not score the test set."
     elif test and test["causes"]:
-        text += f" In the test set, the label follows {causes(test)}."
+        text += f" In the test set, the outcome is linked to {causes(test, terms)}."
     is_lost = any(each and each["status"] == "inseparable" for each in (training, test))
     return f"{text} {REMEDY}" if is_lost else text
 
@@ -46,15 +49,15 @@ def tabulate(found: Summary) -> pd.DataFrame:
     return pd.DataFrame.from_dict(lines, orient="index")
 
 
-def in_words(acquisition: pd.DataFrame) -> pd.DataFrame:
+def in_words(acquisition: pd.DataFrame, site: str) -> pd.DataFrame:
     """Return the first lines of that table as text, without the classes if they are many."""
     if acquisition.empty:
         return acquisition
-    shown = acquisition.head(MOST_LINES)
+    shown = acquisition.head(MOST_LINES).rename(index=Terms(site=site).descriptor)
     by_class = shown.drop(columns=["p_value", "follows_label"])
     answers = [
-        f"{'yes' if follows else 'not shown'} (p = {p_value:.2g})"
+        f"{'yes' if follows else 'no evidence'} (p = {p_value:.2g})"
         for p_value, follows in zip(shown["p_value"], shown["follows_label"], strict=True)
     ]
     by_class = by_class if by_class.shape[1] <= MOST_CLASSES else by_class.iloc[:, :0]
-    return by_class.assign(**{"follows the label": answers})
+    return by_class.assign(**{"linked to the outcome": answers})

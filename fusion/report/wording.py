@@ -1,9 +1,11 @@
 """Puts a run's summary into plain words, for the terminal, the report and `repr`."""
 
+import re
 from collections.abc import Iterable, Mapping
 from math import isinf
 
 from fusion.errors import InputError, listed
+from fusion.evaluation.added_value import LEVEL
 from fusion.evaluation.outcomes import stored_outcome
 from fusion.evaluation.outcomes.classes import describe_counts
 from fusion.interfaces import Metric
@@ -20,6 +22,11 @@ from fusion.report.terms import GENERAL, Terms
 from fusion.spelling import capitalise
 
 counts = describe_counts
+_ROUTINE = re.compile(
+    r".* was joined by .*: [\d,]+ subjects? matched\."
+    r"|In the view .*, these are categories: .*"
+    r"|[\d,]+ rows were averaged into one for each \w+ before fitting\."
+)
 
 
 def outcome_name(summary: Summary) -> str:
@@ -36,7 +43,13 @@ def about(summary: Summary, terms: Terms) -> list[tuple[str, str]]:
     """Say what was studied."""
     plain = [view for view in summary["views"] if view not in terms.derived]
     derived = [view for view in summary["views"] if view in terms.derived]
-    views = "; also ".join(listed(each, 8) for each in (plain, derived) if each)
+    fused = [view for view in derived if view in summary["fused_views"]]
+    kinds = {
+        "": plain,
+        " (of the measured regions)": [view for view in derived if view not in fused],
+        " (from several channels)": fused,
+    }
+    views = "; ".join(listed(each, 8) + kind for kind, each in kinds.items() if each)
     found = [
         ("Outcome", outcome_name(summary)),
         ("Cohort", _cohort(summary, terms)),
@@ -96,17 +109,25 @@ def procedure(summary: Summary) -> str:
     )
 
 
+def is_routine(note: str) -> bool:
+    """Return whether a note only records how the data were read, and warns of nothing."""
+    return bool(_ROUTINE.fullmatch(note))
+
+
 def cautions(summary: Summary, terms: Terms = GENERAL) -> list[str]:
     """List what a reader should know before trusting the answers."""
-    found = list(summary["notes"])
+    found = [note for note in summary["notes"] if not is_routine(note)]
     found += [
-        f"Whether {each['view']} is missing follows the label (missing in "
+        f"Whether {each['view']} is missing is linked to the outcome (missing in "
         f"{counts(each['subjects'])} subjects), so a model can score from the gap alone."
         for each in summary["missing"]
         if each["follows_label"] and not (summary["acquisition"] or {}).get("causes")
     ]
-    if (test := summary["permutation"]) and not test["covers_best"]:
-        found.append("The p-value comes from other models than the one that scored best.")
+    if (test := summary["permutation"]) and not test["covers_best"] and summary["p_value"] > LEVEL:
+        found.append(
+            "For speed, the p-value was not computed with the model that scored best, so it may "
+            "miss a signal that only that model finds. The setting refit_permutations tests it too."
+        )
     sites = summary["sites"]
     is_pooled = sites and summary["estimate"] and not acquisition.within(summary, "scored_within")
     if is_pooled and (score := sites["within_site"]) is not None:
@@ -161,8 +182,10 @@ def honest_chance(summary: Summary) -> float | None:
 
 
 def _best(summary: Summary, terms: Terms) -> str:
-    taken = ". The predictor takes the first" if summary["tied"] else ""
-    taken = ". The predictor takes them all" if summary["kept_all_views"] else taken
+    taken = (
+        ". They score almost alike, and the saved model takes the first" if summary["tied"] else ""
+    )
+    taken = ". The saved model takes them all" if summary["kept_all_views"] else taken
     return f"{added_value.best_sets(summary, terms)}{taken}, with {method(summary['best'])}"
 
 
@@ -172,6 +195,7 @@ def _cohort(summary: Summary, terms: Terms) -> str:
         text += f", {counted(summary['samples'], 'sample')}"
     if summary["rows"] > summary["samples"]:
         text += f", {summary['rows']:,} {terms.rows}"
+        text += " (parts of images)" if terms.only_images and terms.rows == GENERAL.rows else ""
     # Where samples are scored, a subject may have several classes, so counts would mislead.
     sizes = summary["classes"] if summary["level"] == "subject" else None
     if summary["events"] is not None:
@@ -208,7 +232,7 @@ def _direction_note(summary: Summary) -> str:
 
 def _chance(summary: Summary, terms: Terms) -> str:
     p_value, test = summary["p_value"], summary["permutation"]
-    verdict = "Yes" if p_value <= 0.05 else "Not shown"
+    verdict = "Yes" if p_value <= LEVEL else "No evidence"
     tried = f"{test['labellings'] - 1} permutations"
     if test["complete"]:
         tried = f"all {test['labellings']} labellings; at best {test['smallest_p']:.2g}"
@@ -221,8 +245,8 @@ def _chance(summary: Summary, terms: Terms) -> str:
     covered += f" with {listed(test['strategies'])}" if len(summary["views"]) > 1 else ""
     covered += ", without a selector" if summary["selection"] and not test["refitted"] else ""
     return (
-        f"{text}. It covers {covered}, and the best candidate is not among them. Refit the "
-        "permutations to cover it."
+        f"{text}. It covers {covered}, and the best candidate is not among them. So it tests "
+        "whether the features carry a signal. Refit the permutations to test that candidate too."
     )
 
 

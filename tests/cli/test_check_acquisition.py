@@ -52,14 +52,14 @@ def test_a_uniform_cohort_has_nothing_to_show(tmp_path):
 def test_a_date_that_follows_the_label_is_pointed_out(tmp_path, form):
     manifest = cohort(tmp_path, ScanDate=dates(7 * LABEL + HALF, form))
     (note,) = batch_notes(fusion.check(manifest, jobs=1).notes).values()
-    assert "It follows the label" in note
+    assert "It is linked to the outcome" in note
     assert "--site ScanDate" in note
 
 
 def test_dates_that_never_repeat_are_grouped_by_month(tmp_path):
     manifest = cohort(tmp_path, date=dates(100 * LABEL + ROWS))
     note = batch_notes(fusion.check(manifest, jobs=1).notes)["date"]
-    assert "It follows the label" in note
+    assert "It is linked to the outcome" in note
     assert "add a column with its month" in note
 
 
@@ -79,9 +79,9 @@ def test_only_likely_batches_are_pointed_out(tmp_path):
     )
     notes = batch_notes(fusion.check(manifest, jobs=1).notes)
     assert list(notes) == ["plate", "room", "operator"]
-    assert "It follows the label" in notes["plate"]
+    assert "It is linked to the outcome" in notes["plate"]
     assert "The acquisition changes with it: background level of x" in notes["room"]
-    assert "not shown to follow the label" in notes["operator"]
+    assert "no evidence that it is linked to the outcome" in notes["operator"]
     assert "acquisition" not in notes["operator"]
 
 

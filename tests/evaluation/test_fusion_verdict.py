@@ -65,7 +65,7 @@ def test_a_directed_claim_reaches_the_terminal_the_report_and_the_methods(tmp_pa
     ct = rng.normal(size=(80, 3)) + labels[:, None]
     views = {"CT": ct, "PET": adds.noisy(rng, ct, 2)}
     result = compare({"views": views, "labels": labels, "subjects": range(80)})
-    claim = "CT adds to PET (p < 0.001); nothing is shown to add to CT."
+    claim = "CT adds to PET (p < 0.001); there is no evidence that PET adds to CT."
     assert claim in repr(result)
     result.save(tmp_path / "run")
     page = (tmp_path / "run/report.html").read_text(encoding="utf-8")
@@ -103,7 +103,7 @@ def test_answers_that_seem_to_disagree_are_explained():
     single = changed("Fusion", best=summary["best"] | {"views": ["v1"]})
     assert single.startswith("Helps") and single.endswith("the predictor takes, is v1 alone.")
     assert changed("What adds", scheme="external").endswith("the training subjects only.")
-    assert "not shown to predict" in changed("What adds", p_value=0.2)
+    assert "no evidence that the models" in changed("What adds", p_value=0.2)
     assert changed("What adds", p_value=0.01) == plain["What adds"]
 
 
@@ -118,4 +118,4 @@ def test_the_report_of_a_run_that_cannot_tell_points_to_the_plan(tmp_path):
     assert result.summary["fusion_verdict"] == "this cohort cannot tell"
     result.save(tmp_path / "run")
     page = (tmp_path / "run/report.html").read_text(encoding="utf-8")
-    assert "<code>fusion plan RUN</code> estimates" in page
+    assert "<code>fusion.plan(result)</code> estimates" in page

@@ -106,10 +106,10 @@ def test_the_first_line_answers_the_question():
     adds, (question, verdict, text, _) = result.summary, story_of(result).answers[0]
     assert (question, verdict) == ("Do ct and pet add to clinical?", "Yes")
     assert text.startswith("ct and pet add to clinical (p < 0.001): the gain in AUC is +")
-    assert "Taken singly, ct (p < 0.001) adds." in text
+    assert "evidence of new information in ct (p < 0.001), but none for pet." in text
     assert adds["reference"]["p_value"] == adds["added_value"]["views"][0]["others_add"]["p_value"]
     text = story_of(compare(cohort(effects=(1.2, 0, 0)))).answers[0].detail
-    assert text.startswith("ct and pet are not shown to add to clinical (p = ")
+    assert text.startswith("There is no evidence that ct and pet add to clinical (p = ")
 
 
 def test_net_benefit_by_hand(tmp_path):
@@ -180,7 +180,7 @@ def test_a_better_score_from_a_v_shape_is_no_yes_anywhere_on_the_page():
     assert summary["reference"]["gain"]["value"] > 0.2
     assert summary["reference"]["gain"]["low"] <= 0
     first = story_of(result).answers[0]
-    assert first[:2] == ("Does ct add to clinical?", "Not shown")
+    assert first[:2] == ("Does ct add to clinical?", "No evidence of a gain")
     assert "can also come from repeating clinical in an easier form" in first.detail
     assert summary["fusion_verdict"] != "helps"
     assert summary["added_value"]["views"][1]["adds"]["p_value"] == summary["reference"]["p_value"]

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 import fusion
 from fusion.cli.app import app
+from fusion.report.numbers import better_or_worse
 from fusion.report.opening.story import story_of
 from fusion.report.terms import plural, terms_of
 
@@ -67,8 +68,8 @@ def test_the_views_with_a_planted_effect_are_the_needed_ones(two_matter):
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
-        ({"effects": (0, 0, 0)}, {0: "are not shown to tell B from A", 3: "No view is shown"}),
-        ({"count": 6}, {0: "too few subjects", 3: "No view is shown", 4: "Add subjects"}),
+        ({"effects": (0, 0, 0)}, {0: "no evidence that the measurements tell", 3: "no evidence"}),
+        ({"count": 6}, {0: "too few subjects", 3: "no evidence for any", 4: "Add subjects"}),
         ({"permutations": 9}, {0: "not tested", 4: "Run again"}),
         ({"nested": False}, {0: "better than chance", 3: "Not tested", 4: "Get a score"}),
         ({"effects": (1,)}, {3: "Only ct was analysed"}),
@@ -188,3 +189,53 @@ def test_the_terminal_tells_what_print_tells_and_no_strategy_beside_a_single_vie
 def test_classes_named_yes_and_no_are_told_by_their_column(two_matter):
     names = {"classes": {"no": 60, "yes": 60}, "positive": "yes", "outcome_columns": ["Fracture"]}
     assert verdicts(changed(two_matter, **names))[0].endswith("predict Fracture better than chance")
+
+
+@pytest.mark.parametrize(
+    ("gain", "words"),
+    [
+        ((0.15, 0.08, 0.21), "0.15 better than ct (difference +0.08 to +0.21)"),
+        ((-0.01, -0.13, 0.11), "0.01 worse than ct (difference -0.13 to +0.11)"),
+        ((-0.001, -0.17, 0.17), "the same as ct (difference -0.17 to +0.17)"),
+        ((0.2, None, None), "0.20 better than ct"),
+    ],
+)
+def test_a_loss_is_not_called_a_gain(gain, words):
+    assert better_or_worse(dict(zip(("value", "low", "high"), gain, strict=True)), "ct") == words
+
+
+def test_a_gain_that_helps_although_its_interval_includes_zero_is_explained(two_matter):
+    for low in (-0.03, 0.01):
+        story = story_of(changed(two_matter, fusion_gain={"value": 0.05, "low": low, "high": 0.1}))
+        for text in (story.answers[3].detail, dict(story.details)["Fusion"]):
+            assert ("includes 0, but a more sensitive test" in text) == (low < 0)
+
+
+def test_arrays_are_not_sent_to_a_manifest_and_only_one_answer_names_views(two_matter):
+    advice = story_of(two_matter).answers[-1].detail
+    assert "result.predictor()" in advice
+    assert not re.findall(r"fusion predict|\b(?:ct|pet|mri)\b", advice)
+
+
+def test_a_p_value_from_another_model_is_a_caution_only_if_it_could_hide_a_signal(two_matter):
+    test = two_matter.summary["permutation"] | {"covers_best": False}
+    for p_value in (0.01, 0.3):
+        story = story_of(changed(two_matter, permutation=test, p_value=p_value))
+        assert any("may miss a signal" in each for each in story.cautions) == (p_value > 0.05)
+        assert "not among them" in dict(story.details)["Better than chance"]
+
+
+@pytest.mark.parametrize("lacking", [0, 1])
+def test_a_join_is_a_caution_only_if_rows_are_left_over(tmp_path, lacking):
+    rng, ids = np.random.default_rng(0), [f"s{at}" for at in range(24)]
+    table = pd.DataFrame({"id": ids, "y": [0, 1] * 12, "a": rng.normal(size=24)})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    sheet = pd.DataFrame({"id": ids, "sex": rng.choice(["F", "M"], 24)})
+    sheet[lacking:].to_csv(tmp_path / "sheet.csv", index=False)
+    cohort = {"manifest": tmp_path / "t.csv", "label": "y", "subject": "id"}
+    cohort["tables"] = [tmp_path / "sheet.csv"]
+    study = fusion.Study(cohort=cohort, views={"a": ["a"], "b": ["sex"]}, compare=QUICK)
+    story = story_of(fusion.run(study, jobs=1))
+    assert "was joined" in " ".join(story.cautions if lacking else story.routine)
+    assert "are categories" in " ".join(story.routine)
+    assert "are categories" not in " ".join(story.cautions)

@@ -162,7 +162,7 @@ class Binary(Classes):
         return "logistic", np.hstack([1 - truth, truth]), np.hstack([0 * predicted, predicted])
 
     def describe(self, counts: Mapping[str, int] | None = None) -> str:
-        return f"{super().describe(counts)} (positive)"
+        return f"{super().describe(counts)} (the class to detect)"
 
     def describe_for_methods(self, counts: Mapping[str, int]) -> str:
         return f"{super().describe_for_methods(counts)}; {self.positive} was the positive class"

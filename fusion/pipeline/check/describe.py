@@ -12,6 +12,7 @@ from fusion.analysis.confounding.acquisition import describe
 from fusion.analysis.confounding.acquisition_summary import describe_confounding
 from fusion.analysis.confounding.batches import find_batches
 from fusion.analysis.confounding.control import Status, find_confounding
+from fusion.analysis.confounding.descriptors import SITE
 from fusion.analysis.information.comparisons import comparisons_of, seconds_of
 from fusion.errors import listed
 from fusion.evaluation.data.dataset import Dataset
@@ -30,6 +31,7 @@ from fusion.pipeline.preflight import (
 from fusion.pipeline.repeats.measure import perturbations_of
 from fusion.report.check import foretell, in_words, tabulate
 from fusion.report.information.wording import unmeasured_notes
+from fusion.report.terms import Terms
 from fusion.report.wording import counts, gap_notes
 from fusion.study import Information, Study
 from fusion.tasks import Runner
@@ -67,6 +69,8 @@ class Check:
     """What that means for a run, in words."""
     outcome: str = "no labels"
     """What is predicted, in words."""
+    site: str = SITE
+    """The header of the column that was named as the site."""
 
     @property
     def overview(self) -> list[tuple[str, str]]:
@@ -86,7 +90,7 @@ class Check:
         if len(self.channels):
             lines.append(self.channels.to_string())
         if len(self.acquisition):
-            lines.append(in_words(self.acquisition).to_string())
+            lines.append(in_words(self.acquisition, self.site).to_string())
         return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
 
 
@@ -168,6 +172,7 @@ def _check_comparison(table: DataArray, study: Study, cores: float) -> tuple[Che
     control = find_confounding(table, data, study.compare.ignore_acquisition, study.compare.seed)
     training = describe_confounding(control.training)
     test = describe_confounding(control.test) if control.test else None
+    terms = Terms(site=cohort.site or SITE)
     found = Check(
         subjects=data.subjects,
         classes=data.class_counts,
@@ -181,8 +186,9 @@ def _check_comparison(table: DataArray, study: Study, cores: float) -> tuple[Che
         contact_sheet=None,
         acquisition=tabulate(training),
         confounding=training["status"],
-        forecast=foretell(training, test) if control.training.known else "",
+        forecast=foretell(training, test, terms) if control.training.known else "",
         outcome=data.outcome.describe(data.outcome.count_events(data.holds)),
+        site=terms.site,
     )
     return found, data
 

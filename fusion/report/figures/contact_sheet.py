@@ -71,7 +71,10 @@ def write(
     step_x, step_y = SIDE + GAP, SIDE + CAPTION + GAP
     top = plots.height + GAP if plots else 0
     width = max(GAP + max(across * len(channels), 2) * step_x, plots.width if plots else 0)
-    heading = [f"{len(rows)} of {total:,} samples. Each channel has one grey scale:"]
+    heading = [f"{len(rows)} of {total:,} samples."]
+    if len(rows) < total:
+        heading[0] += " They are taken at even steps from each class and batch."
+    heading.append("All pictures of a channel have the same values for black and white:")
     heading += [f"{_short(c)}: {low:.4g} to {high:.4g}" for c, (low, high) in scales.items()]
     first_line = top + GAP + (len(heading) + 1) * LINE
     sheet = Image.new("RGB", (width, first_line + -(-len(rows) // across) * step_y), "white")

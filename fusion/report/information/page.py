@@ -29,6 +29,7 @@ def write_report(measured: InformationResult, folder: Path) -> None:
     page = environment().get_template("information.html")
     text = page.render(
         about=measured.about,
+        findings=wording.findings(measured.contents, measured.about["metrics"][0]),
         sections=sections,
         figures=figures,
         methods=measured.methods,

@@ -3,10 +3,11 @@
 from enum import Enum, auto
 
 from fusion.evaluation.added_value import LEVEL
-from fusion.report.numbers import Summary, counted, metric_name, number
+from fusion.report.numbers import Summary, counted, metric_meaning, metric_name, number
 from fusion.report.opening.answer import Answer, Tone, sentences
 from fusion.report.sections.acquisition import inseparable
-from fusion.report.sections.added_value import join_names, p_equals
+from fusion.report.sections.added_value import p_equals
+from fusion.report.sections.reference import side_names
 from fusion.report.survival.wording import hazard_ratio
 from fusion.report.terms import Terms
 from fusion.report.wording import fixed_scale, honest_chance, is_bare, outcome_name
@@ -73,9 +74,8 @@ def answer(summary: Summary, terms: Terms) -> Answer:
     tones: dict[Evidence, Tone] = {Evidence.SHOWN: "good", Evidence.TOO_FEW: "warning"}
     included = ""
     if summary["reference"] and evidence is Evidence.SHOWN:
-        included = (
-            f"The score includes what {join_names(summary['reference']['views'])} can predict."
-        )
+        names = side_names(summary["reference"])
+        included = f"The model could use {names['reference']} as well as {names['others']}."
     detail = sentences(
         _score(summary), _chance(summary), _doubt(summary, evidence), _risks(summary), included
     )
@@ -92,7 +92,7 @@ def _verdict(summary: Summary, terms: Terms, evidence: Evidence) -> str:
     source, aim = terms.source, _aim(summary)
     return {
         Evidence.SHOWN: f"{source} {aim} better than chance",
-        Evidence.NONE: f"{source} are not shown to {aim}",
+        Evidence.NONE: f"There is no evidence that {source.lower()} {aim}",
         Evidence.MIXED: f"It is unclear whether {source.lower()} {aim}",
         Evidence.UNCONFIRMED: "The test set does not confirm what the training subjects show",
         Evidence.TOO_FEW: f"There are too few subjects to show that {source.lower()} {aim}",
@@ -137,7 +137,9 @@ def _score(summary: Summary) -> str:
             "" if (chance := _guess(summary)) is None else f", and guessing gives {number(chance)}"
         )
         reading = f"{'Higher' if summary['higher_is_better'] else 'Lower'} is better{guess}."
-    return f"The honest score, on {who}, is {score}. {reading}"
+    return sentences(
+        f"The honest score, on {who}, is {score}.", metric_meaning(summary["metric"]), reading
+    )
 
 
 def _chance(summary: Summary) -> str:

@@ -74,8 +74,8 @@ def _judge(summary: Summary, terms: Terms) -> tuple[str, str, Tone]:
     else:
         names = [terms.descriptor(each["name"]) for each in found["descriptors"]]
         detail = (
-            f"The subjects differ in {join_names(names, most=3, noun='setting')}, but that is not "
-            "shown to go with the label."
+            f"The subjects differ in {join_names(names, most=3, noun='setting')}, but there is no "
+            "evidence that this is linked to the outcome."
         )
         if evidence_of(summary) is Evidence.TOO_FEW:
             return "There are too few subjects to tell", detail, "plain"

@@ -1,12 +1,19 @@
 """Answers "Which channels are needed?"."""
 
 from fusion.evaluation.added_value import LEVEL
-from fusion.report.numbers import Summary, interval, metric_name
+from fusion.report.numbers import Summary, better_or_worse, interval, metric_name
 from fusion.report.opening.answer import Answer, sentences
 from fusion.report.opening.finding import UNCLEAR, Evidence, evidence_of
-from fusion.report.sections.added_value import gain_text, is_shown, join_names, lead_of_fused_view
+from fusion.report.sections.added_value import (
+    gain_text,
+    is_shown,
+    join_names,
+    lead_of_fused_view,
+    p_equals,
+)
 from fusion.report.terms import Terms
 from fusion.report.wording import fixed_scale
+from fusion.spelling import capitalise
 
 
 def answer(summary: Summary, terms: Terms) -> Answer:
@@ -32,7 +39,7 @@ def _judge(summary: Summary, terms: Terms) -> tuple[str, str]:
     if evidence in UNCLEAR:
         detail = f"Without a clear result, the ranking of the {terms.views} may be luck."
         return (
-            f"No {terms.view} is shown to be useful",
+            f"There is no evidence for any one {terms.view}",
             f"{detail} Do not drop any on the strength of this run.",
         )
     if not summary["fusion_gain"]:
@@ -44,10 +51,8 @@ def _judge(summary: Summary, terms: Terms) -> tuple[str, str]:
 
 
 def _gain(summary: Summary, terms: Terms) -> str:
-    metric = metric_name(summary["metric"])
-    verb = "changes" if summary["higher_is_better"] else "lowers"
-    gain = interval(summary["fusion_gain"], signed=True)
-    return f"Against the best single one, combining {terms.views} {verb} {metric} by {gain}"
+    gain = better_or_worse(summary["fusion_gain"], "the best single one")
+    return f"In {metric_name(summary['metric'])}, combined {terms.views} score {gain}."
 
 
 def _several(summary: Summary, terms: Terms) -> tuple[str, str]:
@@ -56,20 +61,25 @@ def _several(summary: Summary, terms: Terms) -> tuple[str, str]:
     needed = [row["view"] for row in rows if is_shown(row["adds"])]
     needed = summary["views"] if len(summary["views"]) == 2 else needed
     rest = [view for view in summary["views"] if view not in needed]
-    doubt = ", so the size of the gain is uncertain" if _low(summary["fusion_gain"]) <= 0 else ""
-    gain = f"{_gain(summary, terms)}{doubt}."
+    gain = _gain(summary, terms)
+    if rows and _low(summary["fusion_gain"]) <= 0:
+        gain += (
+            " That range includes 0, but a more sensitive test finds that no single one holds all "
+            f"the information ({p_equals(summary['added_value']['p_value'])})."
+        )
     smallest = summary["smallest_sufficient"]["views"]
     fewest = ""
     if len(smallest) > 1 and set(smallest) != set(needed):
         fewest = f"The smallest set that scores near the top is {' + '.join(smallest)}."
     if len(needed) < 2:
-        including = f", including {needed[0]}" if needed else ""
-        which = "No other one" if needed else "No single one"
-        unclear = f"{which} is shown to be essential, so some may replace each other."
-        return f"More than one{including}", sentences(gain, unclear if rows else "", fewest)
+        verdict, unclear = "More than one", "It is unclear which, as some may replace each other."
+        if needed:
+            verdict = f"{needed[0]}, and at least one other"
+            unclear = f"It is unclear which to add to {needed[0]}."
+        return verdict, sentences(gain, unclear if rows else "", fewest)
     each = "Each holds information that the others lack." if rest else ""
     if rest:
-        each += f" That is not shown for {join_names(rest, 'or', noun=terms.view)}."
+        each += f" There is no such evidence for {join_names(rest, 'or', noun=terms.view)}."
     names = join_names(needed, noun=terms.view)
     return f"{names} together", sentences(each, gain, fewest)
 
@@ -83,7 +93,7 @@ def _one(summary: Summary, terms: Terms) -> tuple[str, str]:
         rest = f"a useful gain{limit} is ruled out"
     else:
         limit = "" if gain["high"] is None else f" of up to {gain_text(gain['high'])}"
-        rest = f"a gain{limit} is possible but not shown"
+        rest = f"there is no evidence of a gain, but one{limit} remains possible"
     if (lead := lead_of_fused_view(summary)) and _low(lead) > 0:
         fused, plain = lead["views"]
         channels = join_names(summary["fused_views"][fused], noun=terms.view)
@@ -104,7 +114,11 @@ def _one(summary: Summary, terms: Terms) -> tuple[str, str]:
     if test and test["p_value"] <= LEVEL:
         unused = f"The other {terms.views} do hold further information."
     detail = sentences(
-        _made_of(summary, terms, leaders[0]), unique, f"{_gain(summary, terms)}, so {rest}.", unused
+        _made_of(summary, terms, leaders[0]),
+        unique,
+        _gain(summary, terms),
+        f"{capitalise(rest)}.",
+        unused,
     )
     if is_ruled_out:
         return f"{join_names(leaders, 'or', 3, terms.view)} alone is enough", detail
@@ -114,7 +128,7 @@ def _one(summary: Summary, terms: Terms) -> tuple[str, str]:
         verdict = f"{leaders[0]} alone already scores perfectly"
         return verdict, sentences(_made_of(summary, terms, leaders[0]), detail)
     names = join_names(leaders, most=3, noun=terms.view)
-    best = "do equally well" if len(leaders) > 1 else "is the best one"
+    best = "do equally well" if len(leaders) > 1 else f"is the best single {terms.view}"
     return f"{names} {best}; combining may or may not help", detail
 
 

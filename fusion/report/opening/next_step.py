@@ -5,12 +5,10 @@ from fusion.report.opening.finding import Evidence, evidence_of
 from fusion.report.opening.instrument import suspected_batches
 from fusion.report.opening.needed_views import is_open
 from fusion.report.opening.simple_measure import useful_measure
-from fusion.report.sections.added_value import join_names
 from fusion.report.terms import Terms
 from fusion.results.record import RunData
 
 QUESTION = "What should I do next?"
-_PLAN = "`fusion plan RUN` estimates how many subjects would settle"
 
 
 def answer(record: RunData, terms: Terms) -> Answer:
@@ -20,7 +18,11 @@ def answer(record: RunData, terms: Terms) -> Answer:
 def _advise(record: RunData, terms: Terms) -> tuple[str, str]:
     summary = record.summary
     evidence, simple = evidence_of(summary), useful_measure(summary)
-    plan = f"{_PLAN} which {terms.views} are needed." if is_open(summary) else ""
+    # A run on arrays names only the table that saving it will write.
+    has_manifest = bool(record.study and record.study.cohort.manifest.is_absolute())
+    planner = "`fusion plan`" if has_manifest else "`fusion.plan(result)`"
+    settles = f"{planner} estimates how many subjects would settle"
+    plan = f"{settles} which {terms.views} are needed." if is_open(summary) else ""
     if evidence is Evidence.CONFOUNDED:
         return (
             "Measure subjects with different labels in the same way",
@@ -46,7 +48,7 @@ def _advise(record: RunData, terms: Terms) -> tuple[str, str]:
     if evidence is not Evidence.SHOWN:
         check = "the labels and the regions" if terms.has_images else "the labels"
         return f"Check {check}, then consider more subjects", sentences(
-            f"{_PLAN} the question.",
+            f"{settles} the question.",
             simple and f"Follow up {simple}, which does beat guessing.",
             "Trying other settings until one scores well would mostly find luck.",
         )
@@ -61,8 +63,9 @@ def _advise(record: RunData, terms: Terms) -> tuple[str, str]:
         return "Report the test set's score", detail
     apply = ""
     if not isinstance(record.kept, str):
-        uses = join_names(summary["best"]["views"], noun=terms.view)
-        uses = f"all {terms.views}" if summary["kept_all_views"] else f"what scored best: {uses}"
-        apply = "`fusion predict RUN NEW_MANIFEST` applies the saved model"
-        apply += f", which uses {uses}." if len(summary["views"]) > 1 else "."
+        # The saved model's views are often one of several sets that tie, so the details name them.
+        how = "apply the model from `result.predictor()`"
+        if has_manifest:
+            how = "give `fusion predict` this run's folder and a table that lists the new samples"
+        apply = f"Measure them just as you did these. Then {how}."
     return "Confirm it on new subjects", sentences(apply, also)

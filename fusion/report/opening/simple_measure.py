@@ -1,16 +1,18 @@
 """Answers "Does it beat a simple measure?"."""
 
-from fusion.report.numbers import Summary, interval, metric_name
+from fusion.features.table.simple_columns import SIGNAL
+from fusion.report.numbers import Summary, better_or_worse, interval, metric_name
 from fusion.report.opening.answer import Answer, sentences
 from fusion.report.opening.finding import UNCLEAR, Evidence, beats_guessing, evidence_of
 from fusion.report.sections.simple_measures import describe_cautions, ties
 from fusion.report.terms import Terms
 
 QUESTION = "Does it beat a simple measure?"
+_SIGNAL_MEANS = f"The {SIGNAL} is the fraction of the pixels that are not dark background."
 _VERDICTS = {
     "beaten": "Yes",
     "not beaten": "No, a simple measure does as well",
-    "this cohort cannot tell": "Not shown: a simple measure may do as well",
+    "this cohort cannot tell": "Unclear: a simple measure may do as well",
     None: "Not tested",
 }
 
@@ -25,23 +27,24 @@ def answer(summary: Summary, terms: Terms) -> Answer:
         return Answer(QUESTION, _VERDICTS[None], detail)
     verdict, gain, metric = simple["verdict"], simple["gain"], metric_name(summary["metric"])
     leader = next(each for each in simple["measures"] if each["name"] == simple["leader"])
-    rival = f"The best simple measure, most often {leader['name']},"
+    rival = f"Picking the best simple measure, such as {leader['name']},"
     if interval(leader) == interval(simple):
         rival = f"One simple measure, {leader['name']},"
     has_tables = terms.has_images and not terms.only_images
     compared = "There is no honest score to compare that with."
     if verdict:
         tables = ", which includes your tables," if has_tables else ""
-        compared = f"The full analysis{tables} gains {interval(gain, signed=True)} over that."
+        compared = f"The full analysis{tables} scores {better_or_worse(gain)}."
     near = (e for e in simple["measures"] if e is leader or ties(e, leader))
+    meaning = _SIGNAL_MEANS if leader["name"].startswith(SIGNAL) else ""
     detail = sentences(
-        f"{rival} gives {metric} {interval(simple)}.", compared, *describe_cautions(near)
+        f"{rival} gives {metric} {interval(simple)}.", compared, meaning, *describe_cautions(near)
     )
     if verdict and evidence_of(summary) in UNCLEAR and not useful_measure(summary):
-        return Answer(QUESTION, "Neither is shown to beat chance", detail)
+        return Answer(QUESTION, "There is no evidence that either beats chance", detail)
     if verdict == "beaten" and has_tables:
-        detail += " That does not show that the images alone beat it."
-        return Answer(QUESTION, "Yes, together with your tables", detail)
+        detail += " That lead may come from the tables."
+        return Answer(QUESTION, "Not known for the images alone", detail)
     return Answer(QUESTION, _VERDICTS[verdict], detail, "good" if verdict == "beaten" else "plain")
 
 

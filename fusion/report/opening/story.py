@@ -22,6 +22,8 @@ class Story(NamedTuple):
     further: Lines
     """What analyses answer, such as whether the score adds to age."""
     cautions: list[str]
+    routine: list[str]
+    """Notes on how the data were read, which are no cause for concern."""
     details: Lines
     """The same findings in the words of the methods."""
 
@@ -30,7 +32,7 @@ class Story(NamedTuple):
             [f"{topic}: {text}" for topic, text in self.about],
             *([f"{each.question} {each.verdict}.", each.detail] for each in self.answers),
             [f"{question} {text}" for question, text in self.further],
-            [f"Note: {note}" for note in self.cautions],
+            [f"Note: {note}" for note in (*self.cautions, *self.routine)],
             ["In technical terms", *(f"{topic}: {text}" for topic, text in self.details)],
         ]
         return "\n\n".join("\n".join(filter(None, lines)) for lines in blocks if lines)
@@ -56,5 +58,6 @@ def story_of(record: RunData) -> Story:
         answers,
         [line for each in able for line in each.answers(summary)],
         wording.cautions(summary, terms),
+        [note for note in summary["notes"] if wording.is_routine(note)],
         wording.details(summary, terms),
     )

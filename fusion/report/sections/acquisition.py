@@ -10,7 +10,7 @@ from fusion.report.terms import GENERAL, Terms
 MOST_NAMED = 3
 UNIFORM = "No difference in how the data were acquired was found."
 BATCH = "The column '{}' could be a batch."
-FOLLOWS_LABEL = "It follows the label, so a score could come from the batch alone."
+FOLLOWS_LABEL = "It is linked to the outcome, so a score could come from the batch alone."
 """A note that starts with these two sentences changes the report's first answers."""
 REMEDY = (
     "Image subjects in the same ways, whatever their label. If the difference is itself biology, "
@@ -24,12 +24,12 @@ def inseparable(summary: Summary) -> bool:
     return "inseparable" in (found.get("status"), (found.get("test_set") or {}).get("status"))
 
 
-def why_inseparable(found: Summary, is_test: bool = False) -> str:
+def why_inseparable(found: Summary, is_test: bool = False, terms: Terms = GENERAL) -> str:
     """Say, for a run or for `check`, that the label and the acquisition go together."""
     start = "In the test set, the" if is_test else "The"
     return (
-        f"{start} label goes with {causes(found)}. Too few subjects with different labels were "
-        "acquired alike, so any score could come from the acquisition alone."
+        f"{start} label goes with {causes(found, terms)}. Too few subjects with different labels "
+        "were acquired alike, so any score could come from the acquisition alone."
     )
 
 

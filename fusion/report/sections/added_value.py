@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from fusion.evaluation.added_value import LEVEL
 from fusion.report.numbers import Summary, interval, metric_name, number, places_for
 from fusion.report.terms import GENERAL, Terms, plural
+from fusion.spelling import capitalise
 
 MOST_NAMED = 5
 
@@ -28,7 +29,7 @@ def what_adds(summary: Summary, terms: Terms = GENERAL) -> str:
     if summary["scheme"] == "external":
         text += " This tests the training subjects only."
     if (summary["p_value"] or 0) > LEVEL and any(is_shown(r["others_add"]) for r in test["views"]):
-        text += " The test needs no model, and the models are not shown to predict from this."
+        text += " The test needs no model, and there is no evidence that the models can use this."
     return text
 
 
@@ -39,26 +40,27 @@ def _claims(test: Summary, terms: Terms) -> str:
     improved = [row for row in rows if is_shown(row["others_add"])]
     others = [row["view"] for row in rows if row not in improved]
     if not improved:
-        return f"No {terms.view} is shown to add to another."
+        return f"There is no evidence that any {terms.view} adds to another."
     if len(rows) == 2:
         claims = [
             f"{row['view']} adds to {other['view']} ({p_equals(row['adds']['corrected'])})"
             for row, other in (rows, rows[::-1])
             if other in improved
         ]
-        return "; ".join(claims + [f"nothing is shown to add to {view}" for view in others]) + "."
+        claims += [f"there is no evidence that {improved[0]['view']} adds to {v}" for v in others]
+        return "; ".join(claims) + "."
     adding = [
         f"{r['view']} ({p_equals(r['adds']['corrected'])})" for r in rows if is_shown(r["adds"])
     ]
-    first = f"No one {terms.view} is shown to add to all the rest."
+    first = f"There is no evidence that any one {terms.view} adds to all the rest."
     if adding:
         first = f"{join_names(adding, noun=terms.view)} {'each add' if len(adding) > 1 else 'adds'}"
         first += " to all the rest."
     if not others:
         return f"{first} No {terms.view} holds all the information by itself."
-    names = join_names([row["view"] for row in improved], noun=terms.view)
+    names = join_names([row["view"] for row in improved], "or", noun=terms.view)
     rest = join_names(others, "or", noun=terms.view)
-    return f"{first} The others add to {names}; nothing is shown to add to {rest}."
+    return f"{first} Using only {names} loses information. There is no such evidence for {rest}."
 
 
 def explain_verdict(summary: Summary, terms: Terms) -> str:
@@ -89,23 +91,23 @@ def _leading_fusion(summary: Summary) -> str:
 def _reasons_for_verdict(summary: Summary, enough: str, terms: Terms) -> str:
     gain, test, verdict = (summary[key] for key in ("fusion_gain", "added_value", "fusion_verdict"))
     shown = test is not None and test["p_value"] <= LEVEL
-    adds = f"The other {terms.views} add to every single {terms.view}"
+    adds = f"no single {terms.view} holds all the information"
     adds += f" ({p_equals(test['p_value'])})" if shown else ""
     most = gain_text(gain["high"])
     if verdict == "helps":
-        doubt = ", though the size of the gain is uncertain" * (_low(gain) <= 0)
-        text = f"{adds}{doubt}." if shown else "The test subjects show the gain."
+        which = "That range includes 0, but a more sensitive" if _low(gain) <= 0 else "A direct"
+        text = f"{which} test finds that {adds}." if shown else "The test subjects show the gain."
         if len(first := summary["best"]["views"]) == 1:
             text += f" Yet the top candidate, which the predictor takes, is {first[0]} alone."
         return text
     if verdict == "no useful gain":
         useful = f"a gain of {gain_text(summary['useful_gain'])} or more is ruled out"
-        return f"{adds}, but {useful}." if shown else f"{enough}: {useful}."
+        return f"{capitalise(adds)}, but {useful}." if shown else f"{enough}: {useful}."
     possible = f"of up to {most} remains possible" if gain["high"] is not None else "is possible"
     if shown:
-        return f"{adds}, but fusing them has not raised the score. A gain {possible}."
+        return f"{capitalise(adds)}, but fusion has not raised the score. A gain {possible}."
     tested = f" ({p_equals(test['p_value'])})" if test else ""
-    return f"No gain is shown{tested}, and one {possible}."
+    return f"There is no evidence of a gain{tested}, but one {possible}."
 
 
 def best_sets(summary: Summary, terms: Terms) -> str:
@@ -132,7 +134,7 @@ def fewest_views(summary: Summary, terms: Terms) -> str:
     more = (
         "" if most is None else f": more {terms.views} may gain up to {gain_text(most)} in {metric}"
     )
-    return f"{near}, but not shown to be enough{more}"
+    return f"{near}, but it may not be enough{more}"
 
 
 def describe_methods(summary: Summary) -> Iterator[str]:

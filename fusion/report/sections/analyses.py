@@ -36,4 +36,4 @@ def render_markup(text: str) -> Markup:
 
 def render_commands(text: str) -> Markup:
     """Escape text that holds users' names, and set off only the commands and settings in it."""
-    return Markup(re.sub(r"`([\w. -]+)`", r"<code>\1</code>", str(escape(text))))
+    return Markup(re.sub(r"`([\w. ()-]+)`", r"<code>\1</code>", str(escape(text))))

@@ -10,6 +10,8 @@ from fusion.report.sections.added_value import gain_text, is_shown, join_names, 
 from fusion.report.survival.wording import horizon_of
 from fusion.spelling import capitalise
 
+_DESPITE_ZERO = ". That range includes 0, but the test behind the p-value is more sensitive"
+
 
 def side_names(found: Summary) -> dict[str, str]:
     """Name each of the three sides. The other views are "imaging" only if the run measured them."""
@@ -46,7 +48,7 @@ def short_answer(found: Summary) -> str:
     if found["verdict"] == "no useful gain":
         return "No useful gain"
     if not _is_shown(found):
-        return "Not shown"
+        return "No evidence of a gain"
     return (
         "It adds information, but the score has not risen usefully"
         if found["verdict"] not in ("helps", None)
@@ -60,8 +62,9 @@ def with_scores(summary: Summary) -> str:
     if not found["scores"]:
         return answer(summary)
     names, scores = side_names(found), found["scores"][summary["metric"]]
-    each = "; ".join(f"{names[side]} {interval(scores[side])}" for side in SIDES)
-    return f"{answer(summary)} {capitalise(metric_name(summary['metric']))} of {each}."
+    first, second, both = (f"{interval(scores[side])} for {names[side]}" for side in SIDES)
+    metric = capitalise(metric_name(summary["metric"]))
+    return f"{answer(summary)} {metric} is {first} alone, {second} alone, and {both}."
 
 
 def answer(summary: Summary) -> str:
@@ -69,7 +72,7 @@ def answer(summary: Summary) -> str:
     found = summary["reference"]
     text = f"{_claim(found)}{_size(summary)}.{_each_view(found)}"
     if _is_shown(found) and (summary["p_value"] or 0) > LEVEL:
-        text += " The test needs no model, and the models are not shown to beat chance."
+        text += " The test needs no model, and there is no evidence that the models beat chance."
     if not _is_shown(found) and found["gain"] and (found["gain"]["low"] or 0) >= 0:
         text += _higher_score(summary)
     if count := found["left_out"]:
@@ -126,15 +129,18 @@ def _verb(found: Summary, singular: str, plural: str) -> str:
 
 
 def _claim(found: Summary) -> str:
-    p_value, verbs = found["p_value"], ("is not shown to add", "are not shown to add")
+    p_value, names = found["p_value"], side_names(found)
+    adds = _verb(found, "adds", "add")
+    claim = f"There is no evidence that {names['others']} {adds} to {names['reference']}"
     if p_value is None:
-        return f"{statement(found, verbs)} (too few comparable subjects for a test)"
+        return f"{claim} (too few comparable subjects for a test)"
     if found["smallest_p"] > LEVEL:
-        return f"{statement(found, verbs)} (too few subjects for a test)"
+        return f"{claim} (too few subjects for a test)"
     if _is_shown(found):
         is_used = found["verdict"] in ("helps", None)
         verbs = ("adds", "add") if is_used else ("adds information", "add information")
-    return f"{statement(found, verbs)} ({p_equals(p_value)})"
+        claim = statement(found, verbs)
+    return f"{claim} ({p_equals(p_value)})"
 
 
 def _size(summary: Summary) -> str:
@@ -144,7 +150,7 @@ def _size(summary: Summary) -> str:
     sense = "" if summary["higher_is_better"] else ", counting a fall as a gain,"
     size = f"the gain in {metric}{sense} is {interval(gain, signed=True)}"
     if found["verdict"] == "helps":
-        return f": {size}" + (", so its size is uncertain" if (gain["low"] or 0) <= 0 else "")
+        return f": {size}" + (_DESPITE_ZERO if (gain["low"] or 0) <= 0 else "")
     if found["verdict"] == "no useful gain":
         limit = f"a gain of {gain_text(found['useful_gain'])} or more is ruled out for these models"
         return f"{', but' if _is_shown(found) else ';'} {limit}. {capitalise(size)}"
@@ -158,8 +164,10 @@ def _each_view(found: Summary) -> str:
         return ""
     adding = [f"{c['view']} ({p_equals(c['corrected'])})" for c in found["adds"] if is_shown(c)]
     if not adding:
-        return " No one view is shown to add by itself."
-    return f" Taken singly, {join_names(adding)} {'add' if len(adding) > 1 else 'adds'}."
+        return " It is unclear which view the gain comes from."
+    rest = [c["view"] for c in found["adds"] if not is_shown(c)]
+    unproven = f", but none for {join_names(rest, 'or')}" if rest else ""
+    return f" There is evidence of new information in {join_names(adding)}{unproven}."
 
 
 def _higher_score(summary: Summary) -> str:

@@ -58,7 +58,7 @@ def in_grey(plane: Plane, limits: tuple[float, float]) -> Floats:
     return np.asarray(shares[..., None].repeat(3, 2))
 
 
-def panel(axes: Axes, plane: Plane, x: float, y: float, side: float) -> None:
+def panel(axes: Axes, plane: Plane, x: float, y: float, side: float, has_bar: bool = True) -> None:
     """Draw a plane on a `sheet`, in a square of `side` inches whose top left corner is (x, y)."""
     scale = side / max(plane.extent)
     height, width = (scale * length for length in plane.extent)
@@ -71,5 +71,6 @@ def panel(axes: Axes, plane: Plane, x: float, y: float, side: float) -> None:
         down, across = ((np.arange(n + 2) - 0.5) / n for n in plane.mask.shape)
         edge = x + across * width, y + down * height, np.pad(plane.mask, 1)
         axes.contour(*edge, [0.5], colors=[COLOURS[1]], linewidths=0.8)
-    unit = label(plane.image.attrs.get("unit", "pixel"))
-    scale_bar(axes, 1 / scale, unit, (x, x + width, y + height))
+    if has_bar:
+        unit = label(plane.image.attrs.get("unit", "pixel"))
+        scale_bar(axes, 1 / scale, unit, (x, x + width, y + height))

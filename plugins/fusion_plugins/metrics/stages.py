@@ -17,6 +17,7 @@ class Concordance(Metric):
     A tie counts half, and chance is 0.5. With two stages it is the AUC.
     """
 
+    display_meaning = "the share of pairs of subjects that are put in the right order"
     needs_order = True
     limits = (0.0, 1.0)
     chance = 0.5

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 FAINT = 0.2
 """A denominator above this share of its median always counts, however noisy it is."""
+SIDE_VIEW = "side_view"
+"""An attribute of a volume that is best pictured by its maximum along y, with depth downwards."""
 
 
 def check_grid(bands: Mapping[str, DataArray]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from fusion import InputError, Modality
-from fusion_plugins.modalities.bands import check_grid, find
+from fusion_plugins.modalities.bands import SIDE_VIEW, check_grid, find
 from fusion_plugins.steps.skin.projection import micrometres
 from fusion_plugins.steps.skin.segmentation import SkinSettings
 
@@ -42,10 +42,10 @@ class Rsom(Modality, SkinSettings):
         check_grid(bands)
         _check_size(first := next(iter(bands.values())))
         if len(bands) == 1:
-            return {"signal": first}
+            return {"signal": first.assign_attrs({SIDE_VIEW: True})}
         low, high = find(bands, "low", "lf"), find(bands, "high", "hf")
         if low and high and len(bands) == 2:
-            return {"low": bands[low], "high": bands[high]}
+            return _frequencies(low=bands[low], high=bands[high])
         red, green = find(bands, "red"), find(bands, "green")
         if not (red and green):
             raise InputError(
@@ -58,7 +58,14 @@ class Rsom(Modality, SkinSettings):
                 'one. Set red = "low" or red = "high".'
             )
         low, high = (red, green) if self.red == "low" else (green, red)
-        return {"low": bands[low], "high": bands[high]}
+        return _frequencies(low=bands[low], high=bands[high])
+
+
+def _frequencies(**bands: DataArray) -> dict[str, DataArray]:
+    return {
+        name: band.assign_attrs({SIDE_VIEW: True, "long_name": f"{name} frequencies"})
+        for name, band in bands.items()
+    }
 
 
 def _check_size(band: DataArray) -> None:

@@ -103,7 +103,7 @@ def _verdict(test: Test) -> str:
 def _yes_or_not_shown(p: float | None) -> str:
     if p is None or isnan(p):
         return "n/a"
-    return f"{'Yes' if p <= 0.05 else 'Not shown'}: {_format_p(p)}"
+    return f"{'Yes' if p <= 0.05 else 'No evidence'}: {_format_p(p)}"
 
 
 def _format_p(p: float | None) -> str:

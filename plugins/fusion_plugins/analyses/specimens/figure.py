@@ -7,12 +7,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from xarray import DataArray
 
-from fusion import Exhibit, RunView
+from fusion import Exhibit, Region, RunView
 from fusion.drawing import GREY, fit_label, sheet
 from fusion.wording import is_bare
 from fusion_plugins.analyses.groups.typical_samples import typical_rows
 from fusion_plugins.analyses.image_panels import GAP, Plane, in_grey, limits_of, panel, plane_of
+from fusion_plugins.modalities.bands import SIDE_VIEW
 
 NAME, TITLE = "specimens", "Typical specimens"
 MOST_GROUPS, MOST_CHANNELS = 4, 3
@@ -40,7 +42,7 @@ def show_specimens(run: RunView) -> list[Exhibit]:
     leading = _leading_views(run)
     channels = sorted(present, key=lambda name: [*leading, name].index(name))[:MOST_CHANNELS]
     planes = {
-        group: {name: plane_of(*each[name]) for name in channels if name in each}
+        group: {name: _picture(*each[name]) for name in channels if name in each}
         for group, each in opened.items()
     }
     limits = {c: limits_of([each[c] for each in planes.values() if c in each]) for c in channels}
@@ -56,10 +58,18 @@ def show_specimens(run: RunView) -> list[Exhibit]:
             caption,
             shown,
             partial(_draw, planes, limits),
-            reading="Compare the groups by eye, but remember that one typical sample each proves "
-            "no difference.",
+            reading="These are examples only. One sample from each group cannot tell you whether "
+            "the groups differ.",
         )
     ]
+
+
+def _picture(image: DataArray, region: Region) -> Plane:
+    """Return a slice, or the projection along y of a volume whose modality asks for that."""
+    if image.ndim == 3 and image.attrs.get(SIDE_VIEW):
+        pixels = np.fmax.reduce(region.image, axis=1)
+        region = Region.of(pixels, region.mask.any(axis=1), region.spacing[::2])
+    return plane_of(image, region)
 
 
 def _leading_views(run: RunView) -> list[str]:
@@ -70,11 +80,13 @@ def _leading_views(run: RunView) -> list[str]:
 
 def _describe(planes: Planes, classes: int, shown: int, channels: int) -> str:
     every = [plane for each in planes.values() for plane in each.values()]
-    sentences = ["Each channel has one grey scale."]
+    sentences = ["All groups are shown with the same brightness and contrast."]
     if any(plane.mask.any() and not plane.mask.all() for plane in every):
         sentences.append("The measured region is outlined.")
     if any(plane.z is not None for plane in every):
         sentences.append("A volume shows one slice.")
+    if any(plane.z is None and plane.image.ndim == 3 for plane in every):
+        sentences.append("A volume is seen from the side, as its maximum projection.")
     if shown < channels:
         sentences.append(f"These are {shown} of {channels:,} channels.")
     if len(planes) < classes:
@@ -85,9 +97,11 @@ def _describe(planes: Planes, classes: int, shown: int, channels: int) -> str:
 def _draw(planes: Planes, limits: Mapping[str, tuple[float, float]], figure: Figure) -> None:
     """Draw a grid that fits beside the answers, with the pictures as large as that allows."""
     groups, channels = list(planes), list(limits)
-    tallest = max(p.extent[0] / max(p.extent) for each in planes.values() for p in each.values())
+    every = [plane for each in planes.values() for plane in each.values()]
+    is_one_scale = len({(p.extent, p.image.attrs.get("unit")) for p in every}) == 1
+    tallest = max(p.extent[0] / max(p.extent) for p in every)
     fewer, more = sorted((len(groups), len(channels)))
-    fits_upright = more * max(tallest, 0.4) <= fewer
+    fits_upright = more * max(tallest, 0.4) <= 1.2 * fewer
     groups_across = len(groups) < len(channels) if fits_upright else len(groups) > len(channels)
     columns, lines = (groups, channels) if groups_across else (channels, groups)
     step = (_WIDTH - _NAMES) / max(len(columns), 1 if fits_upright else 2)
@@ -95,7 +109,10 @@ def _draw(planes: Planes, limits: Mapping[str, tuple[float, float]], figure: Fig
     pitch = max(tallest * side, 0.6) + GAP
     axes = sheet(figure, _NAMES + len(lines) * pitch, _WIDTH)
 
+    titles = {c: p.image.attrs.get("long_name", c) for e in planes.values() for c, p in e.items()}
+
     def write(name: str, x: float, y: float, room: float, rotation: int) -> None:
+        name = titles.get(name, name)
         size = 9 if fit_label(name, room) == name else 7.5
         text = fit_label(name, room, size)
         axes.text(x, y, text, size=size, rotation=rotation, ha="center", va="center")
@@ -109,6 +126,7 @@ def _draw(planes: Planes, limits: Mapping[str, tuple[float, float]], figure: Fig
             group, channel = (above, beside) if groups_across else (beside, above)
             x = _NAMES + column * step
             if plane := planes[group].get(channel):
-                panel(axes, replace(plane, pixels=in_grey(plane, limits[channel])), x, y, side)
+                grey = replace(plane, pixels=in_grey(plane, limits[channel]))
+                panel(axes, grey, x, y, side, has_bar=not is_one_scale or plane is every[-1])
             else:
                 axes.text(x + side / 2, y + pitch / 2, "missing", ha="center", color=GREY)

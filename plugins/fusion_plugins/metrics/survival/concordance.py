@@ -16,6 +16,7 @@ class CIndex(Metric):
     """
 
     display_name: ClassVar[str] = "C-index"
+    display_meaning = "the share of pairs of subjects whose risks are put in the right order"
     tasks = ("survival",)
     limits = (0.0, 1.0)
     chance = 0.5
