@@ -6,7 +6,7 @@ Their kernels have no end, so they read the whole image.
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import product
 from typing import Annotated, Any, Self
 
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 from scipy import fft
 
+from fusion_plugins.imaging.compiled import frozen
 from fusion_plugins.steps.filters.base import (
     WHOLE_AXIS,
     Box,
@@ -99,7 +100,7 @@ class Simoncelli(FourierFilter):
         return 0.5 ** (self.level - 1)
 
     def transfers(self, shape: Sequence[int], spacing: Spacing) -> Iterator[NDArray[Any]]:
-        yield _simoncelli_band(shape, self.level)
+        yield _simoncelli_band(tuple(shape), self.level)
 
 
 class Riesz(FourierFilter):
@@ -161,7 +162,7 @@ class Riesz(FourierFilter):
             exponents = -0.5 * (self.sigma / min(spacing)) ** 2 * squares
             radial *= -squares * np.exp(np.maximum(exponents, _FAINTEST)) * (exponents > _FAINTEST)
         if self.level:
-            radial *= _simoncelli_band(shape, self.level)
+            radial *= _simoncelli_band(tuple(shape), self.level)
         for order in orders:
             powers = [each**n for each, n in zip(frequencies, order[::-1], strict=True)]
             for power, length, n in zip(powers, shape, order[::-1], strict=True):
@@ -178,7 +179,8 @@ class Riesz(FourierFilter):
         return [order for order in choices if sum(order) == self.order]
 
 
-def _simoncelli_band(shape: Sequence[int], level: int) -> NDArray[np.float32]:
+@lru_cache(maxsize=1)  # A sample's channels, and often a whole cohort's, have one shape.
+def _simoncelli_band(shape: tuple[int, ...], level: int) -> NDArray[np.float32]:
     """Return the transfer function of one level, laid out as `rfftn` does it.
 
     IBSI's reference maps spread the frequencies of an axis evenly from -1 to 1 times the highest,
@@ -205,4 +207,4 @@ def _simoncelli_band(shape: Sequence[int], level: int) -> NDArray[np.float32]:
     band = look_up(1)
     band += look_up(-1)
     band[(0,) * len(shape)] = 0
-    return band
+    return frozen(band)
