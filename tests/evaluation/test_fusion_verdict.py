@@ -118,4 +118,4 @@ def test_the_report_of_a_run_that_cannot_tell_points_to_the_plan(tmp_path):
     assert result.summary["fusion_verdict"] == "this cohort cannot tell"
     result.save(tmp_path / "run")
     page = (tmp_path / "run/report.html").read_text(encoding="utf-8")
-    assert "<code>fusion.plan(result)</code> estimates" in page
+    assert "<code>fusion plan</code> (in Python, <code>fusion.plan</code>) estimates" in page

@@ -214,7 +214,7 @@ def test_a_gain_that_helps_although_its_interval_includes_zero_is_explained(two_
 def test_arrays_are_not_sent_to_a_manifest_and_only_one_answer_names_views(two_matter):
     advice = story_of(two_matter).answers[-1].detail
     assert "result.predictor()" in advice
-    assert not re.findall(r"fusion predict|\b(?:ct|pet|mri)\b", advice)
+    assert not re.findall(r"(?i)manifest|\b(?:ct|pet|mri)\b", advice)
 
 
 def test_a_p_value_from_another_model_is_a_caution_only_if_it_could_hide_a_signal(two_matter):

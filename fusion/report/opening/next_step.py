@@ -18,9 +18,8 @@ def answer(record: RunData, terms: Terms) -> Answer:
 def _advise(record: RunData, terms: Terms) -> tuple[str, str]:
     summary = record.summary
     evidence, simple = evidence_of(summary), useful_measure(summary)
-    # A run on arrays names only the table that saving it will write.
-    has_manifest = bool(record.study and record.study.cohort.manifest.is_absolute())
-    planner = "`fusion plan`" if has_manifest else "`fusion.plan(result)`"
+    # A run without images may have been made from arrays, by a user who has no files.
+    planner = "`fusion plan`" if terms.has_images else "`fusion plan` (in Python, `fusion.plan`)"
     settles = f"{planner} estimates how many subjects would settle"
     plan = f"{settles} which {terms.views} are needed." if is_open(summary) else ""
     if evidence is Evidence.CONFOUNDED:
@@ -64,8 +63,8 @@ def _advise(record: RunData, terms: Terms) -> tuple[str, str]:
     apply = ""
     if not isinstance(record.kept, str):
         # The saved model's views are often one of several sets that tie, so the details name them.
-        how = "apply the model from `result.predictor()`"
-        if has_manifest:
+        how = "apply the saved model, with `result.predictor()` in Python or `fusion predict`"
+        if terms.has_images:
             how = "give `fusion predict` this run's folder and a table that lists the new samples"
         apply = f"Measure them just as you did these. Then {how}."
     return "Confirm it on new subjects", sentences(apply, also)

@@ -58,7 +58,7 @@ def show_specimens(run: RunView) -> list[Exhibit]:
             caption,
             shown,
             partial(_draw, planes, limits),
-            reading="These are examples only. One sample from each group cannot tell you whether "
+            reading="These are examples only: one sample from each group cannot tell you whether "
             "the groups differ.",
         )
     ]
