@@ -60,10 +60,8 @@ def label_zones(
     for index in range(len(steps)):
         backs[index + 1] = steps[index]
     starts, most = filled_blocks(cells, margin), 1
-    for start in starts:
-        for lane in range(LANES):
-            place = np.uint64(start + lane)
-            most += (cells[place] != 0) & (alike[place] == 0)
+    for cell in range(len(cells)):
+        most += (cells[cell] != 0) & (alike[cell] == 0)
     zones, sizes = np.empty(most, np.uint32), np.zeros(most, np.uint32)
     for part in range(most):
         zones[part] = part
