@@ -1,6 +1,6 @@
 """The words in which a run's user named its parts, such as "channel" and "batch"."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fusion.analysis.confounding.descriptors import SITE
 from fusion.features.table.schema import CELLS, coordinate, is_extracted
@@ -24,6 +24,11 @@ class Terms:
     @property
     def views(self) -> str:
         return plural(self.view)
+
+    @property
+    def ranked(self) -> "Terms":
+        """The terms for comparing views with each other, as a derived view is no channel."""
+        return replace(self, view="view") if self.derived else self
 
     @property
     def source(self) -> str:

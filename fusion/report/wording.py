@@ -60,7 +60,7 @@ def about(summary: Summary, terms: Terms) -> list[tuple[str, str]]:
 
 def details(summary: Summary, terms: Terms = GENERAL) -> list[tuple[str, str]]:
     """Return a run's findings in the words of the methods, each under its topic."""
-    best, metric = summary["best"], metric_name(summary["metric"])
+    best, metric, terms = summary["best"], metric_name(summary["metric"]), terms.ranked
     found = [("Best", _best(summary, terms))]
     if summary["estimate"]:
         scored = "test" if summary["scheme"] == "external" else "held-out"
@@ -79,7 +79,9 @@ def details(summary: Summary, terms: Terms = GENERAL) -> list[tuple[str, str]]:
         found.append(("What adds", added_value.what_adds(summary, terms)))
     if summary["permutation"]:
         found.append(("Better than chance", _chance(summary, terms)))
-    if summary["smallest_sufficient"]["views"] != best["views"]:
+    # Without a signal, any set is as good as the best, which is no reason to drop the others.
+    may_be_luck = (summary["p_value"] or 0) > LEVEL
+    if summary["smallest_sufficient"]["views"] != best["views"] and not may_be_luck:
         found.append((f"Fewest {terms.views}", added_value.fewest_views(summary, terms)))
     return found
 

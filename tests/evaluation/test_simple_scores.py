@@ -180,7 +180,7 @@ def test_the_baseline_of_release_0_2_0_is_still_shown_and_can_be_compared_again(
 
     opened = fusion.load(tmp_path / "run")
     assert "One simple measure, mean HU, gives" in str(opened)
-    assert "A caution on mean HU: It is circular." in str(opened)
+    assert "A caution on measures like mean HU: It is circular." in str(opened)
     again = fusion.compare(opened.features, repeats=2, permutations=0, jobs=1).summary
     assert again["simple"]["leader"] == "mean HU"
     assert again["baseline"]["score"]["value"] == 1

@@ -8,6 +8,7 @@ from PIL import Image
 from scipy.io import savemat
 
 import fusion
+from fusion_plugins.analyses.specimens.figure import _picture
 from fusion_plugins.demos import skin
 from fusion_plugins.modalities.rsom import Rsom
 
@@ -313,3 +314,20 @@ def test_two_unets_learn_from_projections_and_segment_volumes(tmp_path):
     table = fusion.feature_table(study, jobs=1)
     assert table["train_only"].sum() >= 2
     assert set(table["extractor"].values) == {"vessels"}
+
+
+def test_a_specimen_is_shown_from_the_side_as_its_maximum_projection():
+    volume, expected = np.zeros((6, 4, 5)), np.zeros((6, 5))
+    volume[1, 0, 2], volume[1, 3, 2], volume[4, 2, 0], volume[4, 1, 0] = 3, 7, 5, np.nan
+    expected[1, 2], expected[4, 0] = 7, 5
+    spacing = (4.0, 10.0, 20.0)
+    band = fusion.as_image(volume, "zyx", spacing=dict(zip("zyx", spacing, strict=True)), unit="µm")
+    mask = np.zeros(volume.shape, bool)
+    mask[:, 0] = mask[0] = True
+    mask[5] = False
+    region = fusion.Region.of(volume, mask, spacing)
+    side = _picture(Rsom().channels({"signal": band})["signal"], region)
+    np.testing.assert_array_equal(side.pixels, expected)
+    assert side.mask.tolist() == [[True] * 5] * 5 + [[False] * 5]
+    assert (side.z, side.extent) == (None, (6 * 4, 5 * 20))
+    assert _picture(band, region).pixels.shape == (4, 5)

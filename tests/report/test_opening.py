@@ -13,8 +13,9 @@ from typer.testing import CliRunner
 import fusion
 from fusion.cli.app import app
 from fusion.report.numbers import better_or_worse
+from fusion.report.opening import needed_views
 from fusion.report.opening.story import story_of
-from fusion.report.terms import plural, terms_of
+from fusion.report.terms import Terms, plural, terms_of
 
 STORED = Path(__file__).parents[1] / "stored"
 METHOD_WORDS = re.compile(
@@ -165,6 +166,27 @@ def test_the_page_uses_the_user_s_words_and_shows_the_specimens_first(manifest, 
     assert [labels[each] for each in shown["sample"]] == shown["group"].tolist()
 
 
+def test_a_measured_view_is_not_called_a_channel(two_matter):
+    unsure = changed(two_matter, fusion_verdict="this cohort cannot tell").summary
+    leader = unsure["best_by_size"][0]["views"][0]
+    unsure["alone"] = {view: {"value": 0.8 if view == leader else 0.6} for view in unsure["views"]}
+    plain = needed_views.answer(unsure, Terms("channel"))
+    assert plain.verdict.startswith(f"{leader} is the best single channel")
+    measured = needed_views.answer(unsure, Terms("channel", derived=frozenset([leader])))
+    assert measured.verdict.startswith(f"{leader} is the best single view")
+    assert measured.detail.startswith(f"{leader} is not a channel")
+
+    unsure["alone"] = {view: {"value": 0.8 + (view == leader) / 1000} for view in unsure["views"]}
+    assert "do about equally well" in needed_views.answer(unsure, Terms()).verdict
+
+
+def test_a_run_without_a_signal_names_no_fewest_views(two_matter):
+    fewer = two_matter.summary["smallest_sufficient"] | {"views": ["ct"]}
+    for p_value in (0.01, 0.3):
+        story = story_of(changed(two_matter, smallest_sufficient=fewer, p_value=p_value))
+        assert ("Fewest views" in dict(story.details)) == (p_value < 0.05)
+
+
 def test_tables_have_views(two_matter):
     assert (terms_of(two_matter).views, terms_of(two_matter).has_images) == ("views", False)
     assert [*map(plural, ("layer", "family", "class"))] == ["layers", "families", "classes"]
@@ -208,7 +230,7 @@ def test_a_gain_that_helps_although_its_interval_includes_zero_is_explained(two_
     for low in (-0.03, 0.01):
         story = story_of(changed(two_matter, fusion_gain={"value": 0.05, "low": low, "high": 0.1}))
         for text in (story.answers[3].detail, dict(story.details)["Fusion"]):
-            assert ("includes 0, but a more sensitive test" in text) == (low < 0)
+            assert ("rests on a more sensitive test" in text) == (low < 0)
 
 
 def test_arrays_are_not_sent_to_a_manifest_and_only_one_answer_names_views(two_matter):

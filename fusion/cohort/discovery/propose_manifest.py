@@ -57,7 +57,8 @@ def propose_manifest(
         masks += [each.item for each in drawn]
     add_masks(layout, masks, structure)
     if has_unnamed_masks and any(i.is_mask for row in layout.rows for i in row.files.values()):
-        layout.say("Masks", f"{layout.inferred['Masks']}, told from images by their pixels", True)
+        why = "as these files look like drawn regions, not images"
+        layout.say("Masks", f"{layout.inferred['Masks']}, {why}", True)
     _add_inner_masks(layout, readers)
     used = [item for row in layout.rows for item in row.files.values()]
     if are_label_images([item.path for item in used if item.is_mask], readers):

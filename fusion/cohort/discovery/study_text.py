@@ -50,8 +50,9 @@ def write_study(
     """Return the study file. `tables` are paths from its folder, and `headers` their columns."""
     labels = {None: _ONE_LABEL, ALL: _ALL_LABELS}.get(layout.mask_label)
     columns = _comment(
-        "The tables' columns are used only where you name them: as `covariates` above, or as "
-        f"features under [views]. They are: {_quote(headers, 40)}."
+        f"The tables' columns are: {_quote(headers, 40)}. They are used only where you name them. "
+        'To check the score against a column, add a line such as covariates = ["age"] here. To '
+        "predict from it, put it under [views]."
     )
     text = _STUDY.format(
         tables=tomli_w.dumps({"tables": tables}) if tables else "",

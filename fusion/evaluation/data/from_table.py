@@ -115,8 +115,8 @@ def prepare(
             f" (only {listed(mixed)}: is that meant?)" if 0 < len(mixed) < data.subjects / 4 else ""
         )
         notes.append(
-            f"Labels vary within subjects{few}, so samples are scored. Subjects stay whole in the "
-            "folds."
+            f"Labels vary within subjects{few}, so each sample is predicted and scored by itself. "
+            "A model is never tested on a subject that it was trained on."
         )
     if len(unscored := data.subject_names[np.bincount(data.subject, ~data.augmented) == 0]):
         raise InputError(

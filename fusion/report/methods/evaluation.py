@@ -49,8 +49,8 @@ def describe_evaluation(record: RunData, made: Provenance) -> Iterator[str]:
             yield f"Candidates were scored by {named('metric', reported)}."
     if summary["calls"]:
         yield (
-            "The class was called whose cross-validated scores among the training subjects lay "
-            "nearest, in standard deviations from their mean."
+            "Each score was assigned to the class with the nearest mean score, in standard "
+            "deviations. The means came from cross-validation among the training subjects."
         )
     corrected = "the corrected resampled t method of Nadeau and Bengio (2003)"
     if external and summary["estimate"]:

@@ -66,6 +66,8 @@ def value_text(value: Any) -> str:
     numbers = [each for row in rows for each in (row if isinstance(row, list) else [row])]
     if len(numbers) > MOST_NUMBERS and all(isinstance(each, float) for each in numbers):
         return f"{len(numbers)} numbers, as in study.toml"
+    if len(rows) == 1 and isinstance(rows[0], str):
+        return rows[0]
     if any(isinstance(each, str | dict) for each in rows):
         return f"[{', '.join(map(value_text, rows))}]"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

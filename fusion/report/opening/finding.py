@@ -75,7 +75,10 @@ def answer(summary: Summary, terms: Terms) -> Answer:
     included = ""
     if summary["reference"] and evidence is Evidence.SHOWN:
         names = side_names(summary["reference"])
-        included = f"The model could use {names['reference']} as well as {names['others']}."
+        included = (
+            f"This score is for the best use of {names['reference']} and {names['others']}, not "
+            f"for {names['others']} alone."
+        )
     detail = sentences(
         _score(summary), _chance(summary), _doubt(summary, evidence), _risks(summary), included
     )

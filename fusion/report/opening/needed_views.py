@@ -1,10 +1,11 @@
 """Answers "Which channels are needed?"."""
 
 from fusion.evaluation.added_value import LEVEL
-from fusion.report.numbers import Summary, better_or_worse, interval, metric_name
+from fusion.report.numbers import Summary, better_or_worse, interval, metric_name, number
 from fusion.report.opening.answer import Answer, sentences
 from fusion.report.opening.finding import UNCLEAR, Evidence, evidence_of
 from fusion.report.sections.added_value import (
+    RESTS_ON_TEST,
     gain_text,
     is_shown,
     join_names,
@@ -17,7 +18,7 @@ from fusion.spelling import capitalise
 
 
 def answer(summary: Summary, terms: Terms) -> Answer:
-    return Answer(f"Which {terms.views} are needed?", *_judge(summary, terms))
+    return Answer(f"Which {terms.views} are needed?", *_judge(summary, terms.ranked))
 
 
 def is_open(summary: Summary) -> bool:
@@ -64,22 +65,22 @@ def _several(summary: Summary, terms: Terms) -> tuple[str, str]:
     gain = _gain(summary, terms)
     if rows and _low(summary["fusion_gain"]) <= 0:
         gain += (
-            " That range includes 0, but a more sensitive test finds that no single one holds all "
-            f"the information ({p_equals(summary['added_value']['p_value'])})."
+            f" {RESTS_ON_TEST} finds that no single one holds all the information "
+            f"({p_equals(summary['added_value']['p_value'])})."
         )
     smallest = summary["smallest_sufficient"]["views"]
     fewest = ""
     if len(smallest) > 1 and set(smallest) != set(needed):
-        fewest = f"The smallest set that scores near the top is {' + '.join(smallest)}."
+        fewest = f"One choice is {' + '.join(smallest)}, the smallest set that scores near the top."
     if len(needed) < 2:
-        verdict, unclear = "More than one", "It is unclear which, as some may replace each other."
+        verdict, unclear = "More than one", "No particular one is shown to be essential."
         if needed:
             verdict = f"{needed[0]}, and at least one other"
-            unclear = f"It is unclear which to add to {needed[0]}."
+            unclear = f"Only {needed[0]} is shown to be essential: others may replace each other."
         return verdict, sentences(gain, unclear if rows else "", fewest)
     each = "Each holds information that the others lack." if rest else ""
     if rest:
-        each += f" There is no such evidence for {join_names(rest, 'or', noun=terms.view)}."
+        each += f" That is not shown for {join_names(rest, 'or', noun=terms.view)}."
     names = join_names(needed, noun=terms.view)
     return f"{names} together", sentences(each, gain, fewest)
 
@@ -93,10 +94,10 @@ def _one(summary: Summary, terms: Terms) -> tuple[str, str]:
         rest = f"a useful gain{limit} is ruled out"
     else:
         limit = "" if gain["high"] is None else f" of up to {gain_text(gain['high'])}"
-        rest = f"there is no evidence of a gain, but one{limit} remains possible"
+        rest = f"there is no evidence of a gain, but a true gain{limit} remains possible"
     if (lead := lead_of_fused_view(summary)) and _low(lead) > 0:
         fused, plain = lead["views"]
-        channels = join_names(summary["fused_views"][fused], noun=terms.view)
+        channels = join_names(summary["fused_views"][fused], noun="channel")
         detail = (
             f"The signal lies in how they go together: {fused} gains {interval(lead, signed=True)} "
             f"in {metric_name(summary['metric'])} over {plain} alone. From adding more to that, "
@@ -106,11 +107,7 @@ def _one(summary: Summary, terms: Terms) -> tuple[str, str]:
     leaders = _leading_singles(summary)
     rows, unused = test["views"] if test else [], ""
     own = [row["view"] for row in rows if row["view"] in leaders and is_shown(row["adds"])]
-    unique = (
-        f"{'It' if len(leaders) == 1 else own[0]} holds information that the rest lack."
-        if own
-        else ""
-    )
+    unique = f"{own[0]} holds information that the rest lack." if own else ""
     if test and test["p_value"] <= LEVEL:
         unused = f"The other {terms.views} do hold further information."
     detail = sentences(
@@ -127,8 +124,9 @@ def _one(summary: Summary, terms: Terms) -> tuple[str, str]:
         detail = "Combining could not do better in these subjects, though it might in others."
         verdict = f"{leaders[0]} alone already scores perfectly"
         return verdict, sentences(_made_of(summary, terms, leaders[0]), detail)
-    names = join_names(leaders, most=3, noun=terms.view)
-    best = "do equally well" if len(leaders) > 1 else f"is the best single {terms.view}"
+    equals = list(dict.fromkeys([*leaders, *_scoring_like(summary, leaders[0])]))
+    names = join_names(equals, most=3, noun=terms.view)
+    best = "do about equally well" if len(equals) > 1 else f"is the best single {terms.view}"
     return f"{names} {best}; combining may or may not help", detail
 
 
@@ -141,11 +139,20 @@ def _leading_singles(summary: Summary) -> list[str]:
     return top if first in top else [first]
 
 
+def _scoring_like(summary: Summary, view: str) -> list[str]:
+    """Return the views whose scores alone are printed the same as this view's."""
+    shown = {name: number(each["value"]) for name, each in (summary["alone"] or {}).items() if each}
+    return [name for name, score in shown.items() if score == shown.get(view)]
+
+
 def _made_of(summary: Summary, terms: Terms, view: str) -> str:
     if channels := summary["fused_views"].get(view):
         return f"Measuring {view} takes {join_names(channels, noun='channel')} together."
     if view in terms.derived:
-        return f"Measuring {view} takes a mask or several channels."
+        return (
+            f"{view} is not a channel: it is measured from masks or across channels. The run does "
+            "not say which channels that takes, so keep them all."
+        )
     return ""
 
 

@@ -27,9 +27,14 @@ def answer(summary: Summary, terms: Terms) -> Answer:
         return Answer(QUESTION, _VERDICTS[None], detail)
     verdict, gain, metric = simple["verdict"], simple["gain"], metric_name(summary["metric"])
     leader = next(each for each in simple["measures"] if each["name"] == simple["leader"])
-    rival = f"Picking the best simple measure, such as {leader['name']},"
-    if interval(leader) == interval(simple):
-        rival = f"One simple measure, {leader['name']},"
+    scored = f"gives {metric} {interval(simple)}"
+    rival = f"One simple measure, {leader['name']}, {scored}."
+    if interval(leader) != interval(simple):
+        is_top = all(each["picked"] <= leader["picked"] for each in simple["measures"])
+        rival = (
+            f"The best simple measure, picked afresh in each split, {scored}. The most frequent "
+            f"pick is {leader['name']}{'' if is_top else ', or one that scores the same'}."
+        )
     has_tables = terms.has_images and not terms.only_images
     compared = "There is no honest score to compare that with."
     if verdict:
@@ -37,9 +42,7 @@ def answer(summary: Summary, terms: Terms) -> Answer:
         compared = f"The full analysis{tables} scores {better_or_worse(gain)}."
     near = (e for e in simple["measures"] if e is leader or ties(e, leader))
     meaning = _SIGNAL_MEANS if leader["name"].startswith(SIGNAL) else ""
-    detail = sentences(
-        f"{rival} gives {metric} {interval(simple)}.", compared, meaning, *describe_cautions(near)
-    )
+    detail = sentences(rival, compared, meaning, *describe_cautions(near))
     if verdict and evidence_of(summary) in UNCLEAR and not useful_measure(summary):
         return Answer(QUESTION, "There is no evidence that either beats chance", detail)
     if verdict == "beaten" and has_tables:

@@ -9,6 +9,11 @@ from fusion.spelling import capitalise
 
 MOST_NAMED = 5
 
+RESTS_ON_TEST = (
+    "That range includes 0, so the gain may be slight or none. The answer rests on a more "
+    "sensitive test, which"
+)
+
 
 def p_text(p_value: float) -> str:
     """Write a p-value so that rounding never moves it across the level."""
@@ -54,13 +59,16 @@ def _claims(test: Summary, terms: Terms) -> str:
     ]
     first = f"There is no evidence that any one {terms.view} adds to all the rest."
     if adding:
-        first = f"{join_names(adding, noun=terms.view)} {'each add' if len(adding) > 1 else 'adds'}"
-        first += " to all the rest."
+        holds = "each hold" if len(adding) > 1 else "holds"
+        first = f"{join_names(adding, noun=terms.view)} {holds} information that the rest lack."
     if not others:
         return f"{first} No {terms.view} holds all the information by itself."
     names = join_names([row["view"] for row in improved], "or", noun=terms.view)
     rest = join_names(others, "or", noun=terms.view)
-    return f"{first} Using only {names} loses information. There is no such evidence for {rest}."
+    return (
+        f"{first} Using only {names} loses information, but there is no evidence that using only "
+        f"{rest} does."
+    )
 
 
 def explain_verdict(summary: Summary, terms: Terms) -> str:
@@ -95,8 +103,8 @@ def _reasons_for_verdict(summary: Summary, enough: str, terms: Terms) -> str:
     adds += f" ({p_equals(test['p_value'])})" if shown else ""
     most = gain_text(gain["high"])
     if verdict == "helps":
-        which = "That range includes 0, but a more sensitive" if _low(gain) <= 0 else "A direct"
-        text = f"{which} test finds that {adds}." if shown else "The test subjects show the gain."
+        which = RESTS_ON_TEST if _low(gain) <= 0 else "A direct test"
+        text = f"{which} finds that {adds}." if shown else "The test subjects show the gain."
         if len(first := summary["best"]["views"]) == 1:
             text += f" Yet the top candidate, which the predictor takes, is {first[0]} alone."
         return text
@@ -107,7 +115,7 @@ def _reasons_for_verdict(summary: Summary, enough: str, terms: Terms) -> str:
     if shown:
         return f"{capitalise(adds)}, but fusion has not raised the score. A gain {possible}."
     tested = f" ({p_equals(test['p_value'])})" if test else ""
-    return f"There is no evidence of a gain{tested}, but one {possible}."
+    return f"There is no evidence of a gain{tested}, but a true gain {possible}."
 
 
 def best_sets(summary: Summary, terms: Terms) -> str:

@@ -19,7 +19,7 @@ def describe_cautions(measures: Iterable[Summary]) -> list[str]:
     named: dict[str, str] = {}
     for each in measures:
         named.setdefault(each["caution"], each["name"])
-    return [f"A caution on {name}: {text}" for text, name in named.items() if text]
+    return [f"A caution on measures like {name}: {text}" for text, name in named.items() if text]
 
 
 def ties(first: Summary, second: Summary) -> bool:

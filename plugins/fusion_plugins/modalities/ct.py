@@ -30,7 +30,10 @@ class Ct(Modality):
     extractors = ({"use": "mazda", "intensity_range": [0, LEVELS]},)
     example_bands = ("soft", "bone")
     baseline = "mean HU"
-    baseline_caution = "It is circular where the labels come from an HU threshold."
+    baseline_caution = (
+        "If the labels come from an HU threshold, any HU measure restates them, so its score is "
+        "circular."
+    )
 
     window: IntensityRange = (-1024, 1024)
     """The [low, high] in HU that is cut into 256 equal levels. Values beyond take the nearest."""
@@ -61,6 +64,8 @@ class Ct(Modality):
         low, high = self.window
         span = "each region's mean ± 3 SD" if self.normalise else f"{low:g} to {high:g} HU"
         who = "Extractors" if self._is_windowed("") else "Any extractor that expects a picture"
+        if self.windowed and not self._is_windowed(""):
+            who += ", or is listed as windowed,"
         return (
             f"The values of {channels} were Hounsfield units (HU). "
             f"{who} saw {span} as {LEVELS} grey levels."

@@ -61,7 +61,7 @@ def test_a_specimen_at_two_pixel_sizes_measures_alike(binning):
     files = {"x": [photograph(n, specimen(), n) for n in (10, binning)]}
     found = features(files)
     np.testing.assert_allclose(found[TEXTURE].iloc[1], found[TEXTURE].iloc[0], rtol=0.03)
-    assert "1 of 2 files of x were resampled to 1 x 1 µm (y, x)." in found.attrs["notes"]
+    assert "1 of 2 files of x was resampled to 1 x 1 µm (y, x)." in found.attrs["notes"]
     apart = features(files, cohort={"resample": False})["x_glcm_Contrast"]
     assert apart[1] < 0.75 * apart[0]
 

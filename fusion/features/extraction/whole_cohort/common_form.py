@@ -190,9 +190,12 @@ def _resampling_notes(common: CommonForm, samples: Sequence[Forms]) -> list[str]
     for column, forms in by_column(samples).items():
         if changed := [scales for form in forms if (scales := common.scales(column, form))]:
             size = size_in_words(common.size_of(column) or (), str(common.length_unit))
-            note = f"{len(changed)} of {len(forms)} files of {column} were resampled to {size}."
+            were = "were" if len(changed) > 1 else "was"
+            note = f"{len(changed)} of {len(forms)} files of {column} {were} resampled to {size}."
             if enlarged := sum(min(scales) < 1 for scales in changed):
-                note += f" In {enlarged} of them the pixels were larger, so they lack fine detail."
+                which = f"{enlarged} of them" if len(changed) > 1 else "It"
+                lack = "they lack" if enlarged > 1 else "it lacks"
+                note += f" {which} had larger pixels than that, so {lack} fine detail."
             notes.append(note)
     return notes
 

@@ -112,8 +112,9 @@ class RankEnsemble(_OnRanks, ToleratesNoise):
     fit_in_words: ClassVar[str] = (
         f"averages two kernel ridge regressions {_ON_RANKS}. One weighs a view's features evenly, "
         "however many it has. The other weighs each score, and its absolute value, by the "
-        "posterior probability, in the training rows, that it follows the label. It is given all "
-        "views wherever the top-scoring set does not clearly follow the labels (t of at most 3)"
+        "posterior probability, in the training rows, that it follows the label. Views were left "
+        "out only if the held-out predictions of the top-scoring set of views clearly correlated "
+        "with the labels (t statistic above 3); otherwise the model used all views"
     )
 
     penalty: PositiveFloat = 0.3

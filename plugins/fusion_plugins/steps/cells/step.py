@@ -232,7 +232,8 @@ class Cells(Step, TakesObjects):
         if cut := sum(findings.get("cells_cut_by_edge", ())):
             yield (
                 f"Of {cut + sum(findings['cells']):,.0f} cells, {cut:,.0f} were left out because "
-                'the image\'s edge cuts them. To measure them, give the step cells edge = "keep".'
+                'the image\'s edge cuts them. To measure them, add the line edge = "keep" '
+                'below use = "cells" in the study file.'
             )
         if bare := sum(findings.get("cells_without_nucleus", ())):
             yield (
@@ -264,11 +265,17 @@ class Cells(Step, TakesObjects):
             "Measured cells are outlined in orange, cells that the edge cuts in grey, and nuclei "
             "in blue. A large image shows its middle, and a stack its fullest slice."
         )
+        if self.grow and not (self.stain or self.membrane):
+            caption += (
+                " Each cell is its nucleus grown by a fixed distance, so its outline need not "
+                "follow the cell's true edge."
+            )
         exhibit = Exhibit(
             "cell_outlines",
             "Cells found",
             caption,
             draw=partial(draw, shown),
-            reading="Check that each orange outline holds one whole cell.",
+            reading="Check that each blue outline holds one nucleus and, if the stain shows whole "
+            "cells, that each orange outline holds one cell.",
         )
         return [exhibit] if shown else []
