@@ -40,7 +40,7 @@ def place_probes(pixels: NDArray[Any], inside: Mask, values: NDArray[Any], most:
         probes = values[_places_in_full_box(pixels.shape, step)]
     else:
         places = _places(inside, step)
-        probes = pixels[places][inside[places].all(axis=1)]
+        probes = pixels.ravel().take(places[inside.ravel().take(places).all(axis=1)])
     lowest = values.min()
     about = values.size, float(lowest), int(np.count_nonzero(values == lowest))
     if not len(probes):  # The region is too thin for any, so its pixels stand alone.
@@ -48,16 +48,17 @@ def place_probes(pixels: NDArray[Any], inside: Mask, values: NDArray[Any], most:
     return Probes(*about, (probes * _WEIGHTS).sum(axis=1), probes[:, _CENTRE].copy())
 
 
-def _places(inside: Mask, step: int) -> tuple[Integers, ...]:
-    """Return the index, as (probes, 9), of the probes whose centres lie `inside`."""
-    *planes, y, x = (each[:, None] for each in inside[..., 1:-1:step, 1:-1:step].nonzero())
-    return (*planes, y * step + _DOWN, x * step + _ACROSS)
+def _places(inside: Mask, step: int) -> Integers:
+    """Return the flat index, as (probes, 9), of the probes whose centres lie `inside`."""
+    *planes, y, x = inside[..., 1:-1:step, 1:-1:step].nonzero()
+    corners = np.ravel_multi_index((*planes, y * step, x * step), inside.shape)
+    return np.add.outer(corners, _DOWN * inside.shape[-1] + _ACROSS)
 
 
 @lru_cache(maxsize=8)
 def _places_in_full_box(shape: tuple[int, ...], step: int) -> Integers:
-    """Return `_places` as a flat index, for a box that is all region, as most tiles are."""
-    return np.ravel_multi_index(_places(np.broadcast_to(True, shape), step), shape)
+    """Return `_places` for a box that is all region, as most tiles are."""
+    return _places(np.broadcast_to(True, shape), step)
 
 
 def count_signal(patches: Sequence[Probes]) -> int:
