@@ -52,7 +52,7 @@ def _places(inside: Mask, step: int) -> Integers:
     """Return the flat index, as (probes, 9), of the probes whose centres lie `inside`."""
     *planes, y, x = inside[..., 1:-1:step, 1:-1:step].nonzero()
     corners = np.ravel_multi_index((*planes, y * step, x * step), inside.shape)
-    return np.add.outer(corners, _DOWN * inside.shape[-1] + _ACROSS)
+    return np.asarray(corners[:, None] + (_DOWN * inside.shape[-1] + _ACROSS))
 
 
 @lru_cache(maxsize=8)
